@@ -1,0 +1,104 @@
+use std::fmt;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::builder::Builder;
+use crate::kernel::action::Action;
+use crate::kernel::app::App;
+use crate::kernel::caller::Caller;
+use crate::kernel::pipeline;
+use crate::kernel::runtime::Runtime;
+use crate::kernel::tokens::Tokens;
+use crate::storage::Access;
+use crate::storage::database::Database;
+use crate::storage::db::Db;
+use crate::words::call_error::CallError;
+
+/// An app's actions, checked and ready to serve. It is cheap to clone.
+///
+/// ```no_run
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// use enact::{Actions, Database};
+///
+/// let database = Database::open("sqlite://notes.db")?;
+/// let actions = Actions::builder(Notes, database).add::<CountNotes>().build()?;
+///
+/// let app = axum::Router::new().merge(actions.http()).merge(actions.mcp());
+/// actions.serve(tokio::net::TcpListener::bind("127.0.0.1:3000").await?, app).await?;
+/// # Ok(()) }
+/// ```
+pub struct Actions<A: App> {
+    pub(crate) runtime: Arc<Runtime<A>>,
+    #[cfg(feature = "http")]
+    pub(crate) web: Arc<crate::http::Web<A>>,
+    #[cfg(feature = "mcp")]
+    pub(crate) mcp: Arc<crate::mcp::Server<A>>,
+}
+
+impl<A: App> Actions<A> {
+    /// Starts to describe the actions of `app`.
+    pub fn builder(app: A, database: Database<A::Db>) -> Builder<A> {
+        Builder::new(app, database)
+    }
+
+    /// Runs an action in-process, through the whole pipeline, whatever it exposes.
+    ///
+    /// The call runs to its end even if this future is dropped. Inside another call it is nested,
+    /// as [`Cx::run_as`](crate::Cx::run_as) is.
+    ///
+    /// ```
+    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
+    /// # async fn nightly(actions: enact::Actions<Notes>) -> enact::Result<()> {
+    /// let count = actions.run(enact::Caller::system(), CountNotes {}).await?;
+    /// # Ok(()) }
+    /// ```
+    pub async fn run<T: Action<A> + Serialize>(
+        &self,
+        caller: Caller<A>,
+        action: T,
+    ) -> Result<T::Output, CallError> {
+        pipeline::run_typed(&self.runtime, caller, action).await
+    }
+
+    /// The token store.
+    pub fn tokens(&self) -> Tokens<A> {
+        Tokens::new(&self.runtime, Db::short(&self.runtime.database, Access::Write))
+    }
+
+    /// The app's own value.
+    pub fn app(&self) -> &A {
+        &self.runtime.app
+    }
+
+    /// The app's database.
+    pub fn database(&self) -> &Database<A::Db> {
+        &self.runtime.database
+    }
+
+    /// Waits until no call is running, counting those whose callers have gone away and the tasks
+    /// of [`Cx::spawn`](crate::Cx::spawn). Await it before the process exits.
+    pub async fn finish(&self) {
+        self.runtime.tasks.close();
+        self.runtime.tasks.wait().await;
+    }
+}
+
+impl<A: App> Clone for Actions<A> {
+    fn clone(&self) -> Self {
+        Self {
+            runtime: self.runtime.clone(),
+            #[cfg(feature = "http")]
+            web: self.web.clone(),
+            #[cfg(feature = "mcp")]
+            mcp: self.mcp.clone(),
+        }
+    }
+}
+
+impl<A: App> fmt::Debug for Actions<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.runtime.catalog.entries().map(|entry| &entry.name)).finish()
+    }
+}

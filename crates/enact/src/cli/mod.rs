@@ -1,0 +1,182 @@
+//! Enact's commands, for an app's own binary.
+//!
+//! ```no_run
+//! # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
+//! use std::process::ExitCode;
+//! use clap::Parser;
+//!
+//! #[derive(Parser)]
+//! enum Cli {
+//!     /// Serve the app.
+//!     Serve,
+//!     #[command(flatten)]
+//!     Enact(enact::cli::Command),
+//! }
+//!
+//! #[tokio::main]
+//! async fn main() -> enact::Result<ExitCode> {
+//!     let database = enact::Database::open("sqlite://notes.db")?;
+//!     let builder = enact::Actions::builder(Notes, database).add::<CountNotes>();
+//!     match Cli::parse() {
+//!         Cli::Enact(command) => Ok(command.run(builder).await),
+//!         Cli::Serve => {
+//!             // …
+//!             Ok(ExitCode::SUCCESS)
+//!         }
+//!     }
+//! }
+//! ```
+
+mod fields;
+mod input;
+mod inspect;
+pub(crate) mod printed;
+mod run;
+mod token;
+
+use std::io::Read;
+use std::process::ExitCode;
+
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use self::printed::{Exit, Printed};
+use crate::actions::Actions;
+use crate::builder::Builder;
+use crate::kernel::app::App;
+use crate::kernel::bounds::Bounds;
+use crate::kernel::runtime::contained;
+use crate::plan::Plan;
+use crate::storage::Access;
+use crate::storage::db::Db;
+use crate::words::app_key::AppKey;
+
+/// One of `run`, `list`, `check`, `token`, `migrate` and `key`.
+///
+/// Flatten it into the app's own subcommands, or in a program that has none, `parse` it.
+#[derive(Clone, Debug)]
+pub struct Command(Which);
+
+#[derive(Clone, Debug, Subcommand)]
+enum Which {
+    /// Run an action
+    Run(run::Run),
+    /// Show every action, and where it is open or why it is closed
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Hold the declarations against the rules and the snapshot
+    Check {
+        /// Write the snapshot
+        #[arg(long)]
+        update: bool,
+        /// Also warn about settings that are unsafe in production
+        #[arg(long)]
+        production: bool,
+    },
+    /// Create, list and revoke bearer tokens
+    #[command(subcommand)]
+    Token(token::Token),
+    /// Bring Enact's own tables up to date
+    Migrate {
+        /// Print the SQL for a new database, and run nothing
+        #[arg(long)]
+        print: bool,
+    },
+    /// Print a new key for ENACT_KEY
+    Key,
+}
+
+impl Command {
+    /// Carries the command out. Output goes to standard output, and messages to standard error.
+    ///
+    /// It takes the builder, since `check` must work on an app that cannot start, and `key` on one
+    /// that has no key yet. `run` exits with 0 if done, 1 if refused, 2 if invalid, 3 if denied or
+    /// not found, and 4 if failed.
+    pub async fn run<A: App>(self, builder: Builder<A>) -> ExitCode {
+        let database = builder.database.clone();
+        let printed = self.execute(builder, &mut std::io::stdin()).await;
+        database.close().await;
+        printed.print()
+    }
+
+    pub(crate) async fn execute<A: App>(
+        self,
+        builder: Builder<A>,
+        stdin: &mut (dyn Read + Send),
+    ) -> Printed {
+        let printed = match self.0 {
+            Which::Run(run) => run.execute(Plan::of(builder), stdin).await,
+            Which::List { json } => inspect::list(&Plan::of(builder), json),
+            Which::Check { update, production } => {
+                inspect::check(&Plan::of(builder), update, production)
+            }
+            Which::Token(token) => token.execute(builder).await,
+            Which::Migrate { print: true } => {
+                Ok(Printed::output(builder.database.migrations_as_sql().trim_end()))
+            }
+            Which::Migrate { print: false } => {
+                let migrated = builder.database.migrate().await;
+                migrated
+                    .map(|()| Printed::message(Exit::Done, "Enact's tables are up to date."))
+                    .map_err(Printed::failure)
+            }
+            Which::Key => {
+                AppKey::generate().map(|key| Printed::output(&key)).map_err(Printed::failure)
+            }
+        };
+        printed.unwrap_or_else(|stopped| stopped)
+    }
+}
+
+/// The person whom `--as` names.
+async fn person<A: App>(actions: &Actions<A>, name: &str) -> Result<A::User, Printed> {
+    let db = Db::short(actions.database(), Access::Read);
+    let finding =
+        Bounds::in_force().reading().around(actions.app().find_user_named(&db, name.trim()));
+    let found = contained(finding).await.map_err(Printed::failure)?;
+    found.ok_or_else(|| {
+        Printed::message(Exit::DeniedOrNotFound, &format!("There is no person {name:?}."))
+    })
+}
+
+// By hand, so that the commands and their flags are no part of the Rust API.
+
+impl FromArgMatches for Command {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        Which::from_arg_matches(matches).map(Self)
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        self.0.update_from_arg_matches(matches)
+    }
+}
+
+impl CommandFactory for Command {
+    fn command() -> clap::Command {
+        Which::augment_subcommands(clap::Command::new("enact"))
+            .subcommand_required(true)
+            .arg_required_else_help(true)
+    }
+
+    fn command_for_update() -> clap::Command {
+        Which::augment_subcommands_for_update(clap::Command::new("enact"))
+    }
+}
+
+impl Parser for Command {}
+
+impl Subcommand for Command {
+    fn augment_subcommands(command: clap::Command) -> clap::Command {
+        Which::augment_subcommands(command)
+    }
+
+    fn augment_subcommands_for_update(command: clap::Command) -> clap::Command {
+        Which::augment_subcommands_for_update(command)
+    }
+
+    fn has_subcommand(name: &str) -> bool {
+        Which::has_subcommand(name)
+    }
+}

@@ -1,0 +1,85 @@
+//! All that a command prints passes through here, so that no text can steer the terminal.
+
+use std::fmt::{Display, Write as _};
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use comfy_table::Table;
+use comfy_table::presets::UTF8_FULL_CONDENSED;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Exit {
+    Done = 0,
+    Refused = 1,
+    Invalid = 2,
+    DeniedOrNotFound = 3,
+    Failed = 4,
+}
+
+pub(crate) struct Printed {
+    pub(crate) exit: Exit,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+impl Printed {
+    pub(super) fn output(text: &str) -> Self {
+        Self { exit: Exit::Done, stdout: inert(text) + "\n", stderr: String::new() }
+    }
+
+    pub(super) fn message(exit: Exit, text: &str) -> Self {
+        Self { exit, stdout: String::new(), stderr: String::new() }.and_message(text)
+    }
+
+    pub(super) fn failure(cause: impl Display) -> Self {
+        Self::message(Exit::Failed, &format!("error: {cause}"))
+    }
+
+    pub(super) fn table<const N: usize>(
+        header: [&str; N],
+        rows: impl Iterator<Item = [String; N]>,
+    ) -> Self {
+        let mut table = Table::new();
+        table.load_style(UTF8_FULL_CONDENSED).set_header(header);
+        table.add_rows(rows.map(|row| row.map(|cell| inert(&cell))));
+        Self::output(&table.to_string())
+    }
+
+    pub(super) fn and_message(mut self, text: &str) -> Self {
+        self.stderr += &(inert(text) + "\n");
+        self
+    }
+
+    pub(super) fn print(self) -> ExitCode {
+        let written =
+            io::stdout().write_all(self.stdout.as_bytes()).and_then(|()| io::stdout().flush());
+        // There is nowhere left to report that standard error is closed.
+        io::stderr().write_all(self.stderr.as_bytes()).ok();
+        match written {
+            // A reader such as `head` has had enough.
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                writeln!(io::stderr(), "error: the output could not be written: {error}").ok();
+                ExitCode::from(Exit::Failed as u8)
+            }
+            _ => ExitCode::from(self.exit as u8),
+        }
+    }
+}
+
+/// Text from a record, for a place where a line break would pass for the command's own.
+pub(super) fn one_line(text: &str) -> String {
+    text.replace('\n', "\\n")
+}
+
+/// `text` with control and direction characters as `\uXXXX`, which inside JSON is the same text.
+fn inert(text: &str) -> String {
+    text.chars().fold(String::with_capacity(text.len()), |mut inert, c| {
+        let steers = c.is_control() || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if steers && c != '\n' {
+            write!(inert, "\\u{:04x}", u32::from(c)).ok();
+        } else {
+            inert.push(c);
+        }
+        inert
+    })
+}

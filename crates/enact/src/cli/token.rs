@@ -1,0 +1,136 @@
+//! `token create`, `token list` and `token revoke`.
+
+use std::time::Duration;
+
+use chrono::{DateTime, SecondsFormat, Utc};
+use clap::{Args, Subcommand};
+use uuid::Uuid;
+
+use super::person;
+use super::printed::{Exit, Printed, one_line};
+use crate::actions::Actions;
+use crate::builder::Builder;
+use crate::kernel::app::App;
+use crate::kernel::caller::NamedTenant;
+use crate::kernel::grants::Grants;
+use crate::kernel::runtime::contained;
+use crate::kernel::tenant::Tenant;
+use crate::kernel::tokens::{self, NewToken};
+use crate::storage::Access;
+use crate::storage::db::Db;
+
+#[derive(Clone, Debug, Subcommand)]
+pub(super) enum Token {
+    /// Make a token. Only the token goes to standard output, and it is shown only once
+    Create(Create),
+    /// Show tokens, without their secrets
+    List {
+        /// Only this person's
+        #[arg(long = "as", value_name = "USER")]
+        user: Option<String>,
+    },
+    /// Stop a token from its next call on
+    Revoke {
+        /// The token's id, as `token list` shows it
+        id: Uuid,
+    },
+}
+
+#[derive(Clone, Debug, Args)]
+pub(super) struct Create {
+    /// The person whose token it is
+    #[arg(long = "as", value_name = "USER")]
+    user: String,
+    /// actions:read, actions:write, actions:destructive, actions:external or *. MCP ignores *
+    #[arg(long = "ability", value_name = "ABILITY", required = true, num_args = 1.., value_delimiter = ',')]
+    abilities: Vec<String>,
+    /// Bind it to the tenant with this route key
+    #[arg(long, value_name = "KEY")]
+    tenant: Option<String>,
+    /// How long it works, such as 90d or 12h
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    expires: Option<Duration>,
+    /// A name to know it by
+    #[arg(long)]
+    name: Option<String>,
+}
+
+impl Token {
+    pub(super) async fn execute<A: App>(self, builder: Builder<A>) -> Result<Printed, Printed> {
+        let actions = builder.build().map_err(Printed::failure)?;
+        match self {
+            Self::Create(create) => create.execute(&actions).await,
+            Self::List { user } => {
+                let user = match user {
+                    Some(name) => Some(person(&actions, &name).await?),
+                    None => None,
+                };
+                let tokens =
+                    actions.tokens().list_of(user.as_ref()).await.map_err(Printed::failure)?;
+                let header =
+                    ["Id", "Name", "Person", "Abilities", "Tenant", "Expires", "Last used"];
+                Ok(Printed::table(header, tokens.iter().map(row)))
+            }
+            Self::Revoke { id } => {
+                match actions.tokens().revoke_of(None, id).await.map_err(Printed::failure)? {
+                    true => Ok(Printed::message(Exit::Done, "Revoked.")),
+                    false => Err(Printed::message(
+                        Exit::DeniedOrNotFound,
+                        &format!("There is no token {id}."),
+                    )),
+                }
+            }
+        }
+    }
+}
+
+impl Create {
+    async fn execute<A: App>(self, actions: &Actions<A>) -> Result<Printed, Printed> {
+        let invalid =
+            |error: crate::UnknownAbility| Printed::message(Exit::Invalid, &error.to_string());
+        let mut abilities: Vec<String> =
+            self.abilities.iter().filter(|it| !it.trim().is_empty()).cloned().collect();
+        let user = person(actions, &self.user).await?;
+        if let Some(route_key) = self.tenant {
+            let (named, db) = (
+                NamedTenant::RouteKey(route_key.trim().into()),
+                Db::short(actions.database(), Access::Read),
+            );
+            let tenant =
+                contained(named.find(actions.app(), &db)).await.map_err(Printed::failure)?;
+            let unknown = || {
+                Printed::message(
+                    Exit::DeniedOrNotFound,
+                    &format!("There is no tenant {route_key:?}."),
+                )
+            };
+            abilities.push(format!("tenant:{}", tenant.ok_or_else(unknown)?.key()));
+        }
+        let mut new = NewToken::new(Grants::parse(abilities).map_err(invalid)?);
+        if let Some(name) = self.name {
+            new = new.named(name);
+        }
+        if let Some(lifetime) = self.expires {
+            new = new.expires_in(lifetime);
+        }
+        let (secret, token) =
+            actions.tokens().create(&user, new).await.map_err(Printed::failure)?;
+        Ok(Printed::output(&secret)
+            .and_message(&format!("Its id is {}. The token is not shown again.", token.id())))
+    }
+}
+
+fn row(token: &tokens::Token) -> [String; 7] {
+    let time = |at: Option<DateTime<Utc>>| {
+        at.map_or_else(|| "never".to_owned(), |at| at.to_rfc3339_opts(SecondsFormat::Secs, true))
+    };
+    [
+        token.id().to_string(),
+        one_line(token.name().unwrap_or("")),
+        one_line(token.user()),
+        token.grants().abilities().collect::<Vec<_>>().join(" "),
+        one_line(token.grants().tenant().unwrap_or("any")),
+        time(token.expires_at()),
+        time(token.last_used_at()),
+    ]
+}

@@ -1,0 +1,109 @@
+//! The caller, for a handler that keeps its own status and body.
+
+use axum::extract::{FromRef, FromRequest, FromRequestParts, OptionalFromRequestParts, Request};
+use axum::response::{IntoResponse, Response};
+use http::request::Parts;
+
+use super::exchange::{Exchange, is_precognitive};
+use super::sign_in::Needs;
+use crate::actions::Actions;
+use crate::kernel::app::App;
+use crate::kernel::caller::Caller;
+use crate::words::call_error::{CallError, Rejection, Stop};
+
+/// Extracts the caller together with an extractor of the body, such as `Form<T>`.
+///
+/// Unlike [`Caller`] alone, it also finds a CSRF token in a form's `_token` field. The body is held
+/// to the app's [`Limits`](crate::Limits).
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
+/// use axum::Form;
+/// use enact::http::WithCaller;
+///
+/// async fn count(WithCaller(caller, Form(input)): WithCaller<Notes, Form<CountNotes>>) {}
+/// # let _: axum::routing::MethodRouter<enact::Actions<Notes>> = axum::routing::post(count);
+/// ```
+#[derive(Debug)]
+pub struct WithCaller<A: App, T>(pub Caller<A>, pub T);
+
+/// Rejects a guest with 401, and a request that may be forged with 403.
+impl<A: App, S: Sync> FromRequestParts<S> for Caller<A>
+where
+    Actions<A>: FromRef<S>,
+{
+    type Rejection = Response;
+
+    async fn from_request_parts(request: &mut Parts, state: &S) -> Result<Self, Response> {
+        from_parts(&Actions::from_ref(state), request, Needs::Person).await
+    }
+}
+
+/// Gives `None` for a guest. A bad bearer token is still rejected.
+impl<A: App, S: Sync> OptionalFromRequestParts<S> for Caller<A>
+where
+    Actions<A>: FromRef<S>,
+{
+    type Rejection = Response;
+
+    async fn from_request_parts(request: &mut Parts, state: &S) -> Result<Option<Self>, Response> {
+        let caller = from_parts(&Actions::from_ref(state), request, Needs::Nothing).await?;
+        Ok(caller.user.is_some().then_some(caller))
+    }
+}
+
+impl<A: App, S: Sync, T: FromRequest<S>> FromRequest<S> for WithCaller<A, T>
+where
+    Actions<A>: FromRef<S>,
+{
+    type Rejection = Response;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Response> {
+        let actions = Actions::<A>::from_ref(state);
+        let (request, body) = request.into_parts();
+        let mut exchange = Exchange::new(&actions.web, request).await;
+        let received = async {
+            let received = exchange.sign_in_and_read(Needs::Person, body).await?;
+            let bytes =
+                received.bytes.map_err(|cause| exchange.arrival.error(Stop::Unreadable(cause)))?;
+            Ok((for_a_handler(&exchange, received.signed_in.caller).await?, bytes))
+        };
+        let (caller, bytes) = match received.await {
+            Ok(received) => received,
+            Err(error) => return Err(exchange.failure(error).await),
+        };
+        let request = Request::from_parts(exchange.arrival.request, bytes.into());
+        Ok(Self(
+            caller,
+            T::from_request(request, state).await.map_err(IntoResponse::into_response)?,
+        ))
+    }
+}
+
+async fn from_parts<A: App>(
+    actions: &Actions<A>,
+    request: &Parts,
+    needs: Needs,
+) -> Result<Caller<A>, Response> {
+    let mut exchange = Exchange::new(&actions.web, request.clone()).await;
+    let caller = async {
+        let caller = exchange.arrival.sign_in(needs).await?.caller;
+        exchange.refuse_forgery(&caller, None, None).await?;
+        for_a_handler(&exchange, caller).await
+    };
+    match caller.await {
+        Ok(caller) => Ok(caller),
+        Err(error) => Err(exchange.failure(error).await),
+    }
+}
+
+async fn for_a_handler<A: App>(
+    exchange: &Exchange<'_, A>,
+    caller: Caller<A>,
+) -> Result<Caller<A>, CallError> {
+    // The handler would run for real what the client only meant to check.
+    if is_precognitive(&exchange.arrival.request) {
+        return Err(exchange.arrival.rejection(Rejection::Precognition));
+    }
+    exchange.enter_tenant(caller, true).await
+}

@@ -1,0 +1,87 @@
+//! URL-encoded and multipart forms as input.
+
+use std::convert::Infallible;
+
+use bytes::Bytes;
+use futures_util::stream;
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+use crate::schema::input::Input;
+use crate::schema::upload::{self, Upload};
+use crate::schema::{Dialect, json, pairs};
+use crate::words::limits::Limits;
+use crate::words::unreadable::Unreadable;
+
+/// About the size of a part's own headers. Counting it bounds the number of parts.
+const BYTES_FOR_A_PART: usize = 64;
+
+pub(super) fn url_encoded(bytes: &[u8], limits: &Limits) -> Result<Input, Unreadable> {
+    // A form has no bare line break, but a file that holds one often ends with it.
+    let text = json::text(bytes)?.trim_ascii();
+    if text.starts_with('{') {
+        // JSON, sent with the media type that curl assumes.
+        return Err(Unreadable::MediaType);
+    }
+    let decode = |text: &str| match percent_decode_str(&text.replace('+', " ")).decode_utf8() {
+        Ok(decoded) => Ok(decoded.into_owned()),
+        Err(_) => Err(Unreadable::NotUtf8),
+    };
+    let mut input = Input::new(Default::default(), Dialect::Pairs);
+    for pair in text.split('&').filter(|pair| !pair.is_empty()) {
+        let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
+        pairs::insert(
+            &mut input.fields,
+            pairs::bracketed(&decode(key)?),
+            typed(&decode(value)?),
+            limits,
+        )?;
+    }
+    Ok(input)
+}
+
+pub(super) async fn multipart(
+    body: Bytes,
+    boundary: &str,
+    limits: &Limits,
+) -> Result<Input, Unreadable> {
+    let mut parts = multer::Multipart::new(stream::iter([Ok::<_, Infallible>(body)]), boundary);
+    let mut input = Input::new(Default::default(), Dialect::Pairs);
+    let (mut text_bytes, mut file_bytes) = (0, 0);
+    while let Some(part) = parts.next_field().await.map_err(|_| Unreadable::Multipart)? {
+        let key = part.name().ok_or(Unreadable::Multipart)?.to_owned();
+        let file_name = part.file_name().map(str::to_owned);
+        let content_type = part.content_type().map(ToString::to_string);
+        let content = part.bytes().await.map_err(|_| Unreadable::Multipart)?;
+        text_bytes += BYTES_FOR_A_PART + key.len();
+        let value = match file_name {
+            None => {
+                text_bytes += content.len();
+                typed(json::text(&content)?)
+            }
+            // A browser sends this for a file input that was left empty.
+            Some(name) if name.is_empty() && content.is_empty() => Value::Null,
+            Some(name) => {
+                file_bytes += content.len();
+                input.uploads.push(Upload::new(&name, content_type, content));
+                upload::placeholder(input.uploads.len() - 1)
+            }
+        };
+        if text_bytes > limits.body_bytes {
+            return Err(Unreadable::TooLarge { limit: limits.body_bytes });
+        }
+        if file_bytes > limits.upload_bytes {
+            return Err(Unreadable::UploadTooLarge { limit: limits.upload_bytes });
+        }
+        if !value.is_null() {
+            pairs::insert(&mut input.fields, pairs::bracketed(&key), value, limits)?;
+        }
+    }
+    Ok(input)
+}
+
+/// The text as it was typed. A form sends each line break as CRLF, which would count twice against
+/// a length, and differ from the same text sent as JSON.
+fn typed(text: &str) -> Value {
+    text.replace("\r\n", "\n").into()
+}

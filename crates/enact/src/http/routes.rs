@@ -1,0 +1,139 @@
+//! Generated and mounted routes: a request becomes a call, and its outcome a response.
+
+use std::any::TypeId;
+use std::fmt;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::Request;
+use axum::handler::Handler;
+use axum::response::{IntoResponse, Response};
+use axum::routing::any;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use http::{HeaderValue, Method, StatusCode, header};
+
+use super::exchange::{Exchange, Received, is_precognitive};
+use super::sign_in::{Needs, SignedIn};
+use super::{Web, answer, browser};
+use crate::kernel::app::App;
+use crate::kernel::pipeline::{self, Call};
+use crate::kernel::surface::Door;
+use crate::words::call_error::{CallError, Rejection, Stop};
+
+/// Not `name`, since every other parameter is fixed input, and `name` is a common field.
+const ACTION_PARAMETER: &str = "enact_action";
+
+/// An action as an axum handler. [`Builder::mount`](crate::Builder::mount) hands one out.
+#[derive(Clone)]
+pub struct Endpoint(Arc<dyn Fn(Request) -> BoxFuture<'static, Response> + Send + Sync>);
+
+#[derive(Clone, Copy)]
+enum Route {
+    /// Which actions it serves. One route serves both kinds where the two prefixes are the same.
+    Generated {
+        for_tenants: bool,
+        for_accounts: bool,
+    },
+    Mounted(TypeId),
+}
+
+pub(super) fn router<A: App>(web: &Arc<Web<A>>) -> Router {
+    let [account, tenant] = web.settings.prefixes::<A>();
+    let generated = |prefix: &str| format!("{prefix}/actions/{{{ACTION_PARAMETER}}}");
+    let shared = account == tenant;
+    let for_accounts = Route::Generated { for_tenants: shared, for_accounts: true };
+    let mut router =
+        Router::new().route(&generated(&account), any(Endpoint::new(web, for_accounts)));
+    if !shared {
+        let for_tenants = Route::Generated { for_tenants: true, for_accounts: false };
+        router = router.route(&generated(&tenant), any(Endpoint::new(web, for_tenants)));
+    }
+    web.mounts.iter().fold(router, |router, mount| {
+        router.route(&mount.path, (mount.methods)(Endpoint::new(web, Route::Mounted(mount.action))))
+    })
+}
+
+impl Endpoint {
+    fn new<A: App>(web: &Arc<Web<A>>, route: Route) -> Self {
+        let web = web.clone();
+        Self(Arc::new(move |request| serve(web.clone(), route, request).boxed()))
+    }
+}
+
+impl<S> Handler<Endpoint, S> for Endpoint {
+    type Future = BoxFuture<'static, Response>;
+
+    fn call(self, request: Request, _: S) -> Self::Future {
+        (self.0)(request)
+    }
+}
+
+impl fmt::Debug for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Endpoint").finish_non_exhaustive()
+    }
+}
+
+async fn serve<A: App>(web: Arc<Web<A>>, route: Route, request: Request) -> Response {
+    let (request, body) = request.into_parts();
+    let rehearsal = is_precognitive(&request);
+    let mut exchange = Exchange::new(&web, request).await;
+    let id = exchange.arrival.id;
+    let mut response = match call(&mut exchange, route, body, rehearsal).await {
+        Ok(response) => response,
+        Err(error) => exchange.failure(error).await,
+    };
+    if rehearsal {
+        response.headers_mut().insert("precognition", HeaderValue::from_static("true"));
+    }
+    response.headers_mut().append(header::VARY, HeaderValue::from_static("Precognition"));
+    answer::stamp(response, id)
+}
+
+async fn call<A: App>(
+    exchange: &mut Exchange<'_, A>,
+    route: Route,
+    body: Body,
+    rehearsal: bool,
+) -> Result<Response, CallError> {
+    let runtime = &exchange.web.runtime;
+    let (door, entry) = match route {
+        Route::Mounted(action) => (Door::Own, runtime.catalog.of_type(action)),
+        Route::Generated { .. } if exchange.arrival.request.method != Method::POST => {
+            return Err(exchange.arrival.rejection(Rejection::Method));
+        }
+        Route::Generated { for_tenants, for_accounts } => {
+            let named = exchange
+                .arrival
+                .parameter(ACTION_PARAMETER)
+                .and_then(|name| runtime.catalog.named(name));
+            (
+                Door::GeneratedRoute,
+                named.filter(|it| if it.tenant_scoped { for_tenants } else { for_accounts }),
+            )
+        }
+    };
+    let is_public = door == Door::Own && entry.is_some_and(|entry| entry.declared.admits_guests);
+    let needs = if is_public { Needs::Nothing } else { Needs::Person };
+    let Received { signed_in: SignedIn { caller, begun }, input, .. } =
+        exchange.sign_in_and_read(needs, body).await?;
+
+    let caller =
+        exchange.enter_tenant(caller, entry.is_some_and(|entry| entry.tenant_scoped)).await?;
+    let mut fixed =
+        exchange.arrival.parameters.take().ok_or_else(|| exchange.arrival.error(Stop::NotFound))?;
+    fixed.retain(|(name, _)| name != ACTION_PARAMETER);
+    let call = Call { door, caller, input, fixed, begun: Some(begun) };
+    if rehearsal {
+        pipeline::rehearse(runtime, entry, call).await?;
+        return Ok((StatusCode::NO_CONTENT, [("precognition-success", "true")]).into_response());
+    }
+    let done = pipeline::run(runtime, entry, call).await?;
+    Ok(match (exchange.is_a_browsers_form(), done.link) {
+        (true, Some(link)) => browser::see_other(link.as_str()),
+        (true, None) => browser::see_other(&browser::back(&exchange.arrival.request)),
+        (false, _) => answer::json(StatusCode::OK, String::from(Box::<str>::from(done.json))),
+    })
+}

@@ -1,0 +1,143 @@
+//! From a request's credential to a caller, for every door that speaks HTTP.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::Poll;
+
+use axum::extract::{FromRequestParts, RawPathParams};
+use http::header;
+use http::request::Parts;
+use uuid::Uuid;
+
+use crate::kernel::app::App;
+use crate::kernel::bounds::Bounds;
+use crate::kernel::caller::Caller;
+use crate::kernel::runtime::{Runtime, contained};
+use crate::kernel::tokens::{self, Tokens};
+use crate::storage::Access;
+use crate::storage::db::Db;
+use crate::storage::transaction::Transaction;
+use crate::words::call_error::{CallError, Rejection, Stop};
+use crate::words::error::Result;
+use crate::words::locale::Locale;
+
+/// One request at one door.
+pub(crate) struct Arrival<'a, A: App> {
+    pub(crate) runtime: &'a Arc<Runtime<A>>,
+    pub(crate) request: Parts,
+    pub(crate) id: Uuid,
+    /// The path's parameters, or `None` if one is not UTF-8 and so names nothing.
+    pub(crate) parameters: Option<Vec<(String, String)>>,
+    /// The languages to answer in: the request's, and once they are known, the person's first.
+    locales: Vec<Locale>,
+}
+
+/// The weakest credential that a route takes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Needs {
+    Nothing,
+    Person,
+    Token,
+}
+
+pub(crate) struct SignedIn<A: App> {
+    pub(crate) caller: Caller<A>,
+    /// The transaction of the look-ups, which the call can go on with.
+    pub(crate) begun: Transaction<A::Db>,
+}
+
+impl<'a, A: App> Arrival<'a, A> {
+    pub(crate) async fn new(runtime: &'a Arc<Runtime<A>>, mut request: Parts) -> Self {
+        let parameters = RawPathParams::from_request_parts(&mut request, &()).await.ok();
+        let parameters = parameters
+            .map(|all| all.iter().map(|(name, value)| (name.into(), value.into())).collect());
+        let locales = accepted(&request);
+        Self { runtime, request, id: Uuid::now_v7(), parameters, locales }
+    }
+
+    pub(crate) fn parameter(&self, name: &str) -> Option<&str> {
+        let mut parameters = self.parameters.iter().flatten();
+        parameters.rfind(|(own, _)| own == name).map(|(_, value)| value.as_str())
+    }
+
+    pub(crate) fn error(&self, stop: Stop) -> CallError {
+        CallError::new(stop, self.runtime.lines.voice(&self.locales), self.id)
+    }
+
+    pub(crate) fn rejection(&self, rejection: Rejection) -> CallError {
+        self.error(Stop::Rejected(rejection))
+    }
+
+    /// Runs a hook of the app's, whose errors and panics are answered as an action's are.
+    pub(crate) async fn hook<T>(
+        &self,
+        hook: impl Future<Output = Result<T>>,
+    ) -> Result<T, CallError> {
+        contained(hook).await.map_err(|error| self.error(self.runtime.judge(error, self.id)))
+    }
+
+    pub(crate) async fn sign_in(&mut self, needs: Needs) -> Result<SignedIn<A>, CallError> {
+        let begun = Transaction::lazy(&self.runtime.database, Access::Read);
+        let db = begun.db().innermost();
+        let finding = Bounds::in_force().reading().around(db.enclose(self.caller(&db, needs)));
+        let mut caller = self.hook(finding).await?;
+        caller.accepts = accepted(&self.request);
+        caller.reads_only = self.request.method.is_safe();
+        caller.request_id = Some(self.id);
+        self.locales = caller.locales();
+        Ok(SignedIn { caller, begun })
+    }
+
+    /// Signs in, and only then awaits `body`.
+    ///
+    /// A body that has not arrived yet is awaited with no connection held. The credential is then
+    /// checked again, so that a slow body cannot outlast a revocation.
+    pub(crate) async fn sign_in_then<B>(
+        &mut self,
+        needs: Needs,
+        body: impl Future<Output = B>,
+    ) -> Result<(SignedIn<A>, B), CallError> {
+        let signed_in = self.sign_in(needs).await?;
+        let mut body = pin!(body);
+        if let Poll::Ready(body) = futures_util::poll!(&mut body) {
+            return Ok((signed_in, body));
+        }
+        drop(signed_in);
+        let body = body.await;
+        Ok((self.sign_in(needs).await?, body))
+    }
+
+    async fn caller(&self, db: &Db<A::Db>, needs: Needs) -> Result<Caller<A>> {
+        let (app, request) = (&self.runtime.app, &self.request);
+        let bearer = bearer(request);
+        let credential = match bearer.filter(|secret| tokens::is_ours(secret)) {
+            Some(secret) => Tokens::new(self.runtime, db.duplicate()).authenticate(secret).await?,
+            None => app.credential(db, request).await?,
+        };
+        let unauthenticated = Stop::Rejected(Rejection::Unauthenticated);
+        let caller = match credential {
+            Some((user, grants)) => Caller::token(user, grants),
+            // A bad token must not be answered with the rights of a cookie, or as a guest.
+            None if bearer.is_some() || needs == Needs::Token => return Err(unauthenticated.into()),
+            None => app.session(db, request).await?.map_or_else(Caller::guest, Caller::session),
+        };
+        match caller.user.clone() {
+            Some(user) => Ok(caller.with_facts(app.facts(db, request, &user).await?)),
+            None if needs == Needs::Nothing => Ok(caller),
+            None => Err(unauthenticated.into()),
+        }
+    }
+}
+
+/// The request's bearer token. One that is not even text counts as a bad one.
+pub(crate) fn bearer(request: &Parts) -> Option<&str> {
+    request.headers.get_all(header::AUTHORIZATION).iter().find_map(|value| {
+        let (scheme, token) = value.as_bytes().trim_ascii().split_at_checked("bearer".len())?;
+        scheme.eq_ignore_ascii_case(b"bearer").then(|| str::from_utf8(token).unwrap_or("").trim())
+    })
+}
+
+fn accepted(request: &Parts) -> Vec<Locale> {
+    let header = request.headers.get(header::ACCEPT_LANGUAGE).and_then(|value| value.to_str().ok());
+    header.map(Locale::accepted).unwrap_or_default()
+}

@@ -1,0 +1,119 @@
+use http::request::Parts;
+
+use super::facts::Facts;
+use super::grants::Grants;
+use super::tenant::Tenant;
+use crate::storage::db::Db;
+use crate::storage::engine::Engine;
+use crate::storage::key::Key;
+use crate::words::error::Result;
+use crate::words::locale::Locale;
+
+/// What Enact needs to know of an app: its database, its people and its tenants.
+///
+/// The value is shared by all calls, so it is also the place for the app's services; an action
+/// reaches it with [`Cx::app`](crate::Cx::app). Each hook gets the call's own read-only handle.
+///
+/// ```
+/// use enact::prelude::*;
+/// use sqlx::Sqlite;
+///
+/// struct Notes;
+///
+/// #[derive(sqlx::FromRow)]
+/// struct User {
+///     id: i64,
+/// }
+///
+/// impl App for Notes {
+///     type Db = Sqlite;
+///     type User = User;
+///     type UserKey = i64;
+///     type Tenant = NoTenant;
+///
+///     fn user_key(user: &User) -> i64 {
+///         user.id
+///     }
+///
+///     async fn find_user(&self, db: &Db<Sqlite>, id: i64) -> Result<Option<User>> {
+///         Ok(sqlx::query_as("select id from users where id = $1").bind(id).fetch_optional(db).await?)
+///     }
+/// }
+/// ```
+#[allow(unused_variables, reason = "the names document the hooks")]
+pub trait App: Send + Sync + Sized + 'static {
+    /// The database engine.
+    type Db: Engine;
+
+    /// A person who can call actions.
+    type User: Send + Sync + 'static;
+
+    /// The type of a person's primary key.
+    type UserKey: Key;
+
+    /// What the app's data is divided by, or [`NoTenant`](crate::NoTenant).
+    type Tenant: Tenant<Self>;
+
+    /// A person's primary key.
+    fn user_key(user: &Self::User) -> Self::UserKey;
+
+    /// The person with this primary key. Answer `None` for one who is deleted or suspended, and
+    /// their tokens stop working.
+    fn find_user(
+        &self,
+        db: &Db<Self::Db>,
+        key: Self::UserKey,
+    ) -> impl Future<Output = Result<Option<Self::User>>> + Send;
+
+    /// The person whom the command line's `--as` names. By default it takes a primary key.
+    fn find_user_named(
+        &self,
+        db: &Db<Self::Db>,
+        name: &str,
+    ) -> impl Future<Output = Result<Option<Self::User>>> + Send {
+        let key = name.parse().ok();
+        async move {
+            let Some(key) = key else { return Ok(None) };
+            self.find_user(db, key).await
+        }
+    }
+
+    /// The person whose session a request has. A session has every grant.
+    ///
+    /// It is never asked about a request that carries a bearer token, nor over MCP.
+    fn session(
+        &self,
+        db: &Db<Self::Db>,
+        request: &Parts,
+    ) -> impl Future<Output = Result<Option<Self::User>>> + Send {
+        async { Ok(None) }
+    }
+
+    /// The person and grants of a credential of the app's own, such as an API key.
+    ///
+    /// It is asked before [`session`](Self::session), and about every bearer token that is not
+    /// Enact's. Such a call has no CSRF check, so never read here what a browser sends by itself:
+    /// a cookie, Basic authentication or a client certificate.
+    fn credential(
+        &self,
+        db: &Db<Self::Db>,
+        request: &Parts,
+    ) -> impl Future<Output = Result<Option<(Self::User, Grants)>>> + Send {
+        async { Ok(None) }
+    }
+
+    /// What the door knows about a signed-in request, for actions to read.
+    fn facts(
+        &self,
+        db: &Db<Self::Db>,
+        request: &Parts,
+        user: &Self::User,
+    ) -> impl Future<Output = Result<Facts>> + Send {
+        async { Ok(Facts::new()) }
+    }
+
+    /// The language that a person has chosen. It comes before `Accept-Language`.
+    fn locale(user: &Self::User) -> Option<Locale> {
+        None
+    }
+}

@@ -1,0 +1,96 @@
+//! The limits in force around running code. They only ever narrow.
+
+use std::sync::Arc;
+
+use uuid::Uuid;
+
+use super::app::App;
+use super::grants::{Effects, Grants};
+use super::surface::Door;
+use super::tenant::TenantKey;
+use crate::storage::Access;
+
+tokio::task_local! {
+    static IN_FORCE: Bounds;
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Bounds {
+    pub(crate) effects: Effects,
+    pub(crate) binding: Binding,
+    pub(crate) model_driven: bool,
+    /// Inside a Read, or inside the checks of any call.
+    pub(crate) reading: bool,
+    /// How many calls surround this code.
+    pub(crate) depth: usize,
+    pub(crate) request_id: Option<Uuid>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Binding {
+    Unbound,
+    /// To the tenant whose primary key is written so.
+    To(Arc<str>),
+    /// To two different tenants, or to a key that no tenant can have.
+    Nowhere,
+}
+
+impl Bounds {
+    const NONE: Self = Self {
+        effects: Effects::ALL,
+        binding: Binding::Unbound,
+        model_driven: false,
+        reading: false,
+        depth: 0,
+        request_id: None,
+    };
+
+    /// The bounds of whatever call is running this code.
+    pub(crate) fn in_force() -> Self {
+        IN_FORCE.try_with(Clone::clone).unwrap_or(Self::NONE)
+    }
+
+    /// The bounds that a credential and a door set by themselves.
+    pub(crate) fn of<A: App>(grants: &Grants, door: &Door) -> Self {
+        // `*` was given before anyone thought of a model holding the token.
+        let wildcard = grants.wildcard && *door != Door::Mcp;
+        let binding = match grants.tenant.as_deref().map(str::parse::<TenantKey<A>>) {
+            None => Binding::Unbound,
+            Some(Ok(key)) => Binding::To(key.to_string().into()),
+            Some(Err(_)) => Binding::Nowhere,
+        };
+        let effects = if wildcard { Effects::ALL } else { grants.named };
+        Self { effects, binding, model_driven: door.is_for_models(), ..Self::NONE }
+    }
+
+    /// What both allow.
+    pub(crate) fn and(self, other: Self) -> Self {
+        let binding = match (self.binding, other.binding) {
+            (Binding::Unbound, binding) | (binding, Binding::Unbound) => binding,
+            (one, another) if one == another => one,
+            _ => Binding::Nowhere,
+        };
+        Self {
+            effects: self.effects.and(other.effects),
+            binding,
+            model_driven: self.model_driven || other.model_driven,
+            reading: self.reading || other.reading,
+            depth: self.depth.max(other.depth),
+            request_id: self.request_id.or(other.request_id),
+        }
+    }
+
+    pub(crate) fn reading(self) -> Self {
+        Self { reading: true, ..self }
+    }
+
+    /// The most that a transaction begun within these bounds may do.
+    pub(crate) fn access(&self) -> Access {
+        if self.reading { Access::Read } else { Access::Write }
+    }
+
+    /// Runs `code` with these bounds in force.
+    pub(crate) fn around<F: Future>(self, code: F) -> impl Future<Output = F::Output> {
+        IN_FORCE.scope(self, code)
+    }
+}

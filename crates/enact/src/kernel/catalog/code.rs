@@ -1,0 +1,122 @@
+//! An action's own code with its types erased, so that the pipeline is compiled once for an app
+//! and not once for each action.
+
+use std::any::Any;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use serde::Serialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use crate::kernel::action::{Action, Encode, FromModel};
+use crate::kernel::app::App;
+use crate::kernel::cx::Cx;
+use crate::kernel::rule::Rule;
+use crate::schema::Dialect;
+use crate::schema::input::{Input, InputSchema, Valid};
+use crate::words::call_error::Stop;
+use crate::words::error::{Error, Result};
+use crate::words::sentence::Sentence;
+
+type Parse<T> = fn(&InputSchema, Valid) -> Result<Box<T>, Stop>;
+
+/// Turns a model's valid input into the translation that is still to run.
+pub(crate) type Translate<A> = Parse<dyn Translation<A>>;
+
+pub(crate) struct Code<A: App> {
+    pub(crate) available: for<'a> fn(&'a Cx<A>) -> BoxFuture<'a, Result<bool>>,
+    pub(crate) authorize: for<'a> fn(&'a Cx<A>) -> BoxFuture<'a, Result<()>>,
+    pub(crate) normalize: fn(&mut Map<String, Value>),
+    pub(crate) parse: Parse<dyn Parsed<A>>,
+}
+
+/// An action's input as its own type.
+pub(crate) trait Parsed<A: App>: Send + Sync {
+    fn rules<'a>(&'a self, cx: &'a Cx<A>) -> BoxFuture<'a, Result<Vec<Rule>>>;
+
+    fn authorize_input<'a>(&'a self, cx: &'a Cx<A>) -> BoxFuture<'a, Result<()>>;
+
+    fn handle(self: Box<Self>, cx: &Cx<A>) -> BoxFuture<'_, Result<Handled>>;
+}
+
+/// All that an action made of its output.
+pub(crate) struct Handled {
+    pub(crate) output: Box<dyn Any + Send>,
+    pub(crate) json: Box<RawValue>,
+    pub(crate) sentence: Option<Sentence>,
+    pub(crate) link: Option<String>,
+}
+
+pub(crate) trait Translation<A: App>: Send {
+    fn run(self: Box<Self>, cx: &Cx<A>) -> BoxFuture<'_, Result<Input>>;
+}
+
+pub(crate) struct ModelInput<A: App> {
+    pub(super) schema: fn(&[String]) -> Result<InputSchema, String>,
+    pub(super) translate: Translate<A>,
+}
+
+impl<A: App> Code<A> {
+    pub(super) fn of<T: Action<A>>() -> Self {
+        Self {
+            available: |cx| T::available(cx).boxed(),
+            authorize: |cx| T::authorize(cx).boxed(),
+            normalize: T::normalize,
+            parse: |schema, valid| Ok(Box::new(schema.deserialize::<T>(valid)?)),
+        }
+    }
+}
+
+impl<A: App, T: Action<A>> Parsed<A> for T {
+    fn rules<'a>(&'a self, cx: &'a Cx<A>) -> BoxFuture<'a, Result<Vec<Rule>>> {
+        Action::rules(self, cx).boxed()
+    }
+
+    fn authorize_input<'a>(&'a self, cx: &'a Cx<A>) -> BoxFuture<'a, Result<()>> {
+        Action::authorize_input(self, cx).boxed()
+    }
+
+    fn handle(self: Box<Self>, checking: &Cx<A>) -> BoxFuture<'_, Result<Handled>> {
+        Box::pin(async move {
+            let cx = checking.with_db::<T::Effect>(checking.db().duplicate());
+            let output = cx.around(Action::handle(*self, &cx)).await?;
+            Handled::of::<A, T>(output, Some(checking))
+        })
+    }
+}
+
+impl Handled {
+    pub(crate) fn of<A: App, T: Action<A>>(output: T::Output, cx: Option<&Cx<A>>) -> Result<Self> {
+        let (sentence, link) = (T::sentence(&output), cx.and_then(|cx| T::link(&output, cx)));
+        Ok(Self { json: output.encode()?, sentence, link, output: Box::new(output) })
+    }
+}
+
+struct Untranslated<A: App, T: FromModel<A>>(T::Input);
+
+impl<A: App> ModelInput<A> {
+    pub(crate) fn of<T: FromModel<A>>() -> Self {
+        Self {
+            schema: InputSchema::of::<T::Input>,
+            translate: |schema, valid| {
+                Ok(Box::new(Untranslated::<A, T>(schema.deserialize(valid)?)))
+            },
+        }
+    }
+}
+
+impl<A: App, T: FromModel<A>> Translation<A> for Untranslated<A, T> {
+    fn run(self: Box<Self>, cx: &Cx<A>) -> BoxFuture<'_, Result<Input>> {
+        Box::pin(async move { input_from(&T::from_model(self.0, cx).await?) })
+    }
+}
+
+/// A Rust value as an input, which then takes the same steps as any other.
+pub(crate) fn input_from(value: &impl Serialize) -> Result<Input> {
+    match serde_json::to_value(value)? {
+        Value::Object(fields) => Ok(Input::new(fields, Dialect::Code)),
+        Value::Null => Ok(Input::new(Map::new(), Dialect::Code)),
+        _ => Err(Error::other("an action's input must serialise as an object")),
+    }
+}

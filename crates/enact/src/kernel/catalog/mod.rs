@@ -1,0 +1,172 @@
+//! Every action of an app, with all that can be worked out at start-up.
+
+pub(crate) mod code;
+pub(crate) mod exposure;
+pub(crate) mod finding;
+pub(crate) mod forbidden;
+mod review;
+
+use std::any::TypeId;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use self::code::{Code, ModelInput, Translate};
+use self::exposure::{Exposure, Switches};
+use self::finding::{Finding, Severity};
+use self::forbidden::Forbidden;
+use super::action::{Action, Encode};
+use super::app::App;
+use super::declare::{Declare, Declared};
+use super::effect::{Effect, EffectKind};
+use super::id::{self, Seen};
+use super::tenant;
+use crate::schema::input::InputSchema;
+use crate::schema::output::OutputSchema;
+
+pub(crate) struct Catalog<A: App> {
+    by_name: BTreeMap<Arc<str>, Arc<Entry<A>>>,
+    by_type: HashMap<TypeId, Arc<Entry<A>>>,
+    pub(crate) switches: Switches,
+}
+
+/// An action as it was added, before it is held against the rules.
+pub(crate) struct Draft<A: App> {
+    type_id: TypeId,
+    effect: EffectKind,
+    declared: Declared,
+    model_input: Option<ModelInput<A>>,
+    input: fn(&[String]) -> Result<InputSchema, String>,
+    output: fn() -> OutputSchema,
+    code: Code<A>,
+}
+
+pub(crate) struct Entry<A: App> {
+    pub(crate) type_id: TypeId,
+    pub(crate) name: Arc<str>,
+    pub(crate) effect: EffectKind,
+    pub(crate) tenant_scoped: bool,
+    pub(crate) declared: Declared,
+    pub(crate) touches: Arc<[String]>,
+    pub(crate) exposure: Exposure,
+    /// The paths on which the app has mounted it.
+    pub(crate) mounts: Vec<String>,
+    pub(crate) input: InputSchema,
+    /// What models are offered, where that differs from `input`.
+    for_models: Option<InputSchema>,
+    pub(crate) translate: Option<Translate<A>>,
+    pub(crate) output: OutputSchema,
+    pub(crate) code: Code<A>,
+}
+
+/// What the app has said about all its actions at once.
+pub(crate) struct Policy {
+    pub(crate) switches: Switches,
+    pub(crate) forbidden: Forbidden,
+    /// Each path that the app has mounted an action on.
+    pub(crate) mounts: Vec<(TypeId, String)>,
+    /// The prefixes of the generated routes, for account-level and for tenant-scoped actions.
+    pub(crate) prefixes: [String; 2],
+}
+
+impl<A: App> Draft<A> {
+    pub(crate) fn of<T: Action<A>>() -> Self {
+        let (declared, model_input) = Declare::<A, T>::collect();
+        Self {
+            type_id: TypeId::of::<T>(),
+            effect: T::Effect::KIND,
+            declared,
+            model_input,
+            input: InputSchema::of::<T>,
+            output: T::Output::schema,
+            code: Code::of::<T>(),
+        }
+    }
+
+    fn finish(self, policy: &Policy, findings: &mut Vec<Finding>) -> Result<Entry<A>, String> {
+        let Self { type_id, effect, declared, model_input, input, output, code } = self;
+        let required = &declared.required_from_models;
+        let (own, records) = id::watch(|| input(&[]));
+        let (for_models, model_records): (_, Vec<Seen>) = id::watch(|| match &model_input {
+            Some(model_input) => Some((model_input.schema)(required)),
+            None => (!required.is_empty()).then(|| input(required)),
+        });
+        let mounts = policy.mounts.iter().filter(|(mounted, _)| *mounted == type_id);
+        let mut entry = Entry {
+            type_id,
+            name: declared.name.as_str().into(),
+            effect,
+            tenant_scoped: tenant::parameter::<A>().is_some() && !declared.account_level,
+            touches: declared.touches.as_slice().into(),
+            declared,
+            exposure: Exposure::CLOSED,
+            mounts: mounts.map(|(_, path)| path.clone()).collect(),
+            input: own?,
+            for_models: for_models.transpose()?,
+            translate: model_input.map(|model_input| model_input.translate),
+            output: output(),
+            code,
+        };
+        entry.exposure = review::review(&entry, &records, &model_records, policy, findings);
+        Ok(entry)
+    }
+}
+
+impl<A: App> Entry<A> {
+    /// The schema that a model is offered, and that its arguments are cut to.
+    pub(crate) fn offered(&self) -> &InputSchema {
+        self.for_models.as_ref().unwrap_or(&self.input)
+    }
+
+    /// Whether the handler runs inside the call's transaction.
+    pub(crate) fn holds_a_transaction(&self) -> bool {
+        self.effect != EffectKind::External && !self.declared.without_transaction
+    }
+}
+
+impl<A: App> Catalog<A> {
+    /// The catalog of the actions that can be built, and everything that is wrong with any.
+    pub(crate) fn new(drafts: Vec<Draft<A>>, policy: &Policy) -> (Self, Vec<Finding>) {
+        let mut catalog =
+            Self { by_name: BTreeMap::new(), by_type: HashMap::new(), switches: policy.switches };
+        let mut findings = Vec::new();
+        for (type_id, path) in &policy.mounts {
+            if !drafts.iter().any(|draft| draft.type_id == *type_id) {
+                let text = format!(
+                    "The action mounted on `{path}` is not in the app. Add it with `.add::<T>()`."
+                );
+                findings.push(Finding::new(Severity::Fatal, text));
+            }
+        }
+        for draft in drafts {
+            let name = draft.declared.name.clone();
+            let mistake = match draft.finish(policy, &mut findings) {
+                Ok(entry) if catalog.by_name.contains_key(&entry.name) => {
+                    "two actions have this name. Add each once, or give one another with `.name(…)`.".to_owned()
+                }
+                Ok(entry) => {
+                    let entry = Arc::new(entry);
+                    catalog.by_type.insert(entry.type_id, entry.clone());
+                    catalog.by_name.insert(entry.name.clone(), entry);
+                    continue;
+                }
+                Err(mistake) => mistake,
+            };
+            findings.push(Finding::about(&name, Severity::Fatal, &mistake));
+        }
+        findings.extend(review::toolsets(&catalog));
+        (catalog, findings)
+    }
+
+    pub(crate) fn named(&self, name: &str) -> Option<&Arc<Entry<A>>> {
+        self.by_name.get(name)
+    }
+
+    pub(crate) fn of_type(&self, type_id: TypeId) -> Option<&Arc<Entry<A>>> {
+        self.by_type.get(&type_id)
+    }
+
+    /// Every action, by name.
+    pub(crate) fn entries(&self) -> impl Iterator<Item = &Arc<Entry<A>>> {
+        self.by_name.values()
+    }
+}

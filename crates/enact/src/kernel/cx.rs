@@ -1,0 +1,273 @@
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
+
+use chrono::{DateTime, Utc};
+use sea_query::{Asterisk, ExprTrait, LockType, SelectStatement};
+use serde::Serialize;
+use sqlx::FromRow;
+use tokio::task::JoinHandle;
+use tracing::Instrument;
+use uuid::Uuid;
+
+use super::action::Action;
+use super::app::App;
+use super::bounds::Bounds;
+use super::caller::{Caller, CallerKind, NamedTenant};
+use super::effect::{Effect, EffectKind, Read, RunsIn, Write, Writes};
+use super::id::{Id, Record};
+use super::pipeline;
+use super::runtime::Runtime;
+use super::surface::Surface;
+use super::tenant::{Membership, Tenant};
+use super::tokens::Tokens;
+use crate::storage::db::Db;
+use crate::storage::key::Sealed;
+use crate::storage::source::{Seeker, Source};
+use crate::storage::transaction::Transaction;
+use crate::words::call_error::CallError;
+use crate::words::error::{Error, Result};
+use crate::words::lines::Voice;
+use crate::words::locale::Locale;
+use crate::words::sentence::Sentence;
+
+type Row<A> = <<A as App>::Db as sqlx::Database>::Row;
+
+/// The context of one call: who is calling, in which tenant, and the database.
+///
+/// `Cx<MyApp>` is the context of a Read and of every check. The context of any other effect
+/// dereferences to it, so a function that only reads takes `&Cx<MyApp>`, and one that writes takes
+/// `&Cx<MyApp, impl Writes>`.
+pub struct Cx<A: App, E: Effect = Read> {
+    standing: Arc<Standing<A>>,
+    db: Db<A::Db>,
+    for_reading: OnceLock<Box<Cx<A>>>,
+    effect: PhantomData<E>,
+}
+
+/// What steps 1 to 3 established.
+pub(crate) struct Standing<A: App> {
+    pub(crate) runtime: Arc<Runtime<A>>,
+    pub(crate) caller: Caller<A>,
+    pub(crate) bounds: Bounds,
+    pub(crate) voice: Voice,
+    pub(crate) request_id: Uuid,
+    pub(crate) tenant: Option<Arc<A::Tenant>>,
+    pub(crate) membership: Option<Membership<A>>,
+}
+
+impl<A: App, E: Effect> Cx<A, E> {
+    /// The app's own value.
+    pub fn app(&self) -> &A {
+        &self.standing.runtime.app
+    }
+
+    /// The database, for plain sqlx queries. A query that you write is yours to scope.
+    pub fn db(&self) -> &Db<A::Db> {
+        &self.db
+    }
+
+    /// The person. Without one, the call is denied.
+    pub fn user(&self) -> Result<&A::User> {
+        self.caller().user().ok_or_else(Error::denied)
+    }
+
+    /// The tenant. An account-level call may have none, and then this fails.
+    pub fn tenant(&self) -> Result<&A::Tenant> {
+        let missing = || Error::other("`cx.tenant()` was asked in a call that is in no tenant");
+        self.standing.tenant.as_deref().ok_or_else(missing)
+    }
+
+    /// What the person is in the tenant. Without a person or a tenant, the call is denied.
+    pub fn membership(&self) -> Result<&Membership<A>> {
+        self.standing.membership.as_ref().ok_or_else(Error::denied)
+    }
+
+    /// The caller: their kind, grants and facts.
+    pub fn caller(&self) -> &Caller<A> {
+        &self.standing.caller
+    }
+
+    /// Where the call arrived.
+    pub fn surface(&self) -> Surface {
+        self.caller().surface
+    }
+
+    /// Whether a model made this call, or one around it.
+    pub fn is_model_driven(&self) -> bool {
+        self.standing.bounds.model_driven
+    }
+
+    /// The id that a request and all its nested calls share.
+    pub fn request_id(&self) -> Uuid {
+        self.standing.request_id
+    }
+
+    /// The time, which tests can move.
+    pub fn now(&self) -> DateTime<Utc> {
+        self.standing.runtime.clock.now()
+    }
+
+    /// The language that the call is answered in.
+    pub fn locale(&self) -> Locale {
+        self.standing.voice.locale()
+    }
+
+    /// A sentence in that language.
+    pub fn say(&self, sentence: &Sentence) -> String {
+        self.standing.voice.say(sentence)
+    }
+
+    /// The token store, within this call's transaction.
+    pub fn tokens(&self) -> Tokens<A> {
+        Tokens::new(&self.standing.runtime, self.db.duplicate())
+    }
+
+    /// The row with this id, through the record's scope. If there is none, the call is not found.
+    pub async fn load<T: Record + for<'r> FromRow<'r, Row<A>>>(&self, id: &Id<T>) -> Result<T> {
+        self.first(self.select_by_id(id)).await
+    }
+
+    /// Runs another action as the same caller, through the whole pipeline.
+    ///
+    /// It joins this call's transaction, and if it does not complete, only its own part is undone.
+    /// With `?`, this call ends as that one did. Dropping the future of a nested write before its
+    /// end fails this call.
+    pub async fn run<T>(&self, action: T) -> Result<T::Output, CallError>
+    where
+        T: Action<A, Effect: RunsIn<E>> + Serialize,
+    {
+        let tenant = self.standing.tenant.clone().map(NamedTenant::Found);
+        let mut caller = self.caller().clone();
+        caller.tenant = tenant;
+        self.run_as(caller, action).await
+    }
+
+    /// Runs another action as another caller, who is held to this call's limits as well.
+    pub async fn run_as<T>(&self, caller: Caller<A>, action: T) -> Result<T::Output, CallError>
+    where
+        T: Action<A, Effect: RunsIn<E>> + Serialize,
+    {
+        let call = pipeline::run_typed(&self.standing.runtime, caller, action);
+        self.enter(self.db.innermost(), call).await
+    }
+
+    /// Starts a task that keeps this call's caller and limits, which a bare `tokio::spawn` would
+    /// leave behind.
+    ///
+    /// The task is outside this call's transaction, and is not undone with it. A server that
+    /// shuts down waits for it.
+    pub fn spawn<F>(&self, task: impl FnOnce(Self) -> F) -> JoinHandle<F::Output>
+    where
+        F: Future<Output: Send> + Send + 'static,
+    {
+        let runtime = &self.standing.runtime;
+        let task = task(self.with_db(Db::short(&runtime.database, self.bounds().access())));
+        runtime.tasks.spawn(self.bounds().around(task).in_current_span())
+    }
+
+    pub(crate) fn new(standing: Arc<Standing<A>>, db: Db<A::Db>) -> Self {
+        Self { standing, db, for_reading: OnceLock::new(), effect: PhantomData }
+    }
+
+    pub(crate) fn with_db<Other: Effect>(&self, db: Db<A::Db>) -> Cx<A, Other> {
+        Cx::new(self.standing.clone(), db)
+    }
+
+    /// Runs the app's code so that every call it makes, by any means, is nested in this one.
+    pub(crate) async fn around<F: Future>(&self, code: F) -> F::Output {
+        self.enter(self.db.duplicate(), code).await
+    }
+
+    pub(crate) fn rows_in_scope(&self, source: &Source) -> SelectStatement {
+        let seeker = match (self.caller().user(), self.caller().kind) {
+            (Some(user), _) => Seeker::Person(A::user_key(user).to_value()),
+            (None, CallerKind::System) => Seeker::System,
+            (None, _) => Seeker::Nobody,
+        };
+        source.select(self.standing.tenant.as_ref().map(|tenant| tenant.key().to_value()), seeker)
+    }
+
+    fn enter<F: Future>(
+        &self,
+        db: Db<A::Db>,
+        code: F,
+    ) -> impl Future<Output = F::Output> + use<F, A, E> {
+        self.bounds().around(db.enclose(code))
+    }
+
+    fn bounds(&self) -> Bounds {
+        let bounds = self.standing.bounds.clone().and(Bounds::in_force());
+        if E::KIND == EffectKind::Read { bounds.reading() } else { bounds }
+    }
+
+    fn select_by_id<T: Record>(&self, id: &Id<T>) -> SelectStatement {
+        let source = T::source();
+        let is_the_row = source.column(source.key_column).eq(id.key().to_value());
+        self.rows_in_scope(&source).column(Asterisk).and_where(is_the_row).take()
+    }
+
+    async fn first<T: for<'r> FromRow<'r, Row<A>>>(&self, select: SelectStatement) -> Result<T> {
+        Ok(T::from_row(&self.db.row(&select).await?.ok_or_else(Error::not_found)?)?)
+    }
+}
+
+impl<A: App, E: Writes> Cx<A, E> {
+    /// Like [`load`](Self::load), and no one else can change the row until the transaction ends.
+    pub async fn load_locked<T: Record + for<'r> FromRow<'r, Row<A>>>(
+        &self,
+        id: &Id<T>,
+    ) -> Result<T> {
+        self.first(self.select_by_id(id).lock(LockType::Update).take()).await
+    }
+
+    /// Runs `work` as all or nothing: in a short transaction where the call holds none, and
+    /// otherwise in a savepoint, so that the call can go on after an error in it.
+    ///
+    /// ```
+    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
+    /// # async fn send(cx: &enact::Cx<Notes, enact::External>) -> enact::Result<()> {
+    /// cx.transaction(async |cx| {
+    ///     sqlx::query("update invoices set sent = true").execute(cx.db()).await?;
+    ///     sqlx::query("delete from reminders").execute(cx.db()).await?;
+    ///     Ok(())
+    /// })
+    /// .await
+    /// # }
+    /// ```
+    pub async fn transaction<T, F>(&self, work: impl FnOnce(Cx<A, Write>) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let database = &self.standing.runtime.database;
+        let (enclosing, access) = (self.db.enclosing(), self.bounds().access());
+        let transaction = Transaction::within(enclosing.as_ref(), database, access).await?;
+        let outcome = self
+            .enter(transaction.db(), async { work(self.with_db(transaction.db())).await })
+            .await;
+        match outcome {
+            Ok(_) => transaction.keep().await?,
+            Err(_) => transaction.undo().await,
+        }
+        outcome
+    }
+}
+
+impl<A: App, E: Writes> Deref for Cx<A, E> {
+    type Target = Cx<A>;
+
+    fn deref(&self) -> &Cx<A> {
+        self.for_reading.get_or_init(|| Box::new(self.with_db(self.db.duplicate())))
+    }
+}
+
+impl<A: App, E: Effect> fmt::Debug for Cx<A, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cx")
+            .field("effect", &E::KIND)
+            .field("caller", self.caller())
+            .field("request_id", &self.request_id())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,228 @@
+//! Typed ids, and how the ones in an input are found.
+
+use std::any::{TypeId, type_name};
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use sqlx::encode::IsNull;
+use sqlx::error::BoxDynError;
+
+use crate::schema::mark;
+use crate::storage::key::{Key, Sealed};
+use crate::storage::source::Source;
+
+/// A kind of row that inputs name by [`Id`].
+///
+/// ```
+/// use enact::{Record, Source};
+///
+/// struct Project;
+///
+/// impl Record for Project {
+///     type Key = i64;
+///
+///     fn source() -> Source {
+///         Source::per_tenant("projects", "team_id").open_to_members()
+///     }
+/// }
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has not said how it is scoped, so an input cannot name one by `Id`",
+    label = "not a `Record`",
+    note = "implement `Record` for `{Self}`, with a source such as `Source::per_tenant(\"table\", \"team_id\")`"
+)]
+pub trait Record: 'static {
+    /// The type of the primary key.
+    type Key: Key;
+
+    /// Sends and takes ids as JSON strings, for integer keys past 2^53, which JavaScript rounds.
+    const IDS_AS_STRINGS: bool = false;
+
+    /// Where the rows are, and which of them a call may reach.
+    fn source() -> Source;
+}
+
+/// The primary key of a [`Record`].
+///
+/// Every `Id` anywhere in an input is looked up through the record's scope before any rule or
+/// handler sees it. A missing row and another tenant's row are the same not found.
+///
+/// It binds and decodes in sqlx as its key does.
+pub struct Id<T: Record>(T::Key);
+
+impl<T: Record> Id<T> {
+    /// An id that has not been looked up. It is, once it is part of a call's input.
+    pub fn new(key: T::Key) -> Self {
+        Self(key)
+    }
+
+    /// The primary key.
+    pub fn key(&self) -> &T::Key {
+        &self.0
+    }
+
+    /// The primary key.
+    pub fn into_key(self) -> T::Key {
+        self.0
+    }
+}
+
+/// The ids of one record type that were seen.
+pub(crate) struct Seen {
+    record: TypeId,
+    pub(crate) name: &'static str,
+    pub(crate) source: fn() -> Source,
+    pub(crate) keys: Vec<sea_query::Value>,
+    distinct: HashSet<String>,
+}
+
+thread_local! {
+    static SEEN: RefCell<Option<Vec<Seen>>> = const { RefCell::new(None) };
+}
+
+/// Runs `work`, and gives every id that it deserialised or described.
+///
+/// Watching `Deserialize` finds ids wherever serde does: in lists, maps, flattened structs and
+/// tagged enums, and in fields that `Serialize` would skip.
+pub(crate) fn watch<R>(work: impl FnOnce() -> R) -> (R, Vec<Seen>) {
+    struct StopWatching;
+    impl Drop for StopWatching {
+        fn drop(&mut self) {
+            SEEN.take();
+        }
+    }
+    SEEN.set(Some(Vec::new()));
+    let _even_on_panic = StopWatching;
+    (work(), SEEN.take().unwrap_or_default())
+}
+
+fn see<T: Record>(key: Option<&T::Key>) {
+    SEEN.with_borrow_mut(|all| {
+        let Some(all) = all else { return };
+        let record = TypeId::of::<T>();
+        let index = all.iter().position(|seen| seen.record == record).unwrap_or_else(|| {
+            let (keys, distinct) = Default::default();
+            all.push(Seen { record, name: short_name::<T>(), source: T::source, keys, distinct });
+            all.len() - 1
+        });
+        if let Some(key) = key.filter(|key| all[index].distinct.insert(key.to_string())) {
+            all[index].keys.push(key.to_value());
+        }
+    });
+}
+
+/// A type's name without its module or parameters.
+pub(crate) fn short_name<T>() -> &'static str {
+    let name = type_name::<T>();
+    let name = name.split('<').next().unwrap_or(name);
+    name.rsplit("::").next().unwrap_or(name)
+}
+
+impl<'de, T: Record> Deserialize<'de> for Id<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let key = match T::IDS_AS_STRINGS {
+            true => String::deserialize(deserializer)?
+                .parse()
+                .map_err(|_| D::Error::custom("not an id"))?,
+            false => T::Key::deserialize(deserializer)?,
+        };
+        see::<T>(Some(&key));
+        Ok(Self(key))
+    }
+}
+
+impl<T: Record> Serialize for Id<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if T::IDS_AS_STRINGS {
+            serializer.collect_str(&self.0)
+        } else {
+            self.0.serialize(serializer)
+        }
+    }
+}
+
+impl<T: Record> JsonSchema for Id<T> {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        format!("{}Id", short_name::<T>()).into()
+    }
+
+    fn schema_id() -> Cow<'static, str> {
+        type_name::<Self>().into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        see::<T>(None);
+        let mut schema = T::Key::json_schema(generator);
+        if T::IDS_AS_STRINGS && schema.get("type").is_some_and(|name| name == "integer") {
+            schema = json_schema!({ "type": "string", "pattern": "^-?[0-9]+$" });
+        }
+        schema.insert(mark::ID.into(), true.into());
+        schema
+    }
+}
+
+impl<DB: sqlx::Database, T: Record<Key: sqlx::Type<DB>>> sqlx::Type<DB> for Id<T> {
+    fn type_info() -> DB::TypeInfo {
+        T::Key::type_info()
+    }
+
+    fn compatible(column: &DB::TypeInfo) -> bool {
+        T::Key::compatible(column)
+    }
+}
+
+impl<'q, DB: sqlx::Database, T: Record<Key: sqlx::Encode<'q, DB>>> sqlx::Encode<'q, DB> for Id<T> {
+    fn encode_by_ref(&self, buffer: &mut DB::ArgumentBuffer) -> Result<IsNull, BoxDynError> {
+        self.0.encode_by_ref(buffer)
+    }
+}
+
+impl<'r, DB: sqlx::Database, T: Record<Key: sqlx::Decode<'r, DB>>> sqlx::Decode<'r, DB> for Id<T> {
+    fn decode(value: DB::ValueRef<'r>) -> Result<Self, BoxDynError> {
+        <T::Key as sqlx::Decode<'r, DB>>::decode(value).map(Self)
+    }
+}
+
+impl<T: Record> Clone for Id<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T: Record<Key: Copy>> Copy for Id<T> {}
+
+impl<T: Record> PartialEq for Id<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl<T: Record> Eq for Id<T> {}
+
+impl<T: Record> Hash for Id<T> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.hash(state);
+    }
+}
+
+impl<T: Record> fmt::Display for Id<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(&self.0, f)
+    }
+}
+
+impl<T: Record> fmt::Debug for Id<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Id<{}>({:?})", short_name::<T>(), self.0)
+    }
+}

@@ -1,0 +1,182 @@
+//! Steps 1 to 5: whether this caller may run this action at all. A tool list is these steps alone.
+
+use std::sync::Arc;
+
+use uuid::Uuid;
+
+use super::not_found;
+use crate::kernel::app::App;
+use crate::kernel::bounds::{Binding, Bounds};
+use crate::kernel::caller::{Caller, CallerKind};
+use crate::kernel::catalog::Entry;
+use crate::kernel::cx::{Cx, Standing};
+use crate::kernel::effect::EffectKind;
+use crate::kernel::runtime::Runtime;
+use crate::kernel::surface::Door;
+use crate::kernel::tenant::Tenant;
+use crate::storage::db::Db;
+use crate::words::call_error::{CallError, Rejection, Stop};
+use crate::words::error::Result;
+use crate::words::lines::Voice;
+
+/// One caller at one door. What it learns serves every action that the caller asks about.
+pub(super) struct Visit<A: App> {
+    pub(super) runtime: Arc<Runtime<A>>,
+    pub(super) door: Door,
+    pub(super) caller: Caller<A>,
+    pub(super) bounds: Bounds,
+    pub(super) voice: Voice,
+    pub(super) request_id: Uuid,
+    /// The outer `None` is "not asked yet", here and in `standings`.
+    tenant: Option<Option<Arc<A::Tenant>>>,
+    standings: [Option<Option<Arc<Standing<A>>>>; 4],
+}
+
+pub(super) struct Opened<'e, A: App>(&'e Entry<A>);
+pub(super) struct Granted<'e, A: App>(&'e Entry<A>, Option<Arc<A::Tenant>>);
+pub(super) struct Member<'e, A: App>(&'e Entry<A>, Cx<A>);
+pub(super) struct Available<'e, A: App>(&'e Entry<A>, Cx<A>);
+pub(super) struct Authorized<'e, A: App>(&'e Entry<A>, Cx<A>);
+
+impl<A: App> Visit<A> {
+    /// Must be made in the task that asks, where the bounds of any surrounding call are in force.
+    pub(super) fn new(runtime: &Arc<Runtime<A>>, door: Door, caller: Caller<A>) -> Self {
+        let mut bounds = Bounds::in_force().and(Bounds::of::<A>(&caller.grants, &door));
+        let request_id = *bounds
+            .request_id
+            .get_or_insert_with(|| caller.request_id.unwrap_or_else(Uuid::now_v7));
+        bounds.depth += 1;
+        let voice = runtime.lines.voice(&caller.locales());
+        let (tenant, standings) = Default::default();
+        Self {
+            runtime: runtime.clone(),
+            door,
+            caller,
+            bounds,
+            voice,
+            request_id,
+            tenant,
+            standings,
+        }
+    }
+
+    /// Step 1: exposure, the switches, the toolset, and the rules for models and guests.
+    pub(super) fn door<'e>(&self, entry: &'e Entry<A>) -> Result<Opened<'e, A>> {
+        let Self { door, caller, bounds, .. } = self;
+        let exposed = entry.exposure.opens(door, self.runtime.catalog.switches);
+        let at_its_path = match door {
+            Door::GeneratedRoute | Door::Mcp => entry.tenant_scoped == caller.tenant.is_some(),
+            Door::Own | Door::Toolset(_) => !entry.tenant_scoped || caller.tenant.is_some(),
+        };
+        let beyond_models = bounds.model_driven && !entry.effect.is_for_models();
+        let stranger =
+            caller.user.is_none() && (caller.kind == CallerKind::Guest || bounds.model_driven);
+        if !exposed || !at_its_path || beyond_models || (stranger && !entry.declared.admits_guests)
+        {
+            return not_found();
+        }
+        if caller.reads_only && entry.effect != EffectKind::Read {
+            return Err(Stop::Rejected(Rejection::Method).into());
+        }
+        Ok(Opened(entry))
+    }
+
+    /// Step 2: the grants in force include the effect, and any binding is to the call's tenant.
+    pub(super) async fn grants_and_binding<'e>(
+        &mut self,
+        Opened(entry): Opened<'e, A>,
+        db: &Db<A::Db>,
+    ) -> Result<Granted<'e, A>> {
+        if !self.bounds.effects.has(entry.effect) {
+            return not_found();
+        }
+        let tenant = self.find_tenant(db).await?;
+        let within_binding = match (&self.bounds.binding, &tenant) {
+            (Binding::Unbound, _) => true,
+            (Binding::To(bound), Some(tenant)) => {
+                entry.tenant_scoped && **bound == tenant.key().to_string()
+            }
+            (Binding::To(_), None) | (Binding::Nowhere, _) => false,
+        };
+        if within_binding { Ok(Granted(entry, tenant)) } else { not_found() }
+    }
+
+    /// Step 3: the person is in the tenant. Only the System, acting as nobody, need not be.
+    pub(super) async fn membership<'e>(
+        &mut self,
+        Granted(entry, tenant): Granted<'e, A>,
+        db: Db<A::Db>,
+    ) -> Result<Member<'e, A>> {
+        let asked = entry.effect as usize;
+        if self.standings[asked].is_none() {
+            // A hook that fails is not asked again for the rest of a list.
+            self.standings[asked] = Some(None);
+            let membership = match (&tenant, self.caller.user()) {
+                (None, _) => None,
+                (Some(_), None) if self.caller.kind == CallerKind::System => None,
+                (Some(_), None) => return not_found(),
+                (Some(tenant), Some(user)) => {
+                    let asking = tenant.membership(&self.runtime.app, &db, user, entry.effect);
+                    Some(self.hook(&db, asking).await?.ok_or(Stop::NotFound)?)
+                }
+            };
+            self.standings[asked] = Some(Some(Arc::new(Standing {
+                runtime: self.runtime.clone(),
+                caller: self.caller.clone(),
+                bounds: self.bounds.clone(),
+                voice: self.voice.clone(),
+                request_id: self.request_id,
+                tenant,
+                membership,
+            })));
+        }
+        let standing = self.standings[asked].clone().flatten().ok_or(Stop::NotFound)?;
+        Ok(Member(entry, Cx::new(standing, db)))
+    }
+
+    /// The primary key of the tenant, once it has been found.
+    pub(super) fn tenant_key(&self) -> Option<String> {
+        Some(self.tenant.as_ref()?.as_ref()?.key().to_string())
+    }
+
+    pub(super) fn error(&self, stop: Stop) -> CallError {
+        CallError::new(stop, self.voice.clone(), self.request_id)
+    }
+
+    async fn find_tenant(&mut self, db: &Db<A::Db>) -> Result<Option<Arc<A::Tenant>>> {
+        let Some(named) = &self.caller.tenant else { return Ok(None) };
+        if self.tenant.is_none() {
+            self.tenant = Some(None);
+            self.tenant = Some(self.hook(db, named.find(&self.runtime.app, db)).await?);
+        }
+        self.tenant.clone().flatten().map_or_else(not_found, |tenant| Ok(Some(tenant)))
+    }
+
+    async fn hook<T>(&self, db: &Db<A::Db>, hook: impl Future<Output = T>) -> T {
+        self.bounds.clone().reading().around(db.enclose(hook)).await
+    }
+}
+
+impl<'e, A: App> Member<'e, A> {
+    /// Step 4.
+    pub(super) async fn available(self) -> Result<Available<'e, A>> {
+        let Self(entry, cx) = self;
+        let available = cx.around(async { (entry.code.available)(&cx).await }).await?;
+        if available { Ok(Available(entry, cx)) } else { not_found() }
+    }
+}
+
+impl<'e, A: App> Available<'e, A> {
+    /// Step 5.
+    pub(super) async fn authorize(self) -> Result<Authorized<'e, A>> {
+        let Self(entry, cx) = self;
+        cx.around(async { (entry.code.authorize)(&cx).await }).await?;
+        Ok(Authorized(entry, cx))
+    }
+}
+
+impl<'e, A: App> Authorized<'e, A> {
+    pub(super) fn into_parts(self) -> (&'e Entry<A>, Cx<A>) {
+        (self.0, self.1)
+    }
+}

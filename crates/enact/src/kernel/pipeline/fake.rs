@@ -1,0 +1,63 @@
+//! Stand-ins that answer in an action's place, past every gate. Only the testing kit installs one.
+
+use std::any::TypeId;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::Sent;
+use super::admit::Visit;
+use crate::kernel::app::App;
+use crate::kernel::catalog::Entry;
+use crate::kernel::catalog::code::Handled;
+use crate::kernel::surface::Surface;
+use crate::schema::input::{InputSchema, Valid};
+use crate::words::call_error::Stop;
+use crate::words::error::Result;
+
+type Answer = dyn Fn(&InputSchema, Valid, Origin) -> Result<Handled> + Send + Sync;
+
+#[derive(Default)]
+pub(crate) struct Fakes(Mutex<HashMap<TypeId, Fake>>);
+
+#[derive(Clone)]
+pub(super) struct Fake(Arc<Answer>);
+
+/// Where a faked call came from.
+#[derive(Clone, Debug)]
+pub(crate) struct Origin {
+    pub(crate) surface: Surface,
+    pub(crate) model_driven: bool,
+    pub(crate) actor: Option<String>,
+}
+
+impl Fakes {
+    pub(crate) fn install(&self, action: TypeId, answer: Arc<Answer>) {
+        self.0.lock().insert(action, Fake(answer));
+    }
+
+    pub(super) fn of<A: App>(&self, entry: &Entry<A>) -> Option<Fake> {
+        self.0.lock().get(&entry.type_id).cloned()
+    }
+}
+
+impl Fake {
+    /// The input is still made into its type, since that is what the fake is given.
+    pub(super) fn answer<A: App>(
+        &self,
+        entry: &Entry<A>,
+        visit: &Visit<A>,
+        sent: Sent,
+    ) -> Result<Handled> {
+        let input = sent.input.map_err(Stop::Unreadable)?;
+        let valid =
+            entry.input.admit(input, &sent.fixed, entry.code.normalize, &visit.runtime.limits)?;
+        let origin = Origin {
+            surface: visit.caller.surface,
+            model_driven: visit.bounds.model_driven,
+            actor: visit.caller.user().map(|user| A::user_key(user).to_string()),
+        };
+        (self.0)(&entry.input, valid, origin)
+    }
+}

@@ -1,0 +1,147 @@
+//! The one way to run an action.
+//!
+//! Each step takes the proof that the step before it gave, and only its own module can make such a
+//! proof. A step that is left out therefore does not compile.
+
+mod admit;
+#[cfg(feature = "testing")]
+pub(crate) mod fake;
+mod list;
+mod passage;
+mod work;
+
+use std::any::{Any, TypeId};
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+pub(crate) use self::list::list;
+use self::passage::{Passage, Reached};
+use super::action::Action;
+use super::app::App;
+use super::caller::Caller;
+use super::catalog::Entry;
+use super::catalog::code::{Handled, input_from};
+use super::effect::EffectKind;
+use super::id::short_name;
+use super::runtime::Runtime;
+use super::surface::Door;
+use crate::schema::input::Input;
+use crate::storage::transaction::Transaction;
+use crate::words::call_error::{CallError, Stop};
+use crate::words::error::{Error, Result};
+use crate::words::lines::Voice;
+use crate::words::link::SameHostLink;
+use crate::words::sentence::Sentence;
+use crate::words::unreadable::Unreadable;
+
+/// Steps 1 to 10. `None` is a rehearsal that passed. Step 11, the event, is the passage's.
+async fn steps<A: App>(
+    call: &mut Passage<A>,
+    entry: &Entry<A>,
+    sent: Sent,
+) -> Result<Option<Handled>> {
+    let opened = call.visit.door(entry)?; // 1
+    let db = call.join_or_begin(entry).await?;
+    let granted = call.visit.grants_and_binding(opened, &db).await?; // 2
+    let member = call.visit.membership(granted, db).await?; // 3
+    let available = member.available().await?; // 4
+    call.reached = Reached::Seen;
+    let authorized = available.authorize().await?; // 5
+    call.reached = Reached::Listed;
+
+    let valid = work::cut_and_validate(authorized, &call.visit, sent.input, sent.fixed)?; // 6, 7
+    let db = call.begin_the_work(entry, sent.rehearsal).await?;
+    let found = valid.look_up_ids(db).await?; // 8
+    let allowed = found.rules().await?.authorize_input().await?; // 9
+    if sent.rehearsal {
+        return Ok(None);
+    }
+    let db = call.hand_over(entry).await?;
+    allowed.handle(db).await.map(Some) // 10
+}
+
+/// What a door makes of its protocol.
+pub(crate) struct Call<A: App> {
+    pub(crate) door: Door,
+    pub(crate) caller: Caller<A>,
+    /// An unreadable input is an answer for step 6, so that it reveals nothing before then.
+    pub(crate) input: Result<Input, Unreadable>,
+    /// Input that overwrites the caller's.
+    pub(crate) fixed: Vec<(String, String)>,
+    /// The read transaction that signed the caller in, whose connection the call goes on with.
+    pub(crate) begun: Option<Transaction<A::Db>>,
+}
+
+struct Sent {
+    input: Result<Input, Unreadable>,
+    fixed: Vec<(String, String)>,
+    rehearsal: bool,
+}
+
+/// A call that completed.
+pub(crate) struct Done {
+    pub(crate) effect: EffectKind,
+    pub(crate) output: Box<dyn Any + Send>,
+    pub(crate) json: Box<RawValue>,
+    pub(crate) sentence: Option<Sentence>,
+    pub(crate) link: Option<SameHostLink>,
+    pub(crate) voice: Voice,
+}
+
+impl<A: App> Call<A> {
+    pub(crate) fn new(door: Door, caller: Caller<A>, input: Result<Input, Unreadable>) -> Self {
+        Self { door, caller, input, fixed: Vec::new(), begun: None }
+    }
+}
+
+/// Runs a call to its end, even if this future is dropped. With no `entry`, it is not found.
+pub(crate) async fn run<A: App>(
+    runtime: &Arc<Runtime<A>>,
+    entry: Option<&Arc<Entry<A>>>,
+    call: Call<A>,
+) -> Result<Done, CallError> {
+    Passage::conduct(runtime, entry, call, false, |done| {
+        done.ok_or_else(|| Error::other("the call did not run"))
+    })
+    .await
+}
+
+/// Takes steps 1 to 9 only. Nothing runs, so there is no event.
+pub(crate) async fn rehearse<A: App>(
+    runtime: &Arc<Runtime<A>>,
+    entry: Option<&Arc<Entry<A>>>,
+    call: Call<A>,
+) -> Result<(), CallError> {
+    Passage::conduct(runtime, entry, call, true, |_| Ok(())).await
+}
+
+/// Runs an action that the app's own code has built.
+pub(crate) async fn run_typed<A: App, T: Action<A> + Serialize>(
+    runtime: &Arc<Runtime<A>>,
+    caller: Caller<A>,
+    action: T,
+) -> Result<T::Output, CallError> {
+    let (entry, input) = match (runtime.catalog.of_type(TypeId::of::<T>()), input_from(&action)) {
+        (Some(entry), Ok(input)) => (entry, input),
+        (None, _) => {
+            let name = short_name::<T>();
+            let cause = format!("`{name}` is not in the app. Add it with `.add::<{name}>()`");
+            return Err(passage::turn_away(runtime, &caller, Error::other(cause)));
+        }
+        (_, Err(error)) => return Err(passage::turn_away(runtime, &caller, error)),
+    };
+    let typed = |done: Option<Done>| {
+        let output = done.and_then(|done| done.output.downcast().ok());
+        output
+            .map(|output| *output)
+            .ok_or_else(|| Error::other("the call gave no output of its type"))
+    };
+    Passage::conduct(runtime, Some(entry), Call::new(Door::Own, caller, Ok(input)), false, typed)
+        .await
+}
+
+fn not_found<T>() -> Result<T> {
+    Err(Stop::NotFound.into())
+}

@@ -1,0 +1,269 @@
+//! What surrounds the steps of one call: its task, its span, its transaction and its event.
+
+use std::mem;
+use std::sync::Arc;
+use std::time::Instant;
+
+use futures_util::FutureExt;
+use serde_json::value::RawValue;
+use tracing::field::Empty;
+use tracing::{Instrument, Span};
+
+use super::admit::Visit;
+use super::{Call, Done, Sent, steps};
+use crate::kernel::app::App;
+use crate::kernel::caller::Caller;
+use crate::kernel::catalog::Entry;
+use crate::kernel::catalog::code::Handled;
+use crate::kernel::effect::EffectKind;
+use crate::kernel::event::{Event, EventStatus};
+use crate::kernel::runtime::{Runtime, contained};
+use crate::kernel::surface::Door;
+use crate::schema::output::OutputForm;
+use crate::storage::Access;
+use crate::storage::db::Db;
+use crate::storage::transaction::{Deferred, Enclosing, Transaction};
+use crate::words::call_error::{CallError, CallErrorKind, Stop};
+use crate::words::error::{Error, Result};
+use crate::words::link::SameHostLink;
+
+/// Stops an action that runs itself without end.
+const MOST_NESTED_CALLS: usize = 32;
+
+pub(super) struct Passage<A: App> {
+    pub(super) visit: Visit<A>,
+    pub(super) reached: Reached,
+    /// The transaction of the call around this one.
+    enclosing: Option<Enclosing<A::Db>>,
+    transaction: Transaction<A::Db>,
+}
+
+/// How much the caller may know of the action so far.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reached {
+    /// Not even that it exists.
+    Hidden,
+    /// That it exists.
+    Seen,
+    /// That it is on their tool list.
+    Listed,
+}
+
+impl<A: App> Passage<A> {
+    /// Takes a call through the steps in a task of its own. So a client that hangs up cannot cut
+    /// it short, and a nested call lets go of the connection even if nobody polls its future.
+    pub(super) async fn conduct<T>(
+        runtime: &Arc<Runtime<A>>,
+        entry: Option<&Arc<Entry<A>>>,
+        call: Call<A>,
+        rehearsal: bool,
+        take: impl FnOnce(Option<Done>) -> Result<T>,
+    ) -> Result<T, CallError> {
+        let Call { door, caller, input, fixed, begun } = call;
+        let visit = Visit::new(runtime, door, caller);
+        let Some(entry) = entry.cloned() else {
+            return Err(visit.error(Stop::NotFound).unlisted());
+        };
+        let (voice, request_id, writes) =
+            (visit.voice.clone(), visit.request_id, entry.effect != EffectKind::Read);
+        let failed =
+            |error| CallError::new(runtime.judge(error, request_id), voice.clone(), request_id);
+
+        let enclosing = Db::short(&runtime.database, Access::Read).enclosing();
+        let transaction =
+            begun.unwrap_or_else(|| Transaction::lazy(&runtime.database, Access::Read));
+        let passage =
+            Self { visit, reached: Reached::Hidden, enclosing: enclosing.clone(), transaction };
+        let span = passage.span(&entry);
+        let task = runtime
+            .tasks
+            .spawn(passage.pass(entry, Sent { input, fixed, rehearsal }).instrument(span).boxed());
+        let outcome = match enclosing.filter(|_| writes) {
+            Some(enclosing) => enclosing.see_through(task).await,
+            None => task.await,
+        };
+        take(outcome.map_err(|lost| failed(lost.into()))??).map_err(failed)
+    }
+
+    /// A nested call gets a savepoint. Any other starts with a read transaction, whatever its
+    /// effect, so that no write lock is taken for a call that is turned away.
+    pub(super) async fn join_or_begin(&mut self, entry: &Entry<A>) -> Result<Db<A::Db>> {
+        let Entry { name, effect, .. } = entry;
+        let mistake = match &self.visit.bounds {
+            bounds if bounds.reading && *effect != EffectKind::Read => "inside a Read or a check",
+            bounds if bounds.depth > MOST_NESTED_CALLS => "inside so many other calls",
+            _ if self.enclosing.is_some() && !entry.holds_a_transaction() => "inside a transaction",
+            _ => {
+                if let Some(enclosing) = &self.enclosing {
+                    let database = &self.visit.runtime.database;
+                    self.transaction =
+                        Transaction::within(Some(enclosing), database, access(entry)).await?;
+                }
+                return Ok(self.transaction.db());
+            }
+        };
+        Err(Error::other(format!("`{name}` ({effect}) cannot run {mistake}")))
+    }
+
+    /// From step 8 on, a Write or a Destructive action is one write transaction.
+    pub(super) async fn begin_the_work(
+        &mut self,
+        entry: &Entry<A>,
+        rehearsal: bool,
+    ) -> Result<Db<A::Db>> {
+        if self.enclosing.is_none() && !rehearsal && access(entry) == Access::Write {
+            self.replace_transaction(Access::Write).keep().await?;
+        }
+        Ok(self.transaction.db())
+    }
+
+    /// The handle that the handler gets.
+    pub(super) async fn hand_over(&mut self, entry: &Entry<A>) -> Result<Db<A::Db>> {
+        if entry.holds_a_transaction() {
+            return Ok(self.transaction.db());
+        }
+        self.replace_transaction(Access::Read).keep().await?;
+        Ok(Db::short(&self.visit.runtime.database, Access::Write))
+    }
+
+    async fn pass(mut self, entry: Arc<Entry<A>>, sent: Sent) -> Result<Option<Done>, CallError> {
+        let (started, rehearsal) = (Instant::now(), sent.rehearsal);
+        #[cfg(feature = "testing")]
+        let outcome = match self.visit.runtime.fakes.of(&entry).filter(|_| !rehearsal) {
+            Some(fake) => {
+                self.reached = Reached::Listed;
+                contained(async { fake.answer(&entry, &self.visit, sent).map(Some) }).await
+            }
+            None => contained(steps(&mut self, &entry, sent)).await,
+        };
+        #[cfg(not(feature = "testing"))]
+        let outcome = contained(steps(&mut self, &entry, sent)).await;
+
+        let transaction = self.replace_transaction(Access::Read);
+        let outcome = match outcome {
+            Ok(handled) => transaction.keep().await.map(|()| handled).map_err(Error::from),
+            Err(error) => {
+                transaction.undo().await;
+                Err(error)
+            }
+        };
+        let outcome =
+            outcome.and_then(|handled| handled.map(|it| self.done(&entry, it)).transpose());
+        let outcome = outcome.map_err(|error| self.error(error));
+        if !rehearsal {
+            let status = match outcome.as_ref().map_err(CallError::kind) {
+                Ok(_) => EventStatus::Completed,
+                Err(CallErrorKind::Failed) => EventStatus::Failed,
+                Err(_) => EventStatus::Refused,
+            };
+            self.announce(&entry, status, started).await;
+        }
+        outcome
+    }
+
+    /// Takes the transaction out, and leaves one that has not begun.
+    fn replace_transaction(&mut self, access: Access) -> Transaction<A::Db> {
+        mem::replace(&mut self.transaction, Transaction::lazy(&self.visit.runtime.database, access))
+    }
+
+    fn done(
+        &self,
+        entry: &Entry<A>,
+        Handled { output, json, sentence, link }: Handled,
+    ) -> Result<Done> {
+        let json = if entry.output.form == OutputForm::Nothing {
+            RawValue::from_string("{}".into())?
+        } else {
+            json
+        };
+        let link = link.as_deref().and_then(SameHostLink::parse);
+        Ok(Done {
+            effect: entry.effect,
+            output,
+            json,
+            sentence,
+            link,
+            voice: self.visit.voice.clone(),
+        })
+    }
+
+    fn error(&self, error: Error) -> CallError {
+        let stop = match self.visit.runtime.judge(error, self.visit.request_id) {
+            stop @ (Stop::Failed(_) | Stop::Rejected(_)) => stop,
+            _ if self.reached == Reached::Hidden => Stop::NotFound,
+            stop => stop,
+        };
+        let error = self.visit.error(stop);
+        if self.reached == Reached::Listed { error } else { error.unlisted() }
+    }
+
+    /// Step 11. A nested call's event waits for the outermost transaction to end.
+    async fn announce(self, entry: &Entry<A>, status: EventStatus, started: Instant) {
+        let Visit { runtime, caller, bounds, request_id, .. } = &self.visit;
+        let span = Span::current();
+        if runtime.listeners.is_empty() && span.is_disabled() {
+            return;
+        }
+        let mut event = Event {
+            status,
+            action: entry.name.clone(),
+            effect: entry.effect,
+            surface: caller.surface,
+            model_driven: bounds.model_driven,
+            actor: caller.user().map(|user| A::user_key(user).to_string()),
+            tenant: self.visit.tenant_key(),
+            touches: entry.touches.clone(),
+            request_id: *request_id,
+            duration: started.elapsed(),
+        };
+        let runtime = runtime.clone();
+        let tell = Deferred::new(move |undone| {
+            if undone && event.status == EventStatus::Completed {
+                event.status = EventStatus::Refused;
+            }
+            span.record("tenant", event.tenant());
+            span.record("status", event.status.as_str());
+            span.record("duration_ms", event.duration.as_secs_f64() * 1e3);
+            async move { runtime.announce(event).await }.boxed()
+        });
+        match &self.enclosing {
+            Some(enclosing) => enclosing.defer(tell).await,
+            None => tell.run().await,
+        }
+    }
+
+    fn span(&self, entry: &Entry<A>) -> Span {
+        let Visit { caller, bounds, request_id, .. } = &self.visit;
+        tracing::info_span!(
+            target: "enact",
+            "action",
+            action = &*entry.name,
+            effect = entry.effect.as_str(),
+            surface = caller.surface.as_str(),
+            model_driven = bounds.model_driven,
+            actor = caller.user().map(|user| A::user_key(user).to_string()),
+            tenant = Empty,
+            %request_id,
+            status = Empty,
+            duration_ms = Empty,
+        )
+    }
+}
+
+/// The answer to a call that cannot even be put to the pipeline.
+pub(super) fn turn_away<A: App>(
+    runtime: &Arc<Runtime<A>>,
+    caller: &Caller<A>,
+    error: Error,
+) -> CallError {
+    let visit = Visit::new(runtime, Door::Own, caller.clone());
+    visit.error(runtime.judge(error, visit.request_id))
+}
+
+fn access<A: App>(entry: &Entry<A>) -> Access {
+    if entry.effect != EffectKind::Read && entry.holds_a_transaction() {
+        Access::Write
+    } else {
+        Access::Read
+    }
+}

@@ -1,0 +1,76 @@
+//! What a model reads of a call: authored sentences, and after `---`, data.
+
+use super::effect::EffectKind;
+use super::pipeline::Done;
+use crate::words::call_error::{CallError, Stop};
+use crate::words::limits::Limits;
+use crate::words::lines::Voice;
+use crate::words::sentence::Sentence;
+use crate::words::violation::Flaw;
+
+const DATA_FOLLOWS: &str = "\n---\n";
+
+pub(crate) struct Reading {
+    pub(crate) text: String,
+    /// The call ran, and the text holds all that it has for the model.
+    pub(crate) whole: bool,
+}
+
+impl Reading {
+    pub(crate) fn of(outcome: &Result<Done, CallError>, limits: &Limits) -> Self {
+        match outcome {
+            Ok(done) => Self::done(done, limits),
+            Err(error) => Self { text: not_done(error, limits), whole: false },
+        }
+    }
+
+    fn done(done: &Done, limits: &Limits) -> Self {
+        let say =
+            |default| done.voice.say(done.sentence.as_ref().unwrap_or(&Sentence::line(default)));
+        let output = done.json.get();
+        match done.effect {
+            EffectKind::Read if output.len() > limits.model_output_bytes => {
+                Self { text: done.voice.line("enact-model-too-long"), whole: false }
+            }
+            EffectKind::Read => Self {
+                text: [&say("enact-model-found"), DATA_FOLLOWS, output].concat(),
+                whole: true,
+            },
+            _ => Self { text: say("enact-model-done"), whole: true },
+        }
+    }
+}
+
+fn not_done(error: &CallError, limits: &Limits) -> String {
+    let voice = error.voice();
+    let because =
+        || voice.say(&Sentence::line("enact-model-refused").with("reason", error.message()));
+    match error.stop() {
+        Stop::NotFound => voice.line("enact-model-not-found"),
+        Stop::Denied | Stop::Rejected(_) => voice.line("enact-model-denied"),
+        Stop::Failed(_) => voice.line("enact-model-failed"),
+        Stop::Unreadable(_) => because(),
+        Stop::Invalid(flaws) => invalid(flaws, voice),
+        Stop::Refused(refusal) => match &refusal.listing {
+            Some(listing) => {
+                let shown = &listing[..listing.floor_char_boundary(limits.model_output_bytes)];
+                [&because(), DATA_FOLLOWS, shown].concat()
+            }
+            None => because(),
+        },
+    }
+}
+
+fn invalid(flaws: &[Flaw], voice: &Voice) -> String {
+    let mut named: Vec<String> = Vec::new();
+    for Flaw { declared_field, rule, sentence, models_may_read, .. } in flaws {
+        let text = match models_may_read {
+            true => format!("{declared_field} ({rule}: {})", voice.say(sentence)),
+            false => format!("{declared_field} ({rule})"),
+        };
+        if !named.contains(&text) {
+            named.push(text);
+        }
+    }
+    voice.say(&Sentence::line("enact-model-invalid").with("fields", named.join(", ").trim_start()))
+}

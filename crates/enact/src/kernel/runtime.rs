@@ -1,0 +1,104 @@
+//! All that calls share.
+
+use std::any::Any;
+use std::collections::HashSet;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use tokio_util::task::TaskTracker;
+use uuid::Uuid;
+
+use super::app::App;
+use super::catalog::Catalog;
+use super::event::Event;
+use crate::storage::database::Database;
+use crate::words::call_error::{CallError, Stop};
+use crate::words::clock::Clock;
+use crate::words::error::{Error, Result, Verdict};
+use crate::words::limits::Limits;
+use crate::words::lines::Lines;
+use crate::words::refusal::Refusal;
+
+pub(crate) type Listener = Box<dyn Fn(Event) -> BoxFuture<'static, ()> + Send + Sync>;
+pub(crate) type Mapping = Box<dyn Fn(&Error) -> Option<Refusal> + Send + Sync>;
+
+pub(crate) struct Runtime<A: App> {
+    pub(crate) app: A,
+    pub(crate) database: Database<A::Db>,
+    pub(crate) catalog: Catalog<A>,
+    pub(crate) lines: Arc<Lines>,
+    pub(crate) limits: Limits,
+    pub(crate) listeners: Vec<Listener>,
+    pub(crate) mappings: Vec<Mapping>,
+    pub(crate) clock: Clock,
+    /// Calls in flight, and the work that they leave behind.
+    pub(crate) tasks: TaskTracker,
+    /// The tokens whose last use is being written.
+    pub(crate) tokens_in_use: Mutex<HashSet<String>>,
+    #[cfg(feature = "testing")]
+    pub(crate) fakes: Arc<super::pipeline::fake::Fakes>,
+}
+
+impl<A: App> Runtime<A> {
+    /// What an error means for the caller. A failure is reported here, and only here.
+    pub(crate) fn judge(&self, error: Error, request_id: Uuid) -> Stop {
+        if let Some(nested) = error.downcast_ref::<CallError>() {
+            return nested.stop().clone();
+        }
+        if let Some(stop) = error.downcast_ref::<Stop>() {
+            return stop.clone();
+        }
+        match error.downcast_ref() {
+            Some(Verdict::NotFound) => return Stop::NotFound,
+            Some(Verdict::Denied | Verdict::Unwritten) => return Stop::Denied,
+            None => {}
+        }
+        let refusal = std::panic::catch_unwind(AssertUnwindSafe(|| {
+            let own = error.downcast_ref::<Refusal>().cloned();
+            own.or_else(|| self.mappings.iter().find_map(|map| map(&error)))
+        }));
+        if let Ok(Some(refusal)) = refusal {
+            return Stop::Refused(Box::new(refusal));
+        }
+        report(&error, request_id);
+        Stop::Failed(Arc::new(error))
+    }
+
+    pub(crate) async fn announce(&self, event: Event) {
+        for listener in &self.listeners {
+            let heard = contained(async {
+                listener(event.clone()).await;
+                Ok(())
+            });
+            if let Err(error) = heard.await {
+                report(&error, event.request_id);
+            }
+        }
+    }
+}
+
+/// Turns a panic in the app's code into an error.
+pub(crate) async fn contained<T>(code: impl Future<Output = Result<T>>) -> Result<T> {
+    // What a panic leaves half done is a transaction, which is then rolled back.
+    AssertUnwindSafe(code).catch_unwind().await.unwrap_or_else(|panic| Err(panicked(&*panic)))
+}
+
+fn panicked(panic: &(dyn Any + Send)) -> Error {
+    let message =
+        panic.downcast_ref::<&str>().copied().or_else(|| Some(panic.downcast_ref::<String>()?));
+    Error::other(format!("panicked: {}", message.unwrap_or("with no message")))
+}
+
+/// Gives a failure's cause to `tracing`, or to standard error where nothing listens to that.
+pub(crate) fn report(error: &Error, request_id: Uuid) {
+    // An error can quote a record, so it is escaped as a string literal is.
+    let cause = error.to_string();
+    if tracing::dispatcher::get_default(|it| it.is::<tracing::subscriber::NoSubscriber>()) {
+        use std::io::Write;
+        writeln!(std::io::stderr(), "enact: request {request_id} failed: {cause:?}").ok();
+    }
+    tracing::error!(target: "enact", %request_id, ?cause, "failed");
+}

@@ -1,0 +1,59 @@
+use std::fmt;
+
+/// Where a call arrives. A nested call keeps the surface of the call that made it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Surface {
+    /// A route, generated or the app's own.
+    Http,
+    /// The command line.
+    Console,
+    /// A queued run.
+    Queue,
+    /// The app itself: a webhook, a schedule.
+    System,
+    /// A tool call of one of the app's agents.
+    Agent,
+    /// A tool call of an MCP client.
+    Mcp,
+}
+
+impl Surface {
+    /// The surface's name in lower case.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Http => "http",
+            Self::Console => "console",
+            Self::Queue => "queue",
+            Self::System => "system",
+            Self::Agent => "agent",
+            Self::Mcp => "mcp",
+        }
+    }
+}
+
+impl fmt::Display for Surface {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+/// The way in that a call took, which decides what the action must have exposed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Door {
+    /// The app's own code, its own routes and the command line, which reach every action.
+    Own,
+    GeneratedRoute,
+    #[cfg_attr(
+        not(feature = "testing"),
+        allow(dead_code, reason = "only the kit calls as an agent")
+    )]
+    Toolset(String),
+    Mcp,
+}
+
+impl Door {
+    pub(crate) fn is_for_models(&self) -> bool {
+        matches!(self, Self::Toolset(_) | Self::Mcp)
+    }
+}

@@ -1,0 +1,112 @@
+use std::any::TypeId;
+
+use http::request::Parts;
+
+use super::app::App;
+use super::effect::EffectKind;
+use crate::storage::db::Db;
+use crate::storage::key::Key;
+use crate::words::error::Result;
+
+/// What an app's data is divided by: a team, a shop, an organisation.
+///
+/// An app that has tenants scopes every action to one, unless the action says
+/// [`account_level`](crate::Declare::account_level). The `board` example has a whole implementation.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a tenant of `{A}`",
+    note = "implement `Tenant<{A}>` for it, or say `type Tenant = NoTenant;`"
+)]
+#[allow(unused_variables, reason = "the names document the hooks")]
+pub trait Tenant<A: App>: Send + Sync + Sized + 'static {
+    /// The type of the primary key, which every comparison uses.
+    type Key: Key;
+
+    /// What a person is in a tenant, such as their role.
+    type Membership: Send + Sync + 'static;
+
+    /// The tenant's route parameter, such as `team`.
+    ///
+    /// By default, routes are under `/teams/{team}`, and the foreign key is `team_id`. Neither
+    /// name is ever offered to a model.
+    const NAME: &'static str;
+
+    /// The tenant's foreign key, where it is not `{NAME}_id`.
+    const FOREIGN_KEY: Option<&'static str> = None;
+
+    /// This tenant's primary key.
+    fn key(&self) -> Self::Key;
+
+    /// The tenant with this primary key. Answer `None` for one that is deleted.
+    fn find(
+        app: &A,
+        db: &Db<A::Db>,
+        key: Self::Key,
+    ) -> impl Future<Output = Result<Option<Self>>> + Send;
+
+    /// The tenant that a request names, such as by a slug. By default it takes a primary key.
+    fn find_by_route_key(
+        app: &A,
+        db: &Db<A::Db>,
+        route_key: &str,
+    ) -> impl Future<Output = Result<Option<Self>>> + Send {
+        let key = route_key.parse().ok();
+        async move {
+            let Some(key) = key else { return Ok(None) };
+            Self::find(app, db, key).await
+        }
+    }
+
+    /// The route key of a request whose path has none, such as its subdomain.
+    fn route_key_of(request: &Parts) -> Option<String> {
+        None
+    }
+
+    /// What `user` is in this tenant, for a call with this effect.
+    ///
+    /// With `None`, the tenant and its actions do not exist for that call.
+    fn membership(
+        &self,
+        app: &A,
+        db: &Db<A::Db>,
+        user: &A::User,
+        effect: EffectKind,
+    ) -> impl Future<Output = Result<Option<Self::Membership>>> + Send;
+}
+
+/// The tenant of an app that has none. All its actions are account-level.
+#[derive(Debug)]
+pub enum NoTenant {}
+
+impl<A: App> Tenant<A> for NoTenant {
+    type Key = i64;
+    type Membership = ();
+
+    const NAME: &'static str = "";
+
+    fn key(&self) -> i64 {
+        match *self {}
+    }
+
+    async fn find(_: &A, _: &Db<A::Db>, _: i64) -> Result<Option<Self>> {
+        Ok(None)
+    }
+
+    async fn membership(
+        &self,
+        _: &A,
+        _: &Db<A::Db>,
+        _: &A::User,
+        _: EffectKind,
+    ) -> Result<Option<()>> {
+        match *self {}
+    }
+}
+
+pub(crate) type TenantKey<A> = <<A as App>::Tenant as Tenant<A>>::Key;
+pub(crate) type Membership<A> = <<A as App>::Tenant as Tenant<A>>::Membership;
+
+/// The tenant's route parameter, in an app that has tenants.
+pub(crate) fn parameter<A: App>() -> Option<&'static str> {
+    (TypeId::of::<A::Tenant>() != TypeId::of::<NoTenant>())
+        .then_some(<A::Tenant as Tenant<A>>::NAME)
+}

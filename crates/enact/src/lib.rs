@@ -1,0 +1,103 @@
+//! Declare an operation once, as an [`Action`], and serve it as an HTTP route, a command and an MCP
+//! tool, all through one pipeline of checks.
+//!
+//! | To | See |
+//! |---|---|
+//! | describe the app, its people and its tenants | [`App`], [`Tenant`] |
+//! | write an action | [`Action`], [`Declare`], [`Cx`], [`Refusal`] |
+//! | name rows in an input | [`Id`], [`Record`], [`Source`] |
+//! | put it together | [`Actions`], [`Builder`], [`Database`] |
+//! | serve it | [`http`], [`mcp`], [`cli`] |
+//! | test it | [`testing`] |
+//!
+//! # Features
+//!
+//! | Feature | Gives | Default |
+//! |---|---|---|
+//! | `sqlite` | SQLite, built in | yes |
+//! | `http` | routes for axum | yes |
+//! | `mcp` | the MCP server; needs `http` | yes |
+//! | `cli` | commands for clap | yes |
+//! | `testing` | the testing kit | no |
+
+#![warn(missing_debug_implementations)]
+#![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
+// The core holds what any door needs, so a build without some door leaves parts of it unused.
+#![cfg_attr(not(all(feature = "sqlite", feature = "mcp", feature = "cli")), allow(dead_code))]
+
+// From the lowest layer up. A layer uses only those above it in this list.
+mod words;
+
+mod schema;
+
+mod storage;
+
+mod kernel;
+
+#[cfg(feature = "cli")]
+pub mod cli;
+#[cfg(feature = "http")]
+pub mod http;
+#[cfg(feature = "mcp")]
+pub mod mcp;
+
+#[cfg(feature = "testing")]
+pub mod testing;
+mod tools;
+
+// What puts the layers together.
+mod actions;
+mod builder;
+mod plan;
+
+#[cfg(feature = "http")]
+pub use axum;
+#[cfg(feature = "cli")]
+pub use clap;
+pub use {chrono, schemars, sea_query, serde, serde_json, sqlx, uuid};
+
+pub use crate::actions::Actions;
+pub use crate::builder::Builder;
+pub use crate::kernel::action::{Action, FromModel, Output};
+pub use crate::kernel::app::App;
+pub use crate::kernel::caller::{Caller, CallerKind};
+pub use crate::kernel::catalog::finding::Finding;
+pub use crate::kernel::cx::Cx;
+pub use crate::kernel::declare::Declare;
+pub use crate::kernel::effect::{
+    Destructive, Effect, EffectKind, External, InToolset, OnMcp, Read, RunsIn, Write, Writes,
+};
+pub use crate::kernel::event::{Event, EventStatus};
+pub use crate::kernel::facts::Facts;
+pub use crate::kernel::grants::{Grants, UnknownAbility};
+pub use crate::kernel::id::{Id, Record};
+pub use crate::kernel::rule::Rule;
+pub use crate::kernel::surface::Surface;
+pub use crate::kernel::tenant::{NoTenant, Tenant};
+pub use crate::kernel::tokens::{NewToken, Token, Tokens};
+pub use crate::schema::clearable::Clearable;
+pub use crate::schema::upload::Upload;
+pub use crate::storage::database::Database;
+pub use crate::storage::db::Db;
+pub use crate::storage::engine::Engine;
+pub use crate::storage::key::Key;
+pub use crate::storage::source::Source;
+pub use crate::words::app_key::AppKey;
+pub use crate::words::call_error::{CallError, CallErrorKind};
+pub use crate::words::environment::Environment;
+pub use crate::words::error::{Error, Result, allow_if};
+pub use crate::words::limits::Limits;
+pub use crate::words::locale::{InvalidLocale, Locale};
+pub use crate::words::refusal::Refusal;
+pub use crate::words::sentence::Sentence;
+pub use crate::words::setup_error::SetupError;
+pub use crate::words::violation::Violation;
+
+/// What a file that declares an app or an action needs.
+pub mod prelude {
+    pub use crate::{
+        Action, Actions, App, Clearable, Cx, Database, Db, Declare, Destructive, Error, External,
+        Id, NoTenant, Read, Record, Refusal, Result, Rule, Sentence, Source, Tenant, Upload, Write,
+        Writes, allow_if,
+    };
+}

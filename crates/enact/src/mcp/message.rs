@@ -1,0 +1,170 @@
+//! One JSON-RPC message, and the protocol generation that it speaks.
+
+use std::borrow::Cow;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use http::HeaderMap;
+use rmcp::model::{ErrorData, ProtocolVersion};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+/// Newest first.
+pub(super) const VERSIONS: [ProtocolVersion; 3] =
+    [ProtocolVersion::V_2026_07_28, ProtocolVersion::V_2025_11_25, ProtocolVersion::V_2025_06_18];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Generation {
+    /// Up to 2025-11-25: the client says who it is once, in `initialize`.
+    Initializing,
+    /// From 2026-07-28: each request says so itself, and repeats its method in a header.
+    Stateless,
+}
+
+/// Whatever may be deep or large is kept as text until the step that has limits for it.
+#[derive(Deserialize)]
+pub(super) struct Message<'a> {
+    #[serde(borrow)]
+    jsonrpc: Cow<'a, str>,
+    #[serde(borrow, default, deserialize_with = "even_if_null")]
+    pub(super) id: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub(super) method: Option<Cow<'a, str>>,
+    #[serde(borrow)]
+    params: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Params<'a> {
+    pub(super) name: Option<String>,
+    #[serde(borrow)]
+    pub(super) arguments: Option<&'a RawValue>,
+    pub(super) cursor: Option<String>,
+    pub(super) protocol_version: Option<ProtocolVersion>,
+    #[serde(borrow, rename = "_meta")]
+    meta: Option<Meta<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Meta<'a> {
+    #[serde(rename = "io.modelcontextprotocol/protocolVersion")]
+    version: Option<ProtocolVersion>,
+    #[serde(borrow, rename = "io.modelcontextprotocol/clientCapabilities")]
+    capabilities: Option<&'a RawValue>,
+}
+
+impl<'a> Message<'a> {
+    /// `text` is known to be JSON.
+    pub(super) fn read(text: &'a str) -> Result<Self, ErrorData> {
+        let is_an_id = |id: &RawValue| {
+            id.get().starts_with(|c: char| c == '"' || c == '-' || c.is_ascii_digit())
+        };
+        let message = serde_json::from_str::<Self>(text).ok().filter(|_| is_an_object(text));
+        message.filter(|it| it.jsonrpc == "2.0" && it.id.is_none_or(is_an_id)).ok_or_else(|| {
+            ErrorData::invalid_request(
+                "The body must be one JSON-RPC 2.0 message. Batches are not accepted.",
+                None,
+            )
+        })
+    }
+
+    pub(super) fn params(&self) -> Result<Params<'a>, ErrorData> {
+        let Some(params) = self.params.map(RawValue::get) else { return Ok(Params::default()) };
+        let read = serde_json::from_str(params).ok().filter(|_| is_an_object(params));
+        read.ok_or_else(|| {
+            ErrorData::invalid_params(
+                "`params` is not an object with members of the right types.",
+                None,
+            )
+        })
+    }
+}
+
+impl Generation {
+    /// The generation of a request, if its headers and its body agree.
+    pub(super) fn of(
+        method: &str,
+        params: &Params<'_>,
+        headers: &HeaderMap,
+    ) -> Result<Self, ErrorData> {
+        if method == "initialize" {
+            return Ok(Self::Initializing);
+        }
+        let in_header = sole_header(headers, "MCP-Protocol-Version")?;
+        let in_body = params.meta.as_ref().and_then(|meta| meta.version.as_ref());
+        if in_body.is_some_and(|version| in_header != Some(version.as_str())) {
+            return Err(mismatch("MCP-Protocol-Version"));
+        }
+        let version = match in_header {
+            // Clients from before the header was defined send none.
+            None => ProtocolVersion::LATEST_WITH_INITIALIZE,
+            Some(asked) => VERSIONS
+                .into_iter()
+                .find(|known| known.as_str() == asked)
+                .ok_or_else(|| unsupported(asked))?,
+        };
+        if version.has_initialize() && method != "server/discover" {
+            return Ok(Self::Initializing);
+        }
+        let capabilities = params.meta.as_ref().and_then(|meta| meta.capabilities);
+        if in_body.is_none() || !capabilities.is_some_and(|it| is_an_object(it.get())) {
+            let missing = "`_meta` must hold io.modelcontextprotocol/protocolVersion and \
+                           io.modelcontextprotocol/clientCapabilities.";
+            return Err(ErrorData::invalid_params(missing, None));
+        }
+        // A gateway may route or authorise by these headers, so they must say what the body does.
+        if sole_header(headers, "Mcp-Method")? != Some(method) {
+            return Err(mismatch("Mcp-Method"));
+        }
+        if method == "tools/call"
+            && sole_header(headers, "Mcp-Name")?.and_then(decoded) != params.name
+        {
+            return Err(mismatch("Mcp-Name"));
+        }
+        Ok(Self::Stateless)
+    }
+}
+
+fn sole_header<'h>(headers: &'h HeaderMap, name: &str) -> Result<Option<&'h str>, ErrorData> {
+    let mut values = headers.get_all(name).iter();
+    match (values.next().map(|value| value.to_str()), values.next()) {
+        (Some(Err(_)), _) | (_, Some(_)) => Err(mismatch(name)),
+        (value, None) => Ok(value.and_then(Result::ok)),
+    }
+}
+
+/// A header's value, which the protocol lets a client wrap as `=?base64?…?=`.
+fn decoded(value: &str) -> Option<String> {
+    match value.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {
+        Some(wrapped) => String::from_utf8(BASE64_STANDARD.decode(wrapped).ok()?).ok(),
+        None => Some(value.to_owned()),
+    }
+}
+
+fn mismatch(header: &str) -> ErrorData {
+    ErrorData::header_mismatch(
+        format!("The {header} header must come once, and agree with the body."),
+        None,
+    )
+}
+
+fn unsupported(asked: &str) -> ErrorData {
+    let data = serde_json::json!({ "requested": asked, "supported": VERSIONS });
+    ErrorData::new(
+        rmcp::model::ErrorCode::UNSUPPORTED_PROTOCOL_VERSION,
+        "Unsupported protocol version",
+        Some(data),
+    )
+}
+
+/// serde reads a struct from an array too.
+fn is_an_object(json: &str) -> bool {
+    json.trim_start().starts_with('{')
+}
+
+fn even_if_null<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<&'de RawValue>, D::Error> {
+    Deserialize::deserialize(deserializer).map(Some)
+}

@@ -1,0 +1,71 @@
+//! Actions as MCP tools, over stateless Streamable HTTP.
+//!
+//! The server speaks protocol 2026-07-28, and 2025-11-25 and 2025-06-18 for clients that still
+//! `initialize`. It takes a bearer token and never a session. `/mcp` serves account-level actions,
+//! and `/mcp/t/{tenant}` tenant-scoped ones.
+
+mod budget;
+mod hosts;
+mod message;
+mod methods;
+mod settings;
+mod tools;
+mod transport;
+
+use std::sync::Arc;
+
+use axum::Router;
+
+use self::budget::Budget;
+use self::hosts::Hosts;
+pub use self::settings::Mcp;
+use self::tools::Tools;
+use crate::actions::Actions;
+use crate::builder::Builder;
+use crate::http::Http;
+use crate::kernel::app::App;
+use crate::kernel::runtime::Runtime;
+use crate::words::setup_error::SetupError;
+
+/// The MCP door.
+pub(crate) struct Server<A: App> {
+    runtime: Arc<Runtime<A>>,
+    settings: Mcp,
+    hosts: Hosts,
+    budget: Budget,
+    tools: Tools,
+}
+
+impl<A: App> Server<A> {
+    pub(crate) fn new(
+        runtime: Arc<Runtime<A>>,
+        settings: Mcp,
+        http: &Http,
+    ) -> Result<Self, SetupError> {
+        let tools = Tools::describe(&runtime.catalog)
+            .map_err(|error| SetupError::new(error.to_string()))?;
+        Ok(Self {
+            hosts: Hosts::new(&settings, http),
+            budget: Budget::new(settings.budget),
+            tools,
+            settings,
+            runtime,
+        })
+    }
+}
+
+impl<A: App> Builder<A> {
+    /// The settings of the MCP door.
+    pub fn mcp(self, mcp: Mcp) -> Self {
+        Self { mcp, ..self }
+    }
+}
+
+impl<A: App> Actions<A> {
+    /// The MCP server's routes, to merge or nest in the app's router.
+    ///
+    /// They take every method, so axum panics at start-up if the app has a route on the same path.
+    pub fn mcp<S: Clone + Send + Sync + 'static>(&self) -> Router<S> {
+        transport::router(&self.mcp).with_state(())
+    }
+}

@@ -1,0 +1,117 @@
+//! A builder, checked: all that `check` and `list` need, and all but the key that a start needs.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::actions::Actions;
+use crate::builder::Builder;
+use crate::kernel::app::App;
+use crate::kernel::catalog::finding::{Finding, Severity};
+use crate::kernel::catalog::{Catalog, Policy};
+use crate::kernel::runtime::Runtime;
+use crate::words::app_key::AppKey;
+use crate::words::environment::Environment;
+use crate::words::lines::Lines;
+use crate::words::setup_error::SetupError;
+
+pub(crate) struct Plan<A: App> {
+    pub(crate) runtime: Runtime<A>,
+    pub(crate) findings: Vec<Finding>,
+    pub(crate) environment: Environment,
+    pub(crate) key: Option<AppKey>,
+    pub(crate) snapshot: PathBuf,
+    #[cfg(feature = "http")]
+    pub(crate) http: crate::http::Http,
+    #[cfg(feature = "http")]
+    mounts: Vec<crate::http::Mount>,
+    #[cfg(feature = "mcp")]
+    pub(crate) mcp: crate::mcp::Mcp,
+}
+
+impl<A: App> Plan<A> {
+    pub(crate) fn of(builder: Builder<A>) -> Self {
+        let (lines, mut mistakes) = Lines::load(&builder.lines, &builder.default_locale);
+        let environment =
+            builder.environment.map_or_else(Environment::from_env, Ok).unwrap_or_else(|mistake| {
+                mistakes.push(mistake.to_string());
+                Environment::Production
+            });
+        let mut policy = Policy {
+            switches: builder.switches,
+            forbidden: builder.forbidden,
+            mounts: Vec::new(),
+            prefixes: Default::default(),
+        };
+        policy.switches.routes &= cfg!(feature = "http");
+        policy.switches.mcp &= cfg!(feature = "mcp");
+        #[cfg(feature = "http")]
+        {
+            policy.mounts =
+                builder.mounts.iter().map(|mount| (mount.action, mount.path.clone())).collect();
+            policy.prefixes = builder.http.prefixes::<A>();
+            mistakes.extend(builder.http.mistakes::<A>(&builder.mounts));
+        }
+        #[cfg(feature = "mcp")]
+        mistakes.extend(builder.mcp.mistakes());
+
+        let (catalog, mut findings) = Catalog::new(builder.drafts, &policy);
+        findings.extend(mistakes.into_iter().map(|mistake| Finding::new(Severity::Fatal, mistake)));
+        let runtime = Runtime {
+            app: builder.app,
+            database: builder.database,
+            catalog,
+            lines: Arc::new(lines),
+            limits: builder.limits,
+            listeners: builder.listeners,
+            mappings: builder.mappings,
+            clock: builder.clock,
+            tasks: Default::default(),
+            tokens_in_use: Default::default(),
+            #[cfg(feature = "testing")]
+            fakes: builder.fakes,
+        };
+        Self {
+            runtime,
+            findings,
+            environment,
+            key: builder.key,
+            snapshot: builder.snapshot,
+            #[cfg(feature = "http")]
+            http: builder.http,
+            #[cfg(feature = "http")]
+            mounts: builder.mounts,
+            #[cfg(feature = "mcp")]
+            mcp: builder.mcp,
+        }
+    }
+
+    /// Every finding that stops start-up, as one error.
+    pub(crate) fn is_sound(&self) -> Result<(), SetupError> {
+        let fatal = self.findings.iter().filter(|finding| finding.stops_start_up(self.environment));
+        let fatal: Vec<String> = fatal.map(ToString::to_string).collect();
+        if fatal.is_empty() {
+            Ok(())
+        } else {
+            Err(SetupError::new(format!("the app cannot start.\n{}", fatal.join("\n"))))
+        }
+    }
+
+    pub(crate) fn start(self) -> Result<Actions<A>, SetupError> {
+        self.is_sound()?;
+        for finding in
+            self.findings.iter().filter(|finding| finding.severity() == Severity::Closing)
+        {
+            tracing::error!(target: "enact", %finding, "an action is closed to models");
+        }
+        #[cfg_attr(not(feature = "http"), allow(unused_variables))]
+        let key = self.key.map_or_else(|| AppKey::from_env(self.environment), Ok)?;
+        let runtime = Arc::new(self.runtime);
+        Ok(Actions {
+            #[cfg(feature = "mcp")]
+            mcp: Arc::new(crate::mcp::Server::new(runtime.clone(), self.mcp, &self.http)?),
+            #[cfg(feature = "http")]
+            web: Arc::new(crate::http::Web::new(runtime.clone(), self.http, self.mounts, &key)?),
+            runtime,
+        })
+    }
+}

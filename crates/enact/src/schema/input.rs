@@ -1,0 +1,163 @@
+//! An input on its way from a door to an action's type: steps 6 and 7 of the pipeline.
+
+use std::borrow::Cow;
+
+use jsonschema::Validator;
+use schemars::JsonSchema;
+use schemars::generate::Contract;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use serde_path_to_error::Segment;
+
+use super::cut::{Cutter, Dialect};
+use super::shape::Shape;
+use super::upload::{self, Upload};
+use super::validate::{self, Fault};
+use super::{Object, tidy};
+use crate::words::call_error::Stop;
+use crate::words::limits::Limits;
+use crate::words::sentence::Sentence;
+use crate::words::violation::Flaw;
+
+/// What a caller sent, not yet held against any schema.
+pub(crate) struct Input {
+    pub(crate) fields: Object,
+    pub(crate) dialect: Dialect,
+    pub(crate) uploads: Vec<Upload>,
+}
+
+impl Input {
+    pub(crate) fn new(fields: Object, dialect: Dialect) -> Self {
+        Self { fields, dialect, uploads: Vec::new() }
+    }
+}
+
+/// An input that has been cut, coerced and validated.
+pub(crate) struct Valid {
+    value: Value,
+    uploads: Vec<Upload>,
+}
+
+pub(crate) struct InputSchema {
+    pub(crate) description: Option<String>,
+    /// The schema as it is advertised, which is also the one that validates.
+    pub(crate) advertised: Object,
+    pub(crate) shape: Shape,
+    validator: Validator,
+    /// A unit struct takes `{}` like any empty input, though serde reads it from null.
+    unit: bool,
+}
+
+impl InputSchema {
+    /// The schema of `T` with the fields `also_required`, or why there can be none.
+    pub(crate) fn of<T: JsonSchema>(also_required: &[String]) -> Result<Self, String> {
+        Self::from_derived(tidy::derive::<T>(Contract::Deserialize).to_value(), also_required)
+    }
+
+    fn from_derived(derived: Value, also_required: &[String]) -> Result<Self, String> {
+        let mut root = tidy::tidy(derived, &Contract::Deserialize, "")?;
+        let unit = tidy::type_of(&root) == Some("null");
+        if !unit && tidy::type_of(&root) != Some("object") {
+            return Err(
+                "the input is not a struct with named fields, and clients need one object at \
+                        the root. Move the enum or value into a field."
+                    .to_owned(),
+            );
+        }
+        let description = ["title", "description"]
+            .into_iter()
+            .filter_map(|keyword| Some(root.shift_remove(keyword)?.as_str()?.to_owned()))
+            .reduce(|title, rest| format!("{title}\n\n{rest}"));
+        root.insert("type".into(), "object".into());
+        root.entry("properties").or_insert_with(|| json!({}));
+        for name in also_required {
+            require(&mut root, name)?;
+        }
+        let shape = Shape::of(&root, "")?;
+        let advertised = tidy::publish(root);
+        Ok(Self {
+            description,
+            validator: validate::compile(&advertised)?,
+            advertised,
+            shape,
+            unit,
+        })
+    }
+
+    /// Lays `fixed` over the input, then cuts, coerces, normalises and validates it.
+    pub(crate) fn admit(
+        &self,
+        input: Input,
+        fixed: &[(String, String)],
+        normalize: fn(&mut Object),
+        limits: &Limits,
+    ) -> Result<Valid, Stop> {
+        let Input { mut fields, dialect, uploads } = input;
+        for (name, value) in fixed {
+            match self.shape.declares(name) {
+                true => fields.insert(name.clone(), value.as_str().into()),
+                false => fields.shift_remove(name),
+            };
+        }
+        let mut value = Value::Object(fields);
+        let mut cutter = Cutter::new(dialect, limits, uploads.len());
+        cutter.cut_root(&self.shape, &mut value).map_err(Stop::Unreadable)?;
+        if let Value::Object(fields) = &mut value {
+            normalize(fields);
+        }
+        let mut faults = cutter.faults;
+        faults.extend(validate::faults(&self.validator, &value, cutter.values));
+        if !faults.is_empty() {
+            let flaws = faults.into_iter().take(limits.violations);
+            let flaws =
+                flaws.map(|Fault { path, rule, sentence }| self.flaw(&path, rule, sentence));
+            return Err(Stop::Invalid(flaws.collect()));
+        }
+        Ok(Valid { value: if self.unit { Value::Null } else { value }, uploads })
+    }
+
+    /// The Rust value of a valid input. One that the type cannot hold is invalid.
+    pub(crate) fn deserialize<T: DeserializeOwned>(&self, valid: Valid) -> Result<T, Stop> {
+        upload::lend(valid.uploads, || serde_path_to_error::deserialize(valid.value)).map_err(
+            |error| {
+                let path: Vec<String> = (error.path().iter())
+                    .filter(|segment| !matches!(segment, Segment::Unknown))
+                    .map(|segment| match segment {
+                        Segment::Seq { index } => index.to_string(),
+                        named => named.to_string(),
+                    })
+                    .collect();
+                // serde's own message quotes the value, so it goes nowhere.
+                Stop::Invalid(vec![self.flaw(
+                    &path,
+                    "range".into(),
+                    Sentence::line("enact-field-range"),
+                )])
+            },
+        )
+    }
+
+    pub(crate) fn flaw(
+        &self,
+        path: &[String],
+        rule: Cow<'static, str>,
+        sentence: Sentence,
+    ) -> Flaw {
+        let declared_field = self.shape.declared_path(path);
+        Flaw { field: path.join("."), declared_field, rule, sentence, models_may_read: false }
+    }
+}
+
+fn require(root: &mut Object, name: &str) -> Result<(), String> {
+    if root.get("properties").and_then(|fields| fields.get(name)).is_none() {
+        return Err(format!(
+            "`require_from_models` names `{name}`, which is not one of its fields."
+        ));
+    }
+    if !tidy::is_required(root, name)
+        && let Value::Array(names) = root.entry("required").or_insert_with(|| json!([]))
+    {
+        names.push(name.into());
+    }
+    Ok(())
+}

@@ -1,0 +1,24 @@
+//! One schema for each input: it cuts, coerces, validates, and is what models are offered.
+
+pub(crate) mod clearable;
+mod coerce;
+mod cut;
+pub(crate) mod input;
+pub(crate) mod json;
+pub(crate) mod output;
+pub(crate) mod pairs;
+pub(crate) mod shape;
+mod tidy;
+pub(crate) mod upload;
+mod validate;
+
+pub(crate) use cut::Dialect;
+
+/// Keywords by which Enact's field types mark their schemas. They are never advertised.
+pub(crate) mod mark {
+    pub(crate) const ID: &str = "x-enact-id";
+    pub(crate) const FILE: &str = "x-enact-file";
+    pub(crate) const CLEARABLE: &str = "x-enact-clearable";
+}
+
+type Object = serde_json::Map<String, serde_json::Value>;

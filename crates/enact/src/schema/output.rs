@@ -1,0 +1,65 @@
+//! What is known of an output from its type.
+
+use schemars::generate::Contract;
+use schemars::transform::{RecursiveTransform, Transform};
+use schemars::{JsonSchema, Schema};
+use serde_json::{Value, json};
+
+use super::{Object, tidy};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum OutputForm {
+    /// `()`, which is sent as `{}`.
+    Nothing,
+    Object,
+    /// Anything else. Where a protocol needs an object, it stands under the key `result`.
+    Other,
+}
+
+#[derive(Debug)]
+pub struct OutputSchema {
+    pub(crate) form: OutputForm,
+    /// The schema with an object at its root. A recursive type has none.
+    pub(crate) advertised: Option<Object>,
+    /// Every declared key, at every depth.
+    pub(crate) keys: Vec<String>,
+    /// Part of it is a `Value` or an open map, which the type no longer bounds.
+    pub(crate) untyped: bool,
+}
+
+impl OutputSchema {
+    pub(crate) fn of<T: JsonSchema>() -> Self {
+        Self::from_derived(tidy::derive::<T>(Contract::Serialize))
+    }
+
+    fn from_derived(mut derived: Schema) -> Self {
+        let (mut keys, mut untyped) = (Vec::new(), false);
+        RecursiveTransform(|schema: &mut Schema| {
+            let fields = schema.get("properties").and_then(Value::as_object);
+            keys.extend(fields.into_iter().flat_map(|fields| fields.keys().cloned()));
+            untyped |= schema.as_bool() == Some(true)
+                || schema.as_object().is_some_and(tidy::is_any)
+                || schema.get("additionalProperties").is_some_and(|rest| *rest != false);
+        })
+        .transform(&mut derived);
+        let form = match derived.as_object().and_then(tidy::type_of) {
+            Some("null") => OutputForm::Nothing,
+            Some("object") => OutputForm::Object,
+            _ => OutputForm::Other,
+        };
+        let advertised =
+            tidy::tidy(derived.to_value(), &Contract::Serialize, "").ok().map(|schema| {
+                let mut root = tidy::into_object(match form {
+                    OutputForm::Nothing => json!({}),
+                    OutputForm::Object => schema.into(),
+                    OutputForm::Other => {
+                        json!({ "properties": { "result": schema }, "required": ["result"] })
+                    }
+                });
+                root.insert("type".into(), "object".into());
+                root.entry("properties").or_insert_with(|| json!({}));
+                tidy::publish(root)
+            });
+        Self { form, advertised, keys, untyped }
+    }
+}

@@ -1,0 +1,242 @@
+//! A tidy schema as a tree that is quick to walk.
+
+use jsonschema::Validator;
+use serde_json::Value;
+
+use super::tidy::{self, type_of};
+use super::{Object, mark, validate};
+use crate::words::key_pattern::words_of;
+
+pub(crate) struct Shape {
+    pub(super) kind: Kind,
+    pub(super) nullable: bool,
+    pub(super) clearable: bool,
+    pub(super) typed_id: bool,
+}
+
+pub(super) enum Kind {
+    Any,
+    Boolean,
+    Integer,
+    Number { single_precision: bool },
+    Text { password: bool },
+    File,
+    List { leading: Vec<Shape>, rest: Box<Shape>, max: Option<usize> },
+    Object { fields: Vec<Field>, rest: Option<Box<Shape>> },
+    Union(Vec<Branch>),
+}
+
+pub(super) struct Field {
+    pub(super) name: String,
+    pub(super) shape: Shape,
+    pub(super) required: bool,
+}
+
+pub(super) struct Branch {
+    pub(super) shape: Shape,
+    pub(super) validator: Validator,
+    pub(super) tag: Option<Tag>,
+}
+
+/// How an object says which variant of an enum it is.
+pub(super) enum Tag {
+    /// `{"type": "circle", …}`
+    Field(String, Value),
+    /// `{"circle": …}`
+    Wrapper(String),
+}
+
+/// A key that a schema declares, at any depth.
+pub(crate) struct DeclaredKey<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) path: String,
+    /// It holds an `Id<T>`, or a list of them.
+    pub(crate) typed_id: bool,
+    pub(crate) file: bool,
+}
+
+impl Shape {
+    /// The shape of the tidy `node`, which stands under the key `key`.
+    pub(super) fn of(node: &Object, key: &str) -> Result<Self, String> {
+        let clearable = node.contains_key(mark::CLEARABLE);
+        let Some(Value::Array(options)) = node.get("anyOf") else {
+            let kind = Kind::of(node, key)?;
+            let nullable = matches!(kind, Kind::Any);
+            return Ok(Self { kind, nullable, clearable, typed_id: node.contains_key(mark::ID) });
+        };
+        let (nulls, options): (Vec<_>, Vec<_>) = (options.iter().filter_map(Value::as_object))
+            .partition(|option| type_of(option) == Some("null"));
+        let nullable = !nulls.is_empty();
+        if let [only] = options.as_slice() {
+            return Ok(Self { nullable, clearable, ..Self::of(only, key)? });
+        }
+        let branches = options.iter().map(|option| Branch::of(option, key));
+        let kind = Kind::Union(branches.collect::<Result<_, _>>()?);
+        Ok(Self { kind, nullable, clearable, typed_id: false })
+    }
+
+    /// Whether the input has a top-level field of this name.
+    pub(crate) fn declares(&self, name: &str) -> bool {
+        matches!(&self.kind, Kind::Object { fields, .. } if fields.iter().any(|it| it.name == name))
+    }
+
+    /// Every declared key, at every depth.
+    pub(crate) fn keys(&self) -> Vec<DeclaredKey<'_>> {
+        let mut keys = Vec::new();
+        self.gather_keys("", &mut keys);
+        keys
+    }
+
+    /// `path` in dotted form, with `*` in place of each key that the schema does not declare.
+    pub(crate) fn declared_path(&self, path: &[String]) -> String {
+        let mut here = vec![self];
+        let masked = path.iter().map(|step| {
+            let next: Vec<_> = here.iter().flat_map(|shape| shape.children(step)).collect();
+            here = next.iter().map(|(shape, _)| *shape).collect();
+            if next.iter().any(|(_, declared)| *declared) { step.as_str() } else { "*" }
+        });
+        masked.collect::<Vec<_>>().join(".")
+    }
+
+    /// The first key in `value` that the cut would drop, and the keys declared in its place.
+    pub(crate) fn unknown_key(&self, value: &Value) -> Option<(String, Vec<&str>)> {
+        let entries: Vec<(String, &Value)> = match value {
+            Value::Object(entries) => entries.iter().map(|(key, it)| (key.clone(), it)).collect(),
+            Value::Array(items) => (0..).map(|index: usize| index.to_string()).zip(items).collect(),
+            _ => return None,
+        };
+        entries.into_iter().find_map(|(key, value)| {
+            let children = self.children(&key);
+            if children.is_empty() {
+                return Some((key, self.field_names()?));
+            }
+            let mut unknown = children.iter().map(|(shape, _)| shape.unknown_key(value));
+            let (below, names) = unknown.try_fold(None, |_, found| found.map(Some))??;
+            Some((format!("{key}.{below}"), names))
+        })
+    }
+
+    /// The shapes that `step` can lead to, each with whether the schema itself names that step.
+    fn children(&self, step: &str) -> Vec<(&Shape, bool)> {
+        match &self.kind {
+            Kind::Object { fields, rest } => match fields.iter().find(|field| field.name == step) {
+                Some(field) => vec![(&field.shape, true)],
+                None => rest.iter().map(|rest| (&**rest, false)).collect(),
+            },
+            Kind::List { leading, rest, .. } => (step.parse::<usize>().iter())
+                .map(|index| (leading.get(*index).unwrap_or(rest), true))
+                .collect(),
+            Kind::Union(branches) => {
+                branches.iter().flat_map(|it| it.shape.children(step)).collect()
+            }
+            Kind::Any => vec![(self, false)],
+            _ => Vec::new(),
+        }
+    }
+
+    fn field_names(&self) -> Option<Vec<&str>> {
+        match &self.kind {
+            Kind::Object { fields, .. } => Some(fields.iter().map(|it| it.name.as_str()).collect()),
+            Kind::Union(branches) => branches
+                .iter()
+                .filter_map(|it| it.shape.field_names())
+                .reduce(|a, b| [a, b].concat()),
+            _ => None,
+        }
+    }
+
+    /// The shapes inside this one that stand under no declared key.
+    fn unnamed_parts(&self) -> Vec<&Shape> {
+        match &self.kind {
+            Kind::List { leading, rest, .. } => leading.iter().chain([&**rest]).collect(),
+            Kind::Object { rest, .. } => rest.as_deref().into_iter().collect(),
+            Kind::Union(branches) => branches.iter().map(|branch| &branch.shape).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    fn holds(&self, test: fn(&Shape) -> bool) -> bool {
+        test(self) || self.unnamed_parts().into_iter().any(|part| part.holds(test))
+    }
+
+    fn gather_keys<'a>(&'a self, above: &str, keys: &mut Vec<DeclaredKey<'a>>) {
+        if let Kind::Object { fields, .. } = &self.kind {
+            for Field { name, shape, .. } in fields {
+                let path = format!("{above}{name}");
+                shape.gather_keys(&format!("{path}."), keys);
+                let typed_id = shape.holds(|shape| shape.typed_id);
+                let file = shape.holds(|shape| matches!(shape.kind, Kind::File));
+                keys.push(DeclaredKey { name, path, typed_id, file });
+            }
+        }
+        self.unnamed_parts().into_iter().for_each(|part| part.gather_keys(above, keys));
+    }
+}
+
+impl Kind {
+    fn of(node: &Object, key: &str) -> Result<Self, String> {
+        let format = node.get("format").and_then(Value::as_str);
+        let shape = |schema: &Value, key: &str| Shape::of(&tidy::into_object(schema.clone()), key);
+        Ok(match type_of(node) {
+            _ if node.contains_key(mark::FILE) => Self::File,
+            Some("boolean") => Self::Boolean,
+            Some("integer") => Self::Integer,
+            Some("number") => Self::Number { single_precision: format == Some("float") },
+            Some("string") => Self::Text {
+                password: format == Some("password") || words_of(key).contains("password"),
+            },
+            Some("array") => Self::List {
+                leading: (node.get("prefixItems").and_then(Value::as_array).into_iter().flatten())
+                    .map(|item| shape(item, key))
+                    .collect::<Result<_, _>>()?,
+                rest: Box::new(shape(node.get("items").unwrap_or(&Value::Null), key)?),
+                max: node
+                    .get("maxItems")
+                    .and_then(Value::as_u64)
+                    .and_then(|max| max.try_into().ok()),
+            },
+            Some("object") => {
+                let entries =
+                    |keyword| node.get(keyword).and_then(Value::as_object).into_iter().flatten();
+                let fields = entries("properties").map(|(name, field)| {
+                    let required = tidy::is_required(node, name);
+                    Ok(Field { name: name.clone(), shape: shape(field, name)?, required })
+                });
+                let rest = (node.get("additionalProperties").filter(|rest| **rest != false))
+                    .or_else(|| entries("patternProperties").map(|(_, rest)| rest).next());
+                Self::Object {
+                    fields: fields.collect::<Result<_, String>>()?,
+                    rest: rest.map(|rest| shape(rest, key)).transpose()?.map(Box::new),
+                }
+            }
+            _ => Self::Any,
+        })
+    }
+}
+
+impl Branch {
+    fn of(node: &Object, key: &str) -> Result<Self, String> {
+        let validator = validate::compile(&tidy::publish(node.clone()))?;
+        Ok(Self { shape: Shape::of(node, key)?, validator, tag: Tag::of(node) })
+    }
+}
+
+impl Tag {
+    fn of(node: &Object) -> Option<Self> {
+        let fields = node.get("properties")?.as_object()?;
+        let mut required = fields.iter().filter(|(name, _)| tidy::is_required(node, name));
+        let constant = (required.clone())
+            .find_map(|(name, field)| Some(Self::Field(name.clone(), field.get("const")?.clone())));
+        let closed = fields.len() == 1 && node.get("additionalProperties") == Some(&false.into());
+        constant.or_else(|| {
+            required.next().filter(|_| closed).map(|(name, _)| Self::Wrapper(name.clone()))
+        })
+    }
+
+    pub(super) fn is_on(&self, value: &Value) -> bool {
+        match self {
+            Self::Field(name, tag) => value.get(name) == Some(tag),
+            Self::Wrapper(name) => value.get(name).is_some_and(|inner| !inner.is_null()),
+        }
+    }
+}

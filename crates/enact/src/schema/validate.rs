@@ -1,0 +1,114 @@
+//! Validation, and its errors in Enact's own sentences.
+
+use std::borrow::Cow;
+
+use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
+use jsonschema::{ValidationError, Validator};
+use serde_json::Value;
+
+use super::Object;
+use crate::words::sentence::Sentence;
+
+/// The validator gathers every error before it gives the first. Past this many values it is asked
+/// for one only, so that a huge invalid input is refused as quickly as a small one.
+const MOST_VALUES_FOR_ALL_ERRORS: usize = 5_000;
+
+/// One broken rule, at the keys and indexes that lead to it.
+pub(super) struct Fault {
+    pub(super) path: Vec<String>,
+    pub(super) rule: Cow<'static, str>,
+    pub(super) sentence: Sentence,
+}
+
+pub(super) fn compile(schema: &Object) -> Result<Validator, String> {
+    jsonschema::draft202012::options()
+        .should_validate_formats(true)
+        .build(&schema.clone().into())
+        .map_err(|error| {
+            format!("its schema is not valid ({error}). Fix its `schemars` attributes.")
+        })
+}
+
+/// What is wrong with `input`, which holds `values` values.
+pub(super) fn faults(validator: &Validator, input: &Value, values: usize) -> Vec<Fault> {
+    if validator.is_valid(input) {
+        return Vec::new();
+    }
+    let errors: Vec<_> = match values > MOST_VALUES_FOR_ALL_ERRORS {
+        true => validator.validate(input).err().into_iter().collect(),
+        false => validator.iter_errors(input).collect(),
+    };
+    errors.iter().flat_map(explain).collect()
+}
+
+fn explain(error: &ValidationError<'_>) -> Vec<Fault> {
+    let mut path = steps(error);
+    let limit = |line, limit: &dyn std::fmt::Display| Sentence::line(line).with("limit", limit);
+    let sentence = match error.kind() {
+        Kind::AnyOf { context } => match meant_branch(context, path.len()) {
+            Some(errors) => return errors.iter().flat_map(explain).collect(),
+            None => Sentence::line("enact-field-other"),
+        },
+        Kind::Required { property } => {
+            path.push(plain(property));
+            Sentence::line("enact-field-required")
+        }
+        Kind::Type { kind: TypeKind::Single(name) } => {
+            Sentence::line("enact-field-type").with("type", name)
+        }
+        Kind::MinLength { limit: n } => limit("enact-field-min-length", n),
+        Kind::MaxLength { limit: n } => limit("enact-field-max-length", n),
+        Kind::MinItems { limit: n } => limit("enact-field-min-items", n),
+        Kind::MaxItems { limit: n } => limit("enact-field-max-items", n),
+        Kind::Minimum { limit: n } => limit("enact-field-minimum", n),
+        Kind::Maximum { limit: n } => limit("enact-field-maximum", n),
+        Kind::ExclusiveMinimum { limit: n } => limit("enact-field-exclusive-minimum", n),
+        Kind::ExclusiveMaximum { limit: n } => limit("enact-field-exclusive-maximum", n),
+        Kind::UniqueItems => Sentence::line("enact-field-unique-items"),
+        Kind::Format { format } => Sentence::line("enact-field-format").with("format", format),
+        Kind::Enum { options } => one_of(options.as_array().into_iter().flatten()),
+        Kind::Constant { expected_value } => one_of([&**expected_value].into_iter()),
+        _ => Sentence::line("enact-field-other"),
+    };
+    vec![Fault { path, rule: error.kind().keyword().to_owned().into(), sentence }]
+}
+
+/// The errors of the one branch that the caller evidently meant, if there is one.
+fn meant_branch<'a>(
+    branches: &'a [Vec<ValidationError<'static>>],
+    depth: usize,
+) -> Option<&'a [ValidationError<'static>]> {
+    /// An error that rules its branch out, if it is no further below the union than its reach.
+    type Sign = fn(&ValidationError<'_>) -> bool;
+    let takes_only_null = |error: &ValidationError<'_>| {
+        matches!(error.kind(), Kind::Type { kind: TypeKind::Single(jsonschema::JsonType::Null) })
+    };
+    let wrong_type = |error: &ValidationError<'_>| matches!(error.kind(), Kind::Type { .. });
+    let wrong_variant = |error: &ValidationError<'_>| {
+        matches!(error.kind(), Kind::Constant { .. } | Kind::AdditionalProperties { .. })
+    };
+    let mut left: Vec<_> = branches.iter().collect();
+    let signs: [(Sign, usize); 3] = [(takes_only_null, 0), (wrong_type, 0), (wrong_variant, 1)];
+    for (rules_out, reach) in signs {
+        left.retain(|errors| {
+            !errors.iter().any(|it| rules_out(it) && steps(it).len() <= depth + reach)
+        });
+        if let [only] = left.as_slice() {
+            return Some(only);
+        }
+    }
+    None
+}
+
+fn steps(error: &ValidationError<'_>) -> Vec<String> {
+    error.instance_path().segments().map(|segment| segment.to_string()).collect()
+}
+
+fn one_of<'a>(options: impl Iterator<Item = &'a Value>) -> Sentence {
+    let options: Vec<String> = options.map(plain).collect();
+    Sentence::line("enact-field-enum").with("options", options.join(", "))
+}
+
+fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}

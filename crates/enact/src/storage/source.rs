@@ -1,0 +1,143 @@
+use std::fmt;
+use std::sync::Arc;
+
+use sea_query::{Expr, ExprTrait, Query, SelectStatement, Value};
+
+type Condition = Arc<dyn Fn(Value) -> Expr + Send + Sync>;
+
+/// Where a [`Record`](crate::Record) type's rows are, and which of them a call may reach.
+///
+/// It says three things: how a row belongs to a tenant, who may use a row, and what must always
+/// hold. Together they are the record's **scope**. Each condition stands in its own parentheses,
+/// so an `OR` in one can never widen another.
+///
+/// ```
+/// use enact::Source;
+/// use enact::sea_query::{Expr, ExprTrait};
+///
+/// Source::per_tenant("projects", "team_id").open_to_members();
+///
+/// Source::per_tenant("drafts", "team_id")
+///     .open_when(|user| Expr::col("author_id").eq(user).or(Expr::col("shared").eq(true)))
+///     .only(Expr::col("deleted_at").is_null());
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Source {
+    pub(crate) table: &'static str,
+    pub(crate) key_column: &'static str,
+    pub(crate) tenant_column: Option<&'static str>,
+    tenant: Option<Condition>,
+    users: Users,
+    standing: Vec<Expr>,
+}
+
+#[derive(Clone)]
+enum Users {
+    Unsaid,
+    Members,
+    When(Condition),
+}
+
+/// On whose behalf rows are looked for.
+pub(crate) enum Seeker {
+    Person(Value),
+    /// The app itself, to which no rule about people applies.
+    System,
+    Nobody,
+}
+
+impl Source {
+    /// Rows of `table` whose `column` holds the tenant's primary key.
+    pub fn per_tenant(table: &'static str, column: &'static str) -> Self {
+        let source =
+            Self::per_tenant_when(table, move |tenant| Expr::col((table, column)).eq(tenant));
+        Self { tenant_column: Some(column), ..source }
+    }
+
+    /// Rows of `table` that meet a condition on the tenant's primary key, such as a subquery on
+    /// their parent.
+    pub fn per_tenant_when(
+        table: &'static str,
+        belongs: impl Fn(Value) -> Expr + Send + Sync + 'static,
+    ) -> Self {
+        Self { tenant: Some(Arc::new(belongs)), ..Self::shared(table) }
+    }
+
+    /// Rows of `table` that belong to no tenant, as all do in an app without tenants.
+    pub fn shared(table: &'static str) -> Self {
+        let standing = Vec::new();
+        Self {
+            table,
+            key_column: "id",
+            tenant_column: None,
+            tenant: None,
+            users: Users::Unsaid,
+            standing,
+        }
+    }
+
+    /// The column of the primary key, in place of `id`.
+    pub fn keyed_by(self, key_column: &'static str) -> Self {
+        Self { key_column, ..self }
+    }
+
+    /// Everyone who may run an action may use every row in scope.
+    pub fn open_to_members(self) -> Self {
+        Self { users: Users::Members, ..self }
+    }
+
+    /// A person may use the rows whose `column` holds their primary key.
+    pub fn owned_by(self, column: &'static str) -> Self {
+        let table = self.table;
+        self.open_when(move |user| Expr::col((table, column)).eq(user))
+    }
+
+    /// A person may use the rows that meet a condition on their primary key.
+    ///
+    /// A call without a person finds no row, unless it is the System's.
+    pub fn open_when(self, may_use: impl Fn(Value) -> Expr + Send + Sync + 'static) -> Self {
+        Self { users: Users::When(Arc::new(may_use)), ..self }
+    }
+
+    /// A standing condition, such as "not deleted", without which a row does not exist for anyone.
+    pub fn only(mut self, condition: Expr) -> Self {
+        self.standing.push(condition);
+        self
+    }
+
+    pub(crate) fn is_per_tenant(&self) -> bool {
+        self.tenant.is_some()
+    }
+
+    pub(crate) fn says_who_may_use_a_row(&self) -> bool {
+        !matches!(self.users, Users::Unsaid)
+    }
+
+    pub(crate) fn column(&self, name: &'static str) -> Expr {
+        Expr::col((self.table, name))
+    }
+
+    /// A `SELECT`, with no columns yet, of the rows in scope.
+    pub(crate) fn select(&self, tenant: Option<Value>, seeker: Seeker) -> SelectStatement {
+        let never = || Expr::cust("1 = 0");
+        let tenant = self.tenant.as_ref().map(|belongs| tenant.map_or_else(never, &**belongs));
+        let user = match (&self.users, seeker) {
+            (Users::When(may_use), Seeker::Person(user)) => Some(may_use(user)),
+            (Users::When(_), Seeker::Nobody) => Some(never()),
+            _ => None,
+        };
+        let mut select = Query::select().from(self.table).take();
+        for condition in tenant.into_iter().chain(user).chain(self.standing.iter().cloned()) {
+            // A tuple of one is how SeaQuery is made to write parentheses.
+            select.and_where(Expr::tuple([condition]));
+        }
+        select
+    }
+}
+
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Source").field("table", &self.table).finish_non_exhaustive()
+    }
+}

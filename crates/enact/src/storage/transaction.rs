@@ -1,0 +1,171 @@
+//! Who begins and ends a level, and so answers for what it keeps.
+
+use std::mem;
+use std::sync::Arc;
+
+use sqlx::AssertSqlSafe;
+use tokio::sync::OwnedMutexGuard;
+
+use super::Access;
+use super::database::Database;
+use super::db::Db;
+use super::engine::Engine;
+pub(crate) use super::level::Deferred;
+use super::level::{Level, Slot, gone, send, spawn_if_running};
+
+/// A transaction, or a savepoint in one. Dropping it rolls back the whole transaction.
+pub(crate) struct Transaction<E: Engine> {
+    pub(super) level: Arc<Level<E>>,
+    parent: Option<Parent<E>>,
+}
+
+/// The enclosing level, locked until this one ends. Otherwise a sibling's rollback to its own
+/// savepoint could take this level's work with it.
+struct Parent<E: Engine> {
+    level: Arc<Level<E>>,
+    slot: OwnedMutexGuard<Slot<E>>,
+}
+
+/// The transaction that surrounds some code, which a call made there joins.
+pub(crate) struct Enclosing<E: Engine>(pub(super) Arc<Level<E>>);
+
+impl<E: Engine> Transaction<E> {
+    /// A transaction that begins with its first statement, so that an unused one costs nothing.
+    pub(crate) fn lazy(database: &Database<E>, access: Access) -> Self {
+        Self { level: Level::new(database.clone(), access, 0, Slot::NotBegun), parent: None }
+    }
+
+    /// A savepoint in `enclosing`, or else a new transaction.
+    pub(crate) async fn within(
+        enclosing: Option<&Enclosing<E>>,
+        database: &Database<E>,
+        access: Access,
+    ) -> sqlx::Result<Self> {
+        let Some(Enclosing(parent)) = enclosing else { return Ok(Self::lazy(database, access)) };
+        let mut slot = parent.lock().await?;
+        parent.open(&mut slot).await?;
+        let Slot::Open(mut open) = mem::replace(&mut *slot, Slot::Gone) else { return Err(gone()) };
+        // sqlx's own nested `begin`, dropped midway, rolls back more than its own part.
+        let depth = parent.depth + 1;
+        send(&mut open, AssertSqlSafe(format!("SAVEPOINT enact_{depth}"))).await?;
+        if (parent.access, access) == (Access::Write, Access::Read) {
+            send(&mut open, E::FORBID_WRITES).await?;
+        }
+        let level = Level::new(database.clone(), access, depth, Slot::Open(open));
+        Ok(Self { level, parent: Some(Parent { level: parent.clone(), slot }) })
+    }
+
+    pub(crate) fn db(&self) -> Db<E> {
+        Db::on(self.level.clone())
+    }
+
+    /// Whether this can still be kept: no statement has failed in it.
+    pub(crate) fn intact(&self) -> sqlx::Result<()> {
+        self.level.intact()
+    }
+
+    /// Ends with the work kept. A Read's level is rolled back all the same.
+    pub(crate) async fn keep(self) -> sqlx::Result<()> {
+        self.end(true).await
+    }
+
+    /// Ends with the work undone. If that fails, the connection is given up, which undoes it too.
+    pub(crate) async fn undo(self) {
+        self.end(false).await.ok();
+    }
+
+    async fn end(mut self, keep: bool) -> sqlx::Result<()> {
+        let ended = self.settle(keep).await;
+        let deferred = self.hand_up_deferred(!keep || ended.is_err());
+        drop(self);
+        if !deferred.is_empty() {
+            // A task of its own has none of the task-locals of the call that deferred the work.
+            tokio::spawn(run_all(deferred)).await.ok();
+        }
+        ended
+    }
+
+    async fn settle(&mut self, keep: bool) -> sqlx::Result<()> {
+        let slot = mem::replace(&mut *self.level.lock().await?, Slot::Gone);
+        let intact = self.level.intact();
+        let commit = keep && intact.is_ok() && self.level.access == Access::Write;
+        match (slot, &mut self.parent) {
+            (Slot::NotBegun, _) => {}
+            (Slot::Gone, _) => return Err(gone()),
+            (Slot::Open(open), None) if commit => open.commit().await?,
+            (Slot::Open(open), None) if self.level.access == Access::Write => {
+                open.rollback().await?
+            }
+            // Dropping it sends the rollback, and no caller needs to wait for a Read's.
+            (Slot::Open(_), None) => {}
+            (Slot::Open(mut open), Some(parent)) => {
+                let depth = self.level.depth;
+                if !commit {
+                    send(&mut open, AssertSqlSafe(format!("ROLLBACK TO SAVEPOINT enact_{depth}")))
+                        .await?;
+                }
+                send(&mut open, AssertSqlSafe(format!("RELEASE SAVEPOINT enact_{depth}"))).await?;
+                if (parent.level.access, self.level.access) == (Access::Write, Access::Read) {
+                    send(&mut open, E::ALLOW_WRITES).await?;
+                }
+                *parent.slot = Slot::Open(open);
+            }
+        }
+        intact
+    }
+
+    /// Passes the deferred work to the enclosing level, and returns what has none to wait for.
+    fn hand_up_deferred(&self, undone: bool) -> Vec<Deferred> {
+        let deferred = self.level.take_deferred(undone);
+        match &self.parent {
+            Some(parent) => parent.level.defer(deferred),
+            None => deferred,
+        }
+    }
+}
+
+impl<E: Engine> Drop for Transaction<E> {
+    fn drop(&mut self) {
+        self.level.abandon();
+        let deferred = self.hand_up_deferred(true);
+        if !deferred.is_empty() {
+            spawn_if_running(run_all(deferred));
+        }
+    }
+}
+
+impl<E: Engine> Enclosing<E> {
+    /// Runs `work` after the outermost transaction has ended.
+    pub(crate) async fn defer(&self, work: Deferred) {
+        run_all(self.0.defer(vec![work])).await;
+    }
+
+    /// Awaits a nested write. If this future is dropped first, its owner cannot know whether the
+    /// write happened, so the transaction can no longer be kept.
+    pub(crate) async fn see_through<T>(&self, nested: impl Future<Output = T>) -> T {
+        struct Spoil<'a, E: Engine>(Option<&'a Level<E>>);
+        impl<E: Engine> Drop for Spoil<'_, E> {
+            fn drop(&mut self) {
+                if let Some(level) = self.0 {
+                    level.spoil("a nested call was dropped before its end".to_owned());
+                }
+            }
+        }
+        let mut if_dropped = Spoil(Some(&*self.0));
+        let output = nested.await;
+        if_dropped.0 = None;
+        output
+    }
+}
+
+impl<E: Engine> Clone for Enclosing<E> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+async fn run_all(deferred: Vec<Deferred>) {
+    for work in deferred {
+        work.run().await;
+    }
+}

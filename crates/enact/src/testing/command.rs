@@ -1,0 +1,38 @@
+use clap::Parser;
+
+use super::TestApp;
+use crate::cli::Command;
+use crate::kernel::app::App;
+
+/// What a command printed, and how it exited.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CommandOutput {
+    /// The exit code.
+    pub code: u8,
+    /// Standard output.
+    pub stdout: String,
+    /// Standard error.
+    pub stderr: String,
+}
+
+impl<A: App> TestApp<A> {
+    /// Runs one of Enact's commands on this app, as `["run", "add-note", "text=Hi"]`, with these
+    /// bytes on standard input.
+    pub async fn command(&self, arguments: &[&str], mut stdin: &[u8]) -> CommandOutput {
+        match Command::try_parse_from(["app"].iter().chain(arguments)) {
+            Ok(command) => {
+                let printed = command.execute((self.builder)(), &mut stdin).await;
+                CommandOutput {
+                    code: printed.exit as u8,
+                    stdout: printed.stdout,
+                    stderr: printed.stderr,
+                }
+            }
+            Err(usage) if usage.use_stderr() => {
+                CommandOutput { code: 2, stdout: String::new(), stderr: usage.to_string() }
+            }
+            Err(help) => CommandOutput { code: 0, stdout: help.to_string(), stderr: String::new() },
+        }
+    }
+}

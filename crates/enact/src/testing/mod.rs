@@ -1,0 +1,146 @@
+//! A kit for an app's own tests. Its methods panic where a test should fail.
+//!
+//! ```
+//! # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
+//! # #[tokio::main] async fn main() -> enact::Result<()> {
+//! use enact::testing::TestApp;
+//! use enact::{Actions, Caller, EffectKind, Grants, Surface};
+//! use serde_json::json;
+//!
+//! let app = TestApp::start(|database| Actions::builder(Notes, database).add::<CountNotes>()).await;
+//! sqlx::query("create table notes (text text)").execute(app.pool()).await?;
+//!
+//! let reader = Caller::token(User { id: 1, verified: true }, Grants::of([EffectKind::Read]));
+//! let reply = app.on(Surface::Mcp, reader).call("count-notes", json!({})).await;
+//! assert_eq!(reply.model_reads(), "Found.\n---\n0");
+//! app.assert_toolset("default", ["count-notes"]);
+//! # Ok(()) }
+//! ```
+
+#![allow(clippy::expect_used, clippy::panic, reason = "a test is told of a mistake by a panic")]
+
+mod client;
+#[cfg(feature = "cli")]
+mod command;
+mod fake;
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use chrono::TimeDelta;
+use parking_lot::Mutex;
+use sqlx::{Pool, Sqlite};
+use tempfile::TempDir;
+
+pub use self::client::{Client, Reply};
+#[cfg(feature = "cli")]
+pub use self::command::CommandOutput;
+pub use self::fake::{Fake, FakeCall};
+use crate::actions::Actions;
+use crate::builder::Builder;
+use crate::kernel::app::App;
+use crate::kernel::event::Event;
+use crate::kernel::grants::Grants;
+use crate::kernel::surface::Door;
+use crate::kernel::tokens::NewToken;
+use crate::storage::database::Database;
+use crate::words::app_key::AppKey;
+use crate::words::clock::Clock;
+use crate::words::environment::Environment;
+
+/// An app on a fresh database, which is deleted when this is dropped.
+pub struct TestApp<A: App> {
+    actions: Actions<A>,
+    events: Arc<Mutex<Vec<Event>>>,
+    /// Makes the same app again, on the same database, for a command.
+    builder: Box<dyn Fn() -> Builder<A> + Send + Sync>,
+    _directory: TempDir,
+}
+
+impl<A: App<Db = Sqlite>> TestApp<A> {
+    /// Starts the app that `describe` makes of a new, empty database.
+    ///
+    /// Unless it says otherwise, the app is in development and has a key of its own.
+    ///
+    /// # Panics
+    ///
+    /// If the app cannot start, with every mistake in its declarations.
+    pub async fn start(
+        describe: impl Fn(Database<Sqlite>) -> Builder<A> + Send + Sync + 'static,
+    ) -> Self {
+        let directory = tempfile::tempdir().expect("a temporary directory");
+        let path = directory.path().join("test.db").to_string_lossy().into_owned();
+        let path = percent_encoding::utf8_percent_encode(&path, percent_encoding::NON_ALPHANUMERIC);
+        let database = Database::open(&format!("sqlite://{path}")).expect("a new database");
+        database.migrate().await.expect("Enact's tables");
+
+        let key: AppKey = AppKey::generate().expect("randomness").parse().expect("a key");
+        let (events, clock, fakes) =
+            (Arc::<Mutex<Vec<Event>>>::default(), Clock::default(), Arc::default());
+        let heard = events.clone();
+        let builder = move || {
+            let heard = heard.clone();
+            let mut builder = describe(database.clone()).listen(move |event| {
+                heard.lock().push(event);
+                async {}
+            });
+            builder.key.get_or_insert_with(|| key.clone());
+            builder.environment.get_or_insert(Environment::Development);
+            Builder { clock: clock.clone(), fakes: Arc::clone(&fakes), ..builder }
+        };
+        let actions = builder().build().unwrap_or_else(|mistakes| panic!("{mistakes}"));
+        Self { actions, events, builder: Box::new(builder), _directory: directory }
+    }
+}
+
+impl<A: App> TestApp<A> {
+    /// The app's actions, for typed calls and for its routers.
+    pub fn actions(&self) -> &Actions<A> {
+        &self.actions
+    }
+
+    /// A pool on the app's database, to set rows up and to look at them.
+    pub fn pool(&self) -> &Pool<A::Db> {
+        self.actions.database().pool()
+    }
+
+    /// The secret of a new bearer token.
+    pub async fn token(&self, user: &A::User, grants: Grants) -> String {
+        self.actions.tokens().create(user, NewToken::new(grants)).await.expect("a new token").0
+    }
+
+    /// The events since this was last asked, oldest first.
+    pub fn take_events(&self) -> Vec<Event> {
+        std::mem::take(&mut self.events.lock())
+    }
+
+    /// Moves the app's clock forward: [`Cx::now`](crate::Cx::now), token expiry and budgets.
+    pub fn advance(&self, by: Duration) {
+        self.actions
+            .runtime
+            .clock
+            .advance(TimeDelta::from_std(by).expect("a time that a clock can hold"));
+    }
+
+    /// Asserts that a toolset holds these actions and no others, in any order.
+    #[track_caller]
+    pub fn assert_toolset<'a>(&self, toolset: &str, expected: impl IntoIterator<Item = &'a str>) {
+        let (catalog, door) = (&self.actions.runtime.catalog, Door::Toolset(toolset.to_owned()));
+        let members =
+            catalog.entries().filter(|entry| entry.exposure.opens(&door, catalog.switches));
+        let members: BTreeSet<&str> = members.map(|entry| &*entry.name).collect();
+        assert_eq!(
+            members,
+            expected.into_iter().collect(),
+            "the toolset `{toolset}` has the left, and not the right"
+        );
+    }
+}
+
+impl<A: App> fmt::Debug for TestApp<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("TestApp").field(&self.actions).finish()
+    }
+}

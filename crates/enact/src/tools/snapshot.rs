@@ -1,0 +1,79 @@
+//! The committed record of what each action exposes, so that a wider exposure shows in review.
+
+use std::{fs, io};
+
+use serde_json::{Map, Value, json};
+
+use crate::kernel::app::App;
+use crate::kernel::catalog::Entry;
+use crate::plan::Plan;
+use crate::schema::json;
+
+const VERSION: u64 = 1;
+
+pub(crate) fn write<A: App>(plan: &Plan<A>) -> io::Result<()> {
+    fs::write(
+        &plan.snapshot,
+        format!("{:#}\n", json!({ "version": VERSION, "actions": actions(plan) })),
+    )
+}
+
+/// One sentence for each thing that was added, removed or changed since the snapshot.
+pub(crate) fn differences<A: App>(plan: &Plan<A>) -> Vec<String> {
+    let path = plan.snapshot.display();
+    let stored = match read(plan) {
+        Ok(stored) => stored,
+        Err(cause) => return vec![format!("The snapshot {path} {cause}. Run `check --update`.")],
+    };
+    let current = actions(plan);
+    let removed = stored.keys().filter(|name| !current.contains_key(*name));
+    let mut changes: Vec<String> = removed.map(|name| format!("`{name}` was removed")).collect();
+    for (name, now) in &current {
+        let Some(before) = stored.get(name) else {
+            changes.push(format!("`{name}` was added, as {now}"));
+            continue;
+        };
+        let changed =
+            now.as_object().into_iter().flatten().filter(|(key, value)| before[key] != **value);
+        changes.extend(changed.map(|(key, value)| {
+            format!("`{name}` changed its {key} from {} to {value}", before[key])
+        }));
+    }
+    changes
+        .into_iter()
+        .map(|change| {
+            format!("{change}. If that is meant, run `check --update` to record it in {path}.")
+        })
+        .collect()
+}
+
+fn read<A: App>(plan: &Plan<A>) -> Result<Map<String, Value>, String> {
+    let bytes = fs::read(&plan.snapshot).map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => "does not exist".to_owned(),
+        _ => format!("cannot be read ({error})"),
+    })?;
+    let text = json::text(&bytes).map_err(|_| "is not UTF-8")?;
+    let stored: Value =
+        serde_json::from_str(text).map_err(|error| format!("is not JSON ({error})"))?;
+    let actions = stored["actions"].as_object().filter(|_| stored["version"] == VERSION);
+    actions.cloned().ok_or_else(|| format!("is not a snapshot of version {VERSION}"))
+}
+
+/// The switches are left out: they can differ between machines, and only ever close.
+fn actions<A: App>(plan: &Plan<A>) -> Map<String, Value> {
+    plan.runtime.catalog.entries().map(|entry| (entry.name.to_string(), action(entry))).collect()
+}
+
+fn action<A: App>(entry: &Entry<A>) -> Value {
+    let mut mounts = entry.mounts.clone();
+    mounts.sort();
+    json!({
+        "effect": entry.effect.as_str(),
+        "guests": entry.declared.admits_guests,
+        "mcp": entry.exposure.mcp.is_ok(),
+        "mounts": mounts,
+        "route": entry.exposure.route.is_ok(),
+        "tenant_scoped": entry.tenant_scoped,
+        "toolsets": entry.exposure.toolsets.iter().flatten().collect::<Vec<_>>(),
+    })
+}

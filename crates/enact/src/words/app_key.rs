@@ -1,0 +1,156 @@
+use std::io::{self, Write};
+use std::path::Path;
+use std::str::FromStr;
+use std::{fmt, fs};
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use hkdf::Hkdf;
+use hmac::{Hmac, KeyInit, Mac};
+use sha2::Sha256;
+
+use super::environment::{Environment, variable};
+use super::setup_error::SetupError;
+
+const DEVELOPMENT_DIRECTORY: &str = ".enact";
+
+/// The app's one secret, from which a separate key is derived for each use.
+///
+/// By default it is read from `ENACT_KEY`, and earlier keys from `ENACT_PREVIOUS_KEYS`, separated
+/// by commas. The `key` command prints a new one. Parse one yourself to take it from elsewhere:
+///
+/// ```
+/// # let (new, old) = (format!("{}=", "A".repeat(43)), format!("{}=", "E".repeat(43)));
+/// use enact::AppKey;
+///
+/// let key = new.parse::<AppKey>()?.or_earlier(old.parse()?);
+/// # Ok::<(), enact::SetupError>(())
+/// ```
+#[derive(Clone)]
+pub struct AppKey {
+    current: [u8; 32],
+    earlier: Vec<[u8; 32]>,
+}
+
+impl AppKey {
+    /// Also accepts what `earlier` signed. Nothing new is signed with it.
+    #[must_use]
+    pub fn or_earlier(mut self, earlier: AppKey) -> Self {
+        self.earlier.push(earlier.current);
+        self.earlier.extend(earlier.earlier);
+        self
+    }
+
+    /// The text of a new random key.
+    pub(crate) fn generate() -> io::Result<String> {
+        Ok(BASE64_STANDARD.encode(random::<32>()?))
+    }
+
+    pub(crate) fn from_env(environment: Environment) -> Result<Self, SetupError> {
+        let read = |from: &str, text: &str| {
+            text.parse::<Self>().map_err(|error| SetupError::new(format!("{from}: {error}")))
+        };
+        let key = match (variable("ENACT_KEY"), environment) {
+            (Some(text), _) => read("ENACT_KEY", &text)?,
+            (None, Environment::Production) => {
+                return Err(SetupError::new(format!(
+                    "ENACT_KEY is not set, and production needs it. Make one with `{} key`.",
+                    program()
+                )));
+            }
+            (None, Environment::Development) => {
+                let file = Path::new(DEVELOPMENT_DIRECTORY).join("key");
+                let text = read_or_make(&file).map_err(|error| {
+                    let file = file.display();
+                    SetupError::new(format!("cannot keep a key in {file}: {error}. Set ENACT_KEY."))
+                })?;
+                read(&file.to_string_lossy(), &text)?
+            }
+        };
+        let earlier = variable("ENACT_PREVIOUS_KEYS").unwrap_or_default();
+        (earlier.split(',').filter(|text| !text.trim().is_empty()))
+            .try_fold(key, |key, text| Ok(key.or_earlier(read("ENACT_PREVIOUS_KEYS", text)?)))
+    }
+
+    /// A signer whose signatures are good for `purpose` alone.
+    pub(crate) fn signer(&self, purpose: &str) -> Result<Signer, SetupError> {
+        let derive = |secret: &[u8; 32]| {
+            let mut derived = [0; 32];
+            Hkdf::<Sha256>::new(None, secret).expand(purpose.as_bytes(), &mut derived).ok()?;
+            Hmac::new_from_slice(&derived).ok()
+        };
+        let earlier: Option<Vec<_>> = self.earlier.iter().map(derive).collect();
+        let signer = derive(&self.current).zip(earlier);
+        let signer = signer.map(|(current, earlier)| Signer { current, earlier });
+        signer.ok_or_else(|| SetupError::new("cannot derive a key from the app's key"))
+    }
+}
+
+impl FromStr for AppKey {
+    type Err = SetupError;
+
+    fn from_str(text: &str) -> Result<Self, SetupError> {
+        let bytes = BASE64_STANDARD.decode(text.trim_start_matches('\u{feff}').trim()).ok();
+        match bytes.and_then(|bytes| bytes.try_into().ok()) {
+            Some(current) => Ok(Self { current, earlier: Vec::new() }),
+            None => Err(SetupError::new(format!(
+                "a key is 32 bytes in Base64. Make one with `{} key`.",
+                program()
+            ))),
+        }
+    }
+}
+
+impl fmt::Debug for AppKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AppKey").finish_non_exhaustive()
+    }
+}
+
+pub(crate) struct Signer {
+    current: Hmac<Sha256>,
+    earlier: Vec<Hmac<Sha256>>,
+}
+
+impl Signer {
+    pub(crate) fn sign(&self, message: &[u8]) -> [u8; 32] {
+        self.current.clone().chain_update(message).finalize().into_bytes().into()
+    }
+
+    pub(crate) fn verify(&self, message: &[u8], signature: &[u8]) -> bool {
+        let mut keys = [&self.current].into_iter().chain(&self.earlier);
+        keys.any(|key| key.clone().chain_update(message).verify_slice(signature).is_ok())
+    }
+}
+
+/// Bytes from the operating system's generator.
+pub(crate) fn random<const N: usize>() -> io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).map_err(io::Error::other)?;
+    Ok(bytes)
+}
+
+/// The name under which this program was started.
+pub(crate) fn program() -> String {
+    let started_as = std::env::args_os().next().unwrap_or_default();
+    let name = Path::new(&started_as).file_stem().unwrap_or("app".as_ref());
+    name.to_string_lossy().into_owned()
+}
+
+/// The file appears whole or not at all, so processes that start together agree on one key.
+fn read_or_make(file: &Path) -> io::Result<String> {
+    if !file.exists() {
+        let directory = Path::new(DEVELOPMENT_DIRECTORY);
+        fs::create_dir_all(directory)?;
+        fs::write(directory.join(".gitignore"), "*\n")?;
+        let mut draft = tempfile::NamedTempFile::new_in(directory)?;
+        writeln!(draft, "{}", AppKey::generate()?)?;
+        match draft.persist_noclobber(file) {
+            Err(lost) if lost.error.kind() != io::ErrorKind::AlreadyExists => {
+                return Err(lost.error);
+            }
+            _ => {}
+        }
+    }
+    fs::read_to_string(file)
+}

@@ -1,0 +1,234 @@
+use std::fmt;
+use std::sync::Arc;
+
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::error::Error;
+use super::lines::Voice;
+use super::refusal::Refusal;
+use super::sentence::Sentence;
+use super::unreadable::Unreadable;
+use super::violation::{Flaw, Violation};
+
+/// Why a call did not complete.
+///
+/// All that it shows, `Display` included, is safe to give to the caller. The cause of a failure is
+/// reached only through [`source`](std::error::Error::source).
+#[derive(Clone)]
+pub struct CallError(Box<Parts>);
+
+#[derive(Clone)]
+struct Parts {
+    stop: Stop,
+    voice: Voice,
+    request_id: Uuid,
+    unlisted: bool,
+}
+
+/// The kinds of [`CallError`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum CallErrorKind {
+    /// The action, tenant or record does not exist, or this caller may not see it.
+    NotFound,
+    /// The caller may see the action, but may not run it, or not on this input.
+    Denied,
+    /// The input is unreadable, or breaks its schema or a rule.
+    Invalid,
+    /// The action said no with a [`Refusal`].
+    Refused,
+    /// An error or a panic, which has been reported.
+    Failed,
+}
+
+/// What stopped a call.
+#[derive(Clone, Debug)]
+pub(crate) enum Stop {
+    NotFound,
+    Denied,
+    Rejected(Rejection),
+    Unreadable(Unreadable),
+    Invalid(Vec<Flaw>),
+    Refused(Box<Refusal>),
+    Failed(Arc<Error>),
+}
+
+/// What is wrong with a request as such, whatever it asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Rejection {
+    Unauthenticated,
+    Csrf,
+    /// The route takes another method, or a method that must change nothing asked for a change.
+    Method,
+    Precognition,
+    ForeignHost,
+    RateLimited {
+        seconds: u64,
+    },
+}
+
+impl Rejection {
+    fn code(self) -> &'static str {
+        match self {
+            Self::Unauthenticated => "unauthenticated",
+            Self::Csrf => "csrf",
+            Self::Method => "method-not-allowed",
+            Self::Precognition => "precognition-unsupported",
+            Self::ForeignHost => "foreign-host",
+            Self::RateLimited { .. } => "rate-limited",
+        }
+    }
+
+    fn sentence(self) -> Sentence {
+        let sentence = Sentence::new(format!("enact-{}", self.code()), self.code());
+        match self {
+            Self::RateLimited { seconds } => sentence.with("seconds", seconds),
+            _ => sentence,
+        }
+    }
+}
+
+impl Stop {
+    pub(crate) fn kind(&self) -> CallErrorKind {
+        match self {
+            Self::NotFound => CallErrorKind::NotFound,
+            Self::Denied | Self::Rejected(_) => CallErrorKind::Denied,
+            Self::Unreadable(_) | Self::Invalid(_) => CallErrorKind::Invalid,
+            Self::Refused(_) => CallErrorKind::Refused,
+            Self::Failed(_) => CallErrorKind::Failed,
+        }
+    }
+}
+
+impl CallError {
+    pub(crate) fn new(stop: Stop, voice: Voice, request_id: Uuid) -> Self {
+        Self(Box::new(Parts { stop, voice, request_id, unlisted: false }))
+    }
+
+    /// Which kind of no this is.
+    pub fn kind(&self) -> CallErrorKind {
+        self.0.stop.kind()
+    }
+
+    /// A stable word for programs: `not-found`, `denied`, `invalid`, `failed`, the cause of a
+    /// request or input that could not be taken, or a refusal's own code.
+    pub fn code(&self) -> &str {
+        match &self.0.stop {
+            Stop::NotFound => "not-found",
+            Stop::Denied => "denied",
+            Stop::Rejected(rejection) => rejection.code(),
+            Stop::Unreadable(cause) => cause.code(),
+            Stop::Invalid(_) => "invalid",
+            Stop::Refused(refusal) => &refusal.sentence.line,
+            Stop::Failed(_) => "failed",
+        }
+    }
+
+    /// A sentence for a person, in the caller's language.
+    pub fn message(&self) -> String {
+        let line = match &self.0.stop {
+            Stop::NotFound => "enact-not-found",
+            Stop::Denied => "enact-denied",
+            Stop::Invalid(_) => "enact-invalid",
+            Stop::Failed(_) => "enact-failed",
+            Stop::Rejected(rejection) => return self.0.voice.say(&rejection.sentence()),
+            Stop::Unreadable(cause) => return self.0.voice.say(&cause.sentence()),
+            Stop::Refused(refusal) => return self.0.voice.say(&refusal.sentence),
+        };
+        self.0.voice.say(&Sentence::line(line))
+    }
+
+    /// What is wrong with each field, for invalid input and for a refusal on a field.
+    pub fn violations(&self) -> Vec<Violation> {
+        let violation = |field: &str, rule, sentence| Violation {
+            field: field.to_owned(),
+            rule,
+            message: self.0.voice.say(sentence),
+        };
+        match &self.0.stop {
+            Stop::Invalid(flaws) => flaws
+                .iter()
+                .map(|flaw| violation(&flaw.field, flaw.rule.clone(), &flaw.sentence))
+                .collect(),
+            Stop::Refused(refusal) => (refusal.field.iter())
+                .map(|field| violation(field, refusal.sentence.line.clone(), &refusal.sentence))
+                .collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// A refusal's [details](Refusal::details).
+    pub fn details(&self) -> Option<&Value> {
+        self.refusal()?.details.as_ref()
+    }
+
+    /// A refusal's [listing](Refusal::listing).
+    pub fn listing(&self) -> Option<&str> {
+        self.refusal()?.listing.as_deref()
+    }
+
+    /// The id under which the call's event and any failure were reported.
+    pub fn request_id(&self) -> Uuid {
+        self.0.request_id
+    }
+
+    pub(crate) fn stop(&self) -> &Stop {
+        &self.0.stop
+    }
+
+    pub(crate) fn voice(&self) -> &Voice {
+        &self.0.voice
+    }
+
+    /// Marks a no from steps 1 to 5, which also keeps the action off this caller's tool list.
+    pub(crate) fn unlisted(mut self) -> Self {
+        self.0.unlisted = self.kind() != CallErrorKind::Failed;
+        self
+    }
+
+    pub(crate) fn is_unlisted(&self) -> bool {
+        self.0.unlisted
+    }
+
+    fn refusal(&self) -> Option<&Refusal> {
+        match &self.0.stop {
+            Stop::Refused(refusal) => Some(refusal),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for CallError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message())
+    }
+}
+
+impl fmt::Debug for CallError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CallError")
+            .field("code", &self.code())
+            .field("violations", &self.violations())
+            .field("source", &std::error::Error::source(self))
+            .finish_non_exhaustive()
+    }
+}
+
+impl std::error::Error for CallError {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        match &self.0.stop {
+            Stop::Failed(cause) => Some(cause.as_std()),
+            _ => None,
+        }
+    }
+}
+
+/// Only so that a step of the pipeline can say no with `?`. Nobody is shown this.
+impl fmt::Display for Stop {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}", self.kind())
+    }
+}
+
+impl std::error::Error for Stop {}

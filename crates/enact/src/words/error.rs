@@ -1,0 +1,118 @@
+use std::error::Error as StdError;
+use std::{fmt, iter};
+
+/// The result of an action's or a hook's own code.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Any way in which an action's or a hook's own code can stop.
+///
+/// It converts from every error type, so `?` works on all of them. What the caller learns depends
+/// on what it holds:
+///
+/// | It holds | The call is |
+/// |---|---|
+/// | [`Error::denied`] | denied |
+/// | [`Error::not_found`] | not found |
+/// | a [`Refusal`](crate::Refusal), or an error that [`Builder::map_error`](crate::Builder::map_error) maps | refused |
+/// | the [`CallError`](crate::CallError) of a nested call | whatever that call was |
+/// | anything else | failed: the cause is logged, and the caller reads a fixed sentence |
+pub struct Error(Box<dyn StdError + Send + Sync>);
+
+impl Error {
+    /// The caller may know of this action or record, but may not use it.
+    pub fn denied() -> Self {
+        Verdict::Denied.into()
+    }
+
+    /// The caller is answered exactly as if the action or record did not exist.
+    pub fn not_found() -> Self {
+        Verdict::NotFound.into()
+    }
+
+    /// A failure from a message, or from a type that `?` cannot convert, such as `anyhow::Error`.
+    ///
+    /// ```
+    /// let error = enact::Error::other("the mail server is not configured");
+    /// assert_eq!(error.to_string(), "the mail server is not configured");
+    /// ```
+    pub fn other(cause: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
+        Self(cause.into())
+    }
+
+    /// The first error of type `E` in this error and its chain of sources.
+    pub fn downcast_ref<E: StdError + 'static>(&self) -> Option<&E> {
+        self.chain().find_map(|error| error.downcast_ref())
+    }
+
+    pub(crate) fn as_std(&self) -> &(dyn StdError + 'static) {
+        &*self.0
+    }
+
+    fn chain(&self) -> impl Iterator<Item = &(dyn StdError + 'static)> {
+        iter::successors(Some(self.as_std()), |error| (*error).source())
+    }
+}
+
+/// Allows the call if `condition` holds, and denies it otherwise.
+///
+/// ```
+/// assert!(enact::allow_if(true).is_ok());
+/// assert!(enact::allow_if(false).is_err());
+/// ```
+pub fn allow_if(condition: bool) -> Result<()> {
+    if condition { Ok(()) } else { Err(Error::denied()) }
+}
+
+impl<E: StdError + Send + Sync + 'static> From<E> for Error {
+    fn from(error: E) -> Self {
+        Self(Box::new(error))
+    }
+}
+
+impl From<Error> for Box<dyn StdError + Send + Sync> {
+    fn from(error: Error) -> Self {
+        error.0
+    }
+}
+
+/// Shows the error and each of its sources.
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut shown = String::new();
+        for text in self.chain().map(ToString::to_string) {
+            // Many errors already end with their source's text.
+            if !shown.ends_with(&text) {
+                shown = if shown.is_empty() { text } else { format!("{shown}: {text}") };
+            }
+        }
+        f.write_str(&shown)
+    }
+}
+
+/// The same as `Display`, so that an error returned from `main` reads well.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// An answer that travels as an error and is found again by downcast.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Denied,
+    NotFound,
+    /// What the default `authorize_input` returns.
+    Unwritten,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Denied => "denied",
+            Self::NotFound => "not found",
+            Self::Unwritten => "`authorize_input` is not written",
+        })
+    }
+}
+
+impl StdError for Verdict {}

@@ -1,0 +1,69 @@
+use std::time::Duration;
+
+/// How much a call may bring in and give out. Input past a limit is refused with the limit's name.
+///
+/// ```
+/// let limits = enact::Limits::default().upload_bytes(50 << 20).nesting(8);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Limits {
+    pub(crate) body_bytes: usize,
+    pub(crate) upload_bytes: usize,
+    pub(crate) body_time: Duration,
+    pub(crate) nesting: usize,
+    pub(crate) ids: usize,
+    pub(crate) violations: usize,
+    pub(crate) model_output_bytes: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            body_bytes: 1 << 20,
+            upload_bytes: 10 << 20,
+            body_time: Duration::from_secs(120),
+            nesting: 32,
+            ids: 10_000,
+            violations: 50,
+            model_output_bytes: 64 << 10,
+        }
+    }
+}
+
+impl Limits {
+    /// The size of an input, its files aside. The default is 1 MiB.
+    pub fn body_bytes(self, body_bytes: usize) -> Self {
+        Self { body_bytes, ..self }
+    }
+
+    /// The size of all the files of one call together. The default is 10 MiB.
+    pub fn upload_bytes(self, upload_bytes: usize) -> Self {
+        Self { upload_bytes, ..self }
+    }
+
+    /// How long a request's body may take to arrive. The default is two minutes.
+    pub fn body_time(self, body_time: Duration) -> Self {
+        Self { body_time, ..self }
+    }
+
+    /// How deeply objects and lists may nest, from 1 to 100. The default is 32.
+    pub fn nesting(self, levels: usize) -> Self {
+        Self { nesting: levels.clamp(1, 100), ..self }
+    }
+
+    /// How many different records one input may name, up to 30,000. The default is 10,000.
+    pub fn ids(self, ids: usize) -> Self {
+        Self { ids: ids.min(30_000), ..self }
+    }
+
+    /// How many violations are reported for one input, at least 1. The default is 50.
+    pub fn violations(self, violations: usize) -> Self {
+        Self { violations: violations.max(1), ..self }
+    }
+
+    /// The size of an output that a model may read. The default is 64 KiB.
+    pub fn model_output_bytes(self, model_output_bytes: usize) -> Self {
+        Self { model_output_bytes, ..self }
+    }
+}

@@ -1,0 +1,23 @@
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
+
+const NOT_IN_A_URL: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
+
+/// A path that no browser can read as leading to another host. It is printable ASCII.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct SameHostLink(String);
+
+impl SameHostLink {
+    pub(crate) fn parse(link: &str) -> Option<Self> {
+        let path = link.split(['?', '#']).next().unwrap_or(link);
+        let decoded = percent_decode_str(path).decode_utf8_lossy();
+        let stays = link.starts_with('/')
+            && !link.starts_with("//")
+            && !link.chars().chain(decoded.chars()).any(|c| c == '\\' || c.is_control())
+            && !decoded.split('/').any(|segment| matches!(segment, "." | ".."));
+        stays.then(|| Self(utf8_percent_encode(link, NOT_IN_A_URL).to_string()))
+    }
+
+    pub(crate) fn as_str(&self) -> &str {
+        &self.0
+    }
+}

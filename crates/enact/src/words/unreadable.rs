@@ -1,0 +1,47 @@
+use super::sentence::Sentence;
+
+/// Why some bytes could not become an input at all. No variant holds any of those bytes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Unreadable {
+    NotUtf8,
+    Json { line: usize, column: usize },
+    NotAnObject,
+    TooDeep { limit: usize },
+    ClashingKeys,
+    Multipart,
+    Interrupted,
+    TooSlow { seconds: u64 },
+    TooLarge { limit: usize },
+    UploadTooLarge { limit: usize },
+    MediaType,
+}
+
+impl Unreadable {
+    pub(crate) fn code(&self) -> &'static str {
+        match self {
+            Self::NotUtf8 => "not-utf8",
+            Self::Json { .. } => "malformed-json",
+            Self::NotAnObject => "not-an-object",
+            Self::TooDeep { .. } => "too-deep",
+            Self::ClashingKeys => "clashing-keys",
+            Self::Multipart => "malformed-multipart",
+            Self::Interrupted => "interrupted",
+            Self::TooSlow { .. } => "too-slow",
+            Self::TooLarge { .. } => "too-large",
+            Self::UploadTooLarge { .. } => "upload-too-large",
+            Self::MediaType => "unsupported-media-type",
+        }
+    }
+
+    pub(crate) fn sentence(&self) -> Sentence {
+        let sentence = Sentence::new(format!("enact-{}", self.code()), self.code());
+        match self {
+            Self::Json { line, column } => sentence.with("line", line).with("column", column),
+            Self::TooSlow { seconds } => sentence.with("limit", seconds),
+            Self::TooDeep { limit } | Self::TooLarge { limit } | Self::UploadTooLarge { limit } => {
+                sentence.with("limit", limit)
+            }
+            _ => sentence,
+        }
+    }
+}
