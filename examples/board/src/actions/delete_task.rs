@@ -1,0 +1,32 @@
+use enact::prelude::*;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::app::{Board, Role, at_least};
+use crate::records::Task;
+
+/// Delete a task and its files for good.
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct DeleteTask {
+    /// The task's id.
+    pub task: Id<Task>,
+}
+
+impl Action<Board> for DeleteTask {
+    type Effect = Destructive;
+    type Output = ();
+
+    fn declare(action: Declare<Board, Self>) -> Declare<Board, Self> {
+        action.expose_web().touches(["tasks"])
+    }
+
+    async fn authorize(cx: &Cx<Board>) -> Result<()> {
+        at_least(Role::Owner, cx)
+    }
+
+    async fn handle(self, cx: &Cx<Board, Destructive>) -> Result<()> {
+        // The id was looked up within the team before this handler could see it.
+        sqlx::query("delete from tasks where id = $1").bind(self.task).execute(cx.db()).await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,19 @@
+//! One file for each action.
+
+mod attach_file;
+mod create_task;
+mod delete_task;
+mod list_tasks;
+mod purge_done;
+mod show_task;
+mod update_profile;
+mod update_task;
+
+pub use attach_file::{AttachFile, Attached};
+pub use create_task::CreateTask;
+pub use delete_task::DeleteTask;
+pub use list_tasks::{ListTasks, Tasks};
+pub use purge_done::{PurgeDone, Purged};
+pub use show_task::ShowTask;
+pub use update_profile::{Profile, UpdateProfile};
+pub use update_task::UpdateTask;

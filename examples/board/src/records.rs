@@ -1,0 +1,70 @@
+//! The rows that inputs name by id, and how each belongs to a team.
+
+use std::fmt;
+
+use chrono::NaiveDate;
+use enact::prelude::*;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use sqlx::FromRow;
+
+/// A task on the board.
+#[derive(Debug, FromRow, Serialize, JsonSchema)]
+pub struct Task {
+    /// What other calls name the task by.
+    pub id: Id<Task>,
+    /// What is to be done.
+    pub title: String,
+    /// How far along it is.
+    pub status: Status,
+    /// The estimate of its size.
+    pub points: Option<i64>,
+    /// The day on which it is due.
+    pub due_on: Option<NaiveDate>,
+    /// The project that it is part of.
+    pub project_id: Option<Id<Project>>,
+}
+
+/// A group of tasks.
+#[derive(Debug)]
+pub struct Project;
+
+/// How far along a task is.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema, sqlx::Type,
+)]
+#[serde(rename_all = "lowercase")]
+#[sqlx(rename_all = "lowercase")]
+#[allow(missing_docs, reason = "a doc comment here would only lengthen what models read")]
+pub enum Status {
+    #[default]
+    Todo,
+    Doing,
+    Done,
+}
+
+impl Record for Task {
+    type Key = i64;
+
+    fn source() -> Source {
+        Source::per_tenant("tasks", "team_id").open_to_members()
+    }
+}
+
+impl Record for Project {
+    type Key = i64;
+
+    fn source() -> Source {
+        Source::per_tenant("projects", "team_id").open_to_members()
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Todo => "To do",
+            Self::Doing => "Doing",
+            Self::Done => "Done",
+        })
+    }
+}

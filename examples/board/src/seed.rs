@@ -1,0 +1,106 @@
+//! Two teams, four accounts and a year of tasks.
+
+use chrono::{Datelike, SecondsFormat, TimeDelta, Utc, Weekday};
+use enact::{Database, Result};
+use sqlx::{Sqlite, SqliteConnection, query, query_scalar};
+
+use crate::password;
+use crate::records::Status;
+
+const PEOPLE: &str = "
+    insert into teams (id, slug, name, timezone) values
+        (1, 'acme', 'Acme', 'America/New_York'), (2, 'globex', 'Globex', 'Europe/Berlin');
+    insert into users (id, email, name) values
+        (1, 'owner@acme.test', 'Acme owner'), (2, 'member@acme.test', 'Acme member'),
+        (3, 'viewer@acme.test', 'Acme viewer'), (4, 'owner@globex.test', 'Globex owner');
+    insert into memberships (team_id, user_id, role) values
+        (1, 1, 'owner'), (1, 2, 'member'), (1, 3, 'viewer'), (2, 1, 'member'), (2, 4, 'owner');";
+
+/// A team's id, one of its projects, and the things that the project's tasks are about.
+const PROJECTS: [(i64, &str, [&str; 5]); 6] = [
+    (1, "Website", ["pricing page", "sign-up form", "site search", "cookie banner", "blog layout"]),
+    (
+        1,
+        "Mobile app",
+        ["push notifications", "offline mode", "onboarding tour", "dark theme", "photo upload"],
+    ),
+    (
+        1,
+        "Billing",
+        ["invoice PDF", "tax rules", "refund flow", "renewal reminders", "card retries"],
+    ),
+    (
+        2,
+        "Warehouse",
+        ["barcode scanner", "stock count", "packing slips", "returns desk", "shelf labels"],
+    ),
+    (
+        2,
+        "Fleet",
+        ["route planner", "driver app", "fuel report", "service schedule", "delivery alerts"],
+    ),
+    (2, "Support", ["help centre", "reply templates", "ticket tags", "status page", "phone menu"]),
+];
+
+const VERBS: [&str; 7] = ["Fix", "Redesign", "Test", "Document", "Speed up", "Translate", "Review"];
+const POINTS: [Option<i64>; 6] = [Some(1), Some(2), Some(3), Some(5), Some(8), None];
+
+/// Migrates, and fills the tables if they hold no team. It is safe to repeat.
+pub async fn seed(database: &Database<Sqlite>) -> Result<()> {
+    crate::migrate(database).await?;
+    let mut transaction = database.pool().begin_with("BEGIN IMMEDIATE").await?;
+    if query_scalar("select exists (select 1 from teams)").fetch_one(&mut *transaction).await? {
+        return Ok(());
+    }
+    sqlx::raw_sql(PEOPLE).execute(&mut *transaction).await?;
+    let hash = password::hash("password".to_owned()).await?;
+    query("update users set password_hash = $1").bind(hash).execute(&mut *transaction).await?;
+    for (id, (team, name, _)) in (1_i64..).zip(PROJECTS) {
+        let project = query("insert into projects (id, team_id, name) values ($1, $2, $3)");
+        project.bind(id).bind(team).bind(name).execute(&mut *transaction).await?;
+    }
+    tasks(&mut transaction).await?;
+    Ok(transaction.commit().await?)
+}
+
+async fn tasks(connection: &mut SqliteConnection) -> Result<()> {
+    let mut random = fastrand::Rng::with_seed(1);
+    let today = Utc::now().date_naive();
+    for days_ago in (1..=365).rev() {
+        let day = today - TimeDelta::days(days_ago);
+        let busy = if matches!(day.weekday(), Weekday::Sat | Weekday::Sun) { 0.05 } else { 0.4 };
+        for (project, (team, _, topics)) in (1_i64..).zip(PROJECTS) {
+            if random.f64() > busy {
+                continue;
+            }
+            // The older a task, the likelier it is done.
+            let status = match days_ago - random.i64(0..30) {
+                ..-12 => Status::Todo,
+                -12..0 => Status::Doing,
+                _ if random.f64() < 0.04 => Status::Todo,
+                _ => Status::Done,
+            };
+            let title = format!(
+                "{} the {}",
+                VERBS[random.usize(..VERBS.len())],
+                topics[random.usize(..topics.len())]
+            );
+            let created_at = day.and_time(Default::default()).and_utc()
+                + TimeDelta::minutes(random.i64(7 * 60..22 * 60));
+            query(
+                "insert into tasks (team_id, project_id, title, status, points, due_on, created_at)
+                 values ($1, $2, $3, $4, $5, $6, $7)",
+            )
+            .bind(team)
+            .bind((random.f64() < 0.9).then_some(project))
+            .bind(title)
+            .bind(status)
+            .bind(POINTS[random.usize(..POINTS.len())])
+            .bind(random.bool().then(|| day + TimeDelta::days(random.i64(3..30))))
+            .bind(created_at.to_rfc3339_opts(SecondsFormat::Millis, true))
+            .execute(&mut *connection)
+            .await?;
+        }
+    }
+    Ok(())
+}

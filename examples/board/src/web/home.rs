@@ -1,0 +1,99 @@
+//! The page at `/`: a team's tasks, and a form that posts straight to `create-task`.
+
+use askama::Template;
+use axum::extract::{Query, State};
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Redirect, Response};
+use enact::http::{CsrfToken, FailedForm};
+use enact::{Actions, Caller, CallerKind};
+use serde::{Deserialize, Serialize};
+use tower_sessions::Session;
+
+use super::{Failure, page};
+use crate::actions::ListTasks;
+use crate::app::{Board, Team, User};
+use crate::records::Task;
+
+const FAILED_FORM: &str = "failed_form";
+
+#[derive(Template)]
+#[template(path = "home.html")]
+struct HomePage<'a> {
+    user: &'a User,
+    teams: &'a [Team],
+    team: &'a Team,
+    tasks: Vec<Task>,
+    draft: Draft,
+    csrf_token: &'a CsrfToken,
+}
+
+/// A form that did not go through, on its way back to the page.
+#[derive(Default, Serialize, Deserialize)]
+struct Draft {
+    title: String,
+    errors: Vec<String>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Choice {
+    team: Option<String>,
+}
+
+pub(super) async fn show(
+    State(actions): State<Actions<Board>>,
+    caller: Option<Caller<Board>>,
+    session: Session,
+    Query(choice): Query<Choice>,
+) -> Result<Response, Failure> {
+    // The page names all of a person's teams, which a token bound to one must not learn.
+    let caller = caller.filter(|caller| caller.kind() == CallerKind::Session);
+    let Some((user, caller)) = caller.and_then(|caller| Some((caller.user()?.clone(), caller)))
+    else {
+        return Ok(Redirect::to("/login").into_response());
+    };
+    let teams: Vec<Team> = sqlx::query_as(
+        "select id, slug, name from teams join memberships on team_id = id where user_id = $1 order by id",
+    )
+    .bind(user.id)
+    .fetch_all(actions.database().pool())
+    .await?;
+    let Some(team) =
+        teams.iter().find(|team| choice.team.as_ref().is_none_or(|slug| *slug == team.slug))
+    else {
+        return Ok((StatusCode::NOT_FOUND, "Not found.").into_response());
+    };
+
+    let newest = ListTasks { limit: Some(50), ..ListTasks::default() };
+    let tasks = actions.run(caller.in_tenant(team.id), newest).await?.tasks;
+    let draft = match session.get_value(FAILED_FORM).await? {
+        Some(_) => session.remove(FAILED_FORM).await?.unwrap_or_default(),
+        None => Draft::default(),
+    };
+    let csrf_token = actions.csrf_token(&user)?;
+    let page = page(&HomePage {
+        user: &user,
+        teams: &teams,
+        team,
+        tasks,
+        draft,
+        csrf_token: &csrf_token,
+    })?;
+    Ok((csrf_token, page).into_response())
+}
+
+/// Sends the browser back to its form, with what it typed and what was wrong.
+pub(crate) async fn show_errors(form: FailedForm) -> Result<Redirect, Failure> {
+    let violations = form.error().violations();
+    let mut errors: Vec<_> =
+        violations.iter().map(|it| format!("{}: {}", it.field(), it.message())).collect();
+    if errors.is_empty() {
+        errors.push(form.error().message());
+    }
+    let title = form.values().get("title").and_then(|title| title.as_str()).unwrap_or("");
+    if let Some(session) = form.request().extensions.get::<Session>() {
+        session
+            .insert(FAILED_FORM, Draft { title: title.chars().take(1000).collect(), errors })
+            .await?;
+    }
+    Ok(Redirect::to(&form.back()))
+}

@@ -1,0 +1,52 @@
+//! The board's own routes, around Enact's.
+
+pub(crate) mod home;
+pub(crate) mod sessions;
+mod sign_in;
+
+use askama::Template;
+use axum::Router;
+use axum::http::{StatusCode, header};
+use axum::response::{Html, IntoResponse, Response};
+use axum::routing::{get, post};
+use enact::Actions;
+use tower_http::csrf::CsrfLayer;
+
+use crate::app::Board;
+
+/// Every route that the board serves.
+pub fn router(actions: &Actions<Board>) -> Router {
+    Router::new()
+        .route("/", get(home::show))
+        // There is no person yet to tie a CSRF token to, so the origin is all that can be checked.
+        .route("/login", get(sign_in::show).post(sign_in::submit).layer(CsrfLayer::new()))
+        .route("/logout", post(sign_in::sign_out))
+        .merge(actions.http())
+        .layer(sessions::layer(actions.database().pool()))
+        .merge(actions.mcp())
+        .with_state(actions.clone())
+}
+
+/// The error of one of the board's own handlers: it is logged, and answered with a bare 500.
+#[derive(Debug)]
+pub(crate) struct Failure(enact::Error);
+
+impl<E: Into<enact::Error>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self(error.into())
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        tracing::error!(cause = ?self.0.to_string(), "a page failed");
+        (StatusCode::INTERNAL_SERVER_ERROR, "Something went wrong on our side.").into_response()
+    }
+}
+
+fn page(template: &impl Template) -> Result<Response, Failure> {
+    let policy =
+        "default-src 'none'; connect-src 'self'; style-src 'unsafe-inline'; frame-ancestors 'none'";
+    let headers = [(header::CONTENT_SECURITY_POLICY, policy), (header::CACHE_CONTROL, "no-store")];
+    Ok((headers, Html(template.render()?)).into_response())
+}

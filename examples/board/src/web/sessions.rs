@@ -1,0 +1,80 @@
+//! Sessions, kept in the database so that they survive a restart.
+
+use async_trait::async_trait;
+use axum::http::request::Parts;
+use chrono::Utc;
+use sqlx::{SqlitePool, query, query_scalar};
+use tower_sessions::cookie::SameSite;
+use tower_sessions::cookie::time::Duration;
+use tower_sessions::session::{Id, Record};
+use tower_sessions::session_store::{Error, Result};
+use tower_sessions::{Expiry, Session, SessionManagerLayer, SessionStore};
+
+pub(super) const USER_ID: &str = "user_id";
+
+#[derive(Clone, Debug)]
+pub(super) struct Store(SqlitePool);
+
+pub(super) fn layer(pool: &SqlitePool) -> SessionManagerLayer<Store> {
+    SessionManagerLayer::new(Store(pool.clone()))
+        .with_name("board_session")
+        .with_same_site(SameSite::Lax)
+        .with_expiry(Expiry::OnInactivity(Duration::days(14)))
+        // The board is served over plain HTTP on loopback. Behind TLS, leave this out.
+        .with_secure(false)
+}
+
+/// The id of the person whose session this request has.
+pub(crate) async fn user_id(request: &Parts) -> enact::Result<Option<i64>> {
+    match request.extensions.get::<Session>() {
+        Some(session) => Ok(session.get(USER_ID).await?),
+        None => Ok(None),
+    }
+}
+
+#[async_trait]
+impl SessionStore for Store {
+    async fn create(&self, record: &mut Record) -> Result<()> {
+        let expired =
+            query("delete from sessions where expires_at <= $1").bind(Utc::now().timestamp());
+        expired.execute(&self.0).await.map_err(backend)?;
+        self.write("insert into sessions (id, record, expires_at) values ($1, $2, $3)", record)
+            .await
+    }
+
+    // Not an upsert, or a request in flight could bring back a session that has signed out.
+    async fn save(&self, record: &Record) -> Result<()> {
+        self.write("update sessions set record = $2, expires_at = $3 where id = $1", record).await
+    }
+
+    async fn load(&self, id: &Id) -> Result<Option<Record>> {
+        let record: Option<String> =
+            query_scalar("select record from sessions where id = $1 and expires_at > $2")
+                .bind(id.to_string())
+                .bind(Utc::now().timestamp())
+                .fetch_optional(&self.0)
+                .await
+                .map_err(backend)?;
+        record.map(|json| serde_json::from_str(&json).map_err(backend)).transpose()
+    }
+
+    async fn delete(&self, id: &Id) -> Result<()> {
+        let delete = query("delete from sessions where id = $1").bind(id.to_string());
+        delete.execute(&self.0).await.map(drop).map_err(backend)
+    }
+}
+
+impl Store {
+    async fn write(&self, sql: &'static str, record: &Record) -> Result<()> {
+        let json = serde_json::to_string(record).map_err(backend)?;
+        let write = query(sql)
+            .bind(record.id.to_string())
+            .bind(json)
+            .bind(record.expiry_date.unix_timestamp());
+        write.execute(&self.0).await.map(drop).map_err(backend)
+    }
+}
+
+fn backend(error: impl ToString) -> Error {
+    Error::Backend(error.to_string())
+}

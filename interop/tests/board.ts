@@ -1,0 +1,48 @@
+// A seeded board in a directory of its own, for one test file.
+
+import assert from "node:assert/strict";
+import { type ChildProcess, execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { after } from "node:test";
+
+export interface Board {
+  url: string;
+  /** Runs one of the board's commands, and gives its standard output. */
+  run(...args: string[]): string;
+  /** A new token for a person, by email. */
+  token(person: string, ...abilities: string[]): string;
+}
+
+/** A variable that `cargo xtask test` sets. */
+export function setting(name: string): string {
+  const value = process.env[name];
+  assert.ok(value, `${name} is not set. Run \`cargo xtask test interop\`.`);
+  return value;
+}
+
+export async function startBoard(): Promise<Board> {
+  const cwd = mkdtempSync(join(tmpdir(), "board-"));
+  const options = { cwd, env: { PORT: "0", BOARD_RATE_LIMIT: "1000" } };
+  const run = (...args: string[]): string =>
+    execFileSync(setting("BOARD"), args, { ...options, encoding: "utf8", stdio: "pipe" }).trim();
+  run("seed");
+  const server = spawn(setting("BOARD"), ["serve"], { ...options, stdio: ["ignore", "pipe", "inherit"] });
+  after(async () => {
+    await stop(server);
+    rmSync(cwd, { recursive: true });
+  });
+  for await (const line of createInterface(server.stdout)) {
+    const token = (person: string, ...abilities: string[]): string =>
+      run("token", "create", "--as", person, "--ability", ...abilities);
+    return { url: line.replace("Listening on ", ""), run, token };
+  }
+  throw new Error("the board did not start");
+}
+
+async function stop(server: ChildProcess): Promise<void> {
+  if (server.kill()) await once(server, "exit");
+}

@@ -1,0 +1,109 @@
+// The official TypeScript clients of both generations, and the inspector, against the board.
+
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { test } from "node:test";
+
+import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { Client as OlderClient } from "@modelcontextprotocol/sdk/client/index.js";
+import { StreamableHTTPClientTransport as OlderTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
+
+import { startBoard } from "./board.ts";
+
+const board = await startBoard();
+const token = board.token("member@acme.test", "actions:read", "actions:write");
+const acme = new URL("/mcp/t/acme", board.url);
+const about = { name: "interop", version: "1.0.0" };
+const bearer = (secret: string) => ({ requestInit: { headers: { Authorization: `Bearer ${secret}` } } });
+const titles = (output: unknown) => (output as { tasks: { title: string }[] }).tasks.map((task) => task.title);
+
+async function connectNewer(url: URL, secret: string, mode: "auto" | "legacy") {
+  const client = new Client(about, { versionNegotiation: { mode } });
+  await client.connect(new StreamableHTTPClientTransport(url, bearer(secret)));
+  return { client, version: client.getNegotiatedProtocolVersion() };
+}
+
+async function connectOlder(url: URL, secret: string) {
+  const client = new OlderClient(about);
+  const transport = new OlderTransport(url, bearer(secret));
+  await client.connect(transport);
+  return { client, version: transport.protocolVersion };
+}
+
+const clients = [
+  ["client 2", "2026-07-28", (url: URL, secret: string) => connectNewer(url, secret, "auto")],
+  ["client 2 without negotiation", "2025-11-25", (url: URL, secret: string) => connectNewer(url, secret, "legacy")],
+  ["sdk 1", "2025-11-25", connectOlder],
+] as const;
+
+for (const [name, protocol, connect] of clients) {
+  test(`${name} lists and calls tools on ${protocol}`, async (t) => {
+    const { client, version } = await connect(acme, token);
+    t.after(() => client.close());
+    assert.equal(version, protocol);
+    assert.match(client.getInstructions() ?? "", /---/);
+
+    const { tools } = await client.listTools();
+    assert.deepEqual(
+      tools.map((tool) => tool.name),
+      ["create-task", "list-tasks", "show-task", "update-task"],
+    );
+    const created = await client.callTool({ name: "create-task", arguments: { title: name, points: "3" } });
+    assert.deepEqual(created.content, [{ type: "text", text: "Done." }]);
+
+    // The client holds this against the tool's output schema, nulls and dates included.
+    const found = await client.callTool({ name: "list-tasks", arguments: { limit: 100 } });
+    assert.equal(titles(found.structuredContent)[0], name);
+
+    const invalid = await client.callTool({ name: "create-task", arguments: { title: "x".repeat(121) } });
+    assert.equal(invalid.isError, true);
+    assert.deepEqual(invalid.content, [{ type: "text", text: "Not done. Invalid input: title (maxLength)." }]);
+    await assert.rejects(client.callTool({ name: "delete-task", arguments: { task: 1 } }), { code: -32602 });
+  });
+
+  test(`${name} is turned away without a valid token`, async () => {
+    await assert.rejects(connect(acme, "enact_unknown"), /401|Unauthorized|valid token/);
+  });
+}
+
+test("a task made at each door is listed at every door", async (t) => {
+  const as = ["--as", "member@acme.test", "--tenant", "acme"];
+  const post = async (action: string, input: object) => {
+    const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
+    const body = JSON.stringify(input);
+    return (await fetch(`${board.url}/teams/acme/actions/${action}`, { method: "POST", headers, body })).json();
+  };
+  const { client } = await connectNewer(acme, token, "auto");
+  t.after(() => client.close());
+
+  await post("create-task", { title: "Door: HTTP" });
+  board.run("run", "create-task", "title=Door: CLI", ...as);
+  await client.callTool({ name: "create-task", arguments: { title: "Door: MCP" } });
+
+  const search = { search: "Door:" };
+  const lists = [
+    await post("list-tasks", search),
+    JSON.parse(board.run("run", "list-tasks", "search=Door:", "--json", ...as)),
+    (await client.callTool({ name: "list-tasks", arguments: search })).structuredContent,
+  ];
+  for (const list of lists) assert.deepEqual(titles(list), ["Door: MCP", "Door: CLI", "Door: HTTP"]);
+});
+
+for (const [path, tool] of [
+  ["/mcp/t/acme", "update-task"],
+  ["/mcp", "update-profile"],
+] as const) {
+  test(`the inspector's strict check finds nothing at ${path}`, () => {
+    const args = ["--cli", board.url + path, "--transport", "http", "--method", "tools/list", "--strict"];
+    const inspector = spawnSync(
+      "node_modules/.bin/mcp-inspector",
+      [...args, "--header", `Authorization: Bearer ${token}`],
+      {
+        encoding: "utf8",
+      },
+    );
+    assert.equal(inspector.status, 0, inspector.stderr);
+    assert.doesNotMatch(inspector.stderr, /warning|error/i);
+    assert.match(inspector.stdout, new RegExp(`"${tool}"`));
+  });
+}

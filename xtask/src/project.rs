@@ -1,0 +1,65 @@
+//! Where things are, and how programs are run.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+/// The checkout. Cargo sets the variable for each run, so a shared build serves any checkout.
+pub fn root() -> Result<PathBuf> {
+    let xtask = env::var_os("CARGO_MANIFEST_DIR").context("run this as `cargo xtask`")?;
+    Ok(Path::new(&xtask).parent().context("xtask has no parent directory")?.to_owned())
+}
+
+pub fn cargo(arguments: &str) -> Result<Command> {
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+    cargo.args(arguments.split(' ')).current_dir(root()?);
+    // Some build scripts watch these, and would build again each time that they come and go.
+    let own = |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    for (name, _) in env::vars_os().filter(|(name, _)| name.to_str().is_some_and(own)) {
+        cargo.env_remove(name);
+    }
+    Ok(cargo)
+}
+
+pub fn target_directory() -> Result<PathBuf> {
+    let metadata: Value =
+        serde_json::from_str(&output(&mut cargo("metadata --no-deps --format-version 1")?)?)?;
+    Ok(metadata["target_directory"].as_str().context("cargo named no target directory")?.into())
+}
+
+/// Builds the board with the cargo profile `dev` or `release`, and gives its path.
+pub fn build_board(profile: &str) -> Result<PathBuf> {
+    let build = format!(
+        "build --locked --package board --profile {profile} --message-format json-render-diagnostics"
+    );
+    let messages = output(&mut cargo(&build)?)?;
+    let mut messages = messages.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    messages
+        .find_map(|it| it["executable"].as_str().map(PathBuf::from))
+        .context("cargo built no board")
+}
+
+/// Runs a program to its end, in sight.
+pub fn run(command: &mut Command) -> Result<()> {
+    eprintln!("\n$ {}", describe(command));
+    let status = command.status().with_context(|| format!("cannot run `{}`", describe(command)))?;
+    ensure!(status.success(), "`{}` failed", describe(command));
+    Ok(())
+}
+
+/// Runs a program to its end, and gives its standard output.
+pub fn output(command: &mut Command) -> Result<String> {
+    let output = command.stderr(Stdio::inherit()).output();
+    let output = output.with_context(|| format!("cannot run `{}`", describe(command)))?;
+    ensure!(output.status.success(), "`{}` failed", describe(command));
+    Ok(String::from_utf8(output.stdout)?.trim().to_owned())
+}
+
+fn describe(command: &Command) -> String {
+    let program = Path::new(command.get_program()).file_name().unwrap_or_default();
+    let words = [program].into_iter().chain(command.get_args());
+    words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ")
+}

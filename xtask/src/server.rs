@@ -1,0 +1,43 @@
+//! A server that a benchmark starts, and stops when it is dropped.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+
+use anyhow::{Context, Result};
+
+pub struct Server {
+    process: Child,
+    pub url: String,
+}
+
+impl Server {
+    /// Starts `command` on a free port, and waits for its line `Listening on URL`.
+    pub fn start(command: &mut Command) -> Result<Self> {
+        let process = command.env("PORT", "0").stdout(Stdio::piped()).spawn()?;
+        let mut server = Self { process, url: String::new() };
+        let mut line = String::new();
+        BufReader::new(server.process.stdout.as_mut().context("no output")?)
+            .read_line(&mut line)?;
+        server.url = line
+            .trim()
+            .strip_prefix("Listening on ")
+            .context("the server did not start")?
+            .to_owned();
+        Ok(server)
+    }
+
+    /// The most memory that has been resident, in MB. Only Linux tells.
+    pub fn peak_megabytes(&self) -> Option<f64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.process.id())).ok()?;
+        let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+        Some(kibibytes.trim().trim_end_matches(" kB").parse::<f64>().ok()? * 1024.0 / 1e6)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.process.kill().ok();
+        self.process.wait().ok();
+    }
+}
