@@ -1,0 +1,123 @@
+//! Private PostgreSQL, PgBouncer and MariaDB servers, each in a temporary directory and on a free
+//! loopback port. Tests send them generated statements, so they never use a server that was there.
+//!
+//! A server stops and its files go when its owner does, even if that process is killed.
+
+mod process;
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::{env, fs, io};
+
+use self::process::{Home, Running};
+
+/// A server that runs until this is dropped.
+#[derive(Debug)]
+pub struct Server {
+    origin: String,
+    port: u16,
+    _process: Running,
+}
+
+/// What a server does to keep a commit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Durability {
+    /// Its defaults, as a benchmark needs.
+    Default,
+    /// Nothing, which is quicker.
+    Off,
+}
+
+/// The PostgreSQL that this process's tests share. Its superuser is `postgres`.
+pub static POSTGRES: LazyLock<Server> =
+    LazyLock::new(|| started(Server::postgres(Durability::Off)));
+
+/// PgBouncer in transaction mode, in front of [`POSTGRES`].
+pub static PGBOUNCER: LazyLock<Server> = LazyLock::new(|| started(Server::pgbouncer(&POSTGRES)));
+
+/// The MariaDB that this process's tests share.
+pub static MARIADB: LazyLock<Server> = LazyLock::new(|| started(Server::mariadb(Durability::Off)));
+
+impl Server {
+    /// The URL of one of its databases, as its superuser.
+    pub fn url(&self, database: &str) -> String {
+        format!("{}/{database}", self.origin)
+    }
+
+    /// Starts PostgreSQL, with the database `postgres`.
+    pub fn postgres(durability: Durability) -> io::Result<Self> {
+        let home = Home::new()?;
+        let set_up = "-D data -U postgres -A trust -E UTF8 --no-locale --no-sync";
+        home.run(program("initdb")?, set_up)?;
+        let fsync = if durability == Durability::Off { "off" } else { "on" };
+        let port = home.port;
+        let options = format!(
+            "-D data -h 127.0.0.1 -p {port} -c unix_socket_directories= -c max_connections=300 \
+             -c fsync={fsync}"
+        );
+        let process = home.serve(program("postgres")?, &options, "QUIT", "ready to accept")?;
+        Ok(Self {
+            origin: format!("postgres://postgres@127.0.0.1:{port}"),
+            port,
+            _process: process,
+        })
+    }
+
+    /// Starts PgBouncer in transaction mode. It lets in `postgres` and `app`.
+    pub fn pgbouncer(postgres: &Self) -> io::Result<Self> {
+        let home = Home::new()?;
+        let (port, behind) = (home.port, postgres.port);
+        // Taking the server connections in turn shows up anything that leans on a session.
+        let settings = format!(
+            "[databases]\n* = host=127.0.0.1 port={behind}\n[pgbouncer]\n\
+             listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n\
+             auth_type = trust\nauth_file = users\npool_mode = transaction\n\
+             server_round_robin = 1\nserver_idle_timeout = 2\nmax_client_conn = 500\n\
+             ignore_startup_parameters = extra_float_digits\n"
+        );
+        home.write("pgbouncer.ini", &settings)?;
+        home.write("users", "\"postgres\" \"\"\n\"app\" \"\"\n")?;
+        let process = home.serve(program("pgbouncer")?, "pgbouncer.ini", "KILL", "process up")?;
+        Ok(Self {
+            origin: format!("postgres://postgres@127.0.0.1:{port}"),
+            port,
+            _process: process,
+        })
+    }
+
+    /// Starts MariaDB, with the database `mysql`.
+    pub fn mariadb(durability: Durability) -> io::Result<Self> {
+        let home = Home::new()?;
+        let shared = "--no-defaults --datadir={home}/data --innodb-log-file-size=8M";
+        let set_up = format!("{shared} --auth-root-authentication-method=normal --skip-test-db");
+        home.run(program("mariadb-install-db")?, &set_up)?;
+        let port = home.port;
+        let mut options = format!(
+            "{shared} --bind-address=127.0.0.1 --port={port} --socket={{home}}/socket \
+             --max-connections=300 --character-set-server=utf8mb4"
+        );
+        if durability == Durability::Off {
+            options += " --innodb-flush-log-at-trx-commit=0 --debug-no-sync";
+        }
+        let process =
+            home.serve(program("mariadbd")?, &options, "KILL", "ready for connections")?;
+        Ok(Self { origin: format!("mysql://root@127.0.0.1:{port}"), port, _process: process })
+    }
+}
+
+/// Where a server's program is: on `PATH`, or where Debian puts it.
+pub fn program(name: &str) -> io::Result<PathBuf> {
+    let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
+    env::split_paths(&env::var_os("PATH").unwrap_or_default())
+        .chain(["/usr/sbin".into()])
+        .chain(versions.map(|version| version.path().join("bin")))
+        .map(|directory| directory.join(name))
+        .find(|path| path.is_file())
+        .ok_or_else(|| io::Error::other(format!("`{name}` is not installed")))
+}
+
+fn started(server: io::Result<Server>) -> Server {
+    server.unwrap_or_else(|error| {
+        panic!("{error}. `cargo xtask test` leaves out the tests of a server that is missing.")
+    })
+}

@@ -1,0 +1,107 @@
+//! A server's directory and process.
+
+use std::fs::{self, File};
+use std::io;
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use tempfile::TempDir;
+
+const LONGEST_START: Duration = Duration::from_secs(120);
+
+/// Runs a server until standard input closes, which it does however the owner ends.
+const MINDER: &str = r#""$@" & read _; kill -s "$SIGNAL" $!; wait; rm -rf "$DIRECTORY""#;
+
+pub(crate) struct Home {
+    directory: TempDir,
+    pub(crate) port: u16,
+}
+
+#[derive(Debug)]
+pub(crate) struct Running(Child);
+
+impl Home {
+    pub(crate) fn new() -> io::Result<Self> {
+        let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
+        Ok(Self { directory: tempfile::Builder::new().prefix("enact-server").tempdir()?, port })
+    }
+
+    pub(crate) fn write(&self, name: &str, text: &str) -> io::Result<()> {
+        fs::write(self.directory.path().join(name), text)
+    }
+
+    /// Runs a program to its end.
+    pub(crate) fn run(&self, program: PathBuf, arguments: &str) -> io::Result<()> {
+        let status = self.command(&program)?.args(self.words(arguments)).status()?;
+        if status.success() { Ok(()) } else { Err(self.failure(&program)) }
+    }
+
+    /// Starts a server that `signal` stops, and waits for `ready` in its log.
+    pub(crate) fn serve(
+        self,
+        program: PathBuf,
+        arguments: &str,
+        signal: &str,
+        ready: &str,
+    ) -> io::Result<Running> {
+        let mut minder = self.command(Path::new("sh"))?;
+        minder.args(["-c", MINDER, "sh"]).arg(&program).args(self.words(arguments));
+        minder.env("SIGNAL", signal).env("DIRECTORY", self.directory.path());
+        let running = Running(minder.stdin(Stdio::piped()).spawn()?);
+        let started = Instant::now();
+        while !self.log().contains(ready) {
+            if started.elapsed() > LONGEST_START {
+                return Err(self.failure(&program));
+            }
+            sleep(Duration::from_millis(20));
+        }
+        // From here on the minder removes it.
+        drop(self.directory.keep());
+        Ok(running)
+    }
+
+    fn command(&self, program: &Path) -> io::Result<Command> {
+        let log = File::create(self.directory.path().join("log"))?;
+        let mut command = Command::new(program);
+        command.current_dir(self.directory.path()).env("LC_ALL", "C");
+        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::{MetadataExt, chown};
+            use std::os::unix::process::CommandExt;
+
+            // Ctrl-C must not reach the minder before it has cleaned up.
+            command.process_group(0);
+            // The servers refuse to run as root.
+            const NOBODY: u32 = 65_534;
+            if log.metadata()?.uid() == 0 {
+                chown(self.directory.path(), Some(NOBODY), Some(NOBODY))?;
+                command.uid(NOBODY).gid(NOBODY);
+            }
+        }
+        Ok(command)
+    }
+
+    fn words(&self, arguments: &str) -> Vec<String> {
+        let home = self.directory.path().to_string_lossy();
+        arguments.split_whitespace().map(|word| word.replace("{home}", &home)).collect()
+    }
+
+    fn log(&self) -> String {
+        fs::read_to_string(self.directory.path().join("log")).unwrap_or_default()
+    }
+
+    fn failure(&self, program: &Path) -> io::Error {
+        io::Error::other(format!("{} did not start:\n{}", program.display(), self.log()))
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        // Waiting closes its standard input first.
+        self.0.wait().ok();
+    }
+}
