@@ -1,12 +1,16 @@
 //! An action's input from `--input` and `key=value`.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
 
+use serde_json::Value;
+
 use super::printed::{Exit, Printed};
 use crate::schema::input::Input;
+use crate::schema::pairs::{Pairs, bracketed};
 use crate::schema::shape::Shape;
-use crate::schema::{Dialect, json, pairs};
+use crate::schema::{Dialect, json};
 use crate::words::limits::Limits;
 use crate::words::suggestion::did_you_mean;
 use crate::words::unreadable::Unreadable;
@@ -38,35 +42,41 @@ pub(super) fn assemble(
     pairs: &[(String, String)],
     limits: &Limits,
 ) -> Result<Input, Unreadable> {
-    let mut fields = json::fields(json, limits)?;
-    let mut over = serde_json::Map::new();
-    if json.len() + pairs.iter().map(|(key, value)| key.len() + value.len()).sum::<usize>()
-        > limits.body_bytes
-    {
+    let mut input = Value::Object(json::fields(json, limits)?);
+    let in_pairs: usize = pairs.iter().map(|(key, value)| key.len() + value.len()).sum();
+    if json.len() + in_pairs > limits.body_bytes {
         return Err(Unreadable::TooLarge { limit: limits.body_bytes });
     }
+    let mut over = Pairs::new(limits);
     for (key, value) in pairs {
-        pairs::insert(
-            &mut over,
-            key.split('.').flat_map(pairs::bracketed),
-            value.as_str().into(),
-            limits,
-        )?;
+        over.insert(key.split('.').flat_map(bracketed), value.as_str().into())?;
     }
-    lay_over(&mut fields, over);
+    lay_over(&mut input, over.fields.into())?;
+    let Value::Object(fields) = input else { return Err(Unreadable::NotAnObject) };
     Ok(Input::new(fields, if pairs.is_empty() { Dialect::Json } else { Dialect::Pairs }))
 }
 
-fn lay_over(
-    under: &mut serde_json::Map<String, serde_json::Value>,
-    over: serde_json::Map<String, serde_json::Value>,
-) {
-    use serde_json::Value::Object;
-
-    for (key, value) in over {
-        match (under.get_mut(&key), value) {
-            (Some(Object(under)), Object(over)) => lay_over(under, over),
-            (_, value) => drop(under.insert(key, value)),
+/// A dotted key changes the one value that it names. An index past a list's end adds to it.
+fn lay_over(under: &mut Value, over: Value) -> Result<(), Unreadable> {
+    match (under, over) {
+        (Value::Object(under), Value::Object(over)) => over
+            .into_iter()
+            .try_for_each(|(key, value)| lay_over(under.entry(key).or_insert(Value::Null), value)),
+        (Value::Array(under), Value::Object(over)) => {
+            let indexed = over.into_iter().map(|(key, value)| Some((key.parse().ok()?, value)));
+            let indexed: Option<BTreeMap<usize, Value>> = indexed.collect();
+            let length = under.len();
+            for (index, value) in indexed.ok_or(Unreadable::MissingIndex)? {
+                match under[..length].get_mut(index) {
+                    Some(item) => lay_over(item, value)?,
+                    None => under.push(value),
+                }
+            }
+            Ok(())
+        }
+        (under, over) => {
+            *under = over;
+            Ok(())
         }
     }
 }

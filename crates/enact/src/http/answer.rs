@@ -58,9 +58,11 @@ impl CallError {
             Stop::Rejected(Rejection::Unauthenticated) => StatusCode::UNAUTHORIZED,
             Stop::Rejected(Rejection::Method) => StatusCode::METHOD_NOT_ALLOWED,
             Stop::Rejected(Rejection::RateLimited { .. }) => StatusCode::TOO_MANY_REQUESTS,
-            Stop::Unreadable(Unreadable::TooLarge { .. } | Unreadable::UploadTooLarge { .. }) => {
-                StatusCode::PAYLOAD_TOO_LARGE
-            }
+            Stop::Unreadable(
+                Unreadable::TooLarge { .. }
+                | Unreadable::TooManyKeys { .. }
+                | Unreadable::UploadTooLarge { .. },
+            ) => StatusCode::PAYLOAD_TOO_LARGE,
             Stop::Unreadable(Unreadable::MediaType) => StatusCode::UNSUPPORTED_MEDIA_TYPE,
             Stop::Unreadable(Unreadable::TooSlow { .. }) => StatusCode::REQUEST_TIMEOUT,
             Stop::Unreadable(_) | Stop::Rejected(Rejection::Precognition) => {

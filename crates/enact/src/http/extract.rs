@@ -1,6 +1,6 @@
 //! The caller, for a handler that keeps its own status and body.
 
-use axum::extract::{FromRef, FromRequest, FromRequestParts, OptionalFromRequestParts, Request};
+use axum::extract::{FromRef, FromRequest, FromRequestParts, Request};
 use axum::response::{IntoResponse, Response};
 use http::request::Parts;
 
@@ -27,6 +27,13 @@ use crate::words::call_error::{CallError, Rejection, Stop};
 #[derive(Debug)]
 pub struct WithCaller<A: App, T>(pub Caller<A>, pub T);
 
+/// Extracts the caller, who may be a guest. A bad bearer token is still rejected with 401.
+///
+/// Unlike one from [`Caller::guest`], this guest has the request's language and id, and on `GET`
+/// can run only Reads.
+#[derive(Debug)]
+pub struct OrGuest<A: App>(pub Caller<A>);
+
 /// Rejects a guest with 401, and a request that may be forged with 403.
 impl<A: App, S: Sync> FromRequestParts<S> for Caller<A>
 where
@@ -39,16 +46,14 @@ where
     }
 }
 
-/// Gives `None` for a guest. A bad bearer token is still rejected.
-impl<A: App, S: Sync> OptionalFromRequestParts<S> for Caller<A>
+impl<A: App, S: Sync> FromRequestParts<S> for OrGuest<A>
 where
     Actions<A>: FromRef<S>,
 {
     type Rejection = Response;
 
-    async fn from_request_parts(request: &mut Parts, state: &S) -> Result<Option<Self>, Response> {
-        let caller = from_parts(&Actions::from_ref(state), request, Needs::Nothing).await?;
-        Ok(caller.user.is_some().then_some(caller))
+    async fn from_request_parts(request: &mut Parts, state: &S) -> Result<Self, Response> {
+        from_parts(&Actions::from_ref(state), request, Needs::Nothing).await.map(Self)
     }
 }
 

@@ -8,8 +8,9 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use crate::schema::input::Input;
+use crate::schema::pairs::{Pairs, bracketed};
 use crate::schema::upload::{self, Upload};
-use crate::schema::{Dialect, json, pairs};
+use crate::schema::{Dialect, json};
 use crate::words::limits::Limits;
 use crate::words::unreadable::Unreadable;
 
@@ -27,17 +28,12 @@ pub(super) fn url_encoded(bytes: &[u8], limits: &Limits) -> Result<Input, Unread
         Ok(decoded) => Ok(decoded.into_owned()),
         Err(_) => Err(Unreadable::NotUtf8),
     };
-    let mut input = Input::new(Default::default(), Dialect::Pairs);
+    let mut pairs = Pairs::new(limits);
     for pair in text.split('&').filter(|pair| !pair.is_empty()) {
         let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
-        pairs::insert(
-            &mut input.fields,
-            pairs::bracketed(&decode(key)?),
-            typed(&decode(value)?),
-            limits,
-        )?;
+        pairs.insert(bracketed(&decode(key)?), typed(&decode(value)?))?;
     }
-    Ok(input)
+    Ok(Input::new(pairs.fields, Dialect::Pairs))
 }
 
 pub(super) async fn multipart(
@@ -46,7 +42,7 @@ pub(super) async fn multipart(
     limits: &Limits,
 ) -> Result<Input, Unreadable> {
     let mut parts = multer::Multipart::new(stream::iter([Ok::<_, Infallible>(body)]), boundary);
-    let mut input = Input::new(Default::default(), Dialect::Pairs);
+    let (mut pairs, mut uploads) = (Pairs::new(limits), Vec::new());
     let (mut text_bytes, mut file_bytes) = (0, 0);
     while let Some(part) = parts.next_field().await.map_err(|_| Unreadable::Multipart)? {
         let key = part.name().ok_or(Unreadable::Multipart)?.to_owned();
@@ -63,8 +59,8 @@ pub(super) async fn multipart(
             Some(name) if name.is_empty() && content.is_empty() => Value::Null,
             Some(name) => {
                 file_bytes += content.len();
-                input.uploads.push(Upload::new(&name, content_type, content));
-                upload::placeholder(input.uploads.len() - 1)
+                uploads.push(Upload::new(&name, content_type, content));
+                upload::placeholder(uploads.len() - 1)
             }
         };
         if text_bytes > limits.body_bytes {
@@ -74,10 +70,10 @@ pub(super) async fn multipart(
             return Err(Unreadable::UploadTooLarge { limit: limits.upload_bytes });
         }
         if !value.is_null() {
-            pairs::insert(&mut input.fields, pairs::bracketed(&key), value, limits)?;
+            pairs.insert(bracketed(&key), value)?;
         }
     }
-    Ok(input)
+    Ok(Input { fields: pairs.fields, dialect: Dialect::Pairs, uploads })
 }
 
 /// The text as it was typed. A form sends each line break as CRLF, which would count twice against

@@ -9,7 +9,7 @@
 //! | a handler that takes a [`Caller`](crate::Caller) | the app's | the app's |
 //!
 //! The `Caller` extractor signs the request in and checks it against forgery. It answers 401 for a
-//! guest; take an `Option<Caller<_>>` to admit one. On `GET`, `HEAD` and `OPTIONS`, that caller can
+//! guest; take an [`OrGuest`] to admit one. On `GET`, `HEAD` and `OPTIONS`, that caller can
 //! run only Reads. For a form, whose CSRF token is in its body, use [`WithCaller`].
 //!
 //! ```
@@ -51,7 +51,7 @@ use axum::routing::MethodRouter;
 pub use self::browser::FailedForm;
 use self::csrf::Csrf;
 pub use self::csrf::CsrfToken;
-pub use self::extract::WithCaller;
+pub use self::extract::{OrGuest, WithCaller};
 pub use self::routes::Endpoint;
 pub use self::settings::Http;
 use crate::actions::Actions;

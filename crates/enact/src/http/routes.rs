@@ -12,10 +12,11 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::any;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use http::request::Parts;
 use http::{HeaderValue, Method, StatusCode, header};
 
 use super::exchange::{Exchange, Received, is_precognitive};
-use super::sign_in::{Needs, SignedIn};
+use super::sign_in::{Arrival, Needs, SignedIn};
 use super::{Web, answer, browser};
 use crate::kernel::app::App;
 use crate::kernel::pipeline::{self, Call};
@@ -50,9 +51,17 @@ pub(super) fn router<A: App>(web: &Arc<Web<A>>) -> Router {
         let for_tenants = Route::Generated { for_tenants: true, for_accounts: false };
         router = router.route(&generated(&tenant), any(Endpoint::new(web, for_tenants)));
     }
-    web.mounts.iter().fold(router, |router, mount| {
+    let mounted = web.mounts.iter().fold(Router::new(), |router, mount| {
         router.route(&mount.path, (mount.methods)(Endpoint::new(web, Route::Mounted(mount.action))))
-    })
+    });
+    let web = web.clone();
+    router.merge(mounted.method_not_allowed_fallback(async move |request: Parts| {
+        let arrival = Arrival::new(&web.runtime, request).await;
+        let mut response = arrival.rejection(Rejection::Method).into_response();
+        // axum then lists the methods that this path has.
+        response.headers_mut().remove(header::ALLOW);
+        response
+    }))
 }
 
 impl Endpoint {

@@ -1,15 +1,24 @@
 use std::io;
 use std::net::SocketAddr;
+use std::time::Duration;
 
 use axum::Router;
 use axum::serve::ListenerExt;
+use futures_util::{Stream, StreamExt, stream};
 use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
 
 use crate::actions::Actions;
 use crate::kernel::app::App;
 
+/// How long a connection may stay open after the last call has ended.
+const GRACE: Duration = Duration::from_secs(5);
+
 impl<A: App> Actions<A> {
     /// Serves `app` until SIGTERM or Ctrl-C, then lets every call in flight finish.
+    ///
+    /// Clients then have five seconds to take their answers, so one that has stalled cannot keep
+    /// the process alive. A second signal ends the wait at once, with an error.
     ///
     /// An app that runs its own server awaits [`finish`](Self::finish) after it instead.
     pub async fn serve(&self, listener: TcpListener, app: Router) -> io::Result<()> {
@@ -17,31 +26,43 @@ impl<A: App> Actions<A> {
             // Only latency depends on it.
             connection.set_nodelay(true).ok();
         });
-        let app = app.into_make_service_with_connect_info::<SocketAddr>();
-        axum::serve(listener, app).with_graceful_shutdown(told_to_stop()?).await?;
-        self.finish().await;
-        Ok(())
+        let (mut told_to_stop, stopping) = (signals()?, CancellationToken::new());
+        let server = axum::serve(listener, app.into_make_service_with_connect_info::<SocketAddr>())
+            .with_graceful_shutdown(stopping.clone().cancelled_owned());
+        let out_of_patience = async {
+            stopping.cancelled().await;
+            self.finish().await;
+            tokio::time::sleep(GRACE).await;
+        };
+        let served = async {
+            tokio::select! {
+                served = server => served?,
+                () = out_of_patience => {}
+            }
+            self.finish().await;
+            Ok(())
+        };
+        let told_twice = async {
+            told_to_stop.next().await;
+            stopping.cancel();
+            told_to_stop.next().await;
+        };
+        tokio::select! {
+            served = served => served,
+            () = told_twice => Err(io::Error::other("told to stop twice, so calls were cut short")),
+        }
     }
 }
 
 #[cfg(unix)]
-fn told_to_stop() -> io::Result<impl Future<Output = ()>> {
+fn signals() -> io::Result<impl Stream<Item = ()> + Unpin> {
     use tokio::signal::unix::{SignalKind, signal};
 
-    let (mut terminate, mut interrupt) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
+    let listen = |kind| signal(kind).map(|mut it| stream::poll_fn(move |cx| it.poll_recv(cx)));
+    Ok(stream::select(listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?))
 }
 
 #[cfg(windows)]
-fn told_to_stop() -> io::Result<impl Future<Output = ()>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move {
-        interrupt.recv().await;
-    })
+fn signals() -> io::Result<impl Stream<Item = ()> + Unpin> {
+    tokio::signal::windows::ctrl_c().map(|mut it| stream::poll_fn(move |cx| it.poll_recv(cx)))
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use uuid::Uuid;
 
 use super::app::App;
-use super::grants::{Effects, Grants};
+use super::caller::{Caller, CallerKind};
+use super::grants::Effects;
 use super::surface::Door;
 use super::tenant::TenantKey;
 use crate::storage::Access;
@@ -19,6 +20,8 @@ pub(crate) struct Bounds {
     pub(crate) effects: Effects,
     pub(crate) binding: Binding,
     pub(crate) model_driven: bool,
+    /// A token signed this call in, or one around it.
+    pub(crate) by_token: bool,
     /// Inside a Read, or inside the checks of any call.
     pub(crate) reading: bool,
     /// How many calls surround this code.
@@ -40,6 +43,7 @@ impl Bounds {
         effects: Effects::ALL,
         binding: Binding::Unbound,
         model_driven: false,
+        by_token: false,
         reading: false,
         depth: 0,
         request_id: None,
@@ -51,7 +55,8 @@ impl Bounds {
     }
 
     /// The bounds that a credential and a door set by themselves.
-    pub(crate) fn of<A: App>(grants: &Grants, door: &Door) -> Self {
+    pub(crate) fn of<A: App>(caller: &Caller<A>, door: &Door) -> Self {
+        let (grants, by_token) = (&caller.grants, caller.kind == CallerKind::Token);
         // `*` was given before anyone thought of a model holding the token.
         let wildcard = grants.wildcard && *door != Door::Mcp;
         let binding = match grants.tenant.as_deref().map(str::parse::<TenantKey<A>>) {
@@ -60,7 +65,7 @@ impl Bounds {
             Some(Err(_)) => Binding::Nowhere,
         };
         let effects = if wildcard { Effects::ALL } else { grants.named };
-        Self { effects, binding, model_driven: door.is_for_models(), ..Self::NONE }
+        Self { effects, binding, model_driven: door.is_for_models(), by_token, ..Self::NONE }
     }
 
     /// What both allow.
@@ -74,6 +79,7 @@ impl Bounds {
             effects: self.effects.and(other.effects),
             binding,
             model_driven: self.model_driven || other.model_driven,
+            by_token: self.by_token || other.by_token,
             reading: self.reading || other.reading,
             depth: self.depth.max(other.depth),
             request_id: self.request_id.or(other.request_id),

@@ -130,6 +130,11 @@ impl<A: App> Caller<A> {
         &self.facts
     }
 
+    /// The id of the request that a door made this caller from.
+    pub fn request_id(&self) -> Option<Uuid> {
+        self.request_id
+    }
+
     pub(crate) fn in_no_known_tenant(self) -> Self {
         Self { tenant: Some(NamedTenant::Unknown), ..self }
     }

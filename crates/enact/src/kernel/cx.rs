@@ -225,6 +225,9 @@ impl<A: App, E: Writes> Cx<A, E> {
     /// Runs `work` as all or nothing: in a short transaction where the call holds none, and
     /// otherwise in a savepoint, so that the call can go on after an error in it.
     ///
+    /// It holds the connection until it ends, so other statements of the call wait for it. Poll it
+    /// to its end: left half done in a `buffered` stream, it makes them time out.
+    ///
     /// ```
     /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
     /// # async fn send(cx: &enact::Cx<Notes, enact::External>) -> enact::Result<()> {

@@ -63,10 +63,11 @@ fn not_done(error: &CallError, limits: &Limits) -> String {
 
 fn invalid(flaws: &[Flaw], voice: &Voice) -> String {
     let mut named: Vec<String> = Vec::new();
-    for Flaw { declared_field, rule, sentence, models_may_read, .. } in flaws {
-        let text = match models_may_read {
-            true => format!("{declared_field} ({rule}: {})", voice.say(sentence)),
-            false => format!("{declared_field} ({rule})"),
+    for Flaw { path_for_models, rule, sentence, sentence_for_models, .. } in flaws {
+        let field = path_for_models.join(".");
+        let text = match sentence_for_models {
+            true => format!("{field} ({rule}: {})", voice.say(sentence)),
+            false => format!("{field} ({rule})"),
         };
         if !named.contains(&text) {
             named.push(text);

@@ -14,7 +14,6 @@ use super::app::App;
 use super::bounds::Bounds;
 use super::grants::Grants;
 use super::runtime::Runtime;
-use super::surface::Door;
 use crate::storage::Access;
 use crate::storage::db::Db;
 use crate::storage::token_rows::{self, TokenRow};
@@ -87,15 +86,11 @@ pub struct Token {
 impl<A: App> Tokens<A> {
     /// Makes a token for `user`, and gives its secret, which cannot be had again.
     ///
-    /// Inside a call, a token that could do more than that call is denied, and so is any token if
-    /// the call is model-driven.
+    /// It is denied inside a call that is model-driven or that a token signed in, since the new
+    /// token would outlive that one.
     pub async fn create(&self, user: &A::User, new: NewToken) -> Result<(String, Token)> {
-        let (asked, in_force) = (Bounds::of::<A>(&new.grants, &Door::Own), Bounds::in_force());
-        let allowed = asked.clone().and(in_force);
-        allow_if(
-            !allowed.model_driven
-                && (allowed.effects, allowed.binding) == (asked.effects, asked.binding),
-        )?;
+        let in_force = Bounds::in_force();
+        allow_if(!in_force.model_driven && !in_force.by_token)?;
 
         let now = self.runtime.clock.now();
         let expiry = |lifetime| {

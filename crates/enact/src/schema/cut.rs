@@ -3,11 +3,11 @@
 use serde_json::Value;
 
 use super::shape::{Branch, Field, Kind, Shape, Tag};
-use super::validate::Fault;
 use super::{Object, clearable, coerce, json, upload};
 use crate::words::limits::Limits;
 use crate::words::sentence::Sentence;
 use crate::words::unreadable::Unreadable;
+use crate::words::violation::Flaw;
 
 /// Who wrote an input, which decides what it may be coerced from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,7 +45,7 @@ pub(super) struct Cutter<'a> {
     uploads: usize,
     depth: usize,
     /// What the validator cannot see, or could no longer see after the cut.
-    pub(super) faults: Vec<Fault>,
+    pub(super) faults: Vec<Flaw>,
     pub(super) values: usize,
 }
 
@@ -195,7 +195,9 @@ impl<'a> Cutter<'a> {
         let mut candidates = if tagged.is_empty() { branches.iter().collect() } else { tagged };
         // A branch that takes the value as it is comes first, so text that looks like a number
         // stays text.
-        candidates.sort_by_key(|branch| !has_type_of(&branch.shape, value));
+        candidates.sort_by_cached_key(|branch| {
+            (!branch.validator.is_valid(value), !has_type_of(&branch.shape, value))
+        });
         let mut chosen = candidates.first();
         if candidates.len() > 1 {
             for branch in &candidates {
@@ -298,8 +300,7 @@ impl<'a> Cutter<'a> {
 
     fn fault(&mut self, at: Trail<'_>, rule: &'static str, line: &'static str) {
         if self.faults.len() < self.limits.violations {
-            let sentence = Sentence::line(line);
-            self.faults.push(Fault { path: at.steps(), rule: rule.into(), sentence });
+            self.faults.push(Flaw::new(at.steps(), rule, Sentence::line(line)));
         }
     }
 }

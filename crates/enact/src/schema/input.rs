@@ -1,7 +1,5 @@
 //! An input on its way from a door to an action's type: steps 6 and 7 of the pipeline.
 
-use std::borrow::Cow;
-
 use jsonschema::Validator;
 use schemars::JsonSchema;
 use schemars::generate::Contract;
@@ -12,8 +10,7 @@ use serde_path_to_error::Segment;
 use super::cut::{Cutter, Dialect};
 use super::shape::Shape;
 use super::upload::{self, Upload};
-use super::validate::{self, Fault};
-use super::{Object, tidy};
+use super::{Object, tidy, validate};
 use crate::words::call_error::Stop;
 use crate::words::limits::Limits;
 use crate::words::sentence::Sentence;
@@ -59,8 +56,8 @@ impl InputSchema {
         let unit = tidy::type_of(&root) == Some("null");
         if !unit && tidy::type_of(&root) != Some("object") {
             return Err(
-                "the input is not a struct with named fields, and clients need one object at \
-                        the root. Move the enum or value into a field."
+                "the input is an enum, a struct with a flattened enum, or no struct at all, and \
+                 clients need one plain object at the root. Move the enum or value into a field."
                     .to_owned(),
             );
         }
@@ -102,49 +99,40 @@ impl InputSchema {
         let mut value = Value::Object(fields);
         let mut cutter = Cutter::new(dialect, limits, uploads.len());
         cutter.cut_root(&self.shape, &mut value).map_err(Stop::Unreadable)?;
+        let mut faults = cutter.faults;
+        // A blank route parameter would otherwise lift the very filter that it stands for.
+        if let Some((name, _)) =
+            fixed.iter().find(|(name, it)| self.shape.declares(name) && it.trim().is_empty())
+        {
+            let required = Sentence::line("enact-field-required");
+            return Err(Stop::Invalid(vec![Flaw::new(vec![name.clone()], "required", required)]));
+        }
         if let Value::Object(fields) = &mut value {
             normalize(fields);
         }
-        let mut faults = cutter.faults;
-        faults.extend(validate::faults(&self.validator, &value, cutter.values));
+        faults.extend(validate::faults(&self.advertised, &self.validator, &value, cutter.values));
         if !faults.is_empty() {
-            let flaws = faults.into_iter().take(limits.violations);
-            let flaws =
-                flaws.map(|Fault { path, rule, sentence }| self.flaw(&path, rule, sentence));
-            return Err(Stop::Invalid(flaws.collect()));
+            faults.truncate(limits.violations);
+            return Err(Stop::Invalid(faults));
         }
         Ok(Valid { value: if self.unit { Value::Null } else { value }, uploads })
     }
+}
 
-    /// The Rust value of a valid input. One that the type cannot hold is invalid.
-    pub(crate) fn deserialize<T: DeserializeOwned>(&self, valid: Valid) -> Result<T, Stop> {
-        upload::lend(valid.uploads, || serde_path_to_error::deserialize(valid.value)).map_err(
-            |error| {
-                let path: Vec<String> = (error.path().iter())
-                    .filter(|segment| !matches!(segment, Segment::Unknown))
-                    .map(|segment| match segment {
-                        Segment::Seq { index } => index.to_string(),
-                        named => named.to_string(),
-                    })
-                    .collect();
-                // serde's own message quotes the value, so it goes nowhere.
-                Stop::Invalid(vec![self.flaw(
-                    &path,
-                    "range".into(),
-                    Sentence::line("enact-field-range"),
-                )])
-            },
-        )
-    }
-
-    pub(crate) fn flaw(
-        &self,
-        path: &[String],
-        rule: Cow<'static, str>,
-        sentence: Sentence,
-    ) -> Flaw {
-        let declared_field = self.shape.declared_path(path);
-        Flaw { field: path.join("."), declared_field, rule, sentence, models_may_read: false }
+impl Valid {
+    /// The input as its Rust type. A value that the type cannot hold is invalid.
+    pub(crate) fn deserialize<T: DeserializeOwned>(self) -> Result<T, Stop> {
+        let read = upload::lend(self.uploads, || serde_path_to_error::deserialize(self.value));
+        read.map_err(|error| {
+            let steps = error.path().iter().filter_map(|segment| match segment {
+                Segment::Unknown => None,
+                Segment::Seq { index } => Some(index.to_string()),
+                named => Some(named.to_string()),
+            });
+            // serde's own message quotes the value, so it goes nowhere.
+            let range = Sentence::line("enact-field-range");
+            Stop::Invalid(vec![Flaw::new(steps.collect(), "range", range)])
+        })
     }
 }
 

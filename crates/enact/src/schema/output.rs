@@ -19,7 +19,8 @@ pub(crate) enum OutputForm {
 #[derive(Debug)]
 pub struct OutputSchema {
     pub(crate) form: OutputForm,
-    /// The schema with an object at its root. A recursive type has none.
+    /// The schema with an object at its root. A recursive type has none, and neither has a
+    /// struct with a flattened enum, whose root would be a union.
     pub(crate) advertised: Option<Object>,
     /// Every declared key, at every depth.
     pub(crate) keys: Vec<String>,
@@ -47,8 +48,10 @@ impl OutputSchema {
             Some("object") => OutputForm::Object,
             _ => OutputForm::Other,
         };
-        let advertised =
-            tidy::tidy(derived.to_value(), &Contract::Serialize, "").ok().map(|schema| {
+        let tidy = tidy::tidy(derived.to_value(), &Contract::Serialize, "").ok();
+        let advertised = tidy
+            .filter(|it| form != OutputForm::Object || !it.contains_key("anyOf"))
+            .map(|schema| {
                 let mut root = tidy::into_object(match form {
                     OutputForm::Nothing => json!({}),
                     OutputForm::Object => schema.into(),

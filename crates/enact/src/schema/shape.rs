@@ -87,15 +87,27 @@ impl Shape {
         keys
     }
 
-    /// `path` in dotted form, with `*` in place of each key that the schema does not declare.
-    pub(crate) fn declared_path(&self, path: &[String]) -> String {
+    /// Puts `*` in place of each key in `path` that the schema does not declare.
+    pub(crate) fn mask(&self, path: &mut [String]) {
         let mut here = vec![self];
-        let masked = path.iter().map(|step| {
+        for step in path {
             let next: Vec<_> = here.iter().flat_map(|shape| shape.children(step)).collect();
             here = next.iter().map(|(shape, _)| *shape).collect();
-            if next.iter().any(|(_, declared)| *declared) { step.as_str() } else { "*" }
-        });
-        masked.collect::<Vec<_>>().join(".")
+            if !next.iter().any(|(_, declared)| *declared) {
+                "*".clone_into(step);
+            }
+        }
+    }
+
+    /// Whether it takes keys that it does not declare, anywhere.
+    pub(crate) fn is_open(&self) -> bool {
+        match &self.kind {
+            Kind::Any | Kind::Object { rest: Some(_), .. } => true,
+            Kind::Object { fields, .. } => fields.iter().any(|field| field.shape.is_open()),
+            // A tuple has no more items than it lists.
+            Kind::List { leading, .. } if !leading.is_empty() => leading.iter().any(Self::is_open),
+            _ => self.unnamed_parts().into_iter().any(Self::is_open),
+        }
     }
 
     /// The first key in `value` that the cut would drop, and the keys declared in its place.

@@ -103,6 +103,13 @@ fn alternatives(mut node: Object, contract: &Contract, at: &str) -> Result<Vec<O
             place(at)
         ));
     }
+    if contract.is_deserialize() && untagged.contains(&json!({})) {
+        return Err(format!(
+            "{} has a flattened `Option` of an enum, in which serde reads any mistake as `None`. \
+             Give it a field of its own.",
+            place(at)
+        ));
+    }
     choices.push(expand(untagged)?);
 
     // A flattened enum stands beside its struct's own fields: each variant gets those fields.

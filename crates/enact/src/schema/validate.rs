@@ -1,24 +1,19 @@
 //! Validation, and its errors in Enact's own sentences.
 
-use std::borrow::Cow;
-
 use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
 use jsonschema::{ValidationError, Validator};
-use serde_json::Value;
+use schemars::Schema;
+use schemars::transform::transform_subschemas;
+use serde_json::{Value, json};
 
 use super::Object;
+use super::tidy::into_object;
 use crate::words::sentence::Sentence;
+use crate::words::violation::Flaw;
 
 /// The validator gathers every error before it gives the first. Past this many values it is asked
 /// for one only, so that a huge invalid input is refused as quickly as a small one.
 const MOST_VALUES_FOR_ALL_ERRORS: usize = 5_000;
-
-/// One broken rule, at the keys and indexes that lead to it.
-pub(super) struct Fault {
-    pub(super) path: Vec<String>,
-    pub(super) rule: Cow<'static, str>,
-    pub(super) sentence: Sentence,
-}
 
 pub(super) fn compile(schema: &Object) -> Result<Validator, String> {
     jsonschema::draft202012::options()
@@ -30,18 +25,40 @@ pub(super) fn compile(schema: &Object) -> Result<Validator, String> {
 }
 
 /// What is wrong with `input`, which holds `values` values.
-pub(super) fn faults(validator: &Validator, input: &Value, values: usize) -> Vec<Fault> {
+pub(super) fn faults(
+    schema: &Object,
+    validator: &Validator,
+    input: &Value,
+    values: usize,
+) -> Vec<Flaw> {
     if validator.is_valid(input) {
         return Vec::new();
     }
-    let errors: Vec<_> = match values > MOST_VALUES_FOR_ALL_ERRORS {
-        true => validator.validate(input).err().into_iter().collect(),
-        false => validator.iter_errors(input).collect(),
-    };
-    errors.iter().flat_map(explain).collect()
+    if values <= MOST_VALUES_FOR_ALL_ERRORS {
+        return validator.iter_errors(input).flat_map(|error| explain(&error)).collect();
+    }
+    let terse = compile(&without_unions(schema));
+    terse.as_ref().unwrap_or(validator).validate(input).err().iter().flat_map(explain).collect()
 }
 
-fn explain(error: &ValidationError<'_>) -> Vec<Fault> {
+/// A schema that takes the same values. Even when asked for one error, the validator gathers all
+/// those of an `anyOf`, which it does not under `not` or `else`.
+fn without_unions(schema: &Object) -> Object {
+    fn rewrite(schema: &mut Schema) {
+        transform_subschemas(&mut rewrite, schema);
+        let Some(Value::Array(branches)) = schema.remove("anyOf") else { return };
+        let null = json!({ "type": "null" });
+        schema.ensure_object().extend(into_object(match branches.as_slice() {
+            [other, last] if *last == null => json!({ "if": null, "else": other }),
+            _ => json!({ "not": { "not": { "anyOf": branches } } }),
+        }));
+    }
+    let mut schema = Schema::from(schema.clone());
+    rewrite(&mut schema);
+    into_object(schema.to_value())
+}
+
+fn explain(error: &ValidationError<'_>) -> Vec<Flaw> {
     let mut path = steps(error);
     let limit = |line, limit: &dyn std::fmt::Display| Sentence::line(line).with("limit", limit);
     let sentence = match error.kind() {
@@ -49,6 +66,10 @@ fn explain(error: &ValidationError<'_>) -> Vec<Fault> {
             Some(errors) => return errors.iter().flat_map(explain).collect(),
             None => Sentence::line("enact-field-other"),
         },
+        Kind::Not { schema } if schema["not"].get("anyOf").is_some() => {
+            let sentence = Sentence::line("enact-field-other");
+            return vec![Flaw::new(path, "anyOf", sentence)];
+        }
         Kind::Required { property } => {
             path.push(plain(property));
             Sentence::line("enact-field-required")
@@ -70,7 +91,7 @@ fn explain(error: &ValidationError<'_>) -> Vec<Fault> {
         Kind::Constant { expected_value } => one_of([&**expected_value].into_iter()),
         _ => Sentence::line("enact-field-other"),
     };
-    vec![Fault { path, rule: error.kind().keyword().to_owned().into(), sentence }]
+    vec![Flaw::new(path, error.kind().keyword().to_owned(), sentence)]
 }
 
 /// The errors of the one branch that the caller evidently meant, if there is one.

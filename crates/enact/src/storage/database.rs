@@ -109,7 +109,9 @@ impl<E: Engine> Database<E> {
                 Err(_) if self.migrates => {
                     migrations::run(self.begin_as_it_is(Access::Write).await?).await
                 }
-                verdict => verdict,
+                // Only the writer can give a SQLite file the log that readers expect.
+                Err(_) => migrations::verify(self.begin_as_it_is(Access::Write).await?).await,
+                Ok(()) => Ok(()),
             }
         };
         self.shared.ready.get_or_try_init(|| Box::pin(prepare())).await.copied()

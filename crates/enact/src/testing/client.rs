@@ -85,8 +85,7 @@ impl<A: App> Client<A> {
     #[track_caller]
     pub fn schema(&self, name: &str) -> Value {
         let entry = self.actions.runtime.catalog.named(name).expect("an action of this name");
-        let schema = if self.door.is_for_models() { entry.offered() } else { &entry.input };
-        schema.advertised.clone().into()
+        entry.schema_at(&self.door).advertised.clone().into()
     }
 }
 

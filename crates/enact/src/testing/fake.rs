@@ -35,8 +35,8 @@ impl<A: App> TestApp<A> {
         let recorded = calls.clone();
         self.actions.runtime.fakes.install(
             TypeId::of::<T>(),
-            Arc::new(move |schema, valid, origin| {
-                let input: T = schema.deserialize(valid)?;
+            Arc::new(move |valid, origin| {
+                let input: T = valid.deserialize()?;
                 let output = answer(&input);
                 recorded.lock().push(FakeCall { input, origin });
                 Handled::of::<A, T>(output?, None)

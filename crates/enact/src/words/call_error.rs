@@ -149,7 +149,7 @@ impl CallError {
         match &self.0.stop {
             Stop::Invalid(flaws) => flaws
                 .iter()
-                .map(|flaw| violation(&flaw.field, flaw.rule.clone(), &flaw.sentence))
+                .map(|flaw| violation(&flaw.path.join("."), flaw.rule.clone(), &flaw.sentence))
                 .collect(),
             Stop::Refused(refusal) => (refusal.field.iter())
                 .map(|field| violation(field, refusal.sentence.line.clone(), &refusal.sentence))

@@ -12,6 +12,7 @@ pub struct Limits {
     pub(crate) upload_bytes: usize,
     pub(crate) body_time: Duration,
     pub(crate) nesting: usize,
+    pub(crate) form_keys: usize,
     pub(crate) ids: usize,
     pub(crate) violations: usize,
     pub(crate) model_output_bytes: usize,
@@ -24,6 +25,7 @@ impl Default for Limits {
             upload_bytes: 10 << 20,
             body_time: Duration::from_secs(120),
             nesting: 32,
+            form_keys: 20_000,
             ids: 10_000,
             violations: 50,
             model_output_bytes: 64 << 10,
@@ -50,6 +52,11 @@ impl Limits {
     /// How deeply objects and lists may nest, from 1 to 100. The default is 32.
     pub fn nesting(self, levels: usize) -> Self {
         Self { nesting: levels.clamp(1, 100), ..self }
+    }
+
+    /// How many keys a form may have, where `author[name]` counts as two. The default is 20,000.
+    pub fn form_keys(self, form_keys: usize) -> Self {
+        Self { form_keys, ..self }
     }
 
     /// How many different records one input may name, up to 30,000. The default is 10,000.

@@ -23,7 +23,7 @@ use super::sentence::Sentence;
 #[derive(Clone, Debug)]
 pub struct Refusal {
     pub(crate) sentence: Sentence,
-    pub(crate) field: Option<&'static str>,
+    pub(crate) field: Option<Cow<'static, str>>,
     pub(crate) status: Option<u16>,
     pub(crate) details: Option<Value>,
     pub(crate) listing: Option<String>,
@@ -45,10 +45,10 @@ impl Refusal {
         self
     }
 
-    /// Ties the refusal to an input field, so that a form shows it there. HTTP answers 422.
+    /// Ties the refusal to a field's dotted path, so that a form shows it there. HTTP answers 422.
     #[must_use]
-    pub fn on_field(mut self, field: &'static str) -> Self {
-        self.field = Some(field);
+    pub fn on_field(mut self, field: impl Into<Cow<'static, str>>) -> Self {
+        self.field = Some(field.into());
         self
     }
 

@@ -7,7 +7,9 @@ pub(crate) enum Unreadable {
     Json { line: usize, column: usize },
     NotAnObject,
     TooDeep { limit: usize },
+    TooManyKeys { limit: usize },
     ClashingKeys,
+    MissingIndex,
     Multipart,
     Interrupted,
     TooSlow { seconds: u64 },
@@ -23,7 +25,9 @@ impl Unreadable {
             Self::Json { .. } => "malformed-json",
             Self::NotAnObject => "not-an-object",
             Self::TooDeep { .. } => "too-deep",
+            Self::TooManyKeys { .. } => "too-many-keys",
             Self::ClashingKeys => "clashing-keys",
+            Self::MissingIndex => "missing-index",
             Self::Multipart => "malformed-multipart",
             Self::Interrupted => "interrupted",
             Self::TooSlow { .. } => "too-slow",
@@ -38,9 +42,10 @@ impl Unreadable {
         match self {
             Self::Json { line, column } => sentence.with("line", line).with("column", column),
             Self::TooSlow { seconds } => sentence.with("limit", seconds),
-            Self::TooDeep { limit } | Self::TooLarge { limit } | Self::UploadTooLarge { limit } => {
-                sentence.with("limit", limit)
-            }
+            Self::TooDeep { limit }
+            | Self::TooManyKeys { limit }
+            | Self::TooLarge { limit }
+            | Self::UploadTooLarge { limit } => sentence.with("limit", limit),
             _ => sentence,
         }
     }

@@ -28,12 +28,26 @@ impl Violation {
 }
 
 /// A violation before it is put into a language.
+///
+/// Each call that it stops, from the innermost out, narrows what a model may read of it.
 #[derive(Clone, Debug)]
 pub(crate) struct Flaw {
-    pub(crate) field: String,
-    /// The same path with `*` for each key that the caller made up.
-    pub(crate) declared_field: String,
+    /// The keys and indexes that lead to the value.
+    pub(crate) path: Vec<String>,
     pub(crate) rule: Cow<'static, str>,
     pub(crate) sentence: Sentence,
-    pub(crate) models_may_read: bool,
+    /// The path with `*` for each key that the model made up or was not offered.
+    pub(crate) path_for_models: Vec<String>,
+    pub(crate) sentence_for_models: bool,
+}
+
+impl Flaw {
+    pub(crate) fn new(
+        path: Vec<String>,
+        rule: impl Into<Cow<'static, str>>,
+        sentence: Sentence,
+    ) -> Self {
+        let path_for_models = path.clone();
+        Self { path, rule: rule.into(), sentence, path_for_models, sentence_for_models: true }
+    }
 }

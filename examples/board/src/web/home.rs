@@ -4,8 +4,8 @@ use askama::Template;
 use axum::extract::{Query, State};
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
-use enact::http::{CsrfToken, FailedForm};
-use enact::{Actions, Caller, CallerKind};
+use enact::http::{CsrfToken, FailedForm, OrGuest};
+use enact::{Actions, CallerKind};
 use serde::{Deserialize, Serialize};
 use tower_sessions::Session;
 
@@ -41,14 +41,12 @@ pub(super) struct Choice {
 
 pub(super) async fn show(
     State(actions): State<Actions<Board>>,
-    caller: Option<Caller<Board>>,
+    OrGuest(caller): OrGuest<Board>,
     session: Session,
     Query(choice): Query<Choice>,
 ) -> Result<Response, Failure> {
     // The page names all of a person's teams, which a token bound to one must not learn.
-    let caller = caller.filter(|caller| caller.kind() == CallerKind::Session);
-    let Some((user, caller)) = caller.and_then(|caller| Some((caller.user()?.clone(), caller)))
-    else {
+    let Some(user) = caller.user().filter(|_| caller.kind() == CallerKind::Session).cloned() else {
         return Ok(Redirect::to("/login").into_response());
     };
     let teams: Vec<Team> = sqlx::query_as(

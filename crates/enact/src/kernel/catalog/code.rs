@@ -19,7 +19,7 @@ use crate::words::call_error::Stop;
 use crate::words::error::{Error, Result};
 use crate::words::sentence::Sentence;
 
-type Parse<T> = fn(&InputSchema, Valid) -> Result<Box<T>, Stop>;
+type Parse<T> = fn(Valid) -> Result<Box<T>, Stop>;
 
 /// Turns a model's valid input into the translation that is still to run.
 pub(crate) type Translate<A> = Parse<dyn Translation<A>>;
@@ -63,7 +63,7 @@ impl<A: App> Code<A> {
             available: |cx| T::available(cx).boxed(),
             authorize: |cx| T::authorize(cx).boxed(),
             normalize: T::normalize,
-            parse: |schema, valid| Ok(Box::new(schema.deserialize::<T>(valid)?)),
+            parse: |valid| Ok(Box::new(valid.deserialize::<T>()?)),
         }
     }
 }
@@ -99,9 +99,7 @@ impl<A: App> ModelInput<A> {
     pub(crate) fn of<T: FromModel<A>>() -> Self {
         Self {
             schema: InputSchema::of::<T::Input>,
-            translate: |schema, valid| {
-                Ok(Box::new(Untranslated::<A, T>(schema.deserialize(valid)?)))
-            },
+            translate: |valid| Ok(Box::new(Untranslated::<A, T>(valid.deserialize()?))),
         }
     }
 }

@@ -19,6 +19,7 @@ use super::app::App;
 use super::declare::{Declare, Declared};
 use super::effect::{Effect, EffectKind};
 use super::id::{self, Seen};
+use super::surface::Door;
 use super::tenant;
 use crate::schema::input::InputSchema;
 use crate::schema::output::OutputSchema;
@@ -115,6 +116,11 @@ impl<A: App> Entry<A> {
     /// The schema that a model is offered, and that its arguments are cut to.
     pub(crate) fn offered(&self) -> &InputSchema {
         self.for_models.as_ref().unwrap_or(&self.input)
+    }
+
+    /// The schema that a caller at this door is offered.
+    pub(crate) fn schema_at(&self, door: &Door) -> &InputSchema {
+        if door.is_for_models() { self.offered() } else { &self.input }
     }
 
     /// Whether the handler runs inside the call's transaction.

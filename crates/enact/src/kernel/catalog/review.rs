@@ -36,9 +36,11 @@ pub(super) fn review<A: App>(
     review.names();
     review.tenancy(records.iter().chain(model_records));
     review.output();
+    review.mounts();
     let mut exposure = review.declared_exposure();
     if exposure.reaches_models() {
         review.unchecked_ids(offered);
+        review.open_input();
         if review.offers_a_forbidden_key(offered) {
             exposure.toolsets = exposure.toolsets.and(Err(Closed::ForbiddenKey));
             exposure.mcp = exposure.mcp.and(Err(Closed::ForbiddenKey));
@@ -89,6 +91,37 @@ impl<A: App> Review<'_, A> {
                  tenant-scoped, or the record's source `Source::shared`."
             );
             self.find(Severity::Fatal, &text);
+        }
+        if entry.tenant_scoped && entry.declared.admits_guests {
+            let text = "it admits guests, but no guest is a member of a tenant. Make it \
+                        `account_level`, or remove `admit_guests`.";
+            self.find(Severity::Error, text);
+        }
+    }
+
+    /// A parameter that only nearly names a field would leave that field to the request's body.
+    fn mounts(&mut self) {
+        let (entry, keys) = (self.entry, self.entry.input.shape.keys());
+        let parameters = entry.mounts.iter().flat_map(|path| parameters_of(path));
+        for parameter in parameters.filter(|name| !entry.input.shape.declares(name)) {
+            let same_words = KeyPattern::new(parameter);
+            if let Some(key) =
+                keys.iter().find(|it| it.name == it.path && same_words.matches(it.name))
+            {
+                let text = format!(
+                    "the route parameter `{{{parameter}}}` does not fill the field `{}`. Spell both alike.",
+                    key.name
+                );
+                self.find(Severity::Fatal, &text);
+            }
+        }
+    }
+
+    fn open_input(&mut self) {
+        if self.entry.offered().shape.is_open() {
+            let text = "models are offered a `Value` or an open map, whose keys are neither cut nor \
+                        held against the forbidden ones. Declare a struct.";
+            self.find(Severity::Warning, text);
         }
     }
 

@@ -41,7 +41,7 @@ pub(super) struct Authorized<'e, A: App>(&'e Entry<A>, Cx<A>);
 impl<A: App> Visit<A> {
     /// Must be made in the task that asks, where the bounds of any surrounding call are in force.
     pub(super) fn new(runtime: &Arc<Runtime<A>>, door: Door, caller: Caller<A>) -> Self {
-        let mut bounds = Bounds::in_force().and(Bounds::of::<A>(&caller.grants, &door));
+        let mut bounds = Bounds::in_force().and(Bounds::of(&caller, &door));
         let request_id = *bounds
             .request_id
             .get_or_insert_with(|| caller.request_id.unwrap_or_else(Uuid::now_v7));

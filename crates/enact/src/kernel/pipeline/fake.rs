@@ -12,11 +12,11 @@ use crate::kernel::app::App;
 use crate::kernel::catalog::Entry;
 use crate::kernel::catalog::code::Handled;
 use crate::kernel::surface::Surface;
-use crate::schema::input::{InputSchema, Valid};
+use crate::schema::input::Valid;
 use crate::words::call_error::Stop;
 use crate::words::error::Result;
 
-type Answer = dyn Fn(&InputSchema, Valid, Origin) -> Result<Handled> + Send + Sync;
+type Answer = dyn Fn(Valid, Origin) -> Result<Handled> + Send + Sync;
 
 #[derive(Default)]
 pub(crate) struct Fakes(Mutex<HashMap<TypeId, Fake>>);
@@ -58,6 +58,6 @@ impl Fake {
             model_driven: visit.bounds.model_driven,
             actor: visit.caller.user().map(|user| A::user_key(user).to_string()),
         };
-        (self.0)(&entry.input, valid, origin)
+        (self.0)(valid, origin)
     }
 }

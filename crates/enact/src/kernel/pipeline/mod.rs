@@ -6,6 +6,7 @@
 mod admit;
 #[cfg(feature = "testing")]
 pub(crate) mod fake;
+#[cfg(any(feature = "mcp", feature = "testing"))]
 mod list;
 mod passage;
 mod work;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+#[cfg(any(feature = "mcp", feature = "testing"))]
 pub(crate) use self::list::list;
 use self::passage::{Passage, Reached};
 use super::action::Action;

@@ -149,7 +149,7 @@ impl<A: App> Passage<A> {
         };
         let outcome =
             outcome.and_then(|handled| handled.map(|it| self.done(&entry, it)).transpose());
-        let outcome = outcome.map_err(|error| self.error(error));
+        let outcome = outcome.map_err(|error| self.error(&entry, error));
         if !rehearsal {
             let status = match outcome.as_ref().map_err(CallError::kind) {
                 Ok(_) => EventStatus::Completed,
@@ -187,10 +187,18 @@ impl<A: App> Passage<A> {
         })
     }
 
-    fn error(&self, error: Error) -> CallError {
+    fn error(&self, entry: &Entry<A>, error: Error) -> CallError {
         let stop = match self.visit.runtime.judge(error, self.visit.request_id) {
             stop @ (Stop::Failed(_) | Stop::Rejected(_)) => stop,
             _ if self.reached == Reached::Hidden => Stop::NotFound,
+            Stop::Invalid(mut flaws) => {
+                let schema = entry.schema_at(&self.visit.door);
+                for flaw in &mut flaws {
+                    schema.shape.mask(&mut flaw.path_for_models);
+                    flaw.sentence_for_models &= entry.declared.shares_messages;
+                }
+                Stop::Invalid(flaws)
+            }
             stop => stop,
         };
         let error = self.visit.error(stop);

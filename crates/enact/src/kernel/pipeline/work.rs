@@ -48,12 +48,11 @@ pub(super) fn cut_and_validate<'e, A: App>(
     let (entry, cx) = authorized.into_parts();
     let work = Work { entry, cx, fixed, limits: visit.runtime.limits };
     let input = input.map_err(Stop::Unreadable)?;
-    let from_a_model = visit.door.is_for_models();
-    if let Some(translate) = entry.translate.filter(|_| from_a_model) {
-        let (translation, ids) = work.parse(entry.offered(), input, |_| {}, translate)?;
+    let schema = entry.schema_at(&visit.door);
+    if let Some(translate) = entry.translate.filter(|_| visit.door.is_for_models()) {
+        let (translation, ids) = work.parse(schema, input, |_| {}, translate)?;
         return Ok(Valid(work, Typed::FromModel(translation), ids));
     }
-    let schema = if from_a_model { entry.offered() } else { &entry.input };
     let (parsed, ids) = work.parse(schema, input, entry.code.normalize, entry.code.parse)?;
     Ok(Valid(work, Typed::Own(parsed), ids))
 }
@@ -85,11 +84,15 @@ impl<'e, A: App> Found<'e, A> {
         let mut flaws = Vec::new();
         for rule in work.cx.around(async { parsed.rules(&work.cx).await }).await? {
             if flaws.len() < work.limits.violations && !rule.holds(&work.cx).await? {
-                let path: Vec<String> = rule.field.split('.').map(str::to_owned).collect();
-                flaws.push(work.entry.input.flaw(&path, rule.name().into(), rule.sentence));
+                let path = rule.field.split('.').map(str::to_owned).collect();
+                flaws.push(Flaw::new(path, rule.name(), rule.sentence));
             }
         }
-        if flaws.is_empty() { Ok(WithinRules(work, parsed)) } else { Err(work.invalid(flaws)) }
+        if flaws.is_empty() {
+            Ok(WithinRules(work, parsed))
+        } else {
+            Err(Stop::Invalid(flaws).into())
+        }
     }
 }
 
@@ -121,19 +124,15 @@ impl<A: App> Work<'_, A> {
         schema: &InputSchema,
         input: Input,
         normalize: fn(&mut Map<String, Value>),
-        parse: fn(&InputSchema, input::Valid) -> Result<T, Stop>,
-    ) -> Result<(T, Vec<Seen>)> {
-        let stopped = |stop| match stop {
-            Stop::Invalid(flaws) => self.invalid(flaws),
-            other => other.into(),
-        };
-        let valid = schema.admit(input, &self.fixed, normalize, &self.limits).map_err(stopped)?;
-        let (parsed, ids) = id::watch(|| parse(schema, valid));
+        parse: fn(input::Valid) -> Result<T, Stop>,
+    ) -> Result<(T, Vec<Seen>), Stop> {
+        let valid = schema.admit(input, &self.fixed, normalize, &self.limits)?;
+        let (parsed, ids) = id::watch(|| parse(valid));
         if ids.iter().map(|seen| seen.keys.len()).sum::<usize>() > self.limits.ids {
             let sentence = Sentence::line("enact-field-max-ids").with("limit", self.limits.ids);
-            return Err(self.invalid(vec![schema.flaw(&[], "maxIds".into(), sentence)]));
+            return Err(Stop::Invalid(vec![Flaw::new(Vec::new(), "maxIds", sentence)]));
         }
-        Ok((parsed.map_err(stopped)?, ids))
+        Ok((parsed?, ids))
     }
 
     /// One query for each record type.
@@ -149,12 +148,5 @@ impl<A: App> Work<'_, A> {
             }
         }
         Ok(())
-    }
-
-    fn invalid(&self, mut flaws: Vec<Flaw>) -> Error {
-        flaws
-            .iter_mut()
-            .for_each(|flaw| flaw.models_may_read = self.entry.declared.shares_messages);
-        Stop::Invalid(flaws).into()
     }
 }
