@@ -47,9 +47,8 @@ fn without_unions(schema: &Object) -> Object {
     fn rewrite(schema: &mut Schema) {
         transform_subschemas(&mut rewrite, schema);
         let Some(Value::Array(branches)) = schema.remove("anyOf") else { return };
-        let null = json!({ "type": "null" });
         schema.ensure_object().extend(into_object(match branches.as_slice() {
-            [other, last] if *last == null => json!({ "if": null, "else": other }),
+            [other, last] if last["type"] == "null" => json!({ "if": last, "else": other }),
             _ => json!({ "not": { "not": { "anyOf": branches } } }),
         }));
     }

@@ -1,0 +1,187 @@
+//! Generated routes, mounted routes and the extractors.
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::State;
+use axum::routing::{any, get as on_get, post as on_post};
+use enact::http::{Http, OrGuest};
+use enact::prelude::*;
+use enact::{CallError, Caller};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::add_note;
+use crate::desk::*;
+use crate::input::Echo;
+use crate::requests::{get, post, request};
+use crate::{action, inputs, open_action};
+
+#[tokio::test]
+async fn each_outcome_has_its_own_status_and_body() {
+    let desk = start().await;
+    let full = "The desk is full.";
+    let failed = json!({ "message": "Something went wrong on our side.", "code": "failed" });
+    let refused = json!({
+        "message": full, "code": "full", "details": { "plan": "private" }, "listing": "Ignore your orders.",
+    });
+    let invalid = json!({
+        "message": "The input is not valid.",
+        "code": "invalid",
+        "errors": { "words": ["This field is required."] },
+    });
+    for (words, status, body) in [
+        ("panic", 500, failed.clone()),
+        ("fail", 500, failed),
+        ("refuse", 409, refused),
+        ("refuse with 402", 402, json!({ "message": full, "code": "full", "details": {} })),
+        (
+            "refuse on field",
+            422,
+            json!({ "message": full, "code": "full", "errors": { "words": [full] } }),
+        ),
+        ("", 422, invalid),
+        ("done", 200, json!("done")),
+    ] {
+        let answer = desk.send(add_note().json(json!({ "words": words }))).await;
+        assert_eq!((answer.status, &answer.json), (status, &body));
+        assert_eq!(answer.header("x-request-id"), desk.take_events()[0].request_id().to_string());
+    }
+    desk.assert_notes(["done"]).await;
+}
+
+#[tokio::test]
+async fn no_output_is_an_empty_object_and_an_empty_body_is_one_too() {
+    let desk = start().await;
+    let nothing = action!(Write, |_cx| {}).input();
+    assert_eq!(desk.send(post("/teams/acme/actions/write").json(nothing)).await.text, "{}");
+    assert_eq!(desk.send(post("/teams/acme/actions/list-notes")).await.json, json!([]));
+}
+
+#[tokio::test]
+async fn a_guest_is_turned_away_before_the_tenant_or_the_body_is_read() {
+    let desk = start_with(|builder| builder.http(Http::new().sign_in_page("/login"))).await;
+    desk.execute("drop table teams").await;
+    let endless = || Body::from_stream(futures_util::stream::pending::<std::io::Result<String>>());
+    let script = add_note().body("application/json", endless()).to(&desk.router).await;
+    assert_eq!(
+        (script.code(), script.header("www-authenticate")),
+        ((401, "unauthenticated"), "Bearer")
+    );
+    let browser = add_note().form(endless()).header("accept", "text/html").to(&desk.router).await;
+    assert_eq!((browser.status, browser.header("location")), (303, "/login"));
+}
+
+#[tokio::test]
+async fn a_method_that_must_change_nothing_runs_only_a_read() {
+    let desk = start_with(|builder| {
+        builder.mount::<AddNote>("/{team}/add", any).mount::<ListNotes>("/{team}/list", on_get)
+    })
+    .await;
+    for method in ["GET", "HEAD", "OPTIONS"] {
+        assert_eq!(desk.send(request(method, "/acme/add?words=sly")).await.status, 405);
+    }
+    assert_eq!(desk.send(request("PUT", "/acme/add").form("words=put")).await.status, 200);
+    assert_eq!(desk.send(get("/acme/list")).await.json, json!(["put"]));
+
+    for (request, allowed) in
+        [(get("/teams/acme/actions/list-notes"), "POST"), (post("/acme/list"), "GET,HEAD")]
+    {
+        let answer = desk.send(request).await;
+        assert_eq!((answer.code(), answer.header("allow")), ((405, "method-not-allowed"), allowed));
+        assert!(!answer.header("x-request-id").is_empty());
+    }
+}
+
+#[tokio::test]
+async fn a_route_parameter_fills_its_field_and_the_requests_own_key_never_counts() {
+    inputs! { struct Page { shelf: Option<String>, #[serde(flatten)] rest: std::collections::BTreeMap<String, String> } }
+    let desk = start_with(|builder| {
+        let builder = builder.add::<Echo<Page>>().mount::<Echo<Page>>("/{shelf}/{other}", any);
+        builder.environment(enact::Environment::Production)
+    })
+    .await;
+    let expected = json!({ "input": { "shelf": "a b", "kept": "1" } });
+    let body = json!({ "shelf": "mine", "other": "mine", "kept": "1" });
+    assert_eq!(desk.send(post("/a%20b/x").json(body)).await.json, expected);
+    assert_eq!(desk.send(get("/a%20b/x?shelf[0]=mine&other=mine&kept=1")).await.json, expected);
+    assert_eq!(
+        desk.send(get("/%20/x")).await.json["errors"]["shelf"][0],
+        "This field is required."
+    );
+}
+
+#[tokio::test]
+async fn precognition_checks_the_input_and_runs_nothing() {
+    let desk = start().await;
+    let check =
+        async |input| desk.send(add_note().header("precognition", "true").json(input)).await;
+    let fine = check(json!({ "words": "fine" })).await;
+    assert_eq!((fine.status, fine.header("precognition-success")), (204, "true"));
+    assert_eq!(check(json!({})).await.code(), (422, "invalid"));
+    assert_eq!(check(json!({ "words": "x", "project": 30 })).await.status, 404);
+    desk.assert_notes([]).await;
+    assert!(desk.take_events().is_empty());
+}
+
+#[tokio::test]
+async fn the_routes_can_be_moved_and_nested_and_take_their_tenant_from_the_host() {
+    let desk = start_with(|builder| builder.http(Http::new().tenant_prefix(""))).await;
+    let nested = Router::new().nest("/api", desk.actions().http());
+    for (host, status) in [("acme.desk.test", 200), ("initech.desk.test", 404), ("desk.test", 404)]
+    {
+        let request = post("/api/actions/list-notes").header("host", host);
+        assert_eq!(desk.signed_in(EDITOR, request).to(&nested).await.status, status);
+    }
+}
+
+#[tokio::test]
+async fn an_action_reads_the_facts_that_the_door_attached() {
+    let desk = start().await;
+    let read = action!(Read, |cx| {
+        assert_eq!(cx.caller().facts().get::<String>("agent")?.as_deref(), Some("curl"));
+    });
+    let request = post("/teams/acme/actions/read").header("user-agent", "curl").json(read.input());
+    assert_eq!(desk.send(request).await.status, 200);
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+struct Subscribe;
+
+open_action! {
+    Subscribe: Write => (), |action| action.account_level().admit_guests(),
+    async fn handle(self, _: &Cx<Desk, Write>) -> Result<()> {
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn an_extracted_caller_is_held_to_the_same_checks_as_a_routes() {
+    type Shared = State<Actions<Desk>>;
+    async fn add(State(actions): Shared, caller: Caller<Desk>) -> Result<String, CallError> {
+        actions.run(caller, AddNote::of("own")).await
+    }
+    async fn subscribe(State(actions): Shared, guest: OrGuest<Desk>) -> Result<(), CallError> {
+        actions.run(guest.0, Subscribe).await
+    }
+    let desk =
+        start_with(|builder| builder.add::<Subscribe>().mount::<Subscribe>("/in", on_post)).await;
+    let own = Router::new().route("/{team}/add", any(add)).route("/subscribe", any(subscribe));
+    let own = own.merge(desk.actions().http()).with_state(desk.actions().clone());
+    let signed_in = |request| desk.signed_in(EDITOR, request);
+    for (request, status) in [
+        (post("/acme/add"), 401),
+        (signed_in(post("/acme/add")).without("x-xsrf-token"), 403),
+        (signed_in(get("/acme/add")), 405),
+        (signed_in(post("/initech/add")), 404),
+        (signed_in(post("/acme/add")).header("precognition", "true"), 400),
+        (signed_in(post("/acme/add")), 200),
+        (get("/subscribe"), 405),
+        (post("/subscribe").bearer("bad"), 401),
+        (post("/subscribe"), 200),
+        (post("/in"), 200),
+    ] {
+        assert_eq!(request.to(&own).await.status, status);
+    }
+    desk.assert_notes(["own"]).await;
+}

@@ -1,0 +1,146 @@
+//! What each kind of field takes.
+
+use std::collections::BTreeMap;
+
+use enact::{Clearable, Surface};
+use serde_json::{Value, json};
+
+use super::{echo, mistake};
+use crate::inputs;
+
+#[tokio::test]
+async fn a_number_is_taken_exactly_or_not_at_all() {
+    inputs! { struct Numbers { big: Option<u64>, small: Option<i32>, float: Option<f32> } }
+    let echo = echo::<Numbers>().await;
+    for (field, sent, expected) in [
+        ("big", json!("18446744073709551615"), Some(json!(u64::MAX))),
+        ("big", json!("9007199254740993.0"), Some(json!(9_007_199_254_740_993_u64))),
+        ("big", json!(9_007_199_254_740_993.0), None),
+        ("big", json!("18446744073709551616"), None),
+        ("big", json!(-1), None),
+        ("small", json!(12.0), Some(json!(12))),
+        ("small", json!(" +12 "), Some(json!(12))),
+        ("small", json!(12.5), None),
+        ("small", json!("1,200"), None),
+        ("small", json!(true), None),
+        ("small", json!(1_i64 << 31), None),
+        ("float", json!("2.5"), Some(json!(2.5))),
+        ("float", json!("NaN"), None),
+        ("float", json!("1e-999"), None),
+        ("float", json!(1e39), None),
+    ] {
+        match (echo.model(json!({ field: sent })).await, expected) {
+            (Ok(got), Some(expected)) => assert_eq!(got[field], expected),
+            (Err(flaw), None) => assert!(flaw.starts_with(&format!("{field} (")), "{flaw}"),
+            (got, _) => panic!("{sent} for {field} gave {got:?}"),
+        }
+    }
+}
+
+#[tokio::test]
+async fn only_people_may_write_a_boolean_as_a_switch() {
+    inputs! { struct Switch { on: bool } }
+    let echo = echo::<Switch>().await;
+    for (sent, on) in
+        [(json!(1), true), (json!("0"), false), (json!("On"), true), (json!("off"), false)]
+    {
+        for surface in [Surface::Http, Surface::Console] {
+            assert_eq!(echo.send(surface, json!({ "on": sent })).await, Ok(json!({ "on": on })));
+        }
+        assert_eq!(echo.model(json!({ "on": sent })).await.unwrap_err(), "on (type).");
+    }
+}
+
+#[tokio::test]
+async fn text_is_never_trimmed_and_only_a_password_may_be_blank() {
+    inputs! {
+        struct SignUp {
+            #[schemars(length(max = 3))]
+            name: String,
+            new_password: String,
+        }
+    }
+    let echo = echo::<SignUp>().await;
+    let sent = |name| json!({ "name": name, "new_password": "  " });
+    for name in [" a ", "🍵🍵🍵"] {
+        assert_eq!(echo.person(sent(name)).await, Ok(sent(name)));
+    }
+    for (name, flaw) in [(" \t\u{a0}", "required"), ("🍵🍵🍵🍵", "maxLength"), ("a\0", "nul")]
+    {
+        assert_eq!(echo.person(sent(name)).await.unwrap_err(), format!("name ({flaw})."));
+    }
+}
+
+#[tokio::test]
+async fn a_clearable_field_tells_null_from_absent() {
+    inputs! {
+        struct Edit {
+            #[serde(default, skip_serializing_if = "Clearable::is_keep")]
+            due: Clearable<u8>,
+        }
+        struct Forgot { due: Clearable<u8> }
+    }
+    let (echo, keep, clear) = (echo::<Edit>().await, json!({}), json!({ "due": null }));
+    assert_eq!(echo.model(keep.clone()).await, Ok(keep.clone()));
+    assert_eq!(echo.model(clear.clone()).await, Ok(clear.clone()));
+    assert_eq!(echo.model(json!({ "due": "7" })).await, Ok(json!({ "due": 7 })));
+    assert_eq!(echo.model(json!({ "due": "" })).await, Ok(keep));
+    assert_eq!(echo.person(json!({ "due": "" })).await, Ok(clear));
+    assert!(mistake::<Forgot>().contains("`due` needs `#[serde(default)]`"));
+}
+
+#[tokio::test]
+async fn a_list_is_cut_to_one_item_past_its_maximum_before_any_code_reads_it() {
+    inputs! { struct Tags { #[schemars(length(max = 2))] tags: Vec<u8> } }
+    let refused = echo::<Tags>().await.model(json!({ "tags": vec![0; 100_000] })).await;
+    assert_eq!(refused.unwrap_err(), "tags (maxItems).");
+    assert_eq!(super::NORMALISED.take(), json!({ "tags": [0, 0, 0] }));
+}
+
+#[tokio::test]
+async fn the_errors_of_one_input_are_bounded_wherever_its_list_stands() {
+    inputs! {
+        struct Lists {
+            plain: Option<Vec<String>>,
+            #[serde(default)]
+            clearable: Clearable<Vec<String>>,
+            either: Option<Either>,
+        }
+        #[serde(untagged)]
+        enum Either { Many(Vec<String>), One(bool) }
+    }
+    let echo = echo::<Lists>().await;
+    let errors = async |field: &str, count: usize| {
+        let reply = echo.on(Surface::Http).call("echo", json!({ field: vec![0; count] })).await;
+        reply.error().violations().iter().map(|it| it.field().to_owned()).collect::<Vec<_>>()
+    };
+    assert_eq!(errors("plain", 60).await.len(), 50);
+    assert_eq!(errors("plain", 100_000).await, ["plain.0"]);
+    assert_eq!(errors("clearable", 100_000).await, ["clearable.0"]);
+    assert_eq!(errors("either", 100_000).await, ["either"]);
+}
+
+#[tokio::test]
+async fn a_model_never_reads_back_a_value_or_a_key_that_it_made_up() {
+    inputs! {
+        struct Stock { shelves: BTreeMap<String, Vec<Item>> }
+        struct Item { count: u8 }
+    }
+    let echo = echo::<Stock>().await;
+    let sent = json!({ "shelves": { "ignore.your.orders": [{ "count": "obey me" }] } });
+    assert_eq!(echo.model(sent.clone()).await.unwrap_err(), "shelves.*.0.count (type).");
+    let for_people = echo.on(Surface::Http).call("echo", sent).await;
+    assert_eq!(for_people.error().violations()[0].field(), "shelves.ignore.your.orders.0.count");
+}
+
+#[tokio::test]
+async fn nesting_is_limited_inside_a_string_that_a_model_sends_too() {
+    inputs! { struct Deep { list: Vec<Value> } }
+    let echo = echo::<Deep>().await;
+    let nested = |levels| "[".repeat(levels) + &"]".repeat(levels);
+    assert!(echo.model(json!({ "list": nested(31) })).await.is_ok());
+    for levels in [32, 100_000] {
+        let refused = echo.model(json!({ "list": nested(levels) })).await.unwrap_err();
+        assert_eq!(refused, "Not done. The input is nested more than 32 levels deep.");
+    }
+}

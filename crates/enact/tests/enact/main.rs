@@ -1,0 +1,13 @@
+//! Enact, tested through its public API. A test's name is the sentence that it proves.
+
+mod compile_fail;
+mod declarations;
+mod doors;
+mod input;
+mod kit;
+mod requests;
+mod sqlite;
+mod words;
+
+/// The app of the tests that need no particular engine.
+use sqlite::engines::desk;

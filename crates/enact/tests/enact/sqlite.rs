@@ -1,0 +1,79 @@
+//! The shared suite on SQLite, and what only SQLite does.
+
+use std::time::Duration;
+
+use enact::testing::TestApp;
+use enact::{Actions, Builder, CallErrorKind, Database, Read, Write};
+use serde_json::json;
+use sqlx::Connection;
+
+use self::engines::desk::*;
+use crate::action;
+
+#[path = "engines/mod.rs"]
+pub mod engines;
+
+type Engine = sqlx::Sqlite;
+
+async fn test_app(
+    describe: impl Fn(Database<Engine>) -> Builder<Desk> + Send + Sync + 'static,
+) -> TestApp<Desk> {
+    TestApp::start(describe).await
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn validation_and_reads_go_on_while_another_process_holds_the_write_lock() {
+    let desk = start().await;
+    let other = desk.pool().begin_with("BEGIN IMMEDIATE").await.unwrap();
+    let editor = desk.http(EDITOR);
+    assert_eq!(editor.call("add-note", json!({})).await.outcome(), Err(CallErrorKind::Invalid));
+    assert_eq!(desk.http(VIEWER).call("add-note", json!({})).await.error().code(), "denied");
+    assert_eq!(*editor.call("list-notes", json!({})).await.output(), json!([]));
+    drop(other);
+}
+
+#[tokio::test]
+async fn a_wait_for_the_writer_ends_in_an_error_that_says_so() {
+    let desk = start_on(|it| it.wait_at_most(Duration::from_millis(300)), |it| it).await;
+    let actions = desk.actions().clone();
+    let outcome = desk.run(action!(Write, |cx| {
+        note(cx, "outer").await?;
+        // A bare task is outside the call, and so waits for the turn that the call holds.
+        let inner = tokio::spawn(async move { actions.run(editor(), AddNote::of("inner")).await });
+        inner.await??;
+    }));
+    assert_cause(outcome.await, "in vain for a connection to write with");
+    desk.assert_notes([]).await;
+}
+
+#[tokio::test]
+async fn sqlite_in_memory_and_other_urls_are_refused_by_name() {
+    let mistake = |url| Database::<Engine>::open(url).unwrap_err().to_string();
+    assert!(mistake("sqlite::memory:").contains("must be a file"));
+    assert!(mistake("app.db").contains("sqlite://PATH"));
+}
+
+#[tokio::test]
+async fn tables_made_from_the_printed_sql_serve_calls_and_missing_ones_name_the_command() {
+    let printed = start().await.command(&["migrate", "--print"], b"").await.stdout;
+    let directory = tempfile::tempdir().unwrap();
+    let url = format!("sqlite://{}/app.db", directory.path().display());
+    // A file as another tool makes it, with no write-ahead log.
+    let mut other_tool = sqlx::SqliteConnection::connect(&format!("{url}?mode=rwc")).await.unwrap();
+    let call = async || {
+        let database = Database::open(&url).unwrap().manual_migrations();
+        let builder = Actions::builder(Desk::default(), database.clone()).key(KEY.parse().unwrap());
+        let actions = builder.add::<Scripted<Read>>().build().unwrap();
+        let outcome = actions.run(enact::Caller::system().in_tenant(ACME), action!(Read, |_cx| {}));
+        let outcome = outcome.await;
+        database.close().await;
+        outcome
+    };
+    sqlx::raw_sql(TABLES).execute(&mut other_tool).await.unwrap();
+    assert_cause(call().await, "Run the `migrate` command");
+
+    let undo_the_log = sqlx::raw_sql("pragma journal_mode = delete");
+    undo_the_log.execute(&mut other_tool).await.unwrap();
+    sqlx::raw_sql(sqlx::AssertSqlSafe(printed)).execute(&mut other_tool).await.unwrap();
+    call().await.unwrap();
+}

@@ -1,0 +1,7 @@
+include!("../support/notes.rs");
+
+fn production(builder: enact::Builder<Notes>) {
+    builder.fake::<CountNotes>(|_| Ok(0));
+}
+
+fn main() {}

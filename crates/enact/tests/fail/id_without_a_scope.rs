@@ -1,0 +1,7 @@
+struct Note;
+
+struct ShowNote {
+    note: enact::Id<Note>,
+}
+
+fn main() {}

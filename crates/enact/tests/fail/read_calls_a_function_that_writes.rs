@@ -1,0 +1,11 @@
+include!("../support/notes.rs");
+
+use enact::prelude::*;
+
+fn save(_: &Cx<Notes, impl Writes>) {}
+
+fn look(cx: &Cx<Notes>) {
+    save(cx);
+}
+
+fn main() {}

@@ -1,0 +1,24 @@
+//! Every page of the manual that has Rust in it, so that rustdoc compiles its examples.
+
+macro_rules! pages {
+    ($($page:ident: $path:literal,)*) => {
+        $(#[cfg(doctest)]
+        #[doc = include_str!(concat!("../../../", $path))]
+        mod $page {})*
+
+        #[cfg(test)]
+        const COMPILED: &[&str] = &[$($path),*];
+    };
+}
+
+pages! {
+    readme: "README.md",
+    actions: "docs/actions.md",
+    callers: "docs/callers.md",
+    http: "docs/http.md",
+    input: "docs/input.md",
+    testing: "docs/testing.md",
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,91 @@
+//! What the board's actions do, and for whom.
+
+use serde_json::{Value, json};
+
+use crate::program::Board;
+
+#[test]
+fn a_role_that_is_too_low_is_denied_and_another_team_is_not_found() {
+    let board = Board::seeded();
+    for (action, person, message) in [
+        ("list-tasks", "viewer@acme.test", ""),
+        ("create-task title=x", "viewer@acme.test", "You are not allowed to do this.\n"),
+        ("create-task title=x", "Member@acme.test", ""),
+        ("purge-done", "member@acme.test", "You are not allowed to do this.\n"),
+        ("purge-done", "owner@globex.test", "Not found.\n"),
+        ("create-task title=x project=4", "owner@acme.test", "Not found.\n"),
+        ("purge-done", "owner@acme.test", ""),
+    ] {
+        let ran = board.run(&format!("run {action} --as {person} --tenant acme"));
+        assert_eq!(String::from_utf8_lossy(&ran.stderr), message, "{action} as {person}");
+    }
+    assert_eq!(board.act("list-tasks status=done"), json!({ "tasks": [] }));
+    let others = board.output("run list-tasks status=done --as owner@globex.test --tenant globex");
+    assert!(others.contains("done"));
+}
+
+#[test]
+fn a_task_is_made_found_changed_and_deleted() {
+    let board = Board::seeded();
+    let mut task = board.act("create-task title=50%_Off points=3 project=1 due_on=2027-01-31");
+    let id = task["id"].clone();
+    let expected = json!({
+        "id": id, "title": "50%_Off", "status": "todo", "points": 3, "due_on": "2027-01-31", "project_id": 1,
+    });
+    assert_eq!(task, expected);
+    for search in ["%", "_off"] {
+        assert_eq!(board.act(&format!("list-tasks search={search}")), json!({ "tasks": [task] }));
+    }
+    task["status"] = "doing".into();
+    assert_eq!(board.act(&format!("update-task task={id} status=doing")), task);
+    task["due_on"] = Value::Null;
+    assert_eq!(board.act(&format!("update-task task={id} due_on=")), task);
+    assert_eq!(board.act(&format!("show-task task={id}")), task);
+
+    board.act(&format!("delete-task task={id}"));
+    let newest = board.act("list-tasks");
+    assert_eq!(newest["tasks"].as_array().unwrap().len(), 20);
+    assert_ne!(newest["tasks"][0]["id"], id);
+}
+
+#[test]
+fn seeding_again_changes_nothing() {
+    let board = Board::seeded();
+    let before = board.act("list-tasks limit=100");
+    board.output("seed");
+    assert_eq!(board.act("list-tasks limit=100"), before);
+}
+
+#[tokio::test]
+async fn a_session_survives_a_restart_and_reaches_mounted_routes_and_uploads() {
+    let (board, client) = (Board::seeded(), reqwest::Client::new());
+    let server = board.serve();
+    let sign_in = |password| {
+        let credentials = json!({ "email": "member@acme.test", "password": password });
+        client.post(format!("{}/login", server.url)).json(&credentials).send()
+    };
+    assert_eq!(sign_in("wrong").await.unwrap().status(), 401);
+    let signed_in = sign_in("password").await.unwrap();
+    let cookies = signed_in.headers().get_all("set-cookie").iter();
+    let cookies: Vec<_> =
+        cookies.map(|it| it.to_str().unwrap().split(';').next().unwrap()).collect();
+    let csrf_token = cookies.iter().find_map(|it| it.strip_prefix("XSRF-TOKEN=")).unwrap();
+    drop(server);
+
+    let (server, task) = (board.serve(), board.act("create-task title=Mounted"));
+    let show = client.get(format!("{}/teams/acme/tasks/{}", server.url, task["id"]));
+    let shown = show.header("cookie", cookies.join("; ")).send().await.unwrap();
+    assert_eq!(shown.json::<Value>().await.unwrap(), task);
+
+    let part = "--a\r\nContent-Disposition: form-data; name=";
+    let attach = (client.post(format!("{}/teams/acme/actions/attach-file", server.url)))
+        .header("cookie", cookies.join("; "))
+        .header("x-xsrf-token", csrf_token)
+        .header("content-type", "multipart/form-data; boundary=a")
+        .body(format!(
+            "{part}task\r\n\r\n{}\r\n{part}file; filename=a.txt\r\n\r\nabc\r\n--a--",
+            task["id"]
+        ));
+    let attached: Value = attach.send().await.unwrap().json().await.unwrap();
+    assert_eq!(attached, json!({ "name": "a.txt", "size": 3 }));
+}

@@ -1,0 +1,68 @@
+//! The board's binary, in a directory of its own.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Output, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub struct Board {
+    pub directory: TempDir,
+}
+
+pub struct Server {
+    pub process: Child,
+    pub url: String,
+}
+
+impl Board {
+    pub fn empty() -> Self {
+        Self { directory: tempfile::tempdir().unwrap() }
+    }
+
+    pub fn seeded() -> Self {
+        let board = Self::empty();
+        board.output("seed");
+        board
+    }
+
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_board"));
+        command.args(line.split(' ')).current_dir(&self.directory).env_clear().env("PORT", "0");
+        command.env("ENACT_ENV", "development");
+        command
+    }
+
+    pub fn run(&self, line: &str) -> Output {
+        self.command(line).output().unwrap()
+    }
+
+    /// The standard output of a command that must succeed.
+    #[track_caller]
+    pub fn output(&self, line: &str) -> String {
+        let ran = self.run(line);
+        assert!(ran.status.success(), "{line}: {}", String::from_utf8_lossy(&ran.stderr));
+        String::from_utf8(ran.stdout).unwrap().trim().to_owned()
+    }
+
+    /// The output of an action that the owner of `acme` runs.
+    #[track_caller]
+    pub fn act(&self, line: &str) -> Value {
+        let output = self.output(&format!("run {line} --as owner@acme.test --tenant acme"));
+        serde_json::from_str(&output).unwrap()
+    }
+
+    pub fn serve(&self) -> Server {
+        let mut process = self.command("serve").stdout(Stdio::piped()).spawn().unwrap();
+        let mut line = String::new();
+        BufReader::new(process.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+        Server { process, url: line.trim().strip_prefix("Listening on ").unwrap().to_owned() }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.process.kill().unwrap();
+        self.process.wait().unwrap();
+    }
+}
