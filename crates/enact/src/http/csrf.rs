@@ -98,7 +98,7 @@ impl Csrf {
         *head.method_mut() = request.method.clone();
         *head.uri_mut() = request.uri.clone();
         *head.headers_mut() = request.headers.clone();
-        let yes = service_fn(async |_| Ok::<_, Infallible>(Response::new(())));
+        let yes = service_fn(|_| std::future::ready(Ok::<_, Infallible>(Response::new(()))));
         self.origins.layer(yes).oneshot(head).await.is_ok_and(|answer| answer.status().is_success())
     }
 }

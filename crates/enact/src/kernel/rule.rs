@@ -34,6 +34,12 @@ enum Test {
     Row { source: Source, column: &'static str, value: Value, except: Option<Value>, wanted: bool },
 }
 
+impl Test {
+    fn row<T: Record>(column: &'static str, value: Value, wanted: bool) -> Self {
+        Self::Row { source: T::source(), column, value, except: None, wanted }
+    }
+}
+
 impl Rule {
     /// A rule that the action has worked out itself. The sentence's line is the rule's name, and
     /// `field` is a dotted path.
@@ -47,13 +53,7 @@ impl Rule {
         column: &'static str,
         value: impl Into<Value>,
     ) -> Self {
-        let test = Test::Row {
-            source: T::source(),
-            column,
-            value: value.into(),
-            except: None,
-            wanted: true,
-        };
+        let test = Test::row::<T>(column, value.into(), true);
         Self { field: field.into(), sentence: Sentence::line("enact-field-exists"), test }
     }
 
@@ -63,13 +63,7 @@ impl Rule {
         column: &'static str,
         value: impl Into<Value>,
     ) -> Self {
-        let test = Test::Row {
-            source: T::source(),
-            column,
-            value: value.into(),
-            except: None,
-            wanted: false,
-        };
+        let test = Test::row::<T>(column, value.into(), false);
         Self { field: field.into(), sentence: Sentence::line("enact-field-unique"), test }
     }
 

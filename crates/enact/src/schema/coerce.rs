@@ -47,6 +47,13 @@ pub(super) fn boolean(value: &Value, switches: bool) -> Option<Value> {
     }
 }
 
+/// The one word that `value` is, in whatever case and with whatever space around it.
+pub(super) fn word(value: &Value, words: &[String]) -> Option<Value> {
+    let text = value.as_str()?.trim();
+    let mut meant = words.iter().filter(|word| word.trim().eq_ignore_ascii_case(text));
+    meant.next().filter(|_| meant.next().is_none()).map(|word| word.as_str().into())
+}
+
 /// The items of an object whose keys are all indexes, as `tags[0]` and `tags[1]` make one.
 pub(super) fn indexed_items(value: &mut Value) -> Option<Vec<Value>> {
     let entries = value.as_object_mut()?;

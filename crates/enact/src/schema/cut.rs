@@ -94,6 +94,7 @@ impl<'a> Cutter<'a> {
             Kind::Number { single_precision } => self.number(value, *single_precision, at),
             Kind::Text { .. } if shape.typed_id && value.is_i64() => Some(value.to_string().into()),
             Kind::Text { .. } => None,
+            Kind::Word(words) => coerce::word(value, words),
         };
         if let Some(coerced) = coerced {
             *value = coerced;
@@ -314,7 +315,7 @@ fn has_type_of(shape: &Shape, value: &Value) -> bool {
         Kind::Boolean => value.is_boolean(),
         Kind::Integer => value.is_i64() || value.is_u64(),
         Kind::Number { .. } => value.is_number(),
-        Kind::Text { .. } => value.is_string(),
+        Kind::Text { .. } | Kind::Word(_) => value.is_string(),
         Kind::List { .. } => value.is_array(),
         Kind::Object { .. } | Kind::File => value.is_object(),
         Kind::Any | Kind::Union(_) => true,

@@ -18,11 +18,24 @@ pub(super) enum Kind {
     Any,
     Boolean,
     Integer,
-    Number { single_precision: bool },
-    Text { password: bool },
+    Number {
+        single_precision: bool,
+    },
+    Text {
+        password: bool,
+    },
+    /// One of an enum's words.
+    Word(Vec<String>),
     File,
-    List { leading: Vec<Shape>, rest: Box<Shape>, max: Option<usize> },
-    Object { fields: Vec<Field>, rest: Option<Box<Shape>> },
+    List {
+        leading: Vec<Shape>,
+        rest: Box<Shape>,
+        max: Option<usize>,
+    },
+    Object {
+        fields: Vec<Field>,
+        rest: Option<Box<Shape>>,
+    },
     Union(Vec<Branch>),
 }
 
@@ -194,6 +207,9 @@ impl Kind {
             Some("boolean") => Self::Boolean,
             Some("integer") => Self::Integer,
             Some("number") => Self::Number { single_precision: format == Some("float") },
+            Some("string") if let Some(Value::Array(words)) = node.get("enum") => {
+                Self::Word(words.iter().filter_map(Value::as_str).map(str::to_owned).collect())
+            }
             Some("string") => Self::Text {
                 password: format == Some("password") || words_of(key).contains("password"),
             },

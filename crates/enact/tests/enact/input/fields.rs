@@ -52,6 +52,20 @@ async fn only_people_may_write_a_boolean_as_a_switch() {
 }
 
 #[tokio::test]
+async fn an_enums_word_is_taken_in_any_case_unless_that_is_ambiguous() {
+    inputs! {
+        struct Weight { unit: Unit }
+        #[allow(non_camel_case_types)]
+        enum Unit { kg, mg, Mg }
+    }
+    let echo = echo::<Weight>().await;
+    for (sent, unit) in [(" KG ", "kg"), ("mg", "mg"), ("Mg", "Mg")] {
+        assert_eq!(echo.person(json!({ "unit": sent })).await, Ok(json!({ "unit": unit })));
+    }
+    assert_eq!(echo.person(json!({ "unit": "MG" })).await.unwrap_err(), "unit (enum).");
+}
+
+#[tokio::test]
 async fn text_is_never_trimmed_and_only_a_password_may_be_blank() {
     inputs! {
         struct SignUp {
