@@ -1,0 +1,144 @@
+//! Judges the tokens of one reading. What is not known to read, writes.
+
+use crate::change::Change;
+use crate::name::TableName;
+use crate::token::{self, CLOSE, Cursor, OPEN, Token};
+use crate::verdict::{Cause, Reads, Writes};
+use crate::{Dialect, query, setting, tsql};
+
+/// What a statement is judged by.
+#[derive(Clone, Copy)]
+pub(crate) struct Rules<'g> {
+    pub(crate) dialect: Dialect,
+    pub(crate) writable: &'g [TableName],
+    /// This is SQL Server's reading, in which a statement needs no semicolon before it.
+    pub(crate) tsql: bool,
+}
+
+impl Rules<'_> {
+    pub(crate) fn judge(self, tokens: &[Token<'_>]) -> Result<Reads, Writes> {
+        let mut statements = token::statements(tokens);
+        if let (Some(only), None) = (statements.next(), statements.next()) {
+            return self.statement(only);
+        }
+        let mut batch = Writes::new(Cause::Batch, None);
+        batch.table = token::statements(tokens).find_map(|one| self.statement(one).err()?.table);
+        Err(batch)
+    }
+
+    fn statement(self, start: Cursor<'_>) -> Result<Reads, Writes> {
+        if start.is_at_end() {
+            return Err(Writes::new(Cause::Empty, None));
+        }
+        if self.dialect == Dialect::SqlServer && tsql::calls_a_procedure(start) {
+            return Err(not_a_read(start));
+        }
+        if let Some(change) = Change::parse(query::main_verb(start), self.dialect) {
+            return self.listed_change(start, &change);
+        }
+        self.read(start).map(|()| Reads { listed_table: None })
+    }
+
+    fn read(self, start: Cursor<'_>) -> Result<(), Writes> {
+        let mut rest = start;
+        let known = if rest.eat(&["SET"]) {
+            return setting::set(rest);
+        } else if rest.eat(&["PRAGMA"]) {
+            setting::pragma(rest).map(|()| true)?
+        } else if rest.eat(&["RELEASE", "SAVEPOINT"]) || rest.eat_any(&["SAVEPOINT", "RELEASE"]) {
+            TableName::eat(&mut rest).is_some() && rest.is_at_end()
+        } else if rest.eat_any(&["EXPLAIN", "DESCRIBE", "DESC"]) {
+            // To MySQL these three are one word, so `DESC ANALYZE DELETE …` deletes.
+            let explained = after_explain_options(rest);
+            if let Some(change) = Change::parse(query::main_verb(explained), self.dialect) {
+                return Err(Writes::new(Cause::Change, change.table.as_ref()));
+            }
+            let may_describe = self.dialect == Dialect::MySql || !start.token().is("EXPLAIN");
+            query::starts_at(explained) || (may_describe && is_table_and_column(rest))
+        } else {
+            rest.eat(&["SHOW"]) || query::starts_at(start)
+        };
+        if known {
+            self.nothing_hides_in(start.onward(), start.skip(1))
+        } else {
+            Err(not_a_read(start))
+        }
+    }
+
+    fn listed_change(self, start: Cursor<'_>, change: &Change<'_>) -> Result<Reads, Writes> {
+        let table = change.table.as_ref();
+        let is_target =
+            |listed: &&TableName| table.is_some_and(|it| it.is_surely(listed, self.dialect));
+        let Some(listed) = self.writable.iter().find(is_target) else {
+            return Err(Writes::new(Cause::Change, table));
+        };
+        // SQL Server changes the table behind a CTE that has the target's name.
+        let may_name_a_cte = self.tsql && start.token().is("WITH");
+        let body = change.body(self).filter(|_| !may_name_a_cte);
+        let body = body.ok_or_else(|| Writes::new(Cause::Reach, table))?;
+        let ctes = start.onward().take_while(|place| place.is_before(change.verb));
+        self.nothing_hides_in(ctes.chain(body.onward()), body)?;
+        Ok(Reads { listed_table: Some(listed.to_string()) })
+    }
+
+    /// Looks for a write at each of `places`, and for a second statement from `tail` on.
+    fn nothing_hides_in<'a>(
+        self,
+        mut places: impl Iterator<Item = Cursor<'a>>,
+        tail: Cursor<'a>,
+    ) -> Result<(), Writes> {
+        if let Some(writes) = places.find_map(|place| query::write_at(place, self.dialect)) {
+            return Err(writes);
+        }
+        if self.tsql
+            && let Some(second) = tail.onward().find(|&place| tsql::starts_a_statement(place))
+        {
+            let change = Change::parse(second, self.dialect);
+            let table = change.map_or_else(|| table_of_ddl(second), |change| change.table);
+            return Err(Writes::new(Cause::Batch, table.as_ref()));
+        }
+        Ok(())
+    }
+}
+
+fn after_explain_options(mut rest: Cursor<'_>) -> Cursor<'_> {
+    if rest.token() == OPEN && rest.peek(1) != OPEN && !query::starts_at(rest) {
+        let close = rest.outermost().find(|place| place.token() == CLOSE);
+        return close.map_or(rest, |close| close.skip(1));
+    }
+    loop {
+        if rest.token().is("FORMAT") && rest.peek(1).is_symbol(b"=") {
+            rest = rest.skip(3);
+        } else if !rest.eat_any(&["ANALYZE", "ANALYSE", "VERBOSE", "EXTENDED", "PARTITIONS"])
+            && !rest.eat(&["QUERY", "PLAN"])
+        {
+            return rest;
+        }
+    }
+}
+
+/// What `DESCRIBE` takes: a table, and at most a column or a pattern.
+fn is_table_and_column(mut rest: Cursor<'_>) -> bool {
+    TableName::eat(&mut rest).is_some()
+        && (rest.is_at_end()
+            || rest.eat_token(Token::String)
+            || TableName::eat(&mut rest).is_some())
+        && rest.is_at_end()
+}
+
+fn not_a_read(start: Cursor<'_>) -> Writes {
+    Writes::new(Cause::NotARead, table_of_ddl(start).as_ref())
+}
+
+/// Only for the message: the statement is refused whatever this finds.
+fn table_of_ddl(mut rest: Cursor<'_>) -> Option<TableName> {
+    if rest.eat(&["TRUNCATE"]) {
+        rest.eat(&["TABLE"]);
+    } else {
+        rest.eat_any(&["CREATE", "ALTER", "DROP"]).then_some(())?;
+        rest.eat_any(&["TEMP", "TEMPORARY", "UNLOGGED", "VIRTUAL"]);
+        rest.eat(&["TABLE"]).then_some(())?;
+    }
+    while rest.eat_any(&["IF", "NOT", "EXISTS", "ONLY"]) {}
+    TableName::eat(&mut rest)
+}
