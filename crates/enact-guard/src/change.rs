@@ -2,6 +2,7 @@
 
 use crate::Dialect;
 use crate::name::TableName;
+use crate::reading::SQL_SERVER;
 use crate::statement::Rules;
 use crate::token::{CLOSE, Cursor, OPEN, Token};
 
@@ -59,16 +60,17 @@ impl<'a> Change<'a> {
         if !name_ends || (self.has_modifier && rules.dialect == Dialect::Unknown) {
             return None;
         }
+        let may_rebind_target = |rest| has_clause(rest, "FROM") && rules.reading.has(SQL_SERVER);
         let verb = self.verb.token();
         let alone = if verb.is("UPDATE") {
             // MySQL lists or joins further targets before `SET`.
             eat_alias(&mut rest);
-            rest.eat(&["SET"]) && !(rules.tsql && has_clause(rest, "FROM"))
+            rest.eat(&["SET"]) && !may_rebind_target(rest)
         } else if verb.is("DELETE") {
             // In MySQL's `DELETE a FROM …` and `DELETE FROM a USING …`, `a` may be an alias.
             (self.has_preposition || rules.dialect == Dialect::SqlServer)
                 && (rules.dialect == Dialect::Postgres || !has_clause(rest, "USING"))
-                && !(rules.tsql && has_clause(rest, "FROM"))
+                && !may_rebind_target(rest)
         } else {
             verb.is_any(&["INSERT", "REPLACE"])
         };

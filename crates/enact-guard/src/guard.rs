@@ -1,7 +1,7 @@
 use crate::Dialect;
 use crate::lexer::{Flaw, lex};
 use crate::name::TableName;
-use crate::reading::{self, DOUBLE_ESCAPES, Reading, SINGLE_ESCAPES, SQL_SERVER};
+use crate::reading::{self, DOUBLE_ESCAPES, Reading, SINGLE_ESCAPES};
 use crate::statement::Rules;
 use crate::transaction;
 use crate::verdict::{Doubt, Reads, Unchecked, Verdict, Writes};
@@ -114,8 +114,7 @@ impl Guard {
             Some(flaw) => return Err(Unchecked(Doubt::Flaw(flaw))),
             None => {}
         }
-        let tsql = reading.has(SQL_SERVER);
-        let rules = Rules { dialect: self.dialect, writable: &self.writable, tsql };
+        let rules = Rules { dialect: self.dialect, writable: &self.writable, reading };
         into.add(rules.judge(&lexed.tokens));
         Ok(())
     }

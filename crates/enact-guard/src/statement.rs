@@ -2,6 +2,7 @@
 
 use crate::change::Change;
 use crate::name::TableName;
+use crate::reading::{Reading, SQL_SERVER};
 use crate::token::{self, CLOSE, Cursor, OPEN, Token};
 use crate::verdict::{Cause, Reads, Writes};
 use crate::{Dialect, query, setting, tsql};
@@ -11,8 +12,7 @@ use crate::{Dialect, query, setting, tsql};
 pub(crate) struct Rules<'g> {
     pub(crate) dialect: Dialect,
     pub(crate) writable: &'g [TableName],
-    /// This is SQL Server's reading, in which a statement needs no semicolon before it.
-    pub(crate) tsql: bool,
+    pub(crate) reading: &'g Reading,
 }
 
 impl Rules<'_> {
@@ -73,7 +73,7 @@ impl Rules<'_> {
             return Err(Writes::new(Cause::Change, table));
         };
         // SQL Server changes the table behind a CTE that has the target's name.
-        let may_name_a_cte = self.tsql && start.token().is("WITH");
+        let may_name_a_cte = start.token().is("WITH") && self.reading.has(SQL_SERVER);
         let body = change.body(self).filter(|_| !may_name_a_cte);
         let body = body.ok_or_else(|| Writes::new(Cause::Reach, table))?;
         let ctes = start.onward().take_while(|place| place.is_before(change.verb));
@@ -90,8 +90,9 @@ impl Rules<'_> {
         if let Some(writes) = places.find_map(|place| query::write_at(place, self.dialect)) {
             return Err(writes);
         }
-        if self.tsql
+        if matches!(self.dialect, Dialect::SqlServer | Dialect::Unknown)
             && let Some(second) = tail.onward().find(|&place| tsql::starts_a_statement(place))
+            && self.reading.has(SQL_SERVER)
         {
             let change = Change::parse(second, self.dialect);
             let table = change.map_or_else(|| table_of_ddl(second), |change| change.table);

@@ -19,10 +19,12 @@ pub(crate) const DOT: Token<'static> = Token::Symbol(b'.');
 pub(crate) const SEMICOLON: Token<'static> = Token::Symbol(b';');
 
 impl Token<'_> {
+    #[inline]
     pub(crate) fn is(self, keyword: &str) -> bool {
         matches!(self, Self::Word(word) if word.eq_ignore_ascii_case(keyword))
     }
 
+    #[inline]
     pub(crate) fn is_any(self, keywords: &[&str]) -> bool {
         keywords.iter().any(|keyword| self.is(keyword))
     }

@@ -4,49 +4,13 @@ use crate::token::{Cursor, DOT, OPEN, Token};
 
 /// Reserved words that start a statement which can write, run code, or change the session or the
 /// transaction. Being reserved, they cannot be bare names.
+#[rustfmt::skip]
 const STATEMENTS: &[&str] = &[
-    "ADD",
-    "ALTER",
-    "BACKUP",
-    "BEGIN",
-    "CHECKPOINT",
-    "CLOSE",
-    "COMMIT",
-    "CREATE",
-    "DBCC",
-    "DEALLOCATE",
-    "DECLARE",
-    "DELETE",
-    "DENY",
-    "DROP",
-    "DUMP",
-    "EXEC",
-    "EXECUTE",
-    "FETCH",
-    "GOTO",
-    "GRANT",
-    "INSERT",
-    "KILL",
-    "LOAD",
-    "MERGE",
-    "OPEN",
-    "RAISERROR",
-    "RECONFIGURE",
-    "RESTORE",
-    "REVERT",
-    "REVOKE",
-    "ROLLBACK",
-    "SAVE",
-    "SET",
-    "SETUSER",
-    "SHUTDOWN",
-    "TRUNCATE",
-    "UPDATE",
-    "UPDATETEXT",
-    "USE",
-    "WAITFOR",
-    "WHILE",
-    "WRITETEXT",
+    "ADD", "ALTER", "BACKUP", "BEGIN", "CHECKPOINT", "CLOSE", "COMMIT", "CREATE", "DBCC",
+    "DEALLOCATE", "DECLARE", "DELETE", "DENY", "DROP", "DUMP", "EXEC", "EXECUTE", "FETCH", "GOTO",
+    "GRANT", "INSERT", "KILL", "LOAD", "MERGE", "OPEN", "RAISERROR", "RECONFIGURE", "RESTORE",
+    "REVERT", "REVOKE", "ROLLBACK", "SAVE", "SET", "SETUSER", "SHUTDOWN", "TRUNCATE", "UPDATE",
+    "UPDATETEXT", "USE", "WAITFOR", "WHILE", "WRITETEXT",
 ];
 
 /// Such statements whose first word alone could be an alias.
@@ -67,9 +31,13 @@ pub(crate) fn calls_a_procedure(start: Cursor<'_>) -> bool {
 
 /// Whether a statement that is more than a read could start here.
 pub(crate) fn starts_a_statement(place: Cursor<'_>) -> bool {
-    let Token::Word(_) = place.token() else { return false };
-    let is_phrase = || PHRASES.iter().any(|phrase| { place }.eat(phrase));
-    (place.token().is_any(STATEMENTS) || is_phrase()) && !is_a_name(place) && !is_a_clause(place)
+    let Token::Word(word) = place.token() else { return false };
+    // This runs for every word, and the first letter alone rules out most of the list.
+    let initial = word.as_bytes()[0].to_ascii_uppercase();
+    let is_word = |keyword: &str| keyword.as_bytes()[0] == initial && place.token().is(keyword);
+    let is_listed = STATEMENTS.iter().any(|keyword| is_word(keyword))
+        || PHRASES.iter().any(|phrase| is_word(phrase[0]) && { place }.eat(phrase));
+    is_listed && !is_a_name(place) && !is_a_clause(place)
 }
 
 /// Whether the word stands where other engines take a name, and no statement can start.

@@ -133,6 +133,12 @@ impl<'a> Lexer<'a, '_> {
         if let Some(tag) = self.dollar_tag().filter(|_| self.reading.has(DOLLAR_QUOTES)) {
             return self.dollar_quoted(tag);
         }
+        let digits = self.rest()[1..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let after = self.byte(1 + digits);
+        // Every engine ends a plain `$1` at the same place, so no reading need be asked.
+        if sigil == b'$' && digits > 0 && !continues_a_word(after) && !b"(.\\".contains(&after) {
+            return Ok(self.take(1 + digits, Token::Value));
+        }
         Ok(match (sigil, self.byte(1)) {
             (_, next) if (next == b'(' || continues_a_word(next)) && self.reading.has(SQLITE) => {
                 self.sqlite_placeholder()
@@ -140,8 +146,7 @@ impl<'a> Lexer<'a, '_> {
             (b'@' | b'#', _) if self.reading.has(SQL_SERVER) => self.word(),
             // To SQL Server `$1` is an amount of money, which can go on as any number can.
             (b'$', b'0'..=b'9') if !self.reading.has(SQL_SERVER) => {
-                self.skip_digits_after(1);
-                Token::Value
+                self.take(1 + digits, Token::Value)
             }
             _ => self.take(1, Token::Symbol(sigil)),
         })
