@@ -72,8 +72,10 @@ impl Rules<'_> {
         let Some(listed) = self.writable.iter().find(is_target) else {
             return Err(Writes::new(Cause::Change, table));
         };
-        // SQL Server changes the table behind a CTE that has the target's name.
-        let may_name_a_cte = start.token().is("WITH") && self.reading.has(SQL_SERVER);
+        // SQL Server changes the table behind a CTE that has the target's name. Only SQLite and
+        // PostgreSQL are sure never to.
+        let may_name_a_cte = start.token().is("WITH")
+            && !matches!(self.dialect, Dialect::Sqlite | Dialect::Postgres);
         let body = change.body(self).filter(|_| !may_name_a_cte);
         let body = body.ok_or_else(|| Writes::new(Cause::Reach, table))?;
         let ctes = start.onward().take_while(|place| place.is_before(change.verb));

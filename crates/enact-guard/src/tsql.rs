@@ -2,15 +2,15 @@
 
 use crate::token::{Cursor, DOT, OPEN, Token};
 
-/// Reserved words that start a statement which can write, run code, or change the session or the
-/// transaction. Being reserved, they cannot be bare names.
+/// Words that start a statement which can write, run code, or change the session or the
+/// transaction. All but `RECEIVE` are reserved there, and so cannot be bare names.
 #[rustfmt::skip]
 const STATEMENTS: &[&str] = &[
     "ADD", "ALTER", "BACKUP", "BEGIN", "CHECKPOINT", "CLOSE", "COMMIT", "CREATE", "DBCC",
     "DEALLOCATE", "DECLARE", "DELETE", "DENY", "DROP", "DUMP", "EXEC", "EXECUTE", "FETCH", "GOTO",
-    "GRANT", "INSERT", "KILL", "LOAD", "MERGE", "OPEN", "RAISERROR", "RECONFIGURE", "RESTORE",
-    "REVERT", "REVOKE", "ROLLBACK", "SAVE", "SET", "SETUSER", "SHUTDOWN", "TRUNCATE", "UPDATE",
-    "UPDATETEXT", "USE", "WAITFOR", "WHILE", "WRITETEXT",
+    "GRANT", "INSERT", "KILL", "LOAD", "MERGE", "OPEN", "RAISERROR", "RECEIVE", "RECONFIGURE",
+    "RESTORE", "REVERT", "REVOKE", "ROLLBACK", "SAVE", "SET", "SETUSER", "SHUTDOWN", "TRUNCATE",
+    "UPDATE", "UPDATETEXT", "USE", "WAITFOR", "WHILE", "WRITETEXT",
 ];
 
 /// Such statements whose first word alone could be an alias.

@@ -123,10 +123,9 @@ fn every_dialect_is_read_with_and_without_a_carriage_return_ending_a_comment() {
 
 #[test]
 fn the_switches_are_tried_in_combination() {
-    let hidden = "SELECT $$'$$ # \"\n /* /* */ ` */ --1; DELETE FROM notes -- ' \" `";
-    for &dialect in EVERY_DIALECT {
-        assert!(!Guard::new(dialect).check(hidden).passes());
-    }
+    // It shows only with both dollar quotes and `#` comments, which no one engine has.
+    let hidden = "SELECT $$'$$ # \"\n; DELETE FROM notes -- \" -- '";
+    expect("writes notes", EVERY_DIALECT, &[hidden]);
 }
 
 #[test]

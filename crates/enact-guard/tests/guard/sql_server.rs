@@ -14,6 +14,7 @@ fn a_statement_that_follows_with_no_semicolon_is_refused_unless_it_only_reads() 
         |MERGE notes USING a|MOVE CONVERSATION @a TO @b|OPEN c|RAISERROR('a', 20, 1) WITH LOG\
         |RECONFIGURE|RESTORE LOG a|REVERT|REVOKE ALL FROM a|ROLLBACK|SAVE TRAN a|SET NOCOUNT ON\
         |SEND ON CONVERSATION @a|SETUSER|SHUTDOWN|TRUNCATE TABLE notes|UPDATE STATISTICS notes\
+        |RECEIVE * FROM q\
         |UPDATETEXT a.b @c 0 0|USE other|WAITFOR DELAY '1:00'|WHILE 1 = 1|WRITETEXT a.b @c 'd'";
     for follower in followers.split('|') {
         for first in ["SELECT 1", "SELECT * FROM [notes]", "DELETE FROM cache"] {

@@ -118,10 +118,11 @@ fn a_change_that_could_also_reach_an_unlisted_table_is_refused() {
     ];
     expect("writes", EVERY_DIALECT, &everywhere);
     expect("writes", &[MySql, Unknown], &["DELETE FROM cache USING notes AS cache"]);
+    let through_a_cte = ["WITH cache AS (SELECT * FROM notes) DELETE FROM cache"];
+    expect("writes", &[MySql, SqlServer, Unknown], &through_a_cte);
     let sql_server = [
         "UPDATE cache SET title = '' FROM notes AS cache",
         "DELETE FROM cache FROM notes AS cache",
-        "WITH cache AS (SELECT * FROM notes) DELETE FROM cache",
         "INSERT INTO cache EXEC p",
         "INSERT INTO cache SELECT 1 do UPDATE notes SET title = ''",
     ];
