@@ -118,7 +118,7 @@ impl<'a> Lexer<'a, '_> {
                 && !continues_a_word(self.byte(1))
                 && self.reading.has(MYSQL)
             {
-                // MariaDB drops `1.e-` and goes on, so that `1.e-- x` holds no comment.
+                // Older servers drop `1.e-` and go on, so that `1.e-- x` holds no comment.
                 return Err(Flaw::BareExponent);
             }
         }
