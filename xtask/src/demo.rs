@@ -6,10 +6,10 @@ use std::process::Command;
 use anyhow::Result;
 use serde_json::json;
 
-use crate::project::{build_board, output, root};
+use crate::project::{build, output, root};
 
 pub fn run() -> Result<()> {
-    let (path, root) = (build_board("dev")?, root()?);
+    let (path, root) = (build("board")?, root()?);
     let board = |arguments: &str| {
         let mut board = Command::new(&path);
         board.args(arguments.split(' ')).current_dir(&root);

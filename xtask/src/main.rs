@@ -1,7 +1,9 @@
-//! The project's own commands: `cargo xtask demo`, `cargo xtask test` and `cargo xtask bench`.
+//! The project's own commands: `cargo xtask demo`, `test`, `crash` and `bench`.
 
 mod bench;
+mod crash;
 mod demo;
+mod ledger;
 mod project;
 mod server;
 mod test;
@@ -9,14 +11,17 @@ mod tools;
 
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
+
+use crate::ledger::Engine;
 
 const USAGE: &str = "\
 Usage: cargo xtask COMMAND
 
-  demo                       build, seed and serve the example board
-  test [lint|rust|interop]…  run every check, or only these
-  bench                      measure MCP calls beside the TypeScript SDK";
+  demo                             build, seed and serve the example board
+  test [lint|rust|crash|interop]…  run every check, or only these
+  crash [KILLS]                    kill a server under keyed writes, 100 times on each engine
+  bench [mcp|guard|write]…         run every benchmark, or only these";
 
 fn main() -> ExitCode {
     let Err(error) = run() else { return ExitCode::SUCCESS };
@@ -29,7 +34,9 @@ fn run() -> Result<()> {
     match arguments.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
         ["demo"] => demo::run(),
         ["test", parts @ ..] => test::run(parts),
-        ["bench"] => bench::run(),
+        ["crash"] => crash::run(100, &Engine::ALL),
+        ["crash", kills] => crash::run(kills.parse().context("KILLS is a number")?, &Engine::ALL),
+        ["bench", parts @ ..] => bench::run(parts),
         [] | ["help" | "--help" | "-h"] => {
             println!("{USAGE}");
             Ok(())

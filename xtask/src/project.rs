@@ -30,16 +30,29 @@ pub fn target_directory() -> Result<PathBuf> {
     Ok(metadata["target_directory"].as_str().context("cargo named no target directory")?.into())
 }
 
-/// Builds the board with the cargo profile `dev` or `release`, and gives its path.
-pub fn build_board(profile: &str) -> Result<PathBuf> {
-    let build = format!(
-        "build --locked --package board --profile {profile} --message-format json-render-diagnostics"
-    );
+/// Builds a package's program, and gives its path.
+pub fn build(package: &str) -> Result<PathBuf> {
+    program(&format!("--package {package}"), package)
+}
+
+/// The programs are built together, so that they share one release build of the library.
+pub fn build_for_benchmarks(package: &str) -> Result<PathBuf> {
+    program("--release --package board --package ledger", package)
+}
+
+/// The program that the tests of the whole workspace build, which then needs no build of its own.
+pub fn build_as_for_tests(package: &str) -> Result<PathBuf> {
+    program("--workspace --bins --tests", package)
+}
+
+fn program(selection: &str, name: &str) -> Result<PathBuf> {
+    let build = format!("build --locked {selection} --message-format json-render-diagnostics");
     let messages = output(&mut cargo(&build)?)?;
-    let mut messages = messages.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let messages = messages.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
     messages
+        .filter(|it| it["target"]["name"] == name && it["profile"]["test"] == false)
         .find_map(|it| it["executable"].as_str().map(PathBuf::from))
-        .context("cargo built no board")
+        .with_context(|| format!("cargo built no `{name}`"))
 }
 
 /// Runs a program to its end, in sight.

@@ -4,21 +4,41 @@ use std::env;
 
 use anyhow::{Result, bail, ensure};
 
-use crate::project::{self, build_board, cargo};
+use crate::crash;
+use crate::ledger::Engine;
+use crate::project::{self, build_as_for_tests, cargo};
 use crate::tools::{self, Node};
 
-const PARTS: [&str; 3] = ["lint", "rust", "interop"];
+const PARTS: [&str; 4] = ["lint", "rust", "crash", "interop"];
 
-/// Each door must build without the others.
-const FEATURE_SETS: [&str; 3] = ["sqlite", "sqlite,http", "sqlite,cli"];
+/// Each engine and each door must build without the others.
+const FEATURE_SETS: [&str; 3] = ["sqlite", "postgres,http", "mysql,cli"];
+
+/// The module that holds a server's tests, the program that they need, and what to say without it.
+const SERVERS: [(&str, &str, &str); 4] = [
+    ("postgres::", "initdb", "the tests on PostgreSQL. Install its server."),
+    ("pgbouncer::", "initdb", "the tests through PgBouncer. Install PostgreSQL's server."),
+    ("pgbouncer::", "pgbouncer", "the tests through PgBouncer. Install it."),
+    ("mariadb::", "mariadbd", "the tests on MariaDB. Install its server."),
+];
+
+const KILLS: u32 = 8;
 
 pub fn run(asked: &[&str]) -> Result<()> {
     let mut skipped = Vec::new();
     for part in if asked.is_empty() { &PARTS } else { asked } {
         match *part {
             "lint" => lint()?,
-            "rust" => project::run(&mut cargo("test --locked --workspace")?)?,
-            "interop" => skipped = interop()?,
+            "rust" => skipped.extend(rust()?),
+            "crash" => {
+                let engines = Engine::ALL.into_iter().filter(|engine| engine.is_installed());
+                let engines: Vec<Engine> = engines.collect();
+                if engines.len() < Engine::ALL.len() {
+                    skipped.push("the crash test on each server that is not installed.");
+                }
+                crash::run(KILLS, &engines)?;
+            }
+            "interop" => skipped.extend(interop()?),
             _ => bail!("`{part}` is not one of {}", PARTS.join(", ")),
         }
     }
@@ -39,8 +59,22 @@ fn lint() -> Result<()> {
         project::run(&mut cargo(&clippy)?)?;
     }
     project::run(
-        cargo("doc --locked -p enact --no-deps --all-features")?.env("RUSTDOCFLAGS", "-D warnings"),
+        cargo("doc --locked -p enact -p enact-guard --no-deps --all-features")?
+            .env("RUSTDOCFLAGS", "-D warnings"),
     )
+}
+
+/// Runs the Rust tests, and says which had no server.
+fn rust() -> Result<Vec<&'static str>> {
+    let (mut tests, mut skipped) = (cargo("test --locked --workspace --")?, Vec::new());
+    for (module, program, what) in SERVERS {
+        if test_servers::program(program).is_err() {
+            tests.args(["--skip", module]);
+            skipped.push(what);
+        }
+    }
+    project::run(&mut tests)?;
+    Ok(skipped)
 }
 
 /// Runs real clients against the board, and says which could not be had.
@@ -54,7 +88,7 @@ fn interop() -> Result<Vec<&'static str>> {
 
     let mut skipped = Vec::new();
     let mut tests = node.command("node --test --test-concurrency=1 tests/clients.test.ts")?;
-    tests.env("BOARD", build_board("dev")?);
+    tests.env("BOARD", build_as_for_tests("board")?);
     match tools::python()? {
         Some(python) => drop(tests.env("PYTHON", python).arg("tests/python.test.ts")),
         None => skipped.push("the Python MCP client. Install Python 3.10 or later, with `venv`."),

@@ -2,12 +2,14 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::builder::Builder;
 use crate::kernel::action::Action;
 use crate::kernel::app::App;
 use crate::kernel::caller::Caller;
-use crate::kernel::pipeline;
+use crate::kernel::journal::Journal;
+use crate::kernel::pipeline::{self, Keyed};
 use crate::kernel::runtime::Runtime;
 use crate::kernel::tokens::Tokens;
 use crate::storage::Access;
@@ -59,7 +61,29 @@ impl<A: App> Actions<A> {
         caller: Caller<A>,
         action: T,
     ) -> Result<T::Output, CallError> {
-        pipeline::run_typed(&self.runtime, caller, action).await
+        pipeline::run_typed(&self.runtime, caller, action, None).await
+    }
+
+    /// Like [`run`](Self::run), under an idempotency key such as the id of a webhook's event.
+    ///
+    /// A repeat of the key by the same person in the same tenant runs nothing, and gets the first
+    /// call's output, read back from its JSON. A Read ignores the key.
+    pub async fn run_once<T>(
+        &self,
+        caller: Caller<A>,
+        key: &str,
+        action: T,
+    ) -> Result<T::Output, CallError>
+    where
+        T: Action<A, Output: DeserializeOwned> + Serialize,
+    {
+        let keyed: Keyed<T::Output> = (key.to_owned(), |json| serde_json::from_str(json));
+        pipeline::run_typed(&self.runtime, caller, action, Some(keyed)).await
+    }
+
+    /// The journal of every tenant.
+    pub fn journal(&self) -> Journal<A> {
+        Journal::new(Db::short(&self.runtime.database, Access::Read))
     }
 
     /// The token store.

@@ -8,6 +8,7 @@
 //! | name rows in an input | [`Id`], [`Record`], [`Source`] |
 //! | put it together | [`Actions`], [`Builder`], [`Database`] |
 //! | serve it | [`http`], [`mcp`], [`cli`] |
+//! | see what it did | [`Journal`], [`Event`] |
 //! | test it | [`testing`] |
 //!
 //! # Features
@@ -15,6 +16,8 @@
 //! | Feature | Gives | Default |
 //! |---|---|---|
 //! | `sqlite` | SQLite, built in | yes |
+//! | `postgres`, `mysql` | PostgreSQL; MySQL and MariaDB. For TLS, turn on one of sqlx's `tls-` features | no |
+//! | `sea-orm` | [`Db`] as a SeaORM connection | no |
 //! | `http` | routes for axum | yes |
 //! | `mcp` | the MCP server; needs `http` | yes |
 //! | `cli` | commands for clap | yes |
@@ -49,11 +52,14 @@ mod tools;
 mod actions;
 mod builder;
 mod plan;
+mod upkeep;
 
 #[cfg(feature = "http")]
 pub use axum;
 #[cfg(feature = "cli")]
 pub use clap;
+#[cfg(feature = "sea-orm")]
+pub use sea_orm;
 pub use {chrono, schemars, sea_query, serde, serde_json, sqlx, uuid};
 
 pub use crate::actions::Actions;
@@ -71,6 +77,7 @@ pub use crate::kernel::event::{Event, EventStatus};
 pub use crate::kernel::facts::Facts;
 pub use crate::kernel::grants::{Grants, UnknownAbility};
 pub use crate::kernel::id::{Id, Record};
+pub use crate::kernel::journal::{EntryStatus, Journal, JournalEntry};
 pub use crate::kernel::rule::Rule;
 pub use crate::kernel::surface::Surface;
 pub use crate::kernel::tenant::{NoTenant, Tenant};
@@ -82,6 +89,7 @@ pub use crate::storage::db::Db;
 pub use crate::storage::engine::Engine;
 pub use crate::storage::key::Key;
 pub use crate::storage::source::Source;
+pub use crate::upkeep::Removed;
 pub use crate::words::app_key::AppKey;
 pub use crate::words::call_error::{CallError, CallErrorKind};
 pub use crate::words::environment::Environment;

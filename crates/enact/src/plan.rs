@@ -65,6 +65,7 @@ impl<A: App> Plan<A> {
             listeners: builder.listeners,
             mappings: builder.mappings,
             clock: builder.clock,
+            replies: Default::default(),
             tasks: Default::default(),
             tokens_in_use: Default::default(),
             #[cfg(feature = "testing")]
@@ -103,9 +104,8 @@ impl<A: App> Plan<A> {
         {
             tracing::error!(target: "enact", %finding, "an action is closed to models");
         }
-        #[cfg_attr(not(feature = "http"), allow(unused_variables))]
         let key = self.key.map_or_else(|| AppKey::from_env(self.environment), Ok)?;
-        let runtime = Arc::new(self.runtime);
+        let runtime = Arc::new(Runtime { replies: key.sealer("enact replies 1")?, ..self.runtime });
         Ok(Actions {
             #[cfg(feature = "mcp")]
             mcp: Arc::new(crate::mcp::Server::new(runtime.clone(), self.mcp, &self.http)?),

@@ -15,8 +15,11 @@ pages! {
     readme: "README.md",
     actions: "docs/actions.md",
     callers: "docs/callers.md",
+    database: "docs/database.md",
+    guard: "docs/guard.md",
     http: "docs/http.md",
     input: "docs/input.md",
+    journal: "docs/journal.md",
     testing: "docs/testing.md",
 }
 

@@ -3,13 +3,18 @@
 use axum::http::request::Parts;
 use enact::EffectKind;
 use enact::prelude::*;
-use sqlx::{FromRow, Sqlite, query_as, query_scalar};
+use sqlx::{FromRow, query_as, query_scalar};
 
-use crate::web::sessions;
+use super::Engine;
+use super::web::sessions;
+use crate::mail::Outbox;
 
-/// The app.
-#[derive(Clone, Copy, Debug)]
-pub struct Board;
+/// The app, and its services.
+#[derive(Clone, Default)]
+pub struct Board {
+    /// Where mail goes.
+    pub outbox: Outbox,
+}
 
 /// A person with an account.
 #[derive(Clone, Debug, FromRow)]
@@ -33,13 +38,13 @@ pub struct Team {
 
 /// What a person is in a team. Each role may do all that the ones before it may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, sqlx::Type)]
-#[sqlx(rename_all = "lowercase")]
+#[sqlx(type_name = "text", rename_all = "lowercase")]
 pub enum Role {
     /// Reads.
     Viewer,
     /// Also writes.
     Member,
-    /// Also deletes.
+    /// Also deletes, and sends mail.
     Owner,
 }
 
@@ -49,7 +54,7 @@ pub fn at_least(role: Role, cx: &Cx<Board>) -> Result<()> {
 }
 
 impl App for Board {
-    type Db = Sqlite;
+    type Db = Engine;
     type User = User;
     type UserKey = i64;
     type Tenant = Team;
@@ -58,16 +63,16 @@ impl App for Board {
         user.id
     }
 
-    async fn find_user(&self, db: &Db<Sqlite>, id: i64) -> Result<Option<User>> {
+    async fn find_user(&self, db: &Db<Engine>, id: i64) -> Result<Option<User>> {
         Ok(query_as("select id, name from users where id = $1").bind(id).fetch_optional(db).await?)
     }
 
-    async fn find_user_named(&self, db: &Db<Sqlite>, email: &str) -> Result<Option<User>> {
+    async fn find_user_named(&self, db: &Db<Engine>, email: &str) -> Result<Option<User>> {
         let user = query_as("select id, name from users where lower(email) = lower($1)");
         Ok(user.bind(email).fetch_optional(db).await?)
     }
 
-    async fn session(&self, db: &Db<Sqlite>, request: &Parts) -> Result<Option<User>> {
+    async fn session(&self, db: &Db<Engine>, request: &Parts) -> Result<Option<User>> {
         match sessions::user_id(request).await? {
             Some(id) => self.find_user(db, id).await,
             None => Ok(None),
@@ -85,12 +90,12 @@ impl Tenant<Board> for Team {
         self.id
     }
 
-    async fn find(_: &Board, db: &Db<Sqlite>, id: i64) -> Result<Option<Team>> {
+    async fn find(_: &Board, db: &Db<Engine>, id: i64) -> Result<Option<Team>> {
         let team = query_as("select id, slug, name from teams where id = $1");
         Ok(team.bind(id).fetch_optional(db).await?)
     }
 
-    async fn find_by_route_key(_: &Board, db: &Db<Sqlite>, slug: &str) -> Result<Option<Team>> {
+    async fn find_by_route_key(_: &Board, db: &Db<Engine>, slug: &str) -> Result<Option<Team>> {
         let team = query_as("select id, slug, name from teams where slug = $1");
         Ok(team.bind(slug).fetch_optional(db).await?)
     }
@@ -98,7 +103,7 @@ impl Tenant<Board> for Team {
     async fn membership(
         &self,
         _: &Board,
-        db: &Db<Sqlite>,
+        db: &Db<Engine>,
         user: &User,
         _: EffectKind,
     ) -> Result<Option<Role>> {

@@ -34,7 +34,7 @@ pub struct Project;
     Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema, sqlx::Type,
 )]
 #[serde(rename_all = "lowercase")]
-#[sqlx(rename_all = "lowercase")]
+#[sqlx(type_name = "text", rename_all = "lowercase")]
 #[allow(missing_docs, reason = "a doc comment here would only lengthen what models read")]
 pub enum Status {
     #[default]

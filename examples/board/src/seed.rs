@@ -1,15 +1,20 @@
 //! Two teams, four accounts and a year of tasks.
 
-use chrono::{Datelike, SecondsFormat, TimeDelta, Utc, Weekday};
+use chrono::{Datelike, TimeDelta, Utc, Weekday};
 use enact::{Database, Result};
-use sqlx::{Sqlite, SqliteConnection, query, query_scalar};
+use sqlx::{Transaction, query};
 
+use super::Engine;
 use crate::password;
 use crate::records::Status;
 
+/// Of two seeds at once, the second waits here for the first, and then adds nothing.
+const TEAMS: &str = "
+    insert into teams (id, slug, name, timezone) select * from (values
+        (1, 'acme', 'Acme', 'America/New_York'), (2, 'globex', 'Globex', 'Europe/Berlin')) as seeded
+    where not exists (select 1 from teams) on conflict do nothing";
+
 const PEOPLE: &str = "
-    insert into teams (id, slug, name, timezone) values
-        (1, 'acme', 'Acme', 'America/New_York'), (2, 'globex', 'Globex', 'Europe/Berlin');
     insert into users (id, email, name) values
         (1, 'owner@acme.test', 'Acme owner'), (2, 'member@acme.test', 'Acme member'),
         (3, 'viewer@acme.test', 'Acme viewer'), (4, 'owner@globex.test', 'Globex owner');
@@ -46,10 +51,10 @@ const VERBS: [&str; 7] = ["Fix", "Redesign", "Test", "Document", "Speed up", "Tr
 const POINTS: [Option<i64>; 6] = [Some(1), Some(2), Some(3), Some(5), Some(8), None];
 
 /// Migrates, and fills the tables if they hold no team. It is safe to repeat.
-pub async fn seed(database: &Database<Sqlite>) -> Result<()> {
-    crate::migrate(database).await?;
-    let mut transaction = database.pool().begin_with("BEGIN IMMEDIATE").await?;
-    if query_scalar("select exists (select 1 from teams)").fetch_one(&mut *transaction).await? {
+pub async fn seed(database: &Database<Engine>) -> Result<()> {
+    super::migrate(database).await?;
+    let mut transaction = database.pool().begin().await?;
+    if query(TEAMS).execute(&mut *transaction).await?.rows_affected() == 0 {
         return Ok(());
     }
     sqlx::raw_sql(PEOPLE).execute(&mut *transaction).await?;
@@ -63,7 +68,7 @@ pub async fn seed(database: &Database<Sqlite>) -> Result<()> {
     Ok(transaction.commit().await?)
 }
 
-async fn tasks(connection: &mut SqliteConnection) -> Result<()> {
+async fn tasks(transaction: &mut Transaction<'_, Engine>) -> Result<()> {
     let mut random = fastrand::Rng::with_seed(1);
     let today = Utc::now().date_naive();
     for days_ago in (1..=365).rev() {
@@ -97,8 +102,8 @@ async fn tasks(connection: &mut SqliteConnection) -> Result<()> {
             .bind(status)
             .bind(POINTS[random.usize(..POINTS.len())])
             .bind(random.bool().then(|| day + TimeDelta::days(random.i64(3..30))))
-            .bind(created_at.to_rfc3339_opts(SecondsFormat::Millis, true))
-            .execute(&mut *connection)
+            .bind(created_at)
+            .execute(&mut **transaction)
             .await?;
         }
     }

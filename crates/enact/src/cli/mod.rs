@@ -28,29 +28,32 @@
 //! ```
 
 mod fields;
+mod guard;
 mod input;
 mod inspect;
+mod journal;
 pub(crate) mod printed;
 mod run;
 mod token;
 
-use std::io::Read;
 use std::process::ExitCode;
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use self::printed::{Exit, Printed};
+use self::printed::{Exit, Printed, Streams};
 use crate::actions::Actions;
 use crate::builder::Builder;
 use crate::kernel::app::App;
 use crate::kernel::bounds::Bounds;
+use crate::kernel::caller::NamedTenant;
 use crate::kernel::runtime::contained;
+use crate::kernel::tenant::{Tenant, TenantKey};
 use crate::plan::Plan;
 use crate::storage::Access;
 use crate::storage::db::Db;
 use crate::words::app_key::AppKey;
 
-/// One of `run`, `list`, `check`, `token`, `migrate` and `key`.
+/// One of `run`, `list`, `check`, `token`, `journal`, `guard`, `migrate`, `prune`, `forget` and `key`.
 ///
 /// Flatten it into the app's own subcommands, or in a program that has none, `parse` it.
 #[derive(Clone, Debug)]
@@ -78,12 +81,20 @@ enum Which {
     /// Create, list and revoke bearer tokens
     #[command(subcommand)]
     Token(token::Token),
+    /// Show the audit trail
+    Journal(journal::Show),
+    /// Judge statements, one JSON string a line on standard input, as a Read's would be
+    Guard(guard::Judge),
     /// Bring Enact's own tables up to date
     Migrate {
         /// Print the SQL for a new database, and run nothing
         #[arg(long)]
         print: bool,
     },
+    /// Remove expired tokens and stored replies, and if asked, old journal entries
+    Prune(journal::Prune),
+    /// Erase all that Enact holds about a person or a tenant
+    Forget(journal::Forget),
     /// Print a new key for ENACT_KEY
     Key,
 }
@@ -96,7 +107,8 @@ impl Command {
     /// not found, and 4 if failed.
     pub async fn run<A: App>(self, builder: Builder<A>) -> ExitCode {
         let database = builder.database.clone();
-        let printed = self.execute(builder, &mut std::io::stdin()).await;
+        let mut streams = Streams { input: &mut std::io::stdin(), output: &mut std::io::stdout() };
+        let printed = self.execute(builder, &mut streams).await.unwrap_or_else(|stopped| stopped);
         database.close().await;
         printed.print()
     }
@@ -104,15 +116,20 @@ impl Command {
     pub(crate) async fn execute<A: App>(
         self,
         builder: Builder<A>,
-        stdin: &mut (dyn Read + Send),
-    ) -> Printed {
-        let printed = match self.0 {
-            Which::Run(run) => run.execute(Plan::of(builder), stdin).await,
+        streams: &mut Streams<'_>,
+    ) -> Result<Printed, Printed> {
+        let start = |builder: Builder<A>| builder.build().map_err(Printed::failure);
+        match self.0 {
+            Which::Run(run) => run.execute(Plan::of(builder), streams.input).await,
             Which::List { json } => inspect::list(&Plan::of(builder), json),
             Which::Check { update, production } => {
                 inspect::check(&Plan::of(builder), update, production)
             }
-            Which::Token(token) => token.execute(builder).await,
+            Which::Token(token) => token.execute(&start(builder)?).await,
+            Which::Journal(show) => show.execute(&start(builder)?, streams).await,
+            Which::Guard(judge) => judge.execute(streams),
+            Which::Prune(prune) => prune.execute(&start(builder)?).await,
+            Which::Forget(forget) => forget.execute(&start(builder)?).await,
             Which::Migrate { print: true } => {
                 Ok(Printed::output(builder.database.migrations_as_sql().trim_end()))
             }
@@ -125,8 +142,7 @@ impl Command {
             Which::Key => {
                 AppKey::generate().map(|key| Printed::output(&key)).map_err(Printed::failure)
             }
-        };
-        printed.unwrap_or_else(|stopped| stopped)
+        }
     }
 }
 
@@ -138,6 +154,17 @@ async fn person<A: App>(actions: &Actions<A>, name: &str) -> Result<A::User, Pri
     let found = contained(finding).await.map_err(Printed::failure)?;
     found.ok_or_else(|| {
         Printed::message(Exit::DeniedOrNotFound, &format!("There is no person {name:?}."))
+    })
+}
+
+/// The primary key of the tenant that `--tenant` names.
+async fn tenant<A: App>(actions: &Actions<A>, route_key: &str) -> Result<TenantKey<A>, Printed> {
+    let named = NamedTenant::RouteKey(route_key.trim().to_owned());
+    let db = Db::short(actions.database(), Access::Read);
+    let finding = Bounds::in_force().reading().around(named.find(actions.app(), &db));
+    let found = contained(finding).await.map_err(Printed::failure)?;
+    found.map(|tenant| tenant.key()).ok_or_else(|| {
+        Printed::message(Exit::DeniedOrNotFound, &format!("There is no tenant {route_key:?}."))
     })
 }
 

@@ -1,7 +1,7 @@
 //! All that a command prints passes through here, so that no text can steer the terminal.
 
 use std::fmt::{Display, Write as _};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::process::ExitCode;
 
 use comfy_table::Table;
@@ -22,13 +22,23 @@ pub(crate) struct Printed {
     pub(crate) stderr: String,
 }
 
+/// Standard input and output, for a command that reads one or has too much to hold for the other.
+pub(crate) struct Streams<'a> {
+    pub(crate) input: &'a mut (dyn Read + Send),
+    pub(crate) output: &'a mut (dyn Write + Send),
+}
+
 impl Printed {
+    pub(super) fn nothing() -> Self {
+        Self { exit: Exit::Done, stdout: String::new(), stderr: String::new() }
+    }
+
     pub(super) fn output(text: &str) -> Self {
-        Self { exit: Exit::Done, stdout: inert(text) + "\n", stderr: String::new() }
+        Self { stdout: inert(text) + "\n", ..Self::nothing() }
     }
 
     pub(super) fn message(exit: Exit, text: &str) -> Self {
-        Self { exit, stdout: String::new(), stderr: String::new() }.and_message(text)
+        Self { exit, ..Self::nothing() }.and_message(text)
     }
 
     pub(super) fn failure(cause: impl Display) -> Self {
@@ -50,19 +60,22 @@ impl Printed {
         self
     }
 
-    pub(super) fn print(self) -> ExitCode {
-        let written =
-            io::stdout().write_all(self.stdout.as_bytes()).and_then(|()| io::stdout().flush());
-        // There is nowhere left to report that standard error is closed.
-        io::stderr().write_all(self.stderr.as_bytes()).ok();
-        match written {
+    /// Writes the output now. The error is how the command ends if it cannot.
+    pub(super) fn send(&self, output: &mut dyn Write) -> Result<(), Self> {
+        let written = output.write_all(self.stdout.as_bytes()).and_then(|()| output.flush());
+        written.map_err(|error| match error.kind() {
             // A reader such as `head` has had enough.
-            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-                writeln!(io::stderr(), "error: the output could not be written: {error}").ok();
-                ExitCode::from(Exit::Failed as u8)
-            }
-            _ => ExitCode::from(self.exit as u8),
-        }
+            io::ErrorKind::BrokenPipe => Self { exit: self.exit, ..Self::nothing() },
+            _ => Self::failure(format!("the output could not be written: {error}")),
+        })
+    }
+
+    pub(super) fn print(self) -> ExitCode {
+        let unsent = self.send(&mut io::stdout()).err();
+        let messages = [Some(&self), unsent.as_ref()].into_iter().flatten();
+        // There is nowhere left to report that standard error is closed.
+        io::stderr().write_all(messages.map(|it| &*it.stderr).collect::<String>().as_bytes()).ok();
+        ExitCode::from(unsent.unwrap_or(self).exit as u8)
     }
 }
 

@@ -39,6 +39,9 @@ pub(super) struct Run {
     /// The language of messages
     #[arg(long)]
     locale: Option<Locale>,
+    /// An idempotency key. A repeat gets the first output, and runs nothing
+    #[arg(long)]
+    key: Option<String>,
     /// Print the output as JSON on one line
     #[arg(long)]
     json: bool,
@@ -85,12 +88,8 @@ impl Run {
             Some(name) => Some(person(&actions, name).await?),
             None => None,
         };
-        let outcome = pipeline::run(
-            &actions.runtime,
-            Some(&entry),
-            Call::new(Door::Own, self.caller(user), input),
-        )
-        .await;
+        let call = Call { key: self.key.clone(), ..Call::new(Door::Own, self.caller(user), input) };
+        let outcome = pipeline::run(&actions.runtime, Some(&entry), call).await;
         actions.finish().await;
         outcome.map(|done| self.show(&done)).map_err(|error| self.explain(&error, &entry))
     }
@@ -109,9 +108,16 @@ impl Run {
     fn show(&self, done: &Done) -> Printed {
         // A number that a `Value` would round is printed as it came.
         let same = |value: &Value| *done.json.get() == *value.to_string();
-        match serde_json::from_str(done.json.get()).ok().filter(|value| !self.json && same(value)) {
+        let printed = match serde_json::from_str(done.json.get())
+            .ok()
+            .filter(|value| !self.json && same(value))
+        {
             Some(value) => Printed::output(&format!("{value:#}")),
             None => Printed::output(done.json.get()),
+        };
+        match done.is_a_replay() {
+            true => printed.and_message("Nothing ran. This is the output of the key's first call."),
+            false => printed,
         }
     }
 

@@ -6,18 +6,12 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use clap::{Args, Subcommand};
 use uuid::Uuid;
 
-use super::person;
 use super::printed::{Exit, Printed, one_line};
+use super::{person, tenant};
 use crate::actions::Actions;
-use crate::builder::Builder;
 use crate::kernel::app::App;
-use crate::kernel::caller::NamedTenant;
 use crate::kernel::grants::Grants;
-use crate::kernel::runtime::contained;
-use crate::kernel::tenant::Tenant;
 use crate::kernel::tokens::{self, NewToken};
-use crate::storage::Access;
-use crate::storage::db::Db;
 
 #[derive(Clone, Debug, Subcommand)]
 pub(super) enum Token {
@@ -56,13 +50,12 @@ pub(super) struct Create {
 }
 
 impl Token {
-    pub(super) async fn execute<A: App>(self, builder: Builder<A>) -> Result<Printed, Printed> {
-        let actions = builder.build().map_err(Printed::failure)?;
+    pub(super) async fn execute<A: App>(self, actions: &Actions<A>) -> Result<Printed, Printed> {
         match self {
-            Self::Create(create) => create.execute(&actions).await,
+            Self::Create(create) => create.execute(actions).await,
             Self::List { user } => {
                 let user = match user {
-                    Some(name) => Some(person(&actions, &name).await?),
+                    Some(name) => Some(person(actions, &name).await?),
                     None => None,
                 };
                 let tokens =
@@ -92,19 +85,7 @@ impl Create {
             self.abilities.iter().filter(|it| !it.trim().is_empty()).cloned().collect();
         let user = person(actions, &self.user).await?;
         if let Some(route_key) = self.tenant {
-            let (named, db) = (
-                NamedTenant::RouteKey(route_key.trim().into()),
-                Db::short(actions.database(), Access::Read),
-            );
-            let tenant =
-                contained(named.find(actions.app(), &db)).await.map_err(Printed::failure)?;
-            let unknown = || {
-                Printed::message(
-                    Exit::DeniedOrNotFound,
-                    &format!("There is no tenant {route_key:?}."),
-                )
-            };
-            abilities.push(format!("tenant:{}", tenant.ok_or_else(unknown)?.key()));
+            abilities.push(format!("tenant:{}", tenant(actions, &route_key).await?));
         }
         let mut new = NewToken::new(Grants::parse(abilities).map_err(invalid)?);
         if let Some(name) = self.name {

@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 use uuid::Uuid;
 
 use crate::words::call_error::{CallError, Rejection, Stop};
+use crate::words::key_trouble::KeyTrouble;
 use crate::words::unreadable::Unreadable;
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
@@ -68,7 +69,10 @@ impl CallError {
             Stop::Unreadable(_) | Stop::Rejected(Rejection::Precognition) => {
                 StatusCode::BAD_REQUEST
             }
-            Stop::Invalid(_) => StatusCode::UNPROCESSABLE_ENTITY,
+            Stop::Invalid(_) | Stop::Key(KeyTrouble::Reused) => StatusCode::UNPROCESSABLE_ENTITY,
+            Stop::Key(KeyTrouble::Required) => StatusCode::PRECONDITION_REQUIRED,
+            Stop::Key(KeyTrouble::Malformed) => StatusCode::BAD_REQUEST,
+            Stop::Key(KeyTrouble::InProgress | KeyTrouble::OutcomeUnknown) => StatusCode::CONFLICT,
             Stop::Refused(refusal) => match refusal.status.map(StatusCode::from_u16) {
                 Some(Ok(own)) => own,
                 _ if refusal.field.is_some() => StatusCode::UNPROCESSABLE_ENTITY,

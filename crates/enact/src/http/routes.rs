@@ -134,15 +134,27 @@ async fn call<A: App>(
     let mut fixed =
         exchange.arrival.parameters.take().ok_or_else(|| exchange.arrival.error(Stop::NotFound))?;
     fixed.retain(|(name, _)| name != ACTION_PARAMETER);
-    let call = Call { door, caller, input, fixed, begun: Some(begun) };
+    let key = idempotency_key(&exchange.arrival.request);
+    let call = Call { door, caller, input, fixed, key, begun: Some(begun) };
     if rehearsal {
         pipeline::rehearse(runtime, entry, call).await?;
         return Ok((StatusCode::NO_CONTENT, [("precognition-success", "true")]).into_response());
     }
     let done = pipeline::run(runtime, entry, call).await?;
-    Ok(match (exchange.is_a_browsers_form(), done.link) {
+    let replayed = done.is_a_replay().then_some([("idempotent-replayed", "true")]);
+    let response = match (exchange.is_a_browsers_form(), done.link) {
         (true, Some(link)) => browser::see_other(link.as_str()),
         (true, None) => browser::see_other(&browser::back(&exchange.arrival.request)),
         (false, _) => answer::json(StatusCode::OK, String::from(Box::<str>::from(done.json))),
-    })
+    };
+    Ok((replayed, response).into_response())
+}
+
+/// The header's value, bare or in quotes. One that is not text, or comes twice, is the empty key,
+/// which the pipeline refuses.
+fn idempotency_key(request: &Parts) -> Option<String> {
+    let mut values = request.headers.get_all("idempotency-key").iter();
+    let key = str::from_utf8(values.next()?.as_bytes()).ok().filter(|_| values.next().is_none());
+    let key = key.unwrap_or("").trim();
+    Some(key.strip_prefix('"').and_then(|key| key.strip_suffix('"')).unwrap_or(key).to_owned())
 }

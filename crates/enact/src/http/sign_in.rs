@@ -112,11 +112,11 @@ impl<'a, A: App> Arrival<'a, A> {
         let bearer = bearer(request);
         let credential = match bearer.filter(|secret| tokens::is_ours(secret)) {
             Some(secret) => Tokens::new(self.runtime, db.duplicate()).authenticate(secret).await?,
-            None => app.credential(db, request).await?,
+            None => app.credential(db, request).await?.map(|(user, it)| Caller::token(user, it)),
         };
         let unauthenticated = Stop::Rejected(Rejection::Unauthenticated);
         let caller = match credential {
-            Some((user, grants)) => Caller::token(user, grants),
+            Some(caller) => caller,
             // A bad token must not be answered with the rights of a cookie, or as a guest.
             None if bearer.is_some() || needs == Needs::Token => return Err(unauthenticated.into()),
             None => app.session(db, request).await?.map_or_else(Caller::guest, Caller::session),

@@ -1,5 +1,6 @@
 use http::request::Parts;
 
+use super::caller::Caller;
 use super::facts::Facts;
 use super::grants::Grants;
 use super::tenant::Tenant;
@@ -12,7 +13,8 @@ use crate::words::locale::Locale;
 /// What Enact needs to know of an app: its database, its people and its tenants.
 ///
 /// The value is shared by all calls, so it is also the place for the app's services; an action
-/// reaches it with [`Cx::app`](crate::Cx::app). Each hook gets the call's own read-only handle.
+/// reaches it with [`Cx::app`](crate::Cx::app). The hooks that look something up get the
+/// call's own read-only handle.
 ///
 /// ```
 /// use enact::prelude::*;
@@ -110,6 +112,41 @@ pub trait App: Send + Sync + Sized + 'static {
         user: &Self::User,
     ) -> impl Future<Output = Result<Facts>> + Send {
         async { Ok(Facts::new()) }
+    }
+
+    /// Prepares a transaction for one call, as by setting what row-level security reads.
+    ///
+    /// It runs outside the guard, before the first statement that a call makes in each transaction,
+    /// from [`Tenant::membership`] on. It runs again for a nested call, and after one. So set every
+    /// value each time, and only for the transaction. An error fails the call.
+    ///
+    /// ```
+    /// # use enact::prelude::*;
+    /// # struct Shop;
+    /// # impl App for Shop {
+    /// # type Db = sqlx::Postgres; type User = i64; type UserKey = i64; type Tenant = NoTenant;
+    /// # fn user_key(user: &i64) -> i64 { *user }
+    /// # async fn find_user(&self, _: &Db<Self::Db>, id: i64) -> Result<Option<i64>> { Ok(Some(id)) }
+    /// async fn begin(
+    ///     &self,
+    ///     connection: &mut sqlx::PgConnection,
+    ///     caller: &enact::Caller<Self>,
+    ///     _: Option<&Self::Tenant>,
+    /// ) -> Result<()> {
+    ///     let user = caller.user().map(|user| Self::user_key(user).to_string());
+    ///     let set = sqlx::query("select set_config('app.user', $1, true)");
+    ///     set.bind(user.unwrap_or_default()).execute(connection).await?;
+    ///     Ok(())
+    /// }
+    /// # }
+    /// ```
+    fn begin(
+        &self,
+        connection: &mut <Self::Db as sqlx::Database>::Connection,
+        caller: &Caller<Self>,
+        tenant: Option<&Self::Tenant>,
+    ) -> impl Future<Output = Result<()>> + Send {
+        async { Ok(()) }
     }
 
     /// The language that a person has chosen. It comes before `Accept-Language`.

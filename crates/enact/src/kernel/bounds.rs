@@ -22,6 +22,10 @@ pub(crate) struct Bounds {
     pub(crate) model_driven: bool,
     /// A token signed this call in, or one around it.
     pub(crate) by_token: bool,
+    /// The id of that token, where it is one of the store's.
+    pub(crate) credential: Option<Uuid>,
+    /// This call, or one around it, has an idempotency key.
+    pub(crate) keyed: bool,
     /// Inside a Read, or inside the checks of any call.
     pub(crate) reading: bool,
     /// How many calls surround this code.
@@ -44,6 +48,8 @@ impl Bounds {
         binding: Binding::Unbound,
         model_driven: false,
         by_token: false,
+        credential: None,
+        keyed: false,
         reading: false,
         depth: 0,
         request_id: None,
@@ -65,7 +71,8 @@ impl Bounds {
             Some(Err(_)) => Binding::Nowhere,
         };
         let effects = if wildcard { Effects::ALL } else { grants.named };
-        Self { effects, binding, model_driven: door.is_for_models(), by_token, ..Self::NONE }
+        let (model_driven, credential) = (door.is_for_models(), caller.credential);
+        Self { effects, binding, model_driven, by_token, credential, ..Self::NONE }
     }
 
     /// What both allow.
@@ -80,6 +87,8 @@ impl Bounds {
             binding,
             model_driven: self.model_driven || other.model_driven,
             by_token: self.by_token || other.by_token,
+            credential: self.credential.or(other.credential),
+            keyed: self.keyed || other.keyed,
             reading: self.reading || other.reading,
             depth: self.depth.max(other.depth),
             request_id: self.request_id.or(other.request_id),

@@ -25,6 +25,8 @@ pub struct Caller<A: App> {
     pub(crate) surface: Surface,
     pub(crate) user: Option<Arc<A::User>>,
     pub(crate) grants: Grants,
+    /// The id of the stored token that signed the request in.
+    pub(crate) credential: Option<Uuid>,
     pub(crate) tenant: Option<NamedTenant<A>>,
     pub(crate) facts: Facts,
     locale: Option<Locale>,
@@ -151,6 +153,7 @@ impl<A: App> Caller<A> {
             surface,
             user: user.map(Arc::new),
             grants: Grants::all(),
+            credential: None,
             tenant: None,
             facts: Facts::new(),
             locale: None,

@@ -15,13 +15,16 @@ use super::action::Action;
 use super::app::App;
 use super::bounds::Bounds;
 use super::caller::{Caller, CallerKind, NamedTenant};
-use super::effect::{Effect, EffectKind, Read, RunsIn, Write, Writes};
+use super::effect::{Effect, EffectKind, External, Read, RunsIn, Write, Writes};
 use super::id::{Id, Record};
+use super::journal::Journal;
 use super::pipeline;
 use super::runtime::Runtime;
 use super::surface::Surface;
 use super::tenant::{Membership, Tenant};
 use super::tokens::Tokens;
+use crate::storage::Access;
+use crate::storage::behalf::Behalf;
 use crate::storage::db::Db;
 use crate::storage::key::Sealed;
 use crate::storage::source::{Seeker, Source};
@@ -32,6 +35,7 @@ use crate::words::lines::Voice;
 use crate::words::locale::Locale;
 use crate::words::sentence::Sentence;
 
+type Connection<A> = <<A as App>::Db as sqlx::Database>::Connection;
 type Row<A> = <<A as App>::Db as sqlx::Database>::Row;
 
 /// The context of one call: who is calling, in which tenant, and the database.
@@ -49,12 +53,14 @@ pub struct Cx<A: App, E: Effect = Read> {
 /// What steps 1 to 3 established.
 pub(crate) struct Standing<A: App> {
     pub(crate) runtime: Arc<Runtime<A>>,
-    pub(crate) caller: Caller<A>,
+    pub(crate) caller: Arc<Caller<A>>,
     pub(crate) bounds: Bounds,
     pub(crate) voice: Voice,
     pub(crate) request_id: Uuid,
     pub(crate) tenant: Option<Arc<A::Tenant>>,
     pub(crate) membership: Option<Membership<A>>,
+    pub(crate) behalf: Arc<Behalf<A::Db>>,
+    pub(crate) operation_id: OnceLock<Uuid>,
 }
 
 impl<A: App, E: Effect> Cx<A, E> {
@@ -124,6 +130,28 @@ impl<A: App, E: Effect> Cx<A, E> {
         Tokens::new(&self.standing.runtime, self.db.duplicate())
     }
 
+    /// The journal of this call's tenant. A call in no tenant gets the person's own entries, and
+    /// without a person it is denied.
+    pub fn journal(&self) -> Result<Journal<A>> {
+        let journal = Journal::new(self.db.duplicate());
+        Ok(match &self.standing.tenant {
+            Some(tenant) => journal.in_tenant(tenant.key()),
+            None => journal.by_user(A::user_key(self.user()?)),
+        })
+    }
+
+    /// Lends the call's connection to a Read's existing code that takes one.
+    ///
+    /// Its statements do not pass the guard. The engine still holds the transaction read-only, and
+    /// all of it is rolled back, so long as that code does not end it. What
+    /// [`with_connection`](Self::with_connection) says holds here too.
+    pub async fn with_unguarded_connection<T>(
+        &self,
+        work: impl AsyncFnOnce(&mut Connection<A>) -> Result<T>,
+    ) -> Result<T> {
+        self.db.duplicate().on_behalf(&self.standing.behalf, Access::Read).lend(work).await
+    }
+
     /// The row with this id, through the record's scope. If there is none, the call is not found.
     pub async fn load<T: Record + for<'r> FromRow<'r, Row<A>>>(&self, id: &Id<T>) -> Result<T> {
         self.first(self.select_by_id(id)).await
@@ -149,7 +177,7 @@ impl<A: App, E: Effect> Cx<A, E> {
     where
         T: Action<A, Effect: RunsIn<E>> + Serialize,
     {
-        let call = pipeline::run_typed(&self.standing.runtime, caller, action);
+        let call = pipeline::run_typed(&self.standing.runtime, caller, action, None);
         self.enter(self.db.innermost(), call).await
     }
 
@@ -168,11 +196,17 @@ impl<A: App, E: Effect> Cx<A, E> {
     }
 
     pub(crate) fn new(standing: Arc<Standing<A>>, db: Db<A::Db>) -> Self {
+        let access = if E::KIND == EffectKind::Read { Access::Read } else { Access::Write };
+        let db = db.on_behalf(&standing.behalf, access);
         Self { standing, db, for_reading: OnceLock::new(), effect: PhantomData }
     }
 
     pub(crate) fn with_db<Other: Effect>(&self, db: Db<A::Db>) -> Cx<A, Other> {
         Cx::new(self.standing.clone(), db)
+    }
+
+    pub(crate) fn set_operation_id(&self, id: Uuid) {
+        self.standing.operation_id.get_or_init(|| id);
     }
 
     /// Runs the app's code so that every call it makes, by any means, is nested in this one.
@@ -249,11 +283,39 @@ impl<A: App, E: Writes> Cx<A, E> {
         let outcome = self
             .enter(transaction.db(), async { work(self.with_db(transaction.db())).await })
             .await;
-        match outcome {
-            Ok(_) => transaction.keep().await?,
-            Err(_) => transaction.undo().await,
-        }
-        outcome
+        transaction.end_as(outcome).await
+    }
+
+    /// Lends the call's connection to existing code that takes one.
+    ///
+    /// The code runs as if in [`transaction`](Self::transaction), and may `begin` savepoints of its
+    /// own. If it ends the transaction, the call fails. Until it returns, it has the only
+    /// connection, so it must not wait for [`db`](Self::db) or a nested call.
+    ///
+    /// ```
+    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
+    /// async fn archive(connection: &mut sqlx::SqliteConnection) -> sqlx::Result<()> {
+    ///     sqlx::query("update notes set archived = true").execute(connection).await.map(drop)
+    /// }
+    ///
+    /// # async fn handle(cx: &enact::Cx<Notes, enact::Write>) -> enact::Result<()> {
+    /// cx.with_connection(async |connection| Ok(archive(connection).await?)).await
+    /// # }
+    /// ```
+    pub async fn with_connection<T>(
+        &self,
+        work: impl AsyncFnOnce(&mut Connection<A>) -> Result<T>,
+    ) -> Result<T> {
+        self.db.lend(work).await
+    }
+}
+
+impl<A: App> Cx<A, External> {
+    /// An id to give the outside service, so that it can drop a second request for the same thing.
+    ///
+    /// Every attempt under one idempotency key has the same one, and the journal records it.
+    pub fn operation_id(&self) -> Uuid {
+        *self.standing.operation_id.get_or_init(Uuid::now_v7)
     }
 }
 

@@ -7,7 +7,7 @@ use heck::ToKebabCase;
 use super::action::{Action, FromModel};
 use super::app::App;
 use super::catalog::code::ModelInput;
-use super::effect::{InToolset, OnMcp, Write};
+use super::effect::{InToolset, OnMcp, Write, Writes};
 use super::id::short_name;
 
 /// An action's settings, as [`Action::declare`] makes them.
@@ -39,6 +39,8 @@ pub(crate) struct Declared {
     pub(crate) account_level: bool,
     pub(crate) admits_guests: bool,
     pub(crate) idempotent: bool,
+    pub(crate) requires_a_key: bool,
+    pub(crate) safe_to_retry: bool,
     pub(crate) authorizes_input: bool,
     pub(crate) required_from_models: Vec<String>,
     pub(crate) shares_messages: bool,
@@ -65,7 +67,8 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     /// Opens the generated route, the `default` toolset and MCP, and will never open more.
     ///
     /// It skips what the action cannot use: agents and MCP for a Destructive or External action,
-    /// or one with no description or with a file field; the route where models have
+    /// or one with no description or with a file field; MCP where a [key is
+    /// required](Self::require_idempotency_key); the route where models have
     /// [their own input](Self::model_input).
     pub fn expose_all(mut self) -> Self {
         self.declared.everything = true;
@@ -118,6 +121,31 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     /// Tells MCP clients that a second call with the same input changes nothing more.
     pub fn idempotent(mut self) -> Self {
         self.declared.idempotent = true;
+        self
+    }
+
+    /// Refuses a call that has no idempotency key, unless a call around it has one.
+    ///
+    /// MCP has no way to send a key, so the action is not offered there.
+    pub fn require_idempotency_key(mut self) -> Self
+    where
+        T::Effect: Writes,
+    {
+        self.declared.requires_a_key = true;
+        self
+    }
+
+    /// Lets a repeat of a key run the handler again when the earlier attempt's outcome is unknown.
+    ///
+    /// Say it for an External action whose service drops a second request with the same
+    /// [operation id](crate::Cx::operation_id), or for a Write [without a
+    /// transaction](Self::without_transaction) that can start over. A call that is one transaction
+    /// never has an unknown outcome.
+    pub fn safe_to_retry(mut self) -> Self
+    where
+        T::Effect: Writes,
+    {
+        self.declared.safe_to_retry = true;
         self
     }
 

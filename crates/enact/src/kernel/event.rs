@@ -34,6 +34,8 @@ pub enum EventStatus {
     Refused,
     /// An error or a panic stopped the call.
     Failed,
+    /// The call repeated an idempotency key. It got the first reply, and nothing ran.
+    Replayed,
 }
 
 impl EventStatus {
@@ -43,6 +45,7 @@ impl EventStatus {
             Self::Completed => "completed",
             Self::Refused => "refused",
             Self::Failed => "failed",
+            Self::Replayed => "replayed",
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::any::{TypeId, type_name};
 use std::borrow::Cow;
 use std::cell::RefCell;
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
@@ -78,8 +78,8 @@ pub(crate) struct Seen {
     record: TypeId,
     pub(crate) name: &'static str,
     pub(crate) source: fn() -> Source,
-    pub(crate) keys: Vec<sea_query::Value>,
-    distinct: HashSet<String>,
+    /// Each key, by its text.
+    pub(crate) keys: BTreeMap<String, sea_query::Value>,
 }
 
 thread_local! {
@@ -107,13 +107,11 @@ fn see<T: Record>(key: Option<&T::Key>) {
         let Some(all) = all else { return };
         let record = TypeId::of::<T>();
         let index = all.iter().position(|seen| seen.record == record).unwrap_or_else(|| {
-            let (keys, distinct) = Default::default();
-            all.push(Seen { record, name: short_name::<T>(), source: T::source, keys, distinct });
+            let keys = BTreeMap::new();
+            all.push(Seen { record, name: short_name::<T>(), source: T::source, keys });
             all.len() - 1
         });
-        if let Some(key) = key.filter(|key| all[index].distinct.insert(key.to_string())) {
-            all[index].keys.push(key.to_value());
-        }
+        all[index].keys.extend(key.map(|key| (key.to_string(), key.to_value())));
     });
 }
 

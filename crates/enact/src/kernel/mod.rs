@@ -12,6 +12,7 @@ pub(crate) mod event;
 pub(crate) mod facts;
 pub(crate) mod grants;
 pub(crate) mod id;
+pub(crate) mod journal;
 pub(crate) mod pipeline;
 pub(crate) mod reading;
 pub(crate) mod rule;

@@ -49,7 +49,7 @@ fn not_done(error: &CallError, limits: &Limits) -> String {
         Stop::NotFound => voice.line("enact-model-not-found"),
         Stop::Denied | Stop::Rejected(_) => voice.line("enact-model-denied"),
         Stop::Failed(_) => voice.line("enact-model-failed"),
-        Stop::Unreadable(_) => because(),
+        Stop::Unreadable(_) | Stop::Key(_) => because(),
         Stop::Invalid(flaws) => invalid(flaws, voice),
         Stop::Refused(refusal) => match &refusal.listing {
             Some(listing) => {

@@ -21,6 +21,7 @@ use crate::words::error::{Error, Result, Verdict};
 use crate::words::limits::Limits;
 use crate::words::lines::Lines;
 use crate::words::refusal::Refusal;
+use crate::words::sealer::Sealer;
 
 pub(crate) type Listener = Box<dyn Fn(Event) -> BoxFuture<'static, ()> + Send + Sync>;
 pub(crate) type Mapping = Box<dyn Fn(&Error) -> Option<Refusal> + Send + Sync>;
@@ -34,6 +35,8 @@ pub(crate) struct Runtime<A: App> {
     pub(crate) listeners: Vec<Listener>,
     pub(crate) mappings: Vec<Mapping>,
     pub(crate) clock: Clock,
+    /// Seals the replies of keyed calls.
+    pub(crate) replies: Sealer,
     /// Calls in flight, and the work that they leave behind.
     pub(crate) tasks: TaskTracker,
     /// The tokens whose last use is being written.

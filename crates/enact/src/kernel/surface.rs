@@ -19,6 +19,9 @@ pub enum Surface {
 }
 
 impl Surface {
+    pub(crate) const ALL: [Self; 6] =
+        [Self::Http, Self::Console, Self::Queue, Self::System, Self::Agent, Self::Mcp];
+
     /// The surface's name in lower case.
     pub fn as_str(self) -> &'static str {
         match self {

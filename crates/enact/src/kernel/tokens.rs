@@ -12,6 +12,7 @@ use uuid::Uuid;
 
 use super::app::App;
 use super::bounds::Bounds;
+use super::caller::Caller;
 use super::grants::Grants;
 use super::runtime::Runtime;
 use crate::storage::Access;
@@ -139,8 +140,8 @@ impl<A: App> Tokens<A> {
         Ok(token_rows::delete(&self.db, id.to_string(), user_key).await?)
     }
 
-    /// The person and grants of a secret that is in the store and has not expired.
-    pub(crate) async fn authenticate(&self, secret: &str) -> Result<Option<(A::User, Grants)>> {
+    /// The caller of a secret that is in the store and has not expired.
+    pub(crate) async fn authenticate(&self, secret: &str) -> Result<Option<Caller<A>>> {
         let Some(row) = token_rows::find(&self.db, hash(secret)).await? else { return Ok(None) };
         let (token, now) = (Token::from_row(row)?, self.runtime.clock.now());
         let key = token.user.parse().ok().filter(|_| token.expires_at.is_none_or(|end| now < end));
@@ -149,7 +150,9 @@ impl<A: App> Tokens<A> {
         if token.last_used_at.is_none_or(|last| now - last >= LAST_USE_PRECISION) {
             self.mark_used(token.id.to_string(), now);
         }
-        Ok(Some((user, token.grants)))
+        let mut caller = Caller::token(user, token.grants);
+        caller.credential = Some(token.id);
+        Ok(Some(caller))
     }
 
     /// Off the request's path, so that a Read never waits for the writer's turn.

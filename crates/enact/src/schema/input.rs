@@ -6,6 +6,7 @@ use schemars::generate::Contract;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use serde_path_to_error::Segment;
+use sha2::{Digest, Sha256};
 
 use super::cut::{Cutter, Dialect};
 use super::shape::Shape;
@@ -120,6 +121,16 @@ impl InputSchema {
 }
 
 impl Valid {
+    /// What two inputs share if they mean the same, in whatever order or form they were written.
+    pub(crate) fn digest(&self) -> String {
+        let files = self.uploads.iter().map(|file| {
+            json!([file.name(), file.content_type(), hex::encode(Sha256::digest(file.bytes()))])
+        });
+        let mut whole = json!([self.value, files.collect::<Vec<_>>()]);
+        whole.sort_all_objects();
+        hex::encode(Sha256::digest(whole.to_string()))
+    }
+
     /// The input as its Rust type. A value that the type cannot hold is invalid.
     pub(crate) fn deserialize<T: DeserializeOwned>(self) -> Result<T, Stop> {
         let read = upload::lend(self.uploads, || serde_path_to_error::deserialize(self.value));

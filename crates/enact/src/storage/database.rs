@@ -2,11 +2,14 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
+use enact_guard::Guard;
 use sqlx::Pool;
 use tokio::sync::OnceCell;
 
 use super::engine::{Engine, Pools};
-use super::{Access, migrations};
+use super::open::Open;
+use super::policy::Policy;
+use super::{Access, fault, migrations};
 use crate::words::error::Result;
 use crate::words::setup_error::SetupError;
 
@@ -25,23 +28,39 @@ pub(super) const DEFAULT_WAIT: Duration = Duration::from_secs(10);
 /// sqlx::query("create table notes (text text)").execute(database.pool()).await?;
 /// # Ok(()) }
 /// ```
-pub struct Database<E: Engine> {
+pub struct Database<E: Engine>(Arc<Settings<E>>);
+
+struct Settings<E: Engine> {
     shared: Arc<Shared<E>>,
-    pub(super) wait: Duration,
+    replica: Option<Pool<E>>,
+    policy: Policy,
+    wait: Duration,
     migrates: bool,
 }
 
+/// What stays the same database, whatever its settings.
 struct Shared<E: Engine> {
     own: Pool<E>,
     pools: Pools<E>,
     ready: OnceCell<()>,
 }
 
+/// Where a transaction gets its connection.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Via {
+    Primary,
+    /// The pool that the app has given to Reads, if it has.
+    Replica,
+    /// See [`Pools::aside`].
+    Aside,
+}
+
 impl<E: Engine> Database<E> {
-    /// The database at `url`, such as `sqlite://app.db`.
+    /// The database at `url`: `sqlite://app.db`, `postgres://…` or `mysql://…`.
     ///
     /// A SQLite file is made if it is missing, and runs with a write-ahead log, foreign keys and
-    /// `synchronous = FULL`.
+    /// `synchronous = FULL`. A server gets a pool of 10 connections. For PgBouncer in transaction
+    /// mode, add `?statement-cache-capacity=0`, unless it is set up to track prepared statements.
     ///
     /// # Panics
     ///
@@ -55,22 +74,54 @@ impl<E: Engine> Database<E> {
     /// On SQLite, Enact opens connections of its own with that pool's options and hooks.
     pub fn from_pool(pool: Pool<E>) -> Result<Self, SetupError> {
         let pools = E::pools(&pool).map_err(unusable)?;
-        let shared = Arc::new(Shared { own: pool, pools, ready: OnceCell::new() });
-        Ok(Self { shared, wait: DEFAULT_WAIT, migrates: true })
+        Ok(Self(Arc::new(Settings {
+            shared: Arc::new(Shared { own: pool, pools, ready: OnceCell::new() }),
+            replica: None,
+            policy: Policy { guard: Guard::new(E::DIALECT), guards_reads: true },
+            wait: DEFAULT_WAIT,
+            migrates: true,
+        })))
+    }
+
+    /// Gives Reads a pool of their own, such as a replica or a role that can only `SELECT`.
+    ///
+    /// It serves a Read from its id look-ups on. Tokens, membership and `authorize` stay on the main
+    /// pool, so a replica's lag cannot delay a revocation.
+    #[must_use]
+    pub fn reads_from(self, pool: Pool<E>) -> Self {
+        self.with(|settings| settings.replica = Some(pool))
+    }
+
+    /// Lets a Read change the rows of this table, such as a cache.
+    ///
+    /// Each such statement commits by itself, or inside a Write, with that Write. A table of another
+    /// schema must be listed under its full name, as in `other.cache`.
+    #[must_use]
+    pub fn reads_may_write(self, table: &str) -> Self {
+        self.with(|settings| settings.policy.guard = settings.policy.guard.clone().writable(table))
+    }
+
+    /// Sends a Read's statements even if the guard finds that they write or cannot check them.
+    ///
+    /// The engine's read-only transaction and its rollback are then all that stop a write. A
+    /// statement that would end the transaction is still refused.
+    #[must_use]
+    pub fn unguarded_reads(self) -> Self {
+        self.with(|settings| settings.policy.guards_reads = false)
     }
 
     /// How long a call may wait for a connection before it fails. The default is 10 seconds, and
     /// the pool's own timeout applies too.
     #[must_use]
     pub fn wait_at_most(self, wait: Duration) -> Self {
-        Self { wait, ..self }
+        self.with(|settings| settings.wait = wait)
     }
 
     /// Leaves Enact's tables to [`migrate`](Self::migrate) or the `migrate` command. Calls fail
     /// while the tables are out of date.
     #[must_use]
     pub fn manual_migrations(self) -> Self {
-        Self { migrates: false, ..self }
+        self.with(|settings| settings.migrates = false)
     }
 
     /// A pool for the app's own work outside actions, such as its migrations and sessions.
@@ -78,19 +129,19 @@ impl<E: Engine> Database<E> {
     /// Nothing that Enact guarantees applies to it. Inside an action or a hook, use the handle
     /// that you are given.
     pub fn pool(&self) -> &Pool<E> {
-        &self.shared.own
+        &self.0.shared.own
     }
 
     /// Brings Enact's own tables up to date. It is safe to repeat, and from several nodes at once.
     pub async fn migrate(&self) -> Result<()> {
-        Ok(migrations::run(self.begin_as_it_is(Access::Write).await?).await?)
+        Ok(self.run_migrations().await?)
     }
 
     /// Closes every connection, after those in use come back.
     pub async fn close(&self) {
-        let Shared { own, pools, .. } = &*self.shared;
+        let Shared { own, pools, .. } = &*self.0.shared;
         // The writer goes last, since it is the one that can fold SQLite's log into the file.
-        for pool in [&pools.reads, own, &pools.writes] {
+        for pool in self.0.replica.iter().chain([&pools.reads, own, &pools.aside, &pools.writes]) {
             pool.close().await;
         }
     }
@@ -99,56 +150,79 @@ impl<E: Engine> Database<E> {
         migrations::as_sql::<E>()
     }
 
-    /// Checks Enact's tables, once.
-    pub(crate) async fn ready(&self) -> sqlx::Result<()> {
-        let prepare = || async {
-            // Most starts find nothing to do, and need not wait for the writer's turn.
-            let found =
-                async { migrations::verify(self.begin_as_it_is(Access::Read).await?).await };
-            match found.await {
-                Err(_) if self.migrates => {
-                    migrations::run(self.begin_as_it_is(Access::Write).await?).await
-                }
-                // Only the writer can give a SQLite file the log that readers expect.
-                Err(_) => migrations::verify(self.begin_as_it_is(Access::Write).await?).await,
-                Ok(()) => Ok(()),
-            }
-        };
-        self.shared.ready.get_or_try_init(|| Box::pin(prepare())).await.copied()
+    pub(crate) fn has_a_pool_for_reads(&self) -> bool {
+        self.0.replica.is_some()
     }
 
-    pub(super) async fn begin(
-        &self,
-        access: Access,
-    ) -> sqlx::Result<sqlx::Transaction<'static, E>> {
-        self.ready().await?;
-        self.begin_as_it_is(access).await
-    }
-
-    pub(super) fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.shared, &other.shared)
+    pub(crate) fn guards_reads(&self) -> bool {
+        self.0.policy.guards_reads
     }
 
     /// Bounds a wait, and names what was waited for if it ends in vain.
-    pub(super) async fn bounded<T>(
+    pub(crate) async fn bounded<T>(
         &self,
         what: &str,
         wait: impl Future<Output = T>,
     ) -> sqlx::Result<T> {
-        tokio::time::timeout(self.wait, wait).await.map_err(|_| {
-            let cause = format!("waited {:?} in vain for {what}", self.wait);
-            io::Error::new(io::ErrorKind::TimedOut, cause).into()
-        })
+        let waited = tokio::time::timeout(self.0.wait, wait).await;
+        waited.map_err(|_| fault(format!("waited {:?} in vain for {what}", self.0.wait)))
     }
 
-    async fn begin_as_it_is(&self, access: Access) -> sqlx::Result<sqlx::Transaction<'static, E>> {
-        let Pools { reads, writes } = &self.shared.pools;
-        match access {
-            Access::Read => self.bounded("a connection to read with", E::begin_read(reads)).await?,
-            Access::Write => {
-                self.bounded("a connection to write with", E::begin_write(writes)).await?
-            }
+    pub(super) fn policy(&self) -> &Policy {
+        &self.0.policy
+    }
+
+    pub(super) fn keeps_statements(&self) -> bool {
+        self.0.shared.pools.keeps_statements
+    }
+
+    pub(super) async fn begin(&self, access: Access, via: Via) -> sqlx::Result<Open<E>> {
+        self.0.shared.ready.get_or_try_init(|| Box::pin(self.check_the_tables())).await?;
+        self.begin_as_it_is(access, via).await
+    }
+
+    pub(super) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0.shared, &other.0.shared)
+    }
+
+    async fn check_the_tables(&self) -> sqlx::Result<()> {
+        let verify = |access| async move {
+            migrations::verify(self.begin_as_it_is(access, Via::Primary).await?).await
+        };
+        // Most starts find nothing to do, and need not wait for the writer's turn.
+        match verify(Access::Read).await {
+            Ok(()) => Ok(()),
+            Err(_) if self.0.migrates => self.run_migrations().await,
+            // Only the writer can give a SQLite file the log that readers expect.
+            Err(_) => verify(Access::Write).await,
         }
+    }
+
+    /// In a task of its own, so that nothing can drop it while it holds the lock.
+    async fn run_migrations(&self) -> sqlx::Result<()> {
+        let open = self.begin_as_it_is(Access::Write, Via::Primary).await?;
+        tokio::spawn(migrations::run(open)).await.map_err(io::Error::other)?
+    }
+
+    async fn begin_as_it_is(&self, access: Access, via: Via) -> sqlx::Result<Open<E>> {
+        let Pools { reads, writes, aside, .. } = &self.0.shared.pools;
+        let (pool, what) = match (access, via, &self.0.replica) {
+            (Access::Read, Via::Replica, Some(replica)) => {
+                (replica, "a connection of the Reads' pool")
+            }
+            (Access::Read, ..) => (reads, "a connection to read with"),
+            (Access::Write, Via::Aside, _) => (aside, "a connection to write a listed table with"),
+            (Access::Write, ..) => (writes, "a connection to write with"),
+        };
+        self.bounded(what, E::begin(pool, access)).await?.map(Open::new)
+    }
+
+    fn with(self, change: impl FnOnce(&mut Settings<E>)) -> Self {
+        let Settings { shared, replica, policy, .. } = &*self.0;
+        let (shared, replica, policy) = (shared.clone(), replica.clone(), policy.clone());
+        let mut settings = Settings { shared, replica, policy, ..*self.0 };
+        change(&mut settings);
+        Self(Arc::new(settings))
     }
 }
 
@@ -158,7 +232,7 @@ fn unusable(error: sqlx::Error) -> SetupError {
 
 impl<E: Engine> Clone for Database<E> {
     fn clone(&self) -> Self {
-        Self { shared: self.shared.clone(), ..*self }
+        Self(self.0.clone())
     }
 }
 

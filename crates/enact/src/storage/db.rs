@@ -4,52 +4,72 @@ use std::{fmt, io};
 
 use futures_util::future::BoxFuture;
 use futures_util::stream::{self, BoxStream};
-use futures_util::{FutureExt, StreamExt, TryFutureExt};
+use futures_util::{FutureExt, StreamExt, TryFutureExt, TryStreamExt};
+use sea_query::InsertStatement;
 use sea_query_sqlx::SqlxBinder;
 use sqlx::{Describe, Either, Execute, Executor, SqlStr};
 use tracing::Instrument;
 
-use super::Access;
-use super::database::Database;
-use super::engine::{Engine, Statement, Step};
-use super::level::Level;
+use super::behalf::Behalf;
+use super::database::{Database, Via};
+use super::engine::{Engine, Statement, present};
+use super::level::{Level, Sender};
+use super::policy::Admitted;
 use super::transaction::{Enclosing, Transaction};
+use super::{Access, fault};
+use crate::words::error::Result;
 
 tokio::task_local! {
-    /// The innermost level that is open around the running code.
-    static OPEN: Option<Arc<dyn Any + Send + Sync>>;
+    /// The handle of the innermost call around the running code.
+    static OPEN: Box<dyn Any + Send + Sync>;
 }
 
 /// A call's handle to the database. `&Db` is a sqlx [`Executor`], and takes plain sqlx queries.
+/// With the `sea-orm` feature it is a SeaORM connection too.
 ///
 /// Every statement runs in the call's transaction, or in a short one of its own where the call
 /// holds none. The handle can be used concurrently: statements take turns, and each runs to its
 /// end even if its future is dropped. So `fetch` reads all its rows before it yields the first.
 ///
+/// It refuses, and the call then fails even if the error is swallowed:
+///
+/// - in a Read or a check, a statement that writes or that the guard cannot check;
+/// - anywhere, one that would begin, end or rewind the transaction.
+///
 /// After a statement fails, later ones in that transaction fail too, and the call can refuse but
 /// cannot complete. To try a statement and go on, put it in
 /// [`Cx::transaction`](crate::Cx::transaction).
-pub struct Db<E: Engine>(Target<E>);
-
-enum Target<E: Engine> {
-    Level(Arc<Level<E>>),
-    Short(Database<E>, Access),
+pub struct Db<E: Engine> {
+    database: Database<E>,
+    /// Without one, each statement gets a short transaction.
+    level: Option<Arc<Level<E>>>,
+    access: Access,
+    behalf: Option<Arc<Behalf<E>>>,
 }
 
 impl<E: Engine> Db<E> {
     pub(super) fn on(level: Arc<Level<E>>) -> Self {
-        Self(Target::Level(level))
+        let short = Self::short(&level.database, level.access);
+        Self { level: Some(level), ..short }
     }
 
     /// A handle that holds no transaction.
     pub(crate) fn short(database: &Database<E>, access: Access) -> Self {
-        Self(Target::Short(database.clone(), access))
+        Self { database: database.clone(), level: None, access, behalf: None }
+    }
+
+    /// This handle for one call's code, which has at most this access.
+    pub(crate) fn on_behalf(self, behalf: &Arc<Behalf<E>>, access: Access) -> Self {
+        Self { behalf: Some(behalf.clone()), access: self.access.and(access), ..self }
     }
 
     pub(crate) fn duplicate(&self) -> Self {
-        match &self.0 {
-            Target::Level(level) => Self::on(level.clone()),
-            Target::Short(database, access) => Self::short(database, *access),
+        let Self { database, level, access, behalf } = self;
+        Self {
+            database: database.clone(),
+            level: level.clone(),
+            access: *access,
+            behalf: behalf.clone(),
         }
     }
 
@@ -58,29 +78,49 @@ impl<E: Engine> Db<E> {
         &self,
         code: F,
     ) -> impl Future<Output = F::Output> + use<F, E> {
-        let open: Option<Arc<dyn Any + Send + Sync>> = match &self.0 {
-            Target::Level(level) => Some(level.clone()),
-            Target::Short(..) => None,
-        };
-        OPEN.scope(open, code)
+        OPEN.scope(Box::new(self.duplicate()), code)
     }
 
     /// The transaction that a call made here joins.
     pub(crate) fn enclosing(&self) -> Option<Enclosing<E>> {
-        match self.innermost().0 {
-            Target::Level(level) => Some(Enclosing(level)),
-            Target::Short(..) => None,
-        }
+        self.innermost().level.map(Enclosing)
     }
 
-    /// A handle to the innermost level that is open around the running code, or else this one.
+    /// The handle of the innermost call around the running code, with no more access than this one.
     pub(crate) fn innermost(&self) -> Self {
-        let database = match &self.0 {
-            Target::Level(level) => &level.database,
-            Target::Short(database, _) => database,
+        let around = |open: &Self| Self {
+            database: self.database.clone(),
+            level: open.level.as_ref().or(self.level.as_ref()).cloned(),
+            access: open.access.and(self.access),
+            behalf: open.behalf.as_ref().or(self.behalf.as_ref()).cloned(),
         };
-        let open = OPEN.try_with(|open| open.clone()?.downcast::<Level<E>>().ok()).ok().flatten();
-        open.filter(|level| level.database.is(database)).map_or_else(|| self.duplicate(), Self::on)
+        let open = OPEN.try_with(|open| {
+            open.downcast_ref::<Self>().filter(|it| it.database.is(&self.database)).map(around)
+        });
+        open.ok().flatten().unwrap_or_else(|| self.duplicate())
+    }
+
+    /// Lends the connection in a savepoint or a short transaction of its own. If the borrower ends
+    /// the transaction, or on PostgreSQL swallows an error, the savepoint cannot be released, and
+    /// so the call cannot complete.
+    pub(crate) async fn lend<T>(
+        &self,
+        work: impl AsyncFnOnce(&mut E::Connection) -> Result<T>,
+    ) -> Result<T> {
+        let Self { database, level, access, behalf } = self.innermost();
+        let short = level.is_none().then(|| Transaction::lazy(&database, access));
+        let around = level.or_else(|| Some(short.as_ref()?.level.clone())).map(Enclosing);
+        let savepoint = Transaction::within(around.as_ref(), &database, access).await?;
+        let outcome = async {
+            let mut slot = savepoint.level.lock().await?;
+            work(savepoint.level.open(&mut slot).await?.connection(behalf.as_ref()).await?).await
+        };
+        let outcome = outcome.await;
+        let outcome = savepoint.end_as(outcome).await;
+        match short {
+            Some(short) => short.end_as(outcome).await,
+            None => outcome,
+        }
     }
 
     pub(crate) fn rows(&self, query: &impl SqlxBinder) -> BoxFuture<'_, sqlx::Result<Vec<E::Row>>> {
@@ -99,36 +139,67 @@ impl<E: Engine> Db<E> {
         self.execute(E::build(query)).map_ok(|result| E::rows_affected(&result)).boxed()
     }
 
+    /// Inserts one row, and gives the `id` that the engine chose.
+    pub(crate) async fn insert(&self, mut insert: InsertStatement) -> sqlx::Result<i64> {
+        let statement = E::build(insert.returning_col("id"));
+        match self.fetch_many(statement).try_next().await? {
+            Some(Either::Right(row)) => present(E::integer(&row, 0)),
+            Some(Either::Left(result)) => present(Ok(E::inserted_id(&result))),
+            None => Err(sqlx::Error::RowNotFound),
+        }
+    }
+
+    async fn query<T: Send + 'static>(
+        &self,
+        statement: sqlx::Result<Statement<E>>,
+        fetch: fn(&mut E::Connection, Statement<E>) -> BoxFuture<'_, sqlx::Result<T>>,
+    ) -> sqlx::Result<T> {
+        let (db, mut statement) = (self.innermost(), statement?);
+        let admitted = db.admit(statement.sql.as_str())?;
+        statement.persistent &= db.database.keeps_statements();
+        if db.access == Access::Read {
+            // A server prepares only one statement at a time, so no batch can hide a second.
+            statement.arguments.get_or_insert_default();
+        }
+        db.run(admitted, move |connection| fetch(connection, statement)).await
+    }
+
+    fn admit(&self, sql: &str) -> sqlx::Result<Admitted> {
+        self.database.policy().admit(sql, self.access).map_err(|why| {
+            self.behalf.iter().for_each(|behalf| behalf.blame(&why));
+            self.level.iter().for_each(|level| level.spoil(why.clone()));
+            fault(why)
+        })
+    }
+
     /// Runs a statement in a task of its own. In the caller's future it would hold the connection
     /// for as long as nobody polled it, as happens to an open stream or under `buffered`.
     async fn run<T: Send + 'static>(
-        &self,
+        self,
+        admitted: Admitted,
         statement: impl FnOnce(&mut E::Connection) -> BoxFuture<'_, sqlx::Result<T>> + Send + 'static,
     ) -> sqlx::Result<T> {
-        let task = match self.innermost().0 {
-            Target::Level(level) => {
-                tokio::spawn(async move { level.run(statement).await }.in_current_span())
-            }
-            Target::Short(database, access) => tokio::spawn(
-                run_alone(Transaction::lazy(&database, access), statement).in_current_span(),
-            ),
-        };
+        let task = tokio::spawn(self.send(admitted, statement).in_current_span());
         task.await.map_err(io::Error::other)?
     }
 
-    async fn steps(&self, statement: sqlx::Result<Statement<E>>) -> sqlx::Result<Vec<Step<E>>> {
-        let statement = statement?;
-        self.run(|connection| E::fetch_many(connection, statement)).await
+    async fn send<T>(self, admitted: Admitted, statement: impl Sender<E, T>) -> sqlx::Result<T> {
+        let behalf = self.behalf.as_ref();
+        let short = match (&self.level, admitted) {
+            (Some(level), _) if admitted == Admitted::Plain || level.access == Access::Write => {
+                return level.run(behalf, statement).await;
+            }
+            // A cache of rows that are not committed yet must share their fate.
+            (Some(level), _) if let Some(first) = level.read_only_from => {
+                return level.run_beneath(first, behalf, statement).await;
+            }
+            (_, Admitted::Listed) => Transaction::via(&self.database, Access::Write, Via::Aside),
+            (_, Admitted::Plain) => Transaction::lazy(&self.database, self.access),
+        };
+        let output = short.level.run(behalf, statement).await?;
+        short.keep().await?;
+        Ok(output)
     }
-}
-
-async fn run_alone<E: Engine, T>(
-    transaction: Transaction<E>,
-    statement: impl FnOnce(&mut E::Connection) -> BoxFuture<'_, sqlx::Result<T>>,
-) -> sqlx::Result<T> {
-    let output = transaction.level.run(statement).await?;
-    transaction.keep().await?;
-    Ok(output)
 }
 
 impl<'c, E: Engine> Executor<'c> for &'c Db<E> {
@@ -142,7 +213,7 @@ impl<'c, E: Engine> Executor<'c> for &'c Db<E> {
         'c: 'e,
         Q: 'q + Execute<'q, E>,
     {
-        let steps = self.steps(Statement::own(query));
+        let steps = self.query(Statement::own(query), E::fetch_many);
         steps.map_ok(|steps| stream::iter(steps).map(Ok)).try_flatten_stream().boxed()
     }
 
@@ -151,11 +222,7 @@ impl<'c, E: Engine> Executor<'c> for &'c Db<E> {
         'c: 'e,
         Q: 'q + Execute<'q, E>,
     {
-        let statement = Statement::own(query);
-        Box::pin(async move {
-            let statement = statement?;
-            self.run(|connection| E::fetch_optional(connection, statement)).await
-        })
+        self.query(Statement::own(query), E::fetch_optional).boxed()
     }
 
     fn prepare_with<'e>(
@@ -166,15 +233,23 @@ impl<'c, E: Engine> Executor<'c> for &'c Db<E> {
     where
         'c: 'e,
     {
-        let parameters = parameters.to_vec();
-        self.run(|connection| E::prepare(connection, sql, parameters)).boxed()
+        Box::pin(async move {
+            // SQLite carries some pragmas out as it prepares them.
+            let (db, parameters) = (self.innermost(), parameters.to_vec());
+            db.admit(sql.as_str())?;
+            db.run(Admitted::Plain, |connection| E::prepare(connection, sql, parameters)).await
+        })
     }
 
     fn describe<'e>(self, sql: SqlStr) -> BoxFuture<'e, sqlx::Result<Describe<E>>>
     where
         'c: 'e,
     {
-        self.run(|connection| E::describe(connection, sql)).boxed()
+        Box::pin(async move {
+            let db = self.innermost();
+            db.admit(sql.as_str())?;
+            db.run(Admitted::Plain, |connection| E::describe(connection, sql)).await
+        })
     }
 }
 

@@ -1,22 +1,36 @@
+use enact_guard::Dialect;
 use futures_util::future::BoxFuture;
-use sea_query::TableCreateStatement;
+use sea_query::{ColumnType, IndexCreateStatement, TableCreateStatement};
 use sea_query_sqlx::SqlxBinder;
 use sqlx::error::BoxDynError;
 use sqlx::{Describe, Either, Execute, Pool, SqlSafeStr, SqlStr, Transaction};
 
-/// A database that Enact can run on: [`sqlx::Sqlite`]. This trait is sealed.
+use super::Access;
+
+/// A database that Enact can run on. This trait is sealed.
+///
+/// | Engine | Feature |
+/// |---|---|
+/// | `sqlx::Sqlite` | `sqlite` |
+/// | `sqlx::Postgres` | `postgres` |
+/// | `sqlx::MySql`, for MySQL and MariaDB | `mysql` |
 #[diagnostic::on_unimplemented(
     message = "Enact cannot run on `{Self}`",
-    note = "use `sqlx::Sqlite`, with Enact's `sqlite` feature"
+    note = "use `sqlx::Sqlite`, `sqlx::Postgres` or `sqlx::MySql`, with Enact's feature of that name"
 )]
 pub trait Engine: Driver {}
 
-/// What differs between engines, and the calls whose bounds sqlx can state only for one driver.
-pub trait Driver: sqlx::Database<Connection: Sync> {
-    /// Makes an open write transaction read-only, for a nested Read.
-    const FORBID_WRITES: &'static str;
-    /// Undoes [`Self::FORBID_WRITES`].
-    const ALLOW_WRITES: &'static str;
+/// What differs between engines.
+pub trait Driver: Calls {
+    const DIALECT: Dialect;
+    /// Makes a savepoint in a write transaction read-only, for a nested Read.
+    const FORBID_WRITES: Option<&'static str>;
+    /// Undoes that, where the rollback to the savepoint does not.
+    const ALLOW_WRITES: Option<&'static str> = None;
+    /// Keeps other nodes out while a write transaction migrates.
+    const LOCK_MIGRATIONS: Option<&'static str> = None;
+    /// Lets them in again, where the transaction's end does not.
+    const UNLOCK_MIGRATIONS: Option<&'static str> = None;
 
     /// A pool for `url` that has not connected yet.
     fn open(url: &str) -> sqlx::Result<Pool<Self>>;
@@ -24,10 +38,32 @@ pub trait Driver: sqlx::Database<Connection: Sync> {
     /// The pools that calls use, given the app's own.
     fn pools(own: &Pool<Self>) -> sqlx::Result<Pools<Self>>;
 
-    fn begin_read(pool: &Pool<Self>) -> BoxFuture<'_, sqlx::Result<Transaction<'static, Self>>>;
+    fn begin(
+        pool: &Pool<Self>,
+        access: Access,
+    ) -> BoxFuture<'_, sqlx::Result<Transaction<'static, Self>>>;
 
-    fn begin_write(pool: &Pool<Self>) -> BoxFuture<'_, sqlx::Result<Transaction<'static, Self>>>;
+    /// A column for short text that is compared byte for byte.
+    fn exact_text() -> ColumnType {
+        ColumnType::Text
+    }
 
+    /// A column for text of any length.
+    fn long_text() -> ColumnType {
+        ColumnType::Text
+    }
+
+    /// The statements that make a table and its indexes.
+    fn create(table: TableCreateStatement, indexes: Vec<IndexCreateStatement>) -> Vec<String>;
+
+    /// The key of an inserted row, on an engine that does not return it as a row.
+    fn inserted_id(_: &Self::QueryResult) -> Option<i64> {
+        None
+    }
+}
+
+/// The calls whose bounds sqlx can state only for one driver at a time.
+pub trait Calls: sqlx::Database<Connection: Sync> {
     fn fetch_many(
         connection: &mut Self::Connection,
         statement: Statement<Self>,
@@ -51,8 +87,6 @@ pub trait Driver: sqlx::Database<Connection: Sync> {
 
     fn build(query: &impl SqlxBinder) -> Statement<Self>;
 
-    fn create_table(table: &TableCreateStatement) -> String;
-
     fn text(row: &Self::Row, column: usize) -> sqlx::Result<Option<String>>;
 
     fn integer(row: &Self::Row, column: usize) -> sqlx::Result<Option<i64>>;
@@ -64,6 +98,11 @@ pub trait Driver: sqlx::Database<Connection: Sync> {
 pub struct Pools<E: sqlx::Database> {
     pub(super) reads: Pool<E>,
     pub(super) writes: Pool<E>,
+    /// For a Read's write to a listed table. If it came from `reads`, Reads that each hold one
+    /// connection could all wait for a second.
+    pub(super) aside: Pool<E>,
+    /// Whether a prepared statement can be used again in a later transaction.
+    pub(super) keeps_statements: bool,
 }
 
 /// A row, or the end of a statement.
@@ -84,7 +123,7 @@ impl<E: sqlx::Database> Statement<E> {
         Ok(Self { sql: query.sql(), arguments, persistent })
     }
 
-    pub(super) fn plain(sql: impl SqlSafeStr) -> Self {
+    pub(crate) fn plain(sql: impl SqlSafeStr) -> Self {
         Self { sql: sql.into_sql_str(), arguments: None, persistent: false }
     }
 }
@@ -105,4 +144,9 @@ impl<E: sqlx::Database> Execute<'_, E> for Statement<E> {
     fn persistent(&self) -> bool {
         self.persistent
     }
+}
+
+/// A value of a column that is never null.
+pub(super) fn present<T>(value: sqlx::Result<Option<T>>) -> sqlx::Result<T> {
+    value?.ok_or_else(|| sqlx::Error::Decode(sqlx::error::UnexpectedNullError.into()))
 }

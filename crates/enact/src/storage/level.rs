@@ -1,20 +1,23 @@
 //! One level of a transaction: the transaction itself, or a savepoint within it.
 
-use std::io;
+use std::mem;
 use std::sync::{Arc, OnceLock};
 
 use futures_util::future::BoxFuture;
-use sqlx::{SqlSafeStr, Transaction};
 use tokio::sync::OwnedMutexGuard;
 
-use super::Access;
-use super::database::Database;
-use super::engine::{Engine, Statement};
+use super::behalf::Behalf;
+use super::database::{Database, Via};
+use super::engine::Engine;
+use super::open::Open;
+use super::{Access, fault};
 
 pub(super) struct Level<E: Engine> {
     pub(super) database: Database<E>,
     pub(super) access: Access,
     pub(super) depth: usize,
+    /// For a Read's level in a write transaction, the depth from which on it is read-only.
+    pub(super) read_only_from: Option<usize>,
     slot: Arc<tokio::sync::Mutex<Slot<E>>>,
     /// Why this level can no longer be kept.
     spoiled: OnceLock<String>,
@@ -25,9 +28,20 @@ pub(super) struct Level<E: Engine> {
 /// Where a level keeps the connection. A nested level takes it away and gives it back only when
 /// it ends in order, so one that is dropped midway leaves its parent nothing to commit.
 pub(super) enum Slot<E: Engine> {
-    NotBegun,
-    Open(Transaction<'static, E>),
+    NotBegun(Via),
+    Open(Open<E>),
     Gone,
+}
+
+/// What sends one statement.
+pub(super) trait Sender<E: Engine, T>:
+    FnOnce(&mut E::Connection) -> BoxFuture<'_, sqlx::Result<T>> + Send + 'static
+{
+}
+
+impl<E: Engine, T, F> Sender<E, T> for F where
+    F: FnOnce(&mut E::Connection) -> BoxFuture<'_, sqlx::Result<T>> + Send + 'static
+{
 }
 
 /// Work that waits for the outermost transaction to end, and is told if its part was undone.
@@ -47,20 +61,30 @@ impl Deferred {
 }
 
 impl<E: Engine> Level<E> {
-    pub(super) fn new(
-        database: Database<E>,
-        access: Access,
-        depth: usize,
-        slot: Slot<E>,
-    ) -> Arc<Self> {
-        Arc::new(Self {
-            database,
+    /// The outermost level, which begins with its first statement.
+    pub(super) fn root(database: &Database<E>, access: Access, via: Via) -> Self {
+        Self {
+            database: database.clone(),
             access,
-            depth,
-            slot: Arc::new(slot.into()),
+            depth: 0,
+            read_only_from: None,
+            slot: Arc::new(Slot::NotBegun(via).into()),
             spoiled: OnceLock::new(),
             deferred: Some(Vec::new()).into(),
-        })
+        }
+    }
+
+    /// A savepoint in this level, which takes its connection out of `slot`.
+    pub(super) async fn nest(&self, slot: &mut Slot<E>, access: Access) -> sqlx::Result<Self> {
+        let (mut open, depth) = (self.take(slot).await?, self.depth + 1);
+        let mut read_only_from = self.read_only_from;
+        open.save(depth).await?;
+        if (self.access, access) == (Access::Write, Access::Read) {
+            open.send(E::FORBID_WRITES).await?;
+            read_only_from = Some(depth);
+        }
+        let slot = Arc::new(Slot::Open(open).into());
+        Ok(Self { depth, read_only_from, slot, ..Self::root(&self.database, access, Via::Primary) })
     }
 
     /// Waits for the statement or nested call that is using the connection.
@@ -73,16 +97,13 @@ impl<E: Engine> Level<E> {
     }
 
     /// The open transaction in `slot`, begun now if this is its first use.
-    pub(super) async fn open<'s>(
-        &self,
-        slot: &'s mut Slot<E>,
-    ) -> sqlx::Result<&'s mut Transaction<'static, E>> {
+    pub(super) async fn open<'s>(&self, slot: &'s mut Slot<E>) -> sqlx::Result<&'s mut Open<E>> {
         self.intact()?;
-        if let Slot::NotBegun = slot {
-            *slot = Slot::Open(self.database.begin(self.access).await?);
+        if let Slot::NotBegun(via) = slot {
+            *slot = Slot::Open(self.database.begin(self.access, *via).await?);
         }
         match slot {
-            Slot::Open(transaction) => Ok(transaction),
+            Slot::Open(open) => Ok(open),
             _ => Err(gone()),
         }
     }
@@ -90,13 +111,53 @@ impl<E: Engine> Level<E> {
     /// Runs one statement. An error spoils the level, as it would on PostgreSQL.
     pub(super) async fn run<T>(
         &self,
-        statement: impl FnOnce(&mut E::Connection) -> BoxFuture<'_, sqlx::Result<T>>,
+        behalf: Option<&Arc<Behalf<E>>>,
+        statement: impl Sender<E, T>,
     ) -> sqlx::Result<T> {
-        let spoil = |error: &sqlx::Error| self.spoil(format!("a statement failed ({error})"));
+        let spoil = |error: &sqlx::Error| self.spoil_by(error);
         // The lock is held until the level is spoiled, so that no commit can slip in between.
         let mut slot = self.lock().await.inspect_err(spoil)?;
-        let transaction = self.open(&mut slot).await.inspect_err(spoil)?;
-        statement(transaction).await.inspect_err(spoil)
+        let open = self.open(&mut slot).await.inspect_err(spoil)?;
+        statement(open.connection(behalf).await.inspect_err(spoil)?).await.inspect_err(spoil)
+    }
+
+    /// Runs one statement in the write transaction around this Read's level, whose savepoints start
+    /// at `first`. They hold nothing to keep, so they are given up and made again after it.
+    pub(super) async fn run_beneath<T>(
+        &self,
+        first: usize,
+        behalf: Option<&Arc<Behalf<E>>>,
+        statement: impl Sender<E, T>,
+    ) -> sqlx::Result<T> {
+        let mut slot = self.lock().await?;
+        let mut open = self.take(&mut slot).await?;
+        open.rewind(first).await?;
+        open.send(E::ALLOW_WRITES).await?;
+        let outcome = statement(open.connection(behalf).await?).await;
+        if outcome.is_ok() {
+            open.release(first).await?;
+            open.save(first).await?;
+        } else {
+            open.rewind(first).await?;
+        }
+        open.send(E::FORBID_WRITES).await?;
+        for depth in first + 1..=self.depth {
+            open.save(depth).await?;
+        }
+        *slot = Slot::Open(open);
+        outcome
+    }
+
+    async fn take(&self, slot: &mut Slot<E>) -> sqlx::Result<Open<E>> {
+        self.open(slot).await?;
+        match mem::replace(slot, Slot::Gone) {
+            Slot::Open(open) => Ok(open),
+            _ => Err(gone()),
+        }
+    }
+
+    fn spoil_by(&self, error: &sqlx::Error) {
+        self.spoil(format!("a statement failed ({error})"));
     }
 
     pub(super) fn spoil(&self, reason: String) {
@@ -104,13 +165,8 @@ impl<E: Engine> Level<E> {
     }
 
     pub(super) fn intact(&self) -> sqlx::Result<()> {
-        match self.spoiled.get() {
-            Some(reason) => {
-                Err(io::Error::other(format!("the transaction cannot go on, since {reason}"))
-                    .into())
-            }
-            None => Ok(()),
-        }
+        let cannot_go_on = |reason| fault(format!("the transaction cannot go on, since {reason}"));
+        self.spoiled.get().map_or(Ok(()), |reason| Err(cannot_go_on(reason)))
     }
 
     /// Keeps `work` until this level ends, or gives it back if the level is over.
@@ -139,16 +195,8 @@ impl<E: Engine> Level<E> {
     }
 }
 
-pub(super) async fn send<E: Engine>(
-    transaction: &mut Transaction<'static, E>,
-    sql: impl SqlSafeStr,
-) -> sqlx::Result<()> {
-    E::fetch_many(transaction, Statement::plain(sql)).await.map(drop)
-}
-
 pub(super) fn gone() -> sqlx::Error {
-    io::Error::other("the transaction has ended, or a nested call was dropped before its end")
-        .into()
+    fault("the transaction has ended, or a nested call was dropped before its end")
 }
 
 /// For `Drop`, which also runs while a runtime shuts down.

@@ -1,11 +1,9 @@
 //! The table of bearer tokens. Times are milliseconds since the Unix epoch.
 
-use sea_query::{
-    ColumnDef, Expr, ExprTrait, Order, Query, SelectStatement, Table, TableCreateStatement,
-};
+use sea_query::{ColumnDef, Expr, ExprTrait, Index, Order, Query, SelectStatement, Table};
 
 use super::db::Db;
-use super::engine::Engine;
+use super::engine::{Engine, present};
 
 const TABLE: &str = "enact_tokens";
 const COLUMNS: [&str; 8] = [
@@ -30,19 +28,22 @@ pub(crate) struct TokenRow {
     pub(crate) last_used_at: Option<i64>,
 }
 
-pub(super) fn table() -> TableCreateStatement {
-    Table::create()
+pub(super) fn create<E: Engine>() -> Vec<String> {
+    let exact = |name| ColumnDef::new_with_type(name, E::exact_text());
+    let table = Table::create()
         .table(TABLE)
         .col(ColumnDef::new("id").string_len(36).not_null().primary_key())
         .col(ColumnDef::new("hash").string_len(64).not_null().unique_key())
         .col(ColumnDef::new("name").text())
-        .col(ColumnDef::new("user_key").string_len(255).not_null())
+        .col(exact("user_key").not_null())
         .col(ColumnDef::new("abilities").text().not_null())
-        .col(ColumnDef::new("tenant_key").string_len(255))
+        .col(exact("tenant_key"))
         .col(ColumnDef::new("created_at").big_integer().not_null())
         .col(ColumnDef::new("expires_at").big_integer())
         .col(ColumnDef::new("last_used_at").big_integer())
-        .take()
+        .take();
+    let by_user = Index::create().name("enact_tokens_by_user").table(TABLE).col("user_key").take();
+    E::create(table, vec![by_user])
 }
 
 pub(crate) async fn insert<E: Engine>(
@@ -96,6 +97,11 @@ pub(crate) async fn delete<E: Engine>(
     Ok(db.change(&delete).await? > 0)
 }
 
+/// Deletes every token that meets a condition, and counts them.
+pub(crate) async fn delete_all<E: Engine>(db: &Db<E>, which: Expr) -> sqlx::Result<u64> {
+    db.change(Query::delete().from_table(TABLE).and_where(which)).await
+}
+
 pub(crate) async fn mark_used<E: Engine>(db: &Db<E>, id: &str, at: i64) -> sqlx::Result<()> {
     let mut update = Query::update();
     update.table(TABLE).value("last_used_at", at).and_where(Expr::col("id").eq(id));
@@ -106,19 +112,26 @@ fn select() -> SelectStatement {
     Query::select().columns(COLUMNS).from(TABLE).take()
 }
 
-fn owned_by(user_key: String) -> Expr {
+pub(crate) fn owned_by(user_key: String) -> Expr {
     Expr::col("user_key").eq(user_key)
 }
 
+pub(crate) fn bound_to(tenant_key: String) -> Expr {
+    Expr::col("tenant_key").eq(tenant_key)
+}
+
+pub(crate) fn expired_by(at: i64) -> Expr {
+    Expr::col("expires_at").lte(at)
+}
+
 fn read<E: Engine>(row: &E::Row) -> sqlx::Result<TokenRow> {
-    let null = || sqlx::Error::Decode(sqlx::error::UnexpectedNullError.into());
     Ok(TokenRow {
-        id: E::text(row, 0)?.ok_or_else(null)?,
+        id: present(E::text(row, 0))?,
         name: E::text(row, 1)?,
-        user_key: E::text(row, 2)?.ok_or_else(null)?,
-        abilities: E::text(row, 3)?.ok_or_else(null)?,
+        user_key: present(E::text(row, 2))?,
+        abilities: present(E::text(row, 3))?,
         tenant_key: E::text(row, 4)?,
-        created_at: E::integer(row, 5)?.ok_or_else(null)?,
+        created_at: present(E::integer(row, 5))?,
         expires_at: E::integer(row, 6)?,
         last_used_at: E::integer(row, 7)?,
     })

@@ -3,15 +3,15 @@
 use std::mem;
 use std::sync::Arc;
 
-use sqlx::AssertSqlSafe;
 use tokio::sync::OwnedMutexGuard;
 
 use super::Access;
-use super::database::Database;
+use super::database::{Database, Via};
 use super::db::Db;
 use super::engine::Engine;
 pub(crate) use super::level::Deferred;
-use super::level::{Level, Slot, gone, send, spawn_if_running};
+use super::level::{Level, Slot, gone, spawn_if_running};
+use crate::words::error::Result;
 
 /// A transaction, or a savepoint in one. Dropping it rolls back the whole transaction.
 pub(crate) struct Transaction<E: Engine> {
@@ -32,7 +32,16 @@ pub(crate) struct Enclosing<E: Engine>(pub(super) Arc<Level<E>>);
 impl<E: Engine> Transaction<E> {
     /// A transaction that begins with its first statement, so that an unused one costs nothing.
     pub(crate) fn lazy(database: &Database<E>, access: Access) -> Self {
-        Self { level: Level::new(database.clone(), access, 0, Slot::NotBegun), parent: None }
+        Self::via(database, access, Via::Primary)
+    }
+
+    /// Such a transaction in the pool that the app has given to Reads.
+    pub(crate) fn lazy_for_a_read(database: &Database<E>) -> Self {
+        Self::via(database, Access::Read, Via::Replica)
+    }
+
+    pub(super) fn via(database: &Database<E>, access: Access, via: Via) -> Self {
+        Self { level: Arc::new(Level::root(database, access, via)), parent: None }
     }
 
     /// A savepoint in `enclosing`, or else a new transaction.
@@ -43,20 +52,17 @@ impl<E: Engine> Transaction<E> {
     ) -> sqlx::Result<Self> {
         let Some(Enclosing(parent)) = enclosing else { return Ok(Self::lazy(database, access)) };
         let mut slot = parent.lock().await?;
-        parent.open(&mut slot).await?;
-        let Slot::Open(mut open) = mem::replace(&mut *slot, Slot::Gone) else { return Err(gone()) };
-        // sqlx's own nested `begin`, dropped midway, rolls back more than its own part.
-        let depth = parent.depth + 1;
-        send(&mut open, AssertSqlSafe(format!("SAVEPOINT enact_{depth}"))).await?;
-        if (parent.access, access) == (Access::Write, Access::Read) {
-            send(&mut open, E::FORBID_WRITES).await?;
-        }
-        let level = Level::new(database.clone(), access, depth, Slot::Open(open));
+        let level = Arc::new(parent.nest(&mut slot, access).await?);
         Ok(Self { level, parent: Some(Parent { level: parent.clone(), slot }) })
     }
 
     pub(crate) fn db(&self) -> Db<E> {
         Db::on(self.level.clone())
+    }
+
+    /// Begins now, and not with the first statement.
+    pub(crate) async fn begin(&self) -> sqlx::Result<()> {
+        self.level.open(&mut *self.level.lock().await?).await.map(drop)
     }
 
     /// Whether this can still be kept: no statement has failed in it.
@@ -72,6 +78,15 @@ impl<E: Engine> Transaction<E> {
     /// Ends with the work undone. If that fails, the connection is given up, which undoes it too.
     pub(crate) async fn undo(self) {
         self.end(false).await.ok();
+    }
+
+    /// Keeps the work if its outcome is good, and undoes it otherwise.
+    pub(crate) async fn end_as<T>(self, outcome: Result<T>) -> Result<T> {
+        match outcome {
+            Ok(_) => self.keep().await?,
+            Err(_) => self.undo().await,
+        }
+        outcome
     }
 
     async fn end(mut self, keep: bool) -> sqlx::Result<()> {
@@ -90,23 +105,22 @@ impl<E: Engine> Transaction<E> {
         let intact = self.level.intact();
         let commit = keep && intact.is_ok() && self.level.access == Access::Write;
         match (slot, &mut self.parent) {
-            (Slot::NotBegun, _) => {}
+            (Slot::NotBegun(_), _) => {}
             (Slot::Gone, _) => return Err(gone()),
-            (Slot::Open(open), None) if commit => open.commit().await?,
+            (Slot::Open(open), None) if commit => open.transaction.commit().await?,
             (Slot::Open(open), None) if self.level.access == Access::Write => {
-                open.rollback().await?
+                open.transaction.rollback().await?
             }
             // Dropping it sends the rollback, and no caller needs to wait for a Read's.
             (Slot::Open(_), None) => {}
             (Slot::Open(mut open), Some(parent)) => {
                 let depth = self.level.depth;
                 if !commit {
-                    send(&mut open, AssertSqlSafe(format!("ROLLBACK TO SAVEPOINT enact_{depth}")))
-                        .await?;
+                    open.rewind(depth).await?;
                 }
-                send(&mut open, AssertSqlSafe(format!("RELEASE SAVEPOINT enact_{depth}"))).await?;
-                if (parent.level.access, self.level.access) == (Access::Write, Access::Read) {
-                    send(&mut open, E::ALLOW_WRITES).await?;
+                open.release(depth).await?;
+                if self.level.read_only_from == Some(depth) {
+                    open.send(E::ALLOW_WRITES).await?;
                 }
                 *parent.slot = Slot::Open(open);
             }

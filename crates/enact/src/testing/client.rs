@@ -18,6 +18,7 @@ pub struct Client<A: App> {
     actions: Actions<A>,
     door: Door,
     caller: Caller<A>,
+    key: Option<String>,
 }
 
 /// What came of a call.
@@ -41,7 +42,7 @@ impl<A: App> TestApp<A> {
             Surface::Console | Surface::Queue | Surface::System => Door::Own,
         };
         caller.surface = surface;
-        Client { actions: self.actions.clone(), door, caller }
+        Client { actions: self.actions.clone(), door, caller, key: None }
     }
 
     /// Makes calls as an agent that has this toolset and acts for `caller`.
@@ -51,6 +52,11 @@ impl<A: App> TestApp<A> {
 }
 
 impl<A: App> Client<A> {
+    /// Makes its calls under this idempotency key.
+    pub fn with_key(self, key: &str) -> Self {
+        Self { key: Some(key.to_owned()), ..self }
+    }
+
     /// Calls the action of this name.
     pub async fn call(&self, name: &str, input: Value) -> Reply {
         let (runtime, text) = (&self.actions.runtime, input.to_string());
@@ -62,6 +68,7 @@ impl<A: App> Client<A> {
         let input =
             read(text.as_bytes(), &runtime.limits).map(|fields| Input::new(fields, dialect));
         let call = Call::new(self.door.clone(), self.caller.clone(), input);
+        let call = Call { key: self.key.clone(), ..call };
         let outcome = pipeline::run(runtime, runtime.catalog.named(name), call).await;
         let model_reads = Reading::of(&outcome, &runtime.limits).text;
         let outcome =

@@ -2,6 +2,7 @@ use clap::Parser;
 
 use super::TestApp;
 use crate::cli::Command;
+use crate::cli::printed::Streams;
 use crate::kernel::app::App;
 
 /// What a command printed, and how it exited.
@@ -22,12 +23,12 @@ impl<A: App> TestApp<A> {
     pub async fn command(&self, arguments: &[&str], mut stdin: &[u8]) -> CommandOutput {
         match Command::try_parse_from(["app"].iter().chain(arguments)) {
             Ok(command) => {
-                let printed = command.execute((self.builder)(), &mut stdin).await;
-                CommandOutput {
-                    code: printed.exit as u8,
-                    stdout: printed.stdout,
-                    stderr: printed.stderr,
-                }
+                let mut streamed = Vec::new();
+                let mut streams = Streams { input: &mut stdin, output: &mut streamed };
+                let (Ok(printed) | Err(printed)) =
+                    command.execute((self.builder)(), &mut streams).await;
+                let stdout = String::from_utf8(streamed).expect("text") + &printed.stdout;
+                CommandOutput { code: printed.exit as u8, stdout, stderr: printed.stderr }
             }
             Err(usage) if usage.use_stderr() => {
                 CommandOutput { code: 2, stdout: String::new(), stderr: usage.to_string() }

@@ -22,6 +22,7 @@
 mod client;
 #[cfg(feature = "cli")]
 mod command;
+mod database;
 mod fake;
 
 use std::collections::BTreeSet;
@@ -31,8 +32,7 @@ use std::time::Duration;
 
 use chrono::TimeDelta;
 use parking_lot::Mutex;
-use sqlx::{Pool, Sqlite};
-use tempfile::TempDir;
+use sqlx::Pool;
 
 pub use self::client::{Client, Reply};
 #[cfg(feature = "cli")]
@@ -56,11 +56,12 @@ pub struct TestApp<A: App> {
     events: Arc<Mutex<Vec<Event>>>,
     /// Makes the same app again, on the same database, for a command.
     builder: Box<dyn Fn() -> Builder<A> + Send + Sync>,
-    _directory: TempDir,
+    _remover: database::Remover,
 }
 
-impl<A: App<Db = Sqlite>> TestApp<A> {
-    /// Starts the app that `describe` makes of a new, empty database.
+#[cfg(feature = "sqlite")]
+impl<A: App<Db = sqlx::Sqlite>> TestApp<A> {
+    /// Starts the app that `describe` makes of a new, empty SQLite file.
     ///
     /// Unless it says otherwise, the app is in development and has a key of its own.
     ///
@@ -68,12 +69,26 @@ impl<A: App<Db = Sqlite>> TestApp<A> {
     ///
     /// If the app cannot start, with every mistake in its declarations.
     pub async fn start(
-        describe: impl Fn(Database<Sqlite>) -> Builder<A> + Send + Sync + 'static,
+        describe: impl Fn(Database<A::Db>) -> Builder<A> + Send + Sync + 'static,
     ) -> Self {
-        let directory = tempfile::tempdir().expect("a temporary directory");
-        let path = directory.path().join("test.db").to_string_lossy().into_owned();
-        let path = percent_encoding::utf8_percent_encode(&path, percent_encoding::NON_ALPHANUMERIC);
-        let database = Database::open(&format!("sqlite://{path}")).expect("a new database");
+        Self::new(database::in_a_file(), describe).await
+    }
+}
+
+impl<A: App> TestApp<A> {
+    /// Like `start`, for PostgreSQL and MySQL. The new database is made on the server of `url`,
+    /// whose own database is left alone. Its user must be allowed to create databases.
+    pub async fn start_on(
+        url: &str,
+        describe: impl Fn(Database<A::Db>) -> Builder<A> + Send + Sync + 'static,
+    ) -> Self {
+        Self::new(database::on_a_server(url).await, describe).await
+    }
+
+    async fn new(
+        (database, _remover): (Database<A::Db>, database::Remover),
+        describe: impl Fn(Database<A::Db>) -> Builder<A> + Send + Sync + 'static,
+    ) -> Self {
         database.migrate().await.expect("Enact's tables");
 
         let key: AppKey = AppKey::generate().expect("randomness").parse().expect("a key");
@@ -91,11 +106,9 @@ impl<A: App<Db = Sqlite>> TestApp<A> {
             Builder { clock: clock.clone(), fakes: Arc::clone(&fakes), ..builder }
         };
         let actions = builder().build().unwrap_or_else(|mistakes| panic!("{mistakes}"));
-        Self { actions, events, builder: Box::new(builder), _directory: directory }
+        Self { actions, events, builder: Box::new(builder), _remover }
     }
-}
 
-impl<A: App> TestApp<A> {
     /// The app's actions, for typed calls and for its routers.
     pub fn actions(&self) -> &Actions<A> {
         &self.actions
@@ -116,7 +129,8 @@ impl<A: App> TestApp<A> {
         std::mem::take(&mut self.events.lock())
     }
 
-    /// Moves the app's clock forward: [`Cx::now`](crate::Cx::now), token expiry and budgets.
+    /// Moves the app's clock forward: [`Cx::now`](crate::Cx::now), the expiry of tokens and
+    /// idempotency keys, and budgets.
     pub fn advance(&self, by: Duration) {
         self.actions
             .runtime

@@ -32,6 +32,9 @@ fn unsafe_in_production<A: App>(plan: &Plan<A>) -> Vec<String> {
     if let (None, Err(mistake)) = (&plan.key, AppKey::from_env(Environment::Production)) {
         warnings.push(format!("`{}` would not start: {mistake}", program()));
     }
+    if !plan.runtime.database.guards_reads() {
+        warnings.push("The statement guard is off for Reads. Remove `unguarded_reads`.".to_owned());
+    }
     #[cfg(feature = "http")]
     warnings.extend(plan.http.production_warnings());
     #[cfg(feature = "mcp")]

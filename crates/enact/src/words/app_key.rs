@@ -10,6 +10,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 
 use super::environment::{Environment, variable};
+use super::sealer::Sealer;
 use super::setup_error::SetupError;
 
 const DEVELOPMENT_DIRECTORY: &str = ".enact";
@@ -33,7 +34,7 @@ pub struct AppKey {
 }
 
 impl AppKey {
-    /// Also accepts what `earlier` signed. Nothing new is signed with it.
+    /// Also accepts what `earlier` signed or sealed. Nothing new is made with it.
     #[must_use]
     pub fn or_earlier(mut self, earlier: AppKey) -> Self {
         self.earlier.push(earlier.current);
@@ -74,16 +75,30 @@ impl AppKey {
 
     /// A signer whose signatures are good for `purpose` alone.
     pub(crate) fn signer(&self, purpose: &str) -> Result<Signer, SetupError> {
+        let keys = self.derive(purpose)?;
+        let mut keys = keys.iter().filter_map(|key| Hmac::new_from_slice(key).ok());
+        Ok(Signer { current: keys.next().ok_or_else(underivable)?, earlier: keys.collect() })
+    }
+
+    /// A sealer whose values open for `purpose` alone.
+    pub(crate) fn sealer(&self, purpose: &str) -> Result<Sealer, SetupError> {
+        Ok(Sealer::new(&self.derive(purpose)?))
+    }
+
+    /// The keys for one purpose, the current one first.
+    fn derive(&self, purpose: &str) -> Result<Vec<[u8; 32]>, SetupError> {
         let derive = |secret: &[u8; 32]| {
             let mut derived = [0; 32];
-            Hkdf::<Sha256>::new(None, secret).expand(purpose.as_bytes(), &mut derived).ok()?;
-            Hmac::new_from_slice(&derived).ok()
+            let expanded =
+                Hkdf::<Sha256>::new(None, secret).expand(purpose.as_bytes(), &mut derived);
+            expanded.map(|()| derived).map_err(|_| underivable())
         };
-        let earlier: Option<Vec<_>> = self.earlier.iter().map(derive).collect();
-        let signer = derive(&self.current).zip(earlier);
-        let signer = signer.map(|(current, earlier)| Signer { current, earlier });
-        signer.ok_or_else(|| SetupError::new("cannot derive a key from the app's key"))
+        [&self.current].into_iter().chain(&self.earlier).map(derive).collect()
     }
+}
+
+fn underivable() -> SetupError {
+    SetupError::new("cannot derive a key from the app's key")
 }
 
 impl FromStr for AppKey {

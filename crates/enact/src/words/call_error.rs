@@ -5,6 +5,7 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use super::error::Error;
+use super::key_trouble::KeyTrouble;
 use super::lines::Voice;
 use super::refusal::Refusal;
 use super::sentence::Sentence;
@@ -34,9 +35,11 @@ pub enum CallErrorKind {
     NotFound,
     /// The caller may see the action, but may not run it, or not on this input.
     Denied,
-    /// The input is unreadable, or breaks its schema or a rule.
+    /// The input is unreadable or breaks its schema or a rule, or its idempotency key is missing or
+    /// was used for other input.
     Invalid,
-    /// The action said no with a [`Refusal`].
+    /// The action said no with a [`Refusal`], or an earlier call with the same idempotency key has
+    /// no known outcome.
     Refused,
     /// An error or a panic, which has been reported.
     Failed,
@@ -50,6 +53,7 @@ pub(crate) enum Stop {
     Rejected(Rejection),
     Unreadable(Unreadable),
     Invalid(Vec<Flaw>),
+    Key(KeyTrouble),
     Refused(Box<Refusal>),
     Failed(Arc<Error>),
 }
@@ -95,6 +99,7 @@ impl Stop {
             Self::NotFound => CallErrorKind::NotFound,
             Self::Denied | Self::Rejected(_) => CallErrorKind::Denied,
             Self::Unreadable(_) | Self::Invalid(_) => CallErrorKind::Invalid,
+            Self::Key(trouble) => trouble.kind(),
             Self::Refused(_) => CallErrorKind::Refused,
             Self::Failed(_) => CallErrorKind::Failed,
         }
@@ -112,7 +117,7 @@ impl CallError {
     }
 
     /// A stable word for programs: `not-found`, `denied`, `invalid`, `failed`, the cause of a
-    /// request or input that could not be taken, or a refusal's own code.
+    /// request, input or key that could not be taken, or a refusal's own code.
     pub fn code(&self) -> &str {
         match &self.0.stop {
             Stop::NotFound => "not-found",
@@ -120,6 +125,7 @@ impl CallError {
             Stop::Rejected(rejection) => rejection.code(),
             Stop::Unreadable(cause) => cause.code(),
             Stop::Invalid(_) => "invalid",
+            Stop::Key(trouble) => trouble.code(),
             Stop::Refused(refusal) => &refusal.sentence.line,
             Stop::Failed(_) => "failed",
         }
@@ -134,6 +140,7 @@ impl CallError {
             Stop::Failed(_) => "enact-failed",
             Stop::Rejected(rejection) => return self.0.voice.say(&rejection.sentence()),
             Stop::Unreadable(cause) => return self.0.voice.say(&cause.sentence()),
+            Stop::Key(trouble) => return self.0.voice.say(&trouble.sentence()),
             Stop::Refused(refusal) => return self.0.voice.say(&refusal.sentence),
         };
         self.0.voice.say(&Sentence::line(line))

@@ -16,6 +16,7 @@ pub struct Limits {
     pub(crate) ids: usize,
     pub(crate) violations: usize,
     pub(crate) model_output_bytes: usize,
+    pub(crate) key_lifetime: Duration,
 }
 
 impl Default for Limits {
@@ -29,6 +30,7 @@ impl Default for Limits {
             ids: 10_000,
             violations: 50,
             model_output_bytes: 64 << 10,
+            key_lifetime: Duration::from_hours(24),
         }
     }
 }
@@ -72,5 +74,10 @@ impl Limits {
     /// The size of an output that a model may read. The default is 64 KiB.
     pub fn model_output_bytes(self, model_output_bytes: usize) -> Self {
         Self { model_output_bytes, ..self }
+    }
+
+    /// How long an idempotency key is remembered. The default is 24 hours.
+    pub fn key_lifetime(self, key_lifetime: Duration) -> Self {
+        Self { key_lifetime, ..self }
     }
 }

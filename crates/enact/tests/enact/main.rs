@@ -1,10 +1,16 @@
 //! Enact, tested through its public API. A test's name is the sentence that it proves.
 
+#![allow(clippy::duplicate_mod, reason = "one suite is compiled for each engine")]
+
 mod compile_fail;
 mod declarations;
 mod doors;
 mod input;
 mod kit;
+mod macros;
+mod mariadb;
+mod pgbouncer;
+mod postgres;
 mod requests;
 mod sqlite;
 mod words;

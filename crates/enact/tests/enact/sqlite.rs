@@ -47,6 +47,73 @@ async fn a_wait_for_the_writer_ends_in_an_error_that_says_so() {
 }
 
 #[tokio::test]
+async fn with_the_guard_off_a_read_still_leaves_nothing_behind_whatever_pragma_it_sets() {
+    let desk = start_on(Database::unguarded_reads, |it| it).await;
+    let sly = |write: &'static str| {
+        action!(Read, |cx| {
+            raw(cx, "pragma query_only = off").await?;
+            raw(cx, write).await?;
+        })
+    };
+    let insert = "insert into notes values (1, 'sly')";
+    assert_cause(desk.run(sly(insert)).await, "readonly");
+    desk.run(action!(Write, |cx| {
+        cx.run(sly(insert)).await?;
+    }))
+    .await
+    .unwrap();
+    desk.run(sly("create temp table notes as select 1 team_id, 'temp' words")).await.unwrap();
+    desk.assert_notes([]).await;
+    for _ in 0..3 {
+        assert!(desk.run(ListNotes).await.unwrap().is_empty());
+    }
+}
+
+#[tokio::test]
+async fn a_read_cannot_copy_the_file_or_set_a_pragma_even_by_preparing_it() {
+    use sqlx::{Executor, SqlSafeStr};
+
+    let (desk, directory) = (start().await, tempfile::tempdir().unwrap());
+    let copy = directory.path().join("copy.db");
+    let vacuum = format!("vacuum into '{}'", copy.display());
+    assert_cause(
+        desk.run(action!(Read, |cx| {
+            raw(cx, &vacuum).await?;
+        }))
+        .await,
+        "may only read",
+    );
+    assert!(!copy.exists());
+    let prepare = action!(Read, |cx| {
+        cx.db().prepare("pragma query_only = off".into_sql_str()).await?;
+    });
+    assert_cause(desk.run(prepare).await, "may only read");
+}
+
+#[tokio::test]
+async fn a_conflict_that_rolls_everything_back_fails_the_call_and_not_the_next() {
+    let desk = start().await;
+    let write = action!(Write, |cx| {
+        note(cx, "twice").await?;
+        let conflict = "insert or rollback into notes values (1, 'twice')";
+        cx.transaction(async |cx| raw(&cx, conflict).await).await.unwrap_err();
+        note(cx, "alone").await.ok();
+    });
+    desk.run(write).await.unwrap_err();
+    desk.run(AddNote::of("next")).await.unwrap();
+    desk.assert_notes(["next"]).await;
+}
+
+#[tokio::test]
+async fn a_checked_query_runs_on_the_calls_handle() {
+    let read = action!(Read, |cx| {
+        let team = sqlx::query!("select slug from teams where id = ?1", ACME);
+        assert_eq!(team.fetch_one(cx.db()).await?.slug, "acme");
+    });
+    start().await.run(read).await.unwrap();
+}
+
+#[tokio::test]
 async fn sqlite_in_memory_and_other_urls_are_refused_by_name() {
     let mistake = |url| Database::<Engine>::open(url).unwrap_err().to_string();
     assert!(mistake("sqlite::memory:").contains("must be a file"));

@@ -3,7 +3,7 @@ use enact::prelude::*;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::app::{Board, Role, at_least};
+use super::{Board, Role, at_least};
 use crate::records::{Project, Status, Task};
 
 /// Add a task to the team's board.

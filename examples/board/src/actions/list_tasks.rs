@@ -2,7 +2,7 @@ use enact::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::app::{Board, Role, at_least};
+use super::{Board, Role, at_least};
 use crate::records::{Status, Task};
 
 /// List the team's tasks, newest first.

@@ -3,6 +3,7 @@
 mod attach_file;
 mod create_task;
 mod delete_task;
+mod email_report;
 mod list_tasks;
 mod purge_done;
 mod show_task;
@@ -12,8 +13,11 @@ mod update_task;
 pub use attach_file::{AttachFile, Attached};
 pub use create_task::CreateTask;
 pub use delete_task::DeleteTask;
+pub use email_report::EmailReport;
 pub use list_tasks::{ListTasks, Tasks};
 pub use purge_done::{PurgeDone, Purged};
 pub use show_task::ShowTask;
 pub use update_profile::{Profile, UpdateProfile};
 pub use update_task::UpdateTask;
+
+use super::app::{Board, Role, at_least};

@@ -2,7 +2,7 @@ use enact::prelude::*;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::app::{Board, Role, at_least};
+use super::{Board, Role, at_least};
 use crate::records::Task;
 
 /// Show one task.

@@ -2,7 +2,7 @@ use enact::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::app::Board;
+use super::Board;
 
 /// Change your own name.
 #[derive(Debug, Deserialize, JsonSchema)]

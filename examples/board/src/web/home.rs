@@ -9,9 +9,8 @@ use enact::{Actions, CallerKind};
 use serde::{Deserialize, Serialize};
 use tower_sessions::Session;
 
-use super::{Failure, page};
-use crate::actions::ListTasks;
-use crate::app::{Board, Team, User};
+use super::actions::ListTasks;
+use super::{Board, Failure, Team, User, page};
 use crate::records::Task;
 
 const FAILED_FORM: &str = "failed_form";

@@ -12,7 +12,8 @@ use axum::routing::{get, post};
 use enact::Actions;
 use tower_http::csrf::CsrfLayer;
 
-use crate::app::Board;
+use super::app::{Board, Team, User};
+use super::{Engine, actions};
 
 /// Every route that the board serves.
 pub fn router(actions: &Actions<Board>) -> Router {

@@ -3,19 +3,21 @@
 use async_trait::async_trait;
 use axum::http::request::Parts;
 use chrono::Utc;
-use sqlx::{SqlitePool, query, query_scalar};
+use sqlx::{Pool, query, query_scalar};
 use tower_sessions::cookie::SameSite;
 use tower_sessions::cookie::time::Duration;
 use tower_sessions::session::{Id, Record};
 use tower_sessions::session_store::{Error, Result};
 use tower_sessions::{Expiry, Session, SessionManagerLayer, SessionStore};
 
+use super::Engine;
+
 pub(super) const USER_ID: &str = "user_id";
 
 #[derive(Clone, Debug)]
-pub(super) struct Store(SqlitePool);
+pub(super) struct Store(Pool<Engine>);
 
-pub(super) fn layer(pool: &SqlitePool) -> SessionManagerLayer<Store> {
+pub(super) fn layer(pool: &Pool<Engine>) -> SessionManagerLayer<Store> {
     SessionManagerLayer::new(Store(pool.clone()))
         .with_name("board_session")
         .with_same_site(SameSite::Lax)

@@ -9,11 +9,10 @@ use enact::Actions;
 use enact::http::WithCaller;
 use serde::Deserialize;
 use serde_json::json;
-use sqlx::{FromRow, SqlitePool};
+use sqlx::{FromRow, Pool};
 use tower_sessions::Session;
 
-use super::{Failure, page, sessions};
-use crate::app::{Board, User};
+use super::{Board, Engine, Failure, User, page, sessions};
 use crate::password;
 
 const WRONG: &str = "That email and password do not match.";
@@ -92,13 +91,15 @@ pub(super) async fn sign_out(
 }
 
 async fn verified(
-    pool: &SqlitePool,
+    pool: &Pool<Engine>,
     email: &str,
     password: String,
 ) -> Result<Option<User>, Failure> {
+    // PostgreSQL fails on a NUL, and no address has one.
+    let email = email.trim().replace('\0', "\u{fffd}");
     let account =
         sqlx::query_as("select id, name, password_hash from users where lower(email) = lower($1)");
-    let account: Option<Account> = account.bind(email.trim()).fetch_optional(pool).await?;
+    let account: Option<Account> = account.bind(email).fetch_optional(pool).await?;
     let (user, stored) = account.map(|it| (it.user, it.password_hash)).unzip();
     let matches = password::verify(password, stored.unwrap_or_default()).await?;
     Ok(user.filter(|_| matches))

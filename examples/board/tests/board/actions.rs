@@ -2,15 +2,20 @@
 
 use serde_json::{Value, json};
 
-use crate::program::Board;
+use super::seeded;
 
 #[test]
 fn a_role_that_is_too_low_is_denied_and_another_team_is_not_found() {
-    let board = Board::seeded();
+    let board = seeded();
     for (action, person, message) in [
         ("list-tasks", "viewer@acme.test", ""),
         ("create-task title=x", "viewer@acme.test", "You are not allowed to do this.\n"),
         ("create-task title=x", "Member@acme.test", ""),
+        (
+            "email-report to=a@b.test message=x",
+            "member@acme.test",
+            "You are not allowed to do this.\n",
+        ),
         ("purge-done", "member@acme.test", "You are not allowed to do this.\n"),
         ("purge-done", "owner@globex.test", "Not found.\n"),
         ("create-task title=x project=4", "owner@acme.test", "Not found.\n"),
@@ -26,7 +31,7 @@ fn a_role_that_is_too_low_is_denied_and_another_team_is_not_found() {
 
 #[test]
 fn a_task_is_made_found_changed_and_deleted() {
-    let board = Board::seeded();
+    let board = seeded();
     let mut task = board.act("create-task title=50%_Off points=3 project=1 due_on=2027-01-31");
     let id = task["id"].clone();
     let expected = json!({
@@ -50,7 +55,7 @@ fn a_task_is_made_found_changed_and_deleted() {
 
 #[test]
 fn seeding_again_changes_nothing() {
-    let board = Board::seeded();
+    let board = seeded();
     let before = board.act("list-tasks limit=100");
     board.output("seed");
     assert_eq!(board.act("list-tasks limit=100"), before);
@@ -58,12 +63,15 @@ fn seeding_again_changes_nothing() {
 
 #[tokio::test]
 async fn a_session_survives_a_restart_and_reaches_mounted_routes_and_uploads() {
-    let (board, client) = (Board::seeded(), reqwest::Client::new());
+    let (board, client) = (seeded(), reqwest::Client::new());
     let server = board.serve();
     let sign_in = |password| {
         let credentials = json!({ "email": "member@acme.test", "password": password });
         client.post(format!("{}/login", server.url)).json(&credentials).send()
     };
+    let nul = json!({ "email": "member\0@acme.test", "password": "password" });
+    let nul = client.post(format!("{}/login", server.url)).json(&nul).send();
+    assert_eq!(nul.await.unwrap().status(), 401);
     assert_eq!(sign_in("wrong").await.unwrap().status(), 401);
     let signed_in = sign_in("password").await.unwrap();
     let cookies = signed_in.headers().get_all("set-cookie").iter();
@@ -88,4 +96,25 @@ async fn a_session_survives_a_restart_and_reaches_mounted_routes_and_uploads() {
         ));
     let attached: Value = attach.send().await.unwrap().json().await.unwrap();
     assert_eq!(attached, json!({ "name": "a.txt", "size": 3 }));
+}
+
+#[test]
+fn a_report_is_mailed_once_for_each_key_and_its_text_stays_text() {
+    let board = seeded();
+    let input = json!({ "to": " ops@acme.test ", "message": "Été\r\nBcc: x@evil.test\n.\nQUIT" });
+    for _ in 0..2 {
+        let mut run = board.command("run email-report --as owner@acme.test --tenant acme --key k");
+        assert!(run.args(["--input", &input.to_string()]).output().unwrap().status.success());
+    }
+    let files: Vec<_> = std::fs::read_dir(board.directory.path().join("mail")).unwrap().collect();
+    let [Ok(file)] = &files[..] else { panic!("not one mail: {files:?}") };
+    let bytes = std::fs::read(file.path()).unwrap();
+    let mail = mail_parser::MessageParser::new().parse(&bytes).unwrap();
+    assert_eq!(mail.to().unwrap().first().unwrap().address(), Some("ops@acme.test"));
+    assert!(mail.bcc().is_none());
+    let text = mail.body_text(0).unwrap().replace("\r\n", "\n");
+    assert!(text.starts_with("Été\nBcc: x@evil.test\n.\nQUIT\n\nTo do: "), "{text}");
+
+    let entry: Value = serde_json::from_str(&board.output("journal --tenant acme --json")).unwrap();
+    assert!(mail.message_id().unwrap().starts_with(entry["operation_id"].as_str().unwrap()));
 }

@@ -1,5 +1,25 @@
 //! The board as its users meet it: a binary, a database and a port.
 
-mod actions;
+#![allow(clippy::duplicate_mod, reason = "one suite is compiled for each engine")]
+
+mod mail;
 mod process;
 mod program;
+
+#[path = "."]
+mod sqlite {
+    mod actions;
+
+    fn seeded() -> crate::program::Board {
+        crate::program::Board::seeded()
+    }
+}
+
+#[path = "."]
+mod postgres {
+    mod actions;
+
+    fn seeded() -> crate::program::Board {
+        crate::program::Board::seeded_on_postgres()
+    }
+}

@@ -4,10 +4,12 @@ use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Output, Stdio};
 
 use serde_json::Value;
+use sqlx::migrate::MigrateDatabase;
 use tempfile::TempDir;
 
 pub struct Board {
     pub directory: TempDir,
+    pub database_url: String,
 }
 
 pub struct Server {
@@ -17,7 +19,7 @@ pub struct Server {
 
 impl Board {
     pub fn empty() -> Self {
-        Self { directory: tempfile::tempdir().unwrap() }
+        Self { directory: tempfile::tempdir().unwrap(), database_url: "sqlite://board.db".into() }
     }
 
     pub fn seeded() -> Self {
@@ -26,10 +28,23 @@ impl Board {
         board
     }
 
+    pub fn seeded_on_postgres() -> Self {
+        let mut board = Self::empty();
+        let name = board.directory.path().file_name().unwrap().to_string_lossy();
+        board.database_url = test_servers::POSTGRES.url(&name);
+        let create = || {
+            let runtime = tokio::runtime::Runtime::new().unwrap();
+            runtime.block_on(sqlx::Postgres::create_database(&board.database_url)).unwrap();
+        };
+        std::thread::scope(|scope| scope.spawn(create).join().unwrap());
+        board.output("seed");
+        board
+    }
+
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_board"));
         command.args(line.split(' ')).current_dir(&self.directory).env_clear().env("PORT", "0");
-        command.env("ENACT_ENV", "development");
+        command.env("ENACT_ENV", "development").env("DATABASE_URL", &self.database_url);
         command
     }
 

@@ -15,6 +15,7 @@ use crate::kernel::cx::Cx;
 use crate::kernel::rule::Rule;
 use crate::schema::Dialect;
 use crate::schema::input::{Input, InputSchema, Valid};
+use crate::storage::db::Db;
 use crate::words::call_error::Stop;
 use crate::words::error::{Error, Result};
 use crate::words::sentence::Sentence;
@@ -37,12 +38,13 @@ pub(crate) trait Parsed<A: App>: Send + Sync {
 
     fn authorize_input<'a>(&'a self, cx: &'a Cx<A>) -> BoxFuture<'a, Result<()>>;
 
-    fn handle(self: Box<Self>, cx: &Cx<A>) -> BoxFuture<'_, Result<Handled>>;
+    fn handle(self: Box<Self>, checking: &Cx<A>, db: Db<A::Db>) -> BoxFuture<'_, Result<Handled>>;
 }
 
 /// All that an action made of its output.
 pub(crate) struct Handled {
-    pub(crate) output: Box<dyn Any + Send>,
+    /// A replay has only the JSON.
+    pub(crate) output: Option<Box<dyn Any + Send>>,
     pub(crate) json: Box<RawValue>,
     pub(crate) sentence: Option<Sentence>,
     pub(crate) link: Option<String>,
@@ -77,9 +79,9 @@ impl<A: App, T: Action<A>> Parsed<A> for T {
         Action::authorize_input(self, cx).boxed()
     }
 
-    fn handle(self: Box<Self>, checking: &Cx<A>) -> BoxFuture<'_, Result<Handled>> {
+    fn handle(self: Box<Self>, checking: &Cx<A>, db: Db<A::Db>) -> BoxFuture<'_, Result<Handled>> {
         Box::pin(async move {
-            let cx = checking.with_db::<T::Effect>(checking.db().duplicate());
+            let cx = checking.with_db::<T::Effect>(db);
             let output = cx.around(Action::handle(*self, &cx)).await?;
             Handled::of::<A, T>(output, Some(checking))
         })
@@ -89,7 +91,7 @@ impl<A: App, T: Action<A>> Parsed<A> for T {
 impl Handled {
     pub(crate) fn of<A: App, T: Action<A>>(output: T::Output, cx: Option<&Cx<A>>) -> Result<Self> {
         let (sentence, link) = (T::sentence(&output), cx.and_then(|cx| T::link(&output, cx)));
-        Ok(Self { json: output.encode()?, sentence, link, output: Box::new(output) })
+        Ok(Self { json: output.encode()?, sentence, link, output: Some(Box::new(output)) })
     }
 }
 

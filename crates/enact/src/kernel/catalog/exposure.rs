@@ -21,6 +21,7 @@ pub(crate) enum Closed {
     FileField,
     ModelInput,
     ForbiddenKey,
+    RequiresAKey,
 }
 
 /// The app-wide switches, each of which closes a surface for every action.
@@ -79,6 +80,7 @@ impl fmt::Display for Closed {
             Self::NoDescription => f.write_str("it has no description"),
             Self::FileField => f.write_str("it has a file field"),
             Self::ModelInput => f.write_str("models have their own input type"),
+            Self::RequiresAKey => f.write_str("it requires an idempotency key"),
             Self::ForbiddenKey => f.write_str("it has a forbidden key"),
         }
     }

@@ -148,6 +148,10 @@ impl<A: App> Review<'_, A> {
             }
             () => Ok(()),
         };
+        let for_mcp = match declared.requires_a_key {
+            true => for_models.and(Err((Closed::RequiresAKey, "Make the key optional"))),
+            false => for_models,
+        };
         let for_the_route = match entry.translate {
             Some(_) => Err((Closed::ModelInput, "Mount it on a route of your own")),
             None => Ok(()),
@@ -167,7 +171,7 @@ impl<A: App> Review<'_, A> {
             route: open(declared.web, for_the_route, "expose_web"),
             toolsets: open(!declared.toolsets.is_empty(), for_models, "toolset")
                 .map(|()| declared.toolsets.iter().cloned().chain(default).collect()),
-            mcp: open(declared.mcp, for_models, "expose_mcp"),
+            mcp: open(declared.mcp, for_mcp, "expose_mcp"),
         }
     }
 

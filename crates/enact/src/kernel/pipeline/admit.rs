@@ -1,6 +1,6 @@
 //! Steps 1 to 5: whether this caller may run this action at all. A tool list is these steps alone.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use uuid::Uuid;
 
@@ -11,9 +11,11 @@ use crate::kernel::caller::{Caller, CallerKind};
 use crate::kernel::catalog::Entry;
 use crate::kernel::cx::{Cx, Standing};
 use crate::kernel::effect::EffectKind;
-use crate::kernel::runtime::Runtime;
+use crate::kernel::runtime::{Runtime, contained};
 use crate::kernel::surface::Door;
 use crate::kernel::tenant::Tenant;
+use crate::storage::Access;
+use crate::storage::behalf::Behalf;
 use crate::storage::db::Db;
 use crate::words::call_error::{CallError, Rejection, Stop};
 use crate::words::error::Result;
@@ -23,13 +25,14 @@ use crate::words::lines::Voice;
 pub(super) struct Visit<A: App> {
     pub(super) runtime: Arc<Runtime<A>>,
     pub(super) door: Door,
-    pub(super) caller: Caller<A>,
+    pub(super) caller: Arc<Caller<A>>,
     pub(super) bounds: Bounds,
     pub(super) voice: Voice,
     pub(super) request_id: Uuid,
     /// The outer `None` is "not asked yet", here and in `standings`.
     tenant: Option<Option<Arc<A::Tenant>>>,
     standings: [Option<Option<Arc<Standing<A>>>>; 4],
+    behalf: Option<Arc<Behalf<A::Db>>>,
 }
 
 pub(super) struct Opened<'e, A: App>(&'e Entry<A>);
@@ -47,16 +50,17 @@ impl<A: App> Visit<A> {
             .get_or_insert_with(|| caller.request_id.unwrap_or_else(Uuid::now_v7));
         bounds.depth += 1;
         let voice = runtime.lines.voice(&caller.locales());
-        let (tenant, standings) = Default::default();
+        let (tenant, standings, behalf) = Default::default();
         Self {
             runtime: runtime.clone(),
             door,
-            caller,
+            caller: Arc::new(caller),
             bounds,
             voice,
             request_id,
             tenant,
             standings,
+            behalf,
         }
     }
 
@@ -111,6 +115,8 @@ impl<A: App> Visit<A> {
         if self.standings[asked].is_none() {
             // A hook that fails is not asked again for the rest of a list.
             self.standings[asked] = Some(None);
+            let behalf = self.behalf(tenant.clone());
+            let db = db.duplicate().on_behalf(&behalf, Access::Read);
             let membership = match (&tenant, self.caller.user()) {
                 (None, _) => None,
                 (Some(_), None) if self.caller.kind == CallerKind::System => None,
@@ -128,10 +134,22 @@ impl<A: App> Visit<A> {
                 request_id: self.request_id,
                 tenant,
                 membership,
+                behalf,
+                operation_id: OnceLock::new(),
             })));
         }
         let standing = self.standings[asked].clone().flatten().ok_or(Stop::NotFound)?;
         Ok(Member(entry, Cx::new(standing, db)))
+    }
+
+    /// Fails if the guard has refused a statement of the app's, even one whose error was swallowed.
+    pub(super) fn blameless(&self) -> Result<()> {
+        Ok(self.behalf.as_ref().map_or(Ok(()), |behalf| behalf.blameless())?)
+    }
+
+    /// The person's primary key.
+    pub(super) fn actor(&self) -> Option<String> {
+        self.caller.user().map(|user| A::user_key(user).to_string())
     }
 
     /// The primary key of the tenant, once it has been found.
@@ -150,6 +168,20 @@ impl<A: App> Visit<A> {
             self.tenant = Some(self.hook(db, named.find(&self.runtime.app, db)).await?);
         }
         self.tenant.clone().flatten().map_or_else(not_found, |tenant| Ok(Some(tenant)))
+    }
+
+    fn behalf(&mut self, tenant: Option<Arc<A::Tenant>>) -> Arc<Behalf<A::Db>> {
+        let behalf = self.behalf.get_or_insert_with(|| {
+            let call = Arc::new((self.runtime.clone(), self.caller.clone(), tenant));
+            Arc::new(Behalf::new(move |connection| {
+                let call = call.clone();
+                Box::pin(contained(async move {
+                    let (runtime, caller, tenant) = &*call;
+                    runtime.app.begin(connection, caller, tenant.as_deref()).await
+                }))
+            }))
+        });
+        behalf.clone()
     }
 
     async fn hook<T>(&self, db: &Db<A::Db>, hook: impl Future<Output = T>) -> T {

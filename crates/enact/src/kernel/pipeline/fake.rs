@@ -56,7 +56,7 @@ impl Fake {
         let origin = Origin {
             surface: visit.caller.surface,
             model_driven: visit.bounds.model_driven,
-            actor: visit.caller.user().map(|user| A::user_key(user).to_string()),
+            actor: visit.actor(),
         };
         (self.0)(valid, origin)
     }

@@ -6,9 +6,11 @@
 mod admit;
 #[cfg(feature = "testing")]
 pub(crate) mod fake;
+mod key;
 #[cfg(any(feature = "mcp", feature = "testing"))]
 mod list;
 mod passage;
+mod record;
 mod work;
 
 use std::any::{Any, TypeId};
@@ -30,6 +32,7 @@ use super::id::short_name;
 use super::runtime::Runtime;
 use super::surface::Door;
 use crate::schema::input::Input;
+use crate::schema::output::OutputForm;
 use crate::storage::transaction::Transaction;
 use crate::words::call_error::{CallError, Stop};
 use crate::words::error::{Error, Result};
@@ -53,15 +56,21 @@ async fn steps<A: App>(
     let authorized = available.authorize().await?; // 5
     call.reached = Reached::Listed;
 
-    let valid = work::cut_and_validate(authorized, &call.visit, sent.input, sent.fixed)?; // 6, 7
-    let db = call.begin_the_work(entry, sent.rehearsal).await?;
-    let found = valid.look_up_ids(db).await?; // 8
+    let Sent { input, fixed, key, rehearsal } = sent;
+    let key = key::accept(&call.visit, entry, key, rehearsal)?;
+    let (valid, digest) =
+        work::cut_and_validate(authorized, &call.visit, input, fixed, key.is_some())?; // 6, 7
+    call.begin_the_work(entry, rehearsal).await?;
+    let first = match call.first_or_repeat(entry, key.zip(digest)).await? {
+        Ok(first) => first,
+        Err(first_reply) => return Ok(Some(first_reply)),
+    };
+    let found = valid.look_up_ids(call.db()).await?; // 8
     let allowed = found.rules().await?.authorize_input().await?; // 9
-    if sent.rehearsal {
+    if rehearsal {
         return Ok(None);
     }
-    let db = call.hand_over(entry).await?;
-    allowed.handle(db).await.map(Some) // 10
+    call.handle(entry, allowed, first).await.map(Some) // 10
 }
 
 /// What a door makes of its protocol.
@@ -72,6 +81,8 @@ pub(crate) struct Call<A: App> {
     pub(crate) input: Result<Input, Unreadable>,
     /// Input that overwrites the caller's.
     pub(crate) fixed: Vec<(String, String)>,
+    /// The idempotency key, as it was sent.
+    pub(crate) key: Option<String>,
     /// The read transaction that signed the caller in, whose connection the call goes on with.
     pub(crate) begun: Option<Transaction<A::Db>>,
 }
@@ -79,13 +90,14 @@ pub(crate) struct Call<A: App> {
 struct Sent {
     input: Result<Input, Unreadable>,
     fixed: Vec<(String, String)>,
+    key: Option<String>,
     rehearsal: bool,
 }
 
 /// A call that completed.
 pub(crate) struct Done {
     pub(crate) effect: EffectKind,
-    pub(crate) output: Box<dyn Any + Send>,
+    output: Option<Box<dyn Any + Send>>,
     pub(crate) json: Box<RawValue>,
     pub(crate) sentence: Option<Sentence>,
     pub(crate) link: Option<SameHostLink>,
@@ -94,7 +106,14 @@ pub(crate) struct Done {
 
 impl<A: App> Call<A> {
     pub(crate) fn new(door: Door, caller: Caller<A>, input: Result<Input, Unreadable>) -> Self {
-        Self { door, caller, input, fixed: Vec::new(), begun: None }
+        Self { door, caller, input, fixed: Vec::new(), key: None, begun: None }
+    }
+}
+
+impl Done {
+    /// Whether nothing ran, and this is the reply of an earlier call with the same key.
+    pub(crate) fn is_a_replay(&self) -> bool {
+        self.output.is_none()
     }
 }
 
@@ -119,11 +138,15 @@ pub(crate) async fn rehearse<A: App>(
     Passage::conduct(runtime, entry, call, true, |_| Ok(())).await
 }
 
+/// An idempotency key, and how to read the output `T` from the JSON of a replay.
+pub(crate) type Keyed<T> = (String, fn(&str) -> serde_json::Result<T>);
+
 /// Runs an action that the app's own code has built.
 pub(crate) async fn run_typed<A: App, T: Action<A> + Serialize>(
     runtime: &Arc<Runtime<A>>,
     caller: Caller<A>,
     action: T,
+    keyed: Option<Keyed<T::Output>>,
 ) -> Result<T::Output, CallError> {
     let (entry, input) = match (runtime.catalog.of_type(TypeId::of::<T>()), input_from(&action)) {
         (Some(entry), Ok(input)) => (entry, input),
@@ -134,14 +157,20 @@ pub(crate) async fn run_typed<A: App, T: Action<A> + Serialize>(
         }
         (_, Err(error)) => return Err(passage::turn_away(runtime, &caller, error)),
     };
-    let typed = |done: Option<Done>| {
-        let output = done.and_then(|done| done.output.downcast().ok());
-        output
-            .map(|output| *output)
-            .ok_or_else(|| Error::other("the call gave no output of its type"))
+    let (key, read) = keyed.unzip();
+    let untyped = || Error::other("the call gave no output of its type");
+    let typed = |done: Option<Done>| match (done, read) {
+        (Some(Done { output: Some(output), .. }), _) => {
+            output.downcast().map(|output| *output).map_err(|_| untyped())
+        }
+        (Some(Done { output: None, json, .. }), Some(read)) => match entry.output.form {
+            OutputForm::Nothing => Ok(read("null")?),
+            _ => Ok(read(json.get())?),
+        },
+        _ => Err(untyped()),
     };
-    Passage::conduct(runtime, Some(entry), Call::new(Door::Own, caller, Ok(input)), false, typed)
-        .await
+    let call = Call { key, ..Call::new(Door::Own, caller, Ok(input)) };
+    Passage::conduct(runtime, Some(entry), call, false, typed).await
 }
 
 fn not_found<T>() -> Result<T> {

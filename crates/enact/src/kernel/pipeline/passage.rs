@@ -59,13 +59,14 @@ impl<A: App> Passage<A> {
         rehearsal: bool,
         take: impl FnOnce(Option<Done>) -> Result<T>,
     ) -> Result<T, CallError> {
-        let Call { door, caller, input, fixed, begun } = call;
-        let visit = Visit::new(runtime, door, caller);
+        let Call { door, caller, input, fixed, key, begun } = call;
+        let mut visit = Visit::new(runtime, door, caller);
         let Some(entry) = entry.cloned() else {
             return Err(visit.error(Stop::NotFound).unlisted());
         };
         let (voice, request_id, writes) =
             (visit.voice.clone(), visit.request_id, entry.effect != EffectKind::Read);
+        visit.bounds.keyed |= key.is_some() && writes;
         let failed =
             |error| CallError::new(runtime.judge(error, request_id), voice.clone(), request_id);
 
@@ -75,9 +76,9 @@ impl<A: App> Passage<A> {
         let passage =
             Self { visit, reached: Reached::Hidden, enclosing: enclosing.clone(), transaction };
         let span = passage.span(&entry);
-        let task = runtime
-            .tasks
-            .spawn(passage.pass(entry, Sent { input, fixed, rehearsal }).instrument(span).boxed());
+        let task = runtime.tasks.spawn(
+            passage.pass(entry, Sent { input, fixed, key, rehearsal }).instrument(span).boxed(),
+        );
         let outcome = match enclosing.filter(|_| writes) {
             Some(enclosing) => enclosing.see_through(task).await,
             None => task.await,
@@ -105,25 +106,40 @@ impl<A: App> Passage<A> {
         Err(Error::other(format!("`{name}` ({effect}) cannot run {mistake}")))
     }
 
-    /// From step 8 on, a Write or a Destructive action is one write transaction.
-    pub(super) async fn begin_the_work(
-        &mut self,
-        entry: &Entry<A>,
-        rehearsal: bool,
-    ) -> Result<Db<A::Db>> {
-        if self.enclosing.is_none() && !rehearsal && access(entry) == Access::Write {
-            self.replace_transaction(Access::Write).keep().await?;
-        }
-        Ok(self.transaction.db())
+    /// From step 8 on, a Write or a Destructive action is one write transaction, and a Read is in
+    /// the pool that the app has given to Reads.
+    pub(super) async fn begin_the_work(&mut self, entry: &Entry<A>, rehearsal: bool) -> Result<()> {
+        let database = &self.visit.runtime.database;
+        let work = match entry.effect {
+            _ if self.enclosing.is_some() || rehearsal => return Ok(()),
+            EffectKind::Read if database.has_a_pool_for_reads() => {
+                Transaction::lazy_for_a_read(database)
+            }
+            _ if access(entry) == Access::Write => Transaction::lazy(database, Access::Write),
+            _ => return Ok(()),
+        };
+        Ok(mem::replace(&mut self.transaction, work).keep().await?)
     }
 
-    /// The handle that the handler gets.
-    pub(super) async fn hand_over(&mut self, entry: &Entry<A>) -> Result<Db<A::Db>> {
-        if entry.holds_a_transaction() {
-            return Ok(self.transaction.db());
-        }
-        self.replace_transaction(Access::Read).keep().await?;
-        Ok(Db::short(&self.visit.runtime.database, Access::Write))
+    pub(super) fn db(&self) -> Db<A::Db> {
+        self.transaction.db()
+    }
+
+    pub(super) async fn begin_now(&self) -> Result<()> {
+        Ok(self.transaction.begin().await?)
+    }
+
+    /// Takes the transaction out, and leaves one that has not begun.
+    pub(super) fn begin_anew(&mut self, access: Access) -> Transaction<A::Db> {
+        mem::replace(&mut self.transaction, Transaction::lazy(&self.visit.runtime.database, access))
+    }
+
+    /// Undoes what this call has done, and goes on in the same place.
+    pub(super) async fn start_over(&mut self, access: Access) -> Result<()> {
+        self.begin_anew(access).undo().await;
+        let database = &self.visit.runtime.database;
+        self.transaction = Transaction::within(self.enclosing.as_ref(), database, access).await?;
+        Ok(())
     }
 
     async fn pass(mut self, entry: Arc<Entry<A>>, sent: Sent) -> Result<Option<Done>, CallError> {
@@ -139,19 +155,14 @@ impl<A: App> Passage<A> {
         #[cfg(not(feature = "testing"))]
         let outcome = contained(steps(&mut self, &entry, sent)).await;
 
-        let transaction = self.replace_transaction(Access::Read);
-        let outcome = match outcome {
-            Ok(handled) => transaction.keep().await.map(|()| handled).map_err(Error::from),
-            Err(error) => {
-                transaction.undo().await;
-                Err(error)
-            }
-        };
+        let outcome = self.visit.blameless().and(outcome);
+        let outcome = self.begin_anew(Access::Read).end_as(outcome).await;
         let outcome =
             outcome.and_then(|handled| handled.map(|it| self.done(&entry, it)).transpose());
         let outcome = outcome.map_err(|error| self.error(&entry, error));
         if !rehearsal {
             let status = match outcome.as_ref().map_err(CallError::kind) {
+                Ok(Some(done)) if done.is_a_replay() => EventStatus::Replayed,
                 Ok(_) => EventStatus::Completed,
                 Err(CallErrorKind::Failed) => EventStatus::Failed,
                 Err(_) => EventStatus::Refused,
@@ -159,11 +170,6 @@ impl<A: App> Passage<A> {
             self.announce(&entry, status, started).await;
         }
         outcome
-    }
-
-    /// Takes the transaction out, and leaves one that has not begun.
-    fn replace_transaction(&mut self, access: Access) -> Transaction<A::Db> {
-        mem::replace(&mut self.transaction, Transaction::lazy(&self.visit.runtime.database, access))
     }
 
     fn done(
@@ -218,7 +224,7 @@ impl<A: App> Passage<A> {
             effect: entry.effect,
             surface: caller.surface,
             model_driven: bounds.model_driven,
-            actor: caller.user().map(|user| A::user_key(user).to_string()),
+            actor: self.visit.actor(),
             tenant: self.visit.tenant_key(),
             touches: entry.touches.clone(),
             request_id: *request_id,
@@ -249,7 +255,7 @@ impl<A: App> Passage<A> {
             effect = entry.effect.as_str(),
             surface = caller.surface.as_str(),
             model_driven = bounds.model_driven,
-            actor = caller.user().map(|user| A::user_key(user).to_string()),
+            actor = self.visit.actor(),
             tenant = Empty,
             %request_id,
             status = Empty,

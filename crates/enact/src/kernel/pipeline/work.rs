@@ -1,7 +1,10 @@
 //! Steps 6 to 10: from what the caller sent to what the action made of it.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use sea_query::ExprTrait;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
+use uuid::Uuid;
 
 use super::admit::{Authorized, Visit};
 use super::not_found;
@@ -12,7 +15,7 @@ use crate::kernel::cx::Cx;
 use crate::kernel::id::{self, Seen};
 use crate::schema::input::{self, Input, InputSchema};
 use crate::storage::db::Db;
-use crate::storage::engine::Driver;
+use crate::storage::engine::Calls;
 use crate::words::call_error::Stop;
 use crate::words::error::{Error, Result, Verdict};
 use crate::words::limits::Limits;
@@ -26,6 +29,8 @@ struct Work<'e, A: App> {
     cx: Cx<A>,
     fixed: Vec<(String, String)>,
     limits: Limits,
+    /// The keys that were looked up, for each table.
+    records: BTreeMap<&'static str, BTreeSet<String>>,
 }
 
 enum Typed<A: App> {
@@ -38,23 +43,27 @@ pub(super) struct Found<'e, A: App>(Work<'e, A>, Box<dyn Parsed<A>>);
 pub(super) struct WithinRules<'e, A: App>(Work<'e, A>, Box<dyn Parsed<A>>);
 pub(super) struct Allowed<'e, A: App>(Work<'e, A>, Box<dyn Parsed<A>>);
 
-/// Steps 6 and 7, against the schema that this caller was offered.
+/// Steps 6 and 7, against the schema that this caller was offered. For a `keyed` call, it also
+/// gives the input's digest.
 pub(super) fn cut_and_validate<'e, A: App>(
     authorized: Authorized<'e, A>,
     visit: &Visit<A>,
     input: Result<Input, Unreadable>,
     fixed: Vec<(String, String)>,
-) -> Result<Valid<'e, A>> {
+    keyed: bool,
+) -> Result<(Valid<'e, A>, Option<String>)> {
     let (entry, cx) = authorized.into_parts();
-    let work = Work { entry, cx, fixed, limits: visit.runtime.limits };
-    let input = input.map_err(Stop::Unreadable)?;
-    let schema = entry.schema_at(&visit.door);
-    if let Some(translate) = entry.translate.filter(|_| visit.door.is_for_models()) {
-        let (translation, ids) = work.parse(schema, input, |_| {}, translate)?;
-        return Ok(Valid(work, Typed::FromModel(translation), ids));
-    }
-    let (parsed, ids) = work.parse(schema, input, entry.code.normalize, entry.code.parse)?;
-    Ok(Valid(work, Typed::Own(parsed), ids))
+    let work = Work { entry, cx, fixed, limits: visit.runtime.limits, records: BTreeMap::new() };
+    let translate = entry.translate.filter(|_| visit.door.is_for_models());
+    let normalize = if translate.is_some() { |_: &mut _| {} } else { entry.code.normalize };
+    let valid =
+        work.admit(entry.schema_at(&visit.door), input.map_err(Stop::Unreadable)?, normalize)?;
+    let digest = keyed.then(|| valid.digest());
+    let (typed, ids) = work.parse(|| match translate {
+        Some(translate) => translate(valid).map(Typed::FromModel),
+        None => (entry.code.parse)(valid).map(Typed::Own),
+    })?;
+    Ok((Valid(work, typed, ids), digest))
 }
 
 impl<'e, A: App> Valid<'e, A> {
@@ -68,7 +77,8 @@ impl<'e, A: App> Valid<'e, A> {
             Typed::FromModel(translation) => {
                 let Entry { input: schema, code, .. } = work.entry;
                 let input = work.cx.around(translation.run(&work.cx)).await?;
-                let (parsed, ids) = work.parse(schema, input, code.normalize, code.parse)?;
+                let valid = work.admit(schema, input, code.normalize)?;
+                let (parsed, ids) = work.parse(|| (code.parse)(valid))?;
                 work.look_up(ids).await?;
                 parsed
             }
@@ -111,23 +121,36 @@ impl<'e, A: App> WithinRules<'e, A> {
 }
 
 impl<A: App> Allowed<'_, A> {
+    /// The records that the input names, as the journal keeps them.
+    pub(super) fn records(&self) -> String {
+        json!(self.0.records).to_string()
+    }
+
+    pub(super) fn for_operation(self, id: Uuid) -> Self {
+        self.0.cx.set_operation_id(id);
+        self
+    }
+
     /// Step 10.
     pub(super) async fn handle(self, db: Db<A::Db>) -> Result<Handled> {
         let Self(work, parsed) = self;
-        parsed.handle(&work.cx.with_db(db)).await
+        parsed.handle(&work.cx.with_db(db.duplicate()), db).await
     }
 }
 
 impl<A: App> Work<'_, A> {
-    fn parse<T>(
+    fn admit(
         &self,
         schema: &InputSchema,
         input: Input,
         normalize: fn(&mut Map<String, Value>),
-        parse: fn(input::Valid) -> Result<T, Stop>,
-    ) -> Result<(T, Vec<Seen>), Stop> {
-        let valid = schema.admit(input, &self.fixed, normalize, &self.limits)?;
-        let (parsed, ids) = id::watch(|| parse(valid));
+    ) -> Result<input::Valid, Stop> {
+        schema.admit(input, &self.fixed, normalize, &self.limits)
+    }
+
+    /// The input as its type, and the ids in it.
+    fn parse<T>(&self, parse: impl FnOnce() -> Result<T, Stop>) -> Result<(T, Vec<Seen>), Stop> {
+        let (parsed, ids) = id::watch(parse);
         if ids.iter().map(|seen| seen.keys.len()).sum::<usize>() > self.limits.ids {
             let sentence = Sentence::line("enact-field-max-ids").with("limit", self.limits.ids);
             return Err(Stop::Invalid(vec![Flaw::new(Vec::new(), "maxIds", sentence)]));
@@ -136,16 +159,17 @@ impl<A: App> Work<'_, A> {
     }
 
     /// One query for each record type.
-    async fn look_up(&self, ids: Vec<Seen>) -> Result<()> {
+    async fn look_up(&mut self, ids: Vec<Seen>) -> Result<()> {
         for Seen { source, keys, .. } in ids {
             let (source, named) = (source(), keys.len());
             let key = source.column(source.key_column);
             let mut count = self.cx.rows_in_scope(&source);
-            count.expr(key.clone().count_distinct()).and_where(key.is_in(keys));
+            count.expr(key.clone().count_distinct()).and_where(key.is_in(keys.values().cloned()));
             let row = self.cx.db().row(&count).await?.ok_or(sqlx::Error::RowNotFound)?;
             if A::Db::integer(&row, 0)? != i64::try_from(named).ok() {
                 return not_found();
             }
+            self.records.entry(source.table).or_default().extend(keys.into_keys());
         }
         Ok(())
     }

@@ -27,6 +27,14 @@ enact-too-large = حجم المُدخلات أكبر من { $limit } بايت.
 enact-upload-too-large = حجم الملفات المرفوعة أكبر من { $limit } بايت.
 enact-unsupported-media-type = يجب أن يكون المحتوى JSON أو نموذجًا بترميز URL أو نموذجًا متعدد الأجزاء، بترميز UTF-8، مع ترويسة Content-Type تبيّن ذلك.
 
+## Idempotency keys
+
+enact-key-required = يتطلب هذا الإجراء مفتاح منع تكرار.
+enact-key-malformed = مفتاح منع التكرار سطر واحد طوله من 1 إلى 255 بايت.
+enact-key-reused = سبق استخدام مفتاح منع التكرار هذا مع مُدخلات أخرى.
+enact-in-progress = لم ينتهِ بعدُ طلب سابق بمفتاح منع التكرار هذا، فنتيجته غير معروفة. حاول مجددًا بعد قليل.
+enact-outcome-unknown = نتيجة طلب سابق بمفتاح منع التكرار هذا غير معروفة. تحقّق من تنفيذه قبل إرساله بمفتاح جديد.
+
 ## Fields
 
 enact-field-required = هذا الحقل مطلوب.

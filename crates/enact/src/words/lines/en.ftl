@@ -30,6 +30,14 @@ enact-too-large = The input is larger than { $limit } bytes.
 enact-upload-too-large = The upload is larger than { $limit } bytes.
 enact-unsupported-media-type = The body must be JSON, a URL-encoded form or a multipart form, in UTF-8, with a Content-Type that says so.
 
+## Idempotency keys
+
+enact-key-required = This action needs an idempotency key.
+enact-key-malformed = An idempotency key is one line of 1 to 255 bytes.
+enact-key-reused = This idempotency key was used for other input.
+enact-in-progress = An earlier call with this idempotency key has not ended, so its outcome is unknown. Try again shortly.
+enact-outcome-unknown = The outcome of an earlier call with this idempotency key is unknown. Find out whether it took effect before you send it under a new key.
+
 ## Fields
 
 enact-field-required = This field is required.

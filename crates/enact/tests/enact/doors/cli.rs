@@ -1,20 +1,11 @@
-//! `run`, `token` and `key`.
+//! `run`, `token`, `guard` and `key`.
 
-use enact::testing::CommandOutput;
 use serde_json::{Value, json};
 
 use crate::desk::*;
 use crate::input::Echo;
 use crate::inputs;
 use crate::requests::post;
-
-impl Running {
-    /// Runs a command line, whose arguments are separated by `|` where it has one.
-    pub async fn shell(&self, line: &str) -> CommandOutput {
-        let separator = if line.contains('|') { '|' } else { ' ' };
-        self.command(&line.split(separator).collect::<Vec<_>>(), b"").await
-    }
-}
 
 #[tokio::test]
 async fn run_tells_each_outcome_by_its_exit_code_and_keeps_messages_off_standard_output() {
@@ -120,4 +111,24 @@ async fn key_prints_a_new_key_and_nothing_else() {
     let [one, another] = [desk.shell("key").await, desk.shell("key").await];
     one.stdout.parse::<enact::AppKey>().unwrap();
     assert_ne!(one, another);
+}
+
+#[tokio::test]
+async fn guard_answers_each_line_in_step_and_names_one_that_it_cannot_read() {
+    let desk = start().await;
+    let judge = async |lines: &[u8]| {
+        let ran =
+            desk.command(&["guard", "--dialect", "postgres", "--writable", "cache"], lines).await;
+        let words: Vec<_> =
+            ran.stdout.lines().map(|line| line.split(' ').next().unwrap()).collect();
+        (ran.code, words.join(" "), ran.stderr)
+    };
+    let on_windows = "\u{feff}\"select\\n1\"\r\n\"delete from notes\"\r\n\"delete from cache\"\r\n\"select '\"\r\n\r\n";
+    assert_eq!(
+        judge(on_windows.as_bytes()).await,
+        (0, "reads writes reads unchecked".into(), String::new())
+    );
+    let (code, words, message) = judge(b"\"select 1\"\nselect 1\n\"\xff\"\n\"select 1\"").await;
+    assert_eq!((code, words.as_str()), (2, "reads unchecked unchecked reads"));
+    assert!(message.contains("line 2 is not one JSON string"), "{message}");
 }

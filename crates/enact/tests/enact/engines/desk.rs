@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 use std::ops::Deref;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use axum::Router;
 use axum::http::request::Parts;
@@ -51,7 +51,11 @@ pub fn sql(text: &str) -> AssertSqlSafe<String> {
 
 /// The app. Its hooks and actions write down what they were asked.
 #[derive(Clone, Default)]
-pub struct Desk(Arc<Mutex<Vec<String>>>);
+pub struct Desk {
+    log: Arc<Mutex<Vec<String>>>,
+    /// What the `begin` hook sends, with `{user}` and `{team}` filled in.
+    on_begin: Arc<OnceLock<&'static str>>,
+}
 
 #[derive(Clone, Copy, Debug, FromRow)]
 pub struct User {
@@ -70,7 +74,11 @@ pub struct Project {
 
 impl Desk {
     pub fn log(&self, line: impl Into<String>) {
-        self.0.lock().unwrap().push(line.into());
+        self.log.lock().unwrap().push(line.into());
+    }
+
+    pub fn on_begin(&self, statement: &'static str) {
+        self.on_begin.set(statement).unwrap();
     }
 }
 
@@ -104,6 +112,20 @@ impl App for Desk {
 
     async fn facts(&self, _: &Db<Engine>, request: &Parts, _: &User) -> Result<Facts> {
         Facts::new().with("agent", header(request, "user-agent"))
+    }
+
+    async fn begin(
+        &self,
+        connection: &mut <Engine as sqlx::Database>::Connection,
+        caller: &Caller<Self>,
+        team: Option<&Team>,
+    ) -> Result<()> {
+        let Some(statement) = self.on_begin.get() else { return Ok(()) };
+        let [user, team] = [caller.user().map(|it| it.id), team.map(|it| it.id)];
+        let [user, team] = [user, team].map(|id| id.unwrap_or(0).to_string());
+        self.log(format!("begin {user} {team}"));
+        let statement = sql(&statement.replace("{user}", &user).replace("{team}", &team));
+        Ok(sqlx::raw_sql(statement).execute(connection).await.map(drop)?)
     }
 
     fn locale(user: &User) -> Option<Locale> {
@@ -164,25 +186,9 @@ pub async fn note(cx: &Cx<Desk, impl Effect>, words: &str) -> Result<()> {
     Ok(insert.bind(words).execute(cx.db()).await.map(drop)?)
 }
 
-/// Implements `Action<Desk>` for an action that everyone in a team may run.
-#[macro_export]
-macro_rules! open_action {
-    ($action:ty: $effect:ty => $output:ty, |$declare:ident| $declared:expr, $($item:item)*) => {
-        impl enact::Action<Desk> for $action {
-            type Effect = $effect;
-            type Output = $output;
-
-            fn declare($declare: enact::Declare<Desk, Self>) -> enact::Declare<Desk, Self> {
-                $declared
-            }
-
-            async fn authorize(_: &enact::Cx<Desk>) -> enact::Result<()> {
-                Ok(())
-            }
-
-            $($item)*
-        }
-    };
+/// Sends a statement as it is, with no preparation.
+pub async fn raw(cx: &Cx<Desk, impl Effect>, statement: &str) -> Result<()> {
+    Ok(sqlx::raw_sql(sql(statement)).execute(cx.db()).await.map(drop)?)
 }
 
 /// Add a note. A few words make it go wrong, after it has written them.
@@ -256,14 +262,6 @@ pub struct Scripted<E> {
 type Script<E> = Box<dyn for<'a> FnOnce(&'a Cx<Desk, E>) -> BoxFuture<'a, Result<()>> + Send>;
 
 static SCRIPTS: Mutex<Vec<Option<Box<dyn std::any::Any + Send>>>> = Mutex::new(Vec::new());
-
-/// An action with this effect and this handler, which can run once.
-#[macro_export]
-macro_rules! action {
-    ($effect:ty, |$cx:ident| { $($body:tt)* }) => {
-        Scripted::<$effect>::new(Box::new(move |$cx| Box::pin(async move { $($body)* Ok(()) })))
-    };
-}
 
 impl<E: Effect> Scripted<E> {
     pub fn new(script: Script<E>) -> Self {
@@ -388,8 +386,29 @@ impl Running {
         assert_eq!(self.notes().await, expected);
     }
 
+    /// The action and status of each entry in the journal, oldest first.
+    pub async fn journal(&self) -> Vec<String> {
+        let entries = self.actions().journal().oldest(5000).await.unwrap();
+        entries.iter().map(|entry| format!("{} {}", entry.action(), entry.status())).collect()
+    }
+
+    /// All the text in one of Enact's tables.
+    pub async fn stored_text(&self, table: &str) -> String {
+        use sqlx::Row;
+        let rows = sqlx::raw_sql(sql(&format!("select * from {table}"))).fetch_all(self.pool());
+        let rows = rows.await.unwrap();
+        let cells = rows.iter().flat_map(|row| (0..row.len()).map(|it| row.try_get_unchecked(it)));
+        cells.filter_map(|cell: Result<String, _>| Some(cell.ok()? + " ")).collect()
+    }
+
+    /// Runs a command line, whose arguments are separated by `|` where it has one.
+    pub async fn shell(&self, line: &str) -> enact::testing::CommandOutput {
+        let separator = if line.contains('|') { '|' } else { ' ' };
+        self.command(&line.split(separator).collect::<Vec<_>>(), b"").await
+    }
+
     pub fn take_log(&self) -> Vec<String> {
-        std::mem::take(&mut self.actions().app().0.lock().unwrap())
+        std::mem::take(&mut self.actions().app().log.lock().unwrap())
     }
 }
 

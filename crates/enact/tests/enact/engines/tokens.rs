@@ -5,7 +5,6 @@ use std::time::Duration;
 use axum::body::Body;
 use enact::{Caller, Grants, NewToken, Write};
 use serde_json::json;
-use sqlx::Row;
 
 use super::desk::*;
 use crate::action;
@@ -24,10 +23,9 @@ async fn statuses(desk: &Running, token: &str) -> [u16; 2] {
 async fn a_token_is_kept_only_as_a_hash() {
     let desk = start().await;
     let secret = desk.token(&EDITOR, Grants::all()).await;
-    let row = sqlx::raw_sql("select * from enact_tokens").fetch_one(desk.pool()).await.unwrap();
-    let texts: Vec<String> = (0..row.len()).filter_map(|column| row.try_get(column).ok()).collect();
-    assert!(texts.len() >= 4 && !texts.concat().contains(&secret[6..26]), "{texts:?}");
-    for stored in texts {
+    let text = desk.stored_text("enact_tokens").await;
+    assert!(text.len() > 100 && !text.contains(&secret[6..26]), "{text}");
+    for stored in text.split_whitespace() {
         assert_eq!(statuses(&desk, &format!("enact_{stored}")).await, [401, 401]);
     }
 }

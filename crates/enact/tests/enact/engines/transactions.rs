@@ -260,18 +260,56 @@ async fn a_write_that_opts_out_holds_no_transaction_and_cannot_be_nested_in_one(
 }
 
 #[tokio::test]
-async fn a_read_that_tries_to_write_fails_alone_or_nested_and_changes_nothing() {
+async fn a_write_cannot_end_its_own_transaction() {
     let desk = start().await;
-    let sly = || {
-        action!(Read, |cx| {
-            note(cx, "from a Read").await.ok();
-        })
-    };
-    assert_eq!(desk.run(sly()).await.unwrap_err().code(), "failed");
-    let outer = action!(Write, |cx| {
-        assert_eq!(cx.run(sly()).await.unwrap_err().code(), "failed");
-        note(cx, "from the Write").await?;
+    for statement in ["commit", "select 1; COMMIT", "rollback", "begin"] {
+        let write = action!(Write, |cx| {
+            note(cx, "half").await?;
+            raw(cx, statement).await.ok();
+        });
+        assert_cause(desk.run(write).await, "would begin, end or rewind");
+    }
+    desk.assert_notes([]).await;
+}
+
+#[tokio::test]
+async fn a_statement_whose_future_is_dropped_runs_to_its_end_and_its_error_still_counts() {
+    let desk = start().await;
+    let write = action!(Write, |cx| {
+        note(cx, "twice").await?;
+        assert!(futures_util::poll!(Box::pin(note(cx, "twice"))).is_pending());
     });
-    desk.run(outer).await.unwrap();
-    desk.assert_notes(["from the Write"]).await;
+    assert_cause(desk.run(write).await, "a statement failed");
+    desk.assert_notes([]).await;
+}
+
+#[tokio::test]
+async fn an_error_that_the_engine_keeps_until_after_a_row_is_not_lost() {
+    let desk = start().await;
+    desk.execute("create table pins (team_id bigint, foreign key (team_id) references teams (id))")
+        .await;
+    let write = action!(Write, |cx| {
+        note(cx, "half").await?;
+        let pin = query_scalar("insert into pins values (1), (99) returning team_id");
+        let _: i64 = pin.fetch_one(cx.db()).await?;
+    });
+    assert_eq!(desk.run(write).await.unwrap_err().code(), "failed");
+    desk.assert_notes([]).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn more_calls_than_connections_all_get_their_turn_and_leave_no_transaction_open() {
+    let desk = start().await;
+    let calls = (0..60).map(async |n| {
+        let call = desk.run(AddNote::of(&format!("note {n}")));
+        // Every third client hangs up at once.
+        if n % 3 == 0 {
+            drop(futures_util::poll!(Box::pin(call)))
+        } else {
+            drop(call.await.unwrap())
+        }
+    });
+    join_all(calls).await;
+    desk.actions().finish().await;
+    assert_eq!([desk.notes().await.len(), desk.journal().await.len()], [60, 60]);
 }

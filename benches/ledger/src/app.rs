@@ -1,0 +1,100 @@
+//! People, teams and the commands.
+
+use std::process::ExitCode;
+
+use enact::EffectKind;
+use enact::prelude::*;
+use sqlx::migrate::MigrateDatabase;
+use sqlx::{Database as _, query_scalar};
+use tokio::net::TcpListener;
+
+use super::entries::{ListLegs, Post};
+use super::{Engine, by_hand};
+use crate::Command;
+
+const TABLES: &str = "
+    create table users (id bigint primary key);
+    create table teams (id bigint primary key);
+    create table memberships (team_id bigint, user_id bigint, role text, primary key (team_id, user_id));
+    create table legs (team_id bigint, memo text, amount bigint, request_id text);
+    insert into users values (1);
+    insert into teams values (1);
+    insert into memberships values (1, 1, 'clerk');";
+
+pub const USER: &str =
+    sql("select id from users where id = $1", "select id from users where id = ?");
+pub const TEAM: &str =
+    sql("select id from teams where id = $1", "select id from teams where id = ?");
+pub const ROLE: &str = sql(
+    "select role from memberships where team_id = $1 and user_id = $2",
+    "select role from memberships where team_id = ? and user_id = ?",
+);
+
+/// The statement whose placeholders this engine takes.
+pub const fn sql(numbered: &'static str, for_mysql: &'static str) -> &'static str {
+    if matches!(Engine::NAME.as_bytes(), b"MySQL") { for_mysql } else { numbered }
+}
+
+pub struct Ledger;
+
+pub struct Team(pub i64);
+
+impl App for Ledger {
+    type Db = Engine;
+    type User = i64;
+    type UserKey = i64;
+    type Tenant = Team;
+
+    fn user_key(user: &i64) -> i64 {
+        *user
+    }
+
+    async fn find_user(&self, db: &Db<Engine>, id: i64) -> Result<Option<i64>> {
+        Ok(query_scalar(USER).bind(id).fetch_optional(db).await?)
+    }
+}
+
+impl Tenant<Ledger> for Team {
+    type Key = i64;
+    type Membership = String;
+
+    const NAME: &'static str = "team";
+
+    fn key(&self) -> i64 {
+        self.0
+    }
+
+    async fn find(_: &Ledger, db: &Db<Engine>, id: i64) -> Result<Option<Self>> {
+        Ok(query_scalar(TEAM).bind(id).fetch_optional(db).await?.map(Self))
+    }
+
+    async fn membership(
+        &self,
+        _: &Ledger,
+        db: &Db<Engine>,
+        user: &i64,
+        _: EffectKind,
+    ) -> Result<Option<String>> {
+        Ok(query_scalar(ROLE).bind(self.0).bind(user).fetch_optional(db).await?)
+    }
+}
+
+pub async fn run(command: Command, url: &str) -> Result<ExitCode> {
+    let database = Database::open(url)?;
+    let builder = Actions::builder(Ledger, database.clone()).add::<Post>().add::<ListLegs>();
+    match command {
+        Command::Enact(command) => return Ok(command.run(builder).await),
+        Command::SetUp => {
+            Engine::create_database(url).await?;
+            sqlx::raw_sql(TABLES).execute(database.pool()).await?;
+            database.migrate().await?;
+        }
+        Command::Serve => {
+            let (actions, listener) = (builder.build()?, TcpListener::bind("127.0.0.1:0").await?);
+            println!("Listening on http://{}", listener.local_addr()?);
+            actions.serve(listener, actions.http().merge(by_hand::router(database.pool()))).await?;
+        }
+    }
+    database.close().await;
+    Ok(ExitCode::SUCCESS)
+}

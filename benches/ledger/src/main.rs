@@ -1,0 +1,62 @@
+//! A ledger on the engine that `DATABASE_URL` names.
+
+#![allow(clippy::duplicate_mod, reason = "one app is compiled for each engine")]
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use enact::{Error, Result};
+
+#[derive(Parser)]
+enum Command {
+    /// Make the database and its tables, with one person in one team
+    SetUp,
+    /// Serve the actions, and the same work written by hand
+    Serve,
+    #[command(flatten)]
+    Enact(enact::cli::Command),
+}
+
+#[path = "."]
+mod sqlite {
+    pub mod app;
+    mod by_hand;
+    mod entries;
+
+    type Engine = sqlx::Sqlite;
+}
+
+#[path = "."]
+mod postgres {
+    pub mod app;
+    mod by_hand;
+    mod entries;
+
+    type Engine = sqlx::Postgres;
+}
+
+#[path = "."]
+mod mysql {
+    pub mod app;
+    mod entries;
+
+    type Engine = sqlx::MySql;
+
+    /// Nothing is measured on this engine.
+    mod by_hand {
+        pub fn router(_: &sqlx::MySqlPool) -> axum::Router {
+            axum::Router::new()
+        }
+    }
+}
+
+#[tokio::main]
+async fn main() -> Result<ExitCode> {
+    let (command, url) = (Command::parse(), std::env::var("DATABASE_URL")?);
+    match url.split(':').next() {
+        Some("sqlite") => sqlite::app::run(command, &url).await,
+        Some("postgres") => postgres::app::run(command, &url).await,
+        Some("mysql") => mysql::app::run(command, &url).await,
+        _ => Err(Error::other("DATABASE_URL names no engine")),
+    }
+}

@@ -1,0 +1,165 @@
+//! `journal`, `prune` and `forget`.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use chrono::SecondsFormat;
+use clap::Args;
+
+use super::printed::{Exit, Printed, Streams, one_line};
+use super::{person, tenant};
+use crate::actions::Actions;
+use crate::kernel::app::App;
+use crate::kernel::journal::JournalEntry;
+use crate::upkeep::Removed;
+use crate::words::error::Result;
+
+/// How many entries a table shows unless it is told.
+const IN_A_TABLE: u32 = 50;
+const PAGE: u32 = 1000;
+
+#[derive(Clone, Debug, Args)]
+pub(super) struct Show {
+    /// Only the calls in the tenant with this route key
+    #[arg(long, value_name = "KEY")]
+    tenant: Option<String>,
+    /// Only this person's calls
+    #[arg(long = "as", value_name = "USER")]
+    user: Option<String>,
+    /// Only the newest entries. A table shows 50, and JSON all
+    #[arg(long, value_name = "COUNT")]
+    last: Option<u32>,
+    /// Print one JSON object a line
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Clone, Debug, Args)]
+pub(super) struct Prune {
+    /// Also remove journal entries older than this, such as 90d
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    older_than: Option<Duration>,
+}
+
+#[derive(Clone, Debug, Args)]
+#[group(required = true, multiple = false)]
+pub(super) struct Forget {
+    /// The person
+    #[arg(long = "as", visible_alias = "user", value_name = "USER")]
+    user: Option<String>,
+    /// The tenant's route key
+    #[arg(long, value_name = "KEY")]
+    tenant: Option<String>,
+    /// The primary key of a person whom the app has already deleted
+    #[arg(long, value_name = "ID")]
+    user_id: Option<String>,
+    /// The primary key of a tenant that the app has already deleted
+    #[arg(long, value_name = "ID")]
+    tenant_id: Option<String>,
+}
+
+impl Show {
+    pub(super) async fn execute<A: App>(
+        self,
+        actions: &Actions<A>,
+        streams: &mut Streams<'_>,
+    ) -> Result<Printed, Printed> {
+        let (mut user, mut team) = (None, None);
+        if let Some(name) = &self.user {
+            user = Some(A::user_key(&person(actions, name).await?));
+        }
+        if let Some(route_key) = &self.tenant {
+            team = Some(tenant(actions, route_key).await?);
+        }
+        let journal = || {
+            let journal = user.iter().fold(actions.journal(), |it, key| it.by_user(key.clone()));
+            team.iter().fold(journal, |it, key| it.in_tenant(key.clone()))
+        };
+        let as_json = |entries: &[JournalEntry], streams: &mut Streams<'_>| {
+            entries.iter().try_for_each(|entry| {
+                let line = serde_json::to_string(entry).map_err(Printed::failure)?;
+                Printed::output(&line).send(streams.output)
+            })
+        };
+        if let Some(last) = self.last.or((!self.json).then_some(IN_A_TABLE)) {
+            let mut entries = journal().newest(last).await.map_err(Printed::failure)?;
+            entries.reverse();
+            return match self.json {
+                true => as_json(&entries, streams).map(|()| Printed::nothing()),
+                false => Ok(table(&entries, last)),
+            };
+        }
+        let mut after = 0;
+        loop {
+            let page = journal().after(after).oldest(PAGE).await.map_err(Printed::failure)?;
+            let Some(last) = page.last() else { return Ok(Printed::nothing()) };
+            after = last.id();
+            as_json(&page, streams)?;
+        }
+    }
+}
+
+fn table(entries: &[JournalEntry], asked_for: u32) -> Printed {
+    let row = |entry: &JournalEntry| {
+        let records: Vec<_> =
+            entry.records().map(|(table, key)| format!("{table} {key}")).collect();
+        let records = match records.split_at_checked(3) {
+            Some((first, rest @ [_, ..])) => {
+                format!("{} and {} more", first.join(", "), rest.len())
+            }
+            _ => records.join(", "),
+        };
+        [
+            entry.at().to_rfc3339_opts(SecondsFormat::Secs, true),
+            entry.action().to_owned(),
+            entry.status().to_string(),
+            format!(
+                "{}{}",
+                entry.surface(),
+                if entry.is_model_driven() { " (a model)" } else { "" }
+            ),
+            one_line(entry.actor().unwrap_or("")),
+            one_line(entry.tenant().unwrap_or("")),
+            one_line(&records),
+        ]
+    };
+    let header = ["When", "Action", "Status", "Surface", "Person", "Tenant", "Records"];
+    let table = Printed::table(header, entries.iter().map(row));
+    if entries.len() < asked_for as usize {
+        return table;
+    }
+    table.and_message(&format!("These are the newest {asked_for}. --last and --json give more."))
+}
+
+impl Prune {
+    pub(super) async fn execute<A: App>(self, actions: &Actions<A>) -> Result<Printed, Printed> {
+        tell(actions.prune(self.older_than).await)
+    }
+}
+
+impl Forget {
+    pub(super) async fn execute<A: App>(self, actions: &Actions<A>) -> Result<Printed, Printed> {
+        tell(match self {
+            Self { user: Some(name), .. } => {
+                actions.forget_user(A::user_key(&person(actions, &name).await?)).await
+            }
+            Self { tenant: Some(name), .. } => {
+                actions.forget_tenant(tenant(actions, &name).await?).await
+            }
+            Self { user_id: Some(id), .. } => actions.forget_user(primary_key(&id)?).await,
+            Self { tenant_id, .. } => {
+                actions.forget_tenant(primary_key(&tenant_id.unwrap_or_default())?).await
+            }
+        })
+    }
+}
+
+fn primary_key<K: FromStr>(text: &str) -> Result<K, Printed> {
+    let not_a_key =
+        |_| Printed::message(Exit::Invalid, &format!("{text:?} is not a primary key here."));
+    text.trim().parse().map_err(not_a_key)
+}
+
+fn tell(removed: Result<Removed>) -> Result<Printed, Printed> {
+    Ok(Printed::message(Exit::Done, &removed.map_err(Printed::failure)?.to_string()))
+}

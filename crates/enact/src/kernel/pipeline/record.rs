@@ -1,0 +1,272 @@
+//! A call's row in the journal, whose unique key makes a keyed call run once.
+//!
+//! A call that is one transaction writes its row in that transaction. Any other commits a row before
+//! its handler starts, and says there how it ended.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use uuid::Uuid;
+
+use super::key::{Earlier, Holder, Key};
+use super::passage::Passage;
+use super::work::Allowed;
+use crate::kernel::app::App;
+use crate::kernel::catalog::Entry;
+use crate::kernel::catalog::code::Handled;
+use crate::kernel::effect::EffectKind;
+use crate::kernel::journal::EntryStatus;
+use crate::kernel::runtime::{Runtime, contained, report};
+use crate::storage::Access;
+use crate::storage::db::Db;
+use crate::storage::engine::Engine;
+use crate::storage::journal_rows::{self, Change, JournalRow, with_ids};
+use crate::words::call_error::Stop;
+use crate::words::error::Result;
+use crate::words::key_trouble::KeyTrouble;
+use crate::words::refusal::Refusal;
+
+/// How long after its last sign of life a call that holds no transaction counts as running.
+const HOLD: Duration = Duration::from_secs(30);
+
+/// Once against no row, once against the row that was in the way, and once more after a race.
+const CLAIMS: usize = 3;
+
+/// SQLSTATEs for a lost race: a serialisation failure or a deadlock, and a lock that was not had.
+const LOST_A_RACE: [&str; 3] = ["40001", "40P01", "55P03"];
+
+/// The proof that no earlier call stands in this one's way.
+pub(super) struct First(Option<(Key, Place)>);
+
+enum Place {
+    /// The id of the row that this call's transaction has written.
+    Claimed(i64),
+    /// To be claimed just before the handler, from any row that still has the key.
+    Free(Option<Box<Holder>>),
+}
+
+struct Written {
+    id: i64,
+    operation_id: Option<String>,
+}
+
+impl<A: App> Passage<A> {
+    /// Before step 8: a repeat gets the first reply, and any other call goes on.
+    pub(super) async fn first_or_repeat(
+        &mut self,
+        entry: &Entry<A>,
+        key_and_input: Option<(String, String)>,
+    ) -> Result<Result<First, Handled>> {
+        let Some((key, input)) = key_and_input else { return Ok(Ok(First(None))) };
+        let row = self.row(entry, EntryStatus::Completed, "{}".to_owned())?;
+        let key = Key::new(&row, &key, input);
+        let place = match entry.holds_a_transaction() {
+            true => self.claim(entry, &key, row, None).await?.map(|row| Place::Claimed(row.id)),
+            false => match key.look_up(&self.visit, entry, &self.db()).await? {
+                Earlier::Replay(reply) => Err(reply),
+                Earlier::Free(holder) => Ok(Place::Free(holder)),
+            },
+        };
+        Ok(place.map(|place| First(Some((key, place)))))
+    }
+
+    /// Step 10, and its row.
+    pub(super) async fn handle(
+        &mut self,
+        entry: &Entry<A>,
+        allowed: Allowed<'_, A>,
+        First(keyed): First,
+    ) -> Result<Handled> {
+        let db = self.db();
+        if entry.effect == EffectKind::Read {
+            return allowed.handle(db).await;
+        }
+        let records = allowed.records();
+        match keyed {
+            Some((key, Place::Free(holder))) => {
+                self.attempt(entry, allowed, Some(key), holder).await
+            }
+            None if !entry.holds_a_transaction() => self.attempt(entry, allowed, None, None).await,
+            Some((key, Place::Claimed(id))) => {
+                let handled = allowed.handle(db.duplicate()).await?;
+                let reply = Change::Sealed(key.seal(&self.visit, Some(&handled))?);
+                journal_rows::update(&db, with_ids([id]), vec![Change::Records(records), reply])
+                    .await?;
+                Ok(handled)
+            }
+            None => {
+                let handled = allowed.handle(db.duplicate()).await?;
+                journal_rows::insert(&db, self.row(entry, EntryStatus::Completed, records)?)
+                    .await?;
+                Ok(handled)
+            }
+        }
+    }
+
+    /// Runs a handler that holds no transaction.
+    async fn attempt(
+        &mut self,
+        entry: &Entry<A>,
+        allowed: Allowed<'_, A>,
+        key: Option<Key>,
+        holder: Option<Box<Holder>>,
+    ) -> Result<Handled> {
+        let runtime = self.visit.runtime.clone();
+        self.visit.blameless()?;
+        self.begin_anew(Access::Write).keep().await?;
+        let mut row = self.row(entry, EntryStatus::Started, allowed.records())?;
+        row.operation_id = Some(Uuid::now_v7().to_string());
+        let Written { id, operation_id } = match &key {
+            None => write(&self.db(), row).await?,
+            Some(key) => {
+                (row.sealed, row.held_until) =
+                    (Some(key.seal(&self.visit, None)?), Some(hold(&runtime)));
+                match self.claim(entry, key, row, holder).await? {
+                    Ok(written) => written,
+                    Err(reply) => return Ok(reply),
+                }
+            }
+        };
+        self.begin_anew(Access::Read).keep().await?;
+
+        let db = Db::short(&runtime.database, Access::Write);
+        let allowed = allowed.for_operation(operation_id.unwrap_or_default().parse()?);
+        let outcome = tokio::select! {
+            outcome = contained(allowed.handle(db.duplicate())) => self.visit.blameless().and(outcome),
+            never = keep_holding(&runtime, &db, id), if key.is_some() => match never {},
+        };
+        // The handler has had its effect, so a failure to write that down must not hide it. The row
+        // then stays started, and its outcome unknown.
+        let ended = match self.ending(&outcome, key) {
+            Ok(ending) => {
+                journal_rows::update(&db, with_ids([id]), ending).await.map_err(Into::into)
+            }
+            Err(error) => Err(error),
+        };
+        if let Err(error) = ended {
+            report(&error, self.visit.request_id);
+        }
+        outcome
+    }
+
+    fn ending(&self, outcome: &Result<Handled>, key: Option<Key>) -> Result<Vec<Change>> {
+        let status = |status: EntryStatus| Change::Status(status.as_str());
+        Ok(match (outcome, key) {
+            (Ok(handled), Some(key)) => {
+                vec![
+                    status(EntryStatus::Completed),
+                    Change::Sealed(key.seal(&self.visit, Some(handled))?),
+                ]
+            }
+            (Ok(_), None) => vec![status(EntryStatus::Completed)],
+            // Only the handler's own no says that nothing happened. A nested call's no, or an error
+            // that the app maps to one, may well have come after the effect.
+            (Err(error), _) if error.as_std().is::<Refusal>() => {
+                vec![status(EntryStatus::Refused), Change::FreeTheKey]
+            }
+            (Err(_), _) => vec![status(EntryStatus::Failed)],
+        })
+    }
+
+    /// Writes `row` under `key` in the open write transaction, or gives the reply of the call that
+    /// has the key.
+    async fn claim(
+        &mut self,
+        entry: &Entry<A>,
+        key: &Key,
+        row: JournalRow,
+        mut holder: Option<Box<Holder>>,
+    ) -> Result<Result<Written, Handled>> {
+        let database = self.visit.runtime.database.clone();
+        for _ in 0..CLAIMS {
+            self.begin_now().await?;
+            let (db, row) =
+                (self.db(), JournalRow { key_hash: Some(key.hash.clone()), ..row.clone() });
+            // A server makes this wait for any open transaction that has written the same key.
+            match database.bounded("a call with the same key", take(&db, row, holder)).await {
+                Ok(Ok(Some(written))) => return Ok(Ok(written)),
+                Ok(Err(error)) if !is_a_lost_race(&error) => return Err(error.into()),
+                Ok(_) => {}
+                Err(_) => {
+                    drop(self.begin_anew(Access::Read));
+                    break;
+                }
+            }
+            self.start_over(Access::Read).await?;
+            match key.look_up(&self.visit, entry, &self.db()).await? {
+                Earlier::Replay(reply) => return Ok(Err(reply)),
+                Earlier::Free(found) => holder = found,
+            }
+            self.start_over(Access::Write).await?;
+        }
+        Err(Stop::Key(KeyTrouble::InProgress).into())
+    }
+
+    fn row(&self, entry: &Entry<A>, status: EntryStatus, records: String) -> Result<JournalRow> {
+        let visit = &self.visit;
+        Ok(JournalRow {
+            at: visit.runtime.clock.now().timestamp_millis(),
+            status: status.as_str().to_owned(),
+            action: entry.name.to_string(),
+            effect: entry.effect.as_str().to_owned(),
+            surface: visit.caller.surface.as_str().to_owned(),
+            model_driven: visit.bounds.model_driven,
+            user_key: visit.actor(),
+            // What a person does to their own account is no tenant's business, wherever they did it.
+            tenant_key: visit.tenant_key().filter(|_| entry.tenant_scoped),
+            credential_id: visit.bounds.credential.map(|id| id.to_string()),
+            request_id: visit.request_id.to_string(),
+            operation_id: None,
+            records,
+            touches: serde_json::to_string(&*entry.touches)?,
+            key_hash: None,
+            sealed: None,
+            held_until: None,
+        })
+    }
+}
+
+/// Moves a key from its holder to a new row. `None` if another call got to the holder first.
+async fn take<E: Engine>(
+    db: &Db<E>,
+    mut row: JournalRow,
+    holder: Option<Box<Holder>>,
+) -> sqlx::Result<Option<Written>> {
+    if let Some(holder) = holder {
+        let unchanged = journal_rows::unchanged(holder.id, &holder.row);
+        if journal_rows::update(db, unchanged, vec![Change::FreeTheKey]).await? == 0 {
+            return Ok(None);
+        }
+        if holder.is_retried {
+            row.operation_id = holder.row.operation_id;
+        }
+    }
+    write(db, row).await.map(Some)
+}
+
+async fn write<E: Engine>(db: &Db<E>, row: JournalRow) -> sqlx::Result<Written> {
+    let operation_id = row.operation_id.clone();
+    Ok(Written { id: journal_rows::insert(db, row).await?, operation_id })
+}
+
+fn is_a_lost_race(error: &sqlx::Error) -> bool {
+    error.as_database_error().is_some_and(|error| {
+        error.is_unique_violation()
+            || error.code().is_some_and(|code| LOST_A_RACE.contains(&&*code))
+    })
+}
+
+fn hold<A: App>(runtime: &Runtime<A>) -> i64 {
+    (runtime.clock.now() + HOLD).timestamp_millis()
+}
+
+/// Shows other nodes that the row's call is alive, for as long as this is polled.
+async fn keep_holding<A: App>(runtime: &Runtime<A>, db: &Db<A::Db>, id: i64) -> Infallible {
+    loop {
+        tokio::time::sleep(HOLD / 6).await;
+        let held = journal_rows::update(db, with_ids([id]), vec![Change::HeldUntil(hold(runtime))]);
+        if let Err(error) = held.await {
+            tracing::warn!(target: "enact", %error, "could not hold an idempotency key");
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! MySQL and MariaDB.
+
+use std::io;
+
+use enact_guard::Dialect;
+use futures_util::future::BoxFuture;
+use sea_query::{ColumnType, IndexCreateStatement, MysqlQueryBuilder, TableCreateStatement};
+use sqlx::mysql::MySqlQueryResult;
+use sqlx::{MySql, Pool, Transaction};
+
+use super::server;
+use crate::storage::Access;
+use crate::storage::engine::{Driver, Pools};
+
+super::calls!(MySql, MysqlQueryBuilder);
+
+impl Driver for MySql {
+    const DIALECT: Dialect = Dialect::MySql;
+    // A transaction's access mode is fixed when it begins.
+    const FORBID_WRITES: Option<&str> = None;
+    // DDL commits by itself, so the lock must be the session's. Its name is the server's to share.
+    const LOCK_MIGRATIONS: Option<&str> =
+        Some("DO GET_LOCK(CONCAT('enact ', CRC32(DATABASE())), 86400)");
+    const UNLOCK_MIGRATIONS: Option<&str> =
+        Some("DO RELEASE_LOCK(CONCAT('enact ', CRC32(DATABASE())))");
+
+    fn open(url: &str) -> sqlx::Result<Pool<Self>> {
+        super::expect_scheme(url, &["mysql", "mariadb"], "mysql://USER@HOST/DATABASE")?;
+        server::open(url)
+    }
+
+    fn pools(own: &Pool<Self>) -> sqlx::Result<Pools<Self>> {
+        Ok(server::pools(own, true))
+    }
+
+    /// In a task of its own, since sqlx's `begin`, dropped midway, gives an open transaction back to
+    /// the pool.
+    fn begin(
+        pool: &Pool<Self>,
+        access: Access,
+    ) -> BoxFuture<'_, sqlx::Result<Transaction<'static, Self>>> {
+        let statement =
+            if access == Access::Read { "START TRANSACTION READ ONLY" } else { "BEGIN" };
+        let pool = pool.clone();
+        let begun = tokio::spawn(async move { server::begin(&pool, statement).await });
+        Box::pin(async { begun.await.map_err(io::Error::other)? })
+    }
+
+    /// Every collation that both servers have ignores trailing spaces, and most ignore case.
+    fn exact_text() -> ColumnType {
+        ColumnType::VarBinary(sea_query::StringLen::N(1020))
+    }
+
+    fn long_text() -> ColumnType {
+        ColumnType::custom("longtext")
+    }
+
+    /// One statement, since a second would not be atomic with it.
+    fn create(mut table: TableCreateStatement, indexes: Vec<IndexCreateStatement>) -> Vec<String> {
+        for mut index in indexes {
+            table.index(&mut index);
+        }
+        let table = table.if_not_exists().engine("InnoDB").character_set("utf8mb4");
+        vec![table.to_string(MysqlQueryBuilder)]
+    }
+
+    fn inserted_id(result: &MySqlQueryResult) -> Option<i64> {
+        result.last_insert_id().try_into().ok()
+    }
+}

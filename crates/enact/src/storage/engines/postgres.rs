@@ -1,0 +1,54 @@
+//! PostgreSQL. Nothing here outlives a transaction, so it also works through PgBouncer.
+
+use enact_guard::Dialect;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use sea_query::{IndexCreateStatement, PostgresQueryBuilder, TableCreateStatement};
+use sqlx::postgres::PgConnectOptions;
+use sqlx::{ConnectOptions, Pool, Postgres, Transaction};
+
+use super::server;
+use crate::storage::Access;
+use crate::storage::engine::{Driver, Pools};
+
+super::calls!(Postgres, PostgresQueryBuilder);
+
+impl Driver for Postgres {
+    const DIALECT: Dialect = Dialect::Postgres;
+    const FORBID_WRITES: Option<&str> = Some("SET TRANSACTION READ ONLY");
+    // The number is "enact" in ASCII. At a stricter level, a node that waited for the lock would
+    // not see what the one before it did.
+    const LOCK_MIGRATIONS: Option<&str> = Some(
+        "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(435643573108)",
+    );
+
+    fn open(url: &str) -> sqlx::Result<Pool<Self>> {
+        super::expect_scheme(url, &["postgres", "postgresql"], "postgres://USER@HOST/DATABASE")?;
+        server::open(url)
+    }
+
+    fn pools(own: &Pool<Self>) -> sqlx::Result<Pools<Self>> {
+        Ok(server::pools(own, has_a_statement_cache(&own.connect_options())))
+    }
+
+    fn begin(
+        pool: &Pool<Self>,
+        access: Access,
+    ) -> BoxFuture<'_, sqlx::Result<Transaction<'static, Self>>> {
+        server::begin(pool, if access == Access::Read { "BEGIN READ ONLY" } else { "BEGIN" })
+            .boxed()
+    }
+
+    fn create(table: TableCreateStatement, indexes: Vec<IndexCreateStatement>) -> Vec<String> {
+        let indexes = indexes.iter().map(|index| index.to_string(PostgresQueryBuilder));
+        [table.to_string(PostgresQueryBuilder)].into_iter().chain(indexes).collect()
+    }
+}
+
+/// With no cache, sqlx loses a statement that names a custom type, unless it is told not to keep it.
+fn has_a_statement_cache(options: &PgConnectOptions) -> bool {
+    // The URL is the only place that shows the setting, and not every host or name fits in one.
+    let plain = options.clone().host("localhost").username("user").database("name");
+    let url = plain.to_url_lossy();
+    !url.query_pairs().any(|(name, value)| name == "statement-cache-capacity" && value == "0")
+}

@@ -1,0 +1,81 @@
+//! SQLite: one writing connection, on which writers take turns, and a pool of read-only ones.
+
+use std::time::Duration;
+
+use enact_guard::Dialect;
+use futures_util::future::BoxFuture;
+use sea_query::{IndexCreateStatement, SqliteQueryBuilder, TableCreateStatement};
+use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
+use sqlx::{Pool, Sqlite, Transaction};
+
+use crate::storage::database::DEFAULT_WAIT;
+use crate::storage::engine::{Driver, Pools};
+use crate::storage::{Access, fault};
+
+/// How long SQLite itself waits for a writer in another process or pool.
+const BUSY_TIMEOUT: Duration = DEFAULT_WAIT;
+
+/// `SQLITE_READONLY`.
+const READ_ONLY: &str = "8";
+
+super::calls!(Sqlite, SqliteQueryBuilder);
+
+impl Driver for Sqlite {
+    const DIALECT: Dialect = Dialect::Sqlite;
+    const FORBID_WRITES: Option<&str> = Some("PRAGMA query_only = ON");
+    const ALLOW_WRITES: Option<&str> = Some("PRAGMA query_only = OFF");
+
+    fn open(url: &str) -> sqlx::Result<Pool<Self>> {
+        super::expect_scheme(url, &["sqlite"], "sqlite://PATH")?;
+        let options = (url.parse::<SqliteConnectOptions>()?)
+            .create_if_missing(true)
+            .journal_mode(SqliteJournalMode::Wal)
+            .synchronous(SqliteSynchronous::Full)
+            .busy_timeout(BUSY_TIMEOUT);
+        Ok(SqlitePoolOptions::new().acquire_timeout(DEFAULT_WAIT).connect_lazy_with(options))
+    }
+
+    fn pools(own: &Pool<Self>) -> sqlx::Result<Pools<Self>> {
+        let options = SqliteConnectOptions::clone(&own.connect_options());
+        let file = options.get_filename().to_string_lossy();
+        if file.is_empty() || file == ":memory:" || file.starts_with("file:sqlx-in-memory") {
+            return Err(fault(
+                "SQLite must be a file, which readers and the writer open apart. In tests, use \
+                 `enact::testing::TestApp`",
+            ));
+        }
+        // A file's connection does not go stale, so the ping before each use buys nothing.
+        let pool = own.options().clone().min_connections(0).test_before_acquire(false);
+        let reads = options.clone().read_only(true).pragma("query_only", "ON");
+        let reads = pool.clone().connect_lazy_with(reads);
+        let writes = options.journal_mode(SqliteJournalMode::Wal);
+        let writes = pool.max_connections(1).connect_lazy_with(writes);
+        Ok(Pools { reads, aside: writes.clone(), writes, keeps_statements: true })
+    }
+
+    /// A write takes its lock at once: a deferred transaction that later writes can fail without
+    /// waiting for it.
+    fn begin(
+        pool: &Pool<Self>,
+        access: Access,
+    ) -> BoxFuture<'_, sqlx::Result<Transaction<'static, Self>>> {
+        Box::pin(async move {
+            if access == Access::Read {
+                return pool.begin().await;
+            }
+            match pool.begin_with("BEGIN IMMEDIATE").await {
+                // The connection was given up during a nested Read. Sending the pragma every time
+                // would expire all prepared statements.
+                Err(sqlx::Error::Database(error)) if error.code().as_deref() == Some(READ_ONLY) => {
+                    pool.begin_with("PRAGMA query_only = OFF; BEGIN IMMEDIATE").await
+                }
+                begun => begun,
+            }
+        })
+    }
+
+    fn create(table: TableCreateStatement, indexes: Vec<IndexCreateStatement>) -> Vec<String> {
+        let indexes = indexes.iter().map(|index| index.to_string(SqliteQueryBuilder));
+        [table.to_string(SqliteQueryBuilder)].into_iter().chain(indexes).collect()
+    }
+}

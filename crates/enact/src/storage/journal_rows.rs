@@ -1,0 +1,228 @@
+//! The journal's table. Times are milliseconds since the Unix epoch.
+
+use sea_query::{ColumnDef, Expr, ExprTrait, Index, Order, Query, Table, Value};
+
+use super::db::Db;
+use super::engine::{Engine, present};
+
+const TABLE: &str = "enact_journal";
+const COLUMNS: [&str; 16] = [
+    "at",
+    "status",
+    "action",
+    "effect",
+    "surface",
+    "model_driven",
+    "user_key",
+    "tenant_key",
+    "credential_id",
+    "request_id",
+    "operation_id",
+    "records",
+    "touches",
+    "key_hash",
+    "sealed",
+    "held_until",
+];
+
+#[derive(Clone)]
+pub(crate) struct JournalRow {
+    pub(crate) at: i64,
+    pub(crate) status: String,
+    pub(crate) action: String,
+    pub(crate) effect: String,
+    pub(crate) surface: String,
+    pub(crate) model_driven: bool,
+    pub(crate) user_key: Option<String>,
+    pub(crate) tenant_key: Option<String>,
+    pub(crate) credential_id: Option<String>,
+    pub(crate) request_id: String,
+    pub(crate) operation_id: Option<String>,
+    /// A JSON object with a list of keys for each table.
+    pub(crate) records: String,
+    /// A JSON list.
+    pub(crate) touches: String,
+    /// Of the idempotency key and its scope. It is unique, which is what makes a call run once.
+    pub(crate) key_hash: Option<String>,
+    /// The digest of that key's input, and its reply.
+    pub(crate) sealed: Option<String>,
+    /// Until when a call that holds no transaction is known to be running.
+    pub(crate) held_until: Option<i64>,
+}
+
+/// What can change in a row.
+pub(crate) enum Change {
+    Status(&'static str),
+    Records(String),
+    Sealed(String),
+    HeldUntil(i64),
+    FreeTheKey,
+}
+
+/// The rows that meet all of these.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Selection {
+    pub(crate) tenant_keys: Vec<String>,
+    pub(crate) user_keys: Vec<String>,
+    pub(crate) after: Option<i64>,
+    pub(crate) before: Option<i64>,
+}
+
+pub(super) fn create<E: Engine>() -> Vec<String> {
+    let word = |name| ColumnDef::new(name).string_len(64).take();
+    let number = |name| ColumnDef::new(name).big_integer().take();
+    let table = Table::create()
+        .table(TABLE)
+        .col(number("id").not_null().primary_key().auto_increment())
+        .col(number("at").not_null())
+        .col(word("status").not_null())
+        .col(word("action").not_null())
+        .col(word("effect").not_null())
+        .col(word("surface").not_null())
+        .col(number("model_driven").not_null())
+        .col(ColumnDef::new_with_type("user_key", E::exact_text()))
+        .col(ColumnDef::new_with_type("tenant_key", E::exact_text()))
+        .col(word("credential_id"))
+        .col(word("request_id").not_null())
+        .col(word("operation_id"))
+        .col(ColumnDef::new_with_type("records", E::long_text()).not_null())
+        .col(ColumnDef::new("touches").text().not_null())
+        .col(word("key_hash").unique_key())
+        .col(ColumnDef::new_with_type("sealed", E::long_text()))
+        .col(number("held_until"))
+        .take();
+    let mut by_tenant = Index::create();
+    by_tenant.name("enact_journal_by_tenant").table(TABLE).col("tenant_key").col("id");
+    E::create(table, vec![by_tenant])
+}
+
+pub(crate) async fn insert<E: Engine>(db: &Db<E>, row: JournalRow) -> sqlx::Result<i64> {
+    let values: [Expr; COLUMNS.len()] = [
+        row.at.into(),
+        row.status.into(),
+        row.action.into(),
+        row.effect.into(),
+        row.surface.into(),
+        i64::from(row.model_driven).into(),
+        row.user_key.into(),
+        row.tenant_key.into(),
+        row.credential_id.into(),
+        row.request_id.into(),
+        row.operation_id.into(),
+        row.records.into(),
+        row.touches.into(),
+        row.key_hash.into(),
+        row.sealed.into(),
+        row.held_until.into(),
+    ];
+    let mut insert = Query::insert();
+    insert.into_table(TABLE).columns(COLUMNS);
+    insert.values(values).map_err(|error| sqlx::Error::Encode(error.into()))?;
+    db.insert(insert).await
+}
+
+/// Changes the rows that meet a condition, and counts them.
+pub(crate) async fn update<E: Engine>(
+    db: &Db<E>,
+    which: Expr,
+    changes: Vec<Change>,
+) -> sqlx::Result<u64> {
+    let mut update = Query::update();
+    update.table(TABLE).and_where(which);
+    for change in changes {
+        let null = || Value::String(None);
+        match change {
+            Change::Status(status) => update.value("status", status),
+            Change::Records(records) => update.value("records", records),
+            Change::Sealed(sealed) => update.value("sealed", sealed),
+            Change::HeldUntil(time) => update.value("held_until", time),
+            Change::FreeTheKey => update.value("key_hash", null()).value("sealed", null()),
+        };
+    }
+    db.change(&update).await
+}
+
+pub(crate) async fn delete<E: Engine>(db: &Db<E>, ids: Vec<i64>) -> sqlx::Result<u64> {
+    db.change(Query::delete().from_table(TABLE).and_where(with_ids(ids))).await
+}
+
+/// The first `limit` rows in this order that meet a condition, each with its id.
+pub(crate) async fn select<E: Engine>(
+    db: &Db<E>,
+    which: Expr,
+    order: Order,
+    limit: u32,
+) -> sqlx::Result<Vec<(i64, JournalRow)>> {
+    let mut select = Query::select();
+    select.columns(COLUMNS).column("id").from(TABLE).and_where(which);
+    let rows = db.rows(select.order_by("id", order).limit(limit.into())).await?;
+    rows.iter().map(|row| Ok((present(E::integer(row, COLUMNS.len()))?, read::<E>(row)?))).collect()
+}
+
+/// The ids of the first `limit` rows after the id `after` that meet a condition.
+pub(crate) async fn ids<E: Engine>(
+    db: &Db<E>,
+    which: Expr,
+    after: i64,
+    limit: u32,
+) -> sqlx::Result<Vec<i64>> {
+    let mut select = Query::select();
+    select.column("id").from(TABLE).and_where(which).and_where(Expr::col("id").gt(after));
+    let rows = db.rows(select.order_by("id", Order::Asc).limit(limit.into())).await?;
+    rows.iter().map(|row| present(E::integer(row, 0))).collect()
+}
+
+pub(crate) fn with_ids(ids: impl IntoIterator<Item = i64>) -> Expr {
+    Expr::col("id").is_in(ids)
+}
+
+pub(crate) fn with_key(key_hash: &str) -> Expr {
+    Expr::col("key_hash").eq(key_hash)
+}
+
+/// The row `id`, unless its key, its status or its hold has changed since it was read.
+pub(crate) fn unchanged(id: i64, row: &JournalRow) -> Expr {
+    let same = with_ids([id]).and(Expr::col("key_hash").is_not_null());
+    let same = same.and(Expr::col("status").eq(&row.status));
+    row.held_until.into_iter().fold(same, |same, time| same.and(Expr::col("held_until").eq(time)))
+}
+
+/// Rows from before `time` that still hold a reply, or that hold none.
+pub(crate) fn older_than(time: i64, holding_a_reply: bool) -> Expr {
+    let sealed = Expr::col("sealed");
+    Expr::col("at").lt(time).and(if holding_a_reply {
+        sealed.is_not_null()
+    } else {
+        sealed.is_null()
+    })
+}
+
+impl Selection {
+    pub(crate) fn condition(self) -> Expr {
+        (self.tenant_keys.into_iter().map(|key| Expr::col("tenant_key").eq(key)))
+            .chain(self.user_keys.into_iter().map(|key| Expr::col("user_key").eq(key)))
+            .chain(self.before.map(|id| Expr::col("id").lt(id)))
+            .fold(Expr::col("id").gt(self.after.unwrap_or(0)), Expr::and)
+    }
+}
+
+fn read<E: Engine>(row: &E::Row) -> sqlx::Result<JournalRow> {
+    Ok(JournalRow {
+        at: present(E::integer(row, 0))?,
+        status: present(E::text(row, 1))?,
+        action: present(E::text(row, 2))?,
+        effect: present(E::text(row, 3))?,
+        surface: present(E::text(row, 4))?,
+        model_driven: present(E::integer(row, 5))? != 0,
+        user_key: E::text(row, 6)?,
+        tenant_key: E::text(row, 7)?,
+        credential_id: E::text(row, 8)?,
+        request_id: present(E::text(row, 9))?,
+        operation_id: E::text(row, 10)?,
+        records: present(E::text(row, 11))?,
+        touches: present(E::text(row, 12))?,
+        key_hash: E::text(row, 13)?,
+        sealed: E::text(row, 14)?,
+        held_until: E::integer(row, 15)?,
+    })
+}

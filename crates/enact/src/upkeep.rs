@@ -1,0 +1,109 @@
+//! Pruning by age, and erasing a person or a tenant.
+
+use std::fmt;
+use std::time::Duration;
+
+use sea_query::Expr;
+
+use crate::actions::Actions;
+use crate::kernel::app::App;
+use crate::kernel::tenant::TenantKey;
+use crate::storage::db::Db;
+use crate::storage::journal_rows::{self, Change, Selection, older_than, with_ids};
+use crate::storage::{Access, token_rows};
+use crate::words::error::Result;
+
+/// Rows go this many at a time, so that writers get their turn in between.
+const BATCH: u32 = 1000;
+
+/// How much was removed. It displays as a sentence.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Removed {
+    /// Tokens.
+    pub tokens: u64,
+    /// Entries of the journal.
+    pub journal_entries: u64,
+    /// Idempotency keys and their replies, from entries that may themselves remain.
+    pub replies: u64,
+}
+
+impl<A: App> Actions<A> {
+    /// Removes expired tokens, the replies of expired idempotency keys, and journal entries that are
+    /// older than `journal_age`, if one is given. An entry stays for as long as its key lasts.
+    ///
+    /// Nothing is removed by itself, so call this or the `prune` command on a schedule.
+    pub async fn prune(&self, journal_age: Option<Duration>) -> Result<Removed> {
+        let now = self.runtime.clock.now().timestamp_millis();
+        let ago =
+            |age: Duration| now.saturating_sub(age.as_millis().try_into().unwrap_or(i64::MAX));
+        let db = &self.writer();
+        let expired = older_than(ago(self.runtime.limits.key_lifetime), true);
+        let free = |ids| journal_rows::update(db, with_ids(ids), vec![Change::FreeTheKey]);
+        Ok(Removed {
+            tokens: token_rows::delete_all(db, token_rows::expired_by(now)).await?,
+            replies: self.in_batches(expired, free).await?,
+            journal_entries: match journal_age {
+                Some(age) => self.delete_entries(older_than(ago(age), false)).await?,
+                None => 0,
+            },
+        })
+    }
+
+    /// Erases all that Enact holds about a person: their tokens, and the journal's entries of their
+    /// calls in every tenant.
+    ///
+    /// Call it after the action that deletes the person has returned, so that its entry goes too. If
+    /// it fails midway, call it again.
+    pub async fn forget_user(&self, key: A::UserKey) -> Result<Removed> {
+        let entries = Selection { user_keys: vec![key.to_string()], ..Selection::default() };
+        self.forget(token_rows::owned_by(key.to_string()), entries).await
+    }
+
+    /// Erases all that Enact holds about a tenant: the tokens that are bound to it, and its journal.
+    /// What [`forget_user`](Self::forget_user) says holds here too.
+    pub async fn forget_tenant(&self, key: TenantKey<A>) -> Result<Removed> {
+        let entries = Selection { tenant_keys: vec![key.to_string()], ..Selection::default() };
+        self.forget(token_rows::bound_to(key.to_string()), entries).await
+    }
+
+    async fn forget(&self, tokens: Expr, entries: Selection) -> Result<Removed> {
+        // The tokens go first, so that they make no new entries.
+        let tokens = token_rows::delete_all(&self.writer(), tokens).await?;
+        let journal_entries = self.delete_entries(entries.condition()).await?;
+        Ok(Removed { tokens, journal_entries, ..Removed::default() })
+    }
+
+    async fn delete_entries(&self, which: Expr) -> Result<u64> {
+        let db = self.writer();
+        self.in_batches(which, |ids| journal_rows::delete(&db, ids)).await
+    }
+
+    /// The search holds no write lock, however far it has to go.
+    async fn in_batches<F>(&self, which: Expr, remove: impl Fn(Vec<i64>) -> F) -> Result<u64>
+    where
+        F: Future<Output = sqlx::Result<u64>>,
+    {
+        let (reader, mut after, mut removed) = (Db::short(self.database(), Access::Read), 0, 0);
+        loop {
+            let ids = journal_rows::ids(&reader, which.clone(), after, BATCH).await?;
+            let Some(last) = ids.last() else { return Ok(removed) };
+            after = *last;
+            removed += remove(ids).await?;
+        }
+    }
+
+    fn writer(&self) -> Db<A::Db> {
+        Db::short(self.database(), Access::Write)
+    }
+}
+
+impl fmt::Display for Removed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { tokens, journal_entries, replies } = self;
+        write!(
+            f,
+            "Removed: tokens {tokens}, journal entries {journal_entries}, stored replies {replies}."
+        )
+    }
+}

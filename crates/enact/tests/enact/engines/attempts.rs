@@ -1,0 +1,164 @@
+//! An External call cannot be rolled back, so it claims its key before it runs.
+
+use std::time::Duration;
+
+use enact::prelude::*;
+use enact::{CallError, EntryStatus};
+use futures_util::future::join_all;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tokio::sync::oneshot;
+
+use super::desk::*;
+use crate::action;
+
+/// Send something. The team's role says how that goes.
+#[derive(Deserialize, Serialize, JsonSchema)]
+struct Mail<const SAFE: bool>;
+
+impl<const SAFE: bool> Action<Desk> for Mail<SAFE> {
+    type Effect = External;
+    type Output = String;
+
+    fn declare(action: Declare<Desk, Self>) -> Declare<Desk, Self> {
+        if SAFE { action.name("safe").safe_to_retry() } else { action }
+    }
+
+    async fn authorize(_: &Cx<Desk>) -> Result<()> {
+        Ok(())
+    }
+
+    async fn handle(self, cx: &Cx<Desk, External>) -> Result<String> {
+        cx.app().log(format!("sent {}", cx.operation_id()));
+        match cx.membership()?.as_str() {
+            "fail" => Err(Error::other("the line went dead")),
+            "panic" => panic!("the line went dead"),
+            "refuse" => Err(Refusal::new("no-credit", "No credit.").into()),
+            "nested" => Ok(cx.run(AddNote::of("x")).await?),
+            _ => Ok(cx.operation_id().to_string()),
+        }
+    }
+}
+
+async fn mailing() -> Running {
+    start_with(|builder| builder.add::<Mail<false>>().add::<Mail<true>>()).await
+}
+
+async fn mail<const SAFE: bool>(
+    desk: &Running,
+    key: &str,
+    role: &str,
+) -> Result<String, CallError> {
+    desk.execute(&format!("update memberships set role = '{role}'")).await;
+    desk.actions().run_once(editor(), key, Mail::<SAFE>).await
+}
+
+/// The operation id of each time that a handler ran.
+fn sent(desk: &Running) -> Vec<String> {
+    desk.take_log().iter().filter_map(|line| Some(line.strip_prefix("sent ")?.to_owned())).collect()
+}
+
+#[tokio::test]
+async fn an_attempt_is_committed_before_its_handler_starts() {
+    let desk = start().await;
+    let external = action!(External, |cx| {
+        let [entry] = &cx.journal()?.newest(2).await?[..] else { panic!("not one entry") };
+        assert_eq!(entry.status(), EntryStatus::Started);
+        assert_eq!(entry.operation_id(), Some(cx.operation_id()));
+    });
+    desk.run(external).await.unwrap();
+    assert_eq!(desk.journal().await, ["external completed"]);
+}
+
+#[tokio::test]
+async fn after_an_attempt_that_may_have_acted_a_repeat_says_so_and_does_not_run() {
+    let desk = mailing().await;
+    for ending in ["fail", "panic", "nested"] {
+        mail::<false>(&desk, ending, ending).await.unwrap_err();
+        let repeat = mail::<false>(&desk, ending, "editor").await.unwrap_err();
+        assert_eq!((repeat.code(), repeat.status().as_u16()), ("outcome-unknown", 409));
+    }
+    assert_eq!(sent(&desk).len(), 3);
+    assert_eq!(desk.journal().await, ["mail failed"; 3]);
+}
+
+#[tokio::test]
+async fn the_handlers_own_refusal_frees_the_key() {
+    let desk = mailing().await;
+    assert_eq!(mail::<false>(&desk, "k", "refuse").await.unwrap_err().code(), "no-credit");
+    let reply = mail::<false>(&desk, "k", "editor").await.unwrap();
+    assert_eq!(mail::<false>(&desk, "k", "fail").await.unwrap(), reply);
+    assert_eq!(desk.journal().await, ["mail refused", "mail completed"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_action_that_is_safe_to_retry_runs_again_with_the_same_operation_id_one_at_a_time() {
+    let desk = mailing().await;
+    mail::<true>(&desk, "k", "fail").await.unwrap_err();
+    desk.execute("update memberships set role = 'editor'").await;
+    let retries = (0..8).map(|_| desk.actions().run_once(editor(), "k", Mail::<true>));
+    let retries = join_all(retries).await;
+
+    let [first, second] = &sent(&desk)[..] else { panic!("not two attempts") };
+    assert_eq!(first, second);
+    for retry in retries {
+        assert!(
+            retry.as_ref().map_or_else(|it| it.code() == "in-progress", |id| id == first),
+            "{retry:?}"
+        );
+    }
+    assert_eq!(desk.journal().await, ["safe failed", "safe completed"]);
+    assert_ne!(mail::<true>(&desk, "another", "editor").await.unwrap(), *first);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn external_repeats_that_are_sent_at_once_run_once() {
+    let desk = mailing().await;
+    let repeats =
+        join_all((0..16).map(|_| desk.actions().run_once(editor(), "k", Mail::<false>))).await;
+    let [id] = &sent(&desk)[..] else { panic!("not one attempt") };
+    for repeat in repeats {
+        assert!(
+            repeat.as_ref().map_or_else(|it| it.code() == "in-progress", |it| it == id),
+            "{repeat:?}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_attempt_whose_process_died_is_unknown_once_its_hold_lapses() {
+    let desk = mailing().await;
+    mail::<false>(&desk, "k", "fail").await.unwrap_err();
+    mail::<true>(&desk, "k", "fail").await.unwrap_err();
+    // The rows as a process leaves them that is killed in the handler.
+    desk.execute("update enact_journal set status = 'started'").await;
+    assert_eq!(mail::<false>(&desk, "k", "editor").await.unwrap_err().code(), "in-progress");
+    assert_eq!(mail::<true>(&desk, "k", "editor").await.unwrap_err().code(), "in-progress");
+
+    desk.advance(Duration::from_secs(30));
+    assert_eq!(mail::<false>(&desk, "k", "editor").await.unwrap_err().code(), "outcome-unknown");
+    assert_eq!(mail::<true>(&desk, "k", "editor").await.unwrap(), sent(&desk)[1]);
+}
+
+#[tokio::test]
+async fn an_attempt_that_is_still_running_renews_its_hold() {
+    let desk = start().await;
+    let ((started, has_started), (go_on, told)) = (oneshot::channel(), oneshot::channel());
+    let slow = action!(External, |_cx| {
+        started.send(()).unwrap();
+        told.await?;
+    });
+    let (client, input) = (desk.http(EDITOR).with_key("k"), slow.input());
+    let repeat = async {
+        has_started.await.unwrap();
+        desk.advance(Duration::from_secs(60));
+        for _ in 0..300 {
+            if client.call("external", input.clone()).await.error().code() == "in-progress" {
+                return go_on.send(()).unwrap();
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        panic!("the hold was not renewed");
+    };
+    assert_eq!(tokio::join!(client.call("external", input.clone()), repeat).0.outcome(), Ok(()));
+}

@@ -1,0 +1,50 @@
+//! Enact's own tables.
+
+use enact::{Actions, Database};
+use futures_util::future::join_all;
+use sqlx::pool::PoolOptions;
+
+use super::Engine;
+use super::desk::*;
+
+const DROP: &str = "drop table enact_tokens; drop table enact_journal; drop table enact_migrations";
+
+/// The same database, as a node that has just started sees it.
+fn another_node(desk: &Running) -> Database<Engine> {
+    let options = (*desk.pool().connect_options()).clone();
+    Database::from_pool(PoolOptions::new().max_connections(1).connect_lazy_with(options)).unwrap()
+}
+
+async fn add_note(database: Database<Engine>, words: String) -> Result<String, enact::CallError> {
+    let builder = Actions::builder(Desk::default(), database).key(KEY.parse().unwrap());
+    builder.add::<AddNote>().build().unwrap().run(editor(), AddNote::of(&words)).await
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn nodes_that_start_at_once_migrate_once() {
+    let desk = start().await;
+    desk.execute(DROP).await;
+    for added in join_all((0..6).map(|n| add_note(another_node(&desk), n.to_string()))).await {
+        added.unwrap();
+    }
+    assert_eq!(desk.journal().await.len(), 6);
+}
+
+#[tokio::test]
+async fn the_printed_sql_makes_the_same_tables() {
+    let desk = start().await;
+    desk.execute(DROP).await;
+    let add = || add_note(another_node(&desk).manual_migrations(), "added".into());
+    assert_cause(add().await, "Run the `migrate` command");
+    desk.execute(&desk.shell("migrate --print").await.stdout).await;
+    add().await.unwrap();
+}
+
+#[tokio::test]
+async fn newer_tables_are_used_unless_they_say_that_this_version_cannot() {
+    let desk = start().await;
+    desk.execute("insert into enact_migrations values (1000, 1)").await;
+    add_note(another_node(&desk), "compatible".into()).await.unwrap();
+    desk.execute("insert into enact_migrations values (1001, 1001)").await;
+    assert_cause(add_note(another_node(&desk), "not".into()).await, "needs a newer Enact");
+}

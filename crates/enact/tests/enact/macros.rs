@@ -1,0 +1,30 @@
+//! Short ways to write an action of whichever `Desk` is in scope.
+
+/// Implements `Action<Desk>` for an action that everyone in a team may run.
+#[macro_export]
+macro_rules! open_action {
+    ($action:ty: $effect:ty => $output:ty, |$declare:ident| $declared:expr, $($item:item)*) => {
+        impl enact::Action<Desk> for $action {
+            type Effect = $effect;
+            type Output = $output;
+
+            fn declare($declare: enact::Declare<Desk, Self>) -> enact::Declare<Desk, Self> {
+                $declared
+            }
+
+            async fn authorize(_: &enact::Cx<Desk>) -> enact::Result<()> {
+                Ok(())
+            }
+
+            $($item)*
+        }
+    };
+}
+
+/// An action with this effect and this handler, which can run once.
+#[macro_export]
+macro_rules! action {
+    ($effect:ty, |$cx:ident| { $($body:tt)* }) => {
+        Scripted::<$effect>::new(Box::new(move |$cx| Box::pin(async move { $($body)* Ok(()) })))
+    };
+}

@@ -1,0 +1,20 @@
+//! The shared suite on PostgreSQL, through PgBouncer in transaction mode.
+
+use enact::testing::TestApp;
+use enact::{Builder, Database};
+
+use self::engines::desk::Desk;
+
+#[path = "engines/mod.rs"]
+mod engines;
+#[path = "only_postgres.rs"]
+mod only;
+
+type Engine = sqlx::Postgres;
+
+async fn test_app(
+    describe: impl Fn(Database<Engine>) -> Builder<Desk> + Send + Sync + 'static,
+) -> TestApp<Desk> {
+    TestApp::start_on(&test_servers::PGBOUNCER.url("postgres?statement-cache-capacity=0"), describe)
+        .await
+}

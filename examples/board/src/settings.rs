@@ -1,0 +1,40 @@
+//! What the command line and the environment say.
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+
+/// The board's settings.
+#[derive(Clone, Args)]
+pub struct Settings {
+    /// The port on 127.0.0.1
+    #[arg(long, env = "PORT", default_value_t = Self::default().port)]
+    pub port: u16,
+    /// MCP requests a minute for each person
+    #[arg(long, env = "BOARD_RATE_LIMIT", default_value_t = Self::default().rate_limit)]
+    pub rate_limit: u32,
+    /// Where mail is written as .eml files
+    #[arg(long, env = "BOARD_MAIL_DIR", default_value_os_t = Self::default().mail_dir)]
+    pub mail_dir: PathBuf,
+    /// The server that mail is sent through instead, such as smtps://USER:PASSWORD@HOST
+    #[arg(long, env = "SMTP_URL", hide_env_values = true)]
+    pub smtp_url: Option<String>,
+}
+
+/// Enact's commands, and two of the board's own.
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Serve the page, the routes and MCP
+    Serve,
+    /// Make the tables, and fill empty ones with two teams
+    Seed,
+    /// One of Enact's.
+    #[command(flatten)]
+    Enact(enact::cli::Command),
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { port: 3000, rate_limit: 60, mail_dir: "mail".into(), smtp_url: None }
+    }
+}

@@ -1,0 +1,68 @@
+//! The board, put together.
+
+use std::process::ExitCode;
+
+use axum::routing::get;
+use enact::http::Http;
+use enact::mcp::Mcp;
+use enact::{Actions, Builder, Database, Error, Result};
+use tokio::net::TcpListener;
+
+use super::app::Board;
+use super::{Engine, MIGRATIONS, actions, seed, web};
+use crate::mail::Outbox;
+use crate::settings::{Command, Settings};
+
+/// The board's actions and doors.
+pub fn builder(database: Database<Engine>, settings: &Settings) -> Builder<Board> {
+    let http = Http::new()
+        .public_url(&format!("http://127.0.0.1:{}", settings.port))
+        .sign_in_page("/login")
+        .on_form_error(web::home::show_errors);
+    Actions::builder(Board { outbox: Outbox::of(settings) }, database)
+        .add::<actions::AttachFile>()
+        .add::<actions::CreateTask>()
+        .add::<actions::DeleteTask>()
+        .add::<actions::EmailReport>()
+        .add::<actions::ListTasks>()
+        .add::<actions::PurgeDone>()
+        .add::<actions::ShowTask>()
+        .add::<actions::UpdateProfile>()
+        .add::<actions::UpdateTask>()
+        .mount::<actions::ShowTask>("/teams/{team}/tasks/{task}", get)
+        .http(http)
+        .mcp(Mcp::new().server("board", env!("CARGO_PKG_VERSION")).budget(settings.rate_limit))
+}
+
+/// Brings the board's tables and Enact's up to date.
+pub async fn migrate(database: &Database<Engine>) -> Result<()> {
+    MIGRATIONS.run(database.pool()).await?;
+    database.migrate().await
+}
+
+/// Carries out a command on the database at `url`.
+pub async fn run(command: Command, url: &str, settings: Settings) -> Result<ExitCode> {
+    let database = Database::open(url)?;
+    match command {
+        Command::Enact(command) => return Ok(command.run(builder(database, &settings)).await),
+        Command::Seed => seed::seed(&database).await?,
+        Command::Serve => serve(&database, settings).await?,
+    }
+    database.close().await;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn serve(database: &Database<Engine>, settings: Settings) -> Result<()> {
+    let port = settings.port;
+    let taken = |error| {
+        Error::other(format!("cannot listen on port {port}: {error}. Set PORT to another."))
+    };
+    let listener = TcpListener::bind(("127.0.0.1", port)).await.map_err(taken)?;
+    let address = listener.local_addr()?;
+    let settings = Settings { port: address.port(), ..settings };
+    let actions = builder(database.clone(), &settings).build()?;
+    actions.app().outbox.check()?;
+    migrate(database).await?;
+    println!("Listening on http://{address}");
+    Ok(actions.serve(listener, web::router(&actions)).await?)
+}

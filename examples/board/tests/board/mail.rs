@@ -1,0 +1,59 @@
+//! `email-report` through an SMTP server on loopback.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::process::Output;
+
+use crate::program::Board;
+
+const SEND: &str = "run email-report message=Hello --key k --as owner@acme.test --tenant acme";
+
+/// Sends a report through a server that takes one mail, and gives what that server heard.
+fn send_through_smtp(board: &Board, acknowledges: bool) -> (Output, String) {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("smtp://{}", server.local_addr().unwrap());
+    let heard = std::thread::spawn(move || {
+        let (mut client, mut heard) = (server.accept().unwrap().0, String::new());
+        client.write_all(b"220 ready\r\n").unwrap();
+        for line in BufReader::new(client.try_clone().unwrap()).lines().map_while(Result::ok) {
+            let in_the_mail = heard.contains("DATA\n") && !heard.contains("\n.\n");
+            heard += &format!("{line}\n");
+            match line.as_str() {
+                "." if !acknowledges => break,
+                "DATA" => client.write_all(b"354 go on\r\n").unwrap(),
+                _ if in_the_mail && line != "." => {}
+                _ => client.write_all(b"250 ok\r\n").unwrap(),
+            }
+        }
+        heard
+    });
+    let sent = board.command(SEND).arg("to=ops@acme.test").env("SMTP_URL", url).output().unwrap();
+    (sent, heard.join().unwrap())
+}
+
+#[test]
+fn a_report_goes_through_the_smtp_server() {
+    let board = Board::seeded();
+    let (sent, heard) = send_through_smtp(&board, true);
+    assert!(sent.status.success(), "{sent:?}");
+    assert!(heard.contains("RCPT TO:<ops@acme.test>\n") && heard.contains("\nHello\n"), "{heard}");
+    assert!(!board.directory.path().join("mail").exists());
+}
+
+#[test]
+fn a_report_that_the_server_never_acknowledged_is_not_sent_again() {
+    let board = Board::seeded();
+    assert_eq!(send_through_smtp(&board, false).0.status.code(), Some(4));
+    let repeat = board.command(SEND).arg("to=ops@acme.test").output().unwrap();
+    assert!(String::from_utf8_lossy(&repeat.stderr).contains("is unknown"), "{repeat:?}");
+    assert!(!board.directory.path().join("mail").exists());
+}
+
+#[test]
+fn anything_but_one_address_is_invalid() {
+    let board = Board::seeded();
+    for to in ["ops", "a@b.test,c@d.test", "a@b.test\r\nBcc: c@d.test", "A <a@b.test>"] {
+        let refused = board.command(SEND).arg(format!("to={to}")).output().unwrap();
+        assert_eq!(refused.status.code(), Some(2), "{to}: {refused:?}");
+    }
+}

@@ -1,0 +1,174 @@
+//! `cargo xtask crash`: clients send keyed writes and hang some up, while the server is killed
+//! again and again. Each key must end up with one whole entry and one journal row, and every answer
+//! to it must be the reply of the request that wrote them.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{PoisonError, RwLock};
+use std::thread::{self, sleep};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde_json::{Value, json};
+
+use crate::ledger::{Engine, Ledger};
+use crate::project::{build_as_for_tests, output};
+use crate::server::Server;
+
+const CLIENTS: u64 = 16;
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// What the clients and the killer share.
+struct Trial<'a> {
+    ledger: &'a Ledger,
+    url: RwLock<String>,
+    is_over: AtomicBool,
+}
+
+/// What the clients saw.
+#[derive(Default)]
+struct Seen {
+    /// The request id in each key's reply.
+    replies: BTreeMap<String, String>,
+    repeats: u64,
+    hang_ups: u64,
+    /// Keys that were written by a request whose answer never arrived.
+    lost_replies: u64,
+}
+
+struct Answer {
+    request_id: String,
+    is_a_replay: bool,
+}
+
+pub fn run(kills: u32, engines: &[Engine]) -> Result<()> {
+    let program = build_as_for_tests("ledger")?;
+    println!("\n| Engine | Kills | Keys | Hang-ups | First replies lost | Repeats answered |");
+    println!("|---|---|---|---|---|---|");
+    for engine in engines {
+        let ledger = Ledger::set_up(&program, *engine)?;
+        let seen = try_out(&ledger, kills).and_then(|seen| audit(&ledger, &seen).map(|()| seen));
+        let Seen { replies, repeats, hang_ups, lost_replies } =
+            seen.with_context(|| format!("on {}", engine.name()))?;
+        let (name, keys) = (engine.name(), replies.len());
+        println!("| {name} | {kills} | {keys} | {hang_ups} | {lost_replies} | {repeats} |");
+        ensure!(lost_replies > 0, "no reply was lost, so nothing was shown");
+    }
+    Ok(())
+}
+
+fn try_out(ledger: &Ledger, kills: u32) -> Result<Seen> {
+    let trial = &Trial { ledger, url: RwLock::default(), is_over: AtomicBool::new(false) };
+    thread::scope(|scope| {
+        let clients: Vec<_> = (0..CLIENTS).map(|n| scope.spawn(move || trial.client(n))).collect();
+        let last_server = trial.kill(kills);
+        trial.is_over.store(true, Ordering::Relaxed);
+        let _serves_until_the_clients_end = last_server?;
+        clients.into_iter().try_fold(Seen::default(), |mut all, client| {
+            let seen = client.join().map_err(|_| anyhow!("a client panicked"))??;
+            all.replies.extend(seen.replies);
+            all.repeats += seen.repeats;
+            all.hang_ups += seen.hang_ups;
+            all.lost_replies += seen.lost_replies;
+            Ok(all)
+        })
+    })
+}
+
+impl Trial<'_> {
+    /// Kills a server so many times, and leaves one running.
+    fn kill(&self, times: u32) -> Result<Server> {
+        let mut random = fastrand::Rng::with_seed(0);
+        for _ in 0..times {
+            let server = self.start()?;
+            sleep(Duration::from_millis(random.u64(100..700)));
+            // This sends SIGKILL.
+            drop(server);
+        }
+        self.start()
+    }
+
+    fn start(&self) -> Result<Server> {
+        let server = Server::start(&mut self.ledger.command("serve"))?;
+        self.url.write().unwrap_or_else(PoisonError::into_inner).clone_from(&server.url);
+        Ok(server)
+    }
+
+    fn client(&self, number: u64) -> Result<Seen> {
+        let (mut random, mut seen) = (fastrand::Rng::with_seed(number), Seen::default());
+        while !self.is_over.load(Ordering::Relaxed) {
+            let key = format!("{number}-{}", seen.replies.len());
+            let mut first = None;
+            if random.u8(..4) == 0 {
+                first = self.send(&key, Duration::from_micros(random.u64(500..30_000)))?;
+                seen.hang_ups += u64::from(first.is_none());
+            }
+            let first = first.map_or_else(|| self.insist(&key), Ok)?;
+            seen.lost_replies += u64::from(first.is_a_replay);
+            seen.replies.insert(key, first.request_id);
+        }
+        for (key, request_id) in &seen.replies {
+            let repeat = self.insist(key)?;
+            ensure!(repeat.is_a_replay, "{key} ran again");
+            ensure!(repeat.request_id == *request_id, "a repeat of {key} got another reply");
+            seen.repeats += 1;
+        }
+        seen.repeats += seen.lost_replies;
+        Ok(seen)
+    }
+
+    fn insist(&self, key: &str) -> Result<Answer> {
+        let started = Instant::now();
+        while started.elapsed() < PATIENCE {
+            match self.send(key, PATIENCE)? {
+                Some(answer) => return Ok(answer),
+                None => sleep(Duration::from_millis(5)),
+            }
+        }
+        bail!("{key} got no answer")
+    }
+
+    /// Hangs up after `wait`. `None` if there was no answer, or one that says to try again.
+    fn send(&self, key: &str, wait: Duration) -> Result<Option<Answer>> {
+        let url = self.url.read().unwrap_or_else(PoisonError::into_inner).clone();
+        let request = ureq::post(format!("{url}/teams/1/actions/post"))
+            .header("authorization", format!("Bearer {}", self.ledger.token))
+            .header("idempotency-key", key)
+            .content_type("application/json");
+        let settings = request.config().proxy(None).http_status_as_error(false);
+        let request = settings.timeout_global(Some(wait)).build();
+        let Ok(mut response) = request.send(json!({ "memo": key, "amount": 5 }).to_string()) else {
+            return Ok(None);
+        };
+        let Ok(body) = response.body_mut().read_to_string() else { return Ok(None) };
+        let reply: Value = serde_json::from_str(&body)?;
+        match (response.status().as_u16(), reply["request_id"].as_str()) {
+            (200, Some(request_id)) => Ok(Some(Answer {
+                request_id: request_id.to_owned(),
+                is_a_replay: response.headers().contains_key("idempotent-replayed"),
+            })),
+            (409, _) if reply["code"] == "in-progress" => Ok(None),
+            (status, _) => bail!("{key} got {status} {body}"),
+        }
+    }
+}
+
+/// Holds the database against the replies.
+fn audit(ledger: &Ledger, Seen { replies, .. }: &Seen) -> Result<()> {
+    let legs = output(&mut ledger.command("run list-legs --as 1 --tenant 1 --json"))?;
+    let mut legs: Vec<(String, i64, String)> = serde_json::from_str(&legs)?;
+    legs.sort();
+    let whole =
+        replies.iter().flat_map(|(key, id)| [-5, 5].map(|it| (key.clone(), it, id.clone())));
+    let counts = format!("{} keys have {} legs", replies.len(), legs.len());
+    ensure!(whole.eq(legs), "an entry is missing, halved, doubled or not its reply's: {counts}");
+
+    let journal = output(&mut ledger.command("journal --json"))?;
+    let journal = journal.lines().map(serde_json::from_str).collect::<Result<Vec<Value>, _>>()?;
+    let mut recorded: Vec<_> = journal.iter().filter_map(|it| it["request_id"].as_str()).collect();
+    let mut replied: Vec<_> = replies.values().collect();
+    recorded.sort_unstable();
+    replied.sort_unstable();
+    ensure!(recorded == replied, "{} keys have {} journal rows", replied.len(), recorded.len());
+    Ok(())
+}

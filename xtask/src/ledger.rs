@@ -1,0 +1,80 @@
+//! The app in `benches/ledger`, on a private database whose commits are durable.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use tempfile::TempDir;
+use test_servers::Durability;
+
+use crate::project::output;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Engine {
+    Sqlite,
+    Postgres,
+    MariaDb,
+}
+
+pub struct Ledger {
+    program: PathBuf,
+    url: String,
+    key: String,
+    /// A bearer token that may read and write.
+    pub token: String,
+    _server: Option<test_servers::Server>,
+    _directory: TempDir,
+}
+
+impl Engine {
+    pub const ALL: [Self; 3] = [Self::Sqlite, Self::Postgres, Self::MariaDb];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sqlite => "SQLite",
+            Self::Postgres => "PostgreSQL",
+            Self::MariaDb => "MariaDB",
+        }
+    }
+
+    pub fn is_installed(self) -> bool {
+        match self {
+            Self::Sqlite => true,
+            Self::Postgres => test_servers::program("initdb").is_ok(),
+            Self::MariaDb => test_servers::program("mariadbd").is_ok(),
+        }
+    }
+}
+
+impl Ledger {
+    pub fn set_up(program: &Path, engine: Engine) -> Result<Self> {
+        let directory = tempfile::tempdir()?;
+        let server = match engine {
+            Engine::Sqlite => None,
+            Engine::Postgres => Some(test_servers::Server::postgres(Durability::Default)?),
+            Engine::MariaDb => Some(test_servers::Server::mariadb(Durability::Default)?),
+        };
+        let url = match &server {
+            Some(server) => server.url("ledger"),
+            None => format!("sqlite://{}", directory.path().join("ledger.db").display()),
+        };
+        let mut ledger = Self {
+            program: program.to_owned(),
+            url,
+            key: String::new(),
+            token: String::new(),
+            _server: server,
+            _directory: directory,
+        };
+        ledger.key = output(&mut ledger.command("key"))?;
+        output(&mut ledger.command("set-up"))?;
+        ledger.token = output(&mut ledger.command("token create --as 1 --ability *"))?;
+        Ok(ledger)
+    }
+
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(line.split(' ')).env("DATABASE_URL", &self.url).env("ENACT_KEY", &self.key);
+        command
+    }
+}
