@@ -46,7 +46,7 @@ for (const [name, protocol, connect] of clients) {
     const { tools } = await client.listTools();
     assert.deepEqual(
       tools.map((tool) => tool.name),
-      ["create-task", "list-tasks", "show-task", "update-task"],
+      ["create-task", "list-tasks", "show-task", "task-stats", "update-task", "workload"],
     );
     const created = await client.callTool({ name: "create-task", arguments: { title: name, points: "3" } });
     assert.deepEqual(created.content, [{ type: "text", text: "Done." }]);
@@ -54,6 +54,10 @@ for (const [name, protocol, connect] of clients) {
     // The client holds this against the tool's output schema, nulls and dates included.
     const found = await client.callTool({ name: "list-tasks", arguments: { limit: 100 } });
     assert.equal(titles(found.structuredContent)[0], name);
+
+    const question = { measures: ["tasks", "avg_points", "done_share"], grain: "day", compare: true };
+    const stats = await client.callTool({ name: "task-stats", arguments: question });
+    assert.equal((stats.structuredContent as { rows: unknown[] }).rows.length, 30);
 
     const invalid = await client.callTool({ name: "create-task", arguments: { title: "x".repeat(121) } });
     assert.equal(invalid.isError, true);

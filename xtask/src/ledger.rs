@@ -74,7 +74,11 @@ impl Ledger {
 
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(&self.program);
-        command.args(line.split(' ')).env("DATABASE_URL", &self.url).env("ENACT_KEY", &self.key);
+        command.args(line.split(' ')).envs(self.environment());
         command
+    }
+
+    pub fn environment(&self) -> [(&str, &str); 2] {
+        [("DATABASE_URL", &self.url), ("ENACT_KEY", &self.key)]
     }
 }

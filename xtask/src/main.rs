@@ -18,10 +18,10 @@ use crate::ledger::Engine;
 const USAGE: &str = "\
 Usage: cargo xtask COMMAND
 
-  demo                             build, seed and serve the example board
-  test [lint|rust|crash|interop]…  run every check, or only these
-  crash [KILLS]                    kill a server under keyed writes, 100 times on each engine
-  bench [mcp|guard|write]…         run every benchmark, or only these";
+  demo                                     build, seed and serve the example board
+  test [lint|rust|crash|chinook|interop]…  run every check, or only these
+  crash [KILLS]                            kill a server under keyed writes, 100 times on each engine
+  bench [mcp|guard|write|dataset]…         run every benchmark, or only these";
 
 fn main() -> ExitCode {
     let Err(error) = run() else { return ExitCode::SUCCESS };

@@ -1,18 +1,19 @@
 //! `cargo xtask test`.
 
 use std::env;
+use std::process::Command;
 
 use anyhow::{Result, bail, ensure};
 
 use crate::crash;
-use crate::ledger::Engine;
+use crate::ledger::{Engine, Ledger};
 use crate::project::{self, build_as_for_tests, cargo};
 use crate::tools::{self, Node};
 
-const PARTS: [&str; 4] = ["lint", "rust", "crash", "interop"];
+const PARTS: [&str; 5] = ["lint", "rust", "crash", "chinook", "interop"];
 
 /// Each engine and each door must build without the others.
-const FEATURE_SETS: [&str; 3] = ["sqlite", "postgres,http", "mysql,cli"];
+const FEATURE_SETS: [&str; 3] = ["sqlite", "postgres,http,datasets", "mysql,cli"];
 
 /// The module that holds a server's tests, the program that they need, and what to say without it.
 const SERVERS: [(&str, &str, &str); 4] = [
@@ -30,14 +31,8 @@ pub fn run(asked: &[&str]) -> Result<()> {
         match *part {
             "lint" => lint()?,
             "rust" => skipped.extend(rust()?),
-            "crash" => {
-                let engines = Engine::ALL.into_iter().filter(|engine| engine.is_installed());
-                let engines: Vec<Engine> = engines.collect();
-                if engines.len() < Engine::ALL.len() {
-                    skipped.push("the crash test on each server that is not installed.");
-                }
-                crash::run(KILLS, &engines)?;
-            }
+            "crash" => crash::run(KILLS, &installed_engines(&mut skipped))?,
+            "chinook" => chinook(&mut skipped)?,
             "interop" => skipped.extend(interop()?),
             _ => bail!("`{part}` is not one of {}", PARTS.join(", ")),
         }
@@ -73,8 +68,37 @@ fn rust() -> Result<Vec<&'static str>> {
             skipped.push(what);
         }
     }
+    if tools::on_path(&["ssconvert"]).is_none() {
+        tests.args(["--skip", "opens_in_a_spreadsheet"]);
+        skipped.push("the test that opens a CSV in a spreadsheet. Install Gnumeric.");
+    }
     project::run(&mut tests)?;
     Ok(skipped)
+}
+
+fn installed_engines(skipped: &mut Vec<&'static str>) -> Vec<Engine> {
+    let engines: Vec<_> = Engine::ALL.into_iter().filter(|engine| engine.is_installed()).collect();
+    if engines.len() < Engine::ALL.len() {
+        skipped.push("the crash test or the Chinook data, on each server that is not installed.");
+    }
+    engines
+}
+
+/// Holds the answers of datasets against DuckDB's.
+fn chinook(skipped: &mut Vec<&'static str>) -> Result<()> {
+    let Some(python) = tools::python()? else {
+        skipped.push("the Chinook data. Install Python 3.10 or later, with `venv`.");
+        return Ok(());
+    };
+    let program = build_as_for_tests("ledger")?;
+    for engine in installed_engines(skipped) {
+        let (ledger, mut script) = (Ledger::set_up(&program, engine)?, Command::new(&python));
+        script.arg(project::root()?.join("interop/tests/chinook.py")).arg(&program);
+        project::run(
+            script.arg(project::target_directory()?.join("tools")).envs(ledger.environment()),
+        )?;
+    }
+    Ok(())
 }
 
 /// Runs real clients against the board, and says which could not be had.

@@ -48,7 +48,7 @@ impl Node {
     }
 }
 
-/// A Python that has the official MCP client.
+/// A Python that has the official MCP client and DuckDB.
 pub fn python() -> Result<Option<PathBuf>> {
     if !is_at_least(Command::new("python3"), PYTHON) {
         return Ok(None);

@@ -1,14 +1,18 @@
 //! People, teams and the commands.
 
+use std::io;
 use std::process::ExitCode;
+use std::time::Duration;
 
-use enact::EffectKind;
 use enact::prelude::*;
+use enact::{EffectKind, Limits};
 use sqlx::migrate::MigrateDatabase;
-use sqlx::{Database as _, query_scalar};
+use sqlx::{AssertSqlSafe, Database as _, query_scalar};
 use tokio::net::TcpListener;
 
 use super::entries::{ListLegs, Post};
+use super::orders::{self, Orders};
+use super::store::{InvoiceLines, Invoices};
 use super::{Engine, by_hand};
 use crate::Command;
 
@@ -38,6 +42,10 @@ pub const fn sql(numbered: &'static str, for_mysql: &'static str) -> &'static st
 pub struct Ledger;
 
 pub struct Team(pub i64);
+
+pub fn clerk(cx: &Cx<Ledger>) -> Result<()> {
+    allow_if(cx.membership()? == "clerk")
+}
 
 impl App for Ledger {
     type Db = Engine;
@@ -81,7 +89,13 @@ impl Tenant<Ledger> for Team {
 
 pub async fn run(command: Command, url: &str) -> Result<ExitCode> {
     let database = Database::open(url)?;
-    let builder = Actions::builder(Ledger, database.clone()).add::<Post>().add::<ListLegs>();
+    let builder = Actions::builder(Ledger, database.clone())
+        .add::<Post>()
+        .add::<ListLegs>()
+        .dataset::<Orders>()
+        .dataset::<Invoices>()
+        .dataset::<InvoiceLines>()
+        .limits(Limits::default().dataset_time(Duration::from_mins(5)));
     match command {
         Command::Enact(command) => return Ok(command.run(builder).await),
         Command::SetUp => {
@@ -89,6 +103,12 @@ pub async fn run(command: Command, url: &str) -> Result<ExitCode> {
             sqlx::raw_sql(TABLES).execute(database.pool()).await?;
             database.migrate().await?;
         }
+        Command::Execute => {
+            let statements = AssertSqlSafe(io::read_to_string(io::stdin())?);
+            sqlx::raw_sql(statements).execute(database.pool()).await?;
+        }
+        Command::FillOrders { count } => orders::fill(database.pool(), count).await?,
+        Command::TimeQuestions => orders::time(&builder.build()?).await?,
         Command::Serve => {
             let (actions, listener) = (builder.build()?, TcpListener::bind("127.0.0.1:0").await?);
             println!("Listening on http://{}", listener.local_addr()?);

@@ -4,7 +4,7 @@ use enact::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::app::{Ledger, sql};
+use super::app::{Ledger, clerk, sql};
 
 pub const ADD_LEG: &str =
     sql("insert into legs values ($1, $2, $3, $4)", "insert into legs values (?, ?, ?, ?)");
@@ -31,7 +31,7 @@ impl Action<Ledger> for Post {
     }
 
     async fn authorize(cx: &Cx<Ledger>) -> Result<()> {
-        allow_if(cx.membership()? == "clerk")
+        clerk(cx)
     }
 
     async fn handle(self, cx: &Cx<Ledger, Write>) -> Result<Posted> {
@@ -53,7 +53,7 @@ impl Action<Ledger> for ListLegs {
     type Output = Vec<(String, i64, String)>;
 
     async fn authorize(cx: &Cx<Ledger>) -> Result<()> {
-        allow_if(cx.membership()? == "clerk")
+        clerk(cx)
     }
 
     async fn handle(self, cx: &Cx<Ledger>) -> Result<Self::Output> {

@@ -13,6 +13,12 @@ enum Command {
     SetUp,
     /// Serve the actions, and the same work written by hand
     Serve,
+    /// Send the statements on standard input to the database
+    Execute,
+    /// Make so many orders to ask about
+    FillOrders { count: u32 },
+    /// Time questions about the orders, and the same work written by hand
+    TimeQuestions,
     #[command(flatten)]
     Enact(enact::cli::Command),
 }
@@ -22,6 +28,8 @@ mod sqlite {
     pub mod app;
     mod by_hand;
     mod entries;
+    mod orders;
+    mod store;
 
     type Engine = sqlx::Sqlite;
 }
@@ -31,6 +39,8 @@ mod postgres {
     pub mod app;
     mod by_hand;
     mod entries;
+    mod orders;
+    mod store;
 
     type Engine = sqlx::Postgres;
 }
@@ -39,10 +49,12 @@ mod postgres {
 mod mysql {
     pub mod app;
     mod entries;
+    mod orders;
+    mod store;
 
     type Engine = sqlx::MySql;
 
-    /// Nothing is measured on this engine.
+    /// No Write is measured on this engine.
     mod by_hand {
         pub fn router(_: &sqlx::MySqlPool) -> axum::Router {
             axum::Router::new()

@@ -87,6 +87,12 @@ impl<A: App> Builder<A> {
         self
     }
 
+    /// Adds a dataset, as the Read that answers questions about it.
+    #[cfg(feature = "datasets")]
+    pub fn dataset<D: crate::dataset::Dataset<A>>(self) -> Self {
+        self.add::<crate::dataset::Question<A, D>>()
+    }
+
     /// Hears one [`Event`] for each call.
     ///
     /// A listener runs after the outermost transaction has ended, outside the call's limits and

@@ -6,6 +6,7 @@
 //! | describe the app, its people and its tenants | [`App`], [`Tenant`] |
 //! | write an action | [`Action`], [`Declare`], [`Cx`], [`Refusal`] |
 //! | name rows in an input | [`Id`], [`Record`], [`Source`] |
+//! | answer with rows and columns | [`table`], [`dataset`] |
 //! | put it together | [`Actions`], [`Builder`], [`Database`] |
 //! | serve it | [`http`], [`mcp`], [`cli`] |
 //! | see what it did | [`Journal`], [`Event`] |
@@ -21,12 +22,16 @@
 //! | `http` | routes for axum | yes |
 //! | `mcp` | the MCP server; needs `http` | yes |
 //! | `cli` | commands for clap | yes |
+//! | `datasets` | datasets, with a time zone database | yes |
 //! | `testing` | the testing kit | no |
 
 #![warn(missing_debug_implementations)]
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 // The core holds what any door needs, so a build without some door leaves parts of it unused.
-#![cfg_attr(not(all(feature = "sqlite", feature = "mcp", feature = "cli")), allow(dead_code))]
+#![cfg_attr(
+    not(all(feature = "sqlite", feature = "mcp", feature = "cli", feature = "datasets")),
+    allow(dead_code)
+)]
 
 // From the lowest layer up. A layer uses only those above it in this list.
 mod words;
@@ -36,6 +41,11 @@ mod schema;
 mod storage;
 
 mod kernel;
+
+pub mod table;
+
+#[cfg(feature = "datasets")]
+pub mod dataset;
 
 #[cfg(feature = "cli")]
 pub mod cli;

@@ -16,10 +16,12 @@ pages! {
     actions: "docs/actions.md",
     callers: "docs/callers.md",
     database: "docs/database.md",
+    datasets: "docs/datasets.md",
     guard: "docs/guard.md",
     http: "docs/http.md",
     input: "docs/input.md",
     journal: "docs/journal.md",
+    tables: "docs/tables.md",
     testing: "docs/testing.md",
 }
 

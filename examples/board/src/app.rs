@@ -34,6 +34,8 @@ pub struct Team {
     pub slug: String,
     /// The team's name for people.
     pub name: String,
+    /// The IANA name of the zone in which its days are counted.
+    pub timezone: String,
 }
 
 /// What a person is in a team. Each role may do all that the ones before it may.
@@ -91,12 +93,12 @@ impl Tenant<Board> for Team {
     }
 
     async fn find(_: &Board, db: &Db<Engine>, id: i64) -> Result<Option<Team>> {
-        let team = query_as("select id, slug, name from teams where id = $1");
+        let team = query_as("select id, slug, name, timezone from teams where id = $1");
         Ok(team.bind(id).fetch_optional(db).await?)
     }
 
     async fn find_by_route_key(_: &Board, db: &Db<Engine>, slug: &str) -> Result<Option<Team>> {
-        let team = query_as("select id, slug, name from teams where slug = $1");
+        let team = query_as("select id, slug, name, timezone from teams where slug = $1");
         Ok(team.bind(slug).fetch_optional(db).await?)
     }
 

@@ -29,6 +29,8 @@ pub fn builder(database: Database<Engine>, settings: &Settings) -> Builder<Board
         .add::<actions::ShowTask>()
         .add::<actions::UpdateProfile>()
         .add::<actions::UpdateTask>()
+        .add::<actions::Workload>()
+        .dataset::<actions::TaskStats>()
         .mount::<actions::ShowTask>("/teams/{team}/tasks/{task}", get)
         .http(http)
         .mcp(Mcp::new().server("board", env!("CARGO_PKG_VERSION")).budget(settings.rate_limit))

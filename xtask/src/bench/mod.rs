@@ -1,5 +1,6 @@
 //! `cargo xtask bench`.
 
+mod dataset;
 mod load;
 mod mcp;
 mod write;
@@ -8,7 +9,7 @@ use anyhow::{Result, bail};
 
 use crate::project::{self, cargo};
 
-const PARTS: [&str; 3] = ["mcp", "guard", "write"];
+const PARTS: [&str; 4] = ["mcp", "guard", "write", "dataset"];
 
 pub fn run(asked: &[&str]) -> Result<()> {
     for part in if asked.is_empty() { &PARTS } else { asked } {
@@ -18,6 +19,7 @@ pub fn run(asked: &[&str]) -> Result<()> {
                 project::run(&mut cargo("run --locked --release -p enact-guard --example speed")?)?;
             }
             "write" => write::run()?,
+            "dataset" => dataset::run()?,
             _ => bail!("`{part}` is not one of {}", PARTS.join(", ")),
         }
     }

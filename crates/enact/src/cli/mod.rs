@@ -27,6 +27,7 @@
 //! }
 //! ```
 
+mod drawing;
 mod fields;
 mod guard;
 mod input;

@@ -7,6 +7,9 @@ use std::process::ExitCode;
 use comfy_table::Table;
 use comfy_table::presets::UTF8_FULL_CONDENSED;
 
+use crate::table::sheet::Sheet;
+use crate::words::steering::steers;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Exit {
     Done = 0,
@@ -49,10 +52,12 @@ impl Printed {
         header: [&str; N],
         rows: impl Iterator<Item = [String; N]>,
     ) -> Self {
-        let mut table = Table::new();
-        table.load_style(UTF8_FULL_CONDENSED).set_header(header);
-        table.add_rows(rows.map(|row| row.map(|cell| inert(&cell))));
-        Self::output(&table.to_string())
+        Self::output(&grid(header.map(str::to_owned), rows).to_string())
+    }
+
+    /// Escapes would change the file, and it has no control character but the line feed.
+    pub(super) fn csv(sheet: &Sheet) -> Self {
+        sheet.to_csv().map_or_else(Self::failure, |stdout| Self { stdout, ..Self::nothing() })
     }
 
     pub(super) fn and_message(mut self, text: &str) -> Self {
@@ -79,6 +84,17 @@ impl Printed {
     }
 }
 
+/// Cells are made inert before they are measured, so that the lines meet.
+pub(super) fn grid(
+    header: impl IntoIterator<Item = String>,
+    rows: impl Iterator<Item = impl IntoIterator<Item = String>>,
+) -> Table {
+    let mut table = Table::new();
+    table.load_style(UTF8_FULL_CONDENSED).set_header(header.into_iter().map(|cell| inert(&cell)));
+    table.add_rows(rows.map(|row| row.into_iter().map(|cell| inert(&cell))));
+    table
+}
+
 /// Text from a record, for a place where a line break would pass for the command's own.
 pub(super) fn one_line(text: &str) -> String {
     text.replace('\n', "\\n")
@@ -87,8 +103,7 @@ pub(super) fn one_line(text: &str) -> String {
 /// `text` with control and direction characters as `\uXXXX`, which inside JSON is the same text.
 fn inert(text: &str) -> String {
     text.chars().fold(String::with_capacity(text.len()), |mut inert, c| {
-        let steers = c.is_control() || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if steers && c != '\n' {
+        if steers(c) && c != '\n' {
             write!(inert, "\\u{:04x}", u32::from(c)).ok();
         } else {
             inert.push(c);

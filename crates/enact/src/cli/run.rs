@@ -6,13 +6,14 @@ use clap::Args;
 use serde_json::Value;
 
 use super::printed::{Exit, Printed, one_line};
-use super::{fields, input, person};
+use super::{drawing, fields, input, person};
 use crate::kernel::app::App;
 use crate::kernel::caller::Caller;
 use crate::kernel::catalog::Entry;
 use crate::kernel::pipeline::{self, Call, Done};
 use crate::kernel::surface::Door;
 use crate::plan::Plan;
+use crate::table::sheet::Sheet;
 use crate::words::app_key::program;
 use crate::words::call_error::{CallError, CallErrorKind};
 use crate::words::locale::Locale;
@@ -45,6 +46,9 @@ pub(super) struct Run {
     /// Print the output as JSON on one line
     #[arg(long)]
     json: bool,
+    /// Print a table as CSV
+    #[arg(long, conflicts_with = "json")]
+    csv: bool,
     /// Print help, or after an action's name, its fields
     #[arg(long, short)]
     help: bool,
@@ -74,6 +78,10 @@ impl Run {
         if self.help {
             return Ok(fields::help(&entry));
         }
+        if self.csv && !entry.output.is_a_table {
+            let text = format!("`{name}` does not answer with a table, so it has no CSV.");
+            return Err(Printed::message(Exit::Invalid, &text));
+        }
         let json = self
             .input
             .as_deref()
@@ -91,7 +99,11 @@ impl Run {
         let call = Call { key: self.key.clone(), ..Call::new(Door::Own, self.caller(user), input) };
         let outcome = pipeline::run(&actions.runtime, Some(&entry), call).await;
         actions.finish().await;
-        outcome.map(|done| self.show(&done)).map_err(|error| self.explain(&error, &entry))
+        let done = outcome.map_err(|error| self.explain(&error, &entry))?;
+        match entry.output.is_a_table && !self.json {
+            true => Ok(self.show_table(&Sheet::read(&done.json).map_err(Printed::failure)?)),
+            false => Ok(self.show(&done)),
+        }
     }
 
     fn caller<A: App>(&self, user: Option<A::User>) -> Caller<A> {
@@ -117,6 +129,15 @@ impl Run {
         };
         match done.is_a_replay() {
             true => printed.and_message("Nothing ran. This is the output of the key's first call."),
+            false => printed,
+        }
+    }
+
+    fn show_table(&self, sheet: &Sheet) -> Printed {
+        let printed = if self.csv { Printed::csv(sheet) } else { drawing::draw(sheet) };
+        match sheet.truncated {
+            true => printed
+                .and_message(&format!("There are more rows than these {}.", sheet.rows.len())),
             false => printed,
         }
     }

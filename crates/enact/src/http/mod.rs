@@ -41,6 +41,7 @@ mod routes;
 mod serve;
 pub(crate) mod settings;
 pub(crate) mod sign_in;
+mod spreadsheet;
 
 use std::any::TypeId;
 use std::sync::Arc;

@@ -1,8 +1,8 @@
 //! Generated and mounted routes: a request becomes a call, and its outcome a response.
 
 use std::any::TypeId;
-use std::fmt;
 use std::sync::Arc;
+use std::{fmt, io};
 
 use axum::Router;
 use axum::body::Body;
@@ -17,7 +17,7 @@ use http::{HeaderValue, Method, StatusCode, header};
 
 use super::exchange::{Exchange, Received, is_precognitive};
 use super::sign_in::{Arrival, Needs, SignedIn};
-use super::{Web, answer, browser};
+use super::{Web, answer, browser, spreadsheet};
 use crate::kernel::app::App;
 use crate::kernel::pipeline::{self, Call};
 use crate::kernel::surface::Door;
@@ -141,13 +141,24 @@ async fn call<A: App>(
         return Ok((StatusCode::NO_CONTENT, [("precognition-success", "true")]).into_response());
     }
     let done = pipeline::run(runtime, entry, call).await?;
+    let table = entry.filter(|entry| entry.output.is_a_table);
+    if let Some(entry) =
+        table.filter(|_| spreadsheet::is_preferred(&exchange.arrival.request.headers))
+    {
+        let failed = |error: io::Error| {
+            exchange.arrival.error(runtime.judge(error.into(), exchange.arrival.id))
+        };
+        let file = spreadsheet::answer(&entry.name, &done.json).map_err(failed)?;
+        return Ok(([(header::VARY, "Accept")], file).into_response());
+    }
+    let varies = table.map(|_| [(header::VARY, "Accept")]);
     let replayed = done.is_a_replay().then_some([("idempotent-replayed", "true")]);
     let response = match (exchange.is_a_browsers_form(), done.link) {
         (true, Some(link)) => browser::see_other(link.as_str()),
         (true, None) => browser::see_other(&browser::back(&exchange.arrival.request)),
         (false, _) => answer::json(StatusCode::OK, String::from(Box::<str>::from(done.json))),
     };
-    Ok((replayed, response).into_response())
+    Ok((replayed, varies, response).into_response())
 }
 
 /// The header's value, bare or in quotes. One that is not text, or comes twice, is the empty key,

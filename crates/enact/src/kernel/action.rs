@@ -11,6 +11,7 @@ use super::effect::Effect;
 use super::rule::Rule;
 use crate::schema::output::OutputSchema;
 use crate::words::error::{Result, Verdict};
+use crate::words::lines::Voice;
 use crate::words::sentence::Sentence;
 
 /// One operation of an app. The type is its input, and the type's doc comment its description.
@@ -125,11 +126,11 @@ pub trait FromModel<A: App>: Action<A> + Serialize {
     fn from_model(input: Self::Input, cx: &Cx<A>) -> impl Future<Output = Result<Self>> + Send;
 }
 
-/// What an action with the effect `E` can answer: any `Serialize + JsonSchema` type. This trait is
-/// sealed.
+/// What an action with the effect `E` can answer: any `Serialize + JsonSchema` type, or for a
+/// Read, a [`Table`](crate::table::Table). This trait is sealed.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be the output of a `{E}` action",
-    note = "an output derives `Serialize` and `JsonSchema`"
+    note = "an output derives `Serialize` and `JsonSchema`, and only a `Read` can answer with a table"
 )]
 pub trait Output<E: Effect>: Encode + Send + 'static {}
 
@@ -143,7 +144,7 @@ impl<T: Serialize + JsonSchema + Send + 'static, E: Effect> Output<E> for T {}
 pub trait Encode {
     fn schema() -> OutputSchema;
 
-    fn encode(&self) -> serde_json::Result<Box<RawValue>>;
+    fn encode(&self, voice: &Voice) -> Result<Box<RawValue>>;
 }
 
 #[diagnostic::do_not_recommend]
@@ -152,7 +153,7 @@ impl<T: Serialize + JsonSchema> Encode for T {
         OutputSchema::of::<T>()
     }
 
-    fn encode(&self) -> serde_json::Result<Box<RawValue>> {
-        serde_json::value::to_raw_value(self)
+    fn encode(&self, _: &Voice) -> Result<Box<RawValue>> {
+        Ok(serde_json::value::to_raw_value(self)?)
     }
 }

@@ -31,6 +31,7 @@ use crate::storage::source::{Seeker, Source};
 use crate::storage::transaction::Transaction;
 use crate::words::call_error::CallError;
 use crate::words::error::{Error, Result};
+use crate::words::limits::Limits;
 use crate::words::lines::Voice;
 use crate::words::locale::Locale;
 use crate::words::sentence::Sentence;
@@ -203,6 +204,14 @@ impl<A: App, E: Effect> Cx<A, E> {
 
     pub(crate) fn with_db<Other: Effect>(&self, db: Db<A::Db>) -> Cx<A, Other> {
         Cx::new(self.standing.clone(), db)
+    }
+
+    pub(crate) fn voice(&self) -> &Voice {
+        &self.standing.voice
+    }
+
+    pub(crate) fn limits(&self) -> &Limits {
+        &self.standing.runtime.limits
     }
 
     pub(crate) fn set_operation_id(&self, id: Uuid) {

@@ -7,6 +7,7 @@ use heck::ToKebabCase;
 use super::action::{Action, FromModel};
 use super::app::App;
 use super::catalog::code::ModelInput;
+use super::catalog::finding::Severity;
 use super::effect::{InToolset, OnMcp, Write, Writes};
 use super::id::short_name;
 
@@ -23,7 +24,7 @@ use super::id::short_name;
 /// | [`expose_mcp`](Self::expose_mcp) | | | open |
 #[must_use]
 pub struct Declare<A: App, T> {
-    declared: Declared,
+    pub(crate) declared: Declared,
     model_input: Option<ModelInput<A>>,
     action: PhantomData<fn() -> T>,
 }
@@ -45,6 +46,9 @@ pub(crate) struct Declared {
     pub(crate) required_from_models: Vec<String>,
     pub(crate) shares_messages: bool,
     pub(crate) without_transaction: bool,
+    pub(crate) is_a_dataset: bool,
+    /// What was found in the declaration that the action was made from.
+    pub(crate) findings: Vec<(Severity, String)>,
 }
 
 impl<A: App, T: Action<A>> Declare<A, T> {

@@ -72,6 +72,7 @@ impl<'a> Cutter<'a> {
             Kind::Object { fields, rest } => {
                 self.decode_once(value)?;
                 if value.is_object() {
+                    self.refuse_undeclared_keys(shape, value, at);
                     let rest = rest.as_deref();
                     return self
                         .deeper(value, |this, value| this.cut_object(fields, rest, value, at));
@@ -136,6 +137,26 @@ impl<'a> Cutter<'a> {
         }
         *entries = kept;
         Ok(())
+    }
+
+    /// Keys that start with `_` are a form's own, such as its CSRF token.
+    fn refuse_undeclared_keys(&mut self, shape: &Shape, value: &Value, at: Trail<'_>) {
+        let (true, Kind::Object { fields, .. }, Value::Object(entries)) =
+            (shape.strict, &shape.kind, value)
+        else {
+            return;
+        };
+        let names: Vec<&str> = fields.iter().map(|field| &*field.name).collect();
+        let undeclared =
+            entries.keys().filter(|key| !names.contains(&&***key) && !key.starts_with('_'));
+        for key in undeclared.take(self.limits.violations.saturating_sub(self.faults.len())) {
+            let sentence = Sentence::line("enact-field-unknown").with("options", names.join(", "));
+            self.faults.push(Flaw::new(
+                Trail::Key(&at, key).steps(),
+                "additionalProperties",
+                sentence,
+            ));
+        }
     }
 
     /// Cuts one field's value, and says whether the field is there at all.

@@ -19,6 +19,8 @@ pub(crate) mod mark {
     pub(crate) const ID: &str = "x-enact-id";
     pub(crate) const FILE: &str = "x-enact-file";
     pub(crate) const CLEARABLE: &str = "x-enact-clearable";
+    /// On an object whose undeclared keys are invalid, and not merely cut.
+    pub(crate) const STRICT: &str = "x-enact-strict";
 }
 
 type Object = serde_json::Map<String, serde_json::Value>;

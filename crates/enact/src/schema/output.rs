@@ -26,6 +26,10 @@ pub struct OutputSchema {
     pub(crate) keys: Vec<String>,
     /// Part of it is a `Value` or an open map, which the type no longer bounds.
     pub(crate) untyped: bool,
+    /// Then `keys` are its columns' keys.
+    pub(crate) is_a_table: bool,
+    /// What is wrong with its declaration, each with the fix.
+    pub(crate) mistakes: Vec<String>,
 }
 
 impl OutputSchema {
@@ -33,7 +37,7 @@ impl OutputSchema {
         Self::from_derived(tidy::derive::<T>(Contract::Serialize))
     }
 
-    fn from_derived(mut derived: Schema) -> Self {
+    pub(crate) fn from_derived(mut derived: Schema) -> Self {
         let (mut keys, mut untyped) = (Vec::new(), false);
         RecursiveTransform(|schema: &mut Schema| {
             let fields = schema.get("properties").and_then(Value::as_object);
@@ -63,6 +67,6 @@ impl OutputSchema {
                 root.entry("properties").or_insert_with(|| json!({}));
                 tidy::publish(root)
             });
-        Self { form, advertised, keys, untyped }
+        Self { form, advertised, keys, untyped, is_a_table: false, mistakes: Vec::new() }
     }
 }

@@ -12,6 +12,7 @@ pub(crate) struct Shape {
     pub(super) nullable: bool,
     pub(super) clearable: bool,
     pub(super) typed_id: bool,
+    pub(super) strict: bool,
 }
 
 pub(super) enum Kind {
@@ -75,7 +76,8 @@ impl Shape {
         let Some(Value::Array(options)) = node.get("anyOf") else {
             let kind = Kind::of(node, key)?;
             let nullable = matches!(kind, Kind::Any);
-            return Ok(Self { kind, nullable, clearable, typed_id: node.contains_key(mark::ID) });
+            let [typed_id, strict] = [mark::ID, mark::STRICT].map(|mark| node.contains_key(mark));
+            return Ok(Self { kind, nullable, clearable, typed_id, strict });
         };
         let (nulls, options): (Vec<_>, Vec<_>) = (options.iter().filter_map(Value::as_object))
             .partition(|option| type_of(option) == Some("null"));
@@ -85,7 +87,7 @@ impl Shape {
         }
         let branches = options.iter().map(|option| Branch::of(option, key));
         let kind = Kind::Union(branches.collect::<Result<_, _>>()?);
-        Ok(Self { kind, nullable, clearable, typed_id: false })
+        Ok(Self { kind, nullable, clearable, typed_id: false, strict: false })
     }
 
     /// Whether the input has a top-level field of this name.

@@ -33,6 +33,7 @@ pub struct Database<E: Engine>(Arc<Settings<E>>);
 struct Settings<E: Engine> {
     shared: Arc<Shared<E>>,
     replica: Option<Pool<E>>,
+    for_datasets: Option<Pool<E>>,
     policy: Policy,
     wait: Duration,
     migrates: bool,
@@ -47,10 +48,12 @@ struct Shared<E: Engine> {
 
 /// Where a transaction gets its connection.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Via {
+pub(crate) enum Via {
     Primary,
     /// The pool that the app has given to Reads, if it has.
     Replica,
+    /// The pool that the app has given to datasets, if it has.
+    Datasets,
     /// See [`Pools::aside`].
     Aside,
 }
@@ -77,6 +80,7 @@ impl<E: Engine> Database<E> {
         Ok(Self(Arc::new(Settings {
             shared: Arc::new(Shared { own: pool, pools, ready: OnceCell::new() }),
             replica: None,
+            for_datasets: None,
             policy: Policy { guard: Guard::new(E::DIALECT), guards_reads: true },
             wait: DEFAULT_WAIT,
             migrates: true,
@@ -90,6 +94,14 @@ impl<E: Engine> Database<E> {
     #[must_use]
     pub fn reads_from(self, pool: Pool<E>) -> Self {
         self.with(|settings| settings.replica = Some(pool))
+    }
+
+    /// Gives datasets a pool of their own, so that slow questions cannot take the connections that
+    /// other calls need. It serves them as [`reads_from`](Self::reads_from) serves Reads.
+    #[cfg(feature = "datasets")]
+    #[must_use]
+    pub fn datasets_from(self, pool: Pool<E>) -> Self {
+        self.with(|settings| settings.for_datasets = Some(pool))
     }
 
     /// Lets a Read change the rows of this table, such as a cache.
@@ -141,7 +153,8 @@ impl<E: Engine> Database<E> {
     pub async fn close(&self) {
         let Shared { own, pools, .. } = &*self.0.shared;
         // The writer goes last, since it is the one that can fold SQLite's log into the file.
-        for pool in self.0.replica.iter().chain([&pools.reads, own, &pools.aside, &pools.writes]) {
+        let given = self.0.replica.iter().chain(&self.0.for_datasets);
+        for pool in given.chain([&pools.reads, own, &pools.aside, &pools.writes]) {
             pool.close().await;
         }
     }
@@ -150,8 +163,10 @@ impl<E: Engine> Database<E> {
         migrations::as_sql::<E>()
     }
 
-    pub(crate) fn has_a_pool_for_reads(&self) -> bool {
-        self.0.replica.is_some()
+    /// The pool of its own that the app has given to a Read, if any.
+    pub(crate) fn pool_for(&self, a_dataset: bool) -> Option<Via> {
+        let for_datasets = (a_dataset && self.0.for_datasets.is_some()).then_some(Via::Datasets);
+        for_datasets.or(self.0.replica.is_some().then_some(Via::Replica))
     }
 
     pub(crate) fn guards_reads(&self) -> bool {
@@ -206,21 +221,28 @@ impl<E: Engine> Database<E> {
 
     async fn begin_as_it_is(&self, access: Access, via: Via) -> sqlx::Result<Open<E>> {
         let Pools { reads, writes, aside, .. } = &self.0.shared.pools;
-        let (pool, what) = match (access, via, &self.0.replica) {
-            (Access::Read, Via::Replica, Some(replica)) => {
-                (replica, "a connection of the Reads' pool")
+        let (pool, what) = match (access, via) {
+            (Access::Read, Via::Replica) if let Some(pool) = &self.0.replica => {
+                (pool, "a connection of the Reads' pool")
             }
-            (Access::Read, ..) => (reads, "a connection to read with"),
-            (Access::Write, Via::Aside, _) => (aside, "a connection to write a listed table with"),
-            (Access::Write, ..) => (writes, "a connection to write with"),
+            (Access::Read, Via::Datasets) if let Some(pool) = &self.0.for_datasets => {
+                (pool, "a connection of the datasets' pool")
+            }
+            (Access::Read, _) => (reads, "a connection to read with"),
+            (Access::Write, Via::Aside) => (aside, "a connection to write a listed table with"),
+            (Access::Write, _) => (writes, "a connection to write with"),
         };
         self.bounded(what, E::begin(pool, access)).await?.map(Open::new)
     }
 
     fn with(self, change: impl FnOnce(&mut Settings<E>)) -> Self {
-        let Settings { shared, replica, policy, .. } = &*self.0;
-        let (shared, replica, policy) = (shared.clone(), replica.clone(), policy.clone());
-        let mut settings = Settings { shared, replica, policy, ..*self.0 };
+        let mut settings = Settings {
+            shared: self.0.shared.clone(),
+            replica: self.0.replica.clone(),
+            for_datasets: self.0.for_datasets.clone(),
+            policy: self.0.policy.clone(),
+            ..*self.0
+        };
         change(&mut settings);
         Self(Arc::new(settings))
     }

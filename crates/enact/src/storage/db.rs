@@ -1,11 +1,12 @@
 use std::any::Any;
 use std::sync::Arc;
+use std::time::Duration;
 use std::{fmt, io};
 
 use futures_util::future::BoxFuture;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, StreamExt, TryFutureExt, TryStreamExt};
-use sea_query::InsertStatement;
+use sea_query::{InsertStatement, SelectStatement};
 use sea_query_sqlx::SqlxBinder;
 use sqlx::{Describe, Either, Execute, Executor, SqlStr};
 use tracing::Instrument;
@@ -134,6 +135,24 @@ impl<E: Engine> Db<E> {
         self.fetch_optional(E::build(query))
     }
 
+    /// The rows of a query that the engine stops after `limit`, or `None` if it did.
+    pub(crate) async fn rows_within(
+        &self,
+        query: &SelectStatement,
+        limit: Duration,
+    ) -> sqlx::Result<Option<Vec<E::Row>>> {
+        // Hardly two such queries are alike, and each would push a busier one out of the cache.
+        let statement = Statement { persistent: false, ..E::build(query) };
+        let steps = self.query(Ok(statement), move |connection, statement| {
+            E::fetch_within(connection, statement, limit)
+        });
+        match steps.await {
+            Ok(steps) => Ok(Some(steps.into_iter().filter_map(Either::right).collect())),
+            Err(sqlx::Error::Database(error)) if E::ran_out_of_time(&*error) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
     /// Runs a change, and counts the rows that it touched.
     pub(crate) fn change(&self, query: &impl SqlxBinder) -> BoxFuture<'_, sqlx::Result<u64>> {
         self.execute(E::build(query)).map_ok(|result| E::rows_affected(&result)).boxed()
@@ -152,7 +171,9 @@ impl<E: Engine> Db<E> {
     async fn query<T: Send + 'static>(
         &self,
         statement: sqlx::Result<Statement<E>>,
-        fetch: fn(&mut E::Connection, Statement<E>) -> BoxFuture<'_, sqlx::Result<T>>,
+        fetch: impl FnOnce(&mut E::Connection, Statement<E>) -> BoxFuture<'_, sqlx::Result<T>>
+        + Send
+        + 'static,
     ) -> sqlx::Result<T> {
         let (db, mut statement) = (self.innermost(), statement?);
         let admitted = db.admit(statement.sql.as_str())?;

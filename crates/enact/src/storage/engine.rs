@@ -1,8 +1,10 @@
+use std::time::Duration;
+
 use enact_guard::Dialect;
 use futures_util::future::BoxFuture;
 use sea_query::{ColumnType, IndexCreateStatement, TableCreateStatement};
 use sea_query_sqlx::SqlxBinder;
-use sqlx::error::BoxDynError;
+use sqlx::error::{BoxDynError, DatabaseError};
 use sqlx::{Describe, Either, Execute, Pool, SqlSafeStr, SqlStr, Transaction};
 
 use super::Access;
@@ -42,6 +44,16 @@ pub trait Driver: Calls {
         pool: &Pool<Self>,
         access: Access,
     ) -> BoxFuture<'_, sqlx::Result<Transaction<'static, Self>>>;
+
+    /// Runs a `SELECT` in a Read's transaction, and has the engine itself stop it after `limit`.
+    fn fetch_within(
+        connection: &mut Self::Connection,
+        select: Statement<Self>,
+        limit: Duration,
+    ) -> BoxFuture<'_, sqlx::Result<Vec<Step<Self>>>>;
+
+    /// Whether this is how a query ends that [`fetch_within`](Self::fetch_within) had stopped.
+    fn ran_out_of_time(error: &dyn DatabaseError) -> bool;
 
     /// A column for short text that is compared byte for byte.
     fn exact_text() -> ColumnType {
@@ -111,7 +123,7 @@ pub type Step<E> = Either<<E as sqlx::Database>::QueryResult, <E as sqlx::Databa
 /// A query that borrows nothing, so it can outlive the future that asked for it.
 #[allow(missing_debug_implementations, reason = "its arguments are a call's input")]
 pub struct Statement<E: sqlx::Database> {
-    pub(super) sql: SqlStr,
+    pub(crate) sql: SqlStr,
     pub(super) arguments: Option<E::Arguments>,
     pub(super) persistent: bool,
 }

@@ -110,6 +110,16 @@ impl Source {
         self.tenant.is_some()
     }
 
+    /// The same rows, whichever tenant they belong to.
+    pub(crate) fn across_tenants(self) -> Self {
+        Self { tenant: None, ..self }
+    }
+
+    /// Whether something narrows the rows to a person's own.
+    pub(crate) fn is_personal(&self) -> bool {
+        matches!(self.users, Users::When(_))
+    }
+
     pub(crate) fn says_who_may_use_a_row(&self) -> bool {
         !matches!(self.users, Users::Unsaid)
     }

@@ -35,12 +35,8 @@ impl<E: Engine> Transaction<E> {
         Self::via(database, access, Via::Primary)
     }
 
-    /// Such a transaction in the pool that the app has given to Reads.
-    pub(crate) fn lazy_for_a_read(database: &Database<E>) -> Self {
-        Self::via(database, Access::Read, Via::Replica)
-    }
-
-    pub(super) fn via(database: &Database<E>, access: Access, via: Via) -> Self {
+    /// Such a transaction in another pool.
+    pub(crate) fn via(database: &Database<E>, access: Access, via: Via) -> Self {
         Self { level: Arc::new(Level::root(database, access, via)), parent: None }
     }
 

@@ -35,11 +35,11 @@ impl<A: App> TestApp<A> {
         let recorded = calls.clone();
         self.actions.runtime.fakes.install(
             TypeId::of::<T>(),
-            Arc::new(move |valid, origin| {
+            Arc::new(move |valid, origin, voice| {
                 let input: T = valid.deserialize()?;
                 let output = answer(&input);
                 recorded.lock().push(FakeCall { input, origin });
-                Handled::of::<A, T>(output?, None)
+                Handled::of::<A, T>(output?, None, voice)
             }),
         );
         Fake(calls)

@@ -30,7 +30,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use chrono::TimeDelta;
+use chrono::{DateTime, TimeDelta, Utc};
 use parking_lot::Mutex;
 use sqlx::Pool;
 
@@ -136,6 +136,12 @@ impl<A: App> TestApp<A> {
             .runtime
             .clock
             .advance(TimeDelta::from_std(by).expect("a time that a clock can hold"));
+    }
+
+    /// Sets the app's clock, which runs on from there. A test of "this month" needs a known day.
+    pub fn set_time(&self, time: DateTime<Utc>) {
+        let clock = &self.actions.runtime.clock;
+        clock.advance(time - clock.now());
     }
 
     /// Asserts that a toolset holds these actions and no others, in any order.

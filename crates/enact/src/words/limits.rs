@@ -17,6 +17,7 @@ pub struct Limits {
     pub(crate) violations: usize,
     pub(crate) model_output_bytes: usize,
     pub(crate) key_lifetime: Duration,
+    pub(crate) dataset_time: Duration,
 }
 
 impl Default for Limits {
@@ -31,6 +32,7 @@ impl Default for Limits {
             violations: 50,
             model_output_bytes: 64 << 10,
             key_lifetime: Duration::from_hours(24),
+            dataset_time: Duration::from_secs(10),
         }
     }
 }
@@ -79,5 +81,10 @@ impl Limits {
     /// How long an idempotency key is remembered. The default is 24 hours.
     pub fn key_lifetime(self, key_lifetime: Duration) -> Self {
         Self { key_lifetime, ..self }
+    }
+
+    /// How long a dataset's query may run, from a millisecond to an hour. The default is 10 seconds.
+    pub fn dataset_time(self, time: Duration) -> Self {
+        Self { dataset_time: time.clamp(Duration::from_millis(1), Duration::from_hours(1)), ..self }
     }
 }

@@ -80,7 +80,8 @@ impl Lines {
 
 /// The lines of one language.
 #[derive(Clone)]
-pub(crate) struct Voice {
+#[allow(missing_debug_implementations, reason = "it is public only to a sealed trait")]
+pub struct Voice {
     lines: Arc<Lines>,
     index: usize,
 }

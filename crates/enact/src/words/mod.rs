@@ -15,6 +15,7 @@ pub(crate) mod refusal;
 pub(crate) mod sealer;
 pub(crate) mod sentence;
 pub(crate) mod setup_error;
+pub(crate) mod steering;
 pub(crate) mod suggestion;
 pub(crate) mod unreadable;
 pub(crate) mod violation;

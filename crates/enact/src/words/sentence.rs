@@ -37,3 +37,17 @@ impl Sentence {
         Self::new(line, line)
     }
 }
+
+/// Text that reads the same in every language.
+impl From<&'static str> for Sentence {
+    fn from(text: &'static str) -> Self {
+        Self::new("", text)
+    }
+}
+
+/// Text that reads the same in every language.
+impl From<String> for Sentence {
+    fn from(text: String) -> Self {
+        Self::new("", text)
+    }
+}

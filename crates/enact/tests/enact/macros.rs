@@ -21,6 +21,30 @@ macro_rules! open_action {
     };
 }
 
+/// A dataset with this outline, which everyone in a team may ask.
+#[macro_export]
+macro_rules! open_dataset {
+    ($name:ident, |$declare:ident| $declared:expr, $outline:expr) => {
+        pub struct $name;
+
+        impl enact::dataset::Dataset<Desk> for $name {
+            fn outline() -> enact::dataset::Outline<Desk> {
+                $outline
+            }
+
+            fn declare(
+                $declare: enact::Declare<Desk, enact::dataset::Question<Desk, Self>>,
+            ) -> enact::Declare<Desk, enact::dataset::Question<Desk, Self>> {
+                $declared
+            }
+
+            async fn authorize(_: &enact::Cx<Desk>) -> enact::Result<()> {
+                Ok(())
+            }
+        }
+    };
+}
+
 /// An action with this effect and this handler, which can run once.
 #[macro_export]
 macro_rules! action {

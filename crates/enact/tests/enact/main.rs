@@ -9,11 +9,15 @@ mod input;
 mod kit;
 mod macros;
 mod mariadb;
+mod oracle;
+mod outlines;
 mod pgbouncer;
 mod postgres;
+mod questions;
 mod requests;
 mod sqlite;
+mod tables;
 mod words;
 
 /// The app of the tests that need no particular engine.
-use sqlite::engines::desk;
+use sqlite::engines::{desk, sales};

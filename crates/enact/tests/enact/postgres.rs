@@ -33,3 +33,32 @@ async fn calls_go_on_after_the_server_has_dropped_every_connection() {
     desk.run(AddNote::of("after")).await.unwrap();
     assert_eq!(desk.run(ListNotes).await.unwrap(), ["after"]);
 }
+
+#[tokio::test]
+async fn no_value_of_a_question_is_in_the_text_of_its_query() {
+    use enact::dataset::{Dimension, Measure};
+    use enact::sea_query::Expr;
+    use serde_json::json;
+
+    use self::engines::desk::EDITOR;
+    use self::engines::sales::*;
+
+    crate::open_dataset!(Spy, |it| it.expose_all(), {
+        let seen = |name, pattern| {
+            Measure::count(name).when(Expr::cust_with_values("current_query() ~ $1", [pattern]))
+        };
+        outline(Dimension::instant("sold", "sold_at"))
+            .measure(seen("columns", "region.*LIMIT"))
+            .measure(seen("values", "canary|finch|1987|2993|47[67]"))
+    });
+    let desk = open_shop_with(|builder| builder.dataset::<Spy>()).await;
+    desk.execute("insert into sales (sold_at, region) values (now(), 'canary')").await;
+    let question = json!({
+        "measures": ["columns", "values"], "since": "1987-06-05", "until": "2993-04-03", "limit": 476,
+        "filters": [
+            { "dimension": "region", "values": ["canary"] },
+            { "dimension": "project", "values": ["finch"], "exclude": true },
+        ],
+    });
+    assert_eq!(cells(desk.http(EDITOR).call("spy", question).await.output()), json!([[1, 0]]));
+}

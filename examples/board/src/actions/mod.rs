@@ -7,8 +7,10 @@ mod email_report;
 mod list_tasks;
 mod purge_done;
 mod show_task;
+mod task_stats;
 mod update_profile;
 mod update_task;
+mod workload;
 
 pub use attach_file::{AttachFile, Attached};
 pub use create_task::CreateTask;
@@ -17,7 +19,9 @@ pub use email_report::EmailReport;
 pub use list_tasks::{ListTasks, Tasks};
 pub use purge_done::{PurgeDone, Purged};
 pub use show_task::ShowTask;
+pub use task_stats::TaskStats;
 pub use update_profile::{Profile, UpdateProfile};
 pub use update_task::UpdateTask;
+pub use workload::{OpenWork, Workload};
 
 use super::app::{Board, Role, at_least};

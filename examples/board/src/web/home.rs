@@ -49,7 +49,8 @@ pub(super) async fn show(
         return Ok(Redirect::to("/login").into_response());
     };
     let teams: Vec<Team> = sqlx::query_as(
-        "select id, slug, name from teams join memberships on team_id = id where user_id = $1 order by id",
+        "select id, slug, name, timezone from teams join memberships on team_id = id
+         where user_id = $1 order by id",
     )
     .bind(user.id)
     .fetch_all(actions.database().pool())

@@ -54,6 +54,26 @@ fn a_task_is_made_found_changed_and_deleted() {
 }
 
 #[test]
+fn the_workload_and_the_task_stats_agree_and_follow_a_new_task() {
+    let board = seeded();
+    let open = "task-stats measures=tasks,points by=project since=-3y sort=project \
+                filters.0.dimension=status filters.0.values=done filters.0.exclude=true";
+    let mut workload = board.act("workload")["rows"].as_array().unwrap().clone();
+    workload.sort_by_key(|row| row["project"].to_string());
+    assert_eq!(board.act(open)["rows"], json!(workload));
+    let projects: Vec<_> = workload.iter().map(|row| row["project"].as_str()).collect();
+    assert_eq!(projects, [Some("Billing"), Some("Mobile app"), Some("Website"), None]);
+
+    let points = || board.act("task-stats measures=points since=-2y")["rows"][0]["points"].as_i64();
+    let before = points().unwrap();
+    board.act("create-task title=x points=7");
+    assert_eq!(points(), Some(before + 7));
+    let drawn =
+        board.output("run task-stats measures=done_share --as owner@globex.test --tenant globex");
+    assert!(drawn.contains("(Europe/Berlin)\n┌") && drawn.contains("% │"), "{drawn}");
+}
+
+#[test]
 fn seeding_again_changes_nothing() {
     let board = seeded();
     let before = board.act("list-tasks limit=100");

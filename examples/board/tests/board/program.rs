@@ -63,7 +63,7 @@ impl Board {
     /// The output of an action that the owner of `acme` runs.
     #[track_caller]
     pub fn act(&self, line: &str) -> Value {
-        let output = self.output(&format!("run {line} --as owner@acme.test --tenant acme"));
+        let output = self.output(&format!("run {line} --json --as owner@acme.test --tenant acme"));
         serde_json::from_str(&output).unwrap()
     }
 

@@ -18,6 +18,7 @@ use crate::schema::input::{Input, InputSchema, Valid};
 use crate::storage::db::Db;
 use crate::words::call_error::Stop;
 use crate::words::error::{Error, Result};
+use crate::words::lines::Voice;
 use crate::words::sentence::Sentence;
 
 type Parse<T> = fn(Valid) -> Result<Box<T>, Stop>;
@@ -83,15 +84,19 @@ impl<A: App, T: Action<A>> Parsed<A> for T {
         Box::pin(async move {
             let cx = checking.with_db::<T::Effect>(db);
             let output = cx.around(Action::handle(*self, &cx)).await?;
-            Handled::of::<A, T>(output, Some(checking))
+            Handled::of::<A, T>(output, Some(checking), checking.voice())
         })
     }
 }
 
 impl Handled {
-    pub(crate) fn of<A: App, T: Action<A>>(output: T::Output, cx: Option<&Cx<A>>) -> Result<Self> {
+    pub(crate) fn of<A: App, T: Action<A>>(
+        output: T::Output,
+        cx: Option<&Cx<A>>,
+        voice: &Voice,
+    ) -> Result<Self> {
         let (sentence, link) = (T::sentence(&output), cx.and_then(|cx| T::link(&output, cx)));
-        Ok(Self { json: output.encode()?, sentence, link, output: Some(Box::new(output)) })
+        Ok(Self { json: output.encode(voice)?, sentence, link, output: Some(Box::new(output)) })
     }
 }
 

@@ -36,6 +36,7 @@ pub(super) fn review<A: App>(
     review.names();
     review.tenancy(records.iter().chain(model_records));
     review.output();
+    entry.declared.findings.iter().for_each(|(severity, text)| review.find(*severity, text));
     review.mounts();
     let mut exposure = review.declared_exposure();
     if exposure.reaches_models() {
@@ -126,6 +127,7 @@ impl<A: App> Review<'_, A> {
     }
 
     fn output(&mut self) {
+        self.entry.output.mistakes.iter().for_each(|text| self.find(Severity::Fatal, text));
         if self.entry.output.untyped {
             let text = "its output has a `Value` or an open map, so the type does not bound what \
                         leaves the server. Declare a struct.";
@@ -206,8 +208,9 @@ impl<A: App> Review<'_, A> {
         // A model reads the output of a Read only.
         let shown = entry.output.keys.iter().filter(|_| entry.effect == EffectKind::Read);
         for key in shown.filter(|key| forbidden.in_output(key)) {
+            let place = if entry.output.is_a_table { "columns" } else { "output type" };
             found.push(format!(
-                "models would read `{key}`, a forbidden output key. Take it out of the output type."
+                "models would read `{key}`, a forbidden output key. Take it out of the {place}."
             ));
         }
         found.iter().for_each(|text| self.find(Severity::Closing, text));

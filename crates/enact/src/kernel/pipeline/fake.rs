@@ -15,8 +15,9 @@ use crate::kernel::surface::Surface;
 use crate::schema::input::Valid;
 use crate::words::call_error::Stop;
 use crate::words::error::Result;
+use crate::words::lines::Voice;
 
-type Answer = dyn Fn(Valid, Origin) -> Result<Handled> + Send + Sync;
+type Answer = dyn Fn(Valid, Origin, &Voice) -> Result<Handled> + Send + Sync;
 
 #[derive(Default)]
 pub(crate) struct Fakes(Mutex<HashMap<TypeId, Fake>>);
@@ -58,6 +59,6 @@ impl Fake {
             model_driven: visit.bounds.model_driven,
             actor: visit.actor(),
         };
-        (self.0)(valid, origin)
+        (self.0)(valid, origin, &visit.voice)
     }
 }

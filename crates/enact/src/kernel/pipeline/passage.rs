@@ -107,13 +107,13 @@ impl<A: App> Passage<A> {
     }
 
     /// From step 8 on, a Write or a Destructive action is one write transaction, and a Read is in
-    /// the pool that the app has given to Reads.
+    /// the pool that the app has given to Reads or to datasets.
     pub(super) async fn begin_the_work(&mut self, entry: &Entry<A>, rehearsal: bool) -> Result<()> {
         let database = &self.visit.runtime.database;
         let work = match entry.effect {
             _ if self.enclosing.is_some() || rehearsal => return Ok(()),
-            EffectKind::Read if database.has_a_pool_for_reads() => {
-                Transaction::lazy_for_a_read(database)
+            EffectKind::Read if let Some(via) = database.pool_for(entry.declared.is_a_dataset) => {
+                Transaction::via(database, Access::Read, via)
             }
             _ if access(entry) == Access::Write => Transaction::lazy(database, Access::Write),
             _ => return Ok(()),

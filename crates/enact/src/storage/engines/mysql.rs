@@ -1,16 +1,18 @@
 //! MySQL and MariaDB.
 
 use std::io;
+use std::time::Duration;
 
 use enact_guard::Dialect;
 use futures_util::future::BoxFuture;
 use sea_query::{ColumnType, IndexCreateStatement, MysqlQueryBuilder, TableCreateStatement};
-use sqlx::mysql::MySqlQueryResult;
-use sqlx::{MySql, Pool, Transaction};
+use sqlx::error::DatabaseError;
+use sqlx::mysql::{MySqlDatabaseError, MySqlQueryResult};
+use sqlx::{AssertSqlSafe, MySql, MySqlConnection, Pool, SqlSafeStr, Transaction};
 
 use super::server;
 use crate::storage::Access;
-use crate::storage::engine::{Driver, Pools};
+use crate::storage::engine::{Calls, Driver, Pools, Statement, Step};
 
 super::calls!(MySql, MysqlQueryBuilder);
 
@@ -44,6 +46,25 @@ impl Driver for MySql {
         let pool = pool.clone();
         let begun = tokio::spawn(async move { server::begin(&pool, statement).await });
         Box::pin(async { begun.await.map_err(io::Error::other)? })
+    }
+
+    /// Each server reads one of the two comments, and neither changes the session.
+    fn fetch_within(
+        connection: &mut MySqlConnection,
+        select: Statement<Self>,
+        limit: Duration,
+    ) -> BoxFuture<'_, sqlx::Result<Vec<Step<Self>>>> {
+        let for_mariadb =
+            format!("/*M! SET STATEMENT max_statement_time = {:.3} FOR */", limit.as_secs_f64());
+        let for_mysql = format!("SELECT /*+ MAX_EXECUTION_TIME({}) */", limit.as_millis());
+        let sql = select.sql.as_str().replacen("SELECT", &format!("{for_mariadb} {for_mysql}"), 1);
+        Self::fetch_many(connection, Statement { sql: AssertSqlSafe(sql).into_sql_str(), ..select })
+    }
+
+    /// MariaDB's `ER_STATEMENT_TIMEOUT` and MySQL's `ER_QUERY_TIMEOUT`.
+    fn ran_out_of_time(error: &dyn DatabaseError) -> bool {
+        let error = error.try_downcast_ref::<MySqlDatabaseError>();
+        error.is_some_and(|error| matches!(error.number(), 1969 | 3024))
     }
 
     /// Every collation that both servers have ignores trailing spaces, and most ignore case.

@@ -1,15 +1,18 @@
 //! PostgreSQL. Nothing here outlives a transaction, so it also works through PgBouncer.
 
+use std::time::Duration;
+
 use enact_guard::Dialect;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use sea_query::{IndexCreateStatement, PostgresQueryBuilder, TableCreateStatement};
+use sqlx::error::DatabaseError;
 use sqlx::postgres::PgConnectOptions;
-use sqlx::{ConnectOptions, Pool, Postgres, Transaction};
+use sqlx::{AssertSqlSafe, ConnectOptions, PgConnection, Pool, Postgres, Transaction};
 
 use super::server;
 use crate::storage::Access;
-use crate::storage::engine::{Driver, Pools};
+use crate::storage::engine::{Calls, Driver, Pools, Statement, Step};
 
 super::calls!(Postgres, PostgresQueryBuilder);
 
@@ -37,6 +40,24 @@ impl Driver for Postgres {
     ) -> BoxFuture<'_, sqlx::Result<Transaction<'static, Self>>> {
         server::begin(pool, if access == Access::Read { "BEGIN READ ONLY" } else { "BEGIN" })
             .boxed()
+    }
+
+    /// The setting ends with the Read's transaction or savepoint, which is always rolled back.
+    fn fetch_within(
+        connection: &mut PgConnection,
+        select: Statement<Self>,
+        limit: Duration,
+    ) -> BoxFuture<'_, sqlx::Result<Vec<Step<Self>>>> {
+        Box::pin(async move {
+            let set = format!("SET LOCAL statement_timeout = {}", limit.as_millis());
+            Self::fetch_many(connection, Statement::plain(AssertSqlSafe(set))).await?;
+            Self::fetch_many(connection, select).await
+        })
+    }
+
+    /// `query_canceled`.
+    fn ran_out_of_time(error: &dyn DatabaseError) -> bool {
+        error.code().as_deref() == Some("57014")
     }
 
     fn create(table: TableCreateStatement, indexes: Vec<IndexCreateStatement>) -> Vec<String> {

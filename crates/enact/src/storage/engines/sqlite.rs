@@ -1,15 +1,16 @@
 //! SQLite: one writing connection, on which writers take turns, and a pool of read-only ones.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use enact_guard::Dialect;
 use futures_util::future::BoxFuture;
 use sea_query::{IndexCreateStatement, SqliteQueryBuilder, TableCreateStatement};
+use sqlx::error::DatabaseError;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{Pool, Sqlite, Transaction};
+use sqlx::{Pool, Sqlite, SqliteConnection, Transaction};
 
 use crate::storage::database::DEFAULT_WAIT;
-use crate::storage::engine::{Driver, Pools};
+use crate::storage::engine::{Calls, Driver, Pools, Statement, Step};
 use crate::storage::{Access, fault};
 
 /// How long SQLite itself waits for a writer in another process or pool.
@@ -17,6 +18,12 @@ const BUSY_TIMEOUT: Duration = DEFAULT_WAIT;
 
 /// `SQLITE_READONLY`.
 const READ_ONLY: &str = "8";
+
+/// `SQLITE_INTERRUPT`.
+const INTERRUPTED: &str = "9";
+
+/// How many steps of its virtual machine SQLite takes between two looks at the clock.
+const STEPS_BETWEEN_LOOKS: i32 = 10_000;
 
 super::calls!(Sqlite, SqliteQueryBuilder);
 
@@ -72,6 +79,25 @@ impl Driver for Sqlite {
                 begun => begun,
             }
         })
+    }
+
+    fn fetch_within(
+        connection: &mut SqliteConnection,
+        select: Statement<Self>,
+        limit: Duration,
+    ) -> BoxFuture<'_, sqlx::Result<Vec<Step<Self>>>> {
+        Box::pin(async move {
+            let deadline = Instant::now() + limit;
+            let in_time = move || Instant::now() < deadline;
+            connection.lock_handle().await?.set_progress_handler(STEPS_BETWEEN_LOOKS, in_time);
+            let steps = Self::fetch_many(connection, select).await;
+            connection.lock_handle().await?.remove_progress_handler();
+            steps
+        })
+    }
+
+    fn ran_out_of_time(error: &dyn DatabaseError) -> bool {
+        error.code().as_deref() == Some(INTERRUPTED)
     }
 
     fn create(table: TableCreateStatement, indexes: Vec<IndexCreateStatement>) -> Vec<String> {

@@ -55,6 +55,8 @@ pub struct Desk {
     log: Arc<Mutex<Vec<String>>>,
     /// What the `begin` hook sends, with `{user}` and `{team}` filled in.
     on_begin: Arc<OnceLock<&'static str>>,
+    /// Where datasets count their days.
+    pub zone: Arc<Mutex<Option<&'static str>>>,
 }
 
 #[derive(Clone, Copy, Debug, FromRow)]

@@ -1,6 +1,7 @@
 //! The suite that every engine must pass. The module above it says which engine that is.
 
 mod attempts;
+mod datasets;
 pub mod desk;
 mod events;
 mod habits;
@@ -11,7 +12,9 @@ mod matrix;
 mod migrations;
 mod nesting;
 mod pipeline;
+mod random_questions;
 mod reads;
+pub mod sales;
 mod tokens;
 mod transactions;
 

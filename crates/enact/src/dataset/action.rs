@@ -1,0 +1,105 @@
+//! A dataset as the Read that it is.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use heck::ToKebabCase;
+use serde::{Serialize, Serializer};
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Map, Value};
+
+use super::formula::Formulas;
+use super::inquiry::Inquiry;
+use super::question::{self, Question};
+use super::{Dataset, answer, review, select};
+use crate::kernel::action::{Action, Encode, Output};
+use crate::kernel::app::App;
+use crate::kernel::catalog::finding::Severity;
+use crate::kernel::cx::Cx;
+use crate::kernel::declare::Declare;
+use crate::kernel::effect::Read;
+use crate::kernel::id::short_name;
+use crate::kernel::rule::Rule;
+use crate::schema::output::OutputSchema;
+use crate::table;
+use crate::table::sheet::Sheet;
+use crate::words::error::Result;
+use crate::words::lines::Voice;
+use crate::words::refusal::Refusal;
+
+/// The table that answers a [`Question`]. It serialises to the JSON that every surface gets.
+pub struct Answer<A, D>(Sheet, PhantomData<fn() -> (A, D)>);
+
+impl<A: App, D: Dataset<A>> Action<A> for Question<A, D> {
+    type Effect = Read;
+    type Output = Answer<A, D>;
+
+    fn declare(action: Declare<A, Self>) -> Declare<A, Self> {
+        let name = short_name::<D>();
+        let name = name.strip_suffix("Dataset").unwrap_or(name).to_kebab_case();
+        // Its messages hold declared names and dates, and nothing from a row.
+        let mut action = D::declare(action.name(name).share_validation_messages());
+        let (declared, outline) = (&mut action.declared, D::outline());
+        declared.is_a_dataset = true;
+        let mistakes = review::mistakes(&outline).into_iter();
+        declared.findings.extend(mistakes.map(|text| (Severity::Fatal, text)));
+        let warning = review::without_a_tenant(&outline).filter(|_| declared.account_level);
+        declared.findings.extend(warning.map(|text| (Severity::Warning, text)));
+        action
+    }
+
+    fn available(cx: &Cx<A>) -> impl Future<Output = Result<bool>> + Send {
+        D::available(cx)
+    }
+
+    fn authorize(cx: &Cx<A>) -> impl Future<Output = Result<()>> + Send {
+        D::authorize(cx)
+    }
+
+    fn normalize(input: &mut Map<String, Value>) {
+        question::normalize(input);
+    }
+
+    async fn rules(&self, cx: &Cx<A>) -> Result<Vec<Rule>> {
+        Inquiry::new(&D::outline(), &self.asked, cx).map(|_| Vec::new())
+    }
+
+    async fn handle(self, cx: &Cx<A>) -> Result<Answer<A, D>> {
+        let outline = D::outline();
+        let inquiry = Inquiry::new(&outline, &self.asked, cx)?;
+        let formulas = Formulas::of(&inquiry, &outline)?;
+        let query = select::of(&inquiry, &formulas, &outline, cx)?;
+        let rows = cx.db().rows_within(&query, cx.limits().dataset_time).await?;
+        let rows = rows.ok_or_else(|| {
+            Refusal::new("dataset-timeout", cx.voice().line("enact-dataset-timeout"))
+        })?;
+        Ok(Answer(answer::of::<A::Db>(&inquiry, &formulas, &rows, cx.voice())?, PhantomData))
+    }
+}
+
+impl<A: App, D: Dataset<A>> Output<Read> for Answer<A, D> {}
+
+impl<A: App, D: Dataset<A>> Encode for Answer<A, D> {
+    fn schema() -> OutputSchema {
+        let outline = D::outline();
+        let mut schema = table::schema::of(&outline.columns());
+        schema.keys.extend(review::columns_read(&outline));
+        schema
+    }
+
+    fn encode(&self, _: &Voice) -> Result<Box<RawValue>> {
+        Ok(to_raw_value(self)?)
+    }
+}
+
+impl<A, D> Serialize for Answer<A, D> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.serialize(serializer)
+    }
+}
+
+impl<A, D> fmt::Debug for Answer<A, D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

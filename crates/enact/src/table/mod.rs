@@ -1,0 +1,145 @@
+//! Tables: what a Read answers when the answer is rows and columns.
+//!
+//! Every surface gets the same JSON. The command line draws it, and both it and HTTP can give CSV.
+//!
+//! ```
+//! # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
+//! use enact::prelude::*;
+//! use enact::table::{Column, Row, Table};
+//!
+//! /// Count the notes of each author.
+//! #[derive(serde::Deserialize, schemars::JsonSchema)]
+//! struct NotesByAuthor;
+//!
+//! #[derive(serde::Serialize, schemars::JsonSchema, sqlx::FromRow)]
+//! struct Author {
+//!     name: String,
+//!     notes: i64,
+//! }
+//!
+//! impl Row for Author {
+//!     fn columns() -> Vec<Column> {
+//!         vec![Column::text("name", "Author"), Column::integer("notes", "Notes")]
+//!     }
+//! }
+//!
+//! impl Action<Notes> for NotesByAuthor {
+//!     type Effect = Read;
+//!     type Output = Table<Author>;
+//!
+//!     async fn authorize(cx: &Cx<Notes>) -> Result<()> {
+//!         allow_if(cx.user()?.verified)
+//!     }
+//!
+//!     async fn handle(self, cx: &Cx<Notes>) -> Result<Table<Author>> {
+//!         let sql = "select author as name, count(*) as notes from notes group by 1 order by 1 limit $1";
+//!         let rows = sqlx::query_as(sql).bind(enact::table::FETCH_LIMIT).fetch_all(cx.db()).await?;
+//!         Ok(Table::new(rows).caption("Notes by author"))
+//!     }
+//! }
+//! ```
+
+pub(crate) mod cell;
+mod chart;
+pub(crate) mod column;
+mod csv;
+pub(crate) mod schema;
+pub(crate) mod sheet;
+
+use std::collections::HashMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
+
+use self::cell::Cell;
+pub use self::column::Column;
+use self::sheet::Sheet;
+use crate::kernel::action::{Encode, Output};
+use crate::kernel::effect::Read;
+use crate::schema::output::OutputSchema;
+use crate::words::error::{Error, Result};
+use crate::words::lines::Voice;
+use crate::words::sentence::Sentence;
+
+pub(crate) const MOST_ROWS: usize = 500;
+
+/// The `LIMIT` for a table's query: one row more than a table shows, which tells that it was cut.
+pub const FETCH_LIMIT: i64 = MOST_ROWS as i64 + 1;
+
+/// A type whose fields fill one row of a [`Table`].
+pub trait Row: Serialize + JsonSchema + Send + 'static {
+    /// The columns, in order. A field without a column never leaves the server.
+    fn columns() -> Vec<Column>;
+}
+
+/// The output of a Read, as up to 500 rows under the columns that `R` declares.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Table<R> {
+    rows: Vec<R>,
+    truncated: bool,
+    caption: Option<Sentence>,
+}
+
+impl<R: Row> Table<R> {
+    /// A table of the first 500 of these rows. It takes one more to see whether it is complete.
+    pub fn new(rows: impl IntoIterator<Item = R>) -> Self {
+        let mut rest = rows.into_iter().fuse();
+        let rows = rest.by_ref().take(MOST_ROWS).collect();
+        Self { rows, truncated: rest.next().is_some(), caption: None }
+    }
+
+    /// Says what the table shows.
+    pub fn caption(self, caption: impl Into<Sentence>) -> Self {
+        Self { caption: Some(caption.into()), ..self }
+    }
+
+    /// The rows that it shows.
+    pub fn rows(&self) -> &[R] {
+        &self.rows
+    }
+
+    /// Whether it was given more rows than it shows.
+    pub fn is_truncated(&self) -> bool {
+        self.truncated
+    }
+}
+
+impl<R: Row> Output<Read> for Table<R> {}
+
+impl<R: Row> Encode for Table<R> {
+    fn schema() -> OutputSchema {
+        let (columns, fields) = (R::columns(), OutputSchema::of::<R>());
+        let mut schema = schema::of(&columns);
+        let keys = columns.iter().map(|column| &column.key);
+        for key in keys.filter(|key| !fields.untyped && !fields.keys.contains(key)) {
+            schema.mistakes.push(format!(
+                "its table has the column `{key}`, and its rows have no such field. Spell the key \
+                 as the field is serialised."
+            ));
+        }
+        schema
+    }
+
+    fn encode(&self, voice: &Voice) -> Result<Box<RawValue>> {
+        let columns = R::columns();
+        let rows = self.rows.iter().map(|row| cells(row, &columns)).collect::<Result<_>>()?;
+        let caption = self.caption.as_ref().map(|caption| voice.say(caption));
+        Ok(to_raw_value(&Sheet::new(&columns, rows, self.truncated, caption, voice))?)
+    }
+}
+
+/// The row goes through text, since a `Value` would round a long number.
+fn cells(row: &impl Serialize, columns: &[Column]) -> Result<Vec<Cell>> {
+    let json = serde_json::to_string(row)?;
+    let fields: HashMap<String, &RawValue> = serde_json::from_str(&json)
+        .map_err(|_| Error::other("a table's row must serialise as an object"))?;
+    let cell = |Column { key, kind, .. }: &Column| match fields.get(key) {
+        None => Ok(Cell::Null),
+        Some(field) => Cell::read(field).and_then(|cell| cell.fit(*kind)).ok_or_else(|| {
+            Error::other(format!("a value in the column `{key}` is not of its type, {kind:?}"))
+        }),
+    };
+    columns.iter().map(cell).collect()
+}

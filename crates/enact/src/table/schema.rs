@@ -1,0 +1,68 @@
+//! What is known of a table at start-up, from its columns.
+
+use serde_json::{Map, Value, json};
+
+use super::column::{Column, Kind};
+use crate::schema::output::OutputSchema;
+
+/// The output that is a table with these columns, or with some of them.
+pub(crate) fn of(columns: &[Column]) -> OutputSchema {
+    let cell = |column: &Column| {
+        let name = match column.kind {
+            Kind::Text | Kind::Date | Kind::DateTime => "string",
+            Kind::Integer => "integer",
+            Kind::Number | Kind::Money | Kind::Percent => "number",
+            Kind::Boolean => "boolean",
+        };
+        (column.key.clone(), json!({ "type": [name, "null"] }))
+    };
+    let cells: Map<String, Value> = columns.iter().map(cell).collect();
+    let (text, text_or_null) = (json!({ "type": "string" }), json!({ "type": ["string", "null"] }));
+    let heading = json!({
+        "type": "object",
+        "properties": { "key": text, "label": text, "type": text, "description": text, "currency": text },
+        "required": ["key", "label", "type"],
+    });
+    let chart = json!({
+        "type": "object",
+        "properties": { "type": text, "x": text_or_null, "y": { "type": "array", "items": text } },
+        "required": ["type", "x", "y"],
+    });
+    let table = schemars::json_schema!({
+        "type": "object",
+        "properties": {
+            "columns": { "type": "array", "items": heading },
+            "rows": { "type": "array", "items": { "type": "object", "properties": cells } },
+            "truncated": { "type": "boolean" },
+            "chart": chart,
+            "caption": text_or_null,
+        },
+        "required": ["columns", "rows", "truncated", "chart", "caption"],
+    });
+    OutputSchema {
+        keys: columns.iter().map(|column| column.key.clone()).collect(),
+        is_a_table: true,
+        mistakes: mistakes(columns),
+        ..OutputSchema::from_derived(table)
+    }
+}
+
+fn mistakes(columns: &[Column]) -> Vec<String> {
+    let mut mistakes = Vec::new();
+    if columns.is_empty() {
+        mistakes.push("its table has no columns. Declare one.".to_owned());
+    }
+    for (index, Column { key, kind, currency, .. }) in columns.iter().enumerate() {
+        if columns[..index].iter().any(|earlier| earlier.key == *key) {
+            mistakes.push(format!("two columns of its table are called `{key}`. Rename one."));
+        }
+        let is_a_code =
+            |code: &str| code.len() == 3 && code.bytes().all(|c| c.is_ascii_uppercase());
+        if let Some(code) = currency.filter(|code| *kind != Kind::Money || !is_a_code(code)) {
+            mistakes.push(format!(
+                "`{key}` has the currency `{code}`. Only money has one, and it is a code like `EUR`."
+            ));
+        }
+    }
+    mistakes
+}

@@ -1,0 +1,6 @@
+/// Whether a character does something to the text around it: a control character, a line break, or
+/// a mark that changes the direction of writing.
+pub(crate) fn steers(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}

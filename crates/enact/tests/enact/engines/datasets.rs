@@ -1,0 +1,312 @@
+//! What a dataset promises on every engine, case by case.
+
+use std::time::Duration;
+
+use enact::dataset::{Dimension, Measure, Outline, Question};
+use enact::prelude::*;
+use enact::sea_query::{Expr, ExprTrait};
+use enact::{CallErrorKind, Caller, Limits};
+use serde_json::{Value, json};
+use sqlx::Row;
+
+use super::Engine;
+use super::desk::*;
+use super::sales::*;
+use crate::{action, open_dataset};
+
+/// The days that have a sale, and how many each has.
+async fn busy_days(desk: &Running, since: &str, until: &str) -> Value {
+    let question = json!({ "measures": ["sales"], "grain": "day", "since": since, "until": until });
+    let days = cells(&ask(desk, question).await.unwrap());
+    days.as_array().unwrap().iter().filter(|day| day[1] != 0).cloned().collect()
+}
+
+#[tokio::test]
+async fn a_row_falls_on_the_day_that_it_was_in_the_zone_at_its_own_moment() {
+    let desk = open_shop().await;
+    desk.execute(
+        "insert into sales (sold_at) values ('2026-01-15 04:30:00'), ('2026-07-15 04:30:00')",
+    )
+    .await;
+    count_days_in(&desk, "America/New_York");
+    assert_eq!(
+        busy_days(&desk, "2026-01-01", "today").await,
+        json!([["2026-01-14", 1], ["2026-07-15", 1]])
+    );
+
+    desk.execute("delete from sales; insert into sales (sold_at) values ('2026-01-15 18:45:00')")
+        .await;
+    count_days_in(&desk, "Asia/Kolkata");
+    assert_eq!(busy_days(&desk, "2026-01-01", "today").await, json!([["2026-01-16", 1]]));
+}
+
+#[tokio::test]
+async fn a_day_that_starts_twice_or_never_is_counted_as_the_clocks_showed_it() {
+    let desk = open_shop().await;
+    // At a minute past midnight, clocks in St. John's went back to 23:01.
+    desk.execute(
+        "insert into sales (sold_at) values ('2010-11-07 02:29:59'), ('2010-11-07 02:30:30'),
+            ('2010-11-07 02:31:00'), ('2010-11-07 03:29:59'), ('2010-11-07 03:30:00'),
+            ('2011-12-30 09:59:59'), ('2011-12-30 10:00:00')",
+    )
+    .await;
+    count_days_in(&desk, "America/St_Johns");
+    assert_eq!(
+        busy_days(&desk, "2010-11-06", "2010-11-07").await,
+        json!([["2010-11-06", 3], ["2010-11-07", 2]])
+    );
+    assert_eq!(busy_days(&desk, "2010-11-07", "2010-11-07").await, json!([["2010-11-07", 2]]));
+
+    count_days_in(&desk, "Pacific/Apia");
+    assert_eq!(
+        busy_days(&desk, "2011-12-29", "2011-12-31").await,
+        json!([["2011-12-29", 1], ["2011-12-31", 1]])
+    );
+    assert_eq!(busy_days(&desk, "2011-12-30", "2011-12-30").await, json!([]));
+}
+
+#[tokio::test]
+async fn the_largest_questions_within_the_limits_are_answered() {
+    let desk = open_shop().await;
+    desk.execute("insert into sales (sold_at) values ('2026-08-20 11:00:00')").await;
+    count_days_in(&desk, "America/New_York");
+    for (grain, since, until, rows) in [
+        (json!("day"), "-500d", "today", 500),
+        (json!("year"), "1900-01-01", "2399-12-31", 500),
+        (Value::Null, "1900-01-01", "2999-12-31", 1),
+    ] {
+        let question = json!({ "measures": ["sales"], "grain": grain, "since": since, "until": until, "compare": true });
+        let table = ask(&desk, question).await.unwrap();
+        let counts: Vec<_> = table["rows"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|row| row["sales"].as_i64().unwrap())
+            .collect();
+        assert_eq!((counts.len(), counts.iter().sum::<i64>()), (rows, 1));
+    }
+}
+
+#[tokio::test]
+async fn the_engines_other_type_of_timestamp_is_read_as_utc_too() {
+    let desk = open_shop().await;
+    desk.execute(match ENGINE {
+        "SQLite" => {
+            "alter table sales rename sold_at to text; alter table sales add sold_at datetime"
+        }
+        "MySQL" => "alter table sales modify sold_at timestamp null",
+        _ => "alter table sales alter sold_at type timestamp",
+    })
+    .await;
+    desk.execute("insert into sales (sold_at) values ('2026-01-15 04:30:00')").await;
+    count_days_in(&desk, "America/New_York");
+    assert_eq!(busy_days(&desk, "2026-01-01", "today").await, json!([["2026-01-14", 1]]));
+    let ever = json!({ "measures": ["sales"], "since": "1900-01-01", "until": "2999-12-31" });
+    assert_eq!(cells(&ask(&desk, ever).await.unwrap()), json!([[1]]));
+}
+
+#[tokio::test]
+async fn money_keeps_every_cent_where_a_float_would_not() {
+    let desk = open_shop().await;
+    let rows = ["('2026-08-20 11:00:00', 9999999999999.99)"; 11].join(", ");
+    desk.execute(&format!(
+        "insert into sales (sold_at, price) values {rows}, ('2026-08-20 11:00:00', 0.12)"
+    ))
+    .await;
+    let printed =
+        desk.shell("run sales --as 1 --tenant acme --json measures=revenue,avg_price").await.stdout;
+    assert!(
+        printed.contains(r#"{"revenue":110000000000000.01,"avg_price":9166666666666.67}"#),
+        "{printed}"
+    );
+}
+
+fn counting(source: Source, time: Dimension) -> Outline<Desk> {
+    Outline::new("Rows.", source).dimension(time).measure(Measure::count("rows"))
+}
+
+fn sold() -> Dimension {
+    Dimension::instant("sold", "sold_at")
+}
+
+#[tokio::test]
+async fn a_sum_with_a_fraction_that_was_not_declared_fails_and_names_the_fix() {
+    open_dataset!(
+        Whole,
+        |it| it,
+        counting(source(), sold()).measure(Measure::sum("total", "price"))
+    );
+    let desk = open_shop_with(|builder| builder.dataset::<Whole>()).await;
+    desk.execute("insert into sales (sold_at, price) values ('2026-08-20 11:00:00', 1.5)").await;
+    let question: Question<Desk, Whole> =
+        serde_json::from_value(json!({ "measures": ["total"] })).unwrap();
+    assert_cause(desk.run(question).await, "`price` holds more than whole numbers");
+}
+
+#[tokio::test]
+async fn a_scope_only_narrows_a_tenants_rows_and_stands_in_for_the_tenant_outside_one() {
+    open_dataset!(Mine, |it| it.account_level().expose_all(), {
+        let own = |cx: &Cx<Desk>| {
+            Ok(Expr::col("units").eq(cx.user()?.id).or(Expr::cust("units = 8 or units = 9")))
+        };
+        counting(source(), sold()).scope(own)
+    });
+    open_dataset!(Unscoped, |it| it.account_level().expose_all(), counting(source(), sold()));
+    let desk = open_shop_with(|builder| builder.dataset::<Mine>().dataset::<Unscoped>()).await;
+    desk.execute(
+        "insert into sales (team_id, units, deleted) values (1, 1, 0), (1, 2, 0), (2, 1, 0), (3, 9, 0), (1, 9, 1);
+         update sales set sold_at = '2026-08-20 11:00:00'",
+    )
+    .await;
+    async fn rows<D: enact::dataset::Dataset<Desk>>(desk: &Running, caller: Caller<Desk>) -> Value {
+        let question: Question<Desk, D> =
+            serde_json::from_value(json!({ "measures": ["rows"] })).unwrap();
+        json!(desk.actions().run(caller, question).await.unwrap())["rows"][0]["rows"].take()
+    }
+    assert_eq!(rows::<Mine>(&desk, editor()).await, 1);
+    assert_eq!(rows::<Mine>(&desk, Caller::session(EDITOR)).await, 3);
+    assert_eq!(rows::<Unscoped>(&desk, editor()).await, 2);
+    assert_eq!(rows::<Unscoped>(&desk, Caller::session(EDITOR)).await, 0);
+}
+
+#[tokio::test]
+async fn the_time_and_the_tenant_itself_can_be_a_related_rows() {
+    open_dataset!(Lines, |it| it.expose_all(), {
+        let of_the_sale = sold().through("sale", source().keyed_by("units"));
+        let team =
+            Dimension::text("team", "slug").through("seller", Source::per_tenant("teams", "id"));
+        counting(Source::per_tenant("sale_lines", "team_id"), of_the_sale).dimension(team)
+    });
+    let desk = open_shop_with(|builder| builder.dataset::<Lines>()).await;
+    desk.execute(
+        "insert into sales (units, team_id, sold_at) values
+            (1, 1, '2026-07-31 23:59:59'), (2, 1, '2026-08-01 00:00:00'), (3, 2, '2026-08-01 00:00:00');
+         create table sale_lines (team_id bigint, sale integer, seller bigint);
+         insert into sale_lines values (1, 1, 1), (1, 1, 1), (1, 2, 2), (1, 3, 1), (1, null, 1), (2, 1, 1)",
+    )
+    .await;
+    let question =
+        json!({ "measures": ["rows"], "by": ["team"], "grain": "month", "since": "-2m" });
+    assert_eq!(
+        cells(desk.mcp(EDITOR).call("lines", question).await.output()),
+        json!([
+            ["2026-07-01", "acme", 2],
+            ["2026-07-01", null, 0],
+            ["2026-08-01", "acme", 0],
+            ["2026-08-01", null, 1]
+        ])
+    );
+}
+
+#[tokio::test]
+async fn a_filters_value_is_only_ever_a_value() {
+    let desk = open_shop().await;
+    let texts = [r"\' or 1=1 -- ", "'); drop table sales; --", "$1 ? _ %", "/*! SELECT */"];
+    for text in texts {
+        let insert = action!(Write, |cx| {
+            let insert =
+                sql("insert into sales (sold_at, region) values ('2026-08-20 11:00:00', $1)");
+            sqlx::query(insert).bind(text).execute(cx.db()).await?;
+        });
+        desk.run(insert).await.unwrap();
+    }
+    for text in texts {
+        let filter = json!({ "dimension": "region", "values": [text] });
+        let table =
+            ask(&desk, json!({ "measures": ["sales"], "by": ["region"], "filters": [filter] }))
+                .await;
+        assert_eq!(cells(&table.unwrap()), json!([[text, 1]]));
+    }
+}
+
+/// It has ten thousand million rows.
+fn endless() -> Outline<Desk> {
+    counting(Source::shared("endless"), sold()).measure(Measure::sum("total", "n"))
+}
+
+open_dataset!(Endless, |it| it.expose_all(), endless());
+
+async fn make_it_endless(desk: &Running) {
+    let numbers: Vec<_> = (0..100).map(|n| format!("({n})")).collect();
+    desk.execute(&format!(
+        "create table hundred (n integer); insert into hundred values {};
+         insert into sales (sold_at) values ('2026-08-20 11:00:00');
+         create view endless as select sold_at, a.n + b.n + c.n + d.n + e.n as n
+             from sales, hundred a, hundred b, hundred c, hundred d, hundred e",
+        numbers.join(", ")
+    ))
+    .await;
+}
+
+/// How many queries of that view the server is running. SQLite runs none but for a caller who waits.
+async fn still_running(desk: &Running) -> i64 {
+    let count = match ENGINE {
+        "SQLite" => return 0,
+        "MySQL" => {
+            "select count(*) from information_schema.processlist
+                    where db = database() and id <> connection_id() and info like '%endless%'"
+        }
+        _ => {
+            "select count(*) from pg_stat_activity where datname = current_database()
+              and pid <> pg_backend_pid() and state = 'active' and query like '%endless%'"
+        }
+    };
+    sqlx::raw_sql(count).fetch_one(desk.pool()).await.unwrap().get(0)
+}
+
+#[tokio::test]
+async fn a_slow_question_is_stopped_by_the_engine_and_refused_with_advice() {
+    let limits = Limits::default().dataset_time(Duration::from_millis(700));
+    let desk = open_shop_with(move |builder| builder.dataset::<Endless>().limits(limits)).await;
+    make_it_endless(&desk).await;
+    let client = desk.mcp(EDITOR);
+    let seen_running = async { while ENGINE != "SQLite" && still_running(&desk).await == 0 {} };
+    let both = async {
+        tokio::join!(client.call("endless", json!({ "measures": ["total"] })), seen_running)
+    };
+    let (reply, ()) = tokio::time::timeout(Duration::from_secs(60), both).await.unwrap();
+    assert_eq!(
+        (reply.outcome(), reply.error().code()),
+        (Err(CallErrorKind::Refused), "dataset-timeout")
+    );
+    assert!(reply.model_reads().contains("Ask about a shorter period"), "{}", reply.model_reads());
+    let stopped = async {
+        while still_running(&desk).await > 0 {}
+        // Closing waits for every connection, and so for any query that goes on.
+        desk.actions().database().close().await;
+    };
+    tokio::time::timeout(Duration::from_secs(20), stopped).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_datasets_time_limit_is_gone_from_the_connection_afterwards() {
+    let limits = Limits::default().dataset_time(Duration::from_millis(50));
+    let desk = open_shop_with(move |builder| builder.dataset::<Endless>().limits(limits)).await;
+    make_it_endless(&desk).await;
+    let write = action!(Write, |cx| {
+        note(cx, "before").await?;
+        let question: Question<Desk, Endless> =
+            serde_json::from_value(json!({ "measures": ["total"] }))?;
+        assert_eq!(cx.run(question).await.unwrap_err().code(), "dataset-timeout");
+        let slow = match ENGINE {
+            "SQLite" => "select sum(a.n + b.n + c.n) from hundred a, hundred b, hundred c",
+            "MySQL" => "select sleep(0.2)",
+            _ => "select pg_sleep(0.2)",
+        };
+        raw(cx, slow).await?;
+        note(cx, "after").await?;
+    });
+    desk.run(write).await.unwrap();
+    desk.assert_notes(["after", "before"]).await;
+}
+
+#[tokio::test]
+async fn datasets_can_have_a_pool_of_their_own_which_no_other_call_uses() {
+    let elsewhere = open_shop().await;
+    elsewhere.execute("insert into sales (sold_at) values ('2026-08-20 11:00:00'); insert into notes values (1, 'far')").await;
+    let pool: sqlx::Pool<Engine> = elsewhere.pool().clone();
+    let desk = start_on(move |it| it.datasets_from(pool.clone()), |it| it.dataset::<Sales>()).await;
+    make_the_table(&desk).await;
+    assert_eq!(cells(&ask(&desk, json!({ "measures": ["sales"] })).await.unwrap()), json!([[1]]));
+    assert!(desk.run(ListNotes).await.unwrap().is_empty());
+}

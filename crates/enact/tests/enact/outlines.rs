@@ -1,0 +1,98 @@
+//! What start-up and `check` say of a dataset's declaration.
+
+use enact::dataset::{Dimension, Measure, Outline};
+use enact::prelude::*;
+use enact::sea_query::{Expr, ExprTrait};
+use enact::{Builder, Environment};
+
+use crate::desk::*;
+use crate::input::builder;
+use crate::open_dataset;
+
+fn bare() -> Outline<Desk> {
+    Outline::new("Order lines.", Source::per_tenant("lines", "team_id"))
+}
+
+fn sound() -> Outline<Desk> {
+    bare().dimension(Dimension::date("day", "day")).measure(Measure::count("lines"))
+}
+
+fn findings(builder: Builder<Desk>) -> Vec<String> {
+    let findings = builder.check().into_iter().map(|finding| finding.to_string());
+    findings.filter(|text| !text.contains("snapshot")).collect()
+}
+
+#[tokio::test]
+async fn a_faulty_outline_stops_start_up_even_in_production_and_names_its_dataset() {
+    macro_rules! refused {
+        ($($outline:expr => $cause:expr;)*) => {$({
+            open_dataset!(OrderLines, |it| it, $outline);
+            let builder = builder().environment(Environment::Production).dataset::<OrderLines>();
+            let mistake = builder.build().unwrap_err().to_string();
+            assert!(mistake.contains("`order-lines`: ") && mistake.contains($cause), "{mistake}");
+        })*};
+    }
+    refused! {
+        bare().measure(Measure::count("lines")) => "exactly one time";
+        sound().dimension(Dimension::instant("at", "at")) => "exactly one time";
+        bare().dimension(Dimension::date("day", "day")) => "no measure";
+        sound().measure(Measure::sum("value", "orders.value")) => "counted once for each row that points at it";
+        sound().measure(Measure::sum("value", "price * quantity")) => "not a plain column of `lines`";
+        sound().dimension(Dimension::text("name", "a\"; --")) => "not the plain name";
+        sound().dimension(Dimension::text("name", "name").through("order id", Source::shared("orders"))) => "\"order id\" is not";
+        sound().dimension(Dimension::text("name", "name").through("order_id", Source::shared("shop.orders"))) => "\"shop.orders\" is not";
+        sound().dimension(Dimension::text("Name", "name")) => "Rename \"Name\"";
+        sound().dimension(Dimension::text("lines", "name")) => "called `lines`";
+        sound().measure(Measure::count("lines_change")) => "called `lines_change`";
+        sound().dimension(Dimension::choice("state", "state", [""; 0])) => "has no values";
+        sound().measure(Measure::ratio("share", "paid", "lines")) => "divides with `paid`";
+        sound().measure(Measure::ratio("share", "lines", "share")) => "divides with `share`";
+        sound().measure(Measure::ratio("share", "lines", "lines").when(Expr::cust("a"))) => "reads no rows";
+        sound().measure(Measure::count("paid").money()) => "is a count";
+        sound().measure(Measure::sum("weight", "weight").decimals(10)) => "more than 9 decimals";
+        sound().measure(Measure::sum("total", "total").currency("€")) => "a code like `EUR`";
+    }
+}
+
+#[tokio::test]
+async fn a_forbidden_column_is_found_under_any_name_and_in_a_condition() {
+    macro_rules! found {
+        ($outline:expr) => {{
+            open_dataset!(Pay, |it| it.expose_all(), $outline);
+            findings(builder().forbid_output_keys(["salary", "rows", "label"]).dataset::<Pay>())
+        }};
+    }
+    assert_eq!(found!(sound()), [""; 0]);
+    for findings in [
+        found!(sound().measure(Measure::count("salary"))),
+        found!(sound().measure(Measure::max("top", "salary"))),
+        found!(sound().dimension(
+            Dimension::text("band", "salary").through("user_id", Source::shared("users"))
+        )),
+        found!(sound().measure(Measure::count("rich").when(Expr::col("salary").gt(9)))),
+        found!(
+            sound().measure(Measure::count("rich").when(Expr::cust("coalesce(lines.Salary,0)>9")))
+        ),
+    ] {
+        assert!(
+            findings.concat().to_lowercase().contains("`pay`: models would read `salary`"),
+            "{findings:?}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn check_warns_of_an_account_level_dataset_without_a_scope() {
+    open_dataset!(Loose, |it| it.account_level(), sound());
+    open_dataset!(
+        Scoped,
+        |it| it.account_level(),
+        sound().scope(|cx| Ok(Expr::col("owner").eq(cx.user()?.id)))
+    );
+    let findings = findings(builder().dataset::<Loose>().dataset::<Scoped>());
+    assert_eq!(findings.len(), 1, "{findings:?}");
+    assert!(
+        findings[0].starts_with("warning: `loose`: it is account-level and has no scope"),
+        "{findings:?}"
+    );
+}

@@ -1,0 +1,54 @@
+//! A dataset's questions, beside the quickest of the ways to write each by hand.
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::summary;
+use crate::ledger::{Engine, Ledger};
+use crate::project::{build_for_benchmarks, output};
+use crate::server::Server;
+
+const SIZES: [u32; 2] = [1_000_000, 10_000_000];
+
+pub fn run() -> Result<()> {
+    let program = build_for_benchmarks("ledger")?;
+    println!("\nMilliseconds for an answer: the median round, with the range.\n");
+    println!(
+        "| Engine | Rows | Question | Enact | By hand | Ratio | Peak MB |\n|---|---|---|---|---|---|---|"
+    );
+    for (engine, size) in
+        Engine::ALL.into_iter().flat_map(|engine| SIZES.map(|size| (engine, size)))
+    {
+        let ledger = Ledger::set_up(&program, engine)?;
+        output(&mut ledger.command(&format!("fill-orders {size}")))?;
+        for line in output(&mut ledger.command("time-questions"))?.lines() {
+            let timing: Value = serde_json::from_str(line)?;
+            let [own, peer]: [Vec<f64>; 2] = serde_json::from_value(
+                [timing["enact"].clone(), timing["by_hand"].clone()].into(),
+            )?;
+            let millis = |seconds: &[f64]| summary(seconds.iter().map(|it| it * 1e3), 0);
+            let ratio = summary(own.iter().zip(&peer).map(|(own, peer)| own / peer), 2);
+            let peak = peak_megabytes(&ledger, &timing["asked"])?
+                .map_or(String::new(), |it| format!("{it:.0}"));
+            let question = timing["question"].as_str().unwrap_or_default();
+            println!(
+                "| {} | {}M | {question} | {} | {} | {ratio} | {peak} |",
+                engine.name(),
+                size / 1_000_000,
+                millis(&own),
+                millis(&peer)
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Of a fresh server that has answered this question over HTTP.
+fn peak_megabytes(ledger: &Ledger, question: &Value) -> Result<Option<f64>> {
+    let server = Server::start(&mut ledger.command("serve"))?;
+    ureq::post(format!("{}/teams/1/actions/orders", server.url))
+        .header("authorization", format!("Bearer {}", ledger.token))
+        .content_type("application/json")
+        .send(question.to_string())?;
+    Ok(server.peak_megabytes())
+}
