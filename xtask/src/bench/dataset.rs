@@ -8,7 +8,14 @@ use crate::ledger::{Engine, Ledger};
 use crate::project::{build_for_benchmarks, output};
 use crate::server::Server;
 
-const SIZES: [u32; 2] = [1_000_000, 10_000_000];
+/// Ten million rows on MariaDB would add a quarter of an hour.
+const RUNS: [(Engine, u32); 5] = [
+    (Engine::Sqlite, 1_000_000),
+    (Engine::Sqlite, 10_000_000),
+    (Engine::Postgres, 1_000_000),
+    (Engine::Postgres, 10_000_000),
+    (Engine::MariaDb, 1_000_000),
+];
 
 pub fn run() -> Result<()> {
     let program = build_for_benchmarks("ledger")?;
@@ -16,9 +23,7 @@ pub fn run() -> Result<()> {
     println!(
         "| Engine | Rows | Question | Enact | By hand | Ratio | Peak MB |\n|---|---|---|---|---|---|---|"
     );
-    for (engine, size) in
-        Engine::ALL.into_iter().flat_map(|engine| SIZES.map(|size| (engine, size)))
-    {
+    for (engine, size) in RUNS {
         let ledger = Ledger::set_up(&program, engine)?;
         output(&mut ledger.command(&format!("fill-orders {size}")))?;
         for line in output(&mut ledger.command("time-questions"))?.lines() {

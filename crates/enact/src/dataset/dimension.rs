@@ -93,6 +93,10 @@ impl Dimension {
         matches!(self.holds, Holds::Instants | Holds::Dates)
     }
 
+    pub(super) fn is_text(&self) -> bool {
+        matches!(self.holds, Holds::Text | Holds::Choices(_))
+    }
+
     fn new(name: &'static str, column: &'static str, holds: Holds, kind: Kind) -> Self {
         Self { name, column, holds, relation: None, shown: column_called(name, kind) }
     }

@@ -4,17 +4,17 @@
 //! Only the first names the app's table, so the app's conditions can mean no other.
 
 use sea_query::{
-    Asterisk, Expr, ExprTrait, Func, JoinType, Order, OverStatement, Query, SelectStatement, Value,
-    WindowStatement,
+    Asterisk, Expr, ExprTrait, Func, JoinType, Order, OverStatement, Query, SelectStatement,
+    UnionType, Value, WindowStatement,
 };
 
 use super::dimension::{Dimension, Holds, Relation};
 use super::formula::{Formula, Formulas, Part};
-use super::inquiry::{Field, Filter, Inquiry, changed};
+use super::inquiry::{Field, Filter, Inquiry, changed, off_the_calendar};
 use super::measure::{Aggregate, Aspect};
 use super::outline::Outline;
 use super::spelling::Spelling;
-use super::timeline;
+use super::timeline::{self, Segment};
 use crate::kernel::app::App;
 use crate::kernel::cx::Cx;
 use crate::storage::engine::Driver;
@@ -26,6 +26,10 @@ pub(super) const INNER: &str = "q";
 pub(super) const TIME: &str = "t";
 pub(super) const SLOT: &str = "slot";
 const BUCKET: &str = "bucket";
+
+/// A `UNION ALL` of one range for each bucket is the quickest form on every engine, since no row
+/// is sorted by its bucket. Past this many, a branch takes several, or planning would cost more.
+const MOST_BRANCHES: usize = 64;
 
 struct Writer<'a, A: App> {
     inquiry: &'a Inquiry<'a>,
@@ -50,15 +54,19 @@ pub(super) fn of<A: App>(
         spelling: Spelling(A::Db::DIALECT),
         cx,
     };
-    let rows = writer.slotted(writer.rows(outline.rows_for(cx)?))?;
+    let rows = writer.timed(writer.rows(outline.rows_for(cx)?));
     // It is cheaper to look up a related row for each group than for each row. But two groups can
     // then turn out to have one name, and their distinct values cannot be added.
     let counts_distinct =
         formulas.parts.iter().any(|it| matches!(it.aggregate, Aggregate::Distinct(_)));
-    let groups = match counts_distinct {
-        true => writer.grouped(writer.named(rows)),
-        false => writer.named(writer.grouped(rows)),
-    };
+    let branches = timeline::shares(inquiry, MOST_BRANCHES)?.into_iter().map(|segments| {
+        let mut rows = writer.spelling.slotted(rows.clone(), &segments, &inquiry.time.holds);
+        let rows = rows.columns(writer.carried()).take();
+        writer.grouped(if counts_distinct { writer.named(rows) } else { rows }, &segments)
+    });
+    let all = branches.reduce(|mut all, branch| all.union(UnionType::All, branch).take());
+    let groups = all.ok_or_else(off_the_calendar)?;
+    let groups = if counts_distinct { groups } else { writer.named(groups) };
     writer.ordered(writer.side_by_side(groups))
 }
 
@@ -67,6 +75,9 @@ impl<A: App> Writer<'_, A> {
     fn rows(&self, mut rows: SelectStatement) -> SelectStatement {
         let own = |dimension: &Dimension| match &dimension.relation {
             Some(relation) => self.source.column(relation.foreign_key),
+            None if dimension.is_text() => {
+                self.spelling.apart(self.source.column(dimension.column))
+            }
             None => self.value(dimension, self.source),
         };
         rows.expr_as(own(self.inquiry.time), TIME);
@@ -82,22 +93,24 @@ impl<A: App> Writer<'_, A> {
         rows
     }
 
-    /// The rows of both periods, each with its slot in place of its time.
-    fn slotted(&self, mut rows: SelectStatement) -> Result<SelectStatement> {
+    /// The same rows, with the related row's time if that is the dataset's.
+    fn timed(&self, rows: SelectStatement) -> SelectStatement {
         let time = self.inquiry.time;
-        if let Some(relation) = &time.relation {
-            rows = over(rows);
-            let related = self.join(&mut rows, JoinType::InnerJoin, TIME, time, relation);
-            rows.expr_as(related, TIME).columns(self.carried());
-        }
-        let segments = timeline::segments(self.inquiry)?;
-        Ok(self.spelling.slotted(rows, &segments, &time.holds).columns(self.carried()).take())
+        let Some(relation) = &time.relation else { return rows };
+        let mut timed = over(rows);
+        let related = self.join(&mut timed, JoinType::InnerJoin, TIME, time, relation);
+        timed.expr_as(related, TIME).columns(self.carried()).take()
     }
 
-    /// The parts for each slot and keys.
-    fn grouped(&self, rows: SelectStatement) -> SelectStatement {
+    /// The parts for each slot and keys, of the rows in these segments.
+    fn grouped(&self, rows: SelectStatement, segments: &[Segment]) -> SelectStatement {
         let mut groups = over(rows);
-        for key in self.slot().into_iter().chain(self.keys()) {
+        let slot = segments.first().map_or(0, |first| first.slot);
+        match segments.iter().all(|segment| segment.slot == slot) {
+            true => groups.expr_as(constant(slot), SLOT),
+            false => groups.expr_as(inner(SLOT), SLOT).add_group_by([inner(SLOT)]),
+        };
+        for key in self.keys() {
             groups.expr_as(inner(&key), key.clone()).add_group_by([inner(&key)]);
         }
         for (part, name) in self.formulas.parts.iter().zip(self.parts(Aspect::Current)) {
@@ -112,7 +125,7 @@ impl<A: App> Writer<'_, A> {
         groups
     }
 
-    /// The same rows, with each foreign key turned into the related row's value.
+    /// The same rows, with each key as it is shown.
     fn named(&self, rows: SelectStatement) -> SelectStatement {
         let mut named = over(rows);
         for (dimension, key) in self.inquiry.by.iter().zip(self.keys()) {
@@ -120,11 +133,12 @@ impl<A: App> Writer<'_, A> {
                 Some(relation) => {
                     self.join(&mut named, JoinType::LeftJoin, &key, dimension, relation)
                 }
+                None if dimension.is_text() => self.spelling.exact(inner(&key)),
                 None => inner(&key),
             };
             named.expr_as(value, key);
         }
-        let rest = self.slot().into_iter().chain(self.parts(Aspect::Current));
+        let rest = [SLOT.to_owned()].into_iter().chain(self.parts(Aspect::Current));
         named.columns(rest.map(|name| (INNER, name))).take()
     }
 
@@ -281,11 +295,6 @@ impl<A: App> Writer<'_, A> {
             Expr::col((alias.clone(), "id")).eq(inner(key)),
         );
         Expr::col((alias, "v"))
-    }
-
-    /// A question with only one slot is not grouped by it, which spares the engine a sort.
-    fn slot(&self) -> Option<String> {
-        (self.inquiry.grain.is_some() || self.inquiry.previous.is_some()).then(|| SLOT.to_owned())
     }
 
     fn keys(&self) -> impl Iterator<Item = String> + use<A> {

@@ -21,6 +21,15 @@ impl Spelling {
         }
     }
 
+    /// A value that is grouped apart from all whose [`exact`](Self::exact) text differs.
+    pub(super) fn apart(self, value: Expr) -> Expr {
+        match self.0 {
+            // The cast would cost a tenth of the query's time.
+            Dialect::Sqlite => self.fill("_ COLLATE BINARY", value),
+            _ => self.exact(value),
+        }
+    }
+
     /// A number's digits. Its type differs between engines and may not fit 64 bits.
     pub(super) fn digits(self, number: Expr) -> Expr {
         number.cast_as(if self.0 == Dialect::MySql { "CHAR" } else { "text" })

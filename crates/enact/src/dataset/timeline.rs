@@ -64,8 +64,22 @@ impl Zone {
     }
 }
 
+/// The segments in at least one and at most `most` shares, with all of a slot's in the same one.
+pub(super) fn shares(inquiry: &Inquiry<'_>, most: usize) -> Result<Vec<Vec<Segment>>> {
+    let segments = segments(inquiry)?;
+    let mut slots: Vec<i32> = segments.iter().map(|segment| segment.slot).collect();
+    slots.sort_unstable_by_key(|slot| (slot % 2, *slot));
+    slots.dedup();
+    if slots.is_empty() {
+        return Ok(vec![segments]);
+    }
+    let share =
+        |slots: &[i32]| segments.iter().filter(|it| slots.contains(&it.slot)).copied().collect();
+    Ok(slots.chunks(slots.len().div_ceil(most)).map(share).collect())
+}
+
 /// The segments of both periods, in order of time.
-pub(super) fn segments(inquiry: &Inquiry<'_>) -> Result<Vec<Segment>> {
+fn segments(inquiry: &Inquiry<'_>) -> Result<Vec<Segment>> {
     let zone = if inquiry.time.holds == Holds::Dates { &Zone::UTC } else { &inquiry.zone };
     let mut buckets: Vec<(Period, i32)> = Vec::new();
     for (period, first_slot) in
