@@ -11,6 +11,7 @@ import { after } from "node:test";
 
 export interface Board {
   url: string;
+  directory: string;
   /** Runs one of the board's commands, and gives its standard output. */
   run(...args: string[]): string;
   /** A new token for a person, by email. */
@@ -24,9 +25,9 @@ export function setting(name: string): string {
   return value;
 }
 
-export async function startBoard(): Promise<Board> {
+export async function startBoard(env: Record<string, string> = {}): Promise<Board> {
   const cwd = mkdtempSync(join(tmpdir(), "board-"));
-  const options = { cwd, env: { PORT: "0", BOARD_RATE_LIMIT: "1000" } };
+  const options = { cwd, env: { PORT: "0", BOARD_RATE_LIMIT: "1000", ...env } };
   const run = (...args: string[]): string =>
     execFileSync(setting("BOARD"), args, { ...options, encoding: "utf8", stdio: "pipe" }).trim();
   run("seed");
@@ -38,7 +39,7 @@ export async function startBoard(): Promise<Board> {
   for await (const line of createInterface(server.stdout)) {
     const token = (person: string, ...abilities: string[]): string =>
       run("token", "create", "--as", person, "--ability", ...abilities);
-    return { url: line.replace("Listening on ", ""), run, token };
+    return { url: line.replace("Listening on ", ""), directory: cwd, run, token };
   }
   throw new Error("the board did not start");
 }

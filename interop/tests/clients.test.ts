@@ -111,3 +111,21 @@ for (const [path, tool] of [
     assert.match(inspector.stdout, new RegExp(`"${tool}"`));
   });
 }
+
+test("client 2 shows a form for what a call left out, and its answer runs the call", async (t) => {
+  const client = new Client(about, {
+    versionNegotiation: { mode: "auto" },
+    capabilities: { elicitation: { form: {} } },
+  });
+  const messages: string[] = [];
+  client.setRequestHandler("elicitation/create", ({ params }) => {
+    messages.push(params.message);
+    return { action: "accept", content: { title: messages.length === 1 ? "x".repeat(121) : "From an MCP form" } };
+  });
+  await client.connect(new StreamableHTTPClientTransport(acme, bearer(token)));
+  t.after(() => client.close());
+  const created = await client.callTool({ name: "create-task", arguments: { points: 2 } });
+  assert.deepEqual(created.content, [{ type: "text", text: "Done. The person filled in: title." }]);
+  const lead = "Board: Say more about the new task.";
+  assert.deepEqual(messages, [lead, `${lead}\nTitle: This must have at most 120 characters.`]);
+});

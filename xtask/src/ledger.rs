@@ -1,5 +1,6 @@
 //! The app in `benches/ledger`, on a private database whose commits are durable.
 
+use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -76,6 +77,23 @@ impl Ledger {
         let mut command = Command::new(&self.program);
         command.args(line.split(' ')).envs(self.environment());
         command
+    }
+
+    /// Makes the people 2 to `last` clerks of team 1.
+    pub fn add_people(&self, last: u32) -> Result<()> {
+        let rows = |row: fn(u32) -> String| (2..=last).map(row).collect::<Vec<_>>().join(", ");
+        let (users, memberships) =
+            (rows(|id| format!("({id})")), rows(|id| format!("(1, {id}, 'clerk')")));
+        self.execute(&format!(
+            "insert into users values {users}; insert into memberships values {memberships}"
+        ))
+    }
+
+    pub fn execute(&self, statements: &str) -> Result<()> {
+        let mut file = tempfile::tempfile()?;
+        file.write_all(statements.as_bytes())?;
+        file.rewind()?;
+        output(self.command("execute").stdin(file)).map(drop)
     }
 
     pub fn environment(&self) -> [(&str, &str); 2] {

@@ -1,7 +1,9 @@
 //! The project's own commands: `cargo xtask demo`, `test`, `crash` and `bench`.
 
 mod bench;
+mod chat;
 mod crash;
+mod crash_cards;
 mod demo;
 mod ledger;
 mod project;
@@ -20,8 +22,8 @@ Usage: cargo xtask COMMAND
 
   demo                                     build, seed and serve the example board
   test [lint|rust|crash|chinook|interop]…  run every check, or only these
-  crash [KILLS]                            kill a server under keyed writes, 100 times on each engine
-  bench [mcp|guard|write|dataset]…         run every benchmark, or only these";
+  crash [KILLS]                            kill a server under keyed writes and confirmations
+  bench [mcp|guard|write|dataset|chat]…    run every benchmark, or only these";
 
 fn main() -> ExitCode {
     let Err(error) = run() else { return ExitCode::SUCCESS };

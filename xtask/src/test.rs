@@ -13,7 +13,8 @@ use crate::tools::{self, Node};
 const PARTS: [&str; 5] = ["lint", "rust", "crash", "chinook", "interop"];
 
 /// Each engine and each door must build without the others.
-const FEATURE_SETS: [&str; 3] = ["sqlite", "postgres,http,datasets", "mysql,cli"];
+const FEATURE_SETS: [&str; 4] =
+    ["sqlite", "postgres,http,datasets", "mysql,cli,mcp", "sqlite,agents,testing"];
 
 /// The module that holds a server's tests, the program that they need, and what to say without it.
 const SERVERS: [(&str, &str, &str); 4] = [
@@ -111,7 +112,8 @@ fn interop() -> Result<Vec<&'static str>> {
     project::run(&mut node.command("npm run --silent lint")?)?;
 
     let mut skipped = Vec::new();
-    let mut tests = node.command("node --test --test-concurrency=1 tests/clients.test.ts")?;
+    let mut tests =
+        node.command("node --test --test-concurrency=1 tests/clients.test.ts tests/chat.test.ts")?;
     tests.env("BOARD", build_as_for_tests("board")?);
     match tools::python()? {
         Some(python) => drop(tests.env("PYTHON", python).arg("tests/python.test.ts")),

@@ -4,6 +4,8 @@ use std::io;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use axum::http::request::Parts;
+use enact::http::Http;
 use enact::prelude::*;
 use enact::{EffectKind, Limits};
 use sqlx::migrate::MigrateDatabase;
@@ -13,7 +15,7 @@ use tokio::net::TcpListener;
 use super::entries::{ListLegs, Post};
 use super::orders::{self, Orders};
 use super::store::{InvoiceLines, Invoices};
-use super::{Engine, by_hand};
+use super::{Engine, by_hand, teller};
 use crate::Command;
 
 const TABLES: &str = "
@@ -60,6 +62,14 @@ impl App for Ledger {
     async fn find_user(&self, db: &Db<Engine>, id: i64) -> Result<Option<i64>> {
         Ok(query_scalar(USER).bind(id).fetch_optional(db).await?)
     }
+
+    /// The cookie is the person's id. This app only ever serves its own tests, on loopback.
+    async fn session(&self, db: &Db<Engine>, request: &Parts) -> Result<Option<i64>> {
+        match request.headers.get("cookie") {
+            Some(cookie) => self.find_user(db, cookie.to_str()?.parse()?).await,
+            None => Ok(None),
+        }
+    }
 }
 
 impl Tenant<Ledger> for Team {
@@ -96,6 +106,7 @@ pub async fn run(command: Command, url: &str) -> Result<ExitCode> {
         .dataset::<Invoices>()
         .dataset::<InvoiceLines>()
         .limits(Limits::default().dataset_time(Duration::from_mins(5)));
+    let builder = teller::add(builder).http(Http::new().csrf_by_origin_alone());
     match command {
         Command::Enact(command) => return Ok(command.run(builder).await),
         Command::SetUp => {

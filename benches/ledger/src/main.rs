@@ -30,6 +30,7 @@ mod sqlite {
     mod entries;
     mod orders;
     mod store;
+    mod teller;
 
     type Engine = sqlx::Sqlite;
 }
@@ -41,6 +42,7 @@ mod postgres {
     mod entries;
     mod orders;
     mod store;
+    mod teller;
 
     type Engine = sqlx::Postgres;
 }
@@ -51,6 +53,7 @@ mod mysql {
     mod entries;
     mod orders;
     mod store;
+    mod teller;
 
     type Engine = sqlx::MySql;
 

@@ -149,6 +149,7 @@ fn questions() -> Result<[(&'static str, Value, Vec<String>); 4]> {
         if Engine::NAME == "PostgreSQL" {
             let month = "date_trunc('month', placed_at, 'America/New_York')";
             forms.push(format!("select {month} as m{key}, {FIGURES} {year} group by m{key}"));
+            forms.push(format!("set local jit = off; {}", forms[0]));
         }
         forms
     };

@@ -37,6 +37,8 @@ pub struct Actions<A: App> {
     pub(crate) web: Arc<crate::http::Web<A>>,
     #[cfg(feature = "mcp")]
     pub(crate) mcp: Arc<crate::mcp::Server<A>>,
+    #[cfg(feature = "agents")]
+    pub(crate) agents: Arc<crate::agent::Agents<A>>,
 }
 
 impl<A: App> Actions<A> {
@@ -117,6 +119,8 @@ impl<A: App> Clone for Actions<A> {
             web: self.web.clone(),
             #[cfg(feature = "mcp")]
             mcp: self.mcp.clone(),
+            #[cfg(feature = "agents")]
+            agents: self.agents.clone(),
         }
     }
 }

@@ -15,7 +15,7 @@ use crate::kernel::runtime::{Listener, Mapping};
 use crate::plan::Plan;
 use crate::storage::database::Database;
 use crate::tools::check;
-use crate::words::app_key::AppKey;
+use crate::words::app_key::{AppKey, program};
 use crate::words::clock::Clock;
 use crate::words::environment::Environment;
 use crate::words::key_pattern::KeyPattern;
@@ -30,6 +30,7 @@ use crate::words::setup_error::SetupError;
 #[must_use]
 pub struct Builder<A: App> {
     pub(crate) app: A,
+    pub(crate) name: String,
     pub(crate) database: Database<A::Db>,
     pub(crate) drafts: Vec<Draft<A>>,
     pub(crate) switches: Switches,
@@ -49,6 +50,8 @@ pub struct Builder<A: App> {
     pub(crate) mounts: Vec<crate::http::Mount>,
     #[cfg(feature = "mcp")]
     pub(crate) mcp: crate::mcp::Mcp,
+    #[cfg(feature = "agents")]
+    pub(crate) agents: crate::agent::Agents<A>,
     #[cfg(feature = "testing")]
     pub(crate) fakes: std::sync::Arc<crate::kernel::pipeline::fake::Fakes>,
 }
@@ -57,6 +60,7 @@ impl<A: App> Builder<A> {
     pub(crate) fn new(app: A, database: Database<A::Db>) -> Self {
         Self {
             app,
+            name: program(),
             database,
             drafts: Vec::new(),
             switches: Switches { routes: true, agents: true, mcp: true },
@@ -76,6 +80,8 @@ impl<A: App> Builder<A> {
             mounts: Vec::new(),
             #[cfg(feature = "mcp")]
             mcp: crate::mcp::Mcp::new(),
+            #[cfg(feature = "agents")]
+            agents: Default::default(),
             #[cfg(feature = "testing")]
             fakes: Default::default(),
         }
@@ -144,6 +150,11 @@ impl<A: App> Builder<A> {
     pub fn default_locale(mut self, locale: &str) -> Self {
         self.default_locale = locale.to_owned();
         self
+    }
+
+    /// What people call the app, as a form does. The default is the program's name.
+    pub fn name(self, name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..self }
     }
 
     /// The limits on input and output.

@@ -1,5 +1,5 @@
-//! Declare an operation once, as an [`Action`], and serve it as an HTTP route, a command and an MCP
-//! tool, all through one pipeline of checks.
+//! Declare an operation once, as an [`Action`], and serve it as an HTTP route, a command, a
+//! copilot's tool and an MCP tool, all through one pipeline of checks.
 //!
 //! | To | See |
 //! |---|---|
@@ -9,6 +9,7 @@
 //! | answer with rows and columns | [`table`], [`dataset`] |
 //! | put it together | [`Actions`], [`Builder`], [`Database`] |
 //! | serve it | [`http`], [`mcp`], [`cli`] |
+//! | give people a copilot | [`agent`], [`Confirm`], [`Ask`] |
 //! | see what it did | [`Journal`], [`Event`] |
 //! | test it | [`testing`] |
 //!
@@ -23,13 +24,21 @@
 //! | `mcp` | the MCP server; needs `http` | yes |
 //! | `cli` | commands for clap | yes |
 //! | `datasets` | datasets, with a time zone database | yes |
+//! | `agents` | agents and the copilot's route; needs `http` | yes |
+//! | `providers` | clients for OpenAI and compatible servers, Anthropic and Gemini | no |
 //! | `testing` | the testing kit | no |
 
 #![warn(missing_debug_implementations)]
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 // The core holds what any door needs, so a build without some door leaves parts of it unused.
 #![cfg_attr(
-    not(all(feature = "sqlite", feature = "mcp", feature = "cli", feature = "datasets")),
+    not(all(
+        feature = "sqlite",
+        feature = "mcp",
+        feature = "cli",
+        feature = "datasets",
+        feature = "agents"
+    )),
     allow(dead_code)
 )]
 
@@ -47,6 +56,11 @@ pub mod table;
 #[cfg(feature = "datasets")]
 pub mod dataset;
 
+#[cfg(any(feature = "agents", feature = "mcp"))]
+mod forms;
+
+#[cfg(feature = "agents")]
+pub mod agent;
 #[cfg(feature = "cli")]
 pub mod cli;
 #[cfg(feature = "http")]
@@ -77,14 +91,16 @@ pub use crate::builder::Builder;
 pub use crate::kernel::action::{Action, FromModel, Output};
 pub use crate::kernel::app::App;
 pub use crate::kernel::caller::{Caller, CallerKind};
+pub use crate::kernel::card::{Card, Confirm};
 pub use crate::kernel::catalog::finding::Finding;
 pub use crate::kernel::cx::Cx;
 pub use crate::kernel::declare::Declare;
 pub use crate::kernel::effect::{
-    Destructive, Effect, EffectKind, External, InToolset, OnMcp, Read, RunsIn, Write, Writes,
+    Asks, Destructive, Effect, EffectKind, External, InToolset, OnMcp, Read, RunsIn, Write, Writes,
 };
 pub use crate::kernel::event::{Event, EventStatus};
 pub use crate::kernel::facts::Facts;
+pub use crate::kernel::form::{Ask, Form};
 pub use crate::kernel::grants::{Grants, UnknownAbility};
 pub use crate::kernel::id::{Id, Record};
 pub use crate::kernel::journal::{EntryStatus, Journal, JournalEntry};
@@ -114,8 +130,8 @@ pub use crate::words::violation::Violation;
 /// What a file that declares an app or an action needs.
 pub mod prelude {
     pub use crate::{
-        Action, Actions, App, Clearable, Cx, Database, Db, Declare, Destructive, Error, External,
-        Id, NoTenant, Read, Record, Refusal, Result, Rule, Sentence, Source, Tenant, Upload, Write,
-        Writes, allow_if,
+        Action, Actions, App, Ask, Card, Clearable, Confirm, Cx, Database, Db, Declare,
+        Destructive, Error, External, Form, Id, NoTenant, Read, Record, Refusal, Result, Rule,
+        Sentence, Source, Tenant, Upload, Write, Writes, allow_if,
     };
 }

@@ -26,6 +26,8 @@ pub(crate) struct Plan<A: App> {
     mounts: Vec<crate::http::Mount>,
     #[cfg(feature = "mcp")]
     pub(crate) mcp: crate::mcp::Mcp,
+    #[cfg(feature = "agents")]
+    pub(crate) agents: crate::agent::Agents<A>,
 }
 
 impl<A: App> Plan<A> {
@@ -56,8 +58,11 @@ impl<A: App> Plan<A> {
 
         let (catalog, mut findings) = Catalog::new(builder.drafts, &policy);
         findings.extend(mistakes.into_iter().map(|mistake| Finding::new(Severity::Fatal, mistake)));
+        #[cfg(feature = "agents")]
+        findings.extend(builder.agents.review(&catalog, &policy));
         let runtime = Runtime {
             app: builder.app,
+            name: builder.name,
             database: builder.database,
             catalog,
             lines: Arc::new(lines),
@@ -83,6 +88,8 @@ impl<A: App> Plan<A> {
             mounts: builder.mounts,
             #[cfg(feature = "mcp")]
             mcp: builder.mcp,
+            #[cfg(feature = "agents")]
+            agents: builder.agents,
         }
     }
 
@@ -108,9 +115,11 @@ impl<A: App> Plan<A> {
         let runtime = Arc::new(Runtime { replies: key.sealer("enact replies 1")?, ..self.runtime });
         Ok(Actions {
             #[cfg(feature = "mcp")]
-            mcp: Arc::new(crate::mcp::Server::new(runtime.clone(), self.mcp, &self.http)?),
+            mcp: Arc::new(crate::mcp::Server::new(runtime.clone(), self.mcp, &self.http, &key)?),
             #[cfg(feature = "http")]
             web: Arc::new(crate::http::Web::new(runtime.clone(), self.http, self.mounts, &key)?),
+            #[cfg(feature = "agents")]
+            agents: Arc::new(self.agents),
             runtime,
         })
     }

@@ -3,13 +3,15 @@
 use std::fmt;
 use std::time::Duration;
 
-use sea_query::Expr;
+use sea_query::{Expr, ExprTrait};
 
 use crate::actions::Actions;
 use crate::kernel::app::App;
 use crate::kernel::tenant::TenantKey;
+use crate::storage::conversation_rows::{self, free_at, unused_since};
 use crate::storage::db::Db;
 use crate::storage::journal_rows::{self, Change, Selection, older_than, with_ids};
+use crate::storage::transaction::Transaction;
 use crate::storage::{Access, token_rows};
 use crate::words::error::Result;
 
@@ -26,14 +28,17 @@ pub struct Removed {
     pub journal_entries: u64,
     /// Idempotency keys and their replies, from entries that may themselves remain.
     pub replies: u64,
+    /// Conversations, with their kept tables.
+    pub conversations: u64,
 }
 
 impl<A: App> Actions<A> {
-    /// Removes expired tokens, the replies of expired idempotency keys, and journal entries that are
-    /// older than `journal_age`, if one is given. An entry stays for as long as its key lasts.
+    /// Removes expired tokens, the replies of expired idempotency keys, and if an `age` is given,
+    /// the journal entries that are older and the conversations that were not used for as long. An
+    /// entry stays for as long as its key lasts.
     ///
     /// Nothing is removed by itself, so call this or the `prune` command on a schedule.
-    pub async fn prune(&self, journal_age: Option<Duration>) -> Result<Removed> {
+    pub async fn prune(&self, age: Option<Duration>) -> Result<Removed> {
         let now = self.runtime.clock.now().timestamp_millis();
         let ago =
             |age: Duration| now.saturating_sub(age.as_millis().try_into().unwrap_or(i64::MAX));
@@ -43,35 +48,74 @@ impl<A: App> Actions<A> {
         Ok(Removed {
             tokens: token_rows::delete_all(db, token_rows::expired_by(now)).await?,
             replies: self.in_batches(expired, free).await?,
-            journal_entries: match journal_age {
+            journal_entries: match age {
                 Some(age) => self.delete_entries(older_than(ago(age), false)).await?,
+                None => 0,
+            },
+            conversations: match age {
+                Some(age) => {
+                    self.delete_conversations(unused_since(ago(age)).and(free_at(now))).await?
+                }
                 None => 0,
             },
         })
     }
 
-    /// Erases all that Enact holds about a person: their tokens, and the journal's entries of their
-    /// calls in every tenant.
+    /// Erases all that Enact holds about a person: their tokens, their conversations, and the
+    /// journal's entries of their calls in every tenant.
     ///
     /// Call it after the action that deletes the person has returned, so that its entry goes too. If
     /// it fails midway, call it again.
     pub async fn forget_user(&self, key: A::UserKey) -> Result<Removed> {
         let entries = Selection { user_keys: vec![key.to_string()], ..Selection::default() };
-        self.forget(token_rows::owned_by(key.to_string()), entries).await
+        self.forget(
+            token_rows::owned_by(key.to_string()),
+            conversation_rows::owned_by(key.to_string()),
+            entries,
+        )
+        .await
     }
 
-    /// Erases all that Enact holds about a tenant: the tokens that are bound to it, and its journal.
-    /// What [`forget_user`](Self::forget_user) says holds here too.
+    /// Erases all that Enact holds about a tenant: the tokens that are bound to it, its
+    /// conversations and its journal. What [`forget_user`](Self::forget_user) says holds here too.
     pub async fn forget_tenant(&self, key: TenantKey<A>) -> Result<Removed> {
         let entries = Selection { tenant_keys: vec![key.to_string()], ..Selection::default() };
-        self.forget(token_rows::bound_to(key.to_string()), entries).await
+        self.forget(
+            token_rows::bound_to(key.to_string()),
+            conversation_rows::in_tenant(key.to_string()),
+            entries,
+        )
+        .await
     }
 
-    async fn forget(&self, tokens: Expr, entries: Selection) -> Result<Removed> {
-        // The tokens go first, so that they make no new entries.
+    async fn forget(
+        &self,
+        tokens: Expr,
+        conversations: Expr,
+        entries: Selection,
+    ) -> Result<Removed> {
+        // Tokens and conversations go first, so that they make no new entries.
         let tokens = token_rows::delete_all(&self.writer(), tokens).await?;
+        let conversations = self.delete_conversations(conversations).await?;
         let journal_entries = self.delete_entries(entries.condition()).await?;
-        Ok(Removed { tokens, journal_entries, ..Removed::default() })
+        Ok(Removed { tokens, journal_entries, conversations, ..Removed::default() })
+    }
+
+    async fn delete_conversations(&self, which: Expr) -> Result<u64> {
+        let (reader, mut removed) = (Db::short(self.database(), Access::Read), 0);
+        loop {
+            let ids = conversation_rows::ids(&reader, which.clone(), BATCH / 20).await?;
+            if ids.is_empty() {
+                return Ok(removed);
+            }
+            let transaction = Transaction::lazy(self.database(), Access::Write);
+            for id in ids {
+                removed += u64::from(
+                    conversation_rows::delete(&transaction.db(), &id, which.clone()).await?,
+                );
+            }
+            transaction.keep().await?;
+        }
     }
 
     async fn delete_entries(&self, which: Expr) -> Result<u64> {
@@ -100,10 +144,11 @@ impl<A: App> Actions<A> {
 
 impl fmt::Display for Removed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { tokens, journal_entries, replies } = self;
+        let Self { tokens, journal_entries, replies, conversations } = self;
         write!(
             f,
-            "Removed: tokens {tokens}, journal entries {journal_entries}, stored replies {replies}."
+            "Removed: tokens {tokens}, journal entries {journal_entries}, stored replies {replies}, \
+             conversations {conversations}."
         )
     }
 }

@@ -15,6 +15,8 @@ pages! {
     readme: "README.md",
     actions: "docs/actions.md",
     callers: "docs/callers.md",
+    cards_and_forms: "docs/cards-and-forms.md",
+    copilot: "docs/copilot.md",
     database: "docs/database.md",
     datasets: "docs/datasets.md",
     guard: "docs/guard.md",

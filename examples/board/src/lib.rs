@@ -11,6 +11,7 @@ pub mod settings;
 // These are compiled for SQLite here, and once more in `postgres`.
 pub mod actions;
 pub mod app;
+pub mod assistant;
 pub mod seed;
 mod setup;
 pub mod web;

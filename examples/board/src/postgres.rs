@@ -6,6 +6,8 @@
 pub mod actions;
 #[path = "app.rs"]
 pub mod app;
+#[path = "assistant.rs"]
+pub mod assistant;
 #[path = "seed.rs"]
 pub mod seed;
 #[path = "setup.rs"]

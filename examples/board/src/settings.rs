@@ -10,9 +10,15 @@ pub struct Settings {
     /// The port on 127.0.0.1
     #[arg(long, env = "PORT", default_value_t = Self::default().port)]
     pub port: u16,
-    /// MCP requests a minute for each person
+    /// Requests a minute for each person, to MCP and to the copilot
     #[arg(long, env = "BOARD_RATE_LIMIT", default_value_t = Self::default().rate_limit)]
     pub rate_limit: u32,
+    /// The copilot's model, such as claude-sonnet-4-5, with its provider's key in the environment
+    #[arg(long, env = "BOARD_MODEL")]
+    pub model: Option<String>,
+    /// The base URL of an OpenAI-compatible server for it, such as http://127.0.0.1:8080/v1/
+    #[arg(long, env = "BOARD_MODEL_URL", hide_env_values = true)]
+    pub model_url: Option<String>,
     /// Where mail is written as .eml files
     #[arg(long, env = "BOARD_MAIL_DIR", default_value_os_t = Self::default().mail_dir)]
     pub mail_dir: PathBuf,
@@ -24,7 +30,7 @@ pub struct Settings {
 /// Enact's commands, and two of the board's own.
 #[derive(Debug, Subcommand)]
 pub enum Command {
-    /// Serve the page, the routes and MCP
+    /// Serve the page, the routes, the copilot and MCP
     Serve,
     /// Make the tables, and fill empty ones with two teams
     Seed,
@@ -35,6 +41,13 @@ pub enum Command {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { port: 3000, rate_limit: 60, mail_dir: "mail".into(), smtp_url: None }
+        Self {
+            port: 3000,
+            rate_limit: 60,
+            model: None,
+            model_url: None,
+            mail_dir: "mail".into(),
+            smtp_url: None,
+        }
     }
 }

@@ -9,7 +9,7 @@ use enact::{Actions, Builder, Database, Error, Result};
 use tokio::net::TcpListener;
 
 use super::app::Board;
-use super::{Engine, MIGRATIONS, actions, seed, web};
+use super::{Engine, MIGRATIONS, actions, assistant, seed, web};
 use crate::mail::Outbox;
 use crate::settings::{Command, Settings};
 
@@ -32,6 +32,9 @@ pub fn builder(database: Database<Engine>, settings: &Settings) -> Builder<Board
         .add::<actions::Workload>()
         .dataset::<actions::TaskStats>()
         .mount::<actions::ShowTask>("/teams/{team}/tasks/{task}", get)
+        .name("Board")
+        .agent(assistant::agent(settings))
+        .copilot(assistant::copilot(settings))
         .http(http)
         .mcp(Mcp::new().server("board", env!("CARGO_PKG_VERSION")).budget(settings.rate_limit))
 }

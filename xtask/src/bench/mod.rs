@@ -1,5 +1,6 @@
 //! `cargo xtask bench`.
 
+mod chat;
 mod dataset;
 mod load;
 mod mcp;
@@ -9,7 +10,7 @@ use anyhow::{Result, bail};
 
 use crate::project::{self, cargo};
 
-const PARTS: [&str; 4] = ["mcp", "guard", "write", "dataset"];
+const PARTS: [&str; 5] = ["mcp", "guard", "write", "dataset", "chat"];
 
 pub fn run(asked: &[&str]) -> Result<()> {
     for part in if asked.is_empty() { &PARTS } else { asked } {
@@ -20,6 +21,7 @@ pub fn run(asked: &[&str]) -> Result<()> {
             }
             "write" => write::run()?,
             "dataset" => dataset::run()?,
+            "chat" => chat::run()?,
             _ => bail!("`{part}` is not one of {}", PARTS.join(", ")),
         }
     }

@@ -36,7 +36,7 @@ pub(super) struct Show {
 
 #[derive(Clone, Debug, Args)]
 pub(super) struct Prune {
-    /// Also remove journal entries older than this, such as 90d
+    /// Also remove journal entries and conversations older than this, such as 90d
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     older_than: Option<Duration>,
 }
@@ -116,7 +116,11 @@ fn table(entries: &[JournalEntry], asked_for: u32) -> Printed {
             format!(
                 "{}{}",
                 entry.surface(),
-                if entry.is_model_driven() { " (a model)" } else { "" }
+                match (entry.is_model_driven(), entry.is_confirmed()) {
+                    (true, true) => " (a model, confirmed)",
+                    (true, false) => " (a model)",
+                    (false, _) => "",
+                }
             ),
             one_line(entry.actor().unwrap_or("")),
             one_line(entry.tenant().unwrap_or("")),

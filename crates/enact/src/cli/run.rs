@@ -78,7 +78,7 @@ impl Run {
         if self.help {
             return Ok(fields::help(&entry));
         }
-        if self.csv && !entry.output.is_a_table {
+        if self.csv && !entry.output.is_a_table() {
             let text = format!("`{name}` does not answer with a table, so it has no CSV.");
             return Err(Printed::message(Exit::Invalid, &text));
         }
@@ -100,7 +100,7 @@ impl Run {
         let outcome = pipeline::run(&actions.runtime, Some(&entry), call).await;
         actions.finish().await;
         let done = outcome.map_err(|error| self.explain(&error, &entry))?;
-        match entry.output.is_a_table && !self.json {
+        match entry.output.is_a_table() && !self.json {
             true => Ok(self.show_table(&Sheet::read(&done.json).map_err(Printed::failure)?)),
             false => Ok(self.show(&done)),
         }

@@ -8,6 +8,7 @@ use serde::{Serialize, Serializer};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 
+use super::calendar::Period;
 use super::formula::Formulas;
 use super::inquiry::Inquiry;
 use super::question::{self, Question};
@@ -25,10 +26,13 @@ use crate::table;
 use crate::table::sheet::Sheet;
 use crate::words::error::Result;
 use crate::words::lines::Voice;
-use crate::words::refusal::Refusal;
 
 /// The table that answers a [`Question`]. It serialises to the JSON that every surface gets.
-pub struct Answer<A, D>(Sheet, PhantomData<fn() -> (A, D)>);
+pub struct Answer<A, D> {
+    sheet: Sheet,
+    period: Period,
+    dataset: PhantomData<fn() -> (A, D)>,
+}
 
 impl<A: App, D: Dataset<A>> Action<A> for Question<A, D> {
     type Effect = Read;
@@ -70,10 +74,9 @@ impl<A: App, D: Dataset<A>> Action<A> for Question<A, D> {
         let formulas = Formulas::of(&inquiry, &outline)?;
         let query = select::of(&inquiry, &formulas, &outline, cx)?;
         let rows = cx.db().rows_within(&query, cx.limits().dataset_time).await?;
-        let rows = rows.ok_or_else(|| {
-            Refusal::new("dataset-timeout", cx.voice().line("enact-dataset-timeout"))
-        })?;
-        Ok(Answer(answer::of::<A::Db>(&inquiry, &formulas, &rows, cx.voice())?, PhantomData))
+        let rows = rows.ok_or_else(|| cx.voice().refusal("dataset-timeout"))?;
+        let sheet = answer::of::<A::Db>(&inquiry, &formulas, &rows, cx.voice())?;
+        Ok(Answer { sheet, period: inquiry.period, dataset: PhantomData })
     }
 }
 
@@ -90,16 +93,20 @@ impl<A: App, D: Dataset<A>> Encode for Answer<A, D> {
     fn encode(&self, _: &Voice) -> Result<Box<RawValue>> {
         Ok(to_raw_value(self)?)
     }
+
+    fn resolved_input(&self) -> Vec<(&'static str, String)> {
+        vec![("since", self.period.first.to_string()), ("until", self.period.last.to_string())]
+    }
 }
 
 impl<A, D> Serialize for Answer<A, D> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.0.serialize(serializer)
+        self.sheet.serialize(serializer)
     }
 }
 
 impl<A, D> fmt::Debug for Answer<A, D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        self.sheet.fmt(f)
     }
 }

@@ -1,5 +1,6 @@
 use crate::storage::source::Source;
 use crate::table::column::{Column, Kind};
+use crate::words::key_pattern::as_a_label;
 use crate::words::sentence::Sentence;
 
 /// Something that a dataset's rows can be grouped and filtered by.
@@ -102,11 +103,7 @@ impl Dimension {
     }
 }
 
-/// A column whose label is its name as words: `Done share` for `done_share`.
+/// A column whose label is its name, as words.
 pub(super) fn column_called(name: &'static str, kind: Kind) -> Column {
-    let mut label = name.replace('_', " ");
-    if let Some(initial) = label.get_mut(..1) {
-        initial.make_ascii_uppercase();
-    }
-    Column::new(name, label.into(), kind)
+    Column::new(name, as_a_label(name).into(), kind)
 }

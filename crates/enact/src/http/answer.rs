@@ -53,10 +53,12 @@ impl CallError {
     pub fn status(&self) -> StatusCode {
         match self.stop() {
             Stop::NotFound => StatusCode::NOT_FOUND,
-            Stop::Denied | Stop::Rejected(Rejection::Csrf | Rejection::ForeignHost) => {
-                StatusCode::FORBIDDEN
-            }
+            Stop::Denied
+            | Stop::Rejected(
+                Rejection::Csrf | Rejection::ForeignHost | Rejection::SessionRequired,
+            ) => StatusCode::FORBIDDEN,
             Stop::Rejected(Rejection::Unauthenticated) => StatusCode::UNAUTHORIZED,
+            Stop::Rejected(Rejection::TurnRunning | Rejection::NotWaiting) => StatusCode::CONFLICT,
             Stop::Rejected(Rejection::Method) => StatusCode::METHOD_NOT_ALLOWED,
             Stop::Rejected(Rejection::RateLimited { .. }) => StatusCode::TOO_MANY_REQUESTS,
             Stop::Unreadable(

@@ -19,21 +19,21 @@ use crate::words::call_error::{CallError, Rejection, Stop};
 use crate::words::unreadable::Unreadable;
 
 /// One request, and what must be remembered of it to answer a failure.
-pub(super) struct Exchange<'a, A: App> {
-    pub(super) web: &'a Web<A>,
-    pub(super) arrival: Arrival<'a, A>,
+pub(crate) struct Exchange<'a, A: App> {
+    pub(crate) web: &'a Web<A>,
+    pub(crate) arrival: Arrival<'a, A>,
     format: Format,
     typed: Map<String, Value>,
     fresh_token: Option<CsrfToken>,
 }
 
-pub(super) struct Received<A: App> {
-    pub(super) signed_in: SignedIn<A>,
-    pub(super) input: Result<Input, Unreadable>,
-    pub(super) bytes: Result<Bytes, Unreadable>,
+pub(crate) struct Received<A: App> {
+    pub(crate) signed_in: SignedIn<A>,
+    pub(crate) input: Result<Input, Unreadable>,
+    pub(crate) bytes: Result<Bytes, Unreadable>,
 }
 
-pub(super) fn is_precognitive(request: &Parts) -> bool {
+pub(crate) fn is_precognitive(request: &Parts) -> bool {
     request
         .headers
         .get("precognition")
@@ -41,14 +41,14 @@ pub(super) fn is_precognitive(request: &Parts) -> bool {
 }
 
 impl<'a, A: App> Exchange<'a, A> {
-    pub(super) async fn new(web: &'a Web<A>, request: Parts) -> Self {
+    pub(crate) async fn new(web: &'a Web<A>, request: Parts) -> Self {
         let format = Format::of(&request.headers);
         let arrival = Arrival::new(&web.runtime, request).await;
         Self { web, arrival, format, typed: Map::new(), fresh_token: None }
     }
 
     /// Signs in, reads the body, and checks the request against forgery, in that order.
-    pub(super) async fn sign_in_and_read(
+    pub(crate) async fn sign_in_and_read(
         &mut self,
         needs: Needs,
         body: Body,
@@ -102,7 +102,7 @@ impl<'a, A: App> Exchange<'a, A> {
     }
 
     /// Puts the caller in the tenant that the path names, or if one is `wanted`, that the app reads.
-    pub(super) async fn enter_tenant(
+    pub(crate) async fn enter_tenant(
         &self,
         caller: Caller<A>,
         wanted: bool,
@@ -122,7 +122,7 @@ impl<'a, A: App> Exchange<'a, A> {
         })
     }
 
-    pub(super) async fn failure(self, error: CallError) -> Response {
+    pub(crate) async fn failure(self, error: CallError) -> Response {
         let (settings, id) = (&self.web.settings, self.arrival.id);
         let is_a_guest = matches!(error.stop(), Stop::Rejected(Rejection::Unauthenticated));
         let response = match (&settings.sign_in_page, &settings.form_hook) {
@@ -139,7 +139,7 @@ impl<'a, A: App> Exchange<'a, A> {
         answer::stamp((self.fresh_token, response).into_response(), id)
     }
 
-    pub(super) fn is_a_browsers_form(&self) -> bool {
+    pub(crate) fn is_a_browsers_form(&self) -> bool {
         let request = &self.arrival.request;
         self.format.is_a_form()
             && !request.method.is_safe()

@@ -33,8 +33,9 @@
 pub(crate) mod answer;
 pub(crate) mod body;
 pub(crate) mod browser;
+pub(crate) mod budget;
 mod csrf;
-mod exchange;
+pub(crate) mod exchange;
 mod extract;
 mod form;
 mod routes;
@@ -66,8 +67,8 @@ use crate::words::setup_error::SetupError;
 
 /// The HTTP door.
 pub(crate) struct Web<A: App> {
-    runtime: Arc<Runtime<A>>,
-    settings: Http,
+    pub(crate) runtime: Arc<Runtime<A>>,
+    pub(crate) settings: Http,
     mounts: Vec<Mount>,
     csrf: Csrf,
 }
@@ -122,14 +123,17 @@ impl<A: App> Builder<A> {
 }
 
 impl<A: App> Actions<A> {
-    /// The generated routes and the [mounted](Builder::mount) ones, to merge or nest in the app's
-    /// router, inside its session layer.
+    /// The generated routes, the [mounted](Builder::mount) ones and those of copilots, to merge or
+    /// nest in the app's router, inside its session layer.
     ///
     /// # Panics
     ///
     /// As axum does, if two mounts claim one path and method.
     pub fn http<S: Clone + Send + Sync + 'static>(&self) -> Router<S> {
-        routes::router(&self.web).with_state(())
+        let router = routes::router(&self.web);
+        #[cfg(feature = "agents")]
+        let router = router.merge(crate::agent::router(&self.agents, &self.web));
+        router.with_state(())
     }
 
     /// A new CSRF token for a person. Return it from the handler that signs them in, where it sets

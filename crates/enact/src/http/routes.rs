@@ -135,13 +135,13 @@ async fn call<A: App>(
         exchange.arrival.parameters.take().ok_or_else(|| exchange.arrival.error(Stop::NotFound))?;
     fixed.retain(|(name, _)| name != ACTION_PARAMETER);
     let key = idempotency_key(&exchange.arrival.request);
-    let call = Call { door, caller, input, fixed, key, begun: Some(begun) };
+    let call = Call { fixed, key, begun: Some(begun), ..Call::new(door, caller, input) };
     if rehearsal {
         pipeline::rehearse(runtime, entry, call).await?;
         return Ok((StatusCode::NO_CONTENT, [("precognition-success", "true")]).into_response());
     }
     let done = pipeline::run(runtime, entry, call).await?;
-    let table = entry.filter(|entry| entry.output.is_a_table);
+    let table = entry.filter(|entry| entry.output.is_a_table());
     if let Some(entry) =
         table.filter(|_| spreadsheet::is_preferred(&exchange.arrival.request.headers))
     {

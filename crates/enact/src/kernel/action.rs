@@ -145,6 +145,11 @@ pub trait Encode {
     fn schema() -> OutputSchema;
 
     fn encode(&self, voice: &Voice) -> Result<Box<RawValue>>;
+
+    /// Fields that, laid over the call's input, ask for the same thing on a later day.
+    fn resolved_input(&self) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
 }
 
 #[diagnostic::do_not_recommend]

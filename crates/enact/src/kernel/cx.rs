@@ -210,6 +210,11 @@ impl<A: App, E: Effect> Cx<A, E> {
         &self.standing.voice
     }
 
+    /// Whether the grants in force include writing, and no Read is around this call.
+    pub(crate) fn may_write(&self) -> bool {
+        self.standing.bounds.effects.has(EffectKind::Write) && !self.standing.bounds.reading
+    }
+
     pub(crate) fn limits(&self) -> &Limits {
         &self.standing.runtime.limits
     }

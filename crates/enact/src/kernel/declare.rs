@@ -6,10 +6,13 @@ use heck::ToKebabCase;
 
 use super::action::{Action, FromModel};
 use super::app::App;
+use super::card::{CardMaker, Confirm};
 use super::catalog::code::ModelInput;
 use super::catalog::finding::Severity;
-use super::effect::{InToolset, OnMcp, Write, Writes};
+use super::effect::{Asks, InToolset, OnMcp, Write, Writes};
+use super::form::{Ask, FormMaker};
 use super::id::short_name;
+use crate::words::sentence::Sentence;
 
 /// An action's settings, as [`Action::declare`] makes them.
 ///
@@ -26,7 +29,14 @@ use super::id::short_name;
 pub struct Declare<A: App, T> {
     pub(crate) declared: Declared,
     model_input: Option<ModelInput<A>>,
+    abilities: Abilities<A>,
     action: PhantomData<fn() -> T>,
+}
+
+/// The optional traits that an action has said it has.
+pub(crate) struct Abilities<A: App> {
+    pub(crate) card: Option<CardMaker<A>>,
+    pub(crate) form: Option<FormMaker<A>>,
 }
 
 #[derive(Debug, Default)]
@@ -47,17 +57,23 @@ pub(crate) struct Declared {
     pub(crate) shares_messages: bool,
     pub(crate) without_transaction: bool,
     pub(crate) is_a_dataset: bool,
+    /// While it runs, and once it is done.
+    pub(crate) labels: Option<[Sentence; 2]>,
+    pub(crate) follows_its_link: bool,
+    pub(crate) without_refresh: bool,
     /// What was found in the declaration that the action was made from.
     pub(crate) findings: Vec<(Severity, String)>,
 }
 
 impl<A: App, T: Action<A>> Declare<A, T> {
-    pub(crate) fn collect() -> (Declared, Option<ModelInput<A>>) {
+    pub(crate) fn collect() -> (Declared, Option<ModelInput<A>>, Abilities<A>) {
         let name = short_name::<T>();
         let name = name.strip_suffix("Action").unwrap_or(name).to_kebab_case();
         let declared = Declared { name, ..Declared::default() };
-        let declare = T::declare(Self { declared, model_input: None, action: PhantomData });
-        (declare.declared, declare.model_input)
+        let abilities = Abilities { card: None, form: None };
+        let declare =
+            T::declare(Self { declared, model_input: None, abilities, action: PhantomData });
+        (declare.declared, declare.model_input, declare.abilities)
     }
 
     /// The action's name: 1 to 64 of `a-z`, `0-9`, `-` and `_`, not starting with `_`.
@@ -94,12 +110,53 @@ impl<A: App, T: Action<A>> Declare<A, T> {
         self
     }
 
-    /// Offers the action to agents that have this toolset.
+    /// Offers the action to agents that have this toolset. A Destructive or External one must be
+    /// [`Confirm`], and then runs for an agent only after its card.
     pub fn toolset(mut self, name: impl Into<String>) -> Self
     where
         T::Effect: InToolset<A, T>,
     {
         self.declared.toolsets.insert(name.into());
+        self.abilities.card = self.abilities.card.or(T::Effect::CARD);
+        self
+    }
+
+    /// For a Write: a model's call needs a card whenever [`Confirm::is_due`] says so. Where no
+    /// card can be shown, as over MCP, such a call is refused.
+    pub fn confirm(mut self) -> Self
+    where
+        T: Confirm<A, Effect = Write>,
+    {
+        self.abilities.card = Some(CardMaker::of::<T>());
+        self
+    }
+
+    /// Asks the person, with a form, for what a model's call left out or got wrong.
+    pub fn ask(mut self) -> Self
+    where
+        T: Ask<A, Effect: Asks>,
+    {
+        self.abilities.form = Some(|cx| Box::pin(T::form(cx)));
+        self
+    }
+
+    /// What a copilot's row says while the action runs, and once it is done. By default both are
+    /// the action's name, as words.
+    pub fn labels(mut self, running: impl Into<Sentence>, done: impl Into<Sentence>) -> Self {
+        self.declared.labels = Some([running.into(), done.into()]);
+        self
+    }
+
+    /// Asks a copilot's page to go to the action's [link](Action::link), and not only to offer it.
+    pub fn follow_link(mut self) -> Self {
+        self.declared.follows_its_link = true;
+        self
+    }
+
+    /// Its table cannot be refreshed from a conversation. Say it if the action's route has layers
+    /// of its own, which a refresh would not pass through.
+    pub fn without_refresh(mut self) -> Self {
+        self.declared.without_refresh = true;
         self
     }
 

@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+use super::app::App;
+use super::card::{CardMaker, Confirm};
+
 /// The effect of an action that leaves everything as it was.
 #[derive(Debug)]
 pub enum Read {}
@@ -60,9 +63,20 @@ pub trait OnMcp: Effect {}
 #[diagnostic::on_unimplemented(
     message = "`{T}` is `{Self}`, so an agent cannot be offered it without a confirmation",
     label = "not for this effect",
-    note = "a toolset holds Read and Write actions"
+    note = "implement `Confirm<{A}>` for it, to say what its card shows"
 )]
-pub trait InToolset<A, T>: Effect {}
+pub trait InToolset<A: App, T>: Effect {
+    #[doc(hidden)]
+    const CARD: Option<CardMaker<A>> = None;
+}
+
+/// An effect whose action may ask the person for input.
+#[diagnostic::on_unimplemented(
+    message = "a `{Self}` action never asks with a form",
+    label = "not for this effect",
+    note = "its card shows all that will run, so its input is whole before anyone sees it"
+)]
+pub trait Asks: Effect {}
 
 pub trait Sealed {}
 
@@ -93,8 +107,23 @@ impl RunsIn<External> for External {}
 impl OnMcp for Read {}
 impl OnMcp for Write {}
 
-impl<A, T> InToolset<A, T> for Read {}
-impl<A, T> InToolset<A, T> for Write {}
+impl Asks for Read {}
+impl Asks for Write {}
+
+#[diagnostic::do_not_recommend]
+impl<A: App, T> InToolset<A, T> for Read {}
+#[diagnostic::do_not_recommend]
+impl<A: App, T> InToolset<A, T> for Write {}
+
+#[diagnostic::do_not_recommend]
+impl<A: App, T: Confirm<A>> InToolset<A, T> for Destructive {
+    const CARD: Option<CardMaker<A>> = Some(CardMaker::of::<T>());
+}
+
+#[diagnostic::do_not_recommend]
+impl<A: App, T: Confirm<A>> InToolset<A, T> for External {
+    const CARD: Option<CardMaker<A>> = Some(CardMaker::of::<T>());
+}
 
 /// An [`Effect`] as a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -8,12 +8,16 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use sea_query::{ExprTrait, SelectStatement};
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sqlx::encode::IsNull;
 use sqlx::error::BoxDynError;
 
+use super::app::App;
+use super::cx::Cx;
 use crate::schema::mark;
+use crate::storage::engine::Calls;
 use crate::storage::key::{Key, Sealed};
 use crate::storage::source::Source;
 
@@ -80,6 +84,28 @@ pub(crate) struct Seen {
     pub(crate) source: fn() -> Source,
     /// Each key, by its text.
     pub(crate) keys: BTreeMap<String, sea_query::Value>,
+}
+
+impl Seen {
+    /// A `SELECT`, with no columns yet, of those of these records that are in scope.
+    pub(crate) fn rows<A: App>(&self, cx: &Cx<A>) -> SelectStatement {
+        let source = (self.source)();
+        let named = source.column(source.key_column).is_in(self.keys.values().cloned());
+        cx.rows_in_scope(&source).and_where(named).take()
+    }
+
+    pub(crate) async fn are_all_in_scope<A: App>(&self, cx: &Cx<A>) -> sqlx::Result<bool> {
+        let source = (self.source)();
+        let count = self.rows(cx).expr(source.column(source.key_column).count_distinct()).take();
+        let row = cx.db().row(&count).await?.ok_or(sqlx::Error::RowNotFound)?;
+        Ok(A::Db::integer(&row, 0)? == i64::try_from(self.keys.len()).ok())
+    }
+
+    /// The one record whose key is written so, if that is a key at all.
+    pub(crate) fn parse<T: Record>(key: &str) -> Option<Self> {
+        let key: T::Key = key.parse().ok().filter(|_| !key.contains('\0'))?;
+        watch(|| see::<T>(Some(&key))).1.pop()
+    }
 }
 
 thread_local! {

@@ -52,6 +52,7 @@ pub struct JournalEntry {
     #[serde(serialize_with = "as_text")]
     surface: Surface,
     model_driven: bool,
+    confirmed: bool,
     actor: Option<String>,
     tenant: Option<String>,
     credential_id: Option<Uuid>,
@@ -158,6 +159,11 @@ impl JournalEntry {
         self.model_driven
     }
 
+    /// Whether the person confirmed the call on a card.
+    pub fn is_confirmed(&self) -> bool {
+        self.confirmed
+    }
+
     /// The person's primary key.
     pub fn actor(&self) -> Option<&str> {
         self.actor.as_deref()
@@ -207,6 +213,7 @@ impl JournalEntry {
             effect: named(EffectKind::ALL, &row.effect)?,
             surface: named(Surface::ALL, &row.surface)?,
             model_driven: row.model_driven,
+            confirmed: row.confirmed,
             actor: row.user_key,
             tenant: row.tenant_key,
             credential_id: row.credential_id.map(|id| id.parse()).transpose()?,

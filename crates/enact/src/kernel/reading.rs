@@ -24,18 +24,25 @@ impl Reading {
         }
     }
 
+    /// Of data that is not an action's output.
+    pub(crate) fn of_data(data: &str, voice: &Voice, limits: &Limits) -> Self {
+        Self::found(voice.line("enact-model-found"), data, voice, limits)
+    }
+
+    pub(crate) fn found(sentence: String, data: &str, voice: &Voice, limits: &Limits) -> Self {
+        match data.len() > limits.model_output_bytes {
+            true => Self { text: voice.line("enact-model-too-long"), whole: false },
+            false => Self { text: [&sentence, DATA_FOLLOWS, data].concat(), whole: true },
+        }
+    }
+
     fn done(done: &Done, limits: &Limits) -> Self {
         let say =
             |default| done.voice.say(done.sentence.as_ref().unwrap_or(&Sentence::line(default)));
-        let output = done.json.get();
         match done.effect {
-            EffectKind::Read if output.len() > limits.model_output_bytes => {
-                Self { text: done.voice.line("enact-model-too-long"), whole: false }
+            EffectKind::Read => {
+                Self::found(say("enact-model-found"), done.json.get(), &done.voice, limits)
             }
-            EffectKind::Read => Self {
-                text: [&say("enact-model-found"), DATA_FOLLOWS, output].concat(),
-                whole: true,
-            },
             _ => Self { text: say("enact-model-done"), whole: true },
         }
     }

@@ -28,6 +28,8 @@ pub(crate) type Mapping = Box<dyn Fn(&Error) -> Option<Refusal> + Send + Sync>;
 
 pub(crate) struct Runtime<A: App> {
     pub(crate) app: A,
+    /// What people call the app.
+    pub(crate) name: String,
     pub(crate) database: Database<A::Db>,
     pub(crate) catalog: Catalog<A>,
     pub(crate) lines: Arc<Lines>,

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::sync::Arc;
 
 /// Where a call arrives. A nested call keeps the surface of the call that made it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -47,16 +48,25 @@ pub(crate) enum Door {
     /// The app's own code, its own routes and the command line, which reach every action.
     Own,
     GeneratedRoute,
-    #[cfg_attr(
-        not(feature = "testing"),
-        allow(dead_code, reason = "only the kit calls as an agent")
-    )]
-    Toolset(String),
+    Agent {
+        toolsets: Arc<[String]>,
+        /// It is Enact's own loop, in a conversation that a person is watching.
+        can_pause: bool,
+    },
     Mcp,
 }
 
 impl Door {
     pub(crate) fn is_for_models(&self) -> bool {
-        matches!(self, Self::Toolset(_) | Self::Mcp)
+        matches!(self, Self::Agent { .. } | Self::Mcp)
+    }
+
+    pub(crate) fn can_pause(&self) -> bool {
+        matches!(self, Self::Agent { can_pause: true, .. })
+    }
+
+    #[cfg(feature = "testing")]
+    pub(crate) fn toolset(name: &str) -> Self {
+        Self::Agent { toolsets: [name.to_owned()].into(), can_pause: false }
     }
 }

@@ -7,6 +7,7 @@ use base64::prelude::BASE64_STANDARD;
 use http::HeaderMap;
 use rmcp::model::{ErrorData, ProtocolVersion};
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 /// Newest first.
@@ -42,6 +43,9 @@ pub(super) struct Params<'a> {
     pub(super) arguments: Option<&'a RawValue>,
     pub(super) cursor: Option<String>,
     pub(super) protocol_version: Option<ProtocolVersion>,
+    #[serde(borrow)]
+    pub(super) input_responses: Option<&'a RawValue>,
+    pub(super) request_state: Option<String>,
     #[serde(borrow, rename = "_meta")]
     meta: Option<Meta<'a>>,
 }
@@ -77,6 +81,18 @@ impl<'a> Message<'a> {
                 "`params` is not an object with members of the right types.",
                 None,
             )
+        })
+    }
+}
+
+impl Params<'_> {
+    /// An `elicitation` that names no mode means forms.
+    pub(super) fn can_show_a_form(&self) -> bool {
+        let capabilities = self.meta.as_ref().and_then(|meta| meta.capabilities);
+        let capabilities = capabilities.and_then(|it| serde_json::from_str::<Value>(it.get()).ok());
+        let modes = capabilities.as_ref().and_then(|it| it["elicitation"].as_object());
+        modes.is_some_and(|modes| {
+            modes.is_empty() || modes.get("form").is_some_and(Value::is_object)
         })
     }
 }

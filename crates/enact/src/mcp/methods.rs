@@ -1,5 +1,7 @@
 //! What the server answers to each method, whatever carries the messages.
 
+use std::sync::Arc;
+
 use rmcp::model::{
     CacheScope, DiscoverResult, ErrorCode, ErrorData, Implementation, InitializeResult,
     ProtocolVersion, ResultType, ServerCapabilities, ToolsCapability,
@@ -8,23 +10,28 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
 use super::Server;
+use super::asking::Asked;
 use super::message::{Generation, Params, VERSIONS};
+use crate::forms::{self, Attempt};
 use crate::kernel::app::App;
 use crate::kernel::caller::Caller;
+use crate::kernel::catalog::Entry;
 use crate::kernel::effect::EffectKind;
-use crate::kernel::pipeline::{self, Call};
+use crate::kernel::pipeline::{self, Call, Done};
 use crate::kernel::reading::Reading;
 use crate::kernel::surface::{Door, Surface};
 use crate::schema::input::Input;
 use crate::schema::output::OutputForm;
 use crate::schema::{Dialect, json};
 use crate::storage::transaction::Transaction;
+use crate::words::call_error::CallError;
 
 pub(super) struct Request<'a, A: App> {
     pub(super) method: &'a str,
     pub(super) params: Params<'a>,
     pub(super) generation: Generation,
     pub(super) caller: Caller<A>,
+    pub(super) bearer: Option<&'a str>,
     pub(super) begun: Option<Transaction<A::Db>>,
 }
 
@@ -129,34 +136,83 @@ impl<A: App> Server<A> {
     }
 
     async fn call(&self, request: Request<'_, A>) -> Answer {
-        let Request { params, generation, caller, begun, .. } = request;
+        let Request { params, generation, caller, bearer, begun, .. } = request;
         let (runtime, limits) = (&self.runtime, &self.runtime.limits);
-        let name =
-            params.name.ok_or_else(|| ErrorData::invalid_params("`name` is missing.", None))?;
-        let entry = runtime.catalog.named(&name);
+        let missing = || ErrorData::invalid_params("`name` is missing.", None);
+        let entry = runtime.catalog.named(params.name.as_deref().ok_or_else(missing)?);
         let arguments =
             json::arguments(params.arguments.map_or("", RawValue::get).as_bytes(), limits);
-        let input = arguments.map(|fields| Input::new(fields, Dialect::Model));
+        let asks = |entry: &&Arc<Entry<A>>| {
+            entry.abilities.form.is_some()
+                && generation == Generation::Stateless
+                && params.can_show_a_form()
+        };
+        let (entry, arguments) = match (entry.filter(asks), arguments) {
+            (Some(entry), Ok(arguments)) => (entry, arguments),
+            (_, arguments) => {
+                let input = arguments.map(|fields| Input::new(fields, Dialect::Model));
+                let call = Call { begun, ..Call::new(Door::Mcp, caller, input) };
+                return self.result(
+                    &pipeline::run(runtime, entry, call).await,
+                    entry,
+                    generation,
+                    |it| it,
+                );
+            }
+        };
 
-        let outcome =
-            pipeline::run(runtime, entry, Call { begun, ..Call::new(Door::Mcp, caller, input) })
-                .await;
+        drop(begun);
+        let attempt = Attempt { runtime, entry, door: Door::Mcp, caller: &caller, fixed: &[] };
+        let voice = runtime.lines.voice(&caller.locales());
+        let (outcome, filled) = match self.ask(&attempt, arguments, &params, bearer).await? {
+            Asked::InputRequired(result) => return encode(&result),
+            Asked::Declined => {
+                return tool_result(&voice.line("enact-model-declined"), None, true, generation);
+            }
+            Asked::Stopped(error) => (Err(error), None),
+            Asked::Run(arguments, filled) => {
+                (pipeline::run(runtime, Some(entry), attempt.call(arguments)).await, filled)
+            }
+        };
+        match filled {
+            None => self.result(&outcome, Some(entry), generation, |it| it),
+            Some(fields) => {
+                self.result(&forms::discreet(outcome), Some(entry), generation, |reading| {
+                    forms::with_the_fields(reading, &fields, &voice)
+                })
+            }
+        }
+    }
+
+    fn result(
+        &self,
+        outcome: &Result<Done, CallError>,
+        entry: Option<&Arc<Entry<A>>>,
+        generation: Generation,
+        reword: impl FnOnce(Reading) -> Reading,
+    ) -> Answer {
         if outcome.as_ref().is_err_and(|error| error.is_unlisted()) {
             return Err(ErrorData::invalid_params("Unknown tool", None));
         }
-        let reading = Reading::of(&outcome, limits);
+        let reading = reword(Reading::of(outcome, &self.runtime.limits));
         let found =
             outcome.as_ref().ok().filter(|done| reading.whole && done.effect == EffectKind::Read);
-        encode(&ToolResult {
-            result_type: (generation == Generation::Stateless).then_some(ResultType::COMPLETE),
-            content: [Text { text: &reading.text }],
-            structured_content: found.zip(entry).map(|(done, entry)| match entry.output.form {
-                OutputForm::Other => Structured::Wrapped { result: &done.json },
-                OutputForm::Object | OutputForm::Nothing => Structured::Object(&done.json),
-            }),
-            is_error: !reading.whole,
-        })
+        let structured = found.zip(entry).map(|(done, entry)| match entry.output.form {
+            OutputForm::Other => Structured::Wrapped { result: &done.json },
+            OutputForm::Object | OutputForm::Nothing => Structured::Object(&done.json),
+        });
+        tool_result(&reading.text, structured, !reading.whole, generation)
     }
+}
+
+fn tool_result(
+    text: &str,
+    structured_content: Option<Structured<'_>>,
+    is_error: bool,
+    generation: Generation,
+) -> Answer {
+    let result_type = (generation == Generation::Stateless).then_some(ResultType::COMPLETE);
+    encode(&ToolResult { result_type, content: [Text { text }], structured_content, is_error })
 }
 
 fn encode(result: &impl Serialize) -> Answer {

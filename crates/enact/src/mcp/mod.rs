@@ -4,7 +4,7 @@
 //! `initialize`. It takes a bearer token and never a session. `/mcp` serves account-level actions,
 //! and `/mcp/t/{tenant}` tenant-scoped ones.
 
-mod budget;
+mod asking;
 mod hosts;
 mod message;
 mod methods;
@@ -16,15 +16,17 @@ use std::sync::Arc;
 
 use axum::Router;
 
-use self::budget::Budget;
 use self::hosts::Hosts;
 pub use self::settings::Mcp;
 use self::tools::Tools;
 use crate::actions::Actions;
 use crate::builder::Builder;
 use crate::http::Http;
+use crate::http::budget::Budget;
 use crate::kernel::app::App;
 use crate::kernel::runtime::Runtime;
+use crate::words::app_key::AppKey;
+use crate::words::sealer::Sealer;
 use crate::words::setup_error::SetupError;
 
 /// The MCP door.
@@ -34,6 +36,8 @@ pub(crate) struct Server<A: App> {
     hosts: Hosts,
     budget: Budget,
     tools: Tools,
+    /// Seals what a client holds while a form waits.
+    states: Sealer,
 }
 
 impl<A: App> Server<A> {
@@ -41,6 +45,7 @@ impl<A: App> Server<A> {
         runtime: Arc<Runtime<A>>,
         settings: Mcp,
         http: &Http,
+        key: &AppKey,
     ) -> Result<Self, SetupError> {
         let tools = Tools::describe(&runtime.catalog)
             .map_err(|error| SetupError::new(error.to_string()))?;
@@ -48,6 +53,7 @@ impl<A: App> Server<A> {
             hosts: Hosts::new(&settings, http),
             budget: Budget::new(settings.budget),
             tools,
+            states: key.sealer("enact mcp request state 1")?,
             settings,
             runtime,
         })

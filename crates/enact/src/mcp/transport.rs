@@ -109,8 +109,10 @@ async fn exchange<A: App>(
     };
 
     let caller = enter_tenant(arrival, caller, serves).await?;
-    let answer =
-        server.answer(Request { method, params, generation, caller, begun: Some(begun) }).await;
+    let bearer = sign_in::bearer(&arrival.request);
+    let answer = server
+        .answer(Request { method, params, generation, caller, bearer, begun: Some(begun) })
+        .await;
     let is_unknown = answer.as_ref().is_err_and(|error| error.code == ErrorCode::METHOD_NOT_FOUND);
     let status = if is_unknown && generation == Generation::Stateless {
         StatusCode::NOT_FOUND

@@ -82,6 +82,17 @@ impl InputSchema {
         })
     }
 
+    /// Narrows what a model may read of invalid input to the keys that it was offered.
+    pub(crate) fn for_models(&self, mut stop: Stop, shares_messages: bool) -> Stop {
+        if let Stop::Invalid(flaws) = &mut stop {
+            for flaw in flaws {
+                self.shape.mask(&mut flaw.path_for_models);
+                flaw.sentence_for_models &= shares_messages;
+            }
+        }
+        stop
+    }
+
     /// Lays `fixed` over the input, then cuts, coerces, normalises and validates it.
     pub(crate) fn admit(
         &self,

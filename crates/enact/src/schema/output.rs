@@ -26,8 +26,8 @@ pub struct OutputSchema {
     pub(crate) keys: Vec<String>,
     /// Part of it is a `Value` or an open map, which the type no longer bounds.
     pub(crate) untyped: bool,
-    /// Then `keys` are its columns' keys.
-    pub(crate) is_a_table: bool,
+    /// For a table, the keys of its columns.
+    pub(crate) columns: Option<Vec<String>>,
     /// What is wrong with its declaration, each with the fix.
     pub(crate) mistakes: Vec<String>,
 }
@@ -35,6 +35,10 @@ pub struct OutputSchema {
 impl OutputSchema {
     pub(crate) fn of<T: JsonSchema>() -> Self {
         Self::from_derived(tidy::derive::<T>(Contract::Serialize))
+    }
+
+    pub(crate) fn is_a_table(&self) -> bool {
+        self.columns.is_some()
     }
 
     pub(crate) fn from_derived(mut derived: Schema) -> Self {
@@ -67,6 +71,6 @@ impl OutputSchema {
                 root.entry("properties").or_insert_with(|| json!({}));
                 tidy::publish(root)
             });
-        Self { form, advertised, keys, untyped, is_a_table: false, mistakes: Vec::new() }
+        Self { form, advertised, keys, untyped, columns: None, mistakes: Vec::new() }
     }
 }

@@ -6,7 +6,7 @@ use super::db::Db;
 use super::engine::{Engine, present};
 
 const TABLE: &str = "enact_journal";
-const COLUMNS: [&str; 16] = [
+const COLUMNS: [&str; 17] = [
     "at",
     "status",
     "action",
@@ -23,6 +23,7 @@ const COLUMNS: [&str; 16] = [
     "key_hash",
     "sealed",
     "held_until",
+    "confirmed",
 ];
 
 #[derive(Clone)]
@@ -33,6 +34,7 @@ pub(crate) struct JournalRow {
     pub(crate) effect: String,
     pub(crate) surface: String,
     pub(crate) model_driven: bool,
+    pub(crate) confirmed: bool,
     pub(crate) user_key: Option<String>,
     pub(crate) tenant_key: Option<String>,
     pub(crate) credential_id: Option<String>,
@@ -54,6 +56,7 @@ pub(crate) struct JournalRow {
 pub(crate) enum Change {
     Status(&'static str),
     Records(String),
+    Confirmed(bool),
     Sealed(String),
     HeldUntil(i64),
     FreeTheKey,
@@ -90,6 +93,7 @@ pub(super) fn create<E: Engine>() -> Vec<String> {
         .col(word("key_hash").unique_key())
         .col(ColumnDef::new_with_type("sealed", E::long_text()))
         .col(number("held_until"))
+        .col(number("confirmed").not_null().default(0))
         .take();
     let mut by_tenant = Index::create();
     by_tenant.name("enact_journal_by_tenant").table(TABLE).col("tenant_key").col("id");
@@ -114,6 +118,7 @@ pub(crate) async fn insert<E: Engine>(db: &Db<E>, row: JournalRow) -> sqlx::Resu
         row.key_hash.into(),
         row.sealed.into(),
         row.held_until.into(),
+        i64::from(row.confirmed).into(),
     ];
     let mut insert = Query::insert();
     insert.into_table(TABLE).columns(COLUMNS);
@@ -134,6 +139,7 @@ pub(crate) async fn update<E: Engine>(
         match change {
             Change::Status(status) => update.value("status", status),
             Change::Records(records) => update.value("records", records),
+            Change::Confirmed(confirmed) => update.value("confirmed", i64::from(confirmed)),
             Change::Sealed(sealed) => update.value("sealed", sealed),
             Change::HeldUntil(time) => update.value("held_until", time),
             Change::FreeTheKey => update.value("key_hash", null()).value("sealed", null()),
@@ -224,5 +230,6 @@ fn read<E: Engine>(row: &E::Row) -> sqlx::Result<JournalRow> {
         key_hash: E::text(row, 13)?,
         sealed: E::text(row, 14)?,
         held_until: E::integer(row, 15)?,
+        confirmed: present(E::integer(row, 16))? != 0,
     })
 }

@@ -1,6 +1,7 @@
 //! Engines, transactions, the guard's place in them, the scope of records, and Enact's own tables.
 
 pub(crate) mod behalf;
+pub(crate) mod conversation_rows;
 pub(crate) mod database;
 pub(crate) mod db;
 pub(crate) mod engine;
@@ -34,4 +35,14 @@ impl Access {
 /// An error of Enact's own, where sqlx's type is due. This variant adds no words to it.
 fn fault(cause: impl Into<String>) -> sqlx::Error {
     sqlx::Error::InvalidArgument(cause.into())
+}
+
+/// SQLSTATEs for a lost race: a serialisation failure or a deadlock, and a lock that was not had.
+const LOST_A_RACE: [&str; 3] = ["40001", "40P01", "55P03"];
+
+pub(crate) fn is_a_lost_race(error: &sqlx::Error) -> bool {
+    error.as_database_error().is_some_and(|error| {
+        error.is_unique_violation()
+            || error.code().is_some_and(|code| LOST_A_RACE.contains(&&*code))
+    })
 }

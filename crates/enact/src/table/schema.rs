@@ -39,9 +39,10 @@ pub(crate) fn of(columns: &[Column]) -> OutputSchema {
         },
         "required": ["columns", "rows", "truncated", "chart", "caption"],
     });
+    let keys: Vec<String> = columns.iter().map(|column| column.key.clone()).collect();
     OutputSchema {
-        keys: columns.iter().map(|column| column.key.clone()).collect(),
-        is_a_table: true,
+        columns: Some(keys.clone()),
+        keys,
         mistakes: mistakes(columns),
         ..OutputSchema::from_derived(table)
     }

@@ -6,7 +6,7 @@ use serde::ser::SerializeStruct;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::cell::Cell;
+use super::cell::{Cell, shortened};
 use super::chart::Chart;
 use super::column::{Column, Kind};
 use crate::words::lines::Voice;
@@ -49,6 +49,34 @@ impl Sheet {
             currency: column.currency.map(str::to_owned),
         };
         Self { columns: columns.iter().map(heading).collect(), rows, truncated, caption }
+    }
+
+    /// The same table under those of its columns whose keys are listed.
+    pub(crate) fn only(self, keys: &[String]) -> Self {
+        let is_kept = |column: &Heading| keys.contains(&column.key);
+        let cells = |row: Vec<Cell>| {
+            row.into_iter()
+                .zip(&self.columns)
+                .filter(|(_, it)| is_kept(it))
+                .map(|(cell, _)| cell)
+                .collect()
+        };
+        let rows = self.rows.into_iter().map(cells).collect();
+        Self { rows, columns: self.columns.into_iter().filter(is_kept).collect(), ..self }
+    }
+
+    /// Its first rows, with each text cut short.
+    pub(crate) fn excerpt(&self, rows: usize, characters: usize) -> Self {
+        let short = |cell: &Cell| match cell {
+            Cell::Text(text) => Cell::Text(shortened(text, characters)),
+            other => other.clone(),
+        };
+        Self {
+            columns: self.columns.clone(),
+            rows: self.rows.iter().take(rows).map(|row| row.iter().map(short).collect()).collect(),
+            truncated: self.truncated || self.rows.len() > rows,
+            caption: self.caption.clone(),
+        }
     }
 
     /// The table that a call's output is.

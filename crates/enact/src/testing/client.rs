@@ -37,7 +37,7 @@ impl<A: App> TestApp<A> {
     pub fn on(&self, surface: Surface, mut caller: Caller<A>) -> Client<A> {
         let door = match surface {
             Surface::Http => Door::GeneratedRoute,
-            Surface::Agent => Door::Toolset("default".to_owned()),
+            Surface::Agent => Door::toolset("default"),
             Surface::Mcp => Door::Mcp,
             Surface::Console | Surface::Queue | Surface::System => Door::Own,
         };
@@ -47,7 +47,7 @@ impl<A: App> TestApp<A> {
 
     /// Makes calls as an agent that has this toolset and acts for `caller`.
     pub fn in_toolset(&self, toolset: &str, caller: Caller<A>) -> Client<A> {
-        Client { door: Door::Toolset(toolset.to_owned()), ..self.on(Surface::Agent, caller) }
+        Client { door: Door::toolset(toolset), ..self.on(Surface::Agent, caller) }
     }
 }
 

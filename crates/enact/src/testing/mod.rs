@@ -19,6 +19,8 @@
 
 #![allow(clippy::expect_used, clippy::panic, reason = "a test is told of a mistake by a panic")]
 
+#[cfg(feature = "agents")]
+mod chat;
 mod client;
 #[cfg(feature = "cli")]
 mod command;
@@ -34,6 +36,8 @@ use chrono::{DateTime, TimeDelta, Utc};
 use parking_lot::Mutex;
 use sqlx::Pool;
 
+#[cfg(feature = "agents")]
+pub use self::chat::{Chat, ScriptedModel};
 pub use self::client::{Client, Reply};
 #[cfg(feature = "cli")]
 pub use self::command::CommandOutput;
@@ -114,6 +118,12 @@ impl<A: App> TestApp<A> {
         &self.actions
     }
 
+    /// The same app started once more, as after a restart or on a second node. It shares the database,
+    /// the key and the clock, and nothing that was only in memory.
+    pub fn another_node(&self) -> Actions<A> {
+        (self.builder)().build().expect("an app that has started before")
+    }
+
     /// A pool on the app's database, to set rows up and to look at them.
     pub fn pool(&self) -> &Pool<A::Db> {
         self.actions.database().pool()
@@ -147,7 +157,7 @@ impl<A: App> TestApp<A> {
     /// Asserts that a toolset holds these actions and no others, in any order.
     #[track_caller]
     pub fn assert_toolset<'a>(&self, toolset: &str, expected: impl IntoIterator<Item = &'a str>) {
-        let (catalog, door) = (&self.actions.runtime.catalog, Door::Toolset(toolset.to_owned()));
+        let (catalog, door) = (&self.actions.runtime.catalog, Door::toolset(toolset));
         let members =
             catalog.entries().filter(|entry| entry.exposure.opens(&door, catalog.switches));
         let members: BTreeSet<&str> = members.map(|entry| &*entry.name).collect();

@@ -14,7 +14,10 @@ const VERSION: u64 = 1;
 pub(crate) fn write<A: App>(plan: &Plan<A>) -> io::Result<()> {
     fs::write(
         &plan.snapshot,
-        format!("{:#}\n", json!({ "version": VERSION, "actions": actions(plan) })),
+        format!(
+            "{:#}\n",
+            json!({ "version": VERSION, "actions": actions(plan), "agents": agents(plan) })
+        ),
     )
 }
 
@@ -25,29 +28,42 @@ pub(crate) fn differences<A: App>(plan: &Plan<A>) -> Vec<String> {
         Ok(stored) => stored,
         Err(cause) => return vec![format!("The snapshot {path} {cause}. Run `check --update`.")],
     };
-    let current = actions(plan);
-    let removed = stored.keys().filter(|name| !current.contains_key(*name));
-    let mut changes: Vec<String> = removed.map(|name| format!("`{name}` was removed")).collect();
-    for (name, now) in &current {
-        let Some(before) = stored.get(name) else {
-            changes.push(format!("`{name}` was added, as {now}"));
-            continue;
-        };
-        let changed =
-            now.as_object().into_iter().flatten().filter(|(key, value)| before[key] != **value);
-        changes.extend(changed.map(|(key, value)| {
-            format!("`{name}` changed its {key} from {} to {value}", before[key])
-        }));
-    }
+    let changes = [
+        changes("", &stored["actions"], &actions(plan)),
+        changes("the agent ", &stored["agents"], &agents(plan)),
+    ];
     changes
         .into_iter()
+        .flatten()
         .map(|change| {
             format!("{change}. If that is meant, run `check --update` to record it in {path}.")
         })
         .collect()
 }
 
-fn read<A: App>(plan: &Plan<A>) -> Result<Map<String, Value>, String> {
+fn changes(kind: &str, stored: &Value, current: &Map<String, Value>) -> Vec<String> {
+    let removed = stored
+        .as_object()
+        .into_iter()
+        .flat_map(Map::keys)
+        .filter(|name| !current.contains_key(*name));
+    let mut changes: Vec<String> =
+        removed.map(|name| format!("{kind}`{name}` was removed")).collect();
+    for (name, now) in current {
+        let Some(before) = stored.get(name) else {
+            changes.push(format!("{kind}`{name}` was added, as {now}"));
+            continue;
+        };
+        let changed =
+            now.as_object().into_iter().flatten().filter(|(key, value)| before[key] != **value);
+        changes.extend(changed.map(|(key, value)| {
+            format!("{kind}`{name}` changed its {key} from {} to {value}", before[key])
+        }));
+    }
+    changes
+}
+
+fn read<A: App>(plan: &Plan<A>) -> Result<Value, String> {
     let bytes = fs::read(&plan.snapshot).map_err(|error| match error.kind() {
         io::ErrorKind::NotFound => "does not exist".to_owned(),
         _ => format!("cannot be read ({error})"),
@@ -55,8 +71,8 @@ fn read<A: App>(plan: &Plan<A>) -> Result<Map<String, Value>, String> {
     let text = json::text(&bytes).map_err(|_| "is not UTF-8")?;
     let stored: Value =
         serde_json::from_str(text).map_err(|error| format!("is not JSON ({error})"))?;
-    let actions = stored["actions"].as_object().filter(|_| stored["version"] == VERSION);
-    actions.cloned().ok_or_else(|| format!("is not a snapshot of version {VERSION}"))
+    let is_a_snapshot = stored["actions"].is_object() && stored["version"] == VERSION;
+    is_a_snapshot.then_some(stored).ok_or_else(|| format!("is not a snapshot of version {VERSION}"))
 }
 
 /// The switches are left out: they can differ between machines, and only ever close.
@@ -64,10 +80,21 @@ fn actions<A: App>(plan: &Plan<A>) -> Map<String, Value> {
     plan.runtime.catalog.entries().map(|entry| (entry.name.to_string(), action(entry))).collect()
 }
 
+#[cfg(feature = "agents")]
+fn agents<A: App>(plan: &Plan<A>) -> Map<String, Value> {
+    plan.agents.exposure()
+}
+
+#[cfg(not(feature = "agents"))]
+fn agents<A: App>(_: &Plan<A>) -> Map<String, Value> {
+    Map::new()
+}
+
 fn action<A: App>(entry: &Entry<A>) -> Value {
     let mut mounts = entry.mounts.clone();
     mounts.sort();
     json!({
+        "card": entry.abilities.card.is_some(),
         "effect": entry.effect.as_str(),
         "guests": entry.declared.admits_guests,
         "mcp": entry.exposure.mcp.is_ok(),

@@ -67,6 +67,11 @@ pub(crate) enum Rejection {
     Method,
     Precognition,
     ForeignHost,
+    /// The route takes a session, and this is a token.
+    SessionRequired,
+    TurnRunning,
+    /// An answer to a call that is not waiting for one.
+    NotWaiting,
     RateLimited {
         seconds: u64,
     },
@@ -80,6 +85,9 @@ impl Rejection {
             Self::Method => "method-not-allowed",
             Self::Precognition => "precognition-unsupported",
             Self::ForeignHost => "foreign-host",
+            Self::SessionRequired => "session-required",
+            Self::TurnRunning => "turn-running",
+            Self::NotWaiting => "not-waiting",
             Self::RateLimited { .. } => "rate-limited",
         }
     }

@@ -1,5 +1,7 @@
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
+
 /// How much a call may bring in and give out. Input past a limit is refused with the limit's name.
 ///
 /// ```
@@ -18,6 +20,7 @@ pub struct Limits {
     pub(crate) model_output_bytes: usize,
     pub(crate) key_lifetime: Duration,
     pub(crate) dataset_time: Duration,
+    answer_time: Duration,
 }
 
 impl Default for Limits {
@@ -33,6 +36,7 @@ impl Default for Limits {
             model_output_bytes: 64 << 10,
             key_lifetime: Duration::from_hours(24),
             dataset_time: Duration::from_secs(10),
+            answer_time: Duration::from_mins(30),
         }
     }
 }
@@ -86,5 +90,15 @@ impl Limits {
     /// How long a dataset's query may run, from a millisecond to an hour. The default is 10 seconds.
     pub fn dataset_time(self, time: Duration) -> Self {
         Self { dataset_time: time.clamp(Duration::from_millis(1), Duration::from_hours(1)), ..self }
+    }
+
+    /// How long a card or a form waits for its answer, up to a week. The default is 30 minutes.
+    pub fn answer_time(self, time: Duration) -> Self {
+        Self { answer_time: time.min(Duration::from_hours(7 * 24)), ..self }
+    }
+
+    /// When a card or a form that is shown now expires, in milliseconds since the Unix epoch.
+    pub(crate) fn answer_by(&self, now: DateTime<Utc>) -> i64 {
+        (now + self.answer_time).timestamp_millis()
     }
 }

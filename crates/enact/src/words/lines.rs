@@ -8,6 +8,7 @@ use fluent_langneg::{NegotiationStrategy, negotiate_languages};
 use unic_langid::LanguageIdentifier;
 
 use super::locale::Locale;
+use super::refusal::Refusal;
 use super::sentence::Sentence;
 
 const SHIPPED: [(&str, &str); 2] =
@@ -105,6 +106,11 @@ impl Voice {
 
     pub(crate) fn line(&self, line: &'static str) -> String {
         self.say(&Sentence::line(line))
+    }
+
+    /// One of Enact's own refusals, whose line is its code after `enact-`.
+    pub(crate) fn refusal(&self, code: &'static str) -> Refusal {
+        Refusal::new(code, self.say(&Sentence::new(format!("enact-{code}"), code)))
     }
 }
 

@@ -2,17 +2,23 @@
 
 #![allow(clippy::duplicate_mod, reason = "one suite is compiled for each engine")]
 
+mod agents;
+mod canary;
 mod compile_fail;
+mod copilot;
 mod declarations;
 mod doors;
+mod forms;
 mod input;
 mod kit;
 mod macros;
 mod mariadb;
+mod mock_provider;
 mod oracle;
 mod outlines;
 mod pgbouncer;
 mod postgres;
+mod providers;
 mod questions;
 mod requests;
 mod sqlite;
@@ -20,4 +26,4 @@ mod tables;
 mod words;
 
 /// The app of the tests that need no particular engine.
-use sqlite::engines::{desk, sales};
+use sqlite::engines::{assistant, desk, sales};

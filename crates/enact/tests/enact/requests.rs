@@ -3,6 +3,7 @@
 use axum::Router;
 use axum::body::Body;
 use axum::http::{HeaderMap, HeaderValue, Request};
+use axum::response::Response;
 use serde_json::{Value, json};
 use tower::ServiceExt;
 
@@ -80,15 +81,24 @@ impl Sending {
     }
 
     pub async fn to(self, router: &Router) -> Answer {
-        let (head, body) = router.clone().oneshot(self.0).await.unwrap().into_parts();
+        Answer::of(self.begin(router).await).await
+    }
+
+    /// The response, before any of its body is read.
+    pub async fn begin(self, router: &Router) -> Response {
+        router.clone().oneshot(self.0).await.unwrap()
+    }
+}
+
+impl Answer {
+    pub async fn of(response: Response) -> Self {
+        let (head, body) = response.into_parts();
         let bytes = axum::body::to_bytes(body, usize::MAX).await.unwrap();
         let text = String::from_utf8(bytes.into()).unwrap();
         let json = serde_json::from_str(&text).unwrap_or_default();
         Answer { status: head.status.as_u16(), headers: head.headers, text, json }
     }
-}
 
-impl Answer {
     pub fn header(&self, name: &str) -> &str {
         self.headers.get(name).map_or("", |value| value.to_str().unwrap())
     }

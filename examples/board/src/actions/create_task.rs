@@ -32,7 +32,7 @@ impl Action<Board> for CreateTask {
     type Output = Task;
 
     fn declare(action: Declare<Board, Self>) -> Declare<Board, Self> {
-        action.expose_all().touches(["tasks"])
+        action.expose_all().ask().touches(["tasks"]).labels("Adding a task", "Added a task")
     }
 
     async fn authorize(cx: &Cx<Board>) -> Result<()> {
@@ -54,5 +54,11 @@ impl Action<Board> for CreateTask {
         .fetch_one(cx.db())
         .await?;
         Ok(task)
+    }
+}
+
+impl Ask<Board> for CreateTask {
+    async fn form(_: &Cx<Board>) -> Result<Form> {
+        Ok(Form::new().message("Say more about the new task.").multi_line("notes"))
     }
 }

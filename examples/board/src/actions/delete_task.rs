@@ -17,7 +17,11 @@ impl Action<Board> for DeleteTask {
     type Output = ();
 
     fn declare(action: Declare<Board, Self>) -> Declare<Board, Self> {
-        action.expose_web().touches(["tasks"])
+        action
+            .expose_web()
+            .toolset("default")
+            .touches(["tasks"])
+            .labels("Deleting a task", "Deleted a task")
     }
 
     async fn authorize(cx: &Cx<Board>) -> Result<()> {
@@ -28,5 +32,13 @@ impl Action<Board> for DeleteTask {
         // The id was looked up within the team before this handler could see it.
         sqlx::query("delete from tasks where id = $1").bind(self.task).execute(cx.db()).await?;
         Ok(())
+    }
+}
+
+impl Confirm<Board> for DeleteTask {
+    async fn card(&self, cx: &Cx<Board>) -> Result<Card> {
+        let task = cx.load(&self.task).await?;
+        let card = Card::new("Delete this task for good?").button("Delete");
+        Ok(card.row("Title", task.title).row("Status", task.status))
     }
 }

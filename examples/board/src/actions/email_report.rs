@@ -24,7 +24,7 @@ impl Action<Board> for EmailReport {
 
     // It is not `safe_to_retry`, since a mail server delivers whatever it is handed twice.
     fn declare(action: Declare<Board, Self>) -> Declare<Board, Self> {
-        action.expose_web()
+        action.expose_web().toolset("default").labels("Sending the report", "Sent the report")
     }
 
     async fn authorize(cx: &Cx<Board>) -> Result<()> {
@@ -54,5 +54,12 @@ impl Action<Board> for EmailReport {
             .header(ContentType::TEXT_PLAIN)
             .body(format!("{}\n\n{counts}", self.message))?;
         cx.app().outbox.send(mail).await
+    }
+}
+
+impl Confirm<Board> for EmailReport {
+    async fn card(&self, _: &Cx<Board>) -> Result<Card> {
+        let card = Card::new("Send this message, with a count of the team's tasks?").button("Send");
+        Ok(card.row("To", &self.to).text(&self.message))
     }
 }

@@ -34,7 +34,7 @@ pub(crate) struct Code<A: App> {
 }
 
 /// An action's input as its own type.
-pub(crate) trait Parsed<A: App>: Send + Sync {
+pub(crate) trait Parsed<A: App>: Any + Send + Sync {
     fn rules<'a>(&'a self, cx: &'a Cx<A>) -> BoxFuture<'a, Result<Vec<Rule>>>;
 
     fn authorize_input<'a>(&'a self, cx: &'a Cx<A>) -> BoxFuture<'a, Result<()>>;
@@ -49,6 +49,7 @@ pub(crate) struct Handled {
     pub(crate) json: Box<RawValue>,
     pub(crate) sentence: Option<Sentence>,
     pub(crate) link: Option<String>,
+    pub(crate) resolved_input: Vec<(&'static str, String)>,
 }
 
 pub(crate) trait Translation<A: App>: Send {
@@ -96,7 +97,8 @@ impl Handled {
         voice: &Voice,
     ) -> Result<Self> {
         let (sentence, link) = (T::sentence(&output), cx.and_then(|cx| T::link(&output, cx)));
-        Ok(Self { json: output.encode(voice)?, sentence, link, output: Some(Box::new(output)) })
+        let (json, resolved_input) = (output.encode(voice)?, output.resolved_input());
+        Ok(Self { json, sentence, link, resolved_input, output: Some(Box::new(output)) })
     }
 }
 

@@ -57,7 +57,9 @@ impl Exposure {
         match door {
             Door::Own => true,
             Door::GeneratedRoute => self.route(switches).is_ok(),
-            Door::Toolset(name) => self.toolsets(switches).is_ok_and(|names| names.contains(name)),
+            Door::Agent { toolsets, .. } => self
+                .toolsets(switches)
+                .is_ok_and(|own| toolsets.iter().any(|name| own.contains(name))),
             Door::Mcp => self.mcp(switches).is_ok(),
         }
     }

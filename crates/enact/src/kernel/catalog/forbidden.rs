@@ -16,15 +16,15 @@ impl Default for Forbidden {
 }
 
 impl Forbidden {
-    pub(super) fn in_input(&self, key: &str) -> bool {
+    pub(crate) fn in_input(&self, key: &str) -> bool {
         any_match(&self.input, key) && !any_match(&self.harmless, key)
     }
 
-    pub(super) fn in_output(&self, key: &str) -> bool {
+    pub(crate) fn in_output(&self, key: &str) -> bool {
         any_match(&self.output, key) && !any_match(&self.harmless, key)
     }
 }
 
-pub(super) fn any_match(patterns: &[KeyPattern], key: &str) -> bool {
+pub(crate) fn any_match(patterns: &[KeyPattern], key: &str) -> bool {
     patterns.iter().any(|pattern| pattern.matches(key))
 }

@@ -4,7 +4,7 @@ pub(crate) mod code;
 pub(crate) mod exposure;
 pub(crate) mod finding;
 pub(crate) mod forbidden;
-mod review;
+pub(crate) mod review;
 
 use std::any::TypeId;
 use std::collections::{BTreeMap, HashMap};
@@ -16,7 +16,7 @@ use self::finding::{Finding, Severity};
 use self::forbidden::Forbidden;
 use super::action::{Action, Encode};
 use super::app::App;
-use super::declare::{Declare, Declared};
+use super::declare::{Abilities, Declare, Declared};
 use super::effect::{Effect, EffectKind};
 use super::id::{self, Seen};
 use super::surface::Door;
@@ -36,6 +36,7 @@ pub(crate) struct Draft<A: App> {
     effect: EffectKind,
     declared: Declared,
     model_input: Option<ModelInput<A>>,
+    abilities: Abilities<A>,
     input: fn(&[String]) -> Result<InputSchema, String>,
     output: fn() -> OutputSchema,
     code: Code<A>,
@@ -57,6 +58,7 @@ pub(crate) struct Entry<A: App> {
     pub(crate) translate: Option<Translate<A>>,
     pub(crate) output: OutputSchema,
     pub(crate) code: Code<A>,
+    pub(crate) abilities: Abilities<A>,
 }
 
 /// What the app has said about all its actions at once.
@@ -71,12 +73,13 @@ pub(crate) struct Policy {
 
 impl<A: App> Draft<A> {
     pub(crate) fn of<T: Action<A>>() -> Self {
-        let (declared, model_input) = Declare::<A, T>::collect();
+        let (declared, model_input, abilities) = Declare::<A, T>::collect();
         Self {
             type_id: TypeId::of::<T>(),
             effect: T::Effect::KIND,
             declared,
             model_input,
+            abilities,
             input: InputSchema::of::<T>,
             output: T::Output::schema,
             code: Code::of::<T>(),
@@ -84,7 +87,7 @@ impl<A: App> Draft<A> {
     }
 
     fn finish(self, policy: &Policy, findings: &mut Vec<Finding>) -> Result<Entry<A>, String> {
-        let Self { type_id, effect, declared, model_input, input, output, code } = self;
+        let Self { type_id, effect, declared, model_input, abilities, input, output, code } = self;
         let required = &declared.required_from_models;
         let (own, records) = id::watch(|| input(&[]));
         let (for_models, model_records): (_, Vec<Seen>) = id::watch(|| match &model_input {
@@ -106,6 +109,7 @@ impl<A: App> Draft<A> {
             translate: model_input.map(|model_input| model_input.translate),
             output: output(),
             code,
+            abilities,
         };
         entry.exposure = review::review(&entry, &records, &model_records, policy, findings);
         Ok(entry)

@@ -14,6 +14,13 @@ use crate::words::key_pattern::KeyPattern;
 
 const MOST_IN_A_TOOLSET: usize = 20;
 
+pub(crate) const NAME_RULE: &str = "1 to 64 of a-z, 0-9, `-` and `_`, and does not start with `_`";
+
+pub(crate) fn is_a_name(name: &str) -> bool {
+    let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '_';
+    (1..=64).contains(&name.len()) && name.chars().all(allowed) && !name.starts_with('_')
+}
+
 struct Review<'a, A: App> {
     entry: &'a Entry<A>,
     policy: &'a Policy,
@@ -59,7 +66,7 @@ pub(super) fn toolsets<A: App>(catalog: &Catalog<A>) -> Vec<Finding> {
     let warning = |(name, size)| {
         let text = format!(
             "The toolset `{name}` has {size} actions, and models choose worse among more than \
-             {MOST_IN_A_TOOLSET}. Split it with `.toolset(…)`."
+             {MOST_IN_A_TOOLSET}. Split it with `.toolset(…)`, or defer it."
         );
         Finding::new(Severity::Warning, text)
     };
@@ -68,17 +75,17 @@ pub(super) fn toolsets<A: App>(catalog: &Catalog<A>) -> Vec<Finding> {
 
 impl<A: App> Review<'_, A> {
     fn names(&mut self) {
-        let is_a_name = |name: &str| {
-            let allowed =
-                |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '_';
-            (1..=64).contains(&name.len()) && name.chars().all(allowed) && !name.starts_with('_')
-        };
-        let rule = "1 to 64 of a-z, 0-9, `-` and `_`, and does not start with `_`";
         if !is_a_name(&self.entry.name) {
-            self.find(Severity::Fatal, &format!("a name is {rule}. Give it one with `.name(…)`."));
+            self.find(
+                Severity::Fatal,
+                &format!("a name is {NAME_RULE}. Give it one with `.name(…)`."),
+            );
         }
         for toolset in self.entry.declared.toolsets.iter().filter(|name| !is_a_name(name)) {
-            self.find(Severity::Fatal, &format!("a toolset's name is {rule}. Rename `{toolset}`."));
+            self.find(
+                Severity::Fatal,
+                &format!("a toolset's name is {NAME_RULE}. Rename `{toolset}`."),
+            );
         }
     }
 
@@ -140,20 +147,23 @@ impl<A: App> Review<'_, A> {
         let has_a_file = [&entry.input, entry.offered()]
             .iter()
             .any(|it| it.shape.keys().iter().any(|key| key.file));
-        let for_models = match () {
-            () if !entry.effect.is_for_models() => {
-                Err((Closed::Effect(entry.effect), "Change its effect"))
-            }
+        let describable = match () {
             () if has_a_file => Err((Closed::FileField, "Move the file to an action of its own")),
             () if entry.input.description.is_none() => {
                 Err((Closed::NoDescription, "Give its type a doc comment"))
             }
             () => Ok(()),
         };
-        let for_mcp = match declared.requires_a_key {
-            true => for_models.and(Err((Closed::RequiresAKey, "Make the key optional"))),
-            false => for_models,
+        let harmless = match entry.effect.is_for_models() {
+            true => Ok(()),
+            false => Err((Closed::Effect(entry.effect), "Change its effect")),
         };
+        let for_agents =
+            if entry.abilities.card.is_some() { describable } else { harmless.and(describable) };
+        let for_mcp = harmless.and(describable).and(match declared.requires_a_key {
+            true => Err((Closed::RequiresAKey, "Make the key optional")),
+            false => Ok(()),
+        });
         let for_the_route = match entry.translate {
             Some(_) => Err((Closed::ModelInput, "Mount it on a route of your own")),
             None => Ok(()),
@@ -168,10 +178,10 @@ impl<A: App> Review<'_, A> {
             }
             usable => usable.map_err(|(why, _)| why),
         };
-        let default = declared.everything.then(|| "default".to_owned());
+        let default = (declared.everything && harmless.is_ok()).then(|| "default".to_owned());
         Exposure {
             route: open(declared.web, for_the_route, "expose_web"),
-            toolsets: open(!declared.toolsets.is_empty(), for_models, "toolset")
+            toolsets: open(!declared.toolsets.is_empty(), for_agents, "toolset")
                 .map(|()| declared.toolsets.iter().cloned().chain(default).collect()),
             mcp: open(declared.mcp, for_mcp, "expose_mcp"),
         }
@@ -208,7 +218,7 @@ impl<A: App> Review<'_, A> {
         // A model reads the output of a Read only.
         let shown = entry.output.keys.iter().filter(|_| entry.effect == EffectKind::Read);
         for key in shown.filter(|key| forbidden.in_output(key)) {
-            let place = if entry.output.is_a_table { "columns" } else { "output type" };
+            let place = if entry.output.is_a_table() { "columns" } else { "output type" };
             found.push(format!(
                 "models would read `{key}`, a forbidden output key. Take it out of the {place}."
             ));
@@ -252,7 +262,7 @@ impl<A: App> Review<'_, A> {
 }
 
 /// The tenant's route parameter and its foreign keys.
-fn tenant_keys<A: App>(records: &[Seen]) -> Vec<KeyPattern> {
+pub(crate) fn tenant_keys<A: App>(records: &[Seen]) -> Vec<KeyPattern> {
     let Some(parameter) = tenant::parameter::<A>() else { return Vec::new() };
     let columns = records.iter().filter_map(|seen| (seen.source)().tenant_column);
     let default = format!("{parameter}_id");
@@ -265,6 +275,6 @@ fn tenant_keys<A: App>(records: &[Seen]) -> Vec<KeyPattern> {
 }
 
 /// The names in `/teams/{team}/files/{*path}`.
-fn parameters_of(path: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn parameters_of(path: &str) -> impl Iterator<Item = &str> {
     path.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0.trim_start_matches('*')))
 }

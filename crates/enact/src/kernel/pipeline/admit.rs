@@ -70,9 +70,10 @@ impl<A: App> Visit<A> {
         let exposed = entry.exposure.opens(door, self.runtime.catalog.switches);
         let at_its_path = match door {
             Door::GeneratedRoute | Door::Mcp => entry.tenant_scoped == caller.tenant.is_some(),
-            Door::Own | Door::Toolset(_) => !entry.tenant_scoped || caller.tenant.is_some(),
+            Door::Own | Door::Agent { .. } => !entry.tenant_scoped || caller.tenant.is_some(),
         };
-        let beyond_models = bounds.model_driven && !entry.effect.is_for_models();
+        let beyond_models =
+            bounds.model_driven && !entry.effect.is_for_models() && !door.can_pause();
         let stranger =
             caller.user.is_none() && (caller.kind == CallerKind::Guest || bounds.model_driven);
         if !exposed || !at_its_path || beyond_models || (stranger && !entry.declared.admits_guests)
@@ -91,18 +92,7 @@ impl<A: App> Visit<A> {
         Opened(entry): Opened<'e, A>,
         db: &Db<A::Db>,
     ) -> Result<Granted<'e, A>> {
-        if !self.bounds.effects.has(entry.effect) {
-            return not_found();
-        }
-        let tenant = self.find_tenant(db).await?;
-        let within_binding = match (&self.bounds.binding, &tenant) {
-            (Binding::Unbound, _) => true,
-            (Binding::To(bound), Some(tenant)) => {
-                entry.tenant_scoped && **bound == tenant.key().to_string()
-            }
-            (Binding::To(_), None) | (Binding::Nowhere, _) => false,
-        };
-        if within_binding { Ok(Granted(entry, tenant)) } else { not_found() }
+        Ok(Granted(entry, self.granted(entry.effect, entry.tenant_scoped, db).await?))
     }
 
     /// Step 3: the person is in the tenant. Only the System, acting as nobody, need not be.
@@ -111,7 +101,52 @@ impl<A: App> Visit<A> {
         Granted(entry, tenant): Granted<'e, A>,
         db: Db<A::Db>,
     ) -> Result<Member<'e, A>> {
-        let asked = entry.effect as usize;
+        Ok(Member(entry, self.member(entry.effect, tenant, db).await?))
+    }
+
+    /// Steps 1 to 5.
+    pub(super) async fn authorized<'e>(
+        &mut self,
+        entry: &'e Entry<A>,
+        db: Db<A::Db>,
+    ) -> Result<Authorized<'e, A>> {
+        let granted = self.grants_and_binding(self.door(entry)?, &db).await?;
+        self.membership(granted, db).await?.available().await?.authorize().await
+    }
+
+    /// Steps 2 and 3 for no action, in whichever tenant the caller names.
+    pub(super) async fn enter(&mut self, effect: EffectKind, db: Db<A::Db>) -> Result<Cx<A>> {
+        let tenant = self.granted(effect, true, &db).await?;
+        self.member(effect, tenant, db).await
+    }
+
+    async fn granted(
+        &mut self,
+        effect: EffectKind,
+        tenant_scoped: bool,
+        db: &Db<A::Db>,
+    ) -> Result<Option<Arc<A::Tenant>>> {
+        if !self.bounds.effects.has(effect) {
+            return not_found();
+        }
+        let tenant = self.find_tenant(db).await?;
+        let within_binding = match (&self.bounds.binding, &tenant) {
+            (Binding::Unbound, _) => true,
+            (Binding::To(bound), Some(tenant)) => {
+                tenant_scoped && **bound == tenant.key().to_string()
+            }
+            (Binding::To(_), None) | (Binding::Nowhere, _) => false,
+        };
+        if within_binding { Ok(tenant) } else { not_found() }
+    }
+
+    async fn member(
+        &mut self,
+        effect: EffectKind,
+        tenant: Option<Arc<A::Tenant>>,
+        db: Db<A::Db>,
+    ) -> Result<Cx<A>> {
+        let asked = effect as usize;
         if self.standings[asked].is_none() {
             // A hook that fails is not asked again for the rest of a list.
             self.standings[asked] = Some(None);
@@ -122,7 +157,7 @@ impl<A: App> Visit<A> {
                 (Some(_), None) if self.caller.kind == CallerKind::System => None,
                 (Some(_), None) => return not_found(),
                 (Some(tenant), Some(user)) => {
-                    let asking = tenant.membership(&self.runtime.app, &db, user, entry.effect);
+                    let asking = tenant.membership(&self.runtime.app, &db, user, effect);
                     Some(self.hook(&db, asking).await?.ok_or(Stop::NotFound)?)
                 }
             };
@@ -139,7 +174,7 @@ impl<A: App> Visit<A> {
             })));
         }
         let standing = self.standings[asked].clone().flatten().ok_or(Stop::NotFound)?;
-        Ok(Member(entry, Cx::new(standing, db)))
+        Ok(Cx::new(standing, db))
     }
 
     /// Fails if the guard has refused a statement of the app's, even one whose error was swallowed.

@@ -137,6 +137,7 @@ impl From<Reply<'_>> for Handled {
             json: output.into_owned(),
             sentence: sentence.map(|text| Sentence::new("", text)),
             link: link.map(Cow::into_owned),
+            resolved_input: Vec::new(),
         }
     }
 }

@@ -32,12 +32,8 @@ pub(crate) async fn list<A: App>(
 
     let mut listed = Vec::new();
     for entry in runtime.catalog.entries() {
-        let admitted = contained(async {
-            let opened = visit.door(entry)?;
-            let granted = visit.grants_and_binding(opened, &transaction.db()).await?;
-            let member = visit.membership(granted, transaction.db()).await?;
-            member.available().await?.authorize().await.map(drop)
-        });
+        let admitted =
+            contained(async { visit.authorized(entry, transaction.db()).await.map(drop) });
         match admitted.await.map_err(|error| judge(&visit, error)) {
             Ok(()) => listed.push(entry.clone()),
             Err(stop @ Stop::Failed(_)) if transaction.intact().is_err() => {

@@ -4,10 +4,10 @@
 //! proof. A step that is left out therefore does not compile.
 
 mod admit;
+mod enter;
 #[cfg(feature = "testing")]
 pub(crate) mod fake;
 mod key;
-#[cfg(any(feature = "mcp", feature = "testing"))]
 mod list;
 mod passage;
 mod record;
@@ -19,12 +19,13 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-#[cfg(any(feature = "mcp", feature = "testing"))]
-pub(crate) use self::list::list;
 use self::passage::{Passage, Reached};
+#[allow(unused_imports, reason = "not every door needs each")]
+pub(crate) use self::{enter::enter, enter::form, list::list};
 use super::action::Action;
 use super::app::App;
 use super::caller::Caller;
+use super::card::ShownCard;
 use super::catalog::Entry;
 use super::catalog::code::{Handled, input_from};
 use super::effect::EffectKind;
@@ -41,12 +42,12 @@ use crate::words::link::SameHostLink;
 use crate::words::sentence::Sentence;
 use crate::words::unreadable::Unreadable;
 
-/// Steps 1 to 10. `None` is a rehearsal that passed. Step 11, the event, is the passage's.
+/// Steps 1 to 10. Step 11, the event, is the passage's.
 async fn steps<A: App>(
     call: &mut Passage<A>,
     entry: &Entry<A>,
     sent: Sent,
-) -> Result<Option<Handled>> {
+) -> Result<Passed<Handled>> {
     let opened = call.visit.door(entry)?; // 1
     let db = call.join_or_begin(entry).await?;
     let granted = call.visit.grants_and_binding(opened, &db).await?; // 2
@@ -56,21 +57,38 @@ async fn steps<A: App>(
     let authorized = available.authorize().await?; // 5
     call.reached = Reached::Listed;
 
-    let Sent { input, fixed, key, rehearsal } = sent;
+    let Sent { input, fixed, key, confirmation, purpose } = sent;
+    let rehearsal = purpose != Purpose::Run;
     let key = key::accept(&call.visit, entry, key, rehearsal)?;
     let (valid, digest) =
         work::cut_and_validate(authorized, &call.visit, input, fixed, key.is_some())?; // 6, 7
     call.begin_the_work(entry, rehearsal).await?;
     let first = match call.first_or_repeat(entry, key.zip(digest)).await? {
         Ok(first) => first,
-        Err(first_reply) => return Ok(Some(first_reply)),
+        Err(first_reply) => return Ok(Passed::Ran(first_reply)),
     };
-    let found = valid.look_up_ids(call.db()).await?; // 8
+    let found = valid.look_up_ids(call.db(), confirmation.is_some()).await?; // 8
     let allowed = found.rules().await?.authorize_input().await?; // 9
     if rehearsal {
-        return Ok(None);
+        return Ok(Passed::Checked(allowed.card().await?));
     }
-    call.handle(entry, allowed, first).await.map(Some) // 10
+    let confirmed = allowed.confirm(confirmation).await?; // 10
+    call.handle(entry, confirmed, first).await.map(Passed::Ran)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    Run,
+    /// Steps 1 to 9 only, with no event.
+    Check,
+    /// The same, ahead of a run. If it fails, that is the call's end, and has an event.
+    Preview,
+}
+
+enum Passed<T> {
+    /// With the card that a person would have to confirm.
+    Checked(Option<ShownCard>),
+    Ran(T),
 }
 
 /// What a door makes of its protocol.
@@ -83,6 +101,8 @@ pub(crate) struct Call<A: App> {
     pub(crate) fixed: Vec<(String, String)>,
     /// The idempotency key, as it was sent.
     pub(crate) key: Option<String>,
+    /// The digest of the card that the person has confirmed.
+    pub(crate) confirmation: Option<String>,
     /// The read transaction that signed the caller in, whose connection the call goes on with.
     pub(crate) begun: Option<Transaction<A::Db>>,
 }
@@ -91,7 +111,8 @@ struct Sent {
     input: Result<Input, Unreadable>,
     fixed: Vec<(String, String)>,
     key: Option<String>,
-    rehearsal: bool,
+    confirmation: Option<String>,
+    purpose: Purpose,
 }
 
 /// A call that completed.
@@ -102,11 +123,12 @@ pub(crate) struct Done {
     pub(crate) sentence: Option<Sentence>,
     pub(crate) link: Option<SameHostLink>,
     pub(crate) voice: Voice,
+    pub(crate) resolved_input: Vec<(&'static str, String)>,
 }
 
 impl<A: App> Call<A> {
     pub(crate) fn new(door: Door, caller: Caller<A>, input: Result<Input, Unreadable>) -> Self {
-        Self { door, caller, input, fixed: Vec::new(), key: None, begun: None }
+        Self { door, caller, input, fixed: Vec::new(), key: None, confirmation: None, begun: None }
     }
 }
 
@@ -123,19 +145,41 @@ pub(crate) async fn run<A: App>(
     entry: Option<&Arc<Entry<A>>>,
     call: Call<A>,
 ) -> Result<Done, CallError> {
-    Passage::conduct(runtime, entry, call, false, |done| {
-        done.ok_or_else(|| Error::other("the call did not run"))
-    })
-    .await
+    Passage::conduct(runtime, entry, call, Purpose::Run, Passed::done).await
 }
 
-/// Takes steps 1 to 9 only. Nothing runs, so there is no event.
+/// Takes steps 1 to 9 only, and gives the card that is due, if any. There is no event.
 pub(crate) async fn rehearse<A: App>(
     runtime: &Arc<Runtime<A>>,
     entry: Option<&Arc<Entry<A>>>,
     call: Call<A>,
-) -> Result<(), CallError> {
-    Passage::conduct(runtime, entry, call, true, |_| Ok(())).await
+) -> Result<Option<ShownCard>, CallError> {
+    Passage::conduct(runtime, entry, call, Purpose::Check, Passed::card).await
+}
+
+/// Rehearses a model's call, to see whether it must wait for the person. An error ends the call.
+pub(crate) async fn preview<A: App>(
+    runtime: &Arc<Runtime<A>>,
+    entry: &Arc<Entry<A>>,
+    call: Call<A>,
+) -> Result<Option<ShownCard>, CallError> {
+    Passage::conduct(runtime, Some(entry), call, Purpose::Preview, Passed::card).await
+}
+
+impl Passed<Done> {
+    fn done(self) -> Result<Done> {
+        match self {
+            Self::Ran(done) => Ok(done),
+            Self::Checked(_) => Err(Error::other("the call did not run")),
+        }
+    }
+
+    fn card(self) -> Result<Option<ShownCard>> {
+        match self {
+            Self::Checked(card) => Ok(card),
+            Self::Ran(_) => Err(Error::other("a rehearsal ran")),
+        }
+    }
 }
 
 /// An idempotency key, and how to read the output `T` from the JSON of a replay.
@@ -159,18 +203,18 @@ pub(crate) async fn run_typed<A: App, T: Action<A> + Serialize>(
     };
     let (key, read) = keyed.unzip();
     let untyped = || Error::other("the call gave no output of its type");
-    let typed = |done: Option<Done>| match (done, read) {
-        (Some(Done { output: Some(output), .. }), _) => {
+    let typed = |passed: Passed<Done>| match (passed.done()?, read) {
+        (Done { output: Some(output), .. }, _) => {
             output.downcast().map(|output| *output).map_err(|_| untyped())
         }
-        (Some(Done { output: None, json, .. }), Some(read)) => match entry.output.form {
+        (Done { output: None, json, .. }, Some(read)) => match entry.output.form {
             OutputForm::Nothing => Ok(read("null")?),
             _ => Ok(read(json.get())?),
         },
         _ => Err(untyped()),
     };
     let call = Call { key, ..Call::new(Door::Own, caller, Ok(input)) };
-    Passage::conduct(runtime, Some(entry), call, false, typed).await
+    Passage::conduct(runtime, Some(entry), call, Purpose::Run, typed).await
 }
 
 fn not_found<T>() -> Result<T> {

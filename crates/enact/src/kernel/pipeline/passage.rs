@@ -10,7 +10,7 @@ use tracing::field::Empty;
 use tracing::{Instrument, Span};
 
 use super::admit::Visit;
-use super::{Call, Done, Sent, steps};
+use super::{Call, Done, Passed, Purpose, Sent, steps};
 use crate::kernel::app::App;
 use crate::kernel::caller::Caller;
 use crate::kernel::catalog::Entry;
@@ -56,10 +56,10 @@ impl<A: App> Passage<A> {
         runtime: &Arc<Runtime<A>>,
         entry: Option<&Arc<Entry<A>>>,
         call: Call<A>,
-        rehearsal: bool,
-        take: impl FnOnce(Option<Done>) -> Result<T>,
+        purpose: Purpose,
+        take: impl FnOnce(Passed<Done>) -> Result<T>,
     ) -> Result<T, CallError> {
-        let Call { door, caller, input, fixed, key, begun } = call;
+        let Call { door, caller, input, fixed, key, confirmation, begun } = call;
         let mut visit = Visit::new(runtime, door, caller);
         let Some(entry) = entry.cloned() else {
             return Err(visit.error(Stop::NotFound).unlisted());
@@ -77,7 +77,10 @@ impl<A: App> Passage<A> {
             Self { visit, reached: Reached::Hidden, enclosing: enclosing.clone(), transaction };
         let span = passage.span(&entry);
         let task = runtime.tasks.spawn(
-            passage.pass(entry, Sent { input, fixed, key, rehearsal }).instrument(span).boxed(),
+            passage
+                .pass(entry, Sent { input, fixed, key, confirmation, purpose })
+                .instrument(span)
+                .boxed(),
         );
         let outcome = match enclosing.filter(|_| writes) {
             Some(enclosing) => enclosing.see_through(task).await,
@@ -142,13 +145,14 @@ impl<A: App> Passage<A> {
         Ok(())
     }
 
-    async fn pass(mut self, entry: Arc<Entry<A>>, sent: Sent) -> Result<Option<Done>, CallError> {
-        let (started, rehearsal) = (Instant::now(), sent.rehearsal);
+    async fn pass(mut self, entry: Arc<Entry<A>>, sent: Sent) -> Result<Passed<Done>, CallError> {
+        let (started, purpose) = (Instant::now(), sent.purpose);
         #[cfg(feature = "testing")]
-        let outcome = match self.visit.runtime.fakes.of(&entry).filter(|_| !rehearsal) {
+        let outcome = match self.visit.runtime.fakes.of(&entry).filter(|_| purpose == Purpose::Run)
+        {
             Some(fake) => {
                 self.reached = Reached::Listed;
-                contained(async { fake.answer(&entry, &self.visit, sent).map(Some) }).await
+                contained(async { fake.answer(&entry, &self.visit, sent).map(Passed::Ran) }).await
             }
             None => contained(steps(&mut self, &entry, sent)).await,
         };
@@ -157,12 +161,14 @@ impl<A: App> Passage<A> {
 
         let outcome = self.visit.blameless().and(outcome);
         let outcome = self.begin_anew(Access::Read).end_as(outcome).await;
-        let outcome =
-            outcome.and_then(|handled| handled.map(|it| self.done(&entry, it)).transpose());
+        let outcome = outcome.and_then(|passed| match passed {
+            Passed::Ran(handled) => self.done(&entry, handled).map(Passed::Ran),
+            Passed::Checked(card) => Ok(Passed::Checked(card)),
+        });
         let outcome = outcome.map_err(|error| self.error(&entry, error));
-        if !rehearsal {
+        if purpose == Purpose::Run || (purpose == Purpose::Preview && outcome.is_err()) {
             let status = match outcome.as_ref().map_err(CallError::kind) {
-                Ok(Some(done)) if done.is_a_replay() => EventStatus::Replayed,
+                Ok(Passed::Ran(done)) if done.is_a_replay() => EventStatus::Replayed,
                 Ok(_) => EventStatus::Completed,
                 Err(CallErrorKind::Failed) => EventStatus::Failed,
                 Err(_) => EventStatus::Refused,
@@ -175,7 +181,7 @@ impl<A: App> Passage<A> {
     fn done(
         &self,
         entry: &Entry<A>,
-        Handled { output, json, sentence, link }: Handled,
+        Handled { output, json, sentence, link, resolved_input }: Handled,
     ) -> Result<Done> {
         let json = if entry.output.form == OutputForm::Nothing {
             RawValue::from_string("{}".into())?
@@ -189,6 +195,7 @@ impl<A: App> Passage<A> {
             json,
             sentence,
             link,
+            resolved_input,
             voice: self.visit.voice.clone(),
         })
     }
@@ -197,15 +204,9 @@ impl<A: App> Passage<A> {
         let stop = match self.visit.runtime.judge(error, self.visit.request_id) {
             stop @ (Stop::Failed(_) | Stop::Rejected(_)) => stop,
             _ if self.reached == Reached::Hidden => Stop::NotFound,
-            Stop::Invalid(mut flaws) => {
-                let schema = entry.schema_at(&self.visit.door);
-                for flaw in &mut flaws {
-                    schema.shape.mask(&mut flaw.path_for_models);
-                    flaw.sentence_for_models &= entry.declared.shares_messages;
-                }
-                Stop::Invalid(flaws)
+            stop => {
+                entry.schema_at(&self.visit.door).for_models(stop, entry.declared.shares_messages)
             }
-            stop => stop,
         };
         let error = self.visit.error(stop);
         if self.reached == Reached::Listed { error } else { error.unlisted() }

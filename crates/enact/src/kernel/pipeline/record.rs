@@ -10,17 +10,17 @@ use uuid::Uuid;
 
 use super::key::{Earlier, Holder, Key};
 use super::passage::Passage;
-use super::work::Allowed;
+use super::work::Confirmed;
 use crate::kernel::app::App;
 use crate::kernel::catalog::Entry;
 use crate::kernel::catalog::code::Handled;
 use crate::kernel::effect::EffectKind;
 use crate::kernel::journal::EntryStatus;
 use crate::kernel::runtime::{Runtime, contained, report};
-use crate::storage::Access;
 use crate::storage::db::Db;
 use crate::storage::engine::Engine;
 use crate::storage::journal_rows::{self, Change, JournalRow, with_ids};
+use crate::storage::{Access, is_a_lost_race};
 use crate::words::call_error::Stop;
 use crate::words::error::Result;
 use crate::words::key_trouble::KeyTrouble;
@@ -31,9 +31,6 @@ const HOLD: Duration = Duration::from_secs(30);
 
 /// Once against no row, once against the row that was in the way, and once more after a race.
 const CLAIMS: usize = 3;
-
-/// SQLSTATEs for a lost race: a serialisation failure or a deadlock, and a lock that was not had.
-const LOST_A_RACE: [&str; 3] = ["40001", "40P01", "55P03"];
 
 /// The proof that no earlier call stands in this one's way.
 pub(super) struct First(Option<(Key, Place)>);
@@ -74,14 +71,14 @@ impl<A: App> Passage<A> {
     pub(super) async fn handle(
         &mut self,
         entry: &Entry<A>,
-        allowed: Allowed<'_, A>,
+        allowed: Confirmed<'_, A>,
         First(keyed): First,
     ) -> Result<Handled> {
         let db = self.db();
         if entry.effect == EffectKind::Read {
             return allowed.handle(db).await;
         }
-        let records = allowed.records();
+        let (records, confirmed) = (allowed.records(), allowed.had_a_card());
         match keyed {
             Some((key, Place::Free(holder))) => {
                 self.attempt(entry, allowed, Some(key), holder).await
@@ -90,14 +87,14 @@ impl<A: App> Passage<A> {
             Some((key, Place::Claimed(id))) => {
                 let handled = allowed.handle(db.duplicate()).await?;
                 let reply = Change::Sealed(key.seal(&self.visit, Some(&handled))?);
-                journal_rows::update(&db, with_ids([id]), vec![Change::Records(records), reply])
-                    .await?;
+                let changes = vec![Change::Records(records), Change::Confirmed(confirmed), reply];
+                journal_rows::update(&db, with_ids([id]), changes).await?;
                 Ok(handled)
             }
             None => {
                 let handled = allowed.handle(db.duplicate()).await?;
-                journal_rows::insert(&db, self.row(entry, EntryStatus::Completed, records)?)
-                    .await?;
+                let row = self.row(entry, EntryStatus::Completed, records)?;
+                journal_rows::insert(&db, JournalRow { confirmed, ..row }).await?;
                 Ok(handled)
             }
         }
@@ -107,7 +104,7 @@ impl<A: App> Passage<A> {
     async fn attempt(
         &mut self,
         entry: &Entry<A>,
-        allowed: Allowed<'_, A>,
+        allowed: Confirmed<'_, A>,
         key: Option<Key>,
         holder: Option<Box<Holder>>,
     ) -> Result<Handled> {
@@ -115,7 +112,8 @@ impl<A: App> Passage<A> {
         self.visit.blameless()?;
         self.begin_anew(Access::Write).keep().await?;
         let mut row = self.row(entry, EntryStatus::Started, allowed.records())?;
-        row.operation_id = Some(Uuid::now_v7().to_string());
+        (row.operation_id, row.confirmed) =
+            (Some(Uuid::now_v7().to_string()), allowed.had_a_card());
         let Written { id, operation_id } = match &key {
             None => write(&self.db(), row).await?,
             Some(key) => {
@@ -127,6 +125,7 @@ impl<A: App> Passage<A> {
                 }
             }
         };
+        let allowed = allowed.still_in(self.db()).await?;
         self.begin_anew(Access::Read).keep().await?;
 
         let db = Db::short(&runtime.database, Access::Write);
@@ -211,6 +210,7 @@ impl<A: App> Passage<A> {
             effect: entry.effect.as_str().to_owned(),
             surface: visit.caller.surface.as_str().to_owned(),
             model_driven: visit.bounds.model_driven,
+            confirmed: false,
             user_key: visit.actor(),
             // What a person does to their own account is no tenant's business, wherever they did it.
             tenant_key: visit.tenant_key().filter(|_| entry.tenant_scoped),
@@ -247,13 +247,6 @@ async fn take<E: Engine>(
 async fn write<E: Engine>(db: &Db<E>, row: JournalRow) -> sqlx::Result<Written> {
     let operation_id = row.operation_id.clone();
     Ok(Written { id: journal_rows::insert(db, row).await?, operation_id })
-}
-
-fn is_a_lost_race(error: &sqlx::Error) -> bool {
-    error.as_database_error().is_some_and(|error| {
-        error.is_unique_violation()
-            || error.code().is_some_and(|code| LOST_A_RACE.contains(&&*code))
-    })
 }
 
 fn hold<A: App>(runtime: &Runtime<A>) -> i64 {

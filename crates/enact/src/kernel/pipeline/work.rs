@@ -2,20 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use sea_query::ExprTrait;
+use sea_query::{Expr, LockType};
 use serde_json::{Map, Value, json};
 use uuid::Uuid;
 
 use super::admit::{Authorized, Visit};
 use super::not_found;
 use crate::kernel::app::App;
+use crate::kernel::card::ShownCard;
 use crate::kernel::catalog::Entry;
 use crate::kernel::catalog::code::{Handled, Parsed, Translation};
 use crate::kernel::cx::Cx;
+use crate::kernel::effect::Write;
 use crate::kernel::id::{self, Seen};
+use crate::kernel::tenant;
 use crate::schema::input::{self, Input, InputSchema};
 use crate::storage::db::Db;
-use crate::storage::engine::Calls;
 use crate::words::call_error::Stop;
 use crate::words::error::{Error, Result, Verdict};
 use crate::words::limits::Limits;
@@ -27,10 +29,14 @@ use crate::words::violation::Flaw;
 struct Work<'e, A: App> {
     entry: &'e Entry<A>,
     cx: Cx<A>,
+    /// The call's own handle, which the guard does not hold to reading.
+    db: Db<A::Db>,
     fixed: Vec<(String, String)>,
     limits: Limits,
-    /// The keys that were looked up, for each table.
-    records: BTreeMap<&'static str, BTreeSet<String>>,
+    /// The records that were looked up.
+    named: Vec<Seen>,
+    /// The named records must stay as the card shows them until the handler has them.
+    locks: bool,
 }
 
 enum Typed<A: App> {
@@ -42,6 +48,8 @@ pub(super) struct Valid<'e, A: App>(Work<'e, A>, Typed<A>, Vec<Seen>);
 pub(super) struct Found<'e, A: App>(Work<'e, A>, Box<dyn Parsed<A>>);
 pub(super) struct WithinRules<'e, A: App>(Work<'e, A>, Box<dyn Parsed<A>>);
 pub(super) struct Allowed<'e, A: App>(Work<'e, A>, Box<dyn Parsed<A>>);
+/// It needs no card, or the person has confirmed the card with this digest.
+pub(super) struct Confirmed<'e, A: App>(Allowed<'e, A>, Option<String>);
 
 /// Steps 6 and 7, against the schema that this caller was offered. For a `keyed` call, it also
 /// gives the input's digest.
@@ -53,7 +61,16 @@ pub(super) fn cut_and_validate<'e, A: App>(
     keyed: bool,
 ) -> Result<(Valid<'e, A>, Option<String>)> {
     let (entry, cx) = authorized.into_parts();
-    let work = Work { entry, cx, fixed, limits: visit.runtime.limits, records: BTreeMap::new() };
+    let db = cx.db().duplicate();
+    let work = Work {
+        entry,
+        cx,
+        db,
+        fixed,
+        limits: visit.runtime.limits,
+        named: Vec::new(),
+        locks: false,
+    };
     let translate = entry.translate.filter(|_| visit.door.is_for_models());
     let normalize = if translate.is_some() { |_: &mut _| {} } else { entry.code.normalize };
     let valid =
@@ -68,8 +85,10 @@ pub(super) fn cut_and_validate<'e, A: App>(
 
 impl<'e, A: App> Valid<'e, A> {
     /// Step 8. A model's own input type is then translated, and the result takes steps 6 to 8.
-    pub(super) async fn look_up_ids(self, db: Db<A::Db>) -> Result<Found<'e, A>> {
+    pub(super) async fn look_up_ids(self, db: Db<A::Db>, confirmed: bool) -> Result<Found<'e, A>> {
         let Self(mut work, typed, ids) = self;
+        work.locks = confirmed && work.entry.holds_a_transaction();
+        work.db = db.duplicate();
         work.cx = work.cx.with_db(db);
         work.look_up(ids).await?;
         let parsed = match typed {
@@ -120,20 +139,55 @@ impl<'e, A: App> WithinRules<'e, A> {
     }
 }
 
-impl<A: App> Allowed<'_, A> {
+impl<'e, A: App> Allowed<'e, A> {
+    /// The card that is due, which only a model's call can have.
+    pub(super) async fn card(&self) -> Result<Option<ShownCard>> {
+        let Self(work, parsed) = self;
+        let maker = work.entry.abilities.card.as_ref().filter(|_| work.cx.is_model_driven());
+        let Some(maker) = maker else { return Ok(None) };
+        let card = maker.make(&**parsed, &work.cx).await?;
+        card.map(|card| card.show(&work.records(), work.cx.voice())).transpose()
+    }
+
+    /// Step 10, first half: the card that is due now is the one that the person confirmed.
+    pub(super) async fn confirm(self, confirmation: Option<String>) -> Result<Confirmed<'e, A>> {
+        let due = self.card().await?.map(|card| card.digest);
+        let code = match confirmation {
+            _ if due == confirmation => return Ok(Confirmed(self, due)),
+            Some(_) => "card-changed",
+            None => "needs-confirmation",
+        };
+        Err(self.0.cx.voice().refusal(code).into())
+    }
+}
+
+impl<A: App> Confirmed<'_, A> {
     /// The records that the input names, as the journal keeps them.
     pub(super) fn records(&self) -> String {
-        json!(self.0.records).to_string()
+        self.0.0.records()
+    }
+
+    pub(super) fn had_a_card(&self) -> bool {
+        self.1.is_some()
+    }
+
+    /// For a handler that holds no transaction: builds the card once more, in the write transaction
+    /// that claims the call.
+    pub(super) async fn still_in(self, db: Db<A::Db>) -> Result<Self> {
+        let Self(Allowed(mut work, parsed), Some(digest)) = self else { return Ok(self) };
+        (work.cx, work.db) = (work.cx.with_db(db.duplicate()), db);
+        work.lock(&work.named).await?;
+        Allowed(work, parsed).confirm(Some(digest)).await
     }
 
     pub(super) fn for_operation(self, id: Uuid) -> Self {
-        self.0.cx.set_operation_id(id);
+        self.0.0.cx.set_operation_id(id);
         self
     }
 
-    /// Step 10.
+    /// Step 10, second half.
     pub(super) async fn handle(self, db: Db<A::Db>) -> Result<Handled> {
-        let Self(work, parsed) = self;
+        let Self(Allowed(work, parsed), _) = self;
         parsed.handle(&work.cx.with_db(db.duplicate()), db).await
     }
 }
@@ -160,17 +214,36 @@ impl<A: App> Work<'_, A> {
 
     /// One query for each record type.
     async fn look_up(&mut self, ids: Vec<Seen>) -> Result<()> {
-        for Seen { source, keys, .. } in ids {
-            let (source, named) = (source(), keys.len());
-            let key = source.column(source.key_column);
-            let mut count = self.cx.rows_in_scope(&source);
-            count.expr(key.clone().count_distinct()).and_where(key.is_in(keys.values().cloned()));
-            let row = self.cx.db().row(&count).await?.ok_or(sqlx::Error::RowNotFound)?;
-            if A::Db::integer(&row, 0)? != i64::try_from(named).ok() {
+        if self.locks {
+            // First, since on MySQL the first read fixes what all later ones see.
+            self.lock(&ids).await?;
+        }
+        for seen in &ids {
+            if !seen.are_all_in_scope(&self.cx).await? {
                 return not_found();
             }
-            self.records.entry(source.table).or_default().extend(keys.into_keys());
+        }
+        self.named.extend(ids);
+        Ok(())
+    }
+
+    /// Shared tables are left alone, since an app may have no right to change or to lock them.
+    async fn lock(&self, ids: &[Seen]) -> Result<()> {
+        let cx = self.cx.with_db::<Write>(self.db.duplicate());
+        for seen in ids
+            .iter()
+            .filter(|seen| tenant::parameter::<A>().is_none() || (seen.source)().is_per_tenant())
+        {
+            cx.db().rows(seen.rows(&cx).expr(Expr::cust("1")).lock(LockType::Update)).await?;
         }
         Ok(())
+    }
+
+    fn records(&self) -> String {
+        let mut records = BTreeMap::<&str, BTreeSet<&String>>::new();
+        for Seen { source, keys, .. } in &self.named {
+            records.entry(source().table).or_default().extend(keys.keys());
+        }
+        json!(records).to_string()
     }
 }

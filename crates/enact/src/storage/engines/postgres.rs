@@ -42,14 +42,16 @@ impl Driver for Postgres {
             .boxed()
     }
 
-    /// The setting ends with the Read's transaction or savepoint, which is always rolled back.
+    /// The settings end with the Read's transaction or savepoint, which is always rolled back.
     fn fetch_within(
         connection: &mut PgConnection,
         select: Statement<Self>,
         limit: Duration,
     ) -> BoxFuture<'_, sqlx::Result<Vec<Step<Self>>>> {
         Box::pin(async move {
-            let set = format!("SET LOCAL statement_timeout = {}", limit.as_millis());
+            // Compiling each branch of a dataset's query takes as long as running it.
+            let set =
+                format!("SET LOCAL statement_timeout = {}; SET LOCAL jit = off", limit.as_millis());
             Self::fetch_many(connection, Statement::plain(AssertSqlSafe(set))).await?;
             Self::fetch_many(connection, select).await
         })

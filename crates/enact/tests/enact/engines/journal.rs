@@ -28,7 +28,7 @@ async fn an_entry_says_who_did_what_to_which_records_and_holds_no_other_input() 
     assert!(at >= token.created_at());
     let expected = json!({
         "id": 1, "at": null, "status": "completed", "action": "add-note", "effect": "write",
-        "surface": "mcp", "model_driven": true, "actor": "1", "tenant": "1",
+        "surface": "mcp", "model_driven": true, "confirmed": false, "actor": "1", "tenant": "1",
         "credential_id": token.id(), "request_id": answer.header("x-request-id"), "operation_id": null,
         "records": { "projects": ["10"] }, "touches": ["notes"],
     });
@@ -134,9 +134,9 @@ async fn pruning_goes_by_age_and_never_takes_a_key_that_still_counts() {
     desk.advance(DAY / 2);
 
     for (options, removed) in [
-        ("prune", "tokens 1, journal entries 0, stored replies 1"),
-        ("prune --older-than 2d", "tokens 0, journal entries 1, stored replies 0"),
-        ("prune --older-than 1h", "tokens 0, journal entries 1, stored replies 0"),
+        ("prune", "tokens 1, journal entries 0, stored replies 1, conversations 0"),
+        ("prune --older-than 2d", "tokens 0, journal entries 1, stored replies 0, conversations 0"),
+        ("prune --older-than 1h", "tokens 0, journal entries 1, stored replies 0, conversations 0"),
     ] {
         let pruned = desk.shell(options).await;
         assert!(pruned.stderr.contains(removed), "{options}: {pruned:?}");

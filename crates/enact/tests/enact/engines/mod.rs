@@ -1,6 +1,9 @@
 //! The suite that every engine must pass. The module above it says which engine that is.
 
+pub mod assistant;
 mod attempts;
+mod confirmations;
+mod conversations;
 mod datasets;
 pub mod desk;
 mod events;
@@ -8,6 +11,7 @@ mod habits;
 mod idempotency;
 mod ids;
 mod journal;
+mod kept_tables;
 mod matrix;
 mod migrations;
 mod nesting;

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 const WINDOW: TimeDelta = TimeDelta::minutes(1);
 
-pub(super) struct Budget {
+pub(crate) struct Budget {
     allowed: u32,
     state: Mutex<State>,
 }
@@ -24,12 +24,12 @@ struct Window {
 }
 
 impl Budget {
-    pub(super) fn new(allowed: u32) -> Self {
+    pub(crate) fn new(allowed: u32) -> Self {
         Self { allowed, state: Mutex::default() }
     }
 
     /// Counts one request, or gives the seconds until the person may make another.
-    pub(super) fn spend(&self, person: String, now: DateTime<Utc>) -> Result<(), u64> {
+    pub(crate) fn spend(&self, person: String, now: DateTime<Utc>) -> Result<(), u64> {
         // A clock that was set back starts a window afresh, and does not lengthen it.
         let is_current = |began: DateTime<Utc>| (now - began).abs() < WINDOW;
         let mut state = self.state.lock();

@@ -1,0 +1,92 @@
+//! A copilot whose model answers at once, and two actions that wait on a card.
+
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use enact::agent::{Agent, Copilot, Message, Model, Prompt, Reply, Words};
+use enact::prelude::*;
+use enact::{Builder, Effect};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+use tokio::sync::Barrier;
+
+use super::app::{Ledger, clerk};
+use super::entries::ADD_LEG;
+
+/// How many turns say `together`, and then wait until all have.
+const TOGETHER: usize = 500;
+
+pub fn add(builder: Builder<Ledger>) -> Builder<Ledger> {
+    let agent = Agent::new("teller", Teller(Barrier::new(TOGETHER))).toolset("payments");
+    let copilot = Copilot::new("/teams/{team}/teller", "teller").budget(u32::MAX);
+    builder.add::<Pay<Destructive>>().add::<Pay<External>>().agent(agent).copilot(copilot)
+}
+
+/// Pay the person.
+#[derive(Deserialize, JsonSchema)]
+#[schemars(bound = "", rename = "Pay")]
+struct Pay<E> {
+    #[serde(skip)]
+    effect: PhantomData<E>,
+}
+
+macro_rules! pay {
+    ($effect:ty) => {
+        impl Action<Ledger> for Pay<$effect> {
+            type Effect = $effect;
+            type Output = ();
+
+            fn declare(action: Declare<Ledger, Self>) -> Declare<Ledger, Self> {
+                action.name(<$effect>::KIND.as_str()).toolset("payments")
+            }
+
+            async fn authorize(cx: &Cx<Ledger>) -> Result<()> {
+                clerk(cx)
+            }
+
+            async fn handle(self, cx: &Cx<Ledger, $effect>) -> Result<()> {
+                let leg = sqlx::query(ADD_LEG).bind(cx.tenant()?.0).bind(cx.user()?.to_string());
+                leg.bind(1_i64).bind(cx.request_id().to_string()).execute(cx.db()).await?;
+                // Time for a kill to land between the effect and its record.
+                tokio::time::sleep(Duration::from_millis(5)).await;
+                Ok(())
+            }
+        }
+
+        impl Confirm<Ledger> for Pay<$effect> {
+            async fn card(&self, _: &Cx<Ledger>) -> Result<Card> {
+                Ok(Card::new("Pay?"))
+            }
+        }
+    };
+}
+
+pay!(Destructive);
+pay!(External);
+
+struct Teller(Barrier);
+
+impl Model for Teller {
+    async fn reply(&self, prompt: &Prompt, words: &mut Words) -> Result<Reply> {
+        match prompt.messages.last() {
+            Some(Message::Person(tool)) if prompt.tools.iter().any(|it| it.name == *tool) => {
+                return Ok(Reply::new().call(tool, "{}"));
+            }
+            Some(Message::Person(said)) if said == "together" => {
+                words.say("Wait. ");
+                self.0.wait().await;
+            }
+            Some(Message::Person(said)) if said == "results" => {
+                let calls = prompt.messages.iter().flat_map(|it| {
+                    if let Message::Model { calls, .. } = it { &calls[..] } else { &[] }
+                });
+                words.say(&json!(calls.map(|call| &call.result).collect::<Vec<_>>()).to_string());
+                return Ok(Reply::new());
+            }
+            _ => {}
+        }
+        (0..40).for_each(|_| words.say("Certainly. "));
+        Ok(Reply::new())
+    }
+}

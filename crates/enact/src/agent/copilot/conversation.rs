@@ -1,0 +1,297 @@
+//! One person's conversation with one agent, and how a turn comes to hold it.
+
+use std::sync::Arc;
+
+use serde_json::json;
+use sha2::{Digest, Sha256};
+use tokio::sync::oneshot;
+use tracing::Instrument;
+
+use super::Copilot;
+use super::live::{Live, Running};
+use super::request::{Said, SentAnswer};
+use super::stage::{self, Stage};
+use crate::agent::Agents;
+use crate::agent::exchange::{Ending, Exchange, Pause, State, StoredCall, new_id};
+use crate::agent::part::Status;
+use crate::agent::toolbox::Toolbox;
+use crate::agent::turn::{Answer, Turn};
+use crate::forms;
+use crate::kernel::app::App;
+use crate::kernel::caller::Caller;
+use crate::kernel::runtime::Runtime;
+use crate::storage::conversation_rows::{self, Hold, Owner};
+use crate::storage::db::Db;
+use crate::storage::transaction::Transaction;
+use crate::storage::{Access, is_a_lost_race};
+use crate::words::call_error::{CallError, Rejection, Stop};
+use crate::words::error::{Error, Result};
+use crate::words::sentence::Sentence;
+use crate::words::steering::steers;
+
+pub(super) struct Conversation<A: App> {
+    pub(super) toolbox: Toolbox<A>,
+    pub(super) owner: Owner,
+    pub(super) running: Arc<Running>,
+    copilot: Arc<Copilot<A>>,
+}
+
+/// A turn that has passed every check, and has yet to take the conversation.
+pub(super) struct Ready {
+    seen: Option<Hold>,
+    history: Vec<Exchange>,
+    exchange: Exchange,
+    /// An earlier exchange whose waiting calls are settled by this one.
+    settled: Option<Exchange>,
+    answers: Vec<(usize, Answer)>,
+}
+
+impl<A: App> Conversation<A> {
+    /// `guest` is the id of a guest's session, and `subject` the subject's key as the path has it.
+    pub(super) async fn open(
+        runtime: &Arc<Runtime<A>>,
+        agents: &Agents<A>,
+        copilot: &Arc<Copilot<A>>,
+        caller: Caller<A>,
+        guest: Option<&str>,
+        subject: Option<&str>,
+    ) -> Result<Self, CallError> {
+        let (toolbox, cx) = Toolbox::open(runtime, agents, &copilot.agent, caller).await?;
+        let mut toolbox = toolbox.in_a_conversation();
+        // A reload only rehearses its waiting calls, whatever their effects.
+        toolbox.caller.reads_only = false;
+        let mut about = None;
+        if let Some(declared) = &copilot.subject {
+            let found = async {
+                let seen = subject.and_then(declared.parse).ok_or_else(Error::not_found)?;
+                let key = seen.keys.keys().next().cloned().ok_or_else(Error::not_found)?;
+                if seen.are_all_in_scope(&cx).await? {
+                    Ok(((seen.source)().table, key))
+                } else {
+                    Err(Error::not_found())
+                }
+            };
+            let (table, key) = found.await.map_err(|error| toolbox.error(error))?;
+            toolbox.fixed.push((declared.parameter.to_owned(), key.clone()));
+            about = Some((table, key));
+        }
+        let (user_key, tenant_key) = (
+            toolbox.caller.user().map(|it| A::user_key(it).to_string()),
+            toolbox.tenant_key.clone(),
+        );
+        let id = hex::encode(Sha256::digest(
+            json!([user_key, guest, tenant_key, copilot.agent, about]).to_string(),
+        ));
+        let owner = Owner { id, user_key, tenant_key };
+        Ok(Self { toolbox, owner, running: agents.running.clone(), copilot: copilot.clone() })
+    }
+
+    /// Checks what was said against the conversation as it stands, and changes nothing.
+    pub(super) async fn check(&self, said: Said) -> Result<Ready> {
+        let (agent, transaction) =
+            (&self.toolbox.agent, Transaction::lazy(&self.toolbox.runtime.database, Access::Read));
+        // The hold is read first. If anything changes after that, so has the hold, and taking it fails.
+        let seen = conversation_rows::hold(&transaction.db(), &self.owner.id).await?;
+        if seen.as_ref().is_some_and(|hold| self.is_held(hold)) {
+            return Err(Stop::Rejected(Rejection::TurnRunning).into());
+        }
+        let bodies = conversation_rows::exchanges(
+            &transaction.db(),
+            &self.owner.id,
+            agent.history_turns.saturating_add(1),
+        )
+        .await?;
+        transaction.keep().await?;
+        let read = bodies.iter().map(|body| Ok((Exchange::read(body)?, body.len())));
+        let mut earlier: Vec<(Exchange, usize)> = read.collect::<Result<_>>()?;
+        let (exchange, settled, answers) = match said {
+            Said::Words(words) => {
+                let last = earlier
+                    .last_mut()
+                    .map(|(last, _)| last)
+                    .filter(|last| last.calls().any(StoredCall::is_waiting));
+                (Exchange::new(&words), last.map(|last| self.settle(last).clone()), Vec::new())
+            }
+            Said::Answers(sent) => {
+                let (mut last, _) = earlier.pop().ok_or(Stop::Rejected(Rejection::NotWaiting))?;
+                let answers = self.answers(&mut last, &sent).await?;
+                (last, None, answers)
+            }
+        };
+        let mut bytes = 0;
+        let fitting =
+            earlier.into_iter().rev().take(agent.history_turns).take_while(|(_, size)| {
+                bytes += size;
+                bytes <= agent.history_bytes
+            });
+        let mut history: Vec<_> = fitting.map(|(exchange, _)| exchange).collect();
+        history.reverse();
+        Ok(Ready { seen, history, exchange, settled, answers })
+    }
+
+    /// Takes the conversation and runs the turn, in a task that no request can cut short.
+    pub(super) async fn start(self, ready: Ready) -> Result<Arc<Live>> {
+        let (tell, told) = oneshot::channel();
+        let runtime = self.toolbox.runtime.clone();
+        let span = tracing::info_span!(target: "enact", "turn", agent = self.copilot.agent, request_id = %self.toolbox.request_id);
+        let task = async move {
+            let turn = match self.take(&ready).await {
+                Ok(turn) => turn,
+                Err(error) => return drop(tell.send(Err(error))),
+            };
+            let Ready { history, mut exchange, answers, .. } = ready;
+            let answered = answers
+                .iter()
+                .filter_map(|(place, _)| Some(exchange.last_calls().get(*place)?.id.clone()))
+                .collect();
+            let listed = self.running.add(&self.owner.id, exchange.steps.len(), answered);
+            tell.send(Ok(listed.live.clone())).ok();
+            let stage = Stage::new(&self.toolbox.runtime, self.owner.id, turn, listed.live.clone());
+            stage::play(
+                Turn::new(self.toolbox, history, exchange, Some(stage)),
+                answers,
+                &self.copilot,
+                listed,
+            )
+            .await;
+        };
+        runtime.tasks.spawn(task.instrument(span));
+        told.await?
+    }
+
+    pub(super) async fn stop(&self) -> Result<()> {
+        self.running.get(&self.owner.id).iter().for_each(|live| live.stop.cancel());
+        Ok(conversation_rows::ask_to_stop(
+            &Db::short(&self.toolbox.runtime.database, Access::Write),
+            &self.owner.id,
+        )
+        .await?)
+    }
+
+    pub(super) async fn delete(&self) -> Result<()> {
+        let transaction = Transaction::lazy(&self.toolbox.runtime.database, Access::Write);
+        let (db, id) = (transaction.db(), &self.owner.id);
+        let deleted =
+            conversation_rows::delete(&db, id, conversation_rows::free_at(self.now())).await?;
+        if !deleted && conversation_rows::hold(&db, id).await?.is_some() {
+            return Err(Stop::Rejected(Rejection::TurnRunning).into());
+        }
+        Ok(transaction.keep().await?)
+    }
+
+    pub(super) fn is_held(&self, hold: &Hold) -> bool {
+        self.now() < hold.until
+    }
+
+    pub(super) fn now(&self) -> i64 {
+        self.toolbox.runtime.clock.now().timestamp_millis()
+    }
+
+    /// The commit that spends the answers. Of requests that saw the same hold, only one makes it.
+    async fn take(&self, ready: &Ready) -> Result<String> {
+        let runtime = &self.toolbox.runtime;
+        let hold =
+            Hold { turn: new_id("turn"), until: stage::held_until(runtime), stopping: false };
+        let transaction = Transaction::lazy(&runtime.database, Access::Write);
+        let db = transaction.db();
+        match conversation_rows::take(&db, &self.owner, ready.seen.as_ref(), &hold, self.now())
+            .await
+        {
+            Ok(true) => {}
+            Err(error) if !is_a_lost_race(&error) => return Err(error.into()),
+            _ => return Err(Stop::Rejected(Rejection::TurnRunning).into()),
+        }
+        if let Some(settled) = &ready.settled {
+            conversation_rows::change_exchange(&db, &settled.id, settled.body()?).await?;
+        }
+        let (id, body) = (&ready.exchange.id, ready.exchange.body()?);
+        match ready.answers.is_empty() {
+            true => conversation_rows::add_exchange(&db, &self.owner.id, id, body).await?,
+            false => conversation_rows::change_exchange(&db, id, body).await?,
+        }
+        transaction.keep().await?;
+        Ok(hold.turn)
+    }
+
+    fn settle<'e>(&self, exchange: &'e mut Exchange) -> &'e Exchange {
+        for call in exchange.last_calls().iter_mut().filter(|call| call.is_waiting()) {
+            call.state = State::Ended(Ending::new(
+                Status::Ended,
+                self.toolbox.voice.line("enact-model-not-confirmed"),
+            ));
+        }
+        exchange
+    }
+
+    /// Gives every waiting call its answer, and leaves none waiting.
+    async fn answers(
+        &self,
+        exchange: &mut Exchange,
+        sent: &[SentAnswer],
+    ) -> Result<Vec<(usize, Answer)>> {
+        let (mut answers, mut any_was_sent) = (Vec::new(), false);
+        for (place, call) in exchange.last_calls().iter_mut().enumerate() {
+            let State::Waiting { until, on } = &call.state else { continue };
+            let sent =
+                sent.iter().find(|answer| answer.id == call.id).filter(|_| self.now() < *until);
+            any_was_sent |= sent.is_some();
+            let answer = match (on, sent.filter(|sent| sent.approved)) {
+                (Pause::Card(digest), Some(_)) => Answer::Confirmed(digest.clone()),
+                (Pause::Form(form), Some(sent))
+                    if let Some(values) = forms::accepted(&sent.elicitation)
+                        && let Some(entry) = self.toolbox.runtime.catalog.named(&call.name) =>
+                {
+                    let arguments =
+                        self.toolbox.arguments(&call.arguments).map_err(Stop::Unreadable)?;
+                    let arguments =
+                        self.toolbox.attempt(entry).fill(form, arguments, values).await?;
+                    Answer::Filled { fields: form.filled_in(&arguments), arguments }
+                }
+                _ => Answer::Declined,
+            };
+            call.state = match answer {
+                Answer::Declined => {
+                    State::Ended(self.declined(sent.and_then(|sent| sent.reason.as_deref())))
+                }
+                _ => State::NotRun,
+            };
+            answers.push((place, answer));
+        }
+        if any_was_sent { Ok(answers) } else { Err(Stop::Rejected(Rejection::NotWaiting).into()) }
+    }
+
+    fn declined(&self, reason: Option<&str>) -> Ending {
+        let sentence = match reason {
+            Some(reason) => Sentence::line("enact-model-declined-because")
+                .with("reason", json!(reason.replace(steers, " "))),
+            None => Sentence::line("enact-model-declined"),
+        };
+        Ending::new(Status::Declined, self.toolbox.voice.say(&sentence))
+    }
+}
+
+/// For the testing kit: the frames of one request to the agent's first copilot.
+#[cfg(feature = "testing")]
+pub(crate) async fn converse<A: App>(
+    actions: &crate::actions::Actions<A>,
+    agent: &str,
+    caller: Caller<A>,
+    subject: Option<&str>,
+    message: serde_json::Value,
+) -> Result<Vec<String>> {
+    use futures_util::StreamExt;
+
+    let copilot = actions
+        .agents
+        .copilots
+        .iter()
+        .find(|it| it.agent == agent && it.subject.is_some() == subject.is_some());
+    let copilot = copilot
+        .ok_or_else(|| Error::other(format!("no such copilot serves the agent `{agent}`")))?;
+    let conversation =
+        Conversation::open(&actions.runtime, &actions.agents, copilot, caller, None, subject)
+            .await?;
+    let body = [("messages".to_owned(), json!([message]))].into_iter().collect();
+    let ready = conversation.check(Said::read(&body, copilot.max_characters)?).await?;
+    Ok(conversation.start(ready).await?.frames().collect().await)
+}

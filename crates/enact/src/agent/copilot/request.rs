@@ -1,0 +1,67 @@
+//! The little that is read of the body that `useChat` sends.
+
+use serde_json::{Map, Value};
+
+use crate::table::cell::shortened;
+use crate::words::call_error::Stop;
+use crate::words::sentence::Sentence;
+use crate::words::violation::Flaw;
+
+const MOST_CHARACTERS_OF_A_REASON: usize = 500;
+
+pub(super) enum Said {
+    Words(String),
+    /// At least one.
+    Answers(Vec<SentAnswer>),
+}
+
+pub(super) struct SentAnswer {
+    pub(super) id: String,
+    pub(super) approved: bool,
+    pub(super) reason: Option<String>,
+    pub(super) elicitation: Value,
+}
+
+impl Said {
+    pub(super) fn read(body: &Map<String, Value>, most_characters: usize) -> Result<Self, Stop> {
+        let invalid = |rule, sentence| {
+            Stop::Invalid(vec![Flaw::new(vec!["messages".to_owned()], rule, sentence)])
+        };
+        let last =
+            body.get("messages").and_then(|all| all.as_array()?.last()).unwrap_or(&Value::Null);
+        let parts = last["parts"].as_array().into_iter().flatten();
+        let said = match last["role"].as_str() {
+            Some("user") => {
+                let texts = parts
+                    .filter(|part| part["type"] == "text")
+                    .filter_map(|part| part["text"].as_str());
+                let words = texts.collect::<Vec<_>>().join("\n");
+                if words.chars().nth(most_characters).is_some() {
+                    let sentence =
+                        Sentence::line("enact-field-max-length").with("limit", most_characters);
+                    return Err(invalid("maxLength", sentence));
+                }
+                (!words.trim().is_empty()).then_some(Self::Words(words))
+            }
+            Some("assistant") => {
+                let answers: Vec<_> = parts.filter_map(SentAnswer::read).collect();
+                (!answers.is_empty()).then_some(Self::Answers(answers))
+            }
+            _ => None,
+        };
+        said.ok_or_else(|| invalid("message", Sentence::line("enact-field-message")))
+    }
+}
+
+impl SentAnswer {
+    fn read(part: &Value) -> Option<Self> {
+        let approval = part.get("approval").filter(|_| part["state"] == "approval-responded")?;
+        let reason = approval["reason"].as_str().filter(|reason| !reason.trim().is_empty());
+        Some(Self {
+            id: approval["id"].as_str()?.to_owned(),
+            approved: approval["approved"].as_bool()?,
+            reason: reason.map(|reason| shortened(reason, MOST_CHARACTERS_OF_A_REASON)),
+            elicitation: part["elicitation"].clone(),
+        })
+    }
+}

@@ -1,0 +1,228 @@
+//! A copilot's requests and responses.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::Request;
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use futures_util::{Stream, StreamExt, stream};
+use http::{HeaderValue, StatusCode};
+use serde_json::{Map, Value};
+
+use super::conversation::Conversation;
+use super::request::Said;
+use super::{Copilot, page, views};
+use crate::agent::Agents;
+use crate::http::body::Format;
+use crate::http::exchange::{Exchange, Received, is_precognitive};
+use crate::http::sign_in::Needs;
+use crate::http::{Web, answer};
+use crate::kernel::app::App;
+use crate::kernel::caller::{Caller, CallerKind, NamedTenant};
+use crate::kernel::tenant;
+use crate::words::call_error::{Rejection, Stop};
+use crate::words::error::{Error, Result};
+use crate::words::sentence::Sentence;
+use crate::words::unreadable::Unreadable;
+
+const REFERENCE: &str = "enact_view";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Asked {
+    Turn,
+    Transcript,
+    Delete,
+    Resume,
+    Stop,
+}
+
+struct Route<A: App> {
+    web: Arc<Web<A>>,
+    agents: Arc<Agents<A>>,
+    copilot: Arc<Copilot<A>>,
+}
+
+pub(crate) fn router<A: App>(agents: &Arc<Agents<A>>, web: &Arc<Web<A>>) -> Router {
+    let mut router = Router::new();
+    for copilot in &agents.copilots {
+        let route =
+            Arc::new(Route { web: web.clone(), agents: agents.clone(), copilot: copilot.clone() });
+        let serving = |asked| {
+            let route = route.clone();
+            move |request: Request| async move { route.serve(asked, request).await }
+        };
+        let below = |rest| format!("{}/{rest}", copilot.path.trim_end_matches('/'));
+        router = router
+            .route(
+                &copilot.path,
+                post(serving(Asked::Turn))
+                    .get(serving(Asked::Transcript))
+                    .delete(serving(Asked::Delete)),
+            )
+            .route(&below("{enact_chat}/stream"), get(serving(Asked::Resume)))
+            .route(&below("stop"), post(serving(Asked::Stop)));
+    }
+    let mut prefixes = Vec::from(web.settings.prefixes::<A>());
+    prefixes.dedup();
+    let for_tenants = prefixes.last().cloned();
+    for prefix in prefixes.into_iter().filter(|_| !agents.copilots.is_empty()) {
+        let (web, in_a_tenant) = (web.clone(), Some(&prefix) == for_tenants.as_ref());
+        let refresh =
+            move |request: Request| async move { refresh(&web, in_a_tenant, request).await };
+        router = router.route(&format!("{prefix}/actions/_views/{{{REFERENCE}}}"), post(refresh));
+    }
+    router
+}
+
+async fn refresh<A: App>(web: &Web<A>, in_a_tenant: bool, request: Request) -> Response {
+    let (request, body) = request.into_parts();
+    let mut exchange = Exchange::new(web, request).await;
+    let refreshed = async {
+        let caller = exchange.sign_in_and_read(Needs::Person, body).await?.signed_in.caller;
+        let caller = exchange.enter_tenant(caller, in_a_tenant).await?;
+        let reference = exchange.arrival.parameter(REFERENCE).ok_or_else(Error::not_found)?;
+        let done = views::refresh(&web.runtime, caller, reference).await?;
+        Ok(answer::json(StatusCode::OK, String::from(Box::<str>::from(done.json))))
+    };
+    let refreshed = refreshed.await;
+    respond(exchange, refreshed).await
+}
+
+async fn respond<A: App>(exchange: Exchange<'_, A>, outcome: Result<Response>) -> Response {
+    let (arrival, id) = (&exchange.arrival, exchange.arrival.id);
+    match outcome.map_err(|error| arrival.error(arrival.runtime.judge(error, id))) {
+        Ok(response) => answer::stamp(response, id),
+        Err(error) => exchange.failure(error).await,
+    }
+}
+
+impl<A: App> Route<A> {
+    async fn serve(&self, asked: Asked, request: Request) -> Response {
+        let (request, body) = request.into_parts();
+        let rehearsal = is_precognitive(&request);
+        let mut exchange = Exchange::new(&self.web, request).await;
+        let outcome = self.answer(asked, &mut exchange, body, rehearsal).await;
+        let mut response = respond(exchange, outcome).await;
+        if rehearsal {
+            response.headers_mut().insert("precognition", HeaderValue::from_static("true"));
+        }
+        response
+    }
+
+    async fn answer(
+        &self,
+        asked: Asked,
+        exchange: &mut Exchange<'_, A>,
+        body: Body,
+        rehearsal: bool,
+    ) -> Result<Response> {
+        let (runtime, copilot) = (&self.web.runtime, &self.copilot);
+        let needs = if copilot.guest.is_some() { Needs::Nothing } else { Needs::Person };
+        let Received { signed_in, input, .. } = exchange.sign_in_and_read(needs, body).await?;
+        drop(signed_in.begun);
+        let is_json = Format::of(&exchange.arrival.request.headers) == Format::Json;
+        let body = input
+            .and_then(|input| if is_json { Ok(input.fields) } else { Err(Unreadable::MediaType) });
+        let said = body
+            .as_ref()
+            .map_err(|cause| Stop::Unreadable(cause.clone()))
+            .and_then(|body| Said::read(body, copilot.max_characters));
+        let rejection = match (signed_in.caller.kind, &said) {
+            (CallerKind::Token, Ok(Said::Answers(_))) => Some(Rejection::NotWaiting),
+            (CallerKind::Token, _) => Some(Rejection::SessionRequired),
+            _ => (rehearsal && asked != Asked::Turn).then_some(Rejection::Precognition),
+        };
+        rejection.map_or(Ok(()), |rejection| Err(Stop::Rejected(rejection)))?;
+
+        let guest = self.guest(exchange, &signed_in.caller).await?;
+        if asked == Asked::Turn {
+            self.spend(&signed_in.caller, guest.as_deref())?;
+        }
+        exchange.arrival.parameters.as_ref().ok_or_else(Error::not_found)?;
+        let caller = exchange.enter_tenant(signed_in.caller, copilot.guest.is_none()).await?;
+        let page = body.as_ref().ok().and_then(|body| self.page(body, &caller));
+        let subject = copilot
+            .subject
+            .as_ref()
+            .and_then(|subject| exchange.arrival.parameter(subject.parameter));
+        let mut conversation =
+            Conversation::open(runtime, &self.agents, copilot, caller, guest.as_deref(), subject)
+                .await?;
+
+        let no_content = StatusCode::NO_CONTENT.into_response();
+        Ok(match asked {
+            Asked::Turn => {
+                let ready = conversation.check(said?).await?;
+                if rehearsal {
+                    return Ok(([("precognition-success", "true")], no_content).into_response());
+                }
+                let page = page.map(|page| conversation.toolbox.voice.say(&page));
+                conversation.toolbox.instructions.extend(page);
+                self.stream(conversation.start(ready).await?.frames())
+            }
+            Asked::Transcript => answer::json(
+                StatusCode::OK,
+                serde_json::to_string(&conversation.transcript().await?)?,
+            ),
+            Asked::Resume => {
+                conversation.resume().await?.map_or(no_content, |frames| self.stream(frames))
+            }
+            Asked::Stop => conversation.stop().await.map(|()| no_content)?,
+            Asked::Delete => conversation.delete().await.map(|()| no_content)?,
+        })
+    }
+
+    /// The id of a guest's session.
+    async fn guest(
+        &self,
+        exchange: &Exchange<'_, A>,
+        caller: &Caller<A>,
+    ) -> Result<Option<String>> {
+        let Some(session) = self.copilot.guest.as_ref().filter(|_| caller.user().is_none()) else {
+            return Ok(None);
+        };
+        let id = exchange.arrival.hook(async { Ok(session(&exchange.arrival.request)) }).await?;
+        Ok(Some(
+            id.filter(|id| !id.trim().is_empty())
+                .ok_or(Stop::Rejected(Rejection::Unauthenticated))?,
+        ))
+    }
+
+    fn spend(&self, caller: &Caller<A>, guest: Option<&str>) -> Result<(), Stop> {
+        let (copilot, now) = (&self.copilot, self.web.runtime.clock.now());
+        let spent = match caller.user() {
+            Some(user) => copilot.budget.spend(format!("person {}", A::user_key(user)), now),
+            None => (copilot.budget.spend(format!("guest {}", guest.unwrap_or_default()), now))
+                .and_then(|()| copilot.budget_of_all_guests.spend(String::new(), now)),
+        };
+        spent.map_err(|seconds| Stop::Rejected(Rejection::RateLimited { seconds }))
+    }
+
+    fn page(&self, body: &Map<String, Value>, caller: &Caller<A>) -> Option<Sentence> {
+        let route_key = match &caller.tenant {
+            Some(NamedTenant::RouteKey(route_key)) => Some(route_key.as_str()),
+            _ => None,
+        };
+        page::context(
+            &self.copilot.pages,
+            body.get("page")?,
+            tenant::parameter::<A>().map(|name| (name, route_key)),
+        )
+    }
+
+    fn stream(&self, frames: impl Stream<Item = String> + Send + 'static) -> Response {
+        let frames = frames.chain(stream::iter(["[DONE]".to_owned()]));
+        let events = frames.map(|frame| Ok::<_, Infallible>(Event::default().data(frame)));
+        let headers = [
+            ("cache-control", "no-cache, no-transform"),
+            ("x-accel-buffering", "no"),
+            ("x-vercel-ai-ui-message-stream", "v1"),
+        ];
+        (headers, Sse::new(events).keep_alive(KeepAlive::new().interval(self.copilot.keep_alive)))
+            .into_response()
+    }
+}

@@ -1,0 +1,209 @@
+//! A turn in a stored conversation: its hold, its saving, and how it ends.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use super::Copilot;
+use super::live::{Listed, Live};
+use super::views::KeptView;
+use crate::agent::exchange::{Exchange, StoredCall};
+use crate::agent::part::Part;
+use crate::agent::toolbox::Toolbox;
+use crate::agent::turn::{Answer, Turn};
+use crate::kernel::app::App;
+use crate::kernel::catalog::Entry;
+use crate::kernel::pipeline::Done;
+use crate::kernel::reading::Reading;
+use crate::kernel::runtime::{Runtime, contained, report};
+use crate::storage::db::Db;
+use crate::storage::transaction::Transaction;
+use crate::storage::{Access, conversation_rows};
+use crate::table::sheet::Sheet;
+use crate::words::error::{Error, Result};
+use crate::words::sentence::Sentence;
+
+/// How long after its last sign of life a turn keeps its conversation.
+const HOLD: Duration = Duration::from_secs(30);
+/// How often a turn looks for a stop that was sent to another node.
+const PULSE: Duration = Duration::from_secs(2);
+const MOST_TABLES: usize = 10;
+const ROWS_FOR_THE_MODEL: usize = 20;
+const CHARACTERS_FOR_THE_MODEL: usize = 80;
+
+pub(in crate::agent) struct Stage<A: App> {
+    holder: Holder<A>,
+    /// To be kept with the next save, each by its call's id.
+    unsaved_views: Vec<(String, String)>,
+    tables_shown: usize,
+}
+
+struct Holder<A: App> {
+    runtime: Arc<Runtime<A>>,
+    conversation: String,
+    turn: String,
+    live: Arc<Live>,
+}
+
+pub(super) fn held_until<A: App>(runtime: &Runtime<A>) -> i64 {
+    (runtime.clock.now() + HOLD).timestamp_millis()
+}
+
+/// Runs a turn that has taken its conversation to its end, and gives the conversation back.
+pub(super) async fn play<A: App>(
+    mut turn: Turn<A>,
+    answers: Vec<(usize, Answer)>,
+    copilot: &Copilot<A>,
+    listed: Listed,
+) {
+    let Some(holder) = turn.stage.as_ref().map(|stage| stage.holder.clone()) else { return };
+    turn.show(Part::Start { message_id: turn.exchange.id.clone() });
+    let ran = tokio::select! {
+        ran = contained(turn.run(answers)) => ran,
+        never = holder.keep_holding() => match never {},
+    };
+    if ran.is_err() || turn.was_stopped() {
+        turn.withdraw_the_questions();
+    }
+    // The person's next request may follow the last part at once, so the hold ends before it.
+    let saved = match &mut turn.stage {
+        Some(stage) => stage.save_and_hold_until(&turn.exchange, 0).await,
+        None => Ok(()),
+    };
+    let ended = ran.and(saved).map_err(|error| turn.toolbox.error(error));
+    let is_waiting = ended.is_ok() && !turn.questions.is_empty();
+    if is_waiting {
+        for (call, question) in
+            turn.exchange.calls().filter(|call| call.is_waiting()).zip(&turn.questions)
+        {
+            Part::approval_request(call)
+                .iter()
+                .chain([question])
+                .for_each(|part| listed.live.send(part));
+        }
+        turn.show(Part::FinishStep);
+    }
+    for hook in &copilot.after_turn {
+        match contained(async { hook(turn.toolbox.caller.clone()).await }).await {
+            Ok(parts) => parts.into_iter().for_each(|part| turn.show(Part::Own(part))),
+            Err(error) => report(&error, turn.toolbox.request_id),
+        }
+    }
+    turn.show(match ended {
+        Ok(()) => Part::Finish { finish_reason: if is_waiting { "tool-calls" } else { "stop" } },
+        Err(_) => Part::Error { error_text: turn.toolbox.voice.line("enact-turn-failed") },
+    });
+}
+
+impl<A: App> Stage<A> {
+    pub(super) fn new(
+        runtime: &Arc<Runtime<A>>,
+        conversation: String,
+        turn: String,
+        live: Arc<Live>,
+    ) -> Self {
+        let holder = Holder { runtime: runtime.clone(), conversation, turn, live };
+        Self { holder, unsaved_views: Vec::new(), tables_shown: 0 }
+    }
+
+    pub(in crate::agent) fn live(&self) -> Arc<Live> {
+        self.holder.live.clone()
+    }
+
+    pub(in crate::agent) fn stop(&self) -> CancellationToken {
+        self.holder.live.stop.clone()
+    }
+
+    /// Fails if the conversation is no longer this turn's.
+    pub(in crate::agent) async fn save(&mut self, exchange: &Exchange) -> Result<()> {
+        self.save_and_hold_until(exchange, held_until(&self.holder.runtime)).await
+    }
+
+    /// For a table that the person gets to see: its part, and the short copy that the model reads.
+    pub(in crate::agent) fn view(
+        &mut self,
+        toolbox: &Toolbox<A>,
+        entry: &Entry<A>,
+        call: &StoredCall,
+        done: &Done,
+        had_a_form: bool,
+    ) -> Result<Option<(Part, String)>> {
+        if !entry.output.is_a_table() || self.tables_shown == MOST_TABLES {
+            return Ok(None);
+        }
+        let (kept, sheet) =
+            (KeptView::new(toolbox, entry, call, done, had_a_form), Sheet::read(&done.json)?);
+        let excerpt =
+            serde_json::to_string(&sheet.excerpt(ROWS_FOR_THE_MODEL, CHARACTERS_FOR_THE_MODEL))?;
+        let sentence =
+            toolbox.voice.say(&Sentence::line("enact-model-shown").with("rows", sheet.rows.len()));
+        let short_copy =
+            Reading::found(sentence, &excerpt, &toolbox.voice, &toolbox.runtime.limits).text;
+        self.unsaved_views.push((call.id.clone(), serde_json::to_string(&kept)?));
+        self.tables_shown += 1;
+        Ok(Some((kept.part(toolbox, entry)?, short_copy)))
+    }
+
+    async fn save_and_hold_until(&mut self, exchange: &Exchange, until: i64) -> Result<()> {
+        let Holder { runtime, conversation, turn, live } = &self.holder;
+        let transaction = Transaction::lazy(&runtime.database, Access::Write);
+        let db = transaction.db();
+        if !conversation_rows::hold_until(&db, conversation, turn, until).await? {
+            return Err(Error::other("the turn has lost its conversation"));
+        }
+        conversation_rows::change_exchange(&db, &exchange.id, exchange.body()?).await?;
+        for (name, body) in &self.unsaved_views {
+            conversation_rows::add_view(&db, conversation, name, body.clone()).await?;
+        }
+        if until > 0
+            && conversation_rows::hold(&db, conversation).await?.is_some_and(|hold| hold.stopping)
+        {
+            live.stop.cancel();
+        }
+        transaction.keep().await?;
+        self.unsaved_views.clear();
+        Ok(())
+    }
+}
+
+impl<A: App> Holder<A> {
+    /// Shows other nodes that the turn is alive, and hears from them, for as long as it is polled.
+    async fn keep_holding(&self) -> Infallible {
+        loop {
+            tokio::time::sleep(PULSE).await;
+            if let Err(error) = self.pulse().await {
+                tracing::warn!(target: "enact", %error, "could not hold a conversation");
+            }
+        }
+    }
+
+    async fn pulse(&self) -> sqlx::Result<()> {
+        let Self { runtime, conversation, turn, live } = self;
+        let hold =
+            conversation_rows::hold(&Db::short(&runtime.database, Access::Read), conversation)
+                .await?;
+        let hold = hold.filter(|hold| hold.turn == *turn);
+        if hold.as_ref().is_none_or(|hold| hold.stopping) {
+            live.stop.cancel();
+        }
+        let a_third_has_passed = (runtime.clock.now() + HOLD * 2 / 3).timestamp_millis();
+        if hold.is_some_and(|hold| hold.until < a_third_has_passed) {
+            let db = Db::short(&runtime.database, Access::Write);
+            conversation_rows::hold_until(&db, conversation, turn, held_until(runtime)).await?;
+        }
+        Ok(())
+    }
+}
+
+impl<A: App> Clone for Holder<A> {
+    fn clone(&self) -> Self {
+        Self {
+            runtime: self.runtime.clone(),
+            conversation: self.conversation.clone(),
+            turn: self.turn.clone(),
+            live: self.live.clone(),
+        }
+    }
+}

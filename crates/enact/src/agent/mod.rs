@@ -1,0 +1,111 @@
+//! Agents: a model that acts as one person, with that person's actions as its tools.
+//!
+//! | To | See |
+//! |---|---|
+//! | describe one | [`Agent`], [`Tool`] |
+//! | give it a model | `Provider` with the `providers` feature, or a [`Model`] of your own |
+//! | serve it to the AI SDK's `useChat` | [`Copilot`] |
+//! | prompt it from code | [`Actions::prompt`] |
+//! | use its tools in a loop of your own | [`Actions::toolbox`] |
+//!
+//! ```
+//! # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
+//! use enact::agent::{Agent, Copilot, Provider};
+//!
+//! # fn add(builder: enact::Builder<Notes>) -> enact::Builder<Notes> {
+//! let model = Provider::compatible("http://127.0.0.1:8080/v1/", "my-model");
+//! let helper = Agent::new("helper", model).instructions("You keep the notes tidy.").toolset("default");
+//! builder.agent(helper).copilot(Copilot::new("/copilot", "helper"))
+//! # }
+//! ```
+
+// What an app declares, and the check of it.
+mod declare;
+mod model;
+#[cfg(feature = "providers")]
+mod provider;
+mod review;
+mod tool;
+
+// The loop.
+mod exchange;
+mod part;
+mod search;
+mod thinking;
+mod toolbox;
+mod turn;
+
+mod copilot;
+
+use std::sync::Arc;
+
+pub use self::copilot::Copilot;
+#[cfg(feature = "testing")]
+pub(crate) use self::copilot::converse;
+pub(crate) use self::copilot::router;
+pub use self::declare::{Agent, Usage};
+pub use self::model::{Busy, Message, Model, Prompt, Reply, ToolCall, ToolSpec, Words};
+pub use self::part::DataPart;
+#[cfg(feature = "providers")]
+pub use self::provider::Provider;
+pub use self::tool::Tool;
+pub use self::toolbox::Toolbox;
+use self::turn::Turn;
+use crate::actions::Actions;
+use crate::builder::Builder;
+use crate::kernel::app::App;
+use crate::kernel::caller::Caller;
+use crate::words::call_error::CallError;
+
+/// All of an app's agents, and the routes that serve them.
+pub(crate) struct Agents<A: App> {
+    agents: Vec<Arc<Agent<A>>>,
+    copilots: Vec<Arc<Copilot<A>>>,
+    running: Arc<copilot::Running>,
+}
+
+impl<A: App> Agents<A> {
+    fn named(&self, name: &str) -> Option<&Arc<Agent<A>>> {
+        self.agents.iter().find(|agent| agent.name == name)
+    }
+}
+
+impl<A: App> Default for Agents<A> {
+    fn default() -> Self {
+        Self { agents: Vec::new(), copilots: Vec::new(), running: Arc::default() }
+    }
+}
+
+impl<A: App> Builder<A> {
+    /// Adds an agent.
+    pub fn agent(mut self, agent: Agent<A>) -> Self {
+        self.agents.agents.push(Arc::new(agent));
+        self
+    }
+
+    /// Serves an agent on a route, among those of [`Actions::http`].
+    pub fn copilot(mut self, copilot: Copilot<A>) -> Self {
+        self.agents.copilots.push(Arc::new(copilot));
+        self
+    }
+}
+
+impl<A: App> Actions<A> {
+    /// Runs one turn of an agent as `caller`, and gives its last words.
+    ///
+    /// Nothing is stored and nobody can be asked, so it has no tool that needs a card, and shows no
+    /// form.
+    pub async fn prompt(
+        &self,
+        agent: &str,
+        caller: Caller<A>,
+        words: &str,
+    ) -> Result<String, CallError> {
+        Turn::alone(self.toolbox(agent, caller).await?, words).await
+    }
+
+    /// An agent's tools as `caller` has them, for a loop of the app's own.
+    pub async fn toolbox(&self, agent: &str, caller: Caller<A>) -> Result<Toolbox<A>, CallError> {
+        Ok(Toolbox::open(&self.runtime, &self.agents, agent, caller).await?.0)
+    }
+}

@@ -1,0 +1,202 @@
+//! What the loop needs of a model.
+
+use std::fmt;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use crate::words::error::Result;
+
+/// A model that runs on and on must not fill the server's memory.
+const MOST_BYTES_OF_WORDS: usize = 256 << 10;
+
+/// A language model, or anything that stands in for one.
+///
+/// ```
+/// use enact::agent::{Model, Prompt, Reply, Words};
+///
+/// struct Unavailable;
+///
+/// impl Model for Unavailable {
+///     async fn reply(&self, _: &Prompt, words: &mut Words) -> enact::Result<Reply> {
+///         words.say("No model is set up.");
+///         Ok(Reply::new())
+///     }
+/// }
+/// ```
+pub trait Model: Send + Sync + 'static {
+    /// Says its words as they come, and then gives the tool calls of a reply that arrived whole.
+    ///
+    /// A [`Busy`] error before the first word is tried again. The future is dropped when the person
+    /// stops the turn or its time is up.
+    fn reply(
+        &self,
+        prompt: &Prompt,
+        words: &mut Words,
+    ) -> impl Future<Output = Result<Reply>> + Send;
+}
+
+pub(super) trait AnyModel: Send + Sync {
+    fn reply<'a>(
+        &'a self,
+        prompt: &'a Prompt,
+        words: &'a mut Words,
+    ) -> BoxFuture<'a, Result<Reply>>;
+}
+
+impl<M: Model> AnyModel for M {
+    fn reply<'a>(
+        &'a self,
+        prompt: &'a Prompt,
+        words: &'a mut Words,
+    ) -> BoxFuture<'a, Result<Reply>> {
+        Box::pin(Model::reply(self, prompt, words))
+    }
+}
+
+/// All that a model is sent.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Prompt {
+    /// The system prompt.
+    pub instructions: String,
+    /// Oldest first. The first is the person's.
+    pub messages: Vec<Message>,
+    /// What it may call.
+    pub tools: Vec<ToolSpec>,
+}
+
+/// One message of a conversation.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Message {
+    /// The person's words.
+    Person(String),
+    /// An earlier reply.
+    #[non_exhaustive]
+    Model {
+        /// What it said.
+        words: String,
+        /// What it called, each with its result.
+        calls: Vec<ToolCall>,
+        /// What it asked to be [given back](Reply::carry).
+        carry: Value,
+    },
+}
+
+/// A call that a model made, and the one result that it has.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ToolCall {
+    /// Enact's own id, which no other call has.
+    pub id: String,
+    /// The tool's name.
+    pub name: String,
+    /// An object, which is empty if the model sent anything else.
+    pub arguments: Value,
+    /// What the model reads of it.
+    pub result: String,
+}
+
+/// A tool, as a model is told of it.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ToolSpec {
+    /// Its name.
+    pub name: String,
+    /// What it does.
+    pub description: String,
+    /// The JSON Schema of its arguments.
+    pub schema: Value,
+}
+
+/// The end of a model's reply.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Reply {
+    pub(super) calls: Vec<(String, String)>,
+    pub(super) carry: Value,
+    pub(super) tokens: (u64, u64),
+}
+
+impl Reply {
+    /// A reply that calls nothing, and so ends the turn.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a call, with its arguments as the JSON that the model wrote. No text at all is `{}`.
+    pub fn call(mut self, name: impl Into<String>, arguments: impl fmt::Display) -> Self {
+        self.calls.push((name.into(), arguments.to_string()));
+        self
+    }
+
+    /// What the provider needs back with this reply in later prompts, such as signed reasoning. It
+    /// is stored, and never shown.
+    pub fn carry(self, carry: Value) -> Self {
+        Self { carry, ..self }
+    }
+
+    /// How many tokens it read and wrote.
+    pub fn tokens(self, input: u64, output: u64) -> Self {
+        Self { tokens: (input, output), ..self }
+    }
+}
+
+/// Where a model's words go, piece by piece.
+pub struct Words {
+    pub(super) text: String,
+    pub(super) too_many: CancellationToken,
+    /// Told of each piece, and whether it is the first.
+    listener: Box<dyn Fn(&str, bool) + Send + Sync>,
+}
+
+impl Words {
+    /// Shows the person the next piece. Past 256 KiB in all, the turn fails.
+    pub fn say(&mut self, piece: &str) {
+        if self.text.len() + piece.len() > MOST_BYTES_OF_WORDS {
+            self.too_many.cancel();
+        } else if !piece.is_empty() {
+            (self.listener)(piece, self.text.is_empty());
+            self.text.push_str(piece);
+        }
+    }
+
+    pub(super) fn new(listener: impl Fn(&str, bool) + Send + Sync + 'static) -> Self {
+        Self {
+            text: String::new(),
+            too_many: CancellationToken::new(),
+            listener: Box::new(listener),
+        }
+    }
+}
+
+impl fmt::Debug for Words {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Words").finish_non_exhaustive()
+    }
+}
+
+/// The error of a provider that is worth asking again, as after a 429 or a 5xx.
+#[derive(Clone, Debug)]
+pub struct Busy {
+    cause: String,
+    pub(super) retry_after: Option<Duration>,
+}
+
+impl Busy {
+    /// With the wait that the provider asked for, if it did.
+    pub fn new(cause: impl fmt::Display, retry_after: Option<Duration>) -> Self {
+        Self { cause: cause.to_string(), retry_after }
+    }
+}
+
+impl fmt::Display for Busy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the model's provider is busy: {}", self.cause)
+    }
+}
+
+impl std::error::Error for Busy {}

@@ -1,0 +1,280 @@
+//! One agent's tools for one caller: the list, and a call of any.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde_json::{Map, Value, json};
+use uuid::Uuid;
+
+use super::exchange::{Ending, new_id};
+use super::model::ToolSpec;
+use super::part::Status;
+use super::tool::Tool;
+use super::{Agent, Agents};
+use crate::forms::Attempt;
+use crate::kernel::app::App;
+use crate::kernel::caller::{Caller, NamedTenant};
+use crate::kernel::catalog::Entry;
+use crate::kernel::cx::Cx;
+use crate::kernel::effect::{EffectKind, Write};
+use crate::kernel::pipeline::{self, Call, Done};
+use crate::kernel::reading::Reading;
+use crate::kernel::runtime::{Runtime, contained};
+use crate::kernel::surface::{Door, Surface};
+use crate::kernel::tenant::Tenant;
+use crate::schema::input::{Input, InputSchema};
+use crate::schema::{Dialect, json};
+use crate::storage::Access;
+use crate::storage::db::Db;
+use crate::words::call_error::{CallError, CallErrorKind, Stop};
+use crate::words::error::{Error, Result};
+use crate::words::lines::Voice;
+use crate::words::unreadable::Unreadable;
+
+/// An agent's tools as one caller has them. [`Actions::toolbox`](crate::Actions::toolbox) makes one.
+///
+/// Each call takes the whole pipeline. Nobody can be asked, so it has no Destructive or External
+/// action, and refuses a Write that needs a card.
+pub struct Toolbox<A: App> {
+    pub(super) runtime: Arc<Runtime<A>>,
+    pub(super) agent: Arc<Agent<A>>,
+    pub(super) caller: Caller<A>,
+    pub(super) voice: Voice,
+    pub(super) request_id: Uuid,
+    pub(super) tenant_key: Option<String>,
+    pub(super) instructions: Vec<String>,
+    pub(super) fixed: Vec<(String, String)>,
+    pub(super) can_pause: bool,
+}
+
+/// A tool, and whether the model must search for it first.
+pub(super) struct Offer {
+    pub(super) spec: ToolSpec,
+    pub(super) deferred: bool,
+}
+
+impl<A: App> Toolbox<A> {
+    /// The agent's instructions, and then Enact's own about results.
+    pub fn instructions(&self) -> String {
+        self.instructions.join("\n\n")
+    }
+
+    /// The tools that the caller may use now, deferred ones included.
+    pub async fn tools(&self) -> Result<Vec<ToolSpec>, CallError> {
+        Ok(self.offers().await?.into_iter().map(|offer| offer.spec).collect())
+    }
+
+    /// Calls a tool with the JSON that the model wrote, and gives what the model is to read.
+    pub async fn call(&self, name: &str, arguments: &str) -> String {
+        let input = self.arguments(arguments);
+        match self.own_tool(name) {
+            Some(tool) => self.run_own(tool, input).await.result,
+            None => self.ending(name, &self.run(name, input, new_id("call"), None).await).result,
+        }
+    }
+
+    /// Admits the caller to the agent. The context is for further checks.
+    pub(super) async fn open(
+        runtime: &Arc<Runtime<A>>,
+        agents: &Agents<A>,
+        name: &str,
+        mut caller: Caller<A>,
+    ) -> Result<(Self, Cx<A>), CallError> {
+        caller.surface = Surface::Agent;
+        let cx = pipeline::enter(runtime, Door::Own, caller.clone(), EffectKind::Read).await?;
+        let (voice, request_id) = (cx.voice().clone(), cx.request_id());
+        let admitted = contained(async {
+            let unknown =
+                || Error::other(format!("there is no agent `{name}`. Add it with `.agent(…)`"));
+            let agent = agents.named(name).ok_or_else(unknown)?.clone();
+            agent.authorize.iter().try_for_each(|check| check(&cx))?;
+            let instructions =
+                agent.instructions.iter().map(|write| write(&cx)).collect::<Result<Vec<_>>>()?;
+            Ok((agent, instructions))
+        });
+        let failed =
+            |error| CallError::new(runtime.judge(error, request_id), voice.clone(), request_id);
+        let (agent, mut instructions) = admitted.await.map_err(failed)?;
+        instructions.push(voice.line("enact-agent-instructions"));
+        // A route key could come to name another tenant while the turn runs.
+        let tenant = cx.tenant().ok().map(Tenant::key);
+        (caller.tenant, caller.request_id) =
+            (tenant.clone().map(NamedTenant::Key), Some(request_id));
+        let toolbox = Self {
+            runtime: runtime.clone(),
+            fixed: agent.presets.clone(),
+            tenant_key: tenant.map(|key| key.to_string()),
+            can_pause: false,
+            agent,
+            caller,
+            voice,
+            request_id,
+            instructions,
+        };
+        Ok((toolbox, cx))
+    }
+
+    /// As the copilot's own loop has it, which can wait for the person.
+    pub(crate) fn in_a_conversation(self) -> Self {
+        Self { can_pause: true, ..self }
+    }
+
+    pub(super) async fn offers(&self) -> Result<Vec<Offer>, CallError> {
+        let listed = pipeline::list(&self.runtime, self.door(), self.caller.clone(), None).await?;
+        let actions = listed.iter().map(|entry| Offer {
+            spec: self.spec(&entry.name, entry.offered(), &entry.input),
+            deferred: !entry
+                .exposure
+                .toolsets
+                .iter()
+                .flatten()
+                .any(|name| self.agent.toolsets.contains(name)),
+        });
+        let own = self.own_tools().filter_map(|tool| {
+            let input = tool.input.as_ref().ok()?;
+            Some(Offer { spec: self.spec(&tool.name, input, input), deferred: false })
+        });
+        Ok(actions.chain(own).collect())
+    }
+
+    pub(super) fn arguments(&self, text: &str) -> Result<Map<String, Value>, Unreadable> {
+        json::arguments(text.as_bytes(), &self.runtime.limits)
+    }
+
+    pub(super) fn attempt<'a>(&'a self, entry: &'a Arc<Entry<A>>) -> Attempt<'a, A> {
+        Attempt {
+            runtime: &self.runtime,
+            entry,
+            door: self.door(),
+            caller: &self.caller,
+            fixed: &self.fixed,
+        }
+    }
+
+    /// The call's id is its idempotency key.
+    pub(super) async fn run(
+        &self,
+        name: &str,
+        arguments: Result<Map<String, Value>, Unreadable>,
+        id: String,
+        confirmation: Option<String>,
+    ) -> Result<Done, CallError> {
+        let input = arguments.map(|fields| Input::new(fields, Dialect::Model));
+        let call = Call::new(self.door(), self.caller.clone(), input);
+        let call = Call { fixed: self.fixed.clone(), key: Some(id), confirmation, ..call };
+        pipeline::run(&self.runtime, self.runtime.catalog.named(name), call).await
+    }
+
+    pub(super) fn ending(&self, name: &str, outcome: &Result<Done, CallError>) -> Ending {
+        let result = match outcome {
+            // As over MCP, a tool that is not on the list reads like one that does not exist.
+            Err(error) if error.is_unlisted() => self.voice.line("enact-model-not-found"),
+            Err(error) if error.kind() == CallErrorKind::Failed && self.may_have_acted(name) => {
+                self.voice.line("enact-model-unknown")
+            }
+            _ => Reading::of(outcome, &self.runtime.limits).text,
+        };
+        let link =
+            outcome.as_ref().ok().and_then(|done| Some(done.link.as_ref()?.as_str().to_owned()));
+        Ending { link, ..Ending::new(status(outcome), result) }
+    }
+
+    pub(super) fn own_tool(&self, name: &str) -> Option<&Tool<A>> {
+        self.own_tools().find(|tool| tool.name == name)
+    }
+
+    pub(super) async fn run_own(
+        &self,
+        tool: &Tool<A>,
+        arguments: Result<Map<String, Value>, Unreadable>,
+    ) -> Ending {
+        let (runtime, limits) = (&self.runtime, &self.runtime.limits);
+        let outcome = contained(async {
+            let cx = pipeline::enter(
+                runtime,
+                self.door_for(false),
+                self.caller.clone(),
+                EffectKind::Read,
+            )
+            .await?;
+            let input = Input::new(arguments.map_err(Stop::Unreadable)?, Dialect::Model);
+            let schema = tool.input.as_ref().map_err(|mistake| Error::other(mistake.clone()))?;
+            let valid = schema
+                .admit(input, &self.fixed, |_| {}, limits)
+                .map_err(|stop| schema.for_models(stop, false))?;
+            let access = if cx.may_write() { Access::Write } else { Access::Read };
+            let for_the_tool =
+                || cx.with_db::<Write>(Db::short(&runtime.database, access).innermost());
+            for_the_tool().around(async { (tool.run)(valid, for_the_tool()).await }).await
+        });
+        let outcome = outcome.await.map_err(|error| self.error(error));
+        let result = match &outcome {
+            Ok(data) => Reading::of_data(data, &self.voice, limits),
+            Err(error) => Reading::of(&Err(error.clone()), limits),
+        };
+        Ending::new(status(&outcome), result.text)
+    }
+
+    /// Reports a failure.
+    pub(super) fn error(&self, error: Error) -> CallError {
+        CallError::new(
+            self.runtime.judge(error, self.request_id),
+            self.voice.clone(),
+            self.request_id,
+        )
+    }
+
+    fn own_tools(&self) -> impl Iterator<Item = &Tool<A>> {
+        self.agent.tools.iter().filter(|_| self.runtime.catalog.switches.agents)
+    }
+
+    fn may_have_acted(&self, name: &str) -> bool {
+        self.runtime.catalog.named(name).is_some_and(|entry| !entry.holds_a_transaction())
+    }
+
+    fn door(&self) -> Door {
+        self.door_for(self.can_pause)
+    }
+
+    fn door_for(&self, can_pause: bool) -> Door {
+        Door::Agent {
+            toolsets: self.agent.toolsets.iter().chain(&self.agent.deferred).cloned().collect(),
+            can_pause,
+        }
+    }
+
+    /// Its schema leaves out what is fixed.
+    fn spec(&self, name: &str, offered: &InputSchema, described: &InputSchema) -> ToolSpec {
+        let mut schema = offered.advertised.clone();
+        for (field, _) in &self.fixed {
+            if let Some(Value::Object(fields)) = schema.get_mut("properties") {
+                fields.shift_remove(field);
+            }
+            if let Some(Value::Array(required)) = schema.get_mut("required") {
+                required.retain(|name| *name != json!(field));
+            }
+        }
+        ToolSpec {
+            name: name.to_owned(),
+            description: described.description.clone().unwrap_or_default(),
+            schema: schema.into(),
+        }
+    }
+}
+
+fn status<T>(outcome: &Result<T, CallError>) -> Status {
+    match outcome.as_ref().map_err(CallError::kind) {
+        Ok(_) => Status::Done,
+        Err(CallErrorKind::Failed) => Status::Failed,
+        Err(_) => Status::Refused,
+    }
+}
+
+impl<A: App> fmt::Debug for Toolbox<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Toolbox")
+            .field("agent", &self.agent.name)
+            .field("caller", &self.caller)
+            .finish_non_exhaustive()
+    }
+}

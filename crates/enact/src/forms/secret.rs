@@ -1,0 +1,50 @@
+//! Whether words suggest a secret, which a form must never ask for.
+
+use crate::words::key_pattern::words_of;
+
+/// Found anywhere in the text, however it is split into words.
+const PHRASES: [&str; 26] = [
+    "password",
+    "passwd",
+    "passphrase",
+    "passcode",
+    "secret",
+    "token",
+    "credential",
+    "apikey",
+    "accesskey",
+    "privatekey",
+    "signingkey",
+    "onetimecode",
+    "verificationcode",
+    "securitycode",
+    "recoverycode",
+    "backupcode",
+    "accesscode",
+    "authcode",
+    "authenticationcode",
+    "cardnumber",
+    "creditcard",
+    "debitcard",
+    "accountnumber",
+    "socialsecurity",
+    "seedphrase",
+    "pincode",
+];
+
+/// Found only as whole words, since `shipping` has `pin` in it.
+const WORDS: [&str; 15] = [
+    "pin", "otp", "totp", "mfa", "2fa", "cvv", "cvc", "csc", "iban", "ssn", "pwd", "pw", "jwt",
+    "luhn", "ccnum",
+];
+
+pub(super) fn is_suggested_by(text: &str) -> bool {
+    let (split, lower) = (words_of(text), text.to_lowercase());
+    let joined = split.replace('_', "");
+    // Snake case splits `2FA` and `PINs`, which a plain split keeps whole.
+    let mut words = split.split('_').chain(lower.split(|c: char| !c.is_alphanumeric()));
+    PHRASES.iter().any(|phrase| joined.contains(phrase))
+        || words.any(|word| {
+            WORDS.contains(&word.trim_end_matches(|c: char| c.is_ascii_digit() || c == 's'))
+        })
+}

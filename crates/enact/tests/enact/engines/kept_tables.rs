@@ -1,0 +1,145 @@
+//! A table in a turn: what the model reads of it, a reload, and a refresh.
+
+use std::time::Duration;
+
+use enact::agent::Reply;
+use enact::dataset::Dimension;
+use serde_json::{Value, json};
+
+use super::assistant::*;
+use super::desk::*;
+use super::sales::{cells, outline};
+use crate::open_dataset;
+use crate::requests::{Answer, post};
+
+async fn shown(desk: &Assisted, name: &str, question: Value) -> Value {
+    desk.model.calls(name, question).says("There.");
+    desk.tab(EDITOR).say("Show.").await.parts().data("view").remove(0)
+}
+
+async fn refresh(tab: Tab, prefix: &str, view: &Value) -> Answer {
+    tab.at(&format!("{prefix}/actions/_views/{}", view["ref"].as_str().unwrap()))
+        .send("POST", "")
+        .await
+}
+
+#[tokio::test]
+async fn the_person_sees_the_table_and_the_model_a_short_copy() {
+    let desk = assisted().await;
+    desk.execute(&format!(
+        "insert into sales (sold_at, region) values ('2026-07-22 11:00:00', '{}')",
+        "r".repeat(200)
+    ))
+    .await;
+    let view =
+        shown(&desk, "sales", json!({ "measures": ["sales"], "grain": "day", "by": ["region"] }))
+            .await;
+    assert_eq!(view["table"]["rows"].as_array().unwrap().len(), 30);
+    assert_eq!(view["table"]["rows"][0]["region"], "r".repeat(200));
+    let result = desk.results().remove(0);
+    let (sentence, copy) = result.split_once("\n---\n").unwrap();
+    let copy: Value = serde_json::from_str(copy).unwrap();
+    assert!(sentence.contains("whole table of 30 rows"), "{sentence}");
+    assert_eq!((copy["rows"].as_array().unwrap().len(), &copy["truncated"]), (20, &json!(true)));
+    assert_eq!(copy["rows"][0]["region"], "r".repeat(79) + "…");
+    assert_eq!(desk.tab_elsewhere().reload().await.data("view"), [view]);
+}
+
+#[tokio::test]
+async fn a_turn_shows_ten_tables_and_a_reload_the_newest_twenty() {
+    let desk = assisted().await;
+    let mut all = Vec::new();
+    for _ in 0..3 {
+        desk.model
+            .replies(
+                "",
+                (0..11)
+                    .fold(Reply::new(), |it, _| it.call("sales", json!({ "measures": ["sales"] }))),
+            )
+            .says("There.");
+        all.extend(desk.tab(EDITOR).say("Show.").await.parts().data("view"));
+        assert!(desk.results().pop().unwrap().starts_with("Found.\n---\n"));
+    }
+    assert_eq!(all.len(), 30);
+    assert_eq!(desk.tab(EDITOR).reload().await.data("view"), all[10..]);
+}
+
+#[tokio::test]
+async fn a_reload_shows_only_the_columns_and_the_actions_of_today() {
+    let desk = assisted().await;
+    shown(&desk, "sales", json!({ "measures": ["sales", "won"] })).await;
+    // As if the table had been kept by a version of the app that had another column.
+    desk.execute("update enact_views set body = replace(body, '\"won\"', '\"salary\"')").await;
+    assert_eq!(
+        desk.tab(EDITOR).reload().await.data("view")[0]["table"]["rows"],
+        json!([{ "sales": 0 }])
+    );
+
+    let same_database = enact::Database::from_pool(desk.pool().clone()).unwrap();
+    let agent = enact::agent::Agent::new("helper", desk.model.clone()).toolset("default");
+    let builder = enact::Actions::builder(Desk::default(), same_database)
+        .key(KEY.parse().unwrap())
+        .serve_agents(false);
+    let builder = builder.dataset::<super::sales::Sales>().agent(agent);
+    let router = builder
+        .copilot(enact::agent::Copilot::new("/teams/{team}/copilot", "helper"))
+        .build()
+        .unwrap()
+        .http();
+    assert_eq!(Tab { router, ..desk.tab(EDITOR) }.reload().await.types(), "text step-start text");
+}
+
+#[tokio::test]
+async fn a_refresh_asks_the_same_question_anew_and_only_for_its_owner() {
+    let desk = assisted().await;
+    let view = shown(&desk, "sales", json!({ "measures": "sales", "since": "-1d" })).await;
+    desk.execute("insert into sales (sold_at) values ('2026-08-20 11:00:00')").await;
+    desk.advance(Duration::from_hours(48));
+    let fresh = refresh(desk.tab(EDITOR), "/teams/acme", &view).await;
+    assert_eq!(
+        (cells(&fresh.json), &fresh.json["caption"]),
+        (json!([[1]]), &view["table"]["caption"])
+    );
+    assert_eq!(cells(&desk.tab(EDITOR).reload().await.data("view")[0]["table"]), json!([[0]]));
+
+    let unknown = refresh(desk.tab(EDITOR), "/teams/acme", &json!({ "ref": "call_0" })).await;
+    assert_eq!(unknown.status, 404);
+    let by_token = post(&format!("/teams/acme/actions/_views/{}", view["ref"].as_str().unwrap()));
+    let mut refused = vec![
+        refresh(desk.tab(VIEWER), "/teams/acme", &view).await,
+        refresh(desk.tab(EDITOR), "/teams/globex", &view).await,
+        refresh(desk.tab(EDITOR), "", &view).await,
+        by_token.bearer(&desk.token(&EDITOR, every_ability()).await).to(&desk.router).await,
+    ];
+    desk.tab(EDITOR).send("DELETE", "").await;
+    refused.push(refresh(desk.tab(EDITOR), "/teams/acme", &view).await);
+    refused.iter().for_each(|answer| assert_eq!(answer.visible(), unknown.visible()));
+}
+
+#[tokio::test]
+async fn a_table_has_no_refresh_off_the_web_behind_layers_or_with_fixed_input() {
+    open_dataset!(
+        OffTheWeb,
+        |it| it.toolset("default"),
+        outline(Dimension::instant("sold", "sold_at"))
+    );
+    open_dataset!(
+        Layered,
+        |it| it.expose_all().without_refresh(),
+        outline(Dimension::instant("sold", "sold_at"))
+    );
+    let more = assisted_with(
+        |it| it,
+        |it| it,
+        |builder| builder.dataset::<OffTheWeb>().dataset::<Layered>(),
+    )
+    .await;
+    let fixed = assisted_with(|agent| agent.preset("since", "-1d"), |it| it, |it| it).await;
+    for (desk, name) in [(&more, "off-the-web"), (&more, "layered"), (&fixed, "sales")] {
+        desk.model.calls(name, json!({ "measures": ["sales"] })).says("There.");
+        let parts = desk.tab(EDITOR).say("Show.").await.parts();
+        assert!(parts.data("view")[0].get("ref").is_none(), "{name}");
+        let guessed = json!({ "ref": parts.each("data-view", "id")[0] });
+        assert_eq!(refresh(desk.tab(EDITOR), "/teams/acme", &guessed).await.status, 404, "{name}");
+    }
+}

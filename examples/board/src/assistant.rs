@@ -1,0 +1,53 @@
+//! The board's copilot.
+
+use enact::Result;
+use enact::agent::{Agent, Copilot, Model, Prompt, Provider, Reply, Words};
+
+use super::app::Board;
+use crate::settings::Settings;
+
+const NAME: &str = "copilot";
+
+const INSTRUCTIONS: &str = "You help a team with its task board. Answer briefly, in the person's \
+    language. Look a task up before you change it, and never guess an id. For counts and trends, \
+    use task-stats.";
+
+/// The agent, with the model that the settings name.
+pub fn agent(settings: &Settings) -> Agent<Board> {
+    let [name, url] = [&settings.model, &settings.model_url]
+        .map(|it| it.as_deref().map(str::trim).filter(|it| !it.is_empty()));
+    let agent = match (name, url) {
+        (None, None) => Agent::new(NAME, NoModel),
+        // A server with one model, such as llama.cpp, takes any name.
+        (name, Some(url)) => Agent::new(NAME, Provider::compatible(url, name.unwrap_or("default"))),
+        (Some(name), None) if name.starts_with("claude") => {
+            Agent::new(NAME, Provider::anthropic(name))
+        }
+        (Some(name), None) if name.starts_with("gemini") => {
+            Agent::new(NAME, Provider::gemini(name))
+        }
+        (Some(name), None) => Agent::new(NAME, Provider::openai(name)),
+    };
+    let agent: Agent<Board> = agent.instructions(INSTRUCTIONS).toolset("default");
+    agent.instructions_from(|cx| {
+        Ok(format!(
+            "It is {} UTC. The team's zone is {}.",
+            cx.now().format("%A %F %R"),
+            cx.tenant()?.timezone
+        ))
+    })
+}
+
+/// Its route.
+pub fn copilot(settings: &Settings) -> Copilot<Board> {
+    Copilot::new("/teams/{team}/copilot", NAME).budget(settings.rate_limit)
+}
+
+struct NoModel;
+
+impl Model for NoModel {
+    async fn reply(&self, _: &Prompt, words: &mut Words) -> Result<Reply> {
+        words.say("No model is set. Start the board with BOARD_MODEL, and for a local server, BOARD_MODEL_URL.");
+        Ok(Reply::new())
+    }
+}

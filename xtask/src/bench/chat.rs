@@ -1,0 +1,54 @@
+//! A copilot's turn, with a model that answers at once.
+
+use std::thread;
+use std::time::Instant;
+
+use anyhow::{Context, Result, anyhow};
+
+use super::summary;
+use crate::chat::Person;
+use crate::ledger::{Engine, Ledger};
+use crate::project::build_for_benchmarks;
+use crate::server::Server;
+
+/// Each is two messages.
+const EARLIER_TURNS: usize = 25;
+const TIMED_TURNS: usize = 201;
+/// As many as the ledger's model waits for.
+const TOGETHER: u32 = 500;
+
+pub fn run() -> Result<()> {
+    let program = build_for_benchmarks("ledger")?;
+    println!(
+        "\n| Engine | First word, ms | {TOGETHER} turns at once, s | Peak MB |\n|---|---|---|---|"
+    );
+    for engine in [Engine::Sqlite, Engine::Postgres] {
+        let ledger = Ledger::set_up(&program, engine)?;
+        ledger.add_people(TOGETHER)?;
+        let server = Server::start(&mut ledger.command("serve"))?;
+        let (url, words) = (&server.url, "What came in this week? ".repeat(8));
+        let turn = |_| {
+            Person { id: 1, url }.say(&words)?.whole()?.first_word.context("a turn had no words")
+        };
+        let waits = (0..EARLIER_TURNS + TIMED_TURNS).map(turn).collect::<Result<Vec<_>>>()?;
+        let first_word =
+            summary(waits[EARLIER_TURNS..].iter().map(|wait| wait.as_secs_f64() * 1e3), 1);
+
+        let started = Instant::now();
+        thread::scope(|scope| {
+            let turns: Vec<_> = (1..=TOGETHER)
+                .map(|id| scope.spawn(move || Person { id, url }.say("together")?.whole()))
+                .collect();
+            turns.into_iter().try_for_each(|turn| {
+                turn.join().map_err(|_| anyhow!("a client panicked"))?.map(drop)
+            })
+        })?;
+        let peak = server.peak_megabytes().map_or(String::new(), |it| format!("{it:.0}"));
+        println!(
+            "| {} | {first_word} | {:.1} | {peak} |",
+            engine.name(),
+            started.elapsed().as_secs_f64()
+        );
+    }
+    Ok(())
+}
