@@ -149,9 +149,11 @@ impl Reply {
 pub struct Words {
     pub(super) text: String,
     pub(super) too_many: CancellationToken,
-    /// Told of each piece, and whether it is the first.
-    listener: Box<dyn Fn(&str, bool) + Send + Sync>,
+    listener: Listener,
 }
+
+/// Told of each piece, and whether it is the first.
+type Listener = Box<dyn Fn(&str, bool) + Send + Sync>;
 
 impl Words {
     /// Shows the person the next piece. Past 256 KiB in all, the turn fails.

@@ -46,12 +46,8 @@ async fn prompted_from_code_an_agent_acts_as_its_caller_and_can_ask_nobody() {
         let heard = heard.clone();
         let agent = agent.instructions_from(|cx| Ok(format!("The team is {}.", cx.tenant()?.id)));
         agent.on_usage(move |it| {
-            std::future::ready(heard.lock().unwrap().push((
-                it.actor,
-                it.tenant,
-                it.input_tokens,
-                it.output_tokens,
-            )))
+            heard.lock().unwrap().push((it.actor, it.tenant, it.input_tokens, it.output_tokens));
+            async {}
         })
     };
     let desk = assisted_with(metered, |it| it, |it| it).await;

@@ -23,7 +23,8 @@ async fn wired(api: Api) -> Wired {
         let heard = heard.clone();
         let agent = Agent::new("helper", provider.clone()).instructions("Help.").toolset("default");
         builder.agent(agent.on_usage(move |it| {
-            std::future::ready(heard.lock().unwrap().push((it.input_tokens, it.output_tokens)))
+            heard.lock().unwrap().push((it.input_tokens, it.output_tokens));
+            async {}
         }))
     });
     Wired { desk: desk.await, mock, tokens }
