@@ -19,6 +19,8 @@ pub(super) struct Exchange {
     pub(super) id: String,
     pub(super) words: String,
     pub(super) steps: Vec<Step>,
+    /// Its turn ended in an error.
+    pub(super) failed: bool,
 }
 
 /// One reply of the model's.
@@ -74,7 +76,13 @@ pub(super) struct Ending {
 
 impl Exchange {
     pub(super) fn new(words: &str) -> Self {
-        Self { version: VERSION, id: new_id("msg"), words: words.to_owned(), steps: Vec::new() }
+        Self {
+            version: VERSION,
+            id: new_id("msg"),
+            words: words.to_owned(),
+            steps: Vec::new(),
+            failed: false,
+        }
     }
 
     pub(super) fn read(body: &str) -> Result<Self> {

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use crate::words::error::Result;
 
 /// A model that runs on and on must not fill the server's memory.
-const MOST_BYTES_OF_WORDS: usize = 256 << 10;
+pub(super) const MOST_BYTES: usize = 256 << 10;
 
 /// A language model, or anything that stands in for one.
 ///
@@ -158,7 +158,7 @@ type Listener = Box<dyn Fn(&str, bool) + Send + Sync>;
 impl Words {
     /// Shows the person the next piece. Past 256 KiB in all, the turn fails.
     pub fn say(&mut self, piece: &str) {
-        if self.text.len() + piece.len() > MOST_BYTES_OF_WORDS {
+        if self.text.len() + piece.len() > MOST_BYTES {
             self.too_many.cancel();
         } else if !piece.is_empty() {
             (self.listener)(piece, self.text.is_empty());

@@ -161,6 +161,14 @@ impl DataPart {
 }
 
 impl Part {
+    pub(super) fn finish(is_waiting: bool) -> Self {
+        Self::Finish { finish_reason: if is_waiting { "tool-calls" } else { "stop" } }
+    }
+
+    pub(super) fn failure(voice: &Voice) -> Self {
+        Self::Error { error_text: voice.line("enact-turn-failed") }
+    }
+
     /// A call's row, unless it is waiting or the person is not to know of it. A hand-written tool
     /// has no `entry`.
     pub(super) fn row<A: App>(

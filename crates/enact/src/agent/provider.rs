@@ -15,8 +15,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
-use super::model::{Busy, Message, Model, Prompt, Reply, Words};
+use super::model::{Busy, MOST_BYTES, Message, Model, Prompt, Reply, Words};
+use super::thinking::too_long;
 use crate::words::error::{Error, Result};
+
+/// What a reason for the end of a reply holds if that reply is not whole. Gemini has
+/// `MALFORMED_FUNCTION_CALL`, and gateways have the others.
+const FAILURES: [&str; 3] = ["malformed", "error", "abort"];
 
 /// A [`Model`] behind an HTTP API.
 ///
@@ -207,6 +212,14 @@ impl Provider {
                     "the model's reply ended for tool calls, and none could be read",
                 ));
             }
+            (Some(StopReason::Other(reason)), _)
+                if FAILURES.iter().any(|it| reason.to_lowercase().contains(it)) =>
+            {
+                return Err(Error::other(format!("the model's reply ended with {reason:?}")));
+            }
+            (None | Some(StopReason::Other(_)), Some(last)) if last.fn_arguments == "" => {
+                return Err(cut());
+            }
             // Arguments that had not begun would otherwise pass for none.
             (Some(StopReason::MaxTokens(_) | StopReason::ContentFilter(_)), Some(last)) => {
                 last.fn_arguments = "{".into()
@@ -237,8 +250,17 @@ impl Model for Provider {
         let asking =
             client.exec_chat_stream(self.target.clone(), self.request(prompt), Some(&self.options));
         let mut stream = asking.await.map_err(judged)?.stream;
+        let mut reasoning = 0;
         while let Some(event) = stream.next().await {
             match event.map_err(judged)? {
+                ChatStreamEvent::ReasoningChunk(chunk) if reasoning <= MOST_BYTES => {
+                    reasoning += chunk.content.len()
+                }
+                // A call's chunk holds all of its arguments so far.
+                ChatStreamEvent::ToolCallChunk(chunk) if chunk.tool_call.size() <= MOST_BYTES => {}
+                ChatStreamEvent::ReasoningChunk(_) | ChatStreamEvent::ToolCallChunk(_) => {
+                    return Err(too_long());
+                }
                 ChatStreamEvent::Chunk(chunk) => words.say(&chunk.content),
                 ChatStreamEvent::End(end) => return self.reply_of(end),
                 _ => {}

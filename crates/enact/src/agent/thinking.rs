@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::declare::Usage;
-use super::model::{Busy, Prompt, Reply, Words};
+use super::model::{Busy, MOST_BYTES, Prompt, Reply, Words};
 use super::toolbox::Toolbox;
 use crate::kernel::app::App;
 use crate::kernel::runtime::{contained, report};
@@ -31,18 +31,26 @@ pub(super) async fn reply<A: App>(
         let error = match replied.filter(|_| !too_many.is_cancelled()) {
             Some(Ok(reply)) => break reply,
             Some(Err(error)) => error,
-            None => return Err(Error::other("the model's reply is too long")),
+            None => return Err(too_long()),
         };
         let busy = error.downcast_ref::<Busy>().filter(|_| words.text.is_empty());
         let wait = busy.zip(waits.next()).map(|(busy, wait)| busy.retry_after.unwrap_or(wait));
         tokio::time::sleep(wait.filter(|wait| *wait <= LONGEST_WAIT).ok_or(error)?).await;
     };
+    let calls = reply.calls.iter().map(|(name, arguments)| name.len() + arguments.len());
+    if calls.sum::<usize>().max(reply.carry.to_string().len()) > MOST_BYTES {
+        return Err(too_long());
+    }
     match reply.calls.len() > MOST_CALLS_IN_A_REPLY {
         true => Err(Error::other(format!(
             "the model made more than {MOST_CALLS_IN_A_REPLY} calls in one reply"
         ))),
         false => Ok(reply),
     }
+}
+
+pub(super) fn too_long() -> Error {
+    Error::other("the model's reply is too long")
 }
 
 pub(super) async fn meter<A: App>(toolbox: &Toolbox<A>, reply: &Reply) {

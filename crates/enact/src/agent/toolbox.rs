@@ -69,7 +69,7 @@ impl<A: App> Toolbox<A> {
         let input = self.arguments(arguments);
         match self.own_tool(name) {
             Some(tool) => self.run_own(tool, input).await.result,
-            None => self.ending(name, &self.run(name, input, new_id("call"), None).await).result,
+            None => self.ending(&self.run(name, input, new_id("call"), None).await).result,
         }
     }
 
@@ -165,13 +165,10 @@ impl<A: App> Toolbox<A> {
         pipeline::run(&self.runtime, self.runtime.catalog.named(name), call).await
     }
 
-    pub(super) fn ending(&self, name: &str, outcome: &Result<Done, CallError>) -> Ending {
+    pub(super) fn ending(&self, outcome: &Result<Done, CallError>) -> Ending {
         let result = match outcome {
             // As over MCP, a tool that is not on the list reads like one that does not exist.
             Err(error) if error.is_unlisted() => self.voice.line("enact-model-not-found"),
-            Err(error) if error.kind() == CallErrorKind::Failed && self.may_have_acted(name) => {
-                self.voice.line("enact-model-unknown")
-            }
             _ => Reading::of(outcome, &self.runtime.limits).text,
         };
         let link =
@@ -189,6 +186,7 @@ impl<A: App> Toolbox<A> {
         arguments: Result<Map<String, Value>, Unreadable>,
     ) -> Ending {
         let (runtime, limits) = (&self.runtime, &self.runtime.limits);
+        let mut has_begun = false;
         let outcome = contained(async {
             let cx = pipeline::enter(
                 runtime,
@@ -205,9 +203,13 @@ impl<A: App> Toolbox<A> {
             let access = if cx.may_write() { Access::Write } else { Access::Read };
             let for_the_tool =
                 || cx.with_db::<Write>(Db::short(&runtime.database, access).innermost());
+            has_begun = access == Access::Write;
             for_the_tool().around(async { (tool.run)(valid, for_the_tool()).await }).await
         });
-        let outcome = outcome.await.map_err(|error| self.error(error));
+        let outcome = outcome.await.map_err(|error| {
+            let may_have_acted = has_begun && !error.is_a_refusal();
+            self.error(error).after_acting(may_have_acted)
+        });
         let result = match &outcome {
             Ok(data) => Reading::of_data(data, &self.voice, limits),
             Err(error) => Reading::of(&Err(error.clone()), limits),
@@ -226,10 +228,6 @@ impl<A: App> Toolbox<A> {
 
     fn own_tools(&self) -> impl Iterator<Item = &Tool<A>> {
         self.agent.tools.iter().filter(|_| self.runtime.catalog.switches.agents)
-    }
-
-    fn may_have_acted(&self, name: &str) -> bool {
-        self.runtime.catalog.named(name).is_some_and(|entry| !entry.holds_a_transaction())
     }
 
     fn door(&self) -> Door {

@@ -66,8 +66,12 @@ impl<A: App> Turn<A> {
 
     /// `answers` are for calls of the last step, by their places.
     pub(super) async fn run(&mut self, answers: Vec<(usize, Answer)>) -> Result<()> {
+        let any_will_run = answers.iter().any(|(_, answer)| !matches!(answer, Answer::Declined));
         for (place, answer) in answers {
             self.go_on_with(place, answer).await?;
+        }
+        if any_will_run {
+            self.save().await?;
         }
         for _ in 0..self.toolbox.agent.steps {
             if self.stop.is_cancelled() || !self.step().await? {
@@ -186,9 +190,7 @@ impl<A: App> Turn<A> {
                 self.set(place, State::Waiting { until, on });
                 self.questions.push(question);
             }
-            Err(error) => {
-                self.set(place, State::Ended(self.toolbox.ending(&call.name, &Err(error))))
-            }
+            Err(error) => self.set(place, State::Ended(self.toolbox.ending(&Err(error)))),
         }
         Ok(())
     }
@@ -266,7 +268,7 @@ impl<A: App> Turn<A> {
         if filled.is_some() {
             outcome = forms::discreet(outcome);
         }
-        let mut ending = toolbox.ending(&call.name, &outcome);
+        let mut ending = toolbox.ending(&outcome);
         let view = match (&mut self.stage, &entry, &outcome) {
             (Some(stage), Some(entry), Ok(done)) => {
                 stage.view(toolbox, entry, &call, done, filled.is_some())?
@@ -277,11 +279,16 @@ impl<A: App> Turn<A> {
             ending.result = short_copy;
             part
         });
+        let had_a_form = filled.is_some();
         if let Some(fields) = filled {
             let reading = Reading { text: ending.result, whole: true };
             ending.result = forms::with_the_fields(reading, &fields, &toolbox.voice).text;
         }
         self.set(place, State::Ended(ending));
+        // The person has their link, which may hold what they typed.
+        if had_a_form && let State::Ended(ending) = &mut self.call(place)?.state {
+            ending.link = None;
+        }
         view.into_iter().for_each(|view| self.show(view));
         Ok(())
     }

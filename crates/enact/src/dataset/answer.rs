@@ -6,7 +6,7 @@ use chrono::NaiveDate;
 
 use super::caption;
 use super::dimension::Holds;
-use super::formula::{Formulas, Fraction};
+use super::formula::{Formulas, Fraction, too_large};
 use super::inquiry::{Field, Inquiry, changed, off_the_calendar};
 use super::measure::Aspect;
 use crate::storage::engine::Engine;
@@ -69,7 +69,11 @@ impl Reader<'_> {
                     "the column `{}` holds more than whole numbers. Give its measure `decimals` or `money`",
                     part.aggregate.column().unwrap_or_default()
                 ));
-                next()?.map(|digits| whole(&digits).ok_or_else(not_whole)).transpose()
+                match next()?.map(|digits| whole(&digits).ok_or_else(not_whole)).transpose()? {
+                    // What SQLite makes of any number that is larger.
+                    Some(part) if part == i64::MAX.into() || part == i64::MIN.into() => Err(too_large()),
+                    part => Ok(part),
+                }
             });
             each.collect()
         };

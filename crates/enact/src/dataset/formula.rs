@@ -176,6 +176,6 @@ fn product(factors: impl IntoIterator<Item = i128>) -> Result<i128> {
     factors.into_iter().try_fold(1, i128::checked_mul).ok_or_else(too_large)
 }
 
-fn too_large() -> Error {
-    Error::other("a dataset's figure has more than 38 digits")
+pub(super) fn too_large() -> Error {
+    Error::other("a dataset's figure is too large to be exact")
 }

@@ -4,6 +4,10 @@ use super::dimension::column_called;
 use crate::table::column::{Column, Kind};
 use crate::words::sentence::Sentence;
 
+/// By ISO 4217.
+const WITHOUT_MINOR_UNITS: &str =
+    "BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX UYI VND VUV XAF XOF XPF";
+
 /// A number that a dataset works out for each group of rows.
 ///
 /// Each constructor takes the name that questions use. A column is one of the dataset's own table:
@@ -107,7 +111,8 @@ impl Measure {
         self
     }
 
-    /// It is [`money`](Self::money) in the currency with this ISO 4217 code.
+    /// It is [`money`](Self::money) in the currency with this ISO 4217 code, and by default has
+    /// as many places as that currency.
     pub fn currency(self, code: &'static str) -> Self {
         Self { shown: self.shown.currency(code), ..self }.money()
     }
@@ -135,7 +140,13 @@ impl Measure {
     }
 
     pub(super) fn places(&self) -> u8 {
-        self.decimals.unwrap_or(if self.shown.kind == Kind::Money { 2 } else { 0 })
+        let of_the_currency = match self.shown.currency {
+            Some(code) if WITHOUT_MINOR_UNITS.contains(code) => 0,
+            Some("BHD" | "IQD" | "JOD" | "KWD" | "LYD" | "OMR" | "TND") => 3,
+            Some("CLF" | "UYW") => 4,
+            _ => 2,
+        };
+        self.decimals.unwrap_or(if self.shown.kind == Kind::Money { of_the_currency } else { 0 })
     }
 
     pub(super) fn is_a_ratio(&self) -> bool {

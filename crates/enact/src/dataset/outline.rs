@@ -23,6 +23,7 @@ pub struct Outline<A: App> {
     pub(super) dimensions: Vec<Dimension>,
     pub(super) measures: Vec<Measure>,
     scopes: Vec<Hook<A, Expr>>,
+    pub(super) crosses_tenants: bool,
     zone: Option<Hook<A, String>>,
 }
 
@@ -36,6 +37,7 @@ impl<A: App> Outline<A> {
             dimensions: Vec::new(),
             measures: Vec::new(),
             scopes: Vec::new(),
+            crosses_tenants: false,
             zone: None,
         }
     }
@@ -52,13 +54,19 @@ impl<A: App> Outline<A> {
         self
     }
 
-    /// A further condition that rows must meet, such as being the caller's own.
-    ///
-    /// Inside a tenant it can only narrow the rows. In a call that is in no tenant, it takes the
-    /// place of the tenant's condition.
+    /// A further condition that rows must meet, such as being the caller's own. It can only narrow them.
     pub fn scope(mut self, scope: impl Fn(&Cx<A>) -> Result<Expr> + Send + Sync + 'static) -> Self {
         self.scopes.push(Box::new(scope));
         self
+    }
+
+    /// For an account-level dataset: a [`scope`](Self::scope) that, in a call that is in no tenant,
+    /// takes the place of the tenant's condition. It is then all that keeps other tenants' rows out.
+    pub fn scope_across_tenants(
+        self,
+        scope: impl Fn(&Cx<A>) -> Result<Expr> + Send + Sync + 'static,
+    ) -> Self {
+        Self { crosses_tenants: true, ..self.scope(scope) }
     }
 
     /// The IANA name of the zone in which days are counted, such as `Europe/Berlin`. The default
@@ -77,7 +85,7 @@ impl<A: App> Outline<A> {
 
     /// A `SELECT`, with no columns yet, of the rows that count for this call.
     pub(super) fn rows_for(&self, cx: &Cx<A>) -> Result<SelectStatement> {
-        let mut rows = match cx.tenant().is_err() && self.has_a_scope() {
+        let mut rows = match cx.tenant().is_err() && self.crosses_tenants {
             true => cx.rows_in_scope(&self.source.clone().across_tenants()),
             false => cx.rows_in_scope(&self.source),
         };

@@ -42,15 +42,18 @@ pub(super) fn mistakes<A: App>(outline: &Outline<A>) -> Vec<String> {
 
 /// What `check` says of an account-level dataset, in an app with tenants.
 pub(super) fn without_a_tenant<A: App>(outline: &Outline<A>) -> Option<String> {
-    let rows = match &outline.source {
-        _ if outline.has_a_scope() => return None,
-        source if source.is_per_tenant() => "counts no rows",
-        source if source.is_personal() => return None,
-        _ => "counts everyone's rows",
+    let is_per_tenant =
+        |it: &&Dimension| it.relation.as_ref().is_some_and(|it| it.source.is_per_tenant());
+    let trouble = match (&outline.source, outline.dimensions.iter().find(is_per_tenant)) {
+        (source, _) if source.is_per_tenant() && !outline.crosses_tenants => {
+            "it counts no rows. Give its outline a `scope_across_tenants`".to_owned()
+        }
+        (source, _) if !outline.has_a_scope() && !source.is_personal() => {
+            "it counts everyone's rows. Give its outline a `scope`".to_owned()
+        }
+        (_, related) => format!("`{}` is always null. Use `through_shared`", related?.name),
     };
-    Some(format!(
-        "it is account-level and has no scope, so outside a tenant it {rows}. Give its outline a `scope`."
-    ))
+    Some(format!("it is account-level, and outside a tenant {trouble}."))
 }
 
 /// The columns whose values an answer can reveal, whatever it calls them.

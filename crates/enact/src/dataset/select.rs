@@ -17,7 +17,7 @@ use super::spelling::Spelling;
 use super::timeline::{self, Segment};
 use crate::kernel::app::App;
 use crate::kernel::cx::Cx;
-use crate::storage::engine::Driver;
+use crate::storage::engine::{Calls, Driver};
 use crate::storage::source::Source;
 use crate::words::error::Result;
 
@@ -30,6 +30,8 @@ const BUCKET: &str = "bucket";
 /// A `UNION ALL` of one range for each bucket is the quickest form on every engine, since no row
 /// is sorted by its bucket. Past this many, a branch takes several, or planning would cost more.
 const MOST_BRANCHES: usize = 64;
+/// Each branch binds the scope's values anew. SQLite takes 32,766, and its ranges need up to 9,000.
+const MOST_VALUES: usize = 15_000;
 
 struct Writer<'a, A: App> {
     inquiry: &'a Inquiry<'a>,
@@ -59,7 +61,8 @@ pub(super) fn of<A: App>(
     // then turn out to have one name, and their distinct values cannot be added.
     let counts_distinct =
         formulas.parts.iter().any(|it| matches!(it.aggregate, Aggregate::Distinct(_)));
-    let branches = timeline::shares(inquiry, MOST_BRANCHES)?.into_iter().map(|segments| {
+    let most = (MOST_VALUES / (A::Db::build(&rows).values() + 1)).clamp(1, MOST_BRANCHES);
+    let branches = timeline::shares(inquiry, most)?.into_iter().map(|segments| {
         let mut rows = writer.spelling.slotted(rows.clone(), &segments, &inquiry.time.holds);
         let rows = rows.columns(writer.carried()).take();
         writer.grouped(if counts_distinct { writer.named(rows) } else { rows }, &segments)
@@ -242,7 +245,7 @@ impl<A: App> Writer<'_, A> {
         let value = match (part.aggregate, part.aggregate.column().map(|it| self.source.column(it)))
         {
             (_, None) => constant(1),
-            (Aggregate::Distinct(_), Some(column)) => self.spelling.exact(column),
+            (Aggregate::Distinct(_), Some(column)) => self.spelling.distinct(column),
             (_, Some(column)) => self.spelling.rounded(column, part.places),
         };
         let conditions = part.conditions.iter().map(|condition| Expr::tuple([condition.clone()]));

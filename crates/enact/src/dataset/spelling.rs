@@ -30,6 +30,15 @@ impl Spelling {
         }
     }
 
+    /// The same, of a value that is only counted, and so need not be text.
+    pub(super) fn distinct(self, value: Expr) -> Expr {
+        if self.0 == Dialect::MySql {
+            self.fill("CAST(_ AS BINARY)", value)
+        } else {
+            self.apart(value)
+        }
+    }
+
     /// A number's digits. Its type differs between engines and may not fit 64 bits.
     pub(super) fn digits(self, number: Expr) -> Expr {
         number.cast_as(if self.0 == Dialect::MySql { "CHAR" } else { "text" })
@@ -43,9 +52,9 @@ impl Spelling {
     pub(super) fn rounded(self, number: Expr, places: u8) -> Expr {
         match self.0 {
             _ if places == 0 => number,
-            // SQLite has no decimal type.
+            // SQLite has no decimal type, and 1.005 times 100 is a float just short of 100.5.
             Dialect::Sqlite => {
-                self.fill(&format!("CAST(round(_ * 1e{places}) AS INTEGER)"), number)
+                self.fill(&format!("CAST(round(round(_ * 1e{places}, 6)) AS INTEGER)"), number)
             }
             _ => self.fill(&format!("CAST(_ AS DECIMAL(38, {places}))"), number),
         }

@@ -26,19 +26,20 @@ pub(super) struct Field<'a> {
 impl Field<'_> {
     /// `None` for a secret, or a kind that no form holds.
     pub(super) fn schema(&self, voice: &Voice) -> Option<Value> {
-        let text = |keyword: &str| self.declared[keyword].as_str();
+        let kind = without_null(self.declared)?;
+        let text = |keyword: &str| self.declared[keyword].as_str().or(kind[keyword].as_str());
         let label = self.additions.label.as_ref().map(|label| voice.say(label));
         let label =
             label.or(text("title").map(str::to_owned)).unwrap_or_else(|| as_a_label(self.name));
-        let kind = without_null(self.declared)?;
         let clues = [
             Some(self.name),
             Some(&label),
             text("title"),
             text("description"),
-            kind["format"].as_str(),
+            kind["description"].as_str(),
+            text("format"),
         ];
-        if self.declared["writeOnly"] == true
+        if [self.declared, kind].iter().any(|it| it["writeOnly"] == true)
             || clues.iter().flatten().chain(&self.broken).any(|it| secret::is_suggested_by(it))
         {
             return None;

@@ -198,7 +198,7 @@ pub(crate) fn discreet(outcome: Result<Done, CallError>) -> Result<Done, CallErr
             done.sentence = None;
             Ok(done)
         }
-        Err(error) if error.is_unlisted() => Err(error),
+        Err(error) if error.is_unlisted() || error.may_have_acted() => Err(error),
         Err(error) => Err(CallError::new(stop(&error), error.voice().clone(), error.request_id())),
     }
 }

@@ -3,7 +3,7 @@
 use crate::words::key_pattern::words_of;
 
 /// Found anywhere in the text, however it is split into words.
-const PHRASES: [&str; 26] = [
+const PHRASES: &[&str] = &[
     "password",
     "passwd",
     "passphrase",
@@ -23,7 +23,16 @@ const PHRASES: [&str; 26] = [
     "accesscode",
     "authcode",
     "authenticationcode",
-    "cardnumber",
+    "cardnum",
+    "cardno",
+    "ccnum",
+    "ccno",
+    "cvv",
+    "otpcode",
+    "smscode",
+    "userpin",
+    "ibannum",
+    "ibancode",
     "creditcard",
     "debitcard",
     "accountnumber",
@@ -33,10 +42,8 @@ const PHRASES: [&str; 26] = [
 ];
 
 /// Found only as whole words, since `shipping` has `pin` in it.
-const WORDS: [&str; 15] = [
-    "pin", "otp", "totp", "mfa", "2fa", "cvv", "cvc", "csc", "iban", "ssn", "pwd", "pw", "jwt",
-    "luhn", "ccnum",
-];
+const WORDS: &[&str] =
+    &["pin", "otp", "totp", "mfa", "2fa", "cvc", "csc", "iban", "ssn", "pwd", "pw", "jwt", "luhn"];
 
 pub(super) fn is_suggested_by(text: &str) -> bool {
     let (split, lower) = (words_of(text), text.to_lowercase());

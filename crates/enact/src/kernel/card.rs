@@ -163,10 +163,16 @@ impl Card {
 
 /// One line that reads in one direction, in which nothing is invisible.
 fn plain(text: &str) -> String {
-    let shown = |c| match c {
-        c if steers(c) => ' ',
-        c if hides(c) => char::REPLACEMENT_CHARACTER,
-        c => c,
+    // An emoji or a script needs up to two joiners and selectors in a row.
+    let mut in_a_row = 0;
+    let shown = |c| {
+        let joins = matches!(c, '\u{200c}' | '\u{200d}' | '\u{fe00}'..='\u{fe0f}');
+        in_a_row = if joins { in_a_row + 1 } else { 0 };
+        match c {
+            c if steers(c) => ' ',
+            c if hides(c) || in_a_row > 2 => char::REPLACEMENT_CHARACTER,
+            c => c,
+        }
     };
     text.chars().map(shown).collect()
 }

@@ -53,6 +53,7 @@ fn not_done(error: &CallError, limits: &Limits) -> String {
     let because =
         || voice.say(&Sentence::line("enact-model-refused").with("reason", error.message()));
     match error.stop() {
+        _ if error.may_have_acted() => voice.line("enact-model-unknown"),
         Stop::NotFound => voice.line("enact-model-not-found"),
         Stop::Denied | Stop::Rejected(_) => voice.line("enact-model-denied"),
         Stop::Failed(_) => voice.line("enact-model-failed"),

@@ -135,6 +135,11 @@ impl<E: sqlx::Database> Statement<E> {
         Ok(Self { sql: query.sql(), arguments, persistent })
     }
 
+    /// How many values it binds.
+    pub(crate) fn values(&self) -> usize {
+        self.arguments.as_ref().map_or(0, sqlx::Arguments::len)
+    }
+
     pub(crate) fn plain(sql: impl SqlSafeStr) -> Self {
         Self { sql: sql.into_sql_str(), arguments: None, persistent: false }
     }

@@ -57,7 +57,7 @@ pub use self::column::Column;
 use self::sheet::Sheet;
 use crate::kernel::action::{Encode, Output};
 use crate::kernel::effect::Read;
-use crate::schema::output::OutputSchema;
+use crate::schema::output::{OutputForm, OutputSchema};
 use crate::words::error::{Error, Result};
 use crate::words::lines::Voice;
 use crate::words::sentence::Sentence;
@@ -112,8 +112,13 @@ impl<R: Row> Encode for Table<R> {
     fn schema() -> OutputSchema {
         let (columns, fields) = (R::columns(), OutputSchema::of::<R>());
         let mut schema = schema::of(&columns);
+        // A row that is a map or a `Value` does not say what its fields are.
+        let fields = fields.advertised.as_ref().filter(|it| {
+            fields.form == OutputForm::Object
+                && it.get("additionalProperties").is_none_or(|rest| *rest == false)
+        });
         let keys = columns.iter().map(|column| &column.key);
-        for key in keys.filter(|key| !fields.untyped && !fields.keys.contains(key)) {
+        for key in keys.filter(|key| fields.is_some_and(|it| it["properties"].get(key).is_none())) {
             schema.mistakes.push(format!(
                 "its table has the column `{key}`, and its rows have no such field. Spell the key \
                  as the field is serialised."

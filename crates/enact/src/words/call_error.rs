@@ -25,6 +25,7 @@ struct Parts {
     voice: Voice,
     request_id: Uuid,
     unlisted: bool,
+    may_have_acted: bool,
 }
 
 /// The kinds of [`CallError`].
@@ -116,7 +117,7 @@ impl Stop {
 
 impl CallError {
     pub(crate) fn new(stop: Stop, voice: Voice, request_id: Uuid) -> Self {
-        Self(Box::new(Parts { stop, voice, request_id, unlisted: false }))
+        Self(Box::new(Parts { stop, voice, request_id, unlisted: false, may_have_acted: false }))
     }
 
     /// Which kind of no this is.
@@ -204,6 +205,16 @@ impl CallError {
 
     pub(crate) fn is_unlisted(&self) -> bool {
         self.0.unlisted
+    }
+
+    /// Marks the error of a handler that had begun, and that no transaction undoes.
+    pub(crate) fn after_acting(mut self, may_have: bool) -> Self {
+        self.0.may_have_acted = may_have;
+        self
+    }
+
+    pub(crate) fn may_have_acted(&self) -> bool {
+        self.0.may_have_acted
     }
 
     fn refusal(&self) -> Option<&Refusal> {

@@ -48,6 +48,12 @@ impl Error {
         &*self.0
     }
 
+    /// Only a handler's own no says that nothing happened. A nested call's no, or an error that the
+    /// app maps to one, may well have come after an effect.
+    pub(crate) fn is_a_refusal(&self) -> bool {
+        self.0.is::<super::refusal::Refusal>()
+    }
+
     fn chain(&self) -> impl Iterator<Item = &(dyn StdError + 'static)> {
         iter::successors(Some(self.as_std()), |error| (*error).source())
     }

@@ -8,5 +8,5 @@ pub(crate) fn steers(c: char) -> bool {
 /// Whether a character is invisible, and no script needs it between letters. Runs of such
 /// characters can carry a whole hidden text.
 pub(crate) fn hides(c: char) -> bool {
-    matches!(c, '\u{200b}' | '\u{2060}'..='\u{2064}' | '\u{feff}' | '\u{e0000}'..='\u{e0fff}')
+    matches!(c, '\u{ad}' | '\u{34f}' | '\u{115f}' | '\u{1160}' | '\u{180e}' | '\u{200b}' | '\u{2060}'..='\u{206f}' | '\u{3164}' | '\u{feff}' | '\u{ffa0}' | '\u{e0000}'..='\u{e0fff}')
 }

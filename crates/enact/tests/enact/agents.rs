@@ -15,6 +15,9 @@ use crate::assistant::*;
 use crate::desk::*;
 use crate::input::builder;
 
+const UNKNOWN: &str =
+    "The outcome is unknown. Find out whether it took effect before you try again.";
+
 /// Do a chore.
 #[derive(Deserialize, JsonSchema)]
 struct Chore {
@@ -28,6 +31,7 @@ fn chores() -> Tool<Desk> {
             "drop" => cx.run(DropProject { project: Id::new(10) }).await?,
             "refund" => cx.run(Refund { amount: 99 }).await?,
             "panic" => panic!("a private cause"),
+            "refuse" => return Err(Refusal::new("later", "Not today.").into()),
             words => note(&cx, words).await?,
         }
         Ok(format!("{} {}", chore.what, cx.is_model_driven()))
@@ -92,7 +96,7 @@ async fn an_apps_own_loop_gets_the_tools_within_the_callers_grants() {
 #[tokio::test]
 async fn a_hand_written_tool_is_validated_framed_as_data_and_held_to_what_a_model_may_do() {
     let desk = assisted_with(|agent| agent.tool(chores()), |it| it, |it| it).await;
-    let whats = ["sweep", "far too long", "drop", "refund", "panic"];
+    let whats = ["sweep", "far too long", "drop", "refund", "panic", "refuse"];
     desk.model
         .replies(
             "",
@@ -109,9 +113,10 @@ async fn a_hand_written_tool_is_validated_framed_as_data_and_held_to_what_a_mode
         [
             "Found.\n---\nsweep true",
             "Not done. Invalid input: what (maxLength).",
-            "Not done. It was not found.",
-            "Not done. This needs the person's confirmation, which can only be given in the app.",
-            "Not done. Something went wrong on the server.",
+            UNKNOWN,
+            UNKNOWN,
+            UNKNOWN,
+            "Not done. Not today.",
         ]
     );
     assert!(desk.ran().is_empty() && parts.waiting().is_empty());
@@ -191,6 +196,8 @@ async fn a_turn_has_limits_on_its_steps_its_time_and_its_words() {
 
     let desk = assisted().await;
     desk.model.says(&"word ".repeat(60_000));
+    assert_cause(desk.actions().prompt("helper", editor(), "Go.").await, "too long");
+    desk.model.calls("add-note", json!({ "words": "word ".repeat(60_000) }));
     assert_cause(desk.actions().prompt("helper", editor(), "Go.").await, "too long");
     desk.model.replies("", (0..65).fold(Reply::new(), |reply, _| reply.call("list-notes", "")));
     assert_cause(desk.actions().prompt("helper", editor(), "Go.").await, "more than 64 calls");

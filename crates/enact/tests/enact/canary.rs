@@ -71,10 +71,10 @@ async fn each_marker_is_found_where_it_belongs_and_nowhere_else() {
         let invalid =
             tab.post(answers([filled(&ids[0], json!({ "title": "taken canary-typed" }))])).await;
         assert_eq!(invalid.status, 422);
-        let typed = [(&ids[0], "canary-typed"), (&ids[1], "refuse canary-typed")];
+        let typed = [(&ids[0], "/canary-typed"), (&ids[1], "refuse canary-typed")];
         let second =
             tab.post(answers(typed.map(|(id, title)| filled(id, json!({ "title": title }))))).await;
-        assert_eq!(desk.ran(), ["book canary-typed 1 None None"]);
+        assert_eq!(desk.ran(), ["book /canary-typed 1 None None"]);
 
         let mut database = String::new();
         for table in ["enact_conversations", "enact_exchanges", "enact_views", "enact_journal"] {
@@ -102,7 +102,8 @@ async fn each_marker_is_found_where_it_belongs_and_nowhere_else() {
             ("canary-model", &["provider", "logs"]),
             ("canary-key", &[]),
             ("canary-call-id", &[]),
-            ("canary-typed", &[]),
+            // The person gets it back, in the link to what they made.
+            ("canary-typed", &["stream"]),
             ("canary-forged", &[]),
         ] {
             let found: Vec<_> = places

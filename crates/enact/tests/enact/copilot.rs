@@ -113,6 +113,11 @@ async fn each_person_has_a_budget() {
     desk.tab(EDITOR).say("Hi").await.parts();
     assert_eq!(desk.tab(EDITOR).say("Hi").await.code(), (429, "rate-limited"));
     desk.tab(VIEWER).say("Hi").await.parts();
+    for (method, rest, status) in
+        [("GET", "", 200), ("GET", "/x/stream", 429), ("POST", "/stop", 204)]
+    {
+        assert_eq!(desk.tab(EDITOR).send(method, rest).await.status, status);
+    }
     desk.advance(Duration::from_secs(61));
     assert_eq!(desk.tab(EDITOR).say("Hi").await.parts().text(), "Three.");
 }

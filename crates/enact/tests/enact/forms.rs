@@ -151,6 +151,7 @@ async fn a_call_that_needs_a_secret_or_another_kind_of_field_is_refused_whole() 
         PIN: Option<String>,
         cardNumber: Option<String>,
         cvv2: Option<String>,
+        cc_num: Option<String>,
         /// The one-time code from the text message.
         code: Option<String>,
         #[schemars(title = "Your I.B.A.N. or IBAN")]
@@ -177,7 +178,9 @@ async fn a_call_that_needs_a_secret_or_another_kind_of_field_is_refused_whole() 
             "on": { "type": "string", "format": "date", "title": "On" },
         })
     );
-    for field in ["tags", "address", "PIN", "cardNumber", "cvv2", "code", "account", "word"] {
+    for field in
+        ["tags", "address", "PIN", "cardNumber", "cvv2", "cc_num", "code", "account", "word"]
+    {
         desk.model.calls("anything", json!({ "day": 7, field: 7 })).says("No.");
         assert_eq!(desk.tab(EDITOR).say("Go.").await.parts().statuses(), ["refused"], "{field}");
         assert!(desk.results().pop().unwrap().contains(&format!("{field} (type)")));

@@ -82,17 +82,32 @@ async fn a_forbidden_column_is_found_under_any_name_and_in_a_condition() {
 }
 
 #[tokio::test]
-async fn check_warns_of_an_account_level_dataset_without_a_scope() {
-    open_dataset!(Loose, |it| it.account_level(), sound());
-    open_dataset!(
-        Scoped,
-        |it| it.account_level(),
-        sound().scope(|cx| Ok(Expr::col("owner").eq(cx.user()?.id)))
+async fn check_warns_of_an_account_level_dataset_that_counts_no_rows_or_everyones() {
+    fn own(cx: &Cx<Desk>) -> Result<Expr> {
+        Ok(Expr::col("owner").eq(cx.user()?.id))
+    }
+    macro_rules! warning {
+        ($outline:expr) => {{
+            open_dataset!(Mine, |it| it.account_level(), $outline);
+            findings(builder().dataset::<Mine>()).concat()
+        }};
+    }
+    fn shared() -> Outline<Desk> {
+        Outline::new("Rates.", Source::shared("rates"))
+            .dimension(Dimension::date("day", "day"))
+            .measure(Measure::count("rates"))
+    }
+    assert_eq!(
+        [warning!(sound().scope_across_tenants(own)), warning!(shared().scope(own))],
+        ["", ""]
     );
-    let findings = findings(builder().dataset::<Loose>().dataset::<Scoped>());
-    assert_eq!(findings.len(), 1, "{findings:?}");
-    assert!(
-        findings[0].starts_with("warning: `loose`: it is account-level and has no scope"),
-        "{findings:?}"
-    );
+    assert!(warning!(sound().scope(own)).starts_with(
+        "warning: `mine`: it is account-level, and outside a tenant it counts no rows"
+    ));
+    assert!(warning!(shared()).contains("everyone's rows"));
+    let related =
+        warning!(shared().scope(own).dimension(
+            Dimension::text("project", "name").through("project_id", Project::source())
+        ));
+    assert!(related.contains("`project` is always null"), "{related}");
 }

@@ -216,6 +216,21 @@ async fn a_call_that_the_token_limit_cut_off_does_not_run() {
 }
 
 #[tokio::test]
+async fn a_gateway_that_closes_a_broken_reply_in_good_order_runs_none_of_it() {
+    let wired = wired(Api::OpenAi).await;
+    let call =
+        json!({ "index": 0, "id": "a", "function": { "name": "list-notes", "arguments": "" } });
+    for (reason, cause) in [(Value::Null, "stopped before its end"), (json!("error"), "ended with")]
+    {
+        let chunk =
+            json!({ "choices": [{ "delta": { "tool_calls": [call] }, "finish_reason": reason }] });
+        wired.mock.streams(vec![format!("data: {chunk}\n\ndata: [DONE]\n\n")]);
+        assert_cause(wired.prompt().await, cause);
+    }
+    assert!(wired.desk.take_events().is_empty());
+}
+
+#[tokio::test]
 async fn a_server_that_numbers_its_calls_from_one_has_each_run_once() {
     let wired = wired(Api::OpenAi).await;
     let call = json!({ "index": 1, "id": "a", "function": { "name": "add-note", "arguments": r#"{"words":"once"}"# } });

@@ -175,6 +175,7 @@ async fn mistakes_in_columns_stop_start_up_and_forbidden_keys_are_held_against_c
     struct Person {
         name: String,
         salary: i64,
+        more: Value,
     }
     impl Row for Person {
         fn columns() -> Vec<Column> {

@@ -139,8 +139,11 @@ impl<A: App> Route<A> {
         rejection.map_or(Ok(()), |rejection| Err(Stop::Rejected(rejection)))?;
 
         let guest = self.guest(exchange, &signed_in.caller).await?;
-        if asked == Asked::Turn {
-            self.spend(&signed_in.caller, guest.as_deref())?;
+        match asked {
+            Asked::Turn => self.spend("turns", &signed_in.caller, guest.as_deref())?,
+            // A person must always be able to stop what they have started.
+            Asked::Stop => {}
+            _ => self.spend("other", &signed_in.caller, guest.as_deref())?,
         }
         exchange.arrival.parameters.as_ref().ok_or_else(Error::not_found)?;
         let caller = exchange.enter_tenant(signed_in.caller, copilot.guest.is_none()).await?;
@@ -192,12 +195,14 @@ impl<A: App> Route<A> {
         ))
     }
 
-    fn spend(&self, caller: &Caller<A>, guest: Option<&str>) -> Result<(), Stop> {
+    fn spend(&self, on: &str, caller: &Caller<A>, guest: Option<&str>) -> Result<(), Stop> {
         let (copilot, now) = (&self.copilot, self.web.runtime.clock.now());
         let spent = match caller.user() {
-            Some(user) => copilot.budget.spend(format!("person {}", A::user_key(user)), now),
-            None => (copilot.budget.spend(format!("guest {}", guest.unwrap_or_default()), now))
-                .and_then(|()| copilot.budget_of_all_guests.spend(String::new(), now)),
+            Some(user) => copilot.budget.spend(format!("{on} person {}", A::user_key(user)), now),
+            None => {
+                (copilot.budget.spend(format!("{on} guest {}", guest.unwrap_or_default()), now))
+                    .and_then(|()| copilot.budget_of_all_guests.spend(on.to_owned(), now))
+            }
         };
         spent.map_err(|seconds| Stop::Rejected(Rejection::RateLimited { seconds }))
     }

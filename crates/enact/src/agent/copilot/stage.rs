@@ -67,6 +67,7 @@ pub(super) async fn play<A: App>(
     if ran.is_err() || turn.was_stopped() {
         turn.withdraw_the_questions();
     }
+    turn.exchange.failed = ran.is_err();
     // The person's next request may follow the last part at once, so the hold ends before it.
     let saved = match &mut turn.stage {
         Some(stage) => stage.save_and_hold_until(&turn.exchange, 0).await,
@@ -92,8 +93,8 @@ pub(super) async fn play<A: App>(
         }
     }
     turn.show(match ended {
-        Ok(()) => Part::Finish { finish_reason: if is_waiting { "tool-calls" } else { "stop" } },
-        Err(_) => Part::Error { error_text: turn.toolbox.voice.line("enact-turn-failed") },
+        Ok(()) => Part::finish(is_waiting),
+        Err(_) => Part::failure(&turn.toolbox.voice),
     });
 }
 

@@ -28,6 +28,8 @@ const POLL: Duration = Duration::from_millis(500);
 struct Stored {
     /// The turn that is running.
     turn: Option<String>,
+    /// The newest turn stopped holding on before its end.
+    has_lapsed: bool,
     exchanges: Vec<Exchange>,
     views: Vec<KeptView>,
     offered: HashSet<String>,
@@ -108,17 +110,17 @@ impl<A: App> Conversation<A> {
 
     /// A turn on another node is read from the database, and so its words come a step at a time.
     async fn follow(self) -> Result<Option<BoxStream<'static, String>>> {
-        let Stored { turn: Some(turn), exchanges, .. } = self.load(1).await? else {
+        let Stored { turn: Some(turn), exchanges, offered, .. } = self.load(1).await? else {
             return Ok(None);
         };
         let Some(Exchange { id, .. }) = exchanges.into_iter().next() else { return Ok(None) };
         let start = frame(&Part::Start { message_id: id.clone() });
-        let failed =
-            frame(&Part::Error { error_text: self.toolbox.voice.line("enact-turn-failed") });
+        let failed = frame(&Part::failure(&self.toolbox.voice));
         let following = Following {
             conversation: self,
             turn,
             exchange: id,
+            offered,
             sent: HashSet::new(),
             has_looked: false,
         };
@@ -138,17 +140,21 @@ impl<A: App> Conversation<A> {
     async fn load(&self, exchanges: usize) -> Result<Stored> {
         let offered =
             self.toolbox.offers().await?.into_iter().map(|offer| offer.spec.name).collect();
+        self.load_under(offered, exchanges).await
+    }
+
+    async fn load_under(&self, offered: HashSet<String>, exchanges: usize) -> Result<Stored> {
         let transaction = Transaction::lazy(&self.toolbox.runtime.database, Access::Read);
         let (db, id) = (transaction.db(), &self.owner.id);
-        let turn = conversation_rows::hold(&db, id)
-            .await?
-            .filter(|hold| self.is_held(hold))
-            .map(|hold| hold.turn);
+        let hold = conversation_rows::hold(&db, id).await?;
+        let has_lapsed = hold.as_ref().is_some_and(|hold| hold.until > 0 && !self.is_held(hold));
+        let turn = hold.filter(|hold| self.is_held(hold)).map(|hold| hold.turn);
         let exchanges = conversation_rows::exchanges(&db, id, exchanges).await?;
         let views = conversation_rows::views(&db, id, MOST_TABLES).await?;
         transaction.keep().await?;
         Ok(Stored {
             turn,
+            has_lapsed,
             exchanges: exchanges.iter().map(|body| Exchange::read(body)).collect::<Result<_>>()?,
             views: views.iter().map(|body| KeptView::read(body)).collect::<Result<_>>()?,
             offered,
@@ -206,6 +212,7 @@ struct Following<A: App> {
     conversation: Conversation<A>,
     turn: String,
     exchange: String,
+    offered: HashSet<String>,
     /// Each frame, with the place of its step.
     sent: HashSet<(usize, String)>,
     has_looked: bool,
@@ -217,7 +224,8 @@ impl<A: App> Following<A> {
         if std::mem::replace(&mut self.has_looked, true) {
             tokio::time::sleep(POLL).await;
         }
-        let (stored, mut frames) = (self.conversation.load(2).await?, Vec::new());
+        let (stored, mut frames) =
+            (self.conversation.load_under(self.offered.clone(), 2).await?, Vec::new());
         let exchange = stored.exchanges.iter().find(|exchange| exchange.id == self.exchange);
         for (place, step) in exchange.iter().flat_map(|exchange| exchange.steps.iter().enumerate())
         {
@@ -232,7 +240,10 @@ impl<A: App> Following<A> {
         let goes_on = stored.turn.as_ref() == Some(&self.turn);
         let is_waiting =
             exchange.is_some_and(|exchange| exchange.calls().any(StoredCall::is_waiting));
-        let finish = Part::Finish { finish_reason: if is_waiting { "tool-calls" } else { "stop" } };
+        let finish = match stored.has_lapsed || exchange.is_none_or(|exchange| exchange.failed) {
+            true => Part::failure(&self.conversation.toolbox.voice),
+            false => Part::finish(is_waiting),
+        };
         frames.extend(frame(&finish).filter(|_| !goes_on));
         Ok((frames, goes_on))
     }

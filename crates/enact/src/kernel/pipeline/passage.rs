@@ -47,6 +47,8 @@ pub(super) enum Reached {
     Seen,
     /// That it is on their tool list.
     Listed,
+    /// That its handler ran outside a transaction, and did not itself refuse.
+    Acted,
 }
 
 impl<A: App> Passage<A> {
@@ -209,7 +211,10 @@ impl<A: App> Passage<A> {
             }
         };
         let error = self.visit.error(stop);
-        if self.reached == Reached::Listed { error } else { error.unlisted() }
+        match self.reached {
+            Reached::Hidden | Reached::Seen => error.unlisted(),
+            reached => error.after_acting(reached == Reached::Acted),
+        }
     }
 
     /// Step 11. A nested call's event waits for the outermost transaction to end.

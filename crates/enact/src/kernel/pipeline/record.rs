@@ -9,7 +9,7 @@ use std::time::Duration;
 use uuid::Uuid;
 
 use super::key::{Earlier, Holder, Key};
-use super::passage::Passage;
+use super::passage::{Passage, Reached};
 use super::work::Confirmed;
 use crate::kernel::app::App;
 use crate::kernel::catalog::Entry;
@@ -22,9 +22,8 @@ use crate::storage::engine::Engine;
 use crate::storage::journal_rows::{self, Change, JournalRow, with_ids};
 use crate::storage::{Access, is_a_lost_race};
 use crate::words::call_error::Stop;
-use crate::words::error::Result;
+use crate::words::error::{Error, Result};
 use crate::words::key_trouble::KeyTrouble;
-use crate::words::refusal::Refusal;
 
 /// How long after its last sign of life a call that holds no transaction counts as running.
 const HOLD: Duration = Duration::from_secs(30);
@@ -134,6 +133,9 @@ impl<A: App> Passage<A> {
             outcome = contained(allowed.handle(db.duplicate())) => self.visit.blameless().and(outcome),
             never = keep_holding(&runtime, &db, id), if key.is_some() => match never {},
         };
+        if !outcome.as_ref().is_err_and(Error::is_a_refusal) {
+            self.reached = Reached::Acted;
+        }
         // The handler has had its effect, so a failure to write that down must not hide it. The row
         // then stays started, and its outcome unknown.
         let ended = match self.ending(&outcome, key) {
@@ -158,9 +160,7 @@ impl<A: App> Passage<A> {
                 ]
             }
             (Ok(_), None) => vec![status(EntryStatus::Completed)],
-            // Only the handler's own no says that nothing happened. A nested call's no, or an error
-            // that the app maps to one, may well have come after the effect.
-            (Err(error), _) if error.as_std().is::<Refusal>() => {
+            (Err(error), _) if error.is_a_refusal() => {
                 vec![status(EntryStatus::Refused), Change::FreeTheKey]
             }
             (Err(_), _) => vec![status(EntryStatus::Failed)],

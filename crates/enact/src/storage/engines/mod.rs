@@ -11,7 +11,7 @@ mod sqlite;
 
 /// Implements [`Calls`](super::engine::Calls), which reads the same for every engine.
 macro_rules! calls {
-    ($engine:ty, $query_builder:expr) => {
+    ($engine:ty, $query_builder:expr $(, $respell:expr)?) => {
         const _: () = {
             use futures_util::future::{BoxFuture, ready};
             use futures_util::{FutureExt, TryStreamExt};
@@ -55,6 +55,7 @@ macro_rules! calls {
                 fn build(query: &impl sea_query_sqlx::SqlxBinder) -> Statement<Self> {
                     let (sql, values) = query.build_sqlx($query_builder);
                     let arguments = Some(IntoArguments::<Self>::into_arguments(values));
+                    $(let sql = $respell(&sql);)?
                     let sql = sqlx::AssertSqlSafe(sql).into_sql_str();
                     Statement { sql, arguments, persistent: true }
                 }

@@ -25,7 +25,7 @@ const INTERRUPTED: &str = "9";
 /// How many steps of its virtual machine SQLite takes between two looks at the clock.
 const STEPS_BETWEEN_LOOKS: i32 = 10_000;
 
-super::calls!(Sqlite, SqliteQueryBuilder);
+super::calls!(Sqlite, SqliteQueryBuilder, with_backticks);
 
 impl Driver for Sqlite {
     const DIALECT: Dialect = Dialect::Sqlite;
@@ -104,4 +104,21 @@ impl Driver for Sqlite {
         let indexes = indexes.iter().map(|index| index.to_string(SqliteQueryBuilder));
         [table.to_string(SqliteQueryBuilder)].into_iter().chain(indexes).collect()
     }
+}
+
+/// SQLite takes a name in double quotes for a string if there is no such column, so that a misspelt
+/// `"delted" <> 1` in a scope would let every row in. A name in backticks must exist.
+fn with_backticks(sql: &str) -> String {
+    let (mut respelt, mut rest) = (String::with_capacity(sql.len()), sql);
+    while let Some((before, quoted)) = rest.find(['"', '\'']).map(|at| rest.split_at(at)) {
+        let (quote, inside) = quoted.split_at(1);
+        let Some((inside, after)) = inside.split_once(quote) else { break };
+        let holds_a_quote = inside.contains('`')
+            || after.starts_with('"')
+            || (before.is_empty() && respelt.ends_with('"'));
+        let quote = if quote == "\"" && !holds_a_quote { "`" } else { quote };
+        respelt.extend([before, quote, inside, quote]);
+        rest = after;
+    }
+    respelt + rest
 }

@@ -139,6 +139,10 @@ open_action! {
         Ok(title)
     }
 
+    fn link(title: &String, _: &Cx<Desk>) -> Option<String> {
+        title.starts_with('/').then(|| title.clone())
+    }
+
     fn sentence(title: &String) -> Option<Sentence> {
         Some(format!("Booked {title}.").into())
     }

@@ -249,6 +249,10 @@ async fn a_confirmed_action_cannot_go_on_to_another_that_needs_a_card() {
         desk.model.says("Hm.");
         assert_eq!(desk.tab(EDITOR).approve(&id).await.parts().statuses(), ["running", "refused"]);
         assert_eq!(desk.ran(), ["mail ops"]);
+        assert!(
+            desk.results().pop().unwrap().starts_with("The outcome is unknown"),
+            "the mail had gone"
+        );
     }
 }
 
@@ -302,13 +306,17 @@ async fn a_step_waits_on_eight_calls_in_any_order_and_one_left_out_is_declined()
 #[tokio::test]
 async fn a_card_is_plain_text_and_whole_or_there_is_none() {
     let desk = assisted().await;
-    let body = format!("<b>Hi</b>\r\n\u{202e}\u{e0041}{}", "long ".repeat(2000));
+    let body =
+        format!("<b>Hi</b>\r\n\u{202e}\u{e0041}❤\u{fe0f}\u{200d}\u{fe01}{}", "long ".repeat(2000));
     let card = &desk
         .asked_to("send-mail", json!({ "to": "a\nb\u{2067}c", "body": body }))
         .await
         .data("approval")[0];
     assert_eq!(card["summary"][0]["value"], "a b c");
-    assert_eq!(card["text"], format!("<b>Hi</b>\n \u{fffd}{}", "long ".repeat(2000)));
+    assert_eq!(
+        card["text"],
+        format!("<b>Hi</b>\n \u{fffd}❤\u{fe0f}\u{200d}\u{fffd}{}", "long ".repeat(2000))
+    );
 
     desk.asked_to("send-mail", json!({ "to": "é".repeat(200), "body": "Hi" })).await.id();
     desk.model.calls("send-mail", json!({ "to": "é".repeat(201), "body": "Hi" })).says("No.");

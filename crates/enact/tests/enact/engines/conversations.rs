@@ -230,3 +230,15 @@ async fn a_form_is_answered_once_and_only_by_its_owner_in_time() {
     assert_eq!(desk.tab(EDITOR).post(late).await.status, 409);
     assert_eq!(desk.ran(), ["book Tea 1 None None"]);
 }
+
+#[tokio::test]
+async fn a_turn_that_fails_does_so_on_every_node_that_follows_it() {
+    let desk = assisted().await;
+    let turn = desk.in_mid_reply("The script is empty.").await;
+    let tab = desk.tab_elsewhere();
+    let followed = tab.request("GET", "/chat/stream").begin(&tab.router).await;
+    desk.let_the_model_end();
+    for answer in [turn.await.unwrap(), crate::requests::Answer::of(followed).await] {
+        assert!(answer.parts().types().ends_with(" error"), "{}", answer.text);
+    }
+}

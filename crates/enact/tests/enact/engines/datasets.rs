@@ -144,14 +144,18 @@ async fn a_sum_with_a_fraction_that_was_not_declared_fails_and_names_the_fix() {
 }
 
 #[tokio::test]
-async fn a_scope_only_narrows_a_tenants_rows_and_stands_in_for_the_tenant_outside_one() {
+async fn a_scope_only_narrows_unless_it_is_declared_to_cross_tenants() {
     open_dataset!(Mine, |it| it.account_level().expose_all(), {
         let own = |cx: &Cx<Desk>| {
             Ok(Expr::col("units").eq(cx.user()?.id).or(Expr::cust("units = 8 or units = 9")))
         };
-        counting(source(), sold()).scope(own)
+        counting(source(), sold()).scope_across_tenants(own)
     });
-    open_dataset!(Unscoped, |it| it.account_level().expose_all(), counting(source(), sold()));
+    open_dataset!(
+        Unscoped,
+        |it| it.account_level().expose_all(),
+        counting(source(), sold()).scope(|_| Ok(Expr::cust("units > 0")))
+    );
     let desk = open_shop_with(|builder| builder.dataset::<Mine>().dataset::<Unscoped>()).await;
     desk.execute(
         "insert into sales (team_id, units, deleted) values (1, 1, 0), (1, 2, 0), (2, 1, 0), (3, 9, 0), (1, 9, 1);
@@ -167,6 +171,43 @@ async fn a_scope_only_narrows_a_tenants_rows_and_stands_in_for_the_tenant_outsid
     assert_eq!(rows::<Mine>(&desk, Caller::session(EDITOR)).await, 3);
     assert_eq!(rows::<Unscoped>(&desk, editor()).await, 2);
     assert_eq!(rows::<Unscoped>(&desk, Caller::session(EDITOR)).await, 0);
+}
+
+#[tokio::test]
+async fn every_engine_rounds_a_half_up_and_tells_binary_keys_apart() {
+    open_dataset!(Odd, |it| it.expose_all(), {
+        let many = |_: &Cx<Desk>| Ok(Expr::col("yen").is_in(1..2000_i64));
+        counting(Source::shared("odd"), sold())
+            .scope(many)
+            .measure(Measure::sum("total", "amount").money())
+            .measure(Measure::sum("yen", "yen").currency("JPY").minor_units())
+            .measure(Measure::count_distinct("buyers", "buyer"))
+    });
+    let desk = open_shop_with(|builder| builder.dataset::<Odd>()).await;
+    let (bytes, [one, two]) = match ENGINE {
+        "PostgreSQL" => ("bytea", [r"'\xfe'", r"'\xff'"]),
+        _ => ("blob", ["x'fe'", "x'ff'"]),
+    };
+    desk.execute(&format!(
+        "create table odd (sold_at timestamp null, amount decimal(10, 3), yen integer, buyer {bytes});
+         insert into odd values ('2026-08-20 11:00:00', 1.005, 1000, {one}), ('2026-08-20 11:00:00', 0.285, 500, {two})"
+    ))
+    .await;
+    let question =
+        json!({ "measures": ["total", "yen", "buyers"], "grain": "day", "since": "-64d" });
+    assert_eq!(
+        cells(desk.http(EDITOR).call("odd", question).await.output())[63],
+        json!(["2026-08-20", 1.3, 1500, 2])
+    );
+}
+
+#[tokio::test]
+async fn a_misspelt_column_in_a_condition_fails_the_call_and_lets_no_row_in() {
+    open_dataset!(Misspelt, |it| it, counting(source().only(Expr::col("delted").ne("x")), sold()));
+    let desk = open_shop_with(|builder| builder.dataset::<Misspelt>()).await;
+    let question: Question<Desk, Misspelt> =
+        serde_json::from_value(json!({ "measures": ["rows"] })).unwrap();
+    assert_cause(desk.run(question).await, "delted");
 }
 
 #[tokio::test]
