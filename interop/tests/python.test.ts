@@ -17,7 +17,7 @@ for (const [mode, version] of [
     const args = ["tests/client.py", `${board.url}/mcp/t/acme`, token, mode];
     assert.deepEqual(JSON.parse(execFileSync(setting("PYTHON"), args, { encoding: "utf8" })), {
       version,
-      tools: ["create-task", "list-tasks", "show-task", "task-stats", "update-task", "workload"],
+      tools: ["create-task", "import-tasks", "list-tasks", "show-task", "task-stats", "update-task", "workload"],
       created: "Done.",
       newest: `From Python, ${mode}`,
     });

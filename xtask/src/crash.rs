@@ -54,7 +54,8 @@ pub fn run(kills: u32, engines: &[Engine]) -> Result<()> {
         println!("| {name} | {kills} | {keys} | {hang_ups} | {lost_replies} | {repeats} |");
         ensure!(lost_replies > 0, "no reply was lost, so nothing was shown");
     }
-    crate::crash_cards::run(&program, kills, engines)
+    crate::crash_cards::run(&program, kills, engines)?;
+    crate::crash_jobs::run(&program, kills, engines)
 }
 
 fn try_out(ledger: &Ledger, kills: u32) -> Result<Seen> {

@@ -1,4 +1,4 @@
-//! The second half of `cargo xtask crash`: people confirm one payment each, again and again, while
+//! `cargo xtask crash` for confirmations: people confirm one payment each, again and again, while
 //! the server is killed. Nobody may be paid twice, and what the model is told next must be true.
 
 use std::collections::BTreeMap;

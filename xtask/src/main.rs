@@ -4,6 +4,7 @@ mod bench;
 mod chat;
 mod crash;
 mod crash_cards;
+mod crash_jobs;
 mod demo;
 mod ledger;
 mod project;
@@ -22,7 +23,7 @@ Usage: cargo xtask COMMAND
 
   demo                                     build, seed and serve the example board
   test [lint|rust|crash|chinook|interop]…  run every check, or only these
-  crash [KILLS]                            kill a server under keyed writes and confirmations
+  crash [KILLS]                            kill a server under keyed writes, confirmations and jobs
   bench [mcp|guard|write|dataset|chat]…    run every benchmark, or only these";
 
 fn main() -> ExitCode {

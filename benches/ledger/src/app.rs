@@ -12,6 +12,7 @@ use sqlx::migrate::MigrateDatabase;
 use sqlx::{AssertSqlSafe, Database as _, query_scalar};
 use tokio::net::TcpListener;
 
+use super::backlog::{QueueJobs, Wire};
 use super::entries::{ListLegs, Post};
 use super::orders::{self, Orders};
 use super::store::{InvoiceLines, Invoices};
@@ -102,6 +103,8 @@ pub async fn run(command: Command, url: &str) -> Result<ExitCode> {
     let builder = Actions::builder(Ledger, database.clone())
         .add::<Post>()
         .add::<ListLegs>()
+        .add::<QueueJobs>()
+        .add::<Wire>()
         .dataset::<Orders>()
         .dataset::<Invoices>()
         .dataset::<InvoiceLines>()

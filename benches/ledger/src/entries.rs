@@ -10,7 +10,7 @@ pub const ADD_LEG: &str =
     sql("insert into legs values ($1, $2, $3, $4)", "insert into legs values (?, ?, ?, ?)");
 
 /// Post an entry of two legs, one statement each.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 pub struct Post {
     pub memo: String,
     pub amount: i32,

@@ -26,6 +26,7 @@ enum Command {
 #[path = "."]
 mod sqlite {
     pub mod app;
+    mod backlog;
     mod by_hand;
     mod entries;
     mod orders;
@@ -38,6 +39,7 @@ mod sqlite {
 #[path = "."]
 mod postgres {
     pub mod app;
+    mod backlog;
     mod by_hand;
     mod entries;
     mod orders;
@@ -50,6 +52,7 @@ mod postgres {
 #[path = "."]
 mod mysql {
     pub mod app;
+    mod backlog;
     mod entries;
     mod orders;
     mod store;

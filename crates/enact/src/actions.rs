@@ -12,6 +12,7 @@ use crate::kernel::journal::Journal;
 use crate::kernel::pipeline::{self, Keyed};
 use crate::kernel::runtime::Runtime;
 use crate::kernel::tokens::Tokens;
+use crate::queue::Worker;
 use crate::storage::Access;
 use crate::storage::database::Database;
 use crate::storage::db::Db;
@@ -33,6 +34,7 @@ use crate::words::call_error::CallError;
 /// ```
 pub struct Actions<A: App> {
     pub(crate) runtime: Arc<Runtime<A>>,
+    pub(crate) worker: Arc<Worker>,
     #[cfg(feature = "http")]
     pub(crate) web: Arc<crate::http::Web<A>>,
     #[cfg(feature = "mcp")]
@@ -115,6 +117,7 @@ impl<A: App> Clone for Actions<A> {
     fn clone(&self) -> Self {
         Self {
             runtime: self.runtime.clone(),
+            worker: self.worker.clone(),
             #[cfg(feature = "http")]
             web: self.web.clone(),
             #[cfg(feature = "mcp")]

@@ -13,6 +13,7 @@ use crate::kernel::catalog::forbidden::Forbidden;
 use crate::kernel::event::Event;
 use crate::kernel::runtime::{Listener, Mapping};
 use crate::plan::Plan;
+use crate::queue::Worker;
 use crate::storage::database::Database;
 use crate::tools::check;
 use crate::words::app_key::{AppKey, program};
@@ -44,6 +45,7 @@ pub struct Builder<A: App> {
     pub(crate) key: Option<AppKey>,
     pub(crate) snapshot: PathBuf,
     pub(crate) clock: Clock,
+    pub(crate) worker: Worker,
     #[cfg(feature = "http")]
     pub(crate) http: crate::http::Http,
     #[cfg(feature = "http")]
@@ -74,6 +76,7 @@ impl<A: App> Builder<A> {
             key: None,
             snapshot: "actions.exposure.json".into(),
             clock: Clock::default(),
+            worker: Worker::new(),
             #[cfg(feature = "http")]
             http: crate::http::Http::new(),
             #[cfg(feature = "http")]

@@ -10,6 +10,7 @@
 //! | put it together | [`Actions`], [`Builder`], [`Database`] |
 //! | serve it | [`http`], [`mcp`], [`cli`] |
 //! | give people a copilot | [`agent`], [`Confirm`], [`Ask`] |
+//! | run it later | [`Cx::queue`], [`Worker`] |
 //! | see what it did | [`Journal`], [`Event`] |
 //! | test it | [`testing`] |
 //!
@@ -56,6 +57,8 @@ pub mod table;
 #[cfg(feature = "datasets")]
 pub mod dataset;
 
+#[cfg(feature = "http")]
+mod feed;
 #[cfg(any(feature = "agents", feature = "mcp"))]
 mod forms;
 
@@ -67,6 +70,7 @@ pub mod cli;
 pub mod http;
 #[cfg(feature = "mcp")]
 pub mod mcp;
+mod queue;
 
 #[cfg(feature = "testing")]
 pub mod testing;
@@ -76,6 +80,9 @@ mod tools;
 mod actions;
 mod builder;
 mod plan;
+#[cfg(any(feature = "cli", feature = "http"))]
+mod signals;
+mod touch;
 mod upkeep;
 
 #[cfg(feature = "http")]
@@ -103,11 +110,13 @@ pub use crate::kernel::facts::Facts;
 pub use crate::kernel::form::{Ask, Form};
 pub use crate::kernel::grants::{Grants, UnknownAbility};
 pub use crate::kernel::id::{Id, Record};
+pub use crate::kernel::job::Queueing;
 pub use crate::kernel::journal::{EntryStatus, Journal, JournalEntry};
 pub use crate::kernel::rule::Rule;
 pub use crate::kernel::surface::Surface;
 pub use crate::kernel::tenant::{NoTenant, Tenant};
 pub use crate::kernel::tokens::{NewToken, Token, Tokens};
+pub use crate::queue::{Job, Worker};
 pub use crate::schema::clearable::Clearable;
 pub use crate::schema::upload::Upload;
 pub use crate::storage::database::Database;

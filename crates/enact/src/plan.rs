@@ -9,6 +9,7 @@ use crate::kernel::app::App;
 use crate::kernel::catalog::finding::{Finding, Severity};
 use crate::kernel::catalog::{Catalog, Policy};
 use crate::kernel::runtime::Runtime;
+use crate::queue::Worker;
 use crate::words::app_key::AppKey;
 use crate::words::environment::Environment;
 use crate::words::lines::Lines;
@@ -20,6 +21,7 @@ pub(crate) struct Plan<A: App> {
     pub(crate) environment: Environment,
     pub(crate) key: Option<AppKey>,
     pub(crate) snapshot: PathBuf,
+    worker: Worker,
     #[cfg(feature = "http")]
     pub(crate) http: crate::http::Http,
     #[cfg(feature = "http")]
@@ -71,6 +73,8 @@ impl<A: App> Plan<A> {
             mappings: builder.mappings,
             clock: builder.clock,
             replies: Default::default(),
+            jobs: Default::default(),
+            queued: Default::default(),
             tasks: Default::default(),
             tokens_in_use: Default::default(),
             #[cfg(feature = "testing")]
@@ -82,6 +86,7 @@ impl<A: App> Plan<A> {
             environment,
             key: builder.key,
             snapshot: builder.snapshot,
+            worker: builder.worker,
             #[cfg(feature = "http")]
             http: builder.http,
             #[cfg(feature = "http")]
@@ -112,7 +117,11 @@ impl<A: App> Plan<A> {
             tracing::error!(target: "enact", %finding, "an action is closed to models");
         }
         let key = self.key.map_or_else(|| AppKey::from_env(self.environment), Ok)?;
-        let runtime = Arc::new(Runtime { replies: key.sealer("enact replies 1")?, ..self.runtime });
+        let runtime = Arc::new(Runtime {
+            replies: key.sealer("enact replies 1")?,
+            jobs: key.sealer("enact jobs 1")?,
+            ..self.runtime
+        });
         Ok(Actions {
             #[cfg(feature = "mcp")]
             mcp: Arc::new(crate::mcp::Server::new(runtime.clone(), self.mcp, &self.http, &key)?),
@@ -120,6 +129,7 @@ impl<A: App> Plan<A> {
             web: Arc::new(crate::http::Web::new(runtime.clone(), self.http, self.mounts, &key)?),
             #[cfg(feature = "agents")]
             agents: Arc::new(self.agents),
+            worker: Arc::new(self.worker),
             runtime,
         })
     }

@@ -12,7 +12,7 @@ use crate::storage::conversation_rows::{self, free_at, unused_since};
 use crate::storage::db::Db;
 use crate::storage::journal_rows::{self, Change, Selection, older_than, with_ids};
 use crate::storage::transaction::Transaction;
-use crate::storage::{Access, token_rows};
+use crate::storage::{Access, job_rows, token_rows};
 use crate::words::error::Result;
 
 /// Rows go this many at a time, so that writers get their turn in between.
@@ -30,12 +30,14 @@ pub struct Removed {
     pub replies: u64,
     /// Conversations, with their kept tables.
     pub conversations: u64,
+    /// Jobs.
+    pub jobs: u64,
 }
 
 impl<A: App> Actions<A> {
     /// Removes expired tokens, the replies of expired idempotency keys, and if an `age` is given,
-    /// the journal entries that are older and the conversations that were not used for as long. An
-    /// entry stays for as long as its key lasts.
+    /// the journal entries that are older, and the conversations and dead jobs that have lain for as
+    /// long. An entry stays for as long as its key lasts.
     ///
     /// Nothing is removed by itself, so call this or the `prune` command on a schedule.
     pub async fn prune(&self, age: Option<Duration>) -> Result<Removed> {
@@ -52,6 +54,10 @@ impl<A: App> Actions<A> {
                 Some(age) => self.delete_entries(older_than(ago(age), false)).await?,
                 None => 0,
             },
+            jobs: match age {
+                Some(age) => job_rows::delete(db, job_rows::dead_since(ago(age))).await?,
+                None => 0,
+            },
             conversations: match age {
                 Some(age) => {
                     self.delete_conversations(unused_since(ago(age)).and(free_at(now))).await?
@@ -61,7 +67,7 @@ impl<A: App> Actions<A> {
         })
     }
 
-    /// Erases all that Enact holds about a person: their tokens, their conversations, and the
+    /// Erases all that Enact holds about a person: their tokens, jobs and conversations, and the
     /// journal's entries of their calls in every tenant.
     ///
     /// Call it after the action that deletes the person has returned, so that its entry goes too. If
@@ -77,7 +83,7 @@ impl<A: App> Actions<A> {
     }
 
     /// Erases all that Enact holds about a tenant: the tokens that are bound to it, its
-    /// conversations and its journal. What [`forget_user`](Self::forget_user) says holds here too.
+    /// jobs, its conversations and its journal. What [`forget_user`](Self::forget_user) says holds here too.
     pub async fn forget_tenant(&self, key: TenantKey<A>) -> Result<Removed> {
         let entries = Selection { tenant_keys: vec![key.to_string()], ..Selection::default() };
         self.forget(
@@ -88,17 +94,13 @@ impl<A: App> Actions<A> {
         .await
     }
 
-    async fn forget(
-        &self,
-        tokens: Expr,
-        conversations: Expr,
-        entries: Selection,
-    ) -> Result<Removed> {
-        // Tokens and conversations go first, so that they make no new entries.
+    async fn forget(&self, tokens: Expr, theirs: Expr, entries: Selection) -> Result<Removed> {
+        // The journal goes last, since the others can make new entries.
         let tokens = token_rows::delete_all(&self.writer(), tokens).await?;
-        let conversations = self.delete_conversations(conversations).await?;
+        let jobs = job_rows::delete(&self.writer(), theirs.clone()).await?;
+        let conversations = self.delete_conversations(theirs).await?;
         let journal_entries = self.delete_entries(entries.condition()).await?;
-        Ok(Removed { tokens, journal_entries, conversations, ..Removed::default() })
+        Ok(Removed { tokens, journal_entries, conversations, jobs, ..Removed::default() })
     }
 
     async fn delete_conversations(&self, which: Expr) -> Result<u64> {
@@ -144,11 +146,11 @@ impl<A: App> Actions<A> {
 
 impl fmt::Display for Removed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { tokens, journal_entries, replies, conversations } = self;
+        let Self { tokens, journal_entries, replies, conversations, jobs } = self;
         write!(
             f,
             "Removed: tokens {tokens}, journal entries {journal_entries}, stored replies {replies}, \
-             conversations {conversations}."
+             conversations {conversations}, jobs {jobs}."
         )
     }
 }

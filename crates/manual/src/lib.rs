@@ -23,6 +23,7 @@ pages! {
     http: "docs/http.md",
     input: "docs/input.md",
     journal: "docs/journal.md",
+    queue: "docs/queue.md",
     tables: "docs/tables.md",
     testing: "docs/testing.md",
 }

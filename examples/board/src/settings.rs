@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Subcommand};
+use clap::builder::BoolishValueParser;
+use clap::{ArgAction, Args, Subcommand};
 
 /// The board's settings.
 #[derive(Clone, Args)]
@@ -19,6 +20,10 @@ pub struct Settings {
     /// The base URL of an OpenAI-compatible server for it, such as http://127.0.0.1:8080/v1/
     #[arg(long, env = "BOARD_MODEL_URL", hide_env_values = true)]
     pub model_url: Option<String>,
+    /// With off, the server leaves jobs to the work command
+    #[arg(long, env = "BOARD_WORKER", default_value = "on", value_name = "on|off")]
+    #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new())]
+    pub worker: bool,
     /// Where mail is written as .eml files
     #[arg(long, env = "BOARD_MAIL_DIR", default_value_os_t = Self::default().mail_dir)]
     pub mail_dir: PathBuf,
@@ -46,6 +51,7 @@ impl Default for Settings {
             rate_limit: 60,
             model: None,
             model_url: None,
+            worker: true,
             mail_dir: "mail".into(),
             smtp_url: None,
         }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use axum::routing::get;
 use enact::http::Http;
 use enact::mcp::Mcp;
-use enact::{Actions, Builder, Database, Error, Result};
+use enact::{Actions, Builder, Database, Error, Result, Worker};
 use tokio::net::TcpListener;
 
 use super::app::Board;
@@ -24,6 +24,7 @@ pub fn builder(database: Database<Engine>, settings: &Settings) -> Builder<Board
         .add::<actions::CreateTask>()
         .add::<actions::DeleteTask>()
         .add::<actions::EmailReport>()
+        .add::<actions::ImportTasks>()
         .add::<actions::ListTasks>()
         .add::<actions::PurgeDone>()
         .add::<actions::ShowTask>()
@@ -35,6 +36,7 @@ pub fn builder(database: Database<Engine>, settings: &Settings) -> Builder<Board
         .name("Board")
         .agent(assistant::agent(settings))
         .copilot(assistant::copilot(settings))
+        .worker(Worker::new().in_the_server(settings.worker))
         .http(http)
         .mcp(Mcp::new().server("board", env!("CARGO_PKG_VERSION")).budget(settings.rate_limit))
 }

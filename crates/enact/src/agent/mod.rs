@@ -56,6 +56,7 @@ use crate::builder::Builder;
 use crate::kernel::app::App;
 use crate::kernel::caller::Caller;
 use crate::words::call_error::CallError;
+use crate::words::error::Error;
 
 /// All of an app's agents, and the routes that serve them.
 pub(crate) struct Agents<A: App> {
@@ -65,6 +66,12 @@ pub(crate) struct Agents<A: App> {
 }
 
 impl<A: App> Agents<A> {
+    pub(crate) fn expect(&self, name: &str) -> Result<&Arc<Agent<A>>, Error> {
+        self.named(name).ok_or_else(|| {
+            Error::other(format!("there is no agent `{name}`. Add it with `.agent(…)`"))
+        })
+    }
+
     fn named(&self, name: &str) -> Option<&Arc<Agent<A>>> {
         self.agents.iter().find(|agent| agent.name == name)
     }

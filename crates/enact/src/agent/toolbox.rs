@@ -84,9 +84,7 @@ impl<A: App> Toolbox<A> {
         let cx = pipeline::enter(runtime, Door::Own, caller.clone(), EffectKind::Read).await?;
         let (voice, request_id) = (cx.voice().clone(), cx.request_id());
         let admitted = contained(async {
-            let unknown =
-                || Error::other(format!("there is no agent `{name}`. Add it with `.agent(…)`"));
-            let agent = agents.named(name).ok_or_else(unknown)?.clone();
+            let agent = agents.expect(name)?.clone();
             agent.authorize.iter().try_for_each(|check| check(&cx))?;
             let instructions =
                 agent.instructions.iter().map(|write| write(&cx)).collect::<Result<Vec<_>>>()?;

@@ -36,7 +36,7 @@ pub(super) struct Show {
 
 #[derive(Clone, Debug, Args)]
 pub(super) struct Prune {
-    /// Also remove journal entries and conversations older than this, such as 90d
+    /// Also remove journal entries, conversations and dead jobs older than this, such as 90d
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     older_than: Option<Duration>,
 }

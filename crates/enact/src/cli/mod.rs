@@ -32,6 +32,7 @@ mod fields;
 mod guard;
 mod input;
 mod inspect;
+mod jobs;
 mod journal;
 pub(crate) mod printed;
 mod run;
@@ -54,7 +55,8 @@ use crate::storage::Access;
 use crate::storage::db::Db;
 use crate::words::app_key::AppKey;
 
-/// One of `run`, `list`, `check`, `token`, `journal`, `guard`, `migrate`, `prune`, `forget` and `key`.
+/// One of `run`, `list`, `check`, `token`, `work`, `jobs`, `journal`, `guard`, `migrate`, `prune`,
+/// `forget` and `key`.
 ///
 /// Flatten it into the app's own subcommands, or in a program that has none, `parse` it.
 #[derive(Clone, Debug)]
@@ -82,6 +84,10 @@ enum Which {
     /// Create, list and revoke bearer tokens
     #[command(subcommand)]
     Token(token::Token),
+    /// Run queued jobs
+    Work(jobs::Work),
+    /// Show waiting and dead jobs, or retry a dead one
+    Jobs(jobs::Jobs),
     /// Show the audit trail
     Journal(journal::Show),
     /// Judge statements, one JSON string a line on standard input, as a Read's would be
@@ -127,6 +133,8 @@ impl Command {
                 inspect::check(&Plan::of(builder), update, production)
             }
             Which::Token(token) => token.execute(&start(builder)?).await,
+            Which::Work(work) => work.execute(&start(builder)?).await,
+            Which::Jobs(jobs) => jobs.execute(&start(builder)?).await,
             Which::Journal(show) => show.execute(&start(builder)?, streams).await,
             Which::Guard(judge) => judge.execute(streams),
             Which::Prune(prune) => prune.execute(&start(builder)?).await,

@@ -13,6 +13,10 @@ use crate::words::unreadable::Unreadable;
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
+/// For a stream of events, which a proxy must pass on as it comes.
+pub(crate) const UNBUFFERED: [(&str, &str); 2] =
+    [("cache-control", "no-cache, no-transform"), ("x-accel-buffering", "no")];
+
 pub(crate) fn json(status: StatusCode, body: impl Into<Body>) -> Response {
     let json = HeaderValue::from_static("application/json");
     (status, [(header::CONTENT_TYPE, json)], body.into()).into_response()

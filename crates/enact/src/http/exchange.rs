@@ -16,6 +16,7 @@ use crate::kernel::caller::Caller;
 use crate::kernel::tenant::{self, Tenant};
 use crate::schema::input::Input;
 use crate::words::call_error::{CallError, Rejection, Stop};
+use crate::words::error::Error;
 use crate::words::unreadable::Unreadable;
 
 /// One request, and what must be remembered of it to answer a failure.
@@ -120,6 +121,14 @@ impl<'a, A: App> Exchange<'a, A> {
             Some(route_key) => caller.in_tenant_named(route_key),
             None => caller,
         })
+    }
+
+    pub(crate) async fn respond(self, outcome: Result<Response, Error>) -> Response {
+        let (arrival, id) = (&self.arrival, self.arrival.id);
+        match outcome.map_err(|error| arrival.error(arrival.runtime.judge(error, id))) {
+            Ok(response) => answer::stamp(response, id),
+            Err(error) => self.failure(error).await,
+        }
     }
 
     pub(crate) async fn failure(self, error: CallError) -> Response {

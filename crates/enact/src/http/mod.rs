@@ -34,6 +34,7 @@ pub(crate) mod answer;
 pub(crate) mod body;
 pub(crate) mod browser;
 pub(crate) mod budget;
+mod changes;
 mod csrf;
 pub(crate) mod exchange;
 mod extract;
@@ -58,6 +59,7 @@ pub use self::routes::Endpoint;
 pub use self::settings::Http;
 use crate::actions::Actions;
 use crate::builder::Builder;
+use crate::feed::Feed;
 use crate::kernel::action::Action;
 use crate::kernel::app::App;
 use crate::kernel::runtime::Runtime;
@@ -71,6 +73,7 @@ pub(crate) struct Web<A: App> {
     pub(crate) settings: Http,
     mounts: Vec<Mount>,
     csrf: Csrf,
+    feed: Arc<Feed<A>>,
 }
 
 pub(crate) struct Mount {
@@ -86,7 +89,8 @@ impl<A: App> Web<A> {
         mounts: Vec<Mount>,
         key: &AppKey,
     ) -> Result<Self, SetupError> {
-        Ok(Self { runtime, csrf: Csrf::new(&settings, key)?, settings, mounts })
+        let feed = Arc::new(Feed::new(runtime.clone(), key.sealer("enact feed cursors 1")?));
+        Ok(Self { runtime, feed, csrf: Csrf::new(&settings, key)?, settings, mounts })
     }
 }
 

@@ -17,7 +17,7 @@ use http::{HeaderValue, Method, StatusCode, header};
 
 use super::exchange::{Exchange, Received, is_precognitive};
 use super::sign_in::{Arrival, Needs, SignedIn};
-use super::{Web, answer, browser, spreadsheet};
+use super::{Web, answer, browser, changes, spreadsheet};
 use crate::kernel::app::App;
 use crate::kernel::pipeline::{self, Call};
 use crate::kernel::surface::Door;
@@ -47,7 +47,10 @@ pub(super) fn router<A: App>(web: &Arc<Web<A>>) -> Router {
     let for_accounts = Route::Generated { for_tenants: shared, for_accounts: true };
     let mut router =
         Router::new().route(&generated(&account), any(Endpoint::new(web, for_accounts)));
+    let feed = |prefix: &str| format!("{prefix}/actions/_changes");
+    router = router.route(&feed(&account), changes::route(web, shared));
     if !shared {
+        router = router.route(&feed(&tenant), changes::route(web, true));
         let for_tenants = Route::Generated { for_tenants: true, for_accounts: false };
         router = router.route(&generated(&tenant), any(Endpoint::new(web, for_tenants)));
     }

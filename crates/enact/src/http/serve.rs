@@ -4,23 +4,25 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::serve::ListenerExt;
-use futures_util::{Stream, StreamExt, stream};
+use futures_util::StreamExt;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use crate::actions::Actions;
 use crate::kernel::app::App;
+use crate::signals::signals;
 
 /// How long a connection may stay open after the last call has ended.
 const GRACE: Duration = Duration::from_secs(5);
 
 impl<A: App> Actions<A> {
-    /// Serves `app` until SIGTERM or Ctrl-C, then lets every call in flight finish.
+    /// Serves `app` and runs jobs until SIGTERM or Ctrl-C, then lets every call in flight finish.
     ///
     /// Clients then have five seconds to take their answers, so one that has stalled cannot keep
     /// the process alive. A second signal ends the wait at once, with an error.
     ///
-    /// An app that runs its own server awaits [`finish`](Self::finish) after it instead.
+    /// An app that runs its own server runs [`work`](Self::work) beside it, and awaits
+    /// [`finish`](Self::finish) after it.
     pub async fn serve(&self, listener: TcpListener, app: Router) -> io::Result<()> {
         let listener = listener.tap_io(|connection| {
             // Only latency depends on it.
@@ -34,7 +36,14 @@ impl<A: App> Actions<A> {
             self.finish().await;
             tokio::time::sleep(GRACE).await;
         };
-        let served = async {
+        let working = async {
+            if self.worker.in_the_server {
+                self.work(stopping.cancelled()).await;
+            }
+        };
+        let serving = async {
+            // The worker stops with the server, however that ends.
+            let _stops = stopping.drop_guard_ref();
             tokio::select! {
                 served = server => served?,
                 () = out_of_patience => {}
@@ -48,21 +57,8 @@ impl<A: App> Actions<A> {
             told_to_stop.next().await;
         };
         tokio::select! {
-            served = served => served,
+            (served, ()) = async { tokio::join!(serving, working) } => served,
             () = told_twice => Err(io::Error::other("told to stop twice, so calls were cut short")),
         }
     }
-}
-
-#[cfg(unix)]
-fn signals() -> io::Result<impl Stream<Item = ()> + Unpin> {
-    use tokio::signal::unix::{SignalKind, signal};
-
-    let listen = |kind| signal(kind).map(|mut it| stream::poll_fn(move |cx| it.poll_recv(cx)));
-    Ok(stream::select(listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?))
-}
-
-#[cfg(windows)]
-fn signals() -> io::Result<impl Stream<Item = ()> + Unpin> {
-    tokio::signal::windows::ctrl_c().map(|mut it| stream::poll_fn(move |cx| it.poll_recv(cx)))
 }

@@ -20,6 +20,9 @@ pub(crate) struct Bounds {
     pub(crate) effects: Effects,
     pub(crate) binding: Binding,
     pub(crate) model_driven: bool,
+    /// Which surfaces made it so. A job is refused once one of them is switched off.
+    pub(crate) by_an_agent: bool,
+    pub(crate) over_mcp: bool,
     /// A token signed this call in, or one around it.
     pub(crate) by_token: bool,
     /// The id of that token, where it is one of the store's.
@@ -47,6 +50,8 @@ impl Bounds {
         effects: Effects::ALL,
         binding: Binding::Unbound,
         model_driven: false,
+        by_an_agent: false,
+        over_mcp: false,
         by_token: false,
         credential: None,
         keyed: false,
@@ -72,7 +77,17 @@ impl Bounds {
         };
         let effects = if wildcard { Effects::ALL } else { grants.named };
         let (model_driven, credential) = (door.is_for_models(), caller.credential);
-        Self { effects, binding, model_driven, by_token, credential, ..Self::NONE }
+        let (by_an_agent, over_mcp) = (matches!(door, Door::Agent { .. }), *door == Door::Mcp);
+        Self {
+            effects,
+            binding,
+            model_driven,
+            by_an_agent,
+            over_mcp,
+            by_token,
+            credential,
+            ..Self::NONE
+        }
     }
 
     /// What both allow.
@@ -86,6 +101,8 @@ impl Bounds {
             effects: self.effects.and(other.effects),
             binding,
             model_driven: self.model_driven || other.model_driven,
+            by_an_agent: self.by_an_agent || other.by_an_agent,
+            over_mcp: self.over_mcp || other.over_mcp,
             by_token: self.by_token || other.by_token,
             credential: self.credential.or(other.credential),
             keyed: self.keyed || other.keyed,

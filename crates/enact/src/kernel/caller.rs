@@ -53,6 +53,22 @@ pub enum CallerKind {
     System,
 }
 
+impl CallerKind {
+    pub(crate) const ALL: [Self; 5] =
+        [Self::Session, Self::Token, Self::Guest, Self::Console, Self::System];
+
+    /// As a job keeps it.
+    pub(crate) fn as_str(self) -> &'static str {
+        match self {
+            Self::Session => "session",
+            Self::Token => "token",
+            Self::Guest => "guest",
+            Self::Console => "console",
+            Self::System => "system",
+        }
+    }
+}
+
 pub(crate) enum NamedTenant<A: App> {
     Key(TenantKey<A>),
     RouteKey(String),
@@ -147,7 +163,7 @@ impl<A: App> Caller<A> {
         self.locale.iter().chain(&own).chain(&self.accepts).cloned().collect()
     }
 
-    fn new(kind: CallerKind, surface: Surface, user: Option<A::User>) -> Self {
+    pub(crate) fn new(kind: CallerKind, surface: Surface, user: Option<A::User>) -> Self {
         Self {
             kind,
             surface,

@@ -206,6 +206,15 @@ impl<A: App, E: Effect> Cx<A, E> {
         Cx::new(self.standing.clone(), db)
     }
 
+    pub(crate) fn runtime(&self) -> &Arc<Runtime<A>> {
+        &self.standing.runtime
+    }
+
+    /// This call's limits, and those of the code that is running now.
+    pub(crate) fn bounds_in_force(&self) -> Bounds {
+        self.standing.bounds.clone().and(Bounds::in_force())
+    }
+
     pub(crate) fn voice(&self) -> &Voice {
         &self.standing.voice
     }
@@ -246,7 +255,7 @@ impl<A: App, E: Effect> Cx<A, E> {
     }
 
     fn bounds(&self) -> Bounds {
-        let bounds = self.standing.bounds.clone().and(Bounds::in_force());
+        let bounds = self.bounds_in_force();
         if E::KIND == EffectKind::Read { bounds.reading() } else { bounds }
     }
 

@@ -15,7 +15,7 @@ const MOST_BYTES: usize = 4096;
 /// # Ok::<(), enact::Error>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Facts(BTreeMap<String, String>);
+pub struct Facts(pub(crate) BTreeMap<String, String>);
 
 impl Facts {
     /// No facts.

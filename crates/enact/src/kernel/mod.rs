@@ -14,6 +14,7 @@ pub(crate) mod facts;
 pub(crate) mod form;
 pub(crate) mod grants;
 pub(crate) mod id;
+pub(crate) mod job;
 pub(crate) mod journal;
 pub(crate) mod pipeline;
 pub(crate) mod reading;

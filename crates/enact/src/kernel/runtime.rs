@@ -8,6 +8,7 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
@@ -39,6 +40,10 @@ pub(crate) struct Runtime<A: App> {
     pub(crate) clock: Clock,
     /// Seals the replies of keyed calls.
     pub(crate) replies: Sealer,
+    /// Seals the callers and the input of jobs.
+    pub(crate) jobs: Sealer,
+    /// Tells the worker that this node has queued a job.
+    pub(crate) queued: Notify,
     /// Calls in flight, and the work that they leave behind.
     pub(crate) tasks: TaskTracker,
     /// The tokens whose last use is being written.

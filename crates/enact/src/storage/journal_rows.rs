@@ -26,7 +26,7 @@ const COLUMNS: [&str; 17] = [
     "confirmed",
 ];
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct JournalRow {
     pub(crate) at: i64,
     pub(crate) status: String,
@@ -50,6 +50,15 @@ pub(crate) struct JournalRow {
     pub(crate) sealed: Option<String>,
     /// Until when a call that holds no transaction is known to be running.
     pub(crate) held_until: Option<i64>,
+}
+
+/// The little of a row that the change feed reads.
+pub(crate) struct Touch {
+    pub(crate) id: i64,
+    pub(crate) status: String,
+    pub(crate) user_key: Option<String>,
+    pub(crate) tenant_key: Option<String>,
+    pub(crate) touches: String,
 }
 
 /// What can change in a row.
@@ -163,6 +172,30 @@ pub(crate) async fn select<E: Engine>(
     select.columns(COLUMNS).column("id").from(TABLE).and_where(which);
     let rows = db.rows(select.order_by("id", order).limit(limit.into())).await?;
     rows.iter().map(|row| Ok((present(E::integer(row, COLUMNS.len()))?, read::<E>(row)?))).collect()
+}
+
+/// Like [`select`], for the change feed.
+pub(crate) async fn touches<E: Engine>(
+    db: &Db<E>,
+    which: Expr,
+    order: Order,
+    limit: u32,
+) -> sqlx::Result<Vec<Touch>> {
+    let mut select = Query::select();
+    select
+        .columns(["id", "status", "user_key", "tenant_key", "touches"])
+        .from(TABLE)
+        .and_where(which);
+    let touch = |row: &E::Row| {
+        Ok(Touch {
+            id: present(E::integer(row, 0))?,
+            status: present(E::text(row, 1))?,
+            user_key: E::text(row, 2)?,
+            tenant_key: E::text(row, 3)?,
+            touches: present(E::text(row, 4))?,
+        })
+    };
+    db.rows(select.order_by("id", order).limit(limit.into())).await?.iter().map(touch).collect()
 }
 
 /// The ids of the first `limit` rows after the id `after` that meet a condition.

@@ -5,7 +5,7 @@ use sqlx::AssertSqlSafe;
 
 use super::engine::Engine;
 use super::open::Open;
-use super::{conversation_rows, fault, journal_rows, token_rows};
+use super::{conversation_rows, fault, job_rows, journal_rows, token_rows};
 
 const TABLE: &str = "enact_migrations";
 
@@ -18,9 +18,13 @@ struct Version {
 
 /// Every version, from version 1.
 fn versions<E: Engine>() -> Vec<Version> {
-    let statements =
-        [token_rows::create::<E>(), journal_rows::create::<E>(), conversation_rows::create::<E>()]
-            .concat();
+    let statements = [
+        token_rows::create::<E>(),
+        journal_rows::create::<E>(),
+        conversation_rows::create::<E>(),
+        job_rows::create::<E>(),
+    ]
+    .concat();
     vec![Version { statements, oldest_user: 1 }]
 }
 

@@ -6,6 +6,7 @@ pub(crate) mod database;
 pub(crate) mod db;
 pub(crate) mod engine;
 mod engines;
+pub(crate) mod job_rows;
 pub(crate) mod journal_rows;
 pub(crate) mod key;
 mod level;

@@ -49,6 +49,7 @@ use crate::kernel::event::Event;
 use crate::kernel::grants::Grants;
 use crate::kernel::surface::Door;
 use crate::kernel::tokens::NewToken;
+use crate::queue::{self, Until};
 use crate::storage::database::Database;
 use crate::words::app_key::AppKey;
 use crate::words::clock::Clock;
@@ -139,8 +140,15 @@ impl<A: App> TestApp<A> {
         std::mem::take(&mut self.events.lock())
     }
 
+    /// Runs the jobs that are due, and those that they queue. Until then, none runs.
+    pub async fn drain(&self) {
+        let actions = &self.actions;
+        let worked = queue::work(actions, &actions.worker, Until::Empty, std::future::pending());
+        worked.await.expect("the table of jobs");
+    }
+
     /// Moves the app's clock forward: [`Cx::now`](crate::Cx::now), the expiry of tokens and
-    /// idempotency keys, and budgets.
+    /// idempotency keys, budgets, and the delays of jobs.
     pub fn advance(&self, by: Duration) {
         self.actions
             .runtime

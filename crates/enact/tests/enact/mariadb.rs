@@ -9,6 +9,8 @@ use crate::action;
 
 #[path = "engines/mod.rs"]
 mod engines;
+#[path = "only_servers.rs"]
+mod servers;
 
 type Engine = sqlx::MySql;
 

@@ -9,6 +9,8 @@ use self::engines::desk::Desk;
 mod engines;
 #[path = "only_postgres.rs"]
 mod only;
+#[path = "only_servers.rs"]
+mod servers;
 
 type Engine = sqlx::Postgres;
 

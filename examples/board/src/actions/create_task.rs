@@ -1,13 +1,13 @@
 use chrono::NaiveDate;
 use enact::prelude::*;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{Board, Role, at_least};
 use crate::records::{Project, Status, Task};
 
 /// Add a task to the team's board.
-#[derive(Debug, Deserialize, JsonSchema)]
+#[derive(Debug, Default, Deserialize, Serialize, JsonSchema)]
 pub struct CreateTask {
     /// What is to be done.
     #[schemars(length(min = 1, max = 120))]

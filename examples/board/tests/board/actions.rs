@@ -138,3 +138,18 @@ fn a_report_is_mailed_once_for_each_key_and_its_text_stays_text() {
     let entry: Value = serde_json::from_str(&board.output("journal --tenant acme --json")).unwrap();
     assert!(mail.message_id().unwrap().starts_with(entry["operation_id"].as_str().unwrap()));
 }
+
+#[test]
+fn imported_tasks_are_added_by_the_work_command_or_by_the_server() {
+    let board = seeded();
+    let imported = || board.act("list-tasks search=imported")["tasks"].as_array().unwrap().len();
+    let queued = board.act("import-tasks titles=Imported titles=Imported");
+    assert_eq!((queued, imported()), (json!({ "queued": 2 }), 0));
+    board.output("work --until-empty");
+    assert_eq!(imported(), 2);
+
+    let _server = board.serve();
+    board.act("import-tasks titles=Imported");
+    let mut looks = (0..600).inspect(|_| std::thread::sleep(std::time::Duration::from_millis(50)));
+    assert!(looks.any(|_| imported() == 3));
+}

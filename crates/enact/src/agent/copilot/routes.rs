@@ -89,15 +89,7 @@ async fn refresh<A: App>(web: &Web<A>, in_a_tenant: bool, request: Request) -> R
         Ok(answer::json(StatusCode::OK, String::from(Box::<str>::from(done.json))))
     };
     let refreshed = refreshed.await;
-    respond(exchange, refreshed).await
-}
-
-async fn respond<A: App>(exchange: Exchange<'_, A>, outcome: Result<Response>) -> Response {
-    let (arrival, id) = (&exchange.arrival, exchange.arrival.id);
-    match outcome.map_err(|error| arrival.error(arrival.runtime.judge(error, id))) {
-        Ok(response) => answer::stamp(response, id),
-        Err(error) => exchange.failure(error).await,
-    }
+    exchange.respond(refreshed).await
 }
 
 impl<A: App> Route<A> {
@@ -106,7 +98,7 @@ impl<A: App> Route<A> {
         let rehearsal = is_precognitive(&request);
         let mut exchange = Exchange::new(&self.web, request).await;
         let outcome = self.answer(asked, &mut exchange, body, rehearsal).await;
-        let mut response = respond(exchange, outcome).await;
+        let mut response = exchange.respond(outcome).await;
         if rehearsal {
             response.headers_mut().insert("precognition", HeaderValue::from_static("true"));
         }
@@ -222,12 +214,12 @@ impl<A: App> Route<A> {
     fn stream(&self, frames: impl Stream<Item = String> + Send + 'static) -> Response {
         let frames = frames.chain(stream::iter(["[DONE]".to_owned()]));
         let events = frames.map(|frame| Ok::<_, Infallible>(Event::default().data(frame)));
-        let headers = [
-            ("cache-control", "no-cache, no-transform"),
-            ("x-accel-buffering", "no"),
-            ("x-vercel-ai-ui-message-stream", "v1"),
-        ];
-        (headers, Sse::new(events).keep_alive(KeepAlive::new().interval(self.copilot.keep_alive)))
+        let protocol = [("x-vercel-ai-ui-message-stream", "v1")];
+        (
+            answer::UNBUFFERED,
+            protocol,
+            Sse::new(events).keep_alive(KeepAlive::new().interval(self.copilot.keep_alive)),
+        )
             .into_response()
     }
 }

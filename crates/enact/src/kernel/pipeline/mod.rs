@@ -34,6 +34,7 @@ use super::runtime::Runtime;
 use super::surface::Door;
 use crate::schema::input::Input;
 use crate::schema::output::OutputForm;
+use crate::storage::job_rows::Lease;
 use crate::storage::transaction::Transaction;
 use crate::words::call_error::{CallError, Stop};
 use crate::words::error::{Error, Result};
@@ -57,7 +58,7 @@ async fn steps<A: App>(
     let authorized = available.authorize().await?; // 5
     call.reached = Reached::Listed;
 
-    let Sent { input, fixed, key, confirmation, purpose } = sent;
+    let Sent { input, fixed, key, confirmation, lease, purpose } = sent;
     let rehearsal = purpose != Purpose::Run;
     let key = key::accept(&call.visit, entry, key, rehearsal)?;
     let (valid, digest) =
@@ -73,7 +74,8 @@ async fn steps<A: App>(
         return Ok(Passed::Checked(allowed.card().await?));
     }
     let confirmed = allowed.confirm(confirmation).await?; // 10
-    call.handle(entry, confirmed, first).await.map(Passed::Ran)
+    let handled = call.handle(entry, confirmed, first).await?;
+    call.end_the_job(lease).await.map(|()| Passed::Ran(handled))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -103,6 +105,8 @@ pub(crate) struct Call<A: App> {
     pub(crate) key: Option<String>,
     /// The digest of the card that the person has confirmed.
     pub(crate) confirmation: Option<String>,
+    /// The job that this call runs, which its transaction ends.
+    pub(crate) lease: Option<Lease>,
     /// The read transaction that signed the caller in, whose connection the call goes on with.
     pub(crate) begun: Option<Transaction<A::Db>>,
 }
@@ -112,6 +116,7 @@ struct Sent {
     fixed: Vec<(String, String)>,
     key: Option<String>,
     confirmation: Option<String>,
+    lease: Option<Lease>,
     purpose: Purpose,
 }
 
@@ -128,7 +133,16 @@ pub(crate) struct Done {
 
 impl<A: App> Call<A> {
     pub(crate) fn new(door: Door, caller: Caller<A>, input: Result<Input, Unreadable>) -> Self {
-        Self { door, caller, input, fixed: Vec::new(), key: None, confirmation: None, begun: None }
+        Self {
+            door,
+            caller,
+            input,
+            fixed: Vec::new(),
+            key: None,
+            confirmation: None,
+            lease: None,
+            begun: None,
+        }
     }
 }
 

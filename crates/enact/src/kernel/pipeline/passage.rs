@@ -61,7 +61,7 @@ impl<A: App> Passage<A> {
         purpose: Purpose,
         take: impl FnOnce(Passed<Done>) -> Result<T>,
     ) -> Result<T, CallError> {
-        let Call { door, caller, input, fixed, key, confirmation, begun } = call;
+        let Call { door, caller, input, fixed, key, confirmation, lease, begun } = call;
         let mut visit = Visit::new(runtime, door, caller);
         let Some(entry) = entry.cloned() else {
             return Err(visit.error(Stop::NotFound).unlisted());
@@ -80,7 +80,7 @@ impl<A: App> Passage<A> {
         let span = passage.span(&entry);
         let task = runtime.tasks.spawn(
             passage
-                .pass(entry, Sent { input, fixed, key, confirmation, purpose })
+                .pass(entry, Sent { input, fixed, key, confirmation, lease, purpose })
                 .instrument(span)
                 .boxed(),
         );

@@ -19,6 +19,7 @@ use crate::kernel::journal::EntryStatus;
 use crate::kernel::runtime::{Runtime, contained, report};
 use crate::storage::db::Db;
 use crate::storage::engine::Engine;
+use crate::storage::job_rows::{self, Lease};
 use crate::storage::journal_rows::{self, Change, JournalRow, with_ids};
 use crate::storage::{Access, is_a_lost_race};
 use crate::words::call_error::Stop;
@@ -96,6 +97,16 @@ impl<A: App> Passage<A> {
                 journal_rows::insert(&db, JournalRow { confirmed, ..row }).await?;
                 Ok(handled)
             }
+        }
+    }
+
+    /// Deletes a job together with its work, so that the work is committed once.
+    pub(super) async fn end_the_job(&self, lease: Option<Lease>) -> Result<()> {
+        match lease {
+            Some(lease) if !job_rows::finish(&self.db(), &lease).await? => {
+                Err(Error::other("another worker has taken the job"))
+            }
+            _ => Ok(()),
         }
     }
 

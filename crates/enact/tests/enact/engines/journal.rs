@@ -134,9 +134,15 @@ async fn pruning_goes_by_age_and_never_takes_a_key_that_still_counts() {
     desk.advance(DAY / 2);
 
     for (options, removed) in [
-        ("prune", "tokens 1, journal entries 0, stored replies 1, conversations 0"),
-        ("prune --older-than 2d", "tokens 0, journal entries 1, stored replies 0, conversations 0"),
-        ("prune --older-than 1h", "tokens 0, journal entries 1, stored replies 0, conversations 0"),
+        ("prune", "tokens 1, journal entries 0, stored replies 1, conversations 0, jobs 0"),
+        (
+            "prune --older-than 2d",
+            "tokens 0, journal entries 1, stored replies 0, conversations 0, jobs 0",
+        ),
+        (
+            "prune --older-than 1h",
+            "tokens 0, journal entries 1, stored replies 0, conversations 0, jobs 0",
+        ),
     ] {
         let pruned = desk.shell(options).await;
         assert!(pruned.stderr.contains(removed), "{options}: {pruned:?}");

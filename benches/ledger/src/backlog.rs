@@ -1,0 +1,59 @@
+//! Entries that are posted by jobs.
+
+use std::time::Duration;
+
+use enact::prelude::*;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::app::{Ledger, clerk};
+use super::entries::{ADD_LEG, Post};
+
+/// Queue jobs whose memos count from 0. Every fourth is a wire, and the others are entries.
+#[derive(Deserialize, JsonSchema)]
+pub struct QueueJobs {
+    count: u32,
+}
+
+impl Action<Ledger> for QueueJobs {
+    type Effect = Write;
+    type Output = ();
+
+    async fn authorize(cx: &Cx<Ledger>) -> Result<()> {
+        clerk(cx)
+    }
+
+    async fn handle(self, cx: &Cx<Ledger, Write>) -> Result<()> {
+        for number in 0..self.count {
+            let memo = number.to_string();
+            match number % 4 {
+                0 => cx.queue(Wire { memo }).await?,
+                _ => cx.queue(Post { memo, amount: 5 }).await?,
+            };
+        }
+        Ok(())
+    }
+}
+
+/// Add one leg outside any transaction, as a call to a bank would.
+#[derive(Deserialize, Serialize, JsonSchema)]
+pub struct Wire {
+    memo: String,
+}
+
+impl Action<Ledger> for Wire {
+    type Effect = External;
+    type Output = ();
+
+    async fn authorize(cx: &Cx<Ledger>) -> Result<()> {
+        clerk(cx)
+    }
+
+    async fn handle(self, cx: &Cx<Ledger, External>) -> Result<()> {
+        let leg = sqlx::query(ADD_LEG).bind(cx.tenant()?.0).bind(self.memo);
+        leg.bind(1_i64).bind(cx.request_id().to_string()).execute(cx.db()).await?;
+        // Time for a kill to land between the effect and its record.
+        tokio::time::sleep(Duration::from_millis(20)).await;
+        Ok(())
+    }
+}

@@ -1,0 +1,99 @@
+//! `work` and `jobs`.
+
+use clap::{Args, Subcommand};
+use futures_util::{FutureExt, StreamExt};
+use uuid::Uuid;
+
+use super::printed::{Exit, Printed, one_line};
+use crate::actions::Actions;
+use crate::kernel::app::App;
+use crate::queue::{self, Job, Until};
+use crate::signals::signals;
+
+#[derive(Clone, Debug, Args)]
+pub(super) struct Work {
+    /// Stop once no job is due
+    #[arg(long)]
+    until_empty: bool,
+    /// Take jobs only from this queue. It can be repeated
+    #[arg(long = "queue", value_name = "NAME")]
+    queues: Vec<String>,
+}
+
+#[derive(Clone, Debug, Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub(super) struct Jobs {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+    /// How many jobs to show at most
+    #[arg(long, default_value_t = 1000)]
+    limit: u32,
+    #[command(subcommand)]
+    change: Option<Change>,
+}
+
+#[derive(Clone, Debug, Subcommand)]
+enum Change {
+    /// Queue a dead job again
+    Retry {
+        #[arg(value_parser = |id: &str| id.trim().parse::<Uuid>())]
+        id: Uuid,
+    },
+}
+
+impl Work {
+    pub(super) async fn execute<A: App>(self, actions: &Actions<A>) -> Result<Printed, Printed> {
+        let mut settings = (*actions.worker).clone();
+        if !self.queues.is_empty() {
+            settings.queues = self.queues.iter().map(|name| name.trim().to_owned()).collect();
+        }
+        let until = if self.until_empty { Until::Empty } else { Until::Stopped };
+        let mut told_to_stop = signals().map_err(Printed::failure)?;
+        let worked = queue::work(actions, &settings, until, told_to_stop.next().map(drop)).await;
+        actions.finish().await;
+        worked.map(|()| Printed::nothing()).map_err(Printed::failure)
+    }
+}
+
+impl Jobs {
+    pub(super) async fn execute<A: App>(self, actions: &Actions<A>) -> Result<Printed, Printed> {
+        if let Some(Change::Retry { id }) = self.change {
+            return match actions.retry_job(id).await.map_err(Printed::failure)? {
+                true => Ok(Printed::message(Exit::Done, "The job is queued again.")),
+                false => Err(Printed::message(
+                    Exit::DeniedOrNotFound,
+                    &format!("There is no dead job {id}."),
+                )),
+            };
+        }
+        let mut jobs =
+            actions.jobs(self.limit.saturating_add(1)).await.map_err(Printed::failure)?;
+        let has_more = jobs.len() > self.limit as usize;
+        jobs.truncate(self.limit as usize);
+        let printed = match self.json {
+            true => Printed::output(&serde_json::to_string(&jobs).map_err(Printed::failure)?),
+            false => Printed::table(
+                ["Id", "Name", "Queue", "State", "Due", "Failures", "Cause"],
+                jobs.into_iter().map(cells),
+            ),
+        };
+        Ok(if has_more {
+            printed.and_message("There are more. Give a larger --limit.")
+        } else {
+            printed
+        })
+    }
+}
+
+fn cells(job: Job) -> [String; 7] {
+    [
+        job.id.to_string(),
+        job.name,
+        job.queue,
+        if job.dead { "dead" } else { "waiting" }.to_owned(),
+        job.due_at.format("%F %T").to_string(),
+        job.failures.to_string(),
+        one_line(&job.cause.unwrap_or_default()),
+    ]
+}

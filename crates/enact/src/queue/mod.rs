@@ -1,0 +1,169 @@
+//! The queue as a door: jobs are taken from their table and put to the pipeline.
+
+mod run;
+mod worker;
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use uuid::Uuid;
+
+pub(crate) use self::worker::{Until, work};
+use crate::actions::Actions;
+use crate::builder::Builder;
+use crate::kernel::action::Action;
+use crate::kernel::app::App;
+use crate::kernel::caller::Caller;
+use crate::kernel::effect::{Effect, EffectKind};
+use crate::kernel::job::{Entered, Queueing};
+use crate::kernel::pipeline;
+use crate::kernel::surface::Door;
+use crate::storage::db::Db;
+use crate::storage::{Access, job_rows};
+use crate::words::error::Result;
+
+/// How jobs are run. [`Builder::worker`] sets it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Worker {
+    pub(crate) in_the_server: bool,
+    pub(crate) queues: Vec<String>,
+    concurrency: usize,
+    attempts: u32,
+    back_off: Duration,
+}
+
+/// A job that is waiting, running or dead. It holds none of its input.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Job {
+    /// What queueing it gave.
+    pub id: Uuid,
+    /// The name of its action, or of the agent whose turn it is.
+    pub name: String,
+    /// The name of its queue.
+    pub queue: String,
+    /// The person's primary key.
+    pub actor: Option<String>,
+    /// The tenant's primary key.
+    pub tenant: Option<String>,
+    /// When it was queued.
+    pub queued_at: DateTime<Utc>,
+    /// When a worker may next take it, or when it died.
+    pub due_at: DateTime<Utc>,
+    /// How often it has failed.
+    pub failures: u64,
+    /// It will not run again unless it is [retried](Actions::retry_job).
+    pub dead: bool,
+    /// Why it last failed.
+    pub cause: Option<String>,
+}
+
+impl Default for Worker {
+    fn default() -> Self {
+        Self {
+            in_the_server: true,
+            queues: Vec::new(),
+            concurrency: 8,
+            attempts: 5,
+            back_off: Duration::from_secs(10),
+        }
+    }
+}
+
+impl Worker {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// With `false`, the server runs no jobs, and leaves them to the `work` command.
+    pub fn in_the_server(self, on: bool) -> Self {
+        Self { in_the_server: on, ..self }
+    }
+
+    /// Takes jobs only from the queues that are named so. By default it takes them from all.
+    pub fn queue(mut self, name: impl Into<String>) -> Self {
+        self.queues.push(name.into());
+        self
+    }
+
+    /// How many jobs run at once, from 1 to 200. The default is 8.
+    pub fn concurrency(self, jobs: usize) -> Self {
+        Self { concurrency: jobs.clamp(1, 200), ..self }
+    }
+
+    /// How often a job may fail before it is dead, and the wait after its first failure, which
+    /// grows fourfold each time up to a day. The default is 5 times and 10 seconds.
+    pub fn retries(self, attempts: u32, back_off: Duration) -> Self {
+        Self { attempts, back_off, ..self }
+    }
+}
+
+impl<A: App> Builder<A> {
+    /// How jobs are run.
+    pub fn worker(self, worker: Worker) -> Self {
+        Self { worker, ..self }
+    }
+}
+
+impl<A: App> Actions<A> {
+    /// Queues an action as `caller`. Inside a call it is as [`Cx::queue`](crate::Cx::queue) is.
+    pub fn queue<T: Action<A> + Serialize>(&self, caller: Caller<A>, action: T) -> Queueing<'_, A> {
+        Queueing::of_an_action(&self.runtime, self.enter(caller, T::Effect::KIND), &action)
+    }
+
+    /// Queues one turn of an agent, as [`prompt`](Self::prompt) runs it. Its words go nowhere, and
+    /// since its calls would run twice, it is not tried again by itself.
+    #[cfg(feature = "agents")]
+    pub fn queue_prompt(&self, agent: &str, caller: Caller<A>, words: &str) -> Queueing<'_, A> {
+        let turn = crate::kernel::job::Task::Turn(words.to_owned());
+        Queueing::new(
+            self.enter(caller, EffectKind::Read),
+            self.agents.expect(agent).map(|_| (agent.to_owned(), turn)),
+        )
+    }
+
+    /// Runs jobs until `stop` is ready, and then finishes those that it holds.
+    ///
+    /// `serve` and the `work` command do this. It is for an app that runs its own server.
+    pub async fn work(&self, stop: impl Future<Output = ()>) {
+        work(self, &self.worker, Until::Stopped, stop).await.ok();
+    }
+
+    /// Up to `limit` jobs: the dead ones, and then the others as they are due.
+    pub async fn jobs(&self, limit: u32) -> Result<Vec<Job>> {
+        let rows = job_rows::list(&Db::short(self.database(), Access::Read), limit).await?;
+        let time = |millis| DateTime::from_timestamp_millis(millis).unwrap_or_default();
+        let job = |row: job_rows::JobRow| {
+            Ok(Job {
+                id: row.id.parse()?,
+                name: row.name,
+                queue: row.queue,
+                actor: row.user_key,
+                tenant: row.tenant_key,
+                queued_at: time(row.queued_at),
+                due_at: time(row.due_at),
+                failures: row.failures.unsigned_abs(),
+                dead: row.dead,
+                cause: row.cause,
+            })
+        };
+        rows.into_iter().map(job).collect()
+    }
+
+    /// Queues a dead job again, and says whether there was one. An External job then runs as a new
+    /// operation, so first find out whether the old one took effect.
+    pub async fn retry_job(&self, id: Uuid) -> Result<bool> {
+        let (db, now) = (Db::short(self.database(), Access::Write), self.runtime.clock.now());
+        Ok(job_rows::revive(&db, &id.to_string(), now.timestamp_millis()).await?)
+    }
+
+    fn enter(&self, caller: Caller<A>, effect: EffectKind) -> Entered<'_, A> {
+        Box::pin(async move {
+            let cx = pipeline::enter(&self.runtime, Door::Own, caller, effect).await?;
+            Ok((cx, Db::short(self.database(), Access::Write).innermost()))
+        })
+    }
+}

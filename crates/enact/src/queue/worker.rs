@@ -1,0 +1,121 @@
+//! The loop that takes jobs, holds them while they run, and lets go.
+
+use std::collections::HashMap;
+use std::pin::pin;
+use std::time::Duration;
+
+use sea_query::{Expr, ExprTrait};
+use tokio::task::{Id, JoinSet};
+use tokio::time::{MissedTickBehavior, interval};
+use uuid::Uuid;
+
+use super::{Worker, run};
+use crate::actions::Actions;
+use crate::kernel::app::App;
+use crate::storage::db::Db;
+use crate::storage::job_rows::{self, Lease};
+use crate::storage::transaction::Transaction;
+use crate::storage::{Access, is_a_lost_race};
+
+/// How long after its worker's last sign of life a job can be taken by another.
+const HOLD: Duration = Duration::from_secs(20);
+/// How often it looks for jobs that other nodes have queued, or whose time has come.
+const POLL: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Until {
+    Stopped,
+    /// Until no job is due and none is running here.
+    Empty,
+}
+
+struct Shift<'a, A: App> {
+    actions: &'a Actions<A>,
+    settings: &'a Worker,
+    running: JoinSet<()>,
+    held: HashMap<Id, Lease>,
+}
+
+/// Only a worker that runs until the queue is empty gives up on an error. Any other logs it and goes on.
+pub(crate) async fn work<A: App>(
+    actions: &Actions<A>,
+    settings: &Worker,
+    until: Until,
+    stop: impl Future<Output = ()>,
+) -> sqlx::Result<()> {
+    let mut shift = Shift { actions, settings, running: JoinSet::new(), held: HashMap::new() };
+    let (mut stop, mut polls, mut renewals) = (pin!(stop), interval(POLL), interval(HOLD / 4));
+    polls.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    renewals.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let (mut outcome, mut is_stopping, mut may_be_more, mut has_waited) =
+        (Ok(()), false, true, true);
+    loop {
+        let free = settings.concurrency - shift.held.len();
+        // Taking several at a time spares a commit for each.
+        if !is_stopping
+            && may_be_more
+            && free > 0
+            && (has_waited || 2 * free >= settings.concurrency)
+        {
+            (may_be_more, has_waited) = (false, false);
+            match shift.take(free).await {
+                Ok(taken) => may_be_more = taken > 0,
+                Err(error) if is_a_lost_race(&error) => may_be_more = true,
+                Err(error) if until == Until::Empty => (outcome, is_stopping) = (Err(error), true),
+                Err(error) => tracing::warn!(target: "enact", %error, "could not look for jobs"),
+            }
+        }
+        if shift.held.is_empty() && (is_stopping || (until == Until::Empty && !may_be_more)) {
+            return outcome;
+        }
+        tokio::select! {
+            biased;
+            () = &mut stop, if !is_stopping => is_stopping = true,
+            _ = renewals.tick() => shift.renew().await,
+            Some(ended) = shift.running.join_next_with_id() => {
+                shift.held.remove(&ended.map_or_else(|lost| lost.id(), |(id, ())| id));
+                may_be_more = true;
+            }
+            () = actions.runtime.queued.notified() => (may_be_more, has_waited) = (true, true),
+            _ = polls.tick() => (may_be_more, has_waited) = (true, true),
+        }
+    }
+}
+
+impl<A: App> Shift<'_, A> {
+    /// Starts up to so many jobs, and counts them.
+    async fn take(&mut self, most: usize) -> sqlx::Result<usize> {
+        let (database, now) = (self.actions.database(), self.actions.runtime.clock.now());
+        let mut due = job_rows::due(now.timestamp_millis(), &self.settings.queues);
+        // An idle node takes no write lock.
+        if self.held.is_empty()
+            && !job_rows::exists(&Db::short(database, Access::Read), due.clone()).await?
+        {
+            return Ok(0);
+        }
+        // A long write can keep a worker from renewing its own holds in time.
+        due = due.and(Expr::not(job_rows::with_ids(self.held.values().map(|lease| &lease.job))));
+        let (transaction, token) =
+            (Transaction::lazy(database, Access::Write), Uuid::now_v7().to_string());
+        let times = [now, now + HOLD].map(|time| time.timestamp_millis());
+        let rows = job_rows::claim(&transaction.db(), due, most, &token, times).await?;
+        transaction.keep().await?;
+        for row in &rows {
+            let job = run::to_its_end(self.actions.clone(), self.settings.clone(), row.clone());
+            self.held.insert(
+                self.running.spawn(self.actions.runtime.tasks.track_future(job)).id(),
+                row.lease(),
+            );
+        }
+        Ok(rows.len())
+    }
+
+    async fn renew(&self) {
+        let (leases, until): (Vec<_>, _) =
+            (self.held.values().cloned().collect(), self.actions.runtime.clock.now() + HOLD);
+        let db = Db::short(self.actions.database(), Access::Write);
+        if let Err(error) = job_rows::renew(&db, &leases, until.timestamp_millis()).await {
+            tracing::warn!(target: "enact", %error, "could not hold the running jobs");
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! The table of jobs. Times are milliseconds since the Unix epoch.
+
+use sea_query::{
+    ColumnDef, Expr, ExprTrait, Index, LockBehavior, LockType, Order, Query, SelectStatement, Table,
+};
+
+use super::db::Db;
+use super::engine::{Engine, present};
+
+const TABLE: &str = "enact_jobs";
+const TEXTS: [&str; 8] =
+    ["id", "queue", "name", "sealed", "lease", "user_key", "tenant_key", "cause"];
+const NUMBERS: [&str; 7] =
+    ["queued_at", "due_at", "tried_at", "claims", "failures", "revivals", "dead"];
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct JobRow {
+    pub(crate) id: String,
+    pub(crate) queue: String,
+    /// Of its action or its agent.
+    pub(crate) name: String,
+    /// Its caller and its input.
+    pub(crate) sealed: String,
+    /// Who holds it. A worker that has been replaced can change nothing.
+    pub(crate) lease: String,
+    pub(crate) user_key: Option<String>,
+    pub(crate) tenant_key: Option<String>,
+    /// Of its last failure.
+    pub(crate) cause: Option<String>,
+    pub(crate) queued_at: i64,
+    /// When a worker may take it. While one holds it, that is when its hold lapses.
+    pub(crate) due_at: i64,
+    /// When it was first taken, or 0.
+    pub(crate) tried_at: i64,
+    /// How often it has been taken.
+    pub(crate) claims: i64,
+    pub(crate) failures: i64,
+    /// How often a person has had it tried again.
+    pub(crate) revivals: i64,
+    pub(crate) dead: bool,
+}
+
+/// A worker's hold on one job.
+#[derive(Clone, Debug)]
+pub(crate) struct Lease {
+    pub(crate) job: String,
+    pub(crate) token: String,
+}
+
+pub(super) fn create<E: Engine>() -> Vec<String> {
+    let word = |name| ColumnDef::new(name).string_len(64).not_null().take();
+    let mut table = Table::create();
+    table
+        .table(TABLE)
+        .col(word("id").primary_key())
+        .col(word("queue"))
+        .col(word("name"))
+        .col(word("lease"));
+    table.col(ColumnDef::new_with_type("sealed", E::long_text()).not_null());
+    table.col(ColumnDef::new_with_type("user_key", E::exact_text()));
+    table.col(ColumnDef::new_with_type("tenant_key", E::exact_text()));
+    table.col(ColumnDef::new("cause").text());
+    for name in NUMBERS {
+        table.col(ColumnDef::new(name).big_integer().not_null());
+    }
+    let mut index = Index::create();
+    index.name("enact_jobs_by_time").table(TABLE).col("dead").col("due_at");
+    E::create(table, vec![index])
+}
+
+pub(crate) async fn insert<E: Engine>(db: &Db<E>, row: JobRow) -> sqlx::Result<()> {
+    let required = [row.id, row.queue, row.name, row.sealed, row.lease].map(Expr::from);
+    let optional = [row.user_key, row.tenant_key, row.cause].map(Expr::from);
+    let numbers = [
+        row.queued_at,
+        row.due_at,
+        row.tried_at,
+        row.claims,
+        row.failures,
+        row.revivals,
+        row.dead.into(),
+    ];
+    let values = required.into_iter().chain(optional).chain(numbers.map(Expr::from));
+    let mut insert = Query::insert();
+    insert.into_table(TABLE).columns(TEXTS.into_iter().chain(NUMBERS));
+    insert.values(values).map_err(|error| sqlx::Error::Encode(error.into()))?;
+    db.change(&insert).await.map(drop)
+}
+
+/// The jobs that a worker of these queues, or with none named of any, may take now.
+pub(crate) fn due(now: i64, queues: &[String]) -> Expr {
+    let due = Expr::col("dead").eq(0_i64).and(Expr::col("due_at").lte(now));
+    if queues.is_empty() { due } else { due.and(Expr::col("queue").is_in(queues)) }
+}
+
+pub(crate) async fn exists<E: Engine>(db: &Db<E>, which: Expr) -> sqlx::Result<bool> {
+    Ok(db.row(Query::select().column("id").from(TABLE).and_where(which).limit(1)).await?.is_some())
+}
+
+/// Takes the `limit` jobs that have waited longest, and gives them as they are now. `db` holds a
+/// transaction.
+pub(crate) async fn claim<E: Engine>(
+    db: &Db<E>,
+    which: Expr,
+    limit: usize,
+    token: &str,
+    [now, until]: [i64; 2],
+) -> sqlx::Result<Vec<JobRow>> {
+    let mut select = all_columns();
+    select.and_where(which).order_by("due_at", Order::Asc).limit(limit as u64);
+    let mut rows =
+        rows(db, select.lock_with_behavior(LockType::Update, LockBehavior::SkipLocked)).await?;
+    if rows.is_empty() {
+        return Ok(rows);
+    }
+    let first_try = Expr::case(Expr::col("tried_at").eq(0_i64), now).finally(Expr::col("tried_at"));
+    let mut update = Query::update();
+    update.table(TABLE).value("lease", token).value("due_at", until).value("tried_at", first_try);
+    update
+        .value("claims", Expr::col("claims").add(1_i64))
+        .and_where(with_ids(rows.iter().map(|row| &row.id)));
+    db.change(&update).await?;
+    for row in &mut rows {
+        row.tried_at = if row.tried_at == 0 { now } else { row.tried_at };
+        (row.lease, row.due_at, row.claims) = (token.to_owned(), until, row.claims + 1);
+    }
+    Ok(rows)
+}
+
+pub(crate) async fn renew<E: Engine>(db: &Db<E>, leases: &[Lease], until: i64) -> sqlx::Result<()> {
+    let Some(held) = leases.iter().map(Lease::condition).reduce(Expr::or) else { return Ok(()) };
+    db.change(Query::update().table(TABLE).value("due_at", until).and_where(held)).await.map(drop)
+}
+
+/// Deletes a job that has ended, and says whether this lease still had it.
+pub(crate) async fn finish<E: Engine>(db: &Db<E>, lease: &Lease) -> sqlx::Result<bool> {
+    Ok(delete(db, lease.condition()).await? == 1)
+}
+
+/// Gives a job back, to wait or to stay dead as `row` says.
+pub(crate) async fn put_back<E: Engine>(db: &Db<E>, row: &JobRow) -> sqlx::Result<()> {
+    let mut update = Query::update();
+    update
+        .table(TABLE)
+        .and_where(row.lease().condition())
+        .value("lease", "")
+        .value("cause", row.cause.clone());
+    let numbers = [
+        ("due_at", row.due_at),
+        ("claims", row.claims),
+        ("failures", row.failures),
+        ("dead", row.dead.into()),
+    ];
+    db.change(update.values(numbers.map(|(name, number)| (name, number.into())))).await.map(drop)
+}
+
+/// Gives a dead job a fresh start, and says whether there was one.
+pub(crate) async fn revive<E: Engine>(db: &Db<E>, id: &str, now: i64) -> sqlx::Result<bool> {
+    let mut update = Query::update();
+    update
+        .table(TABLE)
+        .values(["dead", "tried_at", "claims", "failures"].map(|name| (name, 0_i64.into())));
+    update.value("due_at", now).value("revivals", Expr::col("revivals").add(1_i64));
+    Ok(db.change(update.and_where(with_ids([id])).and_where(Expr::col("dead").eq(1_i64))).await?
+        == 1)
+}
+
+/// Up to `limit` jobs: the dead ones, and then the others as they are due.
+pub(crate) async fn list<E: Engine>(db: &Db<E>, limit: u32) -> sqlx::Result<Vec<JobRow>> {
+    rows(
+        db,
+        all_columns()
+            .order_by("dead", Order::Desc)
+            .order_by("due_at", Order::Asc)
+            .limit(limit.into()),
+    )
+    .await
+}
+
+pub(crate) async fn delete<E: Engine>(db: &Db<E>, which: Expr) -> sqlx::Result<u64> {
+    db.change(Query::delete().from_table(TABLE).and_where(which)).await
+}
+
+pub(crate) fn with_ids(ids: impl IntoIterator<Item = impl Into<String>>) -> Expr {
+    Expr::col("id").is_in(ids.into_iter().map(Into::<String>::into))
+}
+
+pub(crate) fn dead_since(time: i64) -> Expr {
+    Expr::col("dead").eq(1_i64).and(Expr::col("due_at").lt(time))
+}
+
+impl JobRow {
+    pub(crate) fn lease(&self) -> Lease {
+        Lease { job: self.id.clone(), token: self.lease.clone() }
+    }
+}
+
+impl Lease {
+    fn condition(&self) -> Expr {
+        Expr::col("id").eq(&self.job).and(Expr::col("lease").eq(&self.token))
+    }
+}
+
+fn all_columns() -> SelectStatement {
+    Query::select().columns(TEXTS).columns(NUMBERS).from(TABLE).take()
+}
+
+async fn rows<E: Engine>(db: &Db<E>, select: &SelectStatement) -> sqlx::Result<Vec<JobRow>> {
+    let read = |row: &E::Row| {
+        let (text, number) = (
+            |place| present(E::text(row, place)),
+            |place| present(E::integer(row, TEXTS.len() + place)),
+        );
+        Ok(JobRow {
+            id: text(0)?,
+            queue: text(1)?,
+            name: text(2)?,
+            sealed: text(3)?,
+            lease: text(4)?,
+            user_key: E::text(row, 5)?,
+            tenant_key: E::text(row, 6)?,
+            cause: E::text(row, 7)?,
+            queued_at: number(0)?,
+            due_at: number(1)?,
+            tried_at: number(2)?,
+            claims: number(3)?,
+            failures: number(4)?,
+            revivals: number(5)?,
+            dead: number(6)? != 0,
+        })
+    };
+    db.rows(select).await?.iter().map(read).collect()
+}

@@ -1,0 +1,266 @@
+//! The queue: when a job runs, and what becomes of one that does not complete.
+
+use std::time::Duration;
+
+use enact::prelude::*;
+use enact::{Builder, Job, Worker};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tokio::sync::oneshot;
+
+use super::desk::*;
+use crate::{action, open_action};
+
+/// Add a note, and fail until the counter is set.
+#[derive(Deserialize, Serialize, JsonSchema)]
+struct Flaky;
+
+open_action! {
+    Flaky: Write => (), |action| action,
+    async fn handle(self, cx: &Cx<Desk, Write>) -> Result<()> {
+        note(cx, "flaky").await?;
+        let total: i64 = sqlx::query_scalar("select total from counters").fetch_one(cx.db()).await?;
+        if total == 0 { Err(Error::other("not \u{1b}[2Jyet")) } else { Ok(()) }
+    }
+}
+
+/// Send, and then fail.
+#[derive(Deserialize, Serialize, JsonSchema)]
+struct Dispatch;
+
+open_action! {
+    Dispatch: External => (), |action| action,
+    async fn handle(self, cx: &Cx<Desk, External>) -> Result<()> {
+        cx.app().log("sent");
+        Err(Error::other("the line went dead"))
+    }
+}
+
+/// `add-note` as another release declares it.
+#[derive(Deserialize, Serialize, JsonSchema)]
+struct OtherAddNote {
+    text: String,
+}
+
+open_action! {
+    OtherAddNote: Write => (), |action| action.name("add-note"),
+    async fn handle(self, cx: &Cx<Desk, Write>) -> Result<()> {
+        note(cx, &self.text).await
+    }
+}
+
+async fn with_a_known_key() -> Running {
+    start_with(|builder| builder.key(KEY.parse().unwrap())).await
+}
+
+fn other_release(desk: &Running, key: &str) -> Builder<Desk> {
+    Actions::builder(Desk::default(), desk.actions().database().clone()).key(key.parse().unwrap())
+}
+
+async fn jobs(desk: &Running) -> Vec<Job> {
+    desk.actions().jobs(100).await.unwrap()
+}
+
+async fn the_job(desk: &Running) -> Job {
+    let [job] = jobs(desk).await.try_into().unwrap();
+    job
+}
+
+fn sends(desk: &Running) -> usize {
+    desk.take_log().iter().filter(|line| *line == "sent").count()
+}
+
+#[tokio::test]
+async fn a_job_exists_if_and_only_if_the_call_that_queued_it_commits() {
+    let desk = start().await;
+    let failing = action!(Write, |cx| {
+        cx.queue(AddNote::of("rolled back")).await?;
+        allow_if(false)?;
+    });
+    desk.run(failing).await.unwrap_err();
+    let queueing = action!(Write, |cx| {
+        cx.queue(AddNote::of("a private word")).await?;
+    });
+    desk.run(queueing).await.unwrap();
+    desk.assert_notes([]).await;
+    let stored = desk.stored_text("enact_jobs").await;
+    assert!(stored.contains("add-note") && !stored.contains("private"), "{stored}");
+
+    desk.drain().await;
+    desk.assert_notes(["a private word"]).await;
+    assert_eq!(desk.journal().await, ["write completed", "add-note completed"]);
+    assert_eq!(jobs(&desk).await, []);
+}
+
+#[tokio::test]
+async fn what_could_never_run_is_not_queued() {
+    let desk = start().await;
+    let queue = |words| desk.actions().queue(editor(), AddNote::of(words));
+    queue("more than twenty characters").await.unwrap_err();
+    assert!(queue("x").on("no good").await.unwrap_err().to_string().contains("queue's name"));
+    let unknown = desk.actions().queue(editor(), Flaky).await.unwrap_err();
+    assert!(unknown.to_string().contains("add::<Flaky>"), "{unknown}");
+    assert_eq!(jobs(&desk).await, []);
+}
+
+#[tokio::test]
+async fn a_job_waits_for_its_time_and_for_a_worker_of_its_queue() {
+    let desk = start_with(|builder| builder.worker(Worker::new().queue("default"))).await;
+    let queue = |words| desk.actions().queue(editor(), AddNote::of(words));
+    queue("later").after(Duration::from_hours(1)).await.unwrap();
+    queue("never").after(Duration::MAX).await.unwrap();
+    queue("elsewhere").on("slow").await.unwrap();
+    desk.advance(Duration::from_mins(55));
+    desk.drain().await;
+    desk.assert_notes([]).await;
+    desk.advance(Duration::from_mins(5));
+    desk.drain().await;
+    desk.assert_notes(["later"]).await;
+    assert_eq!(desk.shell("work --until-empty --queue slow").await.code, 0);
+    desk.assert_notes(["elsewhere", "later"]).await;
+}
+
+#[tokio::test]
+async fn a_refusal_ends_a_job_and_a_failure_is_retried_and_then_kept() {
+    let worker = Worker::new().retries(3, Duration::from_mins(10));
+    let desk = start_with(move |builder| builder.add::<Flaky>().worker(worker.clone())).await;
+    desk.actions().queue(editor(), AddNote::of("refuse")).await.unwrap();
+    let id = desk.actions().queue(editor(), Flaky).await.unwrap();
+    for (minutes, failures, dead) in
+        [(0, 1, false), (5, 1, false), (5, 2, false), (35, 2, false), (5, 3, true), (999, 3, true)]
+    {
+        desk.advance(Duration::from_mins(minutes));
+        desk.drain().await;
+        let job = the_job(&desk).await;
+        assert_eq!((job.id, job.failures, job.dead), (id, failures, dead));
+    }
+    desk.assert_notes([]).await;
+    let listed = desk.shell("jobs").await.stdout;
+    assert!(listed.contains("dead") && listed.contains("yet") && !listed.contains('\u{1b}'));
+
+    desk.execute("update counters set total = 1").await;
+    assert_eq!(desk.shell(&format!("jobs retry {id}")).await.code, 0);
+    assert_eq!(desk.shell(&format!("jobs retry {id}")).await.code, 3);
+    desk.drain().await;
+    desk.assert_notes(["flaky"]).await;
+}
+
+#[tokio::test]
+async fn a_job_that_cannot_be_read_is_kept_with_its_cause_and_blocks_no_other() {
+    let desk = with_a_known_key().await;
+    let stranger = other_release(&desk, &KEY.replacen("AAAA", "else", 1)).add::<AddNote>();
+    let sealed = stranger.build().unwrap().queue(editor(), AddNote::of("sealed")).await.unwrap();
+    let other = other_release(&desk, KEY).add::<OtherAddNote>().build().unwrap();
+    let misfit = other.queue(editor(), OtherAddNote { text: "old".into() }).await.unwrap();
+    desk.actions().queue(editor(), AddNote::of("fine")).await.unwrap();
+
+    desk.drain().await;
+    desk.assert_notes(["fine"]).await;
+    let jobs = jobs(&desk).await;
+    for (id, cause) in
+        [(sealed, "ENACT_PREVIOUS_KEYS"), (misfit, "no longer fits the action: words")]
+    {
+        let job = jobs.iter().find(|job| job.id == id).unwrap();
+        assert!(job.dead && job.cause.as_ref().unwrap().contains(cause), "{job:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_job_for_an_action_that_no_node_has_is_left_for_an_hour() {
+    let desk = with_a_known_key().await;
+    let newer = other_release(&desk, KEY).add::<Flaky>().build().unwrap();
+    newer.queue(editor(), Flaky).await.unwrap();
+    for (minutes, dead) in [(0, false), (55, false), (5, true)] {
+        desk.advance(Duration::from_mins(minutes));
+        desk.drain().await;
+        assert_eq!(the_job(&desk).await.dead, dead);
+    }
+    assert_eq!(the_job(&desk).await.cause.unwrap(), "for an hour, no worker had `flaky`");
+}
+
+#[tokio::test]
+async fn an_external_job_that_may_have_acted_runs_again_only_when_a_person_says_so() {
+    let desk = start_with(|builder| builder.add::<Dispatch>()).await;
+    let id = desk.actions().queue(editor(), Dispatch).await.unwrap();
+    desk.drain().await;
+    assert!(the_job(&desk).await.dead);
+    assert_eq!(sends(&desk), 1);
+
+    // The rows as a worker leaves them that is killed in the handler.
+    desk.execute("update enact_journal set status = 'started'").await;
+    for hours in [1, 48] {
+        desk.execute("update enact_jobs set dead = 0, failures = 0, cause = null").await;
+        desk.advance(Duration::from_hours(hours));
+        desk.drain().await;
+        assert!(the_job(&desk).await.cause.unwrap().contains("outcome is unknown"));
+        assert_eq!(sends(&desk), 0);
+    }
+
+    assert!(desk.actions().retry_job(id).await.unwrap());
+    desk.drain().await;
+    assert_eq!(sends(&desk), 1);
+}
+
+#[tokio::test]
+async fn a_worker_that_has_lost_its_job_to_another_commits_nothing() {
+    let desk = start().await;
+    let overtaken = action!(Write, |cx| {
+        note(cx, "twice").await?;
+        raw(cx, "update enact_jobs set lease = 'another worker'").await?;
+    });
+    desk.actions().queue(editor(), overtaken).await.unwrap();
+    desk.drain().await;
+    desk.assert_notes([]).await;
+    assert_eq!(the_job(&desk).await.cause.unwrap(), "another worker has taken the job");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn workers_that_share_a_queue_run_each_job_once() {
+    let desk = start().await;
+    let many = action!(Write, |cx| {
+        for n in 0..60 {
+            cx.queue(AddNote::of(&n.to_string())).await?;
+        }
+    });
+    desk.run(many).await.unwrap();
+    tokio::join!(desk.drain(), desk.drain(), desk.drain());
+    assert_eq!(desk.notes().await.len(), 60);
+    assert_eq!(jobs(&desk).await, []);
+}
+
+#[tokio::test]
+async fn a_worker_that_is_told_to_stop_finishes_what_it_holds_and_takes_no_more() {
+    let desk = start().await;
+    let ((started, has_started), (go_on, told)) = (oneshot::channel(), oneshot::channel());
+    let slow = action!(Write, |cx| {
+        started.send(()).unwrap();
+        told.await?;
+        note(cx, "finished").await?;
+        cx.queue(AddNote::of("next")).await?;
+    });
+    desk.actions().queue(editor(), slow).await.unwrap();
+    let stop = async {
+        has_started.await.unwrap();
+        go_on.send(()).unwrap();
+    };
+    desk.actions().work(stop).await;
+    desk.assert_notes(["finished"]).await;
+    assert_eq!(the_job(&desk).await.name, "add-note");
+}
+
+#[tokio::test]
+async fn pruning_takes_old_dead_jobs_and_forgetting_takes_a_persons() {
+    let desk = start_with(|builder| builder.add::<Dispatch>()).await;
+    let (actions, day) = (desk.actions(), Duration::from_hours(24));
+    actions.queue(editor(), Dispatch).await.unwrap();
+    desk.drain().await;
+    for (user, team) in [(EDITOR, ACME), (EDITOR, GLOBEX), (VIEWER, ACME)] {
+        actions.queue(enact::Caller::session(user).in_tenant(team), ListNotes).await.unwrap();
+    }
+    assert_eq!(actions.prune(Some(day)).await.unwrap().jobs, 0);
+    desk.advance(2 * day);
+    assert_eq!(actions.prune(Some(day)).await.unwrap().jobs, 1);
+    assert_eq!(actions.forget_tenant(GLOBEX).await.unwrap().jobs, 1);
+    assert_eq!(actions.forget_user(EDITOR.id).await.unwrap().jobs, 1);
+    assert_eq!(the_job(&desk).await.actor.unwrap(), "2");
+}
