@@ -107,7 +107,10 @@ impl<A: App> Actions<A> {
 
     /// Waits until no call is running, counting those whose callers have gone away and the tasks
     /// of [`Cx::spawn`](crate::Cx::spawn). Await it before the process exits.
+    ///
+    /// It first ends the change feed's open streams, whose clients reconnect.
     pub async fn finish(&self) {
+        self.runtime.finishing.notify_waiters();
         self.runtime.tasks.close();
         self.runtime.tasks.wait().await;
     }

@@ -59,6 +59,7 @@ impl<A: App> Plan<A> {
         mistakes.extend(builder.mcp.mistakes());
 
         let (catalog, mut findings) = Catalog::new(builder.drafts, &policy);
+        mistakes.extend(builder.worker.mistakes());
         findings.extend(mistakes.into_iter().map(|mistake| Finding::new(Severity::Fatal, mistake)));
         #[cfg(feature = "agents")]
         findings.extend(builder.agents.review(&catalog, &policy));
@@ -75,6 +76,7 @@ impl<A: App> Plan<A> {
             replies: Default::default(),
             jobs: Default::default(),
             queued: Default::default(),
+            finishing: Default::default(),
             tasks: Default::default(),
             tokens_in_use: Default::default(),
             #[cfg(feature = "testing")]

@@ -7,6 +7,7 @@ use uuid::Uuid;
 use super::printed::{Exit, Printed, one_line};
 use crate::actions::Actions;
 use crate::kernel::app::App;
+use crate::kernel::job::queue_name;
 use crate::queue::{self, Job, Until};
 use crate::signals::signals;
 
@@ -16,7 +17,7 @@ pub(super) struct Work {
     #[arg(long)]
     until_empty: bool,
     /// Take jobs only from this queue. It can be repeated
-    #[arg(long = "queue", value_name = "NAME")]
+    #[arg(long = "queue", value_name = "NAME", value_parser = |name: &str| queue_name(name.trim()))]
     queues: Vec<String>,
 }
 
@@ -46,7 +47,7 @@ impl Work {
     pub(super) async fn execute<A: App>(self, actions: &Actions<A>) -> Result<Printed, Printed> {
         let mut settings = (*actions.worker).clone();
         if !self.queues.is_empty() {
-            settings.queues = self.queues.iter().map(|name| name.trim().to_owned()).collect();
+            settings.queues = self.queues;
         }
         let until = if self.until_empty { Until::Empty } else { Until::Stopped };
         let mut told_to_stop = signals().map_err(Printed::failure)?;

@@ -11,6 +11,7 @@ use axum::routing::{MethodRouter, get};
 use futures_util::StreamExt;
 use http::StatusCode;
 use serde_json::Value;
+use tokio::time::timeout;
 
 use super::exchange::{Exchange, Received};
 use super::sign_in::Needs;
@@ -69,11 +70,9 @@ async fn changes<A: App>(
         ));
     }
     let last_event = request.headers.get("last-event-id").map(|id| id.to_str().unwrap_or(""));
-    let changes = web
-        .feed
-        .follow(audience, last_event.or(since))
-        .await?
-        .take_until(tokio::time::sleep(LONGEST_STREAM));
+    let runtime = web.runtime.clone();
+    let end = async move { timeout(LONGEST_STREAM, runtime.finishing.notified()).await };
+    let changes = web.feed.follow(audience, last_event.or(since)).await?.take_until(end);
     let events = changes.map(|changes| Event::default().id(&changes.cursor).json_data(&changes));
     Ok((answer::UNBUFFERED, Sse::new(events).keep_alive(KeepAlive::new())).into_response())
 }

@@ -135,9 +135,7 @@ impl<'a, A: App> Queueing<'a, A> {
 
     async fn push(self) -> Result<Uuid> {
         let ((name, task), (cx, db)) = (self.task?, self.entered.await?);
-        if !is_a_name(&self.queue) {
-            return Err(Error::other(format!("a queue's name is {NAME_RULE}")));
-        }
+        let queue = queue_name(&self.queue).map_err(Error::other)?;
         let (runtime, bounds) = (cx.runtime(), cx.bounds_in_force());
         let entry = runtime.catalog.named(&name).filter(|_| matches!(task, Task::Action(_)));
         may_queue(entry, &bounds, cx.caller())?;
@@ -148,7 +146,7 @@ impl<'a, A: App> Queueing<'a, A> {
         let frozen = Frozen::new(name, task, &cx, bounds)?;
         let row = JobRow {
             id: id.to_string(),
-            queue: self.queue,
+            queue,
             name: frozen.name.clone(),
             user_key: frozen.user.clone(),
             tenant_key: frozen.tenant.clone(),
@@ -172,6 +170,13 @@ impl<'a, A: App> IntoFuture for Queueing<'a, A> {
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(self.push())
+    }
+}
+
+pub(crate) fn queue_name(name: &str) -> Result<String, String> {
+    match is_a_name(name) {
+        true => Ok(name.to_owned()),
+        false => Err(format!("{name:?} is not a queue's name, which is {NAME_RULE}.")),
     }
 }
 

@@ -44,6 +44,8 @@ pub(crate) struct Runtime<A: App> {
     pub(crate) jobs: Sealer,
     /// Tells the worker that this node has queued a job.
     pub(crate) queued: Notify,
+    /// Ends the streams that would otherwise keep a server from stopping.
+    pub(crate) finishing: Notify,
     /// Calls in flight, and the work that they leave behind.
     pub(crate) tasks: TaskTracker,
     /// The tokens whose last use is being written.

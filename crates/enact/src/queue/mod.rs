@@ -16,7 +16,7 @@ use crate::kernel::action::Action;
 use crate::kernel::app::App;
 use crate::kernel::caller::Caller;
 use crate::kernel::effect::{Effect, EffectKind};
-use crate::kernel::job::{Entered, Queueing};
+use crate::kernel::job::{Entered, Queueing, queue_name};
 use crate::kernel::pipeline;
 use crate::kernel::surface::Door;
 use crate::storage::db::Db;
@@ -98,6 +98,10 @@ impl Worker {
     /// grows fourfold each time up to a day. The default is 5 times and 10 seconds.
     pub fn retries(self, attempts: u32, back_off: Duration) -> Self {
         Self { attempts, back_off, ..self }
+    }
+
+    pub(crate) fn mistakes(&self) -> impl Iterator<Item = String> {
+        self.queues.iter().filter_map(|name| queue_name(name).err())
     }
 }
 

@@ -112,7 +112,7 @@ async fn the_feed_answers_only_a_members_session() {
 }
 
 #[tokio::test]
-async fn a_stream_hears_another_nodes_write_and_resumes_from_its_last_event() {
+async fn a_stream_hears_another_nodes_write_ends_with_its_server_and_resumes_elsewhere() {
     let desk = start().await;
     let request = || desk.signed_in(VIEWER, get(ACMES));
     let mut stream = request().begin(&desk.router).await.into_body().into_data_stream();
@@ -121,11 +121,16 @@ async fn a_stream_hears_another_nodes_write_and_resumes_from_its_last_event() {
     desk.another_node().run(editor(), AddNote::of("one")).await.unwrap();
     let (id, touches) = next_event(&mut stream).await;
     assert_eq!(touches, json!(["notes"]));
-    drop(stream);
+    desk.actions().finish().await;
+    assert!(stream.next().await.is_none());
 
     desk.actions().touch(ACME, &["missed"]).await.unwrap();
-    let resumed = request().header("last-event-id", &id).begin(&desk.another_node().http()).await;
-    assert_eq!(next_event(&mut resumed.into_body().into_data_stream()).await.1, json!(["missed"]));
+    let in_the_query = desk.signed_in(VIEWER, get(&format!("{ACMES}?since={id}")));
+    for resuming in [request().header("last-event-id", &id), in_the_query] {
+        let resumed = resuming.begin(&desk.another_node().http()).await;
+        let (_, touches) = next_event(&mut resumed.into_body().into_data_stream()).await;
+        assert_eq!(touches, json!(["missed"]));
+    }
 }
 
 #[tokio::test]

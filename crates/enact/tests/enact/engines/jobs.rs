@@ -97,10 +97,21 @@ async fn what_could_never_run_is_not_queued() {
     let desk = start().await;
     let queue = |words| desk.actions().queue(editor(), AddNote::of(words));
     queue("more than twenty characters").await.unwrap_err();
-    assert!(queue("x").on("no good").await.unwrap_err().to_string().contains("queue's name"));
     let unknown = desk.actions().queue(editor(), Flaky).await.unwrap_err();
     assert!(unknown.to_string().contains("add::<Flaky>"), "{unknown}");
     assert_eq!(jobs(&desk).await, []);
+}
+
+#[tokio::test]
+async fn a_name_that_no_queue_can_have_is_refused_wherever_it_is_given() {
+    let desk = start().await;
+    let queued = desk.actions().queue(editor(), ListNotes).on("Slow").await;
+    let built = other_release(&desk, KEY).worker(Worker::new().queue("Slow")).build();
+    let worked = desk.shell("work --until-empty --queue Slow").await;
+    for message in [queued.unwrap_err().to_string(), built.unwrap_err().to_string(), worked.stderr]
+    {
+        assert!(message.contains(r#""Slow" is not a queue's name"#), "{message}");
+    }
 }
 
 #[tokio::test]
