@@ -19,8 +19,7 @@ tokio::task_local! {
 pub(crate) struct Bounds {
     pub(crate) effects: Effects,
     pub(crate) binding: Binding,
-    pub(crate) model_driven: bool,
-    /// Which surfaces made it so. A job is refused once one of them is switched off.
+    /// Where a model drives it from. A job is refused once one of them is switched off.
     pub(crate) by_an_agent: bool,
     pub(crate) over_mcp: bool,
     /// A token signed this call in, or one around it.
@@ -49,7 +48,6 @@ impl Bounds {
     const NONE: Self = Self {
         effects: Effects::ALL,
         binding: Binding::Unbound,
-        model_driven: false,
         by_an_agent: false,
         over_mcp: false,
         by_token: false,
@@ -76,18 +74,13 @@ impl Bounds {
             Some(Err(_)) => Binding::Nowhere,
         };
         let effects = if wildcard { Effects::ALL } else { grants.named };
-        let (model_driven, credential) = (door.is_for_models(), caller.credential);
+        let credential = caller.credential;
         let (by_an_agent, over_mcp) = (matches!(door, Door::Agent { .. }), *door == Door::Mcp);
-        Self {
-            effects,
-            binding,
-            model_driven,
-            by_an_agent,
-            over_mcp,
-            by_token,
-            credential,
-            ..Self::NONE
-        }
+        Self { effects, binding, by_an_agent, over_mcp, by_token, credential, ..Self::NONE }
+    }
+
+    pub(crate) fn model_driven(&self) -> bool {
+        self.by_an_agent || self.over_mcp
     }
 
     /// What both allow.
@@ -100,7 +93,6 @@ impl Bounds {
         Self {
             effects: self.effects.and(other.effects),
             binding,
-            model_driven: self.model_driven || other.model_driven,
             by_an_agent: self.by_an_agent || other.by_an_agent,
             over_mcp: self.over_mcp || other.over_mcp,
             by_token: self.by_token || other.by_token,

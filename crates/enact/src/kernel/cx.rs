@@ -103,7 +103,7 @@ impl<A: App, E: Effect> Cx<A, E> {
 
     /// Whether a model made this call, or one around it.
     pub fn is_model_driven(&self) -> bool {
-        self.standing.bounds.model_driven
+        self.standing.bounds.model_driven()
     }
 
     /// The id that a request and all its nested calls share.

@@ -1,6 +1,5 @@
 //! Putting work on the queue: a caller and its limits, frozen, beside the input.
 
-use std::any::TypeId;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
@@ -16,13 +15,12 @@ use super::app::App;
 use super::bounds::{Binding, Bounds};
 use super::caller::{Caller, CallerKind};
 use super::catalog::Entry;
-use super::catalog::code::input_from;
 use super::catalog::review::{NAME_RULE, is_a_name};
 use super::cx::Cx;
 use super::effect::{EffectKind, Writes};
 use super::facts::Facts;
 use super::grants::Grants;
-use super::id::short_name;
+use super::pipeline::entry_and_input;
 use super::runtime::Runtime;
 use super::surface::{Door, Surface};
 use super::tenant::Tenant;
@@ -119,13 +117,8 @@ impl<'a, A: App> Queueing<'a, A> {
         entered: Entered<'a, A>,
         action: &T,
     ) -> Self {
-        let name = short_name::<T>();
-        let missing =
-            || Error::other(format!("`{name}` is not in the app. Add it with `.add::<{name}>()`"));
-        let task = runtime.catalog.of_type(TypeId::of::<T>()).ok_or_else(missing);
-        let task = task.and_then(|entry| {
-            Ok((entry.name.to_string(), Task::Action(input_from(action)?.fields)))
-        });
+        let task = entry_and_input(runtime, action)
+            .map(|(entry, input)| (entry.name.to_string(), Task::Action(input.fields)));
         Self::new(entered, task)
     }
 
@@ -191,7 +184,7 @@ fn may_queue<A: App>(
             Err(Error::other("nothing can be queued inside a Read or a check"))
         }
         () if caller.reads_only => Err(Stop::Rejected(Rejection::Method).into()),
-        () if !bounds.effects.has(effect) || (bounds.model_driven && !effect.is_for_models()) => {
+        () if !bounds.effects.has(effect) || (bounds.model_driven() && !effect.is_for_models()) => {
             Err(Error::not_found())
         }
         () => Ok(()),
@@ -273,7 +266,6 @@ impl Frozen {
             by_token: self.by_token,
             by_an_agent: self.by_an_agent,
             over_mcp: self.over_mcp,
-            model_driven: self.by_an_agent || self.over_mcp,
             keyed: true,
             ..Bounds::of(&caller, &Door::Own)
         };

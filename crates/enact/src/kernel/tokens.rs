@@ -91,7 +91,7 @@ impl<A: App> Tokens<A> {
     /// token would outlive that one.
     pub async fn create(&self, user: &A::User, new: NewToken) -> Result<(String, Token)> {
         let in_force = Bounds::in_force();
-        allow_if(!in_force.model_driven && !in_force.by_token)?;
+        allow_if(!in_force.model_driven() && !in_force.by_token)?;
 
         let now = self.runtime.clock.now();
         let expiry = |lifetime| {

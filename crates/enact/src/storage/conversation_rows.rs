@@ -7,6 +7,7 @@ use sea_query::{ColumnDef, Expr, ExprTrait, Index, InsertStatement, Order, Query
 
 use super::db::Db;
 use super::engine::{Engine, present};
+use super::insert_into;
 
 const CONVERSATIONS: &str = "enact_conversations";
 const EXCHANGES: &str = "enact_exchanges";
@@ -244,13 +245,7 @@ async fn add<E: Engine>(
 
 fn insert(table: &'static str, values: Vec<(&'static str, Expr)>) -> sqlx::Result<InsertStatement> {
     let (columns, values): (Vec<_>, Vec<_>) = values.into_iter().unzip();
-    let mut insert = Query::insert();
-    insert
-        .into_table(table)
-        .columns(columns)
-        .values(values)
-        .map_err(|error| sqlx::Error::Encode(error.into()))?;
-    Ok(insert)
+    insert_into(table, columns, values)
 }
 
 async fn newest<E: Engine>(

@@ -6,6 +6,7 @@ use sea_query::{
 
 use super::db::Db;
 use super::engine::{Engine, present};
+use super::insert_into;
 
 const TABLE: &str = "enact_jobs";
 const TEXTS: [&str; 8] =
@@ -81,9 +82,7 @@ pub(crate) async fn insert<E: Engine>(db: &Db<E>, row: JobRow) -> sqlx::Result<(
         row.dead.into(),
     ];
     let values = required.into_iter().chain(optional).chain(numbers.map(Expr::from));
-    let mut insert = Query::insert();
-    insert.into_table(TABLE).columns(TEXTS.into_iter().chain(NUMBERS));
-    insert.values(values).map_err(|error| sqlx::Error::Encode(error.into()))?;
+    let insert = insert_into(TABLE, TEXTS.into_iter().chain(NUMBERS), values)?;
     db.change(&insert).await.map(drop)
 }
 

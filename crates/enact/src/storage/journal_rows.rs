@@ -4,6 +4,7 @@ use sea_query::{ColumnDef, Expr, ExprTrait, Index, Order, Query, Table, Value};
 
 use super::db::Db;
 use super::engine::{Engine, present};
+use super::insert_into;
 
 const TABLE: &str = "enact_journal";
 const COLUMNS: [&str; 17] = [
@@ -129,10 +130,7 @@ pub(crate) async fn insert<E: Engine>(db: &Db<E>, row: JournalRow) -> sqlx::Resu
         row.held_until.into(),
         i64::from(row.confirmed).into(),
     ];
-    let mut insert = Query::insert();
-    insert.into_table(TABLE).columns(COLUMNS);
-    insert.values(values).map_err(|error| sqlx::Error::Encode(error.into()))?;
-    db.insert(insert).await
+    db.insert(insert_into(TABLE, COLUMNS, values)?).await
 }
 
 /// Changes the rows that meet a condition, and counts them.

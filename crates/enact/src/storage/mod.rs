@@ -47,3 +47,15 @@ pub(crate) fn is_a_lost_race(error: &sqlx::Error) -> bool {
             || error.code().is_some_and(|code| LOST_A_RACE.contains(&&*code))
     })
 }
+
+/// The statement that adds one row.
+fn insert_into(
+    table: &'static str,
+    columns: impl IntoIterator<Item = &'static str>,
+    values: impl IntoIterator<Item = sea_query::Expr>,
+) -> sqlx::Result<sea_query::InsertStatement> {
+    let mut insert = sea_query::Query::insert();
+    insert.into_table(table).columns(columns);
+    insert.values(values).map_err(|error| sqlx::Error::Encode(error.into()))?;
+    Ok(insert)
+}

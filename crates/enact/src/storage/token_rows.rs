@@ -4,6 +4,7 @@ use sea_query::{ColumnDef, Expr, ExprTrait, Index, Order, Query, SelectStatement
 
 use super::db::Db;
 use super::engine::{Engine, present};
+use super::insert_into;
 
 const TABLE: &str = "enact_tokens";
 const COLUMNS: [&str; 8] = [
@@ -51,8 +52,6 @@ pub(crate) async fn insert<E: Engine>(
     hash: String,
     row: &TokenRow,
 ) -> sqlx::Result<()> {
-    let mut insert = Query::insert();
-    insert.into_table(TABLE).columns(COLUMNS.into_iter().chain(["hash"]));
     let values: [Expr; 9] = [
         row.id.as_str().into(),
         row.name.clone().into(),
@@ -64,7 +63,7 @@ pub(crate) async fn insert<E: Engine>(
         row.last_used_at.into(),
         hash.into(),
     ];
-    insert.values(values).map_err(|error| sqlx::Error::Encode(error.into()))?;
+    let insert = insert_into(TABLE, COLUMNS.into_iter().chain(["hash"]), values)?;
     db.change(&insert).await.map(drop)
 }
 

@@ -73,9 +73,9 @@ impl<A: App> Visit<A> {
             Door::Own | Door::Agent { .. } => !entry.tenant_scoped || caller.tenant.is_some(),
         };
         let beyond_models =
-            bounds.model_driven && !entry.effect.is_for_models() && !door.can_pause();
+            bounds.model_driven() && !entry.effect.is_for_models() && !door.can_pause();
         let stranger =
-            caller.user.is_none() && (caller.kind == CallerKind::Guest || bounds.model_driven);
+            caller.user.is_none() && (caller.kind == CallerKind::Guest || bounds.model_driven());
         if !exposed || !at_its_path || beyond_models || (stranger && !entry.declared.admits_guests)
         {
             return not_found();

@@ -56,7 +56,7 @@ impl Fake {
             entry.input.admit(input, &sent.fixed, entry.code.normalize, &visit.runtime.limits)?;
         let origin = Origin {
             surface: visit.caller.surface,
-            model_driven: visit.bounds.model_driven,
+            model_driven: visit.bounds.model_driven(),
             actor: visit.actor(),
         };
         (self.0)(valid, origin, &visit.voice)

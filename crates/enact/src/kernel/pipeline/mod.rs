@@ -199,6 +199,18 @@ impl Passed<Done> {
 /// An idempotency key, and how to read the output `T` from the JSON of a replay.
 pub(crate) type Keyed<T> = (String, fn(&str) -> serde_json::Result<T>);
 
+/// Where the app has an action that its own code has built, and that action as input.
+pub(crate) fn entry_and_input<'r, A: App, T: Action<A> + Serialize>(
+    runtime: &'r Runtime<A>,
+    action: &T,
+) -> Result<(&'r Arc<Entry<A>>, Input)> {
+    let entry = runtime.catalog.of_type(TypeId::of::<T>()).ok_or_else(|| {
+        let name = short_name::<T>();
+        Error::other(format!("`{name}` is not in the app. Add it with `.add::<{name}>()`"))
+    })?;
+    Ok((entry, input_from(action)?))
+}
+
 /// Runs an action that the app's own code has built.
 pub(crate) async fn run_typed<A: App, T: Action<A> + Serialize>(
     runtime: &Arc<Runtime<A>>,
@@ -206,15 +218,8 @@ pub(crate) async fn run_typed<A: App, T: Action<A> + Serialize>(
     action: T,
     keyed: Option<Keyed<T::Output>>,
 ) -> Result<T::Output, CallError> {
-    let (entry, input) = match (runtime.catalog.of_type(TypeId::of::<T>()), input_from(&action)) {
-        (Some(entry), Ok(input)) => (entry, input),
-        (None, _) => {
-            let name = short_name::<T>();
-            let cause = format!("`{name}` is not in the app. Add it with `.add::<{name}>()`");
-            return Err(passage::turn_away(runtime, &caller, Error::other(cause)));
-        }
-        (_, Err(error)) => return Err(passage::turn_away(runtime, &caller, error)),
-    };
+    let (entry, input) = entry_and_input(runtime, &action)
+        .map_err(|error| passage::turn_away(runtime, &caller, error))?;
     let (key, read) = keyed.unzip();
     let untyped = || Error::other("the call gave no output of its type");
     let typed = |passed: Passed<Done>| match (passed.done()?, read) {

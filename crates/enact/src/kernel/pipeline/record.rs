@@ -220,7 +220,7 @@ impl<A: App> Passage<A> {
             action: entry.name.to_string(),
             effect: entry.effect.as_str().to_owned(),
             surface: visit.caller.surface.as_str().to_owned(),
-            model_driven: visit.bounds.model_driven,
+            model_driven: visit.bounds.model_driven(),
             confirmed: false,
             user_key: visit.actor(),
             // What a person does to their own account is no tenant's business, wherever they did it.
