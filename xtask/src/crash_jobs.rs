@@ -1,5 +1,6 @@
 //! `cargo xtask crash` for the queue: two workers are killed again and again under a backlog. Each
-//! entry must be posted once, and each wire sent once or kept as dead.
+//! entry must be posted once, and each wire sent once or kept as dead. With apalis, each
+//! worker has a relay, which dies with it.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -15,13 +16,21 @@ use crate::server::Server;
 
 const JOBS_FOR_A_KILL: u32 = 100;
 /// As if the time had passed after which a dead node's holds lapse.
-const LAPSE: &str = "update enact_jobs set due_at = 1 where dead = 0 and claims > 0;
+const LAPSE: &str = "update enact_jobs set due_at = 1 where dead = 0 and lease <> '';
     update enact_journal set held_until = 1 where held_until > 0";
 
 pub fn run(program: &Path, kills: u32, engines: &[Engine]) -> Result<()> {
     println!("\n| Engine | Kills | Jobs | Wires of unknown outcome |\n|---|---|---|---|");
-    for engine in engines {
-        let (ledger, jobs) = (Ledger::set_up(program, *engine)?, kills * JOBS_FOR_A_KILL);
+    let on_apalis = engines
+        .get(1)
+        .or(engines.first())
+        .filter(|_| test_servers::program("redis-server").is_ok());
+    for (engine, relays) in
+        engines.iter().map(|it| (it, false)).chain(on_apalis.map(|it| (it, true)))
+    {
+        let (mut ledger, jobs) = (Ledger::set_up(program, *engine)?, kills * JOBS_FOR_A_KILL);
+        ledger.redis = relays.then(test_servers::Server::redis).transpose()?;
+        let name = format!("{}{}", engine.name(), if relays { " and apalis" } else { "" });
         output(&mut ledger.command(&format!("run queue-jobs count={jobs} --as 1 --tenant 1")))?;
         let mut random = fastrand::Rng::with_seed(0);
         for _ in 0..kills {
@@ -33,8 +42,8 @@ pub fn run(program: &Path, kills: u32, engines: &[Engine]) -> Result<()> {
             ledger.execute(LAPSE)?;
         }
         output(&mut ledger.command("work --until-empty"))?;
-        let unknown = audit(&ledger, jobs).with_context(|| format!("on {}", engine.name()))?;
-        println!("| {} | {kills} | {jobs} | {unknown} |", engine.name());
+        let unknown = audit(&ledger, jobs).with_context(|| format!("on {name}"))?;
+        println!("| {name} | {kills} | {jobs} | {unknown} |");
         ensure!(unknown > 0, "no kill fell inside a job, so nothing was shown");
     }
     Ok(())

@@ -23,6 +23,8 @@ pub struct Ledger {
     key: String,
     /// A bearer token that may read and write.
     pub token: String,
+    /// With one, jobs go through apalis.
+    pub redis: Option<test_servers::Server>,
     _server: Option<test_servers::Server>,
     _directory: TempDir,
 }
@@ -64,6 +66,7 @@ impl Ledger {
             url,
             key: String::new(),
             token: String::new(),
+            redis: None,
             _server: server,
             _directory: directory,
         };
@@ -76,6 +79,7 @@ impl Ledger {
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(&self.program);
         command.args(line.split(' ')).envs(self.environment());
+        command.envs(self.redis.as_ref().map(|redis| ("LEDGER_APALIS", redis.url("0"))));
         command
     }
 

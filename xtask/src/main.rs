@@ -24,7 +24,7 @@ Usage: cargo xtask COMMAND
   demo                                     build, seed and serve the example board
   test [lint|rust|crash|chinook|interop]…  run every check, or only these
   crash [KILLS]                            kill a server under keyed writes, confirmations and jobs
-  bench [mcp|guard|write|dataset|chat]…    run every benchmark, or only these";
+  bench [NAME]…                            run every benchmark, or only these";
 
 fn main() -> ExitCode {
     let Err(error) = run() else { return ExitCode::SUCCESS };

@@ -14,14 +14,17 @@ const PARTS: [&str; 5] = ["lint", "rust", "crash", "chinook", "interop"];
 
 /// Each engine and each door must build without the others.
 const FEATURE_SETS: [&str; 4] =
-    ["sqlite", "postgres,http,datasets", "mysql,cli,mcp", "sqlite,agents,testing"];
+    ["sqlite", "postgres,http,datasets,apalis", "mysql,cli,mcp", "sqlite,agents,testing"];
 
 /// The module that holds a server's tests, the program that they need, and what to say without it.
-const SERVERS: [(&str, &str, &str); 4] = [
+const SERVERS: [(&str, &str, &str); 7] = [
     ("postgres::", "initdb", "the tests on PostgreSQL. Install its server."),
     ("pgbouncer::", "initdb", "the tests through PgBouncer. Install PostgreSQL's server."),
     ("pgbouncer::", "pgbouncer", "the tests through PgBouncer. Install it."),
     ("mariadb::", "mariadbd", "the tests on MariaDB. Install its server."),
+    ("apalis::", "redis-server", "the tests on apalis. Install Redis."),
+    ("nodes::", "redis-server", "the tests of several nodes. Install Redis."),
+    ("nodes::", "initdb", "the tests of several nodes. Install PostgreSQL's server."),
 ];
 
 const KILLS: u32 = 8;

@@ -7,12 +7,12 @@ use std::time::Duration;
 use axum::http::request::Parts;
 use enact::http::Http;
 use enact::prelude::*;
-use enact::{EffectKind, Limits};
+use enact::{EffectKind, Limits, Worker};
 use sqlx::migrate::MigrateDatabase;
 use sqlx::{AssertSqlSafe, Database as _, query_scalar};
 use tokio::net::TcpListener;
 
-use super::backlog::{QueueJobs, Wire};
+use super::backlog::{self, Jot, QueueJobs, QueueJots, Wire};
 use super::entries::{ListLegs, Post};
 use super::orders::{self, Orders};
 use super::store::{InvoiceLines, Invoices};
@@ -105,11 +105,16 @@ pub async fn run(command: Command, url: &str) -> Result<ExitCode> {
         .add::<ListLegs>()
         .add::<QueueJobs>()
         .add::<Wire>()
+        .add::<QueueJots>()
+        .add::<Jot>()
         .dataset::<Orders>()
         .dataset::<Invoices>()
         .dataset::<InvoiceLines>()
         .limits(Limits::default().dataset_time(Duration::from_mins(5)));
-    let builder = teller::add(builder).http(Http::new().csrf_by_origin_alone());
+    let mut builder = teller::add(builder).http(Http::new().csrf_by_origin_alone());
+    if let Ok(url) = std::env::var("LEDGER_APALIS") {
+        builder = builder.redis(&url).worker(Worker::new().through_apalis(true));
+    }
     match command {
         Command::Enact(command) => return Ok(command.run(builder).await),
         Command::SetUp => {
@@ -123,6 +128,7 @@ pub async fn run(command: Command, url: &str) -> Result<ExitCode> {
         }
         Command::FillOrders { count } => orders::fill(database.pool(), count).await?,
         Command::TimeQuestions => orders::time(&builder.build()?).await?,
+        Command::Jot { count } => backlog::jot(&builder.build()?, count).await?,
         Command::Serve => {
             let (actions, listener) = (builder.build()?, TcpListener::bind("127.0.0.1:0").await?);
             println!("Listening on http://{}", listener.local_addr()?);

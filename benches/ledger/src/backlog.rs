@@ -57,3 +57,55 @@ impl Action<Ledger> for Wire {
         Ok(())
     }
 }
+
+/// Add one leg, as the smallest Write there is.
+#[derive(Deserialize, Serialize, JsonSchema)]
+pub struct Jot;
+
+impl Action<Ledger> for Jot {
+    type Effect = Write;
+    type Output = ();
+
+    async fn authorize(cx: &Cx<Ledger>) -> Result<()> {
+        clerk(cx)
+    }
+
+    async fn handle(self, cx: &Cx<Ledger, Write>) -> Result<()> {
+        let leg = sqlx::query(ADD_LEG).bind(cx.tenant()?.0).bind("").bind(1_i64).bind("");
+        Ok(leg.execute(cx.db()).await.map(drop)?)
+    }
+}
+
+/// Queue so many of those.
+#[derive(Deserialize, JsonSchema)]
+pub struct QueueJots {
+    count: u32,
+}
+
+impl Action<Ledger> for QueueJots {
+    type Effect = Write;
+    type Output = ();
+
+    async fn authorize(cx: &Cx<Ledger>) -> Result<()> {
+        clerk(cx)
+    }
+
+    async fn handle(self, cx: &Cx<Ledger, Write>) -> Result<()> {
+        for _ in 0..self.count {
+            cx.queue(Jot).await?;
+        }
+        Ok(())
+    }
+}
+
+pub async fn jot(actions: &Actions<Ledger>, count: u32) -> Result<()> {
+    const AT_ONCE: u32 = 8;
+    let writer = |actions: Actions<Ledger>| async move {
+        for _ in 0..count / AT_ONCE {
+            actions.run(enact::Caller::session(1).in_tenant(1), Jot).await?;
+        }
+        Ok(())
+    };
+    let writers: tokio::task::JoinSet<_> = (0..AT_ONCE).map(|_| writer(actions.clone())).collect();
+    writers.join_all().await.into_iter().collect()
+}

@@ -19,6 +19,8 @@ enum Command {
     FillOrders { count: u32 },
     /// Time questions about the orders, and the same work written by hand
     TimeQuestions,
+    /// Run so many small Writes directly, as many at a time as a worker would
+    Jot { count: u32 },
     #[command(flatten)]
     Enact(enact::cli::Command),
 }

@@ -33,6 +33,8 @@ pub struct Builder<A: App> {
     pub(crate) app: A,
     pub(crate) name: String,
     pub(crate) database: Database<A::Db>,
+    #[cfg(feature = "redis")]
+    pub(crate) redis: Option<Result<redis::Client, String>>,
     pub(crate) drafts: Vec<Draft<A>>,
     pub(crate) switches: Switches,
     pub(crate) forbidden: Forbidden,
@@ -64,6 +66,8 @@ impl<A: App> Builder<A> {
             app,
             name: program(),
             database,
+            #[cfg(feature = "redis")]
+            redis: None,
             drafts: Vec::new(),
             switches: Switches { routes: true, agents: true, mcp: true },
             forbidden: Forbidden::default(),
@@ -213,6 +217,13 @@ impl<A: App> Builder<A> {
     /// The app's key, in place of `ENACT_KEY`.
     pub fn key(self, key: AppKey) -> Self {
         Self { key: Some(key), ..self }
+    }
+
+    /// The Redis through which nodes share each person's rate budgets, such as
+    /// `redis://127.0.0.1:6379`. While it cannot be reached, requests that have a budget fail.
+    #[cfg(feature = "redis")]
+    pub fn redis(self, url: &str) -> Self {
+        Self { redis: Some(crate::storage::redis::client(url)), ..self }
     }
 
     /// Where `check` keeps the snapshot. The default is `actions.exposure.json` in the working

@@ -9,6 +9,7 @@ use crate::kernel::app::App;
 use crate::kernel::catalog::finding::{Finding, Severity};
 use crate::kernel::catalog::{Catalog, Policy};
 use crate::kernel::runtime::Runtime;
+use crate::kernel::surface::Door;
 use crate::queue::Worker;
 use crate::words::app_key::AppKey;
 use crate::words::environment::Environment;
@@ -22,6 +23,8 @@ pub(crate) struct Plan<A: App> {
     pub(crate) key: Option<AppKey>,
     pub(crate) snapshot: PathBuf,
     worker: Worker,
+    #[cfg(feature = "redis")]
+    redis: Option<redis::Client>,
     #[cfg(feature = "http")]
     pub(crate) http: crate::http::Http,
     #[cfg(feature = "http")]
@@ -60,6 +63,12 @@ impl<A: App> Plan<A> {
 
         let (catalog, mut findings) = Catalog::new(builder.drafts, &policy);
         mistakes.extend(builder.worker.mistakes());
+        #[cfg(feature = "apalis")]
+        if builder.worker.through_apalis && builder.redis.is_none() {
+            mistakes.push("Jobs go through apalis, which needs `Builder::redis`.".to_owned());
+        }
+        #[cfg(feature = "redis")]
+        let redis = builder.redis.and_then(|it| it.map_err(|mistake| mistakes.push(mistake)).ok());
         findings.extend(mistakes.into_iter().map(|mistake| Finding::new(Severity::Fatal, mistake)));
         #[cfg(feature = "agents")]
         findings.extend(builder.agents.review(&catalog, &policy));
@@ -67,6 +76,8 @@ impl<A: App> Plan<A> {
             app: builder.app,
             name: builder.name,
             database: builder.database,
+            #[cfg(feature = "redis")]
+            redis: None,
             catalog,
             lines: Arc::new(lines),
             limits: builder.limits,
@@ -89,6 +100,8 @@ impl<A: App> Plan<A> {
             key: builder.key,
             snapshot: builder.snapshot,
             worker: builder.worker,
+            #[cfg(feature = "redis")]
+            redis,
             #[cfg(feature = "http")]
             http: builder.http,
             #[cfg(feature = "http")]
@@ -98,6 +111,20 @@ impl<A: App> Plan<A> {
             #[cfg(feature = "agents")]
             agents: builder.agents,
         }
+    }
+
+    /// Whether a door has a rate budget that each process keeps for itself.
+    pub(crate) fn counts_alone(&self) -> bool {
+        #[cfg(feature = "redis")]
+        if self.redis.is_some() {
+            return false;
+        }
+        #[cfg(feature = "agents")]
+        if !self.agents.copilots.is_empty() {
+            return true;
+        }
+        let catalog = &self.runtime.catalog;
+        catalog.entries().any(|entry| entry.exposure.opens(&Door::Mcp, catalog.switches))
     }
 
     /// Every finding that stops start-up, as one error.
@@ -122,6 +149,8 @@ impl<A: App> Plan<A> {
         let runtime = Arc::new(Runtime {
             replies: key.sealer("enact replies 1")?,
             jobs: key.sealer("enact jobs 1")?,
+            #[cfg(feature = "redis")]
+            redis: self.redis.map(|it| crate::storage::redis::Redis::new(it, &key)).transpose()?,
             ..self.runtime
         });
         Ok(Actions {

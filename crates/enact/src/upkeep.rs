@@ -76,6 +76,7 @@ impl<A: App> Actions<A> {
         let entries = Selection { user_keys: vec![key.to_string()], ..Selection::default() };
         self.forget(
             token_rows::owned_by(key.to_string()),
+            job_rows::owned_by(key.to_string()),
             conversation_rows::owned_by(key.to_string()),
             entries,
         )
@@ -88,17 +89,24 @@ impl<A: App> Actions<A> {
         let entries = Selection { tenant_keys: vec![key.to_string()], ..Selection::default() };
         self.forget(
             token_rows::bound_to(key.to_string()),
+            job_rows::in_tenant(key.to_string()),
             conversation_rows::in_tenant(key.to_string()),
             entries,
         )
         .await
     }
 
-    async fn forget(&self, tokens: Expr, theirs: Expr, entries: Selection) -> Result<Removed> {
+    async fn forget(
+        &self,
+        tokens: Expr,
+        jobs: Expr,
+        conversations: Expr,
+        entries: Selection,
+    ) -> Result<Removed> {
         // The journal goes last, since the others can make new entries.
         let tokens = token_rows::delete_all(&self.writer(), tokens).await?;
-        let jobs = job_rows::delete(&self.writer(), theirs.clone()).await?;
-        let conversations = self.delete_conversations(theirs).await?;
+        let jobs = job_rows::delete(&self.writer(), jobs).await?;
+        let conversations = self.delete_conversations(conversations).await?;
         let journal_entries = self.delete_entries(entries.condition()).await?;
         Ok(Removed { tokens, journal_entries, conversations, jobs, ..Removed::default() })
     }

@@ -19,6 +19,7 @@ pages! {
     copilot: "docs/copilot.md",
     database: "docs/database.md",
     datasets: "docs/datasets.md",
+    deployment: "docs/deployment.md",
     guard: "docs/guard.md",
     http: "docs/http.md",
     input: "docs/input.md",

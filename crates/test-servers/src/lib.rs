@@ -1,4 +1,4 @@
-//! Private PostgreSQL, PgBouncer and MariaDB servers, each in a temporary directory and on a free
+//! Private PostgreSQL, PgBouncer, MariaDB and Redis servers, each in a temporary directory and on a free
 //! loopback port. Tests send them generated statements, so they never use a server that was there.
 //!
 //! A server stops and its files go when its owner does, even if that process is killed.
@@ -16,7 +16,7 @@ use self::process::{Home, Running};
 pub struct Server {
     origin: String,
     port: u16,
-    _process: Running,
+    process: Running,
 }
 
 /// What a server does to keep a commit.
@@ -56,11 +56,7 @@ impl Server {
              -c fsync={fsync}"
         );
         let process = home.serve(program("postgres")?, &options, "QUIT", "ready to accept")?;
-        Ok(Self {
-            origin: format!("postgres://postgres@127.0.0.1:{port}"),
-            port,
-            _process: process,
-        })
+        Ok(Self { origin: format!("postgres://postgres@127.0.0.1:{port}"), port, process })
     }
 
     /// Starts PgBouncer in transaction mode. It lets in `postgres` and `app`.
@@ -78,11 +74,7 @@ impl Server {
         home.write("pgbouncer.ini", &settings)?;
         home.write("users", "\"postgres\" \"\"\n\"app\" \"\"\n")?;
         let process = home.serve(program("pgbouncer")?, "pgbouncer.ini", "KILL", "process up")?;
-        Ok(Self {
-            origin: format!("postgres://postgres@127.0.0.1:{port}"),
-            port,
-            _process: process,
-        })
+        Ok(Self { origin: format!("postgres://postgres@127.0.0.1:{port}"), port, process })
     }
 
     /// Starts MariaDB, with the database `mysql`.
@@ -101,7 +93,27 @@ impl Server {
         }
         let process =
             home.serve(program("mariadbd")?, &options, "KILL", "ready for connections")?;
-        Ok(Self { origin: format!("mysql://root@127.0.0.1:{port}"), port, _process: process })
+        Ok(Self { origin: format!("mysql://root@127.0.0.1:{port}"), port, process })
+    }
+
+    /// Starts a Redis that keeps nothing on disk. Its first database is `0`.
+    pub fn redis() -> io::Result<Self> {
+        let home = Home::new()?;
+        let port = home.port;
+        home.write("redis.conf", &format!("bind 127.0.0.1\nport {port}\nsave \"\"\n"))?;
+        let process =
+            home.serve(program("redis-server")?, "redis.conf", "KILL", "Ready to accept")?;
+        Ok(Self { origin: format!("redis://127.0.0.1:{port}"), port, process })
+    }
+
+    /// Stops it as a crash would, and keeps its files and its port.
+    pub fn stop(&mut self) -> io::Result<()> {
+        self.process.stop()
+    }
+
+    /// Starts it again after a [`stop`](Self::stop).
+    pub fn start(&mut self) -> io::Result<()> {
+        self.process.start()
     }
 }
 

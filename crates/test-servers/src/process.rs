@@ -1,7 +1,7 @@
 //! A server's directory and process.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -12,8 +12,12 @@ use tempfile::TempDir;
 
 const LONGEST_START: Duration = Duration::from_secs(120);
 
-/// Runs a server until standard input closes, which it does however the owner ends.
-const MINDER: &str = r#""$@" & read _; kill -s "$SIGNAL" $!; wait; rm -rf "$DIRECTORY""#;
+/// Runs a server until standard input closes, which it does however the owner ends. A line stops
+/// the server, and the next starts it again.
+const MINDER: &str = r#"
+    while :; do "$@" & read _; kill -s "$SIGNAL" $!; wait; echo "$STOPPED"; read _ || break; done
+    rm -rf "$DIRECTORY""#;
+const STOPPED: &str = "the minder has stopped it";
 
 pub(crate) struct Home {
     directory: TempDir,
@@ -21,7 +25,11 @@ pub(crate) struct Home {
 }
 
 #[derive(Debug)]
-pub(crate) struct Running(Child);
+pub(crate) struct Running {
+    minder: Child,
+    log: PathBuf,
+    ready: &'static str,
+}
 
 impl Home {
     pub(crate) fn new() -> io::Result<Self> {
@@ -45,19 +53,14 @@ impl Home {
         program: PathBuf,
         arguments: &str,
         signal: &str,
-        ready: &str,
+        ready: &'static str,
     ) -> io::Result<Running> {
         let mut minder = self.command(Path::new("sh"))?;
         minder.args(["-c", MINDER, "sh"]).arg(&program).args(self.words(arguments));
         minder.env("SIGNAL", signal).env("DIRECTORY", self.directory.path());
-        let running = Running(minder.stdin(Stdio::piped()).spawn()?);
-        let started = Instant::now();
-        while !self.log().contains(ready) {
-            if started.elapsed() > LONGEST_START {
-                return Err(self.failure(&program));
-            }
-            sleep(Duration::from_millis(20));
-        }
+        let minder = minder.env("STOPPED", STOPPED).stdin(Stdio::piped()).spawn()?;
+        let running = Running { minder, log: self.directory.path().join("log"), ready };
+        running.await_in_the_log(ready, 0).map_err(|_| self.failure(&program))?;
         // From here on the minder removes it.
         drop(self.directory.keep());
         Ok(running)
@@ -99,9 +102,36 @@ impl Home {
     }
 }
 
+impl Running {
+    pub(crate) fn stop(&mut self) -> io::Result<()> {
+        self.toggle(STOPPED)
+    }
+
+    pub(crate) fn start(&mut self) -> io::Result<()> {
+        self.toggle(self.ready)
+    }
+
+    fn toggle(&mut self, done: &str) -> io::Result<()> {
+        let before = fs::read_to_string(&self.log)?.matches(done).count();
+        self.minder.stdin.as_ref().ok_or(io::ErrorKind::BrokenPipe)?.write_all(b"\n")?;
+        self.await_in_the_log(done, before)
+    }
+
+    fn await_in_the_log(&self, words: &str, seen_before: usize) -> io::Result<()> {
+        let started = Instant::now();
+        while fs::read_to_string(&self.log)?.matches(words).count() <= seen_before {
+            if started.elapsed() > LONGEST_START {
+                return Err(io::Error::other(format!("the log never said {words:?}")));
+            }
+            sleep(Duration::from_millis(20));
+        }
+        Ok(())
+    }
+}
+
 impl Drop for Running {
     fn drop(&mut self) {
         // Waiting closes its standard input first.
-        self.0.wait().ok();
+        self.minder.wait().ok();
     }
 }

@@ -24,6 +24,9 @@ pub struct Settings {
     #[arg(long, env = "BOARD_WORKER", default_value = "on", value_name = "on|off")]
     #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new())]
     pub worker: bool,
+    /// The Redis through which several boards share rate budgets, such as redis://127.0.0.1:6379
+    #[arg(long, env = "REDIS_URL", hide_env_values = true)]
+    pub redis_url: Option<String>,
     /// Where mail is written as .eml files
     #[arg(long, env = "BOARD_MAIL_DIR", default_value_os_t = Self::default().mail_dir)]
     pub mail_dir: PathBuf,
@@ -52,6 +55,7 @@ impl Default for Settings {
             model: None,
             model_url: None,
             worker: true,
+            redis_url: None,
             mail_dir: "mail".into(),
             smtp_url: None,
         }

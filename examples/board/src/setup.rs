@@ -19,7 +19,11 @@ pub fn builder(database: Database<Engine>, settings: &Settings) -> Builder<Board
         .public_url(&format!("http://127.0.0.1:{}", settings.port))
         .sign_in_page("/login")
         .on_form_error(web::home::show_errors);
-    Actions::builder(Board { outbox: Outbox::of(settings) }, database)
+    let mut builder = Actions::builder(Board { outbox: Outbox::of(settings) }, database);
+    if let Some(url) = settings.redis_url.as_ref().filter(|url| !url.trim().is_empty()) {
+        builder = builder.redis(url);
+    }
+    builder
         .add::<actions::AttachFile>()
         .add::<actions::CreateTask>()
         .add::<actions::DeleteTask>()

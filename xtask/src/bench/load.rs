@@ -9,14 +9,15 @@ use super::summary;
 use crate::project::{output, root};
 use crate::tools;
 
-const WARM_UP_SECONDS: u32 = 10;
-const ROUND_SECONDS: u32 = 8;
+const WARM_UP_SECONDS: u32 = 6;
+const ROUND_SECONDS: u32 = 4;
 const ROUNDS: usize = 5;
 
-/// A script in `benches/` that makes the requests and checks every reply, and its arguments.
-pub struct Load<'a> {
-    pub script: &'a str,
-    pub arguments: &'a [&'a str],
+/// A script in `benches/` that makes the requests and checks every reply, and where it sends them.
+pub struct Load {
+    script: &'static str,
+    url: String,
+    arguments: Vec<String>,
 }
 
 /// The rounds of one server.
@@ -26,27 +27,30 @@ pub struct Rounds {
     p99_millis: Vec<f64>,
 }
 
-impl Load<'_> {
-    pub fn compare(&self, urls: [String; 2]) -> Result<[Rounds; 2]> {
-        tools::on_path(&["wrk"]).context("install `wrk`, which makes the load")?;
-        eprintln!("warming up");
-        for url in &urls {
-            self.put_on(url, WARM_UP_SECONDS, &mut Rounds::default())?;
-        }
-        let mut both = <[Rounds; 2]>::default();
-        for round in 1..=ROUNDS {
-            eprintln!("round {round} of {ROUNDS}");
-            for (url, rounds) in urls.iter().zip(&mut both) {
-                self.put_on(url, ROUND_SECONDS, rounds)?;
-            }
-        }
-        Ok(both)
+impl Load {
+    pub fn new(script: &'static str, url: String, arguments: &[&str]) -> Self {
+        Self { script, url, arguments: arguments.iter().map(|&it| it.to_owned()).collect() }
     }
 
-    fn put_on(&self, url: &str, seconds: u32, rounds: &mut Rounds) -> Result<()> {
+    pub fn compare<const N: usize>(loads: [Self; N]) -> Result<[Rounds; N]> {
+        tools::on_path(&["wrk"]).context("install `wrk`, which makes the load")?;
+        for load in &loads {
+            load.put_on(WARM_UP_SECONDS, &mut Rounds::default())?;
+        }
+        let mut all = std::array::from_fn(|_| Rounds::default());
+        for _ in 0..ROUNDS {
+            for (load, rounds) in loads.iter().zip(&mut all) {
+                load.put_on(ROUND_SECONDS, rounds)?;
+            }
+        }
+        Ok(all)
+    }
+
+    fn put_on(&self, seconds: u32, rounds: &mut Rounds) -> Result<()> {
+        let url = &self.url;
         let mut wrk = Command::new("wrk");
         wrk.args(["-t1", "-c16", &format!("-d{seconds}s"), "-s", self.script, url, "--"]);
-        let printed = output(wrk.args(self.arguments).current_dir(root()?.join("benches")))?;
+        let printed = output(wrk.args(&self.arguments).current_dir(root()?.join("benches")))?;
         let report: Value = serde_json::from_str(printed.lines().last().unwrap_or(""))?;
         let figure =
             |name: &str| report[name].as_f64().with_context(|| format!("wrk gave no `{name}`"));

@@ -29,8 +29,10 @@ pub fn run() -> Result<()> {
         Server::start(&mut board("serve"))?,
         Server::start(peer.arg(&database).env("NODE_ENV", "production"))?,
     ];
-    let load = Load { script: "tools_call.lua", arguments: &[&token, &tasks] };
-    let rounds = load.compare(servers.each_ref().map(|it| format!("{}/mcp/t/acme", it.url)))?;
+    let load = |it: &Server| {
+        Load::new("tools_call.lua", format!("{}/mcp/t/acme", it.url), &[&token, &tasks])
+    };
+    let rounds = Load::compare(servers.each_ref().map(load))?;
 
     println!("\nMCP `tools/call` of `list-tasks`, 20 rows: the median round, with the range.\n");
     println!("| Server | Calls a second | p99, ms | Peak memory, MB |\n|---|---|---|---|");

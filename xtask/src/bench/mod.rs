@@ -2,15 +2,17 @@
 
 mod chat;
 mod dataset;
+mod journal;
 mod load;
 mod mcp;
+mod queue;
 mod write;
 
 use anyhow::{Result, bail};
 
 use crate::project::{self, cargo};
 
-const PARTS: [&str; 5] = ["mcp", "guard", "write", "dataset", "chat"];
+const PARTS: [&str; 7] = ["mcp", "guard", "write", "queue", "journal", "dataset", "chat"];
 
 pub fn run(asked: &[&str]) -> Result<()> {
     for part in if asked.is_empty() { &PARTS } else { asked } {
@@ -20,6 +22,8 @@ pub fn run(asked: &[&str]) -> Result<()> {
                 project::run(&mut cargo("run --locked --release -p enact-guard --example speed")?)?;
             }
             "write" => write::run()?,
+            "queue" => queue::run()?,
+            "journal" => journal::run()?,
             "dataset" => dataset::run()?,
             "chat" => chat::run()?,
             _ => bail!("`{part}` is not one of {}", PARTS.join(", ")),

@@ -14,8 +14,8 @@ pub fn run() -> Result<()> {
         let server = Server::start(&mut ledger.command("serve"))?;
         let urls =
             ["teams/1/actions", "by-hand/1"].map(|path| format!("{}/{path}/post", server.url));
-        let load = Load { script: "keyed_write.lua", arguments: &[&ledger.token] };
-        let [own, peer] = load.compare(urls)?;
+        let [own, peer] =
+            Load::compare(urls.map(|url| Load::new("keyed_write.lua", url, &[&ledger.token])))?;
         let figures = [own.rate(), peer.rate(), own.over(&peer)].join(" | ");
         rows += &format!("| {} | {figures} |\n", engine.name());
     }

@@ -61,7 +61,7 @@ use crate::words::error::Error;
 /// All of an app's agents, and the routes that serve them.
 pub(crate) struct Agents<A: App> {
     agents: Vec<Arc<Agent<A>>>,
-    copilots: Vec<Arc<Copilot<A>>>,
+    pub(crate) copilots: Vec<Arc<Copilot<A>>>,
     running: Arc<copilot::Running>,
 }
 

@@ -1,29 +1,25 @@
-//! Putting work on the queue: a caller and its limits, frozen, beside the input.
+//! Putting work on the queue.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
 use super::action::Action;
 use super::app::App;
-use super::bounds::{Binding, Bounds};
-use super::caller::{Caller, CallerKind};
+use super::bounds::Bounds;
+use super::caller::Caller;
 use super::catalog::Entry;
 use super::catalog::review::{NAME_RULE, is_a_name};
 use super::cx::Cx;
 use super::effect::{EffectKind, Writes};
-use super::facts::Facts;
-use super::grants::Grants;
+use super::frozen::{Frozen, Task};
 use super::pipeline::entry_and_input;
 use super::runtime::Runtime;
-use super::surface::{Door, Surface};
-use super::tenant::Tenant;
 use crate::schema::Dialect;
 use crate::schema::input::Input;
 use crate::storage::Access;
@@ -34,7 +30,6 @@ use crate::words::call_error::{Rejection, Stop};
 use crate::words::error::{Error, Result};
 use crate::words::limits::Limits;
 
-const VERSION: u32 = 1;
 const LONGEST_DELAY: Duration = Duration::from_hours(100 * 366 * 24);
 
 /// The context whose caller and limits a job keeps, and the handle that writes its row.
@@ -47,40 +42,6 @@ pub struct Queueing<'a, A: App> {
     task: Result<(String, Task)>,
     queue: String,
     delay: Duration,
-}
-
-#[derive(Deserialize, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Task {
-    Action(Map<String, Value>),
-    /// An agent's turn, with its words.
-    Turn(String),
-}
-
-/// What a job's row keeps sealed.
-#[derive(Deserialize, Serialize)]
-pub(crate) struct Frozen {
-    pub(crate) name: String,
-    pub(crate) task: Task,
-    pub(crate) user: Option<String>,
-    tenant: Option<String>,
-    kind: String,
-    locale: String,
-    facts: BTreeMap<String, String>,
-    /// What was in force, which can be less than the credential's own grants.
-    abilities: Vec<String>,
-    binding: Option<String>,
-    by_token: bool,
-    credential: Option<Uuid>,
-    pub(crate) by_an_agent: bool,
-    pub(crate) over_mcp: bool,
-    request_id: Uuid,
-}
-
-#[derive(Deserialize, Serialize)]
-struct Versioned<T> {
-    version: u32,
-    job: T,
 }
 
 impl<A: App, E: Writes> Cx<A, E> {
@@ -143,10 +104,7 @@ impl<'a, A: App> Queueing<'a, A> {
             name: frozen.name.clone(),
             user_key: frozen.user.clone(),
             tenant_key: frozen.tenant.clone(),
-            sealed: runtime.jobs.seal(
-                &serde_json::to_vec(&Versioned { version: VERSION, job: frozen })?,
-                &id.to_string(),
-            )?,
+            sealed: frozen.seal(runtime, &id.to_string())?,
             queued_at: now.timestamp_millis(),
             due_at: (now + self.delay).timestamp_millis(),
             ..JobRow::default()
@@ -211,65 +169,6 @@ async fn wake_the_worker<A: App>(runtime: Arc<Runtime<A>>, db: &Db<A::Db>) {
     match db.enclosing() {
         Some(enclosing) => enclosing.defer(wake).await,
         None => wake.run().await,
-    }
-}
-
-impl Frozen {
-    fn new<A: App>(name: String, task: Task, cx: &Cx<A>, bounds: Bounds) -> Result<Self> {
-        let effects = EffectKind::ALL.into_iter().filter(|effect| bounds.effects.has(*effect));
-        Ok(Self {
-            name,
-            task,
-            user: cx.caller().user().map(|user| A::user_key(user).to_string()),
-            tenant: cx.tenant().ok().map(|tenant| tenant.key().to_string()),
-            kind: cx.caller().kind.as_str().to_owned(),
-            locale: cx.locale().to_string(),
-            facts: cx.caller().facts.0.clone(),
-            abilities: effects.map(|effect| effect.ability().to_owned()).collect(),
-            binding: match bounds.binding {
-                Binding::Unbound => None,
-                Binding::To(tenant) => Some(tenant.to_string()),
-                Binding::Nowhere => return Err(Error::not_found()),
-            },
-            by_token: bounds.by_token,
-            credential: bounds.credential,
-            by_an_agent: bounds.by_an_agent,
-            over_mcp: bounds.over_mcp,
-            request_id: cx.request_id(),
-        })
-    }
-
-    /// The error is the cause with which the job is kept as dead.
-    pub(crate) fn open<A: App>(runtime: &Runtime<A>, row: &JobRow) -> Result<Self, String> {
-        let bytes = runtime.jobs.open(&row.sealed, &row.id);
-        let bytes = bytes.ok_or("it was sealed with a key that this app does not have. Add that key to ENACT_PREVIOUS_KEYS")?;
-        let read = serde_json::from_slice::<Versioned<Self>>(&bytes)
-            .ok()
-            .filter(|it| it.version == VERSION);
-        read.map(|it| it.job)
-            .ok_or_else(|| format!("it is not a job of version {VERSION}. Upgrade this app"))
-    }
-
-    /// The caller, and the limits that are in force around all that the job does.
-    pub(crate) fn thaw<A: App>(&self, user: Option<A::User>) -> Option<(Caller<A>, Bounds)> {
-        let kind = CallerKind::ALL.into_iter().find(|kind| kind.as_str() == self.kind)?;
-        let mut caller = Caller::<A>::new(kind, Surface::Queue, user)
-            .with_locale(self.locale.parse().ok()?)
-            .with_facts(Facts(self.facts.clone()));
-        if let Some(tenant) = &self.tenant {
-            caller = caller.in_tenant(tenant.parse().ok()?);
-        }
-        caller.grants =
-            Grants { tenant: self.binding.clone(), ..Grants::parse(&self.abilities).ok()? };
-        (caller.credential, caller.request_id) = (self.credential, Some(self.request_id));
-        let bounds = Bounds {
-            by_token: self.by_token,
-            by_an_agent: self.by_an_agent,
-            over_mcp: self.over_mcp,
-            keyed: true,
-            ..Bounds::of(&caller, &Door::Own)
-        };
-        Some((caller, bounds))
     }
 }
 

@@ -12,6 +12,7 @@ pub(crate) mod effect;
 pub(crate) mod event;
 pub(crate) mod facts;
 pub(crate) mod form;
+pub(crate) mod frozen;
 pub(crate) mod grants;
 pub(crate) mod id;
 pub(crate) mod job;

@@ -32,6 +32,8 @@ pub(crate) struct Runtime<A: App> {
     /// What people call the app.
     pub(crate) name: String,
     pub(crate) database: Database<A::Db>,
+    #[cfg(feature = "redis")]
+    pub(crate) redis: Option<crate::storage::redis::Redis>,
     pub(crate) catalog: Catalog<A>,
     pub(crate) lines: Arc<Lines>,
     pub(crate) limits: Limits,

@@ -64,7 +64,7 @@ impl Mcp {
     }
 
     /// How many requests one person may make in a minute, across all their tokens and paths. The
-    /// default is 60. Each process counts for itself.
+    /// default is 60. Without `Builder::redis`, each process counts for itself.
     pub fn budget(self, requests_a_minute: u32) -> Self {
         Self { budget: requests_a_minute, ..self }
     }

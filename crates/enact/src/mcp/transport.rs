@@ -76,8 +76,7 @@ async fn exchange<A: App>(
     let receiving = body::receive(body, &Format::Json, &server.runtime.limits);
     let (SignedIn { caller, begun }, bytes) = arrival.sign_in_then(Needs::Token, receiving).await?;
     let person = caller.user().map(|user| A::user_key(user).to_string()).unwrap_or_default();
-    let spent = server.budget.spend(person, server.runtime.clock.now());
-    spent.map_err(|seconds| arrival.rejection(Rejection::RateLimited { seconds }))?;
+    arrival.hook(server.budget.spend(&server.runtime, format!("mcp {person}"))).await?;
     if arrival.request.method != Method::POST {
         return Err(arrival.rejection(Rejection::Method));
     }

@@ -1,6 +1,10 @@
 //! The queue as a door: jobs are taken from their table and put to the pipeline.
 
+#[cfg(feature = "apalis")]
+mod relay;
 mod run;
+#[cfg(feature = "apalis")]
+mod tickets;
 mod worker;
 
 use std::time::Duration;
@@ -29,6 +33,8 @@ use crate::words::error::Result;
 pub struct Worker {
     pub(crate) in_the_server: bool,
     pub(crate) queues: Vec<String>,
+    #[cfg(feature = "apalis")]
+    pub(crate) through_apalis: bool,
     concurrency: usize,
     attempts: u32,
     back_off: Duration,
@@ -65,6 +71,8 @@ impl Default for Worker {
         Self {
             in_the_server: true,
             queues: Vec::new(),
+            #[cfg(feature = "apalis")]
+            through_apalis: false,
             concurrency: 8,
             attempts: 5,
             back_off: Duration::from_secs(10),
@@ -87,6 +95,13 @@ impl Worker {
     pub fn queue(mut self, name: impl Into<String>) -> Self {
         self.queues.push(name.into());
         self
+    }
+
+    /// With `true`, jobs that are due are handed out through apalis, on the app's
+    /// [Redis](Builder::redis). They stay in their table until they end, so none is lost with Redis.
+    #[cfg(feature = "apalis")]
+    pub fn through_apalis(self, on: bool) -> Self {
+        Self { through_apalis: on, ..self }
     }
 
     /// How many jobs run at once, from 1 to 200. The default is 8.
@@ -122,7 +137,7 @@ impl<A: App> Actions<A> {
     /// since its calls would run twice, it is not tried again by itself.
     #[cfg(feature = "agents")]
     pub fn queue_prompt(&self, agent: &str, caller: Caller<A>, words: &str) -> Queueing<'_, A> {
-        let turn = crate::kernel::job::Task::Turn(words.to_owned());
+        let turn = crate::kernel::frozen::Task::Turn(words.to_owned());
         Queueing::new(
             self.enter(caller, EffectKind::Read),
             self.agents.expect(agent).map(|_| (agent.to_owned(), turn)),

@@ -11,7 +11,8 @@ use crate::kernel::bounds::Bounds;
 use crate::kernel::caller::Caller;
 use crate::kernel::catalog::Entry;
 use crate::kernel::effect::EffectKind;
-use crate::kernel::job::{self, Frozen, Task};
+use crate::kernel::frozen::{Frozen, Task};
+use crate::kernel::job;
 use crate::kernel::pipeline::{self, Call};
 use crate::kernel::runtime::contained;
 use crate::kernel::surface::Door;
@@ -111,25 +112,24 @@ async fn run<A: App>(actions: &Actions<A>, row: &JobRow) -> Result<Verdict> {
         (runtime.clock.now().timestamp_millis() - row.tried_at).max(0).unsigned_abs(),
     );
     Ok(match (frozen.task, runtime.catalog.named(&frozen.name)) {
-        (Task::Action(input), Some(entry)) => match job::fits(entry, &input, &runtime.limits) {
-            Err(stop) => Verdict::Dead(misfit(&stop)),
-            // The key that would say whether it ran has expired.
-            Ok(())
-                if row.claims > 1
-                    && must_not_repeat(entry)
-                    && age >= runtime.limits.key_lifetime =>
-            {
-                Verdict::Dead(UNKNOWN.to_owned())
+        // The key that would say whether it ran has expired.
+        (Task::Action(_), Some(entry))
+            if row.claims > 1 && must_not_repeat(entry) && age >= runtime.limits.key_lifetime =>
+        {
+            Verdict::Dead(UNKNOWN.to_owned())
+        }
+        (Task::Action(input), Some(entry)) => {
+            let (call, deletes) =
+                call(entry, caller, Input::new(input.clone(), Dialect::Code), row);
+            match bounds.around(pipeline::run(runtime, Some(entry), call)).await {
+                Ok(_) if deletes => Verdict::Deleted,
+                Ok(_) => Verdict::Ended,
+                Err(error) => match job::fits(entry, &input, &runtime.limits) {
+                    Ok(()) => judge(&error, must_not_repeat(entry)),
+                    Err(stop) => Verdict::Dead(misfit(&stop)),
+                },
             }
-            Ok(()) => {
-                let (call, deletes) = call(entry, caller, Input::new(input, Dialect::Code), row);
-                match bounds.around(pipeline::run(runtime, Some(entry), call)).await {
-                    Ok(_) if deletes => Verdict::Deleted,
-                    Ok(_) => Verdict::Ended,
-                    Err(error) => judge(&error, must_not_repeat(entry)),
-                }
-            }
-        },
+        }
         #[cfg(feature = "agents")]
         (Task::Turn(words), _) if actions.agents.expect(&frozen.name).is_ok() => match row.claims {
             1 => match bounds.around(actions.prompt(&frozen.name, caller, &words)).await {

@@ -16,11 +16,12 @@ use crate::storage::db::Db;
 use crate::storage::job_rows::{self, Lease};
 use crate::storage::transaction::Transaction;
 use crate::storage::{Access, is_a_lost_race};
+use crate::words::error::Result;
 
 /// How long after its worker's last sign of life a job can be taken by another.
-const HOLD: Duration = Duration::from_secs(20);
+pub(super) const HOLD: Duration = Duration::from_secs(20);
 /// How often it looks for jobs that other nodes have queued, or whose time has come.
-const POLL: Duration = Duration::from_secs(1);
+pub(super) const POLL: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Until {
@@ -42,7 +43,11 @@ pub(crate) async fn work<A: App>(
     settings: &Worker,
     until: Until,
     stop: impl Future<Output = ()>,
-) -> sqlx::Result<()> {
+) -> Result<()> {
+    #[cfg(feature = "apalis")]
+    if let Some(redis) = actions.runtime.redis.as_ref().filter(|_| settings.through_apalis) {
+        return super::relay::work(actions, redis, settings, until, stop).await;
+    }
     let mut shift = Shift { actions, settings, running: JoinSet::new(), held: HashMap::new() };
     let (mut stop, mut polls, mut renewals) = (pin!(stop), interval(POLL), interval(HOLD / 4));
     polls.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -61,7 +66,9 @@ pub(crate) async fn work<A: App>(
             match shift.take(free).await {
                 Ok(taken) => may_be_more = taken > 0,
                 Err(error) if is_a_lost_race(&error) => may_be_more = true,
-                Err(error) if until == Until::Empty => (outcome, is_stopping) = (Err(error), true),
+                Err(error) if until == Until::Empty => {
+                    (outcome, is_stopping) = (Err(error.into()), true)
+                }
                 Err(error) => tracing::warn!(target: "enact", %error, "could not look for jobs"),
             }
         }
@@ -71,7 +78,7 @@ pub(crate) async fn work<A: App>(
         tokio::select! {
             biased;
             () = &mut stop, if !is_stopping => is_stopping = true,
-            _ = renewals.tick() => shift.renew().await,
+            _ = renewals.tick() => renew(actions, shift.held.values().cloned().collect()).await,
             Some(ended) = shift.running.join_next_with_id() => {
                 shift.held.remove(&ended.map_or_else(|lost| lost.id(), |(id, ())| id));
                 may_be_more = true;
@@ -109,13 +116,12 @@ impl<A: App> Shift<'_, A> {
         }
         Ok(rows.len())
     }
+}
 
-    async fn renew(&self) {
-        let (leases, until): (Vec<_>, _) =
-            (self.held.values().cloned().collect(), self.actions.runtime.clock.now() + HOLD);
-        let db = Db::short(self.actions.database(), Access::Write);
-        if let Err(error) = job_rows::renew(&db, &leases, until.timestamp_millis()).await {
-            tracing::warn!(target: "enact", %error, "could not hold the running jobs");
-        }
+pub(super) async fn renew<A: App>(actions: &Actions<A>, leases: Vec<Lease>) {
+    let (db, until) =
+        (Db::short(actions.database(), Access::Write), actions.runtime.clock.now() + HOLD);
+    if let Err(error) = job_rows::renew(&db, &leases, until.timestamp_millis()).await {
+        tracing::warn!(target: "enact", %error, "could not hold the running jobs");
     }
 }

@@ -2,12 +2,13 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use enact_guard::Guard;
+use enact_guard::{Dialect, Guard};
 use sqlx::Pool;
 use tokio::sync::OnceCell;
 
 use super::engine::{Engine, Pools};
 use super::open::Open;
+use super::outage::Outage;
 use super::policy::Policy;
 use super::{Access, fault, migrations};
 use crate::words::error::Result;
@@ -44,6 +45,7 @@ struct Shared<E: Engine> {
     own: Pool<E>,
     pools: Pools<E>,
     ready: OnceCell<()>,
+    outage: Outage,
 }
 
 /// Where a transaction gets its connection.
@@ -78,7 +80,12 @@ impl<E: Engine> Database<E> {
     pub fn from_pool(pool: Pool<E>) -> Result<Self, SetupError> {
         let pools = E::pools(&pool).map_err(unusable)?;
         Ok(Self(Arc::new(Settings {
-            shared: Arc::new(Shared { own: pool, pools, ready: OnceCell::new() }),
+            shared: Arc::new(Shared {
+                own: pool,
+                pools,
+                ready: OnceCell::new(),
+                outage: Outage::default(),
+            }),
             replica: None,
             for_datasets: None,
             policy: Policy { guard: Guard::new(E::DIALECT), guards_reads: true },
@@ -123,7 +130,8 @@ impl<E: Engine> Database<E> {
     }
 
     /// How long a call may wait for a connection before it fails. The default is 10 seconds, and
-    /// the pool's own timeout applies too.
+    /// the pool's own timeout applies too. While the server refuses connections, a call fails
+    /// within about a second.
     #[must_use]
     pub fn wait_at_most(self, wait: Duration) -> Self {
         self.with(|settings| settings.wait = wait)
@@ -232,7 +240,16 @@ impl<E: Engine> Database<E> {
             (Access::Write, Via::Aside) => (aside, "a connection to write a listed table with"),
             (Access::Write, _) => (writes, "a connection to write with"),
         };
-        self.bounded(what, E::begin(pool, access)).await?.map(Open::new)
+        let Shared { own, outage, .. } = &*self.0.shared;
+        let is_watched = E::DIALECT != Dialect::Sqlite && matches!(via, Via::Primary | Via::Aside);
+        let begun = async {
+            tokio::select! {
+                biased;
+                begun = E::begin(pool, access) => begun,
+                down = outage.noticed(own), if is_watched => Err(down),
+            }
+        };
+        self.bounded(what, begun).await?.map(Open::new)
     }
 
     fn with(self, change: impl FnOnce(&mut Settings<E>)) -> Self {

@@ -1,7 +1,8 @@
 //! The table of jobs. Times are milliseconds since the Unix epoch.
 
 use sea_query::{
-    ColumnDef, Expr, ExprTrait, Index, LockBehavior, LockType, Order, Query, SelectStatement, Table,
+    ColumnDef, Expr, ExprTrait, Index, LockBehavior, LockType, Order, Query, SelectStatement,
+    Table, UpdateStatement,
 };
 
 use super::db::Db;
@@ -92,6 +93,14 @@ pub(crate) fn due(now: i64, queues: &[String]) -> Expr {
     if queues.is_empty() { due } else { due.and(Expr::col("queue").is_in(queues)) }
 }
 
+pub(crate) fn owned_by(user_key: String) -> Expr {
+    Expr::col("user_key").eq(user_key)
+}
+
+pub(crate) fn in_tenant(tenant_key: String) -> Expr {
+    Expr::col("tenant_key").eq(tenant_key)
+}
+
 pub(crate) async fn exists<E: Engine>(db: &Db<E>, which: Expr) -> sqlx::Result<bool> {
     Ok(db.row(Query::select().column("id").from(TABLE).and_where(which).limit(1)).await?.is_some())
 }
@@ -105,25 +114,78 @@ pub(crate) async fn claim<E: Engine>(
     token: &str,
     [now, until]: [i64; 2],
 ) -> sqlx::Result<Vec<JobRow>> {
-    let mut select = all_columns();
-    select.and_where(which).order_by("due_at", Order::Asc).limit(limit as u64);
-    let mut rows =
-        rows(db, select.lock_with_behavior(LockType::Update, LockBehavior::SkipLocked)).await?;
-    if rows.is_empty() {
-        return Ok(rows);
+    let mut rows = rows(db, longest_waiting(&mut all_columns(), which, limit)).await?;
+    if !rows.is_empty() {
+        db.change(&claiming(with_ids(rows.iter().map(|row| &row.id)), token, [now, until])).await?;
     }
-    let first_try = Expr::case(Expr::col("tried_at").eq(0_i64), now).finally(Expr::col("tried_at"));
-    let mut update = Query::update();
-    update.table(TABLE).value("lease", token).value("due_at", until).value("tried_at", first_try);
-    update
-        .value("claims", Expr::col("claims").add(1_i64))
-        .and_where(with_ids(rows.iter().map(|row| &row.id)));
-    db.change(&update).await?;
     for row in &mut rows {
         row.tried_at = if row.tried_at == 0 { now } else { row.tried_at };
         (row.lease, row.due_at, row.claims) = (token.to_owned(), until, row.claims + 1);
     }
     Ok(rows)
+}
+
+fn longest_waiting(select: &mut SelectStatement, which: Expr, limit: usize) -> &SelectStatement {
+    select.and_where(which).order_by("due_at", Order::Asc).limit(limit as u64);
+    select.lock_with_behavior(LockType::Update, LockBehavior::SkipLocked)
+}
+
+fn claiming(which: Expr, token: &str, [now, until]: [i64; 2]) -> UpdateStatement {
+    let first_try = Expr::case(Expr::col("tried_at").eq(0_i64), now).finally(Expr::col("tried_at"));
+    let mut update = Query::update();
+    update.table(TABLE).value("lease", token).value("due_at", until).value("tried_at", first_try);
+    update.value("claims", Expr::col("claims").add(1_i64)).and_where(which);
+    update
+}
+
+/// The table as an outbox. A job that has been offered belongs to the first worker that asks for it.
+#[cfg(feature = "apalis")]
+pub(crate) mod outbox {
+    use super::*;
+
+    const OFFERED: &str = "offered";
+
+    /// Like [`claim`], for no worker in particular. It gives the ids.
+    pub(crate) async fn offer<E: Engine>(
+        db: &Db<E>,
+        which: Expr,
+        limit: usize,
+        until: i64,
+    ) -> sqlx::Result<Vec<String>> {
+        let rows = db
+            .rows(longest_waiting(Query::select().column("id").from(TABLE), which, limit))
+            .await?;
+        let ids: Vec<_> =
+            rows.iter().map(|row| present(E::text(row, 0))).collect::<Result<_, _>>()?;
+        let mut update = Query::update();
+        update.table(TABLE).value("lease", OFFERED).value("due_at", until);
+        db.change(update.and_where(with_ids(&ids))).await.map(|_| ids)
+    }
+
+    /// How many of these queues' offers stand, of those that end by `until`.
+    pub(crate) async fn standing<E: Engine>(
+        db: &Db<E>,
+        queues: &[String],
+        [now, until]: [i64; 2],
+    ) -> sqlx::Result<usize> {
+        let which =
+            due(until, queues).and(Expr::col("due_at").gt(now)).and(Expr::col("lease").eq(OFFERED));
+        let row = db
+            .row(Query::select().expr(Expr::col("id").count()).from(TABLE).and_where(which))
+            .await?;
+        Ok(present(E::integer(&row.ok_or(sqlx::Error::RowNotFound)?, 0))?.unsigned_abs() as usize)
+    }
+
+    /// Takes a job, unless another worker has.
+    pub(crate) async fn accept<E: Engine>(
+        db: &Db<E>,
+        lease: &Lease,
+        times: [i64; 2],
+    ) -> sqlx::Result<Option<JobRow>> {
+        let offer = Lease { job: lease.job.clone(), token: OFFERED.to_owned() };
+        db.change(&claiming(offer.condition(), &lease.token, times)).await?;
+        Ok(rows(db, all_columns().and_where(lease.condition())).await?.pop())
+    }
 }
 
 pub(crate) async fn renew<E: Engine>(db: &Db<E>, leases: &[Lease], until: i64) -> sqlx::Result<()> {

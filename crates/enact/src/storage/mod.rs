@@ -14,7 +14,10 @@ mod migrations;
 mod open;
 #[cfg(feature = "sea-orm")]
 mod orm;
+mod outage;
 mod policy;
+#[cfg(feature = "redis")]
+pub(crate) mod redis;
 pub(crate) mod source;
 pub(crate) mod token_rows;
 pub(crate) mod transaction;

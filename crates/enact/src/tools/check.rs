@@ -35,6 +35,11 @@ fn unsafe_in_production<A: App>(plan: &Plan<A>) -> Vec<String> {
     if !plan.runtime.database.guards_reads() {
         warnings.push("The statement guard is off for Reads. Remove `unguarded_reads`.".to_owned());
     }
+    if plan.counts_alone() {
+        let warning =
+            "Each process keeps its own rate budgets. With several nodes, set `Builder::redis`.";
+        warnings.push(warning.to_owned());
+    }
     #[cfg(feature = "http")]
     warnings.extend(plan.http.production_warnings());
     #[cfg(feature = "mcp")]

@@ -3,6 +3,7 @@
 #![allow(clippy::duplicate_mod, reason = "one suite is compiled for each engine")]
 
 mod agents;
+mod apalis;
 mod batches;
 mod canary;
 mod compile_fail;

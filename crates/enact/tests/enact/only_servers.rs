@@ -32,3 +32,36 @@ async fn no_touch_is_lost_when_transactions_commit_out_of_order() {
     assert_eq!([early.poll().await, late.poll().await], [json!(["*"]), json!(["*"])]);
     assert_eq!(early.poll().await, json!([]));
 }
+
+#[tokio::test]
+async fn an_idle_nodes_queries_do_not_grow_with_its_open_feeds() {
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicU64, Ordering};
+    use std::time::{Duration, Instant};
+
+    let uses = Arc::new(AtomicU64::new(0));
+    let counted = uses.clone();
+    let counting = move |database: enact::Database<super::Engine>| {
+        let (pool, counted) = (database.pool(), counted.clone());
+        let options = pool.options().clone().before_acquire(move |_, _| {
+            counted.fetch_add(1, Ordering::SeqCst);
+            Box::pin(async { Ok(true) })
+        });
+        enact::Database::from_pool(options.connect_lazy_with((*pool.connect_options()).clone()))
+            .unwrap()
+    };
+    let desk = start_on(counting, |it| it).await;
+    for _ in 0..50 {
+        let request = desk.signed_in(VIEWER, crate::requests::get("/teams/acme/actions/_changes"));
+        let stream = request.begin(&desk.router).await.into_body();
+        tokio::spawn(axum::body::to_bytes(stream, usize::MAX));
+    }
+    let (before, since) = (uses.load(Ordering::SeqCst), Instant::now());
+    while uses.load(Ordering::SeqCst) < before + 4 {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
+    let (queries, polls) =
+        (uses.load(Ordering::SeqCst) - before, since.elapsed().as_millis() / 250);
+    assert!(u128::from(queries) <= polls + 2, "{queries} queries in {polls} polls");
+    desk.actions().finish().await;
+}

@@ -144,3 +144,16 @@ async fn tables_made_from_the_printed_sql_serve_calls_and_missing_ones_name_the_
     sqlx::raw_sql(sqlx::AssertSqlSafe(printed)).execute(&mut other_tool).await.unwrap();
     call().await.unwrap();
 }
+
+#[tokio::test]
+async fn a_feed_stream_ends_after_a_minute() {
+    use futures_util::StreamExt;
+
+    let desk = start().await;
+    let request = desk.signed_in(VIEWER, crate::requests::get("/teams/acme/actions/_changes"));
+    let stream = request.begin(&desk.router).await.into_body().into_data_stream();
+    tokio::time::pause();
+    let opened = tokio::time::Instant::now();
+    tokio::time::timeout(Duration::from_secs(90), stream.count()).await.unwrap();
+    assert_eq!(opened.elapsed().as_secs(), 60);
+}

@@ -3,6 +3,8 @@
 #![allow(clippy::duplicate_mod, reason = "one suite is compiled for each engine")]
 
 mod mail;
+mod model;
+mod nodes;
 mod process;
 mod program;
 
@@ -20,6 +22,6 @@ mod postgres {
     mod actions;
 
     fn seeded() -> crate::program::Board {
-        crate::program::Board::seeded_on_postgres()
+        crate::program::Board::seeded_on(&test_servers::POSTGRES)
     }
 }

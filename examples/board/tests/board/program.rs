@@ -10,6 +10,7 @@ use tempfile::TempDir;
 pub struct Board {
     pub directory: TempDir,
     pub database_url: String,
+    pub settings: Vec<(&'static str, String)>,
 }
 
 pub struct Server {
@@ -19,7 +20,11 @@ pub struct Server {
 
 impl Board {
     pub fn empty() -> Self {
-        Self { directory: tempfile::tempdir().unwrap(), database_url: "sqlite://board.db".into() }
+        Self {
+            directory: tempfile::tempdir().unwrap(),
+            database_url: "sqlite://board.db".into(),
+            settings: Vec::new(),
+        }
     }
 
     pub fn seeded() -> Self {
@@ -28,10 +33,10 @@ impl Board {
         board
     }
 
-    pub fn seeded_on_postgres() -> Self {
+    pub fn seeded_on(postgres: &test_servers::Server) -> Self {
         let mut board = Self::empty();
         let name = board.directory.path().file_name().unwrap().to_string_lossy();
-        board.database_url = test_servers::POSTGRES.url(&name);
+        board.database_url = postgres.url(&name);
         let create = || {
             let runtime = tokio::runtime::Runtime::new().unwrap();
             runtime.block_on(sqlx::Postgres::create_database(&board.database_url)).unwrap();
@@ -45,6 +50,7 @@ impl Board {
         let mut command = Command::new(env!("CARGO_BIN_EXE_board"));
         command.args(line.split(' ')).current_dir(&self.directory).env_clear().env("PORT", "0");
         command.env("ENACT_ENV", "development").env("DATABASE_URL", &self.database_url);
+        command.envs(self.settings.clone());
         command
     }
 

@@ -124,8 +124,9 @@ impl<A: App> Copilot<A> {
         self
     }
 
-    /// How many messages and answers a person may send in a minute, on each node, and apart from
-    /// those, how many reloads, resumes and deletions. The default is 60. All guests together get ten times as many.
+    /// How many messages and answers a person may send in a minute, and apart from those, how many
+    /// reloads, resumes and deletions. The default is 60. All guests together get ten times as many.
+    /// Without `Builder::redis`, each process counts for itself.
     pub fn budget(self, requests: u32) -> Self {
         let of_all_guests = Budget::new(requests.saturating_mul(PEOPLE_THAT_GUESTS_COUNT_AS));
         Self { budget: Budget::new(requests), budget_of_all_guests: of_all_guests, ..self }

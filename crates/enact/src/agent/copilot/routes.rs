@@ -132,10 +132,10 @@ impl<A: App> Route<A> {
 
         let guest = self.guest(exchange, &signed_in.caller).await?;
         match asked {
-            Asked::Turn => self.spend("turns", &signed_in.caller, guest.as_deref())?,
+            Asked::Turn => self.spend("turns", &signed_in.caller, guest.as_deref()).await?,
             // A person must always be able to stop what they have started.
             Asked::Stop => {}
-            _ => self.spend("other", &signed_in.caller, guest.as_deref())?,
+            _ => self.spend("other", &signed_in.caller, guest.as_deref()).await?,
         }
         exchange.arrival.parameters.as_ref().ok_or_else(Error::not_found)?;
         let caller = exchange.enter_tenant(signed_in.caller, copilot.guest.is_none()).await?;
@@ -187,16 +187,16 @@ impl<A: App> Route<A> {
         ))
     }
 
-    fn spend(&self, on: &str, caller: &Caller<A>, guest: Option<&str>) -> Result<(), Stop> {
-        let (copilot, now) = (&self.copilot, self.web.runtime.clock.now());
-        let spent = match caller.user() {
-            Some(user) => copilot.budget.spend(format!("{on} person {}", A::user_key(user)), now),
-            None => {
-                (copilot.budget.spend(format!("{on} guest {}", guest.unwrap_or_default()), now))
-                    .and_then(|()| copilot.budget_of_all_guests.spend(on.to_owned(), now))
-            }
-        };
-        spent.map_err(|seconds| Stop::Rejected(Rejection::RateLimited { seconds }))
+    async fn spend(&self, on: &str, caller: &Caller<A>, guest: Option<&str>) -> Result<()> {
+        let (Copilot { path, budget, budget_of_all_guests, .. }, runtime) =
+            (&*self.copilot, &self.web.runtime);
+        if let Some(user) = caller.user() {
+            return budget
+                .spend(runtime, format!("{path} {on} person {}", A::user_key(user)))
+                .await;
+        }
+        budget.spend(runtime, format!("{path} {on} guest {}", guest.unwrap_or_default())).await?;
+        budget_of_all_guests.spend(runtime, format!("{path} {on} guests")).await
     }
 
     fn page(&self, body: &Map<String, Value>, caller: &Caller<A>) -> Option<Sentence> {

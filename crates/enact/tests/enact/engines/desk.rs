@@ -319,6 +319,7 @@ pub async fn start_on(
     let app = super::test_app(move |fresh| {
         let builder = Actions::builder(desk.clone(), database(fresh))
             .mcp(enact::mcp::Mcp::new().budget(u32::MAX))
+            .worker(worker())
             .add::<AddNote>()
             .add::<ListNotes>()
             .add::<Scripted<Read>>()
@@ -330,6 +331,10 @@ pub async fn start_on(
     .await;
     sqlx::raw_sql(TABLES).execute(app.pool()).await.unwrap();
     Running { router: app.actions().http().merge(app.actions().mcp()), app }
+}
+
+pub fn worker() -> enact::Worker {
+    enact::Worker::new().through_apalis(super::THROUGH_APALIS)
 }
 
 /// The editor's session in `acme`.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use enact::prelude::*;
-use enact::{Builder, Job, Worker};
+use enact::{Builder, Job};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::oneshot;
@@ -66,6 +66,18 @@ async fn the_job(desk: &Running) -> Job {
     job
 }
 
+/// A job as a later release would seal it under `KEY`.
+fn seal(msg: &[u8], id: &str) -> String {
+    use base64::prelude::*;
+    use chacha20poly1305::aead::{Aead, KeyInit, Payload};
+
+    let (mut key, nonce) = ([0; 32], [7; 24]);
+    hkdf::Hkdf::<sha2::Sha256>::new(None, &[0; 32]).expand(b"enact jobs 1", &mut key).unwrap();
+    let cipher = chacha20poly1305::XChaCha20Poly1305::new(&key.into());
+    let sealed = cipher.encrypt(&nonce.into(), Payload { msg, aad: id.as_bytes() }).unwrap();
+    format!("1.{}", BASE64_URL_SAFE_NO_PAD.encode([&nonce[..], &sealed].concat()))
+}
+
 fn sends(desk: &Running) -> usize {
     desk.take_log().iter().filter(|line| *line == "sent").count()
 }
@@ -106,7 +118,7 @@ async fn what_could_never_run_is_not_queued() {
 async fn a_name_that_no_queue_can_have_is_refused_wherever_it_is_given() {
     let desk = start().await;
     let queued = desk.actions().queue(editor(), ListNotes).on("Slow").await;
-    let built = other_release(&desk, KEY).worker(Worker::new().queue("Slow")).build();
+    let built = other_release(&desk, KEY).worker(worker().queue("Slow")).build();
     let worked = desk.shell("work --until-empty --queue Slow").await;
     for message in [queued.unwrap_err().to_string(), built.unwrap_err().to_string(), worked.stderr]
     {
@@ -116,7 +128,7 @@ async fn a_name_that_no_queue_can_have_is_refused_wherever_it_is_given() {
 
 #[tokio::test]
 async fn a_job_waits_for_its_time_and_for_a_worker_of_its_queue() {
-    let desk = start_with(|builder| builder.worker(Worker::new().queue("default"))).await;
+    let desk = start_with(|builder| builder.worker(worker().queue("default"))).await;
     let queue = |words| desk.actions().queue(editor(), AddNote::of(words));
     queue("later").after(Duration::from_hours(1)).await.unwrap();
     queue("never").after(Duration::MAX).await.unwrap();
@@ -133,8 +145,8 @@ async fn a_job_waits_for_its_time_and_for_a_worker_of_its_queue() {
 
 #[tokio::test]
 async fn a_refusal_ends_a_job_and_a_failure_is_retried_and_then_kept() {
-    let worker = Worker::new().retries(3, Duration::from_mins(10));
-    let desk = start_with(move |builder| builder.add::<Flaky>().worker(worker.clone())).await;
+    let retrying = worker().retries(3, Duration::from_mins(10));
+    let desk = start_with(move |builder| builder.add::<Flaky>().worker(retrying.clone())).await;
     desk.actions().queue(editor(), AddNote::of("refuse")).await.unwrap();
     let id = desk.actions().queue(editor(), Flaky).await.unwrap();
     for (minutes, failures, dead) in
@@ -163,14 +175,20 @@ async fn a_job_that_cannot_be_read_is_kept_with_its_cause_and_blocks_no_other() 
     let sealed = stranger.build().unwrap().queue(editor(), AddNote::of("sealed")).await.unwrap();
     let other = other_release(&desk, KEY).add::<OtherAddNote>().build().unwrap();
     let misfit = other.queue(editor(), OtherAddNote { text: "old".into() }).await.unwrap();
+    let newer = desk.actions().queue(editor(), AddNote::of("newer")).await.unwrap();
+    let sealed_job = seal(br#"{"version":2,"job":{}}"#, &newer.to_string());
+    desk.execute(&format!("update enact_jobs set sealed = '{sealed_job}' where id = '{newer}'"))
+        .await;
     desk.actions().queue(editor(), AddNote::of("fine")).await.unwrap();
 
     desk.drain().await;
     desk.assert_notes(["fine"]).await;
     let jobs = jobs(&desk).await;
-    for (id, cause) in
-        [(sealed, "ENACT_PREVIOUS_KEYS"), (misfit, "no longer fits the action: words")]
-    {
+    for (id, cause) in [
+        (sealed, "ENACT_PREVIOUS_KEYS"),
+        (misfit, "no longer fits the action: words"),
+        (newer, "not a job of version 1"),
+    ] {
         let job = jobs.iter().find(|job| job.id == id).unwrap();
         assert!(job.dead && job.cause.as_ref().unwrap().contains(cause), "{job:?}");
     }

@@ -26,3 +26,5 @@ mod tokens;
 mod transactions;
 
 use super::{Engine, test_app};
+
+const THROUGH_APALIS: bool = false;
