@@ -12,6 +12,8 @@ import { after } from "node:test";
 export interface Board {
   url: string;
   directory: string;
+  /** What its commands run with. */
+  env: Record<string, string>;
   /** Runs one of the board's commands, and gives its standard output. */
   run(...args: string[]): string;
   /** A new token for a person, by email. */
@@ -25,13 +27,18 @@ export function setting(name: string): string {
   return value;
 }
 
-export async function startBoard(env: Record<string, string> = {}): Promise<Board> {
+export function startBoard(env: Record<string, string> = {}): Promise<Board> {
+  return start(setting("BOARD"), "seed", { BOARD_RATE_LIMIT: "1000", ...env });
+}
+
+/** Any app with Enact's commands, one that sets it up, and `serve`. */
+export async function start(program: string, setUp: string, env: Record<string, string>): Promise<Board> {
   const cwd = mkdtempSync(join(tmpdir(), "board-"));
-  const options = { cwd, env: { PORT: "0", BOARD_RATE_LIMIT: "1000", ...env } };
+  const options = { cwd, env: { PORT: "0", ...env } };
   const run = (...args: string[]): string =>
-    execFileSync(setting("BOARD"), args, { ...options, encoding: "utf8", stdio: "pipe" }).trim();
-  run("seed");
-  const server = spawn(setting("BOARD"), ["serve"], { ...options, stdio: ["ignore", "pipe", "inherit"] });
+    execFileSync(program, args, { ...options, encoding: "utf8", stdio: "pipe" }).trim();
+  run(setUp);
+  const server = spawn(program, ["serve"], { ...options, stdio: ["ignore", "pipe", "inherit"] });
   after(async () => {
     await stop(server);
     rmSync(cwd, { recursive: true });
@@ -39,9 +46,9 @@ export async function startBoard(env: Record<string, string> = {}): Promise<Boar
   for await (const line of createInterface(server.stdout)) {
     const token = (person: string, ...abilities: string[]): string =>
       run("token", "create", "--as", person, "--ability", ...abilities);
-    return { url: line.replace("Listening on ", ""), directory: cwd, run, token };
+    return { url: line.replace("Listening on ", ""), directory: cwd, env: options.env, run, token };
   }
-  throw new Error("the board did not start");
+  throw new Error(`${program} did not start`);
 }
 
 async function stop(server: ChildProcess): Promise<void> {

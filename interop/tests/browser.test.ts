@@ -1,17 +1,11 @@
 // The board's pages and Enact's handling of forms, in a real browser.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
-import { createServer } from "node:http";
-import type { AddressInfo } from "node:net";
-import { after, test } from "node:test";
+import { test } from "node:test";
 
-import { chromium } from "playwright-core";
+import { startBoard } from "./board.ts";
+import { browser, serve } from "./person.ts";
 
-import { setting, startBoard } from "./board.ts";
-
-const browser = await chromium.launch({ executablePath: setting("CHROMIUM") });
-after(() => browser.close());
 const board = await startBoard();
 
 async function signIn(email: string, password = "password") {
@@ -62,19 +56,17 @@ test("a script's call needs the cookie's value in its header", async () => {
   assert.deepEqual(statuses, [200, 403]);
 });
 
-test("another origin's form is refused, even with the right token", async (t) => {
+test("another origin's form is refused, even with the right token", async () => {
   const { page, newest } = await signIn("member@acme.test");
   const token = await page.locator("[name=_token]").first().inputValue();
   // Another port is the same site, so the browser does send the session's cookie.
-  const other = createServer((_, response) => {
+  const other = await serve((_, response) => {
     response.setHeader("Content-Type", "text/html");
     response.end(`<form method="post" action="${board.url}/teams/acme/actions/create-task">
       <input name="title" value="Forged"><input name="_token" value="${token}"><button>Go</button></form>`);
-  }).listen(0, "127.0.0.1");
-  t.after(() => other.close().closeAllConnections());
-  await once(other, "listening");
+  });
 
-  await page.goto(`http://127.0.0.1:${(other.address() as AddressInfo).port}`);
+  await page.goto(other);
   await page.getByRole("button").click();
   await page.waitForURL(`${board.url}/`);
   assert.match(await page.getByRole("alert").innerText(), /could not be tied to your session/);

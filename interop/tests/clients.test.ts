@@ -5,10 +5,11 @@ import { spawnSync } from "node:child_process";
 import { test } from "node:test";
 
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { Client as OlderClient } from "@modelcontextprotocol/sdk/client/index.js";
 import { StreamableHTTPClientTransport as OlderTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 
-import { startBoard } from "./board.ts";
+import { setting, startBoard } from "./board.ts";
 
 const board = await startBoard();
 const token = board.token("member@acme.test", "actions:read", "actions:write");
@@ -67,6 +68,24 @@ for (const [name, protocol, connect] of clients) {
 
   test(`${name} is turned away without a valid token`, async () => {
     await assert.rejects(connect(acme, "enact_unknown"), /401|Unauthorized|valid token/);
+  });
+}
+
+for (const [mode, protocol] of [
+  ["auto", "2026-07-28"],
+  ["legacy", "2025-11-25"],
+] as const) {
+  test(`client 2 calls a tool over stdio on ${protocol}`, async (t) => {
+    const client = new Client(about, { versionNegotiation: { mode } });
+    const args = "mcp --as member@acme.test --tenant acme --ability actions:read actions:write".split(" ");
+    await client.connect(new StdioClientTransport({ command: setting("BOARD"), args, cwd: board.directory }));
+    t.after(() => client.close());
+    await client.callTool({ name: "create-task", arguments: { title: `Piped on ${protocol}` } });
+    const found = await client.callTool({ name: "list-tasks", arguments: {} });
+    assert.deepEqual(
+      [client.getNegotiatedProtocolVersion(), titles(found.structuredContent)[0]],
+      [protocol, `Piped on ${protocol}`],
+    );
   });
 }
 

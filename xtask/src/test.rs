@@ -14,7 +14,7 @@ const PARTS: [&str; 5] = ["lint", "rust", "crash", "chinook", "interop"];
 
 /// Each engine and each door must build without the others.
 const FEATURE_SETS: [&str; 4] =
-    ["sqlite", "postgres,http,datasets,apalis", "mysql,cli,mcp", "sqlite,agents,testing"];
+    ["sqlite", "postgres,http,datasets,apalis", "mysql,cli,oauth", "sqlite,agents,mcp,testing"];
 
 /// The module that holds a server's tests, the program that they need, and what to say without it.
 const SERVERS: [(&str, &str, &str); 7] = [
@@ -26,6 +26,8 @@ const SERVERS: [(&str, &str, &str); 7] = [
     ("nodes::", "redis-server", "the tests of several nodes. Install Redis."),
     ("nodes::", "initdb", "the tests of several nodes. Install PostgreSQL's server."),
 ];
+
+const IN_A_BROWSER: [&str; 3] = ["browser", "conformance", "view"];
 
 const KILLS: u32 = 8;
 
@@ -117,13 +119,19 @@ fn interop() -> Result<Vec<&'static str>> {
     let mut skipped = Vec::new();
     let mut tests =
         node.command("node --test --test-concurrency=1 tests/clients.test.ts tests/chat.test.ts")?;
-    tests.env("BOARD", build_as_for_tests("board")?);
-    match tools::python()? {
+    tests.env("BOARD", build_as_for_tests("board")?).env("LEDGER", build_as_for_tests("ledger")?);
+    let python = tools::python()?;
+    match &python {
         Some(python) => drop(tests.env("PYTHON", python).arg("tests/python.test.ts")),
         None => skipped.push("the Python MCP client. Install Python 3.10 or later, with `venv`."),
     }
     match tools::chromium() {
-        Some(chromium) => drop(tests.env("CHROMIUM", chromium).arg("tests/browser.test.ts")),
+        Some(chromium) => {
+            tests
+                .env("CHROMIUM", chromium)
+                .args(IN_A_BROWSER.map(|it| format!("tests/{it}.test.ts")));
+            tests.args(python.map(|_| "tests/oauth.test.ts"));
+        }
         None => skipped.push("the browser tests. Install Chromium, or set CHROMIUM to its path."),
     }
     project::run(&mut tests)?;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use axum::http::request::Parts;
 use enact::http::Http;
+use enact::mcp::Mcp;
 use enact::prelude::*;
 use enact::{EffectKind, Limits, Worker};
 use sqlx::migrate::MigrateDatabase;
@@ -16,7 +17,7 @@ use super::backlog::{self, Jot, QueueJobs, QueueJots, Wire};
 use super::entries::{ListLegs, Post};
 use super::orders::{self, Orders};
 use super::store::{InvoiceLines, Invoices};
-use super::{Engine, by_hand, teller};
+use super::{Engine, by_hand, conformance, teller};
 use crate::Command;
 
 const TABLES: &str = "
@@ -111,6 +112,7 @@ pub async fn run(command: Command, url: &str) -> Result<ExitCode> {
         .dataset::<Invoices>()
         .dataset::<InvoiceLines>()
         .limits(Limits::default().dataset_time(Duration::from_mins(5)));
+    let builder = conformance::add(builder).mcp(Mcp::new().budget(u32::MAX));
     let mut builder = teller::add(builder).http(Http::new().csrf_by_origin_alone());
     if let Ok(url) = std::env::var("LEDGER_APALIS") {
         builder = builder.redis(&url).worker(Worker::new().through_apalis(true));
@@ -132,7 +134,8 @@ pub async fn run(command: Command, url: &str) -> Result<ExitCode> {
         Command::Serve => {
             let (actions, listener) = (builder.build()?, TcpListener::bind("127.0.0.1:0").await?);
             println!("Listening on http://{}", listener.local_addr()?);
-            actions.serve(listener, actions.http().merge(by_hand::router(database.pool()))).await?;
+            let app = actions.http().merge(actions.mcp()).merge(by_hand::router(database.pool()));
+            actions.serve(listener, app).await?;
         }
     }
     database.close().await;

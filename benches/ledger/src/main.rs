@@ -30,6 +30,7 @@ mod sqlite {
     pub mod app;
     mod backlog;
     mod by_hand;
+    mod conformance;
     mod entries;
     mod orders;
     mod store;
@@ -43,6 +44,7 @@ mod postgres {
     pub mod app;
     mod backlog;
     mod by_hand;
+    mod conformance;
     mod entries;
     mod orders;
     mod store;
@@ -55,6 +57,7 @@ mod postgres {
 mod mysql {
     pub mod app;
     mod backlog;
+    mod conformance;
     mod entries;
     mod orders;
     mod store;

@@ -33,7 +33,7 @@ impl Dataset<Ledger> for Orders {
     fn declare(
         action: Declare<Ledger, Question<Ledger, Self>>,
     ) -> Declare<Ledger, Question<Ledger, Self>> {
-        action.expose_web()
+        action.expose_web().expose_mcp()
     }
 
     async fn authorize(cx: &Cx<Ledger>) -> Result<()> {

@@ -23,6 +23,7 @@
 //! | `sea-orm` | [`Db`] as a SeaORM connection | no |
 //! | `http` | routes for axum | yes |
 //! | `mcp` | the MCP server; needs `http` | yes |
+//! | `oauth` | OAuth for MCP, with Enact's own server or an identity provider; needs `mcp` | no |
 //! | `cli` | commands for clap | yes |
 //! | `datasets` | datasets, with a time zone database | yes |
 //! | `agents` | agents and the copilot's route; needs `http` | yes |
@@ -37,7 +38,7 @@
 #![cfg_attr(
     not(all(
         feature = "sqlite",
-        feature = "mcp",
+        feature = "oauth",
         feature = "cli",
         feature = "datasets",
         feature = "agents"
@@ -102,6 +103,7 @@ pub use crate::kernel::app::App;
 pub use crate::kernel::caller::{Caller, CallerKind};
 pub use crate::kernel::card::{Card, Confirm};
 pub use crate::kernel::catalog::finding::Finding;
+pub use crate::kernel::claims::Claims;
 pub use crate::kernel::cx::Cx;
 pub use crate::kernel::declare::Declare;
 pub use crate::kernel::effect::{

@@ -58,10 +58,10 @@ impl<A: App> Plan<A> {
             policy.prefixes = builder.http.prefixes::<A>();
             mistakes.extend(builder.http.mistakes::<A>(&builder.mounts));
         }
-        #[cfg(feature = "mcp")]
-        mistakes.extend(builder.mcp.mistakes());
 
         let (catalog, mut findings) = Catalog::new(builder.drafts, &policy);
+        #[cfg(feature = "mcp")]
+        mistakes.extend(builder.mcp.mistakes(&catalog, &builder.http));
         mistakes.extend(builder.worker.mistakes());
         #[cfg(feature = "apalis")]
         if builder.worker.through_apalis && builder.redis.is_none() {

@@ -12,7 +12,7 @@ use crate::storage::conversation_rows::{self, free_at, unused_since};
 use crate::storage::db::Db;
 use crate::storage::journal_rows::{self, Change, Selection, older_than, with_ids};
 use crate::storage::transaction::Transaction;
-use crate::storage::{Access, job_rows, token_rows};
+use crate::storage::{Access, client_rows, connection_rows, job_rows, token_rows};
 use crate::words::error::Result;
 
 /// Rows go this many at a time, so that writers get their turn in between.
@@ -32,10 +32,12 @@ pub struct Removed {
     pub conversations: u64,
     /// Jobs.
     pub jobs: u64,
+    /// OAuth connections.
+    pub connections: u64,
 }
 
 impl<A: App> Actions<A> {
-    /// Removes expired tokens, the replies of expired idempotency keys, and if an `age` is given,
+    /// Removes expired tokens and connections, the replies of expired idempotency keys, and if an `age` is given,
     /// the journal entries that are older, and the conversations and dead jobs that have lain for as
     /// long. An entry stays for as long as its key lasts.
     ///
@@ -47,7 +49,10 @@ impl<A: App> Actions<A> {
         let db = &self.writer();
         let expired = older_than(ago(self.runtime.limits.key_lifetime), true);
         let free = |ids| journal_rows::update(db, with_ids(ids), vec![Change::FreeTheKey]);
+        client_rows::delete_expired(db, now).await?;
+        connection_rows::delete_secrets(db, connection_rows::secrets_expired_by(now)).await?;
         Ok(Removed {
+            connections: connection_rows::delete(db, connection_rows::ended_by(now)).await?,
             tokens: token_rows::delete_all(db, token_rows::expired_by(now)).await?,
             replies: self.in_batches(expired, free).await?,
             journal_entries: match age {
@@ -67,7 +72,7 @@ impl<A: App> Actions<A> {
         })
     }
 
-    /// Erases all that Enact holds about a person: their tokens, jobs and conversations, and the
+    /// Erases all that Enact holds about a person: their tokens, connections, jobs and conversations, and the
     /// journal's entries of their calls in every tenant.
     ///
     /// Call it after the action that deletes the person has returned, so that its entry goes too. If
@@ -76,6 +81,7 @@ impl<A: App> Actions<A> {
         let entries = Selection { user_keys: vec![key.to_string()], ..Selection::default() };
         self.forget(
             token_rows::owned_by(key.to_string()),
+            connection_rows::owned_by(key.to_string()),
             job_rows::owned_by(key.to_string()),
             conversation_rows::owned_by(key.to_string()),
             entries,
@@ -83,12 +89,13 @@ impl<A: App> Actions<A> {
         .await
     }
 
-    /// Erases all that Enact holds about a tenant: the tokens that are bound to it, its
+    /// Erases all that Enact holds about a tenant: the tokens and connections that are bound to it, its
     /// jobs, its conversations and its journal. What [`forget_user`](Self::forget_user) says holds here too.
     pub async fn forget_tenant(&self, key: TenantKey<A>) -> Result<Removed> {
         let entries = Selection { tenant_keys: vec![key.to_string()], ..Selection::default() };
         self.forget(
             token_rows::bound_to(key.to_string()),
+            connection_rows::in_tenant(key.to_string()),
             job_rows::in_tenant(key.to_string()),
             conversation_rows::in_tenant(key.to_string()),
             entries,
@@ -99,16 +106,25 @@ impl<A: App> Actions<A> {
     async fn forget(
         &self,
         tokens: Expr,
+        connections: Expr,
         jobs: Expr,
         conversations: Expr,
         entries: Selection,
     ) -> Result<Removed> {
         // The journal goes last, since the others can make new entries.
         let tokens = token_rows::delete_all(&self.writer(), tokens).await?;
+        let connections = connection_rows::delete(&self.writer(), connections).await?;
         let jobs = job_rows::delete(&self.writer(), jobs).await?;
         let conversations = self.delete_conversations(conversations).await?;
         let journal_entries = self.delete_entries(entries.condition()).await?;
-        Ok(Removed { tokens, journal_entries, conversations, jobs, ..Removed::default() })
+        Ok(Removed {
+            tokens,
+            journal_entries,
+            conversations,
+            jobs,
+            connections,
+            ..Removed::default()
+        })
     }
 
     async fn delete_conversations(&self, which: Expr) -> Result<u64> {
@@ -154,11 +170,11 @@ impl<A: App> Actions<A> {
 
 impl fmt::Display for Removed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { tokens, journal_entries, replies, conversations, jobs } = self;
+        let Self { tokens, journal_entries, replies, conversations, jobs, connections } = self;
         write!(
             f,
             "Removed: tokens {tokens}, journal entries {journal_entries}, stored replies {replies}, \
-             conversations {conversations}, jobs {jobs}."
+             conversations {conversations}, jobs {jobs}, connections {connections}."
         )
     }
 }

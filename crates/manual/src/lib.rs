@@ -24,6 +24,7 @@ pages! {
     http: "docs/http.md",
     input: "docs/input.md",
     journal: "docs/journal.md",
+    oauth: "docs/oauth.md",
     queue: "docs/queue.md",
     tables: "docs/tables.md",
     testing: "docs/testing.md",

@@ -92,6 +92,10 @@ impl Tenant<Board> for Team {
         self.id
     }
 
+    fn label(&self) -> Option<String> {
+        Some(self.name.clone())
+    }
+
     async fn find(_: &Board, db: &Db<Engine>, id: i64) -> Result<Option<Team>> {
         let team = query_as("select id, slug, name, timezone from teams where id = $1");
         Ok(team.bind(id).fetch_optional(db).await?)

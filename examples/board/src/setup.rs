@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use axum::routing::get;
 use enact::http::Http;
-use enact::mcp::Mcp;
+use enact::mcp::{Mcp, OAuth};
 use enact::{Actions, Builder, Database, Error, Result, Worker};
 use tokio::net::TcpListener;
 
@@ -19,6 +19,7 @@ pub fn builder(database: Database<Engine>, settings: &Settings) -> Builder<Board
         .public_url(&format!("http://127.0.0.1:{}", settings.port))
         .sign_in_page("/login")
         .on_form_error(web::home::show_errors);
+    let mcp = Mcp::new().server("board", env!("CARGO_PKG_VERSION")).budget(settings.rate_limit);
     let mut builder = Actions::builder(Board { outbox: Outbox::of(settings) }, database);
     if let Some(url) = settings.redis_url.as_ref().filter(|url| !url.trim().is_empty()) {
         builder = builder.redis(url);
@@ -42,7 +43,7 @@ pub fn builder(database: Database<Engine>, settings: &Settings) -> Builder<Board
         .copilot(assistant::copilot(settings))
         .worker(Worker::new().in_the_server(settings.worker))
         .http(http)
-        .mcp(Mcp::new().server("board", env!("CARGO_PKG_VERSION")).budget(settings.rate_limit))
+        .mcp(mcp.oauth(OAuth::new()))
 }
 
 /// Brings the board's tables and Enact's up to date.

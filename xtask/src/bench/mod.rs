@@ -1,10 +1,12 @@
 //! `cargo xtask bench`.
 
+mod board;
 mod chat;
 mod dataset;
 mod journal;
 mod load;
 mod mcp;
+mod oauth;
 mod queue;
 mod write;
 
@@ -12,12 +14,13 @@ use anyhow::{Result, bail};
 
 use crate::project::{self, cargo};
 
-const PARTS: [&str; 7] = ["mcp", "guard", "write", "queue", "journal", "dataset", "chat"];
+const PARTS: [&str; 8] = ["mcp", "oauth", "guard", "write", "queue", "journal", "dataset", "chat"];
 
 pub fn run(asked: &[&str]) -> Result<()> {
     for part in if asked.is_empty() { &PARTS } else { asked } {
         match *part {
             "mcp" => mcp::run()?,
+            "oauth" => oauth::run()?,
             "guard" => {
                 project::run(&mut cargo("run --locked --release -p enact-guard --example speed")?)?;
             }

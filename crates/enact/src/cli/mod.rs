@@ -27,6 +27,7 @@
 //! }
 //! ```
 
+mod credential;
 mod drawing;
 mod fields;
 mod guard;
@@ -55,7 +56,7 @@ use crate::storage::Access;
 use crate::storage::db::Db;
 use crate::words::app_key::AppKey;
 
-/// One of `run`, `list`, `check`, `token`, `work`, `jobs`, `journal`, `guard`, `migrate`, `prune`,
+/// One of `run`, `list`, `check`, `token`, `mcp`, `work`, `jobs`, `journal`, `guard`, `migrate`, `prune`,
 /// `forget` and `key`.
 ///
 /// Flatten it into the app's own subcommands, or in a program that has none, `parse` it.
@@ -84,6 +85,9 @@ enum Which {
     /// Create, list and revoke bearer tokens
     #[command(subcommand)]
     Token(token::Token),
+    /// Serve MCP over standard input and output
+    #[cfg(feature = "mcp")]
+    Mcp(credential::Credential),
     /// Run queued jobs
     Work(jobs::Work),
     /// Show waiting and dead jobs, or retry a dead one
@@ -133,6 +137,17 @@ impl Command {
                 inspect::check(&Plan::of(builder), update, production)
             }
             Which::Token(token) => token.execute(&start(builder)?).await,
+            #[cfg(feature = "mcp")]
+            Which::Mcp(credential) => {
+                let actions = start(builder)?;
+                let (user, grants) = credential.resolve(&actions).await?;
+                let served = actions
+                    .mcp
+                    .serve_stdio(A::user_key(&user), grants, streams.input, streams.output)
+                    .await;
+                actions.finish().await;
+                served.map(|()| Printed::nothing()).map_err(Printed::failure)
+            }
             Which::Work(work) => work.execute(&start(builder)?).await,
             Which::Jobs(jobs) => jobs.execute(&start(builder)?).await,
             Which::Journal(show) => show.execute(&start(builder)?, streams).await,

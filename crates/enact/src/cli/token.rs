@@ -6,11 +6,11 @@ use chrono::{DateTime, SecondsFormat, Utc};
 use clap::{Args, Subcommand};
 use uuid::Uuid;
 
+use super::credential::Credential;
+use super::person;
 use super::printed::{Exit, Printed, one_line};
-use super::{person, tenant};
 use crate::actions::Actions;
 use crate::kernel::app::App;
-use crate::kernel::grants::Grants;
 use crate::kernel::tokens::{self, NewToken};
 
 #[derive(Clone, Debug, Subcommand)]
@@ -32,15 +32,8 @@ pub(super) enum Token {
 
 #[derive(Clone, Debug, Args)]
 pub(super) struct Create {
-    /// The person whose token it is
-    #[arg(long = "as", value_name = "USER")]
-    user: String,
-    /// actions:read, actions:write, actions:destructive, actions:external or *. MCP ignores *
-    #[arg(long = "ability", value_name = "ABILITY", required = true, num_args = 1.., value_delimiter = ',')]
-    abilities: Vec<String>,
-    /// Bind it to the tenant with this route key
-    #[arg(long, value_name = "KEY")]
-    tenant: Option<String>,
+    #[command(flatten)]
+    credential: Credential,
     /// How long it works, such as 90d or 12h
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     expires: Option<Duration>,
@@ -79,15 +72,8 @@ impl Token {
 
 impl Create {
     async fn execute<A: App>(self, actions: &Actions<A>) -> Result<Printed, Printed> {
-        let invalid =
-            |error: crate::UnknownAbility| Printed::message(Exit::Invalid, &error.to_string());
-        let mut abilities: Vec<String> =
-            self.abilities.iter().filter(|it| !it.trim().is_empty()).cloned().collect();
-        let user = person(actions, &self.user).await?;
-        if let Some(route_key) = self.tenant {
-            abilities.push(format!("tenant:{}", tenant(actions, &route_key).await?));
-        }
-        let mut new = NewToken::new(Grants::parse(abilities).map_err(invalid)?);
+        let (user, grants) = self.credential.resolve(actions).await?;
+        let mut new = NewToken::new(grants);
         if let Some(name) = self.name {
             new = new.named(name);
         }

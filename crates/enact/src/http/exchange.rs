@@ -95,7 +95,7 @@ impl<'a, A: App> Exchange<'a, A> {
             }
             // A lost cookie, or one from a retired key, mends itself.
             (Suspicion::Token, None, Some(user)) => {
-                self.fresh_token = self.web.csrf.token_for(&A::user_key(user).to_string()).ok();
+                self.fresh_token = self.web.csrf_token(user).ok();
             }
             _ => {}
         }

@@ -92,6 +92,10 @@ impl<A: App> Web<A> {
         let feed = Arc::new(Feed::new(runtime.clone(), key.sealer("enact feed cursors 1")?));
         Ok(Self { runtime, feed, csrf: Csrf::new(&settings, key)?, settings, mounts })
     }
+
+    pub(crate) fn csrf_token(&self, user: &A::User) -> Result<CsrfToken> {
+        self.csrf.token_for(&A::user_key(user).to_string())
+    }
 }
 
 impl<A: App> Builder<A> {
@@ -143,6 +147,6 @@ impl<A: App> Actions<A> {
     /// A new CSRF token for a person. Return it from the handler that signs them in, where it sets
     /// the `XSRF-TOKEN` cookie, and put its text in a form's `_token` field.
     pub fn csrf_token(&self, user: &A::User) -> Result<CsrfToken> {
-        self.web.csrf.token_for(&A::user_key(user).to_string())
+        self.web.csrf_token(user)
     }
 }

@@ -27,7 +27,7 @@ pub struct Http {
     pub(crate) public_url: Option<String>,
     account_prefix: String,
     tenant_prefix: Option<String>,
-    pub(super) sign_in_page: Option<String>,
+    pub(crate) sign_in_page: Option<String>,
     pub(crate) trusted_origins: Vec<String>,
     pub(super) origin_check_alone: bool,
     pub(super) form_hook: Option<FormHook>,

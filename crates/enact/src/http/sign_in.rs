@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use axum::extract::{FromRequestParts, RawPathParams};
+use futures_util::future::BoxFuture;
 use http::header;
 use http::request::Parts;
 use uuid::Uuid;
@@ -19,6 +20,7 @@ use crate::storage::db::Db;
 use crate::storage::transaction::Transaction;
 use crate::words::call_error::{CallError, Rejection, Stop};
 use crate::words::error::Result;
+use crate::words::lines::Voice;
 use crate::words::locale::Locale;
 
 /// One request at one door.
@@ -30,7 +32,12 @@ pub(crate) struct Arrival<'a, A: App> {
     pub(crate) parameters: Option<Vec<(String, String)>>,
     /// The languages to answer in: the request's, and once they are known, the person's first.
     locales: Vec<Locale>,
+    /// Set by a door that knows the request's bearer token to be of a kind that only it takes.
+    pub(crate) door_check: Option<DoorCheck<A>>,
 }
+
+pub(crate) type DoorCheck<A> =
+    Box<dyn Fn(Db<<A as App>::Db>) -> BoxFuture<'static, Result<Option<Caller<A>>>> + Send + Sync>;
 
 /// The weakest credential that a route takes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,7 +59,7 @@ impl<'a, A: App> Arrival<'a, A> {
         let parameters = parameters
             .map(|all| all.iter().map(|(name, value)| (name.into(), value.into())).collect());
         let locales = accepted(&request);
-        Self { runtime, request, id: Uuid::now_v7(), parameters, locales }
+        Self { runtime, request, id: Uuid::now_v7(), parameters, locales, door_check: None }
     }
 
     pub(crate) fn parameter(&self, name: &str) -> Option<&str> {
@@ -61,7 +68,11 @@ impl<'a, A: App> Arrival<'a, A> {
     }
 
     pub(crate) fn error(&self, stop: Stop) -> CallError {
-        CallError::new(stop, self.runtime.lines.voice(&self.locales), self.id)
+        CallError::new(stop, self.voice(), self.id)
+    }
+
+    pub(crate) fn voice(&self) -> Voice {
+        self.runtime.lines.voice(&self.locales)
     }
 
     pub(crate) fn rejection(&self, rejection: Rejection) -> CallError {
@@ -111,6 +122,7 @@ impl<'a, A: App> Arrival<'a, A> {
         let (app, request) = (&self.runtime.app, &self.request);
         let bearer = bearer(request);
         let credential = match bearer.filter(|secret| tokens::is_ours(secret)) {
+            _ if let Some(check) = &self.door_check => check(db.duplicate()).await?,
             Some(secret) => Tokens::new(self.runtime, db.duplicate()).authenticate(secret).await?,
             None => app.credential(db, request).await?.map(|(user, it)| Caller::token(user, it)),
         };

@@ -1,6 +1,7 @@
 use http::request::Parts;
 
 use super::caller::Caller;
+use super::claims::Claims;
 use super::facts::Facts;
 use super::grants::Grants;
 use super::tenant::Tenant;
@@ -100,6 +101,16 @@ pub trait App: Send + Sync + Sized + 'static {
         &self,
         db: &Db<Self::Db>,
         request: &Parts,
+    ) -> impl Future<Output = Result<Option<(Self::User, Grants)>>> + Send {
+        async { Ok(None) }
+    }
+
+    /// The person and grants that a token of the app's identity provider stands for. It is asked
+    /// only over MCP, and only with `Mcp::identity_provider`. By default it stands for nobody.
+    fn person_of(
+        &self,
+        db: &Db<Self::Db>,
+        claims: &Claims,
     ) -> impl Future<Output = Result<Option<(Self::User, Grants)>>> + Send {
         async { Ok(None) }
     }

@@ -15,7 +15,7 @@ use super::effect::{Effect, EffectKind};
 use crate::words::error::{Error, Result};
 use crate::words::lines::Voice;
 use crate::words::sentence::Sentence;
-use crate::words::steering::{hides, steers};
+use crate::words::steering::plain;
 
 const MOST_ROWS: usize = 8;
 const MOST_CHARACTERS_IN_A_ROW: usize = 200;
@@ -159,22 +159,6 @@ impl Card {
             digest: hex::encode(Sha256::digest(whole.to_string())),
         })
     }
-}
-
-/// One line that reads in one direction, in which nothing is invisible.
-fn plain(text: &str) -> String {
-    // An emoji or a script needs up to two joiners and selectors in a row.
-    let mut in_a_row = 0;
-    let shown = |c| {
-        let joins = matches!(c, '\u{200c}' | '\u{200d}' | '\u{fe00}'..='\u{fe0f}');
-        in_a_row = if joins { in_a_row + 1 } else { 0 };
-        match c {
-            c if steers(c) => ' ',
-            c if hides(c) || in_a_row > 2 => char::REPLACEMENT_CHARACTER,
-            c => c,
-        }
-    };
-    text.chars().map(shown).collect()
 }
 
 type Build<A> =

@@ -36,6 +36,11 @@ pub trait Tenant<A: App>: Send + Sync + Sized + 'static {
     /// This tenant's primary key.
     fn key(&self) -> Self::Key;
 
+    /// What people call this tenant, for the consent page. Without one, that shows its route key.
+    fn label(&self) -> Option<String> {
+        None
+    }
+
     /// The tenant with this primary key. Answer `None` for one that is deleted.
     fn find(
         app: &A,

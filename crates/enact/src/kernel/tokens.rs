@@ -109,7 +109,7 @@ impl<A: App> Tokens<A> {
             expires_at: new.lifetime.map(expiry).transpose()?,
             last_used_at: None,
         };
-        let secret = format!("{PREFIX}{}", BASE64_URL_SAFE_NO_PAD.encode(random::<32>()?));
+        let secret = new_secret(PREFIX)?;
         token_rows::insert(&self.db, hash(&secret), &row).await?;
         Ok((secret, Token::from_row(row)?))
     }
@@ -176,8 +176,12 @@ pub(crate) fn is_ours(secret: &str) -> bool {
     secret.starts_with(PREFIX)
 }
 
+pub(crate) fn new_secret(prefix: &str) -> Result<String> {
+    Ok(prefix.to_owned() + &BASE64_URL_SAFE_NO_PAD.encode(random::<32>()?))
+}
+
 /// A secret has 256 random bits, so a fast hash is enough.
-fn hash(secret: &str) -> String {
+pub(crate) fn hash(secret: &str) -> String {
     hex::encode(Sha256::digest(secret))
 }
 

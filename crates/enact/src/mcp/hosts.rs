@@ -11,13 +11,20 @@ use crate::http::{Http, browser};
 pub(super) struct Hosts {
     named: Vec<String>,
     trusted_origins: Vec<String>,
+    public: Option<Uri>,
+    /// What comes between the origin and an MCP path.
+    pub(super) prefix: String,
 }
 
 impl Hosts {
     pub(super) fn new(mcp: &Mcp, http: &Http) -> Self {
-        let public = http.public_uri().and_then(|uri| Some(uri.host()?.to_ascii_lowercase()));
+        let public = http.public_uri();
+        let host = public.as_ref().and_then(Uri::host).map(str::to_ascii_lowercase);
+        let path = public.as_ref().map(|uri| uri.path().trim_end_matches('/').to_owned());
         Self {
-            named: mcp.hosts.iter().cloned().chain(public).collect(),
+            named: mcp.hosts.iter().cloned().chain(host).collect(),
+            prefix: mcp.nested_at.clone().or(path).unwrap_or_default(),
+            public,
             trusted_origins: http.trusted_origins.clone(),
         }
     }
@@ -36,11 +43,39 @@ impl Hosts {
         })
     }
 
+    /// The origin at which the client of an admitted request reaches the app.
+    pub(super) fn origin(&self, request: &Parts) -> String {
+        let asked = browser::host(request).and_then(|host| host.parse::<Authority>().ok());
+        let asked = asked.unwrap_or(Authority::from_static("localhost"));
+        let is_local = |authority: &Authority| is_loopback(&authority.host().to_ascii_lowercase());
+        let public = self.public.as_ref().and_then(|uri| uri.scheme_str().zip(uri.authority()));
+        let (scheme, authority) =
+            match public.filter(|(_, public)| !is_local(public) || !is_local(&asked)) {
+                // A proxy in front has put its own target in `Host`.
+                Some((scheme, public))
+                    if is_local(&asked) || public.host().eq_ignore_ascii_case(asked.host()) =>
+                {
+                    (scheme, public)
+                }
+                Some((scheme, _)) => (scheme, &asked),
+                None if is_local(&asked) => (public.map_or("http", |(scheme, _)| scheme), &asked),
+                None => ("https", &asked),
+            };
+        let port =
+            authority.port_u16().filter(|port| *port != if scheme == "https" { 443 } else { 80 });
+        let port = port.map(|port| format!(":{port}")).unwrap_or_default();
+        format!("{scheme}://{}{port}", authority.host().to_ascii_lowercase())
+    }
+
     fn is_own(&self, authority: &Authority) -> bool {
         let host = authority.host().to_ascii_lowercase();
-        matches!(host.as_str(), "localhost" | "127.0.0.1" | "[::1]")
+        is_loopback(&host)
             || self.named.iter().any(|own| {
                 own.strip_prefix('*').map_or(*own == host, |domain| host.ends_with(domain))
             })
     }
+}
+
+pub(super) fn is_loopback(host: &str) -> bool {
+    matches!(host, "localhost" | "127.0.0.1" | "[::1]")
 }

@@ -5,10 +5,13 @@ use std::borrow::Cow;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use http::HeaderMap;
-use rmcp::model::{ErrorData, ProtocolVersion};
+use rmcp::model::{ErrorCode, ErrorData, ProtocolVersion};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
+
+use crate::words::call_error::{CallError, Stop};
+use crate::words::unreadable::Unreadable;
 
 /// Newest first.
 pub(super) const VERSIONS: [ProtocolVersion; 3] =
@@ -41,6 +44,7 @@ pub(super) struct Params<'a> {
     pub(super) name: Option<String>,
     #[serde(borrow)]
     pub(super) arguments: Option<&'a RawValue>,
+    pub(super) uri: Option<String>,
     pub(super) cursor: Option<String>,
     pub(super) protocol_version: Option<ProtocolVersion>,
     #[serde(borrow)]
@@ -98,17 +102,20 @@ impl Params<'_> {
 }
 
 impl Generation {
-    /// The generation of a request, if its headers and its body agree.
+    /// The generation of a request, if its body agrees with its headers, where it has any.
     pub(super) fn of(
         method: &str,
         params: &Params<'_>,
-        headers: &HeaderMap,
+        headers: Option<&HeaderMap>,
     ) -> Result<Self, ErrorData> {
-        if method == "initialize" {
+        let in_body = params.meta.as_ref().and_then(|meta| meta.version.as_ref());
+        if method == "initialize" && in_body.is_none_or(ProtocolVersion::has_initialize) {
             return Ok(Self::Initializing);
         }
-        let in_header = sole_header(headers, "MCP-Protocol-Version")?;
-        let in_body = params.meta.as_ref().and_then(|meta| meta.version.as_ref());
+        let in_header = match headers {
+            Some(headers) => sole_header(headers, "MCP-Protocol-Version")?,
+            None => in_body.map(ProtocolVersion::as_str),
+        };
         if in_body.is_some_and(|version| in_header != Some(version.as_str())) {
             return Err(mismatch("MCP-Protocol-Version"));
         }
@@ -129,17 +136,50 @@ impl Generation {
                            io.modelcontextprotocol/clientCapabilities.";
             return Err(ErrorData::invalid_params(missing, None));
         }
+        let Some(headers) = headers else { return Ok(Self::Stateless) };
         // A gateway may route or authorise by these headers, so they must say what the body does.
         if sole_header(headers, "Mcp-Method")? != Some(method) {
             return Err(mismatch("Mcp-Method"));
         }
-        if method == "tools/call"
-            && sole_header(headers, "Mcp-Name")?.and_then(decoded) != params.name
-        {
+        let named = match method {
+            "tools/call" => &params.name,
+            "resources/read" => &params.uri,
+            _ => return Ok(Self::Stateless),
+        };
+        if sole_header(headers, "Mcp-Name")?.and_then(decoded) != *named {
             return Err(mismatch("Mcp-Name"));
         }
         Ok(Self::Stateless)
     }
+}
+
+pub(super) fn reply(id: Option<&RawValue>, answer: Result<Box<RawValue>, ErrorData>) -> String {
+    let id = id.map_or("null", RawValue::get);
+    match answer {
+        Ok(result) => {
+            [r#"{"jsonrpc":"2.0","id":"#, id, r#","result":"#, result.get(), "}"].concat()
+        }
+        Err(error) => {
+            format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{}}}"#, serde_json::json!(error))
+        }
+    }
+}
+
+/// The reply to what never became a message.
+pub(super) fn not_taken(error: &CallError) -> String {
+    let code = match error.stop() {
+        Stop::Unreadable(Unreadable::Json { .. } | Unreadable::NotUtf8) => ErrorCode::PARSE_ERROR,
+        Stop::Failed(_) => ErrorCode::INTERNAL_ERROR,
+        _ => ErrorCode::INVALID_REQUEST,
+    };
+    reply(
+        None,
+        Err(ErrorData::new(
+            code,
+            error.message(),
+            Some(serde_json::json!({ "code": error.code() })),
+        )),
+    )
 }
 
 fn sole_header<'h>(headers: &'h HeaderMap, name: &str) -> Result<Option<&'h str>, ErrorData> {
@@ -168,7 +208,7 @@ fn mismatch(header: &str) -> ErrorData {
 fn unsupported(asked: &str) -> ErrorData {
     let data = serde_json::json!({ "requested": asked, "supported": VERSIONS });
     ErrorData::new(
-        rmcp::model::ErrorCode::UNSUPPORTED_PROTOCOL_VERSION,
+        ErrorCode::UNSUPPORTED_PROTOCOL_VERSION,
         "Unsupported protocol version",
         Some(data),
     )

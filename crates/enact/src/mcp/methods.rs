@@ -2,16 +2,19 @@
 
 use std::sync::Arc;
 
+use http::{HeaderMap, StatusCode};
 use rmcp::model::{
     CacheScope, DiscoverResult, ErrorCode, ErrorData, Implementation, InitializeResult,
     ProtocolVersion, ResultType, ServerCapabilities, ToolsCapability,
 };
 use serde::Serialize;
+use serde::de::IgnoredAny;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::Server;
 use super::asking::Asked;
-use super::message::{Generation, Params, VERSIONS};
+use super::message::{Generation, Message, Params, VERSIONS, reply};
+use super::places::Place;
+use super::{Server, view};
 use crate::forms::{self, Attempt};
 use crate::kernel::app::App;
 use crate::kernel::caller::Caller;
@@ -25,14 +28,21 @@ use crate::schema::output::OutputForm;
 use crate::schema::{Dialect, json};
 use crate::storage::transaction::Transaction;
 use crate::words::call_error::CallError;
+use crate::words::unreadable::Unreadable;
 
-pub(super) struct Request<'a, A: App> {
-    pub(super) method: &'a str,
-    pub(super) params: Params<'a>,
-    pub(super) generation: Generation,
+/// Who sends a message, and where.
+pub(super) struct Sender<'a, A: App> {
     pub(super) caller: Caller<A>,
+    /// Over stdio there is none.
+    pub(super) place: Option<&'a Place>,
     pub(super) bearer: Option<&'a str>,
     pub(super) begun: Option<Transaction<A::Db>>,
+}
+
+struct Request<'a, A: App> {
+    params: Params<'a>,
+    generation: Generation,
+    sender: Sender<'a, A>,
 }
 
 type Answer = Result<Box<RawValue>, ErrorData>;
@@ -41,9 +51,14 @@ type Answer = Result<Box<RawValue>, ErrorData>;
 // already serialised, only to serialise it again.
 
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
 struct ToolList<'a> {
     tools: Vec<&'a RawValue>,
+}
+
+#[derive(Serialize)]
+struct Listed<T> {
+    #[serde(flatten)]
+    result: T,
     #[serde(flatten)]
     stateless: Option<Uncacheable>,
 }
@@ -81,16 +96,56 @@ enum Structured<'a> {
 }
 
 impl<A: App> Server<A> {
-    pub(super) async fn answer(&self, mut request: Request<'_, A>) -> Answer {
-        request.caller.surface = Surface::Mcp;
-        match (request.method, request.generation) {
+    /// The reply to a message, if it wants one, and the status with which HTTP sends that.
+    pub(super) async fn reply_to(
+        &self,
+        text: &str,
+        headers: Option<&HeaderMap>,
+        mut sender: Sender<'_, A>,
+    ) -> Result<Option<(StatusCode, String)>, Unreadable> {
+        let message = match Message::read(text) {
+            Ok(message) => message,
+            Err(not_a_message) => {
+                serde_json::from_str::<IgnoredAny>(text)
+                    .map_err(|error| json::malformed(&error))?;
+                return Ok(Some((StatusCode::BAD_REQUEST, reply(None, Err(not_a_message)))));
+            }
+        };
+        // A notification, or a response to a request that this server never makes.
+        let (Some(id), Some(method)) = (message.id, &message.method) else { return Ok(None) };
+        let understood = message
+            .params()
+            .and_then(|params| Ok((Generation::of(method, &params, headers)?, params)));
+        let (generation, params) = match understood {
+            Ok(understood) => understood,
+            Err(error) => return Ok(Some((StatusCode::BAD_REQUEST, reply(Some(id), Err(error))))),
+        };
+        sender.caller.surface = Surface::Mcp;
+        let answer = self.answer(method, Request { params, generation, sender }).await;
+        let is_unknown =
+            answer.as_ref().is_err_and(|error| error.code == ErrorCode::METHOD_NOT_FOUND);
+        let status = match is_unknown && generation == Generation::Stateless {
+            true => StatusCode::NOT_FOUND,
+            false => StatusCode::OK,
+        };
+        Ok(Some((status, reply(Some(id), answer))))
+    }
+
+    async fn answer(&self, method: &str, request: Request<'_, A>) -> Answer {
+        match (method, request.generation) {
             ("tools/call", _) => self.call(request).await,
             ("tools/list", _) => self.list(request).await,
-            ("initialize", _) => self.initialize(&request),
+            ("initialize", Generation::Initializing) => self.initialize(&request),
             ("server/discover", _) => encode(&DiscoverResult::from_server_info(
                 VERSIONS.into(),
-                self.about(&request.caller),
+                self.about(&request.sender.caller),
             )),
+            (_, generation)
+                if self.tools.has_a_table
+                    && let Some(found) = view::answer(method, &request.params, generation) =>
+            {
+                uncacheable(found?, generation)
+            }
             ("ping", Generation::Initializing) => encode(&serde_json::Map::new()),
             _ => Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "Method not found", None)),
         }
@@ -101,13 +156,16 @@ impl<A: App> Server<A> {
         let asked = request.params.protocol_version.clone().ok_or_else(missing)?;
         let spoken = VERSIONS.contains(&asked) && asked.has_initialize();
         let version = if spoken { asked } else { ProtocolVersion::LATEST_WITH_INITIALIZE };
-        encode(&self.about(&request.caller).with_protocol_version(version))
+        encode(&self.about(&request.sender.caller).with_protocol_version(version))
     }
 
     /// Nothing here depends on the tenant, so it cannot tell a foreign one from an unknown one.
     fn about(&self, caller: &Caller<A>) -> InitializeResult {
         let mut capabilities = ServerCapabilities::default();
         capabilities.tools = Some(ToolsCapability::default());
+        if self.tools.has_a_table {
+            view::announce(&mut capabilities);
+        }
         InitializeResult::new(capabilities)
             .with_server_info(Implementation::new(&self.settings.name, &self.settings.version))
             .with_instructions(
@@ -122,24 +180,21 @@ impl<A: App> Server<A> {
                 None,
             ));
         }
-        let listed = pipeline::list(&self.runtime, Door::Mcp, request.caller, request.begun).await;
+        let Sender { caller, place, begun, .. } = request.sender;
+        let listed = pipeline::list(&self.runtime, Door::Mcp, caller, begun).await;
         let listed = listed.map_err(|error| ErrorData::internal_error(error.message(), None))?;
-        let uncacheable = Uncacheable {
-            result_type: ResultType::COMPLETE,
-            ttl_ms: 0,
-            cache_scope: CacheScope::Private,
-        };
-        encode(&ToolList {
-            tools: listed.iter().filter_map(|entry| self.tools.get(&entry.name)).collect(),
-            stateless: (request.generation == Generation::Stateless).then_some(uncacheable),
-        })
+        let here = listed.iter().filter(|entry| place.is_none_or(|place| place.has(entry)));
+        let tools = here.filter_map(|entry| self.tools.get(&entry.name)).collect();
+        uncacheable(ToolList { tools }, request.generation)
     }
 
     async fn call(&self, request: Request<'_, A>) -> Answer {
-        let Request { params, generation, caller, bearer, begun, .. } = request;
+        let Request { params, generation, sender: Sender { caller, place, bearer, begun } } =
+            request;
         let (runtime, limits) = (&self.runtime, &self.runtime.limits);
         let missing = || ErrorData::invalid_params("`name` is missing.", None);
         let entry = runtime.catalog.named(params.name.as_deref().ok_or_else(missing)?);
+        let entry = entry.filter(|entry| place.is_none_or(|place| place.has(entry)));
         let arguments =
             json::arguments(params.arguments.map_or("", RawValue::get).as_bytes(), limits);
         let asks = |entry: &&Arc<Entry<A>>| {
@@ -213,6 +268,15 @@ fn tool_result(
 ) -> Answer {
     let result_type = (generation == Generation::Stateless).then_some(ResultType::COMPLETE);
     encode(&ToolResult { result_type, content: [Text { text }], structured_content, is_error })
+}
+
+fn uncacheable(result: impl Serialize, generation: Generation) -> Answer {
+    let hints = Uncacheable {
+        result_type: ResultType::COMPLETE,
+        ttl_ms: 0,
+        cache_scope: CacheScope::Private,
+    };
+    encode(&Listed { result, stateless: (generation == Generation::Stateless).then_some(hints) })
 }
 
 fn encode(result: &impl Serialize) -> Answer {

@@ -2,21 +2,31 @@
 //!
 //! The server speaks protocol 2026-07-28, and 2025-11-25 and 2025-06-18 for clients that still
 //! `initialize`. It takes a bearer token and never a session. `/mcp` serves account-level actions,
-//! and `/mcp/t/{tenant}` tenant-scoped ones.
+//! and `/mcp/t/{tenant}` tenant-scoped ones. With the `oauth` feature, a client needs nothing but that
+//! URL.
 
 mod asking;
 mod hosts;
 mod message;
 mod methods;
+#[cfg(feature = "oauth")]
+mod oauth;
+mod places;
 mod settings;
+#[cfg(feature = "cli")]
+mod stdio;
 mod tools;
 mod transport;
+mod view;
 
 use std::sync::Arc;
 
 use axum::Router;
 
 use self::hosts::Hosts;
+#[cfg(feature = "oauth")]
+pub use self::oauth::{Connection, Connections, OAuth};
+use self::places::Place;
 pub use self::settings::Mcp;
 use self::tools::Tools;
 use crate::actions::Actions;
@@ -34,6 +44,9 @@ pub(crate) struct Server<A: App> {
     runtime: Arc<Runtime<A>>,
     settings: Mcp,
     hosts: Hosts,
+    places: Vec<Arc<Place>>,
+    #[cfg(feature = "oauth")]
+    authority: Option<oauth::Running>,
     budget: Budget,
     tools: Tools,
     /// Seals what a client holds while a form waits.
@@ -51,6 +64,9 @@ impl<A: App> Server<A> {
             .map_err(|error| SetupError::new(error.to_string()))?;
         Ok(Self {
             hosts: Hosts::new(&settings, http),
+            places: Place::all(&settings, &runtime.catalog).into_iter().map(Arc::new).collect(),
+            #[cfg(feature = "oauth")]
+            authority: settings.authority.as_ref().map(|it| it.start(key)).transpose()?,
             budget: Budget::new(settings.budget),
             tools,
             states: key.sealer("enact mcp request state 1")?,

@@ -1,5 +1,12 @@
+use std::collections::BTreeSet;
+
+#[cfg(feature = "oauth")]
+use super::oauth::{Authority, OAuth};
+use super::places::Place;
 use crate::http::Http;
 use crate::http::settings::path_mistake;
+use crate::kernel::app::App;
+use crate::kernel::catalog::Catalog;
 use crate::words::app_key::program;
 
 /// The settings of the MCP door, for [`Builder::mcp`](crate::Builder::mcp).
@@ -14,6 +21,10 @@ pub struct Mcp {
     pub(super) version: String,
     /// For account-level and for tenant-scoped actions.
     pub(crate) paths: [String; 2],
+    pub(crate) parts: Vec<(String, BTreeSet<String>)>,
+    pub(super) nested_at: Option<String>,
+    #[cfg(feature = "oauth")]
+    pub(super) authority: Option<Authority>,
     pub(super) hosts: Vec<String>,
     pub(super) budget: u32,
 }
@@ -24,6 +35,10 @@ impl Default for Mcp {
             name: program(),
             version: env!("CARGO_PKG_VERSION").to_owned(),
             paths: ["/mcp", "/mcp/t/{tenant}"].map(str::to_owned),
+            parts: Vec::new(),
+            nested_at: None,
+            #[cfg(feature = "oauth")]
+            authority: None,
             hosts: Vec::new(),
             budget: 60,
         }
@@ -56,6 +71,41 @@ impl Mcp {
         self
     }
 
+    /// A further path that serves only the actions with these names, which must be all a tenant's
+    /// or all account-level. An OAuth connection to it reaches no others.
+    ///
+    /// ```
+    /// enact::mcp::Mcp::new().part("/mcp/t/{tenant}/reports", ["task-stats", "workload"]);
+    /// ```
+    pub fn part<'a>(mut self, path: &str, actions: impl IntoIterator<Item = &'a str>) -> Self {
+        self.parts.push((path.to_owned(), actions.into_iter().map(str::to_owned).collect()));
+        self
+    }
+
+    /// Where the app nests [`Actions::mcp`](crate::Actions::mcp), such as `/api`. OAuth needs it to
+    /// name the URLs. The default is the path of [`Http::public_url`].
+    pub fn nested_at(self, path: &str) -> Self {
+        Self { nested_at: Some(path.trim().trim_end_matches('/').to_owned()), ..self }
+    }
+
+    /// Lets clients connect through Enact's own OAuth server. Serve
+    /// [`Actions::oauth`](crate::Actions::oauth) too.
+    #[cfg(feature = "oauth")]
+    pub fn oauth(self, oauth: OAuth) -> Self {
+        Self { authority: Some(Authority::Own(oauth)), ..self }
+    }
+
+    /// Sends clients to the app's identity provider instead, and takes its JWTs. Serve
+    /// [`Actions::oauth`](crate::Actions::oauth) too.
+    ///
+    /// A token must be signed by a key at `jwks_url`, and have this issuer, the MCP URL as its
+    /// audience, a subject and an expiry. [`App::person_of`] then says whose it is.
+    #[cfg(feature = "oauth")]
+    pub fn identity_provider(self, issuer: &str, jwks_url: &str) -> Self {
+        let (issuer, jwks_url) = (issuer.trim().to_owned(), jwks_url.trim().to_owned());
+        Self { authority: Some(Authority::Provider { issuer, jwks_url }), ..self }
+    }
+
     /// A host that is the app's own, beside loopback and that of [`Http::public_url`].
     /// `*.example.com` stands for every subdomain. A request for any other host is refused.
     pub fn host(mut self, host: &str) -> Self {
@@ -69,15 +119,21 @@ impl Mcp {
         Self { budget: requests_a_minute, ..self }
     }
 
-    pub(crate) fn mistakes(&self) -> Vec<String> {
-        let mut mistakes: Vec<String> =
-            self.paths.iter().filter_map(|path| path_mistake(path)).collect();
-        let [_, tenant] = &self.paths;
-        if tenant.contains('{') && !tenant.contains("{tenant}") {
-            mistakes.push(format!(
-                "The MCP path `{tenant}` must call the tenant's parameter `{{tenant}}`."
-            ));
+    #[cfg_attr(not(feature = "oauth"), allow(unused_variables))]
+    pub(crate) fn mistakes<A: App>(&self, catalog: &Catalog<A>, http: &Http) -> Vec<String> {
+        let places = Place::all(self, catalog);
+        let mut mistakes = Place::mistakes(&places, catalog);
+        mistakes.extend(
+            self.nested_at.iter().filter(|it| !it.is_empty()).filter_map(|it| path_mistake(it)),
+        );
+        for Place { path, .. } in &places {
+            mistakes.extend(path_mistake(path));
+            if path.replacen("{tenant}", "", 1).contains('{') {
+                mistakes.push(format!("The MCP path `{path}` must call the tenant's parameter `{{tenant}}`, and can have no other."));
+            }
         }
+        #[cfg(feature = "oauth")]
+        mistakes.extend(self.authority.iter().flat_map(|it| it.mistakes(http)));
         let is_a_host = |host: &str| {
             let name = host.strip_prefix("*.").unwrap_or(host);
             !name.contains('*')

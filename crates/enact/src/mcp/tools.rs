@@ -10,19 +10,24 @@ use crate::kernel::app::App;
 use crate::kernel::catalog::{Catalog, Entry};
 use crate::kernel::effect::EffectKind;
 
-pub(super) struct Tools(HashMap<Arc<str>, Box<RawValue>>);
+pub(super) struct Tools {
+    described: HashMap<Arc<str>, Box<RawValue>>,
+    pub(super) has_a_table: bool,
+}
 
 impl Tools {
     pub(super) fn describe<A: App>(catalog: &Catalog<A>) -> serde_json::Result<Self> {
-        let exposed = catalog.entries().filter(|entry| entry.exposure.mcp.is_ok());
-        exposed
-            .map(|entry| Ok((entry.name.clone(), to_raw_value(&tool(entry))?)))
-            .collect::<Result<_, _>>()
-            .map(Self)
+        let exposed = || catalog.entries().filter(|entry| entry.exposure.mcp.is_ok());
+        let described =
+            exposed().map(|entry| Ok((entry.name.clone(), to_raw_value(&tool(entry))?)));
+        Ok(Self {
+            described: described.collect::<serde_json::Result<_>>()?,
+            has_a_table: exposed().any(|entry| entry.output.is_a_table()),
+        })
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&RawValue> {
-        self.0.get(name).map(|tool| &**tool)
+        self.described.get(name).map(|tool| &**tool)
     }
 }
 
@@ -37,5 +42,6 @@ fn tool<A: App>(entry: &Entry<A>) -> Tool {
     let mut tool =
         Tool::new(entry.name.to_string(), description, entry.offered().advertised.clone());
     tool.output_schema = entry.output.advertised.clone().filter(|_| reads).map(Arc::new);
+    tool.meta = entry.output.is_a_table().then(super::view::link);
     tool.with_annotations(hints)
 }

@@ -5,7 +5,9 @@ use sqlx::AssertSqlSafe;
 
 use super::engine::Engine;
 use super::open::Open;
-use super::{conversation_rows, fault, job_rows, journal_rows, token_rows};
+use super::{
+    client_rows, connection_rows, conversation_rows, fault, job_rows, journal_rows, token_rows,
+};
 
 const TABLE: &str = "enact_migrations";
 
@@ -23,6 +25,8 @@ fn versions<E: Engine>() -> Vec<Version> {
         journal_rows::create::<E>(),
         conversation_rows::create::<E>(),
         job_rows::create::<E>(),
+        client_rows::create::<E>(),
+        connection_rows::create::<E>(),
     ]
     .concat();
     vec![Version { statements, oldest_user: 1 }]

@@ -1,6 +1,8 @@
 //! Engines, transactions, the guard's place in them, the scope of records, and Enact's own tables.
 
 pub(crate) mod behalf;
+pub(crate) mod client_rows;
+pub(crate) mod connection_rows;
 pub(crate) mod conversation_rows;
 pub(crate) mod database;
 pub(crate) mod db;

@@ -10,3 +10,19 @@ pub(crate) fn steers(c: char) -> bool {
 pub(crate) fn hides(c: char) -> bool {
     matches!(c, '\u{ad}' | '\u{34f}' | '\u{115f}' | '\u{1160}' | '\u{180e}' | '\u{200b}' | '\u{2060}'..='\u{206f}' | '\u{3164}' | '\u{feff}' | '\u{ffa0}' | '\u{e0000}'..='\u{e0fff}')
 }
+
+/// One line that reads in one direction, in which nothing is invisible.
+pub(crate) fn plain(text: &str) -> String {
+    // An emoji or a script needs up to two joiners and selectors in a row.
+    let mut in_a_row = 0;
+    let shown = |c| {
+        let joins = matches!(c, '\u{200c}' | '\u{200d}' | '\u{fe00}'..='\u{fe0f}');
+        in_a_row = if joins { in_a_row + 1 } else { 0 };
+        match c {
+            c if steers(c) => ' ',
+            c if hides(c) || in_a_row > 2 => char::REPLACEMENT_CHARACTER,
+            c => c,
+        }
+    };
+    text.chars().map(shown).collect()
+}

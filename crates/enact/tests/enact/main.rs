@@ -16,6 +16,7 @@ mod kit;
 mod macros;
 mod mariadb;
 mod mock_provider;
+mod oauth;
 mod oracle;
 mod outlines;
 mod pgbouncer;
@@ -28,4 +29,4 @@ mod tables;
 mod words;
 
 /// The app of the tests that need no particular engine.
-use sqlite::engines::{assistant, desk, sales};
+use sqlite::engines::{assistant, connector, desk, sales};

@@ -47,6 +47,11 @@ impl Sending {
         self
     }
 
+    pub fn extension(mut self, value: impl Clone + Send + Sync + 'static) -> Self {
+        self.0.extensions_mut().insert(value);
+        self
+    }
+
     pub fn without(mut self, name: &str) -> Self {
         self.0.headers_mut().remove(name);
         self

@@ -1,5 +1,6 @@
 //! The board's own routes, around Enact's.
 
+mod access;
 pub(crate) mod home;
 pub(crate) mod sessions;
 mod sign_in;
@@ -22,7 +23,9 @@ pub fn router(actions: &Actions<Board>) -> Router {
         // There is no person yet to tie a CSRF token to, so the origin is all that can be checked.
         .route("/login", get(sign_in::show).post(sign_in::submit).layer(CsrfLayer::new()))
         .route("/logout", post(sign_in::sign_out))
+        .merge(access::routes())
         .merge(actions.http())
+        .merge(actions.oauth())
         .layer(sessions::layer(actions.database().pool()))
         .merge(actions.mcp())
         .with_state(actions.clone())

@@ -1,7 +1,7 @@
 //! Signing in and out, which is the app's business and not Enact's.
 
 use askama::Template;
-use axum::extract::{FromRequest, Request, State};
+use axum::extract::{FromRequest, Query, Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::{Form, Json};
@@ -30,6 +30,12 @@ struct Credentials {
     password: String,
 }
 
+/// Where to go after signing in, as back to a consent page.
+#[derive(Deserialize)]
+pub(super) struct Onward {
+    next: Option<String>,
+}
+
 #[derive(FromRow)]
 struct Account {
     #[sqlx(flatten)]
@@ -45,6 +51,7 @@ pub(super) async fn show() -> Result<Response, Failure> {
 pub(super) async fn submit(
     State(actions): State<Actions<Board>>,
     session: Session,
+    Query(onward): Query<Onward>,
     request: Request,
 ) -> Result<Response, Failure> {
     let content_type = request.headers().get(header::CONTENT_TYPE);
@@ -78,7 +85,7 @@ pub(super) async fn submit(
     let csrf_token = actions.csrf_token(&user)?;
     Ok(match is_json {
         true => (csrf_token, Json(json!({ "name": user.name }))).into_response(),
-        false => (csrf_token, Redirect::to("/")).into_response(),
+        false => (csrf_token, Redirect::to(onward.path())).into_response(),
     })
 }
 
@@ -88,6 +95,17 @@ pub(super) async fn sign_out(
 ) -> Result<Redirect, Failure> {
     session.flush().await?;
     Ok(Redirect::to("/login"))
+}
+
+impl Onward {
+    /// Only a path of this host, so that a link cannot send a person on to another site.
+    fn path(&self) -> &str {
+        let is_plain =
+            |path: &str| path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+        let stays =
+            |path: &&str| path.starts_with('/') && !path.starts_with("//") && is_plain(path);
+        self.next.as_deref().filter(stays).unwrap_or("/")
+    }
 }
 
 async fn verified(

@@ -151,3 +151,23 @@ enact-model-not-confirmed = لم يتم. لم يؤكده الشخص.
 enact-model-not-run = لم يتم. انتهى الدور قبل تنفيذ هذا الطلب.
 enact-model-unknown = النتيجة غير معروفة. تحقق هل نُفّذ الطلب قبل أن تعيد المحاولة.
 enact-model-too-many-waiting = لم يتم. الطلبات التي تنتظر الشخص كثيرة. أعد الطلب بعد أن يجيب.
+
+## The consent page
+
+enact-consent-direction = rtl
+enact-consent-title = هل تريد ربط تطبيق بـ { $app }؟
+enact-consent-client = التطبيق
+enact-consent-unnamed = تطبيق بلا اسم
+enact-consent-publisher = الناشر
+enact-consent-tenant = مساحة العمل
+enact-consent-redirect = يعيدك إلى
+enact-consent-scopes = سيتمكن باسمك من:
+enact-consent-read = قراءة ما يمكنك رؤيته
+enact-consent-write = إضافة وتعديل ما يمكنك تعديله
+enact-consent-caution = يختار التطبيق اسمه بنفسه. لا تسمح له إلا إذا طلبت ربطه للتو.
+enact-consent-allow = سماح
+enact-consent-deny = رفض
+enact-consent-failed = لا يمكن ربط هذا التطبيق
+enact-consent-unknown-client = التطبيق غير معروف هنا أو انتهى تسجيله. احذف الاتصال من التطبيق ثم أضفه من جديد.
+enact-consent-unknown-redirect = طلب التطبيق إرسالك إلى عنوان لم يسجّله أو غير مسموح به هنا.
+enact-consent-stale = انتهت صلاحية هذه الصفحة أو سبقت الإجابة عنها. ابدأ من جديد من التطبيق.

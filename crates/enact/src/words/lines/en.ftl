@@ -163,3 +163,23 @@ enact-model-not-confirmed = Not done. The person did not confirm it.
 enact-model-not-run = Not done. The turn ended before this call ran.
 enact-model-unknown = The outcome is unknown. Find out whether it took effect before you try again.
 enact-model-too-many-waiting = Not done. Too many calls are waiting for the person. Make it again after they have answered.
+
+## The consent page
+
+enact-consent-direction = ltr
+enact-consent-title = Connect an app to { $app }?
+enact-consent-client = App
+enact-consent-unnamed = An app with no name
+enact-consent-publisher = Published by
+enact-consent-tenant = Workspace
+enact-consent-redirect = Returns you to
+enact-consent-scopes = Acting as you, it will be able to:
+enact-consent-read = Read what you can see
+enact-consent-write = Add and change what you can change
+enact-consent-caution = An app chooses its own name. Allow it only if you have just asked to connect it.
+enact-consent-allow = Allow
+enact-consent-deny = Deny
+enact-consent-failed = This app cannot be connected
+enact-consent-unknown-client = The app is not known here, or its registration has expired. Remove the connection from the app, and add it again.
+enact-consent-unknown-redirect = The app asked to send you to an address that it has not registered, or that is not allowed here.
+enact-consent-stale = This page has expired or has already been answered. Start again from the app.

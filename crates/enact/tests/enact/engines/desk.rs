@@ -112,6 +112,14 @@ impl App for Desk {
         Ok(known.then(|| (EDITOR, Grants::of([EffectKind::Read]))))
     }
 
+    async fn person_of(
+        &self,
+        db: &Db<Engine>,
+        claims: &enact::Claims,
+    ) -> Result<Option<(User, Grants)>> {
+        Ok(self.find_user(db, claims.subject().parse()?).await?.map(|user| (user, claims.grants())))
+    }
+
     async fn facts(&self, _: &Db<Engine>, request: &Parts, _: &User) -> Result<Facts> {
         Facts::new().with("agent", header(request, "user-agent"))
     }
@@ -330,7 +338,10 @@ pub async fn start_on(
     })
     .await;
     sqlx::raw_sql(TABLES).execute(app.pool()).await.unwrap();
-    Running { router: app.actions().http().merge(app.actions().mcp()), app }
+    Running {
+        router: app.actions().http().merge(app.actions().mcp()).merge(app.actions().oauth()),
+        app,
+    }
 }
 
 pub fn worker() -> enact::Worker {

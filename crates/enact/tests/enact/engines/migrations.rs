@@ -9,7 +9,8 @@ use super::desk::*;
 
 const DROP: &str = "drop table enact_tokens; drop table enact_journal; drop table enact_migrations;
     drop table enact_conversations; drop table enact_exchanges; drop table enact_views;
-    drop table enact_jobs";
+    drop table enact_jobs; drop table enact_clients; drop table enact_connections;
+    drop table enact_secrets";
 
 /// The same database, as a node that has just started sees it.
 fn another_node(desk: &Running) -> Database<Engine> {

@@ -3,6 +3,8 @@
 pub mod assistant;
 mod attempts;
 mod confirmations;
+mod connections;
+pub mod connector;
 mod conversations;
 mod datasets;
 pub mod desk;

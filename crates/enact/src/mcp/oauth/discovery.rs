@@ -1,0 +1,111 @@
+//! How a client gets from an MCP URL to the server that authorizes it: RFC 9728 and RFC 8414.
+
+use std::sync::Arc;
+
+use axum::response::{IntoResponse, Response};
+use http::StatusCode;
+use http::request::Parts;
+use serde_json::json;
+use url::Url;
+
+use super::{AUTHORIZE, REGISTER, RESOURCE_DOCUMENT, REVOKE, Running, TOKEN, Visit};
+use crate::http::answer;
+use crate::http::sign_in::Arrival;
+use crate::kernel::app::App;
+use crate::kernel::effect::EffectKind;
+use crate::mcp::Server;
+use crate::mcp::places::Target;
+use crate::words::call_error::{Rejection, Stop};
+
+const LONGEST_URL: usize = 1000;
+
+impl<A: App> Server<A> {
+    /// The one way in which an MCP URL is written.
+    pub(super) fn url_of(&self, request: &Parts, target: &Target<'_>) -> String {
+        [self.hosts.origin(request), self.hosts.prefix.clone(), target.path()].concat()
+    }
+
+    /// What `resource` names, if that is an MCP URL of the request's host. With none it is the
+    /// account's, and never a tenant's.
+    pub(super) fn target_of(&self, request: &Parts, resource: Option<&str>) -> Option<Target<'_>> {
+        let Some(resource) = resource else {
+            return Some(self.places.first()?.target::<A>(None, request));
+        };
+        let url = Url::parse(resource)
+            .ok()
+            .filter(|url| url.fragment().is_none() && url.username().is_empty())?;
+        (url.origin().ascii_serialization() == self.hosts.origin(request)).then_some(())?;
+        let path = url.path().strip_prefix(&self.hosts.prefix)?;
+        // As in the router, a path that is written out comes before one with a parameter.
+        let targets = self.places.iter().filter_map(|place| place.at::<A>(path, request));
+        let target = targets.min_by_key(|target| target.place.path.contains('{'))?;
+        (self.url_of(request, &target).len() <= LONGEST_URL).then_some(target)
+    }
+
+    /// The parameters that OAuth adds to `WWW-Authenticate`.
+    pub(in crate::mcp) fn directions(&self, request: &Parts, target: &Target<'_>) -> Vec<String> {
+        if self.authority.is_none() {
+            return Vec::new();
+        }
+        let (origin, prefix, path) =
+            (self.hosts.origin(request), &self.hosts.prefix, target.path());
+        let document = format!(r#"resource_metadata="{origin}{RESOURCE_DOCUMENT}{prefix}{path}""#);
+        let scopes = Some(target.scopes(&self.runtime.catalog)).filter(|scopes| !scopes.is_empty());
+        [document]
+            .into_iter()
+            .chain(scopes.map(|scopes| format!(r#"scope="{}""#, scopes.join(" "))))
+            .collect()
+    }
+
+    pub(super) async fn describe_the_resource(self: Arc<Self>, request: Parts) -> Response {
+        let arrival = Arrival::new(&self.runtime, request).await;
+        let described = arrival.hook(async {
+            let (request, origin) = (&arrival.request, self.hosts.origin(&arrival.request));
+            if !self.hosts.admit(request) {
+                return Err(Stop::Rejected(Rejection::ForeignHost).into());
+            }
+            let path =
+                request.uri.path().strip_prefix(RESOURCE_DOCUMENT).filter(|path| !path.is_empty());
+            let target = self.target_of(request, path.map(|path| origin.clone() + path).as_deref());
+            let (target, authority) = target.zip(self.authority.as_ref()).ok_or(Stop::NotFound)?;
+            let mut document = json!({
+                "resource": self.url_of(request, &target),
+                "resource_name": self.runtime.name,
+                "authorization_servers": [match authority {
+                    Running::Own(_) => &origin,
+                    Running::Provider(provider) => &provider.issuer,
+                }],
+                "bearer_methods_supported": ["header"],
+            });
+            let scopes = target.scopes(&self.runtime.catalog);
+            if !scopes.is_empty() {
+                document["scopes_supported"] = scopes.into();
+            }
+            Ok(answer::json(StatusCode::OK, document.to_string()))
+        });
+        answer::stamp(described.await.into_response(), arrival.id)
+    }
+}
+
+impl<A: App> Visit<'_, A> {
+    pub(super) fn describe_the_server(&self) -> Response {
+        let issuer = self.issuer();
+        let document = json!({
+            "issuer": issuer,
+            "authorization_endpoint": format!("{issuer}{AUTHORIZE}"),
+            "token_endpoint": format!("{issuer}{TOKEN}"),
+            "registration_endpoint": format!("{issuer}{REGISTER}"),
+            "revocation_endpoint": format!("{issuer}{REVOKE}"),
+            "scopes_supported": [EffectKind::Read.ability(), EffectKind::Write.ability()],
+            "response_types_supported": ["code"],
+            "response_modes_supported": ["query"],
+            "grant_types_supported": ["authorization_code", "refresh_token"],
+            "code_challenge_methods_supported": ["S256"],
+            "token_endpoint_auth_methods_supported": ["none"],
+            "revocation_endpoint_auth_methods_supported": ["none"],
+            "authorization_response_iss_parameter_supported": true,
+            "client_id_metadata_document_supported": true,
+        });
+        answer::json(StatusCode::OK, document.to_string())
+    }
+}

@@ -1,0 +1,107 @@
+//! OAuth's way to send parameters, and its errors.
+
+use std::fmt;
+
+use axum::response::Response;
+use bytes::Bytes;
+use http::StatusCode;
+use serde_json::json;
+use url::form_urlencoded;
+
+use super::Visit;
+use crate::http::answer;
+use crate::http::body::{self, Format};
+use crate::http::sign_in::Arrival;
+use crate::kernel::app::App;
+use crate::words::call_error::{Rejection, Stop};
+use crate::words::error::{Error, Result};
+
+const MOST_BYTES: usize = 16 * 1024;
+
+/// An error as RFC 6749 has it. Its description is ASCII, and quotes nothing of the request.
+#[derive(Clone, Debug)]
+pub(super) struct Rebuff {
+    pub(super) code: &'static str,
+    pub(super) description: String,
+}
+
+pub(super) struct Parameters(Vec<(String, String)>);
+
+pub(super) fn rebuff(code: &'static str, description: impl Into<String>) -> Error {
+    Rebuff { code, description: description.into() }.into()
+}
+
+impl Parameters {
+    pub(super) fn parse(encoded: &[u8]) -> Self {
+        // One without a value counts as left out.
+        Self(
+            form_urlencoded::parse(encoded)
+                .into_owned()
+                .filter(|(_, value)| !value.is_empty())
+                .collect(),
+        )
+    }
+
+    pub(super) fn optional(&self, name: &str) -> Result<Option<&str>> {
+        let mut values =
+            self.0.iter().filter(|(own, _)| own == name).map(|(_, value)| value.as_str());
+        match (values.next(), values.next()) {
+            (value, None) => Ok(value),
+            _ if name == "resource" => {
+                Err(rebuff("invalid_target", "A token is for one resource."))
+            }
+            _ => Err(rebuff("invalid_request", format!("{name} must come once."))),
+        }
+    }
+
+    pub(super) fn required(&self, name: &str) -> Result<&str> {
+        self.optional(name)?.ok_or_else(|| rebuff("invalid_request", format!("{name} is missing.")))
+    }
+}
+
+impl<A: App> Visit<'_, A> {
+    /// A body in this format. Any other is an error with this code.
+    pub(super) async fn receive(
+        &self,
+        body: axum::body::Body,
+        format: Format,
+        code: &'static str,
+    ) -> Result<Bytes> {
+        if Format::of(&self.request().headers) != format {
+            let media = if format == Format::Json { "json" } else { "x-www-form-urlencoded" };
+            return Err(rebuff(code, format!("The body must be application/{media}.")));
+        }
+        let limits = self.server.runtime.limits.clone().body_bytes(MOST_BYTES);
+        let received = body::receive(body, &format, &limits).await;
+        received.map_err(|_| {
+            rebuff(code, format!("The body must arrive whole, in at most {MOST_BYTES} bytes."))
+        })
+    }
+}
+
+pub(super) fn error_response<A: App>(arrival: &Arrival<'_, A>, error: Error) -> Response {
+    if let Some(Rebuff { code, description }) = error.downcast_ref() {
+        return answer::json(
+            StatusCode::BAD_REQUEST,
+            json!({ "error": code, "error_description": description }).to_string(),
+        );
+    }
+    let error = arrival.error(arrival.runtime.judge(error, arrival.id));
+    let code = match error.stop() {
+        Stop::Failed(_) => "server_error",
+        Stop::Rejected(Rejection::RateLimited { .. }) => "temporarily_unavailable",
+        _ => "invalid_request",
+    };
+    answer::error_with(
+        &error,
+        json!({ "error": code, "error_description": error.code() }).to_string(),
+    )
+}
+
+impl fmt::Display for Rebuff {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.code, self.description)
+    }
+}
+
+impl std::error::Error for Rebuff {}

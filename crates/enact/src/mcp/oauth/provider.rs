@@ -1,0 +1,128 @@
+//! The JWTs of an app's own identity provider.
+
+use std::sync::Arc;
+
+use chrono::{DateTime, TimeDelta, Utc};
+use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
+use jsonwebtoken::{AlgorithmFamily, DecodingKey, Header, Validation};
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::sync::Mutex;
+
+use super::fetch::{Fetcher, Reach};
+use crate::kernel::app::App;
+use crate::kernel::caller::Caller;
+use crate::kernel::claims::Claims;
+use crate::kernel::runtime::Runtime;
+use crate::storage::db::Db;
+use crate::words::error::{Error, Result};
+
+/// How long a key still counts that the provider has withdrawn.
+const FRESH_FOR: TimeDelta = TimeDelta::minutes(5);
+/// However many tokens name a key that is unknown, the provider is asked once in this time.
+const ASK_AT_MOST_EVERY: TimeDelta = TimeDelta::seconds(10);
+const MOST_BYTES: usize = 256 * 1024;
+const LEEWAY_SECONDS: u64 = 30;
+
+pub(in crate::mcp) struct Provider {
+    pub(super) issuer: String,
+    jwks_url: String,
+    fetcher: Fetcher,
+    known: parking_lot::Mutex<Arc<Keys>>,
+    /// When the provider was last asked. Whoever holds it asks, and the others wait.
+    asked_at: Mutex<DateTime<Utc>>,
+}
+
+#[derive(Default)]
+struct Keys {
+    fetched_at: DateTime<Utc>,
+    by_id: Vec<(Option<String>, DecodingKey)>,
+}
+
+#[derive(Deserialize)]
+struct KeySet {
+    keys: Vec<Value>,
+}
+
+pub(super) fn is_a_jwt(bearer: &str) -> bool {
+    jsonwebtoken::decode_header(bearer).is_ok()
+}
+
+impl Provider {
+    pub(super) fn new(issuer: &str, jwks_url: &str) -> Self {
+        Self {
+            issuer: issuer.to_owned(),
+            jwks_url: jwks_url.to_owned(),
+            fetcher: Fetcher::new(Reach::Anywhere),
+            known: Default::default(),
+            asked_at: Mutex::default(),
+        }
+    }
+
+    pub(super) async fn caller<A: App>(
+        &self,
+        runtime: &Runtime<A>,
+        db: &Db<A::Db>,
+        token: &str,
+        url: &str,
+    ) -> Result<Option<Caller<A>>> {
+        let header = jsonwebtoken::decode_header(token)?;
+        let mut validation = Validation::new(header.alg);
+        validation.set_issuer(&[&self.issuer]);
+        validation.set_audience(&[url]);
+        // The library passes a token that lacks a claim, unless that is required.
+        validation.set_required_spec_claims(&["iss", "aud", "sub", "exp"]);
+        (validation.validate_nbf, validation.leeway) = (true, LEEWAY_SECONDS);
+
+        let keys = self.keys(&header, runtime.clock.now()).await?;
+        let decoded = keys
+            .fitting(&header)
+            .find_map(|key| jsonwebtoken::decode(token, key, &validation).ok());
+        let Some(decoded) = decoded else { return Ok(None) };
+        let person = runtime.app.person_of(db, &Claims(decoded.claims)).await?;
+        Ok(person.map(|(user, grants)| Caller::token(user, grants)))
+    }
+
+    async fn keys(&self, header: &Header, now: DateTime<Utc>) -> Result<Arc<Keys>> {
+        let fresh = || {
+            Some(self.known.lock().clone()).filter(|keys| (now - keys.fetched_at).abs() < FRESH_FOR)
+        };
+        if let Some(keys) = fresh().filter(|keys| keys.fitting(header).next().is_some()) {
+            return Ok(keys);
+        }
+        let mut asked_at = self.asked_at.lock().await;
+        if (now - *asked_at).abs() >= ASK_AT_MOST_EVERY {
+            let fetched = self.fetch().await;
+            *asked_at = now;
+            let by_id = fetched.map_err(|error| {
+                Error::other(format!("the keys at {} cannot be had: {error}", self.jwks_url))
+            })?;
+            *self.known.lock() = Arc::new(Keys { fetched_at: now, by_id });
+        }
+        fresh().ok_or_else(|| {
+            Error::other("the identity provider's keys could not be had a moment ago")
+        })
+    }
+
+    /// A key that is shared, is for encryption or is of an unknown type is passed over.
+    async fn fetch(&self) -> Result<Vec<(Option<String>, DecodingKey)>> {
+        let KeySet { keys } =
+            serde_json::from_slice(&self.fetcher.get(self.jwks_url.parse()?, MOST_BYTES).await?)?;
+        let usable = |key| {
+            let jwk: Jwk = serde_json::from_value(key).ok()?;
+            let key = DecodingKey::from_jwk(&jwk)
+                .ok()
+                .filter(|key| key.family() != AlgorithmFamily::Hmac)?;
+            let signs = jwk.common.public_key_use.is_none_or(|it| it == PublicKeyUse::Signature);
+            signs.then_some((jwk.common.key_id, key))
+        };
+        Ok(keys.into_iter().filter_map(usable).collect())
+    }
+}
+
+impl Keys {
+    fn fitting(&self, header: &Header) -> impl Iterator<Item = &DecodingKey> {
+        let named = self.by_id.iter().filter(|(id, _)| header.kid.is_none() || *id == header.kid);
+        named.map(|(_, key)| key).filter(|key| key.family() == header.alg.family())
+    }
+}

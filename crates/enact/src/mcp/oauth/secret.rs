@@ -1,0 +1,83 @@
+//! The secrets of a connection. Each is random, and kept as a hash.
+
+use std::time::Duration;
+
+use crate::kernel::tokens::{hash, new_secret};
+use crate::storage::connection_rows::{self, ConnectionRow, SecretRow};
+use crate::storage::db::Db;
+use crate::storage::engine::Engine;
+use crate::words::error::Result;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Code,
+    Access,
+    Refresh,
+}
+
+/// A secret that was presented, and whose connection still stands.
+pub(super) struct Found {
+    pub(super) hash: String,
+    pub(super) connection: ConnectionRow,
+    pub(super) secret: SecretRow,
+}
+
+impl Kind {
+    /// No token of the store has a dot, so a route that takes those finds none of these.
+    pub(super) fn prefix(self) -> &'static str {
+        match self {
+            Self::Code => "enact_code.",
+            Self::Access => "enact_access.",
+            Self::Refresh => "enact_refresh.",
+        }
+    }
+
+    pub(super) fn as_str(self) -> &'static str {
+        self.prefix().trim_start_matches("enact_").trim_end_matches('.')
+    }
+
+    pub(super) fn lifetime(self) -> Duration {
+        match self {
+            Self::Code => Duration::from_mins(5),
+            Self::Access => Duration::from_hours(1),
+            Self::Refresh => Duration::from_hours(30 * 24),
+        }
+    }
+
+    pub(super) async fn issue<E: Engine>(
+        self,
+        db: &Db<E>,
+        connection_id: &str,
+        abilities: &str,
+        challenge: Option<&str>,
+        now: i64,
+    ) -> Result<String> {
+        let row = SecretRow {
+            kind: self.as_str().to_owned(),
+            abilities: abilities.to_owned(),
+            challenge: challenge.map(str::to_owned),
+            expires_at: after(now, self.lifetime()),
+            used_at: None,
+        };
+        let secret = new_secret(self.prefix())?;
+        connection_rows::insert_secret(db, hash(&secret), connection_id, row).await?;
+        Ok(secret)
+    }
+
+    /// It may have expired, or have been used.
+    pub(super) async fn find<E: Engine>(
+        self,
+        db: &Db<E>,
+        presented: &str,
+    ) -> Result<Option<Found>> {
+        let hash = hash(presented);
+        let found = connection_rows::find_secret(db, &hash)
+            .await?
+            .filter(|(_, secret)| secret.kind == self.as_str());
+        Ok(found.map(|(connection, secret)| Found { hash, connection, secret }))
+    }
+}
+
+pub(super) fn after(time: i64, wait: Duration) -> i64 {
+    time.saturating_add(wait.as_millis().try_into().unwrap_or(i64::MAX))
+}

@@ -1,0 +1,53 @@
+//! The table of OAuth clients that have registered. Times are milliseconds since the Unix epoch.
+
+use sea_query::{ColumnDef, Expr, ExprTrait, Index, Query, Table};
+
+use super::db::Db;
+use super::engine::{Engine, present};
+use super::insert_into;
+
+const TABLE: &str = "enact_clients";
+
+pub(super) fn create<E: Engine>() -> Vec<String> {
+    let table = Table::create()
+        .table(TABLE)
+        .col(ColumnDef::new("id").string_len(36).not_null().primary_key())
+        .col(ColumnDef::new("metadata").text().not_null())
+        .col(ColumnDef::new("expires_at").big_integer().not_null())
+        .take();
+    let by_time =
+        Index::create().name("enact_clients_by_time").table(TABLE).col("expires_at").take();
+    E::create(table, vec![by_time])
+}
+
+pub(crate) async fn insert<E: Engine>(
+    db: &Db<E>,
+    id: &str,
+    metadata: String,
+    expires_at: i64,
+) -> sqlx::Result<()> {
+    let values = [id.into(), metadata.into(), expires_at.into()];
+    db.change(&insert_into(TABLE, ["id", "metadata", "expires_at"], values)?).await.map(drop)
+}
+
+/// A client's metadata, as JSON.
+pub(crate) async fn find<E: Engine>(
+    db: &Db<E>,
+    id: &str,
+    now: i64,
+) -> sqlx::Result<Option<String>> {
+    let which = Expr::col("id").eq(id).and(Expr::col("expires_at").gt(now));
+    let row = db.row(Query::select().column("metadata").from(TABLE).and_where(which)).await?;
+    row.map(|row| present(E::text(&row, 0))).transpose()
+}
+
+pub(crate) async fn keep_until<E: Engine>(db: &Db<E>, id: &str, time: i64) -> sqlx::Result<()> {
+    let mut update = Query::update();
+    db.change(update.table(TABLE).value("expires_at", time).and_where(Expr::col("id").eq(id)))
+        .await
+        .map(drop)
+}
+
+pub(crate) async fn delete_expired<E: Engine>(db: &Db<E>, now: i64) -> sqlx::Result<u64> {
+    db.change(Query::delete().from_table(TABLE).and_where(Expr::col("expires_at").lte(now))).await
+}

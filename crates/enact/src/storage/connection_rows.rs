@@ -1,0 +1,235 @@
+//! The tables of OAuth connections and of their secrets. Times are milliseconds since the Unix epoch.
+//!
+//! A secret is only ever read together with its connection, so deleting that one row ends them all,
+//! even one that is being issued.
+
+use sea_query::{ColumnDef, Expr, ExprTrait, Index, Order, Query, SelectStatement, Table};
+
+use super::db::Db;
+use super::engine::{Engine, present};
+use super::insert_into;
+
+const CONNECTIONS: &str = "enact_connections";
+const SECRETS: &str = "enact_secrets";
+const COLUMNS: [&str; 11] = [
+    "id",
+    "user_key",
+    "client_id",
+    "resource",
+    "redirect",
+    "scopes",
+    "client_name",
+    "tenant_key",
+    "created_at",
+    "last_used_at",
+    "ends_at",
+];
+const SECRET_COLUMNS: [&str; 5] = ["kind", "abilities", "challenge", "expires_at", "used_at"];
+
+#[derive(Clone)]
+pub(crate) struct ConnectionRow {
+    pub(crate) id: String,
+    pub(crate) user_key: String,
+    pub(crate) client_id: String,
+    /// The MCP URL.
+    pub(crate) resource: String,
+    pub(crate) redirect: String,
+    pub(crate) scopes: String,
+    pub(crate) client_name: Option<String>,
+    pub(crate) tenant_key: Option<String>,
+    pub(crate) created_at: i64,
+    pub(crate) last_used_at: i64,
+    /// When its last secret expires.
+    pub(crate) ends_at: i64,
+}
+
+pub(crate) struct SecretRow {
+    pub(crate) kind: String,
+    pub(crate) abilities: String,
+    /// A code's PKCE challenge.
+    pub(crate) challenge: Option<String>,
+    pub(crate) expires_at: i64,
+    pub(crate) used_at: Option<i64>,
+}
+
+pub(super) fn create<E: Engine>() -> Vec<String> {
+    let exact = |name| ColumnDef::new_with_type(name, E::exact_text());
+    let word = |name| ColumnDef::new(name).string_len(64).take();
+    let time = |name| ColumnDef::new(name).big_integer().take();
+    let index = |table, column| {
+        Index::create().name(format!("{table}_by_{column}")).table(table).col(column).take()
+    };
+    let connections = Table::create()
+        .table(CONNECTIONS)
+        .col(word("id").not_null().primary_key())
+        .col(word("slot").not_null().unique_key())
+        .col(exact("user_key").not_null())
+        .col(exact("client_id").not_null())
+        .col(exact("resource").not_null())
+        .col(ColumnDef::new("redirect").text().not_null())
+        .col(word("scopes").not_null())
+        .col(ColumnDef::new("client_name").text())
+        .col(exact("tenant_key"))
+        .col(time("created_at").not_null())
+        .col(time("last_used_at").not_null())
+        .col(time("ends_at").not_null())
+        .take();
+    let secrets = Table::create()
+        .table(SECRETS)
+        .col(word("hash").not_null().primary_key())
+        .col(word("connection_id").not_null())
+        .col(word("kind").not_null())
+        .col(word("abilities").not_null())
+        .col(word("challenge"))
+        .col(time("expires_at").not_null())
+        .col(time("used_at"))
+        .take();
+    let by_secrets = vec![index(SECRETS, "connection_id"), index(SECRETS, "expires_at")];
+    [E::create(connections, vec![index(CONNECTIONS, "user_key")]), E::create(secrets, by_secrets)]
+        .concat()
+}
+
+/// Of two connections with one `slot`, only one can be committed.
+pub(crate) async fn insert<E: Engine>(
+    db: &Db<E>,
+    slot: String,
+    row: ConnectionRow,
+) -> sqlx::Result<()> {
+    let required =
+        [slot, row.id, row.user_key, row.client_id, row.resource, row.redirect, row.scopes];
+    let values = (required.map(Expr::from).into_iter())
+        .chain([row.client_name, row.tenant_key].map(Expr::from))
+        .chain([row.created_at, row.last_used_at, row.ends_at].map(Expr::from));
+    db.change(&insert_into(CONNECTIONS, ["slot"].into_iter().chain(COLUMNS), values)?)
+        .await
+        .map(drop)
+}
+
+/// Oldest first.
+pub(crate) async fn list<E: Engine>(db: &Db<E>, which: Expr) -> sqlx::Result<Vec<ConnectionRow>> {
+    let rows = db.rows(select().and_where(which).order_by("id", Order::Asc)).await?;
+    rows.iter().map(read::<E>).collect()
+}
+
+pub(crate) async fn renew<E: Engine>(
+    db: &Db<E>,
+    id: &str,
+    [now, ends_at]: [i64; 2],
+) -> sqlx::Result<()> {
+    let mut update = Query::update();
+    update.table(CONNECTIONS).value("last_used_at", now).value("ends_at", ends_at);
+    db.change(update.and_where(with_id(id))).await.map(drop)
+}
+
+/// Their secrets then open nothing, and go when they expire.
+pub(crate) async fn delete<E: Engine>(db: &Db<E>, which: Expr) -> sqlx::Result<u64> {
+    db.change(Query::delete().from_table(CONNECTIONS).and_where(which)).await
+}
+
+pub(crate) async fn insert_secret<E: Engine>(
+    db: &Db<E>,
+    hash: String,
+    connection_id: &str,
+    row: SecretRow,
+) -> sqlx::Result<()> {
+    let values = [
+        hash.into(),
+        connection_id.into(),
+        row.kind.into(),
+        row.abilities.into(),
+        row.challenge.into(),
+        row.expires_at.into(),
+        row.used_at.into(),
+    ];
+    let columns = ["hash", "connection_id"].into_iter().chain(SECRET_COLUMNS);
+    db.change(&insert_into(SECRETS, columns, values)?).await.map(drop)
+}
+
+pub(crate) async fn find_secret<E: Engine>(
+    db: &Db<E>,
+    hash: &str,
+) -> sqlx::Result<Option<(ConnectionRow, SecretRow)>> {
+    let mut select = select();
+    select.columns(SECRET_COLUMNS).inner_join(SECRETS, Expr::col("connection_id").equals("id"));
+    let Some(row) = db.row(select.and_where(Expr::col("hash").eq(hash))).await? else {
+        return Ok(None);
+    };
+    let secret = SecretRow {
+        kind: present(E::text(&row, COLUMNS.len()))?,
+        abilities: present(E::text(&row, COLUMNS.len() + 1))?,
+        challenge: E::text(&row, COLUMNS.len() + 2)?,
+        expires_at: present(E::integer(&row, COLUMNS.len() + 3))?,
+        used_at: E::integer(&row, COLUMNS.len() + 4)?,
+    };
+    Ok(Some((read::<E>(&row)?, secret)))
+}
+
+/// Marks as used those secrets that were not, and counts them.
+pub(crate) async fn spend<E: Engine>(db: &Db<E>, which: Expr, now: i64) -> sqlx::Result<u64> {
+    let mut update = Query::update();
+    update.table(SECRETS).value("used_at", now).and_where(which);
+    db.change(update.and_where(Expr::col("used_at").is_null())).await
+}
+
+pub(crate) async fn delete_secrets<E: Engine>(db: &Db<E>, which: Expr) -> sqlx::Result<u64> {
+    db.change(Query::delete().from_table(SECRETS).and_where(which)).await
+}
+
+pub(crate) fn with_id(id: &str) -> Expr {
+    Expr::col("id").eq(id)
+}
+
+pub(crate) fn owned_by(user_key: String) -> Expr {
+    Expr::col("user_key").eq(user_key)
+}
+
+pub(crate) fn in_tenant(tenant_key: String) -> Expr {
+    Expr::col("tenant_key").eq(tenant_key)
+}
+
+pub(crate) fn ended_by(time: i64) -> Expr {
+    Expr::col("ends_at").lte(time)
+}
+
+/// Of the same person and client as `row`, and if asked, of the same URL.
+pub(crate) fn replaced_by(row: &ConnectionRow, only_at_its_url: bool) -> Expr {
+    let same = owned_by(row.user_key.clone()).and(Expr::col("client_id").eq(&row.client_id));
+    if only_at_its_url { same.and(Expr::col("resource").eq(&row.resource)) } else { same }
+}
+
+pub(crate) fn secret(hash: &str) -> Expr {
+    Expr::col("hash").eq(hash)
+}
+
+pub(crate) fn secrets_of(connection_id: &str) -> Expr {
+    Expr::col("connection_id").eq(connection_id)
+}
+
+pub(crate) fn secrets_of_kind(kind: &str) -> Expr {
+    Expr::col("kind").eq(kind)
+}
+
+pub(crate) fn secrets_expired_by(time: i64) -> Expr {
+    Expr::col("expires_at").lte(time)
+}
+
+fn select() -> SelectStatement {
+    Query::select().columns(COLUMNS).from(CONNECTIONS).take()
+}
+
+fn read<E: Engine>(row: &E::Row) -> sqlx::Result<ConnectionRow> {
+    let (text, time) = (|at| present(E::text(row, at)), |at| present(E::integer(row, at)));
+    Ok(ConnectionRow {
+        id: text(0)?,
+        user_key: text(1)?,
+        client_id: text(2)?,
+        resource: text(3)?,
+        redirect: text(4)?,
+        scopes: text(5)?,
+        client_name: E::text(row, 6)?,
+        tenant_key: E::text(row, 7)?,
+        created_at: time(8)?,
+        last_used_at: time(9)?,
+        ends_at: time(10)?,
+    })
+}

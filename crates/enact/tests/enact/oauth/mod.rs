@@ -1,0 +1,15 @@
+//! OAuth's protocol. What depends on the engine is in `engines/connections.rs`.
+
+mod clients;
+mod consent;
+mod discovery;
+mod provider;
+mod tokens;
+
+/// Serves a mock on loopback, and gives its origin.
+async fn mock(router: axum::Router) -> String {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let origin = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, router).into_future());
+    origin
+}

@@ -1,0 +1,122 @@
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use axum::{Json, Router};
+use enact::mcp::Mcp;
+use jsonwebtoken::jwk::Jwk;
+use jsonwebtoken::{Algorithm, EncodingKey, Header};
+use serde_json::{Value, json};
+
+use crate::connector::*;
+use crate::desk::*;
+use crate::requests::{get, post};
+
+const ISSUER: &str = "https://id.test";
+
+struct Key(&'static str, Algorithm, EncodingKey);
+
+#[derive(Default)]
+struct Published {
+    keys: Value,
+    fetches: u32,
+}
+
+impl Key {
+    fn new(id: &'static str) -> Self {
+        use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
+        let pair = EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING).unwrap();
+        Self(id, Algorithm::ES256, EncodingKey::from_ec_der(pair.to_pkcs8v1().unwrap().as_ref()))
+    }
+
+    fn published(&self) -> Value {
+        let mut jwk = json!(Jwk::from_encoding_key(&self.2, self.1).unwrap());
+        jwk["kid"] = self.0.into();
+        jwk
+    }
+
+    /// A change to null takes the claim out.
+    fn sign(&self, changes: Value) -> String {
+        let mut claims = json!({
+            "iss": ISSUER, "aud": "http://localhost/mcp/t/acme", "sub": "1", "exp": 99_999_999_999_u64, "scope": "openid actions:read",
+        });
+        let all = claims.as_object_mut().unwrap();
+        all.extend(changes.as_object().unwrap().clone());
+        all.retain(|_, claim| !claim.is_null());
+        let mut header = Header::new(self.1);
+        header.kid = Some(self.0.into());
+        jsonwebtoken::encode(&header, &claims, &self.2).unwrap()
+    }
+}
+
+async fn with_a_provider(keys: Value) -> (Running, Arc<Mutex<Published>>) {
+    let published = Arc::new(Mutex::new(Published { keys, fetches: 0 }));
+    let served = published.clone();
+    let serve = async move || {
+        let mut served = served.lock().unwrap();
+        served.fetches += 1;
+        Json(json!({ "keys": served.keys }))
+    };
+    let origin = super::mock(Router::new().fallback(serve)).await;
+    (with_mcp(Mcp::new().identity_provider(ISSUER, &format!("{origin}/keys"))).await, published)
+}
+
+#[tokio::test]
+async fn a_providers_token_needs_its_signature_its_issuer_and_this_url_as_its_audience() {
+    let (key, shared) = (
+        Key::new("a"),
+        Key("shared", Algorithm::HS256, EncodingKey::from_secret(&[7; 32]).unwrap()),
+    );
+    let (desk, _) =
+        with_a_provider(json!([{ "kty": "new" }, shared.published(), key.published()])).await;
+    let document = get("/.well-known/oauth-protected-resource/mcp/t/acme").to(&desk.router).await;
+    assert_eq!(document.json["authorization_servers"], json!([ISSUER]));
+    assert_eq!(post("/oauth/register").to(&desk.router).await.status, 404);
+
+    for (changes, listed) in [
+        (json!({}), "list-notes read"),
+        (
+            json!({ "aud": ["other", "http://localhost/mcp/t/acme"], "scope": null, "scp": ["actions:write"] }),
+            "add-note write",
+        ),
+        (json!({ "scope": "* openid actions:destructive" }), ""),
+    ] {
+        assert_eq!(tools(&desk, ACMES, &key.sign(changes)).await, (200, listed.into()));
+    }
+    let wrong = [
+        json!({ "iss": null }),
+        json!({ "iss": "https://other.test" }),
+        json!({ "aud": null }),
+        json!({ "aud": [] }),
+        json!({ "aud": "http://localhost/mcp/t/acme2" }),
+        json!({ "aud": "http://localhost" }),
+        json!({ "exp": null }),
+        json!({ "exp": 1 }),
+        json!({ "nbf": 99_999_999_000_u64 }),
+        json!({ "sub": null }),
+        json!({ "sub": "99" }),
+    ];
+    let unsigned =
+        format!("eyJhbGciOiJub25lIn0.{}.", key.sign(json!({})).split('.').nth(1).unwrap());
+    let forged = [Key::new("a").sign(json!({})), shared.sign(json!({})), unsigned];
+    for token in wrong.map(|changes| key.sign(changes)).into_iter().chain(forged) {
+        assert_eq!(tools(&desk, ACMES, &token).await.0, 401, "{token}");
+    }
+    let route = post("/teams/acme/actions/list-notes").bearer(&key.sign(json!({})));
+    assert_eq!(route.to(&desk.router).await.status, 401);
+}
+
+#[tokio::test]
+async fn the_providers_keys_are_followed_without_being_asked_for_by_every_token() {
+    let (old, new) = (Key::new("old"), Key::new("new"));
+    let (desk, published) = with_a_provider(json!([old.published()])).await;
+    let status = async |key: &Key| tools(&desk, ACMES, &key.sign(json!({}))).await.0;
+    assert_eq!([status(&old).await, status(&new).await, status(&new).await], [200, 401, 401]);
+    assert_eq!(published.lock().unwrap().fetches, 1);
+
+    published.lock().unwrap().keys = json!([new.published()]);
+    desk.advance(Duration::from_secs(10));
+    assert_eq!([status(&new).await, status(&old).await], [200, 401]);
+    published.lock().unwrap().keys = json!("broken");
+    desk.advance(Duration::from_mins(5));
+    assert_eq!([status(&new).await, status(&new).await], [500, 500]);
+}

@@ -1,0 +1,68 @@
+use serde_json::json;
+
+use crate::connector::*;
+use crate::requests::post;
+
+#[tokio::test]
+async fn a_bad_exchange_gets_the_rfcs_error_and_spends_nothing() {
+    let desk = with_oauth().await;
+    let (client, other) = (Connector::register(&desk).await, Connector::register(&desk).await);
+    let code = client.code(&[]).await;
+    for (change, error) in [
+        (("grant_type", "client_credentials"), "unsupported_grant_type"),
+        (("grant_type", ""), "invalid_request"),
+        (("code", ""), "invalid_request"),
+        (("code", "enact_code.unknown\0"), "invalid_grant"),
+        (("client_id", ""), "invalid_request"),
+        (("client_id", &other.id), "invalid_grant"),
+        (("code_verifier", ""), "invalid_request"),
+        (("code_verifier", "E9Melhoa2OwvFrEMTJguCHaoeK1t8URWbuGJSstw-cM"), "invalid_grant"),
+        (("redirect_uri", "https://client.test/other"), "invalid_grant"),
+        (("resource", "http://localhost/mcp/t/acme2"), "invalid_target"),
+        (("resource", "http://localhost"), "invalid_target"),
+    ] {
+        assert_eq!(error_of(&client.exchange(&code, &[change]).await), (400, error), "{change:?}");
+    }
+    let as_json = post("/oauth/token").json(json!({ "grant_type": "authorization_code" }));
+    assert_eq!(error_of(&as_json.to(&desk.router).await), (400, "invalid_request"));
+
+    let tokens = client.exchange(&code, &[("redirect_uri", REDIRECT)]).await;
+    assert_eq!(
+        json!([
+            tokens.header("cache-control"),
+            tokens.json["token_type"],
+            tokens.json["expires_in"]
+        ]),
+        json!(["no-store", "Bearer", 3600])
+    );
+}
+
+#[tokio::test]
+async fn a_refresh_can_narrow_its_scopes_and_never_widen_them() {
+    let desk = with_oauth().await;
+    let client = Connector::register(&desk).await;
+    let narrow =
+        pair_of(client.refresh(&client.connect(&[]).await, &[("scope", "actions:read")]).await);
+    assert_eq!(tools(&desk, ACMES, &narrow.access).await.1, "list-notes read");
+    assert_eq!(client.refresh(&narrow, &[]).await.json["scope"], "actions:read actions:write");
+
+    let reading = client.connect(&[("scope", "actions:read")]).await;
+    for (change, error) in [
+        (("scope", "actions:read actions:write"), "invalid_scope"),
+        (("resource", "http://localhost/mcp/t/globex"), "invalid_target"),
+        (("refresh_token", &reading.access), "invalid_grant"),
+    ] {
+        assert_eq!(error_of(&client.refresh(&reading, &[change]).await), (400, error));
+    }
+}
+
+#[tokio::test]
+async fn a_connection_cannot_fill_the_database_by_refreshing() {
+    let desk = with_oauth().await;
+    let client = Connector::register(&desk).await;
+    let mut pair = client.connect(&[]).await;
+    for _ in 1..60 {
+        pair = pair_of(client.refresh(&pair, &[]).await);
+    }
+    assert_eq!(error_of(&client.refresh(&pair, &[]).await), (429, "temporarily_unavailable"));
+}

@@ -1,0 +1,118 @@
+//! What else can act as a person: their tokens and their connected apps.
+
+use axum::extract::{FromRequestParts, Path, State};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{delete, get};
+use axum::{Json, Router};
+use enact::mcp::Connection;
+use enact::uuid::Uuid;
+use enact::{Actions, Caller, CallerKind, EffectKind, Grants, NewToken, Token};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Board, Failure, User};
+
+/// A person with a session. A token must not see or end other tokens, nor make a wider one.
+struct InPerson(User);
+
+#[derive(Deserialize)]
+struct Wanted {
+    name: String,
+    #[serde(default)]
+    writes: bool,
+}
+
+pub(super) fn routes() -> Router<Actions<Board>> {
+    Router::new()
+        .route("/tokens", get(list_tokens).post(mint_token))
+        .route("/tokens/{id}", delete(revoke_token))
+        .route("/connections", get(list_connections))
+        .route("/connections/{id}", delete(revoke_connection))
+}
+
+async fn list_tokens(
+    State(actions): State<Actions<Board>>,
+    InPerson(user): InPerson,
+) -> Result<Json<Value>, Failure> {
+    let shown = |token: &Token| {
+        json!({
+            "id": token.id(),
+            "name": token.name(),
+            "writes": token.grants().allows(EffectKind::Write),
+            "last_used_at": token.last_used_at(),
+        })
+    };
+    Ok(Json(actions.tokens().list(&user).await?.iter().map(shown).collect()))
+}
+
+async fn mint_token(
+    State(actions): State<Actions<Board>>,
+    InPerson(user): InPerson,
+    Json(wanted): Json<Wanted>,
+) -> Result<Response, Failure> {
+    let name = wanted.name.trim();
+    if !(1..=80).contains(&name.chars().count()) || name.contains(char::is_control) {
+        let invalid =
+            json!({ "message": "A name is one line of 1 to 80 characters.", "code": "invalid" });
+        return Ok((StatusCode::UNPROCESSABLE_ENTITY, Json(invalid)).into_response());
+    }
+    let grants = Grants::of(
+        [EffectKind::Read].into_iter().chain(wanted.writes.then_some(EffectKind::Write)),
+    );
+    let (secret, _) = actions.tokens().create(&user, NewToken::new(grants).named(name)).await?;
+    Ok(Json(json!({ "secret": secret })).into_response())
+}
+
+async fn revoke_token(
+    State(actions): State<Actions<Board>>,
+    InPerson(user): InPerson,
+    Path(id): Path<Uuid>,
+) -> Result<StatusCode, Failure> {
+    Ok(ended(actions.tokens().revoke(&user, id).await?))
+}
+
+async fn list_connections(
+    State(actions): State<Actions<Board>>,
+    InPerson(user): InPerson,
+) -> Result<Json<Value>, Failure> {
+    let shown = |connection: &Connection| {
+        json!({
+            "id": connection.id(),
+            "name": connection.client_name(),
+            "destination": connection.destination(),
+            "url": connection.url(),
+            "writes": connection.grants().allows(EffectKind::Write),
+            "last_used_at": connection.last_used_at(),
+        })
+    };
+    Ok(Json(actions.connections().list(&user).await?.iter().map(shown).collect()))
+}
+
+async fn revoke_connection(
+    State(actions): State<Actions<Board>>,
+    InPerson(user): InPerson,
+    Path(id): Path<Uuid>,
+) -> Result<StatusCode, Failure> {
+    Ok(ended(actions.connections().revoke(&user, id).await?))
+}
+
+fn ended(was_there: bool) -> StatusCode {
+    if was_there { StatusCode::NO_CONTENT } else { StatusCode::NOT_FOUND }
+}
+
+impl FromRequestParts<Actions<Board>> for InPerson {
+    type Rejection = Response;
+
+    async fn from_request_parts(
+        request: &mut Parts,
+        actions: &Actions<Board>,
+    ) -> Result<Self, Response> {
+        let caller = Caller::<Board>::from_request_parts(request, actions)
+            .await
+            .map_err(IntoResponse::into_response)?;
+        let user = caller.user().filter(|_| caller.kind() == CallerKind::Session);
+        user.cloned().map(Self).ok_or_else(|| StatusCode::FORBIDDEN.into_response())
+    }
+}

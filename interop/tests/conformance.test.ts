@@ -1,0 +1,76 @@
+// MCP's official conformance suite. What may fail is in `expected-failures/`, each with its reason.
+
+import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { createServer, request as forward } from "node:http";
+import type { AddressInfo } from "node:net";
+import { text } from "node:stream/consumers";
+import { test } from "node:test";
+
+import { setting, start, startBoard } from "./board.ts";
+import { allow, serve } from "./person.ts";
+
+async function conformance(args: string[], onOutput = (_soFar: string): void => {}): Promise<string> {
+  const suite = spawn("node_modules/.bin/conformance", args, { stdio: ["ignore", "pipe", "inherit"] });
+  let output = "";
+  suite.stdout.setEncoding("utf8").on("data", (chunk: string) => onOutput((output += chunk)));
+  assert.deepEqual(await once(suite, "close"), [0, null], output);
+  return output;
+}
+
+const ledger = await start(setting("LEDGER"), "set-up", { DATABASE_URL: "sqlite://ledger.db" });
+const authorization = `Bearer ${ledger.token("1", "actions:read")}`;
+
+// The suite cannot send a token. It also expects a form under a key of its own, which the protocol leaves to the server.
+const proxy = await serve(async (request, response) => {
+  const body = (await text(request)).replace('"inputResponses":{"user_name"', '"inputResponses":{"form"');
+  const headers = { ...request.headers, authorization, "content-length": Buffer.byteLength(body) };
+  forward(ledger.url + request.url, { method: request.method, headers }, async (answer) => {
+    const reply = (await text(answer)).replace('"inputRequests":{"form"', '"inputRequests":{"user_name"');
+    response
+      .writeHead(answer.statusCode ?? 502, { ...answer.headers, "content-length": Buffer.byteLength(reply) })
+      .end(reply);
+  }).end(body);
+});
+
+for (const version of ["2026-07-28", "2025-11-25"]) {
+  test(`the server conforms to ${version}`, async () => {
+    const baseline = ["--expected-failures", `expected-failures/${version}.yml`];
+    assert.match(
+      await conformance(["server", "--url", `${proxy}/mcp`, "--requirements", version, ...baseline]),
+      /tools-list: [1-9]\d* passed, 0 failed/,
+    );
+  });
+}
+
+test("the authorization server conforms", async () => {
+  const [board, free] = [await startBoard(), createServer().listen(0, "127.0.0.1")];
+  await once(free, "listening");
+  const { port } = free.address() as AddressInfo;
+  await once(free.close(), "close");
+  const registered = await fetch(`${board.url}/oauth/register`, {
+    method: "POST",
+    headers: { "content-type": "application/json" },
+    body: JSON.stringify({ redirect_uris: ["http://127.0.0.1/callback"] }),
+  });
+  const { client_id } = (await registered.json()) as { client_id: string };
+
+  let allowed: Promise<unknown> | undefined;
+  const args = [
+    "--url",
+    board.url,
+    "--client-id",
+    client_id,
+    "--port",
+    String(port),
+    "--resource",
+    `${board.url}/mcp/t/acme`,
+  ];
+  const output = await conformance(["authorization", ...args], (soFar) => {
+    const link = /(http\S+\/oauth\/authorize\?\S+)\n/.exec(soFar)?.[1];
+    if (link) allowed ??= allow(link);
+  });
+  await allowed;
+  assert.match(output, /authorization-code-grant: 1 passed, 0 failed/);
+});

@@ -1,0 +1,56 @@
+// A person with a browser, and the loopback servers that tests put around the board.
+
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { type RequestListener, createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { join } from "node:path";
+import { after } from "node:test";
+
+import { type Page, chromium } from "playwright-core";
+
+import { setting } from "./board.ts";
+
+export const browser = await chromium.launch({ executablePath: setting("CHROMIUM") });
+after(() => browser.close());
+
+/** Serves until the tests end, and gives the origin. */
+export async function serve(listener: RequestListener): Promise<string> {
+  const server = createServer(listener).listen(0, "127.0.0.1").unref();
+  await once(server, "listening");
+  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+}
+
+/** Follows a client's link with no script running, signs in, and allows it. */
+export async function allow(link: string): Promise<Page> {
+  const page = await browser.newPage({ javaScriptEnabled: false });
+  await page.goto(link);
+  await page.getByLabel("Email").fill("member@acme.test");
+  await page.getByLabel("Password").fill("password");
+  await page.getByRole("button", { name: "Sign in" }).click();
+  await page.getByRole("heading", { name: "Connect an app to Board?" }).waitFor();
+  await photograph(page, "consent");
+  await page.getByRole("button", { name: "Allow" }).click();
+  await page.waitForURL(/[?&]code=/);
+  return page;
+}
+
+/** Ends every connection of the page's person, as the board's settings do. */
+export async function revokeAll(page: Page, board: string): Promise<void> {
+  const cookie = (await page.context().cookies()).find(({ name }) => name === "XSRF-TOKEN");
+  const connections = (await (await page.request.get(`${board}/connections`)).json()) as { id: string }[];
+  assert.ok(connections.length > 0);
+  for (const { id } of connections) {
+    const headers = { "x-xsrf-token": cookie?.value ?? "" };
+    assert.equal((await page.request.delete(`${board}/connections/${id}`, { headers })).status(), 204);
+  }
+}
+
+/** With SCREENSHOTS set to a directory, keeps the page there in light and dark. */
+export async function photograph(page: Page, name: string): Promise<void> {
+  if (!process.env.SCREENSHOTS) return;
+  for (const colorScheme of ["dark", "light"] as const) {
+    await page.emulateMedia({ colorScheme });
+    await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}-${colorScheme}.png`), fullPage: true });
+  }
+}

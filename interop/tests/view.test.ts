@@ -1,0 +1,90 @@
+// The table's view in Chromium, under the official host side of MCP Apps.
+
+import assert from "node:assert/strict";
+import { after, test } from "node:test";
+
+import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { build } from "rolldown";
+
+import { startBoard } from "./board.ts";
+import type {} from "./host.ts";
+import { browser, photograph, serve } from "./person.ts";
+
+const board = await startBoard();
+const client = new Client({ name: "host", version: "1.0.0" }, { versionNegotiation: { mode: "auto" } });
+const requestInit = { headers: { Authorization: `Bearer ${board.token("member@acme.test", "actions:read")}` } };
+await client.connect(new StreamableHTTPClientTransport(new URL("/mcp/t/acme", board.url), { requestInit }));
+after(() => client.close());
+const { tools } = await client.listTools();
+const viewOf = (name: string) =>
+  (tools.find((tool) => tool.name === name)?._meta?.ui as { resourceUri: string } | undefined)?.resourceUri;
+
+const script = (
+  await build({
+    input: "tests/host.ts",
+    platform: "browser",
+    write: false,
+    output: { format: "iife", codeSplitting: false },
+  })
+).output[0].code;
+const host = await serve((_, response) => response.setHeader("content-type", "text/html").end("<!doctype html><body>"));
+
+async function show(name: string, input: Record<string, unknown>, change = (json: string) => json) {
+  const [content] = (await client.readResource({ uri: viewOf(name) ?? "" })).contents;
+  assert.ok(content && "text" in content && content.mimeType === "text/html;profile=mcp-app");
+  const result = change(JSON.stringify(await client.callTool({ name, arguments: input })));
+  const page = await browser.newPage({ viewport: { width: 720, height: 400 } });
+  await page.goto(host);
+  await page.addScriptTag({ content: script });
+  const trouble: string[] = [];
+  page.on("request", (request) => trouble.push(request.url())).on("pageerror", (error) => trouble.push(error.message));
+  await page.evaluate(([html, json]) => window.showView(html, JSON.parse(json)), [content.text, result] as const);
+  const view = page.frameLocator("iframe");
+  await view.locator("main :is(figure, p:not(:empty))").first().waitFor();
+  return { page, view, trouble };
+}
+
+test("only a tool that answers with a table has a view", () => {
+  assert.deepEqual(tools.map(({ name }) => name).filter(viewOf), ["task-stats", "workload"]);
+});
+
+test("a table and its line chart follow the host's theme, and ask nothing of the network", async () => {
+  const { page, view, trouble } = await show("task-stats", {
+    measures: ["tasks", "done"],
+    grain: "week",
+    since: "-12w",
+  });
+  assert.equal(await view.locator("polyline").count(), 2);
+  assert.equal(await view.locator("circle").count(), 2 * (await view.locator("tbody tr").count()));
+  await page.waitForFunction(() => (document.querySelector("iframe")?.clientHeight ?? 0) > 400);
+  await photograph(page, "view-line");
+  for (const [colorScheme, ink] of [
+    ["dark", "rgb(232, 234, 242)"],
+    ["light", "rgb(27, 30, 40)"],
+  ] as const) {
+    await page.emulateMedia({ colorScheme });
+    await view.locator(`html[style*="color-scheme: ${colorScheme}"]`).waitFor();
+    assert.equal(await view.locator("figure").evaluate((figure) => getComputedStyle(figure).color), ink);
+  }
+  assert.deepEqual(trouble, []);
+});
+
+test("bars are as long as their numbers, and a name stays text", async () => {
+  const name = "<img src=x> & more";
+  const { page, view, trouble } = await show("workload", {}, (json) => json.replaceAll("Website", name));
+  const numbers = (await view.locator("tbody td:nth-child(2)").allInnerTexts()).map(Number);
+  const widths = await view.locator("rect").evaluateAll((bars) => bars.map((bar) => Number(bar.getAttribute("width"))));
+  const scales = numbers.map((number, row) =>
+    ((widths[(row * widths.length) / numbers.length] ?? 0) / number).toFixed(3),
+  );
+  assert.deepEqual([numbers.length, new Set(scales).size], [4, 1]);
+  assert.deepEqual([await view.getByRole("cell", { name }).count(), trouble], [1, []]);
+  await photograph(page, "view-bar");
+});
+
+test("one row of numbers is drawn as figures, and a call that did not run as its sentence", async () => {
+  const metrics = await show("task-stats", { measures: ["tasks", "done_share"] });
+  assert.match((await metrics.view.locator("dd").allInnerTexts()).join(" "), /^\d+ [\d.]+%$/);
+  const invalid = await show("task-stats", { measures: ["nothing"] });
+  assert.match(await invalid.view.locator("main").innerText(), /^Not done/);
+});
