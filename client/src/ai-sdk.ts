@@ -1,0 +1,131 @@
+import {
+  type ChatTransport,
+  DefaultChatTransport,
+  type UIMessage,
+  type UIMessageChunk,
+  isToolUIPart,
+  lastAssistantMessageIsCompleteWithApprovalResponses,
+} from "ai";
+
+import type { FormValues } from "./form.ts";
+import { ownLink } from "./link.ts";
+import { type Connection, request, requestJson, withHeaders, withJson } from "./request.ts";
+import { touch } from "./touches.ts";
+
+export interface CopilotOptions extends Connection {
+  /** Gives the path that the person is on, for a copilot that declares pages. */
+  page?: (() => string) | undefined;
+  /** Goes to the link of an action that says `follow_link`. It gets only addresses on the page's own origin. */
+  onFollow?: ((link: string) => void) | undefined;
+}
+
+/** As much of `useChat`'s result as is used. */
+interface Chat {
+  setMessages(change: (messages: UIMessage[]) => UIMessage[]): void;
+  resumeStream(options: { metadata: unknown }): Promise<void>;
+  addToolApprovalResponse(response: { id: string; approved: boolean }): void | PromiseLike<void>;
+}
+
+export interface Copilot {
+  /** What to pass to `useChat`. */
+  readonly options: {
+    transport: ChatTransport<UIMessage>;
+    sendAutomaticallyWhen: (chat: { messages: UIMessage[] }) => boolean;
+  };
+  /** Shows the stored conversation, and joins a turn that is running. */
+  load(chat: Chat, signal?: AbortSignal): Promise<void>;
+  /**
+   * Answers a card with true or false, or a form with its values or false.
+   *
+   * @throws ValidationError for values that are invalid. The form then keeps waiting.
+   */
+  answer(chat: Chat, id: string, answer: boolean | FormValues): Promise<void>;
+  /** Ends the running turn on the server. `useChat`'s own `stop` only stops listening to it. */
+  stop(): Promise<void>;
+  /** Deletes the conversation. */
+  clear(chat: Chat): Promise<void>;
+}
+
+/** Connects `useChat` to the copilot at `path`, as in `/teams/acme/copilot`. It holds no state. */
+export function createCopilot(path: string, { page, onFollow, ...connection }: CopilotOptions = {}): Copilot {
+  const http = new DefaultChatTransport({
+    api: path,
+    fetch: (url, init) => {
+      const headers = Object.fromEntries(new Headers(init?.headers));
+      return request(String(url), withHeaders({ ...init, ...connection }, headers));
+    },
+    prepareSendMessagesRequest: ({ messages }) => ({
+      body: { messages: messages.slice(-1).map(whatIsRead), page: page && { path: page() } },
+    }),
+  });
+  const transport: ChatTransport<UIMessage> = {
+    resumeStreamIsReplay: true,
+    sendMessages: async (options) => (await http.sendMessages(options)).pipeThrough(heedingRows(onFollow)),
+    reconnectToStream: async (options) => {
+      const stream =
+        options.metadata instanceof ReadableStream ? options.metadata : await http.reconnectToStream(options);
+      // A replay follows no link, or the page that it leads to would follow it again.
+      return stream?.pipeThrough(heedingRows()) ?? null;
+    },
+  };
+
+  return {
+    options: { transport, sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses },
+
+    async load(chat, signal) {
+      // In the other order, a turn that ended between the two requests would stay cut short.
+      const running = await http.reconnectToStream({ chatId: "current", abortSignal: signal });
+      const { messages } = await requestJson<{ messages: UIMessage[] }>(path, { ...connection, signal });
+      chat.setMessages(() => messages);
+      if (running) void chat.resumeStream({ metadata: running });
+    },
+
+    async answer(chat, id, answer) {
+      if (typeof answer === "object") {
+        const elicitation = { action: "accept", content: answer };
+        // `useChat` cannot take an answer back, so the values are checked before it has one.
+        const parts = [{ state: "approval-responded", approval: { id, approved: true }, elicitation }];
+        const rehearsal = withHeaders(connection, { precognition: "true" });
+        await request(path, withJson(rehearsal, { messages: [{ role: "assistant", parts }] }));
+        chat.setMessages((messages) => messages.map((message) => withInCall(message, id, { elicitation })));
+      }
+      await chat.addToolApprovalResponse({ id, approved: answer !== false });
+    },
+
+    async stop() {
+      await request(`${path}/stop`, { ...connection, method: "POST" });
+    },
+
+    async clear(chat) {
+      await request(path, { ...connection, method: "DELETE" });
+      chat.setMessages(() => []);
+    },
+  };
+}
+
+/** The server keeps the conversation, and reads only a person's words or their answers. */
+function whatIsRead({ role, parts }: UIMessage): Pick<UIMessage, "role" | "parts"> {
+  const isRead = (part: UIMessage["parts"][number]): boolean =>
+    role === "user" ? part.type === "text" : isToolUIPart(part) && part.state === "approval-responded";
+  return { role, parts: parts.filter(isRead) };
+}
+
+function withInCall(message: UIMessage, id: string, more: object): UIMessage {
+  const parts = message.parts.map((part) =>
+    isToolUIPart(part) && part.toolCallId === id ? { ...part, ...more } : part,
+  );
+  return { ...message, parts };
+}
+
+function heedingRows(onFollow?: (link: string) => void): TransformStream<UIMessageChunk, UIMessageChunk> {
+  return new TransformStream({
+    transform(chunk, stream) {
+      stream.enqueue(chunk);
+      if (chunk.type !== "data-action") return;
+      const row = chunk.data as { touches?: string[]; link?: unknown; follow?: boolean };
+      touch(row.touches ?? []);
+      const link = row.follow && ownLink(row.link);
+      if (link) onFollow?.(link);
+    },
+  });
+}

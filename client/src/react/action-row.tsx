@@ -1,0 +1,31 @@
+import type { ReactNode } from "react";
+
+import { ownLink } from "../link.ts";
+import type { Row } from "../messages.ts";
+
+interface Props {
+  row: Row;
+  /** The words for each status. The default is English. */
+  statuses?: Partial<Record<Row["status"], string>>;
+}
+
+const STATUSES: Record<Row["status"], string> = {
+  running: "Running",
+  done: "Done",
+  refused: "Refused",
+  failed: "Failed",
+  declined: "Declined",
+  ended: "Not finished",
+};
+
+/** One call that a copilot made. Its label is a link only to the page's own origin. */
+export function ActionRow({ row, statuses }: Props): ReactNode {
+  const link = ownLink(row.link);
+  const label = <bdi>{row.label}</bdi>;
+  return (
+    <p className="enact-row" data-status={row.status} data-effect={row.effect}>
+      {link ? <a href={link}>{label}</a> : label}{" "}
+      <span className="enact-status">{statuses?.[row.status] ?? STATUSES[row.status] ?? row.status}</span>
+    </p>
+  );
+}

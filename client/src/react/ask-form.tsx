@@ -1,0 +1,86 @@
+import { type ReactNode, useEffect, useId, useRef, useState } from "react";
+
+import { ValidationError } from "../errors.ts";
+import type { Form, FormValues } from "../form.ts";
+import type { QuestionState } from "../messages.ts";
+import { FormField, valuesIn } from "./form-field.tsx";
+
+interface Props {
+  form: Form;
+  state: QuestionState;
+  /** Gets the values, or false if the person declines. An error that it throws is shown. */
+  onAnswer: (answer: FormValues | false) => unknown;
+}
+
+/** The fields that a copilot asks for. The server checks them, and its messages go beside each. */
+export function AskForm({ form, state, onAnswer }: Props): ReactNode {
+  const id = useId();
+  const element = useRef<HTMLFormElement>(null);
+  const [isSending, setSending] = useState(false);
+  const [error, setError] = useState<Error>();
+
+  useEffect(() => {
+    if (error) element.current?.querySelector<HTMLElement>("[aria-invalid=true]")?.focus();
+  }, [error]);
+
+  async function answer(values: FormValues | false): Promise<void> {
+    if (isSending) return;
+    setSending(true);
+    try {
+      await onAnswer(values);
+      setError(undefined);
+    } catch (thrown) {
+      setError(thrown instanceof Error ? thrown : new Error(String(thrown)));
+    } finally {
+      setSending(false);
+    }
+  }
+
+  const errors = error instanceof ValidationError ? error.errors : {};
+  const paths = Object.keys(errors);
+  const messagesOf = (name: string): string[] =>
+    paths.filter((path) => fieldOf(path) === name).flatMap((path) => errors[path] ?? []);
+  const isBesideFields =
+    paths.length > 0 && paths.every((path) => form.fields.some(({ name }) => name === fieldOf(path)));
+
+  return (
+    <form
+      ref={element}
+      className="enact-form"
+      aria-labelledby={id}
+      aria-busy={isSending}
+      data-state={state}
+      onSubmit={(event) => {
+        event.preventDefault();
+        void answer(valuesIn(new FormData(event.currentTarget), form.fields));
+      }}
+    >
+      <p className="enact-title" id={id}>
+        <bdi>{form.message}</bdi>
+      </p>
+      {form.fields.map((field) => (
+        <FormField key={field.name} field={field} messages={messagesOf(field.name)} disabled={state !== "waiting"} />
+      ))}
+      {error && !isBesideFields && (
+        <p className="enact-error" role="alert">
+          <bdi>{error.message}</bdi>
+        </p>
+      )}
+      {state === "waiting" && (
+        <div className="enact-buttons">
+          <button type="button" value="decline" onClick={() => void answer(false)}>
+            <bdi>{form.labels.decline}</bdi>
+          </button>
+          <button type="submit" value="accept">
+            <bdi>{form.labels.accept}</bdi>
+          </button>
+        </div>
+      )}
+    </form>
+  );
+}
+
+/** `tags.0` is about the field `tags`. */
+function fieldOf(path: string): string {
+  return path.replace(/\.\d+$/, "");
+}

@@ -1,0 +1,37 @@
+import { useRef, useState } from "react";
+
+import { type ActionDefinition, type OptionsFor, callAction } from "../call.ts";
+import { ActionError } from "../errors.ts";
+import type { Connection } from "../request.ts";
+
+interface State<Output> {
+  isPending: boolean;
+  output?: Output;
+  error?: ActionError;
+}
+
+/** An action, and how its newest call stands. `call` gives the output, or `undefined` once it has set `error`. */
+export function useAction<Input, Output, RouteParams>(
+  action: ActionDefinition<Input, Output, RouteParams>,
+  ...options: OptionsFor<NoInfer<RouteParams>, Connection>
+): State<Output> & { call: (input: Input) => Promise<Output | undefined> } {
+  const [state, setState] = useState<State<Output>>({ isPending: false });
+  const calls = useRef(0);
+
+  async function call(input: Input): Promise<Output | undefined> {
+    const number = ++calls.current;
+    const ended: State<Output> = { isPending: false };
+    setState({ isPending: true });
+    try {
+      ended.output = await callAction(action, input, ...(options as OptionsFor<RouteParams>));
+    } catch (error) {
+      if (!(error instanceof ActionError)) throw error;
+      ended.error = error;
+    } finally {
+      if (number === calls.current) setState(ended);
+    }
+    return ended.output;
+  }
+
+  return { ...state, call };
+}

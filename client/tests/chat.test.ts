@@ -1,0 +1,106 @@
+// The preset under the AI SDK's own Chat class. The board's page tests it against a real copilot.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { setImmediate } from "node:timers/promises";
+
+import { Chat } from "@ai-sdk/react";
+import type { UIMessage } from "ai";
+import { RateLimitError, ValidationError, onTouch, readMessages } from "enact-client";
+import { type CopilotOptions, createCopilot } from "enact-client/ai-sdk";
+
+import { ORIGIN, events, network, openPage } from "./page.ts";
+
+openPage();
+
+function open(answer: Parameters<typeof network>[0], options: CopilotOptions = {}, messages: UIMessage[] = []) {
+  const { fetch, requests } = network(answer);
+  const copilot = createCopilot("/copilot", { ...options, fetch });
+  const chat = Object.assign(new Chat({ ...copilot.options, messages }), {
+    setMessages(change: (messages: UIMessage[]) => UIMessage[]): void {
+      chat.messages = change(chat.messages);
+    },
+  });
+  return { copilot, chat, requests };
+}
+
+function turn(...parts: object[]): Response {
+  return events({ type: "start", messageId: "m" }, ...parts, { type: "finish" });
+}
+
+function row(link: string, follow = true): object {
+  return { type: "data-action", id: link, data: { status: "done", touches: ["tasks"], link, follow } };
+}
+
+async function until(holds: () => boolean): Promise<void> {
+  while (!holds()) await setImmediate();
+}
+
+test("only the newest words are sent, with the page", async () => {
+  const { chat, requests } = open(() => turn(), { page: () => "/settings" });
+  await chat.sendMessage({ text: "First" });
+  await chat.sendMessage({ text: "Second" });
+  const messages = [{ role: "user", parts: [{ type: "text", text: "Second" }] }];
+  assert.deepEqual(await requests[1]?.json(), { messages, page: { path: "/settings" } });
+});
+
+test("a row touches its keys, and is followed only to the page's origin", async (t) => {
+  const [followed, touched] = [[] as string[], Promise.withResolvers<readonly string[]>()];
+  t.after(onTouch(["tasks"], touched.resolve));
+  const rows = [row("https://other.test/"), row("javascript:alert(1)"), row("/stay", false), row("/go")];
+  const { chat } = open(() => turn(...rows), { onFollow: (link) => followed.push(link) });
+  await chat.sendMessage({ text: "Go" });
+  assert.deepEqual([followed, await touched.promise], [[`${ORIGIN}/go`], ["tasks"]]);
+});
+
+test("a load joins the turn that was running when it began, and follows no link again", async () => {
+  const { copilot, chat, requests } = open(
+    ({ url }, earlier) => {
+      if (!url.endsWith("/stream")) return Response.json({ messages: [{ id: "u", role: "user", parts: [] }] });
+      return earlier === 0 ? turn(row("/go")) : new Response(null, { status: 204 });
+    },
+    { onFollow: () => assert.fail("it followed a replay") },
+  );
+  await copilot.load(chat);
+  await until(() => chat.status === "error" || (chat.status === "ready" && chat.messages.length > 1));
+  assert.deepEqual(
+    [chat.error, requests.length, readMessages(chat.messages)[1]?.items[0]?.type],
+    [undefined, 2, "row"],
+  );
+});
+
+test("a form's invalid values leave it waiting, and valid ones are all that is sent", async () => {
+  const call = {
+    type: "tool-add",
+    toolCallId: "c",
+    state: "approval-requested",
+    input: {},
+    approval: { id: "c" },
+  } as const;
+  const { copilot, chat, requests } = open(
+    ({ headers }, earlier) => {
+      if (earlier === 0) return Response.json({ message: "No.", errors: { title: ["Too long."] } }, { status: 422 });
+      if (headers.has("precognition")) return new Response(null, { status: 204 });
+      return turn({ type: "tool-output-available", toolCallId: "c", output: {} });
+    },
+    {},
+    [{ id: "m", role: "assistant", parts: [{ type: "text", text: "Earlier words" }, call] }],
+  );
+  await assert.rejects(copilot.answer(chat, "c", { title: "Wrong" }), ValidationError);
+  assert.deepEqual(chat.lastMessage?.parts[1], call);
+
+  await copilot.answer(chat, "c", { title: "Right" });
+  await until(() => requests.length === 3);
+  const elicitation = { action: "accept", content: { title: "Right" } };
+  const answer = { ...call, state: "approval-responded", approval: { id: "c", approved: true }, elicitation };
+  assert.deepEqual(await requests[2]?.json(), { messages: [{ role: "assistant", parts: [answer] }] });
+});
+
+test("a refused message is a typed error of the chat", async () => {
+  const { chat } = open(() =>
+    Response.json({ message: "Slow down." }, { status: 429, headers: { "retry-after": "7" } }),
+  );
+  await chat.sendMessage({ text: "Hi" });
+  assert.ok(chat.error instanceof RateLimitError);
+  assert.deepEqual([chat.error.message, chat.error.retryAfter], ["Slow down.", 7]);
+});

@@ -1,0 +1,10 @@
+// Imported before React, which looks for a document as it loads.
+
+import { after } from "node:test";
+
+import { GlobalRegistrator } from "@happy-dom/global-registrator";
+
+import { ORIGIN } from "./page.ts";
+
+GlobalRegistrator.register({ url: `${ORIGIN}/page` });
+after(() => GlobalRegistrator.unregister());

@@ -1,0 +1,97 @@
+// The packed tarball, installed in a fresh Vite app.
+
+import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
+import { once } from "node:events";
+import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { type RequestListener, createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { after, test } from "node:test";
+import { promisify } from "node:util";
+import { gzipSync } from "node:zlib";
+
+import { chromium } from "playwright-core";
+import { type Rolldown, build } from "vite";
+
+import { setting, startBoard } from "../../interop/tests/board.ts";
+
+const root = join(import.meta.dirname, "..");
+const app = mkdtempSync(join(tmpdir(), "fresh-app-"));
+const installed = join(app, "node_modules/enact-client");
+after(() => rmSync(app, { recursive: true }));
+
+async function npm(cwd: string, ...args: string[]): Promise<string> {
+  const { stdout } = await promisify(execFile)("npm", args, { cwd }).catch((error) =>
+    assert.fail(error.message + error.stdout),
+  );
+  return stdout.trim();
+}
+
+async function serve(listener: RequestListener): Promise<string> {
+  const server = createServer(listener).listen(0, "127.0.0.1").unref();
+  await once(server, "listening");
+  return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+}
+
+// The app has the versions that this package has locked, so that a release elsewhere cannot fail the test.
+const { devDependencies } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
+writeFileSync(join(app, "package.json"), JSON.stringify({ name: "fresh-app", type: "module", devDependencies }));
+cpSync(join(root, "package-lock.json"), join(app, "package-lock.json"));
+cpSync(join(root, "tests/fresh-app"), app, { recursive: true });
+cpSync(join(root, "../examples/board/web/src/actions.ts"), join(app, "actions.ts"));
+const tarball = await npm(root, "pack", "--silent", "--ignore-scripts", "--pack-destination", app);
+await npm(app, "install", "--prefer-offline", "--ignore-scripts", "--no-audit", "--no-fund", `./${tarball}`);
+
+test("the root entry has no dependency, and is under 5 kB gzipped", async (t) => {
+  const lib = { entry: join(installed, "dist/index.js"), formats: ["es" as const] };
+  const rolldownOptions = { external: /^[^./]/, output: { minify: true } };
+  const built = await build({ root: app, logLevel: "silent", build: { lib, rolldownOptions, write: false } });
+  const [{ code, imports }] = (built as [Rolldown.RolldownOutput])[0].output;
+  const { dependencies } = JSON.parse(readFileSync(join(installed, "package.json"), "utf8"));
+  const bytes = gzipSync(code).length;
+  t.diagnostic(`${bytes} bytes, minified and gzipped`);
+  assert.deepEqual([imports, dependencies], [[], undefined]);
+  assert.ok(code.includes("x-xsrf-token") && bytes < 5000, `${bytes} bytes`);
+});
+
+test("the app and the manual's examples type-check", async () => {
+  const examples = [...readFileSync(join(root, "../docs/client.md"), "utf8").matchAll(/^```tsx?\n(.*?)^```/gms)];
+  assert.ok(examples.length > 0);
+  examples.forEach(([, code = ""], place) => writeFileSync(join(app, `example-${place}.tsx`), code));
+  assert.equal(await npm(app, "exec", "--no", "tsc"), "");
+});
+
+test("the app works in a browser, and its token follows no redirect to another origin", async (t) => {
+  await npm(app, "exec", "--no", "vite", "build");
+  const board = await startBoard({ BOARD_PAGE: join(app, "dist") });
+  const browser = await chromium.launch({ executablePath: setting("CHROMIUM") });
+  t.after(() => browser.close());
+  const page = await browser.newPage();
+  await page.request.post(`${board.url}/login`, { data: { email: "owner@acme.test", password: "password" } });
+  await page.goto(board.url);
+
+  const cells = page.locator("td[data-type=integer]");
+  await cells.first().waitFor();
+  const before = await page.getByRole("table").innerText();
+  await page.getByRole("button", { name: "Add" }).click();
+  await page.waitForFunction((text) => document.querySelector("table")?.innerText !== text, before);
+  await page.getByRole("button", { name: "Chat" }).click();
+  await page.getByText("The copilot answered").waitFor();
+
+  const tokens: unknown[] = [];
+  const elsewhere = await serve((request, response) => {
+    tokens.push(request.headers["x-xsrf-token"]);
+    response.writeHead(200, { "access-control-allow-origin": "*", "access-control-allow-headers": "*" }).end("{}");
+  });
+  // The board's own policy would stop the redirect, so the app is served with none.
+  const bare = await serve(({ url = "" }, response) => {
+    if (url.startsWith("/moved")) return void response.writeHead(307, { location: elsewhere }).end();
+    const [type, file] = url.startsWith("/assets/") ? ["text/javascript", url] : ["text/html", "index.html"];
+    response.writeHead(200, { "content-type": type }).end(readFileSync(join(app, "dist", file)));
+  });
+  await page.goto(bare);
+  await page.getByRole("button", { name: "Call a route that has moved" }).click();
+  assert.deepEqual([await page.getByRole("alert").innerText(), tokens], ["NetworkError", []]);
+});
