@@ -1,0 +1,49 @@
+import { useMutation } from "@tanstack/react-query";
+import { LogOut, Settings } from "lucide-react";
+import type { ReactNode } from "react";
+
+import logo from "./logo.svg";
+import { Problem } from "./problem.tsx";
+import { type Session, type Team, signOut } from "./session.ts";
+
+interface Props {
+  session: Session;
+  team: Team | undefined;
+  isSettings: boolean;
+}
+
+export function Header({ session, team, isSettings }: Props): ReactNode {
+  const leave = useMutation({ mutationFn: signOut });
+  return (
+    <header className="top">
+      <span className="brand">
+        <img src={logo} alt="" width={26} height={26} />
+        <span className="if-wide">Board</span>
+      </span>
+      <nav aria-label="Teams">
+        {session.teams.map((it) => (
+          <a key={it.slug} href={within(it, "/")} aria-current={it === team && !isSettings ? "page" : undefined}>
+            <bdi>{it.name}</bdi>
+          </a>
+        ))}
+      </nav>
+      <Problem error={leave.error} />
+      <bdi className="person if-wide">{session.user.name}</bdi>
+      <a
+        className="icon"
+        href={within(team, "/settings")}
+        title="Settings"
+        aria-current={isSettings ? "page" : undefined}
+      >
+        <Settings />
+      </a>
+      <button className="icon" title="Sign out" onClick={() => leave.mutate()}>
+        <LogOut />
+      </button>
+    </header>
+  );
+}
+
+function within(team: Team | undefined, path: string): string {
+  return team ? `${path}?team=${encodeURIComponent(team.slug)}` : path;
+}

@@ -1,0 +1,40 @@
+import { ValidationError } from "enact-client";
+import { type ReactNode, useId } from "react";
+
+interface Control {
+  id: string;
+  name: string;
+  "aria-invalid": boolean;
+  "aria-describedby": string | undefined;
+}
+
+interface Props {
+  label: string;
+  /** The field of the action's input. */
+  name: string;
+  error: Error | null;
+  children: (control: Control) => ReactNode;
+}
+
+/** A control with its label, and with what the server said of its field. */
+export function Labelled({ label, name, error, children }: Props): ReactNode {
+  const id = useId();
+  const messages = error instanceof ValidationError ? error.errors[name] : undefined;
+  return (
+    <div className="field" data-name={name}>
+      <label htmlFor={id}>{label}</label>
+      {children({ id, name, "aria-invalid": !!messages, "aria-describedby": messages && `${id}-error` })}
+      {messages && (
+        <p className="problem" id={`${id}-error`} role="alert">
+          <bdi>{messages.join(" ")}</bdi>
+        </p>
+      )}
+    </div>
+  );
+}
+
+/** The error, unless all of it is shown beside these fields. */
+export function beyond(fields: string[], error: Error | null): Error | null {
+  const named = error instanceof ValidationError ? Object.keys(error.errors) : [];
+  return named.length > 0 && named.every((name) => fields.includes(name)) ? null : error;
+}

@@ -1,0 +1,53 @@
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { request, uri } from "enact-client";
+import { type ReactNode, useRef } from "react";
+
+import { Problem } from "../problem.tsx";
+
+/** A token or a connected app. */
+interface Grant {
+  id: string;
+  name: string | null;
+  /** Where an app has its sign-ins sent. Unlike its name, it cannot make that up. */
+  destination?: string;
+  writes: boolean;
+  last_used_at: string | null;
+}
+
+/** What can act as this person, each with a button that ends it. */
+export function Grants({ path, ifNone }: { path: "/tokens" | "/connections"; ifNone: string }): ReactNode {
+  const list = useRef<HTMLUListElement>(null);
+  const grants = useQuery({ queryKey: [path], queryFn: async (): Promise<Grant[]> => (await request(path)).json() });
+  const revoke = useMutation({
+    mutationFn: (id: string) => request(uri(`${path}/{id}`, { id }), { method: "DELETE" }),
+    onSuccess: () => list.current?.focus(),
+    onSettled: () => grants.refetch(),
+  });
+  return (
+    <>
+      <ul ref={list} className="grants" tabIndex={-1}>
+        {grants.data?.map(({ id, name, destination, writes, last_used_at }) => (
+          <li key={id}>
+            <div>
+              <bdi id={id}>{name ?? "Unnamed"}</bdi>
+              <p className="quiet">
+                {destination && (
+                  <>
+                    <bdi>{destination}</bdi> ·{" "}
+                  </>
+                )}
+                {last_used_at ? `Last used ${new Date(last_used_at).toLocaleString()}` : "Never used"}
+              </p>
+            </div>
+            <span className="chip">{writes ? "Reads and writes" : "Reads"}</span>
+            <button className="danger" aria-describedby={id} onClick={() => revoke.mutate(id)}>
+              Revoke
+            </button>
+          </li>
+        ))}
+        {grants.data?.length === 0 && <li className="quiet">{ifNone}</li>}
+      </ul>
+      <Problem error={grants.error ?? revoke.error} />
+    </>
+  );
+}

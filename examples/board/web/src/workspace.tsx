@@ -1,0 +1,33 @@
+import { Columns3, Sparkles } from "lucide-react";
+import { type ReactNode, Suspense, lazy, useState } from "react";
+
+import { Board } from "./board/board.tsx";
+import type { Team } from "./session.ts";
+
+// The board shows while the AI SDK is on its way.
+const Panel = lazy(() => import("./copilot/panel.tsx"));
+
+/** The board beside its copilot. A narrow screen shows one at a time. */
+export function Workspace({ team, tour }: { team: Team; tour: string[] | null }): ReactNode {
+  const [shown, show] = useState<"board" | "copilot">("board");
+  return (
+    <main className="workspace" data-shown={shown}>
+      <title>{`${team.name} · Board`}</title>
+      <a className="skip" href="#message">
+        Skip to the copilot
+      </a>
+      <Board team={team} />
+      <Suspense fallback={<div className="copilot" />}>
+        <Panel team={team} tour={tour} />
+      </Suspense>
+      <div className="switch">
+        <button aria-pressed={shown === "board"} onClick={() => show("board")}>
+          <Columns3 /> Board
+        </button>
+        <button aria-pressed={shown === "copilot"} onClick={() => show("copilot")}>
+          <Sparkles /> Copilot
+        </button>
+      </div>
+    </main>
+  );
+}

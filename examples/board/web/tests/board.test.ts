@@ -1,0 +1,97 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { audit, button, callOverMcp, loaded, run, serveThePage, signIn, stored, task } from "./browser.ts";
+
+const board = await serveThePage();
+
+test("a person signs in, changes team, and signs out", async () => {
+  const page = await signIn(board);
+  await audit(page, "board");
+  await page.getByRole("link", { name: "Globex" }).click();
+  await page.getByRole("heading", { name: "Globex" }).waitFor();
+  await button(page, "Sign out").click();
+  await page.waitForURL("**/login");
+  assert.equal((await page.request.get(`${board.url}/teams/acme/tasks/1`)).status(), 401);
+});
+
+test("a task is created, wrongly and then rightly, dragged, edited and deleted", async () => {
+  const page = await signIn(board);
+  const editor = page.getByRole("dialog");
+  await button(page, "New task").click();
+  await editor.getByLabel("Title").fill("Write the manual");
+  await editor.getByLabel("Points").fill("101");
+  await button(editor, "Add task").click();
+  assert.match(await editor.getByRole("alert").innerText(), /100/);
+  await audit(page, "editor");
+  await editor.getByLabel("Points").fill("5");
+  await editor.getByLabel("Due").fill("2031-03-01");
+  await button(editor, "Add task").click();
+
+  await task(page, "To do", "Write the manual").dragTo(page.getByRole("heading", { name: "Doing" }));
+  await button(task(page, "Doing", "Write the manual"), "Write the manual").click();
+  await editor.getByLabel("Due").fill("");
+  await editor
+    .getByLabel("Attach a file")
+    .setInputFiles({ name: "a.txt", mimeType: "text/plain", buffer: Buffer.from("a") });
+  const attached = page.waitForResponse("**/attach-file");
+  await button(editor, "Save").click();
+  assert.deepEqual(await (await attached).json(), { name: "a.txt", size: 1 });
+  const [saved] = stored(board, "Write the manual");
+  assert.deepEqual([saved?.status, saved?.points, saved?.due_on], ["doing", 5, null]);
+
+  await button(page, "Write the manual").click();
+  await button(editor, "Delete").click();
+  await button(editor, "Delete for good").click();
+  await task(page, "Doing", "Write the manual").waitFor({ state: "detached" });
+  assert.deepEqual(stored(board, "Write the manual"), []);
+});
+
+test("two tabs follow writes that are made over MCP, one by streaming and one by polling", async () => {
+  const first = await signIn(board);
+  const second = await first.context().newPage();
+  await second.route("**/_changes*", (route) =>
+    route.request().method() === "GET" ? route.abort() : route.continue(),
+  );
+  await second.goto(board.url);
+  await loaded(second);
+  const token = board.token("member@acme.test", "actions:read", "actions:write");
+  // A tab's first refresh may be the one that it makes on connecting. The second can only be the feed's.
+  for (const title of ["First over MCP", "Second over MCP"]) {
+    assert.match(await (await callOverMcp(board, token, "create-task", { title })).text(), /Done\./);
+    for (const tab of [first, second]) await task(tab, "To do", title).waitFor();
+  }
+});
+
+test("an edit keeps what someone else has changed meanwhile", async () => {
+  const { id } = run<{ id: number }>(board, "create-task", "title=Shared");
+  const page = await signIn(board);
+  await button(page, "Shared").click();
+  await page.getByLabel("Title").fill("Shared and renamed");
+  run(board, "update-task", `task=${id}`, "status=done");
+  await button(page, "Save").click();
+  await task(page, "Done", "Shared and renamed").waitFor();
+});
+
+test("a viewer can search, and is offered no way to write", async () => {
+  run(board, "create-task", "title=Only 100% match");
+  const page = await signIn(board, "viewer@acme.test");
+  await audit(page, "viewer");
+  await page.getByRole("searchbox").fill("100%");
+  await page.getByText("Nothing matches.").nth(1).waitFor();
+  await page.locator(".task").nth(1).waitFor({ state: "detached" });
+  assert.equal(await page.locator(".task").innerText(), "Only 100% match");
+  assert.equal(await page.getByRole("region", { name: "Acme" }).getByRole("button").count(), 0);
+});
+
+test("a write that cannot reach the server says so, and keeps what was typed", async () => {
+  const page = await signIn(board);
+  await button(page, "New task").click();
+  await page.getByLabel("Title").fill("While offline");
+  await page.context().setOffline(true);
+  await button(page, "Add task").click();
+  assert.equal(await page.getByRole("dialog").getByRole("alert").innerText(), "The server could not be reached.");
+  await page.context().setOffline(false);
+  await button(page, "Add task").click();
+  await task(page, "To do", "While offline").waitFor();
+});

@@ -1,0 +1,42 @@
+// A mock of OpenAI's API, which gives the replies that a test has queued.
+
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { after } from "node:test";
+
+interface Reply {
+  words?: string;
+  calls?: [name: string, input: object][];
+  /** After its words, the reply waits for this. */
+  gate?: Promise<unknown>;
+}
+
+export const script: Reply[] = [];
+
+function chunk(choice: object): string {
+  return `data: ${JSON.stringify({ choices: [{ index: 0, ...choice }] })}\n\n`;
+}
+
+const server = createServer(async (request, response) => {
+  await once(request.resume(), "end");
+  const { words: content = "", calls = [], gate } = script.shift() ?? { words: "The script has run out." };
+  response.setHeader("content-type", "text/event-stream").write(chunk({ delta: { content } }));
+  await gate;
+  const tool_calls = calls.map(([name, input], index) => ({
+    index,
+    id: `call_${index}`,
+    function: { name, arguments: JSON.stringify(input) },
+  }));
+  response.end(
+    `${chunk({ delta: { tool_calls }, finish_reason: calls.length > 0 ? "tool_calls" : "stop" })}data: [DONE]\n\n`,
+  );
+});
+await once(server.listen(0, "127.0.0.1"), "listening");
+after(() => server.close().closeAllConnections());
+
+/** What makes a board use it. */
+export const withTheMock = {
+  BOARD_MODEL: "mock",
+  BOARD_MODEL_URL: `http://127.0.0.1:${(server.address() as AddressInfo).port}/v1/`,
+};
