@@ -36,7 +36,10 @@ async function serve(listener: RequestListener): Promise<string> {
 }
 
 // The app has the versions that this package has locked, so that a release elsewhere cannot fail the test.
-const { devDependencies } = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
+const locked = Object.entries(JSON.parse(readFileSync(join(root, "package.json"), "utf8")).devDependencies);
+const devDependencies = Object.fromEntries(
+  locked.filter(([name]) => !/playwright|lint|prettier|happy|testing/.test(name)),
+);
 writeFileSync(join(app, "package.json"), JSON.stringify({ name: "fresh-app", type: "module", devDependencies }));
 cpSync(join(root, "package-lock.json"), join(app, "package-lock.json"));
 cpSync(join(root, "tests/fresh-app"), app, { recursive: true });

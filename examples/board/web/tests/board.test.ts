@@ -80,7 +80,7 @@ test("a viewer can search, and is offered no way to write", async () => {
   await page.getByRole("searchbox").fill("100%");
   await page.getByText("Nothing matches.").nth(1).waitFor();
   await page.locator(".task").nth(1).waitFor({ state: "detached" });
-  assert.equal(await page.locator(".task").innerText(), "Only 100% match");
+  assert.equal(await page.locator(".task .title").innerText(), "Only 100% match");
   assert.equal(await page.getByRole("region", { name: "Acme" }).getByRole("button").count(), 0);
 });
 

@@ -57,6 +57,7 @@ test("a phone shows the board or the copilot", async () => {
   });
   await audit(page, "phone-board");
   await button(page, "Copilot").tap();
+  await audit(page, "phone-welcome");
   await nextStop(page).tap();
   await page.getByRole("img", { name: "A bar chart" }).waitFor();
   await audit(page, "phone-copilot");

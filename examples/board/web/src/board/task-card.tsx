@@ -50,6 +50,7 @@ export function TaskCard({ team, task, wasMoved, onEdit, onMove }: Props): React
         <bdi className="title">{task.title}</bdi>
       )}
       <div className="facts">
+        <span>#{task.id}</span>
         {project >= 0 && (
           <bdi className="chip" data-hue={project % 4}>
             {team.projects[project]?.name}

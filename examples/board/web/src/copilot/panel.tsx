@@ -8,8 +8,9 @@ import { type ReactNode, useEffect, useEffectEvent, useRef } from "react";
 import { Problem } from "../problem.tsx";
 import { type Team, signInIfAsked } from "../session.ts";
 import { Composer } from "./composer.tsx";
-import { Prompts, Welcome } from "./prompts.tsx";
+import { Prompts } from "./prompts.tsx";
 import { Transcript } from "./transcript.tsx";
+import { Welcome } from "./welcome.tsx";
 
 export default function Panel({ team, tour }: { team: Team; tour: string[] | null }): ReactNode {
   const copilot = createCopilot(uri("/teams/{team}/copilot", { team: team.slug }));
@@ -63,7 +64,7 @@ export default function Panel({ team, tour }: { team: Team; tour: string[] | nul
         </button>
       </div>
       <Transcript team={team} messages={messages} isRunning={isRunning} onAnswer={answer}>
-        {messages.length === 0 && chore.isSuccess && <Welcome isScripted={!!tour} />}
+        {messages.length === 0 && chore.isSuccess && <Welcome team={team} isScripted={!!tour} />}
         {error && (
           <div className="failure">
             <Problem error={error} />

@@ -10,24 +10,6 @@ interface Props {
 
 const IDEAS = ["Which project has the most open work?", "Chart the tasks created each month", "Add a task"];
 
-export function Welcome({ isScripted }: { isScripted: boolean }): ReactNode {
-  return (
-    <div className="welcome">
-      <h3>The same actions, in words</h3>
-      <p>
-        The copilot calls the board’s own actions, as you. It asks for what is missing, and waits for you before it
-        deletes or sends anything.
-      </p>
-      {isScripted && (
-        <p>
-          No model is set, so this tour is scripted. Its calls are real, and they change the board. Start the board with{" "}
-          <code>BOARD_MODEL</code> to ask anything.
-        </p>
-      )}
-    </div>
-  );
-}
-
 /** What to say first. Once a tour has begun, its next step. */
 export function Prompts({ tour, messages, onChoose }: Props): ReactNode {
   const said = messages.flatMap(({ role, items: [item] }) =>

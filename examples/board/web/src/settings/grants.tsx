@@ -36,10 +36,10 @@ export function Grants({ path, ifNone }: { path: "/tokens" | "/connections"; ifN
                     <bdi>{destination}</bdi> ·{" "}
                   </>
                 )}
+                {writes ? "Reads and writes" : "Reads"} ·{" "}
                 {last_used_at ? `Last used ${new Date(last_used_at).toLocaleString()}` : "Never used"}
               </p>
             </div>
-            <span className="chip">{writes ? "Reads and writes" : "Reads"}</span>
             <button className="danger" aria-describedby={id} onClick={() => revoke.mutate(id)}>
               Revoke
             </button>

@@ -40,7 +40,9 @@ export function NewToken(): ReactNode {
         <button className="primary">Create token</button>
         <Problem error={mint.error} />
       </form>
-      {mint.data && <Copyable label="Your new token, shown only this once" text={mint.data.secret} autoFocus />}
+      {mint.data && (
+        <Copyable key={mint.data.secret} label="Your new token, shown once" text={mint.data.secret} autoFocus />
+      )}
     </>
   );
 }

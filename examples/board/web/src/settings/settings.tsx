@@ -24,7 +24,9 @@ export function Settings({ session, team }: { session: Session; team: Team | und
       </section>
       <section aria-labelledby="tokens">
         <h2 id="tokens">Tokens</h2>
-        <p className="quiet">For scripts, and for clients that cannot sign in. A token cannot delete or send mail.</p>
+        <p className="quiet">
+          For scripts, and for clients that cannot sign in. One made here cannot delete or send mail.
+        </p>
         <NewToken />
         <Grants path="/tokens" ifNone="You have no tokens." />
       </section>

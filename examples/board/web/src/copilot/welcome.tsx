@@ -1,0 +1,36 @@
+import { uri } from "enact-client";
+import type { ReactNode } from "react";
+
+import { createTask } from "../actions.ts";
+import type { Team } from "../session.ts";
+
+export function Welcome({ team, isScripted }: { team: Team; isScripted: boolean }): ReactNode {
+  const params = { team: team.slug };
+  const doors = {
+    HTTP: `${createTask.method} ${uri(createTask.path, params)}`,
+    Terminal: `board run ${createTask.name}`,
+    MCP: `${createTask.name} at ${uri("/mcp/t/{team}", params)}`,
+    Copilot: "“Add a task”",
+  };
+  return (
+    <div className="welcome">
+      <h3>Declared once, served four ways</h3>
+      <p>Adding a task is one action in one Rust file. Each way in takes the same checks.</p>
+      <dl>
+        {Object.entries(doors).map(([door, call]) => (
+          <div key={door}>
+            <dt>{door}</dt>
+            <dd className="code">{call}</dd>
+          </div>
+        ))}
+      </dl>
+      <p>The copilot acts as you. It asks for what is missing, and waits for you before it deletes or sends.</p>
+      {isScripted && (
+        <p>
+          No model is set, so this tour is scripted. Its calls are real, and they change the board. Start the board with{" "}
+          <code>BOARD_MODEL</code> to ask anything.
+        </p>
+      )}
+    </div>
+  );
+}
