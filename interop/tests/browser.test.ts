@@ -1,4 +1,4 @@
-// The board's pages and Enact's handling of forms, in a real browser.
+// The board's plain page and Enact's handling of forms, in a real browser.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
@@ -6,7 +6,7 @@ import { test } from "node:test";
 import { startBoard } from "./board.ts";
 import { browser, serve } from "./person.ts";
 
-const board = await startBoard();
+const board = await startBoard({ BOARD_PAGE: "none" });
 
 async function signIn(email: string, password = "password") {
   const page = await browser.newPage();

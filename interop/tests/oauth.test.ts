@@ -22,6 +22,9 @@ const board = await startBoard();
 const url = new URL("/mcp/t/acme", board.url);
 const redirectUrl = `${await serve((_, response) => response.end("Connected."))}/callback`;
 
+const newClient = (mode: "auto" | "legacy") =>
+  new Client({ name: "interop", version: "1.0.0" }, { versionNegotiation: { mode } });
+
 /** As if the hour had passed. */
 async function endTheAccessToken(token: string, client_id: string): Promise<void> {
   const body = new URLSearchParams({ token, client_id });
@@ -51,9 +54,8 @@ for (const mode of ["auto", "legacy"] as const) {
       invalidateCredentials: () => void (kept.tokens = undefined),
       redirectToAuthorization: (link) => void links.push(link.href),
     };
-    const newClient = () => new Client({ name: "interop", version: "1.0.0" }, { versionNegotiation: { mode } });
-    const [first, client] = [new StreamableHTTPClientTransport(url, { authProvider }), newClient()];
-    await assert.rejects(newClient().connect(first), UnauthorizedError);
+    const [first, client] = [new StreamableHTTPClientTransport(url, { authProvider }), newClient(mode)];
+    await assert.rejects(newClient(mode).connect(first), UnauthorizedError);
     const page = await allow(links[0] ?? "");
     await first.finishAuth(new URL(page.url()).searchParams);
 

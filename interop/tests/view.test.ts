@@ -7,7 +7,6 @@ import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/cli
 import { build } from "rolldown";
 
 import { startBoard } from "./board.ts";
-import type {} from "./host.ts";
 import { browser, photograph, serve } from "./person.ts";
 
 const board = await startBoard();

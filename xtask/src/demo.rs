@@ -3,16 +3,22 @@
 use std::env;
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::json;
 
 use crate::project::{build, output, root};
+use crate::tools::Node;
 
 pub fn run() -> Result<()> {
     let (path, root) = (build("board")?, root()?);
+    if let Err(error) = build_the_page() {
+        eprintln!(
+            "\nThe board's full page was not built: {error:#}.\nIts plain page, the routes, MCP and the console are served all the same."
+        );
+    }
     let board = |arguments: &str| {
         let mut board = Command::new(&path);
-        board.args(arguments.split(' ')).current_dir(&root);
+        board.args(arguments.split(' ')).current_dir(root.join("examples/board"));
         board
     };
     output(&mut board("seed"))?;
@@ -22,24 +28,29 @@ pub fn run() -> Result<()> {
 
     let url = format!("http://127.0.0.1:{}", env::var("PORT").unwrap_or("3000".into()));
     let bearer = format!("Bearer {token}");
-    let server = json!({ "type": "http", "url": format!("{url}/mcp/t/acme"), "headers": { "Authorization": bearer } });
+    let server = json!({ "type": "http", "url": format!("{url}/mcp/t/acme") });
     println!(
         "
 The page       {url}
 Sign in as     owner@acme.test, with the password `password`
+The console    {url}/_enact
 
-For an MCP client's configuration:
+For an MCP client, which will have you sign in:
   {config}
 
 Over HTTP:
   curl {url}/teams/acme/actions/create-task -H 'Authorization: {bearer}' -d 'title=Try Enact'
 
 On the command line:
-  cargo run -q -p board -- run list-tasks limit=3 --as owner@acme.test --tenant acme
+  cd examples/board && cargo run -q -- run list-tasks limit=3 --as owner@acme.test --tenant acme
 ",
         config = json!({ "mcpServers": { "board": server } })
     );
     hand_over(board("serve"))
+}
+
+fn build_the_page() -> Result<()> {
+    Node::find_or_install()?.context("install Node 22.18 or later")?.build_the_page()
 }
 
 /// Becomes the server, so that a signal meant for it reaches it.

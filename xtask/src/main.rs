@@ -22,7 +22,7 @@ const USAGE: &str = "\
 Usage: cargo xtask COMMAND
 
   demo                                     build, seed and serve the example board
-  test [lint|rust|crash|chinook|interop]…  run every check, or only these
+  test [NAME]…                             run every check, or only these
   crash [KILLS]                            kill a server under keyed writes, confirmations and jobs
   bench [NAME]…                            run every benchmark, or only these";
 

@@ -10,11 +10,11 @@ use crate::ledger::{Engine, Ledger};
 use crate::project::{self, build_as_for_tests, cargo};
 use crate::tools::{self, Node};
 
-const PARTS: [&str; 5] = ["lint", "rust", "crash", "chinook", "interop"];
+const PARTS: [&str; 6] = ["lint", "rust", "crash", "chinook", "interop", "web"];
 
 /// Each engine and each door must build without the others.
 const FEATURE_SETS: [&str; 4] =
-    ["sqlite", "postgres,http,datasets,apalis", "mysql,cli,oauth", "sqlite,agents,mcp,testing"];
+    ["sqlite", "postgres,console,datasets,apalis", "mysql,cli,oauth", "sqlite,agents,mcp,testing"];
 
 /// The module that holds a server's tests, the program that they need, and what to say without it.
 const SERVERS: [(&str, &str, &str); 7] = [
@@ -27,7 +27,7 @@ const SERVERS: [(&str, &str, &str); 7] = [
     ("nodes::", "initdb", "the tests of several nodes. Install PostgreSQL's server."),
 ];
 
-const IN_A_BROWSER: [&str; 3] = ["browser", "conformance", "view"];
+const IN_A_BROWSER: [&str; 4] = ["browser", "conformance", "console", "view"];
 
 const KILLS: u32 = 8;
 
@@ -40,6 +40,7 @@ pub fn run(asked: &[&str]) -> Result<()> {
             "crash" => crash::run(KILLS, &installed_engines(&mut skipped))?,
             "chinook" => chinook(&mut skipped)?,
             "interop" => skipped.extend(interop()?),
+            "web" => skipped.extend(web()?),
             _ => bail!("`{part}` is not one of {}", PARTS.join(", ")),
         }
     }
@@ -114,15 +115,20 @@ fn interop() -> Result<Vec<&'static str>> {
             "every test with an MCP client or a browser. Install Node 22.18 or later.",
         ]);
     };
-    project::run(&mut node.command("npm run --silent lint")?)?;
+    node.install("interop")?;
+    project::run(&mut node.command("interop", "npm run --silent lint")?)?;
 
     let mut skipped = Vec::new();
-    let mut tests =
-        node.command("node --test --test-concurrency=1 tests/clients.test.ts tests/chat.test.ts")?;
+    let mut tests = node.command(
+        "interop",
+        "node --test --test-concurrency=1 tests/clients.test.ts tests/chat.test.ts",
+    )?;
     tests.env("BOARD", build_as_for_tests("board")?).env("LEDGER", build_as_for_tests("ledger")?);
     let python = tools::python()?;
     match &python {
-        Some(python) => drop(tests.env("PYTHON", python).arg("tests/python.test.ts")),
+        Some(python) => drop(
+            tests.env("PYTHON", python).args(["tests/python.test.ts", "tests/openapi.test.ts"]),
+        ),
         None => skipped.push("the Python MCP client. Install Python 3.10 or later, with `venv`."),
     }
     match tools::chromium() {
@@ -136,4 +142,22 @@ fn interop() -> Result<Vec<&'static str>> {
     }
     project::run(&mut tests)?;
     Ok(skipped)
+}
+
+/// Tests the npm package and the board's page.
+fn web() -> Result<Option<&'static str>> {
+    let (Some(node), Some(chromium)) = (Node::find_or_install()?, tools::chromium()) else {
+        return Ok(Some(
+            "the npm package and the board's page. Install Node 22.18 or later, and Chromium.",
+        ));
+    };
+    node.build_the_page()?;
+    let board = build_as_for_tests("board")?;
+    for package in tools::PAGE {
+        project::run(&mut node.command(package, "npm run --silent lint")?)?;
+        project::run(
+            node.command(package, "npm test")?.env("BOARD", &board).env("CHROMIUM", &chromium),
+        )?;
+    }
+    Ok(None)
 }

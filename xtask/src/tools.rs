@@ -1,5 +1,5 @@
 //! The outside programs that tests and benchmarks use. What is installed here goes under the
-//! target directory or `interop/node_modules`, and nowhere else.
+//! target directory or a `node_modules`, and nowhere else.
 
 use std::env;
 use std::ffi::OsString;
@@ -14,7 +14,10 @@ use crate::project::{root, run, target_directory};
 const NODE: [u32; 2] = [22, 18];
 const PYTHON: [u32; 2] = [3, 10];
 
-/// A Node that is new enough, with the packages of `interop/` installed.
+/// The packages that make the board's page, in the order in which they are built.
+pub const PAGE: [&str; 2] = ["client", "examples/board/web"];
+
+/// A Node that is new enough.
 pub struct Node {
     path: OsString,
 }
@@ -34,26 +37,40 @@ impl Node {
             }
             path.insert(0, own.join("bin"));
         }
-        let node = Self { path: env::join_paths(path)? };
-        run(&mut node.command("npm ci --ignore-scripts --no-audit --no-fund")?)?;
-        Ok(Some(node))
+        Ok(Some(Self { path: env::join_paths(path)? }))
     }
 
-    /// `node …` or `npm …`, in `interop/`.
-    pub fn command(&self, line: &str) -> Result<Command> {
+    pub fn install(&self, package: &str) -> Result<()> {
+        run(&mut self.command(package, "npm ci --ignore-scripts --no-audit --no-fund")?)
+    }
+
+    pub fn build_the_page(&self) -> Result<()> {
+        PAGE.into_iter().try_for_each(|package| {
+            self.install(package)?;
+            run(&mut self.command(package, "npm run --silent build")?)
+        })
+    }
+
+    /// `node …` or `npm …`, in a package's directory.
+    pub fn command(&self, package: &str, line: &str) -> Result<Command> {
         let mut words = line.split(' ');
         let mut command = Command::new(words.next().unwrap_or("node"));
-        command.args(words).env("PATH", &self.path).current_dir(root()?.join("interop"));
+        command.args(words).env("PATH", &self.path).current_dir(root()?.join(package));
         Ok(command)
     }
 }
 
-/// A Python that has the official MCP client and DuckDB.
+/// A Python that has the official MCP client, DuckDB and the tools for OpenAPI.
 pub fn python() -> Result<Option<PathBuf>> {
+    python_with("python", "interop/requirements.txt")
+}
+
+/// The Python of an environment of its own, with these requirements.
+pub fn python_with(name: &str, requirements: &str) -> Result<Option<PathBuf>> {
     if !is_at_least(Command::new("python3"), PYTHON) {
         return Ok(None);
     }
-    let home = target_directory()?.join("tools/python");
+    let home = target_directory()?.join("tools").join(name);
     let python = home.join("bin/python");
     // Debian's Python cannot make an environment until `python3-venv` is installed.
     if !home.join("bin/pip").exists()
@@ -63,7 +80,7 @@ pub fn python() -> Result<Option<PathBuf>> {
     }
     let install =
         ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--requirement"];
-    run(Command::new(&python).args(install).arg(root()?.join("interop/requirements.txt")))?;
+    run(Command::new(&python).args(install).arg(root()?.join(requirements)))?;
     Ok(Some(python))
 }
 

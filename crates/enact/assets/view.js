@@ -5,15 +5,15 @@
  * @typedef {{ structuredContent?: Table, content?: { text?: string }[] }} ToolResult
  */
 
+/** @type {(message: object) => void} The host's origin is not known to a sandboxed frame. */
+const send = (message) => window.parent.postMessage({ jsonrpc: "2.0", ...message }, "*");
+
 {
   const [root, main] = [document.documentElement, document.querySelector("main") ?? document.body];
   /** @type {HostContext} */
   const host = {};
   /** @type {ToolResult | undefined} */
   let result;
-
-  /** @type {(message: object) => void} The host's origin is not known to a sandboxed frame. */
-  const send = (message) => window.parent.postMessage({ jsonrpc: "2.0", ...message }, "*");
 
   /** @type {() => void} */
   const draw = () => {

@@ -41,6 +41,9 @@ pub struct Actions<A: App> {
     pub(crate) mcp: Arc<crate::mcp::Server<A>>,
     #[cfg(feature = "agents")]
     pub(crate) agents: Arc<crate::agent::Agents<A>>,
+    /// In production there is none.
+    #[cfg(feature = "console")]
+    pub(crate) console: Option<Arc<crate::tools::console::Console>>,
 }
 
 impl<A: App> Actions<A> {
@@ -127,6 +130,8 @@ impl<A: App> Clone for Actions<A> {
             mcp: self.mcp.clone(),
             #[cfg(feature = "agents")]
             agents: self.agents.clone(),
+            #[cfg(feature = "console")]
+            console: self.console.clone(),
         }
     }
 }

@@ -46,6 +46,7 @@ pub struct Builder<A: App> {
     pub(crate) environment: Option<Environment>,
     pub(crate) key: Option<AppKey>,
     pub(crate) snapshot: PathBuf,
+    pub(crate) typescript: PathBuf,
     pub(crate) clock: Clock,
     pub(crate) worker: Worker,
     #[cfg(feature = "http")]
@@ -79,6 +80,7 @@ impl<A: App> Builder<A> {
             environment: None,
             key: None,
             snapshot: "actions.exposure.json".into(),
+            typescript: "actions.ts".into(),
             clock: Clock::default(),
             worker: Worker::new(),
             #[cfg(feature = "http")]
@@ -230,6 +232,11 @@ impl<A: App> Builder<A> {
     /// directory.
     pub fn snapshot_path(self, path: impl Into<PathBuf>) -> Self {
         Self { snapshot: path.into(), ..self }
+    }
+
+    /// Where the `typescript` command writes. The default is `actions.ts` in the working directory.
+    pub fn typescript_path(self, path: impl Into<PathBuf>) -> Self {
+        Self { typescript: path.into(), ..self }
     }
 
     /// What the `check` command finds, for a test of the app's own. It needs no database.

@@ -25,6 +25,7 @@
 //! | `mcp` | the MCP server; needs `http` | yes |
 //! | `oauth` | OAuth for MCP, with Enact's own server or an identity provider; needs `mcp` | no |
 //! | `cli` | commands for clap | yes |
+//! | `console` | a page for development at `/_enact`; needs `http` | no |
 //! | `datasets` | datasets, with a time zone database | yes |
 //! | `agents` | agents and the copilot's route; needs `http` | yes |
 //! | `providers` | clients for OpenAI and compatible servers, Anthropic and Gemini | no |

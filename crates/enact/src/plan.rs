@@ -22,13 +22,14 @@ pub(crate) struct Plan<A: App> {
     pub(crate) environment: Environment,
     pub(crate) key: Option<AppKey>,
     pub(crate) snapshot: PathBuf,
+    pub(crate) typescript: PathBuf,
     worker: Worker,
     #[cfg(feature = "redis")]
     redis: Option<redis::Client>,
     #[cfg(feature = "http")]
     pub(crate) http: crate::http::Http,
     #[cfg(feature = "http")]
-    mounts: Vec<crate::http::Mount>,
+    pub(crate) mounts: Vec<crate::http::Mount>,
     #[cfg(feature = "mcp")]
     pub(crate) mcp: crate::mcp::Mcp,
     #[cfg(feature = "agents")]
@@ -99,6 +100,7 @@ impl<A: App> Plan<A> {
             environment,
             key: builder.key,
             snapshot: builder.snapshot,
+            typescript: builder.typescript,
             worker: builder.worker,
             #[cfg(feature = "redis")]
             redis,
@@ -138,13 +140,16 @@ impl<A: App> Plan<A> {
         }
     }
 
-    pub(crate) fn start(self) -> Result<Actions<A>, SetupError> {
+    #[cfg_attr(not(feature = "console"), allow(unused_mut))]
+    pub(crate) fn start(mut self) -> Result<Actions<A>, SetupError> {
         self.is_sound()?;
         for finding in
             self.findings.iter().filter(|finding| finding.severity() == Severity::Closing)
         {
             tracing::error!(target: "enact", %finding, "an action is closed to models");
         }
+        #[cfg(feature = "console")]
+        let console = crate::tools::console::Console::attach(&mut self);
         let key = self.key.map_or_else(|| AppKey::from_env(self.environment), Ok)?;
         let runtime = Arc::new(Runtime {
             replies: key.sealer("enact replies 1")?,
@@ -160,6 +165,8 @@ impl<A: App> Plan<A> {
             web: Arc::new(crate::http::Web::new(runtime.clone(), self.http, self.mounts, &key)?),
             #[cfg(feature = "agents")]
             agents: Arc::new(self.agents),
+            #[cfg(feature = "console")]
+            console,
             worker: Arc::new(self.worker),
             runtime,
         })

@@ -16,6 +16,7 @@ pages! {
     actions: "docs/actions.md",
     callers: "docs/callers.md",
     cards_and_forms: "docs/cards-and-forms.md",
+    console: "docs/console.md",
     copilot: "docs/copilot.md",
     database: "docs/database.md",
     datasets: "docs/datasets.md",

@@ -1,10 +1,10 @@
 //! The board's copilot.
 
-use enact::Result;
-use enact::agent::{Agent, Copilot, Model, Prompt, Provider, Reply, Words};
+use enact::agent::{Agent, Copilot, Provider};
 
 use super::app::Board;
 use crate::settings::Settings;
+use crate::tour::Tour;
 
 const NAME: &str = "copilot";
 
@@ -14,10 +14,9 @@ const INSTRUCTIONS: &str = "You help a team with its task board. Answer briefly,
 
 /// The agent, with the model that the settings name.
 pub fn agent(settings: &Settings) -> Agent<Board> {
-    let [name, url] = [&settings.model, &settings.model_url]
-        .map(|it| it.as_deref().map(str::trim).filter(|it| !it.is_empty()));
+    let [name, url] = settings.model();
     let agent = match (name, url) {
-        (None, None) => Agent::new(NAME, NoModel),
+        (None, None) => Agent::new(NAME, Tour),
         // A server with one model, such as llama.cpp, takes any name.
         (name, Some(url)) => Agent::new(NAME, Provider::compatible(url, name.unwrap_or("default"))),
         (Some(name), None) if name.starts_with("claude") => {
@@ -41,13 +40,4 @@ pub fn agent(settings: &Settings) -> Agent<Board> {
 /// Its route.
 pub fn copilot(settings: &Settings) -> Copilot<Board> {
     Copilot::new("/teams/{team}/copilot", NAME).budget(settings.rate_limit)
-}
-
-struct NoModel;
-
-impl Model for NoModel {
-    async fn reply(&self, _: &Prompt, words: &mut Words) -> Result<Reply> {
-        words.say("No model is set. Start the board with BOARD_MODEL, and for a local server, BOARD_MODEL_URL.");
-        Ok(Reply::new())
-    }
 }

@@ -7,6 +7,7 @@ pub mod password;
 pub mod postgres;
 pub mod records;
 pub mod settings;
+pub mod tour;
 
 // These are compiled for SQLite here, and once more in `postgres`.
 pub mod actions;

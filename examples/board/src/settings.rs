@@ -27,6 +27,9 @@ pub struct Settings {
     /// The Redis through which several boards share rate budgets, such as redis://127.0.0.1:6379
     #[arg(long, env = "REDIS_URL", hide_env_values = true)]
     pub redis_url: Option<String>,
+    /// Where the built page is. Without one there, the board serves a plain page
+    #[arg(long, env = "BOARD_PAGE", default_value_os_t = Self::default().page)]
+    pub page: PathBuf,
     /// Where mail is written as .eml files
     #[arg(long, env = "BOARD_MAIL_DIR", default_value_os_t = Self::default().mail_dir)]
     pub mail_dir: PathBuf,
@@ -47,6 +50,14 @@ pub enum Command {
     Enact(enact::cli::Command),
 }
 
+impl Settings {
+    /// The model's name and its server's URL. A variable that is blank is not set.
+    pub fn model(&self) -> [Option<&str>; 2] {
+        [&self.model, &self.model_url]
+            .map(|it| it.as_deref().map(str::trim).filter(|it| !it.is_empty()))
+    }
+}
+
 impl Default for Settings {
     fn default() -> Self {
         Self {
@@ -56,6 +67,7 @@ impl Default for Settings {
             model_url: None,
             worker: true,
             redis_url: None,
+            page: concat!(env!("CARGO_MANIFEST_DIR"), "/web/dist").into(),
             mail_dir: "mail".into(),
             smtp_url: None,
         }

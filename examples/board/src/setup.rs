@@ -18,6 +18,7 @@ pub fn builder(database: Database<Engine>, settings: &Settings) -> Builder<Board
     let http = Http::new()
         .public_url(&format!("http://127.0.0.1:{}", settings.port))
         .sign_in_page("/login")
+        .session_cookie(web::sessions::COOKIE)
         .on_form_error(web::home::show_errors);
     let mcp = Mcp::new().server("board", env!("CARGO_PKG_VERSION")).budget(settings.rate_limit);
     let mut builder = Actions::builder(Board { outbox: Outbox::of(settings) }, database);
@@ -39,6 +40,7 @@ pub fn builder(database: Database<Engine>, settings: &Settings) -> Builder<Board
         .dataset::<actions::TaskStats>()
         .mount::<actions::ShowTask>("/teams/{team}/tasks/{task}", get)
         .name("Board")
+        .typescript_path("web/src/actions.ts")
         .agent(assistant::agent(settings))
         .copilot(assistant::copilot(settings))
         .worker(Worker::new().in_the_server(settings.worker))
@@ -76,5 +78,5 @@ async fn serve(database: &Database<Engine>, settings: Settings) -> Result<()> {
     actions.app().outbox.check()?;
     migrate(database).await?;
     println!("Listening on http://{address}");
-    Ok(actions.serve(listener, web::router(&actions)).await?)
+    Ok(actions.serve(listener, web::router(&actions, &settings)).await?)
 }

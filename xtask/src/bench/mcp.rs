@@ -9,10 +9,11 @@ use crate::tools::Node;
 
 pub fn run() -> Result<()> {
     let node = Node::find_or_install()?.context("install Node 22.18 or later, for the peer")?;
+    node.install("interop")?;
     let board = Board::set_up(None)?;
     let (database, token, tasks) =
         (board.directory.path().join("board.db"), &board.token, &board.tasks);
-    let mut peer = node.command("node peer/server.ts")?;
+    let mut peer = node.command("interop", "node peer/server.ts")?;
     let servers =
         [board.serve()?, Server::start(peer.arg(&database).env("NODE_ENV", "production"))?];
     let load = |it: &Server| {

@@ -29,6 +29,8 @@
 
 mod credential;
 mod drawing;
+#[cfg(feature = "http")]
+mod export;
 mod fields;
 mod guard;
 mod input;
@@ -56,8 +58,8 @@ use crate::storage::Access;
 use crate::storage::db::Db;
 use crate::words::app_key::AppKey;
 
-/// One of `run`, `list`, `check`, `token`, `mcp`, `work`, `jobs`, `journal`, `guard`, `migrate`, `prune`,
-/// `forget` and `key`.
+/// One of `run`, `list`, `check`, `typescript`, `openapi`, `token`, `mcp`, `work`, `jobs`, `journal`,
+/// `guard`, `migrate`, `prune`, `forget` and `key`.
 ///
 /// Flatten it into the app's own subcommands, or in a program that has none, `parse` it.
 #[derive(Clone, Debug)]
@@ -82,6 +84,16 @@ enum Which {
         #[arg(long)]
         production: bool,
     },
+    /// Write a TypeScript definition for each route
+    #[cfg(feature = "http")]
+    Typescript {
+        /// Write nothing, and fail if the file differs
+        #[arg(long)]
+        check: bool,
+    },
+    /// Print the routes as an OpenAPI 3.1 document
+    #[cfg(feature = "http")]
+    Openapi,
     /// Create, list and revoke bearer tokens
     #[command(subcommand)]
     Token(token::Token),
@@ -136,6 +148,10 @@ impl Command {
             Which::Check { update, production } => {
                 inspect::check(&Plan::of(builder), update, production)
             }
+            #[cfg(feature = "http")]
+            Which::Typescript { check } => export::typescript(&Plan::of(builder), check),
+            #[cfg(feature = "http")]
+            Which::Openapi => export::openapi(&Plan::of(builder)),
             Which::Token(token) => token.execute(&start(builder)?).await,
             #[cfg(feature = "mcp")]
             Which::Mcp(credential) => {

@@ -62,3 +62,7 @@ pub(crate) fn host(request: &Parts) -> Option<&str> {
     let authority = request.uri.authority().map(|authority| authority.as_str());
     authority.or_else(|| request.headers.get(header::HOST)?.to_str().ok())
 }
+
+pub(crate) fn is_loopback(host: &str) -> bool {
+    matches!(host, "localhost" | "127.0.0.1" | "[::1]")
+}

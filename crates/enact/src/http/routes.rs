@@ -14,10 +14,11 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http::request::Parts;
 use http::{HeaderValue, Method, StatusCode, header};
+use tower::ServiceExt;
 
 use super::exchange::{Exchange, Received, is_precognitive};
 use super::sign_in::{Arrival, Needs, SignedIn};
-use super::{Web, answer, browser, changes, spreadsheet};
+use super::{Mount, Web, answer, browser, changes, spreadsheet};
 use crate::kernel::app::App;
 use crate::kernel::pipeline::{self, Call};
 use crate::kernel::surface::Door;
@@ -65,6 +66,23 @@ pub(super) fn router<A: App>(web: &Arc<Web<A>>) -> Router {
         response.headers_mut().remove(header::ALLOW);
         response
     }))
+}
+
+impl Mount {
+    /// The methods that the app chose, or none if it takes any. axum tells only in a 405's `Allow`.
+    pub(crate) fn methods(&self) -> Vec<Method> {
+        let refuse = || async { StatusCode::METHOD_NOT_ALLOWED.into_response() };
+        // A fallback that comes last is outside the app's layers, so none of its code runs.
+        let router = (self.methods)(Endpoint(Arc::new(move |_| refuse().boxed()))).fallback(refuse);
+        let probe = Request::builder().method("PROBE").body(Body::empty()).ok();
+        let answer = probe.and_then(|probe| router.oneshot(probe).now_or_never()?.ok());
+        let allowed = answer.as_ref().and_then(|it| it.headers().get(header::ALLOW)?.to_str().ok());
+        allowed
+            .into_iter()
+            .flat_map(|it| it.split(','))
+            .filter_map(|it| it.trim().parse().ok())
+            .collect()
+    }
 }
 
 impl Endpoint {

@@ -29,7 +29,8 @@ pub struct Http {
     tenant_prefix: Option<String>,
     pub(crate) sign_in_page: Option<String>,
     pub(crate) trusted_origins: Vec<String>,
-    pub(super) origin_check_alone: bool,
+    pub(crate) session_cookie: Option<String>,
+    pub(crate) origin_check_alone: bool,
     pub(super) form_hook: Option<FormHook>,
 }
 
@@ -67,6 +68,12 @@ impl Http {
     /// Where a browser is sent that has not signed in. Without one, it gets 401 like any client.
     pub fn sign_in_page(mut self, location: &str) -> Self {
         self.sign_in_page = Some(location.to_owned());
+        self
+    }
+
+    /// The name of the app's session cookie, for the OpenAPI document. The default is `session`.
+    pub fn session_cookie(mut self, name: &str) -> Self {
+        self.session_cookie = Some(name.to_owned());
         self
     }
 

@@ -6,7 +6,8 @@ use http::uri::Authority;
 use http::{Uri, header};
 
 use super::Mcp;
-use crate::http::{Http, browser};
+use crate::http::Http;
+use crate::http::browser::{self, is_loopback};
 
 pub(super) struct Hosts {
     named: Vec<String>,
@@ -74,8 +75,4 @@ impl Hosts {
                 own.strip_prefix('*').map_or(*own == host, |domain| host.ends_with(domain))
             })
     }
-}
-
-pub(super) fn is_loopback(host: &str) -> bool {
-    matches!(host, "localhost" | "127.0.0.1" | "[::1]")
 }

@@ -114,6 +114,10 @@ impl Shape {
         }
     }
 
+    pub(crate) fn has_a_file(&self) -> bool {
+        self.keys().iter().any(|key| key.file)
+    }
+
     /// Whether it takes keys that it does not declare, anywhere.
     pub(crate) fn is_open(&self) -> bool {
         match &self.kind {

@@ -69,7 +69,11 @@ fn listed<A: App>(plan: &Plan<A>, entry: &Entry<A>) -> Listed {
             agent: Opening::new(
                 exposure.toolsets(switches).map(|names| names.iter().cloned().collect()),
             ),
-            mcp: Opening::new(exposure.mcp(switches).map(|()| vec![format!("{origin}{mcp}")])),
+            mcp: Opening::new(
+                exposure
+                    .mcp(switches)
+                    .map(|()| mcp.iter().map(|path| format!("{origin}{path}")).collect()),
+            ),
         },
     }
 }
@@ -78,7 +82,7 @@ fn listed<A: App>(plan: &Plan<A>, entry: &Entry<A>) -> Listed {
 struct Addresses {
     origin: String,
     prefix: String,
-    mcp: String,
+    mcp: Vec<String>,
 }
 
 /// A door that is not built is switched off, so its address is never shown.
@@ -91,6 +95,11 @@ fn addresses<A: App>(plan: &Plan<A>, entry: &Entry<A>) -> Addresses {
         addresses.prefix = plan.http.prefixes::<A>()[kind].clone();
     }
     #[cfg(feature = "mcp")]
-    addresses.mcp.clone_from(&plan.mcp.paths[kind]);
+    {
+        let parts = plan.mcp.parts.iter().filter(|(_, names)| names.contains(&*entry.name));
+        addresses.mcp.extend(
+            [&plan.mcp.paths[kind]].into_iter().chain(parts.map(|(path, _)| path)).cloned(),
+        );
+    }
     addresses
 }

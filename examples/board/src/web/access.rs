@@ -1,21 +1,18 @@
 //! What else can act as a person: their tokens and their connected apps.
 
-use axum::extract::{FromRequestParts, Path, State};
+use axum::extract::{Path, State};
 use axum::http::StatusCode;
-use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{delete, get};
 use axum::{Json, Router};
 use enact::mcp::Connection;
 use enact::uuid::Uuid;
-use enact::{Actions, Caller, CallerKind, EffectKind, Grants, NewToken, Token};
+use enact::{Actions, EffectKind, Grants, NewToken, Token};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Board, Failure, User};
-
-/// A person with a session. A token must not see or end other tokens, nor make a wider one.
-struct InPerson(User);
+use super::in_person::InPerson;
+use super::{Board, Failure};
 
 #[derive(Deserialize)]
 struct Wanted {
@@ -100,19 +97,4 @@ async fn revoke_connection(
 
 fn ended(was_there: bool) -> StatusCode {
     if was_there { StatusCode::NO_CONTENT } else { StatusCode::NOT_FOUND }
-}
-
-impl FromRequestParts<Actions<Board>> for InPerson {
-    type Rejection = Response;
-
-    async fn from_request_parts(
-        request: &mut Parts,
-        actions: &Actions<Board>,
-    ) -> Result<Self, Response> {
-        let caller = Caller::<Board>::from_request_parts(request, actions)
-            .await
-            .map_err(IntoResponse::into_response)?;
-        let user = caller.user().filter(|_| caller.kind() == CallerKind::Session);
-        user.cloned().map(Self).ok_or_else(|| StatusCode::FORBIDDEN.into_response())
-    }
 }

@@ -1,4 +1,4 @@
-//! The page at `/`: a team's tasks, and a form that posts straight to `create-task`.
+//! The plain page, which needs no Node: a team's tasks, and a form that posts to `create-task`.
 
 use askama::Template;
 use axum::extract::{Query, State};

@@ -2,8 +2,10 @@
 
 mod access;
 pub(crate) mod home;
+mod in_person;
 pub(crate) mod sessions;
 mod sign_in;
+mod single_page;
 
 use askama::Template;
 use axum::Router;
@@ -13,13 +15,13 @@ use axum::routing::{get, post};
 use enact::Actions;
 use tower_http::csrf::CsrfLayer;
 
-use super::app::{Board, Team, User};
+use super::app::{Board, Role, Team, User};
 use super::{Engine, actions};
+use crate::settings::Settings;
 
 /// Every route that the board serves.
-pub fn router(actions: &Actions<Board>) -> Router {
-    Router::new()
-        .route("/", get(home::show))
+pub fn router(actions: &Actions<Board>, settings: &Settings) -> Router {
+    single_page::routes(settings)
         // There is no person yet to tie a CSRF token to, so the origin is all that can be checked.
         .route("/login", get(sign_in::show).post(sign_in::submit).layer(CsrfLayer::new()))
         .route("/logout", post(sign_in::sign_out))
@@ -28,6 +30,7 @@ pub fn router(actions: &Actions<Board>) -> Router {
         .merge(actions.oauth())
         .layer(sessions::layer(actions.database().pool()))
         .merge(actions.mcp())
+        .merge(actions.console())
         .with_state(actions.clone())
 }
 

@@ -12,6 +12,7 @@ use tower_sessions::{Expiry, Session, SessionManagerLayer, SessionStore};
 
 use super::Engine;
 
+pub(crate) const COOKIE: &str = "board_session";
 pub(super) const USER_ID: &str = "user_id";
 
 #[derive(Clone, Debug)]
@@ -19,7 +20,7 @@ pub(super) struct Store(Pool<Engine>);
 
 pub(super) fn layer(pool: &Pool<Engine>) -> SessionManagerLayer<Store> {
     SessionManagerLayer::new(Store(pool.clone()))
-        .with_name("board_session")
+        .with_name(COOKIE)
         .with_same_site(SameSite::Lax)
         .with_expiry(Expiry::OnInactivity(Duration::days(14)))
         // The board is served over plain HTTP on loopback. Behind TLS, leave this out.

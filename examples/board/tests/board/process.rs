@@ -15,6 +15,12 @@ fn the_committed_snapshot_is_current_and_check_needs_no_database() {
 }
 
 #[test]
+fn the_committed_typescript_is_current() {
+    let checked = Board::empty().command("typescript --check").current_dir(".").output().unwrap();
+    assert!(checked.status.success(), "{}", String::from_utf8_lossy(&checked.stderr));
+}
+
+#[test]
 fn production_does_not_start_without_a_key_and_names_the_command_that_makes_one() {
     let board = Board::seeded();
     let start = |key: &str| {

@@ -144,9 +144,7 @@ impl<A: App> Review<'_, A> {
 
     fn declared_exposure(&mut self) -> Exposure {
         let (entry, declared) = (self.entry, &self.entry.declared);
-        let has_a_file = [&entry.input, entry.offered()]
-            .iter()
-            .any(|it| it.shape.keys().iter().any(|key| key.file));
+        let has_a_file = [&entry.input, entry.offered()].iter().any(|it| it.shape.has_a_file());
         let describable = match () {
             () if has_a_file => Err((Closed::FileField, "Move the file to an action of its own")),
             () if entry.input.description.is_none() => {

@@ -1,0 +1,151 @@
+//! A page for development: what each door offers to whom, and a call tried as anyone.
+
+mod gate;
+mod trial;
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use askama::Template;
+use axum::Router;
+use axum::extract::Request;
+use axum::response::{Html, IntoResponse, Response};
+use axum::routing::get;
+use http::{Method, StatusCode, header};
+use parking_lot::Mutex;
+
+use self::trial::{Choice, Trial};
+use super::check;
+use super::listing::{self, Listed, Surfaces};
+use crate::actions::Actions;
+use crate::http::body::{self, Format};
+use crate::kernel::app::App;
+use crate::kernel::catalog::finding::Finding;
+use crate::kernel::effect::EffectKind;
+use crate::kernel::event::Event;
+use crate::kernel::journal::JournalEntry;
+use crate::kernel::runtime::contained;
+use crate::kernel::tenant;
+use crate::kernel::tokens::new_secret;
+use crate::plan::Plan;
+use crate::words::environment::Environment;
+use crate::words::error::{Error, Result};
+
+const RECENT: u32 = 20;
+
+/// What is kept for the page from start-up on.
+pub(crate) struct Console {
+    listing: Vec<Listed>,
+    findings: Vec<Finding>,
+    toolsets: BTreeSet<String>,
+    /// Newest first.
+    events: Arc<Mutex<VecDeque<Event>>>,
+}
+
+#[derive(Template)]
+#[template(path = "console.html")]
+struct Page<'a> {
+    app: &'a str,
+    console: &'a Console,
+    tenant_name: Option<&'a str>,
+    choice: &'a Choice,
+    /// Or why there can be none. It is missing until a person is chosen.
+    trial: Option<Result<Trial, String>>,
+    events: VecDeque<Event>,
+    journal: Vec<JournalEntry>,
+    nonce: &'a str,
+}
+
+impl Page<'_> {
+    const SCRIPT: &'static str = include_str!("../../../assets/table.js");
+    const STYLES: &'static str = concat!(
+        include_str!("../../../assets/console.css"),
+        include_str!("../../../assets/table.css")
+    );
+    const EFFECTS: [EffectKind; 4] = EffectKind::ALL;
+}
+
+impl<A: App> Actions<A> {
+    /// A page for development at `/_enact`: where each action is open, the tools that a person's
+    /// model is offered, a form to try a call, what `check` finds, and recent calls.
+    ///
+    /// It can act as anyone. So in production there is no such route, and in development it answers
+    /// only a browser on the same machine. It needs the peer's address, which [`serve`](Self::serve)
+    /// gives it, and so does axum's `into_make_service_with_connect_info`.
+    pub fn console<S: Clone + Send + Sync + 'static>(&self) -> Router<S> {
+        let Some(console) = self.console.clone() else { return Router::new() };
+        let actions = self.clone();
+        let serve = move |request: Request| async move {
+            let shown = contained(console.show(&actions, request)).await;
+            shown.unwrap_or_else(|error| {
+                (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response()
+            })
+        };
+        Router::new().route("/_enact", get(serve.clone()).post(serve))
+    }
+}
+
+impl Console {
+    pub(crate) fn attach<A: App>(plan: &mut Plan<A>) -> Option<Arc<Self>> {
+        (plan.environment == Environment::Development).then_some(())?;
+        let events = Arc::<Mutex<VecDeque<Event>>>::default();
+        let heard = events.clone();
+        plan.runtime.listeners.push(Box::new(move |event| {
+            let mut heard = heard.lock();
+            heard.push_front(event);
+            heard.truncate(RECENT as usize);
+            Box::pin(async {})
+        }));
+        let mut listing = listing::listing(plan);
+        // The page is on that origin, and the table is wide enough.
+        let origin = plan.http.public_url.as_deref().unwrap_or_default();
+        for Surfaces { http, mounts, mcp, .. } in listing.iter_mut().map(|it| &mut it.surfaces) {
+            for url in http.at.iter_mut().chain(mounts).chain(&mut mcp.at) {
+                *url = url.trim_start_matches(origin).to_owned();
+            }
+        }
+        let toolsets = listing.iter().flat_map(|it| it.surfaces.agent.at.clone()).collect();
+        Some(Arc::new(Self { listing, findings: check::findings(plan, false), toolsets, events }))
+    }
+
+    async fn show<A: App>(&self, actions: &Actions<A>, request: Request) -> Result<Response> {
+        let ((request, body), runtime) = (request.into_parts(), &actions.runtime);
+        if let Err(why) = gate::admit(&request) {
+            return Ok((StatusCode::FORBIDDEN, why).into_response());
+        }
+        let runs = request.method == Method::POST;
+        let choice = match runs {
+            true => {
+                let form = body::receive(body, &Format::UrlEncoded, &runtime.limits).await;
+                Choice::read(&form.map_err(|cause| Error::other(cause.code()))?)
+            }
+            false => Choice::read(request.uri.query().unwrap_or_default().as_bytes()),
+        };
+        let trial = match choice.person.is_empty() {
+            true => None,
+            false => Some(Trial::of(runtime, &choice, runs).await),
+        };
+        let nonce = &new_secret("")?;
+        let events = self.events.lock().clone();
+        let journal = actions.journal().newest(RECENT).await?;
+        let page = Page {
+            app: &runtime.name,
+            console: self,
+            tenant_name: tenant::parameter::<A>(),
+            choice: &choice,
+            trial,
+            events,
+            journal,
+            nonce,
+        };
+        let policy = format!(
+            "default-src 'none'; style-src 'unsafe-inline'; script-src 'nonce-{nonce}'; form-action 'self'; \
+             base-uri 'none'; frame-ancestors 'none'"
+        );
+        let headers = [
+            (header::CONTENT_SECURITY_POLICY, policy.as_str()),
+            (header::CACHE_CONTROL, "no-store"),
+        ];
+        Ok((headers, Html(page.render()?)).into_response())
+    }
+}

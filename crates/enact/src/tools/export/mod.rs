@@ -1,0 +1,101 @@
+//! An app's routes for other programs, from the schemas that validate.
+
+mod openapi;
+mod typescript;
+
+use std::collections::HashSet;
+
+use heck::ToLowerCamelCase;
+use http::Method;
+use serde_json::{Value, json};
+
+pub(crate) use self::openapi::openapi;
+pub(crate) use self::typescript::typescript;
+use crate::kernel::app::App;
+use crate::kernel::catalog::Entry;
+use crate::kernel::effect::EffectKind;
+use crate::plan::Plan;
+use crate::schema::output::OutputForm;
+
+const METHODS: [Method; 5] =
+    [Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE];
+const RESERVED: &str = "arguments await break case catch class const continue debugger default delete do else \
+    enum eval export extends false finally for function if implements import in instanceof interface let new \
+    null package private protected public return static super switch this throw true try typeof var void while \
+    with yield";
+
+struct Route<'a, A: App> {
+    /// A JavaScript identifier that no other route has.
+    id: String,
+    entry: &'a Entry<A>,
+    method: Method,
+    path: String,
+    is_mounted: bool,
+}
+
+/// The generated routes and then the mounted ones. The switches are left out, as in the snapshot.
+fn routes<A: App>(plan: &Plan<A>) -> Vec<Route<'_, A>> {
+    let (catalog, prefixes) = (&plan.runtime.catalog, plan.http.prefixes::<A>());
+    let generated = catalog.entries().filter(|entry| entry.exposure.route.is_ok()).map(|entry| {
+        let path = format!("{}/actions/{}", prefixes[usize::from(entry.tenant_scoped)], entry.name);
+        Route { id: entry.name.to_string(), entry, method: Method::POST, path, is_mounted: false }
+    });
+    let mut routes: Vec<_> = generated.collect();
+    for (mount, entry) in
+        plan.mounts.iter().filter_map(|it| Some((it, catalog.of_type(it.action)?)))
+    {
+        let chosen = mount.methods();
+        let is_served = |method: &Method| {
+            (chosen.contains(method) || (chosen.is_empty() && method == Method::POST))
+                && (entry.effect == EffectKind::Read || !method.is_safe())
+        };
+        routes.extend(METHODS.into_iter().filter(is_served).map(|method| Route {
+            id: format!("{method} {}", entry.name),
+            entry,
+            method,
+            path: mount.path.clone(),
+            is_mounted: true,
+        }));
+    }
+    let mut taken = HashSet::new();
+    for route in &mut routes {
+        let mut name = route.id.to_lower_camel_case();
+        if !name.starts_with(char::is_alphabetic) || RESERVED.split(' ').any(|word| word == name) {
+            name = format!("action {}", route.id).to_lower_camel_case();
+        }
+        let numbered = (2_u32..).map(|number| format!("{name}{number}"));
+        route.id = [name.clone()]
+            .into_iter()
+            .chain(numbered)
+            .find(|id| taken.insert(id.clone()))
+            .unwrap_or_default();
+    }
+    routes
+}
+
+impl<A: App> Route<'_, A> {
+    fn parameters(&self) -> Vec<&str> {
+        let names = self.path.split('{').skip(1).filter_map(|rest| rest.split_once('}'));
+        names.map(|(name, _)| name.trim_start_matches('*')).collect()
+    }
+
+    /// Without the fields that the path fills.
+    fn input(&self) -> Value {
+        let (mut schema, fixed) = (self.entry.input.advertised.clone(), self.parameters());
+        if let Some(Value::Object(fields)) = schema.get_mut("properties") {
+            fields.retain(|name, _| !fixed.contains(&name.as_str()));
+        }
+        if let Some(Value::Array(required)) = schema.get_mut("required") {
+            required.retain(|name| !fixed.iter().any(|own| name == own));
+        }
+        schema.into()
+    }
+
+    /// Of the body as HTTP sends it. A type that has no schema can be anything.
+    fn output(&self) -> Value {
+        match (&self.entry.output.advertised, self.entry.output.form) {
+            (Some(schema), OutputForm::Other) => json!(schema)["properties"]["result"].take(),
+            (schema, _) => schema.clone().unwrap_or_default().into(),
+        }
+    }
+}

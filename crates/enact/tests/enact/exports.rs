@@ -1,0 +1,132 @@
+//! `typescript` and `openapi`.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use axum::routing::{any, get};
+use enact::prelude::*;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::desk::*;
+use crate::open_action;
+
+/// Shapes of every kind, and a */ too.
+#[derive(Deserialize, JsonSchema)]
+#[allow(dead_code)]
+struct Odd {
+    project: Id<Project>,
+    #[serde(rename = "two words")]
+    pair: (u8, String),
+    counts: BTreeMap<String, Vec<Option<bool>>>,
+    shape: Shape,
+    #[serde(default)]
+    due: Clearable<String>,
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(tag = "kind")]
+enum Shape {
+    Dot,
+    Line { length: f64 },
+}
+
+open_action! {
+    Odd: Write => Option<Vec<Shape>>, |action| action.name("delete").expose_web().require_idempotency_key(),
+    async fn handle(self, _: &Cx<Desk, Write>) -> Result<Option<Vec<Shape>>> {
+        Ok(None)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Twin<const EXPOSED: bool>;
+
+open_action! {
+    Twin<true>: Read => (), |action| action.name("add_note").expose_web(),
+    async fn handle(self, _: &Cx<Desk>) -> Result<()> {
+        Ok(())
+    }
+}
+
+open_action! {
+    Twin<false>: Read => (), |action| action.name("unexposed"),
+    async fn handle(self, _: &Cx<Desk>) -> Result<()> {
+        Ok(())
+    }
+}
+
+async fn exporting_to(file: &Path) -> Running {
+    let file = file.to_owned();
+    start_with(move |builder| {
+        let refuse = axum::middleware::from_fn(
+            async |_: axum::extract::Request, _: axum::middleware::Next| "a layer's own answer",
+        );
+        (builder.add::<Odd>().add::<Twin<true>>().add::<Twin<false>>().typescript_path(&file))
+            .mount::<Odd>("/teams/{team}/projects/{project}", move |it| {
+                get(it.clone()).put(it).layer(refuse.clone())
+            })
+            .mount::<ListNotes>("/teams/{team}/notes/{*rest}", any)
+    })
+    .await
+}
+
+#[tokio::test]
+async fn typescript_has_a_definition_for_each_route_and_check_fails_while_the_file_differs() {
+    let directory = tempfile::tempdir().unwrap();
+    let file = directory.path().join("web/actions.ts");
+    let desk = exporting_to(&file).await;
+    let check = async || desk.shell("typescript --check").await.code;
+    assert_eq!([check().await, desk.shell("typescript").await.code, check().await], [1, 0, 0]);
+
+    let written = fs::read_to_string(&file).unwrap();
+    let names =
+        written.lines().filter_map(|line| line.strip_prefix("export const ")?.split(':').next());
+    let expected = "addNote addNote2 actionDelete destructive external listNotes read write putDelete postListNotes";
+    assert_eq!(names.collect::<Vec<_>>().join(" "), expected);
+    for part in [
+        "export type PutDeleteInput = {\n  \"two words\": [number, string];\n  counts: Record<string, Array<boolean | null>>;\n",
+        "  shape: {\n    kind: \"Dot\";\n  } | {\n",
+        "  due?: string | null;\n",
+        "}> | null;\n\n/** Shapes of every kind, and a *\\/ too. */\n",
+        "PutDeleteOutput, { team: string | number; project: string | number }>",
+        "AddNote2Input = Record<string, never>;",
+        "touches: [\"*\"],",
+    ] {
+        assert!(written.contains(part), "{part} in {written}");
+    }
+    fs::write(&file, format!("\u{feff}{}", written.replace('\n', "\r\n"))).unwrap();
+    assert_eq!(check().await, 0);
+    fs::write(&file, written.replace("number", "string")).unwrap();
+    assert_eq!(check().await, 1);
+}
+
+#[tokio::test]
+async fn openapi_has_each_routes_parameters_errors_and_ways_to_sign_in() {
+    let desk = exporting_to(Path::new("unused")).await;
+    let document: Value = serde_json::from_str(&desk.shell("openapi").await.stdout).unwrap();
+    let mounted = &document["paths"]["/teams/{team}/projects/{project}"];
+    assert_eq!(mounted.as_object().unwrap().keys().collect::<Vec<_>>(), ["put"]);
+    let put = &mounted["put"];
+    let parameters = put["parameters"].as_array().unwrap().iter();
+    let parameters: Value =
+        parameters.map(|it| json!([it["name"], it["required"], it["schema"]["type"]])).collect();
+    assert_eq!(
+        parameters,
+        json!([
+            ["team", true, "string"],
+            ["project", true, "integer"],
+            ["Idempotency-Key", true, "string"]
+        ])
+    );
+    assert_eq!(
+        put["requestBody"]["content"]["application/json"]["schema"]["required"],
+        json!(["two words", "counts", "shape"])
+    );
+    assert_eq!(put["security"], json!([{ "token": [] }, { "session": [], "csrf": [] }]));
+    assert!(put["responses"]["428"].is_object());
+    let listed = &document["paths"]["/teams/{team}/notes/{rest}"]["post"]["responses"];
+    assert_eq!(listed["200"]["content"]["application/json"]["schema"]["type"], "array");
+    assert!(listed["428"].is_null() && !document.to_string().contains("unexposed"));
+}
