@@ -20,8 +20,9 @@ function chunk(choice: object): string {
 
 const server = createServer(async (request, response) => {
   await once(request.resume(), "end");
-  const { words: content = "", calls = [], gate } = script.shift() ?? { words: "The script has run out." };
-  response.setHeader("content-type", "text/event-stream").write(chunk({ delta: { content } }));
+  const { words: content, calls = [], gate } = script.shift() ?? { words: "The script has run out." };
+  response.setHeader("content-type", "text/event-stream");
+  if (content) response.write(chunk({ delta: { content } }));
   await gate;
   const tool_calls = calls.map(([name, input], index) => ({
     index,
