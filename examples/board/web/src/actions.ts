@@ -1,0 +1,378 @@
+// The `typescript` command wrote this, and will write over any change.
+
+import type { ActionDefinition } from "enact-client";
+
+export type AttachFileInput = {
+  /** The task's id. */
+  task: number;
+  /** The file. */
+  file: Blob;
+};
+
+export type AttachFileOutput = {
+  /** Its name. */
+  name: string;
+  /** Its size in bytes. */
+  size: number;
+};
+
+/** Attach a file to a task. */
+export const attachFile: ActionDefinition<AttachFileInput, AttachFileOutput, { team: string | number }> = {
+  name: "attach-file",
+  method: "POST",
+  path: "/teams/{team}/actions/attach-file",
+  effect: "write",
+  touches: ["tasks"],
+};
+
+export type CreateTaskInput = {
+  /** What is to be done. */
+  title: string;
+  /** Anything more to say about it. */
+  notes?: string;
+  /** How far along it is. */
+  status?: "todo" | "doing" | "done";
+  /** An estimate of its size. */
+  points?: number;
+  /** The id of the project that it is part of. */
+  project?: number;
+  /** The day on which it is due. */
+  due_on?: string;
+};
+
+export type CreateTaskOutput = {
+  /** What other calls name the task by. */
+  id: number;
+  /** What is to be done. */
+  title: string;
+  /** How far along it is. */
+  status: "todo" | "doing" | "done";
+  /** The estimate of its size. */
+  points: number | null;
+  /** The day on which it is due. */
+  due_on: string | null;
+  /** The project that it is part of. */
+  project_id: number | null;
+};
+
+/** Add a task to the team's board. */
+export const createTask: ActionDefinition<CreateTaskInput, CreateTaskOutput, { team: string | number }> = {
+  name: "create-task",
+  method: "POST",
+  path: "/teams/{team}/actions/create-task",
+  effect: "write",
+  touches: ["tasks"],
+};
+
+export type DeleteTaskInput = {
+  /** The task's id. */
+  task: number;
+};
+
+export type DeleteTaskOutput = Record<string, never>;
+
+/** Delete a task and its files for good. */
+export const deleteTask: ActionDefinition<DeleteTaskInput, DeleteTaskOutput, { team: string | number }> = {
+  name: "delete-task",
+  method: "POST",
+  path: "/teams/{team}/actions/delete-task",
+  effect: "destructive",
+  touches: ["tasks"],
+};
+
+export type EmailReportInput = {
+  /** The address to send it to. */
+  to: string;
+  /** What to say above the count. */
+  message: string;
+};
+
+export type EmailReportOutput = Record<string, never>;
+
+/** Email a message, with a count of the team's tasks, to one address. */
+export const emailReport: ActionDefinition<EmailReportInput, EmailReportOutput, { team: string | number }> = {
+  name: "email-report",
+  method: "POST",
+  path: "/teams/{team}/actions/email-report",
+  effect: "external",
+  touches: ["*"],
+};
+
+export type ImportTasksInput = {
+  /** What is to be done, one title for each task. */
+  titles: Array<string>;
+};
+
+export type ImportTasksOutput = {
+  /** How many tasks will be added. */
+  queued: number;
+};
+
+/** Add many tasks to the team's board, in the background. */
+export const importTasks: ActionDefinition<ImportTasksInput, ImportTasksOutput, { team: string | number }> = {
+  name: "import-tasks",
+  method: "POST",
+  path: "/teams/{team}/actions/import-tasks",
+  effect: "write",
+  touches: ["tasks"],
+};
+
+export type ListTasksInput = {
+  /** Only tasks with this status. */
+  status?: "todo" | "doing" | "done";
+  /** Only tasks whose title holds this text. */
+  search?: string;
+  /** How many tasks at most. */
+  limit?: number;
+};
+
+export type ListTasksOutput = {
+  /** Newest first. */
+  tasks: Array<{
+    /** What other calls name the task by. */
+    id: number;
+    /** What is to be done. */
+    title: string;
+    /** How far along it is. */
+    status: "todo" | "doing" | "done";
+    /** The estimate of its size. */
+    points: number | null;
+    /** The day on which it is due. */
+    due_on: string | null;
+    /** The project that it is part of. */
+    project_id: number | null;
+  }>;
+};
+
+/** List the team's tasks, newest first. */
+export const listTasks: ActionDefinition<ListTasksInput, ListTasksOutput, { team: string | number }> = {
+  name: "list-tasks",
+  method: "POST",
+  path: "/teams/{team}/actions/list-tasks",
+  effect: "read",
+  touches: [],
+};
+
+export type ShowTaskInput = {
+  /** The task's id. */
+  task: number;
+};
+
+export type ShowTaskOutput = {
+  /** What other calls name the task by. */
+  id: number;
+  /** What is to be done. */
+  title: string;
+  /** How far along it is. */
+  status: "todo" | "doing" | "done";
+  /** The estimate of its size. */
+  points: number | null;
+  /** The day on which it is due. */
+  due_on: string | null;
+  /** The project that it is part of. */
+  project_id: number | null;
+};
+
+/** Show one task. */
+export const showTask: ActionDefinition<ShowTaskInput, ShowTaskOutput, { team: string | number }> = {
+  name: "show-task",
+  method: "POST",
+  path: "/teams/{team}/actions/show-task",
+  effect: "read",
+  touches: [],
+};
+
+export type TaskStatsInput = {
+  /**
+   * What to work out.
+   * tasks (integer): Tasks
+   * done (integer): Done
+   * points (integer): Points
+   * avg_points (number): Average points
+   * done_share (percent): Done share
+   */
+  measures: Array<"tasks" | "done" | "points" | "avg_points" | "done_share">;
+  /**
+   * What to group by. For time, use grain.
+   * status (text): Status [todo, doing, done]
+   * project (text): Project
+   */
+  by?: Array<"status" | "project">;
+  /** One row for each such unit of `created`. Weeks start on Monday. */
+  grain?: "day" | "week" | "month" | "quarter" | "year";
+  /** The first day: a date like 2026-01-31, or a count of days, weeks, months, quarters or years like -30d, -8w, -6m, -2q, -1y. The current one counts, so -1d is today and -1m is the first of this month. */
+  since?: string;
+  /** The last day, included: a date, or today. */
+  until?: string;
+  /** Counts only rows that have one of the values, or with exclude, none of them. Text must match exactly. */
+  filters?: Array<{
+    dimension: "status" | "project";
+    values: Array<string>;
+    exclude?: boolean;
+  }>;
+  /** Adds NAME_previous and NAME_change, against the period before, for each measure but a ratio. */
+  compare?: boolean;
+  /** A column of the answer. By default the time, or without a grain, the first measure. */
+  sort?: string;
+  /** By default a measure descends, and a dimension ascends. */
+  ascending?: boolean;
+  /** The most rows. With a grain, every row comes back. */
+  limit?: number;
+};
+
+export type TaskStatsOutput = {
+  columns: Array<{
+    key: string;
+    label: string;
+    type: string;
+    description?: string;
+    currency?: string;
+  }>;
+  rows: Array<{
+    created?: string | null;
+    status?: string | null;
+    project?: string | null;
+    tasks?: number | null;
+    tasks_previous?: number | null;
+    tasks_change?: number | null;
+    done?: number | null;
+    done_previous?: number | null;
+    done_change?: number | null;
+    points?: number | null;
+    points_previous?: number | null;
+    points_change?: number | null;
+    avg_points?: number | null;
+    avg_points_previous?: number | null;
+    avg_points_change?: number | null;
+    done_share?: number | null;
+  }>;
+  truncated: boolean;
+  chart: {
+    type: string;
+    x: string | null;
+    y: Array<string>;
+  };
+  caption: string | null;
+};
+
+/** Count the team's tasks and points, by the day they were created. */
+export const taskStats: ActionDefinition<TaskStatsInput, TaskStatsOutput, { team: string | number }> = {
+  name: "task-stats",
+  method: "POST",
+  path: "/teams/{team}/actions/task-stats",
+  effect: "read",
+  touches: [],
+};
+
+export type UpdateProfileInput = {
+  /** The name that others see. */
+  name: string;
+};
+
+export type UpdateProfileOutput = {
+  /** The name that others see. */
+  name: string;
+};
+
+/** Change your own name. */
+export const updateProfile: ActionDefinition<UpdateProfileInput, UpdateProfileOutput, Record<never, never>> = {
+  name: "update-profile",
+  method: "POST",
+  path: "/actions/update-profile",
+  effect: "write",
+  touches: ["profile"],
+};
+
+export type UpdateTaskInput = {
+  /** The task's id. */
+  task: number;
+  /** A new title. */
+  title?: string;
+  /** A new status. */
+  status?: "todo" | "doing" | "done";
+  /** A new due day, or null for none. */
+  due_on?: string | null;
+};
+
+export type UpdateTaskOutput = {
+  /** What other calls name the task by. */
+  id: number;
+  /** What is to be done. */
+  title: string;
+  /** How far along it is. */
+  status: "todo" | "doing" | "done";
+  /** The estimate of its size. */
+  points: number | null;
+  /** The day on which it is due. */
+  due_on: string | null;
+  /** The project that it is part of. */
+  project_id: number | null;
+};
+
+/** Change a task. What is left out stays as it is. */
+export const updateTask: ActionDefinition<UpdateTaskInput, UpdateTaskOutput, { team: string | number }> = {
+  name: "update-task",
+  method: "POST",
+  path: "/teams/{team}/actions/update-task",
+  effect: "write",
+  touches: ["tasks"],
+};
+
+export type WorkloadInput = Record<string, never>;
+
+export type WorkloadOutput = {
+  columns: Array<{
+    key: string;
+    label: string;
+    type: string;
+    description?: string;
+    currency?: string;
+  }>;
+  rows: Array<{
+    project?: string | null;
+    tasks?: number | null;
+    points?: number | null;
+  }>;
+  truncated: boolean;
+  chart: {
+    type: string;
+    x: string | null;
+    y: Array<string>;
+  };
+  caption: string | null;
+};
+
+/** Show the open tasks and their points for each project, the busiest first. */
+export const workload: ActionDefinition<WorkloadInput, WorkloadOutput, { team: string | number }> = {
+  name: "workload",
+  method: "POST",
+  path: "/teams/{team}/actions/workload",
+  effect: "read",
+  touches: [],
+};
+
+export type GetShowTaskInput = Record<string, never>;
+
+export type GetShowTaskOutput = {
+  /** What other calls name the task by. */
+  id: number;
+  /** What is to be done. */
+  title: string;
+  /** How far along it is. */
+  status: "todo" | "doing" | "done";
+  /** The estimate of its size. */
+  points: number | null;
+  /** The day on which it is due. */
+  due_on: string | null;
+  /** The project that it is part of. */
+  project_id: number | null;
+};
+
+/** Show one task. */
+export const getShowTask: ActionDefinition<GetShowTaskInput, GetShowTaskOutput, { team: string | number; task: string | number }> = {
+  name: "show-task",
+  method: "GET",
+  path: "/teams/{team}/tasks/{task}",
+  effect: "read",
+  touches: [],
+};
