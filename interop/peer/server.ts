@@ -1,5 +1,6 @@
 // The benchmark's peer: the board's `list-tasks` on the official TypeScript SDK, with the same five
-// queries on the same file. Usage: PORT=0 node peer/server.ts board.db
+// queries on the same file. Given a number, it has that many small tools instead.
+// Usage: PORT=0 node peer/server.ts board.db [TOOLS]
 
 import { createHash } from "node:crypto";
 import { createServer, type IncomingMessage } from "node:http";
@@ -21,7 +22,7 @@ const findTasks = database.prepare(
      and (:status is null or status = :status)
      and (:search is null or lower(title) like '%' || lower(:search) || '%' escape '!')
    order by created_at desc, id desc
-   limit :limit`,
+   limit cast(:limit as bigint)`,
 );
 
 const status = z.enum(["todo", "doing", "done"]);
@@ -43,6 +44,23 @@ const tool = {
   outputSchema: z.object({ tasks: z.array(task) }),
 };
 
+const counters = Array.from({ length: Number(process.argv[3] ?? 0) }, (_, index) => `count-${index}`);
+const counter = {
+  description: "Count the tags of a note.",
+  inputSchema: z.object({
+    title: z.string().min(1).max(120),
+    points: z.int().min(0).max(100),
+    urgent: z.boolean(),
+    notes: z.string().optional(),
+    tags: z.array(z.string()),
+  }),
+  outputSchema: z.object({ tags: z.int().min(0) }),
+};
+
+function count({ tags }: z.infer<typeof counter.inputSchema>): CallToolResult {
+  return { content: [], structuredContent: { tags: tags.length } };
+}
+
 function listTasks(team: number, input: z.infer<typeof tool.inputSchema>): CallToolResult {
   const search = input.search?.replaceAll(/[!%_]/g, "!$&") ?? null;
   const output = { tasks: findTasks.all({ team, status: input.status ?? null, search, limit: input.limit }) };
@@ -61,7 +79,9 @@ function authenticate(request: IncomingMessage): AuthInfo | undefined {
 const serveMcp = toNodeHandler(
   createMcpHandler(({ authInfo }): McpServer => {
     const server = new McpServer({ name: "peer", version: "1.0.0" });
-    if (authInfo?.scopes.includes("actions:read")) {
+    if (!authInfo?.scopes.includes("actions:read")) return server;
+    for (const name of counters) server.registerTool(name, counter, count);
+    if (counters.length === 0) {
       server.registerTool("list-tasks", tool, (input) => listTasks(Number(authInfo.extra?.team), input));
     }
     return server;

@@ -1,4 +1,4 @@
-//! The project's own commands: `cargo xtask demo`, `test`, `crash` and `bench`.
+//! The project's own commands: `cargo xtask demo`, `test`, `crash`, `soak` and `bench`.
 
 mod bench;
 mod chat;
@@ -9,6 +9,7 @@ mod demo;
 mod ledger;
 mod project;
 mod server;
+mod soak;
 mod test;
 mod tools;
 
@@ -24,6 +25,7 @@ Usage: cargo xtask COMMAND
   demo                                     build, seed and serve the example board
   test [NAME]…                             run every check, or only these
   crash [KILLS]                            kill a server under keyed writes, confirmations and jobs
+  soak [MINUTES]                           look for leaks under every kind of load
   bench [NAME]…                            run every benchmark, or only these";
 
 fn main() -> ExitCode {
@@ -39,6 +41,8 @@ fn run() -> Result<()> {
         ["test", parts @ ..] => test::run(parts),
         ["crash"] => crash::run(100, &Engine::ALL),
         ["crash", kills] => crash::run(kills.parse().context("KILLS is a number")?, &Engine::ALL),
+        ["soak"] => soak::run(10),
+        ["soak", minutes] => soak::run(minutes.parse().context("MINUTES is a number")?),
         ["bench", parts @ ..] => bench::run(parts),
         [] | ["help" | "--help" | "-h"] => {
             println!("{USAGE}");

@@ -37,7 +37,7 @@ pub fn build(package: &str) -> Result<PathBuf> {
 
 /// The programs are built together, so that they share one release build of the library.
 pub fn build_for_benchmarks(package: &str) -> Result<PathBuf> {
-    program("--release --package board --package ledger", package)
+    program("--release --package board --package gauge --package ledger", package)
 }
 
 /// The program that the tests of the whole workspace build, which then needs no build of its own.

@@ -29,8 +29,22 @@ impl Server {
 
     /// The most memory that has been resident, in MB. Only Linux tells.
     pub fn peak_megabytes(&self) -> Option<f64> {
+        self.memory("VmHWM:")
+    }
+
+    /// What is resident now.
+    pub fn megabytes(&self) -> Option<f64> {
+        self.memory("VmRSS:")
+    }
+
+    /// Its sockets and files.
+    pub fn descriptors(&self) -> Option<usize> {
+        Some(fs::read_dir(format!("/proc/{}/fd", self.process.id())).ok()?.count())
+    }
+
+    fn memory(&self, label: &str) -> Option<f64> {
         let status = fs::read_to_string(format!("/proc/{}/status", self.process.id())).ok()?;
-        let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+        let kibibytes = status.lines().find_map(|line| line.strip_prefix(label))?;
         Some(kibibytes.trim().trim_end_matches(" kB").parse::<f64>().ok()? * 1024.0 / 1e6)
     }
 }

@@ -135,6 +135,9 @@ pub async fn run(command: Command, url: &str) -> Result<ExitCode> {
             let (actions, listener) = (builder.build()?, TcpListener::bind("127.0.0.1:0").await?);
             println!("Listening on http://{}", listener.local_addr()?);
             let app = actions.http().merge(actions.mcp()).merge(by_hand::router(database.pool()));
+            let tasks =
+                async || tokio::runtime::Handle::current().metrics().num_alive_tasks().to_string();
+            let app = app.route("/alive-tasks", axum::routing::get(tasks));
             actions.serve(listener, app).await?;
         }
     }

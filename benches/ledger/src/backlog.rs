@@ -86,6 +86,10 @@ impl Action<Ledger> for QueueJots {
     type Effect = Write;
     type Output = ();
 
+    fn declare(action: Declare<Ledger, Self>) -> Declare<Ledger, Self> {
+        action.expose_web()
+    }
+
     async fn authorize(cx: &Cx<Ledger>) -> Result<()> {
         clerk(cx)
     }

@@ -52,6 +52,10 @@ impl Action<Ledger> for ListLegs {
     type Effect = Read;
     type Output = Vec<(String, i64, String)>;
 
+    fn declare(action: Declare<Ledger, Self>) -> Declare<Ledger, Self> {
+        action.expose_web()
+    }
+
     async fn authorize(cx: &Cx<Ledger>) -> Result<()> {
         clerk(cx)
     }

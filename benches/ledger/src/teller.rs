@@ -77,6 +77,10 @@ impl Model for Teller {
                 words.say("Wait. ");
                 self.0.wait().await;
             }
+            Some(Message::Person(said)) if said == "stall" => {
+                words.say("Wait. ");
+                std::future::pending::<()>().await;
+            }
             Some(Message::Person(said)) if said == "results" => {
                 let calls = prompt.messages.iter().flat_map(|it| {
                     if let Message::Model { calls, .. } = it { &calls[..] } else { &[] }

@@ -83,6 +83,8 @@ mod tools;
 // What puts the layers together.
 mod actions;
 mod builder;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod plan;
 #[cfg(any(feature = "cli", feature = "http"))]
 mod signals;

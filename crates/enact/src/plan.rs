@@ -8,6 +8,7 @@ use crate::builder::Builder;
 use crate::kernel::app::App;
 use crate::kernel::catalog::finding::{Finding, Severity};
 use crate::kernel::catalog::{Catalog, Policy};
+use crate::kernel::lanes::Lanes;
 use crate::kernel::runtime::Runtime;
 use crate::kernel::surface::Door;
 use crate::queue::Worker;
@@ -76,6 +77,7 @@ impl<A: App> Plan<A> {
         let runtime = Runtime {
             app: builder.app,
             name: builder.name,
+            lanes: Lanes::new(builder.database.connections_for_datasets()),
             database: builder.database,
             #[cfg(feature = "redis")]
             redis: None,

@@ -1,11 +1,12 @@
 //! A release build of the board, seeded, with a token that reads.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
 use tempfile::TempDir;
 
+use super::load::Load;
 use crate::project::{build_for_benchmarks, output};
 use crate::server::Server;
 
@@ -45,8 +46,23 @@ impl Board {
         Server::start(&mut self.command("serve"))
     }
 
+    /// `tools/call` of `list-tasks`.
+    pub fn tool_call(&self, server: &Server, token: &str) -> Load {
+        let expected = format!(r#""structuredContent":{}"#, self.tasks);
+        Load::mcp(format!("{}/mcp/t/acme", server.url), token, Some("list-tasks"), &expected)
+    }
+
+    /// The program in `benches/gauge`, on the same database.
+    pub fn gauge(&self, line: &str) -> Result<Command> {
+        Ok(self.command_of(&build_for_benchmarks("gauge")?, line))
+    }
+
     pub fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(&self.program);
+        self.command_of(&self.program, line)
+    }
+
+    fn command_of(&self, program: &Path, line: &str) -> Command {
+        let mut command = Command::new(program);
         command.args(line.split(' ')).current_dir(&self.directory);
         command.env("ENACT_KEY", &self.key).env("DATABASE_URL", &self.database_url);
         command.env("BOARD_RATE_LIMIT", u32::MAX.to_string()).env_remove("REDIS_URL");

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::summary;
 use crate::project::{output, root};
@@ -18,6 +18,13 @@ pub struct Load {
     script: &'static str,
     url: String,
     arguments: Vec<String>,
+}
+
+/// Replies a second, and the time that 99% of them kept within.
+pub struct Report {
+    pub served: f64,
+    pub shed: f64,
+    pub p99_millis: f64,
 }
 
 /// The rounds of one server.
@@ -46,17 +53,59 @@ impl Load {
         Ok(all)
     }
 
-    fn put_on(&self, seconds: u32, rounds: &mut Rounds) -> Result<()> {
-        let url = &self.url;
+    /// An MCP request of protocol 2026-07-28, with the tool `name` if it is a call.
+    pub fn mcp(url: String, token: &str, name: Option<&str>, expected: &str) -> Self {
+        let method = if name.is_some() { "tools/call" } else { "tools/list" };
+        let mut params =
+            name.map_or(json!({}), |name| json!({ "name": name, "arguments": { "limit": 20 } }));
+        params["_meta"] = json!({
+            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+            "io.modelcontextprotocol/clientCapabilities": {},
+        });
+        let body =
+            json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }).to_string();
+        let headers =
+            ["Accept: application/json, text/event-stream", "MCP-Protocol-Version: 2026-07-28"];
+        let mut load =
+            Self::new("post.lua", url, &[token, &body, expected, headers[0], headers[1]]);
+        load.arguments.push(format!("Mcp-Method: {method}"));
+        load.arguments.extend(name.map(|name| format!("Mcp-Name: {name}")));
+        load
+    }
+
+    /// It fails if any reply is wrong.
+    pub fn run(&self, connections: u32, seconds: u32) -> Result<Report> {
         let mut wrk = Command::new("wrk");
-        wrk.args(["-t1", "-c16", &format!("-d{seconds}s"), "-s", self.script, url, "--"]);
-        let printed = output(wrk.args(&self.arguments).current_dir(root()?.join("benches")))?;
+        wrk.args([
+            "-t1",
+            &format!("-c{connections}"),
+            &format!("-d{seconds}s"),
+            "--timeout",
+            "10s",
+        ]);
+        wrk.args(["-s", self.script, &self.url, "--"]).args(&self.arguments);
+        let printed = output(wrk.current_dir(root()?.join("benches")))?;
         let report: Value = serde_json::from_str(printed.lines().last().unwrap_or(""))?;
         let figure =
             |name: &str| report[name].as_f64().with_context(|| format!("wrk gave no `{name}`"));
-        ensure!(figure("right")? > 0.0 && figure("wrong")? == 0.0, "{url} went wrong: {report}");
-        rounds.calls_a_second.push(figure("right")? / figure("seconds")?);
-        rounds.p99_millis.push(figure("p99_millis")?);
+        ensure!(
+            figure("right")? > 0.0 && figure("wrong")? == 0.0,
+            "{} went wrong: {report}",
+            self.url
+        );
+        let seconds = figure("seconds")?;
+        Ok(Report {
+            served: figure("right")? / seconds,
+            shed: figure("shed")? / seconds,
+            p99_millis: figure("p99_millis")?,
+        })
+    }
+
+    fn put_on(&self, seconds: u32, rounds: &mut Rounds) -> Result<()> {
+        let report = self.run(16, seconds)?;
+        ensure!(report.shed == 0.0, "{} shed an ordinary load", self.url);
+        rounds.calls_a_second.push(report.served);
+        rounds.p99_millis.push(report.p99_millis);
         Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! `cargo xtask bench`.
 
 mod board;
+mod build;
 mod chat;
 mod dataset;
 mod journal;
@@ -8,31 +9,44 @@ mod load;
 mod mcp;
 mod oauth;
 mod queue;
+mod read;
+mod scale;
+mod strain;
 mod write;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 
 use crate::project::{self, cargo};
 
-const PARTS: [&str; 8] = ["mcp", "oauth", "guard", "write", "queue", "journal", "dataset", "chat"];
+type Part = (&'static str, fn() -> Result<()>);
+
+const PARTS: [Part; 13] = [
+    ("mcp", mcp::run),
+    ("oauth", oauth::run),
+    ("read", read::run),
+    ("write", write::run),
+    ("pipeline", read::pipeline),
+    ("guard", guard),
+    ("queue", queue::run),
+    ("journal", journal::run),
+    ("dataset", dataset::run),
+    ("chat", chat::run),
+    ("strain", strain::run),
+    ("scale", scale::run),
+    ("build", build::run),
+];
 
 pub fn run(asked: &[&str]) -> Result<()> {
-    for part in if asked.is_empty() { &PARTS } else { asked } {
-        match *part {
-            "mcp" => mcp::run()?,
-            "oauth" => oauth::run()?,
-            "guard" => {
-                project::run(&mut cargo("run --locked --release -p enact-guard --example speed")?)?;
-            }
-            "write" => write::run()?,
-            "queue" => queue::run()?,
-            "journal" => journal::run()?,
-            "dataset" => dataset::run()?,
-            "chat" => chat::run()?,
-            _ => bail!("`{part}` is not one of {}", PARTS.join(", ")),
-        }
+    let names = PARTS.map(|(name, _)| name);
+    for name in if asked.is_empty() { &names } else { asked } {
+        let part = PARTS.iter().find(|(own, _)| own == name);
+        part.with_context(|| format!("`{name}` is not one of {}", names.join(", ")))?.1()?;
     }
     Ok(())
+}
+
+fn guard() -> Result<()> {
+    project::run(&mut cargo("run --locked --release -p enact-guard --example speed")?)
 }
 
 /// `median (least to most)`.

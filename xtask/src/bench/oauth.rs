@@ -16,9 +16,7 @@ pub fn run() -> Result<()> {
     let server = board.serve()?;
     let url = format!("{}/mcp/t/acme", server.url);
     let tokens = [connect(&server.url, &url)?, board.token.clone()];
-    let [oauth, plain] = Load::compare(
-        tokens.map(|it| Load::new("tools_call.lua", url.clone(), &[&it, &board.tasks])),
-    )?;
+    let [oauth, plain] = Load::compare(tokens.map(|token| board.tool_call(&server, &token)))?;
     println!("\n| With an OAuth token, calls a second | With a plain one | Ratio |\n|---|---|---|");
     println!("| {} | {} | {} |", oauth.rate(), plain.rate(), oauth.over(&plain));
     Ok(())

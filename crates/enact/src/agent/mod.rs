@@ -35,7 +35,7 @@ mod thinking;
 mod toolbox;
 mod turn;
 
-mod copilot;
+pub(crate) mod copilot;
 
 use std::sync::Arc;
 

@@ -1,6 +1,6 @@
 //! The change feed: which keys completed writes have touched, read from the journal.
 
-mod position;
+pub(crate) mod position;
 mod tail;
 
 use std::collections::BTreeSet;

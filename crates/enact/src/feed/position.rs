@@ -7,7 +7,7 @@ use sea_query::{Expr, ExprTrait};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
-pub(super) struct Position {
+pub(crate) struct Position {
     pub(super) highest: i64,
     /// In order.
     pub(super) gaps: Vec<Gap>,
@@ -24,7 +24,7 @@ pub(super) struct Gap {
 
 impl Position {
     /// Notes that the row `id` has been heard, as rows are met in any order.
-    pub(super) fn hear(&mut self, id: i64, now: i64) {
+    pub(crate) fn hear(&mut self, id: i64, now: i64) {
         if id > self.highest {
             self.gaps.extend((id > self.highest + 1).then_some(Gap {
                 first: self.highest + 1,
@@ -42,12 +42,12 @@ impl Position {
     }
 
     /// The same or an earlier position, with at most so many gaps.
-    pub(super) fn with_at_most(&self, gaps: usize) -> Self {
+    pub(crate) fn with_at_most(&self, gaps: usize) -> Self {
         let highest = self.gaps.get(gaps).map_or(self.highest, |gap| gap.first - 1);
         Self { highest, gaps: self.gaps.iter().take(gaps).copied().collect() }
     }
 
-    pub(super) fn has_heard(&self, id: i64) -> bool {
+    pub(crate) fn has_heard(&self, id: i64) -> bool {
         id <= self.highest
             && self
                 .gaps

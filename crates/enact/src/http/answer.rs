@@ -46,6 +46,7 @@ pub(crate) fn error_with(error: &CallError, body: String) -> Response {
         Stop::Rejected(Rejection::RateLimited { seconds }) => {
             (header::RETRY_AFTER, (*seconds).into())
         }
+        Stop::Rejected(Rejection::Overloaded) => (header::RETRY_AFTER, 1.into()),
         _ => return response,
     };
     response.headers_mut().insert(header.0, header.1);
@@ -63,6 +64,7 @@ impl CallError {
             ) => StatusCode::FORBIDDEN,
             Stop::Rejected(Rejection::Unauthenticated) => StatusCode::UNAUTHORIZED,
             Stop::Rejected(Rejection::TurnRunning | Rejection::NotWaiting) => StatusCode::CONFLICT,
+            Stop::Rejected(Rejection::Overloaded) => StatusCode::SERVICE_UNAVAILABLE,
             Stop::Rejected(Rejection::Method) => StatusCode::METHOD_NOT_ALLOWED,
             Stop::Rejected(Rejection::RateLimited { .. }) => StatusCode::TOO_MANY_REQUESTS,
             Stop::Unreadable(

@@ -17,7 +17,7 @@ use crate::words::unreadable::Unreadable;
 /// About the size of a part's own headers. Counting it bounds the number of parts.
 const BYTES_FOR_A_PART: usize = 64;
 
-pub(super) fn url_encoded(bytes: &[u8], limits: &Limits) -> Result<Input, Unreadable> {
+pub(crate) fn url_encoded(bytes: &[u8], limits: &Limits) -> Result<Input, Unreadable> {
     // A form has no bare line break, but a file that holds one often ends with it.
     let text = json::text(bytes)?.trim_ascii();
     if text.starts_with('{') {

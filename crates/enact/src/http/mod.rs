@@ -38,7 +38,7 @@ mod changes;
 mod csrf;
 pub(crate) mod exchange;
 mod extract;
-mod form;
+pub(crate) mod form;
 mod routes;
 mod serve;
 pub(crate) mod settings;

@@ -88,6 +88,10 @@ impl<'a, A: App> Arrival<'a, A> {
     }
 
     pub(crate) async fn sign_in(&mut self, needs: Needs) -> Result<SignedIn<A>, CallError> {
+        // Only here, so that a call which has been let in is never dropped midway.
+        if self.runtime.database.waiting() >= self.runtime.limits.waiting {
+            return Err(self.rejection(Rejection::Overloaded));
+        }
         let begun = Transaction::lazy(&self.runtime.database, Access::Read);
         let db = begun.db().innermost();
         let finding = Bounds::in_force().reading().around(db.enclose(self.caller(&db, needs)));

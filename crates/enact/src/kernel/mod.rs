@@ -18,6 +18,7 @@ pub(crate) mod grants;
 pub(crate) mod id;
 pub(crate) mod job;
 pub(crate) mod journal;
+pub(crate) mod lanes;
 pub(crate) mod pipeline;
 pub(crate) mod reading;
 pub(crate) mod rule;

@@ -48,6 +48,7 @@ pub(crate) struct Runtime<A: App> {
     pub(crate) queued: Notify,
     /// Ends the streams that would otherwise keep a server from stopping.
     pub(crate) finishing: Notify,
+    pub(crate) lanes: super::lanes::Lanes,
     /// Calls in flight, and the work that they leave behind.
     pub(crate) tasks: TaskTracker,
     /// The tokens whose last use is being written.

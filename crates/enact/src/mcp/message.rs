@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::words::call_error::{CallError, Stop};
+use crate::words::call_error::{CallError, Rejection, Stop};
 use crate::words::unreadable::Unreadable;
 
 /// Newest first.
@@ -169,7 +169,7 @@ pub(super) fn reply(id: Option<&RawValue>, answer: Result<Box<RawValue>, ErrorDa
 pub(super) fn not_taken(error: &CallError) -> String {
     let code = match error.stop() {
         Stop::Unreadable(Unreadable::Json { .. } | Unreadable::NotUtf8) => ErrorCode::PARSE_ERROR,
-        Stop::Failed(_) => ErrorCode::INTERNAL_ERROR,
+        Stop::Failed(_) | Stop::Rejected(Rejection::Overloaded) => ErrorCode::INTERNAL_ERROR,
         _ => ErrorCode::INVALID_REQUEST,
     };
     reply(

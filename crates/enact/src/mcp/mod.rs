@@ -10,7 +10,7 @@ mod hosts;
 mod message;
 mod methods;
 #[cfg(feature = "oauth")]
-mod oauth;
+pub(crate) mod oauth;
 mod places;
 mod settings;
 #[cfg(feature = "cli")]

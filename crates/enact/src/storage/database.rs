@@ -46,6 +46,8 @@ struct Shared<E: Engine> {
     pools: Pools<E>,
     ready: OnceCell<()>,
     outage: Outage,
+    /// Each call that waits for a connection holds a clone.
+    waiting: Arc<()>,
 }
 
 /// Where a transaction gets its connection.
@@ -85,6 +87,7 @@ impl<E: Engine> Database<E> {
                 pools,
                 ready: OnceCell::new(),
                 outage: Outage::default(),
+                waiting: Arc::default(),
             }),
             replica: None,
             for_datasets: None,
@@ -177,6 +180,18 @@ impl<E: Engine> Database<E> {
         for_datasets.or(self.0.replica.is_some().then_some(Via::Replica))
     }
 
+    /// How many calls wait for a connection.
+    pub(crate) fn waiting(&self) -> usize {
+        Arc::strong_count(&self.0.shared.waiting) - 1
+    }
+
+    /// All of their own pool, or half of one that they share.
+    pub(crate) fn connections_for_datasets(&self) -> usize {
+        let size = |pool: &Pool<E>| pool.options().get_max_connections() as usize;
+        let shared = self.0.replica.as_ref().unwrap_or(&self.0.shared.own);
+        self.0.for_datasets.as_ref().map_or(size(shared) / 2, size).max(1)
+    }
+
     pub(crate) fn guards_reads(&self) -> bool {
         self.0.policy.guards_reads
     }
@@ -240,7 +255,8 @@ impl<E: Engine> Database<E> {
             (Access::Write, Via::Aside) => (aside, "a connection to write a listed table with"),
             (Access::Write, _) => (writes, "a connection to write with"),
         };
-        let Shared { own, outage, .. } = &*self.0.shared;
+        let Shared { own, outage, waiting, .. } = &*self.0.shared;
+        let _counted = waiting.clone();
         let is_watched = E::DIALECT != Dialect::Sqlite && matches!(via, Via::Primary | Via::Aside);
         let begun = async {
             tokio::select! {

@@ -73,6 +73,7 @@ pub(crate) enum Rejection {
     TurnRunning,
     /// An answer to a call that is not waiting for one.
     NotWaiting,
+    Overloaded,
     RateLimited {
         seconds: u64,
     },
@@ -89,6 +90,7 @@ impl Rejection {
             Self::SessionRequired => "session-required",
             Self::TurnRunning => "turn-running",
             Self::NotWaiting => "not-waiting",
+            Self::Overloaded => "overloaded",
             Self::RateLimited { .. } => "rate-limited",
         }
     }

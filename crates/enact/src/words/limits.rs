@@ -20,6 +20,7 @@ pub struct Limits {
     pub(crate) model_output_bytes: usize,
     pub(crate) key_lifetime: Duration,
     pub(crate) dataset_time: Duration,
+    pub(crate) waiting: usize,
     answer_time: Duration,
 }
 
@@ -36,6 +37,7 @@ impl Default for Limits {
             model_output_bytes: 64 << 10,
             key_lifetime: Duration::from_hours(24),
             dataset_time: Duration::from_secs(10),
+            waiting: 512,
             answer_time: Duration::from_mins(30),
         }
     }
@@ -90,6 +92,12 @@ impl Limits {
     /// How long a dataset's query may run, from a millisecond to an hour. The default is 10 seconds.
     pub fn dataset_time(self, time: Duration) -> Self {
         Self { dataset_time: time.clamp(Duration::from_millis(1), Duration::from_hours(1)), ..self }
+    }
+
+    /// How many calls may wait for a connection. While so many do, a new request gets 503 at once.
+    /// The default is 512.
+    pub fn waiting(self, calls: usize) -> Self {
+        Self { waiting: calls.max(1), ..self }
     }
 
     /// How long a card or a form waits for its answer, up to a week. The default is 30 minutes.

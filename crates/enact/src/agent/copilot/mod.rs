@@ -3,7 +3,7 @@
 mod conversation;
 mod live;
 mod page;
-mod request;
+pub(crate) mod request;
 mod routes;
 mod stage;
 mod transcript;

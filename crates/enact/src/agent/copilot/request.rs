@@ -9,13 +9,13 @@ use crate::words::violation::Flaw;
 
 const MOST_CHARACTERS_OF_A_REASON: usize = 500;
 
-pub(super) enum Said {
+pub(crate) enum Said {
     Words(String),
     /// At least one.
     Answers(Vec<SentAnswer>),
 }
 
-pub(super) struct SentAnswer {
+pub(crate) struct SentAnswer {
     pub(super) id: String,
     pub(super) approved: bool,
     pub(super) reason: Option<String>,
@@ -23,7 +23,7 @@ pub(super) struct SentAnswer {
 }
 
 impl Said {
-    pub(super) fn read(body: &Map<String, Value>, most_characters: usize) -> Result<Self, Stop> {
+    pub(crate) fn read(body: &Map<String, Value>, most_characters: usize) -> Result<Self, Stop> {
         let invalid = |rule, sentence| {
             Stop::Invalid(vec![Flaw::new(vec!["messages".to_owned()], rule, sentence)])
         };

@@ -17,6 +17,7 @@ use crate::kernel::catalog::Entry;
 use crate::kernel::catalog::code::Handled;
 use crate::kernel::effect::EffectKind;
 use crate::kernel::event::{Event, EventStatus};
+use crate::kernel::lanes::Lane;
 use crate::kernel::runtime::{Runtime, contained};
 use crate::kernel::surface::Door;
 use crate::schema::output::OutputForm;
@@ -36,6 +37,7 @@ pub(super) struct Passage<A: App> {
     /// The transaction of the call around this one.
     enclosing: Option<Enclosing<A::Db>>,
     transaction: Transaction<A::Db>,
+    lane: Option<Lane>,
 }
 
 /// How much the caller may know of the action so far.
@@ -75,8 +77,13 @@ impl<A: App> Passage<A> {
         let enclosing = Db::short(&runtime.database, Access::Read).enclosing();
         let transaction =
             begun.unwrap_or_else(|| Transaction::lazy(&runtime.database, Access::Read));
-        let passage =
-            Self { visit, reached: Reached::Hidden, enclosing: enclosing.clone(), transaction };
+        let passage = Self {
+            visit,
+            reached: Reached::Hidden,
+            enclosing: enclosing.clone(),
+            transaction,
+            lane: None,
+        };
         let span = passage.span(&entry);
         let task = runtime.tasks.spawn(
             passage
@@ -114,6 +121,9 @@ impl<A: App> Passage<A> {
     /// From step 8 on, a Write or a Destructive action is one write transaction, and a Read is in
     /// the pool that the app has given to Reads or to datasets.
     pub(super) async fn begin_the_work(&mut self, entry: &Entry<A>, rehearsal: bool) -> Result<()> {
+        if entry.declared.is_a_dataset && self.enclosing.is_none() && !rehearsal {
+            self.take_a_lane().await?;
+        }
         let database = &self.visit.runtime.database;
         let work = match entry.effect {
             _ if self.enclosing.is_some() || rehearsal => return Ok(()),
@@ -124,6 +134,22 @@ impl<A: App> Passage<A> {
             _ => return Ok(()),
         };
         Ok(mem::replace(&mut self.transaction, work).keep().await?)
+    }
+
+    /// If there is none at once, the question waits with no connection held.
+    async fn take_a_lane(&mut self) -> Result<()> {
+        let runtime = self.visit.runtime.clone();
+        let whose = self.visit.tenant_key().or_else(|| self.visit.actor()).unwrap_or_default();
+        let lane = match runtime.lanes.enter(whose.clone()).now_or_never() {
+            Some(lane) => lane,
+            None => {
+                self.begin_anew(Access::Read).keep().await?;
+                let waited = runtime.database.bounded("a lane", runtime.lanes.enter(whose)).await;
+                waited.map_err(|_| self.visit.voice.refusal("dataset-busy").status(429))?
+            }
+        };
+        self.lane = Some(lane?);
+        Ok(())
     }
 
     pub(super) fn db(&self) -> Db<A::Db> {
@@ -163,6 +189,7 @@ impl<A: App> Passage<A> {
 
         let outcome = self.visit.blameless().and(outcome);
         let outcome = self.begin_anew(Access::Read).end_as(outcome).await;
+        self.lane = None;
         let outcome = outcome.and_then(|passed| match passed {
             Passed::Ran(handled) => self.done(&entry, handled).map(Passed::Ran),
             Passed::Checked(card) => Ok(Passed::Checked(card)),

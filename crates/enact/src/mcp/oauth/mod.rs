@@ -9,7 +9,7 @@ mod fetch;
 mod page;
 mod protocol;
 mod provider;
-mod redirect;
+pub(crate) mod redirect;
 mod secret;
 mod settings;
 mod token;

@@ -20,14 +20,14 @@ const A_BROWSERS_OWN: [&str; 11] = [
     "wss",
 ];
 
-pub(super) struct Redirect {
+pub(crate) struct Redirect {
     text: String,
     url: Url,
 }
 
 impl Redirect {
     /// The error says what is wrong with it.
-    pub(super) fn parse(text: &str) -> Result<Self, &'static str> {
+    pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
         if text.len() > MOST_BYTES {
             return Err("is longer than 500 bytes");
         }
@@ -51,29 +51,29 @@ impl Redirect {
         }
     }
 
-    pub(super) fn as_str(&self) -> &str {
+    pub(crate) fn as_str(&self) -> &str {
         &self.text
     }
 
-    pub(super) fn is_on_the_web(&self) -> bool {
+    pub(crate) fn is_on_the_web(&self) -> bool {
         matches!(self.url.scheme(), "http" | "https")
     }
 
     /// Exactly, except that a program on the person's machine listens on whatever port is free.
-    pub(super) fn matches(&self, registered: &str) -> bool {
+    pub(crate) fn matches(&self, registered: &str) -> bool {
         self.text == registered
             || without_a_port(&self.text).is_some_and(|own| Some(own) == without_a_port(registered))
     }
 
     /// The scheme and the host, as the browser will read them.
-    pub(super) fn destination(&self) -> String {
+    pub(crate) fn destination(&self) -> String {
         match self.url.host_str() {
             Some(host) => format!("{}://{host}", self.url.scheme()),
             None => format!("{}:", self.url.scheme()),
         }
     }
 
-    pub(super) fn with<'a>(
+    pub(crate) fn with<'a>(
         &self,
         parameters: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> String {

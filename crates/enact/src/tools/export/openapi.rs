@@ -8,7 +8,7 @@ use crate::kernel::effect::EffectKind;
 use crate::plan::Plan;
 
 /// Each status, the name of its response, and when it comes.
-const ERRORS: [(&str, &str, &str); 12] = [
+const ERRORS: [(&str, &str, &str); 13] = [
     ("400", "Unreadable", "The input or the idempotency key cannot be read."),
     ("401", "Unauthenticated", "The request has no session and no valid token."),
     (
@@ -32,6 +32,7 @@ const ERRORS: [(&str, &str, &str); 12] = [
     ),
     ("428", "KeyRequired", "The action needs an idempotency key."),
     ("500", "Failed", "Something went wrong on the server."),
+    ("503", "Overloaded", "The server is too busy, and has done nothing."),
     ("4XX", "RefusedOtherwise", "The action refused with a status of its own."),
 ];
 

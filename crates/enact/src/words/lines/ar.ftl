@@ -9,6 +9,7 @@ enact-csrf = تعذّر ربط هذا الطلب بجلستك. أعد تحميل
 enact-method-not-allowed = طريقة HTTP هذه غير مسموح بها هنا.
 enact-precognition-unsupported = لا يستطيع هذا المسار فحص المُدخلات دون تنفيذها.
 enact-foreign-host = قيمة Host أو Origin في هذا الطلب لا تخص هذا التطبيق.
+enact-overloaded = الخادم مشغول جدًا ولم ينفّذ شيئًا. حاول مجددًا بعد قليل.
 enact-rate-limited = الطلبات كثيرة جدًا. حاول مجددًا بعد { $seconds } ث.
 
 ## Input that cannot be read
@@ -95,6 +96,7 @@ enact-field-since-after-until = اليوم الأول ({ $since }) يأتي بع
 enact-field-too-many-buckets = يبلغ عدد الصفوف { $count }، ولا يتسع الجدول لأكثر من { $limit }. اختر وحدة زمنية أطول أو فترة أقصر.
 enact-field-filtered-twice = توجد تصفية على { $name } من قبل. ضع قيمها كلها في تصفية واحدة.
 enact-field-sort-not-chosen = يجب أن تكون القيمة أحد أعمدة الإجابة: { $options }.
+enact-dataset-busy = الأسئلة الجاري الإجابة عنها كثيرة. اسأل مجددًا بعد قليل.
 enact-dataset-timeout = استغرق هذا السؤال وقتًا أطول من المسموح. اسأل عن فترة أقصر، أو بمجموعات أقل، أو مع تصفية.
 enact-dataset-previous = { $label } (الفترة السابقة)
 enact-dataset-change = { $label } (التغيّر)

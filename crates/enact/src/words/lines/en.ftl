@@ -9,6 +9,7 @@ enact-csrf = This request could not be tied to your session. Reload the page and
 enact-method-not-allowed = This HTTP method is not allowed here.
 enact-precognition-unsupported = This route cannot check input without running it.
 enact-foreign-host = The Host or Origin of this request is not one of this app's.
+enact-overloaded = The server is too busy, and has done nothing. Try again shortly.
 enact-rate-limited = Too many requests. Try again in { $seconds } { $seconds ->
         [one] second
        *[other] seconds
@@ -110,6 +111,7 @@ enact-field-since-after-until = The first day, { $since }, is after the last, { 
 enact-field-too-many-buckets = That is { $count } rows, and a table holds { $limit }. Choose a longer grain or a shorter period.
 enact-field-filtered-twice = There is already a filter on { $name }. Put all its values in one filter.
 enact-field-sort-not-chosen = This must be a column of the answer: { $options }.
+enact-dataset-busy = Too many questions are being answered. Ask again shortly.
 enact-dataset-timeout = This question took too long. Ask about a shorter period, with fewer groups or with a filter.
 enact-dataset-previous = { $label } (previous)
 enact-dataset-change = { $label } (change)

@@ -1,0 +1,127 @@
+//! More work than there are connections for.
+
+use std::time::Duration;
+
+use axum::body::Body;
+use enact::dataset::Dimension;
+use enact::{Caller, Cx, Database, Grants, Limits};
+use futures_util::future::join_all;
+use serde_json::json;
+use sqlx::SqlitePool;
+
+use crate::desk::*;
+use crate::open_dataset;
+use crate::requests::post;
+use crate::sales::{make_the_table, outline};
+
+open_dataset!(Watched, |it| it.expose_all(), {
+    outline(Dimension::instant("sold", "sold_at")).zone(|cx: &Cx<Desk>| {
+        cx.app().log(format!("asked in {} {}", cx.tenant()?.id, cx.request_id()));
+        Ok("UTC".to_owned())
+    })
+});
+
+/// Gathers the lines of the log that start so, until there are enough.
+async fn logged(desk: &Running, start: &str, count: usize) -> Vec<String> {
+    let mut lines = Vec::new();
+    for _ in 0..3000 {
+        lines.extend(desk.take_log().into_iter().filter(|line| line.starts_with(start)));
+        if lines.len() >= count {
+            return lines;
+        }
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    panic!("only {lines:?}");
+}
+
+/// A desk whose datasets have a pool of three, on another desk's file.
+async fn with_three_lanes() -> ([Running; 2], SqlitePool) {
+    let elsewhere = start().await;
+    make_the_table(&elsewhere).await;
+    let pool = elsewhere.pool().options().clone().max_connections(3);
+    let pool = pool.connect_lazy_with((*elsewhere.pool().connect_options()).clone());
+    let own = pool.clone();
+    let database =
+        move |it: Database<_>| it.datasets_from(own.clone()).wait_at_most(Duration::from_secs(60));
+    ([start_on(database, |it| it.dataset::<Watched>()).await, elsewhere], pool)
+}
+
+#[tokio::test]
+async fn past_the_calls_that_may_wait_a_request_is_shed_and_those_let_in_complete() {
+    let desk = start_with(|builder| builder.limits(Limits::default().waiting(3))).await;
+    let add = async |words: &str| {
+        let request = post("/teams/acme/actions/add-note").json(json!({ "words": words }));
+        desk.signed_in(EDITOR, request).to(&desk.router).await
+    };
+    let lock = desk.pool().begin_with("BEGIN IMMEDIATE").await.unwrap();
+    let one_more = async {
+        logged(&desk, "membership", 3).await;
+        let list =
+            || desk.signed_in(EDITOR, post("/teams/acme/actions/list-notes")).to(&desk.router);
+        for _ in 0..1000 {
+            if list().await.status != 200 {
+                break;
+            }
+        }
+        let shed = add("shed").await;
+        drop(lock);
+        shed
+    };
+    // Code of the app's own is never shed, so these all wait.
+    let waiting = join_all(["a", "b", "c"].map(|words| desk.run(AddNote::of(words))));
+    let (let_in, shed) = tokio::join!(waiting, one_more);
+    assert_eq!((shed.code(), shed.header("retry-after")), ((503, "overloaded"), "1"));
+    assert!(let_in.iter().all(Result::is_ok));
+    assert_eq!(add("later").await.status, 200);
+    desk.assert_notes(["a", "b", "c", "later"]).await;
+}
+
+#[tokio::test]
+async fn one_tenants_slow_questions_hold_up_no_other_call_and_no_other_tenants_question() {
+    let ([desk, _elsewhere], pool) = with_three_lanes().await;
+    let held = join_all([(); 3].map(|()| pool.acquire())).await;
+    let ask = async |team| {
+        let client = desk.on(enact::Surface::Http, Caller::session(EDITOR).in_tenant(team));
+        client.call("watched", json!({ "measures": ["sales"] })).await.outcome()
+    };
+    let others = async {
+        let mut seen = Vec::new();
+        while seen.iter().filter(|line: &&String| line.starts_with("membership")).count() < 30 {
+            seen.extend(logged(&desk, "", 1).await);
+        }
+        desk.run(ListNotes).await.unwrap();
+        let (answer, ()) = tokio::join!(ask(GLOBEX), async {
+            let has = |seen: &[String], words| seen.iter().any(|line| line.starts_with(words));
+            while !has(&seen, "asked in 2") {
+                seen.extend(logged(&desk, "asked", 1).await);
+            }
+            drop(held);
+        });
+        seen.retain(|line| line.starts_with("asked"));
+        seen.sort();
+        seen.dedup();
+        (answer, seen)
+    };
+    let (theirs, (answer, asked)) = tokio::join!(join_all([ACME; 30].map(&ask)), others);
+    let asked: Vec<_> = asked.iter().map(|line| line.rsplit_once(' ').unwrap().0).collect();
+    assert!(asked.len() <= 3 && asked.contains(&"asked in 2"), "{asked:?}");
+    assert!(answer.is_ok() && theirs.iter().all(Result::is_ok));
+}
+
+#[tokio::test]
+async fn clients_that_never_finish_their_bodies_hold_no_connection() {
+    let desk = start_on(|it| it.wait_at_most(Duration::from_secs(2)), |it| it).await;
+    let (token, (reading, mut has_begun)) =
+        (desk.token(&EDITOR, Grants::all()).await, tokio::sync::mpsc::unbounded_channel());
+    for _ in 0..30 {
+        let (reading, router) = (reading.clone(), desk.router.clone());
+        let body = Body::from_stream(futures_util::stream::once(async move {
+            reading.send(()).unwrap();
+            std::future::pending::<std::io::Result<String>>().await
+        }));
+        let request = post("/teams/acme/actions/add-note").bearer(&token).form(body);
+        tokio::spawn(async move { request.to(&router).await });
+        tokio::time::timeout(Duration::from_secs(20), has_begun.recv()).await.unwrap();
+    }
+    desk.run(AddNote::of("quick")).await.unwrap();
+}

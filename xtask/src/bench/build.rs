@@ -1,0 +1,63 @@
+//! `cargo check` after an edit to one of 200 actions, in an app that is made for it.
+
+use std::fs;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+
+use super::summary;
+use crate::project::{cargo, output, root, target_directory};
+
+const ACTIONS: usize = 200;
+
+pub fn run() -> Result<()> {
+    let (root, target) = (root()?, target_directory()?);
+    let app = target.join("many-actions");
+    fs::create_dir_all(app.join("src"))?;
+    let enact = root.join("crates/enact");
+    let manifest = format!(
+        "[package]\nname = 'many-actions'\nedition = '2024'\n[workspace]\n[profile.dev.package.'*']\ndebug = 0\n\
+         [dependencies]\nenact = {{ path = {enact:?} }}\nschemars = '1'\nserde = '1'\nsqlx = '0.9'\ntokio = '1'\n"
+    );
+    fs::write(app.join("Cargo.toml"), manifest)?;
+    fs::copy(root.join("Cargo.lock"), app.join("Cargo.lock"))?;
+
+    // It is `hello`, with its Write once more in each of 200 files.
+    let hello = fs::read_to_string(root.join("examples/hello/src/main.rs"))?;
+    let action =
+        hello.split("\n\n").find(|item| item.contains("struct AddNote")).context("no AddNote")?;
+    let edit = |number: usize, version: usize| {
+        let action = action
+            .replace("struct AddNote", "pub struct AddNote")
+            .replace("AddNote", &format!("Add{number}"));
+        let action = action.replace("insert into", &format!("/* {version} */ insert into"));
+        fs::write(app.join(format!("src/action{number}.rs")), format!("use super::*;\n{action}"))
+    };
+    (0..ACTIONS).try_for_each(|number| edit(number, 0))?;
+    let modules: String = (0..ACTIONS).map(|number| format!("mod action{number};\n")).collect();
+    let added: String = (0..ACTIONS)
+        .map(|number| format!("let builder = builder.add::<action{number}::Add{number}>();\n"))
+        .collect();
+    fs::write(
+        app.join("src/main.rs"),
+        hello.replace("    if std::env::args()", &format!("{added}if std::env::args()")) + &modules,
+    )?;
+
+    let check = |version| -> Result<f64> {
+        edit(ACTIONS / 2, version)?;
+        let started = Instant::now();
+        output(
+            cargo("check --quiet")?
+                .current_dir(&app)
+                .env("CARGO_TARGET_DIR", &target)
+                .env("CARGO_INCREMENTAL", "1"),
+        )?;
+        Ok(started.elapsed().as_secs_f64())
+    };
+    let seconds = (0..6).map(check).collect::<Result<Vec<_>>>()?;
+    println!(
+        "\n`cargo check` after an edit to one of {ACTIONS} actions: {} s",
+        summary(seconds.into_iter().skip(1), 1)
+    );
+    Ok(())
+}

@@ -1,0 +1,195 @@
+//! `cargo xtask soak`: every kind of load at once, for long enough that a leak would show.
+
+use std::io::Read;
+use std::path::Path;
+use std::thread::{self, sleep};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use serde_json::json;
+use ureq::Agent;
+
+use crate::chat::Person;
+use crate::ledger::{Engine, Ledger};
+use crate::project::{build_for_benchmarks, output};
+use crate::server::Server;
+
+const PAUSE: Duration = Duration::from_millis(10);
+const PEOPLE: u32 = 50;
+const JOBS_AT_A_TIME: u32 = 2;
+/// Of the memory at the end, over that a third of the way in.
+const MOST_GROWTH: f64 = 1.2;
+/// Idle pools keep their connections, and on SQLite each has files open.
+const MOST_DESCRIPTORS: usize = 80;
+
+struct Soak {
+    ledger: Ledger,
+    server: Server,
+    reader: String,
+    until: Instant,
+}
+
+/// One request, given an agent and how many it has made.
+type Work = fn(&Soak, &Agent, u32) -> Result<()>;
+
+pub fn run(minutes: u64) -> Result<()> {
+    let program = &build_for_benchmarks("ledger")?;
+    println!(
+        "\n| Engine | Writes | MCP calls | Turns | Feeds | Jobs | MB: a third, two thirds, the end | Tasks: before, after | Descriptors |"
+    );
+    println!("|---|---|---|---|---|---|---|---|---|");
+    let time = Duration::from_mins(minutes);
+    let on = |engine: Engine| {
+        move || soak(program, engine, time).with_context(|| format!("on {}", engine.name()))
+    };
+    together([Engine::Sqlite, Engine::Postgres].map(on), || Ok(())).map(drop)
+}
+
+fn soak(program: &Path, engine: Engine, time: Duration) -> Result<()> {
+    let ledger = Ledger::set_up(program, engine)?;
+    ledger.add_people(PEOPLE)?;
+    let reader = output(&mut ledger.command("token create --as 1 --ability actions:read"))?;
+    let server = Server::start(&mut ledger.command("serve"))?;
+    let soak = &Soak { ledger, server, reader, until: Instant::now() + time };
+    let (tasks_before, mut memory) = (soak.tasks_at_rest()?, Vec::new());
+
+    let kinds: [Work; 5] = [Soak::write, Soak::call, Soak::chat, Soak::follow, Soak::queue];
+    let watch = || {
+        (0..3).try_for_each(|_| {
+            sleep(time / 3);
+            memory.push(soak.server.megabytes().context("only Linux tells a process's memory")?);
+            Ok(())
+        })
+    };
+    let counts = together(kinds.map(|work| move || soak.repeat(work)), watch)?;
+    let (tasks, descriptors) =
+        (soak.tasks_at_rest()?, soak.server.descriptors().unwrap_or(usize::MAX));
+    let (writes, jobs) = (counts[0], counts[4] * JOBS_AT_A_TIME);
+    println!(
+        "| {} | {writes} | {} | {} | {} | {jobs} | {memory:.0?} | {tasks_before}, {tasks} | {descriptors} |",
+        engine.name(),
+        counts[1],
+        counts[2],
+        counts[3]
+    );
+    ensure!(memory[2] <= MOST_GROWTH * memory[0], "its memory has grown");
+    ensure!(
+        tasks <= tasks_before + 1 && descriptors <= MOST_DESCRIPTORS,
+        "it has leaked a task or a connection"
+    );
+    audit(&soak.ledger, writes, jobs)
+}
+
+/// Each acknowledged Write has its two legs, and each job its one.
+fn audit(ledger: &Ledger, writes: u32, jobs: u32) -> Result<()> {
+    let legs = output(&mut ledger.command("run list-legs --as 1 --tenant 1 --json"))?;
+    let legs: Vec<(String, i64, String)> = serde_json::from_str(&legs)?;
+    let mut memos: Vec<Option<u32>> = legs.iter().map(|(memo, ..)| memo.parse().ok()).collect();
+    memos.sort();
+    let expected = (0..jobs).map(|_| None).chain((0..2 * writes).map(|leg| Some(leg / 2)));
+    ensure!(memos.into_iter().eq(expected), "the legs are not those that were acknowledged");
+    Ok(())
+}
+
+/// Runs each in a thread, and `meanwhile` in this one.
+fn together<T: Send, const N: usize>(
+    all: [impl FnOnce() -> Result<T> + Send; N],
+    meanwhile: impl FnOnce() -> Result<()>,
+) -> Result<Vec<T>> {
+    thread::scope(|scope| {
+        let threads = all.map(|work| scope.spawn(work));
+        meanwhile()?;
+        threads
+            .into_iter()
+            .map(|thread| thread.join().map_err(|_| anyhow!("a thread panicked"))?)
+            .collect()
+    })
+}
+
+fn agent() -> Agent {
+    Agent::config_builder().proxy(None).timeout_global(Some(Duration::from_secs(30))).build().into()
+}
+
+impl Soak {
+    fn repeat(&self, work: Work) -> Result<u32> {
+        let (agent, mut count) = (agent(), 0);
+        while Instant::now() < self.until {
+            work(self, &agent, count)?;
+            count += 1;
+            sleep(PAUSE);
+        }
+        Ok(count)
+    }
+
+    fn write(&self, agent: &Agent, count: u32) -> Result<()> {
+        let entry = json!({ "memo": count.to_string(), "amount": 5 });
+        self.post(
+            agent,
+            "/teams/1/actions/post",
+            &self.ledger.token,
+            count,
+            &entry.to_string(),
+            "request_id",
+        )
+    }
+
+    fn call(&self, agent: &Agent, count: u32) -> Result<()> {
+        let call = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": { "name": "test_simple_text" } });
+        self.post(agent, "/mcp", &self.reader, count, &call.to_string(), "Some text.")
+    }
+
+    fn queue(&self, agent: &Agent, count: u32) -> Result<()> {
+        let input = json!({ "count": JOBS_AT_A_TIME }).to_string();
+        self.post(agent, "/teams/1/actions/queue-jots", &self.ledger.token, count, &input, "{}")
+    }
+
+    /// Each person starts afresh after twenty turns.
+    fn chat(&self, agent: &Agent, count: u32) -> Result<()> {
+        let (id, url) = (count % PEOPLE + 1, &self.server.url);
+        if (count / PEOPLE).is_multiple_of(20) {
+            agent
+                .delete(format!("{url}/teams/1/teller"))
+                .header("cookie", id.to_string())
+                .call()?;
+        }
+        Person { id, url }.say("What came in this week?")?.whole().map(drop)
+    }
+
+    /// Hears the start of a stream, and hangs up.
+    fn follow(&self, agent: &Agent, _: u32) -> Result<()> {
+        let stream = agent
+            .get(format!("{}/teams/1/actions/_changes", self.server.url))
+            .header("cookie", "1")
+            .call()?;
+        Ok(stream.into_body().into_reader().read_exact(&mut [0; 16])?)
+    }
+
+    fn post(
+        &self,
+        agent: &Agent,
+        path: &str,
+        token: &str,
+        key: u32,
+        body: &str,
+        expected: &str,
+    ) -> Result<()> {
+        let request =
+            agent.post(format!("{}{path}", self.server.url)).content_type("application/json");
+        let request = request
+            .header("authorization", format!("Bearer {token}"))
+            .header("idempotency-key", key);
+        let reply = request.send(body)?.into_body().read_to_string()?;
+        ensure!(reply.contains(expected), "{path} answered {reply}");
+        Ok(())
+    }
+
+    /// The fewest over some seconds, since the worker looks for jobs in between.
+    fn tasks_at_rest(&self) -> Result<u32> {
+        let look = |_| {
+            sleep(Duration::from_millis(700));
+            let answer = agent().get(format!("{}/alive-tasks", self.server.url)).call()?;
+            Ok(answer.into_body().read_to_string()?.parse()?)
+        };
+        (0..6).map(look).collect::<Result<Vec<u32>>>()?.into_iter().min().context("no look")
+    }
+}
