@@ -35,9 +35,10 @@ pub fn build(package: &str) -> Result<PathBuf> {
     program(&format!("--package {package}"), package)
 }
 
-/// The programs are built together, so that they share one release build of the library.
+/// The packages are chosen together, so that their programs share one release build of the library.
 pub fn build_for_benchmarks(package: &str) -> Result<PathBuf> {
-    program("--release --package board --package gauge --package ledger", package)
+    let packages = "--package board --package gauge --package ledger";
+    program(&format!("--release {packages} --bin {package}"), package)
 }
 
 /// The program that the tests of the whole workspace build, which then needs no build of its own.

@@ -9,9 +9,9 @@ use super::summary;
 use crate::project::{output, root};
 use crate::tools;
 
-const WARM_UP_SECONDS: u32 = 6;
-const ROUND_SECONDS: u32 = 4;
-const ROUNDS: usize = 5;
+const WARM_UP_SECONDS: u32 = 12;
+const ROUND_SECONDS: u32 = 3;
+const ROUNDS: usize = 9;
 
 /// A script in `benches/` that makes the requests and checks every reply, and where it sends them.
 pub struct Load {

@@ -3,8 +3,10 @@
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
+use std::time::Duration;
 
 use axum::extract::{FromRequestParts, RawPathParams};
+use futures_util::TryFutureExt;
 use futures_util::future::BoxFuture;
 use http::header;
 use http::request::Parts;
@@ -22,6 +24,9 @@ use crate::words::call_error::{CallError, Rejection, Stop};
 use crate::words::error::Result;
 use crate::words::lines::Voice;
 use crate::words::locale::Locale;
+
+/// Clients that try again at once would otherwise take the processor from the calls that were let in.
+const BEFORE_SHEDDING: Duration = Duration::from_millis(200);
 
 /// One request at one door.
 pub(crate) struct Arrival<'a, A: App> {
@@ -80,16 +85,17 @@ impl<'a, A: App> Arrival<'a, A> {
     }
 
     /// Runs a hook of the app's, whose errors and panics are answered as an action's are.
-    pub(crate) async fn hook<T>(
+    pub(crate) fn hook<T>(
         &self,
         hook: impl Future<Output = Result<T>>,
-    ) -> Result<T, CallError> {
-        contained(hook).await.map_err(|error| self.error(self.runtime.judge(error, self.id)))
+    ) -> impl Future<Output = Result<T, CallError>> {
+        contained(hook).map_err(|error| self.error(self.runtime.judge(error, self.id)))
     }
 
     pub(crate) async fn sign_in(&mut self, needs: Needs) -> Result<SignedIn<A>, CallError> {
         // Only here, so that a call which has been let in is never dropped midway.
         if self.runtime.database.waiting() >= self.runtime.limits.waiting {
+            tokio::time::sleep(BEFORE_SHEDDING).await;
             return Err(self.rejection(Rejection::Overloaded));
         }
         let begun = Transaction::lazy(&self.runtime.database, Access::Read);

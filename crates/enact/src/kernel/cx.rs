@@ -233,8 +233,8 @@ impl<A: App, E: Effect> Cx<A, E> {
     }
 
     /// Runs the app's code so that every call it makes, by any means, is nested in this one.
-    pub(crate) async fn around<F: Future>(&self, code: F) -> F::Output {
-        self.enter(self.db.duplicate(), code).await
+    pub(crate) fn around<F: Future>(&self, code: F) -> impl Future<Output = F::Output> {
+        self.enter(self.db.duplicate(), code)
     }
 
     pub(crate) fn rows_in_scope(&self, source: &Source) -> SelectStatement {

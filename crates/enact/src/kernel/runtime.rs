@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, TryFutureExt};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::task::TaskTracker;
@@ -95,10 +95,12 @@ impl<A: App> Runtime<A> {
     }
 }
 
-/// Turns a panic in the app's code into an error.
-pub(crate) async fn contained<T>(code: impl Future<Output = Result<T>>) -> Result<T> {
+/// Turns a panic in the app's code into an error. As an `async fn` it would hold `code` twice.
+pub(crate) fn contained<T>(
+    code: impl Future<Output = Result<T>>,
+) -> impl Future<Output = Result<T>> {
     // What a panic leaves half done is a transaction, which is then rolled back.
-    AssertUnwindSafe(code).catch_unwind().await.unwrap_or_else(|panic| Err(panicked(&*panic)))
+    AssertUnwindSafe(code).catch_unwind().unwrap_or_else(|panic| Err(panicked(&*panic)))
 }
 
 fn panicked(panic: &(dyn Any + Send)) -> Error {

@@ -212,7 +212,7 @@ impl<E: Engine> Db<E> {
             }
             // A cache of rows that are not committed yet must share their fate.
             (Some(level), _) if let Some(first) = level.read_only_from => {
-                return level.run_beneath(first, behalf, statement).await;
+                return Box::pin(level.run_beneath(first, behalf, statement)).await;
             }
             (_, Admitted::Listed) => Transaction::via(&self.database, Access::Write, Via::Aside),
             (_, Admitted::Plain) => Transaction::lazy(&self.database, self.access),

@@ -93,14 +93,15 @@ impl<E: Engine> Level<E> {
             return Ok(slot);
         }
         let what = "another statement or nested call of the same transaction";
-        self.database.bounded(what, self.slot.clone().lock_owned()).await
+        Box::pin(self.database.bounded(what, self.slot.clone().lock_owned())).await
     }
 
     /// The open transaction in `slot`, begun now if this is its first use.
     pub(super) async fn open<'s>(&self, slot: &'s mut Slot<E>) -> sqlx::Result<&'s mut Open<E>> {
         self.intact()?;
         if let Slot::NotBegun(via) = slot {
-            *slot = Slot::Open(self.database.begin(self.access, *via).await?);
+            // Boxed, or every statement's future would have room for it, and be copied with it.
+            *slot = Slot::Open(Box::pin(self.database.begin(self.access, *via)).await?);
         }
         match slot {
             Slot::Open(open) => Ok(open),

@@ -48,7 +48,7 @@ impl<E: Engine> Transaction<E> {
     ) -> sqlx::Result<Self> {
         let Some(Enclosing(parent)) = enclosing else { return Ok(Self::lazy(database, access)) };
         let mut slot = parent.lock().await?;
-        let level = Arc::new(parent.nest(&mut slot, access).await?);
+        let level = Arc::new(Box::pin(parent.nest(&mut slot, access)).await?);
         Ok(Self { level, parent: Some(Parent { level: parent.clone(), slot }) })
     }
 

@@ -219,8 +219,8 @@ impl<A: App> Visit<A> {
         behalf.clone()
     }
 
-    async fn hook<T>(&self, db: &Db<A::Db>, hook: impl Future<Output = T>) -> T {
-        self.bounds.clone().reading().around(db.enclose(hook)).await
+    fn hook<F: Future>(&self, db: &Db<A::Db>, hook: F) -> impl Future<Output = F::Output> {
+        self.bounds.clone().reading().around(db.enclose(hook))
     }
 }
 

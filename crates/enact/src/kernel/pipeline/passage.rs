@@ -122,7 +122,7 @@ impl<A: App> Passage<A> {
     /// the pool that the app has given to Reads or to datasets.
     pub(super) async fn begin_the_work(&mut self, entry: &Entry<A>, rehearsal: bool) -> Result<()> {
         if entry.declared.is_a_dataset && self.enclosing.is_none() && !rehearsal {
-            self.take_a_lane().await?;
+            Box::pin(self.take_a_lane()).await?;
         }
         let database = &self.visit.runtime.database;
         let work = match entry.effect {

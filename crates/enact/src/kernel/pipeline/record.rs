@@ -33,7 +33,7 @@ const HOLD: Duration = Duration::from_secs(30);
 const CLAIMS: usize = 3;
 
 /// The proof that no earlier call stands in this one's way.
-pub(super) struct First(Option<(Key, Place)>);
+pub(super) struct First(Option<Box<(Key, Place)>>);
 
 enum Place {
     /// The id of the row that this call's transaction has written.
@@ -55,6 +55,15 @@ impl<A: App> Passage<A> {
         key_and_input: Option<(String, String)>,
     ) -> Result<Result<First, Handled>> {
         let Some((key, input)) = key_and_input else { return Ok(Ok(First(None))) };
+        Box::pin(self.take_the_key(entry, key, input)).await
+    }
+
+    async fn take_the_key(
+        &mut self,
+        entry: &Entry<A>,
+        key: String,
+        input: String,
+    ) -> Result<Result<First, Handled>> {
         let row = self.row(entry, EntryStatus::Completed, "{}".to_owned())?;
         let key = Key::new(&row, &key, input);
         let place = match entry.holds_a_transaction() {
@@ -64,7 +73,7 @@ impl<A: App> Passage<A> {
                 Earlier::Free(holder) => Ok(Place::Free(holder)),
             },
         };
-        Ok(place.map(|place| First(Some((key, place)))))
+        Ok(place.map(|place| First(Some(Box::new((key, place))))))
     }
 
     /// Step 10, and its row.
@@ -72,14 +81,23 @@ impl<A: App> Passage<A> {
         &mut self,
         entry: &Entry<A>,
         allowed: Confirmed<'_, A>,
+        first: First,
+    ) -> Result<Handled> {
+        match entry.effect {
+            EffectKind::Read => allowed.handle(self.db()).await,
+            // Boxed, so that a Read's future is small.
+            _ => Box::pin(self.handle_and_record(entry, allowed, first)).await,
+        }
+    }
+
+    async fn handle_and_record(
+        &mut self,
+        entry: &Entry<A>,
+        allowed: Confirmed<'_, A>,
         First(keyed): First,
     ) -> Result<Handled> {
-        let db = self.db();
-        if entry.effect == EffectKind::Read {
-            return allowed.handle(db).await;
-        }
-        let (records, confirmed) = (allowed.records(), allowed.had_a_card());
-        match keyed {
+        let (db, records, confirmed) = (self.db(), allowed.records(), allowed.had_a_card());
+        match keyed.map(|it| *it) {
             Some((key, Place::Free(holder))) => {
                 self.attempt(entry, allowed, Some(key), holder).await
             }
@@ -103,7 +121,7 @@ impl<A: App> Passage<A> {
     /// Deletes a job together with its work, so that the work is committed once.
     pub(super) async fn end_the_job(&self, lease: Option<Lease>) -> Result<()> {
         match lease {
-            Some(lease) if !job_rows::finish(&self.db(), &lease).await? => {
+            Some(lease) if !Box::pin(job_rows::finish(&self.db(), &lease)).await? => {
                 Err(Error::other("another worker has taken the job"))
             }
             _ => Ok(()),

@@ -20,7 +20,6 @@ use crate::schema::input::{self, Input, InputSchema};
 use crate::storage::db::Db;
 use crate::words::call_error::Stop;
 use crate::words::error::{Error, Result, Verdict};
-use crate::words::limits::Limits;
 use crate::words::sentence::Sentence;
 use crate::words::unreadable::Unreadable;
 use crate::words::violation::Flaw;
@@ -32,7 +31,6 @@ struct Work<'e, A: App> {
     /// The call's own handle, which the guard does not hold to reading.
     db: Db<A::Db>,
     fixed: Vec<(String, String)>,
-    limits: Limits,
     /// The records that were looked up.
     named: Vec<Seen>,
     /// The named records must stay as the card shows them until the handler has them.
@@ -62,15 +60,7 @@ pub(super) fn cut_and_validate<'e, A: App>(
 ) -> Result<(Valid<'e, A>, Option<String>)> {
     let (entry, cx) = authorized.into_parts();
     let db = cx.db().duplicate();
-    let work = Work {
-        entry,
-        cx,
-        db,
-        fixed,
-        limits: visit.runtime.limits,
-        named: Vec::new(),
-        locks: false,
-    };
+    let work = Work { entry, cx, db, fixed, named: Vec::new(), locks: false };
     let translate = entry.translate.filter(|_| visit.door.is_for_models());
     let normalize = if translate.is_some() { |_: &mut _| {} } else { entry.code.normalize };
     let valid =
@@ -90,17 +80,12 @@ impl<'e, A: App> Valid<'e, A> {
         work.locks = confirmed && work.entry.holds_a_transaction();
         work.db = db.duplicate();
         work.cx = work.cx.with_db(db);
-        work.look_up(ids).await?;
+        if !ids.is_empty() {
+            Box::pin(work.look_up(ids)).await?;
+        }
         let parsed = match typed {
             Typed::Own(parsed) => parsed,
-            Typed::FromModel(translation) => {
-                let Entry { input: schema, code, .. } = work.entry;
-                let input = work.cx.around(translation.run(&work.cx)).await?;
-                let valid = work.admit(schema, input, code.normalize)?;
-                let (parsed, ids) = work.parse(|| (code.parse)(valid))?;
-                work.look_up(ids).await?;
-                parsed
-            }
+            Typed::FromModel(translation) => Box::pin(work.translate(translation)).await?,
         };
         Ok(Found(work, parsed))
     }
@@ -112,7 +97,7 @@ impl<'e, A: App> Found<'e, A> {
         let Self(work, parsed) = self;
         let mut flaws = Vec::new();
         for rule in work.cx.around(async { parsed.rules(&work.cx).await }).await? {
-            if flaws.len() < work.limits.violations && !rule.holds(&work.cx).await? {
+            if flaws.len() < work.cx.limits().violations && !Box::pin(rule.holds(&work.cx)).await? {
                 let path = rule.field.split('.').map(str::to_owned).collect();
                 flaws.push(Flaw::new(path, rule.name(), rule.sentence));
             }
@@ -199,17 +184,27 @@ impl<A: App> Work<'_, A> {
         input: Input,
         normalize: fn(&mut Map<String, Value>),
     ) -> Result<input::Valid, Stop> {
-        schema.admit(input, &self.fixed, normalize, &self.limits)
+        schema.admit(input, &self.fixed, normalize, self.cx.limits())
     }
 
     /// The input as its type, and the ids in it.
     fn parse<T>(&self, parse: impl FnOnce() -> Result<T, Stop>) -> Result<(T, Vec<Seen>), Stop> {
         let (parsed, ids) = id::watch(parse);
-        if ids.iter().map(|seen| seen.keys.len()).sum::<usize>() > self.limits.ids {
-            let sentence = Sentence::line("enact-field-max-ids").with("limit", self.limits.ids);
+        let limit = self.cx.limits().ids;
+        if ids.iter().map(|seen| seen.keys.len()).sum::<usize>() > limit {
+            let sentence = Sentence::line("enact-field-max-ids").with("limit", limit);
             return Err(Stop::Invalid(vec![Flaw::new(Vec::new(), "maxIds", sentence)]));
         }
         Ok((parsed?, ids))
+    }
+
+    async fn translate(&mut self, of: Box<dyn Translation<A>>) -> Result<Box<dyn Parsed<A>>> {
+        let Entry { input: schema, code, .. } = self.entry;
+        let input = self.cx.around(of.run(&self.cx)).await?;
+        let valid = self.admit(schema, input, code.normalize)?;
+        let (parsed, ids) = self.parse(|| (code.parse)(valid))?;
+        self.look_up(ids).await?;
+        Ok(parsed)
     }
 
     /// One query for each record type.
