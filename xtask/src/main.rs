@@ -1,11 +1,13 @@
-//! The project's own commands: `cargo xtask demo`, `test`, `crash`, `soak` and `bench`.
+//! The project's own commands: `cargo xtask demo`, `test`, `api`, `crash`, `soak` and `bench`.
 
+mod api;
 mod bench;
 mod chat;
 mod crash;
 mod crash_cards;
 mod crash_jobs;
 mod demo;
+mod dependencies;
 mod ledger;
 mod project;
 mod server;
@@ -24,6 +26,7 @@ Usage: cargo xtask COMMAND
 
   demo                                     build, seed and serve the example board
   test [NAME]…                             run every check, or only these
+  api                                      write the listing of the public API
   crash [KILLS]                            kill a server under keyed writes, confirmations and jobs
   soak [MINUTES]                           look for leaks under every kind of load
   bench [NAME]…                            run every benchmark, or only these";
@@ -39,6 +42,7 @@ fn run() -> Result<()> {
     match arguments.iter().map(String::as_str).collect::<Vec<_>>().as_slice() {
         ["demo"] => demo::run(),
         ["test", parts @ ..] => test::run(parts),
+        ["api"] => api::run(true),
         ["crash"] => crash::run(100, &Engine::ALL),
         ["crash", kills] => crash::run(kills.parse().context("KILLS is a number")?, &Engine::ALL),
         ["soak"] => soak::run(10),

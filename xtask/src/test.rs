@@ -5,10 +5,10 @@ use std::process::Command;
 
 use anyhow::{Result, bail, ensure};
 
-use crate::crash;
 use crate::ledger::{Engine, Ledger};
 use crate::project::{self, build_as_for_tests, cargo};
 use crate::tools::{self, Node};
+use crate::{api, crash, dependencies};
 
 const PARTS: [&str; 6] = ["lint", "rust", "crash", "chinook", "interop", "web"];
 
@@ -60,15 +60,17 @@ fn lint() -> Result<()> {
         );
         project::run(&mut cargo(&clippy)?)?;
     }
-    project::run(
-        cargo("doc --locked -p enact -p enact-guard --no-deps --all-features")?
-            .env("RUSTDOCFLAGS", "-D warnings"),
-    )
+    dependencies::check()?;
+    api::run(false)
 }
 
 /// Runs the Rust tests, and says which had no server.
 fn rust() -> Result<Vec<&'static str>> {
-    let (mut tests, mut skipped) = (cargo("test --locked --workspace --")?, Vec::new());
+    let (mut tests, mut skipped) = (cargo("test --locked --workspace")?, Vec::new());
+    if test_servers::program("initdb").is_err() {
+        tests.args(["--exclude", "helpdesk"]);
+    }
+    tests.arg("--");
     for (module, program, what) in SERVERS {
         if test_servers::program(program).is_err() {
             tests.args(["--skip", module]);

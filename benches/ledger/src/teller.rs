@@ -70,18 +70,20 @@ struct Teller(Barrier);
 impl Model for Teller {
     async fn reply(&self, prompt: &Prompt, words: &mut Words) -> Result<Reply> {
         match prompt.messages.last() {
-            Some(Message::Person(tool)) if prompt.tools.iter().any(|it| it.name == *tool) => {
+            Some(Message::Person { words: tool, .. })
+                if prompt.tools.iter().any(|it| it.name == *tool) =>
+            {
                 return Ok(Reply::new().call(tool, "{}"));
             }
-            Some(Message::Person(said)) if said == "together" => {
+            Some(Message::Person { words: said, .. }) if said == "together" => {
                 words.say("Wait. ");
                 self.0.wait().await;
             }
-            Some(Message::Person(said)) if said == "stall" => {
+            Some(Message::Person { words: said, .. }) if said == "stall" => {
                 words.say("Wait. ");
                 std::future::pending::<()>().await;
             }
-            Some(Message::Person(said)) if said == "results" => {
+            Some(Message::Person { words: said, .. }) if said == "results" => {
                 let calls = prompt.messages.iter().flat_map(|it| {
                     if let Message::Model { calls, .. } = it { &calls[..] } else { &[] }
                 });

@@ -36,7 +36,7 @@ pub struct Actions<A: App> {
     pub(crate) runtime: Arc<Runtime<A>>,
     pub(crate) worker: Arc<Worker>,
     #[cfg(feature = "http")]
-    pub(crate) web: Arc<crate::http::Web<A>>,
+    pub(crate) routes: Arc<crate::http::Routes<A>>,
     #[cfg(feature = "mcp")]
     pub(crate) mcp: Arc<crate::mcp::Server<A>>,
     #[cfg(feature = "agents")]
@@ -125,7 +125,7 @@ impl<A: App> Clone for Actions<A> {
             runtime: self.runtime.clone(),
             worker: self.worker.clone(),
             #[cfg(feature = "http")]
-            web: self.web.clone(),
+            routes: self.routes.clone(),
             #[cfg(feature = "mcp")]
             mcp: self.mcp.clone(),
             #[cfg(feature = "agents")]

@@ -16,9 +16,9 @@ use crate::plan::Plan;
 use crate::queue::Worker;
 use crate::storage::database::Database;
 use crate::tools::check;
-use crate::words::app_key::{AppKey, program};
+use crate::words::app_key::AppKey;
 use crate::words::clock::Clock;
-use crate::words::environment::Environment;
+use crate::words::environment::{Environment, program};
 use crate::words::key_pattern::KeyPattern;
 use crate::words::limits::Limits;
 use crate::words::refusal::Refusal;
@@ -50,7 +50,7 @@ pub struct Builder<A: App> {
     pub(crate) clock: Clock,
     pub(crate) worker: Worker,
     #[cfg(feature = "http")]
-    pub(crate) http: crate::http::Http,
+    pub(crate) http: crate::web::Http,
     #[cfg(feature = "http")]
     pub(crate) mounts: Vec<crate::http::Mount>,
     #[cfg(feature = "mcp")]
@@ -84,7 +84,7 @@ impl<A: App> Builder<A> {
             clock: Clock::default(),
             worker: Worker::new(),
             #[cfg(feature = "http")]
-            http: crate::http::Http::new(),
+            http: crate::web::Http::new(),
             #[cfg(feature = "http")]
             mounts: Vec::new(),
             #[cfg(feature = "mcp")]
@@ -193,21 +193,27 @@ impl<A: App> Builder<A> {
     /// and `api_key`.
     ///
     /// `*` stands for any text, and `team_id`, `teamId` and `Team-ID` are one key.
-    pub fn forbid_input_keys<'a>(mut self, patterns: impl IntoIterator<Item = &'a str>) -> Self {
-        self.forbidden.input.extend(patterns.into_iter().map(KeyPattern::new));
+    pub fn forbid_input_keys(
+        mut self,
+        patterns: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Self {
+        self.forbidden.input.extend(patterns.into_iter().map(|it| KeyPattern::new(it.as_ref())));
         self
     }
 
     /// Output keys that no model ever reads. By default there are none.
-    pub fn forbid_output_keys<'a>(mut self, patterns: impl IntoIterator<Item = &'a str>) -> Self {
-        self.forbidden.output.extend(patterns.into_iter().map(KeyPattern::new));
+    pub fn forbid_output_keys(
+        mut self,
+        patterns: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Self {
+        self.forbidden.output.extend(patterns.into_iter().map(|it| KeyPattern::new(it.as_ref())));
         self
     }
 
     /// Keys that match a forbidden pattern only by accident, such as `secretary` or `max_tokens`.
     /// The keys of tenants and of route parameters stay forbidden.
-    pub fn harmless_keys<'a>(mut self, keys: impl IntoIterator<Item = &'a str>) -> Self {
-        self.forbidden.harmless.extend(keys.into_iter().map(KeyPattern::new));
+    pub fn harmless_keys(mut self, keys: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.forbidden.harmless.extend(keys.into_iter().map(|it| KeyPattern::new(it.as_ref())));
         self
     }
 

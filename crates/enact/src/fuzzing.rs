@@ -12,11 +12,11 @@ use url::Url;
 
 use crate::agent::copilot::request::Said;
 use crate::feed::position::Position;
-use crate::http::form;
 use crate::mcp::oauth::redirect::Redirect;
 use crate::schema::clearable::Clearable;
 use crate::schema::input::{Input, InputSchema};
 use crate::schema::{Dialect, json};
+use crate::web::form;
 use crate::words::app_key::AppKey;
 use crate::words::limits::Limits;
 use crate::words::link::SameHostLink;

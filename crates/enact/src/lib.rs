@@ -65,39 +65,47 @@ pub mod dataset;
 mod feed;
 #[cfg(any(feature = "agents", feature = "mcp"))]
 mod forms;
+#[cfg(feature = "http")]
+mod web;
 
 #[cfg(feature = "agents")]
 pub mod agent;
-#[cfg(feature = "cli")]
-pub mod cli;
 #[cfg(feature = "http")]
 pub mod http;
 #[cfg(feature = "mcp")]
 pub mod mcp;
 mod queue;
 
-#[cfg(feature = "testing")]
-pub mod testing;
-mod tools;
-
-// What puts the layers together.
+// What puts the doors together.
 mod actions;
 mod builder;
-#[cfg(fuzzing)]
-pub mod fuzzing;
 mod plan;
+#[cfg(feature = "http")]
+mod serve;
 #[cfg(any(feature = "cli", feature = "http"))]
 mod signals;
+mod tools;
 mod touch;
 mod upkeep;
 
+#[cfg(feature = "cli")]
+pub mod cli;
+
+#[cfg(all(fuzzing, feature = "agents", feature = "oauth"))]
+#[doc(hidden)]
+pub mod fuzzing;
+#[cfg(feature = "testing")]
+pub mod testing;
+
+#[doc(no_inline)]
+pub use ::http::request::Parts;
 #[cfg(feature = "http")]
 pub use axum;
 #[cfg(feature = "cli")]
 pub use clap;
 #[cfg(feature = "sea-orm")]
 pub use sea_orm;
-pub use {chrono, schemars, sea_query, serde, serde_json, sqlx, uuid};
+pub use {chrono, schemars, sea_query, serde, serde_json, sqlx, tokio, uuid};
 
 pub use crate::actions::Actions;
 pub use crate::builder::Builder;
@@ -107,6 +115,7 @@ pub use crate::kernel::caller::{Caller, CallerKind};
 pub use crate::kernel::card::{Card, Confirm};
 pub use crate::kernel::catalog::finding::Finding;
 pub use crate::kernel::claims::Claims;
+pub use crate::kernel::credential::Credential;
 pub use crate::kernel::cx::Cx;
 pub use crate::kernel::declare::Declare;
 pub use crate::kernel::effect::{
@@ -122,7 +131,7 @@ pub use crate::kernel::journal::{EntryStatus, Journal, JournalEntry};
 pub use crate::kernel::rule::Rule;
 pub use crate::kernel::surface::Surface;
 pub use crate::kernel::tenant::{NoTenant, Tenant};
-pub use crate::kernel::tokens::{NewToken, Token, Tokens};
+pub use crate::kernel::tokens::{IssuedToken, NewToken, Token, Tokens};
 pub use crate::queue::{Job, Worker};
 pub use crate::schema::clearable::Clearable;
 pub use crate::schema::upload::Upload;
@@ -131,7 +140,7 @@ pub use crate::storage::db::Db;
 pub use crate::storage::engine::Engine;
 pub use crate::storage::key::Key;
 pub use crate::storage::source::Source;
-pub use crate::upkeep::Removed;
+pub use crate::upkeep::{Removed, Retention};
 pub use crate::words::app_key::AppKey;
 pub use crate::words::call_error::{CallError, CallErrorKind};
 pub use crate::words::environment::Environment;

@@ -28,7 +28,7 @@ pub(crate) struct Plan<A: App> {
     #[cfg(feature = "redis")]
     redis: Option<redis::Client>,
     #[cfg(feature = "http")]
-    pub(crate) http: crate::http::Http,
+    pub(crate) http: crate::web::Http,
     #[cfg(feature = "http")]
     pub(crate) mounts: Vec<crate::http::Mount>,
     #[cfg(feature = "mcp")]
@@ -58,7 +58,7 @@ impl<A: App> Plan<A> {
             policy.mounts =
                 builder.mounts.iter().map(|mount| (mount.action, mount.path.clone())).collect();
             policy.prefixes = builder.http.prefixes::<A>();
-            mistakes.extend(builder.http.mistakes::<A>(&builder.mounts));
+            mistakes.extend(builder.http.mistakes::<A>(builder.mounts.iter().map(|it| &it.path)));
         }
 
         let (catalog, mut findings) = Catalog::new(builder.drafts, &policy);
@@ -164,7 +164,10 @@ impl<A: App> Plan<A> {
             #[cfg(feature = "mcp")]
             mcp: Arc::new(crate::mcp::Server::new(runtime.clone(), self.mcp, &self.http, &key)?),
             #[cfg(feature = "http")]
-            web: Arc::new(crate::http::Web::new(runtime.clone(), self.http, self.mounts, &key)?),
+            routes: {
+                let web = crate::web::Web::new(runtime.clone(), self.http, &key)?;
+                Arc::new(crate::http::Routes::new(web, self.mounts, &key)?)
+            },
             #[cfg(feature = "agents")]
             agents: Arc::new(self.agents),
             #[cfg(feature = "console")]

@@ -7,6 +7,7 @@ use sea_query::{Expr, ExprTrait};
 
 use crate::actions::Actions;
 use crate::kernel::app::App;
+use crate::kernel::journal::FEED_WINDOW;
 use crate::kernel::tenant::TenantKey;
 use crate::storage::conversation_rows::{self, free_at, unused_since};
 use crate::storage::db::Db;
@@ -17,6 +18,49 @@ use crate::words::error::Result;
 
 /// Rows go this many at a time, so that writers get their turn in between.
 const BATCH: u32 = 1000;
+
+/// How long [`Actions::prune`] keeps what does not expire by itself. What it does not name stays.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// let day = Duration::from_hours(24);
+/// enact::Retention::new().conversations(30 * day).dead_jobs(90 * day);
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Retention {
+    journal: Option<Duration>,
+    conversations: Option<Duration>,
+    dead_jobs: Option<Duration>,
+}
+
+impl Retention {
+    /// Keeps all of it.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Keeps the journal, conversations and dead jobs for this long.
+    pub fn of(age: Duration) -> Self {
+        Self::new().journal(age).conversations(age).dead_jobs(age)
+    }
+
+    /// How long an entry stays. It stays at least while its key lasts or the change feed needs it.
+    pub fn journal(self, age: Duration) -> Self {
+        Self { journal: Some(age), ..self }
+    }
+
+    /// How long a conversation stays after its last turn.
+    pub fn conversations(self, age: Duration) -> Self {
+        Self { conversations: Some(age), ..self }
+    }
+
+    /// How long a job stays after it has died.
+    pub fn dead_jobs(self, age: Duration) -> Self {
+        Self { dead_jobs: Some(age), ..self }
+    }
+}
 
 /// How much was removed. It displays as a sentence.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,12 +81,11 @@ pub struct Removed {
 }
 
 impl<A: App> Actions<A> {
-    /// Removes expired tokens and connections, the replies of expired idempotency keys, and if an `age` is given,
-    /// the journal entries that are older, and the conversations and dead jobs that have lain for as
-    /// long. An entry stays for as long as its key lasts.
+    /// Removes expired tokens and connections, the replies of expired idempotency keys, and whatever
+    /// is older than `retention` keeps.
     ///
     /// Nothing is removed by itself, so call this or the `prune` command on a schedule.
-    pub async fn prune(&self, age: Option<Duration>) -> Result<Removed> {
+    pub async fn prune(&self, retention: Retention) -> Result<Removed> {
         let now = self.runtime.clock.now().timestamp_millis();
         let ago =
             |age: Duration| now.saturating_sub(age.as_millis().try_into().unwrap_or(i64::MAX));
@@ -55,15 +98,18 @@ impl<A: App> Actions<A> {
             connections: connection_rows::delete(db, connection_rows::ended_by(now)).await?,
             tokens: token_rows::delete_all(db, token_rows::expired_by(now)).await?,
             replies: self.in_batches(expired, free).await?,
-            journal_entries: match age {
-                Some(age) => self.delete_entries(older_than(ago(age), false)).await?,
+            journal_entries: match retention.journal {
+                Some(age) => {
+                    let heard = now - FEED_WINDOW.num_milliseconds();
+                    self.delete_entries(older_than(Ord::min(ago(age), heard), false)).await?
+                }
                 None => 0,
             },
-            jobs: match age {
+            jobs: match retention.dead_jobs {
                 Some(age) => job_rows::delete(db, job_rows::dead_since(ago(age))).await?,
                 None => 0,
             },
-            conversations: match age {
+            conversations: match retention.conversations {
                 Some(age) => {
                     self.delete_conversations(unused_since(ago(age)).and(free_at(now))).await?
                 }
@@ -79,6 +125,7 @@ impl<A: App> Actions<A> {
     /// it fails midway, call it again.
     pub async fn forget_user(&self, key: A::UserKey) -> Result<Removed> {
         let entries = Selection { user_keys: vec![key.to_string()], ..Selection::default() };
+        self.touch_in_place_of(entries.clone()).await?;
         self.forget(
             token_rows::owned_by(key.to_string()),
             connection_rows::owned_by(key.to_string()),

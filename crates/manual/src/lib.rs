@@ -14,6 +14,7 @@ macro_rules! pages {
 pages! {
     readme: "README.md",
     actions: "docs/actions.md",
+    adopting: "docs/adopting.md",
     callers: "docs/callers.md",
     cards_and_forms: "docs/cards-and-forms.md",
     console: "docs/console.md",

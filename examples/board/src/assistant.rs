@@ -28,7 +28,7 @@ pub fn agent(settings: &Settings) -> Agent<Board> {
         (Some(name), None) => Agent::new(NAME, Provider::openai(name)),
     };
     let agent: Agent<Board> = agent.instructions(INSTRUCTIONS).toolset("default");
-    agent.instructions_from(|cx| {
+    agent.instructions_from(async |cx| {
         Ok(format!(
             "It is {} UTC. The team's zone is {}.",
             cx.now().format("%A %F %R"),

@@ -75,7 +75,7 @@ impl Model for Tour {
         let (mut said, mut made) = ("", Vec::new());
         for message in &prompt.messages {
             match message {
-                Message::Person(words) => (said, made) = (words.trim(), Vec::new()),
+                Message::Person { words, .. } => (said, made) = (words.trim(), Vec::new()),
                 Message::Model { calls, .. } => made.extend(calls),
                 _ => {}
             }

@@ -11,7 +11,7 @@ use crate::kernel::app::App;
 use crate::kernel::cx::Cx;
 use crate::words::error::Result;
 
-type Hook<A, T> = Box<dyn Fn(&Cx<A>) -> Result<T> + Send + Sync>;
+type Hook<A, T> = Box<dyn Fn(Cx<A>) -> BoxFuture<'static, Result<T>> + Send + Sync>;
 type Meter = Box<dyn Fn(Usage) -> BoxFuture<'static, ()> + Send + Sync>;
 
 /// Instructions, a model and tools. [`Builder::agent`](crate::Builder::agent) adds one.
@@ -35,7 +35,7 @@ pub struct Agent<A: App> {
 }
 
 /// What one reply of a model cost, as its provider counts. A count that it does not give is 0.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Usage {
     /// The agent's name.
@@ -50,6 +50,8 @@ pub struct Usage {
     pub input_tokens: u64,
     /// Tokens that the model wrote.
     pub output_tokens: u64,
+    /// If not, the reply was stopped or failed. Both counts are then 0, though it may be charged for.
+    pub is_whole: bool,
 }
 
 impl<A: App> Agent<A> {
@@ -75,26 +77,30 @@ impl<A: App> Agent<A> {
     /// Adds a paragraph to what the model is told.
     pub fn instructions(self, text: impl Into<String>) -> Self {
         let text = text.into();
-        self.instructions_from(move |_| Ok(text.clone()))
+        self.instructions_from(move |_| std::future::ready(Ok(text.clone())))
     }
 
     /// Adds a paragraph that is written anew for each turn, such as the day's date.
     ///
     /// The model takes it as the app's own words, so keep text that people wrote out of it.
-    pub fn instructions_from(
+    pub fn instructions_from<F>(
         mut self,
-        write: impl Fn(&Cx<A>) -> Result<String> + Send + Sync + 'static,
-    ) -> Self {
-        self.instructions.push(Box::new(write));
+        write: impl Fn(Cx<A>) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<String>> + Send + 'static,
+    {
+        self.instructions.push(Box::new(move |cx| write(cx).boxed()));
         self
     }
 
-    /// Who may use the agent at all. By default every member may, and each tool decides for itself.
-    pub fn authorize(
-        mut self,
-        check: impl Fn(&Cx<A>) -> Result<()> + Send + Sync + 'static,
-    ) -> Self {
-        self.authorize.push(Box::new(check));
+    /// Who may use the agent at all, as by the credit that their tenant has left. By default every
+    /// member may, and each tool decides for itself.
+    pub fn authorize<F>(mut self, check: impl Fn(Cx<A>) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        self.authorize.push(Box::new(move |cx| check(cx).boxed()));
         self
     }
 
@@ -124,7 +130,7 @@ impl<A: App> Agent<A> {
         self
     }
 
-    /// Hears the cost of each reply. The turn waits for it, and goes on if it panics.
+    /// Hears the cost of each reply, whole or not. The turn waits for it, and goes on if it panics.
     pub fn on_usage<F>(mut self, meter: impl Fn(Usage) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = ()> + Send + 'static,
@@ -144,10 +150,17 @@ impl<A: App> Agent<A> {
         Self { time: time.min(Duration::from_hours(24)), ..self }
     }
 
-    /// How much of a conversation the model is sent: the newest whole turns within both limits. The
-    /// default is 25 turns and 256 KiB.
-    pub fn max_history(self, turns: usize, bytes: usize) -> Self {
-        Self { history_turns: turns, history_bytes: bytes, ..self }
+    /// How many of a conversation's newest turns the model is sent. The default is 25.
+    pub fn history_turns(self, turns: usize) -> Self {
+        Self { history_turns: turns, ..self }
+    }
+
+    /// How many bytes those may have. The default is 256 KiB.
+    ///
+    /// The running turn, and the one before it, are each held to this by leaving out the data of their
+    /// oldest results.
+    pub fn history_bytes(self, bytes: usize) -> Self {
+        Self { history_bytes: bytes, ..self }
     }
 }
 

@@ -7,6 +7,7 @@ use uuid::Uuid;
 use super::model::{Message, ToolCall};
 use super::part::Status;
 use crate::forms::Elicitation;
+use crate::kernel::reading::DATA_FOLLOWS;
 use crate::words::error::{Error, Result};
 use crate::words::lines::Voice;
 
@@ -107,6 +108,22 @@ impl Exchange {
         self.steps.last_mut().map_or(&mut [], |step| &mut step.calls)
     }
 
+    /// Leaves out the data of its oldest results, until the rest have at most so many bytes. What
+    /// each says of its call's outcome stays, and the newest step is whole.
+    pub(super) fn abridge(&mut self, mut room: usize, voice: &Voice) {
+        for (age, step) in self.steps.iter_mut().rev().enumerate() {
+            for call in &mut step.calls {
+                let State::Ended(Ending { result, .. }) = &mut call.state else { continue };
+                match result.split_once(DATA_FOLLOWS) {
+                    Some((said, data)) if age > 0 && data.len() > room => {
+                        *result = format!("{said} {}", voice.line("enact-model-left-out"));
+                    }
+                    _ => room = room.saturating_sub(result.len()),
+                }
+            }
+        }
+    }
+
     pub(super) fn messages(&self, voice: &Voice) -> impl Iterator<Item = Message> {
         let replies = self
             .steps
@@ -117,7 +134,7 @@ impl Exchange {
             calls: step.calls.iter().map(|call| call.for_the_model(voice)).collect(),
             carry: step.carry.clone(),
         });
-        [Message::Person(self.words.clone())].into_iter().chain(replies)
+        [Message::Person { words: self.words.clone() }].into_iter().chain(replies)
     }
 }
 

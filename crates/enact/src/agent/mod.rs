@@ -49,7 +49,8 @@ pub use self::part::DataPart;
 #[cfg(feature = "providers")]
 pub use self::provider::Provider;
 pub use self::tool::Tool;
-pub use self::toolbox::Toolbox;
+pub use self::toolbox::{ToolResult, Toolbox};
+pub use self::turn::Prompted;
 use self::turn::Turn;
 use crate::actions::Actions;
 use crate::builder::Builder;
@@ -98,7 +99,7 @@ impl<A: App> Builder<A> {
 }
 
 impl<A: App> Actions<A> {
-    /// Runs one turn of an agent as `caller`, and gives its last words.
+    /// Runs one turn of an agent as `caller`.
     ///
     /// Nothing is stored and nobody can be asked, so it has no tool that needs a card, and shows no
     /// form.
@@ -107,7 +108,7 @@ impl<A: App> Actions<A> {
         agent: &str,
         caller: Caller<A>,
         words: &str,
-    ) -> Result<String, CallError> {
+    ) -> Result<Prompted, CallError> {
         Turn::alone(self.toolbox(agent, caller).await?, words).await
     }
 

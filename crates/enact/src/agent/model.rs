@@ -72,8 +72,12 @@ pub struct Prompt {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Message {
-    /// The person's words.
-    Person(String),
+    /// The person's.
+    #[non_exhaustive]
+    Person {
+        /// What they said.
+        words: String,
+    },
     /// An earlier reply.
     #[non_exhaustive]
     Model {

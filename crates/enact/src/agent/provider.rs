@@ -1,16 +1,19 @@
 //! Hosted models and compatible servers, through the genai crate.
 
+use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use genai::adapter::AdapterKind;
 use genai::chat::{
     ChatMessage, ChatOptions, ChatRequest, ChatStreamEvent, ContentPart, MessageContent,
-    StopReason, StreamEnd, Tool, ToolCall, ToolResponse,
+    ReasoningEffort, StopReason, StreamEnd, Tool, ToolCall, ToolResponse,
 };
 use genai::resolver::{AuthData, Endpoint};
 use genai::{Client, ModelIden, ServiceTarget};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::OnceCell;
@@ -22,6 +25,9 @@ use crate::words::error::{Error, Result};
 /// What a reason for the end of a reply holds if that reply is not whole. Gemini has
 /// `MALFORMED_FUNCTION_CALL`, and gateways have the others.
 const FAILURES: [&str; 3] = ["malformed", "error", "abort"];
+
+/// The types of error that stand for a 429 or a 5xx.
+const BUSY: [&str; 4] = ["overloaded_error", "rate_limit_error", "api_error", "server_error"];
 
 /// A [`Model`] behind an HTTP API.
 ///
@@ -121,8 +127,13 @@ impl Provider {
         let options = (ChatOptions::default())
             .with_capture_usage(true)
             .with_capture_tool_calls(true)
-            // Only Anthropic needs it back. For Gemini, this would also ask the model for its thoughts.
+            // Anthropic needs it back. For Gemini, this would also ask the model for its thoughts.
             .with_capture_reasoning_content(kind == AdapterKind::Anthropic);
+        // With no effort, genai takes the end of a name like `mistral-medium` for one. It sends no budget.
+        let options = match kind {
+            AdapterKind::OpenAI => options.with_reasoning_effort(ReasoningEffort::Budget(0)),
+            _ => options,
+        };
         Self { target, options, client: OnceCell::new() }.url(url)
     }
 
@@ -147,7 +158,7 @@ impl Provider {
 
     fn messages(&self, message: &Message) -> Vec<ChatMessage> {
         let (words, calls, carry) = match message {
-            Message::Person(words) => return vec![ChatMessage::user(words.as_str())],
+            Message::Person { words } => return vec![ChatMessage::user(words.as_str())],
             Message::Model { words, calls, carry } => (words, calls, carry),
         };
         let carry =
@@ -182,7 +193,7 @@ impl Provider {
         if calls.is_empty() { vec![said] } else { vec![said, results] }
     }
 
-    fn reply_of(&self, end: StreamEnd) -> Result<Reply> {
+    fn reply_of(&self, end: StreamEnd, sent: &BTreeSet<u64>) -> Result<Reply> {
         // genai ends a Gemini stream that was cut as it does a whole one, but for the reason.
         if end.captured_stop_reason.is_none() && self.kind() == AdapterKind::Gemini {
             return Err(cut());
@@ -190,12 +201,7 @@ impl Provider {
         let (mut calls, mut thoughts) = (Vec::<ToolCall>::new(), Vec::new());
         for part in end.captured_content.into_iter().flat_map(MessageContent::into_parts) {
             match part {
-                ContentPart::ToolCall(call) => {
-                    calls.pop_if(|before| {
-                        self.kind() == AdapterKind::OpenAI && is_padding_for(before, &call)
-                    });
-                    calls.push(call);
-                }
+                ContentPart::ToolCall(call) => calls.push(call),
                 ContentPart::ThoughtSignature(signature) => {
                     thoughts.push(Thought::Signature(signature))
                 }
@@ -206,6 +212,9 @@ impl Provider {
                 _ => {}
             }
         }
+        // Where a server skips an index, as by counting from 1, genai fills the gap with a copy.
+        let mut indexes = 0..;
+        calls.retain(|_| sent.is_empty() || indexes.next().is_some_and(|it| sent.contains(&it)));
         match (&end.captured_stop_reason, calls.last_mut()) {
             (Some(StopReason::ToolCall(_)), None) => {
                 return Err(Error::other(
@@ -247,8 +256,14 @@ impl Provider {
 impl Model for Provider {
     async fn reply(&self, prompt: &Prompt, words: &mut Words) -> Result<Reply> {
         let client = self.client.get_or_try_init(async || Client::builder().build()).await?;
+        let indexes = Arc::<Mutex<BTreeSet<u64>>>::default();
+        let heard = indexes.clone();
+        let options = self
+            .options
+            .clone()
+            .with_raw_frame_fn(move |_, frame| heard.lock().extend(indexes_in(frame.data)));
         let asking =
-            client.exec_chat_stream(self.target.clone(), self.request(prompt), Some(&self.options));
+            client.exec_chat_stream(self.target.clone(), self.request(prompt), Some(&options));
         let mut stream = asking.await.map_err(judged)?.stream;
         let mut reasoning = 0;
         while let Some(event) = stream.next().await {
@@ -262,7 +277,7 @@ impl Model for Provider {
                     return Err(too_long());
                 }
                 ChatStreamEvent::Chunk(chunk) => words.say(&chunk.content),
-                ChatStreamEvent::End(end) => return self.reply_of(end),
+                ChatStreamEvent::End(end) => return self.reply_of(end, &indexes.lock()),
                 _ => {}
             }
         }
@@ -270,10 +285,11 @@ impl Model for Provider {
     }
 }
 
-/// Where a server numbers its calls from 1, genai fills the gap with a copy of the first chunk.
-fn is_padding_for(before: &ToolCall, call: &ToolCall) -> bool {
-    (&before.call_id, &before.fn_name) == (&call.call_id, &call.fn_name)
-        && (before.fn_arguments == call.fn_arguments || before.fn_arguments.is_string())
+/// The indexes of the calls in one chunk of OpenAI's format.
+fn indexes_in(chunk: &str) -> Vec<u64> {
+    let chunk: Value = serde_json::from_str(chunk).unwrap_or_default();
+    let calls = chunk["choices"][0]["delta"]["tool_calls"].as_array().into_iter().flatten();
+    calls.filter_map(|call| call["index"].as_u64()).collect()
 }
 
 fn cut() -> Error {
@@ -285,12 +301,15 @@ fn judged(error: genai::Error) -> Error {
         genai::Error::WebStream { error: inner, .. } => inner.downcast_ref().unwrap_or(&error),
         _ => &error,
     };
+    let is_busy = |status: u64| matches!(status, 429 | 500..=599);
     let is_busy = match cause {
-        // Anthropic says so in the stream, after a 200.
-        genai::Error::ChatResponse { body, .. } => body["error"]["type"] == "overloaded_error",
-        _ => {
-            cause.status().is_some_and(|status| status.as_u16() == 429 || status.is_server_error())
+        // It came in the stream, after a 200. For OpenAI's format, genai has taken `error` off.
+        genai::Error::ChatResponse { body, .. } => {
+            let error = body.get("error").unwrap_or(body);
+            BUSY.iter().any(|kind| error["type"] == *kind)
+                || error["code"].as_u64().is_some_and(is_busy)
         }
+        _ => cause.status().is_some_and(|status| is_busy(status.as_u16().into())),
     };
     let seconds =
         cause.headers().and_then(|all| all.get("retry-after")?.to_str().ok()?.trim().parse().ok());

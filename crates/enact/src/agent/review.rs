@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Map, Value, json};
 
 use super::{Agent, Agents, Copilot};
-use crate::http::settings::path_mistake;
 use crate::kernel::app::App;
 use crate::kernel::catalog::finding::{Finding, Severity};
 use crate::kernel::catalog::forbidden::any_match;
@@ -13,6 +12,7 @@ use crate::kernel::catalog::review::{NAME_RULE, is_a_name, parameters_of, tenant
 use crate::kernel::catalog::{Catalog, Entry, Policy};
 use crate::kernel::tenant;
 use crate::schema::shape::Shape;
+use crate::web::settings::path_mistake;
 use crate::words::key_pattern::KeyPattern;
 
 impl<A: App> Agents<A> {
@@ -129,12 +129,14 @@ fn of_a_copilot<A: App>(
         if !parameters.contains(&subject) {
             found.push(format!("its path has no `{{{subject}}}` for its subject. Add it."));
         }
-        found.extend(near_misses(subject, agent, catalog));
-    }
-    if copilot.guest.is_some()
-        && tenant::parameter::<A>().is_some_and(|name| parameters.contains(&name))
-    {
-        found.push("it admits guests, but no guest is a member of a tenant. Take the tenant out of its path.".to_owned());
+        let misses = near_misses(subject, agent, catalog);
+        if misses.is_empty() && !shapes(agent, catalog).any(|(_, shape)| shape.declares(subject)) {
+            found.push(format!(
+                "none of its tools has a field `{subject}`, so its subject would fix nothing. Call \
+                 the parameter as they call the field."
+            ));
+        }
+        found.extend(misses);
     }
     found
 }

@@ -53,14 +53,16 @@ pub(super) fn too_long() -> Error {
     Error::other("the model's reply is too long")
 }
 
-pub(super) async fn meter<A: App>(toolbox: &Toolbox<A>, reply: &Reply) {
+pub(super) async fn meter<A: App>(toolbox: &Toolbox<A>, reply: Option<&Reply>) {
+    let (input_tokens, output_tokens) = reply.map_or((0, 0), |reply| reply.tokens);
     let usage = Usage {
         agent: toolbox.agent.name.clone(),
-        actor: toolbox.caller.user().map(|user| A::user_key(user).to_string()),
+        actor: toolbox.caller.actor(),
         tenant: toolbox.tenant_key.clone(),
         request_id: toolbox.request_id,
-        input_tokens: reply.tokens.0,
-        output_tokens: reply.tokens.1,
+        input_tokens,
+        output_tokens,
+        is_whole: reply.is_some(),
     };
     for meter in &toolbox.agent.meters {
         let heard = contained(async {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use uuid::Uuid;
 
 use super::exchange::{Ending, new_id};
@@ -47,6 +47,25 @@ pub struct Toolbox<A: App> {
     pub(super) can_pause: bool,
 }
 
+/// What came of [`Toolbox::call`].
+#[derive(Clone, Debug)]
+pub struct ToolResult {
+    text: String,
+    is_error: bool,
+}
+
+impl ToolResult {
+    /// What the model is to read.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// Whether the call was refused or failed.
+    pub fn is_error(&self) -> bool {
+        self.is_error
+    }
+}
+
 /// A tool, and whether the model must search for it first.
 pub(super) struct Offer {
     pub(super) spec: ToolSpec,
@@ -64,13 +83,14 @@ impl<A: App> Toolbox<A> {
         Ok(self.offers().await?.into_iter().map(|offer| offer.spec).collect())
     }
 
-    /// Calls a tool with the JSON that the model wrote, and gives what the model is to read.
-    pub async fn call(&self, name: &str, arguments: &str) -> String {
+    /// Calls a tool with the JSON that the model wrote.
+    pub async fn call(&self, name: &str, arguments: &str) -> ToolResult {
         let input = self.arguments(arguments);
-        match self.own_tool(name) {
-            Some(tool) => self.run_own(tool, input).await.result,
-            None => self.ending(&self.run(name, input, new_id("call"), None).await).result,
-        }
+        let Ending { status, result, .. } = match self.own_tool(name) {
+            Some(tool) => self.run_own(tool, input).await,
+            None => self.ending(&self.run(name, input, new_id("call"), None).await),
+        };
+        ToolResult { text: result, is_error: !matches!(status, Status::Done) }
     }
 
     /// Admits the caller to the agent. The context is for further checks.
@@ -85,9 +105,13 @@ impl<A: App> Toolbox<A> {
         let (voice, request_id) = (cx.voice().clone(), cx.request_id());
         let admitted = contained(async {
             let agent = agents.expect(name)?.clone();
-            agent.authorize.iter().try_for_each(|check| check(&cx))?;
-            let instructions =
-                agent.instructions.iter().map(|write| write(&cx)).collect::<Result<Vec<_>>>()?;
+            let (for_a_hook, mut instructions) = (|| cx.with_db(cx.db().duplicate()), Vec::new());
+            for check in &agent.authorize {
+                cx.around(async { check(for_a_hook()).await }).await?;
+            }
+            for write in &agent.instructions {
+                instructions.push(cx.around(async { write(for_a_hook()).await }).await?);
+            }
             Ok((agent, instructions))
         });
         let failed =
@@ -241,19 +265,11 @@ impl<A: App> Toolbox<A> {
 
     /// Its schema leaves out what is fixed.
     fn spec(&self, name: &str, offered: &InputSchema, described: &InputSchema) -> ToolSpec {
-        let mut schema = offered.advertised.clone();
-        for (field, _) in &self.fixed {
-            if let Some(Value::Object(fields)) = schema.get_mut("properties") {
-                fields.shift_remove(field);
-            }
-            if let Some(Value::Array(required)) = schema.get_mut("required") {
-                required.retain(|name| *name != json!(field));
-            }
-        }
+        let fixed: Vec<&str> = self.fixed.iter().map(|(field, _)| field.as_str()).collect();
         ToolSpec {
             name: name.to_owned(),
             description: described.description.clone().unwrap_or_default(),
-            schema: schema.into(),
+            schema: offered.advertised_without(&fixed),
         }
     }
 }

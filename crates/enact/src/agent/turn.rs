@@ -22,6 +22,19 @@ use crate::words::error::{Error, Result};
 
 const MOST_WAITING_CALLS: usize = 8;
 
+/// A turn that [`Actions::prompt`](crate::Actions::prompt) has run to its end.
+#[derive(Clone, Debug)]
+pub struct Prompted {
+    words: String,
+}
+
+impl Prompted {
+    /// What the model said last.
+    pub fn words(&self) -> &str {
+        &self.words
+    }
+}
+
 pub(super) struct Turn<A: App> {
     pub(super) toolbox: Toolbox<A>,
     /// The earlier exchanges that the model is sent.
@@ -58,10 +71,10 @@ impl<A: App> Turn<A> {
         Self { toolbox, history, exchange, stage, questions: Vec::new(), stop, deadline }
     }
 
-    pub(super) async fn alone(toolbox: Toolbox<A>, words: &str) -> Result<String, CallError> {
+    pub(super) async fn alone(toolbox: Toolbox<A>, words: &str) -> Result<Prompted, CallError> {
         let mut turn = Self::new(toolbox, Vec::new(), Exchange::new(words), None);
         turn.run(Vec::new()).await.map_err(|error| turn.toolbox.error(error))?;
-        Ok(turn.exchange.steps.pop().unwrap_or_default().words)
+        Ok(Prompted { words: turn.exchange.steps.pop().unwrap_or_default().words })
     }
 
     /// `answers` are for calls of the last step, by their places.
@@ -145,15 +158,16 @@ impl<A: App> Turn<A> {
             };
             (step.calls, step.carry) =
                 (reply.calls.iter().map(call).collect(), reply.carry.clone());
-            thinking::meter(&self.toolbox, reply).await;
         }
+        thinking::meter(&self.toolbox, replied.as_ref().ok().and_then(Option::as_ref)).await;
         self.exchange.steps.push(step);
         replied.map(drop)
     }
 
     fn prompt(&self, offers: &[Offer]) -> Prompt {
-        let (exchanges, voice) =
-            (|| self.history.iter().chain([&self.exchange]), &self.toolbox.voice);
+        let (voice, mut running) = (&self.toolbox.voice, self.exchange.clone());
+        running.abridge(self.toolbox.agent.history_bytes, voice);
+        let exchanges = || self.history.iter().chain([&running]);
         let was_found = |name: &String| {
             exchanges()
                 .flat_map(Exchange::calls)

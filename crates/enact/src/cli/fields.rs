@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::printed::Printed;
 use crate::kernel::app::App;
 use crate::kernel::catalog::Entry;
-use crate::words::app_key::program;
+use crate::words::environment::program;
 
 const LIMITS: [(&str, &str, &str); 6] = [
     ("minimum", "maximum", ""),

@@ -1,17 +1,13 @@
-//! `journal`, `prune` and `forget`.
-
-use std::str::FromStr;
-use std::time::Duration;
+//! `journal`.
 
 use chrono::SecondsFormat;
 use clap::Args;
 
-use super::printed::{Exit, Printed, Streams, one_line};
+use super::printed::{Printed, Streams, one_line};
 use super::{person, tenant};
 use crate::actions::Actions;
 use crate::kernel::app::App;
 use crate::kernel::journal::JournalEntry;
-use crate::upkeep::Removed;
 use crate::words::error::Result;
 
 /// How many entries a table shows unless it is told.
@@ -32,30 +28,6 @@ pub(super) struct Show {
     /// Print one JSON object a line
     #[arg(long)]
     json: bool,
-}
-
-#[derive(Clone, Debug, Args)]
-pub(super) struct Prune {
-    /// Also remove journal entries, conversations and dead jobs older than this, such as 90d
-    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
-    older_than: Option<Duration>,
-}
-
-#[derive(Clone, Debug, Args)]
-#[group(required = true, multiple = false)]
-pub(super) struct Forget {
-    /// The person
-    #[arg(long = "as", visible_alias = "user", value_name = "USER")]
-    user: Option<String>,
-    /// The tenant's route key
-    #[arg(long, value_name = "KEY")]
-    tenant: Option<String>,
-    /// The primary key of a person whom the app has already deleted
-    #[arg(long, value_name = "ID")]
-    user_id: Option<String>,
-    /// The primary key of a tenant that the app has already deleted
-    #[arg(long, value_name = "ID")]
-    tenant_id: Option<String>,
 }
 
 impl Show {
@@ -133,37 +105,4 @@ fn table(entries: &[JournalEntry], asked_for: u32) -> Printed {
         return table;
     }
     table.and_message(&format!("These are the newest {asked_for}. --last and --json give more."))
-}
-
-impl Prune {
-    pub(super) async fn execute<A: App>(self, actions: &Actions<A>) -> Result<Printed, Printed> {
-        tell(actions.prune(self.older_than).await)
-    }
-}
-
-impl Forget {
-    pub(super) async fn execute<A: App>(self, actions: &Actions<A>) -> Result<Printed, Printed> {
-        tell(match self {
-            Self { user: Some(name), .. } => {
-                actions.forget_user(A::user_key(&person(actions, &name).await?)).await
-            }
-            Self { tenant: Some(name), .. } => {
-                actions.forget_tenant(tenant(actions, &name).await?).await
-            }
-            Self { user_id: Some(id), .. } => actions.forget_user(primary_key(&id)?).await,
-            Self { tenant_id, .. } => {
-                actions.forget_tenant(primary_key(&tenant_id.unwrap_or_default())?).await
-            }
-        })
-    }
-}
-
-fn primary_key<K: FromStr>(text: &str) -> Result<K, Printed> {
-    let not_a_key =
-        |_| Printed::message(Exit::Invalid, &format!("{text:?} is not a primary key here."));
-    text.trim().parse().map_err(not_a_key)
-}
-
-fn tell(removed: Result<Removed>) -> Result<Printed, Printed> {
-    Ok(Printed::message(Exit::Done, &removed.map_err(Printed::failure)?.to_string()))
 }

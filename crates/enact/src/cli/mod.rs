@@ -40,6 +40,7 @@ mod journal;
 pub(crate) mod printed;
 mod run;
 mod token;
+mod upkeep;
 
 use std::process::ExitCode;
 
@@ -49,19 +50,16 @@ use self::printed::{Exit, Printed, Streams};
 use crate::actions::Actions;
 use crate::builder::Builder;
 use crate::kernel::app::App;
-use crate::kernel::bounds::Bounds;
 use crate::kernel::caller::NamedTenant;
-use crate::kernel::runtime::contained;
 use crate::kernel::tenant::{Tenant, TenantKey};
 use crate::plan::Plan;
-use crate::storage::Access;
-use crate::storage::db::Db;
 use crate::words::app_key::AppKey;
 
 /// One of `run`, `list`, `check`, `typescript`, `openapi`, `token`, `mcp`, `work`, `jobs`, `journal`,
 /// `guard`, `migrate`, `prune`, `forget` and `key`.
 ///
-/// Flatten it into the app's own subcommands, or in a program that has none, `parse` it.
+/// Flatten it into the app's own subcommands, or if their names could clash, nest it under one of
+/// them. In a program that has none, `parse` it.
 #[derive(Clone, Debug)]
 pub struct Command(Which);
 
@@ -115,9 +113,9 @@ enum Which {
         print: bool,
     },
     /// Remove expired tokens and stored replies, and if asked, old journal entries
-    Prune(journal::Prune),
+    Prune(upkeep::Prune),
     /// Erase all that Enact holds about a person or a tenant
-    Forget(journal::Forget),
+    Forget(upkeep::Forget),
     /// Print a new key for ENACT_KEY
     Key,
 }
@@ -188,10 +186,7 @@ impl Command {
 
 /// The person whom `--as` names.
 async fn person<A: App>(actions: &Actions<A>, name: &str) -> Result<A::User, Printed> {
-    let db = Db::short(actions.database(), Access::Read);
-    let finding =
-        Bounds::in_force().reading().around(actions.app().find_user_named(&db, name.trim()));
-    let found = contained(finding).await.map_err(Printed::failure)?;
+    let found = actions.runtime.find_user_named(name).await.map_err(Printed::failure)?;
     found.ok_or_else(|| {
         Printed::message(Exit::DeniedOrNotFound, &format!("There is no person {name:?}."))
     })
@@ -200,9 +195,8 @@ async fn person<A: App>(actions: &Actions<A>, name: &str) -> Result<A::User, Pri
 /// The primary key of the tenant that `--tenant` names.
 async fn tenant<A: App>(actions: &Actions<A>, route_key: &str) -> Result<TenantKey<A>, Printed> {
     let named = NamedTenant::RouteKey(route_key.trim().to_owned());
-    let db = Db::short(actions.database(), Access::Read);
-    let finding = Bounds::in_force().reading().around(named.find(actions.app(), &db));
-    let found = contained(finding).await.map_err(Printed::failure)?;
+    let finding = actions.runtime.look_up(|db| async move { named.find(actions.app(), &db).await });
+    let found = finding.await.map_err(Printed::failure)?;
     found.map(|tenant| tenant.key()).ok_or_else(|| {
         Printed::message(Exit::DeniedOrNotFound, &format!("There is no tenant {route_key:?}."))
     })

@@ -14,8 +14,8 @@ use crate::kernel::pipeline::{self, Call, Done};
 use crate::kernel::surface::Door;
 use crate::plan::Plan;
 use crate::table::sheet::Sheet;
-use crate::words::app_key::program;
 use crate::words::call_error::{CallError, CallErrorKind};
+use crate::words::environment::program;
 use crate::words::locale::Locale;
 use crate::words::suggestion::did_you_mean;
 
@@ -146,8 +146,10 @@ impl Run {
         let exit = match error.kind() {
             CallErrorKind::Refused => Exit::Refused,
             CallErrorKind::Invalid => Exit::Invalid,
-            CallErrorKind::Denied | CallErrorKind::NotFound => Exit::DeniedOrNotFound,
-            CallErrorKind::Failed => Exit::Failed,
+            CallErrorKind::Denied | CallErrorKind::NotFound | CallErrorKind::Unauthenticated => {
+                Exit::DeniedOrNotFound
+            }
+            CallErrorKind::Failed | CallErrorKind::Unavailable => Exit::Failed,
         };
         let mut lines = vec![error.message()];
         for violation in error.violations() {

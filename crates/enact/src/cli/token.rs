@@ -48,11 +48,10 @@ impl Token {
             Self::Create(create) => create.execute(actions).await,
             Self::List { user } => {
                 let user = match user {
-                    Some(name) => Some(person(actions, &name).await?),
+                    Some(name) => Some(A::user_key(&person(actions, &name).await?)),
                     None => None,
                 };
-                let tokens =
-                    actions.tokens().list_of(user.as_ref()).await.map_err(Printed::failure)?;
+                let tokens = actions.tokens().list_of(user).await.map_err(Printed::failure)?;
                 let header =
                     ["Id", "Name", "Person", "Abilities", "Tenant", "Expires", "Last used"];
                 Ok(Printed::table(header, tokens.iter().map(row)))
@@ -80,10 +79,11 @@ impl Create {
         if let Some(lifetime) = self.expires {
             new = new.expires_in(lifetime);
         }
-        let (secret, token) =
-            actions.tokens().create(&user, new).await.map_err(Printed::failure)?;
-        Ok(Printed::output(&secret)
-            .and_message(&format!("Its id is {}. The token is not shown again.", token.id())))
+        let issued = actions.tokens().create(&user, new).await.map_err(Printed::failure)?;
+        Ok(Printed::output(issued.secret()).and_message(&format!(
+            "Its id is {}. The token is not shown again.",
+            issued.token().id()
+        )))
     }
 }
 
@@ -94,7 +94,7 @@ fn row(token: &tokens::Token) -> [String; 7] {
     [
         token.id().to_string(),
         one_line(token.name().unwrap_or("")),
-        one_line(token.user()),
+        one_line(token.actor()),
         token.grants().abilities().collect::<Vec<_>>().join(" "),
         one_line(token.grants().tenant().unwrap_or("any")),
         time(token.expires_at()),

@@ -3,9 +3,9 @@
 use super::calendar::Period;
 use super::dimension::Holds;
 use super::inquiry::{Filter, Inquiry};
-use crate::table::cell::shortened;
 use crate::words::lines::Voice;
 use crate::words::sentence::Sentence;
+use crate::words::shorten::shortened;
 use crate::words::steering::steers;
 
 const MOST_CHARACTERS_OF_A_VALUE: usize = 40;

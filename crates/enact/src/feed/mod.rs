@@ -7,7 +7,6 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use chrono::TimeDelta;
 use futures_util::{Stream, StreamExt, stream};
 use parking_lot::Mutex;
 use sea_query::{Expr, ExprTrait};
@@ -17,6 +16,7 @@ use tokio::sync::broadcast;
 use self::position::Position;
 use self::tail::{GAPS_IN_A_QUERY, News, Tail};
 use crate::kernel::app::App;
+use crate::kernel::journal::FEED_WINDOW;
 use crate::kernel::runtime::Runtime;
 use crate::kernel::tenant;
 use crate::storage::Access;
@@ -25,8 +25,6 @@ use crate::storage::journal_rows::Touch;
 use crate::words::error::Result;
 use crate::words::sealer::Sealer;
 
-/// How old a cursor may be, and how long a call may take to commit.
-const WINDOW: TimeDelta = TimeDelta::minutes(10);
 const POLL: Duration = Duration::from_millis(250);
 
 pub(crate) struct Feed<A: App> {
@@ -203,7 +201,7 @@ impl<A: App> Feed<A> {
     fn open(&self, cursor: &str, audience: &Audience) -> Option<Position> {
         let bytes = self.cursors.open(cursor.trim(), &serde_json::to_string(audience).ok()?)?;
         let Cursor { issued_at, position } = serde_json::from_slice(&bytes).ok()?;
-        (self.now() - issued_at < WINDOW.num_milliseconds()).then_some(position)
+        (self.now() - issued_at < FEED_WINDOW.num_milliseconds()).then_some(position)
     }
 
     fn now(&self) -> i64 {

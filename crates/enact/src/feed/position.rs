@@ -41,10 +41,15 @@ impl Position {
         }
     }
 
-    /// The same or an earlier position, with at most so many gaps.
+    /// A position with at most so many gaps, which has heard no more than this one. The oldest gaps
+    /// become one, so only the rows between those are heard again.
     pub(crate) fn with_at_most(&self, gaps: usize) -> Self {
-        let highest = self.gaps.get(gaps).map_or(self.highest, |gap| gap.first - 1);
-        Self { highest, gaps: self.gaps.iter().take(gaps).copied().collect() }
+        let (oldest, rest) = self.gaps.split_at(self.gaps.len().saturating_sub(gaps - 1));
+        let merged = oldest.iter().copied().reduce(|all, gap| Gap { first: all.first, ..gap });
+        Self {
+            highest: self.highest,
+            gaps: merged.into_iter().chain(rest.iter().copied()).collect(),
+        }
     }
 
     pub(crate) fn has_heard(&self, id: i64) -> bool {

@@ -4,10 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 
 use sea_query::{Expr, ExprTrait, Order};
 
+use super::Audience;
 use super::position::{self, Position};
-use super::{Audience, WINDOW};
 use crate::kernel::app::App;
-use crate::kernel::journal::EntryStatus;
+use crate::kernel::journal::{EntryStatus, FEED_WINDOW};
 use crate::storage::db::Db;
 use crate::storage::journal_rows::{self, Touch};
 
@@ -34,7 +34,7 @@ impl Tail {
         db: &Db<A::Db>,
         now: i64,
     ) -> sqlx::Result<News> {
-        let window = WINDOW.num_milliseconds();
+        let window = FEED_WINDOW.num_milliseconds();
         let position = match self.read_at.filter(|at| (now - at).abs() < window) {
             Some(_) => self.position.clone(),
             None => {

@@ -39,6 +39,15 @@ const PHRASES: &[&str] = &[
     "socialsecurity",
     "seedphrase",
     "pincode",
+    "twofactor",
+    "authenticator",
+    "authorizationcode",
+    "logincode",
+    "sshkey",
+    "encryptionkey",
+    "recoverykey",
+    "licensekey",
+    "mnemonic",
 ];
 
 /// Found only as whole words, since `shipping` has `pin` in it.

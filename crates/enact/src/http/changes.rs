@@ -13,28 +13,27 @@ use http::StatusCode;
 use serde_json::Value;
 use tokio::time::timeout;
 
-use super::exchange::{Exchange, Received};
-use super::sign_in::Needs;
-use super::{Web, answer};
-use crate::feed::Audience;
+use super::Routes;
+use crate::feed::{Audience, Feed};
 use crate::kernel::app::App;
-use crate::kernel::caller::CallerKind;
 use crate::kernel::effect::EffectKind;
 use crate::kernel::pipeline;
 use crate::kernel::surface::Door;
-use crate::kernel::tenant::Tenant;
+use crate::web::answer;
+use crate::web::exchange::{Exchange, Received};
+use crate::web::sign_in::Needs;
 use crate::words::call_error::Stop;
 use crate::words::error::{Error, Result};
 
 /// The reconnect then takes the sign-in and membership again.
 const LONGEST_STREAM: Duration = Duration::from_mins(1);
 
-pub(super) fn route<A: App>(web: &Arc<Web<A>>, for_tenants: bool) -> MethodRouter {
-    let web = web.clone();
+pub(super) fn route<A: App>(routes: &Routes<A>, for_tenants: bool) -> MethodRouter {
+    let (web, feed) = (routes.web.clone(), routes.feed.clone());
     let serve = move |request: Request| async move {
         let (request, body) = request.into_parts();
         let mut exchange = Exchange::new(&web, request).await;
-        let outcome = changes(&mut exchange, for_tenants, body).await;
+        let outcome = changes(&mut exchange, &feed, for_tenants, body).await;
         exchange.respond(outcome).await
     };
     get(serve.clone()).post(serve)
@@ -42,19 +41,19 @@ pub(super) fn route<A: App>(web: &Arc<Web<A>>, for_tenants: bool) -> MethodRoute
 
 async fn changes<A: App>(
     exchange: &mut Exchange<'_, A>,
+    feed: &Arc<Feed<A>>,
     for_tenants: bool,
     body: Body,
 ) -> Result<Response> {
     let Received { signed_in, input, .. } = exchange.sign_in_and_read(Needs::Person, body).await?;
     drop(signed_in.begun);
-    if signed_in.caller.kind != CallerKind::Session || exchange.arrival.parameters.is_none() {
+    let user_key = signed_in.caller.actor_of_a_session();
+    if user_key.is_none() || exchange.arrival.parameters.is_none() {
         return Err(Error::not_found());
     }
     let (web, caller) = (exchange.web, exchange.enter_tenant(signed_in.caller, for_tenants).await?);
     let cx = pipeline::enter(&web.runtime, Door::Own, caller, EffectKind::Read).await?;
-    let (tenant_key, user_key) =
-        (cx.tenant().ok().map(|it| it.key().to_string()), A::user_key(cx.user()?).to_string());
-    let audience = Audience::of::<A>(tenant_key, Some(user_key)).ok_or_else(Error::not_found)?;
+    let audience = Audience::of::<A>(cx.tenant_key(), user_key).ok_or_else(Error::not_found)?;
 
     let (input, request) = (input.map_err(Stop::Unreadable)?, &exchange.arrival.request);
     // One that is not even text is a cursor that cannot be read.
@@ -66,13 +65,13 @@ async fn changes<A: App>(
     if !request.method.is_safe() {
         return Ok(answer::json(
             StatusCode::OK,
-            serde_json::to_string(&web.feed.since(&audience, since).await?)?,
+            serde_json::to_string(&feed.since(&audience, since).await?)?,
         ));
     }
     let last_event = request.headers.get("last-event-id").map(|id| id.to_str().unwrap_or(""));
     let runtime = web.runtime.clone();
     let end = async move { timeout(LONGEST_STREAM, runtime.finishing.notified()).await };
-    let changes = web.feed.follow(audience, last_event.or(since)).await?.take_until(end);
+    let changes = feed.follow(audience, last_event.or(since)).await?.take_until(end);
     let events = changes.map(|changes| Event::default().id(&changes.cursor).json_data(&changes));
     Ok((answer::UNBUFFERED, Sse::new(events).keep_alive(KeepAlive::new())).into_response())
 }

@@ -4,11 +4,12 @@ use axum::extract::{FromRef, FromRequest, FromRequestParts, Request};
 use axum::response::{IntoResponse, Response};
 use http::request::Parts;
 
-use super::exchange::{Exchange, is_precognitive};
-use super::sign_in::Needs;
 use crate::actions::Actions;
 use crate::kernel::app::App;
 use crate::kernel::caller::Caller;
+use crate::web::exchange::Exchange;
+use crate::web::precognition;
+use crate::web::sign_in::Needs;
 use crate::words::call_error::{CallError, Rejection, Stop};
 
 /// Extracts the caller together with an extractor of the body, such as `Form<T>`.
@@ -34,14 +35,30 @@ pub struct WithCaller<A: App, T>(pub Caller<A>, pub T);
 #[derive(Debug)]
 pub struct OrGuest<A: App>(pub Caller<A>);
 
+/// The answer to a request that one of these extractors has turned away.
+#[derive(Debug)]
+pub struct Rejected(Box<Response>);
+
+impl Rejected {
+    fn new(answer: impl IntoResponse) -> Self {
+        Self(Box::new(answer.into_response()))
+    }
+}
+
+impl IntoResponse for Rejected {
+    fn into_response(self) -> Response {
+        *self.0
+    }
+}
+
 /// Rejects a guest with 401, and a request that may be forged with 403.
 impl<A: App, S: Sync> FromRequestParts<S> for Caller<A>
 where
     Actions<A>: FromRef<S>,
 {
-    type Rejection = Response;
+    type Rejection = Rejected;
 
-    async fn from_request_parts(request: &mut Parts, state: &S) -> Result<Self, Response> {
+    async fn from_request_parts(request: &mut Parts, state: &S) -> Result<Self, Rejected> {
         from_parts(&Actions::from_ref(state), request, Needs::Person).await
     }
 }
@@ -50,9 +67,9 @@ impl<A: App, S: Sync> FromRequestParts<S> for OrGuest<A>
 where
     Actions<A>: FromRef<S>,
 {
-    type Rejection = Response;
+    type Rejection = Rejected;
 
-    async fn from_request_parts(request: &mut Parts, state: &S) -> Result<Self, Response> {
+    async fn from_request_parts(request: &mut Parts, state: &S) -> Result<Self, Rejected> {
         from_parts(&Actions::from_ref(state), request, Needs::Nothing).await.map(Self)
     }
 }
@@ -61,12 +78,12 @@ impl<A: App, S: Sync, T: FromRequest<S>> FromRequest<S> for WithCaller<A, T>
 where
     Actions<A>: FromRef<S>,
 {
-    type Rejection = Response;
+    type Rejection = Rejected;
 
-    async fn from_request(request: Request, state: &S) -> Result<Self, Response> {
+    async fn from_request(request: Request, state: &S) -> Result<Self, Rejected> {
         let actions = Actions::<A>::from_ref(state);
         let (request, body) = request.into_parts();
-        let mut exchange = Exchange::new(&actions.web, request).await;
+        let mut exchange = Exchange::new(&actions.routes.web, request).await;
         let received = async {
             let received = exchange.sign_in_and_read(Needs::Person, body).await?;
             let bytes =
@@ -75,13 +92,10 @@ where
         };
         let (caller, bytes) = match received.await {
             Ok(received) => received,
-            Err(error) => return Err(exchange.failure(error).await),
+            Err(error) => return Err(Rejected::new(exchange.failure(error).await)),
         };
         let request = Request::from_parts(exchange.arrival.request, bytes.into());
-        Ok(Self(
-            caller,
-            T::from_request(request, state).await.map_err(IntoResponse::into_response)?,
-        ))
+        Ok(Self(caller, T::from_request(request, state).await.map_err(Rejected::new)?))
     }
 }
 
@@ -89,8 +103,8 @@ async fn from_parts<A: App>(
     actions: &Actions<A>,
     request: &Parts,
     needs: Needs,
-) -> Result<Caller<A>, Response> {
-    let mut exchange = Exchange::new(&actions.web, request.clone()).await;
+) -> Result<Caller<A>, Rejected> {
+    let mut exchange = Exchange::new(&actions.routes.web, request.clone()).await;
     let caller = async {
         let caller = exchange.arrival.sign_in(needs).await?.caller;
         exchange.refuse_forgery(&caller, None, None).await?;
@@ -98,7 +112,7 @@ async fn from_parts<A: App>(
     };
     match caller.await {
         Ok(caller) => Ok(caller),
-        Err(error) => Err(exchange.failure(error).await),
+        Err(error) => Err(Rejected::new(exchange.failure(error).await)),
     }
 }
 
@@ -107,7 +121,7 @@ async fn for_a_handler<A: App>(
     caller: Caller<A>,
 ) -> Result<Caller<A>, CallError> {
     // The handler would run for real what the client only meant to check.
-    if is_precognitive(&exchange.arrival.request) {
+    if precognition::is_asked_for(&exchange.arrival.request) {
         return Err(exchange.arrival.rejection(Rejection::Precognition));
     }
     exchange.enter_tenant(caller, true).await

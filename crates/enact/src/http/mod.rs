@@ -30,49 +30,34 @@
 //! # }
 //! ```
 
-pub(crate) mod answer;
-pub(crate) mod body;
-pub(crate) mod browser;
-pub(crate) mod budget;
 mod changes;
-mod csrf;
-pub(crate) mod exchange;
 mod extract;
-pub(crate) mod form;
 mod routes;
-mod serve;
-pub(crate) mod settings;
-pub(crate) mod sign_in;
 mod spreadsheet;
 
 use std::any::TypeId;
 use std::sync::Arc;
 
-use axum::Router;
 use axum::routing::MethodRouter;
 
-pub use self::browser::FailedForm;
-use self::csrf::Csrf;
-pub use self::csrf::CsrfToken;
-pub use self::extract::{OrGuest, WithCaller};
+pub use self::extract::{OrGuest, Rejected, WithCaller};
 pub use self::routes::Endpoint;
-pub use self::settings::Http;
-use crate::actions::Actions;
 use crate::builder::Builder;
 use crate::feed::Feed;
 use crate::kernel::action::Action;
 use crate::kernel::app::App;
-use crate::kernel::runtime::Runtime;
+use crate::web::Web;
+pub use crate::web::browser::FailedForm;
+pub use crate::web::csrf::CsrfToken;
+pub use crate::web::settings::Http;
 use crate::words::app_key::AppKey;
-use crate::words::error::Result;
+pub use crate::words::link::SameHostLink;
 use crate::words::setup_error::SetupError;
 
 /// The HTTP door.
-pub(crate) struct Web<A: App> {
-    pub(crate) runtime: Arc<Runtime<A>>,
-    pub(crate) settings: Http,
+pub(crate) struct Routes<A: App> {
+    pub(crate) web: Arc<Web<A>>,
     mounts: Vec<Mount>,
-    csrf: Csrf,
     feed: Arc<Feed<A>>,
 }
 
@@ -82,19 +67,10 @@ pub(crate) struct Mount {
     methods: Box<dyn Fn(Endpoint) -> MethodRouter + Send + Sync>,
 }
 
-impl<A: App> Web<A> {
-    pub(crate) fn new(
-        runtime: Arc<Runtime<A>>,
-        settings: Http,
-        mounts: Vec<Mount>,
-        key: &AppKey,
-    ) -> Result<Self, SetupError> {
-        let feed = Arc::new(Feed::new(runtime.clone(), key.sealer("enact feed cursors 1")?));
-        Ok(Self { runtime, feed, csrf: Csrf::new(&settings, key)?, settings, mounts })
-    }
-
-    pub(crate) fn csrf_token(&self, user: &A::User) -> Result<CsrfToken> {
-        self.csrf.token_for(&A::user_key(user).to_string())
+impl<A: App> Routes<A> {
+    pub(crate) fn new(web: Web<A>, mounts: Vec<Mount>, key: &AppKey) -> Result<Self, SetupError> {
+        let feed = Feed::new(web.runtime.clone(), key.sealer("enact feed cursors 1")?);
+        Ok(Self { web: Arc::new(web), mounts, feed: Arc::new(feed) })
     }
 }
 
@@ -127,26 +103,5 @@ impl<A: App> Builder<A> {
             methods: Box::new(methods),
         });
         self
-    }
-}
-
-impl<A: App> Actions<A> {
-    /// The generated routes, the [mounted](Builder::mount) ones and those of copilots, to merge or
-    /// nest in the app's router, inside its session layer.
-    ///
-    /// # Panics
-    ///
-    /// As axum does, if two mounts claim one path and method.
-    pub fn http<S: Clone + Send + Sync + 'static>(&self) -> Router<S> {
-        let router = routes::router(&self.web);
-        #[cfg(feature = "agents")]
-        let router = router.merge(crate::agent::router(&self.agents, &self.web));
-        router.with_state(())
-    }
-
-    /// A new CSRF token for a person. Return it from the handler that signs them in, where it sets
-    /// the `XSRF-TOKEN` cookie, and put its text in a form's `_token` field.
-    pub fn csrf_token(&self, user: &A::User) -> Result<CsrfToken> {
-        self.web.csrf_token(user)
     }
 }

@@ -13,15 +13,16 @@ use axum::routing::any;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http::request::Parts;
-use http::{HeaderValue, Method, StatusCode, header};
+use http::{Method, StatusCode, header};
 use tower::ServiceExt;
 
-use super::exchange::{Exchange, Received, is_precognitive};
-use super::sign_in::{Arrival, Needs, SignedIn};
-use super::{Mount, Web, answer, browser, changes, spreadsheet};
+use super::{Mount, Routes, changes, spreadsheet};
 use crate::kernel::app::App;
 use crate::kernel::pipeline::{self, Call};
 use crate::kernel::surface::Door;
+use crate::web::exchange::{Exchange, Received};
+use crate::web::sign_in::{Needs, SignedIn};
+use crate::web::{Web, answer, browser, precognition};
 use crate::words::call_error::{CallError, Rejection, Stop};
 
 /// Not `name`, since every other parameter is fixed input, and `name` is a common field.
@@ -41,31 +42,29 @@ enum Route {
     Mounted(TypeId),
 }
 
-pub(super) fn router<A: App>(web: &Arc<Web<A>>) -> Router {
-    let [account, tenant] = web.settings.prefixes::<A>();
-    let generated = |prefix: &str| format!("{prefix}/actions/{{{ACTION_PARAMETER}}}");
-    let shared = account == tenant;
-    let for_accounts = Route::Generated { for_tenants: shared, for_accounts: true };
-    let mut router =
-        Router::new().route(&generated(&account), any(Endpoint::new(web, for_accounts)));
-    let feed = |prefix: &str| format!("{prefix}/actions/_changes");
-    router = router.route(&feed(&account), changes::route(web, shared));
-    if !shared {
-        router = router.route(&feed(&tenant), changes::route(web, true));
-        let for_tenants = Route::Generated { for_tenants: true, for_accounts: false };
-        router = router.route(&generated(&tenant), any(Endpoint::new(web, for_tenants)));
+impl<A: App> Routes<A> {
+    pub(crate) fn router(&self) -> Router {
+        let web = &self.web;
+        let [account, tenant] = web.settings.prefixes::<A>();
+        let generated = |prefix: &str| format!("{prefix}/actions/{{{ACTION_PARAMETER}}}");
+        let shared = account == tenant;
+        let for_accounts = Route::Generated { for_tenants: shared, for_accounts: true };
+        let mut router =
+            Router::new().route(&generated(&account), any(Endpoint::new(web, for_accounts)));
+        let feed = |prefix: &str| format!("{prefix}/actions/_changes");
+        router = router.route(&feed(&account), changes::route(self, shared));
+        if !shared {
+            router = router.route(&feed(&tenant), changes::route(self, true));
+            let for_tenants = Route::Generated { for_tenants: true, for_accounts: false };
+            router = router.route(&generated(&tenant), any(Endpoint::new(web, for_tenants)));
+        }
+        self.mounts.iter().fold(router, |router, mount| {
+            router.route(
+                &mount.path,
+                (mount.methods)(Endpoint::new(web, Route::Mounted(mount.action))),
+            )
+        })
     }
-    let mounted = web.mounts.iter().fold(Router::new(), |router, mount| {
-        router.route(&mount.path, (mount.methods)(Endpoint::new(web, Route::Mounted(mount.action))))
-    });
-    let web = web.clone();
-    router.merge(mounted.method_not_allowed_fallback(async move |request: Parts| {
-        let arrival = Arrival::new(&web.runtime, request).await;
-        let mut response = arrival.rejection(Rejection::Method).into_response();
-        // axum then lists the methods that this path has.
-        response.headers_mut().remove(header::ALLOW);
-        response
-    }))
 }
 
 impl Mount {
@@ -108,18 +107,14 @@ impl fmt::Debug for Endpoint {
 
 async fn serve<A: App>(web: Arc<Web<A>>, route: Route, request: Request) -> Response {
     let (request, body) = request.into_parts();
-    let rehearsal = is_precognitive(&request);
+    let rehearsal = precognition::is_asked_for(&request);
     let mut exchange = Exchange::new(&web, request).await;
     let id = exchange.arrival.id;
-    let mut response = match call(&mut exchange, route, body, rehearsal).await {
+    let response = match call(&mut exchange, route, body, rehearsal).await {
         Ok(response) => response,
         Err(error) => exchange.failure(error).await,
     };
-    if rehearsal {
-        response.headers_mut().insert("precognition", HeaderValue::from_static("true"));
-    }
-    response.headers_mut().append(header::VARY, HeaderValue::from_static("Precognition"));
-    answer::stamp(response, id)
+    answer::stamp(precognition::mark(response, rehearsal), id)
 }
 
 async fn call<A: App>(
@@ -159,7 +154,7 @@ async fn call<A: App>(
     let call = Call { fixed, key, begun: Some(begun), ..Call::new(door, caller, input) };
     if rehearsal {
         pipeline::rehearse(runtime, entry, call).await?;
-        return Ok((StatusCode::NO_CONTENT, [("precognition-success", "true")]).into_response());
+        return Ok(precognition::passed());
     }
     let done = pipeline::run(runtime, entry, call).await?;
     let table = entry.filter(|entry| entry.output.is_a_table());

@@ -99,7 +99,7 @@ pub trait Action<A: App>: DeserializeOwned + JsonSchema + Send + Sync + 'static 
     /// What a model reads in place of `Done.` or `Found.`.
     ///
     /// It is not framed as data, so keep text that people wrote out of it.
-    fn sentence(output: &Self::Output) -> Option<Sentence> {
+    fn sentence(output: &Self::Output, cx: &Cx<A>) -> Option<Sentence> {
         None
     }
 
@@ -132,6 +132,7 @@ pub trait FromModel<A: App>: Action<A> + Serialize {
     message = "`{Self}` cannot be the output of a `{E}` action",
     note = "an output derives `Serialize` and `JsonSchema`, and only a `Read` can answer with a table"
 )]
+#[allow(private_bounds, reason = "it seals the trait")]
 pub trait Output<E: Effect>: Encode + Send + 'static {}
 
 #[diagnostic::do_not_recommend]
@@ -141,7 +142,7 @@ impl<T: Serialize + JsonSchema + Send + 'static, E: Effect> Output<E> for T {}
     message = "`{Self}` cannot be the output of an action",
     note = "an output derives `Serialize` and `JsonSchema`"
 )]
-pub trait Encode {
+pub(crate) trait Encode {
     fn schema() -> OutputSchema;
 
     fn encode(&self, voice: &Voice) -> Result<Box<RawValue>>;

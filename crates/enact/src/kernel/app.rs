@@ -2,8 +2,8 @@ use http::request::Parts;
 
 use super::caller::Caller;
 use super::claims::Claims;
+use super::credential::Credential;
 use super::facts::Facts;
-use super::grants::Grants;
 use super::tenant::Tenant;
 use crate::storage::db::Db;
 use crate::storage::engine::Engine;
@@ -101,7 +101,7 @@ pub trait App: Send + Sync + Sized + 'static {
         &self,
         db: &Db<Self::Db>,
         request: &Parts,
-    ) -> impl Future<Output = Result<Option<(Self::User, Grants)>>> + Send {
+    ) -> impl Future<Output = Result<Option<Credential<Self>>>> + Send {
         async { Ok(None) }
     }
 
@@ -111,7 +111,7 @@ pub trait App: Send + Sync + Sized + 'static {
         &self,
         db: &Db<Self::Db>,
         claims: &Claims,
-    ) -> impl Future<Output = Result<Option<(Self::User, Grants)>>> + Send {
+    ) -> impl Future<Output = Result<Option<Credential<Self>>>> + Send {
         async { Ok(None) }
     }
 

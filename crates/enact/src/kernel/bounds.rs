@@ -24,8 +24,8 @@ pub(crate) struct Bounds {
     pub(crate) over_mcp: bool,
     /// A token signed this call in, or one around it.
     pub(crate) by_token: bool,
-    /// The id of that token, where it is one of the store's.
-    pub(crate) credential: Option<Uuid>,
+    /// The id of that token, where it has one.
+    pub(crate) credential: Option<Arc<str>>,
     /// This call, or one around it, has an idempotency key.
     pub(crate) keyed: bool,
     /// Inside a Read, or inside the checks of any call.
@@ -74,7 +74,7 @@ impl Bounds {
             Some(Err(_)) => Binding::Nowhere,
         };
         let effects = if wildcard { Effects::ALL } else { grants.named };
-        let credential = caller.credential;
+        let credential = caller.credential.clone();
         let (by_an_agent, over_mcp) = (matches!(door, Door::Agent { .. }), *door == Door::Mcp);
         Self { effects, binding, by_an_agent, over_mcp, by_token, credential, ..Self::NONE }
     }

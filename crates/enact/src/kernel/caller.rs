@@ -25,8 +25,8 @@ pub struct Caller<A: App> {
     pub(crate) surface: Surface,
     pub(crate) user: Option<Arc<A::User>>,
     pub(crate) grants: Grants,
-    /// The id of the stored token that signed the request in.
-    pub(crate) credential: Option<Uuid>,
+    /// The id of the credential that signed the request in.
+    pub(crate) credential: Option<Arc<str>>,
     pub(crate) tenant: Option<NamedTenant<A>>,
     pub(crate) facts: Facts,
     locale: Option<Locale>,
@@ -153,6 +153,16 @@ impl<A: App> Caller<A> {
         self.request_id
     }
 
+    /// The person's primary key, as Enact's tables keep it.
+    pub(crate) fn actor(&self) -> Option<String> {
+        self.user().map(|user| A::user_key(user).to_string())
+    }
+
+    /// The same, where only a session will do.
+    pub(crate) fn actor_of_a_session(&self) -> Option<String> {
+        self.actor().filter(|_| self.kind == CallerKind::Session)
+    }
+
     pub(crate) fn in_no_known_tenant(self) -> Self {
         Self { tenant: Some(NamedTenant::Unknown), ..self }
     }
@@ -210,6 +220,7 @@ impl<A: App> Clone for Caller<A> {
         Self {
             user: self.user.clone(),
             grants: self.grants.clone(),
+            credential: self.credential.clone(),
             tenant: self.tenant.clone(),
             facts: self.facts.clone(),
             locale: self.locale.clone(),

@@ -165,8 +165,7 @@ type Build<A> =
     for<'a> fn(&'a (dyn Any + Send + Sync), &'a Cx<A>) -> BoxFuture<'a, Result<Option<Card>>>;
 
 /// An action's [`Confirm`], with its type erased.
-#[allow(missing_debug_implementations, reason = "it is public only to a hidden item")]
-pub struct CardMaker<A: App>(Build<A>);
+pub(crate) struct CardMaker<A: App>(Build<A>);
 
 impl<A: App> CardMaker<A> {
     pub(crate) const fn of<T: Confirm<A>>() -> Self {

@@ -1,10 +1,11 @@
+use std::collections::HashSet;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 
 use chrono::{DateTime, Utc};
-use sea_query::{Asterisk, ExprTrait, LockType, SelectStatement};
+use sea_query::{Asterisk, ExprTrait, LockType, Order, SelectStatement};
 use serde::Serialize;
 use sqlx::FromRow;
 use tokio::task::JoinHandle;
@@ -158,6 +159,23 @@ impl<A: App, E: Effect> Cx<A, E> {
         self.first(self.select_by_id(id)).await
     }
 
+    /// The rows with these ids, each once and in the order of their keys. If any is out of the
+    /// record's scope, the call is not found.
+    pub async fn load_all<T: Record + for<'r> FromRow<'r, Row<A>>>(
+        &self,
+        ids: &[Id<T>],
+    ) -> Result<Vec<T>> {
+        let (source, keys) = (T::source(), ids.iter().map(Id::key).collect::<HashSet<_>>());
+        let named = source.column(source.key_column).is_in(keys.iter().map(|key| key.to_value()));
+        let mut select = self.rows_in_scope(&source);
+        select.column(Asterisk).and_where(named).order_by(source.key_column, Order::Asc);
+        let rows = self.db.rows(&select).await?;
+        if rows.len() < keys.len() {
+            return Err(Error::not_found());
+        }
+        Ok(rows.iter().map(T::from_row).collect::<Result<_, _>>()?)
+    }
+
     /// Runs another action as the same caller, through the whole pipeline.
     ///
     /// It joins this call's transaction, and if it does not complete, only its own part is undone.
@@ -167,10 +185,7 @@ impl<A: App, E: Effect> Cx<A, E> {
     where
         T: Action<A, Effect: RunsIn<E>> + Serialize,
     {
-        let tenant = self.standing.tenant.clone().map(NamedTenant::Found);
-        let mut caller = self.caller().clone();
-        caller.tenant = tenant;
-        self.run_as(caller, action).await
+        self.run_as(self.same_caller(), action).await
     }
 
     /// Runs another action as another caller, who is held to this call's limits as well.
@@ -204,6 +219,18 @@ impl<A: App, E: Effect> Cx<A, E> {
 
     pub(crate) fn with_db<Other: Effect>(&self, db: Db<A::Db>) -> Cx<A, Other> {
         Cx::new(self.standing.clone(), db)
+    }
+
+    /// The caller, in the very tenant that was found for this call.
+    pub(crate) fn same_caller(&self) -> Caller<A> {
+        let mut caller = self.caller().clone();
+        caller.tenant = self.standing.tenant.clone().map(NamedTenant::Found);
+        caller
+    }
+
+    /// The tenant's primary key, as Enact's tables keep it.
+    pub(crate) fn tenant_key(&self) -> Option<String> {
+        self.standing.tenant.as_ref().map(|tenant| tenant.key().to_string())
     }
 
     pub(crate) fn runtime(&self) -> &Arc<Runtime<A>> {
@@ -241,6 +268,7 @@ impl<A: App, E: Effect> Cx<A, E> {
         let seeker = match (self.caller().user(), self.caller().kind) {
             (Some(user), _) => Seeker::Person(A::user_key(user).to_value()),
             (None, CallerKind::System) => Seeker::System,
+            (None, CallerKind::Guest) => Seeker::Guest,
             (None, _) => Seeker::Nobody,
         };
         source.select(self.standing.tenant.as_ref().map(|tenant| tenant.key().to_value()), seeker)

@@ -9,7 +9,7 @@ use super::app::App;
 use super::card::{CardMaker, Confirm};
 use super::catalog::code::ModelInput;
 use super::catalog::finding::Severity;
-use super::effect::{Asks, InToolset, OnMcp, Write, Writes};
+use super::effect::{Asks, InToolset, Offers, OnMcp, Write, Writes};
 use super::form::{Ask, FormMaker};
 use super::id::short_name;
 use crate::words::sentence::Sentence;
@@ -117,7 +117,7 @@ impl<A: App, T: Action<A>> Declare<A, T> {
         T::Effect: InToolset<A, T>,
     {
         self.declared.toolsets.insert(name.into());
-        self.abilities.card = self.abilities.card.or(T::Effect::CARD);
+        self.abilities.card = self.abilities.card.or(<T::Effect as Offers<A, T>>::CARD);
         self
     }
 
@@ -180,7 +180,7 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     }
 
     /// Tells MCP clients that a second call with the same input changes nothing more.
-    pub fn idempotent(mut self) -> Self {
+    pub fn hint_idempotent(mut self) -> Self {
         self.declared.idempotent = true;
         self
     }

@@ -65,8 +65,13 @@ pub trait OnMcp: Effect {}
     label = "not for this effect",
     note = "implement `Confirm<{A}>` for it, to say what its card shows"
 )]
-pub trait InToolset<A: App, T>: Effect {
-    #[doc(hidden)]
+#[allow(private_bounds, reason = "it seals the trait")]
+pub trait InToolset<A: App, T>: Effect + Offers<A, T> {}
+
+#[diagnostic::do_not_recommend]
+impl<A: App, T, E: Effect + Offers<A, T>> InToolset<A, T> for E {}
+
+pub(crate) trait Offers<A: App, T> {
     const CARD: Option<CardMaker<A>> = None;
 }
 
@@ -111,17 +116,17 @@ impl Asks for Read {}
 impl Asks for Write {}
 
 #[diagnostic::do_not_recommend]
-impl<A: App, T> InToolset<A, T> for Read {}
+impl<A: App, T> Offers<A, T> for Read {}
 #[diagnostic::do_not_recommend]
-impl<A: App, T> InToolset<A, T> for Write {}
+impl<A: App, T> Offers<A, T> for Write {}
 
 #[diagnostic::do_not_recommend]
-impl<A: App, T: Confirm<A>> InToolset<A, T> for Destructive {
+impl<A: App, T: Confirm<A>> Offers<A, T> for Destructive {
     const CARD: Option<CardMaker<A>> = Some(CardMaker::of::<T>());
 }
 
 #[diagnostic::do_not_recommend]
-impl<A: App, T: Confirm<A>> InToolset<A, T> for External {
+impl<A: App, T: Confirm<A>> Offers<A, T> for External {
     const CARD: Option<CardMaker<A>> = Some(CardMaker::of::<T>());
 }
 

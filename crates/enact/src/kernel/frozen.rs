@@ -15,7 +15,6 @@ use super::facts::Facts;
 use super::grants::Grants;
 use super::runtime::Runtime;
 use super::surface::{Door, Surface};
-use super::tenant::Tenant;
 use crate::storage::job_rows::JobRow;
 use crate::words::error::{Error, Result};
 
@@ -43,7 +42,7 @@ pub(crate) struct Frozen {
     abilities: Vec<String>,
     binding: Option<String>,
     by_token: bool,
-    credential: Option<Uuid>,
+    credential: Option<String>,
     pub(crate) by_an_agent: bool,
     pub(crate) over_mcp: bool,
     request_id: Uuid,
@@ -66,8 +65,8 @@ impl Frozen {
         Ok(Self {
             name,
             task,
-            user: cx.caller().user().map(|user| A::user_key(user).to_string()),
-            tenant: cx.tenant().ok().map(|tenant| tenant.key().to_string()),
+            user: cx.caller().actor(),
+            tenant: cx.tenant_key(),
             kind: cx.caller().kind.as_str().to_owned(),
             locale: cx.locale().to_string(),
             facts: cx.caller().facts.0.clone(),
@@ -78,7 +77,7 @@ impl Frozen {
                 Binding::Nowhere => return Err(Error::not_found()),
             },
             by_token: bounds.by_token,
-            credential: bounds.credential,
+            credential: bounds.credential.as_deref().map(str::to_owned),
             by_an_agent: bounds.by_an_agent,
             over_mcp: bounds.over_mcp,
             request_id: cx.request_id(),
@@ -111,7 +110,8 @@ impl Frozen {
         }
         caller.grants =
             Grants { tenant: self.binding.clone(), ..Grants::parse(&self.abilities).ok()? };
-        (caller.credential, caller.request_id) = (self.credential, Some(self.request_id));
+        (caller.credential, caller.request_id) =
+            (self.credential.as_deref().map(Into::into), Some(self.request_id));
         let bounds = Bounds {
             by_token: self.by_token,
             by_an_agent: self.by_an_agent,

@@ -57,7 +57,7 @@ pub trait Record: 'static {
 /// Every `Id` anywhere in an input is looked up through the record's scope before any rule or
 /// handler sees it. A missing row and another tenant's row are the same not found.
 ///
-/// It binds and decodes in sqlx as its key does.
+/// It binds and decodes in sqlx as its key does, and is a value to SeaQuery and SeaORM.
 pub struct Id<T: Record>(T::Key);
 
 impl<T: Record> Id<T> {
@@ -214,6 +214,12 @@ impl<'q, DB: sqlx::Database, T: Record<Key: sqlx::Encode<'q, DB>>> sqlx::Encode<
 impl<'r, DB: sqlx::Database, T: Record<Key: sqlx::Decode<'r, DB>>> sqlx::Decode<'r, DB> for Id<T> {
     fn decode(value: DB::ValueRef<'r>) -> Result<Self, BoxDynError> {
         <T::Key as sqlx::Decode<'r, DB>>::decode(value).map(Self)
+    }
+}
+
+impl<T: Record> From<Id<T>> for sea_query::Value {
+    fn from(id: Id<T>) -> Self {
+        id.0.to_value()
     }
 }
 

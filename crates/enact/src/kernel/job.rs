@@ -11,14 +11,12 @@ use uuid::Uuid;
 
 use super::action::Action;
 use super::app::App;
-use super::bounds::Bounds;
-use super::caller::Caller;
 use super::catalog::Entry;
 use super::catalog::review::{NAME_RULE, is_a_name};
 use super::cx::Cx;
 use super::effect::{EffectKind, Writes};
 use super::frozen::{Frozen, Task};
-use super::pipeline::entry_and_input;
+use super::pipeline::{could_run, entry_and_input};
 use super::runtime::Runtime;
 use crate::schema::Dialect;
 use crate::schema::input::Input;
@@ -48,7 +46,8 @@ impl<A: App, E: Writes> Cx<A, E> {
     /// Runs an action later, through the whole pipeline, as this caller and within this call's limits.
     ///
     /// The job exists if and only if this call's transaction commits. Input that breaks the action's
-    /// schema is invalid at once. No model-driven call can queue a Destructive or External action.
+    /// schema is invalid at once, and an action that this caller could never run is not found. So no
+    /// model-driven call can queue a Destructive or External action.
     ///
     /// ```
     /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
@@ -91,10 +90,19 @@ impl<'a, A: App> Queueing<'a, A> {
         let ((name, task), (cx, db)) = (self.task?, self.entered.await?);
         let queue = queue_name(&self.queue).map_err(Error::other)?;
         let (runtime, bounds) = (cx.runtime(), cx.bounds_in_force());
-        let entry = runtime.catalog.named(&name).filter(|_| matches!(task, Task::Action(_)));
-        may_queue(entry, &bounds, cx.caller())?;
-        if let (Some(entry), Task::Action(input)) = (entry, &task) {
-            fits(entry, input, &runtime.limits)?;
+        if bounds.access() == Access::Read {
+            return Err(Error::other("nothing can be queued inside a Read or a check"));
+        }
+        if cx.caller().reads_only {
+            return Err(Stop::Rejected(Rejection::Method).into());
+        }
+        match (&task, runtime.catalog.named(&name)) {
+            (Task::Action(input), Some(entry)) => {
+                could_run(&cx, entry).await?;
+                fits(entry, input, &runtime.limits)?;
+            }
+            _ if bounds.effects.has(EffectKind::Read) => {}
+            _ => return Err(Error::not_found()),
         }
         let (id, now) = (Uuid::now_v7(), runtime.clock.now());
         let frozen = Frozen::new(name, task, &cx, bounds)?;
@@ -128,24 +136,6 @@ pub(crate) fn queue_name(name: &str) -> Result<String, String> {
     match is_a_name(name) {
         true => Ok(name.to_owned()),
         false => Err(format!("{name:?} is not a queue's name, which is {NAME_RULE}.")),
-    }
-}
-
-fn may_queue<A: App>(
-    entry: Option<&Arc<Entry<A>>>,
-    bounds: &Bounds,
-    caller: &Caller<A>,
-) -> Result<()> {
-    let effect = entry.map_or(EffectKind::Read, |entry| entry.effect);
-    match () {
-        () if bounds.access() == Access::Read => {
-            Err(Error::other("nothing can be queued inside a Read or a check"))
-        }
-        () if caller.reads_only => Err(Stop::Rejected(Rejection::Method).into()),
-        () if !bounds.effects.has(effect) || (bounds.model_driven() && !effect.is_for_models()) => {
-            Err(Error::not_found())
-        }
-        () => Ok(()),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
 use sea_query::Order;
 use serde::{Serialize, Serializer};
 use uuid::Uuid;
@@ -15,6 +15,10 @@ use super::tenant::TenantKey;
 use crate::storage::db::Db;
 use crate::storage::journal_rows::{self, JournalRow, Selection};
 use crate::words::error::{Error, Result};
+
+/// How old a feed's cursor may be, and how long a call may take to commit. Younger entries are
+/// still to be heard.
+pub(crate) const FEED_WINDOW: TimeDelta = TimeDelta::minutes(10);
 
 /// A query of the journal, which has one entry for each completed call that is not a Read, and one
 /// for each attempt of a handler that holds no transaction.
@@ -55,7 +59,7 @@ pub struct JournalEntry {
     confirmed: bool,
     actor: Option<String>,
     tenant: Option<String>,
-    credential_id: Option<Uuid>,
+    credential_id: Option<String>,
     request_id: Uuid,
     operation_id: Option<Uuid>,
     records: BTreeMap<String, Vec<String>>,
@@ -174,9 +178,9 @@ impl JournalEntry {
         self.tenant.as_deref()
     }
 
-    /// The [id](crate::Token::id) of the token that signed the request in.
-    pub fn credential_id(&self) -> Option<Uuid> {
-        self.credential_id
+    /// The id of the token, connection or [`Credential`](crate::Credential) that signed the request in.
+    pub fn credential_id(&self) -> Option<&str> {
+        self.credential_id.as_deref()
     }
 
     /// The id that a request and all its nested calls share.
@@ -216,7 +220,7 @@ impl JournalEntry {
             confirmed: row.confirmed,
             actor: row.user_key,
             tenant: row.tenant_key,
-            credential_id: row.credential_id.map(|id| id.parse()).transpose()?,
+            credential_id: row.credential_id,
             request_id: row.request_id.parse()?,
             operation_id: row.operation_id.map(|id| id.parse()).transpose()?,
             records: serde_json::from_str(&row.records)?,

@@ -7,6 +7,7 @@ pub(crate) mod caller;
 pub(crate) mod card;
 pub(crate) mod catalog;
 pub(crate) mod claims;
+pub(crate) mod credential;
 pub(crate) mod cx;
 pub(crate) mod declare;
 pub(crate) mod effect;

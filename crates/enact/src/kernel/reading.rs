@@ -8,7 +8,7 @@ use crate::words::lines::Voice;
 use crate::words::sentence::Sentence;
 use crate::words::violation::Flaw;
 
-const DATA_FOLLOWS: &str = "\n---\n";
+pub(crate) const DATA_FOLLOWS: &str = "\n---\n";
 
 pub(crate) struct Reading {
     pub(crate) text: String,

@@ -41,8 +41,8 @@ impl Test {
 }
 
 impl Rule {
-    /// A rule that the action has worked out itself. The sentence's line is the rule's name, and
-    /// `field` is a dotted path.
+    /// A rule that the action has worked out itself. The sentence's line is the rule's name, or
+    /// if it has none, `rule` is. `field` is a dotted path.
     pub fn that(holds: bool, field: impl Into<String>, otherwise: Sentence) -> Self {
         Self { field: field.into(), sentence: otherwise, test: Test::Known(holds) }
     }
@@ -76,7 +76,8 @@ impl Rule {
     }
 
     pub(crate) fn name(&self) -> String {
-        self.sentence.line.trim_start_matches("enact-field-").to_owned()
+        let name = self.sentence.line.trim_start_matches("enact-field-");
+        if name.is_empty() { "rule" } else { name }.to_owned()
     }
 
     pub(crate) async fn holds<A: App>(&self, cx: &Cx<A>) -> Result<bool> {

@@ -13,9 +13,12 @@ use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
 use super::app::App;
+use super::bounds::Bounds;
 use super::catalog::Catalog;
 use super::event::Event;
+use crate::storage::Access;
 use crate::storage::database::Database;
+use crate::storage::db::Db;
 use crate::words::call_error::{CallError, Stop};
 use crate::words::clock::Clock;
 use crate::words::error::{Error, Result, Verdict};
@@ -80,6 +83,23 @@ impl<A: App> Runtime<A> {
         }
         report(&error, request_id);
         Stop::Failed(Arc::new(error))
+    }
+
+    /// Runs a look-up of the app's outside any call, where it can only read.
+    pub(crate) async fn look_up<T, F: Future<Output = Result<T>>>(
+        &self,
+        hook: impl FnOnce(Db<A::Db>) -> F,
+    ) -> Result<T> {
+        let db = Db::short(&self.database, Access::Read);
+        contained(Bounds::in_force().reading().around(hook(db))).await
+    }
+
+    pub(crate) async fn find_user(&self, key: A::UserKey) -> Result<Option<A::User>> {
+        self.look_up(|db| async move { self.app.find_user(&db, key).await }).await
+    }
+
+    pub(crate) async fn find_user_named(&self, name: &str) -> Result<Option<A::User>> {
+        self.look_up(|db| async move { self.app.find_user_named(&db, name.trim()).await }).await
     }
 
     pub(crate) async fn announce(&self, event: Event) {

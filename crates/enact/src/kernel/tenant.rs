@@ -1,17 +1,58 @@
 use std::any::TypeId;
+use std::fmt;
+use std::str::FromStr;
 
 use http::request::Parts;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::app::App;
 use super::effect::EffectKind;
 use crate::storage::db::Db;
-use crate::storage::key::Key;
-use crate::words::error::Result;
+use crate::storage::key::{Key, Sealed};
+use crate::words::error::{Error, Result};
 
 /// What an app's data is divided by: a team, a shop, an organisation.
 ///
 /// An app that has tenants scopes every action to one, unless the action says
-/// [`account_level`](crate::Declare::account_level). The `board` example has a whole implementation.
+/// [`account_level`](crate::Declare::account_level).
+///
+/// ```
+/// use enact::EffectKind;
+/// use enact::prelude::*;
+/// use sqlx::{Sqlite, query_as, query_scalar};
+/// # struct Board;
+/// # impl App for Board {
+/// # type Db = Sqlite; type User = i64; type UserKey = i64; type Tenant = Team;
+/// # fn user_key(user: &i64) -> i64 { *user }
+/// # async fn find_user(&self, _: &Db<Sqlite>, id: i64) -> Result<Option<i64>> { Ok(Some(id)) }
+/// # }
+///
+/// #[derive(sqlx::FromRow)]
+/// struct Team {
+///     id: i64,
+/// }
+///
+/// impl Tenant<Board> for Team {
+///     type Key = i64;
+///     type Membership = String;
+///
+///     const NAME: &'static str = "team";
+///
+///     fn key(&self) -> i64 {
+///         self.id
+///     }
+///
+///     async fn find(_: &Board, db: &Db<Sqlite>, id: i64) -> Result<Option<Self>> {
+///         Ok(query_as("select id from teams where id = $1").bind(id).fetch_optional(db).await?)
+///     }
+///
+///     async fn membership(&self, _: &Board, db: &Db<Sqlite>, user: &i64, _: EffectKind) -> Result<Option<String>> {
+///         let role = query_scalar("select role from members where team_id = $1 and user_id = $2");
+///         Ok(role.bind(self.id).bind(user).fetch_optional(db).await?)
+///     }
+/// }
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a tenant of `{A}`",
     note = "implement `Tenant<{A}>` for it, or say `type Tenant = NoTenant;`"
@@ -62,7 +103,7 @@ pub trait Tenant<A: App>: Send + Sync + Sized + 'static {
     }
 
     /// The route key of a request whose path has none, such as its subdomain.
-    fn route_key_of(request: &Parts) -> Option<String> {
+    fn route_key_of(app: &A, request: &Parts) -> Option<String> {
         None
     }
 
@@ -76,23 +117,60 @@ pub trait Tenant<A: App>: Send + Sync + Sized + 'static {
         user: &A::User,
         effect: EffectKind,
     ) -> impl Future<Output = Result<Option<Self::Membership>>> + Send;
+
+    /// Whether a guest may make a call with this effect here. By default none may.
+    ///
+    /// A guest still reaches only actions that say [`admit_guests`](crate::Declare::admit_guests),
+    /// and of the tenant's records only those that are [open to guests](crate::Source::open_to_guests).
+    fn admits_guests(
+        &self,
+        app: &A,
+        db: &Db<A::Db>,
+        effect: EffectKind,
+    ) -> impl Future<Output = Result<bool>> + Send {
+        async { Ok(false) }
+    }
 }
 
 /// The tenant of an app that has none. All its actions are account-level.
-#[derive(Debug)]
+///
+/// It is its own key, and has no value, so nothing that takes a tenant's key can be called.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize, JsonSchema)]
 pub enum NoTenant {}
 
+impl Key for NoTenant {}
+
+impl Sealed for NoTenant {
+    fn to_value(&self) -> sea_query::Value {
+        match *self {}
+    }
+}
+
+impl fmt::Display for NoTenant {
+    fn fmt(&self, _: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {}
+    }
+}
+
+impl FromStr for NoTenant {
+    type Err = Error;
+
+    fn from_str(_: &str) -> Result<Self> {
+        Err(Error::other("the app has no tenants"))
+    }
+}
+
 impl<A: App> Tenant<A> for NoTenant {
-    type Key = i64;
+    type Key = Self;
     type Membership = ();
 
     const NAME: &'static str = "";
 
-    fn key(&self) -> i64 {
+    fn key(&self) -> Self {
         match *self {}
     }
 
-    async fn find(_: &A, _: &Db<A::Db>, _: i64) -> Result<Option<Self>> {
+    async fn find(_: &A, _: &Db<A::Db>, _: Self) -> Result<Option<Self>> {
         Ok(None)
     }
 

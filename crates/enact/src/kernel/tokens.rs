@@ -4,22 +4,20 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use base64::Engine as _;
-use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use chrono::{DateTime, TimeDelta, Utc};
-use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
 use super::app::App;
 use super::bounds::Bounds;
 use super::caller::Caller;
+use super::credential::Credential;
 use super::grants::Grants;
 use super::runtime::Runtime;
 use crate::storage::Access;
 use crate::storage::db::Db;
 use crate::storage::token_rows::{self, TokenRow};
-use crate::words::app_key::random;
 use crate::words::error::{Error, Result, allow_if};
+use crate::words::secret::{hash, new_secret};
 
 /// Lets secret scanners know a token, and Enact tell its own from the app's.
 const PREFIX: &str = "enact_";
@@ -37,8 +35,9 @@ const LAST_USE_PRECISION: TimeDelta = TimeDelta::minutes(1);
 ///
 /// let grants = Grants::of([EffectKind::Read]);
 /// let new = NewToken::new(grants).named("Reports").expires_in(Duration::from_secs(86_400));
-/// let (secret, token) = actions.tokens().create(&user, new).await?;
-/// actions.tokens().revoke(&user, token.id()).await?;
+/// let issued = actions.tokens().create(&user, new).await?;
+/// println!("{}", issued.secret());
+/// actions.tokens().revoke(user.id, issued.token().id()).await?;
 /// # Ok(()) }
 /// ```
 pub struct Tokens<A: App> {
@@ -72,6 +71,31 @@ impl NewToken {
     }
 }
 
+/// A token that has just been made, with its secret.
+#[derive(Clone)]
+pub struct IssuedToken {
+    secret: String,
+    token: Token,
+}
+
+impl IssuedToken {
+    /// What its owner sends as their bearer token. It cannot be had again.
+    pub fn secret(&self) -> &str {
+        &self.secret
+    }
+
+    /// All else that is known of it.
+    pub fn token(&self) -> &Token {
+        &self.token
+    }
+}
+
+impl fmt::Debug for IssuedToken {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("IssuedToken").field("token", &self.token).finish_non_exhaustive()
+    }
+}
+
 /// What is known of a token, which is all but its secret.
 #[derive(Clone, Debug)]
 pub struct Token {
@@ -85,11 +109,11 @@ pub struct Token {
 }
 
 impl<A: App> Tokens<A> {
-    /// Makes a token for `user`, and gives its secret, which cannot be had again.
+    /// Makes a token for `user`.
     ///
     /// It is denied inside a call that is model-driven or that a token signed in, since the new
     /// token would outlive that one.
-    pub async fn create(&self, user: &A::User, new: NewToken) -> Result<(String, Token)> {
+    pub async fn create(&self, user: &A::User, new: NewToken) -> Result<IssuedToken> {
         let in_force = Bounds::in_force();
         allow_if(!in_force.model_driven() && !in_force.by_token)?;
 
@@ -111,17 +135,17 @@ impl<A: App> Tokens<A> {
         };
         let secret = new_secret(PREFIX)?;
         token_rows::insert(&self.db, hash(&secret), &row).await?;
-        Ok((secret, Token::from_row(row)?))
+        Ok(IssuedToken { secret, token: Token::from_row(row)? })
     }
 
     /// A person's tokens, oldest first, expired ones too.
-    pub async fn list(&self, user: &A::User) -> Result<Vec<Token>> {
+    pub async fn list(&self, user: A::UserKey) -> Result<Vec<Token>> {
         self.list_of(Some(user)).await
     }
 
     /// Revokes one of a person's tokens, and says whether they had it. The next call with it is
     /// refused, on every node.
-    pub async fn revoke(&self, user: &A::User, id: Uuid) -> Result<bool> {
+    pub async fn revoke(&self, user: A::UserKey, id: Uuid) -> Result<bool> {
         self.revoke_of(Some(user), id).await
     }
 
@@ -129,14 +153,13 @@ impl<A: App> Tokens<A> {
         Self { runtime: runtime.clone(), db }
     }
 
-    pub(crate) async fn list_of(&self, user: Option<&A::User>) -> Result<Vec<Token>> {
-        let rows =
-            token_rows::list(&self.db, user.map(|user| A::user_key(user).to_string())).await?;
+    pub(crate) async fn list_of(&self, user: Option<A::UserKey>) -> Result<Vec<Token>> {
+        let rows = token_rows::list(&self.db, user.map(|key| key.to_string())).await?;
         rows.into_iter().map(Token::from_row).collect()
     }
 
-    pub(crate) async fn revoke_of(&self, user: Option<&A::User>, id: Uuid) -> Result<bool> {
-        let user_key = user.map(|user| A::user_key(user).to_string());
+    pub(crate) async fn revoke_of(&self, user: Option<A::UserKey>, id: Uuid) -> Result<bool> {
+        let user_key = user.map(|key| key.to_string());
         Ok(token_rows::delete(&self.db, id.to_string(), user_key).await?)
     }
 
@@ -150,9 +173,7 @@ impl<A: App> Tokens<A> {
         if token.last_used_at.is_none_or(|last| now - last >= LAST_USE_PRECISION) {
             self.mark_used(token.id.to_string(), now);
         }
-        let mut caller = Caller::token(user, token.grants);
-        caller.credential = Some(token.id);
-        Ok(Some(caller))
+        Ok(Some(Credential::new(user, token.grants).id(token.id).into_caller()))
     }
 
     /// Off the request's path, so that a Read never waits for the writer's turn.
@@ -176,15 +197,6 @@ pub(crate) fn is_ours(secret: &str) -> bool {
     secret.starts_with(PREFIX)
 }
 
-pub(crate) fn new_secret(prefix: &str) -> Result<String> {
-    Ok(prefix.to_owned() + &BASE64_URL_SAFE_NO_PAD.encode(random::<32>()?))
-}
-
-/// A secret has 256 random bits, so a fast hash is enough.
-pub(crate) fn hash(secret: &str) -> String {
-    hex::encode(Sha256::digest(secret))
-}
-
 impl Token {
     /// The id by which it is revoked. It is no secret.
     pub fn id(&self) -> Uuid {
@@ -197,7 +209,7 @@ impl Token {
     }
 
     /// Its owner's primary key.
-    pub fn user(&self) -> &str {
+    pub fn actor(&self) -> &str {
         &self.user
     }
 

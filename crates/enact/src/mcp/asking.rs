@@ -44,6 +44,18 @@ impl<A: App> Server<A> {
         params: &Params<'_>,
         bearer: Option<&str>,
     ) -> Result<Asked, ErrorData> {
+        // What is said of a state would tell a tool that is not listed from one that is unknown.
+        if params.request_state.is_some()
+            && let Err(error) = pipeline::rehearse(
+                &self.runtime,
+                Some(attempt.entry),
+                attempt.call(arguments.clone()),
+            )
+            .await
+            && error.is_unlisted()
+        {
+            return Ok(Asked::Stopped(error));
+        }
         let (binding, now) =
             (binding(attempt, &arguments, bearer), self.runtime.clock.now().timestamp_millis());
         let state = params.request_state.as_deref().map(|sealed| self.open(sealed)).transpose()?;
@@ -118,9 +130,10 @@ fn binding<A: App>(
     arguments: &Map<String, Value>,
     bearer: Option<&str>,
 ) -> String {
-    let person = attempt.caller.user().map(|user| A::user_key(user).to_string());
+    let person = attempt.caller.actor();
     let tenant = match &attempt.caller.tenant {
-        Some(NamedTenant::RouteKey(route_key)) => Some(route_key),
+        Some(NamedTenant::RouteKey(route_key)) => Some(route_key.clone()),
+        Some(NamedTenant::Key(key)) => Some(key.to_string()),
         _ => None,
     };
     let mut bound = json!([bearer, person, tenant, *attempt.entry.name, arguments]);

@@ -6,8 +6,8 @@ use http::uri::Authority;
 use http::{Uri, header};
 
 use super::Mcp;
-use crate::http::Http;
-use crate::http::browser::{self, is_loopback};
+use crate::web::Http;
+use crate::web::browser::{self, is_loopback};
 
 pub(super) struct Hosts {
     named: Vec<String>,
@@ -39,7 +39,8 @@ impl Hosts {
             // Another port of the same machine is another program.
             let is_own =
                 |page: &Authority| self.is_own(page) && page.port_u16() == target.port_u16();
-            self.trusted_origins.iter().any(|trusted| trusted == origin)
+            origin == self.origin(request)
+                || self.trusted_origins.iter().any(|trusted| trusted == origin)
                 || page.is_some_and(|page| page.authority().is_some_and(is_own))
         })
     }

@@ -167,7 +167,10 @@ impl<A: App> Server<A> {
             view::announce(&mut capabilities);
         }
         InitializeResult::new(capabilities)
-            .with_server_info(Implementation::new(&self.settings.name, &self.settings.version))
+            .with_server_info(Implementation::new(
+                self.settings.name.as_ref().unwrap_or(&self.runtime.name),
+                &self.settings.version,
+            ))
             .with_instructions(
                 self.runtime.lines.voice(&caller.locales()).line("enact-mcp-instructions"),
             )

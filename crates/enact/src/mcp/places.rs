@@ -10,6 +10,7 @@ use crate::kernel::app::App;
 use crate::kernel::caller::Caller;
 use crate::kernel::catalog::{Catalog, Entry};
 use crate::kernel::effect::EffectKind;
+use crate::kernel::surface::Door;
 use crate::kernel::tenant::{self, Tenant};
 
 const PARAMETER: &str = "{tenant}";
@@ -87,25 +88,30 @@ impl Place {
     }
 
     /// It may run a hook of the app's.
-    pub(super) fn target<A: App>(&self, in_path: Option<&str>, request: &Parts) -> Target<'_> {
+    pub(super) fn target<A: App>(
+        &self,
+        app: &A,
+        in_path: Option<&str>,
+        request: &Parts,
+    ) -> Target<'_> {
         let route_key = match self.serves {
             Serves::Account => None,
             _ if self.path.contains(PARAMETER) => in_path.map(str::to_owned),
-            _ => A::Tenant::route_key_of(request),
+            _ => A::Tenant::route_key_of(app, request),
         };
         Target { place: self, route_key }
     }
 
     /// The target of a URL's path, if this is its place.
-    pub(super) fn at<A: App>(&self, path: &str, request: &Parts) -> Option<Target<'_>> {
+    pub(super) fn at<A: App>(&self, app: &A, path: &str, request: &Parts) -> Option<Target<'_>> {
         let (own, path) = (self.path.trim_end_matches('/'), path.trim_end_matches('/'));
         let Some((before, after)) = own.split_once(PARAMETER) else {
-            return (own == path).then(|| self.target::<A>(None, request));
+            return (own == path).then(|| self.target(app, None, request));
         };
         let segment = path.strip_prefix(before)?.strip_suffix(after)?;
         let route_key = percent_decode_str(segment).decode_utf8().ok()?;
         (!segment.is_empty() && !segment.contains('/'))
-            .then(|| self.target::<A>(Some(&route_key), request))
+            .then(|| self.target(app, Some(&route_key), request))
     }
 }
 
@@ -131,8 +137,7 @@ impl Target<'_> {
     /// The abilities that some tool here needs. They say nothing of the tenant.
     pub(super) fn scopes<A: App>(&self, catalog: &Catalog<A>) -> Vec<&'static str> {
         let is_served = |entry: &Entry<A>| {
-            entry.exposure.mcp(catalog.switches).is_ok()
-                && entry.tenant_scoped == self.is_a_tenants()
+            entry.is_served(&Door::Mcp, self.is_a_tenants(), catalog.switches)
                 && self.place.has(entry)
         };
         let is_needed =

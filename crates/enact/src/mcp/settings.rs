@@ -3,11 +3,10 @@ use std::collections::BTreeSet;
 #[cfg(feature = "oauth")]
 use super::oauth::{Authority, OAuth};
 use super::places::Place;
-use crate::http::Http;
-use crate::http::settings::path_mistake;
 use crate::kernel::app::App;
 use crate::kernel::catalog::Catalog;
-use crate::words::app_key::program;
+use crate::web::Http;
+use crate::web::settings::path_mistake;
 
 /// The settings of the MCP door, for [`Builder::mcp`](crate::Builder::mcp).
 ///
@@ -17,7 +16,7 @@ use crate::words::app_key::program;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Mcp {
-    pub(super) name: String,
+    pub(super) name: Option<String>,
     pub(super) version: String,
     /// For account-level and for tenant-scoped actions.
     pub(crate) paths: [String; 2],
@@ -32,7 +31,7 @@ pub struct Mcp {
 impl Default for Mcp {
     fn default() -> Self {
         Self {
-            name: program(),
+            name: None,
             version: env!("CARGO_PKG_VERSION").to_owned(),
             paths: ["/mcp", "/mcp/t/{tenant}"].map(str::to_owned),
             parts: Vec::new(),
@@ -51,9 +50,10 @@ impl Mcp {
         Self::default()
     }
 
-    /// What clients call the server. The default is the program's name and Enact's version.
+    /// What clients call the server. The default is the [app's name](crate::Builder::name) and Enact's
+    /// version.
     pub fn server(self, name: &str, version: &str) -> Self {
-        Self { name: name.to_owned(), version: version.to_owned(), ..self }
+        Self { name: Some(name.to_owned()), version: version.to_owned(), ..self }
     }
 
     /// The path for account-level actions, in place of `/mcp`.
@@ -77,8 +77,12 @@ impl Mcp {
     /// ```
     /// enact::mcp::Mcp::new().part("/mcp/t/{tenant}/reports", ["task-stats", "workload"]);
     /// ```
-    pub fn part<'a>(mut self, path: &str, actions: impl IntoIterator<Item = &'a str>) -> Self {
-        self.parts.push((path.to_owned(), actions.into_iter().map(str::to_owned).collect()));
+    pub fn part(
+        mut self,
+        path: &str,
+        actions: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        self.parts.push((path.to_owned(), actions.into_iter().map(Into::into).collect()));
         self
     }
 
@@ -107,7 +111,7 @@ impl Mcp {
     }
 
     /// A host that is the app's own, beside loopback and that of [`Http::public_url`].
-    /// `*.example.com` stands for every subdomain. A request for any other host is refused.
+    /// `*.example.com` stands for every subdomain, and any port will do. A request for any other host is refused.
     pub fn host(mut self, host: &str) -> Self {
         self.hosts.push(host.trim().to_ascii_lowercase());
         self

@@ -2,21 +2,21 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 
+use rmcp::model::ErrorData;
 use uuid::Uuid;
 
+use super::message::Message;
 use super::methods::Sender;
 use super::{Server, message};
 use crate::kernel::app::App;
-use crate::kernel::bounds::Bounds;
 use crate::kernel::caller::Caller;
 use crate::kernel::grants::Grants;
-use crate::kernel::runtime::contained;
 use crate::schema::json;
-use crate::storage::Access;
-use crate::storage::db::Db;
 use crate::words::call_error::{CallError, Stop};
 use crate::words::error::{Error, Result};
 use crate::words::unreadable::Unreadable;
+
+type Line = Result<Vec<u8>, Unreadable>;
 
 impl<A: App> Server<A> {
     /// Serves until the input ends. Grants that are bound to a tenant get that tenant's tools.
@@ -32,23 +32,13 @@ impl<A: App> Server<A> {
             if line.as_ref().is_ok_and(|line| line.trim_ascii().is_empty()) {
                 continue;
             }
-            let sender = Sender {
-                caller: self.caller(user.clone(), &grants).await?,
-                place: None,
-                bearer: None,
-                begun: None,
+            // The person is looked up for each message, so that one who is suspended is cut off.
+            let reply = match self.runtime.find_user(user.clone()).await {
+                Ok(Some(user)) => self.reply_as(caller(user, &grants), line).await,
+                Ok(None) => return Err(Error::other("the person is gone")),
+                Err(error) => self.failure(error, line),
             };
-            let voice = self.runtime.lines.voice(&sender.caller.locales());
-            let replied = async { self.reply_to(json::text(&line?)?, None, sender).await };
-            let reply = match replied.await {
-                Ok(Some((_, reply))) => reply,
-                Ok(None) => continue,
-                Err(cause) => message::not_taken(&CallError::new(
-                    Stop::Unreadable(cause),
-                    voice,
-                    Uuid::now_v7(),
-                )),
-            };
+            let Some(reply) = reply else { continue };
             // A line break can only be white space between the tokens of an output's raw JSON.
             writeln!(output, "{}", reply.replace('\n', " "))?;
             output.flush()?;
@@ -56,28 +46,43 @@ impl<A: App> Server<A> {
         Ok(())
     }
 
-    /// The person is looked up for each message, so that one who is suspended is cut off.
-    async fn caller(&self, user: A::UserKey, grants: &Grants) -> Result<Caller<A>> {
-        let db = Db::short(&self.runtime.database, Access::Read);
-        let found =
-            contained(Bounds::in_force().reading().around(self.runtime.app.find_user(&db, user)))
-                .await?;
-        let caller = Caller::<A>::token(
-            found.ok_or_else(|| Error::other("the person is gone"))?,
-            grants.clone(),
-        );
-        Ok(match grants.tenant().map(str::parse) {
-            Some(Ok(key)) => caller.in_tenant(key),
-            _ => caller,
-        })
+    async fn reply_as(&self, caller: Caller<A>, line: Line) -> Option<String> {
+        let voice = self.runtime.lines.voice(&caller.locales());
+        let sender = Sender { caller, place: None, bearer: None, begun: None };
+        let replied = async { self.reply_to(json::text(&line?)?, None, sender).await };
+        match replied.await {
+            Ok(reply) => reply.map(|(_, reply)| reply),
+            Err(cause) => {
+                let error = CallError::new(Stop::Unreadable(cause), voice, Uuid::now_v7());
+                Some(message::not_taken(&error))
+            }
+        }
+    }
+
+    /// The client waits for an answer with its request's id.
+    fn failure(&self, error: Error, line: Line) -> Option<String> {
+        let id = Uuid::now_v7();
+        let error =
+            CallError::new(self.runtime.judge(error, id), self.runtime.lines.voice(&[]), id);
+        let line = line.ok()?;
+        let request = Message::read(json::text(&line).ok()?).ok()?;
+        Some(message::reply(
+            Some(request.id?),
+            Err(ErrorData::internal_error(error.message(), None)),
+        ))
+    }
+}
+
+fn caller<A: App>(user: A::User, grants: &Grants) -> Caller<A> {
+    let caller = Caller::token(user, grants.clone());
+    match grants.tenant().map(str::parse) {
+        Some(Ok(key)) => caller.in_tenant(key),
+        _ => caller,
     }
 }
 
 /// A line that is too long is passed over, and never held.
-fn next_line(
-    input: &mut impl BufRead,
-    limit: usize,
-) -> io::Result<Option<Result<Vec<u8>, Unreadable>>> {
+fn next_line(input: &mut impl BufRead, limit: usize) -> io::Result<Option<Line>> {
     let mut line = Vec::new();
     input.by_ref().take((limit as u64).saturating_add(1)).read_until(b'\n', &mut line)?;
     if line.len() > limit && !line.ends_with(b"\n") {

@@ -16,11 +16,11 @@ use super::Server;
 use super::message;
 use super::methods::Sender;
 use super::places::{Place, Target};
-use crate::http::answer;
-use crate::http::body::{self, Format};
-use crate::http::sign_in::{self, Arrival, Needs, SignedIn};
 use crate::kernel::app::App;
 use crate::schema::json;
+use crate::web::answer;
+use crate::web::body::{self, Format};
+use crate::web::sign_in::{self, Arrival, Needs, SignedIn};
 use crate::words::call_error::{CallError, Rejection, Stop};
 use crate::words::unreadable::Unreadable;
 
@@ -43,7 +43,9 @@ async fn serve<A: App>(
     let (request, body) = request.into_parts();
     let mut arrival = Arrival::new(&server.runtime, request).await;
     let target = arrival
-        .hook(async { Ok(place.target::<A>(arrival.parameter("tenant"), &arrival.request)) })
+        .hook(async {
+            Ok(place.target(&server.runtime.app, arrival.parameter("tenant"), &arrival.request))
+        })
         .await;
     let response = match target {
         Ok(target) => match exchange(&server, &mut arrival, &target, body).await {
@@ -70,7 +72,7 @@ async fn exchange<A: App>(
     }
     let receiving = body::receive(body, &Format::Json, &server.runtime.limits);
     let (SignedIn { caller, begun }, bytes) = arrival.sign_in_then(Needs::Token, receiving).await?;
-    let person = caller.user().map(|user| A::user_key(user).to_string()).unwrap_or_default();
+    let person = caller.actor().unwrap_or_default();
     arrival.hook(server.budget.spend(&server.runtime, format!("mcp {person}"))).await?;
     if arrival.request.method != Method::POST {
         return Err(arrival.rejection(Rejection::Method));

@@ -28,7 +28,7 @@ use crate::storage::{Access, job_rows};
 use crate::words::error::Result;
 
 /// How jobs are run. [`Builder::worker`] sets it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct Worker {
     pub(crate) in_the_server: bool,
@@ -109,10 +109,15 @@ impl Worker {
         Self { concurrency: jobs.clamp(1, 200), ..self }
     }
 
-    /// How often a job may fail before it is dead, and the wait after its first failure, which
-    /// grows fourfold each time up to a day. The default is 5 times and 10 seconds.
-    pub fn retries(self, attempts: u32, back_off: Duration) -> Self {
-        Self { attempts, back_off, ..self }
+    /// How often a job is tried before it is dead. The default is 5.
+    pub fn attempts(self, attempts: u32) -> Self {
+        Self { attempts, ..self }
+    }
+
+    /// The wait after a job's first failure, which grows fourfold each time up to a day. The default
+    /// is 10 seconds.
+    pub fn back_off(self, back_off: Duration) -> Self {
+        Self { back_off, ..self }
     }
 
     pub(crate) fn mistakes(&self) -> impl Iterator<Item = String> {

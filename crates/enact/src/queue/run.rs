@@ -7,7 +7,6 @@ use tracing::Instrument;
 use super::Worker;
 use crate::actions::Actions;
 use crate::kernel::app::App;
-use crate::kernel::bounds::Bounds;
 use crate::kernel::caller::Caller;
 use crate::kernel::catalog::Entry;
 use crate::kernel::effect::EffectKind;
@@ -21,12 +20,12 @@ use crate::schema::input::Input;
 use crate::storage::Access;
 use crate::storage::db::Db;
 use crate::storage::job_rows::{self, JobRow};
-use crate::table::cell::shortened;
-use crate::words::call_error::{CallError, Stop};
+use crate::words::call_error::{CallError, Rejection, Stop};
 use crate::words::error::Result;
 use crate::words::key_trouble::KeyTrouble;
+use crate::words::shorten::shortened;
 
-/// How long a job waits for a node that has its action, as during a rolling deploy.
+/// How long a job waits for a node that can read it and has its action, as during a rolling deploy.
 const PATIENCE: Duration = Duration::from_hours(1);
 const LOOK_AGAIN: Duration = Duration::from_secs(10);
 const LONGEST_BACK_OFF: Duration = Duration::from_hours(24);
@@ -34,7 +33,7 @@ const LONGEST_BACK_OFF: Duration = Duration::from_hours(24);
 const MOST_LOST_WORKERS: i64 = 20;
 const UNKNOWN: &str = "its outcome is unknown, so it is not run again by itself";
 
-enum Verdict {
+enum Fate {
     /// Its own transaction has deleted its row.
     Deleted,
     /// It completed, was refused, or has nobody to run as.
@@ -47,21 +46,21 @@ enum Verdict {
 
 pub(super) async fn to_its_end<A: App>(actions: Actions<A>, settings: Worker, mut row: JobRow) {
     let span = tracing::info_span!(target: "enact", "job", id = row.id, queue = row.queue);
-    let verdict = contained(run(&actions, &row)).instrument(span).await;
+    let fate = contained(run(&actions, &row)).instrument(span).await;
     let (db, now) = (Db::short(actions.database(), Access::Write), actions.runtime.clock.now());
-    let (wait, cause) = match verdict.unwrap_or_else(|error| Verdict::Failed(error.to_string())) {
-        Verdict::Deleted => return,
-        Verdict::Ended => return warn_of(job_rows::finish(&db, &row.lease()).await),
-        Verdict::Later => {
+    let (wait, cause) = match fate.unwrap_or_else(|error| Fate::Failed(error.to_string())) {
+        Fate::Deleted => return,
+        Fate::Ended => return warn_of(job_rows::finish(&db, &row.lease()).await),
+        Fate::Later => {
             row.claims -= 1;
             (LOOK_AGAIN, row.cause.take())
         }
-        Verdict::Failed(cause) if row.failures + 1 < settings.attempts.into() => {
-            row.failures += 1;
+        Fate::Failed(cause) if row.failures + 1 < settings.attempts.into() => {
+            (row.failures, row.tried_at) = (row.failures + 1, 0);
             let growth = 4_u32.saturating_pow(u32::try_from(row.failures - 1).unwrap_or(u32::MAX));
             (settings.back_off.saturating_mul(growth).min(LONGEST_BACK_OFF), Some(cause))
         }
-        Verdict::Failed(cause) | Verdict::Dead(cause) => {
+        Fate::Failed(cause) | Fate::Dead(cause) => {
             tracing::error!(target: "enact", job = row.id, name = row.name, ?cause, "a job is dead");
             (row.failures, row.dead) = (row.failures + 1, true);
             (Duration::ZERO, Some(cause))
@@ -79,54 +78,50 @@ fn warn_of<T>(written: sqlx::Result<T>) {
     }
 }
 
-async fn run<A: App>(actions: &Actions<A>, row: &JobRow) -> Result<Verdict> {
+async fn run<A: App>(actions: &Actions<A>, row: &JobRow) -> Result<Fate> {
     let runtime = &actions.runtime;
+    let age = Duration::from_millis(
+        (runtime.clock.now().timestamp_millis() - row.tried_at).max(0).unsigned_abs(),
+    );
     let frozen = match Frozen::open(runtime, row) {
         Ok(frozen) => frozen,
-        Err(cause) => return Ok(Verdict::Dead(cause)),
+        Err(_) if age < PATIENCE => return Ok(Fate::Later),
+        Err(cause) => return Ok(Fate::Dead(cause)),
     };
     if row.claims - row.failures > MOST_LOST_WORKERS {
-        return Ok(Verdict::Dead(format!(
-            "{MOST_LOST_WORKERS} workers stopped while they held it"
-        )));
+        return Ok(Fate::Dead(format!("{MOST_LOST_WORKERS} workers stopped while they held it")));
     }
     let switches = runtime.catalog.switches;
     if (frozen.by_an_agent && !switches.agents) || (frozen.over_mcp && !switches.mcp) {
         return Ok(ended("the surface that queued it is switched off"));
     }
     let unreadable =
-        || Ok(Verdict::Dead("its caller's keys or grants no longer fit their types".to_owned()));
+        || Ok(Fate::Dead("its caller's keys or grants no longer fit their types".to_owned()));
     let user = match frozen.user.as_deref().map(|key| key.parse().ok()) {
         None => None,
         Some(None) => return unreadable(),
-        Some(Some(key)) => {
-            let db = Db::short(&runtime.database, Access::Read);
-            let found =
-                Bounds::in_force().reading().around(runtime.app.find_user(&db, key)).await?;
-            let Some(user) = found else { return Ok(ended("its person is gone")) };
-            Some(user)
-        }
+        Some(Some(key)) => match runtime.find_user(key).await? {
+            None => return Ok(ended("its person is gone")),
+            found => found,
+        },
     };
     let Some((caller, bounds)) = frozen.thaw::<A>(user) else { return unreadable() };
-    let age = Duration::from_millis(
-        (runtime.clock.now().timestamp_millis() - row.tried_at).max(0).unsigned_abs(),
-    );
     Ok(match (frozen.task, runtime.catalog.named(&frozen.name)) {
         // The key that would say whether it ran has expired.
         (Task::Action(_), Some(entry))
             if row.claims > 1 && must_not_repeat(entry) && age >= runtime.limits.key_lifetime =>
         {
-            Verdict::Dead(UNKNOWN.to_owned())
+            Fate::Dead(UNKNOWN.to_owned())
         }
         (Task::Action(input), Some(entry)) => {
             let (call, deletes) =
                 call(entry, caller, Input::new(input.clone(), Dialect::Code), row);
             match bounds.around(pipeline::run(runtime, Some(entry), call)).await {
-                Ok(_) if deletes => Verdict::Deleted,
-                Ok(_) => Verdict::Ended,
+                Ok(_) if deletes => Fate::Deleted,
+                Ok(_) => Fate::Ended,
                 Err(error) => match job::fits(entry, &input, &runtime.limits) {
                     Ok(()) => judge(&error, must_not_repeat(entry)),
-                    Err(stop) => Verdict::Dead(misfit(&stop)),
+                    Err(stop) => Fate::Dead(misfit(&stop)),
                 },
             }
         }
@@ -134,14 +129,14 @@ async fn run<A: App>(actions: &Actions<A>, row: &JobRow) -> Result<Verdict> {
         (Task::Turn(words), _) if actions.agents.expect(&frozen.name).is_ok() => match row.claims {
             1 => match bounds.around(actions.prompt(&frozen.name, caller, &words)).await {
                 Err(error) if matches!(error.stop(), Stop::Failed(_)) => {
-                    Verdict::Dead(cause_of(&error))
+                    Fate::Dead(cause_of(&error))
                 }
-                _ => Verdict::Ended,
+                _ => Fate::Ended,
             },
-            _ => Verdict::Dead(UNKNOWN.to_owned()),
+            _ => Fate::Dead(UNKNOWN.to_owned()),
         },
-        _ if age < PATIENCE => Verdict::Later,
-        _ => Verdict::Dead(format!("for an hour, no worker had `{}`", frozen.name)),
+        _ if age < PATIENCE => Fate::Later,
+        _ => Fate::Dead(format!("for an hour, no worker had `{}`", frozen.name)),
     })
 }
 
@@ -163,21 +158,21 @@ fn must_not_repeat<A: App>(entry: &Entry<A>) -> bool {
     !entry.holds_a_transaction() && !entry.declared.safe_to_retry
 }
 
-fn judge(error: &CallError, must_not_repeat: bool) -> Verdict {
+fn judge(error: &CallError, must_not_repeat: bool) -> Fate {
     match error.stop() {
         _ if error.may_have_acted() && must_not_repeat => {
-            Verdict::Dead(format!("{UNKNOWN}: {}", cause_of(error)))
+            Fate::Dead(format!("{UNKNOWN}: {}", cause_of(error)))
         }
-        Stop::Key(KeyTrouble::InProgress) => Verdict::Later,
-        Stop::Key(_) => Verdict::Dead(UNKNOWN.to_owned()),
-        Stop::Failed(_) => Verdict::Failed(cause_of(error)),
+        Stop::Key(KeyTrouble::InProgress) | Stop::Rejected(Rejection::Overloaded) => Fate::Later,
+        Stop::Key(_) => Fate::Dead(UNKNOWN.to_owned()),
+        Stop::Failed(_) => Fate::Failed(cause_of(error)),
         _ => ended(error.code()),
     }
 }
 
-fn ended(why: &str) -> Verdict {
+fn ended(why: &str) -> Fate {
     tracing::info!(target: "enact", why, "a job has ended without completing");
-    Verdict::Ended
+    Fate::Ended
 }
 
 fn cause_of(error: &CallError) -> String {

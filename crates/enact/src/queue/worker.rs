@@ -66,7 +66,8 @@ pub(crate) async fn work<A: App>(
             match shift.take(free).await {
                 Ok(taken) => may_be_more = taken > 0,
                 Err(error) if is_a_lost_race(&error) => may_be_more = true,
-                Err(error) if until == Until::Empty => {
+                // Its own jobs can have every connection.
+                Err(error) if until == Until::Empty && shift.held.is_empty() => {
                     (outcome, is_stopping) = (Err(error.into()), true)
                 }
                 Err(error) => tracing::warn!(target: "enact", %error, "could not look for jobs"),
@@ -119,9 +120,10 @@ impl<A: App> Shift<'_, A> {
 }
 
 pub(super) async fn renew<A: App>(actions: &Actions<A>, leases: Vec<Lease>) {
-    let (db, until) =
-        (Db::short(actions.database(), Access::Write), actions.runtime.clock.now() + HOLD);
-    if let Err(error) = job_rows::renew(&db, &leases, until.timestamp_millis()).await {
+    let (aside, until) =
+        (Transaction::aside(actions.database()), actions.runtime.clock.now() + HOLD);
+    let renewed = job_rows::renew(&aside.db(), &leases, until.timestamp_millis()).await;
+    if let Err(error) = aside.end_as(renewed.map_err(Into::into)).await {
         tracing::warn!(target: "enact", %error, "could not hold the running jobs");
     }
 }

@@ -82,6 +82,18 @@ impl InputSchema {
         })
     }
 
+    /// The advertised schema, less fields that are fixed input.
+    pub(crate) fn advertised_without(&self, fixed: &[&str]) -> Value {
+        let mut schema = self.advertised.clone();
+        if let Some(Value::Object(fields)) = schema.get_mut("properties") {
+            fields.retain(|name, _| !fixed.contains(&name.as_str()));
+        }
+        if let Some(Value::Array(required)) = schema.get_mut("required") {
+            required.retain(|name| !fixed.iter().any(|own| name == own));
+        }
+        schema.into()
+    }
+
     /// Narrows what a model may read of invalid input to the keys that it was offered.
     pub(crate) fn for_models(&self, mut stop: Stop, shares_messages: bool) -> Stop {
         if let Stop::Invalid(flaws) = &mut stop {

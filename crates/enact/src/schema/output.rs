@@ -17,7 +17,7 @@ pub(crate) enum OutputForm {
 }
 
 #[derive(Debug)]
-pub struct OutputSchema {
+pub(crate) struct OutputSchema {
     pub(crate) form: OutputForm,
     /// The schema with an object at its root. A recursive type has none, and neither has a
     /// struct with a flattened enum, whose root would be a union.

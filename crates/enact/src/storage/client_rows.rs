@@ -1,24 +1,12 @@
 //! The table of OAuth clients that have registered. Times are milliseconds since the Unix epoch.
 
-use sea_query::{ColumnDef, Expr, ExprTrait, Index, Query, Table};
+use sea_query::{Expr, ExprTrait, Query};
 
 use super::db::Db;
 use super::engine::{Engine, present};
 use super::insert_into;
 
 const TABLE: &str = "enact_clients";
-
-pub(super) fn create<E: Engine>() -> Vec<String> {
-    let table = Table::create()
-        .table(TABLE)
-        .col(ColumnDef::new("id").string_len(36).not_null().primary_key())
-        .col(ColumnDef::new("metadata").text().not_null())
-        .col(ColumnDef::new("expires_at").big_integer().not_null())
-        .take();
-    let by_time =
-        Index::create().name("enact_clients_by_time").table(TABLE).col("expires_at").take();
-    E::create(table, vec![by_time])
-}
 
 pub(crate) async fn insert<E: Engine>(
     db: &Db<E>,

@@ -3,7 +3,7 @@
 //! A secret is only ever read together with its connection, so deleting that one row ends them all,
 //! even one that is being issued.
 
-use sea_query::{ColumnDef, Expr, ExprTrait, Index, Order, Query, SelectStatement, Table};
+use sea_query::{Expr, ExprTrait, Order, Query, SelectStatement};
 
 use super::db::Db;
 use super::engine::{Engine, present};
@@ -43,6 +43,14 @@ pub(crate) struct ConnectionRow {
     pub(crate) ends_at: i64,
 }
 
+pub(crate) struct AccessRow {
+    pub(crate) connection_id: String,
+    pub(crate) user_key: String,
+    pub(crate) resource: String,
+    pub(crate) abilities: String,
+    pub(crate) tenant_key: Option<String>,
+}
+
 pub(crate) struct SecretRow {
     pub(crate) kind: String,
     pub(crate) abilities: String,
@@ -50,43 +58,6 @@ pub(crate) struct SecretRow {
     pub(crate) challenge: Option<String>,
     pub(crate) expires_at: i64,
     pub(crate) used_at: Option<i64>,
-}
-
-pub(super) fn create<E: Engine>() -> Vec<String> {
-    let exact = |name| ColumnDef::new_with_type(name, E::exact_text());
-    let word = |name| ColumnDef::new(name).string_len(64).take();
-    let time = |name| ColumnDef::new(name).big_integer().take();
-    let index = |table, column| {
-        Index::create().name(format!("{table}_by_{column}")).table(table).col(column).take()
-    };
-    let connections = Table::create()
-        .table(CONNECTIONS)
-        .col(word("id").not_null().primary_key())
-        .col(word("slot").not_null().unique_key())
-        .col(exact("user_key").not_null())
-        .col(exact("client_id").not_null())
-        .col(exact("resource").not_null())
-        .col(ColumnDef::new("redirect").text().not_null())
-        .col(word("scopes").not_null())
-        .col(ColumnDef::new("client_name").text())
-        .col(exact("tenant_key"))
-        .col(time("created_at").not_null())
-        .col(time("last_used_at").not_null())
-        .col(time("ends_at").not_null())
-        .take();
-    let secrets = Table::create()
-        .table(SECRETS)
-        .col(word("hash").not_null().primary_key())
-        .col(word("connection_id").not_null())
-        .col(word("kind").not_null())
-        .col(word("abilities").not_null())
-        .col(word("challenge"))
-        .col(time("expires_at").not_null())
-        .col(time("used_at"))
-        .take();
-    let by_secrets = vec![index(SECRETS, "connection_id"), index(SECRETS, "expires_at")];
-    [E::create(connections, vec![index(CONNECTIONS, "user_key")]), E::create(secrets, by_secrets)]
-        .concat()
 }
 
 /// Of two connections with one `slot`, only one can be committed.
@@ -124,6 +95,28 @@ pub(crate) async fn renew<E: Engine>(
 /// Their secrets then open nothing, and go when they expire.
 pub(crate) async fn delete<E: Engine>(db: &Db<E>, which: Expr) -> sqlx::Result<u64> {
     db.change(Query::delete().from_table(CONNECTIONS).and_where(which)).await
+}
+
+/// What a call needs of a secret of this kind that has not expired. Each column costs every call.
+pub(crate) async fn find_access<E: Engine>(
+    db: &Db<E>,
+    hash: String,
+    kind: &str,
+    now: i64,
+) -> sqlx::Result<Option<AccessRow>> {
+    let mut select = Query::select();
+    select.columns(["id", "user_key", "resource", "abilities", "tenant_key"]).from(CONNECTIONS);
+    select.inner_join(SECRETS, Expr::col("connection_id").equals("id"));
+    let which = secret(&hash).and(secrets_of_kind(kind)).and(Expr::col("expires_at").gt(now));
+    let Some(row) = db.row(select.and_where(which)).await? else { return Ok(None) };
+    let text = |at| present(E::text(&row, at));
+    Ok(Some(AccessRow {
+        connection_id: text(0)?,
+        user_key: text(1)?,
+        resource: text(2)?,
+        abilities: text(3)?,
+        tenant_key: E::text(&row, 4)?,
+    }))
 }
 
 pub(crate) async fn insert_secret<E: Engine>(

@@ -3,7 +3,7 @@
 //! A conversation's own row says which turn holds it. Every change to the other two tables shares a
 //! transaction with a change to that row, so a turn that has lost its hold can write nothing.
 
-use sea_query::{ColumnDef, Expr, ExprTrait, Index, InsertStatement, Order, Query, Table};
+use sea_query::{Expr, ExprTrait, InsertStatement, Order, Query};
 
 use super::db::Db;
 use super::engine::{Engine, present};
@@ -29,34 +29,6 @@ pub(crate) struct Hold {
     /// 0 once the turn has ended.
     pub(crate) until: i64,
     pub(crate) stopping: bool,
-}
-
-pub(super) fn create<E: Engine>() -> Vec<String> {
-    let word = |name| ColumnDef::new(name).string_len(64).not_null().take();
-    let number = |name| ColumnDef::new(name).big_integer().not_null().take();
-    let conversations = Table::create()
-        .table(CONVERSATIONS)
-        .col(word("id").primary_key())
-        .col(ColumnDef::new_with_type("user_key", E::exact_text()))
-        .col(ColumnDef::new_with_type("tenant_key", E::exact_text()))
-        .col(number("used_at"))
-        .col(word("turn"))
-        .col(number("held_until"))
-        .col(number("stopping"))
-        .take();
-    let parts = [EXCHANGES, VIEWS].into_iter().flat_map(|name| {
-        let table = Table::create()
-            .table(name)
-            .col(number("id").primary_key().auto_increment())
-            .col(word("conversation"))
-            .col(word("name").unique_key())
-            .col(ColumnDef::new_with_type("body", E::long_text()).not_null())
-            .take();
-        let mut index = Index::create();
-        index.name(format!("{name}_in_order")).table(name).col("conversation").col("id");
-        E::create(table, vec![index])
-    });
-    E::create(conversations, Vec::new()).into_iter().chain(parts).collect()
 }
 
 pub(crate) async fn hold<E: Engine>(db: &Db<E>, id: &str) -> sqlx::Result<Option<Hold>> {

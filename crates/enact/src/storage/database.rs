@@ -252,7 +252,7 @@ impl<E: Engine> Database<E> {
                 (pool, "a connection of the datasets' pool")
             }
             (Access::Read, _) => (reads, "a connection to read with"),
-            (Access::Write, Via::Aside) => (aside, "a connection to write a listed table with"),
+            (Access::Write, Via::Aside) => (aside, "a connection beside the pool"),
             (Access::Write, _) => (writes, "a connection to write with"),
         };
         let Shared { own, outage, waiting, .. } = &*self.0.shared;

@@ -12,7 +12,7 @@ use sqlx::{Describe, Either, Execute, Executor, SqlStr};
 use tracing::Instrument;
 
 use super::behalf::Behalf;
-use super::database::{Database, Via};
+use super::database::Database;
 use super::engine::{Engine, Statement, present};
 use super::level::{Level, Sender};
 use super::policy::Admitted;
@@ -214,7 +214,7 @@ impl<E: Engine> Db<E> {
             (Some(level), _) if let Some(first) = level.read_only_from => {
                 return Box::pin(level.run_beneath(first, behalf, statement)).await;
             }
-            (_, Admitted::Listed) => Transaction::via(&self.database, Access::Write, Via::Aside),
+            (_, Admitted::Listed) => Transaction::aside(&self.database),
             (_, Admitted::Plain) => Transaction::lazy(&self.database, self.access),
         };
         let output = short.level.run(behalf, statement).await?;

@@ -2,12 +2,12 @@ use std::time::Duration;
 
 use enact_guard::Dialect;
 use futures_util::future::BoxFuture;
-use sea_query::{ColumnType, IndexCreateStatement, TableCreateStatement};
 use sea_query_sqlx::SqlxBinder;
 use sqlx::error::{BoxDynError, DatabaseError};
 use sqlx::{Describe, Either, Execute, Pool, SqlSafeStr, SqlStr, Transaction};
 
 use super::Access;
+use super::migrations::Version;
 
 /// A database that Enact can run on. This trait is sealed.
 ///
@@ -20,11 +20,14 @@ use super::Access;
     message = "Enact cannot run on `{Self}`",
     note = "use `sqlx::Sqlite`, `sqlx::Postgres` or `sqlx::MySql`, with Enact's feature of that name"
 )]
-pub trait Engine: Driver {}
+#[allow(private_bounds, reason = "it seals the trait")]
+pub trait Engine: sqlx::Database + Driver {}
 
 /// What differs between engines.
-pub trait Driver: Calls {
+pub(crate) trait Driver: Calls {
     const DIALECT: Dialect;
+    /// Every version of Enact's tables, from version 1.
+    const VERSIONS: &'static [Version];
     /// Makes a savepoint in a write transaction read-only, for a nested Read.
     const FORBID_WRITES: Option<&'static str>;
     /// Undoes that, where the rollback to the savepoint does not.
@@ -55,19 +58,6 @@ pub trait Driver: Calls {
     /// Whether this is how a query ends that [`fetch_within`](Self::fetch_within) had stopped.
     fn ran_out_of_time(error: &dyn DatabaseError) -> bool;
 
-    /// A column for short text that is compared byte for byte.
-    fn exact_text() -> ColumnType {
-        ColumnType::Text
-    }
-
-    /// A column for text of any length.
-    fn long_text() -> ColumnType {
-        ColumnType::Text
-    }
-
-    /// The statements that make a table and its indexes.
-    fn create(table: TableCreateStatement, indexes: Vec<IndexCreateStatement>) -> Vec<String>;
-
     /// The key of an inserted row, on an engine that does not return it as a row.
     fn inserted_id(_: &Self::QueryResult) -> Option<i64> {
         None
@@ -75,7 +65,7 @@ pub trait Driver: Calls {
 }
 
 /// The calls whose bounds sqlx can state only for one driver at a time.
-pub trait Calls: sqlx::Database<Connection: Sync> {
+pub(crate) trait Calls: sqlx::Database<Connection: Sync> {
     fn fetch_many(
         connection: &mut Self::Connection,
         statement: Statement<Self>,
@@ -107,22 +97,21 @@ pub trait Calls: sqlx::Database<Connection: Sync> {
 }
 
 #[derive(Debug)]
-pub struct Pools<E: sqlx::Database> {
+pub(crate) struct Pools<E: sqlx::Database> {
     pub(super) reads: Pool<E>,
     pub(super) writes: Pool<E>,
-    /// For a Read's write to a listed table. If it came from `reads`, Reads that each hold one
-    /// connection could all wait for a second.
+    /// For signs of life, and for a Read's write to a listed table. If that came from `reads`, Reads
+    /// that each hold one connection could all wait for a second.
     pub(super) aside: Pool<E>,
     /// Whether a prepared statement can be used again in a later transaction.
     pub(super) keeps_statements: bool,
 }
 
 /// A row, or the end of a statement.
-pub type Step<E> = Either<<E as sqlx::Database>::QueryResult, <E as sqlx::Database>::Row>;
+pub(crate) type Step<E> = Either<<E as sqlx::Database>::QueryResult, <E as sqlx::Database>::Row>;
 
 /// A query that borrows nothing, so it can outlive the future that asked for it.
-#[allow(missing_debug_implementations, reason = "its arguments are a call's input")]
-pub struct Statement<E: sqlx::Database> {
+pub(crate) struct Statement<E: sqlx::Database> {
     pub(crate) sql: SqlStr,
     pub(super) arguments: Option<E::Arguments>,
     pub(super) persistent: bool,

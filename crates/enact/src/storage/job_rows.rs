@@ -1,8 +1,7 @@
 //! The table of jobs. Times are milliseconds since the Unix epoch.
 
 use sea_query::{
-    ColumnDef, Expr, ExprTrait, Index, LockBehavior, LockType, Order, Query, SelectStatement,
-    Table, UpdateStatement,
+    Expr, ExprTrait, LockBehavior, LockType, Order, Query, SelectStatement, UpdateStatement,
 };
 
 use super::db::Db;
@@ -32,7 +31,7 @@ pub(crate) struct JobRow {
     pub(crate) queued_at: i64,
     /// When a worker may take it. While one holds it, that is when its hold lapses.
     pub(crate) due_at: i64,
-    /// When it was first taken, or 0.
+    /// When it was first taken since its last failure, or 0.
     pub(crate) tried_at: i64,
     /// How often it has been taken.
     pub(crate) claims: i64,
@@ -47,27 +46,6 @@ pub(crate) struct JobRow {
 pub(crate) struct Lease {
     pub(crate) job: String,
     pub(crate) token: String,
-}
-
-pub(super) fn create<E: Engine>() -> Vec<String> {
-    let word = |name| ColumnDef::new(name).string_len(64).not_null().take();
-    let mut table = Table::create();
-    table
-        .table(TABLE)
-        .col(word("id").primary_key())
-        .col(word("queue"))
-        .col(word("name"))
-        .col(word("lease"));
-    table.col(ColumnDef::new_with_type("sealed", E::long_text()).not_null());
-    table.col(ColumnDef::new_with_type("user_key", E::exact_text()));
-    table.col(ColumnDef::new_with_type("tenant_key", E::exact_text()));
-    table.col(ColumnDef::new("cause").text());
-    for name in NUMBERS {
-        table.col(ColumnDef::new(name).big_integer().not_null());
-    }
-    let mut index = Index::create();
-    index.name("enact_jobs_by_time").table(TABLE).col("dead").col("due_at");
-    E::create(table, vec![index])
 }
 
 pub(crate) async fn insert<E: Engine>(db: &Db<E>, row: JobRow) -> sqlx::Result<()> {
@@ -208,6 +186,7 @@ pub(crate) async fn put_back<E: Engine>(db: &Db<E>, row: &JobRow) -> sqlx::Resul
         .value("cause", row.cause.clone());
     let numbers = [
         ("due_at", row.due_at),
+        ("tried_at", row.tried_at),
         ("claims", row.claims),
         ("failures", row.failures),
         ("dead", row.dead.into()),

@@ -1,6 +1,6 @@
 //! The journal's table. Times are milliseconds since the Unix epoch.
 
-use sea_query::{ColumnDef, Expr, ExprTrait, Index, Order, Query, Table, Value};
+use sea_query::{Expr, ExprTrait, Order, Query, Value};
 
 use super::db::Db;
 use super::engine::{Engine, present};
@@ -79,35 +79,6 @@ pub(crate) struct Selection {
     pub(crate) user_keys: Vec<String>,
     pub(crate) after: Option<i64>,
     pub(crate) before: Option<i64>,
-}
-
-pub(super) fn create<E: Engine>() -> Vec<String> {
-    let word = |name| ColumnDef::new(name).string_len(64).take();
-    let number = |name| ColumnDef::new(name).big_integer().take();
-    let table = Table::create()
-        .table(TABLE)
-        .col(number("id").not_null().primary_key().auto_increment())
-        .col(number("at").not_null())
-        .col(word("status").not_null())
-        .col(word("action").not_null())
-        .col(word("effect").not_null())
-        .col(word("surface").not_null())
-        .col(number("model_driven").not_null())
-        .col(ColumnDef::new_with_type("user_key", E::exact_text()))
-        .col(ColumnDef::new_with_type("tenant_key", E::exact_text()))
-        .col(word("credential_id"))
-        .col(word("request_id").not_null())
-        .col(word("operation_id"))
-        .col(ColumnDef::new_with_type("records", E::long_text()).not_null())
-        .col(ColumnDef::new("touches").text().not_null())
-        .col(word("key_hash").unique_key())
-        .col(ColumnDef::new_with_type("sealed", E::long_text()))
-        .col(number("held_until"))
-        .col(number("confirmed").not_null().default(0))
-        .take();
-    let mut by_tenant = Index::create();
-    by_tenant.name("enact_journal_by_tenant").table(TABLE).col("tenant_key").col("id");
-    E::create(table, vec![by_tenant])
 }
 
 pub(crate) async fn insert<E: Engine>(db: &Db<E>, row: JournalRow) -> sqlx::Result<i64> {

@@ -12,6 +12,7 @@ use uuid::Uuid;
     message = "`{Self}` cannot be a primary key",
     note = "a key is `i32`, `i64`, `Uuid` or `String`"
 )]
+#[allow(private_bounds, reason = "it seals the trait")]
 pub trait Key:
     Sealed
     + Clone
@@ -29,7 +30,7 @@ pub trait Key:
 {
 }
 
-pub trait Sealed {
+pub(crate) trait Sealed {
     fn to_value(&self) -> sea_query::Value;
 }
 

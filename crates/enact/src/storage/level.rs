@@ -16,6 +16,7 @@ pub(super) struct Level<E: Engine> {
     pub(super) database: Database<E>,
     pub(super) access: Access,
     pub(super) depth: usize,
+    pub(super) via: Via,
     /// For a Read's level in a write transaction, the depth from which on it is read-only.
     pub(super) read_only_from: Option<usize>,
     slot: Arc<tokio::sync::Mutex<Slot<E>>>,
@@ -28,7 +29,7 @@ pub(super) struct Level<E: Engine> {
 /// Where a level keeps the connection. A nested level takes it away and gives it back only when
 /// it ends in order, so one that is dropped midway leaves its parent nothing to commit.
 pub(super) enum Slot<E: Engine> {
-    NotBegun(Via),
+    NotBegun,
     Open(Open<E>),
     Gone,
 }
@@ -67,8 +68,9 @@ impl<E: Engine> Level<E> {
             database: database.clone(),
             access,
             depth: 0,
+            via,
             read_only_from: None,
-            slot: Arc::new(Slot::NotBegun(via).into()),
+            slot: Arc::new(Slot::NotBegun.into()),
             spoiled: OnceLock::new(),
             deferred: Some(Vec::new()).into(),
         }
@@ -84,7 +86,7 @@ impl<E: Engine> Level<E> {
             read_only_from = Some(depth);
         }
         let slot = Arc::new(Slot::Open(open).into());
-        Ok(Self { depth, read_only_from, slot, ..Self::root(&self.database, access, Via::Primary) })
+        Ok(Self { depth, read_only_from, slot, ..Self::root(&self.database, access, self.via) })
     }
 
     /// Waits for the statement or nested call that is using the connection.
@@ -99,9 +101,9 @@ impl<E: Engine> Level<E> {
     /// The open transaction in `slot`, begun now if this is its first use.
     pub(super) async fn open<'s>(&self, slot: &'s mut Slot<E>) -> sqlx::Result<&'s mut Open<E>> {
         self.intact()?;
-        if let Slot::NotBegun(via) = slot {
+        if let Slot::NotBegun = slot {
             // Boxed, or every statement's future would have room for it, and be copied with it.
-            *slot = Slot::Open(Box::pin(self.database.begin(self.access, *via)).await?);
+            *slot = Slot::Open(Box::pin(self.database.begin(self.access, self.via)).await?);
         }
         match slot {
             Slot::Open(open) => Ok(open),

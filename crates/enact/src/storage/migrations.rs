@@ -1,59 +1,38 @@
 //! Enact's own tables. A migration that has been released is never changed.
 
-use sea_query::{ColumnDef, Expr, ExprTrait, Query, Table};
+use sea_query::{Expr, ExprTrait, Query};
 use sqlx::AssertSqlSafe;
 
 use super::engine::Engine;
+use super::fault;
 use super::open::Open;
-use super::{
-    client_rows, connection_rows, conversation_rows, fault, job_rows, journal_rows, token_rows,
-};
 
 const TABLE: &str = "enact_migrations";
+const CREATE_OWN_TABLE: &str = "CREATE TABLE IF NOT EXISTS enact_migrations \
+    (version bigint NOT NULL PRIMARY KEY, oldest_user bigint NOT NULL)";
 
-struct Version {
-    statements: Vec<String>,
+pub(crate) struct Version {
+    /// No statement has a `;` of its own. On MySQL each commits by itself, so each must be safe to
+    /// repeat.
+    pub(super) statements: &'static str,
     /// The oldest version whose code can still use the tables. During a rolling deploy, or after a
     /// rollback, such code meets them.
-    oldest_user: usize,
-}
-
-/// Every version, from version 1.
-fn versions<E: Engine>() -> Vec<Version> {
-    let statements = [
-        token_rows::create::<E>(),
-        journal_rows::create::<E>(),
-        conversation_rows::create::<E>(),
-        job_rows::create::<E>(),
-        client_rows::create::<E>(),
-        connection_rows::create::<E>(),
-    ]
-    .concat();
-    vec![Version { statements, oldest_user: 1 }]
-}
-
-fn create_own_table<E: Engine>() -> Vec<String> {
-    let table = Table::create()
-        .table(TABLE)
-        .if_not_exists()
-        .col(ColumnDef::new("version").big_integer().not_null().primary_key())
-        .col(ColumnDef::new("oldest_user").big_integer().not_null())
-        .take();
-    E::create(table, Vec::new())
+    pub(super) oldest_user: usize,
 }
 
 /// The statements that follow version `applied`, each version's ending with its own record.
 fn after<E: Engine>(applied: usize) -> impl Iterator<Item = String> {
-    let numbered = versions::<E>().into_iter().zip(1_usize..).skip(applied);
+    let numbered = E::VERSIONS.iter().zip(1_usize..).skip(applied);
     numbered.flat_map(|(Version { statements, oldest_user }, version)| {
         let record =
             format!("INSERT INTO {TABLE} (version, oldest_user) VALUES ({version}, {oldest_user})");
-        statements.into_iter().chain([record])
+        let each = statements.split(';').map(str::trim).filter(|it| !it.is_empty());
+        each.map(str::to_owned).chain([record])
     })
 }
 
 pub(super) fn as_sql<E: Engine>() -> String {
-    let statements = create_own_table::<E>().into_iter().chain(after::<E>(0));
+    let statements = [CREATE_OWN_TABLE.to_owned()].into_iter().chain(after::<E>(0));
     statements.map(|statement| statement + ";\n").collect()
 }
 
@@ -72,7 +51,7 @@ pub(super) async fn verify<E: Engine>(mut open: Open<E>) -> sqlx::Result<()> {
         fault(format!("Enact's tables are out of date ({detail}). Run the `migrate` command"))
     };
     match applied(&mut open).await {
-        Ok(version) if version >= versions::<E>().len() => Ok(()),
+        Ok(version) if version >= E::VERSIONS.len() => Ok(()),
         Ok(version) => Err(out_of_date(format!("version {version}"))),
         Err(sqlx::Error::Database(missing)) => Err(out_of_date(missing.to_string())),
         Err(other) => Err(other),
@@ -80,9 +59,7 @@ pub(super) async fn verify<E: Engine>(mut open: Open<E>) -> sqlx::Result<()> {
 }
 
 async fn apply<E: Engine>(open: &mut Open<E>) -> sqlx::Result<()> {
-    for statement in create_own_table::<E>() {
-        open.send(Some(AssertSqlSafe(statement))).await?;
-    }
+    open.send(Some(CREATE_OWN_TABLE)).await?;
     for statement in after::<E>(applied(open).await?) {
         open.send(Some(AssertSqlSafe(statement))).await?;
     }
@@ -97,7 +74,7 @@ async fn applied<E: Engine>(open: &mut Open<E>) -> sqlx::Result<usize> {
     let number =
         |column| E::integer(&row, column).map(|it| it.unwrap_or(0).unsigned_abs() as usize);
     let version = number(0)?;
-    if number(1)? > versions::<E>().len() {
+    if number(1)? > E::VERSIONS.len() {
         return Err(fault(format!(
             "Enact's tables are at version {version}, which needs a newer Enact. Upgrade this app"
         )));

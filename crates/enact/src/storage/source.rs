@@ -36,6 +36,7 @@ pub struct Source {
 enum Users {
     Unsaid,
     Members,
+    MembersAndGuests,
     When(Condition),
 }
 
@@ -44,6 +45,7 @@ pub(crate) enum Seeker {
     Person(Value),
     /// The app itself, to which no rule about people applies.
     System,
+    Guest,
     Nobody,
 }
 
@@ -82,9 +84,15 @@ impl Source {
         Self { key_column, ..self }
     }
 
-    /// Everyone who may run an action may use every row in scope.
+    /// Everyone who may run an action may use every row in scope, but for a tenant's guests.
     pub fn open_to_members(self) -> Self {
         Self { users: Users::Members, ..self }
+    }
+
+    /// Like [`open_to_members`](Self::open_to_members), and so may the guests that a tenant
+    /// [admits](crate::Tenant::admits_guests).
+    pub fn open_to_guests(self) -> Self {
+        Self { users: Users::MembersAndGuests, ..self }
     }
 
     /// A person may use the rows whose `column` holds their primary key.
@@ -134,7 +142,10 @@ impl Source {
         let tenant = self.tenant.as_ref().map(|belongs| tenant.map_or_else(never, &**belongs));
         let user = match (&self.users, seeker) {
             (Users::When(may_use), Seeker::Person(user)) => Some(may_use(user)),
-            (Users::When(_), Seeker::Nobody) => Some(never()),
+            (Users::When(_), Seeker::Guest | Seeker::Nobody) => Some(never()),
+            (Users::Unsaid | Users::Members, Seeker::Guest) if self.is_per_tenant() => {
+                Some(never())
+            }
             _ => None,
         };
         let mut select = Query::select().from(self.table).take();

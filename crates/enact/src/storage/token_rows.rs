@@ -1,6 +1,6 @@
 //! The table of bearer tokens. Times are milliseconds since the Unix epoch.
 
-use sea_query::{ColumnDef, Expr, ExprTrait, Index, Order, Query, SelectStatement, Table};
+use sea_query::{Expr, ExprTrait, Order, Query, SelectStatement};
 
 use super::db::Db;
 use super::engine::{Engine, present};
@@ -27,24 +27,6 @@ pub(crate) struct TokenRow {
     pub(crate) created_at: i64,
     pub(crate) expires_at: Option<i64>,
     pub(crate) last_used_at: Option<i64>,
-}
-
-pub(super) fn create<E: Engine>() -> Vec<String> {
-    let exact = |name| ColumnDef::new_with_type(name, E::exact_text());
-    let table = Table::create()
-        .table(TABLE)
-        .col(ColumnDef::new("id").string_len(36).not_null().primary_key())
-        .col(ColumnDef::new("hash").string_len(64).not_null().unique_key())
-        .col(ColumnDef::new("name").text())
-        .col(exact("user_key").not_null())
-        .col(ColumnDef::new("abilities").text().not_null())
-        .col(exact("tenant_key"))
-        .col(ColumnDef::new("created_at").big_integer().not_null())
-        .col(ColumnDef::new("expires_at").big_integer())
-        .col(ColumnDef::new("last_used_at").big_integer())
-        .take();
-    let by_user = Index::create().name("enact_tokens_by_user").table(TABLE).col("user_key").take();
-    E::create(table, vec![by_user])
 }
 
 pub(crate) async fn insert<E: Engine>(

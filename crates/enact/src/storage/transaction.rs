@@ -40,6 +40,11 @@ impl<E: Engine> Transaction<E> {
         Self { level: Arc::new(Level::root(database, access, via)), parent: None }
     }
 
+    /// For a sign of life, which must not wait for a pool that slow calls have filled.
+    pub(crate) fn aside(database: &Database<E>) -> Self {
+        Self::via(database, Access::Write, Via::Aside)
+    }
+
     /// A savepoint in `enclosing`, or else a new transaction.
     pub(crate) async fn within(
         enclosing: Option<&Enclosing<E>>,
@@ -101,7 +106,7 @@ impl<E: Engine> Transaction<E> {
         let intact = self.level.intact();
         let commit = keep && intact.is_ok() && self.level.access == Access::Write;
         match (slot, &mut self.parent) {
-            (Slot::NotBegun(_), _) => {}
+            (Slot::NotBegun, _) => {}
             (Slot::Gone, _) => return Err(gone()),
             (Slot::Open(open), None) if commit => open.transaction.commit().await?,
             (Slot::Open(open), None) if self.level.access == Access::Write => {
@@ -145,6 +150,10 @@ impl<E: Engine> Drop for Transaction<E> {
 }
 
 impl<E: Engine> Enclosing<E> {
+    pub(crate) fn is_on_the_primary(&self) -> bool {
+        matches!(self.0.via, Via::Primary | Via::Aside)
+    }
+
     /// Runs `work` after the outermost transaction has ended.
     pub(crate) async fn defer(&self, work: Deferred) {
         run_all(self.0.defer(vec![work])).await;

@@ -6,6 +6,7 @@ use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::column::Kind;
+use crate::words::shorten::shortened;
 
 const MOST_CHARACTERS: usize = 1_000;
 
@@ -75,12 +76,4 @@ impl Serialize for Cell {
 pub(crate) fn whole(digits: &str) -> Option<i128> {
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
     whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0'))
-}
-
-/// `text` in at most this many characters, of which the last is an ellipsis if any were cut.
-pub(crate) fn shortened(text: &str, characters: usize) -> String {
-    match text.chars().nth(characters) {
-        Some(_) => text.chars().take(characters - 1).chain(['…']).collect(),
-        None => text.to_owned(),
-    }
 }

@@ -6,10 +6,11 @@ use serde::ser::SerializeStruct;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::cell::{Cell, shortened};
+use super::cell::Cell;
 use super::chart::Chart;
 use super::column::{Column, Kind};
 use crate::words::lines::Voice;
+use crate::words::shorten::shortened;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Sheet {

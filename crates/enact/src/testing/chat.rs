@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::TestApp;
 use crate::actions::Actions;
-use crate::agent::{Model, Prompt, Reply, Words, converse};
+use crate::agent::{Message, Model, Prompt, Reply, Words, converse};
 use crate::kernel::app::App;
 use crate::kernel::caller::Caller;
 use crate::words::error::{Error, Result};
@@ -31,7 +31,7 @@ impl ScriptedModel {
         Self::default()
     }
 
-    /// Lines up words that end the turn.
+    /// Lines up words that end the turn. They are streamed one by one.
     pub fn says(&self, words: &str) -> &Self {
         self.replies(words, Reply::new())
     }
@@ -50,6 +50,17 @@ impl ScriptedModel {
     /// What it was sent since this was last asked, oldest first.
     pub fn take_prompts(&self) -> Vec<Prompt> {
         std::mem::take(&mut self.0.lock().prompts)
+    }
+
+    /// What it read of each call in the newest of those prompts, oldest first.
+    #[track_caller]
+    pub fn take_results(&self) -> Vec<String> {
+        let prompt = self.take_prompts().pop().expect("a prompt since this was last asked");
+        let calls = prompt.messages.into_iter().flat_map(|message| match message {
+            Message::Model { calls, .. } => calls,
+            Message::Person { .. } => Vec::new(),
+        });
+        calls.map(|call| call.result).collect()
     }
 }
 

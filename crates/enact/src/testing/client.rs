@@ -24,7 +24,7 @@ pub struct Client<A: App> {
 /// What came of a call.
 #[derive(Debug)]
 #[must_use]
-pub struct Reply {
+pub struct Called {
     outcome: Result<Value, CallError>,
     model_reads: String,
 }
@@ -58,7 +58,7 @@ impl<A: App> Client<A> {
     }
 
     /// Calls the action of this name.
-    pub async fn call(&self, name: &str, input: Value) -> Reply {
+    pub async fn call(&self, name: &str, input: Value) -> Called {
         let (runtime, text) = (&self.actions.runtime, input.to_string());
         let (read, dialect): (fn(_, _) -> _, _) = match self.caller.surface {
             Surface::Agent | Surface::Mcp => (json::arguments, Dialect::Model),
@@ -73,7 +73,7 @@ impl<A: App> Client<A> {
         let model_reads = Reading::of(&outcome, &runtime.limits).text;
         let outcome =
             outcome.map(|done| serde_json::from_str(done.json.get()).expect("an output is JSON"));
-        Reply { outcome, model_reads }
+        Called { outcome, model_reads }
     }
 
     /// The names of the actions that this caller is offered here, in order.
@@ -96,7 +96,7 @@ impl<A: App> Client<A> {
     }
 }
 
-impl Reply {
+impl Called {
     /// The output.
     ///
     /// # Panics

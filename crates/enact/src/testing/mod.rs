@@ -38,7 +38,7 @@ use sqlx::Pool;
 
 #[cfg(feature = "agents")]
 pub use self::chat::{Chat, ScriptedModel};
-pub use self::client::{Client, Reply};
+pub use self::client::{Called, Client};
 #[cfg(feature = "cli")]
 pub use self::command::CommandOutput;
 pub use self::fake::{Fake, FakeCall};
@@ -83,6 +83,9 @@ impl<A: App<Db = sqlx::Sqlite>> TestApp<A> {
 impl<A: App> TestApp<A> {
     /// Like `start`, for PostgreSQL and MySQL. The new database is made on the server of `url`,
     /// whose own database is left alone. Its user must be allowed to create databases.
+    ///
+    /// The app runs as that user, and no policy applies to a superuser. `assert_row_security`
+    /// notices that.
     pub async fn start_on(
         url: &str,
         describe: impl Fn(Database<A::Db>) -> Builder<A> + Send + Sync + 'static,
@@ -132,7 +135,8 @@ impl<A: App> TestApp<A> {
 
     /// The secret of a new bearer token.
     pub async fn token(&self, user: &A::User, grants: Grants) -> String {
-        self.actions.tokens().create(user, NewToken::new(grants)).await.expect("a new token").0
+        let issued = self.actions.tokens().create(user, NewToken::new(grants)).await;
+        issued.expect("a new token").secret().to_owned()
     }
 
     /// The events since this was last asked, oldest first.
@@ -173,6 +177,24 @@ impl<A: App> TestApp<A> {
             members,
             expected.into_iter().collect(),
             "the toolset `{toolset}` has the left, and not the right"
+        );
+    }
+}
+
+#[cfg(feature = "postgres")]
+impl<A: App<Db = sqlx::Postgres>> TestApp<A> {
+    /// Asserts that in this caller's calls, row-level security applies to each table that has it.
+    pub async fn assert_row_security(&self, caller: crate::Caller<A>) {
+        let (runtime, effect) = (&self.actions.runtime, crate::EffectKind::Read);
+        let cx = crate::kernel::pipeline::enter(runtime, Door::Own, caller, effect).await;
+        let cx = cx.expect("a caller whom the tenant admits");
+        let exempt = "select relname::text from pg_class where relrowsecurity and not row_security_active(oid)";
+        let exempt: Vec<String> =
+            sqlx::query_scalar(exempt).fetch_all(cx.db()).await.expect("the catalog");
+        assert!(
+            exempt.is_empty(),
+            "row-level security does not apply to {exempt:?}. Use a role that is no superuser, and if \
+             it owns them, say FORCE ROW LEVEL SECURITY"
         );
     }
 }

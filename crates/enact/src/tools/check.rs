@@ -2,7 +2,8 @@ use super::snapshot;
 use crate::kernel::app::App;
 use crate::kernel::catalog::finding::{Finding, Severity};
 use crate::plan::Plan;
-use crate::words::app_key::{AppKey, program};
+use crate::words::app_key::AppKey;
+use crate::words::environment::program;
 use crate::words::environment::{Environment, variable};
 
 /// Every finding, the gravest first. `as_production` judges the settings as production's.

@@ -6,7 +6,7 @@ use crate::kernel::app::App;
 use crate::kernel::catalog::Entry;
 use crate::kernel::catalog::exposure::Closed;
 use crate::plan::Plan;
-use crate::words::app_key::program;
+use crate::words::environment::program;
 
 #[derive(Serialize)]
 pub(crate) struct Listed {

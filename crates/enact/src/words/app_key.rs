@@ -9,8 +9,9 @@ use hkdf::Hkdf;
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 
-use super::environment::{Environment, variable};
+use super::environment::{Environment, program, variable};
 use super::sealer::Sealer;
+use super::secret::random;
 use super::setup_error::SetupError;
 
 const DEVELOPMENT_DIRECTORY: &str = ".enact";
@@ -136,20 +137,6 @@ impl Signer {
         let mut keys = [&self.current].into_iter().chain(&self.earlier);
         keys.any(|key| key.clone().chain_update(message).verify_slice(signature).is_ok())
     }
-}
-
-/// Bytes from the operating system's generator.
-pub(crate) fn random<const N: usize>() -> io::Result<[u8; N]> {
-    let mut bytes = [0; N];
-    getrandom::fill(&mut bytes).map_err(io::Error::other)?;
-    Ok(bytes)
-}
-
-/// The name under which this program was started.
-pub(crate) fn program() -> String {
-    let started_as = std::env::args_os().next().unwrap_or_default();
-    let name = Path::new(&started_as).file_stem().unwrap_or("app".as_ref());
-    name.to_string_lossy().into_owned()
 }
 
 /// The file appears whole or not at all, so processes that start together agree on one key.

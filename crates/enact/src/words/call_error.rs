@@ -44,6 +44,10 @@ pub enum CallErrorKind {
     Refused,
     /// An error or a panic, which has been reported.
     Failed,
+    /// The request has no credential, or one that is not valid.
+    Unauthenticated,
+    /// The server, the person's budget or their conversation has no room for it now.
+    Unavailable,
 }
 
 /// What stopped a call.
@@ -80,6 +84,19 @@ pub(crate) enum Rejection {
 }
 
 impl Rejection {
+    fn kind(self) -> CallErrorKind {
+        match self {
+            Self::Unauthenticated => CallErrorKind::Unauthenticated,
+            Self::Csrf | Self::Method | Self::ForeignHost | Self::SessionRequired => {
+                CallErrorKind::Denied
+            }
+            Self::Precognition | Self::NotWaiting => CallErrorKind::Invalid,
+            Self::TurnRunning | Self::Overloaded | Self::RateLimited { .. } => {
+                CallErrorKind::Unavailable
+            }
+        }
+    }
+
     fn code(self) -> &'static str {
         match self {
             Self::Unauthenticated => "unauthenticated",
@@ -108,7 +125,8 @@ impl Stop {
     pub(crate) fn kind(&self) -> CallErrorKind {
         match self {
             Self::NotFound => CallErrorKind::NotFound,
-            Self::Denied | Self::Rejected(_) => CallErrorKind::Denied,
+            Self::Denied => CallErrorKind::Denied,
+            Self::Rejected(rejection) => rejection.kind(),
             Self::Unreadable(_) | Self::Invalid(_) => CallErrorKind::Invalid,
             Self::Key(trouble) => trouble.kind(),
             Self::Refused(_) => CallErrorKind::Refused,

@@ -32,3 +32,10 @@ pub(crate) fn variable(name: &str) -> Option<String> {
     let value = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
     (!value.is_empty()).then_some(value)
 }
+
+/// The name under which this program was started.
+pub(crate) fn program() -> String {
+    let started_as = std::env::args_os().next().unwrap_or_default();
+    let name = std::path::Path::new(&started_as).file_stem().unwrap_or("app".as_ref());
+    name.to_string_lossy().into_owned()
+}

@@ -1,4 +1,5 @@
 use std::error::Error as StdError;
+use std::sync::Arc;
 use std::{fmt, iter};
 
 /// The result of an action's or a hook's own code.
@@ -6,8 +7,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Any way in which an action's or a hook's own code can stop.
 ///
-/// It converts from every error type, so `?` works on all of them. What the caller learns depends
-/// on what it holds:
+/// It converts from whatever a `Box<dyn Error + Send + Sync>` does, `anyhow::Error` included, so `?`
+/// works on all of those. What the caller learns depends on what it holds:
 ///
 /// | It holds | The call is |
 /// |---|---|
@@ -29,7 +30,7 @@ impl Error {
         Verdict::NotFound.into()
     }
 
-    /// A failure from a message, or from a type that `?` cannot convert, such as `anyhow::Error`.
+    /// A failure with this message or cause.
     ///
     /// ```
     /// let error = enact::Error::other("the mail server is not configured");
@@ -39,7 +40,13 @@ impl Error {
         Self(cause.into())
     }
 
-    /// The first error of type `E` in this error and its chain of sources.
+    /// This as a standard error, which `?` can then make an `anyhow::Error` or a box of.
+    pub fn into_std(self) -> impl StdError + Send + Sync + 'static {
+        Arc::<dyn StdError + Send + Sync>::from(self.0)
+    }
+
+    /// The first error of type `E` in this error and its chain of sources. An `anyhow::Error` hides
+    /// its outermost error's type, and shows those below it.
     pub fn downcast_ref<E: StdError + 'static>(&self) -> Option<&E> {
         self.chain().find_map(|error| error.downcast_ref())
     }
@@ -69,15 +76,12 @@ pub fn allow_if(condition: bool) -> Result<()> {
     if condition { Ok(()) } else { Err(Error::denied()) }
 }
 
-impl<E: StdError + Send + Sync + 'static> From<E> for Error {
+impl<E> From<E> for Error
+where
+    Box<dyn StdError + Send + Sync>: From<E>,
+{
     fn from(error: E) -> Self {
-        Self(Box::new(error))
-    }
-}
-
-impl From<Error> for Box<dyn StdError + Send + Sync> {
-    fn from(error: Error) -> Self {
-        error.0
+        Self(error.into())
     }
 }
 

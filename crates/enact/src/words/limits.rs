@@ -44,6 +44,11 @@ impl Default for Limits {
 }
 
 impl Limits {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
     /// The size of an input, its files aside. The default is 1 MiB.
     pub fn body_bytes(self, body_bytes: usize) -> Self {
         Self { body_bytes, ..self }

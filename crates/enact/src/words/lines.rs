@@ -81,8 +81,7 @@ impl Lines {
 
 /// The lines of one language.
 #[derive(Clone)]
-#[allow(missing_debug_implementations, reason = "it is public only to a sealed trait")]
-pub struct Voice {
+pub(crate) struct Voice {
     lines: Arc<Lines>,
     index: usize,
 }

@@ -3,11 +3,21 @@ use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_enco
 const NOT_IN_A_URL: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'`');
 
 /// A path that no browser can read as leading to another host. It is printable ASCII.
+///
+/// A sign-in page should follow its `next` parameter only if it is one.
+///
+/// ```
+/// use enact::http::SameHostLink;
+///
+/// assert_eq!(SameHostLink::parse("/tasks?q=a b").unwrap().as_str(), "/tasks?q=a%20b");
+/// assert_eq!(SameHostLink::parse("//example.com"), None);
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct SameHostLink(String);
+pub struct SameHostLink(String);
 
 impl SameHostLink {
-    pub(crate) fn parse(link: &str) -> Option<Self> {
+    /// The link, if it stays on this host.
+    pub fn parse(link: &str) -> Option<Self> {
         let path = link.split(['?', '#']).next().unwrap_or(link);
         let decoded = percent_decode_str(path).decode_utf8_lossy();
         let stays = link.starts_with('/')
@@ -17,7 +27,8 @@ impl SameHostLink {
         stays.then(|| Self(utf8_percent_encode(link, NOT_IN_A_URL).to_string()))
     }
 
-    pub(crate) fn as_str(&self) -> &str {
+    /// As it goes in a `Location` header.
+    pub fn as_str(&self) -> &str {
         &self.0
     }
 }

@@ -5,8 +5,8 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use chacha20poly1305::aead::{Aead, Payload};
 use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
 
-use super::app_key::random;
 use super::error::{Error, Result};
+use super::secret::random;
 
 /// A sealed value is this, and in URL-safe Base64 a nonce and what XChaCha20-Poly1305 made.
 const FORMAT: &str = "1.";

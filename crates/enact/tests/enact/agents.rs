@@ -48,7 +48,8 @@ async fn prompted_from_code_an_agent_acts_as_its_caller_and_can_ask_nobody() {
     let heard = usage.clone();
     let metered = move |agent: Agent<Desk>| {
         let heard = heard.clone();
-        let agent = agent.instructions_from(|cx| Ok(format!("The team is {}.", cx.tenant()?.id)));
+        let agent =
+            agent.instructions_from(async |cx| Ok(format!("The team is {}.", cx.tenant()?.id)));
         agent.on_usage(move |it| {
             heard.lock().unwrap().push((it.actor, it.tenant, it.input_tokens, it.output_tokens));
             async {}
@@ -59,7 +60,7 @@ async fn prompted_from_code_an_agent_acts_as_its_caller_and_can_ask_nobody() {
         .call("add-note", json!({ "words": "hi" }))
         .call("drop-project", json!({ "project": 10 }));
     desk.model.replies("First.", calls.call("book", "{}").tokens(7, 3)).says("Last.");
-    assert_eq!(desk.actions().prompt("helper", editor(), "Go.").await.unwrap(), "Last.");
+    assert_eq!(desk.actions().prompt("helper", editor(), "Go.").await.unwrap().words(), "Last.");
     let prompt = desk.model.take_prompts().pop().unwrap();
     assert!(
         prompt.instructions.starts_with("Help.\n\nThe team is 1.\n\nYour tools act as the person")
@@ -86,9 +87,12 @@ async fn an_apps_own_loop_gets_the_tools_within_the_callers_grants() {
     let reader = Caller::token(EDITOR, Grants::of([EffectKind::Read]).bound_to(ACME));
     let toolbox = desk.actions().toolbox("helper", reader.clone().in_tenant(ACME)).await.unwrap();
     assert_eq!(names(&toolbox.tools().await.unwrap()), ["list-notes", "read", "sales", "chore"]);
-    assert_eq!(toolbox.call("list-notes", "").await, "Found.\n---\n[]");
-    assert_eq!(toolbox.call("add-note", r#"{"words":"no"}"#).await, "Not done. It was not found.");
-    assert!(toolbox.call("chore", r#"{"what":"no"}"#).await.starts_with("Not done"));
+    assert_eq!(toolbox.call("list-notes", "").await.text(), "Found.\n---\n[]");
+    assert_eq!(
+        toolbox.call("add-note", r#"{"words":"no"}"#).await.text(),
+        "Not done. It was not found."
+    );
+    assert!(toolbox.call("chore", r#"{"what":"no"}"#).await.text().starts_with("Not done"));
     desk.assert_notes([]).await;
     assert!(desk.actions().toolbox("helper", reader.in_tenant(GLOBEX)).await.is_err());
 }
@@ -211,7 +215,8 @@ async fn a_turn_has_limits_on_its_steps_its_time_and_its_words() {
 
 #[tokio::test]
 async fn the_model_is_sent_the_newest_whole_turns_and_the_person_keeps_them_all() {
-    let desk = assisted_with(|agent| agent.max_history(2, 3_000), |it| it, |it| it).await;
+    let desk =
+        assisted_with(|agent| agent.history_turns(2).history_bytes(3_000), |it| it, |it| it).await;
     let mut sent = Vec::new();
     for words in ["a", "b", "c", "d", &"e".repeat(3_000), "f"] {
         desk.model.calls("list-notes", json!({})).says("Ok.");
@@ -220,7 +225,7 @@ async fn the_model_is_sent_the_newest_whole_turns_and_the_person_keeps_them_all(
         sent.push(
             messages
                 .iter()
-                .map(|it| if let Message::Person(words) = it { &words[..1] } else { "." })
+                .map(|it| if let Message::Person { words, .. } = it { &words[..1] } else { "." })
                 .collect::<String>(),
         );
     }
@@ -277,7 +282,7 @@ async fn a_mistake_in_an_agent_or_its_route_stops_start_up() {
             "`{project}` is neither the tenant nor a subject",
         ),
         (at(Copilot::new("/chat", "helper").subject::<Project>("project")), "has no `{project}`"),
-        (at(Copilot::new("/{team}/chat", "helper").admit_guests(|_| None)), "no guest is a member"),
+        (at(Copilot::new("/{id}/chat", "helper").subject::<Project>("id")), "would fix nothing"),
         (
             at(Copilot::new("/chat", "helper")).copilot(Copilot::new("/chat", "helper")),
             "two copilots have this path",
@@ -310,4 +315,44 @@ async fn the_snapshot_holds_each_agents_toolsets() {
         (checked.stdout + &checked.stderr)
             .contains("the agent `helper` changed its toolsets from [] to [\"default\"]")
     );
+}
+
+#[tokio::test]
+async fn a_turn_too_large_for_the_history_loses_old_data_and_keeps_its_outcomes() {
+    let desk = assisted_with(|agent| agent.history_bytes(3_000), |it| it, |it| it).await;
+    for n in 0..10 {
+        desk.execute(&format!("insert into notes values (1, '{n}{}')", "x".repeat(190))).await;
+    }
+    desk.model.calls("add-note", json!({ "words": "kept" })).calls("list-notes", json!({}));
+    desk.model.calls("list-notes", json!({})).says("There.").says("Yes.");
+    let lengths = async |words| {
+        desk.tab(EDITOR).say(words).await.parts();
+        let results = desk.results();
+        assert_eq!(results[..2], ["Done.", "Found. Its data is left out here, to save room."]);
+        results[2].len()
+    };
+    assert!(lengths("Go.").await > 1_900);
+    assert!(lengths("Did it work?").await < 100);
+}
+
+#[tokio::test]
+async fn a_reply_that_is_stopped_or_fails_is_metered_too() {
+    let (heard, mut meter) = tokio::sync::mpsc::unbounded_channel();
+    let metered = move |agent: Agent<Desk>| {
+        let heard = heard.clone();
+        agent.on_usage(move |usage| {
+            heard.send(usage.is_whole).unwrap();
+            async {}
+        })
+    };
+    let desk = assisted_with(metered, |it| it, |it| it).await;
+    desk.model.says("Whole.");
+    for _ in 0..2 {
+        desk.tab(EDITOR).say("Go.").await.parts();
+    }
+    desk.model.says("Nearly all of it");
+    let turn = desk.in_mid_reply("Go.").await;
+    desk.tab(EDITOR).send("POST", "/stop").await;
+    turn.await.unwrap();
+    assert_eq!([(); 3].map(|()| meter.try_recv().unwrap()), [true, false, false]);
 }

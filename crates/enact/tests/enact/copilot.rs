@@ -216,7 +216,7 @@ async fn each_guests_session_has_a_conversation_and_no_members_tool() {
         say(guest).await.parts();
         let prompt = model.take_prompts().remove(0);
         assert_eq!((prompt.messages.len(), prompt.tools.len()), (messages, 0));
-        assert_eq!(prompt.messages[0], Message::Person("Hi".into()));
+        assert!(matches!(&prompt.messages[0], Message::Person { words, .. } if words == "Hi"));
     }
     assert_eq!(
         [say("a").await.status, say(" ").await.status, get("/help").to(&desk.router).await.status],
@@ -234,7 +234,7 @@ async fn each_guests_session_has_a_conversation_and_no_members_tool() {
 async fn an_agent_can_be_closed_to_some_members() {
     let editors = |agent: Agent<Desk>| {
         agent.authorize(
-            |cx| if cx.membership()? == "editor" { Ok(()) } else { Err(Error::denied()) },
+            async |cx| if cx.membership()? == "editor" { Ok(()) } else { Err(Error::denied()) },
         )
     };
     let desk = assisted_with(editors, |it| it, |it| it).await;

@@ -159,7 +159,7 @@ async fn check_warns_of_untyped_parts_and_unsafe_settings() {
 
     declared! { Lobby {} |it| it.admit_guests(); }
     let found = findings(builder().add::<Lobby>().environment(Environment::Production));
-    assert_says(&found, &["no guest is a member", "cookie is not `Secure`", "only on loopback"]);
+    assert_says(&found, &["cookie is not `Secure`", "only on loopback"]);
 }
 
 #[tokio::test]

@@ -152,6 +152,8 @@ async fn a_call_that_needs_a_secret_or_another_kind_of_field_is_refused_whole() 
         cardNumber: Option<String>,
         cvv2: Option<String>,
         cc_num: Option<String>,
+        two_factor_code: Option<String>,
+        sshKey: Option<String>,
         /// The one-time code from the text message.
         code: Option<String>,
         #[schemars(title = "Your I.B.A.N. or IBAN")]
@@ -178,9 +180,19 @@ async fn a_call_that_needs_a_secret_or_another_kind_of_field_is_refused_whole() 
             "on": { "type": "string", "format": "date", "title": "On" },
         })
     );
-    for field in
-        ["tags", "address", "PIN", "cardNumber", "cvv2", "cc_num", "code", "account", "word"]
-    {
+    for field in [
+        "tags",
+        "address",
+        "PIN",
+        "cardNumber",
+        "cvv2",
+        "cc_num",
+        "two_factor_code",
+        "sshKey",
+        "code",
+        "account",
+        "word",
+    ] {
         desk.model.calls("anything", json!({ "day": 7, field: 7 })).says("No.");
         assert_eq!(desk.tab(EDITOR).say("Go.").await.parts().statuses(), ["refused"], "{field}");
         assert!(desk.results().pop().unwrap().contains(&format!("{field} (type)")));
@@ -320,4 +332,13 @@ async fn a_client_that_cannot_show_a_form_gets_the_sentence() {
             .tool_text()
             .starts_with("Not done. Invalid input: title (required")
     );
+}
+
+#[tokio::test]
+async fn a_request_state_does_not_tell_a_tool_that_is_not_listed_from_an_unknown_one() {
+    let desk = assisted().await;
+    let stranger = Client { path: "/mcp/t/initech", ..client(&desk).await };
+    let made_up = json!({ "result": { "requestState": "x" } });
+    let call = |name| stranger.call(name, json!({}), Some((&made_up, accepting("Tea"))));
+    assert_eq!(call("book").await, call("nope").await);
 }

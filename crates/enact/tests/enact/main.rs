@@ -15,6 +15,7 @@ mod exports;
 mod forms;
 mod input;
 mod kit;
+mod layers;
 mod load;
 mod macros;
 mod mariadb;

@@ -165,7 +165,7 @@ impl Mock {
 
     pub fn provider(&self) -> Provider {
         let provider = match self.api {
-            Api::OpenAi => Provider::openai(MODEL),
+            Api::OpenAi => Provider::openai(&format!("{MODEL}-medium")),
             Api::Anthropic => Provider::anthropic(MODEL),
             Api::Gemini => Provider::gemini(MODEL),
         };

@@ -235,3 +235,14 @@ async fn a_repeat_is_replayed_at_the_strictest_isolation_level_too() {
     }
     assert_eq!(desk.journal().await, ["add-note completed"]);
 }
+
+#[tokio::test]
+async fn the_kit_notices_a_role_to_which_no_policy_applies() {
+    use futures_util::FutureExt;
+
+    with_row_level_security().await.assert_row_security(editor()).await;
+    let desk = start().await;
+    desk.execute("alter table projects enable row level security").await;
+    let asserted = std::panic::AssertUnwindSafe(desk.assert_row_security(editor())).catch_unwind();
+    assert!(asserted.await.unwrap_err().downcast_ref::<String>().unwrap().contains("projects"));
+}

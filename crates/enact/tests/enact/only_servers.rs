@@ -65,3 +65,52 @@ async fn an_idle_nodes_queries_do_not_grow_with_its_open_feeds() {
     assert!(u128::from(queries) <= polls + 2, "{queries} queries in {polls} polls");
     desk.actions().finish().await;
 }
+
+#[tokio::test]
+async fn a_worker_renews_its_hold_while_its_job_has_the_pools_last_connection() {
+    use std::time::Duration;
+
+    use sqlx::ConnectOptions;
+
+    let of_one = |database: enact::Database<super::Engine>| {
+        let (pool, options) =
+            (database.pool(), database.pool().options().clone().max_connections(1));
+        enact::Database::from_pool(options.connect_lazy_with((*pool.connect_options()).clone()))
+            .unwrap()
+    };
+    let desk = start_on(of_one, |it| it.worker(worker().concurrency(1))).await;
+    let ((started, has_started), (go_on, told)) = (oneshot::channel(), oneshot::channel());
+    let slow = action!(Write, |cx| {
+        note(cx, "slow").await?;
+        started.send(()).unwrap();
+        told.await?;
+    });
+    desk.actions().queue(editor(), slow).await.unwrap();
+    let mut other = desk.pool().connect_options().connect().await.unwrap();
+    let watch = async {
+        has_started.await.unwrap();
+        let held_until = || sqlx::query_scalar::<_, i64>("select due_at from enact_jobs");
+        let at_first = held_until().fetch_one(&mut other).await.unwrap();
+        while held_until().fetch_one(&mut other).await.unwrap() == at_first {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        go_on.send(()).unwrap();
+    };
+    let both = async { tokio::join!(desk.drain(), watch) };
+    tokio::time::timeout(Duration::from_secs(60), both).await.expect("a renewal");
+    desk.assert_notes(["slow"]).await;
+}
+
+#[tokio::test]
+async fn ids_that_refused_calls_have_used_up_make_no_page_hear_a_later_write_twice() {
+    let desk = start().await;
+    for n in 0..60 {
+        let refused =
+            desk.http(EDITOR).with_key("k").call("add-note", json!({ "words": "refuse" })).await;
+        assert_eq!(refused.error().code(), "full");
+        desk.actions().touch(GLOBEX, &[&n.to_string()]).await.unwrap();
+    }
+    let mut page = Page::of_acme(&desk).await;
+    desk.run(AddNote::of("once")).await.unwrap();
+    assert_eq!([page.poll().await, page.poll().await], [json!(["notes"]), json!([])]);
+}

@@ -32,7 +32,7 @@ async fn wired(api: Api) -> Wired {
 
 impl Wired {
     async fn prompt(&self) -> Result<String, CallError> {
-        self.desk.actions().prompt("helper", editor(), "Go.").await
+        self.desk.actions().prompt("helper", editor(), "Go.").await.map(|it| it.words().to_owned())
     }
 }
 
@@ -100,6 +100,12 @@ async fn each_provider_is_asked_as_it_documents_and_split_characters_arrive_whol
         };
         assert_eq!((second.uri.to_string(), second.headers[header].to_str().unwrap()), (path, key));
         let body = &second.body;
+        if api == Api::OpenAi {
+            assert_eq!(
+                json!([body["model"], body["reasoning_effort"]]),
+                json!([format!("{MODEL}-medium"), null])
+            );
+        }
         assert!(
             body.pointer(instructions).is_some_and(|it| it.to_string().contains("Help.")),
             "{body}"
@@ -258,4 +264,24 @@ async fn signed_reasoning_goes_back_to_its_provider() {
             "{body}"
         );
     }
+}
+
+#[tokio::test]
+async fn two_calls_that_are_alike_in_all_but_their_index_both_run() {
+    let wired = wired(Api::OpenAi).await;
+    let call = (Some("call_0"), "list-notes", String::new());
+    wired.mock.says(&Said { calls: vec![call; 2], ..Said::default() }).says(&saying("Done."));
+    wired.prompt().await.unwrap();
+    assert_eq!(wired.desk.take_events().len(), 2);
+}
+
+#[tokio::test]
+async fn a_429_or_a_5xx_in_the_stream_is_tried_again_and_no_other_error_is() {
+    let wired = wired(Api::OpenAi).await;
+    for error in [json!({ "type": "server_error" }), json!({ "code": 429 }), json!({ "code": 400 })]
+    {
+        wired.mock.streams(vec![format!("data: {}\n\n", json!({ "error": error }))]);
+    }
+    assert_cause(wired.prompt().await, "400");
+    assert_eq!(wired.mock.take_received().len(), 3);
 }

@@ -157,3 +157,25 @@ async fn a_feed_stream_ends_after_a_minute() {
     tokio::time::timeout(Duration::from_secs(90), stream.count()).await.unwrap();
     assert_eq!(opened.elapsed().as_secs(), 60);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_job_that_waits_in_vain_for_the_writer_has_not_failed() {
+    let desk = start_on(|it| it.wait_at_most(Duration::from_secs(1)), |it| it).await;
+    let (go_on, told) = tokio::sync::watch::channel(false);
+    for mut told in [told.clone(), told] {
+        let slow = action!(Write, |cx| {
+            raw(cx, "update counters set total = total + 1").await?;
+            told.wait_for(|may| *may).await?;
+        });
+        desk.actions().queue(editor(), slow).await.unwrap();
+    }
+    let once_one_has_given_up = async {
+        while desk.take_events().is_empty() {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        go_on.send(true).unwrap();
+    };
+    tokio::join!(desk.drain(), once_one_has_given_up);
+    let [left] = desk.actions().jobs(9).await.unwrap().try_into().unwrap();
+    assert_eq!((left.failures, left.cause), (0, None));
+}

@@ -24,7 +24,7 @@ impl Action<Board> for UpdateProfile {
     type Output = Profile;
 
     fn declare(action: Declare<Board, Self>) -> Declare<Board, Self> {
-        action.expose_all().account_level().idempotent().touches(["profile"])
+        action.expose_all().account_level().hint_idempotent().touches(["profile"])
     }
 
     async fn authorize(cx: &Cx<Board>) -> Result<()> {

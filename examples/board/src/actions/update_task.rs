@@ -26,7 +26,7 @@ impl Action<Board> for UpdateTask {
     type Output = Task;
 
     fn declare(action: Declare<Board, Self>) -> Declare<Board, Self> {
-        action.expose_all().idempotent().touches(["tasks"])
+        action.expose_all().hint_idempotent().touches(["tasks"])
     }
 
     async fn authorize(cx: &Cx<Board>) -> Result<()> {

@@ -41,7 +41,7 @@ async fn list_tokens(
             "last_used_at": token.last_used_at(),
         })
     };
-    Ok(Json(actions.tokens().list(&user).await?.iter().map(shown).collect()))
+    Ok(Json(actions.tokens().list(user.id).await?.iter().map(shown).collect()))
 }
 
 async fn mint_token(
@@ -58,8 +58,8 @@ async fn mint_token(
     let grants = Grants::of(
         [EffectKind::Read].into_iter().chain(wanted.writes.then_some(EffectKind::Write)),
     );
-    let (secret, _) = actions.tokens().create(&user, NewToken::new(grants).named(name)).await?;
-    Ok(Json(json!({ "secret": secret })).into_response())
+    let issued = actions.tokens().create(&user, NewToken::new(grants).named(name)).await?;
+    Ok(Json(json!({ "secret": issued.secret() })).into_response())
 }
 
 async fn revoke_token(
@@ -67,7 +67,7 @@ async fn revoke_token(
     InPerson(user): InPerson,
     Path(id): Path<Uuid>,
 ) -> Result<StatusCode, Failure> {
-    Ok(ended(actions.tokens().revoke(&user, id).await?))
+    Ok(ended(actions.tokens().revoke(user.id, id).await?))
 }
 
 async fn list_connections(
@@ -84,7 +84,7 @@ async fn list_connections(
             "last_used_at": connection.last_used_at(),
         })
     };
-    Ok(Json(actions.connections().list(&user).await?.iter().map(shown).collect()))
+    Ok(Json(actions.connections().list(user.id).await?.iter().map(shown).collect()))
 }
 
 async fn revoke_connection(
@@ -92,7 +92,7 @@ async fn revoke_connection(
     InPerson(user): InPerson,
     Path(id): Path<Uuid>,
 ) -> Result<StatusCode, Failure> {
-    Ok(ended(actions.connections().revoke(&user, id).await?))
+    Ok(ended(actions.connections().revoke(user.id, id).await?))
 }
 
 fn ended(was_there: bool) -> StatusCode {

@@ -6,7 +6,7 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::{Form, Json};
 use enact::Actions;
-use enact::http::WithCaller;
+use enact::http::{SameHostLink, WithCaller};
 use serde::Deserialize;
 use serde_json::json;
 use sqlx::{FromRow, Pool};
@@ -85,7 +85,7 @@ pub(super) async fn submit(
     let csrf_token = actions.csrf_token(&user)?;
     Ok(match is_json {
         true => (csrf_token, Json(json!({ "name": user.name }))).into_response(),
-        false => (csrf_token, Redirect::to(onward.path())).into_response(),
+        false => (csrf_token, Redirect::to(&onward.path())).into_response(),
     })
 }
 
@@ -99,12 +99,9 @@ pub(super) async fn sign_out(
 
 impl Onward {
     /// Only a path of this host, so that a link cannot send a person on to another site.
-    fn path(&self) -> &str {
-        let is_plain =
-            |path: &str| path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
-        let stays =
-            |path: &&str| path.starts_with('/') && !path.starts_with("//") && is_plain(path);
-        self.next.as_deref().filter(stays).unwrap_or("/")
+    fn path(&self) -> String {
+        let link = self.next.as_deref().and_then(SameHostLink::parse);
+        link.as_ref().map_or("/", SameHostLink::as_str).to_owned()
     }
 }
 

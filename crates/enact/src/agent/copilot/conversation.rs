@@ -73,12 +73,11 @@ impl<A: App> Conversation<A> {
             };
             let (table, key) = found.await.map_err(|error| toolbox.error(error))?;
             toolbox.fixed.push((declared.parameter.to_owned(), key.clone()));
+            let told = Sentence::line("enact-agent-subject").with("subject", declared.parameter);
+            toolbox.instructions.push(toolbox.voice.say(&told));
             about = Some((table, key));
         }
-        let (user_key, tenant_key) = (
-            toolbox.caller.user().map(|it| A::user_key(it).to_string()),
-            toolbox.tenant_key.clone(),
-        );
+        let (user_key, tenant_key) = (toolbox.caller.actor(), toolbox.tenant_key.clone());
         let id = hex::encode(Sha256::digest(
             json!([user_key, guest, tenant_key, copilot.agent, about]).to_string(),
         ));
@@ -118,6 +117,13 @@ impl<A: App> Conversation<A> {
                 (last, None, answers)
             }
         };
+        if let Some((last, size)) =
+            earlier.last_mut().filter(|(_, size)| *size > agent.history_bytes)
+        {
+            // The model must still read what became of that turn's calls.
+            last.abridge(agent.history_bytes / 2, &self.toolbox.voice);
+            *size = last.body()?.len();
+        }
         let mut bytes = 0;
         let fitting =
             earlier.into_iter().rev().take(agent.history_turns).take_while(|(_, size)| {

@@ -23,10 +23,10 @@ use self::page::Page;
 pub(crate) use self::routes::router;
 pub(super) use self::stage::Stage;
 use super::part::DataPart;
-use crate::http::budget::Budget;
 use crate::kernel::app::App;
 use crate::kernel::caller::Caller;
 use crate::kernel::id::{Record, Seen};
+use crate::web::budget::Budget;
 use crate::words::error::Result;
 
 /// Guests can make new sessions at will, so together they get this many people's budget.
@@ -88,13 +88,14 @@ impl<A: App> Copilot<A> {
     /// The path's `parameter` is the id of a `T`, as in `/tickets/{ticket}/copilot`.
     ///
     /// It is looked up like any [`Id`](crate::Id), each record has conversations of its own, and the
-    /// field of that name is fixed in every tool.
+    /// field of that name is fixed in every tool. The model is told that there is one, and not which.
     pub fn subject<T: Record>(self, parameter: &'static str) -> Self {
         Self { subject: Some(Subject { parameter, parse: Seen::parse::<T> }), ..self }
     }
 
     /// Lets guests in. `session` gives the id of a guest's session, which must be as hard to guess
-    /// as any session's. Without one, the guest is told to sign in.
+    /// as any session's. Without one, the guest is told to sign in. In a tenant, that must
+    /// [admit guests](crate::Tenant::admits_guests) too.
     pub fn admit_guests(
         self,
         session: impl Fn(&Parts) -> Option<String> + Send + Sync + 'static,
@@ -125,7 +126,8 @@ impl<A: App> Copilot<A> {
     }
 
     /// How many messages and answers a person may send in a minute, and apart from those, how many
-    /// reloads, resumes and deletions. The default is 60. All guests together get ten times as many.
+    /// reloads, resumes and deletions. The default is 60. A tenant's guests together get ten times as
+    /// many.
     /// Without `Builder::redis`, each process counts for itself.
     pub fn budget(self, requests: u32) -> Self {
         let of_all_guests = Budget::new(requests.saturating_mul(PEOPLE_THAT_GUESTS_COUNT_AS));

@@ -2,9 +2,9 @@
 
 use serde_json::{Map, Value};
 
-use crate::table::cell::shortened;
 use crate::words::call_error::Stop;
 use crate::words::sentence::Sentence;
+use crate::words::shorten::shortened;
 use crate::words::violation::Flaw;
 
 const MOST_CHARACTERS_OF_A_REASON: usize = 500;

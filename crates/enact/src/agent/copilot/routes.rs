@@ -10,20 +10,21 @@ use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use futures_util::{Stream, StreamExt, stream};
-use http::{HeaderValue, StatusCode};
+use http::StatusCode;
 use serde_json::{Map, Value};
 
 use super::conversation::Conversation;
 use super::request::Said;
 use super::{Copilot, page, views};
 use crate::agent::Agents;
-use crate::http::body::Format;
-use crate::http::exchange::{Exchange, Received, is_precognitive};
-use crate::http::sign_in::Needs;
-use crate::http::{Web, answer};
 use crate::kernel::app::App;
 use crate::kernel::caller::{Caller, CallerKind, NamedTenant};
 use crate::kernel::tenant;
+use crate::web::body::Format;
+use crate::web::budget::Budget;
+use crate::web::exchange::{Exchange, Received};
+use crate::web::sign_in::Needs;
+use crate::web::{Web, answer, precognition};
 use crate::words::call_error::{Rejection, Stop};
 use crate::words::error::{Error, Result};
 use crate::words::sentence::Sentence;
@@ -95,14 +96,10 @@ async fn refresh<A: App>(web: &Web<A>, in_a_tenant: bool, request: Request) -> R
 impl<A: App> Route<A> {
     async fn serve(&self, asked: Asked, request: Request) -> Response {
         let (request, body) = request.into_parts();
-        let rehearsal = is_precognitive(&request);
+        let rehearsal = precognition::is_asked_for(&request);
         let mut exchange = Exchange::new(&self.web, request).await;
         let outcome = self.answer(asked, &mut exchange, body, rehearsal).await;
-        let mut response = exchange.respond(outcome).await;
-        if rehearsal {
-            response.headers_mut().insert("precognition", HeaderValue::from_static("true"));
-        }
-        response
+        precognition::mark(exchange.respond(outcome).await, rehearsal)
     }
 
     async fn answer(
@@ -124,21 +121,22 @@ impl<A: App> Route<A> {
             .map_err(|cause| Stop::Unreadable(cause.clone()))
             .and_then(|body| Said::read(body, copilot.max_characters));
         let rejection = match (signed_in.caller.kind, &said) {
-            (CallerKind::Token, Ok(Said::Answers(_))) => Some(Rejection::NotWaiting),
-            (CallerKind::Token, _) => Some(Rejection::SessionRequired),
-            _ => (rehearsal && asked != Asked::Turn).then_some(Rejection::Precognition),
+            (CallerKind::Session | CallerKind::Guest, _) => {
+                (rehearsal && asked != Asked::Turn).then_some(Rejection::Precognition)
+            }
+            (_, Ok(Said::Answers(_))) => Some(Rejection::NotWaiting),
+            _ => Some(Rejection::SessionRequired),
         };
         rejection.map_or(Ok(()), |rejection| Err(Stop::Rejected(rejection)))?;
 
         let guest = self.guest(exchange, &signed_in.caller).await?;
-        match asked {
-            Asked::Turn => self.spend("turns", &signed_in.caller, guest.as_deref()).await?,
-            // A person must always be able to stop what they have started.
-            Asked::Stop => {}
-            _ => self.spend("other", &signed_in.caller, guest.as_deref()).await?,
-        }
+        let who = match signed_in.caller.actor() {
+            Some(person) => format!("person {person}"),
+            None => format!("guest {}", guest.as_deref().unwrap_or_default()),
+        };
+        self.spend(&copilot.budget, asked, &who).await?;
         exchange.arrival.parameters.as_ref().ok_or_else(Error::not_found)?;
-        let caller = exchange.enter_tenant(signed_in.caller, copilot.guest.is_none()).await?;
+        let caller = exchange.enter_tenant(signed_in.caller, true).await?;
         let page = body.as_ref().ok().and_then(|body| self.page(body, &caller));
         let subject = copilot
             .subject
@@ -147,13 +145,20 @@ impl<A: App> Route<A> {
         let mut conversation =
             Conversation::open(runtime, &self.agents, copilot, caller, guest.as_deref(), subject)
                 .await?;
+        if guest.is_some() {
+            let all = format!(
+                "guests of {}",
+                conversation.toolbox.tenant_key.as_deref().unwrap_or_default()
+            );
+            self.spend(&copilot.budget_of_all_guests, asked, &all).await?;
+        }
 
         let no_content = StatusCode::NO_CONTENT.into_response();
         Ok(match asked {
             Asked::Turn => {
                 let ready = conversation.check(said?).await?;
                 if rehearsal {
-                    return Ok(([("precognition-success", "true")], no_content).into_response());
+                    return Ok(precognition::passed());
                 }
                 let page = page.map(|page| conversation.toolbox.voice.say(&page));
                 conversation.toolbox.instructions.extend(page);
@@ -187,16 +192,14 @@ impl<A: App> Route<A> {
         ))
     }
 
-    async fn spend(&self, on: &str, caller: &Caller<A>, guest: Option<&str>) -> Result<()> {
-        let (Copilot { path, budget, budget_of_all_guests, .. }, runtime) =
-            (&*self.copilot, &self.web.runtime);
-        if let Some(user) = caller.user() {
-            return budget
-                .spend(runtime, format!("{path} {on} person {}", A::user_key(user)))
-                .await;
-        }
-        budget.spend(runtime, format!("{path} {on} guest {}", guest.unwrap_or_default())).await?;
-        budget_of_all_guests.spend(runtime, format!("{path} {on} guests")).await
+    async fn spend(&self, budget: &Budget, asked: Asked, who: &str) -> Result<()> {
+        let on = match asked {
+            Asked::Turn => "turns",
+            // A person must always be able to stop what they have started.
+            Asked::Stop => return Ok(()),
+            _ => "other",
+        };
+        budget.spend(&self.web.runtime, format!("{} {on} {who}", self.copilot.path)).await
     }
 
     fn page(&self, body: &Map<String, Value>, caller: &Caller<A>) -> Option<Sentence> {

@@ -11,13 +11,12 @@ use crate::agent::exchange::StoredCall;
 use crate::agent::part::{Part, View};
 use crate::agent::toolbox::Toolbox;
 use crate::kernel::app::App;
-use crate::kernel::caller::{Caller, CallerKind};
+use crate::kernel::caller::Caller;
 use crate::kernel::catalog::Entry;
 use crate::kernel::effect::EffectKind;
 use crate::kernel::pipeline::{self, Call, Done};
 use crate::kernel::runtime::Runtime;
 use crate::kernel::surface::Door;
-use crate::kernel::tenant::Tenant;
 use crate::schema::Dialect;
 use crate::schema::input::Input;
 use crate::storage::conversation_rows;
@@ -87,8 +86,8 @@ impl KeptView {
         entry: &Entry<A>,
         in_a_tenant: bool,
     ) -> Option<&Map<String, Value>> {
-        let is_served = entry.exposure.opens(&Door::GeneratedRoute, runtime.catalog.switches)
-            && entry.tenant_scoped == in_a_tenant;
+        let is_served =
+            entry.is_served(&Door::GeneratedRoute, in_a_tenant, runtime.catalog.switches);
         self.input
             .as_ref()
             .filter(|_| is_served && entry.output.is_a_table() && !entry.declared.without_refresh)
@@ -102,12 +101,10 @@ pub(super) async fn refresh<A: App>(
     caller: Caller<A>,
     reference: &str,
 ) -> Result<Done> {
-    let user =
-        caller.user().filter(|_| caller.kind == CallerKind::Session && !reference.contains('\0'));
-    let user_key = A::user_key(user.ok_or_else(Error::not_found)?).to_string();
+    let user_key = caller.actor_of_a_session().filter(|_| !reference.contains('\0'));
+    let user_key = user_key.ok_or_else(Error::not_found)?;
     let cx = pipeline::enter(runtime, Door::Own, caller.clone(), EffectKind::Read).await?;
-    let tenant_key = cx.tenant().ok().map(|tenant| tenant.key().to_string());
-    let body = conversation_rows::view(cx.db(), reference, user_key, tenant_key).await?;
+    let body = conversation_rows::view(cx.db(), reference, user_key, cx.tenant_key()).await?;
     let view = KeptView::read(&body.ok_or_else(Error::not_found)?)?;
     let entry = runtime.catalog.named(&view.action).ok_or_else(Error::not_found)?;
     let input = view.input_for(runtime, entry, cx.tenant().is_ok()).ok_or_else(Error::not_found)?;

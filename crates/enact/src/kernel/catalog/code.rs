@@ -96,7 +96,8 @@ impl Handled {
         cx: Option<&Cx<A>>,
         voice: &Voice,
     ) -> Result<Self> {
-        let (sentence, link) = (T::sentence(&output), cx.and_then(|cx| T::link(&output, cx)));
+        let sentence = cx.and_then(|cx| T::sentence(&output, cx));
+        let link = cx.and_then(|cx| T::link(&output, cx));
         let (json, resolved_input) = (output.encode(voice)?, output.resolved_input());
         Ok(Self { json, sentence, link, resolved_input, output: Some(Box::new(output)) })
     }

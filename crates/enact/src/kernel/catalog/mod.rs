@@ -127,6 +127,15 @@ impl<A: App> Entry<A> {
         if door.is_for_models() { self.offered() } else { &self.input }
     }
 
+    /// Whether it is exposed at this door, to a caller who is in a tenant or in none.
+    pub(crate) fn is_served(&self, door: &Door, in_a_tenant: bool, switches: Switches) -> bool {
+        let at_its_path = match door {
+            Door::GeneratedRoute | Door::Mcp => self.tenant_scoped == in_a_tenant,
+            Door::Own | Door::Agent { .. } => !self.tenant_scoped || in_a_tenant,
+        };
+        at_its_path && self.exposure.opens(door, switches)
+    }
+
     /// Whether the handler runs inside the call's transaction.
     pub(crate) fn holds_a_transaction(&self) -> bool {
         self.effect != EffectKind::External && !self.declared.without_transaction

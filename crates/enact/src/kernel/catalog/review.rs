@@ -100,11 +100,6 @@ impl<A: App> Review<'_, A> {
             );
             self.find(Severity::Fatal, &text);
         }
-        if entry.tenant_scoped && entry.declared.admits_guests {
-            let text = "it admits guests, but no guest is a member of a tenant. Make it \
-                        `account_level`, or remove `admit_guests`.";
-            self.find(Severity::Error, text);
-        }
     }
 
     /// A parameter that only nearly names a field would leave that field to the request's body.

@@ -67,17 +67,12 @@ impl<A: App> Visit<A> {
     /// Step 1: exposure, the switches, the toolset, and the rules for models and guests.
     pub(super) fn door<'e>(&self, entry: &'e Entry<A>) -> Result<Opened<'e, A>> {
         let Self { door, caller, bounds, .. } = self;
-        let exposed = entry.exposure.opens(door, self.runtime.catalog.switches);
-        let at_its_path = match door {
-            Door::GeneratedRoute | Door::Mcp => entry.tenant_scoped == caller.tenant.is_some(),
-            Door::Own | Door::Agent { .. } => !entry.tenant_scoped || caller.tenant.is_some(),
-        };
+        let served = entry.is_served(door, caller.tenant.is_some(), self.runtime.catalog.switches);
         let beyond_models =
             bounds.model_driven() && !entry.effect.is_for_models() && !door.can_pause();
         let stranger =
             caller.user.is_none() && (caller.kind == CallerKind::Guest || bounds.model_driven());
-        if !exposed || !at_its_path || beyond_models || (stranger && !entry.declared.admits_guests)
-        {
+        if !served || beyond_models || (stranger && !entry.declared.admits_guests) {
             return not_found();
         }
         if caller.reads_only && entry.effect != EffectKind::Read {
@@ -95,7 +90,8 @@ impl<A: App> Visit<A> {
         Ok(Granted(entry, self.granted(entry.effect, entry.tenant_scoped, db).await?))
     }
 
-    /// Step 3: the person is in the tenant. Only the System, acting as nobody, need not be.
+    /// Step 3: the person is in the tenant, or it admits guests. Only the System, acting as nobody, is
+    /// not asked.
     pub(super) async fn membership<'e>(
         &mut self,
         Granted(entry, tenant): Granted<'e, A>,
@@ -155,6 +151,10 @@ impl<A: App> Visit<A> {
             let membership = match (&tenant, self.caller.user()) {
                 (None, _) => None,
                 (Some(_), None) if self.caller.kind == CallerKind::System => None,
+                (Some(tenant), None) if self.caller.kind == CallerKind::Guest => {
+                    let asking = tenant.admits_guests(&self.runtime.app, &db, effect);
+                    if self.hook(&db, asking).await? { None } else { return not_found() }
+                }
                 (Some(_), None) => return not_found(),
                 (Some(tenant), Some(user)) => {
                     let asking = tenant.membership(&self.runtime.app, &db, user, effect);
@@ -184,7 +184,7 @@ impl<A: App> Visit<A> {
 
     /// The person's primary key.
     pub(super) fn actor(&self) -> Option<String> {
-        self.caller.user().map(|user| A::user_key(user).to_string())
+        self.caller.actor()
     }
 
     /// The primary key of the tenant, once it has been found.

@@ -34,6 +34,13 @@ pub(crate) async fn enter<A: App>(
     entered.await.map_err(|error| visit.error(runtime.judge(error, visit.request_id)))
 }
 
+/// Steps 1 and 2 for a call that is to be queued, since nothing can change their answer.
+pub(crate) async fn could_run<A: App>(cx: &Cx<A>, entry: &Entry<A>) -> Result<()> {
+    let mut visit = Visit::new(cx.runtime(), Door::Own, cx.same_caller());
+    visit.bounds = visit.bounds.and(cx.bounds_in_force());
+    visit.grants_and_binding(visit.door(entry)?, cx.db()).await.map(drop)
+}
+
 /// Steps 1 to 5, and then the action's additions to its form, if it asks.
 pub(crate) async fn form<A: App>(
     runtime: &Arc<Runtime<A>>,

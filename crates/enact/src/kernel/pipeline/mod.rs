@@ -21,7 +21,7 @@ use serde_json::value::RawValue;
 
 use self::passage::{Passage, Reached};
 #[allow(unused_imports, reason = "not every door needs each")]
-pub(crate) use self::{enter::enter, enter::form, list::list};
+pub(crate) use self::{enter::could_run, enter::enter, enter::form, list::list};
 use super::action::Action;
 use super::app::App;
 use super::caller::Caller;
@@ -64,6 +64,7 @@ async fn steps<A: App>(
     let (valid, digest) =
         work::cut_and_validate(authorized, &call.visit, input, fixed, key.is_some())?; // 6, 7
     call.begin_the_work(entry, rehearsal).await?;
+    call.begin_the_job(lease.as_ref()).await?;
     let first = match call.first_or_repeat(entry, key.zip(digest)).await? {
         Ok(first) => first,
         Err(first_reply) => return Ok(Passed::Ran(first_reply)),

@@ -23,8 +23,9 @@ use crate::kernel::surface::Door;
 use crate::schema::output::OutputForm;
 use crate::storage::Access;
 use crate::storage::db::Db;
+use crate::storage::job_rows::Lease;
 use crate::storage::transaction::{Deferred, Enclosing, Transaction};
-use crate::words::call_error::{CallError, CallErrorKind, Stop};
+use crate::words::call_error::{CallError, CallErrorKind, Rejection, Stop};
 use crate::words::error::{Error, Result};
 use crate::words::link::SameHostLink;
 
@@ -70,7 +71,10 @@ impl<A: App> Passage<A> {
         };
         let (voice, request_id, writes) =
             (visit.voice.clone(), visit.request_id, entry.effect != EffectKind::Read);
-        visit.bounds.keyed |= key.is_some() && writes;
+        if key.is_some() && writes {
+            // A handler that is tried again would run its nested calls again.
+            visit.bounds.keyed = entry.holds_a_transaction() || !entry.declared.safe_to_retry;
+        }
         let failed =
             |error| CallError::new(runtime.judge(error, request_id), voice.clone(), request_id);
 
@@ -107,10 +111,9 @@ impl<A: App> Passage<A> {
             bounds if bounds.depth > MOST_NESTED_CALLS => "inside so many other calls",
             _ if self.enclosing.is_some() && !entry.holds_a_transaction() => "inside a transaction",
             _ => {
-                if let Some(enclosing) = &self.enclosing {
-                    let database = &self.visit.runtime.database;
-                    self.transaction =
-                        Transaction::within(Some(enclosing), database, access(entry)).await?;
+                // A replica can be behind a revocation, so there the savepoint waits for step 8.
+                if self.enclosing.as_ref().is_some_and(Enclosing::is_on_the_primary) {
+                    self.start_over(access(entry)).await?;
                 }
                 return Ok(self.transaction.db());
             }
@@ -126,7 +129,14 @@ impl<A: App> Passage<A> {
         }
         let database = &self.visit.runtime.database;
         let work = match entry.effect {
-            _ if self.enclosing.is_some() || rehearsal => return Ok(()),
+            _ if rehearsal => return Ok(()),
+            _ if let Some(enclosing) = &self.enclosing => match enclosing.is_on_the_primary() {
+                true => return Ok(()),
+                false => {
+                    self.begin_anew(Access::Read).keep().await?;
+                    return self.start_over(Access::Read).await;
+                }
+            },
             EffectKind::Read if let Some(via) = database.pool_for(entry.declared.is_a_dataset) => {
                 Transaction::via(database, Access::Read, via)
             }
@@ -158,6 +168,17 @@ impl<A: App> Passage<A> {
 
     pub(super) async fn begin_now(&self) -> Result<()> {
         Ok(self.transaction.begin().await?)
+    }
+
+    /// A job that cannot have the writer's turn has not been tried, and so has not failed.
+    pub(super) async fn begin_the_job(&self, lease: Option<&Lease>) -> Result<()> {
+        if lease.is_some()
+            && let Err(error) = Box::pin(self.begin_now()).await
+        {
+            tracing::warn!(target: "enact", %error, "a job could not begin");
+            return Err(Stop::Rejected(Rejection::Overloaded).into());
+        }
+        Ok(())
     }
 
     /// Takes the transaction out, and leaves one that has not begun.

@@ -21,6 +21,7 @@ use crate::storage::db::Db;
 use crate::storage::engine::Engine;
 use crate::storage::job_rows::{self, Lease};
 use crate::storage::journal_rows::{self, Change, JournalRow, with_ids};
+use crate::storage::transaction::Transaction;
 use crate::storage::{Access, is_a_lost_race};
 use crate::words::call_error::Stop;
 use crate::words::error::{Error, Result};
@@ -160,7 +161,7 @@ impl<A: App> Passage<A> {
         let allowed = allowed.for_operation(operation_id.unwrap_or_default().parse()?);
         let outcome = tokio::select! {
             outcome = contained(allowed.handle(db.duplicate())) => self.visit.blameless().and(outcome),
-            never = keep_holding(&runtime, &db, id), if key.is_some() => match never {},
+            never = keep_holding(&runtime, id), if key.is_some() => match never {},
         };
         if !outcome.as_ref().is_err_and(Error::is_a_refusal) {
             self.reached = Reached::Acted;
@@ -243,7 +244,7 @@ impl<A: App> Passage<A> {
             user_key: visit.actor(),
             // What a person does to their own account is no tenant's business, wherever they did it.
             tenant_key: visit.tenant_key().filter(|_| entry.tenant_scoped),
-            credential_id: visit.bounds.credential.map(|id| id.to_string()),
+            credential_id: visit.bounds.credential.as_deref().map(str::to_owned),
             request_id: visit.request_id.to_string(),
             operation_id: None,
             records,
@@ -283,11 +284,13 @@ fn hold<A: App>(runtime: &Runtime<A>) -> i64 {
 }
 
 /// Shows other nodes that the row's call is alive, for as long as this is polled.
-async fn keep_holding<A: App>(runtime: &Runtime<A>, db: &Db<A::Db>, id: i64) -> Infallible {
+async fn keep_holding<A: App>(runtime: &Runtime<A>, id: i64) -> Infallible {
     loop {
         tokio::time::sleep(HOLD / 6).await;
-        let held = journal_rows::update(db, with_ids([id]), vec![Change::HeldUntil(hold(runtime))]);
-        if let Err(error) = held.await {
+        let (aside, until) = (Transaction::aside(&runtime.database), hold(runtime));
+        let held =
+            journal_rows::update(&aside.db(), with_ids([id]), vec![Change::HeldUntil(until)]).await;
+        if let Err(error) = aside.end_as(held.map_err(Error::from)).await {
             tracing::warn!(target: "enact", %error, "could not hold an idempotency key");
         }
     }

@@ -17,24 +17,24 @@ use super::page::Consent;
 use super::protocol::{Parameters, Rebuff, rebuff};
 use super::redirect::Redirect;
 use super::secret::{Kind, after};
-use crate::http::browser::see_other;
-use crate::http::exchange::Received;
-use crate::http::sign_in::Needs;
 use crate::kernel::app::App;
-use crate::kernel::caller::{Caller, CallerKind};
+use crate::kernel::caller::Caller;
 use crate::kernel::cx::Cx;
 use crate::kernel::effect::EffectKind;
 use crate::kernel::pipeline;
 use crate::kernel::surface::Door;
 use crate::kernel::tenant::Tenant;
-use crate::kernel::tokens::hash;
 use crate::mcp::places::Target;
 use crate::storage::connection_rows::{self, ConnectionRow, SecretRow};
 use crate::storage::db::Db;
 use crate::storage::{Access, client_rows};
+use crate::web::browser::see_other;
+use crate::web::exchange::Received;
+use crate::web::sign_in::Needs;
 use crate::words::call_error::Stop;
 use crate::words::error::{Error, Result};
 use crate::words::refusal::Refusal;
+use crate::words::secret::hash;
 
 const TIME_TO_ANSWER: Duration = Duration::from_mins(30);
 /// How long a client stays registered after its last approval.
@@ -110,7 +110,7 @@ impl<A: App> Visit<'_, A> {
             state: state.map(str::to_owned),
             challenge: challenge.to_owned(),
             resource: self.server.url_of(self.request(), &target),
-            tenant_key: tenant_key(&cx),
+            tenant_key: cx.tenant_key(),
             scopes: scopes.clone(),
         };
         self.consent_page(Consent {
@@ -147,7 +147,7 @@ impl<A: App> Visit<'_, A> {
         }
         let target =
             self.server.target_of(self.request(), Some(&asked.resource)).ok_or_else(stale)?;
-        if tenant_key(&self.enter(signed_in.caller, &target, &asked.scopes).await?)
+        if self.enter(signed_in.caller, &target, &asked.scopes).await?.tenant_key()
             != asked.tenant_key
         {
             return Err(stale());
@@ -259,12 +259,7 @@ pub(super) fn narrowed(mut available: Vec<&str>, asked: Option<&str>) -> Result<
 
 /// The key of a session's person. No token can approve anything.
 fn person_of<A: App>(caller: &Caller<A>) -> Result<String> {
-    let user = caller.user().filter(|_| caller.kind() == CallerKind::Session);
-    Ok(A::user_key(user.ok_or(Stop::Denied)?).to_string())
-}
-
-fn tenant_key<A: App>(cx: &Cx<A>) -> Option<String> {
-    cx.tenant().ok().map(|tenant| tenant.key().to_string())
+    Ok(caller.actor_of_a_session().ok_or(Stop::Denied)?)
 }
 
 fn stale() -> Error {

@@ -16,14 +16,14 @@ use super::Visit;
 use super::protocol::rebuff;
 use super::redirect::Redirect;
 use super::secret::after;
-use crate::http::answer;
-use crate::http::body::Format;
 use crate::kernel::app::App;
 use crate::schema::json;
 use crate::storage::db::Db;
 use crate::storage::{Access, client_rows};
-use crate::table::cell::shortened;
+use crate::web::answer;
+use crate::web::body::Format;
 use crate::words::error::{Error, Result};
+use crate::words::shorten::shortened;
 use crate::words::steering::plain;
 
 /// How long a client stays registered that nobody has approved.

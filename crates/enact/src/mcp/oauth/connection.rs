@@ -8,9 +8,10 @@ use sea_query::{Expr, ExprTrait};
 use uuid::Uuid;
 
 use super::redirect::Redirect;
-use super::secret::{Found, Kind};
+use super::secret::Kind;
 use crate::kernel::app::App;
 use crate::kernel::caller::Caller;
+use crate::kernel::credential::Credential;
 use crate::kernel::grants::Grants;
 use crate::kernel::runtime::Runtime;
 use crate::storage::connection_rows::{self, ConnectionRow, ended_by, owned_by, with_id};
@@ -18,6 +19,7 @@ use crate::storage::db::Db;
 use crate::storage::transaction::Transaction;
 use crate::storage::{Access, is_a_lost_race};
 use crate::words::error::Result;
+use crate::words::secret::hash;
 
 const MOST_RACES: usize = 5;
 
@@ -26,8 +28,8 @@ const MOST_RACES: usize = 5;
 /// ```
 /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
 /// # async fn sign_out_everywhere(actions: enact::Actions<Notes>, user: User) -> enact::Result<()> {
-/// for connection in actions.connections().list(&user).await? {
-///     actions.connections().revoke(&user, connection.id()).await?;
+/// for connection in actions.connections().list(user.id).await? {
+///     actions.connections().revoke(user.id, connection.id()).await?;
 /// }
 /// # Ok(()) }
 /// ```
@@ -47,19 +49,17 @@ pub struct Connection {
 
 impl<A: App> Connections<A> {
     /// A person's connections, oldest first.
-    pub async fn list(&self, user: &A::User) -> Result<Vec<Connection>> {
+    pub async fn list(&self, user: A::UserKey) -> Result<Vec<Connection>> {
         let standing = Expr::not(ended_by(self.0.clock.now().timestamp_millis()));
         let db = Db::short(&self.0.database, Access::Read);
-        let rows =
-            connection_rows::list(&db, owned_by(A::user_key(user).to_string()).and(standing))
-                .await?;
+        let rows = connection_rows::list(&db, owned_by(user.to_string()).and(standing)).await?;
         rows.into_iter().map(Connection::from_row).collect()
     }
 
     /// Ends one of a person's connections, and says whether they had it. Its next call is refused, on
     /// every node. The jobs that it has queued still run.
-    pub async fn revoke(&self, user: &A::User, id: Uuid) -> Result<bool> {
-        let theirs = with_id(&id.to_string()).and(owned_by(A::user_key(user).to_string()));
+    pub async fn revoke(&self, user: A::UserKey, id: Uuid) -> Result<bool> {
+        let theirs = with_id(&id.to_string()).and(owned_by(user.to_string()));
         Ok(connection_rows::delete(&Db::short(&self.0.database, Access::Write), theirs).await? > 0)
     }
 }
@@ -124,24 +124,15 @@ pub(super) async fn caller<A: App>(
     url: &str,
     in_a_tenant: bool,
 ) -> Result<Option<Caller<A>>> {
-    let is_good = |Found { connection, secret, .. }: &Found| {
-        connection.resource == url
-            && connection.tenant_key.is_some() == in_a_tenant
-            && runtime.clock.now().timestamp_millis() < secret.expires_at
-    };
-    let Some(Found { connection, secret, .. }) =
-        Kind::Access.find(db, token).await?.filter(is_good)
-    else {
-        return Ok(None);
-    };
-    let Ok(key) = connection.user_key.parse() else { return Ok(None) };
+    let now = runtime.clock.now().timestamp_millis();
+    let found = connection_rows::find_access(db, hash(token), Kind::Access.as_str(), now).await?;
+    let found = found.filter(|it| it.resource == url && it.tenant_key.is_some() == in_a_tenant);
+    let Some(row) = found else { return Ok(None) };
+    let Ok(key) = row.user_key.parse() else { return Ok(None) };
     let Some(user) = runtime.app.find_user(db, key).await? else { return Ok(None) };
     // A route key can pass to another tenant, so the binding is to the primary key.
-    let grants =
-        Grants { tenant: connection.tenant_key, ..Grants::parse(secret.abilities.split(' '))? };
-    let mut caller = Caller::token(user, grants);
-    caller.credential = Some(connection.id.parse()?);
-    Ok(Some(caller))
+    let grants = Grants { tenant: row.tenant_key, ..Grants::parse(row.abilities.split(' '))? };
+    Ok(Some(Credential::new(user, grants).id(row.connection_id).into_caller()))
 }
 
 /// Does `work` in a transaction, and again if it loses a race.

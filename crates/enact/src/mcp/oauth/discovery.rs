@@ -9,12 +9,12 @@ use serde_json::json;
 use url::Url;
 
 use super::{AUTHORIZE, REGISTER, RESOURCE_DOCUMENT, REVOKE, Running, TOKEN, Visit};
-use crate::http::answer;
-use crate::http::sign_in::Arrival;
 use crate::kernel::app::App;
 use crate::kernel::effect::EffectKind;
 use crate::mcp::Server;
 use crate::mcp::places::Target;
+use crate::web::answer;
+use crate::web::sign_in::Arrival;
 use crate::words::call_error::{Rejection, Stop};
 
 const LONGEST_URL: usize = 1000;
@@ -29,7 +29,7 @@ impl<A: App> Server<A> {
     /// account's, and never a tenant's.
     pub(super) fn target_of(&self, request: &Parts, resource: Option<&str>) -> Option<Target<'_>> {
         let Some(resource) = resource else {
-            return Some(self.places.first()?.target::<A>(None, request));
+            return Some(self.places.first()?.target(&self.runtime.app, None, request));
         };
         let url = Url::parse(resource)
             .ok()
@@ -37,7 +37,8 @@ impl<A: App> Server<A> {
         (url.origin().ascii_serialization() == self.hosts.origin(request)).then_some(())?;
         let path = url.path().strip_prefix(&self.hosts.prefix)?;
         // As in the router, a path that is written out comes before one with a parameter.
-        let targets = self.places.iter().filter_map(|place| place.at::<A>(path, request));
+        let targets =
+            self.places.iter().filter_map(|place| place.at(&self.runtime.app, path, request));
         let target = targets.min_by_key(|target| target.place.path.contains('{'))?;
         (self.url_of(request, &target).len() <= LONGEST_URL).then_some(target)
     }

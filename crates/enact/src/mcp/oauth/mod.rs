@@ -32,13 +32,13 @@ pub use self::settings::OAuth;
 use super::Server;
 use super::places::Target;
 use crate::actions::Actions;
-use crate::http::budget::Budget;
-use crate::http::exchange::Exchange;
-use crate::http::sign_in::{self, DoorCheck};
-use crate::http::{Web, answer};
 use crate::kernel::app::App;
 use crate::kernel::runtime::contained;
 use crate::kernel::tokens;
+use crate::web::budget::Budget;
+use crate::web::exchange::Exchange;
+use crate::web::sign_in::{self, DoorCheck};
+use crate::web::{Web, answer};
 use crate::words::call_error::{Rejection, Stop};
 use crate::words::sealer::Sealer;
 
@@ -97,7 +97,7 @@ impl<A: App> Actions<A> {
             .route(&format!("{RESOURCE_DOCUMENT}/{{*path}}"), describe);
         let Running::Own(own) = authority else { return router.with_state(()) };
         let at = |endpoint| {
-            let (server, own, web) = (self.mcp.clone(), own.clone(), self.web.clone());
+            let (server, own, web) = (self.mcp.clone(), own.clone(), self.routes.web.clone());
             move |request: Request| async move { serve(&server, &own, &web, endpoint, request).await }
         };
         router

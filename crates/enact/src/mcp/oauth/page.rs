@@ -6,9 +6,9 @@ use http::{StatusCode, header};
 use url::form_urlencoded;
 
 use super::Visit;
-use crate::http::CsrfToken;
-use crate::http::browser::see_other;
 use crate::kernel::app::App;
+use crate::web::browser::see_other;
+use crate::web::csrf::CsrfToken;
 use crate::words::call_error::{Rejection, Stop};
 use crate::words::error::{Error, Result};
 use crate::words::lines::Voice;

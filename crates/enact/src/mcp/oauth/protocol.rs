@@ -9,10 +9,10 @@ use serde_json::json;
 use url::form_urlencoded;
 
 use super::Visit;
-use crate::http::answer;
-use crate::http::body::{self, Format};
-use crate::http::sign_in::Arrival;
 use crate::kernel::app::App;
+use crate::web::answer;
+use crate::web::body::{self, Format};
+use crate::web::sign_in::Arrival;
 use crate::words::call_error::{Rejection, Stop};
 use crate::words::error::{Error, Result};
 

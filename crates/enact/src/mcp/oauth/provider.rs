@@ -13,6 +13,7 @@ use super::fetch::{Fetcher, Reach};
 use crate::kernel::app::App;
 use crate::kernel::caller::Caller;
 use crate::kernel::claims::Claims;
+use crate::kernel::credential::Credential;
 use crate::kernel::runtime::Runtime;
 use crate::storage::db::Db;
 use crate::words::error::{Error, Result};
@@ -60,7 +61,7 @@ impl Provider {
     }
 
     pub(super) async fn caller<A: App>(
-        &self,
+        self: &Arc<Self>,
         runtime: &Runtime<A>,
         db: &Db<A::Db>,
         token: &str,
@@ -80,16 +81,24 @@ impl Provider {
             .find_map(|key| jsonwebtoken::decode(token, key, &validation).ok());
         let Some(decoded) = decoded else { return Ok(None) };
         let person = runtime.app.person_of(db, &Claims(decoded.claims)).await?;
-        Ok(person.map(|(user, grants)| Caller::token(user, grants)))
+        Ok(person.map(Credential::into_caller))
     }
 
-    async fn keys(&self, header: &Header, now: DateTime<Utc>) -> Result<Arc<Keys>> {
+    async fn keys(self: &Arc<Self>, header: &Header, now: DateTime<Utc>) -> Result<Arc<Keys>> {
         let fresh = || {
             Some(self.known.lock().clone()).filter(|keys| (now - keys.fetched_at).abs() < FRESH_FOR)
         };
         if let Some(keys) = fresh().filter(|keys| keys.fitting(header).next().is_some()) {
             return Ok(keys);
         }
+        // In a task of its own, or each stranger who hung up would leave the next to ask again.
+        tokio::spawn(self.clone().renew(now)).await??;
+        fresh().ok_or_else(|| {
+            Error::other("the identity provider's keys could not be had a moment ago")
+        })
+    }
+
+    async fn renew(self: Arc<Self>, now: DateTime<Utc>) -> Result<()> {
         let mut asked_at = self.asked_at.lock().await;
         if (now - *asked_at).abs() >= ASK_AT_MOST_EVERY {
             let fetched = self.fetch().await;
@@ -99,9 +108,7 @@ impl Provider {
             })?;
             *self.known.lock() = Arc::new(Keys { fetched_at: now, by_id });
         }
-        fresh().ok_or_else(|| {
-            Error::other("the identity provider's keys could not be had a moment ago")
-        })
+        Ok(())
     }
 
     /// A key that is shared, is for encryption or is of an unknown type is passed over.

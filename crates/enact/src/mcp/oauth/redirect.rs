@@ -2,7 +2,7 @@
 
 use url::{Url, form_urlencoded};
 
-use crate::http::browser::is_loopback;
+use crate::web::browser::is_loopback;
 
 const MOST_BYTES: usize = 500;
 /// A browser carries these out itself, where it hands any other scheme to an app.

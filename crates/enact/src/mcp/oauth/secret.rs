@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use crate::kernel::tokens::{hash, new_secret};
 use crate::storage::connection_rows::{self, ConnectionRow, SecretRow};
 use crate::storage::db::Db;
 use crate::storage::engine::Engine;
 use crate::words::error::Result;
+use crate::words::secret::{hash, new_secret};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {

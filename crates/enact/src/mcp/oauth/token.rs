@@ -16,14 +16,14 @@ use super::authorize::narrowed;
 use super::connection::atomically;
 use super::protocol::{Parameters, rebuff};
 use super::secret::{Found, Kind, after};
-use crate::http::answer;
-use crate::http::body::Format;
 use crate::kernel::app::App;
 use crate::storage::Access;
 use crate::storage::connection_rows::{
     self, secrets_expired_by, secrets_of, secrets_of_kind, with_id,
 };
 use crate::storage::db::Db;
+use crate::web::answer;
+use crate::web::body::Format;
 use crate::words::error::{Error, Result};
 
 /// A client that refreshes from two threads, or retries, is no thief.
@@ -50,9 +50,11 @@ impl<A: App> Visit<'_, A> {
         // A request that fails here has shown nothing, and so revokes nothing.
         let scopes = &self.check(kind, &found, &parameters)?;
         let (runtime, found) = (&self.server.runtime, &found);
-        self.own.attempts.spend(runtime, format!("tokens of {}", found.connection.id)).await?;
-
         let now = self.now();
+        // A thief who has used the budget up must not be able to keep a reuse from being noticed.
+        if found.secret.used_at.is_none_or(|used_at| is_in_the_grace(kind, used_at, now)) {
+            self.own.attempts.spend(runtime, format!("tokens of {}", found.connection.id)).await?;
+        }
         let tokens = atomically(runtime, |db| async move {
             if !spend::<A>(&db, kind, found, now).await? {
                 connection_rows::delete(&db, with_id(&found.connection.id)).await?;
@@ -148,8 +150,11 @@ async fn spend<A: App>(
         connection_rows::spend(db, twins, now).await?;
     }
     // One that was read as unused has been used only just now.
-    Ok(is_the_first
-        || (kind == Kind::Refresh && now <= after(secret.used_at.unwrap_or(now), GRACE)))
+    Ok(is_the_first || is_in_the_grace(kind, secret.used_at.unwrap_or(now), now))
+}
+
+fn is_in_the_grace(kind: Kind, used_at: i64, now: i64) -> bool {
+    kind == Kind::Refresh && now <= after(used_at, GRACE)
 }
 
 async fn issue<A: App>(

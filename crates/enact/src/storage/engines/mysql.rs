@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use enact_guard::Dialect;
 use futures_util::future::BoxFuture;
-use sea_query::{ColumnType, IndexCreateStatement, MysqlQueryBuilder, TableCreateStatement};
+use sea_query::MysqlQueryBuilder;
 use sqlx::error::DatabaseError;
 use sqlx::mysql::{MySqlDatabaseError, MySqlQueryResult};
 use sqlx::{AssertSqlSafe, MySql, MySqlConnection, Pool, SqlSafeStr, Transaction};
@@ -13,11 +13,15 @@ use sqlx::{AssertSqlSafe, MySql, MySqlConnection, Pool, SqlSafeStr, Transaction}
 use super::server;
 use crate::storage::Access;
 use crate::storage::engine::{Calls, Driver, Pools, Statement, Step};
+use crate::storage::migrations::Version;
 
 super::calls!(MySql, MysqlQueryBuilder);
 
 impl Driver for MySql {
     const DIALECT: Dialect = Dialect::MySql;
+    // Keys are binary, since every collation that both servers have ignores trailing spaces.
+    const VERSIONS: &[Version] =
+        &[Version { statements: include_str!("../migrations/1.mysql.sql"), oldest_user: 1 }];
     // A transaction's access mode is fixed when it begins.
     const FORBID_WRITES: Option<&str> = None;
     // DDL commits by itself, so the lock must be the session's. Its name is the server's to share.
@@ -65,24 +69,6 @@ impl Driver for MySql {
     fn ran_out_of_time(error: &dyn DatabaseError) -> bool {
         let error = error.try_downcast_ref::<MySqlDatabaseError>();
         error.is_some_and(|error| matches!(error.number(), 1969 | 3024))
-    }
-
-    /// Every collation that both servers have ignores trailing spaces, and most ignore case.
-    fn exact_text() -> ColumnType {
-        ColumnType::VarBinary(sea_query::StringLen::N(1020))
-    }
-
-    fn long_text() -> ColumnType {
-        ColumnType::custom("longtext")
-    }
-
-    /// One statement, since a second would not be atomic with it.
-    fn create(mut table: TableCreateStatement, indexes: Vec<IndexCreateStatement>) -> Vec<String> {
-        for mut index in indexes {
-            table.index(&mut index);
-        }
-        let table = table.if_not_exists().engine("InnoDB").character_set("utf8mb4");
-        vec![table.to_string(MysqlQueryBuilder)]
     }
 
     fn inserted_id(result: &MySqlQueryResult) -> Option<i64> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use enact_guard::Dialect;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use sea_query::{IndexCreateStatement, PostgresQueryBuilder, TableCreateStatement};
+use sea_query::PostgresQueryBuilder;
 use sqlx::error::DatabaseError;
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{AssertSqlSafe, ConnectOptions, PgConnection, Pool, Postgres, Transaction};
@@ -13,11 +13,14 @@ use sqlx::{AssertSqlSafe, ConnectOptions, PgConnection, Pool, Postgres, Transact
 use super::server;
 use crate::storage::Access;
 use crate::storage::engine::{Calls, Driver, Pools, Statement, Step};
+use crate::storage::migrations::Version;
 
 super::calls!(Postgres, PostgresQueryBuilder);
 
 impl Driver for Postgres {
     const DIALECT: Dialect = Dialect::Postgres;
+    const VERSIONS: &[Version] =
+        &[Version { statements: include_str!("../migrations/1.postgres.sql"), oldest_user: 1 }];
     const FORBID_WRITES: Option<&str> = Some("SET TRANSACTION READ ONLY");
     // The number is "enact" in ASCII. At a stricter level, a node that waited for the lock would
     // not see what the one before it did.
@@ -60,11 +63,6 @@ impl Driver for Postgres {
     /// `query_canceled`.
     fn ran_out_of_time(error: &dyn DatabaseError) -> bool {
         error.code().as_deref() == Some("57014")
-    }
-
-    fn create(table: TableCreateStatement, indexes: Vec<IndexCreateStatement>) -> Vec<String> {
-        let indexes = indexes.iter().map(|index| index.to_string(PostgresQueryBuilder));
-        [table.to_string(PostgresQueryBuilder)].into_iter().chain(indexes).collect()
     }
 }
 

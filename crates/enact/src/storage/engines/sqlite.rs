@@ -4,13 +4,14 @@ use std::time::{Duration, Instant};
 
 use enact_guard::Dialect;
 use futures_util::future::BoxFuture;
-use sea_query::{IndexCreateStatement, SqliteQueryBuilder, TableCreateStatement};
+use sea_query::SqliteQueryBuilder;
 use sqlx::error::DatabaseError;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{Pool, Sqlite, SqliteConnection, Transaction};
 
 use crate::storage::database::DEFAULT_WAIT;
 use crate::storage::engine::{Calls, Driver, Pools, Statement, Step};
+use crate::storage::migrations::Version;
 use crate::storage::{Access, fault};
 
 /// How long SQLite itself waits for a writer in another process or pool.
@@ -29,6 +30,8 @@ super::calls!(Sqlite, SqliteQueryBuilder, with_backticks);
 
 impl Driver for Sqlite {
     const DIALECT: Dialect = Dialect::Sqlite;
+    const VERSIONS: &[Version] =
+        &[Version { statements: include_str!("../migrations/1.sqlite.sql"), oldest_user: 1 }];
     const FORBID_WRITES: Option<&str> = Some("PRAGMA query_only = ON");
     const ALLOW_WRITES: Option<&str> = Some("PRAGMA query_only = OFF");
 
@@ -98,11 +101,6 @@ impl Driver for Sqlite {
 
     fn ran_out_of_time(error: &dyn DatabaseError) -> bool {
         error.code().as_deref() == Some(INTERRUPTED)
-    }
-
-    fn create(table: TableCreateStatement, indexes: Vec<IndexCreateStatement>) -> Vec<String> {
-        let indexes = indexes.iter().map(|index| index.to_string(SqliteQueryBuilder));
-        [table.to_string(SqliteQueryBuilder)].into_iter().chain(indexes).collect()
     }
 }
 

@@ -7,7 +7,7 @@ use http::header;
 use http::request::Parts;
 use http::uri::Authority;
 
-use crate::http::browser::{self, is_loopback};
+use crate::web::browser::{self, is_loopback};
 
 /// A proxy on this machine makes every peer look local.
 const SIGNS_OF_A_PROXY: [&str; 4] = ["forwarded", "via", "x-forwarded-for", "x-real-ip"];

@@ -18,7 +18,6 @@ use self::trial::{Choice, Trial};
 use super::check;
 use super::listing::{self, Listed, Surfaces};
 use crate::actions::Actions;
-use crate::http::body::{self, Format};
 use crate::kernel::app::App;
 use crate::kernel::catalog::finding::Finding;
 use crate::kernel::effect::EffectKind;
@@ -26,10 +25,11 @@ use crate::kernel::event::Event;
 use crate::kernel::journal::JournalEntry;
 use crate::kernel::runtime::contained;
 use crate::kernel::tenant;
-use crate::kernel::tokens::new_secret;
 use crate::plan::Plan;
+use crate::web::body::{self, Format};
 use crate::words::environment::Environment;
 use crate::words::error::{Error, Result};
+use crate::words::secret::new_secret;
 
 const RECENT: u32 = 20;
 

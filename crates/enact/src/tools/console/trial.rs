@@ -6,19 +6,16 @@ use serde_json::Value;
 use url::form_urlencoded;
 
 use crate::kernel::app::App;
-use crate::kernel::bounds::Bounds;
 use crate::kernel::caller::Caller;
 use crate::kernel::catalog::Entry;
 use crate::kernel::effect::EffectKind;
 use crate::kernel::grants::Grants;
 use crate::kernel::pipeline::{self, Call};
 use crate::kernel::reading::Reading;
-use crate::kernel::runtime::{Runtime, contained};
+use crate::kernel::runtime::Runtime;
 use crate::kernel::surface::{Door, Surface};
 use crate::schema::input::Input;
 use crate::schema::{Dialect, json};
-use crate::storage::Access;
-use crate::storage::db::Db;
 use crate::words::call_error::CallError;
 
 /// What the page's form holds.
@@ -92,10 +89,8 @@ impl Trial {
         choice: &Choice,
         runs: bool,
     ) -> Result<Self, String> {
-        let db = Db::short(&runtime.database, Access::Read);
-        let finding =
-            Bounds::in_force().reading().around(runtime.app.find_user_named(&db, &choice.person));
-        let user = contained(finding).await.map_err(|error| error.to_string())?;
+        let user =
+            runtime.find_user_named(&choice.person).await.map_err(|error| error.to_string())?;
         let user = user.ok_or_else(|| format!("There is no person {:?}.", choice.person))?;
         let (mut caller, (surface, door)) =
             (Caller::token(user, Grants::of(choice.effects.clone())), choice.way_in());

@@ -13,6 +13,7 @@ pub(crate) use self::openapi::openapi;
 pub(crate) use self::typescript::typescript;
 use crate::kernel::app::App;
 use crate::kernel::catalog::Entry;
+use crate::kernel::catalog::review::parameters_of;
 use crate::kernel::effect::EffectKind;
 use crate::plan::Plan;
 use crate::schema::output::OutputForm;
@@ -75,20 +76,12 @@ fn routes<A: App>(plan: &Plan<A>) -> Vec<Route<'_, A>> {
 
 impl<A: App> Route<'_, A> {
     fn parameters(&self) -> Vec<&str> {
-        let names = self.path.split('{').skip(1).filter_map(|rest| rest.split_once('}'));
-        names.map(|(name, _)| name.trim_start_matches('*')).collect()
+        parameters_of(&self.path).collect()
     }
 
     /// Without the fields that the path fills.
     fn input(&self) -> Value {
-        let (mut schema, fixed) = (self.entry.input.advertised.clone(), self.parameters());
-        if let Some(Value::Object(fields)) = schema.get_mut("properties") {
-            fields.retain(|name, _| !fixed.contains(&name.as_str()));
-        }
-        if let Some(Value::Array(required)) = schema.get_mut("required") {
-            required.retain(|name| !fixed.iter().any(|own| name == own));
-        }
-        schema.into()
+        self.entry.input.advertised_without(&self.parameters())
     }
 
     /// Of the body as HTTP sends it. A type that has no schema can be anything.

@@ -94,7 +94,7 @@ async fn a_token_made_on_the_command_line_has_its_limits_and_can_be_revoked_ther
     };
     assert_eq!([status("acme").await, status("globex").await], [200, 404]);
 
-    let token = &desk.actions().tokens().list(&EDITOR).await.unwrap()[0];
+    let token = &desk.actions().tokens().list(EDITOR.id).await.unwrap()[0];
     assert_eq!((token.expires_at().unwrap() - token.created_at()).num_days(), 90);
     let listed = desk.shell("token list").await.stdout;
     assert!(listed.contains(&token.id().to_string()) && !listed.contains("enact_"));

@@ -185,3 +185,26 @@ async fn an_extracted_caller_is_held_to_the_same_checks_as_a_routes() {
     }
     desk.assert_notes(["own"]).await;
 }
+
+#[tokio::test]
+async fn the_feed_answers_another_method_as_every_route_does() {
+    let desk = start().await;
+    let answer =
+        crate::requests::request("PUT", "/teams/acme/actions/_changes").to(&desk.router).await;
+    assert_eq!(
+        (answer.code(), answer.header("allow")),
+        ((405, "method-not-allowed"), "GET,HEAD,POST")
+    );
+}
+
+#[tokio::test]
+async fn the_journal_names_a_credential_of_the_apps_own() {
+    let desk = start().await;
+    let request =
+        crate::requests::post("/teams/acme/actions/add-note").header("x-api-key", "writer");
+    request.json(serde_json::json!({ "words": "keyed" })).to(&desk.router).await;
+    assert_eq!(
+        desk.actions().journal().newest(1).await.unwrap()[0].credential_id(),
+        Some("key writer")
+    );
+}

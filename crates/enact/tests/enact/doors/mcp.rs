@@ -104,7 +104,7 @@ open_action! {
     async fn handle(self, _: &Cx<Desk, Write>) -> Result<()> {
         Ok(())
     }
-    fn sentence((): &()) -> Option<Sentence> {
+    fn sentence((): &(), _: &Cx<Desk>) -> Option<Sentence> {
         Some(Sentence::new("closed", "Closed."))
     }
 }

@@ -53,3 +53,19 @@ async fn a_line_that_cannot_be_read_gets_an_error_and_the_next_is_served() {
     assert_eq!(codes, json!([null, -32700, -32700, -32600, -32600, null]));
     assert_eq!(replies[4]["error"]["data"]["code"], "too-large");
 }
+
+#[tokio::test]
+async fn a_fault_of_the_database_fails_one_request_and_the_next_is_served() {
+    use enact::prelude::*;
+
+    let desk = start().await;
+    let breaking = crate::action!(Write, |cx| {
+        raw(cx, "drop table users").await?;
+    });
+    let input = line("tools/call", json!({ "name": "write", "arguments": breaking.input() }))
+        + &line("ping", json!({})).repeat(2);
+    let replies =
+        replies(&desk, "--as 1 --tenant acme --ability actions:write", input.as_bytes()).await;
+    let codes: Value = replies.iter().map(|it| json!([it["id"], it["error"]["code"]])).collect();
+    assert_eq!(codes, json!([[1, null], [1, -32603], [1, -32603]]));
+}

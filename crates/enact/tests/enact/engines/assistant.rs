@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use axum::Router;
 use enact::Builder;
-use enact::agent::{Agent, Copilot, Message, Model, Prompt, Reply, Words};
+use enact::agent::{Agent, Copilot, Model, Prompt, Reply, Words};
 use enact::prelude::*;
 use enact::testing::ScriptedModel;
 use schemars::JsonSchema;
@@ -143,7 +143,7 @@ open_action! {
         title.starts_with('/').then(|| title.clone())
     }
 
-    fn sentence(title: &String) -> Option<Sentence> {
+    fn sentence(title: &String, _: &Cx<Desk>) -> Option<Sentence> {
         Some(format!("Booked {title}.").into())
     }
 }
@@ -244,11 +244,7 @@ impl Assisted {
 
     /// Each call's result in the newest prompt.
     pub fn results(&self) -> Vec<String> {
-        let messages = self.model.take_prompts().pop().expect("a prompt").messages.into_iter();
-        let calls = messages.flat_map(|message| {
-            if let Message::Model { calls, .. } = message { calls } else { Vec::new() }
-        });
-        calls.map(|call| call.result).collect()
+        self.model.take_results()
     }
 
     /// Sends a message, and comes back once the model has said its words and has yet to end its reply.

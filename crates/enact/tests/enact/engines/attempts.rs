@@ -162,3 +162,30 @@ async fn an_attempt_that_is_still_running_renews_its_hold() {
     };
     assert_eq!(tokio::join!(client.call("external", input.clone()), repeat).0.outcome(), Ok(()));
 }
+
+#[tokio::test]
+async fn a_key_covers_no_nested_call_of_a_handler_that_may_be_tried_again() {
+    #[derive(Deserialize, Serialize, JsonSchema)]
+    struct Charge;
+    #[derive(Deserialize, Serialize, JsonSchema)]
+    struct Checkout;
+    crate::open_action! {
+        Charge: External => (), |action| action.require_idempotency_key(),
+        async fn handle(self, _: &Cx<Desk, External>) -> Result<()> {
+            Ok(())
+        }
+    }
+    crate::open_action! {
+        Checkout: External => (), |action| action.safe_to_retry(),
+        async fn handle(self, cx: &Cx<Desk, External>) -> Result<()> {
+            Ok(cx.run(Charge).await?)
+        }
+    }
+    let desk = start_with(|builder| builder.add::<Charge>().add::<Checkout>()).await;
+    let retried = desk.actions().run_once(editor(), "k", Checkout).await;
+    assert_eq!(retried.unwrap_err().code(), "key-required");
+    let once = action!(External, |cx| {
+        cx.run(Charge).await?;
+    });
+    desk.actions().run_once(editor(), "k", once).await.unwrap();
+}

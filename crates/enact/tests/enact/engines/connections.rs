@@ -78,7 +78,7 @@ async fn of_several_uses_of_a_code_or_of_a_page_at_once_only_one_counts() {
         assert_eq!(sorted(&exchanges), [200, 400, 400, 400]);
     }
     join_all([(); 3].map(|()| client.code(&[]))).await;
-    assert_eq!(desk.actions().connections().list(&EDITOR).await.unwrap().len(), 1);
+    assert_eq!(desk.actions().connections().list(EDITOR.id).await.unwrap().len(), 1);
 }
 
 #[tokio::test]
@@ -97,11 +97,11 @@ async fn codes_last_five_minutes_access_tokens_an_hour_and_refresh_tokens_thirty
     desk.advance(Duration::from_hours(29 * 24));
     let next = pair_of(client.refresh(&pair, &[]).await);
     desk.advance(Duration::from_hours(29 * 24));
-    assert_eq!(desk.actions().prune(None).await.unwrap().connections, 0);
+    assert_eq!(desk.actions().prune(enact::Retention::new()).await.unwrap().connections, 0);
     desk.advance(Duration::from_hours(24));
     assert_eq!(error_of(&client.refresh(&next, &[]).await), INVALID_GRANT);
-    assert!(desk.actions().connections().list(&EDITOR).await.unwrap().is_empty());
-    assert_eq!(desk.actions().prune(None).await.unwrap().connections, 1);
+    assert!(desk.actions().connections().list(EDITOR.id).await.unwrap().is_empty());
+    assert_eq!(desk.actions().prune(enact::Retention::new()).await.unwrap().connections, 1);
     assert_eq!(desk.stored_text("enact_secrets").await, "");
 }
 
@@ -165,13 +165,17 @@ async fn revoking_a_connection_stops_its_next_call_and_not_its_jobs() {
     let called = tool_call(ACMES, "write", queueing.input()).bearer(&pair.access).to(&desk.router);
     assert_eq!(called.await.tool_text(), "Done.");
 
-    let [listed] = connections.list(&EDITOR).await.unwrap().try_into().unwrap();
+    let [listed] = connections.list(EDITOR.id).await.unwrap().try_into().unwrap();
     let shown =
         json!([listed.client_name(), listed.destination(), listed.url(), listed.grants().tenant()]);
     assert_eq!(shown, json!(["Helper", "https://client.test", "http://localhost/mcp/t/acme", "1"]));
-    assert!(connections.list(&VIEWER).await.unwrap().is_empty());
-    assert!(!connections.revoke(&VIEWER, listed.id()).await.unwrap() && opens(&desk, &pair).await);
-    assert!(connections.revoke(&EDITOR, listed.id()).await.unwrap() && !opens(&desk, &pair).await);
+    assert!(connections.list(VIEWER.id).await.unwrap().is_empty());
+    assert!(
+        !connections.revoke(VIEWER.id, listed.id()).await.unwrap() && opens(&desk, &pair).await
+    );
+    assert!(
+        connections.revoke(EDITOR.id, listed.id()).await.unwrap() && !opens(&desk, &pair).await
+    );
     assert_eq!(error_of(&client.refresh(&pair, &[]).await), INVALID_GRANT);
     desk.drain().await;
     desk.assert_notes(["later"]).await;

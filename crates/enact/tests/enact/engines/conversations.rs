@@ -12,7 +12,9 @@ use super::desk::*;
 fn heard(desk: &Assisted) -> Vec<String> {
     let messages = desk.model.take_prompts().pop().unwrap().messages.into_iter();
     messages
-        .filter_map(|message| if let Message::Person(words) = message { Some(words) } else { None })
+        .filter_map(
+            |message| if let Message::Person { words, .. } = message { Some(words) } else { None },
+        )
         .collect()
 }
 
@@ -204,10 +206,17 @@ async fn deleting_forgetting_and_pruning_take_a_conversation_with_its_tables_and
     desk.actions().forget_user(VIEWER.id).await.unwrap();
     assert_eq!(left().await, [0, 0, 1, 1]);
     desk.actions().forget_tenant(GLOBEX).await.unwrap();
-    desk.actions().prune(Some(Duration::from_hours(1))).await.unwrap();
+    desk.actions().prune(enact::Retention::of(Duration::from_hours(1))).await.unwrap();
     assert_eq!(left().await, [0, 0, 0, 1]);
     desk.advance(Duration::from_hours(2));
-    assert_eq!(desk.actions().prune(Some(Duration::from_hours(1))).await.unwrap().conversations, 1);
+    assert_eq!(
+        desk.actions()
+            .prune(enact::Retention::of(Duration::from_hours(1)))
+            .await
+            .unwrap()
+            .conversations,
+        1
+    );
     for table in ["enact_conversations", "enact_exchanges", "enact_views"] {
         assert_eq!(desk.stored_text(table).await, "");
     }

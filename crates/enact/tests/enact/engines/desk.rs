@@ -8,7 +8,9 @@ use axum::Router;
 use axum::http::request::Parts;
 use enact::prelude::*;
 use enact::testing::{Client, TestApp};
-use enact::{Builder, CallError, Caller, Effect, EffectKind, Facts, Grants, Locale, Surface};
+use enact::{
+    Builder, CallError, Caller, Credential, Effect, EffectKind, Facts, Grants, Locale, Surface,
+};
 use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -57,6 +59,7 @@ pub struct Desk {
     on_begin: Arc<OnceLock<&'static str>>,
     /// Where datasets count their days.
     pub zone: Arc<Mutex<Option<&'static str>>>,
+    pub open_to_guests: Arc<Mutex<Vec<(i64, EffectKind)>>>,
 }
 
 #[derive(Clone, Copy, Debug, FromRow)]
@@ -107,17 +110,28 @@ impl App for Desk {
         Ok(id.map(str::parse).transpose()?.map(|id| User { id }))
     }
 
-    async fn credential(&self, _: &Db<Engine>, request: &Parts) -> Result<Option<(User, Grants)>> {
-        let known = header(request, "x-api-key") == Some("reader");
-        Ok(known.then(|| (EDITOR, Grants::of([EffectKind::Read]))))
+    async fn credential(
+        &self,
+        _: &Db<Engine>,
+        request: &Parts,
+    ) -> Result<Option<Credential<Self>>> {
+        let (key, effect) = match header(request, "x-api-key") {
+            Some(key @ "reader") => (key, EffectKind::Read),
+            Some(key @ "writer") => (key, EffectKind::Write),
+            _ => return Ok(None),
+        };
+        Ok(Some(Credential::new(EDITOR, Grants::of([effect])).id(format!("key {key}"))))
     }
 
     async fn person_of(
         &self,
         db: &Db<Engine>,
         claims: &enact::Claims,
-    ) -> Result<Option<(User, Grants)>> {
-        Ok(self.find_user(db, claims.subject().parse()?).await?.map(|user| (user, claims.grants())))
+    ) -> Result<Option<Credential<Self>>> {
+        Ok(self
+            .find_user(db, claims.subject().parse()?)
+            .await?
+            .map(|user| Credential::new(user, claims.grants())))
     }
 
     async fn facts(&self, _: &Db<Engine>, request: &Parts, _: &User) -> Result<Facts> {
@@ -162,7 +176,7 @@ impl Tenant<Desk> for Team {
         Ok(team.bind(slug).fetch_optional(db).await?)
     }
 
-    fn route_key_of(request: &Parts) -> Option<String> {
+    fn route_key_of(_: &Desk, request: &Parts) -> Option<String> {
         Some(header(request, "host")?.strip_suffix(".desk.test")?.to_owned())
     }
 
@@ -176,6 +190,10 @@ impl Tenant<Desk> for Team {
         desk.log(format!("membership {effect}"));
         let role = sql("select role from memberships where team_id = $1 and user_id = $2");
         Ok(query_scalar(role).bind(self.id).bind(user.id).fetch_optional(db).await?)
+    }
+
+    async fn admits_guests(&self, desk: &Desk, _: &Db<Engine>, effect: EffectKind) -> Result<bool> {
+        Ok(desk.open_to_guests.lock().unwrap().contains(&(self.id, effect)))
     }
 }
 
@@ -387,6 +405,13 @@ impl Running {
     pub fn signed_in(&self, user: User, request: Sending) -> Sending {
         let token = self.actions().csrf_token(&user).unwrap().to_string();
         request.header("cookie", &format!("user={}", user.id)).header("x-xsrf-token", &token)
+    }
+
+    /// A new token's secret, and the rest of it.
+    pub async fn issue(&self, user: User, new: enact::NewToken) -> (String, enact::Token) {
+        let issued = self.actions().tokens().create(&user, new).await.unwrap();
+        assert!(!format!("{issued:?}").contains(issued.secret()));
+        (issued.secret().to_owned(), issued.token().clone())
     }
 
     pub async fn execute(&self, statements: &str) {

@@ -144,3 +144,16 @@ async fn a_touch_inside_a_call_is_rolled_back_with_it() {
     assert_eq!(desk.run(failing).await.unwrap_err().kind(), enact::CallErrorKind::Denied);
     assert_eq!(page.poll().await, json!([]));
 }
+
+#[tokio::test]
+async fn neither_pruning_nor_forgetting_takes_a_touch_that_a_page_has_yet_to_hear() {
+    let desk = start().await;
+    let mut page = Page::of_acme(&desk).await;
+    desk.run(AddNote::of("pruned")).await.unwrap();
+    desk.advance(Duration::from_mins(5));
+    desk.actions().prune(enact::Retention::of(Duration::ZERO)).await.unwrap();
+    assert_eq!(page.poll().await, json!(["notes"]));
+    desk.run(AddNote::of("forgotten")).await.unwrap();
+    desk.actions().forget_user(EDITOR.id).await.unwrap();
+    assert_eq!(page.poll().await, json!(["*"]));
+}

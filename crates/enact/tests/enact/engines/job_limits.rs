@@ -25,12 +25,12 @@ async fn a_job_runs_after_its_token_is_revoked_or_has_expired() {
     let tokens = desk.actions().tokens();
     for words in ["expired", "revoked"] {
         let brief = NewToken::new(Grants::all()).expires_in(Duration::from_hours(1));
-        let (secret, token) = tokens.create(&EDITOR, brief).await.unwrap();
+        let (secret, token) = desk.issue(EDITOR, brief).await;
         let request = post("/teams/acme/actions/write").bearer(&secret);
         assert_eq!(request.json(queueing(words).input()).to(&desk.router).await.status, 200);
         match words {
             "expired" => desk.advance(Duration::from_hours(2)),
-            _ => assert!(tokens.revoke(&EDITOR, token.id()).await.unwrap()),
+            _ => assert!(tokens.revoke(EDITOR.id, token.id()).await.unwrap()),
         }
     }
     desk.drain().await;

@@ -111,6 +111,10 @@ async fn what_could_never_run_is_not_queued() {
     queue("more than twenty characters").await.unwrap_err();
     let unknown = desk.actions().queue(editor(), Flaky).await.unwrap_err();
     assert!(unknown.to_string().contains("add::<Flaky>"), "{unknown}");
+    desk.actions().app().open_to_guests.lock().unwrap().push((ACME, enact::EffectKind::Write));
+    for caller in [enact::Caller::system(), enact::Caller::guest().in_tenant(ACME)] {
+        desk.actions().queue(caller, AddNote::of("nobody's")).await.unwrap_err();
+    }
     assert_eq!(jobs(&desk).await, []);
 }
 
@@ -145,7 +149,7 @@ async fn a_job_waits_for_its_time_and_for_a_worker_of_its_queue() {
 
 #[tokio::test]
 async fn a_refusal_ends_a_job_and_a_failure_is_retried_and_then_kept() {
-    let retrying = worker().retries(3, Duration::from_mins(10));
+    let retrying = worker().attempts(3).back_off(Duration::from_mins(10));
     let desk = start_with(move |builder| builder.add::<Flaky>().worker(retrying.clone())).await;
     desk.actions().queue(editor(), AddNote::of("refuse")).await.unwrap();
     let id = desk.actions().queue(editor(), Flaky).await.unwrap();
@@ -183,6 +187,10 @@ async fn a_job_that_cannot_be_read_is_kept_with_its_cause_and_blocks_no_other() 
 
     desk.drain().await;
     desk.assert_notes(["fine"]).await;
+    // A node of the next release, or with the next key, may yet come for the other two.
+    assert_eq!(jobs(&desk).await.iter().filter(|job| job.dead).count(), 1);
+    desk.advance(Duration::from_hours(1));
+    desk.drain().await;
     let jobs = jobs(&desk).await;
     for (id, cause) in [
         (sealed, "ENACT_PREVIOUS_KEYS"),
@@ -205,6 +213,22 @@ async fn a_job_for_an_action_that_no_node_has_is_left_for_an_hour() {
         assert_eq!(the_job(&desk).await.dead, dead);
     }
     assert_eq!(the_job(&desk).await.cause.unwrap(), "for an hour, no worker had `flaky`");
+}
+
+#[tokio::test]
+async fn the_hour_for_an_unknown_action_counts_from_the_last_failure() {
+    let desk = with_a_known_key().await;
+    let newer = other_release(&desk, KEY).add::<Flaky>().build().unwrap();
+    newer.queue(editor(), Flaky).await.unwrap();
+    let has_failed = async {
+        while the_job(&desk).await.failures == 0 {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    newer.work(has_failed).await;
+    desk.advance(Duration::from_hours(2));
+    desk.drain().await;
+    assert!(!the_job(&desk).await.dead);
 }
 
 #[tokio::test]
@@ -286,9 +310,9 @@ async fn pruning_takes_old_dead_jobs_and_forgetting_takes_a_persons() {
     for (user, team) in [(EDITOR, ACME), (EDITOR, GLOBEX), (VIEWER, ACME)] {
         actions.queue(enact::Caller::session(user).in_tenant(team), ListNotes).await.unwrap();
     }
-    assert_eq!(actions.prune(Some(day)).await.unwrap().jobs, 0);
+    assert_eq!(actions.prune(enact::Retention::of(day)).await.unwrap().jobs, 0);
     desk.advance(2 * day);
-    assert_eq!(actions.prune(Some(day)).await.unwrap().jobs, 1);
+    assert_eq!(actions.prune(enact::Retention::of(day)).await.unwrap().jobs, 1);
     assert_eq!(actions.forget_tenant(GLOBEX).await.unwrap().jobs, 1);
     assert_eq!(actions.forget_user(EDITOR.id).await.unwrap().jobs, 1);
     assert_eq!(the_job(&desk).await.actor.unwrap(), "2");

@@ -18,7 +18,7 @@ const DAY: Duration = Duration::from_hours(24);
 async fn an_entry_says_who_did_what_to_which_records_and_holds_no_other_input() {
     let desk = start().await;
     let new = NewToken::new(every_ability());
-    let (secret, token) = desk.actions().tokens().create(&EDITOR, new).await.unwrap();
+    let (secret, token) = desk.issue(EDITOR, new).await;
     let call = tool_call("/mcp/t/acme", "add-note", json!({ "words": "private", "project": 10 }));
     let answer = call.bearer(&secret).to(&desk.router).await;
 
@@ -110,14 +110,15 @@ async fn forgetting_erases_one_person_or_tenant_and_nobody_else() {
     for (whom, removed) in [
         ("--tenant acme", "tokens 1, journal entries 1"),
         ("--user-id 1", "tokens 1, journal entries 2"),
-        ("--tenant-id 2", "tokens 0, journal entries 0"),
+        // The touch that took the place of that person's entry.
+        ("--tenant-id 2", "tokens 0, journal entries 1"),
     ] {
         let forgot = desk.shell(&format!("forget {whom}")).await;
         assert!(forgot.stderr.contains(removed), "{forgot:?}");
     }
     assert_eq!(desk.shell("forget").await.code, 2);
     assert_eq!(desk.actions().journal().oldest(10).await.unwrap()[0].actor(), Some("3"));
-    assert_eq!(desk.actions().tokens().list(&OUTSIDER).await.unwrap().len(), 1);
+    assert_eq!(desk.actions().tokens().list(OUTSIDER.id).await.unwrap().len(), 1);
 }
 
 #[tokio::test]
@@ -160,5 +161,8 @@ async fn a_journal_of_several_batches_is_printed_and_pruned_whole() {
     desk.execute(&double.repeat(11)).await;
     assert_eq!(desk.shell("journal --json").await.stdout.lines().count(), 2048);
     desk.advance(DAY);
-    assert_eq!(desk.actions().prune(Some(DAY / 2)).await.unwrap().journal_entries, 2048);
+    assert_eq!(
+        desk.actions().prune(enact::Retention::of(DAY / 2)).await.unwrap().journal_entries,
+        2048
+    );
 }

@@ -7,7 +7,8 @@ use sqlx::pool::PoolOptions;
 use super::Engine;
 use super::desk::*;
 
-const DROP: &str = "drop table enact_tokens; drop table enact_journal; drop table enact_migrations;
+pub const DROP: &str =
+    "drop table enact_tokens; drop table enact_journal; drop table enact_migrations;
     drop table enact_conversations; drop table enact_exchanges; drop table enact_views;
     drop table enact_jobs; drop table enact_clients; drop table enact_connections;
     drop table enact_secrets";

@@ -10,6 +10,8 @@ mod datasets;
 pub mod desk;
 mod events;
 pub mod feed;
+mod format_1;
+mod guests;
 mod habits;
 mod idempotency;
 mod ids;

@@ -219,6 +219,12 @@ async fn a_pool_for_reads_serves_their_handlers_and_never_decides_who_gets_in() 
         assert_eq!(cx.run(ListNotes).await?, ["from the primary"]);
     });
     desk.run(nested).await.unwrap();
-    desk.execute("delete from memberships").await;
-    assert_eq!(desk.http(EDITOR).call("list-notes", json!({})).await.error().code(), "not-found");
+    desk.execute("delete from memberships where user_id = 2").await;
+    assert_eq!(desk.http(VIEWER).call("list-notes", json!({})).await.error().code(), "not-found");
+    let nested = action!(Read, |cx| {
+        assert_eq!(cx.run(ListNotes).await?, ["from the replica"]);
+        let gone = enact::Caller::session(VIEWER).in_tenant(ACME);
+        assert_eq!(cx.run_as(gone, ListNotes).await.unwrap_err().code(), "not-found");
+    });
+    desk.run(nested).await.unwrap();
 }

@@ -35,13 +35,13 @@ async fn a_token_stops_at_the_next_call_once_it_is_revoked_or_expired_or_its_per
     let desk = start().await;
     let (tokens, hour) = (desk.actions().tokens(), Duration::from_secs(3600));
     let new = || NewToken::new(every_ability());
-    let (revoked, token) = tokens.create(&EDITOR, new()).await.unwrap();
-    let (expiring, _) = tokens.create(&EDITOR, new().expires_in(hour)).await.unwrap();
-    let (orphaned, _) = tokens.create(&VIEWER, new()).await.unwrap();
+    let (revoked, token) = desk.issue(EDITOR, new()).await;
+    let (expiring, _) = desk.issue(EDITOR, new().expires_in(hour)).await;
+    let (orphaned, _) = desk.issue(VIEWER, new()).await;
 
-    assert!(!tokens.revoke(&VIEWER, token.id()).await.unwrap());
+    assert!(!tokens.revoke(VIEWER.id, token.id()).await.unwrap());
     assert_eq!(statuses(&desk, &revoked).await, [200, 200]);
-    assert!(tokens.revoke(&EDITOR, token.id()).await.unwrap());
+    assert!(tokens.revoke(EDITOR.id, token.id()).await.unwrap());
     assert_eq!(statuses(&desk, &revoked).await, [401, 401]);
 
     assert_eq!(statuses(&desk, &expiring).await, [200, 200]);
@@ -57,9 +57,9 @@ async fn a_token_stops_at_the_next_call_once_it_is_revoked_or_expired_or_its_per
 async fn a_slow_body_cannot_outlast_a_revocation() {
     let desk = start().await;
     let tokens = desk.actions().tokens();
-    let (secret, token) = tokens.create(&EDITOR, NewToken::new(Grants::all())).await.unwrap();
+    let (secret, token) = desk.issue(EDITOR, NewToken::new(Grants::all())).await;
     let body = Body::from_stream(futures_util::stream::once(async move {
-        tokens.revoke(&EDITOR, token.id()).await.unwrap();
+        tokens.revoke(EDITOR.id, token.id()).await.unwrap();
         Ok::<_, std::io::Error>("words=late")
     }));
     let request = post("/teams/acme/actions/add-note").bearer(&secret).form(body);
@@ -71,7 +71,8 @@ async fn a_slow_body_cannot_outlast_a_revocation() {
 async fn a_tokens_last_use_is_written_down() {
     let desk = start().await;
     let secret = desk.token(&EDITOR, Grants::all()).await;
-    let last_use = async || desk.actions().tokens().list(&EDITOR).await.unwrap()[0].last_used_at();
+    let last_use =
+        async || desk.actions().tokens().list(EDITOR.id).await.unwrap()[0].last_used_at();
     assert_eq!(last_use().await, None);
     statuses(&desk, &secret).await;
     desk.actions().finish().await;
@@ -116,5 +117,5 @@ async fn a_call_that_a_token_or_a_model_made_cannot_mint_a_token() {
     let by_model = desk.in_toolset("default", editor()).call("write", mint().input()).await;
     assert_eq!(by_model.error().code(), "denied");
     desk.run(mint()).await.unwrap();
-    assert_eq!(desk.actions().tokens().list(&EDITOR).await.unwrap().len(), 1);
+    assert_eq!(desk.actions().tokens().list(EDITOR.id).await.unwrap().len(), 1);
 }

@@ -9,7 +9,8 @@ use crate::desk::*;
 
 async fn connections(desk: &Running) -> usize {
     let connections = desk.actions().connections();
-    connections.list(&EDITOR).await.unwrap().len() + connections.list(&VIEWER).await.unwrap().len()
+    connections.list(EDITOR.id).await.unwrap().len()
+        + connections.list(VIEWER.id).await.unwrap().len()
 }
 
 #[tokio::test]
@@ -156,5 +157,18 @@ async fn a_resource_with_a_slash_or_a_query_is_the_same_and_other_scopes_are_pas
             client.exchange(&code, &[("resource", "http://localhost/mcp/t/acme/?b")]).await;
         assert_eq!(tokens.json["scope"], granted);
         assert!(opens(&desk, &pair_of(tokens)).await);
+    }
+}
+
+#[tokio::test]
+async fn allow_works_behind_a_proxy_that_rewrites_the_host() {
+    let http = enact::http::Http::new().public_url("https://desk.test").sign_in_page("/login");
+    let desk =
+        start_with(move |it| it.http(http.clone()).mcp(Mcp::new().oauth(OAuth::new()))).await;
+    let client = Connector { host: "127.0.0.1:3000", ..Connector::register(&desk).await };
+    let page = client.ask(&[("resource", "https://desk.test/mcp/t/acme")]).await;
+    for (origin, status) in [("https://desk.test:8443", 403), ("https://desk.test", 303)] {
+        let allowed = client.form(&page, "allow").header("origin", origin).to(&desk.router).await;
+        assert_eq!(allowed.status, status, "{origin}");
     }
 }

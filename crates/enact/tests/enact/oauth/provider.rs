@@ -120,3 +120,23 @@ async fn the_providers_keys_are_followed_without_being_asked_for_by_every_token(
     desk.advance(Duration::from_mins(5));
     assert_eq!([status(&new).await, status(&new).await], [500, 500]);
 }
+
+#[tokio::test]
+async fn a_stranger_who_hangs_up_does_not_leave_the_next_to_ask_the_provider_again() {
+    let (asked, mut was_asked) = tokio::sync::mpsc::unbounded_channel();
+    let slowly = async move || {
+        asked.send(()).unwrap();
+        tokio::time::sleep(Duration::from_millis(200)).await;
+        Json(json!({ "keys": [] }))
+    };
+    let origin = super::mock(Router::new().fallback(slowly)).await;
+    let desk = with_mcp(Mcp::new().identity_provider(ISSUER, &origin)).await;
+    let token = Key::new("unknown").sign(json!({}));
+    tokio::select! {
+        biased;
+        _ = was_asked.recv() => {}
+        answer = tools(&desk, ACMES, &token) => panic!("{answer:?}"),
+    }
+    assert_eq!(tools(&desk, ACMES, &token).await.0, 401);
+    assert!(was_asked.is_empty());
+}

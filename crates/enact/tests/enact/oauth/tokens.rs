@@ -66,3 +66,17 @@ async fn a_connection_cannot_fill_the_database_by_refreshing() {
     }
     assert_eq!(error_of(&client.refresh(&pair, &[]).await), (429, "temporarily_unavailable"));
 }
+
+#[tokio::test]
+async fn a_reuse_ends_its_connection_even_when_the_budget_is_used_up() {
+    let desk = with_oauth().await;
+    let client = Connector::register(&desk).await;
+    let stolen = client.connect(&[]).await;
+    let mut thiefs = pair_of(client.refresh(&stolen, &[]).await);
+    desk.advance(std::time::Duration::from_secs(61));
+    for _ in 0..60 {
+        thiefs = pair_of(client.refresh(&thiefs, &[]).await);
+    }
+    assert_eq!(error_of(&client.refresh(&stolen, &[]).await), (400, "invalid_grant"));
+    assert!(!opens(&desk, &thiefs).await);
+}

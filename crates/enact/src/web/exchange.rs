@@ -10,7 +10,7 @@ use super::body::{self, Format};
 use super::browser::{self, FailedForm};
 use super::csrf::{self, CsrfToken, Suspicion};
 use super::sign_in::{Arrival, Needs, SignedIn};
-use super::{Web, answer};
+use super::{Web, answer, precognition};
 use crate::kernel::app::App;
 use crate::kernel::caller::Caller;
 use crate::kernel::tenant::{self, Tenant};
@@ -32,13 +32,6 @@ pub(crate) struct Received<A: App> {
     pub(crate) signed_in: SignedIn<A>,
     pub(crate) input: Result<Input, Unreadable>,
     pub(crate) bytes: Result<Bytes, Unreadable>,
-}
-
-pub(crate) fn is_precognitive(request: &Parts) -> bool {
-    request
-        .headers
-        .get("precognition")
-        .is_some_and(|value| value.as_bytes().eq_ignore_ascii_case(b"true"))
 }
 
 impl<'a, A: App> Exchange<'a, A> {
@@ -78,7 +71,7 @@ impl<'a, A: App> Exchange<'a, A> {
         Ok(Received { signed_in, input, bytes })
     }
 
-    pub(super) async fn refuse_forgery(
+    pub(crate) async fn refuse_forgery(
         &mut self,
         caller: &Caller<A>,
         in_form: Option<&str>,
@@ -112,7 +105,9 @@ impl<'a, A: App> Exchange<'a, A> {
         {
             None if wanted => {
                 self.arrival
-                    .hook(async { Ok(A::Tenant::route_key_of(&self.arrival.request)) })
+                    .hook(async {
+                        Ok(A::Tenant::route_key_of(&self.web.runtime.app, &self.arrival.request))
+                    })
                     .await?
             }
             in_path => in_path.map(str::to_owned),
@@ -153,6 +148,6 @@ impl<'a, A: App> Exchange<'a, A> {
         self.format.is_a_form()
             && !request.method.is_safe()
             && browser::wants_a_page(request)
-            && !is_precognitive(request)
+            && !precognition::is_asked_for(request)
     }
 }

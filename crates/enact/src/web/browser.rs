@@ -1,5 +1,7 @@
 //! What a browser gets in place of JSON: redirects, and the app's own page for a failed form.
 
+use std::fmt;
+
 use axum::response::{IntoResponse, Response};
 use http::request::Parts;
 use http::{StatusCode, Uri, header};
@@ -9,7 +11,6 @@ use crate::words::call_error::CallError;
 use crate::words::link::SameHostLink;
 
 /// A browser's form that did not go through, for [`Http::on_form_error`](super::Http::on_form_error).
-#[derive(Debug)]
 pub struct FailedForm {
     pub(super) request: Parts,
     pub(super) error: CallError,
@@ -38,6 +39,16 @@ impl FailedForm {
     }
 }
 
+/// It shows neither the cookies nor what was typed.
+impl fmt::Debug for FailedForm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("FailedForm")
+            .field("path", &self.request.uri.path())
+            .field("code", &self.error.code())
+            .finish_non_exhaustive()
+    }
+}
+
 /// Whether the request is a browser's own navigation, and not a script's.
 pub(super) fn wants_a_page(request: &Parts) -> bool {
     let accept = request.headers.get(header::ACCEPT).and_then(|value| value.to_str().ok());
@@ -48,7 +59,7 @@ pub(crate) fn see_other(location: &str) -> Response {
     (StatusCode::SEE_OTHER, [(header::LOCATION, location)]).into_response()
 }
 
-pub(super) fn back(request: &Parts) -> String {
+pub(crate) fn back(request: &Parts) -> String {
     let on_this_host = || {
         let referer: Uri = request.headers.get(header::REFERER)?.to_str().ok()?.parse().ok()?;
         (*referer.authority()? == *host(request)?).then_some(())?;

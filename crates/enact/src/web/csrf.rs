@@ -14,8 +14,9 @@ use tower_http::csrf::CsrfLayer;
 use super::Http;
 use crate::kernel::app::App;
 use crate::kernel::caller::{Caller, CallerKind};
-use crate::words::app_key::{AppKey, Signer, random};
+use crate::words::app_key::{AppKey, Signer};
 use crate::words::error::Result;
+use crate::words::secret::random;
 use crate::words::setup_error::SetupError;
 
 pub(super) const FORM_FIELD: &str = "_token";

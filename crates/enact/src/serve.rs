@@ -1,3 +1,5 @@
+//! The doors on HTTP as one router, and a server for it with its worker.
+
 use std::io;
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -11,11 +13,33 @@ use tokio_util::sync::CancellationToken;
 use crate::actions::Actions;
 use crate::kernel::app::App;
 use crate::signals::signals;
+use crate::web::answering_other_methods;
+use crate::web::csrf::CsrfToken;
+use crate::words::error::Result;
 
 /// How long a connection may stay open after the last call has ended.
 const GRACE: Duration = Duration::from_secs(5);
 
 impl<A: App> Actions<A> {
+    /// The generated routes, the [mounted](crate::Builder::mount) ones and those of copilots, to merge or
+    /// nest in the app's router, inside its session layer.
+    ///
+    /// # Panics
+    ///
+    /// As axum does, if two mounts claim one path and method.
+    pub fn http<S: Clone + Send + Sync + 'static>(&self) -> Router<S> {
+        let router = self.routes.router();
+        #[cfg(feature = "agents")]
+        let router = router.merge(crate::agent::router(&self.agents, &self.routes.web));
+        answering_other_methods(router, &self.runtime).with_state(())
+    }
+
+    /// A new CSRF token for a person. Return it from the handler that signs them in, where it sets
+    /// the `XSRF-TOKEN` cookie, and put its text in a form's `_token` field.
+    pub fn csrf_token(&self, user: &A::User) -> Result<CsrfToken> {
+        self.routes.web.csrf_token(user)
+    }
+
     /// Serves `app` and runs jobs until SIGTERM or Ctrl-C, then lets every call in flight finish.
     ///
     /// Clients then have five seconds to take their answers, so one that has stalled cannot keep

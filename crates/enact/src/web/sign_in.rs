@@ -15,6 +15,7 @@ use uuid::Uuid;
 use crate::kernel::app::App;
 use crate::kernel::bounds::Bounds;
 use crate::kernel::caller::Caller;
+use crate::kernel::credential::Credential;
 use crate::kernel::runtime::{Runtime, contained};
 use crate::kernel::tokens::{self, Tokens};
 use crate::storage::Access;
@@ -134,7 +135,7 @@ impl<'a, A: App> Arrival<'a, A> {
         let credential = match bearer.filter(|secret| tokens::is_ours(secret)) {
             _ if let Some(check) = &self.door_check => check(db.duplicate()).await?,
             Some(secret) => Tokens::new(self.runtime, db.duplicate()).authenticate(secret).await?,
-            None => app.credential(db, request).await?.map(|(user, it)| Caller::token(user, it)),
+            None => app.credential(db, request).await?.map(Credential::into_caller),
         };
         let unauthenticated = Stop::Rejected(Rejection::Unauthenticated);
         let caller = match credential {

@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use http::Uri;
 use tower_http::csrf::CsrfLayer;
 
-use super::{FailedForm, Mount};
+use super::browser::FailedForm;
 use crate::kernel::app::App;
 use crate::kernel::tenant;
 
@@ -131,10 +131,13 @@ impl Http {
         })
     }
 
-    pub(crate) fn mistakes<A: App>(&self, mounts: &[Mount]) -> Vec<String> {
+    pub(crate) fn mistakes<'a, A: App>(
+        &self,
+        mounted: impl Iterator<Item = &'a String>,
+    ) -> Vec<String> {
         let prefixes = self.prefixes::<A>().map(|prefix| prefix + "/actions");
-        let paths = prefixes.iter().chain(mounts.iter().map(|mount| &mount.path));
-        let mut mistakes: Vec<String> = paths.filter_map(|path| path_mistake(path)).collect();
+        let mut mistakes: Vec<String> = prefixes.iter().filter_map(|it| path_mistake(it)).collect();
+        mistakes.extend(mounted.filter_map(|path| path_mistake(path)));
         mistakes.dedup();
         mistakes.extend(self.origin_check().err());
         if let (Some(url), None) = (&self.public_url, self.public_uri()) {

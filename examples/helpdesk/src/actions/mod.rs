@@ -1,0 +1,13 @@
+//! The actions. Each says who may do what, and leaves the work to [`services`](crate::services).
+
+mod close_tickets;
+mod read_tickets;
+mod response_times;
+mod send_reply;
+mod support;
+
+pub use self::close_tickets::CloseTickets;
+pub use self::read_tickets::{ListTickets, ShowTicket, Thread};
+pub use self::response_times::ResponseTimes;
+pub use self::send_reply::SendReply;
+pub use self::support::{OpenTicket, SearchArticles};

@@ -1,0 +1,20 @@
+//! The table `messages`.
+
+use sea_orm::entity::prelude::*;
+
+/// A message on a ticket. One with no author is the requester's.
+#[derive(Clone, Debug, PartialEq, DeriveEntityModel, serde::Serialize, schemars::JsonSchema)]
+#[sea_orm(table_name = "messages")]
+pub struct Model {
+    #[sea_orm(primary_key, auto_increment = false)]
+    pub id: Uuid,
+    pub ticket_id: Uuid,
+    pub author_id: Option<Uuid>,
+    pub body: String,
+    pub sent_at: DateTimeUtc,
+}
+
+#[derive(Clone, Copy, Debug, EnumIter, DeriveRelation)]
+pub enum Relation {}
+
+impl ActiveModelBehavior for ActiveModel {}

@@ -1,0 +1,78 @@
+//! What the helpdesk does. No query names an organisation: row-level security adds it.
+
+use anyhow::{Context, Result};
+use sea_orm::entity::prelude::*;
+use sea_orm::{QueryOrder, QuerySelect, Set};
+
+use crate::entities::{Article, Message, Ticket, User, article, message, ticket};
+use crate::mailer::Mailer;
+
+/// The oldest 200 of the tickets that are open, or of those that are closed.
+pub async fn list_tickets(db: &impl ConnectionTrait, closed: bool) -> Result<Vec<Ticket>> {
+    let tickets = ticket::Entity::find().filter(ticket::Column::Closed.eq(closed));
+    Ok(tickets.order_by_asc(ticket::Column::OpenedAt).limit(200).all(db).await?)
+}
+
+/// A ticket and its messages, oldest first.
+pub async fn read_ticket(
+    db: &impl ConnectionTrait,
+    id: Uuid,
+) -> Result<Option<(Ticket, Vec<Message>)>> {
+    let Some(ticket) = ticket::Entity::find_by_id(id).one(db).await? else { return Ok(None) };
+    let messages = message::Entity::find().filter(message::Column::TicketId.eq(id));
+    Ok(Some((ticket, messages.order_by_asc(message::Column::SentAt).all(db).await?)))
+}
+
+/// Opens a ticket with the requester's first message.
+pub async fn open_ticket(
+    db: &impl ConnectionTrait,
+    requester: &str,
+    subject: &str,
+    body: &str,
+) -> Result<Ticket> {
+    let (requester, subject) = (Set(requester.into()), Set(subject.into()));
+    let ticket =
+        ticket::ActiveModel { requester, subject, ..Default::default() }.insert(db).await?;
+    add_message(db, ticket.id, None, body).await?;
+    Ok(ticket)
+}
+
+/// Stores a reply and mails it to the requester.
+pub async fn reply(
+    db: &impl ConnectionTrait,
+    mailer: &Mailer,
+    author: &User,
+    ticket: Uuid,
+    body: &str,
+) -> Result<Message> {
+    let ticket = ticket::Entity::find_by_id(ticket).one(db).await?.context("no such ticket")?;
+    let message = add_message(db, ticket.id, Some(author.id), body).await?;
+    mailer.send(&author.email, &ticket.requester, &format!("Re: {}", ticket.subject), body).await?;
+    Ok(message)
+}
+
+/// Closes tickets, and says how many of them were open.
+pub async fn close_tickets(db: &impl ConnectionTrait, ids: Vec<Uuid>) -> Result<u64> {
+    let update = ticket::Entity::update_many()
+        .col_expr(ticket::Column::Closed, Expr::value(true))
+        .filter(ticket::Column::Id.is_in(ids))
+        .filter(ticket::Column::Closed.eq(false));
+    Ok(update.exec(db).await?.rows_affected)
+}
+
+/// Up to five articles that have all of these words.
+pub async fn search_articles(db: &impl ConnectionTrait, words: &str) -> Result<Vec<Article>> {
+    let matches = "to_tsvector('english', title || ' ' || body) @@ plainto_tsquery('english', $1)";
+    let articles = article::Entity::find().filter(Expr::cust_with_values(matches, [words]));
+    Ok(articles.order_by_asc(article::Column::Title).limit(5).all(db).await?)
+}
+
+async fn add_message(
+    db: &impl ConnectionTrait,
+    ticket: Uuid,
+    author: Option<Uuid>,
+    body: &str,
+) -> Result<Message> {
+    let (ticket_id, author_id, body) = (Set(ticket), Set(author), Set(body.into()));
+    Ok(message::ActiveModel { ticket_id, author_id, body, ..Default::default() }.insert(db).await?)
+}
