@@ -6,8 +6,7 @@ use std::{fmt, io};
 use futures_util::future::BoxFuture;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, StreamExt, TryFutureExt, TryStreamExt};
-use sea_query::{InsertStatement, SelectStatement};
-use sea_query_sqlx::SqlxBinder;
+use sea_query::{InsertStatement, QueryStatementWriter, SelectStatement};
 use sqlx::{Describe, Either, Execute, Executor, SqlStr};
 use tracing::Instrument;
 
@@ -124,13 +123,16 @@ impl<E: Engine> Db<E> {
         }
     }
 
-    pub(crate) fn rows(&self, query: &impl SqlxBinder) -> BoxFuture<'_, sqlx::Result<Vec<E::Row>>> {
+    pub(crate) fn rows(
+        &self,
+        query: &impl QueryStatementWriter,
+    ) -> BoxFuture<'_, sqlx::Result<Vec<E::Row>>> {
         self.fetch_all(E::build(query))
     }
 
     pub(crate) fn row(
         &self,
-        query: &impl SqlxBinder,
+        query: &impl QueryStatementWriter,
     ) -> BoxFuture<'_, sqlx::Result<Option<E::Row>>> {
         self.fetch_optional(E::build(query))
     }
@@ -154,7 +156,10 @@ impl<E: Engine> Db<E> {
     }
 
     /// Runs a change, and counts the rows that it touched.
-    pub(crate) fn change(&self, query: &impl SqlxBinder) -> BoxFuture<'_, sqlx::Result<u64>> {
+    pub(crate) fn change(
+        &self,
+        query: &impl QueryStatementWriter,
+    ) -> BoxFuture<'_, sqlx::Result<u64>> {
         self.execute(E::build(query)).map_ok(|result| E::rows_affected(&result)).boxed()
     }
 

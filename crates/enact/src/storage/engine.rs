@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use enact_guard::Dialect;
 use futures_util::future::BoxFuture;
-use sea_query_sqlx::SqlxBinder;
+use sea_query::QueryStatementWriter;
 use sqlx::error::{BoxDynError, DatabaseError};
 use sqlx::{Describe, Either, Execute, Pool, SqlSafeStr, SqlStr, Transaction};
 
@@ -87,7 +87,7 @@ pub(crate) trait Calls: sqlx::Database<Connection: Sync> {
         sql: SqlStr,
     ) -> BoxFuture<'_, sqlx::Result<Describe<Self>>>;
 
-    fn build(query: &impl SqlxBinder) -> Statement<Self>;
+    fn build(query: &impl QueryStatementWriter) -> Statement<Self>;
 
     fn text(row: &Self::Row, column: usize) -> sqlx::Result<Option<String>>;
 

@@ -38,11 +38,15 @@ impl Redirect {
         let this = Self { text: text.to_owned(), url };
         let url = &this.url;
         // Without its slashes, a browser reads `https:x` as a path on the page's own host.
-        let names_a_host = text.split_once(':').is_some_and(|(_, rest)| rest.starts_with("//"));
+        let after_slashes = text.split_once(':').and_then(|(_, rest)| rest.strip_prefix("//"));
+        let authority = after_slashes.and_then(|rest| rest.split(['/', '?']).next());
+        let names_a_user = authority.is_some_and(|authority| authority.contains('@'))
+            || !url.username().is_empty()
+            || url.password().is_some();
         match url.scheme() {
             _ if url.fragment().is_some() => Err("has a fragment"),
-            _ if !url.username().is_empty() || url.password().is_some() => Err("has a user name"),
-            "http" | "https" if !names_a_host => Err("is not an absolute URL"),
+            _ if names_a_user => Err("has a user name"),
+            "http" | "https" if authority.is_none() => Err("is not an absolute URL"),
             "http" if !url.host_str().is_some_and(is_loopback) => {
                 Err("can be http only on loopback")
             }

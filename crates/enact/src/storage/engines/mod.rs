@@ -1,4 +1,5 @@
 //! Each engine's [`Driver`](super::engine::Driver).
+#![cfg(any(feature = "mysql", feature = "postgres", feature = "sqlite"))]
 
 #[cfg(feature = "mysql")]
 mod mysql;
@@ -52,8 +53,9 @@ macro_rules! calls {
                     connection.describe(sql)
                 }
 
-                fn build(query: &impl sea_query_sqlx::SqlxBinder) -> Statement<Self> {
-                    let (sql, values) = query.build_sqlx($query_builder);
+                fn build(query: &impl sea_query::QueryStatementWriter) -> Statement<Self> {
+                    let (sql, values) = query.build($query_builder);
+                    let values = sea_query_sqlx::SqlxValues(values);
                     let arguments = Some(IntoArguments::<Self>::into_arguments(values));
                     $(let sql = $respell(&sql);)?
                     let sql = sqlx::AssertSqlSafe(sql).into_sql_str();
