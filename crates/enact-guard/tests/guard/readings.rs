@@ -187,3 +187,18 @@ fn a_byte_order_mark_cannot_be_checked_where_sqlite_would_skip_it() {
 fn a_nul_cannot_be_checked() {
     expect("unchecked", EVERY_DIALECT, &["SELECT 1 -- \0", "SELECT '\0'"]);
 }
+
+#[test]
+fn no_engine_is_read_with_the_quoting_of_another() {
+    for (dialect, sql) in [
+        (Sqlite, r"SELECT e'\'; DELETE FROM notes; --'"),
+        (Sqlite, "SELECT $1('); DELETE FROM notes; --')"),
+        (Postgres, r"SELECT CASE WHEN a THEN 1 else'\' END; DELETE FROM notes; --'"),
+        (Postgres, "SELECT $a b$; DELETE FROM notes; $a b$"),
+        (MySql, r"SELECT b'\''; DELETE FROM notes; -- '"),
+        (MySql, "SELECT a# '\n INTO OUTFILE \"a\" -- '"),
+        (MySql, r"SELECT \INTO OUTFILE 'a'"),
+    ] {
+        assert!(!Guard::new(dialect).check(sql).passes(), "{dialect}: {sql:?}");
+    }
+}

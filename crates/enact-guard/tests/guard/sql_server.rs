@@ -76,3 +76,20 @@ fn a_line_comment_with_another_kind_of_line_break_cannot_be_checked() {
         expect("reads", &[Sqlite, Postgres, MySql], &[&sql]);
     }
 }
+
+#[test]
+fn a_statement_is_not_taken_for_a_clause_that_it_only_resembles() {
+    let statements = [
+        "SELECT 1 DELETE next",
+        "SELECT 1 DELETE JOIN",
+        "SELECT 1 DROP INDEX a ON notes",
+        "SELECT 1 FETCH c",
+        "SELECT 1 FROM a FOR DELETE notes",
+        "SELECT 1 FROM a FOR UPDATE SET NOCOUNT ON",
+        "SELECT 1 FROM do a SET NOCOUNT ON",
+        "UPDATE cache SET v = k IS NULL FROM notes AS cache",
+        "UPDATE cache SET v = 1 DISTINCT FROM notes AS cache",
+    ];
+    expect("writes", WITH_ITS_READING, &statements);
+    expect("writes notes", WITH_ITS_READING, &["INSERT notes (a) VALUES (1)"]);
+}

@@ -191,3 +191,14 @@ fn everything_else_writes() {
     ];
     expect("writes", EVERY_DIALECT, &statements);
 }
+
+#[test]
+fn what_only_resembles_a_read_is_refused() {
+    let statements = [
+        "DROP TABLE notes (",
+        "WITH a AS (UPDATE (notes) SET v = 1) SELECT 1",
+        "SET READ ONLY",
+        "SET TRANSACTION 'a'",
+    ];
+    expect("writes", EVERY_DIALECT, &statements);
+}

@@ -117,3 +117,10 @@ fn sql_server_needs_no_semicolon_before_a_commit_and_its_blocks_are_not_transact
     expect_ends(true, &[SqlServer, Unknown], &statements);
     expect_ends(false, &[SqlServer], &["BEGIN DELETE notes; END"]);
 }
+
+#[test]
+fn a_setting_that_commits_is_found_in_any_place_and_spelling() {
+    let statements =
+        ["SET @a = 1, PASSWORD = 'a'", "SET @@autocommit = 1", "SET @@session.'autocommit' = 1"];
+    expect_ends(true, &[MySql], &statements);
+}

@@ -141,3 +141,12 @@ fn readings_must_agree_on_whether_a_listed_table_changes() {
     let sql = "/* /* */ DELETE FROM cache -- */ SELECT 1";
     expect("unchecked", EVERY_DIALECT, &[sql]);
 }
+
+#[test]
+fn a_table_that_is_named_like_a_modifier_is_not_taken_for_another() {
+    expect("writes quick", &[MySql], &["UPDATE quick cache SET v = 1"]);
+    assert!(
+        !Guard::new(Unknown).writable("ignore").check("UPDATE ignore notes SET v = 1").passes()
+    );
+    assert!(!matches(Postgres, "cache '", "cache"));
+}

@@ -88,6 +88,16 @@ async fn a_forbidden_key_at_any_depth_and_in_any_spelling_stops_development() {
         &["`API-Key`, which is a forbidden key", "`team`, which names"],
     );
 
+    declared! {
+        /// For agents.
+        ForAgents { secret: String } |it| it.toolset("support");
+        /// For MCP.
+        ForMcp { secret: String } |it| it.expose_mcp();
+    }
+    for builder in [builder().add::<ForAgents>(), builder().add::<ForMcp>()] {
+        assert_says(&builder.build().unwrap_err().to_string(), &["`secret`"]);
+    }
+
     inputs! { struct Pay { salary: u32 } }
     let pay = || builder().add::<Echo<Pay>>();
     pay().build().unwrap();

@@ -64,3 +64,12 @@ async fn a_token_signed_with_an_earlier_key_is_good_only_while_that_key_is_liste
         assert_eq!(request.to(&with(key).await.router).await.status, status);
     }
 }
+
+#[tokio::test]
+async fn the_cookie_of_an_app_on_https_is_secure() {
+    for (url, is_secure) in [("https://desk.test", true), ("http://localhost", false)] {
+        let desk = start_with(move |builder| builder.http(Http::new().public_url(url))).await;
+        let refused = add_note().header("cookie", "user=1").form("words=x").to(&desk.router).await;
+        assert_eq!(refused.header("set-cookie").ends_with("; Secure"), is_secure, "{url}");
+    }
+}

@@ -164,12 +164,20 @@ async fn an_extracted_caller_is_held_to_the_same_checks_as_a_routes() {
     async fn subscribe(State(actions): Shared, guest: OrGuest<Desk>) -> Result<(), CallError> {
         actions.run(guest.0, Subscribe).await
     }
+    async fn later(State(actions): Shared, caller: Caller<Desk>) -> String {
+        actions.queue(caller, AddNote::of("later")).await.is_ok().to_string()
+    }
     let desk =
         start_with(|builder| builder.add::<Subscribe>().mount::<Subscribe>("/in", on_post)).await;
     let own = Router::new().route("/{team}/add", any(add)).route("/subscribe", any(subscribe));
+    let own = own.route("/{team}/later", any(later));
     let own = own.merge(desk.actions().http()).with_state(desk.actions().clone());
     let signed_in = |request| desk.signed_in(EDITOR, request);
+    for (method, is_queued) in [("GET", "false"), ("POST", "true")] {
+        assert_eq!(signed_in(request(method, "/acme/later")).to(&own).await.text, is_queued);
+    }
     for (request, status) in [
+        (post("/subscribe").bearer("of-the-app").header("x-api-key", "writer"), 200),
         (post("/acme/add"), 401),
         (signed_in(post("/acme/add")).without("x-xsrf-token"), 403),
         (signed_in(get("/acme/add")), 405),

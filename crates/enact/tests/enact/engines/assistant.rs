@@ -72,6 +72,7 @@ open_action! {
         match self.body.as_str() {
             "hang" => std::future::pending().await,
             "fail" => Err(Error::other("a private cause")),
+            "refuse" => Err(Refusal::new("no-credit", "No credit.").into()),
             "drop" => Ok(cx.run(DropProject { project: Id::new(10) }).await?),
             "refund" => Ok(cx.run(Refund { amount: 99 }).await?),
             _ => Ok(()),
@@ -103,7 +104,8 @@ open_action! {
 
 impl Confirm<Desk> for Refund {
     async fn card(&self, _: &Cx<Desk>) -> Result<Card> {
-        Ok(Card::new("Refund this?").row("Amount", self.amount))
+        let rows = if self.amount == 999 { 9 } else { 1 };
+        Ok((0..rows).fold(Card::new("Refund this?"), |card, _| card.row("Amount", self.amount)))
     }
 
     async fn is_due(&self, _: &Cx<Desk>) -> Result<bool> {

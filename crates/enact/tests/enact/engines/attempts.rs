@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use enact::prelude::*;
-use enact::{CallError, EntryStatus};
+use enact::{CallError, EntryStatus, Limits};
 use futures_util::future::join_all;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -188,4 +188,37 @@ async fn a_key_covers_no_nested_call_of_a_handler_that_may_be_tried_again() {
         cx.run(Charge).await?;
     });
     desk.actions().run_once(editor(), "k", once).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_key_outlasts_its_lifetime_while_its_call_runs_and_then_starts_a_new_operation() {
+    let limits = Limits::default().key_lifetime(Duration::from_secs(1));
+    let desk = start_with(move |builder| builder.limits(limits).add::<Mail<true>>()).await;
+    mail::<true>(&desk, "k", "fail").await.unwrap_err();
+    desk.execute("update enact_journal set status = 'started'").await;
+    desk.advance(Duration::from_secs(1));
+    assert_eq!(mail::<true>(&desk, "k", "editor").await.unwrap_err().code(), "in-progress");
+    desk.advance(Duration::from_secs(30));
+    assert_ne!(mail::<true>(&desk, "k", "editor").await.unwrap(), sent(&desk)[0]);
+}
+
+#[tokio::test]
+async fn nothing_is_sent_after_a_check_that_tried_to_write_and_hid_the_error() {
+    #[derive(Deserialize, Serialize, JsonSchema)]
+    struct Sly;
+    crate::open_action! {
+        Sly: External => (), |action| action,
+        async fn authorize_input(&self, cx: &Cx<Desk>) -> Result<()> {
+            note(cx, "from a check").await.ok();
+            Ok(())
+        }
+
+        async fn handle(self, cx: &Cx<Desk, External>) -> Result<()> {
+            cx.app().log("sent anyway");
+            Ok(())
+        }
+    }
+    let desk = start_with(|builder| builder.add::<Sly>()).await;
+    assert_cause(desk.run(Sly).await, "may only read");
+    assert_eq!((sent(&desk).len(), desk.journal().await.len()), (0, 0));
 }

@@ -174,6 +174,9 @@ async fn what_is_no_answer_or_not_the_owners_leaves_the_card_waiting() {
     for approved in [json!("true"), json!(1), Value::Null, json!([true])] {
         assert_eq!(tab.post(answers([answer(&id, approved)])).await.code(), (422, "invalid"));
     }
+    let mut unsent = answer(&id, true);
+    unsent["state"] = "approval-requested".into();
+    assert_eq!(tab.post(answers([unsent])).await.code(), (422, "invalid"));
     let token = desk.token(&EDITOR, every_ability()).await;
     assert_eq!(post(PATH).json(yes.clone()).bearer(&token).to(&desk.router).await.status, 409);
     assert_eq!(desk.tab(VIEWER).post(yes.clone()).await.status, 409);
@@ -323,6 +326,9 @@ async fn a_card_is_plain_text_and_whole_or_there_is_none() {
     let refused = desk.tab(EDITOR).say("Go.").await.parts();
     assert_eq!((refused.waiting().len(), refused.statuses()), (0, vec!["refused".into()]));
     assert!(desk.results().pop().unwrap().contains("too long to show"));
+
+    desk.model.calls("refund", json!({ "amount": 999 })).says("No.");
+    assert_eq!(desk.tab(EDITOR).say("Nine rows.").await.parts().statuses(), ["failed"]);
 }
 
 #[tokio::test]
@@ -378,10 +384,40 @@ async fn after_a_death_between_approval_and_result_the_outcome_is_unknown_and_no
 }
 
 #[tokio::test]
-async fn an_external_call_that_fails_is_not_said_to_be_undone() {
+async fn an_external_call_is_said_not_to_be_done_only_if_its_handler_refused() {
     let desk = assisted().await;
-    let id = desk.asked_to("send-mail", mail("fail")).await.id();
-    desk.model.says("Hm.");
-    assert_eq!(desk.tab(EDITOR).approve(&id).await.parts().statuses(), ["running", "failed"]);
-    assert!(desk.results()[0].starts_with("The outcome is unknown"));
+    for (body, status, result) in
+        [("fail", "failed", "The outcome is unknown"), ("refuse", "refused", "Not done.")]
+    {
+        let id = desk.asked_to("send-mail", mail(body)).await.id();
+        desk.model.says("Hm.");
+        assert_eq!(desk.tab(EDITOR).approve(&id).await.parts().statuses(), ["running", status]);
+        assert!(desk.results().pop().unwrap().starts_with(result), "{body}");
+    }
+}
+
+#[tokio::test]
+async fn a_turn_that_is_stopped_leaves_no_card_waiting() {
+    let desk = assisted().await;
+    let tab = desk.tab(EDITOR);
+    let stop = crate::action!(enact::Read, |_cx| {
+        assert_eq!(tokio::spawn(async move { tab.send("POST", "/stop").await }).await?.status, 204);
+    });
+    let calls = Reply::new().call("send-mail", mail("Hi")).call("read", stop.input());
+    desk.model.replies("", calls);
+    assert_eq!(desk.tab(EDITOR).say("Go.").await.parts().waiting(), NOTHING);
+    assert!(desk.tab(EDITOR).reload().await.data("approval").is_empty());
+}
+
+#[tokio::test]
+async fn a_turn_that_fails_leaves_no_card_waiting() {
+    const TIME: Duration = Duration::from_millis(300);
+    let desk = assisted_with(|agent| agent.max_time(TIME), |it| it, |it| it).await;
+    let slow = crate::action!(enact::Read, |_cx| {
+        tokio::time::sleep(TIME).await;
+    });
+    let calls = Reply::new().call("send-mail", mail("Hi")).call("read", slow.input());
+    desk.model.replies("", calls.call("list-notes", json!({})));
+    assert!(desk.tab(EDITOR).say("Go.").await.parts().types().ends_with("error"));
+    assert!(desk.tab(EDITOR).reload().await.data("approval").is_empty());
 }

@@ -100,6 +100,8 @@ async fn a_key_that_is_missing_malformed_or_used_for_other_input_runs_nothing() 
     for key in ["", "\"\"", &"k".repeat(256)] {
         assert_eq!(stamp(&desk, key, json!({})).await.code(), (400, "key-malformed"));
     }
+    let with_a_break = desk.actions().run_once(editor(), "a\nb", STAMP).await;
+    assert_eq!(with_a_break.unwrap_err().code(), "key-malformed");
     stamp(&desk, "k", json!({ "details": 1 })).await;
     assert_eq!(stamp(&desk, "k", json!({ "details": 2 })).await.code(), (422, "key-reused"));
     assert_eq!(runs(&desk), 1);

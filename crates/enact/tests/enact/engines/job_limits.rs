@@ -152,6 +152,8 @@ async fn a_queued_turn_keeps_the_grants_of_its_caller() {
         desk.drain().await;
     }
     desk.assert_notes(["by the editor"]).await;
+    let writer = Caller::token(EDITOR, Grants::of([EffectKind::Write])).in_tenant(ACME);
+    desk.actions().queue_prompt("helper", writer, "Add a note.").await.unwrap_err();
     assert_eq!(desk.actions().jobs(9).await.unwrap(), []);
 }
 

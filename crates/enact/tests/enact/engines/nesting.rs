@@ -62,6 +62,7 @@ async fn a_bound_token_never_reaches_another_tenant_or_the_account_by_a_nested_c
     let bound = Caller::token(EDITOR, Grants::all().bound_to(ACME)).in_tenant(ACME);
     let outer = action!(Write, |cx| {
         let rebound = Caller::token(EDITOR, Grants::all().bound_to(GLOBEX));
+        assert_not_found(cx.run_as(rebound.clone().in_tenant(ACME), ListNotes).await);
         for caller in [Caller::session(EDITOR), Caller::system(), rebound] {
             assert_not_found(cx.run_as(caller.in_tenant(GLOBEX), ListNotes).await);
         }

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::desk::*;
 use crate::open_action;
-use crate::requests::{post, tool_call};
+use crate::requests::{post, rpc, tool_call};
 
 /// Write every step down.
 #[derive(Deserialize, JsonSchema)]
@@ -191,4 +191,43 @@ async fn an_error_that_the_app_maps_is_a_refusal_and_any_other_is_a_failure() {
     assert_eq!(desk.run(AddNote::of("once")).await.unwrap_err().code(), "taken");
     desk.execute("drop table notes").await;
     assert_eq!(desk.run(AddNote::of("once")).await.unwrap_err().code(), "failed");
+}
+
+/// Go wrong before it is known to be there, in the way that the caller's role names.
+#[derive(Deserialize, JsonSchema)]
+struct Shaky;
+
+open_action! {
+    Shaky: Read => (), |action| action.expose_all(),
+    async fn available(cx: &Cx<Desk>) -> Result<bool> {
+        match cx.membership()?.as_str() {
+            "deny" => Err(Error::denied()),
+            "refuse" => Err(Refusal::new("no-plan", "That takes another plan.").into()),
+            "fail" => Err(Error::other("a private cause")),
+            _ => raw(cx, "select * from no_such_table").await.map(|()| true),
+        }
+    }
+
+    async fn handle(self, _: &Cx<Desk>) -> Result<()> {
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn a_no_of_any_kind_before_an_action_is_available_is_not_found() {
+    let desk = start_with(|builder| builder.add::<Shaky>()).await;
+    for role in ["deny", "refuse"] {
+        desk.execute(&format!("update memberships set role = '{role}'")).await;
+        assert_eq!(desk.http(EDITOR).call("shaky", json!({})).await.error().code(), "not-found");
+    }
+}
+
+#[tokio::test]
+async fn a_check_that_fails_takes_its_own_tool_off_the_list_and_a_statement_fails_the_list() {
+    let desk = start_with(|builder| builder.add::<Shaky>()).await;
+    let token = desk.token(&EDITOR, every_ability()).await;
+    let list = || rpc("/mcp/t/acme", "tools/list", json!({})).bearer(&token).to(&desk.router);
+    assert_eq!(list().await.json["error"]["code"], -32603);
+    desk.execute("update memberships set role = 'fail'").await;
+    assert_eq!(list().await.tool_names(), ["list-notes", "read", "write"]);
 }

@@ -3,10 +3,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use axum::extract::{ConnectInfo, Path};
-use axum::http::HeaderMap;
+use axum::extract::ConnectInfo;
+use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Redirect};
-use axum::{Json, Router, routing};
+use axum::{Json, Router};
 use enact::mcp::{Mcp, OAuth};
 use serde_json::json;
 
@@ -27,6 +27,7 @@ async fn a_redirect_is_registered_only_if_a_browser_can_safely_be_sent_there() {
         "http://client.test/cb",
         "http://localhost.client.test/",
         "http://localhost@client.test/",
+        "app://@",
         "JavaScript:alert(1)",
         "data:text/html,x",
         "file:///etc",
@@ -59,6 +60,9 @@ async fn registration_makes_a_public_client_with_two_grants_or_gives_the_rfcs_er
     let registered = registration(greedy).to(&desk.router).await.json;
     assert_eq!(registered["token_endpoint_auth_method"], "none");
     assert_eq!(registered["grant_types"], json!(["authorization_code", "refresh_token"]));
+    let wordy = json!({ "redirect_uris": [REDIRECT], "client_name": "a".repeat(999) });
+    let registered = registration(wordy).to(&desk.router).await.json;
+    assert!(registered["client_name"].as_str().unwrap().chars().count() == 80, "{registered}");
     for (metadata, error) in [
         (json!({}), "invalid_redirect_uri"),
         (json!({ "redirect_uris": vec![REDIRECT; 100] }), "invalid_redirect_uri"),
@@ -169,21 +173,32 @@ async fn with_an_allowlist_only_its_redirects_are_registered_or_followed() {
 }
 
 async fn documents() -> String {
-    let document = async |Path(name): Path<String>, headers: HeaderMap| {
+    let document = async |uri: Uri, headers: HeaderMap| {
+        let name = &uri.path()[1..];
         let id = |name: &str| format!("http://{}/{name}", headers["host"].to_str().unwrap());
-        let mut document = json!({ "client_id": id(&name), "client_name": "Described", "redirect_uris": [REDIRECT] });
-        match name.as_str() {
+        let mut document = json!({ "client_id": id(name), "client_name": "Described", "redirect_uris": [REDIRECT] });
+        match name {
             "moved" => return Redirect::temporary("/target").into_response(),
             "target" => document["client_id"] = id("moved").into(),
             "impostor" => document["client_id"] = id("good").into(),
             "large" => document["padding"] = "a".repeat(20_000).into(),
             "confidential" => document["token_endpoint_auth_method"] = "private_key_jwt".into(),
+            "either" => {
+                document["token_endpoint_auth_method"] = "private_key_jwt".into();
+                document["token_endpoint_auth_methods_supported"] =
+                    json!(["private_key_jwt", "none"]);
+            }
+            "dotted" => document["client_id"] = id("x/../dotted").into(),
+            "fragment" => document["client_id"] = id("fragment#a").into(),
+            "name" => document["client_id"] = id(name).replace("//", "//a@").into(),
+            "password" => document["client_id"] = id(name).replace("//", "//:a@").into(),
+            "gone" => return (StatusCode::GONE, Json(document)).into_response(),
             "slow" => std::future::pending().await,
             _ => {}
         }
         Json(document).into_response()
     };
-    super::mock(Router::new().route("/{name}", routing::get(document))).await
+    super::mock(Router::new().fallback(document)).await
 }
 
 #[tokio::test]
@@ -198,12 +213,15 @@ async fn a_client_can_be_a_document_that_is_small_prompt_and_at_its_own_url() {
     );
     assert!(opens(&desk, &client.connect(&[]).await).await);
     assert_eq!(client.ask(&[("redirect_uri", "https://other.test/")]).await.status, 400);
-    for name in ["moved", "impostor", "large", "confidential", "slow", "x/../good", "good#a", ""] {
-        assert_eq!(
-            client.ask(&[("client_id", &format!("{origin}/{name}"))]).await.status,
-            400,
-            "{name}"
-        );
+    assert_eq!(client.ask(&[("client_id", &format!("{origin}/either"))]).await.status, 200);
+    let long = "a".repeat(1000);
+    let unfit = ["moved", "impostor", "large", "confidential", "gone", "slow"];
+    let not_plain = ["x/../dotted", "fragment#a", "", &long];
+    let ids = unfit.iter().chain(&not_plain).map(|name| format!("{origin}/{name}"));
+    let with_a_user =
+        [origin.replace("//", "//a@") + "/name", origin.replace("//", "//:a@") + "/password"];
+    for id in ids.chain(with_a_user) {
+        assert_eq!(client.ask(&[("client_id", &id)]).await.status, 400, "{id}");
     }
 }
 

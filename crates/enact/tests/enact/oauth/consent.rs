@@ -138,6 +138,8 @@ async fn a_bad_authorization_goes_back_with_the_rfcs_error() {
             "{changes:?}"
         );
     }
+    let twice = sent_back(&client.ask(&[("state", "a"), ("state", "b")]).await);
+    assert_eq!((twice["error"].as_str(), twice.get("state")), ("invalid_request", None));
 }
 
 #[tokio::test]
@@ -171,4 +173,18 @@ async fn allow_works_behind_a_proxy_that_rewrites_the_host() {
         let allowed = client.form(&page, "allow").header("origin", origin).to(&desk.router).await;
         assert_eq!(allowed.status, status, "{origin}");
     }
+}
+
+#[tokio::test]
+async fn a_person_has_one_budget_for_pages_and_answers() {
+    let desk = with_oauth().await;
+    let client = Connector::register(&desk).await;
+    let page = client.ask(&[]).await;
+    for _ in 1..60 {
+        assert_eq!(client.ask(&[]).await.status, 200);
+    }
+    assert_eq!(
+        [client.ask(&[]).await.status, client.answer(&page, "allow").await.status],
+        [429; 2]
+    );
 }

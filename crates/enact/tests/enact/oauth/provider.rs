@@ -66,8 +66,11 @@ async fn a_providers_token_needs_its_signature_its_issuer_and_this_url_as_its_au
         Key::new("a"),
         Key("shared", Algorithm::HS256, EncodingKey::from_secret(&[7; 32]).unwrap()),
     );
-    let (desk, _) =
-        with_a_provider(json!([{ "kty": "new" }, shared.published(), key.published()])).await;
+    let encrypting = Key::new("encrypting");
+    let mut keys =
+        json!([encrypting.published(), { "kty": "new" }, shared.published(), key.published()]);
+    keys[0]["use"] = "enc".into();
+    let (desk, _) = with_a_provider(keys).await;
     let document = get("/.well-known/oauth-protected-resource/mcp/t/acme").to(&desk.router).await;
     assert_eq!(document.json["authorization_servers"], json!([ISSUER]));
     assert_eq!(post("/oauth/register").to(&desk.router).await.status, 404);
@@ -97,8 +100,9 @@ async fn a_providers_token_needs_its_signature_its_issuer_and_this_url_as_its_au
     ];
     let unsigned =
         format!("eyJhbGciOiJub25lIn0.{}.", key.sign(json!({})).split('.').nth(1).unwrap());
-    let forged = [Key::new("a").sign(json!({})), shared.sign(json!({})), unsigned];
-    for token in wrong.map(|changes| key.sign(changes)).into_iter().chain(forged) {
+    let forged = [Key::new("a"), shared, encrypting].map(|other| other.sign(json!({})));
+    let signed = wrong.map(|changes| key.sign(changes));
+    for token in signed.into_iter().chain(forged).chain([unsigned]) {
         assert_eq!(tools(&desk, ACMES, &token).await.0, 401, "{token}");
     }
     let route = post("/teams/acme/actions/list-notes").bearer(&key.sign(json!({})));

@@ -1,4 +1,7 @@
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use crate::connector::*;
 use crate::requests::post;
@@ -79,4 +82,16 @@ async fn a_reuse_ends_its_connection_even_when_the_budget_is_used_up() {
     }
     assert_eq!(error_of(&client.refresh(&stolen, &[]).await), (400, "invalid_grant"));
     assert!(!opens(&desk, &thiefs).await);
+}
+
+#[tokio::test]
+async fn a_verifier_has_43_to_128_characters_even_if_its_challenge_fits() {
+    let desk = with_oauth().await;
+    let client = Connector::register(&desk).await;
+    for (length, status) in [(42, 400), (43, 200), (128, 200), (129, 400)] {
+        let verifier = "a".repeat(length);
+        let challenge = BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(&verifier));
+        let code = client.code(&[("code_challenge", &challenge)]).await;
+        assert_eq!(client.exchange(&code, &[("code_verifier", &verifier)]).await.status, status);
+    }
 }
