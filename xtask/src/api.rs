@@ -25,7 +25,7 @@ pub fn run(update: bool) -> Result<()> {
         if update {
             fs::write(&file, &now)?;
         }
-        let committed = fs::read_to_string(&file)?;
+        let committed = fs::read_to_string(&file).with_context(|| file.display().to_string())?;
         let [committed, now] = [&committed, &now].map(|it| it.lines().collect::<BTreeSet<_>>());
         committed.difference(&now).for_each(|line| eprintln!("- {line}"));
         now.difference(&committed).for_each(|line| eprintln!("+ {line}"));
@@ -53,10 +53,12 @@ fn listing(name: &str) -> Result<String> {
     Ok(lines.into_iter().collect())
 }
 
+/// A trait's declaration has its methods already, and those of Rust's own change with the compiler.
 /// Of the automatic traits, only `Send` and `Sync` are promised.
 fn is_incidental(signature: &str) -> bool {
     let others = ["Freeze for ", "Unpin for ", "UnwindSafe for ", "StructuralPartialEq for "];
-    others.iter().any(|it| signature.contains(it))
+    ["fn ", "async fn "].iter().any(|it| signature.starts_with(it))
+        || others.iter().any(|it| signature.contains(it))
 }
 
 fn between<'a>(text: &'a str, open: &'a str, close: &'a str) -> impl Iterator<Item = &'a str> {
@@ -67,5 +69,9 @@ fn text(html: &str) -> String {
     let html = html.replace("<div", " <div");
     let text: String = html.split('<').map(|it| it.split_once('>').map_or(it, |it| it.1)).collect();
     let text = text.replace("&lt;", "<").replace("&gt;", ">").replace("&#39;", "'");
-    text.replace("&amp;", "&").split_whitespace().collect::<Vec<_>>().join(" ")
+    text.replace("&quot;", "\"")
+        .replace("&amp;", "&")
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
 }
