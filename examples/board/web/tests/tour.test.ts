@@ -77,8 +77,15 @@ test("the whole flow works from the keyboard", async () => {
 
   await enter(button(page, "New task"));
   await enter(page.getByLabel("Title"), "By keyboard");
+  await task(page, "To do", "By keyboard").waitFor();
+  // The column that it leaves hears of the move last.
+  await page.route("**/list-tasks", async (route) => {
+    if (route.request().postDataJSON().status === "todo") await task(page, "Doing", "By keyboard").waitFor();
+    await route.continue();
+  });
   await enter(button(task(page, "To do", "By keyboard"), "Move to Doing"));
   await task(page, "Doing", "By keyboard").locator(":focus").waitFor();
+  await page.unrouteAll({ behavior: "wait" });
 
   await page.reload();
   await loaded(page);

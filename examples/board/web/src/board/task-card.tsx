@@ -20,10 +20,11 @@ export function TaskCard({ team, task, wasMoved, onEdit, onMove }: Props): React
   const canWrite = team.role !== "viewer";
   const project = team.projects.findIndex(({ id }) => id === task.project_id);
 
-  // A moved task is a new element in another column, and the focus went with the old one.
+  // A moved task is a new element in another column. The old one has the focus, or has gone with it.
   useEffect(() => {
-    if (wasMoved && document.activeElement === document.body) title.current?.focus();
-  }, [wasMoved]);
+    const wasOnIt = document.activeElement?.matches(`body, [data-task="${task.id}"] *`);
+    if (wasMoved && wasOnIt) title.current?.focus();
+  }, [wasMoved, task.id]);
 
   function mover(step: number, arrow: ReactNode): ReactNode {
     const to = STATUSES[STATUSES.indexOf(task.status) + step];
@@ -39,6 +40,7 @@ export function TaskCard({ team, task, wasMoved, onEdit, onMove }: Props): React
   return (
     <li
       className="task"
+      data-task={task.id}
       draggable={canWrite}
       onDragStart={(event) => event.dataTransfer.setData(DRAGGED_TASK, `${task.id}`)}
     >
