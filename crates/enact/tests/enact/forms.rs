@@ -287,7 +287,20 @@ async fn over_mcp_a_form_is_an_input_required_result_and_its_retry_runs_the_call
 
 #[tokio::test]
 async fn a_request_state_is_good_only_for_its_own_call_and_for_half_an_hour() {
-    let desk = assisted().await;
+    /// Cancel a booking.
+    #[derive(serde::Deserialize, schemars::JsonSchema)]
+    struct Cancel {
+        title: String,
+    }
+    open_action! {
+        Cancel: Read => String, |action| action.expose_all().ask(),
+        async fn handle(self, _: &Cx<Desk>) -> Result<String> {
+            Ok(self.title)
+        }
+    }
+    impl Ask<Desk> for Cancel {}
+
+    let desk = assisted_with(|it| it, |it| it, |builder| builder.add::<Cancel>()).await;
     let (own, seats) = (client(&desk).await, || json!({ "seats": 1 }));
     let asked = own.call("book", seats(), None).await;
     let forged = json!({ "result": { "requestState": asked["result"]["requestState"].as_str().unwrap().replacen(char::is_alphabetic, "0", 1) } });
@@ -303,6 +316,7 @@ async fn a_request_state_is_good_only_for_its_own_call_and_for_half_an_hour() {
         client(&desk).await.call("book", seats(), retry()).await,
         elsewhere.call("book", seats(), retry()).await,
         own.call("book", json!({ "seats": 2 }), retry()).await,
+        own.call("cancel", seats(), retry()).await,
     ];
     desk.advance(Duration::from_mins(30));
     retries.push(own.call("book", seats(), retry()).await);

@@ -95,3 +95,15 @@ impl Resolve for Reach {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{Fetcher, Reach};
+
+    #[tokio::test]
+    async fn a_strangers_url_is_refused_for_its_scheme_before_its_name_is_looked_up() {
+        let url = "http://localhost/client.json".parse().unwrap();
+        let refused = Fetcher::new(Reach::Public).get(url, 1).await.unwrap_err();
+        assert_eq!(refused.to_string(), "it is not a public https URL");
+    }
+}

@@ -46,6 +46,25 @@ async fn a_connections_token_opens_its_url_with_its_scopes_and_nothing_else() {
 }
 
 #[tokio::test]
+async fn a_connection_made_while_its_url_had_no_tenant_opens_no_tenant() {
+    let desk = with_oauth().await;
+    let pair = Connector::register(&desk).await.connect(&[]).await;
+    desk.execute("update enact_connections set tenant_key = null").await;
+    assert_eq!(tools(&desk, ACMES, &pair.access).await.0, 401);
+}
+
+#[tokio::test]
+async fn a_refresh_removes_its_connections_expired_tokens() {
+    let desk = with_oauth().await;
+    let client = Connector::register(&desk).await;
+    let pair = client.connect(&[]).await;
+    desk.advance(Duration::from_hours(1));
+    pair_of(client.refresh(&pair, &[]).await);
+    let left = sqlx::raw_sql("select 1 from enact_secrets where kind = 'access'");
+    assert_eq!(left.fetch_all(desk.pool()).await.unwrap().len(), 1);
+}
+
+#[tokio::test]
 async fn a_code_works_once_and_a_second_use_revokes_what_it_gave() {
     let desk = with_oauth().await;
     let client = Connector::register(&desk).await;
@@ -55,6 +74,7 @@ async fn a_code_works_once_and_a_second_use_revokes_what_it_gave() {
     let guess = client.exchange(&code, &[("code_verifier", &"a".repeat(43))]).await;
     assert_eq!((error_of(&guess), opens(&desk, &pair).await), (INVALID_GRANT, true));
     desk.advance(Duration::from_mins(30));
+    let pair = pair_of(client.refresh(&pair, &[]).await);
     assert_eq!(error_of(&client.exchange(&code, &[]).await), INVALID_GRANT);
     assert!(!opens(&desk, &pair).await);
     assert_eq!(error_of(&client.refresh(&pair, &[]).await), INVALID_GRANT);

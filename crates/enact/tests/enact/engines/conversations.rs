@@ -24,7 +24,11 @@ async fn each_person_tenant_and_subject_has_a_conversation_that_no_other_can_nam
         Copilot::new("/teams/{team}/projects/{project}/copilot", "helper")
             .subject::<Project>("project")
     };
-    let desk = assisted_with(|it| it, |it| it, move |builder| builder.copilot(about())).await;
+    let more = move |builder: enact::Builder<Desk>| {
+        let other = enact::agent::Agent::new("other", enact::testing::ScriptedModel::new());
+        builder.copilot(about()).agent(other).copilot(Copilot::new("/teams/{team}/other", "other"))
+    };
+    let desk = assisted_with(|it| it, |it| it, more).await;
     let project = |id: &str| desk.tab(EDITOR).at(&format!("/teams/acme/projects/{id}/copilot"));
     let tabs = [
         desk.tab(EDITOR),
@@ -42,6 +46,7 @@ async fn each_person_tenant_and_subject_has_a_conversation_that_no_other_can_nam
             assert_eq!(heard(&desk), vec![format!("tab {place} 😀"); round]);
         }
     }
+    assert_eq!(desk.tab(EDITOR).at("/teams/acme/other").reload().await.types(), "");
     assert_eq!(project("010").reload().await, project("10").reload().await);
     for tab in [desk.tab(OUTSIDER), project("30"), project("12"), project("ten"), project("%00")] {
         for (method, rest) in [("GET", ""), ("DELETE", ""), ("GET", "/x/stream"), ("POST", "/stop")]

@@ -33,6 +33,7 @@ async fn a_redirect_is_registered_only_if_a_browser_can_safely_be_sent_there() {
         "file:///etc",
         "https://client.test/#a",
         "https://client.test\\@other.test",
+        "https://client.test\\.other.test/",
         "https://clïent.test/",
         "https://client.test/a b",
         "java\tscript:x",
@@ -60,6 +61,8 @@ async fn registration_makes_a_public_client_with_two_grants_or_gives_the_rfcs_er
     let registered = registration(greedy).to(&desk.router).await.json;
     assert_eq!(registered["token_endpoint_auth_method"], "none");
     assert_eq!(registered["grant_types"], json!(["authorization_code", "refresh_token"]));
+    let as_text = registration(json!({ "redirect_uris": [REDIRECT] })).without("content-type");
+    assert_eq!(error_of(&as_text.to(&desk.router).await), (400, "invalid_client_metadata"));
     let wordy = json!({ "redirect_uris": [REDIRECT], "client_name": "a".repeat(999) });
     let registered = registration(wordy).to(&desk.router).await.json;
     assert!(registered["client_name"].as_str().unwrap().chars().count() == 80, "{registered}");
@@ -182,7 +185,10 @@ async fn documents() -> String {
             "target" => document["client_id"] = id("moved").into(),
             "impostor" => document["client_id"] = id("good").into(),
             "large" => document["padding"] = "a".repeat(20_000).into(),
-            "confidential" => document["token_endpoint_auth_method"] = "private_key_jwt".into(),
+            "confidential" => {
+                document["token_endpoint_auth_method"] = "private_key_jwt".into();
+                document["token_endpoint_auth_methods_supported"] = json!(["private_key_jwt"]);
+            }
             "either" => {
                 document["token_endpoint_auth_method"] = "private_key_jwt".into();
                 document["token_endpoint_auth_methods_supported"] =

@@ -117,7 +117,7 @@ async fn a_bad_authorization_goes_back_with_the_rfcs_error() {
         (&[("response_type", "token")], "unsupported_response_type"),
         (&[("response_type", "")], "invalid_request"),
         (&[("code_challenge", "")], "invalid_request"),
-        (&[("code_challenge", "short")], "invalid_request"),
+        (&[("code_challenge", "tiny")], "invalid_request"),
         (&[("code_challenge_method", "plain")], "invalid_request"),
         (&[("code_challenge_method", "")], "invalid_request"),
         (&[("scope", "actions:read"), ("scope", "actions:write")], "invalid_request"),
