@@ -19,7 +19,7 @@ from pydantic import BaseModel, Field
 
 Status = Literal["todo", "doing", "done"]
 TASKS = """select id, title, status, points, due_on, project_id from tasks
-    where team_id = :team
+    where team_id in (:team)
       and (:status is null or status = :status)
       and (:search is null or lower(title) like '%' || lower(:search) || '%' escape '!')
     order by created_at desc, id desc

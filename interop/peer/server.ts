@@ -18,7 +18,7 @@ const findTeam = database.prepare("select id, slug, name from teams where slug =
 const findRole = database.prepare("select role from memberships where team_id = ? and user_id = ?");
 const findTasks = database.prepare(
   `select id, title, status, points, due_on, project_id from tasks
-   where team_id = :team
+   where team_id in (:team)
      and (:status is null or status = :status)
      and (:search is null or lower(title) like '%' || lower(:search) || '%' escape '!')
    order by created_at desc, id desc

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use sqlx::{Pool, query_as, query_scalar};
 
 const TASKS: &str = "select id, title, status, points, due_on, project_id from tasks
-    where team_id = $1
+    where team_id in ($1)
       and ($2 is null or status = $2)
       and ($3 is null or lower(title) like '%' || lower($3) || '%' escape '!')
     order by created_at desc, id desc

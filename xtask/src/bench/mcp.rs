@@ -11,6 +11,8 @@ use crate::server::Server;
 use crate::tools::{self, Node};
 
 const LISTED: u32 = 200;
+/// Node compiles what it runs often, and is still speeding up after the usual warm-up.
+const SECONDS_FOR_NODE: u32 = 60;
 
 pub fn run() -> Result<()> {
     let node = Node::find_or_install()?.context("install Node 22.18 or later, for a peer")?;
@@ -28,6 +30,7 @@ pub fn run() -> Result<()> {
         Command::new(python).arg(root()?.join("interop/peer/server.py")).arg(&database),
     )?;
     let servers = [board.serve()?, typescript(0)?, fastmcp];
+    board.tool_call(&servers[1], &board.token).run(16, SECONDS_FOR_NODE)?;
     let rounds =
         Load::compare(servers.each_ref().map(|server| board.tool_call(server, &board.token)))?;
     print("`tools/call` of `list-tasks`, 20 rows", &servers, &rounds);

@@ -107,8 +107,10 @@ pub(crate) async fn find_access<E: Engine>(
     let mut select = Query::select();
     select.columns(["id", "user_key", "resource", "abilities", "tenant_key"]).from(CONNECTIONS);
     select.inner_join(SECRETS, Expr::col("connection_id").equals("id"));
-    let which = secret(&hash).and(secrets_of_kind(kind)).and(Expr::col("expires_at").gt(now));
-    let Some(row) = db.row(select.and_where(which)).await? else { return Ok(None) };
+    // With `= ?` in a join, SQLite would plan the query anew for each call.
+    select.and_where(Expr::col("hash").is_in([hash])).and_where(Expr::col("kind").is_in([kind]));
+    select.and_where(Expr::col("expires_at").gt(now));
+    let Some(row) = db.row(&select).await? else { return Ok(None) };
     let text = |at| present(E::text(&row, at));
     Ok(Some(AccessRow {
         connection_id: text(0)?,

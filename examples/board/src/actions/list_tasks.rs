@@ -42,10 +42,10 @@ impl Action<Board> for ListTasks {
     async fn handle(self, cx: &Cx<Board>) -> Result<Tasks> {
         // A `%` or `_` in the search is text, and not a wildcard.
         let literal = |text: String| text.replace('!', "!!").replace('%', "!%").replace('_', "!_");
-        // With a bare parameter as the limit, SQLite would plan the query anew for each call.
+        // With `team_id = $1`, or a bare `$4`, SQLite would plan the query anew for each call.
         let tasks = sqlx::query_as(
             "select id, title, status, points, due_on, project_id from tasks
-             where team_id = $1
+             where team_id in ($1)
                and ($2 is null or status = $2)
                and ($3 is null or lower(title) like '%' || lower($3) || '%' escape '!')
              order by created_at desc, id desc
