@@ -9,7 +9,7 @@ fn root() -> PathBuf {
 fn files(directory: &Path, extension: &str) -> Vec<(PathBuf, String)> {
     let paths = fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path());
     let within = |path: PathBuf| match path.extension() {
-        _ if path.ends_with("target") => Vec::new(),
+        _ if path.ends_with("target") || path.ends_with("node_modules") => Vec::new(),
         _ if path.is_dir() => files(&path, extension),
         Some(own) if own == extension => vec![(path.clone(), fs::read_to_string(path).unwrap())],
         _ => Vec::new(),

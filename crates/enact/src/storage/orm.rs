@@ -1,4 +1,5 @@
 //! A call's handle as a SeaORM connection. Its statements take the same way as any other.
+#![cfg(any(feature = "mysql", feature = "postgres", feature = "sqlite"))]
 
 use std::sync::Arc;
 
