@@ -33,6 +33,7 @@ use super::Server;
 use super::places::Target;
 use crate::actions::Actions;
 use crate::kernel::app::App;
+use crate::kernel::caller::Caller;
 use crate::kernel::runtime::contained;
 use crate::kernel::tokens;
 use crate::web::budget::Budget;
@@ -166,9 +167,11 @@ impl<A: App> Server<A> {
                 if !tokens::is_ours(bearer) && provider::is_a_jwt(bearer) =>
             {
                 let (held, provider) = (held(), provider.clone());
+                let tenant = target.enter(Caller::<A>::guest()).tenant;
                 Some(Box::new(move |db| {
-                    let (held, provider) = (held.clone(), provider.clone());
-                    async move { provider.caller(&held.0, &db, &held.1, &held.2).await }.boxed()
+                    let (held, provider, tenant) = (held.clone(), provider.clone(), tenant.clone());
+                    async move { provider.caller(&held.0, &db, &held.1, &held.2, tenant).await }
+                        .boxed()
                 }))
             }
             _ => None,

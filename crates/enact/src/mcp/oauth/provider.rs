@@ -11,10 +11,12 @@ use tokio::sync::Mutex;
 
 use super::fetch::{Fetcher, Reach};
 use crate::kernel::app::App;
-use crate::kernel::caller::Caller;
+use crate::kernel::caller::{Caller, NamedTenant};
 use crate::kernel::claims::Claims;
 use crate::kernel::credential::Credential;
+use crate::kernel::grants::Grants;
 use crate::kernel::runtime::Runtime;
+use crate::kernel::tenant::Tenant;
 use crate::storage::db::Db;
 use crate::words::error::{Error, Result};
 
@@ -66,6 +68,7 @@ impl Provider {
         db: &Db<A::Db>,
         token: &str,
         url: &str,
+        tenant: Option<NamedTenant<A>>,
     ) -> Result<Option<Caller<A>>> {
         let header = jsonwebtoken::decode_header(token)?;
         let mut validation = Validation::new(header.alg);
@@ -81,7 +84,15 @@ impl Provider {
             .find_map(|key| jsonwebtoken::decode(token, key, &validation).ok());
         let Some(decoded) = decoded else { return Ok(None) };
         let person = runtime.app.person_of(db, &Claims(decoded.claims)).await?;
-        Ok(person.map(Credential::into_caller))
+        let Some(mut caller) = person.map(Credential::into_caller) else { return Ok(None) };
+        // The token is for one tenant's URL, so no nested call or job of its may reach another.
+        if let Some(tenant) = tenant.filter(|_| caller.grants.tenant.is_none()) {
+            caller.grants = match tenant.find(&runtime.app, db).await? {
+                Some(tenant) => caller.grants.bound_to(tenant.key()),
+                None => Grants::of([]),
+            };
+        }
+        Ok(Some(caller))
     }
 
     async fn keys(self: &Arc<Self>, header: &Header, now: DateTime<Utc>) -> Result<Arc<Keys>> {

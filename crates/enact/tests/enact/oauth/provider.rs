@@ -3,13 +3,15 @@ use std::time::Duration;
 
 use axum::{Json, Router};
 use enact::mcp::Mcp;
+use enact::{Caller, Cx, Read};
 use jsonwebtoken::jwk::Jwk;
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use serde_json::{Value, json};
 
 use crate::connector::*;
 use crate::desk::*;
-use crate::requests::{get, post};
+use crate::open_action;
+use crate::requests::{get, post, rpc};
 
 const ISSUER: &str = "https://id.test";
 
@@ -58,6 +60,33 @@ async fn with_a_provider(keys: Value) -> (Running, Arc<Mutex<Published>>) {
     };
     let origin = super::mock(Router::new().fallback(serve)).await;
     (with_mcp(Mcp::new().identity_provider(ISSUER, &format!("{origin}/keys"))).await, published)
+}
+
+/// Say whether the person's other team can be read from here.
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+struct Peek;
+
+open_action! {
+    Peek: Read => String, |action| action.expose_mcp(),
+    async fn handle(self, cx: &Cx<Desk>) -> enact::Result<String> {
+        let peeked = cx.run_as(Caller::session(EDITOR).in_tenant(GLOBEX), ListNotes).await;
+        Ok(peeked.map_or_else(|error| error.code().to_owned(), |_| "read".to_owned()))
+    }
+}
+
+#[tokio::test]
+async fn a_providers_token_is_bound_to_the_tenant_of_its_audience() {
+    let key = Key::new("a");
+    let keys = Json(json!({ "keys": [key.published()] }));
+    let origin = super::mock(Router::new().fallback(async move || keys)).await;
+    let mcp = Mcp::new().identity_provider(ISSUER, &origin);
+    let desk = start_with(move |builder| builder.mcp(mcp.clone()).add::<Peek>()).await;
+    let call = rpc(ACMES, "tools/call", json!({ "name": "peek" })).bearer(&key.sign(json!({})));
+    let reply = call.to(&desk.router).await.json["result"].to_string();
+    assert!(reply.contains("not-found"), "{reply}");
+
+    let for_no_team = key.sign(json!({ "aud": "http://localhost/mcp/t/nowhere" }));
+    assert_eq!(tools(&desk, "/mcp/t/nowhere", &for_no_team).await, (200, String::new()));
 }
 
 #[tokio::test]
