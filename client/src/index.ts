@@ -1,9 +1,9 @@
-export { type ActionDefinition, type CallOptions, callAction } from "./call.ts";
+export { type ActionDefinition, type CallOptions, type OptionsFor, callAction } from "./call.ts";
 export { ActionError, NetworkError, RateLimitError, ValidationError } from "./errors.ts";
 export { type FeedOptions, followChanges } from "./feed.ts";
 export type { Field, Form, FormValues } from "./form.ts";
-export { type Card, type Item, type Message, type Row, readMessages } from "./messages.ts";
+export { type Card, type Item, type Message, type QuestionState, type Row, readMessages } from "./messages.ts";
 export { type Connection, request } from "./request.ts";
 export { type Column, type Table, formatCell, refreshTable } from "./table.ts";
 export { holdRefresh, onTouch, touch } from "./touches.ts";
-export { uri } from "./uri.ts";
+export { type Params, uri } from "./uri.ts";

@@ -5,7 +5,7 @@ import type { Connection } from "./request.ts";
 import { onTouch, overlap } from "./touches.ts";
 
 interface QueryOptions extends Connection {
-  /** The keys whose touch makes it stale. The default is the action's own, or every key if it has none. */
+  /** The keys whose touch makes it stale. The default is every key. */
   touches?: readonly string[] | undefined;
 }
 
@@ -37,7 +37,7 @@ export function actionQuery<Input, Output, RouteParams>(
   ...[options]: OptionsFor<NoInfer<RouteParams>, QueryOptions>
 ): Query<Output> {
   if (action.effect !== "read") throw new TypeError(`${action.name} is not a Read. Use actionMutation.`);
-  const { touches = action.touches, ...call } = (options ?? {}) as QueryOptions & { params?: RouteParams };
+  const { touches = [], ...call } = (options ?? {}) as QueryOptions & { params?: RouteParams };
   return {
     queryKey: ["enact", action.name, call.params ?? {}, input, (call.baseUrl ?? "") + action.path],
     queryFn: ({ signal }) => callAction(action, input, ...([{ ...call, signal }] as OptionsFor<RouteParams>)),

@@ -49,6 +49,13 @@ fn listing(name: &str) -> Result<String> {
         let signatures = signatures.map(text).filter(|it| !is_incidental(it));
         lines.extend(signatures.map(|signature| format!("{item}: {signature}\n")));
     }
+    for module in ["", "prelude/"] {
+        // Only one of the crates has a prelude.
+        let page =
+            fs::read_to_string(directory.join(module).join("index.html")).unwrap_or_default();
+        let exports = between(&page, "<code>pub use ", "</code>").map(text);
+        lines.extend(exports.map(|export| format!("/{module}: pub use {export}\n")));
+    }
     ensure!(!lines.is_empty(), "nothing of `{name}` was found in the reference");
     Ok(lines.into_iter().collect())
 }

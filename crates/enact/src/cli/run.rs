@@ -67,7 +67,7 @@ impl Run {
             ));
         };
         plan.is_sound().map_err(Printed::failure)?;
-        let (catalog, limits) = (&plan.runtime.catalog, plan.runtime.limits);
+        let (catalog, limits) = (&plan.runtime.catalog, plan.runtime.limits.clone());
         let Some(entry) = catalog.named(name).cloned() else {
             let hint = did_you_mean(name, catalog.entries().map(|entry| &*entry.name));
             return Err(Printed::message(

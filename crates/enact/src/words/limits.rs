@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 /// ```
 /// let limits = enact::Limits::default().upload_bytes(50 << 20).nesting(8);
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Limits {
     pub(crate) body_bytes: usize,

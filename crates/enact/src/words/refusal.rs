@@ -32,7 +32,8 @@ pub struct Refusal {
 impl Refusal {
     /// A refusal with a `code` for programs and `text` for people and models.
     ///
-    /// The code is also the line under which the text is translated; see [`Sentence`].
+    /// The code is also the line under which the text is translated; see [`Sentence`]. Codes
+    /// that start with `enact-` are kept for Enact.
     pub fn new(code: impl Into<Cow<'static, str>>, text: impl Into<Cow<'static, str>>) -> Self {
         let sentence = Sentence::new(code, text);
         Self { sentence, field: None, status: None, details: None, listing: None }

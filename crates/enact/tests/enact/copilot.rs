@@ -74,7 +74,7 @@ async fn a_row_has_the_pipelines_status_and_only_a_link_that_stays_on_this_host(
 #[tokio::test]
 async fn a_malformed_or_oversized_request_gets_its_status_before_any_model_work() {
     let limits = Limits::default().body_bytes(20_000);
-    let desk = assisted_with(|it| it, |it| it, move |builder| builder.limits(limits)).await;
+    let desk = assisted_with(|it| it, |it| it, move |builder| builder.limits(limits.clone())).await;
     let (tab, token) = (desk.tab(EDITOR), desk.token(&EDITOR, every_ability()).await);
     let last = |message: Value| json!({ "messages": [words("Hi")["messages"][0], message] });
     let sent = || tab.request("POST", "");

@@ -71,7 +71,7 @@ impl<A: App> Visit<'_, A> {
             let media = if format == Format::Json { "json" } else { "x-www-form-urlencoded" };
             return Err(rebuff(code, format!("The body must be application/{media}.")));
         }
-        let limits = self.server.runtime.limits.body_bytes(MOST_BYTES);
+        let limits = self.server.runtime.limits.clone().body_bytes(MOST_BYTES);
         let received = body::receive(body, &format, &limits).await;
         received.map_err(|_| {
             rebuff(code, format!("The body must arrive whole, in at most {MOST_BYTES} bytes."))

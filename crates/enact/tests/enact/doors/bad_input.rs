@@ -69,7 +69,7 @@ async fn a_form_that_cannot_be_read_is_refused_with_its_cause() {
 #[tokio::test]
 async fn a_body_that_never_ends_or_breaks_off_is_refused() {
     let limits = Limits::default().body_time(Duration::from_secs(1));
-    let desk = start_with(move |builder| builder.limits(limits)).await;
+    let desk = start_with(move |builder| builder.limits(limits.clone())).await;
     let part = || Ok::<_, std::io::Error>("words=x".repeat(1000));
     for (body, expected) in [
         (Body::from_stream(stream::repeat_with(part)), (413, "too-large")),

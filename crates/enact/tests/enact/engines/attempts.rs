@@ -193,7 +193,7 @@ async fn a_key_covers_no_nested_call_of_a_handler_that_may_be_tried_again() {
 #[tokio::test]
 async fn a_key_outlasts_its_lifetime_while_its_call_runs_and_then_starts_a_new_operation() {
     let limits = Limits::default().key_lifetime(Duration::from_secs(1));
-    let desk = start_with(move |builder| builder.limits(limits).add::<Mail<true>>()).await;
+    let desk = start_with(move |builder| builder.limits(limits.clone()).add::<Mail<true>>()).await;
     mail::<true>(&desk, "k", "fail").await.unwrap_err();
     desk.execute("update enact_journal set status = 'started'").await;
     desk.advance(Duration::from_secs(1));

@@ -298,7 +298,8 @@ async fn still_running(desk: &Running) -> i64 {
 #[tokio::test]
 async fn a_slow_question_is_stopped_by_the_engine_and_refused_with_advice() {
     let limits = Limits::default().dataset_time(Duration::from_millis(700));
-    let desk = open_shop_with(move |builder| builder.dataset::<Endless>().limits(limits)).await;
+    let desk =
+        open_shop_with(move |builder| builder.dataset::<Endless>().limits(limits.clone())).await;
     make_it_endless(&desk).await;
     let client = desk.mcp(EDITOR);
     let seen_running = async { while ENGINE != "SQLite" && still_running(&desk).await == 0 {} };
@@ -322,7 +323,8 @@ async fn a_slow_question_is_stopped_by_the_engine_and_refused_with_advice() {
 #[tokio::test]
 async fn a_datasets_time_limit_is_gone_from_the_connection_afterwards() {
     let limits = Limits::default().dataset_time(Duration::from_millis(50));
-    let desk = open_shop_with(move |builder| builder.dataset::<Endless>().limits(limits)).await;
+    let desk =
+        open_shop_with(move |builder| builder.dataset::<Endless>().limits(limits.clone())).await;
     make_it_endless(&desk).await;
     let write = action!(Write, |cx| {
         note(cx, "before").await?;

@@ -95,7 +95,7 @@ async fn a_row_that_is_one_persons_is_not_found_for_another() {
 #[tokio::test]
 async fn an_input_that_names_too_many_records_is_invalid() {
     let limits = Limits::default().ids(2);
-    let desk = start_with(move |builder| builder.add::<Anywhere>().limits(limits)).await;
+    let desk = start_with(move |builder| builder.add::<Anywhere>().limits(limits.clone())).await;
     let reply = desk.http(EDITOR).call("anywhere", json!({ "list": [[10, 11, 12]] })).await;
     assert_eq!(reply.error().violations()[0].message(), "The input names more than 2 records.");
 }
