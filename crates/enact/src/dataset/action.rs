@@ -5,7 +5,6 @@ use std::marker::PhantomData;
 
 use heck::ToKebabCase;
 use serde::{Serialize, Serializer};
-use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value};
 
 use super::calendar::Period;
@@ -25,6 +24,7 @@ use crate::schema::output::OutputSchema;
 use crate::table;
 use crate::table::sheet::Sheet;
 use crate::words::error::Result;
+use crate::words::json_text::JsonText;
 use crate::words::lines::Voice;
 
 /// The table that answers a [`Question`]. It serialises to the JSON that every surface gets.
@@ -90,8 +90,8 @@ impl<A: App, D: Dataset<A>> Encode for Answer<A, D> {
         schema
     }
 
-    fn encode(&self, _: &Voice) -> Result<Box<RawValue>> {
-        Ok(to_raw_value(self)?)
+    fn encode(&self, _: &Voice) -> Result<JsonText> {
+        Ok(JsonText::of(self)?)
     }
 
     fn resolved_input(&self) -> Vec<(&'static str, String)> {

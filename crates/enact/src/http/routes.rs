@@ -172,7 +172,7 @@ async fn call<A: App>(
     let response = match (exchange.is_a_browsers_form(), done.link) {
         (true, Some(link)) => browser::see_other(link.as_str()),
         (true, None) => browser::see_other(&browser::back(&exchange.arrival.request)),
-        (false, _) => answer::json(StatusCode::OK, String::from(Box::<str>::from(done.json))),
+        (false, _) => answer::json(StatusCode::OK, String::from(done.json)),
     };
     Ok((replayed, varies, response).into_response())
 }

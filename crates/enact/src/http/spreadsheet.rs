@@ -5,9 +5,9 @@ use std::io;
 use axum::response::{IntoResponse, Response};
 use http::{HeaderMap, header};
 use mime::Mime;
-use serde_json::value::RawValue;
 
 use crate::table::sheet::Sheet;
+use crate::words::json_text::JsonText;
 
 /// Whether `Accept` names CSV, and does not rank JSON above it.
 pub(super) fn is_preferred(headers: &HeaderMap) -> bool {
@@ -22,7 +22,7 @@ pub(super) fn is_preferred(headers: &HeaderMap) -> bool {
 }
 
 /// `name` is an action's, and so safe in a header.
-pub(super) fn answer(name: &str, table: &RawValue) -> io::Result<Response> {
+pub(super) fn answer(name: &str, table: &JsonText) -> io::Result<Response> {
     let sheet = Sheet::read(table)?;
     let headers = [
         (header::CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()),

@@ -1,7 +1,6 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::app::App;
@@ -11,6 +10,7 @@ use super::effect::Effect;
 use super::rule::Rule;
 use crate::schema::output::OutputSchema;
 use crate::words::error::{Result, Verdict};
+use crate::words::json_text::JsonText;
 use crate::words::lines::Voice;
 use crate::words::sentence::Sentence;
 
@@ -145,7 +145,7 @@ impl<T: Serialize + JsonSchema + Send + 'static, E: Effect> Output<E> for T {}
 pub(crate) trait Encode {
     fn schema() -> OutputSchema;
 
-    fn encode(&self, voice: &Voice) -> Result<Box<RawValue>>;
+    fn encode(&self, voice: &Voice) -> Result<JsonText>;
 
     /// Fields that, laid over the call's input, ask for the same thing on a later day.
     fn resolved_input(&self) -> Vec<(&'static str, String)> {
@@ -159,7 +159,7 @@ impl<T: Serialize + JsonSchema> Encode for T {
         OutputSchema::of::<T>()
     }
 
-    fn encode(&self, _: &Voice) -> Result<Box<RawValue>> {
-        Ok(serde_json::value::to_raw_value(self)?)
+    fn encode(&self, _: &Voice) -> Result<JsonText> {
+        Ok(JsonText::of(self)?)
     }
 }

@@ -153,12 +153,10 @@ impl Generation {
     }
 }
 
-pub(super) fn reply(id: Option<&RawValue>, answer: Result<Box<RawValue>, ErrorData>) -> String {
+pub(super) fn reply(id: Option<&RawValue>, answer: Result<String, ErrorData>) -> String {
     let id = id.map_or("null", RawValue::get);
     match answer {
-        Ok(result) => {
-            [r#"{"jsonrpc":"2.0","id":"#, id, r#","result":"#, result.get(), "}"].concat()
-        }
+        Ok(result) => [r#"{"jsonrpc":"2.0","id":"#, id, r#","result":"#, &result, "}"].concat(),
         Err(error) => {
             format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{}}}"#, serde_json::json!(error))
         }

@@ -9,7 +9,7 @@ use rmcp::model::{
 };
 use serde::Serialize;
 use serde::de::IgnoredAny;
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 
 use super::asking::Asked;
 use super::message::{Generation, Message, Params, VERSIONS, reply};
@@ -45,7 +45,8 @@ struct Request<'a, A: App> {
     sender: Sender<'a, A>,
 }
 
-type Answer = Result<Box<RawValue>, ErrorData>;
+/// A result is its JSON.
+type Answer = Result<String, ErrorData>;
 
 // The SDK's own types for these two results hold a `Value`, which would mean parsing JSON that is
 // already serialised, only to serialise it again.
@@ -77,8 +78,6 @@ struct ToolResult<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     result_type: Option<ResultType>,
     content: [Text<'a>; 1],
-    #[serde(skip_serializing_if = "Option::is_none")]
-    structured_content: Option<Structured<'a>>,
     is_error: bool,
 }
 
@@ -86,13 +85,6 @@ struct ToolResult<'a> {
 #[serde(tag = "type", rename = "text")]
 struct Text<'a> {
     text: &'a str,
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Structured<'a> {
-    Object(&'a RawValue),
-    Wrapped { result: &'a RawValue },
 }
 
 impl<A: App> Server<A> {
@@ -256,21 +248,28 @@ impl<A: App> Server<A> {
         let found =
             outcome.as_ref().ok().filter(|done| reading.whole && done.effect == EffectKind::Read);
         let structured = found.zip(entry).map(|(done, entry)| match entry.output.form {
-            OutputForm::Other => Structured::Wrapped { result: &done.json },
-            OutputForm::Object | OutputForm::Nothing => Structured::Object(&done.json),
+            OutputForm::Other => [r#"{"result":"#, done.json.get(), "}"],
+            OutputForm::Object | OutputForm::Nothing => ["", done.json.get(), ""],
         });
         tool_result(&reading.text, structured, !reading.whole, generation)
     }
 }
 
+/// `structured` is JSON in pieces, which goes in as it is.
 fn tool_result(
     text: &str,
-    structured_content: Option<Structured<'_>>,
+    structured: Option<[&str; 3]>,
     is_error: bool,
     generation: Generation,
 ) -> Answer {
     let result_type = (generation == Generation::Stateless).then_some(ResultType::COMPLETE);
-    encode(&ToolResult { result_type, content: [Text { text }], structured_content, is_error })
+    let result = encode(&ToolResult { result_type, content: [Text { text }], is_error })?;
+    Ok(match (result.strip_suffix('}'), structured) {
+        (Some(open), Some([before, json, after])) => {
+            [open, r#","structuredContent":"#, before, json, after, "}"].concat()
+        }
+        _ => result,
+    })
 }
 
 fn uncacheable(result: impl Serialize, generation: Generation) -> Answer {
@@ -283,6 +282,6 @@ fn uncacheable(result: impl Serialize, generation: Generation) -> Answer {
 }
 
 fn encode(result: &impl Serialize) -> Answer {
-    to_raw_value(result)
+    serde_json::to_string(result)
         .map_err(|_| ErrorData::internal_error("The result could not be serialised.", None))
 }

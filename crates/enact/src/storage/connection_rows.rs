@@ -4,9 +4,11 @@
 //! even one that is being issued.
 
 use sea_query::{Expr, ExprTrait, Order, Query, SelectStatement};
+use sqlx::Executor;
 
 use super::db::Db;
 use super::engine::{Engine, present};
+use super::fixed::Fixed;
 use super::insert_into;
 
 const CONNECTIONS: &str = "enact_connections";
@@ -104,13 +106,18 @@ pub(crate) async fn find_access<E: Engine>(
     kind: &str,
     now: i64,
 ) -> sqlx::Result<Option<AccessRow>> {
-    let mut select = Query::select();
-    select.columns(["id", "user_key", "resource", "abilities", "tenant_key"]).from(CONNECTIONS);
-    select.inner_join(SECRETS, Expr::col("connection_id").equals("id"));
-    // With `= ?` in a join, SQLite would plan the query anew for each call.
-    select.and_where(Expr::col("hash").is_in([hash])).and_where(Expr::col("kind").is_in([kind]));
-    select.and_where(Expr::col("expires_at").gt(now));
-    let Some(row) = db.row(&select).await? else { return Ok(None) };
+    static FIND: Fixed = Fixed::new();
+    let find = FIND.with([hash.into(), kind.into(), now.into()], |[hash, kind, now]| {
+        let mut select = Query::select();
+        select.columns(["id", "user_key", "resource", "abilities", "tenant_key"]).from(CONNECTIONS);
+        select.inner_join(SECRETS, Expr::col("connection_id").equals("id"));
+        // With `= ?` in a join, SQLite would plan the query anew for each call.
+        select
+            .and_where(Expr::col("hash").is_in([hash]))
+            .and_where(Expr::col("kind").is_in([kind]));
+        Ok(select.and_where(Expr::col("expires_at").gt(now)).take())
+    });
+    let Some(row) = db.fetch_optional(find?).await? else { return Ok(None) };
     let text = |at| present(E::text(&row, at));
     Ok(Some(AccessRow {
         connection_id: text(0)?,

@@ -35,7 +35,7 @@ struct Settings<E: Engine> {
     shared: Arc<Shared<E>>,
     replica: Option<Pool<E>>,
     for_datasets: Option<Pool<E>>,
-    policy: Policy,
+    policy: Arc<Policy>,
     wait: Duration,
     migrates: bool,
 }
@@ -91,7 +91,7 @@ impl<E: Engine> Database<E> {
             }),
             replica: None,
             for_datasets: None,
-            policy: Policy { guard: Guard::new(E::DIALECT), guards_reads: true },
+            policy: Policy::new(Guard::new(E::DIALECT), true).into(),
             wait: DEFAULT_WAIT,
             migrates: true,
         })))
@@ -120,7 +120,8 @@ impl<E: Engine> Database<E> {
     /// schema must be listed under its full name, as in `other.cache`.
     #[must_use]
     pub fn reads_may_write(self, table: &str) -> Self {
-        self.with(|settings| settings.policy.guard = settings.policy.guard.clone().writable(table))
+        let policy = Policy::new(self.policy().guard().writable(table), self.guards_reads());
+        self.with(|settings| settings.policy = policy.into())
     }
 
     /// Sends a Read's statements even if the guard finds that they write or cannot check them.
@@ -129,7 +130,8 @@ impl<E: Engine> Database<E> {
     /// statement that would end the transaction is still refused.
     #[must_use]
     pub fn unguarded_reads(self) -> Self {
-        self.with(|settings| settings.policy.guards_reads = false)
+        let policy = Policy::new(self.policy().guard(), false);
+        self.with(|settings| settings.policy = policy.into())
     }
 
     /// How long a call may wait for a connection before it fails. The default is 10 seconds, and
@@ -193,7 +195,7 @@ impl<E: Engine> Database<E> {
     }
 
     pub(crate) fn guards_reads(&self) -> bool {
-        self.0.policy.guards_reads
+        self.0.policy.guards_reads()
     }
 
     /// Bounds a wait, and names what was waited for if it ends in vain.

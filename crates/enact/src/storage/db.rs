@@ -6,7 +6,7 @@ use std::{fmt, io};
 use futures_util::future::BoxFuture;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, StreamExt, TryFutureExt, TryStreamExt};
-use sea_query::{InsertStatement, QueryStatementWriter, SelectStatement};
+use sea_query::{QueryStatementWriter, SelectStatement};
 use sqlx::{Describe, Either, Execute, Executor, SqlStr};
 use tracing::Instrument;
 
@@ -74,11 +74,8 @@ impl<E: Engine> Db<E> {
     }
 
     /// Runs `code` so that whatever it calls, by any means, joins this handle's transaction.
-    pub(crate) fn enclose<F: Future>(
-        &self,
-        code: F,
-    ) -> impl Future<Output = F::Output> + use<F, E> {
-        OPEN.scope(Box::new(self.duplicate()), code)
+    pub(crate) fn enclose<F: Future>(self, code: F) -> impl Future<Output = F::Output> {
+        OPEN.scope(Box::new(self), code)
     }
 
     /// The transaction that a call made here joins.
@@ -163,9 +160,8 @@ impl<E: Engine> Db<E> {
         self.execute(E::build(query)).map_ok(|result| E::rows_affected(&result)).boxed()
     }
 
-    /// Inserts one row, and gives the `id` that the engine chose.
-    pub(crate) async fn insert(&self, mut insert: InsertStatement) -> sqlx::Result<i64> {
-        let statement = E::build(insert.returning_col("id"));
+    /// Runs the insert of one row, and gives the `id` that the engine chose.
+    pub(super) async fn inserted_id(&self, statement: Statement<E>) -> sqlx::Result<i64> {
         match self.fetch_many(statement).try_next().await? {
             Some(Either::Right(row)) => present(E::integer(&row, 0)),
             Some(Either::Left(result)) => present(Ok(E::inserted_id(&result))),

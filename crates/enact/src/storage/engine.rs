@@ -32,6 +32,8 @@ pub(crate) trait Driver: Calls {
     const FORBID_WRITES: Option<&'static str>;
     /// Undoes that, where the rollback to the savepoint does not.
     const ALLOW_WRITES: Option<&'static str> = None;
+    /// Turns a Read's transaction into a new one that writes, where one pool serves both.
+    const BEGIN_ANEW: Option<&'static str> = None;
     /// Keeps other nodes out while a write transaction migrates.
     const LOCK_MIGRATIONS: Option<&'static str> = None;
     /// Lets them in again, where the transaction's end does not.
@@ -88,6 +90,8 @@ pub(crate) trait Calls: sqlx::Database<Connection: Sync> {
     ) -> BoxFuture<'_, sqlx::Result<Describe<Self>>>;
 
     fn build(query: &impl QueryStatementWriter) -> Statement<Self>;
+
+    fn arguments(values: sea_query::Values) -> Self::Arguments;
 
     fn text(row: &Self::Row, column: usize) -> sqlx::Result<Option<String>>;
 

@@ -1,9 +1,11 @@
 //! The journal's table. Times are milliseconds since the Unix epoch.
 
 use sea_query::{Expr, ExprTrait, Order, Query, Value};
+use sqlx::Executor;
 
 use super::db::Db;
 use super::engine::{Engine, present};
+use super::fixed::Fixed;
 use super::insert_into;
 
 const TABLE: &str = "enact_journal";
@@ -65,8 +67,6 @@ pub(crate) struct Touch {
 /// What can change in a row.
 pub(crate) enum Change {
     Status(&'static str),
-    Records(String),
-    Confirmed(bool),
     Sealed(String),
     HeldUntil(i64),
     FreeTheKey,
@@ -82,7 +82,8 @@ pub(crate) struct Selection {
 }
 
 pub(crate) async fn insert<E: Engine>(db: &Db<E>, row: JournalRow) -> sqlx::Result<i64> {
-    let values: [Expr; COLUMNS.len()] = [
+    static INSERT: Fixed = Fixed::new();
+    let values: [Value; COLUMNS.len()] = [
         row.at.into(),
         row.status.into(),
         row.action.into(),
@@ -101,7 +102,31 @@ pub(crate) async fn insert<E: Engine>(db: &Db<E>, row: JournalRow) -> sqlx::Resu
         row.held_until.into(),
         i64::from(row.confirmed).into(),
     ];
-    db.insert(insert_into(TABLE, COLUMNS, values)?).await
+    let insert = INSERT.with(values, |values| {
+        let mut insert = insert_into(TABLE, COLUMNS, values.map(Expr::from))?;
+        insert.returning_col("id");
+        Ok(insert)
+    });
+    db.inserted_id(insert?).await
+}
+
+/// Gives a keyed call's row what only the call's end can tell.
+pub(crate) async fn complete<E: Engine>(
+    db: &Db<E>,
+    id: i64,
+    records: String,
+    confirmed: bool,
+    sealed: String,
+) -> sqlx::Result<()> {
+    static UPDATE: Fixed = Fixed::new();
+    let values = [records.into(), i64::from(confirmed).into(), sealed.into(), id.into()];
+    let update = UPDATE.with(values, |[records, confirmed, sealed, id]| {
+        let mut update = Query::update();
+        update.table(TABLE).value("records", records).value("confirmed", confirmed);
+        update.value("sealed", sealed).and_where(Expr::col("id").is_in([id]));
+        Ok(update)
+    });
+    db.execute(update?).await.map(drop)
 }
 
 /// Changes the rows that meet a condition, and counts them.
@@ -116,8 +141,6 @@ pub(crate) async fn update<E: Engine>(
         let null = || Value::String(None);
         match change {
             Change::Status(status) => update.value("status", status),
-            Change::Records(records) => update.value("records", records),
-            Change::Confirmed(confirmed) => update.value("confirmed", i64::from(confirmed)),
             Change::Sealed(sealed) => update.value("sealed", sealed),
             Change::HeldUntil(time) => update.value("held_until", time),
             Change::FreeTheKey => update.value("key_hash", null()).value("sealed", null()),

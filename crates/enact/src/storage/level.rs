@@ -183,6 +183,10 @@ impl<E: Engine> Level<E> {
         }
     }
 
+    pub(super) fn has_deferred(&self) -> bool {
+        self.deferred.lock().as_ref().is_some_and(|deferred| !deferred.is_empty())
+    }
+
     pub(super) fn take_deferred(&self, undone: bool) -> Vec<Deferred> {
         let deferred = self.deferred.lock().take().into_iter().flatten();
         deferred.map(|work| Deferred { undone: work.undone || undone, ..work }).collect()

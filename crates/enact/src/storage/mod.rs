@@ -8,6 +8,7 @@ pub(crate) mod database;
 pub(crate) mod db;
 pub(crate) mod engine;
 mod engines;
+mod fixed;
 pub(crate) mod job_rows;
 pub(crate) mod journal_rows;
 pub(crate) mod key;

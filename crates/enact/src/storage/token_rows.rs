@@ -1,9 +1,11 @@
 //! The table of bearer tokens. Times are milliseconds since the Unix epoch.
 
-use sea_query::{Expr, ExprTrait, Order, Query, SelectStatement};
+use sea_query::{Expr, ExprTrait, Order, Query, SelectStatement, Value};
+use sqlx::Executor;
 
 use super::db::Db;
 use super::engine::{Engine, present};
+use super::fixed::Fixed;
 use super::insert_into;
 
 const TABLE: &str = "enact_tokens";
@@ -50,7 +52,9 @@ pub(crate) async fn insert<E: Engine>(
 }
 
 pub(crate) async fn find<E: Engine>(db: &Db<E>, hash: String) -> sqlx::Result<Option<TokenRow>> {
-    let found = db.row(select().and_where(Expr::col("hash").eq(hash))).await?;
+    static FIND: Fixed = Fixed::new();
+    let find = |[hash]: [Value; 1]| Ok(select().and_where(Expr::col("hash").is_in([hash])).take());
+    let found = db.fetch_optional(FIND.with([hash.into()], find)?).await?;
     found.as_ref().map(read::<E>).transpose()
 }
 

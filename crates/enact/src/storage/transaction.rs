@@ -71,6 +71,26 @@ impl<E: Engine> Transaction<E> {
         self.level.intact()
     }
 
+    /// Ends the outermost read transaction, and gives one that writes. Where the engine can, that
+    /// has the same connection, which spares a round trip and a second wait for the pool.
+    pub(crate) async fn then_write(self) -> sqlx::Result<Self> {
+        let next = Self::lazy(&self.level.database, Access::Write);
+        if E::BEGIN_ANEW.is_some() {
+            let mut slot = self.level.lock().await?;
+            self.intact()?;
+            // Deferred work runs as this ends, and may need a connection itself.
+            if !self.level.has_deferred()
+                && let Slot::Open(_) = *slot
+                && let Slot::Open(mut open) = mem::replace(&mut *slot, Slot::NotBegun)
+            {
+                open.begun_for = None;
+                open.send(E::BEGIN_ANEW).await?;
+                *next.level.lock().await? = Slot::Open(open);
+            }
+        }
+        self.keep().await.map(|()| next)
+    }
+
     /// Ends with the work kept. A Read's level is rolled back all the same.
     pub(crate) async fn keep(self) -> sqlx::Result<()> {
         self.end(true).await

@@ -50,7 +50,7 @@ use std::collections::HashMap;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 
 use self::cell::Cell;
 pub use self::column::Column;
@@ -59,6 +59,7 @@ use crate::kernel::action::{Encode, Output};
 use crate::kernel::effect::Read;
 use crate::schema::output::{OutputForm, OutputSchema};
 use crate::words::error::{Error, Result};
+use crate::words::json_text::JsonText;
 use crate::words::lines::Voice;
 use crate::words::sentence::Sentence;
 
@@ -127,11 +128,11 @@ impl<R: Row> Encode for Table<R> {
         schema
     }
 
-    fn encode(&self, voice: &Voice) -> Result<Box<RawValue>> {
+    fn encode(&self, voice: &Voice) -> Result<JsonText> {
         let columns = R::columns();
         let rows = self.rows.iter().map(|row| cells(row, &columns)).collect::<Result<_>>()?;
         let caption = self.caption.as_ref().map(|caption| voice.say(caption));
-        Ok(to_raw_value(&Sheet::new(&columns, rows, self.truncated, caption, voice))?)
+        Ok(JsonText::of(&Sheet::new(&columns, rows, self.truncated, caption, voice))?)
     }
 }
 

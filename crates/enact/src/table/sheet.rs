@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 use super::cell::Cell;
 use super::chart::Chart;
 use super::column::{Column, Kind};
+use crate::words::json_text::JsonText;
 use crate::words::lines::Voice;
 use crate::words::shorten::shortened;
 
@@ -81,7 +82,7 @@ impl Sheet {
     }
 
     /// The table that a call's output is.
-    pub(crate) fn read(json: &RawValue) -> serde_json::Result<Self> {
+    pub(crate) fn read(json: &JsonText) -> serde_json::Result<Self> {
         #[derive(Deserialize)]
         struct Sent<'a> {
             columns: Vec<Heading>,

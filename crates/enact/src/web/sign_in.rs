@@ -101,7 +101,8 @@ impl<'a, A: App> Arrival<'a, A> {
         }
         let begun = Transaction::lazy(&self.runtime.database, Access::Read);
         let db = begun.db().innermost();
-        let finding = Bounds::in_force().reading().around(db.enclose(self.caller(&db, needs)));
+        let finding =
+            Bounds::in_force().reading().around(db.duplicate().enclose(self.caller(&db, needs)));
         let mut caller = self.hook(finding).await?;
         caller.accepts = accepted(&self.request);
         caller.reads_only = self.request.method.is_safe();

@@ -5,6 +5,7 @@ pub(crate) mod call_error;
 pub(crate) mod clock;
 pub(crate) mod environment;
 pub(crate) mod error;
+pub(crate) mod json_text;
 pub(crate) mod key_pattern;
 pub(crate) mod key_trouble;
 pub(crate) mod limits;

@@ -87,7 +87,7 @@ async fn refresh<A: App>(web: &Web<A>, in_a_tenant: bool, request: Request) -> R
         let caller = exchange.enter_tenant(caller, in_a_tenant).await?;
         let reference = exchange.arrival.parameter(REFERENCE).ok_or_else(Error::not_found)?;
         let done = views::refresh(&web.runtime, caller, reference).await?;
-        Ok(answer::json(StatusCode::OK, String::from(Box::<str>::from(done.json))))
+        Ok(answer::json(StatusCode::OK, String::from(done.json)))
     };
     let refreshed = refreshed.await;
     exchange.respond(refreshed).await

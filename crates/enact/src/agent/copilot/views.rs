@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use crate::agent::exchange::StoredCall;
@@ -22,6 +21,7 @@ use crate::schema::input::Input;
 use crate::storage::conversation_rows;
 use crate::table::sheet::Sheet;
 use crate::words::error::{Error, Result};
+use crate::words::json_text::JsonText;
 
 const VERSION: u32 = 1;
 
@@ -32,7 +32,7 @@ pub(super) struct KeptView {
     pub(super) call: String,
     pub(super) action: String,
     at: DateTime<Utc>,
-    table: Box<RawValue>,
+    table: JsonText,
     /// None if the call had fixed input or a form's values, which a refresh could not bring.
     input: Option<Map<String, Value>>,
 }

@@ -6,7 +6,6 @@ use std::any::Any;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use serde::Serialize;
-use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use crate::kernel::action::{Action, Encode, FromModel};
@@ -18,6 +17,7 @@ use crate::schema::input::{Input, InputSchema, Valid};
 use crate::storage::db::Db;
 use crate::words::call_error::Stop;
 use crate::words::error::{Error, Result};
+use crate::words::json_text::JsonText;
 use crate::words::lines::Voice;
 use crate::words::sentence::Sentence;
 
@@ -46,7 +46,7 @@ pub(crate) trait Parsed<A: App>: Any + Send + Sync {
 pub(crate) struct Handled {
     /// A replay has only the JSON.
     pub(crate) output: Option<Box<dyn Any + Send>>,
-    pub(crate) json: Box<RawValue>,
+    pub(crate) json: JsonText,
     pub(crate) sentence: Option<Sentence>,
     pub(crate) link: Option<String>,
     pub(crate) resolved_input: Vec<(&'static str, String)>,

@@ -207,12 +207,11 @@ impl<A: App> Visit<A> {
 
     fn behalf(&mut self, tenant: Option<Arc<A::Tenant>>) -> Arc<Behalf<A::Db>> {
         let behalf = self.behalf.get_or_insert_with(|| {
-            let call = Arc::new((self.runtime.clone(), self.caller.clone(), tenant));
+            let call = (self.runtime.clone(), self.caller.clone(), tenant);
             Arc::new(Behalf::new(move |connection| {
-                let call = call.clone();
+                let (runtime, caller, tenant) = call.clone();
                 Box::pin(contained(async move {
-                    let (runtime, caller, tenant) = &*call;
-                    runtime.app.begin(connection, caller, tenant.as_deref()).await
+                    runtime.app.begin(connection, &caller, tenant.as_deref()).await
                 }))
             }))
         });
@@ -220,7 +219,7 @@ impl<A: App> Visit<A> {
     }
 
     fn hook<F: Future>(&self, db: &Db<A::Db>, hook: F) -> impl Future<Output = F::Output> {
-        self.bounds.clone().reading().around(db.enclose(hook))
+        self.bounds.clone().reading().around(db.duplicate().enclose(hook))
     }
 }
 

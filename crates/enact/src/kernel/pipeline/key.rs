@@ -6,7 +6,6 @@ use chrono::TimeDelta;
 use sea_query::Order;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
 use super::admit::Visit;
@@ -19,6 +18,7 @@ use crate::storage::db::Db;
 use crate::storage::journal_rows::{self, JournalRow};
 use crate::words::call_error::Stop;
 use crate::words::error::Result;
+use crate::words::json_text::JsonText;
 use crate::words::key_trouble::KeyTrouble;
 use crate::words::sentence::Sentence;
 
@@ -53,7 +53,7 @@ struct Memory<'a> {
 
 #[derive(Deserialize, Serialize)]
 struct Reply<'a> {
-    output: Cow<'a, RawValue>,
+    output: Cow<'a, JsonText>,
     sentence: Option<String>,
     link: Option<Cow<'a, str>>,
 }

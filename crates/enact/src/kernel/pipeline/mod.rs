@@ -17,7 +17,6 @@ use std::any::{Any, TypeId};
 use std::sync::Arc;
 
 use serde::Serialize;
-use serde_json::value::RawValue;
 
 use self::passage::{Passage, Reached};
 #[allow(unused_imports, reason = "not every door needs each")]
@@ -38,6 +37,7 @@ use crate::storage::job_rows::Lease;
 use crate::storage::transaction::Transaction;
 use crate::words::call_error::{CallError, Stop};
 use crate::words::error::{Error, Result};
+use crate::words::json_text::JsonText;
 use crate::words::lines::Voice;
 use crate::words::link::SameHostLink;
 use crate::words::sentence::Sentence;
@@ -47,7 +47,7 @@ use crate::words::unreadable::Unreadable;
 async fn steps<A: App>(
     call: &mut Passage<A>,
     entry: &Entry<A>,
-    sent: Sent,
+    sent: Box<Sent>,
 ) -> Result<Passed<Handled>> {
     let opened = call.visit.door(entry)?; // 1
     let db = call.join_or_begin(entry).await?;
@@ -58,13 +58,13 @@ async fn steps<A: App>(
     let authorized = available.authorize().await?; // 5
     call.reached = Reached::Listed;
 
-    let Sent { input, fixed, key, confirmation, lease, purpose } = sent;
+    let Sent { input, fixed, key, confirmation, lease, purpose } = *sent;
     let rehearsal = purpose != Purpose::Run;
     let key = key::accept(&call.visit, entry, key, rehearsal)?;
     let (valid, digest) =
         work::cut_and_validate(authorized, &call.visit, input, fixed, key.is_some())?; // 6, 7
     call.begin_the_work(entry, rehearsal).await?;
-    call.begin_the_job(lease.as_ref()).await?;
+    call.begin_the_job().await?;
     let first = match call.first_or_repeat(entry, key.zip(digest)).await? {
         Ok(first) => first,
         Err(first_reply) => return Ok(Passed::Ran(first_reply)),
@@ -125,7 +125,7 @@ struct Sent {
 pub(crate) struct Done {
     pub(crate) effect: EffectKind,
     output: Option<Box<dyn Any + Send>>,
-    pub(crate) json: Box<RawValue>,
+    pub(crate) json: JsonText,
     pub(crate) sentence: Option<Sentence>,
     pub(crate) link: Option<SameHostLink>,
     pub(crate) voice: Voice,

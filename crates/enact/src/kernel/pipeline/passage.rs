@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use futures_util::FutureExt;
-use serde_json::value::RawValue;
 use tracing::field::Empty;
 use tracing::{Instrument, Span};
 
@@ -19,14 +18,14 @@ use crate::kernel::effect::EffectKind;
 use crate::kernel::event::{Event, EventStatus};
 use crate::kernel::lanes::Lane;
 use crate::kernel::runtime::{Runtime, contained};
-use crate::kernel::surface::Door;
+use crate::kernel::surface::{Door, Surface};
 use crate::schema::output::OutputForm;
 use crate::storage::Access;
 use crate::storage::db::Db;
-use crate::storage::job_rows::Lease;
 use crate::storage::transaction::{Deferred, Enclosing, Transaction};
 use crate::words::call_error::{CallError, CallErrorKind, Rejection, Stop};
 use crate::words::error::{Error, Result};
+use crate::words::json_text::JsonText;
 use crate::words::link::SameHostLink;
 
 /// Stops an action that runs itself without end.
@@ -81,20 +80,17 @@ impl<A: App> Passage<A> {
         let enclosing = Db::short(&runtime.database, Access::Read).enclosing();
         let transaction =
             begun.unwrap_or_else(|| Transaction::lazy(&runtime.database, Access::Read));
-        let passage = Self {
+        let passage = Box::new(Self {
             visit,
             reached: Reached::Hidden,
             enclosing: enclosing.clone(),
             transaction,
             lane: None,
-        };
+        });
         let span = passage.span(&entry);
-        let task = runtime.tasks.spawn(
-            passage
-                .pass(entry, Sent { input, fixed, key, confirmation, lease, purpose })
-                .instrument(span)
-                .boxed(),
-        );
+        // An `async fn` holds its arguments twice, and its future is copied on its way to the task.
+        let sent = Box::new(Sent { input, fixed, key, confirmation, lease, purpose });
+        let task = runtime.tasks.spawn(passage.pass(entry, sent).boxed().instrument(span));
         let outcome = match enclosing.filter(|_| writes) {
             Some(enclosing) => enclosing.see_through(task).await,
             None => task.await,
@@ -140,7 +136,10 @@ impl<A: App> Passage<A> {
             EffectKind::Read if let Some(via) = database.pool_for(entry.declared.is_a_dataset) => {
                 Transaction::via(database, Access::Read, via)
             }
-            _ if access(entry) == Access::Write => Transaction::lazy(database, Access::Write),
+            _ if access(entry) == Access::Write => {
+                self.transaction = Box::pin(self.begin_anew(Access::Read).then_write()).await?;
+                return Ok(());
+            }
             _ => return Ok(()),
         };
         Ok(mem::replace(&mut self.transaction, work).keep().await?)
@@ -170,9 +169,9 @@ impl<A: App> Passage<A> {
         Ok(self.transaction.begin().await?)
     }
 
-    /// A job that cannot have the writer's turn has not been tried, and so has not failed.
-    pub(super) async fn begin_the_job(&self, lease: Option<&Lease>) -> Result<()> {
-        if lease.is_some()
+    /// A job that cannot have a connection has not been tried, and so has not failed.
+    pub(super) async fn begin_the_job(&self) -> Result<()> {
+        if (self.visit.caller.surface, self.visit.bounds.depth) == (Surface::Queue, 1)
             && let Err(error) = Box::pin(self.begin_now()).await
         {
             tracing::warn!(target: "enact", %error, "a job could not begin");
@@ -194,14 +193,18 @@ impl<A: App> Passage<A> {
         Ok(())
     }
 
-    async fn pass(mut self, entry: Arc<Entry<A>>, sent: Sent) -> Result<Passed<Done>, CallError> {
+    async fn pass(
+        mut self: Box<Self>,
+        entry: Arc<Entry<A>>,
+        sent: Box<Sent>,
+    ) -> Result<Passed<Done>, CallError> {
         let (started, purpose) = (Instant::now(), sent.purpose);
         #[cfg(feature = "testing")]
         let outcome = match self.visit.runtime.fakes.of(&entry).filter(|_| purpose == Purpose::Run)
         {
             Some(fake) => {
                 self.reached = Reached::Listed;
-                contained(async { fake.answer(&entry, &self.visit, sent).map(Passed::Ran) }).await
+                contained(async { fake.answer(&entry, &self.visit, *sent).map(Passed::Ran) }).await
             }
             None => contained(steps(&mut self, &entry, sent)).await,
         };
@@ -234,7 +237,7 @@ impl<A: App> Passage<A> {
         Handled { output, json, sentence, link, resolved_input }: Handled,
     ) -> Result<Done> {
         let json = if entry.output.form == OutputForm::Nothing {
-            RawValue::from_string("{}".into())?
+            JsonText::of(&serde_json::Map::new())?
         } else {
             json
         };
@@ -266,7 +269,7 @@ impl<A: App> Passage<A> {
     }
 
     /// Step 11. A nested call's event waits for the outermost transaction to end.
-    async fn announce(self, entry: &Entry<A>, status: EventStatus, started: Instant) {
+    async fn announce(&self, entry: &Entry<A>, status: EventStatus, started: Instant) {
         let Visit { runtime, caller, bounds, request_id, .. } = &self.visit;
         let span = Span::current();
         if runtime.listeners.is_empty() && span.is_disabled() {

@@ -105,9 +105,8 @@ impl<A: App> Passage<A> {
             None if !entry.holds_a_transaction() => self.attempt(entry, allowed, None, None).await,
             Some((key, Place::Claimed(id))) => {
                 let handled = allowed.handle(db.duplicate()).await?;
-                let reply = Change::Sealed(key.seal(&self.visit, Some(&handled))?);
-                let changes = vec![Change::Records(records), Change::Confirmed(confirmed), reply];
-                journal_rows::update(&db, with_ids([id]), changes).await?;
+                let reply = key.seal(&self.visit, Some(&handled))?;
+                journal_rows::complete(&db, id, records, confirmed, reply).await?;
                 Ok(handled)
             }
             None => {
@@ -140,6 +139,7 @@ impl<A: App> Passage<A> {
         let runtime = self.visit.runtime.clone();
         self.visit.blameless()?;
         self.begin_anew(Access::Write).keep().await?;
+        self.begin_the_job().await?;
         let mut row = self.row(entry, EntryStatus::Started, allowed.records())?;
         (row.operation_id, row.confirmed) =
             (Some(Uuid::now_v7().to_string()), allowed.had_a_card());

@@ -24,7 +24,7 @@ use crate::words::sentence::Sentence;
 use crate::words::unreadable::Unreadable;
 use crate::words::violation::Flaw;
 
-/// What every step from here on works with.
+/// What every step from here on works with. It is boxed, since each passes it on.
 struct Work<'e, A: App> {
     entry: &'e Entry<A>,
     cx: Cx<A>,
@@ -42,10 +42,10 @@ enum Typed<A: App> {
     FromModel(Box<dyn Translation<A>>),
 }
 
-pub(super) struct Valid<'e, A: App>(Work<'e, A>, Typed<A>, Vec<Seen>);
-pub(super) struct Found<'e, A: App>(Work<'e, A>, Box<dyn Parsed<A>>);
-pub(super) struct WithinRules<'e, A: App>(Work<'e, A>, Box<dyn Parsed<A>>);
-pub(super) struct Allowed<'e, A: App>(Work<'e, A>, Box<dyn Parsed<A>>);
+pub(super) struct Valid<'e, A: App>(Box<Work<'e, A>>, Typed<A>, Vec<Seen>);
+pub(super) struct Found<'e, A: App>(Box<Work<'e, A>>, Box<dyn Parsed<A>>);
+pub(super) struct WithinRules<'e, A: App>(Box<Work<'e, A>>, Box<dyn Parsed<A>>);
+pub(super) struct Allowed<'e, A: App>(Box<Work<'e, A>>, Box<dyn Parsed<A>>);
 /// It needs no card, or the person has confirmed the card with this digest.
 pub(super) struct Confirmed<'e, A: App>(Allowed<'e, A>, Option<String>);
 
@@ -60,7 +60,7 @@ pub(super) fn cut_and_validate<'e, A: App>(
 ) -> Result<(Valid<'e, A>, Option<String>)> {
     let (entry, cx) = authorized.into_parts();
     let db = cx.db().duplicate();
-    let work = Work { entry, cx, db, fixed, named: Vec::new(), locks: false };
+    let work = Box::new(Work { entry, cx, db, fixed, named: Vec::new(), locks: false });
     let translate = entry.translate.filter(|_| visit.door.is_for_models());
     let normalize = if translate.is_some() { |_: &mut _| {} } else { entry.code.normalize };
     let valid =

@@ -55,11 +55,14 @@ macro_rules! calls {
 
                 fn build(query: &impl sea_query::QueryStatementWriter) -> Statement<Self> {
                     let (sql, values) = query.build($query_builder);
-                    let values = sea_query_sqlx::SqlxValues(values);
-                    let arguments = Some(IntoArguments::<Self>::into_arguments(values));
+                    let arguments = Some(Self::arguments(values));
                     $(let sql = $respell(&sql);)?
                     let sql = sqlx::AssertSqlSafe(sql).into_sql_str();
                     Statement { sql, arguments, persistent: true }
+                }
+
+                fn arguments(values: sea_query::Values) -> Self::Arguments {
+                    IntoArguments::<Self>::into_arguments(sea_query_sqlx::SqlxValues(values))
                 }
 
                 /// Unchecked, since MySQL's exact text is a binary column.

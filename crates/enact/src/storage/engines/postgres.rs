@@ -22,6 +22,7 @@ impl Driver for Postgres {
     const VERSIONS: &[Version] =
         &[Version { statements: include_str!("../migrations/1.postgres.sql"), oldest_user: 1 }];
     const FORBID_WRITES: Option<&str> = Some("SET TRANSACTION READ ONLY");
+    const BEGIN_ANEW: Option<&str> = Some("ROLLBACK; BEGIN");
     // The number is "enact" in ASCII. At a stricter level, a node that waited for the lock would
     // not see what the one before it did.
     const LOCK_MIGRATIONS: Option<&str> = Some(
