@@ -20,6 +20,7 @@ use crate::schema::input::Input;
 use crate::storage::Access;
 use crate::storage::db::Db;
 use crate::storage::job_rows::{self, JobRow};
+use crate::storage::transaction::Transaction;
 use crate::words::call_error::{CallError, Rejection, Stop};
 use crate::words::error::Result;
 use crate::words::key_trouble::KeyTrouble;
@@ -56,7 +57,11 @@ pub(super) async fn to_its_end<A: App>(actions: Actions<A>, settings: Worker, mu
             (LOOK_AGAIN, row.cause.take())
         }
         Fate::Failed(cause) if row.failures + 1 < settings.attempts.into() => {
-            (row.failures, row.tried_at) = (row.failures + 1, 0);
+            row.failures += 1;
+            // An attempt whose worker was lost may have acted, and its key ages from then.
+            if row.claims == row.failures {
+                row.tried_at = 0;
+            }
             let growth = 4_u32.saturating_pow(u32::try_from(row.failures - 1).unwrap_or(u32::MAX));
             (settings.back_off.saturating_mul(growth).min(LONGEST_BACK_OFF), Some(cause))
         }
@@ -97,10 +102,15 @@ async fn run<A: App>(actions: &Actions<A>, row: &JobRow) -> Result<Fate> {
     }
     let unreadable =
         || Ok(Fate::Dead("its caller's keys or grants no longer fit their types".to_owned()));
+    let begun = Transaction::lazy(&runtime.database, Access::Read);
+    if let Err(error) = begun.begin().await {
+        tracing::warn!(target: "enact", %error, "a job could not begin");
+        return Ok(Fate::Later);
+    }
     let user = match frozen.user.as_deref().map(|key| key.parse().ok()) {
         None => None,
         Some(None) => return unreadable(),
-        Some(Some(key)) => match runtime.find_user(key).await? {
+        Some(Some(key)) => match begun.db().enclose(runtime.find_user(key)).await? {
             None => return Ok(ended("its person is gone")),
             found => found,
         },
@@ -116,6 +126,7 @@ async fn run<A: App>(actions: &Actions<A>, row: &JobRow) -> Result<Fate> {
         (Task::Action(input), Some(entry)) => {
             let (call, deletes) =
                 call(entry, caller, Input::new(input.clone(), Dialect::Code), row);
+            let call = Call { begun: Some(begun), ..call };
             match bounds.around(pipeline::run(runtime, Some(entry), call)).await {
                 Ok(_) if deletes => Fate::Deleted,
                 Ok(_) => Fate::Ended,
@@ -127,12 +138,15 @@ async fn run<A: App>(actions: &Actions<A>, row: &JobRow) -> Result<Fate> {
         }
         #[cfg(feature = "agents")]
         (Task::Turn(words), _) if actions.agents.expect(&frozen.name).is_ok() => match row.claims {
-            1 => match bounds.around(actions.prompt(&frozen.name, caller, &words)).await {
-                Err(error) if matches!(error.stop(), Stop::Failed(_)) => {
-                    Fate::Dead(cause_of(&error))
+            1 => {
+                drop(begun);
+                match bounds.around(actions.prompt(&frozen.name, caller, &words)).await {
+                    Err(error) if matches!(error.stop(), Stop::Failed(_)) => {
+                        Fate::Dead(cause_of(&error))
+                    }
+                    _ => Fate::Ended,
                 }
-                _ => Fate::Ended,
-            },
+            }
             _ => Fate::Dead(UNKNOWN.to_owned()),
         },
         _ if age < PATIENCE => Fate::Later,

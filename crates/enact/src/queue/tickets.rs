@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use apalis::prelude::{BackendExt, TaskSink, WorkerBuilder, WorkerBuilderExt};
 use apalis_redis::{Config, RedisStorage};
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
-use super::worker::{HOLD, POLL, renew};
+use super::worker::{HOLD, POLL, keep_holding};
 use super::{Worker, run};
 use crate::actions::Actions;
 use crate::kernel::app::App;
@@ -132,16 +132,10 @@ impl<A: App> Desk<A> {
                 accepted => break accepted,
             }
         };
-        let holding = async {
-            loop {
-                sleep(HOLD / 4).await;
-                renew(actions, vec![lease.clone()]).await;
-            }
-        };
         match accepted {
             Ok(Some(row)) => tokio::select! {
                 () = run::to_its_end(actions.clone(), self.settings.clone(), row) => {}
-                () = holding => {}
+                never = keep_holding(actions, || vec![lease.clone()]) => match never {},
             },
             Ok(None) => {}
             Err(error) => tracing::warn!(target: "enact", %error, "could not take a job"),

@@ -1,9 +1,13 @@
 //! What only engines with several writers can show.
 
-use enact::Write;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use enact::prelude::*;
 use serde_json::json;
 use tokio::sync::oneshot;
 
+use super::Engine;
 use super::engines::desk::*;
 use super::engines::feed::Page;
 use crate::action;
@@ -66,19 +70,61 @@ async fn an_idle_nodes_queries_do_not_grow_with_its_open_feeds() {
     desk.actions().finish().await;
 }
 
+fn of_one(database: Database<Engine>) -> Database<Engine> {
+    let (pool, long) = (database.pool(), Duration::from_mins(2));
+    let options = pool.options().clone().max_connections(1).acquire_timeout(long);
+    let pool = options.connect_lazy_with((*pool.connect_options()).clone());
+    Database::from_pool(pool).unwrap().wait_at_most(long)
+}
+
+/// Add a note, unless there is one.
+#[derive(serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
+struct AddTheFirst;
+
+impl Action<Desk> for AddTheFirst {
+    type Effect = Write;
+    type Output = ();
+
+    fn declare(action: Declare<Desk, Self>) -> Declare<Desk, Self> {
+        action
+    }
+
+    async fn authorize(cx: &Cx<Desk>) -> Result<()> {
+        allow_if(cx.run(ListNotes).await?.is_empty())
+    }
+
+    async fn handle(self, cx: &Cx<Desk, Write>) -> Result<()> {
+        note(cx, "first").await
+    }
+}
+
+#[tokio::test]
+async fn a_listener_can_have_the_connection_on_which_a_writes_checks_ran_a_call() {
+    let actions = Arc::new(OnceLock::<Actions<Desk>>::new());
+    let shared = actions.clone();
+    let desk = start_on(of_one, move |builder| {
+        let actions = shared.clone();
+        builder.add::<AddTheFirst>().listen(move |event| {
+            let actions = actions.get().unwrap().clone();
+            async move {
+                if event.action() == "list-notes" {
+                    actions.run(editor(), AddNote::of("heard")).await.unwrap();
+                }
+            }
+        })
+    })
+    .await;
+    actions.set(desk.actions().clone()).unwrap();
+    desk.run(AddTheFirst).await.unwrap();
+    desk.assert_notes(["first", "heard"]).await;
+}
+
 #[tokio::test]
 async fn a_worker_renews_its_hold_while_its_job_has_the_pools_last_connection() {
-    use std::time::Duration;
-
     use sqlx::ConnectOptions;
 
-    let of_one = |database: enact::Database<super::Engine>| {
-        let (pool, options) =
-            (database.pool(), database.pool().options().clone().max_connections(1));
-        enact::Database::from_pool(options.connect_lazy_with((*pool.connect_options()).clone()))
-            .unwrap()
-    };
-    let desk = start_on(of_one, |it| it.worker(worker().concurrency(1))).await;
+    // With a slot free, the worker waits for that connection to look for more jobs.
+    let desk = start_on(of_one, |it| it.worker(worker().concurrency(2))).await;
     let ((started, has_started), (go_on, told)) = (oneshot::channel(), oneshot::channel());
     let slow = action!(Write, |cx| {
         note(cx, "slow").await?;

@@ -179,3 +179,71 @@ async fn a_job_that_waits_in_vain_for_the_writer_has_not_failed() {
     let [left] = desk.actions().jobs(9).await.unwrap().try_into().unwrap();
     assert_eq!((left.failures, left.cause), (0, None));
 }
+
+static WRITER_IS_TAKEN: tokio::sync::Notify = tokio::sync::Notify::const_new();
+
+/// Send, once another job has the writer.
+#[derive(serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
+struct SendBehind;
+
+crate::open_action! {
+    SendBehind: enact::External => (), |action| action,
+    async fn available(_: &enact::Cx<Desk>) -> enact::Result<bool> {
+        WRITER_IS_TAKEN.notified().await;
+        Ok(true)
+    }
+    async fn handle(self, _: &enact::Cx<Desk, enact::External>) -> enact::Result<()> {
+        Ok(())
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_external_job_that_waits_in_vain_to_claim_its_key_has_not_failed() {
+    let briefly = |it: Database<Engine>| it.wait_at_most(Duration::from_secs(1));
+    let desk = start_on(briefly, |it| it.add::<SendBehind>()).await;
+    let (go_on, told) = tokio::sync::oneshot::channel();
+    let slow = action!(Write, |_cx| {
+        WRITER_IS_TAKEN.notify_one();
+        told.await?;
+    });
+    desk.actions().queue(editor(), slow).await.unwrap();
+    desk.actions().queue(editor(), SendBehind).await.unwrap();
+    let once_it_has_given_up = async {
+        while desk.take_events().is_empty() {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        go_on.send(()).unwrap();
+    };
+    tokio::join!(desk.drain(), once_it_has_given_up);
+    let [left] = desk.actions().jobs(9).await.unwrap().try_into().unwrap();
+    assert_eq!((left.failures, left.cause), (0, None));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_job_that_waits_in_vain_to_look_its_person_up_has_not_failed() {
+    let of_one = |database: Database<Engine>| {
+        let (pool, options) =
+            (database.pool(), database.pool().options().clone().max_connections(1));
+        let pool = options.connect_lazy_with((*pool.connect_options()).clone());
+        Database::from_pool(pool).unwrap().wait_at_most(Duration::from_secs(1))
+    };
+    let desk = start_on(of_one, |it| it).await;
+    let (go_on, told) = tokio::sync::watch::channel(false);
+    for mut told in [told.clone(), told] {
+        let slow = action!(Read, |_cx| {
+            told.wait_for(|may| *may).await?;
+        });
+        desk.actions().queue(editor(), slow).await.unwrap();
+    }
+    let once_one_is_put_back = async {
+        let put_back =
+            "select id from enact_jobs where lease = '' and (tried_at > 0 or failures > 0)";
+        while sqlx::query(put_back).fetch_optional(desk.pool()).await.unwrap().is_none() {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        go_on.send(true).unwrap();
+    };
+    tokio::join!(desk.drain(), once_one_is_put_back);
+    let [left] = desk.actions().jobs(9).await.unwrap().try_into().unwrap();
+    assert_eq!((left.failures, left.cause), (0, None));
+}

@@ -255,6 +255,25 @@ async fn an_external_job_that_may_have_acted_runs_again_only_when_a_person_says_
 }
 
 #[tokio::test]
+async fn a_failure_after_a_lost_worker_does_not_let_an_external_job_outlive_its_key() {
+    let desk = start_with(|builder| builder.add::<Dispatch>()).await;
+    desk.actions().queue(editor(), Dispatch).await.unwrap();
+    desk.drain().await;
+    assert_eq!(sends(&desk), 1);
+    desk.execute("update enact_journal set status = 'started'").await;
+    desk.execute("update enact_jobs set dead = 0, failures = 0, cause = null").await;
+
+    desk.execute("alter table memberships rename to away").await;
+    desk.drain().await;
+    let job = the_job(&desk).await;
+    assert_eq!((job.failures, job.dead), (1, false));
+    desk.execute("alter table away rename to memberships").await;
+    desk.advance(Duration::from_hours(48));
+    desk.drain().await;
+    assert_eq!((sends(&desk), the_job(&desk).await.dead), (0, true));
+}
+
+#[tokio::test]
 async fn a_worker_that_has_lost_its_job_to_another_commits_nothing() {
     let desk = start().await;
     let overtaken = action!(Write, |cx| {
