@@ -100,7 +100,13 @@ impl Tenant<Ledger> for Team {
 }
 
 pub async fn run(command: Command, url: &str) -> Result<ExitCode> {
-    let database = Database::open(url)?;
+    let mut database = Database::open(url)?;
+    let mut limits = Limits::default().dataset_time(Duration::from_mins(5));
+    if let Ok(seconds) = std::env::var("LEDGER_CALL_SECONDS") {
+        let call_time = Duration::from_secs(seconds.parse()?);
+        database = database.wait_at_most(call_time / 2);
+        limits = limits.call_time(call_time).shutdown_time(call_time / 2);
+    }
     let builder = Actions::builder(Ledger, database.clone())
         .add::<Post>()
         .add::<ListLegs>()
@@ -111,7 +117,7 @@ pub async fn run(command: Command, url: &str) -> Result<ExitCode> {
         .dataset::<Orders>()
         .dataset::<Invoices>()
         .dataset::<InvoiceLines>()
-        .limits(Limits::default().dataset_time(Duration::from_mins(5)));
+        .limits(limits);
     let builder = conformance::add(builder).mcp(Mcp::new().budget(u32::MAX));
     let mut builder = teller::add(builder).http(Http::new().csrf_by_origin_alone());
     if let Ok(url) = std::env::var("LEDGER_APALIS") {

@@ -8,6 +8,7 @@ use chrono::Utc;
 use enact::uuid::Uuid;
 use enact::{Error, Result, allow_if};
 use sha2::{Digest, Sha256};
+use sqlx::pool::PoolOptions;
 use sqlx::{Database as _, Pool, query, query_scalar};
 
 use super::Engine;
@@ -21,6 +22,9 @@ struct Pools {
 }
 
 pub fn router(pool: &Pool<Engine>) -> Router {
+    // Without the hooks of Enact's pool, which would add a ping to each of these queries.
+    let plain = PoolOptions::<Engine>::new().test_before_acquire(false);
+    let pool = &plain.connect_lazy_with((*pool.connect_options()).clone());
     // SQLite's writers are quickest when they queue for one connection.
     let writes = match Engine::NAME {
         "SQLite" => (pool.options().clone().max_connections(1))

@@ -2,7 +2,7 @@
 
 /**
  * @typedef {{ theme?: string, locale?: string, timeZone?: string, styles?: { variables?: Record<string, string | undefined> } }} HostContext
- * @typedef {{ structuredContent?: Table, content?: { text?: string }[] }} ToolResult
+ * @typedef {{ structuredContent?: Table, _meta?: { "enact/table"?: Table }, content?: { text?: string }[] }} ToolResult
  */
 
 /** @type {(message: object) => void} The host's origin is not known to a sandboxed frame. */
@@ -21,7 +21,7 @@ const send = (message) => window.parent.postMessage({ jsonrpc: "2.0", ...message
     root.lang = host.locale ?? navigator.language;
     for (const [name, value] of Object.entries(host.styles?.variables ?? {}))
       root.style.setProperty(name, value ?? null);
-    const table = result?.structuredContent;
+    const table = result?.structuredContent ?? result?._meta?.["enact/table"];
     if (table)
       main.replaceChildren(drawTable(table, { locale: host.locale, timeZone: host.timeZone, width: main.clientWidth }));
     else main.replaceChildren(element("p", { class: "enact-table" }, result?.content?.[0]?.text ?? ""));

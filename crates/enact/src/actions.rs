@@ -1,5 +1,6 @@
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -17,6 +18,9 @@ use crate::storage::Access;
 use crate::storage::database::Database;
 use crate::storage::db::Db;
 use crate::words::call_error::CallError;
+
+/// How long work that a shutdown has cancelled gets to roll back and to answer.
+const TIME_TO_CANCEL: Duration = Duration::from_secs(3);
 
 /// An app's actions, checked and ready to serve. It is cheap to clone.
 ///
@@ -111,11 +115,34 @@ impl<A: App> Actions<A> {
     /// Waits until no call is running, counting those whose callers have gone away and the tasks
     /// of [`Cx::spawn`](crate::Cx::spawn). Await it before the process exits.
     ///
-    /// It first ends the change feed's open streams, whose clients reconnect.
+    /// It first ends the change feed's open streams, whose clients reconnect. It has no deadline of its
+    /// own, so a process that has been told to stop should await [`shut_down`](Self::shut_down) instead.
     pub async fn finish(&self) {
         self.runtime.finishing.notify_waiters();
         self.runtime.tasks.close();
         self.runtime.tasks.wait().await;
+    }
+
+    /// Like [`finish`](Self::finish), but what still runs after
+    /// [`Limits::shutdown_time`](crate::Limits::shutdown_time) is cancelled.
+    ///
+    /// A cancelled call rolls back and answers 503, and a cancelled job runs again later. An External
+    /// handler is dropped where it is, so its outcome is unknown. Once anything has been cancelled, these
+    /// actions take no more calls.
+    pub async fn shut_down(&self) {
+        tokio::select! {
+            () = self.finish() => {}
+            () = self.cancel_at_the_deadline() => {}
+        }
+    }
+
+    /// Ends a few seconds after the deadline of a shutdown that begins now.
+    pub(crate) async fn cancel_at_the_deadline(&self) {
+        tokio::time::sleep(self.runtime.limits.shutdown_time).await;
+        let running = self.runtime.tasks.len();
+        tracing::warn!(target: "enact", running, "the shutdown ran out of time, so running work is cancelled");
+        self.runtime.cancellation.cancel();
+        tokio::time::sleep(TIME_TO_CANCEL).await;
     }
 }
 

@@ -29,7 +29,8 @@
 //! | `datasets` | datasets, with a time zone database | yes |
 //! | `agents` | agents and the copilot's route; needs `http` | yes |
 //! | `providers` | clients for OpenAI and compatible servers, Anthropic and Gemini | no |
-//! | `redis` | rate budgets that nodes share. For TLS, turn on redis's `tokio-rustls-comp` | no |
+//! | `redis` | rate budgets that nodes share | no |
+//! | `redis-tls` | `rediss://` URLs, with rustls; needs `redis` | no |
 //! | `apalis` | jobs that reach their workers through apalis; needs `redis` | no |
 //! | `testing` | the testing kit | no |
 

@@ -8,7 +8,8 @@ use crate::builder::Builder;
 use crate::kernel::app::App;
 use crate::kernel::catalog::finding::{Finding, Severity};
 use crate::kernel::catalog::{Catalog, Policy};
-use crate::kernel::lanes::Lanes;
+use crate::kernel::fair_semaphore::FairSemaphore;
+use crate::kernel::request_memory::RequestMemory;
 use crate::kernel::runtime::Runtime;
 use crate::kernel::surface::Door;
 use crate::queue::Worker;
@@ -16,6 +17,9 @@ use crate::words::app_key::AppKey;
 use crate::words::environment::Environment;
 use crate::words::lines::Lines;
 use crate::words::setup_error::SetupError;
+
+/// How many of one tenant's questions to datasets run at once.
+const QUESTIONS_OF_ONE_TENANT: u32 = 2;
 
 pub(crate) struct Plan<A: App> {
     pub(crate) runtime: Runtime<A>,
@@ -62,8 +66,20 @@ impl<A: App> Plan<A> {
         }
 
         let (catalog, mut findings) = Catalog::new(builder.drafts, &policy);
+        #[cfg(feature = "http")]
+        #[cfg_attr(not(any(feature = "mcp", feature = "agents")), allow(unused_mut))]
+        let mut paths = crate::http::paths::<A>(&builder.http, &builder.mounts);
+        #[cfg(feature = "agents")]
+        paths.extend(crate::agent::paths(&builder.agents, &builder.http));
         #[cfg(feature = "mcp")]
-        mistakes.extend(builder.mcp.mistakes(&catalog, &builder.http));
+        {
+            mistakes.extend(builder.mcp.mistakes(&catalog, &builder.http));
+            paths.extend(builder.mcp.served_paths(&catalog, &builder.http));
+        }
+        #[cfg(feature = "http")]
+        if mistakes.is_empty() {
+            findings.extend(crate::web::paths::clashes(&paths));
+        }
         mistakes.extend(builder.worker.mistakes());
         #[cfg(feature = "apalis")]
         if builder.worker.through_apalis && builder.redis.is_none() {
@@ -77,7 +93,18 @@ impl<A: App> Plan<A> {
         let runtime = Runtime {
             app: builder.app,
             name: builder.name,
-            lanes: Lanes::new(builder.database.connections_for_datasets()),
+            questions: FairSemaphore::new(
+                builder.database.connections_for_datasets(),
+                QUESTIONS_OF_ONE_TENANT,
+            ),
+            tenant_locks: FairSemaphore::one_each(),
+            request_memory: RequestMemory::new(&builder.limits),
+            cancellation: Default::default(),
+            warnings: Default::default(),
+            #[cfg(feature = "http")]
+            public_host: builder.http.public_uri().and_then(|it| Some(it.authority()?.to_string())),
+            #[cfg(not(feature = "http"))]
+            public_host: None,
             database: builder.database,
             #[cfg(feature = "redis")]
             redis: None,
@@ -148,7 +175,7 @@ impl<A: App> Plan<A> {
         for finding in
             self.findings.iter().filter(|finding| finding.severity() == Severity::Closing)
         {
-            tracing::error!(target: "enact", %finding, "an action is closed to models");
+            tracing::error!(target: "enact", %finding, "an action is closed because of a mistake");
         }
         #[cfg(feature = "console")]
         let console = crate::tools::console::Console::attach(&mut self);

@@ -9,9 +9,11 @@ use crate::actions::Actions;
 use crate::kernel::app::App;
 use crate::kernel::journal::FEED_WINDOW;
 use crate::kernel::tenant::TenantKey;
+use crate::queue::forget::forget_jobs_of;
 use crate::storage::conversation_rows::{self, free_at, unused_since};
 use crate::storage::db::Db;
 use crate::storage::journal_rows::{self, Change, Selection, older_than, with_ids};
+use crate::storage::time_limit::TimeLimit;
 use crate::storage::transaction::Transaction;
 use crate::storage::{Access, client_rows, connection_rows, job_rows, token_rows};
 use crate::words::error::Result;
@@ -86,6 +88,19 @@ impl<A: App> Actions<A> {
     ///
     /// Nothing is removed by itself, so call this or the `prune` command on a schedule.
     pub async fn prune(&self, retention: Retention) -> Result<Removed> {
+        self.with_a_jobs_time_limit(self.remove_the_old(retention)).await
+    }
+
+    /// Each statement can have a large table to search, and so gets as long as a job does.
+    async fn with_a_jobs_time_limit<T>(&self, work: impl Future<Output = T>) -> T {
+        let limit = match TimeLimit::current() {
+            TimeLimit::EachStatement(_) => TimeLimit::EachStatement(self.runtime.limits.job_time),
+            of_a_call => of_a_call,
+        };
+        limit.around(work).await
+    }
+
+    async fn remove_the_old(&self, retention: Retention) -> Result<Removed> {
         let now = self.runtime.clock.now().timestamp_millis();
         let ago =
             |age: Duration| now.saturating_sub(age.as_millis().try_into().unwrap_or(i64::MAX));
@@ -119,17 +134,18 @@ impl<A: App> Actions<A> {
     }
 
     /// Erases all that Enact holds about a person: their tokens, connections, jobs and conversations, and the
-    /// journal's entries of their calls in every tenant.
+    /// journal's entries of their calls in every tenant. A job that they queued
+    /// [as the system](crate::Queueing::as_system) is kept, and no longer names them.
     ///
     /// Call it after the action that deletes the person has returned, so that its entry goes too. If
     /// it fails midway, call it again.
     pub async fn forget_user(&self, key: A::UserKey) -> Result<Removed> {
         let entries = Selection { user_keys: vec![key.to_string()], ..Selection::default() };
-        self.touch_in_place_of(entries.clone()).await?;
+        self.with_a_jobs_time_limit(self.touch_in_place_of(entries.clone())).await?;
         self.forget(
             token_rows::owned_by(key.to_string()),
             connection_rows::owned_by(key.to_string()),
-            job_rows::owned_by(key.to_string()),
+            forget_jobs_of(&self.runtime, key.to_string()),
             conversation_rows::owned_by(key.to_string()),
             entries,
         )
@@ -140,10 +156,11 @@ impl<A: App> Actions<A> {
     /// jobs, its conversations and its journal. What [`forget_user`](Self::forget_user) says holds here too.
     pub async fn forget_tenant(&self, key: TenantKey<A>) -> Result<Removed> {
         let entries = Selection { tenant_keys: vec![key.to_string()], ..Selection::default() };
+        let its_jobs = job_rows::in_tenant(key.to_string());
         self.forget(
             token_rows::bound_to(key.to_string()),
             connection_rows::in_tenant(key.to_string()),
-            job_rows::in_tenant(key.to_string()),
+            async { Ok(job_rows::delete(&self.writer(), its_jobs).await?) },
             conversation_rows::in_tenant(key.to_string()),
             entries,
         )
@@ -154,24 +171,27 @@ impl<A: App> Actions<A> {
         &self,
         tokens: Expr,
         connections: Expr,
-        jobs: Expr,
+        delete_jobs: impl Future<Output = Result<u64>>,
         conversations: Expr,
         entries: Selection,
     ) -> Result<Removed> {
-        // The journal goes last, since the others can make new entries.
-        let tokens = token_rows::delete_all(&self.writer(), tokens).await?;
-        let connections = connection_rows::delete(&self.writer(), connections).await?;
-        let jobs = job_rows::delete(&self.writer(), jobs).await?;
-        let conversations = self.delete_conversations(conversations).await?;
-        let journal_entries = self.delete_entries(entries.condition()).await?;
-        Ok(Removed {
-            tokens,
-            journal_entries,
-            conversations,
-            jobs,
-            connections,
-            ..Removed::default()
+        self.with_a_jobs_time_limit(async {
+            // The journal goes last, since the others can make new entries.
+            let tokens = token_rows::delete_all(&self.writer(), tokens).await?;
+            let connections = connection_rows::delete(&self.writer(), connections).await?;
+            let jobs = delete_jobs.await?;
+            let conversations = self.delete_conversations(conversations).await?;
+            let journal_entries = self.delete_entries(entries.condition()).await?;
+            Ok(Removed {
+                tokens,
+                journal_entries,
+                conversations,
+                jobs,
+                connections,
+                ..Removed::default()
+            })
         })
+        .await
     }
 
     async fn delete_conversations(&self, which: Expr) -> Result<u64> {

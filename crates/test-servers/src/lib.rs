@@ -1,15 +1,20 @@
-//! Private PostgreSQL, PgBouncer, MariaDB and Redis servers, each in a temporary directory and on a free
+//! Private PostgreSQL, PgBouncer, MariaDB, MySQL and Redis servers, each in a temporary directory and on a free
 //! loopback port. Tests send them generated statements, so they never use a server that was there.
 //!
 //! A server stops and its files go when its owner does, even if that process is killed.
 
 mod process;
+pub mod signal;
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::{env, fs, io};
 
-use self::process::{Home, Running};
+use self::process::{Home, Running, children};
+use self::signal::Frozen;
+
+/// The variable that holds the path of Oracle's `mysqld`. The one on `PATH` is often MariaDB's.
+pub const MYSQLD: &str = "ENACT_TEST_MYSQLD";
 
 /// A server that runs until this is dropped.
 #[derive(Debug)]
@@ -35,8 +40,8 @@ pub static POSTGRES: LazyLock<Server> =
 /// PgBouncer in transaction mode, in front of [`POSTGRES`].
 pub static PGBOUNCER: LazyLock<Server> = LazyLock::new(|| started(Server::pgbouncer(&POSTGRES)));
 
-/// The MariaDB that this process's tests share.
-pub static MARIADB: LazyLock<Server> = LazyLock::new(|| started(Server::mariadb(Durability::Off)));
+/// The MariaDB or MySQL that this process's tests share.
+pub static MARIADB: LazyLock<Server> = LazyLock::new(|| started(Server::mariadb_or_mysql()));
 
 impl Server {
     /// The URL of one of its databases, as its superuser.
@@ -77,6 +82,14 @@ impl Server {
         Ok(Self { origin: format!("postgres://postgres@127.0.0.1:{port}"), port, process })
     }
 
+    /// Starts MySQL if [`MYSQLD`] is set, and otherwise MariaDB without durability.
+    pub fn mariadb_or_mysql() -> io::Result<Self> {
+        match env::var_os(MYSQLD) {
+            Some(mysqld) => Self::mysql(mysqld.into()),
+            None => Self::mariadb(Durability::Off),
+        }
+    }
+
     /// Starts MariaDB, with the database `mysql`.
     pub fn mariadb(durability: Durability) -> io::Result<Self> {
         let home = Home::new()?;
@@ -96,6 +109,29 @@ impl Server {
         Ok(Self { origin: format!("mysql://root@127.0.0.1:{port}"), port, process })
     }
 
+    /// Starts MySQL without durability or TLS, with the database `mysql` and a user who has a password.
+    pub fn mysql(mysqld: PathBuf) -> io::Result<Self> {
+        let mut home = Home::new()?;
+        home.allows_root = true;
+        let shared =
+            "--no-defaults --user=root --datadir={home}/data --innodb-redo-log-capacity=32M";
+        home.run(mysqld.clone(), &format!("{shared} --initialize-insecure"))?;
+        home.write(
+            "users.sql",
+            "CREATE USER IF NOT EXISTS app IDENTIFIED WITH caching_sha2_password BY 'for-tests';\n\
+             GRANT ALL ON *.* TO app;\n",
+        )?;
+        let port = home.port;
+        let options = format!(
+            "{shared} --bind-address=127.0.0.1 --port={port} --socket={{home}}/socket --mysqlx=OFF \
+             --init-file={{home}}/users.sql --tls-version= --max-connections=300 --skip-log-bin \
+             --character-set-server=utf8mb4 --collation-server=utf8mb4_0900_ai_ci \
+             --innodb-flush-log-at-trx-commit=0 --innodb-doublewrite=OFF --innodb-file-per-table=OFF"
+        );
+        let process = home.serve(mysqld, &options, "KILL", "ready for connections")?;
+        Ok(Self { origin: format!("mysql://app:for-tests@127.0.0.1:{port}"), port, process })
+    }
+
     /// Starts a Redis that keeps nothing on disk. Its first database is `0`.
     pub fn redis() -> io::Result<Self> {
         let home = Home::new()?;
@@ -104,6 +140,38 @@ impl Server {
         let process =
             home.serve(program("redis-server")?, "redis.conf", "KILL", "Ready to accept")?;
         Ok(Self { origin: format!("redis://127.0.0.1:{port}"), port, process })
+    }
+
+    /// Starts a Redis that speaks only TLS, with this certificate and key in PEM.
+    pub fn redis_with_tls(certificate: &str, key: &str) -> io::Result<Self> {
+        let home = Home::new()?;
+        let port = home.port;
+        home.write("certificate.pem", certificate)?;
+        home.write("key.pem", key)?;
+        let settings = format!(
+            "bind 127.0.0.1\nport 0\ntls-port {port}\ntls-cert-file certificate.pem\n\
+             tls-key-file key.pem\ntls-auth-clients no\nsave \"\"\n"
+        );
+        home.write("redis.conf", &settings)?;
+        let process =
+            home.serve(program("redis-server")?, "redis.conf", "KILL", "Ready to accept")?;
+        Ok(Self { origin: format!("rediss://127.0.0.1:{port}"), port, process })
+    }
+
+    /// The port that it listens on.
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    /// Freezes all its processes. Its sockets stay open, and nothing answers.
+    pub fn freeze(&self) -> io::Result<Frozen> {
+        let first = self.process.id()?;
+        Frozen::processes([vec![first], children(first, ".")?].concat())
+    }
+
+    /// Freezes the processes that serve PostgreSQL's present connections. New connections still work.
+    pub fn freeze_the_backends(&self) -> io::Result<Frozen> {
+        Frozen::processes(children(self.process.id()?, r"127\.0\.0\.1\(")?)
     }
 
     /// Stops it as a crash would, and keeps its files and its port.

@@ -22,6 +22,8 @@ const STOPPED: &str = "the minder has stopped it";
 pub(crate) struct Home {
     directory: TempDir,
     pub(crate) port: u16,
+    /// The server may run as root, and must if its program is where only root can read it.
+    pub(crate) allows_root: bool,
 }
 
 #[derive(Debug)]
@@ -34,7 +36,8 @@ pub(crate) struct Running {
 impl Home {
     pub(crate) fn new() -> io::Result<Self> {
         let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
-        Ok(Self { directory: tempfile::Builder::new().prefix("enact-server").tempdir()?, port })
+        let directory = tempfile::Builder::new().prefix("enact-server").tempdir()?;
+        Ok(Self { directory, port, allows_root: false })
     }
 
     pub(crate) fn write(&self, name: &str, text: &str) -> io::Result<()> {
@@ -78,9 +81,9 @@ impl Home {
 
             // Ctrl-C must not reach the minder before it has cleaned up.
             command.process_group(0);
-            // The servers refuse to run as root.
+            // Most servers refuse to run as root.
             const NOBODY: u32 = 65_534;
-            if log.metadata()?.uid() == 0 {
+            if log.metadata()?.uid() == 0 && !self.allows_root {
                 chown(self.directory.path(), Some(NOBODY), Some(NOBODY))?;
                 command.uid(NOBODY).gid(NOBODY);
             }
@@ -111,6 +114,11 @@ impl Running {
         self.toggle(self.ready)
     }
 
+    /// The id of the server's first process.
+    pub(crate) fn id(&self) -> io::Result<u32> {
+        children(self.minder.id(), ".")?.pop().ok_or_else(|| io::Error::other("it is not running"))
+    }
+
     fn toggle(&mut self, done: &str) -> io::Result<()> {
         let before = fs::read_to_string(&self.log)?.matches(done).count();
         self.minder.stdin.as_ref().ok_or(io::ErrorKind::BrokenPipe)?.write_all(b"\n")?;
@@ -127,6 +135,12 @@ impl Running {
         }
         Ok(())
     }
+}
+
+/// The children of a process whose command lines match a pattern.
+pub(crate) fn children(parent: u32, pattern: &str) -> io::Result<Vec<u32>> {
+    let found = Command::new("pgrep").args(["-P", &parent.to_string(), "-f", pattern]).output()?;
+    Ok(String::from_utf8_lossy(&found.stdout).lines().filter_map(|id| id.parse().ok()).collect())
 }
 
 impl Drop for Running {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use enact::{Error, Result};
+use enact::{Error, Refusal, Result};
 use lettre::{AsyncFileTransport, AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
 
 use crate::settings::Settings;
@@ -29,7 +29,15 @@ impl Outbox {
     /// Hands a message over.
     pub async fn send(&self, message: Message) -> Result<()> {
         if let Some(server) = self.server()? {
-            return Ok(server.send(message).await.map(drop)?);
+            return match server.send(message).await {
+                // With a 4xx reply, the server says that it has not taken the mail, and may later.
+                Err(error) if error.is_transient() => {
+                    let busy =
+                        Refusal::new("mail-busy", "The mail server is busy. Try again later.");
+                    Err(busy.retryable().into())
+                }
+                sent => Ok(sent.map(drop)?),
+            };
         }
         tokio::fs::create_dir_all(&self.directory).await?;
         let files = AsyncFileTransport::<Tokio1Executor>::new(&self.directory);

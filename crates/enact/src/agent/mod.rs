@@ -42,7 +42,7 @@ use std::sync::Arc;
 pub use self::copilot::Copilot;
 #[cfg(feature = "testing")]
 pub(crate) use self::copilot::converse;
-pub(crate) use self::copilot::router;
+pub(crate) use self::copilot::{paths, router};
 pub use self::declare::{Agent, Usage};
 pub use self::model::{Busy, Message, Model, Prompt, Reply, ToolCall, ToolSpec, Words};
 pub use self::part::DataPart;

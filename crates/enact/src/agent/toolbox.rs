@@ -1,6 +1,7 @@
 //! One agent's tools for one caller: the list, and a call of any.
 
 use std::fmt;
+use std::pin::pin;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
@@ -11,7 +12,7 @@ use super::model::ToolSpec;
 use super::part::Status;
 use super::tool::Tool;
 use super::{Agent, Agents};
-use crate::forms::Attempt;
+use crate::forms::{self, Attempt};
 use crate::kernel::app::App;
 use crate::kernel::caller::{Caller, NamedTenant};
 use crate::kernel::catalog::Entry;
@@ -19,7 +20,7 @@ use crate::kernel::cx::Cx;
 use crate::kernel::effect::{EffectKind, Write};
 use crate::kernel::pipeline::{self, Call, Done};
 use crate::kernel::reading::Reading;
-use crate::kernel::runtime::{Runtime, contained};
+use crate::kernel::runtime::Runtime;
 use crate::kernel::surface::{Door, Surface};
 use crate::kernel::tenant::Tenant;
 use crate::schema::input::{Input, InputSchema};
@@ -103,7 +104,7 @@ impl<A: App> Toolbox<A> {
         caller.surface = Surface::Agent;
         let cx = pipeline::enter(runtime, Door::Own, caller.clone(), EffectKind::Read).await?;
         let (voice, request_id) = (cx.voice().clone(), cx.request_id());
-        let admitted = contained(async {
+        let admitted = async {
             let agent = agents.expect(name)?.clone();
             let (for_a_hook, mut instructions) = (|| cx.with_db(cx.db().duplicate()), Vec::new());
             for check in &agent.authorize {
@@ -113,10 +114,10 @@ impl<A: App> Toolbox<A> {
                 instructions.push(cx.around(async { write(for_a_hook()).await }).await?);
             }
             Ok((agent, instructions))
-        });
+        };
         let failed =
             |error| CallError::new(runtime.judge(error, request_id), voice.clone(), request_id);
-        let (agent, mut instructions) = admitted.await.map_err(failed)?;
+        let (agent, mut instructions) = runtime.in_time(pin!(admitted)).await.map_err(failed)?;
         instructions.push(voice.line("enact-agent-instructions"));
         // A route key could come to name another tenant while the turn runs.
         let tenant = cx.tenant().ok().map(Tenant::key);
@@ -144,7 +145,7 @@ impl<A: App> Toolbox<A> {
     pub(super) async fn offers(&self) -> Result<Vec<Offer>, CallError> {
         let listed = pipeline::list(&self.runtime, self.door(), self.caller.clone(), None).await?;
         let actions = listed.iter().map(|entry| Offer {
-            spec: self.spec(&entry.name, entry.offered(), &entry.input),
+            spec: self.spec_of(entry),
             deferred: !entry
                 .exposure
                 .toolsets
@@ -209,7 +210,7 @@ impl<A: App> Toolbox<A> {
     ) -> Ending {
         let (runtime, limits) = (&self.runtime, &self.runtime.limits);
         let mut has_begun = false;
-        let outcome = contained(async {
+        let running = async {
             let cx = pipeline::enter(
                 runtime,
                 self.door_for(false),
@@ -227,8 +228,9 @@ impl<A: App> Toolbox<A> {
                 || cx.with_db::<Write>(Db::short(&runtime.database, access).innermost());
             has_begun = access == Access::Write;
             for_the_tool().around(async { (tool.run)(valid, for_the_tool()).await }).await
-        });
-        let outcome = outcome.await.map_err(|error| {
+        };
+        let outcome = runtime.in_time(pin!(running)).await;
+        let outcome = outcome.map_err(|error| {
             let may_have_acted = has_begun && !error.is_a_refusal();
             self.error(error).after_acting(may_have_acted)
         });
@@ -261,6 +263,14 @@ impl<A: App> Toolbox<A> {
             toolsets: self.agent.toolsets.iter().chain(&self.agent.deferred).cloned().collect(),
             can_pause,
         }
+    }
+
+    fn spec_of(&self, entry: &Entry<A>) -> ToolSpec {
+        let mut spec = self.spec(&entry.name, entry.offered(), &entry.input);
+        if self.can_pause && entry.abilities.form.is_some() {
+            spec.description = forms::with_the_hint(&spec.description, &self.voice);
+        }
+        spec
     }
 
     /// Its schema leaves out what is fixed.

@@ -144,6 +144,9 @@ impl<A: App> Turn<A> {
         let replied = tokio::select! {
             biased;
             () = self.stop.cancelled() => Ok(None),
+            () = self.toolbox.runtime.cancellation.cancelled() => {
+                Err(Error::other("the server shut down before the turn had ended"))
+            }
             () = tokio::time::sleep_until(self.deadline) => Err(out_of_time()),
             replied = thinking::reply(&self.toolbox, &prompt, &mut words) => replied.map(Some),
         };

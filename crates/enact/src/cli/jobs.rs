@@ -1,7 +1,8 @@
 //! `work` and `jobs`.
 
 use clap::{Args, Subcommand};
-use futures_util::{FutureExt, StreamExt};
+use futures_util::StreamExt;
+use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 use super::printed::{Exit, Printed, one_line};
@@ -51,8 +52,21 @@ impl Work {
         }
         let until = if self.until_empty { Until::Empty } else { Until::Stopped };
         let mut told_to_stop = signals().map_err(Printed::failure)?;
-        let worked = queue::work(actions, &settings, until, told_to_stop.next().map(drop)).await;
-        actions.finish().await;
+        let stopping = CancellationToken::new();
+        let working = async {
+            let worked = queue::work(actions, &settings, until, stopping.cancelled()).await;
+            actions.finish().await;
+            worked
+        };
+        let out_of_time = async {
+            told_to_stop.next().await;
+            stopping.cancel();
+            actions.cancel_at_the_deadline().await;
+        };
+        let worked = tokio::select! {
+            worked = working => worked,
+            () = out_of_time => Ok(()),
+        };
         worked.map(|()| Printed::nothing()).map_err(Printed::failure)
     }
 }

@@ -46,8 +46,11 @@ impl<A: App, D: Dataset<A>> Action<A> for Question<A, D> {
         let (declared, outline) = (&mut action.declared, D::outline());
         declared.is_a_dataset = true;
         let mistakes = review::mistakes(&outline).into_iter();
-        declared.findings.extend(mistakes.map(|text| (Severity::Fatal, text)));
-        let warning = review::without_a_tenant(&outline).filter(|_| declared.account_level);
+        declared.findings.extend(mistakes.map(|text| (Severity::Closing, text)));
+        let warning = match declared.account_level {
+            true => review::without_a_tenant(&outline),
+            false => review::over_all_tenants(&outline),
+        };
         declared.findings.extend(warning.map(|text| (Severity::Warning, text)));
         action
     }

@@ -10,7 +10,6 @@ use super::question::{Asked, AskedFilter, DEFAULT_LIMIT, DEFAULT_SINCE};
 use super::timeline::Zone;
 use crate::kernel::app::App;
 use crate::kernel::cx::Cx;
-use crate::table::MOST_ROWS;
 use crate::table::column::Column;
 use crate::words::call_error::Stop;
 use crate::words::error::{Error, Result};
@@ -64,7 +63,7 @@ impl<'o> Inquiry<'o> {
 
         let mut flaws = Flaws::default();
         let zone = outline.zone_for(cx)?;
-        let period = flaws.period(asked, zone.day_at(cx.now().timestamp())?);
+        let period = flaws.period(asked, zone.day_at(cx.now().timestamp())?, outline.max_rows);
         let mut filters: Vec<Filter<'o>> = Vec::new();
         for (index, filter) in asked.filters.iter().enumerate() {
             filters.push(flaws.filter(index, filter, grouping(&filter.dimension)?, &filters));
@@ -90,9 +89,9 @@ impl<'o> Inquiry<'o> {
             sort,
             ascending: asked.ascending.unwrap_or(!matches!(sort, Field::Figure(..))),
             limit: if asked.grain.is_some() {
-                MOST_ROWS
+                outline.max_rows
             } else {
-                asked.limit.unwrap_or(DEFAULT_LIMIT)
+                asked.limit.unwrap_or(DEFAULT_LIMIT).min(outline.max_rows)
             },
         })
     }
@@ -116,7 +115,7 @@ fn columns<A: App>(
 }
 
 impl Flaws {
-    fn period(&mut self, asked: &Asked, today: NaiveDate) -> Option<Period> {
+    fn period(&mut self, asked: &Asked, today: NaiveDate, max_rows: usize) -> Option<Period> {
         let mut bound = |field, line, day: Result<NaiveDate, BadDay>| match day {
             Ok(day) => Some(day),
             Err(BadDay::Unreadable) => self.add(field, "date", Sentence::line(line)),
@@ -140,12 +139,12 @@ impl Flaws {
             );
         }
         match asked.grain.map(|grain| period.count(grain)) {
-            Some(count) if count > MOST_ROWS as i64 => {
+            Some(count) if count > max_rows as i64 => {
                 let sentence = Sentence::line("enact-field-too-many-buckets");
                 self.add(
                     "grain",
                     "too-many-buckets",
-                    sentence.with("count", count).with("limit", MOST_ROWS),
+                    sentence.with("count", count).with("limit", max_rows),
                 )
             }
             _ => Some(period),

@@ -8,12 +8,19 @@ use super::timeline::Zone;
 use crate::kernel::app::App;
 use crate::kernel::cx::Cx;
 use crate::storage::source::Source;
+use crate::table::DEFAULT_MAX_ROWS;
 use crate::table::column::Column;
 use crate::words::error::Result;
 
+/// Each period of an answer is a bound value of its query, and engines allow only so many.
+const HIGHEST_MAX_ROWS: usize = 5_000;
+
 type Hook<A, T> = Box<dyn Fn(&Cx<A>) -> Result<T> + Send + Sync>;
 
-/// A dataset's rows, dimensions and measures. A mistake in it stops start-up.
+/// A dataset's rows, dimensions and measures.
+///
+/// A mistake in it fails `check`, and stops start-up in development. In production the rest of the app
+/// starts, and the dataset is not found on any surface.
 ///
 /// A name is 1 to 48 of `a-z`, `0-9` and `_`, and starts with a letter.
 #[must_use]
@@ -24,6 +31,7 @@ pub struct Outline<A: App> {
     pub(super) measures: Vec<Measure>,
     scopes: Vec<Hook<A, Expr>>,
     pub(super) crosses_tenants: bool,
+    pub(super) max_rows: usize,
     zone: Option<Hook<A, String>>,
 }
 
@@ -38,6 +46,7 @@ impl<A: App> Outline<A> {
             measures: Vec::new(),
             scopes: Vec::new(),
             crosses_tenants: false,
+            max_rows: DEFAULT_MAX_ROWS,
             zone: None,
         }
     }
@@ -73,6 +82,11 @@ impl<A: App> Outline<A> {
     /// is UTC.
     pub fn zone(self, zone: impl Fn(&Cx<A>) -> Result<String> + Send + Sync + 'static) -> Self {
         Self { zone: Some(Box::new(zone)), ..self }
+    }
+
+    /// How many rows an answer may have, from 1 to 5,000. The default is 500.
+    pub fn max_rows(self, rows: usize) -> Self {
+        Self { max_rows: rows.clamp(1, HIGHEST_MAX_ROWS), ..self }
     }
 
     pub(super) fn has_a_scope(&self) -> bool {

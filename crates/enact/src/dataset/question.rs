@@ -14,7 +14,6 @@ use super::dimension::Holds;
 use super::outline::Outline;
 use crate::kernel::app::App;
 use crate::schema::mark;
-use crate::table::MOST_ROWS;
 use crate::table::column::Column;
 
 pub(super) const DEFAULT_SINCE: &str = "-30d";
@@ -166,7 +165,8 @@ fn schema<A: App>(outline: &Outline<A>) -> Schema {
             },
             "limit": {
                 "description": "The most rows. With a grain, every row comes back.",
-                "type": "integer", "minimum": 1, "maximum": MOST_ROWS, "default": DEFAULT_LIMIT,
+                "type": "integer", "minimum": 1, "maximum": outline.max_rows,
+                "default": DEFAULT_LIMIT.min(outline.max_rows),
             },
         },
         "required": ["measures"],

@@ -6,6 +6,7 @@ use super::dimension::{Dimension, Holds};
 use super::measure::{Aggregate, Measure, Method};
 use super::outline::Outline;
 use crate::kernel::app::App;
+use crate::kernel::tenant;
 use crate::storage::engine::Calls;
 
 const MOST_PLACES: u8 = 9;
@@ -48,12 +49,24 @@ pub(super) fn without_a_tenant<A: App>(outline: &Outline<A>) -> Option<String> {
         (source, _) if source.is_per_tenant() && !outline.crosses_tenants => {
             "it counts no rows. Give its outline a `scope_across_tenants`".to_owned()
         }
-        (source, _) if !outline.has_a_scope() && !source.is_personal() => {
+        (source, _) if !outline.has_a_scope() && source.is_unscoped() => {
             "it counts everyone's rows. Give its outline a `scope`".to_owned()
         }
         (_, related) => format!("`{}` is always null. Use `through_shared`", related?.name),
     };
     Some(format!("it is account-level, and outside a tenant {trouble}."))
+}
+
+/// What `check` says of a tenant-scoped dataset whose rows nothing ties to the tenant.
+pub(super) fn over_all_tenants<A: App>(outline: &Outline<A>) -> Option<String> {
+    let is_unscoped = outline.source.is_unscoped() && !outline.has_a_scope();
+    (is_unscoped && tenant::parameter::<A>().is_some()).then(|| {
+        format!(
+            "its source is shared, so it counts every tenant's rows of `{}`. Make the source \
+             `per_tenant`, or if this is meant, add `for_all_tenants` to it.",
+            outline.source.table
+        )
+    })
 }
 
 /// The columns whose values an answer can reveal, whatever it calls them.

@@ -45,7 +45,8 @@ impl Position {
     /// become one, so only the rows between those are heard again.
     pub(crate) fn with_at_most(&self, gaps: usize) -> Self {
         let (oldest, rest) = self.gaps.split_at(self.gaps.len().saturating_sub(gaps - 1));
-        let merged = oldest.iter().copied().reduce(|all, gap| Gap { first: all.first, ..gap });
+        let merged =
+            oldest.first().zip(oldest.last()).map(|(it, last)| Gap { first: it.first, ..*last });
         Self {
             highest: self.highest,
             gaps: merged.into_iter().chain(rest.iter().copied()).collect(),

@@ -18,8 +18,8 @@ pub(super) struct Field<'a> {
     /// As it is advertised.
     pub(super) declared: &'a Value,
     pub(super) additions: &'a Additions,
-    /// The rules that the model's value broke.
-    pub(super) broken: Vec<&'a str>,
+    /// What is wrong with the model's value.
+    pub(super) broken: Vec<&'a Flaw>,
     pub(super) given: Option<&'a Value>,
 }
 
@@ -40,7 +40,8 @@ impl Field<'_> {
             text("format"),
         ];
         if [self.declared, kind].iter().any(|it| it["writeOnly"] == true)
-            || clues.iter().flatten().chain(&self.broken).any(|it| secret::is_suggested_by(it))
+            || clues.iter().flatten().any(|it| secret::is_suggested_by(it))
+            || self.broken.iter().any(|flaw| secret::is_checked_by(flaw))
         {
             return None;
         }
@@ -58,12 +59,7 @@ impl Field<'_> {
     }
 
     fn of_its_kind(&self, kind: &Value, voice: &Voice) -> Option<Object> {
-        let choices = self.additions.choices.as_ref().map(|choices| {
-            let choice = |(value, label): &(String, Sentence)| {
-                json!({ "const": value, "title": without_urls(&voice.say(label).replace(steers, " ")) })
-            };
-            choices.iter().map(choice).collect::<Vec<_>>()
-        });
+        let choices = choices_of(self.additions, voice);
         let (schema, keywords): (Value, &[&str]) = match (kind["type"].as_str()?, choices) {
             (_, Some(choices)) if choices.is_empty() => return None,
             ("array", Some(choices)) => (
@@ -98,11 +94,25 @@ impl Field<'_> {
     }
 }
 
+fn choices_of(additions: &Additions, voice: &Voice) -> Option<Vec<Value>> {
+    let choice = |(value, label): &(String, Sentence)| json!({ "const": value, "title": without_urls(&voice.say(label).replace(steers, " ")) });
+    Some(additions.choices.as_ref()?.iter().map(choice).collect())
+}
+
 /// The flaw of a value that is not among the action's own choices. The schema checks any others.
-pub(super) fn outside_the_choices(name: &str, schema: &Value, value: &Value) -> Option<Flaw> {
-    let choices = schema.get("oneOf").or(schema["items"].get("anyOf"))?.as_array()?;
-    let is_blank = value.is_null() || value == "";
-    (!is_blank && as_held_by(schema.as_object()?, value).is_none()).then(|| {
+pub(super) fn outside_the_choices(
+    name: &str,
+    additions: &Additions,
+    value: &Value,
+    voice: &Voice,
+) -> Option<Flaw> {
+    let choices = choices_of(additions, voice)?;
+    let schema = match value.is_array() {
+        true => json!({ "type": "array", "items": { "anyOf": choices } }),
+        false => json!({ "type": "string", "oneOf": choices }),
+    };
+    let is_exempt = value.is_null() || value.is_boolean();
+    (!is_exempt && as_held_by(schema.as_object()?, value).is_none()).then(|| {
         let titles: Vec<_> = choices.iter().filter_map(|choice| choice["title"].as_str()).collect();
         let sentence = Sentence::line("enact-field-enum").with("options", titles.join(", "));
         Flaw::new(vec![name.to_owned()], "enum", sentence)
@@ -137,7 +147,7 @@ fn is_harmless(value: &Value) -> bool {
 }
 
 /// `value` in the type of a form's field, if that field can hold it.
-fn as_held_by(schema: &Object, value: &Value) -> Option<Value> {
+pub(super) fn as_held_by(schema: &Object, value: &Value) -> Option<Value> {
     let among = |choices: Option<&Value>, words: Option<&Value>, value: &Value| {
         let text = match value {
             Value::String(text) => text.clone(),

@@ -1,6 +1,8 @@
 //! Forms that ask a person for what a model's call left out, in the shape of MCP's elicitation.
 
+mod answer;
 mod field;
+mod probe;
 mod secret;
 
 use std::sync::Arc;
@@ -8,11 +10,13 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+pub(crate) use self::answer::Filled;
 use self::field::{Field, without_urls};
 use crate::kernel::app::App;
 use crate::kernel::caller::Caller;
 use crate::kernel::catalog::Entry;
 use crate::kernel::form::Form;
+use crate::kernel::id::Seen;
 use crate::kernel::pipeline::{self, Call, Done};
 use crate::kernel::reading::Reading;
 use crate::kernel::runtime::Runtime;
@@ -62,70 +66,91 @@ impl<A: App> Attempt<'_, A> {
         error: CallError,
     ) -> Result<Elicitation, CallError> {
         let Stop::Invalid(flaws) = error.stop() else { return Err(error) };
-        let form = pipeline::form(self.runtime, self.entry, self.door.clone(), self.caller.clone())
-            .await?;
-        let Some(form) = form else { return Err(error) };
-        let shape = &self.entry.offered().shape;
-        if let Some((name, _)) = form.fields.iter().find(|(name, _)| !shape.declares(name)) {
-            let cause = Error::other(format!(
-                "the form of `{}` names `{name}`, which is not a field",
-                self.entry.name
-            ));
-            let stop = self.runtime.judge(cause, error.request_id());
-            return Err(CallError::new(stop, error.voice().clone(), error.request_id()));
-        }
-        self.build(&form, arguments, flaws, error.voice()).ok_or(error)
+        let Some((form, unknown_ids)) = self.form_and_unknown_ids(arguments).await? else {
+            return Err(error);
+        };
+        let flaws = merged(flaws.clone(), unknown_ids);
+        let (voice, nothing_more) = (error.voice(), Object::new());
+        let Some(asked) = self.build(&form, arguments, &flaws, &nothing_more, voice) else {
+            return Err(error);
+        };
+
+        let Some(to_review) = self.probe_the_rules(&asked, arguments).await else {
+            return Err(error);
+        };
+        Ok(self.build(&form, arguments, &flaws, &to_review, voice).unwrap_or(asked))
     }
 
-    /// The arguments with the person's values in place of the form's fields, or what the person must
-    /// put right. What is wrong elsewhere is not theirs to mend, and is left to the run.
-    pub(crate) async fn fill(
+    /// The action's additions to its form as they are now, and a flaw for each top-level field whose
+    /// id is not in scope. It is `None` if the action does not ask.
+    async fn form_and_unknown_ids(
         &self,
-        form: &Elicitation,
-        mut arguments: Object,
-        mut values: Object,
-    ) -> Result<Object, CallError> {
-        let mut flaws = Vec::new();
-        for (name, schema) in &form.fields {
-            arguments.shift_remove(name);
-            if let Some(value) = values.shift_remove(name) {
-                flaws.extend(field::outside_the_choices(name, schema, &value));
-                arguments.insert(name.clone(), value);
-            }
-        }
-        let rehearsed =
-            pipeline::rehearse(self.runtime, Some(self.entry), self.call(arguments.clone())).await;
-        if let Err(Stop::Invalid(found)) = rehearsed.as_ref().map_err(CallError::stop) {
-            let in_the_form =
-                |flaw: &&Flaw| flaw.path.first().is_some_and(|it| form.fields.contains_key(it));
-            let is_new =
-                |flaw: &&Flaw| !flaws.iter().any(|known| known.path.first() == flaw.path.first());
-            flaws.extend(
-                found.iter().filter(in_the_form).filter(is_new).cloned().collect::<Vec<_>>(),
-            );
-        }
-        if flaws.is_empty() {
-            return Ok(arguments);
-        }
-        let request_id = self.caller.request_id.unwrap_or_default();
-        Err(CallError::new(
-            Stop::Invalid(flaws),
-            self.runtime.lines.voice(&self.caller.locales()),
-            request_id,
-        ))
+        arguments: &Object,
+    ) -> Result<Option<(Form, Vec<Flaw>)>, CallError> {
+        let Some(make_the_form) = self.entry.abilities.form else { return Ok(None) };
+        let (entry, ids) = (self.entry.clone(), self.ids_in(arguments));
+        let (door, caller) = (self.door.clone(), self.caller.clone());
+        pipeline::when_authorized(self.runtime, self.entry, door, caller, |cx| {
+            Box::pin(async move {
+                let form = make_the_form(cx).await?;
+                let shape = &entry.offered().shape;
+                if let Some((name, _)) = form.fields.iter().find(|(it, _)| !shape.declares(it)) {
+                    let action = &entry.name;
+                    let mistake =
+                        format!("the form of `{action}` names `{name}`, which is not a field");
+                    return Err(Error::other(mistake));
+                }
+
+                let mut unknown_ids = Vec::new();
+                for (name, seen) in ids {
+                    if !seen.are_all_in_scope(cx).await? {
+                        unknown_ids.push(no_such_record(vec![name]));
+                    }
+                }
+                Ok(Some((form, unknown_ids)))
+            })
+        })
+        .await
     }
 
+    /// The ids in each top-level field. Values that are not ids at all are left to validation.
+    fn ids_in(&self, arguments: &Object) -> Vec<(String, Seen)> {
+        let ids_of = |(name, value): (&String, &Value)| {
+            let type_name = self.entry.offered().shape.record_in(name)?;
+            let record = self.entry.offered_records.iter().find(|it| it.type_name == type_name)?;
+            let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+            let ids = values.iter().take(self.runtime.limits.ids).filter_map(|value| match value {
+                Value::String(text) if !text.trim().is_empty() => (record.parse)(text),
+                Value::Number(number) => (record.parse)(&number.to_string()),
+                _ => None,
+            });
+            let all = ids.reduce(|mut all, one| {
+                all.keys.extend(one.keys);
+                all
+            });
+            Some((name.clone(), all?))
+        };
+        arguments.iter().filter(|(name, _)| self.is_open(name)).filter_map(ids_of).collect()
+    }
+
+    /// Whether a field is the caller's to give.
+    fn is_open(&self, name: &str) -> bool {
+        !self.fixed.iter().any(|(fixed, _)| fixed == name)
+    }
+
+    /// A form with each field that has a flaw. It also has the fields of `more`, and each of those holds
+    /// that value at first.
     fn build(
         &self,
         form: &Form,
         arguments: &Object,
         flaws: &[Flaw],
+        more: &Object,
         voice: &Voice,
     ) -> Option<Elicitation> {
         let schema = &self.entry.offered().advertised;
-        let is_open = |name: &String| !self.fixed.iter().any(|(fixed, _)| fixed == name);
         let declared = schema.get("properties")?.as_object()?;
-        let can_be_asked = |name: &String| declared.contains_key(name) && is_open(name);
+        let can_be_asked = |name: &String| declared.contains_key(name) && self.is_open(name);
         if !flaws.iter().all(|flaw| flaw.path.first().is_some_and(can_be_asked)) {
             return None;
         }
@@ -139,16 +164,16 @@ impl<A: App> Attempt<'_, A> {
             required: Vec::new(),
             multi_line: Vec::new(),
         };
-        for (name, declared) in declared.iter().filter(|(name, _)| is_open(name)) {
+        for (name, declared) in declared.iter().filter(|(name, _)| self.is_open(name)) {
             let additions = form.fields.iter().find(|(field, _)| field == name);
             let additions = additions.map(|(_, additions)| additions.clone()).unwrap_or_default();
-            let broken = flaws.iter().filter(|flaw| flaw.path.first() == Some(name));
-            let broken: Vec<&str> = broken.map(|flaw| &*flaw.rule).collect();
-            if broken.is_empty() && !additions.review {
+            let broken: Vec<_> =
+                flaws.iter().filter(|flaw| flaw.path.first() == Some(name)).collect();
+            if broken.is_empty() && !additions.review && !more.contains_key(name) {
                 continue;
             }
-            let field =
-                Field { name, declared, additions: &additions, broken, given: arguments.get(name) };
+            let given = more.get(name).or(arguments.get(name));
+            let field = Field { name, declared, additions: &additions, broken, given };
             asked.fields.insert(name.clone(), field.schema(voice)?);
             asked.multi_line.extend(additions.multi_line.then(|| name.clone()));
             let required = schema.get("required").and_then(Value::as_array);
@@ -168,10 +193,40 @@ impl Elicitation {
         json!({ "mode": "form", "message": self.message, "requestedSchema": schema })
     }
 
+    /// This form, holding what the person has typed into it so far. It must not be stored.
+    pub(crate) fn holding(&self, values: &Object) -> Self {
+        let mut form = self.clone();
+        for (name, schema) in &mut form.fields {
+            let typed = schema.as_object().zip(values.get(name));
+            if let Some(value) = typed.and_then(|(schema, value)| field::as_held_by(schema, value))
+            {
+                schema["default"] = value;
+            }
+        }
+        form
+    }
+
     /// The names of its fields that these arguments have.
     pub(crate) fn filled_in(&self, arguments: &Object) -> Vec<String> {
         self.fields.keys().filter(|name| arguments.contains_key(*name)).cloned().collect()
     }
+}
+
+fn no_such_record(path: Vec<String>) -> Flaw {
+    Flaw::new(path, "exists", Sentence::line("enact-field-exists"))
+}
+
+/// `flaws`, and those of `more` that are about other fields.
+fn merged(mut flaws: Vec<Flaw>, mut more: Vec<Flaw>) -> Vec<Flaw> {
+    more.retain(|new| flaws.iter().all(|known| known.path.first() != new.path.first()));
+    flaws.append(&mut more);
+    flaws
+}
+
+/// The description of a tool that can ask. Without the hint, a model makes up a value for each required
+/// field, or asks in words.
+pub(crate) fn with_the_hint(description: &str, voice: &Voice) -> String {
+    format!("{description}\n\n{}", voice.line("enact-form-hint"))
 }
 
 /// The values in an `ElicitResult`, if it accepts.
@@ -183,7 +238,17 @@ pub(crate) fn accepted(result: &Value) -> Option<Object> {
 /// Takes out of a call's outcome all that could repeat a value: the action's own sentence, a
 /// refusal's words, and the messages of invalid input.
 pub(crate) fn discreet(outcome: Result<Done, CallError>) -> Result<Done, CallError> {
-    let stop = |error: &CallError| match error.stop().clone() {
+    let mut done = outcome.map_err(discreet_error)?;
+    done.sentence = None;
+    Ok(done)
+}
+
+/// Like [`discreet`], for a call that did not complete.
+pub(crate) fn discreet_error(error: CallError) -> CallError {
+    if error.is_unlisted() || error.may_have_acted() {
+        return error;
+    }
+    let stop = match error.stop().clone() {
         Stop::Invalid(flaws) => Stop::Invalid(
             flaws.into_iter().map(|flaw| Flaw { sentence_for_models: false, ..flaw }).collect(),
         ),
@@ -193,14 +258,7 @@ pub(crate) fn discreet(outcome: Result<Done, CallError>) -> Result<Done, CallErr
         }
         stop => stop,
     };
-    match outcome {
-        Ok(mut done) => {
-            done.sentence = None;
-            Ok(done)
-        }
-        Err(error) if error.is_unlisted() || error.may_have_acted() => Err(error),
-        Err(error) => Err(CallError::new(stop(&error), error.voice().clone(), error.request_id())),
-    }
+    CallError::new(stop, error.voice().clone(), error.request_id())
 }
 
 /// What a model reads of a call whose `fields` the person filled in.

@@ -1,6 +1,7 @@
 //! Whether words suggest a secret, which a form must never ask for.
 
 use crate::words::key_pattern::words_of;
+use crate::words::violation::Flaw;
 
 /// Found anywhere in the text, however it is split into words.
 const PHRASES: &[&str] = &[
@@ -53,6 +54,11 @@ const PHRASES: &[&str] = &[
 /// Found only as whole words, since `shipping` has `pin` in it.
 const WORDS: &[&str] =
     &["pin", "otp", "totp", "mfa", "2fa", "cvc", "csc", "iban", "ssn", "pwd", "pw", "jwt", "luhn"];
+
+/// Whether the name or the message of a broken rule says that it checks a secret.
+pub(super) fn is_checked_by(flaw: &Flaw) -> bool {
+    is_suggested_by(&flaw.rule) || is_suggested_by(&flaw.sentence.text)
+}
 
 pub(super) fn is_suggested_by(text: &str) -> bool {
     let (split, lower) = (words_of(text), text.to_lowercase());

@@ -19,9 +19,9 @@ use crate::kernel::app::App;
 use crate::kernel::effect::EffectKind;
 use crate::kernel::pipeline;
 use crate::kernel::surface::Door;
-use crate::web::answer;
 use crate::web::exchange::{Exchange, Received};
 use crate::web::sign_in::Needs;
+use crate::web::{answer, body};
 use crate::words::call_error::Stop;
 use crate::words::error::{Error, Result};
 
@@ -45,17 +45,22 @@ async fn changes<A: App>(
     for_tenants: bool,
     body: Body,
 ) -> Result<Response> {
-    let Received { signed_in, input, .. } = exchange.sign_in_and_read(Needs::Person, body).await?;
+    let mut unread = exchange.sign_in(Needs::Person, body).await?;
+    exchange.require_membership(&mut unread, for_tenants).await?;
+    let Received { signed_in, input, memory: _memory, .. } = exchange.read(unread).await?;
     drop(signed_in.begun);
     let user_key = signed_in.caller.actor_of_a_session();
     if user_key.is_none() || exchange.arrival.parameters.is_none() {
-        return Err(Error::not_found());
+        return Err(Error::not_found_because("the change feed answers only a session"));
     }
     let (web, caller) = (exchange.web, exchange.enter_tenant(signed_in.caller, for_tenants).await?);
     let cx = pipeline::enter(&web.runtime, Door::Own, caller, EffectKind::Read).await?;
-    let audience = Audience::of::<A>(cx.tenant_key(), user_key).ok_or_else(Error::not_found)?;
+    let audience = Audience::of::<A>(cx.tenant_key(), user_key)
+        .ok_or_else(|| Error::not_found_because("the call has neither a tenant nor a person"))?;
 
-    let (input, request) = (input.map_err(Stop::Unreadable)?, &exchange.arrival.request);
+    let request = &exchange.arrival.request;
+    let input =
+        body::with_the_query(input, request)(&web.runtime.limits).map_err(Stop::Unreadable)?;
     // One that is not even text is a cursor that cannot be read.
     let since = input
         .fields

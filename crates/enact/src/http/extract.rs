@@ -1,12 +1,15 @@
 //! The caller, for a handler that keeps its own status and body.
 
-use axum::extract::{FromRef, FromRequest, FromRequestParts, Request};
+use std::sync::Arc;
+
+use axum::extract::{FromRef, FromRequest, FromRequestParts, MatchedPath, Request};
 use axum::response::{IntoResponse, Response};
 use http::request::Parts;
 
 use crate::actions::Actions;
 use crate::kernel::app::App;
-use crate::kernel::caller::Caller;
+use crate::kernel::caller::{Caller, CallerKind};
+use crate::kernel::warnings::GrantsWatch;
 use crate::web::exchange::Exchange;
 use crate::web::precognition;
 use crate::web::sign_in::Needs;
@@ -15,7 +18,8 @@ use crate::words::call_error::{CallError, Rejection, Stop};
 /// Extracts the caller together with an extractor of the body, such as `Form<T>`.
 ///
 /// Unlike [`Caller`] alone, it also finds a CSRF token in a form's `_token` field. The body is held
-/// to the app's [`Limits`](crate::Limits).
+/// to the app's [`Limits`](crate::Limits). It is read for anyone who has signed in, since no action has
+/// been named yet that could authorize them.
 ///
 /// ```
 /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
@@ -88,14 +92,21 @@ where
             let received = exchange.sign_in_and_read(Needs::Person, body).await?;
             let bytes =
                 received.bytes.map_err(|cause| exchange.arrival.error(Stop::Unreadable(cause)))?;
-            Ok((for_a_handler(&exchange, received.signed_in.caller).await?, bytes))
+            Ok((for_a_handler(&exchange, received.signed_in.caller).await?, bytes, received.memory))
         };
-        let (caller, bytes) = match received.await {
+        let (caller, bytes, _memory) = match received.await {
             Ok(received) => received,
             Err(error) => return Err(Rejected::new(exchange.failure(error).await)),
         };
         let request = Request::from_parts(exchange.arrival.request, bytes.into());
-        Ok(Self(caller, T::from_request(request, state).await.map_err(Rejected::new)?))
+        match T::from_request(request, state).await {
+            Ok(extracted) => Ok(Self(caller, extracted)),
+            Err(rejection) => {
+                // No handler gets this caller.
+                caller.mark_grants_as_checked();
+                Err(Rejected::new(rejection))
+            }
+        }
     }
 }
 
@@ -124,5 +135,13 @@ async fn for_a_handler<A: App>(
     if precognition::is_asked_for(&exchange.arrival.request) {
         return Err(exchange.arrival.rejection(Rejection::Precognition));
     }
-    exchange.enter_tenant(caller, true).await
+    let mut caller = exchange.enter_tenant(caller, true).await?;
+    if caller.kind == CallerKind::Token {
+        // The route's pattern, since the path itself is the caller's text.
+        let pattern = exchange.arrival.request.extensions.get::<MatchedPath>();
+        let route = pattern.map_or("the fallback", MatchedPath::as_str).to_owned();
+        let watch = GrantsWatch::new(route, exchange.web.runtime.warnings.clone());
+        caller.grants_watch = Some(Arc::new(watch));
+    }
+    Ok(caller)
 }

@@ -42,6 +42,7 @@ use axum::routing::MethodRouter;
 
 pub use self::extract::{OrGuest, Rejected, WithCaller};
 pub use self::routes::Endpoint;
+pub(crate) use self::routes::paths;
 use crate::builder::Builder;
 use crate::feed::Feed;
 use crate::kernel::action::Action;

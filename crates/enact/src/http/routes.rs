@@ -21,9 +21,11 @@ use crate::kernel::app::App;
 use crate::kernel::pipeline::{self, Call};
 use crate::kernel::surface::Door;
 use crate::web::exchange::{Exchange, Received};
+use crate::web::paths::{Owner, ServedPath};
 use crate::web::sign_in::{Needs, SignedIn};
-use crate::web::{Web, answer, browser, precognition};
-use crate::words::call_error::{CallError, Rejection, Stop};
+use crate::web::{Http, Web, answer, body, browser, precognition};
+use crate::words::call_error::{CallError, Rejection};
+use crate::words::error::Error;
 
 /// Not `name`, since every other parameter is fixed input, and `name` is a common field.
 const ACTION_PARAMETER: &str = "enact_action";
@@ -46,12 +48,10 @@ impl<A: App> Routes<A> {
     pub(crate) fn router(&self) -> Router {
         let web = &self.web;
         let [account, tenant] = web.settings.prefixes::<A>();
-        let generated = |prefix: &str| format!("{prefix}/actions/{{{ACTION_PARAMETER}}}");
         let shared = account == tenant;
         let for_accounts = Route::Generated { for_tenants: shared, for_accounts: true };
         let mut router =
             Router::new().route(&generated(&account), any(Endpoint::new(web, for_accounts)));
-        let feed = |prefix: &str| format!("{prefix}/actions/_changes");
         router = router.route(&feed(&account), changes::route(self, shared));
         if !shared {
             router = router.route(&feed(&tenant), changes::route(self, true));
@@ -65,6 +65,32 @@ impl<A: App> Routes<A> {
             )
         })
     }
+}
+
+fn generated(prefix: &str) -> String {
+    format!("{prefix}/actions/{{{ACTION_PARAMETER}}}")
+}
+
+fn feed(prefix: &str) -> String {
+    format!("{prefix}/actions/_changes")
+}
+
+/// The paths of [`Routes::router`].
+pub(crate) fn paths<A: App>(settings: &Http, mounts: &[Mount]) -> Vec<ServedPath> {
+    let mut prefixes = Vec::from(settings.prefixes::<A>());
+    prefixes.dedup();
+    let own = prefixes.iter().flat_map(|prefix| {
+        [
+            ServedPath::new(Owner::GeneratedRoutes, generated(prefix), &[]),
+            ServedPath::new(Owner::Feed, feed(prefix), &[Method::GET, Method::POST]),
+        ]
+    });
+    let mounted = mounts.iter().map(|mount| {
+        // axum lists HEAD wherever there is a GET, and still lets another route take it.
+        let methods: Vec<_> = mount.methods().into_iter().filter(|it| it != Method::HEAD).collect();
+        ServedPath::new(Owner::Mount, mount.path.clone(), &methods)
+    });
+    own.chain(mounted).collect()
 }
 
 impl Mount {
@@ -142,16 +168,26 @@ async fn call<A: App>(
     };
     let is_public = door == Door::Own && entry.is_some_and(|entry| entry.declared.admits_guests);
     let needs = if is_public { Needs::Nothing } else { Needs::Person };
-    let Received { signed_in: SignedIn { caller, begun }, input, .. } =
-        exchange.sign_in_and_read(needs, body).await?;
+    let in_a_tenant = entry.is_some_and(|entry| entry.tenant_scoped);
 
-    let caller =
-        exchange.enter_tenant(caller, entry.is_some_and(|entry| entry.tenant_scoped)).await?;
+    let mut unread = exchange.sign_in(needs, body).await?;
+    if let Some(caller) = unread.caller_to_authorize() {
+        let caller = exchange.enter_tenant(caller, in_a_tenant).await?;
+        pipeline::authorize(runtime, entry, door.clone(), caller, !rehearsal).await?;
+    }
+    let Received { signed_in: SignedIn { caller, begun }, input, memory, .. } =
+        exchange.read(unread).await?;
+    let input = body::with_the_query(input, &exchange.arrival.request);
+
+    let caller = exchange.enter_tenant(caller, in_a_tenant).await?;
     let mut fixed =
-        exchange.arrival.parameters.take().ok_or_else(|| exchange.arrival.error(Stop::NotFound))?;
+        exchange.arrival.parameters.take().ok_or_else(|| {
+            exchange.arrival.judge(Error::not_found_because("the path is not UTF-8"))
+        })?;
     fixed.retain(|(name, _)| name != ACTION_PARAMETER);
     let key = idempotency_key(&exchange.arrival.request);
-    let call = Call { fixed, key, begun: Some(begun), ..Call::new(door, caller, input) };
+    let call =
+        Call { fixed, key, memory, begun: Some(begun), ..Call::unparsed(door, caller, input) };
     if rehearsal {
         pipeline::rehearse(runtime, entry, call).await?;
         return Ok(precognition::passed());
@@ -161,9 +197,7 @@ async fn call<A: App>(
     if let Some(entry) =
         table.filter(|_| spreadsheet::is_preferred(&exchange.arrival.request.headers))
     {
-        let failed = |error: io::Error| {
-            exchange.arrival.error(runtime.judge(error.into(), exchange.arrival.id))
-        };
+        let failed = |error: io::Error| exchange.arrival.judge(error.into());
         let file = spreadsheet::answer(&entry.name, &done.json).map_err(failed)?;
         return Ok(([(header::VARY, "Accept")], file).into_response());
     }

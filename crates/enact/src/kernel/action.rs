@@ -94,6 +94,8 @@ pub trait Action<A: App>: DeserializeOwned + JsonSchema + Send + Sync + 'static 
     }
 
     /// The work. For a Write or a Destructive action, any error or panic rolls all of it back.
+    ///
+    /// If the call runs past its [time limit](Declare::time_limit), this future is dropped.
     fn handle(self, cx: &Cx<A, Self::Effect>) -> impl Future<Output = Result<Self::Output>> + Send;
 
     /// What a model reads in place of `Done.` or `Found.`.
@@ -103,8 +105,8 @@ pub trait Action<A: App>: DeserializeOwned + JsonSchema + Send + Sync + 'static 
         None
     }
 
-    /// The path of the saved record, where a browser's form goes next. One that could lead to
-    /// another host is dropped.
+    /// The path of the saved record, where a browser's form goes next. An absolute URL on the
+    /// app's own host counts as its path. Any other link is dropped, with a warning in the log.
     fn link(output: &Self::Output, cx: &Cx<A>) -> Option<String> {
         None
     }

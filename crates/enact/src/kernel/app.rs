@@ -92,6 +92,15 @@ pub trait App: Send + Sync + Sized + 'static {
         async { Ok(None) }
     }
 
+    /// What tells the guest who sent a request from other guests, such as the id of their session.
+    /// No other guest may be able to guess it.
+    ///
+    /// It makes a guest's idempotency keys their own. Without it, a guest's keyed call still runs
+    /// only once, but a repeat gets 409 in place of the first reply, which could be someone else's.
+    fn guest_id(&self, request: &Parts) -> Option<String> {
+        None
+    }
+
     /// The person and grants of a credential of the app's own, such as an API key.
     ///
     /// It is asked before [`session`](Self::session), and about every bearer token that is not

@@ -6,6 +6,7 @@ use uuid::Uuid;
 
 use super::app::App;
 use super::caller::{Caller, CallerKind};
+use super::follow_up::FollowUps;
 use super::grants::Effects;
 use super::surface::Door;
 use super::tenant::TenantKey;
@@ -33,6 +34,8 @@ pub(crate) struct Bounds {
     /// How many calls surround this code.
     pub(crate) depth: usize,
     pub(crate) request_id: Option<Uuid>,
+    /// Those of the handler that is running. They pass to the calls that it makes, and no further.
+    pub(crate) follow_ups: Option<FollowUps>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,6 +59,7 @@ impl Bounds {
         reading: false,
         depth: 0,
         request_id: None,
+        follow_ups: None,
     };
 
     /// The bounds of whatever call is running this code.
@@ -101,6 +105,7 @@ impl Bounds {
             reading: self.reading || other.reading,
             depth: self.depth.max(other.depth),
             request_id: self.request_id.or(other.request_id),
+            follow_ups: self.follow_ups.or(other.follow_ups),
         }
     }
 

@@ -8,6 +8,7 @@ use super::facts::Facts;
 use super::grants::Grants;
 use super::surface::Surface;
 use super::tenant::{Tenant, TenantKey};
+use super::warnings::GrantsWatch;
 use crate::storage::db::Db;
 use crate::words::error::Result;
 use crate::words::locale::Locale;
@@ -35,6 +36,13 @@ pub struct Caller<A: App> {
     /// The request's method is one that must change nothing.
     pub(crate) reads_only: bool,
     pub(crate) request_id: Option<Uuid>,
+    /// The `Host` of the request.
+    pub(crate) host: Option<http::HeaderValue>,
+    /// What tells this guest from other guests.
+    pub(crate) guest_id: Option<Arc<str>>,
+    /// The primary key of the person for whom a job runs as the system.
+    pub(crate) on_behalf_of: Option<Arc<str>>,
+    pub(crate) grants_watch: Option<Arc<GrantsWatch>>,
 }
 
 /// What signed a [`Caller`] in.
@@ -128,8 +136,20 @@ impl<A: App> Caller<A> {
         Self { facts, ..self }
     }
 
+    /// Tells this guest from other guests, as [`App::guest_id`] does for a request.
+    pub fn with_guest_id(self, id: &str) -> Self {
+        Self { guest_id: Some(id.trim()).filter(|id| !id.is_empty()).map(Arc::from), ..self }
+    }
+
+    /// In a job that was queued [as the system](crate::Queueing::as_system), the primary key of the
+    /// person whose call queued it.
+    pub fn on_behalf_of(&self) -> Option<A::UserKey> {
+        self.on_behalf_of.as_ref()?.parse().ok()
+    }
+
     /// What signed this caller in.
     pub fn kind(&self) -> CallerKind {
+        self.mark_grants_as_checked();
         self.kind
     }
 
@@ -140,6 +160,7 @@ impl<A: App> Caller<A> {
 
     /// The credential's own grants. Inside another call, that call's bind it too.
     pub fn grants(&self) -> &Grants {
+        self.mark_grants_as_checked();
         &self.grants
     }
 
@@ -161,6 +182,16 @@ impl<A: App> Caller<A> {
     /// The same, where only a session will do.
     pub(crate) fn actor_of_a_session(&self) -> Option<String> {
         self.actor().filter(|_| self.kind == CallerKind::Session)
+    }
+
+    /// The system, acting for this caller's person in this caller's tenant.
+    pub(crate) fn into_the_system(self) -> Self {
+        let on_behalf_of = self.actor().map(Arc::from).or(self.on_behalf_of);
+        Self { kind: CallerKind::System, user: None, on_behalf_of, ..self }
+    }
+
+    pub(crate) fn mark_grants_as_checked(&self) {
+        self.grants_watch.iter().for_each(|watch| watch.mark_as_checked());
     }
 
     pub(crate) fn in_no_known_tenant(self) -> Self {
@@ -186,6 +217,10 @@ impl<A: App> Caller<A> {
             accepts: Vec::new(),
             reads_only: false,
             request_id: None,
+            host: None,
+            guest_id: None,
+            on_behalf_of: None,
+            grants_watch: None,
         }
     }
 }
@@ -225,6 +260,10 @@ impl<A: App> Clone for Caller<A> {
             facts: self.facts.clone(),
             locale: self.locale.clone(),
             accepts: self.accepts.clone(),
+            host: self.host.clone(),
+            guest_id: self.guest_id.clone(),
+            on_behalf_of: self.on_behalf_of.clone(),
+            grants_watch: self.grants_watch.clone(),
             ..*self
         }
     }

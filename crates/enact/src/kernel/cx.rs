@@ -17,7 +17,8 @@ use super::app::App;
 use super::bounds::Bounds;
 use super::caller::{Caller, CallerKind, NamedTenant};
 use super::effect::{Effect, EffectKind, External, Read, RunsIn, Write, Writes};
-use super::id::{Id, Record};
+use super::follow_up::FollowUps;
+use super::id::{Id, Record, out_of_scope};
 use super::journal::Journal;
 use super::pipeline;
 use super::runtime::Runtime;
@@ -29,6 +30,7 @@ use crate::storage::behalf::Behalf;
 use crate::storage::db::Db;
 use crate::storage::key::Sealed;
 use crate::storage::source::{Seeker, Source};
+use crate::storage::time_limit::TimeLimit;
 use crate::storage::transaction::Transaction;
 use crate::words::call_error::CallError;
 use crate::words::error::{Error, Result};
@@ -63,6 +65,8 @@ pub(crate) struct Standing<A: App> {
     pub(crate) membership: Option<Membership<A>>,
     pub(crate) behalf: Arc<Behalf<A::Db>>,
     pub(crate) operation_id: OnceLock<Uuid>,
+    /// Set as the handler starts.
+    pub(crate) follow_ups: OnceLock<FollowUps>,
 }
 
 impl<A: App, E: Effect> Cx<A, E> {
@@ -78,7 +82,8 @@ impl<A: App, E: Effect> Cx<A, E> {
 
     /// The person. Without one, the call is denied.
     pub fn user(&self) -> Result<&A::User> {
-        self.caller().user().ok_or_else(Error::denied)
+        let missing = || Error::denied_because("`cx.user()` was asked, and the call has no person");
+        self.caller().user().ok_or_else(missing)
     }
 
     /// The tenant. An account-level call may have none, and then this fails.
@@ -89,7 +94,9 @@ impl<A: App, E: Effect> Cx<A, E> {
 
     /// What the person is in the tenant. Without a person or a tenant, the call is denied.
     pub fn membership(&self) -> Result<&Membership<A>> {
-        self.standing.membership.as_ref().ok_or_else(Error::denied)
+        let missing =
+            || Error::denied_because("`cx.membership()` was asked, and the caller is not a member");
+        self.standing.membership.as_ref().ok_or_else(missing)
     }
 
     /// The caller: their kind, grants and facts.
@@ -171,7 +178,7 @@ impl<A: App, E: Effect> Cx<A, E> {
         select.column(Asterisk).and_where(named).order_by(source.key_column, Order::Asc);
         let rows = self.db.rows(&select).await?;
         if rows.len() < keys.len() {
-            return Err(Error::not_found());
+            return Err(out_of_scope(source.table));
         }
         Ok(rows.iter().map(T::from_row).collect::<Result<_, _>>()?)
     }
@@ -200,14 +207,16 @@ impl<A: App, E: Effect> Cx<A, E> {
     /// Starts a task that keeps this call's caller and limits, which a bare `tokio::spawn` would
     /// leave behind.
     ///
-    /// The task is outside this call's transaction, and is not undone with it. A server that
-    /// shuts down waits for it.
+    /// The task is outside this call's transaction, and is not undone with it. It has no time limit,
+    /// though each of its statements has [that of a job](Limits::job_time). A server that shuts down
+    /// waits for it [for a while](Limits::shutdown_time).
     pub fn spawn<F>(&self, task: impl FnOnce(Self) -> F) -> JoinHandle<F::Output>
     where
         F: Future<Output: Send> + Send + 'static,
     {
         let runtime = &self.standing.runtime;
         let task = task(self.with_db(Db::short(&runtime.database, self.bounds().access())));
+        let task = TimeLimit::EachStatement(runtime.limits.job_time).around(task);
         runtime.tasks.spawn(self.bounds().around(task).in_current_span())
     }
 
@@ -237,9 +246,11 @@ impl<A: App, E: Effect> Cx<A, E> {
         &self.standing.runtime
     }
 
-    /// This call's limits, and those of the code that is running now.
+    /// This call's limits, and those of the code that is running now. Follow-ups are only ever its own,
+    /// so a handler's do not reach the tools of a model that it prompts.
     pub(crate) fn bounds_in_force(&self) -> Bounds {
-        self.standing.bounds.clone().and(Bounds::in_force())
+        let follow_ups = self.standing.follow_ups.get().cloned();
+        Bounds { follow_ups, ..self.standing.bounds.clone().and(Bounds::in_force()) }
     }
 
     pub(crate) fn voice(&self) -> &Voice {
@@ -257,6 +268,10 @@ impl<A: App, E: Effect> Cx<A, E> {
 
     pub(crate) fn set_operation_id(&self, id: Uuid) {
         self.standing.operation_id.get_or_init(|| id);
+    }
+
+    pub(crate) fn set_follow_ups(&self, follow_ups: FollowUps) {
+        self.standing.follow_ups.get_or_init(|| follow_ups);
     }
 
     /// Runs the app's code so that every call it makes, by any means, is nested in this one.
@@ -293,8 +308,12 @@ impl<A: App, E: Effect> Cx<A, E> {
         self.rows_in_scope(&source).column(Asterisk).and_where(is_the_row).take()
     }
 
-    async fn first<T: for<'r> FromRow<'r, Row<A>>>(&self, select: SelectStatement) -> Result<T> {
-        Ok(T::from_row(&self.db.row(&select).await?.ok_or_else(Error::not_found)?)?)
+    async fn first<T>(&self, select: SelectStatement) -> Result<T>
+    where
+        T: Record + for<'r> FromRow<'r, Row<A>>,
+    {
+        let row = self.db.row(&select).await?;
+        Ok(T::from_row(&row.ok_or_else(|| out_of_scope(T::source().table))?)?)
     }
 }
 

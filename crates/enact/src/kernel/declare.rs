@@ -1,6 +1,8 @@
+use std::any::TypeId;
 use std::collections::BTreeSet;
 use std::fmt;
 use std::marker::PhantomData;
+use std::time::Duration;
 
 use heck::ToKebabCase;
 
@@ -12,6 +14,7 @@ use super::catalog::finding::Severity;
 use super::effect::{Asks, InToolset, Offers, OnMcp, Write, Writes};
 use super::form::{Ask, FormMaker};
 use super::id::short_name;
+use crate::words::limits::LONGEST_TIME;
 use crate::words::sentence::Sentence;
 
 /// An action's settings, as [`Action::declare`] makes them.
@@ -56,6 +59,10 @@ pub(crate) struct Declared {
     pub(crate) required_from_models: Vec<String>,
     pub(crate) shares_messages: bool,
     pub(crate) without_transaction: bool,
+    pub(crate) time_limit: Option<Duration>,
+    pub(crate) locks_the_tenant: bool,
+    /// The type of each, and that type's name.
+    pub(crate) follow_ups: Vec<(TypeId, &'static str)>,
     pub(crate) is_a_dataset: bool,
     /// While it runs, and once it is done.
     pub(crate) labels: Option<[Sentence; 2]>,
@@ -239,6 +246,57 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     /// Lets a model read the messages of invalid input, and not only the fields and rules.
     pub fn share_validation_messages(mut self) -> Self {
         self.declared.shares_messages = true;
+        self
+    }
+
+    /// How long a call of this action may take, up to a week. It replaces
+    /// [`Limits::call_time`](crate::Limits::call_time) and [`job_time`](crate::Limits::job_time).
+    ///
+    /// A nested call must also end within the limit of the call around it.
+    #[doc(alias = "timeout")]
+    pub fn time_limit(mut self, time: Duration) -> Self {
+        self.declared.time_limit = Some(time.min(LONGEST_TIME));
+        self
+    }
+
+    /// Runs the action while it holds its tenant's lock, and repeats its checks under that lock.
+    ///
+    /// By default, a call is authorized before its write transaction begins. Two owners who remove
+    /// each other at the same moment can then both succeed, and `cx.tenant()` can be out of date. All
+    /// actions that say this take turns within a tenant, on every node. Once it is a call's turn, its
+    /// person, tenant and membership are loaded again, and `available` and `authorize` run again.
+    ///
+    /// An account-level action locks its person instead, and in an app without tenants the lock is
+    /// the whole app's. A call that cannot have the lock [in time](crate::Database::wait_at_most) gets
+    /// 503.
+    ///
+    /// The action must be one transaction, which on PostgreSQL runs at `READ COMMITTED`. It can be
+    /// nested in another action's transaction only if that action holds the same lock.
+    #[doc(alias = "serialize")]
+    #[doc(alias = "mutex")]
+    pub fn lock_tenant(mut self) -> Self
+    where
+        T::Effect: Writes,
+    {
+        self.declared.locks_the_tenant = true;
+        self
+    }
+
+    /// Says that the handler goes on to [queue](crate::Cx::queue) or [run](crate::Cx::run) the action
+    /// `F`, and that whoever may run this action may cause that too.
+    ///
+    /// A token then needs no grant for the effect of `F`. A model's call may queue `F` [as the
+    /// system](crate::Queueing::as_system). If the person has confirmed this call, `F` needs no
+    /// confirmation of its own, even if it is Destructive or External, so make the card say what `F`
+    /// will do. Without a confirmation, a model still reaches Reads and Writes only.
+    ///
+    /// `F` takes every other check, and its own `authorize` runs as always. Follow-ups are recorded in
+    /// the exposure snapshot.
+    pub fn follow_up<F: Action<A>>(mut self) -> Self
+    where
+        T::Effect: Writes,
+    {
+        self.declared.follow_ups.push((TypeId::of::<F>(), short_name::<F>()));
         self
     }
 

@@ -20,6 +20,7 @@ use crate::schema::mark;
 use crate::storage::engine::Calls;
 use crate::storage::key::{Key, Sealed};
 use crate::storage::source::Source;
+use crate::words::error::Error;
 
 /// A kind of row that inputs name by [`Id`].
 ///
@@ -80,6 +81,10 @@ impl<T: Record> Id<T> {
 /// The ids of one record type that were seen.
 pub(crate) struct Seen {
     record: TypeId,
+    /// The type's full name, which is also the value of [`mark::ID`] in its schema.
+    pub(crate) type_name: &'static str,
+    /// [`Seen::parse`] for this record type.
+    pub(crate) parse: fn(&str) -> Option<Seen>,
     pub(crate) name: &'static str,
     pub(crate) source: fn() -> Source,
     /// Each key, by its text.
@@ -108,6 +113,12 @@ impl Seen {
     }
 }
 
+pub(crate) fn out_of_scope(table: &str) -> Error {
+    Error::not_found_because(format!(
+        "a row of `{table}` does not exist, or is out of this call's scope"
+    ))
+}
+
 thread_local! {
     static SEEN: RefCell<Option<Vec<Seen>>> = const { RefCell::new(None) };
 }
@@ -134,7 +145,14 @@ fn see<T: Record>(key: Option<&T::Key>) {
         let record = TypeId::of::<T>();
         let index = all.iter().position(|seen| seen.record == record).unwrap_or_else(|| {
             let keys = BTreeMap::new();
-            all.push(Seen { record, name: short_name::<T>(), source: T::source, keys });
+            all.push(Seen {
+                record,
+                type_name: type_name::<T>(),
+                parse: Seen::parse::<T>,
+                name: short_name::<T>(),
+                source: T::source,
+                keys,
+            });
             all.len() - 1
         });
         all[index].keys.extend(key.map(|key| (key.to_string(), key.to_value())));
@@ -190,7 +208,7 @@ impl<T: Record> JsonSchema for Id<T> {
         if T::IDS_AS_STRINGS && schema.get("type").is_some_and(|name| name == "integer") {
             schema = json_schema!({ "type": "string", "pattern": "^-?[0-9]+$" });
         }
-        schema.insert(mark::ID.into(), true.into());
+        schema.insert(mark::ID.into(), type_name::<T>().into());
         schema
     }
 }

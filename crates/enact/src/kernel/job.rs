@@ -40,14 +40,16 @@ pub struct Queueing<'a, A: App> {
     task: Result<(String, Task)>,
     queue: String,
     delay: Duration,
+    as_system: bool,
 }
 
 impl<A: App, E: Writes> Cx<A, E> {
     /// Runs an action later, through the whole pipeline, as this caller and within this call's limits.
     ///
     /// The job exists if and only if this call's transaction commits. Input that breaks the action's
-    /// schema is invalid at once, and an action that this caller could never run is not found. So no
-    /// model-driven call can queue a Destructive or External action.
+    /// schema is invalid at once, and an action that this caller could never run is not found. So a
+    /// model-driven call can queue a Destructive or External action only as the declared
+    /// [follow-up](crate::Declare::follow_up) of a call that the person has confirmed.
     ///
     /// ```
     /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
@@ -72,6 +74,22 @@ impl<'a, A: App> Queueing<'a, A> {
         Self { queue: queue.into(), ..self }
     }
 
+    /// Runs the job as the system, on behalf of the person who is calling now.
+    ///
+    /// Use it for work that has been decided, and must happen even if that person loses their role or
+    /// leaves the tenant, such as paying a refund that they have approved. The job has no
+    /// [`Cx::user`] and no membership, so its action's `authorize` must accept
+    /// [`CallerKind::System`](crate::CallerKind::System). The journal and
+    /// [`Caller::on_behalf_of`](crate::Caller::on_behalf_of) name the person, until
+    /// [`forget_user`](crate::Actions::forget_user) erases them. The job is kept after that.
+    ///
+    /// The job keeps this call's tenant and grants. In a model-driven call it is not found, unless the
+    /// running action declares it as a [follow-up](crate::Declare::follow_up). An agent's turn cannot be
+    /// queued as the system.
+    pub fn as_system(self) -> Self {
+        Self { as_system: true, ..self }
+    }
+
     pub(crate) fn of_an_action<T: Action<A> + Serialize>(
         runtime: &Runtime<A>,
         entered: Entered<'a, A>,
@@ -83,11 +101,11 @@ impl<'a, A: App> Queueing<'a, A> {
     }
 
     pub(crate) fn new(entered: Entered<'a, A>, task: Result<(String, Task)>) -> Self {
-        Self { entered, task, queue: "default".to_owned(), delay: Duration::ZERO }
+        Self { entered, task, queue: "default".to_owned(), delay: Duration::ZERO, as_system: false }
     }
 
     async fn push(self) -> Result<Uuid> {
-        let ((name, task), (cx, db)) = (self.task?, self.entered.await?);
+        let ((name, mut task), (cx, db)) = (self.task?, self.entered.await?);
         let queue = queue_name(&self.queue).map_err(Error::other)?;
         let (runtime, bounds) = (cx.runtime(), cx.bounds_in_force());
         if bounds.access() == Access::Read {
@@ -96,21 +114,37 @@ impl<'a, A: App> Queueing<'a, A> {
         if cx.caller().reads_only {
             return Err(Stop::Rejected(Rejection::Method).into());
         }
-        match (&task, runtime.catalog.named(&name)) {
-            (Task::Action(input), Some(entry)) => {
-                could_run(&cx, entry).await?;
-                fits(entry, input, &runtime.limits)?;
-            }
-            _ if bounds.effects.has(EffectKind::Read) => {}
-            _ => return Err(Error::not_found()),
+        let mut caller = cx.same_caller();
+        if self.as_system {
+            caller = caller.into_the_system();
         }
+        let follow_up = match (&mut task, runtime.catalog.named(&name)) {
+            (Task::Action(input), Some(entry)) => {
+                let cover = could_run(&cx, caller.clone(), entry).await?;
+                if self.as_system && bounds.model_driven() && cover.is_none() {
+                    return Err(Error::not_found_because(
+                        "a model can queue a job as the system only if the running action declares it \
+                         with `.follow_up::<T>()`",
+                    ));
+                }
+                fits(entry, input, &runtime.limits)?;
+                // A key that is left must be one that a worker has to know.
+                entry.input.strip(input, &runtime.limits).map_err(Stop::Unreadable)?;
+                cover.filter(|_| bounds.model_driven() || !bounds.effects.has(entry.effect))
+            }
+            _ if self.as_system => {
+                return Err(Error::other("an agent's turn cannot be queued as the system"));
+            }
+            _ if bounds.effects.has(EffectKind::Read) => None,
+            _ => return Err(Error::not_found_because("an agent's turn needs the grant to read")),
+        };
         let (id, now) = (Uuid::now_v7(), runtime.clock.now());
-        let frozen = Frozen::new(name, task, &cx, bounds)?;
+        let frozen = Frozen::new(name, task, &cx, &caller, follow_up)?;
         let row = JobRow {
             id: id.to_string(),
             queue,
             name: frozen.name.clone(),
-            user_key: frozen.user.clone(),
+            user_key: frozen.user.clone().or_else(|| frozen.on_behalf_of.clone()),
             tenant_key: frozen.tenant.clone(),
             sealed: frozen.seal(runtime, &id.to_string())?,
             queued_at: now.timestamp_millis(),
@@ -167,6 +201,7 @@ impl<A: App> fmt::Debug for Queueing<'_, A> {
         f.debug_struct("Queueing")
             .field("queue", &self.queue)
             .field("delay", &self.delay)
+            .field("as_system", &self.as_system)
             .finish_non_exhaustive()
     }
 }

@@ -80,6 +80,14 @@ impl Rule {
         if name.is_empty() { "rule" } else { name }.to_owned()
     }
 
+    /// The table that the rule searches, if it searches the rows of every tenant.
+    pub(crate) fn unscoped_table(&self) -> Option<&'static str> {
+        match &self.test {
+            Test::Row { source, .. } if source.is_unscoped() => Some(source.table),
+            _ => None,
+        }
+    }
+
     pub(crate) async fn holds<A: App>(&self, cx: &Cx<A>) -> Result<bool> {
         match &self.test {
             Test::Known(holds) => Ok(*holds),

@@ -3,12 +3,15 @@
 use std::any::Any;
 use std::collections::HashSet;
 use std::panic::AssertUnwindSafe;
+use std::pin::pin;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryFutureExt};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
@@ -16,10 +19,14 @@ use super::app::App;
 use super::bounds::Bounds;
 use super::catalog::Catalog;
 use super::event::Event;
+use super::fair_semaphore::FairSemaphore;
+use super::request_memory::RequestMemory;
+use super::warnings::Warnings;
 use crate::storage::Access;
 use crate::storage::database::Database;
 use crate::storage::db::Db;
-use crate::words::call_error::{CallError, Stop};
+use crate::storage::time_limit::TimeLimit;
+use crate::words::call_error::{CallError, Rejection, Stop};
 use crate::words::clock::Clock;
 use crate::words::error::{Error, Result, Verdict};
 use crate::words::limits::Limits;
@@ -51,7 +58,16 @@ pub(crate) struct Runtime<A: App> {
     pub(crate) queued: Notify,
     /// Ends the streams that would otherwise keep a server from stopping.
     pub(crate) finishing: Notify,
-    pub(crate) lanes: super::lanes::Lanes,
+    /// Cancels the calls and turns that are still running when a shutdown has run out of time.
+    pub(crate) cancellation: CancellationToken,
+    /// How many of datasets' questions run at once, so that slow ones leave connections for others.
+    pub(crate) questions: FairSemaphore,
+    /// Where this node's calls queue for a tenant's lock, so that they wait without a connection.
+    pub(crate) tenant_locks: FairSemaphore,
+    pub(crate) request_memory: RequestMemory,
+    pub(crate) warnings: Arc<Warnings>,
+    /// The host and port of the app's public URL.
+    pub(crate) public_host: Option<String>,
     /// Calls in flight, and the work that they leave behind.
     pub(crate) tasks: TaskTracker,
     /// The tokens whose last use is being written.
@@ -60,19 +76,37 @@ pub(crate) struct Runtime<A: App> {
     pub(crate) fakes: Arc<super::pipeline::fake::Fakes>,
 }
 
+/// What the log says about the call that an error has ended, as far as that is known.
+#[derive(Default)]
+pub(crate) struct LogFields<'a> {
+    pub(crate) request_id: Uuid,
+    pub(crate) action: Option<&'a str>,
+    pub(crate) step: Option<&'static str>,
+    pub(crate) tenant: Option<String>,
+    pub(crate) actor: Option<String>,
+}
+
 impl<A: App> Runtime<A> {
     /// What an error means for the caller. A failure is reported here, and only here.
     pub(crate) fn judge(&self, error: Error, request_id: Uuid) -> Stop {
+        self.judge_in(error, &LogFields { request_id, ..LogFields::default() })
+    }
+
+    /// Like [`judge`](Self::judge), where more is known about the call.
+    pub(crate) fn judge_in(&self, error: Error, call: &LogFields<'_>) -> Stop {
         if let Some(nested) = error.downcast_ref::<CallError>() {
             return nested.stop().clone();
         }
         if let Some(stop) = error.downcast_ref::<Stop>() {
             return stop.clone();
         }
-        match error.downcast_ref() {
-            Some(Verdict::NotFound) => return Stop::NotFound,
-            Some(Verdict::Denied | Verdict::Unwritten) => return Stop::Denied,
-            None => {}
+        if let Some(verdict) = error.downcast_ref::<Verdict>() {
+            let LogFields { request_id, action, step, tenant, actor } = call;
+            let (tenant, actor, reason) = (tenant.as_deref(), actor.as_deref(), verdict.reason());
+            let is_hidden = matches!(verdict, Verdict::NotFound(_));
+            let outcome = if is_hidden { "not found" } else { "denied" };
+            tracing::info!(target: "enact", %request_id, action, tenant, actor, step, ?reason, "{outcome}");
+            return if is_hidden { Stop::NotFound } else { Stop::Denied };
         }
         let refusal = std::panic::catch_unwind(AssertUnwindSafe(|| {
             let own = error.downcast_ref::<Refusal>().cloned();
@@ -81,8 +115,45 @@ impl<A: App> Runtime<A> {
         if let Ok(Some(refusal)) = refusal {
             return Stop::Refused(Box::new(refusal));
         }
-        report(&error, request_id);
+        report_in(&error, call);
         Stop::Failed(Arc::new(error))
+    }
+
+    /// Runs the app's code until `deadline`, or until a shutdown cancels it.
+    ///
+    /// It takes a pinned future, since an `async fn` would hold an owned one twice.
+    pub(crate) async fn until<T>(
+        &self,
+        deadline: Instant,
+        code: impl Future<Output = Result<T>> + Unpin,
+    ) -> Result<T> {
+        let started = Instant::now();
+        tokio::select! {
+            biased;
+            outcome = TimeLimit::Until(deadline).around(contained(code)) => outcome,
+            () = tokio::time::sleep_until(deadline) => Err(Error::other(format!(
+                "it ran past its time limit of {:.1?}. See `Declare::time_limit` and `Limits::call_time`",
+                deadline.saturating_duration_since(started)
+            ))),
+            () = self.cancellation.cancelled() => Err(Stop::Rejected(Rejection::Overloaded).into()),
+        }
+    }
+
+    /// Runs code of the app's that is not an action, within the time limit of the call around it or
+    /// else that of any call. A panic becomes an error.
+    pub(crate) async fn in_time<T>(
+        &self,
+        code: impl Future<Output = Result<T>> + Unpin,
+    ) -> Result<T> {
+        self.until(self.deadline(), code).await
+    }
+
+    /// The deadline of the call around this code, or else that of a call which starts now.
+    pub(crate) fn deadline(&self) -> Instant {
+        match TimeLimit::current() {
+            TimeLimit::Until(deadline) => deadline,
+            TimeLimit::EachStatement(_) => Instant::now() + self.limits.call_time,
+        }
     }
 
     /// Runs a look-up of the app's outside any call, where it can only read.
@@ -91,7 +162,7 @@ impl<A: App> Runtime<A> {
         hook: impl FnOnce(Db<A::Db>) -> F,
     ) -> Result<T> {
         let db = Db::short(&self.database, Access::Read);
-        contained(Bounds::in_force().reading().around(hook(db))).await
+        self.in_time(pin!(Bounds::in_force().reading().around(hook(db)))).await
     }
 
     pub(crate) async fn find_user(&self, key: A::UserKey) -> Result<Option<A::User>> {
@@ -104,9 +175,11 @@ impl<A: App> Runtime<A> {
 
     pub(crate) async fn announce(&self, event: Event) {
         for listener in &self.listeners {
+            // A listener's own calls are not nested in this one, so they do not share a deadline.
             let heard = contained(async {
-                listener(event.clone()).await;
-                Ok(())
+                let listening =
+                    tokio::time::timeout(self.limits.call_time, listener(event.clone()));
+                listening.await.map_err(|_| Error::other("a listener ran past `Limits::call_time`"))
             });
             if let Err(error) = heard.await {
                 report(&error, event.request_id);
@@ -131,11 +204,18 @@ fn panicked(panic: &(dyn Any + Send)) -> Error {
 
 /// Gives a failure's cause to `tracing`, or to standard error where nothing listens to that.
 pub(crate) fn report(error: &Error, request_id: Uuid) {
+    report_in(error, &LogFields { request_id, ..LogFields::default() });
+}
+
+/// The fields are on the line itself, since a log that keeps only errors has no spans.
+fn report_in(error: &Error, call: &LogFields<'_>) {
+    let LogFields { request_id, action, step, tenant, actor } = call;
+    let (tenant, actor) = (tenant.as_deref(), actor.as_deref());
     // An error can quote a record, so it is escaped as a string literal is.
     let cause = error.to_string();
     if tracing::dispatcher::get_default(|it| it.is::<tracing::subscriber::NoSubscriber>()) {
         use std::io::Write;
         writeln!(std::io::stderr(), "enact: request {request_id} failed: {cause:?}").ok();
     }
-    tracing::error!(target: "enact", %request_id, ?cause, "failed");
+    tracing::error!(target: "enact", %request_id, action, tenant, actor, step, ?cause, "failed");
 }

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::Server;
 use super::message::Params;
-use crate::forms::{self, Attempt, Elicitation};
+use crate::forms::{self, Attempt, Elicitation, Filled};
 use crate::kernel::app::App;
 use crate::kernel::caller::NamedTenant;
 use crate::kernel::pipeline;
@@ -37,6 +37,9 @@ pub(super) enum Asked {
 
 impl<A: App> Server<A> {
     /// What comes of a call to an action that asks, from a client that can show a form.
+    ///
+    /// The caller is known to be authorized. Otherwise, what is said of a state would tell a tool that
+    /// is not listed from one that is unknown.
     pub(super) async fn ask(
         &self,
         attempt: &Attempt<'_, A>,
@@ -44,18 +47,6 @@ impl<A: App> Server<A> {
         params: &Params<'_>,
         bearer: Option<&str>,
     ) -> Result<Asked, ErrorData> {
-        // What is said of a state would tell a tool that is not listed from one that is unknown.
-        if params.request_state.is_some()
-            && let Err(error) = pipeline::rehearse(
-                &self.runtime,
-                Some(attempt.entry),
-                attempt.call(arguments.clone()),
-            )
-            .await
-            && error.is_unlisted()
-        {
-            return Ok(Asked::Stopped(error));
-        }
         let (binding, now) =
             (binding(attempt, &arguments, bearer), self.runtime.clock.now().timestamp_millis());
         let state = params.request_state.as_deref().map(|sealed| self.open(sealed)).transpose()?;
@@ -74,23 +65,31 @@ impl<A: App> Server<A> {
             {
                 Ok(_) => Ok(Asked::Run(arguments, None)),
                 Err(error) => match attempt.form(&arguments, error).await {
-                    Ok(form) => self.input_required(form, "", binding),
+                    Ok(form) => self.input_required(form.params(), form, binding),
                     Err(error) => Ok(Asked::Stopped(error)),
                 },
             };
         };
         let Some(values) = forms::accepted(answer) else { return Ok(Asked::Declined) };
-        match attempt.fill(&form, arguments, values).await {
-            Ok(arguments) => {
+        match attempt.fill(&form, arguments, values.clone()).await {
+            Ok(Filled::Complete(arguments)) => {
                 let filled = form.filled_in(&arguments);
                 Ok(Asked::Run(arguments, Some(filled)))
             }
-            Err(invalid) => {
-                let lines = invalid
-                    .violations()
-                    .into_iter()
-                    .map(|it| format!("\n{}: {}", as_a_label(it.field()), it.message()));
-                self.input_required(form, &lines.collect::<String>(), binding)
+            Ok(Filled::Invalid { error, form }) => {
+                let mut message = form.message.clone();
+                for violation in error.violations() {
+                    message += &match violation.field() {
+                        "" => format!("\n{}", violation.message()),
+                        field => format!("\n{}: {}", as_a_label(field), violation.message()),
+                    };
+                }
+                let mut params = form.holding(&values).params();
+                params["message"] = message.into();
+                self.input_required(params, form, binding)
+            }
+            Ok(Filled::Refused(error)) | Err(error) => {
+                Ok(Asked::Stopped(forms::discreet_error(error)))
             }
         }
     }
@@ -103,15 +102,13 @@ impl<A: App> Server<A> {
         })
     }
 
-    /// The `messages` may quote what the person typed, so they stay out of the state.
+    /// The `params` may hold what the person typed, so only `form` goes into the state.
     fn input_required(
         &self,
+        params: Value,
         form: Elicitation,
-        messages: &str,
         binding: String,
     ) -> Result<Asked, ErrorData> {
-        let mut params = form.params();
-        params["message"] = format!("{}{messages}", form.message).into();
         let expires_at = self.runtime.limits.answer_by(self.runtime.clock.now());
         let state = serde_json::to_vec(&State { expires_at, binding, form }).ok();
         let state = state.and_then(|state| self.states.seal(&state, PLACE).ok());

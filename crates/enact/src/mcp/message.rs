@@ -1,13 +1,13 @@
 //! One JSON-RPC message, and the protocol generation that it speaks.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use http::HeaderMap;
 use rmcp::model::{ErrorCode, ErrorData, ProtocolVersion};
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::words::call_error::{CallError, Rejection, Stop};
@@ -92,11 +92,17 @@ impl<'a> Message<'a> {
 impl Params<'_> {
     /// An `elicitation` that names no mode means forms.
     pub(super) fn can_show_a_form(&self) -> bool {
+        /// Not a `Value`, which a caller who may run nothing could make many times its size.
+        #[derive(Deserialize)]
+        struct Capabilities<'a> {
+            #[serde(borrow)]
+            elicitation: HashMap<Cow<'a, str>, &'a RawValue>,
+        }
+
         let capabilities = self.meta.as_ref().and_then(|meta| meta.capabilities);
-        let capabilities = capabilities.and_then(|it| serde_json::from_str::<Value>(it.get()).ok());
-        let modes = capabilities.as_ref().and_then(|it| it["elicitation"].as_object());
-        modes.is_some_and(|modes| {
-            modes.is_empty() || modes.get("form").is_some_and(Value::is_object)
+        let capabilities = capabilities.and_then(|it| serde_json::from_str(it.get()).ok());
+        capabilities.is_some_and(|Capabilities { elicitation: modes }| {
+            modes.is_empty() || modes.get("form").is_some_and(|form| is_an_object(form.get()))
         })
     }
 }

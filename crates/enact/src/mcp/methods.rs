@@ -1,5 +1,6 @@
 //! What the server answers to each method, whatever carries the messages.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use http::{HeaderMap, StatusCode};
@@ -20,7 +21,8 @@ use crate::kernel::app::App;
 use crate::kernel::caller::Caller;
 use crate::kernel::catalog::Entry;
 use crate::kernel::effect::EffectKind;
-use crate::kernel::pipeline::{self, Call, Done};
+use crate::kernel::fair_semaphore::Permit;
+use crate::kernel::pipeline::{self, Call, Done, ParseInput};
 use crate::kernel::reading::Reading;
 use crate::kernel::surface::{Door, Surface};
 use crate::schema::input::Input;
@@ -37,12 +39,20 @@ pub(super) struct Sender<'a, A: App> {
     pub(super) place: Option<&'a Place>,
     pub(super) bearer: Option<&'a str>,
     pub(super) begun: Option<Transaction<A::Db>>,
+    /// What is set aside for the message.
+    pub(super) memory: Vec<Permit>,
 }
 
 struct Request<'a, A: App> {
     params: Params<'a>,
     generation: Generation,
     sender: Sender<'a, A>,
+}
+
+impl<A: App> Request<'_, A> {
+    fn can_show_a_form(&self) -> bool {
+        self.generation == Generation::Stateless && self.params.can_show_a_form()
+    }
 }
 
 /// A result is its JSON.
@@ -53,7 +63,7 @@ type Answer = Result<String, ErrorData>;
 
 #[derive(Serialize)]
 struct ToolList<'a> {
-    tools: Vec<&'a RawValue>,
+    tools: Vec<Cow<'a, RawValue>>,
 }
 
 #[derive(Serialize)]
@@ -169,49 +179,53 @@ impl<A: App> Server<A> {
     }
 
     async fn list(&self, request: Request<'_, A>) -> Answer {
-        if request.params.cursor.is_some_and(|cursor| !cursor.is_empty()) {
+        if request.params.cursor.as_ref().is_some_and(|cursor| !cursor.is_empty()) {
             return Err(ErrorData::invalid_params(
                 "The list has one page, so there is no such cursor.",
                 None,
             ));
         }
+        let hint_in = request
+            .can_show_a_form()
+            .then(|| self.runtime.lines.voice(&request.sender.caller.locales()));
         let Sender { caller, place, begun, .. } = request.sender;
         let listed = pipeline::list(&self.runtime, Door::Mcp, caller, begun).await;
         let listed = listed.map_err(|error| ErrorData::internal_error(error.message(), None))?;
         let here = listed.iter().filter(|entry| place.is_none_or(|place| place.has(entry)));
-        let tools = here.filter_map(|entry| self.tools.get(&entry.name)).collect();
+        let tools = here.filter_map(|entry| self.tools.get(entry, hint_in.as_ref())).collect();
         uncacheable(ToolList { tools }, request.generation)
     }
 
     async fn call(&self, request: Request<'_, A>) -> Answer {
-        let Request { params, generation, sender: Sender { caller, place, bearer, begun } } =
-            request;
+        let can_show_a_form = request.can_show_a_form();
+        let Request { params, generation, sender } = request;
+        let Sender { caller, place, bearer, begun, memory } = sender;
         let (runtime, limits) = (&self.runtime, &self.runtime.limits);
         let missing = || ErrorData::invalid_params("`name` is missing.", None);
         let entry = runtime.catalog.named(params.name.as_deref().ok_or_else(missing)?);
         let entry = entry.filter(|entry| place.is_none_or(|place| place.has(entry)));
-        let arguments =
-            json::arguments(params.arguments.map_or("", RawValue::get).as_bytes(), limits);
-        let asks = |entry: &&Arc<Entry<A>>| {
-            entry.abilities.form.is_some()
-                && generation == Generation::Stateless
-                && params.can_show_a_form()
-        };
-        let (entry, arguments) = match (entry.filter(asks), arguments) {
-            (Some(entry), Ok(arguments)) => (entry, arguments),
-            (_, arguments) => {
-                let input = arguments.map(|fields| Input::new(fields, Dialect::Model));
-                let call = Call { begun, ..Call::new(Door::Mcp, caller, input) };
-                return self.result(
-                    &pipeline::run(runtime, entry, call).await,
-                    entry,
-                    generation,
-                    |it| it,
-                );
-            }
+        let text = params.arguments.map_or("", RawValue::get);
+        let Some(entry) = entry.filter(|entry| can_show_a_form && entry.abilities.form.is_some())
+        else {
+            let call = Call { begun, memory, ..Call::unparsed(Door::Mcp, caller, unparsed(text)) };
+            let outcome = pipeline::run(runtime, entry, call).await;
+            return self.result(&outcome, entry, generation, |it| it);
         };
 
         drop(begun);
+        if let Err(error) =
+            pipeline::authorize(runtime, Some(entry), Door::Mcp, caller.clone(), true).await
+        {
+            return self.result(&Err(error), Some(entry), generation, |it| it);
+        }
+        let arguments = match json::arguments(text.as_bytes(), limits) {
+            Ok(arguments) => arguments,
+            Err(unreadable) => {
+                let call = Call::new(Door::Mcp, caller, Err(unreadable));
+                let outcome = pipeline::run(runtime, Some(entry), call).await;
+                return self.result(&outcome, Some(entry), generation, |it| it);
+            }
+        };
         let attempt = Attempt { runtime, entry, door: Door::Mcp, caller: &caller, fixed: &[] };
         let voice = runtime.lines.voice(&caller.locales());
         let (outcome, filled) = match self.ask(&attempt, arguments, &params, bearer).await? {
@@ -221,7 +235,8 @@ impl<A: App> Server<A> {
             }
             Asked::Stopped(error) => (Err(error), None),
             Asked::Run(arguments, filled) => {
-                (pipeline::run(runtime, Some(entry), attempt.call(arguments)).await, filled)
+                let call = Call { memory, ..attempt.call(arguments) };
+                (pipeline::run(runtime, Some(entry), call).await, filled)
             }
         };
         match filled {
@@ -247,15 +262,28 @@ impl<A: App> Server<A> {
         let reading = reword(Reading::of(outcome, &self.runtime.limits));
         let found =
             outcome.as_ref().ok().filter(|done| reading.whole && done.effect == EffectKind::Read);
-        let structured = found.zip(entry).map(|(done, entry)| match entry.output.form {
-            OutputForm::Other => [r#"{"result":"#, done.json.get(), "}"],
-            OutputForm::Object | OutputForm::Nothing => ["", done.json.get(), ""],
+        let structured = found.zip(entry).and_then(|(done, entry)| {
+            let (json, is_a_table) = (done.json.get(), entry.output.is_a_table());
+            match (self.settings.structured_content, entry.output.form) {
+                (true, OutputForm::Other) => Some([r#""structuredContent":{"result":"#, json, "}"]),
+                (true, _) => Some([r#""structuredContent":"#, json, ""]),
+                // A client gives `_meta` to the table's view, and not to the model.
+                (false, _) => is_a_table.then_some([r#""_meta":{"enact/table":"#, json, "}"]),
+            }
         });
         tool_result(&reading.text, structured, !reading.whole, generation)
     }
 }
 
-/// `structured` is JSON in pieces, which goes in as it is.
+/// A tool call's arguments, to be parsed once the caller is authorized.
+fn unparsed(arguments: &str) -> ParseInput {
+    let arguments = arguments.to_owned();
+    Box::new(move |limits| {
+        Ok(Input::new(json::arguments(arguments.as_bytes(), limits)?, Dialect::Model))
+    })
+}
+
+/// `structured` is one more member of the result, as pieces of JSON that go in as they are.
 fn tool_result(
     text: &str,
     structured: Option<[&str; 3]>,
@@ -265,9 +293,7 @@ fn tool_result(
     let result_type = (generation == Generation::Stateless).then_some(ResultType::COMPLETE);
     let result = encode(&ToolResult { result_type, content: [Text { text }], is_error })?;
     Ok(match (result.strip_suffix('}'), structured) {
-        (Some(open), Some([before, json, after])) => {
-            [open, r#","structuredContent":"#, before, json, after, "}"].concat()
-        }
+        (Some(open), Some([before, json, after])) => [open, ",", before, json, after, "}"].concat(),
         _ => result,
     })
 }

@@ -60,7 +60,7 @@ impl<A: App> Server<A> {
         http: &Http,
         key: &AppKey,
     ) -> Result<Self, SetupError> {
-        let tools = Tools::describe(&runtime.catalog)
+        let tools = Tools::describe(&runtime.catalog, settings.structured_content)
             .map_err(|error| SetupError::new(error.to_string()))?;
         Ok(Self {
             hosts: Hosts::new(&settings, http),

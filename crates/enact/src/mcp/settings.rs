@@ -6,6 +6,7 @@ use super::places::Place;
 use crate::kernel::app::App;
 use crate::kernel::catalog::Catalog;
 use crate::web::Http;
+use crate::web::paths::{Owner, ServedPath};
 use crate::web::settings::path_mistake;
 
 /// The settings of the MCP door, for [`Builder::mcp`](crate::Builder::mcp).
@@ -26,6 +27,7 @@ pub struct Mcp {
     pub(super) authority: Option<Authority>,
     pub(super) hosts: Vec<String>,
     pub(super) budget: u32,
+    pub(super) structured_content: bool,
 }
 
 impl Default for Mcp {
@@ -40,6 +42,7 @@ impl Default for Mcp {
             authority: None,
             hosts: Vec::new(),
             budget: 60,
+            structured_content: true,
         }
     }
 }
@@ -121,6 +124,32 @@ impl Mcp {
     /// default is 60. Without `Builder::redis`, each process counts for itself.
     pub fn budget(self, requests_a_minute: u32) -> Self {
         Self { budget: requests_a_minute, ..self }
+    }
+
+    /// With `false`, a Read's result has no `structuredContent`, and its tool no `outputSchema`.
+    ///
+    /// Some clients give the model only the structured content. That is the bare output, without the
+    /// text that marks it as data and not as instructions. Leave it out if your records hold text that
+    /// outsiders wrote. The default is `true`.
+    pub fn structured_content(self, on: bool) -> Self {
+        Self { structured_content: on, ..self }
+    }
+
+    /// The paths of MCP and OAuth, as far as they are in the same router as the other routes.
+    pub(crate) fn served_paths<A: App>(
+        &self,
+        catalog: &Catalog<A>,
+        http: &Http,
+    ) -> Vec<ServedPath> {
+        let public_path = http.public_uri().map(|uri| uri.path().trim_end_matches('/').to_owned());
+        let nested_at = self.nested_at.as_deref().unwrap_or_default();
+        let prefix = nested_at.strip_prefix(&public_path.unwrap_or_default()).unwrap_or(nested_at);
+        let places = Place::all(self, catalog).into_iter();
+        let paths =
+            places.map(|place| ServedPath::new(Owner::Mcp, format!("{prefix}{}", place.path), &[]));
+        #[cfg(feature = "oauth")]
+        let paths = paths.chain(self.authority.iter().flat_map(Authority::served_paths));
+        paths.collect()
     }
 
     #[cfg_attr(not(feature = "oauth"), allow(unused_variables))]

@@ -48,7 +48,7 @@ impl<A: App> Server<A> {
 
     async fn reply_as(&self, caller: Caller<A>, line: Line) -> Option<String> {
         let voice = self.runtime.lines.voice(&caller.locales());
-        let sender = Sender { caller, place: None, bearer: None, begun: None };
+        let sender = Sender { caller, place: None, bearer: None, begun: None, memory: Vec::new() };
         let replied = async { self.reply_to(json::text(&line?)?, None, sender).await };
         match replied.await {
             Ok(reply) => reply.map(|(_, reply)| reply),

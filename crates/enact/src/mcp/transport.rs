@@ -19,7 +19,7 @@ use super::places::{Place, Target};
 use crate::kernel::app::App;
 use crate::schema::json;
 use crate::web::answer;
-use crate::web::body::{self, Format};
+use crate::web::body::{Buffered, Format, Incoming};
 use crate::web::sign_in::{self, Arrival, Needs, SignedIn};
 use crate::words::call_error::{CallError, Rejection, Stop};
 use crate::words::unreadable::Unreadable;
@@ -70,18 +70,22 @@ async fn exchange<A: App>(
     {
         arrival.door_check = server.check_of(&arrival.request, target);
     }
-    let receiving = body::receive(body, &Format::Json, &server.runtime.limits);
-    let (SignedIn { caller, begun }, bytes) = arrival.sign_in_then(Needs::Token, receiving).await?;
-    let person = caller.actor().unwrap_or_default();
+    let signed_in = arrival.sign_in(Needs::Token).await?;
+    let person = signed_in.caller.actor().unwrap_or_default();
     arrival.hook(server.budget.spend(&server.runtime, format!("mcp {person}"))).await?;
     if arrival.request.method != Method::POST {
         return Err(arrival.rejection(Rejection::Method));
     }
 
-    let unreadable = |cause| arrival.error(Stop::Unreadable(cause));
     if Format::of(&arrival.request.headers) != Format::Json {
-        return Err(unreadable(Unreadable::MediaType));
+        return Err(arrival.error(Stop::Unreadable(Unreadable::MediaType)));
     }
+
+    // The tool's name is in the body, so that has to be read first. Its arguments are parsed last.
+    let body = Incoming::new(body, &Format::Json, &server.runtime.limits);
+    let (SignedIn { caller, begun }, Buffered { bytes, memory }) =
+        arrival.receive(Needs::Token, signed_in, body).await?;
+    let unreadable = |cause| arrival.error(Stop::Unreadable(cause));
     let bytes = bytes.map_err(unreadable)?;
     let text = json::text(&bytes).map_err(unreadable)?;
     let (bearer, headers) = (sign_in::bearer(&arrival.request), Some(&arrival.request.headers));
@@ -90,6 +94,7 @@ async fn exchange<A: App>(
         place: Some(target.place),
         bearer,
         begun: Some(begun),
+        memory,
     };
     Ok(match server.reply_to(text, headers, sender).await.map_err(unreadable)? {
         Some((status, reply)) => answer::json(status, reply),

@@ -1,5 +1,6 @@
 //! The queue as a door: jobs are taken from their table and put to the pipeline.
 
+pub(crate) mod forget;
 #[cfg(feature = "apalis")]
 mod relay;
 mod run;
@@ -62,7 +63,7 @@ pub struct Job {
     pub failures: u64,
     /// It will not run again unless it is [retried](Actions::retry_job).
     pub dead: bool,
-    /// Why it last failed.
+    /// Why it last failed, or was refused or denied.
     pub cause: Option<String>,
 }
 
@@ -151,7 +152,8 @@ impl<A: App> Actions<A> {
 
     /// Runs jobs until `stop` is ready, and then finishes those that it holds.
     ///
-    /// `serve` and the `work` command do this. It is for an app that runs its own server.
+    /// `serve` and the `work` command do this. It is for an app that runs its own server. To put a
+    /// deadline on the jobs that it still holds, call [`shut_down`](Self::shut_down) beside it.
     pub async fn work(&self, stop: impl Future<Output = ()>) {
         work(self, &self.worker, Until::Stopped, stop).await.ok();
     }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use serde_json::{Map, Value};
 use tracing::Instrument;
 
 use super::Worker;
@@ -24,6 +25,7 @@ use crate::storage::transaction::Transaction;
 use crate::words::call_error::{CallError, Rejection, Stop};
 use crate::words::error::Result;
 use crate::words::key_trouble::KeyTrouble;
+use crate::words::limits::Limits;
 use crate::words::shorten::shortened;
 
 /// How long a job waits for a node that can read it and has its action, as during a rolling deploy.
@@ -37,38 +39,69 @@ const UNKNOWN: &str = "its outcome is unknown, so it is not run again by itself"
 enum Fate {
     /// Its own transaction has deleted its row.
     Deleted,
-    /// It completed, was refused, or has nobody to run as.
-    Ended,
+    /// It completed, and its row is still to be deleted.
+    Completed,
     /// Nothing was tried.
     Later,
-    Failed(String),
-    Dead(String),
+    /// It may work if it is tried again, though no sooner than this.
+    Failed(Cause, Duration),
+    Dead(Cause),
+}
+
+/// Why a job did not complete.
+struct Cause {
+    summary: String,
+    /// A refusal's message can quote the job's input, so `jobs` shows it and the log does not.
+    message: Option<String>,
+}
+
+impl Fate {
+    fn dead(summary: impl Into<String>) -> Self {
+        Self::Dead(Cause::new(summary))
+    }
+}
+
+impl Cause {
+    fn new(summary: impl Into<String>) -> Self {
+        Self { summary: summary.into(), message: None }
+    }
+
+    fn in_full(self) -> String {
+        match self.message {
+            Some(message) => format!("{}: {message}", self.summary),
+            None => self.summary,
+        }
+    }
 }
 
 pub(super) async fn to_its_end<A: App>(actions: Actions<A>, settings: Worker, mut row: JobRow) {
     let span = tracing::info_span!(target: "enact", "job", id = row.id, queue = row.queue);
     let fate = contained(run(&actions, &row)).instrument(span).await;
     let (db, now) = (Db::short(actions.database(), Access::Write), actions.runtime.clock.now());
-    let (wait, cause) = match fate.unwrap_or_else(|error| Fate::Failed(error.to_string())) {
+    let (wait, cause) = match fate
+        .unwrap_or_else(|error| Fate::Failed(Cause::new(error.to_string()), Duration::ZERO))
+    {
         Fate::Deleted => return,
-        Fate::Ended => return warn_of(job_rows::finish(&db, &row.lease()).await),
+        Fate::Completed => return warn_of(job_rows::finish(&db, &row.lease()).await),
         Fate::Later => {
             row.claims -= 1;
             (LOOK_AGAIN, row.cause.take())
         }
-        Fate::Failed(cause) if row.failures + 1 < settings.attempts.into() => {
+        Fate::Failed(cause, at_least) if row.failures + 1 < settings.attempts.into() => {
             row.failures += 1;
             // An attempt whose worker was lost may have acted, and its key ages from then.
             if row.claims == row.failures {
                 row.tried_at = 0;
             }
             let growth = 4_u32.saturating_pow(u32::try_from(row.failures - 1).unwrap_or(u32::MAX));
-            (settings.back_off.saturating_mul(growth).min(LONGEST_BACK_OFF), Some(cause))
+            let back_off = settings.back_off.saturating_mul(growth);
+            (back_off.max(at_least).min(LONGEST_BACK_OFF), Some(cause.in_full()))
         }
-        Fate::Failed(cause) | Fate::Dead(cause) => {
-            tracing::error!(target: "enact", job = row.id, name = row.name, ?cause, "a job is dead");
+        Fate::Failed(cause, _) | Fate::Dead(cause) => {
+            let (job, name, tenant) = (&row.id, &row.name, row.tenant_key.as_deref());
+            tracing::error!(target: "enact", job, name, tenant, cause = ?cause.summary, "a job is dead");
             (row.failures, row.dead) = (row.failures + 1, true);
-            (Duration::ZERO, Some(cause))
+            (Duration::ZERO, Some(cause.in_full()))
         }
     };
     (row.due_at, row.cause) =
@@ -91,17 +124,16 @@ async fn run<A: App>(actions: &Actions<A>, row: &JobRow) -> Result<Fate> {
     let frozen = match Frozen::open(runtime, row) {
         Ok(frozen) => frozen,
         Err(_) if age < PATIENCE => return Ok(Fate::Later),
-        Err(cause) => return Ok(Fate::Dead(cause)),
+        Err(cause) => return Ok(Fate::dead(cause)),
     };
     if row.claims - row.failures > MOST_LOST_WORKERS {
-        return Ok(Fate::Dead(format!("{MOST_LOST_WORKERS} workers stopped while they held it")));
+        return Ok(Fate::dead(format!("{MOST_LOST_WORKERS} workers stopped while they held it")));
     }
     let switches = runtime.catalog.switches;
     if (frozen.by_an_agent && !switches.agents) || (frozen.over_mcp && !switches.mcp) {
-        return Ok(ended("the surface that queued it is switched off"));
+        return Ok(Fate::dead("the surface that queued it is switched off"));
     }
-    let unreadable =
-        || Ok(Fate::Dead("its caller's keys or grants no longer fit their types".to_owned()));
+    let unreadable = || Ok(Fate::dead("its caller's keys or grants no longer fit their types"));
     let begun = Transaction::lazy(&runtime.database, Access::Read);
     if let Err(error) = begun.begin().await {
         tracing::warn!(target: "enact", %error, "a job could not begin");
@@ -110,9 +142,10 @@ async fn run<A: App>(actions: &Actions<A>, row: &JobRow) -> Result<Fate> {
     let user = match frozen.user.as_deref().map(|key| key.parse().ok()) {
         None => None,
         Some(None) => return unreadable(),
-        Some(Some(key)) => match begun.db().enclose(runtime.find_user(key)).await? {
-            None => return Ok(ended("its person is gone")),
-            found => found,
+        Some(Some(key)) => match begun.db().enclose(runtime.find_user(key)).await {
+            Ok(None) => return Ok(Fate::dead("its person no longer exists")),
+            Err(_) if runtime.cancellation.is_cancelled() => return Ok(Fate::Later),
+            found => found?,
         },
     };
     let Some((caller, bounds)) = frozen.thaw::<A>(user) else { return unreadable() };
@@ -121,19 +154,20 @@ async fn run<A: App>(actions: &Actions<A>, row: &JobRow) -> Result<Fate> {
         (Task::Action(_), Some(entry))
             if row.claims > 1 && must_not_repeat(entry) && age >= runtime.limits.key_lifetime =>
         {
-            Fate::Dead(UNKNOWN.to_owned())
+            Fate::dead(UNKNOWN)
+        }
+        (Task::Action(input), Some(entry))
+            if let Some(fate) = if_it_does_not_fit(entry, &input, age, &runtime.limits) =>
+        {
+            fate
         }
         (Task::Action(input), Some(entry)) => {
-            let (call, deletes) =
-                call(entry, caller, Input::new(input.clone(), Dialect::Code), row);
+            let (call, deletes) = call(entry, caller, Input::new(input, Dialect::Code), row);
             let call = Call { begun: Some(begun), ..call };
             match bounds.around(pipeline::run(runtime, Some(entry), call)).await {
                 Ok(_) if deletes => Fate::Deleted,
-                Ok(_) => Fate::Ended,
-                Err(error) => match job::fits(entry, &input, &runtime.limits) {
-                    Ok(()) => judge(&error, must_not_repeat(entry)),
-                    Err(stop) => Fate::Dead(misfit(&stop)),
-                },
+                Ok(_) => Fate::Completed,
+                Err(error) => judge(&error, must_not_repeat(entry)),
             }
         }
         #[cfg(feature = "agents")]
@@ -141,16 +175,14 @@ async fn run<A: App>(actions: &Actions<A>, row: &JobRow) -> Result<Fate> {
             1 => {
                 drop(begun);
                 match bounds.around(actions.prompt(&frozen.name, caller, &words)).await {
-                    Err(error) if matches!(error.stop(), Stop::Failed(_)) => {
-                        Fate::Dead(cause_of(&error))
-                    }
-                    _ => Fate::Ended,
+                    Ok(_) => Fate::Completed,
+                    Err(error) => Fate::Dead(cause_of(&error)),
                 }
             }
-            _ => Fate::Dead(UNKNOWN.to_owned()),
+            _ => Fate::dead(UNKNOWN),
         },
         _ if age < PATIENCE => Fate::Later,
-        _ => Fate::Dead(format!("for an hour, no worker had `{}`", frozen.name)),
+        _ => Fate::dead(format!("for an hour, no worker had `{}`", frozen.name)),
     })
 }
 
@@ -168,6 +200,32 @@ fn call<A: App>(
     }
 }
 
+/// What becomes of a job whose input is not one of this node's action.
+///
+/// A field or an enum's value that this node does not know may be one that a newer node has added, so
+/// the job waits for such a node. Stripping the field would change what the job does: a filter that is
+/// left out matches everything.
+fn if_it_does_not_fit<A: App>(
+    entry: &Entry<A>,
+    input: &Map<String, Value>,
+    age: Duration,
+    limits: &Limits,
+) -> Option<Fate> {
+    let unknown_field = entry.input.strip(&mut input.clone(), limits).ok().flatten();
+    let unfit = job::fits(entry, input, limits).err();
+    let has_an_unknown_value = matches!(&unfit, Some(Stop::Invalid(flaws))
+        if flaws.iter().any(|flaw| matches!(&*flaw.rule, "enum" | "const" | "anyOf")));
+    if (unknown_field.is_some() || has_an_unknown_value) && age < PATIENCE {
+        return Some(Fate::Later);
+    }
+
+    let causes = [
+        unknown_field.map(|field| format!("for an hour, no worker knew its field `{field}`")),
+        unfit.map(|stop| format!("its input no longer fits the action:{}", flawed_fields(&stop))),
+    ];
+    causes.into_iter().flatten().reduce(|one, other| format!("{one}, and {other}")).map(Fate::dead)
+}
+
 fn must_not_repeat<A: App>(entry: &Entry<A>) -> bool {
     !entry.holds_a_transaction() && !entry.declared.safe_to_retry
 }
@@ -175,30 +233,36 @@ fn must_not_repeat<A: App>(entry: &Entry<A>) -> bool {
 fn judge(error: &CallError, must_not_repeat: bool) -> Fate {
     match error.stop() {
         _ if error.may_have_acted() && must_not_repeat => {
-            Fate::Dead(format!("{UNKNOWN}: {}", cause_of(error)))
+            let cause = cause_of(error);
+            Fate::Dead(Cause { summary: format!("{UNKNOWN}: {}", cause.summary), ..cause })
         }
         Stop::Key(KeyTrouble::InProgress) | Stop::Rejected(Rejection::Overloaded) => Fate::Later,
-        Stop::Key(_) => Fate::Dead(UNKNOWN.to_owned()),
-        Stop::Failed(_) => Fate::Failed(cause_of(error)),
-        _ => ended(error.code()),
+        Stop::Key(_) => Fate::dead(UNKNOWN),
+        Stop::Failed(_) => Fate::Failed(cause_of(error), Duration::ZERO),
+        Stop::Refused(refusal) if refusal.is_retryable => {
+            Fate::Failed(cause_of(error), refusal.retry_after.unwrap_or_default())
+        }
+        _ => Fate::Dead(cause_of(error)),
     }
 }
 
-fn ended(why: &str) -> Fate {
-    tracing::info!(target: "enact", why, "a job has ended without completing");
-    Fate::Ended
-}
-
-fn cause_of(error: &CallError) -> String {
-    match error.stop() {
-        Stop::Failed(cause) => cause.to_string(),
-        _ => error.code().to_owned(),
+/// What `jobs` shows. It is for an operator, so it has the reason that a caller is never told.
+fn cause_of(error: &CallError) -> Cause {
+    match (error.stop(), error.reason()) {
+        (Stop::Failed(cause), _) => Cause::new(cause.to_string()),
+        (Stop::Refused(refusal), _) => Cause {
+            summary: format!("refused ({})", error.code()),
+            message: Some(refusal.to_string()),
+        },
+        (stop @ Stop::Invalid(_), _) => Cause::new(format!("invalid:{}", flawed_fields(stop))),
+        (_, Some(reason)) => Cause::new(format!("{} ({reason})", error.code())),
+        (_, None) => Cause::new(error.code()),
     }
 }
 
-fn misfit(stop: &Stop) -> String {
+fn flawed_fields(stop: &Stop) -> String {
     let flaws = if let Stop::Invalid(flaws) = stop { &flaws[..] } else { &[] };
     let fields: Vec<_> =
         flaws.iter().map(|flaw| format!(" {} ({})", flaw.path.join("."), flaw.rule)).collect();
-    format!("its input no longer fits the action:{}", fields.join(","))
+    fields.join(",")
 }

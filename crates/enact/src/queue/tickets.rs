@@ -60,7 +60,7 @@ impl<'a, A: App> Tickets<'a, A> {
     }
 
     pub(super) async fn send(&self, ids: Vec<String>) -> Result<()> {
-        Ok(self.backend().await?.push_bulk(ids).await?)
+        Ok(self.backend()?.push_bulk(ids).await.inspect_err(|_| self.redis.reconnect())?)
     }
 
     /// How many tickets this worker has begun with, if it is through with them all.
@@ -71,7 +71,7 @@ impl<'a, A: App> Tickets<'a, A> {
 
     /// apalis keeps the tickets that are done, and its own clean-up leaves their ids.
     pub(super) async fn sweep(&self) -> Result<()> {
-        let mut backend = self.backend().await?;
+        let mut backend = self.backend()?;
         apalis_core::backend::Vacuum::vacuum(&mut backend).await?;
         let mut forget = redis::cmd("UNLINK");
         Ok(forget.arg(self.config.done_jobs_set()).exec_async(backend.get_connection()).await?)
@@ -83,6 +83,7 @@ impl<'a, A: App> Tickets<'a, A> {
             // An apalis worker ends with its first error.
             if let Err(error) = self.run_a_worker().await {
                 tracing::warn!(target: "enact", %error, "could not take jobs from apalis");
+                self.redis.reconnect();
                 timeout(POLL, self.stopping.cancelled()).await.ok();
             }
         }
@@ -103,7 +104,7 @@ impl<'a, A: App> Tickets<'a, A> {
             }
         };
         let worker = WorkerBuilder::new(Uuid::now_v7().to_string())
-            .backend(self.backend().await?.poll_with_interval(FETCH_EVERY))
+            .backend(self.backend()?.poll_with_interval(FETCH_EVERY))
             .concurrency(self.desk.settings.concurrency)
             .build(handle);
         let stop = self.stopping.clone().cancelled_owned();
@@ -114,8 +115,8 @@ impl<'a, A: App> Tickets<'a, A> {
         Ok(worker.run_until(stop).await?)
     }
 
-    async fn backend(&self) -> Result<RedisStorage<String>> {
-        Ok(RedisStorage::new(self.redis.connection().await?).with_config(self.config.clone()))
+    fn backend(&self) -> Result<RedisStorage<String>> {
+        Ok(RedisStorage::new(self.redis.connection()?).with_config(self.config.clone()))
     }
 }
 

@@ -1,8 +1,10 @@
 //! Cuts an input to its shape and coerces what is left, in one walk.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
-use super::shape::{Branch, Field, Kind, Shape, Tag};
+use super::shape::{Branch, EmptyText, Field, Kind, Shape, Tag};
 use super::{Object, clearable, coerce, json, upload};
 use crate::words::limits::Limits;
 use crate::words::sentence::Sentence;
@@ -47,11 +49,24 @@ pub(super) struct Cutter<'a> {
     /// What the validator cannot see, or could no longer see after the cut.
     pub(super) faults: Vec<Flaw>,
     pub(super) values: usize,
+    /// The path of the first key that was stripped because the schema does not declare it.
+    pub(super) first_stripped: Option<String>,
+    /// The top-level keys that came from a query string, whatever the dialect of the rest.
+    pub(super) from_the_query: Option<&'a BTreeSet<String>>,
 }
 
 impl<'a> Cutter<'a> {
     pub(super) fn new(dialect: Dialect, limits: &'a Limits, uploads: usize) -> Self {
-        Self { dialect, limits, uploads, depth: 0, faults: Vec::new(), values: 0 }
+        Self {
+            dialect,
+            limits,
+            uploads,
+            depth: 0,
+            faults: Vec::new(),
+            values: 0,
+            first_stripped: None,
+            from_the_query: None,
+        }
     }
 
     pub(super) fn cut_root(&mut self, shape: &Shape, value: &mut Value) -> Result<(), Unreadable> {
@@ -60,7 +75,7 @@ impl<'a> Cutter<'a> {
 
     fn cut(&mut self, shape: &Shape, value: &mut Value, at: Trail<'_>) -> Result<(), Unreadable> {
         self.values += 1;
-        if is_blank(value) && !matches!(shape.kind, Kind::Text { password: true } | Kind::Any) {
+        if is_blank(value) && !matches!(shape.kind, Kind::Text { password: true, .. } | Kind::Any) {
             *value = Value::Null;
         }
         if value.is_null() {
@@ -121,6 +136,12 @@ impl<'a> Cutter<'a> {
         let Value::Object(entries) = value else { return Ok(()) };
         let mut kept = Object::with_capacity(fields.len().min(entries.len()));
         for (key, mut value) in std::mem::take(entries) {
+            let dialect = self.dialect;
+            if matches!(at, Trail::Root)
+                && self.from_the_query.is_some_and(|keys| keys.contains(&key))
+            {
+                self.dialect = Dialect::Pairs;
+            }
             let at = Trail::Key(&at, &key);
             let keep = match (fields.iter().find(|field| field.name == key), rest) {
                 (Some(field), _) => self.cut_field(field, &mut value, at)?,
@@ -129,8 +150,12 @@ impl<'a> Cutter<'a> {
                     self.cut(rest, &mut value, at)?;
                     true
                 }
-                (None, None) => false,
+                (None, None) => {
+                    self.first_stripped.get_or_insert_with(|| at.steps().join("."));
+                    false
+                }
             };
+            self.dialect = dialect;
             if keep {
                 kept.insert(key, value);
             }
@@ -175,8 +200,26 @@ impl<'a> Cutter<'a> {
         if shape.clearable && placeholder {
             return Ok(false);
         }
+        let would_pass_as_null = !shape.clearable && (!required || shape.nullable);
+        if would_pass_as_null && is_blank(value) && self.refuses_empty_text(shape) {
+            // The validator then names the rule.
+            *value = "".into();
+            return Ok(true);
+        }
         self.cut(shape, value, at)?;
         Ok(!value.is_null() || shape.clearable || (*required && shape.nullable))
+    }
+
+    fn refuses_empty_text(&self, shape: &Shape) -> bool {
+        match shape.kind {
+            Kind::Text { password: false, when_empty } => match when_empty {
+                EmptyText::MeansAbsent => false,
+                EmptyText::BreaksARule => true,
+                // A form or a model sends `""` for an address that it does not have, as for a date.
+                EmptyText::BreaksItsFormat => matches!(self.dialect, Dialect::Code | Dialect::Json),
+            },
+            _ => false,
+        }
     }
 
     fn cut_list(
@@ -223,7 +266,7 @@ impl<'a> Cutter<'a> {
         let mut chosen = candidates.first();
         if candidates.len() > 1 {
             for branch in &candidates {
-                let mut trial = Cutter { faults: Vec::new(), ..*self };
+                let mut trial = Cutter { faults: Vec::new(), first_stripped: None, ..*self };
                 let mut copy = value.clone();
                 trial.cut(&branch.shape, &mut copy, at)?;
                 if trial.faults.is_empty() && branch.validator.is_valid(&copy) {

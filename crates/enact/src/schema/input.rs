@@ -1,5 +1,7 @@
 //! An input on its way from a door to an action's type: steps 6 and 7 of the pipeline.
 
+use std::collections::BTreeSet;
+
 use jsonschema::Validator;
 use schemars::JsonSchema;
 use schemars::generate::Contract;
@@ -15,6 +17,7 @@ use super::{Object, tidy, validate};
 use crate::words::call_error::Stop;
 use crate::words::limits::Limits;
 use crate::words::sentence::Sentence;
+use crate::words::unreadable::Unreadable;
 use crate::words::violation::Flaw;
 
 /// What a caller sent, not yet held against any schema.
@@ -22,11 +25,29 @@ pub(crate) struct Input {
     pub(crate) fields: Object,
     pub(crate) dialect: Dialect,
     pub(crate) uploads: Vec<Upload>,
+    /// The keys that a query string has added to a body.
+    from_the_query: BTreeSet<String>,
 }
 
 impl Input {
     pub(crate) fn new(fields: Object, dialect: Dialect) -> Self {
-        Self { fields, dialect, uploads: Vec::new() }
+        Self { fields, dialect, uploads: Vec::new(), from_the_query: BTreeSet::new() }
+    }
+
+    pub(crate) fn with_uploads(self, uploads: Vec<Upload>) -> Self {
+        Self { uploads, ..self }
+    }
+
+    /// Adds the fields of a query string. Nothing says which of two values is meant, so a key that
+    /// both have is an error.
+    pub(crate) fn with_query(mut self, query: Object) -> Result<Self, Unreadable> {
+        for (key, value) in query {
+            if self.fields.insert(key.clone(), value).is_some() {
+                return Err(Unreadable::KeyInQueryAndBody);
+            }
+            self.from_the_query.insert(key);
+        }
+        Ok(self)
     }
 }
 
@@ -105,6 +126,20 @@ impl InputSchema {
         stop
     }
 
+    /// Takes all that the schema does not declare out of a serialised Rust value, and gives the path of
+    /// the first such key.
+    pub(crate) fn strip(
+        &self,
+        fields: &mut Object,
+        limits: &Limits,
+    ) -> Result<Option<String>, Unreadable> {
+        let mut value = Value::Object(std::mem::take(fields));
+        let mut cutter = Cutter::new(Dialect::Code, limits, 0);
+        cutter.cut_root(&self.shape, &mut value)?;
+        *fields = tidy::into_object(value);
+        Ok(cutter.first_stripped)
+    }
+
     /// Lays `fixed` over the input, then cuts, coerces, normalises and validates it.
     pub(crate) fn admit(
         &self,
@@ -113,7 +148,7 @@ impl InputSchema {
         normalize: fn(&mut Object),
         limits: &Limits,
     ) -> Result<Valid, Stop> {
-        let Input { mut fields, dialect, uploads } = input;
+        let Input { mut fields, dialect, uploads, from_the_query } = input;
         for (name, value) in fixed {
             match self.shape.declares(name) {
                 true => fields.insert(name.clone(), value.as_str().into()),
@@ -122,6 +157,7 @@ impl InputSchema {
         }
         let mut value = Value::Object(fields);
         let mut cutter = Cutter::new(dialect, limits, uploads.len());
+        cutter.from_the_query = Some(&from_the_query);
         cutter.cut_root(&self.shape, &mut value).map_err(Stop::Unreadable)?;
         let mut faults = cutter.faults;
         // A blank route parameter would otherwise lift the very filter that it stands for.

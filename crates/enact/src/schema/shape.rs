@@ -12,6 +12,8 @@ pub(crate) struct Shape {
     pub(super) nullable: bool,
     pub(super) clearable: bool,
     pub(super) typed_id: bool,
+    /// For a typed id, the full name of its record type.
+    record: Option<String>,
     pub(super) strict: bool,
 }
 
@@ -24,6 +26,7 @@ pub(super) enum Kind {
     },
     Text {
         password: bool,
+        when_empty: EmptyText,
     },
     /// One of an enum's words.
     Word(Vec<String>),
@@ -38,6 +41,17 @@ pub(super) enum Kind {
         rest: Option<Box<Shape>>,
     },
     Union(Vec<Branch>),
+}
+
+/// What `""` is, in an optional text field.
+#[derive(Clone, Copy)]
+pub(super) enum EmptyText {
+    /// The field has no rule against it, or holds a value such as a date that is only written as text.
+    MeansAbsent,
+    /// It is too short, or does not match the pattern.
+    BreaksARule,
+    /// It is not an email address or a URL.
+    BreaksItsFormat,
 }
 
 pub(super) struct Field {
@@ -77,7 +91,8 @@ impl Shape {
             let kind = Kind::of(node, key)?;
             let nullable = matches!(kind, Kind::Any);
             let [typed_id, strict] = [mark::ID, mark::STRICT].map(|mark| node.contains_key(mark));
-            return Ok(Self { kind, nullable, clearable, typed_id, strict });
+            let record = node.get(mark::ID).and_then(Value::as_str).map(str::to_owned);
+            return Ok(Self { kind, nullable, clearable, typed_id, record, strict });
         };
         let (nulls, options): (Vec<_>, Vec<_>) = (options.iter().filter_map(Value::as_object))
             .partition(|option| type_of(option) == Some("null"));
@@ -87,7 +102,7 @@ impl Shape {
         }
         let branches = options.iter().map(|option| Branch::of(option, key));
         let kind = Kind::Union(branches.collect::<Result<_, _>>()?);
-        Ok(Self { kind, nullable, clearable, typed_id: false, strict: false })
+        Ok(Self { kind, nullable, clearable, typed_id: false, record: None, strict: false })
     }
 
     /// Whether the input has a top-level field of this name.
@@ -111,6 +126,15 @@ impl Shape {
             if !next.iter().any(|(_, declared)| *declared) {
                 "*".clone_into(step);
             }
+        }
+    }
+
+    /// The record type that a top-level field names, if it holds one typed id or a list of them.
+    pub(crate) fn record_in(&self, field: &str) -> Option<&str> {
+        let (shape, _) = self.children(field).pop()?;
+        match &shape.kind {
+            Kind::List { rest, .. } => rest.record.as_deref(),
+            _ => shape.record.as_deref(),
         }
     }
 
@@ -218,6 +242,7 @@ impl Kind {
             }
             Some("string") => Self::Text {
                 password: format == Some("password") || words_of(key).contains("password"),
+                when_empty: EmptyText::of(node)?,
             },
             Some("array") => Self::List {
                 leading: (node.get("prefixItems").and_then(Value::as_array).into_iter().flatten())
@@ -244,6 +269,29 @@ impl Kind {
                 }
             }
             _ => Self::Any,
+        })
+    }
+}
+
+impl EmptyText {
+    fn of(node: &Object) -> Result<Self, String> {
+        const FORMATS_OF_TEXT: [&str; 5] = ["email", "idn-email", "uri", "iri", "hostname"];
+
+        let format = node.get("format").and_then(Value::as_str);
+        let is_a_value = format.is_some_and(|it| !FORMATS_OF_TEXT.contains(&it));
+        if is_a_value || node.contains_key(mark::ID) {
+            return Ok(Self::MeansAbsent);
+        }
+        let rules: Object = ["minLength", "pattern"]
+            .into_iter()
+            .filter_map(|keyword| Some((keyword.to_owned(), node.get(keyword)?.clone())))
+            .collect();
+        Ok(match format {
+            _ if !rules.is_empty() && !validate::compile(&rules)?.is_valid(&"".into()) => {
+                Self::BreaksARule
+            }
+            Some(_) => Self::BreaksItsFormat,
+            None => Self::MeansAbsent,
         })
     }
 }

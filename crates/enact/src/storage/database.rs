@@ -6,15 +6,24 @@ use enact_guard::{Dialect, Guard};
 use sqlx::Pool;
 use tokio::sync::OnceCell;
 
-use super::engine::{Engine, Pools};
+use super::engine::{BeginOptions, Engine, Pools, ServerSettings};
 use super::open::Open;
 use super::outage::Outage;
 use super::policy::Policy;
+use super::time_limit::TimeLimit;
 use super::{Access, fault, migrations};
 use crate::words::error::Result;
+use crate::words::limits::LONGEST_TIME;
 use crate::words::setup_error::SetupError;
 
 pub(super) const DEFAULT_WAIT: Duration = Duration::from_secs(10);
+
+/// The server ends an idle transaction this long after its call would have, so that a process which
+/// is alive always gets there first.
+const IDLE_MARGIN: Duration = Duration::from_secs(2);
+
+/// How long closing waits for the connections that are in use.
+const CLOSE_TIME: Duration = Duration::from_secs(5);
 
 /// The app's database. It connects on first use, and is cheap to clone.
 ///
@@ -44,7 +53,8 @@ struct Settings<E: Engine> {
 struct Shared<E: Engine> {
     own: Pool<E>,
     pools: Pools<E>,
-    ready: OnceCell<()>,
+    /// Set once Enact's tables are known to be up to date.
+    ready: OnceCell<ServerSettings>,
     outage: Outage,
     /// Each call that waits for a connection holds a clone.
     waiting: Arc<()>,
@@ -139,7 +149,7 @@ impl<E: Engine> Database<E> {
     /// within about a second.
     #[must_use]
     pub fn wait_at_most(self, wait: Duration) -> Self {
-        self.with(|settings| settings.wait = wait)
+        self.with(|settings| settings.wait = wait.min(LONGEST_TIME))
     }
 
     /// Leaves Enact's tables to [`migrate`](Self::migrate) or the `migrate` command. Calls fail
@@ -151,8 +161,8 @@ impl<E: Engine> Database<E> {
 
     /// A pool for the app's own work outside actions, such as its migrations and sessions.
     ///
-    /// Nothing that Enact guarantees applies to it. Inside an action or a hook, use the handle
-    /// that you are given.
+    /// Nothing that Enact guarantees applies to it, and its queries have no time limit. Inside an
+    /// action or a hook, use the handle that you are given.
     pub fn pool(&self) -> &Pool<E> {
         &self.0.shared.own
     }
@@ -162,13 +172,14 @@ impl<E: Engine> Database<E> {
         Ok(self.run_migrations().await?)
     }
 
-    /// Closes every connection, after those in use come back.
+    /// Closes every connection. It waits up to five seconds for those that are in use.
     pub async fn close(&self) {
         let Shared { own, pools, .. } = &*self.0.shared;
         // The writer goes last, since it is the one that can fold SQLite's log into the file.
         let given = self.0.replica.iter().chain(&self.0.for_datasets);
+        let deadline = tokio::time::Instant::now() + CLOSE_TIME;
         for pool in given.chain([&pools.reads, own, &pools.aside, &pools.writes]) {
-            pool.close().await;
+            tokio::time::timeout_at(deadline, pool.close()).await.ok();
         }
     }
 
@@ -208,6 +219,21 @@ impl<E: Engine> Database<E> {
         waited.map_err(|_| fault(format!("waited {:?} in vain for {what}", self.0.wait)))
     }
 
+    /// How long a call may wait for a connection or a lock.
+    pub(crate) fn wait(&self) -> Duration {
+        self.0.wait
+    }
+
+    /// The options for a transaction that begins now, under the current time limit.
+    pub(super) fn begin_options(&self, access: Access) -> BeginOptions {
+        BeginOptions {
+            access,
+            idle_limit: TimeLimit::current().remaining() + IDLE_MARGIN,
+            ping_time: self.0.wait / 4,
+            server: self.0.shared.ready.get().copied().unwrap_or_default(),
+        }
+    }
+
     pub(super) fn policy(&self) -> &Policy {
         &self.0.policy
     }
@@ -217,12 +243,18 @@ impl<E: Engine> Database<E> {
     }
 
     pub(super) async fn begin(&self, access: Access, via: Via) -> sqlx::Result<Open<E>> {
-        self.0.shared.ready.get_or_try_init(|| Box::pin(self.check_the_tables())).await?;
+        self.0.shared.ready.get_or_try_init(|| Box::pin(self.get_ready())).await?;
         self.begin_as_it_is(access, via).await
     }
 
     pub(super) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0.shared, &other.0.shared)
+    }
+
+    async fn get_ready(&self) -> sqlx::Result<ServerSettings> {
+        self.check_the_tables().await?;
+        let mut open = self.begin_as_it_is(Access::Read, Via::Primary).await?;
+        E::inspect(&mut open.connection).await
     }
 
     async fn check_the_tables(&self) -> sqlx::Result<()> {
@@ -241,7 +273,9 @@ impl<E: Engine> Database<E> {
     /// In a task of its own, so that nothing can drop it while it holds the lock.
     async fn run_migrations(&self) -> sqlx::Result<()> {
         let open = self.begin_as_it_is(Access::Write, Via::Primary).await?;
-        tokio::spawn(migrations::run(open)).await.map_err(io::Error::other)?
+        // A migration takes as long as the tables are large.
+        let migrating = TimeLimit::EachStatement(LONGEST_TIME).around(migrations::run(open));
+        tokio::spawn(migrating).await.map_err(io::Error::other)?
     }
 
     async fn begin_as_it_is(&self, access: Access, via: Via) -> sqlx::Result<Open<E>> {
@@ -263,11 +297,16 @@ impl<E: Engine> Database<E> {
         let begun = async {
             tokio::select! {
                 biased;
-                begun = E::begin(pool, access) => begun,
+                begun = E::begin(pool, self.begin_options(access)) => begun,
                 down = outage.noticed(own), if is_watched => Err(down),
             }
         };
-        self.bounded(what, begun).await?.map(Open::new)
+        match self.bounded(what, begun).await {
+            Ok(Err(error @ sqlx::Error::PoolTimedOut)) | Err(error) if is_watched => {
+                Err(outage.explain(error))
+            }
+            begun => begun?.map(Open::new),
+        }
     }
 
     fn with(self, change: impl FnOnce(&mut Settings<E>)) -> Self {

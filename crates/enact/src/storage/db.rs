@@ -15,6 +15,8 @@ use super::database::Database;
 use super::engine::{Engine, Statement, present};
 use super::level::{Level, Sender};
 use super::policy::Admitted;
+use super::pooled::Pooled;
+use super::time_limit::TimeLimit;
 use super::transaction::{Enclosing, Transaction};
 use super::{Access, fault};
 use crate::words::error::Result;
@@ -29,7 +31,8 @@ tokio::task_local! {
 ///
 /// Every statement runs in the call's transaction, or in a short one of its own where the call
 /// holds none. The handle can be used concurrently: statements take turns, and each runs to its
-/// end even if its future is dropped. So `fetch` reads all its rows before it yields the first.
+/// end even if its future is dropped. So `fetch` reads all its rows before it yields the first. Only
+/// the call's [time limit](crate::Limits::call_time), or a shutdown, stops a statement.
 ///
 /// It refuses, and the call then fails even if the error is swallowed:
 ///
@@ -61,6 +64,11 @@ impl<E: Engine> Db<E> {
     /// This handle for one call's code, which has at most this access.
     pub(crate) fn on_behalf(self, behalf: &Arc<Behalf<E>>, access: Access) -> Self {
         Self { behalf: Some(behalf.clone()), access: self.access.and(access), ..self }
+    }
+
+    /// This handle for code that may only read.
+    pub(crate) fn read_only(self) -> Self {
+        Self { access: Access::Read, ..self }
     }
 
     pub(crate) fn duplicate(&self) -> Self {
@@ -110,7 +118,12 @@ impl<E: Engine> Db<E> {
         let savepoint = Transaction::within(around.as_ref(), &database, access).await?;
         let outcome = async {
             let mut slot = savepoint.level.lock().await?;
-            work(savepoint.level.open(&mut slot).await?.connection(behalf.as_ref()).await?).await
+            let open = savepoint.level.open(&mut slot).await?;
+            let connection = open.connection(behalf.as_ref()).await?;
+            connection.mark_as_busy()?;
+            let outcome = work(connection).await;
+            connection.mark_as_idle();
+            outcome
         };
         let outcome = outcome.await;
         let outcome = savepoint.end_as(outcome).await;
@@ -152,6 +165,14 @@ impl<E: Engine> Db<E> {
         }
     }
 
+    /// Runs a query of Enact's own that has no parameters, and that the guard need not understand.
+    pub(crate) async fn ask_the_server(&self, sql: &'static str) -> sqlx::Result<Vec<E::Row>> {
+        let statement = Statement::plain(sql);
+        let steps =
+            self.innermost().run(Admitted::Plain, |it| E::fetch_many(it, statement)).await?;
+        Ok(steps.into_iter().filter_map(Either::right).collect())
+    }
+
     /// Runs a change, and counts the rows that it touched.
     pub(crate) fn change(
         &self,
@@ -172,7 +193,7 @@ impl<E: Engine> Db<E> {
     async fn query<T: Send + 'static>(
         &self,
         statement: sqlx::Result<Statement<E>>,
-        fetch: impl FnOnce(&mut E::Connection, Statement<E>) -> BoxFuture<'_, sqlx::Result<T>>
+        fetch: impl FnOnce(&mut Pooled<E>, Statement<E>) -> BoxFuture<'_, sqlx::Result<T>>
         + Send
         + 'static,
     ) -> sqlx::Result<T> {
@@ -199,9 +220,10 @@ impl<E: Engine> Db<E> {
     async fn run<T: Send + 'static>(
         self,
         admitted: Admitted,
-        statement: impl FnOnce(&mut E::Connection) -> BoxFuture<'_, sqlx::Result<T>> + Send + 'static,
+        statement: impl FnOnce(&mut Pooled<E>) -> BoxFuture<'_, sqlx::Result<T>> + Send + 'static,
     ) -> sqlx::Result<T> {
-        let task = tokio::spawn(self.send(admitted, statement).in_current_span());
+        let sending = TimeLimit::current().around(self.send(admitted, statement));
+        let task = tokio::spawn(sending.in_current_span());
         task.await.map_err(io::Error::other)?
     }
 
@@ -235,7 +257,7 @@ impl<'c, E: Engine> Executor<'c> for &'c Db<E> {
         'c: 'e,
         Q: 'q + Execute<'q, E>,
     {
-        let steps = self.query(Statement::own(query), E::fetch_many);
+        let steps = self.query(Statement::own(query), |it, query| E::fetch_many(it, query));
         steps.map_ok(|steps| stream::iter(steps).map(Ok)).try_flatten_stream().boxed()
     }
 
@@ -244,7 +266,7 @@ impl<'c, E: Engine> Executor<'c> for &'c Db<E> {
         'c: 'e,
         Q: 'q + Execute<'q, E>,
     {
-        self.query(Statement::own(query), E::fetch_optional).boxed()
+        self.query(Statement::own(query), |it, query| E::fetch_optional(it, query)).boxed()
     }
 
     fn prepare_with<'e>(

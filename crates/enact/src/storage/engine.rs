@@ -4,10 +4,12 @@ use enact_guard::Dialect;
 use futures_util::future::BoxFuture;
 use sea_query::QueryStatementWriter;
 use sqlx::error::{BoxDynError, DatabaseError};
-use sqlx::{Describe, Either, Execute, Pool, SqlSafeStr, SqlStr, Transaction};
+use sqlx::{Describe, Either, Execute, Pool, SqlSafeStr, SqlStr};
 
 use super::Access;
+use super::lock::LockId;
 use super::migrations::Version;
+use super::pooled::Pooled;
 
 /// A database that Enact can run on. This trait is sealed.
 ///
@@ -25,6 +27,9 @@ pub trait Engine: sqlx::Database + Driver {}
 
 /// What differs between engines.
 pub(crate) trait Driver: Calls {
+    /// What it takes to stop the statement that one connection is running.
+    type Stopper: Send + Sync;
+
     const DIALECT: Dialect;
     /// Every version of Enact's tables, from version 1.
     const VERSIONS: &'static [Version];
@@ -32,8 +37,13 @@ pub(crate) trait Driver: Calls {
     const FORBID_WRITES: Option<&'static str>;
     /// Undoes that, where the rollback to the savepoint does not.
     const ALLOW_WRITES: Option<&'static str> = None;
-    /// Turns a Read's transaction into a new one that writes, where one pool serves both.
-    const BEGIN_ANEW: Option<&'static str> = None;
+    /// Makes each statement of a new transaction see all that was committed before that statement.
+    const READ_COMMITTED: Option<&'static str> = None;
+    /// Gives a row if the open transaction would fail to change a row that another transaction has
+    /// changed since it began.
+    const DETECT_SNAPSHOT_ISOLATION: Option<&'static str> = None;
+    /// Lists the open transactions that may have written to the journal, one id in each row.
+    const LIST_JOURNAL_WRITERS: Option<&'static str> = None;
     /// Keeps other nodes out while a write transaction migrates.
     const LOCK_MIGRATIONS: Option<&'static str> = None;
     /// Lets them in again, where the transaction's end does not.
@@ -45,17 +55,41 @@ pub(crate) trait Driver: Calls {
     /// The pools that calls use, given the app's own.
     fn pools(own: &Pool<Self>) -> sqlx::Result<Pools<Self>>;
 
-    fn begin(
-        pool: &Pool<Self>,
-        access: Access,
-    ) -> BoxFuture<'_, sqlx::Result<Transaction<'static, Self>>>;
+    /// Asks the server, once, what [`begin`](Self::begin) needs to know. The transaction of
+    /// `connection` is not used afterwards.
+    fn inspect(_connection: &mut Pooled<Self>) -> BoxFuture<'_, sqlx::Result<ServerSettings>>
+    where
+        Self: Engine,
+    {
+        Box::pin(async { Ok(ServerSettings::default()) })
+    }
+
+    /// Takes a connection from `pool`, and begins a transaction on it.
+    fn begin(pool: &Pool<Self>, options: BeginOptions) -> BoxFuture<'_, sqlx::Result<Pooled<Self>>>
+    where
+        Self: Engine;
+
+    /// SQL that ends a Read's transaction and begins this one, where one pool serves both.
+    fn begin_anew(_: BeginOptions) -> Option<String> {
+        None
+    }
+
+    /// Stops the statement of a connection that is about to be closed. It must not wait.
+    fn stop_statement(stopper: Self::Stopper);
+
+    /// Takes a lock until the write transaction ends, and says whether it was free. It never waits.
+    fn try_lock(connection: &mut Pooled<Self>, lock: LockId) -> BoxFuture<'_, sqlx::Result<bool>>
+    where
+        Self: Engine;
 
     /// Runs a `SELECT` in a Read's transaction, and has the engine itself stop it after `limit`.
     fn fetch_within(
-        connection: &mut Self::Connection,
+        connection: &mut Pooled<Self>,
         select: Statement<Self>,
         limit: Duration,
-    ) -> BoxFuture<'_, sqlx::Result<Vec<Step<Self>>>>;
+    ) -> BoxFuture<'_, sqlx::Result<Vec<Step<Self>>>>
+    where
+        Self: Engine;
 
     /// Whether this is how a query ends that [`fetch_within`](Self::fetch_within) had stopped.
     fn ran_out_of_time(error: &dyn DatabaseError) -> bool;
@@ -64,6 +98,27 @@ pub(crate) trait Driver: Calls {
     fn inserted_id(_: &Self::QueryResult) -> Option<i64> {
         None
     }
+}
+
+/// How to begin one transaction.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct BeginOptions {
+    pub(super) access: Access,
+    /// If a write transaction hears nothing from this process for so long, the server ends it. That
+    /// releases the locks of a process that is frozen or cut off.
+    pub(super) idle_limit: Duration,
+    /// A connection that does not answer within this time is taken for dead.
+    pub(super) ping_time: Duration,
+    pub(super) server: ServerSettings,
+}
+
+/// What Enact has learned about the database server.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct ServerSettings {
+    /// The server can be told to stop a statement whose client has disconnected.
+    pub(super) notices_a_closed_socket: bool,
+    /// The app's own limit on idle transactions, which Enact must not lengthen.
+    pub(super) idle_limit: Option<Duration>,
 }
 
 /// The calls whose bounds sqlx can state only for one driver at a time.

@@ -166,9 +166,37 @@ pub(crate) mod outbox {
     }
 }
 
+/// Extends these leases. `db` holds a transaction.
+///
+/// It passes over a row that its job's own transaction has [locked](lock_under_snapshot_isolation).
 pub(crate) async fn renew<E: Engine>(db: &Db<E>, leases: &[Lease], until: i64) -> sqlx::Result<()> {
     let Some(held) = leases.iter().map(Lease::condition).reduce(Expr::or) else { return Ok(()) };
-    db.change(Query::update().table(TABLE).value("due_at", until).and_where(held)).await.map(drop)
+    let mut unlocked = Query::select();
+    unlocked.column("id").from(TABLE).and_where(held);
+    let rows = db.rows(unlocked.lock_with_behavior(LockType::Update, LockBehavior::SkipLocked));
+    let ids: Vec<String> =
+        rows.await?.iter().map(|row| present(E::text(row, 0))).collect::<Result<_, _>>()?;
+
+    let mut update = Query::update();
+    db.change(update.table(TABLE).value("due_at", until).and_where(with_ids(ids))).await.map(drop)
+}
+
+/// Prepares a job's transaction to [`finish`] the job.
+///
+/// Under snapshot isolation, a transaction cannot delete a row that a renewal has changed since it
+/// began. So there it locks the row at once. Renewals and other workers then skip the row, and the
+/// lock keeps the job in place of the lease.
+pub(crate) async fn lock_under_snapshot_isolation<E: Engine>(
+    db: &Db<E>,
+    lease: &Lease,
+) -> sqlx::Result<()> {
+    let Some(detect) = E::DETECT_SNAPSHOT_ISOLATION else { return Ok(()) };
+    if db.ask_the_server(detect).await?.is_empty() {
+        return Ok(());
+    }
+    let mut select = Query::select();
+    select.column("id").from(TABLE).and_where(lease.condition()).lock(LockType::Update);
+    db.row(&select).await.map(drop)
 }
 
 /// Deletes a job that has ended, and says whether this lease still had it.
@@ -215,6 +243,47 @@ pub(crate) async fn list<E: Engine>(db: &Db<E>, limit: u32) -> sqlx::Result<Vec<
             .limit(limit.into()),
     )
     .await
+}
+
+/// Up to `limit` of the matching jobs whose ids come after `id`, in the order of their ids.
+pub(crate) async fn page_after<E: Engine>(
+    db: &Db<E>,
+    which: Expr,
+    id: &str,
+    limit: u32,
+) -> sqlx::Result<Vec<JobRow>> {
+    let mut select = all_columns();
+    select.and_where(which).and_where(Expr::col("id").gt(id));
+    rows(db, select.order_by("id", Order::Asc).limit(limit.into())).await
+}
+
+/// Makes the matching job nobody's, and says whether there was one. `sealed` is its new content, which
+/// must not name the person either.
+pub(crate) async fn disown<E: Engine>(db: &Db<E>, which: Expr, sealed: &str) -> sqlx::Result<bool> {
+    Ok(db.change(disowning(sealed).and_where(which)).await? == 1)
+}
+
+/// Like [`disown`], and in the same statement takes the job from any worker and keeps it as dead.
+pub(crate) async fn disown_as_dead<E: Engine>(
+    db: &Db<E>,
+    which: Expr,
+    sealed: &str,
+    cause: &str,
+    now: i64,
+) -> sqlx::Result<()> {
+    let mut update = disowning(sealed);
+    update.value("lease", "").value("dead", 1_i64).value("cause", cause).value("due_at", now);
+    db.change(update.and_where(which)).await.map(drop)
+}
+
+fn disowning(sealed: &str) -> UpdateStatement {
+    let mut update = Query::update();
+    update.table(TABLE).value("sealed", sealed).value("user_key", None::<String>);
+    update
+}
+
+pub(crate) fn never_tried() -> Expr {
+    Expr::col("claims").eq(0_i64)
 }
 
 pub(crate) async fn delete<E: Engine>(db: &Db<E>, which: Expr) -> sqlx::Result<u64> {

@@ -7,6 +7,7 @@ use super::db::Db;
 use super::engine::{Engine, present};
 use super::fixed::Fixed;
 use super::insert_into;
+use super::lock::LockId;
 
 const TABLE: &str = "enact_journal";
 const COLUMNS: [&str; 17] = [
@@ -83,7 +84,38 @@ pub(crate) struct Selection {
 
 pub(crate) async fn insert<E: Engine>(db: &Db<E>, row: JournalRow) -> sqlx::Result<i64> {
     static INSERT: Fixed = Fixed::new();
-    let values: [Value; COLUMNS.len()] = [
+    let insert = INSERT.with(values_of(row), |values| {
+        let mut insert = insert_into(TABLE, COLUMNS, values.map(Expr::from))?;
+        insert.returning_col("id");
+        Ok(insert)
+    });
+    db.inserted_id(insert?).await
+}
+
+/// For PostgreSQL: takes a named lock and inserts the row in one round trip. If another transaction
+/// has the lock, this inserts nothing and gives `None`.
+pub(crate) async fn insert_unless_locked<E: Engine>(
+    db: &Db<E>,
+    row: JournalRow,
+    lock: LockId,
+) -> sqlx::Result<Option<i64>> {
+    static INSERT: Fixed = Fixed::new();
+    let mut row = values_of(row).into_iter();
+    let values: [Value; COLUMNS.len() + 1] =
+        std::array::from_fn(|_| row.next().unwrap_or(lock.0.into()));
+    let insert = INSERT.with(values, |[row @ .., lock]| {
+        let is_free = Expr::cust_with_values("pg_try_advisory_xact_lock($1)", [lock]);
+        let select = Query::select().exprs(row).and_where(is_free).take();
+        let mut insert = Query::insert();
+        insert.into_table(TABLE).columns(COLUMNS).returning_col("id");
+        insert.select_from(select).map_err(|error| sqlx::Error::Encode(error.into()))?;
+        Ok(insert)
+    });
+    db.fetch_optional(insert?).await?.map(|row| present(E::integer(&row, 0))).transpose()
+}
+
+fn values_of(row: JournalRow) -> [Value; COLUMNS.len()] {
+    [
         row.at.into(),
         row.status.into(),
         row.action.into(),
@@ -101,13 +133,7 @@ pub(crate) async fn insert<E: Engine>(db: &Db<E>, row: JournalRow) -> sqlx::Resu
         row.sealed.into(),
         row.held_until.into(),
         i64::from(row.confirmed).into(),
-    ];
-    let insert = INSERT.with(values, |values| {
-        let mut insert = insert_into(TABLE, COLUMNS, values.map(Expr::from))?;
-        insert.returning_col("id");
-        Ok(insert)
-    });
-    db.inserted_id(insert?).await
+    ]
 }
 
 /// Gives a keyed call's row what only the call's end can tell.
@@ -188,6 +214,13 @@ pub(crate) async fn touches<E: Engine>(
         })
     };
     db.rows(select.order_by("id", order).limit(limit.into())).await?.iter().map(touch).collect()
+}
+
+/// The open transactions that may yet commit a row, or `None` if the engine cannot tell.
+pub(crate) async fn open_writers<E: Engine>(db: &Db<E>) -> sqlx::Result<Option<Vec<String>>> {
+    let Some(sql) = E::LIST_JOURNAL_WRITERS else { return Ok(None) };
+    let rows = db.ask_the_server(sql).await?;
+    rows.iter().map(|row| present(E::text(row, 0))).collect::<Result<_, _>>().map(Some)
 }
 
 /// The ids of the first `limit` rows after the id `after` that meet a condition.

@@ -4,12 +4,13 @@ use std::mem;
 use std::sync::{Arc, OnceLock};
 
 use futures_util::future::BoxFuture;
-use tokio::sync::OwnedMutexGuard;
+use tokio::sync::{Notify, OwnedMutexGuard};
 
 use super::behalf::Behalf;
 use super::database::{Database, Via};
 use super::engine::Engine;
 use super::open::Open;
+use super::pooled::Pooled;
 use super::{Access, fault};
 
 pub(super) struct Level<E: Engine> {
@@ -22,6 +23,8 @@ pub(super) struct Level<E: Engine> {
     slot: Arc<tokio::sync::Mutex<Slot<E>>>,
     /// Why this level can no longer be kept.
     spoiled: OnceLock<String>,
+    /// Tells a running statement that its transaction has been dropped.
+    abandoned: Notify,
     /// `None` once the level has ended.
     deferred: parking_lot::Mutex<Option<Vec<Deferred>>>,
 }
@@ -36,12 +39,12 @@ pub(super) enum Slot<E: Engine> {
 
 /// What sends one statement.
 pub(super) trait Sender<E: Engine, T>:
-    FnOnce(&mut E::Connection) -> BoxFuture<'_, sqlx::Result<T>> + Send + 'static
+    FnOnce(&mut Pooled<E>) -> BoxFuture<'_, sqlx::Result<T>> + Send + 'static
 {
 }
 
 impl<E: Engine, T, F> Sender<E, T> for F where
-    F: FnOnce(&mut E::Connection) -> BoxFuture<'_, sqlx::Result<T>> + Send + 'static
+    F: FnOnce(&mut Pooled<E>) -> BoxFuture<'_, sqlx::Result<T>> + Send + 'static
 {
 }
 
@@ -72,6 +75,7 @@ impl<E: Engine> Level<E> {
             read_only_from: None,
             slot: Arc::new(Slot::NotBegun.into()),
             spoiled: OnceLock::new(),
+            abandoned: Notify::new(),
             deferred: Some(Vec::new()).into(),
         }
     }
@@ -121,7 +125,16 @@ impl<E: Engine> Level<E> {
         // The lock is held until the level is spoiled, so that no commit can slip in between.
         let mut slot = self.lock().await.inspect_err(spoil)?;
         let open = self.open(&mut slot).await.inspect_err(spoil)?;
-        statement(open.connection(behalf).await.inspect_err(spoil)?).await.inspect_err(spoil)
+        let outcome = tokio::select! {
+            biased;
+            outcome = async { open.connection(behalf).await?.run(statement).await } => outcome,
+            () = self.abandoned.notified() => Err(gone()),
+        };
+        if open.connection.is_busy() {
+            // Nobody waits for the statement any longer, and giving the connection up is what stops it.
+            *slot = Slot::Gone;
+        }
+        outcome.inspect_err(spoil)
     }
 
     /// Runs one statement in the write transaction around this Read's level, whose savepoints start
@@ -136,7 +149,7 @@ impl<E: Engine> Level<E> {
         let mut open = self.take(&mut slot).await?;
         open.rewind(first).await?;
         open.send(E::ALLOW_WRITES).await?;
-        let outcome = statement(open.connection(behalf).await?).await;
+        let outcome = open.connection(behalf).await?.run(statement).await;
         if outcome.is_ok() {
             open.release(first).await?;
             open.save(first).await?;
@@ -192,12 +205,15 @@ impl<E: Engine> Level<E> {
         deferred.map(|work| Deferred { undone: work.undone || undone, ..work }).collect()
     }
 
-    /// Gives the connection up as soon as nothing is using it, which rolls the transaction back.
+    /// Stops any running statement and gives the connection up, which rolls the transaction back.
     pub(super) fn abandon(&self) {
         let slot = self.slot.clone();
         match self.slot.try_lock() {
             Ok(mut free) => *free = Slot::Gone,
-            Err(_) => spawn_if_running(async move { *slot.lock().await = Slot::Gone }),
+            Err(_) => {
+                self.abandoned.notify_one();
+                spawn_if_running(async move { *slot.lock().await = Slot::Gone });
+            }
         }
     }
 }

@@ -43,7 +43,7 @@ pub(super) async fn run<E: Engine>(mut open: Open<E>) -> sqlx::Result<()> {
     // Where there is a lock to give back, the statements before it have committed by themselves.
     let unlocked = open.send(E::UNLOCK_MIGRATIONS).await;
     migrated.and(unlocked)?;
-    open.transaction.commit().await
+    open.connection.commit().await
 }
 
 pub(super) async fn verify<E: Engine>(mut open: Open<E>) -> sqlx::Result<()> {
@@ -69,7 +69,7 @@ async fn apply<E: Engine>(open: &mut Open<E>) -> sqlx::Result<()> {
 async fn applied<E: Engine>(open: &mut Open<E>) -> sqlx::Result<usize> {
     let latest = ["version", "oldest_user"].map(|column| Expr::col(column).max());
     let query = E::build(Query::select().exprs(latest).from(TABLE));
-    let row = E::fetch_optional(&mut open.transaction, query).await?;
+    let row = open.connection.run(|it| E::fetch_optional(it, query)).await?;
     let row = row.ok_or(sqlx::Error::RowNotFound)?;
     let number =
         |column| E::integer(&row, column).map(|it| it.unwrap_or(0).unsigned_abs() as usize);

@@ -13,15 +13,18 @@ pub(crate) mod job_rows;
 pub(crate) mod journal_rows;
 pub(crate) mod key;
 mod level;
+pub(crate) mod lock;
 mod migrations;
 mod open;
 #[cfg(feature = "sea-orm")]
 mod orm;
 mod outage;
 mod policy;
+mod pooled;
 #[cfg(feature = "redis")]
 pub(crate) mod redis;
 pub(crate) mod source;
+pub(crate) mod time_limit;
 pub(crate) mod token_rows;
 pub(crate) mod transaction;
 
@@ -47,11 +50,19 @@ fn fault(cause: impl Into<String>) -> sqlx::Error {
 /// SQLSTATEs for a lost race: a serialisation failure or a deadlock, and a lock that was not had.
 const LOST_A_RACE: [&str; 3] = ["40001", "40P01", "55P03"];
 
+/// MariaDB's `ER_CHECKREAD`: a row has changed since the transaction's snapshot.
+#[cfg(feature = "mysql")]
+const CHANGED_SINCE_THE_SNAPSHOT: u16 = 1020;
+
 pub(crate) fn is_a_lost_race(error: &sqlx::Error) -> bool {
-    error.as_database_error().is_some_and(|error| {
-        error.is_unique_violation()
-            || error.code().is_some_and(|code| LOST_A_RACE.contains(&&*code))
-    })
+    let Some(error) = error.as_database_error() else { return false };
+    #[cfg(feature = "mysql")]
+    if let Some(error) = error.try_downcast_ref::<sqlx::mysql::MySqlDatabaseError>()
+        && error.number() == CHANGED_SINCE_THE_SNAPSHOT
+    {
+        return true;
+    }
+    error.is_unique_violation() || error.code().is_some_and(|code| LOST_A_RACE.contains(&&*code))
 }
 
 /// The statement that adds one row.

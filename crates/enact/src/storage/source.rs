@@ -30,6 +30,7 @@ pub struct Source {
     tenant: Option<Condition>,
     users: Users,
     standing: Vec<Expr>,
+    is_meant_for_all_tenants: bool,
 }
 
 #[derive(Clone)]
@@ -76,7 +77,18 @@ impl Source {
             tenant: None,
             users: Users::Unsaid,
             standing,
+            is_meant_for_all_tenants: false,
         }
+    }
+
+    /// Says of a [shared](Self::shared) source that every tenant is meant to reach all its rows, as
+    /// with a table of countries. It changes no query.
+    ///
+    /// Without it, an app with tenants is warned about a dataset over the source, an id of it in an
+    /// action that writes, and an `exists` or `unique` rule on it. Each of those would let one tenant
+    /// count, change or probe the rows of another.
+    pub fn for_all_tenants(self) -> Self {
+        Self { is_meant_for_all_tenants: true, ..self }
     }
 
     /// The column of the primary key, in place of `id`.
@@ -116,6 +128,11 @@ impl Source {
 
     pub(crate) fn is_per_tenant(&self) -> bool {
         self.tenant.is_some()
+    }
+
+    /// Whether nothing ties a row to a tenant or a person, and the app has not said that it means that.
+    pub(crate) fn is_unscoped(&self) -> bool {
+        !self.is_per_tenant() && !self.is_personal() && !self.is_meant_for_all_tenants
     }
 
     /// The same rows, whichever tenant they belong to.

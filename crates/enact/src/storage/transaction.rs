@@ -1,8 +1,9 @@
 //! Who begins and ends a level, and so answers for what it keeps.
 
-use std::mem;
 use std::sync::Arc;
+use std::{fmt, io, mem};
 
+use sqlx::AssertSqlSafe;
 use tokio::sync::OwnedMutexGuard;
 
 use super::Access;
@@ -11,6 +12,9 @@ use super::db::Db;
 use super::engine::Engine;
 pub(crate) use super::level::Deferred;
 use super::level::{Level, Slot, gone, spawn_if_running};
+use super::lock::LockId;
+use super::open::Open;
+use super::time_limit::TimeLimit;
 use crate::words::error::Result;
 
 /// A transaction, or a savepoint in one. Dropping it rolls back the whole transaction.
@@ -66,6 +70,29 @@ impl<E: Engine> Transaction<E> {
         self.level.open(&mut *self.level.lock().await?).await.map(drop)
     }
 
+    /// Takes a named lock until the outermost transaction ends, and says whether it was free.
+    pub(crate) async fn try_lock(&self, lock: LockId) -> sqlx::Result<bool> {
+        let mut slot = self.level.lock().await?;
+        let open = self.level.open(&mut slot).await?;
+        let is_held =
+            open.locks.contains(&lock) || open.connection.run(|it| E::try_lock(it, lock)).await?;
+        open.locks.extend(is_held.then_some(lock));
+        Ok(is_held)
+    }
+
+    /// Whether this transaction, or the one that it is a savepoint of, holds a named lock.
+    pub(crate) async fn holds(&self, lock: LockId) -> sqlx::Result<bool> {
+        let slot = self.level.lock().await?;
+        Ok(matches!(&*slot, Slot::Open(open) if open.locks.contains(&lock)))
+    }
+
+    /// Lets a new transaction see what others commit until it has taken a lock. At a stricter level
+    /// PostgreSQL would take its snapshot just before the lock.
+    pub(crate) async fn use_read_committed(&self) -> sqlx::Result<()> {
+        let mut slot = self.level.lock().await?;
+        self.level.open(&mut slot).await?.send(E::READ_COMMITTED).await
+    }
+
     /// Whether this can still be kept: no statement has failed in it.
     pub(crate) fn intact(&self) -> sqlx::Result<()> {
         self.level.intact()
@@ -75,7 +102,7 @@ impl<E: Engine> Transaction<E> {
     /// has the same connection, which spares a round trip and a second wait for the pool.
     pub(crate) async fn then_write(self) -> sqlx::Result<Self> {
         let next = Self::lazy(&self.level.database, Access::Write);
-        if E::BEGIN_ANEW.is_some() {
+        if let Some(begin_anew) = E::begin_anew(self.level.database.begin_options(Access::Write)) {
             let mut slot = self.level.lock().await?;
             self.intact()?;
             // Deferred work runs as this ends, and may need a connection itself.
@@ -84,7 +111,7 @@ impl<E: Engine> Transaction<E> {
                 && let Slot::Open(mut open) = mem::replace(&mut *slot, Slot::NotBegun)
             {
                 open.begun_for = None;
-                open.send(E::BEGIN_ANEW).await?;
+                open.send(Some(AssertSqlSafe(begin_anew))).await?;
                 *next.level.lock().await? = Slot::Open(open);
             }
         }
@@ -93,25 +120,31 @@ impl<E: Engine> Transaction<E> {
 
     /// Ends with the work kept. A Read's level is rolled back all the same.
     pub(crate) async fn keep(self) -> sqlx::Result<()> {
-        self.end(true).await
+        self.end(true, ()).await
     }
 
     /// Ends with the work undone. If that fails, the connection is given up, which undoes it too.
     pub(crate) async fn undo(self) {
-        self.end(false).await.ok();
+        self.end(false, ()).await.ok();
     }
 
     /// Keeps the work if its outcome is good, and undoes it otherwise.
     pub(crate) async fn end_as<T>(self, outcome: Result<T>) -> Result<T> {
-        match outcome {
-            Ok(_) => self.keep().await?,
-            Err(_) => self.undo().await,
-        }
-        outcome
+        self.end_and_release(outcome, ()).await
     }
 
-    async fn end(mut self, keep: bool) -> sqlx::Result<()> {
+    /// Like [`end_as`](Self::end_as), and drops `held` as soon as the transaction has ended. Deferred
+    /// work runs after that, and so can take what was held.
+    pub(crate) async fn end_and_release<T>(self, outcome: Result<T>, held: impl Send) -> Result<T> {
+        let ended = self.end(outcome.is_ok(), held).await;
+        let output = outcome?;
+        ended?;
+        Ok(output)
+    }
+
+    async fn end(mut self, keep: bool, held: impl Send) -> sqlx::Result<()> {
         let ended = self.settle(keep).await;
+        drop(held);
         let deferred = self.hand_up_deferred(!keep || ended.is_err());
         drop(self);
         if !deferred.is_empty() {
@@ -128,21 +161,29 @@ impl<E: Engine> Transaction<E> {
         match (slot, &mut self.parent) {
             (Slot::NotBegun, _) => {}
             (Slot::Gone, _) => return Err(gone()),
-            (Slot::Open(open), None) if commit => open.transaction.commit().await?,
+            (Slot::Open(open), None) if commit => {
+                Box::pin(commit_in_time(open, &self.level.database)).await?;
+            }
             (Slot::Open(open), None) if self.level.access == Access::Write => {
-                open.transaction.rollback().await?
+                let limit = TimeLimit::EachStatement(self.level.database.wait());
+                Box::pin(limit.around(open.connection.rollback())).await?;
             }
             // Dropping it sends the rollback, and no caller needs to wait for a Read's.
             (Slot::Open(_), None) => {}
             (Slot::Open(mut open), Some(parent)) => {
-                let depth = self.level.depth;
-                if !commit {
-                    open.rewind(depth).await?;
-                }
-                open.release(depth).await?;
-                if self.level.read_only_from == Some(depth) {
-                    open.send(E::ALLOW_WRITES).await?;
-                }
+                // A nested call that has used up its own time must still leave its parent intact.
+                let (level, limit) = (&self.level, time_to_end(&self.level.database));
+                let leaving = async {
+                    if !commit {
+                        open.rewind(level.depth).await?;
+                    }
+                    open.release(level.depth).await?;
+                    if level.read_only_from == Some(level.depth) {
+                        open.send(E::ALLOW_WRITES).await?;
+                    }
+                    Ok::<_, sqlx::Error>(())
+                };
+                Box::pin(limit.around(leaving)).await?;
                 *parent.slot = Slot::Open(open);
             }
         }
@@ -200,6 +241,35 @@ impl<E: Engine> Enclosing<E> {
 impl<E: Engine> Clone for Enclosing<E> {
     fn clone(&self) -> Self {
         Self(self.0.clone())
+    }
+}
+
+/// A commit that was sent and never answered. It may or may not have happened.
+#[derive(Debug)]
+struct CommitInDoubt(sqlx::Error);
+
+impl fmt::Display for CommitInDoubt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the commit was not answered, so its outcome is unknown ({})", self.0)
+    }
+}
+
+impl std::error::Error for CommitInDoubt {}
+
+pub(crate) fn is_a_commit_in_doubt(error: &sqlx::Error) -> bool {
+    let sqlx::Error::Io(error) = error else { return false };
+    error.get_ref().is_some_and(|cause| cause.is::<CommitInDoubt>())
+}
+
+/// Work that ends just before its deadline, or after it, still gets time to be kept or undone.
+fn time_to_end<E: Engine>(database: &Database<E>) -> TimeLimit {
+    TimeLimit::EachStatement(TimeLimit::current().remaining().max(database.wait()))
+}
+
+async fn commit_in_time<E: Engine>(open: Open<E>, database: &Database<E>) -> sqlx::Result<()> {
+    match time_to_end(database).around(open.connection.commit()).await {
+        answered @ (Ok(()) | Err(sqlx::Error::Database(_))) => answered,
+        Err(error) => Err(io::Error::other(CommitInDoubt(error)).into()),
     }
 }
 

@@ -63,10 +63,10 @@ use crate::words::json_text::JsonText;
 use crate::words::lines::Voice;
 use crate::words::sentence::Sentence;
 
-pub(crate) const MOST_ROWS: usize = 500;
+pub(crate) const DEFAULT_MAX_ROWS: usize = 500;
 
-/// The `LIMIT` for a table's query: one row more than a table shows, which tells that it was cut.
-pub const FETCH_LIMIT: i64 = MOST_ROWS as i64 + 1;
+/// The `LIMIT` for the query of a [`Table::new`]: one row more than it shows, which tells that it was cut.
+pub const FETCH_LIMIT: i64 = DEFAULT_MAX_ROWS as i64 + 1;
 
 /// A type whose fields fill one row of a [`Table`].
 pub trait Row: Serialize + JsonSchema + Send + 'static {
@@ -74,7 +74,7 @@ pub trait Row: Serialize + JsonSchema + Send + 'static {
     fn columns() -> Vec<Column>;
 }
 
-/// The output of a Read, as up to 500 rows under the columns that `R` declares.
+/// The output of a Read, as a limited number of rows under the columns that `R` declares.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Table<R> {
@@ -86,8 +86,14 @@ pub struct Table<R> {
 impl<R: Row> Table<R> {
     /// A table of the first 500 of these rows. It takes one more to see whether it is complete.
     pub fn new(rows: impl IntoIterator<Item = R>) -> Self {
+        Self::with_max_rows(DEFAULT_MAX_ROWS, rows)
+    }
+
+    /// Like [`new`](Self::new), with another limit than 500. Its query should fetch one row more than
+    /// `max_rows`.
+    pub fn with_max_rows(max_rows: usize, rows: impl IntoIterator<Item = R>) -> Self {
         let mut rest = rows.into_iter().fuse();
-        let rows = rest.by_ref().take(MOST_ROWS).collect();
+        let rows = rest.by_ref().take(max_rows).collect();
         Self { rows, truncated: rest.next().is_some(), caption: None }
     }
 

@@ -1,5 +1,6 @@
 //! The committed record of what each action exposes, so that a wider exposure shows in review.
 
+use std::collections::BTreeSet;
 use std::{fs, io};
 
 use serde_json::{Map, Value, json};
@@ -54,10 +55,11 @@ fn changes(kind: &str, stored: &Value, current: &Map<String, Value>) -> Vec<Stri
             changes.push(format!("{kind}`{name}` was added, as {now}"));
             continue;
         };
+        let keys = [now, before].into_iter().filter_map(Value::as_object).flat_map(Map::keys);
         let changed =
-            now.as_object().into_iter().flatten().filter(|(key, value)| before[key] != **value);
-        changes.extend(changed.map(|(key, value)| {
-            format!("{kind}`{name}` changed its {key} from {} to {value}", before[key])
+            keys.collect::<BTreeSet<_>>().into_iter().filter(|key| before[key] != now[key]);
+        changes.extend(changed.map(|key| {
+            format!("{kind}`{name}` changed its {key} from {} to {}", before[key], now[key])
         }));
     }
     changes
@@ -93,7 +95,7 @@ fn agents<A: App>(_: &Plan<A>) -> Map<String, Value> {
 fn action<A: App>(entry: &Entry<A>) -> Value {
     let mut mounts = entry.mounts.clone();
     mounts.sort();
-    json!({
+    let mut exposure = json!({
         "card": entry.abilities.card.is_some(),
         "effect": entry.effect.as_str(),
         "guests": entry.declared.admits_guests,
@@ -102,5 +104,10 @@ fn action<A: App>(entry: &Entry<A>) -> Value {
         "route": entry.exposure.route.is_ok(),
         "tenant_scoped": entry.tenant_scoped,
         "toolsets": entry.exposure.toolsets.iter().flatten().collect::<Vec<_>>(),
-    })
+    });
+    // Left out when there are none, so that a snapshot without this key is still current.
+    if !entry.follow_ups.is_empty() {
+        exposure["follow_ups"] = json!(*entry.follow_ups);
+    }
+    exposure
 }

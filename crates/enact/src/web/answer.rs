@@ -47,6 +47,10 @@ pub(crate) fn error_with(error: &CallError, body: String) -> Response {
             (header::RETRY_AFTER, (*seconds).into())
         }
         Stop::Rejected(Rejection::Overloaded) => (header::RETRY_AFTER, 1.into()),
+        _ if let Some(wait) = error.retryable().and_then(|refusal| refusal.retry_after) => (
+            header::RETRY_AFTER,
+            wait.as_secs().saturating_add((wait.subsec_nanos() > 0).into()).into(),
+        ),
         _ => return response,
     };
     response.headers_mut().insert(header.0, header.1);
@@ -80,9 +84,12 @@ impl CallError {
             Stop::Invalid(_) | Stop::Key(KeyTrouble::Reused) => StatusCode::UNPROCESSABLE_ENTITY,
             Stop::Key(KeyTrouble::Required) => StatusCode::PRECONDITION_REQUIRED,
             Stop::Key(KeyTrouble::Malformed) => StatusCode::BAD_REQUEST,
-            Stop::Key(KeyTrouble::InProgress | KeyTrouble::OutcomeUnknown) => StatusCode::CONFLICT,
+            Stop::Key(
+                KeyTrouble::InProgress | KeyTrouble::OutcomeUnknown | KeyTrouble::UsedByAGuest,
+            ) => StatusCode::CONFLICT,
             Stop::Refused(refusal) => match refusal.status.map(StatusCode::from_u16) {
                 Some(Ok(own)) => own,
+                _ if self.retryable().is_some() => StatusCode::SERVICE_UNAVAILABLE,
                 _ if refusal.field.is_some() => StatusCode::UNPROCESSABLE_ENTITY,
                 _ => StatusCode::CONFLICT,
             },

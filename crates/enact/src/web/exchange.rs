@@ -6,15 +6,20 @@ use bytes::Bytes;
 use http::request::Parts;
 use serde_json::{Map, Value};
 
-use super::body::{self, Format};
+use super::body::{self, Buffered, Format, Incoming};
 use super::browser::{self, FailedForm};
 use super::csrf::{self, CsrfToken, Suspicion};
 use super::sign_in::{Arrival, Needs, SignedIn};
 use super::{Web, answer, precognition};
 use crate::kernel::app::App;
 use crate::kernel::caller::Caller;
+use crate::kernel::effect::EffectKind;
+use crate::kernel::fair_semaphore::Permit;
+use crate::kernel::pipeline::{self, ParseInput};
+use crate::kernel::surface::Door;
 use crate::kernel::tenant::{self, Tenant};
-use crate::schema::input::Input;
+use crate::storage::Access;
+use crate::storage::transaction::Transaction;
 use crate::words::call_error::{CallError, Rejection, Stop};
 use crate::words::error::Error;
 use crate::words::unreadable::Unreadable;
@@ -28,10 +33,32 @@ pub(crate) struct Exchange<'a, A: App> {
     fresh_token: Option<CsrfToken>,
 }
 
+/// A request that has signed in, and whose body has not been read.
+pub(crate) struct Unread<A: App> {
+    needs: Needs,
+    signed_in: SignedIn<A>,
+    body: Incoming,
+    /// Stands in for the transaction of the sign-in, once that has given its connection back.
+    spare: Option<Transaction<A::Db>>,
+}
+
 pub(crate) struct Received<A: App> {
     pub(crate) signed_in: SignedIn<A>,
-    pub(crate) input: Result<Input, Unreadable>,
+    /// That of the body alone.
+    pub(crate) input: ParseInput,
+    /// The body, for an extractor that reads it again.
     pub(crate) bytes: Result<Bytes, Unreadable>,
+    /// To be kept for as long as the body or its input is.
+    pub(crate) memory: Vec<Permit>,
+}
+
+impl<A: App> Unread<A> {
+    /// The caller, if the body may be large. The route then checks them before it is read.
+    pub(crate) fn caller_to_authorize(&mut self) -> Option<Caller<A>> {
+        // That check needs a connection, and a request must never hold two.
+        self.signed_in.begun = self.spare.take()?;
+        Some(self.signed_in.caller.clone())
+    }
 }
 
 impl<'a, A: App> Exchange<'a, A> {
@@ -41,34 +68,73 @@ impl<'a, A: App> Exchange<'a, A> {
         Self { web, arrival, format, typed: Map::new(), fresh_token: None }
     }
 
-    /// Signs in, reads the body, and checks the request against forgery, in that order.
+    /// For a route that has nothing to check before it reads the body.
     pub(crate) async fn sign_in_and_read(
         &mut self,
         needs: Needs,
         body: Body,
     ) -> Result<Received<A>, CallError> {
-        let limits = &self.web.runtime.limits;
-        let (signed_in, bytes) =
-            self.arrival.sign_in_then(needs, body::receive(body, &self.format, limits)).await?;
+        let unread = self.sign_in(needs, body).await?;
+        self.read(unread).await
+    }
+
+    /// Signs in. Ahead of a large body, it also checks against forgery as far as the headers allow.
+    pub(crate) async fn sign_in(
+        &mut self,
+        needs: Needs,
+        body: Body,
+    ) -> Result<Unread<A>, CallError> {
+        let runtime = &self.web.runtime;
+        let signed_in = self.arrival.sign_in(needs).await?;
+        let body = Incoming::new(body, &self.format, &runtime.limits);
+        if body.is_small() {
+            return Ok(Unread { needs, signed_in, body, spare: None });
+        }
+
+        let checked = self.web.csrf.check(&self.arrival.request, &signed_in.caller, None).await;
+        match checked {
+            Err(Suspicion::Token) if self.format.is_a_form() => {}
+            Err(_) => self.refuse_forgery(&signed_in.caller, None, None).await?,
+            Ok(()) => {}
+        }
+        let spare = Some(Transaction::lazy(&runtime.database, Access::Read));
+        Ok(Unread { needs, signed_in, body, spare })
+    }
+
+    /// For a route that runs no one action: reads a large body only for a member of the tenant.
+    pub(crate) async fn require_membership(
+        &self,
+        unread: &mut Unread<A>,
+        wants_a_tenant: bool,
+    ) -> Result<(), CallError> {
+        let Some(caller) = unread.caller_to_authorize() else { return Ok(()) };
+        let caller = self.enter_tenant(caller, wants_a_tenant).await?;
+        pipeline::enter(&self.web.runtime, Door::Own, caller, EffectKind::Read).await.map(drop)
+    }
+
+    /// Reads the body, and then checks the request against forgery.
+    pub(crate) async fn read(&mut self, unread: Unread<A>) -> Result<Received<A>, CallError> {
+        let Unread { needs, signed_in, body, .. } = unread;
+        let (signed_in, Buffered { bytes, memory }) =
+            self.arrival.receive(needs, signed_in, body).await?;
+        if !self.format.is_a_form() {
+            self.refuse_forgery(&signed_in.caller, None, None).await?;
+            let input = body::json_input(&self.format, bytes.clone());
+            return Ok(Received { signed_in, input, bytes, memory });
+        }
+
+        // A form is parsed now, since its CSRF token is one of its fields.
         let mut input = match bytes.clone() {
-            Ok(bytes) => body::input(&self.arrival.request, &self.format, bytes, limits).await,
+            Ok(bytes) => body::form_input(&self.format, bytes, &self.web.runtime.limits).await,
             Err(unreadable) => Err(unreadable),
         };
-        let in_form = match &mut input {
-            Ok(input) if self.format.is_a_form() => input.fields.shift_remove(csrf::FORM_FIELD),
-            _ => None,
-        };
+        let token = input.as_mut().ok().and_then(|it| it.fields.shift_remove(csrf::FORM_FIELD));
         if let (Ok(input), true) = (&input, self.is_a_browsers_form()) {
             self.typed = input.fields.clone();
         }
-        let unreadable_form = input.as_ref().err().filter(|_| self.format.is_a_form()).cloned();
-        self.refuse_forgery(
-            &signed_in.caller,
-            in_form.as_ref().and_then(Value::as_str),
-            unreadable_form,
-        )
-        .await?;
-        Ok(Received { signed_in, input, bytes })
+        let (token, unreadable) = (token.as_ref().and_then(Value::as_str), input.as_ref().err());
+        self.refuse_forgery(&signed_in.caller, token, unreadable.cloned()).await?;
+        Ok(Received { signed_in, input: Box::new(move |_| input), bytes, memory })
     }
 
     pub(crate) async fn refuse_forgery(
@@ -119,9 +185,8 @@ impl<'a, A: App> Exchange<'a, A> {
     }
 
     pub(crate) async fn respond(self, outcome: Result<Response, Error>) -> Response {
-        let (arrival, id) = (&self.arrival, self.arrival.id);
-        match outcome.map_err(|error| arrival.error(arrival.runtime.judge(error, id))) {
-            Ok(response) => answer::stamp(response, id),
+        match outcome.map_err(|error| self.arrival.judge(error)) {
+            Ok(response) => answer::stamp(response, self.arrival.id),
             Err(error) => self.failure(error).await,
         }
     }

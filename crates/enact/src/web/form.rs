@@ -14,8 +14,8 @@ use crate::schema::{Dialect, json};
 use crate::words::limits::Limits;
 use crate::words::unreadable::Unreadable;
 
-/// About the size of a part's own headers. Counting it bounds the number of parts.
-const BYTES_FOR_A_PART: usize = 64;
+/// About the size of a part's boundary and line breaks.
+const BYTES_FOR_A_PART: usize = 32;
 
 pub(crate) fn url_encoded(bytes: &[u8], limits: &Limits) -> Result<Input, Unreadable> {
     // A form has no bare line break, but a file that holds one often ends with it.
@@ -48,8 +48,10 @@ pub(super) async fn multipart(
         let key = part.name().ok_or(Unreadable::Multipart)?.to_owned();
         let file_name = part.file_name().map(str::to_owned);
         let content_type = part.content_type().map(ToString::to_string);
+        // The key, the file's name and its type are all in these.
+        let header_bytes: usize = part.headers().values().map(|value| value.len()).sum();
+        text_bytes += BYTES_FOR_A_PART + header_bytes;
         let content = part.bytes().await.map_err(|_| Unreadable::Multipart)?;
-        text_bytes += BYTES_FOR_A_PART + key.len();
         let value = match file_name {
             None => {
                 text_bytes += content.len();
@@ -73,7 +75,7 @@ pub(super) async fn multipart(
             pairs.insert(bracketed(&key), value)?;
         }
     }
-    Ok(Input { fields: pairs.fields, dialect: Dialect::Pairs, uploads })
+    Ok(Input::new(pairs.fields, Dialect::Pairs).with_uploads(uploads))
 }
 
 /// The text as it was typed. A form sends each line break as CRLF, which would count twice against

@@ -8,6 +8,7 @@ pub(crate) mod budget;
 pub(crate) mod csrf;
 pub(crate) mod exchange;
 pub(crate) mod form;
+pub(crate) mod paths;
 pub(crate) mod precognition;
 pub(crate) mod settings;
 pub(crate) mod sign_in;

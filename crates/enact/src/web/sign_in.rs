@@ -12,6 +12,7 @@ use http::header;
 use http::request::Parts;
 use uuid::Uuid;
 
+use super::body::{Buffered, Incoming};
 use crate::kernel::app::App;
 use crate::kernel::bounds::Bounds;
 use crate::kernel::caller::Caller;
@@ -22,7 +23,7 @@ use crate::storage::Access;
 use crate::storage::db::Db;
 use crate::storage::transaction::Transaction;
 use crate::words::call_error::{CallError, Rejection, Stop};
-use crate::words::error::Result;
+use crate::words::error::{Error, Result};
 use crate::words::lines::Voice;
 use crate::words::locale::Locale;
 
@@ -77,6 +78,11 @@ impl<'a, A: App> Arrival<'a, A> {
         CallError::new(stop, self.voice(), self.id)
     }
 
+    /// What an error means for the caller. A failure is reported.
+    pub(crate) fn judge(&self, error: Error) -> CallError {
+        self.error(self.runtime.judge(error, self.id))
+    }
+
     pub(crate) fn voice(&self) -> Voice {
         self.runtime.lines.voice(&self.locales)
     }
@@ -90,7 +96,7 @@ impl<'a, A: App> Arrival<'a, A> {
         &self,
         hook: impl Future<Output = Result<T>>,
     ) -> impl Future<Output = Result<T, CallError>> {
-        contained(hook).map_err(|error| self.error(self.runtime.judge(error, self.id)))
+        contained(hook).map_err(|error| self.judge(error))
     }
 
     pub(crate) async fn sign_in(&mut self, needs: Needs) -> Result<SignedIn<A>, CallError> {
@@ -103,7 +109,8 @@ impl<'a, A: App> Arrival<'a, A> {
         let db = begun.db().innermost();
         let finding =
             Bounds::in_force().reading().around(db.duplicate().enclose(self.caller(&db, needs)));
-        let mut caller = self.hook(finding).await?;
+        let mut caller = self.hook(self.runtime.in_time(pin!(finding))).await?;
+        caller.host = self.request.headers.get(header::HOST).cloned();
         caller.accepts = accepted(&self.request);
         caller.reads_only = self.request.method.is_safe();
         caller.request_id = Some(self.id);
@@ -111,23 +118,28 @@ impl<'a, A: App> Arrival<'a, A> {
         Ok(SignedIn { caller, begun })
     }
 
-    /// Signs in, and only then awaits `body`.
+    /// Reads the body of a request that has signed in.
     ///
     /// A body that has not arrived yet is awaited with no connection held. The credential is then
     /// checked again, so that a slow body cannot outlast a revocation.
-    pub(crate) async fn sign_in_then<B>(
+    pub(crate) async fn receive(
         &mut self,
         needs: Needs,
-        body: impl Future<Output = B>,
-    ) -> Result<(SignedIn<A>, B), CallError> {
-        let signed_in = self.sign_in(needs).await?;
-        let mut body = pin!(body);
-        if let Poll::Ready(body) = futures_util::poll!(&mut body) {
-            return Ok((signed_in, body));
+        signed_in: SignedIn<A>,
+        body: Incoming,
+    ) -> Result<(SignedIn<A>, Buffered), CallError> {
+        let runtime = self.runtime;
+        // Guests share one part of the memory, since anyone can be any number of them.
+        let owner = signed_in.caller.actor().unwrap_or_default();
+        let mut receiving =
+            pin!(body.receive_within(&runtime.request_memory, &owner, &runtime.limits));
+        if let Poll::Ready(received) = futures_util::poll!(&mut receiving) {
+            return Ok((signed_in, received.map_err(|no_room| self.rejection(no_room))?));
         }
+
         drop(signed_in);
-        let body = body.await;
-        Ok((self.sign_in(needs).await?, body))
+        let buffered = receiving.await.map_err(|no_room| self.rejection(no_room))?;
+        Ok((self.sign_in(needs).await?, buffered))
     }
 
     async fn caller(&self, db: &Db<A::Db>, needs: Needs) -> Result<Caller<A>> {
@@ -147,7 +159,9 @@ impl<'a, A: App> Arrival<'a, A> {
         };
         match caller.user.clone() {
             Some(user) => Ok(caller.with_facts(app.facts(db, request, &user).await?)),
-            None if needs == Needs::Nothing => Ok(caller),
+            None if needs == Needs::Nothing => {
+                Ok(caller.with_guest_id(&app.guest_id(request).unwrap_or_default()))
+            }
             None => Err(unauthenticated.into()),
         }
     }

@@ -26,6 +26,8 @@ struct Parts {
     request_id: Uuid,
     unlisted: bool,
     may_have_acted: bool,
+    /// Why it was denied or not found, for the log and for a dead job. The caller never sees it.
+    reason: Option<String>,
 }
 
 /// The kinds of [`CallError`].
@@ -137,7 +139,14 @@ impl Stop {
 
 impl CallError {
     pub(crate) fn new(stop: Stop, voice: Voice, request_id: Uuid) -> Self {
-        Self(Box::new(Parts { stop, voice, request_id, unlisted: false, may_have_acted: false }))
+        Self(Box::new(Parts {
+            stop,
+            voice,
+            request_id,
+            unlisted: false,
+            may_have_acted: false,
+            reason: None,
+        }))
     }
 
     /// Which kind of no this is.
@@ -235,6 +244,20 @@ impl CallError {
 
     pub(crate) fn may_have_acted(&self) -> bool {
         self.0.may_have_acted
+    }
+
+    pub(crate) fn with_reason(mut self, reason: Option<String>) -> Self {
+        self.0.reason = reason;
+        self
+    }
+
+    pub(crate) fn reason(&self) -> Option<&str> {
+        self.0.reason.as_deref()
+    }
+
+    /// The refusal, if it says that nothing happened and that a later try may work.
+    pub(crate) fn retryable(&self) -> Option<&Refusal> {
+        self.refusal().filter(|refusal| refusal.is_retryable && !self.may_have_acted())
     }
 
     fn refusal(&self) -> Option<&Refusal> {

@@ -1,4 +1,6 @@
+use std::borrow::Cow;
 use std::error::Error as StdError;
+use std::panic::Location;
 use std::sync::Arc;
 use std::{fmt, iter};
 
@@ -21,13 +23,29 @@ pub struct Error(Box<dyn StdError + Send + Sync>);
 
 impl Error {
     /// The caller may know of this action or record, but may not use it.
+    ///
+    /// The caller is not told why. The log names the line of code that called this.
+    #[track_caller]
     pub fn denied() -> Self {
-        Verdict::Denied.into()
+        Verdict::Denied(Reason::Code(Location::caller())).into()
     }
 
     /// The caller is answered exactly as if the action or record did not exist.
+    ///
+    /// The log names the line of code that called this.
+    #[track_caller]
     pub fn not_found() -> Self {
-        Verdict::NotFound.into()
+        Verdict::NotFound(Reason::Code(Location::caller())).into()
+    }
+
+    /// Like [`denied`](Self::denied), with a reason for the log.
+    pub(crate) fn denied_because(reason: impl Into<Cow<'static, str>>) -> Self {
+        Verdict::Denied(Reason::Text(reason.into())).into()
+    }
+
+    /// Like [`not_found`](Self::not_found), with a reason for the log.
+    pub(crate) fn not_found_because(reason: impl Into<Cow<'static, str>>) -> Self {
+        Verdict::NotFound(Reason::Text(reason.into())).into()
     }
 
     /// A failure with this message or cause.
@@ -72,6 +90,7 @@ impl Error {
 /// assert!(enact::allow_if(true).is_ok());
 /// assert!(enact::allow_if(false).is_err());
 /// ```
+#[track_caller]
 pub fn allow_if(condition: bool) -> Result<()> {
     if condition { Ok(()) } else { Err(Error::denied()) }
 }
@@ -107,19 +126,40 @@ impl fmt::Debug for Error {
 }
 
 /// An answer that travels as an error and is found again by downcast.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Verdict {
-    Denied,
-    NotFound,
+    Denied(Reason),
+    NotFound(Reason),
     /// What the default `authorize_input` returns.
     Unwritten,
+}
+
+/// Why a call was denied or not found. It goes to the log, and never to the caller.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Reason {
+    Code(&'static Location<'static>),
+    Text(Cow<'static, str>),
+}
+
+impl Verdict {
+    pub(crate) fn reason(&self) -> String {
+        match self {
+            Self::Denied(reason) | Self::NotFound(reason) => match reason {
+                Reason::Code(place) => {
+                    format!("the code at {}:{} said so", place.file(), place.line())
+                }
+                Reason::Text(text) => text.to_string(),
+            },
+            Self::Unwritten => self.to_string(),
+        }
+    }
 }
 
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Denied => "denied",
-            Self::NotFound => "not found",
+            Self::Denied(_) => "denied",
+            Self::NotFound(_) => "not found",
             Self::Unwritten => "`authorize_input` is not written",
         })
     }

@@ -11,6 +11,8 @@ pub(crate) enum KeyTrouble {
     InProgress,
     /// The earlier call may or may not have had its effect.
     OutcomeUnknown,
+    /// A guest has used it, and nothing says that this is the same guest.
+    UsedByAGuest,
 }
 
 impl KeyTrouble {
@@ -21,17 +23,18 @@ impl KeyTrouble {
             Self::Reused => "key-reused",
             Self::InProgress => "in-progress",
             Self::OutcomeUnknown => "outcome-unknown",
+            Self::UsedByAGuest => "enact-key-used",
         }
     }
 
     pub(crate) fn kind(self) -> CallErrorKind {
         match self {
             Self::Required | Self::Malformed | Self::Reused => CallErrorKind::Invalid,
-            Self::InProgress | Self::OutcomeUnknown => CallErrorKind::Refused,
+            Self::InProgress | Self::OutcomeUnknown | Self::UsedByAGuest => CallErrorKind::Refused,
         }
     }
 
     pub(crate) fn sentence(self) -> Sentence {
-        Sentence::new(format!("enact-{}", self.code()), self.code())
+        Sentence::new(format!("enact-{}", self.code().trim_start_matches("enact-")), self.code())
     }
 }

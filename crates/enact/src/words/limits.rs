@@ -2,7 +2,10 @@ use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 
-/// How much a call may bring in and give out. Input past a limit is refused with the limit's name.
+/// No time limit is longer, so that each fits in a timer and in a database server's settings.
+pub(crate) const LONGEST_TIME: Duration = Duration::from_hours(7 * 24);
+
+/// How much a call may bring in and give out, and how long it may take. Input past a limit is refused with the limit's name.
 ///
 /// ```
 /// let limits = enact::Limits::default().upload_bytes(50 << 20).nesting(8);
@@ -22,6 +25,14 @@ pub struct Limits {
     pub(crate) dataset_time: Duration,
     pub(crate) waiting: usize,
     answer_time: Duration,
+    pub(crate) call_time: Duration,
+    pub(crate) job_time: Duration,
+    pub(crate) shutdown_time: Duration,
+    pub(crate) header_time: Duration,
+    pub(crate) idle_time: Duration,
+    pub(crate) connections: Option<usize>,
+    pub(crate) request_memory: usize,
+    pub(crate) table_rows_for_models: usize,
 }
 
 impl Default for Limits {
@@ -39,6 +50,14 @@ impl Default for Limits {
             dataset_time: Duration::from_secs(10),
             waiting: 512,
             answer_time: Duration::from_mins(30),
+            call_time: Duration::from_secs(60),
+            job_time: Duration::from_mins(10),
+            shutdown_time: Duration::from_secs(20),
+            header_time: Duration::from_secs(10),
+            idle_time: Duration::from_secs(65),
+            connections: None,
+            request_memory: 256 << 20,
+            table_rows_for_models: 20,
         }
     }
 }
@@ -60,6 +79,9 @@ impl Limits {
     }
 
     /// How long a request's body may take to arrive. The default is two minutes.
+    ///
+    /// While other requests wait for [memory](Self::request_memory), a large body that falls behind that
+    /// pace is refused sooner.
     pub fn body_time(self, body_time: Duration) -> Self {
         Self { body_time, ..self }
     }
@@ -107,7 +129,67 @@ impl Limits {
 
     /// How long a card or a form waits for its answer, up to a week. The default is 30 minutes.
     pub fn answer_time(self, time: Duration) -> Self {
-        Self { answer_time: time.min(Duration::from_hours(7 * 24)), ..self }
+        Self { answer_time: time.min(LONGEST_TIME), ..self }
+    }
+
+    /// How long a call may take, up to a week. The default is one minute.
+    ///
+    /// A call that runs past its limit fails. Its handler is dropped, its statement is stopped in the
+    /// database, and its transaction is rolled back. One action can have a limit of its own, with
+    /// [`Declare::time_limit`](crate::Declare::time_limit).
+    pub fn call_time(self, time: Duration) -> Self {
+        Self { call_time: time.min(LONGEST_TIME), ..self }
+    }
+
+    /// Like [`call_time`](Self::call_time), for a job or a call from the command line. The default is
+    /// ten minutes.
+    pub fn job_time(self, time: Duration) -> Self {
+        Self { job_time: time.min(LONGEST_TIME), ..self }
+    }
+
+    /// How long a server or a worker that is told to stop lets running work go on, before it cancels
+    /// that work. The default is 20 seconds.
+    pub fn shutdown_time(self, time: Duration) -> Self {
+        Self { shutdown_time: time.min(LONGEST_TIME), ..self }
+    }
+
+    /// How long [`Actions::serve`](crate::Actions::serve) waits for the headers of a request. The
+    /// default is 10 seconds.
+    pub fn header_time(self, time: Duration) -> Self {
+        Self { header_time: time.min(LONGEST_TIME), ..self }
+    }
+
+    /// How long [`Actions::serve`](crate::Actions::serve) keeps a connection whose client sends no
+    /// further request or no more of a body, or does not read its response. The default is 65 seconds.
+    ///
+    /// Keep it above the idle timeout of a load balancer in front of the app, which otherwise can
+    /// send a request on a connection that is just being closed.
+    pub fn idle_time(self, time: Duration) -> Self {
+        Self { idle_time: time.min(LONGEST_TIME), ..self }
+    }
+
+    /// How many connections [`Actions::serve`](crate::Actions::serve) keeps open. At the limit, it
+    /// closes an idle connection to make room for a new one.
+    ///
+    /// By default this follows the process's limit on open files, and leaves an eighth of those, and
+    /// at least 128, for the database and the app.
+    pub fn connections(self, connections: usize) -> Self {
+        Self { connections: Some(connections.max(1)), ..self }
+    }
+
+    /// How much memory the bodies of all requests together may take. The default is 256 MiB.
+    ///
+    /// Half is for the bytes as they arrive, and half for an estimate of the input that is parsed
+    /// from them. One person can take a quarter of each. A request that does not fit waits unread
+    /// for up to [`body_time`](Self::body_time), and then gets 503. A body of up to 16 KiB is not
+    /// counted, and there is always room for one body of the largest allowed size.
+    pub fn request_memory(self, bytes: usize) -> Self {
+        Self { request_memory: bytes, ..self }
+    }
+
+    /// How many rows a copilot's model reads of a table that the person sees whole. The default is 20.
+    pub fn table_rows_for_models(self, rows: usize) -> Self {
+        Self { table_rows_for_models: rows, ..self }
     }
 
     /// When a card or a form that is shown now expires, in milliseconds since the Unix epoch.

@@ -27,6 +27,26 @@ impl SameHostLink {
         stays.then(|| Self(utf8_percent_encode(link, NOT_IN_A_URL).to_string()))
     }
 
+    /// Like [`parse`](Self::parse), and it also takes the path of an absolute URL on one of `hosts`.
+    pub(crate) fn parse_on<'h>(
+        link: &str,
+        mut hosts: impl Iterator<Item = &'h str>,
+    ) -> Option<Self> {
+        let Some((scheme, rest)) = link.split_once("://").filter(|_| !link.starts_with('/')) else {
+            return Self::parse(link);
+        };
+        let default_port = match scheme.to_ascii_lowercase().as_str() {
+            "http" => ":80",
+            "https" => ":443",
+            _ => return None,
+        };
+        let (host, path) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+        let host = host.trim_end_matches(default_port);
+        let is_own = hosts.any(|own| own.trim_end_matches(default_port).eq_ignore_ascii_case(host));
+        let slash = if path.starts_with('/') { "" } else { "/" };
+        Self::parse(&format!("{slash}{path}")).filter(|_| is_own)
+    }
+
     /// As it goes in a `Location` header.
     pub fn as_str(&self) -> &str {
         &self.0

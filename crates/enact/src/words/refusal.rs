@@ -1,5 +1,6 @@
 use std::borrow::Cow;
 use std::fmt;
+use std::time::Duration;
 
 use serde_json::Value;
 
@@ -27,6 +28,8 @@ pub struct Refusal {
     pub(crate) status: Option<u16>,
     pub(crate) details: Option<Value>,
     pub(crate) listing: Option<String>,
+    pub(crate) is_retryable: bool,
+    pub(crate) retry_after: Option<Duration>,
 }
 
 impl Refusal {
@@ -36,7 +39,15 @@ impl Refusal {
     /// that start with `enact-` are kept for Enact.
     pub fn new(code: impl Into<Cow<'static, str>>, text: impl Into<Cow<'static, str>>) -> Self {
         let sentence = Sentence::new(code, text);
-        Self { sentence, field: None, status: None, details: None, listing: None }
+        Self {
+            sentence,
+            field: None,
+            status: None,
+            details: None,
+            listing: None,
+            is_retryable: false,
+            retry_after: None,
+        }
     }
 
     /// Gives translations of the text the variable `$name`.
@@ -58,6 +69,28 @@ impl Refusal {
     pub fn status(mut self, status: u16) -> Self {
         self.status = (400..600).contains(&status).then_some(status);
         self
+    }
+
+    /// Says that nothing happened, and that the same call may work later.
+    ///
+    /// A job that is refused so is tried again with the worker's back-off, as one that has failed
+    /// is. That holds for an External job too, which is otherwise never run twice. HTTP answers 503.
+    ///
+    /// ```
+    /// enact::Refusal::new("mail-down", "The mail server cannot be reached.").retryable();
+    /// ```
+    #[must_use]
+    pub fn retryable(mut self) -> Self {
+        self.is_retryable = true;
+        self
+    }
+
+    /// Like [`retryable`](Self::retryable), when it is known how long to wait. A job waits at least
+    /// this long, up to a day, and HTTP sends it as `Retry-After`.
+    #[must_use]
+    pub fn retry_after(mut self, wait: Duration) -> Self {
+        self.retry_after = Some(wait);
+        self.retryable()
     }
 
     /// Data for web callers. A model never reads it.

@@ -9,6 +9,7 @@ pub(crate) enum Unreadable {
     TooDeep { limit: usize },
     TooManyKeys { limit: usize },
     ClashingKeys,
+    KeyInQueryAndBody,
     MissingIndex,
     Multipart,
     Interrupted,
@@ -26,7 +27,7 @@ impl Unreadable {
             Self::NotAnObject => "not-an-object",
             Self::TooDeep { .. } => "too-deep",
             Self::TooManyKeys { .. } => "too-many-keys",
-            Self::ClashingKeys => "clashing-keys",
+            Self::ClashingKeys | Self::KeyInQueryAndBody => "clashing-keys",
             Self::MissingIndex => "missing-index",
             Self::Multipart => "malformed-multipart",
             Self::Interrupted => "interrupted",
@@ -40,6 +41,7 @@ impl Unreadable {
     pub(crate) fn sentence(&self) -> Sentence {
         let sentence = Sentence::new(format!("enact-{}", self.code()), self.code());
         match self {
+            Self::KeyInQueryAndBody => Sentence::line("enact-key-in-query-and-body"),
             Self::Json { line, column } => sentence.with("line", line).with("column", column),
             Self::TooSlow { seconds } => sentence.with("limit", seconds),
             Self::TooDeep { limit }

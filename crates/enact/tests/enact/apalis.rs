@@ -84,3 +84,43 @@ async fn apalis_without_a_usable_redis_stops_start_up_and_no_password_is_shown()
     let mistake = builder().redis("rdis://me:hunter2@cache").build().unwrap_err().to_string();
     assert!(mistake.contains("Redis URL") && !mistake.contains("hunter2"), "{mistake}");
 }
+
+#[tokio::test]
+async fn budgets_and_jobs_go_on_after_a_failover_has_made_the_old_redis_a_replica() {
+    use std::io::{BufRead, BufReader, Write as _};
+
+    let [old, new] = [(); 2].map(|()| Server::redis().unwrap());
+    let proxy = crate::proxy::Proxy::to(old.port()).await;
+    let url = format!("redis://127.0.0.1:{}", proxy.port);
+    let app = TestApp::start(move |database| {
+        Actions::builder(Desk::default(), database).add::<AddNote>().worker(worker()).redis(&url)
+    })
+    .await;
+    sqlx::raw_sql(TABLES).execute(app.pool()).await.unwrap();
+    let (token, for_jobs) = (app.token(&EDITOR, every_ability()).await, app.another_node());
+    let ping = async || {
+        let request = crate::requests::rpc("/mcp/t/acme", "ping", serde_json::json!({}));
+        request.bearer(&token).to(&app.actions().mcp()).await.status
+    };
+    let run_a_job = async |words| {
+        for_jobs.queue(editor(), AddNote::of(words)).await.unwrap();
+        while !for_jobs.jobs(9).await.unwrap().is_empty() {
+            tokio::time::sleep(Duration::from_millis(200)).await;
+            app.advance(Duration::from_secs(2));
+        }
+    };
+
+    let fail_over = async {
+        assert_eq!(ping().await, 200);
+        run_a_job("before").await;
+
+        proxy.lead_to(new.port());
+        let mut console = std::net::TcpStream::connect(("127.0.0.1", old.port())).unwrap();
+        write!(console, "REPLICAOF 127.0.0.1 {}\r\n", new.port()).unwrap();
+        assert_eq!(BufReader::new(console).lines().next().unwrap().unwrap(), "+OK");
+
+        assert_eq!(ping().await, 200);
+        run_a_job("after").await;
+    };
+    tokio::time::timeout(Duration::from_secs(60), for_jobs.work(fail_over)).await.unwrap();
+}

@@ -244,3 +244,13 @@ async fn an_agent_can_be_closed_to_some_members() {
     );
     assert_eq!(desk.tab(EDITOR).send("GET", "").await.json, json!({ "messages": [] }));
 }
+
+#[tokio::test]
+async fn the_app_says_how_many_rows_of_a_table_the_model_reads() {
+    let limits = enact::Limits::new().table_rows_for_models(3);
+    let desk = assisted_with(|it| it, |it| it, move |it| it.limits(limits.clone())).await;
+    desk.model.calls("sales", json!({ "measures": ["sales"], "grain": "day" })).says("There.");
+    desk.tab(EDITOR).say("How many?").await.parts();
+    let read: serde_json::Value = desk.results()[0].split_once("---").unwrap().1.parse().unwrap();
+    assert_eq!(read["rows"].as_array().unwrap().len(), 3);
+}

@@ -250,3 +250,38 @@ async fn list_gives_each_surfaces_address_or_the_reason_that_it_is_closed() {
         &["https://desk.test/mcp/t/{tenant}", "closed: it is external"],
     );
 }
+
+#[tokio::test]
+async fn paths_that_axum_would_panic_on_are_reported_by_check() {
+    use axum::routing::{get, post};
+    use enact::mcp::{Mcp, OAuth};
+
+    let app = || builder().add::<ListNotes>().add::<AddNote>();
+    let with = |mcp: Mcp| app().mcp(mcp).http(enact::http::Http::new().sign_in_page("/login"));
+    let (account, tenant) =
+        (|path| Mcp::new().account_path(path), |path| Mcp::new().tenant_path(path));
+    let mounted_twice = app().mount::<ListNotes>("/notes", get).mount::<AddNote>("/notes", get);
+    for (clashing, expected) in [
+        (with(tenant("/teams/{tenant}/actions/_changes")), "of the change feed"),
+        (with(account("/oauth/token").oauth(OAuth::new())), "`/oauth/token` of OAuth clashes with"),
+        (app().mount::<ListNotes>("/mcp", get), "`/mcp` of MCP clashes with the path `/mcp` of a"),
+        (app().mount::<ListNotes>("/mcp/t/{team}", get), "`/mcp/t/{tenant}` of MCP clashes"),
+        (mounted_twice, "`/notes` of a mounted action clashes"),
+        (with(tenant("/mcp/{tenant}.json")), "cannot be the path of MCP"),
+    ] {
+        assert_says(&findings(clashing), &["error: ", expected]);
+    }
+    let by_method = app().mount::<ListNotes>("/notes", get).mount::<AddNote>("/notes", post);
+    let nested = with(Mcp::new().nested_at("/api")).mount::<ListNotes>("/mcp", get);
+    assert_eq!([findings(by_method), findings(nested)], ["", ""]);
+}
+
+#[tokio::test]
+async fn a_tenants_lock_without_a_transaction_stops_start_up() {
+    crate::scripted_action!(Sends: External, |it| it.lock_tenant());
+    let mistake = builder().add::<Sends>().build().unwrap_err().to_string();
+    assert_says(
+        &mistake,
+        &["`sends`: it says `lock_tenant`, but its handler holds no transaction"],
+    );
+}

@@ -12,7 +12,7 @@ use crate::desk::*;
 use crate::open_action;
 use crate::requests::{post, tool_call};
 
-fn fields(asked: &Parts) -> Value {
+pub fn fields(asked: &Parts) -> Value {
     asked.data("elicitation")[0]["params"]["requestedSchema"]["properties"].take()
 }
 
@@ -90,14 +90,8 @@ async fn an_answer_is_validated_before_any_model_work_and_the_form_keeps_waiting
 }
 
 #[tokio::test]
-async fn a_forms_values_take_the_whole_pipeline_and_any_other_answer_declines() {
+async fn any_answer_but_an_approval_with_values_declines() {
     let desk = assisted().await;
-    let id =
-        desk.asked_to("book", json!({ "title": "Tea", "seats": 1, "project": "x" })).await.id();
-    desk.model.says("No.");
-    desk.tab(EDITOR).post(answers([filled(&id, json!({ "project": "30" }))])).await.parts();
-    assert!(desk.results()[0].starts_with("Not done. It was not found."));
-
     for (approved, elicitation) in [
         (true, Value::Null),
         (true, json!({ "action": "cancel", "content": { "title": "Tea" } })),
@@ -199,7 +193,7 @@ async fn a_call_that_needs_a_secret_or_another_kind_of_field_is_refused_whole() 
     }
 }
 
-struct Client<'a> {
+pub struct Client<'a> {
     desk: &'a Assisted,
     token: String,
     path: &'static str,
@@ -207,7 +201,12 @@ struct Client<'a> {
 }
 
 impl Client<'_> {
-    async fn call(&self, name: &str, arguments: Value, retry: Option<(&Value, Value)>) -> Value {
+    pub async fn call(
+        &self,
+        name: &str,
+        arguments: Value,
+        retry: Option<(&Value, Value)>,
+    ) -> Value {
         let meta = json!({
             "io.modelcontextprotocol/protocolVersion": "2026-07-28",
             "io.modelcontextprotocol/clientCapabilities": { "elicitation": self.elicitation },
@@ -226,7 +225,7 @@ impl Client<'_> {
     }
 }
 
-async fn client(desk: &Assisted) -> Client<'_> {
+pub async fn client(desk: &Assisted) -> Client<'_> {
     Client {
         desk,
         token: desk.token(&EDITOR, every_ability()).await,

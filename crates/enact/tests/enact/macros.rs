@@ -52,3 +52,21 @@ macro_rules! action {
         Scripted::<$effect>::new(Box::new(move |$cx| Box::pin(async move { $($body)* Ok(()) })))
     };
 }
+
+/// An action that runs a script, as `action!` makes one, under a declaration of its own.
+#[macro_export]
+macro_rules! scripted_action {
+    ($name:ident: $effect:ty, |$declare:ident| $declared:expr) => {
+        /// Run what a test has written.
+        #[derive(serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
+        #[serde(transparent)]
+        pub struct $name(pub Scripted<$effect>);
+
+        $crate::open_action! {
+            $name: $effect => (), |$declare| $declared,
+            async fn handle(self, cx: &enact::Cx<Desk, $effect>) -> enact::Result<()> {
+                enact::Action::<Desk>::handle(self.0, cx).await
+            }
+        }
+    };
+}

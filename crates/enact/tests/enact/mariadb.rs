@@ -1,5 +1,8 @@
 //! The shared suite on MariaDB, and what only it does.
 
+use std::cmp::Ordering;
+use std::time::Duration;
+
 use enact::testing::TestApp;
 use enact::{Builder, Database, Read, Write};
 use tokio::sync::Barrier;
@@ -9,6 +12,8 @@ use crate::action;
 
 #[path = "engines/mod.rs"]
 mod engines;
+#[path = "outages.rs"]
+mod outages;
 #[path = "only_servers.rs"]
 mod servers;
 
@@ -98,4 +103,64 @@ async fn a_checked_query_runs_on_the_calls_handle() {
         assert_eq!(team.fetch_one(cx.db()).await?.slug, "acme");
     });
     start().await.run(read).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_write_leaves_no_setting_and_no_lock_in_its_session() {
+    let desk = start_on(servers::of_one, |it| it).await;
+    let session = async || {
+        let about = "select concat(connection_id(), ' ', @@wait_timeout, ' ', release_all_locks())";
+        sqlx::Row::get::<String, _>(&sqlx::raw_sql(about).fetch_one(desk.pool()).await.unwrap(), 0)
+    };
+    let before = session().await;
+    for words in ["kept", "refuse"] {
+        desk.actions().run_once(editor(), words, AddNote::of(words)).await.ok();
+        assert_eq!(session().await, before);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn stopping_a_statement_spares_the_connection_that_has_its_id_after_a_restart() {
+    use sqlx::{Connection, MySqlConnection, Row};
+
+    let mut server = test_servers::Server::mariadb_or_mysql().unwrap();
+    let proxy = crate::proxy::Proxy::to(server.port()).await;
+    let url = server.url("mysql");
+    let proxied = url.replace(&format!(":{}/", server.port()), &format!(":{}/", proxy.port));
+    // A restarted server uses the lowest ids itself.
+    for _ in 0..10 {
+        MySqlConnection::connect(&url).await.unwrap().close().await.unwrap();
+    }
+    let database = Database::<Engine>::open(&proxied).unwrap();
+    sqlx::raw_sql(TABLES).execute(database.pool()).await.unwrap();
+    let limits = enact::Limits::new().shutdown_time(Duration::ZERO).call_time(Duration::MAX);
+    let node = enact::Actions::builder(Desk::default(), database).key(KEY.parse().unwrap());
+    let node = node.limits(limits).add::<Scripted<Write>>().build().unwrap();
+
+    let (tell, told) = tokio::sync::oneshot::channel();
+    let hangs = action!(Write, |cx| {
+        let id: u64 = sqlx::query_scalar("select connection_id()").fetch_one(cx.db()).await?;
+        tell.send(id).unwrap();
+        raw(cx, "select sleep(100000)").await?;
+    });
+    let restart = async {
+        let its_id = told.await.unwrap();
+        tokio::time::sleep(Duration::from_secs(2)).await;
+        proxy.silence();
+        server.stop().and_then(|()| server.start()).unwrap();
+
+        let mut bystander = loop {
+            let mut next = MySqlConnection::connect(&url).await.unwrap();
+            let row = sqlx::raw_sql("select connection_id()").fetch_one(&mut next).await.unwrap();
+            match row.get_unchecked::<u64, _>(0).cmp(&its_id) {
+                Ordering::Less => next.close().await.unwrap(),
+                Ordering::Equal => break next,
+                Ordering::Greater => panic!("the server has skipped the id"),
+            }
+        };
+        node.shut_down().await;
+        sqlx::raw_sql("select sleep(2)").execute(&mut bystander).await.unwrap();
+        bystander.ping().await.unwrap();
+    };
+    tokio::join!(node.run(editor(), hangs), restart).0.unwrap_err();
 }

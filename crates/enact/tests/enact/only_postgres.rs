@@ -246,3 +246,19 @@ async fn the_kit_notices_a_role_to_which_no_policy_applies() {
     let asserted = std::panic::AssertUnwindSafe(desk.assert_row_security(editor())).catch_unwind();
     assert!(asserted.await.unwrap_err().downcast_ref::<String>().unwrap().contains("projects"));
 }
+
+#[tokio::test]
+async fn a_model_reads_that_the_outcome_of_an_unanswered_commit_is_unknown() {
+    let time = std::time::Duration::from_secs(3);
+    let limits = enact::Limits::new().call_time(time);
+    let desk = start_on(move |it| it.wait_at_most(time), move |it| it.limits(limits.clone())).await;
+    desk.execute(
+        "create function wait() returns trigger language plpgsql
+         as $$ begin perform pg_sleep(60); return null; end $$;
+         create constraint trigger slow after insert on notes
+         deferrable initially deferred for each row execute function wait()",
+    )
+    .await;
+    let called = desk.mcp(EDITOR).call("add-note", json!({ "words": "in doubt" })).await;
+    assert!(called.model_reads().starts_with("The outcome is unknown."), "{called:?}");
+}

@@ -1,7 +1,8 @@
 //! What only engines with several writers can show.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use enact::prelude::*;
 use serde_json::json;
@@ -37,24 +38,128 @@ async fn no_touch_is_lost_when_transactions_commit_out_of_order() {
     assert_eq!(early.poll().await, json!([]));
 }
 
-#[tokio::test]
-async fn an_idle_nodes_queries_do_not_grow_with_its_open_feeds() {
-    use std::sync::Arc;
-    use std::sync::atomic::{AtomicU64, Ordering};
-    use std::time::{Duration, Instant};
-
+async fn counting_its_transactions() -> (Running, Arc<AtomicU64>) {
     let uses = Arc::new(AtomicU64::new(0));
     let counted = uses.clone();
-    let counting = move |database: enact::Database<super::Engine>| {
+    let counting = move |database: Database<Engine>| {
         let (pool, counted) = (database.pool(), counted.clone());
         let options = pool.options().clone().before_acquire(move |_, _| {
             counted.fetch_add(1, Ordering::SeqCst);
             Box::pin(async { Ok(true) })
         });
-        enact::Database::from_pool(options.connect_lazy_with((*pool.connect_options()).clone()))
-            .unwrap()
+        Database::from_pool(options.connect_lazy_with((*pool.connect_options()).clone())).unwrap()
     };
-    let desk = start_on(counting, |it| it).await;
+    (start_on(counting, |it| it).await, uses)
+}
+
+/// Another team's entries under every second id after `last`, as failed calls between them leave them.
+async fn leave_gaps(desk: &Running, last: i64, gaps: i64) {
+    let now = enact::chrono::Utc::now().timestamp_millis();
+    let row =
+        |id| format!("({id}, {now}, 'completed', 'a', 'write', 'http', 0, '3', '', '{{}}', '[]')");
+    let rows: Vec<String> = (1..=gaps).map(|n| row(last + 2 * n)).collect();
+    desk.execute(&format!(
+        "insert into enact_journal
+         (id, at, status, action, effect, surface, model_driven, tenant_key, request_id, records, touches)
+         values {}",
+        rows.join(", ")
+    ))
+    .await;
+}
+
+#[tokio::test]
+async fn the_feed_costs_the_same_however_many_gaps_there_are_and_hears_a_late_commit_among_them() {
+    let (desk, uses) = counting_its_transactions().await;
+    let mut page = Page::of_acme(&desk).await;
+    let ((started, has_started), (go_on, told)) = (oneshot::channel(), oneshot::channel());
+    let slow = action!(Write, |_cx| {
+        started.send(()).unwrap();
+        told.await?;
+    });
+    let overtake = async {
+        has_started.await.unwrap();
+        leave_gaps(&desk, 2, 3_000).await;
+        assert_eq!(page.poll().await, json!([]));
+        for _ in 0..3 {
+            let before = uses.load(Ordering::SeqCst);
+            assert_eq!(page.poll().await, json!([]));
+            let queries = uses.load(Ordering::SeqCst) - before;
+            assert!(queries <= 8, "{queries} transactions for one poll");
+        }
+        go_on.send(()).unwrap();
+    };
+    let client = desk.http(EDITOR).with_key("k");
+    tokio::join!(client.call("write", slow.input()), overtake).0.output();
+
+    // PostgreSQL says when the slow call has ended. Elsewhere its gap has to wait for its turn.
+    let polls = if <Engine as sqlx::Database>::NAME == "PostgreSQL" { 1 } else { 61 };
+    let mut heard = Vec::new();
+    for _ in 0..polls {
+        heard.push(page.poll().await);
+    }
+    assert!(heard.contains(&json!(["*"])), "{heard:?}");
+}
+
+#[tokio::test]
+async fn an_external_call_that_others_have_overtaken_is_heard_when_it_ends() {
+    let desk = start().await;
+    let mut page = Page::of_acme(&desk).await;
+    let ((started, has_started), (go_on, told)) = (oneshot::channel(), oneshot::channel());
+    let slow = action!(External, |_cx| {
+        started.send(()).unwrap();
+        told.await?;
+    });
+    let overtake = async {
+        has_started.await.unwrap();
+        leave_gaps(&desk, 2, 3).await;
+        for _ in 0..4 {
+            assert_eq!(page.poll().await, json!([]));
+        }
+        go_on.send(()).unwrap();
+    };
+    tokio::join!(desk.run(slow), overtake).0.unwrap();
+    assert_eq!(page.poll().await, json!(["*"]));
+}
+
+#[tokio::test]
+async fn a_job_that_spans_a_renewal_completes_under_snapshot_isolation() {
+    let desk = start().await;
+    let has_the_variable = sqlx::raw_sql("show variables like 'innodb_snapshot_isolation'");
+    match <Engine as sqlx::Database>::NAME {
+        "PostgreSQL" => {
+            desk.execute(
+                "do $$ begin execute format('alter database %I set default_transaction_isolation \
+                 = ''repeatable read''', current_database()); end $$",
+            )
+            .await;
+            // Only a new connection has the setting.
+            let close_all = "select pg_terminate_backend(pid) from pg_stat_activity \
+                             where datname = current_database() order by pid = pg_backend_pid()";
+            sqlx::raw_sql(close_all).execute(desk.pool()).await.unwrap_err();
+        }
+        // Oracle's MySQL has only the behaviour that MariaDB had without it.
+        _ if has_the_variable.fetch_all(desk.pool()).await.unwrap().is_empty() => {}
+        _ => desk.actions().app().on_begin("set session innodb_snapshot_isolation = on"),
+    }
+    let slow = action!(Write, |cx| {
+        raw(cx, "select * from notes").await?;
+        if <Engine as sqlx::Database>::NAME == "PostgreSQL" {
+            let level = sqlx::query_scalar::<_, String>("show transaction_isolation");
+            assert_eq!(level.fetch_one(cx.db()).await?, "repeatable read");
+        }
+        // A worker renews its leases every five seconds.
+        tokio::time::sleep(Duration::from_secs(6)).await;
+        note(cx, "slow").await?;
+    });
+    desk.actions().queue(editor(), slow).await.unwrap();
+    desk.drain().await;
+    assert_eq!(desk.actions().jobs(9).await.unwrap(), []);
+    desk.assert_notes(["slow"]).await;
+}
+
+#[tokio::test]
+async fn an_idle_nodes_queries_do_not_grow_with_its_open_feeds() {
+    let (desk, uses) = counting_its_transactions().await;
     for _ in 0..50 {
         let request = desk.signed_in(VIEWER, crate::requests::get("/teams/acme/actions/_changes"));
         let stream = request.begin(&desk.router).await.into_body();
@@ -70,7 +175,7 @@ async fn an_idle_nodes_queries_do_not_grow_with_its_open_feeds() {
     desk.actions().finish().await;
 }
 
-fn of_one(database: Database<Engine>) -> Database<Engine> {
+pub fn of_one(database: Database<Engine>) -> Database<Engine> {
     let (pool, long) = (database.pool(), Duration::from_mins(2));
     let options = pool.options().clone().max_connections(1).acquire_timeout(long);
     let pool = options.connect_lazy_with((*pool.connect_options()).clone());

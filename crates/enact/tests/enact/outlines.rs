@@ -1,6 +1,6 @@
 //! What start-up and `check` say of a dataset's declaration.
 
-use enact::dataset::{Dimension, Measure, Outline};
+use enact::dataset::{Dimension, Measure, Outline, Question};
 use enact::prelude::*;
 use enact::sea_query::{Expr, ExprTrait};
 use enact::{Builder, Environment};
@@ -23,12 +23,17 @@ fn findings(builder: Builder<Desk>) -> Vec<String> {
 }
 
 #[tokio::test]
-async fn a_faulty_outline_stops_start_up_even_in_production_and_names_its_dataset() {
+async fn a_faulty_outline_stops_development_and_in_production_closes_only_its_dataset() {
     macro_rules! refused {
         ($($outline:expr => $cause:expr;)*) => {$({
             open_dataset!(OrderLines, |it| it, $outline);
-            let builder = builder().environment(Environment::Production).dataset::<OrderLines>();
-            let mistake = builder.build().unwrap_err().to_string();
+            let production = builder().environment(Environment::Production).dataset::<OrderLines>();
+            let question = serde_json::json!({ "measures": ["lines"] });
+            let question: Question<Desk, OrderLines> = serde_json::from_value(question).unwrap();
+            let asked = production.build().unwrap().run(editor(), question).await;
+            assert_eq!(asked.unwrap_err().code(), "not-found");
+
+            let mistake = builder().dataset::<OrderLines>().build().unwrap_err().to_string();
             assert!(mistake.contains("`order-lines`: ") && mistake.contains($cause), "{mistake}");
         })*};
     }

@@ -9,6 +9,8 @@ use self::engines::desk::Desk;
 mod engines;
 #[path = "only_postgres.rs"]
 mod only;
+#[path = "outages.rs"]
+mod outages;
 #[path = "only_servers.rs"]
 mod servers;
 

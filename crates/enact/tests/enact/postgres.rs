@@ -9,6 +9,8 @@ use self::engines::desk::Desk;
 mod engines;
 #[path = "only_postgres.rs"]
 mod only;
+#[path = "outages.rs"]
+mod outages;
 #[path = "only_servers.rs"]
 mod servers;
 
@@ -63,4 +65,37 @@ async fn no_value_of_a_question_is_in_the_text_of_its_query() {
         ],
     });
     assert_eq!(cells(desk.http(EDITOR).call("spy", question).await.output()), json!([[1, 0]]));
+}
+
+#[tokio::test]
+async fn a_server_that_has_too_many_connections_is_named_as_the_cause() {
+    use sqlx::ConnectOptions;
+
+    use self::engines::desk::*;
+
+    let desk = start().await;
+    desk.execute("create role crowded login connection limit 0").await;
+    let url = (*desk.pool().connect_options()).clone().username("crowded").to_url_lossy();
+    let database = Database::open(url.as_str()).unwrap();
+    let database = database.wait_at_most(std::time::Duration::from_secs(2));
+    let builder = enact::Actions::builder(Desk::default(), database).key(KEY.parse().unwrap());
+    let outcome = builder.add::<ListNotes>().build().unwrap().run(editor(), ListNotes).await;
+    assert_cause(outcome, "too many connections for role");
+}
+
+#[tokio::test]
+async fn the_apps_own_shorter_limit_on_idle_transactions_is_not_lengthened() {
+    use self::engines::desk::*;
+
+    let strict = |database: Database<Engine>| {
+        let options = (*database.pool().connect_options()).clone();
+        let options = options.options([("idle_in_transaction_session_timeout", "30s")]);
+        Database::from_pool(sqlx::PgPool::connect_lazy_with(options)).unwrap()
+    };
+    let shows_it = crate::action!(enact::Write, |cx| {
+        let limit = sqlx::query_scalar("show idle_in_transaction_session_timeout");
+        let limit: String = limit.fetch_one(cx.db()).await?;
+        assert_eq!(limit, "30s");
+    });
+    start_on(strict, |it| it).await.run(shows_it).await.unwrap();
 }

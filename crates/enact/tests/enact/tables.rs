@@ -119,6 +119,9 @@ async fn a_table_holds_500_rows_and_1000_characters_and_takes_no_more_than_it_ne
     );
     assert_eq!(taken, enact::table::FETCH_LIMIT);
     assert!(!Table::new((0..500).map(|_| Loose(json!({})))).is_truncated());
+
+    let longer = Table::with_max_rows(800, (0..801).map(|_| Loose(json!({}))));
+    assert_eq!((longer.rows().len(), longer.is_truncated()), (800, true));
 }
 
 #[tokio::test]

@@ -8,8 +8,9 @@ use crate::program::Board;
 
 const SEND: &str = "run email-report message=Hello --key k --as owner@acme.test --tenant acme";
 
-/// Sends a report through a server that takes one mail, and gives what that server heard.
-fn send_through_smtp(board: &Board, acknowledges: bool) -> (Output, String) {
+/// Sends a report through a server that answers it with `reply` or hangs up, and gives what that server
+/// heard.
+fn send_through_smtp(board: &Board, reply: Option<&'static str>) -> (Output, String) {
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("smtp://{}", server.local_addr().unwrap());
     let heard = std::thread::spawn(move || {
@@ -19,9 +20,12 @@ fn send_through_smtp(board: &Board, acknowledges: bool) -> (Output, String) {
             let in_the_mail = heard.contains("DATA\n") && !heard.contains("\n.\n");
             heard += &format!("{line}\n");
             match line.as_str() {
-                "." if !acknowledges => break,
+                "." => match reply {
+                    Some(reply) => write!(client, "{reply}\r\n").unwrap(),
+                    None => break,
+                },
                 "DATA" => client.write_all(b"354 go on\r\n").unwrap(),
-                _ if in_the_mail && line != "." => {}
+                _ if in_the_mail => {}
                 _ => client.write_all(b"250 ok\r\n").unwrap(),
             }
         }
@@ -34,7 +38,7 @@ fn send_through_smtp(board: &Board, acknowledges: bool) -> (Output, String) {
 #[test]
 fn a_report_goes_through_the_smtp_server() {
     let board = Board::seeded();
-    let (sent, heard) = send_through_smtp(&board, true);
+    let (sent, heard) = send_through_smtp(&board, Some("250 ok"));
     assert!(sent.status.success(), "{sent:?}");
     assert!(heard.contains("RCPT TO:<ops@acme.test>\n") && heard.contains("\nHello\n"), "{heard}");
     assert!(!board.directory.path().join("mail").exists());
@@ -43,10 +47,18 @@ fn a_report_goes_through_the_smtp_server() {
 #[test]
 fn a_report_that_the_server_never_acknowledged_is_not_sent_again() {
     let board = Board::seeded();
-    assert_eq!(send_through_smtp(&board, false).0.status.code(), Some(4));
+    assert_eq!(send_through_smtp(&board, None).0.status.code(), Some(4));
     let repeat = board.command(SEND).arg("to=ops@acme.test").output().unwrap();
     assert!(String::from_utf8_lossy(&repeat.stderr).contains("is unknown"), "{repeat:?}");
     assert!(!board.directory.path().join("mail").exists());
+}
+
+#[test]
+fn a_report_that_the_server_was_too_busy_for_can_be_sent_again_under_its_key() {
+    let board = Board::seeded();
+    assert_eq!(send_through_smtp(&board, Some("451 try later")).0.status.code(), Some(1));
+    let (sent, heard) = send_through_smtp(&board, Some("250 ok"));
+    assert!(sent.status.success() && heard.contains("\nHello\n"), "{sent:?}");
 }
 
 #[test]

@@ -221,3 +221,37 @@ async fn calls_fail_closed_while_postgres_or_redis_is_down_and_recover_with_it()
     let all = async { tokio::join!(load(0), load(1), load(2), load(3), faults) };
     tokio::time::timeout(Duration::from_secs(120), all).await.unwrap();
 }
+
+#[tokio::test]
+async fn sigterm_ends_a_node_whose_turn_would_never_end() {
+    let mut pair = two_nodes().await;
+    let mut turn = pair.say(0, "Never answer.").await;
+    read_until(&mut turn, "start-step").await;
+    test_servers::signal::send("TERM", pair.nodes[0].process.id()).unwrap();
+
+    let ended = tokio::time::timeout(Duration::from_secs(50), read_until(&mut turn, r#""error""#));
+    ended.await.expect("a stream that ends");
+    assert!(pair.nodes[0].process.wait().unwrap().success());
+}
+
+#[tokio::test]
+async fn a_redis_is_reached_over_tls_only_if_its_certificate_is_trusted() {
+    let mut board = Board::seeded();
+    let request = "req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=redis -keyout key.pem -out own.pem \
+                   -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+    let mut openssl = std::process::Command::new("openssl");
+    let made = openssl.args(request.split_whitespace()).current_dir(&board.directory).output();
+    assert!(made.unwrap().status.success());
+    let read = |name| std::fs::read_to_string(board.directory.path().join(name)).unwrap();
+    let redis = test_servers::Server::redis_with_tls(&read("own.pem"), &read("key.pem")).unwrap();
+    let token = board.output("token create --as owner@acme.test --ability actions:read");
+
+    for (trust, status) in [(None, 500), (Some(("SSL_CERT_FILE", "own.pem".into())), 200)] {
+        let settings = [("REDIS_URL", redis.url("0")), ("RUST_LOG", "off".into())];
+        board.settings = settings.into_iter().chain(trust).collect();
+        let server = board.serve();
+        let ping = Client::new().post(format!("{}/mcp/t/acme", server.url)).bearer_auth(&token);
+        let ping = ping.json(&json!({ "jsonrpc": "2.0", "id": 1, "method": "ping" }));
+        assert_eq!(ping.send().await.unwrap().status(), status);
+    }
+}

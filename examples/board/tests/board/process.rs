@@ -66,8 +66,7 @@ fn on_sigterm_a_call_in_flight_finishes_and_a_stalled_client_does_not_keep_the_s
     .unwrap();
     client.read_exact(&mut [0; "HTTP/1.1 100 Continue\r\n\r\n".len()]).unwrap();
 
-    let signal = format!("kill -TERM {}", server.process.id());
-    assert!(std::process::Command::new("sh").args(["-c", &signal]).status().unwrap().success());
+    test_servers::signal::send("TERM", server.process.id()).unwrap();
     while TcpStream::connect(&address).is_ok() {
         std::thread::sleep(std::time::Duration::from_millis(10));
     }
@@ -77,4 +76,24 @@ fn on_sigterm_a_call_in_flight_finishes_and_a_stalled_client_does_not_keep_the_s
     assert!(answer.starts_with("HTTP/1.1 200"), "{answer}");
     assert!(server.process.wait().unwrap().success());
     assert_eq!(board.act("list-tasks")["tasks"][0]["title"], "Late");
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn more_silent_connections_than_it_may_open_files_do_not_stop_the_server() {
+    let board = Board::seeded();
+    let serve = board.command("serve");
+    let mut limited = std::process::Command::new("sh");
+    limited.args(["-c", r#"ulimit -n 256 && exec "$0" serve"#]).arg(serve.get_program());
+    limited.current_dir(&board.directory).env_clear();
+    limited.envs(serve.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let token = board.output("token create --as owner@acme.test --ability *");
+    let server = crate::program::Server::start(limited);
+
+    let address = server.url.replace("http://", "");
+    let _silent: Vec<_> =
+        (0..300).map(|_| std::net::TcpStream::connect(&address).unwrap()).collect();
+    let list = reqwest::Client::new().post(format!("{}/teams/acme/actions/list-tasks", server.url));
+    let list = list.bearer_auth(token).timeout(std::time::Duration::from_secs(60));
+    assert_eq!(list.send().await.unwrap().status(), 200);
 }

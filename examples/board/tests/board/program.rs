@@ -74,10 +74,16 @@ impl Board {
     }
 
     pub fn serve(&self) -> Server {
-        let mut process = self.command("serve").stdout(Stdio::piped()).spawn().unwrap();
+        Server::start(self.command("serve"))
+    }
+}
+
+impl Server {
+    pub fn start(mut command: Command) -> Self {
+        let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
         let mut line = String::new();
         BufReader::new(process.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
-        Server { process, url: line.trim().strip_prefix("Listening on ").unwrap().to_owned() }
+        Self { process, url: line.trim().strip_prefix("Listening on ").unwrap().to_owned() }
     }
 }
 

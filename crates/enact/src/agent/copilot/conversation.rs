@@ -16,7 +16,7 @@ use crate::agent::exchange::{Ending, Exchange, Pause, State, StoredCall, new_id}
 use crate::agent::part::Status;
 use crate::agent::toolbox::Toolbox;
 use crate::agent::turn::{Answer, Turn};
-use crate::forms;
+use crate::forms::{self, Filled};
 use crate::kernel::app::App;
 use crate::kernel::caller::Caller;
 use crate::kernel::runtime::Runtime;
@@ -249,9 +249,18 @@ impl<A: App> Conversation<A> {
                 {
                     let arguments =
                         self.toolbox.arguments(&call.arguments).map_err(Stop::Unreadable)?;
-                    let arguments =
-                        self.toolbox.attempt(entry).fill(form, arguments, values).await?;
-                    Answer::Filled { fields: form.filled_in(&arguments), arguments }
+                    match self.toolbox.attempt(entry).fill(form, arguments, values).await? {
+                        Filled::Complete(arguments) => {
+                            Answer::Filled { fields: form.filled_in(&arguments), arguments }
+                        }
+                        Filled::Invalid { error, .. } => return Err(error.into()),
+                        Filled::Refused(error) => {
+                            call.state =
+                                State::Ended(self.toolbox.ending(&forms::discreet(Err(error))));
+                            answers.push((place, Answer::Declined));
+                            continue;
+                        }
+                    }
                 }
                 _ => Answer::Declined,
             };

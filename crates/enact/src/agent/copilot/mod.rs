@@ -20,7 +20,7 @@ use http::request::Parts;
 pub(crate) use self::conversation::converse;
 pub(super) use self::live::Running;
 use self::page::Page;
-pub(crate) use self::routes::router;
+pub(crate) use self::routes::{paths, router};
 pub(super) use self::stage::Stage;
 use super::part::DataPart;
 use crate::kernel::app::App;

@@ -10,7 +10,7 @@ use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use futures_util::{Stream, StreamExt, stream};
-use http::StatusCode;
+use http::{Method, StatusCode};
 use serde_json::{Map, Value};
 
 use super::conversation::Conversation;
@@ -23,14 +23,17 @@ use crate::kernel::tenant;
 use crate::web::body::Format;
 use crate::web::budget::Budget;
 use crate::web::exchange::{Exchange, Received};
+use crate::web::paths::{Owner, ServedPath};
 use crate::web::sign_in::Needs;
-use crate::web::{Web, answer, precognition};
+use crate::web::{Http, Web, answer, precognition};
 use crate::words::call_error::{Rejection, Stop};
 use crate::words::error::{Error, Result};
 use crate::words::sentence::Sentence;
 use crate::words::unreadable::Unreadable;
 
 const REFERENCE: &str = "enact_view";
+const RESUME: &str = "{enact_chat}/stream";
+const STOP: &str = "stop";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Asked {
@@ -56,7 +59,6 @@ pub(crate) fn router<A: App>(agents: &Arc<Agents<A>>, web: &Arc<Web<A>>) -> Rout
             let route = route.clone();
             move |request: Request| async move { route.serve(asked, request).await }
         };
-        let below = |rest| format!("{}/{rest}", copilot.path.trim_end_matches('/'));
         router = router
             .route(
                 &copilot.path,
@@ -64,8 +66,8 @@ pub(crate) fn router<A: App>(agents: &Arc<Agents<A>>, web: &Arc<Web<A>>) -> Rout
                     .get(serving(Asked::Transcript))
                     .delete(serving(Asked::Delete)),
             )
-            .route(&below("{enact_chat}/stream"), get(serving(Asked::Resume)))
-            .route(&below("stop"), post(serving(Asked::Stop)));
+            .route(&below(copilot, RESUME), get(serving(Asked::Resume)))
+            .route(&below(copilot, STOP), post(serving(Asked::Stop)));
     }
     let mut prefixes = Vec::from(web.settings.prefixes::<A>());
     prefixes.dedup();
@@ -74,16 +76,43 @@ pub(crate) fn router<A: App>(agents: &Arc<Agents<A>>, web: &Arc<Web<A>>) -> Rout
         let (web, in_a_tenant) = (web.clone(), Some(&prefix) == for_tenants.as_ref());
         let refresh =
             move |request: Request| async move { refresh(&web, in_a_tenant, request).await };
-        router = router.route(&format!("{prefix}/actions/_views/{{{REFERENCE}}}"), post(refresh));
+        router = router.route(&refresh_path(&prefix), post(refresh));
     }
     router
+}
+
+/// The paths of [`router`].
+pub(crate) fn paths<A: App>(agents: &Agents<A>, settings: &Http) -> Vec<ServedPath> {
+    let served = |path, methods: &[Method]| ServedPath::new(Owner::Copilot, path, methods);
+    let mut paths = Vec::new();
+    for copilot in &agents.copilots {
+        paths.push(served(copilot.path.clone(), &[Method::GET, Method::POST, Method::DELETE]));
+        paths.push(served(below(copilot, RESUME), &[Method::GET]));
+        paths.push(served(below(copilot, STOP), &[Method::POST]));
+    }
+    let mut prefixes = Vec::from(settings.prefixes::<A>());
+    prefixes.dedup();
+    for prefix in prefixes.iter().filter(|_| !agents.copilots.is_empty()) {
+        paths.push(served(refresh_path(prefix), &[Method::POST]));
+    }
+    paths
+}
+
+fn below<A: App>(copilot: &Copilot<A>, rest: &str) -> String {
+    format!("{}/{rest}", copilot.path.trim_end_matches('/'))
+}
+
+fn refresh_path(prefix: &str) -> String {
+    format!("{prefix}/actions/_views/{{{REFERENCE}}}")
 }
 
 async fn refresh<A: App>(web: &Web<A>, in_a_tenant: bool, request: Request) -> Response {
     let (request, body) = request.into_parts();
     let mut exchange = Exchange::new(web, request).await;
     let refreshed = async {
-        let caller = exchange.sign_in_and_read(Needs::Person, body).await?.signed_in.caller;
+        let mut unread = exchange.sign_in(Needs::Person, body).await?;
+        exchange.require_membership(&mut unread, in_a_tenant).await?;
+        let caller = exchange.read(unread).await?.signed_in.caller;
         let caller = exchange.enter_tenant(caller, in_a_tenant).await?;
         let reference = exchange.arrival.parameter(REFERENCE).ok_or_else(Error::not_found)?;
         let done = views::refresh(&web.runtime, caller, reference).await?;
@@ -111,10 +140,12 @@ impl<A: App> Route<A> {
     ) -> Result<Response> {
         let (runtime, copilot) = (&self.web.runtime, &self.copilot);
         let needs = if copilot.guest.is_some() { Needs::Nothing } else { Needs::Person };
-        let Received { signed_in, input, .. } = exchange.sign_in_and_read(needs, body).await?;
+        let mut unread = exchange.sign_in(needs, body).await?;
+        exchange.require_membership(&mut unread, true).await?;
+        let Received { signed_in, input, memory: _memory, .. } = exchange.read(unread).await?;
         drop(signed_in.begun);
         let is_json = Format::of(&exchange.arrival.request.headers) == Format::Json;
-        let body = input
+        let body = input(&runtime.limits)
             .and_then(|input| if is_json { Ok(input.fields) } else { Err(Unreadable::MediaType) });
         let said = body
             .as_ref()

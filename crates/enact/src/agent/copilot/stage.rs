@@ -1,6 +1,7 @@
 //! A turn in a stored conversation: its hold, its saving, and how it ends.
 
 use std::convert::Infallible;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -30,7 +31,6 @@ const HOLD: Duration = Duration::from_secs(30);
 /// How often a turn looks for a stop that was sent to another node.
 const PULSE: Duration = Duration::from_secs(2);
 const MOST_TABLES: usize = 10;
-const ROWS_FOR_THE_MODEL: usize = 20;
 const CHARACTERS_FOR_THE_MODEL: usize = 80;
 
 pub(in crate::agent) struct Stage<A: App> {
@@ -87,7 +87,8 @@ pub(super) async fn play<A: App>(
         turn.show(Part::FinishStep);
     }
     for hook in &copilot.after_turn {
-        match contained(async { hook(turn.toolbox.caller.clone()).await }).await {
+        let hooked = pin!(async { hook(turn.toolbox.caller.clone()).await });
+        match turn.toolbox.runtime.in_time(hooked).await {
             Ok(parts) => parts.into_iter().for_each(|part| turn.show(Part::Own(part))),
             Err(error) => report(&error, turn.toolbox.request_id),
         }
@@ -136,8 +137,9 @@ impl<A: App> Stage<A> {
         }
         let (kept, sheet) =
             (KeptView::new(toolbox, entry, call, done, had_a_form), Sheet::read(&done.json)?);
-        let excerpt =
-            serde_json::to_string(&sheet.excerpt(ROWS_FOR_THE_MODEL, CHARACTERS_FOR_THE_MODEL))?;
+        let excerpt = serde_json::to_string(
+            &sheet.excerpt(toolbox.runtime.limits.table_rows_for_models, CHARACTERS_FOR_THE_MODEL),
+        )?;
         let sentence =
             toolbox.voice.say(&Sentence::line("enact-model-shown").with("rows", sheet.rows.len()));
         let short_copy =

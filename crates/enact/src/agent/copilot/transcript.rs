@@ -197,7 +197,10 @@ impl<A: App> Conversation<A> {
         };
         match on {
             _ if self.now() >= *until => None,
-            Pause::Form(form) => Some(Part::form(call, form, &toolbox.voice)),
+            Pause::Form(form) => {
+                let current = toolbox.attempt(entry).with_todays_choices(form).await;
+                Some(Part::form(call, &current, &toolbox.voice))
+            }
             Pause::Card(digest) => {
                 let again = toolbox.attempt(entry).call(toolbox.arguments(&call.arguments).ok()?);
                 let card =

@@ -22,6 +22,8 @@ pub(crate) enum Closed {
     ModelInput,
     ForbiddenKey,
     RequiresAKey,
+    /// It is a dataset whose definition has a mistake.
+    Broken,
 }
 
 /// The app-wide switches, each of which closes a surface for every action.
@@ -37,6 +39,13 @@ impl Exposure {
         route: Err(Closed::NotDeclared),
         toolsets: Err(Closed::NotDeclared),
         mcp: Err(Closed::NotDeclared),
+    };
+
+    /// Closed on every surface, and to the app's own code as well.
+    pub(super) const BROKEN: Self = Self {
+        route: Err(Closed::Broken),
+        toolsets: Err(Closed::Broken),
+        mcp: Err(Closed::Broken),
     };
 
     /// The exposure as the switches leave it.
@@ -55,7 +64,7 @@ impl Exposure {
 
     pub(crate) fn opens(&self, door: &Door, switches: Switches) -> bool {
         match door {
-            Door::Own => true,
+            Door::Own => self.route != Err(Closed::Broken),
             Door::GeneratedRoute => self.route(switches).is_ok(),
             Door::Agent { toolsets, .. } => self
                 .toolsets(switches)
@@ -83,6 +92,7 @@ impl fmt::Display for Closed {
             Self::FileField => f.write_str("it has a file field"),
             Self::ModelInput => f.write_str("models have their own input type"),
             Self::RequiresAKey => f.write_str("it requires an idempotency key"),
+            Self::Broken => f.write_str("its definition has a mistake"),
             Self::ForbiddenKey => f.write_str("it has a forbidden key"),
         }
     }

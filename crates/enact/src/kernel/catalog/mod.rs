@@ -7,7 +7,7 @@ pub(crate) mod forbidden;
 pub(crate) mod review;
 
 use std::any::TypeId;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use self::code::{Code, ModelInput, Translate};
@@ -49,6 +49,10 @@ pub(crate) struct Entry<A: App> {
     pub(crate) tenant_scoped: bool,
     pub(crate) declared: Declared,
     pub(crate) touches: Arc<[String]>,
+    /// The names of the actions that it has declared as follow-ups, in order.
+    pub(crate) follow_ups: Arc<[String]>,
+    /// The record types that models can name by id.
+    pub(crate) offered_records: Vec<Seen>,
     pub(crate) exposure: Exposure,
     /// The paths on which the app has mounted it.
     pub(crate) mounts: Vec<String>,
@@ -86,7 +90,13 @@ impl<A: App> Draft<A> {
         }
     }
 
-    fn finish(self, policy: &Policy, findings: &mut Vec<Finding>) -> Result<Entry<A>, String> {
+    /// `names` has the name of each action in the app.
+    fn finish(
+        self,
+        names: &HashMap<TypeId, String>,
+        policy: &Policy,
+        findings: &mut Vec<Finding>,
+    ) -> Result<Entry<A>, String> {
         let Self { type_id, effect, declared, model_input, abilities, input, output, code } = self;
         let required = &declared.required_from_models;
         let (own, records) = id::watch(|| input(&[]));
@@ -95,7 +105,15 @@ impl<A: App> Draft<A> {
             None => (!required.is_empty()).then(|| input(required)),
         });
         let mounts = policy.mounts.iter().filter(|(mounted, _)| *mounted == type_id);
+        let follow_ups = declared.follow_ups.iter().map(|(type_id, type_name)| {
+            names.get(type_id).cloned().ok_or_else(|| {
+                format!("its follow-up `{type_name}` is not in the app. Add it with `.add::<{type_name}>()`.")
+            })
+        });
+        let follow_ups = follow_ups.collect::<Result<BTreeSet<_>, _>>()?;
         let mut entry = Entry {
+            follow_ups: follow_ups.into_iter().collect(),
+            offered_records: Vec::new(),
             type_id,
             name: declared.name.as_str().into(),
             effect,
@@ -112,6 +130,7 @@ impl<A: App> Draft<A> {
             abilities,
         };
         entry.exposure = review::review(&entry, &records, &model_records, policy, findings);
+        entry.offered_records = if entry.for_models.is_some() { model_records } else { records };
         Ok(entry)
     }
 }
@@ -156,9 +175,10 @@ impl<A: App> Catalog<A> {
                 findings.push(Finding::new(Severity::Fatal, text));
             }
         }
+        let names = drafts.iter().map(|it| (it.type_id, it.declared.name.clone())).collect();
         for draft in drafts {
             let name = draft.declared.name.clone();
-            let mistake = match draft.finish(policy, &mut findings) {
+            let mistake = match draft.finish(&names, policy, &mut findings) {
                 Ok(entry) if catalog.by_name.contains_key(&entry.name) => {
                     "two actions have this name. Add each once, or give one another with `.name(…)`.".to_owned()
                 }
@@ -173,6 +193,7 @@ impl<A: App> Catalog<A> {
             findings.push(Finding::about(&name, Severity::Fatal, &mistake));
         }
         findings.extend(review::toolsets(&catalog));
+        findings.extend(review::follow_ups(&catalog));
         (catalog, findings)
     }
 

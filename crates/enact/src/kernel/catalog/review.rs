@@ -42,9 +42,14 @@ pub(super) fn review<A: App>(
     let offered = if entry.for_models.is_some() { model_records } else { records };
     review.names();
     review.tenancy(records.iter().chain(model_records));
+    review.shared_ids(records.iter().chain(model_records));
     review.output();
     entry.declared.findings.iter().for_each(|(severity, text)| review.find(*severity, text));
     review.mounts();
+    review.tenant_lock();
+    if review.is_a_broken_dataset() {
+        return Exposure::BROKEN;
+    }
     let mut exposure = review.declared_exposure();
     if exposure.reaches_models() {
         review.unchecked_ids(offered);
@@ -71,6 +76,27 @@ pub(super) fn toolsets<A: App>(catalog: &Catalog<A>) -> Vec<Finding> {
         Finding::new(Severity::Warning, text)
     };
     too_large.map(warning).collect()
+}
+
+/// Warns of a follow-up that a model's call can never reach, because nobody confirms that call.
+pub(super) fn follow_ups<A: App>(catalog: &Catalog<A>) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for entry in catalog.entries() {
+        if !entry.exposure.reaches_models() || entry.abilities.card.is_some() {
+            continue;
+        }
+        let follow_ups = entry.follow_ups.iter().filter_map(|name| catalog.named(name));
+        for Entry { name, effect, .. } in follow_ups.map(|it| &**it) {
+            if !effect.is_for_models() {
+                let text = format!(
+                    "its follow-up `{name}` is {effect}, so a model's call cannot go on to it without \
+                     a confirmation. Say `.confirm()`, or use `expose_web` alone."
+                );
+                findings.push(Finding::about(&entry.name, Severity::Warning, &text));
+            }
+        }
+    }
+    findings
 }
 
 impl<A: App> Review<'_, A> {
@@ -102,6 +128,39 @@ impl<A: App> Review<'_, A> {
         }
     }
 
+    /// An action that writes could change any tenant's row through such an id.
+    fn shared_ids<'s>(&mut self, records: impl Iterator<Item = &'s Seen>) {
+        let entry = self.entry;
+        let is_exempt = entry.effect == EffectKind::Read || entry.declared.authorizes_input;
+        if is_exempt || tenant::parameter::<A>().is_none() {
+            return;
+        }
+        for Seen { name, source, .. } in records {
+            if source().is_unscoped() && source().says_who_may_use_a_row() {
+                let text = format!(
+                    "it writes, and an `Id<{name}>` can name any row, since that record's source is \
+                     shared and open to the members of every tenant. Make the source `per_tenant` or \
+                     `owned_by`, or if this is meant, add `for_all_tenants` to it."
+                );
+                self.find(Severity::Warning, &text);
+            }
+        }
+    }
+
+    fn tenant_lock(&mut self) {
+        if self.entry.declared.locks_the_tenant && !self.entry.holds_a_transaction() {
+            let text = "it says `lock_tenant`, but its handler holds no transaction, and so no lock. \
+                        Put the part that needs the lock in a Write of its own, and run that.";
+            self.find(Severity::Fatal, text);
+        }
+    }
+
+    fn is_a_broken_dataset(&self) -> bool {
+        let Entry { declared, output, .. } = self.entry;
+        let has_a_mistake = declared.findings.iter().any(|(it, _)| *it == Severity::Closing);
+        declared.is_a_dataset && (has_a_mistake || !output.mistakes.is_empty())
+    }
+
     /// A parameter that only nearly names a field would leave that field to the request's body.
     fn mounts(&mut self) {
         let (entry, keys) = (self.entry, self.entry.input.shape.keys());
@@ -129,7 +188,9 @@ impl<A: App> Review<'_, A> {
     }
 
     fn output(&mut self) {
-        self.entry.output.mistakes.iter().for_each(|text| self.find(Severity::Fatal, text));
+        let severity =
+            if self.entry.declared.is_a_dataset { Severity::Closing } else { Severity::Fatal };
+        self.entry.output.mistakes.iter().for_each(|text| self.find(severity, text));
         if self.entry.output.untyped {
             let text = "its output has a `Value` or an open map, so the type does not bound what \
                         leaves the server. Declare a struct.";

@@ -1,6 +1,9 @@
 //! The first steps alone, for code that needs a context and is not an action's handler.
 
+use std::pin::pin;
 use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
 
 use super::admit::Visit;
 use crate::kernel::app::App;
@@ -8,8 +11,8 @@ use crate::kernel::caller::Caller;
 use crate::kernel::catalog::Entry;
 use crate::kernel::cx::Cx;
 use crate::kernel::effect::EffectKind;
-use crate::kernel::form::Form;
-use crate::kernel::runtime::{Runtime, contained};
+use crate::kernel::follow_up::Cover;
+use crate::kernel::runtime::Runtime;
 use crate::kernel::surface::Door;
 use crate::storage::Access;
 use crate::storage::db::Db;
@@ -25,41 +28,49 @@ pub(crate) async fn enter<A: App>(
     effect: EffectKind,
 ) -> Result<Cx<A>, CallError> {
     let mut visit = Visit::new(runtime, door, caller);
-    let entered = contained(async {
+    let entered = async {
         let transaction = begin(runtime).await?;
         let cx = visit.enter(effect, transaction.db()).await;
         let cx = transaction.end_as(cx).await?;
         Ok(cx.with_db(Db::short(&runtime.database, Access::Read).innermost()))
-    });
-    entered.await.map_err(|error| visit.error(runtime.judge(error, visit.request_id)))
+    };
+    let entered = runtime.in_time(pin!(entered)).await;
+    entered.map_err(|error| visit.judge(error, None))
 }
 
-/// Steps 1 and 2 for a call that is to be queued, since nothing can change their answer.
-pub(crate) async fn could_run<A: App>(cx: &Cx<A>, entry: &Entry<A>) -> Result<()> {
-    let mut visit = Visit::new(cx.runtime(), Door::Own, cx.same_caller());
-    visit.bounds = visit.bounds.and(cx.bounds_in_force());
-    visit.grants_and_binding(visit.door(entry)?, cx.db()).await.map(drop)
+/// Steps 1 and 2 for a call that is to be queued, since nothing can change their answer. It gives
+/// what the call inherits as a follow-up.
+pub(crate) async fn could_run<A: App>(
+    cx: &Cx<A>,
+    caller: Caller<A>,
+    entry: &Entry<A>,
+) -> Result<Option<Cover>> {
+    let mut visit = Visit::within(cx.bounds_in_force(), cx.runtime(), Door::Own, caller);
+    let opened = visit.door(entry)?;
+    visit.grants_and_binding(opened, cx.db()).await?;
+    Ok(visit.cover_of(entry))
 }
 
-/// Steps 1 to 5, and then the action's additions to its form, if it asks.
-pub(crate) async fn form<A: App>(
+/// Steps 1 to 5, and then `work` in the same read transaction.
+pub(crate) async fn when_authorized<A: App, T>(
     runtime: &Arc<Runtime<A>>,
     entry: &Entry<A>,
     door: Door,
     caller: Caller<A>,
-) -> Result<Option<Form>, CallError> {
-    let Some(make) = entry.abilities.form else { return Ok(None) };
+    work: impl for<'a> FnOnce(&'a Cx<A>) -> BoxFuture<'a, Result<T>>,
+) -> Result<T, CallError> {
     let mut visit = Visit::new(runtime, door, caller);
-    let made = contained(async {
+    let done = async {
         let transaction = begin(runtime).await?;
-        let form = async {
+        let done = async {
             let (_, cx) = visit.authorized(entry, transaction.db()).await?.into_parts();
-            cx.around(async { make(&cx).await }).await
+            cx.around(async { work(&cx).await }).await
         };
-        let form = form.await;
-        transaction.end_as(form).await
-    });
-    made.await.map(Some).map_err(|error| visit.error(runtime.judge(error, visit.request_id)))
+        let done = done.await;
+        transaction.end_as(done).await
+    };
+    let done = runtime.in_time(pin!(done)).await;
+    done.map_err(|error| visit.judge(error, Some(entry)))
 }
 
 async fn begin<A: App>(runtime: &Runtime<A>) -> Result<Transaction<A::Db>> {

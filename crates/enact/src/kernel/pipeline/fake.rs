@@ -51,7 +51,7 @@ impl Fake {
         visit: &Visit<A>,
         sent: Sent,
     ) -> Result<Handled> {
-        let input = sent.input.map_err(Stop::Unreadable)?;
+        let input = (sent.input)(&visit.runtime.limits).map_err(Stop::Unreadable)?;
         let valid =
             entry.input.admit(input, &sent.fixed, entry.code.normalize, &visit.runtime.limits)?;
         let origin = Origin {

@@ -10,10 +10,12 @@ use sha2::{Digest, Sha256};
 
 use super::admit::Visit;
 use crate::kernel::app::App;
+use crate::kernel::caller::{Caller, CallerKind};
 use crate::kernel::catalog::Entry;
 use crate::kernel::catalog::code::Handled;
 use crate::kernel::effect::EffectKind;
 use crate::kernel::journal::EntryStatus;
+use crate::kernel::surface::Surface;
 use crate::storage::db::Db;
 use crate::storage::journal_rows::{self, JournalRow};
 use crate::words::call_error::Stop;
@@ -28,6 +30,8 @@ const MOST_BYTES: usize = 255;
 pub(super) struct Key {
     pub(super) hash: String,
     input: String,
+    /// The scope has one caller, so the stored reply is theirs. Guests without an id all share one.
+    is_private: bool,
 }
 
 /// What an earlier call with the same key means for this one.
@@ -80,11 +84,23 @@ pub(super) fn accept<A: App>(
 }
 
 impl Key {
-    pub(super) fn new(row: &JournalRow, key: &str, input: String) -> Self {
+    pub(super) fn new<A: App>(
+        row: &JournalRow,
+        caller: &Caller<A>,
+        key: &str,
+        input: String,
+    ) -> Self {
         // Without a person, the surface keeps a guest from a key of the app's own.
         let nobody_at = row.user_key.is_none().then_some(&row.surface);
-        let scoped = json!([row.action, row.user_key, nobody_at, row.tenant_key, key]);
-        Self { hash: hex::encode(Sha256::digest(scoped.to_string())), input }
+        // The keys of jobs and of a model's calls are Enact's own, and no guest chooses them.
+        let is_a_guests = caller.kind == CallerKind::Guest && caller.surface == Surface::Http;
+        let guest_id = caller.guest_id.as_deref().filter(|_| is_a_guests);
+        let scoped = match guest_id {
+            Some(id) => json!([row.action, { "guest": id }, row.tenant_key, key]),
+            None => json!([row.action, row.user_key, nobody_at, row.tenant_key, key]),
+        };
+        let hash = hex::encode(Sha256::digest(scoped.to_string()));
+        Self { hash, input, is_private: !is_a_guests || guest_id.is_some() }
     }
 
     /// What a row keeps under this key: the input's digest, and the reply once there is one.
@@ -119,9 +135,11 @@ impl Key {
         let memory = memory.ok_or(Stop::Key(KeyTrouble::OutcomeUnknown))?;
         let trouble = match serde_json::from_slice(&memory)? {
             Memory { input, .. } if input != self.input => KeyTrouble::Reused,
+            Memory { reply: Some(_), .. } if !self.is_private => KeyTrouble::UsedByAGuest,
             Memory { reply: Some(reply), .. } => return Ok(Earlier::Replay(reply.into())),
             _ if is_running => KeyTrouble::InProgress,
-            _ if entry.declared.safe_to_retry => {
+            // Another attempt shares the operation id, for which a service repeats its first answer.
+            _ if entry.declared.safe_to_retry && self.is_private => {
                 return Ok(Earlier::Free(Some(Box::new(Holder { id, row, is_retried: true }))));
             }
             _ => KeyTrouble::OutcomeUnknown,

@@ -1,15 +1,19 @@
+use std::pin::pin;
 use std::sync::Arc;
+
+use tokio::time::Instant;
 
 use super::admit::Visit;
 use crate::kernel::app::App;
 use crate::kernel::caller::Caller;
 use crate::kernel::catalog::Entry;
-use crate::kernel::runtime::{Runtime, contained};
+use crate::kernel::runtime::Runtime;
 use crate::kernel::surface::Door;
 use crate::storage::Access;
 use crate::storage::db::Db;
 use crate::storage::transaction::Transaction;
-use crate::words::call_error::{CallError, Stop};
+use crate::words::call_error::{CallError, CallErrorKind};
+use crate::words::error::Verdict;
 
 /// The actions that pass steps 1 to 5 for this caller, by name.
 ///
@@ -22,26 +26,36 @@ pub(crate) async fn list<A: App>(
     begun: Option<Transaction<A::Db>>,
 ) -> Result<Vec<Arc<Entry<A>>>, CallError> {
     let mut visit = Visit::new(runtime, door, caller);
-    let judge = |visit: &Visit<A>, error| runtime.judge(error, visit.request_id);
     let enclosing = Db::short(&runtime.database, Access::Read).enclosing();
     let transaction = match begun.filter(|_| enclosing.is_none()) {
         Some(begun) => Ok(begun),
         None => Transaction::within(enclosing.as_ref(), &runtime.database, Access::Read).await,
     };
-    let transaction = transaction.map_err(|error| visit.error(judge(&visit, error.into())))?;
+    let transaction = transaction.map_err(|error| visit.judge(error.into(), None))?;
 
-    let mut listed = Vec::new();
+    let (mut listed, deadline) = (Vec::new(), runtime.deadline());
     for entry in runtime.catalog.entries() {
-        let admitted =
-            contained(async { visit.authorized(entry, transaction.db()).await.map(drop) });
-        match admitted.await.map_err(|error| judge(&visit, error)) {
+        let admitted = async { visit.authorized(entry, transaction.db()).await.map(drop) };
+        let admitted = runtime.until(deadline, pin!(admitted)).await;
+        match admitted {
             Ok(()) => listed.push(entry.clone()),
-            Err(stop @ Stop::Failed(_)) if transaction.intact().is_err() => {
-                return Err(visit.error(stop));
+            Err(error) if error.downcast_ref::<Verdict>().is_some() => {
+                let (action, step) = (&*entry.name, visit.step);
+                let reason = error.downcast_ref().map(Verdict::reason);
+                tracing::debug!(target: "enact", action, step, reason, "not listed");
             }
-            Err(_) => {}
+            Err(error) => {
+                let error = visit.judge(error, Some(entry));
+                let cannot_go_on = match error.kind() {
+                    CallErrorKind::Failed => transaction.intact().is_err(),
+                    _ => runtime.cancellation.is_cancelled(),
+                };
+                if cannot_go_on || Instant::now() >= deadline {
+                    return Err(error);
+                }
+            }
         }
     }
-    transaction.keep().await.map_err(|error| visit.error(judge(&visit, error.into())))?;
+    transaction.keep().await.map_err(|error| visit.judge(error.into(), None))?;
     Ok(listed)
 }

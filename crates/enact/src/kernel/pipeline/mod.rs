@@ -11,6 +11,7 @@ mod key;
 mod list;
 mod passage;
 mod record;
+mod tenant_lock;
 mod work;
 
 use std::any::{Any, TypeId};
@@ -20,7 +21,7 @@ use serde::Serialize;
 
 use self::passage::{Passage, Reached};
 #[allow(unused_imports, reason = "not every door needs each")]
-pub(crate) use self::{enter::could_run, enter::enter, enter::form, list::list};
+pub(crate) use self::{enter::could_run, enter::enter, enter::when_authorized, list::list};
 use super::action::Action;
 use super::app::App;
 use super::caller::Caller;
@@ -28,6 +29,7 @@ use super::card::ShownCard;
 use super::catalog::Entry;
 use super::catalog::code::{Handled, input_from};
 use super::effect::EffectKind;
+use super::fair_semaphore::Permit;
 use super::id::short_name;
 use super::runtime::Runtime;
 use super::surface::Door;
@@ -35,9 +37,10 @@ use crate::schema::input::Input;
 use crate::schema::output::OutputForm;
 use crate::storage::job_rows::Lease;
 use crate::storage::transaction::Transaction;
-use crate::words::call_error::{CallError, Stop};
+use crate::words::call_error::CallError;
 use crate::words::error::{Error, Result};
 use crate::words::json_text::JsonText;
+use crate::words::limits::Limits;
 use crate::words::lines::Voice;
 use crate::words::link::SameHostLink;
 use crate::words::sentence::Sentence;
@@ -53,28 +56,44 @@ async fn steps<A: App>(
     let db = call.join_or_begin(entry).await?;
     let granted = call.visit.grants_and_binding(opened, &db).await?; // 2
     let member = call.visit.membership(granted, db).await?; // 3
+    call.visit.step = "available";
     let available = member.available().await?; // 4
-    call.reached = Reached::Seen;
+    (call.reached, call.visit.step) = (Reached::Seen, "authorize");
     let authorized = available.authorize().await?; // 5
-    call.reached = Reached::Listed;
+    (call.reached, call.visit.step) = (Reached::Listed, "validation");
 
     let Sent { input, fixed, key, confirmation, lease, purpose } = *sent;
+    if let Purpose::Authorize { .. } = purpose {
+        return Ok(Passed::Checked(None));
+    }
     let rehearsal = purpose != Purpose::Run;
     let key = key::accept(&call.visit, entry, key, rehearsal)?;
+    let input = input(&call.visit.runtime.limits);
     let (valid, digest) =
         work::cut_and_validate(authorized, &call.visit, input, fixed, key.is_some())?; // 6, 7
+
+    call.visit.step = "transaction";
     call.begin_the_work(entry, rehearsal).await?;
     call.begin_the_job().await?;
+    call.lock_the_job(lease.as_ref(), valid.cx()).await?;
     let first = match call.first_or_repeat(entry, key.zip(digest)).await? {
         Ok(first) => first,
         Err(first_reply) => return Ok(Passed::Ran(first_reply)),
     };
+    let valid = call.authorize_under_the_lock(entry, valid).await?;
+
+    call.visit.step = "id look-up";
     let found = valid.look_up_ids(call.db(), confirmation.is_some()).await?; // 8
-    let allowed = found.rules().await?.authorize_input().await?; // 9
+    call.visit.step = "rules";
+    let within_rules = found.rules().await?; // 9
+    call.visit.step = "authorize_input";
+    let allowed = within_rules.authorize_input().await?;
+    call.visit.step = "confirmation";
     if rehearsal {
         return Ok(Passed::Checked(allowed.card().await?));
     }
     let confirmed = allowed.confirm(confirmation).await?; // 10
+    call.visit.step = "handler";
     let handled = call.handle(entry, confirmed, first).await?;
     call.end_the_job(lease).await.map(|()| Passed::Ran(handled))
 }
@@ -86,7 +105,16 @@ enum Purpose {
     Check,
     /// The same, ahead of a run. If it fails, that is the call's end, and has an event.
     Preview,
+    /// Only the steps that need no input, before a large input is read. If they fail ahead of a run,
+    /// that is the call's end, and has an event.
+    Authorize {
+        ahead_of_a_run: bool,
+    },
 }
+
+/// Parses a call's input. It runs only once the caller is authorized, because parsed input can take
+/// far more memory than its bytes, and an unreadable one must reveal nothing before then.
+pub(crate) type ParseInput = Box<dyn FnOnce(&Limits) -> Result<Input, Unreadable> + Send>;
 
 enum Passed<T> {
     /// With the card that a person would have to confirm.
@@ -98,8 +126,9 @@ enum Passed<T> {
 pub(crate) struct Call<A: App> {
     pub(crate) door: Door,
     pub(crate) caller: Caller<A>,
-    /// An unreadable input is an answer for step 6, so that it reveals nothing before then.
-    pub(crate) input: Result<Input, Unreadable>,
+    pub(crate) input: ParseInput,
+    /// The memory that was set aside for the input, which the call keeps until it ends.
+    pub(crate) memory: Vec<Permit>,
     /// Input that overwrites the caller's.
     pub(crate) fixed: Vec<(String, String)>,
     /// The idempotency key, as it was sent.
@@ -113,7 +142,7 @@ pub(crate) struct Call<A: App> {
 }
 
 struct Sent {
-    input: Result<Input, Unreadable>,
+    input: ParseInput,
     fixed: Vec<(String, String)>,
     key: Option<String>,
     confirmation: Option<String>,
@@ -134,10 +163,15 @@ pub(crate) struct Done {
 
 impl<A: App> Call<A> {
     pub(crate) fn new(door: Door, caller: Caller<A>, input: Result<Input, Unreadable>) -> Self {
+        Self::unparsed(door, caller, Box::new(move |_| input))
+    }
+
+    pub(crate) fn unparsed(door: Door, caller: Caller<A>, input: ParseInput) -> Self {
         Self {
             door,
             caller,
             input,
+            memory: Vec::new(),
             fixed: Vec::new(),
             key: None,
             confirmation: None,
@@ -170,6 +204,19 @@ pub(crate) async fn rehearse<A: App>(
     call: Call<A>,
 ) -> Result<Option<ShownCard>, CallError> {
     Passage::conduct(runtime, entry, call, Purpose::Check, Passed::card).await
+}
+
+/// Checks that the caller may run the action at all, so that nothing large is read for one who may not.
+/// The call itself then takes every step again.
+pub(crate) async fn authorize<A: App>(
+    runtime: &Arc<Runtime<A>>,
+    entry: Option<&Arc<Entry<A>>>,
+    door: Door,
+    caller: Caller<A>,
+    ahead_of_a_run: bool,
+) -> Result<(), CallError> {
+    let call = Call::new(door, caller, Err(Unreadable::Interrupted));
+    Passage::conduct(runtime, entry, call, Purpose::Authorize { ahead_of_a_run }, |_| Ok(())).await
 }
 
 /// Rehearses a model's call, to see whether it must wait for the person. An error ends the call.
@@ -237,6 +284,6 @@ pub(crate) async fn run_typed<A: App, T: Action<A> + Serialize>(
     Passage::conduct(runtime, Some(entry), call, Purpose::Run, typed).await
 }
 
-fn not_found<T>() -> Result<T> {
-    Err(Stop::NotFound.into())
+fn not_found<T>(reason: &'static str) -> Result<T> {
+    Err(Error::not_found_because(reason))
 }

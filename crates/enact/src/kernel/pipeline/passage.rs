@@ -1,14 +1,17 @@
 //! What surrounds the steps of one call: its task, its span, its transaction and its event.
 
 use std::mem;
+use std::pin::pin;
 use std::sync::Arc;
-use std::time::Instant;
 
 use futures_util::FutureExt;
+use tokio::time::Instant;
 use tracing::field::Empty;
 use tracing::{Instrument, Span};
 
 use super::admit::Visit;
+use super::record::StartedEntry;
+use super::tenant_lock::TenantLock;
 use super::{Call, Done, Passed, Purpose, Sent, steps};
 use crate::kernel::app::App;
 use crate::kernel::caller::Caller;
@@ -16,13 +19,14 @@ use crate::kernel::catalog::Entry;
 use crate::kernel::catalog::code::Handled;
 use crate::kernel::effect::EffectKind;
 use crate::kernel::event::{Event, EventStatus};
-use crate::kernel::lanes::Lane;
-use crate::kernel::runtime::{Runtime, contained};
+use crate::kernel::fair_semaphore::Permit;
+use crate::kernel::runtime::Runtime;
 use crate::kernel::surface::{Door, Surface};
 use crate::schema::output::OutputForm;
 use crate::storage::Access;
 use crate::storage::db::Db;
-use crate::storage::transaction::{Deferred, Enclosing, Transaction};
+use crate::storage::time_limit::TimeLimit;
+use crate::storage::transaction::{Deferred, Enclosing, Transaction, is_a_commit_in_doubt};
 use crate::words::call_error::{CallError, CallErrorKind, Rejection, Stop};
 use crate::words::error::{Error, Result};
 use crate::words::json_text::JsonText;
@@ -36,8 +40,14 @@ pub(super) struct Passage<A: App> {
     pub(super) reached: Reached,
     /// The transaction of the call around this one.
     enclosing: Option<Enclosing<A::Db>>,
-    transaction: Transaction<A::Db>,
-    lane: Option<Lane>,
+    pub(super) transaction: Transaction<A::Db>,
+    deadline: Instant,
+    /// The shares of limited things that the call holds until its transaction has ended.
+    pub(super) permits: Vec<Permit>,
+    /// The lock that the call's write transaction must hold.
+    pub(super) tenant_lock: Option<TenantLock>,
+    /// The journal entry of a handler that holds no transaction, from when that handler starts.
+    pub(super) started_entry: Option<StartedEntry>,
 }
 
 /// How much the caller may know of the action so far.
@@ -49,7 +59,8 @@ pub(super) enum Reached {
     Seen,
     /// That it is on their tool list.
     Listed,
-    /// That its handler ran outside a transaction, and did not itself refuse.
+    /// That it may have had its effect: its handler ran outside a transaction and did not itself
+    /// refuse, or its commit was not answered.
     Acted,
 }
 
@@ -63,10 +74,11 @@ impl<A: App> Passage<A> {
         purpose: Purpose,
         take: impl FnOnce(Passed<Done>) -> Result<T>,
     ) -> Result<T, CallError> {
-        let Call { door, caller, input, fixed, key, confirmation, lease, begun } = call;
+        let Call { door, caller, input, memory, fixed, key, confirmation, lease, begun } = call;
         let mut visit = Visit::new(runtime, door, caller);
         let Some(entry) = entry.cloned() else {
-            return Err(visit.error(Stop::NotFound).unlisted());
+            let unknown = Error::not_found_because("no action of that name is served here");
+            return Err(visit.judge(unknown, None).unlisted());
         };
         let (voice, request_id, writes) =
             (visit.voice.clone(), visit.request_id, entry.effect != EffectKind::Read);
@@ -81,11 +93,14 @@ impl<A: App> Passage<A> {
         let transaction =
             begun.unwrap_or_else(|| Transaction::lazy(&runtime.database, Access::Read));
         let passage = Box::new(Self {
+            deadline: deadline(&visit, &entry),
             visit,
             reached: Reached::Hidden,
             enclosing: enclosing.clone(),
             transaction,
-            lane: None,
+            permits: memory,
+            tenant_lock: None,
+            started_entry: None,
         });
         let span = passage.span(&entry);
         // An `async fn` holds its arguments twice, and its future is copied on its way to the task.
@@ -123,6 +138,9 @@ impl<A: App> Passage<A> {
         if entry.declared.is_a_dataset && self.enclosing.is_none() && !rehearsal {
             Box::pin(self.take_a_lane()).await?;
         }
+        if entry.declared.locks_the_tenant && !rehearsal {
+            return Box::pin(self.wait_for_its_turn(entry)).await;
+        }
         let database = &self.visit.runtime.database;
         let work = match entry.effect {
             _ if rehearsal => return Ok(()),
@@ -149,15 +167,16 @@ impl<A: App> Passage<A> {
     async fn take_a_lane(&mut self) -> Result<()> {
         let runtime = self.visit.runtime.clone();
         let whose = self.visit.tenant_key().or_else(|| self.visit.actor()).unwrap_or_default();
-        let lane = match runtime.lanes.enter(whose.clone()).now_or_never() {
+        let lane = match runtime.questions.acquire(whose.clone(), 1).now_or_never() {
             Some(lane) => lane,
             None => {
                 self.begin_anew(Access::Read).keep().await?;
-                let waited = runtime.database.bounded("a lane", runtime.lanes.enter(whose)).await;
+                let waited =
+                    runtime.database.bounded("a lane", runtime.questions.acquire(whose, 1)).await;
                 waited.map_err(|_| self.visit.voice.refusal("dataset-busy").status(429))?
             }
         };
-        self.lane = Some(lane?);
+        self.permits.push(lane?);
         Ok(())
     }
 
@@ -165,12 +184,19 @@ impl<A: App> Passage<A> {
         self.transaction.db()
     }
 
-    pub(super) async fn begin_now(&self) -> Result<()> {
-        Ok(self.transaction.begin().await?)
+    pub(super) fn is_nested(&self) -> bool {
+        self.enclosing.is_some()
+    }
+
+    pub(super) async fn begin_now(&mut self) -> Result<()> {
+        match self.tenant_lock {
+            Some(lock) => Box::pin(self.begin_with_the_lock(lock)).await,
+            None => Ok(self.transaction.begin().await?),
+        }
     }
 
     /// A job that cannot have a connection has not been tried, and so has not failed.
-    pub(super) async fn begin_the_job(&self) -> Result<()> {
+    pub(super) async fn begin_the_job(&mut self) -> Result<()> {
         if (self.visit.caller.surface, self.visit.bounds.depth) == (Surface::Queue, 1)
             && let Err(error) = Box::pin(self.begin_now()).await
         {
@@ -199,27 +225,39 @@ impl<A: App> Passage<A> {
         sent: Box<Sent>,
     ) -> Result<Passed<Done>, CallError> {
         let (started, purpose) = (Instant::now(), sent.purpose);
-        #[cfg(feature = "testing")]
-        let outcome = match self.visit.runtime.fakes.of(&entry).filter(|_| purpose == Purpose::Run)
-        {
-            Some(fake) => {
-                self.reached = Reached::Listed;
-                contained(async { fake.answer(&entry, &self.visit, *sent).map(Passed::Ran) }).await
-            }
-            None => contained(steps(&mut self, &entry, sent)).await,
+        let (runtime, deadline) = (self.visit.runtime.clone(), self.deadline);
+        let outcome = match self.answer_with_a_fake(&entry, sent) {
+            Ok(outcome) => outcome,
+            Err(sent) => runtime.until(deadline, pin!(steps(&mut self, &entry, sent))).await,
         };
-        #[cfg(not(feature = "testing"))]
-        let outcome = contained(steps(&mut self, &entry, sent)).await;
 
         let outcome = self.visit.blameless().and(outcome);
-        let outcome = self.begin_anew(Access::Read).end_as(outcome).await;
-        self.lane = None;
+        let (transaction, permits) = (self.begin_anew(Access::Read), mem::take(&mut self.permits));
+        let outcome = match outcome {
+            // A rollback would first wait for any statement that is running.
+            Err(error) if runtime.cancellation.is_cancelled() => {
+                drop((transaction, permits));
+                Err(error)
+            }
+            outcome => {
+                let ending = transaction.end_and_release(outcome, permits);
+                TimeLimit::Until(deadline).around(ending).await
+            }
+        };
+        if let Some(entry) = self.started_entry.take() {
+            Box::pin(self.record_its_end(entry)).await;
+        }
         let outcome = outcome.and_then(|passed| match passed {
             Passed::Ran(handled) => self.done(&entry, handled).map(Passed::Ran),
             Passed::Checked(card) => Ok(Passed::Checked(card)),
         });
         let outcome = outcome.map_err(|error| self.error(&entry, error));
-        if purpose == Purpose::Run || (purpose == Purpose::Preview && outcome.is_err()) {
+        let has_an_event = match purpose {
+            Purpose::Run => true,
+            Purpose::Preview | Purpose::Authorize { ahead_of_a_run: true } => outcome.is_err(),
+            Purpose::Check | Purpose::Authorize { ahead_of_a_run: false } => false,
+        };
+        if has_an_event {
             let status = match outcome.as_ref().map_err(CallError::kind) {
                 Ok(Passed::Ran(done)) if done.is_a_replay() => EventStatus::Replayed,
                 Ok(_) => EventStatus::Completed,
@@ -229,6 +267,34 @@ impl<A: App> Passage<A> {
             self.announce(&entry, status, started).await;
         }
         outcome
+    }
+
+    /// Gives the input back, unless the testing kit has put a fake in the action's place.
+    #[cfg(feature = "testing")]
+    fn answer_with_a_fake(
+        &mut self,
+        entry: &Entry<A>,
+        sent: Box<Sent>,
+    ) -> Result<Result<Passed<Handled>>, Box<Sent>> {
+        match (self.visit.runtime.fakes.of(entry), sent.purpose) {
+            (Some(fake), Purpose::Run) => {
+                self.reached = Reached::Listed;
+                let answer = async { fake.answer(entry, &self.visit, *sent).map(Passed::Ran) };
+                let answer = crate::kernel::runtime::contained(answer).now_or_never();
+                Ok(answer.unwrap_or_else(|| Err(Error::other("a fake did not answer"))))
+            }
+            (Some(_), Purpose::Authorize { ahead_of_a_run: true }) => Ok(Ok(Passed::Checked(None))),
+            _ => Err(sent),
+        }
+    }
+
+    #[cfg(not(feature = "testing"))]
+    fn answer_with_a_fake(
+        &mut self,
+        _: &Entry<A>,
+        sent: Box<Sent>,
+    ) -> Result<Result<Passed<Handled>>, Box<Sent>> {
+        Err(sent)
     }
 
     fn done(
@@ -241,7 +307,7 @@ impl<A: App> Passage<A> {
         } else {
             json
         };
-        let link = link.as_deref().and_then(SameHostLink::parse);
+        let link = link.and_then(|link| self.on_this_host(entry, &link));
         Ok(Done {
             effect: entry.effect,
             output,
@@ -253,18 +319,42 @@ impl<A: App> Passage<A> {
         })
     }
 
+    fn on_this_host(&self, entry: &Entry<A>, link: &str) -> Option<SameHostLink> {
+        let Visit { runtime, caller, .. } = &self.visit;
+        let of_the_request = caller.host.as_ref().and_then(|host| host.to_str().ok());
+        let hosts = runtime.public_host.as_deref().into_iter().chain(of_the_request);
+        let link = SameHostLink::parse_on(link, hosts);
+        if link.is_none() {
+            runtime.warnings.once(format!(
+                "`{}`: its link was dropped, since it could lead to another host. Give a path, or a \
+                 URL under `Http::public_url`.",
+                entry.name
+            ));
+        }
+        link
+    }
+
     fn error(&self, entry: &Entry<A>, error: Error) -> CallError {
-        let stop = match self.visit.runtime.judge(error, self.visit.request_id) {
+        let may_have_acted = self.reached == Reached::Acted
+            || error.downcast_ref().is_some_and(is_a_commit_in_doubt);
+        let mut judged = self.visit.judge(error, Some(entry));
+        if may_have_acted && matches!(judged.stop(), Stop::Rejected(Rejection::Overloaded)) {
+            // That answer would promise that nothing was done.
+            let cause = "it was stopped by a shutdown or by overload, after its handler had begun";
+            judged = self.visit.judge(Error::other(cause), Some(entry));
+        }
+
+        let stop = match judged.stop().clone() {
             stop @ (Stop::Failed(_) | Stop::Rejected(_)) => stop,
             _ if self.reached == Reached::Hidden => Stop::NotFound,
             stop => {
                 entry.schema_at(&self.visit.door).for_models(stop, entry.declared.shares_messages)
             }
         };
-        let error = self.visit.error(stop);
+        let error = self.visit.error(stop).with_reason(judged.reason().map(str::to_owned));
         match self.reached {
             Reached::Hidden | Reached::Seen => error.unlisted(),
-            reached => error.after_acting(reached == Reached::Acted),
+            Reached::Listed | Reached::Acted => error.after_acting(may_have_acted),
         }
     }
 
@@ -327,8 +417,25 @@ pub(super) fn turn_away<A: App>(
     caller: &Caller<A>,
     error: Error,
 ) -> CallError {
-    let visit = Visit::new(runtime, Door::Own, caller.clone());
-    visit.error(runtime.judge(error, visit.request_id))
+    Visit::new(runtime, Door::Own, caller.clone()).judge(error, None)
+}
+
+/// Must be called in the task that makes the call, where any surrounding call's deadline is in force.
+fn deadline<A: App>(visit: &Visit<A>, entry: &Entry<A>) -> Instant {
+    let (limits, now) = (&visit.runtime.limits, Instant::now());
+    let own = entry.declared.time_limit.map(|time| now + time);
+    if let TimeLimit::Until(outer) = TimeLimit::current() {
+        return own.map_or(outer, |own| own.min(outer));
+    }
+    let mut default = match visit.caller.surface {
+        Surface::Queue | Surface::Console => limits.job_time,
+        _ => limits.call_time,
+    };
+    if entry.declared.is_a_dataset {
+        // Its query has a limit of its own, which ends in advice and not in a failure.
+        default += limits.dataset_time;
+    }
+    own.unwrap_or(now + default)
 }
 
 fn access<A: App>(entry: &Entry<A>) -> Access {

@@ -6,6 +6,8 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
+use enact_guard::Dialect;
+use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::key::{Earlier, Holder, Key};
@@ -14,24 +16,27 @@ use super::work::Confirmed;
 use crate::kernel::app::App;
 use crate::kernel::catalog::Entry;
 use crate::kernel::catalog::code::Handled;
-use crate::kernel::effect::EffectKind;
+use crate::kernel::cx::Cx;
+use crate::kernel::effect::{EffectKind, Write};
 use crate::kernel::journal::EntryStatus;
 use crate::kernel::runtime::{Runtime, contained, report};
 use crate::storage::db::Db;
 use crate::storage::engine::Engine;
 use crate::storage::job_rows::{self, Lease};
 use crate::storage::journal_rows::{self, Change, JournalRow, with_ids};
+use crate::storage::lock::{LockId, Retries};
+use crate::storage::time_limit::TimeLimit;
 use crate::storage::transaction::Transaction;
 use crate::storage::{Access, is_a_lost_race};
-use crate::words::call_error::Stop;
+use crate::words::call_error::{Rejection, Stop};
 use crate::words::error::{Error, Result};
 use crate::words::key_trouble::KeyTrouble;
 
 /// How long after its last sign of life a call that holds no transaction counts as running.
 const HOLD: Duration = Duration::from_secs(30);
 
-/// Once against no row, once against the row that was in the way, and once more after a race.
-const CLAIMS: usize = 3;
+/// The longest pause of a repeat that waits for the call which has its key.
+const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 
 /// The proof that no earlier call stands in this one's way.
 pub(super) struct First(Option<Box<(Key, Place)>>);
@@ -41,6 +46,12 @@ enum Place {
     Claimed(i64),
     /// To be claimed just before the handler, from any row that still has the key.
     Free(Option<Box<Holder>>),
+}
+
+/// A journal entry that says that its handler has started, and what it must say once the call has ended.
+pub(super) struct StartedEntry {
+    id: i64,
+    ending: Vec<Change>,
 }
 
 struct Written {
@@ -66,7 +77,7 @@ impl<A: App> Passage<A> {
         input: String,
     ) -> Result<Result<First, Handled>> {
         let row = self.row(entry, EntryStatus::Completed, "{}".to_owned())?;
-        let key = Key::new(&row, &key, input);
+        let key = Key::new(&row, &self.visit.caller, &key, input);
         let place = match entry.holds_a_transaction() {
             true => self.claim(entry, &key, row, None).await?.map(|row| Place::Claimed(row.id)),
             false => match key.look_up(&self.visit, entry, &self.db()).await? {
@@ -118,6 +129,19 @@ impl<A: App> Passage<A> {
         }
     }
 
+    /// Makes sure that [`end_the_job`](Self::end_the_job) can delete the job, however long it takes.
+    pub(super) async fn lock_the_job(&self, lease: Option<&Lease>, cx: &Cx<A>) -> Result<()> {
+        let Some(lease) = lease else { return Ok(()) };
+        // Through the call's context, since the app's `begin` hook may choose the isolation level.
+        let cx = cx.with_db::<Write>(self.db());
+        match Box::pin(job_rows::lock_under_snapshot_isolation(cx.db(), lease)).await {
+            Err(error) if is_a_lost_race(&error) => {
+                Err(Stop::Rejected(Rejection::Overloaded).into())
+            }
+            locked => Ok(locked?),
+        }
+    }
+
     /// Deletes a job together with its work, so that the work is committed once.
     pub(super) async fn end_the_job(&self, lease: Option<Lease>) -> Result<()> {
         match lease {
@@ -159,25 +183,33 @@ impl<A: App> Passage<A> {
 
         let db = Db::short(&runtime.database, Access::Write);
         let allowed = allowed.for_operation(operation_id.unwrap_or_default().parse()?);
+        let if_it_is_dropped = vec![Change::Status(EntryStatus::Failed.as_str())];
+        self.started_entry = Some(StartedEntry { id, ending: if_it_is_dropped });
+        self.reached = Reached::Acted;
         let outcome = tokio::select! {
             outcome = contained(allowed.handle(db.duplicate())) => self.visit.blameless().and(outcome),
             never = keep_holding(&runtime, id), if key.is_some() => match never {},
         };
-        if !outcome.as_ref().is_err_and(Error::is_a_refusal) {
-            self.reached = Reached::Acted;
+        if outcome.as_ref().is_err_and(Error::is_a_refusal) {
+            self.reached = Reached::Listed;
         }
-        // The handler has had its effect, so a failure to write that down must not hide it. The row
-        // then stays started, and its outcome unknown.
-        let ended = match self.ending(&outcome, key) {
-            Ok(ending) => {
-                journal_rows::update(&db, with_ids([id]), ending).await.map_err(Into::into)
-            }
-            Err(error) => Err(error),
-        };
-        if let Err(error) = ended {
-            report(&error, self.visit.request_id);
-        }
+        let ending = self.ending(&outcome, key);
+        let ending = ending.inspect_err(|error| report(error, self.visit.request_id)).ok();
+        self.started_entry = ending.map(|ending| StartedEntry { id, ending });
         outcome
+    }
+
+    /// Writes down how a handler that holds no transaction has ended.
+    ///
+    /// The handler has had its effect, so neither the call's time limit nor a failure here may hide its
+    /// outcome from the caller. After a failure the entry stays started, and a retry learns nothing.
+    pub(super) async fn record_its_end(&self, StartedEntry { id, ending }: StartedEntry) {
+        let database = &self.visit.runtime.database;
+        let db = Db::short(database, Access::Write);
+        let recording = journal_rows::update(&db, with_ids([id]), ending);
+        if let Err(error) = TimeLimit::EachStatement(database.wait()).around(recording).await {
+            report(&error.into(), self.visit.request_id);
+        }
     }
 
     fn ending(&self, outcome: &Result<Handled>, key: Option<Key>) -> Result<Vec<Change>> {
@@ -207,26 +239,32 @@ impl<A: App> Passage<A> {
         mut holder: Option<Box<Holder>>,
     ) -> Result<Result<Written, Handled>> {
         let database = self.visit.runtime.database.clone();
-        for _ in 0..CLAIMS {
+        let mut retries = Retries::until(Instant::now() + database.wait(), LONGEST_PAUSE);
+        // A nested call has the connection of the call around it, and so may as well wait with it.
+        let lock = (!self.is_nested()).then(|| LockId::named(&format!("key {}", key.hash)));
+        loop {
             self.begin_now().await?;
-            let (db, row) =
-                (self.db(), JournalRow { key_hash: Some(key.hash.clone()), ..row.clone() });
-            // A server makes this wait for any open transaction that has written the same key.
-            match database.bounded("a call with the same key", take(&db, row, holder)).await {
-                Ok(Ok(Some(written))) => return Ok(Ok(written)),
-                Ok(Err(error)) if !is_a_lost_race(&error) => return Err(error.into()),
-                Ok(_) => {}
-                Err(_) => {
-                    drop(self.begin_anew(Access::Read));
-                    break;
-                }
+            let row = JournalRow { key_hash: Some(key.hash.clone()), ..row.clone() };
+            // Without the lock, a server makes this wait for any open transaction with the same key.
+            let taking = take(&self.transaction, row, holder, lock);
+            let limit = TimeLimit::current().remaining().min(database.wait());
+            let give_up_at = Instant::now() + limit;
+            match TimeLimit::Until(give_up_at).around(taking).await {
+                Ok(Some(written)) => return Ok(Ok(written)),
+                Err(_) if Instant::now() >= give_up_at => break,
+                Err(error) if !is_a_lost_race(&error) => return Err(error.into()),
+                Ok(None) | Err(_) => {}
             }
+
             self.start_over(Access::Read).await?;
             match key.look_up(&self.visit, entry, &self.db()).await? {
                 Earlier::Replay(reply) => return Ok(Err(reply)),
                 Earlier::Free(found) => holder = found,
             }
             self.start_over(Access::Write).await?;
+            if !retries.pause().await {
+                break;
+            }
         }
         Err(Stop::Key(KeyTrouble::InProgress).into())
     }
@@ -256,12 +294,24 @@ impl<A: App> Passage<A> {
     }
 }
 
-/// Moves a key from its holder to a new row. `None` if another call got to the holder first.
+/// Moves a key from its holder to a new row. `None` if another call has the key's lock, or got to the
+/// holder first.
 async fn take<E: Engine>(
-    db: &Db<E>,
+    transaction: &Transaction<E>,
     mut row: JournalRow,
     holder: Option<Box<Holder>>,
+    lock: Option<LockId>,
 ) -> sqlx::Result<Option<Written>> {
+    let db = &transaction.db();
+    match lock {
+        Some(lock) if E::DIALECT == Dialect::Postgres && holder.is_none() => {
+            let operation_id = row.operation_id.clone();
+            let id = journal_rows::insert_unless_locked(db, row, lock).await?;
+            return Ok(id.map(|id| Written { id, operation_id }));
+        }
+        Some(lock) if !transaction.try_lock(lock).await? => return Ok(None),
+        _ => {}
+    }
     if let Some(holder) = holder {
         let unchanged = journal_rows::unchanged(holder.id, &holder.row);
         if journal_rows::update(db, unchanged, vec![Change::FreeTheKey]).await? == 0 {

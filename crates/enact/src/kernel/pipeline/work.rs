@@ -7,14 +7,15 @@ use serde_json::{Map, Value, json};
 use uuid::Uuid;
 
 use super::admit::{Authorized, Visit};
-use super::not_found;
 use crate::kernel::app::App;
 use crate::kernel::card::ShownCard;
 use crate::kernel::catalog::Entry;
 use crate::kernel::catalog::code::{Handled, Parsed, Translation};
 use crate::kernel::cx::Cx;
 use crate::kernel::effect::Write;
+use crate::kernel::follow_up::{Cover, FollowUps};
 use crate::kernel::id::{self, Seen};
+use crate::kernel::rule::Rule;
 use crate::kernel::tenant;
 use crate::schema::input::{self, Input, InputSchema};
 use crate::storage::db::Db;
@@ -35,6 +36,8 @@ struct Work<'e, A: App> {
     named: Vec<Seen>,
     /// The named records must stay as the card shows them until the handler has them.
     locks: bool,
+    /// It is a declared follow-up of a call that a person has confirmed.
+    inherits_a_confirmation: bool,
 }
 
 enum Typed<A: App> {
@@ -60,7 +63,16 @@ pub(super) fn cut_and_validate<'e, A: App>(
 ) -> Result<(Valid<'e, A>, Option<String>)> {
     let (entry, cx) = authorized.into_parts();
     let db = cx.db().duplicate();
-    let work = Box::new(Work { entry, cx, db, fixed, named: Vec::new(), locks: false });
+    let inherits_a_confirmation = visit.cover_of(entry).is_some_and(|cover| cover.confirmed);
+    let work = Box::new(Work {
+        entry,
+        cx,
+        db,
+        fixed,
+        named: Vec::new(),
+        locks: false,
+        inherits_a_confirmation,
+    });
     let translate = entry.translate.filter(|_| visit.door.is_for_models());
     let normalize = if translate.is_some() { |_: &mut _| {} } else { entry.code.normalize };
     let valid =
@@ -74,6 +86,16 @@ pub(super) fn cut_and_validate<'e, A: App>(
 }
 
 impl<'e, A: App> Valid<'e, A> {
+    pub(super) fn cx(&self) -> &Cx<A> {
+        &self.0.cx
+    }
+
+    /// The same input, with the person, tenant and membership that a later round of checks found.
+    pub(super) fn authorized_by(mut self, authorized: Authorized<'e, A>) -> Self {
+        self.0.cx = authorized.into_parts().1;
+        self
+    }
+
     /// Step 8. A model's own input type is then translated, and the result takes steps 6 to 8.
     pub(super) async fn look_up_ids(self, db: Db<A::Db>, confirmed: bool) -> Result<Found<'e, A>> {
         let Self(mut work, typed, ids) = self;
@@ -97,6 +119,7 @@ impl<'e, A: App> Found<'e, A> {
         let Self(work, parsed) = self;
         let mut flaws = Vec::new();
         for rule in work.cx.around(async { parsed.rules(&work.cx).await }).await? {
+            work.warn_if_unscoped(&rule);
             if flaws.len() < work.cx.limits().violations && !Box::pin(rule.holds(&work.cx)).await? {
                 let path = rule.field.split('.').map(str::to_owned).collect();
                 flaws.push(Flaw::new(path, rule.name(), rule.sentence));
@@ -128,7 +151,8 @@ impl<'e, A: App> Allowed<'e, A> {
     /// The card that is due, which only a model's call can have.
     pub(super) async fn card(&self) -> Result<Option<ShownCard>> {
         let Self(work, parsed) = self;
-        let maker = work.entry.abilities.card.as_ref().filter(|_| work.cx.is_model_driven());
+        let is_needed = work.cx.is_model_driven() && !work.inherits_a_confirmation;
+        let maker = work.entry.abilities.card.as_ref().filter(|_| is_needed);
         let Some(maker) = maker else { return Ok(None) };
         let card = maker.make(&**parsed, &work.cx).await?;
         card.map(|card| card.show(&work.records(), work.cx.voice())).transpose()
@@ -172,7 +196,11 @@ impl<A: App> Confirmed<'_, A> {
 
     /// Step 10, second half.
     pub(super) async fn handle(self, db: Db<A::Db>) -> Result<Handled> {
-        let Self(Allowed(work, parsed), _) = self;
+        let Self(Allowed(work, parsed), card) = self;
+        if !work.entry.follow_ups.is_empty() {
+            let cover = Cover { confirmed: card.is_some() || work.inherits_a_confirmation };
+            work.cx.set_follow_ups(FollowUps { names: work.entry.follow_ups.clone(), cover });
+        }
         parsed.handle(&work.cx.with_db(db.duplicate()), db).await
     }
 }
@@ -215,7 +243,7 @@ impl<A: App> Work<'_, A> {
         }
         for seen in &ids {
             if !seen.are_all_in_scope(&self.cx).await? {
-                return not_found();
+                return Err(id::out_of_scope((seen.source)().table));
             }
         }
         self.named.extend(ids);
@@ -232,6 +260,19 @@ impl<A: App> Work<'_, A> {
             cx.db().rows(seen.rows(&cx).expr(Expr::cust("1")).lock(LockType::Update)).await?;
         }
         Ok(())
+    }
+
+    /// Rules are made while a call runs, so `check` cannot see them.
+    fn warn_if_unscoped(&self, rule: &Rule) {
+        if let Some(table) = rule.unscoped_table().filter(|_| self.entry.tenant_scoped) {
+            self.cx.runtime().warnings.once(format!(
+                "`{}`: its `{}` rule searches all of `{table}`, so it tells a caller about other \
+                 tenants' rows. Make the source `per_tenant`, or if this is meant, add \
+                 `for_all_tenants` to it.",
+                self.entry.name,
+                rule.name()
+            ));
+        }
     }
 
     fn records(&self) -> String {

@@ -125,11 +125,13 @@ impl<A: App> Visit<'_, A> {
     }
 
     pub(super) async fn answer(&mut self, body: Body) -> Result<Response> {
-        let Received { signed_in, input, .. } =
+        let Received { signed_in, input, memory: _memory, .. } =
             self.exchange.sign_in_and_read(Needs::Person, body).await?;
         drop(signed_in.begun);
-        let (person, fields) =
-            (person_of(&signed_in.caller)?, input.map_err(Stop::Unreadable)?.fields);
+        let (person, fields) = (
+            person_of(&signed_in.caller)?,
+            input(&self.server.runtime.limits).map_err(Stop::Unreadable)?.fields,
+        );
         self.own
             .attempts
             .spend(&self.server.runtime, format!("authorizations of {person}"))

@@ -21,6 +21,7 @@ use axum::extract::Request;
 use axum::response::Response;
 use axum::routing::{get, post};
 use futures_util::FutureExt;
+use http::Method;
 use http::request::Parts;
 
 pub use self::connection::{Connection, Connections};
@@ -38,6 +39,7 @@ use crate::kernel::runtime::contained;
 use crate::kernel::tokens;
 use crate::web::budget::Budget;
 use crate::web::exchange::Exchange;
+use crate::web::paths::{Owner, ServedPath};
 use crate::web::sign_in::{self, DoorCheck};
 use crate::web::{Web, answer};
 use crate::words::call_error::{Rejection, Stop};
@@ -81,6 +83,25 @@ enum Endpoint {
     Answer,
     Token,
     Revoke,
+}
+
+impl Authority {
+    /// The paths of [`Actions::oauth`].
+    pub(super) fn served_paths(&self) -> Vec<ServedPath> {
+        let served = |path: &str, methods: &[Method]| {
+            ServedPath::new(Owner::OAuth, path.to_owned(), methods)
+        };
+        let mut paths = vec![
+            served(RESOURCE_DOCUMENT, &[Method::GET]),
+            served(&format!("{RESOURCE_DOCUMENT}/{{*path}}"), &[Method::GET]),
+        ];
+        if let Self::Own(_) = self {
+            paths.push(served(SERVER_DOCUMENT, &[Method::GET]));
+            paths.push(served(AUTHORIZE, &[Method::GET, Method::POST]));
+            paths.extend([REGISTER, TOKEN, REVOKE].map(|path| served(path, &[Method::POST])));
+        }
+        paths
+    }
 }
 
 impl<A: App> Actions<A> {

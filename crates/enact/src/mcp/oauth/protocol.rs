@@ -11,7 +11,7 @@ use url::form_urlencoded;
 use super::Visit;
 use crate::kernel::app::App;
 use crate::web::answer;
-use crate::web::body::{self, Format};
+use crate::web::body::{Format, Incoming};
 use crate::web::sign_in::Arrival;
 use crate::words::call_error::{Rejection, Stop};
 use crate::words::error::{Error, Result};
@@ -72,7 +72,7 @@ impl<A: App> Visit<'_, A> {
             return Err(rebuff(code, format!("The body must be application/{media}.")));
         }
         let limits = self.server.runtime.limits.clone().body_bytes(MOST_BYTES);
-        let received = body::receive(body, &format, &limits).await;
+        let received = Incoming::new(body, &format, &limits).receive(&limits).await;
         received.map_err(|_| {
             rebuff(code, format!("The body must arrive whole, in at most {MOST_BYTES} bytes."))
         })

@@ -1,17 +1,21 @@
 //! SQLite: one writing connection, on which writers take turns, and a pool of read-only ones.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use enact_guard::Dialect;
 use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 use sea_query::SqliteQueryBuilder;
 use sqlx::error::DatabaseError;
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{Pool, Sqlite, SqliteConnection, Transaction};
+use sqlx::{Pool, SqlSafeStr, Sqlite};
 
 use crate::storage::database::DEFAULT_WAIT;
-use crate::storage::engine::{Calls, Driver, Pools, Statement, Step};
+use crate::storage::engine::{BeginOptions, Calls, Driver, Pools, Statement, Step};
+use crate::storage::lock::LockId;
 use crate::storage::migrations::Version;
+use crate::storage::pooled::Pooled;
 use crate::storage::{Access, fault};
 
 /// How long SQLite itself waits for a writer in another process or pool.
@@ -29,6 +33,9 @@ const STEPS_BETWEEN_LOOKS: i32 = 10_000;
 super::calls!(Sqlite, SqliteQueryBuilder, with_backticks);
 
 impl Driver for Sqlite {
+    /// The time from which the connection's progress handler interrupts its statements.
+    type Stopper = Arc<Mutex<Option<Instant>>>;
+
     const DIALECT: Dialect = Dialect::Sqlite;
     const VERSIONS: &[Version] =
         &[Version { statements: include_str!("../migrations/1.sqlite.sql"), oldest_user: 1 }];
@@ -67,34 +74,52 @@ impl Driver for Sqlite {
     /// waiting for it.
     fn begin(
         pool: &Pool<Self>,
-        access: Access,
-    ) -> BoxFuture<'_, sqlx::Result<Transaction<'static, Self>>> {
+        options: BeginOptions,
+    ) -> BoxFuture<'_, sqlx::Result<Pooled<Self>>> {
         Box::pin(async move {
-            if access == Access::Read {
-                return pool.begin().await;
-            }
-            match pool.begin_with("BEGIN IMMEDIATE").await {
+            let mut connection = Pooled::acquire(pool).await?;
+
+            let stop_at = Self::Stopper::default();
+            connection.stopper = Some(stop_at.clone());
+            let may_go_on = move || stop_at.lock().is_none_or(|time| Instant::now() < time);
+            connection.lock_handle().await?.set_progress_handler(STEPS_BETWEEN_LOOKS, may_go_on);
+
+            let sql = (options.access == Access::Write).then(|| "BEGIN IMMEDIATE".into_sql_str());
+            match connection.begin(sql).await {
                 // The connection was given up during a nested Read. Sending the pragma every time
                 // would expire all prepared statements.
-                Err(sqlx::Error::Database(error)) if error.code().as_deref() == Some(READ_ONLY) => {
-                    pool.begin_with("PRAGMA query_only = OFF; BEGIN IMMEDIATE").await
+                Err(sqlx::Error::Database(error))
+                    if options.access == Access::Write
+                        && error.code().as_deref() == Some(READ_ONLY) =>
+                {
+                    let sql = "PRAGMA query_only = OFF; BEGIN IMMEDIATE".into_sql_str();
+                    connection.begin(Some(sql)).await?;
                 }
-                begun => begun,
+                begun => begun?,
             }
+            Ok(connection)
         })
     }
 
+    fn stop_statement(stop_at: Self::Stopper) {
+        *stop_at.lock() = Some(Instant::now());
+    }
+
+    /// A write transaction already keeps every other writer out.
+    fn try_lock(_: &mut Pooled<Self>, _: LockId) -> BoxFuture<'_, sqlx::Result<bool>> {
+        Box::pin(async { Ok(true) })
+    }
+
     fn fetch_within(
-        connection: &mut SqliteConnection,
+        connection: &mut Pooled<Self>,
         select: Statement<Self>,
         limit: Duration,
     ) -> BoxFuture<'_, sqlx::Result<Vec<Step<Self>>>> {
         Box::pin(async move {
-            let deadline = Instant::now() + limit;
-            let in_time = move || Instant::now() < deadline;
-            connection.lock_handle().await?.set_progress_handler(STEPS_BETWEEN_LOOKS, in_time);
+            let stop_at = connection.stopper.clone().unwrap_or_default();
+            *stop_at.lock() = Some(Instant::now() + limit);
             let steps = Self::fetch_many(connection, select).await;
-            connection.lock_handle().await?.remove_progress_handler();
+            *stop_at.lock() = None;
             steps
         })
     }

@@ -26,7 +26,7 @@ use crate::kernel::journal::JournalEntry;
 use crate::kernel::runtime::contained;
 use crate::kernel::tenant;
 use crate::plan::Plan;
-use crate::web::body::{self, Format};
+use crate::web::body::{Format, Incoming};
 use crate::words::environment::Environment;
 use crate::words::error::{Error, Result};
 use crate::words::secret::new_secret;
@@ -116,7 +116,9 @@ impl Console {
         let runs = request.method == Method::POST;
         let choice = match runs {
             true => {
-                let form = body::receive(body, &Format::UrlEncoded, &runtime.limits).await;
+                let form = Incoming::new(body, &Format::UrlEncoded, &runtime.limits)
+                    .receive(&runtime.limits)
+                    .await;
                 Choice::read(&form.map_err(|cause| Error::other(cause.code()))?)
             }
             false => Choice::read(request.uri.query().unwrap_or_default().as_bytes()),

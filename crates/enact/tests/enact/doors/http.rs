@@ -216,3 +216,22 @@ async fn the_journal_names_a_credential_of_the_apps_own() {
         Some("key writer")
     );
 }
+
+#[tokio::test]
+async fn a_retryable_refusal_is_503_unless_the_call_around_it_may_have_acted() {
+    let desk = start().await;
+    let is_down = || {
+        action!(External, |_cx| {
+            let wait = std::time::Duration::from_millis(2_500);
+            Err(Refusal::new("down", "It is down.").retry_after(wait))?;
+        })
+    };
+    let nested = is_down();
+    let around = action!(External, |cx| {
+        cx.run(nested).await?;
+    });
+    for (script, status, retry_after) in [(is_down(), 503, "3"), (around, 409, "")] {
+        let answer = desk.send(post("/teams/acme/actions/external").json(script.input())).await;
+        assert_eq!((answer.code(), answer.header("retry-after")), ((status, "down"), retry_after));
+    }
+}

@@ -168,3 +168,25 @@ async fn a_path_that_the_app_already_has_is_never_replaced() {
     let own: axum::Router = axum::Router::new().route("/mcp", axum::routing::get(async || "own"));
     drop(own.merge(start().await.actions().mcp()));
 }
+
+#[tokio::test]
+async fn structured_content_can_be_left_out_together_with_its_schema() {
+    for is_on in [true, false] {
+        let desk =
+            start_with(move |it| it.mcp(enact::mcp::Mcp::new().structured_content(is_on))).await;
+        let listed = desk.send(rpc("/mcp/t/acme", "tools/list", json!({}))).await;
+        let called = desk.send(tool_call("/mcp/t/acme", "list-notes", json!({}))).await;
+        assert_eq!(listed.text.contains("outputSchema"), is_on);
+        assert_eq!(called.json["result"].get("structuredContent").is_some(), is_on);
+        assert_eq!(called.tool_text(), "Found.\n---\n[]");
+    }
+}
+
+#[tokio::test]
+async fn without_structured_content_a_tables_view_gets_its_rows_in_meta() {
+    let without = || enact::mcp::Mcp::new().structured_content(false);
+    let desk = crate::sales::open_shop_with(move |it| it.mcp(without())).await;
+    let called =
+        desk.send(tool_call("/mcp/t/acme", "sales", json!({ "measures": ["sales"] }))).await;
+    assert_eq!(called.json["result"]["_meta"]["enact/table"]["rows"], json!([{ "sales": 0 }]));
+}

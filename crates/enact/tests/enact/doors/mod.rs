@@ -7,6 +7,7 @@ mod forms;
 mod http;
 mod mcp;
 mod mcp_protocol;
+mod query_strings;
 mod stdio;
 
 use crate::desk::{EDITOR, Running, every_ability};

@@ -353,3 +353,19 @@ async fn datasets_can_have_a_pool_of_their_own_which_no_other_call_uses() {
     assert_eq!(cells(&ask(&desk, json!({ "measures": ["sales"] })).await.unwrap()), json!([[1]]));
     assert!(desk.run(ListNotes).await.unwrap().is_empty());
 }
+
+#[tokio::test]
+async fn a_dataset_can_allow_more_rows_or_fewer() {
+    fn by_day() -> enact::dataset::Outline<Desk> {
+        outline(enact::dataset::Dimension::date("sold", "due"))
+    }
+    crate::open_dataset!(Long, |it| it.expose_all(), by_day().max_rows(5_000));
+    crate::open_dataset!(Short, |it| it.expose_all(), by_day().max_rows(7));
+    let desk = open_shop_with(|builder| builder.dataset::<Long>().dataset::<Short>()).await;
+    let client = desk.http(EDITOR);
+    let days = json!({ "measures": ["sales"], "grain": "day", "since": "-4999d", "compare": true });
+    let answer = client.call("long", days.clone()).await;
+    assert!(answer.output()["rows"].as_array().unwrap().len() >= 4_999);
+    assert!(client.call("short", days).await.model_reads().contains("a table holds 7"));
+    assert_eq!(client.schema("short")["properties"]["limit"]["maximum"], 7);
+}

@@ -110,6 +110,10 @@ impl App for Desk {
         Ok(id.map(str::parse).transpose()?.map(|id| User { id }))
     }
 
+    fn guest_id(&self, request: &Parts) -> Option<String> {
+        header(request, "x-guest").map(str::to_owned)
+    }
+
     async fn credential(
         &self,
         _: &Db<Engine>,

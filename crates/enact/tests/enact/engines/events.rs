@@ -1,6 +1,6 @@
 //! One event and one span for each call.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use enact::prelude::*;
 use enact::{Event, EventStatus, Surface};
@@ -79,37 +79,17 @@ async fn a_listener_runs_after_the_outermost_commit_and_outside_the_calls_limits
     desk.assert_notes(["after the Read", "heard 1"]).await;
 }
 
-#[derive(Clone, Default)]
-struct Log(Arc<Mutex<Vec<u8>>>);
-
-impl std::io::Write for Log {
-    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        self.0.lock().unwrap().write(bytes)
-    }
-
-    fn flush(&mut self) -> std::io::Result<()> {
-        Ok(())
-    }
-}
-
 #[tokio::test]
 async fn a_failure_is_reported_once_with_its_cause_in_a_span_that_has_the_events_fields() {
-    use tracing_subscriber::fmt::format::FmtSpan;
-
-    let (desk, log) = (start().await, Log::default());
-    let writer = log.clone();
-    let subscriber = tracing_subscriber::fmt().with_ansi(false).with_span_events(FmtSpan::CLOSE);
-    // With one subscriber alone, `tracing` lets another test's thread decide what is enabled.
-    let _second = tracing::Dispatch::new(tracing_subscriber::registry());
-    let _own =
-        tracing::subscriber::set_default(subscriber.with_writer(move || writer.clone()).finish());
+    let desk = start().await;
+    let log = crate::log::Log::at(tracing::Level::INFO);
     let error = desk
         .run(action!(Write, |cx| {
             cx.run(AddNote::of("fail")).await?;
         }))
         .await;
 
-    let log = String::from_utf8(log.0.lock().unwrap().clone()).unwrap();
+    let log = log.take();
     assert_eq!(log.matches("a private cause").count(), 1, "{log}");
     let fields = r#"action="add-note" effect="write" surface="http" model_driven=false actor="1""#;
     let id = format!("request_id={}", error.unwrap_err().request_id());

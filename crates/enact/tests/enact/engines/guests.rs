@@ -68,3 +68,33 @@ async fn a_guest_reaches_only_what_the_tenant_the_action_and_the_record_all_open
         assert_eq!(call(caller, team, name, input.clone()).await, expected, "{name} {input}");
     }
 }
+
+#[tokio::test]
+async fn a_guests_idempotency_key_never_gives_another_guest_the_reply() {
+    /// Get a private link.
+    #[derive(Deserialize, JsonSchema)]
+    struct Subscribe;
+    open_action! {
+        Subscribe: Write => String, |action| action.account_level().admit_guests(),
+        async fn handle(self, cx: &Cx<Desk, Write>) -> Result<String> {
+            Ok(format!("/private/{}", cx.request_id()))
+        }
+    }
+
+    let desk =
+        start_with(|it| it.add::<Subscribe>().mount::<Subscribe>("/join", axum::routing::post))
+            .await;
+    let send = async |guest: &str| {
+        let request = crate::requests::post("/join").header("idempotency-key", "k");
+        request.header("x-guest", guest).to(&desk.router).await
+    };
+    let (first, second) = (send("first").await, send("second").await);
+    assert_eq!([first.status, second.status], [200, 200]);
+    assert_ne!(first.text, second.text);
+    assert_eq!(send("first").await.text, first.text);
+
+    // Guests whom the app cannot tell apart.
+    assert_eq!(send("").await.status, 200);
+    assert_eq!(send("").await.code(), (409, "enact-key-used"));
+    assert_eq!(desk.journal().await.len(), 3);
+}

@@ -38,19 +38,20 @@ async fn a_job_runs_after_its_token_is_revoked_or_has_expired() {
 }
 
 #[tokio::test]
-async fn a_job_ends_unrun_once_its_person_or_tenant_or_their_right_is_gone() {
-    for change in [
-        "delete from memberships",
-        "update memberships set role = 'viewer'",
-        "delete from users",
-        "delete from teams",
+async fn a_job_is_kept_unrun_with_its_cause_once_its_person_or_tenant_or_their_right_is_gone() {
+    for (change, cause) in [
+        ("delete from memberships", "not-found (membership: the person is not a member"),
+        ("update memberships set role = 'viewer'", "denied (authorize: the code at "),
+        ("delete from users", "its person no longer exists"),
+        ("delete from teams", "there is no such tenant"),
     ] {
         let desk = start().await;
         desk.run(queueing("too late")).await.unwrap();
         desk.execute(change).await;
         desk.drain().await;
         assert!(desk.notes().await.is_empty(), "{change}");
-        assert_eq!(desk.actions().jobs(9).await.unwrap(), [], "{change}");
+        let [job] = desk.actions().jobs(9).await.unwrap().try_into().unwrap();
+        assert!(job.dead && job.cause.as_ref().unwrap().contains(cause), "{job:?}");
     }
 }
 
@@ -72,6 +73,7 @@ async fn a_job_is_refused_once_the_surface_that_queued_it_is_switched_off() {
         switched.store(true, Ordering::SeqCst);
         assert_eq!(desk.shell("work --until-empty").await.code, 0);
         desk.assert_notes([kept]).await;
+        assert!(desk.shell("jobs").await.stdout.contains("switched off"));
     }
 }
 

@@ -38,14 +38,12 @@ open_action! {
 
 /// `add-note` as another release declares it.
 #[derive(Deserialize, Serialize, JsonSchema)]
-struct OtherAddNote {
-    text: String,
-}
+struct OtherAddNote {}
 
 open_action! {
     OtherAddNote: Write => (), |action| action.name("add-note"),
     async fn handle(self, cx: &Cx<Desk, Write>) -> Result<()> {
-        note(cx, &self.text).await
+        note(cx, "other").await
     }
 }
 
@@ -148,10 +146,9 @@ async fn a_job_waits_for_its_time_and_for_a_worker_of_its_queue() {
 }
 
 #[tokio::test]
-async fn a_refusal_ends_a_job_and_a_failure_is_retried_and_then_kept() {
+async fn a_job_that_fails_is_retried_and_then_kept() {
     let retrying = worker().attempts(3).back_off(Duration::from_mins(10));
     let desk = start_with(move |builder| builder.add::<Flaky>().worker(retrying.clone())).await;
-    desk.actions().queue(editor(), AddNote::of("refuse")).await.unwrap();
     let id = desk.actions().queue(editor(), Flaky).await.unwrap();
     for (minutes, failures, dead) in
         [(0, 1, false), (5, 1, false), (5, 2, false), (35, 2, false), (5, 3, true), (999, 3, true)]
@@ -173,12 +170,148 @@ async fn a_refusal_ends_a_job_and_a_failure_is_retried_and_then_kept() {
 }
 
 #[tokio::test]
+async fn a_refused_job_is_kept_with_its_cause_and_is_not_tried_again() {
+    let desk = start().await;
+    desk.actions().queue(editor(), AddNote::of("refuse")).await.unwrap();
+    let log = crate::log::Log::at(tracing::Level::ERROR);
+    desk.drain().await;
+    // A message can quote the input, which is never logged.
+    log.assert_has(&["a job is dead", r#"cause="refused (full)""#]);
+    let job = the_job(&desk).await;
+    assert_eq!((job.dead, job.cause.unwrap()), (true, "refused (full): The desk is full.".into()));
+    assert!(desk.shell("jobs").await.stdout.contains("The desk is full."));
+}
+
+#[tokio::test]
+async fn an_external_job_that_says_that_nothing_happened_is_tried_again() {
+    /// Send, once the counter says that the server is up.
+    #[derive(Deserialize, Serialize, JsonSchema)]
+    struct Mail;
+    open_action! {
+        Mail: External => (), |action| action,
+        async fn handle(self, cx: &Cx<Desk, External>) -> Result<()> {
+            let down = Refusal::new("down", "The server is down.");
+            let total = sqlx::query_scalar::<_, i64>("select total from counters");
+            match total.fetch_one(cx.db()).await? {
+                0 => return Err(down.retryable().into()),
+                1 => return Err(down.retry_after(Duration::from_hours(2)).into()),
+                _ => cx.app().log("sent"),
+            }
+            Ok(())
+        }
+    }
+
+    let desk = start_with(|builder| builder.add::<Mail>()).await;
+    desk.actions().queue(editor(), Mail).await.unwrap();
+    for (minutes, failures) in [(0, 1), (1, 2), (110, 2)] {
+        desk.advance(Duration::from_mins(minutes));
+        desk.drain().await;
+        let job = the_job(&desk).await;
+        assert_eq!((job.failures, job.dead, sends(&desk)), (failures, false, 0));
+        desk.execute("update counters set total = total + 1").await;
+    }
+    desk.advance(Duration::from_mins(10));
+    desk.drain().await;
+    assert_eq!((sends(&desk), jobs(&desk).await), (1, Vec::new()));
+}
+
+#[tokio::test]
+async fn erasing_a_person_does_not_make_their_system_job_act_twice() {
+    crate::scripted_action!(Pays: External, |action| action.safe_to_retry());
+    let desk = start_with(|builder| builder.add::<Pays>()).await;
+    let times_out = action!(External, |cx| {
+        cx.app().log("sent");
+        Err(Error::other("no answer"))?;
+    });
+    let not_due = action!(External, |cx| {
+        cx.app().log("sent");
+    });
+    desk.actions().queue(editor(), Pays(times_out)).as_system().await.unwrap();
+    let not_due = desk.actions().queue(editor(), Pays(not_due)).after(Duration::from_hours(1));
+    not_due.as_system().await.unwrap();
+    desk.drain().await;
+    assert_eq!(sends(&desk), 1);
+
+    assert_eq!(desk.actions().forget_user(EDITOR.id).await.unwrap().jobs, 0);
+    desk.advance(Duration::from_hours(2));
+    desk.drain().await;
+    let job = the_job(&desk).await;
+    assert_eq!((sends(&desk), job.dead, job.failures, job.actor), (1, true, 1, None));
+    assert!(job.cause.unwrap().contains("may have acted"));
+}
+
+#[tokio::test]
+async fn a_job_with_a_field_or_a_value_that_this_node_does_not_know_waits_for_one_that_does() {
+    mod older {
+        crate::inputs! {
+            pub enum Reach { Mine }
+            pub struct Purge { pub reach: Reach, pub filters: Vec<Filter> }
+            pub struct Filter {}
+        }
+    }
+    mod newer {
+        crate::inputs! {
+            pub enum Reach { Mine, All }
+            pub struct Purge { pub reach: Reach, pub filters: Vec<Filter>, pub status: Option<String> }
+            pub struct Filter { pub before: Option<i64> }
+        }
+    }
+    open_action! {
+        older::Purge: Write => (), |action| action,
+        async fn handle(self, cx: &Cx<Desk, Write>) -> Result<()> {
+            note(cx, "older").await
+        }
+    }
+    open_action! {
+        newer::Purge: Write => (), |action| action,
+        async fn handle(self, cx: &Cx<Desk, Write>) -> Result<()> {
+            note(cx, &format!("newer {}", serde_json::json!(self))).await
+        }
+    }
+    use newer::{Filter, Purge, Reach};
+
+    let desk = start_with(|it| it.key(KEY.parse().unwrap()).add::<older::Purge>()).await;
+    let newer = other_release(&desk, KEY).add::<Purge>().build().unwrap();
+    let plain =
+        || Purge { reach: Reach::Mine, filters: vec![Filter { before: None }], status: None };
+    for purge in [
+        Purge { status: Some("done".into()), ..plain() },
+        Purge { filters: vec![Filter { before: Some(7) }], ..plain() },
+        Purge { reach: Reach::All, ..plain() },
+        plain(),
+    ] {
+        newer.queue(editor(), purge).await.unwrap();
+    }
+    desk.drain().await;
+    desk.assert_notes(["older"]).await;
+    assert!(jobs(&desk).await.iter().all(|job| !job.dead && job.failures == 0));
+
+    desk.execute("update enact_jobs set due_at = 0").await;
+    let all_have_run = async {
+        while desk.notes().await.len() < 4 {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), newer.work(all_have_run)).await.unwrap();
+
+    newer.queue(editor(), Purge { status: Some("late".into()), ..plain() }).await.unwrap();
+    for _ in 0..2 {
+        desk.advance(Duration::from_hours(1));
+        desk.drain().await;
+    }
+    assert_eq!(
+        the_job(&desk).await.cause.unwrap(),
+        "for an hour, no worker knew its field `status`"
+    );
+}
+
+#[tokio::test]
 async fn a_job_that_cannot_be_read_is_kept_with_its_cause_and_blocks_no_other() {
     let desk = with_a_known_key().await;
     let stranger = other_release(&desk, &KEY.replacen("AAAA", "else", 1)).add::<AddNote>();
     let sealed = stranger.build().unwrap().queue(editor(), AddNote::of("sealed")).await.unwrap();
     let other = other_release(&desk, KEY).add::<OtherAddNote>().build().unwrap();
-    let misfit = other.queue(editor(), OtherAddNote { text: "old".into() }).await.unwrap();
+    let misfit = other.queue(editor(), OtherAddNote {}).await.unwrap();
     let newer = desk.actions().queue(editor(), AddNote::of("newer")).await.unwrap();
     let sealed_job = seal(br#"{"version":2,"job":{}}"#, &newer.to_string());
     desk.execute(&format!("update enact_jobs set sealed = '{sealed_job}' where id = '{newer}'"))

@@ -26,6 +26,8 @@ mod pipeline;
 mod random_questions;
 mod reads;
 pub mod sales;
+mod tenant_lock;
+mod time_limits;
 mod tokens;
 mod transactions;
 

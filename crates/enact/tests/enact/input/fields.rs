@@ -158,3 +158,35 @@ async fn nesting_is_limited_inside_a_string_that_a_model_sends_too() {
         assert_eq!(refused, "Not done. The input is nested more than 32 levels deep.");
     }
 }
+
+#[tokio::test]
+async fn an_empty_text_that_breaks_a_rule_is_invalid_and_an_empty_value_is_absent() {
+    crate::inputs! {
+        struct Edit {
+            #[schemars(length(min = 1))]
+            title: Option<String>,
+            #[schemars(pattern("^[a-z]+$"))]
+            slug: Option<String>,
+            #[schemars(email)]
+            email: Option<String>,
+            #[schemars(length(max = 9), pattern("^[a-z]*$"))]
+            notes: Option<String>,
+            due_on: Option<enact::chrono::NaiveDate>,
+            points: Option<i64>,
+        }
+    }
+    let app = echo::<Edit>().await;
+    for surface in [enact::Surface::Http, enact::Surface::Mcp] {
+        for (field, rule) in [("title", "minLength"), ("slug", "pattern")] {
+            for blank in ["", "  "] {
+                let outcome = app.send(surface, json!({ field: blank })).await;
+                assert_eq!(outcome, Err(format!("{field} ({rule}).")));
+            }
+        }
+        let input =
+            app.send(surface, json!({ "notes": "", "due_on": "", "points": "" })).await.unwrap();
+        assert!(input.as_object().unwrap().values().all(|value| value.is_null()), "{input}");
+    }
+    assert_eq!(app.person(json!({ "email": "" })).await, Err("email (format).".into()));
+    assert!(app.model(json!({ "email": "" })).await.unwrap()["email"].is_null());
+}

@@ -1,15 +1,20 @@
 //! The doors on HTTP as one router, and a server for it with its worker.
 
+mod body;
+mod listener;
+mod socket;
+#[cfg(test)]
+mod tests;
+
 use std::io;
-use std::net::SocketAddr;
 use std::time::Duration;
 
 use axum::Router;
-use axum::serve::ListenerExt;
 use futures_util::StreamExt;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
+use self::listener::LimitedListener;
 use crate::actions::Actions;
 use crate::kernel::app::App;
 use crate::signals::signals;
@@ -26,7 +31,8 @@ impl<A: App> Actions<A> {
     ///
     /// # Panics
     ///
-    /// As axum does, if two mounts claim one path and method.
+    /// As axum does, if two mounts claim every method of one path. [`build`](crate::Builder::build)
+    /// reports any other clash.
     pub fn http<S: Clone + Send + Sync + 'static>(&self) -> Router<S> {
         let router = self.routes.router();
         #[cfg(feature = "agents")]
@@ -40,20 +46,21 @@ impl<A: App> Actions<A> {
         self.routes.web.csrf_token(user)
     }
 
-    /// Serves `app` and runs jobs until SIGTERM or Ctrl-C, then lets every call in flight finish.
+    /// Serves `app` and runs jobs until SIGTERM or Ctrl-C, and then shuts down.
     ///
-    /// Clients then have five seconds to take their answers, so one that has stalled cannot keep
-    /// the process alive. A second signal ends the wait at once, with an error.
+    /// Calls, jobs and turns that are running get [`Limits::shutdown_time`](crate::Limits::shutdown_time)
+    /// to finish, and are then cancelled. Clients have a few more seconds to take their answers. A second
+    /// signal ends the wait at once, with an error.
+    ///
+    /// [`Limits`](crate::Limits) also says how many connections it keeps, and how long it waits for a
+    /// client that is silent.
     ///
     /// An app that runs its own server runs [`work`](Self::work) beside it, and awaits
-    /// [`finish`](Self::finish) after it.
+    /// [`shut_down`](Self::shut_down) when it is told to stop.
     pub async fn serve(&self, listener: TcpListener, app: Router) -> io::Result<()> {
-        let listener = listener.tap_io(|connection| {
-            // Only latency depends on it.
-            connection.set_nodelay(true).ok();
-        });
+        let listener = LimitedListener::new(listener, &self.runtime.limits);
         let (mut told_to_stop, stopping) = (signals()?, CancellationToken::new());
-        let server = axum::serve(listener, app.into_make_service_with_connect_info::<SocketAddr>())
+        let server = axum::serve(listener, listener::PerConnection(app.with_state(())))
             .with_graceful_shutdown(stopping.clone().cancelled_owned());
         let out_of_patience = async {
             stopping.cancelled().await;
@@ -75,6 +82,10 @@ impl<A: App> Actions<A> {
             self.finish().await;
             Ok(())
         };
+        let out_of_time = async {
+            stopping.cancelled().await;
+            self.cancel_at_the_deadline().await;
+        };
         let told_twice = async {
             told_to_stop.next().await;
             stopping.cancel();
@@ -82,6 +93,7 @@ impl<A: App> Actions<A> {
         };
         tokio::select! {
             (served, ()) = async { tokio::join!(serving, working) } => served,
+            () = out_of_time => Ok(()),
             () = told_twice => Err(io::Error::other("told to stop twice, so calls were cut short")),
         }
     }

@@ -1,0 +1,54 @@
+//! A TCP proxy on loopback that can go silent, or lead new connections to another server.
+//!
+//! To the server, a silenced connection is a client that has frozen. To the client, it is a server
+//! that has.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU16, Ordering};
+
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio_util::task::AbortOnDropHandle;
+
+pub struct Proxy {
+    pub port: u16,
+    behind: Arc<AtomicU16>,
+    silences: watch::Sender<()>,
+    _accepting: AbortOnDropHandle<()>,
+}
+
+impl Proxy {
+    pub async fn to(port: u16) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let (behind, silences) = (Arc::new(AtomicU16::new(port)), watch::Sender::new(()));
+        let port = listener.local_addr().unwrap().port();
+        let accepting = tokio::spawn(accept(listener, behind.clone(), silences.clone()));
+        Self { port, behind, silences, _accepting: AbortOnDropHandle::new(accepting) }
+    }
+
+    /// The present connections stay open, and carry nothing more. New ones work.
+    pub fn silence(&self) {
+        self.silences.send_replace(());
+    }
+
+    pub fn lead_to(&self, port: u16) {
+        self.behind.store(port, Ordering::SeqCst);
+    }
+}
+
+async fn accept(listener: TcpListener, behind: Arc<AtomicU16>, silences: watch::Sender<()>) {
+    let mut connections = JoinSet::new();
+    while let Ok((mut client, _)) = listener.accept().await {
+        let (port, mut silenced) = (behind.load(Ordering::SeqCst), silences.subscribe());
+        connections.spawn(async move {
+            let mut server = TcpStream::connect(("127.0.0.1", port)).await.unwrap();
+            [&client, &server].iter().for_each(|it| it.set_nodelay(true).unwrap());
+            tokio::select! {
+                biased;
+                _ = silenced.changed() => std::future::pending().await,
+                _ = tokio::io::copy_bidirectional(&mut client, &mut server) => {}
+            }
+        });
+    }
+}
