@@ -3,7 +3,7 @@
 //! to it must be the reply of the request that wrote them.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{PoisonError, RwLock};
 use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
@@ -16,20 +16,28 @@ use crate::project::{build_as_for_tests, output};
 use crate::server::Server;
 
 const CLIENTS: u64 = 16;
-const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
-/// What the clients and the killer share.
-struct Trial<'a> {
+/// What the clients share with the code that disturbs their server.
+pub struct Trial<'a> {
     ledger: &'a Ledger,
     url: RwLock<String>,
+    /// How long a client waits for an answer before it asks again.
+    wait: Duration,
     is_over: AtomicBool,
+    /// While this is set, a client takes 500 for a reason to ask again.
+    pub may_fail: AtomicBool,
+    /// How many answers of each kind the clients have had.
+    pub written: AtomicU64,
+    pub in_progress: AtomicU64,
+    pub failed: AtomicU64,
 }
 
 /// What the clients saw.
 #[derive(Default)]
-struct Seen {
+pub struct Seen {
     /// The request id in each key's reply.
-    replies: BTreeMap<String, String>,
+    pub replies: BTreeMap<String, String>,
     repeats: u64,
     hang_ups: u64,
     /// Keys that were written by a request whose answer never arrived.
@@ -47,22 +55,30 @@ pub fn run(kills: u32, engines: &[Engine]) -> Result<()> {
     println!("|---|---|---|---|---|---|");
     for engine in engines {
         let ledger = Ledger::set_up(&program, *engine)?;
-        let seen = try_out(&ledger, kills).and_then(|seen| audit(&ledger, &seen).map(|()| seen));
+        let seen = under_load(&ledger, PATIENCE, |trial| trial.kill(kills));
         let Seen { replies, repeats, hang_ups, lost_replies } =
             seen.with_context(|| format!("on {}", engine.name()))?;
         let (name, keys) = (engine.name(), replies.len());
         println!("| {name} | {kills} | {keys} | {hang_ups} | {lost_replies} | {repeats} |");
         ensure!(lost_replies > 0, "no reply was lost, so nothing was shown");
     }
+    crate::crash_freezes::run(&program, engines)?;
     crate::crash_cards::run(&program, kills, engines)?;
     crate::crash_jobs::run(&program, kills, engines)
 }
 
-fn try_out(ledger: &Ledger, kills: u32) -> Result<Seen> {
-    let trial = &Trial { ledger, url: RwLock::default(), is_over: AtomicBool::new(false) };
-    thread::scope(|scope| {
+/// Has the clients write while `disturb` runs, and then holds the database against their replies.
+/// `disturb` gives the server on which they finish.
+pub fn under_load(
+    ledger: &Ledger,
+    wait: Duration,
+    disturb: impl FnOnce(&Trial<'_>) -> Result<Server>,
+) -> Result<Seen> {
+    let (url, is_over, may_fail, written, in_progress, failed) = Default::default();
+    let trial = &Trial { ledger, url, wait, is_over, may_fail, written, in_progress, failed };
+    let seen = thread::scope(|scope| {
         let clients: Vec<_> = (0..CLIENTS).map(|n| scope.spawn(move || trial.client(n))).collect();
-        let last_server = trial.kill(kills);
+        let last_server = disturb(trial);
         trial.is_over.store(true, Ordering::Relaxed);
         let _serves_until_the_clients_end = last_server?;
         clients.into_iter().try_fold(Seen::default(), |mut all, client| {
@@ -71,9 +87,10 @@ fn try_out(ledger: &Ledger, kills: u32) -> Result<Seen> {
             all.repeats += seen.repeats;
             all.hang_ups += seen.hang_ups;
             all.lost_replies += seen.lost_replies;
-            Ok(all)
+            anyhow::Ok(all)
         })
-    })
+    })?;
+    audit(ledger, &seen).map(|()| seen)
 }
 
 impl Trial<'_> {
@@ -91,8 +108,12 @@ impl Trial<'_> {
 
     fn start(&self) -> Result<Server> {
         let server = Server::start(&mut self.ledger.command("serve"))?;
-        self.url.write().unwrap_or_else(PoisonError::into_inner).clone_from(&server.url);
+        self.send_the_clients_to(&server);
         Ok(server)
+    }
+
+    pub fn send_the_clients_to(&self, server: &Server) {
+        self.url.write().unwrap_or_else(PoisonError::into_inner).clone_from(&server.url);
     }
 
     fn client(&self, number: u64) -> Result<Seen> {
@@ -121,7 +142,7 @@ impl Trial<'_> {
     fn insist(&self, key: &str) -> Result<Answer> {
         let started = Instant::now();
         while started.elapsed() < PATIENCE {
-            match self.send(key, PATIENCE)? {
+            match self.send(key, self.wait)? {
                 Some(answer) => return Ok(answer),
                 None => sleep(Duration::from_millis(5)),
             }
@@ -143,14 +164,17 @@ impl Trial<'_> {
         };
         let Ok(body) = response.body_mut().read_to_string() else { return Ok(None) };
         let reply: Value = serde_json::from_str(&body)?;
-        match (response.status().as_u16(), reply["request_id"].as_str()) {
-            (200, Some(request_id)) => Ok(Some(Answer {
-                request_id: request_id.to_owned(),
-                is_a_replay: response.headers().contains_key("idempotent-replayed"),
-            })),
-            (409, _) if reply["code"] == "in-progress" => Ok(None),
+        let (counter, answer) = match (response.status().as_u16(), reply["request_id"].as_str()) {
+            (200, Some(request_id)) => {
+                let is_a_replay = response.headers().contains_key("idempotent-replayed");
+                (&self.written, Some(Answer { request_id: request_id.to_owned(), is_a_replay }))
+            }
+            (409, _) if reply["code"] == "in-progress" => (&self.in_progress, None),
+            (500 | 503, _) if self.may_fail.load(Ordering::Relaxed) => (&self.failed, None),
             (status, _) => bail!("{key} got {status} {body}"),
-        }
+        };
+        counter.fetch_add(1, Ordering::Relaxed);
+        Ok(answer)
     }
 }
 

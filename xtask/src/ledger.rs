@@ -25,7 +25,8 @@ pub struct Ledger {
     pub token: String,
     /// With one, jobs go through apalis.
     pub redis: Option<test_servers::Server>,
-    _server: Option<test_servers::Server>,
+    /// SQLite has none.
+    pub server: Option<test_servers::Server>,
     _directory: TempDir,
 }
 
@@ -67,7 +68,7 @@ impl Ledger {
             key: String::new(),
             token: String::new(),
             redis: None,
-            _server: server,
+            server,
             _directory: directory,
         };
         ledger.key = output(&mut ledger.command("key"))?;

@@ -3,8 +3,10 @@
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use test_servers::signal::{self, Frozen};
 
 pub struct Server {
     process: Child,
@@ -25,6 +27,23 @@ impl Server {
             .context("the server did not start")?
             .to_owned();
         Ok(server)
+    }
+
+    pub fn freeze(&self) -> Result<Frozen> {
+        Ok(Frozen::processes(vec![self.process.id()])?)
+    }
+
+    /// Sends SIGTERM, and gives the time that the server then took to exit.
+    pub fn terminate(mut self, patience: Duration) -> Result<Duration> {
+        let started = Instant::now();
+        signal::send("TERM", self.process.id())?;
+        while self.process.try_wait()?.is_none() {
+            if started.elapsed() > patience {
+                bail!("the server still ran {patience:?} after SIGTERM");
+            }
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        Ok(started.elapsed())
     }
 
     /// The most memory that has been resident, in MB. Only Linux tells.

@@ -10,7 +10,7 @@ use crate::project::{self, build_as_for_tests, cargo};
 use crate::tools::{self, Node};
 use crate::{api, crash, dependencies};
 
-const PARTS: [&str; 6] = ["lint", "rust", "crash", "chinook", "interop", "web"];
+const PARTS: [&str; 7] = ["lint", "rust", "mysql", "crash", "chinook", "interop", "web"];
 
 /// Each engine and each door must build without the others.
 const FEATURE_SETS: [&str; 4] =
@@ -37,6 +37,7 @@ pub fn run(asked: &[&str]) -> Result<()> {
         match *part {
             "lint" => lint()?,
             "rust" => skipped.extend(rust()?),
+            "mysql" => skipped.extend(mysql()?),
             "crash" => crash::run(KILLS, &installed_engines(&mut skipped))?,
             "chinook" => chinook(&mut skipped)?,
             "interop" => skipped.extend(interop()?),
@@ -70,7 +71,7 @@ fn rust() -> Result<Vec<&'static str>> {
     if test_servers::program("initdb").is_err() {
         tests.args(["--exclude", "helpdesk"]);
     }
-    tests.arg("--");
+    tests.env_remove(test_servers::MYSQLD).arg("--");
     for (module, program, what) in SERVERS {
         if test_servers::program(program).is_err() {
             tests.args(["--skip", module]);
@@ -83,6 +84,15 @@ fn rust() -> Result<Vec<&'static str>> {
     }
     project::run(&mut tests)?;
     Ok(skipped)
+}
+
+/// Runs MariaDB's tests once more, on Oracle's MySQL.
+fn mysql() -> Result<Option<&'static str>> {
+    let Some(mysqld) = tools::mysqld()? else {
+        return Ok(Some("the tests on MySQL. Install micromamba, or set ENACT_TEST_MYSQLD."));
+    };
+    let mut tests = cargo("test --locked --workspace --test enact -- mariadb::")?;
+    project::run(tests.env(test_servers::MYSQLD, mysqld)).map(|()| None)
 }
 
 fn installed_engines(skipped: &mut Vec<&'static str>) -> Vec<Engine> {

@@ -3,7 +3,7 @@
 
 use std::env;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
@@ -29,11 +29,9 @@ impl Node {
         let mut path: Vec<PathBuf> =
             env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
         if !is_at_least(Command::new("node"), NODE) {
-            if !is_at_least(Command::new(own.join("bin/node")), NODE) {
-                let Some(micromamba) = on_path(&["micromamba"]) else { return Ok(None) };
-                run(Command::new(micromamba)
-                    .args(["create", "-y", "-q", "-c", "conda-forge", "nodejs=24", "-p"])
-                    .arg(&own))?;
+            let is_installed = is_at_least(Command::new(own.join("bin/node")), NODE);
+            if !is_installed && !install_from_conda_forge("nodejs=24", &own)? {
+                return Ok(None);
             }
             path.insert(0, own.join("bin"));
         }
@@ -58,6 +56,24 @@ impl Node {
         command.args(words).env("PATH", &self.path).current_dir(root()?.join(package));
         Ok(command)
     }
+}
+
+/// The server of Oracle's MySQL that `ENACT_TEST_MYSQLD` names, or else one from conda-forge.
+pub fn mysqld() -> Result<Option<PathBuf>> {
+    if let Some(given) = env::var_os(test_servers::MYSQLD) {
+        return Ok(Some(given.into()));
+    }
+    let own = target_directory()?.join("tools/mysql");
+    let mysqld = own.join("bin/mysqld");
+    let is_installed = mysqld.is_file() || install_from_conda_forge("mysql-server=8.4", &own)?;
+    Ok(is_installed.then_some(mysqld))
+}
+
+/// Says whether it could, which takes `micromamba`.
+fn install_from_conda_forge(package: &str, directory: &Path) -> Result<bool> {
+    let Some(micromamba) = on_path(&["micromamba"]) else { return Ok(false) };
+    let create = ["create", "-y", "-q", "-c", "conda-forge", package, "-p"];
+    run(Command::new(micromamba).args(create).arg(directory)).map(|()| true)
 }
 
 /// A Python that has the official MCP client, DuckDB and the tools for OpenAPI.
