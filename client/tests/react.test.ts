@@ -103,6 +103,13 @@ test("a form gives each kind of value in its own type, and leaves out what is bl
   assert.equal(screen.getByLabelText("notes").tagName, "TEXTAREA");
 });
 
+test("a form shows the error of a field that it does not have", async () => {
+  const error = new ValidationError({ message: "Invalid.", errors: { project: ["No such project."] } });
+  render(h(AskForm, { ...formOf({ title: { type: "string" } }), onAnswer: () => Promise.reject(error) }));
+  await act(async () => fireEvent.submit(screen.getByRole("form")));
+  assert.equal(screen.getByRole("alert").textContent, "Invalid. No such project.");
+});
+
 test("a form puts an error beside its field and the focus in it, and any other error below", async () => {
   const errors = [
     new ValidationError({ message: "Invalid.", errors: { title: ["Too long."] } }),

@@ -81,6 +81,14 @@ test("bars are as long as their numbers, and a name stays text", async () => {
   await photograph(page, "view-bar");
 });
 
+test("without structured content, the table is drawn from the result's metadata", async () => {
+  const { view } = await show("workload", {}, (json) => {
+    const { structuredContent, ...result } = JSON.parse(json);
+    return JSON.stringify({ ...result, _meta: { "enact/table": structuredContent } });
+  });
+  assert.equal(await view.locator("tbody tr").count(), 4);
+});
+
 test("one row of numbers is drawn as figures, and a call that did not run as its sentence", async () => {
   const metrics = await show("task-stats", { measures: ["tasks", "done_share"] });
   assert.match((await metrics.view.locator("dd").allInnerTexts()).join(" "), /^\d+ [\d.]+%$/);

@@ -40,8 +40,8 @@ export function AskForm({ form, state, onAnswer }: Props): ReactNode {
   const paths = Object.keys(errors);
   const messagesOf = (name: string): string[] =>
     paths.filter((path) => fieldOf(path) === name).flatMap((path) => errors[path] ?? []);
-  const isBesideFields =
-    paths.length > 0 && paths.every((path) => form.fields.some(({ name }) => name === fieldOf(path)));
+  const elsewhere = paths.filter((path) => !form.fields.some(({ name }) => name === fieldOf(path)));
+  const isBesideFields = paths.length > 0 && elsewhere.length === 0;
 
   return (
     <form
@@ -63,7 +63,7 @@ export function AskForm({ form, state, onAnswer }: Props): ReactNode {
       ))}
       {error && !isBesideFields && (
         <p className="enact-error" role="alert">
-          <bdi>{error.message}</bdi>
+          <bdi>{[error.message, ...elsewhere.flatMap((path) => errors[path] ?? [])].join(" ")}</bdi>
         </p>
       )}
       {state === "waiting" && (
