@@ -77,8 +77,7 @@ fn feed(prefix: &str) -> String {
 
 /// The paths of [`Routes::router`].
 pub(crate) fn paths<A: App>(settings: &Http, mounts: &[Mount]) -> Vec<ServedPath> {
-    let mut prefixes = Vec::from(settings.prefixes::<A>());
-    prefixes.dedup();
+    let prefixes = settings.distinct_prefixes::<A>();
     let own = prefixes.iter().flat_map(|prefix| {
         [
             ServedPath::new(Owner::GeneratedRoutes, generated(prefix), &[]),

@@ -141,7 +141,7 @@ impl Source {
     }
 
     /// Whether something narrows the rows to a person's own.
-    pub(crate) fn is_personal(&self) -> bool {
+    fn is_personal(&self) -> bool {
         matches!(self.users, Users::When(_))
     }
 

@@ -111,6 +111,13 @@ impl Http {
         [self.account_prefix.clone(), tenant.unwrap_or_else(|| self.account_prefix.clone())]
     }
 
+    /// The [prefixes](Self::prefixes), with only one of them if both are the same.
+    pub(crate) fn distinct_prefixes<A: App>(&self) -> Vec<String> {
+        let mut prefixes = Vec::from(self.prefixes::<A>());
+        prefixes.dedup();
+        prefixes
+    }
+
     pub(crate) fn public_uri(&self) -> Option<Uri> {
         let uri: Uri = self.public_url.as_ref()?.parse().ok()?;
         (matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none()).then_some(uri)

@@ -5,7 +5,8 @@ use chrono::{DateTime, Utc};
 /// No time limit is longer, so that each fits in a timer and in a database server's settings.
 pub(crate) const LONGEST_TIME: Duration = Duration::from_hours(7 * 24);
 
-/// How much a call may bring in and give out, and how long it may take. Input past a limit is refused with the limit's name.
+/// How much a call may bring in and give out, and how long it may take. Input past a limit is
+/// refused with the limit's name.
 ///
 /// ```
 /// let limits = enact::Limits::default().upload_bytes(50 << 20).nesting(8);

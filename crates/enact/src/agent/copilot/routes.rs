@@ -69,8 +69,7 @@ pub(crate) fn router<A: App>(agents: &Arc<Agents<A>>, web: &Arc<Web<A>>) -> Rout
             .route(&below(copilot, RESUME), get(serving(Asked::Resume)))
             .route(&below(copilot, STOP), post(serving(Asked::Stop)));
     }
-    let mut prefixes = Vec::from(web.settings.prefixes::<A>());
-    prefixes.dedup();
+    let prefixes = web.settings.distinct_prefixes::<A>();
     let for_tenants = prefixes.last().cloned();
     for prefix in prefixes.into_iter().filter(|_| !agents.copilots.is_empty()) {
         let (web, in_a_tenant) = (web.clone(), Some(&prefix) == for_tenants.as_ref());
@@ -90,8 +89,7 @@ pub(crate) fn paths<A: App>(agents: &Agents<A>, settings: &Http) -> Vec<ServedPa
         paths.push(served(below(copilot, RESUME), &[Method::GET]));
         paths.push(served(below(copilot, STOP), &[Method::POST]));
     }
-    let mut prefixes = Vec::from(settings.prefixes::<A>());
-    prefixes.dedup();
+    let prefixes = settings.distinct_prefixes::<A>();
     for prefix in prefixes.iter().filter(|_| !agents.copilots.is_empty()) {
         paths.push(served(refresh_path(prefix), &[Method::POST]));
     }
