@@ -12,6 +12,7 @@ mod dependencies;
 mod ledger;
 mod models;
 mod project;
+mod removal;
 mod server;
 mod soak;
 mod test;

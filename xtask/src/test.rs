@@ -8,9 +8,10 @@ use anyhow::{Result, bail, ensure};
 use crate::ledger::{Engine, Ledger};
 use crate::project::{self, build_as_for_tests, cargo};
 use crate::tools::{self, Node};
-use crate::{api, crash, dependencies, models};
+use crate::{api, crash, dependencies, models, removal};
 
-const PARTS: [&str; 8] = ["lint", "rust", "mysql", "models", "crash", "chinook", "interop", "web"];
+const PARTS: [&str; 9] =
+    ["lint", "removal", "rust", "mysql", "models", "crash", "chinook", "interop", "web"];
 
 /// Each engine and each door must build without the others.
 const FEATURE_SETS: [&str; 4] =
@@ -36,6 +37,7 @@ pub fn run(asked: &[&str]) -> Result<()> {
     for part in if asked.is_empty() { &PARTS } else { asked } {
         match *part {
             "lint" => lint()?,
+            "removal" => removal::run()?,
             "rust" => skipped.extend(rust()?),
             "mysql" => skipped.extend(mysql()?),
             "models" => skipped.extend(models::run()?),
@@ -92,7 +94,7 @@ fn mysql() -> Result<Option<&'static str>> {
     let Some(mysqld) = tools::mysqld()? else {
         return Ok(Some("the tests on MySQL. Install micromamba, or set ENACT_TEST_MYSQLD."));
     };
-    let mut tests = cargo("test --locked --workspace --test enact -- mariadb::")?;
+    let mut tests = cargo("test --locked --workspace --lib --test enact -- mariadb::")?;
     project::run(tests.env(test_servers::MYSQLD, mysqld)).map(|()| None)
 }
 

@@ -48,55 +48,25 @@
     allow(dead_code)
 )]
 
-// From the lowest layer up. A layer uses only those above it in this list.
-mod words;
+// The layers, from the lowest up. Each may use only those before it, which a test enforces.
+mod base;
 
 mod schema;
 
-mod storage;
+mod db;
 
-mod kernel;
+mod core;
 
-pub mod table;
-
-#[cfg(feature = "datasets")]
-pub mod dataset;
-
-#[cfg(feature = "http")]
-mod feed;
-#[cfg(any(feature = "agents", feature = "mcp"))]
-mod forms;
+#[cfg(feature = "cli")]
+mod terminal;
 #[cfg(feature = "http")]
 mod web;
 
-#[cfg(feature = "agents")]
-pub mod agent;
-#[cfg(feature = "http")]
-pub mod http;
-#[cfg(feature = "mcp")]
-pub mod mcp;
-mod queue;
+mod features;
 
-// What puts the doors together.
-mod actions;
-mod builder;
-mod plan;
-#[cfg(feature = "http")]
-mod serve;
-#[cfg(any(feature = "cli", feature = "http"))]
-mod signals;
-mod tools;
-mod touch;
-mod upkeep;
+mod surfaces;
 
-#[cfg(feature = "cli")]
-pub mod cli;
-
-#[cfg(all(fuzzing, feature = "agents", feature = "oauth"))]
-#[doc(hidden)]
-pub mod fuzzing;
-#[cfg(feature = "testing")]
-pub mod testing;
+mod app;
 
 #[doc(no_inline)]
 pub use ::http::request::Parts;
@@ -108,56 +78,74 @@ pub use clap;
 pub use sea_orm;
 pub use {chrono, schemars, sea_query, serde, serde_json, sqlx, tokio, uuid};
 
-pub use crate::actions::Actions;
-pub use crate::builder::Builder;
-pub use crate::kernel::action::{Action, FromModel, Output};
-pub use crate::kernel::app::App;
-pub use crate::kernel::caller::{Caller, CallerKind};
-pub use crate::kernel::card::{Card, Confirm};
-pub use crate::kernel::catalog::finding::Finding;
-pub use crate::kernel::claims::Claims;
-pub use crate::kernel::credential::Credential;
-pub use crate::kernel::cx::Cx;
-pub use crate::kernel::declare::Declare;
-pub use crate::kernel::effect::{
-    Asks, Destructive, Effect, EffectKind, External, InToolset, OnMcp, Read, RunsIn, Write, Writes,
+#[cfg(feature = "cli")]
+pub use crate::app::cli;
+#[cfg(all(fuzzing, feature = "agents", feature = "oauth"))]
+#[doc(hidden)]
+pub use crate::app::fuzzing;
+#[cfg(feature = "testing")]
+pub use crate::app::testing;
+pub use crate::core::action::{Action, FromModel, Output};
+pub use crate::core::actions::Actions;
+pub use crate::core::app::App;
+pub use crate::core::builder::Builder;
+pub use crate::core::caller::{Caller, CallerKind};
+pub use crate::core::card::{Card, Confirm};
+pub use crate::core::claims::Claims;
+pub use crate::core::credential::Credential;
+pub use crate::core::cx::Cx;
+pub use crate::core::declare::Declare;
+pub use crate::core::effect::{
+    Destructive, Effect, EffectKind, External, InToolset, OnMcp, Read, RunsIn, Write, Writes,
 };
-pub use crate::kernel::event::{Event, EventStatus};
-pub use crate::kernel::facts::Facts;
-pub use crate::kernel::form::{Ask, Form};
-pub use crate::kernel::grants::{Grants, UnknownAbility};
-pub use crate::kernel::id::{Id, Record};
-pub use crate::kernel::job::Queueing;
-pub use crate::kernel::journal::{EntryStatus, Journal, JournalEntry};
-pub use crate::kernel::rule::Rule;
-pub use crate::kernel::surface::Surface;
-pub use crate::kernel::tenant::{NoTenant, Tenant};
-pub use crate::kernel::tokens::{IssuedToken, NewToken, Token, Tokens};
-pub use crate::queue::{Job, Worker};
+pub use crate::core::event::{Event, EventStatus};
+pub use crate::core::facts::Facts;
+pub use crate::core::finding::Finding;
+pub use crate::core::grants::{Grants, UnknownAbility};
+pub use crate::core::id::{Id, Record};
+#[cfg(feature = "datasets")]
+pub use crate::features::dataset;
+pub use crate::features::forms::{Ask, Asks, Form};
+pub use crate::features::table;
+#[cfg(feature = "agents")]
+pub use crate::surfaces::agent;
+pub use crate::surfaces::dispatch;
+#[cfg(feature = "http")]
+pub use crate::surfaces::http;
+#[cfg(feature = "mcp")]
+pub use crate::surfaces::mcp;
+
+pub use crate::base::crypto::app_key::AppKey;
+pub use crate::base::environment::Environment;
+pub use crate::base::error::call_error::{CallError, CallErrorKind};
+pub use crate::base::error::refusal::Refusal;
+pub use crate::base::error::setup_error::SetupError;
+pub use crate::base::error::violation::Violation;
+pub use crate::base::error::{Error, Result, allow_if};
+pub use crate::base::limits::Limits;
+pub use crate::base::translations::locale::{InvalidLocale, Locale};
+pub use crate::base::translations::sentence::Sentence;
+pub use crate::core::cleanup::{Removed, Retention};
+pub use crate::core::journal::{EntryStatus, Journal, JournalEntry};
+pub use crate::core::rule::Rule;
+pub use crate::core::surface::Surface;
+pub use crate::core::tenant::{NoTenant, Tenant};
+pub use crate::core::tokens::{IssuedToken, NewToken, Token, Tokens};
+pub use crate::db::database::Database;
+pub use crate::db::engine::Engine;
+pub use crate::db::handle::Db;
+pub use crate::db::key::Key;
+pub use crate::db::source::Source;
+pub use crate::features::jobs::{Job, Queueing, Worker};
 pub use crate::schema::clearable::Clearable;
 pub use crate::schema::upload::Upload;
-pub use crate::storage::database::Database;
-pub use crate::storage::db::Db;
-pub use crate::storage::engine::Engine;
-pub use crate::storage::key::Key;
-pub use crate::storage::source::Source;
-pub use crate::upkeep::{Removed, Retention};
-pub use crate::words::app_key::AppKey;
-pub use crate::words::call_error::{CallError, CallErrorKind};
-pub use crate::words::environment::Environment;
-pub use crate::words::error::{Error, Result, allow_if};
-pub use crate::words::limits::Limits;
-pub use crate::words::locale::{InvalidLocale, Locale};
-pub use crate::words::refusal::Refusal;
-pub use crate::words::sentence::Sentence;
-pub use crate::words::setup_error::SetupError;
-pub use crate::words::violation::Violation;
 
 /// What a file that declares an app or an action needs.
 pub mod prelude {
     pub use crate::{
-        Action, Actions, App, Ask, Card, Clearable, Confirm, Cx, Database, Db, Declare,
-        Destructive, Error, External, Form, Id, NoTenant, Read, Record, Refusal, Result, Rule,
-        Sentence, Source, Tenant, Upload, Write, Writes, allow_if,
+        Action, Actions, App, Card, Clearable, Confirm, Cx, Database, Db, Declare, Destructive,
+        Error, External, Id, NoTenant, Read, Record, Refusal, Result, Rule, Sentence, Source,
+        Tenant, Upload, Write, Writes, allow_if,
     };
+    pub use crate::{Ask, Form};
 }

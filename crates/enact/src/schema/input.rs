@@ -10,15 +10,15 @@ use serde_json::{Value, json};
 use serde_path_to_error::Segment;
 use sha2::{Digest, Sha256};
 
-use super::cut::{Cutter, Dialect};
 use super::shape::Shape;
+use super::strip::{Cutter, Dialect};
 use super::upload::{self, Upload};
-use super::{Object, tidy, validate};
-use crate::words::call_error::Stop;
-use crate::words::limits::Limits;
-use crate::words::sentence::Sentence;
-use crate::words::unreadable::Unreadable;
-use crate::words::violation::Flaw;
+use super::{Object, simplify, validate};
+use crate::base::error::call_error::Stop;
+use crate::base::error::unreadable::Unreadable;
+use crate::base::error::violation::Flaw;
+use crate::base::limits::Limits;
+use crate::base::translations::sentence::Sentence;
 
 /// What a caller sent, not yet held against any schema.
 pub(crate) struct Input {
@@ -70,13 +70,13 @@ pub(crate) struct InputSchema {
 impl InputSchema {
     /// The schema of `T` with the fields `also_required`, or why there can be none.
     pub(crate) fn of<T: JsonSchema>(also_required: &[String]) -> Result<Self, String> {
-        Self::from_derived(tidy::derive::<T>(Contract::Deserialize).to_value(), also_required)
+        Self::from_derived(simplify::derive::<T>(Contract::Deserialize).to_value(), also_required)
     }
 
     fn from_derived(derived: Value, also_required: &[String]) -> Result<Self, String> {
-        let mut root = tidy::tidy(derived, &Contract::Deserialize, "")?;
-        let unit = tidy::type_of(&root) == Some("null");
-        if !unit && tidy::type_of(&root) != Some("object") {
+        let mut root = simplify::tidy(derived, &Contract::Deserialize, "")?;
+        let unit = simplify::type_of(&root) == Some("null");
+        if !unit && simplify::type_of(&root) != Some("object") {
             return Err(
                 "the input is an enum, a struct with a flattened enum, or no struct at all, and \
                  clients need one plain object at the root. Move the enum or value into a field."
@@ -93,7 +93,7 @@ impl InputSchema {
             require(&mut root, name)?;
         }
         let shape = Shape::of(&root, "")?;
-        let advertised = tidy::publish(root);
+        let advertised = simplify::publish(root);
         Ok(Self {
             description,
             validator: validate::compile(&advertised)?,
@@ -136,7 +136,7 @@ impl InputSchema {
         let mut value = Value::Object(std::mem::take(fields));
         let mut cutter = Cutter::new(Dialect::Code, limits, 0);
         cutter.cut_root(&self.shape, &mut value)?;
-        *fields = tidy::into_object(value);
+        *fields = simplify::into_object(value);
         Ok(cutter.first_stripped)
     }
 
@@ -212,7 +212,7 @@ fn require(root: &mut Object, name: &str) -> Result<(), String> {
             "`require_from_models` names `{name}`, which is not one of its fields."
         ));
     }
-    if !tidy::is_required(root, name)
+    if !simplify::is_required(root, name)
         && let Value::Array(names) = root.entry("required").or_insert_with(|| json!([]))
     {
         names.push(name.into());

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::Object;
-use crate::words::limits::Limits;
-use crate::words::unreadable::Unreadable;
+use crate::base::error::unreadable::Unreadable;
+use crate::base::limits::Limits;
 
 /// The bytes as text, less a byte-order mark.
 pub(crate) fn text(bytes: &[u8]) -> Result<&str, Unreadable> {

@@ -2,17 +2,17 @@
 
 pub(crate) mod clearable;
 mod coerce;
-mod cut;
 pub(crate) mod input;
 pub(crate) mod json;
 pub(crate) mod output;
 pub(crate) mod pairs;
 pub(crate) mod shape;
-mod tidy;
+mod simplify;
+mod strip;
 pub(crate) mod upload;
 mod validate;
 
-pub(crate) use cut::Dialect;
+pub(crate) use self::strip::Dialect;
 
 /// Keywords by which Enact's field types mark their schemas. They are never advertised.
 pub(crate) mod mark {

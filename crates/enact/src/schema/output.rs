@@ -5,7 +5,7 @@ use schemars::transform::{RecursiveTransform, Transform};
 use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
-use super::{Object, tidy};
+use super::{Object, simplify};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum OutputForm {
@@ -34,7 +34,7 @@ pub(crate) struct OutputSchema {
 
 impl OutputSchema {
     pub(crate) fn of<T: JsonSchema>() -> Self {
-        Self::from_derived(tidy::derive::<T>(Contract::Serialize))
+        Self::from_derived(simplify::derive::<T>(Contract::Serialize))
     }
 
     pub(crate) fn is_a_table(&self) -> bool {
@@ -47,20 +47,20 @@ impl OutputSchema {
             let fields = schema.get("properties").and_then(Value::as_object);
             keys.extend(fields.into_iter().flat_map(|fields| fields.keys().cloned()));
             untyped |= schema.as_bool() == Some(true)
-                || schema.as_object().is_some_and(tidy::is_any)
+                || schema.as_object().is_some_and(simplify::is_any)
                 || schema.get("additionalProperties").is_some_and(|rest| *rest != false);
         })
         .transform(&mut derived);
-        let form = match derived.as_object().and_then(tidy::type_of) {
+        let form = match derived.as_object().and_then(simplify::type_of) {
             Some("null") => OutputForm::Nothing,
             Some("object") => OutputForm::Object,
             _ => OutputForm::Other,
         };
-        let tidy = tidy::tidy(derived.to_value(), &Contract::Serialize, "").ok();
+        let tidy = simplify::tidy(derived.to_value(), &Contract::Serialize, "").ok();
         let advertised = tidy
             .filter(|it| form != OutputForm::Object || !it.contains_key("anyOf"))
             .map(|schema| {
-                let mut root = tidy::into_object(match form {
+                let mut root = simplify::into_object(match form {
                     OutputForm::Nothing => json!({}),
                     OutputForm::Object => schema.into(),
                     OutputForm::Other => {
@@ -69,7 +69,7 @@ impl OutputSchema {
                 });
                 root.insert("type".into(), "object".into());
                 root.entry("properties").or_insert_with(|| json!({}));
-                tidy::publish(root)
+                simplify::publish(root)
             });
         Self { form, advertised, keys, untyped, columns: None, mistakes: Vec::new() }
     }

@@ -4,8 +4,8 @@ use serde_json::Value;
 use serde_json::map::Entry;
 
 use super::Object;
-use crate::words::limits::Limits;
-use crate::words::unreadable::Unreadable;
+use crate::base::error::unreadable::Unreadable;
+use crate::base::limits::Limits;
 
 pub(crate) struct Pairs<'a> {
     limits: &'a Limits,

@@ -3,9 +3,9 @@
 use jsonschema::Validator;
 use serde_json::Value;
 
-use super::tidy::{self, type_of};
+use super::simplify::{self, type_of};
 use super::{Object, mark, validate};
-use crate::words::key_pattern::words_of;
+use crate::base::text::key_pattern::words_of;
 
 pub(crate) struct Shape {
     pub(super) kind: Kind,
@@ -238,7 +238,8 @@ impl Shape {
 impl Kind {
     fn of(node: &Object, key: &str) -> Result<Self, String> {
         let format = node.get("format").and_then(Value::as_str);
-        let shape = |schema: &Value, key: &str| Shape::of(&tidy::into_object(schema.clone()), key);
+        let shape =
+            |schema: &Value, key: &str| Shape::of(&simplify::into_object(schema.clone()), key);
         Ok(match type_of(node) {
             _ if node.contains_key(mark::FILE) => Self::File,
             Some("boolean") => Self::Boolean,
@@ -265,7 +266,7 @@ impl Kind {
                 let entries =
                     |keyword| node.get(keyword).and_then(Value::as_object).into_iter().flatten();
                 let fields = entries("properties").map(|(name, field)| {
-                    let required = tidy::is_required(node, name);
+                    let required = simplify::is_required(node, name);
                     Ok(Field { name: name.clone(), shape: shape(field, name)?, required })
                 });
                 let rest = (node.get("additionalProperties").filter(|rest| **rest != false))
@@ -305,7 +306,7 @@ impl EmptyText {
 
 impl Branch {
     fn of(node: &Object, key: &str) -> Result<Self, String> {
-        let validator = validate::compile(&tidy::publish(node.clone()))?;
+        let validator = validate::compile(&simplify::publish(node.clone()))?;
         Ok(Self { shape: Shape::of(node, key)?, validator, tag: Tag::of(node) })
     }
 }
@@ -313,7 +314,7 @@ impl Branch {
 impl Tag {
     fn of(node: &Object) -> Option<Self> {
         let fields = node.get("properties")?.as_object()?;
-        let mut required = fields.iter().filter(|(name, _)| tidy::is_required(node, name));
+        let mut required = fields.iter().filter(|(name, _)| simplify::is_required(node, name));
         let constant = (required.clone())
             .find_map(|(name, field)| Some(Self::Field(name.clone(), field.get("const")?.clone())));
         let closed = fields.len() == 1 && node.get("additionalProperties") == Some(&false.into());

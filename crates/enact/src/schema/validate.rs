@@ -7,9 +7,9 @@ use schemars::transform::transform_subschemas;
 use serde_json::{Value, json};
 
 use super::Object;
-use super::tidy::into_object;
-use crate::words::sentence::Sentence;
-use crate::words::violation::Flaw;
+use super::simplify::into_object;
+use crate::base::error::violation::Flaw;
+use crate::base::translations::sentence::Sentence;
 
 /// The validator gathers every error before it gives the first. Past this many values it is asked
 /// for one only, so that a huge invalid input is refused as quickly as a small one.

@@ -11,14 +11,14 @@ use tokio::time::{Instant, timeout, timeout_at};
 use super::content_type::Charset;
 pub(crate) use super::content_type::Format;
 use super::form;
-use crate::kernel::fair_semaphore::Permit;
-use crate::kernel::pipeline::ParseInput;
-use crate::kernel::request_memory::RequestMemory;
+use super::request_memory::RequestMemory;
+use crate::base::error::call_error::Rejection;
+use crate::base::error::unreadable::Unreadable;
+use crate::base::limits::{LONGEST_TIME, Limits};
+use crate::core::fair_semaphore::Permit;
+use crate::core::pipeline::ParseInput;
 use crate::schema::input::Input;
 use crate::schema::{Dialect, json};
-use crate::words::call_error::Rejection;
-use crate::words::limits::{LONGEST_TIME, Limits};
-use crate::words::unreadable::Unreadable;
 
 /// A body up to this size costs about as much as its connection does. It is read without a look at
 /// who sent it, and is not counted against [`Limits::request_memory`].

@@ -7,8 +7,8 @@ use http::request::Parts;
 use http::{StatusCode, Uri, header};
 use serde_json::{Map, Value};
 
-use crate::words::call_error::CallError;
-use crate::words::link::SameHostLink;
+use crate::base::error::call_error::CallError;
+use crate::base::text::link::SameHostLink;
 
 /// A browser's form that did not go through, for [`Http::on_form_error`](super::Http::on_form_error).
 pub struct FailedForm {

@@ -5,7 +5,7 @@ use http::{HeaderMap, header};
 use percent_encoding::percent_decode;
 
 use super::header_value::ParameterizedValue;
-use crate::words::unreadable::Unreadable;
+use crate::base::error::unreadable::Unreadable;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Format {

@@ -12,12 +12,12 @@ use tower::{Layer, ServiceExt, service_fn};
 use tower_http::csrf::CsrfLayer;
 
 use super::Http;
-use crate::kernel::app::App;
-use crate::kernel::caller::{Caller, CallerKind};
-use crate::words::app_key::{AppKey, Signer};
-use crate::words::error::Result;
-use crate::words::secret::random;
-use crate::words::setup_error::SetupError;
+use crate::base::crypto::app_key::{AppKey, Signer};
+use crate::base::crypto::secret::random;
+use crate::base::error::Result;
+use crate::base::error::setup_error::SetupError;
+use crate::core::app::App;
+use crate::core::caller::{Caller, CallerKind};
 
 pub(super) const FORM_FIELD: &str = "_token";
 const HEADER: &str = "x-xsrf-token";

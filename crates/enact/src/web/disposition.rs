@@ -11,7 +11,7 @@ use percent_encoding::percent_decode_str;
 
 use super::content_type::encoding_for_label;
 use super::header_value::ParameterizedValue;
-use crate::words::unreadable::Unreadable;
+use crate::base::error::unreadable::Unreadable;
 
 pub(super) struct Disposition {
     pub(super) name: String,

@@ -6,24 +6,24 @@ use bytes::Bytes;
 use http::request::Parts;
 use serde_json::{Map, Value};
 
+use super::authentication::{Arrival, Needs, SignedIn};
 use super::body::{self, Buffered, Format, Incoming};
 use super::browser::{self, FailedForm};
 use super::content_type::Charset;
 use super::csrf::{self, CsrfToken, Suspicion};
-use super::sign_in::{Arrival, Needs, SignedIn};
-use super::{Web, answer, precognition};
-use crate::kernel::app::App;
-use crate::kernel::caller::Caller;
-use crate::kernel::effect::EffectKind;
-use crate::kernel::fair_semaphore::Permit;
-use crate::kernel::pipeline::{self, ParseInput};
-use crate::kernel::surface::Door;
-use crate::kernel::tenant::{self, Tenant};
-use crate::storage::Access;
-use crate::storage::transaction::Transaction;
-use crate::words::call_error::{CallError, Rejection, Stop};
-use crate::words::error::Error;
-use crate::words::unreadable::Unreadable;
+use super::{Web, precognition, response};
+use crate::base::error::Error;
+use crate::base::error::call_error::{CallError, Rejection, Stop};
+use crate::base::error::unreadable::Unreadable;
+use crate::core::app::App;
+use crate::core::caller::Caller;
+use crate::core::effect::EffectKind;
+use crate::core::fair_semaphore::Permit;
+use crate::core::pipeline::{self, ParseInput};
+use crate::core::surface::Door;
+use crate::core::tenant::{self, Tenant};
+use crate::db::Access;
+use crate::db::transaction::Transaction;
 
 /// One request, and what must be remembered of it to answer a failure.
 pub(crate) struct Exchange<'a, A: App> {
@@ -190,7 +190,7 @@ impl<'a, A: App> Exchange<'a, A> {
 
     pub(crate) async fn respond(self, outcome: Result<Response, Error>) -> Response {
         match outcome.map_err(|error| self.arrival.judge(error)) {
-            Ok(response) => answer::stamp(response, self.arrival.id),
+            Ok(response) => response::stamp(response, self.arrival.id),
             Err(error) => self.failure(error).await,
         }
     }
@@ -209,7 +209,7 @@ impl<'a, A: App> Exchange<'a, A> {
             }
             _ => error.into_response(),
         };
-        answer::stamp((self.fresh_token, response).into_response(), id)
+        response::stamp((self.fresh_token, response).into_response(), id)
     }
 
     pub(crate) fn is_a_browsers_form(&self) -> bool {

@@ -9,12 +9,12 @@ use serde_json::Value;
 
 use super::content_type::Charset;
 use super::disposition::Disposition;
+use crate::base::error::unreadable::Unreadable;
+use crate::base::limits::Limits;
 use crate::schema::input::Input;
 use crate::schema::pairs::{Pairs, bracketed};
 use crate::schema::upload::{self, Upload};
 use crate::schema::{Dialect, json};
-use crate::words::limits::Limits;
-use crate::words::unreadable::Unreadable;
 
 /// About the size of a part's boundary and line breaks.
 const BYTES_FOR_A_PART: usize = 32;

@@ -8,8 +8,8 @@ use http::Uri;
 use tower_http::csrf::CsrfLayer;
 
 use super::browser::FailedForm;
-use crate::kernel::app::App;
-use crate::kernel::tenant;
+use crate::core::app::App;
+use crate::core::tenant;
 
 type FormHook = Arc<dyn Fn(FailedForm) -> BoxFuture<'static, Response> + Send + Sync>;
 
@@ -138,13 +138,10 @@ impl Http {
         })
     }
 
-    pub(crate) fn mistakes<'a, A: App>(
-        &self,
-        mounted: impl Iterator<Item = &'a String>,
-    ) -> Vec<String> {
+    pub(crate) fn mistakes<A: App>(&self) -> Vec<String> {
         let prefixes = self.prefixes::<A>().map(|prefix| prefix + "/actions");
         let mut mistakes: Vec<String> = prefixes.iter().filter_map(|it| path_mistake(it)).collect();
-        mistakes.extend(mounted.filter_map(|path| path_mistake(path)));
+
         mistakes.dedup();
         mistakes.extend(self.origin_check().err());
         if let (Some(url), None) = (&self.public_url, self.public_uri()) {

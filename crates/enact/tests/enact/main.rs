@@ -10,6 +10,7 @@ mod compile_fail;
 mod console;
 mod copilot;
 mod declarations;
+mod dispatch;
 mod doors;
 mod exports;
 mod follow_ups;

@@ -14,9 +14,9 @@ fn arabic_has_every_line_that_english_has() {
         let messages = lines.lines().filter(|line| line.starts_with("enact-"));
         messages.map(|line| line.split(' ').next()).collect()
     };
-    let english = ids(include_str!("../../src/words/lines/en.ftl"));
+    let english = ids(include_str!("../../src/base/translations/en.ftl"));
     assert!(english.len() > 40);
-    assert_eq!(ids(include_str!("../../src/words/lines/ar.ftl")), english);
+    assert_eq!(ids(include_str!("../../src/base/translations/ar.ftl")), english);
 }
 
 #[tokio::test]

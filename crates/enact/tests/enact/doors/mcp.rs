@@ -157,6 +157,11 @@ async fn one_budget_covers_all_of_a_persons_tokens_and_paths() {
 
     let another = desk.token(&VIEWER, every_ability()).await;
     assert_eq!(ping("/mcp").bearer(&another).to(&desk.router).await.status, 200);
+
+    // The allowance does not return bit by bit, so one window never admits more than the limit.
+    desk.advance(Duration::from_secs(35));
+    let over = desk.send(ping("/mcp")).await;
+    assert_eq!(over.code(), (429, "rate-limited"));
     desk.advance(Duration::from_secs(over.header("retry-after").parse().unwrap()));
     assert_eq!(desk.send(ping("/mcp")).await.status, 200);
 }

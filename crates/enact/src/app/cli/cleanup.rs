@@ -1,0 +1,70 @@
+//! `prune` and `forget`.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use clap::Args;
+
+use crate::base::error::Result;
+use crate::core::actions::Actions;
+use crate::core::app::App;
+use crate::core::cleanup::{Removed, Retention};
+use crate::terminal::lookup::{person, tenant};
+use crate::terminal::output::{Exit, Printed};
+
+#[derive(Clone, Debug, Args)]
+pub(super) struct Prune {
+    /// Also remove journal entries, conversations and dead jobs older than this, such as 90d
+    #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+    older_than: Option<Duration>,
+}
+
+#[derive(Clone, Debug, Args)]
+#[group(required = true, multiple = false)]
+pub(super) struct Forget {
+    /// The person
+    #[arg(long = "as", visible_alias = "user", value_name = "USER")]
+    user: Option<String>,
+    /// The tenant's route key
+    #[arg(long, value_name = "KEY")]
+    tenant: Option<String>,
+    /// The primary key of a person whom the app has already deleted
+    #[arg(long, value_name = "ID")]
+    user_id: Option<String>,
+    /// The primary key of a tenant that the app has already deleted
+    #[arg(long, value_name = "ID")]
+    tenant_id: Option<String>,
+}
+
+impl Prune {
+    pub(super) async fn execute<A: App>(self, actions: &Actions<A>) -> Result<Printed, Printed> {
+        tell(actions.prune(self.older_than.map_or_else(Retention::new, Retention::of)).await)
+    }
+}
+
+impl Forget {
+    pub(super) async fn execute<A: App>(self, actions: &Actions<A>) -> Result<Printed, Printed> {
+        tell(match self {
+            Self { user: Some(name), .. } => {
+                actions.forget_user(A::user_key(&person(actions, &name).await?)).await
+            }
+            Self { tenant: Some(name), .. } => {
+                actions.forget_tenant(tenant(actions, &name).await?).await
+            }
+            Self { user_id: Some(id), .. } => actions.forget_user(primary_key(&id)?).await,
+            Self { tenant_id, .. } => {
+                actions.forget_tenant(primary_key(&tenant_id.unwrap_or_default())?).await
+            }
+        })
+    }
+}
+
+fn primary_key<K: FromStr>(text: &str) -> Result<K, Printed> {
+    let not_a_key =
+        |_| Printed::message(Exit::Invalid, &format!("{text:?} is not a primary key here."));
+    text.trim().parse().map_err(not_a_key)
+}
+
+fn tell(removed: Result<Removed>) -> Result<Printed, Printed> {
+    Ok(Printed::message(Exit::Done, &removed.map_err(Printed::failure)?.to_string()))
+}

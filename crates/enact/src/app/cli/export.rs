@@ -1,0 +1,41 @@
+//! `typescript` and `openapi`.
+
+use std::fs;
+
+use crate::app::export;
+use crate::app::file_paths::FilePaths;
+use crate::core::app::App;
+use crate::core::checked_app::Plan;
+use crate::schema::json;
+use crate::terminal::output::{Exit, Printed};
+
+pub(super) fn typescript<A: App>(plan: &Plan<A>, only_check: bool) -> Result<Printed, Printed> {
+    plan.is_sound().map_err(Printed::failure)?;
+    let (current, file) = (export::typescript(plan), &FilePaths::of(plan).typescript);
+    let path = file.display();
+    if only_check {
+        // Git may have changed the line endings.
+        let is_current =
+            |bytes: Vec<u8>| json::text(&bytes).is_ok_and(|it| it.lines().eq(current.lines()));
+        return match fs::read(file).map(is_current) {
+            Ok(true) => Ok(Printed::message(Exit::Done, &format!("{path} is current."))),
+            Ok(false) => Err(Printed::message(
+                Exit::Refused,
+                &format!("{path} is out of date. Run `typescript`."),
+            )),
+            Err(error) => Err(Printed::message(
+                Exit::Refused,
+                &format!("{path} cannot be read ({error}). Run `typescript`."),
+            )),
+        };
+    }
+    let written =
+        file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(file, current));
+    written.map_err(|error| Printed::failure(format!("cannot write {path}: {error}")))?;
+    Ok(Printed::message(Exit::Done, &format!("Wrote {path}.")))
+}
+
+pub(super) fn openapi<A: App>(plan: &Plan<A>) -> Result<Printed, Printed> {
+    plan.is_sound().map_err(Printed::failure)?;
+    Ok(Printed::output(&format!("{:#}", export::openapi(plan))))
+}

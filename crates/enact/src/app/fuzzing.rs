@@ -1,0 +1,136 @@
+//! What must hold of each parser for any bytes. It exists only under `cargo fuzz`.
+
+#![allow(missing_docs, dead_code, clippy::unwrap_used, clippy::panic)]
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+use url::Url;
+
+use crate::base::crypto::app_key::AppKey;
+use crate::base::crypto::cipher::Sealer;
+use crate::base::limits::Limits;
+use crate::base::text::link::SameHostLink;
+use crate::features::feed::position::Position;
+use crate::schema::clearable::Clearable;
+use crate::schema::input::{Input, InputSchema};
+use crate::schema::{Dialect, json};
+use crate::surfaces::agent::copilot::request::Said;
+use crate::surfaces::mcp::oauth::redirect::Redirect;
+use crate::web::form;
+
+#[derive(Deserialize, JsonSchema)]
+struct Sample {
+    #[schemars(length(max = 8))]
+    title: Option<String>,
+    count: Option<u8>,
+    ratio: Option<f64>,
+    done: Option<bool>,
+    #[serde(default)]
+    due: Clearable<chrono::NaiveDate>,
+    tags: Option<Vec<i64>>,
+    author: Option<Author>,
+    counts: Option<BTreeMap<String, i32>>,
+    shape: Option<Shape>,
+    pair: Option<(bool, String)>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Author {
+    name: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(tag = "kind")]
+enum Shape {
+    Dot,
+    Line { length: u32 },
+}
+
+pub fn named(parser: &str) -> fn(&[u8]) {
+    match parser {
+        "input" => input,
+        "chat" => chat,
+        "links" => links,
+        "cursors" => cursors,
+        _ => panic!("there is no parser {parser:?}"),
+    }
+}
+
+/// What is admitted has no key that was not declared, and is admitted unchanged a second time.
+fn input(bytes: &[u8]) {
+    static SCHEMA: LazyLock<InputSchema> =
+        LazyLock::new(|| InputSchema::of::<Sample>(&[]).unwrap());
+    let limits = &Limits::default();
+    let admit = |input| SCHEMA.admit(input, &[], |_| {}, limits).ok();
+    let readings = [
+        json::fields(bytes, limits).map(|fields| Input::new(fields, Dialect::Json)),
+        json::arguments(bytes, limits).map(|fields| Input::new(fields, Dialect::Model)),
+        form::url_encoded(bytes, limits),
+    ];
+    for valid in readings.into_iter().flatten().filter_map(admit) {
+        let (digest, value) = (valid.digest(), valid.deserialize::<Value>().unwrap());
+        assert_eq!(SCHEMA.shape.unknown_key(&value), None);
+        let again = admit(Input::new(value.as_object().unwrap().clone(), Dialect::Code)).unwrap();
+        assert_eq!(again.digest(), digest);
+        again.deserialize::<Sample>().ok();
+    }
+}
+
+fn chat(bytes: &[u8]) {
+    let Ok(body) = json::fields(bytes, &Limits::default()) else { return };
+    match Said::read(&body, 20) {
+        Ok(Said::Message(message)) => {
+            assert!(message.text.chars().count() <= 20 && !message.text.trim().is_empty());
+        }
+        Ok(Said::Answers(answers)) => assert!(!answers.is_empty()),
+        Err(_) => {}
+    }
+}
+
+/// A browser, as the `url` crate stands for one, goes where each check believes that it does.
+fn links(bytes: &[u8]) {
+    let Ok(text) = str::from_utf8(bytes) else { return };
+    let page = Url::parse("https://app.test/a/b").unwrap();
+    if let Some(link) = SameHostLink::parse(text) {
+        assert_eq!(page.join(link.as_str()).unwrap().origin(), page.origin());
+        http::HeaderValue::from_str(link.as_str()).unwrap();
+    }
+    if let Ok(redirect) = Redirect::parse(text) {
+        let followed = page.join(&redirect.with([("code", "1")])).unwrap();
+        let (scheme, host) = (followed.scheme(), followed.host_str());
+        assert_eq!(
+            redirect.destination(),
+            host.map_or(format!("{scheme}:"), |host| format!("{scheme}://{host}"))
+        );
+        assert!(
+            !["javascript", "data"].contains(&scheme)
+                && followed.query().unwrap().ends_with("code=1")
+        );
+        if redirect.matches("http://localhost/a") {
+            assert_eq!((scheme, host, followed.path()), ("http", Some("localhost"), "/a"));
+        }
+    }
+}
+
+/// No cursor can be made up, and a position has heard exactly the ids that it was told of.
+fn cursors(bytes: &[u8]) {
+    static SEALER: LazyLock<Sealer> = LazyLock::new(|| {
+        AppKey::generate().unwrap().parse::<AppKey>().unwrap().sealer("").unwrap()
+    });
+    assert_eq!(SEALER.open(&String::from_utf8_lossy(bytes), ""), None);
+    let (mut position, mut heard) = (Position::default(), BTreeSet::new());
+    for id in bytes.iter().map(|byte| i64::from(*byte) + 1) {
+        position.hear(id, 0);
+        heard.insert(id);
+    }
+    let shorter: Position =
+        serde_json::from_slice(&serde_json::to_vec(&position.with_at_most(3)).unwrap()).unwrap();
+    for id in 1..=257 {
+        assert_eq!(position.has_heard(id), heard.contains(&id));
+        assert!(!shorter.has_heard(id) || heard.contains(&id));
+    }
+}

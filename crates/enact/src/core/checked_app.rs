@@ -1,0 +1,122 @@
+//! Checks a builder's actions and settings, and then starts the app.
+
+use std::sync::Arc;
+
+use super::actions::Actions;
+use super::app::App;
+use super::builder::Builder;
+use super::catalog::{Catalog, Policy};
+use super::extension::{Extensions, RuntimeAdditions};
+use super::fair_semaphore::FairSemaphore;
+use super::finding::{Finding, Severity};
+use super::runtime::Runtime;
+use crate::base::crypto::app_key::AppKey;
+use crate::base::environment::Environment;
+use crate::base::error::setup_error::SetupError;
+use crate::base::translations::localizer::Lines;
+use crate::base::type_map::TypeMap;
+
+/// An app that has been checked, and has not been started.
+///
+/// Commands such as `check` and `list` work on this, so they need neither the app's key nor a
+/// database, and they can report on an app that would not start.
+pub(crate) struct Plan<A: App> {
+    /// Until [`start`](Self::start), this has no encryption key and no state of any extension.
+    pub(crate) runtime: Runtime<A>,
+    pub(crate) extensions: Extensions<A>,
+    pub(crate) findings: Vec<Finding>,
+    pub(crate) environment: Environment,
+    pub(crate) key: Option<AppKey>,
+}
+
+impl<A: App> Plan<A> {
+    pub(crate) fn of(builder: Builder<A>) -> Self {
+        let (lines, mut errors) = Lines::load(&builder.lines, &builder.default_locale);
+
+        let environment = builder.environment.map_or_else(Environment::from_env, Ok);
+        let environment = environment.unwrap_or_else(|error| {
+            errors.push(error.to_string());
+            Environment::Production
+        });
+
+        let mut settings = Policy::new(builder.forbidden);
+        for extension in builder.extensions.iter() {
+            extension.configure(&mut settings);
+        }
+        let (catalog, mut findings) = Catalog::new(builder.drafts, settings, builder.switches);
+        findings.extend(errors.into_iter().map(Finding::fatal));
+
+        let runtime = Runtime {
+            app: builder.app,
+            name: builder.name,
+            database: builder.database,
+            catalog,
+            lines: Arc::new(lines),
+            limits: builder.limits,
+            listeners: builder.listeners,
+            mappings: builder.mappings,
+            clock: builder.clock,
+            state: TypeMap::default(),
+            tenant_locks: FairSemaphore::one_each(),
+            replies: Default::default(),
+            finishing: Default::default(),
+            cancellation: Default::default(),
+            warnings: Default::default(),
+            tasks: Default::default(),
+            tokens_in_use: Default::default(),
+            #[cfg(feature = "testing")]
+            fakes: builder.fakes,
+        };
+        let mut app = Self {
+            runtime,
+            extensions: builder.extensions,
+            findings,
+            environment,
+            key: builder.key,
+        };
+
+        let found: Vec<Finding> =
+            app.extensions.iter().flat_map(|extension| extension.check(&app)).collect();
+        app.findings.extend(found);
+        app
+    }
+
+    /// Fails with one error that lists every finding which stops start-up.
+    pub(crate) fn is_sound(&self) -> Result<(), SetupError> {
+        let fatal = self.findings.iter().filter(|finding| finding.stops_start_up(self.environment));
+        let fatal: Vec<String> = fatal.map(ToString::to_string).collect();
+        if fatal.is_empty() {
+            Ok(())
+        } else {
+            Err(SetupError::new(format!("the app cannot start.\n{}", fatal.join("\n"))))
+        }
+    }
+
+    pub(crate) fn start(self) -> Result<Actions<A>, SetupError> {
+        self.is_sound()?;
+        for finding in &self.findings {
+            if finding.severity() == Severity::Closing {
+                tracing::error!(target: "enact", %finding, "an action is closed because of a mistake");
+            }
+        }
+        let key = self.key.clone().map_or_else(|| AppKey::from_env(self.environment), Ok)?;
+
+        let mut additions = RuntimeAdditions::default();
+        for extension in self.extensions.iter() {
+            extension.prepare(&self, &key, &mut additions)?;
+        }
+
+        let Self { mut runtime, extensions, .. } = self;
+        runtime.replies = key.sealer("enact replies 1")?;
+        runtime.state = additions.state;
+        runtime.listeners.extend(additions.listeners);
+        let runtime = Arc::new(runtime);
+
+        let mut services = TypeMap::default();
+        for extension in extensions.iter() {
+            extension.start(&runtime, &key, &mut services)?;
+        }
+
+        Ok(Actions { runtime, extensions: Arc::new(extensions), services: Arc::new(services) })
+    }
+}

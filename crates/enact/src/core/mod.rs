@@ -1,0 +1,36 @@
+//! What an app declares, who can call it, and the pipeline of checks between the two.
+//!
+//! This layer imports no feature and no surface. They plug into it as `extension` describes.
+
+pub(crate) mod action;
+pub(crate) mod actions;
+pub(crate) mod app;
+pub(crate) mod builder;
+pub(crate) mod caller;
+pub(crate) mod card;
+pub(crate) mod catalog;
+pub(crate) mod checked_app;
+pub(crate) mod claims;
+pub(crate) mod cleanup;
+pub(crate) mod credential;
+pub(crate) mod cx;
+pub(crate) mod declare;
+pub(crate) mod effect;
+pub(crate) mod event;
+pub(crate) mod extension;
+pub(crate) mod facts;
+pub(crate) mod fair_semaphore;
+pub(crate) mod finding;
+pub(crate) mod follow_up;
+pub(crate) mod grants;
+pub(crate) mod id;
+pub(crate) mod journal;
+pub(crate) mod model_text;
+pub(crate) mod pipeline;
+pub(crate) mod restrictions;
+pub(crate) mod rule;
+pub(crate) mod runtime;
+pub(crate) mod surface;
+pub(crate) mod tenant;
+pub(crate) mod tokens;
+pub(crate) mod warnings;

@@ -1,0 +1,34 @@
+//! The points at which a feature can take part in a call.
+//!
+//! A feature can add work to the call's transaction, or stop the call with an error. It can never
+//! skip a check, because the hooks neither take nor make the pipeline's proof values.
+
+use futures_util::future::BoxFuture;
+
+use crate::base::error::Result;
+use crate::core::app::App;
+use crate::core::fair_semaphore::FairSemaphore;
+use crate::core::runtime::Runtime;
+use crate::db::handle::Db;
+
+/// Work that must commit or roll back together with one call. A surface attaches it to the `Call`.
+///
+/// The job queue uses this to delete a job in the same transaction as the job's own work.
+pub(crate) trait TransactionHook<A: App>: Send + Sync {
+    /// Runs when the write transaction has begun, before the id look-up and the handler.
+    fn after_begin<'a>(&'a self, db: &'a Db<A::Db>) -> BoxFuture<'a, Result<()>>;
+
+    /// Runs after the handler has succeeded. An error rolls the whole call back.
+    fn before_commit<'a>(&'a self, db: &'a Db<A::Db>) -> BoxFuture<'a, Result<()>>;
+}
+
+/// A limit on how many calls of an action run at once. A feature attaches it to the action.
+///
+/// A call takes a permit after its input has been validated, and keeps it until its transaction
+/// ends. Nested calls and dry runs take none.
+pub(crate) struct ConcurrencyLimit<A: App> {
+    /// Finds the semaphore, which the feature has stored in [`Runtime::state`].
+    pub(crate) semaphore: fn(&Runtime<A>) -> &FairSemaphore,
+    /// The code of the refusal for a call that gets no permit in time.
+    pub(crate) refusal_code: &'static str,
+}

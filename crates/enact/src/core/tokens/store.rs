@@ -1,0 +1,108 @@
+//! The table of bearer tokens. Times are milliseconds since the Unix epoch.
+
+use sea_query::{Expr, ExprTrait, Order, Query, SelectStatement, Value};
+use sqlx::Executor;
+
+use crate::db::cached_statement::Fixed;
+use crate::db::engine::Engine;
+use crate::db::handle::Db;
+use crate::db::insert_into;
+use crate::db::row::ExactText;
+
+const TABLE: &str = "enact_tokens";
+const COLUMNS: [&str; 8] = [
+    "id",
+    "name",
+    "user_key",
+    "abilities",
+    "tenant_key",
+    "created_at",
+    "expires_at",
+    "last_used_at",
+];
+
+#[derive(sqlx::FromRow)]
+pub(crate) struct TokenRow {
+    pub(crate) id: String,
+    pub(crate) name: Option<String>,
+    #[sqlx(try_from = "ExactText")]
+    pub(crate) user_key: String,
+    pub(crate) abilities: String,
+    #[sqlx(try_from = "ExactText")]
+    pub(crate) tenant_key: Option<String>,
+    pub(crate) created_at: i64,
+    pub(crate) expires_at: Option<i64>,
+    pub(crate) last_used_at: Option<i64>,
+}
+
+pub(crate) async fn insert<E: Engine>(
+    db: &Db<E>,
+    hash: String,
+    row: &TokenRow,
+) -> sqlx::Result<()> {
+    let values: [Expr; 9] = [
+        row.id.as_str().into(),
+        row.name.clone().into(),
+        row.user_key.as_str().into(),
+        row.abilities.as_str().into(),
+        row.tenant_key.clone().into(),
+        row.created_at.into(),
+        row.expires_at.into(),
+        row.last_used_at.into(),
+        hash.into(),
+    ];
+    let insert = insert_into(TABLE, COLUMNS.into_iter().chain(["hash"]), values)?;
+    db.change(&insert).await.map(drop)
+}
+
+pub(crate) async fn find<E: Engine>(db: &Db<E>, hash: String) -> sqlx::Result<Option<TokenRow>> {
+    static FIND: Fixed = Fixed::new();
+    let find = |[hash]: [Value; 1]| Ok(select().and_where(Expr::col("hash").is_in([hash])).take());
+    let found = db.fetch_optional(FIND.with([hash.into()], find)?).await?;
+    found.as_ref().map(E::decode).transpose()
+}
+
+/// One person's tokens, or everyone's, oldest first.
+pub(crate) async fn list<E: Engine>(
+    db: &Db<E>,
+    user_key: Option<String>,
+) -> sqlx::Result<Vec<TokenRow>> {
+    db.rows_as(select().and_where_option(user_key.map(owned_by)).order_by("id", Order::Asc)).await
+}
+
+/// Deletes a token, if given only where it is that person's, and says whether there was one.
+pub(crate) async fn delete<E: Engine>(
+    db: &Db<E>,
+    id: String,
+    user_key: Option<String>,
+) -> sqlx::Result<bool> {
+    let mut delete = Query::delete();
+    delete
+        .from_table(TABLE)
+        .and_where(Expr::col("id").eq(id))
+        .and_where_option(user_key.map(owned_by));
+    Ok(db.change(&delete).await? > 0)
+}
+
+/// Deletes every token that meets a condition, and counts them.
+pub(crate) async fn delete_all<E: Engine>(db: &Db<E>, which: Expr) -> sqlx::Result<u64> {
+    db.change(Query::delete().from_table(TABLE).and_where(which)).await
+}
+
+pub(crate) async fn mark_used<E: Engine>(db: &Db<E>, id: &str, at: i64) -> sqlx::Result<()> {
+    let mut update = Query::update();
+    update.table(TABLE).value("last_used_at", at).and_where(Expr::col("id").eq(id));
+    db.change(&update).await.map(drop)
+}
+
+fn select() -> SelectStatement {
+    Query::select().columns(COLUMNS).from(TABLE).take()
+}
+
+pub(crate) fn owned_by(user_key: String) -> Expr {
+    Expr::col("user_key").eq(user_key)
+}
+
+pub(crate) fn expired_by(at: i64) -> Expr {
+    Expr::col("expires_at").lte(at)
+}

@@ -1,0 +1,97 @@
+//! Each engine's [`Driver`](super::engine::Driver).
+#![cfg(any(feature = "mysql", feature = "postgres", feature = "sqlite"))]
+
+#[cfg(feature = "mysql")]
+mod mysql;
+#[cfg(feature = "postgres")]
+mod postgres;
+#[cfg(any(feature = "mysql", feature = "postgres"))]
+mod server;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+
+/// Implements [`Calls`](super::engine::Calls), which reads the same for every engine.
+macro_rules! calls {
+    ($engine:ty, $query_builder:expr $(, $respell:expr)?) => {
+        const _: () = {
+            use futures_util::future::{BoxFuture, ready};
+            use futures_util::{FutureExt, TryStreamExt};
+            use sqlx::{Executor, IntoArguments, Row, SqlSafeStr, SqlStr};
+            use $crate::db::engine::{Calls, Engine, Statement, Step};
+
+            impl Engine for $engine {}
+
+            impl Calls for $engine {
+                fn fetch_many(
+                    connection: &mut Self::Connection,
+                    statement: Statement<Self>,
+                ) -> BoxFuture<'_, sqlx::Result<Vec<Step<Self>>>> {
+                    connection.fetch_many(statement).try_collect().boxed()
+                }
+
+                /// Some drivers' own stops at the first row, and misses an error that follows it.
+                fn fetch_optional(
+                    connection: &mut Self::Connection,
+                    statement: Statement<Self>,
+                ) -> BoxFuture<'_, sqlx::Result<Option<Self::Row>>> {
+                    let rows = connection.fetch(statement);
+                    rows.try_fold(None, |first, row| ready(Ok(first.or(Some(row))))).boxed()
+                }
+
+                fn prepare(
+                    connection: &mut Self::Connection,
+                    sql: SqlStr,
+                    parameters: Vec<Self::TypeInfo>,
+                ) -> BoxFuture<'_, sqlx::Result<Self::Statement>> {
+                    async move { connection.prepare_with(sql, &parameters).await }.boxed()
+                }
+
+                fn describe(
+                    connection: &mut Self::Connection,
+                    sql: SqlStr,
+                ) -> BoxFuture<'_, sqlx::Result<sqlx::Describe<Self>>> {
+                    connection.describe(sql)
+                }
+
+                fn build(query: &impl sea_query::QueryStatementWriter) -> Statement<Self> {
+                    let (sql, values) = query.build($query_builder);
+                    let arguments = Some(Self::arguments(values));
+                    $(let sql = $respell(&sql);)?
+                    let sql = sqlx::AssertSqlSafe(sql).into_sql_str();
+                    Statement { sql, arguments, persistent: true }
+                }
+
+                fn arguments(values: sea_query::Values) -> Self::Arguments {
+                    IntoArguments::<Self>::into_arguments(sea_query_sqlx::SqlxValues(values))
+                }
+
+                fn decode<T: $crate::db::row::FromAnyRow>(row: &Self::Row) -> sqlx::Result<T> {
+                    T::from_row(row)
+                }
+
+                /// Unchecked, since MySQL's exact text is a binary column.
+                fn text(row: &Self::Row, column: usize) -> sqlx::Result<Option<String>> {
+                    row.try_get_unchecked(column)
+                }
+
+                fn integer(row: &Self::Row, column: usize) -> sqlx::Result<Option<i64>> {
+                    row.try_get(column)
+                }
+
+                fn rows_affected(result: &Self::QueryResult) -> u64 {
+                    result.rows_affected()
+                }
+            }
+        };
+    };
+}
+
+use calls;
+
+/// Refuses a URL of another engine. It is not quoted, since it may hold a password.
+fn expect_scheme(url: &str, schemes: &[&str], form: &str) -> sqlx::Result<()> {
+    match url.split_once(':') {
+        Some((scheme, _)) if schemes.contains(&scheme) => Ok(()),
+        _ => Err(super::fault(format!("this app's database URL is `{form}`"))),
+    }
+}

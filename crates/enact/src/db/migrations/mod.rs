@@ -1,0 +1,211 @@
+//! Creates and upgrades Enact's own tables.
+//!
+//! There are two levels of migrations:
+//!
+//! - The **core** migrations are recorded in `enact_migrations`. Version 1 is the first release. It
+//!   creates every table of that release, including the tables that features now own.
+//! - Each feature that has tables lists its later changes as [`Migrations`] in its own `store.rs`,
+//!   and numbers them by itself. They are recorded in `enact_feature_migrations`, a table that is
+//!   created when the first of them runs.
+//!
+//! A migration that has been released is never changed.
+
+#[cfg(test)]
+mod tests;
+
+use enact_guard::Dialect;
+use sea_query::{Expr, ExprTrait, Query};
+use sqlx::AssertSqlSafe;
+
+use super::engine::{Engine, Statement};
+use super::fault;
+use super::open_transaction::Open;
+
+const CORE_TABLE: &str = "enact_migrations";
+const CREATE_CORE_TABLE: &str = "CREATE TABLE IF NOT EXISTS enact_migrations \
+    (version bigint NOT NULL PRIMARY KEY, oldest_user bigint NOT NULL);";
+
+const FEATURE_TABLE: &str = "enact_feature_migrations";
+const CREATE_FEATURE_TABLE: &str = "CREATE TABLE IF NOT EXISTS enact_feature_migrations \
+    (feature varchar(64) NOT NULL, version bigint NOT NULL, oldest_user bigint NOT NULL, \
+    PRIMARY KEY (feature, version));";
+
+const CORE: Migrations = Migrations {
+    feature: None,
+    versions: &[Migration {
+        sqlite: include_str!("1.sqlite.sql"),
+        postgres: include_str!("1.postgres.sql"),
+        // Keys are binary, because every collation that MySQL and MariaDB share ignores trailing spaces.
+        mysql: include_str!("1.mysql.sql"),
+        oldest_compatible: 1,
+    }],
+};
+
+/// One change to the tables, as a SQL script for each engine.
+///
+/// A script is sent to the server whole, and the server finds where each statement ends. A statement
+/// can therefore contain `;`, as a trigger or a function does. Every statement ends with `;`.
+pub(crate) struct Migration {
+    pub(crate) sqlite: &'static str,
+    pub(crate) postgres: &'static str,
+    /// MySQL commits each schema change by itself, so each statement must be safe to repeat.
+    pub(crate) mysql: &'static str,
+    /// The oldest version, in the same list, whose code can still use the tables after this change.
+    /// Older code meets the new tables during a rolling deployment and after a rollback.
+    ///
+    /// The first release reads only the core's versions. A change to a feature's tables that it
+    /// cannot use therefore needs a core migration too, to make that release refuse to start.
+    pub(crate) oldest_compatible: usize,
+}
+
+/// All the migrations of the core or of one feature. The first in the list is version 1.
+#[derive(Clone, Copy)]
+pub(crate) struct Migrations {
+    /// This is `None` for the core.
+    feature: Option<&'static str>,
+    versions: &'static [Migration],
+}
+
+impl Migrations {
+    /// The name is stored in the database, so it can never change.
+    pub(crate) const fn of_feature(name: &'static str, versions: &'static [Migration]) -> Self {
+        Self { feature: Some(name), versions }
+    }
+
+    /// The scripts that follow version `applied`. Each is followed by the statement that records it.
+    fn scripts_after(self, applied: usize, dialect: Dialect) -> Vec<String> {
+        let mut scripts = Vec::new();
+        if self.feature.is_some() && applied == 0 && !self.versions.is_empty() {
+            scripts.push(CREATE_FEATURE_TABLE.to_owned());
+        }
+
+        for (migration, version) in self.versions.iter().zip(1_usize..).skip(applied) {
+            let script = match dialect {
+                Dialect::Sqlite => migration.sqlite,
+                Dialect::Postgres => migration.postgres,
+                _ => migration.mysql,
+            };
+            scripts.push(script.trim().to_owned());
+
+            let oldest = migration.oldest_compatible;
+            scripts.push(match self.feature {
+                None => format!(
+                    "INSERT INTO {CORE_TABLE} (version, oldest_user) VALUES ({version}, {oldest});"
+                ),
+                Some(feature) => format!(
+                    "INSERT INTO {FEATURE_TABLE} (feature, version, oldest_user) \
+                     VALUES ('{feature}', {version}, {oldest});"
+                ),
+            });
+        }
+        scripts
+    }
+
+    /// Returns the database's version of these tables, or fails if this code is too old for it.
+    async fn applied_version<E: Engine>(self, open: &mut Open<E>) -> sqlx::Result<usize> {
+        let mut select = Query::select();
+        select.exprs(["version", "oldest_user"].map(|column| Expr::col(column).max()));
+        match self.feature {
+            None => select.from(CORE_TABLE),
+            Some(name) => select.from(FEATURE_TABLE).and_where(Expr::col("feature").eq(name)),
+        };
+
+        // Through PgBouncer, the next transaction may not have a statement that this one prepares.
+        let query = Statement { persistent: false, ..E::build(&select) };
+        let row = open.connection.run(|connection| E::fetch_optional(connection, query)).await?;
+        let row = row.ok_or(sqlx::Error::RowNotFound)?;
+        let number =
+            |column| E::integer(&row, column).map(|it| it.unwrap_or(0).unsigned_abs() as usize);
+        let (version, oldest_compatible) = (number(0)?, number(1)?);
+
+        if oldest_compatible > self.versions.len() {
+            return Err(fault(format!(
+                "Enact's tables are at {}, which needs a newer Enact. Upgrade this app",
+                self.describe(version)
+            )));
+        }
+        Ok(version)
+    }
+
+    fn describe(self, version: usize) -> String {
+        match self.feature {
+            None => format!("version {version}"),
+            Some(name) => format!("version {version} of `{name}`"),
+        }
+    }
+}
+
+/// All the SQL that a new database needs, for an app that runs its migrations with another tool.
+pub(super) fn as_sql<E: Engine>(features: &[Migrations]) -> String {
+    let lists = [&CORE].into_iter().chain(features);
+    let scripts = lists.flat_map(|list| list.scripts_after(0, E::DIALECT));
+    [CREATE_CORE_TABLE.to_owned()].into_iter().chain(scripts).map(|script| script + "\n").collect()
+}
+
+/// Applies the migrations that are missing. Other nodes that start at the same time wait.
+pub(super) async fn run<E: Engine>(mut open: Open<E>, features: &[Migrations]) -> sqlx::Result<()> {
+    open.send(E::LOCK_MIGRATIONS).await?;
+    let migrated = apply(&mut open, features).await;
+    // Only MySQL has a lock to release here, and its statements have already committed.
+    let unlocked = open.send(E::UNLOCK_MIGRATIONS).await;
+    migrated.and(unlocked)?;
+    open.connection.commit().await
+}
+
+/// Fails unless every migration has been applied and this code can use the tables.
+pub(super) async fn verify<E: Engine>(
+    mut open: Open<E>,
+    features: &[Migrations],
+) -> sqlx::Result<()> {
+    let detail = match applied_versions(&mut open, features).await {
+        Ok(applied) => {
+            match applied.iter().find(|(list, version)| *version < list.versions.len()) {
+                None => return Ok(()),
+                Some((list, version)) => list.describe(*version),
+            }
+        }
+        Err(sqlx::Error::Database(missing_table)) => missing_table.to_string(),
+        Err(other) => return Err(other),
+    };
+    Err(fault(format!("Enact's tables are out of date ({detail}). Run the `migrate` command")))
+}
+
+async fn apply<E: Engine>(open: &mut Open<E>, features: &[Migrations]) -> sqlx::Result<()> {
+    open.send(Some(CREATE_CORE_TABLE)).await?;
+    for (list, version) in applied_versions(open, features).await? {
+        for script in list.scripts_after(version, E::DIALECT) {
+            open.send(Some(AssertSqlSafe(script))).await?;
+        }
+    }
+    Ok(())
+}
+
+/// The core's list and each feature's list, with the version that the database has of each.
+async fn applied_versions<E: Engine>(
+    open: &mut Open<E>,
+    features: &[Migrations],
+) -> sqlx::Result<Vec<(Migrations, usize)>> {
+    let mut applied = vec![(CORE, CORE.applied_version(open).await?)];
+
+    let has_records = feature_table_exists(open).await?;
+    for list in features {
+        let version = if has_records { list.applied_version(open).await? } else { 0 };
+        applied.push((*list, version));
+    }
+    Ok(applied)
+}
+
+/// This asks the server's catalog, because a failed query would abort a PostgreSQL transaction.
+async fn feature_table_exists<E: Engine>(open: &mut Open<E>) -> sqlx::Result<bool> {
+    let sql = match E::DIALECT {
+        Dialect::Sqlite => format!("SELECT 1 FROM sqlite_master WHERE name = '{FEATURE_TABLE}'"),
+        Dialect::Postgres => format!("SELECT 1 WHERE to_regclass('{FEATURE_TABLE}') IS NOT NULL"),
+        _ => format!(
+            "SELECT 1 FROM information_schema.tables \
+             WHERE table_schema = DATABASE() AND table_name = '{FEATURE_TABLE}'"
+        ),
+    };
+    let query = Statement::plain(AssertSqlSafe(sql));
+    let row = open.connection.run(|connection| E::fetch_optional(connection, query)).await?;
+    Ok(row.is_some())
+}

@@ -1,0 +1,123 @@
+//! A dataset as the Read that it is.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use heck::ToKebabCase;
+use serde::{Serialize, Serializer};
+use serde_json::{Map, Value};
+
+use super::calendar::Period;
+use super::extension::concurrency_limit;
+use super::formula::Formulas;
+use super::question::{self, Question};
+use super::resolved_query::Inquiry;
+use super::{Dataset, answer, select, validation};
+use crate::base::error::Result;
+use crate::base::text::json_text::JsonText;
+use crate::base::translations::localizer::Voice;
+use crate::core::action::{Action, Encode, Output};
+use crate::core::app::App;
+use crate::core::cx::Cx;
+use crate::core::declare::Declare;
+use crate::core::effect::Read;
+use crate::core::finding::Severity;
+use crate::core::id::short_name;
+use crate::core::rule::Rule;
+use crate::features::table;
+use crate::features::table::data::Sheet;
+use crate::schema::output::OutputSchema;
+
+/// The table that answers a [`Question`]. It serialises to the JSON that every surface gets.
+pub struct Answer<A, D> {
+    sheet: Sheet,
+    period: Period,
+    dataset: PhantomData<fn() -> (A, D)>,
+}
+
+impl<A: App, D: Dataset<A>> Action<A> for Question<A, D> {
+    type Effect = Read;
+    type Output = Answer<A, D>;
+
+    fn declare(action: Declare<A, Self>) -> Declare<A, Self> {
+        let name = short_name::<D>();
+        let name = name.strip_suffix("Dataset").unwrap_or(name).to_kebab_case();
+        // Its messages hold declared names and dates, and nothing from a row.
+        let mut action = D::declare(action.name(name).share_validation_messages());
+        action.abilities.concurrency_limit = Some(concurrency_limit());
+
+        let (declared, outline) = (&mut action.declared, D::outline());
+        declared.is_analytical = true;
+        declared.errors_only_disable = true;
+        // The query has a time limit of its own. That limit must be reached first, because it gives the
+        // caller advice where the call's limit gives a failure.
+        declared.extra_time = Some(|limits| limits.dataset_time);
+
+        let mistakes = validation::mistakes(&outline).into_iter();
+        declared.findings.extend(mistakes.map(|text| (Severity::Closing, text)));
+        let warning = match declared.account_level {
+            true => validation::without_a_tenant(&outline),
+            false => validation::over_all_tenants(&outline),
+        };
+        declared.findings.extend(warning.map(|text| (Severity::Warning, text)));
+        action
+    }
+
+    fn available(cx: &Cx<A>) -> impl Future<Output = Result<bool>> + Send {
+        D::available(cx)
+    }
+
+    fn authorize(cx: &Cx<A>) -> impl Future<Output = Result<()>> + Send {
+        D::authorize(cx)
+    }
+
+    fn normalize(input: &mut Map<String, Value>) {
+        question::normalize(input);
+    }
+
+    async fn rules(&self, cx: &Cx<A>) -> Result<Vec<Rule>> {
+        Inquiry::new(&D::outline(), &self.asked, cx).map(|_| Vec::new())
+    }
+
+    async fn handle(self, cx: &Cx<A>) -> Result<Answer<A, D>> {
+        let outline = D::outline();
+        let inquiry = Inquiry::new(&outline, &self.asked, cx)?;
+        let formulas = Formulas::of(&inquiry, &outline)?;
+        let query = select::of(&inquiry, &formulas, &outline, cx)?;
+        let rows = cx.db().rows_within(&query, cx.limits().dataset_time).await?;
+        let rows = rows.ok_or_else(|| cx.voice().refusal("dataset-timeout"))?;
+        let sheet = answer::of::<A::Db>(&inquiry, &formulas, &rows, cx.voice())?;
+        Ok(Answer { sheet, period: inquiry.period, dataset: PhantomData })
+    }
+}
+
+impl<A: App, D: Dataset<A>> Output<Read> for Answer<A, D> {}
+
+impl<A: App, D: Dataset<A>> Encode for Answer<A, D> {
+    fn schema() -> OutputSchema {
+        let outline = D::outline();
+        let mut schema = table::schema::of(&outline.columns());
+        schema.keys.extend(validation::columns_read(&outline));
+        schema
+    }
+
+    fn encode(&self, _: &Voice) -> Result<JsonText> {
+        Ok(JsonText::of(self)?)
+    }
+
+    fn resolved_input(&self) -> Vec<(&'static str, String)> {
+        vec![("since", self.period.first.to_string()), ("until", self.period.last.to_string())]
+    }
+}
+
+impl<A, D> Serialize for Answer<A, D> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.sheet.serialize(serializer)
+    }
+}
+
+impl<A, D> fmt::Debug for Answer<A, D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.sheet.fmt(f)
+    }
+}

@@ -1,0 +1,65 @@
+//! Adds datasets to an app, and limits how many of their queries run at once.
+
+use sqlx::Pool;
+
+use super::{Dataset, Question};
+use crate::base::crypto::app_key::AppKey;
+use crate::base::error::setup_error::SetupError;
+use crate::core::app::App;
+use crate::core::builder::Builder;
+use crate::core::checked_app::Plan;
+use crate::core::extension::Extension;
+use crate::core::extension::RuntimeAdditions;
+use crate::core::fair_semaphore::FairSemaphore;
+use crate::core::pipeline::ConcurrencyLimit;
+use crate::db::database::Database;
+use crate::db::engine::Engine;
+
+/// How many of one tenant's queries run at once on a node.
+const QUERIES_PER_TENANT: u32 = 2;
+
+pub(crate) fn install<A: App>(builder: &mut Builder<A>) {
+    builder.extensions.install(DatasetsExtension);
+}
+
+impl<A: App> Builder<A> {
+    /// Adds a dataset, as the Read that answers questions about it.
+    pub fn dataset<D: Dataset<A>>(self) -> Self {
+        self.add::<Question<A, D>>()
+    }
+}
+
+impl<E: Engine> Database<E> {
+    /// Gives datasets a pool of their own, so that slow questions cannot take the connections that
+    /// other calls need. It serves them as [`reads_from`](Self::reads_from) serves Reads.
+    #[must_use]
+    pub fn datasets_from(self, pool: Pool<E>) -> Self {
+        self.with_analytics_pool(pool)
+    }
+}
+
+struct DatasetsExtension;
+
+/// The permits for running queries. They keep slow queries from taking every connection.
+struct RunningQueries(FairSemaphore);
+
+impl<A: App> Extension<A> for DatasetsExtension {
+    fn prepare(
+        &self,
+        app: &Plan<A>,
+        _: &AppKey,
+        additions: &mut RuntimeAdditions,
+    ) -> Result<(), SetupError> {
+        let total = app.runtime.database.connections_for_analytics();
+        additions.state.insert(RunningQueries(FairSemaphore::new(total, QUERIES_PER_TENANT)));
+        Ok(())
+    }
+}
+
+/// The limit that all of an app's datasets share.
+pub(super) fn concurrency_limit<A: App>() -> ConcurrencyLimit<A> {
+    ConcurrencyLimit {
+        semaphore: |runtime| &runtime.state.require::<RunningQueries>().0,
+        refusal_code: "dataset-busy",
+    }
+}

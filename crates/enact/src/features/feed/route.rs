@@ -1,0 +1,131 @@
+//! The change feed's route: polled with `POST`, or streamed with `GET`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::Request;
+use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{MethodRouter, get};
+use futures_util::StreamExt;
+use http::{Method, StatusCode};
+use serde_json::Value;
+use tokio::time::timeout;
+
+use super::reader::{Audience, Feed};
+use crate::base::crypto::app_key::AppKey;
+use crate::base::error::call_error::Stop;
+use crate::base::error::setup_error::SetupError;
+use crate::base::error::{Error, Result};
+use crate::base::type_map::TypeMap;
+use crate::core::actions::Actions;
+use crate::core::app::App;
+use crate::core::builder::Builder;
+use crate::core::checked_app::Plan;
+use crate::core::effect::EffectKind;
+use crate::core::extension::Extension;
+use crate::core::pipeline;
+use crate::core::runtime::Runtime;
+use crate::core::surface::Door;
+use crate::web::authentication::Needs;
+use crate::web::exchange::{Exchange, Received};
+use crate::web::routes::{Owner, Placement, RouteSource, ServedPath};
+use crate::web::{body, response};
+
+const OWNER: Owner = Owner::new("the change feed", Placement::SharedRouter);
+
+/// The reconnect then takes the sign-in and membership again.
+const LONGEST_STREAM: Duration = Duration::from_mins(1);
+
+pub(super) fn install<A: App>(builder: &mut Builder<A>) {
+    builder.extensions.install(FeedRoute);
+    builder.add_routes(RouteSource { paths, router: Some(router) });
+}
+
+struct FeedRoute;
+
+impl<A: App> Extension<A> for FeedRoute {
+    fn start(
+        &self,
+        runtime: &Arc<Runtime<A>>,
+        key: &AppKey,
+        services: &mut TypeMap,
+    ) -> Result<(), SetupError> {
+        let feed = Feed::new(runtime.clone(), key.sealer("enact feed cursors 1")?);
+        services.insert(Arc::new(feed));
+        Ok(())
+    }
+}
+
+fn path(prefix: &str) -> String {
+    format!("{prefix}/actions/_changes")
+}
+
+fn paths<A: App>(app: &Plan<A>) -> Vec<ServedPath> {
+    let prefixes = app.http_settings().distinct_prefixes::<A>();
+    let served =
+        |prefix: &String| ServedPath::new(OWNER, path(prefix), &[Method::GET, Method::POST]);
+    prefixes.iter().map(served).collect()
+}
+
+fn router<A: App>(actions: &Actions<A>) -> Router {
+    let [account, tenant] = actions.web().settings.prefixes::<A>();
+    let router = Router::new().route(&path(&tenant), route(actions, true));
+    if account == tenant { router } else { router.route(&path(&account), route(actions, false)) }
+}
+
+fn route<A: App>(actions: &Actions<A>, for_tenants: bool) -> MethodRouter {
+    let web = actions.web();
+    let feed = actions.services.require::<Arc<Feed<A>>>().clone();
+    let serve = move |request: Request| async move {
+        let (request, body) = request.into_parts();
+        let mut exchange = Exchange::new(&web, request).await;
+        let outcome = changes(&mut exchange, &feed, for_tenants, body).await;
+        exchange.respond(outcome).await
+    };
+    get(serve.clone()).post(serve)
+}
+
+async fn changes<A: App>(
+    exchange: &mut Exchange<'_, A>,
+    feed: &Arc<Feed<A>>,
+    for_tenants: bool,
+    body: Body,
+) -> Result<Response> {
+    let mut unread = exchange.sign_in(Needs::Person, body).await?;
+    exchange.require_membership(&mut unread, for_tenants).await?;
+    let Received { signed_in, input, memory: _memory, .. } = exchange.read(unread).await?;
+    drop(signed_in.begun);
+    let user_key = signed_in.caller.actor_of_a_session();
+    if user_key.is_none() || exchange.arrival.parameters.is_none() {
+        return Err(Error::not_found_because("the change feed answers only a session"));
+    }
+    let (web, caller) = (exchange.web, exchange.enter_tenant(signed_in.caller, for_tenants).await?);
+    let cx = pipeline::enter(&web.runtime, Door::Own, caller, EffectKind::Read).await?;
+    let audience = Audience::of::<A>(cx.tenant_key(), user_key)
+        .ok_or_else(|| Error::not_found_because("the call has neither a tenant nor a person"))?;
+
+    let request = &exchange.arrival.request;
+    let input =
+        body::with_the_query(input, request)(&web.runtime.limits).map_err(Stop::Unreadable)?;
+    // One that is not even text is a cursor that cannot be read.
+    let since = input
+        .fields
+        .get("since")
+        .filter(|since| !since.is_null())
+        .map(|since| Value::as_str(since).unwrap_or(""));
+    if !request.method.is_safe() {
+        return Ok(response::json(
+            StatusCode::OK,
+            serde_json::to_string(&feed.since(&audience, since).await?)?,
+        ));
+    }
+    let last_event = request.headers.get("last-event-id").map(|id| id.to_str().unwrap_or(""));
+    let runtime = web.runtime.clone();
+    let end = async move { timeout(LONGEST_STREAM, runtime.finishing.notified()).await };
+    let changes = feed.follow(audience, last_event.or(since)).await?.take_until(end);
+    let events = changes.map(|changes| Event::default().id(&changes.cursor).json_data(&changes));
+    Ok((response::UNBUFFERED, Sse::new(events).keep_alive(KeepAlive::new())).into_response())
+}

@@ -1,0 +1,21 @@
+//! Forms that ask the user for input that a model's call left out or got wrong.
+//!
+//! `ask` is what an action declares. The other modules build a form and check its answer, for the
+//! surfaces that can show one.
+
+mod answer;
+mod ask;
+mod elicitation;
+mod field;
+mod probe;
+mod secret;
+
+pub use self::ask::{Ask, Asks, Form};
+#[allow(unused_imports, reason = "a build may have no surface that shows forms")]
+pub(crate) use self::{
+    answer::Filled,
+    ask::form_of,
+    elicitation::{
+        Attempt, Elicitation, accepted, discreet, discreet_error, with_the_fields, with_the_hint,
+    },
+};

@@ -1,0 +1,191 @@
+//! A job as it is stored: a caller and its limits, beside the input.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::{Map, Value};
+use uuid::Uuid;
+
+use super::extension::QueueState;
+use super::store::JobRow;
+use crate::base::error::{Error, Result};
+use crate::core::app::App;
+use crate::core::caller::{Caller, CallerKind};
+use crate::core::cx::Cx;
+use crate::core::effect::EffectKind;
+use crate::core::facts::Facts;
+use crate::core::follow_up::{Cover, FollowUps};
+use crate::core::grants::Grants;
+use crate::core::restrictions::{Binding, Bounds};
+use crate::core::runtime::Runtime;
+use crate::core::surface::{Door, Surface};
+
+/// Version 2 adds `on_behalf_of` and `follow_up`. A job that needs neither is still stored as version
+/// 1, so that older workers can run it.
+const VERSIONS: [u32; 2] = [1, 2];
+
+/// What a job runs. It is stored as an object with one key: `action`, or the id of a
+/// [`JobKind`](super::JobKind).
+#[derive(Deserialize)]
+#[serde(try_from = "Map<String, Value>")]
+pub(crate) enum Task {
+    /// Runs an action with this input.
+    Action(Map<String, Value>),
+    Other {
+        kind: String,
+        payload: Value,
+    },
+}
+
+const ACTION: &str = "action";
+
+impl Serialize for Task {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Action(input) => serializer.collect_map([(ACTION, input)]),
+            Self::Other { kind, payload } => serializer.collect_map([(kind, payload)]),
+        }
+    }
+}
+
+impl TryFrom<Map<String, Value>> for Task {
+    type Error = &'static str;
+
+    fn try_from(object: Map<String, Value>) -> Result<Self, Self::Error> {
+        let mut fields = object.into_iter();
+        match (fields.next(), fields.next()) {
+            (Some((kind, Value::Object(input))), None) if kind == ACTION => Ok(Self::Action(input)),
+            (Some((kind, payload)), None) if kind != ACTION => Ok(Self::Other { kind, payload }),
+            _ => Err("a job's task must be an object with one key"),
+        }
+    }
+}
+
+/// What a job's row keeps sealed.
+///
+/// An unknown field could narrow what the job may do, so a job that has one is left to a newer node.
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Frozen {
+    pub(crate) name: String,
+    pub(crate) task: Task,
+    pub(crate) user: Option<String>,
+    pub(super) tenant: Option<String>,
+    kind: String,
+    locale: String,
+    facts: BTreeMap<String, String>,
+    /// What was in force, which can be less than the credential's own grants.
+    abilities: Vec<String>,
+    binding: Option<String>,
+    by_token: bool,
+    credential: Option<String>,
+    pub(crate) by_an_agent: bool,
+    pub(crate) over_mcp: bool,
+    request_id: Uuid,
+    /// The person for whom the job runs as the system.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) on_behalf_of: Option<String>,
+    /// Present if the job can run only because it was declared as a follow-up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    follow_up: Option<Cover>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Versioned<T> {
+    version: u32,
+    job: T,
+}
+
+impl Frozen {
+    pub(super) fn new<A: App>(
+        name: String,
+        task: Task,
+        cx: &Cx<A>,
+        caller: &Caller<A>,
+        follow_up: Option<Cover>,
+    ) -> Result<Self> {
+        let bounds = cx.bounds_in_force();
+        let effects = EffectKind::ALL.into_iter().filter(|effect| bounds.effects.has(*effect));
+        Ok(Self {
+            name,
+            task,
+            user: caller.actor(),
+            tenant: cx.tenant_key(),
+            kind: caller.kind.as_str().to_owned(),
+            locale: cx.locale().to_string(),
+            facts: caller.facts.0.clone(),
+            abilities: effects.map(|effect| effect.ability().to_owned()).collect(),
+            binding: match bounds.binding {
+                Binding::Unbound => None,
+                Binding::To(tenant) => Some(tenant.to_string()),
+                Binding::Nowhere => {
+                    return Err(Error::not_found_because("the caller is bound to two tenants"));
+                }
+            },
+            by_token: bounds.by_token,
+            credential: bounds.credential.as_deref().map(str::to_owned),
+            by_an_agent: bounds.by_an_agent,
+            over_mcp: bounds.over_mcp,
+            request_id: cx.request_id(),
+            on_behalf_of: caller.on_behalf_of.as_deref().map(str::to_owned),
+            follow_up,
+        })
+    }
+
+    pub(super) fn seal<A: App>(&self, runtime: &Runtime<A>, id: &str) -> Result<String> {
+        let version = if self.on_behalf_of.is_some() || self.follow_up.is_some() { 2 } else { 1 };
+        QueueState::of(runtime)
+            .cipher
+            .seal(&serde_json::to_vec(&Versioned { version, job: self })?, id)
+    }
+
+    /// The error is the cause with which the job is kept as dead.
+    pub(crate) fn open<A: App>(runtime: &Runtime<A>, row: &JobRow) -> Result<Self, String> {
+        let bytes = QueueState::of(runtime).cipher.open(&row.sealed, &row.id);
+        let bytes = bytes.ok_or("it was sealed with a key that this app does not have. Add that key to ENACT_PREVIOUS_KEYS")?;
+        let read = serde_json::from_slice::<Versioned<Self>>(&bytes)
+            .ok()
+            .filter(|it| VERSIONS.contains(&it.version));
+        read.map(|it| it.job)
+            .ok_or_else(|| "it is not a job of version 1 or 2. Upgrade this app".to_owned())
+    }
+
+    /// The stored form of a job that runs as the system, without the person for whom it does. It is
+    /// `None` for any other job.
+    pub(crate) fn without_its_person<A: App>(
+        runtime: &Runtime<A>,
+        row: &JobRow,
+    ) -> Result<Option<String>> {
+        let job = Self::open(runtime, row).ok().filter(|job| job.on_behalf_of.is_some());
+        let anonymous =
+            |job| Self { on_behalf_of: None, credential: None, facts: BTreeMap::new(), ..job };
+        job.map(|job| anonymous(job).seal(runtime, &row.id)).transpose()
+    }
+
+    /// The caller, and the limits that are in force around all that the job does.
+    pub(crate) fn thaw<A: App>(&self, user: Option<A::User>) -> Option<(Caller<A>, Bounds)> {
+        let kind = CallerKind::ALL.into_iter().find(|kind| kind.as_str() == self.kind)?;
+        let mut caller = Caller::<A>::new(kind, Surface::Queue, user)
+            .with_locale(self.locale.parse().ok()?)
+            .with_facts(Facts(self.facts.clone()));
+        if let Some(tenant) = &self.tenant {
+            caller = caller.in_tenant(tenant.parse().ok()?);
+        }
+        caller.grants =
+            Grants { tenant: self.binding.clone(), ..Grants::parse(&self.abilities).ok()? };
+        (caller.credential, caller.request_id) =
+            (self.credential.as_deref().map(Into::into), Some(self.request_id));
+        caller.on_behalf_of = self.on_behalf_of.as_deref().map(Into::into);
+        let follow_ups =
+            self.follow_up.map(|cover| FollowUps { names: [self.name.clone()].into(), cover });
+        let bounds = Bounds {
+            follow_ups,
+            by_token: self.by_token,
+            by_an_agent: self.by_an_agent,
+            over_mcp: self.over_mcp,
+            keyed: true,
+            ..Bounds::of(&caller, &Door::Own)
+        };
+        Some((caller, bounds))
+    }
+}

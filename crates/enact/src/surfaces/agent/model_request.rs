@@ -1,0 +1,104 @@
+//! One reply of a model, with its retries and its cost.
+
+use std::time::Duration;
+
+use super::declare::Usage;
+use super::failure::Failure;
+use super::model::{
+    AnyModel, Busy, MAX_CALLS, MOST_BYTES, Prompt, Reply, StopReason, UNREADABLE, Words,
+};
+use super::toolbox::Toolbox;
+use crate::base::error::{Error, Result};
+use crate::core::app::App;
+use crate::core::runtime::{contained, report};
+
+/// The waits before a second, third and fourth try, where the provider names none.
+const BACK_OFF: [Duration; 3] =
+    [Duration::from_millis(500), Duration::from_millis(1500), Duration::from_millis(4500)];
+/// A person would rather be told than wait for longer.
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
+
+/// Asks the model, and asks again after a transient failure if the person has seen no text yet.
+pub(super) async fn reply(
+    model: &dyn AnyModel,
+    prompt: &Prompt,
+    words: &mut Words,
+) -> Result<Reply> {
+    let (mut waits, too_many) = (BACK_OFF.into_iter(), words.too_many.clone());
+    let mut reply = loop {
+        let replied = too_many
+            .run_until_cancelled(contained(async { model.reply(prompt, words).await }))
+            .await;
+        let error = match replied.filter(|_| !too_many.is_cancelled()) {
+            Some(Ok(reply)) => break reply,
+            Some(Err(error)) => error,
+            None => return Err(too_long()),
+        };
+
+        let busy = error.downcast_ref::<Busy>().filter(|_| words.is_blank());
+        let wait = busy.zip(waits.next()).map(|(busy, wait)| busy.retry_after.unwrap_or(wait));
+        let Some(wait) = wait.filter(|wait| *wait <= LONGEST_WAIT) else { return Err(error) };
+        tracing::warn!(target: "enact", cause = ?error.to_string(), ?wait, "asking the model again");
+        tokio::time::sleep(wait).await;
+    };
+
+    let calls = reply.calls.iter().map(|(name, arguments)| name.len() + arguments.len());
+    if calls.sum::<usize>().max(reply.carry.to_string().len()) > MOST_BYTES {
+        return Err(too_long());
+    }
+    if reply.calls.len() > MAX_CALLS {
+        return Err(too_many_calls());
+    }
+
+    // Arguments that had not begun would otherwise pass for none.
+    if reply.stop_reason == StopReason::TokenLimit
+        && let Some((_, arguments)) = reply.calls.last_mut()
+    {
+        UNREADABLE.clone_into(arguments);
+    }
+    Ok(reply)
+}
+
+/// Fails for a reply that ends the turn without a complete answer, so that none of its calls run.
+pub(super) fn check_stop_reason(reply: &Reply) -> Result<()> {
+    match reply.stop_reason {
+        StopReason::Refused => {
+            Err(Failure::Refused.because("the model or a content filter refused to answer"))
+        }
+        StopReason::TokenLimit if reply.calls.is_empty() => Err(Failure::TokenLimit
+            .because("the model's reply reached its token limit. See `Provider::max_tokens`")),
+        StopReason::TokenLimit | StopReason::Complete => Ok(()),
+    }
+}
+
+pub(super) fn too_many_calls() -> Error {
+    Error::other(format!("the model made more than {MAX_CALLS} calls in one reply"))
+}
+
+pub(super) fn too_long() -> Error {
+    Error::other("the model's reply is too long")
+}
+
+pub(super) async fn meter<A: App>(toolbox: &Toolbox<A>, reply: Option<&Reply>) {
+    let tokens = reply.map(|reply| reply.tokens).unwrap_or_default();
+    let usage = Usage {
+        agent: toolbox.agent.name.clone(),
+        actor: toolbox.caller.actor(),
+        tenant: toolbox.tenant_key.clone(),
+        request_id: toolbox.request_id,
+        input_tokens: tokens.input,
+        output_tokens: tokens.output,
+        cache_read_tokens: tokens.cache_read,
+        cache_write_tokens: tokens.cache_write,
+        is_whole: reply.is_some(),
+    };
+    for meter in &toolbox.agent.meters {
+        let heard = contained(async {
+            meter(usage.clone()).await;
+            Ok(())
+        });
+        if let Err(error) = heard.await {
+            report(&error, toolbox.request_id);
+        }
+    }
+}

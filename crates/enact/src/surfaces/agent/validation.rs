@@ -1,0 +1,172 @@
+//! The rules for agents and their routes, and what the snapshot keeps of them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Map, Value, json};
+
+use super::{Agent, Agents, Copilot};
+use crate::base::text::key_pattern::KeyPattern;
+use crate::core::app::App;
+use crate::core::catalog::forbidden::any_match;
+use crate::core::catalog::validation::{NAME_RULE, is_a_name, parameters_of, tenant_keys};
+use crate::core::catalog::{Catalog, Policy};
+use crate::core::finding::{Finding, Severity};
+use crate::core::tenant;
+use crate::schema::shape::Shape;
+use crate::web::settings::path_mistake;
+
+impl<A: App> Agents<A> {
+    pub(crate) fn review(&self, catalog: &Catalog<A>, policy: &Policy) -> Vec<Finding> {
+        let mut findings = Vec::new();
+        let mut find = |about: String, mistakes: Vec<String>| {
+            findings.extend(
+                mistakes
+                    .iter()
+                    .map(|text| Finding::new(Severity::Fatal, format!("{about}: {text}"))),
+            );
+        };
+        for (place, agent) in self.agents.iter().enumerate() {
+            let mut mistakes = of_an_agent(agent, catalog, policy);
+            if self.agents[..place].iter().any(|earlier| earlier.name == agent.name) {
+                mistakes.push("two agents have this name. Rename one.".to_owned());
+            }
+            find(format!("the agent `{}`", agent.name), mistakes);
+        }
+        for (place, copilot) in self.copilots.iter().enumerate() {
+            let mut mistakes = match self.named(&copilot.agent) {
+                Some(agent) => of_a_copilot(copilot, agent, catalog),
+                None => {
+                    vec![format!("there is no agent `{}`. Add it with `.agent(…)`.", copilot.agent)]
+                }
+            };
+            if self.copilots[..place].iter().any(|earlier| earlier.path == copilot.path) {
+                mistakes.push("two copilots have this path. Move one.".to_owned());
+            }
+            find(format!("the copilot at `{}`", copilot.path), mistakes);
+        }
+        findings
+    }
+
+    pub(crate) fn exposure(&self) -> Map<String, Value> {
+        let exposure = |agent: &Agent<A>| {
+            let routes = || self.copilots.iter().filter(|copilot| copilot.agent == agent.name);
+            json!({
+                "guests": routes().any(|copilot| copilot.guest.is_some()),
+                "routes": routes().map(|copilot| &copilot.path).collect::<BTreeSet<_>>(),
+                "tools": agent.tools.iter().map(|tool| &tool.name).collect::<BTreeSet<_>>(),
+                "toolsets": agent.toolsets.iter().chain(&agent.deferred).collect::<BTreeSet<_>>(),
+            })
+        };
+        let sorted: BTreeMap<_, _> =
+            self.agents.iter().map(|it| (it.name.clone(), exposure(it))).collect();
+        sorted.into_iter().collect()
+    }
+}
+
+fn of_an_agent<A: App>(agent: &Agent<A>, catalog: &Catalog<A>, policy: &Policy) -> Vec<String> {
+    let names = [&agent.name].into_iter().chain(agent.tools.iter().map(|tool| &tool.name));
+    let misnamed = names.filter(|name| !is_a_name(name));
+    let mut found: Vec<_> =
+        misnamed.map(|name| format!("a name is {NAME_RULE}. Rename `{name}`.")).collect();
+    for toolset in agent.toolsets.iter().chain(&agent.deferred) {
+        if !catalog.declared_toolsets().any(|declared| declared == toolset) {
+            found.push(format!("no action is in the toolset `{toolset}`. Check its spelling."));
+        }
+    }
+    let of_the_tenant = tenant_keys::<A>(&[]);
+    for (place, tool) in agent.tools.iter().enumerate() {
+        let name = &tool.name;
+        if catalog.named(name).is_some()
+            || agent.tools[..place].iter().any(|earlier| earlier.name == *name)
+        {
+            found.push(format!(
+                "the tool `{name}` has the name of an action or of another tool. Rename it."
+            ));
+        }
+        let keys = tool.input.iter().flat_map(|input| input.shape.keys());
+        for key in keys.filter(|key| {
+            policy.forbidden.in_input(key.name) || any_match(&of_the_tenant, key.name)
+        }) {
+            found.push(format!(
+                "the tool `{name}` would offer `{}`, a forbidden key. Take it out.",
+                key.path
+            ));
+        }
+        found.extend(
+            tool.input.as_ref().err().map(|mistake| format!("the tool `{name}`: {mistake}")),
+        );
+    }
+    for (field, _) in &agent.presets {
+        if !shapes(agent, catalog).any(|(_, shape)| shape.declares(field)) {
+            found.push(format!(
+                "none of its tools has the preset's field `{field}`. Check its spelling."
+            ));
+        }
+        found.extend(near_misses(field, agent, catalog));
+    }
+    found
+}
+
+fn of_a_copilot<A: App>(
+    copilot: &Copilot<A>,
+    agent: &Agent<A>,
+    catalog: &Catalog<A>,
+) -> Vec<String> {
+    let paths = [&copilot.path].into_iter().chain(copilot.pages.iter().map(|page| &page.path));
+    let mut found: Vec<_> = paths.filter_map(|path| path_mistake(path)).collect();
+    let subject = copilot.subject.as_ref().map(|subject| subject.parameter);
+    let parameters: Vec<_> = parameters_of(&copilot.path).collect();
+    for unknown in
+        parameters.iter().filter(|name| ![subject, tenant::parameter::<A>()].contains(&Some(name)))
+    {
+        found.push(format!("`{{{unknown}}}` is neither the tenant nor a subject. Say `.subject::<T>(\"{unknown}\")`."));
+    }
+    if let Some(subject) = subject {
+        if !parameters.contains(&subject) {
+            found.push(format!("its path has no `{{{subject}}}` for its subject. Add it."));
+        }
+        let misses = near_misses(subject, agent, catalog);
+        if misses.is_empty() && !shapes(agent, catalog).any(|(_, shape)| shape.declares(subject)) {
+            found.push(format!(
+                "none of its tools has a field `{subject}`, so its subject would fix nothing. Call \
+                 the parameter as they call the field."
+            ));
+        }
+        found.extend(misses);
+    }
+    found
+}
+
+/// A field that is only nearly a fixed one's name would be left to the model.
+fn near_misses<A: App>(fixed: &str, agent: &Agent<A>, catalog: &Catalog<A>) -> Vec<String> {
+    let alike = [KeyPattern::new(fixed), KeyPattern::new(&format!("{fixed}_id"))];
+    let misses = shapes(agent, catalog).filter(|(_, shape)| !shape.declares(fixed)).filter_map(
+        |(tool, shape)| {
+            let key = shape
+                .keys()
+                .into_iter()
+                .find(|key| key.name == key.path && any_match(&alike, key.name))?;
+            Some(format!(
+                "`{fixed}` does not fix the field `{}` of `{tool}`. Spell both alike.",
+                key.name
+            ))
+        },
+    );
+    misses.collect()
+}
+
+/// The name and the input of each of its tools.
+fn shapes<'a, A: App>(
+    agent: &'a Agent<A>,
+    catalog: &'a Catalog<A>,
+) -> impl Iterator<Item = (&'a str, &'a Shape)> {
+    let is_its_own = |name: &String| agent.toolsets.contains(name) || agent.deferred.contains(name);
+    let actions = catalog
+        .entries()
+        .filter(move |entry| entry.exposure.toolsets.iter().flatten().any(is_its_own));
+    let tools =
+        agent.tools.iter().filter_map(|tool| Some((&*tool.name, &tool.input.as_ref().ok()?.shape)));
+    actions
+        .flat_map(|entry| [&entry.input, entry.offered()].map(|it| (&*entry.name, &it.shape)))
+        .chain(tools)
+}

@@ -1,0 +1,185 @@
+//! `run`: the command line as a door.
+
+mod help;
+mod input;
+mod table;
+
+use std::io::Read;
+
+use clap::Args;
+use serde_json::Value;
+
+use crate::terminal::output::{Exit, Printed, one_line};
+
+use crate::base::environment::program;
+use crate::base::error::call_error::{CallError, CallErrorKind};
+use crate::base::text::suggestion::did_you_mean;
+use crate::base::translations::locale::Locale;
+use crate::core::app::App;
+use crate::core::caller::Caller;
+use crate::core::catalog::Entry;
+use crate::core::checked_app::Plan;
+use crate::core::pipeline::{self, Call, Done};
+use crate::core::surface::Door;
+use crate::features::table::data::Sheet;
+use crate::terminal::lookup::person;
+
+#[derive(Clone, Debug, Args)]
+#[command(disable_help_flag = true, arg_required_else_help = true)]
+pub(crate) struct Run {
+    /// The action's name, as `list` shows it
+    #[arg(required_unless_present = "help")]
+    name: Option<String>,
+    /// Fields of the input. Dotted keys nest, and a repeated key makes a list
+    #[arg(value_name = "KEY=VALUE", value_parser = input::pair)]
+    pairs: Vec<(String, String)>,
+    /// The input as JSON, @FILE, or - for standard input
+    #[arg(long, value_name = "JSON|@FILE|-")]
+    input: Option<String>,
+    /// The person to act as
+    #[arg(long = "as", value_name = "USER")]
+    user: Option<String>,
+    /// The tenant's route key
+    #[arg(long, value_name = "KEY")]
+    tenant: Option<String>,
+    /// The language of messages
+    #[arg(long)]
+    locale: Option<Locale>,
+    /// An idempotency key. A repeat gets the first output, and runs nothing
+    #[arg(long)]
+    key: Option<String>,
+    /// Print the output as JSON on one line
+    #[arg(long)]
+    json: bool,
+    /// Print a table as CSV
+    #[arg(long, conflicts_with = "json")]
+    csv: bool,
+    /// Print help, or after an action's name, its fields
+    #[arg(long, short)]
+    help: bool,
+}
+
+impl Run {
+    pub(crate) async fn execute<A: App>(
+        self,
+        plan: Plan<A>,
+        stdin: &mut (dyn Read + Send),
+    ) -> Result<Printed, Printed> {
+        let Some(name) = self.name.as_deref().map(str::trim) else {
+            let command = clap::Command::new("run").bin_name(format!("{} run", program()));
+            return Ok(Printed::output(
+                Self::augment_args(command).render_help().to_string().trim_end(),
+            ));
+        };
+        plan.is_sound().map_err(Printed::failure)?;
+        let (catalog, limits) = (&plan.runtime.catalog, plan.runtime.limits.clone());
+        let Some(entry) = catalog.named(name).cloned() else {
+            let hint = did_you_mean(name, catalog.entries().map(|entry| &*entry.name));
+            return Err(Printed::message(
+                Exit::DeniedOrNotFound,
+                &format!("There is no action {name:?}.{hint}"),
+            ));
+        };
+        if self.help {
+            return Ok(help::help(&entry));
+        }
+        if self.csv && !entry.output.is_a_table() {
+            let text = format!("`{name}` does not answer with a table, so it has no CSV.");
+            return Err(Printed::message(Exit::Invalid, &text));
+        }
+        let json = self
+            .input
+            .as_deref()
+            .map_or(Ok(Vec::new()), |source| input::bytes(source, stdin, &limits))?;
+        let input = input::assemble(&json, &self.pairs, &limits);
+        if let Ok(input) = &input {
+            input::refuse_unknown_keys(input, &entry.input.shape)?;
+        }
+
+        let actions = plan.start().map_err(Printed::failure)?;
+        let user = match &self.user {
+            Some(name) => Some(person(&actions, name).await?),
+            None => None,
+        };
+        let call = Call { key: self.key.clone(), ..Call::new(Door::Own, self.caller(user), input) };
+        let outcome = pipeline::run(&actions.runtime, Some(&entry), call).await;
+        actions.finish().await;
+        let done = outcome.map_err(|error| self.explain(&error, &entry))?;
+        match entry.output.is_a_table() && !self.json {
+            true => Ok(self.show_table(&Sheet::read(&done.json).map_err(Printed::failure)?)),
+            false => Ok(self.show(&done)),
+        }
+    }
+
+    fn caller<A: App>(&self, user: Option<A::User>) -> Caller<A> {
+        let mut caller = Caller::console(user);
+        if let Some(route_key) = &self.tenant {
+            caller = caller.in_tenant_named(route_key.trim());
+        }
+        if let Some(locale) = &self.locale {
+            caller = caller.with_locale(locale.clone());
+        }
+        caller
+    }
+
+    fn show(&self, done: &Done) -> Printed {
+        // A number that a `Value` would round is printed as it came.
+        let same = |value: &Value| *done.json.get() == *value.to_string();
+        let printed = match serde_json::from_str(done.json.get())
+            .ok()
+            .filter(|value| !self.json && same(value))
+        {
+            Some(value) => Printed::output(&format!("{value:#}")),
+            None => Printed::output(done.json.get()),
+        };
+        match done.is_a_replay() {
+            true => printed.and_message("Nothing ran. This is the output of the key's first call."),
+            false => printed,
+        }
+    }
+
+    fn show_table(&self, sheet: &Sheet) -> Printed {
+        let printed = if self.csv { table::csv(sheet) } else { table::draw(sheet) };
+        match sheet.truncated {
+            true => printed
+                .and_message(&format!("There are more rows than these {}.", sheet.rows.len())),
+            false => printed,
+        }
+    }
+
+    fn explain<A: App>(&self, error: &CallError, entry: &Entry<A>) -> Printed {
+        let exit = match error.kind() {
+            CallErrorKind::Refused => Exit::Refused,
+            CallErrorKind::Invalid => Exit::Invalid,
+            CallErrorKind::Denied | CallErrorKind::NotFound | CallErrorKind::Unauthenticated => {
+                Exit::DeniedOrNotFound
+            }
+            CallErrorKind::Failed | CallErrorKind::Unavailable => Exit::Failed,
+        };
+        let mut lines = vec![error.message()];
+        for violation in error.violations() {
+            lines.push(format!(
+                "  {} ({}): {}",
+                one_line(violation.field()),
+                violation.rule(),
+                violation.message()
+            ));
+        }
+        lines.extend(error.listing().map(str::to_owned));
+        match exit {
+            Exit::DeniedOrNotFound
+                if entry.tenant_scoped && (self.tenant.is_none() || self.user.is_none()) =>
+            {
+                lines.push(format!(
+                    "`{}` runs in a tenant, as a member: give --tenant and --as.",
+                    entry.name
+                ));
+            }
+            Exit::DeniedOrNotFound if self.user.is_none() => {
+                lines.push("To act as a person, give --as.".to_owned())
+            }
+            _ => {}
+        }
+        Printed::message(exit, &lines.join("\n"))
+    }
+}

@@ -1,0 +1,305 @@
+//! Serves actions on a surface of your own, such as a chat bot.
+//!
+//! ```
+//! # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
+//! # #[tokio::main] async fn main() -> enact::Result<()> {
+//! # let app = enact::testing::TestApp::start(|db| enact::Actions::builder(Notes, db).add::<CountNotes>()).await;
+//! # sqlx::query("create table notes (text text)").execute(app.pool()).await?;
+//! # let (actions, user) = (app.actions(), User { id: 1, verified: true });
+//! use enact::Caller;
+//! use enact::dispatch::{DrivenBy, Outcome};
+//!
+//! // At start-up, say who chooses the calls on this surface.
+//! let dispatcher = actions.dispatcher(DrivenBy::Model { toolset: "default" })?;
+//!
+//! // For each message, authenticate its sender and list the actions that they may use.
+//! let caller = Caller::session(user);
+//! let tools = dispatcher.list(caller.clone()).await?;
+//! assert_eq!(tools[0].name(), "count-notes");
+//!
+//! // Pass on the name and the JSON that the model wrote.
+//! match dispatcher.call(caller, "count-notes", "{}").await {
+//!     Outcome::Finished(call) => assert_eq!(call.text_for_model(), "Found.\n---\n0"),
+//!     Outcome::NeedsConfirmation(pending) => println!("{}", pending.card()),
+//! }
+//! # Ok(()) }
+//! ```
+//!
+//! Do not build such a surface on [`Actions::run`]. That method is for your app's own code, so it
+//! reaches every action whatever the action exposes, and it never asks for a confirmation. A
+//! [`Dispatcher`] makes the same checks as Enact's built-in surfaces.
+//!
+//! Your surface remains responsible for what belongs to its protocol. It authenticates the sender,
+//! limits how often they may call, and escapes the text that it displays.
+
+mod outcome;
+mod pending;
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub use self::outcome::{FinishedCall, Outcome};
+pub use self::pending::{ConfirmationCard, PendingCall};
+use crate::base::error::call_error::CallError;
+use crate::base::error::setup_error::SetupError;
+use crate::base::text::suggestion::did_you_mean;
+use crate::core::actions::Actions;
+use crate::core::app::App;
+use crate::core::caller::Caller;
+use crate::core::effect::EffectKind;
+use crate::core::pipeline::{self, Call};
+use crate::core::restrictions::Bounds;
+use crate::core::runtime::Runtime;
+use crate::core::surface::{Door, Surface};
+use crate::schema::input::Input;
+use crate::schema::{Dialect, json};
+
+/// Who chooses the calls that a [`Dispatcher`] makes. This decides which actions it can reach.
+///
+/// Choose [`Model`](Self::Model) whenever a model picks the action or writes any part of its input,
+/// even if a person asked for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DrivenBy<'a> {
+    /// A person picks each action and writes its input, as with a slash command.
+    ///
+    /// The dispatcher reaches the actions that are exposed on their
+    /// [generated route](crate::Declare::expose_web), which that person could also call from a
+    /// browser. As on those routes, a call never needs a confirmation, and an account-level action
+    /// is found only for a caller who is in no tenant.
+    Person,
+
+    /// A model picks the actions and writes their input, on behalf of the caller.
+    ///
+    /// The dispatcher follows the rules of Enact's own copilot. Each call is model-driven, and so is
+    /// everything that the call runs or queues. An action with a [confirmation card](crate::Confirm)
+    /// runs only after the user has confirmed it. The journal records the surface as
+    /// [`Surface::Agent`].
+    Model {
+        /// The [toolset](crate::Declare::toolset) whose actions the model can reach. Actions that
+        /// declare [`expose_all`](crate::Declare::expose_all) are in the toolset `default`.
+        toolset: &'a str,
+    },
+}
+
+/// Lists and calls actions by name, with all the checks of a built-in surface.
+///
+/// Create one with [`Actions::dispatcher`]. It is cheap to clone, and one dispatcher serves every
+/// caller. The [module's documentation](self) has an example.
+#[doc(alias = "surface")]
+pub struct Dispatcher<A: App> {
+    runtime: Arc<Runtime<A>>,
+    /// This is `None` when a person chooses the calls.
+    toolsets: Option<Arc<[String]>>,
+}
+
+/// The description of an action that a caller may use. [`Dispatcher::list`] returns these.
+#[derive(Clone, Debug)]
+pub struct ActionInfo {
+    name: Arc<str>,
+    description: Option<String>,
+    effect: EffectKind,
+    input_schema: Value,
+}
+
+impl<A: App> Actions<A> {
+    /// Creates a [`Dispatcher`], which serves actions on a surface of your own.
+    ///
+    /// The [`dispatch`](crate::dispatch) module has an example.
+    ///
+    /// # Errors
+    ///
+    /// Fails if no action is in the toolset of [`DrivenBy::Model`], which usually means that its name
+    /// is misspelt. Fails for [`DrivenBy::Person`] if the `http` Cargo feature is off, because no
+    /// action has a generated route then.
+    pub fn dispatcher(&self, driven_by: DrivenBy<'_>) -> Result<Dispatcher<A>, SetupError> {
+        let catalog = &self.runtime.catalog;
+        let toolsets = match driven_by {
+            DrivenBy::Person if catalog.settings.serves_routes => None,
+            DrivenBy::Person => {
+                return Err(SetupError::new(
+                    "`DrivenBy::Person` serves the actions that have a generated route. Turn on \
+                     Enact's `http` feature.",
+                ));
+            }
+            DrivenBy::Model { toolset } if catalog.declared_toolsets().any(|it| it == toolset) => {
+                Some([toolset.to_owned()].into())
+            }
+            DrivenBy::Model { toolset } => {
+                let hint = did_you_mean(toolset, catalog.declared_toolsets());
+                return Err(SetupError::new(format!(
+                    "no action is in the toolset `{toolset}`.{hint}"
+                )));
+            }
+        };
+        Ok(Dispatcher { runtime: self.runtime.clone(), toolsets })
+    }
+}
+
+impl<A: App> Dispatcher<A> {
+    /// Lists the actions that `caller` may use now, in the order of their names.
+    ///
+    /// An action is listed if it is exposed to this dispatcher, the caller's grants and membership
+    /// allow it, and its `available` and `authorize` methods accept the caller. For a caller who is
+    /// not a member of the tenant, the list is empty.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the database fails, or if the checks run past
+    /// [`Limits::call_time`](crate::Limits::call_time). If only one action's own check fails, Enact
+    /// logs that failure and leaves the action out.
+    pub async fn list(&self, caller: Caller<A>) -> Result<Vec<ActionInfo>, CallError> {
+        let door = self.door();
+        let entries =
+            pipeline::list(&self.runtime, door.clone(), self.on_its_surface(caller), None).await?;
+
+        let infos = entries.iter().map(|entry| ActionInfo {
+            name: entry.name.clone(),
+            description: entry.input.description.clone(),
+            effect: entry.effect,
+            input_schema: entry.schema_at(&door).advertised.clone().into(),
+        });
+        Ok(infos.collect())
+    }
+
+    /// Calls the action `name` as `caller`. `input` is the text of a JSON object.
+    ///
+    /// Pass the name and the input on as you received them. Enact parses the input only after it has
+    /// authorized the caller. A name that is unknown, or that is not exposed to this dispatcher, ends
+    /// in a [`FinishedCall`] with a "not found" error.
+    ///
+    /// Once the action has started, it runs to its end even if this future is dropped.
+    pub async fn call(&self, caller: Caller<A>, name: &str, input: &str) -> Outcome<A> {
+        self.dispatch(caller, Request::new(name, input, None)).await
+    }
+
+    /// Like [`call`](Self::call), with an idempotency key, such as the id of a chat message.
+    ///
+    /// Use this if your platform can deliver a message twice. When the same user repeats a key for
+    /// the same action in the same tenant, nothing runs and the result is that of the first call. A
+    /// Read ignores the key.
+    pub async fn call_once(
+        &self,
+        caller: Caller<A>,
+        key: &str,
+        name: &str,
+        input: &str,
+    ) -> Outcome<A> {
+        self.dispatch(caller, Request::new(name, input, Some(key))).await
+    }
+
+    async fn dispatch(&self, caller: Caller<A>, request: Request) -> Outcome<A> {
+        let entry = self.runtime.catalog.named(&request.name);
+
+        // A dry run finds out whether this input needs a card. If the dry run fails, the real call
+        // still follows. That call either reports the same error with its event, or finds the stored
+        // response of its idempotency key. The pipeline never lets it run while a card is due.
+        let may_need_a_card = entry.is_some_and(|entry| entry.abilities.card.is_some());
+        if may_need_a_card && self.door().can_pause() {
+            let call = self.to_call(caller.clone(), &request);
+            if let Ok(Some(card)) = pipeline::rehearse(&self.runtime, entry, call).await {
+                return Outcome::NeedsConfirmation(PendingCall::new(
+                    self.clone(),
+                    &caller,
+                    request,
+                    card,
+                ));
+            }
+        }
+
+        Outcome::Finished(self.run(caller, &request, None).await)
+    }
+
+    /// `confirmation` is the digest of the card that the user has confirmed.
+    async fn run(
+        &self,
+        caller: Caller<A>,
+        request: &Request,
+        confirmation: Option<String>,
+    ) -> FinishedCall {
+        let call = Call { confirmation, ..self.to_call(caller, request) };
+        let result =
+            pipeline::run(&self.runtime, self.runtime.catalog.named(&request.name), call).await;
+        FinishedCall::new(result, &self.runtime.limits)
+    }
+
+    fn to_call(&self, caller: Caller<A>, request: &Request) -> Call<A> {
+        let (text, is_from_a_model) = (request.input.clone(), self.toolsets.is_some());
+        let parse_input = Box::new(move |limits: &_| match is_from_a_model {
+            true => Ok(Input::new(json::arguments(text.as_bytes(), limits)?, Dialect::Model)),
+            false => Ok(Input::new(json::fields(text.as_bytes(), limits)?, Dialect::Json)),
+        });
+        let call = Call::unparsed(self.door(), self.on_its_surface(caller), parse_input);
+        Call { key: request.key.clone(), ..call }
+    }
+
+    fn door(&self) -> Door {
+        match &self.toolsets {
+            None => Door::GeneratedRoute,
+            // Inside a model's call there is no user to ask, so nothing there can be confirmed.
+            Some(toolsets) => Door::Agent {
+                toolsets: toolsets.clone(),
+                can_pause: !Bounds::in_force().model_driven(),
+            },
+        }
+    }
+
+    fn on_its_surface(&self, mut caller: Caller<A>) -> Caller<A> {
+        if self.toolsets.is_some() {
+            caller.surface = Surface::Agent;
+        }
+        caller
+    }
+}
+
+/// A call as the app's surface received it.
+struct Request {
+    name: String,
+    input: Arc<str>,
+    key: Option<String>,
+}
+
+impl Request {
+    fn new(name: &str, input: &str, key: Option<&str>) -> Self {
+        Self { name: name.to_owned(), input: input.into(), key: key.map(str::to_owned) }
+    }
+}
+
+impl ActionInfo {
+    /// Returns the name by which the action is called, such as `create-task`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Returns the doc comment of the action's type. An action that a model can reach always has one.
+    pub fn description(&self) -> Option<&str> {
+        self.description.as_deref()
+    }
+
+    /// Returns whether the action reads, writes, destroys data or acts outside the app.
+    pub fn effect(&self) -> EffectKind {
+        self.effect
+    }
+
+    /// Returns the JSON Schema of the action's input.
+    ///
+    /// If a model drives the dispatcher and the action has a separate
+    /// [input type for models](crate::Declare::model_input), this is the schema of that type.
+    pub fn input_schema(&self) -> &Value {
+        &self.input_schema
+    }
+}
+
+impl<A: App> Clone for Dispatcher<A> {
+    fn clone(&self) -> Self {
+        Self { runtime: self.runtime.clone(), toolsets: self.toolsets.clone() }
+    }
+}
+
+impl<A: App> fmt::Debug for Dispatcher<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Dispatcher").field("toolsets", &self.toolsets).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,206 @@
+//! A model's call that waits for the user's confirmation.
+
+use std::fmt;
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+
+use super::{Dispatcher, FinishedCall, Request};
+use crate::base::error::call_error::{Rejection, Stop};
+use crate::core::app::App;
+use crate::core::caller::{Caller, NamedTenant};
+use crate::core::card::ShownCard;
+use crate::core::pipeline;
+use crate::core::restrictions::Bounds;
+use crate::core::surface::Door;
+
+/// A model's call that has passed its checks, and runs only if the user confirms it.
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
+/// # async fn ask_in_the_chat(_: &str) -> Option<User> { None }
+/// use enact::Caller;
+/// use enact::dispatch::PendingCall;
+///
+/// async fn ask_the_user(pending: PendingCall<Notes>) -> String {
+///     match ask_in_the_chat(&pending.card().to_string()).await {
+///         Some(user_who_pressed_yes) => {
+///             let call = pending.confirm(Caller::session(user_who_pressed_yes)).await;
+///             call.text_for_model().to_owned()
+///         }
+///         None => "The user declined.".to_owned(),
+///     }
+/// }
+/// ```
+///
+/// To decline the call, drop this value. It cannot be cloned and [`confirm`](Self::confirm) consumes
+/// it, so one confirmation runs at most one call. It exists only in this process's memory, and holds
+/// no lock or connection while it waits.
+#[must_use = "the call runs only if you confirm it"]
+pub struct PendingCall<A: App>(Box<Waiting<A>>);
+
+struct Waiting<A: App> {
+    dispatcher: Dispatcher<A>,
+    request: Request,
+    card: ConfirmationCard,
+    /// Who may confirm. This is `None` for an anonymous caller who cannot be told from others.
+    owner: Option<Owner>,
+    /// The grants and tenant binding of the original call. Confirming cannot widen them.
+    bounds: Bounds,
+    /// In milliseconds since the Unix epoch.
+    expires_at: i64,
+}
+
+#[derive(PartialEq, Eq)]
+enum Owner {
+    User(String),
+    Guest(Arc<str>),
+}
+
+impl Owner {
+    fn of<A: App>(caller: &Caller<A>) -> Option<Self> {
+        caller.actor().map(Self::User).or_else(|| caller.guest_id.clone().map(Self::Guest))
+    }
+}
+
+impl<A: App> PendingCall<A> {
+    pub(super) fn new(
+        dispatcher: Dispatcher<A>,
+        caller: &Caller<A>,
+        request: Request,
+        card: ShownCard,
+    ) -> Self {
+        let runtime = &dispatcher.runtime;
+        let expires_at = runtime.limits.answer_by(runtime.clock.now());
+
+        // `Door::Own` adds nothing to the caller's own grants. The call adds the model's restrictions
+        // when it runs.
+        let bounds = Bounds::in_force().and(Bounds::of(caller, &Door::Own));
+
+        let (card, owner) = (ConfirmationCard(card), Owner::of(caller));
+        Self(Box::new(Waiting { dispatcher, request, card, owner, bounds, expires_at }))
+    }
+
+    /// Returns the card that tells the user what the call will do. Show all of it.
+    pub fn card(&self) -> &ConfirmationCard {
+        &self.0.card
+    }
+
+    /// Returns the time from which the call can no longer be confirmed.
+    ///
+    /// [`Limits::answer_time`](crate::Limits::answer_time) sets how long a call waits.
+    pub fn expires_at(&self) -> DateTime<Utc> {
+        DateTime::from_timestamp_millis(self.0.expires_at).unwrap_or(DateTime::<Utc>::MAX_UTC)
+    }
+
+    /// Runs the call, because `caller` has confirmed its card.
+    ///
+    /// Build `caller` anew from whoever pressed the button, and never from anything that a model
+    /// wrote. The call always runs in the tenant in which the card was made, and with no more grants
+    /// than both the original caller and this one have. Every check runs again.
+    ///
+    /// Nothing runs, and the [result](FinishedCall::result) is an error, in these cases:
+    ///
+    /// | Error code | Cause |
+    /// |---|---|
+    /// | `not-waiting` | `caller` is not the user for whom the call was made, the call has [expired](Self::expires_at), or this method was called from inside a model-driven call. An anonymous caller can confirm only with the same [guest id](Caller::with_guest_id). |
+    /// | `card-changed` | The records have changed, so the card would now say something else. |
+    /// | any other | A check that passed earlier now fails, for example because the user has lost their role. |
+    pub async fn confirm(self, mut caller: Caller<A>) -> FinishedCall {
+        let Waiting {
+            dispatcher,
+            request,
+            card: ConfirmationCard(card),
+            owner,
+            bounds,
+            expires_at,
+        } = *self.0;
+        let runtime = &dispatcher.runtime;
+
+        let is_the_owner = owner.is_some() && owner == Owner::of(&caller);
+        let is_in_time = runtime.clock.now().timestamp_millis() < expires_at;
+        if !is_the_owner || !is_in_time || !dispatcher.door().can_pause() {
+            let error =
+                pipeline::turn_away(runtime, &caller, Stop::Rejected(Rejection::NotWaiting).into());
+            return FinishedCall::new(Err(error), &runtime.limits);
+        }
+
+        // A route key could have passed to another tenant since then, so this uses the primary key.
+        caller.tenant =
+            card.tenant_key.map(|key| key.parse().map_or(NamedTenant::Unknown, NamedTenant::Key));
+
+        let bounds = Bounds::in_force().and(bounds);
+        bounds.around(dispatcher.run(caller, &request, Some(card.digest))).await
+    }
+}
+
+/// What a user must see before they confirm a model's call, in that user's language.
+///
+/// The action describes it with a [`Card`](crate::Card). `Display` writes all of it except the labels
+/// of the buttons, as lines of plain text:
+///
+/// ```text
+/// Delete this task?
+/// Title: Write the report
+/// ```
+///
+/// Every part is plain text with no control characters, apart from the line breaks in
+/// [`text`](Self::text). The parts can hold what users or the model wrote, so escape them if your
+/// surface renders markup.
+#[derive(Debug)]
+pub struct ConfirmationCard(ShownCard);
+
+impl ConfirmationCard {
+    /// Returns the question at the top of the card, such as "Delete this task?".
+    pub fn title(&self) -> &str {
+        &self.0.title
+    }
+
+    /// Returns the label and the value of each row, in order.
+    pub fn rows(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.summary.iter().map(|row| (row.label.as_str(), row.value.as_str()))
+    }
+
+    /// Returns the card's long text, such as the body of an email.
+    pub fn text(&self) -> Option<&str> {
+        self.0.text.as_deref()
+    }
+
+    /// Returns the items that a batch acts on. Most cards have none.
+    pub fn list(&self) -> &[String] {
+        &self.0.list
+    }
+
+    /// Returns the label for the button that confirms the call.
+    pub fn confirm_label(&self) -> &str {
+        &self.0.labels.approve
+    }
+
+    /// Returns the label for the button that declines the call.
+    pub fn decline_label(&self) -> &str {
+        &self.0.labels.decline
+    }
+}
+
+impl fmt::Display for ConfirmationCard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.title())?;
+        for (label, value) in self.rows() {
+            write!(f, "\n{label}: {value}")?;
+        }
+        for item in self.list() {
+            write!(f, "\n- {item}")?;
+        }
+        // Each line is quoted, so that text which a model wrote cannot pass for a row.
+        for line in self.text().into_iter().flat_map(str::lines) {
+            write!(f, "\n> {line}")?;
+        }
+        Ok(())
+    }
+}
+
+impl<A: App> fmt::Debug for PendingCall<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PendingCall").field("action", &self.0.request.name).finish_non_exhaustive()
+    }
+}

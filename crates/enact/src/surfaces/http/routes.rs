@@ -1,0 +1,218 @@
+//! Generated and mounted routes: a request becomes a call, and its outcome a response.
+
+use std::any::TypeId;
+use std::sync::Arc;
+use std::{fmt, io};
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::Request;
+use axum::handler::Handler;
+use axum::response::{IntoResponse, Response};
+use axum::routing::any;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use http::request::Parts;
+use http::{Method, StatusCode, header};
+use tower::ServiceExt;
+
+use super::{HttpExtension, Mount, spreadsheet};
+use crate::base::error::Error;
+use crate::base::error::call_error::{CallError, Rejection};
+use crate::core::actions::Actions;
+use crate::core::app::App;
+use crate::core::checked_app::Plan;
+use crate::core::pipeline::{self, Call};
+use crate::core::surface::Door;
+use crate::web::authentication::{Needs, SignedIn};
+use crate::web::exchange::{Exchange, Received};
+use crate::web::routes::{Owner, Placement, ServedPath};
+use crate::web::settings::path_mistake;
+use crate::web::{Web, body, browser, precognition, response};
+
+const GENERATED_ROUTES: Owner = Owner::new("the generated routes", Placement::SharedRouter);
+const CUSTOM_ROUTE: Owner = Owner::new("a mounted action", Placement::SharedRouter);
+
+/// Not `name`, since every other parameter is fixed input, and `name` is a common field.
+const ACTION_PARAMETER: &str = "enact_action";
+
+/// An action as an axum handler. [`Builder::mount`](crate::Builder::mount) hands one out.
+#[derive(Clone)]
+pub struct Endpoint(Arc<dyn Fn(Request) -> BoxFuture<'static, Response> + Send + Sync>);
+
+#[derive(Clone, Copy)]
+enum Route {
+    /// Which actions it serves. One route serves both kinds where the two prefixes are the same.
+    Generated {
+        for_tenants: bool,
+        for_accounts: bool,
+    },
+    Mounted(TypeId),
+}
+
+/// Builds the generated routes and the app's custom routes.
+pub(super) fn router<A: App>(actions: &Actions<A>) -> Router {
+    let web = &actions.web();
+    let [account, tenant] = web.settings.prefixes::<A>();
+    let shared = account == tenant;
+
+    let for_accounts = Route::Generated { for_tenants: shared, for_accounts: true };
+    let mut router =
+        Router::new().route(&generated(&account), any(Endpoint::new(web, for_accounts)));
+    if !shared {
+        let for_tenants = Route::Generated { for_tenants: true, for_accounts: false };
+        router = router.route(&generated(&tenant), any(Endpoint::new(web, for_tenants)));
+    }
+
+    for mount in &actions.extensions.get::<HttpExtension>().mounts {
+        let endpoint = Endpoint::new(web, Route::Mounted(mount.action));
+        router = router.route(&mount.path, (mount.methods)(endpoint));
+    }
+    router
+}
+
+fn generated(prefix: &str) -> String {
+    format!("{prefix}/actions/{{{ACTION_PARAMETER}}}")
+}
+
+/// Lists the paths of [`router`]. It leaves out an invalid path, which `check` reports by itself.
+pub(super) fn paths<A: App>(app: &Plan<A>) -> Vec<ServedPath> {
+    let prefixes = app.http_settings().distinct_prefixes::<A>();
+    let own =
+        prefixes.iter().map(|prefix| ServedPath::new(GENERATED_ROUTES, generated(prefix), &[]));
+
+    let mounts = app.extensions.get::<HttpExtension>().mounts.iter();
+    let mounted = mounts.filter(|mount| path_mistake(&mount.path).is_none()).map(|mount| {
+        // axum lists HEAD wherever there is a GET, and still lets another route take it.
+        let methods: Vec<_> = mount.methods().into_iter().filter(|it| it != Method::HEAD).collect();
+        ServedPath::new(CUSTOM_ROUTE, mount.path.clone(), &methods)
+    });
+    own.chain(mounted).collect()
+}
+
+impl Mount {
+    /// The methods that the app chose, or none if it takes any. axum tells only in a 405's `Allow`.
+    pub(crate) fn methods(&self) -> Vec<Method> {
+        let refuse = || async { StatusCode::METHOD_NOT_ALLOWED.into_response() };
+        // A fallback that comes last is outside the app's layers, so none of its code runs.
+        let router = (self.methods)(Endpoint(Arc::new(move |_| refuse().boxed()))).fallback(refuse);
+        let probe = Request::builder().method("PROBE").body(Body::empty()).ok();
+        let answer = probe.and_then(|probe| router.oneshot(probe).now_or_never()?.ok());
+        let allowed = answer.as_ref().and_then(|it| it.headers().get(header::ALLOW)?.to_str().ok());
+        allowed
+            .into_iter()
+            .flat_map(|it| it.split(','))
+            .filter_map(|it| it.trim().parse().ok())
+            .collect()
+    }
+}
+
+impl Endpoint {
+    fn new<A: App>(web: &Arc<Web<A>>, route: Route) -> Self {
+        let web = web.clone();
+        Self(Arc::new(move |request| serve(web.clone(), route, request).boxed()))
+    }
+}
+
+impl<S> Handler<Endpoint, S> for Endpoint {
+    type Future = BoxFuture<'static, Response>;
+
+    fn call(self, request: Request, _: S) -> Self::Future {
+        (self.0)(request)
+    }
+}
+
+impl fmt::Debug for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Endpoint").finish_non_exhaustive()
+    }
+}
+
+async fn serve<A: App>(web: Arc<Web<A>>, route: Route, request: Request) -> Response {
+    let (request, body) = request.into_parts();
+    let rehearsal = precognition::is_asked_for(&request);
+    let mut exchange = Exchange::new(&web, request).await;
+    let id = exchange.arrival.id;
+    let response = match call(&mut exchange, route, body, rehearsal).await {
+        Ok(response) => response,
+        Err(error) => exchange.failure(error).await,
+    };
+    response::stamp(precognition::mark(response, rehearsal), id)
+}
+
+async fn call<A: App>(
+    exchange: &mut Exchange<'_, A>,
+    route: Route,
+    body: Body,
+    rehearsal: bool,
+) -> Result<Response, CallError> {
+    let runtime = &exchange.web.runtime;
+    let (door, entry) = match route {
+        Route::Mounted(action) => (Door::Own, runtime.catalog.of_type(action)),
+        Route::Generated { .. } if exchange.arrival.request.method != Method::POST => {
+            return Err(exchange.arrival.rejection(Rejection::Method));
+        }
+        Route::Generated { for_tenants, for_accounts } => {
+            let named = exchange
+                .arrival
+                .parameter(ACTION_PARAMETER)
+                .and_then(|name| runtime.catalog.named(name));
+            (
+                Door::GeneratedRoute,
+                named.filter(|it| if it.tenant_scoped { for_tenants } else { for_accounts }),
+            )
+        }
+    };
+    let is_public = door == Door::Own && entry.is_some_and(|entry| entry.declared.admits_guests);
+    let needs = if is_public { Needs::Nothing } else { Needs::Person };
+    let in_a_tenant = entry.is_some_and(|entry| entry.tenant_scoped);
+
+    let mut unread = exchange.sign_in(needs, body).await?;
+    if let Some(caller) = unread.caller_to_authorize() {
+        let caller = exchange.enter_tenant(caller, in_a_tenant).await?;
+        pipeline::authorize(runtime, entry, door.clone(), caller, !rehearsal).await?;
+    }
+    let Received { signed_in: SignedIn { caller, begun }, input, memory, .. } =
+        exchange.read(unread).await?;
+    let input = body::with_the_query(input, &exchange.arrival.request);
+
+    let caller = exchange.enter_tenant(caller, in_a_tenant).await?;
+    let mut fixed =
+        exchange.arrival.parameters.take().ok_or_else(|| {
+            exchange.arrival.judge(Error::not_found_because("the path is not UTF-8"))
+        })?;
+    fixed.retain(|(name, _)| name != ACTION_PARAMETER);
+    let key = idempotency_key(&exchange.arrival.request);
+    let call =
+        Call { fixed, key, memory, begun: Some(begun), ..Call::unparsed(door, caller, input) };
+    if rehearsal {
+        pipeline::rehearse(runtime, entry, call).await?;
+        return Ok(precognition::passed());
+    }
+    let done = pipeline::run(runtime, entry, call).await?;
+    let table = entry.filter(|entry| entry.output.is_a_table());
+    if let Some(entry) =
+        table.filter(|_| spreadsheet::is_preferred(&exchange.arrival.request.headers))
+    {
+        let failed = |error: io::Error| exchange.arrival.judge(error.into());
+        let file = spreadsheet::answer(&entry.name, &done.json).map_err(failed)?;
+        return Ok(([(header::VARY, "Accept")], file).into_response());
+    }
+    let varies = table.map(|_| [(header::VARY, "Accept")]);
+    let replayed = done.is_a_replay().then_some([("idempotent-replayed", "true")]);
+    let response = match (exchange.is_a_browsers_form(), done.link) {
+        (true, Some(link)) => browser::see_other(link.as_str()),
+        (true, None) => browser::see_other(&browser::back(&exchange.arrival.request)),
+        (false, _) => response::json(StatusCode::OK, String::from(done.json)),
+    };
+    Ok((replayed, varies, response).into_response())
+}
+
+/// The header's value, bare or in quotes. One that is not text, or comes twice, is the empty key,
+/// which the pipeline refuses.
+fn idempotency_key(request: &Parts) -> Option<String> {
+    let mut values = request.headers.get_all("idempotency-key").iter();
+    let key = str::from_utf8(values.next()?.as_bytes()).ok().filter(|_| values.next().is_none());
+    let key = key.unwrap_or("").trim();
+    Some(key.strip_prefix('"').and_then(|key| key.strip_suffix('"')).unwrap_or(key).to_owned())
+}

@@ -1,0 +1,33 @@
+//! A Read's table as a CSV file, for a client that prefers one.
+
+use std::io;
+
+use axum::response::{IntoResponse, Response};
+use http::{HeaderMap, header};
+use mime::Mime;
+
+use crate::base::text::json_text::JsonText;
+use crate::features::table::data::Sheet;
+
+/// Whether `Accept` names CSV, and does not rank JSON above it.
+pub(super) fn is_preferred(headers: &HeaderMap) -> bool {
+    let lists = headers.get_all(header::ACCEPT).iter().filter_map(|value| value.to_str().ok());
+    let ranges: Vec<Mime> =
+        lists.flat_map(|list| list.split(',')).filter_map(|it| it.trim().parse().ok()).collect();
+    let weight = |essence: &str| match ranges.iter().find(|it| it.essence_str() == essence) {
+        Some(range) => range.get_param("q").and_then(|q| q.as_str().parse().ok()).unwrap_or(1.0),
+        None => 0.0_f32,
+    };
+    weight("text/csv") > 0.0 && weight("text/csv") >= weight("application/json")
+}
+
+/// `name` is an action's, and so safe in a header.
+pub(super) fn answer(name: &str, table: &JsonText) -> io::Result<Response> {
+    let sheet = Sheet::read(table)?;
+    let headers = [
+        (header::CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()),
+        (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{name}.csv\"")),
+    ];
+    let truncated = sheet.truncated.then_some([("x-truncated", "true")]);
+    Ok((headers, truncated, sheet.to_csv()?).into_response())
+}

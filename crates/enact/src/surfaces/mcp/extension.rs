@@ -1,0 +1,82 @@
+//! Connects the MCP server to the app's checks and start-up.
+
+use std::sync::Arc;
+
+use super::{Mcp, Server};
+use crate::base::crypto::app_key::AppKey;
+use crate::base::error::setup_error::SetupError;
+use crate::base::type_map::TypeMap;
+use crate::core::app::App;
+use crate::core::builder::Builder;
+use crate::core::catalog::{Entry, Policy};
+use crate::core::checked_app::Plan;
+use crate::core::extension::{Addresses, Extension};
+use crate::core::finding::Finding;
+use crate::core::runtime::Runtime;
+use crate::core::surface::Door;
+use crate::features::rate_limit;
+use crate::web::Web;
+use crate::web::routes::{RouteSource, ServedPath};
+
+pub(crate) fn install<A: App>(builder: &mut Builder<A>) {
+    builder.extensions.install(McpExtension { settings: Mcp::new() });
+    builder.add_routes(RouteSource { paths, router: None });
+}
+
+pub(super) struct McpExtension {
+    pub(super) settings: Mcp,
+}
+
+impl<A: App> Extension<A> for McpExtension {
+    fn configure(&self, settings: &mut Policy) {
+        settings.serves_mcp = true;
+    }
+
+    fn check(&self, app: &Plan<A>) -> Vec<Finding> {
+        let errors = self.settings.mistakes(&app.runtime.catalog, app.http_settings());
+        errors.into_iter().map(Finding::fatal).collect()
+    }
+
+    fn production_warnings(&self, app: &Plan<A>) -> Vec<String> {
+        let catalog = &app.runtime.catalog;
+        let has_tools =
+            catalog.entries().any(|entry| entry.exposure.opens(&Door::Mcp, catalog.switches));
+
+        let of_rate_limits = rate_limit::production_warning(app).filter(|_| has_tools);
+        of_rate_limits
+            .into_iter()
+            .chain(self.settings.production_warnings(app.http_settings()))
+            .collect()
+    }
+
+    fn describe_addresses(&self, _: &Plan<A>, entry: &Entry<A>, addresses: &mut Addresses) {
+        let Mcp { paths, parts, .. } = &self.settings;
+        addresses.mcp_paths.push(paths[usize::from(entry.tenant_scoped)].clone());
+
+        let parts = parts.iter().filter(|(_, names)| names.contains(&*entry.name));
+        addresses.mcp_paths.extend(parts.map(|(path, _)| path.clone()));
+    }
+
+    fn start(
+        &self,
+        runtime: &Arc<Runtime<A>>,
+        key: &AppKey,
+        services: &mut TypeMap,
+    ) -> Result<(), SetupError> {
+        let http = &services.require::<Arc<Web<A>>>().settings;
+        let server = Server::new(runtime.clone(), self.settings.clone(), http, key)?;
+        services.insert(Arc::new(server));
+        Ok(())
+    }
+}
+
+/// Lists the paths of MCP and OAuth. Invalid settings give none, because `check` reports those.
+fn paths<A: App>(app: &Plan<A>) -> Vec<ServedPath> {
+    let settings = &app.extensions.get::<McpExtension>().settings;
+    let (catalog, http) = (&app.runtime.catalog, app.http_settings());
+    if settings.mistakes(catalog, http).is_empty() {
+        settings.served_paths(catalog, http)
+    } else {
+        Vec::new()
+    }
+}

@@ -1,0 +1,246 @@
+//! Who a client says it is: by registering (RFC 7591), or by a document at the URL that is its id.
+
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::ConnectInfo;
+use axum::response::Response;
+use http::StatusCode;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::{Value, json};
+use url::Url;
+
+use super::client_auth::SECRET_METHODS;
+use super::protocol::rebuff;
+use super::redirect::Redirect;
+use super::secret::after;
+use super::{Visit, client_id};
+use crate::base::crypto::secret::{hash, new_secret};
+use crate::base::error::{Error, Result};
+use crate::base::text::control_characters::plain;
+use crate::base::text::shorten::shortened;
+use crate::core::app::App;
+use crate::db::Access;
+use crate::db::engine::Engine;
+use crate::db::handle::Db;
+use crate::features::connections::client_store;
+use crate::schema::json;
+use crate::web::body::Format;
+use crate::web::response;
+
+/// How long a client stays registered that nobody has approved.
+const UNAPPROVED: Duration = Duration::from_hours(24);
+/// How long a client stays registered after it last got an approval or a token.
+const IN_USE: Duration = Duration::from_hours(2 * 366 * 24);
+/// All the users of a hosted client share its row, so not every refresh writes to it.
+const RENEWED_EVERY: Duration = Duration::from_hours(24);
+const SECRET_PREFIX: &str = "enact_client.";
+const MOST_REDIRECT_BYTES: usize = 2000;
+const MOST_DOCUMENT_BYTES: usize = 16 * 1024;
+const LONGEST_ID: usize = 1000;
+const LONGEST_NAME: usize = 80;
+const UNFIT: &str = "invalid_client_metadata";
+
+/// All that is kept of a client.
+#[derive(Deserialize, Serialize)]
+pub(super) struct Client {
+    pub(super) name: Option<String>,
+    pub(super) redirects: Vec<String>,
+    /// Only a confidential client has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) secret_hash: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Metadata {
+    client_id: Option<String>,
+    client_name: Option<String>,
+    redirect_uris: Option<Vec<String>>,
+    #[serde(default, deserialize_with = "list_of_names")]
+    grant_types: Vec<String>,
+    #[serde(default, deserialize_with = "list_of_names")]
+    response_types: Vec<String>,
+    token_endpoint_auth_method: Option<String>,
+    #[serde(default, deserialize_with = "list_of_names")]
+    token_endpoint_auth_methods_supported: Vec<String>,
+}
+
+impl<A: App> Visit<'_, A> {
+    /// A client gets a secret only if it asks for one, and is otherwise public.
+    ///
+    /// The RFC's default is `client_secret_basic`, but many MCP clients that name no method never send a
+    /// secret. The RFC lets a server replace what was requested, and the response says which method holds.
+    pub(super) async fn register(&self, body: Body) -> Result<Response> {
+        let (runtime, peer) =
+            (&self.server.runtime, self.request().extensions.get::<ConnectInfo<SocketAddr>>());
+        let peer = peer.map(|ConnectInfo(peer)| network_of(peer.ip()));
+        self.own.registrations_of_one.spend(runtime, format!("registrations of {peer:?}")).await?;
+        self.own.registrations_of_all.spend(runtime, "registrations".to_owned()).await?;
+
+        let metadata = Metadata::read(&self.receive(body, Format::Json, UNFIT).await?)?;
+        let secret_method = metadata.secret_method();
+        let mut client = metadata.into_client()?;
+
+        let mut allowed = Vec::new();
+        for uri in client.redirects {
+            let redirect = Redirect::parse(&uri)
+                .map_err(|why| rebuff("invalid_redirect_uri", format!("A redirect {why}.")))?;
+            allowed.extend(self.own.settings.allows(&redirect).then_some(uri));
+        }
+        if allowed.is_empty() {
+            return Err(rebuff(
+                "invalid_redirect_uri",
+                "redirect_uris has none that this server allows.",
+            ));
+        }
+        client.redirects = allowed;
+
+        let (id, secret) = match secret_method {
+            Some(_) => (client_id::new_confidential(), Some(new_secret(SECRET_PREFIX)?)),
+            None => (client_id::new_public(), None),
+        };
+        client.secret_hash = secret.as_deref().map(hash);
+
+        let (db, now) = (Db::short(&runtime.database, Access::Write), self.now());
+        client_store::delete_expired(&db, now).await?;
+        client_store::insert(&db, &id, serde_json::to_string(&client)?, after(now, UNAPPROVED))
+            .await?;
+
+        let mut registered = json!({
+            "client_id": id,
+            "client_id_issued_at": now / 1000,
+            "redirect_uris": client.redirects,
+            "grant_types": ["authorization_code", "refresh_token"],
+            "response_types": ["code"],
+            "token_endpoint_auth_method": secret_method.unwrap_or("none"),
+        });
+        if let Some(name) = client.name {
+            registered["client_name"] = name.into();
+        }
+        if let Some(secret) = secret {
+            registered["client_secret"] = secret.into();
+            // Zero means that the secret does not expire.
+            registered["client_secret_expires_at"] = 0.into();
+        }
+        Ok(response::json(StatusCode::CREATED, registered.to_string()))
+    }
+
+    pub(super) async fn registered_client(&self, id: &str) -> Result<Option<Client>> {
+        if !client_id::is_well_formed(id) {
+            return Ok(None);
+        }
+        let found = client_store::find(
+            &Db::short(&self.server.runtime.database, Access::Read),
+            id,
+            self.now(),
+        )
+        .await?;
+        Ok(found.as_deref().map(serde_json::from_str).transpose()?)
+    }
+
+    /// The client whose id is the URL of its metadata.
+    pub(super) async fn described_client(&self, url: &Url) -> Option<Client> {
+        // The person is not told why, which would let them probe other servers through this one.
+        let unusable = |error: &Error| tracing::info!(target: "enact", id = url.as_str(), cause = ?error.to_string(), "a client's document is unusable");
+        self.fetch_client(url).await.inspect_err(unusable).ok()
+    }
+
+    async fn fetch_client(&self, url: &Url) -> Result<Client> {
+        let document = self.own.documents.get(url.clone(), MOST_DOCUMENT_BYTES).await?;
+        let metadata = Metadata::read(&document)?;
+
+        let can_be_public =
+            metadata.token_endpoint_auth_methods_supported.iter().any(|it| it == "none");
+        let is_public = metadata.auth_method().eq_ignore_ascii_case("none") || can_be_public;
+        match metadata.client_id.as_deref() == Some(url.as_str()) {
+            true if is_public => metadata.into_client(),
+            true => Err(Error::other(
+                "it must be authenticated, and only a client that registers can be",
+            )),
+            false => Err(Error::other("its client_id is not its URL")),
+        }
+    }
+}
+
+/// Renews the registration of a client that is in use.
+pub(super) async fn keep_registered<E: Engine>(db: &Db<E>, id: &str, now: i64) -> Result<()> {
+    let is_due_before = after(now, IN_USE - RENEWED_EVERY);
+    Ok(client_store::keep_until(db, id, after(now, IN_USE), is_due_before).await?)
+}
+
+/// The URL that a client's id is, if it is written as it will be fetched.
+pub(super) fn document_url(id: &str) -> Option<Url> {
+    let url = Url::parse(id).ok().filter(|url| url.as_str() == id && id.len() <= LONGEST_ID)?;
+    let is_plain =
+        url.fragment().is_none() && url.username().is_empty() && url.password().is_none();
+    (is_plain && url.path() != "/").then_some(url)
+}
+
+impl Metadata {
+    fn read(bytes: &[u8]) -> Result<Self> {
+        let object = json::text(bytes).ok().filter(|text| text.trim_start().starts_with('{'));
+        let read = object.and_then(|text| serde_json::from_str(text).ok());
+        read.ok_or_else(|| {
+            rebuff(UNFIT, "The metadata must be a JSON object with members of the right types.")
+        })
+    }
+
+    fn auth_method(&self) -> &str {
+        let named = self.token_endpoint_auth_method.as_deref().map(str::trim);
+        named.filter(|method| !method.is_empty()).unwrap_or("none")
+    }
+
+    /// The method by which the client wants to send a secret, if it wants one.
+    fn secret_method(&self) -> Option<&'static str> {
+        SECRET_METHODS.into_iter().find(|method| method.eq_ignore_ascii_case(self.auth_method()))
+    }
+
+    fn into_client(self) -> Result<Client> {
+        // An empty list stands for the default, and further entries are ignored.
+        let has = |list: &[String], wanted| list.is_empty() || list.iter().any(|it| it == wanted);
+        if !has(&self.grant_types, "authorization_code") || !has(&self.response_types, "code") {
+            return Err(rebuff(
+                UNFIT,
+                "This server has only the authorization code grant, and refresh tokens.",
+            ));
+        }
+
+        let redirects = self.redirect_uris.unwrap_or_default();
+        if redirects.iter().map(String::len).sum::<usize>() > MOST_REDIRECT_BYTES {
+            return Err(rebuff(
+                "invalid_redirect_uri",
+                format!("redirect_uris has more than {MOST_REDIRECT_BYTES} bytes."),
+            ));
+        }
+        let name = self.client_name.map(|name| shortened(plain(&name).trim(), LONGEST_NAME));
+        Ok(Client { name: name.filter(|name| !name.is_empty()), redirects, secret_hash: None })
+    }
+}
+
+/// Reads a list of names such as `grant_types`. Clients also send null, or the names in one string.
+fn list_of_names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let entries = match Value::deserialize(deserializer)? {
+        Value::Array(entries) => entries,
+        single => vec![single],
+    };
+
+    let mut names = Vec::new();
+    for entry in entries {
+        match entry {
+            Value::String(text) => names.extend(text.split_whitespace().map(str::to_owned)),
+            Value::Null => {}
+            _ => return Err(D::Error::custom("a name must be a string")),
+        }
+    }
+    Ok(names)
+}
+
+/// One subscriber has a whole /64 of IPv6.
+fn network_of(address: IpAddr) -> IpAddr {
+    match address.to_canonical() {
+        IpAddr::V6(address) => IpAddr::V6((address.to_bits() >> 64 << 64).into()),
+        address => address,
+    }
+}

@@ -1,0 +1,137 @@
+//! OAuth's way to send parameters, and its errors.
+
+use std::fmt;
+
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use http::{StatusCode, header};
+use serde_json::json;
+use url::form_urlencoded;
+
+use super::Visit;
+use crate::base::error::call_error::{Rejection, Stop};
+use crate::base::error::{Error, Result};
+use crate::core::app::App;
+use crate::web::authentication::Arrival;
+use crate::web::body::{Format, Incoming};
+use crate::web::content_type::Charset;
+use crate::web::response;
+
+pub(super) const INVALID_CLIENT: &str = "invalid_client";
+
+const MOST_BYTES: usize = 16 * 1024;
+
+/// An error as RFC 6749 has it. Its description is ASCII, and quotes nothing of the request.
+#[derive(Clone, Debug)]
+pub(super) struct Rebuff {
+    pub(super) code: &'static str,
+    pub(super) description: String,
+}
+
+pub(super) struct Parameters(Vec<(String, String)>);
+
+pub(super) fn rebuff(code: &'static str, description: impl Into<String>) -> Error {
+    Rebuff { code, description: description.into() }.into()
+}
+
+impl Parameters {
+    pub(super) fn parse(encoded: &[u8]) -> Self {
+        // One without a value counts as left out.
+        Self(
+            form_urlencoded::parse(encoded)
+                .into_owned()
+                .filter(|(_, value)| !value.is_empty())
+                .collect(),
+        )
+    }
+
+    /// A parameter may be repeated only with the same value.
+    pub(super) fn optional(&self, name: &str) -> Result<Option<&str>> {
+        let mut values =
+            self.0.iter().filter(|(own, _)| own == name).map(|(_, value)| value.as_str());
+        let first = values.next();
+        let differs = |value: &&str| match first {
+            Some(first) if name == "resource" => {
+                value.trim_end_matches('/') != first.trim_end_matches('/')
+            }
+            _ => Some(*value) != first,
+        };
+        match values.find(differs) {
+            None => Ok(first),
+            _ if name == "resource" => {
+                Err(rebuff("invalid_target", "A token is for one resource."))
+            }
+            _ => Err(rebuff("invalid_request", format!("{name} must come once."))),
+        }
+    }
+
+    pub(super) fn required(&self, name: &str) -> Result<&str> {
+        self.optional(name)?.ok_or_else(|| rebuff("invalid_request", format!("{name} is missing.")))
+    }
+}
+
+impl<A: App> Visit<'_, A> {
+    /// A body in this format. Any other is an error with this code.
+    pub(super) async fn receive(
+        &self,
+        body: axum::body::Body,
+        format: Format,
+        code: &'static str,
+    ) -> Result<Bytes> {
+        if Format::of(&self.request().headers) != format {
+            let media = if format == Format::Json { "json" } else { "x-www-form-urlencoded" };
+            return Err(rebuff(code, format!("The body must be application/{media}.")));
+        }
+        let limits = self.server.runtime.limits.clone().body_bytes(MOST_BYTES);
+        let received = Incoming::new(body, &format, &limits).receive(&limits).await;
+        let bytes = received.map_err(|_| {
+            rebuff(code, format!("The body must arrive whole, in at most {MOST_BYTES} bytes."))
+        })?;
+
+        let charset = Charset::of(&self.request().headers);
+        let checked = match format {
+            Format::Json => charset.check_text(&bytes),
+            _ => charset.check_form(&bytes),
+        };
+        checked.map_err(|_| {
+            rebuff(code, "The body is not ASCII, so its Content-Type must have charset=utf-8.")
+        })?;
+        Ok(bytes)
+    }
+}
+
+pub(super) fn json_error(status: StatusCode, Rebuff { code, description }: &Rebuff) -> Response {
+    response::json(status, json!({ "error": code, "error_description": description }).to_string())
+}
+
+pub(super) fn error_response<A: App>(arrival: &Arrival<'_, A>, error: Error) -> Response {
+    match error.downcast_ref() {
+        Some(rebuff @ Rebuff { code: INVALID_CLIENT, .. }) => {
+            let challenge = [(header::WWW_AUTHENTICATE, r#"Basic realm="OAuth clients""#)];
+            return (challenge, json_error(StatusCode::UNAUTHORIZED, rebuff)).into_response();
+        }
+        Some(rebuff) => return json_error(StatusCode::BAD_REQUEST, rebuff),
+        None => {}
+    }
+
+    let error = arrival.error(arrival.runtime.judge(error, arrival.id));
+    let code = match error.stop() {
+        Stop::Failed(_) => "server_error",
+        Stop::Rejected(Rejection::RateLimited { .. } | Rejection::Overloaded) => {
+            "temporarily_unavailable"
+        }
+        _ => "invalid_request",
+    };
+    response::error_with(
+        &error,
+        json!({ "error": code, "error_description": error.code() }).to_string(),
+    )
+}
+
+impl fmt::Display for Rebuff {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.code, self.description)
+    }
+}
+
+impl std::error::Error for Rebuff {}

@@ -1,0 +1,147 @@
+//! The same server over standard input and output: one message a line, answered in turn.
+
+use std::io::{self, BufRead, BufReader, Read, Write};
+
+use rmcp::model::ErrorData;
+use uuid::Uuid;
+
+use super::batch::{self, Element};
+use super::message::Message;
+use super::methods::Sender;
+use super::{Server, message};
+use crate::base::error::call_error::{CallError, Stop};
+use crate::base::error::unreadable::Unreadable;
+use crate::base::error::{Error, Result};
+use crate::core::app::App;
+use crate::core::builder::Builder;
+use crate::core::caller::Caller;
+use crate::core::grants::Grants;
+use crate::schema::json;
+use crate::terminal::credential::Credential;
+use crate::terminal::output::{Printed, Streams};
+
+type Line = Result<Vec<u8>, Unreadable>;
+type Text<'a> = Result<&'a str, Unreadable>;
+
+/// The `mcp` command, which serves the user and the grants that its flags name.
+pub(crate) async fn execute<A: App>(
+    credential: Credential,
+    builder: Builder<A>,
+    streams: &mut Streams<'_>,
+) -> Result<Printed, Printed> {
+    let actions = builder.build().map_err(Printed::failure)?;
+    let (user, grants) = credential.resolve(&actions).await?;
+
+    let server = actions.mcp_server();
+    let served =
+        server.serve_stdio(A::user_key(&user), grants, streams.input, streams.output).await;
+    actions.finish().await;
+    served.map(|()| Printed::nothing()).map_err(Printed::failure)
+}
+
+impl<A: App> Server<A> {
+    /// Serves until the input ends. Grants that are bound to a tenant get that tenant's tools.
+    async fn serve_stdio(
+        &self,
+        user: A::UserKey,
+        grants: Grants,
+        input: &mut (dyn Read + Send),
+        output: &mut (dyn Write + Send),
+    ) -> Result<()> {
+        let mut input = BufReader::new(input);
+        while let Some(line) = next_line(&mut input, self.runtime.limits.body_bytes)? {
+            if line.as_ref().is_ok_and(|line| line.trim_ascii().is_empty()) {
+                continue;
+            }
+            let reply = match line.as_deref().map_err(Clone::clone).and_then(json::text) {
+                Ok(text) => self.reply_to_line(&user, &grants, text).await?,
+                Err(cause) => self.reply_as_user(&user, &grants, Err(cause)).await?,
+            };
+            let Some(reply) = reply else { continue };
+            // A line break can only be white space between the tokens of an output's raw JSON.
+            writeln!(output, "{}", reply.replace('\n', " "))?;
+            output.flush()?;
+        }
+        Ok(())
+    }
+
+    async fn reply_to_line(
+        &self,
+        user: &A::UserKey,
+        grants: &Grants,
+        text: &str,
+    ) -> Result<Option<String>> {
+        let elements = match batch::split(text, None) {
+            None => return self.reply_as_user(user, grants, Ok(text)).await,
+            Some(Err(error)) => return Ok(Some(message::reply(None, Err(error)))),
+            Some(Ok(elements)) => elements,
+        };
+
+        let mut replies = Vec::new();
+        for element in elements {
+            replies.extend(match element {
+                Element::Request { text, .. } => self.reply_as_user(user, grants, Ok(text)).await?,
+                Element::Refused(reply) => Some(reply),
+            });
+        }
+        Ok(batch::join(&replies))
+    }
+
+    /// The person is looked up for each message, so that one who is suspended is cut off.
+    async fn reply_as_user(
+        &self,
+        user: &A::UserKey,
+        grants: &Grants,
+        text: Text<'_>,
+    ) -> Result<Option<String>> {
+        match self.runtime.find_user(user.clone()).await {
+            Ok(Some(user)) => Ok(self.reply_as(caller(user, grants), text).await),
+            Ok(None) => Err(Error::other("the person is gone")),
+            Err(error) => Ok(self.failure(error, text)),
+        }
+    }
+
+    async fn reply_as(&self, caller: Caller<A>, text: Text<'_>) -> Option<String> {
+        let voice = self.runtime.lines.voice(&caller.locales());
+        let sender = Sender { caller, place: None, bearer: None, begun: None, memory: Vec::new() };
+        let replied = async { self.reply_to(text?, None, sender).await };
+        match replied.await {
+            Ok(reply) => reply.map(|(_, reply)| reply),
+            Err(cause) => {
+                let error = CallError::new(Stop::Unreadable(cause), voice, Uuid::now_v7());
+                Some(message::not_taken(&error))
+            }
+        }
+    }
+
+    /// The client waits for an answer with its request's id.
+    fn failure(&self, error: Error, text: Text<'_>) -> Option<String> {
+        let id = Uuid::now_v7();
+        let error =
+            CallError::new(self.runtime.judge(error, id), self.runtime.lines.voice(&[]), id);
+        let request = Message::read(text.ok()?).ok()?;
+        Some(message::reply(
+            Some(request.id?),
+            Err(ErrorData::internal_error(error.message(), None)),
+        ))
+    }
+}
+
+fn caller<A: App>(user: A::User, grants: &Grants) -> Caller<A> {
+    let caller = Caller::token(user, grants.clone());
+    match grants.tenant().map(str::parse) {
+        Some(Ok(key)) => caller.in_tenant(key),
+        _ => caller,
+    }
+}
+
+/// A line that is too long is passed over, and never held.
+fn next_line(input: &mut impl BufRead, limit: usize) -> io::Result<Option<Line>> {
+    let mut line = Vec::new();
+    input.by_ref().take((limit as u64).saturating_add(1)).read_until(b'\n', &mut line)?;
+    if line.len() > limit && !line.ends_with(b"\n") {
+        input.skip_until(b'\n')?;
+        return Ok(Some(Err(Unreadable::TooLarge { limit })));
+    }
+    Ok((!line.is_empty()).then_some(Ok(line)))
+}

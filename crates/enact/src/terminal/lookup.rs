@@ -1,0 +1,28 @@
+//! Finds the user or the tenant that a command's flag names.
+
+use super::output::{Exit, Printed};
+use crate::core::actions::Actions;
+use crate::core::app::App;
+use crate::core::caller::NamedTenant;
+use crate::core::tenant::{Tenant, TenantKey};
+
+/// The person whom `--as` names.
+pub(crate) async fn person<A: App>(actions: &Actions<A>, name: &str) -> Result<A::User, Printed> {
+    let found = actions.runtime.find_user_named(name).await.map_err(Printed::failure)?;
+    found.ok_or_else(|| {
+        Printed::message(Exit::DeniedOrNotFound, &format!("There is no person {name:?}."))
+    })
+}
+
+/// The primary key of the tenant that `--tenant` names.
+pub(crate) async fn tenant<A: App>(
+    actions: &Actions<A>,
+    route_key: &str,
+) -> Result<TenantKey<A>, Printed> {
+    let named = NamedTenant::RouteKey(route_key.trim().to_owned());
+    let finding = actions.runtime.look_up(|db| async move { named.find(actions.app(), &db).await });
+    let found = finding.await.map_err(Printed::failure)?;
+    found.map(|tenant| tenant.key()).ok_or_else(|| {
+        Printed::message(Exit::DeniedOrNotFound, &format!("There is no tenant {route_key:?}."))
+    })
+}

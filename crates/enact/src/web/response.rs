@@ -1,0 +1,128 @@
+//! Outcomes as HTTP responses.
+
+use axum::body::Body;
+use axum::response::{IntoResponse, Response};
+use http::StatusCode;
+use http::header::{self, HeaderName, HeaderValue};
+use serde_json::{Map, Value, json};
+use uuid::Uuid;
+
+use crate::base::error::call_error::{CallError, Rejection, Stop};
+use crate::base::error::idempotency_error::KeyTrouble;
+use crate::base::error::unreadable::Unreadable;
+
+const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
+
+/// For a stream of events, which a proxy must pass on as it comes.
+pub(crate) const UNBUFFERED: [(&str, &str); 2] =
+    [("cache-control", "no-cache, no-transform"), ("x-accel-buffering", "no")];
+
+pub(crate) fn json(status: StatusCode, body: impl Into<Body>) -> Response {
+    let json = HeaderValue::from_static("application/json");
+    (status, [(header::CONTENT_TYPE, json)], body.into()).into_response()
+}
+
+/// Adds the headers that every answer has.
+pub(crate) fn stamp(mut response: Response, request_id: Uuid) -> Response {
+    let headers = response.headers_mut();
+    if let Ok(id) =
+        HeaderValue::from_str(request_id.hyphenated().encode_lower(&mut Uuid::encode_buffer()))
+    {
+        headers.insert(REQUEST_ID, id);
+    }
+    headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    response
+}
+
+/// A response with the error's status and headers, and this body.
+pub(crate) fn error_with(error: &CallError, body: String) -> Response {
+    let mut response = json(error.status(), body);
+    let header = match error.stop() {
+        Stop::Rejected(Rejection::Unauthenticated) => {
+            (header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
+        }
+        Stop::Rejected(Rejection::Method) => (header::ALLOW, HeaderValue::from_static("POST")),
+        Stop::Rejected(Rejection::RateLimited { seconds }) => {
+            (header::RETRY_AFTER, (*seconds).into())
+        }
+        Stop::Rejected(Rejection::Overloaded) => (header::RETRY_AFTER, 1.into()),
+        _ if let Some(wait) = error.retryable().and_then(|refusal| refusal.retry_after) => (
+            header::RETRY_AFTER,
+            wait.as_secs().saturating_add((wait.subsec_nanos() > 0).into()).into(),
+        ),
+        _ => return response,
+    };
+    response.headers_mut().insert(header.0, header.1);
+    response
+}
+
+impl CallError {
+    /// The status with which Enact's routes answer this error.
+    pub fn status(&self) -> StatusCode {
+        match self.stop() {
+            Stop::NotFound => StatusCode::NOT_FOUND,
+            Stop::Denied
+            | Stop::Rejected(
+                Rejection::Csrf | Rejection::ForeignHost | Rejection::SessionRequired,
+            ) => StatusCode::FORBIDDEN,
+            Stop::Rejected(Rejection::Unauthenticated) => StatusCode::UNAUTHORIZED,
+            Stop::Rejected(Rejection::TurnRunning | Rejection::NotWaiting) => StatusCode::CONFLICT,
+            Stop::Rejected(Rejection::Overloaded) => StatusCode::SERVICE_UNAVAILABLE,
+            Stop::Rejected(Rejection::Method) => StatusCode::METHOD_NOT_ALLOWED,
+            Stop::Rejected(Rejection::RateLimited { .. }) => StatusCode::TOO_MANY_REQUESTS,
+            Stop::Unreadable(
+                Unreadable::TooLarge { .. }
+                | Unreadable::TooManyKeys { .. }
+                | Unreadable::UploadTooLarge { .. },
+            ) => StatusCode::PAYLOAD_TOO_LARGE,
+            Stop::Unreadable(Unreadable::MediaType | Unreadable::Charset) => {
+                StatusCode::UNSUPPORTED_MEDIA_TYPE
+            }
+            Stop::Unreadable(Unreadable::TooSlow { .. }) => StatusCode::REQUEST_TIMEOUT,
+            Stop::Unreadable(_) | Stop::Rejected(Rejection::Precognition) => {
+                StatusCode::BAD_REQUEST
+            }
+            Stop::Invalid(_) | Stop::Key(KeyTrouble::Reused) => StatusCode::UNPROCESSABLE_ENTITY,
+            Stop::Key(KeyTrouble::Required) => StatusCode::PRECONDITION_REQUIRED,
+            Stop::Key(KeyTrouble::Malformed) => StatusCode::BAD_REQUEST,
+            Stop::Key(
+                KeyTrouble::InProgress | KeyTrouble::OutcomeUnknown | KeyTrouble::UsedByAGuest,
+            ) => StatusCode::CONFLICT,
+            Stop::Refused(refusal) => match refusal.status.map(StatusCode::from_u16) {
+                Some(Ok(own)) => own,
+                _ if self.retryable().is_some() => StatusCode::SERVICE_UNAVAILABLE,
+                _ if refusal.field.is_some() => StatusCode::UNPROCESSABLE_ENTITY,
+                _ => StatusCode::CONFLICT,
+            },
+            Stop::Failed(_) => StatusCode::INTERNAL_SERVER_ERROR,
+        }
+    }
+}
+
+/// The same status, headers and JSON body as on Enact's own routes.
+impl IntoResponse for CallError {
+    fn into_response(self) -> Response {
+        let mut body = json!({ "message": self.message(), "code": self.code() });
+        let mut errors = Map::new();
+        for violation in self.violations() {
+            if let Value::Array(messages) =
+                errors.entry(violation.field).or_insert_with(|| json!([]))
+            {
+                messages.push(violation.message.into());
+            }
+        }
+        if !errors.is_empty() {
+            body["errors"] = errors.into();
+        }
+        if let Stop::Refused(refusal) = self.stop() {
+            if refusal.field.is_none() || refusal.details.is_some() {
+                body["details"] = refusal.details.clone().unwrap_or_else(|| json!({}));
+            }
+            if let Some(listing) = self.listing() {
+                body["listing"] = listing.into();
+            }
+        }
+        stamp(error_with(&self, body.to_string()), self.request_id())
+    }
+}

@@ -1,0 +1,120 @@
+//! `cargo xtask test removal`: proves that the library still builds without any one feature.
+//!
+//! For each folder in `src/features`, this deletes the folder and its wiring in a copy of the source,
+//! and runs `cargo check`. The layer test sees only imports. This also finds code that calls a method
+//! which a feature has added to `Actions` or `Builder`.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::project::{self, cargo, root, target_directory};
+
+/// The only files that may name a feature which no other module is built on.
+const WIRING_FILES: [&str; 4] = ["lib.rs", "features/mod.rs", "app/wiring.rs", "app/cli/mod.rs"];
+
+/// Returns the Cargo features whose code is built on this feature, and so has to go with it.
+fn dependents(feature: &str) -> &'static [&'static str] {
+    match feature {
+        "connections" => &["oauth"],
+        "conversations" | "jobs" => &["agents"],
+        "forms" | "rate_limit" => &["agents", "mcp"],
+        "redis" => &["redis", "apalis"],
+        "table" => &["agents", "cli", "console", "datasets", "http", "mcp"],
+        _ => &[],
+    }
+}
+
+pub fn run() -> Result<()> {
+    let copy = tempfile::tempdir()?;
+    let source = copy.path().join("crates/enact/src");
+
+    for folder in fs::read_dir(root()?.join("crates/enact/src/features"))? {
+        let folder = folder?;
+        if !folder.file_type()?.is_dir() {
+            continue;
+        }
+        let feature = folder.file_name().to_string_lossy().into_owned();
+
+        copy_the_library(copy.path())?;
+        fs::remove_dir_all(source.join("features").join(&feature))?;
+        for file in WIRING_FILES {
+            edit(&source.join(file), |text| without_wiring(text, &feature))?;
+        }
+        turn_off(&source, dependents(&feature))?;
+
+        let mut check = cargo("check --offline --quiet -p enact --all-features")?;
+        check.current_dir(copy.path()).env("CARGO_TARGET_DIR", target_directory()?);
+        project::run(&mut check)
+            .with_context(|| format!("the library needs `features/{feature}`"))?;
+    }
+    Ok(())
+}
+
+fn copy_the_library(to: &Path) -> Result<()> {
+    let mut copy = Command::new("cp");
+    copy.current_dir(root()?).args(["-R", "Cargo.toml", "Cargo.lock"]).arg(to);
+    project::output(&mut copy)?;
+
+    fs::create_dir_all(to.join("crates"))?;
+    let mut copy = Command::new("cp");
+    copy.current_dir(root()?.join("crates")).args(["-R", "enact", "enact-guard", "test-servers"]);
+    project::output(copy.arg(to.join("crates")))?;
+
+    // With another version, the copy shares the built dependencies and not the library's own build.
+    edit(&to.join("Cargo.toml"), |text| {
+        let line = |line: &str| match line.split_once(" = ") {
+            Some(("members", _)) => r#"members = ["crates/*"]"#.to_owned(),
+            Some(("version", version)) => {
+                format!("version = {}+removal\"", version.trim_end_matches('"'))
+            }
+            _ => line.to_owned(),
+        };
+        text.lines()
+            .take_while(|line| !line.starts_with("[profile.release"))
+            .map(|it| line(it) + "\n")
+            .collect()
+    })?;
+    // Code that only the deleted feature used is expected to be left over.
+    edit(&to.join("crates/enact/src/lib.rs"), |text| format!("#![allow(unused)]\n{text}"))
+}
+
+/// Deletes each line that names the feature, with the attributes above that line.
+fn without_wiring(text: &str, feature: &str) -> String {
+    let mut markers = vec![format!("features::{feature}"), format!("mod {feature};")];
+    if feature == "forms" {
+        markers.push("pub use crate::{Ask, Form};".to_owned());
+    }
+
+    let mut kept: Vec<&str> = Vec::new();
+    for line in text.lines() {
+        if markers.iter().any(|marker| line.contains(marker)) {
+            while kept.pop_if(|above| above.trim_start().starts_with("#[")).is_some() {}
+        } else {
+            kept.push(line);
+        }
+    }
+    kept.join("\n")
+}
+
+/// Compiles out the code of these Cargo features. Turning them off in Cargo would instead change the
+/// features of dependencies, which would then be built again.
+fn turn_off(directory: &Path, cargo_features: &[&str]) -> Result<()> {
+    for entry in fs::read_dir(directory)? {
+        let path = entry?.path();
+        if path.is_dir() {
+            turn_off(&path, cargo_features)?;
+            continue;
+        }
+        for name in cargo_features {
+            edit(&path, |text| text.replace(&format!("feature = \"{name}\""), "false"))?;
+        }
+    }
+    Ok(())
+}
+
+fn edit(file: &Path, change: impl FnOnce(&str) -> String) -> Result<()> {
+    Ok(fs::write(file, change(&fs::read_to_string(file)?))?)
+}
