@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::core::app::App;
 use crate::core::builder::Builder;
-use crate::core::checked_app::Plan;
+use crate::core::checked_app::CheckedApp;
 use crate::core::extension::Extension;
 
 pub(crate) fn install<A: App>(builder: &mut Builder<A>) {
@@ -22,7 +22,7 @@ pub(super) struct FilePaths {
 impl<A: App> Extension<A> for FilePaths {}
 
 impl FilePaths {
-    pub(super) fn of<A: App>(app: &Plan<A>) -> &Self {
+    pub(super) fn of<A: App>(app: &CheckedApp<A>) -> &Self {
         app.extensions.get()
     }
 }

@@ -11,14 +11,14 @@ use serde_json::Value;
 use url::Url;
 
 use crate::base::crypto::app_key::AppKey;
-use crate::base::crypto::cipher::Sealer;
+use crate::base::crypto::cipher::Cipher;
 use crate::base::limits::Limits;
 use crate::base::text::link::SameHostLink;
 use crate::features::feed::position::Position;
 use crate::schema::clearable::Clearable;
 use crate::schema::input::{Input, InputSchema};
-use crate::schema::{Dialect, json};
-use crate::surfaces::agent::copilot::request::Said;
+use crate::schema::{InputOrigin, json};
+use crate::surfaces::agent::copilot::request::ChatInput;
 use crate::surfaces::mcp::oauth::redirect::Redirect;
 use crate::web::form;
 
@@ -67,14 +67,15 @@ fn input(bytes: &[u8]) {
     let limits = &Limits::default();
     let admit = |input| SCHEMA.admit(input, &[], |_| {}, limits).ok();
     let readings = [
-        json::fields(bytes, limits).map(|fields| Input::new(fields, Dialect::Json)),
-        json::arguments(bytes, limits).map(|fields| Input::new(fields, Dialect::Model)),
+        json::fields(bytes, limits).map(|fields| Input::new(fields, InputOrigin::Json)),
+        json::arguments(bytes, limits).map(|fields| Input::new(fields, InputOrigin::Model)),
         form::url_encoded(bytes, limits),
     ];
     for valid in readings.into_iter().flatten().filter_map(admit) {
         let (digest, value) = (valid.digest(), valid.deserialize::<Value>().unwrap());
         assert_eq!(SCHEMA.shape.unknown_key(&value), None);
-        let again = admit(Input::new(value.as_object().unwrap().clone(), Dialect::Code)).unwrap();
+        let again =
+            admit(Input::new(value.as_object().unwrap().clone(), InputOrigin::Code)).unwrap();
         assert_eq!(again.digest(), digest);
         again.deserialize::<Sample>().ok();
     }
@@ -82,11 +83,11 @@ fn input(bytes: &[u8]) {
 
 fn chat(bytes: &[u8]) {
     let Ok(body) = json::fields(bytes, &Limits::default()) else { return };
-    match Said::read(&body, 20) {
-        Ok(Said::Message(message)) => {
+    match ChatInput::read(&body, 20) {
+        Ok(ChatInput::Message(message)) => {
             assert!(message.text.chars().count() <= 20 && !message.text.trim().is_empty());
         }
-        Ok(Said::Answers(answers)) => assert!(!answers.is_empty()),
+        Ok(ChatInput::Answers(answers)) => assert!(!answers.is_empty()),
         Err(_) => {}
     }
 }
@@ -118,10 +119,10 @@ fn links(bytes: &[u8]) {
 
 /// No cursor can be made up, and a position has heard exactly the ids that it was told of.
 fn cursors(bytes: &[u8]) {
-    static SEALER: LazyLock<Sealer> = LazyLock::new(|| {
-        AppKey::generate().unwrap().parse::<AppKey>().unwrap().sealer("").unwrap()
+    static CIPHER: LazyLock<Cipher> = LazyLock::new(|| {
+        AppKey::generate().unwrap().parse::<AppKey>().unwrap().cipher("").unwrap()
     });
-    assert_eq!(SEALER.open(&String::from_utf8_lossy(bytes), ""), None);
+    assert_eq!(CIPHER.open(&String::from_utf8_lossy(bytes), ""), None);
     let (mut position, mut heard) = (Position::default(), BTreeSet::new());
     for id in bytes.iter().map(|byte| i64::from(*byte) + 1) {
         position.hear(id, 0);

@@ -4,9 +4,9 @@ use serde::Serialize;
 
 use crate::base::environment::program;
 use crate::core::app::App;
-use crate::core::catalog::Entry;
-use crate::core::catalog::exposure::Closed;
-use crate::core::checked_app::Plan;
+use crate::core::catalog::CatalogEntry;
+use crate::core::catalog::exposure::NotExposed;
+use crate::core::checked_app::CheckedApp;
 use crate::core::extension::Addresses;
 
 #[derive(Serialize)]
@@ -41,22 +41,23 @@ pub(crate) struct Opening {
 }
 
 impl Opening {
-    fn new(at: Result<Vec<String>, Closed>) -> Self {
+    fn new(at: Result<Vec<String>, NotExposed>) -> Self {
         let reason = at.as_ref().err().map(ToString::to_string);
         Self { open: at.is_ok(), at: at.unwrap_or_default(), reason }
     }
 }
 
-pub(crate) fn listing<A: App>(plan: &Plan<A>) -> Vec<Listed> {
-    plan.runtime.catalog.entries().map(|entry| listed(plan, entry)).collect()
+pub(crate) fn listing<A: App>(checked: &CheckedApp<A>) -> Vec<Listed> {
+    checked.runtime.catalog.entries().map(|entry| listed(checked, entry)).collect()
 }
 
-fn listed<A: App>(plan: &Plan<A>, entry: &Entry<A>) -> Listed {
-    let (exposure, switches, name) = (&entry.exposure, plan.runtime.catalog.switches, &entry.name);
+fn listed<A: App>(checked: &CheckedApp<A>, entry: &CatalogEntry<A>) -> Listed {
+    let (exposure, switches, name) =
+        (&entry.exposure, checked.runtime.catalog.switches, &entry.name);
 
     let mut addresses = Addresses::default();
-    for extension in plan.extensions.iter() {
-        extension.describe_addresses(plan, entry, &mut addresses);
+    for extension in checked.extensions.iter() {
+        extension.describe_addresses(checked, entry, &mut addresses);
     }
     let Addresses { origin, generated_route, mcp_paths } = addresses;
 

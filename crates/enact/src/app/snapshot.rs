@@ -7,8 +7,8 @@ use serde_json::{Map, Value, json};
 
 use crate::app::file_paths::FilePaths;
 use crate::core::app::App;
-use crate::core::catalog::Entry;
-use crate::core::checked_app::Plan;
+use crate::core::catalog::CatalogEntry;
+use crate::core::checked_app::CheckedApp;
 use crate::schema::json;
 
 const VERSION: u64 = 1;
@@ -17,30 +17,30 @@ const VERSION: u64 = 1;
 /// section is always written, so that the file is the same whichever Cargo features are on.
 const SECTIONS: [(&str, &str); 2] = [("actions", ""), ("agents", "the agent ")];
 
-pub(crate) fn write<A: App>(plan: &Plan<A>) -> io::Result<()> {
-    fs::write(&FilePaths::of(plan).snapshot, format!("{:#}\n", current(plan)))
+pub(crate) fn write<A: App>(checked: &CheckedApp<A>) -> io::Result<()> {
+    fs::write(&FilePaths::of(checked).snapshot, format!("{:#}\n", current(checked)))
 }
 
 /// The snapshot of the app as it is now.
-fn current<A: App>(plan: &Plan<A>) -> Value {
+fn current<A: App>(checked: &CheckedApp<A>) -> Value {
     let mut snapshot = Map::from_iter([("version".to_owned(), json!(VERSION))]);
     snapshot.extend(SECTIONS.map(|(section, _)| (section.to_owned(), json!({}))));
-    snapshot.insert("actions".to_owned(), actions(plan).into());
+    snapshot.insert("actions".to_owned(), actions(checked).into());
 
-    for extension in plan.extensions.iter() {
+    for extension in checked.extensions.iter() {
         extension.record_exposure(&mut snapshot);
     }
     snapshot.into()
 }
 
 /// One sentence for each thing that was added, removed or changed since the snapshot.
-pub(crate) fn differences<A: App>(plan: &Plan<A>) -> Vec<String> {
-    let path = FilePaths::of(plan).snapshot.display();
-    let stored = match read(plan) {
+pub(crate) fn differences<A: App>(checked: &CheckedApp<A>) -> Vec<String> {
+    let path = FilePaths::of(checked).snapshot.display();
+    let stored = match read(checked) {
         Ok(stored) => stored,
         Err(cause) => return vec![format!("The snapshot {path} {cause}. Run `check --update`.")],
     };
-    let current = current(plan);
+    let current = current(checked);
     let changes =
         SECTIONS.map(|(section, kind)| changes(kind, &stored[section], &current[section]));
     changes
@@ -75,8 +75,8 @@ fn changes(kind: &str, stored: &Value, current: &Value) -> Vec<String> {
     changes
 }
 
-fn read<A: App>(plan: &Plan<A>) -> Result<Value, String> {
-    let bytes = fs::read(&FilePaths::of(plan).snapshot).map_err(|error| match error.kind() {
+fn read<A: App>(checked: &CheckedApp<A>) -> Result<Value, String> {
+    let bytes = fs::read(&FilePaths::of(checked).snapshot).map_err(|error| match error.kind() {
         io::ErrorKind::NotFound => "does not exist".to_owned(),
         _ => format!("cannot be read ({error})"),
     })?;
@@ -88,17 +88,17 @@ fn read<A: App>(plan: &Plan<A>) -> Result<Value, String> {
 }
 
 /// The switches are left out: they can differ between machines, and only ever close.
-fn actions<A: App>(plan: &Plan<A>) -> Map<String, Value> {
-    plan.runtime.catalog.entries().map(|entry| (entry.name.to_string(), action(entry))).collect()
+fn actions<A: App>(checked: &CheckedApp<A>) -> Map<String, Value> {
+    checked.runtime.catalog.entries().map(|entry| (entry.name.to_string(), action(entry))).collect()
 }
 
-fn action<A: App>(entry: &Entry<A>) -> Value {
+fn action<A: App>(entry: &CatalogEntry<A>) -> Value {
     let mut mounts = entry.mounts.clone();
     mounts.sort();
     let mut exposure = json!({
-        "card": entry.abilities.card.is_some(),
+        "card": entry.hooks.card.is_some(),
         "effect": entry.effect.as_str(),
-        "guests": entry.declared.admits_guests,
+        "guests": entry.declaration.admits_guests,
         "mcp": entry.exposure.mcp.is_ok(),
         "mounts": mounts,
         "route": entry.exposure.route.is_ok(),

@@ -8,9 +8,9 @@ use super::cx::Cx;
 use super::declare::Declare;
 use super::effect::Effect;
 use super::rule::Rule;
-use crate::base::error::{Result, Verdict};
+use crate::base::error::{AccessError, Result};
 use crate::base::text::json_text::JsonText;
-use crate::base::translations::localizer::Voice;
+use crate::base::translations::localizer::Localizer;
 use crate::base::translations::sentence::Sentence;
 use crate::schema::output::OutputSchema;
 
@@ -90,7 +90,7 @@ pub trait Action<A: App>: DeserializeOwned + JsonSchema + Send + Sync + 'static 
     /// It runs whenever it is written. Say [`Declare::authorizes_input`] too, so that `check`
     /// knows.
     fn authorize_input(&self, cx: &Cx<A>) -> impl Future<Output = Result<()>> + Send {
-        async { Err(Verdict::Unwritten.into()) }
+        async { Err(AccessError::Unwritten.into()) }
     }
 
     /// The work. For a Write or a Destructive action, any error or panic rolls all of it back.
@@ -98,7 +98,7 @@ pub trait Action<A: App>: DeserializeOwned + JsonSchema + Send + Sync + 'static 
     /// If the call runs past its [time limit](Declare::time_limit), this future is dropped.
     fn handle(self, cx: &Cx<A, Self::Effect>) -> impl Future<Output = Result<Self::Output>> + Send;
 
-    /// What a model reads in place of `Done.` or `Found.`.
+    /// What a model reads in place of `CompletedCall.` or `Found.`.
     ///
     /// It is not framed as data, so keep text that people wrote out of it.
     fn sentence(output: &Self::Output, cx: &Cx<A>) -> Option<Sentence> {
@@ -147,7 +147,7 @@ impl<T: Serialize + JsonSchema + Send + 'static, E: Effect> Output<E> for T {}
 pub(crate) trait Encode {
     fn schema() -> OutputSchema;
 
-    fn encode(&self, voice: &Voice) -> Result<JsonText>;
+    fn encode(&self, localizer: &Localizer) -> Result<JsonText>;
 
     /// Fields that, laid over the call's input, ask for the same thing on a later day.
     fn resolved_input(&self) -> Vec<(&'static str, String)> {
@@ -161,7 +161,7 @@ impl<T: Serialize + JsonSchema> Encode for T {
         OutputSchema::of::<T>()
     }
 
-    fn encode(&self, _: &Voice) -> Result<JsonText> {
+    fn encode(&self, _: &Localizer) -> Result<JsonText> {
         Ok(JsonText::of(self)?)
     }
 }

@@ -83,12 +83,12 @@ impl<A: App> Actions<A> {
 
     /// The journal of every tenant.
     pub fn journal(&self) -> Journal<A> {
-        Journal::new(Db::short(&self.runtime.database, Access::Read))
+        Journal::new(Db::autocommit(&self.runtime.database, Access::Read))
     }
 
     /// The token store.
     pub fn tokens(&self) -> Tokens<A> {
-        Tokens::new(&self.runtime, Db::short(&self.runtime.database, Access::Write))
+        Tokens::new(&self.runtime, Db::autocommit(&self.runtime.database, Access::Write))
     }
 
     /// The app's own value.

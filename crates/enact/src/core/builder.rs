@@ -5,10 +5,10 @@ use futures_util::FutureExt;
 use super::action::Action;
 use super::actions::Actions;
 use super::app::App;
-use super::catalog::Draft;
-use super::catalog::exposure::Switches;
-use super::catalog::forbidden::Forbidden;
-use super::checked_app::Plan;
+use super::catalog::ActionDraft;
+use super::catalog::exposure::SurfaceSwitches;
+use super::catalog::forbidden::ForbiddenKeys;
+use super::checked_app::CheckedApp;
 use super::event::Event;
 use super::extension::Extensions;
 use super::runtime::{Listener, Mapping};
@@ -31,9 +31,9 @@ pub struct Builder<A: App> {
     pub(crate) name: String,
     pub(crate) database: Database<A::Db>,
 
-    pub(crate) drafts: Vec<Draft<A>>,
-    pub(crate) switches: Switches,
-    pub(crate) forbidden: Forbidden,
+    pub(crate) drafts: Vec<ActionDraft<A>>,
+    pub(crate) switches: SurfaceSwitches,
+    pub(crate) forbidden: ForbiddenKeys,
     pub(crate) limits: Limits,
     pub(crate) lines: Vec<(String, String)>,
     pub(crate) default_locale: String,
@@ -56,8 +56,8 @@ impl<A: App> Builder<A> {
             database,
 
             drafts: Vec::new(),
-            switches: Switches { routes: true, agents: true, mcp: true },
-            forbidden: Forbidden::default(),
+            switches: SurfaceSwitches { routes: true, agents: true, mcp: true },
+            forbidden: ForbiddenKeys::default(),
             limits: Limits::default(),
             lines: Vec::new(),
             default_locale: "en".to_owned(),
@@ -74,7 +74,7 @@ impl<A: App> Builder<A> {
 
     /// Adds an action. An action that another one runs must be added too.
     pub fn add<T: Action<A>>(mut self) -> Self {
-        self.drafts.push(Draft::of::<T>());
+        self.drafts.push(ActionDraft::of::<T>());
         self
     }
 
@@ -199,7 +199,7 @@ impl<A: App> Builder<A> {
 
     /// The actions, ready to serve, or every mistake that stops them. It needs no database.
     pub fn build(self) -> Result<Actions<A>, SetupError> {
-        Plan::of(self).start()
+        CheckedApp::of(self).start()
     }
 }
 

@@ -180,12 +180,12 @@ impl<A: App> Caller<A> {
     }
 
     /// The same, where only a session will do.
-    pub(crate) fn actor_of_a_session(&self) -> Option<String> {
+    pub(crate) fn session_user_key(&self) -> Option<String> {
         self.actor().filter(|_| self.kind == CallerKind::Session)
     }
 
     /// The system, acting for this caller's person in this caller's tenant.
-    pub(crate) fn into_the_system(self) -> Self {
+    pub(crate) fn into_system(self) -> Self {
         let on_behalf_of = self.actor().map(Arc::from).or(self.on_behalf_of);
         Self { kind: CallerKind::System, user: None, on_behalf_of, ..self }
     }

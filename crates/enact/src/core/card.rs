@@ -99,7 +99,7 @@ impl Card {
             text: None,
             list: Vec::new(),
             fingerprint: Vec::new(),
-            button: Sentence::line("enact-card-approve"),
+            button: Sentence::built_in("enact-card-approve"),
         }
     }
 
@@ -133,7 +133,7 @@ impl Card {
 
     /// `records` are those that the input names.
     pub(crate) fn show<A: App>(self, records: &str, cx: &Cx<A>) -> Result<ShownCard> {
-        let voice = cx.voice();
+        let localizer = cx.localizer();
         let Self { title, rows, text, list, fingerprint, button } = self;
         if rows.len() > MOST_ROWS {
             return Err(Error::other(format!(
@@ -142,14 +142,14 @@ impl Card {
         }
         let mut short = rows.iter().map(|(_, value)| value).chain(&list);
         if short.any(|value| value.chars().nth(MOST_CHARACTERS_IN_A_ROW).is_some()) {
-            return Err(voice.refusal("card-too-long").into());
+            return Err(localizer.refusal("card-too-long").into());
         }
-        let meaning = |it: &Sentence| json!([it.line, it.text, it.values]);
+        let meaning = |it: &Sentence| json!([it.id, it.text, it.values]);
         let labelled: Vec<_> =
             rows.iter().map(|(label, value)| json!([meaning(label), value])).collect();
         let whole =
             json!([meaning(&title), labelled, text, list, fingerprint, meaning(&button), records]);
-        let say = |sentence| plain(&voice.say(sentence));
+        let say = |sentence| plain(&localizer.translate(sentence));
         Ok(ShownCard {
             title: say(&title),
             summary: rows
@@ -158,7 +158,10 @@ impl Card {
                 .collect(),
             text: text.map(|text| text.lines().map(plain).collect::<Vec<_>>().join("\n")),
             list: list.iter().map(|item| plain(item)).collect(),
-            labels: Buttons { approve: say(&button), decline: voice.line("enact-card-decline") },
+            labels: Buttons {
+                approve: say(&button),
+                decline: localizer.message("enact-card-decline"),
+            },
             tenant_key: cx.tenant_key(),
             digest: hex::encode(Sha256::digest(whole.to_string())),
         })
@@ -188,6 +191,6 @@ impl<A: App> CardMaker<A> {
         input: &(dyn Any + Send + Sync),
         cx: &Cx<A>,
     ) -> Result<Option<Card>> {
-        cx.around(async { (self.0)(input, cx).await }).await
+        cx.scope(async { (self.0)(input, cx).await }).await
     }
 }

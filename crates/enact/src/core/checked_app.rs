@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::actions::Actions;
 use super::app::App;
 use super::builder::Builder;
-use super::catalog::{Catalog, Policy};
+use super::catalog::{Catalog, CatalogSettings};
 use super::extension::{Extensions, RuntimeAdditions};
 use super::fair_semaphore::FairSemaphore;
 use super::finding::{Finding, Severity};
@@ -13,14 +13,14 @@ use super::runtime::Runtime;
 use crate::base::crypto::app_key::AppKey;
 use crate::base::environment::Environment;
 use crate::base::error::setup_error::SetupError;
-use crate::base::translations::localizer::Lines;
+use crate::base::translations::localizer::Translations;
 use crate::base::type_map::TypeMap;
 
 /// An app that has been checked, and has not been started.
 ///
 /// Commands such as `check` and `list` work on this, so they need neither the app's key nor a
 /// database, and they can report on an app that would not start.
-pub(crate) struct Plan<A: App> {
+pub(crate) struct CheckedApp<A: App> {
     /// Until [`start`](Self::start), this has no encryption key and no state of any extension.
     pub(crate) runtime: Runtime<A>,
     pub(crate) extensions: Extensions<A>,
@@ -29,9 +29,9 @@ pub(crate) struct Plan<A: App> {
     pub(crate) key: Option<AppKey>,
 }
 
-impl<A: App> Plan<A> {
+impl<A: App> CheckedApp<A> {
     pub(crate) fn of(builder: Builder<A>) -> Self {
-        let (lines, mut errors) = Lines::load(&builder.lines, &builder.default_locale);
+        let (lines, mut errors) = Translations::load(&builder.lines, &builder.default_locale);
 
         let environment = builder.environment.map_or_else(Environment::from_env, Ok);
         let environment = environment.unwrap_or_else(|error| {
@@ -39,7 +39,7 @@ impl<A: App> Plan<A> {
             Environment::Production
         });
 
-        let mut settings = Policy::new(builder.forbidden);
+        let mut settings = CatalogSettings::new(builder.forbidden);
         for extension in builder.extensions.iter() {
             extension.configure(&mut settings);
         }
@@ -51,14 +51,14 @@ impl<A: App> Plan<A> {
             name: builder.name,
             database: builder.database,
             catalog,
-            lines: Arc::new(lines),
+            translations: Arc::new(lines),
             limits: builder.limits,
             listeners: builder.listeners,
-            mappings: builder.mappings,
+            error_mappings: builder.mappings,
             clock: builder.clock,
             state: TypeMap::default(),
             tenant_locks: FairSemaphore::one_each(),
-            replies: Default::default(),
+            response_cipher: Default::default(),
             finishing: Default::default(),
             cancellation: Default::default(),
             warnings: Default::default(),
@@ -82,7 +82,7 @@ impl<A: App> Plan<A> {
     }
 
     /// Fails with one error that lists every finding which stops start-up.
-    pub(crate) fn is_sound(&self) -> Result<(), SetupError> {
+    pub(crate) fn ensure_can_start(&self) -> Result<(), SetupError> {
         let fatal = self.findings.iter().filter(|finding| finding.stops_start_up(self.environment));
         let fatal: Vec<String> = fatal.map(ToString::to_string).collect();
         if fatal.is_empty() {
@@ -93,9 +93,9 @@ impl<A: App> Plan<A> {
     }
 
     pub(crate) fn start(self) -> Result<Actions<A>, SetupError> {
-        self.is_sound()?;
+        self.ensure_can_start()?;
         for finding in &self.findings {
-            if finding.severity() == Severity::Closing {
+            if finding.severity() == Severity::DisablesAction {
                 tracing::error!(target: "enact", %finding, "an action is closed because of a mistake");
             }
         }
@@ -107,7 +107,7 @@ impl<A: App> Plan<A> {
         }
 
         let Self { mut runtime, extensions, .. } = self;
-        runtime.replies = key.sealer("enact replies 1")?;
+        runtime.response_cipher = key.cipher("enact replies 1")?;
         runtime.state = additions.state;
         runtime.listeners.extend(additions.listeners);
         let runtime = Arc::new(runtime);

@@ -156,7 +156,7 @@ impl<A: App> Actions<A> {
         removed.tokens = token_store::delete_all(db, expired_tokens).await?;
 
         let expired_keys = older_than(millis_before(now, self.runtime.limits.key_lifetime), true);
-        let free_keys = |ids| journal_store::update(db, with_ids(ids), vec![Change::FreeTheKey]);
+        let free_keys = |ids| journal_store::update(db, with_ids(ids), vec![Change::ReleaseKey]);
         removed.replies = self.for_journal_batches(expired_keys, free_keys).await?;
 
         if let Some(cutoff) = retention.cutoff(JOURNAL, now) {
@@ -188,7 +188,7 @@ impl<A: App> Actions<A> {
             TimeLimit::EachStatement(_) => TimeLimit::EachStatement(self.runtime.limits.job_time),
             of_a_call => of_a_call,
         };
-        limit.around(work).await
+        limit.scope(work).await
     }
 
     async fn delete_journal_entries(&self, which: Expr) -> Result<u64> {
@@ -206,7 +206,7 @@ impl<A: App> Actions<A> {
     where
         F: Future<Output = sqlx::Result<u64>>,
     {
-        let reader = Db::short(self.database(), Access::Read);
+        let reader = Db::autocommit(self.database(), Access::Read);
         let (mut after, mut count) = (0, 0);
         loop {
             let ids = journal_store::ids(&reader, which.clone(), after, BATCH).await?;
@@ -217,7 +217,7 @@ impl<A: App> Actions<A> {
     }
 
     fn writer(&self) -> Db<A::Db> {
-        Db::short(self.database(), Access::Write)
+        Db::autocommit(self.database(), Access::Write)
     }
 }
 

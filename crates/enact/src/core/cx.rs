@@ -20,7 +20,7 @@ use super::follow_up::FollowUps;
 use super::id::{Id, Record, out_of_scope};
 use super::journal::Journal;
 use super::pipeline;
-use super::restrictions::Bounds;
+use super::restrictions::Restrictions;
 use super::runtime::Runtime;
 use super::surface::Surface;
 use super::tenant::{Membership, Tenant};
@@ -29,13 +29,13 @@ use crate::base::error::call_error::CallError;
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use crate::base::translations::locale::Locale;
-use crate::base::translations::localizer::Voice;
+use crate::base::translations::localizer::Localizer;
 use crate::base::translations::sentence::Sentence;
 use crate::db::Access;
-use crate::db::context::Behalf;
+use crate::db::context::DbContext;
 use crate::db::handle::Db;
 use crate::db::key::Sealed;
-use crate::db::source::{Seeker, Source};
+use crate::db::source::{Source, Viewer};
 use crate::db::time_limit::TimeLimit;
 use crate::db::transaction::Transaction;
 
@@ -48,22 +48,22 @@ type Row<A> = <<A as App>::Db as sqlx::Database>::Row;
 /// dereferences to it, so a function that only reads takes `&Cx<MyApp>`, and one that writes takes
 /// `&Cx<MyApp, impl Writes>`.
 pub struct Cx<A: App, E: Effect = Read> {
-    standing: Arc<Standing<A>>,
+    inner: Arc<CxInner<A>>,
     db: Db<A::Db>,
     for_reading: OnceLock<Box<Cx<A>>>,
     effect: PhantomData<E>,
 }
 
 /// What steps 1 to 3 established.
-pub(crate) struct Standing<A: App> {
+pub(crate) struct CxInner<A: App> {
     pub(crate) runtime: Arc<Runtime<A>>,
     pub(crate) caller: Arc<Caller<A>>,
-    pub(crate) bounds: Bounds,
-    pub(crate) voice: Voice,
+    pub(crate) restrictions: Restrictions,
+    pub(crate) localizer: Localizer,
     pub(crate) request_id: Uuid,
     pub(crate) tenant: Option<Arc<A::Tenant>>,
     pub(crate) membership: Option<Membership<A>>,
-    pub(crate) behalf: Arc<Behalf<A::Db>>,
+    pub(crate) context: Arc<DbContext<A::Db>>,
     pub(crate) operation_id: OnceLock<Uuid>,
     /// Set as the handler starts.
     pub(crate) follow_ups: OnceLock<FollowUps>,
@@ -72,7 +72,7 @@ pub(crate) struct Standing<A: App> {
 impl<A: App, E: Effect> Cx<A, E> {
     /// The app's own value.
     pub fn app(&self) -> &A {
-        &self.standing.runtime.app
+        &self.inner.runtime.app
     }
 
     /// The database, for plain sqlx queries. A query that you write is yours to scope.
@@ -89,19 +89,19 @@ impl<A: App, E: Effect> Cx<A, E> {
     /// The tenant. An account-level call may have none, and then this fails.
     pub fn tenant(&self) -> Result<&A::Tenant> {
         let missing = || Error::other("`cx.tenant()` was asked in a call that is in no tenant");
-        self.standing.tenant.as_deref().ok_or_else(missing)
+        self.inner.tenant.as_deref().ok_or_else(missing)
     }
 
     /// What the person is in the tenant. Without a person or a tenant, the call is denied.
     pub fn membership(&self) -> Result<&Membership<A>> {
         let missing =
             || Error::denied_because("`cx.membership()` was asked, and the caller is not a member");
-        self.standing.membership.as_ref().ok_or_else(missing)
+        self.inner.membership.as_ref().ok_or_else(missing)
     }
 
     /// The caller: their kind, grants and facts.
     pub fn caller(&self) -> &Caller<A> {
-        &self.standing.caller
+        &self.inner.caller
     }
 
     /// Where the call arrived.
@@ -111,39 +111,39 @@ impl<A: App, E: Effect> Cx<A, E> {
 
     /// Whether a model made this call, or one around it.
     pub fn is_model_driven(&self) -> bool {
-        self.standing.bounds.model_driven()
+        self.inner.restrictions.model_driven()
     }
 
     /// The id that a request and all its nested calls share.
     pub fn request_id(&self) -> Uuid {
-        self.standing.request_id
+        self.inner.request_id
     }
 
     /// The time, which tests can move.
     pub fn now(&self) -> DateTime<Utc> {
-        self.standing.runtime.clock.now()
+        self.inner.runtime.clock.now()
     }
 
     /// The language that the call is answered in.
     pub fn locale(&self) -> Locale {
-        self.standing.voice.locale()
+        self.inner.localizer.locale()
     }
 
     /// A sentence in that language.
     pub fn say(&self, sentence: &Sentence) -> String {
-        self.standing.voice.say(sentence)
+        self.inner.localizer.translate(sentence)
     }
 
     /// The token store, within this call's transaction.
     pub fn tokens(&self) -> Tokens<A> {
-        Tokens::new(&self.standing.runtime, self.db.duplicate())
+        Tokens::new(&self.inner.runtime, self.db.duplicate())
     }
 
     /// The journal of this call's tenant. A call in no tenant gets the person's own entries, and
     /// without a person it is denied.
     pub fn journal(&self) -> Result<Journal<A>> {
         let journal = Journal::new(self.db.duplicate());
-        Ok(match &self.standing.tenant {
+        Ok(match &self.inner.tenant {
             Some(tenant) => journal.in_tenant(tenant.key()),
             None => journal.by_user(A::user_key(self.user()?)),
         })
@@ -158,7 +158,11 @@ impl<A: App, E: Effect> Cx<A, E> {
         &self,
         work: impl AsyncFnOnce(&mut Connection<A>) -> Result<T>,
     ) -> Result<T> {
-        self.db.duplicate().on_behalf(&self.standing.behalf, Access::Read).lend(work).await
+        self.db
+            .duplicate()
+            .with_context(&self.inner.context, Access::Read)
+            .with_connection(work)
+            .await
     }
 
     /// The row with this id, through the record's scope. If there is none, the call is not found.
@@ -200,7 +204,7 @@ impl<A: App, E: Effect> Cx<A, E> {
     where
         T: Action<A, Effect: RunsIn<E>> + Serialize,
     {
-        let call = pipeline::run_typed(&self.standing.runtime, caller, action, None);
+        let call = pipeline::run_typed(&self.inner.runtime, caller, action, None);
         self.enter(self.db.innermost(), call).await
     }
 
@@ -214,79 +218,80 @@ impl<A: App, E: Effect> Cx<A, E> {
     where
         F: Future<Output: Send> + Send + 'static,
     {
-        let runtime = &self.standing.runtime;
-        let task = task(self.with_db(Db::short(&runtime.database, self.bounds().access())));
-        let task = TimeLimit::EachStatement(runtime.limits.job_time).around(task);
-        runtime.tasks.spawn(self.bounds().around(task).in_current_span())
+        let runtime = &self.inner.runtime;
+        let task =
+            task(self.with_db(Db::autocommit(&runtime.database, self.restrictions().access())));
+        let task = TimeLimit::EachStatement(runtime.limits.job_time).scope(task);
+        runtime.tasks.spawn(self.restrictions().scope(task).in_current_span())
     }
 
-    pub(crate) fn new(standing: Arc<Standing<A>>, db: Db<A::Db>) -> Self {
+    pub(crate) fn new(inner: Arc<CxInner<A>>, db: Db<A::Db>) -> Self {
         let access = if E::KIND == EffectKind::Read { Access::Read } else { Access::Write };
-        let db = db.on_behalf(&standing.behalf, access);
-        Self { standing, db, for_reading: OnceLock::new(), effect: PhantomData }
+        let db = db.with_context(&inner.context, access);
+        Self { inner, db, for_reading: OnceLock::new(), effect: PhantomData }
     }
 
     pub(crate) fn with_db<Other: Effect>(&self, db: Db<A::Db>) -> Cx<A, Other> {
-        Cx::new(self.standing.clone(), db)
+        Cx::new(self.inner.clone(), db)
     }
 
     /// The caller, in the very tenant that was found for this call.
     pub(crate) fn same_caller(&self) -> Caller<A> {
         let mut caller = self.caller().clone();
-        caller.tenant = self.standing.tenant.clone().map(NamedTenant::Found);
+        caller.tenant = self.inner.tenant.clone().map(NamedTenant::Found);
         caller
     }
 
     /// The tenant's primary key, as Enact's tables keep it.
     pub(crate) fn tenant_key(&self) -> Option<String> {
-        self.standing.tenant.as_ref().map(|tenant| tenant.key().to_string())
+        self.inner.tenant.as_ref().map(|tenant| tenant.key().to_string())
     }
 
     pub(crate) fn runtime(&self) -> &Arc<Runtime<A>> {
-        &self.standing.runtime
+        &self.inner.runtime
     }
 
     /// This call's limits, and those of the code that is running now. Follow-ups are only ever its own,
     /// so a handler's do not reach the tools of a model that it prompts.
-    pub(crate) fn bounds_in_force(&self) -> Bounds {
-        let follow_ups = self.standing.follow_ups.get().cloned();
-        Bounds { follow_ups, ..self.standing.bounds.clone().and(Bounds::in_force()) }
+    pub(crate) fn current_restrictions(&self) -> Restrictions {
+        let follow_ups = self.inner.follow_ups.get().cloned();
+        Restrictions { follow_ups, ..self.inner.restrictions.clone().and(Restrictions::current()) }
     }
 
-    pub(crate) fn voice(&self) -> &Voice {
-        &self.standing.voice
+    pub(crate) fn localizer(&self) -> &Localizer {
+        &self.inner.localizer
     }
 
     /// Whether the grants in force include writing, and no Read is around this call.
     pub(crate) fn may_write(&self) -> bool {
-        self.standing.bounds.effects.has(EffectKind::Write) && !self.standing.bounds.reading
+        self.inner.restrictions.effects.has(EffectKind::Write) && !self.inner.restrictions.reading
     }
 
     pub(crate) fn limits(&self) -> &Limits {
-        &self.standing.runtime.limits
+        &self.inner.runtime.limits
     }
 
     pub(crate) fn set_operation_id(&self, id: Uuid) {
-        self.standing.operation_id.get_or_init(|| id);
+        self.inner.operation_id.get_or_init(|| id);
     }
 
     pub(crate) fn set_follow_ups(&self, follow_ups: FollowUps) {
-        self.standing.follow_ups.get_or_init(|| follow_ups);
+        self.inner.follow_ups.get_or_init(|| follow_ups);
     }
 
     /// Runs the app's code so that every call it makes, by any means, is nested in this one.
-    pub(crate) fn around<F: Future>(&self, code: F) -> impl Future<Output = F::Output> {
+    pub(crate) fn scope<F: Future>(&self, code: F) -> impl Future<Output = F::Output> {
         self.enter(self.db.duplicate(), code)
     }
 
     pub(crate) fn rows_in_scope(&self, source: &Source) -> SelectStatement {
-        let seeker = match (self.caller().user(), self.caller().kind) {
-            (Some(user), _) => Seeker::Person(A::user_key(user).to_value()),
-            (None, CallerKind::System) => Seeker::System,
-            (None, CallerKind::Guest) => Seeker::Guest,
-            (None, _) => Seeker::Nobody,
+        let viewer = match (self.caller().user(), self.caller().kind) {
+            (Some(user), _) => Viewer::User(A::user_key(user).to_value()),
+            (None, CallerKind::System) => Viewer::System,
+            (None, CallerKind::Guest) => Viewer::Guest,
+            (None, _) => Viewer::Nobody,
         };
-        source.select(self.standing.tenant.as_ref().map(|tenant| tenant.key().to_value()), seeker)
+        source.select(self.inner.tenant.as_ref().map(|tenant| tenant.key().to_value()), viewer)
     }
 
     fn enter<F: Future>(
@@ -294,12 +299,12 @@ impl<A: App, E: Effect> Cx<A, E> {
         db: Db<A::Db>,
         code: F,
     ) -> impl Future<Output = F::Output> + use<F, A, E> {
-        self.bounds().around(db.enclose(code))
+        self.restrictions().scope(db.scope(code))
     }
 
-    fn bounds(&self) -> Bounds {
-        let bounds = self.bounds_in_force();
-        if E::KIND == EffectKind::Read { bounds.reading() } else { bounds }
+    fn restrictions(&self) -> Restrictions {
+        let restrictions = self.current_restrictions();
+        if E::KIND == EffectKind::Read { restrictions.reading() } else { restrictions }
     }
 
     fn select_by_id<T: Record>(&self, id: &Id<T>) -> SelectStatement {
@@ -347,13 +352,13 @@ impl<A: App, E: Writes> Cx<A, E> {
     where
         F: Future<Output = Result<T>>,
     {
-        let database = &self.standing.runtime.database;
-        let (enclosing, access) = (self.db.enclosing(), self.bounds().access());
+        let database = &self.inner.runtime.database;
+        let (enclosing, access) = (self.db.enclosing(), self.restrictions().access());
         let transaction = Transaction::within(enclosing.as_ref(), database, access).await?;
         let outcome = self
             .enter(transaction.db(), async { work(self.with_db(transaction.db())).await })
             .await;
-        transaction.end_as(outcome).await
+        transaction.commit_or_roll_back(outcome).await
     }
 
     /// Lends the call's connection to existing code that takes one.
@@ -376,7 +381,7 @@ impl<A: App, E: Writes> Cx<A, E> {
         &self,
         work: impl AsyncFnOnce(&mut Connection<A>) -> Result<T>,
     ) -> Result<T> {
-        self.db.lend(work).await
+        self.db.with_connection(work).await
     }
 }
 
@@ -385,7 +390,7 @@ impl<A: App> Cx<A, External> {
     ///
     /// Every attempt under one idempotency key has the same one, and the journal records it.
     pub fn operation_id(&self) -> Uuid {
-        *self.standing.operation_id.get_or_init(Uuid::now_v7)
+        *self.inner.operation_id.get_or_init(Uuid::now_v7)
     }
 }
 

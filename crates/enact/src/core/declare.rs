@@ -32,14 +32,14 @@ use crate::base::type_map::TypeMap;
 /// | [`expose_mcp`](Self::expose_mcp) | | | open |
 #[must_use]
 pub struct Declare<A: App, T> {
-    pub(crate) declared: Declared,
+    pub(crate) declaration: Declaration,
     model_input: Option<ModelInput<A>>,
-    pub(crate) abilities: Abilities<A>,
+    pub(crate) hooks: ActionHooks<A>,
     action: PhantomData<fn() -> T>,
 }
 
 /// The optional traits that an action has said it has.
-pub(crate) struct Abilities<A: App> {
+pub(crate) struct ActionHooks<A: App> {
     pub(crate) card: Option<CardMaker<A>>,
     pub(crate) concurrency_limit: Option<ConcurrencyLimit<A>>,
     /// What features have attached to the action, such as the function that builds its form.
@@ -47,9 +47,9 @@ pub(crate) struct Abilities<A: App> {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Declared {
+pub(crate) struct Declaration {
     pub(crate) name: String,
-    pub(crate) everything: bool,
+    pub(crate) expose_all: bool,
     pub(crate) web: bool,
     pub(crate) mcp: bool,
     pub(crate) toolsets: BTreeSet<String>,
@@ -83,22 +83,26 @@ pub(crate) struct Declared {
 }
 
 impl<A: App, T: Action<A>> Declare<A, T> {
-    pub(crate) fn collect() -> (Declared, Option<ModelInput<A>>, Abilities<A>) {
+    pub(crate) fn collect() -> (Declaration, Option<ModelInput<A>>, ActionHooks<A>) {
         let name = short_name::<T>();
         let name = name.strip_suffix("Action").unwrap_or(name).to_kebab_case();
-        let declared = Declared { name, ..Declared::default() };
+        let declared = Declaration { name, ..Declaration::default() };
         let abilities =
-            Abilities { card: None, concurrency_limit: None, of_features: TypeMap::default() };
-        let declare =
-            T::declare(Self { declared, model_input: None, abilities, action: PhantomData });
-        (declare.declared, declare.model_input, declare.abilities)
+            ActionHooks { card: None, concurrency_limit: None, of_features: TypeMap::default() };
+        let declare = T::declare(Self {
+            declaration: declared,
+            model_input: None,
+            hooks: abilities,
+            action: PhantomData,
+        });
+        (declare.declaration, declare.model_input, declare.hooks)
     }
 
     /// The action's name: 1 to 64 of `a-z`, `0-9`, `-` and `_`, not starting with `_`.
     ///
     /// By default it is the type's name in kebab case, less a trailing `Action`.
     pub fn name(mut self, name: impl Into<String>) -> Self {
-        self.declared.name = name.into();
+        self.declaration.name = name.into();
         self
     }
 
@@ -109,13 +113,13 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     /// required](Self::require_idempotency_key); the route where models have
     /// [their own input](Self::model_input).
     pub fn expose_all(mut self) -> Self {
-        self.declared.everything = true;
+        self.declaration.expose_all = true;
         self
     }
 
     /// Opens the generated route.
     pub fn expose_web(mut self) -> Self {
-        self.declared.web = true;
+        self.declaration.web = true;
         self
     }
 
@@ -124,7 +128,7 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     where
         T::Effect: OnMcp,
     {
-        self.declared.mcp = true;
+        self.declaration.mcp = true;
         self
     }
 
@@ -134,8 +138,8 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     where
         T::Effect: InToolset<A, T>,
     {
-        self.declared.toolsets.insert(name.into());
-        self.abilities.card = self.abilities.card.or(<T::Effect as Offers<A, T>>::CARD);
+        self.declaration.toolsets.insert(name.into());
+        self.hooks.card = self.hooks.card.or(<T::Effect as Offers<A, T>>::CARD);
         self
     }
 
@@ -145,52 +149,52 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     where
         T: Confirm<A, Effect = Write>,
     {
-        self.abilities.card = Some(CardMaker::of::<T>());
+        self.hooks.card = Some(CardMaker::of::<T>());
         self
     }
 
     /// What a copilot's row says while the action runs, and once it is done. By default both are
     /// the action's name, as words.
     pub fn labels(mut self, running: impl Into<Sentence>, done: impl Into<Sentence>) -> Self {
-        self.declared.labels = Some([running.into(), done.into()]);
+        self.declaration.labels = Some([running.into(), done.into()]);
         self
     }
 
     /// Asks a copilot's page to go to the action's [link](Action::link), and not only to offer it.
     pub fn follow_link(mut self) -> Self {
-        self.declared.follows_its_link = true;
+        self.declaration.follows_its_link = true;
         self
     }
 
     /// Its table cannot be refreshed from a conversation. Say it if the action's route has layers
     /// of its own, which a refresh would not pass through.
     pub fn without_refresh(mut self) -> Self {
-        self.declared.without_refresh = true;
+        self.declaration.without_refresh = true;
         self
     }
 
     /// The keys that a success makes stale, such as `tasks`. They are in its
     /// [`Event`](crate::Event).
     pub fn touches(mut self, keys: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.declared.touches.extend(keys.into_iter().map(Into::into));
+        self.declaration.touches.extend(keys.into_iter().map(Into::into));
         self
     }
 
     /// The action belongs to a person's account, and not to a tenant.
     pub fn account_level(mut self) -> Self {
-        self.declared.account_level = true;
+        self.declaration.account_level = true;
         self
     }
 
     /// Lets a guest reach [`Action::authorize`], on a route that the app mounts itself.
     pub fn admit_guests(mut self) -> Self {
-        self.declared.admits_guests = true;
+        self.declaration.admits_guests = true;
         self
     }
 
     /// Tells MCP clients that a second call with the same input changes nothing more.
     pub fn hint_idempotent(mut self) -> Self {
-        self.declared.idempotent = true;
+        self.declaration.idempotent = true;
         self
     }
 
@@ -199,7 +203,7 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     /// Its tool then has `destructiveHint: false`, which lets a client ask for less confirmation. Every
     /// other Write has `destructiveHint: true`.
     pub fn hint_additive(mut self) -> Self {
-        self.declared.additive = true;
+        self.declaration.additive = true;
         self
     }
 
@@ -210,7 +214,7 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     where
         T::Effect: Writes,
     {
-        self.declared.requires_a_key = true;
+        self.declaration.requires_a_key = true;
         self
     }
 
@@ -224,7 +228,7 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     where
         T::Effect: Writes,
     {
-        self.declared.safe_to_retry = true;
+        self.declaration.safe_to_retry = true;
         self
     }
 
@@ -232,7 +236,7 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     /// then accepts for an id offered to a model. If that method is not written, every call is
     /// denied.
     pub fn authorizes_input(mut self) -> Self {
-        self.declared.authorizes_input = true;
+        self.declaration.authorizes_input = true;
         self
     }
 
@@ -250,13 +254,13 @@ impl<A: App, T: Action<A>> Declare<A, T> {
         mut self,
         fields: impl IntoIterator<Item = impl Into<String>>,
     ) -> Self {
-        self.declared.required_from_models.extend(fields.into_iter().map(Into::into));
+        self.declaration.required_from_models.extend(fields.into_iter().map(Into::into));
         self
     }
 
     /// Lets a model read the messages of invalid input, and not only the fields and rules.
     pub fn share_validation_messages(mut self) -> Self {
-        self.declared.shares_messages = true;
+        self.declaration.shares_messages = true;
         self
     }
 
@@ -266,7 +270,7 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     /// A nested call must also end within the limit of the call around it.
     #[doc(alias = "timeout")]
     pub fn time_limit(mut self, time: Duration) -> Self {
-        self.declared.time_limit = Some(time.min(LONGEST_TIME));
+        self.declaration.time_limit = Some(time.min(LONGEST_TIME));
         self
     }
 
@@ -289,7 +293,7 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     where
         T::Effect: Writes,
     {
-        self.declared.locks_the_tenant = true;
+        self.declaration.locks_the_tenant = true;
         self
     }
 
@@ -307,7 +311,7 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     where
         T::Effect: Writes,
     {
-        self.declared.follow_ups.push((TypeId::of::<F>(), short_name::<F>()));
+        self.declaration.follow_ups.push((TypeId::of::<F>(), short_name::<F>()));
         self
     }
 
@@ -319,13 +323,13 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     where
         T: Action<A, Effect = Write>,
     {
-        self.declared.without_transaction = true;
+        self.declaration.without_transaction = true;
         self
     }
 }
 
 impl<A: App, T> fmt::Debug for Declare<A, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.declared.fmt(f)
+        self.declaration.fmt(f)
     }
 }

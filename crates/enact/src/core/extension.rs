@@ -13,8 +13,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::actions::Actions;
 use super::app::App;
-use super::catalog::{Entry, Policy};
-use super::checked_app::Plan;
+use super::catalog::{CatalogEntry, CatalogSettings};
+use super::checked_app::CheckedApp;
 use super::cleanup::{DataOwner, Removed, Retention};
 use super::finding::Finding;
 use super::runtime::{Listener, Runtime};
@@ -30,20 +30,26 @@ use crate::base::type_map::{TypeMap, installed};
 #[allow(unused_variables, reason = "the names document the hooks")]
 pub(crate) trait Extension<A: App>: Any + Send + Sync {
     /// Adds settings that affect how actions are validated, such as the paths of custom routes.
-    fn configure(&self, settings: &mut Policy) {}
+    fn configure(&self, settings: &mut CatalogSettings) {}
 
     /// Returns the errors and warnings in this extension's settings. It must not use the database.
-    fn check(&self, app: &Plan<A>) -> Vec<Finding> {
+    fn check(&self, app: &CheckedApp<A>) -> Vec<Finding> {
         Vec::new()
     }
 
     /// Returns a warning for each setting that is unsafe in production.
-    fn production_warnings(&self, app: &Plan<A>) -> Vec<String> {
+    fn production_warnings(&self, app: &CheckedApp<A>) -> Vec<String> {
         Vec::new()
     }
 
     /// Fills in where this surface serves an action, for the `list` command and the console.
-    fn describe_addresses(&self, app: &Plan<A>, entry: &Entry<A>, addresses: &mut Addresses) {}
+    fn describe_addresses(
+        &self,
+        app: &CheckedApp<A>,
+        entry: &CatalogEntry<A>,
+        addresses: &mut Addresses,
+    ) {
+    }
 
     /// Adds to the exposure snapshot whatever lets callers reach more than the actions' own settings
     /// show.
@@ -52,7 +58,7 @@ pub(crate) trait Extension<A: App>: Any + Send + Sync {
     /// Creates the state that this extension needs during calls. This is the first step of start-up.
     fn prepare(
         &self,
-        app: &Plan<A>,
+        app: &CheckedApp<A>,
         key: &AppKey,
         additions: &mut RuntimeAdditions,
     ) -> Result<(), SetupError> {

@@ -39,7 +39,7 @@ impl FairSemaphore {
     }
 
     /// Whether someone waits while the limit, or the share that `permit` is a part of, is used up.
-    pub(crate) fn is_in_the_way(&self, permit: &Permit) -> bool {
+    pub(crate) fn is_blocking_others(&self, permit: &Permit) -> bool {
         // A semaphore sets all that is free aside for the first in its queue.
         let is_used_up = permit.iter().any(|part| part.semaphore().available_permits() == 0);
         is_used_up && Arc::strong_count(&self.waiting) > 1

@@ -14,7 +14,7 @@ pub(crate) enum Severity {
     /// Stops start-up.
     Fatal,
     /// Stops start-up in development. In production the surface is closed instead.
-    Closing,
+    DisablesAction,
     /// Fails `check`.
     Error,
     Warning,
@@ -35,7 +35,7 @@ impl Finding {
         Self::new(Severity::Fatal, text)
     }
 
-    pub(crate) fn about(action: &str, severity: Severity, text: &str) -> Self {
+    pub(crate) fn for_action(action: &str, severity: Severity, text: &str) -> Self {
         Self::new(severity, format!("`{action}`: {text}"))
     }
 
@@ -46,7 +46,7 @@ impl Finding {
     pub(crate) fn stops_start_up(&self, environment: Environment) -> bool {
         match self.severity {
             Severity::Fatal => true,
-            Severity::Closing => environment == Environment::Development,
+            Severity::DisablesAction => environment == Environment::Development,
             Severity::Error | Severity::Warning => false,
         }
     }

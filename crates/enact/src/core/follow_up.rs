@@ -8,19 +8,19 @@ use std::sync::Arc;
 #[derive(Clone, Debug)]
 pub(crate) struct FollowUps {
     pub(crate) names: Arc<[String]>,
-    pub(crate) cover: Cover,
+    pub(crate) inherited: InheritedRights,
 }
 
 /// What a follow-up inherits from the call that declared it, besides its grant.
 #[derive(Clone, Copy, Debug, serde::Deserialize, serde::Serialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Cover {
+pub(crate) struct InheritedRights {
     /// A person confirmed that call, or the one that it was itself a follow-up of.
     pub(crate) confirmed: bool,
 }
 
 impl FollowUps {
-    pub(crate) fn cover_of(&self, action: &str) -> Option<Cover> {
-        self.names.iter().any(|name| name == action).then_some(self.cover)
+    pub(crate) fn inherited_rights(&self, action: &str) -> Option<InheritedRights> {
+        self.names.iter().any(|name| name == action).then_some(self.inherited)
     }
 }

@@ -79,19 +79,19 @@ impl<T: Record> Id<T> {
 }
 
 /// The ids of one record type that were seen.
-pub(crate) struct Seen {
+pub(crate) struct RecordIds {
     record: TypeId,
     /// The type's full name, which is also the value of [`mark::ID`] in its schema.
     pub(crate) type_name: &'static str,
-    /// [`Seen::parse`] for this record type.
-    pub(crate) parse: fn(&str) -> Option<Seen>,
+    /// [`RecordIds::parse`] for this record type.
+    pub(crate) parse: fn(&str) -> Option<RecordIds>,
     pub(crate) name: &'static str,
     pub(crate) source: fn() -> Source,
     /// Each key, by its text.
     pub(crate) keys: BTreeMap<String, sea_query::Value>,
 }
 
-impl Seen {
+impl RecordIds {
     /// A `SELECT`, with no columns yet, of those of these records that are in scope.
     pub(crate) fn rows<A: App>(&self, cx: &Cx<A>) -> SelectStatement {
         let source = (self.source)();
@@ -120,14 +120,14 @@ pub(crate) fn out_of_scope(table: &str) -> Error {
 }
 
 thread_local! {
-    static SEEN: RefCell<Option<Vec<Seen>>> = const { RefCell::new(None) };
+    static SEEN: RefCell<Option<Vec<RecordIds>>> = const { RefCell::new(None) };
 }
 
 /// Runs `work`, and gives every id that it deserialised or described.
 ///
 /// Watching `Deserialize` finds ids wherever serde does: in lists, maps, flattened structs and
 /// tagged enums, and in fields that `Serialize` would skip.
-pub(crate) fn watch<R>(work: impl FnOnce() -> R) -> (R, Vec<Seen>) {
+pub(crate) fn watch<R>(work: impl FnOnce() -> R) -> (R, Vec<RecordIds>) {
     struct StopWatching;
     impl Drop for StopWatching {
         fn drop(&mut self) {
@@ -145,10 +145,10 @@ fn see<T: Record>(key: Option<&T::Key>) {
         let record = TypeId::of::<T>();
         let index = all.iter().position(|seen| seen.record == record).unwrap_or_else(|| {
             let keys = BTreeMap::new();
-            all.push(Seen {
+            all.push(RecordIds {
                 record,
                 type_name: type_name::<T>(),
-                parse: Seen::parse::<T>,
+                parse: RecordIds::parse::<T>,
                 name: short_name::<T>(),
                 source: T::source,
                 keys,

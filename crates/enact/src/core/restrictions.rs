@@ -8,16 +8,16 @@ use super::app::App;
 use super::caller::{Caller, CallerKind};
 use super::follow_up::FollowUps;
 use super::grants::Effects;
-use super::surface::Door;
+use super::surface::EntryPoint;
 use super::tenant::TenantKey;
 use crate::db::Access;
 
 tokio::task_local! {
-    static IN_FORCE: Bounds;
+    static CURRENT: Restrictions;
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Bounds {
+pub(crate) struct Restrictions {
     pub(crate) effects: Effects,
     pub(crate) binding: Binding,
     /// Where a model drives it from. A job is refused once one of them is switched off.
@@ -47,7 +47,7 @@ pub(crate) enum Binding {
     Nowhere,
 }
 
-impl Bounds {
+impl Restrictions {
     const NONE: Self = Self {
         effects: Effects::ALL,
         binding: Binding::Unbound,
@@ -63,15 +63,15 @@ impl Bounds {
     };
 
     /// The bounds of whatever call is running this code.
-    pub(crate) fn in_force() -> Self {
-        IN_FORCE.try_with(Clone::clone).unwrap_or(Self::NONE)
+    pub(crate) fn current() -> Self {
+        CURRENT.try_with(Clone::clone).unwrap_or(Self::NONE)
     }
 
     /// The bounds that a credential and a door set by themselves.
-    pub(crate) fn of<A: App>(caller: &Caller<A>, door: &Door) -> Self {
+    pub(crate) fn of<A: App>(caller: &Caller<A>, entry_point: &EntryPoint) -> Self {
         let (grants, by_token) = (&caller.grants, caller.kind == CallerKind::Token);
         // `*` was given before anyone thought of a model holding the token.
-        let wildcard = grants.wildcard && *door != Door::Mcp;
+        let wildcard = grants.wildcard && *entry_point != EntryPoint::Mcp;
         let binding = match grants.tenant.as_deref().map(str::parse::<TenantKey<A>>) {
             None => Binding::Unbound,
             Some(Ok(key)) => Binding::To(key.to_string().into()),
@@ -79,7 +79,8 @@ impl Bounds {
         };
         let effects = if wildcard { Effects::ALL } else { grants.named };
         let credential = caller.credential.clone();
-        let (by_an_agent, over_mcp) = (matches!(door, Door::Agent { .. }), *door == Door::Mcp);
+        let (by_an_agent, over_mcp) =
+            (matches!(entry_point, EntryPoint::Agent { .. }), *entry_point == EntryPoint::Mcp);
         Self { effects, binding, by_an_agent, over_mcp, by_token, credential, ..Self::NONE }
     }
 
@@ -119,7 +120,7 @@ impl Bounds {
     }
 
     /// Runs `code` with these bounds in force.
-    pub(crate) fn around<F: Future>(self, code: F) -> impl Future<Output = F::Output> {
-        IN_FORCE.scope(self, code)
+    pub(crate) fn scope<F: Future>(self, code: F) -> impl Future<Output = F::Output> {
+        CURRENT.scope(self, code)
     }
 }

@@ -54,7 +54,7 @@ impl Rule {
         value: impl Into<Value>,
     ) -> Self {
         let test = Test::row::<T>(column, value.into(), true);
-        Self { field: field.into(), sentence: Sentence::line("enact-field-exists"), test }
+        Self { field: field.into(), sentence: Sentence::built_in("enact-field-exists"), test }
     }
 
     /// The rule `unique`: no row in the scope of `T` has `value` in `column`. `None` passes.
@@ -64,7 +64,7 @@ impl Rule {
         value: impl Into<Value>,
     ) -> Self {
         let test = Test::row::<T>(column, value.into(), false);
-        Self { field: field.into(), sentence: Sentence::line("enact-field-unique"), test }
+        Self { field: field.into(), sentence: Sentence::built_in("enact-field-unique"), test }
     }
 
     /// Leaves one row out of `unique` or `exists`: the one that is being edited.
@@ -76,7 +76,7 @@ impl Rule {
     }
 
     pub(crate) fn name(&self) -> String {
-        let name = self.sentence.line.trim_start_matches("enact-field-");
+        let name = self.sentence.id.trim_start_matches("enact-field-");
         if name.is_empty() { "rule" } else { name }.to_owned()
     }
 

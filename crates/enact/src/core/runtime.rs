@@ -19,15 +19,15 @@ use super::app::App;
 use super::catalog::Catalog;
 use super::event::Event;
 use super::fair_semaphore::FairSemaphore;
-use super::restrictions::Bounds;
+use super::restrictions::Restrictions;
 use super::warnings::Warnings;
 use crate::base::clock::Clock;
-use crate::base::crypto::cipher::Sealer;
-use crate::base::error::call_error::{CallError, Rejection, Stop};
+use crate::base::crypto::cipher::Cipher;
+use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
 use crate::base::error::refusal::Refusal;
-use crate::base::error::{Error, Result, Verdict};
+use crate::base::error::{AccessError, Error, Result};
 use crate::base::limits::Limits;
-use crate::base::translations::localizer::Lines;
+use crate::base::translations::localizer::Translations;
 use crate::base::type_map::TypeMap;
 use crate::db::Access;
 use crate::db::database::Database;
@@ -43,13 +43,13 @@ pub(crate) struct Runtime<A: App> {
     pub(crate) name: String,
     pub(crate) database: Database<A::Db>,
     pub(crate) catalog: Catalog<A>,
-    pub(crate) lines: Arc<Lines>,
+    pub(crate) translations: Arc<Translations>,
     pub(crate) limits: Limits,
     pub(crate) listeners: Vec<Listener>,
-    pub(crate) mappings: Vec<Mapping>,
+    pub(crate) error_mappings: Vec<Mapping>,
     pub(crate) clock: Clock,
     /// Seals the replies of keyed calls.
-    pub(crate) replies: Sealer,
+    pub(crate) response_cipher: Cipher,
     /// What features need during calls, such as the key that encrypts jobs. Each feature stores its
     /// own type here in `Extension::prepare`.
     pub(crate) state: TypeMap,
@@ -84,41 +84,41 @@ pub(crate) struct LogFields<'a> {
 
 impl<A: App> Runtime<A> {
     /// What an error means for the caller. A failure is reported here, and only here.
-    pub(crate) fn judge(&self, error: Error, request_id: Uuid) -> Stop {
-        self.judge_in(error, &LogFields { request_id, ..LogFields::default() })
+    pub(crate) fn classify_error(&self, error: Error, request_id: Uuid) -> ErrorCause {
+        self.classify_error_in(error, &LogFields { request_id, ..LogFields::default() })
     }
 
     /// Like [`judge`](Self::judge), where more is known about the call.
-    pub(crate) fn judge_in(&self, error: Error, call: &LogFields<'_>) -> Stop {
+    pub(crate) fn classify_error_in(&self, error: Error, call: &LogFields<'_>) -> ErrorCause {
         if let Some(nested) = error.downcast_ref::<CallError>() {
             return nested.stop().clone();
         }
-        if let Some(stop) = error.downcast_ref::<Stop>() {
+        if let Some(stop) = error.downcast_ref::<ErrorCause>() {
             return stop.clone();
         }
-        if let Some(verdict) = error.downcast_ref::<Verdict>() {
+        if let Some(verdict) = error.downcast_ref::<AccessError>() {
             let LogFields { request_id, action, step, tenant, actor } = call;
             let (tenant, actor, reason) = (tenant.as_deref(), actor.as_deref(), verdict.reason());
-            let is_hidden = matches!(verdict, Verdict::NotFound(_));
+            let is_hidden = matches!(verdict, AccessError::NotFound(_));
             let outcome = if is_hidden { "not found" } else { "denied" };
             tracing::info!(target: "enact", %request_id, action, tenant, actor, step, ?reason, "{outcome}");
-            return if is_hidden { Stop::NotFound } else { Stop::Denied };
+            return if is_hidden { ErrorCause::NotFound } else { ErrorCause::Denied };
         }
         let refusal = std::panic::catch_unwind(AssertUnwindSafe(|| {
             let own = error.downcast_ref::<Refusal>().cloned();
-            own.or_else(|| self.mappings.iter().find_map(|map| map(&error)))
+            own.or_else(|| self.error_mappings.iter().find_map(|map| map(&error)))
         }));
         if let Ok(Some(refusal)) = refusal {
-            return Stop::Refused(Box::new(refusal));
+            return ErrorCause::Refused(Box::new(refusal));
         }
-        report_in(&error, call);
-        Stop::Failed(Arc::new(error))
+        log_failure_in(&error, call);
+        ErrorCause::Failed(Arc::new(error))
     }
 
     /// Runs the app's code until `deadline`, or until a shutdown cancels it.
     ///
     /// It takes a pinned future, since an `async fn` would hold an owned one twice.
-    pub(crate) async fn until<T>(
+    pub(crate) async fn run_until<T>(
         &self,
         deadline: Instant,
         code: impl Future<Output = Result<T>> + Unpin,
@@ -126,22 +126,22 @@ impl<A: App> Runtime<A> {
         let started = Instant::now();
         tokio::select! {
             biased;
-            outcome = TimeLimit::Until(deadline).around(contained(code)) => outcome,
+            outcome = TimeLimit::Until(deadline).scope(catch_panics(code)) => outcome,
             () = tokio::time::sleep_until(deadline) => Err(Error::other(format!(
                 "it ran past its time limit of {:.1?}. See `Declare::time_limit` and `Limits::call_time`",
                 deadline.saturating_duration_since(started)
             ))),
-            () = self.cancellation.cancelled() => Err(Stop::Rejected(Rejection::Overloaded).into()),
+            () = self.cancellation.cancelled() => Err(ErrorCause::Rejected(Rejection::Overloaded).into()),
         }
     }
 
     /// Runs code of the app's that is not an action, within the time limit of the call around it or
     /// else that of any call. A panic becomes an error.
-    pub(crate) async fn in_time<T>(
+    pub(crate) async fn with_call_deadline<T>(
         &self,
         code: impl Future<Output = Result<T>> + Unpin,
     ) -> Result<T> {
-        self.until(self.deadline(), code).await
+        self.run_until(self.deadline(), code).await
     }
 
     /// The deadline of the call around this code, or else that of a call which starts now.
@@ -157,8 +157,8 @@ impl<A: App> Runtime<A> {
         &self,
         hook: impl FnOnce(Db<A::Db>) -> F,
     ) -> Result<T> {
-        let db = Db::short(&self.database, Access::Read);
-        self.in_time(pin!(Bounds::in_force().reading().around(hook(db)))).await
+        let db = Db::autocommit(&self.database, Access::Read);
+        self.with_call_deadline(pin!(Restrictions::current().reading().scope(hook(db)))).await
     }
 
     pub(crate) async fn find_user(&self, key: A::UserKey) -> Result<Option<A::User>> {
@@ -169,23 +169,23 @@ impl<A: App> Runtime<A> {
         self.look_up(|db| async move { self.app.find_user_named(&db, name.trim()).await }).await
     }
 
-    pub(crate) async fn announce(&self, event: Event) {
+    pub(crate) async fn emit_event(&self, event: Event) {
         for listener in &self.listeners {
             // A listener's own calls are not nested in this one, so they do not share a deadline.
-            let heard = contained(async {
+            let heard = catch_panics(async {
                 let listening =
                     tokio::time::timeout(self.limits.call_time, listener(event.clone()));
                 listening.await.map_err(|_| Error::other("a listener ran past `Limits::call_time`"))
             });
             if let Err(error) = heard.await {
-                report(&error, event.request_id);
+                log_failure(&error, event.request_id);
             }
         }
     }
 }
 
 /// Turns a panic in the app's code into an error. As an `async fn` it would hold `code` twice.
-pub(crate) fn contained<T>(
+pub(crate) fn catch_panics<T>(
     code: impl Future<Output = Result<T>>,
 ) -> impl Future<Output = Result<T>> {
     // What a panic leaves half done is a transaction, which is then rolled back.
@@ -199,12 +199,12 @@ fn panicked(panic: &(dyn Any + Send)) -> Error {
 }
 
 /// Gives a failure's cause to `tracing`, or to standard error where nothing listens to that.
-pub(crate) fn report(error: &Error, request_id: Uuid) {
-    report_in(error, &LogFields { request_id, ..LogFields::default() });
+pub(crate) fn log_failure(error: &Error, request_id: Uuid) {
+    log_failure_in(error, &LogFields { request_id, ..LogFields::default() });
 }
 
 /// The fields are on the line itself, since a log that keeps only errors has no spans.
-fn report_in(error: &Error, call: &LogFields<'_>) {
+fn log_failure_in(error: &Error, call: &LogFields<'_>) {
     let LogFields { request_id, action, step, tenant, actor } = call;
     let (tenant, actor) = (tenant.as_deref(), actor.as_deref());
     // An error can quote a record, so it is escaped as a string literal is.

@@ -44,29 +44,29 @@ impl fmt::Display for Surface {
 
 /// The way in that a call took, which decides what the action must have exposed.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Door {
+pub(crate) enum EntryPoint {
     /// The app's own code, its own routes and the command line, which reach every action.
-    Own,
+    AppCode,
     GeneratedRoute,
     Agent {
         toolsets: Arc<[String]>,
         /// It is Enact's own loop, in a conversation that a person is watching.
-        can_pause: bool,
+        can_ask_user: bool,
     },
     Mcp,
 }
 
-impl Door {
+impl EntryPoint {
     pub(crate) fn is_for_models(&self) -> bool {
         matches!(self, Self::Agent { .. } | Self::Mcp)
     }
 
-    pub(crate) fn can_pause(&self) -> bool {
-        matches!(self, Self::Agent { can_pause: true, .. })
+    pub(crate) fn can_ask_user(&self) -> bool {
+        matches!(self, Self::Agent { can_ask_user: true, .. })
     }
 
     #[cfg(feature = "testing")]
     pub(crate) fn toolset(name: &str) -> Self {
-        Self::Agent { toolsets: [name.to_owned()].into(), can_pause: false }
+        Self::Agent { toolsets: [name.to_owned()].into(), can_ask_user: false }
     }
 }

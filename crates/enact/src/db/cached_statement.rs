@@ -9,9 +9,9 @@ use sqlx::SqlSafeStr;
 use super::engine::{Engine, Statement};
 
 /// One statement's text, for each engine that has asked for it.
-pub(crate) struct Fixed([OnceLock<String>; 3]);
+pub(crate) struct CachedStatement([OnceLock<String>; 3]);
 
-impl Fixed {
+impl CachedStatement {
     pub(crate) const fn new() -> Self {
         Self([const { OnceLock::new() }; 3])
     }

@@ -11,13 +11,13 @@ type Hook<E> = dyn for<'c> Fn(&'c mut <E as sqlx::Database>::Connection) -> BoxF
     + Sync;
 
 /// The call for which statements run, in whichever transaction.
-pub(crate) struct Behalf<E: Engine> {
+pub(crate) struct DbContext<E: Engine> {
     /// The app's `begin` hook, with this call's caller and tenant.
     hook: Box<Hook<E>>,
     refused: OnceLock<String>,
 }
 
-impl<E: Engine> Behalf<E> {
+impl<E: Engine> DbContext<E> {
     pub(crate) fn new(
         hook: impl for<'c> Fn(&'c mut E::Connection) -> BoxFuture<'c, Result<()>>
         + Send
@@ -28,11 +28,11 @@ impl<E: Engine> Behalf<E> {
     }
 
     /// Fails if the guard has refused any statement of this call.
-    pub(crate) fn blameless(&self) -> sqlx::Result<()> {
+    pub(crate) fn check_no_refused_statement(&self) -> sqlx::Result<()> {
         self.refused.get().map_or(Ok(()), |why| Err(fault(why)))
     }
 
-    pub(super) fn blame(&self, why: &str) {
+    pub(super) fn record_refused_statement(&self, why: &str) {
         self.refused.get_or_init(|| why.to_owned());
     }
 

@@ -8,9 +8,9 @@ use tokio::sync::OnceCell;
 
 use super::engine::{BeginOptions, Engine, Pools, ServerSettings};
 use super::migrations::Migrations;
-use super::open_transaction::Open;
+use super::open_transaction::OpenTransaction;
 use super::outage::Outage;
-use super::statement_policy::Policy;
+use super::statement_policy::StatementPolicy;
 use super::time_limit::TimeLimit;
 use super::{Access, fault, migrations};
 use crate::base::error::Result;
@@ -45,7 +45,7 @@ struct Settings<E: Engine> {
     shared: Arc<Shared<E>>,
     replica: Option<Pool<E>>,
     analytics_pool: Option<Pool<E>>,
-    policy: Arc<Policy>,
+    policy: Arc<StatementPolicy>,
     wait: Duration,
     migrates: bool,
 }
@@ -64,14 +64,14 @@ struct Shared<E: Engine> {
 
 /// Where a transaction gets its connection.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Via {
+pub(crate) enum PoolKind {
     Primary,
     /// The pool that the app has given to Reads, if it has.
     Replica,
     /// The pool for slow analytical queries, if the app has provided one.
     Analytics,
     /// See [`Pools::aside`].
-    Aside,
+    Auxiliary,
 }
 
 impl<E: Engine> Database<E> {
@@ -92,7 +92,7 @@ impl<E: Engine> Database<E> {
             }),
             replica: None,
             analytics_pool: None,
-            policy: Policy::new(Guard::new(E::DIALECT), true).into(),
+            policy: StatementPolicy::new(Guard::new(E::DIALECT), true).into(),
             wait: DEFAULT_WAIT,
             migrates: true,
         })))
@@ -118,7 +118,8 @@ impl<E: Engine> Database<E> {
     /// schema must be listed under its full name, as in `other.cache`.
     #[must_use]
     pub fn reads_may_write(self, table: &str) -> Self {
-        let policy = Policy::new(self.policy().guard().writable(table), self.guards_reads());
+        let policy =
+            StatementPolicy::new(self.policy().guard().writable(table), self.guards_reads());
         self.with(|settings| settings.policy = policy.into())
     }
 
@@ -128,7 +129,7 @@ impl<E: Engine> Database<E> {
     /// statement that would end the transaction is still refused.
     #[must_use]
     pub fn unguarded_reads(self) -> Self {
-        let policy = Policy::new(self.policy().guard(), false);
+        let policy = StatementPolicy::new(self.policy().guard(), false);
         self.with(|settings| settings.policy = policy.into())
     }
 
@@ -166,7 +167,7 @@ impl<E: Engine> Database<E> {
         // The writer goes last, since it is the one that can fold SQLite's log into the file.
         let given = self.0.replica.iter().chain(&self.0.analytics_pool);
         let deadline = tokio::time::Instant::now() + CLOSE_TIME;
-        for pool in given.chain([&pools.reads, own, &pools.aside, &pools.writes]) {
+        for pool in given.chain([&pools.reads, own, &pools.auxiliary, &pools.writes]) {
             tokio::time::timeout_at(deadline, pool.close()).await.ok();
         }
     }
@@ -176,10 +177,10 @@ impl<E: Engine> Database<E> {
     }
 
     /// The pool of its own that the app has given to a Read, if any.
-    pub(crate) fn pool_for(&self, is_analytical: bool) -> Option<Via> {
+    pub(crate) fn pool_for(&self, is_analytical: bool) -> Option<PoolKind> {
         let analytics_pool =
-            (is_analytical && self.0.analytics_pool.is_some()).then_some(Via::Analytics);
-        analytics_pool.or(self.0.replica.is_some().then_some(Via::Replica))
+            (is_analytical && self.0.analytics_pool.is_some()).then_some(PoolKind::Analytics);
+        analytics_pool.or(self.0.replica.is_some().then_some(PoolKind::Replica))
     }
 
     /// How many calls wait for a connection.
@@ -199,7 +200,7 @@ impl<E: Engine> Database<E> {
     }
 
     /// Bounds a wait, and names what was waited for if it ends in vain.
-    pub(crate) async fn bounded<T>(
+    pub(crate) async fn with_wait_limit<T>(
         &self,
         what: &str,
         wait: impl Future<Output = T>,
@@ -223,7 +224,7 @@ impl<E: Engine> Database<E> {
         }
     }
 
-    pub(super) fn policy(&self) -> &Policy {
+    pub(super) fn policy(&self) -> &StatementPolicy {
         &self.0.policy
     }
 
@@ -231,7 +232,11 @@ impl<E: Engine> Database<E> {
         self.0.shared.pools.keeps_statements
     }
 
-    pub(super) async fn begin(&self, access: Access, via: Via) -> sqlx::Result<Open<E>> {
+    pub(super) async fn begin(
+        &self,
+        access: Access,
+        via: PoolKind,
+    ) -> sqlx::Result<OpenTransaction<E>> {
         self.0.shared.ready.get_or_try_init(|| Box::pin(self.get_ready())).await?;
         self.begin_as_it_is(access, via).await
     }
@@ -242,13 +247,13 @@ impl<E: Engine> Database<E> {
 
     async fn get_ready(&self) -> sqlx::Result<ServerSettings> {
         self.check_the_tables().await?;
-        let mut open = self.begin_as_it_is(Access::Read, Via::Primary).await?;
+        let mut open = self.begin_as_it_is(Access::Read, PoolKind::Primary).await?;
         E::inspect(&mut open.connection).await
     }
 
     async fn check_the_tables(&self) -> sqlx::Result<()> {
         let verify = |access| async move {
-            let open = self.begin_as_it_is(access, Via::Primary).await?;
+            let open = self.begin_as_it_is(access, PoolKind::Primary).await?;
             migrations::verify(open, self.0.shared.feature_migrations).await
         };
         // Most starts find nothing to do, and need not wait for the writer's turn.
@@ -262,29 +267,34 @@ impl<E: Engine> Database<E> {
 
     /// In a task of its own, so that nothing can drop it while it holds the lock.
     async fn run_migrations(&self) -> sqlx::Result<()> {
-        let open = self.begin_as_it_is(Access::Write, Via::Primary).await?;
+        let open = self.begin_as_it_is(Access::Write, PoolKind::Primary).await?;
         // A migration takes as long as the tables are large.
         let migrating = migrations::run(open, self.0.shared.feature_migrations);
-        let migrating = TimeLimit::EachStatement(LONGEST_TIME).around(migrating);
+        let migrating = TimeLimit::EachStatement(LONGEST_TIME).scope(migrating);
         tokio::spawn(migrating).await.map_err(io::Error::other)?
     }
 
-    async fn begin_as_it_is(&self, access: Access, via: Via) -> sqlx::Result<Open<E>> {
-        let Pools { reads, writes, aside, .. } = &self.0.shared.pools;
+    async fn begin_as_it_is(
+        &self,
+        access: Access,
+        via: PoolKind,
+    ) -> sqlx::Result<OpenTransaction<E>> {
+        let Pools { reads, writes, auxiliary, .. } = &self.0.shared.pools;
         let (pool, what) = match (access, via) {
-            (Access::Read, Via::Replica) if let Some(pool) = &self.0.replica => {
+            (Access::Read, PoolKind::Replica) if let Some(pool) = &self.0.replica => {
                 (pool, "a connection of the Reads' pool")
             }
-            (Access::Read, Via::Analytics) if let Some(pool) = &self.0.analytics_pool => {
+            (Access::Read, PoolKind::Analytics) if let Some(pool) = &self.0.analytics_pool => {
                 (pool, "a connection of the datasets' pool")
             }
             (Access::Read, _) => (reads, "a connection to read with"),
-            (Access::Write, Via::Aside) => (aside, "a connection beside the pool"),
+            (Access::Write, PoolKind::Auxiliary) => (auxiliary, "a connection beside the pool"),
             (Access::Write, _) => (writes, "a connection to write with"),
         };
         let Shared { own, outage, waiting, .. } = &*self.0.shared;
         let _counted = waiting.clone();
-        let is_watched = E::DIALECT != Dialect::Sqlite && matches!(via, Via::Primary | Via::Aside);
+        let is_watched =
+            E::DIALECT != Dialect::Sqlite && matches!(via, PoolKind::Primary | PoolKind::Auxiliary);
         let begun = async {
             tokio::select! {
                 biased;
@@ -292,11 +302,11 @@ impl<E: Engine> Database<E> {
                 down = outage.noticed(own), if is_watched => Err(down),
             }
         };
-        match self.bounded(what, begun).await {
+        match self.with_wait_limit(what, begun).await {
             Ok(Err(error @ sqlx::Error::PoolTimedOut)) | Err(error) if is_watched => {
                 Err(outage.explain(error))
             }
-            begun => begun?.map(Open::new),
+            begun => begun?.map(OpenTransaction::new),
         }
     }
 

@@ -162,7 +162,7 @@ pub(crate) struct Pools<E: sqlx::Database> {
     pub(super) writes: Pool<E>,
     /// For signs of life, and for a Read's write to a listed table. If that came from `reads`, Reads
     /// that each hold one connection could all wait for a second.
-    pub(super) aside: Pool<E>,
+    pub(super) auxiliary: Pool<E>,
     /// Whether a prepared statement can be used again in a later transaction.
     pub(super) keeps_statements: bool,
 }

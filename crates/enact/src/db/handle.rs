@@ -10,7 +10,7 @@ use sea_query::{QueryStatementWriter, SelectStatement};
 use sqlx::{Describe, Either, Execute, Executor, SqlStr};
 use tracing::Instrument;
 
-use super::context::Behalf;
+use super::context::DbContext;
 use super::database::Database;
 use super::engine::{Engine, Statement, present};
 use super::level::{Level, Sender};
@@ -48,23 +48,23 @@ pub struct Db<E: Engine> {
     /// Without one, each statement gets a short transaction.
     level: Option<Arc<Level<E>>>,
     access: Access,
-    behalf: Option<Arc<Behalf<E>>>,
+    context: Option<Arc<DbContext<E>>>,
 }
 
 impl<E: Engine> Db<E> {
     pub(super) fn on(level: Arc<Level<E>>) -> Self {
-        let short = Self::short(&level.database, level.access);
+        let short = Self::autocommit(&level.database, level.access);
         Self { level: Some(level), ..short }
     }
 
     /// A handle that holds no transaction.
-    pub(crate) fn short(database: &Database<E>, access: Access) -> Self {
-        Self { database: database.clone(), level: None, access, behalf: None }
+    pub(crate) fn autocommit(database: &Database<E>, access: Access) -> Self {
+        Self { database: database.clone(), level: None, access, context: None }
     }
 
     /// This handle for one call's code, which has at most this access.
-    pub(crate) fn on_behalf(self, behalf: &Arc<Behalf<E>>, access: Access) -> Self {
-        Self { behalf: Some(behalf.clone()), access: self.access.and(access), ..self }
+    pub(crate) fn with_context(self, context: &Arc<DbContext<E>>, access: Access) -> Self {
+        Self { context: Some(context.clone()), access: self.access.and(access), ..self }
     }
 
     /// This handle for code that may only read.
@@ -73,17 +73,17 @@ impl<E: Engine> Db<E> {
     }
 
     pub(crate) fn duplicate(&self) -> Self {
-        let Self { database, level, access, behalf } = self;
+        let Self { database, level, access, context } = self;
         Self {
             database: database.clone(),
             level: level.clone(),
             access: *access,
-            behalf: behalf.clone(),
+            context: context.clone(),
         }
     }
 
     /// Runs `code` so that whatever it calls, by any means, joins this handle's transaction.
-    pub(crate) fn enclose<F: Future>(self, code: F) -> impl Future<Output = F::Output> {
+    pub(crate) fn scope<F: Future>(self, code: F) -> impl Future<Output = F::Output> {
         OPEN.scope(Box::new(self), code)
     }
 
@@ -98,7 +98,7 @@ impl<E: Engine> Db<E> {
             database: self.database.clone(),
             level: open.level.as_ref().or(self.level.as_ref()).cloned(),
             access: open.access.and(self.access),
-            behalf: open.behalf.as_ref().or(self.behalf.as_ref()).cloned(),
+            context: open.context.as_ref().or(self.context.as_ref()).cloned(),
         };
         let open = OPEN.try_with(|open| {
             open.downcast_ref::<Self>().filter(|it| it.database.is(&self.database)).map(around)
@@ -109,27 +109,27 @@ impl<E: Engine> Db<E> {
     /// Lends the connection in a savepoint or a short transaction of its own. If the borrower ends
     /// the transaction, or on PostgreSQL swallows an error, the savepoint cannot be released, and
     /// so the call cannot complete.
-    pub(crate) async fn lend<T>(
+    pub(crate) async fn with_connection<T>(
         &self,
         work: impl AsyncFnOnce(&mut E::Connection) -> Result<T>,
     ) -> Result<T> {
-        let Self { database, level, access, behalf } = self.innermost();
+        let Self { database, level, access, context } = self.innermost();
         let short = level.is_none().then(|| Transaction::lazy(&database, access));
         let around = level.or_else(|| Some(short.as_ref()?.level.clone())).map(Enclosing);
         let savepoint = Transaction::within(around.as_ref(), &database, access).await?;
         let outcome = async {
             let mut slot = savepoint.level.lock().await?;
             let open = savepoint.level.open(&mut slot).await?;
-            let connection = open.connection(behalf.as_ref()).await?;
+            let connection = open.connection(context.as_ref()).await?;
             connection.mark_as_busy()?;
             let outcome = work(connection).await;
             connection.mark_as_idle();
             outcome
         };
         let outcome = outcome.await;
-        let outcome = savepoint.end_as(outcome).await;
+        let outcome = savepoint.commit_or_roll_back(outcome).await;
         match short {
-            Some(short) => short.end_as(outcome).await,
+            Some(short) => short.commit_or_roll_back(outcome).await,
             None => outcome,
         }
     }
@@ -198,7 +198,7 @@ impl<E: Engine> Db<E> {
     }
 
     /// Runs a query of Enact's own that has no parameters, and that the guard need not understand.
-    pub(crate) async fn ask_the_server(&self, sql: &'static str) -> sqlx::Result<Vec<E::Row>> {
+    pub(crate) async fn unguarded_rows(&self, sql: &'static str) -> sqlx::Result<Vec<E::Row>> {
         let statement = Statement::plain(sql);
         let steps =
             self.innermost().run(Admitted::Plain, |it| E::fetch_many(it, statement)).await?;
@@ -206,7 +206,7 @@ impl<E: Engine> Db<E> {
     }
 
     /// Runs a change, and counts the rows that it touched.
-    pub(crate) fn change(
+    pub(crate) fn affected_rows(
         &self,
         query: &impl QueryStatementWriter,
     ) -> BoxFuture<'_, sqlx::Result<u64>> {
@@ -241,8 +241,8 @@ impl<E: Engine> Db<E> {
 
     fn admit(&self, sql: &str) -> sqlx::Result<Admitted> {
         self.database.policy().admit(sql, self.access).map_err(|why| {
-            self.behalf.iter().for_each(|behalf| behalf.blame(&why));
-            self.level.iter().for_each(|level| level.spoil(why.clone()));
+            self.context.iter().for_each(|context| context.record_refused_statement(&why));
+            self.level.iter().for_each(|level| level.poison(why.clone()));
             fault(why)
         })
     }
@@ -254,26 +254,26 @@ impl<E: Engine> Db<E> {
         admitted: Admitted,
         statement: impl FnOnce(&mut Pooled<E>) -> BoxFuture<'_, sqlx::Result<T>> + Send + 'static,
     ) -> sqlx::Result<T> {
-        let sending = TimeLimit::current().around(self.send(admitted, statement));
+        let sending = TimeLimit::current().scope(self.send(admitted, statement));
         let task = tokio::spawn(sending.in_current_span());
         task.await.map_err(io::Error::other)?
     }
 
     async fn send<T>(self, admitted: Admitted, statement: impl Sender<E, T>) -> sqlx::Result<T> {
-        let behalf = self.behalf.as_ref();
+        let context = self.context.as_ref();
         let short = match (&self.level, admitted) {
             (Some(level), _) if admitted == Admitted::Plain || level.access == Access::Write => {
-                return level.run(behalf, statement).await;
+                return level.run(context, statement).await;
             }
             // A cache of rows that are not committed yet must share their fate.
             (Some(level), _) if let Some(first) = level.read_only_from => {
-                return Box::pin(level.run_beneath(first, behalf, statement)).await;
+                return Box::pin(level.run_beneath(first, context, statement)).await;
             }
-            (_, Admitted::Listed) => Transaction::aside(&self.database),
+            (_, Admitted::Listed) => Transaction::auxiliary(&self.database),
             (_, Admitted::Plain) => Transaction::lazy(&self.database, self.access),
         };
-        let output = short.level.run(behalf, statement).await?;
-        short.keep().await?;
+        let output = short.level.run(context, statement).await?;
+        short.commit().await?;
         Ok(output)
     }
 }

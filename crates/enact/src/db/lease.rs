@@ -52,9 +52,10 @@ impl LeaseTerms {
         loop {
             renewals.tick().await;
 
-            let transaction = Transaction::aside(database);
+            let transaction = Transaction::auxiliary(database);
             let renewed = renew(transaction.db(), self.expiry(clock.now())).await;
-            if let Err(error) = transaction.end_as(renewed.map_err(Error::from)).await {
+            if let Err(error) = transaction.commit_or_roll_back(renewed.map_err(Error::from)).await
+            {
                 let subject = self.subject;
                 tracing::warn!(target: "enact", %error, "could not renew the lease on {subject}");
             }

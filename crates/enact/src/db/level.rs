@@ -6,10 +6,10 @@ use std::sync::{Arc, OnceLock};
 use futures_util::future::BoxFuture;
 use tokio::sync::{Notify, OwnedMutexGuard};
 
-use super::context::Behalf;
-use super::database::{Database, Via};
+use super::context::DbContext;
+use super::database::{Database, PoolKind};
 use super::engine::Engine;
-use super::open_transaction::Open;
+use super::open_transaction::OpenTransaction;
 use super::pooled::Pooled;
 use super::{Access, fault};
 
@@ -17,12 +17,12 @@ pub(super) struct Level<E: Engine> {
     pub(super) database: Database<E>,
     pub(super) access: Access,
     pub(super) depth: usize,
-    pub(super) via: Via,
+    pub(super) via: PoolKind,
     /// For a Read's level in a write transaction, the depth from which on it is read-only.
     pub(super) read_only_from: Option<usize>,
     slot: Arc<tokio::sync::Mutex<Slot<E>>>,
     /// Why this level can no longer be kept.
-    spoiled: OnceLock<String>,
+    poisoned: OnceLock<String>,
     /// Tells a running statement that its transaction has been dropped.
     abandoned: Notify,
     /// `None` once the level has ended.
@@ -33,7 +33,7 @@ pub(super) struct Level<E: Engine> {
 /// it ends in order, so one that is dropped midway leaves its parent nothing to commit.
 pub(super) enum Slot<E: Engine> {
     NotBegun,
-    Open(Open<E>),
+    Open(OpenTransaction<E>),
     Gone,
 }
 
@@ -66,7 +66,7 @@ impl Deferred {
 
 impl<E: Engine> Level<E> {
     /// The outermost level, which begins with its first statement.
-    pub(super) fn root(database: &Database<E>, access: Access, via: Via) -> Self {
+    pub(super) fn root(database: &Database<E>, access: Access, via: PoolKind) -> Self {
         Self {
             database: database.clone(),
             access,
@@ -74,7 +74,7 @@ impl<E: Engine> Level<E> {
             via,
             read_only_from: None,
             slot: Arc::new(Slot::NotBegun.into()),
-            spoiled: OnceLock::new(),
+            poisoned: OnceLock::new(),
             abandoned: Notify::new(),
             deferred: Some(Vec::new()).into(),
         }
@@ -99,12 +99,15 @@ impl<E: Engine> Level<E> {
             return Ok(slot);
         }
         let what = "another statement or nested call of the same transaction";
-        Box::pin(self.database.bounded(what, self.slot.clone().lock_owned())).await
+        Box::pin(self.database.with_wait_limit(what, self.slot.clone().lock_owned())).await
     }
 
     /// The open transaction in `slot`, begun now if this is its first use.
-    pub(super) async fn open<'s>(&self, slot: &'s mut Slot<E>) -> sqlx::Result<&'s mut Open<E>> {
-        self.intact()?;
+    pub(super) async fn open<'s>(
+        &self,
+        slot: &'s mut Slot<E>,
+    ) -> sqlx::Result<&'s mut OpenTransaction<E>> {
+        self.check_not_poisoned()?;
         if let Slot::NotBegun = slot {
             // Boxed, or every statement's future would have room for it, and be copied with it.
             *slot = Slot::Open(Box::pin(self.database.begin(self.access, self.via)).await?);
@@ -118,23 +121,23 @@ impl<E: Engine> Level<E> {
     /// Runs one statement. An error spoils the level, as it would on PostgreSQL.
     pub(super) async fn run<T>(
         &self,
-        behalf: Option<&Arc<Behalf<E>>>,
+        context: Option<&Arc<DbContext<E>>>,
         statement: impl Sender<E, T>,
     ) -> sqlx::Result<T> {
-        let spoil = |error: &sqlx::Error| self.spoil_by(error);
+        let poison = |error: &sqlx::Error| self.poison_with(error);
         // The lock is held until the level is spoiled, so that no commit can slip in between.
-        let mut slot = self.lock().await.inspect_err(spoil)?;
-        let open = self.open(&mut slot).await.inspect_err(spoil)?;
+        let mut slot = self.lock().await.inspect_err(poison)?;
+        let open = self.open(&mut slot).await.inspect_err(poison)?;
         let outcome = tokio::select! {
             biased;
-            outcome = async { open.connection(behalf).await?.run(statement).await } => outcome,
+            outcome = async { open.connection(context).await?.run(statement).await } => outcome,
             () = self.abandoned.notified() => Err(gone()),
         };
         if open.connection.is_busy() {
             // Nobody waits for the statement any longer, and giving the connection up is what stops it.
             *slot = Slot::Gone;
         }
-        outcome.inspect_err(spoil)
+        outcome.inspect_err(poison)
     }
 
     /// Runs one statement in the write transaction around this Read's level, whose savepoints start
@@ -142,14 +145,14 @@ impl<E: Engine> Level<E> {
     pub(super) async fn run_beneath<T>(
         &self,
         first: usize,
-        behalf: Option<&Arc<Behalf<E>>>,
+        context: Option<&Arc<DbContext<E>>>,
         statement: impl Sender<E, T>,
     ) -> sqlx::Result<T> {
         let mut slot = self.lock().await?;
         let mut open = self.take(&mut slot).await?;
         open.rewind(first).await?;
         open.send(E::ALLOW_WRITES).await?;
-        let outcome = open.connection(behalf).await?.run(statement).await;
+        let outcome = open.connection(context).await?.run(statement).await;
         if outcome.is_ok() {
             open.release(first).await?;
             open.save(first).await?;
@@ -164,7 +167,7 @@ impl<E: Engine> Level<E> {
         outcome
     }
 
-    async fn take(&self, slot: &mut Slot<E>) -> sqlx::Result<Open<E>> {
+    async fn take(&self, slot: &mut Slot<E>) -> sqlx::Result<OpenTransaction<E>> {
         self.open(slot).await?;
         match mem::replace(slot, Slot::Gone) {
             Slot::Open(open) => Ok(open),
@@ -172,17 +175,17 @@ impl<E: Engine> Level<E> {
         }
     }
 
-    fn spoil_by(&self, error: &sqlx::Error) {
-        self.spoil(format!("a statement failed ({error})"));
+    fn poison_with(&self, error: &sqlx::Error) {
+        self.poison(format!("a statement failed ({error})"));
     }
 
-    pub(super) fn spoil(&self, reason: String) {
-        self.spoiled.get_or_init(|| reason);
+    pub(super) fn poison(&self, reason: String) {
+        self.poisoned.get_or_init(|| reason);
     }
 
-    pub(super) fn intact(&self) -> sqlx::Result<()> {
+    pub(super) fn check_not_poisoned(&self) -> sqlx::Result<()> {
         let cannot_go_on = |reason| fault(format!("the transaction cannot go on, since {reason}"));
-        self.spoiled.get().map_or(Ok(()), |reason| Err(cannot_go_on(reason)))
+        self.poisoned.get().map_or(Ok(()), |reason| Err(cannot_go_on(reason)))
     }
 
     /// Keeps `work` until this level ends, or gives it back if the level is over.

@@ -45,13 +45,13 @@ fn fault(cause: impl Into<String>) -> sqlx::Error {
 }
 
 /// SQLSTATEs for a lost race: a serialisation failure or a deadlock, and a lock that was not had.
-const LOST_A_RACE: [&str; 3] = ["40001", "40P01", "55P03"];
+const CONFLICT_CODES: [&str; 3] = ["40001", "40P01", "55P03"];
 
 /// MariaDB's `ER_CHECKREAD`: a row has changed since the transaction's snapshot.
 #[cfg(feature = "mysql")]
 const CHANGED_SINCE_THE_SNAPSHOT: u16 = 1020;
 
-pub(crate) fn is_a_lost_race(error: &sqlx::Error) -> bool {
+pub(crate) fn is_conflict(error: &sqlx::Error) -> bool {
     let Some(error) = error.as_database_error() else { return false };
     #[cfg(feature = "mysql")]
     if let Some(error) = error.try_downcast_ref::<sqlx::mysql::MySqlDatabaseError>()
@@ -59,7 +59,7 @@ pub(crate) fn is_a_lost_race(error: &sqlx::Error) -> bool {
     {
         return true;
     }
-    error.is_unique_violation() || error.code().is_some_and(|code| LOST_A_RACE.contains(&&*code))
+    error.is_unique_violation() || error.code().is_some_and(|code| CONFLICT_CODES.contains(&&*code))
 }
 
 /// The statement that adds one row.

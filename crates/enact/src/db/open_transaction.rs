@@ -5,7 +5,7 @@ use std::sync::{Arc, LazyLock};
 use sqlx::{AssertSqlSafe, SqlSafeStr};
 use uuid::Uuid;
 
-use super::context::Behalf;
+use super::context::DbContext;
 use super::engine::Engine;
 use super::lock::LockId;
 use super::pooled::Pooled;
@@ -14,15 +14,15 @@ use super::pooled::Pooled;
 /// keep what the engine should have undone, without knowing its name.
 static SAVEPOINT: LazyLock<String> = LazyLock::new(|| format!("enact_{}", Uuid::now_v7().simple()));
 
-pub(super) struct Open<E: Engine> {
+pub(super) struct OpenTransaction<E: Engine> {
     pub(super) connection: Pooled<E>,
     /// The named locks that the transaction holds.
     pub(super) locks: Vec<LockId>,
     /// The call whose `begin` hook ran last, if what that set is known to hold still.
-    pub(super) begun_for: Option<Arc<Behalf<E>>>,
+    pub(super) begun_for: Option<Arc<DbContext<E>>>,
 }
 
-impl<E: Engine> Open<E> {
+impl<E: Engine> OpenTransaction<E> {
     pub(super) fn new(connection: Pooled<E>) -> Self {
         Self { connection, locks: Vec::new(), begun_for: None }
     }
@@ -30,19 +30,19 @@ impl<E: Engine> Open<E> {
     /// The connection, after the app's `begin` hook has run on it for this call.
     pub(super) async fn connection(
         &mut self,
-        behalf: Option<&Arc<Behalf<E>>>,
+        context: Option<&Arc<DbContext<E>>>,
     ) -> sqlx::Result<&mut Pooled<E>> {
-        if let Some(behalf) = behalf.filter(|behalf| !self.is_begun_for(behalf)) {
+        if let Some(context) = context.filter(|context| !self.is_begun_for(context)) {
             self.begun_for = None;
-            let hook = behalf.clone();
+            let hook = context.clone();
             self.connection.run(|it| Box::pin(async move { hook.begin(it).await })).await?;
-            self.begun_for = Some(behalf.clone());
+            self.begun_for = Some(context.clone());
         }
         Ok(&mut self.connection)
     }
 
-    pub(super) fn is_begun_for(&self, behalf: &Arc<Behalf<E>>) -> bool {
-        self.begun_for.as_ref().is_some_and(|last| Arc::ptr_eq(last, behalf))
+    pub(super) fn is_begun_for(&self, context: &Arc<DbContext<E>>) -> bool {
+        self.begun_for.as_ref().is_some_and(|last| Arc::ptr_eq(last, context))
     }
 
     // sqlx's own nested `begin`, dropped midway, rolls back more than its own part.

@@ -42,8 +42,8 @@ enum Users {
 }
 
 /// On whose behalf rows are looked for.
-pub(crate) enum Seeker {
-    Person(Value),
+pub(crate) enum Viewer {
+    User(Value),
     /// The app itself, to which no rule about people applies.
     System,
     Guest,
@@ -145,7 +145,7 @@ impl Source {
         matches!(self.users, Users::When(_))
     }
 
-    pub(crate) fn says_who_may_use_a_row(&self) -> bool {
+    pub(crate) fn has_access_rule(&self) -> bool {
         !matches!(self.users, Users::Unsaid)
     }
 
@@ -154,13 +154,13 @@ impl Source {
     }
 
     /// A `SELECT`, with no columns yet, of the rows in scope.
-    pub(crate) fn select(&self, tenant: Option<Value>, seeker: Seeker) -> SelectStatement {
+    pub(crate) fn select(&self, tenant: Option<Value>, viewer: Viewer) -> SelectStatement {
         let never = || Expr::cust("1 = 0");
         let tenant = self.tenant.as_ref().map(|belongs| tenant.map_or_else(never, &**belongs));
-        let user = match (&self.users, seeker) {
-            (Users::When(may_use), Seeker::Person(user)) => Some(may_use(user)),
-            (Users::When(_), Seeker::Guest | Seeker::Nobody) => Some(never()),
-            (Users::Unsaid | Users::Members, Seeker::Guest) if self.is_per_tenant() => {
+        let user = match (&self.users, viewer) {
+            (Users::When(may_use), Viewer::User(user)) => Some(may_use(user)),
+            (Users::When(_), Viewer::Guest | Viewer::Nobody) => Some(never()),
+            (Users::Unsaid | Users::Members, Viewer::Guest) if self.is_per_tenant() => {
                 Some(never())
             }
             _ => None,

@@ -14,7 +14,7 @@ const MOST_QUOTED: usize = 500;
 const MOST_REMEMBERED: usize = 512;
 const LONGEST_REMEMBERED: usize = 2048;
 
-pub(super) struct Policy {
+pub(super) struct StatementPolicy {
     guard: Guard,
     guards_reads: bool,
     /// For each kind of access, statements that were found plain. An app sends the same few again
@@ -29,7 +29,7 @@ pub(super) enum Admitted {
     Listed,
 }
 
-impl Policy {
+impl StatementPolicy {
     pub(super) fn new(guard: Guard, guards_reads: bool) -> Self {
         Self { guard, guards_reads, plain: Default::default() }
     }
@@ -89,8 +89,8 @@ mod tests {
 
     use super::*;
 
-    fn policy() -> Policy {
-        Policy::new(Guard::new(Dialect::Sqlite).writable("cache"), true)
+    fn policy() -> StatementPolicy {
+        StatementPolicy::new(Guard::new(Dialect::Sqlite).writable("cache"), true)
     }
 
     #[test]

@@ -40,7 +40,7 @@ impl TimeLimit {
     }
 
     /// Runs `code` with this limit on its statements.
-    pub(crate) fn around<F: Future>(self, code: F) -> impl Future<Output = F::Output> {
+    pub(crate) fn scope<F: Future>(self, code: F) -> impl Future<Output = F::Output> {
         CURRENT.scope(self, code)
     }
 }

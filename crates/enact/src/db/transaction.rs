@@ -7,13 +7,13 @@ use sqlx::AssertSqlSafe;
 use tokio::sync::OwnedMutexGuard;
 
 use super::Access;
-use super::database::{Database, Via};
+use super::database::{Database, PoolKind};
 use super::engine::Engine;
 use super::handle::Db;
 pub(crate) use super::level::Deferred;
 use super::level::{Level, Slot, gone, spawn_if_running};
 use super::lock::LockId;
-use super::open_transaction::Open;
+use super::open_transaction::OpenTransaction;
 use super::time_limit::TimeLimit;
 use crate::base::error::Result;
 
@@ -36,17 +36,17 @@ pub(crate) struct Enclosing<E: Engine>(pub(super) Arc<Level<E>>);
 impl<E: Engine> Transaction<E> {
     /// A transaction that begins with its first statement, so that an unused one costs nothing.
     pub(crate) fn lazy(database: &Database<E>, access: Access) -> Self {
-        Self::via(database, access, Via::Primary)
+        Self::via(database, access, PoolKind::Primary)
     }
 
     /// Such a transaction in another pool.
-    pub(crate) fn via(database: &Database<E>, access: Access, via: Via) -> Self {
+    pub(crate) fn via(database: &Database<E>, access: Access, via: PoolKind) -> Self {
         Self { level: Arc::new(Level::root(database, access, via)), parent: None }
     }
 
     /// For a sign of life, which must not wait for a pool that slow calls have filled.
-    pub(crate) fn aside(database: &Database<E>) -> Self {
-        Self::via(database, Access::Write, Via::Aside)
+    pub(crate) fn auxiliary(database: &Database<E>) -> Self {
+        Self::via(database, Access::Write, PoolKind::Auxiliary)
     }
 
     /// A savepoint in `enclosing`, or else a new transaction.
@@ -94,8 +94,8 @@ impl<E: Engine> Transaction<E> {
     }
 
     /// Whether this can still be kept: no statement has failed in it.
-    pub(crate) fn intact(&self) -> sqlx::Result<()> {
-        self.level.intact()
+    pub(crate) fn check_not_poisoned(&self) -> sqlx::Result<()> {
+        self.level.check_not_poisoned()
     }
 
     /// Ends the outermost read transaction, and gives one that writes. Where the engine can, that
@@ -104,7 +104,7 @@ impl<E: Engine> Transaction<E> {
         let next = Self::lazy(&self.level.database, Access::Write);
         if let Some(begin_anew) = E::begin_anew(self.level.database.begin_options(Access::Write)) {
             let mut slot = self.level.lock().await?;
-            self.intact()?;
+            self.check_not_poisoned()?;
             // Deferred work runs as this ends, and may need a connection itself.
             if !self.level.has_deferred()
                 && let Slot::Open(_) = *slot
@@ -115,25 +115,25 @@ impl<E: Engine> Transaction<E> {
                 *next.level.lock().await? = Slot::Open(open);
             }
         }
-        self.keep().await.map(|()| next)
+        self.commit().await.map(|()| next)
     }
 
     /// Ends with the work kept. A Read's level is rolled back all the same.
-    pub(crate) async fn keep(self) -> sqlx::Result<()> {
+    pub(crate) async fn commit(self) -> sqlx::Result<()> {
         self.end(true, ()).await
     }
 
     /// Ends with the work undone. If that fails, the connection is given up, which undoes it too.
-    pub(crate) async fn undo(self) {
+    pub(crate) async fn roll_back(self) {
         self.end(false, ()).await.ok();
     }
 
     /// Keeps the work if its outcome is good, and undoes it otherwise.
-    pub(crate) async fn end_as<T>(self, outcome: Result<T>) -> Result<T> {
+    pub(crate) async fn commit_or_roll_back<T>(self, outcome: Result<T>) -> Result<T> {
         self.end_and_release(outcome, ()).await
     }
 
-    /// Like [`end_as`](Self::end_as), and drops `held` as soon as the transaction has ended. Deferred
+    /// Like [`commit_or_roll_back`](Self::commit_or_roll_back), and drops `held` as soon as the transaction has ended. Deferred
     /// work runs after that, and so can take what was held.
     pub(crate) async fn end_and_release<T>(self, outcome: Result<T>, held: impl Send) -> Result<T> {
         let ended = self.end(outcome.is_ok(), held).await;
@@ -156,8 +156,8 @@ impl<E: Engine> Transaction<E> {
 
     async fn settle(&mut self, keep: bool) -> sqlx::Result<()> {
         let slot = mem::replace(&mut *self.level.lock().await?, Slot::Gone);
-        let intact = self.level.intact();
-        let commit = keep && intact.is_ok() && self.level.access == Access::Write;
+        let check_not_poisoned = self.level.check_not_poisoned();
+        let commit = keep && check_not_poisoned.is_ok() && self.level.access == Access::Write;
         match (slot, &mut self.parent) {
             (Slot::NotBegun, _) => {}
             (Slot::Gone, _) => return Err(gone()),
@@ -166,7 +166,7 @@ impl<E: Engine> Transaction<E> {
             }
             (Slot::Open(open), None) if self.level.access == Access::Write => {
                 let limit = TimeLimit::EachStatement(self.level.database.wait());
-                Box::pin(limit.around(open.connection.rollback())).await?;
+                Box::pin(limit.scope(open.connection.rollback())).await?;
             }
             // Dropping it sends the rollback, and no caller needs to wait for a Read's.
             (Slot::Open(_), None) => {}
@@ -183,11 +183,11 @@ impl<E: Engine> Transaction<E> {
                     }
                     Ok::<_, sqlx::Error>(())
                 };
-                Box::pin(limit.around(leaving)).await?;
+                Box::pin(limit.scope(leaving)).await?;
                 *parent.slot = Slot::Open(open);
             }
         }
-        intact
+        check_not_poisoned
     }
 
     /// Passes the deferred work to the enclosing level, and returns what has none to wait for.
@@ -212,7 +212,7 @@ impl<E: Engine> Drop for Transaction<E> {
 
 impl<E: Engine> Enclosing<E> {
     pub(crate) fn is_on_the_primary(&self) -> bool {
-        matches!(self.0.via, Via::Primary | Via::Aside)
+        matches!(self.0.via, PoolKind::Primary | PoolKind::Auxiliary)
     }
 
     /// Runs `work` after the outermost transaction has ended.
@@ -222,16 +222,16 @@ impl<E: Engine> Enclosing<E> {
 
     /// Awaits a nested write. If this future is dropped first, its owner cannot know whether the
     /// write happened, so the transaction can no longer be kept.
-    pub(crate) async fn see_through<T>(&self, nested: impl Future<Output = T>) -> T {
-        struct Spoil<'a, E: Engine>(Option<&'a Level<E>>);
-        impl<E: Engine> Drop for Spoil<'_, E> {
+    pub(crate) async fn await_nested_write<T>(&self, nested: impl Future<Output = T>) -> T {
+        struct PoisonOnDrop<'a, E: Engine>(Option<&'a Level<E>>);
+        impl<E: Engine> Drop for PoisonOnDrop<'_, E> {
             fn drop(&mut self) {
                 if let Some(level) = self.0 {
-                    level.spoil("a nested call was dropped before its end".to_owned());
+                    level.poison("a nested call was dropped before its end".to_owned());
                 }
             }
         }
-        let mut if_dropped = Spoil(Some(&*self.0));
+        let mut if_dropped = PoisonOnDrop(Some(&*self.0));
         let output = nested.await;
         if_dropped.0 = None;
         output
@@ -266,8 +266,11 @@ fn time_to_end<E: Engine>(database: &Database<E>) -> TimeLimit {
     TimeLimit::EachStatement(TimeLimit::current().remaining().max(database.wait()))
 }
 
-async fn commit_in_time<E: Engine>(open: Open<E>, database: &Database<E>) -> sqlx::Result<()> {
-    match time_to_end(database).around(open.connection.commit()).await {
+async fn commit_in_time<E: Engine>(
+    open: OpenTransaction<E>,
+    database: &Database<E>,
+) -> sqlx::Result<()> {
+    match time_to_end(database).scope(open.connection.commit()).await {
         answered @ (Ok(()) | Err(sqlx::Error::Database(_))) => answered,
         Err(error) => Err(io::Error::other(CommitInDoubt(error)).into()),
     }

@@ -11,27 +11,27 @@ use serde_path_to_error::Segment;
 use sha2::{Digest, Sha256};
 
 use super::shape::Shape;
-use super::strip::{Cutter, Dialect};
+use super::strip::{InputOrigin, Stripper};
 use super::upload::{self, Upload};
 use super::{Object, simplify, validate};
-use crate::base::error::call_error::Stop;
+use crate::base::error::call_error::ErrorCause;
 use crate::base::error::unreadable::Unreadable;
-use crate::base::error::violation::Flaw;
+use crate::base::error::violation::FieldError;
 use crate::base::limits::Limits;
 use crate::base::translations::sentence::Sentence;
 
 /// What a caller sent, not yet held against any schema.
 pub(crate) struct Input {
     pub(crate) fields: Object,
-    pub(crate) dialect: Dialect,
+    pub(crate) origin: InputOrigin,
     pub(crate) uploads: Vec<Upload>,
     /// The keys that a query string has added to a body.
     from_the_query: BTreeSet<String>,
 }
 
 impl Input {
-    pub(crate) fn new(fields: Object, dialect: Dialect) -> Self {
-        Self { fields, dialect, uploads: Vec::new(), from_the_query: BTreeSet::new() }
+    pub(crate) fn new(fields: Object, origin: InputOrigin) -> Self {
+        Self { fields, origin, uploads: Vec::new(), from_the_query: BTreeSet::new() }
     }
 
     pub(crate) fn with_uploads(self, uploads: Vec<Upload>) -> Self {
@@ -116,11 +116,11 @@ impl InputSchema {
     }
 
     /// Narrows what a model may read of invalid input to the keys that it was offered.
-    pub(crate) fn for_models(&self, mut stop: Stop, shares_messages: bool) -> Stop {
-        if let Stop::Invalid(flaws) = &mut stop {
-            for flaw in flaws {
-                self.shape.mask(&mut flaw.path_for_models);
-                flaw.sentence_for_models &= shares_messages;
+    pub(crate) fn for_models(&self, mut stop: ErrorCause, shares_messages: bool) -> ErrorCause {
+        if let ErrorCause::Invalid(field_errors) = &mut stop {
+            for field_error in field_errors {
+                self.shape.mask(&mut field_error.path_for_models);
+                field_error.sentence_for_models &= shares_messages;
             }
         }
         stop
@@ -134,21 +134,21 @@ impl InputSchema {
         limits: &Limits,
     ) -> Result<Option<String>, Unreadable> {
         let mut value = Value::Object(std::mem::take(fields));
-        let mut cutter = Cutter::new(Dialect::Code, limits, 0);
-        cutter.cut_root(&self.shape, &mut value)?;
+        let mut cutter = Stripper::new(InputOrigin::Code, limits, 0);
+        cutter.strip_root(&self.shape, &mut value)?;
         *fields = simplify::into_object(value);
         Ok(cutter.first_stripped)
     }
 
     /// Lays `fixed` over the input, then cuts, coerces, normalises and validates it.
-    pub(crate) fn admit(
+    pub(crate) fn strip_and_validate(
         &self,
         input: Input,
         fixed: &[(String, String)],
         normalize: fn(&mut Object),
         limits: &Limits,
-    ) -> Result<Valid, Stop> {
-        let Input { mut fields, dialect, uploads, from_the_query } = input;
+    ) -> Result<Valid, ErrorCause> {
+        let Input { mut fields, origin, uploads, from_the_query } = input;
         for (name, value) in fixed {
             match self.shape.declares(name) {
                 true => fields.insert(name.clone(), value.as_str().into()),
@@ -156,16 +156,20 @@ impl InputSchema {
             };
         }
         let mut value = Value::Object(fields);
-        let mut cutter = Cutter::new(dialect, limits, uploads.len());
+        let mut cutter = Stripper::new(origin, limits, uploads.len());
         cutter.from_the_query = Some(&from_the_query);
-        cutter.cut_root(&self.shape, &mut value).map_err(Stop::Unreadable)?;
+        cutter.strip_root(&self.shape, &mut value).map_err(ErrorCause::Unreadable)?;
         let mut faults = cutter.faults;
         // A blank route parameter would otherwise lift the very filter that it stands for.
         if let Some((name, _)) =
             fixed.iter().find(|(name, it)| self.shape.declares(name) && it.trim().is_empty())
         {
-            let required = Sentence::line("enact-field-required");
-            return Err(Stop::Invalid(vec![Flaw::new(vec![name.clone()], "required", required)]));
+            let required = Sentence::built_in("enact-field-required");
+            return Err(ErrorCause::Invalid(vec![FieldError::new(
+                vec![name.clone()],
+                "required",
+                required,
+            )]));
         }
         if let Value::Object(fields) = &mut value {
             normalize(fields);
@@ -173,7 +177,7 @@ impl InputSchema {
         faults.extend(validate::faults(&self.advertised, &self.validator, &value, cutter.values));
         if !faults.is_empty() {
             faults.truncate(limits.violations);
-            return Err(Stop::Invalid(faults));
+            return Err(ErrorCause::Invalid(faults));
         }
         Ok(Valid { value: if self.unit { Value::Null } else { value }, uploads })
     }
@@ -191,7 +195,7 @@ impl Valid {
     }
 
     /// The input as its Rust type. A value that the type cannot hold is invalid.
-    pub(crate) fn deserialize<T: DeserializeOwned>(self) -> Result<T, Stop> {
+    pub(crate) fn deserialize<T: DeserializeOwned>(self) -> Result<T, ErrorCause> {
         let read = upload::lend(self.uploads, || serde_path_to_error::deserialize(self.value));
         read.map_err(|error| {
             let steps = error.path().iter().filter_map(|segment| match segment {
@@ -200,8 +204,8 @@ impl Valid {
                 named => Some(named.to_string()),
             });
             // serde's own message quotes the value, so it goes nowhere.
-            let range = Sentence::line("enact-field-range");
-            Stop::Invalid(vec![Flaw::new(steps.collect(), "range", range)])
+            let range = Sentence::built_in("enact-field-range");
+            ErrorCause::Invalid(vec![FieldError::new(steps.collect(), "range", range)])
         })
     }
 }

@@ -12,7 +12,7 @@ mod strip;
 pub(crate) mod upload;
 mod validate;
 
-pub(crate) use self::strip::Dialect;
+pub(crate) use self::strip::InputOrigin;
 
 /// Keywords by which Enact's field types mark their schemas. They are never advertised.
 pub(crate) mod mark {

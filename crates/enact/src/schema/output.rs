@@ -29,7 +29,7 @@ pub(crate) struct OutputSchema {
     /// For a table, the keys of its columns.
     pub(crate) columns: Option<Vec<String>>,
     /// What is wrong with its declaration, each with the fix.
-    pub(crate) mistakes: Vec<String>,
+    pub(crate) config_errors: Vec<String>,
 }
 
 impl OutputSchema {
@@ -71,6 +71,6 @@ impl OutputSchema {
                 root.entry("properties").or_insert_with(|| json!({}));
                 simplify::publish(root)
             });
-        Self { form, advertised, keys, untyped, columns: None, mistakes: Vec::new() }
+        Self { form, advertised, keys, untyped, columns: None, config_errors: Vec::new() }
     }
 }

@@ -7,13 +7,13 @@ use serde_json::Value;
 use super::shape::{Branch, EmptyText, Field, Kind, Shape, Tag};
 use super::{Object, clearable, coerce, json, upload};
 use crate::base::error::unreadable::Unreadable;
-use crate::base::error::violation::Flaw;
+use crate::base::error::violation::FieldError;
 use crate::base::limits::Limits;
 use crate::base::translations::sentence::Sentence;
 
 /// Who wrote an input, which decides what it may be coerced from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Dialect {
+pub(crate) enum InputOrigin {
     /// A Rust value, serialised.
     Code,
     /// JSON from a person's client.
@@ -41,13 +41,13 @@ impl Trail<'_> {
     }
 }
 
-pub(super) struct Cutter<'a> {
-    dialect: Dialect,
+pub(super) struct Stripper<'a> {
+    origin: InputOrigin,
     limits: &'a Limits,
     uploads: usize,
     depth: usize,
     /// What the validator cannot see, or could no longer see after the cut.
-    pub(super) faults: Vec<Flaw>,
+    pub(super) faults: Vec<FieldError>,
     pub(super) values: usize,
     /// The path of the first key that was stripped because the schema does not declare it.
     pub(super) first_stripped: Option<String>,
@@ -55,10 +55,10 @@ pub(super) struct Cutter<'a> {
     pub(super) from_the_query: Option<&'a BTreeSet<String>>,
 }
 
-impl<'a> Cutter<'a> {
-    pub(super) fn new(dialect: Dialect, limits: &'a Limits, uploads: usize) -> Self {
+impl<'a> Stripper<'a> {
+    pub(super) fn new(origin: InputOrigin, limits: &'a Limits, uploads: usize) -> Self {
         Self {
-            dialect,
+            origin,
             limits,
             uploads,
             depth: 0,
@@ -69,7 +69,11 @@ impl<'a> Cutter<'a> {
         }
     }
 
-    pub(super) fn cut_root(&mut self, shape: &Shape, value: &mut Value) -> Result<(), Unreadable> {
+    pub(super) fn strip_root(
+        &mut self,
+        shape: &Shape,
+        value: &mut Value,
+    ) -> Result<(), Unreadable> {
         self.cut(shape, value, Trail::Root)
     }
 
@@ -136,11 +140,11 @@ impl<'a> Cutter<'a> {
         let Value::Object(entries) = value else { return Ok(()) };
         let mut kept = Object::with_capacity(fields.len().min(entries.len()));
         for (key, mut value) in std::mem::take(entries) {
-            let dialect = self.dialect;
+            let origin = self.origin;
             if matches!(at, Trail::Root)
                 && self.from_the_query.is_some_and(|keys| keys.contains(&key))
             {
-                self.dialect = Dialect::Pairs;
+                self.origin = InputOrigin::Pairs;
             }
             let at = Trail::Key(&at, &key);
             let keep = match (fields.iter().find(|field| field.name == key), rest) {
@@ -155,7 +159,7 @@ impl<'a> Cutter<'a> {
                     false
                 }
             };
-            self.dialect = dialect;
+            self.origin = origin;
             if keep {
                 kept.insert(key, value);
             }
@@ -175,8 +179,9 @@ impl<'a> Cutter<'a> {
         let undeclared =
             entries.keys().filter(|key| !names.contains(&&***key) && !key.starts_with('_'));
         for key in undeclared.take(self.limits.violations.saturating_sub(self.faults.len())) {
-            let sentence = Sentence::line("enact-field-unknown").with("options", names.join(", "));
-            self.faults.push(Flaw::new(
+            let sentence =
+                Sentence::built_in("enact-field-unknown").with("options", names.join(", "));
+            self.faults.push(FieldError::new(
                 Trail::Key(&at, key).steps(),
                 "additionalProperties",
                 sentence,
@@ -192,10 +197,10 @@ impl<'a> Cutter<'a> {
         at: Trail<'_>,
     ) -> Result<bool, Unreadable> {
         let Field { shape, required, .. } = field;
-        let placeholder = match self.dialect {
-            Dialect::Model => is_blank(value),
-            Dialect::Code => clearable::is_kept(value),
-            Dialect::Json | Dialect::Pairs => false,
+        let placeholder = match self.origin {
+            InputOrigin::Model => is_blank(value),
+            InputOrigin::Code => clearable::is_kept(value),
+            InputOrigin::Json | InputOrigin::Pairs => false,
         };
         if shape.clearable && placeholder {
             return Ok(false);
@@ -216,7 +221,9 @@ impl<'a> Cutter<'a> {
                 EmptyText::MeansAbsent => false,
                 EmptyText::BreaksARule => true,
                 // A form or a model sends `""` for an address that it does not have, as for a date.
-                EmptyText::BreaksItsFormat => matches!(self.dialect, Dialect::Code | Dialect::Json),
+                EmptyText::BreaksItsFormat => {
+                    matches!(self.origin, InputOrigin::Code | InputOrigin::Json)
+                }
             },
             _ => false,
         }
@@ -266,7 +273,7 @@ impl<'a> Cutter<'a> {
         let mut chosen = candidates.first();
         if candidates.len() > 1 {
             for branch in &candidates {
-                let mut trial = Cutter { faults: Vec::new(), first_stripped: None, ..*self };
+                let mut trial = Stripper { faults: Vec::new(), first_stripped: None, ..*self };
                 let mut copy = value.clone();
                 trial.cut(&branch.shape, &mut copy, at)?;
                 if trial.faults.is_empty() && branch.validator.is_valid(&copy) {
@@ -311,7 +318,7 @@ impl<'a> Cutter<'a> {
 
     /// Models often send an object or a list as a string of JSON.
     fn decode_once(&self, value: &mut Value) -> Result<(), Unreadable> {
-        let Some(text) = value.as_str().filter(|_| self.dialect == Dialect::Model) else {
+        let Some(text) = value.as_str().filter(|_| self.origin == InputOrigin::Model) else {
             return Ok(());
         };
         match json::read(text.as_bytes(), self.limits) {
@@ -324,16 +331,16 @@ impl<'a> Cutter<'a> {
 
     /// Pairs cannot say "list": one is spelt with indexes, or with a key that may come only once.
     fn make_list(&self, value: &mut Value) {
-        if self.dialect == Dialect::Pairs && !value.is_array() {
+        if self.origin == InputOrigin::Pairs && !value.is_array() {
             *value = coerce::indexed_items(value).unwrap_or_else(|| vec![value.take()]).into();
         }
     }
 
     fn boolean(&self, value: &Value) -> Option<Value> {
-        let switches = matches!(self.dialect, Dialect::Json | Dialect::Pairs);
+        let switches = matches!(self.origin, InputOrigin::Json | InputOrigin::Pairs);
         match value {
             // A form sends a hidden `0`, and after it a ticked box's `1`.
-            Value::Array(sent) if self.dialect == Dialect::Pairs => {
+            Value::Array(sent) if self.origin == InputOrigin::Pairs => {
                 coerce::boolean(sent.last()?, true)
             }
             _ => coerce::boolean(value, switches),
@@ -365,7 +372,7 @@ impl<'a> Cutter<'a> {
 
     fn fault(&mut self, at: Trail<'_>, rule: &'static str, line: &'static str) {
         if self.faults.len() < self.limits.violations {
-            self.faults.push(Flaw::new(at.steps(), rule, Sentence::line(line)));
+            self.faults.push(FieldError::new(at.steps(), rule, Sentence::built_in(line)));
         }
     }
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::Object;
 use super::simplify::into_object;
-use crate::base::error::violation::Flaw;
+use crate::base::error::violation::FieldError;
 use crate::base::translations::sentence::Sentence;
 
 /// The validator gathers every error before it gives the first. Past this many values it is asked
@@ -30,7 +30,7 @@ pub(super) fn faults(
     validator: &Validator,
     input: &Value,
     values: usize,
-) -> Vec<Flaw> {
+) -> Vec<FieldError> {
     if validator.is_valid(input) {
         return Vec::new();
     }
@@ -57,24 +57,24 @@ fn without_unions(schema: &Object) -> Object {
     into_object(schema.to_value())
 }
 
-fn explain(error: &ValidationError<'_>) -> Vec<Flaw> {
+fn explain(error: &ValidationError<'_>) -> Vec<FieldError> {
     let mut path = steps(error);
-    let limit = |line, limit: &dyn std::fmt::Display| Sentence::line(line).with("limit", limit);
+    let limit = |line, limit: &dyn std::fmt::Display| Sentence::built_in(line).with("limit", limit);
     let sentence = match error.kind() {
         Kind::AnyOf { context } => match meant_branch(context, path.len()) {
             Some(errors) => return errors.iter().flat_map(explain).collect(),
-            None => Sentence::line("enact-field-other"),
+            None => Sentence::built_in("enact-field-other"),
         },
         Kind::Not { schema } if schema["not"].get("anyOf").is_some() => {
-            let sentence = Sentence::line("enact-field-other");
-            return vec![Flaw::new(path, "anyOf", sentence)];
+            let sentence = Sentence::built_in("enact-field-other");
+            return vec![FieldError::new(path, "anyOf", sentence)];
         }
         Kind::Required { property } => {
             path.push(plain(property));
-            Sentence::line("enact-field-required")
+            Sentence::built_in("enact-field-required")
         }
         Kind::Type { kind: TypeKind::Single(name) } => {
-            Sentence::line("enact-field-type").with("type", name)
+            Sentence::built_in("enact-field-type").with("type", name)
         }
         Kind::MinLength { limit: n } => limit("enact-field-min-length", n),
         Kind::MaxLength { limit: n } => limit("enact-field-max-length", n),
@@ -84,13 +84,13 @@ fn explain(error: &ValidationError<'_>) -> Vec<Flaw> {
         Kind::Maximum { limit: n } => limit("enact-field-maximum", n),
         Kind::ExclusiveMinimum { limit: n } => limit("enact-field-exclusive-minimum", n),
         Kind::ExclusiveMaximum { limit: n } => limit("enact-field-exclusive-maximum", n),
-        Kind::UniqueItems => Sentence::line("enact-field-unique-items"),
-        Kind::Format { format } => Sentence::line("enact-field-format").with("format", format),
+        Kind::UniqueItems => Sentence::built_in("enact-field-unique-items"),
+        Kind::Format { format } => Sentence::built_in("enact-field-format").with("format", format),
         Kind::Enum { options } => one_of(options.as_array().into_iter().flatten()),
         Kind::Constant { expected_value } => one_of([&**expected_value].into_iter()),
-        _ => Sentence::line("enact-field-other"),
+        _ => Sentence::built_in("enact-field-other"),
     };
-    vec![Flaw::new(path, error.kind().keyword().to_owned(), sentence)]
+    vec![FieldError::new(path, error.kind().keyword().to_owned(), sentence)]
 }
 
 /// The errors of the one branch that the caller evidently meant, if there is one.
@@ -126,7 +126,7 @@ fn steps(error: &ValidationError<'_>) -> Vec<String> {
 
 fn one_of<'a>(options: impl Iterator<Item = &'a Value>) -> Sentence {
     let options: Vec<String> = options.map(plain).collect();
-    Sentence::line("enact-field-enum").with("options", options.join(", "))
+    Sentence::built_in("enact-field-enum").with("options", options.join(", "))
 }
 
 fn plain(value: &Value) -> String {

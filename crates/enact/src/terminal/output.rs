@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use comfy_table::Table;
 use comfy_table::presets::UTF8_FULL_CONDENSED;
 
-use crate::base::text::control_characters::steers;
+use crate::base::text::control_characters::is_control_or_bidi;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Exit {
@@ -97,7 +97,7 @@ pub(crate) fn one_line(text: &str) -> String {
 /// `text` with control and direction characters as `\uXXXX`, which inside JSON is the same text.
 fn inert(text: &str) -> String {
     text.chars().fold(String::with_capacity(text.len()), |mut inert, c| {
-        if steers(c) && c != '\n' {
+        if is_control_or_bidi(c) && c != '\n' {
             write!(inert, "\\u{:04x}", u32::from(c)).ok();
         } else {
             inert.push(c);

@@ -13,15 +13,15 @@ use http::request::Parts;
 use uuid::Uuid;
 
 use super::body::{Buffered, Incoming};
-use crate::base::error::call_error::{CallError, Rejection, Stop};
+use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
 use crate::base::error::{Error, Result};
 use crate::base::translations::locale::Locale;
-use crate::base::translations::localizer::Voice;
+use crate::base::translations::localizer::Localizer;
 use crate::core::app::App;
 use crate::core::caller::Caller;
 use crate::core::credential::Credential;
-use crate::core::restrictions::Bounds;
-use crate::core::runtime::{Runtime, contained};
+use crate::core::restrictions::Restrictions;
+use crate::core::runtime::{Runtime, catch_panics};
 use crate::core::tokens::{self, Tokens};
 use crate::db::Access;
 use crate::db::handle::Db;
@@ -31,7 +31,7 @@ use crate::db::transaction::Transaction;
 const BEFORE_SHEDDING: Duration = Duration::from_millis(200);
 
 /// One request at one door.
-pub(crate) struct Arrival<'a, A: App> {
+pub(crate) struct IncomingRequest<'a, A: App> {
     pub(crate) runtime: &'a Arc<Runtime<A>>,
     pub(crate) request: Parts,
     pub(crate) id: Uuid,
@@ -40,17 +40,17 @@ pub(crate) struct Arrival<'a, A: App> {
     /// The languages to answer in: the request's, and once they are known, the person's first.
     locales: Vec<Locale>,
     /// Set by a door that knows the request's bearer token to be of a kind that only it takes.
-    pub(crate) door_check: Option<DoorCheck<A>>,
+    pub(crate) token_verifier: Option<TokenVerifier<A>>,
 }
 
-pub(crate) type DoorCheck<A> =
+pub(crate) type TokenVerifier<A> =
     Box<dyn Fn(Db<<A as App>::Db>) -> BoxFuture<'static, Result<Option<Caller<A>>>> + Send + Sync>;
 
 /// The weakest credential that a route takes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Needs {
+pub(crate) enum RequiredAuth {
     Nothing,
-    Person,
+    User,
     Token,
 }
 
@@ -60,13 +60,13 @@ pub(crate) struct SignedIn<A: App> {
     pub(crate) begun: Transaction<A::Db>,
 }
 
-impl<'a, A: App> Arrival<'a, A> {
+impl<'a, A: App> IncomingRequest<'a, A> {
     pub(crate) async fn new(runtime: &'a Arc<Runtime<A>>, mut request: Parts) -> Self {
         let parameters = RawPathParams::from_request_parts(&mut request, &()).await.ok();
         let parameters = parameters
             .map(|all| all.iter().map(|(name, value)| (name.into(), value.into())).collect());
         let locales = accepted(&request);
-        Self { runtime, request, id: Uuid::now_v7(), parameters, locales, door_check: None }
+        Self { runtime, request, id: Uuid::now_v7(), parameters, locales, token_verifier: None }
     }
 
     pub(crate) fn parameter(&self, name: &str) -> Option<&str> {
@@ -74,21 +74,21 @@ impl<'a, A: App> Arrival<'a, A> {
         parameters.rfind(|(own, _)| own == name).map(|(_, value)| value.as_str())
     }
 
-    pub(crate) fn error(&self, stop: Stop) -> CallError {
-        CallError::new(stop, self.voice(), self.id)
+    pub(crate) fn error(&self, stop: ErrorCause) -> CallError {
+        CallError::new(stop, self.localizer(), self.id)
     }
 
     /// What an error means for the caller. A failure is reported.
-    pub(crate) fn judge(&self, error: Error) -> CallError {
-        self.error(self.runtime.judge(error, self.id))
+    pub(crate) fn to_call_error(&self, error: Error) -> CallError {
+        self.error(self.runtime.classify_error(error, self.id))
     }
 
-    pub(crate) fn voice(&self) -> Voice {
-        self.runtime.lines.voice(&self.locales)
+    pub(crate) fn localizer(&self) -> Localizer {
+        self.runtime.translations.localizer(&self.locales)
     }
 
     pub(crate) fn rejection(&self, rejection: Rejection) -> CallError {
-        self.error(Stop::Rejected(rejection))
+        self.error(ErrorCause::Rejected(rejection))
     }
 
     /// Runs a hook of the app's, whose errors and panics are answered as an action's are.
@@ -96,10 +96,13 @@ impl<'a, A: App> Arrival<'a, A> {
         &self,
         hook: impl Future<Output = Result<T>>,
     ) -> impl Future<Output = Result<T, CallError>> {
-        contained(hook).map_err(|error| self.judge(error))
+        catch_panics(hook).map_err(|error| self.to_call_error(error))
     }
 
-    pub(crate) async fn sign_in(&mut self, needs: Needs) -> Result<SignedIn<A>, CallError> {
+    pub(crate) async fn authenticate(
+        &mut self,
+        needs: RequiredAuth,
+    ) -> Result<SignedIn<A>, CallError> {
         // Only here, so that a call which has been let in is never dropped midway.
         if self.runtime.database.waiting() >= self.runtime.limits.waiting {
             tokio::time::sleep(BEFORE_SHEDDING).await;
@@ -108,8 +111,8 @@ impl<'a, A: App> Arrival<'a, A> {
         let begun = Transaction::lazy(&self.runtime.database, Access::Read);
         let db = begun.db().innermost();
         let finding =
-            Bounds::in_force().reading().around(db.duplicate().enclose(self.caller(&db, needs)));
-        let mut caller = self.hook(self.runtime.in_time(pin!(finding))).await?;
+            Restrictions::current().reading().scope(db.duplicate().scope(self.caller(&db, needs)));
+        let mut caller = self.hook(self.runtime.with_call_deadline(pin!(finding))).await?;
         caller.host = self.request.headers.get(header::HOST).cloned();
         caller.accepts = accepted(&self.request);
         caller.reads_only = self.request.method.is_safe();
@@ -124,7 +127,7 @@ impl<'a, A: App> Arrival<'a, A> {
     /// checked again, so that a slow body cannot outlast a revocation.
     pub(crate) async fn receive(
         &mut self,
-        needs: Needs,
+        needs: RequiredAuth,
         signed_in: SignedIn<A>,
         body: Incoming,
     ) -> Result<(SignedIn<A>, Buffered), CallError> {
@@ -139,27 +142,29 @@ impl<'a, A: App> Arrival<'a, A> {
 
         drop(signed_in);
         let buffered = receiving.await.map_err(|no_room| self.rejection(no_room))?;
-        Ok((self.sign_in(needs).await?, buffered))
+        Ok((self.authenticate(needs).await?, buffered))
     }
 
-    async fn caller(&self, db: &Db<A::Db>, needs: Needs) -> Result<Caller<A>> {
+    async fn caller(&self, db: &Db<A::Db>, needs: RequiredAuth) -> Result<Caller<A>> {
         let (app, request) = (&self.runtime.app, &self.request);
         let bearer = bearer(request);
         let credential = match bearer.filter(|secret| tokens::is_ours(secret)) {
-            _ if let Some(check) = &self.door_check => check(db.duplicate()).await?,
+            _ if let Some(check) = &self.token_verifier => check(db.duplicate()).await?,
             Some(secret) => Tokens::new(self.runtime, db.duplicate()).authenticate(secret).await?,
             None => app.credential(db, request).await?.map(Credential::into_caller),
         };
-        let unauthenticated = Stop::Rejected(Rejection::Unauthenticated);
+        let unauthenticated = ErrorCause::Rejected(Rejection::Unauthenticated);
         let caller = match credential {
             Some(caller) => caller,
             // A bad token must not be answered with the rights of a cookie, or as a guest.
-            None if bearer.is_some() || needs == Needs::Token => return Err(unauthenticated.into()),
+            None if bearer.is_some() || needs == RequiredAuth::Token => {
+                return Err(unauthenticated.into());
+            }
             None => app.session(db, request).await?.map_or_else(Caller::guest, Caller::session),
         };
         match caller.user.clone() {
             Some(user) => Ok(caller.with_facts(app.facts(db, request, &user).await?)),
-            None if needs == Needs::Nothing => {
+            None if needs == RequiredAuth::Nothing => {
                 Ok(caller.with_guest_id(&app.guest_id(request).unwrap_or_default()))
             }
             None => Err(unauthenticated.into()),

@@ -18,7 +18,7 @@ use crate::base::limits::{LONGEST_TIME, Limits};
 use crate::core::fair_semaphore::Permit;
 use crate::core::pipeline::ParseInput;
 use crate::schema::input::Input;
-use crate::schema::{Dialect, json};
+use crate::schema::{InputOrigin, json};
 
 /// A body up to this size costs about as much as its connection does. It is read without a look at
 /// who sent it, and is not counted against [`Limits::request_memory`].
@@ -88,9 +88,9 @@ impl Incoming {
             deadline += waiting_since.elapsed();
 
             self.read.reserve_exact(size.saturating_sub(self.read.len()));
-            let is_in_the_way = || memory.is_in_the_way(&permit);
+            let is_blocking_others = || memory.is_blocking_others(&permit);
             has_ended =
-                self.read_at_pace(size, is_in_the_way, deadline, limits).await.map(|()| true);
+                self.read_at_pace(size, is_blocking_others, deadline, limits).await.map(|()| true);
             self.read.shrink_to_fit();
             permits.push(permit);
         }
@@ -111,7 +111,7 @@ impl Incoming {
     async fn read_at_pace(
         &mut self,
         size: usize,
-        is_in_the_way: impl Fn() -> bool,
+        is_blocking_others: impl Fn() -> bool,
         deadline: Instant,
         limits: &Limits,
     ) -> Result<(), Unreadable> {
@@ -123,7 +123,7 @@ impl Incoming {
             if let Ok(ended) = timeout(PACE_INTERVAL, reading).await {
                 return ended.map(drop);
             }
-            if self.read.len() - before < due_in_each && is_in_the_way() {
+            if self.read.len() - before < due_in_each && is_blocking_others() {
                 return Err(too_slow(limits));
             }
         }
@@ -213,7 +213,7 @@ pub(super) fn json_input(
     Box::new(move |limits| match body? {
         body if is_json || body.is_empty() => {
             charset.check_text(&body)?;
-            Ok(Input::new(json::fields(&body, limits)?, Dialect::Json))
+            Ok(Input::new(json::fields(&body, limits)?, InputOrigin::Json))
         }
         _ => Err(Unreadable::MediaType),
     })

@@ -31,7 +31,7 @@ pub(super) struct Csrf {
 }
 
 /// Why a request may be forged.
-pub(super) enum Suspicion {
+pub(super) enum CsrfError {
     CrossSite,
     /// It has no token that is good for this person.
     Token,
@@ -72,17 +72,17 @@ impl Csrf {
         request: &Parts,
         caller: &Caller<A>,
         in_form: Option<&str>,
-    ) -> Result<(), Suspicion> {
+    ) -> Result<(), CsrfError> {
         if request.method.is_safe() || caller.kind == CallerKind::Token {
             return Ok(());
         }
         if !self.is_same_site(request).await {
-            return Err(Suspicion::CrossSite);
+            return Err(CsrfError::CrossSite);
         }
         let Some(user) = caller.user().filter(|_| self.needs_a_token) else { return Ok(()) };
         let token = request.headers.get(HEADER).and_then(|value| value.to_str().ok()).or(in_form);
         let user_key = A::user_key(user).to_string();
-        token.filter(|token| self.is_for(token, &user_key)).map(drop).ok_or(Suspicion::Token)
+        token.filter(|token| self.is_for(token, &user_key)).map(drop).ok_or(CsrfError::Token)
     }
 
     fn is_for(&self, token: &str, user_key: &str) -> bool {

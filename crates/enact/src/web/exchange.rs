@@ -6,29 +6,29 @@ use bytes::Bytes;
 use http::request::Parts;
 use serde_json::{Map, Value};
 
-use super::authentication::{Arrival, Needs, SignedIn};
+use super::authentication::{IncomingRequest, RequiredAuth, SignedIn};
 use super::body::{self, Buffered, Format, Incoming};
 use super::browser::{self, FailedForm};
 use super::content_type::Charset;
-use super::csrf::{self, CsrfToken, Suspicion};
+use super::csrf::{self, CsrfError, CsrfToken};
 use super::{Web, precognition, response};
 use crate::base::error::Error;
-use crate::base::error::call_error::{CallError, Rejection, Stop};
+use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
 use crate::base::error::unreadable::Unreadable;
 use crate::core::app::App;
 use crate::core::caller::Caller;
 use crate::core::effect::EffectKind;
 use crate::core::fair_semaphore::Permit;
 use crate::core::pipeline::{self, ParseInput};
-use crate::core::surface::Door;
+use crate::core::surface::EntryPoint;
 use crate::core::tenant::{self, Tenant};
 use crate::db::Access;
 use crate::db::transaction::Transaction;
 
 /// One request, and what must be remembered of it to answer a failure.
-pub(crate) struct Exchange<'a, A: App> {
+pub(crate) struct HttpExchange<'a, A: App> {
     pub(crate) web: &'a Web<A>,
-    pub(crate) arrival: Arrival<'a, A>,
+    pub(crate) incoming: IncomingRequest<'a, A>,
     format: Format,
     typed: Map<String, Value>,
     fresh_token: Option<CsrfToken>,
@@ -36,7 +36,7 @@ pub(crate) struct Exchange<'a, A: App> {
 
 /// A request that has signed in, and whose body has not been read.
 pub(crate) struct Unread<A: App> {
-    needs: Needs,
+    needs: RequiredAuth,
     signed_in: SignedIn<A>,
     body: Incoming,
     /// Stands in for the transaction of the sign-in, once that has given its connection back.
@@ -62,39 +62,39 @@ impl<A: App> Unread<A> {
     }
 }
 
-impl<'a, A: App> Exchange<'a, A> {
+impl<'a, A: App> HttpExchange<'a, A> {
     pub(crate) async fn new(web: &'a Web<A>, request: Parts) -> Self {
         let format = Format::of(&request.headers);
-        let arrival = Arrival::new(&web.runtime, request).await;
-        Self { web, arrival, format, typed: Map::new(), fresh_token: None }
+        let incoming = IncomingRequest::new(&web.runtime, request).await;
+        Self { web, incoming, format, typed: Map::new(), fresh_token: None }
     }
 
     /// For a route that has nothing to check before it reads the body.
-    pub(crate) async fn sign_in_and_read(
+    pub(crate) async fn authenticate_and_read(
         &mut self,
-        needs: Needs,
+        needs: RequiredAuth,
         body: Body,
     ) -> Result<Received<A>, CallError> {
-        let unread = self.sign_in(needs, body).await?;
+        let unread = self.authenticate(needs, body).await?;
         self.read(unread).await
     }
 
     /// Signs in. Ahead of a large body, it also checks against forgery as far as the headers allow.
-    pub(crate) async fn sign_in(
+    pub(crate) async fn authenticate(
         &mut self,
-        needs: Needs,
+        needs: RequiredAuth,
         body: Body,
     ) -> Result<Unread<A>, CallError> {
         let runtime = &self.web.runtime;
-        let signed_in = self.arrival.sign_in(needs).await?;
+        let signed_in = self.incoming.authenticate(needs).await?;
         let body = Incoming::new(body, &self.format, &runtime.limits);
         if body.is_small() {
             return Ok(Unread { needs, signed_in, body, spare: None });
         }
 
-        let checked = self.web.csrf.check(&self.arrival.request, &signed_in.caller, None).await;
+        let checked = self.web.csrf.check(&self.incoming.request, &signed_in.caller, None).await;
         match checked {
-            Err(Suspicion::Token) if self.format.is_a_form() => {}
+            Err(CsrfError::Token) if self.format.is_a_form() => {}
             Err(_) => self.refuse_forgery(&signed_in.caller, None, None).await?,
             Ok(()) => {}
         }
@@ -110,15 +110,17 @@ impl<'a, A: App> Exchange<'a, A> {
     ) -> Result<(), CallError> {
         let Some(caller) = unread.caller_to_authorize() else { return Ok(()) };
         let caller = self.enter_tenant(caller, wants_a_tenant).await?;
-        pipeline::enter(&self.web.runtime, Door::Own, caller, EffectKind::Read).await.map(drop)
+        pipeline::enter(&self.web.runtime, EntryPoint::AppCode, caller, EffectKind::Read)
+            .await
+            .map(drop)
     }
 
     /// Reads the body, and then checks the request against forgery.
     pub(crate) async fn read(&mut self, unread: Unread<A>) -> Result<Received<A>, CallError> {
         let Unread { needs, signed_in, body, .. } = unread;
         let (signed_in, Buffered { bytes, memory }) =
-            self.arrival.receive(needs, signed_in, body).await?;
-        let charset = Charset::of(&self.arrival.request.headers);
+            self.incoming.receive(needs, signed_in, body).await?;
+        let charset = Charset::of(&self.incoming.request.headers);
         if !self.format.is_a_form() {
             self.refuse_forgery(&signed_in.caller, None, None).await?;
             let input = body::json_input(&self.format, charset, bytes.clone());
@@ -147,22 +149,22 @@ impl<'a, A: App> Exchange<'a, A> {
         in_form: Option<&str>,
         unreadable_form: Option<Unreadable>,
     ) -> Result<(), CallError> {
-        let Err(suspicion) = self.web.csrf.check(&self.arrival.request, caller, in_form).await
+        let Err(suspicion) = self.web.csrf.check(&self.incoming.request, caller, in_form).await
         else {
             return Ok(());
         };
         match (suspicion, unreadable_form, caller.user()) {
             // The token may well be in the form, so the form's fault is the one to name.
-            (Suspicion::Token, Some(unreadable), _) => {
-                return Err(self.arrival.error(Stop::Unreadable(unreadable)));
+            (CsrfError::Token, Some(unreadable), _) => {
+                return Err(self.incoming.error(ErrorCause::Unreadable(unreadable)));
             }
             // A lost cookie, or one from a retired key, mends itself.
-            (Suspicion::Token, None, Some(user)) => {
+            (CsrfError::Token, None, Some(user)) => {
                 self.fresh_token = self.web.csrf_token(user).ok();
             }
             _ => {}
         }
-        Err(self.arrival.rejection(Rejection::Csrf))
+        Err(self.incoming.rejection(Rejection::Csrf))
     }
 
     /// Puts the caller in the tenant that the path names, or if one is `wanted`, that the app reads.
@@ -171,12 +173,13 @@ impl<'a, A: App> Exchange<'a, A> {
         caller: Caller<A>,
         wanted: bool,
     ) -> Result<Caller<A>, CallError> {
-        let route_key = match tenant::parameter::<A>().and_then(|name| self.arrival.parameter(name))
+        let route_key = match tenant::parameter::<A>()
+            .and_then(|name| self.incoming.parameter(name))
         {
             None if wanted => {
-                self.arrival
+                self.incoming
                     .hook(async {
-                        Ok(A::Tenant::route_key_of(&self.web.runtime.app, &self.arrival.request))
+                        Ok(A::Tenant::route_key_of(&self.web.runtime.app, &self.incoming.request))
                     })
                     .await?
             }
@@ -189,31 +192,34 @@ impl<'a, A: App> Exchange<'a, A> {
     }
 
     pub(crate) async fn respond(self, outcome: Result<Response, Error>) -> Response {
-        match outcome.map_err(|error| self.arrival.judge(error)) {
-            Ok(response) => response::stamp(response, self.arrival.id),
+        match outcome.map_err(|error| self.incoming.to_call_error(error)) {
+            Ok(response) => response::add_standard_headers(response, self.incoming.id),
             Err(error) => self.failure(error).await,
         }
     }
 
     pub(crate) async fn failure(self, error: CallError) -> Response {
-        let (settings, id) = (&self.web.settings, self.arrival.id);
-        let is_a_guest = matches!(error.stop(), Stop::Rejected(Rejection::Unauthenticated));
+        let (settings, id) = (&self.web.settings, self.incoming.id);
+        let is_a_guest = matches!(error.stop(), ErrorCause::Rejected(Rejection::Unauthenticated));
         let response = match (&settings.sign_in_page, &settings.form_hook) {
-            (Some(page), _) if is_a_guest && browser::wants_a_page(&self.arrival.request) => {
+            (Some(page), _) if is_a_guest && browser::wants_a_page(&self.incoming.request) => {
                 browser::see_other(page)
             }
             (_, Some(hook)) if self.is_a_browsers_form() => {
-                let form =
-                    FailedForm { request: self.arrival.request.clone(), error, values: self.typed };
-                self.arrival.hook(async { Ok(hook(form).await) }).await.into_response()
+                let form = FailedForm {
+                    request: self.incoming.request.clone(),
+                    error,
+                    values: self.typed,
+                };
+                self.incoming.hook(async { Ok(hook(form).await) }).await.into_response()
             }
             _ => error.into_response(),
         };
-        response::stamp((self.fresh_token, response).into_response(), id)
+        response::add_standard_headers((self.fresh_token, response).into_response(), id)
     }
 
     pub(crate) fn is_a_browsers_form(&self) -> bool {
-        let request = &self.arrival.request;
+        let request = &self.incoming.request;
         self.format.is_a_form()
             && !request.method.is_safe()
             && browser::wants_a_page(request)

@@ -14,7 +14,7 @@ use crate::base::limits::Limits;
 use crate::schema::input::Input;
 use crate::schema::pairs::{Pairs, bracketed};
 use crate::schema::upload::{self, Upload};
-use crate::schema::{Dialect, json};
+use crate::schema::{InputOrigin, json};
 
 /// About the size of a part's boundary and line breaks.
 const BYTES_FOR_A_PART: usize = 32;
@@ -35,7 +35,7 @@ pub(crate) fn url_encoded(bytes: &[u8], limits: &Limits) -> Result<Input, Unread
         let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
         pairs.insert(bracketed(&decode(key)?), typed(&decode(value)?))?;
     }
-    Ok(Input::new(pairs.fields, Dialect::Pairs))
+    Ok(Input::new(pairs.fields, InputOrigin::Pairs))
 }
 
 pub(super) async fn multipart(
@@ -86,7 +86,7 @@ pub(super) async fn multipart(
             pairs.insert(bracketed(&key), value)?;
         }
     }
-    Ok(Input::new(pairs.fields, Dialect::Pairs).with_uploads(uploads))
+    Ok(Input::new(pairs.fields, InputOrigin::Pairs).with_uploads(uploads))
 }
 
 /// The text as it was typed. A form sends each line break as CRLF, which would count twice against

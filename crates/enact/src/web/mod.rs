@@ -23,7 +23,7 @@ use axum::response::IntoResponse;
 use http::request::Parts;
 use http::{Uri, header};
 
-use self::authentication::Arrival;
+use self::authentication::IncomingRequest;
 use self::csrf::{Csrf, CsrfToken};
 use self::request_memory::RequestMemory;
 use self::routes::{PathPatterns, RouteSource, ServedPath};
@@ -36,8 +36,8 @@ use crate::base::type_map::TypeMap;
 use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::builder::Builder;
-use crate::core::catalog::{Entry, Policy};
-use crate::core::checked_app::Plan;
+use crate::core::catalog::{CatalogEntry, CatalogSettings};
+use crate::core::checked_app::CheckedApp;
 use crate::core::extension::{Addresses, Extension, RuntimeAdditions};
 use crate::core::finding::Finding;
 use crate::core::runtime::{PublicHost, Runtime};
@@ -60,12 +60,12 @@ pub(crate) struct Web<A: App> {
 }
 
 impl<A: App> Extension<A> for WebExtension<A> {
-    fn configure(&self, settings: &mut Policy) {
+    fn configure(&self, settings: &mut CatalogSettings) {
         settings.prefixes = self.settings.prefixes::<A>();
     }
 
-    fn check(&self, app: &Plan<A>) -> Vec<Finding> {
-        let errors = self.settings.mistakes::<A>();
+    fn check(&self, app: &CheckedApp<A>) -> Vec<Finding> {
+        let errors = self.settings.config_errors::<A>();
         if errors.is_empty() {
             routes::clashes(&self.paths(app))
         } else {
@@ -73,17 +73,22 @@ impl<A: App> Extension<A> for WebExtension<A> {
         }
     }
 
-    fn production_warnings(&self, _: &Plan<A>) -> Vec<String> {
+    fn production_warnings(&self, _: &CheckedApp<A>) -> Vec<String> {
         self.settings.production_warnings()
     }
 
-    fn describe_addresses(&self, _: &Plan<A>, _: &Entry<A>, addresses: &mut Addresses) {
+    fn describe_addresses(
+        &self,
+        _: &CheckedApp<A>,
+        _: &CatalogEntry<A>,
+        addresses: &mut Addresses,
+    ) {
         addresses.origin = self.settings.public_url.clone().unwrap_or_default();
     }
 
     fn prepare(
         &self,
-        app: &Plan<A>,
+        app: &CheckedApp<A>,
         _: &AppKey,
         additions: &mut RuntimeAdditions,
     ) -> Result<(), SetupError> {
@@ -112,7 +117,7 @@ impl<A: App> Extension<A> for WebExtension<A> {
 }
 
 impl<A: App> WebExtension<A> {
-    fn paths(&self, app: &Plan<A>) -> Vec<ServedPath> {
+    fn paths(&self, app: &CheckedApp<A>) -> Vec<ServedPath> {
         self.routes.iter().flat_map(|source| (source.paths)(app)).collect()
     }
 }
@@ -130,7 +135,7 @@ impl<A: App> Builder<A> {
     }
 }
 
-impl<A: App> Plan<A> {
+impl<A: App> CheckedApp<A> {
     pub(crate) fn http_settings(&self) -> &Http {
         &self.extensions.get::<WebExtension<A>>().settings
     }
@@ -172,8 +177,8 @@ impl<A: App> Web<A> {
 fn answering_other_methods<A: App>(router: Router, runtime: &Arc<Runtime<A>>) -> Router {
     let runtime = runtime.clone();
     router.method_not_allowed_fallback(async move |request: Parts| {
-        let arrival = Arrival::new(&runtime, request).await;
-        let mut response = arrival.rejection(Rejection::Method).into_response();
+        let incoming = IncomingRequest::new(&runtime, request).await;
+        let mut response = incoming.rejection(Rejection::Method).into_response();
         // axum then lists the methods that this path has.
         response.headers_mut().remove(header::ALLOW);
         response

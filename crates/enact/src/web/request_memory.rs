@@ -31,8 +31,8 @@ impl RequestMemory {
     }
 
     /// Whether another body waits for the room that this one has.
-    pub(crate) fn is_in_the_way(&self, body: &Permit) -> bool {
-        self.raw.is_in_the_way(body)
+    pub(crate) fn is_blocking_others(&self, body: &Permit) -> bool {
+        self.raw.is_blocking_others(body)
     }
 
     /// Waits until there is room for what is parsed from a body.

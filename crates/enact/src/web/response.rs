@@ -7,8 +7,8 @@ use http::header::{self, HeaderName, HeaderValue};
 use serde_json::{Map, Value, json};
 use uuid::Uuid;
 
-use crate::base::error::call_error::{CallError, Rejection, Stop};
-use crate::base::error::idempotency_error::KeyTrouble;
+use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
+use crate::base::error::idempotency_error::IdempotencyError;
 use crate::base::error::unreadable::Unreadable;
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
@@ -23,7 +23,7 @@ pub(crate) fn json(status: StatusCode, body: impl Into<Body>) -> Response {
 }
 
 /// Adds the headers that every answer has.
-pub(crate) fn stamp(mut response: Response, request_id: Uuid) -> Response {
+pub(crate) fn add_standard_headers(mut response: Response, request_id: Uuid) -> Response {
     let headers = response.headers_mut();
     if let Ok(id) =
         HeaderValue::from_str(request_id.hyphenated().encode_lower(&mut Uuid::encode_buffer()))
@@ -39,14 +39,16 @@ pub(crate) fn stamp(mut response: Response, request_id: Uuid) -> Response {
 pub(crate) fn error_with(error: &CallError, body: String) -> Response {
     let mut response = json(error.status(), body);
     let header = match error.stop() {
-        Stop::Rejected(Rejection::Unauthenticated) => {
+        ErrorCause::Rejected(Rejection::Unauthenticated) => {
             (header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
         }
-        Stop::Rejected(Rejection::Method) => (header::ALLOW, HeaderValue::from_static("POST")),
-        Stop::Rejected(Rejection::RateLimited { seconds }) => {
+        ErrorCause::Rejected(Rejection::Method) => {
+            (header::ALLOW, HeaderValue::from_static("POST"))
+        }
+        ErrorCause::Rejected(Rejection::RateLimited { seconds }) => {
             (header::RETRY_AFTER, (*seconds).into())
         }
-        Stop::Rejected(Rejection::Overloaded) => (header::RETRY_AFTER, 1.into()),
+        ErrorCause::Rejected(Rejection::Overloaded) => (header::RETRY_AFTER, 1.into()),
         _ if let Some(wait) = error.retryable().and_then(|refusal| refusal.retry_after) => (
             header::RETRY_AFTER,
             wait.as_secs().saturating_add((wait.subsec_nanos() > 0).into()).into(),
@@ -61,41 +63,47 @@ impl CallError {
     /// The status with which Enact's routes answer this error.
     pub fn status(&self) -> StatusCode {
         match self.stop() {
-            Stop::NotFound => StatusCode::NOT_FOUND,
-            Stop::Denied
-            | Stop::Rejected(
+            ErrorCause::NotFound => StatusCode::NOT_FOUND,
+            ErrorCause::Denied
+            | ErrorCause::Rejected(
                 Rejection::Csrf | Rejection::ForeignHost | Rejection::SessionRequired,
             ) => StatusCode::FORBIDDEN,
-            Stop::Rejected(Rejection::Unauthenticated) => StatusCode::UNAUTHORIZED,
-            Stop::Rejected(Rejection::TurnRunning | Rejection::NotWaiting) => StatusCode::CONFLICT,
-            Stop::Rejected(Rejection::Overloaded) => StatusCode::SERVICE_UNAVAILABLE,
-            Stop::Rejected(Rejection::Method) => StatusCode::METHOD_NOT_ALLOWED,
-            Stop::Rejected(Rejection::RateLimited { .. }) => StatusCode::TOO_MANY_REQUESTS,
-            Stop::Unreadable(
+            ErrorCause::Rejected(Rejection::Unauthenticated) => StatusCode::UNAUTHORIZED,
+            ErrorCause::Rejected(Rejection::TurnRunning | Rejection::NotWaiting) => {
+                StatusCode::CONFLICT
+            }
+            ErrorCause::Rejected(Rejection::Overloaded) => StatusCode::SERVICE_UNAVAILABLE,
+            ErrorCause::Rejected(Rejection::Method) => StatusCode::METHOD_NOT_ALLOWED,
+            ErrorCause::Rejected(Rejection::RateLimited { .. }) => StatusCode::TOO_MANY_REQUESTS,
+            ErrorCause::Unreadable(
                 Unreadable::TooLarge { .. }
                 | Unreadable::TooManyKeys { .. }
                 | Unreadable::UploadTooLarge { .. },
             ) => StatusCode::PAYLOAD_TOO_LARGE,
-            Stop::Unreadable(Unreadable::MediaType | Unreadable::Charset) => {
+            ErrorCause::Unreadable(Unreadable::MediaType | Unreadable::Charset) => {
                 StatusCode::UNSUPPORTED_MEDIA_TYPE
             }
-            Stop::Unreadable(Unreadable::TooSlow { .. }) => StatusCode::REQUEST_TIMEOUT,
-            Stop::Unreadable(_) | Stop::Rejected(Rejection::Precognition) => {
+            ErrorCause::Unreadable(Unreadable::TooSlow { .. }) => StatusCode::REQUEST_TIMEOUT,
+            ErrorCause::Unreadable(_) | ErrorCause::Rejected(Rejection::Precognition) => {
                 StatusCode::BAD_REQUEST
             }
-            Stop::Invalid(_) | Stop::Key(KeyTrouble::Reused) => StatusCode::UNPROCESSABLE_ENTITY,
-            Stop::Key(KeyTrouble::Required) => StatusCode::PRECONDITION_REQUIRED,
-            Stop::Key(KeyTrouble::Malformed) => StatusCode::BAD_REQUEST,
-            Stop::Key(
-                KeyTrouble::InProgress | KeyTrouble::OutcomeUnknown | KeyTrouble::UsedByAGuest,
+            ErrorCause::Invalid(_) | ErrorCause::Key(IdempotencyError::Reused) => {
+                StatusCode::UNPROCESSABLE_ENTITY
+            }
+            ErrorCause::Key(IdempotencyError::Required) => StatusCode::PRECONDITION_REQUIRED,
+            ErrorCause::Key(IdempotencyError::Malformed) => StatusCode::BAD_REQUEST,
+            ErrorCause::Key(
+                IdempotencyError::InProgress
+                | IdempotencyError::OutcomeUnknown
+                | IdempotencyError::UsedByAGuest,
             ) => StatusCode::CONFLICT,
-            Stop::Refused(refusal) => match refusal.status.map(StatusCode::from_u16) {
+            ErrorCause::Refused(refusal) => match refusal.status.map(StatusCode::from_u16) {
                 Some(Ok(own)) => own,
                 _ if self.retryable().is_some() => StatusCode::SERVICE_UNAVAILABLE,
                 _ if refusal.field.is_some() => StatusCode::UNPROCESSABLE_ENTITY,
                 _ => StatusCode::CONFLICT,
             },
-            Stop::Failed(_) => StatusCode::INTERNAL_SERVER_ERROR,
+            ErrorCause::Failed(_) => StatusCode::INTERNAL_SERVER_ERROR,
         }
     }
 }
@@ -115,7 +123,7 @@ impl IntoResponse for CallError {
         if !errors.is_empty() {
             body["errors"] = errors.into();
         }
-        if let Stop::Refused(refusal) = self.stop() {
+        if let ErrorCause::Refused(refusal) = self.stop() {
             if refusal.field.is_none() || refusal.details.is_some() {
                 body["details"] = refusal.details.clone().unwrap_or_else(|| json!({}));
             }
@@ -123,6 +131,6 @@ impl IntoResponse for CallError {
                 body["listing"] = listing.into();
             }
         }
-        stamp(error_with(&self, body.to_string()), self.request_id())
+        add_standard_headers(error_with(&self, body.to_string()), self.request_id())
     }
 }

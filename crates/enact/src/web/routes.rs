@@ -8,13 +8,13 @@ use http::Method;
 
 use crate::core::actions::Actions;
 use crate::core::app::App;
-use crate::core::checked_app::Plan;
+use crate::core::checked_app::CheckedApp;
 use crate::core::finding::{Finding, Severity};
 
 /// The routes of one feature or surface. Add it with `Builder::add_routes`.
 pub(crate) struct RouteSource<A: App> {
     /// Lists every path. The list is used to find clashes and to accept trailing slashes.
-    pub(crate) paths: fn(&Plan<A>) -> Vec<ServedPath>,
+    pub(crate) paths: fn(&CheckedApp<A>) -> Vec<ServedPath>,
     /// Builds the routes that go into `Actions::http`. This is `None` for a surface that gives the
     /// app a router of its own.
     pub(crate) router: Option<fn(&Actions<A>) -> Router>,

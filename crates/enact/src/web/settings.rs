@@ -138,29 +138,30 @@ impl Http {
         })
     }
 
-    pub(crate) fn mistakes<A: App>(&self) -> Vec<String> {
+    pub(crate) fn config_errors<A: App>(&self) -> Vec<String> {
         let prefixes = self.prefixes::<A>().map(|prefix| prefix + "/actions");
-        let mut mistakes: Vec<String> = prefixes.iter().filter_map(|it| path_mistake(it)).collect();
+        let mut config_errors: Vec<String> =
+            prefixes.iter().filter_map(|it| path_error(it)).collect();
 
-        mistakes.dedup();
-        mistakes.extend(self.origin_check().err());
+        config_errors.dedup();
+        config_errors.extend(self.origin_check().err());
         if let (Some(url), None) = (&self.public_url, self.public_uri()) {
-            mistakes.push(format!(
+            config_errors.push(format!(
                 "`{url}` is not a public URL. Write one like `https://app.example.com`."
             ));
         }
         if let Some(page) = self.sign_in_page.as_ref().filter(|page| page.parse::<Uri>().is_err()) {
-            mistakes.push(format!("The sign-in page `{page}` is not a path or a URL."));
+            config_errors.push(format!("The sign-in page `{page}` is not a path or a URL."));
         }
         if let (Some(name), Some(prefix)) = (tenant::parameter::<A>(), &self.tenant_prefix)
             && prefix.contains('{')
             && !prefix.contains(&format!("{{{name}}}"))
         {
-            mistakes.push(format!(
+            config_errors.push(format!(
                 "The tenant prefix `{prefix}` must call the tenant's parameter `{{{name}}}`."
             ));
         }
-        mistakes
+        config_errors
     }
 
     pub(crate) fn production_warnings(&self) -> Vec<String> {
@@ -178,7 +179,7 @@ impl Http {
     }
 }
 
-pub(crate) fn path_mistake(path: &str) -> Option<String> {
+pub(crate) fn path_error(path: &str) -> Option<String> {
     let is_a_path = path.starts_with('/') && !path.contains("/:") && !path.contains("/*");
     (!is_a_path)
         .then(|| format!("`{path}` is not a route's path. Write one like `/teams/{{team}}/tasks`."))

@@ -5,13 +5,16 @@ use std::fs;
 use crate::app::export;
 use crate::app::file_paths::FilePaths;
 use crate::core::app::App;
-use crate::core::checked_app::Plan;
+use crate::core::checked_app::CheckedApp;
 use crate::schema::json;
 use crate::terminal::output::{Exit, Printed};
 
-pub(super) fn typescript<A: App>(plan: &Plan<A>, only_check: bool) -> Result<Printed, Printed> {
-    plan.is_sound().map_err(Printed::failure)?;
-    let (current, file) = (export::typescript(plan), &FilePaths::of(plan).typescript);
+pub(super) fn typescript<A: App>(
+    checked: &CheckedApp<A>,
+    only_check: bool,
+) -> Result<Printed, Printed> {
+    checked.ensure_can_start().map_err(Printed::failure)?;
+    let (current, file) = (export::typescript(checked), &FilePaths::of(checked).typescript);
     let path = file.display();
     if only_check {
         // Git may have changed the line endings.
@@ -35,7 +38,7 @@ pub(super) fn typescript<A: App>(plan: &Plan<A>, only_check: bool) -> Result<Pri
     Ok(Printed::message(Exit::Done, &format!("Wrote {path}.")))
 }
 
-pub(super) fn openapi<A: App>(plan: &Plan<A>) -> Result<Printed, Printed> {
-    plan.is_sound().map_err(Printed::failure)?;
-    Ok(Printed::output(&format!("{:#}", export::openapi(plan))))
+pub(super) fn openapi<A: App>(checked: &CheckedApp<A>) -> Result<Printed, Printed> {
+    checked.ensure_can_start().map_err(Printed::failure)?;
+    Ok(Printed::output(&format!("{:#}", export::openapi(checked))))
 }

@@ -6,12 +6,12 @@ use crate::app::file_paths::FilePaths;
 use crate::app::listing::{self, Listed, Opening};
 use crate::app::{check, snapshot};
 use crate::core::app::App;
-use crate::core::checked_app::Plan;
+use crate::core::checked_app::CheckedApp;
 use crate::core::finding::Severity;
 use crate::terminal::output::{Exit, Printed};
 
-pub(super) fn list<A: App>(plan: &Plan<A>, as_json: bool) -> Result<Printed, Printed> {
-    let listing = listing::listing(plan);
+pub(super) fn list<A: App>(checked: &CheckedApp<A>, as_json: bool) -> Result<Printed, Printed> {
+    let listing = listing::listing(checked);
     let printed = match as_json {
         true => Printed::output(&format!("{:#}", json!({ "actions": listing }))),
         false => Printed::table(
@@ -20,10 +20,10 @@ pub(super) fn list<A: App>(plan: &Plan<A>, as_json: bool) -> Result<Printed, Pri
         )
         .and_message("Every action is also open to `run` and to the app's own code."),
     };
-    Ok(match plan.is_sound() {
+    Ok(match checked.ensure_can_start() {
         Ok(()) => printed,
-        Err(mistakes) => {
-            Printed { exit: Exit::Refused, ..printed.and_message(&mistakes.to_string()) }
+        Err(config_errors) => {
+            Printed { exit: Exit::Refused, ..printed.and_message(&config_errors.to_string()) }
         }
     })
 }
@@ -47,23 +47,23 @@ fn row(Listed { name, effect, tenant_scoped, surfaces, .. }: Listed) -> [String;
 }
 
 pub(super) fn check<A: App>(
-    plan: &Plan<A>,
+    checked: &CheckedApp<A>,
     update: bool,
     production: bool,
 ) -> Result<Printed, Printed> {
     let mut lines = Vec::new();
     // An action that cannot be built would be missing from the snapshot.
-    if update && plan.findings.iter().all(|finding| finding.severity() != Severity::Fatal) {
-        let path = FilePaths::of(plan).snapshot.display();
-        snapshot::write(plan)
+    if update && checked.findings.iter().all(|finding| finding.severity() != Severity::Fatal) {
+        let path = FilePaths::of(checked).snapshot.display();
+        snapshot::write(checked)
             .map_err(|error| Printed::failure(format!("cannot write {path}: {error}")))?;
         lines.push(format!("Wrote {path}."));
     }
-    let findings = check::findings(plan, production);
+    let findings = check::findings(checked, production);
     let errors = findings.iter().filter(|finding| finding.is_error()).count();
     lines.extend(findings.iter().map(ToString::to_string));
     let counts = [
-        (plan.runtime.catalog.entries().count(), "action"),
+        (checked.runtime.catalog.entries().count(), "action"),
         (errors, "error"),
         (findings.len() - errors, "warning"),
     ];

@@ -42,7 +42,7 @@ use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use crate::base::crypto::app_key::AppKey;
 use crate::core::app::App;
 use crate::core::builder::Builder;
-use crate::core::checked_app::Plan;
+use crate::core::checked_app::CheckedApp;
 use crate::terminal::output::{Exit, Printed, Streams};
 
 /// One of `run`, `list`, `check`, `check-model`, `typescript`, `openapi`, `token`, `mcp`, `work`,
@@ -132,17 +132,17 @@ impl Command {
     ) -> Result<Printed, Printed> {
         let start = |builder: Builder<A>| builder.build().map_err(Printed::failure);
         match self.0 {
-            Which::Run(run) => run.execute(Plan::of(builder), streams.input).await,
-            Which::List { json } => inspect::list(&Plan::of(builder), json),
+            Which::Run(run) => run.execute(CheckedApp::of(builder), streams.input).await,
+            Which::List { json } => inspect::list(&CheckedApp::of(builder), json),
             Which::Check { update, production } => {
-                inspect::check(&Plan::of(builder), update, production)
+                inspect::check(&CheckedApp::of(builder), update, production)
             }
             #[cfg(feature = "agents")]
             Which::CheckModel(check) => check.execute(&builder).await,
             #[cfg(feature = "http")]
-            Which::Typescript { check } => export::typescript(&Plan::of(builder), check),
+            Which::Typescript { check } => export::typescript(&CheckedApp::of(builder), check),
             #[cfg(feature = "http")]
-            Which::Openapi => export::openapi(&Plan::of(builder)),
+            Which::Openapi => export::openapi(&CheckedApp::of(builder)),
             Which::Token(token) => token.execute(&start(builder)?).await,
             #[cfg(feature = "mcp")]
             Which::Mcp(flags) => {

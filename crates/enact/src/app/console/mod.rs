@@ -25,14 +25,14 @@ use crate::base::error::{Error, Result};
 use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::builder::Builder;
-use crate::core::checked_app::Plan;
+use crate::core::checked_app::CheckedApp;
 use crate::core::effect::EffectKind;
 use crate::core::event::Event;
 use crate::core::extension::Extension;
 use crate::core::extension::RuntimeAdditions;
 use crate::core::finding::Finding;
 use crate::core::journal::JournalEntry;
-use crate::core::runtime::{Listener, contained};
+use crate::core::runtime::{Listener, catch_panics};
 use crate::core::tenant;
 use crate::web::body::{Format, Incoming};
 use crate::web::routes::{Owner, Placement, RouteSource, ServedPath};
@@ -45,7 +45,7 @@ pub(crate) fn install<A: App>(builder: &mut Builder<A>) {
     builder.add_routes(RouteSource { paths, router: None });
 }
 
-fn paths<A: App>(_: &Plan<A>) -> Vec<ServedPath> {
+fn paths<A: App>(_: &CheckedApp<A>) -> Vec<ServedPath> {
     let owner = Owner::new("the console", Placement::Development);
     vec![ServedPath::new(owner, PATH.to_owned(), &[Method::GET, Method::POST])]
 }
@@ -55,7 +55,7 @@ struct ConsoleExtension;
 impl<A: App> Extension<A> for ConsoleExtension {
     fn prepare(
         &self,
-        app: &Plan<A>,
+        app: &CheckedApp<A>,
         _: &AppKey,
         additions: &mut RuntimeAdditions,
     ) -> Result<(), SetupError> {
@@ -114,7 +114,7 @@ impl<A: App> Actions<A> {
         };
         let actions = self.clone();
         let serve = move |request: Request| async move {
-            let shown = contained(console.show(&actions, request)).await;
+            let shown = catch_panics(console.show(&actions, request)).await;
             shown.unwrap_or_else(|error| {
                 (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response()
             })
@@ -124,17 +124,22 @@ impl<A: App> Actions<A> {
 }
 
 impl Console {
-    fn new<A: App>(plan: &Plan<A>) -> Self {
-        let mut listing = listing::listing(plan);
+    fn new<A: App>(checked: &CheckedApp<A>) -> Self {
+        let mut listing = listing::listing(checked);
         // The page is on that origin, and the table is wide enough.
-        let origin = plan.http_settings().public_url.as_deref().unwrap_or_default();
+        let origin = checked.http_settings().public_url.as_deref().unwrap_or_default();
         for Surfaces { http, mounts, mcp, .. } in listing.iter_mut().map(|it| &mut it.surfaces) {
             for url in http.at.iter_mut().chain(mounts).chain(&mut mcp.at) {
                 *url = url.trim_start_matches(origin).to_owned();
             }
         }
         let toolsets = listing.iter().flat_map(|it| it.surfaces.agent.at.clone()).collect();
-        Self { listing, findings: check::findings(plan, false), toolsets, events: Arc::default() }
+        Self {
+            listing,
+            findings: check::findings(checked, false),
+            toolsets,
+            events: Arc::default(),
+        }
     }
 
     /// Returns a listener that collects the most recent events for the page.

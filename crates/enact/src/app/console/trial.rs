@@ -8,15 +8,15 @@ use url::form_urlencoded;
 use crate::base::error::call_error::CallError;
 use crate::core::app::App;
 use crate::core::caller::Caller;
-use crate::core::catalog::Entry;
+use crate::core::catalog::CatalogEntry;
 use crate::core::effect::EffectKind;
 use crate::core::grants::Grants;
-use crate::core::model_text::Reading;
+use crate::core::model_text::ModelText;
 use crate::core::pipeline::{self, Call};
 use crate::core::runtime::Runtime;
-use crate::core::surface::{Door, Surface};
+use crate::core::surface::{EntryPoint, Surface};
 use crate::schema::input::Input;
-use crate::schema::{Dialect, json};
+use crate::schema::{InputOrigin, json};
 
 /// What the page's form holds.
 #[derive(Default)]
@@ -71,14 +71,14 @@ impl Choice {
         choice
     }
 
-    fn way_in(&self) -> (Surface, Door) {
+    fn way_in(&self) -> (Surface, EntryPoint) {
         match self.door.strip_prefix("toolset:") {
             Some(name) => (
                 Surface::Agent,
-                Door::Agent { toolsets: [name.to_owned()].into(), can_pause: true },
+                EntryPoint::Agent { toolsets: [name.to_owned()].into(), can_ask_user: true },
             ),
-            None if self.door == "http" => (Surface::Http, Door::GeneratedRoute),
-            None => (Surface::Mcp, Door::Mcp),
+            None if self.door == "http" => (Surface::Http, EntryPoint::GeneratedRoute),
+            None => (Surface::Mcp, EntryPoint::Mcp),
         }
     }
 }
@@ -101,7 +101,7 @@ impl Trial {
         let listed = pipeline::list(runtime, door.clone(), caller.clone(), None)
             .await
             .map_err(|error| explained(&error))?;
-        let tool = |entry: &Arc<Entry<A>>| Tool {
+        let tool = |entry: &Arc<CatalogEntry<A>>| Tool {
             name: entry.name.to_string(),
             description: entry.input.description.clone().unwrap_or_default(),
             schema: format!("{:#}", Value::from(entry.schema_at(&door).advertised.clone())),
@@ -117,18 +117,18 @@ impl Trial {
 async fn run<A: App>(
     runtime: &Arc<Runtime<A>>,
     choice: &Choice,
-    door: Door,
+    door: EntryPoint,
     caller: Caller<A>,
 ) -> Outcome {
     let (entry, text, limits) =
         (runtime.catalog.named(&choice.action), choice.input.as_bytes(), &runtime.limits);
     let input = match door.is_for_models() {
-        true => json::arguments(text, limits).map(|fields| Input::new(fields, Dialect::Model)),
-        false => json::fields(text, limits).map(|fields| Input::new(fields, Dialect::Json)),
+        true => json::arguments(text, limits).map(|fields| Input::new(fields, InputOrigin::Model)),
+        false => json::fields(text, limits).map(|fields| Input::new(fields, InputOrigin::Json)),
     };
     let outcome = pipeline::run(runtime, entry, Call::new(door, caller, input)).await;
     Outcome {
-        model_reads: Reading::of(&outcome, limits).text,
+        model_reads: ModelText::of(&outcome, limits).text,
         is_a_table: outcome.is_ok() && entry.is_some_and(|entry| entry.output.is_a_table()),
         detail: match outcome {
             Ok(done) => serde_json::from_str::<Value>(done.json.get())

@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 pub(crate) use self::openapi::openapi;
 pub(crate) use self::typescript::typescript;
 use crate::core::app::App;
-use crate::core::catalog::Entry;
+use crate::core::catalog::CatalogEntry;
 use crate::core::catalog::validation::parameters_of;
-use crate::core::checked_app::Plan;
+use crate::core::checked_app::CheckedApp;
 use crate::core::effect::EffectKind;
 use crate::schema::output::OutputForm;
 use crate::surfaces::http::HttpExtension;
@@ -29,21 +29,21 @@ const RESERVED: &str = "arguments await break case catch class const continue de
 struct Route<'a, A: App> {
     /// A JavaScript identifier that no other route has.
     id: String,
-    entry: &'a Entry<A>,
+    entry: &'a CatalogEntry<A>,
     method: Method,
     path: String,
     is_mounted: bool,
 }
 
 /// The generated routes and then the mounted ones. The switches are left out, as in the snapshot.
-fn routes<A: App>(plan: &Plan<A>) -> Vec<Route<'_, A>> {
-    let (catalog, prefixes) = (&plan.runtime.catalog, plan.http_settings().prefixes::<A>());
+fn routes<A: App>(checked: &CheckedApp<A>) -> Vec<Route<'_, A>> {
+    let (catalog, prefixes) = (&checked.runtime.catalog, checked.http_settings().prefixes::<A>());
     let generated = catalog.entries().filter(|entry| entry.exposure.route.is_ok()).map(|entry| {
         let path = format!("{}/actions/{}", prefixes[usize::from(entry.tenant_scoped)], entry.name);
         Route { id: entry.name.to_string(), entry, method: Method::POST, path, is_mounted: false }
     });
     let mut routes: Vec<_> = generated.collect();
-    let mounts = &plan.extensions.get::<HttpExtension>().mounts;
+    let mounts = &checked.extensions.get::<HttpExtension>().mounts;
     for (mount, entry) in mounts.iter().filter_map(|it| Some((it, catalog.of_type(it.action)?))) {
         let chosen = mount.methods();
         let is_served = |method: &Method| {

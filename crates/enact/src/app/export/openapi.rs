@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Route, routes};
 use crate::core::app::App;
-use crate::core::checked_app::Plan;
+use crate::core::checked_app::CheckedApp;
 use crate::core::effect::EffectKind;
 
 /// Each status, the name of its response, and when it comes.
@@ -36,26 +36,26 @@ const ERRORS: [(&str, &str, &str); 13] = [
     ("4XX", "RefusedOtherwise", "The action refused with a status of its own."),
 ];
 
-pub(crate) fn openapi<A: App>(plan: &Plan<A>) -> Value {
+pub(crate) fn openapi<A: App>(checked: &CheckedApp<A>) -> Value {
     let mut paths = json!({});
-    for route in routes(plan) {
+    for route in routes(checked) {
         paths[route.path.replace("{*", "{")][route.method.as_str().to_ascii_lowercase()] =
-            operation(&route, !plan.http_settings().origin_check_alone);
+            operation(&route, !checked.http_settings().origin_check_alone);
     }
     let error = |(_, name, when): (&str, &str, &str)| {
         (name.to_owned(), response(when, json!({ "$ref": "#/components/schemas/Error" })))
     };
     json!({
         "openapi": "3.1.0",
-        "info": { "title": plan.runtime.name, "version": "1" },
-        "servers": [{ "url": plan.http_settings().public_url.as_deref().unwrap_or("/") }],
+        "info": { "title": checked.runtime.name, "version": "1" },
+        "servers": [{ "url": checked.http_settings().public_url.as_deref().unwrap_or("/") }],
         "paths": paths,
         "components": {
             "schemas": { "Error": error_schema() },
             "responses": Map::from_iter(ERRORS.map(error)),
             "securitySchemes": {
                 "token": { "type": "http", "scheme": "bearer" },
-                "session": { "type": "apiKey", "in": "cookie", "name": plan.http_settings().session_cookie.as_deref().unwrap_or("session") },
+                "session": { "type": "apiKey", "in": "cookie", "name": checked.http_settings().session_cookie.as_deref().unwrap_or("session") },
                 "csrf": { "type": "apiKey", "in": "header", "name": "X-XSRF-TOKEN", "description": "The value of the XSRF-TOKEN cookie." },
             },
         },
@@ -64,7 +64,7 @@ pub(crate) fn openapi<A: App>(plan: &Plan<A>) -> Value {
 
 fn operation<A: App>(route: &Route<'_, A>, has_csrf_tokens: bool) -> Value {
     let (entry, input, is_safe) = (route.entry, route.input(), route.method.is_safe());
-    let requires_a_key = entry.declared.requires_a_key;
+    let requires_a_key = entry.declaration.requires_a_key;
     let mut done = response("Done.", route.output());
     if entry.output.is_a_table() {
         done["content"]["text/csv"] = json!({ "schema": { "type": "string" } });
@@ -78,7 +78,7 @@ fn operation<A: App>(route: &Route<'_, A>, has_csrf_tokens: bool) -> Value {
     } else {
         json!({ "session": [], "csrf": [] })
     };
-    let guest = (route.is_mounted && entry.declared.admits_guests).then(|| json!({}));
+    let guest = (route.is_mounted && entry.declaration.admits_guests).then(|| json!({}));
     let mut operation = json!({
         "operationId": route.id,
         "tags": [entry.effect.as_str()],
@@ -113,7 +113,7 @@ fn parameters<A: App>(route: &Route<'_, A>, input: &Value) -> Vec<Value> {
         json!({
             "name": "Idempotency-Key",
             "in": "header",
-            "required": route.entry.declared.requires_a_key,
+            "required": route.entry.declaration.requires_a_key,
             "description": "A repeat under the same key runs nothing, and gets the first reply.",
             "schema": { "type": "string", "minLength": 1, "maxLength": 255 },
         })

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Route, routes};
 use crate::core::app::App;
-use crate::core::checked_app::Plan;
+use crate::core::checked_app::CheckedApp;
 use crate::core::effect::EffectKind;
 
 const HEAD: &str = "// The `typescript` command wrote this, and will write over any change.
@@ -12,8 +12,8 @@ const HEAD: &str = "// The `typescript` command wrote this, and will write over 
 import type { ActionDefinition } from \"enact-client\";
 ";
 
-pub(crate) fn typescript<A: App>(plan: &Plan<A>) -> String {
-    routes(plan).iter().map(definition).fold(HEAD.to_owned(), |file, it| file + &it)
+pub(crate) fn typescript<A: App>(checked: &CheckedApp<A>) -> String {
+    routes(checked).iter().map(definition).fold(HEAD.to_owned(), |file, it| file + &it)
 }
 
 fn definition<A: App>(route: &Route<'_, A>) -> String {

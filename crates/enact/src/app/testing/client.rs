@@ -5,18 +5,18 @@ use crate::base::error::call_error::{CallError, CallErrorKind};
 use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::caller::Caller;
-use crate::core::model_text::Reading;
+use crate::core::model_text::ModelText;
 use crate::core::pipeline::{self, Call};
-use crate::core::surface::{Door, Surface};
+use crate::core::surface::{EntryPoint, Surface};
 use crate::schema::input::Input;
-use crate::schema::{Dialect, json};
+use crate::schema::{InputOrigin, json};
 
 /// One caller on one surface. [`TestApp::on`] makes one.
 #[derive(Debug)]
 #[must_use]
 pub struct Client<A: App> {
     actions: Actions<A>,
-    door: Door,
+    entry_point: EntryPoint,
     caller: Caller<A>,
     key: Option<String>,
 }
@@ -35,19 +35,19 @@ impl<A: App> TestApp<A> {
     /// `Http` is the generated route, and `Agent` has the `default` toolset. The others reach every
     /// action.
     pub fn on(&self, surface: Surface, mut caller: Caller<A>) -> Client<A> {
-        let door = match surface {
-            Surface::Http => Door::GeneratedRoute,
-            Surface::Agent => Door::toolset("default"),
-            Surface::Mcp => Door::Mcp,
-            Surface::Console | Surface::Queue | Surface::System => Door::Own,
+        let entry_point = match surface {
+            Surface::Http => EntryPoint::GeneratedRoute,
+            Surface::Agent => EntryPoint::toolset("default"),
+            Surface::Mcp => EntryPoint::Mcp,
+            Surface::Console | Surface::Queue | Surface::System => EntryPoint::AppCode,
         };
         caller.surface = surface;
-        Client { actions: self.actions.clone(), door, caller, key: None }
+        Client { actions: self.actions.clone(), entry_point, caller, key: None }
     }
 
     /// Makes calls as an agent that has this toolset and acts for `caller`.
     pub fn in_toolset(&self, toolset: &str, caller: Caller<A>) -> Client<A> {
-        Client { door: Door::toolset(toolset), ..self.on(Surface::Agent, caller) }
+        Client { entry_point: EntryPoint::toolset(toolset), ..self.on(Surface::Agent, caller) }
     }
 }
 
@@ -60,17 +60,16 @@ impl<A: App> Client<A> {
     /// Calls the action of this name.
     pub async fn call(&self, name: &str, input: Value) -> Called {
         let (runtime, text) = (&self.actions.runtime, input.to_string());
-        let (read, dialect): (fn(_, _) -> _, _) = match self.caller.surface {
-            Surface::Agent | Surface::Mcp => (json::arguments, Dialect::Model),
-            Surface::Http | Surface::Console => (json::fields, Dialect::Json),
-            Surface::Queue | Surface::System => (json::fields, Dialect::Code),
+        let (read, origin): (fn(_, _) -> _, _) = match self.caller.surface {
+            Surface::Agent | Surface::Mcp => (json::arguments, InputOrigin::Model),
+            Surface::Http | Surface::Console => (json::fields, InputOrigin::Json),
+            Surface::Queue | Surface::System => (json::fields, InputOrigin::Code),
         };
-        let input =
-            read(text.as_bytes(), &runtime.limits).map(|fields| Input::new(fields, dialect));
-        let call = Call::new(self.door.clone(), self.caller.clone(), input);
+        let input = read(text.as_bytes(), &runtime.limits).map(|fields| Input::new(fields, origin));
+        let call = Call::new(self.entry_point.clone(), self.caller.clone(), input);
         let call = Call { key: self.key.clone(), ..call };
         let outcome = pipeline::run(runtime, runtime.catalog.named(name), call).await;
-        let model_reads = Reading::of(&outcome, &runtime.limits).text;
+        let model_reads = ModelText::of(&outcome, &runtime.limits).text;
         let outcome =
             outcome.map(|done| serde_json::from_str(done.json.get()).expect("an output is JSON"));
         Called { outcome, model_reads }
@@ -78,9 +77,13 @@ impl<A: App> Client<A> {
 
     /// The names of the actions that this caller is offered here, in order.
     pub async fn tools(&self) -> Vec<String> {
-        let listed =
-            pipeline::list(&self.actions.runtime, self.door.clone(), self.caller.clone(), None)
-                .await;
+        let listed = pipeline::list(
+            &self.actions.runtime,
+            self.entry_point.clone(),
+            self.caller.clone(),
+            None,
+        )
+        .await;
         listed.expect("a tool list").iter().map(|entry| entry.name.to_string()).collect()
     }
 
@@ -92,7 +95,7 @@ impl<A: App> Client<A> {
     #[track_caller]
     pub fn schema(&self, name: &str) -> Value {
         let entry = self.actions.runtime.catalog.named(name).expect("an action of this name");
-        entry.schema_at(&self.door).advertised.clone().into()
+        entry.schema_at(&self.entry_point).advertised.clone().into()
     }
 }
 

@@ -7,7 +7,7 @@ use super::TestApp;
 use crate::base::error::Result;
 use crate::core::action::Action;
 use crate::core::app::App;
-use crate::core::catalog::type_erased::Handled;
+use crate::core::catalog::type_erased::HandlerOutput;
 use crate::core::pipeline::fake::Origin;
 use crate::core::surface::Surface;
 
@@ -35,11 +35,11 @@ impl<A: App> TestApp<A> {
         let recorded = calls.clone();
         self.actions.runtime.fakes.install(
             TypeId::of::<T>(),
-            Arc::new(move |valid, origin, voice| {
+            Arc::new(move |valid, origin, localizer| {
                 let input: T = valid.deserialize()?;
                 let output = answer(&input);
                 recorded.lock().push(FakeCall { input, origin });
-                Handled::of::<A, T>(output?, None, voice)
+                HandlerOutput::of::<A, T>(output?, None, localizer)
             }),
         );
         Fake(calls)

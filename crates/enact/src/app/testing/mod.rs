@@ -50,7 +50,7 @@ use crate::core::app::App;
 use crate::core::builder::Builder;
 use crate::core::event::Event;
 use crate::core::grants::Grants;
-use crate::core::surface::Door;
+use crate::core::surface::EntryPoint;
 use crate::core::tokens::NewToken;
 use crate::db::database::Database;
 
@@ -112,7 +112,7 @@ impl<A: App> TestApp<A> {
             builder.environment.get_or_insert(Environment::Development);
             Builder { clock: clock.clone(), fakes: Arc::clone(&fakes), ..builder }
         };
-        let actions = builder().build().unwrap_or_else(|mistakes| panic!("{mistakes}"));
+        let actions = builder().build().unwrap_or_else(|config_errors| panic!("{config_errors}"));
         Self { actions, events, builder: Box::new(builder), _remover }
     }
 
@@ -168,9 +168,9 @@ impl<A: App> TestApp<A> {
     /// Asserts that a toolset holds these actions and no others, in any order.
     #[track_caller]
     pub fn assert_toolset<'a>(&self, toolset: &str, expected: impl IntoIterator<Item = &'a str>) {
-        let (catalog, door) = (&self.actions.runtime.catalog, Door::toolset(toolset));
+        let (catalog, entry_point) = (&self.actions.runtime.catalog, EntryPoint::toolset(toolset));
         let members =
-            catalog.entries().filter(|entry| entry.exposure.opens(&door, catalog.switches));
+            catalog.entries().filter(|entry| entry.exposure.allows(&entry_point, catalog.switches));
         let members: BTreeSet<&str> = members.map(|entry| &*entry.name).collect();
         assert_eq!(
             members,
@@ -185,7 +185,7 @@ impl<A: App<Db = sqlx::Postgres>> TestApp<A> {
     /// Asserts that in this caller's calls, row-level security applies to each table that has it.
     pub async fn assert_row_security(&self, caller: crate::core::caller::Caller<A>) {
         let (runtime, effect) = (&self.actions.runtime, crate::core::effect::EffectKind::Read);
-        let cx = crate::core::pipeline::enter(runtime, Door::Own, caller, effect).await;
+        let cx = crate::core::pipeline::enter(runtime, EntryPoint::AppCode, caller, effect).await;
         let cx = cx.expect("a caller whom the tenant admits");
         let exempt = "select relname::text from pg_class where relrowsecurity and not row_security_active(oid)";
         let exempt: Vec<String> =

@@ -9,7 +9,7 @@ use hkdf::Hkdf;
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 
-use super::cipher::Sealer;
+use super::cipher::Cipher;
 use super::secret::random;
 use crate::base::environment::{Environment, program, variable};
 use crate::base::error::setup_error::SetupError;
@@ -82,8 +82,8 @@ impl AppKey {
     }
 
     /// A sealer whose values open for `purpose` alone.
-    pub(crate) fn sealer(&self, purpose: &str) -> Result<Sealer, SetupError> {
-        Ok(Sealer::new(&self.derive(purpose)?))
+    pub(crate) fn cipher(&self, purpose: &str) -> Result<Cipher, SetupError> {
+        Ok(Cipher::new(&self.derive(purpose)?))
     }
 
     /// The keys for one purpose, the current one first.

@@ -14,15 +14,15 @@ const NONCE_BYTES: usize = 24;
 
 /// The keys for one purpose, the current one first. With none, it seals and opens nothing.
 #[derive(Default)]
-pub(crate) struct Sealer(Vec<XChaCha20Poly1305>);
+pub(crate) struct Cipher(Vec<XChaCha20Poly1305>);
 
-impl Sealer {
+impl Cipher {
     pub(super) fn new(keys: &[[u8; 32]]) -> Self {
         Self(keys.iter().map(|key| XChaCha20Poly1305::new(key.into())).collect())
     }
 
     /// Seals `value` so that it opens only at `place`.
-    pub(crate) fn seal(&self, value: &[u8], place: &str) -> Result<String> {
+    pub(crate) fn encrypt(&self, value: &[u8], place: &str) -> Result<String> {
         let (nonce, payload) =
             (random::<NONCE_BYTES>()?, Payload { msg: value, aad: place.as_bytes() });
         let sealed = self.0.first().and_then(|key| key.encrypt(&nonce.into(), payload).ok());
@@ -30,7 +30,7 @@ impl Sealer {
         Ok(FORMAT.to_owned() + &BASE64_URL_SAFE_NO_PAD.encode([&nonce[..], &sealed].concat()))
     }
 
-    pub(crate) fn open(&self, sealed: &str, place: &str) -> Option<Vec<u8>> {
+    pub(crate) fn decrypt(&self, sealed: &str, place: &str) -> Option<Vec<u8>> {
         let bytes = BASE64_URL_SAFE_NO_PAD.decode(sealed.strip_prefix(FORMAT)?).ok()?;
         let (nonce, msg) = bytes.split_first_chunk::<NONCE_BYTES>()?;
         let open = |key: &XChaCha20Poly1305| {

@@ -5,11 +5,11 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use super::Error;
-use super::idempotency_error::KeyTrouble;
+use super::idempotency_error::IdempotencyError;
 use super::refusal::Refusal;
 use super::unreadable::Unreadable;
-use super::violation::{Flaw, Violation};
-use crate::base::translations::localizer::Voice;
+use super::violation::{FieldError, Violation};
+use crate::base::translations::localizer::Localizer;
 use crate::base::translations::sentence::Sentence;
 
 /// Why a call did not complete.
@@ -21,11 +21,11 @@ pub struct CallError(Box<Parts>);
 
 #[derive(Clone)]
 struct Parts {
-    stop: Stop,
-    voice: Voice,
+    cause: ErrorCause,
+    localizer: Localizer,
     request_id: Uuid,
     unlisted: bool,
-    may_have_acted: bool,
+    outcome_is_unknown: bool,
     /// Why it was denied or not found, for the log and for a dead job. The caller never sees it.
     reason: Option<String>,
 }
@@ -54,13 +54,13 @@ pub enum CallErrorKind {
 
 /// What stopped a call.
 #[derive(Clone, Debug)]
-pub(crate) enum Stop {
+pub(crate) enum ErrorCause {
     NotFound,
     Denied,
     Rejected(Rejection),
     Unreadable(Unreadable),
-    Invalid(Vec<Flaw>),
-    Key(KeyTrouble),
+    Invalid(Vec<FieldError>),
+    Key(IdempotencyError),
     Refused(Box<Refusal>),
     Failed(Arc<Error>),
 }
@@ -123,7 +123,7 @@ impl Rejection {
     }
 }
 
-impl Stop {
+impl ErrorCause {
     pub(crate) fn kind(&self) -> CallErrorKind {
         match self {
             Self::NotFound => CallErrorKind::NotFound,
@@ -138,50 +138,52 @@ impl Stop {
 }
 
 impl CallError {
-    pub(crate) fn new(stop: Stop, voice: Voice, request_id: Uuid) -> Self {
+    pub(crate) fn new(stop: ErrorCause, localizer: Localizer, request_id: Uuid) -> Self {
         Self(Box::new(Parts {
-            stop,
-            voice,
+            cause: stop,
+            localizer,
             request_id,
             unlisted: false,
-            may_have_acted: false,
+            outcome_is_unknown: false,
             reason: None,
         }))
     }
 
     /// Which kind of no this is.
     pub fn kind(&self) -> CallErrorKind {
-        self.0.stop.kind()
+        self.0.cause.kind()
     }
 
     /// A stable word for programs: `not-found`, `denied`, `invalid`, `failed`, the cause of a
     /// request, input or key that could not be taken, or a refusal's own code.
     pub fn code(&self) -> &str {
-        match &self.0.stop {
-            Stop::NotFound => "not-found",
-            Stop::Denied => "denied",
-            Stop::Rejected(rejection) => rejection.code(),
-            Stop::Unreadable(cause) => cause.code(),
-            Stop::Invalid(_) => "invalid",
-            Stop::Key(trouble) => trouble.code(),
-            Stop::Refused(refusal) => &refusal.sentence.line,
-            Stop::Failed(_) => "failed",
+        match &self.0.cause {
+            ErrorCause::NotFound => "not-found",
+            ErrorCause::Denied => "denied",
+            ErrorCause::Rejected(rejection) => rejection.code(),
+            ErrorCause::Unreadable(cause) => cause.code(),
+            ErrorCause::Invalid(_) => "invalid",
+            ErrorCause::Key(trouble) => trouble.code(),
+            ErrorCause::Refused(refusal) => &refusal.sentence.id,
+            ErrorCause::Failed(_) => "failed",
         }
     }
 
     /// A sentence for a person, in the caller's language.
     pub fn message(&self) -> String {
-        let line = match &self.0.stop {
-            Stop::NotFound => "enact-not-found",
-            Stop::Denied => "enact-denied",
-            Stop::Invalid(_) => "enact-invalid",
-            Stop::Failed(_) => "enact-failed",
-            Stop::Rejected(rejection) => return self.0.voice.say(&rejection.sentence()),
-            Stop::Unreadable(cause) => return self.0.voice.say(&cause.sentence()),
-            Stop::Key(trouble) => return self.0.voice.say(&trouble.sentence()),
-            Stop::Refused(refusal) => return self.0.voice.say(&refusal.sentence),
+        let line = match &self.0.cause {
+            ErrorCause::NotFound => "enact-not-found",
+            ErrorCause::Denied => "enact-denied",
+            ErrorCause::Invalid(_) => "enact-invalid",
+            ErrorCause::Failed(_) => "enact-failed",
+            ErrorCause::Rejected(rejection) => {
+                return self.0.localizer.translate(&rejection.sentence());
+            }
+            ErrorCause::Unreadable(cause) => return self.0.localizer.translate(&cause.sentence()),
+            ErrorCause::Key(trouble) => return self.0.localizer.translate(&trouble.sentence()),
+            ErrorCause::Refused(refusal) => return self.0.localizer.translate(&refusal.sentence),
         };
-        self.0.voice.say(&Sentence::line(line))
+        self.0.localizer.translate(&Sentence::built_in(line))
     }
 
     /// What is wrong with each field, for invalid input and for a refusal on a field.
@@ -189,15 +191,21 @@ impl CallError {
         let violation = |field: &str, rule, sentence| Violation {
             field: field.to_owned(),
             rule,
-            message: self.0.voice.say(sentence),
+            message: self.0.localizer.translate(sentence),
         };
-        match &self.0.stop {
-            Stop::Invalid(flaws) => flaws
+        match &self.0.cause {
+            ErrorCause::Invalid(field_errors) => field_errors
                 .iter()
-                .map(|flaw| violation(&flaw.path.join("."), flaw.rule.clone(), &flaw.sentence))
+                .map(|field_error| {
+                    violation(
+                        &field_error.path.join("."),
+                        field_error.rule.clone(),
+                        &field_error.sentence,
+                    )
+                })
                 .collect(),
-            Stop::Refused(refusal) => (refusal.field.iter())
-                .map(|field| violation(field, refusal.sentence.line.clone(), &refusal.sentence))
+            ErrorCause::Refused(refusal) => (refusal.field.iter())
+                .map(|field| violation(field, refusal.sentence.id.clone(), &refusal.sentence))
                 .collect(),
             _ => Vec::new(),
         }
@@ -218,12 +226,12 @@ impl CallError {
         self.0.request_id
     }
 
-    pub(crate) fn stop(&self) -> &Stop {
-        &self.0.stop
+    pub(crate) fn stop(&self) -> &ErrorCause {
+        &self.0.cause
     }
 
-    pub(crate) fn voice(&self) -> &Voice {
-        &self.0.voice
+    pub(crate) fn localizer(&self) -> &Localizer {
+        &self.0.localizer
     }
 
     /// Marks a no from steps 1 to 5, which also keeps the action off this caller's tool list.
@@ -237,13 +245,13 @@ impl CallError {
     }
 
     /// Marks the error of a handler that had begun, and that no transaction undoes.
-    pub(crate) fn after_acting(mut self, may_have: bool) -> Self {
-        self.0.may_have_acted = may_have;
+    pub(crate) fn with_unknown_outcome(mut self, may_have: bool) -> Self {
+        self.0.outcome_is_unknown = may_have;
         self
     }
 
-    pub(crate) fn may_have_acted(&self) -> bool {
-        self.0.may_have_acted
+    pub(crate) fn outcome_is_unknown(&self) -> bool {
+        self.0.outcome_is_unknown
     }
 
     pub(crate) fn with_reason(mut self, reason: Option<String>) -> Self {
@@ -257,12 +265,12 @@ impl CallError {
 
     /// The refusal, if it says that nothing happened and that a later try may work.
     pub(crate) fn retryable(&self) -> Option<&Refusal> {
-        self.refusal().filter(|refusal| refusal.is_retryable && !self.may_have_acted())
+        self.refusal().filter(|refusal| refusal.is_retryable && !self.outcome_is_unknown())
     }
 
     fn refusal(&self) -> Option<&Refusal> {
-        match &self.0.stop {
-            Stop::Refused(refusal) => Some(refusal),
+        match &self.0.cause {
+            ErrorCause::Refused(refusal) => Some(refusal),
             _ => None,
         }
     }
@@ -286,18 +294,18 @@ impl fmt::Debug for CallError {
 
 impl std::error::Error for CallError {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        match &self.0.stop {
-            Stop::Failed(cause) => Some(cause.as_std()),
+        match &self.0.cause {
+            ErrorCause::Failed(cause) => Some(cause.as_std()),
             _ => None,
         }
     }
 }
 
 /// Only so that a step of the pipeline can say no with `?`. Nobody is shown this.
-impl fmt::Display for Stop {
+impl fmt::Display for ErrorCause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:?}", self.kind())
     }
 }
 
-impl std::error::Error for Stop {}
+impl std::error::Error for ErrorCause {}

@@ -3,7 +3,7 @@ use crate::base::translations::sentence::Sentence;
 
 /// Why a call's idempotency key, or the lack of one, stops it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum KeyTrouble {
+pub(crate) enum IdempotencyError {
     Required,
     Malformed,
     /// It was used for other input.
@@ -15,7 +15,7 @@ pub(crate) enum KeyTrouble {
     UsedByAGuest,
 }
 
-impl KeyTrouble {
+impl IdempotencyError {
     pub(crate) fn code(self) -> &'static str {
         match self {
             Self::Required => "key-required",

@@ -36,7 +36,7 @@ impl Error {
     /// The caller is not told why. The log names the line of code that called this.
     #[track_caller]
     pub fn denied() -> Self {
-        Verdict::Denied(Reason::Code(Location::caller())).into()
+        AccessError::Denied(Reason::Code(Location::caller())).into()
     }
 
     /// The caller is answered exactly as if the action or record did not exist.
@@ -44,17 +44,17 @@ impl Error {
     /// The log names the line of code that called this.
     #[track_caller]
     pub fn not_found() -> Self {
-        Verdict::NotFound(Reason::Code(Location::caller())).into()
+        AccessError::NotFound(Reason::Code(Location::caller())).into()
     }
 
     /// Like [`denied`](Self::denied), with a reason for the log.
     pub(crate) fn denied_because(reason: impl Into<Cow<'static, str>>) -> Self {
-        Verdict::Denied(Reason::Text(reason.into())).into()
+        AccessError::Denied(Reason::Text(reason.into())).into()
     }
 
     /// Like [`not_found`](Self::not_found), with a reason for the log.
     pub(crate) fn not_found_because(reason: impl Into<Cow<'static, str>>) -> Self {
-        Verdict::NotFound(Reason::Text(reason.into())).into()
+        AccessError::NotFound(Reason::Text(reason.into())).into()
     }
 
     /// A failure with this message or cause.
@@ -136,7 +136,7 @@ impl fmt::Debug for Error {
 
 /// An answer that travels as an error and is found again by downcast.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Verdict {
+pub(crate) enum AccessError {
     Denied(Reason),
     NotFound(Reason),
     /// What the default `authorize_input` returns.
@@ -150,7 +150,7 @@ pub(crate) enum Reason {
     Text(Cow<'static, str>),
 }
 
-impl Verdict {
+impl AccessError {
     pub(crate) fn reason(&self) -> String {
         match self {
             Self::Denied(reason) | Self::NotFound(reason) => match reason {
@@ -164,7 +164,7 @@ impl Verdict {
     }
 }
 
-impl fmt::Display for Verdict {
+impl fmt::Display for AccessError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Denied(_) => "denied",
@@ -174,4 +174,4 @@ impl fmt::Display for Verdict {
     }
 }
 
-impl StdError for Verdict {}
+impl StdError for AccessError {}

@@ -42,8 +42,8 @@ impl Unreadable {
     pub(crate) fn sentence(&self) -> Sentence {
         let sentence = Sentence::new(format!("enact-{}", self.code()), self.code());
         match self {
-            Self::KeyInQueryAndBody => Sentence::line("enact-key-in-query-and-body"),
-            Self::Charset => Sentence::line("enact-unsupported-charset"),
+            Self::KeyInQueryAndBody => Sentence::built_in("enact-key-in-query-and-body"),
+            Self::Charset => Sentence::built_in("enact-unsupported-charset"),
             Self::Json { line, column } => sentence.with("line", line).with("column", column),
             Self::TooSlow { seconds } => sentence.with("limit", seconds),
             Self::TooDeep { limit }

@@ -31,7 +31,7 @@ impl Violation {
 ///
 /// Each call that it stops, from the innermost out, narrows what a model may read of it.
 #[derive(Clone, Debug)]
-pub(crate) struct Flaw {
+pub(crate) struct FieldError {
     /// The keys and indexes that lead to the value.
     pub(crate) path: Vec<String>,
     pub(crate) rule: Cow<'static, str>,
@@ -41,7 +41,7 @@ pub(crate) struct Flaw {
     pub(crate) sentence_for_models: bool,
 }
 
-impl Flaw {
+impl FieldError {
     pub(crate) fn new(
         path: Vec<String>,
         rule: impl Into<Cow<'static, str>>,

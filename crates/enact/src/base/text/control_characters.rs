@@ -1,6 +1,6 @@
 /// Whether a character does something to the text around it: a control character, a line break, or
 /// a mark that changes the direction of writing.
-pub(crate) fn steers(c: char) -> bool {
+pub(crate) fn is_control_or_bidi(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
@@ -19,7 +19,7 @@ pub(crate) fn plain(text: &str) -> String {
         let joins = matches!(c, '\u{200c}' | '\u{200d}' | '\u{fe00}'..='\u{fe0f}');
         in_a_row = if joins { in_a_row + 1 } else { 0 };
         match c {
-            c if steers(c) => ' ',
+            c if is_control_or_bidi(c) => ' ',
             c if hides(c) || in_a_row > 2 => char::REPLACEMENT_CHARACTER,
             c => c,
         }

@@ -5,7 +5,7 @@ pub(crate) fn words_of(key: &str) -> String {
     key.replace("IDs", "Ids").to_snake_case()
 }
 
-/// A key or a name for people to read: `Done share` for `done_share`.
+/// A key or a name for people to read: `CompletedCall share` for `done_share`.
 pub(crate) fn as_a_label(key: &str) -> String {
     let mut label = words_of(key).replace('_', " ");
     if let Some(initial) = label.get_mut(..1) {

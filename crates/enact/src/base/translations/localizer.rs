@@ -16,25 +16,25 @@ const SHIPPED: [(&str, &str); 2] = [("en", include_str!("en.ftl")), ("ar", inclu
 /// English is loaded first and has every line of Enact's.
 const ENGLISH: usize = 0;
 
-pub(crate) struct Lines {
+pub(crate) struct Translations {
     languages: Vec<LanguageIdentifier>,
     bundles: Vec<FluentBundle<FluentResource>>,
     default: usize,
 }
 
-impl Lines {
+impl Translations {
     /// Enact's own lines with the app's over them, and what was wrong with the app's.
     pub(crate) fn load(own: &[(String, String)], default: &str) -> (Self, Vec<String>) {
         let mut lines = Self { languages: Vec::new(), bundles: Vec::new(), default: ENGLISH };
         let own = own.iter().map(|(tag, source)| (tag.as_str(), source.as_str()));
-        let mut mistakes: Vec<String> = (SHIPPED.into_iter().chain(own))
+        let mut config_errors: Vec<String> = (SHIPPED.into_iter().chain(own))
             .filter_map(|(tag, source)| lines.add(tag, source).err())
             .collect();
         match default.parse().ok().and_then(|locale| lines.best(&[locale])) {
             Some(index) => lines.default = index,
-            None => mistakes.push(format!("the default locale `{default}` has no lines")),
+            None => config_errors.push(format!("the default locale `{default}` has no lines")),
         }
-        (lines, mistakes)
+        (lines, config_errors)
     }
 
     fn add(&mut self, tag: &str, source: &str) -> Result<(), String> {
@@ -73,26 +73,26 @@ impl Lines {
     }
 
     /// The first of the `wanted` languages that has lines, or else the app's default.
-    pub(crate) fn voice(self: &Arc<Self>, wanted: &[Locale]) -> Voice {
-        Voice { lines: self.clone(), index: self.best(wanted).unwrap_or(self.default) }
+    pub(crate) fn localizer(self: &Arc<Self>, wanted: &[Locale]) -> Localizer {
+        Localizer { lines: self.clone(), index: self.best(wanted).unwrap_or(self.default) }
     }
 }
 
 /// The lines of one language.
 #[derive(Clone)]
-pub(crate) struct Voice {
-    lines: Arc<Lines>,
+pub(crate) struct Localizer {
+    lines: Arc<Translations>,
     index: usize,
 }
 
-impl Voice {
+impl Localizer {
     pub(crate) fn locale(&self) -> Locale {
         Locale(self.lines.languages[self.index].clone())
     }
 
     /// The sentence in this language, else in its parent (`ar` for `ar-EG`), else in English.
-    pub(crate) fn say(&self, sentence: &Sentence) -> String {
-        let Lines { languages, bundles, .. } = &*self.lines;
+    pub(crate) fn translate(&self, sentence: &Sentence) -> String {
+        let Translations { languages, bundles, .. } = &*self.lines;
         let parent =
             LanguageIdentifier::from_parts(languages[self.index].language, None, None, &[]);
         let parent = languages.iter().position(|language| *language == parent);
@@ -102,18 +102,18 @@ impl Voice {
             .unwrap_or_else(|| sentence.text.to_string())
     }
 
-    pub(crate) fn line(&self, line: &'static str) -> String {
-        self.say(&Sentence::line(line))
+    pub(crate) fn message(&self, line: &'static str) -> String {
+        self.translate(&Sentence::built_in(line))
     }
 
     /// One of Enact's own refusals, whose line is its code after `enact-`.
     pub(crate) fn refusal(&self, code: &'static str) -> Refusal {
-        Refusal::new(code, self.say(&Sentence::new(format!("enact-{code}"), code)))
+        Refusal::new(code, self.translate(&Sentence::new(format!("enact-{code}"), code)))
     }
 }
 
 fn format(bundle: &FluentBundle<FluentResource>, sentence: &Sentence) -> Option<String> {
-    let pattern = bundle.get_message(&sentence.line)?.value()?;
+    let pattern = bundle.get_message(&sentence.id)?.value()?;
     let values: FluentArgs<'_> =
         sentence.values.iter().map(|(name, value)| (*name, fluent_value(value))).collect();
     let mut errors = Vec::new();

@@ -14,7 +14,7 @@ use std::fmt;
 /// ```
 #[derive(Clone, Debug)]
 pub struct Sentence {
-    pub(crate) line: Cow<'static, str>,
+    pub(crate) id: Cow<'static, str>,
     pub(crate) text: Cow<'static, str>,
     pub(crate) values: Vec<(&'static str, String)>,
 }
@@ -22,7 +22,7 @@ pub struct Sentence {
 impl Sentence {
     /// A sentence with the id `line`, which reads `text` where no translation has that id.
     pub fn new(line: impl Into<Cow<'static, str>>, text: impl Into<Cow<'static, str>>) -> Self {
-        Self { line: line.into(), text: text.into(), values: Vec::new() }
+        Self { id: line.into(), text: text.into(), values: Vec::new() }
     }
 
     /// Gives translations the variable `$name`. A number chooses its plural form.
@@ -33,7 +33,7 @@ impl Sentence {
     }
 
     /// One of Enact's own lines.
-    pub(crate) fn line(line: &'static str) -> Self {
+    pub(crate) fn built_in(line: &'static str) -> Self {
         Self::new(line, line)
     }
 }

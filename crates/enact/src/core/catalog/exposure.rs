@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use crate::core::effect::EffectKind;
-use crate::core::surface::Door;
+use crate::core::surface::EntryPoint;
 
 pub(crate) struct Exposure {
-    pub(crate) route: Result<(), Closed>,
-    pub(crate) toolsets: Result<BTreeSet<String>, Closed>,
-    pub(crate) mcp: Result<(), Closed>,
+    pub(crate) route: Result<(), NotExposed>,
+    pub(crate) toolsets: Result<BTreeSet<String>, NotExposed>,
+    pub(crate) mcp: Result<(), NotExposed>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Closed {
+pub(crate) enum NotExposed {
     NotDeclared,
     SwitchedOff,
     Effect(EffectKind),
@@ -28,7 +28,7 @@ pub(crate) enum Closed {
 
 /// The app-wide switches, each of which closes a surface for every action.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Switches {
+pub(crate) struct SurfaceSwitches {
     pub(crate) routes: bool,
     pub(crate) agents: bool,
     pub(crate) mcp: bool,
@@ -36,40 +36,43 @@ pub(crate) struct Switches {
 
 impl Exposure {
     pub(super) const CLOSED: Self = Self {
-        route: Err(Closed::NotDeclared),
-        toolsets: Err(Closed::NotDeclared),
-        mcp: Err(Closed::NotDeclared),
+        route: Err(NotExposed::NotDeclared),
+        toolsets: Err(NotExposed::NotDeclared),
+        mcp: Err(NotExposed::NotDeclared),
     };
 
     /// Closed on every surface, and to the app's own code as well.
     pub(super) const BROKEN: Self = Self {
-        route: Err(Closed::Broken),
-        toolsets: Err(Closed::Broken),
-        mcp: Err(Closed::Broken),
+        route: Err(NotExposed::Broken),
+        toolsets: Err(NotExposed::Broken),
+        mcp: Err(NotExposed::Broken),
     };
 
     /// The exposure as the switches leave it.
-    pub(crate) fn route(&self, switches: Switches) -> Result<(), Closed> {
+    pub(crate) fn route(&self, switches: SurfaceSwitches) -> Result<(), NotExposed> {
         self.route.and(on(switches.routes))
     }
 
-    pub(crate) fn toolsets(&self, switches: Switches) -> Result<&BTreeSet<String>, Closed> {
+    pub(crate) fn toolsets(
+        &self,
+        switches: SurfaceSwitches,
+    ) -> Result<&BTreeSet<String>, NotExposed> {
         let toolsets = self.toolsets.as_ref().map_err(|closed| *closed)?;
         on(switches.agents).and(Ok(toolsets))
     }
 
-    pub(crate) fn mcp(&self, switches: Switches) -> Result<(), Closed> {
+    pub(crate) fn mcp(&self, switches: SurfaceSwitches) -> Result<(), NotExposed> {
         self.mcp.and(on(switches.mcp))
     }
 
-    pub(crate) fn opens(&self, door: &Door, switches: Switches) -> bool {
-        match door {
-            Door::Own => self.route != Err(Closed::Broken),
-            Door::GeneratedRoute => self.route(switches).is_ok(),
-            Door::Agent { toolsets, .. } => self
+    pub(crate) fn allows(&self, entry_point: &EntryPoint, switches: SurfaceSwitches) -> bool {
+        match entry_point {
+            EntryPoint::AppCode => self.route != Err(NotExposed::Broken),
+            EntryPoint::GeneratedRoute => self.route(switches).is_ok(),
+            EntryPoint::Agent { toolsets, .. } => self
                 .toolsets(switches)
                 .is_ok_and(|own| toolsets.iter().any(|name| own.contains(name))),
-            Door::Mcp => self.mcp(switches).is_ok(),
+            EntryPoint::Mcp => self.mcp(switches).is_ok(),
         }
     }
 
@@ -78,11 +81,11 @@ impl Exposure {
     }
 }
 
-fn on(switch: bool) -> Result<(), Closed> {
-    if switch { Ok(()) } else { Err(Closed::SwitchedOff) }
+fn on(switch: bool) -> Result<(), NotExposed> {
+    if switch { Ok(()) } else { Err(NotExposed::SwitchedOff) }
 }
 
-impl fmt::Display for Closed {
+impl fmt::Display for NotExposed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NotDeclared => f.write_str("not declared"),

@@ -1,21 +1,21 @@
 use crate::base::text::key_pattern::KeyPattern;
 
 /// The keys that a model is never offered or shown.
-pub(crate) struct Forbidden {
+pub(crate) struct ForbiddenKeys {
     pub(crate) input: Vec<KeyPattern>,
     pub(crate) output: Vec<KeyPattern>,
     /// Keys that match a pattern by accident, as `secretary` does.
     pub(crate) harmless: Vec<KeyPattern>,
 }
 
-impl Default for Forbidden {
+impl Default for ForbiddenKeys {
     fn default() -> Self {
         let input = ["*password*", "*secret*", "*token*", "api_key"].map(KeyPattern::new).into();
         Self { input, output: Vec::new(), harmless: Vec::new() }
     }
 }
 
-impl Forbidden {
+impl ForbiddenKeys {
     pub(crate) fn in_input(&self, key: &str) -> bool {
         any_match(&self.input, key) && !any_match(&self.harmless, key)
     }

@@ -10,50 +10,50 @@ use std::any::TypeId;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use self::exposure::{Exposure, Switches};
-use self::forbidden::Forbidden;
-use self::type_erased::{Code, ModelInput, Translate};
+use self::exposure::{Exposure, SurfaceSwitches};
+use self::forbidden::ForbiddenKeys;
+use self::type_erased::{ErasedAction, ModelInput, Translate};
 use super::action::{Action, Encode};
 use super::app::App;
-use super::declare::{Abilities, Declare, Declared};
+use super::declare::{ActionHooks, Declaration, Declare};
 use super::effect::{Effect, EffectKind};
 use super::finding::{Finding, Severity};
-use super::id::{self, Seen};
-use super::surface::Door;
+use super::id::{self, RecordIds};
+use super::surface::EntryPoint;
 use super::tenant;
 use crate::schema::input::InputSchema;
 use crate::schema::output::OutputSchema;
 
 pub(crate) struct Catalog<A: App> {
-    by_name: BTreeMap<Arc<str>, Arc<Entry<A>>>,
-    by_type: HashMap<TypeId, Arc<Entry<A>>>,
-    pub(crate) switches: Switches,
-    pub(crate) settings: Policy,
+    by_name: BTreeMap<Arc<str>, Arc<CatalogEntry<A>>>,
+    by_type: HashMap<TypeId, Arc<CatalogEntry<A>>>,
+    pub(crate) switches: SurfaceSwitches,
+    pub(crate) settings: CatalogSettings,
 }
 
 /// An action as it was added, before it is held against the rules.
-pub(crate) struct Draft<A: App> {
+pub(crate) struct ActionDraft<A: App> {
     type_id: TypeId,
     effect: EffectKind,
-    declared: Declared,
+    declared: Declaration,
     model_input: Option<ModelInput<A>>,
-    abilities: Abilities<A>,
+    abilities: ActionHooks<A>,
     input: fn(&[String]) -> Result<InputSchema, String>,
     output: fn() -> OutputSchema,
-    code: Code<A>,
+    code: ErasedAction<A>,
 }
 
-pub(crate) struct Entry<A: App> {
+pub(crate) struct CatalogEntry<A: App> {
     pub(crate) type_id: TypeId,
     pub(crate) name: Arc<str>,
     pub(crate) effect: EffectKind,
     pub(crate) tenant_scoped: bool,
-    pub(crate) declared: Declared,
+    pub(crate) declaration: Declaration,
     pub(crate) touches: Arc<[String]>,
     /// The names of the actions that it has declared as follow-ups, in order.
     pub(crate) follow_ups: Arc<[String]>,
     /// The record types that models can name by id.
-    pub(crate) offered_records: Vec<Seen>,
+    pub(crate) offered_records: Vec<RecordIds>,
     pub(crate) exposure: Exposure,
     /// The paths on which the app has mounted it.
     pub(crate) mounts: Vec<String>,
@@ -62,25 +62,25 @@ pub(crate) struct Entry<A: App> {
     for_models: Option<InputSchema>,
     pub(crate) translate: Option<Translate<A>>,
     pub(crate) output: OutputSchema,
-    pub(crate) code: Code<A>,
-    pub(crate) abilities: Abilities<A>,
+    pub(crate) code: ErasedAction<A>,
+    pub(crate) hooks: ActionHooks<A>,
 }
 
 /// What the app has said about all its actions at once.
-pub(crate) struct Policy {
+pub(crate) struct CatalogSettings {
     /// Whether this build has a surface that serves the generated routes.
     pub(crate) serves_routes: bool,
     /// Whether this build has a surface that serves MCP.
     pub(crate) serves_mcp: bool,
-    pub(crate) forbidden: Forbidden,
+    pub(crate) forbidden: ForbiddenKeys,
     /// Each path that the app has mounted an action on.
     pub(crate) mounts: Vec<(TypeId, String)>,
     /// The prefixes of the generated routes, for account-level and for tenant-scoped actions.
     pub(crate) prefixes: [String; 2],
 }
 
-impl Policy {
-    pub(crate) fn new(forbidden: Forbidden) -> Self {
+impl CatalogSettings {
+    pub(crate) fn new(forbidden: ForbiddenKeys) -> Self {
         Self {
             serves_routes: false,
             serves_mcp: false,
@@ -91,7 +91,7 @@ impl Policy {
     }
 }
 
-impl<A: App> Draft<A> {
+impl<A: App> ActionDraft<A> {
     pub(crate) fn of<T: Action<A>>() -> Self {
         let (declared, model_input, abilities) = Declare::<A, T>::collect();
         Self {
@@ -102,7 +102,7 @@ impl<A: App> Draft<A> {
             abilities,
             input: InputSchema::of::<T>,
             output: T::Output::schema,
-            code: Code::of::<T>(),
+            code: ErasedAction::of::<T>(),
         }
     }
 
@@ -110,13 +110,13 @@ impl<A: App> Draft<A> {
     fn finish(
         self,
         names: &HashMap<TypeId, String>,
-        policy: &Policy,
+        policy: &CatalogSettings,
         findings: &mut Vec<Finding>,
-    ) -> Result<Entry<A>, String> {
+    ) -> Result<CatalogEntry<A>, String> {
         let Self { type_id, effect, declared, model_input, abilities, input, output, code } = self;
         let required = &declared.required_from_models;
         let (own, records) = id::watch(|| input(&[]));
-        let (for_models, model_records): (_, Vec<Seen>) = id::watch(|| match &model_input {
+        let (for_models, model_records): (_, Vec<RecordIds>) = id::watch(|| match &model_input {
             Some(model_input) => Some((model_input.schema)(required)),
             None => (!required.is_empty()).then(|| input(required)),
         });
@@ -127,7 +127,7 @@ impl<A: App> Draft<A> {
             })
         });
         let follow_ups = follow_ups.collect::<Result<BTreeSet<_>, _>>()?;
-        let mut entry = Entry {
+        let mut entry = CatalogEntry {
             follow_ups: follow_ups.into_iter().collect(),
             offered_records: Vec::new(),
             type_id,
@@ -135,7 +135,7 @@ impl<A: App> Draft<A> {
             effect,
             tenant_scoped: tenant::parameter::<A>().is_some() && !declared.account_level,
             touches: declared.touches.as_slice().into(),
-            declared,
+            declaration: declared,
             exposure: Exposure::CLOSED,
             mounts: mounts.map(|(_, path)| path.clone()).collect(),
             input: own?,
@@ -143,7 +143,7 @@ impl<A: App> Draft<A> {
             translate: model_input.map(|model_input| model_input.translate),
             output: output(),
             code,
-            abilities,
+            hooks: abilities,
         };
         entry.exposure = validation::review(&entry, &records, &model_records, policy, findings);
         entry.offered_records = if entry.for_models.is_some() { model_records } else { records };
@@ -151,38 +151,43 @@ impl<A: App> Draft<A> {
     }
 }
 
-impl<A: App> Entry<A> {
+impl<A: App> CatalogEntry<A> {
     /// The schema that a model is offered, and that its arguments are cut to.
-    pub(crate) fn offered(&self) -> &InputSchema {
+    pub(crate) fn model_schema(&self) -> &InputSchema {
         self.for_models.as_ref().unwrap_or(&self.input)
     }
 
     /// The schema that a caller at this door is offered.
-    pub(crate) fn schema_at(&self, door: &Door) -> &InputSchema {
-        if door.is_for_models() { self.offered() } else { &self.input }
+    pub(crate) fn schema_at(&self, entry_point: &EntryPoint) -> &InputSchema {
+        if entry_point.is_for_models() { self.model_schema() } else { &self.input }
     }
 
     /// Whether it is exposed at this door, to a caller who is in a tenant or in none.
-    pub(crate) fn is_served(&self, door: &Door, in_a_tenant: bool, switches: Switches) -> bool {
-        let at_its_path = match door {
-            Door::GeneratedRoute | Door::Mcp => self.tenant_scoped == in_a_tenant,
-            Door::Own | Door::Agent { .. } => !self.tenant_scoped || in_a_tenant,
+    pub(crate) fn is_served(
+        &self,
+        entry_point: &EntryPoint,
+        in_a_tenant: bool,
+        switches: SurfaceSwitches,
+    ) -> bool {
+        let at_its_path = match entry_point {
+            EntryPoint::GeneratedRoute | EntryPoint::Mcp => self.tenant_scoped == in_a_tenant,
+            EntryPoint::AppCode | EntryPoint::Agent { .. } => !self.tenant_scoped || in_a_tenant,
         };
-        at_its_path && self.exposure.opens(door, switches)
+        at_its_path && self.exposure.allows(entry_point, switches)
     }
 
     /// Whether the handler runs inside the call's transaction.
-    pub(crate) fn holds_a_transaction(&self) -> bool {
-        self.effect != EffectKind::External && !self.declared.without_transaction
+    pub(crate) fn runs_in_transaction(&self) -> bool {
+        self.effect != EffectKind::External && !self.declaration.without_transaction
     }
 }
 
 impl<A: App> Catalog<A> {
     /// The catalog of the actions that can be built, and everything that is wrong with any.
     pub(crate) fn new(
-        drafts: Vec<Draft<A>>,
-        settings: Policy,
-        mut switches: Switches,
+        drafts: Vec<ActionDraft<A>>,
+        settings: CatalogSettings,
+        mut switches: SurfaceSwitches,
     ) -> (Self, Vec<Finding>) {
         switches.routes &= settings.serves_routes;
         switches.mcp &= settings.serves_mcp;
@@ -213,18 +218,18 @@ impl<A: App> Catalog<A> {
                 }
                 Err(mistake) => mistake,
             };
-            findings.push(Finding::about(&name, Severity::Fatal, &mistake));
+            findings.push(Finding::for_action(&name, Severity::Fatal, &mistake));
         }
         findings.extend(validation::toolsets(&catalog));
         findings.extend(validation::follow_ups(&catalog));
         (catalog, findings)
     }
 
-    pub(crate) fn named(&self, name: &str) -> Option<&Arc<Entry<A>>> {
+    pub(crate) fn named(&self, name: &str) -> Option<&Arc<CatalogEntry<A>>> {
         self.by_name.get(name)
     }
 
-    pub(crate) fn of_type(&self, type_id: TypeId) -> Option<&Arc<Entry<A>>> {
+    pub(crate) fn of_type(&self, type_id: TypeId) -> Option<&Arc<CatalogEntry<A>>> {
         self.by_type.get(&type_id)
     }
 
@@ -232,13 +237,13 @@ impl<A: App> Catalog<A> {
     /// exposed there. A name can come more than once.
     pub(crate) fn declared_toolsets(&self) -> impl Iterator<Item = &str> {
         self.entries().flat_map(|entry| {
-            let named = entry.declared.toolsets.iter().map(String::as_str);
-            named.chain(entry.declared.everything.then_some("default"))
+            let named = entry.declaration.toolsets.iter().map(String::as_str);
+            named.chain(entry.declaration.expose_all.then_some("default"))
         })
     }
 
     /// Every action, by name.
-    pub(crate) fn entries(&self) -> impl Iterator<Item = &Arc<Entry<A>>> {
+    pub(crate) fn entries(&self) -> impl Iterator<Item = &Arc<CatalogEntry<A>>> {
         self.by_name.values()
     }
 }

@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::exposure::{Closed, Exposure};
+use super::exposure::{Exposure, NotExposed};
 use super::forbidden::any_match;
-use super::{Catalog, Entry, Policy};
+use super::{Catalog, CatalogEntry, CatalogSettings};
 use crate::base::text::key_pattern::KeyPattern;
 use crate::core::app::App;
 use crate::core::effect::EffectKind;
 use crate::core::finding::{Finding, Severity};
-use crate::core::id::Seen;
+use crate::core::id::RecordIds;
 use crate::core::tenant::{self, Tenant};
 
 const MOST_IN_A_TOOLSET: usize = 20;
@@ -22,8 +22,8 @@ pub(crate) fn is_a_name(name: &str) -> bool {
 }
 
 struct Review<'a, A: App> {
-    entry: &'a Entry<A>,
-    policy: &'a Policy,
+    entry: &'a CatalogEntry<A>,
+    policy: &'a CatalogSettings,
     findings: &'a mut Vec<Finding>,
 }
 
@@ -32,10 +32,10 @@ struct Review<'a, A: App> {
 /// `records` are the record types that its input names, and `model_records` those in a schema that
 /// only models are offered.
 pub(super) fn review<A: App>(
-    entry: &Entry<A>,
-    records: &[Seen],
-    model_records: &[Seen],
-    policy: &Policy,
+    entry: &CatalogEntry<A>,
+    records: &[RecordIds],
+    model_records: &[RecordIds],
+    policy: &CatalogSettings,
     findings: &mut Vec<Finding>,
 ) -> Exposure {
     let mut review = Review { entry, policy, findings };
@@ -44,7 +44,7 @@ pub(super) fn review<A: App>(
     review.tenancy(records.iter().chain(model_records));
     review.shared_ids(records.iter().chain(model_records));
     review.output();
-    entry.declared.findings.iter().for_each(|(severity, text)| review.find(*severity, text));
+    entry.declaration.findings.iter().for_each(|(severity, text)| review.find(*severity, text));
     review.mounts();
     review.tenant_lock();
     if review.is_disabled_by_errors() {
@@ -55,8 +55,8 @@ pub(super) fn review<A: App>(
         review.unchecked_ids(offered);
         review.open_input();
         if review.offers_a_forbidden_key(offered) {
-            exposure.toolsets = exposure.toolsets.and(Err(Closed::ForbiddenKey));
-            exposure.mcp = exposure.mcp.and(Err(Closed::ForbiddenKey));
+            exposure.toolsets = exposure.toolsets.and(Err(NotExposed::ForbiddenKey));
+            exposure.mcp = exposure.mcp.and(Err(NotExposed::ForbiddenKey));
         }
     }
     exposure
@@ -82,17 +82,17 @@ pub(super) fn toolsets<A: App>(catalog: &Catalog<A>) -> Vec<Finding> {
 pub(super) fn follow_ups<A: App>(catalog: &Catalog<A>) -> Vec<Finding> {
     let mut findings = Vec::new();
     for entry in catalog.entries() {
-        if !entry.exposure.reaches_models() || entry.abilities.card.is_some() {
+        if !entry.exposure.reaches_models() || entry.hooks.card.is_some() {
             continue;
         }
         let follow_ups = entry.follow_ups.iter().filter_map(|name| catalog.named(name));
-        for Entry { name, effect, .. } in follow_ups.map(|it| &**it) {
+        for CatalogEntry { name, effect, .. } in follow_ups.map(|it| &**it) {
             if !effect.is_for_models() {
                 let text = format!(
                     "its follow-up `{name}` is {effect}, so a model's call cannot go on to it without \
                      a confirmation. Say `.confirm()`, or use `expose_web` alone."
                 );
-                findings.push(Finding::about(&entry.name, Severity::Warning, &text));
+                findings.push(Finding::for_action(&entry.name, Severity::Warning, &text));
             }
         }
     }
@@ -107,7 +107,7 @@ impl<A: App> Review<'_, A> {
                 &format!("a name is {NAME_RULE}. Give it one with `.name(…)`."),
             );
         }
-        for toolset in self.entry.declared.toolsets.iter().filter(|name| !is_a_name(name)) {
+        for toolset in self.entry.declaration.toolsets.iter().filter(|name| !is_a_name(name)) {
             self.find(
                 Severity::Fatal,
                 &format!("a toolset's name is {NAME_RULE}. Rename `{toolset}`."),
@@ -115,9 +115,9 @@ impl<A: App> Review<'_, A> {
         }
     }
 
-    fn tenancy<'s>(&mut self, records: impl Iterator<Item = &'s Seen>) {
+    fn tenancy<'s>(&mut self, records: impl Iterator<Item = &'s RecordIds>) {
         let entry = self.entry;
-        for Seen { name, .. } in
+        for RecordIds { name, .. } in
             records.filter(|seen| !entry.tenant_scoped && (seen.source)().is_per_tenant())
         {
             let text = format!(
@@ -129,14 +129,14 @@ impl<A: App> Review<'_, A> {
     }
 
     /// An action that writes could change any tenant's row through such an id.
-    fn shared_ids<'s>(&mut self, records: impl Iterator<Item = &'s Seen>) {
+    fn shared_ids<'s>(&mut self, records: impl Iterator<Item = &'s RecordIds>) {
         let entry = self.entry;
-        let is_exempt = entry.effect == EffectKind::Read || entry.declared.authorizes_input;
+        let is_exempt = entry.effect == EffectKind::Read || entry.declaration.authorizes_input;
         if is_exempt || tenant::parameter::<A>().is_none() {
             return;
         }
-        for Seen { name, source, .. } in records {
-            if source().is_unscoped() && source().says_who_may_use_a_row() {
+        for RecordIds { name, source, .. } in records {
+            if source().is_unscoped() && source().has_access_rule() {
                 let text = format!(
                     "it writes, and an `Id<{name}>` can name any row, since that record's source is \
                      shared and open to the members of every tenant. Make the source `per_tenant` or \
@@ -148,7 +148,7 @@ impl<A: App> Review<'_, A> {
     }
 
     fn tenant_lock(&mut self) {
-        if self.entry.declared.locks_the_tenant && !self.entry.holds_a_transaction() {
+        if self.entry.declaration.locks_the_tenant && !self.entry.runs_in_transaction() {
             let text = "it says `lock_tenant`, but its handler holds no transaction, and so no lock. \
                         Put the part that needs the lock in a Write of its own, and run that.";
             self.find(Severity::Fatal, text);
@@ -156,9 +156,9 @@ impl<A: App> Review<'_, A> {
     }
 
     fn is_disabled_by_errors(&self) -> bool {
-        let Entry { declared, output, .. } = self.entry;
-        let has_a_mistake = declared.findings.iter().any(|(it, _)| *it == Severity::Closing);
-        declared.errors_only_disable && (has_a_mistake || !output.mistakes.is_empty())
+        let CatalogEntry { declaration: declared, output, .. } = self.entry;
+        let has_a_mistake = declared.findings.iter().any(|(it, _)| *it == Severity::DisablesAction);
+        declared.errors_only_disable && (has_a_mistake || !output.config_errors.is_empty())
     }
 
     /// A parameter that only nearly names a field would leave that field to the request's body.
@@ -180,7 +180,7 @@ impl<A: App> Review<'_, A> {
     }
 
     fn open_input(&mut self) {
-        if self.entry.offered().shape.is_open() {
+        if self.entry.model_schema().shape.is_open() {
             let text = "models are offered a `Value` or an open map, whose keys are neither cut nor \
                         held against the forbidden ones. Declare a struct.";
             self.find(Severity::Warning, text);
@@ -188,12 +188,12 @@ impl<A: App> Review<'_, A> {
     }
 
     fn output(&mut self) {
-        let severity = if self.entry.declared.errors_only_disable {
-            Severity::Closing
+        let severity = if self.entry.declaration.errors_only_disable {
+            Severity::DisablesAction
         } else {
             Severity::Fatal
         };
-        self.entry.output.mistakes.iter().for_each(|text| self.find(severity, text));
+        self.entry.output.config_errors.iter().for_each(|text| self.find(severity, text));
         if self.entry.output.untyped {
             let text = "its output has a `Value` or an open map, so the type does not bound what \
                         leaves the server. Declare a struct.";
@@ -202,40 +202,44 @@ impl<A: App> Review<'_, A> {
     }
 
     fn declared_exposure(&mut self) -> Exposure {
-        let (entry, declared) = (self.entry, &self.entry.declared);
-        let has_a_file = [&entry.input, entry.offered()].iter().any(|it| it.shape.has_a_file());
+        let (entry, declared) = (self.entry, &self.entry.declaration);
+        let has_a_file =
+            [&entry.input, entry.model_schema()].iter().any(|it| it.shape.has_a_file());
         let describable = match () {
-            () if has_a_file => Err((Closed::FileField, "Move the file to an action of its own")),
+            () if has_a_file => {
+                Err((NotExposed::FileField, "Move the file to an action of its own"))
+            }
             () if entry.input.description.is_none() => {
-                Err((Closed::NoDescription, "Give its type a doc comment"))
+                Err((NotExposed::NoDescription, "Give its type a doc comment"))
             }
             () => Ok(()),
         };
         let harmless = match entry.effect.is_for_models() {
             true => Ok(()),
-            false => Err((Closed::Effect(entry.effect), "Change its effect")),
+            false => Err((NotExposed::Effect(entry.effect), "Change its effect")),
         };
         let for_agents =
-            if entry.abilities.card.is_some() { describable } else { harmless.and(describable) };
+            if entry.hooks.card.is_some() { describable } else { harmless.and(describable) };
         let for_mcp = harmless.and(describable).and(match declared.requires_a_key {
-            true => Err((Closed::RequiresAKey, "Make the key optional")),
+            true => Err((NotExposed::RequiresAKey, "Make the key optional")),
             false => Ok(()),
         });
         let for_the_route = match entry.translate {
-            Some(_) => Err((Closed::ModelInput, "Mount it on a route of your own")),
+            Some(_) => Err((NotExposed::ModelInput, "Mount it on a route of your own")),
             None => Ok(()),
         };
-        let mut open = |named: bool, usable: Result<(), (Closed, &str)>, method: &str| match usable
-        {
-            _ if !named && !declared.everything => Err(Closed::NotDeclared),
-            Err((why, fix)) if named => {
-                let text = format!("it says `{method}`, but {why}. {fix}, or remove `{method}`.");
-                self.find(Severity::Fatal, &text);
-                Err(why)
-            }
-            usable => usable.map_err(|(why, _)| why),
-        };
-        let default = (declared.everything && harmless.is_ok()).then(|| "default".to_owned());
+        let mut open =
+            |named: bool, usable: Result<(), (NotExposed, &str)>, method: &str| match usable {
+                _ if !named && !declared.expose_all => Err(NotExposed::NotDeclared),
+                Err((why, fix)) if named => {
+                    let text =
+                        format!("it says `{method}`, but {why}. {fix}, or remove `{method}`.");
+                    self.find(Severity::Fatal, &text);
+                    Err(why)
+                }
+                usable => usable.map_err(|(why, _)| why),
+            };
+        let default = (declared.expose_all && harmless.is_ok()).then(|| "default".to_owned());
         Exposure {
             route: open(declared.web, for_the_route, "expose_web"),
             toolsets: open(!declared.toolsets.is_empty(), for_agents, "toolset")
@@ -244,17 +248,17 @@ impl<A: App> Review<'_, A> {
         }
     }
 
-    fn offers_a_forbidden_key(&mut self, offered: &[Seen]) -> bool {
+    fn offers_a_forbidden_key(&mut self, offered: &[RecordIds]) -> bool {
         let (entry, forbidden) = (self.entry, &self.policy.forbidden);
         let tenant_keys = tenant_keys::<A>(offered);
-        let generated = entry.declared.web || entry.declared.everything;
+        let generated = entry.declaration.web || entry.declaration.expose_all;
         let prefix = generated.then(|| &self.policy.prefixes[usize::from(entry.tenant_scoped)]);
         let paths = entry.mounts.iter().chain(prefix);
         let parameters: Vec<_> =
             paths.flat_map(|path| parameters_of(path)).map(KeyPattern::new).collect();
 
         let mut found = Vec::new();
-        for key in entry.offered().shape.keys() {
+        for key in entry.model_schema().shape.keys() {
             let (why, fix) = match key.name {
                 name if any_match(&tenant_keys, name) => {
                     ("names the tenant", "Use `cx.tenant()` instead")
@@ -280,17 +284,17 @@ impl<A: App> Review<'_, A> {
                 "models would read `{key}`, a forbidden output key. Take it out of the {place}."
             ));
         }
-        found.iter().for_each(|text| self.find(Severity::Closing, text));
+        found.iter().for_each(|text| self.find(Severity::DisablesAction, text));
         !found.is_empty()
     }
 
-    fn unchecked_ids(&mut self, offered: &[Seen]) {
-        if self.entry.declared.authorizes_input {
+    fn unchecked_ids(&mut self, offered: &[RecordIds]) {
+        if self.entry.declaration.authorizes_input {
             return;
         }
         let or_else = "or check it in `authorize_input` and say `.authorizes_input()`";
-        for Seen { name, .. } in
-            offered.iter().filter(|seen| !(seen.source)().says_who_may_use_a_row())
+        for RecordIds { name, .. } in
+            offered.iter().filter(|seen| !(seen.source)().has_access_rule())
         {
             let text = format!(
                 "models are offered an `Id<{name}>`, and nothing says who may use one. Add \
@@ -299,7 +303,7 @@ impl<A: App> Review<'_, A> {
             self.find(Severity::Error, &text);
         }
         let ids = ["id", "ids", "*_id", "*_ids", "uuid"].map(KeyPattern::new);
-        for key in self.entry.offered().shape.keys() {
+        for key in self.entry.model_schema().shape.keys() {
             if !key.typed_id && any_match(&ids, key.name) {
                 let text = format!(
                     "models are offered `{}`, and nothing checks the record. Make it an `Id<T>`, {or_else}.",
@@ -311,7 +315,7 @@ impl<A: App> Review<'_, A> {
     }
 
     fn find(&mut self, severity: Severity, text: &str) {
-        let finding = Finding::about(&self.entry.name, severity, text);
+        let finding = Finding::for_action(&self.entry.name, severity, text);
         if !self.findings.contains(&finding) {
             self.findings.push(finding);
         }
@@ -319,7 +323,7 @@ impl<A: App> Review<'_, A> {
 }
 
 /// The tenant's route parameter and its foreign keys.
-pub(crate) fn tenant_keys<A: App>(records: &[Seen]) -> Vec<KeyPattern> {
+pub(crate) fn tenant_keys<A: App>(records: &[RecordIds]) -> Vec<KeyPattern> {
     let Some(parameter) = tenant::parameter::<A>() else { return Vec::new() };
     let columns = records.iter().filter_map(|seen| (seen.source)().tenant_column);
     let default = format!("{parameter}_id");

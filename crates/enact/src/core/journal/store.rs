@@ -3,7 +3,7 @@
 use sea_query::{Expr, ExprTrait, Order, Query, Value};
 use sqlx::Executor;
 
-use crate::db::cached_statement::Fixed;
+use crate::db::cached_statement::CachedStatement;
 use crate::db::engine::{Engine, present};
 use crate::db::handle::Db;
 use crate::db::insert_into;
@@ -64,7 +64,7 @@ pub(crate) struct JournalRow {
 
 /// The little of a row that the change feed reads.
 #[derive(sqlx::FromRow)]
-pub(crate) struct Touch {
+pub(crate) struct InvalidationRow {
     pub(crate) id: i64,
     pub(crate) status: String,
     #[sqlx(try_from = "ExactText")]
@@ -79,7 +79,7 @@ pub(crate) enum Change {
     Status(&'static str),
     Sealed(String),
     HeldUntil(i64),
-    FreeTheKey,
+    ReleaseKey,
 }
 
 /// The rows that meet all of these.
@@ -92,7 +92,7 @@ pub(crate) struct Selection {
 }
 
 pub(crate) async fn insert<E: Engine>(db: &Db<E>, row: JournalRow) -> sqlx::Result<i64> {
-    static INSERT: Fixed = Fixed::new();
+    static INSERT: CachedStatement = CachedStatement::new();
     let insert = INSERT.with(values_of(row), |values| {
         let mut insert = insert_into(TABLE, COLUMNS, values.map(Expr::from))?;
         insert.returning_col("id");
@@ -108,7 +108,7 @@ pub(crate) async fn insert_unless_locked<E: Engine>(
     row: JournalRow,
     lock: LockId,
 ) -> sqlx::Result<Option<i64>> {
-    static INSERT: Fixed = Fixed::new();
+    static INSERT: CachedStatement = CachedStatement::new();
     let mut row = values_of(row).into_iter();
     let values: [Value; COLUMNS.len() + 1] =
         std::array::from_fn(|_| row.next().unwrap_or(lock.0.into()));
@@ -153,7 +153,7 @@ pub(crate) async fn complete<E: Engine>(
     confirmed: bool,
     sealed: String,
 ) -> sqlx::Result<()> {
-    static UPDATE: Fixed = Fixed::new();
+    static UPDATE: CachedStatement = CachedStatement::new();
     let values = [records.into(), i64::from(confirmed).into(), sealed.into(), id.into()];
     let update = UPDATE.with(values, |[records, confirmed, sealed, id]| {
         let mut update = Query::update();
@@ -178,14 +178,14 @@ pub(crate) async fn update<E: Engine>(
             Change::Status(status) => update.value("status", status),
             Change::Sealed(sealed) => update.value("sealed", sealed),
             Change::HeldUntil(time) => update.value("held_until", time),
-            Change::FreeTheKey => update.value("key_hash", null()).value("sealed", null()),
+            Change::ReleaseKey => update.value("key_hash", null()).value("sealed", null()),
         };
     }
-    db.change(&update).await
+    db.affected_rows(&update).await
 }
 
 pub(crate) async fn delete<E: Engine>(db: &Db<E>, ids: Vec<i64>) -> sqlx::Result<u64> {
-    db.change(Query::delete().from_table(TABLE).and_where(with_ids(ids))).await
+    db.affected_rows(Query::delete().from_table(TABLE).and_where(with_ids(ids))).await
 }
 
 /// The first `limit` rows in this order that meet a condition, each with its id.
@@ -207,7 +207,7 @@ pub(crate) async fn touches<E: Engine>(
     which: Expr,
     order: Order,
     limit: u32,
-) -> sqlx::Result<Vec<Touch>> {
+) -> sqlx::Result<Vec<InvalidationRow>> {
     let mut select = Query::select();
     select
         .columns(["id", "status", "user_key", "tenant_key", "touches"])
@@ -219,7 +219,7 @@ pub(crate) async fn touches<E: Engine>(
 /// The open transactions that may yet commit a row, or `None` if the engine cannot tell.
 pub(crate) async fn open_writers<E: Engine>(db: &Db<E>) -> sqlx::Result<Option<Vec<String>>> {
     let Some(sql) = E::LIST_JOURNAL_WRITERS else { return Ok(None) };
-    let rows = db.ask_the_server(sql).await?;
+    let rows = db.unguarded_rows(sql).await?;
     rows.iter().map(|row| present(E::text(row, 0))).collect::<Result<_, _>>().map(Some)
 }
 

@@ -6,18 +6,18 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::Sent;
-use super::access_checks::Visit;
+use super::Submission;
+use super::access_checks::CallState;
 use crate::base::error::Result;
-use crate::base::error::call_error::Stop;
-use crate::base::translations::localizer::Voice;
+use crate::base::error::call_error::ErrorCause;
+use crate::base::translations::localizer::Localizer;
 use crate::core::app::App;
-use crate::core::catalog::Entry;
-use crate::core::catalog::type_erased::Handled;
+use crate::core::catalog::CatalogEntry;
+use crate::core::catalog::type_erased::HandlerOutput;
 use crate::core::surface::Surface;
 use crate::schema::input::Valid;
 
-type Answer = dyn Fn(Valid, Origin, &Voice) -> Result<Handled> + Send + Sync;
+type Answer = dyn Fn(Valid, Origin, &Localizer) -> Result<HandlerOutput> + Send + Sync;
 
 #[derive(Default)]
 pub(crate) struct Fakes(Mutex<HashMap<TypeId, Fake>>);
@@ -38,7 +38,7 @@ impl Fakes {
         self.0.lock().insert(action, Fake(answer));
     }
 
-    pub(super) fn of<A: App>(&self, entry: &Entry<A>) -> Option<Fake> {
+    pub(super) fn of<A: App>(&self, entry: &CatalogEntry<A>) -> Option<Fake> {
         self.0.lock().get(&entry.type_id).cloned()
     }
 }
@@ -47,18 +47,22 @@ impl Fake {
     /// The input is still made into its type, since that is what the fake is given.
     pub(super) fn answer<A: App>(
         &self,
-        entry: &Entry<A>,
-        visit: &Visit<A>,
-        sent: Sent<A>,
-    ) -> Result<Handled> {
-        let input = (sent.input)(&visit.runtime.limits).map_err(Stop::Unreadable)?;
-        let valid =
-            entry.input.admit(input, &sent.fixed, entry.code.normalize, &visit.runtime.limits)?;
+        entry: &CatalogEntry<A>,
+        state: &CallState<A>,
+        sent: Submission<A>,
+    ) -> Result<HandlerOutput> {
+        let input = (sent.input)(&state.runtime.limits).map_err(ErrorCause::Unreadable)?;
+        let valid = entry.input.strip_and_validate(
+            input,
+            &sent.fixed,
+            entry.code.normalize,
+            &state.runtime.limits,
+        )?;
         let origin = Origin {
-            surface: visit.caller.surface,
-            model_driven: visit.bounds.model_driven(),
-            actor: visit.actor(),
+            surface: state.caller.surface,
+            model_driven: state.restrictions.model_driven(),
+            actor: state.actor(),
         };
-        (self.0)(valid, origin, &visit.voice)
+        (self.0)(valid, origin, &state.localizer)
     }
 }

@@ -8,16 +8,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::access_checks::Visit;
+use super::access_checks::CallState;
 use crate::base::error::Result;
-use crate::base::error::call_error::Stop;
-use crate::base::error::idempotency_error::KeyTrouble;
+use crate::base::error::call_error::ErrorCause;
+use crate::base::error::idempotency_error::IdempotencyError;
 use crate::base::text::json_text::JsonText;
 use crate::base::translations::sentence::Sentence;
 use crate::core::app::App;
 use crate::core::caller::{Caller, CallerKind};
-use crate::core::catalog::Entry;
-use crate::core::catalog::type_erased::Handled;
+use crate::core::catalog::CatalogEntry;
+use crate::core::catalog::type_erased::HandlerOutput;
 use crate::core::effect::EffectKind;
 use crate::core::journal::EntryStatus;
 use crate::core::journal::store::{self as journal_store, JournalRow};
@@ -36,7 +36,7 @@ pub(super) struct Key {
 
 /// What an earlier call with the same key means for this one.
 pub(super) enum Earlier {
-    Replay(Handled),
+    Replay(HandlerOutput),
     /// The call may run, once it has taken the key from any row that still has it.
     Free(Option<Box<Holder>>),
 }
@@ -64,20 +64,20 @@ struct Reply<'a> {
 
 /// The key that counts for this call, as it was sent.
 pub(super) fn accept<A: App>(
-    visit: &Visit<A>,
-    entry: &Entry<A>,
+    state: &CallState<A>,
+    entry: &CatalogEntry<A>,
     sent: Option<String>,
-    rehearsal: bool,
-) -> Result<Option<String>, Stop> {
+    is_dry_run: bool,
+) -> Result<Option<String>, ErrorCause> {
     let is_a_key =
         |key: &str| (1..=MOST_BYTES).contains(&key.len()) && !key.contains(char::is_control);
     match sent {
-        _ if entry.effect == EffectKind::Read || rehearsal => Ok(None),
+        _ if entry.effect == EffectKind::Read || is_dry_run => Ok(None),
         Some(key) if is_a_key(key.trim()) => Ok(Some(key.trim().to_owned())),
-        Some(_) => Err(Stop::Key(KeyTrouble::Malformed)),
+        Some(_) => Err(ErrorCause::Key(IdempotencyError::Malformed)),
         // The key of a call around this one keeps this one from running twice too.
-        None if entry.declared.requires_a_key && !visit.bounds.keyed => {
-            Err(Stop::Key(KeyTrouble::Required))
+        None if entry.declaration.requires_a_key && !state.restrictions.keyed => {
+            Err(ErrorCause::Key(IdempotencyError::Required))
         }
         None => Ok(None),
     }
@@ -104,25 +104,29 @@ impl Key {
     }
 
     /// What a row keeps under this key: the input's digest, and the reply once there is one.
-    pub(super) fn seal<A: App>(&self, visit: &Visit<A>, reply: Option<&Handled>) -> Result<String> {
+    pub(super) fn encrypt<A: App>(
+        &self,
+        state: &CallState<A>,
+        reply: Option<&HandlerOutput>,
+    ) -> Result<String> {
         let reply = reply.map(|handled| Reply {
             output: Cow::Borrowed(&handled.json),
-            sentence: handled.sentence.as_ref().map(|sentence| visit.voice.say(sentence)),
+            sentence: handled.sentence.as_ref().map(|sentence| state.localizer.translate(sentence)),
             link: handled.link.as_deref().map(Cow::Borrowed),
         });
         let memory = serde_json::to_vec(&Memory { input: Cow::Borrowed(&self.input), reply })?;
-        visit.runtime.replies.seal(&memory, &self.hash)
+        state.runtime.response_cipher.encrypt(&memory, &self.hash)
     }
 
     pub(super) async fn look_up<A: App>(
         &self,
-        visit: &Visit<A>,
-        entry: &Entry<A>,
+        state: &CallState<A>,
+        entry: &CatalogEntry<A>,
         db: &Db<A::Db>,
     ) -> Result<Earlier> {
         let rows = journal_store::select(db, journal_store::with_key(&self.hash), Order::Asc, 1);
         let Some((id, row)) = rows.await?.pop() else { return Ok(Earlier::Free(None)) };
-        let (runtime, now) = (&visit.runtime, visit.runtime.clock.now().timestamp_millis());
+        let (runtime, now) = (&state.runtime, state.runtime.clock.now().timestamp_millis());
         let is_running = row.status == EntryStatus::Started.as_str()
             && row.held_until.is_some_and(|time| now < time);
         let age = TimeDelta::milliseconds(now.saturating_sub(row.at).max(0)).to_std()?;
@@ -131,24 +135,25 @@ impl Key {
         }
 
         // With the key that sealed it gone, all that is known is that something ran.
-        let memory = row.sealed.as_ref().and_then(|it| runtime.replies.open(it, &self.hash));
-        let memory = memory.ok_or(Stop::Key(KeyTrouble::OutcomeUnknown))?;
+        let memory =
+            row.sealed.as_ref().and_then(|it| runtime.response_cipher.decrypt(it, &self.hash));
+        let memory = memory.ok_or(ErrorCause::Key(IdempotencyError::OutcomeUnknown))?;
         let trouble = match serde_json::from_slice(&memory)? {
-            Memory { input, .. } if input != self.input => KeyTrouble::Reused,
-            Memory { reply: Some(_), .. } if !self.is_private => KeyTrouble::UsedByAGuest,
+            Memory { input, .. } if input != self.input => IdempotencyError::Reused,
+            Memory { reply: Some(_), .. } if !self.is_private => IdempotencyError::UsedByAGuest,
             Memory { reply: Some(reply), .. } => return Ok(Earlier::Replay(reply.into())),
-            _ if is_running => KeyTrouble::InProgress,
+            _ if is_running => IdempotencyError::InProgress,
             // Another attempt shares the operation id, for which a service repeats its first answer.
-            _ if entry.declared.safe_to_retry && self.is_private => {
+            _ if entry.declaration.safe_to_retry && self.is_private => {
                 return Ok(Earlier::Free(Some(Box::new(Holder { id, row, is_retried: true }))));
             }
-            _ => KeyTrouble::OutcomeUnknown,
+            _ => IdempotencyError::OutcomeUnknown,
         };
-        Err(Stop::Key(trouble).into())
+        Err(ErrorCause::Key(trouble).into())
     }
 }
 
-impl From<Reply<'_>> for Handled {
+impl From<Reply<'_>> for HandlerOutput {
     fn from(Reply { output, sentence, link }: Reply<'_>) -> Self {
         Self {
             output: None,

@@ -6,20 +6,20 @@ use sea_query::{Expr, LockType};
 use serde_json::{Map, Value, json};
 use uuid::Uuid;
 
-use super::access_checks::{Authorized, Visit};
-use crate::base::error::call_error::Stop;
+use super::access_checks::{Authorized, CallState};
+use crate::base::error::call_error::ErrorCause;
 use crate::base::error::unreadable::Unreadable;
-use crate::base::error::violation::Flaw;
-use crate::base::error::{Error, Result, Verdict};
+use crate::base::error::violation::FieldError;
+use crate::base::error::{AccessError, Error, Result};
 use crate::base::translations::sentence::Sentence;
 use crate::core::app::App;
 use crate::core::card::ShownCard;
-use crate::core::catalog::Entry;
-use crate::core::catalog::type_erased::{Handled, Parsed, Translation};
+use crate::core::catalog::CatalogEntry;
+use crate::core::catalog::type_erased::{HandlerOutput, Parsed, Translation};
 use crate::core::cx::Cx;
 use crate::core::effect::Write;
-use crate::core::follow_up::{Cover, FollowUps};
-use crate::core::id::{self, Seen};
+use crate::core::follow_up::{FollowUps, InheritedRights};
+use crate::core::id::{self, RecordIds};
 use crate::core::rule::Rule;
 use crate::core::tenant;
 use crate::db::handle::Db;
@@ -27,13 +27,13 @@ use crate::schema::input::{self, Input, InputSchema};
 
 /// What every step from here on works with. It is boxed, since each passes it on.
 struct Work<'e, A: App> {
-    entry: &'e Entry<A>,
+    entry: &'e CatalogEntry<A>,
     cx: Cx<A>,
     /// The call's own handle, which the guard does not hold to reading.
     db: Db<A::Db>,
     fixed: Vec<(String, String)>,
     /// The records that were looked up.
-    named: Vec<Seen>,
+    named: Vec<RecordIds>,
     /// The named records must stay as the card shows them until the handler has them.
     locks: bool,
     /// It is a declared follow-up of a call that a person has confirmed.
@@ -45,7 +45,7 @@ enum Typed<A: App> {
     FromModel(Box<dyn Translation<A>>),
 }
 
-pub(super) struct Valid<'e, A: App>(Box<Work<'e, A>>, Typed<A>, Vec<Seen>);
+pub(super) struct Valid<'e, A: App>(Box<Work<'e, A>>, Typed<A>, Vec<RecordIds>);
 pub(super) struct Found<'e, A: App>(Box<Work<'e, A>>, Box<dyn Parsed<A>>);
 pub(super) struct WithinRules<'e, A: App>(Box<Work<'e, A>>, Box<dyn Parsed<A>>);
 pub(super) struct Allowed<'e, A: App>(Box<Work<'e, A>>, Box<dyn Parsed<A>>);
@@ -54,16 +54,17 @@ pub(super) struct Confirmed<'e, A: App>(Allowed<'e, A>, Option<String>);
 
 /// Steps 6 and 7, against the schema that this caller was offered. For a `keyed` call, it also
 /// gives the input's digest.
-pub(super) fn cut_and_validate<'e, A: App>(
+pub(super) fn parse_and_validate<'e, A: App>(
     authorized: Authorized<'e, A>,
-    visit: &Visit<A>,
+    state: &CallState<A>,
     input: Result<Input, Unreadable>,
     fixed: Vec<(String, String)>,
     keyed: bool,
 ) -> Result<(Valid<'e, A>, Option<String>)> {
     let (entry, cx) = authorized.into_parts();
     let db = cx.db().duplicate();
-    let inherits_a_confirmation = visit.cover_of(entry).is_some_and(|cover| cover.confirmed);
+    let inherits_a_confirmation =
+        state.inherited_rights(entry).is_some_and(|inherited| inherited.confirmed);
     let work = Box::new(Work {
         entry,
         cx,
@@ -73,10 +74,13 @@ pub(super) fn cut_and_validate<'e, A: App>(
         locks: false,
         inherits_a_confirmation,
     });
-    let translate = entry.translate.filter(|_| visit.door.is_for_models());
+    let translate = entry.translate.filter(|_| state.entry_point.is_for_models());
     let normalize = if translate.is_some() { |_: &mut _| {} } else { entry.code.normalize };
-    let valid =
-        work.admit(entry.schema_at(&visit.door), input.map_err(Stop::Unreadable)?, normalize)?;
+    let valid = work.admit(
+        entry.schema_at(&state.entry_point),
+        input.map_err(ErrorCause::Unreadable)?,
+        normalize,
+    )?;
     let digest = keyed.then(|| valid.digest());
     let (typed, ids) = work.parse(|| match translate {
         Some(translate) => translate(valid).map(Typed::FromModel),
@@ -99,7 +103,7 @@ impl<'e, A: App> Valid<'e, A> {
     /// Step 8. A model's own input type is then translated, and the result takes steps 6 to 8.
     pub(super) async fn look_up_ids(self, db: Db<A::Db>, confirmed: bool) -> Result<Found<'e, A>> {
         let Self(mut work, typed, ids) = self;
-        work.locks = confirmed && work.entry.holds_a_transaction();
+        work.locks = confirmed && work.entry.runs_in_transaction();
         work.db = db.duplicate();
         work.cx = work.cx.with_db(db);
         if !ids.is_empty() {
@@ -117,18 +121,20 @@ impl<'e, A: App> Found<'e, A> {
     /// Step 9, first half.
     pub(super) async fn rules(self) -> Result<WithinRules<'e, A>> {
         let Self(work, parsed) = self;
-        let mut flaws = Vec::new();
-        for rule in work.cx.around(async { parsed.rules(&work.cx).await }).await? {
+        let mut field_errors = Vec::new();
+        for rule in work.cx.scope(async { parsed.rules(&work.cx).await }).await? {
             work.warn_if_unscoped(&rule);
-            if flaws.len() < work.cx.limits().violations && !Box::pin(rule.holds(&work.cx)).await? {
+            if field_errors.len() < work.cx.limits().violations
+                && !Box::pin(rule.holds(&work.cx)).await?
+            {
                 let path = rule.field.split('.').map(str::to_owned).collect();
-                flaws.push(Flaw::new(path, rule.name(), rule.sentence));
+                field_errors.push(FieldError::new(path, rule.name(), rule.sentence));
             }
         }
-        if flaws.is_empty() {
+        if field_errors.is_empty() {
             Ok(WithinRules(work, parsed))
         } else {
-            Err(Stop::Invalid(flaws).into())
+            Err(ErrorCause::Invalid(field_errors).into())
         }
     }
 }
@@ -137,9 +143,9 @@ impl<'e, A: App> WithinRules<'e, A> {
     /// Step 9, second half.
     pub(super) async fn authorize_input(self) -> Result<Allowed<'e, A>> {
         let Self(work, parsed) = self;
-        let is_unwritten = |error: &Error| error.downcast_ref() == Some(&Verdict::Unwritten);
-        match work.cx.around(async { parsed.authorize_input(&work.cx).await }).await {
-            Err(error) if !is_unwritten(&error) || work.entry.declared.authorizes_input => {
+        let is_unwritten = |error: &Error| error.downcast_ref() == Some(&AccessError::Unwritten);
+        match work.cx.scope(async { parsed.authorize_input(&work.cx).await }).await {
+            Err(error) if !is_unwritten(&error) || work.entry.declaration.authorizes_input => {
                 Err(error)
             }
             _ => Ok(Allowed(work, parsed)),
@@ -152,7 +158,7 @@ impl<'e, A: App> Allowed<'e, A> {
     pub(super) async fn card(&self) -> Result<Option<ShownCard>> {
         let Self(work, parsed) = self;
         let is_needed = work.cx.is_model_driven() && !work.inherits_a_confirmation;
-        let maker = work.entry.abilities.card.as_ref().filter(|_| is_needed);
+        let maker = work.entry.hooks.card.as_ref().filter(|_| is_needed);
         let Some(maker) = maker else { return Ok(None) };
         let card = maker.make(&**parsed, &work.cx).await?;
         card.map(|card| card.show(&work.records(), &work.cx)).transpose()
@@ -166,7 +172,7 @@ impl<'e, A: App> Allowed<'e, A> {
             Some(_) => "card-changed",
             None => "needs-confirmation",
         };
-        Err(self.0.cx.voice().refusal(code).into())
+        Err(self.0.cx.localizer().refusal(code).into())
     }
 }
 
@@ -195,11 +201,12 @@ impl<A: App> Confirmed<'_, A> {
     }
 
     /// Step 10, second half.
-    pub(super) async fn handle(self, db: Db<A::Db>) -> Result<Handled> {
+    pub(super) async fn handle(self, db: Db<A::Db>) -> Result<HandlerOutput> {
         let Self(Allowed(work, parsed), card) = self;
         if !work.entry.follow_ups.is_empty() {
-            let cover = Cover { confirmed: card.is_some() || work.inherits_a_confirmation };
-            work.cx.set_follow_ups(FollowUps { names: work.entry.follow_ups.clone(), cover });
+            let inherited =
+                InheritedRights { confirmed: card.is_some() || work.inherits_a_confirmation };
+            work.cx.set_follow_ups(FollowUps { names: work.entry.follow_ups.clone(), inherited });
         }
         parsed.handle(&work.cx.with_db(db.duplicate()), db).await
     }
@@ -211,24 +218,27 @@ impl<A: App> Work<'_, A> {
         schema: &InputSchema,
         input: Input,
         normalize: fn(&mut Map<String, Value>),
-    ) -> Result<input::Valid, Stop> {
-        schema.admit(input, &self.fixed, normalize, self.cx.limits())
+    ) -> Result<input::Valid, ErrorCause> {
+        schema.strip_and_validate(input, &self.fixed, normalize, self.cx.limits())
     }
 
     /// The input as its type, and the ids in it.
-    fn parse<T>(&self, parse: impl FnOnce() -> Result<T, Stop>) -> Result<(T, Vec<Seen>), Stop> {
+    fn parse<T>(
+        &self,
+        parse: impl FnOnce() -> Result<T, ErrorCause>,
+    ) -> Result<(T, Vec<RecordIds>), ErrorCause> {
         let (parsed, ids) = id::watch(parse);
         let limit = self.cx.limits().ids;
         if ids.iter().map(|seen| seen.keys.len()).sum::<usize>() > limit {
-            let sentence = Sentence::line("enact-field-max-ids").with("limit", limit);
-            return Err(Stop::Invalid(vec![Flaw::new(Vec::new(), "maxIds", sentence)]));
+            let sentence = Sentence::built_in("enact-field-max-ids").with("limit", limit);
+            return Err(ErrorCause::Invalid(vec![FieldError::new(Vec::new(), "maxIds", sentence)]));
         }
         Ok((parsed?, ids))
     }
 
     async fn translate(&mut self, of: Box<dyn Translation<A>>) -> Result<Box<dyn Parsed<A>>> {
-        let Entry { input: schema, code, .. } = self.entry;
-        let input = self.cx.around(of.run(&self.cx)).await?;
+        let CatalogEntry { input: schema, code, .. } = self.entry;
+        let input = self.cx.scope(of.run(&self.cx)).await?;
         let valid = self.admit(schema, input, code.normalize)?;
         let (parsed, ids) = self.parse(|| (code.parse)(valid))?;
         self.look_up(ids).await?;
@@ -236,7 +246,7 @@ impl<A: App> Work<'_, A> {
     }
 
     /// One query for each record type.
-    async fn look_up(&mut self, ids: Vec<Seen>) -> Result<()> {
+    async fn look_up(&mut self, ids: Vec<RecordIds>) -> Result<()> {
         if self.locks {
             // First, since on MySQL the first read fixes what all later ones see.
             self.lock(&ids).await?;
@@ -251,7 +261,7 @@ impl<A: App> Work<'_, A> {
     }
 
     /// Shared tables are left alone, since an app may have no right to change or to lock them.
-    async fn lock(&self, ids: &[Seen]) -> Result<()> {
+    async fn lock(&self, ids: &[RecordIds]) -> Result<()> {
         let cx = self.cx.with_db::<Write>(self.db.duplicate());
         for seen in ids
             .iter()
@@ -277,7 +287,7 @@ impl<A: App> Work<'_, A> {
 
     fn records(&self) -> String {
         let mut records = BTreeMap::<&str, BTreeSet<&String>>::new();
-        for Seen { source, keys, .. } in &self.named {
+        for RecordIds { source, keys, .. } in &self.named {
             records.entry(source().table).or_default().extend(keys.keys());
         }
         json!(records).to_string()

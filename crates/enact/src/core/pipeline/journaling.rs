@@ -12,24 +12,24 @@ use uuid::Uuid;
 
 use super::idempotency::{Earlier, Holder, Key};
 use super::input_checks::Confirmed;
-use super::runner::{Passage, Reached};
-use crate::base::error::call_error::Stop;
-use crate::base::error::idempotency_error::KeyTrouble;
+use super::runner::{CallRunner, Visibility};
+use crate::base::error::call_error::ErrorCause;
+use crate::base::error::idempotency_error::IdempotencyError;
 use crate::base::error::{Error, Result};
 use crate::core::app::App;
-use crate::core::catalog::Entry;
-use crate::core::catalog::type_erased::Handled;
+use crate::core::catalog::CatalogEntry;
+use crate::core::catalog::type_erased::HandlerOutput;
 use crate::core::effect::EffectKind;
 use crate::core::journal::EntryStatus;
 use crate::core::journal::store::{self as journal_store, Change, JournalRow, with_ids};
-use crate::core::runtime::{Runtime, contained, report};
+use crate::core::runtime::{Runtime, catch_panics, log_failure};
 use crate::db::engine::Engine;
 use crate::db::handle::Db;
 use crate::db::lease::LeaseTerms;
 use crate::db::lock::{LockId, Retries};
 use crate::db::time_limit::TimeLimit;
 use crate::db::transaction::Transaction;
-use crate::db::{Access, is_a_lost_race};
+use crate::db::{Access, is_conflict};
 
 /// A handler that runs without a transaction has a lease on its idempotency key. While the lease
 /// lasts, a retry is told that the call is still in progress.
@@ -63,28 +63,28 @@ struct Written {
     operation_id: Option<String>,
 }
 
-impl<A: App> Passage<A> {
+impl<A: App> CallRunner<A> {
     /// Before step 8: a repeat gets the first reply, and any other call goes on.
     pub(super) async fn first_or_repeat(
         &mut self,
-        entry: &Entry<A>,
+        entry: &CatalogEntry<A>,
         key_and_input: Option<(String, String)>,
-    ) -> Result<Result<First, Handled>> {
+    ) -> Result<Result<First, HandlerOutput>> {
         let Some((key, input)) = key_and_input else { return Ok(Ok(First(None))) };
         Box::pin(self.take_the_key(entry, key, input)).await
     }
 
     async fn take_the_key(
         &mut self,
-        entry: &Entry<A>,
+        entry: &CatalogEntry<A>,
         key: String,
         input: String,
-    ) -> Result<Result<First, Handled>> {
+    ) -> Result<Result<First, HandlerOutput>> {
         let row = self.row(entry, EntryStatus::Completed, "{}".to_owned())?;
-        let key = Key::new(&row, &self.visit.caller, &key, input);
-        let place = match entry.holds_a_transaction() {
+        let key = Key::new(&row, &self.state.caller, &key, input);
+        let place = match entry.runs_in_transaction() {
             true => self.claim(entry, &key, row, None).await?.map(|row| Place::Claimed(row.id)),
-            false => match key.look_up(&self.visit, entry, &self.db()).await? {
+            false => match key.look_up(&self.state, entry, &self.db()).await? {
                 Earlier::Replay(reply) => Err(reply),
                 Earlier::Free(holder) => Ok(Place::Free(holder)),
             },
@@ -95,10 +95,10 @@ impl<A: App> Passage<A> {
     /// Step 10, and its row.
     pub(super) async fn handle(
         &mut self,
-        entry: &Entry<A>,
+        entry: &CatalogEntry<A>,
         allowed: Confirmed<'_, A>,
         first: First,
-    ) -> Result<Handled> {
+    ) -> Result<HandlerOutput> {
         match entry.effect {
             EffectKind::Read => allowed.handle(self.db()).await,
             // Boxed, so that a Read's future is small.
@@ -108,19 +108,19 @@ impl<A: App> Passage<A> {
 
     async fn handle_and_record(
         &mut self,
-        entry: &Entry<A>,
+        entry: &CatalogEntry<A>,
         allowed: Confirmed<'_, A>,
         First(keyed): First,
-    ) -> Result<Handled> {
+    ) -> Result<HandlerOutput> {
         let (db, records, confirmed) = (self.db(), allowed.records(), allowed.had_a_card());
         match keyed.map(|it| *it) {
             Some((key, Place::Free(holder))) => {
                 self.attempt(entry, allowed, Some(key), holder).await
             }
-            None if !entry.holds_a_transaction() => self.attempt(entry, allowed, None, None).await,
+            None if !entry.runs_in_transaction() => self.attempt(entry, allowed, None, None).await,
             Some((key, Place::Claimed(id))) => {
                 let handled = allowed.handle(db.duplicate()).await?;
-                let reply = key.seal(&self.visit, Some(&handled))?;
+                let reply = key.encrypt(&self.state, Some(&handled))?;
                 journal_store::complete(&db, id, records, confirmed, reply).await?;
                 Ok(handled)
             }
@@ -136,14 +136,14 @@ impl<A: App> Passage<A> {
     /// Runs a handler that holds no transaction.
     async fn attempt(
         &mut self,
-        entry: &Entry<A>,
+        entry: &CatalogEntry<A>,
         allowed: Confirmed<'_, A>,
         key: Option<Key>,
         holder: Option<Box<Holder>>,
-    ) -> Result<Handled> {
-        let runtime = self.visit.runtime.clone();
-        self.visit.blameless()?;
-        self.begin_anew(Access::Write).keep().await?;
+    ) -> Result<HandlerOutput> {
+        let runtime = self.state.runtime.clone();
+        self.state.check_no_refused_statement()?;
+        self.begin_anew(Access::Write).commit().await?;
         self.begin_the_job().await?;
         let mut row = self.row(entry, EntryStatus::Started, allowed.records())?;
         (row.operation_id, row.confirmed) =
@@ -152,7 +152,7 @@ impl<A: App> Passage<A> {
             None => write(&self.db(), row).await?,
             Some(key) => {
                 (row.sealed, row.held_until) = (
-                    Some(key.seal(&self.visit, None)?),
+                    Some(key.encrypt(&self.state, None)?),
                     Some(KEY_LEASE.expiry(runtime.clock.now())),
                 );
                 match self.claim(entry, key, row, holder).await? {
@@ -162,22 +162,22 @@ impl<A: App> Passage<A> {
             }
         };
         let allowed = allowed.still_in(self.db()).await?;
-        self.begin_anew(Access::Read).keep().await?;
+        self.begin_anew(Access::Read).commit().await?;
 
-        let db = Db::short(&runtime.database, Access::Write);
+        let db = Db::autocommit(&runtime.database, Access::Write);
         let allowed = allowed.for_operation(operation_id.unwrap_or_default().parse()?);
         let if_it_is_dropped = vec![Change::Status(EntryStatus::Failed.as_str())];
         self.started_entry = Some(StartedEntry { id, ending: if_it_is_dropped });
-        self.reached = Reached::Acted;
+        self.visibility = Visibility::Acted;
         let outcome = tokio::select! {
-            outcome = contained(allowed.handle(db.duplicate())) => self.visit.blameless().and(outcome),
+            outcome = catch_panics(allowed.handle(db.duplicate())) => self.state.check_no_refused_statement().and(outcome),
             never = renew_key_lease(&runtime, id), if key.is_some() => match never {},
         };
         if outcome.as_ref().is_err_and(Error::is_a_refusal) {
-            self.reached = Reached::Listed;
+            self.visibility = Visibility::Listed;
         }
         let ending = self.ending(&outcome, key);
-        let ending = ending.inspect_err(|error| report(error, self.visit.request_id)).ok();
+        let ending = ending.inspect_err(|error| log_failure(error, self.state.request_id)).ok();
         self.started_entry = ending.map(|ending| StartedEntry { id, ending });
         outcome
     }
@@ -187,26 +187,26 @@ impl<A: App> Passage<A> {
     /// The handler has had its effect, so neither the call's time limit nor a failure here may hide its
     /// outcome from the caller. After a failure the entry stays started, and a retry learns nothing.
     pub(super) async fn record_its_end(&self, StartedEntry { id, ending }: StartedEntry) {
-        let database = &self.visit.runtime.database;
-        let db = Db::short(database, Access::Write);
+        let database = &self.state.runtime.database;
+        let db = Db::autocommit(database, Access::Write);
         let recording = journal_store::update(&db, with_ids([id]), ending);
-        if let Err(error) = TimeLimit::EachStatement(database.wait()).around(recording).await {
-            report(&error.into(), self.visit.request_id);
+        if let Err(error) = TimeLimit::EachStatement(database.wait()).scope(recording).await {
+            log_failure(&error.into(), self.state.request_id);
         }
     }
 
-    fn ending(&self, outcome: &Result<Handled>, key: Option<Key>) -> Result<Vec<Change>> {
+    fn ending(&self, outcome: &Result<HandlerOutput>, key: Option<Key>) -> Result<Vec<Change>> {
         let status = |status: EntryStatus| Change::Status(status.as_str());
         Ok(match (outcome, key) {
             (Ok(handled), Some(key)) => {
                 vec![
                     status(EntryStatus::Completed),
-                    Change::Sealed(key.seal(&self.visit, Some(handled))?),
+                    Change::Sealed(key.encrypt(&self.state, Some(handled))?),
                 ]
             }
             (Ok(_), None) => vec![status(EntryStatus::Completed)],
             (Err(error), _) if error.is_a_refusal() => {
-                vec![status(EntryStatus::Refused), Change::FreeTheKey]
+                vec![status(EntryStatus::Refused), Change::ReleaseKey]
             }
             (Err(_), _) => vec![status(EntryStatus::Failed)],
         })
@@ -216,12 +216,12 @@ impl<A: App> Passage<A> {
     /// has the key.
     async fn claim(
         &mut self,
-        entry: &Entry<A>,
+        entry: &CatalogEntry<A>,
         key: &Key,
         row: JournalRow,
         mut holder: Option<Box<Holder>>,
-    ) -> Result<Result<Written, Handled>> {
-        let database = self.visit.runtime.database.clone();
+    ) -> Result<Result<Written, HandlerOutput>> {
+        let database = self.state.runtime.database.clone();
         let mut retries = Retries::until(Instant::now() + database.wait(), LONGEST_PAUSE);
         // A nested call has the connection of the call around it, and so may as well wait with it.
         let lock = (!self.is_nested()).then(|| LockId::named(&format!("key {}", key.hash)));
@@ -232,15 +232,15 @@ impl<A: App> Passage<A> {
             let taking = take(&self.transaction, row, holder, lock);
             let limit = TimeLimit::current().remaining().min(database.wait());
             let give_up_at = Instant::now() + limit;
-            match TimeLimit::Until(give_up_at).around(taking).await {
+            match TimeLimit::Until(give_up_at).scope(taking).await {
                 Ok(Some(written)) => return Ok(Ok(written)),
                 Err(_) if Instant::now() >= give_up_at => break,
-                Err(error) if !is_a_lost_race(&error) => return Err(error.into()),
+                Err(error) if !is_conflict(&error) => return Err(error.into()),
                 Ok(None) | Err(_) => {}
             }
 
             self.start_over(Access::Read).await?;
-            match key.look_up(&self.visit, entry, &self.db()).await? {
+            match key.look_up(&self.state, entry, &self.db()).await? {
                 Earlier::Replay(reply) => return Ok(Err(reply)),
                 Earlier::Free(found) => holder = found,
             }
@@ -249,24 +249,29 @@ impl<A: App> Passage<A> {
                 break;
             }
         }
-        Err(Stop::Key(KeyTrouble::InProgress).into())
+        Err(ErrorCause::Key(IdempotencyError::InProgress).into())
     }
 
-    fn row(&self, entry: &Entry<A>, status: EntryStatus, records: String) -> Result<JournalRow> {
-        let visit = &self.visit;
+    fn row(
+        &self,
+        entry: &CatalogEntry<A>,
+        status: EntryStatus,
+        records: String,
+    ) -> Result<JournalRow> {
+        let state = &self.state;
         Ok(JournalRow {
-            at: visit.runtime.clock.now().timestamp_millis(),
+            at: state.runtime.clock.now().timestamp_millis(),
             status: status.as_str().to_owned(),
             action: entry.name.to_string(),
             effect: entry.effect.as_str().to_owned(),
-            surface: visit.caller.surface.as_str().to_owned(),
-            model_driven: visit.bounds.model_driven(),
+            surface: state.caller.surface.as_str().to_owned(),
+            model_driven: state.restrictions.model_driven(),
             confirmed: false,
-            user_key: visit.actor(),
+            user_key: state.actor(),
             // What a person does to their own account is no tenant's business, wherever they did it.
-            tenant_key: visit.tenant_key().filter(|_| entry.tenant_scoped),
-            credential_id: visit.bounds.credential.as_deref().map(str::to_owned),
-            request_id: visit.request_id.to_string(),
+            tenant_key: state.tenant_key().filter(|_| entry.tenant_scoped),
+            credential_id: state.restrictions.credential.as_deref().map(str::to_owned),
+            request_id: state.request_id.to_string(),
             operation_id: None,
             records,
             touches: serde_json::to_string(&*entry.touches)?,
@@ -297,7 +302,7 @@ async fn take<E: Engine>(
     }
     if let Some(holder) = holder {
         let unchanged = journal_store::unchanged(holder.id, &holder.row);
-        if journal_store::update(db, unchanged, vec![Change::FreeTheKey]).await? == 0 {
+        if journal_store::update(db, unchanged, vec![Change::ReleaseKey]).await? == 0 {
             return Ok(None);
         }
         if holder.is_retried {

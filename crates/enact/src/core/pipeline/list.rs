@@ -3,14 +3,14 @@ use std::sync::Arc;
 
 use tokio::time::Instant;
 
-use super::access_checks::Visit;
-use crate::base::error::Verdict;
+use super::access_checks::CallState;
+use crate::base::error::AccessError;
 use crate::base::error::call_error::{CallError, CallErrorKind};
 use crate::core::app::App;
 use crate::core::caller::Caller;
-use crate::core::catalog::Entry;
+use crate::core::catalog::CatalogEntry;
 use crate::core::runtime::Runtime;
-use crate::core::surface::Door;
+use crate::core::surface::EntryPoint;
 use crate::db::Access;
 use crate::db::handle::Db;
 use crate::db::transaction::Transaction;
@@ -21,33 +21,33 @@ use crate::db::transaction::Transaction;
 /// tool down with it. A failed statement fails the list, since no later answer could be trusted.
 pub(crate) async fn list<A: App>(
     runtime: &Arc<Runtime<A>>,
-    door: Door,
+    entry_point: EntryPoint,
     caller: Caller<A>,
     begun: Option<Transaction<A::Db>>,
-) -> Result<Vec<Arc<Entry<A>>>, CallError> {
-    let mut visit = Visit::new(runtime, door, caller);
-    let enclosing = Db::short(&runtime.database, Access::Read).enclosing();
+) -> Result<Vec<Arc<CatalogEntry<A>>>, CallError> {
+    let mut state = CallState::new(runtime, entry_point, caller);
+    let enclosing = Db::autocommit(&runtime.database, Access::Read).enclosing();
     let transaction = match begun.filter(|_| enclosing.is_none()) {
         Some(begun) => Ok(begun),
         None => Transaction::within(enclosing.as_ref(), &runtime.database, Access::Read).await,
     };
-    let transaction = transaction.map_err(|error| visit.judge(error.into(), None))?;
+    let transaction = transaction.map_err(|error| state.to_call_error(error.into(), None))?;
 
     let (mut listed, deadline) = (Vec::new(), runtime.deadline());
     for entry in runtime.catalog.entries() {
-        let admitted = async { visit.authorized(entry, transaction.db()).await.map(drop) };
-        let admitted = runtime.until(deadline, pin!(admitted)).await;
+        let admitted = async { state.authorized(entry, transaction.db()).await.map(drop) };
+        let admitted = runtime.run_until(deadline, pin!(admitted)).await;
         match admitted {
             Ok(()) => listed.push(entry.clone()),
-            Err(error) if error.downcast_ref::<Verdict>().is_some() => {
-                let (action, step) = (&*entry.name, visit.step);
-                let reason = error.downcast_ref().map(Verdict::reason);
+            Err(error) if error.downcast_ref::<AccessError>().is_some() => {
+                let (action, step) = (&*entry.name, state.step);
+                let reason = error.downcast_ref().map(AccessError::reason);
                 tracing::debug!(target: "enact", action, step, reason, "not listed");
             }
             Err(error) => {
-                let error = visit.judge(error, Some(entry));
+                let error = state.to_call_error(error, Some(entry));
                 let cannot_go_on = match error.kind() {
-                    CallErrorKind::Failed => transaction.intact().is_err(),
+                    CallErrorKind::Failed => transaction.check_not_poisoned().is_err(),
                     _ => runtime.cancellation.is_cancelled(),
                 };
                 if cannot_go_on || Instant::now() >= deadline {
@@ -56,6 +56,6 @@ pub(crate) async fn list<A: App>(
             }
         }
     }
-    transaction.keep().await.map_err(|error| visit.judge(error.into(), None))?;
+    transaction.commit().await.map_err(|error| state.to_call_error(error.into(), None))?;
     Ok(listed)
 }

@@ -21,28 +21,28 @@ use std::sync::Arc;
 use serde::Serialize;
 
 pub(crate) use self::hooks::{ConcurrencyLimit, TransactionHook};
-pub(crate) use self::runner::turn_away;
-use self::runner::{Passage, Reached};
+pub(crate) use self::runner::reject;
+use self::runner::{CallRunner, Visibility};
 #[allow(unused_imports, reason = "not every surface needs each of them")]
 pub(crate) use self::{context::could_run, context::enter, context::when_authorized, list::list};
 use super::action::Action;
 use super::app::App;
 use super::caller::Caller;
 use super::card::ShownCard;
-use super::catalog::Entry;
-use super::catalog::type_erased::{Handled, input_from};
+use super::catalog::CatalogEntry;
+use super::catalog::type_erased::{HandlerOutput, input_from};
 use super::effect::{EffectKind, Write};
 use super::fair_semaphore::Permit;
 use super::id::short_name;
 use super::runtime::Runtime;
-use super::surface::Door;
+use super::surface::EntryPoint;
 use crate::base::error::call_error::CallError;
 use crate::base::error::unreadable::Unreadable;
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use crate::base::text::json_text::JsonText;
 use crate::base::text::link::SameHostLink;
-use crate::base::translations::localizer::Voice;
+use crate::base::translations::localizer::Localizer;
 use crate::base::translations::sentence::Sentence;
 use crate::db::transaction::Transaction;
 use crate::schema::input::Input;
@@ -50,32 +50,32 @@ use crate::schema::output::OutputForm;
 
 /// Steps 1 to 10. Step 11, the event, is the passage's.
 async fn steps<A: App>(
-    call: &mut Passage<A>,
-    entry: &Entry<A>,
-    sent: Box<Sent<A>>,
-) -> Result<Passed<Handled>> {
-    let opened = call.visit.door(entry)?; // 1
+    call: &mut CallRunner<A>,
+    entry: &CatalogEntry<A>,
+    sent: Box<Submission<A>>,
+) -> Result<Passed<HandlerOutput>> {
+    let opened = call.state.check_exposure(entry)?; // 1
     let db = call.join_or_begin(entry).await?;
-    let granted = call.visit.grants_and_binding(opened, &db).await?; // 2
-    let member = call.visit.membership(granted, db).await?; // 3
-    call.visit.step = "available";
+    let granted = call.state.grants_and_binding(opened, &db).await?; // 2
+    let member = call.state.membership(granted, db).await?; // 3
+    call.state.step = "available";
     let available = member.available().await?; // 4
-    (call.reached, call.visit.step) = (Reached::Seen, "authorize");
+    (call.visibility, call.state.step) = (Visibility::Seen, "authorize");
     let authorized = available.authorize().await?; // 5
-    (call.reached, call.visit.step) = (Reached::Listed, "validation");
+    (call.visibility, call.state.step) = (Visibility::Listed, "validation");
 
-    let Sent { input, fixed, key, confirmation, hook, purpose } = *sent;
+    let Submission { input, fixed, key, confirmation, hook, purpose } = *sent;
     if let Purpose::Authorize { .. } = purpose {
         return Ok(Passed::Checked(None));
     }
-    let rehearsal = purpose != Purpose::Run;
-    let key = idempotency::accept(&call.visit, entry, key, rehearsal)?;
-    let input = input(&call.visit.runtime.limits);
+    let is_dry_run = purpose != Purpose::Run;
+    let key = idempotency::accept(&call.state, entry, key, is_dry_run)?;
+    let input = input(&call.state.runtime.limits);
     let (valid, digest) =
-        input_checks::cut_and_validate(authorized, &call.visit, input, fixed, key.is_some())?; // 6, 7
+        input_checks::parse_and_validate(authorized, &call.state, input, fixed, key.is_some())?; // 6, 7
 
-    call.visit.step = "transaction";
-    call.begin_the_work(entry, rehearsal).await?;
+    call.state.step = "transaction";
+    call.begin_the_work(entry, is_dry_run).await?;
     call.begin_the_job().await?;
     if let Some(hook) = &hook {
         // The handle is the call's own, because the app's `begin` hook may choose the isolation level.
@@ -87,18 +87,18 @@ async fn steps<A: App>(
     };
     let valid = call.authorize_under_the_lock(entry, valid).await?;
 
-    call.visit.step = "id look-up";
+    call.state.step = "id look-up";
     let found = valid.look_up_ids(call.db(), confirmation.is_some()).await?; // 8
-    call.visit.step = "rules";
+    call.state.step = "rules";
     let within_rules = found.rules().await?; // 9
-    call.visit.step = "authorize_input";
+    call.state.step = "authorize_input";
     let allowed = within_rules.authorize_input().await?;
-    call.visit.step = "confirmation";
-    if rehearsal {
+    call.state.step = "confirmation";
+    if is_dry_run {
         return Ok(Passed::Checked(allowed.card().await?));
     }
     let confirmed = allowed.confirm(confirmation).await?; // 10
-    call.visit.step = "handler";
+    call.state.step = "handler";
     let handled = call.handle(entry, confirmed, first).await?;
     if let Some(hook) = &hook {
         hook.before_commit(&call.db()).await?;
@@ -132,7 +132,7 @@ enum Passed<T> {
 
 /// What a door makes of its protocol.
 pub(crate) struct Call<A: App> {
-    pub(crate) door: Door,
+    pub(crate) entry_point: EntryPoint,
     pub(crate) caller: Caller<A>,
     pub(crate) input: ParseInput,
     /// The memory that was set aside for the input, which the call keeps until it ends.
@@ -149,7 +149,7 @@ pub(crate) struct Call<A: App> {
     pub(crate) begun: Option<Transaction<A::Db>>,
 }
 
-struct Sent<A: App> {
+struct Submission<A: App> {
     input: ParseInput,
     fixed: Vec<(String, String)>,
     key: Option<String>,
@@ -159,24 +159,28 @@ struct Sent<A: App> {
 }
 
 /// A call that completed.
-pub(crate) struct Done {
+pub(crate) struct CompletedCall {
     pub(crate) effect: EffectKind,
     output: Option<Box<dyn Any + Send>>,
     pub(crate) json: JsonText,
     pub(crate) sentence: Option<Sentence>,
     pub(crate) link: Option<SameHostLink>,
-    pub(crate) voice: Voice,
+    pub(crate) localizer: Localizer,
     pub(crate) resolved_input: Vec<(&'static str, String)>,
 }
 
 impl<A: App> Call<A> {
-    pub(crate) fn new(door: Door, caller: Caller<A>, input: Result<Input, Unreadable>) -> Self {
-        Self::unparsed(door, caller, Box::new(move |_| input))
+    pub(crate) fn new(
+        entry_point: EntryPoint,
+        caller: Caller<A>,
+        input: Result<Input, Unreadable>,
+    ) -> Self {
+        Self::unparsed(entry_point, caller, Box::new(move |_| input))
     }
 
-    pub(crate) fn unparsed(door: Door, caller: Caller<A>, input: ParseInput) -> Self {
+    pub(crate) fn unparsed(entry_point: EntryPoint, caller: Caller<A>, input: ParseInput) -> Self {
         Self {
-            door,
+            entry_point,
             caller,
             input,
             memory: Vec::new(),
@@ -189,7 +193,7 @@ impl<A: App> Call<A> {
     }
 }
 
-impl Done {
+impl CompletedCall {
     /// Whether nothing ran, and this is the reply of an earlier call with the same key.
     pub(crate) fn is_a_replay(&self) -> bool {
         self.output.is_none()
@@ -199,45 +203,46 @@ impl Done {
 /// Runs a call to its end, even if this future is dropped. With no `entry`, it is not found.
 pub(crate) async fn run<A: App>(
     runtime: &Arc<Runtime<A>>,
-    entry: Option<&Arc<Entry<A>>>,
+    entry: Option<&Arc<CatalogEntry<A>>>,
     call: Call<A>,
-) -> Result<Done, CallError> {
-    Passage::conduct(runtime, entry, call, Purpose::Run, Passed::done).await
+) -> Result<CompletedCall, CallError> {
+    CallRunner::execute(runtime, entry, call, Purpose::Run, Passed::done).await
 }
 
 /// Takes steps 1 to 9 only, and gives the card that is due, if any. There is no event.
-pub(crate) async fn rehearse<A: App>(
+pub(crate) async fn dry_run<A: App>(
     runtime: &Arc<Runtime<A>>,
-    entry: Option<&Arc<Entry<A>>>,
+    entry: Option<&Arc<CatalogEntry<A>>>,
     call: Call<A>,
 ) -> Result<Option<ShownCard>, CallError> {
-    Passage::conduct(runtime, entry, call, Purpose::Check, Passed::card).await
+    CallRunner::execute(runtime, entry, call, Purpose::Check, Passed::card).await
 }
 
 /// Checks that the caller may run the action at all, so that nothing large is read for one who may not.
 /// The call itself then takes every step again.
 pub(crate) async fn authorize<A: App>(
     runtime: &Arc<Runtime<A>>,
-    entry: Option<&Arc<Entry<A>>>,
-    door: Door,
+    entry: Option<&Arc<CatalogEntry<A>>>,
+    entry_point: EntryPoint,
     caller: Caller<A>,
     ahead_of_a_run: bool,
 ) -> Result<(), CallError> {
-    let call = Call::new(door, caller, Err(Unreadable::Interrupted));
-    Passage::conduct(runtime, entry, call, Purpose::Authorize { ahead_of_a_run }, |_| Ok(())).await
+    let call = Call::new(entry_point, caller, Err(Unreadable::Interrupted));
+    CallRunner::execute(runtime, entry, call, Purpose::Authorize { ahead_of_a_run }, |_| Ok(()))
+        .await
 }
 
 /// Rehearses a model's call, to see whether it must wait for the person. An error ends the call.
 pub(crate) async fn preview<A: App>(
     runtime: &Arc<Runtime<A>>,
-    entry: &Arc<Entry<A>>,
+    entry: &Arc<CatalogEntry<A>>,
     call: Call<A>,
 ) -> Result<Option<ShownCard>, CallError> {
-    Passage::conduct(runtime, Some(entry), call, Purpose::Preview, Passed::card).await
+    CallRunner::execute(runtime, Some(entry), call, Purpose::Preview, Passed::card).await
 }
 
-impl Passed<Done> {
-    fn done(self) -> Result<Done> {
+impl Passed<CompletedCall> {
+    fn done(self) -> Result<CompletedCall> {
         match self {
             Self::Ran(done) => Ok(done),
             Self::Checked(_) => Err(Error::other("the call did not run")),
@@ -259,7 +264,7 @@ pub(crate) type Keyed<T> = (String, fn(&str) -> serde_json::Result<T>);
 pub(crate) fn entry_and_input<'r, A: App, T: Action<A> + Serialize>(
     runtime: &'r Runtime<A>,
     action: &T,
-) -> Result<(&'r Arc<Entry<A>>, Input)> {
+) -> Result<(&'r Arc<CatalogEntry<A>>, Input)> {
     let entry = runtime.catalog.of_type(TypeId::of::<T>()).ok_or_else(|| {
         let name = short_name::<T>();
         Error::other(format!("`{name}` is not in the app. Add it with `.add::<{name}>()`"))
@@ -275,21 +280,21 @@ pub(crate) async fn run_typed<A: App, T: Action<A> + Serialize>(
     keyed: Option<Keyed<T::Output>>,
 ) -> Result<T::Output, CallError> {
     let (entry, input) =
-        entry_and_input(runtime, &action).map_err(|error| turn_away(runtime, &caller, error))?;
+        entry_and_input(runtime, &action).map_err(|error| reject(runtime, &caller, error))?;
     let (key, read) = keyed.unzip();
     let untyped = || Error::other("the call gave no output of its type");
-    let typed = |passed: Passed<Done>| match (passed.done()?, read) {
-        (Done { output: Some(output), .. }, _) => {
+    let typed = |passed: Passed<CompletedCall>| match (passed.done()?, read) {
+        (CompletedCall { output: Some(output), .. }, _) => {
             output.downcast().map(|output| *output).map_err(|_| untyped())
         }
-        (Done { output: None, json, .. }, Some(read)) => match entry.output.form {
+        (CompletedCall { output: None, json, .. }, Some(read)) => match entry.output.form {
             OutputForm::Nothing => Ok(read("null")?),
             _ => Ok(read(json.get())?),
         },
         _ => Err(untyped()),
     };
-    let call = Call { key, ..Call::new(Door::Own, caller, Ok(input)) };
-    Passage::conduct(runtime, Some(entry), call, Purpose::Run, typed).await
+    let call = Call { key, ..Call::new(EntryPoint::AppCode, caller, Ok(input)) };
+    CallRunner::execute(runtime, Some(entry), call, Purpose::Run, typed).await
 }
 
 fn not_found<T>(reason: &'static str) -> Result<T> {

@@ -8,11 +8,11 @@ use std::time::Duration;
 use tokio::time::{Instant, timeout_at};
 
 use super::input_checks::Valid;
-use super::runner::Passage;
-use crate::base::error::call_error::{Rejection, Stop};
+use super::runner::CallRunner;
+use crate::base::error::call_error::{ErrorCause, Rejection};
 use crate::base::error::{Error, Result};
 use crate::core::app::App;
-use crate::core::catalog::Entry;
+use crate::core::catalog::CatalogEntry;
 use crate::core::tenant;
 use crate::db::Access;
 use crate::db::lock::{LockId, Retries};
@@ -28,12 +28,12 @@ pub(super) struct TenantLock {
     give_up_at: Instant,
 }
 
-impl<A: App> Passage<A> {
+impl<A: App> CallRunner<A> {
     /// Waits until no other call on this node has the lock. From then on, every write transaction
     /// that this call [begins](Self::begin_now) takes the lock in the database.
-    pub(super) async fn wait_for_its_turn(&mut self, entry: &Entry<A>) -> Result<()> {
+    pub(super) async fn wait_for_its_turn(&mut self, entry: &CatalogEntry<A>) -> Result<()> {
         let name = self.name_of_the_lock(entry);
-        let give_up_at = Instant::now() + self.visit.runtime.database.wait();
+        let give_up_at = Instant::now() + self.state.runtime.database.wait();
         let lock = TenantLock { id: LockId::named(&name), give_up_at };
         if self.is_nested() {
             // The enclosing transaction may already have read, so a lock taken now would be too late.
@@ -45,8 +45,8 @@ impl<A: App> Passage<A> {
                 )));
             }
         } else {
-            self.begin_anew(Access::Write).keep().await?;
-            let runtime = self.visit.runtime.clone();
+            self.begin_anew(Access::Write).commit().await?;
+            let runtime = self.state.runtime.clone();
             let waiting = runtime.tenant_locks.acquire(name, 1);
             let turn = timeout_at(give_up_at, waiting).await;
             self.permits.push(turn.map_err(|_| is_busy())??);
@@ -76,7 +76,7 @@ impl<A: App> Passage<A> {
     /// Repeats the checks, now that no other call with the lock can change what they read.
     pub(super) async fn authorize_under_the_lock<'e>(
         &mut self,
-        entry: &'e Entry<A>,
+        entry: &'e CatalogEntry<A>,
         valid: Valid<'e, A>,
     ) -> Result<Valid<'e, A>> {
         if self.tenant_lock.is_none() {
@@ -86,14 +86,14 @@ impl<A: App> Passage<A> {
         Box::pin(async {
             self.begin_now().await?;
             let db = self.db();
-            Ok(valid.authorized_by(self.visit.authorized_again(entry, db).await?))
+            Ok(valid.authorized_by(self.state.authorized_again(entry, db).await?))
         })
         .await
     }
 
-    fn name_of_the_lock(&self, entry: &Entry<A>) -> String {
-        let tenant_key = self.visit.tenant_key().filter(|_| entry.tenant_scoped);
-        let user_key = self.visit.actor().filter(|_| tenant::parameter::<A>().is_some());
+    fn name_of_the_lock(&self, entry: &CatalogEntry<A>) -> String {
+        let tenant_key = self.state.tenant_key().filter(|_| entry.tenant_scoped);
+        let user_key = self.state.actor().filter(|_| tenant::parameter::<A>().is_some());
         match (tenant_key, user_key) {
             (Some(key), _) => format!("tenant {key}"),
             (None, Some(key)) => format!("person {key}"),
@@ -104,5 +104,5 @@ impl<A: App> Passage<A> {
 
 fn is_busy() -> Error {
     tracing::warn!(target: "enact", "a call waited in vain for its tenant's lock");
-    Stop::Rejected(Rejection::Overloaded).into()
+    ErrorCause::Rejected(Rejection::Overloaded).into()
 }

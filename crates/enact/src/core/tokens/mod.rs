@@ -14,7 +14,7 @@ use super::app::App;
 use super::caller::Caller;
 use super::credential::Credential;
 use super::grants::Grants;
-use super::restrictions::Bounds;
+use super::restrictions::Restrictions;
 use super::runtime::Runtime;
 use crate::base::crypto::secret::{hash, new_secret};
 use crate::base::error::{Error, Result, allow_if};
@@ -116,8 +116,8 @@ impl<A: App> Tokens<A> {
     /// It is denied inside a call that is model-driven or that a token signed in, since the new
     /// token would outlive that one.
     pub async fn create(&self, user: &A::User, new: NewToken) -> Result<IssuedToken> {
-        let in_force = Bounds::in_force();
-        allow_if(!in_force.model_driven() && !in_force.by_token)?;
+        let current = Restrictions::current();
+        allow_if(!current.model_driven() && !current.by_token)?;
 
         let now = self.runtime.clock.now();
         let expiry = |lifetime| {
@@ -185,7 +185,7 @@ impl<A: App> Tokens<A> {
         }
         let runtime = self.runtime.clone();
         self.runtime.tasks.spawn(async move {
-            let db = Db::short(&runtime.database, Access::Write);
+            let db = Db::autocommit(&runtime.database, Access::Write);
             if let Err(error) = store::mark_used(&db, &id, now.timestamp_millis()).await {
                 tracing::warn!(target: "enact", %error, "could not write a token's last use");
             }

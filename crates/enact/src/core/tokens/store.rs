@@ -3,7 +3,7 @@
 use sea_query::{Expr, ExprTrait, Order, Query, SelectStatement, Value};
 use sqlx::Executor;
 
-use crate::db::cached_statement::Fixed;
+use crate::db::cached_statement::CachedStatement;
 use crate::db::engine::Engine;
 use crate::db::handle::Db;
 use crate::db::insert_into;
@@ -52,11 +52,11 @@ pub(crate) async fn insert<E: Engine>(
         hash.into(),
     ];
     let insert = insert_into(TABLE, COLUMNS.into_iter().chain(["hash"]), values)?;
-    db.change(&insert).await.map(drop)
+    db.affected_rows(&insert).await.map(drop)
 }
 
 pub(crate) async fn find<E: Engine>(db: &Db<E>, hash: String) -> sqlx::Result<Option<TokenRow>> {
-    static FIND: Fixed = Fixed::new();
+    static FIND: CachedStatement = CachedStatement::new();
     let find = |[hash]: [Value; 1]| Ok(select().and_where(Expr::col("hash").is_in([hash])).take());
     let found = db.fetch_optional(FIND.with([hash.into()], find)?).await?;
     found.as_ref().map(E::decode).transpose()
@@ -81,18 +81,18 @@ pub(crate) async fn delete<E: Engine>(
         .from_table(TABLE)
         .and_where(Expr::col("id").eq(id))
         .and_where_option(user_key.map(owned_by));
-    Ok(db.change(&delete).await? > 0)
+    Ok(db.affected_rows(&delete).await? > 0)
 }
 
 /// Deletes every token that meets a condition, and counts them.
 pub(crate) async fn delete_all<E: Engine>(db: &Db<E>, which: Expr) -> sqlx::Result<u64> {
-    db.change(Query::delete().from_table(TABLE).and_where(which)).await
+    db.affected_rows(Query::delete().from_table(TABLE).and_where(which)).await
 }
 
 pub(crate) async fn mark_used<E: Engine>(db: &Db<E>, id: &str, at: i64) -> sqlx::Result<()> {
     let mut update = Query::update();
     update.table(TABLE).value("last_used_at", at).and_where(Expr::col("id").eq(id));
-    db.change(&update).await.map(drop)
+    db.affected_rows(&update).await.map(drop)
 }
 
 fn select() -> SelectStatement {

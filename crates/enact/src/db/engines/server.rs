@@ -45,9 +45,9 @@ async fn ping_for_the_app(connection: &mut impl Connection, time: Duration) -> s
 }
 
 pub(super) fn pools<E: Database>(own: &Pool<E>, keeps_statements: bool) -> Pools<E> {
-    let aside = own.options().clone().min_connections(0).max_connections(2);
-    let aside = aside.connect_lazy_with((*own.connect_options()).clone());
-    Pools { reads: own.clone(), writes: own.clone(), aside, keeps_statements }
+    let auxiliary = own.options().clone().min_connections(0).max_connections(2);
+    let auxiliary = auxiliary.connect_lazy_with((*own.connect_options()).clone());
+    Pools { reads: own.clone(), writes: own.clone(), auxiliary, keeps_statements }
 }
 
 /// Begins a transaction on the first connection that works.

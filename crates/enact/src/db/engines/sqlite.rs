@@ -64,7 +64,7 @@ impl Driver for Sqlite {
         let reads = pool.clone().connect_lazy_with(reads);
         let writes = options.journal_mode(SqliteJournalMode::Wal);
         let writes = pool.max_connections(1).connect_lazy_with(writes);
-        Ok(Pools { reads, aside: writes.clone(), writes, keeps_statements: true })
+        Ok(Pools { reads, auxiliary: writes.clone(), writes, keeps_statements: true })
     }
 
     /// A write takes its lock at once: a deferred transaction that later writes can fail without

@@ -19,7 +19,7 @@ use sqlx::AssertSqlSafe;
 
 use super::engine::{Engine, Statement};
 use super::fault;
-use super::open_transaction::Open;
+use super::open_transaction::OpenTransaction;
 
 const CORE_TABLE: &str = "enact_migrations";
 const CREATE_CORE_TABLE: &str = "CREATE TABLE IF NOT EXISTS enact_migrations \
@@ -102,7 +102,10 @@ impl Migrations {
     }
 
     /// Returns the database's version of these tables, or fails if this code is too old for it.
-    async fn applied_version<E: Engine>(self, open: &mut Open<E>) -> sqlx::Result<usize> {
+    async fn applied_version<E: Engine>(
+        self,
+        open: &mut OpenTransaction<E>,
+    ) -> sqlx::Result<usize> {
         let mut select = Query::select();
         select.exprs(["version", "oldest_user"].map(|column| Expr::col(column).max()));
         match self.feature {
@@ -143,7 +146,10 @@ pub(super) fn as_sql<E: Engine>(features: &[Migrations]) -> String {
 }
 
 /// Applies the migrations that are missing. Other nodes that start at the same time wait.
-pub(super) async fn run<E: Engine>(mut open: Open<E>, features: &[Migrations]) -> sqlx::Result<()> {
+pub(super) async fn run<E: Engine>(
+    mut open: OpenTransaction<E>,
+    features: &[Migrations],
+) -> sqlx::Result<()> {
     open.send(E::LOCK_MIGRATIONS).await?;
     let migrated = apply(&mut open, features).await;
     // Only MySQL has a lock to release here, and its statements have already committed.
@@ -154,7 +160,7 @@ pub(super) async fn run<E: Engine>(mut open: Open<E>, features: &[Migrations]) -
 
 /// Fails unless every migration has been applied and this code can use the tables.
 pub(super) async fn verify<E: Engine>(
-    mut open: Open<E>,
+    mut open: OpenTransaction<E>,
     features: &[Migrations],
 ) -> sqlx::Result<()> {
     let detail = match applied_versions(&mut open, features).await {
@@ -170,7 +176,10 @@ pub(super) async fn verify<E: Engine>(
     Err(fault(format!("Enact's tables are out of date ({detail}). Run the `migrate` command")))
 }
 
-async fn apply<E: Engine>(open: &mut Open<E>, features: &[Migrations]) -> sqlx::Result<()> {
+async fn apply<E: Engine>(
+    open: &mut OpenTransaction<E>,
+    features: &[Migrations],
+) -> sqlx::Result<()> {
     open.send(Some(CREATE_CORE_TABLE)).await?;
     for (list, version) in applied_versions(open, features).await? {
         for script in list.scripts_after(version, E::DIALECT) {
@@ -182,7 +191,7 @@ async fn apply<E: Engine>(open: &mut Open<E>, features: &[Migrations]) -> sqlx::
 
 /// The core's list and each feature's list, with the version that the database has of each.
 async fn applied_versions<E: Engine>(
-    open: &mut Open<E>,
+    open: &mut OpenTransaction<E>,
     features: &[Migrations],
 ) -> sqlx::Result<Vec<(Migrations, usize)>> {
     let mut applied = vec![(CORE, CORE.applied_version(open).await?)];
@@ -196,7 +205,7 @@ async fn applied_versions<E: Engine>(
 }
 
 /// This asks the server's catalog, because a failed query would abort a PostgreSQL transaction.
-async fn feature_table_exists<E: Engine>(open: &mut Open<E>) -> sqlx::Result<bool> {
+async fn feature_table_exists<E: Engine>(open: &mut OpenTransaction<E>) -> sqlx::Result<bool> {
     let sql = match E::DIALECT {
         Dialect::Sqlite => format!("SELECT 1 FROM sqlite_master WHERE name = '{FEATURE_TABLE}'"),
         Dialect::Postgres => format!("SELECT 1 WHERE to_regclass('{FEATURE_TABLE}') IS NOT NULL"),

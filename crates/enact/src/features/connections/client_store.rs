@@ -15,7 +15,7 @@ pub(crate) async fn insert<E: Engine>(
     expires_at: i64,
 ) -> sqlx::Result<()> {
     let values = [id.into(), metadata.into(), expires_at.into()];
-    db.change(&insert_into(TABLE, ["id", "metadata", "expires_at"], values)?).await.map(drop)
+    db.affected_rows(&insert_into(TABLE, ["id", "metadata", "expires_at"], values)?).await.map(drop)
 }
 
 /// A client's metadata, as JSON.
@@ -36,11 +36,12 @@ pub(crate) async fn keep_until<E: Engine>(
     if_before: i64,
 ) -> sqlx::Result<()> {
     let which = Expr::col("id").eq(id).and(Expr::col("expires_at").lt(if_before));
-    db.change(Query::update().table(TABLE).value("expires_at", time).and_where(which))
+    db.affected_rows(Query::update().table(TABLE).value("expires_at", time).and_where(which))
         .await
         .map(drop)
 }
 
 pub(crate) async fn delete_expired<E: Engine>(db: &Db<E>, now: i64) -> sqlx::Result<u64> {
-    db.change(Query::delete().from_table(TABLE).and_where(Expr::col("expires_at").lte(now))).await
+    db.affected_rows(Query::delete().from_table(TABLE).and_where(Expr::col("expires_at").lte(now)))
+        .await
 }

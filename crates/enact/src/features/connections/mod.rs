@@ -31,7 +31,7 @@ impl<A: App> Extension<A> for ConnectionsExtension {
         removed: &'a mut Removed,
     ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
-            let db = Db::short(&runtime.database, Access::Write);
+            let db = Db::autocommit(&runtime.database, Access::Write);
             let now = runtime.clock.now().timestamp_millis();
 
             client_store::delete_expired(&db, now).await?;
@@ -48,7 +48,7 @@ impl<A: App> Extension<A> for ConnectionsExtension {
         removed: &'a mut Removed,
     ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
-            let db = Db::short(&runtime.database, Access::Write);
+            let db = Db::autocommit(&runtime.database, Access::Write);
             removed.connections = store::delete(&db, owner.rows()).await?;
             Ok(())
         })

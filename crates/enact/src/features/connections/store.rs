@@ -6,7 +6,7 @@
 use sea_query::{Expr, ExprTrait, Order, Query, SelectStatement};
 use sqlx::Executor;
 
-use crate::db::cached_statement::Fixed;
+use crate::db::cached_statement::CachedStatement;
 use crate::db::engine::Engine;
 use crate::db::handle::Db;
 use crate::db::insert_into;
@@ -88,7 +88,7 @@ pub(crate) async fn insert<E: Engine>(
     let values = (required.map(Expr::from).into_iter())
         .chain([row.client_name, row.tenant_key].map(Expr::from))
         .chain([row.created_at, row.last_used_at, row.ends_at].map(Expr::from));
-    db.change(&insert_into(CONNECTIONS, ["slot"].into_iter().chain(COLUMNS), values)?)
+    db.affected_rows(&insert_into(CONNECTIONS, ["slot"].into_iter().chain(COLUMNS), values)?)
         .await
         .map(drop)
 }
@@ -105,12 +105,12 @@ pub(crate) async fn renew<E: Engine>(
 ) -> sqlx::Result<()> {
     let mut update = Query::update();
     update.table(CONNECTIONS).value("last_used_at", now).value("ends_at", ends_at);
-    db.change(update.and_where(with_id(id))).await.map(drop)
+    db.affected_rows(update.and_where(with_id(id))).await.map(drop)
 }
 
 /// Their secrets then open nothing, and go when they expire.
 pub(crate) async fn delete<E: Engine>(db: &Db<E>, which: Expr) -> sqlx::Result<u64> {
-    db.change(Query::delete().from_table(CONNECTIONS).and_where(which)).await
+    db.affected_rows(Query::delete().from_table(CONNECTIONS).and_where(which)).await
 }
 
 /// What a call needs of a secret of this kind that has not expired. Each column costs every call.
@@ -120,7 +120,7 @@ pub(crate) async fn find_access<E: Engine>(
     kind: &str,
     now: i64,
 ) -> sqlx::Result<Option<AccessRow>> {
-    static FIND: Fixed = Fixed::new();
+    static FIND: CachedStatement = CachedStatement::new();
     let find = FIND.with([hash.into(), kind.into(), now.into()], |[hash, kind, now]| {
         let mut select = Query::select();
         select.columns(["id", "user_key", "resource", "abilities", "tenant_key"]).from(CONNECTIONS);
@@ -150,7 +150,7 @@ pub(crate) async fn insert_secret<E: Engine>(
         row.used_at.into(),
     ];
     let columns = ["hash", "connection_id"].into_iter().chain(SECRET_COLUMNS);
-    db.change(&insert_into(SECRETS, columns, values)?).await.map(drop)
+    db.affected_rows(&insert_into(SECRETS, columns, values)?).await.map(drop)
 }
 
 pub(crate) async fn find_secret<E: Engine>(
@@ -167,11 +167,11 @@ pub(crate) async fn find_secret<E: Engine>(
 pub(crate) async fn spend<E: Engine>(db: &Db<E>, which: Expr, now: i64) -> sqlx::Result<u64> {
     let mut update = Query::update();
     update.table(SECRETS).value("used_at", now).and_where(which);
-    db.change(update.and_where(Expr::col("used_at").is_null())).await
+    db.affected_rows(update.and_where(Expr::col("used_at").is_null())).await
 }
 
 pub(crate) async fn delete_secrets<E: Engine>(db: &Db<E>, which: Expr) -> sqlx::Result<u64> {
-    db.change(Query::delete().from_table(SECRETS).and_where(which)).await
+    db.affected_rows(Query::delete().from_table(SECRETS).and_where(which)).await
 }
 
 pub(crate) fn with_id(id: &str) -> Expr {

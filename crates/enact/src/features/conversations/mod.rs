@@ -74,7 +74,7 @@ impl<A: App> Extension<A> for ConversationsExtension {
 
 /// Deletes the matching conversations with all their content, and counts them.
 async fn delete_all<E: Engine>(database: &Database<E>, which: Expr) -> Result<u64> {
-    let reader = Db::short(database, Access::Read);
+    let reader = Db::autocommit(database, Access::Read);
     let mut count = 0;
     loop {
         let ids = store::ids(&reader, which.clone(), BATCH).await?;
@@ -86,6 +86,6 @@ async fn delete_all<E: Engine>(database: &Database<E>, which: Expr) -> Result<u6
         for id in ids {
             count += u64::from(store::delete(&transaction.db(), &id, which.clone()).await?);
         }
-        transaction.keep().await?;
+        transaction.commit().await?;
     }
 }

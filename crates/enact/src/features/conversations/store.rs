@@ -29,7 +29,7 @@ pub(crate) struct Owner {
 
 /// The newest turn's hold on a conversation.
 #[derive(Clone, Debug, sqlx::FromRow)]
-pub(crate) struct Hold {
+pub(crate) struct ConversationLease {
     pub(crate) turn: String,
     /// 0 once the turn has ended.
     #[sqlx(rename = "held_until")]
@@ -38,7 +38,10 @@ pub(crate) struct Hold {
     pub(crate) stopping: bool,
 }
 
-pub(crate) async fn hold<E: Engine>(db: &Db<E>, id: &str) -> sqlx::Result<Option<Hold>> {
+pub(crate) async fn hold<E: Engine>(
+    db: &Db<E>,
+    id: &str,
+) -> sqlx::Result<Option<ConversationLease>> {
     let mut select = Query::select();
     select.columns(["turn", "held_until", "stopping"]).from(CONVERSATIONS).and_where(with_id(id));
     db.row_as(&select).await
@@ -48,8 +51,8 @@ pub(crate) async fn hold<E: Engine>(db: &Db<E>, id: &str) -> sqlx::Result<Option
 pub(crate) async fn take<E: Engine>(
     db: &Db<E>,
     owner: &Owner,
-    seen: Option<&Hold>,
-    new: &Hold,
+    seen: Option<&ConversationLease>,
+    new: &ConversationLease,
     now: i64,
 ) -> sqlx::Result<bool> {
     let mut values: Vec<(&'static str, Expr)> = vec![
@@ -65,10 +68,12 @@ pub(crate) async fn take<E: Engine>(
             ("user_key", user_key.into()),
             ("tenant_key", tenant_key.into()),
         ]);
-        return Ok(db.change(&insert(CONVERSATIONS, values)?).await? == 1);
+        return Ok(db.affected_rows(&insert(CONVERSATIONS, values)?).await? == 1);
     };
     let unchanged = held_by(&owner.id, &seen.turn).and(Expr::col("held_until").eq(seen.until));
-    Ok(db.change(Query::update().table(CONVERSATIONS).values(values).and_where(unchanged)).await?
+    Ok(db
+        .affected_rows(Query::update().table(CONVERSATIONS).values(values).and_where(unchanged))
+        .await?
         == 1)
 }
 
@@ -83,12 +88,12 @@ pub(crate) async fn hold_until<E: Engine>(
     update.table(CONVERSATIONS).value("held_until", until);
     // A renewal that was already on its way must not take back a hold that has ended.
     update.and_where(held_by(id, turn).and(Expr::col("held_until").gt(0_i64)));
-    Ok(db.change(&update).await? == 1)
+    Ok(db.affected_rows(&update).await? == 1)
 }
 
 pub(crate) async fn ask_to_stop<E: Engine>(db: &Db<E>, id: &str) -> sqlx::Result<()> {
     let mut update = Query::update();
-    db.change(update.table(CONVERSATIONS).value("stopping", 1_i64).and_where(with_id(id)))
+    db.affected_rows(update.table(CONVERSATIONS).value("stopping", 1_i64).and_where(with_id(id)))
         .await
         .map(drop)
 }
@@ -108,9 +113,11 @@ pub(crate) async fn change_exchange<E: Engine>(
     body: String,
 ) -> sqlx::Result<()> {
     let mut update = Query::update();
-    db.change(update.table(EXCHANGES).value("body", body).and_where(Expr::col("name").eq(name)))
-        .await
-        .map(drop)
+    db.affected_rows(
+        update.table(EXCHANGES).value("body", body).and_where(Expr::col("name").eq(name)),
+    )
+    .await
+    .map(drop)
 }
 
 pub(crate) async fn add_view<E: Engine>(
@@ -168,11 +175,15 @@ pub(crate) async fn ids<E: Engine>(
 /// Deletes a conversation and all that is in it, if it meets a condition. `db` holds a transaction.
 pub(crate) async fn delete<E: Engine>(db: &Db<E>, id: &str, only_if: Expr) -> sqlx::Result<bool> {
     let deleted = db
-        .change(Query::delete().from_table(CONVERSATIONS).and_where(with_id(id).and(only_if)))
+        .affected_rows(
+            Query::delete().from_table(CONVERSATIONS).and_where(with_id(id).and(only_if)),
+        )
         .await?;
     for table in [EXCHANGES, VIEWS].into_iter().filter(|_| deleted > 0) {
-        db.change(Query::delete().from_table(table).and_where(Expr::col("conversation").eq(id)))
-            .await?;
+        db.affected_rows(
+            Query::delete().from_table(table).and_where(Expr::col("conversation").eq(id)),
+        )
+        .await?;
     }
     Ok(deleted > 0)
 }
@@ -209,7 +220,7 @@ async fn add<E: Engine>(
     body: String,
 ) -> sqlx::Result<()> {
     let values = vec![("conversation", id.into()), ("name", name.into()), ("body", body.into())];
-    db.change(&insert(table, values)?).await.map(drop)
+    db.affected_rows(&insert(table, values)?).await.map(drop)
 }
 
 fn insert(table: &'static str, values: Vec<(&'static str, Expr)>) -> sqlx::Result<InsertStatement> {

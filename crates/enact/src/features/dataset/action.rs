@@ -11,11 +11,11 @@ use super::calendar::Period;
 use super::extension::concurrency_limit;
 use super::formula::Formulas;
 use super::question::{self, Question};
-use super::resolved_query::Inquiry;
+use super::resolved_query::ResolvedQuery;
 use super::{Dataset, answer, select, validation};
 use crate::base::error::Result;
 use crate::base::text::json_text::JsonText;
-use crate::base::translations::localizer::Voice;
+use crate::base::translations::localizer::Localizer;
 use crate::core::action::{Action, Encode, Output};
 use crate::core::app::App;
 use crate::core::cx::Cx;
@@ -25,12 +25,12 @@ use crate::core::finding::Severity;
 use crate::core::id::short_name;
 use crate::core::rule::Rule;
 use crate::features::table;
-use crate::features::table::data::Sheet;
+use crate::features::table::data::TableData;
 use crate::schema::output::OutputSchema;
 
 /// The table that answers a [`Question`]. It serialises to the JSON that every surface gets.
 pub struct Answer<A, D> {
-    sheet: Sheet,
+    data: TableData,
     period: Period,
     dataset: PhantomData<fn() -> (A, D)>,
 }
@@ -44,17 +44,17 @@ impl<A: App, D: Dataset<A>> Action<A> for Question<A, D> {
         let name = name.strip_suffix("Dataset").unwrap_or(name).to_kebab_case();
         // Its messages hold declared names and dates, and nothing from a row.
         let mut action = D::declare(action.name(name).share_validation_messages());
-        action.abilities.concurrency_limit = Some(concurrency_limit());
+        action.hooks.concurrency_limit = Some(concurrency_limit());
 
-        let (declared, outline) = (&mut action.declared, D::outline());
+        let (declared, outline) = (&mut action.declaration, D::outline());
         declared.is_analytical = true;
         declared.errors_only_disable = true;
         // The query has a time limit of its own. That limit must be reached first, because it gives the
         // caller advice where the call's limit gives a failure.
         declared.extra_time = Some(|limits| limits.dataset_time);
 
-        let mistakes = validation::mistakes(&outline).into_iter();
-        declared.findings.extend(mistakes.map(|text| (Severity::Closing, text)));
+        let config_errors = validation::config_errors(&outline).into_iter();
+        declared.findings.extend(config_errors.map(|text| (Severity::DisablesAction, text)));
         let warning = match declared.account_level {
             true => validation::without_a_tenant(&outline),
             false => validation::over_all_tenants(&outline),
@@ -76,18 +76,18 @@ impl<A: App, D: Dataset<A>> Action<A> for Question<A, D> {
     }
 
     async fn rules(&self, cx: &Cx<A>) -> Result<Vec<Rule>> {
-        Inquiry::new(&D::outline(), &self.asked, cx).map(|_| Vec::new())
+        ResolvedQuery::new(&D::outline(), &self.asked, cx).map(|_| Vec::new())
     }
 
     async fn handle(self, cx: &Cx<A>) -> Result<Answer<A, D>> {
         let outline = D::outline();
-        let inquiry = Inquiry::new(&outline, &self.asked, cx)?;
-        let formulas = Formulas::of(&inquiry, &outline)?;
-        let query = select::of(&inquiry, &formulas, &outline, cx)?;
+        let resolved = ResolvedQuery::new(&outline, &self.asked, cx)?;
+        let formulas = Formulas::of(&resolved, &outline)?;
+        let query = select::of(&resolved, &formulas, &outline, cx)?;
         let rows = cx.db().rows_within(&query, cx.limits().dataset_time).await?;
-        let rows = rows.ok_or_else(|| cx.voice().refusal("dataset-timeout"))?;
-        let sheet = answer::of::<A::Db>(&inquiry, &formulas, &rows, cx.voice())?;
-        Ok(Answer { sheet, period: inquiry.period, dataset: PhantomData })
+        let rows = rows.ok_or_else(|| cx.localizer().refusal("dataset-timeout"))?;
+        let data = answer::of::<A::Db>(&resolved, &formulas, &rows, cx.localizer())?;
+        Ok(Answer { data, period: resolved.period, dataset: PhantomData })
     }
 }
 
@@ -101,7 +101,7 @@ impl<A: App, D: Dataset<A>> Encode for Answer<A, D> {
         schema
     }
 
-    fn encode(&self, _: &Voice) -> Result<JsonText> {
+    fn encode(&self, _: &Localizer) -> Result<JsonText> {
         Ok(JsonText::of(self)?)
     }
 
@@ -112,12 +112,12 @@ impl<A: App, D: Dataset<A>> Encode for Answer<A, D> {
 
 impl<A, D> Serialize for Answer<A, D> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.sheet.serialize(serializer)
+        self.data.serialize(serializer)
     }
 }
 
 impl<A, D> fmt::Debug for Answer<A, D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.sheet.fmt(f)
+        self.data.fmt(f)
     }
 }

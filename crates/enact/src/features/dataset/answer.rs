@@ -8,12 +8,12 @@ use super::caption;
 use super::dimension::Holds;
 use super::formula::{Formulas, Fraction, too_large};
 use super::measure::Aspect;
-use super::resolved_query::{Field, Inquiry, changed, off_the_calendar};
+use super::resolved_query::{Field, ResolvedQuery, changed, off_the_calendar};
 use crate::base::error::{Error, Result};
-use crate::base::translations::localizer::Voice;
+use crate::base::translations::localizer::Localizer;
 use crate::db::engine::Engine;
 use crate::features::table::cell::{Cell, whole};
-use crate::features::table::data::Sheet;
+use crate::features::table::data::TableData;
 
 /// One row of the answer, before its figures are worked out.
 struct Line {
@@ -24,45 +24,45 @@ struct Line {
 }
 
 struct Reader<'a> {
-    inquiry: &'a Inquiry<'a>,
+    resolved: &'a ResolvedQuery<'a>,
     formulas: &'a Formulas,
     /// The first day of each bucket's unit. Without a grain there is one bucket, and no day.
     days: Vec<Option<NaiveDate>>,
 }
 
 pub(super) fn of<E: Engine>(
-    inquiry: &Inquiry<'_>,
+    resolved: &ResolvedQuery<'_>,
     formulas: &Formulas,
     rows: &[E::Row],
-    voice: &Voice,
-) -> Result<Sheet> {
-    let days = match inquiry.grain {
+    localizer: &Localizer,
+) -> Result<TableData> {
+    let days = match resolved.grain {
         Some(grain) => {
-            let numbers = grain.number(inquiry.period.first)..=grain.number(inquiry.period.last);
+            let numbers = grain.number(resolved.period.first)..=grain.number(resolved.period.last);
             numbers.map(|number| grain.start(number)).collect()
         }
         None => vec![None],
     };
-    let reader = Reader { inquiry, formulas, days };
+    let reader = Reader { resolved, formulas, days };
     let lines = rows.iter().map(|row| reader.line::<E>(row)).collect::<Result<Vec<_>>>()?;
     let (mut lines, truncated) = reader.whole_series(lines);
-    if inquiry.grain.is_some() {
+    if resolved.grain.is_some() {
         lines = reader.sorted(lines)?;
     }
     let rows = lines.iter().map(|line| reader.cells(line)).collect::<Result<_>>()?;
-    let columns: Vec<_> = inquiry.columns.iter().map(|(_, column)| column.clone()).collect();
-    Ok(Sheet::new(&columns, rows, truncated, Some(caption::of(inquiry, voice)), voice))
+    let columns: Vec<_> = resolved.columns.iter().map(|(_, column)| column.clone()).collect();
+    Ok(TableData::new(&columns, rows, truncated, Some(caption::of(resolved, localizer)), localizer))
 }
 
 impl Reader<'_> {
     fn line<E: Engine>(&self, row: &E::Row) -> Result<Line> {
         let mut columns = (0..).map(|column| E::text(row, column));
         let mut next = || columns.next().unwrap_or(Ok(None));
-        let bucket = match self.inquiry.grain {
+        let bucket = match self.resolved.grain {
             Some(_) => next()?.unwrap_or_default().parse()?,
             None => 0,
         };
-        let groups = self.inquiry.by.iter().map(|_| next()).collect::<sqlx::Result<_>>()?;
+        let groups = self.resolved.by.iter().map(|_| next()).collect::<sqlx::Result<_>>()?;
         let mut parts = || -> Result<Vec<Option<i128>>> {
             let each = self.formulas.parts.iter().map(|part| {
                 let not_whole = || Error::other(format!(
@@ -78,19 +78,19 @@ impl Reader<'_> {
             each.collect()
         };
         let current = parts()?;
-        let previous = self.inquiry.previous.map_or(Ok(Vec::new()), |_| parts())?;
+        let previous = self.resolved.previous.map_or(Ok(Vec::new()), |_| parts())?;
         Ok(Line { bucket, groups, current, previous })
     }
 
     /// The first series that fit, each with all its buckets, and whether there were more.
     fn whole_series(&self, lines: Vec<Line>) -> (Vec<Line>, bool) {
         let (buckets, mut whole) = (self.days.len(), Vec::new());
-        if self.inquiry.by.is_empty() {
+        if self.resolved.by.is_empty() {
             whole.extend(self.empty_series(&[]));
         }
         for line in lines {
             if whole.last().is_none_or(|last| last.groups != line.groups) {
-                if whole.len() + buckets > self.inquiry.limit {
+                if whole.len() + buckets > self.resolved.limit {
                     return (whole, true);
                 }
                 whole.extend(self.empty_series(&line.groups));
@@ -115,7 +115,7 @@ impl Reader<'_> {
     }
 
     fn sorted(&self, lines: Vec<Line>) -> Result<Vec<Line>> {
-        let Inquiry { sort, ascending, .. } = *self.inquiry;
+        let ResolvedQuery { sort, ascending, .. } = *self.resolved;
         let with_its_figure = |line: Line| match sort {
             Field::Figure(place, aspect) => {
                 Ok((self.figure(&line, place, aspect)?.map(Fraction::float), line))
@@ -137,20 +137,20 @@ impl Reader<'_> {
     }
 
     fn cells(&self, line: &Line) -> Result<Vec<Cell>> {
-        let cells = self.inquiry.columns.iter().map(|(field, column)| match *field {
+        let cells = self.resolved.columns.iter().map(|(field, column)| match *field {
             Field::Time => {
                 let day = self.days.get(line.bucket).copied().flatten();
                 Ok(Cell::Text(day.ok_or_else(off_the_calendar)?.to_string()))
             }
             Field::Group(place) => {
                 let is_a_boolean =
-                    self.inquiry.by.get(place).is_some_and(|it| it.holds == Holds::Booleans);
+                    self.resolved.by.get(place).is_some_and(|it| it.holds == Holds::Booleans);
                 let cell =
                     |text| if is_a_boolean { Cell::Boolean(text == "1") } else { Cell::text(text) };
                 Ok(line.group(place).map_or(Cell::Null, cell))
             }
             Field::Figure(place, aspect) => {
-                let measure = self.inquiry.measures.get(place).ok_or_else(changed)?;
+                let measure = self.resolved.measures.get(place).ok_or_else(changed)?;
                 let figure = self.figure(line, place, aspect)?;
                 figure.map_or(Ok(Cell::Null), |figure| figure.cell(measure, aspect, column.kind))
             }

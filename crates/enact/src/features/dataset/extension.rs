@@ -7,7 +7,7 @@ use crate::base::crypto::app_key::AppKey;
 use crate::base::error::setup_error::SetupError;
 use crate::core::app::App;
 use crate::core::builder::Builder;
-use crate::core::checked_app::Plan;
+use crate::core::checked_app::CheckedApp;
 use crate::core::extension::Extension;
 use crate::core::extension::RuntimeAdditions;
 use crate::core::fair_semaphore::FairSemaphore;
@@ -46,7 +46,7 @@ struct RunningQueries(FairSemaphore);
 impl<A: App> Extension<A> for DatasetsExtension {
     fn prepare(
         &self,
-        app: &Plan<A>,
+        app: &CheckedApp<A>,
         _: &AppKey,
         additions: &mut RuntimeAdditions,
     ) -> Result<(), SetupError> {

@@ -7,7 +7,7 @@ use sea_query::Expr;
 
 use super::measure::{Aggregate, Aspect, Measure, Method};
 use super::outline::Outline;
-use super::resolved_query::{Inquiry, changed};
+use super::resolved_query::{ResolvedQuery, changed};
 use crate::base::error::{Error, Result};
 use crate::core::app::App;
 use crate::features::table::cell::Cell;
@@ -43,9 +43,9 @@ pub(super) struct Formula {
 pub(super) struct Fraction(i128, i128);
 
 impl Formulas {
-    pub(super) fn of<A: App>(inquiry: &Inquiry<'_>, outline: &Outline<A>) -> Result<Self> {
+    pub(super) fn of<A: App>(resolved: &ResolvedQuery<'_>, outline: &Outline<A>) -> Result<Self> {
         let mut all = Self { parts: Vec::new(), formulas: Vec::new(), size: 0 };
-        for measure in &inquiry.measures {
+        for measure in &resolved.measures {
             let formula = match measure.method {
                 Method::Ratio(dividend, divisor) => {
                     let mut of =
@@ -56,9 +56,9 @@ impl Formulas {
             };
             all.formulas.push(formula);
         }
-        let first = inquiry.measures.first().map(|measure| measure.method);
+        let first = resolved.measures.first().map(|measure| measure.method);
         let adds_up = matches!(first, Some(Method::One(Aggregate::Rows | Aggregate::Sum(_))));
-        if !adds_up && inquiry.grain.is_some() && !inquiry.by.is_empty() {
+        if !adds_up && resolved.grain.is_some() && !resolved.by.is_empty() {
             all.size =
                 all.part(Part { aggregate: Aggregate::Rows, conditions: Vec::new(), places: 0 });
         }

@@ -208,7 +208,7 @@ impl Aspect {
     /// `say` puts the measure's own label into the caller's language.
     pub(super) fn column(self, measure: &Measure, say: impl Fn(&Sentence) -> String) -> Column {
         let own = measure.column();
-        let label = |line| Sentence::line(line).with("label", say(&own.label));
+        let label = |line| Sentence::built_in(line).with("label", say(&own.label));
         match self {
             Self::Current => own,
             Self::Previous => Column {

@@ -8,15 +8,15 @@ use super::measure::{Aspect, Measure};
 use super::outline::Outline;
 use super::question::{Asked, AskedFilter, DEFAULT_LIMIT, DEFAULT_SINCE};
 use super::timeline::Zone;
-use crate::base::error::call_error::Stop;
-use crate::base::error::violation::Flaw;
+use crate::base::error::call_error::ErrorCause;
+use crate::base::error::violation::FieldError;
 use crate::base::error::{Error, Result};
 use crate::base::translations::sentence::Sentence;
 use crate::core::app::App;
 use crate::core::cx::Cx;
 use crate::features::table::column::Column;
 
-pub(super) struct Inquiry<'o> {
+pub(super) struct ResolvedQuery<'o> {
     pub(super) time: &'o Dimension,
     pub(super) zone: Zone,
     pub(super) period: Period,
@@ -49,9 +49,9 @@ pub(super) struct Filter<'o> {
 }
 
 #[derive(Default)]
-struct Flaws(Vec<Flaw>);
+struct FieldErrors(Vec<FieldError>);
 
-impl<'o> Inquiry<'o> {
+impl<'o> ResolvedQuery<'o> {
     /// `asked` has passed the schema, which holds it to the declared names and to the caps.
     pub(super) fn new<A: App>(outline: &'o Outline<A>, asked: &Asked, cx: &Cx<A>) -> Result<Self> {
         let grouping =
@@ -61,18 +61,24 @@ impl<'o> Inquiry<'o> {
         let measures = asked.measures.iter().map(|name| outline.measure_called(name));
         let measures: Vec<_> = measures.collect::<Option<_>>().ok_or_else(changed)?;
 
-        let mut flaws = Flaws::default();
+        let mut field_errors = FieldErrors::default();
         let zone = outline.zone_for(cx)?;
-        let period = flaws.period(asked, zone.day_at(cx.now().timestamp())?, outline.max_rows);
+        let period =
+            field_errors.period(asked, zone.day_at(cx.now().timestamp())?, outline.max_rows);
         let mut filters: Vec<Filter<'o>> = Vec::new();
         for (index, filter) in asked.filters.iter().enumerate() {
-            filters.push(flaws.filter(index, filter, grouping(&filter.dimension)?, &filters));
+            filters.push(field_errors.filter(
+                index,
+                filter,
+                grouping(&filter.dimension)?,
+                &filters,
+            ));
         }
         let columns = columns(asked.grain.map(|_| time), &by, &measures, asked.compare, cx);
-        let sort = flaws.sort(asked, &columns);
-        let (Some(period), Some(sort), true) = (period, sort, flaws.0.is_empty()) else {
-            flaws.0.truncate(cx.limits().violations);
-            return Err(Stop::Invalid(flaws.0).into());
+        let sort = field_errors.sort(asked, &columns);
+        let (Some(period), Some(sort), true) = (period, sort, field_errors.0.is_empty()) else {
+            field_errors.0.truncate(cx.limits().violations);
+            return Err(ErrorCause::Invalid(field_errors.0).into());
         };
         let previous =
             asked.compare.then(|| period.previous(asked.grain).ok_or_else(off_the_calendar));
@@ -114,13 +120,13 @@ fn columns<A: App>(
     time.into_iter().chain(groups).chain(figures).collect()
 }
 
-impl Flaws {
+impl FieldErrors {
     fn period(&mut self, asked: &Asked, today: NaiveDate, max_rows: usize) -> Option<Period> {
         let mut bound = |field, line, day: Result<NaiveDate, BadDay>| match day {
             Ok(day) => Some(day),
-            Err(BadDay::Unreadable) => self.add(field, "date", Sentence::line(line)),
+            Err(BadDay::Unreadable) => self.add(field, "date", Sentence::built_in(line)),
             Err(BadDay::OutOfRange) => {
-                self.add(field, "date-range", Sentence::line("enact-field-date-range"))
+                self.add(field, "date-range", Sentence::built_in("enact-field-date-range"))
             }
         };
         let since = calendar::first_day(asked.since.as_deref().unwrap_or(DEFAULT_SINCE), today);
@@ -131,7 +137,7 @@ impl Flaws {
         );
         let period = Period { first: first?, last: last? };
         if period.first > period.last {
-            let sentence = Sentence::line("enact-field-since-after-until");
+            let sentence = Sentence::built_in("enact-field-since-after-until");
             return self.add(
                 "since",
                 "since-after-until",
@@ -140,7 +146,7 @@ impl Flaws {
         }
         match asked.grain.map(|grain| period.count(grain)) {
             Some(count) if count > max_rows as i64 => {
-                let sentence = Sentence::line("enact-field-too-many-buckets");
+                let sentence = Sentence::built_in("enact-field-too-many-buckets");
                 self.add(
                     "grain",
                     "too-many-buckets",
@@ -160,13 +166,13 @@ impl Flaws {
     ) -> Filter<'o> {
         if earlier.iter().any(|filter| filter.dimension.name == dimension.name) {
             let sentence =
-                Sentence::line("enact-field-filtered-twice").with("name", dimension.name);
+                Sentence::built_in("enact-field-filtered-twice").with("name", dimension.name);
             self.add::<()>(&format!("filters.{index}.dimension"), "filtered-twice", sentence);
         }
         let value = |(place, text): (usize, &String)| match stored(text, &dimension.holds) {
             Ok(value) => Some(value),
             Err(options) => {
-                let sentence = Sentence::line("enact-field-enum").with("options", options);
+                let sentence = Sentence::built_in("enact-field-enum").with("options", options);
                 self.add(&format!("filters.{index}.values.{place}"), "enum", sentence)
             }
         };
@@ -182,14 +188,14 @@ impl Flaws {
         named.map(|(field, _)| *field).or_else(|| {
             let keys: Vec<_> = columns.iter().map(|(_, column)| &*column.key).collect();
             let sentence =
-                Sentence::line("enact-field-sort-not-chosen").with("options", keys.join(", "));
+                Sentence::built_in("enact-field-sort-not-chosen").with("options", keys.join(", "));
             self.add("sort", "sort-not-chosen", sentence)
         })
     }
 
     /// Gives `None`, to stand for the value that could not be had.
     fn add<T>(&mut self, field: &str, rule: &'static str, sentence: Sentence) -> Option<T> {
-        self.0.push(Flaw::new(field.split('.').map(str::to_owned).collect(), rule, sentence));
+        self.0.push(FieldError::new(field.split('.').map(str::to_owned).collect(), rule, sentence));
         None
     }
 }

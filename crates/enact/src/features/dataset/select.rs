@@ -12,8 +12,8 @@ use super::dimension::{Dimension, Holds, Relation};
 use super::formula::{Formula, Formulas, Part};
 use super::measure::{Aggregate, Aspect};
 use super::outline::Outline;
-use super::resolved_query::{Field, Filter, Inquiry, changed, off_the_calendar};
-use super::sql_dialect::Spelling;
+use super::resolved_query::{Field, Filter, ResolvedQuery, changed, off_the_calendar};
+use super::sql_dialect::SqlDialect;
 use super::timeline::{self, Segment};
 use crate::base::error::Result;
 use crate::core::app::App;
@@ -34,26 +34,26 @@ const MOST_BRANCHES: usize = 64;
 const MOST_VALUES: usize = 15_000;
 
 struct Writer<'a, A: App> {
-    inquiry: &'a Inquiry<'a>,
+    resolved: &'a ResolvedQuery<'a>,
     formulas: &'a Formulas,
     source: &'a Source,
-    spelling: Spelling,
+    spelling: SqlDialect,
     cx: &'a Cx<A>,
 }
 
 /// Its columns are all text: with a grain, the bucket's place; each group; each part; and with a
 /// previous period, each part again.
 pub(super) fn of<A: App>(
-    inquiry: &Inquiry<'_>,
+    resolved: &ResolvedQuery<'_>,
     formulas: &Formulas,
     outline: &Outline<A>,
     cx: &Cx<A>,
 ) -> Result<SelectStatement> {
     let writer = Writer {
-        inquiry,
+        resolved,
         formulas,
         source: &outline.source,
-        spelling: Spelling(A::Db::DIALECT),
+        spelling: SqlDialect(A::Db::DIALECT),
         cx,
     };
     let rows = writer.timed(writer.rows(outline.rows_for(cx)?));
@@ -62,8 +62,8 @@ pub(super) fn of<A: App>(
     let counts_distinct =
         formulas.parts.iter().any(|it| matches!(it.aggregate, Aggregate::Distinct(_)));
     let most = (MOST_VALUES / (A::Db::build(&rows).values() + 1)).clamp(1, MOST_BRANCHES);
-    let branches = timeline::shares(inquiry, most)?.into_iter().map(|segments| {
-        let mut rows = writer.spelling.slotted(rows.clone(), &segments, &inquiry.time.holds);
+    let branches = timeline::shares(resolved, most)?.into_iter().map(|segments| {
+        let mut rows = writer.spelling.slotted(rows.clone(), &segments, &resolved.time.holds);
         let rows = rows.columns(writer.carried()).take();
         writer.grouped(if counts_distinct { writer.named(rows) } else { rows }, &segments)
     });
@@ -83,14 +83,14 @@ impl<A: App> Writer<'_, A> {
             }
             None => self.value(dimension, self.source),
         };
-        rows.expr_as(own(self.inquiry.time), TIME);
-        for (dimension, key) in self.inquiry.by.iter().zip(self.keys()) {
+        rows.expr_as(own(self.resolved.time), TIME);
+        for (dimension, key) in self.resolved.by.iter().zip(self.keys()) {
             rows.expr_as(own(dimension), key);
         }
         for (part, name) in self.formulas.parts.iter().zip(self.parts(Aspect::Current)) {
             rows.expr_as(self.share(part), name);
         }
-        for filter in &self.inquiry.filters {
+        for filter in &self.resolved.filters {
             rows.and_where(self.passes(filter));
         }
         rows
@@ -98,7 +98,7 @@ impl<A: App> Writer<'_, A> {
 
     /// The same rows, with the related row's time if that is the dataset's.
     fn timed(&self, rows: SelectStatement) -> SelectStatement {
-        let time = self.inquiry.time;
+        let time = self.resolved.time;
         let Some(relation) = &time.relation else { return rows };
         let mut timed = over(rows);
         let related = self.join(&mut timed, JoinType::InnerJoin, TIME, time, relation);
@@ -131,7 +131,7 @@ impl<A: App> Writer<'_, A> {
     /// The same rows, with each key as it is shown.
     fn named(&self, rows: SelectStatement) -> SelectStatement {
         let mut named = over(rows);
-        for (dimension, key) in self.inquiry.by.iter().zip(self.keys()) {
+        for (dimension, key) in self.resolved.by.iter().zip(self.keys()) {
             let value = match &dimension.relation {
                 Some(relation) => {
                     self.join(&mut named, JoinType::LeftJoin, &key, dimension, relation)
@@ -149,14 +149,14 @@ impl<A: App> Writer<'_, A> {
     fn side_by_side(&self, groups: SelectStatement) -> SelectStatement {
         let mut rows = over(groups);
         let bucket =
-            self.inquiry.grain.map(|_| (inner(SLOT).right_shift(constant(1)), BUCKET.to_owned()));
+            self.resolved.grain.map(|_| (inner(SLOT).right_shift(constant(1)), BUCKET.to_owned()));
         for (value, name) in bucket.into_iter().chain(self.keys().map(|key| (inner(&key), key))) {
             rows.expr_as(value.clone(), name).add_group_by([value]);
         }
         for (period, parity) in self.periods().iter().zip(0..) {
             let names = self.parts(Aspect::Current).zip(self.parts(*period));
             for (part, (from, name)) in self.formulas.parts.iter().zip(names) {
-                let share = match self.inquiry.previous {
+                let share = match self.resolved.previous {
                     Some(_) => Expr::case(
                         inner(SLOT).bit_and(constant(1)).eq(constant(parity)),
                         inner(&from),
@@ -177,7 +177,7 @@ impl<A: App> Writer<'_, A> {
     /// With a grain, whole series come first to last, and their rows are sorted once the empty
     /// buckets are among them.
     fn ordered(&self, rows: SelectStatement) -> Result<SelectStatement> {
-        let Inquiry { grain, by, sort, ascending, limit, .. } = self.inquiry;
+        let ResolvedQuery { grain, by, sort, ascending, limit, .. } = self.resolved;
         let mut ordered = over(rows);
         let digits = |name: &str| self.spelling.digits(inner(name));
         ordered.exprs(grain.map(|_| digits(BUCKET)));
@@ -301,7 +301,7 @@ impl<A: App> Writer<'_, A> {
     }
 
     fn keys(&self) -> impl Iterator<Item = String> + use<A> {
-        (0..self.inquiry.by.len()).map(key)
+        (0..self.resolved.by.len()).map(key)
     }
 
     fn parts(&self, period: Aspect) -> impl Iterator<Item = String> + use<A> {
@@ -313,7 +313,7 @@ impl<A: App> Writer<'_, A> {
     }
 
     fn periods(&self) -> &'static [Aspect] {
-        if self.inquiry.previous.is_some() {
+        if self.resolved.previous.is_some() {
             &[Aspect::Current, Aspect::Previous]
         } else {
             &[Aspect::Current]

@@ -9,9 +9,9 @@ use super::select::{INNER, SLOT, TIME, inner, over};
 use super::timeline::Segment;
 
 #[derive(Clone, Copy)]
-pub(super) struct Spelling(pub(super) Dialect);
+pub(super) struct SqlDialect(pub(super) Dialect);
 
-impl Spelling {
+impl SqlDialect {
     /// Text that is grouped, compared and sorted by its UTF-8 bytes, whatever its type or collation.
     pub(super) fn exact(self, value: Expr) -> Expr {
         match self.0 {

@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 
 use super::calendar::Period;
 use super::dimension::Holds;
-use super::resolved_query::{Inquiry, off_the_calendar};
+use super::resolved_query::{ResolvedQuery, off_the_calendar};
 use crate::base::error::{Error, Result};
 
 const DAY: i64 = 86_400;
@@ -65,8 +65,8 @@ impl Zone {
 }
 
 /// The segments in at least one and at most `most` shares, with all of a slot's in the same one.
-pub(super) fn shares(inquiry: &Inquiry<'_>, most: usize) -> Result<Vec<Vec<Segment>>> {
-    let segments = segments(inquiry)?;
+pub(super) fn shares(resolved: &ResolvedQuery<'_>, most: usize) -> Result<Vec<Vec<Segment>>> {
+    let segments = segments(resolved)?;
     let mut slots: Vec<i32> = segments.iter().map(|segment| segment.slot).collect();
     slots.sort_unstable_by_key(|slot| (slot % 2, *slot));
     slots.dedup();
@@ -79,13 +79,13 @@ pub(super) fn shares(inquiry: &Inquiry<'_>, most: usize) -> Result<Vec<Vec<Segme
 }
 
 /// The segments of both periods, in order of time.
-fn segments(inquiry: &Inquiry<'_>) -> Result<Vec<Segment>> {
-    let zone = if inquiry.time.holds == Holds::Dates { &Zone::UTC } else { &inquiry.zone };
+fn segments(resolved: &ResolvedQuery<'_>) -> Result<Vec<Segment>> {
+    let zone = if resolved.time.holds == Holds::Dates { &Zone::UTC } else { &resolved.zone };
     let mut buckets: Vec<(Period, i32)> = Vec::new();
     for (period, first_slot) in
-        inquiry.previous.map(|it| (it, 1)).into_iter().chain([(inquiry.period, 0)])
+        resolved.previous.map(|it| (it, 1)).into_iter().chain([(resolved.period, 0)])
     {
-        let parts = period.buckets(inquiry.grain).ok_or_else(off_the_calendar)?;
+        let parts = period.buckets(resolved.grain).ok_or_else(off_the_calendar)?;
         buckets.extend(parts.into_iter().zip((first_slot..).step_by(2)));
     }
     let mut cuts = Vec::new();

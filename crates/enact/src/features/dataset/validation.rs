@@ -12,7 +12,7 @@ use crate::db::engine::Calls;
 const MOST_PLACES: u8 = 9;
 
 /// What is wrong with it, each with the fix. Its table finds a name that is used twice.
-pub(super) fn mistakes<A: App>(outline: &Outline<A>) -> Vec<String> {
+pub(super) fn config_errors<A: App>(outline: &Outline<A>) -> Vec<String> {
     let Outline { source, dimensions, measures, .. } = outline;
     let mut found = Vec::new();
     if dimensions.iter().filter(|dimension| dimension.is_the_time()).count() != 1 {

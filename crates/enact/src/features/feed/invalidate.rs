@@ -41,7 +41,7 @@ pub(super) async fn replace_recent_entries<A: App>(
 ) -> Result<()> {
     let since = (runtime.clock.now() - FEED_WINDOW).timestamp_millis();
     let recent = which.and(Expr::col("at").gte(since));
-    let db = Db::short(&runtime.database, Access::Read);
+    let db = Db::autocommit(&runtime.database, Access::Read);
     let rows = journal_store::touches(&db, recent, Order::Asc, u32::MAX).await?;
     for tenant_key in rows.into_iter().map(|row| row.tenant_key).collect::<BTreeSet<_>>() {
         if tenant_key.is_some() || tenant::parameter::<A>().is_none() {
@@ -70,5 +70,7 @@ async fn record<A: App>(
         tenant_key,
         ..JournalRow::default()
     };
-    Ok(journal_store::insert(&Db::short(&runtime.database, Access::Write), row).await.map(drop)?)
+    Ok(journal_store::insert(&Db::autocommit(&runtime.database, Access::Write), row)
+        .await
+        .map(drop)?)
 }

@@ -12,11 +12,11 @@ use tokio::sync::broadcast;
 
 use super::position::{self, Position};
 use super::tail::{self, GAPS_IN_A_QUERY, News, Tail};
-use crate::base::crypto::cipher::Sealer;
+use crate::base::crypto::cipher::Cipher;
 use crate::base::error::Result;
 use crate::core::app::App;
 use crate::core::journal::FEED_WINDOW;
-use crate::core::journal::store::Touch;
+use crate::core::journal::store::InvalidationRow;
 use crate::core::runtime::Runtime;
 use crate::core::tenant;
 use crate::db::Access;
@@ -27,7 +27,7 @@ const POLL: Duration = Duration::from_millis(250);
 pub(crate) struct Feed<A: App> {
     runtime: Arc<Runtime<A>>,
     /// A position tells how much every tenant writes.
-    cursors: Sealer,
+    cursors: Cipher,
     tail: tokio::sync::Mutex<Tail>,
     news: broadcast::Sender<Arc<News>>,
     is_polling: Mutex<bool>,
@@ -74,7 +74,7 @@ impl Audience {
 }
 
 impl<A: App> Feed<A> {
-    pub(crate) fn new(runtime: Arc<Runtime<A>>, cursors: Sealer) -> Self {
+    pub(crate) fn new(runtime: Arc<Runtime<A>>, cursors: Cipher) -> Self {
         Self {
             runtime,
             cursors,
@@ -131,12 +131,12 @@ impl<A: App> Feed<A> {
             None => {}
             Some(None) => drop(touches.insert("*".to_owned())),
             Some(Some(from)) => {
-                let db = Db::short(&self.runtime.database, Access::Read);
+                let db = Db::autocommit(&self.runtime.database, Access::Read);
                 let gaps = position::within(&from.gaps).map(|gaps| (gaps, 0));
                 for (which, after) in gaps.into_iter().chain([(Expr::cust("1 = 1"), from.highest)])
                 {
                     // What the new position has not heard comes with the next answer.
-                    let heard = |row: Touch| {
+                    let heard = |row: InvalidationRow| {
                         touches.extend(
                             tail::keys_of(&row).into_iter().filter(|_| position.has_heard(row.id)),
                         );
@@ -150,7 +150,7 @@ impl<A: App> Feed<A> {
 
     async fn catch_up(&self) -> Result<Arc<News>> {
         let mut tail = self.tail.lock().await;
-        let db = Db::short(&self.runtime.database, Access::Read);
+        let db = Db::autocommit(&self.runtime.database, Access::Read);
         let news = Arc::new(tail.catch_up::<A>(&db, self.now()).await?);
         if !news.touches.is_empty() {
             self.news.send(news.clone()).ok();
@@ -190,13 +190,13 @@ impl<A: App> Feed<A> {
         Ok(Changes {
             cursor: self
                 .cursors
-                .seal(&serde_json::to_vec(&cursor)?, &serde_json::to_string(audience)?)?,
+                .encrypt(&serde_json::to_vec(&cursor)?, &serde_json::to_string(audience)?)?,
             touches,
         })
     }
 
     fn open(&self, cursor: &str, audience: &Audience) -> Option<Position> {
-        let bytes = self.cursors.open(cursor.trim(), &serde_json::to_string(audience).ok()?)?;
+        let bytes = self.cursors.decrypt(cursor.trim(), &serde_json::to_string(audience).ok()?)?;
         let Cursor { issued_at, position } = serde_json::from_slice(&bytes).ok()?;
         (self.now() - issued_at < FEED_WINDOW.num_milliseconds()).then_some(position)
     }

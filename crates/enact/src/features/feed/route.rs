@@ -16,21 +16,21 @@ use tokio::time::timeout;
 
 use super::reader::{Audience, Feed};
 use crate::base::crypto::app_key::AppKey;
-use crate::base::error::call_error::Stop;
+use crate::base::error::call_error::ErrorCause;
 use crate::base::error::setup_error::SetupError;
 use crate::base::error::{Error, Result};
 use crate::base::type_map::TypeMap;
 use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::builder::Builder;
-use crate::core::checked_app::Plan;
+use crate::core::checked_app::CheckedApp;
 use crate::core::effect::EffectKind;
 use crate::core::extension::Extension;
 use crate::core::pipeline;
 use crate::core::runtime::Runtime;
-use crate::core::surface::Door;
-use crate::web::authentication::Needs;
-use crate::web::exchange::{Exchange, Received};
+use crate::core::surface::EntryPoint;
+use crate::web::authentication::RequiredAuth;
+use crate::web::exchange::{HttpExchange, Received};
 use crate::web::routes::{Owner, Placement, RouteSource, ServedPath};
 use crate::web::{body, response};
 
@@ -53,7 +53,7 @@ impl<A: App> Extension<A> for FeedRoute {
         key: &AppKey,
         services: &mut TypeMap,
     ) -> Result<(), SetupError> {
-        let feed = Feed::new(runtime.clone(), key.sealer("enact feed cursors 1")?);
+        let feed = Feed::new(runtime.clone(), key.cipher("enact feed cursors 1")?);
         services.insert(Arc::new(feed));
         Ok(())
     }
@@ -63,7 +63,7 @@ fn path(prefix: &str) -> String {
     format!("{prefix}/actions/_changes")
 }
 
-fn paths<A: App>(app: &Plan<A>) -> Vec<ServedPath> {
+fn paths<A: App>(app: &CheckedApp<A>) -> Vec<ServedPath> {
     let prefixes = app.http_settings().distinct_prefixes::<A>();
     let served =
         |prefix: &String| ServedPath::new(OWNER, path(prefix), &[Method::GET, Method::POST]);
@@ -81,7 +81,7 @@ fn route<A: App>(actions: &Actions<A>, for_tenants: bool) -> MethodRouter {
     let feed = actions.services.require::<Arc<Feed<A>>>().clone();
     let serve = move |request: Request| async move {
         let (request, body) = request.into_parts();
-        let mut exchange = Exchange::new(&web, request).await;
+        let mut exchange = HttpExchange::new(&web, request).await;
         let outcome = changes(&mut exchange, &feed, for_tenants, body).await;
         exchange.respond(outcome).await
     };
@@ -89,27 +89,27 @@ fn route<A: App>(actions: &Actions<A>, for_tenants: bool) -> MethodRouter {
 }
 
 async fn changes<A: App>(
-    exchange: &mut Exchange<'_, A>,
+    exchange: &mut HttpExchange<'_, A>,
     feed: &Arc<Feed<A>>,
     for_tenants: bool,
     body: Body,
 ) -> Result<Response> {
-    let mut unread = exchange.sign_in(Needs::Person, body).await?;
+    let mut unread = exchange.authenticate(RequiredAuth::User, body).await?;
     exchange.require_membership(&mut unread, for_tenants).await?;
     let Received { signed_in, input, memory: _memory, .. } = exchange.read(unread).await?;
     drop(signed_in.begun);
-    let user_key = signed_in.caller.actor_of_a_session();
-    if user_key.is_none() || exchange.arrival.parameters.is_none() {
+    let user_key = signed_in.caller.session_user_key();
+    if user_key.is_none() || exchange.incoming.parameters.is_none() {
         return Err(Error::not_found_because("the change feed answers only a session"));
     }
     let (web, caller) = (exchange.web, exchange.enter_tenant(signed_in.caller, for_tenants).await?);
-    let cx = pipeline::enter(&web.runtime, Door::Own, caller, EffectKind::Read).await?;
+    let cx = pipeline::enter(&web.runtime, EntryPoint::AppCode, caller, EffectKind::Read).await?;
     let audience = Audience::of::<A>(cx.tenant_key(), user_key)
         .ok_or_else(|| Error::not_found_because("the call has neither a tenant nor a person"))?;
 
-    let request = &exchange.arrival.request;
-    let input =
-        body::with_the_query(input, request)(&web.runtime.limits).map_err(Stop::Unreadable)?;
+    let request = &exchange.incoming.request;
+    let input = body::with_the_query(input, request)(&web.runtime.limits)
+        .map_err(ErrorCause::Unreadable)?;
     // One that is not even text is a cursor that cannot be read.
     let since = input
         .fields

@@ -15,7 +15,7 @@ use sea_query::{Expr, ExprTrait, Order};
 use super::position::{self, Gap, Position};
 use super::reader::Audience;
 use crate::core::app::App;
-use crate::core::journal::store::{self as journal_store, Touch};
+use crate::core::journal::store::{self as journal_store, InvalidationRow};
 use crate::core::journal::{EntryStatus, FEED_WINDOW};
 use crate::db::handle::Db;
 
@@ -162,7 +162,7 @@ pub(super) async fn each<A: App>(
     db: &Db<A::Db>,
     which: Expr,
     mut after: i64,
-    mut meet: impl FnMut(Touch),
+    mut meet: impl FnMut(InvalidationRow),
 ) -> sqlx::Result<()> {
     loop {
         let rows = journal_store::touches(
@@ -182,7 +182,7 @@ pub(super) async fn each<A: App>(
 }
 
 /// A completed call that declares no keys touches `*`.
-pub(super) fn keys_of(row: &Touch) -> Vec<String> {
+pub(super) fn keys_of(row: &InvalidationRow) -> Vec<String> {
     let keys: Vec<String> = serde_json::from_str(&row.touches).unwrap_or_default();
     match row.status == EntryStatus::Completed.as_str() {
         true if keys.is_empty() => vec!["*".to_owned()],

@@ -5,9 +5,9 @@ use serde_json::Value;
 use super::ask::Form;
 use super::elicitation::{Attempt, Elicitation, Object, merged, no_such_record};
 use super::{field, secret};
-use crate::base::error::call_error::{CallError, CallErrorKind, Stop};
-use crate::base::error::violation::Flaw;
-use crate::base::translations::localizer::Voice;
+use crate::base::error::call_error::{CallError, CallErrorKind, ErrorCause};
+use crate::base::error::violation::FieldError;
+use crate::base::translations::localizer::Localizer;
 use crate::core::app::App;
 use crate::core::pipeline;
 
@@ -42,7 +42,7 @@ impl<A: App> Attempt<'_, A> {
                 .extend(values.shift_remove(name).filter(is_given).map(|it| (name.clone(), it)));
         }
 
-        let voice = self.runtime.lines.voice(&self.caller.locales());
+        let localizer = self.runtime.translations.localizer(&self.caller.locales());
         let (form, unknown_ids) = match self.form_and_unknown_ids(&arguments).await {
             Ok(found) => found.unwrap_or_default(),
             Err(error) if may_pass(&error) => return Err(error),
@@ -51,25 +51,25 @@ impl<A: App> Attempt<'_, A> {
         };
         let in_the_form = form.fields.iter().filter(|(name, _)| asked.fields.contains_key(*name));
         let not_offered = in_the_form.filter_map(|(name, additions)| {
-            field::outside_the_choices(name, additions, arguments.get(*name)?, &voice)
+            field::outside_the_choices(name, additions, arguments.get(*name)?, &localizer)
         });
-        let flaws = merged(not_offered.collect(), unknown_ids);
+        let field_errors = merged(not_offered.collect(), unknown_ids);
 
         let call = self.call(arguments.clone());
-        let found = match pipeline::rehearse(self.runtime, Some(self.entry), call).await {
+        let found = match pipeline::dry_run(self.runtime, Some(self.entry), call).await {
             Err(error) if may_pass(&error) => return Err(error),
-            Err(error) if !error.is_unlisted() => flaws_of(&error, flaws.is_empty()),
+            Err(error) if !error.is_unlisted() => flaws_of(&error, field_errors.is_empty()),
             _ => Vec::new(),
         };
-        let flaws = merged(flaws, found);
-        if flaws.is_empty() {
+        let field_errors = merged(field_errors, found);
+        if field_errors.is_empty() {
             return Ok(Filled::Complete(arguments));
         }
 
-        let form = self.rebuilt(asked, &form, &original, &flaws, &voice);
-        let checks_a_secret = flaws.iter().any(secret::is_checked_by);
+        let form = self.rebuilt(asked, &form, &original, &field_errors, &localizer);
+        let checks_a_secret = field_errors.iter().any(secret::is_checked_by);
         let request_id = self.caller.request_id.unwrap_or_default();
-        let error = CallError::new(Stop::Invalid(flaws), voice, request_id);
+        let error = CallError::new(ErrorCause::Invalid(field_errors), localizer, request_id);
         if checks_a_secret {
             // Asking again would be asking for that secret. The preview gives the refusal its event.
             let refused = pipeline::preview(self.runtime, self.entry, self.call(arguments)).await;
@@ -80,9 +80,10 @@ impl<A: App> Attempt<'_, A> {
 
     /// A waiting form as it would be asked now. If that cannot be had, it is shown as it was.
     pub(crate) async fn with_todays_choices(&self, asked: &Elicitation) -> Elicitation {
-        let (voice, nothing) = (self.runtime.lines.voice(&self.caller.locales()), Object::new());
+        let (localizer, nothing) =
+            (self.runtime.translations.localizer(&self.caller.locales()), Object::new());
         match self.form_and_unknown_ids(&nothing).await {
-            Ok(Some((form, _))) => self.rebuilt(asked, &form, &nothing, &[], &voice),
+            Ok(Some((form, _))) => self.rebuilt(asked, &form, &nothing, &[], &localizer),
             _ => asked.clone(),
         }
     }
@@ -92,14 +93,15 @@ impl<A: App> Attempt<'_, A> {
         asked: &Elicitation,
         form: &Form,
         arguments: &Object,
-        flaws: &[Flaw],
-        voice: &Voice,
+        field_errors: &[FieldError],
+        localizer: &Localizer,
     ) -> Elicitation {
         let first_values =
             asked.fields.iter().map(|(name, it)| (name.clone(), it["default"].clone()));
         let first_values = first_values.collect();
-        let build = |flaws| self.build(form, arguments, flaws, &first_values, voice);
-        build(flaws).or_else(|| build(&[])).unwrap_or_else(|| asked.clone())
+        let build =
+            |field_errors| self.build(form, arguments, field_errors, &first_values, localizer);
+        build(field_errors).or_else(|| build(&[])).unwrap_or_else(|| asked.clone())
     }
 }
 
@@ -109,14 +111,14 @@ fn may_pass(error: &CallError) -> bool {
 }
 
 /// What a person can be asked to correct. Any other refusal is the end of the call.
-fn flaws_of(error: &CallError, is_unexplained: bool) -> Vec<Flaw> {
+fn flaws_of(error: &CallError, is_unexplained: bool) -> Vec<FieldError> {
     match error.stop() {
-        Stop::Invalid(flaws) => flaws.clone(),
-        Stop::NotFound if is_unexplained => vec![no_such_record(Vec::new())],
-        Stop::Refused(refusal) => (refusal.field.iter())
+        ErrorCause::Invalid(field_errors) => field_errors.clone(),
+        ErrorCause::NotFound if is_unexplained => vec![no_such_record(Vec::new())],
+        ErrorCause::Refused(refusal) => (refusal.field.iter())
             .map(|field| {
                 let path = field.split('.').map(str::to_owned).collect();
-                Flaw::new(path, refusal.sentence.line.clone(), refusal.sentence.clone())
+                FieldError::new(path, refusal.sentence.id.clone(), refusal.sentence.clone())
             })
             .collect(),
         _ => Vec::new(),

@@ -7,7 +7,7 @@ use crate::base::error::Result;
 use crate::base::translations::sentence::Sentence;
 use crate::core::action::Action;
 use crate::core::app::App;
-use crate::core::catalog::Entry;
+use crate::core::catalog::CatalogEntry;
 use crate::core::cx::Cx;
 use crate::core::declare::Declare;
 use crate::core::effect::{Effect, Read, Write};
@@ -127,12 +127,12 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     where
         T: Ask<A, Effect: Asks>,
     {
-        self.abilities.of_features.insert::<FormMaker<A>>(|cx| Box::pin(T::form(cx)));
+        self.hooks.of_features.insert::<FormMaker<A>>(|cx| Box::pin(T::form(cx)));
         self
     }
 }
 
 /// The function that builds an action's form, if the action declares [`Declare::ask`].
-pub(crate) fn form_of<A: App>(entry: &Entry<A>) -> Option<FormMaker<A>> {
-    entry.abilities.of_features.get().copied()
+pub(crate) fn form_of<A: App>(entry: &CatalogEntry<A>) -> Option<FormMaker<A>> {
+    entry.hooks.of_features.get().copied()
 }

@@ -10,20 +10,20 @@ use super::ask::form_of;
 use super::field;
 use super::field::{Field, without_urls};
 use crate::base::error::Error;
-use crate::base::error::call_error::{CallError, Stop};
+use crate::base::error::call_error::{CallError, ErrorCause};
 use crate::base::error::refusal::Refusal;
-use crate::base::error::violation::Flaw;
-use crate::base::translations::localizer::Voice;
+use crate::base::error::violation::FieldError;
+use crate::base::translations::localizer::Localizer;
 use crate::base::translations::sentence::Sentence;
 use crate::core::app::App;
 use crate::core::caller::Caller;
-use crate::core::catalog::Entry;
-use crate::core::id::Seen;
-use crate::core::model_text::Reading;
-use crate::core::pipeline::{self, Call, Done};
+use crate::core::catalog::CatalogEntry;
+use crate::core::id::RecordIds;
+use crate::core::model_text::ModelText;
+use crate::core::pipeline::{self, Call, CompletedCall};
 use crate::core::runtime::Runtime;
-use crate::core::surface::Door;
-use crate::schema::Dialect;
+use crate::core::surface::EntryPoint;
+use crate::schema::InputOrigin;
 use crate::schema::input::Input;
 
 pub(super) type Object = Map<String, Value>;
@@ -40,18 +40,18 @@ pub(crate) struct Elicitation {
 /// A model's call of one action, which can be put to the pipeline more than once.
 pub(crate) struct Attempt<'a, A: App> {
     pub(crate) runtime: &'a Arc<Runtime<A>>,
-    pub(crate) entry: &'a Arc<Entry<A>>,
-    pub(crate) door: Door,
+    pub(crate) entry: &'a Arc<CatalogEntry<A>>,
+    pub(crate) entry_point: EntryPoint,
     pub(crate) caller: &'a Caller<A>,
     pub(crate) fixed: &'a [(String, String)],
 }
 
 impl<A: App> Attempt<'_, A> {
     pub(crate) fn call(&self, arguments: Object) -> Call<A> {
-        let input = Ok(Input::new(arguments, Dialect::Model));
+        let input = Ok(Input::new(arguments, InputOrigin::Model));
         Call {
             fixed: self.fixed.to_vec(),
-            ..Call::new(self.door.clone(), self.caller.clone(), input)
+            ..Call::new(self.entry_point.clone(), self.caller.clone(), input)
         }
     }
 
@@ -61,20 +61,21 @@ impl<A: App> Attempt<'_, A> {
         arguments: &Object,
         error: CallError,
     ) -> Result<Elicitation, CallError> {
-        let Stop::Invalid(flaws) = error.stop() else { return Err(error) };
+        let ErrorCause::Invalid(field_errors) = error.stop() else { return Err(error) };
         let Some((form, unknown_ids)) = self.form_and_unknown_ids(arguments).await? else {
             return Err(error);
         };
-        let flaws = merged(flaws.clone(), unknown_ids);
-        let (voice, nothing_more) = (error.voice(), Object::new());
-        let Some(asked) = self.build(&form, arguments, &flaws, &nothing_more, voice) else {
+        let field_errors = merged(field_errors.clone(), unknown_ids);
+        let (localizer, nothing_more) = (error.localizer(), Object::new());
+        let Some(asked) = self.build(&form, arguments, &field_errors, &nothing_more, localizer)
+        else {
             return Err(error);
         };
 
         let Some(to_review) = self.probe_the_rules(&asked, arguments).await else {
             return Err(error);
         };
-        Ok(self.build(&form, arguments, &flaws, &to_review, voice).unwrap_or(asked))
+        Ok(self.build(&form, arguments, &field_errors, &to_review, localizer).unwrap_or(asked))
     }
 
     /// The action's additions to its form as they are now, and a flaw for each top-level field whose
@@ -82,14 +83,14 @@ impl<A: App> Attempt<'_, A> {
     pub(super) async fn form_and_unknown_ids(
         &self,
         arguments: &Object,
-    ) -> Result<Option<(Form, Vec<Flaw>)>, CallError> {
+    ) -> Result<Option<(Form, Vec<FieldError>)>, CallError> {
         let Some(make_the_form) = form_of(self.entry) else { return Ok(None) };
         let (entry, ids) = (self.entry.clone(), self.ids_in(arguments));
-        let (door, caller) = (self.door.clone(), self.caller.clone());
-        pipeline::when_authorized(self.runtime, self.entry, door, caller, |cx| {
+        let (entry_point, caller) = (self.entry_point.clone(), self.caller.clone());
+        pipeline::when_authorized(self.runtime, self.entry, entry_point, caller, |cx| {
             Box::pin(async move {
                 let form = make_the_form(cx).await?;
-                let shape = &entry.offered().shape;
+                let shape = &entry.model_schema().shape;
                 if let Some((name, _)) = form.fields.iter().find(|(it, _)| !shape.declares(it)) {
                     let action = &entry.name;
                     let mistake =
@@ -110,9 +111,9 @@ impl<A: App> Attempt<'_, A> {
     }
 
     /// The ids in each top-level field. Values that are not ids at all are left to validation.
-    pub(super) fn ids_in(&self, arguments: &Object) -> Vec<(String, Seen)> {
+    pub(super) fn ids_in(&self, arguments: &Object) -> Vec<(String, RecordIds)> {
         let ids_of = |(name, value): (&String, &Value)| {
-            let type_name = self.entry.offered().shape.record_in(name)?;
+            let type_name = self.entry.model_schema().shape.record_in(name)?;
             let record = self.entry.offered_records.iter().find(|it| it.type_name == type_name)?;
             let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
             let ids = values.iter().take(self.runtime.limits.ids).filter_map(|value| match value {
@@ -140,22 +141,25 @@ impl<A: App> Attempt<'_, A> {
         &self,
         form: &Form,
         arguments: &Object,
-        flaws: &[Flaw],
+        field_errors: &[FieldError],
         more: &Object,
-        voice: &Voice,
+        localizer: &Localizer,
     ) -> Option<Elicitation> {
-        let schema = &self.entry.offered().advertised;
+        let schema = &self.entry.model_schema().advertised;
         let declared = schema.get("properties")?.as_object()?;
         let can_be_asked = |name: &String| declared.contains_key(name) && self.is_open(name);
-        if !flaws.iter().all(|flaw| flaw.path.first().is_some_and(can_be_asked)) {
+        if !field_errors
+            .iter()
+            .all(|field_error| field_error.path.first().is_some_and(can_be_asked))
+        {
             return None;
         }
-        let lead = form.message.clone().unwrap_or_else(|| Sentence::line("enact-form-lead"));
-        let message = Sentence::line("enact-form-message")
+        let lead = form.message.clone().unwrap_or_else(|| Sentence::built_in("enact-form-lead"));
+        let message = Sentence::built_in("enact-form-message")
             .with("app", &self.runtime.name)
-            .with("message", voice.say(&lead));
+            .with("message", localizer.translate(&lead));
         let mut asked = Elicitation {
-            message: without_urls(&voice.say(&message)),
+            message: without_urls(&localizer.translate(&message)),
             fields: Object::new(),
             required: Vec::new(),
             multi_line: Vec::new(),
@@ -163,14 +167,16 @@ impl<A: App> Attempt<'_, A> {
         for (name, declared) in declared.iter().filter(|(name, _)| self.is_open(name)) {
             let additions = form.fields.iter().find(|(field, _)| field == name);
             let additions = additions.map(|(_, additions)| additions.clone()).unwrap_or_default();
-            let broken: Vec<_> =
-                flaws.iter().filter(|flaw| flaw.path.first() == Some(name)).collect();
+            let broken: Vec<_> = field_errors
+                .iter()
+                .filter(|field_error| field_error.path.first() == Some(name))
+                .collect();
             if broken.is_empty() && !additions.review && !more.contains_key(name) {
                 continue;
             }
             let given = more.get(name).or(arguments.get(name));
             let field = Field { name, declared, additions: &additions, broken, given };
-            asked.fields.insert(name.clone(), field.schema(voice)?);
+            asked.fields.insert(name.clone(), field.schema(localizer)?);
             asked.multi_line.extend(additions.multi_line.then(|| name.clone()));
             let required = schema.get("required").and_then(Value::as_array);
             asked.required.extend(
@@ -208,21 +214,24 @@ impl Elicitation {
     }
 }
 
-pub(super) fn no_such_record(path: Vec<String>) -> Flaw {
-    Flaw::new(path, "exists", Sentence::line("enact-field-exists"))
+pub(super) fn no_such_record(path: Vec<String>) -> FieldError {
+    FieldError::new(path, "exists", Sentence::built_in("enact-field-exists"))
 }
 
 /// `flaws`, and those of `more` that are about other fields.
-pub(super) fn merged(mut flaws: Vec<Flaw>, mut more: Vec<Flaw>) -> Vec<Flaw> {
-    more.retain(|new| flaws.iter().all(|known| known.path.first() != new.path.first()));
-    flaws.append(&mut more);
-    flaws
+pub(super) fn merged(
+    mut field_errors: Vec<FieldError>,
+    mut more: Vec<FieldError>,
+) -> Vec<FieldError> {
+    more.retain(|new| field_errors.iter().all(|known| known.path.first() != new.path.first()));
+    field_errors.append(&mut more);
+    field_errors
 }
 
 /// The description of a tool that can ask. Without the hint, a model makes up a value for each required
 /// field, or asks in words.
-pub(crate) fn with_the_hint(description: &str, voice: &Voice) -> String {
-    format!("{description}\n\n{}", voice.line("enact-form-hint"))
+pub(crate) fn add_form_hint(description: &str, localizer: &Localizer) -> String {
+    format!("{description}\n\n{}", localizer.message("enact-form-hint"))
 }
 
 /// The values in an `ElicitResult`, if it accepts.
@@ -233,34 +242,45 @@ pub(crate) fn accepted(result: &Value) -> Option<Object> {
 
 /// Takes out of a call's outcome all that could repeat a value: the action's own sentence, a
 /// refusal's words, and the messages of invalid input.
-pub(crate) fn discreet(outcome: Result<Done, CallError>) -> Result<Done, CallError> {
-    let mut done = outcome.map_err(discreet_error)?;
+pub(crate) fn redact(
+    outcome: Result<CompletedCall, CallError>,
+) -> Result<CompletedCall, CallError> {
+    let mut done = outcome.map_err(redact_error)?;
     done.sentence = None;
     Ok(done)
 }
 
 /// Like [`discreet`], for a call that did not complete.
-pub(crate) fn discreet_error(error: CallError) -> CallError {
-    if error.is_unlisted() || error.may_have_acted() {
+pub(crate) fn redact_error(error: CallError) -> CallError {
+    if error.is_unlisted() || error.outcome_is_unknown() {
         return error;
     }
     let stop = match error.stop().clone() {
-        Stop::Invalid(flaws) => Stop::Invalid(
-            flaws.into_iter().map(|flaw| Flaw { sentence_for_models: false, ..flaw }).collect(),
+        ErrorCause::Invalid(field_errors) => ErrorCause::Invalid(
+            field_errors
+                .into_iter()
+                .map(|field_error| FieldError { sentence_for_models: false, ..field_error })
+                .collect(),
         ),
-        Stop::Refused(_) => {
-            let sentence = Sentence::line("enact-model-refused-form").with("code", error.code());
-            Stop::Refused(Box::new(Refusal::new("", error.voice().say(&sentence))))
+        ErrorCause::Refused(_) => {
+            let sentence =
+                Sentence::built_in("enact-model-refused-form").with("code", error.code());
+            ErrorCause::Refused(Box::new(Refusal::new("", error.localizer().translate(&sentence))))
         }
         stop => stop,
     };
-    CallError::new(stop, error.voice().clone(), error.request_id())
+    CallError::new(stop, error.localizer().clone(), error.request_id())
 }
 
 /// What a model reads of a call whose `fields` the person filled in.
-pub(crate) fn with_the_fields(reading: Reading, fields: &[String], voice: &Voice) -> Reading {
-    let filled = voice.say(&Sentence::line("enact-model-filled").with("fields", fields.join(", ")));
+pub(crate) fn add_filled_fields(
+    reading: ModelText,
+    fields: &[String],
+    localizer: &Localizer,
+) -> ModelText {
+    let filled = localizer
+        .translate(&Sentence::built_in("enact-model-filled").with("fields", fields.join(", ")));
     let (first, rest) =
         reading.text.split_at(reading.text.find('\n').unwrap_or(reading.text.len()));
-    Reading { text: format!("{first} {filled}{rest}"), ..reading }
+    ModelText { text: format!("{first} {filled}{rest}"), ..reading }
 }

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use super::ask::Additions;
 use super::elicitation::Object;
 use super::secret;
-use crate::base::error::violation::Flaw;
-use crate::base::text::control_characters::{hides, steers};
+use crate::base::error::violation::FieldError;
+use crate::base::text::control_characters::{hides, is_control_or_bidi};
 use crate::base::text::key_pattern::as_a_label;
-use crate::base::translations::localizer::Voice;
+use crate::base::translations::localizer::Localizer;
 use crate::base::translations::sentence::Sentence;
 
 /// The formats that MCP's forms have.
@@ -20,16 +20,16 @@ pub(super) struct Field<'a> {
     pub(super) declared: &'a Value,
     pub(super) additions: &'a Additions,
     /// What is wrong with the model's value.
-    pub(super) broken: Vec<&'a Flaw>,
+    pub(super) broken: Vec<&'a FieldError>,
     pub(super) given: Option<&'a Value>,
 }
 
 impl Field<'_> {
     /// `None` for a secret, or a kind that no form holds.
-    pub(super) fn schema(&self, voice: &Voice) -> Option<Value> {
+    pub(super) fn schema(&self, localizer: &Localizer) -> Option<Value> {
         let kind = without_null(self.declared)?;
         let text = |keyword: &str| self.declared[keyword].as_str().or(kind[keyword].as_str());
-        let label = self.additions.label.as_ref().map(|label| voice.say(label));
+        let label = self.additions.label.as_ref().map(|label| localizer.translate(label));
         let label =
             label.or(text("title").map(str::to_owned)).unwrap_or_else(|| as_a_label(self.name));
         let clues = [
@@ -42,11 +42,11 @@ impl Field<'_> {
         ];
         if [self.declared, kind].iter().any(|it| it["writeOnly"] == true)
             || clues.iter().flatten().any(|it| secret::is_suggested_by(it))
-            || self.broken.iter().any(|flaw| secret::is_checked_by(flaw))
+            || self.broken.iter().any(|field_error| secret::is_checked_by(field_error))
         {
             return None;
         }
-        let mut schema = self.of_its_kind(kind, voice)?;
+        let mut schema = self.of_its_kind(kind, localizer)?;
         schema.insert("title".into(), without_urls(&label).into());
         schema
             .extend(text("description").map(|it| ("description".into(), without_urls(it).into())));
@@ -59,8 +59,8 @@ impl Field<'_> {
         Some(schema.into())
     }
 
-    fn of_its_kind(&self, kind: &Value, voice: &Voice) -> Option<Object> {
-        let choices = choices_of(self.additions, voice);
+    fn of_its_kind(&self, kind: &Value, localizer: &Localizer) -> Option<Object> {
+        let choices = choices_of(self.additions, localizer);
         let (schema, keywords): (Value, &[&str]) = match (kind["type"].as_str()?, choices) {
             (_, Some(choices)) if choices.is_empty() => return None,
             ("array", Some(choices)) => (
@@ -95,8 +95,8 @@ impl Field<'_> {
     }
 }
 
-fn choices_of(additions: &Additions, voice: &Voice) -> Option<Vec<Value>> {
-    let choice = |(value, label): &(String, Sentence)| json!({ "const": value, "title": without_urls(&voice.say(label).replace(steers, " ")) });
+fn choices_of(additions: &Additions, localizer: &Localizer) -> Option<Vec<Value>> {
+    let choice = |(value, label): &(String, Sentence)| json!({ "const": value, "title": without_urls(&localizer.translate(label).replace(is_control_or_bidi, " ")) });
     Some(additions.choices.as_ref()?.iter().map(choice).collect())
 }
 
@@ -105,9 +105,9 @@ pub(super) fn outside_the_choices(
     name: &str,
     additions: &Additions,
     value: &Value,
-    voice: &Voice,
-) -> Option<Flaw> {
-    let choices = choices_of(additions, voice)?;
+    localizer: &Localizer,
+) -> Option<FieldError> {
+    let choices = choices_of(additions, localizer)?;
     let schema = match value.is_array() {
         true => json!({ "type": "array", "items": { "anyOf": choices } }),
         false => json!({ "type": "string", "oneOf": choices }),
@@ -115,8 +115,8 @@ pub(super) fn outside_the_choices(
     let is_exempt = value.is_null() || value.is_boolean();
     (!is_exempt && as_held_by(schema.as_object()?, value).is_none()).then(|| {
         let titles: Vec<_> = choices.iter().filter_map(|choice| choice["title"].as_str()).collect();
-        let sentence = Sentence::line("enact-field-enum").with("options", titles.join(", "));
-        Flaw::new(vec![name.to_owned()], "enum", sentence)
+        let sentence = Sentence::built_in("enact-field-enum").with("options", titles.join(", "));
+        FieldError::new(vec![name.to_owned()], "enum", sentence)
     })
 }
 
@@ -140,7 +140,8 @@ fn without_null(declared: &Value) -> Option<&Value> {
 fn is_harmless(value: &Value) -> bool {
     match value {
         Value::String(text) => {
-            !text.contains(|c| steers(c) || hides(c)) && without_urls(text) == text.trim_end()
+            !text.contains(|c| is_control_or_bidi(c) || hides(c))
+                && without_urls(text) == text.trim_end()
         }
         Value::Array(items) => items.iter().all(is_harmless),
         _ => true,

@@ -16,6 +16,6 @@ pub(crate) use self::{
     answer::Filled,
     ask::form_of,
     elicitation::{
-        Attempt, Elicitation, accepted, discreet, discreet_error, with_the_fields, with_the_hint,
+        Attempt, Elicitation, accepted, add_filled_fields, add_form_hint, redact, redact_error,
     },
 };

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::elicitation::{Attempt, Elicitation, Object};
 use super::secret;
-use crate::base::error::call_error::{CallError, Stop};
+use crate::base::error::call_error::{CallError, ErrorCause};
 use crate::core::app::App;
 use crate::core::pipeline;
 
@@ -22,7 +22,7 @@ impl<A: App> Attempt<'_, A> {
         for (name, schema) in &form.fields {
             trial.shift_remove(name);
             // A made-up id would end the trial before the rules.
-            let is_an_id = self.entry.offered().shape.record_in(name).is_some();
+            let is_an_id = self.entry.model_schema().shape.record_in(name).is_some();
             let value = match is_an_id {
                 true => schema.get("default").cloned().or_else(|| first_choice(schema)),
                 false => Some(first_choice(schema).unwrap_or_else(|| stand_in(schema))),
@@ -31,13 +31,16 @@ impl<A: App> Attempt<'_, A> {
             trial.extend(value.filter(|_| is_needed).map(|value| (name.clone(), value)));
         }
 
-        let tried = pipeline::rehearse(self.runtime, Some(self.entry), self.call(trial)).await;
-        let Err(Stop::Invalid(flaws)) = tried.as_ref().map_err(CallError::stop) else {
+        let tried = pipeline::dry_run(self.runtime, Some(self.entry), self.call(trial)).await;
+        let Err(ErrorCause::Invalid(field_errors)) = tried.as_ref().map_err(CallError::stop) else {
             return Some(Object::new());
         };
         let mut to_review = Object::new();
-        for (flaw, name) in flaws.iter().filter_map(|flaw| Some((flaw, flaw.path.first()?))) {
-            match (form.fields.contains_key(name), secret::is_checked_by(flaw)) {
+        for (field_error, name) in field_errors
+            .iter()
+            .filter_map(|field_error| Some((field_error, field_error.path.first()?)))
+        {
+            match (form.fields.contains_key(name), secret::is_checked_by(field_error)) {
                 (true, true) => return None,
                 (false, false) => {
                     to_review

@@ -1,6 +1,6 @@
 //! Whether words suggest a secret, which a form must never ask for.
 
-use crate::base::error::violation::Flaw;
+use crate::base::error::violation::FieldError;
 use crate::base::text::key_pattern::words_of;
 
 /// Found anywhere in the text, however it is split into words.
@@ -56,8 +56,8 @@ const WORDS: &[&str] =
     &["pin", "otp", "totp", "mfa", "2fa", "cvc", "csc", "iban", "ssn", "pwd", "pw", "jwt", "luhn"];
 
 /// Whether the name or the message of a broken rule says that it checks a secret.
-pub(super) fn is_checked_by(flaw: &Flaw) -> bool {
-    is_suggested_by(&flaw.rule) || is_suggested_by(&flaw.sentence.text)
+pub(super) fn is_checked_by(field_error: &FieldError) -> bool {
+    is_suggested_by(&field_error.rule) || is_suggested_by(&field_error.sentence.text)
 }
 
 pub(super) fn is_suggested_by(text: &str) -> bool {

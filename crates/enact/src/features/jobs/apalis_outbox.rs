@@ -17,7 +17,7 @@ use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::db::handle::Db;
 use crate::db::transaction::Transaction;
-use crate::db::{Access, is_a_lost_race};
+use crate::db::{Access, is_conflict};
 use crate::features::redis::Redis;
 
 /// A backlog waits in the table. Only this many of its jobs are on offer at a time.
@@ -62,7 +62,7 @@ async fn relay<A: App>(
                 return Ok(());
             }
             Ok(_) => {}
-            Err(error) if error.downcast_ref().is_some_and(is_a_lost_race) => continue,
+            Err(error) if error.downcast_ref().is_some_and(is_conflict) => continue,
             Err(error) if until == Until::Empty => return Err(error),
             Err(error) => tracing::warn!(target: "enact", %error, "could not hand jobs to apalis"),
         }
@@ -85,14 +85,14 @@ async fn offer<A: App>(
     // Another node's clock can be a little ahead.
     let [now, until, at_most] = [now, now + JOB_LEASE.duration, now + 2 * JOB_LEASE.duration]
         .map(|time| time.timestamp_millis());
-    let (reader, due) = (Db::short(database, Access::Read), store::due(now, &settings.queues));
+    let (reader, due) = (Db::autocommit(database, Access::Read), store::due(now, &settings.queues));
     let standing = outbox::standing(&reader, &settings.queues, [now, at_most]).await?;
     if standing > MOST_OFFERS / 2 || !store::exists(&reader, due.clone()).await? {
         return Ok(standing);
     }
     let transaction = Transaction::lazy(database, Access::Write);
     let ids = outbox::offer(&transaction.db(), due, MOST_OFFERS - standing, until).await?;
-    transaction.keep().await?;
+    transaction.commit().await?;
     let offered = ids.len();
     tickets.send(ids).await?;
     Ok(standing + offered)

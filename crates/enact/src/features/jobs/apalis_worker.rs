@@ -19,7 +19,7 @@ use crate::base::error::Result;
 use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::db::handle::Db;
-use crate::db::{Access, is_a_lost_race};
+use crate::db::{Access, is_conflict};
 use crate::features::redis::Redis;
 
 /// apalis's Redis backend does not wake its worker by itself.
@@ -127,10 +127,10 @@ impl<A: App> Desk<A> {
         let (actions, lease) = (&self.actions, Lease { job, token: Uuid::now_v7().to_string() });
         let accepted = loop {
             let (db, now) =
-                (Db::short(actions.database(), Access::Write), actions.runtime.clock.now());
+                (Db::autocommit(actions.database(), Access::Write), actions.runtime.clock.now());
             let times = [now.timestamp_millis(), JOB_LEASE.expiry(now)];
             match outbox::accept(&db, &lease, times).await {
-                Err(error) if is_a_lost_race(&error) => {}
+                Err(error) if is_conflict(&error) => {}
                 accepted => break accepted,
             }
         };

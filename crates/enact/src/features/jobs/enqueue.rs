@@ -11,13 +11,13 @@ use uuid::Uuid;
 
 use super::extension::QueueState;
 use super::store::{self, JobRow};
-use super::stored_job::{Frozen, Task};
-use crate::base::error::call_error::{Rejection, Stop};
+use super::stored_job::{StoredJob, Task};
+use crate::base::error::call_error::{ErrorCause, Rejection};
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use crate::core::action::Action;
 use crate::core::app::App;
-use crate::core::catalog::Entry;
+use crate::core::catalog::CatalogEntry;
 use crate::core::catalog::validation::{NAME_RULE, is_a_name};
 use crate::core::cx::Cx;
 use crate::core::effect::{EffectKind, Writes};
@@ -26,7 +26,7 @@ use crate::core::runtime::Runtime;
 use crate::db::Access;
 use crate::db::handle::Db;
 use crate::db::transaction::Deferred;
-use crate::schema::Dialect;
+use crate::schema::InputOrigin;
 use crate::schema::input::Input;
 
 const LONGEST_DELAY: Duration = Duration::from_hours(100 * 366 * 24);
@@ -122,21 +122,21 @@ impl<'a, A: App> Queueing<'a, A> {
     async fn push(self) -> Result<Uuid> {
         let ((name, mut task), (cx, db)) = (self.task?, self.entered.await?);
         let queue = queue_name(&self.queue).map_err(Error::other)?;
-        let (runtime, bounds) = (cx.runtime(), cx.bounds_in_force());
-        if bounds.access() == Access::Read {
+        let (runtime, restrictions) = (cx.runtime(), cx.current_restrictions());
+        if restrictions.access() == Access::Read {
             return Err(Error::other("nothing can be queued inside a Read or a check"));
         }
         if cx.caller().reads_only {
-            return Err(Stop::Rejected(Rejection::Method).into());
+            return Err(ErrorCause::Rejected(Rejection::Method).into());
         }
         let mut caller = cx.same_caller();
         if self.as_system {
-            caller = caller.into_the_system();
+            caller = caller.into_system();
         }
         let follow_up = match (&mut task, runtime.catalog.named(&name)) {
             (Task::Action(input), Some(entry)) => {
-                let cover = could_run(&cx, caller.clone(), entry).await?;
-                if self.as_system && bounds.model_driven() && cover.is_none() {
+                let inherited = could_run(&cx, caller.clone(), entry).await?;
+                if self.as_system && restrictions.model_driven() && inherited.is_none() {
                     return Err(Error::not_found_because(
                         "a model can queue a job as the system only if the running action declares it \
                          with `.follow_up::<T>()`",
@@ -144,8 +144,10 @@ impl<'a, A: App> Queueing<'a, A> {
                 }
                 fits(entry, input, &runtime.limits)?;
                 // A key that is left must be one that a worker has to know.
-                entry.input.strip(input, &runtime.limits).map_err(Stop::Unreadable)?;
-                cover.filter(|_| bounds.model_driven() || !bounds.effects.has(entry.effect))
+                entry.input.strip(input, &runtime.limits).map_err(ErrorCause::Unreadable)?;
+                inherited.filter(|_| {
+                    restrictions.model_driven() || !restrictions.effects.has(entry.effect)
+                })
             }
             _ if self.as_system => {
                 return Err(Error::other(format!(
@@ -153,21 +155,21 @@ impl<'a, A: App> Queueing<'a, A> {
                     self.description
                 )));
             }
-            _ if bounds.effects.has(EffectKind::Read) => None,
+            _ if restrictions.effects.has(EffectKind::Read) => None,
             _ => {
                 let reason = format!("{} needs the grant to read", self.description);
                 return Err(Error::not_found_because(reason));
             }
         };
         let (id, now) = (Uuid::now_v7(), runtime.clock.now());
-        let frozen = Frozen::new(name, task, &cx, &caller, follow_up)?;
+        let stored = StoredJob::new(name, task, &cx, &caller, follow_up)?;
         let row = JobRow {
             id: id.to_string(),
             queue,
-            name: frozen.name.clone(),
-            user_key: frozen.user.clone().or_else(|| frozen.on_behalf_of.clone()),
-            tenant_key: frozen.tenant.clone(),
-            sealed: frozen.seal(runtime, &id.to_string())?,
+            name: stored.name.clone(),
+            user_key: stored.user.clone().or_else(|| stored.on_behalf_of.clone()),
+            tenant_key: stored.tenant.clone(),
+            sealed: stored.encrypt(runtime, &id.to_string())?,
             queued_at: now.timestamp_millis(),
             due_at: (now + self.delay).timestamp_millis(),
             ..JobRow::default()
@@ -196,12 +198,12 @@ pub(crate) fn queue_name(name: &str) -> Result<String, String> {
 
 /// Steps 6 and 7, which need no caller.
 pub(crate) fn fits<A: App>(
-    entry: &Entry<A>,
+    entry: &CatalogEntry<A>,
     input: &Map<String, Value>,
     limits: &Limits,
-) -> Result<(), Stop> {
-    let valid = entry.input.admit(
-        Input::new(input.clone(), Dialect::Code),
+) -> Result<(), ErrorCause> {
+    let valid = entry.input.strip_and_validate(
+        Input::new(input.clone(), InputOrigin::Code),
         &[],
         entry.code.normalize,
         limits,

@@ -11,13 +11,13 @@ use super::kind::JobKind;
 use super::worker::{Until, work};
 use super::{Worker, store};
 use crate::base::crypto::app_key::AppKey;
-use crate::base::crypto::cipher::Sealer;
+use crate::base::crypto::cipher::Cipher;
 use crate::base::error::Result;
 use crate::base::error::setup_error::SetupError;
 use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::builder::Builder;
-use crate::core::checked_app::Plan;
+use crate::core::checked_app::CheckedApp;
 use crate::core::cleanup::{DataOwner, Removed, Retention};
 use crate::core::extension::Extension;
 use crate::core::extension::RuntimeAdditions;
@@ -48,7 +48,7 @@ pub(super) struct JobsExtension<A: App> {
 /// What calls and workers on one node share.
 pub(super) struct QueueState {
     /// Encrypts each job's caller and input.
-    pub(super) cipher: Sealer,
+    pub(super) cipher: Cipher,
     /// Wakes the worker when this node has queued a job.
     pub(super) job_queued: Notify,
 }
@@ -67,8 +67,8 @@ impl QueueState {
 
 impl<A: App> Extension<A> for JobsExtension<A> {
     #[cfg_attr(not(feature = "apalis"), allow(unused_variables))]
-    fn check(&self, app: &Plan<A>) -> Vec<Finding> {
-        let errors = self.worker.mistakes();
+    fn check(&self, app: &CheckedApp<A>) -> Vec<Finding> {
+        let errors = self.worker.config_errors();
         #[cfg(feature = "apalis")]
         let errors = {
             let lacks_redis =
@@ -81,11 +81,11 @@ impl<A: App> Extension<A> for JobsExtension<A> {
 
     fn prepare(
         &self,
-        _: &Plan<A>,
+        _: &CheckedApp<A>,
         key: &AppKey,
         additions: &mut RuntimeAdditions,
     ) -> Result<(), SetupError> {
-        let cipher = key.sealer("enact jobs 1")?;
+        let cipher = key.cipher("enact jobs 1")?;
         additions.state.insert(QueueState { cipher, job_queued: Notify::new() });
         Ok(())
     }
@@ -114,7 +114,7 @@ impl<A: App> Extension<A> for JobsExtension<A> {
     ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             if let Some(cutoff) = retention.cutoff(DEAD_JOBS, runtime.clock.now()) {
-                let db = Db::short(&runtime.database, Access::Write);
+                let db = Db::autocommit(&runtime.database, Access::Write);
                 removed.jobs = store::delete(&db, store::dead_since(cutoff)).await?;
             }
             Ok(())
@@ -131,7 +131,7 @@ impl<A: App> Extension<A> for JobsExtension<A> {
             removed.jobs = match owner {
                 DataOwner::User(key) => forget_jobs_of(runtime, key.clone()).await?,
                 DataOwner::Tenant(_) => {
-                    store::delete(&Db::short(&runtime.database, Access::Write), owner.rows())
+                    store::delete(&Db::autocommit(&runtime.database, Access::Write), owner.rows())
                         .await?
                 }
             };

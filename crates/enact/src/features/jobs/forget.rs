@@ -3,7 +3,7 @@
 use sea_query::ExprTrait;
 
 use super::store::{self, JobRow, never_tried, with_ids};
-use super::stored_job::Frozen;
+use super::stored_job::StoredJob;
 use crate::base::error::Result;
 use crate::core::app::App;
 use crate::core::runtime::Runtime;
@@ -19,8 +19,8 @@ const ERASED: &str = "it may have acted, and the record of that was erased with 
 /// Deletes the person's jobs, and counts them. Those that run as the system are work that has been
 /// decided, so they only lose the person's name.
 pub(crate) async fn forget_jobs_of<A: App>(runtime: &Runtime<A>, user_key: String) -> Result<u64> {
-    let reader = Db::short(&runtime.database, Access::Read);
-    let writer = Db::short(&runtime.database, Access::Write);
+    let reader = Db::autocommit(&runtime.database, Access::Read);
+    let writer = Db::autocommit(&runtime.database, Access::Write);
     let (mut after, mut deleted) = (String::new(), 0);
     loop {
         let theirs = store::owned_by(user_key.clone());
@@ -30,7 +30,7 @@ pub(crate) async fn forget_jobs_of<A: App>(runtime: &Runtime<A>, user_key: Strin
 
         let mut to_delete = Vec::new();
         for row in rows {
-            match Frozen::without_its_person(runtime, &row)? {
+            match StoredJob::without_its_user(runtime, &row)? {
                 Some(sealed) => disown(runtime, &writer, &row, &sealed).await?,
                 None => to_delete.push(row.id),
             }
@@ -49,7 +49,7 @@ async fn disown<A: App>(
 ) -> sqlx::Result<()> {
     let the_job = || with_ids([&row.id]);
     let entry = runtime.catalog.named(&row.name);
-    let if_it_is_safe = match row.dead || entry.is_some_and(|entry| entry.holds_a_transaction()) {
+    let if_it_is_safe = match row.dead || entry.is_some_and(|entry| entry.runs_in_transaction()) {
         true => the_job(),
         false => the_job().and(never_tried()),
     };

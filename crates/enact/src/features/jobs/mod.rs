@@ -40,7 +40,7 @@ use crate::core::builder::Builder;
 use crate::core::caller::Caller;
 use crate::core::effect::{Effect, EffectKind};
 use crate::core::pipeline;
-use crate::core::surface::Door;
+use crate::core::surface::EntryPoint;
 use crate::db::Access;
 use crate::db::handle::Db;
 
@@ -137,7 +137,7 @@ impl Worker {
         Self { back_off, ..self }
     }
 
-    pub(crate) fn mistakes(&self) -> impl Iterator<Item = String> {
+    pub(crate) fn config_errors(&self) -> impl Iterator<Item = String> {
         self.queues.iter().filter_map(|name| queue_name(name).err())
     }
 }
@@ -166,7 +166,7 @@ impl<A: App> Actions<A> {
 
     /// Up to `limit` jobs: the dead ones, and then the others as they are due.
     pub async fn jobs(&self, limit: u32) -> Result<Vec<Job>> {
-        let rows = store::list(&Db::short(self.database(), Access::Read), limit).await?;
+        let rows = store::list(&Db::autocommit(self.database(), Access::Read), limit).await?;
         let time = |millis| DateTime::from_timestamp_millis(millis).unwrap_or_default();
         let job = |row: store::JobRow| {
             Ok(Job {
@@ -188,14 +188,14 @@ impl<A: App> Actions<A> {
     /// Queues a dead job again, and says whether there was one. An External job then runs as a new
     /// operation, so first find out whether the old one took effect.
     pub async fn retry_job(&self, id: Uuid) -> Result<bool> {
-        let (db, now) = (Db::short(self.database(), Access::Write), self.runtime.clock.now());
+        let (db, now) = (Db::autocommit(self.database(), Access::Write), self.runtime.clock.now());
         Ok(store::revive(&db, &id.to_string(), now.timestamp_millis()).await?)
     }
 
     fn enter(&self, caller: Caller<A>, effect: EffectKind) -> Entered<'_, A> {
         Box::pin(async move {
-            let cx = pipeline::enter(&self.runtime, Door::Own, caller, effect).await?;
-            Ok((cx, Db::short(self.database(), Access::Write).innermost()))
+            let cx = pipeline::enter(&self.runtime, EntryPoint::AppCode, caller, effect).await?;
+            Ok((cx, Db::autocommit(self.database(), Access::Write).innermost()))
         })
     }
 }

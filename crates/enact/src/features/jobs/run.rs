@@ -11,24 +11,24 @@ use super::enqueue;
 use super::extension::JobsExtension;
 use super::kind::JobKind;
 use super::store::{self, JobRow, Lease};
-use super::stored_job::{Frozen, Task};
-use crate::base::error::call_error::{CallError, Rejection, Stop};
-use crate::base::error::idempotency_error::KeyTrouble;
+use super::stored_job::{StoredJob, Task};
+use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
+use crate::base::error::idempotency_error::IdempotencyError;
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
 use crate::base::text::shorten::shortened;
 use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::caller::Caller;
-use crate::core::catalog::Entry;
+use crate::core::catalog::CatalogEntry;
 use crate::core::effect::EffectKind;
 use crate::core::pipeline::{self, Call, TransactionHook};
-use crate::core::runtime::contained;
-use crate::core::surface::Door;
+use crate::core::runtime::catch_panics;
+use crate::core::surface::EntryPoint;
 use crate::db::handle::Db;
 use crate::db::transaction::Transaction;
-use crate::db::{Access, is_a_lost_race};
-use crate::schema::Dialect;
+use crate::db::{Access, is_conflict};
+use crate::schema::InputOrigin;
 use crate::schema::input::Input;
 
 /// How long a job waits for a node that can read it and has its action, as during a rolling deploy.
@@ -79,8 +79,9 @@ impl Cause {
 
 pub(super) async fn to_its_end<A: App>(actions: Actions<A>, settings: Worker, mut row: JobRow) {
     let span = tracing::info_span!(target: "enact", "job", id = row.id, queue = row.queue);
-    let fate = contained(run(&actions, &row)).instrument(span).await;
-    let (db, now) = (Db::short(actions.database(), Access::Write), actions.runtime.clock.now());
+    let fate = catch_panics(run(&actions, &row)).instrument(span).await;
+    let (db, now) =
+        (Db::autocommit(actions.database(), Access::Write), actions.runtime.clock.now());
     let (wait, cause) = match fate
         .unwrap_or_else(|error| Fate::Failed(Cause::new(error.to_string()), Duration::ZERO))
     {
@@ -124,8 +125,8 @@ async fn run<A: App>(actions: &Actions<A>, row: &JobRow) -> Result<Fate> {
     let age = Duration::from_millis(
         (runtime.clock.now().timestamp_millis() - row.tried_at).max(0).unsigned_abs(),
     );
-    let frozen = match Frozen::open(runtime, row) {
-        Ok(frozen) => frozen,
+    let stored = match StoredJob::open(runtime, row) {
+        Ok(stored) => stored,
         Err(_) if age < PATIENCE => return Ok(Fate::Later),
         Err(cause) => return Ok(Fate::dead(cause)),
     };
@@ -133,7 +134,7 @@ async fn run<A: App>(actions: &Actions<A>, row: &JobRow) -> Result<Fate> {
         return Ok(Fate::dead(format!("{MOST_LOST_WORKERS} workers stopped while they held it")));
     }
     let switches = runtime.catalog.switches;
-    if (frozen.by_an_agent && !switches.agents) || (frozen.over_mcp && !switches.mcp) {
+    if (stored.by_an_agent && !switches.agents) || (stored.over_mcp && !switches.mcp) {
         return Ok(Fate::dead("the surface that queued it is switched off"));
     }
     let unreadable = || Ok(Fate::dead("its caller's keys or grants no longer fit their types"));
@@ -142,17 +143,19 @@ async fn run<A: App>(actions: &Actions<A>, row: &JobRow) -> Result<Fate> {
         tracing::warn!(target: "enact", %error, "a job could not begin");
         return Ok(Fate::Later);
     }
-    let user = match frozen.user.as_deref().map(|key| key.parse().ok()) {
+    let user = match stored.user.as_deref().map(|key| key.parse().ok()) {
         None => None,
         Some(None) => return unreadable(),
-        Some(Some(key)) => match begun.db().enclose(runtime.find_user(key)).await {
+        Some(Some(key)) => match begun.db().scope(runtime.find_user(key)).await {
             Ok(None) => return Ok(Fate::dead("its person no longer exists")),
             Err(_) if runtime.cancellation.is_cancelled() => return Ok(Fate::Later),
             found => found?,
         },
     };
-    let Some((caller, bounds)) = frozen.thaw::<A>(user) else { return unreadable() };
-    Ok(match (frozen.task, runtime.catalog.named(&frozen.name)) {
+    let Some((caller, restrictions)) = stored.restore_caller::<A>(user) else {
+        return unreadable();
+    };
+    Ok(match (stored.task, runtime.catalog.named(&stored.name)) {
         // The key that would say whether it ran has expired.
         (Task::Action(_), Some(entry))
             if row.claims > 1 && must_not_repeat(entry) && age >= runtime.limits.key_lifetime =>
@@ -165,23 +168,23 @@ async fn run<A: App>(actions: &Actions<A>, row: &JobRow) -> Result<Fate> {
             fate
         }
         (Task::Action(input), Some(entry)) => {
-            let (call, deletes) = call(entry, caller, Input::new(input, Dialect::Code), row);
+            let (call, deletes) = call(entry, caller, Input::new(input, InputOrigin::Code), row);
             let call = Call { begun: Some(begun), ..call };
-            match bounds.around(pipeline::run(runtime, Some(entry), call)).await {
+            match restrictions.scope(pipeline::run(runtime, Some(entry), call)).await {
                 Ok(_) if deletes => Fate::Deleted,
                 Ok(_) => Fate::Completed,
                 Err(error) => judge(&error, must_not_repeat(entry)),
             }
         }
         (Task::Other { kind, payload }, _)
-            if let Some(kind) = runnable_kind(actions, &kind, &frozen.name) =>
+            if let Some(kind) = runnable_kind(actions, &kind, &stored.name) =>
         {
             // An earlier attempt may have had effects, and nothing records which.
             if row.claims > 1 {
                 return Ok(Fate::dead(UNKNOWN));
             }
             drop(begun);
-            match bounds.around((kind.run)(actions, &frozen.name, caller, payload)).await {
+            match restrictions.scope((kind.run)(actions, &stored.name, caller, payload)).await {
                 Ok(()) => Fate::Completed,
                 Err(error) => Fate::Dead(
                     error.downcast_ref().map_or_else(|| Cause::new(error.to_string()), cause_of),
@@ -189,7 +192,7 @@ async fn run<A: App>(actions: &Actions<A>, row: &JobRow) -> Result<Fate> {
             }
         }
         _ if age < PATIENCE => Fate::Later,
-        _ => Fate::dead(format!("for an hour, no worker had `{}`", frozen.name)),
+        _ => Fate::dead(format!("for an hour, no worker had `{}`", stored.name)),
     })
 }
 
@@ -211,8 +214,8 @@ impl<A: App> TransactionHook<A> for DeleteJob {
     fn after_begin<'a>(&'a self, db: &'a Db<A::Db>) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             match store::lock_under_snapshot_isolation(db, &self.0).await {
-                Err(error) if is_a_lost_race(&error) => {
-                    Err(Stop::Rejected(Rejection::Overloaded).into())
+                Err(error) if is_conflict(&error) => {
+                    Err(ErrorCause::Rejected(Rejection::Overloaded).into())
                 }
                 locked => Ok(locked?),
             }
@@ -231,13 +234,13 @@ impl<A: App> TransactionHook<A> for DeleteJob {
 
 /// A call that is one transaction deletes the job in it. Any other runs under the job's key.
 fn call<A: App>(
-    entry: &Entry<A>,
+    entry: &CatalogEntry<A>,
     caller: Caller<A>,
     input: Input,
     row: &JobRow,
 ) -> (Call<A>, bool) {
-    let call = Call::new(Door::Own, caller, Ok(input));
-    match entry.effect != EffectKind::Read && entry.holds_a_transaction() {
+    let call = Call::new(EntryPoint::AppCode, caller, Ok(input));
+    match entry.effect != EffectKind::Read && entry.runs_in_transaction() {
         true => (Call { hook: Some(Box::new(DeleteJob(row.lease()))), ..call }, true),
         false => (Call { key: Some(format!("job {} {}", row.id, row.revivals)), ..call }, false),
     }
@@ -249,40 +252,41 @@ fn call<A: App>(
 /// the job waits for such a node. Stripping the field would change what the job does: a filter that is
 /// left out matches everything.
 fn if_it_does_not_fit<A: App>(
-    entry: &Entry<A>,
+    entry: &CatalogEntry<A>,
     input: &Map<String, Value>,
     age: Duration,
     limits: &Limits,
 ) -> Option<Fate> {
     let unknown_field = entry.input.strip(&mut input.clone(), limits).ok().flatten();
     let unfit = enqueue::fits(entry, input, limits).err();
-    let has_an_unknown_value = matches!(&unfit, Some(Stop::Invalid(flaws))
-        if flaws.iter().any(|flaw| matches!(&*flaw.rule, "enum" | "const" | "anyOf")));
+    let has_an_unknown_value = matches!(&unfit, Some(ErrorCause::Invalid(field_errors))
+        if field_errors.iter().any(|field_error| matches!(&*field_error.rule, "enum" | "const" | "anyOf")));
     if (unknown_field.is_some() || has_an_unknown_value) && age < PATIENCE {
         return Some(Fate::Later);
     }
 
     let causes = [
         unknown_field.map(|field| format!("for an hour, no worker knew its field `{field}`")),
-        unfit.map(|stop| format!("its input no longer fits the action:{}", flawed_fields(&stop))),
+        unfit.map(|stop| format!("its input no longer fits the action:{}", invalid_fields(&stop))),
     ];
     causes.into_iter().flatten().reduce(|one, other| format!("{one}, and {other}")).map(Fate::dead)
 }
 
-fn must_not_repeat<A: App>(entry: &Entry<A>) -> bool {
-    !entry.holds_a_transaction() && !entry.declared.safe_to_retry
+fn must_not_repeat<A: App>(entry: &CatalogEntry<A>) -> bool {
+    !entry.runs_in_transaction() && !entry.declaration.safe_to_retry
 }
 
 fn judge(error: &CallError, must_not_repeat: bool) -> Fate {
     match error.stop() {
-        _ if error.may_have_acted() && must_not_repeat => {
+        _ if error.outcome_is_unknown() && must_not_repeat => {
             let cause = cause_of(error);
             Fate::Dead(Cause { summary: format!("{UNKNOWN}: {}", cause.summary), ..cause })
         }
-        Stop::Key(KeyTrouble::InProgress) | Stop::Rejected(Rejection::Overloaded) => Fate::Later,
-        Stop::Key(_) => Fate::dead(UNKNOWN),
-        Stop::Failed(_) => Fate::Failed(cause_of(error), Duration::ZERO),
-        Stop::Refused(refusal) if refusal.is_retryable => {
+        ErrorCause::Key(IdempotencyError::InProgress)
+        | ErrorCause::Rejected(Rejection::Overloaded) => Fate::Later,
+        ErrorCause::Key(_) => Fate::dead(UNKNOWN),
+        ErrorCause::Failed(_) => Fate::Failed(cause_of(error), Duration::ZERO),
+        ErrorCause::Refused(refusal) if refusal.is_retryable => {
             Fate::Failed(cause_of(error), refusal.retry_after.unwrap_or_default())
         }
         _ => Fate::Dead(cause_of(error)),
@@ -292,20 +296,25 @@ fn judge(error: &CallError, must_not_repeat: bool) -> Fate {
 /// What `jobs` shows. It is for an operator, so it has the reason that a caller is never told.
 fn cause_of(error: &CallError) -> Cause {
     match (error.stop(), error.reason()) {
-        (Stop::Failed(cause), _) => Cause::new(cause.to_string()),
-        (Stop::Refused(refusal), _) => Cause {
+        (ErrorCause::Failed(cause), _) => Cause::new(cause.to_string()),
+        (ErrorCause::Refused(refusal), _) => Cause {
             summary: format!("refused ({})", error.code()),
             message: Some(refusal.to_string()),
         },
-        (stop @ Stop::Invalid(_), _) => Cause::new(format!("invalid:{}", flawed_fields(stop))),
+        (stop @ ErrorCause::Invalid(_), _) => {
+            Cause::new(format!("invalid:{}", invalid_fields(stop)))
+        }
         (_, Some(reason)) => Cause::new(format!("{} ({reason})", error.code())),
         (_, None) => Cause::new(error.code()),
     }
 }
 
-fn flawed_fields(stop: &Stop) -> String {
-    let flaws = if let Stop::Invalid(flaws) = stop { &flaws[..] } else { &[] };
-    let fields: Vec<_> =
-        flaws.iter().map(|flaw| format!(" {} ({})", flaw.path.join("."), flaw.rule)).collect();
+fn invalid_fields(stop: &ErrorCause) -> String {
+    let field_errors =
+        if let ErrorCause::Invalid(field_errors) = stop { &field_errors[..] } else { &[] };
+    let fields: Vec<_> = field_errors
+        .iter()
+        .map(|field_error| format!(" {} ({})", field_error.path.join("."), field_error.rule))
+        .collect();
     fields.join(",")
 }

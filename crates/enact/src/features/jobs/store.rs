@@ -71,7 +71,7 @@ pub(crate) async fn insert<E: Engine>(db: &Db<E>, row: JobRow) -> sqlx::Result<(
     ];
     let values = required.into_iter().chain(optional).chain(numbers.map(Expr::from));
     let insert = insert_into(TABLE, TEXTS.into_iter().chain(NUMBERS), values)?;
-    db.change(&insert).await.map(drop)
+    db.affected_rows(&insert).await.map(drop)
 }
 
 /// The jobs that a worker of these queues, or with none named of any, may take now.
@@ -100,7 +100,8 @@ pub(crate) async fn claim<E: Engine>(
     let mut rows: Vec<JobRow> =
         db.rows_as(longest_waiting(&mut all_columns(), which, limit)).await?;
     if !rows.is_empty() {
-        db.change(&claiming(with_ids(rows.iter().map(|row| &row.id)), token, [now, until])).await?;
+        db.affected_rows(&claiming(with_ids(rows.iter().map(|row| &row.id)), token, [now, until]))
+            .await?;
     }
     for row in &mut rows {
         row.tried_at = if row.tried_at == 0 { now } else { row.tried_at };
@@ -142,7 +143,7 @@ pub(crate) mod outbox {
 
         let mut update = Query::update();
         update.table(TABLE).value("lease", OFFERED).value("due_at", until);
-        db.change(update.and_where(with_ids(&ids))).await.map(|_| ids)
+        db.affected_rows(update.and_where(with_ids(&ids))).await.map(|_| ids)
     }
 
     /// How many of these queues' offers stand, of those that end by `until`.
@@ -166,7 +167,7 @@ pub(crate) mod outbox {
         times: [i64; 2],
     ) -> sqlx::Result<Option<JobRow>> {
         let offer = Lease { job: lease.job.clone(), token: OFFERED.to_owned() };
-        db.change(&claiming(offer.condition(), &lease.token, times)).await?;
+        db.affected_rows(&claiming(offer.condition(), &lease.token, times)).await?;
         db.row_as(all_columns().and_where(lease.condition())).await
     }
 }
@@ -182,7 +183,9 @@ pub(crate) async fn renew<E: Engine>(db: &Db<E>, leases: &[Lease], until: i64) -
     let ids: Vec<String> = db.column(&unlocked).await?;
 
     let mut update = Query::update();
-    db.change(update.table(TABLE).value("due_at", until).and_where(with_ids(ids))).await.map(drop)
+    db.affected_rows(update.table(TABLE).value("due_at", until).and_where(with_ids(ids)))
+        .await
+        .map(drop)
 }
 
 /// Prepares a job's transaction to [`finish`] the job.
@@ -195,7 +198,7 @@ pub(crate) async fn lock_under_snapshot_isolation<E: Engine>(
     lease: &Lease,
 ) -> sqlx::Result<()> {
     let Some(detect) = E::DETECT_SNAPSHOT_ISOLATION else { return Ok(()) };
-    if db.ask_the_server(detect).await?.is_empty() {
+    if db.unguarded_rows(detect).await?.is_empty() {
         return Ok(());
     }
     let mut select = Query::select();
@@ -223,7 +226,9 @@ pub(crate) async fn put_back<E: Engine>(db: &Db<E>, row: &JobRow) -> sqlx::Resul
         ("failures", row.failures),
         ("dead", row.dead.into()),
     ];
-    db.change(update.values(numbers.map(|(name, number)| (name, number.into())))).await.map(drop)
+    db.affected_rows(update.values(numbers.map(|(name, number)| (name, number.into()))))
+        .await
+        .map(drop)
 }
 
 /// Gives a dead job a fresh start, and says whether there was one.
@@ -233,7 +238,9 @@ pub(crate) async fn revive<E: Engine>(db: &Db<E>, id: &str, now: i64) -> sqlx::R
         .table(TABLE)
         .values(["dead", "tried_at", "claims", "failures"].map(|name| (name, 0_i64.into())));
     update.value("due_at", now).value("revivals", Expr::col("revivals").add(1_i64));
-    Ok(db.change(update.and_where(with_ids([id])).and_where(Expr::col("dead").eq(1_i64))).await?
+    Ok(db
+        .affected_rows(update.and_where(with_ids([id])).and_where(Expr::col("dead").eq(1_i64)))
+        .await?
         == 1)
 }
 
@@ -263,7 +270,7 @@ pub(crate) async fn page_after<E: Engine>(
 /// Makes the matching job nobody's, and says whether there was one. `sealed` is its new content, which
 /// must not name the person either.
 pub(crate) async fn disown<E: Engine>(db: &Db<E>, which: Expr, sealed: &str) -> sqlx::Result<bool> {
-    Ok(db.change(disowning(sealed).and_where(which)).await? == 1)
+    Ok(db.affected_rows(disowning(sealed).and_where(which)).await? == 1)
 }
 
 /// Like [`disown`], and in the same statement takes the job from any worker and keeps it as dead.
@@ -276,7 +283,7 @@ pub(crate) async fn disown_as_dead<E: Engine>(
 ) -> sqlx::Result<()> {
     let mut update = disowning(sealed);
     update.value("lease", "").value("dead", 1_i64).value("cause", cause).value("due_at", now);
-    db.change(update.and_where(which)).await.map(drop)
+    db.affected_rows(update.and_where(which)).await.map(drop)
 }
 
 fn disowning(sealed: &str) -> UpdateStatement {
@@ -290,7 +297,7 @@ pub(crate) fn never_tried() -> Expr {
 }
 
 pub(crate) async fn delete<E: Engine>(db: &Db<E>, which: Expr) -> sqlx::Result<u64> {
-    db.change(Query::delete().from_table(TABLE).and_where(which)).await
+    db.affected_rows(Query::delete().from_table(TABLE).and_where(which)).await
 }
 
 pub(crate) fn with_ids(ids: impl IntoIterator<Item = impl Into<String>>) -> Expr {

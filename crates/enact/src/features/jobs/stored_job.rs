@@ -14,11 +14,11 @@ use crate::core::caller::{Caller, CallerKind};
 use crate::core::cx::Cx;
 use crate::core::effect::EffectKind;
 use crate::core::facts::Facts;
-use crate::core::follow_up::{Cover, FollowUps};
+use crate::core::follow_up::{FollowUps, InheritedRights};
 use crate::core::grants::Grants;
-use crate::core::restrictions::{Binding, Bounds};
+use crate::core::restrictions::{Binding, Restrictions};
 use crate::core::runtime::Runtime;
-use crate::core::surface::{Door, Surface};
+use crate::core::surface::{EntryPoint, Surface};
 
 /// Version 2 adds `on_behalf_of` and `follow_up`. A job that needs neither is still stored as version
 /// 1, so that older workers can run it.
@@ -66,7 +66,7 @@ impl TryFrom<Map<String, Value>> for Task {
 /// An unknown field could narrow what the job may do, so a job that has one is left to a newer node.
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Frozen {
+pub(crate) struct StoredJob {
     pub(crate) name: String,
     pub(crate) task: Task,
     pub(crate) user: Option<String>,
@@ -87,7 +87,7 @@ pub(crate) struct Frozen {
     pub(super) on_behalf_of: Option<String>,
     /// Present if the job can run only because it was declared as a follow-up.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    follow_up: Option<Cover>,
+    follow_up: Option<InheritedRights>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -96,16 +96,17 @@ struct Versioned<T> {
     job: T,
 }
 
-impl Frozen {
+impl StoredJob {
     pub(super) fn new<A: App>(
         name: String,
         task: Task,
         cx: &Cx<A>,
         caller: &Caller<A>,
-        follow_up: Option<Cover>,
+        follow_up: Option<InheritedRights>,
     ) -> Result<Self> {
-        let bounds = cx.bounds_in_force();
-        let effects = EffectKind::ALL.into_iter().filter(|effect| bounds.effects.has(*effect));
+        let restrictions = cx.current_restrictions();
+        let effects =
+            EffectKind::ALL.into_iter().filter(|effect| restrictions.effects.has(*effect));
         Ok(Self {
             name,
             task,
@@ -115,33 +116,33 @@ impl Frozen {
             locale: cx.locale().to_string(),
             facts: caller.facts.0.clone(),
             abilities: effects.map(|effect| effect.ability().to_owned()).collect(),
-            binding: match bounds.binding {
+            binding: match restrictions.binding {
                 Binding::Unbound => None,
                 Binding::To(tenant) => Some(tenant.to_string()),
                 Binding::Nowhere => {
                     return Err(Error::not_found_because("the caller is bound to two tenants"));
                 }
             },
-            by_token: bounds.by_token,
-            credential: bounds.credential.as_deref().map(str::to_owned),
-            by_an_agent: bounds.by_an_agent,
-            over_mcp: bounds.over_mcp,
+            by_token: restrictions.by_token,
+            credential: restrictions.credential.as_deref().map(str::to_owned),
+            by_an_agent: restrictions.by_an_agent,
+            over_mcp: restrictions.over_mcp,
             request_id: cx.request_id(),
             on_behalf_of: caller.on_behalf_of.as_deref().map(str::to_owned),
             follow_up,
         })
     }
 
-    pub(super) fn seal<A: App>(&self, runtime: &Runtime<A>, id: &str) -> Result<String> {
+    pub(super) fn encrypt<A: App>(&self, runtime: &Runtime<A>, id: &str) -> Result<String> {
         let version = if self.on_behalf_of.is_some() || self.follow_up.is_some() { 2 } else { 1 };
         QueueState::of(runtime)
             .cipher
-            .seal(&serde_json::to_vec(&Versioned { version, job: self })?, id)
+            .encrypt(&serde_json::to_vec(&Versioned { version, job: self })?, id)
     }
 
     /// The error is the cause with which the job is kept as dead.
     pub(crate) fn open<A: App>(runtime: &Runtime<A>, row: &JobRow) -> Result<Self, String> {
-        let bytes = QueueState::of(runtime).cipher.open(&row.sealed, &row.id);
+        let bytes = QueueState::of(runtime).cipher.decrypt(&row.sealed, &row.id);
         let bytes = bytes.ok_or("it was sealed with a key that this app does not have. Add that key to ENACT_PREVIOUS_KEYS")?;
         let read = serde_json::from_slice::<Versioned<Self>>(&bytes)
             .ok()
@@ -152,18 +153,21 @@ impl Frozen {
 
     /// The stored form of a job that runs as the system, without the person for whom it does. It is
     /// `None` for any other job.
-    pub(crate) fn without_its_person<A: App>(
+    pub(crate) fn without_its_user<A: App>(
         runtime: &Runtime<A>,
         row: &JobRow,
     ) -> Result<Option<String>> {
         let job = Self::open(runtime, row).ok().filter(|job| job.on_behalf_of.is_some());
         let anonymous =
             |job| Self { on_behalf_of: None, credential: None, facts: BTreeMap::new(), ..job };
-        job.map(|job| anonymous(job).seal(runtime, &row.id)).transpose()
+        job.map(|job| anonymous(job).encrypt(runtime, &row.id)).transpose()
     }
 
     /// The caller, and the limits that are in force around all that the job does.
-    pub(crate) fn thaw<A: App>(&self, user: Option<A::User>) -> Option<(Caller<A>, Bounds)> {
+    pub(crate) fn restore_caller<A: App>(
+        &self,
+        user: Option<A::User>,
+    ) -> Option<(Caller<A>, Restrictions)> {
         let kind = CallerKind::ALL.into_iter().find(|kind| kind.as_str() == self.kind)?;
         let mut caller = Caller::<A>::new(kind, Surface::Queue, user)
             .with_locale(self.locale.parse().ok()?)
@@ -176,16 +180,17 @@ impl Frozen {
         (caller.credential, caller.request_id) =
             (self.credential.as_deref().map(Into::into), Some(self.request_id));
         caller.on_behalf_of = self.on_behalf_of.as_deref().map(Into::into);
-        let follow_ups =
-            self.follow_up.map(|cover| FollowUps { names: [self.name.clone()].into(), cover });
-        let bounds = Bounds {
+        let follow_ups = self
+            .follow_up
+            .map(|inherited| FollowUps { names: [self.name.clone()].into(), inherited });
+        let restrictions = Restrictions {
             follow_ups,
             by_token: self.by_token,
             by_an_agent: self.by_an_agent,
             over_mcp: self.over_mcp,
             keyed: true,
-            ..Bounds::of(&caller, &Door::Own)
+            ..Restrictions::of(&caller, &EntryPoint::AppCode)
         };
-        Some((caller, bounds))
+        Some((caller, restrictions))
     }
 }

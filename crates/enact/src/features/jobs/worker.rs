@@ -20,7 +20,7 @@ use crate::core::app::App;
 use crate::db::handle::Db;
 use crate::db::lease::LeaseTerms;
 use crate::db::transaction::Transaction;
-use crate::db::{Access, is_a_lost_race};
+use crate::db::{Access, is_conflict};
 
 /// A worker has a lease on each job that it runs. Once that expires, another worker can take the job.
 pub(super) const JOB_LEASE: LeaseTerms = LeaseTerms {
@@ -78,7 +78,7 @@ impl<A: App> Shift<'_, A> {
                 (may_be_more, has_waited) = (false, false);
                 match self.take(free).await {
                     Ok(taken) => may_be_more = taken > 0,
-                    Err(error) if is_a_lost_race(&error) => may_be_more = true,
+                    Err(error) if is_conflict(&error) => may_be_more = true,
                     // Its own jobs can have every connection.
                     Err(error) if until == Until::Empty && self.running.is_empty() => {
                         (outcome, is_stopping) = (Err(error.into()), true)
@@ -110,7 +110,7 @@ impl<A: App> Shift<'_, A> {
         let mut due = store::due(now.timestamp_millis(), &self.settings.queues);
         // An idle node takes no write lock.
         if self.running.is_empty()
-            && !store::exists(&Db::short(database, Access::Read), due.clone()).await?
+            && !store::exists(&Db::autocommit(database, Access::Read), due.clone()).await?
         {
             return Ok(0);
         }
@@ -121,7 +121,7 @@ impl<A: App> Shift<'_, A> {
             (Transaction::lazy(database, Access::Write), Uuid::now_v7().to_string());
         let times = [now.timestamp_millis(), JOB_LEASE.expiry(now)];
         let rows = store::claim(&transaction.db(), due, most, &token, times).await?;
-        transaction.keep().await?;
+        transaction.commit().await?;
         for row in &rows {
             let job = run::to_its_end(self.actions.clone(), self.settings.clone(), row.clone());
             self.held.lock().insert(

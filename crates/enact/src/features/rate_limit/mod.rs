@@ -1,6 +1,6 @@
 //! Rate limits, which allow so many requests a minute for each user, address or other key.
 //!
-//! A surface creates a [`Budget`] for each limit that it has, and calls [`Budget::spend`] for each
+//! A surface creates a [`RateLimiter`] for each limit that it has, and calls [`RateLimiter::spend`] for each
 //! request. A window of one minute starts with a key's first request, and the allowance returns all
 //! at once when the window ends. The count is in Redis if the app has one, and otherwise in this
 //! process. Both count in the same way, so adding Redis does not change what a limit means.
@@ -14,14 +14,14 @@ use chrono::{DateTime, TimeDelta, Utc};
 use parking_lot::Mutex;
 
 use crate::base::error::Result;
-use crate::base::error::call_error::{Rejection, Stop};
+use crate::base::error::call_error::{ErrorCause, Rejection};
 use crate::core::app::App;
-use crate::core::checked_app::Plan;
+use crate::core::checked_app::CheckedApp;
 use crate::core::runtime::Runtime;
 
 const WINDOW: TimeDelta = TimeDelta::minutes(1);
 
-pub(crate) struct Budget {
+pub(crate) struct RateLimiter {
     allowed: u32,
     state: Mutex<State>,
 }
@@ -37,13 +37,13 @@ struct Window {
     spent: u64,
 }
 
-impl Budget {
+impl RateLimiter {
     pub(crate) fn new(allowed: u32) -> Self {
         Self { allowed, state: Mutex::default() }
     }
 
     /// Counts one request. `person` also names the budget, since all budgets share one Redis.
-    pub(crate) async fn spend<A: App>(&self, runtime: &Runtime<A>, person: String) -> Result<()> {
+    pub(crate) async fn check<A: App>(&self, runtime: &Runtime<A>, person: String) -> Result<()> {
         #[cfg(feature = "redis")]
         if let Some(redis) = runtime.state.get() {
             let (spent, left) = shared_counter::count(redis, &person, WINDOW.to_std()?).await?;
@@ -58,7 +58,7 @@ impl Budget {
             return Ok(());
         }
         let seconds = left.num_milliseconds().unsigned_abs().div_ceil(1000);
-        Err(Stop::Rejected(Rejection::RateLimited { seconds }).into())
+        Err(ErrorCause::Rejected(Rejection::RateLimited { seconds }).into())
     }
 
     fn count(&self, person: String, now: DateTime<Utc>) -> (u64, TimeDelta) {
@@ -80,7 +80,7 @@ impl Budget {
 
 /// The warning that a surface with rate limits gives in production, if the app has no Redis.
 #[cfg_attr(not(feature = "redis"), allow(unused_variables))]
-pub(crate) fn production_warning<A: App>(app: &Plan<A>) -> Option<String> {
+pub(crate) fn production_warning<A: App>(app: &CheckedApp<A>) -> Option<String> {
     #[cfg(feature = "redis")]
     if crate::features::redis::is_configured(app) {
         return None;

@@ -10,7 +10,7 @@ use crate::base::crypto::app_key::AppKey;
 use crate::base::error::setup_error::SetupError;
 use crate::core::app::App;
 use crate::core::builder::Builder;
-use crate::core::checked_app::Plan;
+use crate::core::checked_app::CheckedApp;
 use crate::core::extension::Extension;
 use crate::core::extension::RuntimeAdditions;
 use crate::core::finding::Finding;
@@ -41,7 +41,7 @@ impl<A: App> Builder<A> {
 struct RedisExtension(Option<Result<Client, String>>);
 
 impl<A: App> Extension<A> for RedisExtension {
-    fn check(&self, _: &Plan<A>) -> Vec<Finding> {
+    fn check(&self, _: &CheckedApp<A>) -> Vec<Finding> {
         match &self.0 {
             Some(Err(error)) => vec![Finding::fatal(error.clone())],
             _ => Vec::new(),
@@ -50,7 +50,7 @@ impl<A: App> Extension<A> for RedisExtension {
 
     fn prepare(
         &self,
-        _: &Plan<A>,
+        _: &CheckedApp<A>,
         key: &AppKey,
         additions: &mut RuntimeAdditions,
     ) -> Result<(), SetupError> {
@@ -62,7 +62,7 @@ impl<A: App> Extension<A> for RedisExtension {
 }
 
 /// Whether the app has called [`Builder::redis`].
-pub(crate) fn is_configured<A: App>(app: &Plan<A>) -> bool {
+pub(crate) fn is_configured<A: App>(app: &CheckedApp<A>) -> bool {
     app.extensions.get::<RedisExtension>().0.is_some()
 }
 

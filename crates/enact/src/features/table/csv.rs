@@ -5,12 +5,12 @@ use std::io;
 use csv::{QuoteStyle, WriterBuilder};
 
 use super::cell::Cell;
-use super::data::Sheet;
+use super::data::TableData;
 
 /// Without it, Excel reads the file in the system's legacy encoding.
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
-impl Sheet {
+impl TableData {
     pub(crate) fn to_csv(&self) -> io::Result<String> {
         // After `"text",-1`, Gnumeric takes the minus sign for the separator.
         let mut csv = WriterBuilder::new()

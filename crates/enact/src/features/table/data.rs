@@ -11,10 +11,10 @@ use super::chart::Chart;
 use super::column::{Column, Kind};
 use crate::base::text::json_text::JsonText;
 use crate::base::text::shorten::shortened;
-use crate::base::translations::localizer::Voice;
+use crate::base::translations::localizer::Localizer;
 
 #[derive(Clone, Debug)]
-pub(crate) struct Sheet {
+pub(crate) struct TableData {
     pub(crate) columns: Vec<Heading>,
     /// Each has one cell for each column.
     pub(crate) rows: Vec<Vec<Cell>>,
@@ -35,19 +35,22 @@ pub(crate) struct Heading {
     pub(crate) currency: Option<String>,
 }
 
-impl Sheet {
+impl TableData {
     pub(crate) fn new(
         columns: &[Column],
         rows: Vec<Vec<Cell>>,
         truncated: bool,
         caption: Option<String>,
-        voice: &Voice,
+        localizer: &Localizer,
     ) -> Self {
         let heading = |column: &Column| Heading {
             key: column.key.clone(),
-            label: voice.say(&column.label),
+            label: localizer.translate(&column.label),
             kind: column.kind,
-            description: column.description.as_ref().map(|description| voice.say(description)),
+            description: column
+                .description
+                .as_ref()
+                .map(|description| localizer.translate(description)),
             currency: column.currency.map(str::to_owned),
         };
         Self { columns: columns.iter().map(heading).collect(), rows, truncated, caption }
@@ -110,7 +113,7 @@ impl Heading {
     }
 }
 
-impl Serialize for Sheet {
+impl Serialize for TableData {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let rows: Vec<_> = self.rows.iter().map(|cells| Keyed(&self.columns, cells)).collect();
         let mut table = serializer.serialize_struct("Table", 5)?;

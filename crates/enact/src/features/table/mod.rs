@@ -54,10 +54,10 @@ use serde_json::value::RawValue;
 
 use self::cell::Cell;
 pub use self::column::Column;
-use self::data::Sheet;
+use self::data::TableData;
 use crate::base::error::{Error, Result};
 use crate::base::text::json_text::JsonText;
-use crate::base::translations::localizer::Voice;
+use crate::base::translations::localizer::Localizer;
 use crate::base::translations::sentence::Sentence;
 use crate::core::action::{Encode, Output};
 use crate::core::effect::Read;
@@ -126,7 +126,7 @@ impl<R: Row> Encode for Table<R> {
         });
         let keys = columns.iter().map(|column| &column.key);
         for key in keys.filter(|key| fields.is_some_and(|it| it["properties"].get(key).is_none())) {
-            schema.mistakes.push(format!(
+            schema.config_errors.push(format!(
                 "its table has the column `{key}`, and its rows have no such field. Spell the key \
                  as the field is serialised."
             ));
@@ -134,11 +134,11 @@ impl<R: Row> Encode for Table<R> {
         schema
     }
 
-    fn encode(&self, voice: &Voice) -> Result<JsonText> {
+    fn encode(&self, localizer: &Localizer) -> Result<JsonText> {
         let columns = R::columns();
         let rows = self.rows.iter().map(|row| cells(row, &columns)).collect::<Result<_>>()?;
-        let caption = self.caption.as_ref().map(|caption| voice.say(caption));
-        Ok(JsonText::of(&Sheet::new(&columns, rows, self.truncated, caption, voice))?)
+        let caption = self.caption.as_ref().map(|caption| localizer.translate(caption));
+        Ok(JsonText::of(&TableData::new(&columns, rows, self.truncated, caption, localizer))?)
     }
 }
 

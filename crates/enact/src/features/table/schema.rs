@@ -43,27 +43,27 @@ pub(crate) fn of(columns: &[Column]) -> OutputSchema {
     OutputSchema {
         columns: Some(keys.clone()),
         keys,
-        mistakes: mistakes(columns),
+        config_errors: config_errors(columns),
         ..OutputSchema::from_derived(table)
     }
 }
 
-fn mistakes(columns: &[Column]) -> Vec<String> {
-    let mut mistakes = Vec::new();
+fn config_errors(columns: &[Column]) -> Vec<String> {
+    let mut config_errors = Vec::new();
     if columns.is_empty() {
-        mistakes.push("its table has no columns. Declare one.".to_owned());
+        config_errors.push("its table has no columns. Declare one.".to_owned());
     }
     for (index, Column { key, kind, currency, .. }) in columns.iter().enumerate() {
         if columns[..index].iter().any(|earlier| earlier.key == *key) {
-            mistakes.push(format!("two columns of its table are called `{key}`. Rename one."));
+            config_errors.push(format!("two columns of its table are called `{key}`. Rename one."));
         }
         let is_a_code =
             |code: &str| code.len() == 3 && code.bytes().all(|c| c.is_ascii_uppercase());
         if let Some(code) = currency.filter(|code| *kind != Kind::Money || !is_a_code(code)) {
-            mistakes.push(format!(
+            config_errors.push(format!(
                 "`{key}` has the currency `{code}`. Only money has one, and it is a code like `EUR`."
             ));
         }
     }
-    mistakes
+    config_errors
 }

@@ -9,7 +9,7 @@ use super::model::{Message, ToolCall};
 use super::part::Status;
 use crate::base::crypto::secret::hash;
 use crate::base::error::{Error, Result};
-use crate::base::translations::localizer::Voice;
+use crate::base::translations::localizer::Localizer;
 use crate::core::model_text::DATA_FOLLOWS;
 use crate::features::forms::Elicitation;
 
@@ -151,13 +151,13 @@ impl Exchange {
 
     /// Leaves out the data of its oldest results, until the rest have at most so many bytes. What
     /// each says of its call's outcome stays, and so do the newest `whole_steps` steps.
-    pub(super) fn abridge(&mut self, mut room: usize, whole_steps: usize, voice: &Voice) {
+    pub(super) fn abridge(&mut self, mut room: usize, whole_steps: usize, localizer: &Localizer) {
         for (age, step) in self.steps.iter_mut().rev().enumerate() {
             for call in &mut step.calls {
                 let State::Ended(Ending { result, .. }) = &mut call.state else { continue };
                 match result.split_once(DATA_FOLLOWS) {
                     Some((said, data)) if age >= whole_steps && data.len() > room => {
-                        *result = format!("{said} {}", voice.line("enact-model-left-out"));
+                        *result = format!("{said} {}", localizer.message("enact-model-left-out"));
                     }
                     _ => room = room.saturating_sub(result.len()),
                 }
@@ -165,14 +165,14 @@ impl Exchange {
         }
     }
 
-    pub(super) fn messages(&self, voice: &Voice) -> impl Iterator<Item = Message> {
+    pub(super) fn messages(&self, localizer: &Localizer) -> impl Iterator<Item = Message> {
         let replies = self
             .steps
             .iter()
             .filter(|step| !step.words.trim().is_empty() || !step.calls.is_empty());
         let replies = replies.map(|step| Message::Model {
             words: step.words.clone(),
-            calls: step.calls.iter().map(|call| call.for_the_model(voice)).collect(),
+            calls: step.calls.iter().map(|call| call.for_the_model(localizer)).collect(),
             carry: step.carry.clone(),
         });
         [Message::Person { words: self.words.clone() }].into_iter().chain(replies)
@@ -187,13 +187,13 @@ impl Step {
     }
 
     /// Leaves out the data of its results, and tells the model to ask for less.
-    pub(super) fn leave_out_data(&mut self, voice: &Voice) {
+    pub(super) fn leave_out_data(&mut self, localizer: &Localizer) {
         for call in &mut self.calls {
             if let State::Ended(ending) = &mut call.state
                 && let Some((outcome, _)) = ending.result.split_once(DATA_FOLLOWS)
             {
                 ending.result = match ending.status {
-                    Status::Done => voice.line("enact-model-too-long"),
+                    Status::Done => localizer.message("enact-model-too-long"),
                     _ => outcome.to_owned(),
                 };
             }
@@ -221,15 +221,15 @@ impl StoredCall {
         matches!(self.state, State::Waiting { .. })
     }
 
-    fn for_the_model(&self, voice: &Voice) -> ToolCall {
+    fn for_the_model(&self, localizer: &Localizer) -> ToolCall {
         let mut result = match &self.state {
-            State::NotRun => voice.line("enact-model-not-run"),
-            State::Running => voice.line("enact-model-unknown"),
-            State::Waiting { .. } => voice.line("enact-model-not-confirmed"),
+            State::NotRun => localizer.message("enact-model-not-run"),
+            State::Running => localizer.message("enact-model-unknown"),
+            State::Waiting { .. } => localizer.message("enact-model-not-confirmed"),
             State::Ended(ending) => ending.result.clone(),
         };
         if self.is_carried_over {
-            result = format!("{} {result}", voice.line("enact-model-turn-replaced"));
+            result = format!("{} {result}", localizer.message("enact-model-turn-replaced"));
         }
         ToolCall {
             id: self.id.clone(),

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::model::{Busy, ContextOverflow};
 use crate::base::error::Error;
-use crate::base::translations::localizer::Voice;
+use crate::base::translations::localizer::Localizer;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -45,8 +45,8 @@ impl Failure {
     }
 
     /// What the person reads.
-    pub(super) fn message(self, voice: &Voice) -> String {
-        voice.line(match self {
+    pub(super) fn message(self, localizer: &Localizer) -> String {
+        localizer.message(match self {
             Self::Refused => "enact-turn-refused",
             Self::TokenLimit => "enact-turn-token-limit",
             Self::ContextOverflow => "enact-turn-context-overflow",

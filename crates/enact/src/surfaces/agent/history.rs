@@ -3,7 +3,7 @@
 use super::exchange::{Exchange, Step};
 use super::failure::Failure;
 use super::toolbox::Toolbox;
-use crate::base::translations::localizer::Voice;
+use crate::base::translations::localizer::Localizer;
 use crate::base::translations::sentence::Sentence;
 use crate::core::app::App;
 
@@ -47,7 +47,7 @@ impl History {
         let mut earlier: Vec<_> = sendable.collect();
         earlier.drain(..earlier.len().saturating_sub(toolbox.agent.history_turns));
 
-        let allowed = newest_within(earlier, toolbox.agent.history_bytes, &toolbox.voice);
+        let allowed = newest_within(earlier, toolbox.agent.history_bytes, &toolbox.localizer);
         Self { allowed, follows_a_rejection, ..Self::default() }
     }
 
@@ -56,18 +56,28 @@ impl History {
     }
 
     /// The running turn as the model is sent it.
-    pub(super) fn running(&self, running: &Exchange, max_bytes: usize, voice: &Voice) -> Exchange {
+    pub(super) fn running(
+        &self,
+        running: &Exchange,
+        max_bytes: usize,
+        localizer: &Localizer,
+    ) -> Exchange {
         let mut running = running.clone();
         for step in running.steps.iter_mut().take(self.steps_without_data) {
-            step.leave_out_data(voice);
+            step.leave_out_data(localizer);
         }
         // The model has yet to read the newest step's results, so those stay whole.
-        running.abridge(max_bytes, 1, voice);
+        running.abridge(max_bytes, 1, localizer);
         running
     }
 
     /// Makes the prompt shorter if that could cure `failure`. Returns whether it did.
-    pub(super) fn shorten(&mut self, failure: Failure, running: &Exchange, voice: &Voice) -> bool {
+    pub(super) fn shorten(
+        &mut self,
+        failure: Failure,
+        running: &Exchange,
+        localizer: &Localizer,
+    ) -> bool {
         // One rejection may be an accident. When the next turn is rejected too, the cause may be in
         // the history, or be an overflow in unknown words, and then no later turn could succeed.
         let is_a_guess = failure == Failure::Rejected && self.follows_a_rejection;
@@ -82,7 +92,7 @@ impl History {
                 Vec::new()
             } else {
                 let half = earlier.iter().map(Exchange::size).sum::<usize>() / 2;
-                newest_within(earlier.to_vec(), half, voice)
+                newest_within(earlier.to_vec(), half, localizer)
             });
             return true;
         }
@@ -118,9 +128,10 @@ fn as_sent_again<A: App>(turn: Exchange, toolbox: &Toolbox<A>) -> Option<Exchang
             let writes =
                 turn.calls().filter(|it| it.may_have_run() && toolbox.can_change_things(&it.name));
             let names: Vec<_> = writes.map(|call| call.name.as_str()).collect();
-            let note = Sentence::line("enact-model-turn-removed").with("tools", names.join(", "));
+            let note =
+                Sentence::built_in("enact-model-turn-removed").with("tools", names.join(", "));
 
-            let mut stand_in = Exchange::new(&toolbox.voice.say(&note));
+            let mut stand_in = Exchange::new(&toolbox.localizer.translate(&note));
             stand_in.id.clone_from(&turn.id);
             (!names.is_empty()).then_some(stand_in)
         }
@@ -128,10 +139,14 @@ fn as_sent_again<A: App>(turn: Exchange, toolbox: &Toolbox<A>) -> Option<Exchang
     }
 }
 
-fn newest_within(mut turns: Vec<Exchange>, max_bytes: usize, voice: &Voice) -> Vec<Exchange> {
+fn newest_within(
+    mut turns: Vec<Exchange>,
+    max_bytes: usize,
+    localizer: &Localizer,
+) -> Vec<Exchange> {
     // The model should still read what became of the last turn's calls, even without their data.
     if let Some(last) = turns.last_mut().filter(|last| last.size() > max_bytes) {
-        last.abridge(max_bytes / 2, 0, voice);
+        last.abridge(max_bytes / 2, 0, localizer);
     }
 
     let mut bytes: usize = 0;

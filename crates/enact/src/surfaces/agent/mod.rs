@@ -68,7 +68,7 @@ use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::builder::Builder;
 use crate::core::caller::Caller;
-use crate::core::checked_app::Plan;
+use crate::core::checked_app::CheckedApp;
 use crate::core::extension::Extension;
 use crate::core::finding::Finding;
 use crate::features::rate_limit;
@@ -105,11 +105,11 @@ impl<A: App> Agents<A> {
 }
 
 impl<A: App> Extension<A> for Agents<A> {
-    fn check(&self, app: &Plan<A>) -> Vec<Finding> {
+    fn check(&self, app: &CheckedApp<A>) -> Vec<Finding> {
         self.review(&app.runtime.catalog, &app.runtime.catalog.settings)
     }
 
-    fn production_warnings(&self, app: &Plan<A>) -> Vec<String> {
+    fn production_warnings(&self, app: &CheckedApp<A>) -> Vec<String> {
         let has_rate_limits = !self.copilots.is_empty();
         rate_limit::production_warning(app).filter(|_| has_rate_limits).into_iter().collect()
     }

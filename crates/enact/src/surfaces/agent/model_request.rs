@@ -10,7 +10,7 @@ use super::model::{
 use super::toolbox::Toolbox;
 use crate::base::error::{Error, Result};
 use crate::core::app::App;
-use crate::core::runtime::{contained, report};
+use crate::core::runtime::{catch_panics, log_failure};
 
 /// The waits before a second, third and fourth try, where the provider names none.
 const BACK_OFF: [Duration; 3] =
@@ -27,7 +27,7 @@ pub(super) async fn reply(
     let (mut waits, too_many) = (BACK_OFF.into_iter(), words.too_many.clone());
     let mut reply = loop {
         let replied = too_many
-            .run_until_cancelled(contained(async { model.reply(prompt, words).await }))
+            .run_until_cancelled(catch_panics(async { model.reply(prompt, words).await }))
             .await;
         let error = match replied.filter(|_| !too_many.is_cancelled()) {
             Some(Ok(reply)) => break reply,
@@ -93,12 +93,12 @@ pub(super) async fn meter<A: App>(toolbox: &Toolbox<A>, reply: Option<&Reply>) {
         is_whole: reply.is_some(),
     };
     for meter in &toolbox.agent.meters {
-        let heard = contained(async {
+        let heard = catch_panics(async {
             meter(usage.clone()).await;
             Ok(())
         });
         if let Err(error) = heard.await {
-            report(&error, toolbox.request_id);
+            log_failure(&error, toolbox.request_id);
         }
     }
 }

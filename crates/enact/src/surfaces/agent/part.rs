@@ -8,12 +8,12 @@ use super::exchange::{State, StoredCall};
 use super::failure::Failure;
 use crate::base::error::{Error, Result};
 use crate::base::text::key_pattern::as_a_label;
-use crate::base::translations::localizer::Voice;
+use crate::base::translations::localizer::Localizer;
 use crate::core::app::App;
 use crate::core::card::ShownCard;
-use crate::core::catalog::Entry;
+use crate::core::catalog::CatalogEntry;
 use crate::features::forms::Elicitation;
-use crate::features::table::data::Sheet;
+use crate::features::table::data::TableData;
 
 /// A chunk of the AI SDK's UI message stream.
 #[derive(Serialize)]
@@ -133,7 +133,7 @@ struct FormLabels {
 #[derive(Serialize)]
 pub(super) struct View {
     pub(super) action: String,
-    pub(super) table: Sheet,
+    pub(super) table: TableData,
     pub(super) at: DateTime<Utc>,
     #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
     pub(super) reference: Option<String>,
@@ -166,16 +166,16 @@ impl Part {
         Self::Finish { finish_reason: if is_waiting { "tool-calls" } else { "stop" } }
     }
 
-    pub(super) fn failure(failure: Failure, voice: &Voice) -> Self {
-        Self::Error { error_text: failure.message(voice) }
+    pub(super) fn failure(failure: Failure, localizer: &Localizer) -> Self {
+        Self::Error { error_text: failure.message(localizer) }
     }
 
     /// A call's row, unless it is waiting or the person is not to know of it. A hand-written tool
     /// has no `entry`.
     pub(super) fn row<A: App>(
         call: &StoredCall,
-        entry: Option<&Entry<A>>,
-        voice: &Voice,
+        entry: Option<&CatalogEntry<A>>,
+        localizer: &Localizer,
     ) -> Option<Self> {
         let (status, link) = match &call.state {
             _ if !call.has_a_row => return None,
@@ -183,16 +183,17 @@ impl Part {
             State::Running => (Status::Running, None),
             State::Ended(ending) => (ending.status, ending.link.clone()),
         };
-        let labels = entry.and_then(|entry| entry.declared.labels.as_ref());
-        let label = labels
-            .map(|[running, done]| voice.say(if status == Status::Done { done } else { running }));
+        let labels = entry.and_then(|entry| entry.declaration.labels.as_ref());
+        let label = labels.map(|[running, done]| {
+            localizer.translate(if status == Status::Done { done } else { running })
+        });
         let data = Row {
             action: call.name.clone(),
             label: label.unwrap_or_else(|| as_a_label(&call.name)),
             status,
             effect: entry.map(|entry| entry.effect.as_str()),
             touches: entry.filter(|_| status == Status::Done).map(|entry| entry.touches.to_vec()),
-            follow: link.is_some() && entry.is_some_and(|entry| entry.declared.follows_its_link),
+            follow: link.is_some() && entry.is_some_and(|entry| entry.declaration.follows_its_link),
             link,
         };
         Some(Self::DataAction { id: call.id.clone(), data })
@@ -211,16 +212,20 @@ impl Part {
         ]
     }
 
-    pub(super) fn card<A: App>(call: &StoredCall, entry: &Entry<A>, card: ShownCard) -> Self {
+    pub(super) fn card<A: App>(
+        call: &StoredCall,
+        entry: &CatalogEntry<A>,
+        card: ShownCard,
+    ) -> Self {
         let data = Approval { action: call.name.clone(), effect: entry.effect.as_str(), card };
         Self::DataApproval { id: call.id.clone(), data }
     }
 
-    pub(super) fn form(call: &StoredCall, form: &Elicitation, voice: &Voice) -> Self {
+    pub(super) fn form(call: &StoredCall, form: &Elicitation, localizer: &Localizer) -> Self {
         let labels = FormLabels {
-            accept: voice.line("enact-form-accept"),
-            decline: voice.line("enact-form-decline"),
-            cancel: voice.line("enact-form-cancel"),
+            accept: localizer.message("enact-form-accept"),
+            decline: localizer.message("enact-form-decline"),
+            cancel: localizer.message("enact-form-cancel"),
         };
         let data = Asking {
             action: call.name.clone(),

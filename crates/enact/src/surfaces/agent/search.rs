@@ -6,16 +6,16 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::model::ToolSpec;
-use crate::base::translations::localizer::Voice;
+use crate::base::translations::localizer::Localizer;
 
 /// No action's name starts with `_`.
 pub(super) const NAME: &str = "_search_tools";
 const MOST_FOUND: usize = 8;
 const MOST_WORDS_IN_A_QUERY: usize = 32;
 
-pub(super) fn spec(voice: &Voice) -> ToolSpec {
+pub(super) fn spec(localizer: &Localizer) -> ToolSpec {
     let schema = json!({ "type": "object", "properties": { "query": { "type": "string" } }, "required": ["query"] });
-    ToolSpec { name: NAME.to_owned(), description: voice.line("enact-agent-search"), schema }
+    ToolSpec { name: NAME.to_owned(), description: localizer.message("enact-agent-search"), schema }
 }
 
 /// The tools that share most words with the query. One in a tool's name counts double.

@@ -12,25 +12,25 @@ use super::model::ToolSpec;
 use super::part::Status;
 use super::tool::Tool;
 use super::{Agent, Agents};
-use crate::base::error::call_error::{CallError, CallErrorKind, Stop};
+use crate::base::error::call_error::{CallError, CallErrorKind, ErrorCause};
 use crate::base::error::unreadable::Unreadable;
 use crate::base::error::{Error, Result};
-use crate::base::translations::localizer::Voice;
+use crate::base::translations::localizer::Localizer;
 use crate::core::app::App;
 use crate::core::caller::{Caller, NamedTenant};
-use crate::core::catalog::Entry;
+use crate::core::catalog::CatalogEntry;
 use crate::core::cx::Cx;
 use crate::core::effect::{EffectKind, Write};
-use crate::core::model_text::Reading;
-use crate::core::pipeline::{self, Call, Done};
+use crate::core::model_text::ModelText;
+use crate::core::pipeline::{self, Call, CompletedCall};
 use crate::core::runtime::Runtime;
-use crate::core::surface::{Door, Surface};
+use crate::core::surface::{EntryPoint, Surface};
 use crate::core::tenant::Tenant;
 use crate::db::Access;
 use crate::db::handle::Db;
 use crate::features::forms::{self, Attempt};
 use crate::schema::input::{Input, InputSchema};
-use crate::schema::{Dialect, json};
+use crate::schema::{InputOrigin, json};
 
 /// An agent's tools as one caller has them. [`Actions::toolbox`](crate::Actions::toolbox) makes one.
 ///
@@ -40,12 +40,12 @@ pub struct Toolbox<A: App> {
     pub(super) runtime: Arc<Runtime<A>>,
     pub(super) agent: Arc<Agent<A>>,
     pub(super) caller: Caller<A>,
-    pub(super) voice: Voice,
+    pub(super) localizer: Localizer,
     pub(super) request_id: Uuid,
     pub(super) tenant_key: Option<String>,
     pub(super) instructions: Vec<String>,
     pub(super) fixed: Vec<(String, String)>,
-    pub(super) can_pause: bool,
+    pub(super) can_ask_user: bool,
 }
 
 /// What came of [`Toolbox::call`].
@@ -102,23 +102,26 @@ impl<A: App> Toolbox<A> {
         mut caller: Caller<A>,
     ) -> Result<(Self, Cx<A>), CallError> {
         caller.surface = Surface::Agent;
-        let cx = pipeline::enter(runtime, Door::Own, caller.clone(), EffectKind::Read).await?;
-        let (voice, request_id) = (cx.voice().clone(), cx.request_id());
+        let cx =
+            pipeline::enter(runtime, EntryPoint::AppCode, caller.clone(), EffectKind::Read).await?;
+        let (localizer, request_id) = (cx.localizer().clone(), cx.request_id());
         let admitted = async {
             let agent = agents.expect(name)?.clone();
             let (for_a_hook, mut instructions) = (|| cx.with_db(cx.db().duplicate()), Vec::new());
             for check in &agent.authorize {
-                cx.around(async { check(for_a_hook()).await }).await?;
+                cx.scope(async { check(for_a_hook()).await }).await?;
             }
             for write in &agent.instructions {
-                instructions.push(cx.around(async { write(for_a_hook()).await }).await?);
+                instructions.push(cx.scope(async { write(for_a_hook()).await }).await?);
             }
             Ok((agent, instructions))
         };
-        let failed =
-            |error| CallError::new(runtime.judge(error, request_id), voice.clone(), request_id);
-        let (agent, mut instructions) = runtime.in_time(pin!(admitted)).await.map_err(failed)?;
-        instructions.push(voice.line("enact-agent-instructions"));
+        let failed = |error| {
+            CallError::new(runtime.classify_error(error, request_id), localizer.clone(), request_id)
+        };
+        let (agent, mut instructions) =
+            runtime.with_call_deadline(pin!(admitted)).await.map_err(failed)?;
+        instructions.push(localizer.message("enact-agent-instructions"));
         // A route key could come to name another tenant while the turn runs.
         let tenant = cx.tenant().ok().map(Tenant::key);
         (caller.tenant, caller.request_id) =
@@ -127,10 +130,10 @@ impl<A: App> Toolbox<A> {
             runtime: runtime.clone(),
             fixed: agent.presets.clone(),
             tenant_key: tenant.map(|key| key.to_string()),
-            can_pause: false,
+            can_ask_user: false,
             agent,
             caller,
-            voice,
+            localizer,
             request_id,
             instructions,
         };
@@ -139,11 +142,12 @@ impl<A: App> Toolbox<A> {
 
     /// As the copilot's own loop has it, which can wait for the person.
     pub(crate) fn in_a_conversation(self) -> Self {
-        Self { can_pause: true, ..self }
+        Self { can_ask_user: true, ..self }
     }
 
     pub(super) async fn offers(&self) -> Result<Vec<Offer>, CallError> {
-        let listed = pipeline::list(&self.runtime, self.door(), self.caller.clone(), None).await?;
+        let listed =
+            pipeline::list(&self.runtime, self.entry_point(), self.caller.clone(), None).await?;
         let actions = listed.iter().map(|entry| Offer {
             spec: self.spec_of(entry),
             deferred: !entry
@@ -164,11 +168,11 @@ impl<A: App> Toolbox<A> {
         json::arguments(text.as_bytes(), &self.runtime.limits)
     }
 
-    pub(super) fn attempt<'a>(&'a self, entry: &'a Arc<Entry<A>>) -> Attempt<'a, A> {
+    pub(super) fn attempt<'a>(&'a self, entry: &'a Arc<CatalogEntry<A>>) -> Attempt<'a, A> {
         Attempt {
             runtime: &self.runtime,
             entry,
-            door: self.door(),
+            entry_point: self.entry_point(),
             caller: &self.caller,
             fixed: &self.fixed,
         }
@@ -181,15 +185,15 @@ impl<A: App> Toolbox<A> {
         arguments: Result<Map<String, Value>, Unreadable>,
         id: String,
         confirmation: Option<String>,
-    ) -> Result<Done, CallError> {
-        let input = arguments.map(|fields| Input::new(fields, Dialect::Model));
-        let call = Call::new(self.door(), self.caller.clone(), input);
+    ) -> Result<CompletedCall, CallError> {
+        let input = arguments.map(|fields| Input::new(fields, InputOrigin::Model));
+        let call = Call::new(self.entry_point(), self.caller.clone(), input);
         let call = Call { fixed: self.fixed.clone(), key: Some(id), confirmation, ..call };
         pipeline::run(&self.runtime, self.runtime.catalog.named(name), call).await
     }
 
-    pub(super) fn ending(&self, outcome: &Result<Done, CallError>) -> Ending {
-        let result = Reading::of_tool_call(outcome, &self.runtime.limits).text;
+    pub(super) fn ending(&self, outcome: &Result<CompletedCall, CallError>) -> Ending {
+        let result = ModelText::of_tool_call(outcome, &self.runtime.limits).text;
         let link =
             outcome.as_ref().ok().and_then(|done| Some(done.link.as_ref()?.as_str().to_owned()));
         Ending { link, ..Ending::new(status(outcome), result) }
@@ -211,14 +215,15 @@ impl<A: App> Toolbox<A> {
     /// Returns `None` if it is not valid.
     pub(super) fn input_digest(&self, name: &str, arguments: &str) -> Option<String> {
         let schema = match self.runtime.catalog.named(name) {
-            Some(entry) => entry.offered(),
+            Some(entry) => entry.model_schema(),
             None => self.own_tool(name)?.input.as_ref().ok()?,
         };
         let mut fields = self.arguments(arguments).ok()?;
         fields.retain(|name, value| !value.is_null() || schema.shape.is_clearable(name));
 
-        let input = Input::new(fields, Dialect::Model);
-        let valid = schema.admit(input, &self.fixed, |_| {}, &self.runtime.limits).ok()?;
+        let input = Input::new(fields, InputOrigin::Model);
+        let valid =
+            schema.strip_and_validate(input, &self.fixed, |_| {}, &self.runtime.limits).ok()?;
         Some(valid.digest())
     }
 
@@ -232,30 +237,30 @@ impl<A: App> Toolbox<A> {
         let running = async {
             let cx = pipeline::enter(
                 runtime,
-                self.door_for(false),
+                self.entry_point_for(false),
                 self.caller.clone(),
                 EffectKind::Read,
             )
             .await?;
-            let input = Input::new(arguments.map_err(Stop::Unreadable)?, Dialect::Model);
+            let input = Input::new(arguments.map_err(ErrorCause::Unreadable)?, InputOrigin::Model);
             let schema = tool.input.as_ref().map_err(|mistake| Error::other(mistake.clone()))?;
             let valid = schema
-                .admit(input, &self.fixed, |_| {}, limits)
+                .strip_and_validate(input, &self.fixed, |_| {}, limits)
                 .map_err(|stop| schema.for_models(stop, false))?;
             let access = if cx.may_write() { Access::Write } else { Access::Read };
             let for_the_tool =
-                || cx.with_db::<Write>(Db::short(&runtime.database, access).innermost());
+                || cx.with_db::<Write>(Db::autocommit(&runtime.database, access).innermost());
             has_begun = access == Access::Write;
-            for_the_tool().around(async { (tool.run)(valid, for_the_tool()).await }).await
+            for_the_tool().scope(async { (tool.run)(valid, for_the_tool()).await }).await
         };
-        let outcome = runtime.in_time(pin!(running)).await;
+        let outcome = runtime.with_call_deadline(pin!(running)).await;
         let outcome = outcome.map_err(|error| {
-            let may_have_acted = has_begun && !error.is_a_refusal();
-            self.error(error).after_acting(may_have_acted)
+            let outcome_is_unknown = has_begun && !error.is_a_refusal();
+            self.error(error).with_unknown_outcome(outcome_is_unknown)
         });
         let result = match &outcome {
-            Ok(data) => Reading::of_data(data, &self.voice, limits),
-            Err(error) => Reading::of(&Err(error.clone()), limits),
+            Ok(data) => ModelText::of_data(data, &self.localizer, limits),
+            Err(error) => ModelText::of(&Err(error.clone()), limits),
         };
         Ending::new(status(&outcome), result.text)
     }
@@ -263,8 +268,8 @@ impl<A: App> Toolbox<A> {
     /// Reports a failure.
     pub(super) fn error(&self, error: Error) -> CallError {
         CallError::new(
-            self.runtime.judge(error, self.request_id),
-            self.voice.clone(),
+            self.runtime.classify_error(error, self.request_id),
+            self.localizer.clone(),
             self.request_id,
         )
     }
@@ -273,21 +278,21 @@ impl<A: App> Toolbox<A> {
         self.agent.tools.iter().filter(|_| self.runtime.catalog.switches.agents)
     }
 
-    fn door(&self) -> Door {
-        self.door_for(self.can_pause)
+    fn entry_point(&self) -> EntryPoint {
+        self.entry_point_for(self.can_ask_user)
     }
 
-    fn door_for(&self, can_pause: bool) -> Door {
-        Door::Agent {
+    fn entry_point_for(&self, can_ask_user: bool) -> EntryPoint {
+        EntryPoint::Agent {
             toolsets: self.agent.toolsets.iter().chain(&self.agent.deferred).cloned().collect(),
-            can_pause,
+            can_ask_user,
         }
     }
 
-    fn spec_of(&self, entry: &Entry<A>) -> ToolSpec {
-        let mut spec = self.spec(&entry.name, entry.offered(), &entry.input);
-        if self.can_pause && forms::form_of(entry).is_some() {
-            spec.description = forms::with_the_hint(&spec.description, &self.voice);
+    fn spec_of(&self, entry: &CatalogEntry<A>) -> ToolSpec {
+        let mut spec = self.spec(&entry.name, entry.model_schema(), &entry.input);
+        if self.can_ask_user && forms::form_of(entry).is_some() {
+            spec.description = forms::add_form_hint(&spec.description, &self.localizer);
         }
         spec
     }

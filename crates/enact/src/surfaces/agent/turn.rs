@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::copilot::{Stage, replacement};
+use super::copilot::{StoredTurn, replacement};
 use super::exchange::{Ending, Exchange, Pause, State, Step, StoredCall};
 use super::failure::Failure;
 use super::history::History;
@@ -18,7 +18,7 @@ use crate::base::error::call_error::CallError;
 use crate::base::error::{Error, Result};
 use crate::core::app::App;
 use crate::core::effect::EffectKind;
-use crate::core::model_text::Reading;
+use crate::core::model_text::ModelText;
 use crate::core::pipeline;
 use crate::features::forms;
 
@@ -42,7 +42,7 @@ pub(super) struct Turn<A: App> {
     history: History,
     pub(super) exchange: Exchange,
     /// Without one, nothing is shown or stored.
-    pub(super) stage: Option<Stage<A>>,
+    pub(super) stage: Option<StoredTurn<A>>,
     /// The cards and forms to show, once the calls that wait on them are stored.
     pub(super) questions: Vec<Part>,
     stop: CancellationToken,
@@ -65,9 +65,9 @@ impl<A: App> Turn<A> {
         toolbox: Toolbox<A>,
         history: History,
         exchange: Exchange,
-        stage: Option<Stage<A>>,
+        stage: Option<StoredTurn<A>>,
     ) -> Self {
-        let stop = stage.as_ref().map(Stage::stop).unwrap_or_default();
+        let stop = stage.as_ref().map(StoredTurn::stop).unwrap_or_default();
         let deadline = Instant::now() + toolbox.agent.time;
         Self { toolbox, history, exchange, stage, questions: Vec::new(), stop, deadline }
     }
@@ -114,7 +114,7 @@ impl<A: App> Turn<A> {
         self.questions.clear();
         for place in 0..self.exchange.last_calls().len() {
             if self.exchange.last_calls().get(place).is_some_and(StoredCall::is_waiting) {
-                self.end_as(place, Status::Ended, "enact-model-not-run");
+                self.commit_or_roll_back(place, Status::Ended, "enact-model-not-run");
             }
         }
     }
@@ -141,7 +141,7 @@ impl<A: App> Turn<A> {
     /// Adds a step, with the words that the person has seen even if the reply then failed.
     async fn think(&mut self, offers: &[Offer]) -> Result<()> {
         let id = self.exchange.steps.len().to_string();
-        let (live, text_id) = (self.stage.as_ref().map(Stage::live), id.clone());
+        let (live, text_id) = (self.stage.as_ref().map(StoredTurn::live), id.clone());
         let mut words = Words::new(move |piece, is_first| {
             let start = is_first.then(|| Part::TextStart { id: text_id.clone() });
             let parts = start
@@ -193,7 +193,11 @@ impl<A: App> Turn<A> {
             };
 
             let can_try_again = words.is_blank()
-                && self.history.shorten(Failure::of(&error), &self.exchange, &self.toolbox.voice);
+                && self.history.shorten(
+                    Failure::of(&error),
+                    &self.exchange,
+                    &self.toolbox.localizer,
+                );
             if !can_try_again {
                 return Err(error);
             }
@@ -203,8 +207,9 @@ impl<A: App> Turn<A> {
     }
 
     fn prompt(&self, offers: &[Offer]) -> Prompt {
-        let voice = &self.toolbox.voice;
-        let running = self.history.running(&self.exchange, self.toolbox.agent.history_bytes, voice);
+        let localizer = &self.toolbox.localizer;
+        let running =
+            self.history.running(&self.exchange, self.toolbox.agent.history_bytes, localizer);
         let exchanges = || self.history.earlier().iter().chain([&running]);
         let was_found = |name: &String| {
             exchanges()
@@ -212,10 +217,10 @@ impl<A: App> Turn<A> {
                 .any(|call| matches!(&call.state, State::Ended(it) if it.found.contains(name)))
         };
         let known = offers.iter().filter(|offer| !offer.deferred || was_found(&offer.spec.name));
-        let search = offers.iter().any(|offer| offer.deferred).then(|| search::spec(voice));
+        let search = offers.iter().any(|offer| offer.deferred).then(|| search::spec(localizer));
         Prompt {
             instructions: self.toolbox.instructions(),
-            messages: exchanges().flat_map(|exchange| exchange.messages(voice)).collect(),
+            messages: exchanges().flat_map(|exchange| exchange.messages(localizer)).collect(),
             tools: known.map(|offer| offer.spec.clone()).chain(search).collect(),
         }
     }
@@ -229,19 +234,19 @@ impl<A: App> Turn<A> {
         if replacement::is_a_repeat(&call, &self.exchange, &self.toolbox) {
             // The person has been shown the row of the earlier call.
             self.call(place)?.has_a_row = false;
-            self.end_as(place, Status::Refused, "enact-model-already-done");
+            self.commit_or_roll_back(place, Status::Refused, "enact-model-already-done");
             return Ok(());
         }
         match self.question_about(&call).await {
             _ if self.stop.is_cancelled() => {
-                self.end_as(place, Status::Ended, "enact-model-not-run")
+                self.commit_or_roll_back(place, Status::Ended, "enact-model-not-run")
             }
             Ok(None) if call.name == search::NAME => {
                 self.set(place, State::Ended(self.search(&call, offers)))
             }
             Ok(None) => self.perform(place, None).await?,
             Ok(Some(_)) if self.questions.len() == MOST_WAITING_CALLS => {
-                self.end_as(place, Status::Refused, "enact-model-too-many-waiting");
+                self.commit_or_roll_back(place, Status::Refused, "enact-model-too-many-waiting");
             }
             Ok(Some((on, question))) => {
                 let until = self.toolbox.runtime.limits.answer_by(self.toolbox.runtime.clock.now());
@@ -255,10 +260,10 @@ impl<A: App> Turn<A> {
 
     /// The card or the form that a call must wait on.
     async fn question_about(&self, call: &StoredCall) -> Result<Option<(Pause, Part)>, CallError> {
-        let Toolbox { runtime, voice, can_pause, .. } = &self.toolbox;
+        let Toolbox { runtime, localizer, can_ask_user, .. } = &self.toolbox;
         let entry = runtime.catalog.named(&call.name);
         let entry = entry.filter(|it| {
-            *can_pause && (it.abilities.card.is_some() || forms::form_of(it).is_some())
+            *can_ask_user && (it.hooks.card.is_some() || forms::form_of(it).is_some())
         });
         let (Some(entry), Ok(arguments)) = (entry, self.toolbox.arguments(&call.arguments)) else {
             return Ok(None);
@@ -271,7 +276,7 @@ impl<A: App> Turn<A> {
             }
             Err(error) => {
                 let form = attempt.form(&arguments, error).await?;
-                Ok(Some((Pause::Form(form.clone()), Part::form(call, &form, voice))))
+                Ok(Some((Pause::Form(form.clone()), Part::form(call, &form, localizer))))
             }
         }
     }
@@ -299,12 +304,12 @@ impl<A: App> Turn<A> {
         self.call(place)?.state = State::Running;
         if entry.as_ref().is_none_or(|entry| entry.effect != EffectKind::Read) {
             // If the process dies now, the model will read that the outcome is unknown.
-            self.save()
-                .await
-                .inspect_err(|_| self.end_as(place, Status::Ended, "enact-model-not-run"))?;
+            self.save().await.inspect_err(|_| {
+                self.commit_or_roll_back(place, Status::Ended, "enact-model-not-run")
+            })?;
         }
         if self.stop.is_cancelled() {
-            self.end_as(place, Status::Ended, "enact-model-not-run");
+            self.commit_or_roll_back(place, Status::Ended, "enact-model-not-run");
             return Ok(());
         }
         self.show_the_row(place);
@@ -324,7 +329,7 @@ impl<A: App> Turn<A> {
         }
         let mut outcome = toolbox.run(&call.name, arguments, call.id.clone(), confirmation).await;
         if filled.is_some() {
-            outcome = forms::discreet(outcome);
+            outcome = forms::redact(outcome);
         }
         let mut ending = toolbox.ending(&outcome);
         let view = match (&mut self.stage, &entry, &outcome) {
@@ -339,8 +344,8 @@ impl<A: App> Turn<A> {
         });
         let had_a_form = filled.is_some();
         if let Some(fields) = filled {
-            let reading = Reading { text: ending.result, whole: true };
-            ending.result = forms::with_the_fields(reading, &fields, &toolbox.voice).text;
+            let reading = ModelText { text: ending.result, whole: true };
+            ending.result = forms::add_filled_fields(reading, &fields, &toolbox.localizer).text;
         }
         self.set(place, State::Ended(ending));
         // The person has their link, which may hold what they typed.
@@ -362,9 +367,9 @@ impl<A: App> Turn<A> {
             .iter()
             .map(|it| json!({ "name": it.name, "description": it.description }))
             .collect();
-        let reading = Reading::of_data(
+        let reading = ModelText::of_data(
             &listed.to_string(),
-            &self.toolbox.voice,
+            &self.toolbox.localizer,
             &self.toolbox.runtime.limits,
         );
         Ending {
@@ -380,8 +385,8 @@ impl<A: App> Turn<A> {
             .ok_or_else(|| Error::other("the step has no such call"))
     }
 
-    fn end_as(&mut self, place: usize, status: Status, line: &'static str) {
-        self.set(place, State::Ended(Ending::new(status, self.toolbox.voice.line(line))));
+    fn commit_or_roll_back(&mut self, place: usize, status: Status, line: &'static str) {
+        self.set(place, State::Ended(Ending::new(status, self.toolbox.localizer.message(line))));
     }
 
     fn set(&mut self, place: usize, state: State) {
@@ -399,7 +404,7 @@ impl<A: App> Turn<A> {
 
     fn show_row_of(&self, call: &StoredCall) {
         let entry = self.toolbox.runtime.catalog.named(&call.name);
-        Part::row(call, entry.map(AsRef::as_ref), &self.toolbox.voice)
+        Part::row(call, entry.map(AsRef::as_ref), &self.toolbox.localizer)
             .into_iter()
             .for_each(|row| self.show(row));
     }

@@ -9,40 +9,40 @@ use crate::base::text::key_pattern::KeyPattern;
 use crate::core::app::App;
 use crate::core::catalog::forbidden::any_match;
 use crate::core::catalog::validation::{NAME_RULE, is_a_name, parameters_of, tenant_keys};
-use crate::core::catalog::{Catalog, Policy};
+use crate::core::catalog::{Catalog, CatalogSettings};
 use crate::core::finding::{Finding, Severity};
 use crate::core::tenant;
 use crate::schema::shape::Shape;
-use crate::web::settings::path_mistake;
+use crate::web::settings::path_error;
 
 impl<A: App> Agents<A> {
-    pub(crate) fn review(&self, catalog: &Catalog<A>, policy: &Policy) -> Vec<Finding> {
+    pub(crate) fn review(&self, catalog: &Catalog<A>, policy: &CatalogSettings) -> Vec<Finding> {
         let mut findings = Vec::new();
-        let mut find = |about: String, mistakes: Vec<String>| {
+        let mut find = |about: String, config_errors: Vec<String>| {
             findings.extend(
-                mistakes
+                config_errors
                     .iter()
                     .map(|text| Finding::new(Severity::Fatal, format!("{about}: {text}"))),
             );
         };
         for (place, agent) in self.agents.iter().enumerate() {
-            let mut mistakes = of_an_agent(agent, catalog, policy);
+            let mut config_errors = of_an_agent(agent, catalog, policy);
             if self.agents[..place].iter().any(|earlier| earlier.name == agent.name) {
-                mistakes.push("two agents have this name. Rename one.".to_owned());
+                config_errors.push("two agents have this name. Rename one.".to_owned());
             }
-            find(format!("the agent `{}`", agent.name), mistakes);
+            find(format!("the agent `{}`", agent.name), config_errors);
         }
         for (place, copilot) in self.copilots.iter().enumerate() {
-            let mut mistakes = match self.named(&copilot.agent) {
+            let mut config_errors = match self.named(&copilot.agent) {
                 Some(agent) => of_a_copilot(copilot, agent, catalog),
                 None => {
                     vec![format!("there is no agent `{}`. Add it with `.agent(…)`.", copilot.agent)]
                 }
             };
             if self.copilots[..place].iter().any(|earlier| earlier.path == copilot.path) {
-                mistakes.push("two copilots have this path. Move one.".to_owned());
+                config_errors.push("two copilots have this path. Move one.".to_owned());
             }
-            find(format!("the copilot at `{}`", copilot.path), mistakes);
+            find(format!("the copilot at `{}`", copilot.path), config_errors);
         }
         findings
     }
@@ -63,7 +63,11 @@ impl<A: App> Agents<A> {
     }
 }
 
-fn of_an_agent<A: App>(agent: &Agent<A>, catalog: &Catalog<A>, policy: &Policy) -> Vec<String> {
+fn of_an_agent<A: App>(
+    agent: &Agent<A>,
+    catalog: &Catalog<A>,
+    policy: &CatalogSettings,
+) -> Vec<String> {
     let names = [&agent.name].into_iter().chain(agent.tools.iter().map(|tool| &tool.name));
     let misnamed = names.filter(|name| !is_a_name(name));
     let mut found: Vec<_> =
@@ -113,7 +117,7 @@ fn of_a_copilot<A: App>(
     catalog: &Catalog<A>,
 ) -> Vec<String> {
     let paths = [&copilot.path].into_iter().chain(copilot.pages.iter().map(|page| &page.path));
-    let mut found: Vec<_> = paths.filter_map(|path| path_mistake(path)).collect();
+    let mut found: Vec<_> = paths.filter_map(|path| path_error(path)).collect();
     let subject = copilot.subject.as_ref().map(|subject| subject.parameter);
     let parameters: Vec<_> = parameters_of(&copilot.path).collect();
     for unknown in
@@ -167,6 +171,6 @@ fn shapes<'a, A: App>(
     let tools =
         agent.tools.iter().filter_map(|tool| Some((&*tool.name, &tool.input.as_ref().ok()?.shape)));
     actions
-        .flat_map(|entry| [&entry.input, entry.offered()].map(|it| (&*entry.name, &it.shape)))
+        .flat_map(|entry| [&entry.input, entry.model_schema()].map(|it| (&*entry.name, &it.shape)))
         .chain(tools)
 }

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use crate::base::environment::program;
 use crate::core::app::App;
-use crate::core::catalog::Entry;
+use crate::core::catalog::CatalogEntry;
 use crate::terminal::output::Printed;
 
 const LIMITS: [(&str, &str, &str); 6] = [
@@ -16,7 +16,7 @@ const LIMITS: [(&str, &str, &str); 6] = [
     ("", "exclusiveMaximum", " (exclusive)"),
 ];
 
-pub(super) fn help<A: App>(entry: &Entry<A>) -> Printed {
+pub(super) fn help<A: App>(entry: &CatalogEntry<A>) -> Printed {
     let tenant = if entry.tenant_scoped { " --tenant KEY" } else { "" };
     let about =
         entry.input.description.as_ref().map_or_else(String::new, |text| format!("{text}\n\n"));

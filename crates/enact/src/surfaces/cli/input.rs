@@ -12,7 +12,7 @@ use crate::base::text::suggestion::did_you_mean;
 use crate::schema::input::Input;
 use crate::schema::pairs::{Pairs, bracketed};
 use crate::schema::shape::Shape;
-use crate::schema::{Dialect, json};
+use crate::schema::{InputOrigin, json};
 use crate::terminal::output::{Exit, Printed};
 
 /// The bytes that `--input` names. It stops one byte past the limit, so an endless source ends.
@@ -53,7 +53,7 @@ pub(super) fn assemble(
     }
     lay_over(&mut input, over.fields.into())?;
     let Value::Object(fields) = input else { return Err(Unreadable::NotAnObject) };
-    Ok(Input::new(fields, if pairs.is_empty() { Dialect::Json } else { Dialect::Pairs }))
+    Ok(Input::new(fields, if pairs.is_empty() { InputOrigin::Json } else { InputOrigin::Pairs }))
 }
 
 /// A dotted key changes the one value that it names. An index past a list's end adds to it.

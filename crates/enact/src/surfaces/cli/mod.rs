@@ -17,11 +17,11 @@ use crate::base::text::suggestion::did_you_mean;
 use crate::base::translations::locale::Locale;
 use crate::core::app::App;
 use crate::core::caller::Caller;
-use crate::core::catalog::Entry;
-use crate::core::checked_app::Plan;
-use crate::core::pipeline::{self, Call, Done};
-use crate::core::surface::Door;
-use crate::features::table::data::Sheet;
+use crate::core::catalog::CatalogEntry;
+use crate::core::checked_app::CheckedApp;
+use crate::core::pipeline::{self, Call, CompletedCall};
+use crate::core::surface::EntryPoint;
+use crate::features::table::data::TableData;
 use crate::terminal::lookup::person;
 
 #[derive(Clone, Debug, Args)]
@@ -62,7 +62,7 @@ pub(crate) struct Run {
 impl Run {
     pub(crate) async fn execute<A: App>(
         self,
-        plan: Plan<A>,
+        checked: CheckedApp<A>,
         stdin: &mut (dyn Read + Send),
     ) -> Result<Printed, Printed> {
         let Some(name) = self.name.as_deref().map(str::trim) else {
@@ -71,8 +71,8 @@ impl Run {
                 Self::augment_args(command).render_help().to_string().trim_end(),
             ));
         };
-        plan.is_sound().map_err(Printed::failure)?;
-        let (catalog, limits) = (&plan.runtime.catalog, plan.runtime.limits.clone());
+        checked.ensure_can_start().map_err(Printed::failure)?;
+        let (catalog, limits) = (&checked.runtime.catalog, checked.runtime.limits.clone());
         let Some(entry) = catalog.named(name).cloned() else {
             let hint = did_you_mean(name, catalog.entries().map(|entry| &*entry.name));
             return Err(Printed::message(
@@ -96,17 +96,20 @@ impl Run {
             input::refuse_unknown_keys(input, &entry.input.shape)?;
         }
 
-        let actions = plan.start().map_err(Printed::failure)?;
+        let actions = checked.start().map_err(Printed::failure)?;
         let user = match &self.user {
             Some(name) => Some(person(&actions, name).await?),
             None => None,
         };
-        let call = Call { key: self.key.clone(), ..Call::new(Door::Own, self.caller(user), input) };
+        let call = Call {
+            key: self.key.clone(),
+            ..Call::new(EntryPoint::AppCode, self.caller(user), input)
+        };
         let outcome = pipeline::run(&actions.runtime, Some(&entry), call).await;
         actions.finish().await;
         let done = outcome.map_err(|error| self.explain(&error, &entry))?;
         match entry.output.is_a_table() && !self.json {
-            true => Ok(self.show_table(&Sheet::read(&done.json).map_err(Printed::failure)?)),
+            true => Ok(self.show_table(&TableData::read(&done.json).map_err(Printed::failure)?)),
             false => Ok(self.show(&done)),
         }
     }
@@ -122,7 +125,7 @@ impl Run {
         caller
     }
 
-    fn show(&self, done: &Done) -> Printed {
+    fn show(&self, done: &CompletedCall) -> Printed {
         // A number that a `Value` would round is printed as it came.
         let same = |value: &Value| *done.json.get() == *value.to_string();
         let printed = match serde_json::from_str(done.json.get())
@@ -138,16 +141,17 @@ impl Run {
         }
     }
 
-    fn show_table(&self, sheet: &Sheet) -> Printed {
-        let printed = if self.csv { table::csv(sheet) } else { table::draw(sheet) };
-        match sheet.truncated {
-            true => printed
-                .and_message(&format!("There are more rows than these {}.", sheet.rows.len())),
+    fn show_table(&self, data: &TableData) -> Printed {
+        let printed = if self.csv { table::csv(data) } else { table::draw(data) };
+        match data.truncated {
+            true => {
+                printed.and_message(&format!("There are more rows than these {}.", data.rows.len()))
+            }
             false => printed,
         }
     }
 
-    fn explain<A: App>(&self, error: &CallError, entry: &Entry<A>) -> Printed {
+    fn explain<A: App>(&self, error: &CallError, entry: &CatalogEntry<A>) -> Printed {
         let exit = match error.kind() {
             CallErrorKind::Refused => Exit::Refused,
             CallErrorKind::Invalid => Exit::Invalid,

@@ -4,21 +4,21 @@ use comfy_table::CellAlignment;
 
 use crate::features::table::cell::Cell;
 use crate::features::table::column::Kind;
-use crate::features::table::data::Sheet;
+use crate::features::table::data::TableData;
 use crate::terminal::output::{Printed, grid, one_line};
 
-pub(super) fn draw(sheet: &Sheet) -> Printed {
-    let titles = sheet.columns.iter().map(|column| one_line(&column.title()));
-    let rows = sheet.rows.iter().map(|cells| {
-        cells.iter().zip(&sheet.columns).map(|(cell, column)| spelled(cell, column.kind))
+pub(super) fn draw(data: &TableData) -> Printed {
+    let titles = data.columns.iter().map(|column| one_line(&column.title()));
+    let rows = data.rows.iter().map(|cells| {
+        cells.iter().zip(&data.columns).map(|(cell, column)| spelled(cell, column.kind))
     });
     let mut grid = grid(titles, rows);
-    for (drawn, column) in grid.column_iter_mut().zip(&sheet.columns) {
+    for (drawn, column) in grid.column_iter_mut().zip(&data.columns) {
         if column.kind.is_numeric() {
             drawn.set_cell_alignment(CellAlignment::Right);
         }
     }
-    let lines = sheet.caption.iter().map(|caption| one_line(caption)).chain([grid.to_string()]);
+    let lines = data.caption.iter().map(|caption| one_line(caption)).chain([grid.to_string()]);
     Printed::output(&lines.collect::<Vec<_>>().join("\n"))
 }
 
@@ -42,6 +42,6 @@ fn has_a_long_tail(digits: &str) -> bool {
 }
 
 /// Escapes would change the file, and it has no control character but the line feed.
-pub(super) fn csv(sheet: &Sheet) -> Printed {
-    sheet.to_csv().map_or_else(Printed::failure, |stdout| Printed { stdout, ..Printed::nothing() })
+pub(super) fn csv(data: &TableData) -> Printed {
+    data.to_csv().map_or_else(Printed::failure, |stdout| Printed { stdout, ..Printed::nothing() })
 }

@@ -50,11 +50,11 @@ use crate::core::app::App;
 use crate::core::caller::Caller;
 use crate::core::effect::EffectKind;
 use crate::core::pipeline::{self, Call};
-use crate::core::restrictions::Bounds;
+use crate::core::restrictions::Restrictions;
 use crate::core::runtime::Runtime;
-use crate::core::surface::{Door, Surface};
+use crate::core::surface::{EntryPoint, Surface};
 use crate::schema::input::Input;
-use crate::schema::{Dialect, json};
+use crate::schema::{InputOrigin, json};
 
 /// Who chooses the calls that a [`Dispatcher`] makes. This decides which actions it can reach.
 ///
@@ -151,15 +151,16 @@ impl<A: App> Dispatcher<A> {
     /// [`Limits::call_time`](crate::Limits::call_time). If only one action's own check fails, Enact
     /// logs that failure and leaves the action out.
     pub async fn list(&self, caller: Caller<A>) -> Result<Vec<ActionInfo>, CallError> {
-        let door = self.door();
+        let entry_point = self.entry_point();
         let entries =
-            pipeline::list(&self.runtime, door.clone(), self.on_its_surface(caller), None).await?;
+            pipeline::list(&self.runtime, entry_point.clone(), self.on_its_surface(caller), None)
+                .await?;
 
         let infos = entries.iter().map(|entry| ActionInfo {
             name: entry.name.clone(),
             description: entry.input.description.clone(),
             effect: entry.effect,
-            input_schema: entry.schema_at(&door).advertised.clone().into(),
+            input_schema: entry.schema_at(&entry_point).advertised.clone().into(),
         });
         Ok(infos.collect())
     }
@@ -196,10 +197,10 @@ impl<A: App> Dispatcher<A> {
         // A dry run finds out whether this input needs a card. If the dry run fails, the real call
         // still follows. That call either reports the same error with its event, or finds the stored
         // response of its idempotency key. The pipeline never lets it run while a card is due.
-        let may_need_a_card = entry.is_some_and(|entry| entry.abilities.card.is_some());
-        if may_need_a_card && self.door().can_pause() {
+        let may_need_a_card = entry.is_some_and(|entry| entry.hooks.card.is_some());
+        if may_need_a_card && self.entry_point().can_ask_user() {
             let call = self.to_call(caller.clone(), &request);
-            if let Ok(Some(card)) = pipeline::rehearse(&self.runtime, entry, call).await {
+            if let Ok(Some(card)) = pipeline::dry_run(&self.runtime, entry, call).await {
                 return Outcome::NeedsConfirmation(PendingCall::new(
                     self.clone(),
                     &caller,
@@ -228,20 +229,20 @@ impl<A: App> Dispatcher<A> {
     fn to_call(&self, caller: Caller<A>, request: &Request) -> Call<A> {
         let (text, is_from_a_model) = (request.input.clone(), self.toolsets.is_some());
         let parse_input = Box::new(move |limits: &_| match is_from_a_model {
-            true => Ok(Input::new(json::arguments(text.as_bytes(), limits)?, Dialect::Model)),
-            false => Ok(Input::new(json::fields(text.as_bytes(), limits)?, Dialect::Json)),
+            true => Ok(Input::new(json::arguments(text.as_bytes(), limits)?, InputOrigin::Model)),
+            false => Ok(Input::new(json::fields(text.as_bytes(), limits)?, InputOrigin::Json)),
         });
-        let call = Call::unparsed(self.door(), self.on_its_surface(caller), parse_input);
+        let call = Call::unparsed(self.entry_point(), self.on_its_surface(caller), parse_input);
         Call { key: request.key.clone(), ..call }
     }
 
-    fn door(&self) -> Door {
+    fn entry_point(&self) -> EntryPoint {
         match &self.toolsets {
-            None => Door::GeneratedRoute,
+            None => EntryPoint::GeneratedRoute,
             // Inside a model's call there is no user to ask, so nothing there can be confirmed.
-            Some(toolsets) => Door::Agent {
+            Some(toolsets) => EntryPoint::Agent {
                 toolsets: toolsets.clone(),
-                can_pause: !Bounds::in_force().model_driven(),
+                can_ask_user: !Restrictions::current().model_driven(),
             },
         }
     }

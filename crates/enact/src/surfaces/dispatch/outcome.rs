@@ -8,8 +8,8 @@ use crate::base::limits::Limits;
 use crate::base::text::json_text::JsonText;
 use crate::base::text::link::SameHostLink;
 use crate::core::app::App;
-use crate::core::model_text::Reading;
-use crate::core::pipeline::Done;
+use crate::core::model_text::ModelText;
+use crate::core::pipeline::CompletedCall;
 
 /// What [`Dispatcher::call`](super::Dispatcher::call) returns.
 #[must_use = "a call that needs a confirmation has not run"]
@@ -34,8 +34,8 @@ pub struct FinishedCall {
 }
 
 impl FinishedCall {
-    pub(super) fn new(result: Result<Done, CallError>, limits: &Limits) -> Self {
-        let text_for_model = Reading::of_tool_call(&result, limits).text;
+    pub(super) fn new(result: Result<CompletedCall, CallError>, limits: &Limits) -> Self {
+        let text_for_model = ModelText::of_tool_call(&result, limits).text;
         match result {
             Ok(done) => Self { result: Ok(done.json), text_for_model, link: done.link },
             Err(error) => Self { result: Err(error), text_for_model, link: None },

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 
 use super::{Dispatcher, FinishedCall, Request};
-use crate::base::error::call_error::{Rejection, Stop};
+use crate::base::error::call_error::{ErrorCause, Rejection};
 use crate::core::app::App;
 use crate::core::caller::{Caller, NamedTenant};
 use crate::core::card::ShownCard;
 use crate::core::pipeline;
-use crate::core::restrictions::Bounds;
-use crate::core::surface::Door;
+use crate::core::restrictions::Restrictions;
+use crate::core::surface::EntryPoint;
 
 /// A model's call that has passed its checks, and runs only if the user confirms it.
 ///
@@ -46,7 +46,7 @@ struct Waiting<A: App> {
     /// Who may confirm. This is `None` for an anonymous caller who cannot be told from others.
     owner: Option<Owner>,
     /// The grants and tenant binding of the original call. Confirming cannot widen them.
-    bounds: Bounds,
+    restrictions: Restrictions,
     /// In milliseconds since the Unix epoch.
     expires_at: i64,
 }
@@ -73,12 +73,13 @@ impl<A: App> PendingCall<A> {
         let runtime = &dispatcher.runtime;
         let expires_at = runtime.limits.answer_by(runtime.clock.now());
 
-        // `Door::Own` adds nothing to the caller's own grants. The call adds the model's restrictions
+        // `EntryPoint::AppCode` adds nothing to the caller's own grants. The call adds the model's restrictions
         // when it runs.
-        let bounds = Bounds::in_force().and(Bounds::of(caller, &Door::Own));
+        let restrictions =
+            Restrictions::current().and(Restrictions::of(caller, &EntryPoint::AppCode));
 
         let (card, owner) = (ConfirmationCard(card), Owner::of(caller));
-        Self(Box::new(Waiting { dispatcher, request, card, owner, bounds, expires_at }))
+        Self(Box::new(Waiting { dispatcher, request, card, owner, restrictions, expires_at }))
     }
 
     /// Returns the card that tells the user what the call will do. Show all of it.
@@ -112,16 +113,19 @@ impl<A: App> PendingCall<A> {
             request,
             card: ConfirmationCard(card),
             owner,
-            bounds,
+            restrictions,
             expires_at,
         } = *self.0;
         let runtime = &dispatcher.runtime;
 
         let is_the_owner = owner.is_some() && owner == Owner::of(&caller);
         let is_in_time = runtime.clock.now().timestamp_millis() < expires_at;
-        if !is_the_owner || !is_in_time || !dispatcher.door().can_pause() {
-            let error =
-                pipeline::turn_away(runtime, &caller, Stop::Rejected(Rejection::NotWaiting).into());
+        if !is_the_owner || !is_in_time || !dispatcher.entry_point().can_ask_user() {
+            let error = pipeline::reject(
+                runtime,
+                &caller,
+                ErrorCause::Rejected(Rejection::NotWaiting).into(),
+            );
             return FinishedCall::new(Err(error), &runtime.limits);
         }
 
@@ -129,8 +133,8 @@ impl<A: App> PendingCall<A> {
         caller.tenant =
             card.tenant_key.map(|key| key.parse().map_or(NamedTenant::Unknown, NamedTenant::Key));
 
-        let bounds = Bounds::in_force().and(bounds);
-        bounds.around(dispatcher.run(caller, &request, Some(card.digest))).await
+        let restrictions = Restrictions::current().and(restrictions);
+        restrictions.scope(dispatcher.run(caller, &request, Some(card.digest))).await
     }
 }
 

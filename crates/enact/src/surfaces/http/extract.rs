@@ -6,13 +6,13 @@ use axum::extract::{FromRef, FromRequest, FromRequestParts, MatchedPath, Request
 use axum::response::{IntoResponse, Response};
 use http::request::Parts;
 
-use crate::base::error::call_error::{CallError, Rejection, Stop};
+use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
 use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::caller::{Caller, CallerKind};
 use crate::core::warnings::GrantsWatch;
-use crate::web::authentication::Needs;
-use crate::web::exchange::Exchange;
+use crate::web::authentication::RequiredAuth;
+use crate::web::exchange::HttpExchange;
 use crate::web::precognition;
 
 /// Extracts the caller together with an extractor of the body, such as `Form<T>`.
@@ -63,7 +63,7 @@ where
     type Rejection = Rejected;
 
     async fn from_request_parts(request: &mut Parts, state: &S) -> Result<Self, Rejected> {
-        from_parts(&Actions::from_ref(state), request, Needs::Person).await
+        from_parts(&Actions::from_ref(state), request, RequiredAuth::User).await
     }
 }
 
@@ -74,7 +74,7 @@ where
     type Rejection = Rejected;
 
     async fn from_request_parts(request: &mut Parts, state: &S) -> Result<Self, Rejected> {
-        from_parts(&Actions::from_ref(state), request, Needs::Nothing).await.map(Self)
+        from_parts(&Actions::from_ref(state), request, RequiredAuth::Nothing).await.map(Self)
     }
 }
 
@@ -88,18 +88,19 @@ where
         let actions = Actions::<A>::from_ref(state);
         let (request, body) = request.into_parts();
         let web = actions.web();
-        let mut exchange = Exchange::new(&web, request).await;
+        let mut exchange = HttpExchange::new(&web, request).await;
         let received = async {
-            let received = exchange.sign_in_and_read(Needs::Person, body).await?;
-            let bytes =
-                received.bytes.map_err(|cause| exchange.arrival.error(Stop::Unreadable(cause)))?;
+            let received = exchange.authenticate_and_read(RequiredAuth::User, body).await?;
+            let bytes = received
+                .bytes
+                .map_err(|cause| exchange.incoming.error(ErrorCause::Unreadable(cause)))?;
             Ok((for_a_handler(&exchange, received.signed_in.caller).await?, bytes, received.memory))
         };
         let (caller, bytes, _memory) = match received.await {
             Ok(received) => received,
             Err(error) => return Err(Rejected::new(exchange.failure(error).await)),
         };
-        let request = Request::from_parts(exchange.arrival.request, bytes.into());
+        let request = Request::from_parts(exchange.incoming.request, bytes.into());
         match T::from_request(request, state).await {
             Ok(extracted) => Ok(Self(caller, extracted)),
             Err(rejection) => {
@@ -114,12 +115,12 @@ where
 async fn from_parts<A: App>(
     actions: &Actions<A>,
     request: &Parts,
-    needs: Needs,
+    needs: RequiredAuth,
 ) -> Result<Caller<A>, Rejected> {
     let web = actions.web();
-    let mut exchange = Exchange::new(&web, request.clone()).await;
+    let mut exchange = HttpExchange::new(&web, request.clone()).await;
     let caller = async {
-        let caller = exchange.arrival.sign_in(needs).await?.caller;
+        let caller = exchange.incoming.authenticate(needs).await?.caller;
         exchange.refuse_forgery(&caller, None, None).await?;
         for_a_handler(&exchange, caller).await
     };
@@ -130,17 +131,17 @@ async fn from_parts<A: App>(
 }
 
 async fn for_a_handler<A: App>(
-    exchange: &Exchange<'_, A>,
+    exchange: &HttpExchange<'_, A>,
     caller: Caller<A>,
 ) -> Result<Caller<A>, CallError> {
     // The handler would run for real what the client only meant to check.
-    if precognition::is_asked_for(&exchange.arrival.request) {
-        return Err(exchange.arrival.rejection(Rejection::Precognition));
+    if precognition::is_asked_for(&exchange.incoming.request) {
+        return Err(exchange.incoming.rejection(Rejection::Precognition));
     }
     let mut caller = exchange.enter_tenant(caller, true).await?;
     if caller.kind == CallerKind::Token {
         // The route's pattern, since the path itself is the caller's text.
-        let pattern = exchange.arrival.request.extensions.get::<MatchedPath>();
+        let pattern = exchange.incoming.request.extensions.get::<MatchedPath>();
         let route = pattern.map_or("the fallback", MatchedPath::as_str).to_owned();
         let watch = GrantsWatch::new(route, exchange.web.runtime.warnings.clone());
         caller.grants_watch = Some(Arc::new(watch));

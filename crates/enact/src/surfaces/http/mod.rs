@@ -44,15 +44,15 @@ pub use crate::base::text::link::SameHostLink;
 use crate::core::action::Action;
 use crate::core::app::App;
 use crate::core::builder::Builder;
-use crate::core::catalog::{Entry, Policy};
-use crate::core::checked_app::Plan;
+use crate::core::catalog::{CatalogEntry, CatalogSettings};
+use crate::core::checked_app::CheckedApp;
 use crate::core::extension::{Addresses, Extension};
 use crate::core::finding::Finding;
 pub use crate::web::browser::FailedForm;
 pub use crate::web::csrf::CsrfToken;
 use crate::web::routes::RouteSource;
 pub use crate::web::settings::Http;
-use crate::web::settings::path_mistake;
+use crate::web::settings::path_error;
 
 pub(crate) fn install<A: App>(builder: &mut Builder<A>) {
     builder.extensions.install(HttpExtension { mounts: Vec::new() });
@@ -71,19 +71,24 @@ pub(crate) struct Mount {
 }
 
 impl<A: App> Extension<A> for HttpExtension {
-    fn configure(&self, settings: &mut Policy) {
+    fn configure(&self, settings: &mut CatalogSettings) {
         settings.serves_routes = true;
         settings.mounts.extend(self.mounts.iter().map(|mount| (mount.action, mount.path.clone())));
     }
 
-    fn check(&self, _: &Plan<A>) -> Vec<Finding> {
+    fn check(&self, _: &CheckedApp<A>) -> Vec<Finding> {
         let mut errors: Vec<_> =
-            self.mounts.iter().filter_map(|mount| path_mistake(&mount.path)).collect();
+            self.mounts.iter().filter_map(|mount| path_error(&mount.path)).collect();
         errors.dedup();
         errors.into_iter().map(Finding::fatal).collect()
     }
 
-    fn describe_addresses(&self, app: &Plan<A>, entry: &Entry<A>, addresses: &mut Addresses) {
+    fn describe_addresses(
+        &self,
+        app: &CheckedApp<A>,
+        entry: &CatalogEntry<A>,
+        addresses: &mut Addresses,
+    ) {
         let prefix = &app.runtime.catalog.settings.prefixes[usize::from(entry.tenant_scoped)];
         addresses.generated_route = format!("{prefix}/actions/{}", entry.name);
     }

@@ -21,13 +21,13 @@ use crate::base::error::Error;
 use crate::base::error::call_error::{CallError, Rejection};
 use crate::core::actions::Actions;
 use crate::core::app::App;
-use crate::core::checked_app::Plan;
+use crate::core::checked_app::CheckedApp;
 use crate::core::pipeline::{self, Call};
-use crate::core::surface::Door;
-use crate::web::authentication::{Needs, SignedIn};
-use crate::web::exchange::{Exchange, Received};
+use crate::core::surface::EntryPoint;
+use crate::web::authentication::{RequiredAuth, SignedIn};
+use crate::web::exchange::{HttpExchange, Received};
 use crate::web::routes::{Owner, Placement, ServedPath};
-use crate::web::settings::path_mistake;
+use crate::web::settings::path_error;
 use crate::web::{Web, body, browser, precognition, response};
 
 const GENERATED_ROUTES: Owner = Owner::new("the generated routes", Placement::SharedRouter);
@@ -76,13 +76,13 @@ fn generated(prefix: &str) -> String {
 }
 
 /// Lists the paths of [`router`]. It leaves out an invalid path, which `check` reports by itself.
-pub(super) fn paths<A: App>(app: &Plan<A>) -> Vec<ServedPath> {
+pub(super) fn paths<A: App>(app: &CheckedApp<A>) -> Vec<ServedPath> {
     let prefixes = app.http_settings().distinct_prefixes::<A>();
     let own =
         prefixes.iter().map(|prefix| ServedPath::new(GENERATED_ROUTES, generated(prefix), &[]));
 
     let mounts = app.extensions.get::<HttpExtension>().mounts.iter();
-    let mounted = mounts.filter(|mount| path_mistake(&mount.path).is_none()).map(|mount| {
+    let mounted = mounts.filter(|mount| path_error(&mount.path).is_none()).map(|mount| {
         // axum lists HEAD wherever there is a GET, and still lets another route take it.
         let methods: Vec<_> = mount.methods().into_iter().filter(|it| it != Method::HEAD).collect();
         ServedPath::new(CUSTOM_ROUTE, mount.path.clone(), &methods)
@@ -130,71 +130,76 @@ impl fmt::Debug for Endpoint {
 
 async fn serve<A: App>(web: Arc<Web<A>>, route: Route, request: Request) -> Response {
     let (request, body) = request.into_parts();
-    let rehearsal = precognition::is_asked_for(&request);
-    let mut exchange = Exchange::new(&web, request).await;
-    let id = exchange.arrival.id;
-    let response = match call(&mut exchange, route, body, rehearsal).await {
+    let is_dry_run = precognition::is_asked_for(&request);
+    let mut exchange = HttpExchange::new(&web, request).await;
+    let id = exchange.incoming.id;
+    let response = match call(&mut exchange, route, body, is_dry_run).await {
         Ok(response) => response,
         Err(error) => exchange.failure(error).await,
     };
-    response::stamp(precognition::mark(response, rehearsal), id)
+    response::add_standard_headers(precognition::mark(response, is_dry_run), id)
 }
 
 async fn call<A: App>(
-    exchange: &mut Exchange<'_, A>,
+    exchange: &mut HttpExchange<'_, A>,
     route: Route,
     body: Body,
-    rehearsal: bool,
+    is_dry_run: bool,
 ) -> Result<Response, CallError> {
     let runtime = &exchange.web.runtime;
-    let (door, entry) = match route {
-        Route::Mounted(action) => (Door::Own, runtime.catalog.of_type(action)),
-        Route::Generated { .. } if exchange.arrival.request.method != Method::POST => {
-            return Err(exchange.arrival.rejection(Rejection::Method));
+    let (entry_point, entry) = match route {
+        Route::Mounted(action) => (EntryPoint::AppCode, runtime.catalog.of_type(action)),
+        Route::Generated { .. } if exchange.incoming.request.method != Method::POST => {
+            return Err(exchange.incoming.rejection(Rejection::Method));
         }
         Route::Generated { for_tenants, for_accounts } => {
             let named = exchange
-                .arrival
+                .incoming
                 .parameter(ACTION_PARAMETER)
                 .and_then(|name| runtime.catalog.named(name));
             (
-                Door::GeneratedRoute,
+                EntryPoint::GeneratedRoute,
                 named.filter(|it| if it.tenant_scoped { for_tenants } else { for_accounts }),
             )
         }
     };
-    let is_public = door == Door::Own && entry.is_some_and(|entry| entry.declared.admits_guests);
-    let needs = if is_public { Needs::Nothing } else { Needs::Person };
+    let is_public = entry_point == EntryPoint::AppCode
+        && entry.is_some_and(|entry| entry.declaration.admits_guests);
+    let needs = if is_public { RequiredAuth::Nothing } else { RequiredAuth::User };
     let in_a_tenant = entry.is_some_and(|entry| entry.tenant_scoped);
 
-    let mut unread = exchange.sign_in(needs, body).await?;
+    let mut unread = exchange.authenticate(needs, body).await?;
     if let Some(caller) = unread.caller_to_authorize() {
         let caller = exchange.enter_tenant(caller, in_a_tenant).await?;
-        pipeline::authorize(runtime, entry, door.clone(), caller, !rehearsal).await?;
+        pipeline::authorize(runtime, entry, entry_point.clone(), caller, !is_dry_run).await?;
     }
     let Received { signed_in: SignedIn { caller, begun }, input, memory, .. } =
         exchange.read(unread).await?;
-    let input = body::with_the_query(input, &exchange.arrival.request);
+    let input = body::with_the_query(input, &exchange.incoming.request);
 
     let caller = exchange.enter_tenant(caller, in_a_tenant).await?;
-    let mut fixed =
-        exchange.arrival.parameters.take().ok_or_else(|| {
-            exchange.arrival.judge(Error::not_found_because("the path is not UTF-8"))
-        })?;
+    let mut fixed = exchange.incoming.parameters.take().ok_or_else(|| {
+        exchange.incoming.to_call_error(Error::not_found_because("the path is not UTF-8"))
+    })?;
     fixed.retain(|(name, _)| name != ACTION_PARAMETER);
-    let key = idempotency_key(&exchange.arrival.request);
-    let call =
-        Call { fixed, key, memory, begun: Some(begun), ..Call::unparsed(door, caller, input) };
-    if rehearsal {
-        pipeline::rehearse(runtime, entry, call).await?;
+    let key = idempotency_key(&exchange.incoming.request);
+    let call = Call {
+        fixed,
+        key,
+        memory,
+        begun: Some(begun),
+        ..Call::unparsed(entry_point, caller, input)
+    };
+    if is_dry_run {
+        pipeline::dry_run(runtime, entry, call).await?;
         return Ok(precognition::passed());
     }
     let done = pipeline::run(runtime, entry, call).await?;
     let table = entry.filter(|entry| entry.output.is_a_table());
     if let Some(entry) =
-        table.filter(|_| spreadsheet::is_preferred(&exchange.arrival.request.headers))
+        table.filter(|_| spreadsheet::is_preferred(&exchange.incoming.request.headers))
     {
-        let failed = |error: io::Error| exchange.arrival.judge(error.into());
+        let failed = |error: io::Error| exchange.incoming.to_call_error(error.into());
         let file = spreadsheet::answer(&entry.name, &done.json).map_err(failed)?;
         return Ok(([(header::VARY, "Accept")], file).into_response());
     }
@@ -202,7 +207,7 @@ async fn call<A: App>(
     let replayed = done.is_a_replay().then_some([("idempotent-replayed", "true")]);
     let response = match (exchange.is_a_browsers_form(), done.link) {
         (true, Some(link)) => browser::see_other(link.as_str()),
-        (true, None) => browser::see_other(&browser::back(&exchange.arrival.request)),
+        (true, None) => browser::see_other(&browser::back(&exchange.incoming.request)),
         (false, _) => response::json(StatusCode::OK, String::from(done.json)),
     };
     Ok((replayed, varies, response).into_response())

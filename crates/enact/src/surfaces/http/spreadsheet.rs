@@ -7,7 +7,7 @@ use http::{HeaderMap, header};
 use mime::Mime;
 
 use crate::base::text::json_text::JsonText;
-use crate::features::table::data::Sheet;
+use crate::features::table::data::TableData;
 
 /// Whether `Accept` names CSV, and does not rank JSON above it.
 pub(super) fn is_preferred(headers: &HeaderMap) -> bool {
@@ -23,11 +23,11 @@ pub(super) fn is_preferred(headers: &HeaderMap) -> bool {
 
 /// `name` is an action's, and so safe in a header.
 pub(super) fn answer(name: &str, table: &JsonText) -> io::Result<Response> {
-    let sheet = Sheet::read(table)?;
+    let data = TableData::read(table)?;
     let headers = [
         (header::CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()),
         (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{name}.csv\"")),
     ];
-    let truncated = sheet.truncated.then_some([("x-truncated", "true")]);
-    Ok((headers, truncated, sheet.to_csv()?).into_response())
+    let truncated = data.truncated.then_some([("x-truncated", "true")]);
+    Ok((headers, truncated, data.to_csv()?).into_response())
 }

@@ -89,14 +89,16 @@ impl<A: App> Server<A> {
                 self.input_required(params, form, binding)
             }
             Ok(Filled::Refused(error)) | Err(error) => {
-                Ok(Asked::Stopped(forms::discreet_error(error)))
+                Ok(Asked::Stopped(forms::redact_error(error)))
             }
         }
     }
 
     fn open(&self, sealed: &str) -> Result<State, ErrorData> {
-        let state =
-            self.states.open(sealed, PLACE).and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let state = self
+            .states
+            .decrypt(sealed, PLACE)
+            .and_then(|bytes| serde_json::from_slice(&bytes).ok());
         state.ok_or_else(|| {
             ErrorData::invalid_params("`requestState` is not one of this server's.", None)
         })
@@ -111,7 +113,7 @@ impl<A: App> Server<A> {
     ) -> Result<Asked, ErrorData> {
         let expires_at = self.runtime.limits.answer_by(self.runtime.clock.now());
         let state = serde_json::to_vec(&State { expires_at, binding, form }).ok();
-        let state = state.and_then(|state| self.states.seal(&state, PLACE).ok());
+        let state = state.and_then(|state| self.states.encrypt(&state, PLACE).ok());
         let state = state
             .ok_or_else(|| ErrorData::internal_error("The form could not be sealed.", None))?;
         Ok(Asked::InputRequired(json!({

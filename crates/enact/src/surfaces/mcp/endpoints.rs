@@ -8,15 +8,15 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 use super::Mcp;
 use crate::core::app::App;
 use crate::core::caller::Caller;
-use crate::core::catalog::{Catalog, Entry};
+use crate::core::catalog::{Catalog, CatalogEntry};
 use crate::core::effect::EffectKind;
-use crate::core::surface::Door;
+use crate::core::surface::EntryPoint;
 use crate::core::tenant::{self, Tenant};
 
 const PARAMETER: &str = "{tenant}";
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
-pub(super) struct Place {
+pub(super) struct McpEndpoint {
     pub(super) path: String,
     serves: Serves,
     only: Option<BTreeSet<String>>,
@@ -32,11 +32,11 @@ enum Serves {
 
 /// A place, and the tenant that a request names there.
 pub(super) struct Target<'a> {
-    pub(super) place: &'a Place,
+    pub(super) place: &'a McpEndpoint,
     pub(super) route_key: Option<String>,
 }
 
-impl Place {
+impl McpEndpoint {
     /// The account's comes first.
     pub(super) fn all<A: App>(settings: &Mcp, catalog: &Catalog<A>) -> Vec<Self> {
         let [account, tenant] = &settings.paths;
@@ -55,16 +55,16 @@ impl Place {
         places
     }
 
-    pub(super) fn mistakes<A: App>(places: &[Self], catalog: &Catalog<A>) -> Vec<String> {
-        let mut mistakes = Vec::new();
+    pub(super) fn config_errors<A: App>(places: &[Self], catalog: &Catalog<A>) -> Vec<String> {
+        let mut config_errors = Vec::new();
         for (index, Self { path, serves, only }) in places.iter().enumerate() {
             if places[..index].iter().any(|earlier| earlier.path == *path) {
-                mistakes.push(format!(
+                config_errors.push(format!(
                     "MCP is served twice on `{path}`. Give each part a path of its own."
                 ));
             }
             if *serves != Serves::Tenant && path.contains(PARAMETER) {
-                mistakes.push(format!("The MCP path `{path}` is for account-level actions. Take `{PARAMETER}` out of it."));
+                config_errors.push(format!("The MCP path `{path}` is for account-level actions. Take `{PARAMETER}` out of it."));
             }
             for name in only.iter().flatten() {
                 let why = match catalog.named(name) {
@@ -77,17 +77,17 @@ impl Place {
                     }
                     Some(_) => continue,
                 };
-                mistakes.push(format!("The MCP path `{path}` cannot serve `{name}`: {why}."));
+                config_errors.push(format!("The MCP path `{path}` cannot serve `{name}`: {why}."));
             }
         }
-        mistakes
+        config_errors
     }
 
     pub(super) fn has_a_tenant_parameter(&self) -> bool {
         self.path.contains(PARAMETER)
     }
 
-    pub(super) fn has<A: App>(&self, entry: &Entry<A>) -> bool {
+    pub(super) fn has<A: App>(&self, entry: &CatalogEntry<A>) -> bool {
         self.only.as_ref().is_none_or(|names| names.contains(&*entry.name))
     }
 
@@ -140,8 +140,8 @@ impl Target<'_> {
 
     /// The abilities that some tool here needs. They say nothing of the tenant.
     pub(super) fn scopes<A: App>(&self, catalog: &Catalog<A>) -> Vec<&'static str> {
-        let is_served = |entry: &Entry<A>| {
-            entry.is_served(&Door::Mcp, self.is_a_tenants(), catalog.switches)
+        let is_served = |entry: &CatalogEntry<A>| {
+            entry.is_served(&EntryPoint::Mcp, self.is_a_tenants(), catalog.switches)
                 && self.place.has(entry)
         };
         let is_needed =

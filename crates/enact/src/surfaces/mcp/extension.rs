@@ -8,12 +8,12 @@ use crate::base::error::setup_error::SetupError;
 use crate::base::type_map::TypeMap;
 use crate::core::app::App;
 use crate::core::builder::Builder;
-use crate::core::catalog::{Entry, Policy};
-use crate::core::checked_app::Plan;
+use crate::core::catalog::{CatalogEntry, CatalogSettings};
+use crate::core::checked_app::CheckedApp;
 use crate::core::extension::{Addresses, Extension};
 use crate::core::finding::Finding;
 use crate::core::runtime::Runtime;
-use crate::core::surface::Door;
+use crate::core::surface::EntryPoint;
 use crate::features::rate_limit;
 use crate::web::Web;
 use crate::web::routes::{RouteSource, ServedPath};
@@ -28,19 +28,20 @@ pub(super) struct McpExtension {
 }
 
 impl<A: App> Extension<A> for McpExtension {
-    fn configure(&self, settings: &mut Policy) {
+    fn configure(&self, settings: &mut CatalogSettings) {
         settings.serves_mcp = true;
     }
 
-    fn check(&self, app: &Plan<A>) -> Vec<Finding> {
-        let errors = self.settings.mistakes(&app.runtime.catalog, app.http_settings());
+    fn check(&self, app: &CheckedApp<A>) -> Vec<Finding> {
+        let errors = self.settings.config_errors(&app.runtime.catalog, app.http_settings());
         errors.into_iter().map(Finding::fatal).collect()
     }
 
-    fn production_warnings(&self, app: &Plan<A>) -> Vec<String> {
+    fn production_warnings(&self, app: &CheckedApp<A>) -> Vec<String> {
         let catalog = &app.runtime.catalog;
-        let has_tools =
-            catalog.entries().any(|entry| entry.exposure.opens(&Door::Mcp, catalog.switches));
+        let has_tools = catalog
+            .entries()
+            .any(|entry| entry.exposure.allows(&EntryPoint::Mcp, catalog.switches));
 
         let of_rate_limits = rate_limit::production_warning(app).filter(|_| has_tools);
         of_rate_limits
@@ -49,7 +50,12 @@ impl<A: App> Extension<A> for McpExtension {
             .collect()
     }
 
-    fn describe_addresses(&self, _: &Plan<A>, entry: &Entry<A>, addresses: &mut Addresses) {
+    fn describe_addresses(
+        &self,
+        _: &CheckedApp<A>,
+        entry: &CatalogEntry<A>,
+        addresses: &mut Addresses,
+    ) {
         let Mcp { paths, parts, .. } = &self.settings;
         addresses.mcp_paths.push(paths[usize::from(entry.tenant_scoped)].clone());
 
@@ -71,10 +77,10 @@ impl<A: App> Extension<A> for McpExtension {
 }
 
 /// Lists the paths of MCP and OAuth. Invalid settings give none, because `check` reports those.
-fn paths<A: App>(app: &Plan<A>) -> Vec<ServedPath> {
+fn paths<A: App>(app: &CheckedApp<A>) -> Vec<ServedPath> {
     let settings = &app.extensions.get::<McpExtension>().settings;
     let (catalog, http) = (&app.runtime.catalog, app.http_settings());
-    if settings.mistakes(catalog, http).is_empty() {
+    if settings.config_errors(catalog, http).is_empty() {
         settings.served_paths(catalog, http)
     } else {
         Vec::new()

@@ -10,7 +10,7 @@ use rmcp::model::{ErrorCode, ErrorData, ProtocolVersion};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use crate::base::error::call_error::{CallError, Rejection, Stop};
+use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
 use crate::base::error::unreadable::Unreadable;
 
 /// Newest first.
@@ -185,8 +185,12 @@ pub(super) fn not_taken(error: &CallError) -> String {
 /// The JSON-RPC error for a request that was stopped before its method ran.
 pub(super) fn error_data(error: &CallError) -> ErrorData {
     let code = match error.stop() {
-        Stop::Unreadable(Unreadable::Json { .. } | Unreadable::NotUtf8) => ErrorCode::PARSE_ERROR,
-        Stop::Failed(_) | Stop::Rejected(Rejection::Overloaded) => ErrorCode::INTERNAL_ERROR,
+        ErrorCause::Unreadable(Unreadable::Json { .. } | Unreadable::NotUtf8) => {
+            ErrorCode::PARSE_ERROR
+        }
+        ErrorCause::Failed(_) | ErrorCause::Rejected(Rejection::Overloaded) => {
+            ErrorCode::INTERNAL_ERROR
+        }
         _ => ErrorCode::INVALID_REQUEST,
     };
     ErrorData::new(code, error.message(), Some(serde_json::json!({ "code": error.code() })))

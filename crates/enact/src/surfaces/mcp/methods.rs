@@ -13,30 +13,30 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::elicitation::Asked;
-use super::endpoints::Place;
+use super::endpoints::McpEndpoint;
 use super::message::{Generation, Message, Params, VERSIONS, reply};
 use super::{Server, view};
 use crate::base::error::call_error::CallError;
 use crate::base::error::unreadable::Unreadable;
 use crate::core::app::App;
 use crate::core::caller::Caller;
-use crate::core::catalog::Entry;
+use crate::core::catalog::CatalogEntry;
 use crate::core::effect::EffectKind;
 use crate::core::fair_semaphore::Permit;
-use crate::core::model_text::Reading;
-use crate::core::pipeline::{self, Call, Done, ParseInput};
-use crate::core::surface::{Door, Surface};
+use crate::core::model_text::ModelText;
+use crate::core::pipeline::{self, Call, CompletedCall, ParseInput};
+use crate::core::surface::{EntryPoint, Surface};
 use crate::db::transaction::Transaction;
 use crate::features::forms::{self, Attempt};
 use crate::schema::input::Input;
 use crate::schema::output::OutputForm;
-use crate::schema::{Dialect, json};
+use crate::schema::{InputOrigin, json};
 
 /// Who sends a message, and where.
 pub(super) struct Sender<'a, A: App> {
     pub(super) caller: Caller<A>,
     /// Over stdio there is none.
-    pub(super) place: Option<&'a Place>,
+    pub(super) place: Option<&'a McpEndpoint>,
     pub(super) bearer: Option<&'a str>,
     pub(super) begun: Option<Transaction<A::Db>>,
     /// What is set aside for the message.
@@ -174,7 +174,10 @@ impl<A: App> Server<A> {
                 &self.settings.version,
             ))
             .with_instructions(
-                self.runtime.lines.voice(&caller.locales()).line("enact-mcp-instructions"),
+                self.runtime
+                    .translations
+                    .localizer(&caller.locales())
+                    .message("enact-mcp-instructions"),
             )
     }
 
@@ -187,9 +190,9 @@ impl<A: App> Server<A> {
         }
         let hint_in = request
             .can_show_a_form()
-            .then(|| self.runtime.lines.voice(&request.sender.caller.locales()));
+            .then(|| self.runtime.translations.localizer(&request.sender.caller.locales()));
         let Sender { caller, place, begun, .. } = request.sender;
-        let listed = pipeline::list(&self.runtime, Door::Mcp, caller, begun).await;
+        let listed = pipeline::list(&self.runtime, EntryPoint::Mcp, caller, begun).await;
         let listed = listed.map_err(|error| ErrorData::internal_error(error.message(), None))?;
         let here = listed.iter().filter(|entry| place.is_none_or(|place| place.has(entry)));
         let tools = here.filter_map(|entry| self.tools.get(entry, hint_in.as_ref())).collect();
@@ -207,31 +210,38 @@ impl<A: App> Server<A> {
         let text = params.arguments();
         let Some(entry) = entry.filter(|entry| can_show_a_form && forms::form_of(entry).is_some())
         else {
-            let call = Call { begun, memory, ..Call::unparsed(Door::Mcp, caller, unparsed(text)) };
+            let call =
+                Call { begun, memory, ..Call::unparsed(EntryPoint::Mcp, caller, unparsed(text)) };
             let outcome = pipeline::run(runtime, entry, call).await;
             return self.result(&outcome, entry, generation, |it| it);
         };
 
         drop(begun);
         if let Err(error) =
-            pipeline::authorize(runtime, Some(entry), Door::Mcp, caller.clone(), true).await
+            pipeline::authorize(runtime, Some(entry), EntryPoint::Mcp, caller.clone(), true).await
         {
             return self.result(&Err(error), Some(entry), generation, |it| it);
         }
         let arguments = match json::arguments(text.as_bytes(), limits) {
             Ok(arguments) => arguments,
             Err(unreadable) => {
-                let call = Call::new(Door::Mcp, caller, Err(unreadable));
+                let call = Call::new(EntryPoint::Mcp, caller, Err(unreadable));
                 let outcome = pipeline::run(runtime, Some(entry), call).await;
                 return self.result(&outcome, Some(entry), generation, |it| it);
             }
         };
-        let attempt = Attempt { runtime, entry, door: Door::Mcp, caller: &caller, fixed: &[] };
-        let voice = runtime.lines.voice(&caller.locales());
+        let attempt =
+            Attempt { runtime, entry, entry_point: EntryPoint::Mcp, caller: &caller, fixed: &[] };
+        let localizer = runtime.translations.localizer(&caller.locales());
         let (outcome, filled) = match self.ask(&attempt, arguments, &params, bearer).await? {
             Asked::InputRequired(result) => return encode(&result),
             Asked::Declined => {
-                return tool_result(&voice.line("enact-model-declined"), None, true, generation);
+                return tool_result(
+                    &localizer.message("enact-model-declined"),
+                    None,
+                    true,
+                    generation,
+                );
             }
             Asked::Stopped(error) => (Err(error), None),
             Asked::Run(arguments, filled) => {
@@ -242,8 +252,8 @@ impl<A: App> Server<A> {
         match filled {
             None => self.result(&outcome, Some(entry), generation, |it| it),
             Some(fields) => {
-                self.result(&forms::discreet(outcome), Some(entry), generation, |reading| {
-                    forms::with_the_fields(reading, &fields, &voice)
+                self.result(&forms::redact(outcome), Some(entry), generation, |reading| {
+                    forms::add_filled_fields(reading, &fields, &localizer)
                 })
             }
         }
@@ -251,15 +261,15 @@ impl<A: App> Server<A> {
 
     fn result(
         &self,
-        outcome: &Result<Done, CallError>,
-        entry: Option<&Arc<Entry<A>>>,
+        outcome: &Result<CompletedCall, CallError>,
+        entry: Option<&Arc<CatalogEntry<A>>>,
         generation: Generation,
-        reword: impl FnOnce(Reading) -> Reading,
+        reword: impl FnOnce(ModelText) -> ModelText,
     ) -> Answer {
         if outcome.as_ref().is_err_and(|error| error.is_unlisted()) {
             return Err(ErrorData::invalid_params("Unknown tool", None));
         }
-        let reading = reword(Reading::of(outcome, &self.runtime.limits));
+        let reading = reword(ModelText::of(outcome, &self.runtime.limits));
         let found =
             outcome.as_ref().ok().filter(|done| reading.whole && done.effect == EffectKind::Read);
         let structured = found.zip(entry).and_then(|(done, entry)| {
@@ -279,7 +289,7 @@ impl<A: App> Server<A> {
 fn unparsed(arguments: &str) -> ParseInput {
     let arguments = arguments.to_owned();
     Box::new(move |limits| {
-        Ok(Input::new(json::arguments(arguments.as_bytes(), limits)?, Dialect::Model))
+        Ok(Input::new(json::arguments(arguments.as_bytes(), limits)?, InputOrigin::Model))
     })
 }
 

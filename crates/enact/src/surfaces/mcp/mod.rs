@@ -26,7 +26,7 @@ use std::sync::Arc;
 
 use axum::Router;
 
-use self::endpoints::Place;
+use self::endpoints::McpEndpoint;
 use self::extension::McpExtension;
 pub(crate) use self::extension::install;
 use self::hosts::Hosts;
@@ -35,13 +35,13 @@ pub use self::oauth::{Connection, Connections, OAuth};
 pub use self::settings::Mcp;
 use self::tools::Tools;
 use crate::base::crypto::app_key::AppKey;
-use crate::base::crypto::cipher::Sealer;
+use crate::base::crypto::cipher::Cipher;
 use crate::base::error::setup_error::SetupError;
 use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::builder::Builder;
 use crate::core::runtime::Runtime;
-use crate::features::rate_limit::Budget;
+use crate::features::rate_limit::RateLimiter;
 use crate::web::Http;
 
 /// The MCP door.
@@ -49,13 +49,13 @@ pub(crate) struct Server<A: App> {
     runtime: Arc<Runtime<A>>,
     settings: Mcp,
     hosts: Hosts,
-    places: Vec<Arc<Place>>,
+    places: Vec<Arc<McpEndpoint>>,
     #[cfg(feature = "oauth")]
     authority: Option<oauth::Running>,
-    budget: Budget,
+    budget: RateLimiter,
     tools: Tools,
     /// Seals what a client holds while a form waits.
-    states: Sealer,
+    states: Cipher,
 }
 
 impl<A: App> Server<A> {
@@ -74,16 +74,19 @@ impl<A: App> Server<A> {
             .map_err(|error| SetupError::new(error.to_string()))?;
         Ok(Self {
             hosts: Hosts::new(&settings, http),
-            places: Place::all(&settings, &runtime.catalog).into_iter().map(Arc::new).collect(),
+            places: McpEndpoint::all(&settings, &runtime.catalog)
+                .into_iter()
+                .map(Arc::new)
+                .collect(),
             #[cfg(feature = "oauth")]
             authority: settings
                 .authority
                 .as_ref()
                 .map(|it| it.start(&settings.provider, key))
                 .transpose()?,
-            budget: Budget::new(settings.budget),
+            budget: RateLimiter::new(settings.budget),
             tools,
-            states: key.sealer("enact mcp request state 1")?,
+            states: key.cipher("enact mcp request state 1")?,
             settings,
             runtime,
         })

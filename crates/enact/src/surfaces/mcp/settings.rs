@@ -1,13 +1,13 @@
 use std::collections::BTreeSet;
 
-use super::endpoints::Place;
+use super::endpoints::McpEndpoint;
 #[cfg(feature = "oauth")]
 use super::oauth::{Authority, OAuth, ProviderOptions};
 use crate::core::app::App;
 use crate::core::catalog::Catalog;
 use crate::web::Http;
 use crate::web::routes::{Owner, Placement, ServedPath};
-use crate::web::settings::path_mistake;
+use crate::web::settings::path_error;
 
 const OWNER: Owner = Owner::new("MCP", Placement::OwnRouterAndPath);
 
@@ -193,7 +193,7 @@ impl Mcp {
         let public_path = http.public_uri().map(|uri| uri.path().trim_end_matches('/').to_owned());
         let nested_at = self.nested_at.as_deref().unwrap_or_default();
         let prefix = nested_at.strip_prefix(&public_path.unwrap_or_default()).unwrap_or(nested_at);
-        let places = Place::all(self, catalog).into_iter();
+        let places = McpEndpoint::all(self, catalog).into_iter();
         let paths = places.map(|place| ServedPath::new(OWNER, place.path, &[]).nested_at(prefix));
         #[cfg(feature = "oauth")]
         let paths = paths.chain(self.authority.iter().flat_map(Authority::served_paths));
@@ -201,32 +201,32 @@ impl Mcp {
     }
 
     #[cfg_attr(not(feature = "oauth"), allow(unused_variables))]
-    pub(crate) fn mistakes<A: App>(&self, catalog: &Catalog<A>, http: &Http) -> Vec<String> {
-        let places = Place::all(self, catalog);
-        let mut mistakes = Place::mistakes(&places, catalog);
-        mistakes.extend(
-            self.nested_at.iter().filter(|it| !it.is_empty()).filter_map(|it| path_mistake(it)),
+    pub(crate) fn config_errors<A: App>(&self, catalog: &Catalog<A>, http: &Http) -> Vec<String> {
+        let places = McpEndpoint::all(self, catalog);
+        let mut config_errors = McpEndpoint::config_errors(&places, catalog);
+        config_errors.extend(
+            self.nested_at.iter().filter(|it| !it.is_empty()).filter_map(|it| path_error(it)),
         );
-        for Place { path, .. } in &places {
-            mistakes.extend(path_mistake(path));
+        for McpEndpoint { path, .. } in &places {
+            config_errors.extend(path_error(path));
             if path.replacen("{tenant}", "", 1).contains('{') {
-                mistakes.push(format!("The MCP path `{path}` must call the tenant's parameter `{{tenant}}`, and can have no other."));
+                config_errors.push(format!("The MCP path `{path}` must call the tenant's parameter `{{tenant}}`, and can have no other."));
             }
         }
         #[cfg(feature = "oauth")]
-        mistakes.extend(self.authority.iter().flat_map(|it| it.mistakes(http)));
+        config_errors.extend(self.authority.iter().flat_map(|it| it.config_errors(http)));
         #[cfg(feature = "oauth")]
-        mistakes.extend(self.provider.mistakes(self.authority.as_ref()));
+        config_errors.extend(self.provider.config_errors(self.authority.as_ref()));
         let is_a_host = |host: &str| {
             let name = host.strip_prefix("*.").unwrap_or(host);
             !name.contains('*')
                 && name.parse::<http::uri::Authority>().is_ok_and(|it| it.host() == name)
         };
         let others = self.hosts.iter().filter(|host| !is_a_host(host));
-        mistakes.extend(others.map(|host| {
+        config_errors.extend(others.map(|host| {
             format!("`{host}` is not a host. Write one like `example.com`, with no scheme or port.")
         }));
-        mistakes
+        config_errors
     }
 
     pub(crate) fn production_warnings(&self, http: &Http) -> Option<String> {

@@ -9,7 +9,7 @@ use super::batch::{self, Element};
 use super::message::Message;
 use super::methods::Sender;
 use super::{Server, message};
-use crate::base::error::call_error::{CallError, Stop};
+use crate::base::error::call_error::{CallError, ErrorCause};
 use crate::base::error::unreadable::Unreadable;
 use crate::base::error::{Error, Result};
 use crate::core::app::App;
@@ -102,13 +102,14 @@ impl<A: App> Server<A> {
     }
 
     async fn reply_as(&self, caller: Caller<A>, text: Text<'_>) -> Option<String> {
-        let voice = self.runtime.lines.voice(&caller.locales());
+        let localizer = self.runtime.translations.localizer(&caller.locales());
         let sender = Sender { caller, place: None, bearer: None, begun: None, memory: Vec::new() };
         let replied = async { self.reply_to(text?, None, sender).await };
         match replied.await {
             Ok(reply) => reply.map(|(_, reply)| reply),
             Err(cause) => {
-                let error = CallError::new(Stop::Unreadable(cause), voice, Uuid::now_v7());
+                let error =
+                    CallError::new(ErrorCause::Unreadable(cause), localizer, Uuid::now_v7());
                 Some(message::not_taken(&error))
             }
         }
@@ -117,8 +118,11 @@ impl<A: App> Server<A> {
     /// The client waits for an answer with its request's id.
     fn failure(&self, error: Error, text: Text<'_>) -> Option<String> {
         let id = Uuid::now_v7();
-        let error =
-            CallError::new(self.runtime.judge(error, id), self.runtime.lines.voice(&[]), id);
+        let error = CallError::new(
+            self.runtime.classify_error(error, id),
+            self.runtime.translations.localizer(&[]),
+            id,
+        );
         let request = Message::read(text.ok()?).ok()?;
         Some(message::reply(
             Some(request.id?),

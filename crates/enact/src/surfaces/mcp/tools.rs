@@ -7,9 +7,9 @@ use std::sync::Arc;
 use rmcp::model::{Tool, ToolAnnotations};
 use serde_json::value::{RawValue, to_raw_value};
 
-use crate::base::translations::localizer::Voice;
+use crate::base::translations::localizer::Localizer;
 use crate::core::app::App;
-use crate::core::catalog::{Catalog, Entry};
+use crate::core::catalog::{Catalog, CatalogEntry};
 use crate::core::effect::EffectKind;
 use crate::features::forms;
 
@@ -38,30 +38,31 @@ impl Tools {
     /// `hint_in` is the language of a client that can show forms.
     pub(super) fn get<A: App>(
         &self,
-        entry: &Entry<A>,
-        hint_in: Option<&Voice>,
+        entry: &CatalogEntry<A>,
+        hint_in: Option<&Localizer>,
     ) -> Option<Cow<'_, RawValue>> {
         let described = self.described.get(&entry.name)?;
-        let Some(voice) = hint_in.filter(|_| forms::form_of(entry).is_some()) else {
+        let Some(localizer) = hint_in.filter(|_| forms::form_of(entry).is_some()) else {
             return Some(Cow::Borrowed(described));
         };
         let mut tool = tool(entry, self.has_output_schemas);
-        tool.description = tool.description.map(|text| forms::with_the_hint(&text, voice).into());
+        tool.description =
+            tool.description.map(|text| forms::add_form_hint(&text, localizer).into());
         to_raw_value(&tool).ok().map(Cow::Owned)
     }
 }
 
-fn tool<A: App>(entry: &Entry<A>, has_an_output_schema: bool) -> Tool {
+fn tool<A: App>(entry: &CatalogEntry<A>, has_an_output_schema: bool) -> Tool {
     let reads = entry.effect == EffectKind::Read;
     let hints = ToolAnnotations::new()
         .read_only(reads)
         // In MCP, any change that is not purely additive counts as destructive.
-        .destructive(!reads && !entry.declared.additive)
-        .idempotent(reads || entry.declared.idempotent)
+        .destructive(!reads && !entry.declaration.additive)
+        .idempotent(reads || entry.declaration.idempotent)
         .open_world(false);
     let description = entry.input.description.clone().unwrap_or_default();
     let mut tool =
-        Tool::new(entry.name.to_string(), description, entry.offered().advertised.clone());
+        Tool::new(entry.name.to_string(), description, entry.model_schema().advertised.clone());
     tool.output_schema =
         entry.output.advertised.clone().filter(|_| reads && has_an_output_schema).map(Arc::new);
     tool.meta = entry.output.is_a_table().then(super::view::link);

@@ -14,16 +14,16 @@ use http::{HeaderValue, Method, StatusCode, header};
 use tower_http::cors::AllowOrigin;
 
 use super::batch::{self, Element};
-use super::endpoints::{Place, Target};
+use super::endpoints::{McpEndpoint, Target};
 use super::methods::Sender;
 use super::{Server, cors, message};
-use crate::base::error::call_error::{CallError, Rejection, Stop};
+use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
 use crate::base::error::unreadable::Unreadable;
 use crate::core::app::App;
 use crate::core::caller::Caller;
 use crate::core::fair_semaphore::Permit;
 use crate::schema::json;
-use crate::web::authentication::{self, Arrival, Needs, SignedIn};
+use crate::web::authentication::{self, IncomingRequest, RequiredAuth, SignedIn};
 use crate::web::body::{Buffered, Format, Incoming};
 use crate::web::content_type::Charset;
 use crate::web::response;
@@ -50,65 +50,65 @@ pub(super) fn router<A: App>(server: &Arc<Server<A>>) -> Router {
 
 async fn serve<A: App>(
     server: Arc<Server<A>>,
-    place: Arc<Place>,
+    place: Arc<McpEndpoint>,
     request: axum::extract::Request,
 ) -> Result<Response, Infallible> {
     let (request, body) = request.into_parts();
-    let mut arrival = Arrival::new(&server.runtime, request).await;
-    let target = arrival
+    let mut incoming = IncomingRequest::new(&server.runtime, request).await;
+    let target = incoming
         .hook(async {
-            Ok(place.target(&server.runtime.app, arrival.parameter("tenant"), &arrival.request))
+            Ok(place.target(&server.runtime.app, incoming.parameter("tenant"), &incoming.request))
         })
         .await;
     let response = match target {
-        Ok(target) => match exchange(&server, &mut arrival, &target, body).await {
+        Ok(target) => match exchange(&server, &mut incoming, &target, body).await {
             Ok(response) => response,
-            Err(error) => challenged(turned_away(&error), &server, &arrival.request, &target),
+            Err(error) => challenged(turned_away(&error), &server, &incoming.request, &target),
         },
         Err(error) => turned_away(&error),
     };
-    Ok(response::stamp(response, arrival.id))
+    Ok(response::add_standard_headers(response, incoming.id))
 }
 
 async fn exchange<A: App>(
     server: &Arc<Server<A>>,
-    arrival: &mut Arrival<'_, A>,
+    incoming: &mut IncomingRequest<'_, A>,
     target: &Target<'_>,
     body: Body,
 ) -> Result<Response, CallError> {
-    if !server.hosts.admit(&arrival.request, &server.settings.allowed_origins) {
-        return Err(arrival.rejection(Rejection::ForeignHost));
+    if !server.hosts.admit(&incoming.request, &server.settings.allowed_origins) {
+        return Err(incoming.rejection(Rejection::ForeignHost));
     }
     #[cfg(feature = "oauth")]
     {
-        arrival.door_check = server.check_of(&arrival.request, target);
+        incoming.token_verifier = server.check_of(&incoming.request, target);
     }
-    let signed_in = arrival.sign_in(Needs::Token).await?;
-    count_request(server, arrival, &signed_in.caller).await?;
-    if arrival.request.method != Method::POST {
-        return Err(arrival.rejection(Rejection::Method));
+    let signed_in = incoming.authenticate(RequiredAuth::Token).await?;
+    count_request(server, incoming, &signed_in.caller).await?;
+    if incoming.request.method != Method::POST {
+        return Err(incoming.rejection(Rejection::Method));
     }
 
-    if Format::of(&arrival.request.headers) != Format::Json {
-        return Err(arrival.error(Stop::Unreadable(Unreadable::MediaType)));
+    if Format::of(&incoming.request.headers) != Format::Json {
+        return Err(incoming.error(ErrorCause::Unreadable(Unreadable::MediaType)));
     }
 
     // The tool's name is in the body, so that has to be read first. Its arguments are parsed last.
     let body = Incoming::new(body, &Format::Json, &server.runtime.limits);
     let (signed_in, Buffered { bytes, memory }) =
-        arrival.receive(Needs::Token, signed_in, body).await?;
-    let unreadable = |cause| arrival.error(Stop::Unreadable(cause));
+        incoming.receive(RequiredAuth::Token, signed_in, body).await?;
+    let unreadable = |cause| incoming.error(ErrorCause::Unreadable(cause));
     let bytes = bytes.map_err(unreadable)?;
-    Charset::of(&arrival.request.headers).check_text(&bytes).map_err(unreadable)?;
+    Charset::of(&incoming.request.headers).check_text(&bytes).map_err(unreadable)?;
     let text = json::text(&bytes).map_err(unreadable)?;
 
-    let reply = match batch::split(text, Some(&arrival.request.headers)) {
-        None => reply_to_one(server, arrival, target, text, signed_in, memory).await?,
+    let reply = match batch::split(text, Some(&incoming.request.headers)) {
+        None => reply_to_one(server, incoming, target, text, signed_in, memory).await?,
         Some(Err(error)) => Some((StatusCode::BAD_REQUEST, message::reply(None, Err(error)))),
         Some(Ok(elements)) => {
             // Each request signs in for itself, and must not wait for this one's connection.
             drop(signed_in);
-            let replies = Box::pin(reply_to_batch(server, arrival, target, elements)).await;
+            let replies = Box::pin(reply_to_batch(server, incoming, target, elements)).await;
             batch::join(&replies).map(|reply| (StatusCode::OK, reply))
         }
     };
@@ -121,16 +121,16 @@ async fn exchange<A: App>(
 /// Counts one request against the person's rate limit.
 async fn count_request<A: App>(
     server: &Server<A>,
-    arrival: &Arrival<'_, A>,
+    incoming: &IncomingRequest<'_, A>,
     caller: &Caller<A>,
 ) -> Result<(), CallError> {
     let person = caller.actor().unwrap_or_default();
-    arrival.hook(server.budget.spend(&server.runtime, format!("mcp {person}"))).await
+    incoming.hook(server.budget.check(&server.runtime, format!("mcp {person}"))).await
 }
 
 async fn reply_to_one<A: App>(
     server: &Server<A>,
-    arrival: &Arrival<'_, A>,
+    incoming: &IncomingRequest<'_, A>,
     target: &Target<'_>,
     text: &str,
     signed_in: SignedIn<A>,
@@ -139,19 +139,19 @@ async fn reply_to_one<A: App>(
     let sender = Sender {
         caller: target.enter(signed_in.caller),
         place: Some(target.place),
-        bearer: authentication::bearer(&arrival.request),
+        bearer: authentication::bearer(&incoming.request),
         begun: Some(signed_in.begun),
         memory,
     };
-    let reply = server.reply_to(text, Some(&arrival.request.headers), sender).await;
-    reply.map_err(|cause| arrival.error(Stop::Unreadable(cause)))
+    let reply = server.reply_to(text, Some(&incoming.request.headers), sender).await;
+    reply.map_err(|cause| incoming.error(ErrorCause::Unreadable(cause)))
 }
 
 /// Runs a batch's requests in order. Each is authenticated and counted as if it had come alone, so a
 /// batch can neither outlast a revocation nor get around the rate limit.
 async fn reply_to_batch<A: App>(
     server: &Server<A>,
-    arrival: &mut Arrival<'_, A>,
+    incoming: &mut IncomingRequest<'_, A>,
     target: &Target<'_>,
     elements: Vec<Element<'_>>,
 ) -> Vec<String> {
@@ -169,11 +169,11 @@ async fn reply_to_batch<A: App>(
         };
 
         let replied = async {
-            let signed_in = arrival.sign_in(Needs::Token).await?;
+            let signed_in = incoming.authenticate(RequiredAuth::Token).await?;
             if !std::mem::take(&mut is_counted) {
-                count_request(server, arrival, &signed_in.caller).await?;
+                count_request(server, incoming, &signed_in.caller).await?;
             }
-            reply_to_one(server, arrival, target, text, signed_in, Vec::new()).await
+            reply_to_one(server, incoming, target, text, signed_in, Vec::new()).await
         };
         match replied.await {
             Ok(reply) => replies.extend(reply.map(|(_, reply)| reply)),

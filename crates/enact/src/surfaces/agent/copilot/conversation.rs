@@ -10,19 +10,19 @@ use tracing::Instrument;
 use super::Copilot;
 use super::live::{Live, Running};
 use super::replacement;
-use super::request::{Said, SentAnswer};
-use super::stored_turn::{self, CONVERSATION_LEASE, Stage};
-use crate::base::error::call_error::{CallError, Rejection, Stop};
+use super::request::{ChatInput, SentAnswer};
+use super::stored_turn::{self, CONVERSATION_LEASE, StoredTurn};
+use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
 use crate::base::error::{Error, Result};
-use crate::base::text::control_characters::steers;
+use crate::base::text::control_characters::is_control_or_bidi;
 use crate::base::translations::sentence::Sentence;
 use crate::core::app::App;
 use crate::core::caller::Caller;
 use crate::core::runtime::Runtime;
 use crate::db::handle::Db;
 use crate::db::transaction::Transaction;
-use crate::db::{Access, is_a_lost_race};
-use crate::features::conversations::store::{self, Hold, Owner};
+use crate::db::{Access, is_conflict};
+use crate::features::conversations::store::{self, ConversationLease, Owner};
 use crate::features::forms::{self, Filled};
 use crate::surfaces::agent::Agents;
 use crate::surfaces::agent::exchange::{Ending, Exchange, Pause, State, StoredCall, new_id};
@@ -40,7 +40,7 @@ pub(super) struct Conversation<A: App> {
 
 /// A turn that has passed every check, and has yet to take the conversation.
 pub(super) struct Ready {
-    seen: Option<Hold>,
+    seen: Option<ConversationLease>,
     history: History,
     exchange: Exchange,
     /// The exchange has no row yet, because it neither continues nor replaces a stored one.
@@ -77,8 +77,9 @@ impl<A: App> Conversation<A> {
             };
             let (table, key) = found.await.map_err(|error| toolbox.error(error))?;
             toolbox.fixed.push((declared.parameter.to_owned(), key.clone()));
-            let told = Sentence::line("enact-agent-subject").with("subject", declared.parameter);
-            toolbox.instructions.push(toolbox.voice.say(&told));
+            let told =
+                Sentence::built_in("enact-agent-subject").with("subject", declared.parameter);
+            toolbox.instructions.push(toolbox.localizer.translate(&told));
             about = Some((table, key));
         }
         let (user_key, tenant_key) = (toolbox.caller.actor(), toolbox.tenant_key.clone());
@@ -90,13 +91,13 @@ impl<A: App> Conversation<A> {
     }
 
     /// Checks what was said against the conversation as it stands, and changes nothing.
-    pub(super) async fn check(&self, said: Said) -> Result<Ready> {
+    pub(super) async fn check(&self, said: ChatInput) -> Result<Ready> {
         let (agent, transaction) =
             (&self.toolbox.agent, Transaction::lazy(&self.toolbox.runtime.database, Access::Read));
         // The hold is read first. If anything changes after that, so has the hold, and taking it fails.
         let seen = store::hold(&transaction.db(), &self.owner.id).await?;
         if seen.as_ref().is_some_and(|hold| self.is_held(hold)) {
-            return Err(Stop::Rejected(Rejection::TurnRunning).into());
+            return Err(ErrorCause::Rejected(Rejection::TurnRunning).into());
         }
         let bodies = store::exchanges(
             &transaction.db(),
@@ -104,18 +105,18 @@ impl<A: App> Conversation<A> {
             agent.history_turns.saturating_add(1),
         )
         .await?;
-        transaction.keep().await?;
+        transaction.commit().await?;
         let mut earlier: Vec<Exchange> =
             bodies.iter().map(|body| Exchange::read(body)).collect::<Result<_>>()?;
 
         let (mut settled, mut answers, mut is_new) = (None, Vec::new(), false);
         let exchange = match said {
-            Said::Answers(sent) => {
-                let mut last = earlier.pop().ok_or(Stop::Rejected(Rejection::NotWaiting))?;
+            ChatInput::Answers(sent) => {
+                let mut last = earlier.pop().ok_or(ErrorCause::Rejected(Rejection::NotWaiting))?;
                 answers = self.answers(&mut last, &sent).await?;
                 last
             }
-            Said::Message(message) => {
+            ChatInput::Message(message) => {
                 let replaces_last = replacement::replaces_last_turn(&message, &earlier)?;
                 if let Some(last) = earlier.pop_if(|_| replaces_last) {
                     replacement::replace(last, message, &self.toolbox)
@@ -155,7 +156,8 @@ impl<A: App> Conversation<A> {
             let earlier_steps = if answers.is_empty() { 0 } else { exchange.steps.len() };
             let listed = self.running.add(&self.owner.id, earlier_steps, answered);
             tell.send(Ok(listed.live.clone())).ok();
-            let stage = Stage::new(&self.toolbox.runtime, self.owner.id, turn, listed.live.clone());
+            let stage =
+                StoredTurn::new(&self.toolbox.runtime, self.owner.id, turn, listed.live.clone());
             stored_turn::play(
                 Turn::new(self.toolbox, history, exchange, Some(stage)),
                 answers,
@@ -171,7 +173,7 @@ impl<A: App> Conversation<A> {
     pub(super) async fn stop(&self) -> Result<()> {
         self.running.get(&self.owner.id).iter().for_each(|live| live.stop.cancel());
         Ok(store::ask_to_stop(
-            &Db::short(&self.toolbox.runtime.database, Access::Write),
+            &Db::autocommit(&self.toolbox.runtime.database, Access::Write),
             &self.owner.id,
         )
         .await?)
@@ -182,12 +184,12 @@ impl<A: App> Conversation<A> {
         let (db, id) = (transaction.db(), &self.owner.id);
         let deleted = store::delete(&db, id, store::free_at(self.now())).await?;
         if !deleted && store::hold(&db, id).await?.is_some() {
-            return Err(Stop::Rejected(Rejection::TurnRunning).into());
+            return Err(ErrorCause::Rejected(Rejection::TurnRunning).into());
         }
-        Ok(transaction.keep().await?)
+        Ok(transaction.commit().await?)
     }
 
-    pub(super) fn is_held(&self, hold: &Hold) -> bool {
+    pub(super) fn is_held(&self, hold: &ConversationLease) -> bool {
         self.now() < hold.until
     }
 
@@ -198,7 +200,7 @@ impl<A: App> Conversation<A> {
     /// The commit that spends the answers. Of requests that saw the same hold, only one makes it.
     async fn take(&self, ready: &Ready) -> Result<String> {
         let runtime = &self.toolbox.runtime;
-        let hold = Hold {
+        let hold = ConversationLease {
             turn: new_id("turn"),
             until: CONVERSATION_LEASE.expiry(runtime.clock.now()),
             stopping: false,
@@ -207,8 +209,8 @@ impl<A: App> Conversation<A> {
         let db = transaction.db();
         match store::take(&db, &self.owner, ready.seen.as_ref(), &hold, self.now()).await {
             Ok(true) => {}
-            Err(error) if !is_a_lost_race(&error) => return Err(error.into()),
-            _ => return Err(Stop::Rejected(Rejection::TurnRunning).into()),
+            Err(error) if !is_conflict(&error) => return Err(error.into()),
+            _ => return Err(ErrorCause::Rejected(Rejection::TurnRunning).into()),
         }
         if let Some(settled) = &ready.settled {
             store::change_exchange(&db, &settled.id, settled.body()?).await?;
@@ -218,7 +220,7 @@ impl<A: App> Conversation<A> {
             true => store::add_exchange(&db, &self.owner.id, id, body).await?,
             false => store::change_exchange(&db, id, body).await?,
         }
-        transaction.keep().await?;
+        transaction.commit().await?;
         Ok(hold.turn)
     }
 
@@ -226,7 +228,7 @@ impl<A: App> Conversation<A> {
         for call in exchange.last_calls().iter_mut().filter(|call| call.is_waiting()) {
             call.state = State::Ended(Ending::new(
                 Status::Ended,
-                self.toolbox.voice.line("enact-model-not-confirmed"),
+                self.toolbox.localizer.message("enact-model-not-confirmed"),
             ));
         }
         exchange
@@ -251,7 +253,7 @@ impl<A: App> Conversation<A> {
                         && let Some(entry) = self.toolbox.runtime.catalog.named(&call.name) =>
                 {
                     let arguments =
-                        self.toolbox.arguments(&call.arguments).map_err(Stop::Unreadable)?;
+                        self.toolbox.arguments(&call.arguments).map_err(ErrorCause::Unreadable)?;
                     match self.toolbox.attempt(entry).fill(form, arguments, values).await? {
                         Filled::Complete(arguments) => {
                             Answer::Filled { fields: form.filled_in(&arguments), arguments }
@@ -259,7 +261,7 @@ impl<A: App> Conversation<A> {
                         Filled::Invalid { error, .. } => return Err(error.into()),
                         Filled::Refused(error) => {
                             call.state =
-                                State::Ended(self.toolbox.ending(&forms::discreet(Err(error))));
+                                State::Ended(self.toolbox.ending(&forms::redact(Err(error))));
                             answers.push((place, Answer::Declined));
                             continue;
                         }
@@ -275,16 +277,20 @@ impl<A: App> Conversation<A> {
             };
             answers.push((place, answer));
         }
-        if any_was_sent { Ok(answers) } else { Err(Stop::Rejected(Rejection::NotWaiting).into()) }
+        if any_was_sent {
+            Ok(answers)
+        } else {
+            Err(ErrorCause::Rejected(Rejection::NotWaiting).into())
+        }
     }
 
     fn declined(&self, reason: Option<&str>) -> Ending {
         let sentence = match reason {
-            Some(reason) => Sentence::line("enact-model-declined-because")
-                .with("reason", json!(reason.replace(steers, " "))),
-            None => Sentence::line("enact-model-declined"),
+            Some(reason) => Sentence::built_in("enact-model-declined-because")
+                .with("reason", json!(reason.replace(is_control_or_bidi, " "))),
+            None => Sentence::built_in("enact-model-declined"),
         };
-        Ending::new(Status::Declined, self.toolbox.voice.say(&sentence))
+        Ending::new(Status::Declined, self.toolbox.localizer.translate(&sentence))
     }
 }
 
@@ -310,6 +316,6 @@ pub(crate) async fn converse<A: App>(
         Conversation::open(&actions.runtime, &actions.agents(), copilot, caller, None, subject)
             .await?;
     let body = [("messages".to_owned(), json!([message]))].into_iter().collect();
-    let ready = conversation.check(Said::read(&body, copilot.max_characters)?).await?;
+    let ready = conversation.check(ChatInput::read(&body, copilot.max_characters)?).await?;
     Ok(conversation.start(ready).await?.frames().collect().await)
 }

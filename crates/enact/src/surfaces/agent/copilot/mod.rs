@@ -22,13 +22,13 @@ pub(crate) use self::conversation::converse;
 pub(super) use self::live::Running;
 use self::page::Page;
 pub(crate) use self::routes::{paths, router};
-pub(super) use self::stored_turn::Stage;
+pub(super) use self::stored_turn::StoredTurn;
 use super::part::DataPart;
 use crate::base::error::Result;
 use crate::core::app::App;
 use crate::core::caller::Caller;
-use crate::core::id::{Record, Seen};
-use crate::features::rate_limit::Budget;
+use crate::core::id::{Record, RecordIds};
+use crate::features::rate_limit::RateLimiter;
 
 /// Guests can make new sessions at will, so together they get this many people's budget.
 const PEOPLE_THAT_GUESTS_COUNT_AS: u32 = 10;
@@ -57,15 +57,15 @@ pub struct Copilot<A: App> {
     pub(super) guest: Option<GuestHook>,
     pub(super) pages: Vec<Page>,
     after_turn: Vec<AfterTurn<A>>,
-    budget: Budget,
-    budget_of_all_guests: Budget,
+    budget: RateLimiter,
+    guest_rate_limit: RateLimiter,
     max_characters: usize,
     keep_alive: Duration,
 }
 
 pub(super) struct Subject {
     pub(super) parameter: &'static str,
-    parse: fn(&str) -> Option<Seen>,
+    parse: fn(&str) -> Option<RecordIds>,
 }
 
 impl<A: App> Copilot<A> {
@@ -78,8 +78,8 @@ impl<A: App> Copilot<A> {
             guest: None,
             pages: Vec::new(),
             after_turn: Vec::new(),
-            budget: Budget::new(0),
-            budget_of_all_guests: Budget::new(0),
+            budget: RateLimiter::new(0),
+            guest_rate_limit: RateLimiter::new(0),
             max_characters: 4_000,
             keep_alive: Duration::from_secs(15),
         };
@@ -91,7 +91,7 @@ impl<A: App> Copilot<A> {
     /// It is looked up like any [`Id`](crate::Id), each record has conversations of its own, and the
     /// field of that name is fixed in every tool. The model is told that there is one, and not which.
     pub fn subject<T: Record>(self, parameter: &'static str) -> Self {
-        Self { subject: Some(Subject { parameter, parse: Seen::parse::<T> }), ..self }
+        Self { subject: Some(Subject { parameter, parse: RecordIds::parse::<T> }), ..self }
     }
 
     /// Lets guests in. `session` gives the id of a guest's session, which must be as hard to guess
@@ -131,8 +131,8 @@ impl<A: App> Copilot<A> {
     /// many.
     /// Without `Builder::redis`, each process counts for itself.
     pub fn budget(self, requests: u32) -> Self {
-        let of_all_guests = Budget::new(requests.saturating_mul(PEOPLE_THAT_GUESTS_COUNT_AS));
-        Self { budget: Budget::new(requests), budget_of_all_guests: of_all_guests, ..self }
+        let of_all_guests = RateLimiter::new(requests.saturating_mul(PEOPLE_THAT_GUESTS_COUNT_AS));
+        Self { budget: RateLimiter::new(requests), guest_rate_limit: of_all_guests, ..self }
     }
 
     /// The most characters in one message. The default is 4,000.

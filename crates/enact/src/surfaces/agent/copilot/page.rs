@@ -22,7 +22,7 @@ pub(super) fn context(
             && page.has(path, tenant)
     })?;
     Some(
-        Sentence::line("enact-agent-page")
+        Sentence::built_in("enact-agent-page")
             .with("route", &page.route)
             .with("component", &page.component),
     )

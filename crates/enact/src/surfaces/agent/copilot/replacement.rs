@@ -90,7 +90,7 @@ pub(in crate::surfaces::agent) fn is_a_repeat<A: App>(
 
     // An action that sets a value may set an earlier one again. Only its latest call still holds.
     let entry = toolbox.runtime.catalog.named(&call.name);
-    if entry.is_some_and(|entry| entry.declared.idempotent) {
+    if entry.is_some_and(|entry| entry.declaration.idempotent) {
         earlier.drain(..earlier.len().saturating_sub(1));
     }
 
@@ -107,7 +107,7 @@ pub(in crate::surfaces::agent) fn is_a_repeat<A: App>(
 fn carry_over<A: App>(call: &mut StoredCall, toolbox: &Toolbox<A>) {
     call.is_carried_over = call.may_have_run() && toolbox.can_change_things(&call.name);
 
-    let ended = |line| State::Ended(Ending::new(Status::Ended, toolbox.voice.line(line)));
+    let ended = |line| State::Ended(Ending::new(Status::Ended, toolbox.localizer.message(line)));
     match &mut call.state {
         State::NotRun => {}
         State::Waiting { .. } => call.state = ended("enact-model-not-confirmed"),

@@ -2,14 +2,14 @@
 
 use serde_json::{Map, Value};
 
-use crate::base::error::call_error::Stop;
-use crate::base::error::violation::Flaw;
+use crate::base::error::call_error::ErrorCause;
+use crate::base::error::violation::FieldError;
 use crate::base::text::shorten::shortened;
 use crate::base::translations::sentence::Sentence;
 
 const MOST_CHARACTERS_OF_A_REASON: usize = 500;
 
-pub(crate) enum Said {
+pub(crate) enum ChatInput {
     Message(SentMessage),
     /// At least one.
     Answers(Vec<SentAnswer>),
@@ -41,10 +41,13 @@ pub(crate) struct SentAnswer {
     pub(super) elicitation: Value,
 }
 
-impl Said {
-    pub(crate) fn read(body: &Map<String, Value>, most_characters: usize) -> Result<Self, Stop> {
+impl ChatInput {
+    pub(crate) fn read(
+        body: &Map<String, Value>,
+        most_characters: usize,
+    ) -> Result<Self, ErrorCause> {
         let invalid = |rule, sentence| {
-            Stop::Invalid(vec![Flaw::new(vec!["messages".to_owned()], rule, sentence)])
+            ErrorCause::Invalid(vec![FieldError::new(vec!["messages".to_owned()], rule, sentence)])
         };
         let messages = body.get("messages").and_then(Value::as_array);
         let mut newest_first = messages.into_iter().flatten().rev();
@@ -58,7 +61,7 @@ impl Said {
                 let words = texts.collect::<Vec<_>>().join("\n");
                 if words.chars().nth(most_characters).is_some() {
                     let sentence =
-                        Sentence::line("enact-field-max-length").with("limit", most_characters);
+                        Sentence::built_in("enact-field-max-length").with("limit", most_characters);
                     return Err(invalid("maxLength", sentence));
                 }
                 (!words.trim().is_empty()).then(|| {
@@ -76,7 +79,7 @@ impl Said {
             }
             _ => None,
         };
-        said.ok_or_else(|| invalid("message", Sentence::line("enact-field-message")))
+        said.ok_or_else(|| invalid("message", Sentence::built_in("enact-field-message")))
     }
 }
 

@@ -14,22 +14,22 @@ use http::{Method, StatusCode};
 use serde_json::{Map, Value};
 
 use super::conversation::Conversation;
-use super::request::Said;
+use super::request::ChatInput;
 use super::{Copilot, page, views};
-use crate::base::error::call_error::{Rejection, Stop};
+use crate::base::error::call_error::{ErrorCause, Rejection};
 use crate::base::error::unreadable::Unreadable;
 use crate::base::error::{Error, Result};
 use crate::base::translations::sentence::Sentence;
 use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::caller::{Caller, CallerKind, NamedTenant};
-use crate::core::checked_app::Plan;
+use crate::core::checked_app::CheckedApp;
 use crate::core::tenant;
-use crate::features::rate_limit::Budget;
+use crate::features::rate_limit::RateLimiter;
 use crate::surfaces::agent::Agents;
-use crate::web::authentication::Needs;
+use crate::web::authentication::RequiredAuth;
 use crate::web::body::Format;
-use crate::web::exchange::{Exchange, Received};
+use crate::web::exchange::{HttpExchange, Received};
 use crate::web::routes::{Owner, Placement, ServedPath};
 use crate::web::{Web, precognition, response};
 
@@ -89,7 +89,7 @@ pub(crate) fn router<A: App>(actions: &Actions<A>) -> Router {
 }
 
 /// The paths of [`router`].
-pub(crate) fn paths<A: App>(app: &Plan<A>) -> Vec<ServedPath> {
+pub(crate) fn paths<A: App>(app: &CheckedApp<A>) -> Vec<ServedPath> {
     let (agents, settings) = (app.extensions.get::<Agents<A>>(), app.http_settings());
     let served = |path, methods: &[Method]| ServedPath::new(OWNER, path, methods);
     let mut paths = Vec::new();
@@ -115,13 +115,13 @@ fn refresh_path(prefix: &str) -> String {
 
 async fn refresh<A: App>(web: &Web<A>, in_a_tenant: bool, request: Request) -> Response {
     let (request, body) = request.into_parts();
-    let mut exchange = Exchange::new(web, request).await;
+    let mut exchange = HttpExchange::new(web, request).await;
     let refreshed = async {
-        let mut unread = exchange.sign_in(Needs::Person, body).await?;
+        let mut unread = exchange.authenticate(RequiredAuth::User, body).await?;
         exchange.require_membership(&mut unread, in_a_tenant).await?;
         let caller = exchange.read(unread).await?.signed_in.caller;
         let caller = exchange.enter_tenant(caller, in_a_tenant).await?;
-        let reference = exchange.arrival.parameter(REFERENCE).ok_or_else(Error::not_found)?;
+        let reference = exchange.incoming.parameter(REFERENCE).ok_or_else(Error::not_found)?;
         let done = views::refresh(&web.runtime, caller, reference).await?;
         Ok(response::json(StatusCode::OK, String::from(done.json)))
     };
@@ -132,40 +132,41 @@ async fn refresh<A: App>(web: &Web<A>, in_a_tenant: bool, request: Request) -> R
 impl<A: App> Route<A> {
     async fn serve(&self, asked: Asked, request: Request) -> Response {
         let (request, body) = request.into_parts();
-        let rehearsal = precognition::is_asked_for(&request);
-        let mut exchange = Exchange::new(&self.web, request).await;
-        let outcome = self.answer(asked, &mut exchange, body, rehearsal).await;
-        precognition::mark(exchange.respond(outcome).await, rehearsal)
+        let is_dry_run = precognition::is_asked_for(&request);
+        let mut exchange = HttpExchange::new(&self.web, request).await;
+        let outcome = self.answer(asked, &mut exchange, body, is_dry_run).await;
+        precognition::mark(exchange.respond(outcome).await, is_dry_run)
     }
 
     async fn answer(
         &self,
         asked: Asked,
-        exchange: &mut Exchange<'_, A>,
+        exchange: &mut HttpExchange<'_, A>,
         body: Body,
-        rehearsal: bool,
+        is_dry_run: bool,
     ) -> Result<Response> {
         let (runtime, copilot) = (&self.web.runtime, &self.copilot);
-        let needs = if copilot.guest.is_some() { Needs::Nothing } else { Needs::Person };
-        let mut unread = exchange.sign_in(needs, body).await?;
+        let needs =
+            if copilot.guest.is_some() { RequiredAuth::Nothing } else { RequiredAuth::User };
+        let mut unread = exchange.authenticate(needs, body).await?;
         exchange.require_membership(&mut unread, true).await?;
         let Received { signed_in, input, memory: _memory, .. } = exchange.read(unread).await?;
         drop(signed_in.begun);
-        let is_json = Format::of(&exchange.arrival.request.headers) == Format::Json;
+        let is_json = Format::of(&exchange.incoming.request.headers) == Format::Json;
         let body = input(&runtime.limits)
             .and_then(|input| if is_json { Ok(input.fields) } else { Err(Unreadable::MediaType) });
         let said = body
             .as_ref()
-            .map_err(|cause| Stop::Unreadable(cause.clone()))
-            .and_then(|body| Said::read(body, copilot.max_characters));
+            .map_err(|cause| ErrorCause::Unreadable(cause.clone()))
+            .and_then(|body| ChatInput::read(body, copilot.max_characters));
         let rejection = match (signed_in.caller.kind, &said) {
             (CallerKind::Session | CallerKind::Guest, _) => {
-                (rehearsal && asked != Asked::Turn).then_some(Rejection::Precognition)
+                (is_dry_run && asked != Asked::Turn).then_some(Rejection::Precognition)
             }
-            (_, Ok(Said::Answers(_))) => Some(Rejection::NotWaiting),
+            (_, Ok(ChatInput::Answers(_))) => Some(Rejection::NotWaiting),
             _ => Some(Rejection::SessionRequired),
         };
-        rejection.map_or(Ok(()), |rejection| Err(Stop::Rejected(rejection)))?;
+        rejection.map_or(Ok(()), |rejection| Err(ErrorCause::Rejected(rejection)))?;
 
         let guest = self.guest(exchange, &signed_in.caller).await?;
         let who = match signed_in.caller.actor() {
@@ -173,13 +174,13 @@ impl<A: App> Route<A> {
             None => format!("guest {}", guest.as_deref().unwrap_or_default()),
         };
         self.spend(&copilot.budget, asked, &who).await?;
-        exchange.arrival.parameters.as_ref().ok_or_else(Error::not_found)?;
+        exchange.incoming.parameters.as_ref().ok_or_else(Error::not_found)?;
         let caller = exchange.enter_tenant(signed_in.caller, true).await?;
         let page = body.as_ref().ok().and_then(|body| self.page(body, &caller));
         let subject = copilot
             .subject
             .as_ref()
-            .and_then(|subject| exchange.arrival.parameter(subject.parameter));
+            .and_then(|subject| exchange.incoming.parameter(subject.parameter));
         let mut conversation = Conversation::open(
             runtime,
             self.actions.agents(),
@@ -194,17 +195,17 @@ impl<A: App> Route<A> {
                 "guests of {}",
                 conversation.toolbox.tenant_key.as_deref().unwrap_or_default()
             );
-            self.spend(&copilot.budget_of_all_guests, asked, &all).await?;
+            self.spend(&copilot.guest_rate_limit, asked, &all).await?;
         }
 
         let no_content = StatusCode::NO_CONTENT.into_response();
         Ok(match asked {
             Asked::Turn => {
                 let ready = conversation.check(said?).await?;
-                if rehearsal {
+                if is_dry_run {
                     return Ok(precognition::passed());
                 }
-                let page = page.map(|page| conversation.toolbox.voice.say(&page));
+                let page = page.map(|page| conversation.toolbox.localizer.translate(&page));
                 conversation.toolbox.instructions.extend(page);
                 self.stream(conversation.start(ready).await?.frames())
             }
@@ -223,27 +224,27 @@ impl<A: App> Route<A> {
     /// The id of a guest's session.
     async fn guest(
         &self,
-        exchange: &Exchange<'_, A>,
+        exchange: &HttpExchange<'_, A>,
         caller: &Caller<A>,
     ) -> Result<Option<String>> {
         let Some(session) = self.copilot.guest.as_ref().filter(|_| caller.user().is_none()) else {
             return Ok(None);
         };
-        let id = exchange.arrival.hook(async { Ok(session(&exchange.arrival.request)) }).await?;
+        let id = exchange.incoming.hook(async { Ok(session(&exchange.incoming.request)) }).await?;
         Ok(Some(
             id.filter(|id| !id.trim().is_empty())
-                .ok_or(Stop::Rejected(Rejection::Unauthenticated))?,
+                .ok_or(ErrorCause::Rejected(Rejection::Unauthenticated))?,
         ))
     }
 
-    async fn spend(&self, budget: &Budget, asked: Asked, who: &str) -> Result<()> {
+    async fn spend(&self, budget: &RateLimiter, asked: Asked, who: &str) -> Result<()> {
         let on = match asked {
             Asked::Turn => "turns",
             // A person must always be able to stop what they have started.
             Asked::Stop => return Ok(()),
             _ => "other",
         };
-        budget.spend(&self.web.runtime, format!("{} {on} {who}", self.copilot.path)).await
+        budget.check(&self.web.runtime, format!("{} {on} {who}", self.copilot.path)).await
     }
 
     fn page(&self, body: &Map<String, Value>, caller: &Caller<A>) -> Option<Sentence> {

@@ -13,16 +13,16 @@ use super::views::KeptView;
 use crate::base::error::{Error, Result};
 use crate::base::translations::sentence::Sentence;
 use crate::core::app::App;
-use crate::core::catalog::Entry;
-use crate::core::model_text::Reading;
-use crate::core::pipeline::Done;
-use crate::core::runtime::{Runtime, contained, report};
+use crate::core::catalog::CatalogEntry;
+use crate::core::model_text::ModelText;
+use crate::core::pipeline::CompletedCall;
+use crate::core::runtime::{Runtime, catch_panics, log_failure};
 use crate::db::Access;
 use crate::db::handle::Db;
 use crate::db::lease::LeaseTerms;
 use crate::db::transaction::Transaction;
 use crate::features::conversations::store;
-use crate::features::table::data::Sheet;
+use crate::features::table::data::TableData;
 use crate::surfaces::agent::exchange::{Exchange, StoredCall};
 use crate::surfaces::agent::failure::Failure;
 use crate::surfaces::agent::part::Part;
@@ -39,7 +39,7 @@ pub(super) const CONVERSATION_LEASE: LeaseTerms = LeaseTerms {
 const MOST_TABLES: usize = 10;
 const CHARACTERS_FOR_THE_MODEL: usize = 80;
 
-pub(in crate::surfaces::agent) struct Stage<A: App> {
+pub(in crate::surfaces::agent) struct StoredTurn<A: App> {
     holder: Holder<A>,
     /// To be kept with the next save, each by its call's id.
     unsaved_views: Vec<(String, String)>,
@@ -66,7 +66,7 @@ pub(super) async fn play<A: App>(
         turn.show_carried_over_calls();
     }
     let ran = tokio::select! {
-        ran = contained(turn.run(answers)) => ran,
+        ran = catch_panics(turn.run(answers)) => ran,
         never = holder.keep_renewing() => match never {},
     };
     if ran.is_err() || turn.was_stopped() {
@@ -94,18 +94,18 @@ pub(super) async fn play<A: App>(
     }
     for hook in &copilot.after_turn {
         let hooked = pin!(async { hook(turn.toolbox.caller.clone()).await });
-        match turn.toolbox.runtime.in_time(hooked).await {
+        match turn.toolbox.runtime.with_call_deadline(hooked).await {
             Ok(parts) => parts.into_iter().for_each(|part| turn.show(Part::Own(part))),
-            Err(error) => report(&error, turn.toolbox.request_id),
+            Err(error) => log_failure(&error, turn.toolbox.request_id),
         }
     }
     turn.show(match ended {
         Ok(()) => Part::finish(is_waiting),
-        Err(_) => Part::failure(turn.exchange.failure, &turn.toolbox.voice),
+        Err(_) => Part::failure(turn.exchange.failure, &turn.toolbox.localizer),
     });
 }
 
-impl<A: App> Stage<A> {
+impl<A: App> StoredTurn<A> {
     pub(super) fn new(
         runtime: &Arc<Runtime<A>>,
         conversation: String,
@@ -134,23 +134,24 @@ impl<A: App> Stage<A> {
     pub(in crate::surfaces::agent) fn view(
         &mut self,
         toolbox: &Toolbox<A>,
-        entry: &Entry<A>,
+        entry: &CatalogEntry<A>,
         call: &StoredCall,
-        done: &Done,
+        done: &CompletedCall,
         had_a_form: bool,
     ) -> Result<Option<(Part, String)>> {
         if !entry.output.is_a_table() || self.tables_shown == MOST_TABLES {
             return Ok(None);
         }
-        let (kept, sheet) =
-            (KeptView::new(toolbox, entry, call, done, had_a_form), Sheet::read(&done.json)?);
+        let (kept, data) =
+            (KeptView::new(toolbox, entry, call, done, had_a_form), TableData::read(&done.json)?);
         let excerpt = serde_json::to_string(
-            &sheet.excerpt(toolbox.runtime.limits.table_rows_for_models, CHARACTERS_FOR_THE_MODEL),
+            &data.excerpt(toolbox.runtime.limits.table_rows_for_models, CHARACTERS_FOR_THE_MODEL),
         )?;
-        let sentence =
-            toolbox.voice.say(&Sentence::line("enact-model-shown").with("rows", sheet.rows.len()));
+        let sentence = toolbox
+            .localizer
+            .translate(&Sentence::built_in("enact-model-shown").with("rows", data.rows.len()));
         let short_copy =
-            Reading::found(sentence, &excerpt, &toolbox.voice, &toolbox.runtime.limits).text;
+            ModelText::found(sentence, &excerpt, &toolbox.localizer, &toolbox.runtime.limits).text;
         self.unsaved_views.push((call.id.clone(), serde_json::to_string(&kept)?));
         self.tables_shown += 1;
         Ok(Some((kept.part(toolbox, entry)?, short_copy)))
@@ -170,7 +171,7 @@ impl<A: App> Stage<A> {
         if until > 0 && store::hold(&db, conversation).await?.is_some_and(|hold| hold.stopping) {
             live.stop.cancel();
         }
-        transaction.keep().await?;
+        transaction.commit().await?;
         self.unsaved_views.clear();
         Ok(())
     }
@@ -187,7 +188,8 @@ impl<A: App> Holder<A> {
     async fn renew(&self, writer: Db<A::Db>, expiry: i64) -> sqlx::Result<()> {
         let Self { runtime, conversation, turn, live } = self;
 
-        let lease = store::hold(&Db::short(&runtime.database, Access::Read), conversation).await?;
+        let lease =
+            store::hold(&Db::autocommit(&runtime.database, Access::Read), conversation).await?;
         let lease = lease.filter(|lease| lease.turn == *turn);
         if lease.as_ref().is_none_or(|lease| lease.stopping) {
             live.stop.cancel();

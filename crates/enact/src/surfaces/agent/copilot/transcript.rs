@@ -113,7 +113,7 @@ impl<A: App> Conversation<A> {
         };
         let Some(Exchange { id, .. }) = exchanges.into_iter().next() else { return Ok(None) };
         let start = frame(&Part::Start { message_id: id.clone() });
-        let failed = frame(&Part::failure(Failure::Other, &self.toolbox.voice));
+        let failed = frame(&Part::failure(Failure::Other, &self.toolbox.localizer));
         let following = Following {
             conversation: self,
             turn,
@@ -149,7 +149,7 @@ impl<A: App> Conversation<A> {
         let turn = hold.filter(|hold| self.is_held(hold)).map(|hold| hold.turn);
         let exchanges = store::exchanges(&db, id, exchanges).await?;
         let views = store::views(&db, id, MOST_TABLES).await?;
-        transaction.keep().await?;
+        transaction.commit().await?;
         Ok(Stored {
             turn,
             has_lapsed,
@@ -170,7 +170,7 @@ impl<A: App> Conversation<A> {
         }
         for call in step.calls.iter().filter(|call| stored.offered.contains(&call.name)) {
             let entry = self.toolbox.runtime.catalog.named(&call.name);
-            parts.extend(Part::row(call, entry.map(AsRef::as_ref), &self.toolbox.voice));
+            parts.extend(Part::row(call, entry.map(AsRef::as_ref), &self.toolbox.localizer));
             let view = stored.views.iter().find(|view| view.call == call.id);
             if let Some((view, entry)) = view.zip(entry.filter(|entry| entry.output.is_a_table())) {
                 parts.push(view.part(&self.toolbox, entry)?);
@@ -197,12 +197,11 @@ impl<A: App> Conversation<A> {
             _ if self.now() >= *until => None,
             Pause::Form(form) => {
                 let current = toolbox.attempt(entry).with_todays_choices(form).await;
-                Some(Part::form(call, &current, &toolbox.voice))
+                Some(Part::form(call, &current, &toolbox.localizer))
             }
             Pause::Card(digest) => {
                 let again = toolbox.attempt(entry).call(toolbox.arguments(&call.arguments).ok()?);
-                let card =
-                    pipeline::rehearse(&toolbox.runtime, Some(entry), again).await.ok()??;
+                let card = pipeline::dry_run(&toolbox.runtime, Some(entry), again).await.ok()??;
                 (card.digest == *digest).then(|| Part::card(call, entry, card))
             }
         }
@@ -244,7 +243,7 @@ impl<A: App> Following<A> {
         let finish = match stored.has_lapsed || exchange.is_none_or(|exchange| exchange.failed) {
             true => {
                 let failure = exchange.map(|exchange| exchange.failure).unwrap_or_default();
-                Part::failure(failure, &self.conversation.toolbox.voice)
+                Part::failure(failure, &self.conversation.toolbox.localizer)
             }
             false => Part::finish(is_waiting),
         };

@@ -10,14 +10,14 @@ use crate::base::error::{Error, Result};
 use crate::base::text::json_text::JsonText;
 use crate::core::app::App;
 use crate::core::caller::Caller;
-use crate::core::catalog::Entry;
+use crate::core::catalog::CatalogEntry;
 use crate::core::effect::EffectKind;
-use crate::core::pipeline::{self, Call, Done};
+use crate::core::pipeline::{self, Call, CompletedCall};
 use crate::core::runtime::Runtime;
-use crate::core::surface::Door;
+use crate::core::surface::EntryPoint;
 use crate::features::conversations::store;
-use crate::features::table::data::Sheet;
-use crate::schema::Dialect;
+use crate::features::table::data::TableData;
+use crate::schema::InputOrigin;
 use crate::schema::input::Input;
 use crate::surfaces::agent::exchange::StoredCall;
 use crate::surfaces::agent::part::{Part, View};
@@ -40,9 +40,9 @@ pub(super) struct KeptView {
 impl KeptView {
     pub(super) fn new<A: App>(
         toolbox: &Toolbox<A>,
-        entry: &Entry<A>,
+        entry: &CatalogEntry<A>,
         call: &StoredCall,
-        done: &Done,
+        done: &CompletedCall,
         had_a_form: bool,
     ) -> Self {
         let had_fixed_input =
@@ -68,9 +68,13 @@ impl KeptView {
     }
 
     /// Under the columns that the action declares now.
-    pub(super) fn part<A: App>(&self, toolbox: &Toolbox<A>, entry: &Entry<A>) -> Result<Part> {
+    pub(super) fn part<A: App>(
+        &self,
+        toolbox: &Toolbox<A>,
+        entry: &CatalogEntry<A>,
+    ) -> Result<Part> {
         let table =
-            Sheet::read(&self.table)?.only(entry.output.columns.as_deref().unwrap_or_default());
+            TableData::read(&self.table)?.only(entry.output.columns.as_deref().unwrap_or_default());
         let can_be_refreshed = toolbox.caller.user().is_some()
             && self.input_for(&toolbox.runtime, entry, toolbox.tenant_key.is_some()).is_some();
         let reference = can_be_refreshed.then(|| self.call.clone());
@@ -83,14 +87,14 @@ impl KeptView {
     fn input_for<A: App>(
         &self,
         runtime: &Runtime<A>,
-        entry: &Entry<A>,
+        entry: &CatalogEntry<A>,
         in_a_tenant: bool,
     ) -> Option<&Map<String, Value>> {
         let is_served =
-            entry.is_served(&Door::GeneratedRoute, in_a_tenant, runtime.catalog.switches);
-        self.input
-            .as_ref()
-            .filter(|_| is_served && entry.output.is_a_table() && !entry.declared.without_refresh)
+            entry.is_served(&EntryPoint::GeneratedRoute, in_a_tenant, runtime.catalog.switches);
+        self.input.as_ref().filter(|_| {
+            is_served && entry.output.is_a_table() && !entry.declaration.without_refresh
+        })
     }
 }
 
@@ -100,15 +104,19 @@ pub(super) async fn refresh<A: App>(
     runtime: &Arc<Runtime<A>>,
     caller: Caller<A>,
     reference: &str,
-) -> Result<Done> {
-    let user_key = caller.actor_of_a_session().filter(|_| !reference.contains('\0'));
+) -> Result<CompletedCall> {
+    let user_key = caller.session_user_key().filter(|_| !reference.contains('\0'));
     let user_key = user_key.ok_or_else(Error::not_found)?;
-    let cx = pipeline::enter(runtime, Door::Own, caller.clone(), EffectKind::Read).await?;
+    let cx =
+        pipeline::enter(runtime, EntryPoint::AppCode, caller.clone(), EffectKind::Read).await?;
     let body = store::view(cx.db(), reference, user_key, cx.tenant_key()).await?;
     let view = KeptView::read(&body.ok_or_else(Error::not_found)?)?;
     let entry = runtime.catalog.named(&view.action).ok_or_else(Error::not_found)?;
     let input = view.input_for(runtime, entry, cx.tenant().is_ok()).ok_or_else(Error::not_found)?;
-    let call =
-        Call::new(Door::GeneratedRoute, caller, Ok(Input::new(input.clone(), Dialect::Model)));
+    let call = Call::new(
+        EntryPoint::GeneratedRoute,
+        caller,
+        Ok(Input::new(input.clone(), InputOrigin::Model)),
+    );
     Ok(pipeline::run(runtime, Some(entry), call).await?)
 }

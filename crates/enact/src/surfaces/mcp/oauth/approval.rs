@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use serde_json::json;
 
-use super::Visit;
+use super::OAuthRequest;
 use super::client::keep_registered;
 use super::connection::atomically;
 use super::scope;
@@ -18,7 +18,7 @@ use crate::features::connections::store::{self, ConnectionRow, with_id};
 /// How many connections one person can have with one client at one URL.
 const MAX_DEVICES: usize = 20;
 
-impl<A: App> Visit<'_, A> {
+impl<A: App> OAuthRequest<'_, A> {
     /// Returns the authorization code of the new connection.
     pub(super) async fn connect(&self, new: &ConnectionRow, challenge: &str) -> Result<String> {
         let connecting = atomically(&self.server.runtime, |db| async move {

@@ -9,17 +9,17 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::Visit;
+use super::OAuthRequest;
 use super::client::{Client, document_url};
 use super::client_auth::unknown_client;
 use super::offer::{Offer, Offers};
 use super::page::Consent;
-use super::protocol::{Parameters, Rebuff, rebuff};
+use super::protocol::{OAuthError, Parameters, oauth_error};
 use super::redirect::Redirect;
 use super::scope::{self, RequestedScopes};
 use super::secret::{Kind, after};
 use crate::base::crypto::secret::hash;
-use crate::base::error::call_error::Stop;
+use crate::base::error::call_error::ErrorCause;
 use crate::base::error::refusal::Refusal;
 use crate::base::error::{Error, Result};
 use crate::core::app::App;
@@ -27,7 +27,7 @@ use crate::core::caller::Caller;
 use crate::db::Access;
 use crate::db::handle::Db;
 use crate::features::connections::store::{self, ConnectionRow, SecretRow};
-use crate::web::authentication::Needs;
+use crate::web::authentication::RequiredAuth;
 use crate::web::browser::see_other;
 use crate::web::exchange::Received;
 
@@ -57,7 +57,7 @@ enum Subject {
     Choice(Offers),
 }
 
-impl<A: App> Visit<'_, A> {
+impl<A: App> OAuthRequest<'_, A> {
     /// No document is fetched, and no browser is redirected to a client, until the person has signed in.
     pub(super) async fn ask(&mut self) -> Result<Response> {
         let query = self.request().uri.query().unwrap_or_default();
@@ -71,7 +71,7 @@ impl<A: App> Visit<'_, A> {
             None => Some(self.registered_client(client_id).await?.ok_or_else(unknown_client)?),
         };
 
-        let caller = self.exchange.arrival.sign_in(Needs::Person).await?.caller;
+        let caller = self.exchange.incoming.authenticate(RequiredAuth::User).await?.caller;
         let person = self.count_attempt(&caller).await?;
         let client = match &document {
             Some(url) => self.described_client(url).await,
@@ -85,7 +85,7 @@ impl<A: App> Visit<'_, A> {
         let (challenge, offers) = match self.understand(&caller, &parameters).await {
             Ok(understood) => understood,
             Err(error) => {
-                let Some(Rebuff { code, description }) = error.downcast_ref() else {
+                let Some(OAuthError { code, description }) = error.downcast_ref() else {
                     return Err(error);
                 };
                 let answer = [("error", *code), ("error_description", description)];
@@ -111,25 +111,25 @@ impl<A: App> Visit<'_, A> {
             publisher: document.and_then(|url| url.host_str().map(str::to_owned)),
             destination: redirect.destination(),
             offers,
-            request: self.own.requests.seal(&serde_json::to_vec(&asked)?, &person)?,
-            csrf_token: self.exchange.web.csrf_token(caller.user().ok_or(Stop::Denied)?)?,
+            request: self.own.requests.encrypt(&serde_json::to_vec(&asked)?, &person)?,
+            csrf_token: self.exchange.web.csrf_token(caller.user().ok_or(ErrorCause::Denied)?)?,
         })
     }
 
     pub(super) async fn answer(&mut self, body: Body) -> Result<Response> {
         let Received { signed_in, input, memory: _memory, .. } =
-            self.exchange.sign_in_and_read(Needs::Person, body).await?;
+            self.exchange.authenticate_and_read(RequiredAuth::User, body).await?;
         drop(signed_in.begun);
         let caller = signed_in.caller;
         let person = self.count_attempt(&caller).await?;
 
-        let fields = input(&self.server.runtime.limits).map_err(Stop::Unreadable)?.fields;
+        let fields = input(&self.server.runtime.limits).map_err(ErrorCause::Unreadable)?.fields;
         let field = |name: &str| {
             let value = fields.get(name)?.as_str()?.trim();
             (!value.is_empty()).then_some(value)
         };
 
-        let opened = field("request").and_then(|sealed| self.own.requests.open(sealed, &person));
+        let opened = field("request").and_then(|sealed| self.own.requests.decrypt(sealed, &person));
         let asked = opened.and_then(|bytes| serde_json::from_slice::<Asked>(&bytes).ok());
         let asked = asked.filter(|asked| self.now() < asked.expires_at).ok_or_else(stale)?;
         let redirect = Redirect::parse(&asked.redirect).map_err(|_| stale())?;
@@ -173,9 +173,9 @@ impl<A: App> Visit<'_, A> {
     /// Counts the request against the person's rate limit, and returns their key. Only a session has
     /// one here, since no token may approve anything.
     async fn count_attempt(&self, caller: &Caller<A>) -> Result<String> {
-        let person = caller.actor_of_a_session().ok_or(Stop::Denied)?;
+        let person = caller.session_user_key().ok_or(ErrorCause::Denied)?;
         let counter = format!("authorizations of {person}");
-        self.own.attempts.spend(&self.server.runtime, counter).await?;
+        self.own.attempts.check(&self.server.runtime, counter).await?;
         Ok(person)
     }
 
@@ -203,7 +203,7 @@ impl<A: App> Visit<'_, A> {
     ) -> Result<(&'p str, Offers)> {
         parameters.optional("state")?;
         if parameters.required("response_type")? != "code" {
-            return Err(rebuff("unsupported_response_type", "response_type must be code."));
+            return Err(oauth_error("unsupported_response_type", "response_type must be code."));
         }
         let challenge = code_challenge(parameters)?;
         let requested = RequestedScopes::parse(parameters.optional("scope")?);
@@ -213,7 +213,7 @@ impl<A: App> Visit<'_, A> {
             return Ok((challenge, offers.ok_or_else(scope::unavailable)?));
         };
 
-        let foreign = || rebuff("invalid_target", "resource must be an MCP URL of this host.");
+        let foreign = || oauth_error("invalid_target", "resource must be an MCP URL of this host.");
         let target = self.server.target_of(self.request(), Some(resource)).ok_or_else(foreign)?;
         let available = target.scopes(&self.server.runtime.catalog);
         let scopes = requested.among(available).ok_or_else(scope::unavailable)?;
@@ -240,7 +240,7 @@ impl<A: App> Visit<'_, A> {
         let scopes = RequestedScopes::parse(Some(shown)).among(available).ok_or_else(bad_choice)?;
 
         match self.offer(caller, &target, scopes).await {
-            Err(error) if matches!(error.stop(), Stop::NotFound) => Err(bad_choice()),
+            Err(error) if matches!(error.stop(), ErrorCause::NotFound) => Err(bad_choice()),
             offer => Ok(offer?),
         }
     }
@@ -248,7 +248,7 @@ impl<A: App> Visit<'_, A> {
     /// A page's first answer takes a unique row, so that no second one counts.
     async fn take_the_one_answer(&self, asked: &Asked) -> Result<()> {
         let (db, id) =
-            (Db::short(&self.server.runtime.database, Access::Write), asked.id.to_string());
+            (Db::autocommit(&self.server.runtime.database, Access::Write), asked.id.to_string());
         // It outlasts the page on a node whose clock is behind.
         let expires_at = after(asked.expires_at, TIME_TO_ANSWER);
         let row = SecretRow {
@@ -282,7 +282,7 @@ fn code_challenge(parameters: &Parameters) -> Result<&str> {
 
     let method = parameters.optional("code_challenge_method")?.unwrap_or("plain");
     if !method.eq_ignore_ascii_case("S256") || !is_a_digest {
-        return Err(rebuff("invalid_request", "code_challenge must be made with S256."));
+        return Err(oauth_error("invalid_request", "code_challenge must be made with S256."));
     }
     Ok(challenge)
 }

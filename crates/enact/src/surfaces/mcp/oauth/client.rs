@@ -13,10 +13,10 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::client_auth::SECRET_METHODS;
-use super::protocol::rebuff;
+use super::protocol::oauth_error;
 use super::redirect::Redirect;
 use super::secret::after;
-use super::{Visit, client_id};
+use super::{OAuthRequest, client_id};
 use crate::base::crypto::secret::{hash, new_secret};
 use crate::base::error::{Error, Result};
 use crate::base::text::control_characters::plain;
@@ -67,7 +67,7 @@ struct Metadata {
     token_endpoint_auth_methods_supported: Vec<String>,
 }
 
-impl<A: App> Visit<'_, A> {
+impl<A: App> OAuthRequest<'_, A> {
     /// A client gets a secret only if it asks for one, and is otherwise public.
     ///
     /// The RFC's default is `client_secret_basic`, but many MCP clients that name no method never send a
@@ -76,8 +76,8 @@ impl<A: App> Visit<'_, A> {
         let (runtime, peer) =
             (&self.server.runtime, self.request().extensions.get::<ConnectInfo<SocketAddr>>());
         let peer = peer.map(|ConnectInfo(peer)| network_of(peer.ip()));
-        self.own.registrations_of_one.spend(runtime, format!("registrations of {peer:?}")).await?;
-        self.own.registrations_of_all.spend(runtime, "registrations".to_owned()).await?;
+        self.own.registrations_of_one.check(runtime, format!("registrations of {peer:?}")).await?;
+        self.own.registrations_of_all.check(runtime, "registrations".to_owned()).await?;
 
         let metadata = Metadata::read(&self.receive(body, Format::Json, UNFIT).await?)?;
         let secret_method = metadata.secret_method();
@@ -86,11 +86,11 @@ impl<A: App> Visit<'_, A> {
         let mut allowed = Vec::new();
         for uri in client.redirects {
             let redirect = Redirect::parse(&uri)
-                .map_err(|why| rebuff("invalid_redirect_uri", format!("A redirect {why}.")))?;
+                .map_err(|why| oauth_error("invalid_redirect_uri", format!("A redirect {why}.")))?;
             allowed.extend(self.own.settings.allows(&redirect).then_some(uri));
         }
         if allowed.is_empty() {
-            return Err(rebuff(
+            return Err(oauth_error(
                 "invalid_redirect_uri",
                 "redirect_uris has none that this server allows.",
             ));
@@ -103,7 +103,7 @@ impl<A: App> Visit<'_, A> {
         };
         client.secret_hash = secret.as_deref().map(hash);
 
-        let (db, now) = (Db::short(&runtime.database, Access::Write), self.now());
+        let (db, now) = (Db::autocommit(&runtime.database, Access::Write), self.now());
         client_store::delete_expired(&db, now).await?;
         client_store::insert(&db, &id, serde_json::to_string(&client)?, after(now, UNAPPROVED))
             .await?;
@@ -132,7 +132,7 @@ impl<A: App> Visit<'_, A> {
             return Ok(None);
         }
         let found = client_store::find(
-            &Db::short(&self.server.runtime.database, Access::Read),
+            &Db::autocommit(&self.server.runtime.database, Access::Read),
             id,
             self.now(),
         )
@@ -183,7 +183,10 @@ impl Metadata {
         let object = json::text(bytes).ok().filter(|text| text.trim_start().starts_with('{'));
         let read = object.and_then(|text| serde_json::from_str(text).ok());
         read.ok_or_else(|| {
-            rebuff(UNFIT, "The metadata must be a JSON object with members of the right types.")
+            oauth_error(
+                UNFIT,
+                "The metadata must be a JSON object with members of the right types.",
+            )
         })
     }
 
@@ -201,7 +204,7 @@ impl Metadata {
         // An empty list stands for the default, and further entries are ignored.
         let has = |list: &[String], wanted| list.is_empty() || list.iter().any(|it| it == wanted);
         if !has(&self.grant_types, "authorization_code") || !has(&self.response_types, "code") {
-            return Err(rebuff(
+            return Err(oauth_error(
                 UNFIT,
                 "This server has only the authorization code grant, and refresh tokens.",
             ));
@@ -209,7 +212,7 @@ impl Metadata {
 
         let redirects = self.redirect_uris.unwrap_or_default();
         if redirects.iter().map(String::len).sum::<usize>() > MOST_REDIRECT_BYTES {
-            return Err(rebuff(
+            return Err(oauth_error(
                 "invalid_redirect_uri",
                 format!("redirect_uris has more than {MOST_REDIRECT_BYTES} bytes."),
             ));

@@ -7,10 +7,10 @@ use http::request::Parts;
 use percent_encoding::percent_decode_str;
 use subtle::ConstantTimeEq;
 
-use super::Visit;
+use super::OAuthRequest;
 use super::client::document_url;
 use super::client_id;
-use super::protocol::{INVALID_CLIENT, Parameters, rebuff};
+use super::protocol::{INVALID_CLIENT, Parameters, oauth_error};
 use crate::base::crypto::secret::hash;
 use crate::base::error::{Error, Result};
 use crate::core::app::App;
@@ -34,7 +34,7 @@ struct Credentials {
     secret: Option<String>,
 }
 
-impl<A: App> Visit<'_, A> {
+impl<A: App> OAuthRequest<'_, A> {
     /// A client may send its secret by either method, whichever one it registered.
     pub(super) async fn authenticate_client(
         &self,
@@ -54,7 +54,10 @@ impl<A: App> Visit<'_, A> {
                 hash(&secret).as_bytes().ct_eq(expected.as_bytes()).into()
             });
             if !is_right {
-                return Err(rebuff(INVALID_CLIENT, "The client's secret is missing or wrong."));
+                return Err(oauth_error(
+                    INVALID_CLIENT,
+                    "The client's secret is missing or wrong.",
+                ));
             }
         }
         Ok(AuthenticatedClient { id })
@@ -79,7 +82,7 @@ impl Credentials {
         if ids_differ || secrets_differ {
             let message =
                 "The Authorization header and the body have different client credentials.";
-            return Err(rebuff("invalid_request", message));
+            return Err(oauth_error("invalid_request", message));
         }
         Ok(Self { id: basic.id, secret: basic.secret.or(secret) })
     }
@@ -104,7 +107,7 @@ impl Credentials {
 
 /// On this error, the official TypeScript client discards its registration and makes a new one.
 pub(super) fn unknown_client() -> Error {
-    rebuff(
+    oauth_error(
         INVALID_CLIENT,
         "The client is unknown, or its registration has expired. Register again.",
     )

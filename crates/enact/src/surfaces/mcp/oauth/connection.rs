@@ -18,7 +18,7 @@ use crate::core::grants::Grants;
 use crate::core::runtime::Runtime;
 use crate::db::handle::Db;
 use crate::db::transaction::Transaction;
-use crate::db::{Access, is_a_lost_race};
+use crate::db::{Access, is_conflict};
 use crate::features::connections::store::{self, ConnectionRow, ended_by, owned_by, with_id};
 
 const MOST_RACES: usize = 5;
@@ -51,7 +51,7 @@ impl<A: App> Connections<A> {
     /// A person's connections, oldest first.
     pub async fn list(&self, user: A::UserKey) -> Result<Vec<Connection>> {
         let standing = Expr::not(ended_by(self.0.clock.now().timestamp_millis()));
-        let db = Db::short(&self.0.database, Access::Read);
+        let db = Db::autocommit(&self.0.database, Access::Read);
         let rows = store::list(&db, owned_by(user.to_string()).and(standing)).await?;
         rows.into_iter().map(Connection::from_row).collect()
     }
@@ -60,7 +60,7 @@ impl<A: App> Connections<A> {
     /// every node. The jobs that it has queued still run.
     pub async fn revoke(&self, user: A::UserKey, id: Uuid) -> Result<bool> {
         let theirs = with_id(&id.to_string()).and(owned_by(user.to_string()));
-        Ok(store::delete(&Db::short(&self.0.database, Access::Write), theirs).await? > 0)
+        Ok(store::delete(&Db::autocommit(&self.0.database, Access::Write), theirs).await? > 0)
     }
 }
 
@@ -144,9 +144,9 @@ pub(super) async fn atomically<A: App, T, F: Future<Output = Result<T>>>(
     loop {
         let transaction = Transaction::lazy(&runtime.database, Access::Write);
         let outcome = work(transaction.db()).await;
-        match transaction.end_as(outcome).await {
+        match transaction.commit_or_roll_back(outcome).await {
             Err(error)
-                if error.downcast_ref().is_some_and(is_a_lost_race) && races.next().is_some() => {}
+                if error.downcast_ref().is_some_and(is_conflict) && races.next().is_some() => {}
             outcome => return outcome,
         }
     }

@@ -10,14 +10,14 @@ use url::Url;
 
 use super::client_auth::SECRET_METHODS;
 use super::protocol::Parameters;
-use super::{AUTHORIZE, REGISTER, RESOURCE_DOCUMENT, REVOKE, Running, TOKEN, Visit};
+use super::{AUTHORIZE, OAuthRequest, REGISTER, RESOURCE_DOCUMENT, REVOKE, Running, TOKEN};
 use crate::base::error::Result;
-use crate::base::error::call_error::{Rejection, Stop};
+use crate::base::error::call_error::{ErrorCause, Rejection};
 use crate::core::app::App;
 use crate::core::effect::EffectKind;
 use crate::surfaces::mcp::Server;
 use crate::surfaces::mcp::endpoints::Target;
-use crate::web::authentication::Arrival;
+use crate::web::authentication::IncomingRequest;
 use crate::web::response;
 
 const LONGEST_URL: usize = 1000;
@@ -73,16 +73,17 @@ impl<A: App> Server<A> {
     }
 
     pub(super) async fn describe_the_resource(self: Arc<Self>, request: Parts) -> Response {
-        let arrival = Arrival::new(&self.runtime, request).await;
-        let described = arrival.hook(async {
-            let (request, origin) = (&arrival.request, self.hosts.origin(&arrival.request));
+        let incoming = IncomingRequest::new(&self.runtime, request).await;
+        let described = incoming.hook(async {
+            let (request, origin) = (&incoming.request, self.hosts.origin(&incoming.request));
             if self.hosts.own_host(request).is_none() {
-                return Err(Stop::Rejected(Rejection::ForeignHost).into());
+                return Err(ErrorCause::Rejected(Rejection::ForeignHost).into());
             }
             let path =
                 request.uri.path().strip_prefix(RESOURCE_DOCUMENT).filter(|path| !path.is_empty());
             let target = self.target_of(request, path.map(|path| origin.clone() + path).as_deref());
-            let (target, authority) = target.zip(self.authority.as_ref()).ok_or(Stop::NotFound)?;
+            let (target, authority) =
+                target.zip(self.authority.as_ref()).ok_or(ErrorCause::NotFound)?;
             let mut document = json!({
                 "resource": self.url_of(request, &target),
                 "resource_name": self.runtime.name,
@@ -98,11 +99,11 @@ impl<A: App> Server<A> {
             }
             Ok(response::json(StatusCode::OK, document.to_string()))
         });
-        response::stamp(described.await.into_response(), arrival.id)
+        response::add_standard_headers(described.await.into_response(), incoming.id)
     }
 }
 
-impl<A: App> Visit<'_, A> {
+impl<A: App> OAuthRequest<'_, A> {
     /// The `resource` parameter, unless it names only the server. Some clients send the origin of
     /// their MCP URL, which says no more than leaving the parameter out.
     pub(super) fn resource<'p>(&self, parameters: &'p Parameters) -> Result<Option<&'p str>> {

@@ -38,16 +38,16 @@ pub use self::settings::OAuth;
 pub(super) use self::settings::{Authority, ProviderOptions};
 use super::endpoints::Target;
 use super::{Server, cors};
-use crate::base::crypto::cipher::Sealer;
-use crate::base::error::call_error::{Rejection, Stop};
+use crate::base::crypto::cipher::Cipher;
+use crate::base::error::call_error::{ErrorCause, Rejection};
 use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::caller::Caller;
-use crate::core::runtime::contained;
+use crate::core::runtime::catch_panics;
 use crate::core::tokens;
-use crate::features::rate_limit::Budget;
-use crate::web::authentication::{self, DoorCheck};
-use crate::web::exchange::Exchange;
+use crate::features::rate_limit::RateLimiter;
+use crate::web::authentication::{self, TokenVerifier};
+use crate::web::exchange::HttpExchange;
 use crate::web::routes::{Owner, Placement, ServedPath};
 use crate::web::{Web, response};
 
@@ -68,19 +68,19 @@ pub(super) enum Running {
 pub(super) struct Own {
     settings: OAuth,
     /// Seals what a consent page asks.
-    requests: Sealer,
+    requests: Cipher,
     documents: Fetcher,
-    registrations_of_one: Budget,
-    registrations_of_all: Budget,
+    registrations_of_one: RateLimiter,
+    registrations_of_all: RateLimiter,
     /// For a person's authorizations, and for a connection's new tokens.
-    attempts: Budget,
+    attempts: RateLimiter,
 }
 
 /// One request to the authorization server.
-struct Visit<'a, A: App> {
+struct OAuthRequest<'a, A: App> {
     server: &'a Server<A>,
     own: &'a Own,
-    exchange: Exchange<'a, A>,
+    exchange: HttpExchange<'a, A>,
 }
 
 #[derive(Clone, Copy)]
@@ -170,10 +170,10 @@ async fn serve<A: App>(
             server.hosts.own_host(&request).is_some()
         }
     };
-    let mut visit = Visit { server, own, exchange: Exchange::new(web, request).await };
-    let outcome = contained(async {
+    let mut visit = OAuthRequest { server, own, exchange: HttpExchange::new(web, request).await };
+    let outcome = catch_panics(async {
         match endpoint {
-            _ if !is_admitted => Err(Stop::Rejected(Rejection::ForeignHost).into()),
+            _ if !is_admitted => Err(ErrorCause::Rejected(Rejection::ForeignHost).into()),
             Endpoint::Describe => Ok(visit.describe_the_server()),
             Endpoint::Register => visit.register(body).await,
             Endpoint::Ask => visit.ask().await,
@@ -185,9 +185,9 @@ async fn serve<A: App>(
     let response = match (outcome.await, endpoint) {
         (Ok(response), _) => response,
         (Err(error), Endpoint::Ask | Endpoint::Answer) => visit.error_page(error),
-        (Err(error), _) => protocol::error_response(&visit.exchange.arrival, error),
+        (Err(error), _) => protocol::error_response(&visit.exchange.incoming, error),
     };
-    response::stamp(response, visit.exchange.arrival.id)
+    response::add_standard_headers(response, visit.exchange.incoming.id)
 }
 
 impl<A: App> Server<A> {
@@ -196,7 +196,7 @@ impl<A: App> Server<A> {
         self: &Arc<Self>,
         request: &Parts,
         target: &Target<'_>,
-    ) -> Option<DoorCheck<A>> {
+    ) -> Option<TokenVerifier<A>> {
         let (authority, bearer) = (self.authority.as_ref()?, authentication::bearer(request)?);
         let held =
             || Arc::new((self.runtime.clone(), bearer.to_owned(), self.url_of(request, target)));
@@ -224,9 +224,9 @@ impl<A: App> Server<A> {
     }
 }
 
-impl<A: App> Visit<'_, A> {
+impl<A: App> OAuthRequest<'_, A> {
     fn request(&self) -> &Parts {
-        &self.exchange.arrival.request
+        &self.exchange.incoming.request
     }
 
     /// Each of the app's hosts is an issuer, since a session can belong to one host.

@@ -5,15 +5,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Visit;
+use super::OAuthRequest;
 use super::scope::RequestedScopes;
 use crate::base::error::Result;
-use crate::base::error::call_error::{CallError, Stop};
+use crate::base::error::call_error::{CallError, ErrorCause};
 use crate::core::app::App;
 use crate::core::caller::Caller;
 use crate::core::effect::EffectKind;
 use crate::core::pipeline;
-use crate::core::surface::Door;
+use crate::core::surface::EntryPoint;
 use crate::core::tenant::Tenant;
 use crate::surfaces::mcp::endpoints::Target;
 
@@ -51,7 +51,7 @@ impl Offers {
     }
 }
 
-impl<A: App> Visit<'_, A> {
+impl<A: App> OAuthRequest<'_, A> {
     /// Checks that the person may enter the target's tenant. One that is unknown and one that is not
     /// theirs are both not found.
     pub(super) async fn offer(
@@ -63,7 +63,7 @@ impl<A: App> Visit<'_, A> {
         let reads = scopes.contains(EffectKind::Read.ability());
         let effect = if reads { EffectKind::Read } else { EffectKind::Write };
         let caller = target.enter(caller.clone());
-        let cx = pipeline::enter(&self.server.runtime, Door::Own, caller, effect).await?;
+        let cx = pipeline::enter(&self.server.runtime, EntryPoint::AppCode, caller, effect).await?;
 
         let label = cx.tenant().ok().and_then(|tenant| tenant.label());
         Ok(Offer {
@@ -122,13 +122,15 @@ impl<A: App> Visit<'_, A> {
                 Ok(offer) => listed.push(offer),
                 // One tenant that turns the person away must not keep them from the others.
                 Err(error)
-                    if matches!(error.stop(), Stop::NotFound | Stop::Denied | Stop::Refused(_)) => {
-                }
+                    if matches!(
+                        error.stop(),
+                        ErrorCause::NotFound | ErrorCause::Denied | ErrorCause::Refused(_)
+                    ) => {}
                 Err(error) => return Err(error.into()),
             }
         }
         if listed.is_empty() && !is_incomplete {
-            return Err(Stop::NotFound.into());
+            return Err(ErrorCause::NotFound.into());
         }
 
         let offers = Offers { listed, is_incomplete, scopes };
@@ -152,7 +154,7 @@ impl<A: App> Visit<'_, A> {
 
     async fn route_keys_for(&self, caller: &Caller<A>) -> Result<Vec<String>> {
         let runtime = &self.server.runtime;
-        let user = caller.user().ok_or(Stop::Denied)?;
+        let user = caller.user().ok_or(ErrorCause::Denied)?;
 
         runtime
             .look_up(

@@ -6,13 +6,13 @@ use http::request::Parts;
 use http::{StatusCode, header};
 use url::form_urlencoded;
 
-use super::Visit;
+use super::OAuthRequest;
 use super::authorize::refusal;
 use super::offer::Offers;
-use super::protocol::{self, INVALID_CLIENT, Rebuff};
-use crate::base::error::call_error::{Rejection, Stop};
+use super::protocol::{self, INVALID_CLIENT, OAuthError};
+use crate::base::error::call_error::{ErrorCause, Rejection};
 use crate::base::error::{Error, Result};
-use crate::base::translations::localizer::Voice;
+use crate::base::translations::localizer::Localizer;
 use crate::base::translations::sentence::Sentence;
 use crate::core::app::App;
 use crate::web::browser::{see_other, wants_a_page};
@@ -42,7 +42,7 @@ impl Consent {
 #[derive(Template)]
 #[template(path = "consent.html")]
 struct Page<'a> {
-    voice: Voice,
+    localizer: Localizer,
     title: String,
     stylesheet: Option<&'a str>,
     /// Or else what went wrong.
@@ -51,35 +51,36 @@ struct Page<'a> {
 
 impl Page<'_> {
     fn say(&self, name: &str) -> String {
-        self.voice.say(&Sentence::new(
+        self.localizer.translate(&Sentence::new(
             format!("enact-consent-{}", name.trim_start_matches("actions:")),
             "",
         ))
     }
 }
 
-impl<A: App> Visit<'_, A> {
+impl<A: App> OAuthRequest<'_, A> {
     pub(super) fn consent_page(&self, consent: Consent) -> Result<Response> {
-        let title = Sentence::line("enact-consent-title").with("app", &self.server.runtime.name);
+        let title =
+            Sentence::built_in("enact-consent-title").with("app", &self.server.runtime.name);
         self.page(StatusCode::OK, &title, Ok(consent))
     }
 
     pub(super) fn error_page(&self, mut error: Error) -> Response {
-        let arrival = &self.exchange.arrival;
-        if let Some(rebuff @ Rebuff { code: INVALID_CLIENT, .. }) = error.downcast_ref() {
-            if wants_json(&arrival.request) {
-                return protocol::json_error(StatusCode::BAD_REQUEST, rebuff);
+        let incoming = &self.exchange.incoming;
+        if let Some(oauth_error @ OAuthError { code: INVALID_CLIENT, .. }) = error.downcast_ref() {
+            if wants_json(&incoming.request) {
+                return protocol::json_error(StatusCode::BAD_REQUEST, oauth_error);
             }
             error = refusal("enact-consent-unknown-client");
         }
 
-        let error = arrival.error(arrival.runtime.judge(error, arrival.id));
-        let is_a_guest = matches!(error.stop(), Stop::Rejected(Rejection::Unauthenticated));
+        let error = incoming.error(incoming.runtime.classify_error(error, incoming.id));
+        let is_a_guest = matches!(error.stop(), ErrorCause::Rejected(Rejection::Unauthenticated));
         if let (Some(page), true) = (
             &self.exchange.web.settings.sign_in_page,
-            is_a_guest && arrival.request.method.is_safe(),
+            is_a_guest && incoming.request.method.is_safe(),
         ) {
-            let here = arrival.request.uri.path_and_query().map_or("", |it| it.as_str());
+            let here = incoming.request.uri.path_and_query().map_or("", |it| it.as_str());
             let next =
                 form_urlencoded::Serializer::new(String::new()).append_pair("next", here).finish();
             return see_other(&format!(
@@ -89,7 +90,7 @@ impl<A: App> Visit<'_, A> {
         }
         let page = self.page(
             error.status(),
-            &Sentence::line("enact-consent-failed"),
+            &Sentence::built_in("enact-consent-failed"),
             Err(error.message()),
         );
         page.unwrap_or_else(|_| error.into_response())
@@ -101,10 +102,10 @@ impl<A: App> Visit<'_, A> {
         title: &Sentence,
         consent: Result<Consent, String>,
     ) -> Result<Response> {
-        let voice = self.exchange.arrival.voice();
+        let localizer = self.exchange.incoming.localizer();
         let page = Page {
-            title: voice.say(title),
-            voice,
+            title: localizer.translate(title),
+            localizer,
             stylesheet: self.own.settings.stylesheet.as_deref(),
             consent,
         };

@@ -8,11 +8,11 @@ use http::{StatusCode, header};
 use serde_json::json;
 use url::form_urlencoded;
 
-use super::Visit;
-use crate::base::error::call_error::{Rejection, Stop};
+use super::OAuthRequest;
+use crate::base::error::call_error::{ErrorCause, Rejection};
 use crate::base::error::{Error, Result};
 use crate::core::app::App;
-use crate::web::authentication::Arrival;
+use crate::web::authentication::IncomingRequest;
 use crate::web::body::{Format, Incoming};
 use crate::web::content_type::Charset;
 use crate::web::response;
@@ -23,15 +23,15 @@ const MOST_BYTES: usize = 16 * 1024;
 
 /// An error as RFC 6749 has it. Its description is ASCII, and quotes nothing of the request.
 #[derive(Clone, Debug)]
-pub(super) struct Rebuff {
+pub(super) struct OAuthError {
     pub(super) code: &'static str,
     pub(super) description: String,
 }
 
 pub(super) struct Parameters(Vec<(String, String)>);
 
-pub(super) fn rebuff(code: &'static str, description: impl Into<String>) -> Error {
-    Rebuff { code, description: description.into() }.into()
+pub(super) fn oauth_error(code: &'static str, description: impl Into<String>) -> Error {
+    OAuthError { code, description: description.into() }.into()
 }
 
 impl Parameters {
@@ -59,18 +59,19 @@ impl Parameters {
         match values.find(differs) {
             None => Ok(first),
             _ if name == "resource" => {
-                Err(rebuff("invalid_target", "A token is for one resource."))
+                Err(oauth_error("invalid_target", "A token is for one resource."))
             }
-            _ => Err(rebuff("invalid_request", format!("{name} must come once."))),
+            _ => Err(oauth_error("invalid_request", format!("{name} must come once."))),
         }
     }
 
     pub(super) fn required(&self, name: &str) -> Result<&str> {
-        self.optional(name)?.ok_or_else(|| rebuff("invalid_request", format!("{name} is missing.")))
+        self.optional(name)?
+            .ok_or_else(|| oauth_error("invalid_request", format!("{name} is missing.")))
     }
 }
 
-impl<A: App> Visit<'_, A> {
+impl<A: App> OAuthRequest<'_, A> {
     /// A body in this format. Any other is an error with this code.
     pub(super) async fn receive(
         &self,
@@ -80,12 +81,12 @@ impl<A: App> Visit<'_, A> {
     ) -> Result<Bytes> {
         if Format::of(&self.request().headers) != format {
             let media = if format == Format::Json { "json" } else { "x-www-form-urlencoded" };
-            return Err(rebuff(code, format!("The body must be application/{media}.")));
+            return Err(oauth_error(code, format!("The body must be application/{media}.")));
         }
         let limits = self.server.runtime.limits.clone().body_bytes(MOST_BYTES);
         let received = Incoming::new(body, &format, &limits).receive(&limits).await;
         let bytes = received.map_err(|_| {
-            rebuff(code, format!("The body must arrive whole, in at most {MOST_BYTES} bytes."))
+            oauth_error(code, format!("The body must arrive whole, in at most {MOST_BYTES} bytes."))
         })?;
 
         let charset = Charset::of(&self.request().headers);
@@ -94,30 +95,33 @@ impl<A: App> Visit<'_, A> {
             _ => charset.check_form(&bytes),
         };
         checked.map_err(|_| {
-            rebuff(code, "The body is not ASCII, so its Content-Type must have charset=utf-8.")
+            oauth_error(code, "The body is not ASCII, so its Content-Type must have charset=utf-8.")
         })?;
         Ok(bytes)
     }
 }
 
-pub(super) fn json_error(status: StatusCode, Rebuff { code, description }: &Rebuff) -> Response {
+pub(super) fn json_error(
+    status: StatusCode,
+    OAuthError { code, description }: &OAuthError,
+) -> Response {
     response::json(status, json!({ "error": code, "error_description": description }).to_string())
 }
 
-pub(super) fn error_response<A: App>(arrival: &Arrival<'_, A>, error: Error) -> Response {
+pub(super) fn error_response<A: App>(incoming: &IncomingRequest<'_, A>, error: Error) -> Response {
     match error.downcast_ref() {
-        Some(rebuff @ Rebuff { code: INVALID_CLIENT, .. }) => {
+        Some(oauth_error @ OAuthError { code: INVALID_CLIENT, .. }) => {
             let challenge = [(header::WWW_AUTHENTICATE, r#"Basic realm="OAuth clients""#)];
-            return (challenge, json_error(StatusCode::UNAUTHORIZED, rebuff)).into_response();
+            return (challenge, json_error(StatusCode::UNAUTHORIZED, oauth_error)).into_response();
         }
-        Some(rebuff) => return json_error(StatusCode::BAD_REQUEST, rebuff),
+        Some(oauth_error) => return json_error(StatusCode::BAD_REQUEST, oauth_error),
         None => {}
     }
 
-    let error = arrival.error(arrival.runtime.judge(error, arrival.id));
+    let error = incoming.error(incoming.runtime.classify_error(error, incoming.id));
     let code = match error.stop() {
-        Stop::Failed(_) => "server_error",
-        Stop::Rejected(Rejection::RateLimited { .. } | Rejection::Overloaded) => {
+        ErrorCause::Failed(_) => "server_error",
+        ErrorCause::Rejected(Rejection::RateLimited { .. } | Rejection::Overloaded) => {
             "temporarily_unavailable"
         }
         _ => "invalid_request",
@@ -128,10 +132,10 @@ pub(super) fn error_response<A: App>(arrival: &Arrival<'_, A>, error: Error) -> 
     )
 }
 
-impl fmt::Display for Rebuff {
+impl fmt::Display for OAuthError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.code, self.description)
     }
 }
 
-impl std::error::Error for Rebuff {}
+impl std::error::Error for OAuthError {}

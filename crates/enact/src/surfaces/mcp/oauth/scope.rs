@@ -5,7 +5,7 @@
 
 use percent_encoding::percent_decode_str;
 
-use super::protocol::rebuff;
+use super::protocol::oauth_error;
 use crate::base::error::{Error, Result};
 
 const PREFIX: &str = "actions:";
@@ -39,7 +39,7 @@ impl RequestedScopes {
         let is_ignored = |scope: &str| available.is_some_and(|all| !all.contains(&scope));
         let is_approved = self.0.iter().all(|scope| includes(approved, scope) || is_ignored(scope));
         let scopes = self.among(approved.split(' ').collect()).filter(|_| is_approved);
-        scopes.ok_or_else(|| rebuff("invalid_scope", "scope has more than was approved."))
+        scopes.ok_or_else(|| oauth_error("invalid_scope", "scope has more than was approved."))
     }
 }
 
@@ -49,5 +49,5 @@ pub(super) fn includes(outer: &str, inner: &str) -> bool {
 }
 
 pub(super) fn unavailable() -> Error {
-    rebuff("invalid_scope", "No tool at this MCP URL has one of the requested scopes.")
+    oauth_error("invalid_scope", "No tool at this MCP URL has one of the requested scopes.")
 }

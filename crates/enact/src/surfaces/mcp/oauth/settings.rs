@@ -8,7 +8,7 @@ use super::{Own, Running};
 use crate::base::crypto::app_key::AppKey;
 use crate::base::error::setup_error::SetupError;
 use crate::base::text::link::SameHostLink;
-use crate::features::rate_limit::Budget;
+use crate::features::rate_limit::RateLimiter;
 use crate::web::Http;
 
 const ADDRESSES_THAT_ALL_COUNT_AS: u32 = 10;
@@ -131,34 +131,37 @@ impl OAuth {
 }
 
 impl ProviderOptions {
-    pub(in crate::surfaces::mcp) fn mistakes(&self, authority: Option<&Authority>) -> Vec<String> {
-        let mut mistakes = Vec::new();
+    pub(in crate::surfaces::mcp) fn config_errors(
+        &self,
+        authority: Option<&Authority>,
+    ) -> Vec<String> {
+        let mut config_errors = Vec::new();
 
         let is_set = !self.audiences.is_empty() || !self.scope_prefix.is_empty();
         if is_set && !matches!(authority, Some(Authority::Provider { .. })) {
             let mistake = "`Mcp::audience` and `Mcp::scope_prefix` need `Mcp::identity_provider`.";
-            mistakes.push(mistake.to_owned());
+            config_errors.push(mistake.to_owned());
         }
 
         if self.audiences.iter().any(String::is_empty) {
             let mistake =
                 "`Mcp::audience` is empty. Give it the `aud` claim of the provider's tokens.";
-            mistakes.push(mistake.to_owned());
+            config_errors.push(mistake.to_owned());
         }
 
         let fits_a_scope = |c: char| c.is_ascii_graphic() && !matches!(c, '"' | '\\');
         if !self.scope_prefix.chars().all(fits_a_scope) {
-            mistakes.push(format!(
+            config_errors.push(format!(
                 "The scope prefix `{}` must be printable ASCII, with no space, quote or backslash.",
                 self.scope_prefix
             ));
         }
-        mistakes
+        config_errors
     }
 }
 
 impl Authority {
-    pub(in crate::surfaces::mcp) fn mistakes(&self, http: &Http) -> Vec<String> {
+    pub(in crate::surfaces::mcp) fn config_errors(&self, http: &Http) -> Vec<String> {
         let oauth = match self {
             Self::Own(oauth) => oauth,
             Self::Provider { issuer, jwks_url } => {
@@ -173,18 +176,19 @@ impl Authority {
         let mistake = |uri: &String| {
             Some(format!("The allowed redirect `{uri}` {}.", Redirect::parse(uri).err()?))
         };
-        let mut mistakes: Vec<String> =
+        let mut config_errors: Vec<String> =
             oauth.allowed_redirects.iter().filter_map(mistake).collect();
         if http.sign_in_page.is_none() {
-            mistakes.push("OAuth sends people to sign in. Set `Http::sign_in_page`.".to_owned());
+            config_errors
+                .push("OAuth sends people to sign in. Set `Http::sign_in_page`.".to_owned());
         }
         if let Some(path) = oauth.stylesheet.as_ref().filter(|it| SameHostLink::parse(it).is_none())
         {
-            mistakes.push(format!(
+            config_errors.push(format!(
                 "The consent page's stylesheet `{path}` is not a path on this host."
             ));
         }
-        mistakes
+        config_errors
     }
 
     pub(in crate::surfaces::mcp) fn start(
@@ -194,13 +198,13 @@ impl Authority {
     ) -> Result<Running, SetupError> {
         Ok(match self {
             Self::Own(oauth) => Running::Own(Arc::new(Own {
-                requests: key.sealer("enact consent 1")?,
+                requests: key.cipher("enact consent 1")?,
                 documents: Fetcher::new(oauth.reach),
-                registrations_of_one: Budget::new(oauth.registrations),
-                registrations_of_all: Budget::new(
+                registrations_of_one: RateLimiter::new(oauth.registrations),
+                registrations_of_all: RateLimiter::new(
                     oauth.registrations.saturating_mul(ADDRESSES_THAT_ALL_COUNT_AS),
                 ),
-                attempts: Budget::new(ATTEMPTS_A_MINUTE),
+                attempts: RateLimiter::new(ATTEMPTS_A_MINUTE),
                 settings: oauth.clone(),
             })),
             Self::Provider { issuer, jwks_url } => {

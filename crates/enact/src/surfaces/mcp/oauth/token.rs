@@ -12,11 +12,11 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use super::Visit;
+use super::OAuthRequest;
 use super::client::keep_registered;
 use super::client_auth::AuthenticatedClient;
 use super::connection::atomically;
-use super::protocol::{Parameters, rebuff};
+use super::protocol::{Parameters, oauth_error};
 use super::scope::RequestedScopes;
 use super::secret::{Found, Kind, after};
 use crate::base::error::{Error, Result};
@@ -29,7 +29,7 @@ use crate::features::connections::store::{
 use crate::web::body::Format;
 use crate::web::response;
 
-impl<A: App> Visit<'_, A> {
+impl<A: App> OAuthRequest<'_, A> {
     pub(super) async fn token(&self, body: Body) -> Result<Response> {
         let parameters =
             Parameters::parse(&self.receive(body, Format::UrlEncoded, "invalid_request").await?);
@@ -37,7 +37,7 @@ impl<A: App> Visit<'_, A> {
             "authorization_code" => (Kind::Code, "code"),
             "refresh_token" => (Kind::Refresh, "refresh_token"),
             _ => {
-                return Err(rebuff(
+                return Err(oauth_error(
                     "unsupported_grant_type",
                     "grant_type must be authorization_code or refresh_token.",
                 ));
@@ -57,7 +57,7 @@ impl<A: App> Visit<'_, A> {
             if kind == Kind::Refresh { self.own.settings.refresh_grace } else { Duration::ZERO };
         // A thief who has used the budget up must not be able to keep a reuse from being noticed.
         if found.secret.used_at.is_none_or(|used_at| is_within(grace, used_at, now)) {
-            self.own.attempts.spend(runtime, format!("tokens of {}", found.connection.id)).await?;
+            self.own.attempts.check(runtime, format!("tokens of {}", found.connection.id)).await?;
         }
         let tokens = atomically(runtime, |db| async move {
             if !spend::<A>(&db, grace, found, now).await? {
@@ -78,7 +78,7 @@ impl<A: App> Visit<'_, A> {
         let client = self.authenticate_client(&parameters).await?;
         let (token, db) = (
             parameters.required("token")?,
-            Db::short(&self.server.runtime.database, Access::Write),
+            Db::autocommit(&self.server.runtime.database, Access::Write),
         );
         if let Some(found) = self.presented(Kind::Refresh, token, &client).await? {
             store::delete(&db, with_id(&found.connection.id)).await?;
@@ -94,7 +94,10 @@ impl<A: App> Visit<'_, A> {
         secret: &str,
         client: &AuthenticatedClient,
     ) -> Result<Option<Found>> {
-        match kind.find(&Db::short(&self.server.runtime.database, Access::Read), secret).await? {
+        match kind
+            .find(&Db::autocommit(&self.server.runtime.database, Access::Read), secret)
+            .await?
+        {
             Some(found) if found.connection.client_id != client.id() => Err(invalid_grant()),
             found => Ok(found),
         }
@@ -127,7 +130,10 @@ impl<A: App> Visit<'_, A> {
             if target.is_none_or(|target| {
                 self.server.url_of(self.request(), &target) != connection.resource
             }) {
-                return Err(rebuff("invalid_target", "resource is not the one that was approved."));
+                return Err(oauth_error(
+                    "invalid_target",
+                    "resource is not the one that was approved.",
+                ));
             }
         }
         let requested = parameters.optional("scope")?.filter(|_| kind == Kind::Refresh);
@@ -183,7 +189,7 @@ async fn issue<A: App>(
 }
 
 fn invalid_grant() -> Error {
-    rebuff(
+    oauth_error(
         "invalid_grant",
         "The code or token is unknown, expired, used or revoked, or does not fit this request.",
     )
