@@ -1,10 +1,14 @@
+//! Defines [`Dialect`], the database engine that statements are written for, and parses its name.
+
 use std::error::Error;
 use std::fmt;
 use std::str::FromStr;
 
-/// The engine that statements are meant for.
+/// The database engine that statements are written for.
 ///
-/// Parsing ignores case and surrounding space, and knows each engine's other common names.
+/// The dialect decides which rules for quotes, comments and table names a [`Guard`](crate::Guard)
+/// applies. You can parse a dialect from its name. Parsing ignores case and surrounding white
+/// space, and accepts each engine's other common names.
 ///
 /// ```
 /// use enact_guard::Dialect;
@@ -12,25 +16,32 @@ use std::str::FromStr;
 /// assert_eq!(" MariaDB ".parse(), Ok(Dialect::MySql));
 /// assert_eq!(Dialect::MySql.to_string(), "mysql");
 /// ```
+#[doc(alias = "Engine")]
+#[doc(alias = "Backend")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Dialect {
-    /// SQLite.
+    /// SQLite, parsed from `sqlite` or `sqlite3`.
     Sqlite,
-    /// PostgreSQL.
+    /// PostgreSQL, parsed from `postgres`, `postgresql`, `pg` or `pgsql`.
     Postgres,
-    /// MySQL or MariaDB.
+    /// MySQL or MariaDB, parsed from `mysql` or `mariadb`.
     MySql,
-    /// Microsoft SQL Server.
+    /// Microsoft SQL Server, parsed from `sqlserver`, `mssql` or `tsql`.
     SqlServer,
-    /// Any of the others. A statement must pass the readings of them all.
+    /// Any one of the other four engines, when you do not know which. A statement must pass under
+    /// the rules of all four, so this dialect refuses the most. It is parsed from `unknown`.
     Unknown,
 }
 
-/// A name that is no [`Dialect`]'s. Its message lists those that are.
+/// The error from parsing a [`Dialect`] from text that is not the name of a dialect. Its message
+/// lists the valid names.
 ///
 /// ```
-/// let error = "oracle".parse::<enact_guard::Dialect>().unwrap_err();
+/// use enact_guard::Dialect;
+///
+/// let error = "oracle".parse::<Dialect>().unwrap_err();
+///
 /// assert!(error.to_string().ends_with("sqlite, postgres, mysql, sqlserver or unknown"));
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,6 +50,12 @@ pub struct ParseDialectError(String);
 impl FromStr for Dialect {
     type Err = ParseDialectError;
 
+    /// Parses a dialect's name, ignoring case, spaces, hyphens and underscores.
+    ///
+    /// # Errors
+    ///
+    /// Returns [`ParseDialectError`] if the text is not one of the names that the variants of
+    /// [`Dialect`] list.
     fn from_str(name: &str) -> Result<Self, Self::Err> {
         match name.trim().to_ascii_lowercase().replace([' ', '-', '_'], "").as_str() {
             "sqlite" | "sqlite3" => Ok(Self::Sqlite),

@@ -1,3 +1,6 @@
+//! Defines [`Guard`], which checks a statement in each reading (each way to split it into tokens)
+//! and combines the results into one [`Verdict`].
+
 use crate::Dialect;
 use crate::lexer::{Flaw, lex};
 use crate::name::TableName;
@@ -6,13 +9,19 @@ use crate::statement::Rules;
 use crate::transaction;
 use crate::verdict::{Doubt, Reads, Unchecked, Verdict, Writes};
 
-/// Checks statements for one dialect and one list of writable tables.
+/// Checks whether SQL statements only read, for one [`Dialect`] and one list of writable tables.
+///
+/// A guard has no connection and no state that changes, so you can create it once and use it for
+/// every statement.
 ///
 /// ```
 /// use enact_guard::{Dialect, Guard};
 ///
 /// let guard = Guard::new(Dialect::Sqlite);
+///
+/// // Here `replace` is a function, and not the `REPLACE` statement.
 /// assert!(guard.check("SELECT replace(title, '-', ' ') FROM notes").passes());
+///
 /// assert!(!guard.check("COMMIT; DROP TABLE notes").passes());
 /// ```
 #[derive(Clone, Debug)]
@@ -22,7 +31,7 @@ pub struct Guard {
     writable: Vec<TableName>,
 }
 
-/// What the readings so far have found.
+/// The combined results of the readings of one statement that have been checked so far.
 #[derive(Default)]
 struct Findings {
     reads: Option<Reads>,
@@ -31,47 +40,76 @@ struct Findings {
 }
 
 impl Guard {
-    /// A guard under which no table may be written.
+    /// Creates a guard that lets no statement write to any table.
+    ///
+    /// To allow changes to a particular table, call [`writable`](Self::writable) on the result.
+    ///
+    /// ```
+    /// use enact_guard::{Dialect, Guard};
+    ///
+    /// let guard = Guard::new(Dialect::Postgres);
+    ///
+    /// assert!(guard.check("SELECT * FROM notes").passes());
+    /// assert!(!guard.check("DELETE FROM notes").passes());
+    /// ```
     pub fn new(dialect: Dialect) -> Self {
         Self { dialect, writable: Vec::new() }
     }
 
-    /// Lets a single `INSERT`, `REPLACE`, `UPDATE` or `DELETE` of this table pass, as long as it
-    /// can reach no other.
+    /// Adds a table to the list of tables that statements may change.
     ///
-    /// Name the table as SQL does: `cache`, `other.cache`, `"Page Cache"`. A statement must name
-    /// it with as many parts. Case is ignored only where the engine surely ignores it: always on
-    /// SQLite, and outside quotes on PostgreSQL.
+    /// A single `INSERT`, `REPLACE`, `UPDATE` or `DELETE` of this table then passes, provided that
+    /// the statement cannot change any other table.
     ///
-    /// The guard cannot see the table's triggers and cascades, or the functions that the statement
-    /// calls, and a transaction that can write will not stop them.
+    /// Write the table's name as you would in SQL: `cache`, `other.cache` or `"Page Cache"`. A
+    /// statement must name the table with the same number of parts, so listing `cache` does not
+    /// allow a change to `other.cache`. The guard ignores case only where the engine is certain to
+    /// ignore it: always on SQLite, and in unquoted names on PostgreSQL.
+    ///
+    /// The guard cannot see the table's triggers and cascades, or what the functions in a statement
+    /// do. A change needs a transaction that can write, so the database will not stop those writes
+    /// either.
     ///
     /// ```
     /// use enact_guard::{Dialect, Guard};
     ///
     /// let guard = Guard::new(Dialect::MySql).writable("cache");
     /// assert!(guard.check("REPLACE INTO `cache` VALUES (?, ?)").passes());
+    ///
+    /// // This may be a different table, in another schema.
     /// assert!(!guard.check("DELETE FROM other.cache").passes());
+    ///
+    /// // Here `cache` is an alias for `notes`.
     /// assert!(!guard.check("DELETE cache FROM notes AS cache").passes());
+    ///
+    /// // `TRUNCATE` is refused even for a writable table.
     /// assert!(!guard.check("TRUNCATE cache").passes());
     /// ```
+    #[doc(alias = "allow")]
+    #[doc(alias = "allowlist")]
     pub fn writable(mut self, table: &str) -> Self {
         self.writable.push(TableName::listed(table));
         self
     }
 
-    /// Whether a statement reads, writes, or cannot be checked.
+    /// Decides whether a statement only reads, writes, or cannot be checked.
     ///
-    /// If any reading cannot be checked, that is the answer. Otherwise it writes if any reading
-    /// does.
+    /// The guard tries every [reading](crate#readings) of the statement, meaning every way in which
+    /// a server might split it into tokens. If any reading cannot be checked, the verdict is
+    /// [`Verdict::Unchecked`]. Otherwise, if any reading writes, the verdict is
+    /// [`Verdict::Writes`].
     ///
     /// ```
     /// use enact_guard::{Dialect, Guard, Verdict};
     ///
-    /// // One string to a MySQL with its defaults. Under `NO_BACKSLASH_ESCAPES`, two statements.
+    /// let guard = Guard::new(Dialect::MySql);
+    ///
+    /// // With MySQL's default settings, this selects one string. With `NO_BACKSLASH_ESCAPES`,
+    /// // it is two statements, and the second one deletes.
     /// let sql = r"SELECT 'a\'; DELETE FROM notes -- '";
-    /// assert!(matches!(Guard::new(Dialect::MySql).check(sql), Verdict::Writes(_)));
+    /// assert!(matches!(guard.check(sql), Verdict::Writes(_)));
     /// ```
+    #[doc(alias = "is_read_only")]
     pub fn check(&self, sql: &str) -> Verdict {
         let mut findings = Findings::default();
         let readings = reading::conceivable(self.dialect);
@@ -79,29 +117,43 @@ impl Guard {
             .map_or_else(Verdict::Unchecked, |()| findings.verdict())
     }
 
-    /// Whether any statement in the text begins, ends or rewinds a transaction.
+    /// Returns `true` if any statement in the text begins, commits or rolls back a transaction, or
+    /// works with a savepoint.
     ///
-    /// This is for code that may write anything, but must do all of it or none. On MySQL it is
-    /// also true of what commits implicitly, such as DDL, and of what could hide a commit:
-    /// `EXECUTE`, a compound statement, an executable comment. It cannot see inside a procedure.
+    /// Use this check for code that may write to any table, but must commit all of its work or none
+    /// of it.
     ///
-    /// Only the readings that the dialect's engine can really have are tried.
+    /// On MySQL, it also returns `true` for a statement that commits implicitly, such as DDL, and
+    /// for one that could hide a commit: `EXECUTE`, a compound statement or an executable comment.
+    /// It cannot see a commit inside a stored procedure.
+    ///
+    /// Unlike [`check`](Self::check), this method tries only the [readings](crate#readings) that
+    /// the dialect's engine can really have.
     ///
     /// ```
     /// use enact_guard::{Dialect, Guard};
     ///
     /// let postgres = Guard::new(Dialect::Postgres);
     /// assert!(postgres.ends_a_transaction("DELETE FROM notes; COMMIT"));
+    ///
+    /// // This `BEGIN` and `END` enclose a block of code, and not a transaction.
     /// assert!(!postgres.ends_a_transaction("DO $$ BEGIN DELETE FROM notes; END $$"));
+    ///
+    /// // `TRUNCATE` commits implicitly on MySQL, but not on PostgreSQL.
+    /// let mysql = Guard::new(Dialect::MySql);
+    /// assert!(mysql.ends_a_transaction("TRUNCATE notes"));
     /// assert!(!postgres.ends_a_transaction("TRUNCATE notes"));
-    /// assert!(Guard::new(Dialect::MySql).ends_a_transaction("TRUNCATE notes"));
     /// ```
+    #[doc(alias = "commits")]
+    #[doc(alias = "transaction_control")]
     #[must_use]
     pub fn ends_a_transaction(&self, sql: &str) -> bool {
         let stays = |reading: &_| if transaction::ends(sql, reading) { Err(()) } else { Ok(()) };
         reading::visit_distinct(reading::real(self.dialect), stays).is_err()
     }
 
+    /// Checks the statement in one reading, and adds the result to `into`. Returns an error if the
+    /// statement cannot be checked in that reading.
     fn check_as(&self, sql: &str, reading: &Reading, into: &mut Findings) -> Result<(), Unchecked> {
         if sql.contains('\0') {
             return Err(Unchecked(Doubt::Nul));
@@ -119,7 +171,12 @@ impl Guard {
         Ok(())
     }
 
-    /// Panics unless leaving readings out gives the answers that lexing every one does.
+    /// Checks, for the tests and the fuzzer, that the guard's shortcut of skipping equivalent
+    /// readings is safe for this statement.
+    ///
+    /// # Panics
+    ///
+    /// Panics if trying every reading gives a different result from the shortcut.
     #[cfg(any(test, fuzzing))]
     #[doc(hidden)]
     pub fn assert_no_reading_is_missed(&self, sql: &str) {
@@ -127,7 +184,8 @@ impl Guard {
         let thorough = reading::every(reading::conceivable(self.dialect))
             .try_for_each(|reading| self.check_as(sql, &reading, &mut findings))
             .map_or_else(Verdict::Unchecked, |()| findings.verdict());
-        // The reason given for a refusal depends on the order of the readings.
+        // Compare only the kind of verdict for a refused statement, because the reason that is
+        // reported depends on the order in which the readings are tried.
         match (self.check(sql), thorough) {
             (Verdict::Writes(_), Verdict::Writes(_))
             | (Verdict::Unchecked(_), Verdict::Unchecked(_)) => {}

@@ -1,28 +1,45 @@
-//! Tells whether an SQL statement only reads, before it is sent.
+//! Checks whether an SQL statement only reads, before you send it to the database.
 //!
 //! ```
 //! use enact_guard::{Dialect, Guard, Verdict};
 //!
+//! // Statements may change the table `cache`, and no other table.
 //! let guard = Guard::new(Dialect::Postgres).writable("cache");
 //!
-//! assert!(guard.check("SELECT title FROM notes WHERE title = 'delete; me'").passes());
-//! assert!(guard.check("DELETE FROM cache WHERE expires_at < now()").passes());
+//! // A query passes. Keywords and semicolons inside a string do not confuse the guard.
+//! let query = "SELECT title FROM notes WHERE title = 'delete; me'";
+//! assert!(guard.check(query).passes());
 //!
+//! // A change to the writable table passes too.
+//! let clean_up = "DELETE FROM cache WHERE expires_at < now()";
+//! assert!(guard.check(clean_up).passes());
+//!
+//! // The guard finds a write that is hidden inside a query.
 //! let hidden = "WITH gone AS (DELETE FROM notes RETURNING id) SELECT * FROM gone";
 //! assert_eq!(guard.check(hidden).to_string(), "writes notes");
 //!
-//! // Where this string ends depends on a setting of the server.
+//! // Where this string ends depends on a server setting, so the guard cannot check it.
 //! let unclear = r"SELECT * FROM notes WHERE title LIKE $1 ESCAPE '\'";
 //! assert!(matches!(guard.check(unclear), Verdict::Unchecked(_)));
 //! ```
 //!
-//! Servers disagree on where a quote or a comment ends, and one server disagrees with itself
-//! under another setting. So the guard lexes a statement in every way that its [`Dialect`]
-//! allows, each a **reading**, and passes it only if every reading does. It does no I/O, takes
-//! time linear in the statement's length, and never panics.
+//! Create a [`Guard`] for your database's [`Dialect`], and call [`Guard::check`] on each statement.
+//! Send the statement only if the resulting [`Verdict`] [passes](Verdict::passes).
 //!
-//! The guard sees only text. What a function, a view or a trigger does is for the engine to stop,
-//! so run what passes in a read-only transaction. The connection's character set must be UTF-8.
+//! # Readings
+//!
+//! Database engines disagree about where a quoted string or a comment ends, and one engine's rules
+//! can change with its settings. The guard therefore splits a statement into tokens in every way
+//! that the statement's dialect allows. Each of those ways is called a **reading**, and a statement
+//! passes only if it passes in every reading.
+//!
+//! A check does no I/O, takes time that is linear in the statement's length, and never panics.
+//!
+//! # Limits
+//!
+//! The guard sees only the text of a statement. It cannot see what a function, a view or a trigger
+//! does, so run the queries that pass in a read-only transaction, where the database stops such
+//! writes. The connection's character set must be UTF-8.
 
 mod change;
 mod dialect;

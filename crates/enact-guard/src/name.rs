@@ -1,4 +1,4 @@
-//! Table names, and when two of them are surely the same table.
+//! Parses table names, and decides when two names are certain to mean the same table.
 
 use std::fmt;
 
@@ -7,7 +7,7 @@ use crate::lexer::lex;
 use crate::reading::{BACKTICKS, BRACKETS, DOUBLED_BRACKETS, Reading};
 use crate::token::{Cursor, DOT, Token};
 
-/// A name such as `cache` or `"other".cache`.
+/// A table's name in one or more parts, such as `cache` or `"other".cache`.
 #[derive(Clone, Debug)]
 pub(crate) struct TableName(Vec<Part>);
 
@@ -18,7 +18,8 @@ struct Part {
 }
 
 impl TableName {
-    /// A name from the app's list. One that SQL would need quotes for is taken as if it had them.
+    /// Parses a name that was passed to `Guard::writable`. If the text is not a valid SQL name as
+    /// it stands, such as `Page Cache`, it is treated as one quoted name.
     pub(crate) fn listed(text: &str) -> Self {
         let lexed = lex(text, &Reading::new(BRACKETS | DOUBLED_BRACKETS | BACKTICKS));
         let mut cursor = Cursor::new(&lexed.tokens);
@@ -27,6 +28,7 @@ impl TableName {
             .unwrap_or_else(|| Self(vec![Part { text: text.trim().to_owned(), quoted: true }]))
     }
 
+    /// Parses the name at the cursor, and moves the cursor past it.
     pub(crate) fn eat(cursor: &mut Cursor<'_>) -> Option<Self> {
         let mut parts = vec![Part::eat(cursor)?];
         while cursor.eat_token(DOT) {
@@ -35,13 +37,14 @@ impl TableName {
         Some(Self(parts))
     }
 
-    /// `cache` and `main.cache` are not: which schema a bare name is in depends on the session.
+    /// Returns `true` if both names are certain to mean the same table. That is not so for `cache`
+    /// and `main.cache`, because the schema of an unqualified name depends on the session.
     pub(crate) fn is_surely(&self, other: &Self, dialect: Dialect) -> bool {
         self.0.len() == other.0.len()
             && self.0.iter().zip(&other.0).all(|(ours, theirs)| ours.is_surely(theirs, dialect))
     }
 
-    /// The last part, without quotes.
+    /// Returns the last part of the name, without quotes.
     pub(crate) fn unqualified(&self) -> &str {
         self.0.last().map_or("", |part| &part.text)
     }
@@ -52,7 +55,8 @@ impl Part {
         let (length, text, quoted) = match *cursor.rest() {
             [Token::Word(word), ..] => (1, word.to_owned(), false),
             [Token::Quoted(quoted), ..] => (1, unquote(quoted), true),
-            // The same name in a reading without these quotes, where no engine would run it.
+            // This is a quoted name in a reading that does not recognize these quotes. No engine
+            // would run the statement that way, so treat it as the same name.
             [Token::Symbol(b'['), Token::Word(word), Token::Symbol(b']'), ..]
             | [Token::Symbol(b'`'), Token::Word(word), Token::Symbol(b'`'), ..] => {
                 (3, word.to_owned(), true)
@@ -67,13 +71,14 @@ impl Part {
         match dialect {
             Dialect::Sqlite => self.text.eq_ignore_ascii_case(&other.text),
             Dialect::Postgres => self.folded().eq(other.folded()),
-            // Whether case matters there depends on the file system or the collation.
+            // On these engines, the file system or the collation decides whether case matters, so
+            // require an exact match.
             Dialect::MySql | Dialect::SqlServer => self.text == other.text,
             Dialect::Unknown => self.text == other.text && self.folded().eq(other.folded()),
         }
     }
 
-    /// The name as PostgreSQL stores it.
+    /// Returns the name as PostgreSQL stores it, which is in lower case unless it was quoted.
     fn folded(&self) -> impl Iterator<Item = u8> {
         self.text.bytes().map(|byte| if self.quoted { byte } else { byte.to_ascii_lowercase() })
     }

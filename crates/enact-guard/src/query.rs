@@ -1,4 +1,5 @@
-//! Queries, and the two ways in which one can write: `INTO`, and a change in a `WITH`.
+//! Recognizes queries, and finds the two ways in which a query can write: an `INTO` clause, and an
+//! `INSERT`, `UPDATE` or `DELETE` inside a `WITH`.
 
 use crate::Dialect;
 use crate::change::Change;
@@ -6,18 +7,21 @@ use crate::name::TableName;
 use crate::token::{CLOSE, COMMA, Cursor, OPEN, Token};
 use crate::verdict::{Cause, Writes};
 
-/// Whether a query starts here. It may still hold a write.
+/// Returns `true` if a query starts at this position. The query may still contain a write, which
+/// [`write_at`] finds.
 pub(crate) fn starts_at(mut start: Cursor<'_>) -> bool {
     while start.eat_token(OPEN) {}
     let mut verb = main_verb(start);
     while verb.eat_token(OPEN) {}
     verb.token().is_any(&["SELECT", "VALUES", "TABLE"])
-        // A reading that takes the operator `#>` for a comment loses the rest of the line. No
-        // engine runs what is left if its parentheses do not match.
+        // A reading in which `#` starts a comment takes PostgreSQL's operator `#>` for one, and
+        // loses the rest of the line. If what is left has unbalanced parentheses, no engine would
+        // run it, so it is safe to accept.
         || (start.token().is("WITH") && !is_balanced(start.whole()))
 }
 
-/// The word that says what a statement does: its first, or the first after its CTEs.
+/// Finds the keyword that says what a statement does. That is its first word, or in a `WITH`
+/// statement, the first word after the common table expressions (CTEs).
 pub(crate) fn main_verb(start: Cursor<'_>) -> Cursor<'_> {
     let goes_on = |token: Token<'_>| {
         matches!(token, COMMA | CLOSE)
@@ -26,7 +30,8 @@ pub(crate) fn main_verb(start: Cursor<'_>) -> Cursor<'_> {
     if !start.token().is("WITH") {
         return start;
     }
-    // Past `WITH` and a name, so that nothing before `start` is taken for the end of a CTE.
+    // Skip `WITH` and the first CTE's name. `may_follow_a_cte` looks two tokens back, and must not
+    // mistake a token before `start` for the end of a CTE.
     start
         .skip(2)
         .outermost()
@@ -34,7 +39,8 @@ pub(crate) fn main_verb(start: Cursor<'_>) -> Cursor<'_> {
         .unwrap_or(start)
 }
 
-/// The write that starts at this place in a statement, if one does.
+/// Returns the write that starts at this position in a statement, or `None` if no write starts
+/// there.
 pub(crate) fn write_at(place: Cursor<'_>, dialect: Dialect) -> Option<Writes> {
     if !matches!(place.token(), Token::Word(_)) || place.is_in_foreign_quotes() {
         return None;
@@ -48,19 +54,21 @@ pub(crate) fn write_at(place: Cursor<'_>, dialect: Dialect) -> Option<Writes> {
     Change::parse(place, dialect).map(|change| Writes::new(Cause::Change, change.table.as_ref()))
 }
 
-/// A CTE ends in `)`, `SEARCH … SET column`, `CYCLE … USING column` or `CYCLE … RESTRICT`.
+/// Returns `true` if a CTE could end just before this position. A CTE ends in `)`, `SEARCH … SET
+/// column`, `CYCLE … USING column` or `CYCLE … RESTRICT`.
 fn may_follow_a_cte(place: Cursor<'_>) -> bool {
     place.peek(-1) == CLOSE
         || place.peek(-1).is("RESTRICT")
         || place.peek(-2).is_any(&["SET", "USING"])
 }
 
-/// Whether what follows shows a verb to be a column, a function or a hint.
+/// Returns `true` if the next token shows that a word such as `REPLACE` is the name of a column, a
+/// function or a hint, and not the start of a statement.
 fn is_a_namesake(place: Cursor<'_>) -> bool {
     let next = place.peek(1);
     next.is_symbol(b",)=<>!+-*/|:")
         || next.is_any(&["AS", "IS", "IN", "AND", "JOIN", "UNION"])
-        // MySQL allows `UPDATE (notes) SET …`.
+        // A `(` usually means a function call, but MySQL allows `UPDATE (notes) SET …`.
         || (next == OPEN && !place.token().is("UPDATE"))
 }
 

@@ -1,4 +1,4 @@
-//! The few forms of `SET` and `PRAGMA` that pass.
+//! Recognizes the few forms of `SET` and `PRAGMA` that pass the guard.
 
 use crate::name::TableName;
 use crate::token::{CLOSE, COMMA, Cursor, OPEN, Token};
@@ -16,7 +16,8 @@ const TRANSACTION_MODES: [&[&str]; 9] = [
     &["NOT", "DEFERRABLE"],
 ];
 
-/// Pragmas whose argument says what to report on.
+/// Pragmas that only read even when they have an argument, because the argument says what to report
+/// on.
 const REPORTS: &[&str] = &[
     "foreign_key_check",
     "foreign_key_list",
@@ -30,7 +31,7 @@ const REPORTS: &[&str] = &[
     "table_xinfo",
 ];
 
-/// Pragmas that only read as long as they have no argument.
+/// Pragmas that pass only without an argument, because an argument could set a new value.
 const VALUES: &[&str] = &[
     "application_id",
     "auto_vacuum",
@@ -55,13 +56,14 @@ const VALUES: &[&str] = &[
     "user_version",
 ];
 
-/// Judges what follows `SET`.
+/// Checks the tokens after `SET`. Only `SET [LOCAL] TRANSACTION` with a snapshot or with known
+/// modes passes.
 pub(crate) fn set(mut rest: Cursor<'_>) -> Result<(), Writes> {
     rest.eat(&["LOCAL"]);
     passes_if(rest.eat(&["TRANSACTION"]) && (is_snapshot(rest) || are_modes(rest)))
 }
 
-/// Judges what follows `PRAGMA`.
+/// Checks the tokens after `PRAGMA`. Only the pragmas in [`REPORTS`] and [`VALUES`] can pass.
 pub(crate) fn pragma(mut rest: Cursor<'_>) -> Result<(), Writes> {
     let name = TableName::eat(&mut rest);
     let name = Token::Word(name.as_ref().map_or("", TableName::unqualified));

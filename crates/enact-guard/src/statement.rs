@@ -1,4 +1,5 @@
-//! Judges the tokens of one reading. What is not known to read, writes.
+//! Decides whether the tokens of one reading only read. Any statement that is not known to be a
+//! read counts as a write.
 
 use crate::change::Change;
 use crate::name::TableName;
@@ -7,7 +8,8 @@ use crate::token::{self, CLOSE, Cursor, OPEN, Token};
 use crate::verdict::{Cause, Reads, Writes};
 use crate::{Dialect, query, setting, tsql};
 
-/// What a statement is judged by.
+/// The settings under which a statement is checked: the dialect, the writable tables and the
+/// reading.
 #[derive(Clone, Copy)]
 pub(crate) struct Rules<'g> {
     pub(crate) dialect: Dialect,
@@ -16,6 +18,8 @@ pub(crate) struct Rules<'g> {
 }
 
 impl Rules<'_> {
+    /// Checks the tokens of a whole text. Text that holds more than one statement is always
+    /// refused.
     pub(crate) fn judge(self, tokens: &[Token<'_>]) -> Result<Reads, Writes> {
         let mut statements = token::statements(tokens);
         if let (Some(only), None) = (statements.next(), statements.next()) {
@@ -48,7 +52,8 @@ impl Rules<'_> {
         } else if rest.eat(&["RELEASE", "SAVEPOINT"]) || rest.eat_any(&["SAVEPOINT", "RELEASE"]) {
             TableName::eat(&mut rest).is_some() && rest.is_at_end()
         } else if rest.eat_any(&["EXPLAIN", "DESCRIBE", "DESC"]) {
-            // To MySQL these three are one word, so `DESC ANALYZE DELETE …` deletes.
+            // MySQL treats these three keywords as synonyms, so `DESC ANALYZE DELETE …` really
+            // deletes.
             let explained = after_explain_options(rest);
             if let Some(change) = Change::parse(query::main_verb(explained), self.dialect) {
                 return Err(Writes::new(Cause::Change, change.table.as_ref()));
@@ -65,6 +70,8 @@ impl Rules<'_> {
         }
     }
 
+    /// Checks a statement that changes rows. It passes only if its target is listed as writable,
+    /// and it cannot change any other table.
     fn listed_change(self, start: Cursor<'_>, change: &Change<'_>) -> Result<Reads, Writes> {
         let table = change.table.as_ref();
         let is_target =
@@ -72,8 +79,8 @@ impl Rules<'_> {
         let Some(listed) = self.writable.iter().find(is_target) else {
             return Err(Writes::new(Cause::Change, table));
         };
-        // SQL Server changes the table behind a CTE that has the target's name. Only SQLite and
-        // PostgreSQL are sure never to.
+        // If a CTE has the target's name, SQL Server changes the table that the CTE reads. Only
+        // SQLite and PostgreSQL are certain never to do that.
         let may_name_a_cte = start.token().is("WITH")
             && !matches!(self.dialect, Dialect::Sqlite | Dialect::Postgres);
         let body = change.body(self).filter(|_| !may_name_a_cte);
@@ -83,7 +90,8 @@ impl Rules<'_> {
         Ok(Reads { listed_table: Some(listed.to_string()) })
     }
 
-    /// Looks for a write at each of `places`, and for a second statement from `tail` on.
+    /// Returns an error if a write starts at any of `places`, or if SQL Server could start a second
+    /// statement anywhere from `tail` on.
     fn nothing_hides_in<'a>(
         self,
         mut places: impl Iterator<Item = Cursor<'a>>,
@@ -120,7 +128,8 @@ fn after_explain_options(mut rest: Cursor<'_>) -> Cursor<'_> {
     }
 }
 
-/// What `DESCRIBE` takes: a table, and at most a column or a pattern.
+/// Returns `true` if the remaining tokens are valid arguments of `DESCRIBE`: a table, optionally
+/// followed by one column or pattern.
 fn is_table_and_column(mut rest: Cursor<'_>) -> bool {
     TableName::eat(&mut rest).is_some()
         && (rest.is_at_end()
@@ -133,7 +142,8 @@ fn not_a_read(start: Cursor<'_>) -> Writes {
     Writes::new(Cause::NotARead, table_of_ddl(start).as_ref())
 }
 
-/// Only for the message: the statement is refused whatever this finds.
+/// Finds the table that a DDL statement names. The name is used only in the verdict's message, and
+/// the statement is refused whether or not one is found.
 fn table_of_ddl(mut rest: Cursor<'_>) -> Option<TableName> {
     if rest.eat(&["TRUNCATE"]) {
         rest.eat(&["TABLE"]);

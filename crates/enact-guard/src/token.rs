@@ -1,13 +1,14 @@
-//! What is left of a statement once space, comments and the insides of strings are gone.
+//! Defines the tokens of a statement, and a cursor that moves over them. Tokens leave out white
+//! space, comments and the contents of strings.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Token<'a> {
-    /// A keyword or a bare name.
+    /// A keyword or an unquoted name.
     Word(&'a str),
     /// A quoted name, with its quotes.
     Quoted(&'a str),
     String,
-    /// A number, or a placeholder that is lexed as one piece.
+    /// A number, or a placeholder such as `$1` that is lexed as one token.
     Value,
     Symbol(u8),
 }
@@ -34,7 +35,8 @@ impl Token<'_> {
     }
 }
 
-/// A place in a statement. To look past either end is to see a semicolon.
+/// A position in a statement's tokens. Looking before the first token or after the last one gives a
+/// semicolon, so callers need no bounds checks.
 #[derive(Clone, Copy)]
 pub(crate) struct Cursor<'a> {
     tokens: &'a [Token<'a>],
@@ -50,7 +52,7 @@ impl<'a> Cursor<'a> {
         self.peek(0)
     }
 
-    /// The token so many places ahead, or behind.
+    /// Returns the token that is `offset` positions ahead, or behind if `offset` is negative.
     pub(crate) fn peek(self, offset: isize) -> Token<'a> {
         let token = self.at.checked_add_signed(offset).and_then(|at| self.tokens.get(at));
         token.copied().unwrap_or(SEMICOLON)
@@ -77,13 +79,14 @@ impl<'a> Cursor<'a> {
         Self { at: self.at + count, ..self }
     }
 
-    /// Steps over these keywords if they all come next, in this order.
+    /// Moves past the keywords of `phrase` if they all come next in that order, and returns whether
+    /// they did.
     pub(crate) fn eat(&mut self, phrase: &[&str]) -> bool {
         let found = phrase.iter().zip(0..).all(|(keyword, offset)| self.peek(offset).is(keyword));
         self.advance_if(found, phrase.len())
     }
 
-    /// Steps over one of these keywords.
+    /// Moves past the next token if it is one of `keywords`, and returns whether it was.
     pub(crate) fn eat_any(&mut self, keywords: &[&str]) -> bool {
         self.advance_if(self.token().is_any(keywords), 1)
     }
@@ -92,12 +95,13 @@ impl<'a> Cursor<'a> {
         self.advance_if(self.token() == token, 1)
     }
 
-    /// This place and each later one.
+    /// Iterates over this position and every later one.
     pub(crate) fn onward(self) -> impl Iterator<Item = Self> {
         (self.at..self.tokens.len()).map(move |at| Self { at, ..self })
     }
 
-    /// The same, without what is inside parentheses that open from here on.
+    /// Iterates over this position and every later one, but skips the contents of parentheses that
+    /// open at or after this position.
     pub(crate) fn outermost(self) -> impl Iterator<Item = Self> {
         let mut depth = 0_usize;
         self.onward().filter(move |place| {
@@ -108,8 +112,8 @@ impl<'a> Cursor<'a> {
         })
     }
 
-    /// Whether this word is in `[…]` or backticks that the reading does not take for quotes. No
-    /// engine starts a statement or a clause there.
+    /// Returns `true` if this word follows a `[` or a backtick that the current reading does not
+    /// treat as a quote. No engine starts a statement or a clause in that position.
     pub(crate) fn is_in_foreign_quotes(self) -> bool {
         self.peek(-1).is_symbol(b"[`")
     }
@@ -120,7 +124,8 @@ impl<'a> Cursor<'a> {
     }
 }
 
-/// The stretches between semicolons. A final semicolon starts none.
+/// Splits the tokens into statements at each semicolon. A semicolon at the very end does not start
+/// another statement.
 pub(crate) fn statements<'a>(tokens: &'a [Token<'a>]) -> impl Iterator<Item = Cursor<'a>> {
     let tokens = tokens.strip_suffix(&[SEMICOLON]).unwrap_or(tokens);
     tokens.split(|token| *token == SEMICOLON).map(Cursor::new)

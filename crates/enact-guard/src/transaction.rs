@@ -1,4 +1,4 @@
-//! Statements that begin, end or rewind a transaction.
+//! Finds statements that begin, commit or roll back a transaction, or that work with a savepoint.
 
 use crate::lexer::{Flaw, lex};
 use crate::name::TableName;
@@ -6,7 +6,8 @@ use crate::reading::{MYSQL, POSTGRES, Reading, SQL_SERVER, SQLITE};
 use crate::token::{self, Cursor, SEMICOLON, Token};
 use crate::tsql;
 
-/// First words that make MySQL or MariaDB commit, whatever follows.
+/// A statement that starts with one of these words makes MySQL or MariaDB commit the open
+/// transaction, whatever follows the word.
 const IMPLICIT_COMMITS: &[&str] = &[
     "ALTER",
     "BACKUP",
@@ -31,12 +32,15 @@ const IMPLICIT_COMMITS: &[&str] = &[
     "UNLOCK",
 ];
 
+/// Returns `true` if, in this reading, any statement in the text controls the transaction or could
+/// commit it implicitly.
 pub(crate) fn ends(sql: &str, reading: &Reading) -> bool {
     let lexed = lex(sql, reading);
     let runnable = match lexed.flaw {
-        // What runs from there on depends on the server's version.
+        // What the server runs after such text depends on its version, so assume the worst.
         Some(Flaw::ExecutableComment | Flaw::BareExponent) => return true,
-        // These two parse the whole text before they run any of it.
+        // PostgreSQL and SQL Server parse the whole text before they run any of it, so an open
+        // quote means that nothing runs.
         Some(Flaw::OpenQuote) if reading.has(POSTGRES | SQL_SERVER) => return false,
         Some(Flaw::OpenQuote) => lexed.tokens.iter().rposition(|&it| it == SEMICOLON).unwrap_or(0),
         _ => lexed.tokens.len(),
@@ -54,7 +58,7 @@ pub(crate) fn ends(sql: &str, reading: &Reading) -> bool {
 
 fn is_transaction_control(mut start: Cursor<'_>, reading: &Reading) -> bool {
     let by_engine = if reading.has(SQL_SERVER) {
-        // There `BEGIN` and `END` alone enclose a block.
+        // On SQL Server, a plain `BEGIN` and `END` enclose a block, and not a transaction.
         start.onward().any(is_tsql_transaction_control)
     } else {
         start.token().is_any(&["BEGIN", "END"])
@@ -72,7 +76,8 @@ fn is_tsql_transaction_control(place: Cursor<'_>) -> bool {
             && place.peek(1).is_any(&["TRAN", "TRANSACTION", "DISTRIBUTED"]))
 }
 
-/// Whether this starts a trigger or a routine whose statements run on to an `END` of its own.
+/// Returns `true` if the statement defines a trigger or a routine whose body runs on to an `END`.
+/// That `END` closes the body, and does not commit.
 fn opens_a_body(mut start: Cursor<'_>, reading: &Reading) -> bool {
     if !start.eat(&["CREATE"]) {
         return false;
@@ -85,8 +90,10 @@ fn opens_a_body(mut start: Cursor<'_>, reading: &Reading) -> bool {
         && start.outermost().any(|mut it| it.eat(&["BEGIN", "ATOMIC"]) && !it.token().is("END"))
 }
 
+/// Returns `true` if the statement makes MySQL or MariaDB commit implicitly, or could hide a
+/// commit.
 fn mysql_commits(mut start: Cursor<'_>) -> bool {
-    // MariaDB's `SET STATEMENT … FOR` runs any statement.
+    // MariaDB's `SET STATEMENT … FOR` runs any statement, so check the one after `FOR`.
     while start.eat(&["SET", "STATEMENT"]) {
         let Some(inner) = start.outermost().find(|it| it.token().is("FOR")) else { return true };
         start = inner.skip(1);
@@ -105,13 +112,15 @@ fn mysql_commits(mut start: Cursor<'_>) -> bool {
     if start.eat(&["SET"]) {
         return start.outermost().any(sets_what_commits);
     }
-    // `EXECUTE` runs text that is not here to see. `UNTIL` closes the one compound statement
-    // that has no `END` after a semicolon.
+    // `EXECUTE` runs SQL that the guard cannot see. `UNTIL` closes `REPEAT`, the only compound
+    // statement whose `END` does not follow a semicolon and so is not found elsewhere.
     start.eat_any(IMPLICIT_COMMITS)
         || start.eat(&["LOAD", "INDEX"])
         || start.eat_any(&["EXECUTE", "UNTIL"])
 }
 
+/// Returns `true` if this position in a MySQL `SET` statement sets something that causes a commit:
+/// a password, a default role or `autocommit`.
 fn sets_what_commits(mut place: Cursor<'_>) -> bool {
     let starts_an_item = place.peek(-1).is("SET") || place.peek(-1).is_symbol(b",");
     if starts_an_item && (place.eat(&["PASSWORD"]) || place.eat(&["DEFAULT", "ROLE"])) {
@@ -121,7 +130,7 @@ fn sets_what_commits(mut place: Cursor<'_>) -> bool {
     let is_assigned = place.peek(1).is_symbol(b"=:");
     is_assigned
         && !is_user_variable
-        // `@@session.'autocommit'` names it with a string.
+        // A string may also name the variable, as in `@@session.'autocommit'`.
         && (place.token() == Token::String
             || TableName::eat(&mut place)
                 .is_some_and(|name| name.unqualified().eq_ignore_ascii_case("autocommit")))

@@ -1,9 +1,10 @@
-//! SQL Server, where one statement can follow another with nothing between them.
+//! Finds where statements start on SQL Server, which lets one statement follow another with no
+//! semicolon between them.
 
 use crate::token::{Cursor, DOT, OPEN, Token};
 
-/// Words that start a statement which can write, run code, or change the session or the
-/// transaction. All but `RECEIVE` are reserved there, and so cannot be bare names.
+/// Words that start a statement that can write, run code, or change the session or the transaction.
+/// All except `RECEIVE` are reserved words on SQL Server, so they cannot be unquoted names.
 #[rustfmt::skip]
 const STATEMENTS: &[&str] = &[
     "ADD", "ALTER", "BACKUP", "BEGIN", "CHECKPOINT", "CLOSE", "COMMIT", "CREATE", "DBCC",
@@ -13,7 +14,8 @@ const STATEMENTS: &[&str] = &[
     "UPDATE", "UPDATETEXT", "USE", "WAITFOR", "WHILE", "WRITETEXT",
 ];
 
-/// Such statements whose first word alone could be an alias.
+/// The opening phrases of other statements that do more than read. The whole phrase has to match,
+/// because its first word alone could be an alias.
 const PHRASES: [&[&str]; 6] = [
     &["DISABLE", "TRIGGER"],
     &["ENABLE", "TRIGGER"],
@@ -23,16 +25,19 @@ const PHRASES: [&[&str]; 6] = [
     &["SEND", "ON", "CONVERSATION"],
 ];
 
-/// A batch's first word, unless it is a keyword, is the name of a procedure to run.
+/// Returns `true` if SQL Server would run the statement's first word as a stored procedure. It does
+/// that with the first word of a batch unless the word is one of its keywords, and these words are
+/// keywords only on other engines.
 pub(crate) fn calls_a_procedure(start: Cursor<'_>) -> bool {
     let first = start.token();
     first.is_any(&["SHOW", "DESCRIBE", "EXPLAIN", "PRAGMA", "SAVEPOINT", "RELEASE", "REPLACE"])
 }
 
-/// Whether a statement that is more than a read could start here.
+/// Returns `true` if a statement that does more than read could start at this position.
 pub(crate) fn starts_a_statement(place: Cursor<'_>) -> bool {
     let Token::Word(word) = place.token() else { return false };
-    // This runs for every word, and the first letter alone rules out most of the list.
+    // Compare the first letter first. This code runs for every word, and the first letter alone
+    // rules out most of the list.
     let initial = word.as_bytes()[0].to_ascii_uppercase();
     let is_word = |keyword: &str| keyword.as_bytes()[0] == initial && place.token().is(keyword);
     let is_listed = STATEMENTS.iter().any(|keyword| is_word(keyword))
@@ -40,9 +45,11 @@ pub(crate) fn starts_a_statement(place: Cursor<'_>) -> bool {
     is_listed && !is_a_name(place) && !is_a_clause(place)
 }
 
-/// Whether the word stands where other engines take a name, and no statement can start.
+/// Returns `true` if the word is in a position where other engines expect a name, and where SQL
+/// Server cannot start a statement.
 pub(crate) fn is_a_name(place: Cursor<'_>) -> bool {
-    // In `$. DELETE …` the dot ends an amount of money.
+    // A dot qualifies a name only if another name comes before it. In `$. DELETE …`, the dot ends
+    // an amount of money.
     let is_qualified = place.peek(-1) == DOT
         && (matches!(place.peek(-2), Token::Word(_) | Token::Quoted(_))
             || place.peek(-2).is_symbol(b"`"));
@@ -53,8 +60,8 @@ pub(crate) fn is_a_name(place: Cursor<'_>) -> bool {
         || place.peek(1).is_symbol(b",)=<>")
 }
 
-/// Whether the word belongs to the statement before it. Each form has a reserved word or a symbol
-/// that would be a syntax error in a new statement.
+/// Returns `true` if the word continues the statement before it, as in `FOR UPDATE`. Each of these
+/// forms includes a reserved word or a symbol that would be a syntax error in a new statement.
 fn is_a_clause(place: Cursor<'_>) -> bool {
     let (word, before, after) = (place.token(), place.peek(-1), place.peek(1));
     (word.is("UPDATE") && (before.is_any(&["FOR", "KEY"]) || after.is("SET")))

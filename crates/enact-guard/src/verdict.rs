@@ -1,106 +1,154 @@
+//! Defines [`Verdict`], the result of checking a statement, and the messages that explain it.
+
 use std::fmt::{self, Write};
 
 use crate::lexer::Flaw;
 use crate::name::TableName;
 
-/// What the guard makes of a statement.
+/// The result of checking a statement: it reads, it writes, or it cannot be checked.
 ///
-/// It displays as one line whose first word is `reads`, `writes` or `unchecked`.
+/// [`Guard::check`](crate::Guard::check) returns a verdict. A verdict displays as one line whose
+/// first word is `reads`, `writes` or `unchecked`.
 ///
 /// ```
 /// use enact_guard::{Dialect, Guard};
 ///
-/// let line = |sql| Guard::new(Dialect::Sqlite).check(sql).to_string();
+/// let guard = Guard::new(Dialect::Sqlite);
+/// let describe = |sql| guard.check(sql).to_string();
 ///
-/// assert_eq!(line("SELECT 1"), "reads");
-/// assert_eq!(line("DELETE FROM notes"), "writes notes");
-/// assert_eq!(line("SELECT 1; SELECT 2"), "writes (it holds more than one statement)");
-/// assert!(line("SELECT 'open").starts_with("unchecked (a quote is left open"));
+/// assert_eq!(describe("SELECT 1"), "reads");
+/// assert_eq!(describe("DELETE FROM notes"), "writes notes");
+/// assert_eq!(describe("SELECT 1; SELECT 2"), "writes (it holds more than one statement)");
+/// assert!(describe("SELECT 'open").starts_with("unchecked (a quote is left open"));
 /// ```
+#[doc(alias = "CheckResult")]
+#[doc(alias = "Outcome")]
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub enum Verdict {
-    /// It only reads, or it changes one table that is listed as writable.
+    /// The statement passes. It only reads, or it changes one table that is listed as
+    /// [writable](crate::Guard::writable).
     Reads(Reads),
-    /// In some reading it writes, or is nothing that the guard knows to be a read.
+    /// The statement is refused. In at least one [reading](crate#readings) it writes, or it is not
+    /// a kind of statement that the guard knows to be a read.
     Writes(Writes),
-    /// The guard cannot tell what the server would see. Refuse it, but do not call it a write.
+    /// The guard cannot tell what statement the server would see. Do not send the statement, but do
+    /// not report it as a write either, because it may be harmless.
     Unchecked(Unchecked),
 }
 
-/// A statement that passed.
+/// The details of a statement that passed the guard, held by [`Verdict::Reads`].
+///
+/// Despite the name, the statement may change a table that is listed as
+/// [writable](crate::Guard::writable). [`listed_table`](Self::listed_table) says whether it does.
 ///
 /// ```
 /// use enact_guard::{Dialect, Guard, Verdict};
 ///
 /// let guard = Guard::new(Dialect::Sqlite).writable("cache");
-/// let Verdict::Reads(reads) = guard.check("DELETE FROM Cache") else { unreachable!() };
+///
+/// let Verdict::Reads(reads) = guard.check("DELETE FROM Cache") else {
+///     panic!("a change to a writable table should pass");
+/// };
 /// assert_eq!(reads.listed_table(), Some("cache"));
 /// ```
+#[doc(alias = "Allowed")]
+#[doc(alias = "Passed")]
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reads {
     pub(crate) listed_table: Option<String>,
 }
 
-/// A statement that was refused as a write.
+/// The details of a statement that the guard refused because it may write, held by
+/// [`Verdict::Writes`].
 ///
 /// ```
 /// use enact_guard::{Dialect, Guard, Verdict};
 ///
-/// let verdict = Guard::new(Dialect::MySql).check("UPDATE `app`.`notes` SET title = ?");
-/// let Verdict::Writes(writes) = verdict else { unreachable!() };
+/// let guard = Guard::new(Dialect::MySql);
+///
+/// let Verdict::Writes(writes) = guard.check("UPDATE `app`.`notes` SET title = ?") else {
+///     panic!("an update should be refused");
+/// };
 /// assert_eq!(writes.table(), Some("app.notes"));
 /// ```
+#[doc(alias = "Refused")]
+#[doc(alias = "Rejected")]
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Writes {
     pub(crate) table: Option<String>,
     cause: Cause,
-    /// Some other reading passed it.
+    /// Whether the statement passed in some other reading. The message then says that only some
+    /// servers would see a write.
     pub(crate) disputed: bool,
 }
 
-/// A statement that could not be checked. It displays as the reason, and what to do about it.
+/// The reason why the guard could not check a statement, held by [`Verdict::Unchecked`].
+///
+/// It displays as that reason, followed by advice on how to rewrite the statement.
 ///
 /// ```
 /// use enact_guard::{Dialect, Guard, Verdict};
 ///
-/// let verdict = Guard::new(Dialect::Postgres).check(r"SELECT 'a_b' LIKE $1 ESCAPE '\'");
-/// let Verdict::Unchecked(reason) = verdict else { unreachable!() };
+/// let guard = Guard::new(Dialect::Postgres);
+///
+/// let Verdict::Unchecked(reason) = guard.check(r"SELECT 'a_b' LIKE $1 ESCAPE '\'") else {
+///     panic!("the end of this string depends on a server setting");
+/// };
 /// assert!(reason.to_string().contains("ESCAPE '!'"));
 /// ```
+#[doc(alias = "Ambiguous")]
+#[doc(alias = "Undecidable")]
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Unchecked(pub(crate) Doubt);
 
+/// Why a statement was refused as a write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Cause {
-    /// An `INSERT`, `UPDATE`, `DELETE` or the like, of a table that is not listed.
+    /// The statement is an `INSERT`, `UPDATE`, `DELETE` or similar, and its table is not listed as
+    /// writable.
     Change,
-    /// Such a statement on a listed table, which may not be all that it changes.
+    /// The statement changes a writable table, but could also change a table that is not listed.
     Reach,
+    /// The text holds more than one statement.
     Batch,
+    /// The statement stores its result with `INTO`.
     Into,
+    /// The statement is a `SET` or a `PRAGMA` that may change a setting.
     Setting,
+    /// The text holds no statement.
     Empty,
+    /// The statement is not of a kind that is known to only read.
     NotARead,
 }
 
+/// Why a statement could not be checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Doubt {
+    /// The lexer met text that a server may split into different tokens.
     Flaw(Flaw),
+    /// A quote is left open in a reading where the meaning of a backslash mattered.
     Backslash,
+    /// The text holds a NUL character, at which some servers stop reading.
     Nul,
-    /// Every reading passes, but not all as a change to the same listed table.
+    /// The statement passes in every reading, but the readings disagree about which writable table
+    /// it changes, or about whether it changes one.
     Target,
 }
 
 impl Verdict {
-    /// Whether the statement may be sent.
+    /// Returns `true` if the statement may be sent to the database, which is the case only for
+    /// [`Verdict::Reads`].
     ///
     /// ```
     /// use enact_guard::{Dialect, Guard};
     ///
-    /// assert!(Guard::new(Dialect::Unknown).check("SELECT update_count FROM notes").passes());
+    /// let guard = Guard::new(Dialect::Unknown);
+    ///
+    /// assert!(guard.check("SELECT update_count FROM notes").passes());
     /// ```
+    #[doc(alias = "is_allowed")]
+    #[doc(alias = "is_ok")]
     #[must_use]
     pub fn passes(&self) -> bool {
         matches!(self, Self::Reads(_))
@@ -108,10 +156,25 @@ impl Verdict {
 }
 
 impl Reads {
-    /// The writable table that the statement changes, as it was listed but without quotes.
+    /// Returns the [writable](crate::Guard::writable) table that the statement changes, or `None`
+    /// if the statement only reads.
     ///
-    /// If there is one, the statement is a single `INSERT`, `REPLACE`, `UPDATE` or `DELETE`, and
-    /// needs a transaction that can write.
+    /// The name is spelled as it was in the list of writable tables, but without quotes. If this
+    /// returns a table, the statement is a single `INSERT`, `REPLACE`, `UPDATE` or `DELETE`, and
+    /// you must run it in a transaction that can write.
+    ///
+    /// ```
+    /// use enact_guard::{Dialect, Guard, Verdict};
+    ///
+    /// let guard = Guard::new(Dialect::Sqlite).writable("cache");
+    ///
+    /// let Verdict::Reads(reads) = guard.check("SELECT * FROM cache") else {
+    ///     panic!("a query should pass");
+    /// };
+    /// assert_eq!(reads.listed_table(), None);
+    /// ```
+    #[doc(alias = "writable_table")]
+    #[doc(alias = "changed_table")]
     #[must_use]
     pub fn listed_table(&self) -> Option<&str> {
         self.listed_table.as_deref()
@@ -123,7 +186,19 @@ impl Writes {
         Self { table: table.map(TableName::to_string), cause, disputed: false }
     }
 
-    /// The table that the statement aims at, without quotes, where it names one.
+    /// Returns the name, without quotes, of the table that the refused statement would change.
+    /// Returns `None` if the guard found no such name in the statement.
+    ///
+    /// ```
+    /// use enact_guard::{Dialect, Guard, Verdict};
+    ///
+    /// let guard = Guard::new(Dialect::Postgres);
+    ///
+    /// let Verdict::Writes(writes) = guard.check("VACUUM") else {
+    ///     panic!("`VACUUM` is not a read");
+    /// };
+    /// assert_eq!(writes.table(), None);
+    /// ```
     #[must_use]
     pub fn table(&self) -> Option<&str> {
         self.table.as_deref()
@@ -208,7 +283,8 @@ impl fmt::Display for Unchecked {
     }
 }
 
-/// A quoted name can hold a line break or a terminal's escape code.
+/// Displays a table name with its control characters and line separators escaped. A quoted name can
+/// hold a line break or a terminal's escape code, and a verdict must stay on one line.
 struct OneLine<'a>(&'a str);
 
 impl fmt::Display for OneLine<'_> {

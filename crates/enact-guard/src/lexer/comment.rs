@@ -1,15 +1,17 @@
-//! Comments, which leave no token.
+//! Skips line comments and block comments, which produce no token.
 
 use super::{Flaw, Lexer};
 use crate::reading::{
     CR_ENDS_COMMENT, EXECUTABLE_COMMENTS, NESTED_COMMENTS, SQL_SERVER, TIGHT_DASHES,
 };
 
-/// Vertical tab, form feed, next line, line separator and paragraph separator.
+/// The line breaks other than CR and LF at which SQL Server may end a comment: vertical tab, form
+/// feed, next line, line separator and paragraph separator.
 const ODD_LINE_BREAKS: [char; 5] = ['\u{b}', '\u{c}', '\u{85}', '\u{2028}', '\u{2029}'];
 
 impl Lexer<'_, '_> {
-    /// MySQL wants a space or a control character next, and otherwise sees two minus signs.
+    /// Returns `true` if the `--` at the current position starts a comment. MySQL requires a space
+    /// or a control character after it, and otherwise sees two minus signs.
     pub(super) fn dashes_start_a_comment(&self) -> bool {
         let next = self.byte(2);
         next == b' ' || next.is_ascii_control() || self.reading.has(TIGHT_DASHES)

@@ -1,7 +1,8 @@
-//! Splits a statement into tokens under one reading.
+//! Splits a statement into tokens, using the lexing rules of one reading.
 //!
-//! Only two things must be exact: where quotes and comments start and end, and where a keyword
-//! could start. Operators come out a byte at a time.
+//! The lexer has to be exact about only two things: where quotes and comments start and end, and
+//! where a keyword could start. It does not recognize operators, and emits each of their bytes as a
+//! separate token.
 
 mod comment;
 mod quote;
@@ -11,13 +12,15 @@ use crate::reading::{
 };
 use crate::token::{DOT, Token};
 
+/// The result of lexing a statement in one reading.
 pub(crate) struct Lexed<'a> {
-    /// They stop short at a flaw that leaves the rest in doubt.
+    /// The tokens of the statement. If a flaw makes the rest of the text uncertain, the tokens end
+    /// at that flaw.
     pub(crate) tokens: Vec<Token<'a>>,
     pub(crate) flaw: Option<Flaw>,
 }
 
-/// Why the tokens may not be those that the server sees.
+/// A reason why the lexer's tokens may differ from those that the server sees.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Flaw {
     OpenQuote,
@@ -34,7 +37,7 @@ struct Lexer<'a, 'r> {
     sql: &'a str,
     at: usize,
     reading: &'r Reading,
-    /// The letter before the string that is being read, such as the `E` of `E'…'`.
+    /// The letter directly before the string that is being lexed, such as the `E` of `E'…'`.
     string_prefix: Option<u8>,
     lexed: Lexed<'a>,
 }
@@ -57,7 +60,7 @@ impl<'a> Lexer<'a, '_> {
                 [b'-', b'-', ..] if self.dashes_start_a_comment() => self.line_comment(),
                 [b'#', ..] if self.reading.has(HASH_COMMENTS) => self.line_comment(),
                 [b'/', b'*', ..] => self.block_comment()?,
-                // SQLite alone takes a byte order mark for space, where a token could start.
+                // Only SQLite treats a byte order mark between tokens as white space.
                 [0xEF, 0xBB, 0xBF, ..] if self.reading.has(SQLITE) => {
                     self.note(Flaw::ByteOrderMark);
                     self.at += 3;
@@ -78,7 +81,7 @@ impl<'a> Lexer<'a, '_> {
             b'[' if self.reading.has(BRACKETS) => self.quoted_name(b']')?,
             b'0'..=b'9' => self.number()?,
             b'$' | b'@' | b':' | b'#' => self.after_sigil(first)?,
-            // MySQL's `\N` is NULL, and a keyword may follow with no space.
+            // On MySQL, `\N` means NULL, and a keyword may follow it with no space between.
             b'\\' if self.byte(1) == b'N' && self.reading.has(MYSQL) => self.take(2, Token::Value),
             _ if starts_a_word(first) => self.word(),
             _ => self.take(1, Token::Symbol(first)),
@@ -98,7 +101,8 @@ impl<'a> Lexer<'a, '_> {
         Token::Word(word)
     }
 
-    /// Takes no more than every engine would, since `1.e5INTO` holds a keyword.
+    /// Lexes a number, and consumes only the characters that every engine would count as part of
+    /// it. Consuming more could hide a keyword, as in `1.e5INTO`.
     fn number(&mut self) -> Result<Token<'a>, Flaw> {
         if matches!(self.rest(), [b'0', b'x' | b'X', ..]) && self.reading.has(SQL_SERVER) {
             self.at += 2;
@@ -118,24 +122,28 @@ impl<'a> Lexer<'a, '_> {
                 && !continues_a_word(self.byte(1))
                 && self.reading.has(MYSQL)
             {
-                // Older servers drop `1.e-` and go on, so that `1.e-- x` holds no comment.
+                // Older MySQL servers discard `1.e-` and carry on, so for them the dashes in `1.e--
+                // x` do not start a comment.
                 return Err(Flaw::BareExponent);
             }
         }
-        // A backslash there carries a hexadecimal number over to the next line.
+        // On SQL Server, a backslash continues a hexadecimal number on the next line.
         if (starts_a_word(self.byte(0)) || self.byte(0) == b'\\') && self.reading.has(SQL_SERVER) {
             self.note(Flaw::LetterAfterNumber);
         }
         Ok(Token::Value)
     }
 
+    /// Lexes a token that starts with `$`, `@`, `:` or `#`. Depending on the reading, that is a
+    /// dollar-quoted string, a placeholder, a name or a lone symbol.
     fn after_sigil(&mut self, sigil: u8) -> Result<Token<'a>, Flaw> {
         if let Some(tag) = self.dollar_tag().filter(|_| self.reading.has(DOLLAR_QUOTES)) {
             return self.dollar_quoted(tag);
         }
         let digits = self.rest()[1..].iter().take_while(|byte| byte.is_ascii_digit()).count();
         let after = self.byte(1 + digits);
-        // Every engine ends a plain `$1` at the same place, so no reading need be asked.
+        // Every engine ends a plain `$1` at the same place, so avoid asking the reading about a
+        // switch, which would add more readings to try.
         if sigil == b'$' && digits > 0 && !continues_a_word(after) && !b"(.\\".contains(&after) {
             return Ok(self.take(1 + digits, Token::Value));
         }
@@ -144,7 +152,7 @@ impl<'a> Lexer<'a, '_> {
                 self.sqlite_placeholder()
             }
             (b'@' | b'#', _) if self.reading.has(SQL_SERVER) => self.word(),
-            // To SQL Server `$1` is an amount of money, which can go on as any number can.
+            // On SQL Server, `$1` is an amount of money, which can continue as any number can.
             (b'$', b'0'..=b'9') if !self.reading.has(SQL_SERVER) => {
                 self.take(1 + digits, Token::Value)
             }
@@ -152,8 +160,11 @@ impl<'a> Lexer<'a, '_> {
         })
     }
 
-    /// In SQLite's `$name(…)`, a quote between the parentheses opens nothing. The name may hold
-    /// `::`, which here starts a placeholder of its own that ends at the same place.
+    /// Lexes an SQLite placeholder. In the form `$name(…)`, a quote between the parentheses does
+    /// not open a string.
+    ///
+    /// SQLite also allows `::` in the name. This lexer starts a second placeholder at the `::`,
+    /// which is harmless because that one ends at the same place.
     fn sqlite_placeholder(&mut self) -> Token<'a> {
         self.at += 1;
         self.skip_while(continues_a_word);
@@ -168,7 +179,7 @@ impl<'a> Lexer<'a, '_> {
         self.sql.as_bytes().get(self.at..).unwrap_or_default()
     }
 
-    /// The byte so far ahead, or NUL past the end.
+    /// Returns the byte that is `offset` positions ahead, or NUL if that is past the end.
     fn byte(&self, offset: usize) -> u8 {
         self.sql.as_bytes().get(self.at + offset).copied().unwrap_or(0)
     }
@@ -187,7 +198,7 @@ impl<'a> Lexer<'a, '_> {
         self.skip_while(|byte| byte.is_ascii_digit());
     }
 
-    /// Notes a flaw after which lexing can go on.
+    /// Records a flaw that does not stop the lexer. Only the first such flaw is kept.
     fn note(&mut self, flaw: Flaw) {
         self.lexed.flaw.get_or_insert(flaw);
     }

@@ -1,4 +1,4 @@
-//! Strings and quoted names.
+//! Lexes strings and quoted names.
 
 use super::{Flaw, Lexer, continues_a_word};
 use crate::reading::{DOUBLE_ESCAPES, DOUBLED_BRACKETS, POSTGRES, SINGLE_ESCAPES};
@@ -7,7 +7,8 @@ use crate::token::Token;
 impl<'a> Lexer<'a, '_> {
     pub(super) fn string(&mut self) -> Result<Token<'a>, Flaw> {
         self.string_prefix = match self.lexed.tokens.last() {
-            // PostgreSQL joins a string to one on the line before, and keeps that one's prefix.
+            // PostgreSQL joins a string to a string on the line before, and applies the first
+            // string's prefix to both.
             Some(Token::String) => self.string_prefix,
             Some(Token::Word(word)) if word.len() == 1 && self.sql[..self.at].ends_with(word) => {
                 word.bytes().next()
@@ -24,7 +25,8 @@ impl<'a> Lexer<'a, '_> {
         Ok(Token::Quoted(&self.sql[start..self.at]))
     }
 
-    /// The `$tag$` that starts here, if one does.
+    /// Returns the opening `$tag$` of a dollar-quoted string, if one starts at the current
+    /// position.
     pub(super) fn dollar_tag(&self) -> Option<&'a str> {
         let name = self.rest().strip_prefix(b"$")?;
         let length = name.iter().position(|&byte| byte == b'$' || !continues_a_word(byte))?;
@@ -43,7 +45,8 @@ impl<'a> Lexer<'a, '_> {
             self.skip_while(|byte| byte != close && byte != b'\\');
             match *self.rest() {
                 [] => return Err(Flaw::OpenQuote),
-                // Before any other byte, a backslash moves the end in no reading.
+                // A backslash matters only before the closing quote or another backslash. Before
+                // any other byte, it cannot change where the quoted text ends.
                 [b'\\', next, ..] if (next == close || next == b'\\') && self.escapes(close) => {
                     self.at += 2;
                 }
