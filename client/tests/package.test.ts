@@ -60,7 +60,7 @@ test("the root entry has no dependency, and is under 5 kB gzipped", async (t) =>
 });
 
 test("the app and the manual's examples type-check", async () => {
-  const examples = [...readFileSync(join(root, "../docs/client.md"), "utf8").matchAll(/^```tsx?\n(.*?)^```/gms)];
+  const examples = [...readFileSync(join(root, "../docs/guides/client.md"), "utf8").matchAll(/^```tsx?\n(.*?)^```/gms)];
   assert.ok(examples.length > 0);
   examples.forEach(([, code = ""], place) => writeFileSync(join(app, `example-${place}.tsx`), code));
   assert.equal(await npm(app, "exec", "--no", "tsc"), "");

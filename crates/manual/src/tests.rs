@@ -33,7 +33,7 @@ fn every_guarantee_names_tests_that_exist() {
             before.and_then(|it| it.rsplit("\n\n").next()).is_some_and(|it| it.contains("test"))
         })
     };
-    let page = fs::read_to_string(root().join("docs/guarantees.md")).unwrap();
+    let page = fs::read_to_string(root().join("docs/reference/guarantees.md")).unwrap();
     let rows = page.lines().filter(|line| line.starts_with("| ") && !line.ends_with("Tests |"));
     let named: Vec<&str> =
         rows.flat_map(|row| row.rsplit('|').nth(1).unwrap().split(',')).collect();
