@@ -94,6 +94,14 @@ impl<A: App> PendingCall<A> {
         DateTime::from_timestamp_millis(self.0.expires_at).unwrap_or(DateTime::<Utc>::MAX_UTC)
     }
 
+    /// Returns whether `caller` is the user for whom the model made this call.
+    ///
+    /// [`confirm`](Self::confirm) checks this too, but it consumes the call even when it refuses.
+    /// Where other users can press the button, ask this first, so that they cannot cancel the call.
+    pub fn is_for(&self, caller: &Caller<A>) -> bool {
+        self.0.owner.is_some() && self.0.owner == Owner::of(caller)
+    }
+
     /// Runs the call, because `caller` has confirmed its card.
     ///
     /// Build `caller` anew from whoever pressed the button, and never from anything that a model
@@ -108,17 +116,17 @@ impl<A: App> PendingCall<A> {
     /// | `card-changed` | The records have changed, so the card would now say something else. |
     /// | any other | A check that passed earlier now fails, for example because the user has lost their role. |
     pub async fn confirm(self, mut caller: Caller<A>) -> FinishedCall {
+        let is_the_owner = self.is_for(&caller);
         let Waiting {
             dispatcher,
             request,
             card: ConfirmationCard(card),
-            owner,
             restrictions,
             expires_at,
+            ..
         } = *self.0;
         let runtime = &dispatcher.runtime;
 
-        let is_the_owner = owner.is_some() && owner == Owner::of(&caller);
         let is_in_time = runtime.clock.now().timestamp_millis() < expires_at;
         if !is_the_owner || !is_in_time || !dispatcher.entry_point().can_ask_user() {
             let error = pipeline::reject(
