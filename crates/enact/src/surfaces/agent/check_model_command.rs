@@ -1,4 +1,5 @@
-//! The `check-model` command.
+//! The `check-model` command, which sends an agent's model a few test requests and prints how each
+//! one went.
 
 use clap::Args;
 
@@ -10,7 +11,7 @@ use crate::terminal::output::{Exit, Printed, one_line};
 
 #[derive(Clone, Debug, Args)]
 pub(crate) struct CheckModel {
-    /// The agent whose model to try. It can be left out if the app has only one
+    /// The agent whose model to test. Optional if the app has only one agent
     agent: Option<String>,
 }
 
@@ -38,6 +39,7 @@ impl CheckModel {
     }
 }
 
+/// Formats the outcome of one check as a line of output.
 fn line(Check { name, time, problem }: &Check) -> String {
     let seconds = time.as_secs_f64();
     match problem {

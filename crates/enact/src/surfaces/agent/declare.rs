@@ -1,3 +1,6 @@
+//! The [`Agent`] builder, with which an app declares an agent's model, instructions, tools and
+//! limits.
+
 use std::fmt;
 use std::time::Duration;
 
@@ -5,61 +8,99 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use uuid::Uuid;
 
-use super::model::{AnyModel, Model};
+use super::model::{DynModel, Model};
 use super::tool::Tool;
 use crate::base::error::Result;
 use crate::core::app::App;
 use crate::core::cx::Cx;
 
+/// A function of the app's that runs before each turn, with the caller's context.
 type Hook<A, T> = Box<dyn Fn(Cx<A>) -> BoxFuture<'static, Result<T>> + Send + Sync>;
-type Meter = Box<dyn Fn(Usage) -> BoxFuture<'static, ()> + Send + Sync>;
+/// A function that was passed to [`Agent::on_usage`].
+type UsageHook = Box<dyn Fn(Usage) -> BoxFuture<'static, ()> + Send + Sync>;
 
-/// Instructions, a model and tools. [`Builder::agent`](crate::Builder::agent) adds one.
+/// A language model together with its instructions and its tools, which acts on behalf of one user.
+/// [`Builder::agent`](crate::Builder::agent) adds an agent to the app.
 ///
-/// It has no tools until it is given some, and then only those that the caller could run.
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// use enact::{Caller, agent::Agent, testing::ScriptedModel};
+///
+/// let app = start_with(|builder| {
+///     // A real app passes a `Provider` as the model.
+///     let helper = Agent::new("helper", ScriptedModel::new())
+///         .instructions("You keep the notes tidy.")
+///         .toolset("default");
+///
+///     builder.agent(helper)
+/// })
+/// .await;
+///
+/// app.assert_agent_tools("helper", Caller::session(USER), ["add-note", "count-notes"]).await;
+///
+/// // Only verified users may run `add-note`, so the agent does not offer it for this user.
+/// let unverified = User { id: 2, verified: false };
+/// app.assert_agent_tools("helper", Caller::session(unverified), ["count-notes"]).await;
+/// # Ok(()) }
+/// ```
+///
+/// An agent has no tools until you give it some. Of the actions that you give it, the model is
+/// offered only those that the caller may run.
+#[doc(alias = "assistant", alias = "llm")]
 #[must_use]
 pub struct Agent<A: App> {
     pub(super) name: String,
-    pub(super) model: Box<dyn AnyModel>,
+    pub(super) model: Box<dyn DynModel>,
     pub(super) instructions: Vec<Hook<A, String>>,
     pub(super) authorize: Vec<Hook<A, ()>>,
     pub(super) toolsets: Vec<String>,
+    /// The names of the toolsets whose actions the model has to search for.
     pub(super) deferred: Vec<String>,
     pub(super) tools: Vec<Tool<A>>,
+    /// The name and the value of each fixed input field.
     pub(super) presets: Vec<(String, String)>,
-    pub(super) meters: Vec<Meter>,
-    pub(super) steps: usize,
-    pub(super) time: Duration,
+    pub(super) usage_hooks: Vec<UsageHook>,
+    pub(super) max_steps: usize,
+    pub(super) max_time: Duration,
     pub(super) history_turns: usize,
     pub(super) history_bytes: usize,
 }
 
-/// What one reply of a model cost, as its provider counts. A count that it does not give is 0.
+/// The token counts of one reply from a model, which [`Agent::on_usage`] receives.
+///
+/// The counts come from the provider. A count that the provider does not report is 0.
+#[doc(alias = "tokens", alias = "billing")]
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Usage {
     /// The agent's name.
     pub agent: String,
-    /// The person's primary key.
+    /// The user's primary key, or `None` if the caller is not a user.
     pub actor: Option<String>,
-    /// The tenant's primary key.
+    /// The tenant's primary key, or `None` if the turn does not run in a tenant.
     pub tenant: Option<String>,
-    /// The id that the turn's calls share.
+    /// The request id that all the calls in the turn share.
     pub request_id: Uuid,
-    /// Tokens that the model read, including cached ones.
+    /// The number of tokens that the model read, including cached tokens.
     pub input_tokens: u64,
-    /// Tokens that the model wrote, including its reasoning.
+    /// The number of tokens that the model wrote, including its reasoning.
     pub output_tokens: u64,
     /// How many of the input tokens came from the provider's prompt cache. They cost less.
     pub cache_read_tokens: u64,
-    /// How many of the input tokens were written to that cache. Some providers charge more for them.
+    /// How many of the input tokens were written to the provider's prompt cache. Some providers
+    /// charge more for them.
     pub cache_write_tokens: u64,
-    /// If not, the reply was stopped or failed. The counts are then 0, though it may be charged for.
+    /// Whether the whole reply arrived. If the reply was stopped or failed, this is `false` and the
+    /// counts are 0, although the provider may still charge for the reply.
     pub is_whole: bool,
 }
 
 impl<A: App> Agent<A> {
-    /// An agent with a name like an action's.
+    /// Creates an agent that uses `model`, and has no instructions or tools yet.
+    ///
+    /// The name follows the rule for an action's name: it has 1 to 64 of the characters `a-z`,
+    /// `0-9`, `-` and `_`, and does not start with `_`.
     pub fn new(name: impl Into<String>, model: impl Model) -> Self {
         Self {
             name: name.into(),
@@ -70,26 +111,29 @@ impl<A: App> Agent<A> {
             deferred: Vec::new(),
             tools: Vec::new(),
             presets: Vec::new(),
-            meters: Vec::new(),
-            steps: 12,
-            time: Duration::from_mins(5),
+            usage_hooks: Vec::new(),
+            max_steps: 12,
+            max_time: Duration::from_mins(5),
             history_turns: 25,
             history_bytes: 256 << 10,
         }
     }
 
-    /// Adds a paragraph to what the model is told.
+    /// Adds a paragraph to the system prompt.
+    #[doc(alias = "system_prompt")]
     pub fn instructions(self, text: impl Into<String>) -> Self {
         let text = text.into();
         self.instructions_from(move |_| std::future::ready(Ok(text.clone())))
     }
 
-    /// Adds a paragraph that is written anew for each turn, such as the day's date.
+    /// Adds a paragraph to the system prompt that `write` produces again for each turn, such as
+    /// today's date. If `write` returns an error, the turn does not start.
     ///
-    /// The model takes it as the app's own words, so keep text that people wrote out of it.
+    /// The model trusts this text as your app's own instructions, so do not include text that users
+    /// wrote.
     ///
     /// Each time the text changes, the provider's prompt cache no longer covers the conversation.
-    /// So give the date, say, and not the time to the minute.
+    /// Prefer text that changes rarely: give the date, for example, and not the time to the minute.
     pub fn instructions_from<F>(
         mut self,
         write: impl Fn(Cx<A>) -> F + Send + Sync + 'static,
@@ -101,8 +145,11 @@ impl<A: App> Agent<A> {
         self
     }
 
-    /// Who may use the agent at all, as by the credit that their tenant has left. By default every
-    /// member may, and each tool decides for itself.
+    /// Adds a check that decides who may use the agent at all, such as a check that the tenant has
+    /// credit left. If `check` returns an error, the caller cannot use the agent.
+    ///
+    /// By default, every member of the tenant may use the agent. Each action that the agent calls
+    /// runs its own authorization in either case.
     pub fn authorize<F>(mut self, check: impl Fn(Cx<A>) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<()>> + Send + 'static,
@@ -111,61 +158,76 @@ impl<A: App> Agent<A> {
         self
     }
 
-    /// Offers the actions of a toolset. Those that say `expose_all` are in `default`.
+    /// Offers the model the actions in a toolset, which is a named group of actions. Actions that
+    /// declare `expose_all` are in the toolset `default`.
     pub fn toolset(mut self, name: impl Into<String>) -> Self {
         self.toolsets.push(name.into());
         self
     }
 
-    /// Like [`toolset`](Self::toolset), but the model is told of an action only once it has found it
-    /// with a search tool. Use it past 20 tools.
+    /// Lets the model find the actions in a toolset through a search tool.
+    ///
+    /// Unlike with [`toolset`](Self::toolset), the model is told about an action only after a
+    /// search has found it. Use this when an agent has more than 20 tools, because models choose
+    /// less well from a long list.
+    #[doc(alias = "tool_search")]
     pub fn deferred_toolset(mut self, name: impl Into<String>) -> Self {
         self.deferred.push(name.into());
         self
     }
 
-    /// Offers a tool that is not an action.
+    /// Offers the model a [`Tool`], which is a function that is not an action.
     pub fn tool(mut self, tool: Tool<A>) -> Self {
         self.tools.push(tool);
         self
     }
 
-    /// Fixes this field in every tool that has it. The model is not offered the field, and cannot
-    /// change it.
+    /// Sets an input field to a fixed value in every tool that has the field. The model is not
+    /// offered the field, and cannot change it.
+    #[doc(alias = "fixed_input")]
     pub fn preset(mut self, field: impl Into<String>, value: impl fmt::Display) -> Self {
         self.presets.push((field.into(), value.to_string()));
         self
     }
 
-    /// Hears the cost of each reply, whole or not. The turn waits for it, and goes on if it panics.
+    /// Calls `meter` with the token counts of each reply from the model, for billing or quotas.
+    ///
+    /// `meter` is also called for a reply that was stopped or failed. The turn waits until `meter`
+    /// has finished. If `meter` panics, Enact logs the panic and the turn continues.
     pub fn on_usage<F>(mut self, meter: impl Fn(Usage) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = ()> + Send + 'static,
     {
-        self.meters.push(Box::new(move |usage| meter(usage).boxed()));
+        self.usage_hooks.push(Box::new(move |usage| meter(usage).boxed()));
         self
     }
 
-    /// How often the model may reply in a turn before the turn fails. The default is 12.
+    /// Sets how many replies the model may give in one turn. A turn that needs more replies fails.
+    /// The default is 12.
     pub fn max_steps(self, steps: usize) -> Self {
-        Self { steps, ..self }
+        Self { max_steps: steps, ..self }
     }
 
-    /// How long a turn may take before it fails, up to a day. A tool that is running is never cut
-    /// short. The default is five minutes.
+    /// Sets how long a turn may take before it fails. The default is five minutes, and a value
+    /// above 24 hours counts as 24 hours.
+    ///
+    /// A tool that is already running when the time is up is never interrupted.
+    #[doc(alias = "timeout")]
     pub fn max_time(self, time: Duration) -> Self {
-        Self { time: time.min(Duration::from_hours(24)), ..self }
+        Self { max_time: time.min(Duration::from_hours(24)), ..self }
     }
 
-    /// How many of a conversation's newest turns the model is sent. The default is 25.
+    /// Sets how many of a conversation's most recent turns are sent to the model. The default is
+    /// 25.
     pub fn history_turns(self, turns: usize) -> Self {
         Self { history_turns: turns, ..self }
     }
 
-    /// How many bytes those may have. The default is 256 KiB.
+    /// Sets the maximum size in bytes of the earlier turns that are sent to the model. The default
+    /// is 256 KiB.
     ///
-    /// The running turn, and the one before it, are each held to this by leaving out the data of their
-    /// oldest results.
+    /// If the running turn or the turn before it exceeds this size by itself, Enact leaves out the
+    /// data of that turn's oldest tool results.
     pub fn history_bytes(self, bytes: usize) -> Self {
         Self { history_bytes: bytes, ..self }
     }

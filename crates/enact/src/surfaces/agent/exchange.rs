@@ -1,4 +1,9 @@
-//! A person's words and all that the model did about them, as it is stored and as it is sent again.
+//! The record of one turn: the user's message, and all the model's replies and tool calls that
+//! followed it.
+//!
+//! A copilot stores each record as JSON in the table `enact_exchanges`, so **the serialized names
+//! of these types' fields and variants must not change**. The same record is converted to the
+//! messages that the model is sent as history.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -13,21 +18,26 @@ use crate::base::translations::localizer::Localizer;
 use crate::core::model_text::DATA_FOLLOWS;
 use crate::features::forms::Elicitation;
 
+/// The version of the stored JSON format.
 const VERSION: u32 = 1;
 
+/// The record of one turn.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub(super) struct Exchange {
     version: u32,
-    /// Also the id of the assistant's message.
+    /// The id of this record, which is also the id of the assistant's message in the browser.
     pub(super) id: String,
-    pub(super) words: String,
+    /// The text of the user's message.
+    #[serde(rename = "words")]
+    pub(super) user_text: String,
     pub(super) steps: Vec<Step>,
-    /// Its turn ended in an error.
+    /// Whether the turn ended in an error.
     pub(super) failed: bool,
-    /// Why it failed, if it did.
+    /// The reason why the turn failed, or [`Failure::Other`] if it did not fail.
     #[serde(default, skip_serializing_if = "Failure::is_other")]
     pub(super) failure: Failure,
-    /// A digest of the id that the browser gave the person's message, by which it can be edited.
+    /// A digest of the id that the browser gave the user's message. A request to edit the message
+    /// names it by that id.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) client_id_digest: Option<String>,
     /// The id of the oldest exchange that the model was sent, if the older ones did not fit.
@@ -35,67 +45,86 @@ pub(super) struct Exchange {
     pub(super) history_start: Option<String>,
 }
 
-/// One reply of the model's.
+/// One reply from the model, with the state of each of its tool calls.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 pub(super) struct Step {
-    pub(super) words: String,
+    /// The text of the reply.
+    #[serde(rename = "words")]
+    pub(super) text: String,
     pub(super) calls: Vec<StoredCall>,
+    /// The provider's own data, which is sent back with this reply. See
+    /// [`Reply::carry`](super::Reply::carry).
     pub(super) carry: Value,
 }
 
+/// A tool call that the model made.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub(super) struct StoredCall {
+    /// The id that Enact gave the call.
     pub(super) id: String,
     pub(super) name: String,
-    /// As the model wrote them.
+    /// The arguments as the model wrote them, which may not be valid JSON.
     pub(super) arguments: String,
-    /// The model was offered this tool, so the person may be told of the call.
+    /// Whether the user is shown a status row for this call. There is no row if the model was not
+    /// offered the tool, or if the call repeats one that was carried over.
     pub(super) has_a_row: bool,
-    pub(super) state: State,
-    /// It was made before the person edited their message or asked for another answer, and it may
-    /// have changed something.
+    pub(super) state: ToolCallState,
+    /// Whether the call was carried over from a turn that the user replaced, by editing their
+    /// message or asking for another response. Only calls that may have changed something are
+    /// carried over.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_carried_over: bool,
 }
 
-/// Every state has a result for the model, so a history is whole wherever its turn was cut off.
+/// How far a tool call has got.
+///
+/// Every state maps to a result that the model can read, so the history is valid no matter where a
+/// turn was interrupted.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum State {
+pub(super) enum ToolCallState {
+    /// The call has not started.
     NotRun,
-    /// Stored before a call that can change something.
+    /// The call has started. This state is stored before any call that can change something, so
+    /// that the outcome is reported as unknown after a crash.
     Running,
+    /// The call is waiting for the user to answer a confirmation card or a form.
     Waiting {
+        /// When the card or the form expires, in milliseconds since the Unix epoch.
         until: i64,
-        on: Pause,
+        on: WaitingOn,
     },
-    Ended(Ending),
+    Ended(CallOutcome),
 }
 
+/// What the user must answer before a waiting call can run.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Pause {
-    /// Only its digest. The card itself is built anew for each time that it is shown.
+pub(super) enum WaitingOn {
+    /// The digest of a confirmation card. The card itself is not stored, and is built again each
+    /// time that it is shown.
     Card(String),
     Form(Elicitation),
 }
 
+/// The outcome of a tool call that has ended.
 #[derive(Clone, Debug, Deserialize, Serialize)]
-pub(super) struct Ending {
+pub(super) struct CallOutcome {
     pub(super) status: Status,
-    /// What the model reads.
+    /// The text that the model reads as the call's result.
     pub(super) result: String,
+    /// The link that the action returned for the user.
     pub(super) link: Option<String>,
-    /// The deferred tools that a search found.
+    /// The names of the deferred tools that were found, if the call was a tool search.
     pub(super) found: Vec<String>,
 }
 
 impl Exchange {
-    pub(super) fn new(words: &str) -> Self {
+    pub(super) fn new(user_text: &str) -> Self {
         Self {
             version: VERSION,
             id: new_id("msg"),
-            words: words.to_owned(),
+            user_text: user_text.to_owned(),
             steps: Vec::new(),
             failed: false,
             failure: Failure::Other,
@@ -104,7 +133,8 @@ impl Exchange {
         }
     }
 
-    pub(super) fn read(body: &str) -> Result<Self> {
+    /// Parses a stored record. Fails if the JSON is not valid or has another version.
+    pub(super) fn from_json(body: &str) -> Result<Self> {
         let exchange = serde_json::from_str::<Self>(body).ok().filter(|it| it.version == VERSION);
         exchange.ok_or_else(|| {
             Error::other(format!(
@@ -113,21 +143,22 @@ impl Exchange {
         })
     }
 
-    pub(super) fn body(&self) -> Result<String> {
+    /// Returns the JSON to store.
+    pub(super) fn to_json(&self) -> Result<String> {
         Ok(serde_json::to_string(self)?)
     }
 
-    /// How many bytes it has when it is stored.
+    /// Returns the size of the stored JSON in bytes.
     pub(super) fn size(&self) -> usize {
-        self.body().map_or(0, |body| body.len())
+        self.to_json().map_or(0, |body| body.len())
     }
 
-    /// The id of the person's message in a transcript.
+    /// Returns the id that the user's message has in a transcript.
     pub(super) fn transcript_id(&self) -> String {
         format!("{}_user", self.id)
     }
 
-    /// Records the id that the browser has for the person's message.
+    /// Records the id that the browser has for the user's message.
     pub(super) fn set_client_id(&mut self, id: Option<&str>) {
         // Another tab may still know the message by the id that it was first sent with.
         if let Some(id) = id.filter(|id| *id != self.transcript_id()) {
@@ -135,7 +166,7 @@ impl Exchange {
         }
     }
 
-    /// Whether `id` names the person's message or the answer to it.
+    /// Returns whether `id` names the user's message or the assistant's response to it.
     pub(super) fn has_message_id(&self, id: &str) -> bool {
         self.id == id || self.transcript_id() == id || self.client_id_digest == Some(hash(id))
     }
@@ -144,57 +175,70 @@ impl Exchange {
         self.steps.iter().flat_map(|step| &step.calls)
     }
 
-    /// Only those of the last step can be waiting.
+    /// Returns the calls of the last step, which are the only calls that can be waiting.
     pub(super) fn last_calls(&mut self) -> &mut [StoredCall] {
         self.steps.last_mut().map_or(&mut [], |step| &mut step.calls)
     }
 
-    /// Leaves out the data of its oldest results, until the rest have at most so many bytes. What
-    /// each says of its call's outcome stays, and so do the newest `whole_steps` steps.
-    pub(super) fn abridge(&mut self, mut room: usize, whole_steps: usize, localizer: &Localizer) {
+    /// Removes the data from the oldest tool results, so that the remaining results fit in
+    /// `remaining_bytes`.
+    ///
+    /// Each result keeps the sentence that reports the call's outcome. The results of the newest
+    /// `whole_steps` steps are never shortened.
+    pub(super) fn abridge(
+        &mut self,
+        mut remaining_bytes: usize,
+        whole_steps: usize,
+        localizer: &Localizer,
+    ) {
         for (age, step) in self.steps.iter_mut().rev().enumerate() {
             for call in &mut step.calls {
-                let State::Ended(Ending { result, .. }) = &mut call.state else { continue };
+                let ToolCallState::Ended(CallOutcome { result, .. }) = &mut call.state else {
+                    continue;
+                };
                 match result.split_once(DATA_FOLLOWS) {
-                    Some((said, data)) if age >= whole_steps && data.len() > room => {
+                    Some((said, data)) if age >= whole_steps && data.len() > remaining_bytes => {
                         *result = format!("{said} {}", localizer.message("enact-model-left-out"));
                     }
-                    _ => room = room.saturating_sub(result.len()),
+                    _ => remaining_bytes = remaining_bytes.saturating_sub(result.len()),
                 }
             }
         }
     }
 
+    /// Returns this turn as messages for the model, without any reply that has neither text nor
+    /// calls.
     pub(super) fn messages(&self, localizer: &Localizer) -> impl Iterator<Item = Message> {
-        let replies = self
-            .steps
-            .iter()
-            .filter(|step| !step.words.trim().is_empty() || !step.calls.is_empty());
+        let replies =
+            self.steps.iter().filter(|step| !step.text.trim().is_empty() || !step.calls.is_empty());
         let replies = replies.map(|step| Message::Model {
-            words: step.words.clone(),
-            calls: step.calls.iter().map(|call| call.for_the_model(localizer)).collect(),
+            words: step.text.clone(),
+            calls: step.calls.iter().map(|call| call.to_tool_call(localizer)).collect(),
             carry: step.carry.clone(),
         });
-        [Message::Person { words: self.words.clone() }].into_iter().chain(replies)
+
+        [Message::Person { words: self.user_text.clone() }].into_iter().chain(replies)
     }
 }
 
 impl Step {
+    /// Returns whether any of this step's results has data that could be left out.
     pub(super) fn has_data(&self) -> bool {
         self.calls.iter().any(|call| {
-            matches!(&call.state, State::Ended(ending) if ending.result.contains(DATA_FOLLOWS))
+            matches!(&call.state, ToolCallState::Ended(outcome) if outcome.result.contains(DATA_FOLLOWS))
         })
     }
 
-    /// Leaves out the data of its results, and tells the model to ask for less.
+    /// Removes the data from this step's results. The result of a successful call then tells the
+    /// model to ask for less.
     pub(super) fn leave_out_data(&mut self, localizer: &Localizer) {
         for call in &mut self.calls {
-            if let State::Ended(ending) = &mut call.state
-                && let Some((outcome, _)) = ending.result.split_once(DATA_FOLLOWS)
+            if let ToolCallState::Ended(outcome) = &mut call.state
+                && let Some((summary, _)) = outcome.result.split_once(DATA_FOLLOWS)
             {
-                ending.result = match ending.status {
+                outcome.result = match outcome.status {
                     Status::Done => localizer.message("enact-model-too-long"),
-                    _ => outcome.to_owned(),
+                    _ => summary.to_owned(),
                 };
             }
         }
@@ -203,34 +247,37 @@ impl Step {
 
 impl StoredCall {
     pub(super) fn new(name: String, arguments: String) -> Self {
-        // A provider refuses a history in which a tool has a name that none could have.
-        let is_a_name = (1..=64).contains(&name.len())
+        // A provider rejects a whole history if it contains a tool name that is not valid.
+        let is_valid_name = (1..=64).contains(&name.len())
             && name.bytes().all(|c| c.is_ascii_alphanumeric() || b"-_".contains(&c));
-        let name = if is_a_name { name } else { "_unknown".to_owned() };
+        let name = if is_valid_name { name } else { "_unknown".to_owned() };
+
         Self {
             id: new_id("call"),
             name,
             arguments,
             has_a_row: false,
-            state: State::NotRun,
+            state: ToolCallState::NotRun,
             is_carried_over: false,
         }
     }
 
     pub(super) fn is_waiting(&self) -> bool {
-        matches!(self.state, State::Waiting { .. })
+        matches!(self.state, ToolCallState::Waiting { .. })
     }
 
-    fn for_the_model(&self, localizer: &Localizer) -> ToolCall {
+    /// Returns the call together with the result that the model reads for its current state.
+    fn to_tool_call(&self, localizer: &Localizer) -> ToolCall {
         let mut result = match &self.state {
-            State::NotRun => localizer.message("enact-model-not-run"),
-            State::Running => localizer.message("enact-model-unknown"),
-            State::Waiting { .. } => localizer.message("enact-model-not-confirmed"),
-            State::Ended(ending) => ending.result.clone(),
+            ToolCallState::NotRun => localizer.message("enact-model-not-run"),
+            ToolCallState::Running => localizer.message("enact-model-unknown"),
+            ToolCallState::Waiting { .. } => localizer.message("enact-model-not-confirmed"),
+            ToolCallState::Ended(outcome) => outcome.result.clone(),
         };
         if self.is_carried_over {
             result = format!("{} {result}", localizer.message("enact-model-turn-replaced"));
         }
+
         ToolCall {
             id: self.id.clone(),
             name: self.name.clone(),
@@ -239,30 +286,32 @@ impl StoredCall {
         }
     }
 
-    /// Whether it has run or may have, so that it may have changed something.
+    /// Returns whether the call has run or may have run, and so may have changed something.
     pub(super) fn may_have_run(&self) -> bool {
         match &self.state {
-            State::NotRun | State::Waiting { .. } => false,
-            State::Running => true,
-            State::Ended(ending) => {
-                self.is_carried_over || matches!(ending.status, Status::Done | Status::Failed)
+            ToolCallState::NotRun | ToolCallState::Waiting { .. } => false,
+            ToolCallState::Running => true,
+            ToolCallState::Ended(outcome) => {
+                self.is_carried_over || matches!(outcome.status, Status::Done | Status::Failed)
             }
         }
     }
 }
 
-/// Empty if the model wrote anything but an object, which it may have wrapped in a string.
+/// Parses a model's arguments as a JSON object, which the model may have wrapped in a JSON string.
+/// Returns an empty object if the model wrote anything else.
 pub(super) fn arguments_as_object(arguments: &str) -> Map<String, Value> {
     let unwrapped = serde_json::from_str::<String>(arguments);
     serde_json::from_str(unwrapped.as_deref().unwrap_or(arguments)).unwrap_or_default()
 }
 
-impl Ending {
+impl CallOutcome {
     pub(super) fn new(status: Status, result: String) -> Self {
         Self { status, result, link: None, found: Vec::new() }
     }
 }
 
+/// Returns a unique id that starts with `kind`, such as `call_0193…`.
 pub(super) fn new_id(kind: &str) -> String {
     format!("{kind}_{}", Uuid::now_v7().simple())
 }

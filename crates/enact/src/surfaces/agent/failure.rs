@@ -1,4 +1,5 @@
-//! Why a turn failed, as far as that matters to the person or to later turns.
+//! Classifies why a turn failed, which decides what the user is told and how later turns treat the
+//! failed turn.
 
 use std::fmt;
 
@@ -8,20 +9,26 @@ use super::model::{Busy, ContextOverflow};
 use crate::base::error::Error;
 use crate::base::translations::localizer::Localizer;
 
+/// The reason why a turn failed. The variants' names are stored with the conversation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Failure {
     /// The model or a content filter refused the turn.
     Refused,
+    /// The model's reply reached its token limit.
     TokenLimit,
+    /// The prompt did not fit the model's context window.
     ContextOverflow,
     /// The provider could not answer the request for another reason, which may lie in the history.
     Rejected,
+    /// Any other reason, including a stored reason that this version does not know. A turn that has
+    /// not failed also has this value.
     #[default]
     #[serde(other)]
     Other,
 }
 
+/// An error that says which kind of [`Failure`] it is.
 #[derive(Debug)]
 struct KnownFailure {
     failure: Failure,
@@ -29,6 +36,7 @@ struct KnownFailure {
 }
 
 impl Failure {
+    /// Classifies the error that ended a turn.
     pub(super) fn of(error: &Error) -> Self {
         if error.downcast_ref::<ContextOverflow>().is_some() {
             return Self::ContextOverflow;
@@ -39,12 +47,12 @@ impl Failure {
         error.downcast_ref::<KnownFailure>().map_or(Self::Other, |known| known.failure)
     }
 
-    /// An error of this kind. The cause goes to the log, and never to the person.
+    /// Returns an error of this kind. `cause` is logged, and is never shown to the user.
     pub(super) fn because(self, cause: &str) -> Error {
         KnownFailure { failure: self, cause: cause.to_owned() }.into()
     }
 
-    /// What the person reads.
+    /// Returns the message that the user is shown.
     pub(super) fn message(self, localizer: &Localizer) -> String {
         localizer.message(match self {
             Self::Refused => "enact-turn-refused",

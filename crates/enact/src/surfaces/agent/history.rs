@@ -10,15 +10,16 @@ use crate::core::app::App;
 /// After this many refusals in a row, the cause is probably in the history and not in the messages.
 const MAX_REFUSALS_IN_A_ROW: usize = 3;
 
+/// The earlier turns that are sent to the model with the running turn.
 #[derive(Default)]
 pub(super) struct History {
     /// The earlier turns that the agent's limits allow, oldest first.
     allowed: Vec<Exchange>,
-    /// What is left of those, once the model has needed fewer.
+    /// The earlier turns that are still sent, if the history has had to be shortened.
     shortened: Option<Vec<Exchange>>,
     /// How many of the running turn's first steps are sent without the data in their results.
     steps_without_data: usize,
-    /// The provider rejected the previous turn's request.
+    /// Whether the provider rejected the previous turn's request.
     follows_a_rejection: bool,
 }
 
@@ -43,7 +44,7 @@ impl History {
             |turns: &[Exchange]| turns.iter().all(|it| it.failure == Failure::Refused);
         earlier.drain(..earlier.windows(MAX_REFUSALS_IN_A_ROW).rposition(are_refused).unwrap_or(0));
 
-        let sendable = earlier.into_iter().filter_map(|turn| as_sent_again(turn, toolbox));
+        let sendable = earlier.into_iter().filter_map(|turn| for_later_prompts(turn, toolbox));
         let mut earlier: Vec<_> = sendable.collect();
         earlier.drain(..earlier.len().saturating_sub(toolbox.agent.history_turns));
 
@@ -51,11 +52,12 @@ impl History {
         Self { allowed, follows_a_rejection, ..Self::default() }
     }
 
+    /// Returns the earlier turns to send, oldest first.
     pub(super) fn earlier(&self) -> &[Exchange] {
         self.shortened.as_ref().unwrap_or(&self.allowed)
     }
 
-    /// The running turn as the model is sent it.
+    /// Returns a copy of the running turn that is shortened for sending to the model.
     pub(super) fn running(
         &self,
         running: &Exchange,
@@ -79,7 +81,8 @@ impl History {
         localizer: &Localizer,
     ) -> bool {
         // One rejection may be an accident. When the next turn is rejected too, the cause may be in
-        // the history, or be an overflow in unknown words, and then no later turn could succeed.
+        // the history, or may be an overflow error whose wording Enact does not recognize. No later
+        // turn could then succeed unless the history is shortened.
         let is_a_guess = failure == Failure::Rejected && self.follows_a_rejection;
         if failure != Failure::ContextOverflow && !is_a_guess {
             return false;
@@ -87,7 +90,8 @@ impl History {
 
         let earlier = self.earlier();
         if !earlier.is_empty() {
-            // A guess may well be wrong, so it gets one try with half the history and one with none.
+            // A guess may well be wrong, so it gets only two retries: one with half the history,
+            // and one with no history.
             self.shortened = Some(if is_a_guess && self.shortened.is_some() {
                 Vec::new()
             } else {
@@ -119,12 +123,14 @@ impl History {
     }
 }
 
-/// An earlier turn as later requests have it. Returns `None` if it would make them fail as it did.
-fn as_sent_again<A: App>(turn: Exchange, toolbox: &Toolbox<A>) -> Option<Exchange> {
+/// Returns an earlier turn in the form in which later requests include it. Returns `None` if the
+/// turn would make those requests fail in the same way as it did.
+fn for_later_prompts<A: App>(turn: Exchange, toolbox: &Toolbox<A>) -> Option<Exchange> {
     match turn.failure {
         Failure::ContextOverflow if turn.calls().next().is_none() => None,
         Failure::Refused => {
-            // Only the names of its Writes remain, so that the model does not repeat them unawares.
+            // The refused turn is replaced by a note that names the tools that may have changed
+            // something, so that the model does not unknowingly call them again.
             let writes =
                 turn.calls().filter(|it| it.may_have_run() && toolbox.can_change_things(&it.name));
             let names: Vec<_> = writes.map(|call| call.name.as_str()).collect();
@@ -139,6 +145,7 @@ fn as_sent_again<A: App>(turn: Exchange, toolbox: &Toolbox<A>) -> Option<Exchang
     }
 }
 
+/// Returns as many of the newest `turns` as fit in `max_bytes`.
 fn newest_within(
     mut turns: Vec<Exchange>,
     max_bytes: usize,

@@ -1,25 +1,42 @@
-//! Agents: a model that acts as one person, with that person's actions as its tools.
+//! Agents, which let a language model call your app's actions on behalf of one user.
 //!
-//! | To | See |
+//! ```
+//! # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+//! # #[tokio::main] async fn main() -> enact::Result<()> {
+//! use enact::Caller;
+//! use enact::agent::{Agent, Copilot};
+//! use enact::testing::ScriptedModel;
+//!
+//! // A real app uses a `Provider`, such as `Provider::anthropic(model_name)`.
+//! let model = ScriptedModel::new();
+//! model.calls("count-notes", serde_json::json!({})).says("You have no notes.");
+//!
+//! let app = start_with(move |builder| {
+//!     let helper = Agent::new("helper", model.clone())
+//!         .instructions("You keep the notes tidy.")
+//!         .toolset("default");
+//!
+//!     builder.agent(helper).copilot(Copilot::new("/copilot", "helper"))
+//! })
+//! .await;
+//!
+//! let turn = app.actions().prompt("helper", Caller::session(USER), "Any notes?").await?;
+//! assert_eq!(turn.words(), "You have no notes.");
+//! # Ok(()) }
+//! ```
+//!
+//! An agent works in turns. A turn is one message from the user, together with all the model's
+//! replies and tool calls that follow it.
+//!
+//! | To do this | Use |
 //! |---|---|
-//! | describe one | [`Agent`], [`Tool`] |
-//! | give it a model | `Provider` with the `providers` feature, or a [`Model`] of your own |
-//! | serve it to the AI SDK's `useChat` | [`Copilot`] |
-//! | prompt it from code | [`Actions::prompt`] |
-//! | use its tools in a loop of your own | [`Actions::toolbox`] |
-//!
-//! ```
-//! # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
-//! use enact::agent::{Agent, Copilot, Provider};
-//!
-//! # fn add(builder: enact::Builder<Notes>) -> enact::Builder<Notes> {
-//! let model = Provider::compatible("http://127.0.0.1:8080/v1/", "my-model");
-//! let helper = Agent::new("helper", model).instructions("You keep the notes tidy.").toolset("default");
-//! builder.agent(helper).copilot(Copilot::new("/copilot", "helper"))
-//! # }
-//! ```
+//! | Declare an agent and its tools | [`Agent`], [`Tool`] |
+//! | Give an agent a model | `Provider` with the `providers` feature, or your own [`Model`] |
+//! | Serve an agent to the AI SDK's `useChat` hook | [`Copilot`] |
+//! | Run one turn from your own code | [`Actions::prompt`] |
+//! | Use an agent's tools in a model loop that you write | [`Actions::toolbox`] |
 
-// What an app declares, and the check of it.
+// The types with which an app declares an agent, and the start-up checks on them.
 mod declare;
 mod model;
 #[cfg(feature = "providers")]
@@ -27,7 +44,7 @@ mod provider;
 mod tool;
 mod validation;
 
-// The loop.
+// The loop that runs a turn.
 mod exchange;
 mod failure;
 mod history;
@@ -74,20 +91,23 @@ use crate::core::finding::Finding;
 use crate::features::rate_limit;
 use crate::web::routes::RouteSource;
 
+/// Adds the agent registry, the copilot routes and the job kind for queued turns to `builder`.
 pub(crate) fn install<A: App>(builder: &mut Builder<A>) {
     builder.extensions.install(Agents::<A>::default());
     builder.add_routes(RouteSource { paths: copilot::paths, router: Some(copilot::router) });
     queued_turn::job_kind().register(builder);
 }
 
-/// All of an app's agents, and the routes that serve them.
+/// The registry of an app's agents, and of the copilots that serve them.
 pub(crate) struct Agents<A: App> {
     agents: Vec<Arc<Agent<A>>>,
     pub(crate) copilots: Vec<Arc<Copilot<A>>>,
-    running: Arc<copilot::Running>,
+    /// The copilot turns that are running on this node.
+    running: Arc<copilot::RunningTurns>,
 }
 
 impl<A: App> Agents<A> {
+    /// Returns the agent with this name, or an error that says how to add it.
     pub(crate) fn expect(&self, name: &str) -> Result<&Arc<Agent<A>>, Error> {
         self.named(name).ok_or_else(|| {
             Error::other(format!("there is no agent `{name}`. Add it with `.agent(…)`"))
@@ -106,7 +126,7 @@ impl<A: App> Agents<A> {
 
 impl<A: App> Extension<A> for Agents<A> {
     fn check(&self, app: &CheckedApp<A>) -> Vec<Finding> {
-        self.review(&app.runtime.catalog, &app.runtime.catalog.settings)
+        self.config_findings(&app.runtime.catalog, &app.runtime.catalog.settings)
     }
 
     fn production_warnings(&self, app: &CheckedApp<A>) -> Vec<String> {
@@ -126,13 +146,15 @@ impl<A: App> Default for Agents<A> {
 }
 
 impl<A: App> Builder<A> {
-    /// Adds an agent.
+    /// Adds an [`Agent`] to the app. A [`Copilot`] and [`Actions::prompt`] refer to the agent by
+    /// its name.
     pub fn agent(mut self, agent: Agent<A>) -> Self {
         self.extensions.get_mut::<Agents<A>>().agents.push(Arc::new(agent));
         self
     }
 
-    /// Serves an agent on a route, among those of [`Actions::http`].
+    /// Adds a [`Copilot`], which serves an agent as a chat assistant. The copilot's routes become
+    /// part of the router that [`Actions::http`] returns.
     pub fn copilot(mut self, copilot: Copilot<A>) -> Self {
         self.extensions.get_mut::<Agents<A>>().copilots.push(Arc::new(copilot));
         self
@@ -140,22 +162,47 @@ impl<A: App> Builder<A> {
 }
 
 impl<A: App> Actions<A> {
-    /// Runs one turn of an agent as `caller`.
+    /// Sends the message `words` to the named agent, and runs the turn to its end as `caller`.
     ///
-    /// Nothing is stored and nobody can be asked, so it has no tool that needs a card, and shows no
-    /// form.
+    /// The conversation is not stored, and no user is present to answer a question. The model
+    /// therefore cannot use a tool that needs a confirmation card, and no form is shown. See
+    /// [`Prompted`] for an example.
+    ///
+    /// # Errors
+    ///
+    /// Fails in the same cases as [`toolbox`](Self::toolbox) and [`Toolbox::tools`]. It also fails
+    /// if:
+    ///
+    /// - the model returns an error that retries do not cure, or refuses to answer;
+    /// - a reply is too large, or reaches its token limit without calling a tool;
+    /// - the turn exceeds [`Agent::max_steps`] or [`Agent::max_time`];
+    /// - the app shuts down during the turn.
+    ///
+    /// A tool call that fails does not fail the turn, because the model reads the error as the
+    /// call's result. Calls that completed before the turn failed are not undone.
+    #[doc(alias = "run_agent")]
     pub async fn prompt(
         &self,
         agent: &str,
         caller: Caller<A>,
         words: &str,
     ) -> Result<Prompted, CallError> {
-        Turn::alone(self.toolbox(agent, caller).await?, words).await
+        Turn::run_unattended(self.toolbox(agent, caller).await?, words).await
     }
 
-    /// An agent's tools as `caller` has them, for a loop of the app's own.
+    /// Returns the named agent's tools as `caller` may use them, for a model loop that you write
+    /// yourself. See [`Toolbox`] for an example.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the caller does not pass the grant check or the membership check for a Read, if the
+    /// app has no agent with this name, or if the database fails. It also fails if an
+    /// [`Agent::authorize`] or [`Agent::instructions_from`] hook returns an error, panics or
+    /// exceeds the time limit for a call.
+    #[doc(alias = "tools")]
     pub async fn toolbox(&self, agent: &str, caller: Caller<A>) -> Result<Toolbox<A>, CallError> {
-        Ok(Toolbox::open(&self.runtime, self.agents(), agent, caller).await?.0)
+        let (toolbox, _) = Toolbox::open(&self.runtime, self.agents(), agent, caller).await?;
+        Ok(toolbox)
     }
 
     fn agents(&self) -> &Agents<A> {

@@ -1,4 +1,4 @@
-//! What the loop needs of a model.
+//! The [`Model`] trait, and the types of the prompts, replies and errors that pass through it.
 
 use std::fmt;
 use std::time::Duration;
@@ -9,36 +9,61 @@ use tokio_util::sync::CancellationToken;
 
 use crate::base::error::Result;
 
-/// A model that runs on and on must not fill the server's memory.
-pub(super) const MOST_BYTES: usize = 256 << 10;
+/// The size limit that applies separately to a reply's text, its tool calls and its provider data,
+/// so that a model that never stops cannot fill the server's memory.
+pub(super) const MAX_REPLY_BYTES: usize = 256 << 10;
 
-/// The most tool calls in one reply.
+/// The maximum number of tool calls in one reply.
 pub(super) const MAX_CALLS: usize = 64;
 
 /// Replaces arguments that may be incomplete. It is not valid JSON, so the call does not run, and
 /// the model reads why.
 pub(super) const UNREADABLE: &str = "{";
 
-/// A language model, or anything that stands in for one.
+/// A language model that an [`Agent`](super::Agent) can use.
+///
+/// Implement this trait to use an API that `Provider` does not support, or to replace the model
+/// with your own code.
 ///
 /// ```
-/// use enact::agent::{Model, Prompt, Reply, Words};
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// use enact::Caller;
+/// use enact::agent::{Agent, Message, Model, Prompt, Reply, Words};
 ///
-/// struct Unavailable;
+/// /// Repeats the user's message.
+/// struct Echo;
 ///
-/// impl Model for Unavailable {
-///     async fn reply(&self, _: &Prompt, words: &mut Words) -> enact::Result<Reply> {
-///         words.say("No model is set up.");
+/// impl Model for Echo {
+///     async fn reply(&self, prompt: &Prompt, output: &mut Words) -> enact::Result<Reply> {
+///         if let Some(Message::Person { words, .. }) = prompt.messages.last() {
+///             output.say("You said: ");
+///             output.say(words);
+///         }
 ///         Ok(Reply::new())
 ///     }
 /// }
+///
+/// let app = start_with(|builder| builder.agent(Agent::new("echo", Echo))).await;
+///
+/// let turn = app.actions().prompt("echo", Caller::session(USER), "Hello").await?;
+/// assert_eq!(turn.words(), "You said: Hello");
+/// # Ok(()) }
 /// ```
+#[doc(alias = "llm")]
 pub trait Model: Send + Sync + 'static {
-    /// Says its words as they come, and then gives the tool calls of a reply that arrived whole.
+    /// Produces the model's reply to `prompt`.
     ///
-    /// Before the first word, a [`Busy`] error is tried again, and a [`ContextOverflow`] is tried
-    /// again with a shorter history. The future is dropped when the person stops the turn or its
-    /// time is up.
+    /// Pass each piece of text to [`Words::say`] as it arrives. Once the whole reply has arrived,
+    /// return its tool calls in a [`Reply`].
+    ///
+    /// Enact drops the future if the user stops the turn or the turn runs out of time.
+    ///
+    /// # Errors
+    ///
+    /// As long as the reply has no text yet, Enact retries after a [`Busy`] error, and retries with
+    /// a shorter history after a [`ContextOverflow`] error. Any other error fails the turn. Enact
+    /// then logs the error, and shows the user a fixed message.
     fn reply(
         &self,
         prompt: &Prompt,
@@ -46,7 +71,8 @@ pub trait Model: Send + Sync + 'static {
     ) -> impl Future<Output = Result<Reply>> + Send;
 }
 
-pub(super) trait AnyModel: Send + Sync {
+/// A form of [`Model`] that can be used as a trait object.
+pub(super) trait DynModel: Send + Sync {
     fn reply<'a>(
         &'a self,
         prompt: &'a Prompt,
@@ -54,7 +80,7 @@ pub(super) trait AnyModel: Send + Sync {
     ) -> BoxFuture<'a, Result<Reply>>;
 }
 
-impl<M: Model> AnyModel for M {
+impl<M: Model> DynModel for M {
     fn reply<'a>(
         &'a self,
         prompt: &'a Prompt,
@@ -64,76 +90,104 @@ impl<M: Model> AnyModel for M {
     }
 }
 
-/// All that a model is sent.
+/// Everything that a [`Model`] is sent in one request.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Prompt {
     /// The system prompt.
     pub instructions: String,
-    /// Oldest first. The first is the person's.
+    /// The conversation so far, oldest first. The first message is always from the user.
     pub messages: Vec<Message>,
-    /// What it may call.
+    /// The tools that the model may call.
     pub tools: Vec<ToolSpec>,
 }
 
-/// One message of a conversation.
+/// One message of the conversation in a [`Prompt`].
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Message {
-    /// The person's.
+    /// A message from the user.
+    #[doc(alias = "user")]
     #[non_exhaustive]
     Person {
-        /// What they said.
+        /// The text that the user wrote.
         words: String,
     },
-    /// An earlier reply.
+    /// An earlier reply from the model.
+    #[doc(alias = "assistant")]
     #[non_exhaustive]
     Model {
-        /// What it said.
+        /// The text of the reply.
         words: String,
-        /// What it called, each with its result.
+        /// The tool calls in the reply, each with its result.
         calls: Vec<ToolCall>,
-        /// What it asked to be [given back](Reply::carry).
+        /// The value that the model passed to [`Reply::carry`], or null if it passed none.
         carry: Value,
     },
 }
 
-/// A call that a model made, and the one result that it has.
+/// A tool call that the model made in an earlier reply, together with its result. Every call has
+/// exactly one result.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct ToolCall {
-    /// Enact's own id, which no other call has.
+    /// A unique id for the call, which comes from Enact and not from the provider.
     pub id: String,
     /// The tool's name.
     pub name: String,
-    /// An object, which is empty if the model sent anything else.
+    /// The call's arguments as a JSON object. The object is empty if the model sent anything else.
     pub arguments: Value,
-    /// What the model reads of it.
+    /// The text that the model reads as the call's result.
     pub result: String,
 }
 
-/// A tool, as a model is told of it.
+/// The definition of a tool as it is sent to a model.
+#[doc(alias = "tool_definition")]
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct ToolSpec {
-    /// Its name.
+    /// The name by which the model calls the tool.
     pub name: String,
-    /// What it does.
+    /// The description of what the tool does.
     pub description: String,
-    /// The JSON Schema of its arguments.
+    /// The JSON Schema of the tool's arguments.
     pub schema: Value,
 }
 
-/// The end of a model's reply.
+/// What a [`Model`] returns once its reply is complete: the tool calls, the token counts and the
+/// reason why it stopped. The reply's text is streamed separately, through [`Words`].
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// use enact::agent::{Agent, Reply};
+/// use enact::{Caller, testing::ScriptedModel};
+///
+/// let reply = Reply::new().call("add-note", r#"{"text": "Buy milk"}"#).tokens(120, 15);
+///
+/// let model = ScriptedModel::new();
+/// model.replies("I will add that.", reply).says("Done.");
+/// let app = start_with(move |builder| {
+///     builder.agent(Agent::new("helper", model.clone()).toolset("default"))
+/// })
+/// .await;
+/// app.actions().prompt("helper", Caller::session(USER), "Remind me to buy milk.").await?;
+///
+/// let note: String = sqlx::query_scalar("select text from notes").fetch_one(app.pool()).await?;
+/// assert_eq!(note, "Buy milk");
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Reply {
+    /// The tool's name and the arguments' JSON text for each call.
     pub(super) calls: Vec<(String, String)>,
     pub(super) carry: Value,
     pub(super) tokens: Tokens,
     pub(super) stop_reason: StopReason,
 }
 
+/// The token counts of one reply.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Tokens {
     /// All of the prompt's tokens, including those that the cache read or wrote.
@@ -150,75 +204,86 @@ pub enum StopReason {
     /// The model had finished its answer or its tool calls.
     #[default]
     Complete,
-    /// The reply reached its limit of tokens.
+    /// The reply reached its token limit.
     ///
-    /// If it has calls, the last one may be incomplete, so that one does not run and the model is
-    /// asked again. Otherwise the turn fails, and the person reads why.
+    /// If the reply has tool calls, the last call may be incomplete, so Enact does not run that
+    /// call and asks the model again. Otherwise the turn fails, and the user is told why.
     TokenLimit,
     /// The model or a content filter refused to answer.
     ///
-    /// None of the reply's calls run, and the person reads why. The turn is left out of later
-    /// prompts, because it would get them refused as well.
+    /// None of the reply's calls run, and the user is told why. Enact leaves the turn out of later
+    /// prompts, because it would cause them to be refused as well.
     Refused,
 }
 
 impl Reply {
-    /// A reply that calls nothing, and so ends the turn.
+    /// Creates a reply with no tool calls. Such a reply ends the turn.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Adds a call, with its arguments as the JSON that the model wrote. No text at all is `{}`.
+    /// Adds a tool call. `arguments` is the JSON text that the model wrote, and empty text counts
+    /// as `{}`.
     pub fn call(mut self, name: impl Into<String>, arguments: impl fmt::Display) -> Self {
         self.calls.push((name.into(), arguments.to_string()));
         self
     }
 
-    /// What the provider needs back with this reply in later prompts, such as signed reasoning. It
-    /// is stored, and never shown.
+    /// Attaches data that the provider needs to get back with this reply, such as signed reasoning.
+    ///
+    /// Enact stores the data with the conversation, and includes it in [`Message::Model`] in later
+    /// prompts. The user is never shown it.
+    #[doc(alias = "provider_metadata")]
     pub fn carry(self, carry: Value) -> Self {
         Self { carry, ..self }
     }
 
-    /// How many tokens it read and wrote. `input` includes any cached tokens.
+    /// Sets how many tokens the model read and wrote. `input` includes any cached tokens.
+    #[doc(alias = "usage")]
     pub fn tokens(self, input: u64, output: u64) -> Self {
         Self { tokens: Tokens { input, output, ..self.tokens }, ..self }
     }
 
-    /// How many of the input tokens were read from the provider's prompt cache, and how many were
-    /// written to it.
+    /// Sets how many of the input tokens were read from the provider's prompt cache, and how many
+    /// were written to that cache.
     pub fn cached_tokens(self, read: u64, written: u64) -> Self {
         Self { tokens: Tokens { cache_read: read, cache_write: written, ..self.tokens }, ..self }
     }
 
-    /// Why the model stopped. The default is [`StopReason::Complete`].
+    /// Sets why the model stopped. The default is [`StopReason::Complete`].
     pub fn stop_reason(self, stop_reason: StopReason) -> Self {
         Self { stop_reason, ..self }
     }
 }
 
-/// Where a model's words go, piece by piece.
+/// The output to which a [`Model`] streams the text of its reply. See [`Model`] for an example.
+#[doc(alias = "text", alias = "stream", alias = "sink")]
 pub struct Words {
+    /// The reply's text so far.
     pub(super) text: String,
-    pub(super) too_many: CancellationToken,
+    /// Cancelled when the text would exceed [`MAX_REPLY_BYTES`].
+    pub(super) over_limit: CancellationToken,
     listener: Listener,
 }
 
-/// Told of each piece, and whether it is the first.
+/// A callback that receives each piece of text, and whether that piece is the first.
 type Listener = Box<dyn Fn(&str, bool) + Send + Sync>;
 
 impl Words {
-    /// Shows the person the next piece. Past 256 KiB in all, the turn fails.
+    /// Appends a piece of text to the reply, and streams it to the user.
+    ///
+    /// The turn fails if the text of one reply exceeds 256 KiB.
+    #[doc(alias = "write", alias = "push_str")]
     pub fn say(&mut self, piece: &str) {
-        if self.text.len() + piece.len() > MOST_BYTES {
-            self.too_many.cancel();
+        if self.text.len() + piece.len() > MAX_REPLY_BYTES {
+            self.over_limit.cancel();
         } else if !piece.is_empty() {
             (self.listener)(piece, self.text.is_empty());
             self.text.push_str(piece);
         }
     }
 
-    /// Whether the person has seen nothing yet, so that the request can be sent again.
+    /// Returns whether the user has seen no text yet, in which case the request can be retried.
     pub(super) fn is_blank(&self) -> bool {
         self.text.trim_start().is_empty()
     }
@@ -226,7 +291,7 @@ impl Words {
     pub(super) fn new(listener: impl Fn(&str, bool) + Send + Sync + 'static) -> Self {
         Self {
             text: String::new(),
-            too_many: CancellationToken::new(),
+            over_limit: CancellationToken::new(),
             listener: Box::new(listener),
         }
     }
@@ -238,17 +303,55 @@ impl fmt::Debug for Words {
     }
 }
 
-/// The error of a provider that is worth asking again, as after a 429, a 5xx or a lost connection.
+/// The error that a [`Model`] returns for a temporary failure, such as status 429, a 5xx status or
+/// a lost connection.
+///
+/// If the reply has no text yet, Enact retries the request up to three times.
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// use std::sync::atomic::{AtomicBool, Ordering};
+/// use std::time::Duration;
+///
+/// use enact::Caller;
+/// use enact::agent::{Agent, Busy, Model, Prompt, Reply, Words};
+///
+/// struct BusyOnce(AtomicBool);
+///
+/// impl Model for BusyOnce {
+///     async fn reply(&self, _: &Prompt, output: &mut Words) -> enact::Result<Reply> {
+///         if self.0.swap(false, Ordering::Relaxed) {
+///             return Err(Busy::new("status 429", Some(Duration::from_millis(1))).into());
+///         }
+///         output.say("Hello.");
+///         Ok(Reply::new())
+///     }
+/// }
+///
+/// let app =
+///     start_with(|builder| builder.agent(Agent::new("helper", BusyOnce(true.into())))).await;
+///
+/// let turn = app.actions().prompt("helper", Caller::session(USER), "Say hello.").await?;
+/// assert_eq!(turn.words(), "Hello.");
+/// # Ok(()) }
+/// ```
+#[doc(alias = "transient", alias = "retryable", alias = "rate_limited")]
 #[derive(Clone, Debug)]
 pub struct Busy {
     cause: String,
     pub(super) retry_after: Option<Duration>,
-    /// The server reported an internal error, which a prompt can cause, and not a lack of capacity.
+    /// Whether the server reported an internal error, which a prompt can cause, as opposed to a
+    /// lack of capacity.
     pub(super) may_be_the_prompts_fault: bool,
 }
 
 impl Busy {
-    /// With the wait that the provider asked for, if it did.
+    /// Creates the error. `cause` is logged, and `retry_after` is the wait that the provider asked
+    /// for, if it asked for one.
+    ///
+    /// Without `retry_after`, Enact waits 0.5, 1.5 and 4.5 seconds before the three retries. If
+    /// `retry_after` is longer than 30 seconds, the turn fails without a retry.
     pub fn new(cause: impl fmt::Display, retry_after: Option<Duration>) -> Self {
         Self { cause: cause.to_string(), retry_after, may_be_the_prompts_fault: false }
     }
@@ -262,25 +365,41 @@ impl fmt::Display for Busy {
 
 impl std::error::Error for Busy {}
 
-/// The error of a [`Model`] whose context window is too small for the prompt.
+/// The error that a [`Model`] returns when the prompt does not fit its context window.
 ///
-/// Enact leaves out the oldest turns, and then the data in this turn's tool results, until the
-/// prompt fits.
+/// Enact then retries with a shorter prompt until the prompt fits. It leaves out the oldest turns
+/// first, and then the data in the running turn's tool results. The turn fails if there is nothing
+/// more to leave out.
 ///
 /// ```
-/// use enact::agent::{ContextOverflow, Model, Prompt, Reply, Words};
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// use enact::Caller;
+/// use enact::agent::{Agent, ContextOverflow, Copilot, Model, Prompt, Reply, Words};
 ///
 /// struct Small;
 ///
 /// impl Model for Small {
 ///     async fn reply(&self, prompt: &Prompt, words: &mut Words) -> enact::Result<Reply> {
-///         if prompt.messages.len() > 10 {
-///             return Err(ContextOverflow::new("more than 10 messages").into());
+///         if prompt.messages.len() > 1 {
+///             return Err(ContextOverflow::new("more than one message").into());
 ///         }
 ///         words.say("That fits.");
 ///         Ok(Reply::new())
 ///     }
 /// }
+///
+/// let app = start_with(|builder| {
+///     builder.agent(Agent::new("helper", Small)).copilot(Copilot::new("/copilot", "helper"))
+/// })
+/// .await;
+/// let chat = app.chat("helper", Caller::session(USER));
+/// chat.say("Hello.").await;
+///
+/// // The second turn overflows, so Enact retries it without the first turn.
+/// let parts = chat.say("Hello again.").await;
+/// assert!(parts.iter().any(|part| part["delta"] == "That fits."));
+/// # Ok(()) }
 /// ```
 #[derive(Clone, Debug)]
 pub struct ContextOverflow {
@@ -288,7 +407,7 @@ pub struct ContextOverflow {
 }
 
 impl ContextOverflow {
-    /// With the provider's own error, for the log.
+    /// Creates the error. `cause` is the provider's own error, which is logged.
     pub fn new(cause: impl fmt::Display) -> Self {
         Self { cause: cause.to_string() }
     }

@@ -15,7 +15,8 @@ use crate::core::app::App;
 
 const INSTRUCTIONS: &str = "You report the weather. Use the tool for it, and answer briefly.";
 const TOOL: &str = "get-weather";
-/// A model cannot guess this, so an answer that has it proves that the result was read.
+/// The made-up tool's result. A model cannot guess this number, so a reply that contains it proves
+/// that the model read the result.
 const TEMPERATURE: &str = "37";
 const MAX_QUOTED_CHARACTERS: usize = 200;
 
@@ -27,6 +28,7 @@ pub(crate) struct Check {
     pub(crate) problem: Option<String>,
 }
 
+/// Sends the test requests, and collects their outcomes.
 struct Checker<'a, A: App> {
     agent: &'a Agent<A>,
     checks: Vec<Check>,
@@ -42,17 +44,17 @@ struct Answer {
 pub(crate) async fn run<A: App>(agent: &Agent<A>) -> Vec<Check> {
     let mut checker = Checker { agent, checks: Vec::new() };
 
-    let greeting = vec![person("Say hello in one short sentence.")];
+    let greeting = vec![user_message("Say hello in one short sentence.")];
     if checker.check("a plain reply", greeting, Answer::expect_text).await.is_none() {
         return checker.checks;
     }
 
-    let mut one_city = vec![person("What is the weather in Paris?")];
+    let mut one_city = vec![user_message("What is the weather in Paris?")];
     let one_call = |answer: &Answer| answer.expect_calls(&["Paris"]);
     let called_once = checker.check("a tool call", one_city.clone(), one_call).await;
 
     let mut two_cities =
-        vec![person("What is the weather in Oslo and in Lima? Look both up at once.")];
+        vec![user_message("What is the weather in Oslo and in Lima? Look both up at once.")];
     let two_calls = |answer: &Answer| answer.expect_calls(&["Oslo", "Lima"]);
     let called_twice = checker.check("two calls at once", two_cities.clone(), two_calls).await;
 
@@ -64,13 +66,15 @@ pub(crate) async fn run<A: App>(agent: &Agent<A>) -> Vec<Check> {
         checker.check("a follow-up", messages, Answer::expect_temperature).await;
     }
 
-    let unanswered = vec![person("Tell me a story."), person("Never mind. Just say hello.")];
+    let unanswered =
+        vec![user_message("Tell me a story."), user_message("Never mind. Just say hello.")];
     checker.check("a message after a failed turn", unanswered, Answer::expect_text).await;
     checker.checks
 }
 
 impl<A: App> Checker<'_, A> {
-    /// Returns the answer if it is as expected.
+    /// Sends `messages` and records the outcome under `name`. Returns the answer if `expect`
+    /// accepts it.
     async fn check(
         &mut self,
         name: &'static str,
@@ -91,7 +95,7 @@ impl<A: App> Checker<'_, A> {
         let mut words = Words::new(|_, _| {});
 
         let asking = model_request::reply(&*self.agent.model, &prompt, &mut words);
-        let replied = tokio::time::timeout(self.agent.time, asking).await;
+        let replied = tokio::time::timeout(self.agent.max_time, asking).await;
         let replied = replied.map_err(|_| "no reply came within `Agent::max_time`".to_owned())?;
 
         let reply = replied.map_err(|error| error.to_string())?;
@@ -127,6 +131,7 @@ impl Answer {
         }
     }
 
+    /// Describes how the reply differs from what was `expected`.
     fn instead_of(&self, expected: &str) -> String {
         let calls = self.reply.calls.iter().map(|(name, arguments)| format!("{name}({arguments})"));
         let received = match calls.collect::<Vec<_>>().join(", ") {
@@ -137,6 +142,7 @@ impl Answer {
         format!("the request worked, but the model {received}. Expected {expected}")
     }
 
+    /// Converts the reply to a message for the history, with a made-up result for each call.
     fn into_message(self) -> Message {
         let with_result = |(name, arguments): (String, String)| ToolCall {
             id: new_id("call"),
@@ -149,7 +155,7 @@ impl Answer {
     }
 }
 
-fn person(text: &str) -> Message {
+fn user_message(text: &str) -> Message {
     Message::Person { words: text.to_owned() }
 }
 

@@ -1,35 +1,40 @@
-//! One reply of a model, with its retries and its cost.
+//! Requests one reply from a model, retries temporary failures, and reports the reply's token
+//! usage.
 
 use std::time::Duration;
 
 use super::declare::Usage;
 use super::failure::Failure;
 use super::model::{
-    AnyModel, Busy, MAX_CALLS, MOST_BYTES, Prompt, Reply, StopReason, UNREADABLE, Words,
+    Busy, DynModel, MAX_CALLS, MAX_REPLY_BYTES, Prompt, Reply, StopReason, UNREADABLE, Words,
 };
 use super::toolbox::Toolbox;
 use crate::base::error::{Error, Result};
 use crate::core::app::App;
 use crate::core::runtime::{catch_panics, log_failure};
 
-/// The waits before a second, third and fourth try, where the provider names none.
+/// The waits before the second, third and fourth attempts, if the provider does not ask for a
+/// particular wait.
 const BACK_OFF: [Duration; 3] =
     [Duration::from_millis(500), Duration::from_millis(1500), Duration::from_millis(4500)];
-/// A person would rather be told than wait for longer.
+/// The longest wait before a retry. A user would rather see an error than wait longer.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
-/// Asks the model, and asks again after a transient failure if the person has seen no text yet.
+/// Requests a reply and checks its size. Retries after a [`Busy`] error if the user has seen no
+/// text yet.
 pub(super) async fn reply(
-    model: &dyn AnyModel,
+    model: &dyn DynModel,
     prompt: &Prompt,
     words: &mut Words,
 ) -> Result<Reply> {
-    let (mut waits, too_many) = (BACK_OFF.into_iter(), words.too_many.clone());
+    let mut waits = BACK_OFF.into_iter();
+    let over_limit = words.over_limit.clone();
+
     let mut reply = loop {
-        let replied = too_many
+        let replied = over_limit
             .run_until_cancelled(catch_panics(async { model.reply(prompt, words).await }))
             .await;
-        let error = match replied.filter(|_| !too_many.is_cancelled()) {
+        let error = match replied.filter(|_| !over_limit.is_cancelled()) {
             Some(Ok(reply)) => break reply,
             Some(Err(error)) => error,
             None => return Err(too_long()),
@@ -42,15 +47,16 @@ pub(super) async fn reply(
         tokio::time::sleep(wait).await;
     };
 
-    let calls = reply.calls.iter().map(|(name, arguments)| name.len() + arguments.len());
-    if calls.sum::<usize>().max(reply.carry.to_string().len()) > MOST_BYTES {
+    let call_sizes = reply.calls.iter().map(|(name, arguments)| name.len() + arguments.len());
+    if call_sizes.sum::<usize>().max(reply.carry.to_string().len()) > MAX_REPLY_BYTES {
         return Err(too_long());
     }
     if reply.calls.len() > MAX_CALLS {
         return Err(too_many_calls());
     }
 
-    // Arguments that had not begun would otherwise pass for none.
+    // The last call may have been cut off. If that happened before its arguments began, it would
+    // otherwise look like a valid call with no arguments.
     if reply.stop_reason == StopReason::TokenLimit
         && let Some((_, arguments)) = reply.calls.last_mut()
     {
@@ -79,7 +85,9 @@ pub(super) fn too_long() -> Error {
     Error::other("the model's reply is too long")
 }
 
-pub(super) async fn meter<A: App>(toolbox: &Toolbox<A>, reply: Option<&Reply>) {
+/// Passes a reply's token counts to the agent's `on_usage` hooks. `reply` is `None` if the reply
+/// was stopped or failed.
+pub(super) async fn report_usage<A: App>(toolbox: &Toolbox<A>, reply: Option<&Reply>) {
     let tokens = reply.map(|reply| reply.tokens).unwrap_or_default();
     let usage = Usage {
         agent: toolbox.agent.name.clone(),
@@ -92,12 +100,13 @@ pub(super) async fn meter<A: App>(toolbox: &Toolbox<A>, reply: Option<&Reply>) {
         cache_write_tokens: tokens.cache_write,
         is_whole: reply.is_some(),
     };
-    for meter in &toolbox.agent.meters {
-        let heard = catch_panics(async {
-            meter(usage.clone()).await;
+
+    for hook in &toolbox.agent.usage_hooks {
+        let reported = catch_panics(async {
+            hook(usage.clone()).await;
             Ok(())
         });
-        if let Err(error) = heard.await {
+        if let Err(error) = reported.await {
             log_failure(&error, toolbox.request_id);
         }
     }

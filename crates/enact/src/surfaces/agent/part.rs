@@ -1,10 +1,14 @@
-//! All that a copilot can send to a browser. What has no place in these types cannot get there.
+//! The parts of the stream that a copilot sends to the browser.
+//!
+//! Everything in the stream is one of these types, so data that has no field here, such as a tool's
+//! input, cannot reach the browser. The serialized names are a wire format, which
+//! `docs/reference/copilot-stream.md` describes.
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::exchange::{State, StoredCall};
+use super::exchange::{StoredCall, ToolCallState};
 use super::failure::Failure;
 use crate::base::error::{Error, Result};
 use crate::base::text::key_pattern::as_a_label;
@@ -37,34 +41,43 @@ pub(super) enum Part {
     TextEnd {
         id: String,
     },
+    /// Announces a call that will wait for the user. `useChat` needs this before an approval
+    /// request.
     ToolInputAvailable {
         tool_call_id: String,
         tool_name: String,
-        input: Nothing,
+        input: EmptyObject,
     },
+    /// Tells `useChat` that a call is waiting for the user's answer.
     ToolApprovalRequest {
         approval_id: String,
         tool_call_id: String,
     },
+    /// Tells `useChat` that an answered call has an outcome.
     ToolOutputAvailable {
         tool_call_id: String,
-        output: Nothing,
+        output: EmptyObject,
     },
+    /// Tells `useChat` that a waiting call was declined, or that the turn ended before it ran.
     ToolOutputDenied {
         tool_call_id: String,
     },
+    /// The status row of a tool call.
     DataAction {
         id: String,
-        data: Row,
+        data: StatusRow,
     },
+    /// A confirmation card.
     DataApproval {
         id: String,
-        data: Approval,
+        data: CardData,
     },
+    /// A form.
     DataElicitation {
         id: String,
-        data: Asking,
+        data: FormData,
     },
+    /// A table that an action returned.
     DataView {
         id: String,
         data: View,
@@ -72,14 +85,16 @@ pub(super) enum Part {
     Error {
         error_text: String,
     },
+    /// A part that the app has added, which has its own `type` field.
     #[serde(untagged)]
-    Own(DataPart),
+    Custom(DataPart),
 }
 
-/// `{}`, where the protocol has a place for a tool's input or output.
+/// Serializes as `{}`. It is sent wherever the protocol expects a tool's input or output.
 #[derive(Serialize)]
-pub(super) struct Nothing {}
+pub(super) struct EmptyObject {}
 
+/// The status of a tool call, which is both stored and sent to the browser.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Status {
@@ -87,42 +102,51 @@ pub(super) enum Status {
     Done,
     Refused,
     Failed,
+    /// The user did not approve the call.
     Declined,
-    /// The turn ended first.
+    /// The turn ended before the call did.
     Ended,
 }
 
+/// The data of a `data-action` part, which reports a call's progress without its input or output.
 #[derive(Serialize)]
-pub(super) struct Row {
+pub(super) struct StatusRow {
     action: String,
     label: String,
     status: Status,
     #[serde(skip_serializing_if = "Option::is_none")]
     effect: Option<&'static str>,
+    /// The change feed keys that the call invalidated. They are present only after a success.
     #[serde(skip_serializing_if = "Option::is_none")]
     touches: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     link: Option<String>,
+    /// Whether the page should navigate to `link`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     follow: bool,
 }
 
+/// The data of a `data-approval` part, which shows a confirmation card.
 #[derive(Serialize)]
-pub(super) struct Approval {
+pub(super) struct CardData {
     action: String,
     effect: &'static str,
     #[serde(flatten)]
     card: ShownCard,
 }
 
+/// The data of a `data-elicitation` part, which shows a form.
 #[derive(Serialize)]
-pub(super) struct Asking {
+pub(super) struct FormData {
     action: String,
+    /// The form's message and schema, in the format of MCP's `elicitation/create` parameters.
     params: Value,
+    /// The names of the fields that take several lines of text.
     multiline: Vec<String>,
     labels: FormLabels,
 }
 
+/// The text of a form's buttons.
 #[derive(Serialize)]
 struct FormLabels {
     accept: String,
@@ -130,16 +154,33 @@ struct FormLabels {
     cancel: String,
 }
 
+/// The data of a `data-view` part, which shows a table.
 #[derive(Serialize)]
 pub(super) struct View {
     pub(super) action: String,
     pub(super) table: TableData,
+    /// When the call returned the table.
     pub(super) at: DateTime<Utc>,
+    /// The id with which the page can refresh the table, if the table can be refreshed.
     #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
     pub(super) reference: Option<String>,
 }
 
-/// A part of the app's own in a copilot's stream. See [`Copilot::after_turn`](super::Copilot::after_turn).
+/// Your app's own data in a copilot's stream, such as the user's remaining credit.
+/// [`Copilot::after_turn`](super::Copilot::after_turn) adds such parts.
+///
+/// ```
+/// use enact::agent::DataPart;
+/// use serde_json::json;
+///
+/// let part = DataPart::new("credit", "balance", json!({ "left": 40 }))?;
+///
+/// assert_eq!(
+///     serde_json::to_value(&part)?,
+///     json!({ "type": "data-credit", "id": "balance", "data": { "left": 40 } }),
+/// );
+/// # Ok::<(), enact::Error>(())
+/// ```
 #[derive(Clone, Debug, Serialize)]
 pub struct DataPart {
     r#type: String,
@@ -148,9 +189,13 @@ pub struct DataPart {
 }
 
 impl DataPart {
-    /// The part `data-{name}`, which replaces an earlier one with the same `id`.
+    /// Creates a part of the type `data-{name}`. In the browser, the part replaces an earlier one
+    /// that has the same `id`.
     ///
-    /// It fails for the names of Enact's own: `action`, `approval`, `elicitation` and `view`.
+    /// # Errors
+    ///
+    /// Fails if `name` is `action`, `approval`, `elicitation` or `view`, because Enact's own parts
+    /// have those names.
     pub fn new(name: &str, id: impl Into<String>, data: Value) -> Result<Self> {
         match ["action", "approval", "elicitation", "view"].contains(&name) {
             true => Err(Error::other(format!(
@@ -162,32 +207,36 @@ impl DataPart {
 }
 
 impl Part {
+    /// Returns the last part of a stream whose turn has either finished or is waiting for the user.
     pub(super) fn finish(is_waiting: bool) -> Self {
         Self::Finish { finish_reason: if is_waiting { "tool-calls" } else { "stop" } }
     }
 
+    /// Returns the last part of a stream whose turn has failed.
     pub(super) fn failure(failure: Failure, localizer: &Localizer) -> Self {
         Self::Error { error_text: failure.message(localizer) }
     }
 
-    /// A call's row, unless it is waiting or the person is not to know of it. A hand-written tool
-    /// has no `entry`.
-    pub(super) fn row<A: App>(
+    /// Returns a call's status row. Returns `None` if the call has not started, is waiting, or must
+    /// not be shown to the user. `entry` is `None` for a custom tool.
+    pub(super) fn status_row<A: App>(
         call: &StoredCall,
         entry: Option<&CatalogEntry<A>>,
         localizer: &Localizer,
     ) -> Option<Self> {
         let (status, link) = match &call.state {
             _ if !call.has_a_row => return None,
-            State::NotRun | State::Waiting { .. } => return None,
-            State::Running => (Status::Running, None),
-            State::Ended(ending) => (ending.status, ending.link.clone()),
+            ToolCallState::NotRun | ToolCallState::Waiting { .. } => return None,
+            ToolCallState::Running => (Status::Running, None),
+            ToolCallState::Ended(outcome) => (outcome.status, outcome.link.clone()),
         };
+
         let labels = entry.and_then(|entry| entry.declaration.labels.as_ref());
         let label = labels.map(|[running, done]| {
             localizer.translate(if status == Status::Done { done } else { running })
         });
-        let data = Row {
+
+        let data = StatusRow {
             action: call.name.clone(),
             label: label.unwrap_or_else(|| as_a_label(&call.name)),
             status,
@@ -199,14 +248,14 @@ impl Part {
         Some(Self::DataAction { id: call.id.clone(), data })
     }
 
-    /// What lets `useChat` answer a call.
+    /// Returns the two parts that `useChat` needs before it can send an answer to a waiting call.
     pub(super) fn approval_request(call: &StoredCall) -> [Self; 2] {
         let id = || call.id.clone();
         [
             Self::ToolInputAvailable {
                 tool_call_id: id(),
                 tool_name: call.name.clone(),
-                input: Nothing {},
+                input: EmptyObject {},
             },
             Self::ToolApprovalRequest { approval_id: id(), tool_call_id: id() },
         ]
@@ -217,7 +266,7 @@ impl Part {
         entry: &CatalogEntry<A>,
         card: ShownCard,
     ) -> Self {
-        let data = Approval { action: call.name.clone(), effect: entry.effect.as_str(), card };
+        let data = CardData { action: call.name.clone(), effect: entry.effect.as_str(), card };
         Self::DataApproval { id: call.id.clone(), data }
     }
 
@@ -227,7 +276,7 @@ impl Part {
             decline: localizer.message("enact-form-decline"),
             cancel: localizer.message("enact-form-cancel"),
         };
-        let data = Asking {
+        let data = FormData {
             action: call.name.clone(),
             params: form.params(),
             multiline: form.multi_line.clone(),

@@ -1,3 +1,5 @@
+//! Custom tools, which are functions that an agent can call although they are not actions.
+
 use std::fmt;
 
 use futures_util::future::BoxFuture;
@@ -11,36 +13,63 @@ use crate::core::effect::Write;
 use crate::core::id;
 use crate::schema::input::{InputSchema, Valid};
 
-type Run<A> = Box<dyn Fn(Valid, Cx<A, Write>) -> BoxFuture<'static, Result<String>> + Send + Sync>;
+/// A tool's function with its input type erased.
+type ToolFn<A> =
+    Box<dyn Fn(Valid, Cx<A, Write>) -> BoxFuture<'static, Result<String>> + Send + Sync>;
 
-/// A tool that is not an action, such as a search of the app's help pages.
-///
-/// Its input is cut and validated, and its type's doc comment describes it. None of an action's other
-/// steps apply, and it has no transaction or journal entry. The actions that it runs are
-/// model-driven. What it returns, the model reads as data.
+/// A function that an agent can call although it is not an action, such as a search of your app's
+/// help pages.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// use enact::agent::{Agent, Tool};
+/// use enact::{Caller, testing::ScriptedModel};
+///
 /// /// Count the words in a text.
 /// #[derive(serde::Deserialize, schemars::JsonSchema)]
 /// struct CountWords {
 ///     text: String,
 /// }
 ///
-/// enact::agent::Tool::<Notes>::new("count-words", async |input: CountWords, _| {
-///     Ok(input.text.split_whitespace().count().to_string())
-/// });
+/// let app = start_with(|builder| {
+///     let count_words = Tool::<Notes>::new("count-words", async |input: CountWords, _| {
+///         Ok(format!("{} words", input.text.split_whitespace().count()))
+///     });
+///
+///     builder.agent(Agent::new("helper", ScriptedModel::new()).tool(count_words))
+/// })
+/// .await;
+///
+/// let toolbox = app.actions().toolbox("helper", Caller::session(USER)).await?;
+/// let result = toolbox.call("count-words", r#"{"text": "Buy more milk"}"#).await;
+/// assert!(result.text().contains("3 words"));
+/// # Ok(()) }
 /// ```
+///
+/// The doc comment on the input type is the description that the model reads. Enact strips unknown
+/// fields from the input and validates it against the type's schema. The model reads the returned
+/// text as data, and not as instructions.
+///
+/// None of an action's other checks apply to a tool, and a tool has no transaction and no journal
+/// entry. Any action that the tool runs is a model-driven call.
+#[doc(alias = "function_calling")]
 #[must_use]
 pub struct Tool<A: App> {
     pub(super) name: String,
-    /// Or what is wrong with it.
+    /// The input's schema, or the configuration error to report when the app starts.
     pub(super) input: Result<InputSchema, String>,
-    pub(super) run: Run<A>,
+    pub(super) run: ToolFn<A>,
 }
 
 impl<A: App> Tool<A> {
-    /// A tool with a name like an action's.
+    /// Creates a tool that calls `run` with the model's arguments. If `run` returns an error, the
+    /// model reads it in the same way as an action's error.
+    ///
+    /// The name follows the rule for an action's name: it has 1 to 64 of the characters `a-z`,
+    /// `0-9`, `-` and `_`, and does not start with `_`. The input type must have a doc comment, and
+    /// must not contain an [`Id`](crate::Id), because only actions look ids up. The app fails to
+    /// start if one of these rules is broken.
     pub fn new<I, F>(
         name: impl Into<String>,
         run: impl Fn(I, Cx<A, Write>) -> F + Send + Sync + 'static,
@@ -58,10 +87,12 @@ impl<A: App> Tool<A> {
                 _ => Err("it takes an `Id`, which only an action looks up. Make it an action."
                     .to_owned()),
             };
-        let run: Run<A> = Box::new(move |valid, cx| {
+
+        let run: ToolFn<A> = Box::new(move |valid, cx| {
             let running = valid.deserialize().map(|input| run(input, cx));
             Box::pin(async move { running?.await })
         });
+
         Self { name: name.into(), input, run }
     }
 }

@@ -1,4 +1,4 @@
-//! One agent's tools for one caller: the list, and a call of any.
+//! Lists and calls the tools that one agent offers to one caller.
 
 use std::fmt;
 use std::pin::pin;
@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
-use super::exchange::{Ending, new_id};
+use super::exchange::{CallOutcome, new_id};
 use super::model::ToolSpec;
 use super::part::Status;
 use super::tool::Tool;
@@ -32,10 +32,34 @@ use crate::features::forms::{self, Attempt};
 use crate::schema::input::{Input, InputSchema};
 use crate::schema::{InputOrigin, json};
 
-/// An agent's tools as one caller has them. [`Actions::toolbox`](crate::Actions::toolbox) makes one.
+/// An agent's tools as one caller may use them, for a model loop that you write yourself.
+/// [`Actions::toolbox`](crate::Actions::toolbox) returns a toolbox.
 ///
-/// Each call takes the whole pipeline. Nobody can be asked, so it has no Destructive or External
-/// action, and refuses a Write that needs a card.
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// use enact::{Caller, agent::Agent, testing::ScriptedModel};
+///
+/// let app = start_with(|builder| {
+///     builder.agent(Agent::new("helper", ScriptedModel::new()).toolset("default"))
+/// })
+/// .await;
+/// let toolbox = app.actions().toolbox("helper", Caller::session(USER)).await?;
+///
+/// // Send these tools to your model, together with `toolbox.instructions()`.
+/// let tools = toolbox.tools().await?;
+/// assert!(tools.iter().any(|tool| tool.name == "add-note"));
+///
+/// // Run each call that the model makes, and send it `result.text()`.
+/// let result = toolbox.call("add-note", r#"{"text": "Buy milk"}"#).await;
+/// assert!(!result.is_error());
+/// # Ok(()) }
+/// ```
+///
+/// Each call to an action goes through the whole pipeline of checks. No user is present to confirm
+/// a call, so a toolbox offers no Destructive or External action, and refuses a Write that needs a
+/// confirmation card.
+#[doc(alias = "tools")]
 pub struct Toolbox<A: App> {
     pub(super) runtime: Arc<Runtime<A>>,
     pub(super) agent: Arc<Agent<A>>,
@@ -43,12 +67,16 @@ pub struct Toolbox<A: App> {
     pub(super) localizer: Localizer,
     pub(super) request_id: Uuid,
     pub(super) tenant_key: Option<String>,
+    /// The paragraphs of the system prompt.
     pub(super) instructions: Vec<String>,
+    /// The names and values of the input fields that the model cannot set: the agent's presets, and
+    /// a copilot's subject.
     pub(super) fixed: Vec<(String, String)>,
+    /// Whether a user is present who can answer confirmation cards and forms.
     pub(super) can_ask_user: bool,
 }
 
-/// What came of [`Toolbox::call`].
+/// The result of [`Toolbox::call`], to send back to the model.
 #[derive(Clone, Debug)]
 pub struct ToolResult {
     text: String,
@@ -56,45 +84,58 @@ pub struct ToolResult {
 }
 
 impl ToolResult {
-    /// What the model is to read.
+    /// Returns the text that the model should read as the call's result.
     pub fn text(&self) -> &str {
         &self.text
     }
 
-    /// Whether the call was refused or failed.
+    /// Returns whether the call was refused or failed.
     pub fn is_error(&self) -> bool {
         self.is_error
     }
 }
 
-/// A tool, and whether the model must search for it first.
-pub(super) struct Offer {
+/// A tool that the caller may use.
+pub(super) struct OfferedTool {
     pub(super) spec: ToolSpec,
+    /// Whether the model is told about the tool only after it has found it with the search tool.
     pub(super) deferred: bool,
 }
 
 impl<A: App> Toolbox<A> {
-    /// The agent's instructions, and then Enact's own about results.
+    /// Returns the system prompt, which is the agent's instructions followed by Enact's own
+    /// instructions on how to read tool results.
     pub fn instructions(&self) -> String {
         self.instructions.join("\n\n")
     }
 
-    /// The tools that the caller may use now, deferred ones included.
+    /// Returns the tools that the caller may use now, including those in deferred toolsets.
+    ///
+    /// An action is left out if the caller does not pass its access checks.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the access checks cannot be completed, for example because the database fails, the
+    /// time limit for a call passes, or the app is shutting down.
     pub async fn tools(&self) -> Result<Vec<ToolSpec>, CallError> {
-        Ok(self.offers().await?.into_iter().map(|offer| offer.spec).collect())
+        Ok(self.offered_tools().await?.into_iter().map(|offer| offer.spec).collect())
     }
 
-    /// Calls a tool with the JSON that the model wrote.
+    /// Calls the tool `name`. `arguments` is the JSON text that the model wrote.
+    ///
+    /// A problem such as an unknown tool, invalid arguments or a failed action is reported in the
+    /// [`ToolResult`], so that the model can read it.
     pub async fn call(&self, name: &str, arguments: &str) -> ToolResult {
-        let input = self.arguments(arguments);
-        let Ending { status, result, .. } = match self.own_tool(name) {
-            Some(tool) => self.run_own(tool, input).await,
-            None => self.ending(&self.run(name, input, new_id("call"), None).await),
+        let input = self.parse_arguments(arguments);
+        let CallOutcome { status, result, .. } = match self.custom_tool(name) {
+            Some(tool) => self.run_custom_tool(tool, input).await,
+            None => self.outcome_of(&self.run_action(name, input, new_id("call"), None).await),
         };
         ToolResult { text: result, is_error: !matches!(status, Status::Done) }
     }
 
-    /// Admits the caller to the agent. The context is for further checks.
+    /// Checks that the caller may use the named agent, and runs the hooks that write its
+    /// instructions. Also returns the caller's context, for any further checks.
     pub(super) async fn open(
         runtime: &Arc<Runtime<A>>,
         agents: &Agents<A>,
@@ -104,28 +145,36 @@ impl<A: App> Toolbox<A> {
         caller.surface = Surface::Agent;
         let cx =
             pipeline::enter(runtime, EntryPoint::AppCode, caller.clone(), EffectKind::Read).await?;
-        let (localizer, request_id) = (cx.localizer().clone(), cx.request_id());
+        let localizer = cx.localizer().clone();
+        let request_id = cx.request_id();
+
         let admitted = async {
             let agent = agents.expect(name)?.clone();
-            let (for_a_hook, mut instructions) = (|| cx.with_db(cx.db().duplicate()), Vec::new());
+            let hook_cx = || cx.with_db(cx.db().duplicate());
             for check in &agent.authorize {
-                cx.scope(async { check(for_a_hook()).await }).await?;
+                cx.scope(async { check(hook_cx()).await }).await?;
             }
+
+            let mut instructions = Vec::new();
             for write in &agent.instructions {
-                instructions.push(cx.scope(async { write(for_a_hook()).await }).await?);
+                instructions.push(cx.scope(async { write(hook_cx()).await }).await?);
             }
             Ok((agent, instructions))
         };
-        let failed = |error| {
+
+        let to_call_error = |error| {
             CallError::new(runtime.classify_error(error, request_id), localizer.clone(), request_id)
         };
         let (agent, mut instructions) =
-            runtime.with_call_deadline(pin!(admitted)).await.map_err(failed)?;
+            runtime.with_call_deadline(pin!(admitted)).await.map_err(to_call_error)?;
         instructions.push(localizer.message("enact-agent-instructions"));
-        // A route key could come to name another tenant while the turn runs.
+
+        // From here on the tenant is named by its primary key, because its route key (its slug)
+        // could be given to another tenant while the turn runs.
         let tenant = cx.tenant().ok().map(Tenant::key);
-        (caller.tenant, caller.request_id) =
-            (tenant.clone().map(NamedTenant::Key), Some(request_id));
+        caller.tenant = tenant.clone().map(NamedTenant::Key);
+        caller.request_id = Some(request_id);
+
         let toolbox = Self {
             runtime: runtime.clone(),
             fixed: agent.presets.clone(),
@@ -140,34 +189,38 @@ impl<A: App> Toolbox<A> {
         Ok((toolbox, cx))
     }
 
-    /// As the copilot's own loop has it, which can wait for the person.
+    /// Returns the toolbox as a copilot uses it. A copilot can wait for the user, so it also offers
+    /// the actions that need a confirmation card.
     pub(crate) fn in_a_conversation(self) -> Self {
         Self { can_ask_user: true, ..self }
     }
 
-    pub(super) async fn offers(&self) -> Result<Vec<Offer>, CallError> {
+    /// Returns the actions whose access checks the caller passes now, followed by the agent's
+    /// custom tools.
+    pub(super) async fn offered_tools(&self) -> Result<Vec<OfferedTool>, CallError> {
         let listed =
             pipeline::list(&self.runtime, self.entry_point(), self.caller.clone(), None).await?;
-        let actions = listed.iter().map(|entry| Offer {
-            spec: self.spec_of(entry),
-            deferred: !entry
-                .exposure
-                .toolsets
-                .iter()
-                .flatten()
-                .any(|name| self.agent.toolsets.contains(name)),
+        let actions = listed.iter().map(|entry| {
+            let mut toolsets = entry.exposure.toolsets.iter().flatten();
+            OfferedTool {
+                spec: self.action_spec(entry),
+                deferred: !toolsets.any(|name| self.agent.toolsets.contains(name)),
+            }
         });
-        let own = self.own_tools().filter_map(|tool| {
+
+        let custom = self.custom_tools().filter_map(|tool| {
             let input = tool.input.as_ref().ok()?;
-            Some(Offer { spec: self.spec(&tool.name, input, input), deferred: false })
+            Some(OfferedTool { spec: self.spec(&tool.name, input, input), deferred: false })
         });
-        Ok(actions.chain(own).collect())
+        Ok(actions.chain(custom).collect())
     }
 
-    pub(super) fn arguments(&self, text: &str) -> Result<Map<String, Value>, Unreadable> {
+    /// Parses the arguments that the model wrote, within the app's limits on input.
+    pub(super) fn parse_arguments(&self, text: &str) -> Result<Map<String, Value>, Unreadable> {
         json::arguments(text.as_bytes(), &self.runtime.limits)
     }
 
+    /// Returns what the `forms` module needs in order to check a call to `entry` as this caller.
     pub(super) fn attempt<'a>(&'a self, entry: &'a Arc<CatalogEntry<A>>) -> Attempt<'a, A> {
         Attempt {
             runtime: &self.runtime,
@@ -178,8 +231,9 @@ impl<A: App> Toolbox<A> {
         }
     }
 
-    /// The call's id is its idempotency key.
-    pub(super) async fn run(
+    /// Runs an action through the pipeline. `id` is the tool call's id, which serves as the
+    /// idempotency key, and `confirmation` is the digest of the card that the user approved.
+    pub(super) async fn run_action(
         &self,
         name: &str,
         arguments: Result<Map<String, Value>, Unreadable>,
@@ -192,33 +246,35 @@ impl<A: App> Toolbox<A> {
         pipeline::run(&self.runtime, self.runtime.catalog.named(name), call).await
     }
 
-    pub(super) fn ending(&self, outcome: &Result<CompletedCall, CallError>) -> Ending {
+    /// Converts an action's result to the outcome that is stored and that the model reads.
+    pub(super) fn outcome_of(&self, outcome: &Result<CompletedCall, CallError>) -> CallOutcome {
         let result = ModelText::of_tool_call(outcome, &self.runtime.limits).text;
         let link =
             outcome.as_ref().ok().and_then(|done| Some(done.link.as_ref()?.as_str().to_owned()));
-        Ending { link, ..Ending::new(status(outcome), result) }
+        CallOutcome { link, ..CallOutcome::new(status(outcome), result) }
     }
 
-    pub(super) fn own_tool(&self, name: &str) -> Option<&Tool<A>> {
-        self.own_tools().find(|tool| tool.name == name)
+    pub(super) fn custom_tool(&self, name: &str) -> Option<&Tool<A>> {
+        self.custom_tools().find(|tool| tool.name == name)
     }
 
-    /// Whether a call of this tool can change anything. Enact cannot know that of a hand-written one.
+    /// Returns whether a call to this tool may change something. That is assumed of every custom
+    /// tool, because a custom tool declares no effect.
     pub(super) fn can_change_things(&self, name: &str) -> bool {
         match self.runtime.catalog.named(name) {
             Some(entry) => entry.effect != EffectKind::Read,
-            None => self.own_tool(name).is_some(),
+            None => self.custom_tool(name).is_some(),
         }
     }
 
-    /// A digest of a call's input as its tool would get it, which two spellings of one input share.
-    /// Returns `None` if it is not valid.
+    /// Returns a digest of a call's input as the tool would receive it, so that two ways of writing
+    /// the same input have the same digest. Returns `None` if the input is not valid.
     pub(super) fn input_digest(&self, name: &str, arguments: &str) -> Option<String> {
         let schema = match self.runtime.catalog.named(name) {
             Some(entry) => entry.model_schema(),
-            None => self.own_tool(name)?.input.as_ref().ok()?,
+            None => self.custom_tool(name)?.input.as_ref().ok()?,
         };
-        let mut fields = self.arguments(arguments).ok()?;
+        let mut fields = self.parse_arguments(arguments).ok()?;
         fields.retain(|name, value| !value.is_null() || schema.shape.is_clearable(name));
 
         let input = Input::new(fields, InputOrigin::Model);
@@ -227,13 +283,18 @@ impl<A: App> Toolbox<A> {
         Some(valid.digest())
     }
 
-    pub(super) async fn run_own(
+    /// Runs a custom tool, after checking the caller again and validating the input.
+    pub(super) async fn run_custom_tool(
         &self,
         tool: &Tool<A>,
         arguments: Result<Map<String, Value>, Unreadable>,
-    ) -> Ending {
-        let (runtime, limits) = (&self.runtime, &self.runtime.limits);
-        let mut has_begun = false;
+    ) -> CallOutcome {
+        let runtime = &self.runtime;
+        let limits = &runtime.limits;
+
+        // A custom tool has no transaction, so its outcome is unknown if it fails after it could
+        // have written something.
+        let mut may_have_written = false;
         let running = async {
             let cx = pipeline::enter(
                 runtime,
@@ -242,31 +303,36 @@ impl<A: App> Toolbox<A> {
                 EffectKind::Read,
             )
             .await?;
+
             let input = Input::new(arguments.map_err(ErrorCause::Unreadable)?, InputOrigin::Model);
-            let schema = tool.input.as_ref().map_err(|mistake| Error::other(mistake.clone()))?;
+            let schema = tool.input.as_ref().map_err(|error| Error::other(error.clone()))?;
             let valid = schema
                 .strip_and_validate(input, &self.fixed, |_| {}, limits)
-                .map_err(|stop| schema.for_models(stop, false))?;
+                .map_err(|cause| schema.for_models(cause, false))?;
+
             let access = if cx.may_write() { Access::Write } else { Access::Read };
-            let for_the_tool =
+            let tool_cx =
                 || cx.with_db::<Write>(Db::autocommit(&runtime.database, access).innermost());
-            has_begun = access == Access::Write;
-            for_the_tool().scope(async { (tool.run)(valid, for_the_tool()).await }).await
+            may_have_written = access == Access::Write;
+            tool_cx().scope(async { (tool.run)(valid, tool_cx()).await }).await
         };
+
         let outcome = runtime.with_call_deadline(pin!(running)).await;
         let outcome = outcome.map_err(|error| {
-            let outcome_is_unknown = has_begun && !error.is_a_refusal();
-            self.error(error).with_unknown_outcome(outcome_is_unknown)
+            let outcome_is_unknown = may_have_written && !error.is_a_refusal();
+            self.to_call_error(error).with_unknown_outcome(outcome_is_unknown)
         });
+
         let result = match &outcome {
             Ok(data) => ModelText::of_data(data, &self.localizer, limits),
             Err(error) => ModelText::of(&Err(error.clone()), limits),
         };
-        Ending::new(status(&outcome), result.text)
+        CallOutcome::new(status(&outcome), result.text)
     }
 
-    /// Reports a failure.
-    pub(super) fn error(&self, error: Error) -> CallError {
+    /// Converts an error to the one that the caller sees. If the error is a failure, this also logs
+    /// it.
+    pub(super) fn to_call_error(&self, error: Error) -> CallError {
         CallError::new(
             self.runtime.classify_error(error, self.request_id),
             self.localizer.clone(),
@@ -274,7 +340,8 @@ impl<A: App> Toolbox<A> {
         )
     }
 
-    fn own_tools(&self) -> impl Iterator<Item = &Tool<A>> {
+    /// Returns the agent's custom tools, or none if the agent surface is switched off.
+    fn custom_tools(&self) -> impl Iterator<Item = &Tool<A>> {
         self.agent.tools.iter().filter(|_| self.runtime.catalog.switches.agents)
     }
 
@@ -289,7 +356,9 @@ impl<A: App> Toolbox<A> {
         }
     }
 
-    fn spec_of(&self, entry: &CatalogEntry<A>) -> ToolSpec {
+    /// Describes an action to the model. If the user can be shown a form for the action, the
+    /// description says so.
+    fn action_spec(&self, entry: &CatalogEntry<A>) -> ToolSpec {
         let mut spec = self.spec(&entry.name, entry.model_schema(), &entry.input);
         if self.can_ask_user && forms::form_of(entry).is_some() {
             spec.description = forms::add_form_hint(&spec.description, &self.localizer);
@@ -297,7 +366,8 @@ impl<A: App> Toolbox<A> {
         spec
     }
 
-    /// Its schema leaves out what is fixed.
+    /// Describes a tool with the schema of `offered` and the description of `described`. The schema
+    /// leaves out the fixed fields.
     fn spec(&self, name: &str, offered: &InputSchema, described: &InputSchema) -> ToolSpec {
         let fixed: Vec<&str> = self.fixed.iter().map(|(field, _)| field.as_str()).collect();
         ToolSpec {
@@ -308,6 +378,7 @@ impl<A: App> Toolbox<A> {
     }
 }
 
+/// Returns the status to show for a call that had this outcome.
 fn status<T>(outcome: &Result<T, CallError>) -> Status {
     match outcome.as_ref().map_err(CallError::kind) {
         Ok(_) => Status::Done,

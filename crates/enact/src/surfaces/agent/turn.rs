@@ -1,4 +1,8 @@
-//! The loop: the model replies, its calls run, and so on until it is done or the person is needed.
+//! The loop that runs one turn of an agent.
+//!
+//! Each step of the loop requests one reply from the model and then runs the reply's tool calls.
+//! The loop ends when a reply has no calls, and pauses when a call needs the user to answer a
+//! confirmation card or a form.
 
 use std::mem;
 
@@ -7,12 +11,12 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::copilot::{StoredTurn, replacement};
-use super::exchange::{Ending, Exchange, Pause, State, Step, StoredCall};
+use super::exchange::{CallOutcome, Exchange, Step, StoredCall, ToolCallState, WaitingOn};
 use super::failure::Failure;
 use super::history::History;
 use super::model::{Prompt, Reply, Words};
-use super::part::{Nothing, Part, Status};
-use super::toolbox::{Offer, Toolbox};
+use super::part::{EmptyObject, Part, Status};
+use super::toolbox::{OfferedTool, Toolbox};
 use super::{model_request, search};
 use crate::base::error::call_error::CallError;
 use crate::base::error::{Error, Result};
@@ -22,41 +26,70 @@ use crate::core::model_text::ModelText;
 use crate::core::pipeline;
 use crate::features::forms;
 
-const MOST_WAITING_CALLS: usize = 8;
+/// The maximum number of calls in one reply that can wait for the user. Further calls that would
+/// have to wait are refused.
+const MAX_WAITING_CALLS: usize = 8;
 
-/// A turn that [`Actions::prompt`](crate::Actions::prompt) has run to its end.
+/// The result of a turn that [`Actions::prompt`](crate::Actions::prompt) has run to its end.
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// use enact::{Caller, agent::Agent, testing::ScriptedModel};
+///
+/// let model = ScriptedModel::new();
+/// model.says("Hello.");
+/// let app = start_with(move |builder| builder.agent(Agent::new("helper", model.clone()))).await;
+///
+/// let turn = app.actions().prompt("helper", Caller::session(USER), "Say hello.").await?;
+/// assert_eq!(turn.words(), "Hello.");
+/// # Ok(()) }
+/// ```
+#[doc(alias = "completion", alias = "response")]
 #[derive(Clone, Debug)]
 pub struct Prompted {
-    words: String,
+    text: String,
 }
 
 impl Prompted {
-    /// What the model said last.
+    /// Returns the text of the model's last reply.
+    #[doc(alias = "text")]
     pub fn words(&self) -> &str {
-        &self.words
+        &self.text
     }
 }
 
+/// A turn that is running.
 pub(super) struct Turn<A: App> {
     pub(super) toolbox: Toolbox<A>,
     history: History,
+    /// The record of what has happened in this turn so far.
     pub(super) exchange: Exchange,
-    /// Without one, nothing is shown or stored.
-    pub(super) stage: Option<StoredTurn<A>>,
-    /// The cards and forms to show, once the calls that wait on them are stored.
+    /// The connection to a copilot's conversation. If this is `None`, nothing is streamed or
+    /// stored.
+    pub(super) stored: Option<StoredTurn<A>>,
+    /// The cards and forms to send to the user. They are sent only after the calls that wait on
+    /// them have been stored.
     pub(super) questions: Vec<Part>,
+    /// Cancelled when the user stops the turn, or when the turn loses its lease on the
+    /// conversation.
     stop: CancellationToken,
     deadline: Instant,
 }
 
-/// What the person said to a waiting call, whose waiting has been spent.
+/// The user's answer to a call that was waiting on a card or a form. By the time the turn acts on
+/// an answer, the call is no longer stored as waiting, so the answer cannot be used twice.
 pub(super) enum Answer {
-    /// With the card's digest.
+    /// The user approved the confirmation card that has this digest.
     Confirmed(String),
+    /// The user completed the form.
     Filled {
+        /// The model's arguments together with the form's values.
         arguments: Map<String, Value>,
+        /// The names of the fields that the user filled in.
         fields: Vec<String>,
     },
+    /// The call will not run, and its state already has the result that the model will read.
     Declined,
 }
 
@@ -65,43 +98,55 @@ impl<A: App> Turn<A> {
         toolbox: Toolbox<A>,
         history: History,
         exchange: Exchange,
-        stage: Option<StoredTurn<A>>,
+        stored: Option<StoredTurn<A>>,
     ) -> Self {
-        let stop = stage.as_ref().map(StoredTurn::stop).unwrap_or_default();
-        let deadline = Instant::now() + toolbox.agent.time;
-        Self { toolbox, history, exchange, stage, questions: Vec::new(), stop, deadline }
+        let stop = stored.as_ref().map(StoredTurn::stop_token).unwrap_or_default();
+        let deadline = Instant::now() + toolbox.agent.max_time;
+        Self { toolbox, history, exchange, stored, questions: Vec::new(), stop, deadline }
     }
 
-    pub(super) async fn alone(toolbox: Toolbox<A>, words: &str) -> Result<Prompted, CallError> {
-        let mut turn = Self::new(toolbox, History::default(), Exchange::new(words), None);
-        turn.run(Vec::new()).await.map_err(|error| turn.toolbox.error(error))?;
-        Ok(Prompted { words: turn.exchange.steps.pop().unwrap_or_default().words })
+    /// Runs a turn that has no history, is not stored, and has no user who could answer a question.
+    pub(super) async fn run_unattended(
+        toolbox: Toolbox<A>,
+        message: &str,
+    ) -> Result<Prompted, CallError> {
+        let mut turn = Self::new(toolbox, History::default(), Exchange::new(message), None);
+        turn.run(Vec::new()).await.map_err(|error| turn.toolbox.to_call_error(error))?;
+
+        let last_step = turn.exchange.steps.pop().unwrap_or_default();
+        Ok(Prompted { text: last_step.text })
     }
 
-    /// `answers` are for calls of the last step, by their places.
+    /// Acts on the user's `answers`, if there are any, and then runs steps until the model has
+    /// finished, a call has to wait for the user, or the turn is stopped.
+    ///
+    /// Each answer is paired with the index of its call in the last step.
     pub(super) async fn run(&mut self, answers: Vec<(usize, Answer)>) -> Result<()> {
         let any_will_run = answers.iter().any(|(_, answer)| !matches!(answer, Answer::Declined));
-        for (place, answer) in answers {
-            self.go_on_with(place, answer).await?;
+        for (index, answer) in answers {
+            self.resume_call(index, answer).await?;
         }
         if any_will_run {
             self.save().await?;
         }
-        for _ in 0..self.toolbox.agent.steps {
-            if self.stop.is_cancelled() || !self.step().await? {
+
+        for _ in 0..self.toolbox.agent.max_steps {
+            if self.stop.is_cancelled() || !self.run_step().await? {
                 return Ok(());
             }
         }
+
         match self.stop.is_cancelled() {
             true => Ok(()),
             false => Err(Error::other("the turn has used all its steps. See `Agent::max_steps`")),
         }
     }
 
-    /// Shows the person what an answer that they have replaced had already done.
-    pub(super) fn show_carried_over_calls(&self) {
+    /// Sends the status rows of the calls that were carried over from a replaced turn, so that the
+    /// user sees what the replaced turn had already done.
+    pub(super) fn send_carried_over_rows(&self) {
         for call in self.exchange.calls().filter(|call| call.is_carried_over) {
-            self.show_row_of(call);
+            self.send_status_row(call);
         }
     }
 
@@ -109,72 +154,84 @@ impl<A: App> Turn<A> {
         self.stop.is_cancelled()
     }
 
-    /// Ends each call that is waiting, for a turn that cannot pause after all.
-    pub(super) fn withdraw_the_questions(&mut self) {
+    /// Ends every waiting call without running it, for a turn that failed or was stopped before it
+    /// could pause.
+    pub(super) fn cancel_waiting_calls(&mut self) {
         self.questions.clear();
-        for place in 0..self.exchange.last_calls().len() {
-            if self.exchange.last_calls().get(place).is_some_and(StoredCall::is_waiting) {
-                self.commit_or_roll_back(place, Status::Ended, "enact-model-not-run");
+        for index in 0..self.exchange.last_calls().len() {
+            if self.exchange.last_calls().get(index).is_some_and(StoredCall::is_waiting) {
+                self.end_without_running(index, Status::Ended, "enact-model-not-run");
             }
         }
     }
 
-    /// One reply and its calls. Says whether the model has results to read.
-    async fn step(&mut self) -> Result<bool> {
-        let offers = self.toolbox.offers().await?;
-        self.show(Part::StartStep);
-        self.think(&offers).await?;
-        let calls = self.exchange.last_calls().len();
-        for place in 0..calls {
-            self.take_up(place, &offers).await?;
+    /// Requests one reply from the model and handles its calls. Returns whether another step is
+    /// needed, so that the model can read the results.
+    async fn run_step(&mut self) -> Result<bool> {
+        let offers = self.toolbox.offered_tools().await?;
+        self.send(Part::StartStep);
+        self.add_step_from_reply(&offers).await?;
+
+        let call_count = self.exchange.last_calls().len();
+        for index in 0..call_count {
+            self.handle_call(index, &offers).await?;
         }
         if !self.questions.is_empty() {
             return Ok(false);
         }
-        self.show(Part::FinishStep);
-        if calls > 0 {
+
+        self.send(Part::FinishStep);
+        if call_count > 0 {
             self.save().await?;
         }
-        Ok(calls > 0)
+        Ok(call_count > 0)
     }
 
-    /// Adds a step, with the words that the person has seen even if the reply then failed.
-    async fn think(&mut self, offers: &[Offer]) -> Result<()> {
+    /// Requests a reply and records it as a new step. The step is recorded even if the reply fails,
+    /// because the user has already seen the text that was streamed.
+    async fn add_step_from_reply(&mut self, offers: &[OfferedTool]) -> Result<()> {
         let id = self.exchange.steps.len().to_string();
-        let (live, text_id) = (self.stage.as_ref().map(StoredTurn::live), id.clone());
+        let stream = self.stored.as_ref().map(StoredTurn::stream);
+        let text_id = id.clone();
         let mut words = Words::new(move |piece, is_first| {
-            let start = is_first.then(|| Part::TextStart { id: text_id.clone() });
-            let parts = start
-                .into_iter()
-                .chain([Part::TextDelta { id: text_id.clone(), delta: piece.to_owned() }]);
-            parts.for_each(|part| live.iter().for_each(|live| live.send(&part)));
+            let Some(stream) = &stream else { return };
+            if is_first {
+                stream.send(&Part::TextStart { id: text_id.clone() });
+            }
+            stream.send(&Part::TextDelta { id: text_id.clone(), delta: piece.to_owned() });
         });
-        let replied = self.ask_the_model(offers, &mut words).await;
+
+        let replied = self.request_reply(offers, &mut words).await;
         if !words.text.is_empty() {
-            self.show(Part::TextEnd { id });
+            self.send(Part::TextEnd { id });
         }
-        let mut step = Step { words: mem::take(&mut words.text), ..Step::default() };
+
+        let mut step = Step { text: mem::take(&mut words.text), ..Step::default() };
         if let Ok(Some(reply)) = &replied {
-            let call = |(name, arguments): &(String, String)| StoredCall {
+            let stored_call = |(name, arguments): &(String, String)| StoredCall {
                 has_a_row: offers.iter().any(|offer| offer.spec.name == *name),
                 ..StoredCall::new(name.clone(), arguments.clone())
             };
-            (step.calls, step.carry) =
-                (reply.calls.iter().map(call).collect(), reply.carry.clone());
+            step.calls = reply.calls.iter().map(stored_call).collect();
+            step.carry = reply.carry.clone();
         }
-        model_request::meter(&self.toolbox, replied.as_ref().ok().and_then(Option::as_ref)).await;
+
+        let whole_reply = replied.as_ref().ok().and_then(Option::as_ref);
+        model_request::report_usage(&self.toolbox, whole_reply).await;
         self.exchange.steps.push(step);
+
         replied?.as_ref().map_or(Ok(()), model_request::check_stop_reason)
     }
 
-    /// Gets a reply, with a shorter history if it must. Returns `None` if the person stops the turn.
-    async fn ask_the_model(
+    /// Requests a reply, and retries with a shorter history if the error suggests that this could
+    /// help. Returns `None` if the turn is stopped.
+    async fn request_reply(
         &mut self,
-        offers: &[Offer],
+        offers: &[OfferedTool],
         words: &mut Words,
     ) -> Result<Option<Reply>> {
         loop {
-            let prompt = self.prompt(offers);
+            let prompt = self.build_prompt(offers);
             let replied = tokio::select! {
                 biased;
                 () = self.stop.cancelled() => return Ok(None),
@@ -206,18 +263,23 @@ impl<A: App> Turn<A> {
         }
     }
 
-    fn prompt(&self, offers: &[Offer]) -> Prompt {
+    /// Builds the next prompt. A deferred tool is included only if a search in the history that is
+    /// sent has found it.
+    fn build_prompt(&self, offers: &[OfferedTool]) -> Prompt {
         let localizer = &self.toolbox.localizer;
         let running =
             self.history.running(&self.exchange, self.toolbox.agent.history_bytes, localizer);
         let exchanges = || self.history.earlier().iter().chain([&running]);
+
         let was_found = |name: &String| {
-            exchanges()
-                .flat_map(Exchange::calls)
-                .any(|call| matches!(&call.state, State::Ended(it) if it.found.contains(name)))
+            exchanges().flat_map(Exchange::calls).any(|call| match &call.state {
+                ToolCallState::Ended(outcome) => outcome.found.contains(name),
+                _ => false,
+            })
         };
         let known = offers.iter().filter(|offer| !offer.deferred || was_found(&offer.spec.name));
         let search = offers.iter().any(|offer| offer.deferred).then(|| search::spec(localizer));
+
         Prompt {
             instructions: self.toolbox.instructions(),
             messages: exchanges().flat_map(|exchange| exchange.messages(localizer)).collect(),
@@ -225,197 +287,237 @@ impl<A: App> Turn<A> {
         }
     }
 
-    /// Runs a call that the model has just made, or makes it wait.
-    async fn take_up(&mut self, place: usize, offers: &[Offer]) -> Result<()> {
-        let call = self.call(place)?.clone();
+    /// Handles a call that the model has just made, by running it, refusing it or making it wait
+    /// for the user.
+    async fn handle_call(&mut self, index: usize, offers: &[OfferedTool]) -> Result<()> {
+        let call = self.call_mut(index)?.clone();
         if Instant::now() >= self.deadline {
             return Err(out_of_time());
         }
+
         if replacement::is_a_repeat(&call, &self.exchange, &self.toolbox) {
-            // The person has been shown the row of the earlier call.
-            self.call(place)?.has_a_row = false;
-            self.commit_or_roll_back(place, Status::Refused, "enact-model-already-done");
+            // The user has already seen the status row of the earlier call.
+            self.call_mut(index)?.has_a_row = false;
+            self.end_without_running(index, Status::Refused, "enact-model-already-done");
             return Ok(());
         }
-        match self.question_about(&call).await {
+
+        match self.card_or_form_for(&call).await {
             _ if self.stop.is_cancelled() => {
-                self.commit_or_roll_back(place, Status::Ended, "enact-model-not-run")
+                self.end_without_running(index, Status::Ended, "enact-model-not-run")
             }
             Ok(None) if call.name == search::NAME => {
-                self.set(place, State::Ended(self.search(&call, offers)))
+                self.set_state(index, ToolCallState::Ended(self.search(&call, offers)))
             }
-            Ok(None) => self.perform(place, None).await?,
-            Ok(Some(_)) if self.questions.len() == MOST_WAITING_CALLS => {
-                self.commit_or_roll_back(place, Status::Refused, "enact-model-too-many-waiting");
+            Ok(None) => self.run_call(index, None).await?,
+            Ok(Some(_)) if self.questions.len() == MAX_WAITING_CALLS => {
+                self.end_without_running(index, Status::Refused, "enact-model-too-many-waiting");
             }
             Ok(Some((on, question))) => {
-                let until = self.toolbox.runtime.limits.answer_by(self.toolbox.runtime.clock.now());
-                self.set(place, State::Waiting { until, on });
+                let runtime = &self.toolbox.runtime;
+                let until = runtime.limits.answer_by(runtime.clock.now());
+                self.set_state(index, ToolCallState::Waiting { until, on });
                 self.questions.push(question);
             }
-            Err(error) => self.set(place, State::Ended(self.toolbox.ending(&Err(error)))),
+            Err(error) => {
+                self.set_state(index, ToolCallState::Ended(self.toolbox.outcome_of(&Err(error))))
+            }
         }
         Ok(())
     }
 
-    /// The card or the form that a call must wait on.
-    async fn question_about(&self, call: &StoredCall) -> Result<Option<(Pause, Part)>, CallError> {
+    /// Returns the confirmation card or the form that the user must answer before `call` can run,
+    /// both as the state to store and as the part to send. Returns `None` if the call does not have
+    /// to wait.
+    async fn card_or_form_for(
+        &self,
+        call: &StoredCall,
+    ) -> Result<Option<(WaitingOn, Part)>, CallError> {
         let Toolbox { runtime, localizer, can_ask_user, .. } = &self.toolbox;
         let entry = runtime.catalog.named(&call.name);
-        let entry = entry.filter(|it| {
-            *can_ask_user && (it.hooks.card.is_some() || forms::form_of(it).is_some())
+        let entry = entry.filter(|entry| {
+            *can_ask_user && (entry.hooks.card.is_some() || forms::form_of(entry).is_some())
         });
-        let (Some(entry), Ok(arguments)) = (entry, self.toolbox.arguments(&call.arguments)) else {
+        let (Some(entry), Ok(arguments)) = (entry, self.toolbox.parse_arguments(&call.arguments))
+        else {
             return Ok(None);
         };
+
         let attempt = self.toolbox.attempt(entry);
         match pipeline::preview(runtime, entry, attempt.call(arguments.clone())).await {
-            Ok(card) => {
-                Ok(card
-                    .map(|card| (Pause::Card(card.digest.clone()), Part::card(call, entry, card))))
-            }
+            Ok(card) => Ok(card
+                .map(|card| (WaitingOn::Card(card.digest.clone()), Part::card(call, entry, card)))),
             Err(error) => {
                 let form = attempt.form(&arguments, error).await?;
-                Ok(Some((Pause::Form(form.clone()), Part::form(call, &form, localizer))))
+                Ok(Some((WaitingOn::Form(form.clone()), Part::form(call, &form, localizer))))
             }
         }
     }
 
-    async fn go_on_with(&mut self, place: usize, answer: Answer) -> Result<()> {
+    /// Runs a call that the user has answered, unless it was declined, and tells `useChat` that the
+    /// call is no longer waiting.
+    async fn resume_call(&mut self, index: usize, answer: Answer) -> Result<()> {
         match answer {
-            Answer::Declined => self.show_the_row(place),
-            answer => self.perform(place, Some(answer)).await?,
+            Answer::Declined => self.send_status_row_at(index),
+            answer => self.run_call(index, Some(answer)).await?,
         }
-        let call = self.call(place)?;
+
+        let call = self.call_mut(index)?;
         let tool_call_id = call.id.clone();
         let part = match &call.state {
-            State::Ended(Ending { status: Status::Declined | Status::Ended, .. }) => {
-                Part::ToolOutputDenied { tool_call_id }
-            }
-            _ => Part::ToolOutputAvailable { tool_call_id, output: Nothing {} },
+            ToolCallState::Ended(CallOutcome {
+                status: Status::Declined | Status::Ended, ..
+            }) => Part::ToolOutputDenied { tool_call_id },
+            _ => Part::ToolOutputAvailable { tool_call_id, output: EmptyObject {} },
         };
-        self.show(part);
+        self.send(part);
         Ok(())
     }
 
-    async fn perform(&mut self, place: usize, answer: Option<Answer>) -> Result<()> {
-        let call = self.call(place)?.clone();
+    /// Runs a call and records its outcome. `answer` is the user's answer, if the call had to wait
+    /// for one.
+    async fn run_call(&mut self, index: usize, answer: Option<Answer>) -> Result<()> {
+        let call = self.call_mut(index)?.clone();
         let entry = self.toolbox.runtime.catalog.named(&call.name).cloned();
-        self.call(place)?.state = State::Running;
+
+        self.call_mut(index)?.state = ToolCallState::Running;
         if entry.as_ref().is_none_or(|entry| entry.effect != EffectKind::Read) {
-            // If the process dies now, the model will read that the outcome is unknown.
+            // The call may change something, so it is stored as running first. If the process dies
+            // during the call, the model will later read that the outcome is unknown.
             self.save().await.inspect_err(|_| {
-                self.commit_or_roll_back(place, Status::Ended, "enact-model-not-run")
+                self.end_without_running(index, Status::Ended, "enact-model-not-run")
             })?;
         }
+
         if self.stop.is_cancelled() {
-            self.commit_or_roll_back(place, Status::Ended, "enact-model-not-run");
+            self.end_without_running(index, Status::Ended, "enact-model-not-run");
             return Ok(());
         }
-        self.show_the_row(place);
+        self.send_status_row_at(index);
 
         let toolbox = &self.toolbox;
         let (arguments, confirmation, filled) = match answer {
             Some(Answer::Filled { arguments, fields }) => (Ok(arguments), None, Some(fields)),
             Some(Answer::Confirmed(digest)) => {
-                (toolbox.arguments(&call.arguments), Some(digest), None)
+                (toolbox.parse_arguments(&call.arguments), Some(digest), None)
             }
-            Some(Answer::Declined) | None => (toolbox.arguments(&call.arguments), None, None),
+            Some(Answer::Declined) | None => (toolbox.parse_arguments(&call.arguments), None, None),
         };
-        if let Some(tool) = toolbox.own_tool(&call.name) {
-            let ending = toolbox.run_own(tool, arguments).await;
-            self.set(place, State::Ended(ending));
+
+        if let Some(tool) = toolbox.custom_tool(&call.name) {
+            let outcome = toolbox.run_custom_tool(tool, arguments).await;
+            self.set_state(index, ToolCallState::Ended(outcome));
             return Ok(());
         }
-        let mut outcome = toolbox.run(&call.name, arguments, call.id.clone(), confirmation).await;
+
+        let mut result =
+            toolbox.run_action(&call.name, arguments, call.id.clone(), confirmation).await;
         if filled.is_some() {
-            outcome = forms::redact(outcome);
+            result = forms::redact(result);
         }
-        let mut ending = toolbox.ending(&outcome);
-        let view = match (&mut self.stage, &entry, &outcome) {
-            (Some(stage), Some(entry), Ok(done)) => {
-                stage.view(toolbox, entry, &call, done, filled.is_some())?
+        let mut outcome = toolbox.outcome_of(&result);
+
+        // If the user is shown a table, the model reads only an excerpt of that table.
+        let table = match (&mut self.stored, &entry, &result) {
+            (Some(stored), Some(entry), Ok(done)) => {
+                stored.prepare_table(toolbox, entry, &call, done, filled.is_some())?
             }
             _ => None,
         };
-        let view = view.map(|(part, short_copy)| {
-            ending.result = short_copy;
+        let table = table.map(|(part, excerpt)| {
+            outcome.result = excerpt;
             part
         });
+
         let had_a_form = filled.is_some();
         if let Some(fields) = filled {
-            let reading = ModelText { text: ending.result, whole: true };
-            ending.result = forms::add_filled_fields(reading, &fields, &toolbox.localizer).text;
+            let model_text = ModelText { text: outcome.result, whole: true };
+            outcome.result = forms::add_filled_fields(model_text, &fields, &toolbox.localizer).text;
         }
-        self.set(place, State::Ended(ending));
-        // The person has their link, which may hold what they typed.
-        if had_a_form && let State::Ended(ending) = &mut self.call(place)?.state {
-            ending.link = None;
+        self.set_state(index, ToolCallState::Ended(outcome));
+
+        // The link has now been sent to the user. It is not stored, because it may contain values
+        // that the user typed into the form.
+        if had_a_form && let ToolCallState::Ended(outcome) = &mut self.call_mut(index)?.state {
+            outcome.link = None;
         }
-        view.into_iter().for_each(|view| self.show(view));
+
+        if let Some(table) = table {
+            self.send(table);
+        }
         Ok(())
     }
 
-    fn search(&self, call: &StoredCall, offers: &[Offer]) -> Ending {
-        let arguments = self.toolbox.arguments(&call.arguments).unwrap_or_default();
+    /// Runs the built-in tool with which the model searches the deferred tools.
+    fn search(&self, call: &StoredCall, offers: &[OfferedTool]) -> CallOutcome {
+        let arguments = self.toolbox.parse_arguments(&call.arguments).unwrap_or_default();
+        let query = arguments.get("query").and_then(Value::as_str).unwrap_or("");
         let deferred = offers.iter().filter(|offer| offer.deferred).map(|offer| offer.spec.clone());
-        let found = search::best(
-            arguments.get("query").and_then(Value::as_str).unwrap_or(""),
-            deferred.collect(),
-        );
+        let found = search::best_matches(query, deferred.collect());
+
         let listed: Value = found
             .iter()
-            .map(|it| json!({ "name": it.name, "description": it.description }))
+            .map(|tool| json!({ "name": tool.name, "description": tool.description }))
             .collect();
-        let reading = ModelText::of_data(
+        let model_text = ModelText::of_data(
             &listed.to_string(),
             &self.toolbox.localizer,
             &self.toolbox.runtime.limits,
         );
-        Ending {
+
+        CallOutcome {
             found: found.into_iter().map(|tool| tool.name).collect(),
-            ..Ending::new(Status::Done, reading.text)
+            ..CallOutcome::new(Status::Done, model_text.text)
         }
     }
 
-    fn call(&mut self, place: usize) -> Result<&mut StoredCall> {
+    /// Returns the call at `index` in the last step.
+    fn call_mut(&mut self, index: usize) -> Result<&mut StoredCall> {
         self.exchange
             .last_calls()
-            .get_mut(place)
+            .get_mut(index)
             .ok_or_else(|| Error::other("the step has no such call"))
     }
 
-    fn commit_or_roll_back(&mut self, place: usize, status: Status, line: &'static str) {
-        self.set(place, State::Ended(Ending::new(status, self.toolbox.localizer.message(line))));
+    /// Ends a call without running it. The model reads the message `message_id` as the result.
+    fn end_without_running(&mut self, index: usize, status: Status, message_id: &'static str) {
+        let result = self.toolbox.localizer.message(message_id);
+        self.set_state(index, ToolCallState::Ended(CallOutcome::new(status, result)));
     }
 
-    fn set(&mut self, place: usize, state: State) {
-        if let Ok(call) = self.call(place) {
+    /// Changes a call's state, and sends the call's new status row.
+    fn set_state(&mut self, index: usize, state: ToolCallState) {
+        if let Ok(call) = self.call_mut(index) {
             call.state = state;
         }
-        self.show_the_row(place);
+        self.send_status_row_at(index);
     }
 
-    fn show_the_row(&self, place: usize) {
-        if let Some(call) = self.exchange.steps.last().and_then(|step| step.calls.get(place)) {
-            self.show_row_of(call);
+    fn send_status_row_at(&self, index: usize) {
+        if let Some(call) = self.exchange.steps.last().and_then(|step| step.calls.get(index)) {
+            self.send_status_row(call);
         }
     }
 
-    fn show_row_of(&self, call: &StoredCall) {
+    fn send_status_row(&self, call: &StoredCall) {
         let entry = self.toolbox.runtime.catalog.named(&call.name);
-        Part::row(call, entry.map(AsRef::as_ref), &self.toolbox.localizer)
-            .into_iter()
-            .for_each(|row| self.show(row));
+        if let Some(row) = Part::status_row(call, entry.map(AsRef::as_ref), &self.toolbox.localizer)
+        {
+            self.send(row);
+        }
     }
 
-    pub(super) fn show(&self, part: Part) {
-        self.stage.iter().for_each(|stage| stage.live().send(&part));
+    /// Sends a part to the browser, if the turn belongs to a copilot's conversation.
+    pub(super) fn send(&self, part: Part) {
+        if let Some(stored) = &self.stored {
+            stored.stream().send(&part);
+        }
     }
 
+    /// Stores the turn so far, if it belongs to a copilot's conversation.
     async fn save(&mut self) -> Result<()> {
-        match &mut self.stage {
-            Some(stage) => stage.save(&self.exchange).await,
+        match &mut self.stored {
+            Some(stored) => stored.save(&self.exchange).await,
             None => Ok(()),
         }
     }

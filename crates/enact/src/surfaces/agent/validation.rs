@@ -1,4 +1,5 @@
-//! The rules for agents and their routes, and what the snapshot keeps of them.
+//! Checks the configuration of agents and copilots when the app starts, and describes them for the
+//! exposure snapshot.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,37 +17,46 @@ use crate::schema::shape::Shape;
 use crate::web::settings::path_error;
 
 impl<A: App> Agents<A> {
-    pub(crate) fn review(&self, catalog: &Catalog<A>, policy: &CatalogSettings) -> Vec<Finding> {
+    /// Returns a fatal finding for each configuration error in an agent or a copilot.
+    pub(crate) fn config_findings(
+        &self,
+        catalog: &Catalog<A>,
+        settings: &CatalogSettings,
+    ) -> Vec<Finding> {
         let mut findings = Vec::new();
-        let mut find = |about: String, config_errors: Vec<String>| {
+        let mut report = |about: String, config_errors: Vec<String>| {
             findings.extend(
                 config_errors
                     .iter()
                     .map(|text| Finding::new(Severity::Fatal, format!("{about}: {text}"))),
             );
         };
-        for (place, agent) in self.agents.iter().enumerate() {
-            let mut config_errors = of_an_agent(agent, catalog, policy);
-            if self.agents[..place].iter().any(|earlier| earlier.name == agent.name) {
+
+        for (index, agent) in self.agents.iter().enumerate() {
+            let mut config_errors = agent_errors(agent, catalog, settings);
+            if self.agents[..index].iter().any(|earlier| earlier.name == agent.name) {
                 config_errors.push("two agents have this name. Rename one.".to_owned());
             }
-            find(format!("the agent `{}`", agent.name), config_errors);
+            report(format!("the agent `{}`", agent.name), config_errors);
         }
-        for (place, copilot) in self.copilots.iter().enumerate() {
+
+        for (index, copilot) in self.copilots.iter().enumerate() {
             let mut config_errors = match self.named(&copilot.agent) {
-                Some(agent) => of_a_copilot(copilot, agent, catalog),
+                Some(agent) => copilot_errors(copilot, agent, catalog),
                 None => {
                     vec![format!("there is no agent `{}`. Add it with `.agent(…)`.", copilot.agent)]
                 }
             };
-            if self.copilots[..place].iter().any(|earlier| earlier.path == copilot.path) {
+            if self.copilots[..index].iter().any(|earlier| earlier.path == copilot.path) {
                 config_errors.push("two copilots have this path. Move one.".to_owned());
             }
-            find(format!("the copilot at `{}`", copilot.path), config_errors);
+            report(format!("the copilot at `{}`", copilot.path), config_errors);
         }
         findings
     }
 
+    /// Returns each agent's entry in the exposure snapshot, sorted by the agent's name. An entry
+    /// lists who can reach the agent and which tools it has.
     pub(crate) fn exposure(&self) -> Map<String, Value> {
         let exposure = |agent: &Agent<A>| {
             let routes = || self.copilots.iter().filter(|copilot| copilot.agent == agent.name);
@@ -57,117 +67,134 @@ impl<A: App> Agents<A> {
                 "toolsets": agent.toolsets.iter().chain(&agent.deferred).collect::<BTreeSet<_>>(),
             })
         };
+
         let sorted: BTreeMap<_, _> =
-            self.agents.iter().map(|it| (it.name.clone(), exposure(it))).collect();
+            self.agents.iter().map(|agent| (agent.name.clone(), exposure(agent))).collect();
         sorted.into_iter().collect()
     }
 }
 
-fn of_an_agent<A: App>(
+/// Returns the configuration errors in an agent's name, toolsets, custom tools and presets.
+fn agent_errors<A: App>(
     agent: &Agent<A>,
     catalog: &Catalog<A>,
-    policy: &CatalogSettings,
+    settings: &CatalogSettings,
 ) -> Vec<String> {
     let names = [&agent.name].into_iter().chain(agent.tools.iter().map(|tool| &tool.name));
     let misnamed = names.filter(|name| !is_a_name(name));
-    let mut found: Vec<_> =
+    let mut errors: Vec<_> =
         misnamed.map(|name| format!("a name is {NAME_RULE}. Rename `{name}`.")).collect();
+
     for toolset in agent.toolsets.iter().chain(&agent.deferred) {
         if !catalog.declared_toolsets().any(|declared| declared == toolset) {
-            found.push(format!("no action is in the toolset `{toolset}`. Check its spelling."));
+            errors.push(format!("no action is in the toolset `{toolset}`. Check its spelling."));
         }
     }
-    let of_the_tenant = tenant_keys::<A>(&[]);
-    for (place, tool) in agent.tools.iter().enumerate() {
+
+    let tenant_fields = tenant_keys::<A>(&[]);
+    for (index, tool) in agent.tools.iter().enumerate() {
         let name = &tool.name;
         if catalog.named(name).is_some()
-            || agent.tools[..place].iter().any(|earlier| earlier.name == *name)
+            || agent.tools[..index].iter().any(|earlier| earlier.name == *name)
         {
-            found.push(format!(
+            errors.push(format!(
                 "the tool `{name}` has the name of an action or of another tool. Rename it."
             ));
         }
+
         let keys = tool.input.iter().flat_map(|input| input.shape.keys());
         for key in keys.filter(|key| {
-            policy.forbidden.in_input(key.name) || any_match(&of_the_tenant, key.name)
+            settings.forbidden.in_input(key.name) || any_match(&tenant_fields, key.name)
         }) {
-            found.push(format!(
+            errors.push(format!(
                 "the tool `{name}` would offer `{}`, a forbidden key. Take it out.",
                 key.path
             ));
         }
-        found.extend(
+
+        errors.extend(
             tool.input.as_ref().err().map(|mistake| format!("the tool `{name}`: {mistake}")),
         );
     }
+
     for (field, _) in &agent.presets {
-        if !shapes(agent, catalog).any(|(_, shape)| shape.declares(field)) {
-            found.push(format!(
+        if !input_shapes(agent, catalog).any(|(_, shape)| shape.declares(field)) {
+            errors.push(format!(
                 "none of its tools has the preset's field `{field}`. Check its spelling."
             ));
         }
-        found.extend(near_misses(field, agent, catalog));
+        errors.extend(near_misses(field, agent, catalog));
     }
-    found
+    errors
 }
 
-fn of_a_copilot<A: App>(
+/// Returns the configuration errors in a copilot's path, pages and subject.
+fn copilot_errors<A: App>(
     copilot: &Copilot<A>,
     agent: &Agent<A>,
     catalog: &Catalog<A>,
 ) -> Vec<String> {
     let paths = [&copilot.path].into_iter().chain(copilot.pages.iter().map(|page| &page.path));
-    let mut found: Vec<_> = paths.filter_map(|path| path_error(path)).collect();
+    let mut errors: Vec<_> = paths.filter_map(|path| path_error(path)).collect();
+
     let subject = copilot.subject.as_ref().map(|subject| subject.parameter);
     let parameters: Vec<_> = parameters_of(&copilot.path).collect();
     for unknown in
         parameters.iter().filter(|name| ![subject, tenant::parameter::<A>()].contains(&Some(name)))
     {
-        found.push(format!("`{{{unknown}}}` is neither the tenant nor a subject. Say `.subject::<T>(\"{unknown}\")`."));
+        errors.push(format!("`{{{unknown}}}` is neither the tenant nor a subject. Say `.subject::<T>(\"{unknown}\")`."));
     }
+
     if let Some(subject) = subject {
         if !parameters.contains(&subject) {
-            found.push(format!("its path has no `{{{subject}}}` for its subject. Add it."));
+            errors.push(format!("its path has no `{{{subject}}}` for its subject. Add it."));
         }
+
         let misses = near_misses(subject, agent, catalog);
-        if misses.is_empty() && !shapes(agent, catalog).any(|(_, shape)| shape.declares(subject)) {
-            found.push(format!(
+        if misses.is_empty()
+            && !input_shapes(agent, catalog).any(|(_, shape)| shape.declares(subject))
+        {
+            errors.push(format!(
                 "none of its tools has a field `{subject}`, so its subject would fix nothing. Call \
                  the parameter as they call the field."
             ));
         }
-        found.extend(misses);
+        errors.extend(misses);
     }
-    found
+    errors
 }
 
-/// A field that is only nearly a fixed one's name would be left to the model.
+/// Returns an error for each tool that lacks the field `fixed` but has one with nearly that name,
+/// such as `task_id` for `task`. Such a field would not be fixed, so the model could choose its
+/// value.
 fn near_misses<A: App>(fixed: &str, agent: &Agent<A>, catalog: &Catalog<A>) -> Vec<String> {
-    let alike = [KeyPattern::new(fixed), KeyPattern::new(&format!("{fixed}_id"))];
-    let misses = shapes(agent, catalog).filter(|(_, shape)| !shape.declares(fixed)).filter_map(
-        |(tool, shape)| {
+    let similar_names = [KeyPattern::new(fixed), KeyPattern::new(&format!("{fixed}_id"))];
+    let misses = input_shapes(agent, catalog)
+        .filter(|(_, shape)| !shape.declares(fixed))
+        .filter_map(|(tool, shape)| {
             let key = shape
                 .keys()
                 .into_iter()
-                .find(|key| key.name == key.path && any_match(&alike, key.name))?;
+                .find(|key| key.name == key.path && any_match(&similar_names, key.name))?;
             Some(format!(
                 "`{fixed}` does not fix the field `{}` of `{tool}`. Spell both alike.",
                 key.name
             ))
-        },
-    );
+        });
     misses.collect()
 }
 
-/// The name and the input of each of its tools.
-fn shapes<'a, A: App>(
+/// Returns the name and the input shape of each of the agent's tools. An action appears twice, with
+/// its full input and with the input that models are offered.
+fn input_shapes<'a, A: App>(
     agent: &'a Agent<A>,
     catalog: &'a Catalog<A>,
 ) -> impl Iterator<Item = (&'a str, &'a Shape)> {
-    let is_its_own = |name: &String| agent.toolsets.contains(name) || agent.deferred.contains(name);
+    let agent_has_toolset =
+        |name: &String| agent.toolsets.contains(name) || agent.deferred.contains(name);
     let actions = catalog
         .entries()
-        .filter(move |entry| entry.exposure.toolsets.iter().flatten().any(is_its_own));
+        .filter(move |entry| entry.exposure.toolsets.iter().flatten().any(agent_has_toolset));
     let tools =
         agent.tools.iter().filter_map(|tool| Some((&*tool.name, &tool.input.as_ref().ok()?.shape)));
     actions

@@ -1,4 +1,9 @@
-//! One person's conversation with one agent, and how a turn comes to hold it.
+//! One user's conversation with one agent, and the operations that start a turn in it, stop the
+//! turn or delete the conversation.
+//!
+//! Starting a turn has two phases. [`Conversation::prepare_turn`] reads the conversation and checks
+//! the request without changing anything. [`Conversation::start`] then takes the conversation's
+//! lease, which fails if another request has changed the conversation in the meantime.
 
 use std::sync::Arc;
 
@@ -8,10 +13,10 @@ use tokio::sync::oneshot;
 use tracing::Instrument;
 
 use super::Copilot;
-use super::live::{Live, Running};
 use super::replacement;
 use super::request::{ChatInput, SentAnswer};
 use super::stored_turn::{self, CONVERSATION_LEASE, StoredTurn};
+use super::turn_stream::{RunningTurns, TurnStream};
 use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
 use crate::base::error::{Error, Result};
 use crate::base::text::control_characters::is_control_or_bidi;
@@ -25,33 +30,44 @@ use crate::db::{Access, is_conflict};
 use crate::features::conversations::store::{self, ConversationLease, Owner};
 use crate::features::forms::{self, Filled};
 use crate::surfaces::agent::Agents;
-use crate::surfaces::agent::exchange::{Ending, Exchange, Pause, State, StoredCall, new_id};
+use crate::surfaces::agent::exchange::{
+    CallOutcome, Exchange, StoredCall, ToolCallState, WaitingOn, new_id,
+};
 use crate::surfaces::agent::history::History;
 use crate::surfaces::agent::part::Status;
 use crate::surfaces::agent::toolbox::Toolbox;
 use crate::surfaces::agent::turn::{Answer, Turn};
 
+/// A conversation that the caller of the current request is allowed to use.
 pub(super) struct Conversation<A: App> {
     pub(super) toolbox: Toolbox<A>,
     pub(super) owner: Owner,
-    pub(super) running: Arc<Running>,
+    pub(super) running: Arc<RunningTurns>,
     copilot: Arc<Copilot<A>>,
 }
 
-/// A turn that has passed every check, and has yet to take the conversation.
-pub(super) struct Ready {
-    seen: Option<ConversationLease>,
+/// A turn that has passed every check, but has not yet taken the conversation's lease.
+pub(super) struct PreparedTurn {
+    /// The lease as it was when the checks ran, or `None` if the conversation has no row yet.
+    seen_lease: Option<ConversationLease>,
     history: History,
     exchange: Exchange,
-    /// The exchange has no row yet, because it neither continues nor replaces a stored one.
+    /// Whether the exchange needs a new row, because it neither continues nor replaces a stored
+    /// one.
     is_new: bool,
-    /// An earlier exchange whose waiting calls are settled by this one.
-    settled: Option<Exchange>,
+    /// The previous exchange, if the user sent a new message instead of answering its waiting
+    /// calls. Those calls have been ended, and that change still has to be stored.
+    abandoned: Option<Exchange>,
+    /// The user's answers, each with the index of its call in the last step.
     answers: Vec<(usize, Answer)>,
 }
 
 impl<A: App> Conversation<A> {
-    /// `guest` is the id of a guest's session, and `subject` the subject's key as the path has it.
+    /// Checks that the caller may use the agent and the subject, and works out which conversation
+    /// the request belongs to.
+    ///
+    /// `guest` is an anonymous caller's session id, and `subject` is the subject's id as it appears
+    /// in the path.
     pub(super) async fn open(
         runtime: &Arc<Runtime<A>>,
         agents: &Agents<A>,
@@ -62,43 +78,53 @@ impl<A: App> Conversation<A> {
     ) -> Result<Self, CallError> {
         let (toolbox, cx) = Toolbox::open(runtime, agents, &copilot.agent, caller).await?;
         let mut toolbox = toolbox.in_a_conversation();
-        // A reload only rehearses its waiting calls, whatever their effects.
+
+        // A GET request is normally restricted to Reads. Loading a transcript has to rebuild the
+        // cards of waiting calls whatever their effect, which is safe because it makes only dry
+        // runs.
         toolbox.caller.reads_only = false;
-        let mut about = None;
+
+        let mut subject_record = None;
         if let Some(declared) = &copilot.subject {
             let found = async {
-                let seen = subject.and_then(declared.parse).ok_or_else(Error::not_found)?;
-                let key = seen.keys.keys().next().cloned().ok_or_else(Error::not_found)?;
-                if seen.are_all_in_scope(&cx).await? {
-                    Ok(((seen.source)().table, key))
+                let ids = subject.and_then(declared.parse).ok_or_else(Error::not_found)?;
+                let key = ids.keys.keys().next().cloned().ok_or_else(Error::not_found)?;
+                if ids.are_all_in_scope(&cx).await? {
+                    Ok(((ids.source)().table, key))
                 } else {
                     Err(Error::not_found())
                 }
             };
-            let (table, key) = found.await.map_err(|error| toolbox.error(error))?;
+            let (table, key) = found.await.map_err(|error| toolbox.to_call_error(error))?;
+
             toolbox.fixed.push((declared.parameter.to_owned(), key.clone()));
-            let told =
+            let instruction =
                 Sentence::built_in("enact-agent-subject").with("subject", declared.parameter);
-            toolbox.instructions.push(toolbox.localizer.translate(&told));
-            about = Some((table, key));
+            toolbox.instructions.push(toolbox.localizer.translate(&instruction));
+            subject_record = Some((table, key));
         }
-        let (user_key, tenant_key) = (toolbox.caller.actor(), toolbox.tenant_key.clone());
-        let id = hex::encode(Sha256::digest(
-            json!([user_key, guest, tenant_key, copilot.agent, about]).to_string(),
-        ));
+
+        let user_key = toolbox.caller.actor();
+        let tenant_key = toolbox.tenant_key.clone();
+        let identity = json!([user_key, guest, tenant_key, copilot.agent, subject_record]);
+        let id = hex::encode(Sha256::digest(identity.to_string()));
         let owner = Owner { id, user_key, tenant_key };
         Ok(Self { toolbox, owner, running: agents.running.clone(), copilot: copilot.clone() })
     }
 
-    /// Checks what was said against the conversation as it stands, and changes nothing.
-    pub(super) async fn check(&self, said: ChatInput) -> Result<Ready> {
-        let (agent, transaction) =
-            (&self.toolbox.agent, Transaction::lazy(&self.toolbox.runtime.database, Access::Read));
-        // The hold is read first. If anything changes after that, so has the hold, and taking it fails.
-        let seen = store::hold(&transaction.db(), &self.owner.id).await?;
-        if seen.as_ref().is_some_and(|hold| self.is_held(hold)) {
+    /// Checks the user's message or answers against the stored conversation, and builds the turn to
+    /// run. This changes nothing in the database.
+    pub(super) async fn prepare_turn(&self, input: ChatInput) -> Result<PreparedTurn> {
+        let agent = &self.toolbox.agent;
+        let transaction = Transaction::lazy(&self.toolbox.runtime.database, Access::Read);
+
+        // The lease is read first. Any later change to the conversation also changes the lease, so
+        // `take_lease` will fail if the exchanges that are read below are out of date.
+        let seen_lease = store::hold(&transaction.db(), &self.owner.id).await?;
+        if seen_lease.as_ref().is_some_and(|lease| self.is_lease_active(lease)) {
             return Err(ErrorCause::Rejected(Rejection::TurnRunning).into());
         }
+
         let bodies = store::exchanges(
             &transaction.db(),
             &self.owner.id,
@@ -107,13 +133,15 @@ impl<A: App> Conversation<A> {
         .await?;
         transaction.commit().await?;
         let mut earlier: Vec<Exchange> =
-            bodies.iter().map(|body| Exchange::read(body)).collect::<Result<_>>()?;
+            bodies.iter().map(|body| Exchange::from_json(body)).collect::<Result<_>>()?;
 
-        let (mut settled, mut answers, mut is_new) = (None, Vec::new(), false);
-        let exchange = match said {
+        let mut abandoned = None;
+        let mut answers = Vec::new();
+        let mut is_new = false;
+        let exchange = match input {
             ChatInput::Answers(sent) => {
                 let mut last = earlier.pop().ok_or(ErrorCause::Rejected(Rejection::NotWaiting))?;
-                answers = self.answers(&mut last, &sent).await?;
+                answers = self.apply_answers(&mut last, &sent).await?;
                 last
             }
             ChatInput::Message(message) => {
@@ -123,7 +151,7 @@ impl<A: App> Conversation<A> {
                 } else {
                     let waiting =
                         earlier.last_mut().filter(|last| last.calls().any(StoredCall::is_waiting));
-                    settled = waiting.map(|last| self.settle(last).clone());
+                    abandoned = waiting.map(|last| self.end_waiting_calls(last).clone());
                     is_new = true;
 
                     let mut exchange = Exchange::new(&message.text);
@@ -134,54 +162,64 @@ impl<A: App> Conversation<A> {
         };
 
         let history = History::new(earlier, &exchange, &self.toolbox);
-        Ok(Ready { seen, history, exchange, is_new, settled, answers })
+        Ok(PreparedTurn { seen_lease, history, exchange, is_new, abandoned, answers })
     }
 
-    /// Takes the conversation and runs the turn, in a task that no request can cut short.
-    pub(super) async fn start(self, ready: Ready) -> Result<Arc<Live>> {
-        let (tell, told) = oneshot::channel();
+    /// Takes the conversation's lease, starts the turn and returns its stream. The turn runs in a
+    /// task of its own, so it continues even if the request is dropped.
+    pub(super) async fn start(self, prepared: PreparedTurn) -> Result<Arc<TurnStream>> {
+        let (sender, receiver) = oneshot::channel();
         let runtime = self.toolbox.runtime.clone();
         let span = tracing::info_span!(target: "enact", "turn", agent = self.copilot.agent, request_id = %self.toolbox.request_id);
         let task = async move {
-            let turn = match self.take(&ready).await {
-                Ok(turn) => turn,
-                Err(error) => return drop(tell.send(Err(error))),
+            let turn_id = match self.take_lease(&prepared).await {
+                Ok(turn_id) => turn_id,
+                Err(error) => return drop(sender.send(Err(error))),
             };
-            let Ready { history, mut exchange, answers, .. } = ready;
+
+            let PreparedTurn { history, mut exchange, answers, .. } = prepared;
             let answered = answers
                 .iter()
-                .filter_map(|(place, _)| Some(exchange.last_calls().get(*place)?.id.clone()))
+                .filter_map(|(index, _)| Some(exchange.last_calls().get(*index)?.id.clone()))
                 .collect();
-            // A turn that begins here streams all that it has, even if it has carried steps over.
+            // A turn that begins with this request streams all of its steps, including those that
+            // were carried over. A turn that continues after an answer has already streamed its
+            // earlier steps.
             let earlier_steps = if answers.is_empty() { 0 } else { exchange.steps.len() };
-            let listed = self.running.add(&self.owner.id, earlier_steps, answered);
-            tell.send(Ok(listed.live.clone())).ok();
-            let stage =
-                StoredTurn::new(&self.toolbox.runtime, self.owner.id, turn, listed.live.clone());
-            stored_turn::play(
-                Turn::new(self.toolbox, history, exchange, Some(stage)),
-                answers,
-                &self.copilot,
-                listed,
-            )
-            .await;
+            let guard = self.running.add(&self.owner.id, earlier_steps, answered);
+            sender.send(Ok(guard.stream.clone())).ok();
+
+            let stored = StoredTurn::new(
+                &self.toolbox.runtime,
+                self.owner.id,
+                turn_id,
+                guard.stream.clone(),
+            );
+            let turn = Turn::new(self.toolbox, history, exchange, Some(stored));
+            stored_turn::run_and_release(turn, answers, &self.copilot, guard).await;
         };
+
         runtime.tasks.spawn(task.instrument(span));
-        told.await?
+        receiver.await?
     }
 
+    /// Asks the running turn to stop. A turn on this node is told directly, and a turn on another
+    /// node finds the request in the database.
     pub(super) async fn stop(&self) -> Result<()> {
-        self.running.get(&self.owner.id).iter().for_each(|live| live.stop.cancel());
-        Ok(store::ask_to_stop(
-            &Db::autocommit(&self.toolbox.runtime.database, Access::Write),
-            &self.owner.id,
-        )
-        .await?)
+        if let Some(stream) = self.running.get(&self.owner.id) {
+            stream.stop.cancel();
+        }
+
+        let db = Db::autocommit(&self.toolbox.runtime.database, Access::Write);
+        Ok(store::ask_to_stop(&db, &self.owner.id).await?)
     }
 
+    /// Deletes the conversation. Fails if a turn is running in it.
     pub(super) async fn delete(&self) -> Result<()> {
         let transaction = Transaction::lazy(&self.toolbox.runtime.database, Access::Write);
-        let (db, id) = (transaction.db(), &self.owner.id);
+        let db = transaction.db();
+        let id = &self.owner.id;
+
         let deleted = store::delete(&db, id, store::free_at(self.now())).await?;
         if !deleted && store::hold(&db, id).await?.is_some() {
             return Err(ErrorCause::Rejected(Rejection::TurnRunning).into());
@@ -189,44 +227,56 @@ impl<A: App> Conversation<A> {
         Ok(transaction.commit().await?)
     }
 
-    pub(super) fn is_held(&self, hold: &ConversationLease) -> bool {
-        self.now() < hold.until
+    /// Returns whether `lease` has neither expired nor been released.
+    pub(super) fn is_lease_active(&self, lease: &ConversationLease) -> bool {
+        self.now() < lease.until
     }
 
+    /// Returns the current time in milliseconds since the Unix epoch.
     pub(super) fn now(&self) -> i64 {
         self.toolbox.runtime.clock.now().timestamp_millis()
     }
 
-    /// The commit that spends the answers. Of requests that saw the same hold, only one makes it.
-    async fn take(&self, ready: &Ready) -> Result<String> {
+    /// Takes the conversation's lease and stores the exchange in one transaction. Returns the id of
+    /// the new turn.
+    ///
+    /// This commit also marks the user's answers as used. If several requests saw the same lease,
+    /// only one of them can commit, so an answer cannot be used twice.
+    async fn take_lease(&self, prepared: &PreparedTurn) -> Result<String> {
         let runtime = &self.toolbox.runtime;
-        let hold = ConversationLease {
+        let lease = ConversationLease {
             turn: new_id("turn"),
             until: CONVERSATION_LEASE.expiry(runtime.clock.now()),
             stopping: false,
         };
+
         let transaction = Transaction::lazy(&runtime.database, Access::Write);
         let db = transaction.db();
-        match store::take(&db, &self.owner, ready.seen.as_ref(), &hold, self.now()).await {
+        match store::take(&db, &self.owner, prepared.seen_lease.as_ref(), &lease, self.now()).await
+        {
             Ok(true) => {}
             Err(error) if !is_conflict(&error) => return Err(error.into()),
             _ => return Err(ErrorCause::Rejected(Rejection::TurnRunning).into()),
         }
-        if let Some(settled) = &ready.settled {
-            store::change_exchange(&db, &settled.id, settled.body()?).await?;
+
+        if let Some(abandoned) = &prepared.abandoned {
+            store::change_exchange(&db, &abandoned.id, abandoned.to_json()?).await?;
         }
-        let (id, body) = (&ready.exchange.id, ready.exchange.body()?);
-        match ready.is_new {
+        let id = &prepared.exchange.id;
+        let body = prepared.exchange.to_json()?;
+        match prepared.is_new {
             true => store::add_exchange(&db, &self.owner.id, id, body).await?,
             false => store::change_exchange(&db, id, body).await?,
         }
+
         transaction.commit().await?;
-        Ok(hold.turn)
+        Ok(lease.turn)
     }
 
-    fn settle<'e>(&self, exchange: &'e mut Exchange) -> &'e Exchange {
+    /// Ends each waiting call in `exchange` as not confirmed.
+    fn end_waiting_calls<'e>(&self, exchange: &'e mut Exchange) -> &'e Exchange {
         for call in exchange.last_calls().iter_mut().filter(|call| call.is_waiting()) {
-            call.state = State::Ended(Ending::new(
+            call.state = ToolCallState::Ended(CallOutcome::new(
                 Status::Ended,
                 self.toolbox.localizer.message("enact-model-not-confirmed"),
             ));
@@ -234,49 +284,60 @@ impl<A: App> Conversation<A> {
         exchange
     }
 
-    /// Gives every waiting call its answer, and leaves none waiting.
-    async fn answers(
+    /// Matches the answers in the request with the waiting calls, and leaves no call waiting. A
+    /// call whose answer is missing or late counts as declined.
+    ///
+    /// Fails if no answer matches a waiting call in time, or if a form's values are not valid.
+    async fn apply_answers(
         &self,
         exchange: &mut Exchange,
         sent: &[SentAnswer],
     ) -> Result<Vec<(usize, Answer)>> {
-        let (mut answers, mut any_was_sent) = (Vec::new(), false);
-        for (place, call) in exchange.last_calls().iter_mut().enumerate() {
-            let State::Waiting { until, on } = &call.state else { continue };
+        let mut answers = Vec::new();
+        let mut any_was_sent = false;
+
+        for (index, call) in exchange.last_calls().iter_mut().enumerate() {
+            let ToolCallState::Waiting { until, on } = &call.state else { continue };
             let sent =
                 sent.iter().find(|answer| answer.id == call.id).filter(|_| self.now() < *until);
             any_was_sent |= sent.is_some();
+
             let answer = match (on, sent.filter(|sent| sent.approved)) {
-                (Pause::Card(digest), Some(_)) => Answer::Confirmed(digest.clone()),
-                (Pause::Form(form), Some(sent))
+                (WaitingOn::Card(digest), Some(_)) => Answer::Confirmed(digest.clone()),
+                (WaitingOn::Form(form), Some(sent))
                     if let Some(values) = forms::accepted(&sent.elicitation)
                         && let Some(entry) = self.toolbox.runtime.catalog.named(&call.name) =>
                 {
-                    let arguments =
-                        self.toolbox.arguments(&call.arguments).map_err(ErrorCause::Unreadable)?;
+                    let arguments = self
+                        .toolbox
+                        .parse_arguments(&call.arguments)
+                        .map_err(ErrorCause::Unreadable)?;
                     match self.toolbox.attempt(entry).fill(form, arguments, values).await? {
                         Filled::Complete(arguments) => {
                             Answer::Filled { fields: form.filled_in(&arguments), arguments }
                         }
                         Filled::Invalid { error, .. } => return Err(error.into()),
                         Filled::Refused(error) => {
-                            call.state =
-                                State::Ended(self.toolbox.ending(&forms::redact(Err(error))));
-                            answers.push((place, Answer::Declined));
+                            call.state = ToolCallState::Ended(
+                                self.toolbox.outcome_of(&forms::redact(Err(error))),
+                            );
+                            answers.push((index, Answer::Declined));
                             continue;
                         }
                     }
                 }
                 _ => Answer::Declined,
             };
+
             call.state = match answer {
-                Answer::Declined => {
-                    State::Ended(self.declined(sent.and_then(|sent| sent.reason.as_deref())))
-                }
-                _ => State::NotRun,
+                Answer::Declined => ToolCallState::Ended(
+                    self.declined(sent.and_then(|sent| sent.reason.as_deref())),
+                ),
+                _ => ToolCallState::NotRun,
             };
-            answers.push((place, answer));
+            answers.push((index, answer));
         }
+
         if any_was_sent {
             Ok(answers)
         } else {
@@ -284,17 +345,21 @@ impl<A: App> Conversation<A> {
         }
     }
 
-    fn declined(&self, reason: Option<&str>) -> Ending {
+    /// Returns the outcome of a declined call, which tells the model the user's reason if they gave
+    /// one.
+    fn declined(&self, reason: Option<&str>) -> CallOutcome {
         let sentence = match reason {
             Some(reason) => Sentence::built_in("enact-model-declined-because")
                 .with("reason", json!(reason.replace(is_control_or_bidi, " "))),
             None => Sentence::built_in("enact-model-declined"),
         };
-        Ending::new(Status::Declined, self.toolbox.localizer.translate(&sentence))
+        CallOutcome::new(Status::Declined, self.toolbox.localizer.translate(&sentence))
     }
 }
 
-/// For the testing kit: the frames of one request to the agent's first copilot.
+/// Sends one message on behalf of the `testing` module, and returns the frames of the turn's
+/// stream. It uses the agent's first copilot that has a subject if `subject` is given, and
+/// otherwise the first that has none.
 #[cfg(feature = "testing")]
 pub(crate) async fn converse<A: App>(
     actions: &crate::core::actions::Actions<A>,
@@ -305,17 +370,18 @@ pub(crate) async fn converse<A: App>(
 ) -> Result<Vec<String>> {
     use futures_util::StreamExt;
 
-    let copilot = actions
-        .agents()
-        .copilots
-        .iter()
-        .find(|it| it.agent == agent && it.subject.is_some() == subject.is_some());
+    let copilot =
+        actions.agents().copilots.iter().find(|copilot| {
+            copilot.agent == agent && copilot.subject.is_some() == subject.is_some()
+        });
     let copilot = copilot
         .ok_or_else(|| Error::other(format!("no such copilot serves the agent `{agent}`")))?;
+
     let conversation =
         Conversation::open(&actions.runtime, &actions.agents(), copilot, caller, None, subject)
             .await?;
     let body = [("messages".to_owned(), json!([message]))].into_iter().collect();
-    let ready = conversation.check(ChatInput::read(&body, copilot.max_characters)?).await?;
-    Ok(conversation.start(ready).await?.frames().collect().await)
+    let prepared =
+        conversation.prepare_turn(ChatInput::read(&body, copilot.max_characters)?).await?;
+    Ok(conversation.start(prepared).await?.frames().collect().await)
 }

@@ -1,13 +1,18 @@
-//! An agent on a route, with a stored conversation for each person.
+//! The copilot, which serves an agent over HTTP and stores a conversation for each user.
+//!
+//! `routes` handles a request, and `request` parses its body. `conversation` checks the request
+//! against the stored conversation and takes the conversation's lease. `stored_turn` then runs and
+//! saves the turn, while `turn_stream` delivers its output to the browser. `transcript` shows a
+//! stored conversation again after a page reload.
 
 mod conversation;
-mod live;
 mod page;
 pub(super) mod replacement;
 pub(crate) mod request;
 mod routes;
 mod stored_turn;
 mod transcript;
+mod turn_stream;
 mod views;
 
 use std::fmt;
@@ -19,10 +24,10 @@ use http::request::Parts;
 
 #[cfg(feature = "testing")]
 pub(crate) use self::conversation::converse;
-pub(super) use self::live::Running;
 use self::page::Page;
 pub(crate) use self::routes::{paths, router};
 pub(super) use self::stored_turn::StoredTurn;
+pub(super) use self::turn_stream::RunningTurns;
 use super::part::DataPart;
 use crate::base::error::Result;
 use crate::core::app::App;
@@ -30,46 +35,79 @@ use crate::core::caller::Caller;
 use crate::core::id::{Record, RecordIds};
 use crate::features::rate_limit::RateLimiter;
 
-/// Guests can make new sessions at will, so together they get this many people's budget.
-const PEOPLE_THAT_GUESTS_COUNT_AS: u32 = 10;
+/// Anonymous callers can create new sessions at will, so they also share one rate limit, which is
+/// this many times the limit for one user.
+const GUEST_RATE_LIMIT_FACTOR: u32 = 10;
 
+/// A function that returns the session id of an anonymous caller.
 type GuestHook = Box<dyn Fn(&Parts) -> Option<String> + Send + Sync>;
+/// A function that was passed to [`Copilot::after_turn`].
 type AfterTurn<A> =
     Box<dyn Fn(Caller<A>) -> BoxFuture<'static, Result<Vec<DataPart>>> + Send + Sync>;
 
-/// A route that serves an [`Agent`](super::Agent) to the AI SDK's `useChat`.
-/// [`Builder::copilot`](crate::Builder::copilot) adds one.
+/// A chat assistant's HTTP routes, which serve an [`Agent`](super::Agent) to the AI SDK's `useChat`
+/// hook and store each user's conversation. [`Builder::copilot`](crate::Builder::copilot) adds a
+/// copilot to the app.
 ///
-/// | Request | Does |
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// use enact::agent::{Agent, Copilot};
+/// use enact::{Caller, testing::ScriptedModel};
+///
+/// let model = ScriptedModel::new();
+/// model.says("Hello.");
+///
+/// let app = start_with(move |builder| {
+///     builder
+///         .agent(Agent::new("helper", model.clone()).toolset("default"))
+///         .copilot(Copilot::new("/copilot", "helper"))
+/// })
+/// .await;
+///
+/// // `chat` returns the parts of the stream that a browser would receive.
+/// let parts = app.chat("helper", Caller::session(USER)).say("Say hello.").await;
+/// assert!(parts.iter().any(|part| part["delta"] == "Hello."));
+/// # Ok(()) }
+/// ```
+///
+/// | Request | What the request does |
 /// |---|---|
-/// | `POST {path}` | takes the person's words or their answers, and streams the turn |
-/// | `GET {path}` | gives the transcript |
-/// | `DELETE {path}` | starts afresh |
-/// | `GET {path}/{any}/stream` | replays a running turn from its start |
-/// | `POST {path}/stop` | ends a running turn |
+/// | `POST {path}` | Sends the user's message, or answers to confirmation cards and forms. The response streams the turn. |
+/// | `GET {path}` | Returns the conversation's messages. |
+/// | `DELETE {path}` | Deletes the conversation, so that the next message starts a new one. |
+/// | `GET {path}/{any}/stream` | Replays the running turn from its start. |
+/// | `POST {path}/stop` | Ends the running turn. |
 ///
-/// It takes a session with its CSRF token, and never a bearer token.
+/// These routes accept a session together with its CSRF token. They never accept a bearer token.
+#[doc(alias = "chat", alias = "chatbot", alias = "assistant")]
 #[must_use]
 pub struct Copilot<A: App> {
     pub(super) path: String,
     pub(super) agent: String,
     pub(super) subject: Option<Subject>,
+    /// The hook that identifies anonymous callers, if the copilot admits them.
     pub(super) guest: Option<GuestHook>,
     pub(super) pages: Vec<Page>,
     after_turn: Vec<AfterTurn<A>>,
-    budget: RateLimiter,
+    /// The rate limit for each user or anonymous session.
+    user_rate_limit: RateLimiter,
+    /// The rate limit that all the anonymous callers in a tenant share.
     guest_rate_limit: RateLimiter,
     max_characters: usize,
     keep_alive: Duration,
 }
 
+/// The kind of record that a copilot's conversations are about. See [`Copilot::subject`].
 pub(super) struct Subject {
+    /// The name of the path parameter that contains the record's id.
     pub(super) parameter: &'static str,
     parse: fn(&str) -> Option<RecordIds>,
 }
 
 impl<A: App> Copilot<A> {
-    /// Serves the agent of this name at `path`, such as `/teams/{team}/copilot`.
+    /// Creates a copilot that serves the agent named `agent` at `path`, such as
+    /// `/teams/{team}/copilot`.
     pub fn new(path: &str, agent: &str) -> Self {
         let copilot = Self {
             path: path.to_owned(),
@@ -78,7 +116,7 @@ impl<A: App> Copilot<A> {
             guest: None,
             pages: Vec::new(),
             after_turn: Vec::new(),
-            budget: RateLimiter::new(0),
+            user_rate_limit: RateLimiter::new(0),
             guest_rate_limit: RateLimiter::new(0),
             max_characters: 4_000,
             keep_alive: Duration::from_secs(15),
@@ -86,17 +124,25 @@ impl<A: App> Copilot<A> {
         copilot.budget(60)
     }
 
-    /// The path's `parameter` is the id of a `T`, as in `/tickets/{ticket}/copilot`.
+    /// Ties each conversation to one record of the type `T`, whose id is the path parameter named
+    /// `parameter`, as in `/tickets/{ticket}/copilot`.
     ///
-    /// It is looked up like any [`Id`](crate::Id), each record has conversations of its own, and the
-    /// field of that name is fixed in every tool. The model is told that there is one, and not which.
+    /// Enact looks the id up like any [`Id`](crate::Id), so the user must be allowed to use the
+    /// record. Each record has separate conversations. In every tool that has an input field named
+    /// `parameter`, Enact sets that field to the record's id. The model is told that the
+    /// conversation has a subject, but not which record it is.
     pub fn subject<T: Record>(self, parameter: &'static str) -> Self {
         Self { subject: Some(Subject { parameter, parse: RecordIds::parse::<T> }), ..self }
     }
 
-    /// Lets guests in. `session` gives the id of a guest's session, which must be as hard to guess
-    /// as any session's. Without one, the guest is told to sign in. In a tenant, that must
-    /// [admit guests](crate::Tenant::admits_guests) too.
+    /// Lets anonymous callers use the copilot, with a separate conversation for each anonymous
+    /// session.
+    ///
+    /// `session` returns the id of the request's anonymous session, which must be as hard to guess
+    /// as any other session id. If it returns `None`, the caller is told to sign in. If the copilot
+    /// runs in a tenant, the tenant must [admit anonymous callers](crate::Tenant::admits_guests)
+    /// too.
+    #[doc(alias = "anonymous")]
     pub fn admit_guests(
         self,
         session: impl Fn(&Parts) -> Option<String> + Send + Sync + 'static,
@@ -104,9 +150,11 @@ impl<A: App> Copilot<A> {
         Self { guest: Some(Box::new(session)), ..self }
     }
 
-    /// A page that a request can say the person is on, with `"page": {"path": …}`.
+    /// Declares a page of your app, so that the model can be told when the user is on that page.
     ///
-    /// The model is told `route` and `component`, and never the values in the path.
+    /// A request reports the user's page with `"page": {"path": …}` in its body. If that matches
+    /// the pattern `path`, such as `/teams/{team}/tasks/{task}`, Enact tells the model the names
+    /// `route` and `component`. The model never gets the values in the path.
     pub fn page(mut self, path: &str, route: &str, component: &str) -> Self {
         self.pages.push(Page {
             path: path.to_owned(),
@@ -116,8 +164,11 @@ impl<A: App> Copilot<A> {
         self
     }
 
-    /// Adds parts of the app's own at the end of each stream, such as the credit that is left. They
-    /// are not stored. If it fails, that is reported and the stream ends without them.
+    /// Adds your own [`DataPart`]s to the end of each turn's stream, such as the user's remaining
+    /// credit.
+    ///
+    /// The parts are not stored with the conversation. If `parts` returns an error, Enact logs the
+    /// error and ends the stream without those parts.
     pub fn after_turn<F>(mut self, parts: impl Fn(Caller<A>) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<Vec<DataPart>>> + Send + 'static,
@@ -126,22 +177,28 @@ impl<A: App> Copilot<A> {
         self
     }
 
-    /// How many messages and answers a person may send in a minute, and apart from those, how many
-    /// reloads, resumes and deletions. The default is 60. A tenant's guests together get ten times as
-    /// many.
-    /// Without `Builder::redis`, each process counts for itself.
+    /// Sets the rate limit, in requests per minute for each user. The default is 60.
+    ///
+    /// The limit applies to messages and answers, and separately to requests that load, resume or
+    /// delete the conversation. All the anonymous callers in a tenant together get ten times the
+    /// limit. Unless you use `Builder::redis`, each process counts requests separately.
+    #[doc(alias = "rate_limit", alias = "throttle")]
     pub fn budget(self, requests: u32) -> Self {
-        let of_all_guests = RateLimiter::new(requests.saturating_mul(PEOPLE_THAT_GUESTS_COUNT_AS));
-        Self { budget: RateLimiter::new(requests), guest_rate_limit: of_all_guests, ..self }
+        let requests_of_all_guests = requests.saturating_mul(GUEST_RATE_LIMIT_FACTOR);
+        let guest_rate_limit = RateLimiter::new(requests_of_all_guests);
+        Self { user_rate_limit: RateLimiter::new(requests), guest_rate_limit, ..self }
     }
 
-    /// The most characters in one message. The default is 4,000.
+    /// Sets the maximum number of characters in one message from the user. The default is 4,000.
     pub fn max_characters(self, characters: usize) -> Self {
         Self { max_characters: characters, ..self }
     }
 
-    /// After how much silence a stream gets a comment, to keep proxies from closing it. The default
-    /// is 15 seconds.
+    /// Sets how long a stream may be silent before Enact sends a comment, so that proxies do not
+    /// close the connection.
+    ///
+    /// The default is 15 seconds. The value is clamped to between 1 millisecond and 1 hour.
+    #[doc(alias = "heartbeat")]
     pub fn keep_alive(self, silence: Duration) -> Self {
         Self {
             keep_alive: silence.clamp(Duration::from_millis(1), Duration::from_hours(1)),

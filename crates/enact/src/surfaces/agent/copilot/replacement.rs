@@ -1,24 +1,27 @@
-//! Replaces the last turn when the person edits their message or asks for another answer.
+//! Replaces the last turn when the user edits their message or asks for another response.
 //!
-//! The old answer's text is discarded, but what it changed in the app cannot be. So its calls that
-//! may have changed something are carried over into the new turn, where the model reads them, the
-//! person sees them, and they are not run again.
+//! The old response's text is discarded, but its changes to the app cannot be undone. The calls
+//! that may have changed something are therefore carried over into the new turn. The model reads
+//! their results, the user sees their status rows, and Enact does not run them again.
 
 use super::request::{Intent, SentMessage};
 use crate::base::error::Result;
 use crate::base::error::refusal::Refusal;
 use crate::core::app::App;
-use crate::surfaces::agent::exchange::{Ending, Exchange, State, StoredCall, arguments_as_object};
+use crate::surfaces::agent::exchange::{
+    CallOutcome, Exchange, StoredCall, ToolCallState, arguments_as_object,
+};
 use crate::surfaces::agent::failure::Failure;
 use crate::surfaces::agent::part::Status;
 use crate::surfaces::agent::toolbox::Toolbox;
 
-/// Whether `message` replaces the last of the `earlier` turns. If not, it begins a new turn.
+/// Returns whether `message` replaces the last of the `earlier` turns. Otherwise the message begins
+/// a new turn.
 ///
 /// # Errors
 ///
-/// Fails if it would replace an older turn. The later turns may have come from another tab, and
-/// must not be lost.
+/// Fails if the message would replace an older turn. The later turns may have come from another
+/// tab, and must not be lost.
 pub(super) fn replaces_last_turn(message: &SentMessage, earlier: &[Exchange]) -> Result<bool> {
     let named = match &message.intent {
         Intent::New => return Ok(false),
@@ -43,10 +46,11 @@ pub(super) fn replaces_last_turn(message: &SentMessage, earlier: &[Exchange]) ->
     // the client does not keep ids, and then its text identifies it.
     let follows_last_turn = message.previous_id.as_ref().is_some_and(|id| last.has_message_id(id));
     let regenerates = matches!(message.intent, Intent::Regenerate(_));
-    Ok(regenerates && !follows_last_turn && message.text == last.words)
+    Ok(regenerates && !follows_last_turn && message.text == last.user_text)
 }
 
-/// The turn that takes the place of `old`. It keeps the id, and so the row in the database.
+/// Returns the turn that replaces `old`. The new turn keeps the old id, and therefore overwrites
+/// the same row in the database.
 pub(super) fn replace<A: App>(
     old: Exchange,
     message: SentMessage,
@@ -68,33 +72,35 @@ pub(super) fn replace<A: App>(
         }
         // A step stays whole, because a provider wants its reasoning back with all of its calls.
         if step.calls.iter().any(|call| call.is_carried_over) {
-            step.words.clear();
+            step.text.clear();
             new.steps.push(step);
         }
     }
     new
 }
 
-/// Whether `call` repeats a call that was carried over into `turn`.
+/// Returns whether `call` repeats a call that was carried over into `turn`.
 pub(in crate::surfaces::agent) fn is_a_repeat<A: App>(
     call: &StoredCall,
     turn: &Exchange,
     toolbox: &Toolbox<A>,
 ) -> bool {
-    let has_failed = |call: &StoredCall| matches!(&call.state, State::Ended(ending) if ending.status == Status::Failed);
+    let has_failed = |call: &StoredCall| matches!(&call.state, ToolCallState::Ended(outcome) if outcome.status == Status::Failed);
     let mut earlier: Vec<_> = turn
         .calls()
         .filter(|earlier| earlier.name == call.name && earlier.may_have_run())
         .filter(|earlier| !has_failed(earlier))
         .collect();
 
-    // An action that sets a value may set an earlier one again. Only its latest call still holds.
+    // An idempotent action sets a value, and the model may want to restore an earlier value. Only
+    // the action's latest call is still in effect, so only that call can be repeated.
     let entry = toolbox.runtime.catalog.named(&call.name);
     if entry.is_some_and(|entry| entry.declaration.idempotent) {
         earlier.drain(..earlier.len().saturating_sub(1));
     }
 
-    // A call that a form completed is stored without the form's values, so it is not valid by itself.
+    // A call that a form completed is stored without the form's values, so its input is not valid
+    // and has no digest. Such calls are compared by their arguments instead.
     let input = |call: &StoredCall| {
         toolbox
             .input_digest(&call.name, &call.arguments)
@@ -103,16 +109,19 @@ pub(in crate::surfaces::agent) fn is_a_repeat<A: App>(
     earlier.iter().any(|earlier| earlier.is_carried_over && input(earlier) == input(call))
 }
 
-/// Marks a call that may have changed something, and ends one that had not ended.
+/// Marks `call` as carried over if it may have changed something, and ends it if it was waiting or
+/// running.
 fn carry_over<A: App>(call: &mut StoredCall, toolbox: &Toolbox<A>) {
     call.is_carried_over = call.may_have_run() && toolbox.can_change_things(&call.name);
 
-    let ended = |line| State::Ended(Ending::new(Status::Ended, toolbox.localizer.message(line)));
+    let ended = |message_id| {
+        ToolCallState::Ended(CallOutcome::new(Status::Ended, toolbox.localizer.message(message_id)))
+    };
     match &mut call.state {
-        State::NotRun => {}
-        State::Waiting { .. } => call.state = ended("enact-model-not-confirmed"),
-        State::Running => call.state = ended("enact-model-unknown"),
+        ToolCallState::NotRun => {}
+        ToolCallState::Waiting { .. } => call.state = ended("enact-model-not-confirmed"),
+        ToolCallState::Running => call.state = ended("enact-model-unknown"),
         // The page has followed the link once already.
-        State::Ended(ending) => ending.link = None,
+        ToolCallState::Ended(outcome) => outcome.link = None,
     }
 }

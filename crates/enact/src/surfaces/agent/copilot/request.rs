@@ -1,4 +1,7 @@
-//! The little that is read of the body that `useChat` sends.
+//! Parses the request body that `useChat` sends.
+//!
+//! The server stores the conversation, so only the last message in the body is used, together with
+//! the ids that show whether it replaces an earlier message.
 
 use serde_json::{Map, Value};
 
@@ -7,68 +10,82 @@ use crate::base::error::violation::FieldError;
 use crate::base::text::shorten::shortened;
 use crate::base::translations::sentence::Sentence;
 
-const MOST_CHARACTERS_OF_A_REASON: usize = 500;
+/// The length to which the user's reason for declining a call is shortened.
+const MAX_REASON_CHARACTERS: usize = 500;
 
+/// What the user has sent to a copilot.
 pub(crate) enum ChatInput {
     Message(SentMessage),
-    /// At least one.
+    /// Answers to confirmation cards and forms. There is always at least one.
     Answers(Vec<SentAnswer>),
 }
 
+/// A message that the user has written.
 pub(crate) struct SentMessage {
     pub(crate) text: String,
-    /// The id that the browser has for it.
+    /// The id that the browser has for this message.
     pub(super) id: Option<String>,
-    /// The id of the message before it in the request, if the request has one.
+    /// The id of the preceding message in the request, if the request has one.
     pub(super) previous_id: Option<String>,
     pub(super) intent: Intent,
 }
 
 /// Which of `useChat`'s methods sent a message.
 pub(super) enum Intent {
-    /// `sendMessage({ text })`.
+    /// A new message, from `sendMessage({ text })`.
     New,
-    /// `sendMessage({ text, messageId })`, with that id.
+    /// An edit of the message with this id, from `sendMessage({ text, messageId })`.
     Edit(String),
-    /// `regenerate()`, with the id of the question or the answer if one was named.
+    /// A request for another response, from `regenerate()`. It has the id of the user's message or
+    /// of the response, if the request named either.
     Regenerate(Option<String>),
 }
 
+/// The user's answer to one confirmation card or form.
 pub(crate) struct SentAnswer {
+    /// The id of the waiting call.
     pub(super) id: String,
     pub(super) approved: bool,
+    /// The user's reason for declining, which the model reads.
     pub(super) reason: Option<String>,
+    /// The answer to a form, in the format of an MCP elicitation result. This is null if the
+    /// request has none.
     pub(super) elicitation: Value,
 }
 
 impl ChatInput {
+    /// Parses the last message in `body`. Fails if that message has neither text nor answers, or if
+    /// its text is longer than `max_characters`.
     pub(crate) fn read(
         body: &Map<String, Value>,
-        most_characters: usize,
+        max_characters: usize,
     ) -> Result<Self, ErrorCause> {
         let invalid = |rule, sentence| {
             ErrorCause::Invalid(vec![FieldError::new(vec!["messages".to_owned()], rule, sentence)])
         };
+
         let messages = body.get("messages").and_then(Value::as_array);
         let mut newest_first = messages.into_iter().flatten().rev();
         let last = newest_first.next().unwrap_or(&Value::Null);
         let parts = last["parts"].as_array().into_iter().flatten();
-        let said = match last["role"].as_str() {
+
+        let input = match last["role"].as_str() {
             Some("user") => {
                 let texts = parts
                     .filter(|part| part["type"] == "text")
                     .filter_map(|part| part["text"].as_str());
-                let words = texts.collect::<Vec<_>>().join("\n");
-                if words.chars().nth(most_characters).is_some() {
+                let text = texts.collect::<Vec<_>>().join("\n");
+                if text.chars().nth(max_characters).is_some() {
                     let sentence =
-                        Sentence::built_in("enact-field-max-length").with("limit", most_characters);
+                        Sentence::built_in("enact-field-max-length").with("limit", max_characters);
                     return Err(invalid("maxLength", sentence));
                 }
-                (!words.trim().is_empty()).then(|| {
+
+                (!text.trim().is_empty()).then(|| {
                     Self::Message(SentMessage {
-                        text: words,
-                        id: id_in(&last["id"]),
-                        previous_id: newest_first.next().and_then(|it| id_in(&it["id"])),
+                        text,
+                        id: non_empty_id(&last["id"]),
+                        previous_id: newest_first.next().and_then(|it| non_empty_id(&it["id"])),
                         intent: Intent::read(body),
                     })
                 })
@@ -79,14 +96,14 @@ impl ChatInput {
             }
             _ => None,
         };
-        said.ok_or_else(|| invalid("message", Sentence::built_in("enact-field-message")))
+        input.ok_or_else(|| invalid("message", Sentence::built_in("enact-field-message")))
     }
 }
 
 impl Intent {
     fn read(body: &Map<String, Value>) -> Self {
         let regenerates = body.get("trigger").is_some_and(|it| it == "regenerate-message");
-        match body.get("messageId").and_then(id_in) {
+        match body.get("messageId").and_then(non_empty_id) {
             id if regenerates => Self::Regenerate(id),
             Some(id) => Self::Edit(id),
             None => Self::New,
@@ -94,18 +111,20 @@ impl Intent {
     }
 }
 
-fn id_in(value: &Value) -> Option<String> {
+/// Returns `value` as an id, if it is a string that is not empty.
+fn non_empty_id(value: &Value) -> Option<String> {
     value.as_str().filter(|id| !id.is_empty()).map(str::to_owned)
 }
 
 impl SentAnswer {
+    /// Parses one part of an assistant's message. Returns `None` if the part is not an answer.
     fn read(part: &Value) -> Option<Self> {
         let approval = part.get("approval").filter(|_| part["state"] == "approval-responded")?;
         let reason = approval["reason"].as_str().filter(|reason| !reason.trim().is_empty());
         Some(Self {
             id: approval["id"].as_str()?.to_owned(),
             approved: approval["approved"].as_bool()?,
-            reason: reason.map(|reason| shortened(reason, MOST_CHARACTERS_OF_A_REASON)),
+            reason: reason.map(|reason| shortened(reason, MAX_REASON_CHARACTERS)),
             elicitation: part["elicitation"].clone(),
         })
     }

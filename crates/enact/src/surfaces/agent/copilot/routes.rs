@@ -1,4 +1,5 @@
-//! A copilot's requests and responses.
+//! The HTTP routes of an app's copilots, which authenticate and rate-limit each request and then
+//! pass it to the caller's conversation.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -33,14 +34,19 @@ use crate::web::exchange::{HttpExchange, Received};
 use crate::web::routes::{Owner, Placement, ServedPath};
 use crate::web::{Web, precognition, response};
 
+/// How these routes are described when their paths are checked against the app's other routes.
 const OWNER: Owner = Owner::new("a copilot", Placement::SharedRouter);
 
+/// The name of the path parameter that identifies the table to refresh.
 const REFERENCE: &str = "enact_view";
+/// The path below a copilot that replays a running turn. `useChat` puts its chat id in the first
+/// segment, which is ignored.
 const RESUME: &str = "{enact_chat}/stream";
 const STOP: &str = "stop";
 
+/// Which of a copilot's routes a request is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Asked {
+enum Endpoint {
     Turn,
     Transcript,
     Delete,
@@ -48,39 +54,46 @@ enum Asked {
     Stop,
 }
 
-struct Route<A: App> {
+/// The state that the handlers of one copilot share.
+struct CopilotHandler<A: App> {
     web: Arc<Web<A>>,
     actions: Actions<A>,
     copilot: Arc<Copilot<A>>,
 }
 
+/// Returns the routes of every copilot, and the routes that refresh tables if the app has any
+/// copilot.
 pub(crate) fn router<A: App>(actions: &Actions<A>) -> Router {
-    let (agents, web) = (actions.agents(), actions.web());
+    let agents = actions.agents();
+    let web = actions.web();
+
     let mut router = Router::new();
     for copilot in &agents.copilots {
-        let route = Arc::new(Route {
+        let handler = Arc::new(CopilotHandler {
             web: web.clone(),
             actions: actions.clone(),
             copilot: copilot.clone(),
         });
-        let serving = |asked| {
-            let route = route.clone();
-            move |request: Request| async move { route.serve(asked, request).await }
+        let handler_for = |endpoint| {
+            let handler = handler.clone();
+            move |request: Request| async move { handler.serve(endpoint, request).await }
         };
         router = router
             .route(
                 &copilot.path,
-                post(serving(Asked::Turn))
-                    .get(serving(Asked::Transcript))
-                    .delete(serving(Asked::Delete)),
+                post(handler_for(Endpoint::Turn))
+                    .get(handler_for(Endpoint::Transcript))
+                    .delete(handler_for(Endpoint::Delete)),
             )
-            .route(&below(copilot, RESUME), get(serving(Asked::Resume)))
-            .route(&below(copilot, STOP), post(serving(Asked::Stop)));
+            .route(&subpath(copilot, RESUME), get(handler_for(Endpoint::Resume)))
+            .route(&subpath(copilot, STOP), post(handler_for(Endpoint::Stop)));
     }
+
     let prefixes = web.settings.distinct_prefixes::<A>();
-    let for_tenants = prefixes.last().cloned();
+    let tenant_prefix = prefixes.last().cloned();
     for prefix in prefixes.into_iter().filter(|_| !agents.copilots.is_empty()) {
-        let (web, in_a_tenant) = (web.clone(), Some(&prefix) == for_tenants.as_ref());
+        let web = web.clone();
+        let in_a_tenant = Some(&prefix) == tenant_prefix.as_ref();
         let refresh =
             move |request: Request| async move { refresh(&web, in_a_tenant, request).await };
         router = router.route(&refresh_path(&prefix), post(refresh));
@@ -88,16 +101,19 @@ pub(crate) fn router<A: App>(actions: &Actions<A>) -> Router {
     router
 }
 
-/// The paths of [`router`].
+/// Returns the paths and methods that [`router`] serves.
 pub(crate) fn paths<A: App>(app: &CheckedApp<A>) -> Vec<ServedPath> {
-    let (agents, settings) = (app.extensions.get::<Agents<A>>(), app.http_settings());
+    let agents = app.extensions.get::<Agents<A>>();
+    let settings = app.http_settings();
     let served = |path, methods: &[Method]| ServedPath::new(OWNER, path, methods);
+
     let mut paths = Vec::new();
     for copilot in &agents.copilots {
         paths.push(served(copilot.path.clone(), &[Method::GET, Method::POST, Method::DELETE]));
-        paths.push(served(below(copilot, RESUME), &[Method::GET]));
-        paths.push(served(below(copilot, STOP), &[Method::POST]));
+        paths.push(served(subpath(copilot, RESUME), &[Method::GET]));
+        paths.push(served(subpath(copilot, STOP), &[Method::POST]));
     }
+
     let prefixes = settings.distinct_prefixes::<A>();
     for prefix in prefixes.iter().filter(|_| !agents.copilots.is_empty()) {
         paths.push(served(refresh_path(prefix), &[Method::POST]));
@@ -105,7 +121,8 @@ pub(crate) fn paths<A: App>(app: &CheckedApp<A>) -> Vec<ServedPath> {
     paths
 }
 
-fn below<A: App>(copilot: &Copilot<A>, rest: &str) -> String {
+/// Appends `rest` to a copilot's path.
+fn subpath<A: App>(copilot: &Copilot<A>, rest: &str) -> String {
     format!("{}/{rest}", copilot.path.trim_end_matches('/'))
 }
 
@@ -113,6 +130,7 @@ fn refresh_path(prefix: &str) -> String {
     format!("{prefix}/actions/_views/{{{REFERENCE}}}")
 }
 
+/// Handles a request to refresh a table that a conversation has shown.
 async fn refresh<A: App>(web: &Web<A>, in_a_tenant: bool, request: Request) -> Response {
     let (request, body) = request.into_parts();
     let mut exchange = HttpExchange::new(web, request).await;
@@ -121,62 +139,72 @@ async fn refresh<A: App>(web: &Web<A>, in_a_tenant: bool, request: Request) -> R
         exchange.require_membership(&mut unread, in_a_tenant).await?;
         let caller = exchange.read(unread).await?.signed_in.caller;
         let caller = exchange.enter_tenant(caller, in_a_tenant).await?;
+
         let reference = exchange.incoming.parameter(REFERENCE).ok_or_else(Error::not_found)?;
         let done = views::refresh(&web.runtime, caller, reference).await?;
         Ok(response::json(StatusCode::OK, String::from(done.json)))
     };
+
     let refreshed = refreshed.await;
     exchange.respond(refreshed).await
 }
 
-impl<A: App> Route<A> {
-    async fn serve(&self, asked: Asked, request: Request) -> Response {
+impl<A: App> CopilotHandler<A> {
+    async fn serve(&self, endpoint: Endpoint, request: Request) -> Response {
         let (request, body) = request.into_parts();
         let is_dry_run = precognition::is_asked_for(&request);
         let mut exchange = HttpExchange::new(&self.web, request).await;
-        let outcome = self.answer(asked, &mut exchange, body, is_dry_run).await;
+        let outcome = self.handle(endpoint, &mut exchange, body, is_dry_run).await;
         precognition::mark(exchange.respond(outcome).await, is_dry_run)
     }
 
-    async fn answer(
+    /// Checks a request, opens the caller's conversation and performs the requested operation. A
+    /// dry run, which is a Precognition request, stops after the checks.
+    async fn handle(
         &self,
-        asked: Asked,
+        endpoint: Endpoint,
         exchange: &mut HttpExchange<'_, A>,
         body: Body,
         is_dry_run: bool,
     ) -> Result<Response> {
-        let (runtime, copilot) = (&self.web.runtime, &self.copilot);
-        let needs =
+        let runtime = &self.web.runtime;
+        let copilot = &self.copilot;
+
+        let required_auth =
             if copilot.guest.is_some() { RequiredAuth::Nothing } else { RequiredAuth::User };
-        let mut unread = exchange.authenticate(needs, body).await?;
+        let mut unread = exchange.authenticate(required_auth, body).await?;
         exchange.require_membership(&mut unread, true).await?;
         let Received { signed_in, input, memory: _memory, .. } = exchange.read(unread).await?;
         drop(signed_in.begun);
+
         let is_json = Format::of(&exchange.incoming.request.headers) == Format::Json;
         let body = input(&runtime.limits)
             .and_then(|input| if is_json { Ok(input.fields) } else { Err(Unreadable::MediaType) });
-        let said = body
+        let chat_input = body
             .as_ref()
             .map_err(|cause| ErrorCause::Unreadable(cause.clone()))
             .and_then(|body| ChatInput::read(body, copilot.max_characters));
-        let rejection = match (signed_in.caller.kind, &said) {
+
+        // A token cannot use a copilot. Only a message or an answer can be sent as a dry run.
+        let rejection = match (signed_in.caller.kind, &chat_input) {
             (CallerKind::Session | CallerKind::Guest, _) => {
-                (is_dry_run && asked != Asked::Turn).then_some(Rejection::Precognition)
+                (is_dry_run && endpoint != Endpoint::Turn).then_some(Rejection::Precognition)
             }
             (_, Ok(ChatInput::Answers(_))) => Some(Rejection::NotWaiting),
             _ => Some(Rejection::SessionRequired),
         };
         rejection.map_or(Ok(()), |rejection| Err(ErrorCause::Rejected(rejection)))?;
 
-        let guest = self.guest(exchange, &signed_in.caller).await?;
+        let guest = self.guest_session_id(exchange, &signed_in.caller).await?;
         let who = match signed_in.caller.actor() {
             Some(person) => format!("person {person}"),
             None => format!("guest {}", guest.as_deref().unwrap_or_default()),
         };
-        self.spend(&copilot.budget, asked, &who).await?;
+        self.check_rate_limit(&copilot.user_rate_limit, endpoint, &who).await?;
+
         exchange.incoming.parameters.as_ref().ok_or_else(Error::not_found)?;
         let caller = exchange.enter_tenant(signed_in.caller, true).await?;
-        let page = body.as_ref().ok().and_then(|body| self.page(body, &caller));
+        let page = body.as_ref().ok().and_then(|body| self.page_instruction(body, &caller));
         let subject = copilot
             .subject
             .as_ref()
@@ -190,39 +218,43 @@ impl<A: App> Route<A> {
             subject,
         )
         .await?;
+
         if guest.is_some() {
-            let all = format!(
+            let all_guests = format!(
                 "guests of {}",
                 conversation.toolbox.tenant_key.as_deref().unwrap_or_default()
             );
-            self.spend(&copilot.guest_rate_limit, asked, &all).await?;
+            self.check_rate_limit(&copilot.guest_rate_limit, endpoint, &all_guests).await?;
         }
 
         let no_content = StatusCode::NO_CONTENT.into_response();
-        Ok(match asked {
-            Asked::Turn => {
-                let ready = conversation.check(said?).await?;
+        Ok(match endpoint {
+            Endpoint::Turn => {
+                let prepared = conversation.prepare_turn(chat_input?).await?;
                 if is_dry_run {
                     return Ok(precognition::passed());
                 }
+
                 let page = page.map(|page| conversation.toolbox.localizer.translate(&page));
                 conversation.toolbox.instructions.extend(page);
-                self.stream(conversation.start(ready).await?.frames())
+                self.stream_response(conversation.start(prepared).await?.frames())
             }
-            Asked::Transcript => response::json(
+            Endpoint::Transcript => response::json(
                 StatusCode::OK,
                 serde_json::to_string(&conversation.transcript().await?)?,
             ),
-            Asked::Resume => {
-                conversation.resume().await?.map_or(no_content, |frames| self.stream(frames))
-            }
-            Asked::Stop => conversation.stop().await.map(|()| no_content)?,
-            Asked::Delete => conversation.delete().await.map(|()| no_content)?,
+            Endpoint::Resume => conversation
+                .resume()
+                .await?
+                .map_or(no_content, |frames| self.stream_response(frames)),
+            Endpoint::Stop => conversation.stop().await.map(|()| no_content)?,
+            Endpoint::Delete => conversation.delete().await.map(|()| no_content)?,
         })
     }
 
-    /// The id of a guest's session.
-    async fn guest(
+    /// Returns an anonymous caller's session id, or `None` if the caller is a user. Fails if an
+    /// anonymous caller has no session.
+    async fn guest_session_id(
         &self,
         exchange: &HttpExchange<'_, A>,
         caller: &Caller<A>,
@@ -230,6 +262,7 @@ impl<A: App> Route<A> {
         let Some(session) = self.copilot.guest.as_ref().filter(|_| caller.user().is_none()) else {
             return Ok(None);
         };
+
         let id = exchange.incoming.hook(async { Ok(session(&exchange.incoming.request)) }).await?;
         Ok(Some(
             id.filter(|id| !id.trim().is_empty())
@@ -237,29 +270,39 @@ impl<A: App> Route<A> {
         ))
     }
 
-    async fn spend(&self, budget: &RateLimiter, asked: Asked, who: &str) -> Result<()> {
-        let on = match asked {
-            Asked::Turn => "turns",
-            // A person must always be able to stop what they have started.
-            Asked::Stop => return Ok(()),
+    /// Counts a request against a rate limit, and fails if the limit is exceeded. Requests that
+    /// start a turn are counted separately from the others.
+    async fn check_rate_limit(
+        &self,
+        limiter: &RateLimiter,
+        endpoint: Endpoint,
+        who: &str,
+    ) -> Result<()> {
+        let on = match endpoint {
+            Endpoint::Turn => "turns",
+            // A user must always be able to stop what they have started.
+            Endpoint::Stop => return Ok(()),
             _ => "other",
         };
-        budget.check(&self.web.runtime, format!("{} {on} {who}", self.copilot.path)).await
+        limiter.check(&self.web.runtime, format!("{} {on} {who}", self.copilot.path)).await
     }
 
-    fn page(&self, body: &Map<String, Value>, caller: &Caller<A>) -> Option<Sentence> {
+    /// Returns the instruction that tells the model which page the user is on, if the body names a
+    /// declared page.
+    fn page_instruction(&self, body: &Map<String, Value>, caller: &Caller<A>) -> Option<Sentence> {
         let route_key = match &caller.tenant {
             Some(NamedTenant::RouteKey(route_key)) => Some(route_key.as_str()),
             _ => None,
         };
-        page::context(
+        page::instruction(
             &self.copilot.pages,
             body.get("page")?,
             tenant::parameter::<A>().map(|name| (name, route_key)),
         )
     }
 
-    fn stream(&self, frames: impl Stream<Item = String> + Send + 'static) -> Response {
+    /// Returns a response that sends `frames` as server-sent events, followed by `[DONE]`.
+    fn stream_response(&self, frames: impl Stream<Item = String> + Send + 'static) -> Response {
         let frames = frames.chain(stream::iter(["[DONE]".to_owned()]));
         let events = frames.map(|frame| Ok::<_, Infallible>(Event::default().data(frame)));
         let protocol = [("x-vercel-ai-ui-message-stream", "v1")];

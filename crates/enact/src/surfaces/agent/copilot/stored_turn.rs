@@ -1,4 +1,5 @@
-//! A turn in a stored conversation: its hold, its saving, and how it ends.
+//! Runs a turn that belongs to a stored conversation: renews its lease, saves its progress and ends
+//! its stream.
 
 use std::convert::Infallible;
 use std::pin::pin;
@@ -8,8 +9,8 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use super::Copilot;
-use super::live::{Listed, Live};
-use super::views::KeptView;
+use super::turn_stream::{StreamGuard, TurnStream};
+use super::views::StoredTable;
 use crate::base::error::{Error, Result};
 use crate::base::translations::sentence::Sentence;
 use crate::core::app::App;
@@ -29,77 +30,92 @@ use crate::surfaces::agent::part::Part;
 use crate::surfaces::agent::toolbox::Toolbox;
 use crate::surfaces::agent::turn::{Answer, Turn};
 
-/// A running turn has a lease on its conversation, which keeps other turns out. The interval is short
-/// because the turn also learns then of a request to stop that another node has received.
+/// The timing of the lease that a running turn has on its conversation, which keeps other turns
+/// out. The interval is short because each renewal also checks whether another node has received a
+/// request to stop the turn.
 pub(super) const CONVERSATION_LEASE: LeaseTerms = LeaseTerms {
     subject: "a conversation",
     duration: Duration::from_secs(30),
     renew_every: Duration::from_secs(2),
 };
-const MOST_TABLES: usize = 10;
-const CHARACTERS_FOR_THE_MODEL: usize = 80;
+/// The maximum number of tables that the user is shown in one stream.
+const MAX_TABLES: usize = 10;
+/// The length to which each text value is shortened in the excerpt of a table that the model reads.
+const MAX_EXCERPT_CHARACTERS: usize = 80;
 
+/// Connects a running [`Turn`] to its conversation in the database and to its stream.
 pub(in crate::surfaces::agent) struct StoredTurn<A: App> {
-    holder: Holder<A>,
-    /// To be kept with the next save, each by its call's id.
-    unsaved_views: Vec<(String, String)>,
+    lease: TurnLease<A>,
+    /// The tables to store with the next save, each as its call's id and its JSON.
+    unsaved_tables: Vec<(String, String)>,
     tables_shown: usize,
 }
 
-struct Holder<A: App> {
+/// A turn's lease on its conversation. It is cloned so that the lease can be renewed while the
+/// running turn is borrowed.
+struct TurnLease<A: App> {
     runtime: Arc<Runtime<A>>,
+    /// The conversation's id.
     conversation: String,
+    /// The id of the turn that owns the lease.
     turn: String,
-    live: Arc<Live>,
+    stream: Arc<TurnStream>,
 }
 
-/// Runs a turn that has taken its conversation to its end, and gives the conversation back.
-pub(super) async fn play<A: App>(
+/// Runs a turn that has taken its conversation's lease until the turn finishes, fails or has to
+/// wait for the user. Then releases the lease, and sends the last parts of the stream.
+pub(super) async fn run_and_release<A: App>(
     mut turn: Turn<A>,
     answers: Vec<(usize, Answer)>,
     copilot: &Copilot<A>,
-    listed: Listed,
+    guard: StreamGuard,
 ) {
-    let Some(holder) = turn.stage.as_ref().map(|stage| stage.holder.clone()) else { return };
-    turn.show(Part::Start { message_id: turn.exchange.id.clone() });
+    let Some(lease) = turn.stored.as_ref().map(|stored| stored.lease.clone()) else { return };
+    turn.send(Part::Start { message_id: turn.exchange.id.clone() });
     if answers.is_empty() {
-        turn.show_carried_over_calls();
+        turn.send_carried_over_rows();
     }
-    let ran = tokio::select! {
-        ran = catch_panics(turn.run(answers)) => ran,
-        never = holder.keep_renewing() => match never {},
+
+    let result = tokio::select! {
+        result = catch_panics(turn.run(answers)) => result,
+        never = lease.keep_renewing() => match never {},
     };
-    if ran.is_err() || turn.was_stopped() {
-        turn.withdraw_the_questions();
+    if result.is_err() || turn.was_stopped() {
+        turn.cancel_waiting_calls();
     }
-    turn.exchange.failed = ran.is_err();
-    turn.exchange.failure = ran.as_ref().err().map(Failure::of).unwrap_or_default();
-    // The person's next request may follow the last part at once, so the hold ends before it.
-    let saved = match &mut turn.stage {
-        Some(stage) => stage.save_and_hold_until(&turn.exchange, 0).await,
+
+    turn.exchange.failed = result.is_err();
+    turn.exchange.failure = result.as_ref().err().map(Failure::of).unwrap_or_default();
+
+    // The user's next request may arrive as soon as the last part has been sent, so the lease is
+    // released first, by setting its expiry to 0.
+    let saved = match &mut turn.stored {
+        Some(stored) => stored.save_with_expiry(&turn.exchange, 0).await,
         None => Ok(()),
     };
-    let ended = ran.and(saved).map_err(|error| turn.toolbox.error(error));
+    let ended = result.and(saved).map_err(|error| turn.toolbox.to_call_error(error));
+
     let is_waiting = ended.is_ok() && !turn.questions.is_empty();
     if is_waiting {
-        for (call, question) in
-            turn.exchange.calls().filter(|call| call.is_waiting()).zip(&turn.questions)
-        {
+        let waiting_calls = turn.exchange.calls().filter(|call| call.is_waiting());
+        for (call, question) in waiting_calls.zip(&turn.questions) {
             Part::approval_request(call)
                 .iter()
                 .chain([question])
-                .for_each(|part| listed.live.send(part));
+                .for_each(|part| guard.stream.send(part));
         }
-        turn.show(Part::FinishStep);
+        turn.send(Part::FinishStep);
     }
+
     for hook in &copilot.after_turn {
-        let hooked = pin!(async { hook(turn.toolbox.caller.clone()).await });
-        match turn.toolbox.runtime.with_call_deadline(hooked).await {
-            Ok(parts) => parts.into_iter().for_each(|part| turn.show(Part::Own(part))),
+        let running_hook = pin!(async { hook(turn.toolbox.caller.clone()).await });
+        match turn.toolbox.runtime.with_call_deadline(running_hook).await {
+            Ok(parts) => parts.into_iter().for_each(|part| turn.send(Part::Custom(part))),
             Err(error) => log_failure(&error, turn.toolbox.request_id),
         }
     }
-    turn.show(match ended {
+
+    turn.send(match ended {
         Ok(()) => Part::finish(is_waiting),
         Err(_) => Part::failure(turn.exchange.failure, &turn.toolbox.localizer),
     });
@@ -110,28 +126,33 @@ impl<A: App> StoredTurn<A> {
         runtime: &Arc<Runtime<A>>,
         conversation: String,
         turn: String,
-        live: Arc<Live>,
+        stream: Arc<TurnStream>,
     ) -> Self {
-        let holder = Holder { runtime: runtime.clone(), conversation, turn, live };
-        Self { holder, unsaved_views: Vec::new(), tables_shown: 0 }
+        let lease = TurnLease { runtime: runtime.clone(), conversation, turn, stream };
+        Self { lease, unsaved_tables: Vec::new(), tables_shown: 0 }
     }
 
-    pub(in crate::surfaces::agent) fn live(&self) -> Arc<Live> {
-        self.holder.live.clone()
+    pub(in crate::surfaces::agent) fn stream(&self) -> Arc<TurnStream> {
+        self.lease.stream.clone()
     }
 
-    pub(in crate::surfaces::agent) fn stop(&self) -> CancellationToken {
-        self.holder.live.stop.clone()
+    pub(in crate::surfaces::agent) fn stop_token(&self) -> CancellationToken {
+        self.lease.stream.stop.clone()
     }
 
-    /// Fails if the conversation is no longer this turn's.
+    /// Stores the exchange and extends the lease. Fails if this turn has lost the lease.
     pub(in crate::surfaces::agent) async fn save(&mut self, exchange: &Exchange) -> Result<()> {
-        let expiry = CONVERSATION_LEASE.expiry(self.holder.runtime.clock.now());
-        self.save_and_hold_until(exchange, expiry).await
+        let expiry = CONVERSATION_LEASE.expiry(self.lease.runtime.clock.now());
+        self.save_with_expiry(exchange, expiry).await
     }
 
-    /// For a table that the person gets to see: its part, and the short copy that the model reads.
-    pub(in crate::surfaces::agent) fn view(
+    /// Prepares to show the table that a completed call returned, and queues the table for the next
+    /// save.
+    ///
+    /// Returns the part to send to the user, and the excerpt that the model reads in place of the
+    /// full result. Returns `None` if the output is not a table, or if the stream has reached
+    /// [`MAX_TABLES`].
+    pub(in crate::surfaces::agent) fn prepare_table(
         &mut self,
         toolbox: &Toolbox<A>,
         entry: &CatalogEntry<A>,
@@ -139,45 +160,51 @@ impl<A: App> StoredTurn<A> {
         done: &CompletedCall,
         had_a_form: bool,
     ) -> Result<Option<(Part, String)>> {
-        if !entry.output.is_a_table() || self.tables_shown == MOST_TABLES {
+        if !entry.output.is_a_table() || self.tables_shown == MAX_TABLES {
             return Ok(None);
         }
-        let (kept, data) =
-            (KeptView::new(toolbox, entry, call, done, had_a_form), TableData::read(&done.json)?);
-        let excerpt = serde_json::to_string(
-            &data.excerpt(toolbox.runtime.limits.table_rows_for_models, CHARACTERS_FOR_THE_MODEL),
-        )?;
-        let sentence = toolbox
-            .localizer
-            .translate(&Sentence::built_in("enact-model-shown").with("rows", data.rows.len()));
-        let short_copy =
-            ModelText::found(sentence, &excerpt, &toolbox.localizer, &toolbox.runtime.limits).text;
-        self.unsaved_views.push((call.id.clone(), serde_json::to_string(&kept)?));
+
+        let table = StoredTable::new(toolbox, entry, call, done, had_a_form);
+        let data = TableData::read(&done.json)?;
+
+        let limits = &toolbox.runtime.limits;
+        let excerpt = data.excerpt(limits.table_rows_for_models, MAX_EXCERPT_CHARACTERS);
+        let excerpt = serde_json::to_string(&excerpt)?;
+        let message = Sentence::built_in("enact-model-shown").with("rows", data.rows.len());
+        let message = toolbox.localizer.translate(&message);
+        let model_text = ModelText::found(message, &excerpt, &toolbox.localizer, limits).text;
+
+        self.unsaved_tables.push((call.id.clone(), serde_json::to_string(&table)?));
         self.tables_shown += 1;
-        Ok(Some((kept.part(toolbox, entry)?, short_copy)))
+        Ok(Some((table.part(toolbox, entry)?, model_text)))
     }
 
-    async fn save_and_hold_until(&mut self, exchange: &Exchange, until: i64) -> Result<()> {
-        let Holder { runtime, conversation, turn, live } = &self.holder;
+    /// Stores the exchange and any new tables, and sets the lease's expiry to `until`, in one
+    /// transaction. An `until` of 0 releases the lease. Otherwise this also stops the turn if a
+    /// stop has been requested.
+    async fn save_with_expiry(&mut self, exchange: &Exchange, until: i64) -> Result<()> {
+        let TurnLease { runtime, conversation, turn, stream } = &self.lease;
         let transaction = Transaction::lazy(&runtime.database, Access::Write);
         let db = transaction.db();
         if !store::hold_until(&db, conversation, turn, until).await? {
             return Err(Error::other("the turn has lost its conversation"));
         }
-        store::change_exchange(&db, &exchange.id, exchange.body()?).await?;
-        for (name, body) in &self.unsaved_views {
+
+        store::change_exchange(&db, &exchange.id, exchange.to_json()?).await?;
+        for (name, body) in &self.unsaved_tables {
             store::add_view(&db, conversation, name, body.clone()).await?;
         }
-        if until > 0 && store::hold(&db, conversation).await?.is_some_and(|hold| hold.stopping) {
-            live.stop.cancel();
+
+        if until > 0 && store::hold(&db, conversation).await?.is_some_and(|lease| lease.stopping) {
+            stream.stop.cancel();
         }
         transaction.commit().await?;
-        self.unsaved_views.clear();
+        self.unsaved_tables.clear();
         Ok(())
     }
 }
 
-impl<A: App> Holder<A> {
+impl<A: App> TurnLease<A> {
     /// Renews the lease until this future is dropped.
     async fn keep_renewing(&self) -> Infallible {
         let Runtime { database, clock, .. } = &*self.runtime;
@@ -186,32 +213,32 @@ impl<A: App> Holder<A> {
 
     /// Stops the turn if it has lost its lease or has been asked to stop, and extends the lease.
     async fn renew(&self, writer: Db<A::Db>, expiry: i64) -> sqlx::Result<()> {
-        let Self { runtime, conversation, turn, live } = self;
+        let Self { runtime, conversation, turn, stream } = self;
 
-        let lease =
+        let current =
             store::hold(&Db::autocommit(&runtime.database, Access::Read), conversation).await?;
-        let lease = lease.filter(|lease| lease.turn == *turn);
-        if lease.as_ref().is_none_or(|lease| lease.stopping) {
-            live.stop.cancel();
+        let current = current.filter(|lease| lease.turn == *turn);
+        if current.as_ref().is_none_or(|lease| lease.stopping) {
+            stream.stop.cancel();
         }
 
         // To save writes, the lease is extended only after a third of it has passed.
         let threshold =
             (runtime.clock.now() + CONVERSATION_LEASE.duration * 2 / 3).timestamp_millis();
-        if lease.is_some_and(|lease| lease.until < threshold) {
+        if current.is_some_and(|lease| lease.until < threshold) {
             store::hold_until(&writer, conversation, turn, expiry).await?;
         }
         Ok(())
     }
 }
 
-impl<A: App> Clone for Holder<A> {
+impl<A: App> Clone for TurnLease<A> {
     fn clone(&self) -> Self {
         Self {
             runtime: self.runtime.clone(),
             conversation: self.conversation.clone(),
             turn: self.turn.clone(),
-            live: self.live.clone(),
+            stream: self.stream.clone(),
         }
     }
 }

@@ -1,4 +1,6 @@
-//! Tables that are kept with a conversation, and their refresh.
+//! Stores the tables that a conversation has shown, and refreshes them on request.
+//!
+//! The stream, the refresh route and the database call such a table a "view".
 
 use std::sync::Arc;
 
@@ -23,21 +25,26 @@ use crate::surfaces::agent::exchange::StoredCall;
 use crate::surfaces::agent::part::{Part, View};
 use crate::surfaces::agent::toolbox::Toolbox;
 
+/// The version of the stored JSON format.
 const VERSION: u32 = 1;
 
+/// A table that a tool call returned. It is stored as JSON in `enact_views`, so **the serialized
+/// names of its fields must not change**.
 #[derive(Deserialize, Serialize)]
-pub(super) struct KeptView {
+pub(super) struct StoredTable {
     version: u32,
-    /// The id of its call, which is also what a refresh names it by.
+    /// The id of the tool call, which a refresh request also uses to name the table.
     pub(super) call: String,
     pub(super) action: String,
+    /// When the call returned the table.
     at: DateTime<Utc>,
     table: JsonText,
-    /// None if the call had fixed input or a form's values, which a refresh could not bring.
+    /// The input with which to run the call again. This is `None` if the call used fixed input or
+    /// values from a form, because a refresh could not supply those.
     input: Option<Map<String, Value>>,
 }
 
-impl KeptView {
+impl StoredTable {
     pub(super) fn new<A: App>(
         toolbox: &Toolbox<A>,
         entry: &CatalogEntry<A>,
@@ -47,8 +54,13 @@ impl KeptView {
     ) -> Self {
         let had_fixed_input =
             toolbox.fixed.iter().any(|(field, _)| entry.input.shape.declares(field));
-        let mut input =
-            toolbox.arguments(&call.arguments).ok().filter(|_| !had_a_form && !had_fixed_input);
+        let mut input = toolbox
+            .parse_arguments(&call.arguments)
+            .ok()
+            .filter(|_| !had_a_form && !had_fixed_input);
+
+        // A refresh uses the values that the call resolved, such as a dataset's dates, so that a
+        // relative period does not move forward.
         if let Some(input) = &mut input {
             input.extend(
                 done.resolved_input
@@ -56,18 +68,26 @@ impl KeptView {
                     .map(|(field, value)| ((*field).to_owned(), value.as_str().into())),
             );
         }
-        let (call, action, at) = (call.id.clone(), call.name.clone(), toolbox.runtime.clock.now());
-        Self { version: VERSION, call, action, at, table: done.json.clone(), input }
+
+        Self {
+            version: VERSION,
+            call: call.id.clone(),
+            action: call.name.clone(),
+            at: toolbox.runtime.clock.now(),
+            table: done.json.clone(),
+            input,
+        }
     }
 
-    pub(super) fn read(body: &str) -> Result<Self> {
+    /// Parses a stored table. Fails if the JSON is not valid or has another version.
+    pub(super) fn from_json(body: &str) -> Result<Self> {
         let view = serde_json::from_str::<Self>(body).ok().filter(|it| it.version == VERSION);
         view.ok_or_else(|| {
             Error::other(format!("a kept table is not of version {VERSION}. Upgrade this app"))
         })
     }
 
-    /// Under the columns that the action declares now.
+    /// Returns the part that shows this table, with only the columns that the action declares now.
     pub(super) fn part<A: App>(
         &self,
         toolbox: &Toolbox<A>,
@@ -75,16 +95,20 @@ impl KeptView {
     ) -> Result<Part> {
         let table =
             TableData::read(&self.table)?.only(entry.output.columns.as_deref().unwrap_or_default());
+
         let can_be_refreshed = toolbox.caller.user().is_some()
-            && self.input_for(&toolbox.runtime, entry, toolbox.tenant_key.is_some()).is_some();
+            && self.refresh_input(&toolbox.runtime, entry, toolbox.tenant_key.is_some()).is_some();
         let reference = can_be_refreshed.then(|| self.call.clone());
+
         Ok(Part::DataView {
             id: self.call.clone(),
             data: View { action: self.action.clone(), table, at: self.at, reference },
         })
     }
 
-    fn input_for<A: App>(
+    /// Returns the input with which to refresh this table, or `None` if the table cannot be
+    /// refreshed.
+    fn refresh_input<A: App>(
         &self,
         runtime: &Runtime<A>,
         entry: &CatalogEntry<A>,
@@ -98,8 +122,11 @@ impl KeptView {
     }
 }
 
-/// A new call through the web door, with a kept table's input. Whatever stands in the way of finding
-/// that table is the same not found.
+/// Runs a stored table's call again with the same input, as a call to the action's generated HTTP
+/// route.
+///
+/// The caller gets the same "not found" error whether the table does not exist, belongs to someone
+/// else or cannot be refreshed.
 pub(super) async fn refresh<A: App>(
     runtime: &Arc<Runtime<A>>,
     caller: Caller<A>,
@@ -107,12 +134,15 @@ pub(super) async fn refresh<A: App>(
 ) -> Result<CompletedCall> {
     let user_key = caller.session_user_key().filter(|_| !reference.contains('\0'));
     let user_key = user_key.ok_or_else(Error::not_found)?;
+
     let cx =
         pipeline::enter(runtime, EntryPoint::AppCode, caller.clone(), EffectKind::Read).await?;
     let body = store::view(cx.db(), reference, user_key, cx.tenant_key()).await?;
-    let view = KeptView::read(&body.ok_or_else(Error::not_found)?)?;
+    let view = StoredTable::from_json(&body.ok_or_else(Error::not_found)?)?;
     let entry = runtime.catalog.named(&view.action).ok_or_else(Error::not_found)?;
-    let input = view.input_for(runtime, entry, cx.tenant().is_ok()).ok_or_else(Error::not_found)?;
+    let input =
+        view.refresh_input(runtime, entry, cx.tenant().is_ok()).ok_or_else(Error::not_found)?;
+
     let call = Call::new(
         EntryPoint::GeneratedRoute,
         caller,

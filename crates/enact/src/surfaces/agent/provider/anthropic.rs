@@ -1,4 +1,4 @@
-//! Anthropic's Messages API.
+//! Writes requests and reads streams for Anthropic's Messages API.
 
 use std::collections::HashMap;
 
@@ -13,7 +13,8 @@ use super::transport::{ReadEvents, Request};
 use crate::base::error::Result;
 use crate::surfaces::agent::model::{Tokens, ToolSpec};
 
-/// The API requires a limit. Every current model accepts this one.
+/// The token limit to send if the app sets none, because the API requires one. Every current model
+/// accepts this value.
 const DEFAULT_MAX_TOKENS: u32 = 64_000;
 
 pub(super) fn request(settings: &Settings, replay: &Replay<'_>) -> Request {
@@ -91,6 +92,7 @@ fn mark_for_caching(blocks: &mut [Value]) {
     }
 }
 
+/// Collects a reply from the content blocks of its stream.
 #[derive(Default)]
 pub(super) struct Reader {
     /// For the index of each content block, the position of its part in the output.
@@ -99,6 +101,7 @@ pub(super) struct Reader {
     uncached_tokens: u64,
 }
 
+/// A content block that has started in the stream.
 struct Block {
     position: usize,
     has_deltas: bool,
@@ -203,7 +206,8 @@ impl Reader {
         Ok(())
     }
 
-    /// The counts are cumulative, and an event may leave out those that have not changed.
+    /// Records the token counts. They are cumulative, and an event may leave out those that have
+    /// not changed.
     fn read_usage(&mut self, usage: &Value, output: &mut Output<'_>) {
         let updated = |name: &str, so_far: u64| usage[name].as_u64().unwrap_or(so_far);
         let cache_read = updated("cache_read_input_tokens", output.tokens.cache_read);

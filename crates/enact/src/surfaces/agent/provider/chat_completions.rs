@@ -1,4 +1,5 @@
-//! OpenAI's Chat Completions API, as OpenAI and compatible servers implement it.
+//! Writes requests and reads streams for OpenAI's Chat Completions API, as OpenAI and compatible
+//! servers implement it.
 
 use serde_json::{Value, json};
 
@@ -104,8 +105,9 @@ fn assistant_message(parts: &[SentPart<'_>]) -> Value {
     message
 }
 
-/// A server that wants `reasoning_content` back, such as DeepSeek's, wants it on every assistant
-/// message. That includes those from another model, and those of a turn that was interrupted.
+/// Adds `reasoning_content` to the assistant messages that lack it. A server that wants this field
+/// back, such as DeepSeek's, wants it on every assistant message, including those from another
+/// model and those of an interrupted turn.
 fn fill_in_missing_reasoning(messages: &mut [Value]) {
     if !messages.iter().any(|message| message["reasoning_content"].is_string()) {
         return;
@@ -118,7 +120,8 @@ fn fill_in_missing_reasoning(messages: &mut [Value]) {
     }
 }
 
-/// OpenAI's reasoning models reject `max_tokens`, and many other servers know no other name.
+/// Returns the name of the field that limits a reply's tokens. OpenAI's reasoning models reject
+/// `max_tokens`, and many other servers know no other name.
 fn max_tokens_field(model: &str) -> &'static str {
     let version_after = |family: &str| {
         let rest = model.strip_prefix(family)?;
@@ -129,6 +132,7 @@ fn max_tokens_field(model: &str) -> &'static str {
     if is_new_gpt || version_after("o").is_some() { "max_completion_tokens" } else { "max_tokens" }
 }
 
+/// Collects a reply's tool calls and reasoning from the deltas of its stream.
 pub(super) struct Reader<'a> {
     calls: ToolCallDeltas<'a>,
     /// The fields that go back with the assistant's message.

@@ -1,4 +1,4 @@
-//! What a provider's stop reason means.
+//! Classifies the stop reason that a provider gives for a reply.
 
 /// Words in the stop reasons of a reply that a model or a filter has refused.
 const REFUSALS: [&str; 12] = [
@@ -20,6 +20,7 @@ const REFUSALS: [&str; 12] = [
 const FAILURES: [&str; 9] =
     ["error", "abort", "cancel", "fail", "malformed", "missing", "timeout", "deadline", "disabled"];
 
+/// The meaning of a provider's stop reason.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Ending {
     Complete,
@@ -33,7 +34,8 @@ pub(super) enum Ending {
 }
 
 impl Ending {
-    /// Gateways pass on the reasons of the API behind them, so one table serves all the APIs.
+    /// Classifies a stop reason. Gateways pass on the reasons of the API behind them, so one table
+    /// serves all the APIs.
     pub(super) fn of(reason: &str) -> Self {
         match reason.to_lowercase().as_str() {
             "stop" | "end_turn" | "stop_sequence" | "completed" | "eos" | "eos_token" => {

@@ -79,10 +79,12 @@ impl std::error::Error for FromModel {
     }
 }
 
+/// Adds the model's name to an error.
 pub(super) fn from_model(model: &str, error: Error) -> Error {
     FromModel { model: model.to_owned(), error }.into()
 }
 
+/// Returns an error after which the request is retried.
 pub(super) fn transient(cause: impl Display) -> Error {
     Busy::new(cause, None).into()
 }
@@ -95,13 +97,15 @@ pub(super) fn unreadable(cause: impl Display) -> Error {
     transient(format!("its stream could not be read: {cause}"))
 }
 
+/// Classifies an error from the HTTP client. Only a request that could not be built is not retried.
 pub(super) fn of_connection(error: reqwest::Error) -> Error {
-    let is_our_mistake = error.is_builder();
+    let is_invalid_request = error.is_builder();
     // The URL may hold a password or a key.
     let error = Error::from(error.without_url());
-    if is_our_mistake { error } else { transient(error) }
+    if is_invalid_request { error } else { transient(error) }
 }
 
+/// Classifies a response whose status is not a success.
 pub(super) fn of_response(status: StatusCode, headers: &HeaderMap, body: &str) -> Error {
     let cause = format!("the provider answered {status}: {}", excerpt(body));
     let is_final = headers.get("x-should-retry").is_some_and(|value| value == "false");
@@ -109,7 +113,7 @@ pub(super) fn of_response(status: StatusCode, headers: &HeaderMap, body: &str) -
     if is_final && error.downcast_ref::<Busy>().is_some() { Error::other(cause) } else { error }
 }
 
-/// Whether an event of a stream reports an error, in any of the APIs.
+/// Returns whether an event of a stream reports an error, in any of the APIs.
 pub(super) fn is_an_error(event: &Value) -> bool {
     let is_set = |error: &Value| match error {
         Value::Object(fields) => !fields.is_empty(),
@@ -123,12 +127,13 @@ pub(super) fn is_an_error(event: &Value) -> bool {
         || event["object"] == "error"
 }
 
-/// The JSON of the error in an event or a body, without the reply that may be around it.
+/// Returns the JSON of the error in an event or a body, without the reply that may surround it.
 pub(super) fn describe(event: &Value) -> String {
     error_in(event).to_string()
 }
 
-/// For an error that came after the status 200, as [`describe`] gives it.
+/// Classifies an error that arrived after the status 200. `error` is the JSON that [`describe`]
+/// returns.
 pub(super) fn of_event(error: &str) -> Error {
     let json: Value = serde_json::from_str(error).unwrap_or_default();
     let code = &json["code"];
@@ -144,13 +149,14 @@ pub(super) fn of_event(error: &str) -> Error {
     classify(status, error, &cause, None)
 }
 
-/// For a response or an event that is not JSON, such as a web page at a mistyped URL.
+/// Classifies a response or an event that is not JSON, such as a web page at a mistyped URL.
 pub(super) fn of_text(text: &str) -> Error {
     let cause = format!("the provider's reply is not JSON: {}", excerpt(text));
     classify(StatusCode::BAD_GATEWAY, text, &cause, None)
 }
 
-/// The part of a request that an error complains about, if the request can do without it.
+/// Returns the part of a request that an error complains about, if the request can be sent without
+/// that part.
 pub(super) fn rejected_part(error: &Error) -> Option<Optional> {
     if Failure::of(error) != Failure::Rejected {
         return None;
@@ -169,6 +175,8 @@ pub(super) fn rejected_part(error: &Error) -> Option<Optional> {
     }
 }
 
+/// Chooses the kind of error from a status and the wording of the body. `cause` is the text to log,
+/// and `wait` is the delay that the response's headers asked for.
 fn classify(status: StatusCode, body: &str, cause: &str, wait: Option<Duration>) -> Error {
     let text = normalized(body);
     let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
@@ -201,7 +209,8 @@ fn classify(status: StatusCode, body: &str, cause: &str, wait: Option<Duration>)
     }
 }
 
-/// The wait that the headers ask for: in milliseconds, in seconds, or as a date.
+/// Returns the wait that the headers ask for, which they give in milliseconds, in seconds or as a
+/// date.
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let header = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
     if let Some(thousandfold) = header("retry-after-ms").and_then(seconds) {
@@ -215,7 +224,7 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     })
 }
 
-/// The wait that Google asks for in the body, as in `"retryDelay": "1.5s"`.
+/// Returns the wait that Google asks for in the body, as in `"retryDelay": "1.5s"`.
 fn retry_delay(body: &str) -> Option<Duration> {
     let body: Value = serde_json::from_str(body).ok()?;
     let details = error_in(&body)["details"].as_array()?;
@@ -226,6 +235,7 @@ fn seconds(text: &str) -> Option<Duration> {
     Duration::try_from_secs_f64(text.parse().ok()?).ok()
 }
 
+/// Returns the error object inside an event, or the whole event if it has none.
 fn error_in(event: &Value) -> &Value {
     // Google wraps some errors in an array.
     let places = ["/error", "/0/error", "/response/error", "/choices/0/error"];
@@ -233,7 +243,8 @@ fn error_in(event: &Value) -> &Value {
     found.unwrap_or(event)
 }
 
-/// Lets one phrase match both a code such as `context_length_exceeded` and a message.
+/// Converts text to lower case and replaces underscores with spaces, so that one phrase matches
+/// both a message and a code such as `context_length_exceeded`.
 fn normalized(text: &str) -> String {
     text.to_lowercase().replace('_', " ")
 }

@@ -1,4 +1,4 @@
-//! Google's Gemini API.
+//! Writes requests and reads streams for Google's Gemini API.
 
 use serde_json::{Value, json};
 
@@ -92,7 +92,8 @@ fn function_response(sent: &SentCall<'_>) -> Value {
     json!({ "functionResponse": with_id(response, sent) })
 }
 
-/// Older models issue no ids, and match results to calls by their order.
+/// Adds the call's id to `object`, if the provider issued one. Older models issue no ids, and match
+/// results to calls by their order.
 fn with_id(mut object: Value, sent: &SentCall<'_>) -> Value {
     if !sent.id_is_generated {
         object["id"] = sent.id.as_str().into();
@@ -100,7 +101,7 @@ fn with_id(mut object: Value, sent: &SentCall<'_>) -> Value {
     object
 }
 
-/// Gemini sends each call whole, so nothing needs to be kept between events.
+/// Reads a reply's stream. Gemini sends each call whole, so no state is needed between events.
 pub(super) struct Reader;
 
 impl ReadEvents for Reader {

@@ -6,17 +6,18 @@ use serde_json::{Map, Value};
 /// Fields that a provider attached to a part and wants back with it, such as a signature.
 pub(super) type Fields = Map<String, Value>;
 
-/// A string in an event, or an empty one if it is missing or null.
+/// Returns a string in an event, or an empty string if the value is missing or null.
 pub(super) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-/// A number of tokens in an event, or 0 if it is missing.
+/// Returns a number of tokens in an event, or 0 if the value is missing.
 pub(super) fn count(value: &Value) -> u64 {
     value.as_u64().unwrap_or_default()
 }
 
-/// The elements of an array in an event. A lone value counts as one element, and null as none.
+/// Returns the elements of an array in an event. A lone value counts as one element, and null as
+/// none.
 pub(super) fn elements(value: &Value) -> &[Value] {
     match value {
         Value::Array(elements) => elements,
@@ -25,7 +26,7 @@ pub(super) fn elements(value: &Value) -> &[Value] {
     }
 }
 
-/// A call's arguments as JSON text, whether the server sent them as a string or as a value.
+/// Returns a call's arguments as JSON text, whether the server sent them as a string or as a value.
 pub(super) fn arguments(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
@@ -34,7 +35,7 @@ pub(super) fn arguments(value: &Value) -> String {
     }
 }
 
-/// Those of the named fields that an object has and that are not null.
+/// Returns the fields of `object` that are named in `names` and are not null.
 pub(super) fn pick(object: &Value, names: &[&str]) -> Fields {
     let present = names.iter().filter(|name| !object[**name].is_null());
     present.map(|name| ((*name).to_owned(), object[*name].clone())).collect()

@@ -29,22 +29,23 @@ use self::transport::Connection;
 use super::model::{Model, Prompt, Reply, Words};
 use crate::base::error::Result;
 
-/// A [`Model`] behind an HTTP API.
+/// A [`Model`] that calls the HTTP API of OpenAI, Anthropic, Google or an OpenAI-compatible server.
 ///
-/// ```no_run
+/// ```
 /// use enact::agent::{Provider, ReasoningEffort};
 ///
 /// // Vendors retire models often, so take the name from your configuration.
-/// let name = std::env::var("MODEL")?;
+/// let name = "my-model";
 ///
-/// // The key is read from ANTHROPIC_API_KEY.
-/// let hosted = Provider::anthropic(&name).reasoning_effort(ReasoningEffort::Low);
+/// // The key is read from ANTHROPIC_API_KEY when a request is made.
+/// let hosted = Provider::anthropic(name).reasoning_effort(ReasoningEffort::Low);
 ///
-/// let local = Provider::compatible("http://127.0.0.1:11434/v1", &name);
-/// # Ok::<(), std::env::VarError>(())
+/// let local = Provider::compatible("http://127.0.0.1:11434/v1", name).max_tokens(2_000);
 /// ```
 ///
-/// The `check-model` command tries an agent's provider with a few short requests.
+/// Creating a provider makes no request. The `check-model` command tests an agent's provider with a
+/// few short requests.
+#[doc(alias = "llm", alias = "client")]
 #[derive(Clone)]
 #[must_use]
 pub struct Provider {
@@ -53,32 +54,35 @@ pub struct Provider {
 }
 
 impl Provider {
-    /// A model of OpenAI's, with the key in `OPENAI_API_KEY`.
+    /// Creates a provider for an OpenAI model, which reads its API key from `OPENAI_API_KEY`.
     ///
-    /// It uses the Responses API, and asks OpenAI not to store the responses. If you set a
-    /// [`url`](Self::url) that is not OpenAI's, it uses Chat Completions, which every gateway
+    /// The provider uses the Responses API, and asks OpenAI not to store the responses. If you set
+    /// a [`url`](Self::url) that is not OpenAI's, it uses Chat Completions, which every gateway
     /// supports, unless you call [`responses_api`](Self::responses_api).
     pub fn openai(model: &str) -> Self {
         let key = Key::Variable("OPENAI_API_KEY");
         Self::new(None, model, "https://api.openai.com/v1", key)
     }
 
-    /// A model of Anthropic's, with the key in `ANTHROPIC_API_KEY`. Prompt caching is on.
+    /// Creates a provider for an Anthropic model, which reads its API key from `ANTHROPIC_API_KEY`.
+    /// Prompt caching is on.
     pub fn anthropic(model: &str) -> Self {
         let key = Key::Variable("ANTHROPIC_API_KEY");
         Self::new(Some(Api::Anthropic), model, "https://api.anthropic.com/v1", key)
     }
 
-    /// A model of Google's, with the key in `GEMINI_API_KEY`.
+    /// Creates a provider for a Google Gemini model, which reads its API key from `GEMINI_API_KEY`.
     pub fn gemini(model: &str) -> Self {
         let url = "https://generativelanguage.googleapis.com/v1beta";
         Self::new(Some(Api::Gemini), model, url, Key::Variable("GEMINI_API_KEY"))
     }
 
-    /// A model on a server that implements OpenAI's Chat Completions API, such as llama.cpp, vLLM
-    /// or Ollama.
+    /// Creates a provider for a model on a server that implements OpenAI's Chat Completions API,
+    /// such as llama.cpp, vLLM or Ollama.
     ///
-    /// `url` is what comes before `chat/completions`. No key is read from the environment.
+    /// `url` is the part of the endpoint that comes before `chat/completions`. No API key is read
+    /// from the environment.
+    #[doc(alias = "ollama", alias = "vllm")]
     pub fn compatible(url: &str, model: &str) -> Self {
         // Some servers want a bearer token even though they accept any.
         Self::new(Some(Api::ChatCompletions), model, url, Key::Given("none".to_owned()))
@@ -105,9 +109,10 @@ impl Provider {
         self
     }
 
-    /// Sets the most tokens in one reply, reasoning included.
+    /// Sets the maximum number of tokens in one reply, including the model's reasoning.
     ///
-    /// Anthropic requires a limit, and gets 64,000 by default. The others use their own default.
+    /// Anthropic requires a limit, so Enact sends it 64,000 by default. The other providers use
+    /// their own default.
     pub fn max_tokens(mut self, tokens: u32) -> Self {
         self.settings.max_tokens = Some(tokens);
         self
@@ -126,7 +131,7 @@ impl Provider {
     }
 
     /// Gives up on a request when the server has sent nothing for this long, and sends it again if
-    /// the person has seen no text yet.
+    /// the user has seen no text yet.
     ///
     /// By default only [`Agent::max_time`](super::Agent::max_time) ends the wait, because a model
     /// that reasons can be silent for minutes.
@@ -149,6 +154,7 @@ impl Provider {
         Self { settings, client: OnceCell::new() }
     }
 
+    /// Sends one request in the configured API's format, and reads the reply.
     async fn request(&self, replay: &Replay<'_>, words: &mut Words) -> Result<Reply> {
         let client = self.client.get_or_try_init(async || transport::client()).await?;
         let settings = &self.settings;

@@ -10,47 +10,51 @@ use crate::base::error::Result;
 use crate::base::text::shorten::shortened;
 use crate::surfaces::agent::failure::Failure;
 use crate::surfaces::agent::model::{
-    ContextOverflow, MAX_CALLS, MOST_BYTES, Message, Reply, StopReason, Tokens, UNREADABLE, Words,
+    ContextOverflow, MAX_CALLS, MAX_REPLY_BYTES, Message, Reply, StopReason, Tokens, UNREADABLE,
+    Words,
 };
 use crate::surfaces::agent::model_request::{too_long, too_many_calls};
 
 /// Bounds the memory for a reply's arguments and reasoning while it streams. It is loose, because
 /// some APIs send them twice. The exact limits are checked on the finished reply.
-const MAX_COLLECTED_BYTES: usize = 4 * MOST_BYTES;
+const MAX_COLLECTED_BYTES: usize = 4 * MAX_REPLY_BYTES;
 const MAX_PARTS: usize = 1_000;
 
+/// One part of a reply, in the order in which the provider sent them.
 pub(super) enum Part {
-    /// The text itself has gone to the person. This records how many bytes of it the part had.
+    /// Text that has already been streamed to the user, so only its length in bytes is recorded.
     Text {
         bytes: usize,
         fields: Fields,
     },
     Call(Call),
-    /// In the provider's own format.
+    /// The model's reasoning, in the provider's own format.
     Reasoning(Value),
 }
 
+/// A tool call as the provider sent it.
 #[derive(Clone, Default)]
 pub(super) struct Call {
-    /// Empty if the provider gave none.
+    /// The provider's id for the call, which is empty if the provider gave none.
     pub(super) id: String,
     pub(super) name: String,
     pub(super) arguments: String,
     pub(super) fields: Fields,
 }
 
+/// A reply that is being collected from its stream.
 pub(super) struct Output<'a> {
     words: &'a mut Words,
     parts: Vec<Part>,
     collected_bytes: usize,
-    /// In the provider's own words.
+    /// The reason why the reply stopped, as the provider named it.
     stop_reason: Option<String>,
     pub(super) tokens: Tokens,
-    /// The provider has marked the end of its stream.
+    /// Whether the provider has marked the end of its stream.
     pub(super) has_ended: bool,
-    /// The provider has marked some of the text as a refusal.
+    /// Whether the provider has marked some of the text as a refusal.
     pub(super) is_refusal: bool,
-    /// Arguments arrived that could not be matched to a call.
+    /// Whether arguments arrived that could not be matched to a call.
     pub(super) has_stray_arguments: bool,
 }
 
@@ -70,7 +74,7 @@ impl<'a> Output<'a> {
         }
     }
 
-    /// A number that grows whenever something is added to the reply.
+    /// Returns a number that grows whenever something is added to the reply.
     pub(super) fn size(&self) -> usize {
         self.words.text.len() + self.collected_bytes
     }
@@ -79,13 +83,13 @@ impl<'a> Output<'a> {
         !self.words.is_blank()
     }
 
-    /// Shows text to the person, without recording a part for it.
+    /// Shows text to the user, without recording a part for it.
     pub(super) fn show(&mut self, text: &str) -> Result<()> {
         self.words.say(text);
-        if self.words.too_many.is_cancelled() { Err(too_long()) } else { Ok(()) }
+        if self.words.over_limit.is_cancelled() { Err(too_long()) } else { Ok(()) }
     }
 
-    /// Shows text to the person, and adds it to the last part if that is plain text too.
+    /// Shows text to the user, and adds it to the last part if that is plain text too.
     pub(super) fn add_text(&mut self, text: &str) -> Result<()> {
         self.show(text)?;
         match self.parts.last_mut() {
@@ -146,6 +150,8 @@ impl<'a> Output<'a> {
         self.stop_reason.is_some()
     }
 
+    /// Returns the finished reply. Fails if the stream ended in a way that makes the reply
+    /// unusable.
     pub(super) fn into_reply(mut self, replay: &Replay<'_>) -> Result<Reply> {
         let stop_reason = self.check_ending(replay)?;
         if stop_reason != StopReason::Complete {
@@ -216,7 +222,8 @@ impl<'a> Output<'a> {
 }
 
 impl Call {
-    /// Whether it has no arguments at all, or only an empty object that may be a placeholder.
+    /// Returns whether the call has no arguments at all, or only an empty object that may be a
+    /// placeholder.
     pub(super) fn lacks_arguments(&self) -> bool {
         matches!(self.arguments.trim(), "" | "{}")
     }

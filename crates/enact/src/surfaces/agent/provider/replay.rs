@@ -1,9 +1,9 @@
 //! Turns a prompt into a history that every API accepts, whatever happened in earlier turns.
 //!
 //! The strictest servers want each user message answered by an assistant message without calls,
-//! every call to have a unique id of a shape that they know, and their own reasoning back unchanged.
-//! The result depends only on the messages so far, so appending a message never changes how the
-//! earlier ones are sent, and the provider's prompt cache stays valid.
+//! every call to have a unique id of a shape that they know, and their own reasoning back
+//! unchanged. The result depends only on the messages so far, so appending a message never changes
+//! how the earlier ones are sent, and the provider's prompt cache stays valid.
 
 use std::collections::HashSet;
 
@@ -16,13 +16,15 @@ use crate::base::crypto::secret::hash;
 use crate::base::error::Result;
 use crate::surfaces::agent::model::{Message, Prompt, ToolCall, ToolSpec};
 
-/// Stands in for the answer of a turn that failed, was stopped, or was left waiting on the person.
+/// The text that stands in for the reply of a turn that failed, was stopped, or was left waiting
+/// for the user.
 const NO_ANSWER: &str = "(This reply was interrupted.)";
 
 /// Mistral's models accept only ids of nine letters and digits, and every other API accepts those.
 const GENERATED_ID_LENGTH: usize = 9;
 
-/// What is stored with a reply, so that it can be sent back as it came.
+/// The data that is stored with a reply, so that the reply can be sent back to the provider as it
+/// came. The field names are a stored format.
 #[derive(Deserialize, Serialize)]
 struct Carry {
     /// A digest of the API, the URL and the model. Another server could not use the rest.
@@ -35,10 +37,11 @@ struct Carry {
     /// A digest of the prompt that this reply answered, for an API that ties reasoning to it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     prefix: Option<String>,
-    /// The server does not accept the call ids that it issues.
+    /// Whether Enact generates call ids, because the server does not accept the ids that it issues.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     generates_ids: bool,
-    /// The server does not accept the reasoning that it sends.
+    /// Whether reasoning is left out, because the server does not accept the reasoning that it
+    /// sends.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     omits_reasoning: bool,
 }
@@ -60,7 +63,7 @@ pub(super) enum StoredPart {
     Reasoning(Value),
 }
 
-/// What a request can do without, if the server rejects it.
+/// Something that can be left out of a request if the server rejects it.
 #[derive(Clone, Copy)]
 pub(super) enum Optional {
     /// The reasoning and the signatures that are in the history now, which have become invalid.
@@ -71,12 +74,14 @@ pub(super) enum Optional {
     CallIds,
 }
 
+/// A message of the history, ready to be written in an API's format.
 pub(super) enum SentMessage<'a> {
     User(&'a str),
-    /// Never empty. The results of its calls must be sent right after it.
+    /// A reply, which has at least one part. The results of its calls must be sent right after it.
     Assistant(Vec<SentPart<'a>>),
 }
 
+/// One part of an earlier reply, ready to be written in an API's format.
 pub(super) enum SentPart<'a> {
     /// The text is blank only if there are fields.
     Text {
@@ -87,18 +92,21 @@ pub(super) enum SentPart<'a> {
     Reasoning(&'a Value),
 }
 
+/// An earlier tool call, with the id under which it is sent.
 pub(super) struct SentCall<'a> {
-    /// No other call in the request has it.
+    /// An id that no other call in the request has.
     pub(super) id: String,
-    /// The provider issued no id for this call, or its id cannot be used.
+    /// Whether Enact generated the id, because the provider issued none or its id cannot be used.
     pub(super) id_is_generated: bool,
     pub(super) call: &'a ToolCall,
     pub(super) fields: Fields,
 }
 
+/// A prompt, together with the decisions on how its history is sent to one provider.
 pub(super) struct Replay<'a> {
     pub(super) prompt: &'a Prompt,
     source: String,
+    /// Whether the API rejects reasoning once anything that came before the reasoning has changed.
     checks_prefix: bool,
     /// For each of the prompt's messages, what this provider stored with it.
     carries: Vec<Option<Carry>>,
@@ -156,6 +164,8 @@ impl<'a> Replay<'a> {
         }
     }
 
+    /// Returns the history to send. A placeholder reply is inserted before a user's message if the
+    /// previous turn has no final reply.
     pub(super) fn messages(&self) -> Vec<SentMessage<'_>> {
         let mut sent = Vec::new();
         let mut ids = CallIds::default();
@@ -180,7 +190,7 @@ impl<'a> Replay<'a> {
         sent
     }
 
-    /// What to store with the reply to this prompt.
+    /// Returns the data to store with the reply to this prompt.
     pub(super) fn carry(&self, parts: Vec<StoredPart>) -> Result<Value> {
         let length = self.carries.len();
         let carry = Carry {
@@ -204,9 +214,9 @@ impl<'a> Replay<'a> {
         self.generates_ids = carry.generates_ids;
         self.omits_reasoning = carry.omits_reasoning;
 
-        // Anthropic rejects a thinking block once the system prompt, the tools or an earlier message
-        // has changed, and accepts a history with no such blocks. The newest reply's prefix covers
-        // every older one's, so one comparison decides for them all.
+        // Anthropic rejects a thinking block once the system prompt, the tools or an earlier
+        // message has changed, and accepts a history with no such blocks. The newest reply's prefix
+        // covers every older one's, so one comparison decides for them all.
         let is_unchanged = || {
             let is_whole = matches!(
                 self.prompt.messages.get(position),
@@ -221,7 +231,7 @@ impl<'a> Replay<'a> {
         };
     }
 
-    /// A digest of the instructions, the tools and the first `length` messages.
+    /// Returns a digest of the instructions, the tools and the first `length` messages.
     fn prefix(&self, length: usize) -> String {
         let tool = |tool: &ToolSpec| json!([tool.name, tool.description, tool.schema]);
         let call = |call: &ToolCall| json!([call.id, call.name, call.arguments, call.result]);
@@ -240,7 +250,7 @@ impl<'a> Replay<'a> {
         self.carries.iter().skip(position).flatten().flat_map(|carry| &carry.parts)
     }
 
-    /// The parts of one reply, in the order in which the provider sent them.
+    /// Returns the parts of one reply, in the order in which the provider sent them.
     fn parts<'s>(
         &'s self,
         position: usize,
@@ -302,7 +312,7 @@ impl Carry {
     }
 }
 
-/// The calls among an assistant message's parts.
+/// Returns the calls among an assistant message's parts.
 pub(super) fn calls_in<'p, 'a>(
     parts: &'p [SentPart<'a>],
 ) -> impl Iterator<Item = &'p SentCall<'a>> {
@@ -341,7 +351,8 @@ fn generated_id(call: &ToolCall) -> String {
     digest(&json!(call.id)).chars().take(GENERATED_ID_LENGTH).collect()
 }
 
-/// Detects a change. Nothing relies on it for security, so 16 digits are enough.
+/// Returns a digest that is used to detect a change. Nothing relies on it for security, so 16
+/// digits are enough.
 fn digest(value: &Value) -> String {
     hash(&value.to_string()).chars().take(16).collect()
 }

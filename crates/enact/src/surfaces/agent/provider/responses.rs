@@ -1,4 +1,5 @@
-//! OpenAI's Responses API, used without any state on the server.
+//! Writes requests and reads streams for OpenAI's Responses API, without storing any state on the
+//! server.
 
 use serde_json::{Value, json};
 
@@ -207,7 +208,8 @@ fn is_a_call(item: &Value) -> bool {
     item["type"] == "function_call"
 }
 
-/// A reasoning item with only an id refers to a stored response, and none is stored.
+/// Returns whether a reasoning item can be included in a later request. An item with only an id
+/// cannot, because it refers to a stored response and none is stored.
 fn can_be_sent_back(reasoning: &Value) -> bool {
     !text(&reasoning["encrypted_content"]).is_empty() || !elements(&reasoning["content"]).is_empty()
 }

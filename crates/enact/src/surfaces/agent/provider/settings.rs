@@ -1,4 +1,4 @@
-//! What an app has said about its provider.
+//! A provider's settings, and the API, key and endpoint that follow from them.
 
 use std::env;
 use std::time::Duration;
@@ -45,6 +45,7 @@ impl ReasoningEffort {
     }
 }
 
+/// The format in which requests are sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Api {
     ChatCompletions,
@@ -53,6 +54,7 @@ pub(super) enum Api {
     Gemini,
 }
 
+/// Where the API key comes from.
 #[derive(Clone)]
 pub(super) enum Key {
     Given(String),
@@ -60,6 +62,7 @@ pub(super) enum Key {
     Variable(&'static str),
 }
 
+/// The values that were set with the methods of [`Provider`](super::Provider).
 #[derive(Clone)]
 pub(super) struct Settings {
     /// `None` stands for one of OpenAI's two APIs, depending on the URL.

@@ -28,9 +28,11 @@ const OPAQUE_FIELDS: [&str; 3] = ["extra_content", "provider_specific_fields", "
 /// The names under which servers send a call's arguments. Only the first is standard.
 const ARGUMENT_FIELDS: [&str; 4] = ["arguments", "parameters", "args", "input"];
 
-/// No real id or name is this long. A call is copied when it turns out to be several.
+/// The length limit for a call's id and name, which no real value reaches. A limit is needed
+/// because both are copied when a call turns out to be several calls.
 const MAX_NAME_CHARACTERS: usize = 1_000;
 
+/// The tool calls of one reply, while their deltas are still arriving.
 pub(super) struct ToolCallDeltas<'a> {
     tools: &'a [ToolSpec],
     calls: Vec<PartialCall>,
@@ -38,7 +40,7 @@ pub(super) struct ToolCallDeltas<'a> {
 
 /// One delta, or the deltas of one call so far.
 struct PartialCall {
-    /// Only ever compared, so its size does not matter.
+    /// The index that the server gave the call. It is only compared, so its size does not matter.
     index: Option<i64>,
     call: Call,
     /// The offsets in the arguments at which the name was sent again, where another call may begin.
@@ -101,7 +103,8 @@ impl<'a> ToolCallDeltas<'a> {
         Ok(calls)
     }
 
-    /// The position of the call that `delta` continues, or `None` if it begins a new one.
+    /// Returns the position of the call that `delta` continues, or `None` if `delta` begins a new
+    /// call.
     fn continued_by(&self, delta: &PartialCall) -> Option<usize> {
         let Call { id, name, arguments, .. } = &delta.call;
         let has_index = |known: &PartialCall| delta.index.is_none() || known.index == delta.index;
@@ -162,8 +165,8 @@ impl PartialCall {
         }
     }
 
-    /// Whether `next` only brings the arguments that this call still lacks, under an index or an id
-    /// that has changed.
+    /// Returns whether `next` only brings the arguments that this call still lacks, under an index
+    /// or an id that has changed.
     fn is_completed_by(&self, next: &Self) -> bool {
         let (call, rest) = (&self.call, &next.call);
         if rest.name.is_empty() {
@@ -175,8 +178,8 @@ impl PartialCall {
         }
     }
 
-    /// Whether this is either a call without arguments, or the start of `next` under another id.
-    /// It must not run if that cannot be told.
+    /// Returns whether this could be either a call without arguments, or the start of `next` under
+    /// another id. A call that is ambiguous in this way must not run.
     fn may_be_the_start_of(&self, next: &Self) -> bool {
         self.index == next.index && self.is_empty_and_named_like(next)
     }
@@ -213,7 +216,8 @@ impl PartialCall {
         added
     }
 
-    /// Usually one call. There are several if the server gave them the same index, id and name.
+    /// Returns the finished calls. There is usually one, but there are several if the server gave
+    /// them the same index, id and name.
     fn into_calls(self) -> Vec<Call> {
         let Call { id, name, arguments, mut fields } = self.call;
         let all = arguments.as_str();
@@ -251,6 +255,7 @@ impl PartialCall {
     }
 }
 
+/// One JSON object within a call's arguments.
 struct Object<'a> {
     offset: usize,
     text: &'a str,

@@ -32,7 +32,7 @@ const MAX_EMPTY_EVENTS: usize = 100_000;
 
 /// A request in one API's format.
 pub(super) struct Request {
-    /// What follows the base URL. It starts with a slash.
+    /// The path to append to the base URL, starting with a slash.
     pub(super) path: String,
     pub(super) body: Value,
 }
@@ -47,6 +47,7 @@ pub(super) trait ReadEvents: Sized {
     }
 }
 
+/// Builds the HTTP client, which follows redirects only within the same host.
 pub(super) fn client() -> Result<Client> {
     // reqwest would send a header such as `x-api-key` on to another host.
     let same_host_only = Policy::custom(|attempt| {
@@ -65,6 +66,7 @@ pub(super) fn client() -> Result<Client> {
     Ok(builder.redirect(same_host_only).build()?)
 }
 
+/// The client, settings and API key with which one request is sent.
 pub(super) struct Connection<'a> {
     client: &'a Client,
     settings: &'a Settings,
@@ -77,7 +79,7 @@ struct Received {
     total_bytes: usize,
     bytes_since_event: usize,
     has_events: bool,
-    /// Kept until the first event, in case the response is not an event stream at all.
+    /// The body up to the first event, in case the response is not an event stream at all.
     body: Vec<u8>,
     /// The newest bytes, in case the stream ends with an error that is not an event.
     tail: Vec<u8>,
@@ -189,7 +191,7 @@ impl<'a> Connection<'a> {
         Ok(url)
     }
 
-    /// The body's bytes. When it fails, the cause is left in `received`.
+    /// Returns the body as a stream of chunks. If reading fails, the cause is stored in `received`.
     fn chunks(
         &self,
         response: Response,
@@ -252,7 +254,8 @@ impl<'a> Connection<'a> {
         Ok(())
     }
 
-    /// Error messages go to the log, and some servers quote the key that they were sent.
+    /// Removes the API key from `text`. Error messages are logged, and some servers quote the key
+    /// that they were sent.
     fn without_key(&self, text: &str) -> String {
         const SHORTEST_SECRET: usize = 8;
         if self.key.len() < SHORTEST_SECRET {
@@ -282,8 +285,8 @@ impl Received {
         Ok(())
     }
 
-    /// Older versions of llama.cpp put an error in a field `error:`, which is not part of the
-    /// standard, so the parser skips it.
+    /// Returns the value of an `error:` field at the end of the stream. Older versions of llama.cpp
+    /// report errors in this field, which the parser skips because it is not part of the standard.
     fn error_field(&self) -> Option<String> {
         let tail = String::from_utf8_lossy(&self.tail);
         tail.lines().find_map(|line| Some(line.strip_prefix("error:")?.to_owned()))
@@ -296,7 +299,8 @@ impl Received {
     }
 }
 
-/// As much of an error's body as arrives in good time. The status alone is enough to go on.
+/// Returns as much of an error response's body as arrives within the limits on time and size. The
+/// status alone is enough to classify the error.
 async fn start_of_body(mut response: Response) -> String {
     let mut body = Vec::new();
     let reading = async {

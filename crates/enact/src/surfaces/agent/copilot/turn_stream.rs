@@ -1,0 +1,110 @@
+//! Buffers the output of each turn that is running on this node, so that any number of requests can
+//! stream it.
+//!
+//! A frame is one [`Part`] serialized as JSON, which is sent as one server-sent event.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use futures_util::{Stream, StreamExt, stream};
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use crate::surfaces::agent::part::Part;
+
+/// The streams of the turns that are running on this node, by conversation id.
+#[derive(Default)]
+pub(in crate::surfaces::agent) struct RunningTurns(Mutex<HashMap<String, Arc<TurnStream>>>);
+
+/// The output of one running turn, and the means to stop that turn.
+pub(in crate::surfaces::agent) struct TurnStream {
+    buffer: watch::Sender<Buffer>,
+    /// The token that stops the turn when it is cancelled.
+    pub(super) stop: CancellationToken,
+    /// The number of steps that the turn had streamed before it paused for the user's answers. This
+    /// is 0 for a turn that has not paused.
+    pub(super) earlier_steps: usize,
+    /// The ids of the calls whose answers resumed the turn.
+    pub(super) answered: Vec<String>,
+}
+
+/// All the frames that a turn has produced so far.
+#[derive(Default)]
+struct Buffer {
+    frames: Vec<String>,
+    ended: bool,
+}
+
+/// Keeps a stream registered in [`RunningTurns`]. Dropping the guard removes the stream and ends
+/// it, so readers finish however the turn ended.
+pub(super) struct StreamGuard {
+    running: Arc<RunningTurns>,
+    conversation: String,
+    pub(super) stream: Arc<TurnStream>,
+}
+
+impl RunningTurns {
+    pub(super) fn get(&self, conversation: &str) -> Option<Arc<TurnStream>> {
+        self.0.lock().get(conversation).cloned()
+    }
+
+    /// Registers a new stream for a conversation's turn.
+    pub(super) fn add(
+        self: &Arc<Self>,
+        conversation: &str,
+        earlier_steps: usize,
+        answered: Vec<String>,
+    ) -> StreamGuard {
+        let stream = Arc::new(TurnStream {
+            buffer: Default::default(),
+            stop: CancellationToken::new(),
+            earlier_steps,
+            answered,
+        });
+        self.0.lock().insert(conversation.to_owned(), stream.clone());
+        StreamGuard { running: self.clone(), conversation: conversation.to_owned(), stream }
+    }
+}
+
+impl TurnStream {
+    /// Appends a part to the stream, and wakes its readers.
+    pub(in crate::surfaces::agent) fn send(&self, part: &Part) {
+        self.buffer.send_modify(|buffer| buffer.frames.extend(frame(part)));
+    }
+
+    /// Returns every frame from the first one until the turn ends. A slow reader delays neither the
+    /// turn nor other readers.
+    pub(super) fn frames(&self) -> impl Stream<Item = String> + use<> {
+        let batches = stream::unfold((self.buffer.subscribe(), 0), async |(mut buffer, sent)| {
+            let new_frames = buffer
+                .wait_for(|buffer| buffer.ended || buffer.frames.len() > sent)
+                .await
+                .ok()?
+                .frames
+                .get(sent..)?
+                .to_vec();
+
+            let sent = sent + new_frames.len();
+            (!new_frames.is_empty()).then(|| (stream::iter(new_frames), (buffer, sent)))
+        });
+        batches.flatten()
+    }
+}
+
+impl Drop for StreamGuard {
+    fn drop(&mut self) {
+        let mut running = self.running.0.lock();
+        // The conversation's next turn may already have registered its own stream, which must stay.
+        if running.get(&self.conversation).is_some_and(|stream| Arc::ptr_eq(stream, &self.stream)) {
+            running.remove(&self.conversation);
+        }
+
+        self.stream.buffer.send_modify(|buffer| buffer.ended = true);
+    }
+}
+
+/// Serializes a part as JSON.
+pub(super) fn frame(part: &Part) -> Option<String> {
+    serde_json::to_string(part).ok()
+}
