@@ -1,42 +1,183 @@
-//! Declare an operation once, as an [`Action`], and serve it as an HTTP route, a command, a
-//! copilot's tool and an MCP tool, all through one pipeline of checks.
+//! An app that is used through a web API, a command line, background jobs and language models
+//! usually repeats its permission checks and input validation for each of them. With Enact you
+//! declare each operation once, as an [`Action`], and Enact serves it in all of those ways through
+//! one pipeline of checks.
 //!
-//! | To | See |
+//! # Example
+//!
+//! This is a complete program. It saves a note by calling an action directly. With the argument
+//! `serve`, it then serves the same action over HTTP and to Model Context Protocol (MCP) clients.
+//!
+//! ```
+//! use enact::prelude::*;
+//! use enact::{CallErrorKind, Caller};
+//! use sqlx::Sqlite;
+//! use tokio::net::TcpListener;
+//!
+//! // The app tells Enact which database it uses and how to find a user.
+//! struct Notes;
+//!
+//! impl App for Notes {
+//!     type Db = Sqlite;
+//!     type User = String;
+//!     type UserKey = String;
+//!     type Tenant = NoTenant;
+//!
+//!     fn user_key(name: &String) -> String {
+//!         name.clone()
+//!     }
+//!
+//!     // This app accepts any name as a user. A real app would query its table of users.
+//!     async fn find_user(&self, _db: &Db<Sqlite>, name: String) -> Result<Option<String>> {
+//!         Ok(Some(name))
+//!     }
+//! }
+//!
+//! // An action's fields are its input, and its doc comment is the description that models read.
+//! /// Add a note, and return its id.
+//! #[derive(serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
+//! struct AddNote {
+//!     #[schemars(length(min = 1, max = 120))]
+//!     text: String,
+//! }
+//!
+//! impl Action<Notes> for AddNote {
+//!     type Effect = Write;
+//!     type Output = i64;
+//!
+//!     // Serve the action as an HTTP route, as an MCP tool and as a tool for the app's agents.
+//!     fn declare(action: Declare<Notes, Self>) -> Declare<Notes, Self> {
+//!         action.expose_all()
+//!     }
+//!
+//!     // Any user may add a note. `cx.user()` denies a call that has no user.
+//!     async fn authorize(cx: &Cx<Notes>) -> Result<()> {
+//!         cx.user()?;
+//!         Ok(())
+//!     }
+//!
+//!     // Enact runs this in a transaction, after every check has passed.
+//!     async fn handle(self, cx: &Cx<Notes, Write>) -> Result<i64> {
+//!         let sql = "insert into notes (author, text) values ($1, $2) returning id";
+//!         let insert = sqlx::query_scalar(sql).bind(cx.user()?).bind(self.text);
+//!
+//!         Ok(insert.fetch_one(cx.db()).await?)
+//!     }
+//! }
+//!
+//! #[tokio::main]
+//! async fn main() -> Result<()> {
+//! # // This line only keeps the files that the example creates out of the repository.
+//! # let directory = tempfile::tempdir()?; std::env::set_current_dir(&directory)?;
+//!     let database = Database::open("sqlite://notes.db")?;
+//!     sqlx::query("create table if not exists notes (id integer primary key, author, text)")
+//!         .execute(database.pool())
+//!         .await?;
+//!
+//!     // Register the actions. `build` reports all configuration errors at once.
+//!     let actions = Actions::builder(Notes, database).add::<AddNote>().build()?;
+//!
+//!     // Call the action from your own code, as the user "ada".
+//!     let ada = Caller::session("ada".to_owned());
+//!     let id = actions.run(ada.clone(), AddNote { text: "Buy milk".into() }).await?;
+//!     println!("Saved note {id}");
+//! # assert_eq!(id, 1);
+//!
+//!     // Every call is validated, so an empty note never reaches `handle`.
+//!     let error = actions.run(ada, AddNote { text: String::new() }).await.unwrap_err();
+//!     assert_eq!(error.kind(), CallErrorKind::Invalid);
+//!
+//!     // Serve the action at `POST /actions/add-note`, and as an MCP tool at `/mcp`.
+//!     if std::env::args().any(|argument| argument == "serve") {
+//!         let router = actions.http().merge(actions.mcp()); // This is an `axum::Router`.
+//!         actions.serve(TcpListener::bind("127.0.0.1:3000").await?, router).await?;
+//!     }
+//!
+//!     Ok(())
+//! }
+//! ```
+//!
+//! The program depends on `enact`, `schemars`, `serde` (with the feature `derive`), `sqlx` and
+//! `tokio` (with `macros` and `rt-multi-thread`). In a debug build, Enact creates an [encryption
+//! key](AppKey) for the app in `.enact/key`. A release build reads the key from the environment
+//! variable `ENACT_KEY`.
+//!
+//! HTTP and MCP clients must authenticate. Give a client a bearer token from [`Actions::tokens`],
+//! or implement [`App::session`] to accept your app's own sessions over HTTP.
+//!
+//! # Concepts
+//!
+//! An **action** is one operation of your app, such as `add-note`. You write it as a struct that
+//! contains the input and implements [`Action`]. Its methods receive a [`Cx`], the context of the
+//! call, which provides the user and the database.
+//!
+//! An action's **effect** says what the action does to the world: [`Read`], [`Write`],
+//! [`Destructive`] or [`External`]. The effect decides which tokens can call the action, whether a
+//! model can call it, and which kind of transaction it runs in.
+//!
+//! A **surface** is a way in which calls reach your actions: HTTP, MCP, the command line, an agent
+//! or the job queue. HTTP clients and models cannot call an action until the action
+//! [exposes](Declare) itself on their surface. Your own code and the command line can call every
+//! action.
+//!
+//! The **caller** is whoever makes a call, such as a user with a session, a user with a token or
+//! your app itself. A [`Caller`] has [`Grants`], which list the effects that its credential allows.
+//!
+//! A **tenant** is the unit by which your app divides its data, such as a team or a shop. If your
+//! app has a [`Tenant`] type, Enact checks that the user is a member of the tenant in which they
+//! call. Enact also checks that each [`Id`] in the input names a row that the caller may use.
+//!
+//! The **pipeline** is the fixed sequence of steps that every call goes through, on every surface.
+//! The access checks decide whether the caller may run the action, the input checks parse and
+//! validate the input, and then the action's handler runs. Each call ends with an [`Event`], and
+//! each committed call that was not a Read has an entry in the [`Journal`], Enact's audit trail.
+//!
+//! An **agent** is a language model that acts for one user and has your actions as its tools, and a
+//! **copilot** is a chat assistant that serves an agent inside your app. A call that an agent or an
+//! MCP client makes is **model-driven**. It can run a Destructive or External action only after the
+//! user has approved a [confirmation card](Confirm).
+//!
+//! # Where to look
+//!
+//! | Task | Documentation |
 //! |---|---|
-//! | describe the app, its people and its tenants | [`App`], [`Tenant`] |
-//! | write an action | [`Action`], [`Declare`], [`Cx`], [`Refusal`] |
-//! | name rows in an input | [`Id`], [`Record`], [`Source`] |
-//! | answer with rows and columns | [`table`], [`dataset`] |
-//! | put it together | [`Actions`], [`Builder`], [`Database`] |
-//! | serve it | [`http`], [`mcp`], [`cli`] |
-//! | give people a copilot | [`agent`], [`Confirm`], [`Ask`] |
-//! | run it later | [`Cx::queue`], [`Worker`] |
-//! | see what it did | [`Journal`], [`Event`] |
-//! | test it | [`testing`] |
+//! | Describe your app, its users and its tenants | [`App`], [`Tenant`] |
+//! | Write an action | [`Action`], [`Declare`], [`Cx`] |
+//! | Return a business-rule error that the caller may see | [`Refusal`] |
+//! | Accept the ids of database rows as input | [`Id`], [`Record`], [`Source`] |
+//! | Return rows and columns, or let callers query a report | [`table`], [`dataset`] |
+//! | Register the actions and start the app | [`Actions`], [`Builder`], [`Database`] |
+//! | Serve actions over HTTP, over MCP or on the command line | [`http`], [`mcp`], [`cli`] |
+//! | Serve actions on a surface of your own, such as a chat bot | [`dispatch`] |
+//! | Give users a copilot, with confirmation cards and forms | [`agent`], [`Confirm`], [`Ask`] |
+//! | Run an action later, as a background job | [`Cx::queue`], [`Worker`] |
+//! | Audit or monitor calls | [`Journal`], [`Event`] |
+//! | Test your app | [`testing`] |
 //!
-//! # Features
+//! # Cargo features
 //!
-//! | Feature | Gives | Default |
-//! |---|---|---|
-//! | `sqlite` | SQLite, built in | yes |
-//! | `postgres`, `mysql` | PostgreSQL; MySQL and MariaDB. For TLS, turn on one of sqlx's `tls-` features | no |
-//! | `sea-orm` | [`Db`] as a SeaORM connection | no |
-//! | `http` | routes for axum | yes |
-//! | `mcp` | the MCP server; needs `http` | yes |
-//! | `oauth` | OAuth for MCP, with Enact's own server or an identity provider; needs `mcp` | no |
-//! | `cli` | commands for clap | yes |
-//! | `console` | a page for development at `/_enact`; needs `http` | no |
-//! | `datasets` | datasets, with a time zone database | yes |
-//! | `agents` | agents and the copilot's route; needs `http` | yes |
-//! | `providers` | clients for OpenAI and compatible servers, Anthropic and Gemini | no |
-//! | `redis` | rate budgets that nodes share | no |
-//! | `redis-tls` | `rediss://` URLs, with rustls; needs `redis` | no |
-//! | `apalis` | jobs that reach their workers through apalis; needs `redis` | no |
-//! | `testing` | the testing kit | no |
+//! | Feature | What it adds | Also turns on | On by default |
+//! |---|---|---|---|
+//! | `sqlite` | Support for SQLite, which is compiled into your binary | | yes |
+//! | `postgres` | Support for PostgreSQL. For TLS, also turn on one of sqlx's `tls-` features. | | no |
+//! | `mysql` | Support for MySQL and MariaDB. For TLS, also turn on one of sqlx's `tls-` features. | | no |
+//! | `sea-orm` | The ability to use a [`Db`] as a SeaORM connection | | no |
+//! | `http` | HTTP routes for axum | | yes |
+//! | `mcp` | The MCP server | `http` | yes |
+//! | `oauth` | OAuth for MCP clients, with Enact's own authorization server or your identity provider | `mcp` | no |
+//! | `cli` | Commands for clap | | yes |
+//! | `console` | A web page at `/_enact` for use during development | `http` | no |
+//! | `datasets` | Datasets, which are reporting queries for which Enact writes the SQL. This includes a time zone database. | | yes |
+//! | `agents` | Agents, and the copilot's HTTP route | `http` | yes |
+//! | `providers` | Model clients for OpenAI and compatible servers, Anthropic and Gemini | `agents` | no |
+//! | `redis` | Rate limits that several nodes share through Redis | | no |
+//! | `redis-tls` | Support for `rediss://` URLs, using rustls | `redis` | no |
+//! | `apalis` | Delivery of jobs to their workers through apalis | `redis` | no |
+//! | `testing` | The [`testing`] module, for your app's tests | | no |
 
 #![warn(missing_debug_implementations)]
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
-// The core holds what any door needs, so a build without some door leaves parts of it unused.
+// The core contains what every surface needs, so a build without some surface has unused code.
 #![cfg_attr(
     not(all(
         feature = "sqlite",
@@ -48,7 +189,8 @@
     allow(dead_code)
 )]
 
-// The layers, from the lowest up. Each may use only those before it, which a test enforces.
+// These modules are layers, listed from the lowest to the highest. A layer may use only the layers
+// that are listed before it, and a test enforces this.
 mod base;
 
 mod schema;
@@ -140,7 +282,8 @@ pub use crate::features::jobs::{Job, Queueing, Worker};
 pub use crate::schema::clearable::Clearable;
 pub use crate::schema::upload::Upload;
 
-/// What a file that declares an app or an action needs.
+/// The types and traits that you need to write an app or an action. Import them with
+/// `use enact::prelude::*`.
 pub mod prelude {
     pub use crate::{
         Action, Actions, App, Card, Clearable, Confirm, Cx, Database, Db, Declare, Destructive,

@@ -1,3 +1,6 @@
+//! The [`Action`] trait, which an app implements for each of its operations, and the traits for an
+//! action's output and for a separate input type for models.
+
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -14,26 +17,26 @@ use crate::base::translations::localizer::Localizer;
 use crate::base::translations::sentence::Sentence;
 use crate::schema::output::OutputSchema;
 
-/// One operation of an app. The type is its input, and the type's doc comment its description.
+/// One operation of your app, such as adding a note, which Enact can serve on every surface.
 ///
-/// The methods are listed in the order in which a call meets them. All but
-/// [`handle`](Self::handle) must have no effects of their own, since they also run for tool lists
-/// and for calls that only check their input.
+/// The type that implements this trait is the action's input. The type's doc comment is the
+/// description that models read. Register the action with [`Builder::add`](crate::Builder::add).
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// use enact::Caller;
 /// use enact::prelude::*;
 ///
-/// /// Add a note.
-/// #[derive(serde::Deserialize, schemars::JsonSchema)]
-/// struct AddNote {
+/// /// Save a note, and return its id.
+/// #[derive(serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
+/// struct SaveNote {
 ///     #[schemars(length(max = 120))]
 ///     text: String,
 /// }
 ///
-/// impl Action<Notes> for AddNote {
+/// impl Action<Notes> for SaveNote {
 ///     type Effect = Write;
-///     type Output = ();
+///     type Output = i64;
 ///
 ///     fn declare(action: Declare<Notes, Self>) -> Declare<Notes, Self> {
 ///         action.expose_all()
@@ -43,93 +46,243 @@ use crate::schema::output::OutputSchema;
 ///         allow_if(cx.user()?.verified)
 ///     }
 ///
-///     async fn handle(self, cx: &Cx<Notes, Write>) -> Result<()> {
-///         sqlx::query("insert into notes (text) values ($1)").bind(self.text).execute(cx.db()).await?;
-///         Ok(())
+///     async fn handle(self, cx: &Cx<Notes, Write>) -> Result<i64> {
+///         let insert = sqlx::query_scalar("insert into notes (text) values ($1) returning id");
+///
+///         Ok(insert.bind(self.text).fetch_one(cx.db()).await?)
 ///     }
 /// }
+///
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let app = start_with(|builder| builder.add::<SaveNote>()).await; let actions = app.actions();
+/// let caller = Caller::session(User { id: 7, verified: true });
+/// let id = actions.run(caller, SaveNote { text: "Buy milk".into() }).await?;
+/// assert_eq!(id, 1);
+/// # Ok(()) }
 /// ```
+///
+/// An action must derive `Deserialize` and `JsonSchema`. It needs `Serialize` only if your own code
+/// runs or queues it, or if it implements [`FromModel`].
+///
+/// The trait's methods are declared in the order in which Enact calls them. Only
+/// [`handle`](Self::handle) may have side effects, because Enact also runs the checks when it
+/// builds a model's list of tools, and in dry runs that only validate the input.
+///
+/// # How Enact treats errors
+///
+/// An error from one of these methods ends the call. What the caller sees depends on the error:
+///
+/// | Error that the method returns | What the caller gets |
+/// |---|---|
+/// | A [`Refusal`](crate::Refusal) | The refusal's code and message |
+/// | [`Error::denied`](crate::Error::denied), or the error of [`allow_if`](crate::allow_if) | A "denied" error |
+/// | [`Error::not_found`](crate::Error::not_found) | The same "not found" error as for an action that does not exist |
+/// | Any other error, or a panic | A failure with a fixed message. Enact logs the cause. |
+#[doc(alias = "operation")]
+#[doc(alias = "command")]
+#[doc(alias = "endpoint")]
+#[doc(alias = "tool")]
+#[doc(alias = "use case")]
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an action of `{A}`",
     note = "implement `Action<{A}>` for it"
 )]
 #[allow(unused_variables, reason = "the names document the hooks")]
 pub trait Action<A: App>: DeserializeOwned + JsonSchema + Send + Sync + 'static {
-    /// What the action does to the world, which decides who can reach it and how it runs.
+    /// What the action does to the world: [`Read`](crate::Read), [`Write`](crate::Write),
+    /// [`Destructive`](crate::Destructive) or [`External`](crate::External).
+    ///
+    /// The effect decides which tokens and models can call the action, and which kind of
+    /// transaction the action runs in.
     type Effect: Effect;
 
-    /// What the action answers. It is also the allowlist: this type is serialised and nothing else.
+    /// The value that a successful call returns to the caller.
+    ///
+    /// Enact serializes this type and nothing else, so its fields are the allowlist of the data
+    /// that leaves the server.
     type Output: Output<Self::Effect>;
 
-    /// The action's name, exposure and other settings. By default it exposes nothing.
+    /// Sets the action's name, the surfaces on which it is exposed, and its other settings.
+    ///
+    /// By default, the action is not exposed to HTTP clients or to models. [`Declare`] lists the
+    /// settings.
+    #[doc(alias = "configure")]
+    #[doc(alias = "settings")]
     fn declare(action: Declare<A, Self>) -> Declare<A, Self> {
         action
     }
 
-    /// Whether the action exists at all for this caller, as by their plan or a feature flag.
+    /// Returns whether the action exists for this caller, for example under their plan or a feature
+    /// flag. By default, it exists for every caller.
+    ///
+    /// With `false`, the caller gets the same "not found" error as for an action that does not
+    /// exist.
+    ///
+    /// # Errors
+    ///
+    /// An unexpected error fails the call. A refusal or a denial is reported as "not found",
+    /// because the caller may not know yet that the action exists.
+    #[doc(alias = "feature flag")]
     fn available(cx: &Cx<A>) -> impl Future<Output = Result<bool>> + Send {
         async { Ok(true) }
     }
 
-    /// Whether this caller may run the action, before any input is parsed.
+    /// Checks that the caller may run the action. Enact calls this before it parses the input.
     ///
-    /// Answer with [`allow_if`](crate::allow_if), or with
-    /// [`Error::not_found`](crate::Error::not_found) to hide the action instead.
+    /// For a check that depends on the input, use [`authorize_input`](Self::authorize_input).
+    ///
+    /// # Errors
+    ///
+    /// Any error ends the call. Use [`allow_if`](crate::allow_if) to deny the call, or return
+    /// [`Error::not_found`](crate::Error::not_found) to hide the action from the caller.
+    #[doc(alias = "permission")]
+    #[doc(alias = "policy")]
     fn authorize(cx: &Cx<A>) -> impl Future<Output = Result<()>> + Send;
 
-    /// Tidies the input after it is cut and coerced, and before it is validated.
+    /// Tidies the JSON input before validation, for example by converting an email address to lower
+    /// case.
+    ///
+    /// Enact has already stripped unknown fields from `input` and coerced its values to the types
+    /// in the schema.
     fn normalize(input: &mut Map<String, Value>) {}
 
-    /// Rules that a schema cannot state. Every id in `self` has been looked up.
+    /// Returns the validation [rules](Rule) that a JSON Schema cannot express, such as "this name
+    /// is unique".
+    ///
+    /// Enact has already checked that the caller may use every [`Id`](crate::Id) in `self`. If a
+    /// rule is broken, Enact rejects the input as invalid.
+    ///
+    /// # Errors
+    ///
+    /// An error [ends the call](Action#how-enact-treats-errors) before the handler runs.
+    #[doc(alias = "validate")]
     fn rules(&self, cx: &Cx<A>) -> impl Future<Output = Result<Vec<Rule>>> + Send {
         async { Ok(Vec::new()) }
     }
 
-    /// Whether this caller may run the action on this input.
+    /// Checks that the caller may run the action with this particular input.
     ///
-    /// It runs whenever it is written. Say [`Declare::authorizes_input`] too, so that `check`
-    /// knows.
+    /// If you implement this method, Enact always calls it. Also declare
+    /// [`authorizes_input`](Declare::authorizes_input), because the `check` command cannot
+    /// otherwise tell that the method exists.
+    ///
+    /// # Errors
+    ///
+    /// Any error ends the call before the handler runs. Use [`allow_if`](crate::allow_if) to deny
+    /// the call.
+    ///
+    /// The default implementation returns an error that marks the method as not implemented. Enact
+    /// ignores that error, unless the action declares `authorizes_input`.
     fn authorize_input(&self, cx: &Cx<A>) -> impl Future<Output = Result<()>> + Send {
         async { Err(AccessError::Unwritten.into()) }
     }
 
-    /// The work. For a Write or a Destructive action, any error or panic rolls all of it back.
+    /// Does the action's work, after every check has passed.
     ///
-    /// If the call runs past its [time limit](Declare::time_limit), this future is dropped.
+    /// If the call runs past its [time limit](Declare::time_limit), Enact drops this future.
+    ///
+    /// # Errors
+    ///
+    /// An error or a panic [ends the call](Action#how-enact-treats-errors). For a Write or a
+    /// Destructive action, Enact then rolls back everything that the handler wrote, unless the
+    /// action is declared [`without_transaction`](Declare::without_transaction).
+    #[doc(alias = "execute")]
+    #[doc(alias = "handler")]
     fn handle(self, cx: &Cx<A, Self::Effect>) -> impl Future<Output = Result<Self::Output>> + Send;
 
-    /// What a model reads in place of `CompletedCall.` or `Found.`.
+    /// Returns the message that a model reads after a successful call. With `None`, the model reads
+    /// `Found.` after a Read and `Done.` after any other action.
     ///
-    /// It is not framed as data, so keep text that people wrote out of it.
+    /// Keep text that users wrote out of the message. Enact does not mark the message as data, so a
+    /// model could follow instructions in it.
+    #[doc(alias = "success message")]
     fn sentence(output: &Self::Output, cx: &Cx<A>) -> Option<Sentence> {
         None
     }
 
-    /// The path of the saved record, where a browser's form goes next. An absolute URL on the
-    /// app's own host counts as its path. Any other link is dropped, with a warning in the log.
+    /// Returns the path of the record that the action saved, such as `/notes/7`. Enact redirects a
+    /// browser there after the browser has posted an HTML form.
+    ///
+    /// An absolute URL on the app's own host is treated as its path. Enact drops any other link,
+    /// and logs a warning.
+    #[doc(alias = "redirect")]
     fn link(output: &Self::Output, cx: &Cx<A>) -> Option<String> {
         None
     }
 }
 
-/// An action that models call with an input type of their own, such as a name in place of an id.
+/// An action that has a separate input type for models, for example one that takes a name in place
+/// of an id.
 ///
-/// Say [`Declare::model_input`] to use it. The model's input is cut, validated and looked up;
-/// then it is translated, and the result takes those steps again.
+/// Declare [`model_input`](Declare::model_input) to make Enact use this trait.
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// use enact::FromModel;
+/// use enact::prelude::*;
+///
+/// /// Save a list of items as one note.
+/// #[derive(serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
+/// struct SaveList {
+///     text: String,
+/// }
+///
+/// #[derive(serde::Deserialize, schemars::JsonSchema)]
+/// struct Items {
+///     items: Vec<String>,
+/// }
+///
+/// impl FromModel<Notes> for SaveList {
+///     type Input = Items;
+///
+///     async fn from_model(input: Items, _: &Cx<Notes>) -> Result<Self> {
+///         Ok(Self { text: input.items.join(", ") })
+///     }
+/// }
+///
+/// impl Action<Notes> for SaveList {
+///     fn declare(action: Declare<Notes, Self>) -> Declare<Notes, Self> {
+///         action.expose_all().model_input()
+///     }
+///
+///     // The rest is the same as in any action.
+/// #   type Effect = Write;
+/// #   type Output = String;
+/// #   async fn authorize(_: &Cx<Notes>) -> Result<()> { Ok(()) }
+/// #   async fn handle(self, _: &Cx<Notes, Write>) -> Result<String> { Ok(self.text) }
+/// }
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let app = start_with(|builder| builder.add::<SaveList>()).await;
+/// # let input = serde_json::json!({ "items": ["Tea", "Milk"] });
+/// # let response = app.in_toolset("default", enact::Caller::session(USER)).call("save-list", input).await;
+/// # assert_eq!(response.output(), "Tea, Milk");
+/// # Ok(()) }
+/// ```
+///
+/// Enact strips unknown fields from the model's input, validates it and looks up its ids. Enact
+/// then calls [`from_model`](Self::from_model), and puts the result through the same three steps.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no input type for models",
     note = "implement `FromModel<{A}>` for it"
 )]
 pub trait FromModel<A: App>: Action<A> + Serialize {
-    /// What models are offered.
+    /// The input type whose schema models are offered.
     type Input: DeserializeOwned + JsonSchema + Send + 'static;
 
-    /// The action's real input.
+    /// Converts a model's input into the action's own input.
+    ///
+    /// # Errors
+    ///
+    /// An error [ends the call](Action#how-enact-treats-errors) before the handler runs. Return a
+    /// [`Refusal`](crate::Refusal) to tell the model what was wrong.
     fn from_model(input: Self::Input, cx: &Cx<A>) -> impl Future<Output = Result<Self>> + Send;
 }
 
-/// What an action with the effect `E` can answer: any `Serialize + JsonSchema` type, or for a
-/// Read, a [`Table`](crate::table::Table). This trait is sealed.
+/// A type that an action with the effect `E` can return.
+///
+/// Every type that implements `Serialize` and `JsonSchema` is an output. A Read can also return a
+/// [`Table`](crate::table::Table). This trait is sealed, so you cannot implement it yourself.
+#[doc(alias = "response")]
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be the output of a `{E}` action",
     note = "an output derives `Serialize` and `JsonSchema`, and only a `Read` can answer with a table"
@@ -140,16 +293,22 @@ pub trait Output<E: Effect>: Encode + Send + 'static {}
 #[diagnostic::do_not_recommend]
 impl<T: Serialize + JsonSchema + Send + 'static, E: Effect> Output<E> for T {}
 
+/// Describes and serializes an action's output. As a private supertrait, it seals [`Output`].
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be the output of an action",
     note = "an output derives `Serialize` and `JsonSchema`"
 )]
 pub(crate) trait Encode {
+    /// Returns the schema of the output.
     fn schema() -> OutputSchema;
 
+    /// Serializes the output as JSON. `localizer` translates any labels in the output.
     fn encode(&self, localizer: &Localizer) -> Result<JsonText>;
 
-    /// Fields that, laid over the call's input, ask for the same thing on a later day.
+    /// Returns input fields that make a later call ask for the same data, when they replace those
+    /// fields of this call's input.
+    ///
+    /// For example, a dataset returns the dates to which a relative period was resolved.
     fn resolved_input(&self) -> Vec<(&'static str, String)> {
         Vec::new()
     }

@@ -1,3 +1,8 @@
+//! [`Actions`], the handle to a started app, with its methods for in-process calls and for
+//! shutdown.
+//!
+//! Each surface and feature adds its own methods, such as `http`, in its own module.
+
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,43 +24,76 @@ use crate::db::Access;
 use crate::db::database::Database;
 use crate::db::handle::Db;
 
-/// How long work that a shutdown has cancelled gets to roll back and to answer.
-const TIME_TO_CANCEL: Duration = Duration::from_secs(3);
+/// How long a call that a shutdown has cancelled gets to roll back and to send its response.
+const CANCELLATION_GRACE_PERIOD: Duration = Duration::from_secs(3);
 
-/// An app's actions, checked and ready to serve. It is cheap to clone.
+/// A started app, which runs calls to its actions and provides the axum routers that serve them.
 ///
-/// ```no_run
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
+/// Create one with [`Actions::builder`]. It is cheap to clone, and all clones refer to the same
+/// app.
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
-/// use enact::{Actions, Database};
+/// # let directory = tempfile::tempdir()?; std::env::set_current_dir(&directory)?;
+/// use enact::{Actions, Caller, Database};
 ///
 /// let database = Database::open("sqlite://notes.db")?;
+/// sqlx::query("create table notes (text text)").execute(database.pool()).await?;
+///
 /// let actions = Actions::builder(Notes, database).add::<CountNotes>().build()?;
 ///
-/// let app = axum::Router::new().merge(actions.http()).merge(actions.mcp());
-/// actions.serve(tokio::net::TcpListener::bind("127.0.0.1:3000").await?, app).await?;
+/// // Call an action from your own code.
+/// assert_eq!(actions.run(Caller::system(), CountNotes {}).await?, 0);
+///
+/// // Add the HTTP routes and the MCP server to a router, which you can pass to `actions.serve`.
+/// let router: axum::Router = axum::Router::new().merge(actions.http()).merge(actions.mcp());
 /// # Ok(()) }
 /// ```
+///
+/// The [crate's front page](crate) has a complete program that serves such a router.
+#[doc(alias = "registry")]
+#[doc(alias = "runtime")]
 pub struct Actions<A: App> {
+    /// The state that all calls share.
     pub(crate) runtime: Arc<Runtime<A>>,
     /// The settings and hooks of each feature and surface.
     pub(crate) extensions: Arc<Extensions<A>>,
-    /// What the extensions created at start-up that needs the runtime, such as the MCP server.
+    /// The services that extensions created from the finished runtime, such as the MCP server.
     pub(crate) services: Arc<TypeMap>,
 }
 
 impl<A: App> Actions<A> {
-    /// Runs an action in-process, through the whole pipeline, whatever it exposes.
-    ///
-    /// The call runs to its end even if this future is dropped. Inside another call it is nested,
-    /// as [`Cx::run_as`](crate::Cx::run_as) is.
+    /// Runs an action from your own code, as `caller`, and returns its output.
     ///
     /// ```
-    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
-    /// # async fn nightly(actions: enact::Actions<Notes>) -> enact::Result<()> {
-    /// let count = actions.run(enact::Caller::system(), CountNotes {}).await?;
+    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+    /// # #[tokio::main] async fn main() -> enact::Result<()> {
+    /// # let app = start().await; let actions = app.actions();
+    /// use enact::Caller;
+    ///
+    /// actions.run(Caller::session(USER), AddNote { text: "Buy milk".into() }).await?;
+    ///
+    /// let count = actions.run(Caller::system(), CountNotes {}).await?;
+    /// assert_eq!(count, 1);
     /// # Ok(()) }
     /// ```
+    ///
+    /// The call goes through the whole pipeline of checks, but the action does not have to be
+    /// exposed on any surface. To let a user or a model choose the action, use
+    /// [`dispatch`](crate::dispatch), which does check exposure.
+    ///
+    /// The call runs to its end even if you drop this future. If you use this method inside another
+    /// call, it makes a nested call, as [`Cx::run_as`](crate::Cx::run_as) does.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a check rejects the call, if the handler returns an error or panics, if the call
+    /// runs past its time limit, or if the database fails. It also fails if `T` was not
+    /// [added](crate::Builder::add) to the app. [`CallError::kind`] says how the call ended.
+    #[doc(alias = "call")]
+    #[doc(alias = "invoke")]
+    #[doc(alias = "execute")]
     pub async fn run<T: Action<A> + Serialize>(
         &self,
         caller: Caller<A>,
@@ -64,10 +102,35 @@ impl<A: App> Actions<A> {
         pipeline::run_typed(&self.runtime, caller, action, None).await
     }
 
-    /// Like [`run`](Self::run), under an idempotency key such as the id of a webhook's event.
+    /// Runs an action like [`run`](Self::run), with an idempotency key such as the id of a
+    /// webhook's event.
     ///
-    /// A repeat of the key by the same person in the same tenant runs nothing, and gets the first
-    /// call's output, read back from its JSON. A Read ignores the key.
+    /// ```
+    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+    /// # #[tokio::main] async fn main() -> enact::Result<()> {
+    /// # let app = start().await; let actions = app.actions();
+    /// use enact::Caller;
+    ///
+    /// for _delivery in 0..2 {
+    ///     let note = AddNote { text: "Invoice paid".into() };
+    ///     actions.run_once(Caller::session(USER), "event-1042", note).await?;
+    /// }
+    ///
+    /// assert_eq!(actions.run(Caller::system(), CountNotes {}).await?, 1);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// When the same user repeats a key for the same action in the same tenant, the handler does
+    /// not run again. The retry gets the first call's output, which Enact deserializes from the
+    /// stored JSON. A Read ignores the key.
+    ///
+    /// # Errors
+    ///
+    /// Fails in the same cases as [`run`](Self::run). It also fails if the key is malformed, if the
+    /// key was already used with different input, if an earlier call with the key is still running
+    /// or has an unknown outcome, or if the stored output cannot be deserialized.
+    #[doc(alias = "idempotency")]
+    #[doc(alias = "idempotent")]
     pub async fn run_once<T>(
         &self,
         caller: Caller<A>,
@@ -81,43 +144,49 @@ impl<A: App> Actions<A> {
         pipeline::run_typed(&self.runtime, caller, action, Some(keyed)).await
     }
 
-    /// The journal of every tenant.
+    /// Returns a query over the journal, Enact's audit trail, that covers every tenant.
+    #[doc(alias = "audit log")]
     pub fn journal(&self) -> Journal<A> {
         Journal::new(Db::autocommit(&self.runtime.database, Access::Read))
     }
 
-    /// The token store.
+    /// Returns the store in which you create, list and revoke bearer tokens.
     pub fn tokens(&self) -> Tokens<A> {
         Tokens::new(&self.runtime, Db::autocommit(&self.runtime.database, Access::Write))
     }
 
-    /// The app's own value.
+    /// Returns the [`App`] value that you passed to [`Actions::builder`].
     pub fn app(&self) -> &A {
         &self.runtime.app
     }
 
-    /// The app's database.
+    /// Returns the database that you passed to [`Actions::builder`].
     pub fn database(&self) -> &Database<A::Db> {
         &self.runtime.database
     }
 
-    /// Waits until no call is running, counting those whose callers have gone away and the tasks
-    /// of [`Cx::spawn`](crate::Cx::spawn). Await it before the process exits.
+    /// Waits until no call is running. Await this before the process exits.
     ///
-    /// It first ends the change feed's open streams, whose clients reconnect. It has no deadline of its
-    /// own, so a process that has been told to stop should await [`shut_down`](Self::shut_down) instead.
+    /// It also waits for calls whose clients have disconnected, and for tasks that were started
+    /// with [`Cx::spawn`](crate::Cx::spawn). Before it waits, it ends the change feed's open
+    /// streams, whose clients then reconnect.
+    ///
+    /// This method has no deadline. A process that has been told to stop should await
+    /// [`shut_down`](Self::shut_down) instead.
     pub async fn finish(&self) {
         self.runtime.finishing.notify_waiters();
         self.runtime.tasks.close();
         self.runtime.tasks.wait().await;
     }
 
-    /// Like [`finish`](Self::finish), but what still runs after
-    /// [`Limits::shutdown_time`](crate::Limits::shutdown_time) is cancelled.
+    /// Waits for running calls like [`finish`](Self::finish), but cancels any work that is still
+    /// running after [`Limits::shutdown_time`](crate::Limits::shutdown_time).
     ///
-    /// A cancelled call rolls back and answers 503, and a cancelled job runs again later. An External
-    /// handler is dropped where it is, so its outcome is unknown. Once anything has been cancelled, these
-    /// actions take no more calls.
+    /// A cancelled call rolls back and responds with the status 503, and a cancelled job runs again
+    /// later. The handler of an External action is dropped wherever it has got to, so its outcome
+    /// is unknown. Once anything has been cancelled, the app accepts no more calls.
+    #[doc(alias = "shutdown")]
+    #[doc(alias = "graceful shutdown")]
     pub async fn shut_down(&self) {
         tokio::select! {
             () = self.finish() => {}
@@ -125,13 +194,16 @@ impl<A: App> Actions<A> {
         }
     }
 
-    /// Ends a few seconds after the deadline of a shutdown that begins now.
+    /// Waits for `Limits::shutdown_time`, cancels all running work, and then gives that work a few
+    /// seconds to end.
     pub(crate) async fn cancel_at_the_deadline(&self) {
         tokio::time::sleep(self.runtime.limits.shutdown_time).await;
+
         let running = self.runtime.tasks.len();
         tracing::warn!(target: "enact", running, "the shutdown ran out of time, so running work is cancelled");
         self.runtime.cancellation.cancel();
-        tokio::time::sleep(TIME_TO_CANCEL).await;
+
+        tokio::time::sleep(CANCELLATION_GRACE_PERIOD).await;
     }
 }
 

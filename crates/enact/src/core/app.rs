@@ -1,3 +1,5 @@
+//! The [`App`] trait, through which Enact finds an app's users and authenticates its requests.
+
 use http::request::Parts;
 
 use super::caller::Caller;
@@ -11,19 +13,17 @@ use crate::db::engine::Engine;
 use crate::db::handle::Db;
 use crate::db::key::Key;
 
-/// What Enact needs to know of an app: its database, its people and its tenants.
-///
-/// The value is shared by all calls, so it is also the place for the app's services; an action
-/// reaches it with [`Cx::app`](crate::Cx::app). The hooks that look something up get the
-/// call's own read-only handle.
+/// Tells Enact about your app: which database it uses, how to find and authenticate its users, and
+/// whether it has tenants.
 ///
 /// ```
+/// use enact::Parts;
 /// use enact::prelude::*;
 /// use sqlx::Sqlite;
 ///
 /// struct Notes;
 ///
-/// #[derive(sqlx::FromRow)]
+/// #[derive(Clone, sqlx::FromRow)]
 /// struct User {
 ///     id: i64,
 /// }
@@ -39,36 +39,70 @@ use crate::db::key::Key;
 ///     }
 ///
 ///     async fn find_user(&self, db: &Db<Sqlite>, id: i64) -> Result<Option<User>> {
-///         Ok(sqlx::query_as("select id from users where id = $1").bind(id).fetch_optional(db).await?)
+///         let query = sqlx::query_as("select id from users where id = $1").bind(id);
+///
+///         Ok(query.fetch_optional(db).await?)
+///     }
+///
+///     // In this app, the session middleware has already put the user in the request.
+///     async fn session(&self, _db: &Db<Sqlite>, request: &Parts) -> Result<Option<User>> {
+///         Ok(request.extensions.get::<User>().cloned())
 ///     }
 /// }
+///
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let directory = tempfile::tempdir()?; std::env::set_current_dir(&directory)?;
+/// let actions = Actions::builder(Notes, Database::open("sqlite://notes.db")?).build()?;
+/// # Ok(()) }
 /// ```
+///
+/// All calls share one value of this type, so it is also the place for your app's services, such as
+/// a mail client. An action gets the value with [`Cx::app`](crate::Cx::app).
+///
+/// The methods that look something up receive `db`, a read-only handle to the call's own database
+/// connection.
+#[doc(alias = "state")]
+#[doc(alias = "application")]
 #[allow(unused_variables, reason = "the names document the hooks")]
 pub trait App: Send + Sync + Sized + 'static {
-    /// The database engine.
+    /// The sqlx database type: `Sqlite`, `Postgres` or `MySql`.
     type Db: Engine;
 
-    /// A person who can call actions.
+    /// The type that represents one of your users. [`Cx::user`](crate::Cx::user) returns it.
     type User: Send + Sync + 'static;
 
-    /// The type of a person's primary key.
+    /// The type of a user's primary key.
     type UserKey: Key;
 
-    /// What the app's data is divided by, or [`NoTenant`](crate::NoTenant).
+    /// The type by which your app divides its data, such as a team. Use
+    /// [`NoTenant`](crate::NoTenant) if your app has no tenants.
     type Tenant: Tenant<Self>;
 
-    /// A person's primary key.
+    /// Returns the primary key of `user`.
     fn user_key(user: &Self::User) -> Self::UserKey;
 
-    /// The person with this primary key. Answer `None` for one who is deleted or suspended, and
-    /// their tokens stop working.
+    /// Finds the user who has this primary key, for example the owner of a token or of a job.
+    ///
+    /// Return `None` for a user who has been deleted or suspended. That user's tokens then stop
+    /// working.
+    ///
+    /// # Errors
+    ///
+    /// An error fails the request, command or job attempt for which Enact needed the user.
     fn find_user(
         &self,
         db: &Db<Self::Db>,
         key: Self::UserKey,
     ) -> impl Future<Output = Result<Option<Self::User>>> + Send;
 
-    /// The person whom the command line's `--as` names. By default it takes a primary key.
+    /// Finds the user whom the command line's `--as` option names.
+    ///
+    /// By default, `name` must be a primary key. Implement this method to accept another
+    /// identifier, such as an email address.
+    ///
+    /// # Errors
+    ///
+    /// An error fails the command.
     fn find_user_named(
         &self,
         db: &Db<Self::Db>,
@@ -81,9 +115,19 @@ pub trait App: Send + Sync + Sized + 'static {
         }
     }
 
-    /// The person whose session a request has. A session has every grant.
+    /// Finds the signed-in user of an HTTP request, usually from its session cookie. By default, no
+    /// request has a session.
     ///
-    /// It is never asked about a request that carries a bearer token, nor over MCP.
+    /// A caller with a session has every [grant](crate::Grants). Enact never calls this method for
+    /// a request that has a bearer token, or for an MCP request.
+    ///
+    /// # Errors
+    ///
+    /// An error ends the request before any action runs. If the request has no valid session,
+    /// return `Ok(None)`.
+    #[doc(alias = "authenticate")]
+    #[doc(alias = "cookie")]
+    #[doc(alias = "login")]
     fn session(
         &self,
         db: &Db<Self::Db>,
@@ -92,20 +136,33 @@ pub trait App: Send + Sync + Sized + 'static {
         async { Ok(None) }
     }
 
-    /// What tells the guest who sent a request from other guests, such as the id of their session.
-    /// No other guest may be able to guess it.
+    /// Returns an id that distinguishes the anonymous caller who sent this request from all others,
+    /// such as the id of their session. Other callers must not be able to guess the id.
     ///
-    /// It makes a guest's idempotency keys their own. Without it, a guest's keyed call still runs
-    /// only once, but a repeat gets 409 in place of the first reply, which could be someone else's.
+    /// Enact uses the id to keep each anonymous caller's idempotency keys separate. Without an id,
+    /// a call with an idempotency key still runs only once. However, a retry then gets the status
+    /// 409 in place of the stored response, because that response could belong to someone else.
+    #[doc(alias = "anonymous")]
     fn guest_id(&self, request: &Parts) -> Option<String> {
         None
     }
 
-    /// The person and grants of a credential of the app's own, such as an API key.
+    /// Authenticates a request by a credential that your app issues itself, such as an API key, and
+    /// returns the credential's user and grants.
     ///
-    /// It is asked before [`session`](Self::session), and about every bearer token that is not
-    /// Enact's. Such a call has no CSRF check, so never read here what a browser sends by itself:
-    /// a cookie, Basic authentication or a client certificate.
+    /// Enact calls this method before [`session`](Self::session). It does so for requests that have
+    /// no bearer token, and for every bearer token that Enact did not issue. [`Credential`] has an
+    /// example.
+    ///
+    /// A request that this method accepts gets no CSRF check. Therefore never accept anything here
+    /// that a browser sends automatically: a cookie, Basic authentication or a client certificate.
+    ///
+    /// # Errors
+    ///
+    /// An error ends the request before any action runs. If the request has no valid credential,
+    /// return `Ok(None)`.
+    #[doc(alias = "api key")]
+    #[doc(alias = "authenticate")]
     fn credential(
         &self,
         db: &Db<Self::Db>,
@@ -114,8 +171,18 @@ pub trait App: Send + Sync + Sized + 'static {
         async { Ok(None) }
     }
 
-    /// The person and grants that a token of the app's identity provider stands for. It is asked
-    /// only over MCP, and only with `Mcp::identity_provider`. By default it stands for nobody.
+    /// Finds the user and the grants for a verified token from your identity provider.
+    ///
+    /// Enact calls this method only for MCP requests, and only if you have configured
+    /// `Mcp::identity_provider`. Return `None` to reject the token. By default, every token is
+    /// rejected. [`Claims`] has an example.
+    ///
+    /// # Errors
+    ///
+    /// An error ends the request before any action runs.
+    #[doc(alias = "jwt")]
+    #[doc(alias = "oidc")]
+    #[doc(alias = "user_from_claims")]
     fn person_of(
         &self,
         db: &Db<Self::Db>,
@@ -124,7 +191,15 @@ pub trait App: Send + Sync + Sized + 'static {
         async { Ok(None) }
     }
 
-    /// What the door knows about a signed-in request, for actions to read.
+    /// Returns metadata to attach to the caller of an authenticated request, such as the id of an
+    /// admin who is impersonating the user.
+    ///
+    /// Actions read the metadata with [`Caller::facts`]. By default, there is none.
+    ///
+    /// # Errors
+    ///
+    /// An error ends the request before any action runs.
+    #[doc(alias = "metadata")]
     fn facts(
         &self,
         db: &Db<Self::Db>,
@@ -134,11 +209,8 @@ pub trait App: Send + Sync + Sized + 'static {
         async { Ok(Facts::new()) }
     }
 
-    /// Prepares a transaction for one call, as by setting what row-level security reads.
-    ///
-    /// It runs outside the guard, before the first statement that a call makes in each transaction,
-    /// from [`Tenant::membership`] on. It runs again for a nested call, and after one. So set every
-    /// value each time, and only for the transaction. An error fails the call.
+    /// Prepares a database transaction for one call, for example by setting the variables that
+    /// row-level security policies read.
     ///
     /// ```
     /// # use enact::prelude::*;
@@ -154,12 +226,29 @@ pub trait App: Send + Sync + Sized + 'static {
     ///     _: Option<&Self::Tenant>,
     /// ) -> Result<()> {
     ///     let user = caller.user().map(|user| Self::user_key(user).to_string());
+    ///
+    ///     // `true` makes the setting last only until the end of the transaction.
     ///     let set = sqlx::query("select set_config('app.user', $1, true)");
     ///     set.bind(user.unwrap_or_default()).execute(connection).await?;
+    ///
     ///     Ok(())
     /// }
     /// # }
     /// ```
+    ///
+    /// Enact calls this method before the call's first statement in each transaction, starting with
+    /// the statements of [`Tenant::membership`]. Enact calls it again for a nested call, and again
+    /// when the outer call continues. Therefore set every value each time, and make each value last
+    /// only for the transaction.
+    ///
+    /// Statements on `connection` bypass the statement guard, which checks the SQL that actions
+    /// send.
+    ///
+    /// # Errors
+    ///
+    /// An error fails the call.
+    #[doc(alias = "row-level security")]
+    #[doc(alias = "rls")]
     fn begin(
         &self,
         connection: &mut <Self::Db as sqlx::Database>::Connection,
@@ -169,7 +258,10 @@ pub trait App: Send + Sync + Sized + 'static {
         async { Ok(()) }
     }
 
-    /// The language that a person has chosen. It comes before `Accept-Language`.
+    /// Returns the language that `user` has chosen, if any. Enact prefers this language to those in
+    /// the request's `Accept-Language` header.
+    #[doc(alias = "language")]
+    #[doc(alias = "i18n")]
     fn locale(user: &Self::User) -> Option<Locale> {
         None
     }

@@ -1,3 +1,7 @@
+//! The [`Builder`], which collects an app's actions and the settings of the core.
+//!
+//! Each surface and feature adds its own builder methods in its own module.
+
 use std::fmt;
 
 use futures_util::FutureExt;
@@ -21,34 +25,63 @@ use crate::base::limits::Limits;
 use crate::base::text::key_pattern::KeyPattern;
 use crate::db::database::Database;
 
-/// An app's actions and settings, before they are checked. [`Actions::builder`] makes one.
+/// Collects your app's actions and settings, and builds the [`Actions`] that runs them.
 ///
-/// No method here fails: [`build`](Self::build) and [`check`](Self::check) report every mistake at
-/// once.
+/// Create one with [`Actions::builder`].
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let directory = tempfile::tempdir()?; std::env::set_current_dir(&directory)?;
+/// use enact::{Actions, Database};
+///
+/// let actions = Actions::builder(Notes, Database::open("sqlite://notes.db")?)
+///     .name("Notes")
+///     .add::<AddNote>()
+///     .add::<CountNotes>()
+///     .serve_mcp(false)
+///     .build()?;
+/// # Ok(()) }
+/// ```
+///
+/// The methods that change a setting never fail. Instead, [`build`](Self::build) and
+/// [`check`](Self::check) report all configuration errors at once.
+#[doc(alias = "config")]
+#[doc(alias = "configuration")]
 #[must_use]
 pub struct Builder<A: App> {
     pub(crate) app: A,
+    /// The app's display name.
     pub(crate) name: String,
     pub(crate) database: Database<A::Db>,
 
+    /// The actions that have been added, which have not been validated yet.
     pub(crate) drafts: Vec<ActionDraft<A>>,
+    /// Which surfaces are enabled for the whole app.
     pub(crate) switches: SurfaceSwitches,
+    /// The input and output keys that models must not see.
     pub(crate) forbidden: ForbiddenKeys,
     pub(crate) limits: Limits,
+    /// The app's translations, as pairs of a locale and Fluent source text.
     pub(crate) lines: Vec<(String, String)>,
     pub(crate) default_locale: String,
     pub(crate) listeners: Vec<Listener>,
+    /// The functions that turn the app's errors into refusals.
     pub(crate) mappings: Vec<Mapping>,
+    /// The environment, if the app has overridden `ENACT_ENV`.
     pub(crate) environment: Option<Environment>,
+    /// The encryption key, if the app has overridden `ENACT_KEY`.
     pub(crate) key: Option<AppKey>,
     pub(crate) clock: Clock,
     /// The settings of each feature and surface.
     pub(crate) extensions: Extensions<A>,
+    /// The functions with which a test has replaced actions.
     #[cfg(feature = "testing")]
     pub(crate) fakes: std::sync::Arc<crate::core::pipeline::fake::Fakes>,
 }
 
 impl<A: App> Builder<A> {
+    /// Creates a builder that has the default settings and no extensions.
     pub(crate) fn new(app: A, database: Database<A::Db>) -> Self {
         Self {
             app,
@@ -72,17 +105,26 @@ impl<A: App> Builder<A> {
         }
     }
 
-    /// Adds an action. An action that another one runs must be added too.
+    /// Registers the action `T`.
+    ///
+    /// You must register every action that can be called, including one that only other actions
+    /// run.
+    #[doc(alias = "register")]
     pub fn add<T: Action<A>>(mut self) -> Self {
         self.drafts.push(ActionDraft::of::<T>());
         self
     }
 
-    /// Hears one [`Event`] for each call.
+    /// Registers a listener that receives one [`Event`] for each call. [`Event`] has an example.
     ///
-    /// A listener runs after the outermost transaction has ended, outside the call's limits and
-    /// with no connection held. The caller's answer waits for it, so spawn any slow work. A
-    /// listener that panics is reported, and changes nothing for the call.
+    /// Enact runs listeners after the outermost transaction has ended. By then the call holds no
+    /// database connection, and its restrictions, such as the grants of its token, no longer apply.
+    ///
+    /// The caller's response waits for the listeners, so spawn a task for any slow work. If a
+    /// listener panics, Enact logs the panic, and the call's result does not change.
+    #[doc(alias = "subscribe")]
+    #[doc(alias = "on_event")]
+    #[doc(alias = "metrics")]
     pub fn listen<F>(mut self, listener: impl Fn(Event) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = ()> + Send + 'static,
@@ -91,17 +133,34 @@ impl<A: App> Builder<A> {
         self
     }
 
-    /// Turns an error type of the app's into a refusal, wherever an action returns it. With `None`
-    /// it stays a failure.
+    /// Registers a function that turns errors of the type `E` into [refusals](Refusal), whichever
+    /// action returns them.
+    ///
+    /// A refusal's message is shown to the caller. If `map` returns `None`, the error remains a
+    /// failure, for which the caller sees only a fixed message.
     ///
     /// ```
-    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
-    /// # fn map(builder: enact::Builder<Notes>) -> enact::Builder<Notes> {
-    /// builder.map_error(|error: &sqlx::Error| {
-    ///     let taken = error.as_database_error()?.is_unique_violation();
-    ///     taken.then(|| enact::Refusal::new("taken", "That already exists."))
-    /// })
-    /// # }
+    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+    /// # #[tokio::main] async fn main() -> enact::Result<()> {
+    /// use enact::{Builder, Caller, Refusal};
+    ///
+    /// fn explain_duplicates(builder: Builder<Notes>) -> Builder<Notes> {
+    ///     builder.map_error(|error: &sqlx::Error| {
+    ///         let is_duplicate = error.as_database_error()?.is_unique_violation();
+    ///
+    ///         is_duplicate.then(|| Refusal::new("taken", "That already exists."))
+    ///     })
+    /// }
+    /// # let app = start_with(explain_duplicates).await; let actions = app.actions();
+    /// # sqlx::query("create unique index one_each on notes (text)").execute(app.pool()).await?;
+    ///
+    /// // The column `notes.text` has a unique index.
+    /// let note = || AddNote { text: "Buy milk".into() };
+    /// actions.run(Caller::session(USER), note()).await?;
+    ///
+    /// let error = actions.run(Caller::session(USER), note()).await.unwrap_err();
+    /// assert_eq!(error.message(), "That already exists.");
+    /// # Ok(()) }
     /// ```
     pub fn map_error<E: std::error::Error + 'static>(
         mut self,
@@ -111,93 +170,153 @@ impl<A: App> Builder<A> {
         self
     }
 
-    /// Adds [Fluent](https://projectfluent.org) lines for a language, over any that have the same
-    /// ids. Enact's own ids start with `enact-`, and ship in English (`en`) and Arabic (`ar`).
+    /// Adds translations for a language, written in [Fluent](https://projectfluent.org) syntax.
+    ///
+    /// A message replaces any earlier message that has the same id in that language. The ids of
+    /// Enact's own messages start with `enact-`, and Enact includes them in English (`en`) and
+    /// Arabic (`ar`).
     ///
     /// ```
-    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
-    /// # fn reword(builder: enact::Builder<Notes>) -> enact::Builder<Notes> {
-    /// builder.lines("de", "enact-not-found = Nicht gefunden.\ntaken = Das gibt es schon.")
-    /// # }
+    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+    /// # #[tokio::main] async fn main() -> enact::Result<()> {
+    /// use enact::{Builder, Caller};
+    ///
+    /// fn add_german(builder: Builder<Notes>) -> Builder<Notes> {
+    ///     builder.lines("de", "enact-not-found = Nicht gefunden.\ntaken = Das gibt es schon.")
+    /// }
+    /// # let app = start_with(add_german).await; let actions = app.actions();
+    ///
+    /// let caller = Caller::guest().with_locale("de".parse()?);
+    /// let error = actions.run(caller, CountNotes {}).await.unwrap_err();
+    /// assert_eq!(error.message(), "Nicht gefunden.");
+    /// # Ok(()) }
     /// ```
+    #[doc(alias = "translations")]
+    #[doc(alias = "messages")]
+    #[doc(alias = "i18n")]
+    #[doc(alias = "fluent")]
     pub fn lines(mut self, locale: &str, fluent: impl Into<String>) -> Self {
         self.lines.push((locale.to_owned(), fluent.into()));
         self
     }
 
-    /// The language for a caller who asks for none that the app has. The default is `en`.
+    /// Sets the language to use when the app has none of the languages that a caller asks for. The
+    /// default is `en`.
     pub fn default_locale(mut self, locale: &str) -> Self {
         self.default_locale = locale.to_owned();
         self
     }
 
-    /// What people call the app, as a form does. The default is the program's name.
+    /// Sets the app's name as users see it, for example in a form that asks them for input. The
+    /// default is the name of the executable.
     pub fn name(self, name: impl Into<String>) -> Self {
         Self { name: name.into(), ..self }
     }
 
-    /// The limits on input and output.
+    /// Sets the app's [`Limits`], such as the sizes of input and output and the time that a call
+    /// may take.
     pub fn limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
     }
 
-    /// With `false`, closes the generated route of every action.
+    /// Enables or disables the generated HTTP routes for the whole app. They are enabled by
+    /// default.
+    ///
+    /// With `false`, no action has a generated route, whatever the action declares.
     pub fn serve_generated_routes(mut self, on: bool) -> Self {
         self.switches.routes = on;
         self
     }
 
-    /// With `false`, takes every action out of every toolset.
+    /// Enables or disables the use of actions by agents, for the whole app. It is enabled by
+    /// default.
+    ///
+    /// With `false`, no action is in any toolset, whatever the action declares.
     pub fn serve_agents(mut self, on: bool) -> Self {
         self.switches.agents = on;
         self
     }
 
-    /// With `false`, takes every action off MCP.
+    /// Enables or disables the use of actions over MCP, for the whole app. It is enabled by
+    /// default.
+    ///
+    /// With `false`, no action is an MCP tool, whatever the action declares.
     pub fn serve_mcp(mut self, on: bool) -> Self {
         self.switches.mcp = on;
         self
     }
 
-    /// More input keys that no model is ever offered, beside `*password*`, `*secret*`, `*token*`
-    /// and `api_key`.
+    /// Adds patterns for the names of input fields that must never be offered to a model.
     ///
-    /// `*` stands for any text, and `team_id`, `teamId` and `Team-ID` are one key.
+    /// The patterns `*password*`, `*secret*`, `*token*` and `api_key` are built in. In a pattern,
+    /// `*` matches any text. Case and separators are ignored, so `team_id`, `teamId` and `Team-ID`
+    /// are the same key.
+    ///
+    /// If an action would offer a matching field to models, the app does not start in development.
+    /// In production, the app starts and does not expose that action to models.
+    #[doc(alias = "denylist")]
+    #[doc(alias = "sensitive")]
     pub fn forbid_input_keys(
         mut self,
         patterns: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Self {
-        self.forbidden.input.extend(patterns.into_iter().map(|it| KeyPattern::new(it.as_ref())));
+        let patterns = patterns.into_iter().map(|pattern| KeyPattern::new(pattern.as_ref()));
+        self.forbidden.input.extend(patterns);
         self
     }
 
-    /// Output keys that no model ever reads. By default there are none.
+    /// Adds patterns for the names of output fields that a model must never read. By default, there
+    /// are none.
+    ///
+    /// The patterns have the same syntax and consequences as those of
+    /// [`forbid_input_keys`](Self::forbid_input_keys). They apply to Reads, because a model does
+    /// not see the output of other actions.
+    #[doc(alias = "denylist")]
+    #[doc(alias = "sensitive")]
     pub fn forbid_output_keys(
         mut self,
         patterns: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Self {
-        self.forbidden.output.extend(patterns.into_iter().map(|it| KeyPattern::new(it.as_ref())));
+        let patterns = patterns.into_iter().map(|pattern| KeyPattern::new(pattern.as_ref()));
+        self.forbidden.output.extend(patterns);
         self
     }
 
-    /// Keys that match a forbidden pattern only by accident, such as `secretary` or `max_tokens`.
-    /// The keys of tenants and of route parameters stay forbidden.
+    /// Allows field names that match a [forbidden pattern](Self::forbid_input_keys) only by
+    /// accident, such as `secretary` or `max_tokens`.
+    ///
+    /// Fields that name the tenant or a route parameter remain forbidden.
+    #[doc(alias = "allowlist")]
     pub fn harmless_keys(mut self, keys: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        self.forbidden.harmless.extend(keys.into_iter().map(|it| KeyPattern::new(it.as_ref())));
+        let patterns = keys.into_iter().map(|key| KeyPattern::new(key.as_ref()));
+        self.forbidden.harmless.extend(patterns);
         self
     }
 
-    /// The environment, in place of what `ENACT_ENV` and the build say.
+    /// Sets whether the app runs in development or in production. This overrides the `ENACT_ENV`
+    /// variable, and the default that comes from a debug or release build.
     pub fn environment(self, environment: Environment) -> Self {
         Self { environment: Some(environment), ..self }
     }
 
-    /// The app's key, in place of `ENACT_KEY`.
+    /// Sets the app's encryption key. This overrides the `ENACT_KEY` variable.
+    #[doc(alias = "secret")]
     pub fn key(self, key: AppKey) -> Self {
         Self { key: Some(key), ..self }
     }
 
-    /// The actions, ready to serve, or every mistake that stops them. It needs no database.
+    /// Checks the actions and settings, and returns the app, ready to serve. This does not connect
+    /// to the database.
+    ///
+    /// In development, if the app has no encryption key, this creates one in the file `.enact/key`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the actions, the translations or the settings have configuration errors that stop
+    /// start-up. The error lists all of them.
+    ///
+    /// It also fails if the encryption key is malformed, is missing in production or cannot be
+    /// stored in development, or if a surface or a feature cannot start with its settings.
     pub fn build(self) -> Result<Actions<A>, SetupError> {
         CheckedApp::of(self).start()
     }

@@ -1,3 +1,5 @@
+//! [`Caller`], which says who makes a call, with which grants and in which tenant.
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -13,51 +15,82 @@ use crate::base::error::Result;
 use crate::base::translations::locale::Locale;
 use crate::db::handle::Db;
 
-/// Who makes a call, with what grants, and in which tenant.
+/// Whoever makes a call: the user, the grants of their credential, and the tenant that they name.
 ///
-/// Doors build callers from credentials, and the app builds them for calls of its own. A caller
-/// built inside a call can only narrow that call's limits: it keeps its grants and its tenant
-/// binding, and stays model-driven if the call is.
+/// Each surface builds a caller from the credential in a request. You build one yourself to run an
+/// action from your own code:
 ///
-/// With the `http` feature this is also an axum extractor; see [`http`](crate::http).
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let app = start().await; let actions = app.actions();
+/// use enact::{Caller, EffectKind, Grants};
+///
+/// let note = || AddNote { text: "Buy milk".into() };
+///
+/// // A user with a session has every grant.
+/// actions.run(Caller::session(USER), note()).await?;
+///
+/// // The same user cannot write with a read-only token.
+/// let reader = Caller::token(USER, Grants::of([EffectKind::Read]));
+/// assert!(actions.run(reader.clone(), note()).await.is_err());
+/// assert_eq!(actions.run(reader, CountNotes {}).await?, 1);
+/// # Ok(()) }
+/// ```
+///
+/// Building a new caller inside a call cannot lift that call's restrictions. The nested call is
+/// still limited by the outer call's grants and by the tenant to which its token is bound, and it
+/// is model-driven if the outer call is.
+///
+/// With the `http` feature, `Caller` is also an axum extractor. See the [`http`](crate::http)
+/// module.
+#[doc(alias = "principal")]
+#[doc(alias = "identity")]
+#[doc(alias = "actor")]
 #[must_use]
 pub struct Caller<A: App> {
     pub(crate) kind: CallerKind,
     pub(crate) surface: Surface,
     pub(crate) user: Option<Arc<A::User>>,
     pub(crate) grants: Grants,
-    /// The id of the credential that signed the request in.
+    /// The id of the credential that authenticated the request.
     pub(crate) credential: Option<Arc<str>>,
+    /// The tenant that the call names, if any.
     pub(crate) tenant: Option<NamedTenant<A>>,
     pub(crate) facts: Facts,
+    /// The language set by `with_locale`, which takes precedence over all others.
     locale: Option<Locale>,
-    /// The languages of the request, which count after the person's own.
+    /// The languages that the request accepts. The user's own choice takes precedence over them.
     pub(crate) accepts: Vec<Locale>,
-    /// The request's method is one that must change nothing.
+    /// Whether the request has a safe HTTP method, such as `GET`, and so must change nothing.
     pub(crate) reads_only: bool,
     pub(crate) request_id: Option<Uuid>,
-    /// The `Host` of the request.
+    /// The request's `Host` header.
     pub(crate) host: Option<http::HeaderValue>,
-    /// What tells this guest from other guests.
+    /// The id that distinguishes this anonymous caller from others.
     pub(crate) guest_id: Option<Arc<str>>,
-    /// The primary key of the person for whom a job runs as the system.
+    /// In a job that runs as the system caller, the primary key of the user whose call queued it.
     pub(crate) on_behalf_of: Option<Arc<str>>,
+    /// Logs a warning if the app's own HTTP handler takes this caller and never checks its grants.
     pub(crate) grants_watch: Option<Arc<GrantsWatch>>,
 }
 
-/// What signed a [`Caller`] in.
+/// How a [`Caller`] was authenticated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum CallerKind {
-    /// A person's session, which has every grant.
+    /// A user with a session, which has every grant.
     Session,
-    /// A token or another credential, which has the grants that it lists.
+    /// A user with a token or another credential, which has only the grants that it lists.
     Token,
-    /// Nobody. A guest reaches only actions that admit guests.
+    /// An anonymous caller, who can call only actions that declare
+    /// [`admit_guests`](crate::Declare::admit_guests).
+    #[doc(alias = "anonymous")]
     Guest,
-    /// The command line.
+    /// A caller on the command line. The name is unrelated to the development console.
+    #[doc(alias = "cli")]
     Console,
-    /// The app itself.
+    /// The app itself, for example in a webhook handler or a scheduled task.
     System,
 }
 
@@ -65,7 +98,7 @@ impl CallerKind {
     pub(crate) const ALL: [Self; 5] =
         [Self::Session, Self::Token, Self::Guest, Self::Console, Self::System];
 
-    /// As a job keeps it.
+    /// Returns the name under which this kind is stored in a job.
     pub(crate) fn as_str(self) -> &'static str {
         match self {
             Self::Session => "session",
@@ -77,133 +110,167 @@ impl CallerKind {
     }
 }
 
+/// The way in which a caller identifies the tenant of a call.
 pub(crate) enum NamedTenant<A: App> {
+    /// The tenant's primary key.
     Key(TenantKey<A>),
+    /// The value that identifies the tenant in a URL, such as a slug.
     RouteKey(String),
+    /// A tenant that has already been loaded, such as the tenant of the outer call.
     Found(Arc<A::Tenant>),
-    /// A tenant was meant, but the request does not say which.
+    /// The request is meant for a tenant, but does not say which. The look-up finds no tenant.
     Unknown,
 }
 
 impl<A: App> Caller<A> {
-    /// A person with a session.
+    /// Creates a caller for a user who has a session, and therefore has every grant.
     pub fn session(user: A::User) -> Self {
         Self::new(CallerKind::Session, Surface::Http, Some(user))
     }
 
-    /// A person with a credential that has these grants.
+    /// Creates a caller for a user whose credential allows only `grants`.
     pub fn token(user: A::User, grants: Grants) -> Self {
         Self { grants, ..Self::new(CallerKind::Token, Surface::Http, Some(user)) }
     }
 
-    /// Somebody who has not signed in.
+    /// Creates an anonymous caller, who can call only actions that declare
+    /// [`admit_guests`](crate::Declare::admit_guests).
+    #[doc(alias = "anonymous")]
     pub fn guest() -> Self {
         Self::new(CallerKind::Guest, Surface::Http, None)
     }
 
-    /// The command line, acting as a person or as nobody.
+    /// Creates a caller for the command line, which acts as `user`, or without a user for `None`.
+    #[doc(alias = "cli")]
     pub fn console(user: Option<A::User>) -> Self {
         Self::new(CallerKind::Console, Surface::Console, user)
     }
 
-    /// The app itself, as for a webhook or a schedule. It enters a tenant without membership.
+    /// Creates the system caller, which represents the app itself, for example in a webhook handler
+    /// or a scheduled task.
+    ///
+    /// The system caller has no user, and enters any tenant without the membership check. An
+    /// action's `authorize` method still runs.
     pub fn system() -> Self {
         Self::new(CallerKind::System, Surface::System, None)
     }
 
-    /// The app itself on a person's behalf, and only where that person is a member.
+    /// Creates a system caller that acts as `user`. It can enter only the tenants of which that
+    /// user is a member.
     pub fn system_as(user: A::User) -> Self {
         Self::new(CallerKind::System, Surface::System, Some(user))
     }
 
-    /// Makes the call in the tenant with this primary key.
+    /// Puts the call in the tenant that has this primary key.
     pub fn in_tenant(self, key: TenantKey<A>) -> Self {
         Self { tenant: Some(NamedTenant::Key(key)), ..self }
     }
 
-    /// Makes the call in the tenant with this route key.
+    /// Puts the call in the tenant that has this route key, which is the value that identifies the
+    /// tenant in a URL, such as the slug `acme`.
+    ///
+    /// Enact finds the tenant with [`Tenant::find_by_route_key`].
+    #[doc(alias = "slug")]
     pub fn in_tenant_named(self, route_key: impl Into<String>) -> Self {
         Self { tenant: Some(NamedTenant::RouteKey(route_key.into())), ..self }
     }
 
-    /// Answers in this language, whatever the person has chosen.
+    /// Sets the language of the call's messages. This overrides the language that the user has
+    /// chosen.
     pub fn with_locale(self, locale: Locale) -> Self {
         Self { locale: Some(locale), ..self }
     }
 
-    /// Attaches facts for actions to read.
+    /// Attaches metadata that actions can read with [`facts`](Self::facts). This replaces any
+    /// metadata that the caller already has.
     pub fn with_facts(self, facts: Facts) -> Self {
         Self { facts, ..self }
     }
 
-    /// Tells this guest from other guests, as [`App::guest_id`] does for a request.
+    /// Sets the id that distinguishes this anonymous caller from others, as [`App::guest_id`] does
+    /// for an HTTP request.
+    ///
+    /// White space around the id is removed, and an empty id counts as no id.
     pub fn with_guest_id(self, id: &str) -> Self {
         Self { guest_id: Some(id.trim()).filter(|id| !id.is_empty()).map(Arc::from), ..self }
     }
 
-    /// In a job that was queued [as the system](crate::Queueing::as_system), the primary key of the
-    /// person whose call queued it.
+    /// Returns the primary key of the user whose call queued the current job, if the job was queued
+    /// [as the system caller](crate::Queueing::as_system).
     pub fn on_behalf_of(&self) -> Option<A::UserKey> {
         self.on_behalf_of.as_ref()?.parse().ok()
     }
 
-    /// What signed this caller in.
+    /// Returns how this caller was authenticated.
     pub fn kind(&self) -> CallerKind {
         self.mark_grants_as_checked();
         self.kind
     }
 
-    /// The person, if there is one.
+    /// Returns the caller's user, or `None` if the caller has no user, as with an anonymous caller
+    /// or [`Caller::system`].
     pub fn user(&self) -> Option<&A::User> {
         self.user.as_deref()
     }
 
-    /// The credential's own grants. Inside another call, that call's bind it too.
+    /// Returns the grants of this caller's own credential.
+    ///
+    /// A nested call is also limited by the grants of the outer call, which this value does not
+    /// reflect.
+    #[doc(alias = "scopes")]
+    #[doc(alias = "permissions")]
     pub fn grants(&self) -> &Grants {
         self.mark_grants_as_checked();
         &self.grants
     }
 
-    /// What the door attached.
+    /// Returns the metadata that was attached during authentication, such as the id of an
+    /// impersonating admin.
+    #[doc(alias = "metadata")]
     pub fn facts(&self) -> &Facts {
         &self.facts
     }
 
-    /// The id of the request that a door made this caller from.
+    /// Returns the id of the request from which a surface built this caller, or `None` if the
+    /// caller did not come from a request.
     pub fn request_id(&self) -> Option<Uuid> {
         self.request_id
     }
 
-    /// The person's primary key, as Enact's tables keep it.
+    /// Returns the user's primary key as text, which is how Enact's tables store it.
     pub(crate) fn actor(&self) -> Option<String> {
         self.user().map(|user| A::user_key(user).to_string())
     }
 
-    /// The same, where only a session will do.
+    /// Returns the user's primary key as text, but only if the caller has a session.
     pub(crate) fn session_user_key(&self) -> Option<String> {
         self.actor().filter(|_| self.kind == CallerKind::Session)
     }
 
-    /// The system, acting for this caller's person in this caller's tenant.
+    /// Converts this caller into the system caller in the same tenant, and records the user in
+    /// `on_behalf_of`.
     pub(crate) fn into_system(self) -> Self {
         let on_behalf_of = self.actor().map(Arc::from).or(self.on_behalf_of);
         Self { kind: CallerKind::System, user: None, on_behalf_of, ..self }
     }
 
+    /// Records that something has looked at the grants, so that [`GrantsWatch`] logs no warning.
     pub(crate) fn mark_grants_as_checked(&self) {
         self.grants_watch.iter().for_each(|watch| watch.mark_as_checked());
     }
 
+    /// Marks the call as meant for a tenant that the request does not identify.
     pub(crate) fn in_no_known_tenant(self) -> Self {
         Self { tenant: Some(NamedTenant::Unknown), ..self }
     }
 
-    /// The languages to answer in, most wanted first.
+    /// Returns the languages in which to respond, with the most preferred first.
     pub(crate) fn locales(&self) -> Vec<Locale> {
-        let own = self.user().and_then(A::locale);
-        self.locale.iter().chain(&own).chain(&self.accepts).cloned().collect()
+        let chosen_by_user = self.user().and_then(A::locale);
+        self.locale.iter().chain(&chosen_by_user).chain(&self.accepts).cloned().collect()
     }
 
+    /// Creates a caller that has every grant and is in no tenant.
     pub(crate) fn new(kind: CallerKind, surface: Surface, user: Option<A::User>) -> Self {
         Self {
             kind,
@@ -226,12 +293,14 @@ impl<A: App> Caller<A> {
 }
 
 impl<A: App> NamedTenant<A> {
+    /// Loads the tenant, or returns `None` if there is no such tenant.
     pub(crate) async fn find(&self, app: &A, db: &Db<A::Db>) -> Result<Option<Arc<A::Tenant>>> {
         let found = match self {
             Self::Found(tenant) => return Ok(Some(tenant.clone())),
             Self::Key(key) => A::Tenant::find(app, db, key.clone()).await?,
             Self::Unknown => None,
-            // Some engines fail on a NUL, which would tell this key from an unknown one.
+            // Some databases fail on a NUL character. The caller would then get a failure in place
+            // of the "not found" error that every other unknown key gets.
             Self::RouteKey(key) if key.contains('\0') => None,
             Self::RouteKey(key) => A::Tenant::find_by_route_key(app, db, key).await?,
         };

@@ -1,4 +1,4 @@
-//! The card that a person confirms before a model's call runs.
+//! Confirmation cards, which ask the user to approve a model's call before the call runs.
 
 use std::any::Any;
 use std::fmt::Display;
@@ -16,39 +16,120 @@ use crate::base::error::{Error, Result};
 use crate::base::text::control_characters::plain;
 use crate::base::translations::sentence::Sentence;
 
+/// The maximum number of rows on a card.
 const MOST_ROWS: usize = 8;
+/// The maximum length of a row's value or of a list item, in characters.
 const MOST_CHARACTERS_IN_A_ROW: usize = 200;
 
-/// An action that a person confirms before an agent's call of it runs.
+/// An action that shows the user a confirmation card, and waits for their approval, before a
+/// model's call to it runs.
 ///
-/// A Destructive or External action needs this to be in a toolset. A Write opts in with
-/// [`Declare::confirm`](crate::Declare::confirm). People's own calls never show a card.
+/// A Destructive or External action must implement this trait to be in a
+/// [toolset](crate::Declare::toolset). A Write can opt in with
+/// [`Declare::confirm`](crate::Declare::confirm). A call that a user makes directly never shows a
+/// card.
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// use enact::Caller;
+/// use enact::dispatch::{DrivenBy, Outcome};
+/// use enact::prelude::*;
+///
+/// /// Delete every note.
+/// #[derive(serde::Deserialize, schemars::JsonSchema)]
+/// struct ClearNotes {}
+///
+/// impl Confirm<Notes> for ClearNotes {
+///     async fn card(&self, cx: &Cx<Notes>) -> Result<Card> {
+///         let query = sqlx::query_scalar("select count(*) from notes");
+///         let count: i64 = query.fetch_one(cx.db()).await?;
+///
+///         Ok(Card::new("Delete all notes?").row("Notes", count).button("Delete"))
+///     }
+/// }
+///
+/// impl Action<Notes> for ClearNotes {
+///     type Effect = Destructive;
+///     type Output = ();
+///
+///     fn declare(action: Declare<Notes, Self>) -> Declare<Notes, Self> {
+///         action.toolset("default")
+///     }
+///
+///     async fn authorize(cx: &Cx<Notes>) -> Result<()> {
+///         allow_if(cx.user()?.verified)
+///     }
+///
+///     async fn handle(self, cx: &Cx<Notes, Destructive>) -> Result<()> {
+///         sqlx::query("delete from notes").execute(cx.db()).await?;
+///         Ok(())
+///     }
+/// }
+///
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let app = start_with(|builder| builder.add::<ClearNotes>()).await; let actions = app.actions();
+/// // A model's call does not run yet. It waits for the user to approve the card.
+/// let dispatcher = actions.dispatcher(DrivenBy::Model { toolset: "default" })?;
+/// let outcome = dispatcher.call(Caller::session(USER), "clear-notes", "{}").await;
+///
+/// let Outcome::NeedsConfirmation(pending) = outcome else { panic!("expected a card") };
+/// assert_eq!(pending.card().title(), "Delete all notes?");
+/// # Ok(()) }
+/// ```
+#[doc(alias = "approval")]
+#[doc(alias = "human in the loop")]
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no card for a person to confirm",
     note = "implement `Confirm<{A}>` for it"
 )]
 #[allow(unused_variables, reason = "the names document the hooks")]
 pub trait Confirm<A: App>: Action<A> {
-    /// What the call will do, from its input and the records that it names.
+    /// Builds the card that tells the user what the call will do, from the input and the records
+    /// that the input names.
     ///
-    /// It is built again just before the handler, which runs only if the two are the same. So keep
-    /// the clock out of it, and put in all that the person's decision rests on.
+    /// After the user approves, Enact builds the card again, and runs the handler only if the two
+    /// cards are the same. Therefore do not put the current time on the card, and do put on it
+    /// everything that the user's decision depends on.
+    ///
+    /// # Errors
+    ///
+    /// An error [ends the call](Action#how-enact-treats-errors), and the handler does not run.
     fn card(&self, cx: &Cx<A>) -> impl Future<Output = Result<Card>> + Send;
 
-    /// For a Write, whether this input needs a card. The other effects always do.
+    /// Returns whether a model's call with this input needs a card. By default, every input does.
+    ///
+    /// Enact calls this method only for a Write. A model's call to a Destructive or External action
+    /// always needs a card.
+    ///
+    /// # Errors
+    ///
+    /// An error [ends the call](Action#how-enact-treats-errors), and the handler does not run.
+    #[doc(alias = "needs_confirmation")]
     fn is_due(&self, cx: &Cx<A>) -> impl Future<Output = Result<bool>> + Send {
         async { Ok(true) }
     }
 }
 
-/// What a person sees of a call before they confirm it. All of it is plain text.
-///
-/// Nothing on a card is ever cut. A row or an item of over 200 characters refuses the call.
+/// The content of a confirmation card, which the user reads before they approve a model's call.
+/// [`Confirm::card`] returns one.
 ///
 /// ```
-/// # let (to, body) = ("ops@example.com", "The week in numbers.");
-/// enact::Card::new("Send this report?").row("To", to).text(body).button("Send");
+/// use enact::Card;
+///
+/// # let (recipient, body, draft_version) = ("ops@example.com", "The week in numbers.", 3);
+/// let card = Card::new("Send this report?")
+///     .row("To", recipient)
+///     .text(body)
+///     .fingerprint(draft_version)
+///     .button("Send");
 /// ```
+///
+/// Everything on a card is plain text. Enact never shortens anything on it, because the user would
+/// then approve something that they had not seen. If a row's value or a list item is longer than
+/// 200 characters, Enact refuses the call.
+#[doc(alias = "confirmation")]
+#[doc(alias = "approval")]
+#[doc(alias = "prompt")]
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Card {
@@ -60,30 +141,34 @@ pub struct Card {
     button: Sentence,
 }
 
-/// A card in the person's language, as the browser gets it.
+/// A card that has been translated into the user's language, in the form that the browser receives.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct ShownCard {
     pub(crate) title: String,
+    /// The card's rows.
     pub(crate) summary: Vec<Row>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) text: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) list: Vec<String>,
     pub(crate) labels: Buttons,
-    /// The primary key of the tenant in which the card was made.
+    /// The primary key of the tenant in which the card was built.
     #[serde(skip)]
     pub(crate) tenant_key: Option<String>,
-    /// What a confirmation is of. It is the same in every language.
+    /// A hash of the card's content and of the records that the input names. A confirmation is
+    /// valid only for this digest, which is the same in every language.
     #[serde(skip)]
     pub(crate) digest: String,
 }
 
+/// One row of a [`ShownCard`].
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Row {
     pub(crate) label: String,
     pub(crate) value: String,
 }
 
+/// The labels of the two buttons of a [`ShownCard`].
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Buttons {
     pub(crate) approve: String,
@@ -91,7 +176,10 @@ pub(crate) struct Buttons {
 }
 
 impl Card {
-    /// A card with one fixed sentence, which holds no input.
+    /// Creates a card that has this title.
+    ///
+    /// The title should be one fixed sentence that contains none of the call's input. Show the
+    /// input with [`row`](Self::row), [`text`](Self::text) or [`list`](Self::list).
     pub fn new(title: impl Into<Sentence>) -> Self {
         Self {
             title: title.into(),
@@ -103,76 +191,97 @@ impl Card {
         }
     }
 
-    /// Adds one of up to 8 short rows.
+    /// Adds a row with a label and a value of up to 200 characters.
+    ///
+    /// A card can have up to 8 rows. If it has more, the call fails.
     pub fn row(mut self, label: impl Into<Sentence>, value: impl Display) -> Self {
         self.rows.push((label.into(), value.to_string()));
         self
     }
 
-    /// A long text that keeps its line breaks, such as the body of a mail.
+    /// Sets the card's long text, such as the body of an email. The text keeps its line breaks.
     pub fn text(self, text: impl Display) -> Self {
         Self { text: Some(text.to_string()), ..self }
     }
 
-    /// Adds to the list of what a batch acts on.
+    /// Adds items to the card's list, such as the records that a bulk action will change. Each item
+    /// can have up to 200 characters.
     pub fn list(mut self, items: impl IntoIterator<Item = impl Display>) -> Self {
         self.list.extend(items.into_iter().map(|item| item.to_string()));
         self
     }
 
-    /// Something that is not shown, and must not change before the call runs, such as a version.
+    /// Adds a value that the user does not see, such as a record's version number. The call does
+    /// not run if the value has changed since the card was shown.
+    #[doc(alias = "version")]
+    #[doc(alias = "etag")]
     pub fn fingerprint(mut self, value: impl Display) -> Self {
         self.fingerprint.push(value.to_string());
         self
     }
 
-    /// The label of the button that confirms.
+    /// Sets the label of the button that approves the call. In English, the default is "Confirm".
     pub fn button(self, label: impl Into<Sentence>) -> Self {
         Self { button: label.into(), ..self }
     }
 
-    /// `records` are those that the input names.
+    /// Checks the card's size, translates it into the caller's language and computes its digest.
+    ///
+    /// `records` is the JSON that lists the records which the call's input names.
     pub(crate) fn show<A: App>(self, records: &str, cx: &Cx<A>) -> Result<ShownCard> {
         let localizer = cx.localizer();
         let Self { title, rows, text, list, fingerprint, button } = self;
+
         if rows.len() > MOST_ROWS {
             return Err(Error::other(format!(
                 "a card has {MOST_ROWS} rows at most. Put the rest in its `list`"
             )));
         }
-        let mut short = rows.iter().map(|(_, value)| value).chain(&list);
-        if short.any(|value| value.chars().nth(MOST_CHARACTERS_IN_A_ROW).is_some()) {
+        let mut short_values = rows.iter().map(|(_, value)| value).chain(&list);
+        if short_values.any(|value| value.chars().nth(MOST_CHARACTERS_IN_A_ROW).is_some()) {
             return Err(localizer.refusal("card-too-long").into());
         }
-        let meaning = |it: &Sentence| json!([it.id, it.text, it.values]);
-        let labelled: Vec<_> =
-            rows.iter().map(|(label, value)| json!([meaning(label), value])).collect();
-        let whole =
-            json!([meaning(&title), labelled, text, list, fingerprint, meaning(&button), records]);
-        let say = |sentence| plain(&localizer.translate(sentence));
+
+        // The digest covers the untranslated messages, so that it does not depend on the language.
+        let untranslated = |message: &Sentence| json!([message.id, message.text, message.values]);
+        let untranslated_rows: Vec<_> =
+            rows.iter().map(|(label, value)| json!([untranslated(label), value])).collect();
+        let content = json!([
+            untranslated(&title),
+            untranslated_rows,
+            text,
+            list,
+            fingerprint,
+            untranslated(&button),
+            records
+        ]);
+
+        let translate = |message| plain(&localizer.translate(message));
         Ok(ShownCard {
-            title: say(&title),
+            title: translate(&title),
             summary: rows
                 .iter()
-                .map(|(label, value)| Row { label: say(label), value: plain(value) })
+                .map(|(label, value)| Row { label: translate(label), value: plain(value) })
                 .collect(),
             text: text.map(|text| text.lines().map(plain).collect::<Vec<_>>().join("\n")),
             list: list.iter().map(|item| plain(item)).collect(),
             labels: Buttons {
-                approve: say(&button),
+                approve: translate(&button),
                 decline: localizer.message("enact-card-decline"),
             },
             tenant_key: cx.tenant_key(),
-            digest: hex::encode(Sha256::digest(whole.to_string())),
+            digest: hex::encode(Sha256::digest(content.to_string())),
         })
     }
 }
 
-type Build<A> =
+/// A function that builds the card for a type-erased input, or returns `None` if the input needs no
+/// card.
+type BuildCard<A> =
     for<'a> fn(&'a (dyn Any + Send + Sync), &'a Cx<A>) -> BoxFuture<'a, Result<Option<Card>>>;
 
-/// An action's [`Confirm`], with its type erased.
-pub(crate) struct CardMaker<A: App>(Build<A>);
+/// An action's implementation of [`Confirm`], with the action's type erased.
+pub(crate) struct CardMaker<A: App>(BuildCard<A>);
 
 impl<A: App> CardMaker<A> {
     pub(crate) const fn of<T: Confirm<A>>() -> Self {
@@ -180,12 +289,14 @@ impl<A: App> CardMaker<A> {
             Box::pin(async move {
                 let input: &T =
                     input.downcast_ref().ok_or_else(|| Error::other("not this action's input"))?;
+
                 let is_due = T::Effect::KIND != EffectKind::Write || input.is_due(cx).await?;
                 if is_due { input.card(cx).await.map(Some) } else { Ok(None) }
             })
         })
     }
 
+    /// Builds the card for `input`, or returns `None` if the input needs no card.
     pub(crate) async fn make(
         &self,
         input: &(dyn Any + Send + Sync),

@@ -1,3 +1,5 @@
+//! [`Claims`], the content of a verified token from the app's identity provider.
+
 use std::fmt;
 
 use serde_json::{Map, Value};
@@ -5,33 +7,62 @@ use serde_json::{Map, Value};
 use super::effect::EffectKind;
 use super::grants::Grants;
 
-/// What an identity provider's token says, for [`App::person_of`](crate::App::person_of). Its
-/// signature, issuer, audience and times have been checked.
+/// The claims in a token from your identity provider, which Enact passes to
+/// [`App::person_of`](crate::App::person_of).
+///
+/// Enact has already verified the token's signature, issuer, audience and period of validity.
+///
+/// ```
+/// # use enact::prelude::*;
+/// # use enact::{Claims, Credential};
+/// # struct Shop;
+/// # impl App for Shop {
+/// # type Db = sqlx::Sqlite; type User = i64; type UserKey = i64; type Tenant = NoTenant;
+/// # fn user_key(user: &i64) -> i64 { *user }
+/// # async fn find_user(&self, _: &Db<Self::Db>, id: i64) -> Result<Option<i64>> { Ok(Some(id)) }
+/// async fn person_of(
+///     &self,
+///     db: &Db<Self::Db>,
+///     claims: &Claims,
+/// ) -> Result<Option<Credential<Self>>> {
+///     let query = sqlx::query_scalar("select id from users where provider_id = $1");
+///     let user = query.bind(claims.subject()).fetch_optional(db).await?;
+///
+///     Ok(user.map(|user| Credential::new(user, claims.grants())))
+/// }
+/// # }
+/// ```
+#[doc(alias = "jwt")]
+#[doc(alias = "oidc")]
 pub struct Claims(pub(crate) Map<String, Value>);
 
 impl Claims {
-    /// The provider's id for the person: the claim `sub`.
+    /// Returns the provider's id for the user, which is the `sub` claim.
     pub fn subject(&self) -> &str {
         self.get("sub").and_then(Value::as_str).unwrap_or_default()
     }
 
-    /// Any claim.
+    /// Returns the claim that has this name, or `None` if the token has no such claim.
     pub fn get(&self, name: &str) -> Option<&Value> {
         self.0.get(name)
     }
 
-    /// Those of `actions:read` and `actions:write` that the claim `scope` or `scp` lists.
+    /// Returns the grants that the token lists in its `scope` claim, or in `scp` if it has no
+    /// `scope`.
+    ///
+    /// Only `actions:read` and `actions:write` count. Every other scope is ignored.
+    #[doc(alias = "scopes")]
     pub fn grants(&self) -> Grants {
         let listed: Vec<&str> = match self.get("scope").or(self.get("scp")) {
             Some(Value::String(scopes)) => scopes.split(' ').collect(),
             Some(Value::Array(scopes)) => scopes.iter().filter_map(Value::as_str).collect(),
             _ => Vec::new(),
         };
-        Grants::of(
-            [EffectKind::Read, EffectKind::Write]
-                .into_iter()
-                .filter(|it| listed.contains(&it.ability())),
-        )
+
+        let granted = [EffectKind::Read, EffectKind::Write]
+            .into_iter()
+            .filter(|effect| listed.contains(&effect.ability()));
+        Grants::of(granted)
     }
 }
 

@@ -1,3 +1,5 @@
+//! [`Credential`], the result of authenticating an API key or an identity provider's token.
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -5,8 +7,21 @@ use super::app::App;
 use super::caller::Caller;
 use super::grants::Grants;
 
-/// What an API key or an identity provider's token stands for. [`App::credential`] and
-/// [`App::person_of`] answer with one.
+/// The user and the grants that an API key or an identity provider's token represents.
+///
+/// You return one from [`App::credential`] or [`App::person_of`].
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// use enact::{Credential, EffectKind, Grants};
+///
+/// // Your app has found the request's API key in its database. The key may only read.
+/// let key_id = 42;
+/// let owner = User { id: 7, verified: true };
+///
+/// let credential = Credential::<Notes>::new(owner, Grants::of([EffectKind::Read])).id(key_id);
+/// ```
+#[doc(alias = "api key")]
 #[must_use]
 pub struct Credential<A: App> {
     user: A::User,
@@ -15,16 +30,21 @@ pub struct Credential<A: App> {
 }
 
 impl<A: App> Credential<A> {
-    /// A person, and what they may do with this credential.
+    /// Creates a credential that acts as `user` and allows only `grants`.
     pub fn new(user: A::User, grants: Grants) -> Self {
         Self { user, grants, id: None }
     }
 
-    /// What the [journal](crate::JournalEntry::credential_id) calls it. It must be no secret.
+    /// Sets the id under which the [journal](crate::JournalEntry::credential_id) records this
+    /// credential.
+    ///
+    /// The id must not be a secret, so use the primary key of an API key's row and not the API key
+    /// itself.
     pub fn id(self, id: impl fmt::Display) -> Self {
         Self { id: Some(id.to_string().into()), ..self }
     }
 
+    /// Creates the token caller that this credential authenticates.
     pub(crate) fn into_caller(self) -> Caller<A> {
         let mut caller = Caller::token(self.user, self.grants);
         caller.credential = self.id;

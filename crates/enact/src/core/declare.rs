@@ -1,3 +1,5 @@
+//! [`Declare`], the builder for one action's settings, and the [`Declaration`] that it produces.
+
 use std::any::TypeId;
 use std::collections::BTreeSet;
 use std::fmt;
@@ -19,17 +21,55 @@ use crate::base::limits::Limits;
 use crate::base::translations::sentence::Sentence;
 use crate::base::type_map::TypeMap;
 
-/// An action's settings, as [`Action::declare`] makes them.
+/// The builder for an action's settings, such as its name and where it is served. You use it in
+/// [`Action::declare`].
 ///
-/// Nothing is exposed unless it is said here. An action that exposes nothing is still reached
-/// in-process, from the command line, and from a route that the app mounts itself.
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// use std::time::Duration;
 ///
-/// | Declared | Generated route | Agents | MCP |
+/// use enact::prelude::*;
+///
+/// /// Add the note of the day.
+/// #[derive(serde::Deserialize, schemars::JsonSchema)]
+/// struct AddDailyNote {}
+///
+/// impl Action<Notes> for AddDailyNote {
+///     fn declare(action: Declare<Notes, Self>) -> Declare<Notes, Self> {
+///         action
+///             .name("daily-note")
+///             .expose_web()
+///             .toolset("support")
+///             .touches(["notes"])
+///             .time_limit(Duration::from_secs(5))
+///     }
+///
+///     // The rest is the same as in any action.
+/// #   type Effect = Write;
+/// #   type Output = ();
+/// #   async fn authorize(_: &Cx<Notes>) -> Result<()> { Ok(()) }
+/// #   async fn handle(self, _: &Cx<Notes, Write>) -> Result<()> { Ok(()) }
+/// }
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let app = start_with(|builder| builder.add::<AddDailyNote>()).await;
+/// # app.assert_toolset("support", ["daily-note"]);
+/// # Ok(()) }
+/// ```
+///
+/// An action is not exposed to HTTP clients or models until you call one of these methods:
+///
+/// | Method | Generated HTTP route | Agents | MCP tool |
 /// |---|---|---|---|
-/// | [`expose_all`](Self::expose_all) | open | `default` toolset | open |
-/// | [`expose_web`](Self::expose_web) | open | | |
-/// | [`toolset`](Self::toolset) | | that toolset | |
-/// | [`expose_mcp`](Self::expose_mcp) | | | open |
+/// | [`expose_all`](Self::expose_all) | Yes | Those with the toolset `default` | Yes |
+/// | [`expose_web`](Self::expose_web) | Yes | No | No |
+/// | [`toolset`](Self::toolset) | No | Those with the named toolset | No |
+/// | [`expose_mcp`](Self::expose_mcp) | No | No | Yes |
+///
+/// Your app's own code, the command line and the custom routes that you add with `Builder::mount`
+/// can call every action, even one that exposes nothing.
+#[doc(alias = "settings")]
+#[doc(alias = "configuration")]
+#[doc(alias = "options")]
 #[must_use]
 pub struct Declare<A: App, T> {
     pub(crate) declaration: Declaration,
@@ -38,14 +78,19 @@ pub struct Declare<A: App, T> {
     action: PhantomData<fn() -> T>,
 }
 
-/// The optional traits that an action has said it has.
+/// The optional behaviour that an action has opted into, with the action's type erased.
 pub(crate) struct ActionHooks<A: App> {
+    /// The builder of the action's confirmation card, if the action has one.
     pub(crate) card: Option<CardMaker<A>>,
+    /// The limit on how many calls of the action run at once, if a feature has set one.
     pub(crate) concurrency_limit: Option<ConcurrencyLimit<A>>,
     /// What features have attached to the action, such as the function that builds its form.
     pub(crate) of_features: TypeMap,
 }
 
+/// The settings that an action has declared, before they are validated.
+///
+/// Most fields are set by the [`Declare`] method of a similar name, which explains the setting.
 #[derive(Debug, Default)]
 pub(crate) struct Declaration {
     pub(crate) name: String,
@@ -53,77 +98,93 @@ pub(crate) struct Declaration {
     pub(crate) web: bool,
     pub(crate) mcp: bool,
     pub(crate) toolsets: BTreeSet<String>,
+    /// The change feed keys that a successful call invalidates.
     pub(crate) touches: Vec<String>,
     pub(crate) account_level: bool,
     pub(crate) admits_guests: bool,
     pub(crate) idempotent: bool,
     pub(crate) additive: bool,
+    /// Whether a call must have an idempotency key.
     pub(crate) requires_a_key: bool,
     pub(crate) safe_to_retry: bool,
     pub(crate) authorizes_input: bool,
     pub(crate) required_from_models: Vec<String>,
+    /// Whether models may read the messages of validation errors.
     pub(crate) shares_messages: bool,
     pub(crate) without_transaction: bool,
     pub(crate) time_limit: Option<Duration>,
     pub(crate) locks_the_tenant: bool,
-    /// The type of each, and that type's name.
+    /// The type id and the type name of each follow-up action.
     pub(crate) follow_ups: Vec<(TypeId, &'static str)>,
-    /// The handler runs in the pool for analytical queries, if the app has provided one.
+    /// Whether the handler runs in the pool for analytical queries, if the app has provided one.
     pub(crate) is_analytical: bool,
     /// Returns the time that a call gets on top of the default time limit.
     pub(crate) extra_time: Option<fn(&Limits) -> Duration>,
-    /// In production, an error in this action's definition disables the action and lets the app start.
+    /// Whether, in production, an error in this action's definition only disables the action and
+    /// lets the app start.
     pub(crate) errors_only_disable: bool,
-    /// While it runs, and once it is done.
+    /// The text that a copilot shows while the action runs, and the text for when it has finished.
     pub(crate) labels: Option<[Sentence; 2]>,
     pub(crate) follows_its_link: bool,
     pub(crate) without_refresh: bool,
-    /// What was found in the declaration that the action was made from.
+    /// The errors and warnings in the definition from which the action was generated, such as a
+    /// dataset definition.
     pub(crate) findings: Vec<(Severity, String)>,
 }
 
 impl<A: App, T: Action<A>> Declare<A, T> {
+    /// Runs the action's `declare` method on the default settings, and returns what it declared.
     pub(crate) fn collect() -> (Declaration, Option<ModelInput<A>>, ActionHooks<A>) {
         let name = short_name::<T>();
         let name = name.strip_suffix("Action").unwrap_or(name).to_kebab_case();
-        let declared = Declaration { name, ..Declaration::default() };
-        let abilities =
+        let declaration = Declaration { name, ..Declaration::default() };
+        let hooks =
             ActionHooks { card: None, concurrency_limit: None, of_features: TypeMap::default() };
-        let declare = T::declare(Self {
-            declaration: declared,
-            model_input: None,
-            hooks: abilities,
-            action: PhantomData,
-        });
+
+        let declare =
+            T::declare(Self { declaration, model_input: None, hooks, action: PhantomData });
         (declare.declaration, declare.model_input, declare.hooks)
     }
 
-    /// The action's name: 1 to 64 of `a-z`, `0-9`, `-` and `_`, not starting with `_`.
+    /// Sets the action's name, which identifies the action in routes, commands and tool lists.
     ///
-    /// By default it is the type's name in kebab case, less a trailing `Action`.
+    /// A name has 1 to 64 characters from `a-z`, `0-9`, `-` and `_`, and cannot start with `_`. The
+    /// default is the type's name in kebab case without a trailing `Action`, so both `CreateTask`
+    /// and `CreateTaskAction` become `create-task`.
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.declaration.name = name.into();
         self
     }
 
-    /// Opens the generated route, the `default` toolset and MCP, and will never open more.
+    /// Exposes the action on its generated HTTP route, as an MCP tool, and to agents that have the
+    /// toolset `default`.
     ///
-    /// It skips what the action cannot use: agents and MCP for a Destructive or External action,
-    /// or one with no description or with a file field; MCP where a [key is
-    /// required](Self::require_idempotency_key); the route where models have
-    /// [their own input](Self::model_input).
+    /// This method will never expose an action anywhere else, even if Enact gains more surfaces. It
+    /// skips any of the three that the action cannot use:
+    ///
+    /// | If the action | This method skips |
+    /// |---|---|
+    /// | Is Destructive or External | Agents and MCP |
+    /// | Has no doc comment to serve as its description | Agents and MCP |
+    /// | Has a [file field](crate::Upload) | Agents and MCP |
+    /// | [Requires an idempotency key](Self::require_idempotency_key) | MCP |
+    /// | Has a [separate input type for models](Self::model_input) | The generated route |
     pub fn expose_all(mut self) -> Self {
         self.declaration.expose_all = true;
         self
     }
 
-    /// Opens the generated route.
+    /// Exposes the action on the HTTP route that Enact generates for it, such as
+    /// `POST /actions/add-note`.
+    #[doc(alias = "http")]
+    #[doc(alias = "route")]
+    #[doc(alias = "rest")]
     pub fn expose_web(mut self) -> Self {
         self.declaration.web = true;
         self
     }
 
-    /// Offers the action as an MCP tool.
+    /// Exposes the action as an MCP tool. Only a Read or a Write can be an MCP tool.
     pub fn expose_mcp(mut self) -> Self
     where
         T::Effect: OnMcp,
@@ -132,8 +193,13 @@ impl<A: App, T: Action<A>> Declare<A, T> {
         self
     }
 
-    /// Offers the action to agents that have this toolset. A Destructive or External one must be
-    /// [`Confirm`], and then runs for an agent only after its card.
+    /// Adds the action to a toolset, which is a named group of tools. Every agent that has the
+    /// toolset can call the action.
+    ///
+    /// A Destructive or External action must implement [`Confirm`] to be in a toolset. An agent's
+    /// call to such an action runs only after the user has approved its confirmation card.
+    #[doc(alias = "agent")]
+    #[doc(alias = "tools")]
     pub fn toolset(mut self, name: impl Into<String>) -> Self
     where
         T::Effect: InToolset<A, T>,
@@ -143,8 +209,12 @@ impl<A: App, T: Action<A>> Declare<A, T> {
         self
     }
 
-    /// For a Write: a model's call needs a card whenever [`Confirm::is_due`] says so. Where no
-    /// card can be shown, as over MCP, such a call is refused.
+    /// Makes a model's call to this Write wait for the user's approval whenever [`Confirm::is_due`]
+    /// returns `true`.
+    ///
+    /// On a surface that cannot show a confirmation card, such as MCP, Enact refuses a call that
+    /// needs one.
+    #[doc(alias = "approval")]
     pub fn confirm(mut self) -> Self
     where
         T: Confirm<A, Effect = Write>,
@@ -153,46 +223,75 @@ impl<A: App, T: Action<A>> Declare<A, T> {
         self
     }
 
-    /// What a copilot's row says while the action runs, and once it is done. By default both are
-    /// the action's name, as words.
+    /// Sets the status text that a copilot shows while the action runs, and after it has finished,
+    /// such as "Adding the note" and "Added the note".
+    ///
+    /// By default, both texts are the action's name, written as separate words.
     pub fn labels(mut self, running: impl Into<Sentence>, done: impl Into<Sentence>) -> Self {
         self.declaration.labels = Some([running.into(), done.into()]);
         self
     }
 
-    /// Asks a copilot's page to go to the action's [link](Action::link), and not only to offer it.
+    /// Asks the copilot's page to navigate to the action's [link](Action::link) after the call. By
+    /// default, the page only offers the link to the user.
+    #[doc(alias = "navigate")]
     pub fn follow_link(mut self) -> Self {
         self.declaration.follows_its_link = true;
         self
     }
 
-    /// Its table cannot be refreshed from a conversation. Say it if the action's route has layers
-    /// of its own, which a refresh would not pass through.
+    /// Stops users from refreshing the table that this action returned in a copilot conversation.
+    ///
+    /// A refresh runs the action again without passing through the middleware on the action's
+    /// route. Use this setting if that route has middleware layers of its own.
     pub fn without_refresh(mut self) -> Self {
         self.declaration.without_refresh = true;
         self
     }
 
-    /// The keys that a success makes stale, such as `tasks`. They are in its
-    /// [`Event`](crate::Event).
+    /// Lists the keys of the data that a successful call makes out of date, such as `tasks`.
+    ///
+    /// The change feed sends the keys to open web pages, so that the pages can reload that data.
+    /// The keys are also in the call's [`Event`](crate::Event).
+    #[doc(alias = "invalidate")]
+    #[doc(alias = "invalidates")]
+    #[doc(alias = "cache")]
     pub fn touches(mut self, keys: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.declaration.touches.extend(keys.into_iter().map(Into::into));
         self
     }
 
-    /// The action belongs to a person's account, and not to a tenant.
+    /// Declares that the action belongs to the user's own account and not to a tenant, as with
+    /// editing a profile.
+    ///
+    /// In an app that has tenants, every other action runs inside one tenant.
+    #[doc(alias = "global")]
+    #[doc(alias = "unscoped")]
     pub fn account_level(mut self) -> Self {
         self.declaration.account_level = true;
         self
     }
 
-    /// Lets a guest reach [`Action::authorize`], on a route that the app mounts itself.
+    /// Lets anonymous callers call the action. [`Action::authorize`] still decides whether each
+    /// call may run.
+    ///
+    /// A generated route always requires authentication, so serve such an action on a custom route
+    /// that you add with `Builder::mount`. In a tenant,
+    /// [`Tenant::admits_guests`](crate::Tenant::admits_guests) must also allow the call.
+    #[doc(alias = "anonymous")]
+    #[doc(alias = "public")]
+    #[doc(alias = "unauthenticated")]
     pub fn admit_guests(mut self) -> Self {
         self.declaration.admits_guests = true;
         self
     }
 
-    /// Tells MCP clients that a second call with the same input changes nothing more.
+    /// Tells MCP clients that repeating a call with the same input has no further effect.
+    ///
+    /// A copilot also uses this setting when the user edits their message or asks for another
+    /// response. Enact normally does not repeat any call that the replaced response made. For an
+    /// idempotent action it holds back only a repeat of the latest call, so that the model can
+    /// restore an earlier value.
     pub fn hint_idempotent(mut self) -> Self {
         self.declaration.idempotent = true;
         self
@@ -200,16 +299,17 @@ impl<A: App, T: Action<A>> Declare<A, T> {
 
     /// Tells MCP clients that this Write only adds data, and never overwrites or removes any.
     ///
-    /// Its tool then has `destructiveHint: false`, which lets a client ask for less confirmation. Every
-    /// other Write has `destructiveHint: true`.
+    /// The action's tool then has `destructiveHint: false`, which lets a client ask the user for
+    /// less confirmation. The tool of every other Write has `destructiveHint: true`.
     pub fn hint_additive(mut self) -> Self {
         self.declaration.additive = true;
         self
     }
 
-    /// Refuses a call that has no idempotency key, unless a call around it has one.
+    /// Rejects any call that has no idempotency key, unless the call is nested in a call that has
+    /// one.
     ///
-    /// MCP has no way to send a key, so the action is not offered there.
+    /// MCP has no way to send an idempotency key, so such an action cannot be an MCP tool.
     pub fn require_idempotency_key(mut self) -> Self
     where
         T::Effect: Writes,
@@ -218,12 +318,14 @@ impl<A: App, T: Action<A>> Declare<A, T> {
         self
     }
 
-    /// Lets a repeat of a key run the handler again when the earlier attempt's outcome is unknown.
+    /// Lets a retry with the same idempotency key run the handler again when the outcome of the
+    /// earlier attempt is unknown.
     ///
-    /// Say it for an External action whose service drops a second request with the same
-    /// [operation id](crate::Cx::operation_id), or for a Write [without a
-    /// transaction](Self::without_transaction) that can start over. A call that is one transaction
-    /// never has an unknown outcome.
+    /// Use this for an External action whose outside service ignores a second request that has the
+    /// same [operation id](crate::Cx::operation_id), or for a Write [without a
+    /// transaction](Self::without_transaction) that can safely start again. An action that runs in
+    /// one transaction does not need this setting, because a retry can always tell whether that
+    /// transaction was committed.
     pub fn safe_to_retry(mut self) -> Self
     where
         T::Effect: Writes,
@@ -232,15 +334,20 @@ impl<A: App, T: Action<A>> Declare<A, T> {
         self
     }
 
-    /// Says that [`Action::authorize_input`] checks the records that the input names, which `check`
-    /// then accepts for an id offered to a model. If that method is not written, every call is
-    /// denied.
+    /// Declares that the action's [`authorize_input`](Action::authorize_input) method checks the
+    /// caller's access to the records that the input names.
+    ///
+    /// The `check` command then accepts the ids that the action offers to models, even if their
+    /// records have no access rule. If you declare this and do not implement the method, Enact
+    /// denies every call.
     pub fn authorizes_input(mut self) -> Self {
         self.declaration.authorizes_input = true;
         self
     }
 
-    /// Offers models [`FromModel::Input`] in place of the action's own input.
+    /// Offers models the input type [`FromModel::Input`] in place of the action's own input.
+    ///
+    /// [`FromModel`] has an example.
     pub fn model_input(mut self) -> Self
     where
         T: FromModel<A>,
@@ -249,7 +356,8 @@ impl<A: App, T: Action<A>> Declare<A, T> {
         self
     }
 
-    /// Optional fields that a model must give all the same, such as a reason.
+    /// Makes optional input fields required when a model calls the action, such as a field that
+    /// gives the reason for a change.
     pub fn require_from_models(
         mut self,
         fields: impl IntoIterator<Item = impl Into<String>>,
@@ -258,35 +366,42 @@ impl<A: App, T: Action<A>> Declare<A, T> {
         self
     }
 
-    /// Lets a model read the messages of invalid input, and not only the fields and rules.
+    /// Lets a model read the message of each validation error. By default, a model is told only
+    /// which fields broke which rules.
     pub fn share_validation_messages(mut self) -> Self {
         self.declaration.shares_messages = true;
         self
     }
 
-    /// How long a call of this action may take, up to a week. It replaces
-    /// [`Limits::call_time`](crate::Limits::call_time) and [`job_time`](crate::Limits::job_time).
+    /// Sets how long a call of this action may take. A time of more than a week is reduced to a
+    /// week.
     ///
-    /// A nested call must also end within the limit of the call around it.
+    /// For this action, the limit replaces [`Limits::call_time`] and [`Limits::job_time`]. A nested
+    /// call must also finish within the time limit of the outer call.
     #[doc(alias = "timeout")]
     pub fn time_limit(mut self, time: Duration) -> Self {
         self.declaration.time_limit = Some(time.min(LONGEST_TIME));
         self
     }
 
-    /// Runs the action while it holds its tenant's lock, and repeats its checks under that lock.
+    /// Runs the action while holding a lock on its tenant, and repeats the access checks under that
+    /// lock.
     ///
-    /// By default, a call is authorized before its write transaction begins. Two owners who remove
-    /// each other at the same moment can then both succeed, and `cx.tenant()` can be out of date. All
-    /// actions that say this take turns within a tenant, on every node. Once it is a call's turn, its
-    /// person, tenant and membership are loaded again, and `available` and `authorize` run again.
+    /// By default, Enact authorizes a call before the call's write transaction begins. Two owners
+    /// who remove each other at the same moment can then both succeed, and `cx.tenant()` can be out
+    /// of date.
     ///
-    /// An account-level action locks its person instead, and in an app without tenants the lock is
-    /// the whole app's. A call that cannot have the lock [in time](crate::Database::wait_at_most) gets
-    /// 503.
+    /// Within one tenant, all actions that have this setting run one at a time, across all nodes.
+    /// When a call gets the lock, Enact loads its user, tenant and membership again, and runs
+    /// `available` and `authorize` again.
     ///
-    /// The action must be one transaction, which on PostgreSQL runs at `READ COMMITTED`. It can be
-    /// nested in another action's transaction only if that action holds the same lock.
+    /// An account-level action locks its user instead. In an app without tenants, there is one lock
+    /// for the whole app. A call that cannot get the lock [in time](crate::Database::wait_at_most)
+    /// ends with the status 503.
+    ///
+    /// The action must run in one transaction, which on PostgreSQL has the isolation level
+    /// `READ COMMITTED`. The action can be nested in another action's transaction only if that
+    /// other action holds the same lock.
     #[doc(alias = "serialize")]
     #[doc(alias = "mutex")]
     pub fn lock_tenant(mut self) -> Self
@@ -297,16 +412,21 @@ impl<A: App, T: Action<A>> Declare<A, T> {
         self
     }
 
-    /// Says that the handler goes on to [queue](crate::Cx::queue) or [run](crate::Cx::run) the action
-    /// `F`, and that whoever may run this action may cause that too.
+    /// Declares that the handler [queues](crate::Cx::queue) or [runs](crate::Cx::run) the action
+    /// `F`, and that permission to run this action also covers `F`.
     ///
-    /// A token then needs no grant for the effect of `F`. A model's call may queue `F` [as the
-    /// system](crate::Queueing::as_system). If the person has confirmed this call, `F` needs no
-    /// confirmation of its own, even if it is Destructive or External, so make the card say what `F`
-    /// will do. Without a confirmation, a model still reaches Reads and Writes only.
+    /// This has three consequences:
     ///
-    /// `F` takes every other check, and its own `authorize` runs as always. Follow-ups are recorded in
-    /// the exposure snapshot.
+    /// - A token needs no grant for the effect of `F`.
+    /// - A model's call may queue `F` [as the system caller](crate::Queueing::as_system).
+    /// - If the user has confirmed this call, `F` needs no confirmation of its own, even if it is
+    ///   Destructive or External. Therefore make this action's card say what `F` will do. Without a
+    ///   confirmation, a model can still reach only Reads and Writes.
+    ///
+    /// `F` still goes through every other check, including its own `authorize`. The `check` command
+    /// records follow-up actions in the exposure snapshot, so that a new one shows up in code
+    /// review.
+    #[doc(alias = "chain")]
     pub fn follow_up<F: Action<A>>(mut self) -> Self
     where
         T::Effect: Writes,
@@ -315,10 +435,12 @@ impl<A: App, T: Action<A>> Declare<A, T> {
         self
     }
 
-    /// For a Write that does slow work: its handler holds no transaction, so it is no longer all
-    /// or nothing, and cannot run inside another action's transaction.
+    /// Runs this Write's handler outside a transaction, so that slow work does not hold one open.
     ///
-    /// Each statement commits by itself, unless it is in [`Cx::transaction`](crate::Cx::transaction).
+    /// The action is then no longer atomic. Each statement commits by itself, unless it is inside
+    /// [`Cx::transaction`](crate::Cx::transaction). The action also cannot run inside another
+    /// action's transaction.
+    #[doc(alias = "autocommit")]
     pub fn without_transaction(mut self) -> Self
     where
         T: Action<A, Effect = Write>,

@@ -1,40 +1,74 @@
-//! The four effects, and what the compiler knows of each.
+//! The four effects that an action can have, and the traits with which the compiler enforces what
+//! each effect allows.
 
 use std::fmt;
 
 use super::app::App;
 use super::card::{CardMaker, Confirm};
 
-/// The effect of an action that leaves everything as it was.
+/// The effect of an action that changes nothing, such as listing tasks.
+///
+/// The handler has read-only access to the database. A token needs the ability `actions:read`, and
+/// models can call the action.
+#[doc(alias = "query")]
 #[derive(Debug)]
 pub enum Read {}
 
-/// The effect of an action that edits what is the caller's own and easy to redo.
+/// The effect of an action that changes data which the caller owns and can easily redo, such as
+/// editing a task.
+///
+/// By default, the handler runs in one transaction. A token needs the ability `actions:write`, and
+/// models can call the action.
+#[doc(alias = "mutation")]
 #[derive(Debug)]
 pub enum Write {}
 
-/// The effect of an action that deletes something shared or irreplaceable.
+/// The effect of an action that removes something which is shared or cannot be recovered, such as
+/// deleting a project.
+///
+/// The handler runs in one transaction, and a token needs the ability `actions:destructive`. A
+/// model's call runs only after the user has [confirmed](Confirm) it.
+#[doc(alias = "delete")]
 #[derive(Debug)]
 pub enum Destructive {}
 
-/// The effect of an action that acts on the outside world: mail, payments, webhooks.
+/// The effect of an action that acts outside your app, for example by sending mail, moving money or
+/// calling a webhook.
 ///
-/// Its handler runs outside any transaction.
+/// The handler runs outside any transaction, and a token needs the ability `actions:external`. A
+/// model's call runs only after the user has [confirmed](Confirm) it.
+#[doc(alias = "side effect")]
 #[derive(Debug)]
 pub enum External {}
 
-/// One of [`Read`], [`Write`], [`Destructive`] and [`External`]. This trait is sealed.
+/// What an action does to the world: [`Read`], [`Write`], [`Destructive`] or [`External`].
+///
+/// Each action names its effect in [`Action::Effect`](crate::Action::Effect). The effect decides
+/// which grant a token needs, whether a model can call the action, and which kind of transaction
+/// the action runs in.
+///
+/// ```
+/// use enact::{Effect, EffectKind, Write};
+///
+/// assert_eq!(Write::KIND, EffectKind::Write);
+/// assert_eq!(Write::KIND.ability(), "actions:write");
+/// ```
+///
+/// This trait is sealed, so you cannot add effects of your own.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an effect",
     label = "not an effect",
     note = "an action's effect is `Read`, `Write`, `Destructive` or `External`"
 )]
 pub trait Effect: Sealed + Send + Sync + 'static {
-    /// This effect as a value.
+    /// This effect as a value that you can compare and print at run time.
     const KIND: EffectKind;
 }
 
-/// Any effect but [`Read`]. A function that writes takes `&Cx<MyApp, impl Writes>`.
+/// An effect that allows writing, which is every effect except [`Read`].
+///
+/// A function that writes can take `&Cx<MyApp, impl Writes>`, and the compiler then stops a Read
+/// from calling the function.
 #[diagnostic::on_unimplemented(
     message = "a `{Self}` cannot write",
     label = "this needs the context of an action that writes",
@@ -42,7 +76,11 @@ pub trait Effect: Sealed + Send + Sync + 'static {
 )]
 pub trait Writes: Effect {}
 
-/// An effect that may run inside an action whose effect is `Outer`.
+/// The effect of an action that can be [run](crate::Cx::run) from inside an action whose effect is
+/// `Outer`.
+///
+/// A Read can run only other Reads. Only an External action can run another External action,
+/// because an External action cannot be rolled back with a transaction.
 #[diagnostic::on_unimplemented(
     message = "a `{Outer}` cannot run a `{Self}` action",
     label = "this action's effect is `{Self}`",
@@ -51,7 +89,10 @@ pub trait Writes: Effect {}
 )]
 pub trait RunsIn<Outer: Effect>: Effect {}
 
-/// An effect that an MCP tool may have.
+/// An effect that an MCP tool may have: [`Read`] or [`Write`].
+///
+/// The other effects need the user's confirmation, and Enact cannot show a confirmation card over
+/// MCP.
 #[diagnostic::on_unimplemented(
     message = "a `{Self}` action is never an MCP tool",
     label = "not for this effect",
@@ -59,7 +100,11 @@ pub trait RunsIn<Outer: Effect>: Effect {}
 )]
 pub trait OnMcp: Effect {}
 
-/// An effect with which the action `T` of the app `A` may be offered to agents.
+/// An effect that allows the action `T` of the app `A` to be in an agent's
+/// [toolset](crate::Declare::toolset).
+///
+/// [`Read`] and [`Write`] always allow it. [`Destructive`] and [`External`] allow it only if `T`
+/// implements [`Confirm`].
 #[diagnostic::on_unimplemented(
     message = "`{T}` is `{Self}`, so an agent cannot be offered it without a confirmation",
     label = "not for this effect",
@@ -71,10 +116,13 @@ pub trait InToolset<A: App, T>: Effect + Offers<A, T> {}
 #[diagnostic::do_not_recommend]
 impl<A: App, T, E: Effect + Offers<A, T>> InToolset<A, T> for E {}
 
+/// Seals [`InToolset`], and supplies the confirmation card that the effect requires of `T`.
 pub(crate) trait Offers<A: App, T> {
+    /// The builder of the card, or `None` if the effect requires no card.
     const CARD: Option<CardMaker<A>> = None;
 }
 
+/// Stops other crates from implementing [`Effect`], because they cannot name this trait.
 pub trait Sealed {}
 
 macro_rules! effects {
@@ -119,24 +167,25 @@ impl<A: App, T: Confirm<A>> Offers<A, T> for External {
     const CARD: Option<CardMaker<A>> = Some(CardMaker::of::<T>());
 }
 
-/// An [`Effect`] as a value.
+/// An action's [`Effect`] as a run-time value, as used in [`Grants`](crate::Grants) and in an
+/// [`Event`](crate::Event).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum EffectKind {
-    /// See [`Read`].
+    /// The action changes nothing. See [`Read`].
     Read,
-    /// See [`Write`].
+    /// The action changes data that the caller owns and can redo. See [`Write`].
     Write,
-    /// See [`Destructive`].
+    /// The action removes something that is shared or cannot be recovered. See [`Destructive`].
     Destructive,
-    /// See [`External`].
+    /// The action acts outside the app. See [`External`].
     External,
 }
 
 impl EffectKind {
     pub(crate) const ALL: [Self; 4] = [Self::Read, Self::Write, Self::Destructive, Self::External];
 
-    /// The effect's name in lower case.
+    /// Returns the effect's name in lower case, such as `read`.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Read => "read",
@@ -146,7 +195,10 @@ impl EffectKind {
         }
     }
 
-    /// The ability that a token needs for this effect, such as `actions:read`.
+    /// Returns the ability that a token must list to run actions with this effect, such as
+    /// `actions:read`.
+    #[doc(alias = "scope")]
+    #[doc(alias = "permission")]
     pub fn ability(self) -> &'static str {
         match self {
             Self::Read => "actions:read",
@@ -156,7 +208,7 @@ impl EffectKind {
         }
     }
 
-    /// Whether a model may cause this effect with no person's confirmation.
+    /// Returns whether a model may run an action with this effect without the user's confirmation.
     pub(crate) fn is_for_models(self) -> bool {
         matches!(self, Self::Read | Self::Write)
     }

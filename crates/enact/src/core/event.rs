@@ -1,3 +1,5 @@
+//! [`Event`], the summary of a finished call that Enact sends to the app's listeners.
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -6,9 +8,32 @@ use uuid::Uuid;
 use super::effect::EffectKind;
 use super::surface::Surface;
 
-/// The record of one call. It never holds an input value or an error's text.
+/// A summary of one finished call, for metrics, logging or reacting to changes.
 ///
-/// See [`Builder::listen`](crate::Builder::listen).
+/// Enact passes an event to each listener that you register with
+/// [`Builder::listen`](crate::Builder::listen). An event never contains the call's input or the
+/// text of an error.
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// use enact::{Builder, EventStatus};
+///
+/// fn report_failures(builder: Builder<Notes>) -> Builder<Notes> {
+///     builder.listen(|event| async move {
+///         if event.status() == EventStatus::Failed {
+///             eprintln!("{} failed after {:?}", event.action(), event.duration());
+///         }
+///     })
+/// }
+/// # let app = start_with(report_failures).await;
+/// # app.actions().run(enact::Caller::session(USER), AddNote { text: "Tea".into() }).await?;
+/// # let events = app.take_events();
+/// # assert_eq!((events[0].action(), events[0].status()), ("add-note", EventStatus::Completed));
+/// # Ok(()) }
+/// ```
+#[doc(alias = "metrics")]
+#[doc(alias = "telemetry")]
 #[derive(Clone, Debug)]
 pub struct Event {
     pub(crate) status: EventStatus,
@@ -23,23 +48,26 @@ pub struct Event {
     pub(crate) duration: Duration,
 }
 
-/// How a call ended.
+/// How a call ended, as reported by [`Event::status`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum EventStatus {
-    /// The action ran, and what it wrote is committed.
+    /// The handler ran, and its changes were committed.
     Completed,
-    /// A step of the pipeline or the action said no. A nested call that was rolled back with the
-    /// call around it is refused too.
+    /// A check or the handler rejected the call, for example as not found, denied or invalid.
+    ///
+    /// A nested call that succeeded but was then rolled back with its outer call also has this
+    /// status.
     Refused,
-    /// An error or a panic stopped the call.
+    /// An unexpected error or a panic stopped the call.
     Failed,
-    /// The call repeated an idempotency key. It got the first reply, and nothing ran.
+    /// The call was a retry with an idempotency key. The caller got the stored response, and the
+    /// handler did not run.
     Replayed,
 }
 
 impl EventStatus {
-    /// The status in lower case.
+    /// Returns the status's name in lower case, such as `completed`.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Completed => "completed",
@@ -51,52 +79,63 @@ impl EventStatus {
 }
 
 impl Event {
-    /// How the call ended.
+    /// Returns how the call ended.
     pub fn status(&self) -> EventStatus {
         self.status
     }
 
-    /// The action's name.
+    /// Returns the name of the action that was called, such as `add-note`.
     pub fn action(&self) -> &str {
         &self.action
     }
 
-    /// The action's effect.
+    /// Returns the effect of the action that was called.
     pub fn effect(&self) -> EffectKind {
         self.effect
     }
 
-    /// Where the call arrived.
+    /// Returns the surface on which the call arrived, such as HTTP or MCP.
     pub fn surface(&self) -> Surface {
         self.surface
     }
 
-    /// Whether a model made the call, or one around it.
+    /// Returns whether a model made the call, or any call in which this one was nested.
     pub fn is_model_driven(&self) -> bool {
         self.model_driven
     }
 
-    /// The person's primary key.
+    /// Returns the primary key, as text, of the user who made the call, or `None` if there was no
+    /// user.
+    ///
+    /// For a job that was queued as the system caller, this is the user whose call queued the job.
+    #[doc(alias = "user")]
+    #[doc(alias = "user_id")]
     pub fn actor(&self) -> Option<&str> {
         self.actor.as_deref()
     }
 
-    /// The primary key of the tenant that the call named, if it got as far as finding one.
+    /// Returns the primary key, as text, of the call's tenant.
+    ///
+    /// This is `None` if the call named no tenant, or ended before Enact had found the tenant.
     pub fn tenant(&self) -> Option<&str> {
         self.tenant.as_deref()
     }
 
-    /// The keys that the call made stale: none unless it completed.
+    /// Returns the keys that the call invalidated, which the action lists with
+    /// [`Declare::touches`](crate::Declare::touches).
+    ///
+    /// The list is empty unless the status is [`Completed`](EventStatus::Completed).
+    #[doc(alias = "invalidated")]
     pub fn touches(&self) -> &[String] {
         if self.status == EventStatus::Completed { &self.touches } else { &[] }
     }
 
-    /// The id that a request and all its nested calls share.
+    /// Returns the id that a request shares with all its nested calls.
     pub fn request_id(&self) -> Uuid {
         self.request_id
     }
 
-    /// How long the call took.
+    /// Returns how long the call took.
     pub fn duration(&self) -> Duration {
         self.duration
     }

@@ -1,27 +1,57 @@
+//! [`Finding`], a configuration error or warning, and how severe each one is.
+
 use std::fmt;
 
 use crate::base::environment::Environment;
 
-/// One thing that `check` found. Its text names the action, the cause and the fix.
+/// A configuration error or warning, as reported by [`Builder::check`](crate::Builder::check) and
+/// the `check` command.
+///
+/// Its `Display` text names the action, the cause and the fix.
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let directory = tempfile::tempdir()?; std::env::set_current_dir(&directory)?;
+/// use enact::{Actions, Database, Finding};
+///
+/// // These translations are not valid Fluent.
+/// let builder = Actions::builder(Notes, Database::open("sqlite://notes.db")?).lines("de", "= ?");
+///
+/// let findings = builder.check();
+/// assert!(findings.iter().any(Finding::is_error));
+///
+/// for finding in findings {
+///     println!("{finding}");
+/// }
+/// # Ok(()) }
+/// ```
+#[doc(alias = "diagnostic")]
+#[doc(alias = "lint")]
+#[doc(alias = "warning")]
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
     severity: Severity,
     text: String,
 }
 
+/// The consequence of a [`Finding`]. The variants are ordered from the most severe to the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Severity {
-    /// Stops start-up.
+    /// The app does not start.
     Fatal,
-    /// Stops start-up in development. In production the surface is closed instead.
+    /// The app does not start in development. In production, the app starts and the action is
+    /// disabled on the affected surfaces.
     DisablesAction,
-    /// Fails `check`.
+    /// The app starts, but `check` fails.
     Error,
+    /// The app starts, and `check` reports the finding without failing.
     Warning,
 }
 
 impl Finding {
-    /// Whether `check` fails for this. Otherwise it is a warning.
+    /// Returns `true` if this finding makes the `check` command fail, and `false` if it is only a
+    /// warning.
     pub fn is_error(&self) -> bool {
         self.severity != Severity::Warning
     }
@@ -30,11 +60,12 @@ impl Finding {
         Self { severity, text: text.into() }
     }
 
-    /// An error that stops the app from starting.
+    /// Creates an error that stops the app from starting.
     pub(crate) fn fatal(text: String) -> Self {
         Self::new(Severity::Fatal, text)
     }
 
+    /// Creates a finding whose text starts with the name of the action.
     pub(crate) fn for_action(action: &str, severity: Severity, text: &str) -> Self {
         Self::new(severity, format!("`{action}`: {text}"))
     }
@@ -43,6 +74,7 @@ impl Finding {
         self.severity
     }
 
+    /// Returns whether this finding stops the app from starting in `environment`.
     pub(crate) fn stops_start_up(&self, environment: Environment) -> bool {
         match self.severity {
             Severity::Fatal => true,

@@ -1,4 +1,4 @@
-//! Typed ids, and how the ones in an input are found.
+//! Typed ids, and the collection of all the ids in an input so that the pipeline can look them up.
 
 use std::any::{TypeId, type_name};
 use std::borrow::Cow;
@@ -22,7 +22,10 @@ use crate::db::key::{Key, Sealed};
 use crate::db::source::Source;
 use crate::schema::mark;
 
-/// A kind of row that inputs name by [`Id`].
+/// A type of database row that an action's input can refer to with an [`Id`].
+///
+/// The record's [`Source`] names its table and says which rows a call may use. Those rows are the
+/// record's scope.
 ///
 /// ```
 /// use enact::{Record, Source};
@@ -32,87 +35,159 @@ use crate::schema::mark;
 /// impl Record for Project {
 ///     type Key = i64;
 ///
+///     // Every member of a team may use the projects whose `team_id` is that team's key.
 ///     fn source() -> Source {
 ///         Source::per_tenant("projects", "team_id").open_to_members()
 ///     }
 /// }
 /// ```
+///
+/// [`Id`] has an example of an action that uses a record.
+#[doc(alias = "entity")]
+#[doc(alias = "model")]
+#[doc(alias = "row")]
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has not said how it is scoped, so an input cannot name one by `Id`",
     label = "not a `Record`",
     note = "implement `Record` for `{Self}`, with a source such as `Source::per_tenant(\"table\", \"team_id\")`"
 )]
 pub trait Record: 'static {
-    /// The type of the primary key.
+    /// The type of the primary key: `i32`, `i64`, `Uuid` or `String`.
     type Key: Key;
 
-    /// Sends and takes ids as JSON strings, for integer keys past 2^53, which JavaScript rounds.
+    /// Whether ids are sent and accepted as JSON strings. The default is `false`.
+    ///
+    /// Set this if your integer keys can exceed 2^53, because JavaScript rounds numbers that large.
     const IDS_AS_STRINGS: bool = false;
 
-    /// Where the rows are, and which of them a call may reach.
+    /// Returns the record's table, and the conditions that decide which of its rows a call may use.
+    #[doc(alias = "scope")]
     fn source() -> Source;
 }
 
-/// The primary key of a [`Record`].
+/// The primary key of a [`Record`]. When an action's input contains one, Enact checks that the
+/// caller may use that row.
 ///
-/// Every `Id` anywhere in an input is looked up through the record's scope before any rule or
-/// handler sees it. A missing row and another tenant's row are the same not found.
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// use enact::prelude::*;
+/// use enact::{CallErrorKind, Caller};
 ///
-/// It binds and decodes in sqlx as its key does, and is a value to SeaQuery and SeaORM.
+/// #[derive(sqlx::FromRow)]
+/// struct Note {
+///     text: String,
+/// }
+///
+/// impl Record for Note {
+///     type Key = i64;
+///
+///     fn source() -> Source {
+///         Source::shared("notes").open_to_members()
+///     }
+/// }
+///
+/// /// Show the text of a note.
+/// #[derive(serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
+/// struct ShowNote {
+///     note: Id<Note>,
+/// }
+///
+/// impl Action<Notes> for ShowNote {
+///     type Effect = Read;
+///     type Output = String;
+///
+///     async fn authorize(cx: &Cx<Notes>) -> Result<()> {
+///         allow_if(cx.user()?.verified)
+///     }
+///
+///     async fn handle(self, cx: &Cx<Notes>) -> Result<String> {
+///         Ok(cx.load(&self.note).await?.text)
+///     }
+/// }
+///
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let app = start_with(|builder| builder.add::<ShowNote>()).await; let actions = app.actions();
+/// # actions.run(Caller::session(USER), AddNote { text: "Buy milk".into() }).await?;
+/// let show = |key| actions.run(Caller::session(USER), ShowNote { note: Id::new(key) });
+/// assert_eq!(show(1).await?, "Buy milk");
+///
+/// // There is no note 99, so the handler does not run.
+/// assert_eq!(show(99).await.unwrap_err().kind(), CallErrorKind::NotFound);
+/// # Ok(()) }
+/// ```
+///
+/// Enact finds every `Id` in an input, at any depth. It looks each one up in the record's
+/// [scope](Record::source) before the action's rules or handler see the id. The caller gets the
+/// same "not found" error for another tenant's row as for a row that does not exist.
+///
+/// You can bind and decode an `Id` in sqlx in the same way as its key, and use it as a value in
+/// SeaQuery and SeaORM.
+#[doc(alias = "typed id")]
+#[doc(alias = "foreign key")]
+#[doc(alias = "reference")]
 pub struct Id<T: Record>(T::Key);
 
 impl<T: Record> Id<T> {
-    /// An id that has not been looked up. It is, once it is part of a call's input.
+    /// Creates an id from a primary key, without checking that the row exists.
+    ///
+    /// Enact looks the row up when the id is part of a call's input.
     pub fn new(key: T::Key) -> Self {
         Self(key)
     }
 
-    /// The primary key.
+    /// Returns a reference to the primary key.
     pub fn key(&self) -> &T::Key {
         &self.0
     }
 
-    /// The primary key.
+    /// Converts the id into its primary key.
     pub fn into_key(self) -> T::Key {
         self.0
     }
 }
 
-/// The ids of one record type that were seen.
+/// The ids of one record type that [`watch`] has collected.
 pub(crate) struct RecordIds {
+    /// The record type.
     record: TypeId,
-    /// The type's full name, which is also the value of [`mark::ID`] in its schema.
+    /// The record type's full name, which is also the value of [`mark::ID`] in the id's schema.
     pub(crate) type_name: &'static str,
     /// [`RecordIds::parse`] for this record type.
     pub(crate) parse: fn(&str) -> Option<RecordIds>,
+    /// The record type's name without its module.
     pub(crate) name: &'static str,
+    /// [`Record::source`] for this record type.
     pub(crate) source: fn() -> Source,
-    /// Each key, by its text.
+    /// The SQL value of each primary key, indexed by the key's text.
     pub(crate) keys: BTreeMap<String, sea_query::Value>,
 }
 
 impl RecordIds {
-    /// A `SELECT`, with no columns yet, of those of these records that are in scope.
+    /// Returns a `SELECT`, with no columns yet, of the rows that have these ids and are in scope.
     pub(crate) fn rows<A: App>(&self, cx: &Cx<A>) -> SelectStatement {
         let source = (self.source)();
-        let named = source.column(source.key_column).is_in(self.keys.values().cloned());
-        cx.rows_in_scope(&source).and_where(named).take()
+        let has_a_listed_key = source.column(source.key_column).is_in(self.keys.values().cloned());
+        cx.rows_in_scope(&source).and_where(has_a_listed_key).take()
     }
 
+    /// Checks with one query that every id names a row that the caller may use.
     pub(crate) async fn are_all_in_scope<A: App>(&self, cx: &Cx<A>) -> sqlx::Result<bool> {
         let source = (self.source)();
         let count = self.rows(cx).expr(source.column(source.key_column).count_distinct()).take();
+
         let row = cx.db().row(&count).await?.ok_or(sqlx::Error::RowNotFound)?;
         Ok(A::Db::integer(&row, 0)? == i64::try_from(self.keys.len()).ok())
     }
 
-    /// The one record whose key is written so, if that is a key at all.
+    /// Returns a set that contains the one id written in `key`, or `None` if the text is not a
+    /// valid primary key of `T`.
     pub(crate) fn parse<T: Record>(key: &str) -> Option<Self> {
         let key: T::Key = key.parse().ok().filter(|_| !key.contains('\0'))?;
-        watch(|| see::<T>(Some(&key))).1.pop()
+        watch(|| collect_id::<T>(Some(&key))).1.pop()
     }
 }
 
+/// Returns the "not found" error for a row that does not exist or that the caller may not use.
 pub(crate) fn out_of_scope(table: &str) -> Error {
     Error::not_found_because(format!(
         "a row of `{table}` does not exist, or is out of this call's scope"
@@ -120,46 +195,54 @@ pub(crate) fn out_of_scope(table: &str) -> Error {
 }
 
 thread_local! {
-    static SEEN: RefCell<Option<Vec<RecordIds>>> = const { RefCell::new(None) };
+    /// The ids that have been collected so far. This is `None` outside [`watch`].
+    static COLLECTED_IDS: RefCell<Option<Vec<RecordIds>>> = const { RefCell::new(None) };
 }
 
-/// Runs `work`, and gives every id that it deserialised or described.
+/// Runs `work`, and returns its result together with every id that it deserialized. If `work`
+/// generates the schema of an id, that record type is returned too, with no keys.
 ///
-/// Watching `Deserialize` finds ids wherever serde does: in lists, maps, flattened structs and
-/// tagged enums, and in fields that `Serialize` would skip.
+/// Collecting ids in `Deserialize` finds them wherever serde does: in lists, maps, flattened
+/// structs and tagged enums, and in fields that `Serialize` would skip.
 pub(crate) fn watch<R>(work: impl FnOnce() -> R) -> (R, Vec<RecordIds>) {
+    /// Stops the collection when it is dropped, even if `work` panics.
     struct StopWatching;
     impl Drop for StopWatching {
         fn drop(&mut self) {
-            SEEN.take();
+            COLLECTED_IDS.take();
         }
     }
-    SEEN.set(Some(Vec::new()));
-    let _even_on_panic = StopWatching;
-    (work(), SEEN.take().unwrap_or_default())
+
+    COLLECTED_IDS.set(Some(Vec::new()));
+    let _guard = StopWatching;
+
+    (work(), COLLECTED_IDS.take().unwrap_or_default())
 }
 
-fn see<T: Record>(key: Option<&T::Key>) {
-    SEEN.with_borrow_mut(|all| {
-        let Some(all) = all else { return };
+/// Adds the record type `T`, and `key` if there is one, to the ids that [`watch`] is collecting.
+/// Outside `watch`, this does nothing.
+fn collect_id<T: Record>(key: Option<&T::Key>) {
+    COLLECTED_IDS.with_borrow_mut(|collected| {
+        let Some(collected) = collected else { return };
+
         let record = TypeId::of::<T>();
-        let index = all.iter().position(|seen| seen.record == record).unwrap_or_else(|| {
-            let keys = BTreeMap::new();
-            all.push(RecordIds {
+        let index = collected.iter().position(|ids| ids.record == record).unwrap_or_else(|| {
+            collected.push(RecordIds {
                 record,
                 type_name: type_name::<T>(),
                 parse: RecordIds::parse::<T>,
                 name: short_name::<T>(),
                 source: T::source,
-                keys,
+                keys: BTreeMap::new(),
             });
-            all.len() - 1
+            collected.len() - 1
         });
-        all[index].keys.extend(key.map(|key| (key.to_string(), key.to_value())));
+
+        collected[index].keys.extend(key.map(|key| (key.to_string(), key.to_value())));
     });
 }
 
-/// A type's name without its module or parameters.
+/// Returns a type's name without its module path or its generic parameters.
 pub(crate) fn short_name<T>() -> &'static str {
     let name = type_name::<T>();
     let name = name.split('<').next().unwrap_or(name);
@@ -174,7 +257,8 @@ impl<'de, T: Record> Deserialize<'de> for Id<T> {
                 .map_err(|_| D::Error::custom("not an id"))?,
             false => T::Key::deserialize(deserializer)?,
         };
-        see::<T>(Some(&key));
+
+        collect_id::<T>(Some(&key));
         Ok(Self(key))
     }
 }
@@ -203,11 +287,13 @@ impl<T: Record> JsonSchema for Id<T> {
     }
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        see::<T>(None);
+        collect_id::<T>(None);
+
         let mut schema = T::Key::json_schema(generator);
         if T::IDS_AS_STRINGS && schema.get("type").is_some_and(|name| name == "integer") {
             schema = json_schema!({ "type": "string", "pattern": "^-?[0-9]+$" });
         }
+
         schema.insert(mark::ID.into(), type_name::<T>().into());
         schema
     }

@@ -1,21 +1,46 @@
+//! The ways in which a call can arrive: the [`Surface`] that is reported for the call, and the
+//! [`EntryPoint`] that decides which actions it can reach.
+
 use std::fmt;
 use std::sync::Arc;
 
-/// Where a call arrives. A nested call keeps the surface of the call that made it.
+/// The way in which a call reached your app, such as HTTP, MCP or the command line.
+///
+/// A nested call has the surface of the call that made it.
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let app = start().await; let actions = app.actions();
+/// use enact::{Caller, Surface};
+///
+/// actions.run(Caller::system(), CountNotes {}).await?;
+///
+/// # let event = app.take_events().remove(0);
+/// // A listener receives the call's event.
+/// assert_eq!(event.surface(), Surface::System);
+/// assert_eq!(event.surface().as_str(), "system");
+/// # Ok(()) }
+/// ```
+#[doc(alias = "transport")]
+#[doc(alias = "channel")]
+#[doc(alias = "interface")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Surface {
-    /// A route, generated or the app's own.
+    /// An HTTP request, to a generated route or to one of your app's own routes.
     Http,
-    /// The command line.
+    /// A command on the command line. The name is unrelated to the development console.
+    #[doc(alias = "cli")]
     Console,
-    /// A queued run.
+    /// A job that a worker has taken from the queue.
+    #[doc(alias = "job")]
     Queue,
-    /// The app itself: a webhook, a schedule.
+    /// A call by the app itself, for example from a webhook handler or a scheduled task.
     System,
-    /// A tool call of one of the app's agents.
+    /// A tool call by one of your app's agents.
     Agent,
-    /// A tool call of an MCP client.
+    /// A tool call by an MCP client.
     Mcp,
 }
 
@@ -23,7 +48,7 @@ impl Surface {
     pub(crate) const ALL: [Self; 6] =
         [Self::Http, Self::Console, Self::Queue, Self::System, Self::Agent, Self::Mcp];
 
-    /// The surface's name in lower case.
+    /// Returns the surface's name in lower case, such as `http`.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Http => "http",
@@ -42,29 +67,38 @@ impl fmt::Display for Surface {
     }
 }
 
-/// The way in that a call took, which decides what the action must have exposed.
+/// How a call entered the pipeline. This decides where the action must be exposed for the call to
+/// pass the exposure check.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum EntryPoint {
-    /// The app's own code, its own routes and the command line, which reach every action.
+    /// The app's own code, its custom routes and the command line, which can reach every action.
     AppCode,
+    /// The HTTP route that Enact generates for an action.
     GeneratedRoute,
+    /// A tool call by an agent.
     Agent {
+        /// The agent's toolsets. The action must be in one of them.
         toolsets: Arc<[String]>,
-        /// It is Enact's own loop, in a conversation that a person is watching.
+        /// Whether a user is present who can be shown a confirmation card, as in a conversation
+        /// that Enact's own agent loop is running.
         can_ask_user: bool,
     },
+    /// A tool call by an MCP client.
     Mcp,
 }
 
 impl EntryPoint {
+    /// Returns whether a model writes the input of calls that enter this way.
     pub(crate) fn is_for_models(&self) -> bool {
         matches!(self, Self::Agent { .. } | Self::Mcp)
     }
 
+    /// Returns whether a user is present who can be shown a confirmation card.
     pub(crate) fn can_ask_user(&self) -> bool {
         matches!(self, Self::Agent { can_ask_user: true, .. })
     }
 
+    /// Returns the entry point of an agent that has one toolset and no user to ask.
     #[cfg(feature = "testing")]
     pub(crate) fn toolset(name: &str) -> Self {
         Self::Agent { toolsets: [name.to_owned()].into(), can_ask_user: false }

@@ -1,3 +1,6 @@
+//! The [`Tenant`] trait, through which Enact finds a call's tenant and checks membership of it, and
+//! [`NoTenant`] for apps that have no tenants.
+
 use std::any::TypeId;
 use std::fmt;
 use std::str::FromStr;
@@ -12,15 +15,16 @@ use crate::base::error::{Error, Result};
 use crate::db::handle::Db;
 use crate::db::key::{Key, Sealed};
 
-/// What an app's data is divided by: a team, a shop, an organisation.
+/// The unit by which your app divides its data, such as a team, a shop or an organisation.
 ///
-/// An app that has tenants scopes every action to one, unless the action says
-/// [`account_level`](crate::Declare::account_level).
+/// In an app that has tenants, every action runs inside one tenant, unless the action declares
+/// [`account_level`](crate::Declare::account_level). Enact checks that the user is a member of the
+/// tenant before it runs any of the action's code.
 ///
 /// ```
-/// use enact::EffectKind;
 /// use enact::prelude::*;
-/// use sqlx::{Sqlite, query_as, query_scalar};
+/// use enact::{CallErrorKind, Caller, EffectKind};
+/// use sqlx::Sqlite;
 /// # struct Board;
 /// # impl App for Board {
 /// # type Db = Sqlite; type User = i64; type UserKey = i64; type Tenant = Team;
@@ -35,61 +39,119 @@ use crate::db::key::{Key, Sealed};
 ///
 /// impl Tenant<Board> for Team {
 ///     type Key = i64;
+///
+///     // What `cx.membership()` returns. Here it is the name of the user's role.
 ///     type Membership = String;
 ///
+///     // This puts the routes under `/teams/{team}`.
 ///     const NAME: &'static str = "team";
 ///
 ///     fn key(&self) -> i64 {
 ///         self.id
 ///     }
 ///
-///     async fn find(_: &Board, db: &Db<Sqlite>, id: i64) -> Result<Option<Self>> {
-///         Ok(query_as("select id from teams where id = $1").bind(id).fetch_optional(db).await?)
+///     async fn find(_app: &Board, db: &Db<Sqlite>, id: i64) -> Result<Option<Self>> {
+///         let query = sqlx::query_as("select id from teams where id = $1").bind(id);
+///
+///         Ok(query.fetch_optional(db).await?)
 ///     }
 ///
-///     async fn membership(&self, _: &Board, db: &Db<Sqlite>, user: &i64, _: EffectKind) -> Result<Option<String>> {
-///         let role = query_scalar("select role from members where team_id = $1 and user_id = $2");
-///         Ok(role.bind(self.id).bind(user).fetch_optional(db).await?)
+///     async fn membership(
+///         &self,
+///         _app: &Board,
+///         db: &Db<Sqlite>,
+///         user: &i64,
+///         _effect: EffectKind,
+///     ) -> Result<Option<String>> {
+///         let sql = "select role from members where team_id = $1 and user_id = $2";
+///         let query = sqlx::query_scalar(sql).bind(self.id).bind(user);
+///
+///         Ok(query.fetch_optional(db).await?)
 ///     }
 /// }
+///
+/// # #[derive(serde::Deserialize, serde::Serialize, schemars::JsonSchema)] struct ShowRole {}
+/// # impl Action<Board> for ShowRole {
+/// # type Effect = Read; type Output = String;
+/// # async fn authorize(_: &Cx<Board>) -> Result<()> { Ok(()) }
+/// # async fn handle(self, cx: &Cx<Board>) -> Result<String> { Ok(cx.membership()?.clone()) }
+/// # }
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let app = enact::testing::TestApp::start(|db| Actions::builder(Board, db).add::<ShowRole>()).await;
+/// # let actions = app.actions();
+/// # sqlx::raw_sql("create table teams (id integer); insert into teams values (1), (2);
+/// #     create table members (team_id integer, user_id integer, role text);
+/// #     insert into members values (1, 7, 'owner')").execute(app.pool()).await?;
+/// // The action `ShowRole` returns `cx.membership()`. User 7 owns team 1, and is not in team 2.
+/// let show_role = |team| actions.run(Caller::session(7).in_tenant(team), ShowRole {});
+///
+/// assert_eq!(show_role(1).await?, "owner");
+/// assert_eq!(show_role(2).await.unwrap_err().kind(), CallErrorKind::NotFound);
+/// # Ok(()) }
 /// ```
+///
+/// The caller gets the same "not found" error for a tenant that does not exist and for a tenant of
+/// which they are not a member, so they cannot discover which tenants exist.
+#[doc(alias = "team")]
+#[doc(alias = "organization")]
+#[doc(alias = "workspace")]
+#[doc(alias = "multi-tenancy")]
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a tenant of `{A}`",
     note = "implement `Tenant<{A}>` for it, or say `type Tenant = NoTenant;`"
 )]
 #[allow(unused_variables, reason = "the names document the hooks")]
 pub trait Tenant<A: App>: Send + Sync + Sized + 'static {
-    /// The type of the primary key, which every comparison uses.
+    /// The type of the tenant's primary key. Enact always compares tenants by this key.
     type Key: Key;
 
-    /// What a person is in a tenant, such as their role.
+    /// The type that describes a user's membership of a tenant, such as their role. Actions read it
+    /// with [`Cx::membership`](crate::Cx::membership).
+    #[doc(alias = "role")]
     type Membership: Send + Sync + 'static;
 
-    /// The tenant's route parameter, such as `team`.
+    /// The name of the route parameter that identifies a tenant, such as `team`.
     ///
-    /// By default, routes are under `/teams/{team}`, and the foreign key is `team_id`. Neither
-    /// name is ever offered to a model.
+    /// With `team`, routes are by default under `/teams/{team}`, and the tenant's foreign key is
+    /// `team_id`. Enact never offers a model an input field that has either name.
     const NAME: &'static str;
 
-    /// The tenant's foreign key, where it is not `{NAME}_id`.
+    /// The name of the foreign key that refers to a tenant. Set this if the name is not
+    /// `{NAME}_id`.
     const FOREIGN_KEY: Option<&'static str> = None;
 
-    /// This tenant's primary key.
+    /// Returns this tenant's primary key.
     fn key(&self) -> Self::Key;
 
-    /// What people call this tenant, for the consent page. Without one, that shows its route key.
+    /// Returns this tenant's display name, for the OAuth consent page. With `None`, the page shows
+    /// the value that identifies the tenant in URLs.
+    #[doc(alias = "display_name")]
     fn label(&self) -> Option<String> {
         None
     }
 
-    /// The tenant with this primary key. Answer `None` for one that is deleted.
+    /// Finds the tenant that has this primary key. Return `None` for a tenant that has been
+    /// deleted.
+    ///
+    /// # Errors
+    ///
+    /// An error ends the call before any of the action's code runs.
     fn find(
         app: &A,
         db: &Db<A::Db>,
         key: Self::Key,
     ) -> impl Future<Output = Result<Option<Self>>> + Send;
 
-    /// The tenant that a request names, such as by a slug. By default it takes a primary key.
+    /// Finds a tenant by its route key, which is the value that identifies the tenant in a URL,
+    /// such as the slug `acme` in `/teams/acme`.
+    ///
+    /// By default, the route key is the tenant's primary key.
+    ///
+    /// # Errors
+    ///
+    /// An error ends the call before any of the action's code runs. If no tenant has this route
+    /// key, return `Ok(None)`.
+    #[doc(alias = "slug")]
     fn find_by_route_key(
         app: &A,
         db: &Db<A::Db>,
@@ -102,16 +164,24 @@ pub trait Tenant<A: App>: Send + Sync + Sized + 'static {
         }
     }
 
-    /// The route key of a request whose path has none, such as its subdomain.
+    /// Returns the tenant's [route key](Self::find_by_route_key) for a request whose path does not
+    /// contain one, for example by reading the request's subdomain.
+    #[doc(alias = "subdomain")]
     fn route_key_of(app: &A, request: &Parts) -> Option<String> {
         None
     }
 
-    /// The route keys of the tenants that `user` belongs to, in the order in which to show them.
+    /// Returns the [route keys](Self::find_by_route_key) of the tenants to which `user` belongs, in
+    /// the order in which to show them.
     ///
     /// When an MCP client does not say which URL it wants a token for, the OAuth consent page lists
-    /// these for the person to choose from. Each is still checked with [`membership`](Self::membership).
-    /// By default there are none, and the page asks the person to type the URL.
+    /// these tenants for the user to choose from. Enact still checks each one with
+    /// [`membership`](Self::membership). By default, the list is empty, and the page asks the user
+    /// to type the URL.
+    ///
+    /// # Errors
+    ///
+    /// An error fails the request for the consent page.
     fn route_keys_for_user(
         app: &A,
         db: &Db<A::Db>,
@@ -120,9 +190,17 @@ pub trait Tenant<A: App>: Send + Sync + Sized + 'static {
         async { Ok(Vec::new()) }
     }
 
-    /// What `user` is in this tenant, for a call with this effect.
+    /// Returns the user's membership of this tenant, such as their role, or `None` if the user may
+    /// not make a call with this effect in the tenant.
     ///
-    /// With `None`, the tenant and its actions do not exist for that call.
+    /// With `None`, the caller gets the same "not found" error as for a tenant that does not exist.
+    /// You can use `effect` to let the members of a suspended tenant keep reading while you block
+    /// their writes.
+    ///
+    /// # Errors
+    ///
+    /// An unexpected error fails the call. A refusal or a denial is reported as "not found",
+    /// because the caller may not know yet that the tenant exists.
     fn membership(
         &self,
         app: &A,
@@ -131,10 +209,18 @@ pub trait Tenant<A: App>: Send + Sync + Sized + 'static {
         effect: EffectKind,
     ) -> impl Future<Output = Result<Option<Self::Membership>>> + Send;
 
-    /// Whether a guest may make a call with this effect here. By default none may.
+    /// Returns whether an anonymous caller may make a call with this effect in this tenant. The
+    /// default is `false`.
     ///
-    /// A guest still reaches only actions that say [`admit_guests`](crate::Declare::admit_guests),
-    /// and of the tenant's records only those that are [open to guests](crate::Source::open_to_guests).
+    /// An anonymous caller can still call only actions that declare
+    /// [`admit_guests`](crate::Declare::admit_guests), and can use only those of the tenant's
+    /// records whose source declares [`open_to_guests`](crate::Source::open_to_guests).
+    ///
+    /// # Errors
+    ///
+    /// An unexpected error fails the call. A refusal or a denial is reported as "not found",
+    /// because the caller may not know yet that the tenant exists.
+    #[doc(alias = "anonymous")]
     fn admits_guests(
         &self,
         app: &A,
@@ -145,9 +231,11 @@ pub trait Tenant<A: App>: Send + Sync + Sized + 'static {
     }
 }
 
+// `NoTenant` derives `JsonSchema`, so its doc comment is also the description in its schema.
 /// The tenant of an app that has none. All its actions are account-level.
 ///
 /// It is its own key, and has no value, so nothing that takes a tenant's key can be called.
+#[doc(alias = "single-tenant")]
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize, JsonSchema)]
 pub enum NoTenant {}
 
@@ -198,10 +286,12 @@ impl<A: App> Tenant<A> for NoTenant {
     }
 }
 
+/// The type of the primary key of the app's tenants.
 pub(crate) type TenantKey<A> = <<A as App>::Tenant as Tenant<A>>::Key;
+/// The app's type for a user's membership of a tenant.
 pub(crate) type Membership<A> = <<A as App>::Tenant as Tenant<A>>::Membership;
 
-/// The tenant's route parameter, in an app that has tenants.
+/// Returns the name of the tenant's route parameter, or `None` if the app has no tenants.
 pub(crate) fn parameter<A: App>() -> Option<&'static str> {
     (TypeId::of::<A::Tenant>() != TypeId::of::<NoTenant>())
         .then_some(<A::Tenant as Tenant<A>>::NAME)
