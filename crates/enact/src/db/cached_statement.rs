@@ -1,4 +1,5 @@
-//! The statements that Enact sends for every call, whose text is written only once.
+//! Caches the SQL text of the statements that Enact sends for every call, so that SeaQuery renders
+//! each of them only once.
 
 use std::sync::OnceLock;
 
@@ -8,7 +9,7 @@ use sqlx::SqlSafeStr;
 
 use super::engine::{Engine, Statement};
 
-/// One statement's text, for each engine that has asked for it.
+/// The SQL text of one statement, rendered for each engine on first use.
 pub(crate) struct CachedStatement([OnceLock<String>; 3]);
 
 impl CachedStatement {
@@ -16,25 +17,31 @@ impl CachedStatement {
         Self([const { OnceLock::new() }; 3])
     }
 
-    /// The statement with these values. `query` must use each of them once, in their order.
+    /// Returns the statement with `values` bound to it.
+    ///
+    /// `query` builds the statement, and is called only while the text is not cached. It must use
+    /// each value exactly once and in the given order, because later calls bind the values by
+    /// position.
     pub(crate) fn with<E: Engine, Q: QueryStatementWriter, const N: usize>(
         &'static self,
         values: [Value; N],
         query: impl Fn([Value; N]) -> sqlx::Result<Q>,
     ) -> sqlx::Result<Statement<E>> {
-        let text = &self.0[match E::DIALECT {
+        let cached_sql = &self.0[match E::DIALECT {
             Dialect::Sqlite => 0,
             Dialect::Postgres => 1,
             _ => 2,
         }];
-        let sql = match text.get() {
+
+        let sql = match cached_sql.get() {
             Some(sql) => sql,
             None => {
                 let built = E::build(&query(values.clone())?);
                 debug_assert_eq!(built.values(), N);
-                text.get_or_init(|| built.sql.as_str().to_owned())
+                cached_sql.get_or_init(|| built.sql.as_str().to_owned())
             }
         };
+
         let arguments = Some(E::arguments(Values(values.into())));
         Ok(Statement { sql: sql.as_str().into_sql_str(), arguments, persistent: true })
     }

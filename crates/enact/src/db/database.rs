@@ -1,3 +1,5 @@
+//! The app's database: its connection pools, its settings, and the start of each transaction.
+
 use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
@@ -9,73 +11,89 @@ use tokio::sync::OnceCell;
 use super::engine::{BeginOptions, Engine, Pools, ServerSettings};
 use super::migrations::Migrations;
 use super::open_transaction::OpenTransaction;
-use super::outage::Outage;
+use super::outage::OutageDetector;
 use super::statement_policy::StatementPolicy;
 use super::time_limit::TimeLimit;
-use super::{Access, fault, migrations};
+use super::{Access, internal_error, migrations};
 use crate::base::error::Result;
 use crate::base::error::setup_error::SetupError;
 use crate::base::limits::LONGEST_TIME;
 
+/// The default for [`Database::wait_at_most`].
 pub(super) const DEFAULT_WAIT: Duration = Duration::from_secs(10);
 
-/// The server ends an idle transaction this long after its call would have, so that a process which
-/// is alive always gets there first.
+/// How long after a call's time limit the server ends that call's idle transaction. The margin
+/// ensures that a process which is still alive ends the transaction before the server does.
 const IDLE_MARGIN: Duration = Duration::from_secs(2);
 
-/// How long closing waits for the connections that are in use.
-const CLOSE_TIME: Duration = Duration::from_secs(5);
+/// How long [`Database::close`] waits for the connections that are in use.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// The app's database. It connects on first use, and is cheap to clone.
+/// The app's database, which holds the connection pools and their settings. It connects on first
+/// use, and is cheap to clone.
 ///
-/// Enact keeps its own tables there, under names that start with `enact_`. It brings them up to
-/// date on first use, unless you choose [`manual_migrations`](Self::manual_migrations).
+/// Enact stores its own tables in this database, under names that start with `enact_`. Enact
+/// creates or upgrades those tables on first use, unless you choose
+/// [`manual_migrations`](Self::manual_migrations).
 ///
 /// ```
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// # let directory = tempfile::tempdir()?;
 /// # let url = format!("sqlite://{}/app.db", directory.path().display());
 /// let database = enact::Database::<sqlx::Sqlite>::open(&url)?;
+/// database.migrate().await?;
+///
+/// // Outside an action, such as in your own migrations, use the pool directly.
 /// sqlx::query("create table notes (text text)").execute(database.pool()).await?;
+///
+/// database.close().await;
+/// assert!(database.pool().is_closed());
 /// # Ok(()) }
 /// ```
 pub struct Database<E: Engine>(Arc<Settings<E>>);
 
+/// The settings of a [`Database`]. Each setter creates a new copy of them.
 struct Settings<E: Engine> {
     shared: Arc<Shared<E>>,
+    /// The pool from [`Database::reads_from`].
     replica: Option<Pool<E>>,
     analytics_pool: Option<Pool<E>>,
     policy: Arc<StatementPolicy>,
+    /// How long a call may wait for a connection or a lock.
     wait: Duration,
-    migrates: bool,
+    /// Whether Enact runs its migrations by itself on first use.
+    migrates_automatically: bool,
 }
 
-/// What stays the same database, whatever its settings.
+/// The state that all copies of a [`Database`] share, even if their settings differ.
 struct Shared<E: Engine> {
-    own: Pool<E>,
+    /// The pool that [`Database::pool`] returns.
+    app_pool: Pool<E>,
     pools: Pools<E>,
     feature_migrations: &'static [Migrations],
-    /// Set once Enact's tables are known to be up to date.
+    /// The server's settings. This is set once Enact's tables are known to be up to date.
     ready: OnceCell<ServerSettings>,
-    outage: Outage,
-    /// Each call that waits for a connection holds a clone.
+    outage: OutageDetector,
+    /// Counts the calls that wait for a connection. Each such call holds a clone.
     waiting: Arc<()>,
 }
 
-/// Where a transaction gets its connection.
+/// The pool from which a transaction takes its connection.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum PoolKind {
+    /// The main pool for reads or for writes.
     Primary,
-    /// The pool that the app has given to Reads, if it has.
+    /// The pool for Reads, if the app has provided one.
     Replica,
     /// The pool for slow analytical queries, if the app has provided one.
     Analytics,
-    /// See [`Pools::aside`].
+    /// See [`Pools::auxiliary`].
     Auxiliary,
 }
 
 impl<E: Engine> Database<E> {
-    /// `feature_migrations` lists the migrations of every feature that has tables.
+    /// Creates a database on `pool`. `feature_migrations` lists the migrations of every feature
+    /// that has tables.
     pub(crate) fn new(
         pool: Pool<E>,
         feature_migrations: &'static [Migrations],
@@ -83,25 +101,28 @@ impl<E: Engine> Database<E> {
         let pools = E::pools(&pool).map_err(unusable)?;
         Ok(Self(Arc::new(Settings {
             shared: Arc::new(Shared {
-                own: pool,
+                app_pool: pool,
                 pools,
                 feature_migrations,
                 ready: OnceCell::new(),
-                outage: Outage::default(),
+                outage: OutageDetector::default(),
                 waiting: Arc::default(),
             }),
             replica: None,
             analytics_pool: None,
             policy: StatementPolicy::new(Guard::new(E::DIALECT), true).into(),
             wait: DEFAULT_WAIT,
-            migrates: true,
+            migrates_automatically: true,
         })))
     }
 
-    /// Gives Reads a pool of their own, such as a replica or a role that can only `SELECT`.
+    /// Runs read-only actions on a separate pool, such as one for a replica or for a role that can
+    /// only `SELECT`.
     ///
-    /// It serves a Read from its id look-ups on. Tokens, membership and `authorize` stay on the main
-    /// pool, so a replica's lag cannot delay a revocation.
+    /// A Read uses this pool for its id look-up, its input rules and its handler. The token
+    /// look-up, the membership check and `authorize` stay on the main pool, so replication lag
+    /// cannot delay a revocation.
+    #[doc(alias = "replica", alias = "read_replica")]
     #[must_use]
     pub fn reads_from(self, pool: Pool<E>) -> Self {
         self.with(|settings| settings.replica = Some(pool))
@@ -112,10 +133,11 @@ impl<E: Engine> Database<E> {
         self.with(|settings| settings.analytics_pool = Some(pool))
     }
 
-    /// Lets a Read change the rows of this table, such as a cache.
+    /// Lets read-only actions change the rows of `table`, such as a cache.
     ///
-    /// Each such statement commits by itself, or inside a Write, with that Write. A table of another
-    /// schema must be listed under its full name, as in `other.cache`.
+    /// Each such statement commits by itself. If the Read is nested in a Write, the statement
+    /// commits with that Write. List a table of another schema under its full name, as in
+    /// `other.cache`.
     #[must_use]
     pub fn reads_may_write(self, table: &str) -> Self {
         let policy =
@@ -123,75 +145,93 @@ impl<E: Engine> Database<E> {
         self.with(|settings| settings.policy = policy.into())
     }
 
-    /// Sends a Read's statements even if the guard finds that they write or cannot check them.
+    /// Lets read-only actions send statements that the statement guard would refuse because they
+    /// write or cannot be checked.
     ///
-    /// The engine's read-only transaction and its rollback are then all that stop a write. A
-    /// statement that would end the transaction is still refused.
+    /// Only the engine's read-only transaction and its rollback then stop a write. Enact still
+    /// refuses a statement that would end the transaction.
     #[must_use]
     pub fn unguarded_reads(self) -> Self {
         let policy = StatementPolicy::new(self.policy().guard(), false);
         self.with(|settings| settings.policy = policy.into())
     }
 
-    /// How long a call may wait for a connection before it fails. The default is 10 seconds, and
-    /// the pool's own timeout applies too. While the server refuses connections, a call fails
-    /// within about a second.
+    /// Sets how long a call may wait for a database connection before it fails.
+    ///
+    /// The default is 10 seconds, and the pool's own timeout applies too. While the server refuses
+    /// connections, a call fails within about a second.
+    #[doc(alias = "timeout", alias = "acquire_timeout")]
     #[must_use]
     pub fn wait_at_most(self, wait: Duration) -> Self {
         self.with(|settings| settings.wait = wait.min(LONGEST_TIME))
     }
 
-    /// Leaves Enact's tables to [`migrate`](Self::migrate) or the `migrate` command. Calls fail
-    /// while the tables are out of date.
+    /// Stops Enact from creating or upgrading its own tables on first use.
+    ///
+    /// You must then call [`migrate`](Self::migrate) or run the `migrate` command. Calls fail while
+    /// the tables are out of date.
     #[must_use]
     pub fn manual_migrations(self) -> Self {
-        self.with(|settings| settings.migrates = false)
+        self.with(|settings| settings.migrates_automatically = false)
     }
 
-    /// A pool for the app's own work outside actions, such as its migrations and sessions.
+    /// Returns the sqlx pool for your app's own work outside actions, such as its migrations and
+    /// sessions.
     ///
-    /// Nothing that Enact guarantees applies to it, and its queries have no time limit. Inside an
-    /// action or a hook, use the handle that you are given.
+    /// None of Enact's guarantees apply to this pool, and its queries have no time limit. Inside an
+    /// action or a hook, use the [`Db`](crate::Db) handle that Enact gives you.
     pub fn pool(&self) -> &Pool<E> {
-        &self.0.shared.own
+        &self.0.shared.app_pool
     }
 
-    /// Brings Enact's own tables up to date. It is safe to repeat, and from several nodes at once.
+    /// Creates or upgrades Enact's own tables. It is safe to call this repeatedly, and from several
+    /// nodes at once.
+    ///
+    /// # Errors
+    ///
+    /// Fails if Enact cannot get a connection, if a migration's SQL fails, or if a newer version of
+    /// Enact has changed the tables so that this version cannot use them.
     pub async fn migrate(&self) -> Result<()> {
         Ok(self.run_migrations().await?)
     }
 
-    /// Closes every connection. It waits up to five seconds for those that are in use.
+    /// Closes every connection of every pool. This waits up to five seconds for connections that
+    /// are in use.
     pub async fn close(&self) {
-        let Shared { own, pools, .. } = &*self.0.shared;
-        // The writer goes last, since it is the one that can fold SQLite's log into the file.
-        let given = self.0.replica.iter().chain(&self.0.analytics_pool);
-        let deadline = tokio::time::Instant::now() + CLOSE_TIME;
-        for pool in given.chain([&pools.reads, own, &pools.auxiliary, &pools.writes]) {
+        let Shared { app_pool, pools, .. } = &*self.0.shared;
+        let extra_pools = self.0.replica.iter().chain(&self.0.analytics_pool);
+        let deadline = tokio::time::Instant::now() + CLOSE_TIMEOUT;
+
+        // The write pool is closed last, because only its connection can checkpoint SQLite's
+        // write-ahead log into the database file.
+        for pool in extra_pools.chain([&pools.reads, app_pool, &pools.auxiliary, &pools.writes]) {
             tokio::time::timeout_at(deadline, pool.close()).await.ok();
         }
     }
 
+    /// Returns the SQL that creates all of Enact's tables in a new database.
     pub(crate) fn migrations_as_sql(&self) -> String {
         migrations::as_sql::<E>(self.0.shared.feature_migrations)
     }
 
-    /// The pool of its own that the app has given to a Read, if any.
+    /// Returns the separate pool that the app has provided for a Read, if there is one. An
+    /// analytical Read prefers the analytics pool to the replica.
     pub(crate) fn pool_for(&self, is_analytical: bool) -> Option<PoolKind> {
         let analytics_pool =
             (is_analytical && self.0.analytics_pool.is_some()).then_some(PoolKind::Analytics);
         analytics_pool.or(self.0.replica.is_some().then_some(PoolKind::Replica))
     }
 
-    /// How many calls wait for a connection.
+    /// Returns the number of calls that are waiting for a connection.
     pub(crate) fn waiting(&self) -> usize {
         Arc::strong_count(&self.0.shared.waiting) - 1
     }
 
-    /// All of their own pool, or half of one that they share.
+    /// Returns how many connections analytical queries may use at once. They may use all of a
+    /// dedicated pool, or half of a pool that they share with other calls.
     pub(crate) fn connections_for_analytics(&self) -> usize {
         let size = |pool: &Pool<E>| pool.options().get_max_connections() as usize;
-        let shared = self.0.replica.as_ref().unwrap_or(&self.0.shared.own);
+        let shared = self.0.replica.as_ref().unwrap_or(&self.0.shared.app_pool);
         self.0.analytics_pool.as_ref().map_or(size(shared) / 2, size).max(1)
     }
 
@@ -199,27 +239,28 @@ impl<E: Engine> Database<E> {
         self.0.policy.guards_reads()
     }
 
-    /// Bounds a wait, and names what was waited for if it ends in vain.
+    /// Awaits `wait` for at most [`wait`](Self::wait). After a timeout, the error names `what` as
+    /// the thing that was waited for.
     pub(crate) async fn with_wait_limit<T>(
         &self,
         what: &str,
         wait: impl Future<Output = T>,
     ) -> sqlx::Result<T> {
         let waited = tokio::time::timeout(self.0.wait, wait).await;
-        waited.map_err(|_| fault(format!("waited {:?} in vain for {what}", self.0.wait)))
+        waited.map_err(|_| internal_error(format!("waited {:?} in vain for {what}", self.0.wait)))
     }
 
-    /// How long a call may wait for a connection or a lock.
+    /// Returns how long a call may wait for a connection or a lock.
     pub(crate) fn wait(&self) -> Duration {
         self.0.wait
     }
 
-    /// The options for a transaction that begins now, under the current time limit.
+    /// Returns the options for a transaction that begins now, under the current time limit.
     pub(super) fn begin_options(&self, access: Access) -> BeginOptions {
         BeginOptions {
             access,
             idle_limit: TimeLimit::current().remaining() + IDLE_MARGIN,
-            ping_time: self.0.wait / 4,
+            ping_timeout: self.0.wait / 4,
             server: self.0.shared.ready.get().copied().unwrap_or_default(),
         }
     }
@@ -228,59 +269,68 @@ impl<E: Engine> Database<E> {
         &self.0.policy
     }
 
-    pub(super) fn keeps_statements(&self) -> bool {
-        self.0.shared.pools.keeps_statements
+    pub(super) fn reuses_statements(&self) -> bool {
+        self.0.shared.pools.reuses_statements
     }
 
+    /// Begins a transaction. On first use, this also makes sure that Enact's tables are up to date.
     pub(super) async fn begin(
         &self,
         access: Access,
-        via: PoolKind,
+        pool_kind: PoolKind,
     ) -> sqlx::Result<OpenTransaction<E>> {
-        self.0.shared.ready.get_or_try_init(|| Box::pin(self.get_ready())).await?;
-        self.begin_as_it_is(access, via).await
+        self.0.shared.ready.get_or_try_init(|| Box::pin(self.initialize())).await?;
+        self.begin_unchecked(access, pool_kind).await
     }
 
-    pub(super) fn is(&self, other: &Self) -> bool {
+    /// Returns whether `other` is a copy of this database, even one with different settings.
+    pub(super) fn is_same_as(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0.shared, &other.0.shared)
     }
 
-    async fn get_ready(&self) -> sqlx::Result<ServerSettings> {
-        self.check_the_tables().await?;
-        let mut open = self.begin_as_it_is(Access::Read, PoolKind::Primary).await?;
+    /// Does the work of the first use: checks Enact's tables, and reads the server's settings.
+    async fn initialize(&self) -> sqlx::Result<ServerSettings> {
+        self.ensure_tables_are_current().await?;
+        let mut open = self.begin_unchecked(Access::Read, PoolKind::Primary).await?;
         E::inspect(&mut open.connection).await
     }
 
-    async fn check_the_tables(&self) -> sqlx::Result<()> {
+    /// Checks that Enact's tables are up to date, and migrates them if the app allows that.
+    async fn ensure_tables_are_current(&self) -> sqlx::Result<()> {
         let verify = |access| async move {
-            let open = self.begin_as_it_is(access, PoolKind::Primary).await?;
+            let open = self.begin_unchecked(access, PoolKind::Primary).await?;
             migrations::verify(open, self.0.shared.feature_migrations).await
         };
-        // Most starts find nothing to do, and need not wait for the writer's turn.
+
+        // The tables are usually up to date, so try a read first, which does not wait for writers.
         match verify(Access::Read).await {
             Ok(()) => Ok(()),
-            Err(_) if self.0.migrates => self.run_migrations().await,
-            // Only the writer can give a SQLite file the log that readers expect.
+            Err(_) if self.0.migrates_automatically => self.run_migrations().await,
+            // The read may have failed because a SQLite file has no write-ahead log yet. Only the
+            // write connection can create the log that readers expect.
             Err(_) => verify(Access::Write).await,
         }
     }
 
-    /// In a task of its own, so that nothing can drop it while it holds the lock.
+    /// Runs the migrations in a separate task, so that dropping this future cannot interrupt them
+    /// while they hold the migration lock.
     async fn run_migrations(&self) -> sqlx::Result<()> {
-        let open = self.begin_as_it_is(Access::Write, PoolKind::Primary).await?;
-        // A migration takes as long as the tables are large.
+        let open = self.begin_unchecked(Access::Write, PoolKind::Primary).await?;
+
+        // A migration can take very long on large tables, so the usual time limit does not apply.
         let migrating = migrations::run(open, self.0.shared.feature_migrations);
         let migrating = TimeLimit::EachStatement(LONGEST_TIME).scope(migrating);
         tokio::spawn(migrating).await.map_err(io::Error::other)?
     }
 
-    async fn begin_as_it_is(
+    /// Begins a transaction without checking that Enact's tables are up to date.
+    async fn begin_unchecked(
         &self,
         access: Access,
-        via: PoolKind,
+        pool_kind: PoolKind,
     ) -> sqlx::Result<OpenTransaction<E>> {
         let Pools { reads, writes, auxiliary, .. } = &self.0.shared.pools;
-        let (pool, what) = match (access, via) {
+        let (pool, what) = match (access, pool_kind) {
             (Access::Read, PoolKind::Replica) if let Some(pool) = &self.0.replica => {
                 (pool, "a connection of the Reads' pool")
             }
@@ -291,25 +341,30 @@ impl<E: Engine> Database<E> {
             (Access::Write, PoolKind::Auxiliary) => (auxiliary, "a connection beside the pool"),
             (Access::Write, _) => (writes, "a connection to write with"),
         };
-        let Shared { own, outage, waiting, .. } = &*self.0.shared;
-        let _counted = waiting.clone();
-        let is_watched =
-            E::DIALECT != Dialect::Sqlite && matches!(via, PoolKind::Primary | PoolKind::Auxiliary);
+
+        let Shared { app_pool, outage, waiting, .. } = &*self.0.shared;
+        let _counted_as_waiting = waiting.clone();
+
+        // The outage detector connects to the main server, so it says nothing about other pools.
+        let detects_outages = E::DIALECT != Dialect::Sqlite
+            && matches!(pool_kind, PoolKind::Primary | PoolKind::Auxiliary);
         let begun = async {
             tokio::select! {
                 biased;
                 begun = E::begin(pool, self.begin_options(access)) => begun,
-                down = outage.noticed(own), if is_watched => Err(down),
+                error = outage.wait_for_outage(app_pool), if detects_outages => Err(error),
             }
         };
+
         match self.with_wait_limit(what, begun).await {
-            Ok(Err(error @ sqlx::Error::PoolTimedOut)) | Err(error) if is_watched => {
+            Ok(Err(error @ sqlx::Error::PoolTimedOut)) | Err(error) if detects_outages => {
                 Err(outage.explain(error))
             }
             begun => begun?.map(OpenTransaction::new),
         }
     }
 
+    /// Returns a copy of this database with changed settings.
     fn with(self, change: impl FnOnce(&mut Settings<E>)) -> Self {
         let mut settings = Settings {
             shared: self.0.shared.clone(),
@@ -323,6 +378,7 @@ impl<E: Engine> Database<E> {
     }
 }
 
+/// Converts a failure to create the pools into a setup error.
 pub(crate) fn unusable(error: sqlx::Error) -> SetupError {
     SetupError::new(format!("the database cannot be used: {error}."))
 }

@@ -1,3 +1,6 @@
+//! The traits that hide the differences between SQLite, PostgreSQL and MySQL. Their implementations
+//! are in `engines`.
+
 use std::time::Duration;
 
 use enact_guard::Dialect;
@@ -8,16 +11,36 @@ use sqlx::{Describe, Either, Execute, Pool, SqlSafeStr, SqlStr};
 
 use super::Access;
 use super::lock::LockId;
-use super::pooled::Pooled;
+use super::pooled::PooledConnection;
 use super::row::FromAnyRow;
 
-/// A database that Enact can run on. This trait is sealed.
+/// A database engine that Enact can run on: SQLite, PostgreSQL, or MySQL and MariaDB.
 ///
-/// | Engine | Feature |
+/// Your app chooses its engine with [`App::Db`](crate::App::Db). This trait is sealed, so you
+/// cannot implement it for other types.
+///
+/// | Engine | Cargo feature |
 /// |---|---|
 /// | `sqlx::Sqlite` | `sqlite` |
 /// | `sqlx::Postgres` | `postgres` |
 /// | `sqlx::MySql`, for MySQL and MariaDB | `mysql` |
+///
+/// Use the trait as a bound in code that works with any engine:
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let app = start().await; let actions = app.actions();
+/// use enact::{Database, Engine};
+///
+/// fn engine_name<E: Engine>(_: &Database<E>) -> &'static str {
+///     E::NAME
+/// }
+///
+/// assert_eq!(engine_name(actions.database()), "SQLite");
+/// # Ok(()) }
+/// ```
+#[doc(alias = "Backend", alias = "Driver")]
 #[diagnostic::on_unimplemented(
     message = "Enact cannot run on `{Self}`",
     note = "use `sqlx::Sqlite`, `sqlx::Postgres` or `sqlx::MySql`, with Enact's feature of that name"
@@ -25,37 +48,44 @@ use super::row::FromAnyRow;
 #[allow(private_bounds, reason = "it seals the trait")]
 pub trait Engine: sqlx::Database + Driver {}
 
-/// What differs between engines.
+/// The SQL and the behaviour that differ between engines.
+///
+/// A SQL constant is `None` if the engine does not need that statement or has no equivalent.
 pub(crate) trait Driver: Calls {
-    /// What it takes to stop the statement that one connection is running.
-    type Stopper: Send + Sync;
+    /// What the engine needs in order to stop the statement that one connection is running.
+    type StopHandle: Send + Sync;
 
     const DIALECT: Dialect;
-    /// Makes a savepoint in a write transaction read-only, for a nested Read.
+    /// SQL that makes a savepoint in a write transaction read-only, for a nested Read.
     const FORBID_WRITES: Option<&'static str>;
-    /// Undoes that, where the rollback to the savepoint does not.
+    /// SQL that undoes `FORBID_WRITES`, if rolling back to the savepoint does not undo it.
     const ALLOW_WRITES: Option<&'static str> = None;
-    /// Makes each statement of a new transaction see all that was committed before that statement.
+    /// SQL that makes each statement of a new transaction see everything that was committed before
+    /// that statement.
     const READ_COMMITTED: Option<&'static str> = None;
-    /// Gives a row if the open transaction would fail to change a row that another transaction has
-    /// changed since it began.
+    /// A query that returns a row if the open transaction uses snapshot isolation. Such a
+    /// transaction fails to change a row that another transaction has changed since it began.
     const DETECT_SNAPSHOT_ISOLATION: Option<&'static str> = None;
-    /// Lists the open transactions that may have written to the journal, one id in each row.
+    /// A query for the open transactions that may have written to the journal, with one transaction
+    /// id in each row.
     const LIST_JOURNAL_WRITERS: Option<&'static str> = None;
-    /// Keeps other nodes out while a write transaction migrates.
+    /// SQL that takes a lock, so that other nodes wait while a write transaction runs migrations.
     const LOCK_MIGRATIONS: Option<&'static str> = None;
-    /// Lets them in again, where the transaction's end does not.
+    /// SQL that releases the migration lock, if the end of the transaction does not release it.
     const UNLOCK_MIGRATIONS: Option<&'static str> = None;
 
-    /// A pool for `url` that has not connected yet.
+    /// Creates a pool for `url`, without connecting yet.
     fn open(url: &str) -> sqlx::Result<Pool<Self>>;
 
-    /// The pools that calls use, given the app's own.
-    fn pools(own: &Pool<Self>) -> sqlx::Result<Pools<Self>>;
+    /// Derives the pools that calls use from the app's own pool.
+    fn pools(app_pool: &Pool<Self>) -> sqlx::Result<Pools<Self>>;
 
-    /// Asks the server, once, what [`begin`](Self::begin) needs to know. The transaction of
-    /// `connection` is not used afterwards.
-    fn inspect(_connection: &mut Pooled<Self>) -> BoxFuture<'_, sqlx::Result<ServerSettings>>
+    /// Asks the server for the settings that [`begin`](Self::begin) depends on.
+    ///
+    /// Enact calls this once, and does not use the transaction of `connection` afterwards.
+    fn inspect(
+        _connection: &mut PooledConnection<Self>,
+    ) -> BoxFuture<'_, sqlx::Result<ServerSettings>>
     where
         Self: Engine,
     {
@@ -63,69 +93,83 @@ pub(crate) trait Driver: Calls {
     }
 
     /// Takes a connection from `pool`, and begins a transaction on it.
-    fn begin(pool: &Pool<Self>, options: BeginOptions) -> BoxFuture<'_, sqlx::Result<Pooled<Self>>>
+    fn begin(
+        pool: &Pool<Self>,
+        options: BeginOptions,
+    ) -> BoxFuture<'_, sqlx::Result<PooledConnection<Self>>>
     where
         Self: Engine;
 
-    /// SQL that ends a Read's transaction and begins this one, where one pool serves both.
-    fn begin_anew(_: BeginOptions) -> Option<String> {
+    /// Returns SQL that rolls back a Read's transaction and begins a new one on the same
+    /// connection. Returns `None` if the engine does not reuse a connection in this way, which
+    /// requires that reads and writes share one pool.
+    fn rollback_and_begin_sql(_: BeginOptions) -> Option<String> {
         None
     }
 
-    /// Stops the statement of a connection that is about to be closed. It must not wait.
-    fn stop_statement(stopper: Self::Stopper);
+    /// Stops the statement of a connection that is about to be closed. An implementation must not
+    /// block, because this is called from `Drop`.
+    fn stop_statement(stop_handle: Self::StopHandle);
 
-    /// Takes a lock until the write transaction ends, and says whether it was free. It never waits.
-    fn try_lock(connection: &mut Pooled<Self>, lock: LockId) -> BoxFuture<'_, sqlx::Result<bool>>
+    /// Tries to take a lock until the write transaction ends, and returns whether it got the lock.
+    /// This never waits for the lock.
+    fn try_lock(
+        connection: &mut PooledConnection<Self>,
+        lock: LockId,
+    ) -> BoxFuture<'_, sqlx::Result<bool>>
     where
         Self: Engine;
 
-    /// Runs a `SELECT` in a Read's transaction, and has the engine itself stop it after `limit`.
-    fn fetch_within(
-        connection: &mut Pooled<Self>,
+    /// Runs a `SELECT` in a Read's transaction, and tells the engine to stop it after `limit`.
+    fn fetch_with_timeout(
+        connection: &mut PooledConnection<Self>,
         select: Statement<Self>,
         limit: Duration,
-    ) -> BoxFuture<'_, sqlx::Result<Vec<Step<Self>>>>
+    ) -> BoxFuture<'_, sqlx::Result<Vec<ResultOrRow<Self>>>>
     where
         Self: Engine;
 
-    /// Whether this is how a query ends that [`fetch_within`](Self::fetch_within) had stopped.
-    fn ran_out_of_time(error: &dyn DatabaseError) -> bool;
+    /// Returns whether `error` means that the engine stopped a query at the limit that
+    /// [`fetch_with_timeout`](Self::fetch_with_timeout) set.
+    fn is_statement_timeout(error: &dyn DatabaseError) -> bool;
 
-    /// The key of an inserted row, on an engine that does not return it as a row.
+    /// Returns the key of an inserted row, on an engine that does not return the key as a row.
     fn inserted_id(_: &Self::QueryResult) -> Option<i64> {
         None
     }
 }
 
-/// How to begin one transaction.
+/// The settings with which one transaction begins.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct BeginOptions {
     pub(super) access: Access,
-    /// If a write transaction hears nothing from this process for so long, the server ends it. That
-    /// releases the locks of a process that is frozen or cut off.
+    /// How long the server lets a write transaction sit idle before it ends the transaction. This
+    /// releases the locks of a process that is frozen or cut off from the network.
     pub(super) idle_limit: Duration,
-    /// A connection that does not answer within this time is taken for dead.
-    pub(super) ping_time: Duration,
+    /// How long a connection has to respond before Enact treats it as dead.
+    pub(super) ping_timeout: Duration,
     pub(super) server: ServerSettings,
 }
 
 /// What Enact has learned about the database server.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct ServerSettings {
-    /// The server can be told to stop a statement whose client has disconnected.
-    pub(super) notices_a_closed_socket: bool,
+    /// Whether the server can be told to stop a statement whose client has disconnected.
+    pub(super) detects_closed_socket: bool,
     /// The app's own limit on idle transactions, which Enact must not lengthen.
     pub(super) idle_limit: Option<Duration>,
 }
 
-/// The calls whose bounds sqlx can state only for one driver at a time.
+/// The sqlx operations that generic code cannot call directly, because their trait bounds can be
+/// stated only for a concrete driver. The `impl_engine!` macro implements them for each engine.
 pub(crate) trait Calls: sqlx::Database<Connection: Sync> {
+    /// Runs a statement, and collects all of its rows and results.
     fn fetch_many(
         connection: &mut Self::Connection,
         statement: Statement<Self>,
-    ) -> BoxFuture<'_, sqlx::Result<Vec<Step<Self>>>>;
+    ) -> BoxFuture<'_, sqlx::Result<Vec<ResultOrRow<Self>>>>;
 
+    /// Runs a statement to its end, and returns its first row.
     fn fetch_optional(
         connection: &mut Self::Connection,
         statement: Statement<Self>,
@@ -142,53 +186,63 @@ pub(crate) trait Calls: sqlx::Database<Connection: Sync> {
         sql: SqlStr,
     ) -> BoxFuture<'_, sqlx::Result<Describe<Self>>>;
 
+    /// Renders a SeaQuery query as a statement in this engine's dialect.
     fn build(query: &impl QueryStatementWriter) -> Statement<Self>;
 
+    /// Converts SeaQuery values into this engine's bind arguments.
     fn arguments(values: sea_query::Values) -> Self::Arguments;
 
     /// Reads a row into a struct that derives `sqlx::FromRow`.
     fn decode<T: FromAnyRow>(row: &Self::Row) -> sqlx::Result<T>;
 
+    /// Reads a nullable text column by its position.
     fn text(row: &Self::Row, column: usize) -> sqlx::Result<Option<String>>;
 
+    /// Reads a nullable integer column by its position.
     fn integer(row: &Self::Row, column: usize) -> sqlx::Result<Option<i64>>;
 
     fn rows_affected(result: &Self::QueryResult) -> u64;
 }
 
+/// The pools from which Enact takes its connections. Several fields can refer to the same pool.
 #[derive(Debug)]
 pub(crate) struct Pools<E: sqlx::Database> {
     pub(super) reads: Pool<E>,
     pub(super) writes: Pool<E>,
-    /// For signs of life, and for a Read's write to a listed table. If that came from `reads`, Reads
-    /// that each hold one connection could all wait for a second.
+    /// The pool for lease renewals, and for a Read's write to a table that the app has listed as
+    /// writable. If such a write used `reads`, Reads that each hold one connection could all wait
+    /// for a second connection, and deadlock.
     pub(super) auxiliary: Pool<E>,
     /// Whether a prepared statement can be used again in a later transaction.
-    pub(super) keeps_statements: bool,
+    pub(super) reuses_statements: bool,
 }
 
-/// A row, or the end of a statement.
-pub(crate) type Step<E> = Either<<E as sqlx::Database>::QueryResult, <E as sqlx::Database>::Row>;
+/// One item of a query's output: either the result that ends a statement, or a row.
+pub(crate) type ResultOrRow<E> =
+    Either<<E as sqlx::Database>::QueryResult, <E as sqlx::Database>::Row>;
 
-/// A query that borrows nothing, so it can outlive the future that asked for it.
+/// A query that owns its SQL and its arguments, so it can outlive the future that created it.
 pub(crate) struct Statement<E: sqlx::Database> {
     pub(crate) sql: SqlStr,
     pub(super) arguments: Option<E::Arguments>,
+    /// Whether sqlx may cache the prepared statement on the connection.
     pub(super) persistent: bool,
 }
 
 impl<E: sqlx::Database> Statement<E> {
-    pub(super) fn own<'q>(mut query: impl Execute<'q, E>) -> sqlx::Result<Self> {
+    /// Takes the SQL and the arguments out of a sqlx query.
+    pub(super) fn from_query<'q>(mut query: impl Execute<'q, E>) -> sqlx::Result<Self> {
         let arguments = query.take_arguments().map_err(sqlx::Error::Encode)?;
         let persistent = query.persistent();
         Ok(Self { sql: query.sql(), arguments, persistent })
     }
 
-    /// How many values it binds.
+    /// Returns the number of values that the statement binds.
     pub(crate) fn values(&self) -> usize {
         self.arguments.as_ref().map_or(0, sqlx::Arguments::len)
     }
 
+    /// Creates a statement that has no arguments and is not prepared.
     pub(crate) fn plain(sql: impl SqlSafeStr) -> Self {
         Self { sql: sql.into_sql_str(), arguments: None, persistent: false }
     }
@@ -212,7 +266,7 @@ impl<E: sqlx::Database> Execute<'_, E> for Statement<E> {
     }
 }
 
-/// A value of a column that is never null.
+/// Unwraps the value of a column that is never null. A null becomes a decoding error.
 pub(crate) fn present<T>(value: sqlx::Result<Option<T>>) -> sqlx::Result<T> {
     value?.ok_or_else(|| sqlx::Error::Decode(sqlx::error::UnexpectedNullError.into()))
 }

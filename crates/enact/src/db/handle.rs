@@ -1,3 +1,6 @@
+//! The handle through which a call sends SQL. It checks each statement with the guard, and runs the
+//! statement in the right transaction.
+
 use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,65 +16,120 @@ use tracing::Instrument;
 use super::context::DbContext;
 use super::database::Database;
 use super::engine::{Engine, Statement, present};
-use super::level::{Level, Sender};
-use super::pooled::Pooled;
+use super::level::{Level, SendStatement};
+use super::pooled::PooledConnection;
 use super::row::FromAnyRow;
 use super::statement_policy::Admitted;
 use super::time_limit::TimeLimit;
 use super::transaction::{Enclosing, Transaction};
-use super::{Access, fault};
+use super::{Access, internal_error};
 use crate::base::error::Result;
 
 tokio::task_local! {
     /// The handle of the innermost call around the running code.
-    static OPEN: Box<dyn Any + Send + Sync>;
+    static CURRENT_HANDLE: Box<dyn Any + Send + Sync>;
 }
 
-/// A call's handle to the database. `&Db` is a sqlx [`Executor`], and takes plain sqlx queries.
-/// With the `sea-orm` feature it is a SeaORM connection too.
+/// The handle through which a call runs SQL, inside that call's transaction.
 ///
-/// Every statement runs in the call's transaction, or in a short one of its own where the call
-/// holds none. The handle can be used concurrently: statements take turns, and each runs to its
-/// end even if its future is dropped. So `fetch` reads all its rows before it yields the first. Only
-/// the call's [time limit](crate::Limits::call_time), or a shutdown, stops a statement.
+/// You get a handle from [`Cx::db`](crate::Cx::db), or as an argument of a hook. `&Db` is a sqlx
+/// [`Executor`], so it takes ordinary sqlx queries. With the `sea-orm` feature, it is also a SeaORM
+/// connection.
 ///
-/// It refuses, and the call then fails even if the error is swallowed:
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// use enact::prelude::*;
 ///
-/// - in a Read or a check, a statement that writes or that the guard cannot check;
-/// - anywhere, one that would begin, end or rewind the transaction.
+/// async fn longest_note(db: &enact::Db<sqlx::Sqlite>) -> Result<Option<String>> {
+///     let query = sqlx::query_scalar("select text from notes order by length(text) desc");
+///     Ok(query.fetch_optional(db).await?)
+/// }
 ///
-/// After a statement fails, later ones in that transaction fail too, and the call can refuse but
-/// cannot complete. To try a statement and go on, put it in
-/// [`Cx::transaction`](crate::Cx::transaction).
+/// /// Show the longest note.
+/// #[derive(serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
+/// struct LongestNote {}
+///
+/// impl Action<Notes> for LongestNote {
+///     type Effect = Read;
+///     type Output = Option<String>;
+///
+///     async fn authorize(cx: &Cx<Notes>) -> Result<()> {
+///         allow_if(cx.user()?.verified)
+///     }
+///
+///     async fn handle(self, cx: &Cx<Notes>) -> Result<Option<String>> {
+///         longest_note(cx.db()).await
+///     }
+/// }
+///
+/// # let app = start_with(|builder| builder.add::<LongestNote>()).await; let actions = app.actions();
+/// let caller = enact::Caller::session(USER);
+/// actions.run(caller.clone(), AddNote { text: "Buy milk".into() }).await?;
+///
+/// let longest = actions.run(caller, LongestNote {}).await?;
+/// assert_eq!(longest.as_deref(), Some("Buy milk"));
+/// # Ok(()) }
+/// ```
+///
+/// Every statement runs in the call's transaction. If the call has no transaction, each statement
+/// runs in a short transaction of its own.
+///
+/// # Concurrent use
+///
+/// You can use one handle from several futures at once. Their statements take turns, and each
+/// statement runs to its end even if its future is dropped. For that reason, `fetch` reads all of
+/// its rows before it yields the first one. Only the call's [time limit](crate::Limits::call_time),
+/// or a shutdown, stops a running statement.
+///
+/// # Refused and failed statements
+///
+/// The handle refuses the following statements, and the call then fails even if your code ignores
+/// the error:
+///
+/// - In a read-only action, or in a check such as `authorize`, it refuses a statement that writes
+///   or that the statement guard cannot check.
+/// - In any code, it refuses a statement that would begin, commit or roll back the transaction.
+///
+/// After a statement fails, later statements in the same transaction fail too. The call can then
+/// still return a [`Refusal`](crate::Refusal), but it cannot complete successfully. To try a
+/// statement and continue if it fails, run it inside [`Cx::transaction`](crate::Cx::transaction).
+#[doc(alias = "Connection", alias = "Executor")]
 pub struct Db<E: Engine> {
     database: Database<E>,
-    /// Without one, each statement gets a short transaction.
+    /// The transaction or savepoint in which statements run. If this is `None`, each statement gets
+    /// a short transaction of its own.
     level: Option<Arc<Level<E>>>,
+    /// What the code that holds this handle may do, which can be less than the transaction allows.
     access: Access,
+    /// The call that the statements belong to, if any.
     context: Option<Arc<DbContext<E>>>,
 }
 
 impl<E: Engine> Db<E> {
+    /// Creates a handle whose statements run in `level`.
     pub(super) fn on(level: Arc<Level<E>>) -> Self {
-        let short = Self::autocommit(&level.database, level.access);
-        Self { level: Some(level), ..short }
+        let autocommit = Self::autocommit(&level.database, level.access);
+        Self { level: Some(level), ..autocommit }
     }
 
-    /// A handle that holds no transaction.
+    /// Creates a handle that has no transaction. Its statements still join the transaction of a
+    /// call that surrounds the running code, and otherwise each commits by itself.
     pub(crate) fn autocommit(database: &Database<E>, access: Access) -> Self {
         Self { database: database.clone(), level: None, access, context: None }
     }
 
-    /// This handle for one call's code, which has at most this access.
+    /// Ties this handle to one call, and limits it to at most `access`.
     pub(crate) fn with_context(self, context: &Arc<DbContext<E>>, access: Access) -> Self {
         Self { context: Some(context.clone()), access: self.access.and(access), ..self }
     }
 
-    /// This handle for code that may only read.
+    /// Limits this handle to reading.
     pub(crate) fn read_only(self) -> Self {
         Self { access: Access::Read, ..self }
     }
 
+    /// Copies this handle. The type does not implement `Clone`, so this is not available to apps.
     pub(crate) fn duplicate(&self) -> Self {
         let Self { database, level, access, context } = self;
         Self {
@@ -84,39 +142,47 @@ impl<E: Engine> Db<E> {
 
     /// Runs `code` so that whatever it calls, by any means, joins this handle's transaction.
     pub(crate) fn scope<F: Future>(self, code: F) -> impl Future<Output = F::Output> {
-        OPEN.scope(Box::new(self), code)
+        CURRENT_HANDLE.scope(Box::new(self), code)
     }
 
-    /// The transaction that a call made here joins.
+    /// Returns the transaction that a call made from the running code would join.
     pub(crate) fn enclosing(&self) -> Option<Enclosing<E>> {
         self.innermost().level.map(Enclosing)
     }
 
-    /// The handle of the innermost call around the running code, with no more access than this one.
+    /// Returns the handle of the innermost call around the running code, with no more access than
+    /// this handle has. Returns a copy of this handle if there is no such call on this database.
     pub(crate) fn innermost(&self) -> Self {
-        let around = |open: &Self| Self {
+        let combine = |open: &Self| Self {
             database: self.database.clone(),
             level: open.level.as_ref().or(self.level.as_ref()).cloned(),
             access: open.access.and(self.access),
             context: open.context.as_ref().or(self.context.as_ref()).cloned(),
         };
-        let open = OPEN.try_with(|open| {
-            open.downcast_ref::<Self>().filter(|it| it.database.is(&self.database)).map(around)
+
+        let open = CURRENT_HANDLE.try_with(|open| {
+            open.downcast_ref::<Self>()
+                .filter(|handle| handle.database.is_same_as(&self.database))
+                .map(combine)
         });
         open.ok().flatten().unwrap_or_else(|| self.duplicate())
     }
 
-    /// Lends the connection in a savepoint or a short transaction of its own. If the borrower ends
-    /// the transaction, or on PostgreSQL swallows an error, the savepoint cannot be released, and
-    /// so the call cannot complete.
+    /// Lends the raw connection to `work`, inside a new savepoint. If the handle has no
+    /// transaction, a short one is begun around the savepoint.
+    ///
+    /// If `work` ends the transaction, or ignores an error on PostgreSQL, the savepoint cannot be
+    /// released, and so the call cannot complete.
     pub(crate) async fn with_connection<T>(
         &self,
         work: impl AsyncFnOnce(&mut E::Connection) -> Result<T>,
     ) -> Result<T> {
         let Self { database, level, access, context } = self.innermost();
-        let short = level.is_none().then(|| Transaction::lazy(&database, access));
-        let around = level.or_else(|| Some(short.as_ref()?.level.clone())).map(Enclosing);
-        let savepoint = Transaction::within(around.as_ref(), &database, access).await?;
+        let short_transaction = level.is_none().then(|| Transaction::lazy(&database, access));
+        let enclosing =
+            level.or_else(|| Some(short_transaction.as_ref()?.level.clone())).map(Enclosing);
+        let savepoint = Transaction::within(enclosing.as_ref(), &database, access).await?;
+
         let outcome = async {
             let mut slot = savepoint.level.lock().await?;
             let open = savepoint.level.open(&mut slot).await?;
@@ -127,13 +193,15 @@ impl<E: Engine> Db<E> {
             outcome
         };
         let outcome = outcome.await;
+
         let outcome = savepoint.commit_or_roll_back(outcome).await;
-        match short {
-            Some(short) => short.commit_or_roll_back(outcome).await,
+        match short_transaction {
+            Some(short_transaction) => short_transaction.commit_or_roll_back(outcome).await,
             None => outcome,
         }
     }
 
+    /// Runs a query, and returns all of its rows.
     pub(crate) fn rows(
         &self,
         query: &impl QueryStatementWriter,
@@ -141,6 +209,7 @@ impl<E: Engine> Db<E> {
         self.fetch_all(E::build(query))
     }
 
+    /// Runs a query, and returns its first row.
     pub(crate) fn row(
         &self,
         query: &impl QueryStatementWriter,
@@ -157,7 +226,7 @@ impl<E: Engine> Db<E> {
         Box::pin(async move { rows.await?.iter().map(E::decode).collect() })
     }
 
-    /// Like [`rows_as`](Self::rows_as), for the first row only.
+    /// Works like [`rows_as`](Self::rows_as), but returns only the first row.
     pub(crate) fn row_as<T: FromAnyRow>(
         &self,
         query: &impl QueryStatementWriter,
@@ -179,33 +248,39 @@ impl<E: Engine> Db<E> {
         rows.map_ok(|rows| rows.into_iter().map(|(value,)| value).collect()).boxed()
     }
 
-    /// The rows of a query that the engine stops after `limit`, or `None` if it did.
+    /// Runs a query that the engine stops after `limit`. Returns the rows, or `None` if the engine
+    /// stopped the query.
     pub(crate) async fn rows_within(
         &self,
         query: &SelectStatement,
         limit: Duration,
     ) -> sqlx::Result<Option<Vec<E::Row>>> {
-        // Hardly two such queries are alike, and each would push a busier one out of the cache.
+        // These queries are rarely repeated, so caching one would only push a more frequently used
+        // statement out of the connection's cache.
         let statement = Statement { persistent: false, ..E::build(query) };
-        let steps = self.query(Ok(statement), move |connection, statement| {
-            E::fetch_within(connection, statement, limit)
+        let results = self.query(Ok(statement), move |connection, statement| {
+            E::fetch_with_timeout(connection, statement, limit)
         });
-        match steps.await {
-            Ok(steps) => Ok(Some(steps.into_iter().filter_map(Either::right).collect())),
-            Err(sqlx::Error::Database(error)) if E::ran_out_of_time(&*error) => Ok(None),
+
+        match results.await {
+            Ok(results) => Ok(Some(results.into_iter().filter_map(Either::right).collect())),
+            Err(sqlx::Error::Database(error)) if E::is_statement_timeout(&*error) => Ok(None),
             Err(error) => Err(error),
         }
     }
 
-    /// Runs a query of Enact's own that has no parameters, and that the guard need not understand.
+    /// Runs one of Enact's own queries without showing it to the guard, which may not understand
+    /// it. The query cannot have parameters.
     pub(crate) async fn unguarded_rows(&self, sql: &'static str) -> sqlx::Result<Vec<E::Row>> {
         let statement = Statement::plain(sql);
-        let steps =
-            self.innermost().run(Admitted::Plain, |it| E::fetch_many(it, statement)).await?;
-        Ok(steps.into_iter().filter_map(Either::right).collect())
+        let results = self
+            .innermost()
+            .run(Admitted::Ordinary, |connection| E::fetch_many(connection, statement))
+            .await?;
+        Ok(results.into_iter().filter_map(Either::right).collect())
     }
 
-    /// Runs a change, and counts the rows that it touched.
+    /// Runs an `INSERT`, `UPDATE` or `DELETE`, and returns the number of rows that it affected.
     pub(crate) fn affected_rows(
         &self,
         query: &impl QueryStatementWriter,
@@ -213,7 +288,7 @@ impl<E: Engine> Db<E> {
         self.execute(E::build(query)).map_ok(|result| E::rows_affected(&result)).boxed()
     }
 
-    /// Runs the insert of one row, and gives the `id` that the engine chose.
+    /// Runs an `INSERT` of one row, and returns the `id` that the engine generated.
     pub(crate) async fn inserted_id(&self, statement: Statement<E>) -> sqlx::Result<i64> {
         match self.fetch_many(statement).try_next().await? {
             Some(Either::Right(row)) => present(E::integer(&row, 0)),
@@ -222,58 +297,76 @@ impl<E: Engine> Db<E> {
         }
     }
 
+    /// Checks a statement with the guard, and then runs it with `fetch`.
     async fn query<T: Send + 'static>(
         &self,
         statement: sqlx::Result<Statement<E>>,
-        fetch: impl FnOnce(&mut Pooled<E>, Statement<E>) -> BoxFuture<'_, sqlx::Result<T>>
+        fetch: impl FnOnce(&mut PooledConnection<E>, Statement<E>) -> BoxFuture<'_, sqlx::Result<T>>
         + Send
         + 'static,
     ) -> sqlx::Result<T> {
-        let (db, mut statement) = (self.innermost(), statement?);
+        let db = self.innermost();
+        let mut statement = statement?;
         let admitted = db.admit(statement.sql.as_str())?;
-        statement.persistent &= db.database.keeps_statements();
+
+        statement.persistent &= db.database.reuses_statements();
         if db.access == Access::Read {
-            // A server prepares only one statement at a time, so no batch can hide a second.
+            // Having arguments, even none, makes sqlx prepare the statement. A server prepares only
+            // one statement at a time, so a batch cannot hide a second statement from the guard.
             statement.arguments.get_or_insert_default();
         }
+
         db.run(admitted, move |connection| fetch(connection, statement)).await
     }
 
+    /// Checks `sql` against the statement policy. A refusal is also recorded in the call's context
+    /// and poisons the transaction, so the app's code cannot ignore it.
     fn admit(&self, sql: &str) -> sqlx::Result<Admitted> {
-        self.database.policy().admit(sql, self.access).map_err(|why| {
-            self.context.iter().for_each(|context| context.record_refused_statement(&why));
-            self.level.iter().for_each(|level| level.poison(why.clone()));
-            fault(why)
+        self.database.policy().admit(sql, self.access).map_err(|reason| {
+            self.context.iter().for_each(|context| context.record_refused_statement(&reason));
+            self.level.iter().for_each(|level| level.poison(reason.clone()));
+            internal_error(reason)
         })
     }
 
-    /// Runs a statement in a task of its own. In the caller's future it would hold the connection
-    /// for as long as nobody polled it, as happens to an open stream or under `buffered`.
+    /// Runs a statement in a separate task.
+    ///
+    /// Inside the caller's future, the statement would hold the connection for as long as nobody
+    /// polled that future, as happens to an open stream or under `buffered`.
     async fn run<T: Send + 'static>(
         self,
         admitted: Admitted,
-        statement: impl FnOnce(&mut Pooled<E>) -> BoxFuture<'_, sqlx::Result<T>> + Send + 'static,
+        statement: impl FnOnce(&mut PooledConnection<E>) -> BoxFuture<'_, sqlx::Result<T>>
+        + Send
+        + 'static,
     ) -> sqlx::Result<T> {
         let sending = TimeLimit::current().scope(self.send(admitted, statement));
         let task = tokio::spawn(sending.in_current_span());
         task.await.map_err(io::Error::other)?
     }
 
-    async fn send<T>(self, admitted: Admitted, statement: impl Sender<E, T>) -> sqlx::Result<T> {
+    /// Chooses the transaction for an admitted statement, and runs the statement in it.
+    async fn send<T>(
+        self,
+        admitted: Admitted,
+        statement: impl SendStatement<E, T>,
+    ) -> sqlx::Result<T> {
         let context = self.context.as_ref();
-        let short = match (&self.level, admitted) {
-            (Some(level), _) if admitted == Admitted::Plain || level.access == Access::Write => {
+        let short_transaction = match (&self.level, admitted) {
+            (Some(level), _) if admitted == Admitted::Ordinary || level.access == Access::Write => {
                 return level.run(context, statement).await;
             }
-            // A cache of rows that are not committed yet must share their fate.
+            // This Read is nested in a write transaction, and may be caching rows that are not
+            // committed yet. Its write must commit or roll back together with those rows.
             (Some(level), _) if let Some(first) = level.read_only_from => {
-                return Box::pin(level.run_beneath(first, context, statement)).await;
+                return Box::pin(level.run_in_outer_write(first, context, statement)).await;
             }
-            (_, Admitted::Listed) => Transaction::auxiliary(&self.database),
-            (_, Admitted::Plain) => Transaction::lazy(&self.database, self.access),
+            (_, Admitted::WriteToListedTable) => Transaction::auxiliary(&self.database),
+            (_, Admitted::Ordinary) => Transaction::lazy(&self.database, self.access),
         };
-        let output = short.level.run(context, statement).await?;
-        short.commit().await?;
+
+        let output = short_transaction.level.run(context, statement).await?;
+        short_transaction.commit().await?;
         Ok(output)
     }
 }
@@ -289,8 +382,10 @@ impl<'c, E: Engine> Executor<'c> for &'c Db<E> {
         'c: 'e,
         Q: 'q + Execute<'q, E>,
     {
-        let steps = self.query(Statement::own(query), |it, query| E::fetch_many(it, query));
-        steps.map_ok(|steps| stream::iter(steps).map(Ok)).try_flatten_stream().boxed()
+        let results = self.query(Statement::from_query(query), |connection, query| {
+            E::fetch_many(connection, query)
+        });
+        results.map_ok(|results| stream::iter(results).map(Ok)).try_flatten_stream().boxed()
     }
 
     fn fetch_optional<'e, 'q: 'e, Q>(self, query: Q) -> BoxFuture<'e, sqlx::Result<Option<E::Row>>>
@@ -298,7 +393,10 @@ impl<'c, E: Engine> Executor<'c> for &'c Db<E> {
         'c: 'e,
         Q: 'q + Execute<'q, E>,
     {
-        self.query(Statement::own(query), |it, query| E::fetch_optional(it, query)).boxed()
+        self.query(Statement::from_query(query), |connection, query| {
+            E::fetch_optional(connection, query)
+        })
+        .boxed()
     }
 
     fn prepare_with<'e>(
@@ -310,10 +408,12 @@ impl<'c, E: Engine> Executor<'c> for &'c Db<E> {
         'c: 'e,
     {
         Box::pin(async move {
-            // SQLite carries some pragmas out as it prepares them.
-            let (db, parameters) = (self.innermost(), parameters.to_vec());
+            let db = self.innermost();
+            let parameters = parameters.to_vec();
+
+            // Preparing needs the guard too, because SQLite runs some pragmas as it prepares them.
             db.admit(sql.as_str())?;
-            db.run(Admitted::Plain, |connection| E::prepare(connection, sql, parameters)).await
+            db.run(Admitted::Ordinary, |connection| E::prepare(connection, sql, parameters)).await
         })
     }
 
@@ -324,7 +424,7 @@ impl<'c, E: Engine> Executor<'c> for &'c Db<E> {
         Box::pin(async move {
             let db = self.innermost();
             db.admit(sql.as_str())?;
-            db.run(Admitted::Plain, |connection| E::describe(connection, sql)).await
+            db.run(Admitted::Ordinary, |connection| E::describe(connection, sql)).await
         })
     }
 }

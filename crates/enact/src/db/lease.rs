@@ -30,7 +30,8 @@ pub(crate) struct LeaseTerms {
 }
 
 impl LeaseTerms {
-    /// When a lease that is taken or renewed at `now` expires, in milliseconds since the Unix epoch.
+    /// Returns when a lease that is taken or renewed at `now` expires, in milliseconds since the
+    /// Unix epoch.
     pub(crate) fn expiry(self, now: DateTime<Utc>) -> i64 {
         (now + self.duration).timestamp_millis()
     }

@@ -1,4 +1,6 @@
-//! One level of a transaction: the transaction itself, or a savepoint within it.
+//! One level of a transaction, which is either the transaction itself or a savepoint within it.
+//!
+//! All the levels of a transaction use one connection, and only the innermost level has it.
 
 use std::mem;
 use std::sync::{Arc, OnceLock};
@@ -10,168 +12,206 @@ use super::context::DbContext;
 use super::database::{Database, PoolKind};
 use super::engine::Engine;
 use super::open_transaction::OpenTransaction;
-use super::pooled::Pooled;
-use super::{Access, fault};
+use super::pooled::PooledConnection;
+use super::{Access, internal_error};
 
+/// The state that a [`Transaction`](super::transaction::Transaction) shares with its handles.
 pub(super) struct Level<E: Engine> {
     pub(super) database: Database<E>,
     pub(super) access: Access,
+    /// The number of savepoints down to this level. The transaction itself has depth 0.
     pub(super) depth: usize,
-    pub(super) via: PoolKind,
-    /// For a Read's level in a write transaction, the depth from which on it is read-only.
+    pub(super) pool_kind: PoolKind,
+    /// For a Read's level inside a write transaction, the depth of the first read-only savepoint.
     pub(super) read_only_from: Option<usize>,
-    slot: Arc<tokio::sync::Mutex<Slot<E>>>,
-    /// Why this level can no longer be kept.
+    /// The connection. Statements and nested calls take turns by locking this mutex.
+    slot: Arc<tokio::sync::Mutex<ConnectionSlot<E>>>,
+    /// The reason why this level can no longer be committed, if there is one.
     poisoned: OnceLock<String>,
     /// Tells a running statement that its transaction has been dropped.
     abandoned: Notify,
-    /// `None` once the level has ended.
+    /// The work that waits for the transaction to end. This is `None` once the level has ended.
     deferred: parking_lot::Mutex<Option<Vec<Deferred>>>,
 }
 
-/// Where a level keeps the connection. A nested level takes it away and gives it back only when
-/// it ends in order, so one that is dropped midway leaves its parent nothing to commit.
-pub(super) enum Slot<E: Engine> {
+/// The place where a level holds its connection.
+///
+/// A nested level takes the connection out of its parent's slot, and puts it back only if the
+/// nested level ends normally. A nested level that is dropped midway therefore leaves its parent
+/// with nothing to commit.
+pub(super) enum ConnectionSlot<E: Engine> {
+    /// The transaction has had no statement yet, so it has no connection.
     NotBegun,
     Open(OpenTransaction<E>),
+    /// A nested level has the connection, or the connection has been released.
     Gone,
 }
 
-/// What sends one statement.
-pub(super) trait Sender<E: Engine, T>:
-    FnOnce(&mut Pooled<E>) -> BoxFuture<'_, sqlx::Result<T>> + Send + 'static
+/// A closure that sends one statement on a connection.
+pub(super) trait SendStatement<E: Engine, T>:
+    FnOnce(&mut PooledConnection<E>) -> BoxFuture<'_, sqlx::Result<T>> + Send + 'static
 {
 }
 
-impl<E: Engine, T, F> Sender<E, T> for F where
-    F: FnOnce(&mut Pooled<E>) -> BoxFuture<'_, sqlx::Result<T>> + Send + 'static
+impl<E: Engine, T, F> SendStatement<E, T> for F where
+    F: FnOnce(&mut PooledConnection<E>) -> BoxFuture<'_, sqlx::Result<T>> + Send + 'static
 {
 }
 
-/// Work that waits for the outermost transaction to end, and is told if its part was undone.
+/// Work that runs after the outermost transaction has ended. Its closure receives `true` if the
+/// level that deferred it was rolled back.
 pub(crate) struct Deferred {
-    pub(super) undone: bool,
+    pub(super) rolled_back: bool,
     work: Box<dyn FnOnce(bool) -> BoxFuture<'static, ()> + Send>,
 }
 
 impl Deferred {
     pub(crate) fn new(work: impl FnOnce(bool) -> BoxFuture<'static, ()> + Send + 'static) -> Self {
-        Self { undone: false, work: Box::new(work) }
+        Self { rolled_back: false, work: Box::new(work) }
     }
 
     pub(crate) async fn run(self) {
-        (self.work)(self.undone).await;
+        (self.work)(self.rolled_back).await;
     }
 }
 
 impl<E: Engine> Level<E> {
-    /// The outermost level, which begins with its first statement.
-    pub(super) fn root(database: &Database<E>, access: Access, via: PoolKind) -> Self {
+    /// Creates the outermost level. The transaction begins with its first statement.
+    pub(super) fn root(database: &Database<E>, access: Access, pool_kind: PoolKind) -> Self {
         Self {
             database: database.clone(),
             access,
             depth: 0,
-            via,
+            pool_kind,
             read_only_from: None,
-            slot: Arc::new(Slot::NotBegun.into()),
+            slot: Arc::new(ConnectionSlot::NotBegun.into()),
             poisoned: OnceLock::new(),
             abandoned: Notify::new(),
             deferred: Some(Vec::new()).into(),
         }
     }
 
-    /// A savepoint in this level, which takes its connection out of `slot`.
-    pub(super) async fn nest(&self, slot: &mut Slot<E>, access: Access) -> sqlx::Result<Self> {
-        let (mut open, depth) = (self.take(slot).await?, self.depth + 1);
+    /// Creates a savepoint in this level. The new level takes the connection out of `slot`.
+    pub(super) async fn nest(
+        &self,
+        slot: &mut ConnectionSlot<E>,
+        access: Access,
+    ) -> sqlx::Result<Self> {
+        let mut open = self.take(slot).await?;
+        let depth = self.depth + 1;
         let mut read_only_from = self.read_only_from;
-        open.save(depth).await?;
+
+        open.create_savepoint(depth).await?;
         if (self.access, access) == (Access::Write, Access::Read) {
             open.send(E::FORBID_WRITES).await?;
             read_only_from = Some(depth);
         }
-        let slot = Arc::new(Slot::Open(open).into());
-        Ok(Self { depth, read_only_from, slot, ..Self::root(&self.database, access, self.via) })
+
+        let slot = Arc::new(ConnectionSlot::Open(open).into());
+        Ok(Self {
+            depth,
+            read_only_from,
+            slot,
+            ..Self::root(&self.database, access, self.pool_kind)
+        })
     }
 
-    /// Waits for the statement or nested call that is using the connection.
-    pub(super) async fn lock(&self) -> sqlx::Result<OwnedMutexGuard<Slot<E>>> {
+    /// Locks the slot, after waiting for any statement or nested call that is using the connection.
+    pub(super) async fn lock(&self) -> sqlx::Result<OwnedMutexGuard<ConnectionSlot<E>>> {
         if let Ok(slot) = self.slot.clone().try_lock_owned() {
             return Ok(slot);
         }
+
         let what = "another statement or nested call of the same transaction";
         Box::pin(self.database.with_wait_limit(what, self.slot.clone().lock_owned())).await
     }
 
-    /// The open transaction in `slot`, begun now if this is its first use.
+    /// Returns the open transaction in `slot`, and begins it if this is its first use.
     pub(super) async fn open<'s>(
         &self,
-        slot: &'s mut Slot<E>,
+        slot: &'s mut ConnectionSlot<E>,
     ) -> sqlx::Result<&'s mut OpenTransaction<E>> {
         self.check_not_poisoned()?;
-        if let Slot::NotBegun = slot {
-            // Boxed, or every statement's future would have room for it, and be copied with it.
-            *slot = Slot::Open(Box::pin(self.database.begin(self.access, self.via)).await?);
+        if let ConnectionSlot::NotBegun = slot {
+            // Without the box, every statement's future would contain this large future, and would
+            // be more expensive to move.
+            *slot = ConnectionSlot::Open(
+                Box::pin(self.database.begin(self.access, self.pool_kind)).await?,
+            );
         }
+
         match slot {
-            Slot::Open(open) => Ok(open),
-            _ => Err(gone()),
+            ConnectionSlot::Open(open) => Ok(open),
+            _ => Err(transaction_gone_error()),
         }
     }
 
-    /// Runs one statement. An error spoils the level, as it would on PostgreSQL.
+    /// Runs one statement. An error poisons the level on every engine, as it would on PostgreSQL.
     pub(super) async fn run<T>(
         &self,
         context: Option<&Arc<DbContext<E>>>,
-        statement: impl Sender<E, T>,
+        statement: impl SendStatement<E, T>,
     ) -> sqlx::Result<T> {
         let poison = |error: &sqlx::Error| self.poison_with(error);
-        // The lock is held until the level is spoiled, so that no commit can slip in between.
+
+        // The lock is held until an error has poisoned the level, so that no commit can happen
+        // between the failure and the poisoning.
         let mut slot = self.lock().await.inspect_err(poison)?;
         let open = self.open(&mut slot).await.inspect_err(poison)?;
+
         let outcome = tokio::select! {
             biased;
             outcome = async { open.connection(context).await?.run(statement).await } => outcome,
-            () = self.abandoned.notified() => Err(gone()),
+            () = self.abandoned.notified() => Err(transaction_gone_error()),
         };
+
         if open.connection.is_busy() {
-            // Nobody waits for the statement any longer, and giving the connection up is what stops it.
-            *slot = Slot::Gone;
+            // The statement was abandoned or timed out. Dropping the connection stops it.
+            *slot = ConnectionSlot::Gone;
         }
         outcome.inspect_err(poison)
     }
 
-    /// Runs one statement in the write transaction around this Read's level, whose savepoints start
-    /// at `first`. They hold nothing to keep, so they are given up and made again after it.
-    pub(super) async fn run_beneath<T>(
+    /// Runs a nested Read's write to a listed table in the surrounding write transaction, so that
+    /// rolling back the Read does not undo it.
+    ///
+    /// `first` is the depth of the Read's first savepoint. The Read's savepoints contain no changes
+    /// that must survive, so this rolls them back, runs the statement, and creates them again.
+    pub(super) async fn run_in_outer_write<T>(
         &self,
         first: usize,
         context: Option<&Arc<DbContext<E>>>,
-        statement: impl Sender<E, T>,
+        statement: impl SendStatement<E, T>,
     ) -> sqlx::Result<T> {
         let mut slot = self.lock().await?;
         let mut open = self.take(&mut slot).await?;
-        open.rewind(first).await?;
+
+        open.roll_back_to_savepoint(first).await?;
         open.send(E::ALLOW_WRITES).await?;
+
         let outcome = open.connection(context).await?.run(statement).await;
         if outcome.is_ok() {
-            open.release(first).await?;
-            open.save(first).await?;
+            open.release_savepoint(first).await?;
+            open.create_savepoint(first).await?;
         } else {
-            open.rewind(first).await?;
+            open.roll_back_to_savepoint(first).await?;
         }
+
         open.send(E::FORBID_WRITES).await?;
         for depth in first + 1..=self.depth {
-            open.save(depth).await?;
+            open.create_savepoint(depth).await?;
         }
-        *slot = Slot::Open(open);
+
+        *slot = ConnectionSlot::Open(open);
         outcome
     }
 
-    async fn take(&self, slot: &mut Slot<E>) -> sqlx::Result<OpenTransaction<E>> {
+    /// Takes the open transaction out of `slot`, and begins it first if necessary.
+    async fn take(&self, slot: &mut ConnectionSlot<E>) -> sqlx::Result<OpenTransaction<E>> {
         self.open(slot).await?;
-        match mem::replace(slot, Slot::Gone) {
-            Slot::Open(open) => Ok(open),
-            _ => Err(gone()),
+        match mem::replace(slot, ConnectionSlot::Gone) {
+            ConnectionSlot::Open(open) => Ok(open),
+            _ => Err(transaction_gone_error()),
         }
     }
 
@@ -179,23 +219,26 @@ impl<E: Engine> Level<E> {
         self.poison(format!("a statement failed ({error})"));
     }
 
+    /// Makes every later statement and the commit of this level fail. The first reason is recorded.
     pub(super) fn poison(&self, reason: String) {
         self.poisoned.get_or_init(|| reason);
     }
 
     pub(super) fn check_not_poisoned(&self) -> sqlx::Result<()> {
-        let cannot_go_on = |reason| fault(format!("the transaction cannot go on, since {reason}"));
-        self.poisoned.get().map_or(Ok(()), |reason| Err(cannot_go_on(reason)))
+        let to_error =
+            |reason| internal_error(format!("the transaction cannot go on, since {reason}"));
+        self.poisoned.get().map_or(Ok(()), |reason| Err(to_error(reason)))
     }
 
-    /// Keeps `work` until this level ends, or gives it back if the level is over.
+    /// Stores `work` until this level ends. If the level has already ended, this returns the work,
+    /// marked as rolled back, for the caller to run.
     pub(super) fn defer(&self, work: Vec<Deferred>) -> Vec<Deferred> {
         match &mut *self.deferred.lock() {
             Some(deferred) => {
                 deferred.extend(work);
                 Vec::new()
             }
-            None => work.into_iter().map(|work| Deferred { undone: true, ..work }).collect(),
+            None => work.into_iter().map(|work| Deferred { rolled_back: true, ..work }).collect(),
         }
     }
 
@@ -203,29 +246,35 @@ impl<E: Engine> Level<E> {
         self.deferred.lock().as_ref().is_some_and(|deferred| !deferred.is_empty())
     }
 
-    pub(super) fn take_deferred(&self, undone: bool) -> Vec<Deferred> {
+    /// Takes the deferred work from a level that is ending. If `rolled_back` is true, all of the
+    /// work is marked as rolled back.
+    pub(super) fn take_deferred(&self, rolled_back: bool) -> Vec<Deferred> {
         let deferred = self.deferred.lock().take().into_iter().flatten();
-        deferred.map(|work| Deferred { undone: work.undone || undone, ..work }).collect()
+        deferred
+            .map(|work| Deferred { rolled_back: work.rolled_back || rolled_back, ..work })
+            .collect()
     }
 
-    /// Stops any running statement and gives the connection up, which rolls the transaction back.
+    /// Stops any running statement and drops the connection, which rolls the transaction back.
     pub(super) fn abandon(&self) {
         let slot = self.slot.clone();
         match self.slot.try_lock() {
-            Ok(mut free) => *free = Slot::Gone,
+            Ok(mut free) => *free = ConnectionSlot::Gone,
             Err(_) => {
                 self.abandoned.notify_one();
-                spawn_if_running(async move { *slot.lock().await = Slot::Gone });
+                spawn_if_running(async move { *slot.lock().await = ConnectionSlot::Gone });
             }
         }
     }
 }
 
-pub(super) fn gone() -> sqlx::Error {
-    fault("the transaction has ended, or a nested call was dropped before its end")
+/// Returns the error for using a level that no longer has its connection.
+pub(super) fn transaction_gone_error() -> sqlx::Error {
+    internal_error("the transaction has ended, or a nested call was dropped before its end")
 }
 
-/// For `Drop`, which also runs while a runtime shuts down.
+/// Spawns `work` if there is a Tokio runtime. `Drop` implementations use this, because they also
+/// run while a runtime shuts down.
 pub(super) fn spawn_if_running(work: impl Future<Output = ()> + Send + 'static) {
     if let Ok(runtime) = tokio::runtime::Handle::try_current() {
         runtime.spawn(work);

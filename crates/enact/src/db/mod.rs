@@ -1,7 +1,16 @@
 //! The database layer: engines, transactions, the statement guard, leases and migrations.
 //!
-//! It knows no table except those that record migrations. The SQL for every other table is in the
-//! `store.rs` of the module that owns the table.
+//! The only tables that this layer uses are those that record migrations. The SQL for every other
+//! table is in the `store.rs` of the module that owns the table.
+//!
+//! A statement passes through these types, from the outermost to the innermost:
+//!
+//! | Type | Job |
+//! |---|---|
+//! | [`Db`](handle::Db) | Checks the statement with the guard, and chooses its transaction. |
+//! | [`Level`](level::Level) | Lets the statements of one transaction or savepoint take turns. |
+//! | [`OpenTransaction`](open_transaction::OpenTransaction) | Runs the app's `begin` hook. |
+//! | [`PooledConnection`](pooled::PooledConnection) | Sends the statement under a time limit. |
 
 pub(crate) mod cached_statement;
 pub(crate) mod context;
@@ -25,7 +34,7 @@ mod statement_policy;
 pub(crate) mod time_limit;
 pub(crate) mod transaction;
 
-/// What a transaction may do.
+/// Whether a transaction or a handle may only read, or may also write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Access {
     Read,
@@ -33,36 +42,43 @@ pub(crate) enum Access {
 }
 
 impl Access {
-    /// What both allow.
+    /// Returns the stricter of the two kinds of access.
     pub(crate) fn and(self, other: Self) -> Self {
         if self == Self::Write { other } else { Self::Read }
     }
 }
 
-/// An error of Enact's own, where sqlx's type is due. This variant adds no words to it.
-fn fault(cause: impl Into<String>) -> sqlx::Error {
+/// Wraps one of Enact's own error messages in a `sqlx::Error`.
+///
+/// `InvalidArgument` is used because it displays the message without adding a prefix.
+fn internal_error(cause: impl Into<String>) -> sqlx::Error {
     sqlx::Error::InvalidArgument(cause.into())
 }
 
-/// SQLSTATEs for a lost race: a serialisation failure or a deadlock, and a lock that was not had.
+/// The SQLSTATEs for a conflict with another transaction: a serialization failure, a deadlock, and
+/// a lock that was not available.
 const CONFLICT_CODES: [&str; 3] = ["40001", "40P01", "55P03"];
 
 /// MariaDB's `ER_CHECKREAD`: a row has changed since the transaction's snapshot.
 #[cfg(feature = "mysql")]
-const CHANGED_SINCE_THE_SNAPSHOT: u16 = 1020;
+const CHANGED_SINCE_SNAPSHOT: u16 = 1020;
 
+/// Returns whether a statement failed because it lost a race with another transaction. A unique
+/// violation counts as such a conflict.
 pub(crate) fn is_conflict(error: &sqlx::Error) -> bool {
     let Some(error) = error.as_database_error() else { return false };
+
     #[cfg(feature = "mysql")]
     if let Some(error) = error.try_downcast_ref::<sqlx::mysql::MySqlDatabaseError>()
-        && error.number() == CHANGED_SINCE_THE_SNAPSHOT
+        && error.number() == CHANGED_SINCE_SNAPSHOT
     {
         return true;
     }
+
     error.is_unique_violation() || error.code().is_some_and(|code| CONFLICT_CODES.contains(&&*code))
 }
 
-/// The statement that adds one row.
+/// Builds an `INSERT` of one row. Fails if the numbers of columns and values differ.
 pub(crate) fn insert_into(
     table: &'static str,
     columns: impl IntoIterator<Item = &'static str>,

@@ -1,4 +1,4 @@
-//! A transaction that has begun, and the savepoints in it.
+//! A transaction that has begun on a connection, and the savepoints in it.
 
 use std::sync::{Arc, LazyLock};
 
@@ -8,65 +8,76 @@ use uuid::Uuid;
 use super::context::DbContext;
 use super::engine::Engine;
 use super::lock::LockId;
-use super::pooled::Pooled;
+use super::pooled::PooledConnection;
 
-/// The guard lets a Read release savepoints and make them. It cannot do so to one of Enact's, and
-/// keep what the engine should have undone, without knowing its name.
-static SAVEPOINT: LazyLock<String> = LazyLock::new(|| format!("enact_{}", Uuid::now_v7().simple()));
+/// The prefix of the names of Enact's savepoints, which differs in each process.
+///
+/// The guard lets a Read create and release savepoints. If a Read knew the name of one of Enact's,
+/// it could release and recreate that savepoint, and so preserve changes that the rollback should
+/// undo.
+static SAVEPOINT_PREFIX: LazyLock<String> =
+    LazyLock::new(|| format!("enact_{}", Uuid::now_v7().simple()));
 
+/// A connection on which a transaction has begun.
 pub(super) struct OpenTransaction<E: Engine> {
-    pub(super) connection: Pooled<E>,
+    pub(super) connection: PooledConnection<E>,
     /// The named locks that the transaction holds.
     pub(super) locks: Vec<LockId>,
-    /// The call whose `begin` hook ran last, if what that set is known to hold still.
-    pub(super) begun_for: Option<Arc<DbContext<E>>>,
+    /// The call for which the app's `begin` hook ran last. This is `None` if the values that the
+    /// hook set may no longer be in effect.
+    pub(super) hook_ran_for: Option<Arc<DbContext<E>>>,
 }
 
 impl<E: Engine> OpenTransaction<E> {
-    pub(super) fn new(connection: Pooled<E>) -> Self {
-        Self { connection, locks: Vec::new(), begun_for: None }
+    pub(super) fn new(connection: PooledConnection<E>) -> Self {
+        Self { connection, locks: Vec::new(), hook_ran_for: None }
     }
 
-    /// The connection, after the app's `begin` hook has run on it for this call.
+    /// Returns the connection, after making sure that the app's `begin` hook has run for this call.
     pub(super) async fn connection(
         &mut self,
         context: Option<&Arc<DbContext<E>>>,
-    ) -> sqlx::Result<&mut Pooled<E>> {
-        if let Some(context) = context.filter(|context| !self.is_begun_for(context)) {
-            self.begun_for = None;
+    ) -> sqlx::Result<&mut PooledConnection<E>> {
+        if let Some(context) = context.filter(|context| !self.has_run_hook_for(context)) {
+            self.hook_ran_for = None;
             let hook = context.clone();
-            self.connection.run(|it| Box::pin(async move { hook.begin(it).await })).await?;
-            self.begun_for = Some(context.clone());
+            self.connection
+                .run(|connection| Box::pin(async move { hook.begin(connection).await }))
+                .await?;
+            self.hook_ran_for = Some(context.clone());
         }
         Ok(&mut self.connection)
     }
 
-    pub(super) fn is_begun_for(&self, context: &Arc<DbContext<E>>) -> bool {
-        self.begun_for.as_ref().is_some_and(|last| Arc::ptr_eq(last, context))
+    pub(super) fn has_run_hook_for(&self, context: &Arc<DbContext<E>>) -> bool {
+        self.hook_ran_for.as_ref().is_some_and(|last| Arc::ptr_eq(last, context))
     }
 
-    // sqlx's own nested `begin`, dropped midway, rolls back more than its own part.
+    // Enact sends the savepoint statements itself. If the future of sqlx's nested `begin` is
+    // dropped midway, sqlx rolls back more than that one savepoint.
 
-    pub(super) async fn save(&mut self, depth: usize) -> sqlx::Result<()> {
-        self.savepoint("SAVEPOINT", depth).await
+    pub(super) async fn create_savepoint(&mut self, depth: usize) -> sqlx::Result<()> {
+        self.send_savepoint_statement("SAVEPOINT", depth).await
     }
 
-    pub(super) async fn release(&mut self, depth: usize) -> sqlx::Result<()> {
-        self.savepoint("RELEASE SAVEPOINT", depth).await
+    pub(super) async fn release_savepoint(&mut self, depth: usize) -> sqlx::Result<()> {
+        self.send_savepoint_statement("RELEASE SAVEPOINT", depth).await
     }
 
-    pub(super) async fn rewind(&mut self, depth: usize) -> sqlx::Result<()> {
-        // Some engines take back what the hook set, and some do not.
-        self.begun_for = None;
-        self.savepoint("ROLLBACK TO SAVEPOINT", depth).await
+    pub(super) async fn roll_back_to_savepoint(&mut self, depth: usize) -> sqlx::Result<()> {
+        // Some engines undo what the hook set and some do not, so the hook has to run again.
+        self.hook_ran_for = None;
+        self.send_savepoint_statement("ROLLBACK TO SAVEPOINT", depth).await
     }
 
+    /// Sends `sql` if there is any. This suits the optional SQL constants of an engine.
     pub(super) async fn send(&mut self, sql: Option<impl SqlSafeStr>) -> sqlx::Result<()> {
         let Some(sql) = sql else { return Ok(()) };
         self.connection.send(sql).await
     }
 
-    async fn savepoint(&mut self, verb: &str, depth: usize) -> sqlx::Result<()> {
-        self.send(Some(AssertSqlSafe(format!("{verb} {}_{depth}", *SAVEPOINT)))).await
+    /// Sends a statement about the savepoint at `depth`.
+    async fn send_savepoint_statement(&mut self, verb: &str, depth: usize) -> sqlx::Result<()> {
+        self.send(Some(AssertSqlSafe(format!("{verb} {}_{depth}", *SAVEPOINT_PREFIX)))).await
     }
 }

@@ -1,7 +1,8 @@
-//! Tells a server that is down from a pool that is busy.
+//! Detects whether a call is waiting for a connection because the database server is down, or only
+//! because the pool is busy.
 //!
-//! A sqlx pool that is refused tries again until its timeout, so without this every call would
-//! wait out the whole of it.
+//! When its connection is refused, a sqlx pool keeps trying until its timeout. Without this module,
+//! every call would wait for that whole timeout during an outage.
 
 use std::time::Duration;
 
@@ -10,63 +11,82 @@ use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
 
 use super::engine::Engine;
-use super::fault;
+use super::internal_error;
 
-const LOOK_AFTER: Duration = Duration::from_millis(250);
-/// However many calls wait, the server gets one attempt in this time.
-const FRESH_FOR: Duration = Duration::from_secs(1);
-/// An older refusal says nothing about why a wait has just ended.
-const REFUSAL_COUNTS_FOR: Duration = Duration::from_secs(3);
+/// How long a waiting call sleeps before each check on the server.
+const CHECK_INTERVAL: Duration = Duration::from_millis(250);
 
+/// How long the result of a connection attempt is reused. However many calls are waiting, the
+/// server gets only one attempt in this time.
+const ATTEMPT_MAX_AGE: Duration = Duration::from_secs(1);
+
+/// How long the server's reason for rejecting a connection is used to explain a timeout. An older
+/// reason may have nothing to do with the wait that has just ended.
+const REJECTION_MAX_AGE: Duration = Duration::from_secs(3);
+
+/// Checks whether the server can be reached, on behalf of all the calls that wait for a connection.
 #[derive(Default)]
-pub(super) struct Outage {
-    last: Mutex<Option<Attempt>>,
-    /// What the server last said in place of letting a connection in, and when.
-    refusal: parking_lot::Mutex<Option<(Instant, String)>>,
+pub(super) struct OutageDetector {
+    last_attempt: Mutex<Option<Attempt>>,
+    /// When the server last rejected a connection, and the reason that it gave.
+    rejection: parking_lot::Mutex<Option<(Instant, String)>>,
 }
 
+/// One attempt to connect to the server.
 struct Attempt {
     at: Instant,
+    /// The I/O error, if the server could not be reached.
     failure: Option<String>,
 }
 
-impl Outage {
-    /// Ends only if the pool's server cannot be reached.
-    pub(super) async fn noticed<E: Engine>(&self, pool: &Pool<E>) -> sqlx::Error {
+impl OutageDetector {
+    /// Waits until the pool's server is found to be unreachable, and returns an error that says so.
+    /// The future never completes while the server can be reached.
+    pub(super) async fn wait_for_outage<E: Engine>(&self, pool: &Pool<E>) -> sqlx::Error {
         loop {
-            sleep(LOOK_AFTER).await;
-            let mut last = self.last.lock().await;
-            if last.as_ref().is_none_or(|last| last.at.elapsed() >= FRESH_FOR) {
-                *last = Some(Attempt { at: Instant::now(), failure: None });
-                let failure = Box::pin(self.reach(pool)).await;
-                *last = Some(Attempt { at: Instant::now(), failure });
+            sleep(CHECK_INTERVAL).await;
+
+            let mut last_attempt = self.last_attempt.lock().await;
+            if last_attempt.as_ref().is_none_or(|attempt| attempt.at.elapsed() >= ATTEMPT_MAX_AGE) {
+                *last_attempt = Some(Attempt { at: Instant::now(), failure: None });
+                let failure = Box::pin(self.try_to_connect(pool)).await;
+                *last_attempt = Some(Attempt { at: Instant::now(), failure });
             }
-            if let Some(cause) = last.as_ref().and_then(|last| last.failure.as_ref()) {
-                return fault(format!("the database cannot be reached: {cause}"));
+
+            if let Some(cause) = last_attempt.as_ref().and_then(|attempt| attempt.failure.as_ref())
+            {
+                return internal_error(format!("the database cannot be reached: {cause}"));
             }
         }
     }
 
-    /// Adds the server's own reason, such as "too many connections", to the error of a wait that
-    /// has timed out. sqlx's pool tries again after such an answer, and reports only the timeout.
+    /// Replaces the error of a wait that has timed out with the server's own reason, such as "too
+    /// many connections", if the server has given one recently.
+    ///
+    /// sqlx's pool tries again after such a rejection, and reports only the timeout.
     pub(super) fn explain(&self, timed_out: sqlx::Error) -> sqlx::Error {
-        match &*self.refusal.lock() {
-            Some((at, reason)) if at.elapsed() < REFUSAL_COUNTS_FOR => {
-                fault(format!("the database refuses new connections: {reason}"))
+        match &*self.rejection.lock() {
+            Some((at, reason)) if at.elapsed() < REJECTION_MAX_AGE => {
+                internal_error(format!("the database refuses new connections: {reason}"))
             }
             _ => timed_out,
         }
     }
 
-    /// A server that answers with an error, as one that is starting does, is worth the wait.
-    async fn reach<E: Engine>(&self, pool: &Pool<E>) -> Option<String> {
+    /// Opens a connection outside the pool, and returns the I/O error if the server is unreachable.
+    ///
+    /// A server that responds with an error, as it does while it starts, is not an outage. It may
+    /// accept the connection soon, so calls keep waiting.
+    async fn try_to_connect<E: Engine>(&self, pool: &Pool<E>) -> Option<String> {
         match pool.connect_options().connect().await {
             Ok(connection) => {
-                *self.refusal.lock() = None;
+                *self.rejection.lock() = None;
                 connection.close().await.ok();
             }
             Err(sqlx::Error::Io(cause)) => return Some(cause.to_string()),
-            Err(refusal) => *self.refusal.lock() = Some((Instant::now(), refusal.to_string())),
+            Err(rejection) => {
+                *self.rejection.lock() = Some((Instant::now(), rejection.to_string()))
+            }
         }
         None
     }

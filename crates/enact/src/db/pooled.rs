@@ -1,9 +1,9 @@
-//! A connection that Enact has taken from a pool, and how it gets back.
+//! A connection that Enact has taken from a pool, and the rules for returning it.
 //!
-//! sqlx returns a dropped connection to its pool by waiting, with no deadline, until the server has
-//! finished whatever it was doing. An abandoned statement or a frozen server would keep that slot of
-//! the pool for ever. Here a connection that is dropped in the middle of a statement is closed
-//! instead, and any other gets a limited time to come back.
+//! Before sqlx returns a dropped connection to its pool, it waits with no deadline until the server
+//! has finished whatever it was doing. An abandoned statement or a frozen server would therefore
+//! occupy that slot of the pool for ever. Enact instead closes a connection that is dropped in the
+//! middle of a statement, and gives any other connection a limited time to return.
 
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
@@ -15,56 +15,65 @@ use sqlx_core::transaction::TransactionManager;
 use tokio::time::{timeout, timeout_at};
 
 use super::engine::{Engine, Statement};
-use super::fault;
+use super::internal_error;
 use super::level::spawn_if_running;
 use super::time_limit::TimeLimit;
 
 /// How long a server may take to roll a transaction back before its connection is closed.
-pub(super) const RELEASE_TIME: Duration = Duration::from_secs(5);
+pub(super) const RELEASE_TIMEOUT: Duration = Duration::from_secs(5);
 
 tokio::task_local! {
-    /// Set while this module takes a connection from a pool, or gives one back.
-    static HAS_A_DEADLINE: ();
+    /// Set while this module takes a connection from a pool, or returns one to it.
+    static MANAGED_BY_ENACT: ();
 }
 
-pub(crate) struct Pooled<E: Engine> {
+/// A pool's connection whose statements have a time limit, and which is safe to drop at any point.
+pub(crate) struct PooledConnection<E: Engine> {
     connection: PoolConnection<E>,
     /// What the engine needs in order to stop this connection's statement.
-    pub(super) stopper: Option<E::Stopper>,
+    pub(super) stop_handle: Option<E::StopHandle>,
     /// Statements that undo what the transaction has changed in the session.
-    pub(super) reset: Vec<String>,
-    /// A statement has been sent, and its answer has not been read to the end.
+    pub(super) reset_statements: Vec<String>,
+    /// Whether a statement has been sent whose result has not been read to the end.
     is_busy: bool,
 }
 
-impl<E: Engine> Pooled<E> {
+impl<E: Engine> PooledConnection<E> {
     pub(super) async fn acquire(pool: &Pool<E>) -> sqlx::Result<Self> {
-        let connection = HAS_A_DEADLINE.scope((), pool.acquire()).await?;
-        Ok(Self { connection, stopper: None, reset: Vec::new(), is_busy: false })
+        let connection = MANAGED_BY_ENACT.scope((), pool.acquire()).await?;
+        Ok(Self { connection, stop_handle: None, reset_statements: Vec::new(), is_busy: false })
     }
 
-    /// Sends a statement, and waits for its answer until the current time limit.
+    /// Sends a statement, and waits for its result until the current [`TimeLimit`] is reached.
+    ///
+    /// After a timeout the connection stays marked as busy, so it cannot be used again.
     pub(super) async fn run<T>(
         &mut self,
         statement: impl FnOnce(&mut Self) -> BoxFuture<'_, sqlx::Result<T>>,
     ) -> sqlx::Result<T> {
         self.mark_as_busy()?;
-        let answer = timeout_at(TimeLimit::current().deadline(), statement(self)).await;
-        let answer = answer.map_err(|_| fault("a statement ran past its time limit"))?;
+
+        let result = timeout_at(TimeLimit::current().deadline(), statement(self)).await;
+        let result = result.map_err(|_| internal_error("a statement ran past its time limit"))?;
+
         self.mark_as_idle();
-        answer
+        result
     }
 
-    /// Sends SQL that has no parameters. It can be several statements.
+    /// Sends SQL that has no parameters, and discards its results. The SQL can contain several
+    /// statements.
     pub(super) async fn send(&mut self, sql: impl SqlSafeStr) -> sqlx::Result<()> {
         let statement = Statement::plain(sql);
         self.run(|connection| E::fetch_many(connection, statement)).await.map(drop)
     }
 
-    /// Until [`mark_as_idle`](Self::mark_as_idle), dropping the connection stops its statement.
+    /// Records that a statement is running. Until [`mark_as_idle`](Self::mark_as_idle) is called,
+    /// dropping the connection stops that statement.
+    ///
+    /// Fails if an earlier statement was abandoned before its end.
     pub(super) fn mark_as_busy(&mut self) -> sqlx::Result<()> {
         if self.is_busy {
-            return Err(fault("an earlier statement on this connection was abandoned"));
+            return Err(internal_error("an earlier statement on this connection was abandoned"));
         }
         self.is_busy = true;
         Ok(())
@@ -78,52 +87,60 @@ impl<E: Engine> Pooled<E> {
         self.is_busy
     }
 
+    /// Begins a transaction with `statement`, or with sqlx's default `BEGIN` if there is none.
     pub(super) async fn begin(&mut self, statement: Option<SqlStr>) -> sqlx::Result<()> {
         self.run(|connection| Box::pin(E::TransactionManager::begin(connection, statement))).await
     }
 
     pub(super) async fn commit(mut self) -> sqlx::Result<()> {
         self.run(|connection| Box::pin(E::TransactionManager::commit(connection))).await?;
-        self.reset_the_session().await;
+        self.reset_session().await;
         Ok(())
     }
 
     pub(super) async fn rollback(mut self) -> sqlx::Result<()> {
         self.run(|connection| Box::pin(E::TransactionManager::rollback(connection))).await?;
-        self.reset_the_session().await;
+        self.reset_session().await;
         Ok(())
     }
 
-    /// The transaction has ended either way. If this fails, the connection is closed when dropped.
-    async fn reset_the_session(&mut self) {
-        if !self.reset.is_empty() && self.send(AssertSqlSafe(self.reset.join("; "))).await.is_ok() {
-            self.reset.clear();
+    /// Undoes the transaction's changes to the session.
+    ///
+    /// A failure is not returned, because the transaction has already ended. The statements then
+    /// stay in `reset_statements`, which makes `drop` close the connection.
+    async fn reset_session(&mut self) {
+        if !self.reset_statements.is_empty()
+            && self.send(AssertSqlSafe(self.reset_statements.join("; "))).await.is_ok()
+        {
+            self.reset_statements.clear();
         }
     }
 }
 
-impl<E: Engine> Drop for Pooled<E> {
+impl<E: Engine> Drop for PooledConnection<E> {
     fn drop(&mut self) {
         if self.is_busy
-            && let Some(stopper) = self.stopper.take()
+            && let Some(stop_handle) = self.stop_handle.take()
         {
-            E::stop_statement(stopper);
+            E::stop_statement(stop_handle);
         }
-        if self.is_busy || !self.reset.is_empty() {
-            // This closes the socket and frees the pool's slot, and waits for nothing.
+
+        if self.is_busy || !self.reset_statements.is_empty() {
+            // Dropping this future without polling it closes the socket and frees the pool's slot,
+            // without waiting for the server.
             drop(self.connection.return_to_pool());
             return;
         }
 
         E::TransactionManager::start_rollback(&mut self.connection);
-        let returning = HAS_A_DEADLINE.scope((), self.connection.return_to_pool());
+        let returning = MANAGED_BY_ENACT.scope((), self.connection.return_to_pool());
         spawn_if_running(async move {
-            timeout(RELEASE_TIME, returning).await.ok();
+            timeout(RELEASE_TIMEOUT, returning).await.ok();
         });
     }
 }
 
-impl<E: Engine> Deref for Pooled<E> {
+impl<E: Engine> Deref for PooledConnection<E> {
     type Target = E::Connection;
 
     fn deref(&self) -> &E::Connection {
@@ -131,14 +148,15 @@ impl<E: Engine> Deref for Pooled<E> {
     }
 }
 
-impl<E: Engine> DerefMut for Pooled<E> {
+impl<E: Engine> DerefMut for PooledConnection<E> {
     fn deref_mut(&mut self) -> &mut E::Connection {
         &mut self.connection
     }
 }
 
-/// For a pool's hooks: whether this module is the one that is using the pool, and not the app.
+/// Returns whether this module, and not the app, is the code that is using the pool. The pool's
+/// hooks skip their ping in that case, because Enact applies deadlines of its own.
 #[cfg(any(feature = "mysql", feature = "postgres"))]
-pub(super) fn has_a_deadline() -> bool {
-    HAS_A_DEADLINE.try_with(|()| ()).is_ok()
+pub(super) fn is_managed_by_enact() -> bool {
+    MANAGED_BY_ENACT.try_with(|()| ()).is_ok()
 }

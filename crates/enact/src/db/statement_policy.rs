@@ -1,4 +1,4 @@
-//! Which statements a handle sends.
+//! Decides which SQL statements a database handle may send.
 
 use std::collections::HashSet;
 
@@ -7,31 +7,37 @@ use parking_lot::RwLock;
 
 use super::Access;
 
-/// How much of a refused statement its error quotes.
-const MOST_QUOTED: usize = 500;
+/// The maximum number of bytes of a refused statement that its error quotes.
+const MAX_QUOTED_BYTES: usize = 500;
 
-/// How many statements are remembered for each kind of access, and how long each may be.
-const MOST_REMEMBERED: usize = 512;
-const LONGEST_REMEMBERED: usize = 2048;
+/// The maximum number of cached statements for each kind of access. A full cache is emptied.
+const MAX_CACHED_STATEMENTS: usize = 512;
 
+/// The maximum length of a cached statement, in bytes.
+const MAX_CACHED_BYTES: usize = 2048;
+
+/// The statement guard, with its settings and a cache of its verdicts.
 pub(super) struct StatementPolicy {
     guard: Guard,
+    /// Whether a Read's statement is refused if it writes or cannot be checked.
     guards_reads: bool,
-    /// For each kind of access, statements that were found plain. An app sends the same few again
-    /// and again, and the verdict depends on nothing but their text.
-    plain: [RwLock<HashSet<Box<str>>>; 2],
+    /// For each kind of access, the statements that were admitted as [`Admitted::Ordinary`]. An app
+    /// sends the same few statements again and again, and the verdict depends only on their text.
+    cache: [RwLock<HashSet<Box<str>>>; 2],
 }
 
+/// How a statement that the policy allows has to be run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Admitted {
-    Plain,
-    /// A Read's write to a table that the app has listed.
-    Listed,
+    /// The statement needs no special treatment.
+    Ordinary,
+    /// The statement is a Read's write to a table that the app has listed with `reads_may_write`.
+    WriteToListedTable,
 }
 
 impl StatementPolicy {
     pub(super) fn new(guard: Guard, guards_reads: bool) -> Self {
-        Self { guard, guards_reads, plain: Default::default() }
+        Self { guard, guards_reads, cache: Default::default() }
     }
 
     pub(super) fn guard(&self) -> Guard {
@@ -42,30 +48,32 @@ impl StatementPolicy {
         self.guards_reads
     }
 
-    /// Admits a statement of code that has this access, or says why not.
+    /// Checks whether code with this access may send `sql`. The error is the reason for a refusal.
     pub(super) fn admit(&self, sql: &str, access: Access) -> Result<Admitted, String> {
-        let plain = &self.plain[access as usize];
-        if plain.read().contains(sql) {
-            return Ok(Admitted::Plain);
+        let cache = &self.cache[access as usize];
+        if cache.read().contains(sql) {
+            return Ok(Admitted::Ordinary);
         }
-        let admitted = self.judge(sql, access)?;
-        if admitted == Admitted::Plain && sql.len() <= LONGEST_REMEMBERED {
-            let mut plain = plain.write();
-            if plain.len() >= MOST_REMEMBERED {
-                plain.clear();
+
+        let admitted = self.check_with_guard(sql, access)?;
+        if admitted == Admitted::Ordinary && sql.len() <= MAX_CACHED_BYTES {
+            let mut cache = cache.write();
+            if cache.len() >= MAX_CACHED_STATEMENTS {
+                cache.clear();
             }
-            plain.insert(sql.into());
+            cache.insert(sql.into());
         }
         Ok(admitted)
     }
 
-    fn judge(&self, sql: &str, access: Access) -> Result<Admitted, String> {
+    /// Asks the guard about a statement that is not in the cache.
+    fn check_with_guard(&self, sql: &str, access: Access) -> Result<Admitted, String> {
         let verdict = (access == Access::Read).then(|| self.guard.check(sql));
         let cause = match verdict {
             Some(Verdict::Reads(reads)) if reads.listed_table().is_some() => {
-                return Ok(Admitted::Listed);
+                return Ok(Admitted::WriteToListedTable);
             }
-            Some(Verdict::Reads(_)) => return Ok(Admitted::Plain),
+            Some(Verdict::Reads(_)) => return Ok(Admitted::Ordinary),
             Some(Verdict::Unchecked(reason)) if self.guards_reads => {
                 format!("the guard cannot check this statement, since {reason}")
             }
@@ -77,9 +85,10 @@ impl StatementPolicy {
                  `cx.transaction` may do"
                     .to_owned()
             }
-            _ => return Ok(Admitted::Plain),
+            _ => return Ok(Admitted::Ordinary),
         };
-        Err(format!("{cause}: `{}`", &sql[..sql.floor_char_boundary(MOST_QUOTED)]))
+
+        Err(format!("{cause}: `{}`", &sql[..sql.floor_char_boundary(MAX_QUOTED_BYTES)]))
     }
 }
 
@@ -94,24 +103,27 @@ mod tests {
     }
 
     #[test]
-    fn a_statement_gets_the_same_verdict_every_time_and_a_writes_is_not_a_reads() {
+    fn verdicts_are_repeatable_and_cached_separately_for_reads_and_writes() {
         let policy = policy();
         for _ in 0..2 {
-            assert_eq!(policy.admit("delete from notes", Access::Write), Ok(Admitted::Plain));
+            assert_eq!(policy.admit("delete from notes", Access::Write), Ok(Admitted::Ordinary));
             assert!(policy.admit("delete from notes", Access::Read).is_err());
-            assert_eq!(policy.admit("delete from cache", Access::Read), Ok(Admitted::Listed));
+            assert_eq!(
+                policy.admit("delete from cache", Access::Read),
+                Ok(Admitted::WriteToListedTable)
+            );
             assert!(policy.admit("commit", Access::Write).is_err());
         }
     }
 
     #[test]
-    fn what_is_remembered_is_bounded() {
+    fn the_cache_limits_the_number_and_the_length_of_statements() {
         let policy = policy();
-        policy.admit(&format!("select 1{}", " ".repeat(LONGEST_REMEMBERED)), Access::Read).unwrap();
-        assert!(policy.plain[Access::Read as usize].read().is_empty());
-        for n in 0..=MOST_REMEMBERED {
+        policy.admit(&format!("select 1{}", " ".repeat(MAX_CACHED_BYTES)), Access::Read).unwrap();
+        assert!(policy.cache[Access::Read as usize].read().is_empty());
+        for n in 0..=MAX_CACHED_STATEMENTS {
             policy.admit(&format!("select {n}"), Access::Read).unwrap();
         }
-        assert_eq!(policy.plain[Access::Read as usize].read().len(), 1);
+        assert_eq!(policy.cache[Access::Read as usize].read().len(), 1);
     }
 }

@@ -1,7 +1,7 @@
-//! How long the running code may wait for the database.
+//! Limits how long the running code may wait for the database.
 //!
-//! The limit is a task-local, so that it reaches every statement of a call and of the calls that are
-//! nested in it.
+//! The limit is a task-local, so that it applies to every statement of a call and of the calls that
+//! are nested in it.
 
 use std::time::Duration;
 
@@ -14,20 +14,22 @@ tokio::task_local! {
     static CURRENT: TimeLimit;
 }
 
+/// The time that SQL statements have to finish.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum TimeLimit {
-    /// All statements share one deadline, as those of a call do.
+    /// All statements share one deadline, as the statements of a call do.
     Until(Instant),
-    /// Each statement gets this long, in work that has no deadline as a whole.
+    /// Each statement gets this much time. This is for work that has no overall deadline.
     EachStatement(Duration),
 }
 
 impl TimeLimit {
+    /// Returns the limit of the innermost [`scope`](Self::scope), or the default outside any scope.
     pub(crate) fn current() -> Self {
         CURRENT.try_with(|limit| *limit).unwrap_or(DEFAULT)
     }
 
-    /// When a statement that starts now must have ended.
+    /// Returns the time by which a statement that starts now must finish.
     pub(crate) fn deadline(self) -> Instant {
         match self {
             Self::Until(deadline) => deadline,
@@ -35,6 +37,7 @@ impl TimeLimit {
         }
     }
 
+    /// Returns how long a statement that starts now may run.
     pub(crate) fn remaining(self) -> Duration {
         self.deadline().saturating_duration_since(Instant::now())
     }

@@ -1,4 +1,4 @@
-//! Each engine's [`Driver`](super::engine::Driver).
+//! The implementation of [`Driver`](super::engine::Driver) for each engine.
 #![cfg(any(feature = "mysql", feature = "postgres", feature = "sqlite"))]
 
 #[cfg(feature = "mysql")]
@@ -10,14 +10,15 @@ mod server;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 
-/// Implements [`Calls`](super::engine::Calls), which reads the same for every engine.
-macro_rules! calls {
-    ($engine:ty, $query_builder:expr $(, $respell:expr)?) => {
+/// Implements `Engine` and [`Calls`](super::engine::Calls), whose code is the same for every
+/// engine. The optional third argument is a function that rewrites the SQL that SeaQuery renders.
+macro_rules! impl_engine {
+    ($engine:ty, $query_builder:expr $(, $rewrite_sql:expr)?) => {
         const _: () = {
             use futures_util::future::{BoxFuture, ready};
             use futures_util::{FutureExt, TryStreamExt};
             use sqlx::{Executor, IntoArguments, Row, SqlSafeStr, SqlStr};
-            use $crate::db::engine::{Calls, Engine, Statement, Step};
+            use $crate::db::engine::{Calls, Engine, Statement, ResultOrRow};
 
             impl Engine for $engine {}
 
@@ -25,11 +26,12 @@ macro_rules! calls {
                 fn fetch_many(
                     connection: &mut Self::Connection,
                     statement: Statement<Self>,
-                ) -> BoxFuture<'_, sqlx::Result<Vec<Step<Self>>>> {
+                ) -> BoxFuture<'_, sqlx::Result<Vec<ResultOrRow<Self>>>> {
                     connection.fetch_many(statement).try_collect().boxed()
                 }
 
-                /// Some drivers' own stops at the first row, and misses an error that follows it.
+                /// Reads every row, because the `fetch_optional` of some drivers stops at the first
+                /// row and misses an error that follows it.
                 fn fetch_optional(
                     connection: &mut Self::Connection,
                     statement: Statement<Self>,
@@ -56,7 +58,7 @@ macro_rules! calls {
                 fn build(query: &impl sea_query::QueryStatementWriter) -> Statement<Self> {
                     let (sql, values) = query.build($query_builder);
                     let arguments = Some(Self::arguments(values));
-                    $(let sql = $respell(&sql);)?
+                    $(let sql = $rewrite_sql(&sql);)?
                     let sql = sqlx::AssertSqlSafe(sql).into_sql_str();
                     Statement { sql, arguments, persistent: true }
                 }
@@ -69,7 +71,8 @@ macro_rules! calls {
                     T::from_row(row)
                 }
 
-                /// Unchecked, since MySQL's exact text is a binary column.
+                /// Skips sqlx's type check, because MySQL stores exactly compared text in a binary
+                /// column.
                 fn text(row: &Self::Row, column: usize) -> sqlx::Result<Option<String>> {
                     row.try_get_unchecked(column)
                 }
@@ -86,12 +89,13 @@ macro_rules! calls {
     };
 }
 
-use calls;
+use impl_engine;
 
-/// Refuses a URL of another engine. It is not quoted, since it may hold a password.
+/// Checks that `url` has one of this engine's schemes. The error shows the expected `form`, and
+/// does not quote the URL, which may contain a password.
 fn expect_scheme(url: &str, schemes: &[&str], form: &str) -> sqlx::Result<()> {
     match url.split_once(':') {
         Some((scheme, _)) if schemes.contains(&scheme) => Ok(()),
-        _ => Err(super::fault(format!("this app's database URL is `{form}`"))),
+        _ => Err(super::internal_error(format!("this app's database URL is `{form}`"))),
     }
 }

@@ -1,4 +1,4 @@
-//! MySQL and MariaDB.
+//! The driver for MySQL and MariaDB.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,34 +14,37 @@ use tokio::time::timeout;
 use super::server;
 use crate::db::Access;
 use crate::db::database::DEFAULT_WAIT;
-use crate::db::engine::{BeginOptions, Calls, Driver, Pools, Statement, Step};
+use crate::db::engine::{BeginOptions, Calls, Driver, Pools, ResultOrRow, Statement};
 use crate::db::level::spawn_if_running;
 use crate::db::lock::LockId;
-use crate::db::pooled::Pooled;
+use crate::db::pooled::PooledConnection;
 
-super::calls!(MySql, MysqlQueryBuilder);
+super::impl_engine!(MySql, MysqlQueryBuilder);
 
-/// One connection, as its server knows it.
+/// Identifies one connection on its server, so that another connection can kill it.
 pub(crate) struct Session {
     options: Arc<MySqlConnectOptions>,
     connection_id: u64,
-    /// After a failover the same address leads to another server, where the id is someone else's.
+    /// The server's id. After a failover, the same address leads to another server, where
+    /// `connection_id` belongs to a different connection.
     server_id: u64,
-    /// A server that has restarted since then gives the same ids out again.
+    /// When the ids were read. A server that has restarted since then reuses its connection ids.
     seen_at: Instant,
 }
 
 impl Driver for MySql {
-    type Stopper = Session;
+    type StopHandle = Session;
 
     const DIALECT: Dialect = Dialect::MySql;
-    // A transaction's access mode is fixed when it begins.
+    // MySQL cannot change a transaction's access mode after the transaction has begun.
     const FORBID_WRITES: Option<&str> = None;
-    // MariaDB turns this on by default from 11.6.2. MySQL has no such variable, and gives no row.
+    // MariaDB turns this variable on by default from 11.6.2. MySQL has no such variable, so the
+    // query returns no row there.
     const DETECT_SNAPSHOT_ISOLATION: Option<&str> = Some(
         "SHOW SESSION VARIABLES WHERE Variable_name = 'innodb_snapshot_isolation' AND Value = 'ON'",
     );
-    // DDL commits by itself, so the lock must be the session's. Its name is the server's to share.
+    // DDL commits implicitly, so the lock must belong to the session and not to the transaction.
+    // All of a server's databases share lock names, so the name includes a hash of the database's.
     const LOCK_MIGRATIONS: Option<&str> =
         Some("DO GET_LOCK(CONCAT('enact ', CRC32(DATABASE())), 86400)");
     const UNLOCK_MIGRATIONS: Option<&str> =
@@ -52,20 +55,21 @@ impl Driver for MySql {
         server::open(url)
     }
 
-    fn pools(own: &Pool<Self>) -> sqlx::Result<Pools<Self>> {
-        Ok(server::pools(own, true))
+    fn pools(app_pool: &Pool<Self>) -> sqlx::Result<Pools<Self>> {
+        Ok(server::pools(app_pool, true))
     }
 
     fn begin(
         pool: &Pool<Self>,
         options: BeginOptions,
-    ) -> BoxFuture<'_, sqlx::Result<Pooled<Self>>> {
+    ) -> BoxFuture<'_, sqlx::Result<PooledConnection<Self>>> {
         Box::pin(server::begin(pool, options, |connection, pool, options| {
             Box::pin(begin(connection, pool.connect_options(), options))
         }))
     }
 
-    /// The server does not notice a closed socket while a statement runs, so it has to be told.
+    /// Kills the session, because the server does not notice a closed socket while a statement
+    /// runs.
     fn stop_statement(session: Session) {
         spawn_if_running(async move {
             match timeout(DEFAULT_WAIT, kill(session)).await {
@@ -78,23 +82,30 @@ impl Driver for MySql {
         });
     }
 
-    /// These locks belong to the session, and all of a server's databases share their names.
-    fn try_lock(connection: &mut Pooled<Self>, lock: LockId) -> BoxFuture<'_, sqlx::Result<bool>> {
+    /// Takes a `GET_LOCK` lock. Such a lock belongs to the session, so it is released explicitly
+    /// after the transaction. Its name includes the database, because all of a server's databases
+    /// share lock names.
+    fn try_lock(
+        connection: &mut PooledConnection<Self>,
+        lock: LockId,
+    ) -> BoxFuture<'_, sqlx::Result<bool>> {
         Box::pin(async move {
             let name = format!("CONCAT('enact ', CRC32(DATABASE()), ' {}')", lock.0);
-            connection.reset.push(format!("DO RELEASE_LOCK({name})"));
-            let take = Statement::plain(AssertSqlSafe(format!("SELECT GET_LOCK({name}, 0)")));
-            let row = Self::fetch_optional(connection, take).await?;
+            connection.reset_statements.push(format!("DO RELEASE_LOCK({name})"));
+
+            let get_lock = Statement::plain(AssertSqlSafe(format!("SELECT GET_LOCK({name}, 0)")));
+            let row = Self::fetch_optional(connection, get_lock).await?;
             Ok(row.map(|row| Self::integer(&row, 0)).transpose()? == Some(Some(1)))
         })
     }
 
-    /// Each server reads one of the two comments, and neither changes the session.
-    fn fetch_within(
-        connection: &mut Pooled<Self>,
+    /// Sets the limit with two SQL comments, one for MariaDB and one for MySQL. Each server ignores
+    /// the other's comment, and neither comment changes the session.
+    fn fetch_with_timeout(
+        connection: &mut PooledConnection<Self>,
         select: Statement<Self>,
         limit: Duration,
-    ) -> BoxFuture<'_, sqlx::Result<Vec<Step<Self>>>> {
+    ) -> BoxFuture<'_, sqlx::Result<Vec<ResultOrRow<Self>>>> {
         let for_mariadb =
             format!("/*M! SET STATEMENT max_statement_time = {:.3} FOR */", limit.as_secs_f64());
         let for_mysql = format!("SELECT /*+ MAX_EXECUTION_TIME({}) */", limit.as_millis());
@@ -102,8 +113,8 @@ impl Driver for MySql {
         Self::fetch_many(connection, Statement { sql: AssertSqlSafe(sql).into_sql_str(), ..select })
     }
 
-    /// MariaDB's `ER_STATEMENT_TIMEOUT` and MySQL's `ER_QUERY_TIMEOUT`.
-    fn ran_out_of_time(error: &dyn DatabaseError) -> bool {
+    /// Recognizes MariaDB's `ER_STATEMENT_TIMEOUT` and MySQL's `ER_QUERY_TIMEOUT`.
+    fn is_statement_timeout(error: &dyn DatabaseError) -> bool {
         let error = error.try_downcast_ref::<MySqlDatabaseError>();
         error.is_some_and(|error| matches!(error.number(), 1969 | 3024))
     }
@@ -113,46 +124,52 @@ impl Driver for MySql {
     }
 }
 
+/// Records the connection's [`Session`], and then begins a transaction.
 async fn begin(
-    connection: &mut Pooled<MySql>,
+    connection: &mut PooledConnection<MySql>,
     connect_options: Arc<MySqlConnectOptions>,
     options: BeginOptions,
 ) -> sqlx::Result<()> {
-    let about = Statement::plain("SELECT CONNECTION_ID(), @@server_id, @@wait_timeout");
-    let row = connection.run(|it| MySql::fetch_optional(it, about)).await?;
+    let session_query = Statement::plain("SELECT CONNECTION_ID(), @@server_id, @@wait_timeout");
+    let row = connection.run(|connection| MySql::fetch_optional(connection, session_query)).await?;
     let row = row.ok_or(sqlx::Error::RowNotFound)?;
     let [connection_id, server_id, wait_timeout] =
         [0, 1, 2].map(|column: usize| row.try_get_unchecked::<u64, _>(column));
-    connection.stopper = Some(Session {
+    connection.stop_handle = Some(Session {
         options: connect_options,
         connection_id: connection_id?,
         server_id: server_id?,
         seen_at: Instant::now(),
     });
+
     if options.access == Access::Read {
         return connection.begin(Some("START TRANSACTION READ ONLY".into_sql_str())).await;
     }
 
-    // MySQL has no limit for idle transactions alone, so the session's limit is lowered for a while.
+    // MySQL has no time limit just for idle transactions, so the session's idle limit is lowered
+    // until the transaction ends.
     let usual = wait_timeout?;
     let lowered = usual.min(options.idle_limit.as_secs() + 1);
-    connection.reset.push(format!("SET SESSION wait_timeout = {usual}"));
+    connection.reset_statements.push(format!("SET SESSION wait_timeout = {usual}"));
     let sql = format!("SET SESSION wait_timeout = {lowered}; BEGIN");
     connection.begin(Some(AssertSqlSafe(sql).into_sql_str())).await
 }
 
-/// Ends a session from a new connection, since the pool may have none to spare.
+/// Kills a session from a new connection, because the pool may have no connection to spare.
 async fn kill(session: Session) -> sqlx::Result<()> {
     let mut other = session.options.connect().await?;
-    if is_the_same_server(&mut other, &session).await? {
+    if is_same_server(&mut other, &session).await? {
         let kill = format!("KILL CONNECTION {}", session.connection_id);
         MySql::fetch_many(&mut other, Statement::plain(AssertSqlSafe(kill))).await?;
     }
     other.close().await
 }
 
-async fn is_the_same_server(other: &mut MySqlConnection, session: &Session) -> sqlx::Result<bool> {
-    let (server_id, seconds) = (session.server_id, session.seen_at.elapsed().as_secs());
+/// Returns whether `other` is connected to the server of `session`, and that server has not
+/// restarted since the session was recorded.
+async fn is_same_server(other: &mut MySqlConnection, session: &Session) -> sqlx::Result<bool> {
+    let server_id = session.server_id;
+    let seconds = session.seen_at.elapsed().as_secs();
     let sql = format!(
         "SHOW GLOBAL STATUS WHERE Variable_name = 'Uptime' AND Value >= {seconds} \
          AND @@server_id = {server_id}"

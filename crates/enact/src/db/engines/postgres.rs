@@ -1,4 +1,5 @@
-//! PostgreSQL. Nothing here outlives a transaction, so it also works through PgBouncer.
+//! The driver for PostgreSQL. It leaves no state on a connection after a transaction ends, so it
+//! also works through PgBouncer.
 
 use std::time::Duration;
 
@@ -12,18 +13,21 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Pool, Postgres, SqlSafeStr};
 
 use super::server;
 use crate::db::Access;
-use crate::db::engine::{BeginOptions, Calls, Driver, Pools, ServerSettings, Statement, Step};
+use crate::db::engine::{
+    BeginOptions, Calls, Driver, Pools, ResultOrRow, ServerSettings, Statement,
+};
 use crate::db::lock::LockId;
-use crate::db::pooled::Pooled;
+use crate::db::pooled::PooledConnection;
 
-/// Without this, the server goes on with a statement after its client has disconnected.
-const WATCH_THE_SOCKET: &str = "SET LOCAL client_connection_check_interval = 500";
+/// SQL that makes the server check for a disconnected client while a statement runs. Without it,
+/// the server continues a statement after its client has gone.
+const DETECT_CLOSED_SOCKET: &str = "SET LOCAL client_connection_check_interval = 500";
 
-super::calls!(Postgres, PostgresQueryBuilder);
+super::impl_engine!(Postgres, PostgresQueryBuilder);
 
 impl Driver for Postgres {
-    /// Closing the socket is enough, because of [`WATCH_THE_SOCKET`].
-    type Stopper = ();
+    /// Closing the socket is enough to stop a statement, because of [`DETECT_CLOSED_SOCKET`].
+    type StopHandle = ();
 
     const DIALECT: Dialect = Dialect::Postgres;
     const FORBID_WRITES: Option<&str> = Some("SET TRANSACTION READ ONLY");
@@ -32,14 +36,15 @@ impl Driver for Postgres {
         "SELECT 1 WHERE current_setting('transaction_isolation') \
          IN ('repeatable read', 'serializable')",
     );
-    // An INSERT takes this lock before it draws an id, and keeps it until its row is visible.
+    // An INSERT takes this table lock before it generates an id, and holds the lock until its row
+    // is visible.
     const LIST_JOURNAL_WRITERS: Option<&str> = Some(
         "SELECT virtualtransaction FROM pg_locks \
          WHERE relation = 'enact_journal'::regclass AND mode = 'RowExclusiveLock' \
          AND database = (SELECT oid FROM pg_database WHERE datname = current_database())",
     );
-    // The number is "enact" in ASCII. At a stricter level, a node that waited for the lock would
-    // not see what the one before it did.
+    // The lock's number is "enact" in ASCII. At a stricter isolation level, a node that had waited
+    // for the lock would not see the migrations that the previous holder applied.
     const LOCK_MIGRATIONS: Option<&str> = Some(
         "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(435643573108)",
     );
@@ -49,60 +54,68 @@ impl Driver for Postgres {
         server::open(url)
     }
 
-    fn pools(own: &Pool<Self>) -> sqlx::Result<Pools<Self>> {
-        Ok(server::pools(own, has_a_statement_cache(&own.connect_options())))
+    fn pools(app_pool: &Pool<Self>) -> sqlx::Result<Pools<Self>> {
+        Ok(server::pools(app_pool, has_statement_cache(&app_pool.connect_options())))
     }
 
-    fn inspect(connection: &mut Pooled<Self>) -> BoxFuture<'_, sqlx::Result<ServerSettings>> {
+    fn inspect(
+        connection: &mut PooledConnection<Self>,
+    ) -> BoxFuture<'_, sqlx::Result<ServerSettings>> {
         Box::pin(async move {
             let setting = Statement::plain(
                 "SELECT setting::bigint FROM pg_settings \
                  WHERE name = 'idle_in_transaction_session_timeout' AND setting <> '0'",
             );
-            let row = connection.run(|it| Self::fetch_optional(it, setting)).await?;
+            let row =
+                connection.run(|connection| Self::fetch_optional(connection, setting)).await?;
             let millis = row.map(|row| Self::integer(&row, 0)).transpose()?.flatten();
             let idle_limit = millis.map(|millis| Duration::from_millis(millis.unsigned_abs()));
 
-            // The setting came with PostgreSQL 14, and a server on Windows refuses it.
-            let notices_a_closed_socket = match connection.send(WATCH_THE_SOCKET).await {
+            // The setting was added in PostgreSQL 14, and a server on Windows rejects it.
+            let detects_closed_socket = match connection.send(DETECT_CLOSED_SOCKET).await {
                 Ok(()) => true,
                 Err(sqlx::Error::Database(_)) => false,
                 Err(error) => return Err(error),
             };
-            Ok(ServerSettings { notices_a_closed_socket, idle_limit })
+            Ok(ServerSettings { detects_closed_socket, idle_limit })
         })
     }
 
     fn begin(
         pool: &Pool<Self>,
         options: BeginOptions,
-    ) -> BoxFuture<'_, sqlx::Result<Pooled<Self>>> {
+    ) -> BoxFuture<'_, sqlx::Result<PooledConnection<Self>>> {
         let begun = server::begin(pool, options, |connection, _, options| {
             connection.begin(Some(AssertSqlSafe(begin_sql(options)).into_sql_str())).boxed()
         });
         begun.boxed()
     }
 
-    fn begin_anew(options: BeginOptions) -> Option<String> {
+    fn rollback_and_begin_sql(options: BeginOptions) -> Option<String> {
         Some(format!("ROLLBACK; {}", begin_sql(options)))
     }
 
     fn stop_statement((): ()) {}
 
-    fn try_lock(connection: &mut Pooled<Self>, lock: LockId) -> BoxFuture<'_, sqlx::Result<bool>> {
+    fn try_lock(
+        connection: &mut PooledConnection<Self>,
+        lock: LockId,
+    ) -> BoxFuture<'_, sqlx::Result<bool>> {
         let sql = format!("SELECT 1 WHERE pg_try_advisory_xact_lock({})", lock.0);
         let statement = Statement::plain(AssertSqlSafe(sql));
         Box::pin(async move { Ok(Self::fetch_optional(connection, statement).await?.is_some()) })
     }
 
-    /// The settings end with the Read's transaction or savepoint, which is always rolled back.
-    fn fetch_within(
-        connection: &mut Pooled<Self>,
+    /// Sets the limit with `SET LOCAL`. The settings last only until the end of the Read's
+    /// transaction or savepoint, which is always rolled back.
+    fn fetch_with_timeout(
+        connection: &mut PooledConnection<Self>,
         select: Statement<Self>,
         limit: Duration,
-    ) -> BoxFuture<'_, sqlx::Result<Vec<Step<Self>>>> {
+    ) -> BoxFuture<'_, sqlx::Result<Vec<ResultOrRow<Self>>>> {
         Box::pin(async move {
-            // Compiling each branch of a dataset's query takes as long as running it.
+            // JIT is turned off because compiling each branch of a dataset's query takes as long as
+            // running it.
             let set =
                 format!("SET LOCAL statement_timeout = {}; SET LOCAL jit = off", limit.as_millis());
             Self::fetch_many(connection, Statement::plain(AssertSqlSafe(set))).await?;
@@ -110,30 +123,37 @@ impl Driver for Postgres {
         })
     }
 
-    /// `query_canceled`.
-    fn ran_out_of_time(error: &dyn DatabaseError) -> bool {
+    /// Recognizes PostgreSQL's `query_canceled`.
+    fn is_statement_timeout(error: &dyn DatabaseError) -> bool {
         error.code().as_deref() == Some("57014")
     }
 }
 
-/// The settings travel with the `BEGIN`, so they cost no round trip.
+/// Builds the SQL that begins a transaction. The settings are sent together with the `BEGIN`, so
+/// they need no extra round trip.
 fn begin_sql(BeginOptions { access, idle_limit, server, .. }: BeginOptions) -> String {
     let mut sql = match access {
         Access::Read => "BEGIN READ ONLY".to_owned(),
         Access::Write => {
-            let limit = server.idle_limit.map_or(idle_limit, |own| own.min(idle_limit));
+            let limit =
+                server.idle_limit.map_or(idle_limit, |configured| configured.min(idle_limit));
             format!("BEGIN; SET LOCAL idle_in_transaction_session_timeout = {}", limit.as_millis())
         }
     };
-    if server.notices_a_closed_socket {
-        sql.extend(["; ", WATCH_THE_SOCKET]);
+
+    if server.detects_closed_socket {
+        sql.extend(["; ", DETECT_CLOSED_SOCKET]);
     }
     sql
 }
 
-/// With no cache, sqlx loses a statement that names a custom type, unless it is told not to keep it.
-fn has_a_statement_cache(options: &PgConnectOptions) -> bool {
-    // The URL is the only place that shows the setting, and not every host or name fits in one.
+/// Returns whether sqlx's statement cache is on for these options.
+///
+/// When the cache is off, statements must be marked as not persistent. Otherwise sqlx loses a
+/// prepared statement that refers to a custom type.
+fn has_statement_cache(options: &PgConnectOptions) -> bool {
+    // sqlx exposes the setting only through the URL. Not every host or name can be written in a
+    // URL, so those are replaced with placeholders first.
     let plain = options.clone().host("localhost").username("user").database("name");
     let url = plain.to_url_lossy();
     !url.query_pairs().any(|(name, value)| name == "statement-cache-capacity" && value == "0")

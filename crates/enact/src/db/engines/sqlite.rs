@@ -1,4 +1,5 @@
-//! SQLite: one writing connection, on which writers take turns, and a pool of read-only ones.
+//! The driver for SQLite. Writers take turns on a single connection, and Reads use a pool of
+//! read-only connections.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,10 +13,10 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, S
 use sqlx::{Pool, SqlSafeStr, Sqlite};
 
 use crate::db::database::DEFAULT_WAIT;
-use crate::db::engine::{BeginOptions, Calls, Driver, Pools, Statement, Step};
+use crate::db::engine::{BeginOptions, Calls, Driver, Pools, ResultOrRow, Statement};
 use crate::db::lock::LockId;
-use crate::db::pooled::Pooled;
-use crate::db::{Access, fault};
+use crate::db::pooled::PooledConnection;
+use crate::db::{Access, internal_error};
 
 /// How long SQLite itself waits for a writer in another process or pool.
 const BUSY_TIMEOUT: Duration = DEFAULT_WAIT;
@@ -26,14 +27,14 @@ const READ_ONLY: &str = "8";
 /// `SQLITE_INTERRUPT`.
 const INTERRUPTED: &str = "9";
 
-/// How many steps of its virtual machine SQLite takes between two looks at the clock.
-const STEPS_BETWEEN_LOOKS: i32 = 10_000;
+/// How many virtual machine instructions SQLite runs between two checks of a statement's deadline.
+const INSTRUCTIONS_PER_CHECK: i32 = 10_000;
 
-super::calls!(Sqlite, SqliteQueryBuilder, with_backticks);
+super::impl_engine!(Sqlite, SqliteQueryBuilder, with_backticks);
 
 impl Driver for Sqlite {
     /// The time from which the connection's progress handler interrupts its statements.
-    type Stopper = Arc<Mutex<Option<Instant>>>;
+    type StopHandle = Arc<Mutex<Option<Instant>>>;
 
     const DIALECT: Dialect = Dialect::Sqlite;
     const FORBID_WRITES: Option<&str> = Some("PRAGMA query_only = ON");
@@ -49,42 +50,46 @@ impl Driver for Sqlite {
         Ok(SqlitePoolOptions::new().acquire_timeout(DEFAULT_WAIT).connect_lazy_with(options))
     }
 
-    fn pools(own: &Pool<Self>) -> sqlx::Result<Pools<Self>> {
-        let options = SqliteConnectOptions::clone(&own.connect_options());
+    fn pools(app_pool: &Pool<Self>) -> sqlx::Result<Pools<Self>> {
+        let options = SqliteConnectOptions::clone(&app_pool.connect_options());
         let file = options.get_filename().to_string_lossy();
         if file.is_empty() || file == ":memory:" || file.starts_with("file:sqlx-in-memory") {
-            return Err(fault(
+            return Err(internal_error(
                 "SQLite must be a file, which readers and the writer open apart. In tests, use \
                  `enact::testing::TestApp`",
             ));
         }
-        // A file's connection does not go stale, so the ping before each use buys nothing.
-        let pool = own.options().clone().min_connections(0).test_before_acquire(false);
+
+        // A connection to a file does not go stale, so a ping before each use is unnecessary.
+        let pool = app_pool.options().clone().min_connections(0).test_before_acquire(false);
         let reads = options.clone().read_only(true).pragma("query_only", "ON");
         let reads = pool.clone().connect_lazy_with(reads);
         let writes = options.journal_mode(SqliteJournalMode::Wal);
         let writes = pool.max_connections(1).connect_lazy_with(writes);
-        Ok(Pools { reads, auxiliary: writes.clone(), writes, keeps_statements: true })
+        Ok(Pools { reads, auxiliary: writes.clone(), writes, reuses_statements: true })
     }
 
-    /// A write takes its lock at once: a deferred transaction that later writes can fail without
-    /// waiting for it.
+    /// Begins a write transaction with `BEGIN IMMEDIATE`, which takes the write lock at once. A
+    /// deferred transaction that writes later can fail without waiting for the lock.
     fn begin(
         pool: &Pool<Self>,
         options: BeginOptions,
-    ) -> BoxFuture<'_, sqlx::Result<Pooled<Self>>> {
+    ) -> BoxFuture<'_, sqlx::Result<PooledConnection<Self>>> {
         Box::pin(async move {
-            let mut connection = Pooled::acquire(pool).await?;
+            let mut connection = PooledConnection::acquire(pool).await?;
 
-            let stop_at = Self::Stopper::default();
-            connection.stopper = Some(stop_at.clone());
-            let may_go_on = move || stop_at.lock().is_none_or(|time| Instant::now() < time);
-            connection.lock_handle().await?.set_progress_handler(STEPS_BETWEEN_LOOKS, may_go_on);
+            let stop_at = Self::StopHandle::default();
+            connection.stop_handle = Some(stop_at.clone());
+            let should_continue = move || stop_at.lock().is_none_or(|time| Instant::now() < time);
+            connection
+                .lock_handle()
+                .await?
+                .set_progress_handler(INSTRUCTIONS_PER_CHECK, should_continue);
 
             let sql = (options.access == Access::Write).then(|| "BEGIN IMMEDIATE".into_sql_str());
             match connection.begin(sql).await {
-                // The connection was given up during a nested Read. Sending the pragma every time
-                // would expire all prepared statements.
+                // The connection was dropped during a nested Read, so `query_only` is still on. The
+                // pragma is sent only in this case, because it expires all prepared statements.
                 Err(sqlx::Error::Database(error))
                     if options.access == Access::Write
                         && error.code().as_deref() == Some(READ_ONLY) =>
@@ -98,47 +103,54 @@ impl Driver for Sqlite {
         })
     }
 
-    fn stop_statement(stop_at: Self::Stopper) {
+    fn stop_statement(stop_at: Self::StopHandle) {
         *stop_at.lock() = Some(Instant::now());
     }
 
-    /// A write transaction already keeps every other writer out.
-    fn try_lock(_: &mut Pooled<Self>, _: LockId) -> BoxFuture<'_, sqlx::Result<bool>> {
+    /// Always succeeds, because a SQLite write transaction already excludes every other writer.
+    fn try_lock(_: &mut PooledConnection<Self>, _: LockId) -> BoxFuture<'_, sqlx::Result<bool>> {
         Box::pin(async { Ok(true) })
     }
 
-    fn fetch_within(
-        connection: &mut Pooled<Self>,
+    fn fetch_with_timeout(
+        connection: &mut PooledConnection<Self>,
         select: Statement<Self>,
         limit: Duration,
-    ) -> BoxFuture<'_, sqlx::Result<Vec<Step<Self>>>> {
+    ) -> BoxFuture<'_, sqlx::Result<Vec<ResultOrRow<Self>>>> {
         Box::pin(async move {
-            let stop_at = connection.stopper.clone().unwrap_or_default();
+            let stop_at = connection.stop_handle.clone().unwrap_or_default();
             *stop_at.lock() = Some(Instant::now() + limit);
-            let steps = Self::fetch_many(connection, select).await;
+            let results = Self::fetch_many(connection, select).await;
             *stop_at.lock() = None;
-            steps
+            results
         })
     }
 
-    fn ran_out_of_time(error: &dyn DatabaseError) -> bool {
+    fn is_statement_timeout(error: &dyn DatabaseError) -> bool {
         error.code().as_deref() == Some(INTERRUPTED)
     }
 }
 
-/// SQLite takes a name in double quotes for a string if there is no such column, so that a misspelt
-/// `"delted" <> 1` in a scope would let every row in. A name in backticks must exist.
+/// Rewrites double-quoted names in `sql` to use backticks. String literals, and names that contain
+/// a quote character, are left unchanged.
+///
+/// SQLite treats a double-quoted name as a string if there is no such column. A misspelt
+/// `"delted" <> 1` in a scope would therefore match every row. A name in backticks must exist.
 fn with_backticks(sql: &str) -> String {
-    let (mut respelt, mut rest) = (String::with_capacity(sql.len()), sql);
+    let mut rewritten = String::with_capacity(sql.len());
+    let mut rest = sql;
     while let Some((before, quoted)) = rest.find(['"', '\'']).map(|at| rest.split_at(at)) {
         let (quote, inside) = quoted.split_at(1);
         let Some((inside, after)) = inside.split_once(quote) else { break };
-        let holds_a_quote = inside.contains('`')
+
+        let contains_quote = inside.contains('`')
             || after.starts_with('"')
-            || (before.is_empty() && respelt.ends_with('"'));
-        let quote = if quote == "\"" && !holds_a_quote { "`" } else { quote };
-        respelt.extend([before, quote, inside, quote]);
+            || (before.is_empty() && rewritten.ends_with('"'));
+        let quote = if quote == "\"" && !contains_quote { "`" } else { quote };
+
+        rewritten.extend([before, quote, inside, quote]);
         rest = after;
     }
-    respelt + rest
+
+    rewritten + rest
 }

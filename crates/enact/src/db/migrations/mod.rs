@@ -18,7 +18,7 @@ use sea_query::{Expr, ExprTrait, Query};
 use sqlx::AssertSqlSafe;
 
 use super::engine::{Engine, Statement};
-use super::fault;
+use super::internal_error;
 use super::open_transaction::OpenTransaction;
 
 const CORE_TABLE: &str = "enact_migrations";
@@ -30,12 +30,14 @@ const CREATE_FEATURE_TABLE: &str = "CREATE TABLE IF NOT EXISTS enact_feature_mig
     (feature varchar(64) NOT NULL, version bigint NOT NULL, oldest_user bigint NOT NULL, \
     PRIMARY KEY (feature, version));";
 
+/// The core migrations.
 const CORE: Migrations = Migrations {
     feature: None,
     versions: &[Migration {
         sqlite: include_str!("1.sqlite.sql"),
         postgres: include_str!("1.postgres.sql"),
-        // Keys are binary, because every collation that MySQL and MariaDB share ignores trailing spaces.
+        // Key columns are binary, because every collation that both MySQL and MariaDB have ignores
+        // trailing spaces.
         mysql: include_str!("1.mysql.sql"),
         oldest_compatible: 1,
     }],
@@ -43,36 +45,40 @@ const CORE: Migrations = Migrations {
 
 /// One change to the tables, as a SQL script for each engine.
 ///
-/// A script is sent to the server whole, and the server finds where each statement ends. A statement
-/// can therefore contain `;`, as a trigger or a function does. Every statement ends with `;`.
+/// A script is sent to the server whole, and the server finds where each statement ends. A
+/// statement can therefore contain `;`, as a trigger or a function does. Every statement ends with
+/// `;`.
 pub(crate) struct Migration {
     pub(crate) sqlite: &'static str,
     pub(crate) postgres: &'static str,
     /// MySQL commits each schema change by itself, so each statement must be safe to repeat.
     pub(crate) mysql: &'static str,
     /// The oldest version, in the same list, whose code can still use the tables after this change.
-    /// Older code meets the new tables during a rolling deployment and after a rollback.
+    /// Older code runs against the new tables during a rolling deployment and after a rollback.
+    /// This is stored in the `oldest_user` column.
     ///
-    /// The first release reads only the core's versions. A change to a feature's tables that it
-    /// cannot use therefore needs a core migration too, to make that release refuse to start.
+    /// The first release reads only the core's versions. If that release cannot use a change to a
+    /// feature's tables, the change also needs a core migration, to make that release refuse to
+    /// start.
     pub(crate) oldest_compatible: usize,
 }
 
 /// All the migrations of the core or of one feature. The first in the list is version 1.
 #[derive(Clone, Copy)]
 pub(crate) struct Migrations {
-    /// This is `None` for the core.
+    /// The feature's name, or `None` for the core.
     feature: Option<&'static str>,
     versions: &'static [Migration],
 }
 
 impl Migrations {
-    /// The name is stored in the database, so it can never change.
+    /// Creates the list for one feature. `name` is stored in the database, so it can never change.
     pub(crate) const fn of_feature(name: &'static str, versions: &'static [Migration]) -> Self {
         Self { feature: Some(name), versions }
     }
 
-    /// The scripts that follow version `applied`. Each is followed by the statement that records it.
+    /// Returns the scripts for the versions after `applied`. Each script is followed by the
+    /// statement that records its version.
     fn scripts_after(self, applied: usize, dialect: Dialect) -> Vec<String> {
         let mut scripts = Vec::new();
         if self.feature.is_some() && applied == 0 && !self.versions.is_empty() {
@@ -117,12 +123,13 @@ impl Migrations {
         let query = Statement { persistent: false, ..E::build(&select) };
         let row = open.connection.run(|connection| E::fetch_optional(connection, query)).await?;
         let row = row.ok_or(sqlx::Error::RowNotFound)?;
-        let number =
-            |column| E::integer(&row, column).map(|it| it.unwrap_or(0).unsigned_abs() as usize);
+        let number = |column| {
+            E::integer(&row, column).map(|value| value.unwrap_or(0).unsigned_abs() as usize)
+        };
         let (version, oldest_compatible) = (number(0)?, number(1)?);
 
         if oldest_compatible > self.versions.len() {
-            return Err(fault(format!(
+            return Err(internal_error(format!(
                 "Enact's tables are at {}, which needs a newer Enact. Upgrade this app",
                 self.describe(version)
             )));
@@ -130,6 +137,7 @@ impl Migrations {
         Ok(version)
     }
 
+    /// Names a version of these tables for an error message.
     fn describe(self, version: usize) -> String {
         match self.feature {
             None => format!("version {version}"),
@@ -138,7 +146,8 @@ impl Migrations {
     }
 }
 
-/// All the SQL that a new database needs, for an app that runs its migrations with another tool.
+/// Returns all the SQL that a new database needs, for an app that runs its migrations with another
+/// tool.
 pub(super) fn as_sql<E: Engine>(features: &[Migrations]) -> String {
     let lists = [&CORE].into_iter().chain(features);
     let scripts = lists.flat_map(|list| list.scripts_after(0, E::DIALECT));
@@ -173,9 +182,12 @@ pub(super) async fn verify<E: Engine>(
         Err(sqlx::Error::Database(missing_table)) => missing_table.to_string(),
         Err(other) => return Err(other),
     };
-    Err(fault(format!("Enact's tables are out of date ({detail}). Run the `migrate` command")))
+    Err(internal_error(format!(
+        "Enact's tables are out of date ({detail}). Run the `migrate` command"
+    )))
 }
 
+/// Runs the missing migrations. The caller must hold the migration lock.
 async fn apply<E: Engine>(
     open: &mut OpenTransaction<E>,
     features: &[Migrations],
@@ -189,7 +201,7 @@ async fn apply<E: Engine>(
     Ok(())
 }
 
-/// The core's list and each feature's list, with the version that the database has of each.
+/// Returns the core's list and each feature's list, each with the version that the database has.
 async fn applied_versions<E: Engine>(
     open: &mut OpenTransaction<E>,
     features: &[Migrations],
@@ -204,7 +216,8 @@ async fn applied_versions<E: Engine>(
     Ok(applied)
 }
 
-/// This asks the server's catalog, because a failed query would abort a PostgreSQL transaction.
+/// Returns whether `enact_feature_migrations` exists. This asks the server's catalog, because a
+/// failed query on the table would abort a PostgreSQL transaction.
 async fn feature_table_exists<E: Engine>(open: &mut OpenTransaction<E>) -> sqlx::Result<bool> {
     let sql = match E::DIALECT {
         Dialect::Sqlite => format!("SELECT 1 FROM sqlite_master WHERE name = '{FEATURE_TABLE}'"),

@@ -1,4 +1,5 @@
-//! The migration runner on real servers, with a made-up feature. No real feature has a migration yet.
+//! Tests the migration runner on real servers. The tests use a made-up feature, because no real
+//! feature has a migration yet.
 
 use sha2::{Digest, Sha256};
 use sqlx::{AssertSqlSafe, Connection};
@@ -18,7 +19,8 @@ const ADD_TABLE: Migration = Migration {
     oldest_compatible: 0,
 };
 
-/// Each script has `;` inside a trigger and inside a string, and another statement after the trigger.
+/// A migration whose scripts have `;` inside a trigger and inside a string, and another statement
+/// after the trigger.
 const ADD_TRIGGER: Migration = Migration {
     sqlite: "
         CREATE TRIGGER stamp AFTER INSERT ON widgets BEGIN
@@ -56,7 +58,7 @@ const fn widgets(versions: &'static [Migration]) -> Migrations {
     Migrations::of_feature("widgets", versions)
 }
 
-/// What successive releases would know of the feature.
+// The feature's migrations as they would be in successive releases.
 const VERSION_0: &[Migrations] = &[widgets(&[])];
 const VERSION_1: &[Migrations] = &[widgets(&[ADD_TABLE])];
 const VERSION_2: &[Migrations] = &[widgets(&[ADD_TABLE, ADD_TRIGGER])];
@@ -64,15 +66,18 @@ const BROKEN: &[Migrations] = &[widgets(&[ADD_TABLE, FAILS])];
 const WITH_ANOTHER_FEATURE: &[Migrations] =
     &[widgets(&[ADD_TABLE, ADD_TRIGGER]), Migrations::of_feature("gadgets", &[ADD_TABLE])];
 
+/// Opens the database as one node of an app that has these migrations.
 fn node<E: Engine>(url: &str, features: &'static [Migrations]) -> Database<E> {
     Database::new(E::open(url).unwrap(), features).unwrap()
 }
 
+/// Runs a query, and returns the first column of each row.
 async fn texts<E: Engine>(database: &Database<E>, sql: &'static str) -> sqlx::Result<Vec<String>> {
-    let rows = Db::short(database, Access::Read).ask_the_server(sql).await?;
+    let rows = Db::autocommit(database, Access::Read).unguarded_rows(sql).await?;
     Ok(rows.iter().map(|row| E::text(row, 0).unwrap().unwrap()).collect())
 }
 
+/// Sends SQL on a separate connection, without going through Enact's migration check.
 async fn send<E: Engine>(url: &str, sql: String) {
     let mut connection = E::Connection::connect(url).await.unwrap();
     E::fetch_many(&mut connection, Statement::plain(AssertSqlSafe(sql))).await.unwrap();
@@ -144,12 +149,14 @@ async fn upgrade<E: Engine>(url: &str) {
 
     // Version 2 runs once, however many nodes start with it.
     let nodes = [node::<E>(url, VERSION_2), node::<E>(url, VERSION_2)];
-    for notes in futures_util::future::join_all(nodes.iter().map(|it| texts(it, NOTES))).await {
+    for notes in
+        futures_util::future::join_all(nodes.iter().map(|database| texts(database, NOTES))).await
+    {
         assert_eq!(notes.unwrap(), ["a;b"]);
     }
     assert_fails(texts(&node::<E>(url, VERSION_1), NOTES).await, "needs a newer Enact");
 
-    // Another feature counts from 1, whatever the first has reached.
+    // Each feature numbers its versions from 1, independently of the other features.
     let recorded = texts(&node::<E>(url, WITH_ANOTHER_FEATURE), FEATURES).await.unwrap();
     assert_eq!(recorded, ["gadgets", "widgets", "widgets"]);
 }

@@ -21,6 +21,7 @@ pub(crate) fn install<A: App>(builder: &mut Builder<A>) {
     builder.extensions.install(ConnectionsExtension);
 }
 
+/// Removes OAuth data that has expired, or whose user or tenant is erased.
 struct ConnectionsExtension;
 
 impl<A: App> Extension<A> for ConnectionsExtension {

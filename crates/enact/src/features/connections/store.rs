@@ -1,7 +1,11 @@
-//! The tables of OAuth connections and of their secrets. Times are milliseconds since the Unix epoch.
+//! The SQL for the tables of OAuth connections and their secrets. Times are milliseconds since the
+//! Unix epoch.
 //!
-//! A secret is only ever read together with its connection, so deleting that one row ends them all,
-//! even one that is being issued.
+//! A connection is one user's approval of one client. Its secrets are the authorization codes,
+//! access tokens and refresh tokens that were issued for it, stored as hashes.
+//!
+//! A secret is only ever read together with its connection. Deleting the connection's row therefore
+//! revokes all of its secrets, even one that is being issued at that moment.
 
 use sea_query::{Expr, ExprTrait, Order, Query, SelectStatement};
 use sqlx::Executor;
@@ -13,7 +17,8 @@ use crate::db::insert_into;
 use crate::db::migrations::Migrations;
 use crate::db::row::ExactText;
 
-/// Changes to the OAuth tables since the first release, whose own migration is the core's version 1.
+/// The changes to the OAuth tables since the first release. Version 1 of the core migrations
+/// creates the tables.
 pub(crate) const MIGRATIONS: Migrations = Migrations::of_feature("connections", &[]);
 
 const CONNECTIONS: &str = "enact_connections";
@@ -33,6 +38,7 @@ const COLUMNS: [&str; 11] = [
 ];
 const SECRET_COLUMNS: [&str; 5] = ["kind", "abilities", "challenge", "expires_at", "used_at"];
 
+/// One row of `enact_connections`. The fields have the names of the columns.
 #[derive(Clone, sqlx::FromRow)]
 pub(crate) struct ConnectionRow {
     pub(crate) id: String,
@@ -40,7 +46,7 @@ pub(crate) struct ConnectionRow {
     pub(crate) user_key: String,
     #[sqlx(try_from = "ExactText")]
     pub(crate) client_id: String,
-    /// The MCP URL.
+    /// The URL of the MCP server that the connection is for.
     #[sqlx(try_from = "ExactText")]
     pub(crate) resource: String,
     pub(crate) redirect: String,
@@ -50,10 +56,11 @@ pub(crate) struct ConnectionRow {
     pub(crate) tenant_key: Option<String>,
     pub(crate) created_at: i64,
     pub(crate) last_used_at: i64,
-    /// When its last secret expires.
+    /// When the connection's last secret expires.
     pub(crate) ends_at: i64,
 }
 
+/// The columns of a secret and of its connection that are needed to authenticate a call.
 #[derive(sqlx::FromRow)]
 pub(crate) struct AccessRow {
     #[sqlx(rename = "id")]
@@ -67,17 +74,19 @@ pub(crate) struct AccessRow {
     pub(crate) tenant_key: Option<String>,
 }
 
+/// One row of `enact_secrets`, without the hash and the connection's id.
 #[derive(sqlx::FromRow)]
 pub(crate) struct SecretRow {
     pub(crate) kind: String,
     pub(crate) abilities: String,
-    /// A code's PKCE challenge.
+    /// The PKCE challenge, if the secret is an authorization code.
     pub(crate) challenge: Option<String>,
     pub(crate) expires_at: i64,
     pub(crate) used_at: Option<i64>,
 }
 
-/// Of two connections with one `slot`, only one can be committed.
+/// Inserts a connection. `slot` goes in a unique column, so only one of two connections with the
+/// same `slot` can be committed.
 pub(crate) async fn insert<E: Engine>(
     db: &Db<E>,
     slot: String,
@@ -88,16 +97,19 @@ pub(crate) async fn insert<E: Engine>(
     let values = (required.map(Expr::from).into_iter())
         .chain([row.client_name, row.tenant_key].map(Expr::from))
         .chain([row.created_at, row.last_used_at, row.ends_at].map(Expr::from));
-    db.affected_rows(&insert_into(CONNECTIONS, ["slot"].into_iter().chain(COLUMNS), values)?)
-        .await
-        .map(drop)
+    let columns = ["slot"].into_iter().chain(COLUMNS);
+    db.affected_rows(&insert_into(CONNECTIONS, columns, values)?).await.map(drop)
 }
 
-/// Oldest first.
-pub(crate) async fn list<E: Engine>(db: &Db<E>, which: Expr) -> sqlx::Result<Vec<ConnectionRow>> {
-    db.rows_as(select().and_where(which).order_by("id", Order::Asc)).await
+/// Lists the matching connections, oldest first.
+pub(crate) async fn list<E: Engine>(
+    db: &Db<E>,
+    condition: Expr,
+) -> sqlx::Result<Vec<ConnectionRow>> {
+    db.rows_as(select().and_where(condition).order_by("id", Order::Asc)).await
 }
 
+/// Records that a connection was used at `now`, and sets when it ends.
 pub(crate) async fn renew<E: Engine>(
     db: &Db<E>,
     id: &str,
@@ -108,12 +120,14 @@ pub(crate) async fn renew<E: Engine>(
     db.affected_rows(update.and_where(with_id(id))).await.map(drop)
 }
 
-/// Their secrets then open nothing, and go when they expire.
-pub(crate) async fn delete<E: Engine>(db: &Db<E>, which: Expr) -> sqlx::Result<u64> {
-    db.affected_rows(Query::delete().from_table(CONNECTIONS).and_where(which)).await
+/// Deletes the matching connections, and returns how many there were. Their secrets stop working at
+/// once, and are removed after they expire.
+pub(crate) async fn delete<E: Engine>(db: &Db<E>, condition: Expr) -> sqlx::Result<u64> {
+    db.affected_rows(Query::delete().from_table(CONNECTIONS).and_where(condition)).await
 }
 
-/// What a call needs of a secret of this kind that has not expired. Each column costs every call.
+/// Finds an unexpired secret of this kind by its hash. This query runs for every call, so it
+/// selects only the columns that a call needs.
 pub(crate) async fn find_access<E: Engine>(
     db: &Db<E>,
     hash: String,
@@ -125,7 +139,8 @@ pub(crate) async fn find_access<E: Engine>(
         let mut select = Query::select();
         select.columns(["id", "user_key", "resource", "abilities", "tenant_key"]).from(CONNECTIONS);
         select.inner_join(SECRETS, Expr::col("connection_id").equals("id"));
-        // With `= ?` in a join, SQLite would plan the query anew for each call.
+        // `IN (?)` is used because, with `= ?` in a join, SQLite would plan the query again for
+        // each call.
         select
             .and_where(Expr::col("hash").is_in([hash]))
             .and_where(Expr::col("kind").is_in([kind]));
@@ -153,6 +168,8 @@ pub(crate) async fn insert_secret<E: Engine>(
     db.affected_rows(&insert_into(SECRETS, columns, values)?).await.map(drop)
 }
 
+/// Finds a secret and its connection by the secret's hash, even if the secret has expired or has
+/// been used.
 pub(crate) async fn find_secret<E: Engine>(
     db: &Db<E>,
     hash: &str,
@@ -163,15 +180,15 @@ pub(crate) async fn find_secret<E: Engine>(
     row.map(|row| Ok((E::decode(&row)?, E::decode(&row)?))).transpose()
 }
 
-/// Marks as used those secrets that were not, and counts them.
-pub(crate) async fn spend<E: Engine>(db: &Db<E>, which: Expr, now: i64) -> sqlx::Result<u64> {
+/// Marks the matching secrets as used, and returns how many of them had not been used before.
+pub(crate) async fn spend<E: Engine>(db: &Db<E>, condition: Expr, now: i64) -> sqlx::Result<u64> {
     let mut update = Query::update();
-    update.table(SECRETS).value("used_at", now).and_where(which);
+    update.table(SECRETS).value("used_at", now).and_where(condition);
     db.affected_rows(update.and_where(Expr::col("used_at").is_null())).await
 }
 
-pub(crate) async fn delete_secrets<E: Engine>(db: &Db<E>, which: Expr) -> sqlx::Result<u64> {
-    db.affected_rows(Query::delete().from_table(SECRETS).and_where(which)).await
+pub(crate) async fn delete_secrets<E: Engine>(db: &Db<E>, condition: Expr) -> sqlx::Result<u64> {
+    db.affected_rows(Query::delete().from_table(SECRETS).and_where(condition)).await
 }
 
 pub(crate) fn with_id(id: &str) -> Expr {
@@ -182,20 +199,24 @@ pub(crate) fn owned_by(user_key: String) -> Expr {
     Expr::col("user_key").eq(user_key)
 }
 
+/// Matches the connections whose last secret has expired by `time`.
 pub(crate) fn ended_by(time: i64) -> Expr {
     Expr::col("ends_at").lte(time)
 }
 
-/// Of the same person and client as `row`, and if asked, of the same URL.
-pub(crate) fn replaced_by(row: &ConnectionRow, only_at_its_url: bool) -> Expr {
+/// Matches the connections that `row` replaces, which are those of the same user and client. With
+/// `same_url_only`, they must also be for the same MCP URL.
+pub(crate) fn replaced_by(row: &ConnectionRow, same_url_only: bool) -> Expr {
     let same = owned_by(row.user_key.clone()).and(Expr::col("client_id").eq(&row.client_id));
-    if only_at_its_url { same.and(Expr::col("resource").eq(&row.resource)) } else { same }
+    if same_url_only { same.and(Expr::col("resource").eq(&row.resource)) } else { same }
 }
 
+/// Matches the secret with this hash.
 pub(crate) fn secret(hash: &str) -> Expr {
     Expr::col("hash").eq(hash)
 }
 
+/// Matches all the secrets of one connection.
 pub(crate) fn secrets_of(connection_id: &str) -> Expr {
     Expr::col("connection_id").eq(connection_id)
 }

@@ -26,19 +26,21 @@ use crate::db::transaction::Transaction;
 const CONVERSATIONS: &str = "conversations";
 
 /// Conversations are deleted this many at a time, so that other writers can run in between.
-const BATCH: u32 = 50;
+const BATCH_SIZE: u32 = 50;
 
 pub(crate) fn install<A: App>(builder: &mut Builder<A>) {
     builder.extensions.install(ConversationsExtension);
 }
 
 impl Retention {
-    /// How long a conversation stays after its last turn.
+    /// Sets how long a copilot conversation is stored after its last turn, before
+    /// [`Actions::prune`](crate::Actions::prune) removes it.
     pub fn conversations(self, age: Duration) -> Self {
         self.with_age(CONVERSATIONS, age)
     }
 }
 
+/// Removes conversations that are old, or whose user or tenant is erased.
 struct ConversationsExtension;
 
 impl<A: App> Extension<A> for ConversationsExtension {
@@ -72,19 +74,19 @@ impl<A: App> Extension<A> for ConversationsExtension {
     }
 }
 
-/// Deletes the matching conversations with all their content, and counts them.
-async fn delete_all<E: Engine>(database: &Database<E>, which: Expr) -> Result<u64> {
+/// Deletes the matching conversations with all their content, and returns how many there were.
+async fn delete_all<E: Engine>(database: &Database<E>, condition: Expr) -> Result<u64> {
     let reader = Db::autocommit(database, Access::Read);
     let mut count = 0;
     loop {
-        let ids = store::ids(&reader, which.clone(), BATCH).await?;
+        let ids = store::ids(&reader, condition.clone(), BATCH_SIZE).await?;
         if ids.is_empty() {
             return Ok(count);
         }
 
         let transaction = Transaction::lazy(database, Access::Write);
         for id in ids {
-            count += u64::from(store::delete(&transaction.db(), &id, which.clone()).await?);
+            count += u64::from(store::delete(&transaction.db(), &id, condition.clone()).await?);
         }
         transaction.commit().await?;
     }

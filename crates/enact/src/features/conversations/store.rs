@@ -1,7 +1,14 @@
-//! The tables of conversations. Times are milliseconds since the Unix epoch, and bodies are JSON.
+//! The SQL for the tables of copilot conversations. Times are milliseconds since the Unix epoch,
+//! and bodies are JSON.
 //!
-//! A conversation's own row says which turn holds it. Every change to the other two tables shares a
-//! transaction with a change to that row, so a turn that has lost its hold can write nothing.
+//! | Table | What one row holds |
+//! |---|---|
+//! | `enact_conversations` | A conversation's owner, and the turn that has the lease on it. |
+//! | `enact_exchanges` | One message from the user, with the agent's response to it. |
+//! | `enact_views` | One table of results that was shown in a conversation. |
+//!
+//! Every change to the last two tables shares a transaction with a change to the conversation's
+//! row, so a turn that has lost its lease can write nothing.
 
 use sea_query::{Expr, ExprTrait, InsertStatement, Order, Query};
 
@@ -11,33 +18,39 @@ use crate::db::insert_into;
 use crate::db::migrations::Migrations;
 use crate::db::row::Flag;
 
-/// Changes to these tables since the first release, whose own migration is the core's version 1.
+/// The changes to these tables since the first release. Version 1 of the core migrations creates
+/// the tables.
 pub(crate) const MIGRATIONS: Migrations = Migrations::of_feature("conversations", &[]);
 
 const CONVERSATIONS: &str = "enact_conversations";
 const EXCHANGES: &str = "enact_exchanges";
 const VIEWS: &str = "enact_views";
 
-/// Which conversation, and whose.
+/// Identifies a conversation, and the user and the tenant that it belongs to.
 #[derive(Clone, Debug)]
 pub(crate) struct Owner {
-    /// The hash of its person or guest, tenant, agent and subject.
+    /// The conversation's id, which is a hash of its user or anonymous caller, its tenant, its
+    /// agent and its subject.
     pub(crate) id: String,
     pub(crate) user_key: Option<String>,
     pub(crate) tenant_key: Option<String>,
 }
 
-/// The newest turn's hold on a conversation.
+/// The lease that the newest turn has on a conversation.
 #[derive(Clone, Debug, sqlx::FromRow)]
 pub(crate) struct ConversationLease {
+    /// The id of the turn.
     pub(crate) turn: String,
-    /// 0 once the turn has ended.
+    /// When the lease expires, or 0 once the turn has ended.
     #[sqlx(rename = "held_until")]
     pub(crate) until: i64,
+    /// Whether the turn has been asked to stop.
     #[sqlx(try_from = "Flag")]
     pub(crate) stopping: bool,
 }
 
+/// Returns a conversation's newest lease, which may have ended. Returns `None` if the conversation
+/// does not exist.
 pub(crate) async fn hold<E: Engine>(
     db: &Db<E>,
     id: &str,
@@ -47,7 +60,11 @@ pub(crate) async fn hold<E: Engine>(
     db.row_as(&select).await
 }
 
-/// Gives the conversation to a new turn, unless its hold is no longer the one that was `seen`.
+/// Gives the lease on a conversation to a new turn. Returns `false` if the stored lease is no
+/// longer the one in `seen`.
+///
+/// If `seen` is `None`, this creates the conversation, and fails with a unique violation if another
+/// turn has created it first.
 pub(crate) async fn take<E: Engine>(
     db: &Db<E>,
     owner: &Owner,
@@ -61,6 +78,7 @@ pub(crate) async fn take<E: Engine>(
         ("held_until", new.until.into()),
         ("stopping", 0_i64.into()),
     ];
+
     let Some(seen) = seen else {
         let Owner { id, user_key, tenant_key } = owner.clone();
         values.extend([
@@ -70,14 +88,14 @@ pub(crate) async fn take<E: Engine>(
         ]);
         return Ok(db.affected_rows(&insert(CONVERSATIONS, values)?).await? == 1);
     };
-    let unchanged = held_by(&owner.id, &seen.turn).and(Expr::col("held_until").eq(seen.until));
-    Ok(db
-        .affected_rows(Query::update().table(CONVERSATIONS).values(values).and_where(unchanged))
-        .await?
-        == 1)
+
+    let unchanged = leased_by(&owner.id, &seen.turn).and(Expr::col("held_until").eq(seen.until));
+    let mut update = Query::update();
+    update.table(CONVERSATIONS).values(values).and_where(unchanged);
+    Ok(db.affected_rows(&update).await? == 1)
 }
 
-/// Moves the end of a turn's hold, if the turn still has it.
+/// Sets when a turn's lease expires. Returns `false` if the turn no longer has the lease.
 pub(crate) async fn hold_until<E: Engine>(
     db: &Db<E>,
     id: &str,
@@ -86,18 +104,19 @@ pub(crate) async fn hold_until<E: Engine>(
 ) -> sqlx::Result<bool> {
     let mut update = Query::update();
     update.table(CONVERSATIONS).value("held_until", until);
-    // A renewal that was already on its way must not take back a hold that has ended.
-    update.and_where(held_by(id, turn).and(Expr::col("held_until").gt(0_i64)));
+    // A renewal that was already in flight must not revive a lease that has ended.
+    update.and_where(leased_by(id, turn).and(Expr::col("held_until").gt(0_i64)));
     Ok(db.affected_rows(&update).await? == 1)
 }
 
+/// Sets the flag that asks a conversation's running turn to stop.
 pub(crate) async fn ask_to_stop<E: Engine>(db: &Db<E>, id: &str) -> sqlx::Result<()> {
     let mut update = Query::update();
-    db.affected_rows(update.table(CONVERSATIONS).value("stopping", 1_i64).and_where(with_id(id)))
-        .await
-        .map(drop)
+    update.table(CONVERSATIONS).value("stopping", 1_i64).and_where(with_id(id));
+    db.affected_rows(&update).await.map(drop)
 }
 
+/// Adds an exchange to the conversation `id`. `name` is the exchange's own unique id.
 pub(crate) async fn add_exchange<E: Engine>(
     db: &Db<E>,
     id: &str,
@@ -107,19 +126,18 @@ pub(crate) async fn add_exchange<E: Engine>(
     add(db, EXCHANGES, id, name, body).await
 }
 
+/// Replaces the body of the exchange whose unique id is `name`.
 pub(crate) async fn change_exchange<E: Engine>(
     db: &Db<E>,
     name: &str,
     body: String,
 ) -> sqlx::Result<()> {
     let mut update = Query::update();
-    db.affected_rows(
-        update.table(EXCHANGES).value("body", body).and_where(Expr::col("name").eq(name)),
-    )
-    .await
-    .map(drop)
+    update.table(EXCHANGES).value("body", body).and_where(Expr::col("name").eq(name));
+    db.affected_rows(&update).await.map(drop)
 }
 
+/// Stores a table of results in the conversation `id`. `name` is the table's own unique id.
 pub(crate) async fn add_view<E: Engine>(
     db: &Db<E>,
     id: &str,
@@ -129,7 +147,7 @@ pub(crate) async fn add_view<E: Engine>(
     add(db, VIEWS, id, name, body).await
 }
 
-/// The newest `limit` exchanges, oldest first.
+/// Returns the bodies of a conversation's newest `limit` exchanges, oldest first.
 pub(crate) async fn exchanges<E: Engine>(
     db: &Db<E>,
     id: &str,
@@ -138,7 +156,7 @@ pub(crate) async fn exchanges<E: Engine>(
     newest(db, EXCHANGES, id, limit).await
 }
 
-/// The newest `limit` kept tables, oldest first.
+/// Returns the bodies of a conversation's newest `limit` stored tables, oldest first.
 pub(crate) async fn views<E: Engine>(
     db: &Db<E>,
     id: &str,
@@ -147,38 +165,41 @@ pub(crate) async fn views<E: Engine>(
     newest(db, VIEWS, id, limit).await
 }
 
-/// A kept table, if it is this person's in this tenant.
+/// Returns the body of a stored table, if its conversation belongs to this user and this tenant.
 pub(crate) async fn view<E: Engine>(
     db: &Db<E>,
     name: &str,
     user_key: String,
     tenant_key: Option<String>,
 ) -> sqlx::Result<Option<String>> {
-    let in_its_tenant = tenant_key.map_or_else(|| Expr::col("tenant_key").is_null(), in_tenant);
+    let same_tenant = tenant_key.map_or_else(|| Expr::col("tenant_key").is_null(), in_tenant);
     let mut select = Query::select();
     select.column("body").from(VIEWS);
     select.inner_join(CONVERSATIONS, Expr::col((CONVERSATIONS, "id")).equals("conversation"));
-    select.and_where(Expr::col("name").eq(name).and(owned_by(user_key)).and(in_its_tenant));
+    select.and_where(Expr::col("name").eq(name).and(owned_by(user_key)).and(same_tenant));
     Ok(db.column(&select).await?.pop())
 }
 
-/// The ids of up to `limit` conversations that meet a condition.
+/// Returns the ids of up to `limit` conversations that match `condition`.
 pub(crate) async fn ids<E: Engine>(
     db: &Db<E>,
-    which: Expr,
+    condition: Expr,
     limit: u32,
 ) -> sqlx::Result<Vec<String>> {
     let mut select = Query::select();
-    db.column(select.column("id").from(CONVERSATIONS).and_where(which).limit(limit.into())).await
+    db.column(select.column("id").from(CONVERSATIONS).and_where(condition).limit(limit.into()))
+        .await
 }
 
-/// Deletes a conversation and all that is in it, if it meets a condition. `db` holds a transaction.
+/// Deletes a conversation with its exchanges and stored tables, if it matches `only_if`. Returns
+/// whether it was deleted. `db` must be in a transaction.
 pub(crate) async fn delete<E: Engine>(db: &Db<E>, id: &str, only_if: Expr) -> sqlx::Result<bool> {
     let deleted = db
         .affected_rows(
             Query::delete().from_table(CONVERSATIONS).and_where(with_id(id).and(only_if)),
         )
         .await?;
+
     for table in [EXCHANGES, VIEWS].into_iter().filter(|_| deleted > 0) {
         db.affected_rows(
             Query::delete().from_table(table).and_where(Expr::col("conversation").eq(id)),
@@ -196,10 +217,12 @@ fn in_tenant(tenant_key: String) -> Expr {
     Expr::col("tenant_key").eq(tenant_key)
 }
 
+/// Matches the conversations whose last turn started before `time`.
 pub(crate) fn unused_since(time: i64) -> Expr {
     Expr::col("used_at").lt(time)
 }
 
+/// Matches the conversations on which no turn has a lease at `time`.
 pub(crate) fn free_at(time: i64) -> Expr {
     Expr::col("held_until").lte(time)
 }
@@ -208,10 +231,12 @@ fn with_id(id: &str) -> Expr {
     Expr::col("id").eq(id)
 }
 
-fn held_by(id: &str, turn: &str) -> Expr {
+/// Matches the conversation `id`, if `turn` is its newest turn.
+fn leased_by(id: &str, turn: &str) -> Expr {
     with_id(id).and(Expr::col("turn").eq(turn))
 }
 
+/// Adds a row to the table of exchanges or of views, which have the same columns.
 async fn add<E: Engine>(
     db: &Db<E>,
     table: &'static str,
@@ -223,11 +248,13 @@ async fn add<E: Engine>(
     db.affected_rows(&insert(table, values)?).await.map(drop)
 }
 
+/// Builds an `INSERT` from pairs of a column and a value.
 fn insert(table: &'static str, values: Vec<(&'static str, Expr)>) -> sqlx::Result<InsertStatement> {
     let (columns, values): (Vec<_>, Vec<_>) = values.into_iter().unzip();
     insert_into(table, columns, values)
 }
 
+/// Returns the bodies of a conversation's newest `limit` rows in `table`, oldest first.
 async fn newest<E: Engine>(
     db: &Db<E>,
     table: &'static str,

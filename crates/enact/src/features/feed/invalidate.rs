@@ -1,4 +1,4 @@
-//! Touches from code outside any action.
+//! Invalidates change feed keys from code that is outside any action.
 
 use std::collections::BTreeSet;
 
@@ -18,40 +18,68 @@ use crate::db::Access;
 use crate::db::handle::Db;
 
 impl<A: App> Actions<A> {
-    /// Tells a tenant's open pages that these keys are stale, after a write that no action made.
+    /// Invalidates `keys` in a tenant's change feed, so that the tenant's open pages load that data
+    /// again. Call this after a write that no action made, such as an import.
     ///
-    /// It is an entry called `_touch` in the journal. Inside a call, it shares that call's transaction.
+    /// An empty list invalidates `*`, which stands for every key. Enact records the invalidation as
+    /// a journal entry called `_touch`. Inside a call, the entry is written in that call's
+    /// transaction.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the journal entry cannot be written, as happens inside a read-only action.
+    #[doc(alias = "invalidate")]
     pub async fn touch(&self, tenant: TenantKey<A>, keys: &[&str]) -> Result<()> {
-        record(&self.runtime, Some(tenant.to_string()), None, keys).await
+        record_invalidation(&self.runtime, Some(tenant.to_string()), None, keys).await
     }
 
-    /// Like [`touch`](Self::touch), for one person's account. In an app without tenants, everyone hears it.
+    /// Invalidates `keys` in the change feed of one user's account, as [`touch`](Self::touch) does
+    /// for a tenant. In an app without tenants, every user receives the invalidation.
+    ///
+    /// ```
+    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+    /// # #[tokio::main] async fn main() -> enact::Result<()> {
+    /// # let app = start().await; let actions = app.actions();
+    /// actions.touch_account(USER.id, &["notes"]).await?;
+    ///
+    /// let entries = actions.journal().newest(1).await?;
+    /// assert_eq!(entries[0].action(), "_touch");
+    /// assert_eq!(entries[0].touches(), ["notes"]);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Fails if the journal entry cannot be written, as happens inside a read-only action.
+    #[doc(alias = "invalidate_account")]
     pub async fn touch_account(&self, user: A::UserKey, keys: &[&str]) -> Result<()> {
-        record(&self.runtime, None, Some(user.to_string()), keys).await
+        record_invalidation(&self.runtime, None, Some(user.to_string()), keys).await
     }
 }
 
-/// Call this before the journal entries that match `which` are erased.
+/// Invalidates every key for each tenant that has a recent journal entry matching `condition`.
 ///
-/// An open page may not have read the recent ones yet, and would miss their changes. This adds an
-/// entry that invalidates everything, for each tenant that has such an entry.
+/// Call this before those entries are erased. An open page may not have read the recent entries
+/// yet, and would otherwise miss their changes.
 pub(super) async fn replace_recent_entries<A: App>(
     runtime: &Runtime<A>,
-    which: Expr,
+    condition: Expr,
 ) -> Result<()> {
     let since = (runtime.clock.now() - FEED_WINDOW).timestamp_millis();
-    let recent = which.and(Expr::col("at").gte(since));
+    let recent = condition.and(Expr::col("at").gte(since));
     let db = Db::autocommit(&runtime.database, Access::Read);
     let rows = journal_store::touches(&db, recent, Order::Asc, u32::MAX).await?;
+
     for tenant_key in rows.into_iter().map(|row| row.tenant_key).collect::<BTreeSet<_>>() {
         if tenant_key.is_some() || tenant::parameter::<A>().is_none() {
-            record(runtime, tenant_key, None, &[]).await?;
+            record_invalidation(runtime, tenant_key, None, &[]).await?;
         }
     }
     Ok(())
 }
 
-async fn record<A: App>(
+/// Writes a `_touch` journal entry that invalidates `keys`.
+async fn record_invalidation<A: App>(
     runtime: &Runtime<A>,
     tenant_key: Option<String>,
     user_key: Option<String>,
@@ -70,7 +98,8 @@ async fn record<A: App>(
         tenant_key,
         ..JournalRow::default()
     };
-    Ok(journal_store::insert(&Db::autocommit(&runtime.database, Access::Write), row)
-        .await
-        .map(drop)?)
+
+    let db = Db::autocommit(&runtime.database, Access::Write);
+    journal_store::insert(&db, row).await?;
+    Ok(())
 }

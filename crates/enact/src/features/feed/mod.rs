@@ -28,6 +28,7 @@ pub(crate) fn install<A: App>(builder: &mut Builder<A>) {
     route::install(builder);
 }
 
+/// Keeps open pages up to date when a user's journal entries are erased.
 struct FeedExtension;
 
 impl<A: App> Extension<A> for FeedExtension {
@@ -38,7 +39,7 @@ impl<A: App> Extension<A> for FeedExtension {
         _: &'a mut Removed,
     ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
-            // An erased tenant has no open pages left to tell.
+            // An erased tenant has no open pages left to notify.
             if let DataOwner::User(_) = owner {
                 invalidate::replace_recent_entries(runtime, owner.rows()).await?;
             }

@@ -1,29 +1,33 @@
-//! How far into the journal somebody has heard.
+//! Tracks which journal rows a reader has seen.
 //!
-//! Ids are given out before their transactions commit, so a row can appear below one that was
-//! already seen. A position is therefore the highest id seen, and the ids below it that were not.
+//! A row gets its id before its transaction commits, so a row can appear with a lower id than one
+//! that was already seen. A position is therefore the highest id seen, together with the lower ids
+//! that have not been seen.
 
 use sea_query::{Expr, ExprTrait};
 use serde::{Deserialize, Serialize};
 
+/// The set of journal ids that a reader has seen. It is serialized into cursors, so its field names
+/// are a wire format.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 pub(crate) struct Position {
+    /// The highest id that has been seen.
     pub(super) highest: i64,
-    /// In order.
+    /// The ranges below `highest` that have not been seen, in ascending order.
     pub(super) gaps: Vec<Gap>,
 }
 
-/// The ids `first` to `last`, of calls that may yet complete.
+/// An inclusive range of unseen ids, which belong to calls that may still complete.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 pub(super) struct Gap {
     pub(super) first: i64,
     pub(super) last: i64,
-    /// When it was noticed.
+    /// When the gap was noticed, in milliseconds since the Unix epoch.
     pub(super) since: i64,
 }
 
 impl Position {
-    /// Notes that the row `id` has been heard, as rows are met in any order.
+    /// Marks the row `id` as seen. Rows can be marked in any order.
     pub(crate) fn hear(&mut self, id: i64, now: i64) {
         if id > self.highest {
             self.gaps.extend((id > self.highest + 1).then_some(Gap {
@@ -33,36 +37,44 @@ impl Position {
             }));
             self.highest = id;
         }
-        let place = self.gaps.partition_point(|gap| gap.last < id);
-        if let Some(&gap) = self.gaps.get(place).filter(|gap| gap.first <= id) {
+
+        // If the id is in a gap, split that gap around it.
+        let index = self.gaps.partition_point(|gap| gap.last < id);
+        if let Some(&gap) = self.gaps.get(index).filter(|gap| gap.first <= id) {
             let sides = [Gap { last: id - 1, ..gap }, Gap { first: id + 1, ..gap }];
             self.gaps
-                .splice(place..=place, sides.into_iter().filter(|side| side.first <= side.last));
+                .splice(index..=index, sides.into_iter().filter(|side| side.first <= side.last));
         }
     }
 
-    /// A position with at most so many gaps, which has heard no more than this one. The oldest gaps
-    /// become one, so only the rows between those are heard again.
+    /// Returns a copy of this position that has at most `gaps` gaps, which must be at least 1.
+    ///
+    /// The oldest gaps are merged into one. The copy never counts an unseen row as seen, and only
+    /// the rows between the merged gaps are reported a second time.
     pub(crate) fn with_at_most(&self, gaps: usize) -> Self {
         let (oldest, rest) = self.gaps.split_at(self.gaps.len().saturating_sub(gaps - 1));
-        let merged =
-            oldest.first().zip(oldest.last()).map(|(it, last)| Gap { first: it.first, ..*last });
+        let merged = oldest
+            .first()
+            .zip(oldest.last())
+            .map(|(first, last)| Gap { first: first.first, ..*last });
         Self {
             highest: self.highest,
             gaps: merged.into_iter().chain(rest.iter().copied()).collect(),
         }
     }
 
+    /// Returns whether the row `id` has been seen.
     pub(crate) fn has_heard(&self, id: i64) -> bool {
-        id <= self.highest
-            && self
-                .gaps
-                .get(self.gaps.partition_point(|gap| gap.last < id))
-                .is_none_or(|gap| id < gap.first)
+        if id > self.highest {
+            return false;
+        }
+
+        let index = self.gaps.partition_point(|gap| gap.last < id);
+        self.gaps.get(index).is_none_or(|gap| id < gap.first)
     }
 }
 
-/// The rows in any of these gaps.
-pub(super) fn within(gaps: &[Gap]) -> Option<Expr> {
+/// Matches the journal rows in any of these gaps. Returns `None` if there are no gaps.
+pub(super) fn rows_in_gaps(gaps: &[Gap]) -> Option<Expr> {
     gaps.iter().map(|gap| Expr::col("id").between(gap.first, gap.last)).reduce(Expr::or)
 }

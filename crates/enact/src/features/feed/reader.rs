@@ -1,4 +1,5 @@
-//! The change feed: which keys completed writes have touched, read from the journal.
+//! Reads the invalidated keys from the journal for each client, and issues the cursors with which
+//! clients resume.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::broadcast;
 
 use super::position::{self, Position};
-use super::tail::{self, GAPS_IN_A_QUERY, News, Tail};
+use super::tail::{self, JournalTail, JournalUpdate, MAX_GAPS_PER_QUERY};
 use crate::base::crypto::cipher::Cipher;
 use crate::base::error::Result;
 use crate::core::app::App;
@@ -22,32 +23,45 @@ use crate::core::tenant;
 use crate::db::Access;
 use crate::db::handle::Db;
 
-const POLL: Duration = Duration::from_millis(250);
+/// How often a node reads the journal while at least one stream is open.
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
+/// The change feed of one node, which all of that node's clients share.
 pub(crate) struct Feed<A: App> {
     runtime: Arc<Runtime<A>>,
-    /// A position tells how much every tenant writes.
-    cursors: Cipher,
-    tail: tokio::sync::Mutex<Tail>,
-    news: broadcast::Sender<Arc<News>>,
+    /// Encrypts cursors, because a plain position would reveal how much all the tenants write.
+    cursor_cipher: Cipher,
+    tail: tokio::sync::Mutex<JournalTail>,
+    /// Sends the result of each read of the journal to the open streams.
+    updates: broadcast::Sender<Arc<JournalUpdate>>,
+    /// Whether the task that polls the journal is running.
     is_polling: Mutex<bool>,
 }
 
-/// Who hears of a write.
+/// The clients that are told about a write.
+///
+/// The serialized value is bound into each cursor's encryption, so the variant names are a wire
+/// format.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub(crate) enum Audience {
+    /// The members of the tenant with this key.
     Tenant(String),
+    /// The user with this key, for their writes that ran in no tenant.
     Person(String),
-    /// In an app without tenants.
+    /// Every user, in an app without tenants.
     Everyone,
 }
 
+/// One response or event of the feed.
 #[derive(Serialize)]
 pub(crate) struct Changes {
+    /// The value that the client sends back to get later changes.
     pub(crate) cursor: String,
+    /// The invalidated keys.
     touches: BTreeSet<String>,
 }
 
+/// The content of a cursor, before it is encrypted.
 #[derive(Deserialize, Serialize)]
 struct Cursor {
     issued_at: i64,
@@ -55,6 +69,8 @@ struct Cursor {
 }
 
 impl Audience {
+    /// Returns the audience for a call with this tenant and user. In an app with tenants, a call
+    /// that has neither has no audience.
     pub(crate) fn of<A: App>(tenant_key: Option<String>, user_key: Option<String>) -> Option<Self> {
         match tenant::parameter::<A>() {
             Some(_) => tenant_key.map(Self::Tenant).or(user_key.map(Self::Person)),
@@ -62,6 +78,7 @@ impl Audience {
         }
     }
 
+    /// Matches the journal rows that this audience is told about.
     fn rows(&self) -> Expr {
         match self {
             Self::Tenant(key) => Expr::col("tenant_key").eq(key),
@@ -74,24 +91,30 @@ impl Audience {
 }
 
 impl<A: App> Feed<A> {
-    pub(crate) fn new(runtime: Arc<Runtime<A>>, cursors: Cipher) -> Self {
+    pub(crate) fn new(runtime: Arc<Runtime<A>>, cursor_cipher: Cipher) -> Self {
         Self {
             runtime,
-            cursors,
+            cursor_cipher,
             tail: Default::default(),
-            news: broadcast::Sender::new(64),
+            updates: broadcast::Sender::new(64),
             is_polling: false.into(),
         }
     }
 
-    /// What was touched since a cursor. With none, that is nothing.
-    pub(crate) async fn since(&self, audience: &Audience, cursor: Option<&str>) -> Result<Changes> {
-        let news = self.catch_up().await?;
-        self.up_to(&news.position, audience, cursor).await
+    /// Returns the keys that have been invalidated since `cursor`. Without a cursor, this returns
+    /// no keys and a first cursor.
+    pub(crate) async fn changes_since(
+        &self,
+        audience: &Audience,
+        cursor: Option<&str>,
+    ) -> Result<Changes> {
+        let update = self.catch_up().await?;
+        self.changes_up_to(&update.position, audience, cursor).await
     }
 
-    /// The same, and then each later change. However many follow, the node reads the journal once.
-    pub(crate) async fn follow(
+    /// Returns a stream that yields the changes since `cursor`, and then each later change. The
+    /// node reads the journal once for all of its streams.
+    pub(crate) async fn subscribe(
         self: &Arc<Self>,
         audience: Audience,
         cursor: Option<&str>,
@@ -99,19 +122,21 @@ impl<A: App> Feed<A> {
         self.catch_up().await?;
         let (position, receiver) = {
             let tail = self.tail.lock().await;
-            (tail.position.clone(), self.news.subscribe())
+            (tail.position.clone(), self.updates.subscribe())
         };
-        self.keep_polling();
-        let first = self.up_to(&position, &audience, cursor).await?;
+        self.start_polling();
+
+        let first = self.changes_up_to(&position, &audience, cursor).await?;
         let later = stream::unfold(
             (self.clone(), audience, receiver),
             async |(feed, audience, mut receiver)| {
                 loop {
-                    // A reader that has fallen behind is cut off, and comes back with its cursor.
-                    let news = receiver.recv().await.ok()?;
-                    if let Some(touches) = news.touches.get(&audience) {
+                    // The stream of a client that has fallen behind ends here. The client then
+                    // reconnects with its cursor.
+                    let update = receiver.recv().await.ok()?;
+                    if let Some(touches) = update.touches.get(&audience) {
                         let changes =
-                            feed.changes(&news.position, &audience, touches.clone()).ok()?;
+                            feed.changes(&update.position, &audience, touches.clone()).ok()?;
                         return Some((changes, (feed, audience, receiver)));
                     }
                 }
@@ -120,58 +145,73 @@ impl<A: App> Feed<A> {
         Ok(stream::iter([first]).chain(later))
     }
 
-    async fn up_to(
+    /// Returns the keys that were invalidated between `cursor` and `position`. A cursor that has
+    /// expired or cannot be read invalidates `*`.
+    async fn changes_up_to(
         &self,
         position: &Position,
         audience: &Audience,
         cursor: Option<&str>,
     ) -> Result<Changes> {
         let mut touches = BTreeSet::new();
-        match cursor.map(|cursor| self.open(cursor, audience)) {
+        match cursor.map(|cursor| self.decrypt_cursor(cursor, audience)) {
             None => {}
             Some(None) => drop(touches.insert("*".to_owned())),
             Some(Some(from)) => {
                 let db = Db::autocommit(&self.runtime.database, Access::Read);
-                let gaps = position::within(&from.gaps).map(|gaps| (gaps, 0));
-                for (which, after) in gaps.into_iter().chain([(Expr::cust("1 = 1"), from.highest)])
+                let gaps = position::rows_in_gaps(&from.gaps).map(|gaps| (gaps, 0));
+                for (condition, after) in
+                    gaps.into_iter().chain([(Expr::cust("1 = 1"), from.highest)])
                 {
-                    // What the new position has not heard comes with the next answer.
-                    let heard = |row: InvalidationRow| {
+                    // A row that the new position has not seen is left for the next response.
+                    let collect_keys = |row: InvalidationRow| {
                         touches.extend(
-                            tail::keys_of(&row).into_iter().filter(|_| position.has_heard(row.id)),
+                            tail::invalidated_keys(&row)
+                                .into_iter()
+                                .filter(|_| position.has_heard(row.id)),
                         );
                     };
-                    tail::each::<A>(&db, audience.rows().and(which), after, heard).await?;
+                    tail::for_each_row::<A>(
+                        &db,
+                        audience.rows().and(condition),
+                        after,
+                        collect_keys,
+                    )
+                    .await?;
                 }
             }
         }
+
         self.changes(position, audience, touches)
     }
 
-    async fn catch_up(&self) -> Result<Arc<News>> {
+    /// Reads the new journal rows, and sends any invalidations to the open streams.
+    async fn catch_up(&self) -> Result<Arc<JournalUpdate>> {
         let mut tail = self.tail.lock().await;
         let db = Db::autocommit(&self.runtime.database, Access::Read);
-        let news = Arc::new(tail.catch_up::<A>(&db, self.now()).await?);
-        if !news.touches.is_empty() {
-            self.news.send(news.clone()).ok();
+        let update = Arc::new(tail.catch_up::<A>(&db, self.now()).await?);
+        if !update.touches.is_empty() {
+            self.updates.send(update.clone()).ok();
         }
-        Ok(news)
+        Ok(update)
     }
 
-    /// For as long as anybody follows.
-    fn keep_polling(self: &Arc<Self>) {
+    /// Starts the task that polls the journal, unless it is already running. The task ends when no
+    /// stream is open.
+    fn start_polling(self: &Arc<Self>) {
         if std::mem::replace(&mut *self.is_polling.lock(), true) {
             return;
         }
+
         let feed = self.clone();
-        let goes_on = |feed: &Self| {
+        let should_continue = |feed: &Self| {
             let mut is_polling = feed.is_polling.lock();
-            *is_polling = feed.news.receiver_count() > 0;
+            *is_polling = feed.updates.receiver_count() > 0;
             *is_polling
         };
         tokio::spawn(async move {
-            while goes_on(&feed) {
-                tokio::time::sleep(POLL).await;
+            while should_continue(&feed) {
+                tokio::time::sleep(POLL_INTERVAL).await;
                 if let Err(error) = feed.catch_up().await {
                     tracing::warn!(target: "enact", %error, "could not read the journal for the change feed");
                 }
@@ -179,24 +219,28 @@ impl<A: App> Feed<A> {
         });
     }
 
+    /// Builds a response with these keys and a new cursor for `position`.
     fn changes(
         &self,
         position: &Position,
         audience: &Audience,
         touches: BTreeSet<String>,
     ) -> Result<Changes> {
-        let cursor =
-            Cursor { issued_at: self.now(), position: position.with_at_most(GAPS_IN_A_QUERY / 2) };
-        Ok(Changes {
-            cursor: self
-                .cursors
-                .encrypt(&serde_json::to_vec(&cursor)?, &serde_json::to_string(audience)?)?,
-            touches,
-        })
+        let cursor = Cursor {
+            issued_at: self.now(),
+            position: position.with_at_most(MAX_GAPS_PER_QUERY / 2),
+        };
+        let cursor = self
+            .cursor_cipher
+            .encrypt(&serde_json::to_vec(&cursor)?, &serde_json::to_string(audience)?)?;
+        Ok(Changes { cursor, touches })
     }
 
-    fn open(&self, cursor: &str, audience: &Audience) -> Option<Position> {
-        let bytes = self.cursors.decrypt(cursor.trim(), &serde_json::to_string(audience).ok()?)?;
+    /// Decrypts a cursor. Returns `None` if it is not valid, was issued to another audience, or is
+    /// older than [`FEED_WINDOW`].
+    fn decrypt_cursor(&self, cursor: &str, audience: &Audience) -> Option<Position> {
+        let bytes =
+            self.cursor_cipher.decrypt(cursor.trim(), &serde_json::to_string(audience).ok()?)?;
         let Cursor { issued_at, position } = serde_json::from_slice(&bytes).ok()?;
         (self.now() - issued_at < FEED_WINDOW.num_milliseconds()).then_some(position)
     }

@@ -1,4 +1,4 @@
-//! The change feed's route: polled with `POST`, or streamed with `GET`.
+//! The change feed's HTTP route, which a page polls with `POST` or streams with `GET`.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -36,14 +36,16 @@ use crate::web::{body, response};
 
 const OWNER: Owner = Owner::new("the change feed", Placement::SharedRouter);
 
-/// The reconnect then takes the sign-in and membership again.
-const LONGEST_STREAM: Duration = Duration::from_mins(1);
+/// How long a stream stays open. The client then reconnects, which makes Enact check its session
+/// and its membership again.
+const MAX_STREAM_DURATION: Duration = Duration::from_mins(1);
 
 pub(super) fn install<A: App>(builder: &mut Builder<A>) {
     builder.extensions.install(FeedRoute);
     builder.add_routes(RouteSource { paths, router: Some(router) });
 }
 
+/// Creates the node's [`Feed`] when the app starts.
 struct FeedRoute;
 
 impl<A: App> Extension<A> for FeedRoute {
@@ -63,6 +65,7 @@ fn path(prefix: &str) -> String {
     format!("{prefix}/actions/_changes")
 }
 
+/// Lists the feed's paths, so that the app can be checked for conflicting routes.
 fn paths<A: App>(app: &CheckedApp<A>) -> Vec<ServedPath> {
     let prefixes = app.http_settings().distinct_prefixes::<A>();
     let served =
@@ -70,6 +73,7 @@ fn paths<A: App>(app: &CheckedApp<A>) -> Vec<ServedPath> {
     prefixes.iter().map(served).collect()
 }
 
+/// Serves the feed under the tenant prefix, and also under the account prefix if that differs.
 fn router<A: App>(actions: &Actions<A>) -> Router {
     let [account, tenant] = actions.web().settings.prefixes::<A>();
     let router = Router::new().route(&path(&tenant), route(actions, true));
@@ -88,6 +92,8 @@ fn route<A: App>(actions: &Actions<A>, for_tenants: bool) -> MethodRouter {
     get(serve.clone()).post(serve)
 }
 
+/// Authenticates a request, and responds with JSON to a `POST` or with server-sent events to a
+/// `GET`.
 async fn changes<A: App>(
     exchange: &mut HttpExchange<'_, A>,
     feed: &Arc<Feed<A>>,
@@ -98,11 +104,14 @@ async fn changes<A: App>(
     exchange.require_membership(&mut unread, for_tenants).await?;
     let Received { signed_in, input, memory: _memory, .. } = exchange.read(unread).await?;
     drop(signed_in.begun);
+
     let user_key = signed_in.caller.session_user_key();
     if user_key.is_none() || exchange.incoming.parameters.is_none() {
         return Err(Error::not_found_because("the change feed answers only a session"));
     }
-    let (web, caller) = (exchange.web, exchange.enter_tenant(signed_in.caller, for_tenants).await?);
+
+    let web = exchange.web;
+    let caller = exchange.enter_tenant(signed_in.caller, for_tenants).await?;
     let cx = pipeline::enter(&web.runtime, EntryPoint::AppCode, caller, EffectKind::Read).await?;
     let audience = Audience::of::<A>(cx.tenant_key(), user_key)
         .ok_or_else(|| Error::not_found_because("the call has neither a tenant nor a person"))?;
@@ -110,22 +119,24 @@ async fn changes<A: App>(
     let request = &exchange.incoming.request;
     let input = body::with_the_query(input, request)(&web.runtime.limits)
         .map_err(ErrorCause::Unreadable)?;
-    // One that is not even text is a cursor that cannot be read.
+    // A value that is not a string is treated as a cursor that cannot be read.
     let since = input
         .fields
         .get("since")
         .filter(|since| !since.is_null())
         .map(|since| Value::as_str(since).unwrap_or(""));
+
     if !request.method.is_safe() {
         return Ok(response::json(
             StatusCode::OK,
-            serde_json::to_string(&feed.since(&audience, since).await?)?,
+            serde_json::to_string(&feed.changes_since(&audience, since).await?)?,
         ));
     }
+
     let last_event = request.headers.get("last-event-id").map(|id| id.to_str().unwrap_or(""));
     let runtime = web.runtime.clone();
-    let end = async move { timeout(LONGEST_STREAM, runtime.finishing.notified()).await };
-    let changes = feed.follow(audience, last_event.or(since)).await?.take_until(end);
+    let end = async move { timeout(MAX_STREAM_DURATION, runtime.finishing.notified()).await };
+    let changes = feed.subscribe(audience, last_event.or(since)).await?.take_until(end);
     let events = changes.map(|changes| Event::default().id(&changes.cursor).json_data(&changes));
     Ok((response::UNBUFFERED, Sse::new(events).keep_alive(KeepAlive::new())).into_response())
 }

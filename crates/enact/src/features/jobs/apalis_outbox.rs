@@ -1,17 +1,18 @@
-//! The table of jobs as an outbox for apalis.
+//! Relays due jobs from the jobs table to apalis, using the table as an outbox.
 //!
-//! A ticket holds only a job's id. The row stays until the job ends, and one that no worker has
-//! taken in time is offered again. So a ticket can be lost, or come twice, and no job can.
+//! An apalis task holds only a job's id. The job's row stays in the table until the job ends, and a
+//! job that no worker has taken in time is offered again. An apalis task can therefore be lost or
+//! delivered twice without a job being lost or run twice.
 
 use std::time::Duration;
 
 use tokio::time::{Instant, timeout};
 
 use super::Worker;
-use super::apalis_worker::Tickets;
+use super::apalis_worker::ApalisQueue;
 use super::extension::QueueState;
 use super::store::{self, outbox};
-use super::worker::{JOB_LEASE, POLL, Until};
+use super::worker::{JOB_LEASE, POLL_INTERVAL, Until};
 use crate::base::error::Result;
 use crate::core::actions::Actions;
 use crate::core::app::App;
@@ -20,10 +21,14 @@ use crate::db::transaction::Transaction;
 use crate::db::{Access, is_conflict};
 use crate::features::redis::Redis;
 
-/// A backlog waits in the table. Only this many of its jobs are on offer at a time.
-const MOST_OFFERS: usize = 256;
-const SWEEP_EVERY: Duration = Duration::from_secs(10);
+/// The maximum number of jobs that are offered to apalis at a time. The rest of a backlog waits in
+/// the table.
+const MAX_OFFERS: usize = 256;
 
+/// How often finished apalis tasks are removed from Redis.
+const CLEAN_UP_INTERVAL: Duration = Duration::from_secs(10);
+
+/// Runs the relay and an apalis worker side by side, until `stop` completes or `until` is met.
 pub(super) async fn work<A: App>(
     actions: &Actions<A>,
     redis: &Redis,
@@ -31,33 +36,35 @@ pub(super) async fn work<A: App>(
     until: Until,
     stop: impl Future<Output = ()>,
 ) -> Result<()> {
-    let tickets = Tickets::new(actions, redis, settings);
+    let apalis_queue = ApalisQueue::new(actions, redis, settings);
     let relaying = async {
-        let _ends_the_worker = tickets.stopping.drop_guard_ref();
+        let _stop_worker_on_drop = apalis_queue.stopping.drop_guard_ref();
         tokio::select! {
             biased;
             () = stop => Ok(()),
-            relayed = relay(actions, &tickets, settings, until) => relayed,
+            relayed = relay(actions, &apalis_queue, settings, until) => relayed,
         }
     };
-    tokio::join!(biased; relaying, tickets.redeem()).0
+    tokio::join!(biased; relaying, apalis_queue.run_jobs()).0
 }
 
+/// Offers due jobs to apalis, each time that a job is queued or the poll interval passes.
 async fn relay<A: App>(
     actions: &Actions<A>,
-    tickets: &Tickets<'_, A>,
+    apalis_queue: &ApalisQueue<'_, A>,
     settings: &Worker,
     until: Until,
 ) -> Result<()> {
-    let mut swept_at = Instant::now();
+    let mut cleaned_up_at = Instant::now();
     loop {
-        // A job that runs meanwhile can queue another.
-        let before = tickets.begun_if_idle();
-        match offer(actions, tickets, settings).await {
+        // A job that runs during the offer can queue another job. The queue therefore counts as
+        // empty only if the worker was idle before and after, and started no job in between.
+        let started_before = apalis_queue.started_count_if_idle();
+        match offer(actions, apalis_queue, settings).await {
             Ok(0)
                 if until == Until::Empty
-                    && before.is_some()
-                    && before == tickets.begun_if_idle() =>
+                    && started_before.is_some()
+                    && started_before == apalis_queue.started_count_if_idle() =>
             {
                 return Ok(());
             }
@@ -66,34 +73,44 @@ async fn relay<A: App>(
             Err(error) if until == Until::Empty => return Err(error),
             Err(error) => tracing::warn!(target: "enact", %error, "could not hand jobs to apalis"),
         }
-        if swept_at.elapsed() > SWEEP_EVERY {
-            swept_at = Instant::now();
-            // What it misses, the next sweep takes.
-            tickets.sweep().await.ok();
+
+        if cleaned_up_at.elapsed() > CLEAN_UP_INTERVAL {
+            cleaned_up_at = Instant::now();
+            // An error is ignored, because the next clean-up removes whatever this one misses.
+            apalis_queue.remove_finished_tasks().await.ok();
         }
-        timeout(POLL, QueueState::of(&actions.runtime).job_queued.notified()).await.ok();
+
+        timeout(POLL_INTERVAL, QueueState::of(&actions.runtime).job_queued.notified()).await.ok();
     }
 }
 
-/// Offers what is due, as far as there is room, and counts the offers that then stand.
+/// Offers due jobs to apalis, up to [`MAX_OFFERS`]. Returns the number of offers that are then
+/// waiting for a worker.
 async fn offer<A: App>(
     actions: &Actions<A>,
-    tickets: &Tickets<'_, A>,
+    apalis_queue: &ApalisQueue<'_, A>,
     settings: &Worker,
 ) -> Result<usize> {
-    let (database, now) = (actions.database(), actions.runtime.clock.now());
-    // Another node's clock can be a little ahead.
-    let [now, until, at_most] = [now, now + JOB_LEASE.duration, now + 2 * JOB_LEASE.duration]
+    let database = actions.database();
+    let now = actions.runtime.clock.now();
+    // Another node's clock can be a little ahead, so offers are counted even if they expire later
+    // than this node's would.
+    let [now, until, latest_expiry] = [now, now + JOB_LEASE.duration, now + 2 * JOB_LEASE.duration]
         .map(|time| time.timestamp_millis());
-    let (reader, due) = (Db::autocommit(database, Access::Read), store::due(now, &settings.queues));
-    let standing = outbox::standing(&reader, &settings.queues, [now, at_most]).await?;
-    if standing > MOST_OFFERS / 2 || !store::exists(&reader, due.clone()).await? {
-        return Ok(standing);
+
+    let reader = Db::autocommit(database, Access::Read);
+    let due = store::due(now, &settings.queues);
+    let pending_offers =
+        outbox::pending_offers(&reader, &settings.queues, [now, latest_expiry]).await?;
+    if pending_offers > MAX_OFFERS / 2 || !store::exists(&reader, due.clone()).await? {
+        return Ok(pending_offers);
     }
+
     let transaction = Transaction::lazy(database, Access::Write);
-    let ids = outbox::offer(&transaction.db(), due, MOST_OFFERS - standing, until).await?;
+    let ids = outbox::offer(&transaction.db(), due, MAX_OFFERS - pending_offers, until).await?;
     transaction.commit().await?;
+
     let offered = ids.len();
-    tickets.send(ids).await?;
-    Ok(standing + offered)
+    apalis_queue.send(ids).await?;
+    Ok(pending_offers + offered)
 }

@@ -1,4 +1,5 @@
-//! The apalis side of the relay: tickets go to its Redis backend, and its worker redeems them.
+//! The apalis side of the relay. It pushes job ids to apalis's Redis backend, and runs an apalis
+//! worker that leases and runs the job for each id.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -13,7 +14,7 @@ use uuid::Uuid;
 
 use super::extension::QueueState;
 use super::store::{Lease, outbox};
-use super::worker::{JOB_LEASE, POLL, renew_leases};
+use super::worker::{JOB_LEASE, POLL_INTERVAL, renew_leases};
 use super::{Worker, run};
 use crate::base::error::Result;
 use crate::core::actions::Actions;
@@ -22,26 +23,30 @@ use crate::db::handle::Db;
 use crate::db::{Access, is_conflict};
 use crate::features::redis::Redis;
 
-/// apalis's Redis backend does not wake its worker by itself.
-const FETCH_EVERY: Duration = Duration::from_millis(50);
+/// How often the worker polls Redis. apalis's Redis backend does not wake its worker by itself.
+const FETCH_INTERVAL: Duration = Duration::from_millis(50);
 
-pub(super) struct Tickets<'a, A: App> {
+/// An apalis queue of job ids, and this node's worker on that queue.
+pub(super) struct ApalisQueue<'a, A: App> {
     redis: &'a Redis,
     config: Config,
+    /// Cancelled to make the worker stop taking jobs.
     pub(super) stopping: CancellationToken,
-    desk: Arc<Desk<A>>,
+    runner: Arc<JobRunner<A>>,
 }
 
-struct Desk<A: App> {
+/// Runs the jobs whose ids apalis delivers, and tracks them across restarts of the apalis worker.
+struct JobRunner<A: App> {
     actions: Actions<A>,
     settings: Worker,
     running: TaskTracker,
-    begun: AtomicU64,
+    /// The number of job ids that this worker has started to process.
+    started: AtomicU64,
 }
 
-impl<'a, A: App> Tickets<'a, A> {
+impl<'a, A: App> ApalisQueue<'a, A> {
     pub(super) fn new(actions: &Actions<A>, redis: &'a Redis, settings: &Worker) -> Self {
-        // Workers that serve the same queues share a queue of apalis's.
+        // Workers that serve the same set of Enact queues share one apalis queue.
         let mut queues = settings.queues.clone();
         queues.sort();
         let config = Config::default()
@@ -51,62 +56,71 @@ impl<'a, A: App> Tickets<'a, A> {
             .missed_heartbeats(4)
             .lock_tasks(false)
             .emit_events(false);
-        let desk = Desk {
+
+        let runner = JobRunner {
             actions: actions.clone(),
             settings: settings.clone(),
             running: TaskTracker::new(),
-            begun: 0.into(),
+            started: 0.into(),
         };
-        Self { redis, config, stopping: CancellationToken::new(), desk: Arc::new(desk) }
+        Self { redis, config, stopping: CancellationToken::new(), runner: Arc::new(runner) }
     }
 
+    /// Pushes job ids to the apalis queue.
     pub(super) async fn send(&self, ids: Vec<String>) -> Result<()> {
         Ok(self.backend()?.push_bulk(ids).await.inspect_err(|_| self.redis.reconnect())?)
     }
 
-    /// How many tickets this worker has begun with, if it is through with them all.
-    pub(super) fn begun_if_idle(&self) -> Option<u64> {
-        let begun = self.desk.begun.load(Ordering::SeqCst);
-        self.desk.running.is_empty().then_some(begun)
+    /// Returns how many job ids this worker has started to process, or `None` if it is still busy
+    /// with any of them.
+    pub(super) fn started_count_if_idle(&self) -> Option<u64> {
+        let started = self.runner.started.load(Ordering::SeqCst);
+        self.runner.running.is_empty().then_some(started)
     }
 
-    /// apalis keeps the tickets that are done, and its own clean-up leaves their ids.
-    pub(super) async fn sweep(&self) -> Result<()> {
+    /// Removes finished tasks from Redis. apalis stores them, and its own clean-up leaves their ids
+    /// behind.
+    pub(super) async fn remove_finished_tasks(&self) -> Result<()> {
         let mut backend = self.backend()?;
         apalis_core::backend::Vacuum::vacuum(&mut backend).await?;
-        let mut forget = redis::cmd("UNLINK");
-        Ok(forget.arg(self.config.done_jobs_set()).exec_async(backend.get_connection()).await?)
+
+        let mut unlink = redis::cmd("UNLINK");
+        Ok(unlink.arg(self.config.done_jobs_set()).exec_async(backend.get_connection()).await?)
     }
 
-    /// Runs jobs until told to stop, and then finishes those that it holds.
-    pub(super) async fn redeem(&self) {
+    /// Runs jobs until `stopping` is cancelled, and then waits for the jobs that are running.
+    pub(super) async fn run_jobs(&self) {
         while !self.stopping.is_cancelled() {
-            // An apalis worker ends with its first error.
-            if let Err(error) = self.run_a_worker().await {
+            // An apalis worker ends at its first error, so the loop starts a new one.
+            if let Err(error) = self.run_apalis_worker().await {
                 tracing::warn!(target: "enact", %error, "could not take jobs from apalis");
                 self.redis.reconnect();
-                timeout(POLL, self.stopping.cancelled()).await.ok();
+                timeout(POLL_INTERVAL, self.stopping.cancelled()).await.ok();
             }
         }
-        self.desk.running.close();
-        self.desk.running.wait().await;
+
+        self.runner.running.close();
+        self.runner.running.wait().await;
     }
 
-    async fn run_a_worker(&self) -> Result<()> {
-        let (desk, stopping) = (self.desk.clone(), self.stopping.clone());
+    /// Runs one apalis worker until it fails or `stopping` is cancelled.
+    async fn run_apalis_worker(&self) -> Result<()> {
+        let runner = self.runner.clone();
+        let stopping = self.stopping.clone();
         let handle = move |id: String| {
-            // In a task of its own, a job outlives the apalis worker.
-            let job = desk.actions.runtime.tasks.track_future(desk.clone().run(id));
-            let job = (!stopping.is_cancelled()).then(|| desk.running.spawn(job));
+            // Each job gets a separate Tokio task, so that it continues if the apalis worker ends.
+            let job = runner.actions.runtime.tasks.track_future(runner.clone().run(id));
+            let job = (!stopping.is_cancelled()).then(|| runner.running.spawn(job));
             async move {
                 if let Some(job) = job {
                     job.await.ok();
                 }
             }
         };
+
         let worker = WorkerBuilder::new(Uuid::now_v7().to_string())
-            .backend(self.backend()?.poll_with_interval(FETCH_EVERY))
-            .concurrency(self.desk.settings.concurrency)
+            .backend(self.backend()?.poll_with_interval(FETCH_INTERVAL))
+            .concurrency(self.runner.settings.concurrency)
             .build(handle);
         let stop = self.stopping.clone().cancelled_owned();
         let stop = async {
@@ -121,27 +135,31 @@ impl<'a, A: App> Tickets<'a, A> {
     }
 }
 
-impl<A: App> Desk<A> {
+impl<A: App> JobRunner<A> {
+    /// Leases the job with this id and runs it, unless another worker has already taken it.
     async fn run(self: Arc<Self>, job: String) {
-        self.begun.fetch_add(1, Ordering::SeqCst);
-        let (actions, lease) = (&self.actions, Lease { job, token: Uuid::now_v7().to_string() });
+        self.started.fetch_add(1, Ordering::SeqCst);
+        let actions = &self.actions;
+        let lease = Lease { job, token: Uuid::now_v7().to_string() };
         let accepted = loop {
-            let (db, now) =
-                (Db::autocommit(actions.database(), Access::Write), actions.runtime.clock.now());
+            let db = Db::autocommit(actions.database(), Access::Write);
+            let now = actions.runtime.clock.now();
             let times = [now.timestamp_millis(), JOB_LEASE.expiry(now)];
             match outbox::accept(&db, &lease, times).await {
                 Err(error) if is_conflict(&error) => {}
                 accepted => break accepted,
             }
         };
+
         match accepted {
             Ok(Some(row)) => tokio::select! {
-                () = run::to_its_end(actions.clone(), self.settings.clone(), row) => {}
+                () = run::run_and_record_outcome(actions.clone(), self.settings.clone(), row) => {}
                 never = renew_leases(actions, || vec![lease.clone()]) => match never {},
             },
             Ok(None) => {}
             Err(error) => tracing::warn!(target: "enact", %error, "could not take a job"),
         }
+
         QueueState::of(&actions.runtime).job_queued.notify_one();
     }
 }

@@ -1,11 +1,11 @@
-//! `work` and `jobs`.
+//! The `work` command, which runs a worker, and the `jobs` command, which lists and retries jobs.
 
 use clap::{Args, Subcommand};
 use futures_util::StreamExt;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
-use super::enqueue::queue_name;
+use super::enqueue::parse_queue_name;
 use super::extension::JobsExtension;
 use super::worker::work;
 use super::{Job, Until};
@@ -25,29 +25,29 @@ pub(crate) enum Command {
 
 #[derive(Clone, Debug, Args)]
 pub(crate) struct Work {
-    /// Stop once no job is due
+    /// Exit when no job is due or running
     #[arg(long)]
     until_empty: bool,
-    /// Take jobs only from this queue. It can be repeated
-    #[arg(long = "queue", value_name = "NAME", value_parser = |name: &str| queue_name(name.trim()))]
+    /// Take jobs only from this queue (repeat the option for several queues)
+    #[arg(long = "queue", value_name = "NAME", value_parser = |name: &str| parse_queue_name(name.trim()))]
     queues: Vec<String>,
 }
 
 #[derive(Clone, Debug, Args)]
 #[command(args_conflicts_with_subcommands = true)]
 pub(crate) struct Jobs {
-    /// Print JSON
+    /// Print the jobs as JSON
     #[arg(long)]
     json: bool,
-    /// How many jobs to show at most
+    /// The maximum number of jobs to show
     #[arg(long, default_value_t = 1000)]
     limit: u32,
     #[command(subcommand)]
-    change: Option<Change>,
+    subcommand: Option<JobsSubcommand>,
 }
 
 #[derive(Clone, Debug, Subcommand)]
-enum Change {
+enum JobsSubcommand {
     /// Queue a dead job again
     Retry {
         #[arg(value_parser = |id: &str| id.trim().parse::<Uuid>())]
@@ -55,6 +55,7 @@ enum Change {
     },
 }
 
+/// Builds the app, and runs one of the two commands on it.
 pub(crate) async fn run<A: App>(command: Command, builder: Builder<A>) -> Result<Printed, Printed> {
     let actions = builder.build().map_err(Printed::failure)?;
     match command {
@@ -64,35 +65,39 @@ pub(crate) async fn run<A: App>(command: Command, builder: Builder<A>) -> Result
 }
 
 impl Work {
+    /// Runs a worker. After a shutdown signal, running jobs have until the shutdown deadline to
+    /// finish.
     async fn execute<A: App>(self, actions: &Actions<A>) -> Result<Printed, Printed> {
         let mut settings = JobsExtension::of(actions).worker.clone();
         if !self.queues.is_empty() {
             settings.queues = self.queues;
         }
         let until = if self.until_empty { Until::Empty } else { Until::Stopped };
-        let mut told_to_stop = signals().map_err(Printed::failure)?;
+
+        let mut shutdown_signals = signals().map_err(Printed::failure)?;
         let stopping = CancellationToken::new();
         let working = async {
-            let worked = work(actions, &settings, until, stopping.cancelled()).await;
+            let result = work(actions, &settings, until, stopping.cancelled()).await;
             actions.finish().await;
-            worked
+            result
         };
-        let out_of_time = async {
-            told_to_stop.next().await;
+        let shutdown_deadline = async {
+            shutdown_signals.next().await;
             stopping.cancel();
             actions.cancel_at_the_deadline().await;
         };
-        let worked = tokio::select! {
-            worked = working => worked,
-            () = out_of_time => Ok(()),
+
+        let result = tokio::select! {
+            result = working => result,
+            () = shutdown_deadline => Ok(()),
         };
-        worked.map(|()| Printed::nothing()).map_err(Printed::failure)
+        result.map(|()| Printed::nothing()).map_err(Printed::failure)
     }
 }
 
 impl Jobs {
     async fn execute<A: App>(self, actions: &Actions<A>) -> Result<Printed, Printed> {
-        if let Some(Change::Retry { id }) = self.change {
+        if let Some(JobsSubcommand::Retry { id }) = self.subcommand {
             return match actions.retry_job(id).await.map_err(Printed::failure)? {
                 true => Ok(Printed::message(Exit::Done, "The job is queued again.")),
                 false => Err(Printed::message(
@@ -101,15 +106,17 @@ impl Jobs {
                 )),
             };
         }
+
         let mut jobs =
             actions.jobs(self.limit.saturating_add(1)).await.map_err(Printed::failure)?;
         let has_more = jobs.len() > self.limit as usize;
         jobs.truncate(self.limit as usize);
+
         let printed = match self.json {
             true => Printed::output(&serde_json::to_string(&jobs).map_err(Printed::failure)?),
             false => Printed::table(
                 ["Id", "Name", "Queue", "State", "Due", "Failures", "Cause"],
-                jobs.into_iter().map(cells),
+                jobs.into_iter().map(table_row),
             ),
         };
         Ok(if has_more {
@@ -120,7 +127,8 @@ impl Jobs {
     }
 }
 
-fn cells(job: Job) -> [String; 7] {
+/// Formats a job as one row of the printed table.
+fn table_row(job: Job) -> [String; 7] {
     [
         job.id.to_string(),
         job.name,

@@ -1,4 +1,4 @@
-//! Putting work on the queue.
+//! Checks a new job, and writes its row to the queue.
 
 use std::fmt;
 use std::sync::Arc;
@@ -29,18 +29,55 @@ use crate::db::transaction::Deferred;
 use crate::schema::InputOrigin;
 use crate::schema::input::Input;
 
-const LONGEST_DELAY: Duration = Duration::from_hours(100 * 366 * 24);
+/// The longest delay of a job, about a hundred years. The cap stops the due time from overflowing.
+const MAX_DELAY: Duration = Duration::from_hours(100 * 366 * 24);
 
-/// The context whose caller and limits a job keeps, and the handle that writes its row.
-pub(crate) type Entered<'a, A> = BoxFuture<'a, Result<(Cx<A>, Db<<A as App>::Db>)>>;
+/// A future of the context whose caller and restrictions are stored with a job, and of the handle
+/// that writes the job's row.
+pub(crate) type QueueingContext<'a, A> = BoxFuture<'a, Result<(Cx<A>, Db<<A as App>::Db>)>>;
 
-/// A job that is queued when this is awaited, which gives its id.
+/// A background job that is about to be queued. Set its options, and then await it to queue the job
+/// and get the job's id.
+///
+/// [`Cx::queue`] and [`Actions::queue`](crate::Actions::queue) return this type.
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let app = start().await; let actions = app.actions();
+/// use std::time::Duration;
+///
+/// let caller = enact::Caller::session(USER);
+/// let note = AddNote { text: "Follow up".into() };
+/// actions.queue(caller.clone(), note).after(Duration::from_secs(60)).on("reminders").await?;
+///
+/// // In a test, move the clock forward and run the jobs that are due.
+/// app.advance(Duration::from_secs(60));
+/// app.drain().await;
+/// assert_eq!(actions.run(caller, CountNotes {}).await?, 1);
+/// # Ok(()) }
+/// ```
+///
+/// # Errors
+///
+/// Awaiting this value fails, and queues nothing, in these cases:
+///
+/// - The action has not been added to the app, or its input cannot be serialized.
+/// - The input does not match the action's schema.
+/// - The caller could never run the action, for example because a grant is missing. The error is
+///   the same "not found" error as for an action that does not exist.
+/// - The queue's name is not valid. See [`on`](Self::on).
+/// - The job cannot run as the system caller. See [`as_system`](Self::as_system).
+/// - The code runs inside a read-only action or a check, or for a request whose HTTP method must
+///   change nothing.
+/// - The job cannot be written to the database.
+#[doc(alias = "JobBuilder", alias = "Enqueue")]
 #[must_use = "nothing is queued until this is awaited"]
 pub struct Queueing<'a, A: App> {
-    entered: Entered<'a, A>,
+    context: QueueingContext<'a, A>,
     /// What error messages call the job.
     description: &'static str,
-    /// The job's name and its task.
+    /// The job's name and its task. An error is returned when the job is awaited.
     task: Result<(String, Task)>,
     queue: String,
     delay: Duration,
@@ -48,69 +85,114 @@ pub struct Queueing<'a, A: App> {
 }
 
 impl<A: App, E: Writes> Cx<A, E> {
-    /// Runs an action later, through the whole pipeline, as this caller and within this call's limits.
+    /// Queues an action to run later as a background job, with this call's caller and restrictions.
     ///
-    /// The job exists if and only if this call's transaction commits. Input that breaks the action's
-    /// schema is invalid at once, and an action that this caller could never run is not found. So a
-    /// model-driven call can queue a Destructive or External action only as the declared
-    /// [follow-up](crate::Declare::follow_up) of a call that the person has confirmed.
+    /// The job is stored if and only if this call's transaction commits. When the job is due, a
+    /// worker runs it through the whole pipeline.
     ///
     /// ```
-    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
-    /// # async fn handle(cx: &enact::Cx<Notes, enact::Write>) -> enact::Result<()> {
-    /// cx.queue(CountNotes {}).after(std::time::Duration::from_secs(60)).on("reports").await?;
+    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+    /// # #[tokio::main] async fn main() -> enact::Result<()> {
+    /// use std::time::Duration;
+    ///
+    /// use enact::prelude::*;
+    ///
+    /// /// Add a note in a minute.
+    /// #[derive(serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
+    /// struct RemindMe {
+    ///     text: String,
+    /// }
+    ///
+    /// impl Action<Notes> for RemindMe {
+    ///     type Effect = Write;
+    ///     type Output = ();
+    ///
+    ///     async fn authorize(cx: &Cx<Notes>) -> Result<()> {
+    ///         allow_if(cx.user()?.verified)
+    ///     }
+    ///
+    ///     async fn handle(self, cx: &Cx<Notes, Write>) -> Result<()> {
+    ///         let note = AddNote { text: self.text };
+    ///         cx.queue(note).after(Duration::from_secs(60)).on("reminders").await?;
+    ///         Ok(())
+    ///     }
+    /// }
+    ///
+    /// # let app = start_with(|builder| builder.add::<RemindMe>()).await; let actions = app.actions();
+    /// actions.run(enact::Caller::session(USER), RemindMe { text: "Call Ann".into() }).await?;
+    /// assert_eq!(actions.jobs(10).await?[0].name, "add-note");
     /// # Ok(()) }
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// Awaiting the result fails at once if the input does not match the action's schema. It fails
+    /// with a "not found" error if this caller could never run the action. A model-driven call can
+    /// therefore queue a Destructive or External action only if the user has confirmed the call,
+    /// and the running action declares the queued one as a [follow-up](crate::Declare::follow_up).
+    ///
+    /// [`Queueing`] lists the other errors.
+    #[doc(alias = "enqueue", alias = "background_job")]
     pub fn queue<T: Action<A> + Serialize>(&self, action: T) -> Queueing<'_, A> {
-        let entered = async { Ok((self.with_db(self.db().duplicate()), self.db().innermost())) };
-        Queueing::of_an_action(self.runtime(), Box::pin(entered), &action)
+        let context = async { Ok((self.with_db(self.db().duplicate()), self.db().innermost())) };
+        Queueing::for_action(self.runtime(), Box::pin(context), &action)
     }
 }
 
 impl<'a, A: App> Queueing<'a, A> {
-    /// Runs it no sooner than this from now.
+    /// Delays the job, so that it runs no sooner than `delay` from now. By default, a job is due at
+    /// once.
+    #[doc(alias = "delay", alias = "schedule")]
     pub fn after(self, delay: Duration) -> Self {
-        Self { delay: delay.min(LONGEST_DELAY), ..self }
+        Self { delay: delay.min(MAX_DELAY), ..self }
     }
 
-    /// Puts it on the queue of this name, in place of `default`.
+    /// Puts the job on the named queue, instead of the queue named `default`.
+    ///
+    /// A queue's name has 1 to 64 characters from `a-z`, `0-9`, `-` and `_`, and does not start
+    /// with `_`.
     pub fn on(self, queue: impl Into<String>) -> Self {
         Self { queue: queue.into(), ..self }
     }
 
-    /// Runs the job as the system, on behalf of the person who is calling now.
+    /// Runs the job as the system caller, on behalf of the user who is calling now.
     ///
-    /// Use it for work that has been decided, and must happen even if that person loses their role or
-    /// leaves the tenant, such as paying a refund that they have approved. The job has no
+    /// Use this for work that has been decided, and must happen even if that user loses their role
+    /// or leaves the tenant, such as paying a refund that they have approved. The job has no
     /// [`Cx::user`] and no membership, so its action's `authorize` must accept
-    /// [`CallerKind::System`](crate::CallerKind::System). The journal and
-    /// [`Caller::on_behalf_of`](crate::Caller::on_behalf_of) name the person, until
-    /// [`forget_user`](crate::Actions::forget_user) erases them. The job is kept after that.
+    /// [`CallerKind::System`](crate::CallerKind::System).
     ///
-    /// The job keeps this call's tenant and grants. In a model-driven call it is not found, unless the
-    /// running action declares it as a [follow-up](crate::Declare::follow_up). An agent's turn cannot be
-    /// queued as the system.
+    /// The journal and [`Caller::on_behalf_of`](crate::Caller::on_behalf_of) name the user, until
+    /// [`forget_user`](crate::Actions::forget_user) erases them. Erasing the user does not delete
+    /// the job.
+    ///
+    /// The job keeps this call's tenant and grants. In a model-driven call, queueing fails with a
+    /// "not found" error unless the running action declares the job's action as a
+    /// [follow-up](crate::Declare::follow_up). An agent's turn cannot be queued as the system
+    /// caller.
     pub fn as_system(self) -> Self {
         Self { as_system: true, ..self }
     }
 
-    pub(crate) fn of_an_action<T: Action<A> + Serialize>(
+    /// Prepares a job that runs `action`.
+    pub(crate) fn for_action<T: Action<A> + Serialize>(
         runtime: &Runtime<A>,
-        entered: Entered<'a, A>,
+        context: QueueingContext<'a, A>,
         action: &T,
     ) -> Self {
         let task = entry_and_input(runtime, action)
             .map(|(entry, input)| (entry.name.to_string(), Task::Action(input.fields)));
-        Self::new(entered, "an action", task)
+        Self::new(context, "an action", task)
     }
 
+    /// Prepares a job that is due at once on the default queue.
     pub(crate) fn new(
-        entered: Entered<'a, A>,
+        context: QueueingContext<'a, A>,
         description: &'static str,
         task: Result<(String, Task)>,
     ) -> Self {
         Self {
-            entered,
+            context,
             description,
             task,
             queue: "default".to_owned(),
@@ -119,20 +201,25 @@ impl<'a, A: App> Queueing<'a, A> {
         }
     }
 
-    async fn push(self) -> Result<Uuid> {
-        let ((name, mut task), (cx, db)) = (self.task?, self.entered.await?);
-        let queue = queue_name(&self.queue).map_err(Error::other)?;
-        let (runtime, restrictions) = (cx.runtime(), cx.current_restrictions());
+    /// Checks that the caller may queue the job, writes its row, and returns its id.
+    async fn enqueue(self) -> Result<Uuid> {
+        let (name, mut task) = self.task?;
+        let (cx, db) = self.context.await?;
+        let queue = parse_queue_name(&self.queue).map_err(Error::other)?;
+        let runtime = cx.runtime();
+        let restrictions = cx.current_restrictions();
         if restrictions.access() == Access::Read {
             return Err(Error::other("nothing can be queued inside a Read or a check"));
         }
         if cx.caller().reads_only {
             return Err(ErrorCause::Rejected(Rejection::Method).into());
         }
+
         let mut caller = cx.same_caller();
         if self.as_system {
             caller = caller.into_system();
         }
+
         let follow_up = match (&mut task, runtime.catalog.named(&name)) {
             (Task::Action(input), Some(entry)) => {
                 let inherited = could_run(&cx, caller.clone(), entry).await?;
@@ -142,9 +229,13 @@ impl<'a, A: App> Queueing<'a, A> {
                          with `.follow_up::<T>()`",
                     ));
                 }
-                fits(entry, input, &runtime.limits)?;
-                // A key that is left must be one that a worker has to know.
+
+                check_input_schema(entry, input, &runtime.limits)?;
+                // Unknown fields are stripped now, so that a worker can treat any field that it
+                // does not know as one that a newer node has added.
                 entry.input.strip(input, &runtime.limits).map_err(ErrorCause::Unreadable)?;
+
+                // The follow-up's rights are stored only if the job may need them.
                 inherited.filter(|_| {
                     restrictions.model_driven() || !restrictions.effects.has(entry.effect)
                 })
@@ -161,7 +252,9 @@ impl<'a, A: App> Queueing<'a, A> {
                 return Err(Error::not_found_because(reason));
             }
         };
-        let (id, now) = (Uuid::now_v7(), runtime.clock.now());
+
+        let id = Uuid::now_v7();
+        let now = runtime.clock.now();
         let stored = StoredJob::new(name, task, &cx, &caller, follow_up)?;
         let row = JobRow {
             id: id.to_string(),
@@ -174,8 +267,9 @@ impl<'a, A: App> Queueing<'a, A> {
             due_at: (now + self.delay).timestamp_millis(),
             ..JobRow::default()
         };
+
         store::insert(&db, row).await?;
-        wake_the_worker(runtime.clone(), &db).await;
+        wake_worker(runtime.clone(), &db).await;
         Ok(id)
     }
 }
@@ -185,19 +279,20 @@ impl<'a, A: App> IntoFuture for Queueing<'a, A> {
     type IntoFuture = BoxFuture<'a, Result<Uuid>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(self.push())
+        Box::pin(self.enqueue())
     }
 }
 
-pub(crate) fn queue_name(name: &str) -> Result<String, String> {
+/// Checks that `name` is a valid name for a queue. The error is a message for the developer.
+pub(crate) fn parse_queue_name(name: &str) -> Result<String, String> {
     match is_a_name(name) {
         true => Ok(name.to_owned()),
         false => Err(format!("{name:?} is not a queue's name, which is {NAME_RULE}.")),
     }
 }
 
-/// Steps 6 and 7, which need no caller.
-pub(crate) fn fits<A: App>(
+/// Runs input parsing and schema validation on a job's input. These two steps need no caller.
+pub(crate) fn check_input_schema<A: App>(
     entry: &CatalogEntry<A>,
     input: &Map<String, Value>,
     limits: &Limits,
@@ -211,7 +306,9 @@ pub(crate) fn fits<A: App>(
     (entry.code.parse)(valid).map(drop)
 }
 
-async fn wake_the_worker<A: App>(runtime: Arc<Runtime<A>>, db: &Db<A::Db>) {
+/// Wakes this node's worker once the transaction that wrote the job has ended, because the worker
+/// cannot see the row before then.
+async fn wake_worker<A: App>(runtime: Arc<Runtime<A>>, db: &Db<A::Db>) {
     let wake = Deferred::new(move |_| {
         Box::pin(async move { QueueState::of(&runtime).job_queued.notify_one() })
     });

@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::forget::forget_jobs_of;
+use super::forget::forget_user_jobs;
 use super::kind::JobKind;
 use super::worker::{Until, work};
 use super::{Worker, store};
@@ -34,18 +34,20 @@ pub(crate) fn install<A: App>(builder: &mut Builder<A>) {
 }
 
 impl Retention {
-    /// How long a job stays after it has died.
+    /// Sets how long a dead job is stored before [`Actions::prune`] removes it, counted from when
+    /// the job died. A dead job is one that Enact has stopped trying to run.
     pub fn dead_jobs(self, age: Duration) -> Self {
         self.with_age(DEAD_JOBS, age)
     }
 }
 
+/// The queue's configuration: the worker's settings, and the kinds of job that are not actions.
 pub(super) struct JobsExtension<A: App> {
     pub(super) worker: Worker,
     pub(super) kinds: Vec<JobKind<A>>,
 }
 
-/// What calls and workers on one node share.
+/// The state that the calls and the workers on one node share.
 pub(super) struct QueueState {
     /// Encrypts each job's caller and input.
     pub(super) cipher: Cipher,
@@ -115,7 +117,7 @@ impl<A: App> Extension<A> for JobsExtension<A> {
         Box::pin(async move {
             if let Some(cutoff) = retention.cutoff(DEAD_JOBS, runtime.clock.now()) {
                 let db = Db::autocommit(&runtime.database, Access::Write);
-                removed.jobs = store::delete(&db, store::dead_since(cutoff)).await?;
+                removed.jobs = store::delete(&db, store::died_before(cutoff)).await?;
             }
             Ok(())
         })
@@ -129,7 +131,7 @@ impl<A: App> Extension<A> for JobsExtension<A> {
     ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             removed.jobs = match owner {
-                DataOwner::User(key) => forget_jobs_of(runtime, key.clone()).await?,
+                DataOwner::User(key) => forget_user_jobs(runtime, key.clone()).await?,
                 DataOwner::Tenant(_) => {
                     store::delete(&Db::autocommit(&runtime.database, Access::Write), owner.rows())
                         .await?

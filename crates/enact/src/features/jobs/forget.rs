@@ -1,8 +1,8 @@
-//! What becomes of a person's jobs when that person is erased.
+//! Deletes or anonymizes a user's jobs when that user is erased.
 
 use sea_query::ExprTrait;
 
-use super::store::{self, JobRow, never_tried, with_ids};
+use super::store::{self, JobRow, never_claimed, with_ids};
 use super::stored_job::StoredJob;
 use crate::base::error::Result;
 use crate::core::app::App;
@@ -10,28 +10,35 @@ use crate::core::runtime::Runtime;
 use crate::db::Access;
 use crate::db::handle::Db;
 
-/// How many jobs are in memory at a time.
-const PAGE: u32 = 50;
+/// The number of jobs that are loaded into memory at a time.
+const PAGE_SIZE: u32 = 50;
 
-const ERASED: &str = "it may have acted, and the record of that was erased with its person, so it is \
+/// The cause that is stored for a job that is marked as dead because its user was erased.
+const ERASED_CAUSE: &str = "it may have acted, and the record of that was erased with its person, so it is \
                       not run again by itself";
 
-/// Deletes the person's jobs, and counts them. Those that run as the system are work that has been
-/// decided, so they only lose the person's name.
-pub(crate) async fn forget_jobs_of<A: App>(runtime: &Runtime<A>, user_key: String) -> Result<u64> {
+/// Deletes a user's jobs, and returns how many were deleted.
+///
+/// A job that runs as the system caller is work that has already been decided. Such a job is not
+/// deleted, and only the user's identity is removed from it.
+pub(crate) async fn forget_user_jobs<A: App>(
+    runtime: &Runtime<A>,
+    user_key: String,
+) -> Result<u64> {
     let reader = Db::autocommit(&runtime.database, Access::Read);
     let writer = Db::autocommit(&runtime.database, Access::Write);
-    let (mut after, mut deleted) = (String::new(), 0);
+    let mut last_id = String::new();
+    let mut deleted = 0;
     loop {
-        let theirs = store::owned_by(user_key.clone());
-        let rows = store::page_after(&reader, theirs, &after, PAGE).await?;
+        let owned_by_user = store::owned_by(user_key.clone());
+        let rows = store::page_after(&reader, owned_by_user, &last_id, PAGE_SIZE).await?;
         let Some(last) = rows.last() else { return Ok(deleted) };
-        after.clone_from(&last.id);
+        last_id.clone_from(&last.id);
 
         let mut to_delete = Vec::new();
         for row in rows {
-            match StoredJob::without_its_user(runtime, &row)? {
-                Some(sealed) => disown(runtime, &writer, &row, &sealed).await?,
+            match StoredJob::encrypt_without_user(runtime, &row)? {
+                Some(encrypted) => anonymize(runtime, &writer, &row, &encrypted).await?,
                 None => to_delete.push(row.id),
             }
         }
@@ -39,23 +46,27 @@ pub(crate) async fn forget_jobs_of<A: App>(runtime: &Runtime<A>, user_key: Strin
     }
 }
 
-/// Only the journal keeps a handler that holds no transaction from acting twice, and the person's
-/// entries are about to be erased. So such a job is kept as dead if it has already been tried.
-async fn disown<A: App>(
+/// Removes the user's identity from a job that runs as the system caller.
+///
+/// Only the journal stops a handler without a transaction from acting twice, and the user's journal
+/// entries are about to be erased. If such a job has already been tried, it is therefore marked as
+/// dead.
+async fn anonymize<A: App>(
     runtime: &Runtime<A>,
     db: &Db<A::Db>,
     row: &JobRow,
-    sealed: &str,
+    encrypted: &str,
 ) -> sqlx::Result<()> {
-    let the_job = || with_ids([&row.id]);
+    let this_job = || with_ids([&row.id]);
     let entry = runtime.catalog.named(&row.name);
-    let if_it_is_safe = match row.dead || entry.is_some_and(|entry| entry.runs_in_transaction()) {
-        true => the_job(),
-        false => the_job().and(never_tried()),
+    let if_safe_to_run = match row.dead || entry.is_some_and(|entry| entry.runs_in_transaction()) {
+        true => this_job(),
+        false => this_job().and(never_claimed()),
     };
-    if !store::disown(db, if_it_is_safe, sealed).await? {
+
+    if !store::remove_user(db, if_safe_to_run, encrypted).await? {
         let now = runtime.clock.now().timestamp_millis();
-        store::disown_as_dead(db, the_job(), sealed, ERASED, now).await?;
+        store::remove_user_and_mark_dead(db, this_job(), encrypted, ERASED_CAUSE, now).await?;
     }
     Ok(())
 }

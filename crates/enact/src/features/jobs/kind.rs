@@ -1,6 +1,7 @@
 //! Jobs that run something other than an action, such as one turn of an agent.
 //!
-//! The module that owns such work registers a [`JobKind`], so the queue needs to know nothing about it.
+//! The module that owns such work registers a [`JobKind`], so the queue does not need to know about
+//! that module.
 
 use futures_util::future::BoxFuture;
 use serde_json::Value;
@@ -17,15 +18,16 @@ use crate::core::effect::EffectKind;
 
 /// A kind of job that is not an action.
 ///
-/// The queue cannot tell whether such work is safe to repeat, so it starts the job at most once. A
-/// job that fails, or whose worker dies, is kept as dead. Queueing one needs the grant to read, and
-/// it cannot be queued as the system.
+/// The queue cannot tell whether such work is safe to repeat, so it starts the job at most once. If
+/// the job fails or its worker dies, the job is marked as dead. Queueing such a job needs the grant
+/// to read, and the job cannot run as the system caller.
 pub(crate) struct JobKind<A: App> {
-    /// This is stored with each job, so it can never change. It must not be `action`.
+    /// The kind's id. It is stored with each job, so it can never change. It must not be `action`.
     pub(crate) id: &'static str,
     /// What error messages call such a job, such as "an agent's turn".
     pub(crate) description: &'static str,
-    /// Whether this node can run the job with this name. If not, the job waits for another node.
+    /// Returns whether this node can run the job with this name. If it cannot, the job waits for
+    /// another node.
     pub(crate) can_run: fn(&Actions<A>, &str) -> bool,
     pub(crate) run: Run<A>,
 }
@@ -48,7 +50,7 @@ impl<A: App> JobKind<A> {
         payload: Value,
     ) -> Queueing<'a, A> {
         let task = Task::Other { kind: self.id.to_owned(), payload };
-        let entered = actions.enter(caller, EffectKind::Read);
-        Queueing::new(entered, self.description, name.map(|name| (name, task)))
+        let context = actions.queueing_context(caller, EffectKind::Read);
+        Queueing::new(context, self.description, name.map(|name| (name, task)))
     }
 }

@@ -1,7 +1,8 @@
 //! The job queue, which runs actions later, through the same pipeline as any other call.
 //!
-//! A job is a row that is written in the transaction of the call that queues it (`enqueue`). A worker
-//! takes a lease on the row (`worker`), and then restores the caller and runs the action (`run`).
+//! A job is a row that is written in the transaction of the call that queues it (`enqueue`). A
+//! worker takes a lease on the row (`worker`), and then restores the caller and runs the action
+//! (`run`).
 
 #[cfg(feature = "apalis")]
 mod apalis_outbox;
@@ -25,7 +26,7 @@ use serde::Serialize;
 use uuid::Uuid;
 
 pub use self::enqueue::Queueing;
-use self::enqueue::{Entered, queue_name};
+use self::enqueue::{QueueingContext, parse_queue_name};
 use self::extension::JobsExtension;
 pub(crate) use self::extension::install;
 #[allow(unused_imports, reason = "a build may have no surface with jobs of its own")]
@@ -44,11 +45,39 @@ use crate::core::surface::EntryPoint;
 use crate::db::Access;
 use crate::db::handle::Db;
 
-/// How jobs are run. [`Builder::worker`] sets it.
+/// The settings of the worker that runs background jobs: its queues, its concurrency limit and its
+/// retries. Pass it to [`Builder::worker`].
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// use std::time::Duration;
+///
+/// use enact::{Caller, Worker};
+///
+/// let worker = Worker::new()
+///     .queue("reminders")
+///     .concurrency(16)
+///     .attempts(3)
+///     .back_off(Duration::from_secs(30));
+/// let app = start_with(move |builder| builder.worker(worker.clone())).await;
+///
+/// let (actions, caller) = (app.actions(), Caller::session(USER));
+/// actions.queue(caller.clone(), AddNote { text: "Call Ann".into() }).on("reminders").await?;
+/// actions.queue(caller, CountNotes {}).on("reports").await?;
+/// app.drain().await; // In a test, this runs the worker until no job is due.
+///
+/// // The worker has left the job on the queue that it does not serve.
+/// let jobs = actions.jobs(10).await?;
+/// assert_eq!(jobs.len(), 1);
+/// assert_eq!(jobs[0].queue, "reports");
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Worker {
     pub(crate) in_the_server: bool,
+    /// The queues to take jobs from. An empty list means every queue.
     pub(crate) queues: Vec<String>,
     #[cfg(feature = "apalis")]
     pub(crate) through_apalis: bool,
@@ -57,29 +86,48 @@ pub struct Worker {
     back_off: Duration,
 }
 
-/// A job that is waiting, running or dead. It holds none of its input.
+/// The status of a background job that is waiting, running or dead, as [`Actions::jobs`] lists it.
+/// It does not include the job's input.
+///
+/// A dead job is one that Enact has stopped trying to run. Jobs that have completed are deleted.
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let app = start().await; let actions = app.actions();
+/// let note = AddNote { text: "Call Ann".into() };
+/// let id = actions.queue(enact::Caller::session(USER), note).await?;
+///
+/// let jobs = actions.jobs(10).await?;
+/// assert_eq!(jobs[0].id, id);
+/// assert_eq!(jobs[0].name, "add-note");
+/// assert!(!jobs[0].dead);
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Job {
-    /// What queueing it gave.
+    /// The id that was returned when the job was queued.
     pub id: Uuid,
-    /// The name of its action, or of the agent whose turn it is.
+    /// The name of the job's action. For an agent's turn, this is the name of the agent.
     pub name: String,
-    /// The name of its queue.
+    /// The name of the queue that the job is on.
     pub queue: String,
-    /// The person's primary key.
+    /// The primary key of the user for whom the job runs, if there is one.
     pub actor: Option<String>,
-    /// The tenant's primary key.
+    /// The primary key of the tenant in which the job runs, if there is one.
     pub tenant: Option<String>,
-    /// When it was queued.
+    /// The time at which the job was queued.
     pub queued_at: DateTime<Utc>,
-    /// When a worker may next take it, or when it died.
+    /// The earliest time at which a worker may next take the job. For a dead job, this is the time
+    /// at which it died.
     pub due_at: DateTime<Utc>,
-    /// How often it has failed.
+    /// The number of attempts that have failed.
     pub failures: u64,
-    /// It will not run again unless it is [retried](Actions::retry_job).
+    /// Whether Enact has stopped trying to run the job. A dead job runs again only if you
+    /// [retry](Actions::retry_job) it.
     pub dead: bool,
-    /// Why it last failed, or was refused or denied.
+    /// The reason why the job's last attempt failed, or was refused or denied.
     pub cause: Option<String>,
 }
 
@@ -98,52 +146,66 @@ impl Default for Worker {
 }
 
 impl Worker {
-    /// The defaults.
+    /// Creates the default settings. The worker runs inside the server, takes jobs from every
+    /// queue, runs 8 jobs at once, and tries each job up to 5 times.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// With `false`, the server runs no jobs, and leaves them to the `work` command.
+    /// Sets whether the HTTP server's process also runs a worker. The default is `true`.
+    ///
+    /// With `false`, the server runs no jobs, and you run them with the `work` command.
     pub fn in_the_server(self, on: bool) -> Self {
         Self { in_the_server: on, ..self }
     }
 
-    /// Takes jobs only from the queues that are named so. By default it takes them from all.
+    /// Adds a queue from which the worker takes jobs.
+    ///
+    /// By default, the worker takes jobs from every queue. Once you call this method, it takes jobs
+    /// only from the queues that you have named.
     pub fn queue(mut self, name: impl Into<String>) -> Self {
         self.queues.push(name.into());
         self
     }
 
-    /// With `true`, jobs that are due are handed out through apalis, on the app's
-    /// [Redis](Builder::redis). They stay in their table until they end, so none is lost with Redis.
+    /// Sets whether due jobs reach the workers through the job library apalis, on the app's
+    /// [Redis](Builder::redis). The default is `false`.
+    ///
+    /// Each job stays in the database until it ends, so no job is lost if Redis loses its data.
     #[cfg(feature = "apalis")]
     pub fn through_apalis(self, on: bool) -> Self {
         Self { through_apalis: on, ..self }
     }
 
-    /// How many jobs run at once, from 1 to 200. The default is 8.
+    /// Sets how many jobs the worker runs at once. The default is 8, and the number is clamped to
+    /// the range from 1 to 200.
     pub fn concurrency(self, jobs: usize) -> Self {
         Self { concurrency: jobs.clamp(1, 200), ..self }
     }
 
-    /// How often a job is tried before it is dead. The default is 5.
+    /// Sets how many times a job is tried before Enact marks it as dead. The default is 5.
+    #[doc(alias = "retries", alias = "max_attempts")]
     pub fn attempts(self, attempts: u32) -> Self {
         Self { attempts, ..self }
     }
 
-    /// The wait after a job's first failure, which grows fourfold each time up to a day. The default
-    /// is 10 seconds.
+    /// Sets how long a job waits after its first failure. The default is 10 seconds.
+    ///
+    /// Each later wait is four times as long as the one before, up to a day.
+    #[doc(alias = "backoff", alias = "retry_delay")]
     pub fn back_off(self, back_off: Duration) -> Self {
         Self { back_off, ..self }
     }
 
+    /// Returns an error message for each queue name that is not valid.
     pub(crate) fn config_errors(&self) -> impl Iterator<Item = String> {
-        self.queues.iter().filter_map(|name| queue_name(name).err())
+        self.queues.iter().filter_map(|name| parse_queue_name(name).err())
     }
 }
 
 impl<A: App> Builder<A> {
-    /// How jobs are run.
+    /// Sets the queues, the concurrency limit and the retries of the worker that runs background
+    /// jobs. See [`Worker`] for an example.
     pub fn worker(mut self, worker: Worker) -> Self {
         self.extensions.get_mut::<JobsExtension<A>>().worker = worker;
         self
@@ -151,48 +213,76 @@ impl<A: App> Builder<A> {
 }
 
 impl<A: App> Actions<A> {
-    /// Queues an action as `caller`. Inside a call it is as [`Cx::queue`](crate::Cx::queue) is.
+    /// Queues an action to run later as a background job, on behalf of `caller`.
+    ///
+    /// Use this in code that has no [`Cx`](crate::Cx). If a call is running around that code, the
+    /// job joins the call's transaction and keeps its restrictions, as with
+    /// [`Cx::queue`](crate::Cx::queue).
+    ///
+    /// # Errors
+    ///
+    /// Awaiting the result fails if the caller does not pass the grant check or the membership
+    /// check, and in the cases that [`Queueing`] lists.
+    #[doc(alias = "enqueue")]
     pub fn queue<T: Action<A> + Serialize>(&self, caller: Caller<A>, action: T) -> Queueing<'_, A> {
-        Queueing::of_an_action(&self.runtime, self.enter(caller, T::Effect::KIND), &action)
+        Queueing::for_action(&self.runtime, self.queueing_context(caller, T::Effect::KIND), &action)
     }
 
-    /// Runs jobs until `stop` is ready, and then finishes those that it holds.
+    /// Runs background jobs until `stop` completes, and then waits for the jobs that are still
+    /// running.
     ///
-    /// `serve` and the `work` command do this. It is for an app that runs its own server. To put a
-    /// deadline on the jobs that it still holds, call [`shut_down`](Self::shut_down) beside it.
+    /// Call this if your app runs its own HTTP server. `serve` and the `work` command already run a
+    /// worker. To put a deadline on the jobs that are still running at the end, call
+    /// [`shut_down`](Self::shut_down) concurrently.
+    #[doc(alias = "run_worker")]
     pub async fn work(&self, stop: impl Future<Output = ()>) {
         work(self, &JobsExtension::of(self).worker, Until::Stopped, stop).await.ok();
     }
 
-    /// Up to `limit` jobs: the dead ones, and then the others as they are due.
+    /// Lists up to `limit` background jobs. Dead jobs come first, and the others follow in the
+    /// order in which they are due.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the database query fails, or if a stored job's id is not a UUID.
     pub async fn jobs(&self, limit: u32) -> Result<Vec<Job>> {
         let rows = store::list(&Db::autocommit(self.database(), Access::Read), limit).await?;
-        let time = |millis| DateTime::from_timestamp_millis(millis).unwrap_or_default();
-        let job = |row: store::JobRow| {
+
+        let to_time = |millis| DateTime::from_timestamp_millis(millis).unwrap_or_default();
+        let to_job = |row: store::JobRow| {
             Ok(Job {
                 id: row.id.parse()?,
                 name: row.name,
                 queue: row.queue,
                 actor: row.user_key,
                 tenant: row.tenant_key,
-                queued_at: time(row.queued_at),
-                due_at: time(row.due_at),
+                queued_at: to_time(row.queued_at),
+                due_at: to_time(row.due_at),
                 failures: row.failures.unsigned_abs(),
                 dead: row.dead,
                 cause: row.cause,
             })
         };
-        rows.into_iter().map(job).collect()
+        rows.into_iter().map(to_job).collect()
     }
 
-    /// Queues a dead job again, and says whether there was one. An External job then runs as a new
-    /// operation, so first find out whether the old one took effect.
+    /// Queues a dead job again. Returns `false` if there is no dead job with this id.
+    ///
+    /// A job whose action is External then runs as a new operation, so first find out whether the
+    /// earlier attempt took effect.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the database update fails.
     pub async fn retry_job(&self, id: Uuid) -> Result<bool> {
-        let (db, now) = (Db::autocommit(self.database(), Access::Write), self.runtime.clock.now());
-        Ok(store::revive(&db, &id.to_string(), now.timestamp_millis()).await?)
+        let db = Db::autocommit(self.database(), Access::Write);
+        let now = self.runtime.clock.now();
+        Ok(store::retry_dead(&db, &id.to_string(), now.timestamp_millis()).await?)
     }
 
-    fn enter(&self, caller: Caller<A>, effect: EffectKind) -> Entered<'_, A> {
+    /// Runs the grant check and the membership check for `caller`, and returns the context from
+    /// which a job is queued.
+    fn queueing_context(&self, caller: Caller<A>, effect: EffectKind) -> QueueingContext<'_, A> {
         Box::pin(async move {
             let cx = pipeline::enter(&self.runtime, EntryPoint::AppCode, caller, effect).await?;
             Ok((cx, Db::autocommit(self.database(), Access::Write).innermost()))

@@ -1,4 +1,5 @@
-//! One job, from its row to what becomes of that row.
+//! Runs one job that a worker has leased, and then deletes the job, reschedules it or marks it as
+//! dead.
 
 use std::time::Duration;
 
@@ -31,34 +32,46 @@ use crate::db::{Access, is_conflict};
 use crate::schema::InputOrigin;
 use crate::schema::input::Input;
 
-/// How long a job waits for a node that can read it and has its action, as during a rolling deploy.
-const PATIENCE: Duration = Duration::from_hours(1);
-const LOOK_AGAIN: Duration = Duration::from_secs(10);
-const LONGEST_BACK_OFF: Duration = Duration::from_hours(24);
-/// A job that takes its worker down with it must not do so for ever.
+/// How long a job waits for a node that can read it and has its action, as during a rolling
+/// deployment.
+const MAX_WAIT_FOR_NEWER_NODE: Duration = Duration::from_hours(1);
+
+/// How long a job waits after it has been postponed.
+const POSTPONE_DELAY: Duration = Duration::from_secs(10);
+
+const MAX_BACK_OFF: Duration = Duration::from_hours(24);
+
+/// How many workers may die while running one job. Without a limit, a job that crashes its worker
+/// would do so for ever.
 const MOST_LOST_WORKERS: i64 = 20;
+
+/// The cause for a job that may already have had an effect, and is not safe to repeat.
 const UNKNOWN: &str = "its outcome is unknown, so it is not run again by itself";
 
-enum Fate {
-    /// Its own transaction has deleted its row.
+/// The result of one attempt to run a job, which decides what happens to the job's row.
+enum JobOutcome {
+    /// The job completed, and its own transaction has deleted its row.
     Deleted,
-    /// It completed, and its row is still to be deleted.
+    /// The job completed, and its row still has to be deleted.
     Completed,
-    /// Nothing was tried.
-    Later,
-    /// It may work if it is tried again, though no sooner than this.
+    /// The job did not start. It is tried again later, and this does not count as a failure.
+    Postponed,
+    /// The job failed, and may succeed if it is tried again. The duration is the minimum wait.
     Failed(Cause, Duration),
+    /// The job must not be tried again automatically.
     Dead(Cause),
 }
 
-/// Why a job did not complete.
+/// The reason why a job did not complete.
 struct Cause {
+    /// The part of the cause that is written to the log.
     summary: String,
-    /// A refusal's message can quote the job's input, so `jobs` shows it and the log does not.
+    /// A refusal's message. It can quote the job's input, so the `jobs` command shows it but the
+    /// log does not.
     message: Option<String>,
 }
 
-impl Fate {
+impl JobOutcome {
     fn dead(summary: impl Into<String>) -> Self {
         Self::Dead(Cause::new(summary))
     }
@@ -69,7 +82,8 @@ impl Cause {
         Self { summary: summary.into(), message: None }
     }
 
-    fn in_full(self) -> String {
+    /// Returns the text that is stored in the job's row, which includes any refusal's message.
+    fn into_full_text(self) -> String {
         match self.message {
             Some(message) => format!("{}: {message}", self.summary),
             None => self.summary,
@@ -77,103 +91,126 @@ impl Cause {
     }
 }
 
-pub(super) async fn to_its_end<A: App>(actions: Actions<A>, settings: Worker, mut row: JobRow) {
+/// Runs a leased job, and records the outcome in its row. A panic counts as a failure.
+pub(super) async fn run_and_record_outcome<A: App>(
+    actions: Actions<A>,
+    settings: Worker,
+    mut row: JobRow,
+) {
     let span = tracing::info_span!(target: "enact", "job", id = row.id, queue = row.queue);
-    let fate = catch_panics(run(&actions, &row)).instrument(span).await;
-    let (db, now) =
-        (Db::autocommit(actions.database(), Access::Write), actions.runtime.clock.now());
-    let (wait, cause) = match fate
-        .unwrap_or_else(|error| Fate::Failed(Cause::new(error.to_string()), Duration::ZERO))
-    {
-        Fate::Deleted => return,
-        Fate::Completed => return warn_of(store::finish(&db, &row.lease()).await),
-        Fate::Later => {
+    let outcome = catch_panics(run(&actions, &row)).instrument(span).await;
+
+    let db = Db::autocommit(actions.database(), Access::Write);
+    let now = actions.runtime.clock.now();
+    let outcome = outcome
+        .unwrap_or_else(|error| JobOutcome::Failed(Cause::new(error.to_string()), Duration::ZERO));
+
+    let (wait, cause) = match outcome {
+        JobOutcome::Deleted => return,
+        JobOutcome::Completed => return warn_on_error(store::finish(&db, &row.lease()).await),
+        JobOutcome::Postponed => {
             row.claims -= 1;
-            (LOOK_AGAIN, row.cause.take())
+            (POSTPONE_DELAY, row.cause.take())
         }
-        Fate::Failed(cause, at_least) if row.failures + 1 < settings.attempts.into() => {
+        JobOutcome::Failed(cause, min_wait) if row.failures + 1 < settings.attempts.into() => {
             row.failures += 1;
-            // An attempt whose worker was lost may have acted, and its key ages from then.
+            // If a worker died during an earlier attempt, that attempt may have had an effect. The
+            // age of the job's idempotency key counts from that attempt, so `tried_at` is reset
+            // only if every attempt ended in a recorded failure.
             if row.claims == row.failures {
                 row.tried_at = 0;
             }
+
             let growth = 4_u32.saturating_pow(u32::try_from(row.failures - 1).unwrap_or(u32::MAX));
             let back_off = settings.back_off.saturating_mul(growth);
-            (back_off.max(at_least).min(LONGEST_BACK_OFF), Some(cause.in_full()))
+            (back_off.max(min_wait).min(MAX_BACK_OFF), Some(cause.into_full_text()))
         }
-        Fate::Failed(cause, _) | Fate::Dead(cause) => {
+        JobOutcome::Failed(cause, _) | JobOutcome::Dead(cause) => {
             let (job, name, tenant) = (&row.id, &row.name, row.tenant_key.as_deref());
             tracing::error!(target: "enact", job, name, tenant, cause = ?cause.summary, "a job is dead");
-            (row.failures, row.dead) = (row.failures + 1, true);
-            (Duration::ZERO, Some(cause.in_full()))
+            row.failures += 1;
+            row.dead = true;
+            (Duration::ZERO, Some(cause.into_full_text()))
         }
     };
-    (row.due_at, row.cause) =
-        ((now + wait).timestamp_millis(), cause.map(|it| shortened(&it.replace('\0', " "), 1_000)));
-    warn_of(store::put_back(&db, &row).await);
+
+    row.due_at = (now + wait).timestamp_millis();
+    row.cause = cause.map(|text| shortened(&text.replace('\0', " "), 1_000));
+    warn_on_error(store::release(&db, &row).await);
 }
 
-/// The hold then lapses, and the job is taken up again.
-fn warn_of<T>(written: sqlx::Result<T>) {
+/// Logs a failure to record a job's outcome. The lease then expires, and a worker takes the job
+/// again.
+fn warn_on_error<T>(written: sqlx::Result<T>) {
     if let Err(error) = written {
         tracing::warn!(target: "enact", %error, "could not write down how a job ended");
     }
 }
 
-async fn run<A: App>(actions: &Actions<A>, row: &JobRow) -> Result<Fate> {
+/// Decrypts a job, restores its caller, and runs its task.
+async fn run<A: App>(actions: &Actions<A>, row: &JobRow) -> Result<JobOutcome> {
     let runtime = &actions.runtime;
-    let age = Duration::from_millis(
-        (runtime.clock.now().timestamp_millis() - row.tried_at).max(0).unsigned_abs(),
-    );
-    let stored = match StoredJob::open(runtime, row) {
+    let millis_since_first_try = runtime.clock.now().timestamp_millis() - row.tried_at;
+    let age = Duration::from_millis(millis_since_first_try.max(0).unsigned_abs());
+
+    let stored = match StoredJob::decrypt(runtime, row) {
         Ok(stored) => stored,
-        Err(_) if age < PATIENCE => return Ok(Fate::Later),
-        Err(cause) => return Ok(Fate::dead(cause)),
+        Err(_) if age < MAX_WAIT_FOR_NEWER_NODE => return Ok(JobOutcome::Postponed),
+        Err(cause) => return Ok(JobOutcome::dead(cause)),
     };
+
     if row.claims - row.failures > MOST_LOST_WORKERS {
-        return Ok(Fate::dead(format!("{MOST_LOST_WORKERS} workers stopped while they held it")));
+        return Ok(JobOutcome::dead(format!(
+            "{MOST_LOST_WORKERS} workers stopped while they held it"
+        )));
     }
     let switches = runtime.catalog.switches;
     if (stored.by_an_agent && !switches.agents) || (stored.over_mcp && !switches.mcp) {
-        return Ok(Fate::dead("the surface that queued it is switched off"));
+        return Ok(JobOutcome::dead("the surface that queued it is switched off"));
     }
-    let unreadable = || Ok(Fate::dead("its caller's keys or grants no longer fit their types"));
+
+    let unreadable =
+        || Ok(JobOutcome::dead("its caller's keys or grants no longer fit their types"));
     let begun = Transaction::lazy(&runtime.database, Access::Read);
     if let Err(error) = begun.begin().await {
         tracing::warn!(target: "enact", %error, "a job could not begin");
-        return Ok(Fate::Later);
+        return Ok(JobOutcome::Postponed);
     }
+
     let user = match stored.user.as_deref().map(|key| key.parse().ok()) {
         None => None,
         Some(None) => return unreadable(),
         Some(Some(key)) => match begun.db().scope(runtime.find_user(key)).await {
-            Ok(None) => return Ok(Fate::dead("its person no longer exists")),
-            Err(_) if runtime.cancellation.is_cancelled() => return Ok(Fate::Later),
+            Ok(None) => return Ok(JobOutcome::dead("its person no longer exists")),
+            Err(_) if runtime.cancellation.is_cancelled() => return Ok(JobOutcome::Postponed),
             found => found?,
         },
     };
     let Some((caller, restrictions)) = stored.restore_caller::<A>(user) else {
         return unreadable();
     };
+
     Ok(match (stored.task, runtime.catalog.named(&stored.name)) {
-        // The key that would say whether it ran has expired.
+        // The idempotency key that would show whether an earlier attempt ran has expired.
         (Task::Action(_), Some(entry))
             if row.claims > 1 && must_not_repeat(entry) && age >= runtime.limits.key_lifetime =>
         {
-            Fate::dead(UNKNOWN)
+            JobOutcome::dead(UNKNOWN)
         }
         (Task::Action(input), Some(entry))
-            if let Some(fate) = if_it_does_not_fit(entry, &input, age, &runtime.limits) =>
+            if let Some(outcome) =
+                outcome_of_mismatched_input(entry, &input, age, &runtime.limits) =>
         {
-            fate
+            outcome
         }
         (Task::Action(input), Some(entry)) => {
-            let (call, deletes) = call(entry, caller, Input::new(input, InputOrigin::Code), row);
+            let (call, deletes_job) =
+                build_call(entry, caller, Input::new(input, InputOrigin::Code), row);
             let call = Call { begun: Some(begun), ..call };
             match restrictions.scope(pipeline::run(runtime, Some(entry), call)).await {
-                Ok(_) if deletes => Fate::Deleted,
-                Ok(_) => Fate::Completed,
-                Err(error) => judge(&error, must_not_repeat(entry)),
+                Ok(_) if deletes_job => JobOutcome::Deleted,
+                Ok(_) => JobOutcome::Completed,
+                Err(error) => outcome_of_error(&error, must_not_repeat(entry)),
             }
         }
         (Task::Other { kind, payload }, _)
@@ -181,22 +218,23 @@ async fn run<A: App>(actions: &Actions<A>, row: &JobRow) -> Result<Fate> {
         {
             // An earlier attempt may have had effects, and nothing records which.
             if row.claims > 1 {
-                return Ok(Fate::dead(UNKNOWN));
+                return Ok(JobOutcome::dead(UNKNOWN));
             }
             drop(begun);
             match restrictions.scope((kind.run)(actions, &stored.name, caller, payload)).await {
-                Ok(()) => Fate::Completed,
-                Err(error) => Fate::Dead(
+                Ok(()) => JobOutcome::Completed,
+                Err(error) => JobOutcome::Dead(
                     error.downcast_ref().map_or_else(|| Cause::new(error.to_string()), cause_of),
                 ),
             }
         }
-        _ if age < PATIENCE => Fate::Later,
-        _ => Fate::dead(format!("for an hour, no worker had `{}`", stored.name)),
+        _ if age < MAX_WAIT_FOR_NEWER_NODE => JobOutcome::Postponed,
+        _ => JobOutcome::dead(format!("for an hour, no worker had `{}`", stored.name)),
     })
 }
 
-/// The registered kind with this id, if this node can run its job of this name.
+/// Returns the registered job kind with this id, if this node can run that kind's job called
+/// `name`.
 fn runnable_kind<'a, A: App>(
     actions: &'a Actions<A>,
     id: &str,
@@ -206,7 +244,8 @@ fn runnable_kind<'a, A: App>(
     kinds.iter().find(|kind| kind.id == id && (kind.can_run)(actions, name))
 }
 
-/// Deletes a job in the transaction of its action, so that the action's work is committed only once.
+/// Deletes a job in the transaction of its action, so that the action's work is committed only
+/// once.
 struct DeleteJob(Lease);
 
 impl<A: App> TransactionHook<A> for DeleteJob {
@@ -232,8 +271,11 @@ impl<A: App> TransactionHook<A> for DeleteJob {
     }
 }
 
-/// A call that is one transaction deletes the job in it. Any other runs under the job's key.
-fn call<A: App>(
+/// Builds the pipeline call for a job, and also returns whether that call deletes the job's row.
+///
+/// An action that writes in a single transaction deletes the job in that transaction. Any other
+/// action runs with an idempotency key that is derived from the job.
+fn build_call<A: App>(
     entry: &CatalogEntry<A>,
     caller: Caller<A>,
     input: Input,
@@ -246,54 +288,63 @@ fn call<A: App>(
     }
 }
 
-/// What becomes of a job whose input is not one of this node's action.
+/// Returns the outcome for a job whose input does not match this node's version of the action, or
+/// `None` if the input matches.
 ///
-/// A field or an enum's value that this node does not know may be one that a newer node has added, so
-/// the job waits for such a node. Stripping the field would change what the job does: a filter that is
-/// left out matches everything.
-fn if_it_does_not_fit<A: App>(
+/// A field or an enum value that this node does not know may have been added by a newer node, so
+/// the job waits for such a node. Stripping the field would change what the job does. For example,
+/// a filter that is left out matches everything.
+fn outcome_of_mismatched_input<A: App>(
     entry: &CatalogEntry<A>,
     input: &Map<String, Value>,
     age: Duration,
     limits: &Limits,
-) -> Option<Fate> {
+) -> Option<JobOutcome> {
     let unknown_field = entry.input.strip(&mut input.clone(), limits).ok().flatten();
-    let unfit = enqueue::fits(entry, input, limits).err();
-    let has_an_unknown_value = matches!(&unfit, Some(ErrorCause::Invalid(field_errors))
+    let schema_error = enqueue::check_input_schema(entry, input, limits).err();
+    let has_unknown_value = matches!(&schema_error, Some(ErrorCause::Invalid(field_errors))
         if field_errors.iter().any(|field_error| matches!(&*field_error.rule, "enum" | "const" | "anyOf")));
-    if (unknown_field.is_some() || has_an_unknown_value) && age < PATIENCE {
-        return Some(Fate::Later);
+    if (unknown_field.is_some() || has_unknown_value) && age < MAX_WAIT_FOR_NEWER_NODE {
+        return Some(JobOutcome::Postponed);
     }
 
     let causes = [
         unknown_field.map(|field| format!("for an hour, no worker knew its field `{field}`")),
-        unfit.map(|stop| format!("its input no longer fits the action:{}", invalid_fields(&stop))),
+        schema_error
+            .map(|cause| format!("its input no longer fits the action:{}", invalid_fields(&cause))),
     ];
-    causes.into_iter().flatten().reduce(|one, other| format!("{one}, and {other}")).map(Fate::dead)
+    causes
+        .into_iter()
+        .flatten()
+        .reduce(|one, other| format!("{one}, and {other}"))
+        .map(JobOutcome::dead)
 }
 
+/// Returns whether running the action a second time could repeat its effect.
 fn must_not_repeat<A: App>(entry: &CatalogEntry<A>) -> bool {
     !entry.runs_in_transaction() && !entry.declaration.safe_to_retry
 }
 
-fn judge(error: &CallError, must_not_repeat: bool) -> Fate {
+/// Decides whether a job whose call returned `error` is postponed, retried or marked as dead.
+fn outcome_of_error(error: &CallError, must_not_repeat: bool) -> JobOutcome {
     match error.stop() {
         _ if error.outcome_is_unknown() && must_not_repeat => {
             let cause = cause_of(error);
-            Fate::Dead(Cause { summary: format!("{UNKNOWN}: {}", cause.summary), ..cause })
+            JobOutcome::Dead(Cause { summary: format!("{UNKNOWN}: {}", cause.summary), ..cause })
         }
         ErrorCause::Key(IdempotencyError::InProgress)
-        | ErrorCause::Rejected(Rejection::Overloaded) => Fate::Later,
-        ErrorCause::Key(_) => Fate::dead(UNKNOWN),
-        ErrorCause::Failed(_) => Fate::Failed(cause_of(error), Duration::ZERO),
+        | ErrorCause::Rejected(Rejection::Overloaded) => JobOutcome::Postponed,
+        ErrorCause::Key(_) => JobOutcome::dead(UNKNOWN),
+        ErrorCause::Failed(_) => JobOutcome::Failed(cause_of(error), Duration::ZERO),
         ErrorCause::Refused(refusal) if refusal.is_retryable => {
-            Fate::Failed(cause_of(error), refusal.retry_after.unwrap_or_default())
+            JobOutcome::Failed(cause_of(error), refusal.retry_after.unwrap_or_default())
         }
-        _ => Fate::Dead(cause_of(error)),
+        _ => JobOutcome::Dead(cause_of(error)),
     }
 }
 
-/// What `jobs` shows. It is for an operator, so it has the reason that a caller is never told.
+/// Describes `error` for the `jobs` command. The text is for an operator, so it includes the
+/// internal reason that a caller is never told.
 fn cause_of(error: &CallError) -> Cause {
     match (error.stop(), error.reason()) {
         (ErrorCause::Failed(cause), _) => Cause::new(cause.to_string()),
@@ -301,17 +352,18 @@ fn cause_of(error: &CallError) -> Cause {
             summary: format!("refused ({})", error.code()),
             message: Some(refusal.to_string()),
         },
-        (stop @ ErrorCause::Invalid(_), _) => {
-            Cause::new(format!("invalid:{}", invalid_fields(stop)))
+        (cause @ ErrorCause::Invalid(_), _) => {
+            Cause::new(format!("invalid:{}", invalid_fields(cause)))
         }
         (_, Some(reason)) => Cause::new(format!("{} ({reason})", error.code())),
         (_, None) => Cause::new(error.code()),
     }
 }
 
-fn invalid_fields(stop: &ErrorCause) -> String {
+/// Lists the path and the broken rule of each invalid field, without the field's value.
+fn invalid_fields(cause: &ErrorCause) -> String {
     let field_errors =
-        if let ErrorCause::Invalid(field_errors) = stop { &field_errors[..] } else { &[] };
+        if let ErrorCause::Invalid(field_errors) = cause { &field_errors[..] } else { &[] };
     let fields: Vec<_> = field_errors
         .iter()
         .map(|field_error| format!(" {} ({})", field_error.path.join("."), field_error.rule))

@@ -1,4 +1,4 @@
-//! The table of jobs. Times are milliseconds since the Unix epoch.
+//! The SQL for the `enact_jobs` table. Times are milliseconds since the Unix epoch.
 
 use sea_query::{
     Expr, ExprTrait, LockBehavior, LockType, Order, Query, SelectStatement, UpdateStatement,
@@ -11,49 +11,57 @@ use crate::db::migrations::Migrations;
 use crate::db::row::ExactText;
 use crate::db::row::Flag;
 
-/// Changes to the jobs table since the first release, whose own migration is the core's version 1.
+/// The changes to the jobs table since the first release. Version 1 of the core migrations creates
+/// the table.
 pub(crate) const MIGRATIONS: Migrations = Migrations::of_feature("jobs", &[]);
 
 const TABLE: &str = "enact_jobs";
-const TEXTS: [&str; 8] =
+const TEXT_COLUMNS: [&str; 8] =
     ["id", "queue", "name", "sealed", "lease", "user_key", "tenant_key", "cause"];
-const NUMBERS: [&str; 7] =
+const NUMBER_COLUMNS: [&str; 7] =
     ["queued_at", "due_at", "tried_at", "claims", "failures", "revivals", "dead"];
 
+/// One row of the jobs table. The fields have the names of the columns.
 #[derive(Clone, Debug, Default, sqlx::FromRow)]
 pub(crate) struct JobRow {
     pub(crate) id: String,
     pub(crate) queue: String,
-    /// Of its action or its agent.
+    /// The name of the job's action or agent.
     pub(crate) name: String,
-    /// Its caller and its input.
+    /// The encrypted [`StoredJob`](super::stored_job::StoredJob), which holds the caller and the
+    /// input.
     pub(crate) sealed: String,
-    /// Who holds it. A worker that has been replaced can change nothing.
+    /// The token of the worker that has the lease on the job. A worker's updates require this
+    /// token, so a worker that has lost the lease can change nothing.
     pub(crate) lease: String,
     #[sqlx(try_from = "ExactText")]
     pub(crate) user_key: Option<String>,
     #[sqlx(try_from = "ExactText")]
     pub(crate) tenant_key: Option<String>,
-    /// Of its last failure.
+    /// The cause of the job's last failure.
     pub(crate) cause: Option<String>,
     pub(crate) queued_at: i64,
-    /// When a worker may take it. While one holds it, that is when its hold lapses.
+    /// When a worker may take the job. While the job is leased, this is when the lease expires. For
+    /// a dead job, it is when the job died.
     pub(crate) due_at: i64,
-    /// When it was first taken since its last failure, or 0.
+    /// When a worker first took the job since its last failure, or 0 if none has.
     pub(crate) tried_at: i64,
-    /// How often it has been taken.
+    /// How many times a worker has taken the job.
     pub(crate) claims: i64,
+    /// How many attempts have ended in a recorded failure.
     pub(crate) failures: i64,
-    /// How often a person has had it tried again.
+    /// How many times the job has been retried by hand after it died.
     pub(crate) revivals: i64,
     #[sqlx(try_from = "Flag")]
     pub(crate) dead: bool,
 }
 
-/// A worker's hold on one job.
+/// A worker's lease on one job.
 #[derive(Clone, Debug)]
 pub(crate) struct Lease {
+    /// The job's id.
     pub(crate) job: String,
+    /// The value that the worker wrote to the job's `lease` column.
     pub(crate) token: String,
 }
 
@@ -69,12 +77,13 @@ pub(crate) async fn insert<E: Engine>(db: &Db<E>, row: JobRow) -> sqlx::Result<(
         row.revivals,
         row.dead.into(),
     ];
+
     let values = required.into_iter().chain(optional).chain(numbers.map(Expr::from));
-    let insert = insert_into(TABLE, TEXTS.into_iter().chain(NUMBERS), values)?;
+    let insert = insert_into(TABLE, TEXT_COLUMNS.into_iter().chain(NUMBER_COLUMNS), values)?;
     db.affected_rows(&insert).await.map(drop)
 }
 
-/// The jobs that a worker of these queues, or with none named of any, may take now.
+/// Matches the jobs on `queues` that a worker may take at `now`. An empty list means every queue.
 pub(crate) fn due(now: i64, queues: &[String]) -> Expr {
     let due = Expr::col("dead").eq(0_i64).and(Expr::col("due_at").lte(now));
     if queues.is_empty() { due } else { due.and(Expr::col("queue").is_in(queues)) }
@@ -84,115 +93,135 @@ pub(crate) fn owned_by(user_key: String) -> Expr {
     Expr::col("user_key").eq(user_key)
 }
 
-pub(crate) async fn exists<E: Engine>(db: &Db<E>, which: Expr) -> sqlx::Result<bool> {
-    Ok(db.row(Query::select().column("id").from(TABLE).and_where(which).limit(1)).await?.is_some())
+/// Returns whether any job matches `condition`.
+pub(crate) async fn exists<E: Engine>(db: &Db<E>, condition: Expr) -> sqlx::Result<bool> {
+    Ok(db
+        .row(Query::select().column("id").from(TABLE).and_where(condition).limit(1))
+        .await?
+        .is_some())
 }
 
-/// Takes the `limit` jobs that have waited longest, and gives them as they are now. `db` holds a
-/// transaction.
+/// Leases up to `limit` matching jobs until `until`, starting with those that have waited longest.
+/// Returns the rows with their updated values. `db` must be in a transaction.
 pub(crate) async fn claim<E: Engine>(
     db: &Db<E>,
-    which: Expr,
+    condition: Expr,
     limit: usize,
     token: &str,
     [now, until]: [i64; 2],
 ) -> sqlx::Result<Vec<JobRow>> {
     let mut rows: Vec<JobRow> =
-        db.rows_as(longest_waiting(&mut all_columns(), which, limit)).await?;
+        db.rows_as(longest_waiting(&mut all_columns(), condition, limit)).await?;
     if !rows.is_empty() {
-        db.affected_rows(&claiming(with_ids(rows.iter().map(|row| &row.id)), token, [now, until]))
-            .await?;
+        let selected = with_ids(rows.iter().map(|row| &row.id));
+        db.affected_rows(&claim_statement(selected, token, [now, until])).await?;
     }
+
+    // Apply the same changes to the rows in memory, to avoid reading them again.
     for row in &mut rows {
         row.tried_at = if row.tried_at == 0 { now } else { row.tried_at };
-        (row.lease, row.due_at, row.claims) = (token.to_owned(), until, row.claims + 1);
+        row.lease = token.to_owned();
+        row.due_at = until;
+        row.claims += 1;
     }
     Ok(rows)
 }
 
-fn longest_waiting(select: &mut SelectStatement, which: Expr, limit: usize) -> &SelectStatement {
-    select.and_where(which).order_by("due_at", Order::Asc).limit(limit as u64);
+/// Narrows `select` to the `limit` matching jobs that have been due longest, and locks their rows.
+/// Rows that another transaction has locked are skipped.
+fn longest_waiting(
+    select: &mut SelectStatement,
+    condition: Expr,
+    limit: usize,
+) -> &SelectStatement {
+    select.and_where(condition).order_by("due_at", Order::Asc).limit(limit as u64);
     select.lock_with_behavior(LockType::Update, LockBehavior::SkipLocked)
 }
 
-fn claiming(which: Expr, token: &str, [now, until]: [i64; 2]) -> UpdateStatement {
+/// Builds the `UPDATE` that leases the matching jobs to `token` and counts the claim.
+fn claim_statement(condition: Expr, token: &str, [now, until]: [i64; 2]) -> UpdateStatement {
     let first_try = Expr::case(Expr::col("tried_at").eq(0_i64), now).finally(Expr::col("tried_at"));
     let mut update = Query::update();
     update.table(TABLE).value("lease", token).value("due_at", until).value("tried_at", first_try);
-    update.value("claims", Expr::col("claims").add(1_i64)).and_where(which);
+    update.value("claims", Expr::col("claims").add(1_i64)).and_where(condition);
     update
 }
 
-/// The table as an outbox. A job that has been offered belongs to the first worker that asks for it.
+/// Uses the jobs table as an outbox for apalis. A job is first marked as offered, and then belongs
+/// to the first worker that accepts it.
 #[cfg(feature = "apalis")]
 pub(crate) mod outbox {
     use super::*;
 
+    /// The value of the `lease` column while a job is offered.
     const OFFERED: &str = "offered";
 
-    /// Like [`claim`], for no worker in particular. It gives the ids.
+    /// Marks jobs as offered until `until`, and returns their ids. This selects jobs as [`claim`]
+    /// does, but does not assign them to a worker.
     pub(crate) async fn offer<E: Engine>(
         db: &Db<E>,
-        which: Expr,
+        condition: Expr,
         limit: usize,
         until: i64,
     ) -> sqlx::Result<Vec<String>> {
         let mut select = Query::select();
         select.column("id").from(TABLE);
-        let ids: Vec<String> = db.column(longest_waiting(&mut select, which, limit)).await?;
+        let ids: Vec<String> = db.column(longest_waiting(&mut select, condition, limit)).await?;
 
         let mut update = Query::update();
         update.table(TABLE).value("lease", OFFERED).value("due_at", until);
         db.affected_rows(update.and_where(with_ids(&ids))).await.map(|_| ids)
     }
 
-    /// How many of these queues' offers stand, of those that end by `until`.
-    pub(crate) async fn standing<E: Engine>(
+    /// Counts the offers on `queues` that have not been accepted, and that expire after `now` and
+    /// no later than `until`.
+    pub(crate) async fn pending_offers<E: Engine>(
         db: &Db<E>,
         queues: &[String],
         [now, until]: [i64; 2],
     ) -> sqlx::Result<usize> {
-        let which =
+        let condition =
             due(until, queues).and(Expr::col("due_at").gt(now)).and(Expr::col("lease").eq(OFFERED));
         let mut select = Query::select();
-        select.expr(Expr::col("id").count()).from(TABLE).and_where(which);
+        select.expr(Expr::col("id").count()).from(TABLE).and_where(condition);
         let (count,): (i64,) = db.row_as(&select).await?.ok_or(sqlx::Error::RowNotFound)?;
         Ok(count.unsigned_abs() as usize)
     }
 
-    /// Takes a job, unless another worker has.
+    /// Leases an offered job and returns its row. Returns `None` if the job is no longer offered,
+    /// as when another worker has accepted it.
     pub(crate) async fn accept<E: Engine>(
         db: &Db<E>,
         lease: &Lease,
         times: [i64; 2],
     ) -> sqlx::Result<Option<JobRow>> {
         let offer = Lease { job: lease.job.clone(), token: OFFERED.to_owned() };
-        db.affected_rows(&claiming(offer.condition(), &lease.token, times)).await?;
+        db.affected_rows(&claim_statement(offer.condition(), &lease.token, times)).await?;
         db.row_as(all_columns().and_where(lease.condition())).await
     }
 }
 
-/// Extends these leases. `db` holds a transaction.
+/// Extends these leases to `until`. `db` must be in a transaction.
 ///
-/// It passes over a row that its job's own transaction has [locked](lock_under_snapshot_isolation).
+/// A row is skipped if its job's own transaction has [locked](lock_under_snapshot_isolation) it.
 pub(crate) async fn renew<E: Engine>(db: &Db<E>, leases: &[Lease], until: i64) -> sqlx::Result<()> {
-    let Some(held) = leases.iter().map(Lease::condition).reduce(Expr::or) else { return Ok(()) };
+    let Some(leased) = leases.iter().map(Lease::condition).reduce(Expr::or) else { return Ok(()) };
+
     let mut unlocked = Query::select();
-    unlocked.column("id").from(TABLE).and_where(held);
+    unlocked.column("id").from(TABLE).and_where(leased);
     unlocked.lock_with_behavior(LockType::Update, LockBehavior::SkipLocked);
     let ids: Vec<String> = db.column(&unlocked).await?;
 
     let mut update = Query::update();
-    db.affected_rows(update.table(TABLE).value("due_at", until).and_where(with_ids(ids)))
-        .await
-        .map(drop)
+    update.table(TABLE).value("due_at", until).and_where(with_ids(ids));
+    db.affected_rows(&update).await.map(drop)
 }
 
-/// Prepares a job's transaction to [`finish`] the job.
+/// Prepares a job's transaction so that it will be able to [`finish`] the job.
 ///
-/// Under snapshot isolation, a transaction cannot delete a row that a renewal has changed since it
-/// began. So there it locks the row at once. Renewals and other workers then skip the row, and the
-/// lock keeps the job in place of the lease.
+/// Under snapshot isolation, a transaction cannot delete a row that a lease renewal has changed
+/// since the transaction began. In that case, this function locks the row at once. Renewals and
+/// other workers then skip the row, and the row lock protects the job instead of the lease.
 pub(crate) async fn lock_under_snapshot_isolation<E: Engine>(
     db: &Db<E>,
     lease: &Lease,
@@ -201,18 +230,20 @@ pub(crate) async fn lock_under_snapshot_isolation<E: Engine>(
     if db.unguarded_rows(detect).await?.is_empty() {
         return Ok(());
     }
+
     let mut select = Query::select();
     select.column("id").from(TABLE).and_where(lease.condition()).lock(LockType::Update);
     db.row(&select).await.map(drop)
 }
 
-/// Deletes a job that has ended, and says whether this lease still had it.
+/// Deletes a job that has completed. Returns `false` if `lease` no longer owns the job.
 pub(crate) async fn finish<E: Engine>(db: &Db<E>, lease: &Lease) -> sqlx::Result<bool> {
     Ok(delete(db, lease.condition()).await? == 1)
 }
 
-/// Gives a job back, to wait or to stay dead as `row` says.
-pub(crate) async fn put_back<E: Engine>(db: &Db<E>, row: &JobRow) -> sqlx::Result<()> {
+/// Ends the lease on a job, and stores the due time, the counters, the cause and the dead flag from
+/// `row`. Does nothing if the lease has been lost.
+pub(crate) async fn release<E: Engine>(db: &Db<E>, row: &JobRow) -> sqlx::Result<()> {
     let mut update = Query::update();
     update
         .table(TABLE)
@@ -226,25 +257,26 @@ pub(crate) async fn put_back<E: Engine>(db: &Db<E>, row: &JobRow) -> sqlx::Resul
         ("failures", row.failures),
         ("dead", row.dead.into()),
     ];
-    db.affected_rows(update.values(numbers.map(|(name, number)| (name, number.into()))))
-        .await
-        .map(drop)
+    update.values(numbers.map(|(name, number)| (name, number.into())));
+
+    db.affected_rows(&update).await.map(drop)
 }
 
-/// Gives a dead job a fresh start, and says whether there was one.
-pub(crate) async fn revive<E: Engine>(db: &Db<E>, id: &str, now: i64) -> sqlx::Result<bool> {
+/// Makes a dead job due at `now`, with its attempts reset. Returns `false` if there is no dead job
+/// with this id.
+pub(crate) async fn retry_dead<E: Engine>(db: &Db<E>, id: &str, now: i64) -> sqlx::Result<bool> {
     let mut update = Query::update();
     update
         .table(TABLE)
         .values(["dead", "tried_at", "claims", "failures"].map(|name| (name, 0_i64.into())));
     update.value("due_at", now).value("revivals", Expr::col("revivals").add(1_i64));
-    Ok(db
-        .affected_rows(update.and_where(with_ids([id])).and_where(Expr::col("dead").eq(1_i64)))
-        .await?
-        == 1)
+    update.and_where(with_ids([id])).and_where(Expr::col("dead").eq(1_i64));
+
+    Ok(db.affected_rows(&update).await? == 1)
 }
 
-/// Up to `limit` jobs: the dead ones, and then the others as they are due.
+/// Lists up to `limit` jobs. Dead jobs come first, and the others follow in the order in which they
+/// are due.
 pub(crate) async fn list<E: Engine>(db: &Db<E>, limit: u32) -> sqlx::Result<Vec<JobRow>> {
     db.rows_as(
         all_columns()
@@ -255,56 +287,64 @@ pub(crate) async fn list<E: Engine>(db: &Db<E>, limit: u32) -> sqlx::Result<Vec<
     .await
 }
 
-/// Up to `limit` of the matching jobs whose ids come after `id`, in the order of their ids.
+/// Lists up to `limit` of the matching jobs whose ids come after `id`, in the order of their ids.
 pub(crate) async fn page_after<E: Engine>(
     db: &Db<E>,
-    which: Expr,
+    condition: Expr,
     id: &str,
     limit: u32,
 ) -> sqlx::Result<Vec<JobRow>> {
     let mut select = all_columns();
-    select.and_where(which).and_where(Expr::col("id").gt(id));
+    select.and_where(condition).and_where(Expr::col("id").gt(id));
     db.rows_as(select.order_by("id", Order::Asc).limit(limit.into())).await
 }
 
-/// Makes the matching job nobody's, and says whether there was one. `sealed` is its new content, which
-/// must not name the person either.
-pub(crate) async fn disown<E: Engine>(db: &Db<E>, which: Expr, sealed: &str) -> sqlx::Result<bool> {
-    Ok(db.affected_rows(disowning(sealed).and_where(which)).await? == 1)
+/// Clears the user of the matching job, and returns whether there was such a job. `encrypted`
+/// replaces the job's content, and must not identify the user either.
+pub(crate) async fn remove_user<E: Engine>(
+    db: &Db<E>,
+    condition: Expr,
+    encrypted: &str,
+) -> sqlx::Result<bool> {
+    Ok(db.affected_rows(update_without_user(encrypted).and_where(condition)).await? == 1)
 }
 
-/// Like [`disown`], and in the same statement takes the job from any worker and keeps it as dead.
-pub(crate) async fn disown_as_dead<E: Engine>(
+/// Works like [`remove_user`], and in the same statement ends any worker's lease and marks the job
+/// as dead.
+pub(crate) async fn remove_user_and_mark_dead<E: Engine>(
     db: &Db<E>,
-    which: Expr,
-    sealed: &str,
+    condition: Expr,
+    encrypted: &str,
     cause: &str,
     now: i64,
 ) -> sqlx::Result<()> {
-    let mut update = disowning(sealed);
+    let mut update = update_without_user(encrypted);
     update.value("lease", "").value("dead", 1_i64).value("cause", cause).value("due_at", now);
-    db.affected_rows(update.and_where(which)).await.map(drop)
+    db.affected_rows(update.and_where(condition)).await.map(drop)
 }
 
-fn disowning(sealed: &str) -> UpdateStatement {
+fn update_without_user(encrypted: &str) -> UpdateStatement {
     let mut update = Query::update();
-    update.table(TABLE).value("sealed", sealed).value("user_key", None::<String>);
+    update.table(TABLE).value("sealed", encrypted).value("user_key", None::<String>);
     update
 }
 
-pub(crate) fn never_tried() -> Expr {
+/// Matches the jobs that no worker has taken.
+pub(crate) fn never_claimed() -> Expr {
     Expr::col("claims").eq(0_i64)
 }
 
-pub(crate) async fn delete<E: Engine>(db: &Db<E>, which: Expr) -> sqlx::Result<u64> {
-    db.affected_rows(Query::delete().from_table(TABLE).and_where(which)).await
+/// Deletes the matching jobs, and returns how many there were.
+pub(crate) async fn delete<E: Engine>(db: &Db<E>, condition: Expr) -> sqlx::Result<u64> {
+    db.affected_rows(Query::delete().from_table(TABLE).and_where(condition)).await
 }
 
 pub(crate) fn with_ids(ids: impl IntoIterator<Item = impl Into<String>>) -> Expr {
     Expr::col("id").is_in(ids.into_iter().map(Into::<String>::into))
 }
 
-pub(crate) fn dead_since(time: i64) -> Expr {
+/// Matches the jobs that died before `time`.
+pub(crate) fn died_before(time: i64) -> Expr {
     Expr::col("dead").eq(1_i64).and(Expr::col("due_at").lt(time))
 }
 
@@ -315,11 +355,12 @@ impl JobRow {
 }
 
 impl Lease {
+    /// Matches the job's row, as long as this lease still owns the job.
     fn condition(&self) -> Expr {
         Expr::col("id").eq(&self.job).and(Expr::col("lease").eq(&self.token))
     }
 }
 
 fn all_columns() -> SelectStatement {
-    Query::select().columns(TEXTS).columns(NUMBERS).from(TABLE).take()
+    Query::select().columns(TEXT_COLUMNS).columns(NUMBER_COLUMNS).from(TABLE).take()
 }

@@ -1,4 +1,4 @@
-//! A job as it is stored: a caller and its limits, beside the input.
+//! The stored form of a job, which holds the caller, the caller's restrictions and the input.
 
 use std::collections::BTreeMap;
 
@@ -20,8 +20,10 @@ use crate::core::restrictions::{Binding, Restrictions};
 use crate::core::runtime::Runtime;
 use crate::core::surface::{EntryPoint, Surface};
 
-/// Version 2 adds `on_behalf_of` and `follow_up`. A job that needs neither is still stored as version
-/// 1, so that older workers can run it.
+/// The versions of the stored format that this code can read.
+///
+/// Version 2 adds `on_behalf_of` and `follow_up`. A job that needs neither is still stored as
+/// version 1, so that older workers can run it.
 const VERSIONS: [u32; 2] = [1, 2];
 
 /// What a job runs. It is stored as an object with one key: `action`, or the id of a
@@ -31,10 +33,8 @@ const VERSIONS: [u32; 2] = [1, 2];
 pub(crate) enum Task {
     /// Runs an action with this input.
     Action(Map<String, Value>),
-    Other {
-        kind: String,
-        payload: Value,
-    },
+    /// Runs a job of the [`JobKind`](super::JobKind) whose id is `kind`.
+    Other { kind: String, payload: Value },
 }
 
 const ACTION: &str = "action";
@@ -61,35 +61,45 @@ impl TryFrom<Map<String, Value>> for Task {
     }
 }
 
-/// What a job's row keeps sealed.
+/// The content of a job, which is stored in its row as encrypted JSON. The field names are part of
+/// the stored format.
 ///
-/// An unknown field could narrow what the job may do, so a job that has one is left to a newer node.
+/// An unknown field could restrict what the job may do, so a job that has one is left for a newer
+/// node.
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct StoredJob {
+    /// The name of the action or agent.
     pub(crate) name: String,
     pub(crate) task: Task,
+    /// The primary key of the user.
     pub(crate) user: Option<String>,
+    /// The primary key of the tenant.
     pub(super) tenant: Option<String>,
+    /// The [`CallerKind`], as text.
     kind: String,
     locale: String,
     facts: BTreeMap<String, String>,
-    /// What was in force, which can be less than the credential's own grants.
+    /// The grants that applied to the call that queued the job. These can be fewer than the
+    /// credential's own grants.
     abilities: Vec<String>,
+    /// The key of the tenant to which the caller's token was bound.
     binding: Option<String>,
     by_token: bool,
+    /// The id of the credential that the caller used.
     credential: Option<String>,
     pub(crate) by_an_agent: bool,
     pub(crate) over_mcp: bool,
     request_id: Uuid,
-    /// The person for whom the job runs as the system.
+    /// The user on whose behalf the job runs as the system caller.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) on_behalf_of: Option<String>,
-    /// Present if the job can run only because it was declared as a follow-up.
+    /// The inherited rights, if the job can run only because it was declared as a follow-up action.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     follow_up: Option<InheritedRights>,
 }
 
+/// The JSON envelope that records the version of a job's format.
 #[derive(Deserialize, Serialize)]
 struct Versioned<T> {
     version: u32,
@@ -97,6 +107,7 @@ struct Versioned<T> {
 }
 
 impl StoredJob {
+    /// Captures the caller and the restrictions that apply in `cx`.
     pub(super) fn new<A: App>(
         name: String,
         task: Task,
@@ -133,37 +144,41 @@ impl StoredJob {
         })
     }
 
+    /// Serializes and encrypts the job. The result can be decrypted only with the same job `id`.
     pub(super) fn encrypt<A: App>(&self, runtime: &Runtime<A>, id: &str) -> Result<String> {
         let version = if self.on_behalf_of.is_some() || self.follow_up.is_some() { 2 } else { 1 };
-        QueueState::of(runtime)
-            .cipher
-            .encrypt(&serde_json::to_vec(&Versioned { version, job: self })?, id)
+        let cipher = &QueueState::of(runtime).cipher;
+        cipher.encrypt(&serde_json::to_vec(&Versioned { version, job: self })?, id)
     }
 
-    /// The error is the cause with which the job is kept as dead.
-    pub(crate) fn open<A: App>(runtime: &Runtime<A>, row: &JobRow) -> Result<Self, String> {
+    /// Decrypts and parses the job in `row`. The error is the cause to store if the job is marked
+    /// as dead.
+    pub(crate) fn decrypt<A: App>(runtime: &Runtime<A>, row: &JobRow) -> Result<Self, String> {
         let bytes = QueueState::of(runtime).cipher.decrypt(&row.sealed, &row.id);
         let bytes = bytes.ok_or("it was sealed with a key that this app does not have. Add that key to ENACT_PREVIOUS_KEYS")?;
-        let read = serde_json::from_slice::<Versioned<Self>>(&bytes)
+
+        let parsed = serde_json::from_slice::<Versioned<Self>>(&bytes)
             .ok()
-            .filter(|it| VERSIONS.contains(&it.version));
-        read.map(|it| it.job)
+            .filter(|versioned| VERSIONS.contains(&versioned.version));
+        parsed
+            .map(|versioned| versioned.job)
             .ok_or_else(|| "it is not a job of version 1 or 2. Upgrade this app".to_owned())
     }
 
-    /// The stored form of a job that runs as the system, without the person for whom it does. It is
-    /// `None` for any other job.
-    pub(crate) fn without_its_user<A: App>(
+    /// Encrypts a job that runs as the system caller again, without the identity of the user on
+    /// whose behalf it runs. Returns `None` for any other job, and for a job that cannot be read.
+    pub(crate) fn encrypt_without_user<A: App>(
         runtime: &Runtime<A>,
         row: &JobRow,
     ) -> Result<Option<String>> {
-        let job = Self::open(runtime, row).ok().filter(|job| job.on_behalf_of.is_some());
-        let anonymous =
+        let job = Self::decrypt(runtime, row).ok().filter(|job| job.on_behalf_of.is_some());
+        let anonymize =
             |job| Self { on_behalf_of: None, credential: None, facts: BTreeMap::new(), ..job };
-        job.map(|job| anonymous(job).encrypt(runtime, &row.id)).transpose()
+        job.map(|job| anonymize(job).encrypt(runtime, &row.id)).transpose()
     }
 
-    /// The caller, and the limits that are in force around all that the job does.
+    /// Rebuilds the caller, and the restrictions that apply to everything that the job does.
+    /// Returns `None` if a stored value can no longer be parsed.
     pub(crate) fn restore_caller<A: App>(
         &self,
         user: Option<A::User>,
@@ -177,9 +192,10 @@ impl StoredJob {
         }
         caller.grants =
             Grants { tenant: self.binding.clone(), ..Grants::parse(&self.abilities).ok()? };
-        (caller.credential, caller.request_id) =
-            (self.credential.as_deref().map(Into::into), Some(self.request_id));
+        caller.credential = self.credential.as_deref().map(Into::into);
+        caller.request_id = Some(self.request_id);
         caller.on_behalf_of = self.on_behalf_of.as_deref().map(Into::into);
+
         let follow_ups = self
             .follow_up
             .map(|inherited| FollowUps { names: [self.name.clone()].into(), inherited });

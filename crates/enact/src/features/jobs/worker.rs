@@ -1,4 +1,4 @@
-//! The loop that takes jobs, holds them while they run, and lets go.
+//! The worker loop, which leases due jobs, runs them, and renews their leases while they run.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -22,30 +22,40 @@ use crate::db::lease::LeaseTerms;
 use crate::db::transaction::Transaction;
 use crate::db::{Access, is_conflict};
 
-/// A worker has a lease on each job that it runs. Once that expires, another worker can take the job.
+/// The lease that a worker has on each job that it runs. Once the lease expires, another worker can
+/// take the job.
 pub(super) const JOB_LEASE: LeaseTerms = LeaseTerms {
     subject: "the running jobs",
     duration: Duration::from_secs(20),
     renew_every: Duration::from_secs(5),
 };
-/// How often it looks for jobs that other nodes have queued, or whose time has come.
-pub(super) const POLL: Duration = Duration::from_secs(1);
 
+/// How often a worker looks for jobs that other nodes have queued, or that have become due.
+pub(super) const POLL_INTERVAL: Duration = Duration::from_secs(1);
+
+/// When a worker returns.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Until {
+    /// The worker runs until it is told to stop.
     Stopped,
-    /// Until no job is due and none is running here.
+    /// The worker runs until no job is due and all of its own jobs have finished.
     Empty,
 }
 
-struct Shift<'a, A: App> {
+/// The state of one running worker.
+struct WorkerLoop<'a, A: App> {
     actions: &'a Actions<A>,
     settings: &'a Worker,
     running: JoinSet<()>,
-    held: &'a Mutex<HashMap<Id, Lease>>,
+    /// The lease of each running job, by the id of its Tokio task.
+    leases: &'a Mutex<HashMap<Id, Lease>>,
 }
 
-/// Only a worker that runs until the queue is empty gives up on an error. Any other logs it and goes on.
+/// Runs jobs until `stop` completes or `until` is met, and then waits for the jobs that are
+/// running.
+///
+/// Only a worker that runs until the queue is empty returns an error. Any other worker logs the
+/// error and continues.
 pub(crate) async fn work<A: App>(
     actions: &Actions<A>,
     settings: &Worker,
@@ -56,75 +66,116 @@ pub(crate) async fn work<A: App>(
     if let Some(redis) = actions.runtime.state.get().filter(|_| settings.through_apalis) {
         return super::apalis_outbox::work(actions, redis, settings, until, stop).await;
     }
-    let held = Mutex::default();
-    let shift = Shift { actions, settings, running: JoinSet::new(), held: &held };
+
+    let leases = Mutex::default();
+    let worker_loop = WorkerLoop { actions, settings, running: JoinSet::new(), leases: &leases };
     tokio::select! {
-        outcome = shift.work(until, stop) => outcome,
-        never = renew_leases(actions, || held.lock().values().cloned().collect()) => match never {},
+        outcome = worker_loop.work(until, stop) => outcome,
+        never = renew_leases(actions, || leases.lock().values().cloned().collect()) => {
+            match never {}
+        }
     }
 }
 
-impl<A: App> Shift<'_, A> {
+impl<A: App> WorkerLoop<'_, A> {
+    /// Starts due jobs whenever there is room for them, until the worker has to stop.
     async fn work(mut self, until: Until, stop: impl Future<Output = ()>) -> Result<()> {
-        let (mut stop, mut polls, concurrency) =
-            (pin!(stop), interval(POLL), self.settings.concurrency);
+        let mut stop = pin!(stop);
+        let mut polls = interval(POLL_INTERVAL);
+        let concurrency = self.settings.concurrency;
         polls.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let (mut outcome, mut is_stopping, mut may_be_more, mut has_waited) =
-            (Ok(()), false, true, true);
+
+        let mut outcome = Ok(());
+        let mut is_stopping = false;
+        // Whether the table may hold due jobs that this worker has not seen.
+        let mut may_have_due_jobs = true;
+        // Whether a poll or a newly queued job has woken the worker since it last took jobs.
+        let mut was_woken = true;
+
         loop {
-            let free = concurrency - self.running.len();
-            // Taking several at a time spares a commit for each.
-            if !is_stopping && may_be_more && free > 0 && (has_waited || 2 * free >= concurrency) {
-                (may_be_more, has_waited) = (false, false);
-                match self.take(free).await {
-                    Ok(taken) => may_be_more = taken > 0,
-                    Err(error) if is_conflict(&error) => may_be_more = true,
-                    // Its own jobs can have every connection.
+            let free_slots = concurrency - self.running.len();
+            // Leasing several jobs at once saves a commit for each. After a job ends, the worker
+            // therefore waits until half of its slots are free, or until it is woken.
+            if !is_stopping
+                && may_have_due_jobs
+                && free_slots > 0
+                && (was_woken || 2 * free_slots >= concurrency)
+            {
+                may_have_due_jobs = false;
+                was_woken = false;
+                match self.start_due_jobs(free_slots).await {
+                    Ok(started) => may_have_due_jobs = started > 0,
+                    Err(error) if is_conflict(&error) => may_have_due_jobs = true,
+                    // While jobs are running, they may be using every connection, so an error ends
+                    // the worker only if it is idle.
                     Err(error) if until == Until::Empty && self.running.is_empty() => {
-                        (outcome, is_stopping) = (Err(error.into()), true)
+                        outcome = Err(error.into());
+                        is_stopping = true;
                     }
                     Err(error) => {
                         tracing::warn!(target: "enact", %error, "could not look for jobs")
                     }
                 }
             }
-            if self.running.is_empty() && (is_stopping || (until == Until::Empty && !may_be_more)) {
+
+            if self.running.is_empty()
+                && (is_stopping || (until == Until::Empty && !may_have_due_jobs))
+            {
                 return outcome;
             }
+
             tokio::select! {
                 biased;
                 () = &mut stop, if !is_stopping => is_stopping = true,
                 Some(ended) = self.running.join_next_with_id() => {
-                    self.held.lock().remove(&ended.map_or_else(|lost| lost.id(), |(id, ())| id));
-                    may_be_more = true;
+                    let task_id = ended.map_or_else(|error| error.id(), |(id, ())| id);
+                    self.leases.lock().remove(&task_id);
+                    may_have_due_jobs = true;
                 }
-                () = QueueState::of(&self.actions.runtime).job_queued.notified() => (may_be_more, has_waited) = (true, true),
-                _ = polls.tick() => (may_be_more, has_waited) = (true, true),
+                () = QueueState::of(&self.actions.runtime).job_queued.notified() => {
+                    may_have_due_jobs = true;
+                    was_woken = true;
+                }
+                _ = polls.tick() => {
+                    may_have_due_jobs = true;
+                    was_woken = true;
+                }
             }
         }
     }
 
-    /// Starts up to so many jobs, and counts them.
-    async fn take(&mut self, most: usize) -> sqlx::Result<usize> {
-        let (database, now) = (self.actions.database(), self.actions.runtime.clock.now());
+    /// Leases and starts up to `limit` due jobs, and returns how many it started.
+    async fn start_due_jobs(&mut self, limit: usize) -> sqlx::Result<usize> {
+        let database = self.actions.database();
+        let now = self.actions.runtime.clock.now();
         let mut due = store::due(now.timestamp_millis(), &self.settings.queues);
-        // An idle node takes no write lock.
+
+        // An idle worker checks with a read first, so that it takes no write lock when no job is
+        // due.
         if self.running.is_empty()
             && !store::exists(&Db::autocommit(database, Access::Read), due.clone()).await?
         {
             return Ok(0);
         }
-        // A long write can keep a worker from renewing its own holds in time.
-        due =
-            due.and(Expr::not(store::with_ids(self.held.lock().values().map(|lease| &lease.job))));
-        let (transaction, token) =
-            (Transaction::lazy(database, Access::Write), Uuid::now_v7().to_string());
+
+        // A long write can stop a worker from renewing its leases in time. Its running jobs then
+        // look due, and it must not start them a second time.
+        due = due
+            .and(Expr::not(store::with_ids(self.leases.lock().values().map(|lease| &lease.job))));
+
+        let transaction = Transaction::lazy(database, Access::Write);
+        let token = Uuid::now_v7().to_string();
         let times = [now.timestamp_millis(), JOB_LEASE.expiry(now)];
-        let rows = store::claim(&transaction.db(), due, most, &token, times).await?;
+        let rows = store::claim(&transaction.db(), due, limit, &token, times).await?;
         transaction.commit().await?;
+
         for row in &rows {
-            let job = run::to_its_end(self.actions.clone(), self.settings.clone(), row.clone());
-            self.held.lock().insert(
+            let job = run::run_and_record_outcome(
+                self.actions.clone(),
+                self.settings.clone(),
+                row.clone(),
+            );
+            self.leases.lock().insert(
                 self.running.spawn(self.actions.runtime.tasks.track_future(job)).id(),
                 row.lease(),
             );

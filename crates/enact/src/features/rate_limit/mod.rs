@@ -1,9 +1,9 @@
-//! Rate limits, which allow so many requests a minute for each user, address or other key.
+//! Rate limits, which allow a number of requests per minute for each user, address or other key.
 //!
-//! A surface creates a [`RateLimiter`] for each limit that it has, and calls [`RateLimiter::spend`] for each
-//! request. A window of one minute starts with a key's first request, and the allowance returns all
-//! at once when the window ends. The count is in Redis if the app has one, and otherwise in this
-//! process. Both count in the same way, so adding Redis does not change what a limit means.
+//! A surface creates a [`RateLimiter`] for each limit that it has, and calls [`RateLimiter::check`]
+//! for each request. A window of one minute starts with a key's first request, and the whole
+//! allowance returns when the window ends. The count is in Redis if the app has one, and otherwise
+//! in this process. Both count in the same way, so adding Redis does not change what a limit means.
 
 #[cfg(feature = "redis")]
 mod shared_counter;
@@ -21,20 +21,25 @@ use crate::core::runtime::Runtime;
 
 const WINDOW: TimeDelta = TimeDelta::minutes(1);
 
+/// One rate limit, which counts requests separately for each key.
 pub(crate) struct RateLimiter {
+    /// The number of requests that one key may make in a window.
     allowed: u32,
     state: Mutex<State>,
 }
 
+/// The counts in this process, which are used if the app has no Redis.
 #[derive(Default)]
 struct State {
     windows: HashMap<String, Window>,
-    swept_at: DateTime<Utc>,
+    /// When expired windows were last removed.
+    cleaned_up_at: DateTime<Utc>,
 }
 
+/// The requests of one key in its current minute.
 struct Window {
-    began: DateTime<Utc>,
-    spent: u64,
+    started_at: DateTime<Utc>,
+    requests: u64,
 }
 
 impl RateLimiter {
@@ -42,43 +47,56 @@ impl RateLimiter {
         Self { allowed, state: Mutex::default() }
     }
 
-    /// Counts one request. `person` also names the budget, since all budgets share one Redis.
-    pub(crate) async fn check<A: App>(&self, runtime: &Runtime<A>, person: String) -> Result<()> {
+    /// Counts one request, and fails if `key` is over the limit or Redis cannot be reached.
+    ///
+    /// `key` must identify the limit as well as the caller, because all limits share one Redis.
+    pub(crate) async fn check<A: App>(&self, runtime: &Runtime<A>, key: String) -> Result<()> {
         #[cfg(feature = "redis")]
         if let Some(redis) = runtime.state.get() {
-            let (spent, left) = shared_counter::count(redis, &person, WINDOW.to_std()?).await?;
-            return self.judge(spent, TimeDelta::from_std(left)?);
+            let (requests, time_left) =
+                shared_counter::count(redis, &key, WINDOW.to_std()?).await?;
+            return self.enforce(requests, TimeDelta::from_std(time_left)?);
         }
-        let (spent, left) = self.count(person, runtime.clock.now());
-        self.judge(spent, left)
+
+        let (requests, time_left) = self.count(key, runtime.clock.now());
+        self.enforce(requests, time_left)
     }
 
-    fn judge(&self, spent: u64, left: TimeDelta) -> Result<()> {
-        if spent <= self.allowed.into() {
+    /// Fails if `requests` is over the limit. The error says how many seconds are left in the
+    /// window.
+    fn enforce(&self, requests: u64, time_left: TimeDelta) -> Result<()> {
+        if requests <= self.allowed.into() {
             return Ok(());
         }
-        let seconds = left.num_milliseconds().unsigned_abs().div_ceil(1000);
+
+        let seconds = time_left.num_milliseconds().unsigned_abs().div_ceil(1000);
         Err(ErrorCause::Rejected(Rejection::RateLimited { seconds }).into())
     }
 
-    fn count(&self, person: String, now: DateTime<Utc>) -> (u64, TimeDelta) {
-        // A clock that was set back starts a window afresh, and does not lengthen it.
-        let is_current = |began: DateTime<Utc>| (now - began).abs() < WINDOW;
+    /// Counts one request in this process. Returns the key's count, and the time left in its
+    /// window.
+    fn count(&self, key: String, now: DateTime<Utc>) -> (u64, TimeDelta) {
+        // The absolute value means that a clock that was set back starts a new window, instead of
+        // making the current one longer.
+        let is_current = |started_at: DateTime<Utc>| (now - started_at).abs() < WINDOW;
+
         let mut state = self.state.lock();
-        if !is_current(state.swept_at) {
-            state.windows.retain(|_, window| is_current(window.began));
-            state.swept_at = now;
+        if !is_current(state.cleaned_up_at) {
+            state.windows.retain(|_, window| is_current(window.started_at));
+            state.cleaned_up_at = now;
         }
-        let window = state.windows.entry(person).or_insert(Window { began: now, spent: 0 });
-        if !is_current(window.began) {
-            *window = Window { began: now, spent: 0 };
+
+        let window = state.windows.entry(key).or_insert(Window { started_at: now, requests: 0 });
+        if !is_current(window.started_at) {
+            *window = Window { started_at: now, requests: 0 };
         }
-        window.spent += 1;
-        (window.spent, window.began + WINDOW - now)
+        window.requests += 1;
+        (window.requests, window.started_at + WINDOW - now)
     }
 }
 
-/// The warning that a surface with rate limits gives in production, if the app has no Redis.
+/// Returns the warning that a surface with rate limits gives in production, if the app has no
+/// Redis.
 #[cfg_attr(not(feature = "redis"), allow(unused_variables))]
 pub(crate) fn production_warning<A: App>(app: &CheckedApp<A>) -> Option<String> {
     #[cfg(feature = "redis")]

@@ -1,4 +1,5 @@
-//! The Redis that an app's nodes share. It holds nothing that cannot be lost.
+//! The connection to the Redis server that an app's nodes share. Enact stores nothing in Redis that
+//! has to survive a restart.
 
 use std::time::Duration;
 
@@ -15,12 +16,15 @@ use crate::core::extension::Extension;
 use crate::core::extension::RuntimeAdditions;
 use crate::core::finding::Finding;
 
-const PATIENCE: Option<Duration> = Some(Duration::from_secs(1));
+/// How long Enact waits for Redis to accept a connection, and for each response.
+const TIMEOUT: Option<Duration> = Some(Duration::from_secs(1));
 
+/// A Redis client that connects on first use, and prefixes this app's keys.
 pub(crate) struct Redis {
     client: Client,
     connection: Mutex<Option<ConnectionManager>>,
-    /// Derived from the app's key, so that apps on one Redis keep apart.
+    /// The prefix of every Redis key. It is derived from the app's key, so that several apps can
+    /// use one Redis server.
     prefix: String,
 }
 
@@ -29,15 +33,20 @@ pub(crate) fn install<A: App>(builder: &mut Builder<A>) {
 }
 
 impl<A: App> Builder<A> {
-    /// The Redis through which nodes share each person's rate budgets, such as
-    /// `redis://127.0.0.1:6379`. While it cannot be reached, requests that have a budget fail.
+    /// Sets the URL of a Redis server, through which the app's nodes share their rate limit counts.
+    ///
+    /// Without Redis, each process counts requests separately. While Redis cannot be reached,
+    /// requests that have a rate limit fail.
+    ///
+    /// The URL has the form `redis://127.0.0.1:6379`. A `rediss://` URL needs the `redis-tls`
+    /// feature. If the URL cannot be used, building the app fails.
     pub fn redis(mut self, url: &str) -> Self {
         self.extensions.get_mut::<RedisExtension>().0 = Some(client(url));
         self
     }
 }
 
-/// The client for the URL that the app has set, or what is wrong with that URL.
+/// Holds the client for the URL that the app has set, or the reason why that URL cannot be used.
 struct RedisExtension(Option<Result<Client, String>>);
 
 impl<A: App> Extension<A> for RedisExtension {
@@ -61,20 +70,23 @@ impl<A: App> Extension<A> for RedisExtension {
     }
 }
 
-/// Whether the app has called [`Builder::redis`].
+/// Returns whether the app has called [`Builder::redis`].
 pub(crate) fn is_configured<A: App>(app: &CheckedApp<A>) -> bool {
     app.extensions.get::<RedisExtension>().0.is_some()
 }
 
-/// The error does not repeat the URL, which can hold a password.
+/// Creates a client for `url`, without connecting. The error does not repeat the URL, which can
+/// contain a password.
 fn client(url: &str) -> Result<Client, String> {
     let url = url.trim();
     let needs_tls = url.starts_with("rediss:");
     #[cfg(feature = "redis-tls")]
     if needs_tls {
-        // rustls panics if it has to choose between two providers. One that the app has installed stays.
+        // rustls panics if it has to choose between two crypto providers. If the app has already
+        // installed a provider, this call fails and leaves that provider in place.
         rustls::crypto::aws_lc_rs::default_provider().install_default().ok();
     }
+
     Client::open(url).map_err(|error| {
         let fix = match needs_tls && !cfg!(feature = "redis-tls") {
             true => "For `rediss://`, turn on Enact's `redis-tls` feature",
@@ -90,20 +102,22 @@ impl Redis {
         Ok(Self { client, connection: Mutex::default(), prefix: format!("enact:{app}") })
     }
 
+    /// Returns the Redis key for `name`, with this app's prefix.
     pub(crate) fn key(&self, name: &str) -> String {
         format!("{}:{name}", self.prefix)
     }
 
-    /// A handle that connects on first use.
+    /// Returns a handle to the shared connection, which connects on first use.
     pub(crate) fn connection(&self) -> RedisResult<ConnectionManager> {
         let mut current = self.connection.lock();
         if let Some(connection) = &*current {
             return Ok(connection.clone());
         }
+
         let settings = ConnectionManagerConfig::new()
             .set_number_of_retries(0)
-            .set_connection_timeout(PATIENCE)
-            .set_response_timeout(PATIENCE);
+            .set_connection_timeout(TIMEOUT)
+            .set_response_timeout(TIMEOUT);
         let connection = ConnectionManager::new_lazy_with_config(self.client.clone(), settings)?;
         Ok(current.insert(connection).clone())
     }
