@@ -1,3 +1,5 @@
+// Connects the AI SDK's `useChat` hook to an Enact copilot.
+
 import {
   type ChatTransport,
   DefaultChatTransport,
@@ -15,50 +17,64 @@ import { touch } from "./touches.ts";
 
 type Part = UIMessage["parts"][number];
 
+/** The options of {@link createCopilot}. */
 export interface CopilotOptions extends Connection {
-  /** Gives the path that the person is on, for a copilot that declares pages. */
+  /** Returns the path of the page that the user is on, for a copilot that declares pages. */
   page?: (() => string) | undefined;
-  /** Goes to the link of an action that says `follow_link`. It gets only addresses on the page's own origin. */
+  /**
+   * Navigates to the link of an action that declares `follow_link`. The function receives only URLs
+   * on the page's own origin.
+   */
   onFollow?: ((link: string) => void) | undefined;
 }
 
-/** As much of `useChat`'s result as is used. */
+/** The part of `useChat`'s result that a {@link Copilot} uses. */
 interface Chat {
   setMessages(change: (messages: UIMessage[]) => UIMessage[]): void;
   resumeStream(options: { metadata: unknown }): Promise<void>;
   addToolApprovalResponse(response: { id: string; approved: boolean }): void | PromiseLike<void>;
 }
 
+/** The client for one copilot, which {@link createCopilot} returns. */
 export interface Copilot {
-  /** What to pass to `useChat`. */
+  /** The options to pass to `useChat`. */
   readonly options: {
     transport: ChatTransport<UIMessage>;
     sendAutomaticallyWhen: (chat: { messages: UIMessage[] }) => boolean;
   };
-  /** Shows the stored conversation, and joins a turn that is running. */
+  /** Shows the stored conversation, and rejoins the response if one is still streaming. */
   load(chat: Chat, signal?: AbortSignal): Promise<void>;
   /**
-   * Answers a card with true or false, or a form with its values or false.
+   * Answers a confirmation card or a form. For a card, pass `true` to confirm or `false` to
+   * decline. For a form, pass its values, or `false` to decline.
    *
-   * If the request that carries the answer fails, `useChat` has the error, and the question waits again.
+   * If the request that carries the answer fails, `useChat` reports the error, and the card or form
+   * waits for an answer again.
    *
-   * @throws ValidationError for values that are invalid. The form then keeps waiting.
+   * @throws ValidationError if a form's values are invalid. The form then keeps waiting.
    */
   answer(chat: Chat, id: string, answer: boolean | FormValues): Promise<void>;
-  /** Ends the running turn on the server. `useChat`'s own `stop` only stops listening to it. */
+  /**
+   * Ends the running turn on the server. The `stop` function of `useChat` only stops listening to
+   * the turn.
+   */
   stop(): Promise<void>;
   /** Deletes the conversation. */
   clear(chat: Chat): Promise<void>;
 }
 
 /**
- * For each answer that has yet to reach the server, the chat that shows it.
+ * Maps the id of each answer that has not been sent yet to the chat that shows the answer.
  *
- * It is not kept in a `Copilot`, because an app may create one for each render while `useChat` keeps the first transport.
+ * The map is not stored in a `Copilot`, because an app may create a new `Copilot` on each render,
+ * while `useChat` keeps using the transport of the first.
  */
 const unsentAnswers = new Map<string, Chat>();
 
-/** Connects `useChat` to the copilot at `path`, as in `/teams/acme/copilot`. It holds no state. */
+/**
+ * Connects `useChat` to the copilot at `path`, such as `/teams/acme/copilot`. The returned object
+ * has no state, so it is safe to create one on each render.
+ */
 export function createCopilot(path: string, { page, onFollow, ...connection }: CopilotOptions = {}): Copilot {
   const http = new DefaultChatTransport({
     api: path,
@@ -68,7 +84,8 @@ export function createCopilot(path: string, { page, onFollow, ...connection }: C
     },
     prepareSendMessagesRequest: ({ messages, trigger, messageId }) => {
       const sent = messages.slice(-1).map(whatIsRead);
-      // The id of the message before tells the server whether it already has the one to answer again.
+      // The id of the previous message tells the server whether it has already stored the message
+      // whose response is to be regenerated.
       const previous = trigger === "regenerate-message" ? messages.at(-2) : undefined;
       if (previous) sent.unshift({ id: previous.id, role: previous.role, parts: [] });
       return { body: { messages: sent, trigger, messageId, page: page && { path: page() } } };
@@ -80,11 +97,11 @@ export function createCopilot(path: string, { page, onFollow, ...connection }: C
     chat.setMessages(() => messages);
   }
 
-  /** Takes back answers whose request has failed, so that no card shows as accepted when nothing ran. */
+  /** Removes answers whose request failed, so that no card appears accepted when nothing ran. */
   async function takeBack(chat: Chat, answered: string[], error: unknown): Promise<void> {
     chat.setMessages((messages) => messages.map((message) => withoutAnswers(message, answered)));
 
-    // The question has expired or was answered already, and only the server knows which.
+    // The card or form has expired or was answered already, and only the server knows which.
     if (error instanceof ActionError && error.code === "not-waiting") {
       // If this fails too, the chat reports the first error, which is the one that matters.
       await showTranscript(chat).catch(() => {});
@@ -109,7 +126,8 @@ export function createCopilot(path: string, { page, onFollow, ...connection }: C
     reconnectToStream: async (options) => {
       const stream =
         options.metadata instanceof ReadableStream ? options.metadata : await http.reconnectToStream(options);
-      // A replay follows no link, or the page that it leads to would follow it again.
+      // A replayed stream follows no links. Otherwise, the page that a link leads to would replay
+      // the stream and follow the link again.
       return stream?.pipeThrough(heedingRows()) ?? null;
     },
   };
@@ -118,7 +136,8 @@ export function createCopilot(path: string, { page, onFollow, ...connection }: C
     options: { transport, sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses },
 
     async load(chat, signal) {
-      // In the other order, a turn that ended between the two requests would stay cut short.
+      // The stream is opened before the transcript is loaded. In the other order, a turn that ended
+      // between the two requests would remain incomplete on the page.
       const running = await http.reconnectToStream({ chatId: "current", abortSignal: signal });
       await showTranscript(chat, signal);
       if (running) void chat.resumeStream({ metadata: running });
@@ -127,7 +146,8 @@ export function createCopilot(path: string, { page, onFollow, ...connection }: C
     async answer(chat, id, answer) {
       if (typeof answer === "object") {
         const elicitation = { action: "accept", content: answer };
-        // `useChat` cannot take an answer back, so the values are checked before it has one.
+        // `useChat` cannot withdraw an answer, so the server validates the values in a dry run
+        // before `useChat` gets them.
         const parts = [{ state: "approval-responded", approval: { id, approved: true }, elicitation }];
         const rehearsal = withHeaders(connection, { precognition: "true" });
         await request(path, withJson(rehearsal, { messages: [{ role: "assistant", parts }] }));
@@ -148,7 +168,10 @@ export function createCopilot(path: string, { page, onFollow, ...connection }: C
   };
 }
 
-/** The server keeps the conversation, and reads only a person's words or their answers. */
+/**
+ * Strips a message down to the parts that the server reads: the user's text, or the user's answers
+ * to cards and forms. The server stores the rest of the conversation itself.
+ */
 function whatIsRead({ id, role, parts }: UIMessage): UIMessage {
   const isRead = (part: Part): boolean => (role === "user" ? part.type === "text" : isAnswered(part));
   return { id, role, parts: parts.filter(isRead) };
@@ -158,6 +181,7 @@ function isAnswered(part: Part): part is Extract<Part, { state: "approval-respon
   return isToolUIPart(part) && part.state === "approval-responded";
 }
 
+/** Returns the message with the tool calls in `ids` waiting for an answer again. */
 function withoutAnswers(message: UIMessage, ids: string[]): UIMessage {
   const parts = message.parts.map((part) =>
     isAnswered(part) && ids.includes(part.toolCallId)
@@ -167,6 +191,7 @@ function withoutAnswers(message: UIMessage, ids: string[]): UIMessage {
   return { ...message, parts };
 }
 
+/** Returns the message with the properties of `more` added to the tool call `id`. */
 function withInCall(message: UIMessage, id: string, more: object): UIMessage {
   const parts = message.parts.map((part) =>
     isToolUIPart(part) && part.toolCallId === id ? { ...part, ...more } : part,
@@ -174,6 +199,10 @@ function withInCall(message: UIMessage, id: string, more: object): UIMessage {
   return { ...message, parts };
 }
 
+/**
+ * Returns a stream that passes every chunk through. For each status row, it invalidates the row's
+ * keys, and calls `onFollow` if the row has a link to follow.
+ */
 function heedingRows(onFollow?: (link: string) => void): TransformStream<UIMessageChunk, UIMessageChunk> {
   return new TransformStream({
     transform(chunk, stream) {

@@ -1,3 +1,5 @@
+// Calls an action over HTTP, with retries and an idempotency key.
+
 import { NetworkError } from "./errors.ts";
 import { pairsOf } from "./pairs.ts";
 import { pause } from "./pause.ts";
@@ -5,38 +7,56 @@ import { type Connection, requestJson, withHeaders, withJson } from "./request.t
 import { touch } from "./touches.ts";
 import { type Params, uri } from "./uri.ts";
 
-/** One route of an action. The app's `typescript` command writes these. */
+/**
+ * Describes one HTTP route of an action. Your app's `typescript` command generates these
+ * definitions.
+ */
 export interface ActionDefinition<Input, Output, RouteParams = Record<never, never>> {
   readonly name: string;
   readonly method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   readonly path: string;
   readonly effect: "read" | "write" | "destructive" | "external";
+  /** The keys that a successful call invalidates. */
   readonly touches: readonly string[];
-  /** Carries the types. It is never set. */
+  /** Carries the action's types for the compiler. This property is never set at run time. */
   readonly "~types"?: { input: Input; output: Output; params: RouteParams };
 }
 
+/** The options of {@link callAction}. */
 export interface CallOptions extends Connection {
-  /** Ends the wait, with the signal's reason. It cannot take back a write. */
+  /**
+   * Stops waiting for the response, and rejects the call with the signal's reason. Aborting does
+   * not undo a write.
+   */
   signal?: AbortSignal | undefined;
-  /** By default each call makes a new one. */
+  /**
+   * The key by which the server recognizes a retry of a write. By default, each call generates a
+   * new key.
+   */
   idempotencyKey?: string | undefined;
   /** How many more times to try after a network failure. The default is 2. */
   retries?: number | undefined;
 }
 
-/** The last argument, which is required, with `params`, if the route has any. */
+/**
+ * The last argument of a call. If the route has parameters, the argument is required and must have
+ * their values in `params`.
+ */
 export type OptionsFor<RouteParams, Options = CallOptions> = [keyof RouteParams] extends [never]
   ? [options?: Options & { params?: never }]
   : [options: Options & { params: RouteParams }];
 
+/** The delay before the first retry, in milliseconds. The delay doubles for each further retry. */
 const FIRST_WAIT = 250;
 
 /**
- * Calls an action, and gives its output. A network failure is tried again under the same idempotency key, so a write
- * happens once. A completed write tells the {@link onTouch} listeners.
+ * Calls an action, and resolves to its output.
  *
- * @throws ActionError
+ * After a network failure, the call is retried with the same idempotency key, so a write happens
+ * only once. A successful write invalidates the action's keys, which notifies the {@link onTouch}
+ * listeners.
+ *
+ * @throws {@link ActionError} if the call fails.
  */
 export async function callAction<Input, Output, RouteParams>(
   action: ActionDefinition<Input, Output, RouteParams>,
@@ -75,7 +95,10 @@ export async function callAction<Input, Output, RouteParams>(
   }
 }
 
-/** `crypto.randomUUID` is missing from a page that is served over plain HTTP. */
+/**
+ * Generates an idempotency key. This avoids `crypto.randomUUID`, which is missing on a page that is
+ * served over plain HTTP.
+ */
 function newKey(): string {
   return crypto.getRandomValues(new Uint32Array(4)).join("-");
 }

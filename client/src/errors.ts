@@ -1,4 +1,6 @@
-/** What an error's JSON body can hold. */
+// The errors that the client throws when a request fails.
+
+/** The JSON body of an error response. */
 interface Problem {
   message?: string;
   code?: string;
@@ -7,18 +9,24 @@ interface Problem {
   listing?: string;
 }
 
-/** A request that did not go through. Its `message` is fit to show. */
+/**
+ * The error for a failed request, and the base class of the client's other error classes. Its
+ * `message` is safe to show to the user.
+ */
 export class ActionError extends Error {
   override readonly name: string = "ActionError";
-  /** The HTTP status, or 0 if no answer came. */
+  /** The HTTP status, or 0 if no response arrived. */
   readonly status: number;
-  /** Such as `denied`, or a refusal's own. It is `unexpected` for an answer that is not Enact's. */
+  /**
+   * The error code, such as `denied` or the code of an action's refusal. The code is `unexpected`
+   * if the response did not come from Enact.
+   */
   readonly code: string;
-  /** What a refusal says for programs. */
+  /** The machine-readable data that the action attached to its refusal. */
   readonly details: unknown;
-  /** The text that a refusal lists below its message. */
+  /** The text to show below a refusal's message, which may contain text that users wrote. */
   readonly listing: string | undefined;
-  /** What the server's log knows the request by. */
+  /** The id of the request in the server's log. */
   readonly requestId: string | undefined;
 
   constructor(problem: Problem, response?: Response, options?: ErrorOptions) {
@@ -31,7 +39,7 @@ export class ActionError extends Error {
   }
 }
 
-/** No whole answer came, so a write may or may not have happened. */
+/** The error for a request that got no complete response. A write may or may not have happened. */
 export class NetworkError extends ActionError {
   override readonly name: string = "NetworkError";
 
@@ -40,23 +48,24 @@ export class NetworkError extends ActionError {
   }
 }
 
-/** A 422: the input is invalid, or was refused on a field. */
+/** The error for status 422: the input is invalid, or the action refused the value of a field. */
 export class ValidationError extends ActionError {
   override readonly name: string = "ValidationError";
-  /** The messages for each field, by its dotted path. */
+  /** The error messages for each field, by the field's dotted path. */
   readonly errors: Readonly<Record<string, readonly string[] | undefined>>;
 
   constructor(problem: Problem, response?: Response) {
     super(problem, response);
-    // With no prototype, a field called `constructor` has no errors until it is given some.
+    // The object has no prototype, so that a field named `constructor` does not appear to have
+    // errors.
     this.errors = Object.assign(Object.create(null), problem.errors);
   }
 }
 
-/** A 429. */
+/** The error for status 429: the caller has exceeded a rate limit. */
 export class RateLimitError extends ActionError {
   override readonly name: string = "RateLimitError";
-  /** The seconds to wait, if the server said. */
+  /** The number of seconds to wait before trying again, if the server sent one. */
   readonly retryAfter: number | undefined;
 
   constructor(problem: Problem, response?: Response) {
@@ -66,8 +75,9 @@ export class RateLimitError extends ActionError {
   }
 }
 
+/** Builds the error for a response whose status is not a success. */
 export async function errorOf(response: Response): Promise<ActionError> {
-  // A proxy answers with a page, or with JSON of its own.
+  // The response may come from a proxy, and be an HTML page or JSON in another format.
   const body: Problem | null = await response.json().catch(() => null);
   const problem = typeof body?.message === "string" ? body : {};
   const Kind = { 422: ValidationError, 429: RateLimitError }[response.status] ?? ActionError;

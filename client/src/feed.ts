@@ -1,14 +1,18 @@
+// Follows the server's change feed, over server-sent events or by polling.
+
 import { ActionError } from "./errors.ts";
 import { pause } from "./pause.ts";
 import { whilePresent } from "./presence.ts";
 import { type Connection, request, requestJson, withJson } from "./request.ts";
 import { touch } from "./touches.ts";
 
+/** The options of {@link followChanges}. */
 export interface FeedOptions extends Connection {
-  /** Called if the feed stops for good: the person has signed out, or has lost access. */
+  /** Called if the feed stops permanently, because the user has signed out or has lost access. */
   onEnd?: ((error: ActionError) => void) | undefined;
 }
 
+/** One event of the feed: the invalidated keys, and the cursor from which to continue. */
 interface Changes {
   cursor: string;
   touches: string[];
@@ -17,16 +21,26 @@ interface Changes {
 const RECONNECT_AFTER = 1_000;
 const POLL_EVERY = 5_000;
 const POLLS_BETWEEN_STREAMS = 12;
-/** The server's first event comes at once, unless a proxy holds the stream back. */
+/**
+ * How long to wait for a stream's first event, in milliseconds. The server sends that event at
+ * once, so a delay means that a proxy is buffering the stream.
+ */
 const FIRST_EVENT_WITHIN = 5_000;
-/** The server writes at least every 15 seconds. */
+/**
+ * How long a connection may be silent, in milliseconds. The server writes to a stream at least
+ * every 15 seconds.
+ */
 const LONGEST_SILENCE = 40_000;
 
 /**
- * Turns everyone else's writes into touches. `actions` is where the actions are, as in `/teams/acme/actions`.
- * It gives a function that stops the feed.
+ * Follows the server's change feed, so that writes made elsewhere invalidate keys on this page. Use
+ * {@link onTouch} to react to the invalidations.
  *
- * It asks nothing while the tab is hidden or the person is away, so it does not keep a session alive.
+ * The function makes no requests while the tab is hidden or the user has been inactive for 10
+ * minutes, so it does not keep the session alive.
+ *
+ * @param actions The path under which the actions are served, such as `/teams/acme/actions`.
+ * @returns A function that stops following the feed.
  */
 export function followChanges(actions: string, { onEnd, ...connection }: FeedOptions = {}): () => void {
   const path = `${actions}/_changes`;
@@ -34,12 +48,16 @@ export function followChanges(actions: string, { onEnd, ...connection }: FeedOpt
   let since: string | null = null;
 
   function hear({ cursor, touches }: Changes): void {
-    // Anything may have changed between the page's own reads and the first cursor.
+    // The first event invalidates every key, because anything may have changed between the page's
+    // own reads and the first cursor.
     touch(since === null ? ["*"] : touches);
     since = cursor;
   }
 
-  /** Gives whether it heard anything. */
+  /**
+   * Reads the event stream until it ends. Resolves to whether any event arrived. Each call of
+   * `expect` sets the time within which more data must arrive.
+   */
   async function stream(signal: AbortSignal, expect: (within: number) => void): Promise<boolean> {
     expect(FIRST_EVENT_WITHIN);
     const query = since === null ? "" : `?since=${encodeURIComponent(since)}`;
@@ -64,7 +82,10 @@ export function followChanges(actions: string, { onEnd, ...connection }: FeedOpt
     return true;
   }
 
-  /** Gives whether it worked. One that falls silent is cut off. */
+  /**
+   * Streams or polls once, and resolves to whether that worked. Aborts a request that is silent for
+   * too long, and ends the feed on status 401, 403 or 404.
+   */
   async function attempt(way: typeof stream, awake: AbortSignal): Promise<boolean> {
     const silence = new AbortController();
     let timer: ReturnType<typeof setTimeout> | undefined;
@@ -85,6 +106,7 @@ export function followChanges(actions: string, { onEnd, ...connection }: FeedOpt
     }
   }
 
+  /** Streams until `awake` aborts. If a stream fails, polls for a while and then tries again. */
   async function follow(awake: AbortSignal): Promise<void> {
     for (let pollsLeft = 0; !awake.aborted;) {
       if (pollsLeft > 0) {

@@ -1,11 +1,17 @@
-/** What a person has put in a form. A field that they left blank is absent. */
+// Converts the JSON Schema of a copilot's form into a list of fields that a page can render.
+
+/** The values that a user entered in a form, by field name. A blank field is absent. */
 export type FormValues = Record<string, string | number | boolean | string[]>;
 
+/** One field of a {@link Form}. */
 export interface Field {
   name: string;
   label: string;
   description: string | undefined;
-  /** `choice` takes one of `choices`, and `choices` any number of them. */
+  /**
+   * The kind of input. In a `choice` field the user picks one of the `choices`, and in a `choices`
+   * field any number of them.
+   */
   type:
     | "text"
     | "multiline"
@@ -20,10 +26,11 @@ export interface Field {
     | "choices";
   required: boolean;
   choices: readonly { value: string; label: string }[];
+  /** The value that the field has when the form is first shown. */
   initial: FormValues[string] | undefined;
 }
 
-/** The fields that a model's call left for the person to fill in. */
+/** A form that asks the user for the input that a model's call left out or got wrong. */
 export interface Form {
   action: string;
   message: string;
@@ -31,7 +38,7 @@ export interface Form {
   labels: { accept: string; decline: string; cancel: string };
 }
 
-/** MCP's form-mode elicitation, as a `data-elicitation` part holds it. */
+/** The data of a `data-elicitation` part, whose `params` are an MCP elicitation in form mode. */
 export interface Elicitation extends Pick<Form, "action" | "labels"> {
   params: { message: string; requestedSchema: { properties: Record<string, Schema>; required?: string[] } };
   multiline: string[];

@@ -1,3 +1,6 @@
+// The main entry point of `enact-client`: typed calls, errors, invalidation, the change feed, and
+// functions that read a copilot's messages.
+
 export { type ActionDefinition, type CallOptions, type OptionsFor, callAction } from "./call.ts";
 export { ActionError, NetworkError, RateLimitError, ValidationError } from "./errors.ts";
 export { type FeedOptions, followChanges } from "./feed.ts";

@@ -1,18 +1,20 @@
+// Converts the AI SDK's messages into items that a page can render.
+
 import { type Elicitation, type Form, readForm } from "./form.ts";
 import { ownLink } from "./link.ts";
 import { type Table, asText } from "./table.ts";
 
-/** One call that a copilot made. */
+/** The status row of one tool call that a copilot made. */
 export interface Row {
   action: string;
   label: string;
-  /** It is `ended` if the turn ended first. */
+  /** The state of the call. `ended` means that the turn ended before the call finished. */
   status: "running" | "done" | "refused" | "failed" | "declined" | "ended";
   effect?: string | undefined;
   link?: string | undefined;
 }
 
-/** What a call would do, for the person to confirm. */
+/** A confirmation card, which describes what a call would do and asks the user to approve it. */
 export interface Card {
   action: string;
   effect: string;
@@ -23,10 +25,18 @@ export interface Card {
   labels: { approve: string; decline: string };
 }
 
-/** A question is `lapsed` once the conversation has gone on without an answer. */
+/**
+ * The state of a confirmation card or a form. `lapsed` means that the conversation continued
+ * without an answer.
+ */
 export type QuestionState = "waiting" | "accepted" | "declined" | "lapsed";
 
-/** A piece of a message. `id` is unique among the message's items of its type, and a question is answered by it. */
+/**
+ * One piece of a message: text, a status row, a confirmation card, a form or a table.
+ *
+ * `id` is unique among the message's items of the same type. To answer a card or a form, pass its
+ * `id` to `copilot.answer`.
+ */
 export type Item = { id: string } & (
   | { type: "text"; text: string }
   | { type: "row"; row: Row }
@@ -35,13 +45,14 @@ export type Item = { id: string } & (
   | { type: "table"; table: Table; action: string; at: string; ref?: string }
 );
 
+/** One message of a conversation, as {@link readMessages} returns it. */
 export interface Message {
   id: string;
   role: string;
   items: Item[];
 }
 
-/** As much of the AI SDK's `UIMessage` as is read. */
+/** The part of the AI SDK's `UIMessage` that {@link readMessages} uses. */
 interface RawMessage {
   id: string;
   role: string;
@@ -57,7 +68,10 @@ interface RawPart {
   approval?: { approved?: boolean | undefined } | undefined;
 }
 
-/** Reads `useChat`'s messages as words, rows, cards, forms and tables. Parts of the app's own are left out. */
+/**
+ * Converts the messages of `useChat` into text, status rows, confirmation cards, forms and tables.
+ * Custom parts that your app adds are left out.
+ */
 export function readMessages(messages: readonly RawMessage[]): Message[] {
   return messages.map(({ id, role, parts }, index) => {
     const stateOf = (call: string): QuestionState => {
@@ -90,7 +104,10 @@ function readPart(
   }
 }
 
-/** A block from a newer server joins the summary as text, so that nobody confirms what they were not shown. */
+/**
+ * Reads a confirmation card. An unknown property from a newer server is added to the summary as
+ * text, so that the user never confirms something that was not shown.
+ */
 function readCard({ action, effect, title, summary, text, list, labels, ...unknown }: Card): Card {
   const others = Object.entries(unknown).map(([label, value]) => ({ label, value: asText(value) }));
   return { action, effect, title, summary: [...summary, ...others], text, list, labels };

@@ -1,6 +1,11 @@
+// Flattens an action's input for a query string or a multipart form.
+
 type Pair = [key: string, value: string | Blob];
 
-/** An input as a form spells it: `author[name]`, `tags[0]`, and blank for null. An empty list has no spelling. */
+/**
+ * Flattens a value into form fields with names such as `author[name]` and `tags[0]`. `null` becomes
+ * an empty string. An empty list cannot be expressed, so it is left out.
+ */
 export function pairsOf(value: unknown, key = ""): Pair[] {
   if (value === undefined) return [];
   if (value instanceof Blob) return [[key, value]];

@@ -1,4 +1,6 @@
-/** Ends after so many milliseconds, or as soon as the signal aborts. */
+// A delay that can be aborted.
+
+/** Resolves after the given number of milliseconds, or as soon as `signal` aborts. */
 export function pause(milliseconds: number, signal?: AbortSignal): Promise<void> {
   return new Promise((resolve) => {
     const end = (): void => {

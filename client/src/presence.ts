@@ -1,9 +1,12 @@
+// Detects whether the user is actively using the page.
+
 const AWAY_AFTER = 10 * 60_000;
 const SIGNS_OF_LIFE = ["pointerdown", "pointermove", "keydown", "wheel", "focusin", "visibilitychange"];
 
 /**
- * Starts `work` whenever the person comes to the page. Its signal aborts when the tab is hidden, when they have done
- * nothing for ten minutes, or when `until` aborts.
+ * Calls `work` each time the user becomes active on the page. The signal that `work` receives
+ * aborts when the tab is hidden, when the user has been inactive for ten minutes, or when `until`
+ * aborts.
  */
 export function whilePresent(work: (signal: AbortSignal) => void, until: AbortSignal): void {
   let visit: AbortController | undefined;

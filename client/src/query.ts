@@ -1,14 +1,17 @@
-// Nothing is imported from TanStack Query, so these fit its adapter for any framework.
+// Builds options for TanStack Query. This file imports nothing from TanStack Query, so the options
+// work with its adapter for any framework.
 
 import { type ActionDefinition, type CallOptions, type OptionsFor, callAction } from "./call.ts";
 import type { Connection } from "./request.ts";
 import { onTouch, overlap } from "./touches.ts";
 
+/** The options of {@link actionQuery}. */
 interface QueryOptions extends Connection {
-  /** The keys whose touch makes it stale. The default is every key. */
+  /** The keys whose invalidation refetches the query. By default, every key does. */
   touches?: readonly string[] | undefined;
 }
 
+/** The options that {@link actionQuery} returns for `useQuery`. */
 interface Query<Output> {
   queryKey: readonly unknown[];
   queryFn: (context: { signal: AbortSignal }) => Promise<Output>;
@@ -16,20 +19,22 @@ interface Query<Output> {
   retry: false;
 }
 
+/** The options that {@link actionMutation} returns for `useMutation`. */
 interface Mutation<Input, Output> {
   mutationKey: readonly unknown[];
   mutationFn: (input: Input) => Promise<Output>;
   retry: false;
 }
 
+/** The part of TanStack Query's `QueryClient` that {@link invalidateOnTouch} uses. */
 interface QueryClient {
   invalidateQueries(filters: { predicate: (query: { meta: Record<string, unknown> | undefined }) => boolean }): unknown;
 }
 
 /**
- * Options for `useQuery`.
+ * Builds the options for `useQuery` from an action that reads.
  *
- * @throws TypeError unless the action is a Read, since a query runs again and again.
+ * @throws TypeError if the action's effect is not `read`, because a query is run repeatedly.
  */
 export function actionQuery<Input, Output, RouteParams>(
   action: ActionDefinition<Input, Output, RouteParams>,
@@ -42,12 +47,12 @@ export function actionQuery<Input, Output, RouteParams>(
     queryKey: ["enact", action.name, call.params ?? {}, input, (call.baseUrl ?? "") + action.path],
     queryFn: ({ signal }) => callAction(action, input, ...([{ ...call, signal }] as OptionsFor<RouteParams>)),
     meta: { touches: touches.length > 0 ? touches : ["*"] },
-    // `callAction` retries a network failure, and any other error would only come again.
+    // `callAction` already retries after a network failure, and any other error would recur.
     retry: false,
   };
 }
 
-/** Options for `useMutation`. */
+/** Builds the options for `useMutation` from an action. */
 export function actionMutation<Input, Output, RouteParams>(
   action: ActionDefinition<Input, Output, RouteParams>,
   ...options: OptionsFor<NoInfer<RouteParams>, Omit<CallOptions, "idempotencyKey">>
@@ -55,12 +60,17 @@ export function actionMutation<Input, Output, RouteParams>(
   return {
     mutationKey: ["enact", action.name],
     mutationFn: (input) => callAction(action, input, ...(options as OptionsFor<RouteParams>)),
-    // A retry from outside would have a new idempotency key, and so could write twice.
+    // A retry by TanStack Query would have a new idempotency key, and so could write twice.
     retry: false,
   };
 }
 
-/** Makes touches invalidate each query whose `meta.touches` has one of their keys. It gives a function that stops. */
+/**
+ * Invalidates each query in `client` whenever one of the keys in the query's `meta.touches` is
+ * invalidated.
+ *
+ * @returns A function that stops listening for invalidations.
+ */
 export function invalidateOnTouch(client: QueryClient): () => void {
   return onTouch(["*"], (touched) => {
     client.invalidateQueries({

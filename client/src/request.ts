@@ -1,29 +1,34 @@
+// Sends requests to the app, adds the CSRF token, and converts failures into errors.
+
 import { ActionError, NetworkError, errorOf } from "./errors.ts";
 
-/** How to reach the app. A page that the app itself serves needs none of this. */
+/** Options that say how to reach your app. A page that the app itself serves needs none of them. */
 export interface Connection {
-  /** Goes before each path, as in `https://board.example` or `/api`. */
+  /** The prefix of every path, such as `https://board.example` or `/api`. */
   baseUrl?: string | undefined;
-  /** `include` sends the cookies and the CSRF token to another origin. */
+  /** Set this to `include` to send the cookies and the CSRF token to another origin. */
   credentials?: RequestCredentials | undefined;
-  /** Such as `Authorization`. */
+  /** Headers to add to every request, such as `Authorization`. */
   headers?: HeadersInit | undefined;
-  /** Used in place of the global one. */
+  /** A function to use in place of the global `fetch`. */
   fetch?: typeof fetch | undefined;
 }
 
 type Init = Connection & Omit<RequestInit, keyof Connection>;
 
 /**
- * `fetch` for any route of the app. It adds the CSRF token where that is safe, and throws an
- * {@link ActionError} unless the answer is a success.
+ * Sends a request to any route of your app, like `fetch`, and adds the CSRF token where that is
+ * safe. If the server rejects a stale token, the request is sent again with the fresh one.
+ *
+ * @throws {@link ActionError} if no response arrives, or if its status is not a success.
  */
 export async function request(path: string, init: Init = {}): Promise<Response> {
   const token = csrfToken();
   try {
     return await send(path, init, token);
   } catch (error) {
-    // Nothing ran, and a refusal for a stale token has set a fresh one.
+    // Retrying is safe, because the server ran nothing. Its rejection of a stale token has set a
+    // fresh token in the cookie.
     if (error instanceof ActionError && error.code === "csrf" && csrfToken() !== token) {
       return send(path, init, csrfToken());
     }
@@ -31,7 +36,7 @@ export async function request(path: string, init: Init = {}): Promise<Response> 
   }
 }
 
-/** Gives `undefined` for a 204. */
+/** Sends a request and parses the JSON response. Resolves to `undefined` for status 204. */
 export async function requestJson<T>(path: string, init: Init): Promise<T> {
   const response = await request(path, withHeaders(init, { accept: "application/json" }));
   const text = await overTheNetwork(response.text(), init);
@@ -48,19 +53,20 @@ export function withHeaders(init: Init, more: Record<string, string>): Init {
   return { ...init, headers };
 }
 
+/** Adds a JSON body to a request. The method is `POST`, unless `init` names another. */
 export function withJson(init: Init, body: unknown): Init {
   return { method: "POST", ...withHeaders(init, { "content-type": "application/json" }), body: JSON.stringify(body) };
 }
 
 async function send(path: string, options: Init, token: string | undefined): Promise<Response> {
   const { baseUrl = "", fetch = globalThis.fetch, ...rest } = options;
-  // Resolved here, so that the address that is checked is the one that is fetched.
+  // The URL is resolved once, so that the URL whose origin is checked is the one that is fetched.
   const url = new URL(baseUrl.replace(/\/$/, "") + path, globalThis.document?.baseURI);
   const init = { ...rest, headers: new Headers(rest.headers) } as RequestInit & { headers: Headers };
   const isOwn = url.origin === globalThis.location?.origin;
   if (token && (init.method ?? "GET") !== "GET" && (isOwn || init.credentials === "include")) {
     init.headers.set("x-xsrf-token", token);
-    // A browser would carry the header along a redirect to another origin.
+    // Forbid a redirect to another origin, because the browser would send the token there too.
     if (isOwn) init.mode = "same-origin";
     else init.redirect = "error";
   }
@@ -69,6 +75,7 @@ async function send(path: string, options: Init, token: string | undefined): Pro
   return response;
 }
 
+/** Awaits `work`, and converts its failure into a `NetworkError` unless the request was aborted. */
 async function overTheNetwork<T>(work: Promise<T>, { signal }: Init): Promise<T> {
   try {
     return await work;

@@ -1,5 +1,8 @@
+// Collects invalidated keys, and notifies the page's listeners of them in batches.
+
 type Listener = (touched: readonly string[]) => void;
 
+/** How long invalidations are collected before the listeners are called, in milliseconds. */
 const WINDOW = 150;
 
 const listeners = new Set<{ keys: readonly string[]; listener: Listener }>();
@@ -7,7 +10,10 @@ const holds = new Set<object>();
 const pending = new Set<string>();
 let timer: ReturnType<typeof setTimeout> | undefined;
 
-/** Says that these keys' data has changed. Calls, the feed and a copilot do so by themselves. */
+/**
+ * Invalidates `keys`, which tells the {@link onTouch} listeners that the data under those keys has
+ * changed. Calls to actions, the change feed and a copilot do this automatically.
+ */
 export function touch(keys: readonly string[]): void {
   if (listeners.size === 0) return;
   for (const key of keys) pending.add(key);
@@ -15,8 +21,10 @@ export function touch(keys: readonly string[]): void {
 }
 
 /**
- * Calls `listener` once for all the touches within 150 ms, if any is of one of `keys`. On either side, `*` is every
- * key. It gives a function that stops listening.
+ * Calls `listener` when one of `keys` is invalidated. All invalidations within 150 ms are combined
+ * into one call. The key `*` matches every key, both in `keys` and in an invalidation.
+ *
+ * @returns A function that removes the listener.
  */
 export function onTouch(keys: readonly string[], listener: Listener): () => void {
   const entry = { keys, listener };
@@ -24,7 +32,11 @@ export function onTouch(keys: readonly string[], listener: Listener): () => void
   return () => void listeners.delete(entry);
 }
 
-/** Keeps touches back, as while an editor has unsaved work, until the function that it gives is called. */
+/**
+ * Postpones all calls of {@link onTouch} listeners, for example while an editor has unsaved work.
+ *
+ * @returns A function that ends the postponement.
+ */
 export function holdRefresh(): () => void {
   const hold = {};
   holds.add(hold);
@@ -34,11 +46,15 @@ export function holdRefresh(): () => void {
   };
 }
 
+/** Returns whether the two lists share a key. `*` matches every key. */
 export function overlap(keys: readonly string[], touched: readonly string[]): boolean {
   return keys.includes("*") || touched.some((key) => key === "*" || keys.includes(key));
 }
 
-/** The window opens at the first touch, so a steady stream of them cannot put the refresh off. */
+/**
+ * Schedules a refresh, unless one is scheduled already. Later invalidations do not restart the
+ * timer, so a steady stream of them cannot delay the refresh.
+ */
 function schedule(): void {
   if (pending.size > 0) timer ??= setTimeout(refresh, WINDOW);
 }
@@ -49,7 +65,8 @@ function refresh(): void {
   const touched = [...pending];
   pending.clear();
   for (const entry of listeners) {
-    // In a task of its own, a listener that throws is reported and does not stop the others.
+    // Each listener runs in its own microtask, so one that throws is reported without stopping the
+    // others.
     if (overlap(entry.keys, touched)) queueMicrotask(() => listeners.has(entry) && entry.listener(touched));
   }
 }

@@ -1,10 +1,15 @@
+// Builds a URL path from a route and the values of its parameters.
+
+/** The values of a route's parameters, by name. */
 export type Params = Record<string, string | number>;
 
 /**
- * Fills in a route's parameters: `uri("/teams/{team}", { team: "a/b" })` is `/teams/a%2Fb`.
- * Only a `{*rest}` keeps its slashes.
+ * Fills in and percent-encodes a route's parameters. For example,
+ * `uri("/teams/{team}", { team: "a/b" })` returns `/teams/a%2Fb`. Slashes are preserved only in a
+ * wildcard parameter, such as `{*rest}`.
  *
- * @throws TypeError for a value that is missing, empty, `.` or `..`. Each would name another route.
+ * @throws TypeError if a value is missing, empty, `.` or `..`, because the path would then lead to
+ * a different route.
  */
 export function uri(path: string, params: Params = {}): string {
   return path.replace(/\{(\*?)([^{}]+)\}/g, (_, isRest: string, name: string) => {

@@ -1,3 +1,5 @@
+// The component that shows the status of a copilot's tool call.
+
 import type { ReactNode } from "react";
 
 import { ownLink } from "../link.ts";
@@ -5,7 +7,7 @@ import type { Row } from "../messages.ts";
 
 interface Props {
   row: Row;
-  /** The words for each status. The default is English. */
+  /** The text to show for each status. The defaults are in English. */
   statuses?: Partial<Record<Row["status"], string>>;
 }
 
@@ -18,7 +20,10 @@ const STATUSES: Record<Row["status"], string> = {
   ended: "Not finished",
 };
 
-/** One call that a copilot made. Its label is a link only to the page's own origin. */
+/**
+ * Shows the status of one tool call that a copilot made. The label becomes a link only if the row's
+ * link is on the page's own origin.
+ */
 export function ActionRow({ row, statuses }: Props): ReactNode {
   const link = ownLink(row.link);
   const label = <bdi>{row.label}</bdi>;

@@ -1,3 +1,5 @@
+// The component that shows a copilot's form.
+
 import { type ReactNode, useEffect, useId, useRef, useState } from "react";
 
 import { ValidationError } from "../errors.ts";
@@ -8,11 +10,17 @@ import { FormField, valuesIn } from "./form-field.tsx";
 interface Props {
   form: Form;
   state: QuestionState;
-  /** Gets the values, or false if the person declines. An error that it throws is shown. */
+  /**
+   * Called with the form's values, or with `false` if the user declines. If the function throws,
+   * the form shows the error.
+   */
   onAnswer: (answer: FormValues | false) => unknown;
 }
 
-/** The fields that a copilot asks for. The server checks them, and its messages go beside each. */
+/**
+ * Shows a form in which a copilot asks the user for input. The server validates the values, and
+ * each of its error messages appears beside the field that it concerns.
+ */
 export function AskForm({ form, state, onAnswer }: Props): ReactNode {
   const id = useId();
   const element = useRef<HTMLFormElement>(null);
@@ -80,7 +88,7 @@ export function AskForm({ form, state, onAnswer }: Props): ReactNode {
   );
 }
 
-/** `tags.0` is about the field `tags`. */
+/** Returns the field that an error's path belongs to. For example, `tags.0` belongs to `tags`. */
 function fieldOf(path: string): string {
   return path.replace(/\.\d+$/, "");
 }

@@ -1,3 +1,5 @@
+// The component that shows a copilot's confirmation card.
+
 import { type ReactNode, useId } from "react";
 
 import type { Card, QuestionState } from "../messages.ts";
@@ -8,7 +10,10 @@ interface Props {
   onAnswer: (approved: boolean) => unknown;
 }
 
-/** What a call would do, whole, with buttons while it waits. It never takes the focus, so no stray key confirms it. */
+/**
+ * Shows a confirmation card in full, with buttons while the card is waiting for an answer. The card
+ * never takes the focus, so a stray key press cannot confirm the call.
+ */
 export function ConfirmCard({ card, state, onAnswer }: Props): ReactNode {
   const id = useId();
   return (

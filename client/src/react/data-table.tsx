@@ -1,16 +1,18 @@
+// The component that shows a table.
+
 import { type ReactNode, useId } from "react";
 
 import { type Table, formatCell } from "../table.ts";
 
 interface Props {
   table: Table;
-  /** The default is the browser's. */
+  /** The locale in which cells are formatted. The default is the browser's locale. */
   locale?: Intl.LocalesArgument;
-  /** What to say if there are no rows, and if some were left off. The default is English. */
+  /** The notes to show if the table is empty or truncated. The defaults are in English. */
   notes?: { empty?: string; truncated?: string };
 }
 
-/** A table, in a box that the keyboard can scroll. */
+/** Shows a table, in a container that the user can focus and scroll with the keyboard. */
 export function DataTable({ table, locale, notes }: Props): ReactNode {
   const id = useId();
   return (

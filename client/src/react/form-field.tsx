@@ -1,3 +1,5 @@
+// Renders the fields of a copilot's form, and reads their values.
+
 import { type ReactNode, useId } from "react";
 
 import type { Field, FormValues } from "../form.ts";
@@ -17,6 +19,7 @@ const INPUT_TYPES: Partial<Record<Field["type"], string>> = {
   number: "number",
 };
 
+/** Shows one field, with its label, description and error messages. */
 export function FormField({ field, messages, disabled }: Props): ReactNode {
   const id = useId();
   const isInvalid = messages.length > 0;
@@ -86,6 +89,7 @@ function control({ type, choices, initial }: Field, shared: object): ReactNode {
   }
 }
 
+/** Converts a submitted form's data into the values that the server expects. */
 export function valuesIn(data: FormData, fields: readonly Field[]): FormValues {
   const entries = fields.flatMap(({ name, type }): [string, FormValues[string]][] => {
     if (type === "boolean") return [[name, data.has(name)]];
@@ -93,14 +97,15 @@ export function valuesIn(data: FormData, fields: readonly Field[]): FormValues {
     const text = String(data.get(name) ?? "");
     if (text === "") return [];
     if (type === "date-time") return [[name, new Date(text).toISOString()]];
-    // Past 2^53 a number loses digits. The server reads them from text too.
+    // A JavaScript number above 2^53 loses digits, so such a value is sent as text, which the
+    // server also accepts.
     const isNumber = (type === "integer" || type === "number") && Math.abs(Number(text)) <= Number.MAX_SAFE_INTEGER;
     return [[name, isNumber ? Number(text) : text]];
   });
   return Object.fromEntries(entries);
 }
 
-/** A `datetime-local` input knows no zones. */
+/** Converts an instant to local time, because a `datetime-local` input has no time zone. */
 function onTheLocalClock(instant: string): string {
   const date = new Date(instant);
   if (Number.isNaN(date.getTime())) return "";

@@ -1,3 +1,5 @@
+// The entry point of `enact-client/react`, which has hooks and unstyled components.
+
 "use client";
 
 export { ActionRow } from "./action-row.tsx";

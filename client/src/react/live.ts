@@ -1,9 +1,14 @@
+// React hooks that keep a page up to date when data changes.
+
 import { useEffect, useEffectEvent } from "react";
 
 import { type FeedOptions, followChanges } from "../feed.ts";
 import { holdRefresh, onTouch } from "../touches.ts";
 
-/** Follows the change feed while the component is mounted. It starts again when `actions` or `baseUrl` changes. */
+/**
+ * Follows the change feed while the component is mounted, and reconnects when `actions` or
+ * `baseUrl` changes. See {@link followChanges}.
+ */
 export function useChanges(actions: string, options: FeedOptions = {}): void {
   const onEnd = useEffectEvent<NonNullable<FeedOptions["onEnd"]>>((error) => options.onEnd?.(error));
   const follow = useEffectEvent((path: string, baseUrl?: string) =>
@@ -12,15 +17,15 @@ export function useChanges(actions: string, options: FeedOptions = {}): void {
   useEffect(() => follow(actions, options.baseUrl), [actions, options.baseUrl]);
 }
 
-/** Calls `listener` when one of `keys` has been touched. */
+/** Calls `listener` when one of `keys` is invalidated. See {@link onTouch}. */
 export function useTouch(keys: readonly string[], listener: (touched: readonly string[]) => void): void {
   const latest = useEffectEvent(listener);
-  // As text, so that a list written in place is not a new one at each render.
+  // The keys are compared as JSON, so that an inline array does not resubscribe on each render.
   const listed = JSON.stringify(keys);
   useEffect(() => onTouch(JSON.parse(listed), (touched) => latest(touched)), [listed]);
 }
 
-/** Keeps refreshes back while an editor has unsaved work. */
+/** Postpones refreshes while `hasUnsavedWork` is true. See {@link holdRefresh}. */
 export function useHoldRefresh(hasUnsavedWork: boolean): void {
   useEffect(() => (hasUnsavedWork ? holdRefresh() : undefined), [hasUnsavedWork]);
 }

@@ -1,3 +1,5 @@
+// The React hook that calls an action and tracks the state of the call.
+
 import { useRef, useState } from "react";
 
 import { type ActionDefinition, type OptionsFor, callAction } from "../call.ts";
@@ -10,7 +12,13 @@ interface State<Output> {
   error?: ActionError;
 }
 
-/** An action, and how its newest call stands. `call` gives the output, or `undefined` once it has set `error`. */
+/**
+ * Returns a `call` function for an action, along with the `isPending`, `output` and `error` of the
+ * latest call.
+ *
+ * `call` resolves to the action's output. If the call fails with an {@link ActionError}, `call`
+ * sets `error` and resolves to `undefined`.
+ */
 export function useAction<Input, Output, RouteParams>(
   action: ActionDefinition<Input, Output, RouteParams>,
   ...options: OptionsFor<NoInfer<RouteParams>, Connection>

@@ -1,4 +1,5 @@
-// Draws one of Enact's tables and its chart. Whatever the table holds goes in as text.
+// Draws a table and its chart, for the MCP Apps view and the development console. The table's
+// contents are always inserted as text, never as HTML.
 
 /**
  * @typedef {string | number | boolean | null | undefined} Cell
@@ -49,14 +50,15 @@ function formatter({ locale, timeZone }) {
       if (type === "datetime")
         return new Date(cell).toLocaleString(locale, { dateStyle: "medium", timeStyle: "short", timeZone });
     } catch {
-      // The host has named a locale or a zone that this browser lacks.
+      // This browser does not support the host's locale or time zone, so the cell is shown as it is.
     }
     return String(cell);
   };
 }
 
 /**
- * Round numbers from at most the least value to at least the greatest, and zero among them.
+ * Computes the value axis. `ticks` are round numbers whose range includes every value and zero.
+ * `share` returns a value's position along the axis, from 0 to 1.
  * @type {(plot: Plot) => { ticks: number[], share: (value: number) => number }}
  */
 function scale({ rows, series }) {
@@ -94,7 +96,7 @@ function lines(plot) {
     element("text", { x: right, y: 196, "text-anchor": "end" }, format(x, rows.at(-1)?.[x.key])),
   ];
   const drawn = series.map((column, index) => {
-    /** @type {string[][]} A missing value breaks the line. */
+    /** @type {string[][]} The points of each unbroken part of the line. A missing value starts a new part. */
     const runs = [[]];
     const dots = rows.flatMap((row, at) => {
       const cell = row[column.key];

@@ -1,11 +1,15 @@
-// The MCP Apps protocol, as far as a view needs it that only shows a tool's result.
+// Implements the part of the MCP Apps protocol that a view needs in order to show a tool's result.
 
 /**
  * @typedef {{ theme?: string, locale?: string, timeZone?: string, styles?: { variables?: Record<string, string | undefined> } }} HostContext
  * @typedef {{ structuredContent?: Table, _meta?: { "enact/table"?: Table }, content?: { text?: string }[] }} ToolResult
  */
 
-/** @type {(message: object) => void} The host's origin is not known to a sandboxed frame. */
+/**
+ * Sends a message to the host. The target origin is `*`, because a sandboxed frame does not know
+ * the host's origin.
+ * @type {(message: object) => void}
+ */
 const send = (message) => window.parent.postMessage({ jsonrpc: "2.0", ...message }, "*");
 
 {

@@ -1,4 +1,8 @@
-//! A form as an input-required result, and the retry that answers it.
+//! Elicitation, which asks the user to fill in a form when a tool call's input is missing or
+//! invalid.
+//!
+//! The server returns the form in an input-required result, together with an encrypted
+//! `requestState`. The client then retries the call with that state and the user's response.
 
 use rmcp::model::{ErrorData, ResultType};
 use serde::{Deserialize, Serialize};
@@ -14,48 +18,68 @@ use crate::core::caller::NamedTenant;
 use crate::core::pipeline;
 use crate::features::forms::{self, Attempt, Elicitation, Filled};
 
-/// The key of the one request in `inputRequests`.
-const FORM: &str = "form";
-const PLACE: &str = "request state";
+/// The key of the form, which is the only entry in `inputRequests` and `inputResponses`.
+const FORM_KEY: &str = "form";
+/// The associated data with which a request state is encrypted.
+const CIPHER_CONTEXT: &str = "request state";
 
-/// What the client holds, sealed, between the two requests.
+/// The contents of `requestState`, which the client stores in encrypted form between the call and
+/// its retry.
 #[derive(Deserialize, Serialize)]
-struct State {
+struct RequestState {
+    /// When the form expires, in milliseconds since the Unix epoch.
     expires_at: i64,
-    /// Of the bearer token, the person, the tenant, the tool and the arguments.
+    /// A hash of the bearer token, the user, the tenant, the tool and the arguments. The state is
+    /// valid only for a retry that has the same hash.
     binding: String,
     form: Elicitation,
 }
 
-pub(super) enum Asked {
-    /// With the names of any fields that the person has filled in.
+/// What the server does next with a call to an action that has a form.
+pub(super) enum ElicitationOutcome {
+    /// The action runs with these arguments. If the user submitted a form, the second value has the
+    /// names of the fields that the user filled in.
     Run(Map<String, Value>, Option<Vec<String>>),
+    /// The client gets this input-required result, which contains the form.
     InputRequired(Value),
+    /// The user declined or cancelled the form.
     Declined,
-    Stopped(CallError),
+    /// The call ends with this error.
+    Failed(CallError),
 }
 
 impl<A: App> Server<A> {
-    /// What comes of a call to an action that asks, from a client that can show a form.
+    /// Decides whether a call runs or needs a form first, and applies the user's response if the
+    /// call is a retry. The action must have a form, and the client must support forms.
     ///
-    /// The caller is known to be authorized. Otherwise, what is said of a state would tell a tool that
-    /// is not listed from one that is unknown.
-    pub(super) async fn ask(
+    /// The caller must have passed the access checks already. Otherwise, an error about the request
+    /// state would let the caller tell a tool that is hidden from them from a tool that does not
+    /// exist.
+    pub(super) async fn elicit(
         &self,
         attempt: &Attempt<'_, A>,
         arguments: Map<String, Value>,
         params: &Params<'_>,
         bearer: Option<&str>,
-    ) -> Result<Asked, ErrorData> {
-        let (binding, now) =
-            (binding(attempt, &arguments, bearer), self.runtime.clock.now().timestamp_millis());
-        let state = params.request_state.as_deref().map(|sealed| self.open(sealed)).transpose()?;
+    ) -> Result<ElicitationOutcome, ErrorData> {
+        let binding = binding_hash(attempt, &arguments, bearer);
+        let now = self.runtime.clock.now().timestamp_millis();
+
+        let state = params
+            .request_state
+            .as_deref()
+            .map(|encrypted| self.decrypt_state(encrypted))
+            .transpose()?;
         let state = state.filter(|state| state.binding == binding && now < state.expires_at);
-        let answer =
-            params.input_responses.and_then(|all| serde_json::from_str::<Value>(all.get()).ok());
-        let Some((State { form, .. }, answer)) =
-            state.zip(answer.as_ref().and_then(|all| all.get(FORM)))
+        let response = params
+            .input_responses
+            .and_then(|responses| serde_json::from_str::<Value>(responses.get()).ok());
+
+        let Some((RequestState { form, .. }, response)) =
+            state.zip(response.as_ref().and_then(|responses| responses.get(FORM_KEY)))
         else {
+            // The call has no response to a valid form, so a dry run finds out whether it needs
+            // one.
             return match pipeline::preview(
                 &self.runtime,
                 attempt.entry,
@@ -63,18 +87,21 @@ impl<A: App> Server<A> {
             )
             .await
             {
-                Ok(_) => Ok(Asked::Run(arguments, None)),
+                Ok(_) => Ok(ElicitationOutcome::Run(arguments, None)),
                 Err(error) => match attempt.form(&arguments, error).await {
                     Ok(form) => self.input_required(form.params(), form, binding),
-                    Err(error) => Ok(Asked::Stopped(error)),
+                    Err(error) => Ok(ElicitationOutcome::Failed(error)),
                 },
             };
         };
-        let Some(values) = forms::accepted(answer) else { return Ok(Asked::Declined) };
+
+        let Some(values) = forms::accepted(response) else {
+            return Ok(ElicitationOutcome::Declined);
+        };
         match attempt.fill(&form, arguments, values.clone()).await {
             Ok(Filled::Complete(arguments)) => {
                 let filled = form.filled_in(&arguments);
-                Ok(Asked::Run(arguments, Some(filled)))
+                Ok(ElicitationOutcome::Run(arguments, Some(filled)))
             }
             Ok(Filled::Invalid { error, form }) => {
                 let mut message = form.message.clone();
@@ -84,58 +111,64 @@ impl<A: App> Server<A> {
                         field => format!("\n{}: {}", as_a_label(field), violation.message()),
                     };
                 }
+
                 let mut params = form.holding(&values).params();
                 params["message"] = message.into();
                 self.input_required(params, form, binding)
             }
             Ok(Filled::Refused(error)) | Err(error) => {
-                Ok(Asked::Stopped(forms::redact_error(error)))
+                Ok(ElicitationOutcome::Failed(forms::redact_error(error)))
             }
         }
     }
 
-    fn open(&self, sealed: &str) -> Result<State, ErrorData> {
+    fn decrypt_state(&self, encrypted: &str) -> Result<RequestState, ErrorData> {
         let state = self
-            .states
-            .decrypt(sealed, PLACE)
+            .request_state_cipher
+            .decrypt(encrypted, CIPHER_CONTEXT)
             .and_then(|bytes| serde_json::from_slice(&bytes).ok());
         state.ok_or_else(|| {
             ErrorData::invalid_params("`requestState` is not one of this server's.", None)
         })
     }
 
-    /// The `params` may hold what the person typed, so only `form` goes into the state.
+    /// Builds the input-required result that shows a form. `params` may contain values that the
+    /// user typed, so only `form` is stored in the request state.
     fn input_required(
         &self,
         params: Value,
         form: Elicitation,
         binding: String,
-    ) -> Result<Asked, ErrorData> {
+    ) -> Result<ElicitationOutcome, ErrorData> {
         let expires_at = self.runtime.limits.answer_by(self.runtime.clock.now());
-        let state = serde_json::to_vec(&State { expires_at, binding, form }).ok();
-        let state = state.and_then(|state| self.states.encrypt(&state, PLACE).ok());
+        let state = serde_json::to_vec(&RequestState { expires_at, binding, form }).ok();
+        let state =
+            state.and_then(|state| self.request_state_cipher.encrypt(&state, CIPHER_CONTEXT).ok());
         let state = state
             .ok_or_else(|| ErrorData::internal_error("The form could not be sealed.", None))?;
-        Ok(Asked::InputRequired(json!({
+
+        Ok(ElicitationOutcome::InputRequired(json!({
             "resultType": ResultType::INPUT_REQUIRED,
-            "inputRequests": { FORM: { "method": "elicitation/create", "params": params } },
+            "inputRequests": { FORM_KEY: { "method": "elicitation/create", "params": params } },
             "requestState": state,
         })))
     }
 }
 
-fn binding<A: App>(
+/// Hashes everything that must stay the same between a call and its retry.
+fn binding_hash<A: App>(
     attempt: &Attempt<'_, A>,
     arguments: &Map<String, Value>,
     bearer: Option<&str>,
 ) -> String {
-    let person = attempt.caller.actor();
+    let user_key = attempt.caller.actor();
     let tenant = match &attempt.caller.tenant {
         Some(NamedTenant::RouteKey(route_key)) => Some(route_key.clone()),
         Some(NamedTenant::Key(key)) => Some(key.to_string()),
         _ => None,
     };
-    let mut bound = json!([bearer, person, tenant, *attempt.entry.name, arguments]);
+
+    let mut bound = json!([bearer, user_key, tenant, *attempt.entry.name, arguments]);
     bound.sort_all_objects();
     hex::encode(Sha256::digest(bound.to_string()))
 }

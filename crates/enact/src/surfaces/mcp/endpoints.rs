@@ -1,4 +1,4 @@
-//! The paths on which MCP is served, and what each serves.
+//! The MCP endpoints: the paths on which MCP is served, and the actions that each path serves.
 
 use std::collections::BTreeSet;
 
@@ -14,65 +14,78 @@ use crate::core::surface::EntryPoint;
 use crate::core::tenant::{self, Tenant};
 
 const PARAMETER: &str = "{tenant}";
+/// The characters that are percent-encoded when a tenant's route key is written into a path.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
+/// One path on which MCP is served, such as `/mcp/t/{tenant}`.
 pub(super) struct McpEndpoint {
     pub(super) path: String,
-    serves: Serves,
-    only: Option<BTreeSet<String>>,
+    kind: EndpointKind,
+    /// The names of the only actions that the endpoint serves, if [`Mcp::part`] added it.
+    only_actions: Option<BTreeSet<String>>,
 }
 
+/// Whether an endpoint serves account-level or tenant-scoped actions.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Serves {
+enum EndpointKind {
     Account,
     Tenant,
-    /// One path, for the tenant that the app reads from the request, or else for the account.
+    /// The endpoint serves the tenant that the app reads from the request. If the request names no
+    /// tenant, the endpoint serves account-level actions.
     Either,
 }
 
-/// A place, and the tenant that a request names there.
+/// An endpoint together with the tenant that a request names, if any. A target has one MCP URL.
 pub(super) struct Target<'a> {
-    pub(super) place: &'a McpEndpoint,
+    pub(super) endpoint: &'a McpEndpoint,
     pub(super) route_key: Option<String>,
 }
 
 impl McpEndpoint {
-    /// The account's comes first.
+    /// Returns every endpoint that the settings define. The account-level endpoint comes first.
     pub(super) fn all<A: App>(settings: &Mcp, catalog: &Catalog<A>) -> Vec<Self> {
         let [account, tenant] = &settings.paths;
-        let whole = |path: &String, serves| Self { path: path.clone(), serves, only: None };
-        let mut places = match tenant::parameter::<A>() {
-            None => vec![whole(account, Serves::Account)],
-            Some(_) if account == tenant => vec![whole(account, Serves::Either)],
-            Some(_) => vec![whole(account, Serves::Account), whole(tenant, Serves::Tenant)],
+        let unrestricted =
+            |path: &String, kind| Self { path: path.clone(), kind, only_actions: None };
+        let mut endpoints = match tenant::parameter::<A>() {
+            None => vec![unrestricted(account, EndpointKind::Account)],
+            Some(_) if account == tenant => vec![unrestricted(account, EndpointKind::Either)],
+            Some(_) => vec![
+                unrestricted(account, EndpointKind::Account),
+                unrestricted(tenant, EndpointKind::Tenant),
+            ],
         };
-        places.extend(settings.parts.iter().map(|(path, names)| {
-            let in_a_tenant =
+
+        endpoints.extend(settings.parts.iter().map(|(path, names)| {
+            let is_tenant_scoped =
                 names.iter().filter_map(|name| catalog.named(name)).any(|it| it.tenant_scoped);
-            let serves = if in_a_tenant { Serves::Tenant } else { Serves::Account };
-            Self { path: path.clone(), serves, only: Some(names.clone()) }
+            let kind = if is_tenant_scoped { EndpointKind::Tenant } else { EndpointKind::Account };
+            Self { path: path.clone(), kind, only_actions: Some(names.clone()) }
         }));
-        places
+        endpoints
     }
 
-    pub(super) fn config_errors<A: App>(places: &[Self], catalog: &Catalog<A>) -> Vec<String> {
+    /// Returns a message for each duplicate path, each misplaced `{tenant}` parameter, and each
+    /// action that an endpoint names but cannot serve.
+    pub(super) fn config_errors<A: App>(endpoints: &[Self], catalog: &Catalog<A>) -> Vec<String> {
         let mut config_errors = Vec::new();
-        for (index, Self { path, serves, only }) in places.iter().enumerate() {
-            if places[..index].iter().any(|earlier| earlier.path == *path) {
+        for (index, Self { path, kind, only_actions }) in endpoints.iter().enumerate() {
+            if endpoints[..index].iter().any(|earlier| earlier.path == *path) {
                 config_errors.push(format!(
                     "MCP is served twice on `{path}`. Give each part a path of its own."
                 ));
             }
-            if *serves != Serves::Tenant && path.contains(PARAMETER) {
+            if *kind != EndpointKind::Tenant && path.contains(PARAMETER) {
                 config_errors.push(format!("The MCP path `{path}` is for account-level actions. Take `{PARAMETER}` out of it."));
             }
-            for name in only.iter().flatten() {
+
+            for name in only_actions.iter().flatten() {
                 let why = match catalog.named(name) {
                     None => "the app has no such action".to_owned(),
                     Some(entry) if let Err(closed) = entry.exposure.mcp => {
                         format!("it is not on MCP ({closed})")
                     }
-                    Some(entry) if !entry.tenant_scoped && *serves == Serves::Tenant => {
+                    Some(entry) if !entry.tenant_scoped && *kind == EndpointKind::Tenant => {
                         "it is account-level, and the others there are a tenant's".to_owned()
                     }
                     Some(_) => continue,
@@ -83,35 +96,45 @@ impl McpEndpoint {
         config_errors
     }
 
-    pub(super) fn has_a_tenant_parameter(&self) -> bool {
+    pub(super) fn has_tenant_parameter(&self) -> bool {
         self.path.contains(PARAMETER)
     }
 
-    pub(super) fn has<A: App>(&self, entry: &CatalogEntry<A>) -> bool {
-        self.only.as_ref().is_none_or(|names| names.contains(&*entry.name))
+    /// Returns `false` if the endpoint is limited to a list of actions that does not have `entry`.
+    pub(super) fn includes<A: App>(&self, entry: &CatalogEntry<A>) -> bool {
+        self.only_actions.as_ref().is_none_or(|names| names.contains(&*entry.name))
     }
 
-    /// It may run a hook of the app's.
+    /// Returns the target of a request to this endpoint. This may run the app's
+    /// `Tenant::route_key_of` hook.
     pub(super) fn target<A: App>(
         &self,
         app: &A,
-        in_path: Option<&str>,
+        route_key_in_path: Option<&str>,
         request: &Parts,
     ) -> Target<'_> {
-        let route_key = match self.serves {
-            Serves::Account => None,
-            _ if self.has_a_tenant_parameter() => in_path.map(str::to_owned),
+        let route_key = match self.kind {
+            EndpointKind::Account => None,
+            _ if self.has_tenant_parameter() => route_key_in_path.map(str::to_owned),
             _ => A::Tenant::route_key_of(app, request),
         };
-        Target { place: self, route_key }
+        Target { endpoint: self, route_key }
     }
 
-    /// The target of a URL's path, if this is its place.
-    pub(super) fn at<A: App>(&self, app: &A, path: &str, request: &Parts) -> Option<Target<'_>> {
-        let (own, path) = (self.path.trim_end_matches('/'), path.trim_end_matches('/'));
-        let Some((before, after)) = own.split_once(PARAMETER) else {
-            return (own == path).then(|| self.target(app, None, request));
+    /// Returns the target that a URL's path identifies, or `None` if the path does not match this
+    /// endpoint.
+    pub(super) fn match_path<A: App>(
+        &self,
+        app: &A,
+        path: &str,
+        request: &Parts,
+    ) -> Option<Target<'_>> {
+        let pattern = self.path.trim_end_matches('/');
+        let path = path.trim_end_matches('/');
+        let Some((before, after)) = pattern.split_once(PARAMETER) else {
+            return (pattern == path).then(|| self.target(app, None, request));
         };
+
         let segment = path.strip_prefix(before)?.strip_suffix(after)?;
         let route_key = percent_decode_str(segment).decode_utf8().ok()?;
         (!segment.is_empty() && !segment.contains('/'))
@@ -120,35 +143,40 @@ impl McpEndpoint {
 }
 
 impl Target<'_> {
-    pub(super) fn is_a_tenants(&self) -> bool {
-        self.route_key.is_some() || self.place.serves == Serves::Tenant
+    /// Returns whether the target serves tenant-scoped actions.
+    pub(super) fn is_tenant_scoped(&self) -> bool {
+        self.route_key.is_some() || self.endpoint.kind == EndpointKind::Tenant
     }
 
-    pub(super) fn enter<A: App>(&self, caller: Caller<A>) -> Caller<A> {
+    /// Makes `caller` name the target's tenant. The pipeline checks membership later.
+    pub(super) fn apply_tenant<A: App>(&self, caller: Caller<A>) -> Caller<A> {
         match &self.route_key {
             Some(route_key) => caller.in_tenant_named(route_key),
-            None if self.is_a_tenants() => caller.in_no_known_tenant(),
+            None if self.is_tenant_scoped() => caller.in_no_known_tenant(),
             None => caller,
         }
     }
 
-    /// The one way in which its path is written.
+    /// Returns the target's path in its canonical form, with the route key percent-encoded and with
+    /// no trailing slash.
     pub(super) fn path(&self) -> String {
         let segment = utf8_percent_encode(self.route_key.as_deref().unwrap_or_default(), RESERVED);
-        self.place.path.trim_end_matches('/').replace(PARAMETER, &segment.to_string())
+        self.endpoint.path.trim_end_matches('/').replace(PARAMETER, &segment.to_string())
     }
 
-    /// The abilities that some tool here needs. They say nothing of the tenant.
+    /// Returns the OAuth scopes that at least one of the target's tools needs. The result is the
+    /// same for every tenant, so it reveals nothing about the tenant.
     pub(super) fn scopes<A: App>(&self, catalog: &Catalog<A>) -> Vec<&'static str> {
         let is_served = |entry: &CatalogEntry<A>| {
-            entry.is_served(&EntryPoint::Mcp, self.is_a_tenants(), catalog.switches)
-                && self.place.has(entry)
+            entry.is_served(&EntryPoint::Mcp, self.is_tenant_scoped(), catalog.switches)
+                && self.endpoint.includes(entry)
         };
-        let is_needed =
+        let has_tool_with =
             |effect: &EffectKind| catalog.entries().any(|it| it.effect == *effect && is_served(it));
+
         [EffectKind::Read, EffectKind::Write]
             .into_iter()
-            .filter(is_needed)
+            .filter(has_tool_with)
             .map(EffectKind::ability)
             .collect()
     }

@@ -18,11 +18,13 @@ use crate::features::rate_limit;
 use crate::web::Web;
 use crate::web::routes::{RouteSource, ServedPath};
 
+/// Adds the MCP server to a new builder, with the default settings.
 pub(crate) fn install<A: App>(builder: &mut Builder<A>) {
     builder.extensions.install(McpExtension { settings: Mcp::new() });
     builder.add_routes(RouteSource { paths, router: None });
 }
 
+/// Stores the MCP settings in the builder, checks them, and creates the [`Server`] at start-up.
 pub(super) struct McpExtension {
     pub(super) settings: Mcp,
 }
@@ -43,8 +45,8 @@ impl<A: App> Extension<A> for McpExtension {
             .entries()
             .any(|entry| entry.exposure.allows(&EntryPoint::Mcp, catalog.switches));
 
-        let of_rate_limits = rate_limit::production_warning(app).filter(|_| has_tools);
-        of_rate_limits
+        let rate_limit_warning = rate_limit::production_warning(app).filter(|_| has_tools);
+        rate_limit_warning
             .into_iter()
             .chain(self.settings.production_warnings(app.http_settings()))
             .collect()
@@ -76,10 +78,13 @@ impl<A: App> Extension<A> for McpExtension {
     }
 }
 
-/// Lists the paths of MCP and OAuth. Invalid settings give none, because `check` reports those.
+/// Lists the paths of the MCP and OAuth endpoints. Returns no paths if the settings are invalid,
+/// because `check` reports those errors.
 fn paths<A: App>(app: &CheckedApp<A>) -> Vec<ServedPath> {
     let settings = &app.extensions.get::<McpExtension>().settings;
-    let (catalog, http) = (&app.runtime.catalog, app.http_settings());
+    let catalog = &app.runtime.catalog;
+    let http = app.http_settings();
+
     if settings.config_errors(catalog, http).is_empty() {
         settings.served_paths(catalog, http)
     } else {

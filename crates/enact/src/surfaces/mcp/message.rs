@@ -1,4 +1,4 @@
-//! One JSON-RPC message, and the protocol generation that it speaks.
+//! Parses one JSON-RPC message, checks its protocol version and headers, and builds its reply.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
 use crate::base::error::unreadable::Unreadable;
 
-/// Newest first.
+/// The protocol versions that the server supports, newest first.
 pub(super) const VERSIONS: [ProtocolVersion; 4] = [
     ProtocolVersion::V_2026_07_28,
     ProtocolVersion::V_2025_11_25,
@@ -21,15 +21,20 @@ pub(super) const VERSIONS: [ProtocolVersion; 4] = [
     ProtocolVersion::V_2025_03_26,
 ];
 
+/// How a client tells the server its protocol version and its capabilities.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Generation {
-    /// Up to 2025-11-25: the client says who it is once, in `initialize`.
-    Initializing,
-    /// From 2026-07-28: each request says so itself, and repeats its method in a header.
+pub(super) enum Lifecycle {
+    /// In protocol versions up to 2025-11-25, the client sends them once, in `initialize`.
+    Handshake,
+    /// From protocol version 2026-07-28, the client sends them in each request's `_meta`, and
+    /// repeats the request's method in a header.
     Stateless,
 }
 
-/// Whatever may be deep or large is kept as text until the step that has limits for it.
+/// A JSON-RPC request, notification or response.
+///
+/// Any member that may be large or deeply nested stays as raw JSON until it reaches the code that
+/// enforces the limits on it.
 #[derive(Deserialize)]
 pub(super) struct Message<'a> {
     #[serde(borrow)]
@@ -42,6 +47,7 @@ pub(super) struct Message<'a> {
     params: Option<&'a RawValue>,
 }
 
+/// The members of `params` that the server reads, for all methods together.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Params<'a> {
@@ -58,7 +64,10 @@ pub(super) struct Params<'a> {
     meta: Option<Meta<'a>>,
 }
 
-/// With `default`, serde also reads it from `[]`, which is how PHP and Lua write an empty object.
+/// The `_meta` member of a request's `params`.
+///
+/// `#[serde(default)]` lets serde also read this from `[]`, which is how PHP and Lua write an empty
+/// object.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Meta<'a> {
@@ -69,21 +78,25 @@ struct Meta<'a> {
 }
 
 impl<'a> Message<'a> {
-    /// `text` is known to be JSON.
-    pub(super) fn read(text: &'a str) -> Result<Self, ErrorData> {
-        let is_an_id = |id: &RawValue| {
+    /// Parses `text` as a JSON-RPC 2.0 message. The error does not distinguish malformed JSON from
+    /// JSON that is not a message.
+    pub(super) fn parse(text: &'a str) -> Result<Self, ErrorData> {
+        let is_valid_id = |id: &RawValue| {
             id.get().starts_with(|c: char| c == '"' || c == '-' || c.is_ascii_digit())
         };
-        let message = serde_json::from_str::<Self>(text).ok().filter(|_| is_an_object(text));
+
+        let message = serde_json::from_str::<Self>(text).ok().filter(|_| is_object(text));
         message
-            .filter(|it| it.jsonrpc == "2.0" && it.id.is_none_or(is_an_id))
+            .filter(|it| it.jsonrpc == "2.0" && it.id.is_none_or(is_valid_id))
             .ok_or_else(|| ErrorData::invalid_request("This is not a JSON-RPC 2.0 message.", None))
     }
 
+    /// Parses the message's `params`, which may be missing.
     pub(super) fn params(&self) -> Result<Params<'a>, ErrorData> {
-        let Some(params) = unless_empty(self.params) else { return Ok(Params::default()) };
-        let read = serde_json::from_str(params).ok().filter(|_| is_an_object(params));
-        read.ok_or_else(|| {
+        let Some(params) = unless_empty_array(self.params) else { return Ok(Params::default()) };
+
+        let parsed = serde_json::from_str(params).ok().filter(|_| is_object(params));
+        parsed.ok_or_else(|| {
             ErrorData::invalid_params(
                 "`params` is not an object with members of the right types.",
                 None,
@@ -93,14 +106,16 @@ impl<'a> Message<'a> {
 }
 
 impl<'a> Params<'a> {
-    /// A tool call's arguments as JSON text, which is empty if there are none.
+    /// Returns a tool call's arguments as JSON text, which is empty if the call has none.
     pub(super) fn arguments(&self) -> &'a str {
-        unless_empty(self.arguments).unwrap_or_default()
+        unless_empty_array(self.arguments).unwrap_or_default()
     }
 
-    /// An `elicitation` that names no mode means forms.
-    pub(super) fn can_show_a_form(&self) -> bool {
-        /// Not a `Value`, which a caller who may run nothing could make many times its size.
+    /// Returns whether the client supports elicitation in form mode. An `elicitation` capability
+    /// that names no mode means form mode.
+    pub(super) fn supports_forms(&self) -> bool {
+        /// The part of the client's capabilities that is needed. Parsing into a `Value` would let a
+        /// caller who may run no action allocate many times the size of the request.
         #[derive(Deserialize)]
         struct Capabilities<'a> {
             #[serde(borrow)]
@@ -110,66 +125,74 @@ impl<'a> Params<'a> {
         let capabilities = self.meta.as_ref().and_then(|meta| meta.capabilities);
         let capabilities = capabilities.and_then(|it| serde_json::from_str(it.get()).ok());
         capabilities.is_some_and(|Capabilities { elicitation: modes }| {
-            modes.is_empty() || modes.get("form").is_some_and(|form| is_an_object(form.get()))
+            modes.is_empty() || modes.get("form").is_some_and(|form| is_object(form.get()))
         })
     }
 }
 
-impl Generation {
-    /// The generation of a request, if its body agrees with its headers, where it has any.
+impl Lifecycle {
+    /// Returns the lifecycle that a request uses, after checking that its protocol version is
+    /// supported and that its headers agree with its body. `headers` is `None` over stdio.
     pub(super) fn of(
         method: &str,
         params: &Params<'_>,
         headers: Option<&HeaderMap>,
     ) -> Result<Self, ErrorData> {
-        let in_body = params.meta.as_ref().and_then(|meta| meta.version.as_ref());
-        if method == "initialize" && in_body.is_none_or(ProtocolVersion::has_initialize) {
-            return Ok(Self::Initializing);
+        let body_version = params.meta.as_ref().and_then(|meta| meta.version.as_ref());
+        if method == "initialize" && body_version.is_none_or(ProtocolVersion::has_initialize) {
+            return Ok(Self::Handshake);
         }
-        let in_header = match headers {
+
+        let header_version = match headers {
             Some(headers) => version_header(headers)?,
-            None => in_body.map(ProtocolVersion::as_str),
+            None => body_version.map(ProtocolVersion::as_str),
         };
-        if in_body.is_some_and(|version| in_header != Some(version.as_str())) {
-            return Err(mismatch("MCP-Protocol-Version"));
+        if body_version.is_some_and(|version| header_version != Some(version.as_str())) {
+            return Err(header_mismatch_error("MCP-Protocol-Version"));
         }
-        let version = match in_header {
-            // Clients from before the header was defined send none.
+
+        let version = match header_version {
+            // Clients that predate the `MCP-Protocol-Version` header do not send it.
             None => ProtocolVersion::V_2025_03_26,
-            Some(asked) => VERSIONS
+            Some(requested) => VERSIONS
                 .into_iter()
-                .find(|known| known.as_str() == asked)
-                .ok_or_else(|| unsupported(asked))?,
+                .find(|known| known.as_str() == requested)
+                .ok_or_else(|| unsupported_version_error(requested))?,
         };
         if version.has_initialize() && method != "server/discover" {
-            return Ok(Self::Initializing);
+            return Ok(Self::Handshake);
         }
+
         let capabilities = params.meta.as_ref().and_then(|meta| meta.capabilities);
-        if in_body.is_none() || !capabilities.is_some_and(|it| is_an_object(it.get())) {
+        if body_version.is_none() || !capabilities.is_some_and(|it| is_object(it.get())) {
             let missing = "`_meta` must hold io.modelcontextprotocol/protocolVersion and \
                            io.modelcontextprotocol/clientCapabilities.";
             return Err(ErrorData::invalid_params(missing, None));
         }
+
         let Some(headers) = headers else { return Ok(Self::Stateless) };
-        // A gateway may route or authorise by these headers, so they must say what the body does.
-        if sole_header(headers, "Mcp-Method")? != Some(method) {
-            return Err(mismatch("Mcp-Method"));
+
+        // A gateway may route or authorize requests by these headers, so they must match the body.
+        if single_header(headers, "Mcp-Method")? != Some(method) {
+            return Err(header_mismatch_error("Mcp-Method"));
         }
-        let named = match method {
+
+        let name_in_body = match method {
             "tools/call" => &params.name,
             "resources/read" => &params.uri,
             _ => return Ok(Self::Stateless),
         };
-        if sole_header(headers, "Mcp-Name")?.and_then(decoded) != *named {
-            return Err(mismatch("Mcp-Name"));
+        if single_header(headers, "Mcp-Name")?.and_then(decode_header_value) != *name_in_body {
+            return Err(header_mismatch_error("Mcp-Name"));
         }
         Ok(Self::Stateless)
     }
 }
 
-pub(super) fn reply(id: Option<&RawValue>, answer: Result<String, ErrorData>) -> String {
+/// Builds a JSON-RPC response from an error, or from a result that is already serialized.
+pub(super) fn reply(id: Option<&RawValue>, outcome: Result<String, ErrorData>) -> String {
     let id = id.map_or("null", RawValue::get);
-    match answer {
+    match outcome {
         Ok(result) => [r#"{"jsonrpc":"2.0","id":"#, id, r#","result":"#, &result, "}"].concat(),
         Err(error) => {
             format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{}}}"#, serde_json::json!(error))
@@ -177,12 +200,12 @@ pub(super) fn reply(id: Option<&RawValue>, answer: Result<String, ErrorData>) ->
     }
 }
 
-/// The reply to what never became a message.
-pub(super) fn not_taken(error: &CallError) -> String {
+/// Builds the reply to input that was rejected before it was read as a message. Its id is `null`.
+pub(super) fn rejection_reply(error: &CallError) -> String {
     reply(None, Err(error_data(error)))
 }
 
-/// The JSON-RPC error for a request that was stopped before its method ran.
+/// Returns the JSON-RPC error for a request that was stopped before its method ran.
 pub(super) fn error_data(error: &CallError) -> ErrorData {
     let code = match error.stop() {
         ErrorCause::Unreadable(Unreadable::Json { .. } | Unreadable::NotUtf8) => {
@@ -196,36 +219,37 @@ pub(super) fn error_data(error: &CallError) -> ErrorData {
     ErrorData::new(code, error.message(), Some(serde_json::json!({ "code": error.code() })))
 }
 
-/// An empty header counts as a missing one.
+/// Returns the `MCP-Protocol-Version` header. An empty header counts as a missing one.
 pub(super) fn version_header(headers: &HeaderMap) -> Result<Option<&str>, ErrorData> {
-    Ok(sole_header(headers, "MCP-Protocol-Version")?.filter(|version| !version.is_empty()))
+    Ok(single_header(headers, "MCP-Protocol-Version")?.filter(|version| !version.is_empty()))
 }
 
-fn sole_header<'h>(headers: &'h HeaderMap, name: &str) -> Result<Option<&'h str>, ErrorData> {
+/// Returns a header's value. Fails if the header is repeated or is not visible ASCII.
+fn single_header<'h>(headers: &'h HeaderMap, name: &str) -> Result<Option<&'h str>, ErrorData> {
     let mut values = headers.get_all(name).iter();
     match (values.next().map(|value| value.to_str()), values.next()) {
-        (Some(Err(_)), _) | (_, Some(_)) => Err(mismatch(name)),
+        (Some(Err(_)), _) | (_, Some(_)) => Err(header_mismatch_error(name)),
         (value, None) => Ok(value.and_then(Result::ok)),
     }
 }
 
-/// A header's value, which the protocol lets a client wrap as `=?base64?…?=`.
-fn decoded(value: &str) -> Option<String> {
+/// Decodes a header's value, which the protocol lets a client wrap as `=?base64?…?=`.
+fn decode_header_value(value: &str) -> Option<String> {
     match value.strip_prefix("=?base64?").and_then(|rest| rest.strip_suffix("?=")) {
         Some(wrapped) => String::from_utf8(BASE64_STANDARD.decode(wrapped).ok()?).ok(),
         None => Some(value.to_owned()),
     }
 }
 
-fn mismatch(header: &str) -> ErrorData {
+fn header_mismatch_error(header: &str) -> ErrorData {
     ErrorData::header_mismatch(
         format!("The {header} header must come once, and agree with the body."),
         None,
     )
 }
 
-fn unsupported(asked: &str) -> ErrorData {
-    let data = serde_json::json!({ "requested": asked, "supported": VERSIONS });
+fn unsupported_version_error(requested: &str) -> ErrorData {
+    let data = serde_json::json!({ "requested": requested, "supported": VERSIONS });
     ErrorData::new(
         ErrorCode::UNSUPPORTED_PROTOCOL_VERSION,
         "Unsupported protocol version",
@@ -233,17 +257,20 @@ fn unsupported(asked: &str) -> ErrorData {
     )
 }
 
-/// PHP and Lua write an empty object as `[]`.
-fn unless_empty(json: Option<&RawValue>) -> Option<&str> {
+/// Returns the JSON text unless it is `[]`, which is how PHP and Lua write an empty object.
+fn unless_empty_array(json: Option<&RawValue>) -> Option<&str> {
     let is_empty = |json: &str| json.bytes().filter(|it| !it.is_ascii_whitespace()).eq(*b"[]");
     json.map(RawValue::get).filter(|json| !is_empty(json))
 }
 
-/// serde reads a struct from an array too.
-fn is_an_object(json: &str) -> bool {
+/// Returns whether `json` is an object. This check is needed because serde also reads a struct from
+/// an array.
+fn is_object(json: &str) -> bool {
     json.trim_start().starts_with('{')
 }
 
+/// Deserializes `null` as `Some`, so that a message with `"id": null` is not taken for a
+/// notification.
 fn even_if_null<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Option<&'de RawValue>, D::Error> {

@@ -1,4 +1,4 @@
-//! What the server answers to each method, whatever carries the messages.
+//! Implements the MCP methods, such as `tools/list` and `tools/call`, for both transports.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -12,9 +12,9 @@ use serde::Serialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use super::elicitation::Asked;
+use super::elicitation::ElicitationOutcome;
 use super::endpoints::McpEndpoint;
-use super::message::{Generation, Message, Params, VERSIONS, reply};
+use super::message::{Lifecycle, Message, Params, VERSIONS, reply};
 use super::{Server, view};
 use crate::base::error::call_error::CallError;
 use crate::base::error::unreadable::Unreadable;
@@ -32,142 +32,164 @@ use crate::schema::input::Input;
 use crate::schema::output::OutputForm;
 use crate::schema::{InputOrigin, json};
 
-/// Who sends a message, and where.
-pub(super) struct Sender<'a, A: App> {
+/// Who sent a message, where it arrived, and the resources that the transport has reserved for it.
+pub(super) struct MessageContext<'a, A: App> {
     pub(super) caller: Caller<A>,
-    /// Over stdio there is none.
-    pub(super) place: Option<&'a McpEndpoint>,
+    /// The endpoint that received the message. This is `None` over stdio.
+    pub(super) endpoint: Option<&'a McpEndpoint>,
     pub(super) bearer: Option<&'a str>,
+    /// The transaction that authentication began, which the call can reuse.
     pub(super) begun: Option<Transaction<A::Db>>,
-    /// What is set aside for the message.
+    /// The permits for the memory that the message's body occupies.
     pub(super) memory: Vec<Permit>,
 }
 
+/// A JSON-RPC request whose protocol version and headers have been checked.
 struct Request<'a, A: App> {
     params: Params<'a>,
-    generation: Generation,
-    sender: Sender<'a, A>,
+    lifecycle: Lifecycle,
+    context: MessageContext<'a, A>,
 }
 
 impl<A: App> Request<'_, A> {
-    fn can_show_a_form(&self) -> bool {
-        self.generation == Generation::Stateless && self.params.can_show_a_form()
+    fn supports_forms(&self) -> bool {
+        self.lifecycle == Lifecycle::Stateless && self.params.supports_forms()
     }
 }
 
-/// A result is its JSON.
-type Answer = Result<String, ErrorData>;
+/// A method's result as serialized JSON, or a JSON-RPC error.
+type MethodResult = Result<String, ErrorData>;
 
-// The SDK's own types for these two results hold a `Value`, which would mean parsing JSON that is
-// already serialised, only to serialise it again.
+// `ToolList` and `ToolResult` replace the MCP SDK's types for the same results. The SDK's types
+// contain a `Value`, so JSON that is already serialized would have to be parsed and serialized
+// again.
 
+/// The result of `tools/list`.
 #[derive(Serialize)]
 struct ToolList<'a> {
     tools: Vec<Cow<'a, RawValue>>,
 }
 
+/// A result, with the caching fields that only the stateless lifecycle has.
 #[derive(Serialize)]
-struct Listed<T> {
+struct WithCacheHints<T> {
     #[serde(flatten)]
     result: T,
     #[serde(flatten)]
-    stateless: Option<Uncacheable>,
+    stateless: Option<CacheHints>,
 }
 
+/// The fields that tell a client how long it may cache a result, and for whom.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Uncacheable {
+struct CacheHints {
     result_type: ResultType,
     ttl_ms: u64,
     cache_scope: CacheScope,
 }
 
+/// The result of `tools/call`, without its structured content.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct ToolResult<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     result_type: Option<ResultType>,
-    content: [Text<'a>; 1],
+    content: [TextContent<'a>; 1],
     is_error: bool,
 }
 
+/// A content block of the type `text`.
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "text")]
-struct Text<'a> {
+struct TextContent<'a> {
     text: &'a str,
 }
 
 impl<A: App> Server<A> {
-    /// The reply to a message, if it wants one, and the status with which HTTP sends that.
+    /// Runs one message, and returns its reply with the status that the HTTP transport should send.
+    /// Returns `None` if the message needs no reply, and fails if `text` is not JSON.
     pub(super) async fn reply_to(
         &self,
         text: &str,
         headers: Option<&HeaderMap>,
-        mut sender: Sender<'_, A>,
+        mut context: MessageContext<'_, A>,
     ) -> Result<Option<(StatusCode, String)>, Unreadable> {
-        let message = match Message::read(text) {
+        let message = match Message::parse(text) {
             Ok(message) => message,
-            Err(not_a_message) => {
+            Err(invalid_message) => {
                 serde_json::from_str::<IgnoredAny>(text)
                     .map_err(|error| json::malformed(&error))?;
-                return Ok(Some((StatusCode::BAD_REQUEST, reply(None, Err(not_a_message)))));
+                return Ok(Some((StatusCode::BAD_REQUEST, reply(None, Err(invalid_message)))));
             }
         };
-        // A notification, or a response to a request that this server never makes.
+
+        // A message that lacks an id or a method is a notification or a response. Neither needs a
+        // reply, and this server never sends a request that would expect a response.
         let (Some(id), Some(method)) = (message.id, &message.method) else { return Ok(None) };
-        let understood = message
+
+        let parsed = message
             .params()
-            .and_then(|params| Ok((Generation::of(method, &params, headers)?, params)));
-        let (generation, params) = match understood {
-            Ok(understood) => understood,
+            .and_then(|params| Ok((Lifecycle::of(method, &params, headers)?, params)));
+        let (lifecycle, params) = match parsed {
+            Ok(parsed) => parsed,
             Err(error) => return Ok(Some((StatusCode::BAD_REQUEST, reply(Some(id), Err(error))))),
         };
-        sender.caller.surface = Surface::Mcp;
-        let answer = self.answer(method, Request { params, generation, sender }).await;
+
+        context.caller.surface = Surface::Mcp;
+        let result = self.run_method(method, Request { params, lifecycle, context }).await;
+
         let is_unknown =
-            answer.as_ref().is_err_and(|error| error.code == ErrorCode::METHOD_NOT_FOUND);
-        let status = match is_unknown && generation == Generation::Stateless {
+            result.as_ref().is_err_and(|error| error.code == ErrorCode::METHOD_NOT_FOUND);
+        let status = match is_unknown && lifecycle == Lifecycle::Stateless {
             true => StatusCode::NOT_FOUND,
             false => StatusCode::OK,
         };
-        Ok(Some((status, reply(Some(id), answer))))
+        Ok(Some((status, reply(Some(id), result))))
     }
 
-    async fn answer(&self, method: &str, request: Request<'_, A>) -> Answer {
-        match (method, request.generation) {
-            ("tools/call", _) => self.call(request).await,
-            ("tools/list", _) => self.list(request).await,
-            ("initialize", Generation::Initializing) => self.initialize(&request),
+    async fn run_method(&self, method: &str, request: Request<'_, A>) -> MethodResult {
+        match (method, request.lifecycle) {
+            ("tools/call", _) => self.call_tool(request).await,
+            ("tools/list", _) => self.list_tools(request).await,
+            ("initialize", Lifecycle::Handshake) => self.initialize(&request),
             ("server/discover", _) => encode(&DiscoverResult::from_server_info(
                 VERSIONS.into(),
-                self.about(&request.sender.caller),
+                self.server_info(&request.context.caller),
             )),
-            (_, generation)
-                if self.tools.has_a_table
-                    && let Some(found) = view::answer(method, &request.params, generation) =>
+            (_, lifecycle)
+                if self.tools.has_table
+                    && let Some(found) =
+                        view::handle_resource_method(method, &request.params, lifecycle) =>
             {
-                uncacheable(found?, generation)
+                encode_uncacheable(found?, lifecycle)
             }
-            ("ping", Generation::Initializing) => encode(&serde_json::Map::new()),
+            ("ping", Lifecycle::Handshake) => encode(&serde_json::Map::new()),
             _ => Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "Method not found", None)),
         }
     }
 
-    fn initialize(&self, request: &Request<'_, A>) -> Answer {
+    /// Handles `initialize`. If the server cannot use the protocol version that the client
+    /// requested, it offers the newest version that has this method.
+    fn initialize(&self, request: &Request<'_, A>) -> MethodResult {
         let missing = || ErrorData::invalid_params("`protocolVersion` is missing.", None);
-        let asked = request.params.protocol_version.clone().ok_or_else(missing)?;
-        let spoken = VERSIONS.contains(&asked) && asked.has_initialize();
-        let version = if spoken { asked } else { ProtocolVersion::LATEST_WITH_INITIALIZE };
-        encode(&self.about(&request.sender.caller).with_protocol_version(version))
+        let requested = request.params.protocol_version.clone().ok_or_else(missing)?;
+
+        let is_supported = VERSIONS.contains(&requested) && requested.has_initialize();
+        let version =
+            if is_supported { requested } else { ProtocolVersion::LATEST_WITH_INITIALIZE };
+        encode(&self.server_info(&request.context.caller).with_protocol_version(version))
     }
 
-    /// Nothing here depends on the tenant, so it cannot tell a foreign one from an unknown one.
-    fn about(&self, caller: &Caller<A>) -> InitializeResult {
+    /// Returns the server's name, capabilities and instructions. None of these depend on the
+    /// tenant, so a caller cannot use them to tell another user's tenant from one that does not
+    /// exist.
+    fn server_info(&self, caller: &Caller<A>) -> InitializeResult {
         let mut capabilities = ServerCapabilities::default();
         capabilities.tools = Some(ToolsCapability::default());
-        if self.tools.has_a_table {
-            view::announce(&mut capabilities);
+        if self.tools.has_table {
+            view::add_capabilities(&mut capabilities);
         }
+
         InitializeResult::new(capabilities)
             .with_server_info(Implementation::new(
                 self.settings.name.as_ref().unwrap_or(&self.runtime.name),
@@ -181,143 +203,178 @@ impl<A: App> Server<A> {
             )
     }
 
-    async fn list(&self, request: Request<'_, A>) -> Answer {
+    /// Handles `tools/list`, which returns the endpoint's tools whose access checks the caller
+    /// passes.
+    async fn list_tools(&self, request: Request<'_, A>) -> MethodResult {
         if request.params.cursor.as_ref().is_some_and(|cursor| !cursor.is_empty()) {
             return Err(ErrorData::invalid_params(
                 "The list has one page, so there is no such cursor.",
                 None,
             ));
         }
-        let hint_in = request
-            .can_show_a_form()
-            .then(|| self.runtime.translations.localizer(&request.sender.caller.locales()));
-        let Sender { caller, place, begun, .. } = request.sender;
+
+        let form_hint_localizer = request
+            .supports_forms()
+            .then(|| self.runtime.translations.localizer(&request.context.caller.locales()));
+        let MessageContext { caller, endpoint, begun, .. } = request.context;
         let listed = pipeline::list(&self.runtime, EntryPoint::Mcp, caller, begun).await;
         let listed = listed.map_err(|error| ErrorData::internal_error(error.message(), None))?;
-        let here = listed.iter().filter(|entry| place.is_none_or(|place| place.has(entry)));
-        let tools = here.filter_map(|entry| self.tools.get(entry, hint_in.as_ref())).collect();
-        uncacheable(ToolList { tools }, request.generation)
+
+        let at_endpoint =
+            listed.iter().filter(|entry| endpoint.is_none_or(|endpoint| endpoint.includes(entry)));
+        let tools = at_endpoint
+            .filter_map(|entry| self.tools.get(entry, form_hint_localizer.as_ref()))
+            .collect();
+        encode_uncacheable(ToolList { tools }, request.lifecycle)
     }
 
-    async fn call(&self, request: Request<'_, A>) -> Answer {
-        let can_show_a_form = request.can_show_a_form();
-        let Request { params, generation, sender } = request;
-        let Sender { caller, place, bearer, begun, memory } = sender;
-        let (runtime, limits) = (&self.runtime, &self.runtime.limits);
+    /// Handles `tools/call`. If the action has a form and the client supports forms, the call may
+    /// return an input-required result instead of running.
+    async fn call_tool(&self, request: Request<'_, A>) -> MethodResult {
+        let supports_forms = request.supports_forms();
+        let Request { params, lifecycle, context } = request;
+        let MessageContext { caller, endpoint, bearer, begun, memory } = context;
+        let runtime = &self.runtime;
+        let limits = &self.runtime.limits;
+
         let missing = || ErrorData::invalid_params("`name` is missing.", None);
         let entry = runtime.catalog.named(params.name.as_deref().ok_or_else(missing)?);
-        let entry = entry.filter(|entry| place.is_none_or(|place| place.has(entry)));
+        let entry = entry.filter(|entry| endpoint.is_none_or(|endpoint| endpoint.includes(entry)));
         let text = params.arguments();
-        let Some(entry) = entry.filter(|entry| can_show_a_form && forms::form_of(entry).is_some())
+
+        let Some(entry) = entry.filter(|entry| supports_forms && forms::form_of(entry).is_some())
         else {
-            let call =
-                Call { begun, memory, ..Call::unparsed(EntryPoint::Mcp, caller, unparsed(text)) };
+            let call = Call {
+                begun,
+                memory,
+                ..Call::unparsed(EntryPoint::Mcp, caller, deferred_arguments(text))
+            };
             let outcome = pipeline::run(runtime, entry, call).await;
-            return self.result(&outcome, entry, generation, |it| it);
+            return self.call_result(&outcome, entry, lifecycle, |it| it);
         };
 
         drop(begun);
         if let Err(error) =
             pipeline::authorize(runtime, Some(entry), EntryPoint::Mcp, caller.clone(), true).await
         {
-            return self.result(&Err(error), Some(entry), generation, |it| it);
+            return self.call_result(&Err(error), Some(entry), lifecycle, |it| it);
         }
+
         let arguments = match json::arguments(text.as_bytes(), limits) {
             Ok(arguments) => arguments,
             Err(unreadable) => {
                 let call = Call::new(EntryPoint::Mcp, caller, Err(unreadable));
                 let outcome = pipeline::run(runtime, Some(entry), call).await;
-                return self.result(&outcome, Some(entry), generation, |it| it);
+                return self.call_result(&outcome, Some(entry), lifecycle, |it| it);
             }
         };
+
         let attempt =
             Attempt { runtime, entry, entry_point: EntryPoint::Mcp, caller: &caller, fixed: &[] };
         let localizer = runtime.translations.localizer(&caller.locales());
-        let (outcome, filled) = match self.ask(&attempt, arguments, &params, bearer).await? {
-            Asked::InputRequired(result) => return encode(&result),
-            Asked::Declined => {
+        let (outcome, filled) = match self.elicit(&attempt, arguments, &params, bearer).await? {
+            ElicitationOutcome::InputRequired(result) => return encode(&result),
+            ElicitationOutcome::Declined => {
                 return tool_result(
                     &localizer.message("enact-model-declined"),
                     None,
                     true,
-                    generation,
+                    lifecycle,
                 );
             }
-            Asked::Stopped(error) => (Err(error), None),
-            Asked::Run(arguments, filled) => {
+            ElicitationOutcome::Failed(error) => (Err(error), None),
+            ElicitationOutcome::Run(arguments, filled) => {
                 let call = Call { memory, ..attempt.call(arguments) };
                 (pipeline::run(runtime, Some(entry), call).await, filled)
             }
         };
+
         match filled {
-            None => self.result(&outcome, Some(entry), generation, |it| it),
+            None => self.call_result(&outcome, Some(entry), lifecycle, |it| it),
             Some(fields) => {
-                self.result(&forms::redact(outcome), Some(entry), generation, |reading| {
-                    forms::add_filled_fields(reading, &fields, &localizer)
+                self.call_result(&forms::redact(outcome), Some(entry), lifecycle, |model_text| {
+                    forms::add_filled_fields(model_text, &fields, &localizer)
                 })
             }
         }
     }
 
-    fn result(
+    /// Converts a call's outcome into a tool result. `edit_text` may change the text that the model
+    /// reads.
+    ///
+    /// A call that failed the access checks gets the same error as a call to a tool that does not
+    /// exist.
+    fn call_result(
         &self,
         outcome: &Result<CompletedCall, CallError>,
         entry: Option<&Arc<CatalogEntry<A>>>,
-        generation: Generation,
-        reword: impl FnOnce(ModelText) -> ModelText,
-    ) -> Answer {
+        lifecycle: Lifecycle,
+        edit_text: impl FnOnce(ModelText) -> ModelText,
+    ) -> MethodResult {
         if outcome.as_ref().is_err_and(|error| error.is_unlisted()) {
             return Err(ErrorData::invalid_params("Unknown tool", None));
         }
-        let reading = reword(ModelText::of(outcome, &self.runtime.limits));
-        let found =
-            outcome.as_ref().ok().filter(|done| reading.whole && done.effect == EffectKind::Read);
-        let structured = found.zip(entry).and_then(|(done, entry)| {
-            let (json, is_a_table) = (done.json.get(), entry.output.is_a_table());
+
+        let model_text = edit_text(ModelText::of(outcome, &self.runtime.limits));
+
+        let completed_read = outcome
+            .as_ref()
+            .ok()
+            .filter(|completed| model_text.whole && completed.effect == EffectKind::Read);
+        let structured = completed_read.zip(entry).and_then(|(completed, entry)| {
+            let (json, is_a_table) = (completed.json.get(), entry.output.is_a_table());
             match (self.settings.structured_content, entry.output.form) {
                 (true, OutputForm::Other) => Some([r#""structuredContent":{"result":"#, json, "}"]),
                 (true, _) => Some([r#""structuredContent":"#, json, ""]),
-                // A client gives `_meta` to the table's view, and not to the model.
+                // A client passes `_meta` to the table view, but does not show it to the model.
                 (false, _) => is_a_table.then_some([r#""_meta":{"enact/table":"#, json, "}"]),
             }
         });
-        tool_result(&reading.text, structured, !reading.whole, generation)
+
+        tool_result(&model_text.text, structured, !model_text.whole, lifecycle)
     }
 }
 
-/// A tool call's arguments, to be parsed once the caller is authorized.
-fn unparsed(arguments: &str) -> ParseInput {
+/// Returns a function that parses a tool call's arguments. The pipeline calls it only after the
+/// caller has passed the access checks.
+fn deferred_arguments(arguments: &str) -> ParseInput {
     let arguments = arguments.to_owned();
     Box::new(move |limits| {
         Ok(Input::new(json::arguments(arguments.as_bytes(), limits)?, InputOrigin::Model))
     })
 }
 
-/// `structured` is one more member of the result, as pieces of JSON that go in as they are.
+/// Serializes a tool result that has one text block. `structured` is a further member of the
+/// result, given as three fragments of JSON that are concatenated without being parsed.
 fn tool_result(
     text: &str,
     structured: Option<[&str; 3]>,
     is_error: bool,
-    generation: Generation,
-) -> Answer {
-    let result_type = (generation == Generation::Stateless).then_some(ResultType::COMPLETE);
-    let result = encode(&ToolResult { result_type, content: [Text { text }], is_error })?;
+    lifecycle: Lifecycle,
+) -> MethodResult {
+    let result_type = (lifecycle == Lifecycle::Stateless).then_some(ResultType::COMPLETE);
+    let result = encode(&ToolResult { result_type, content: [TextContent { text }], is_error })?;
     Ok(match (result.strip_suffix('}'), structured) {
         (Some(open), Some([before, json, after])) => [open, ",", before, json, after, "}"].concat(),
         _ => result,
     })
 }
 
-fn uncacheable(result: impl Serialize, generation: Generation) -> Answer {
-    let hints = Uncacheable {
+/// Serializes a result. In the stateless lifecycle, the result also tells the client not to cache
+/// it.
+fn encode_uncacheable(result: impl Serialize, lifecycle: Lifecycle) -> MethodResult {
+    let hints = CacheHints {
         result_type: ResultType::COMPLETE,
         ttl_ms: 0,
         cache_scope: CacheScope::Private,
     };
-    encode(&Listed { result, stateless: (generation == Generation::Stateless).then_some(hints) })
+    encode(&WithCacheHints {
+        result,
+        stateless: (lifecycle == Lifecycle::Stateless).then_some(hints),
+    })
 }
 
-fn encode(result: &impl Serialize) -> Answer {
+fn encode(result: &impl Serialize) -> MethodResult {
     serde_json::to_string(result)
         .map_err(|_| ErrorData::internal_error("The result could not be serialised.", None))
 }

@@ -1,9 +1,13 @@
-//! Actions as MCP tools, over stateless Streamable HTTP.
+//! Serves actions as Model Context Protocol (MCP) tools, over stateless Streamable HTTP.
 //!
-//! The server speaks protocol 2026-07-28, and 2025-11-25, 2025-06-18 and 2025-03-26 for clients that
-//! still `initialize`. It takes a bearer token and never a session. `/mcp` serves account-level actions,
-//! and `/mcp/t/{tenant}` tenant-scoped ones. With the `oauth` feature, a client needs nothing but that
-//! URL.
+//! Merge [`Actions::mcp`] into your router, and configure the server with [`Mcp`]. The endpoint
+//! `/mcp` serves account-level actions, and `/mcp/t/{tenant}` serves the actions of one tenant.
+//!
+//! The server supports protocol version 2026-07-28. It also supports 2025-11-25, 2025-06-18 and
+//! 2025-03-26, for clients that still begin with an `initialize` request.
+//!
+//! A client authenticates with a bearer token, and a session cookie is never accepted. With the
+//! `oauth` feature, a client needs only the endpoint's URL, and gets its token through OAuth.
 
 mod batch;
 mod cors;
@@ -44,49 +48,54 @@ use crate::core::runtime::Runtime;
 use crate::features::rate_limit::RateLimiter;
 use crate::web::Http;
 
-/// The MCP door.
+/// The running MCP server, which all endpoints and both transports (HTTP and stdio) share.
 pub(crate) struct Server<A: App> {
     runtime: Arc<Runtime<A>>,
     settings: Mcp,
     hosts: Hosts,
-    places: Vec<Arc<McpEndpoint>>,
+    endpoints: Vec<Arc<McpEndpoint>>,
+    /// The authorization server that issues clients' tokens, if the app has configured OAuth.
     #[cfg(feature = "oauth")]
-    authority: Option<oauth::Running>,
-    budget: RateLimiter,
+    auth_server: Option<oauth::AuthServer>,
+    /// The limit on each user's requests.
+    rate_limiter: RateLimiter,
     tools: Tools,
-    /// Seals what a client holds while a form waits.
-    states: Cipher,
+    /// Encrypts the `requestState` that a client stores while its user fills in a form.
+    request_state_cipher: Cipher,
 }
 
 impl<A: App> Server<A> {
+    /// Builds the server at start-up. Fails if, for example, an allowed origin is malformed.
     pub(crate) fn new(
         runtime: Arc<Runtime<A>>,
         settings: Mcp,
         http: &Http,
         key: &AppKey,
     ) -> Result<Self, SetupError> {
-        if let Some(origin) = settings.allowed_origins.iter().find(|it| !hosts::is_an_origin(it)) {
+        if let Some(origin) = settings.allowed_origins.iter().find(|it| !hosts::is_origin(it)) {
             return Err(SetupError::new(format!(
                 "`Mcp::allow_origin` was given `{origin}`. Write an origin like `https://example.com`."
             )));
         }
+
         let tools = Tools::describe(&runtime.catalog, settings.structured_content)
             .map_err(|error| SetupError::new(error.to_string()))?;
+
         Ok(Self {
             hosts: Hosts::new(&settings, http),
-            places: McpEndpoint::all(&settings, &runtime.catalog)
+            endpoints: McpEndpoint::all(&settings, &runtime.catalog)
                 .into_iter()
                 .map(Arc::new)
                 .collect(),
             #[cfg(feature = "oauth")]
-            authority: settings
-                .authority
+            auth_server: settings
+                .auth_server
                 .as_ref()
-                .map(|it| it.start(&settings.provider, key))
+                .map(|auth_server| auth_server.start(&settings.provider, key))
                 .transpose()?,
-            budget: RateLimiter::new(settings.budget),
+            rate_limiter: RateLimiter::new(settings.budget),
             tools,
-            states: key.cipher("enact mcp request state 1")?,
+            request_state_cipher: key.cipher("enact mcp request state 1")?,
             settings,
             runtime,
         })
@@ -94,7 +103,8 @@ impl<A: App> Server<A> {
 }
 
 impl<A: App> Builder<A> {
-    /// The settings of the MCP door.
+    /// Sets the MCP server's settings, such as its name, paths and rate limit. See [`Mcp`] for an
+    /// example.
     pub fn mcp(mut self, mcp: Mcp) -> Self {
         self.extensions.get_mut::<McpExtension>().settings = mcp;
         self
@@ -102,9 +112,21 @@ impl<A: App> Builder<A> {
 }
 
 impl<A: App> Actions<A> {
-    /// The MCP server's routes, to merge or nest in the app's router.
+    /// Returns the routes of the MCP server, to merge into or nest in your app's router.
     ///
-    /// They take every method, so axum panics at start-up if the app has a route on the same path.
+    /// ```
+    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+    /// # #[tokio::main] async fn main() -> enact::Result<()> {
+    /// # let app = start().await; let actions = app.actions();
+    /// let router: axum::Router = axum::Router::new().merge(actions.mcp());
+    /// assert!(router.has_routes());
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// The routes handle every HTTP method. axum therefore panics at start-up, when you combine the
+    /// routers, if your app has a route on the same path.
     pub fn mcp<S: Clone + Send + Sync + 'static>(&self) -> Router<S> {
         transport::router(self.mcp_server()).with_state(())
     }

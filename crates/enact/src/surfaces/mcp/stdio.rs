@@ -1,4 +1,5 @@
-//! The same server over standard input and output: one message a line, answered in turn.
+//! The stdio transport, which serves MCP over standard input and output. Each line is one message
+//! or batch, and the lines are handled one at a time.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 
@@ -7,7 +8,7 @@ use uuid::Uuid;
 
 use super::batch::{self, Element};
 use super::message::Message;
-use super::methods::Sender;
+use super::methods::MessageContext;
 use super::{Server, message};
 use crate::base::error::call_error::{CallError, ErrorCause};
 use crate::base::error::unreadable::Unreadable;
@@ -20,10 +21,12 @@ use crate::schema::json;
 use crate::terminal::credential::Credential;
 use crate::terminal::output::{Printed, Streams};
 
+/// The bytes of one line of input, or the reason why the line cannot be read.
 type Line = Result<Vec<u8>, Unreadable>;
+/// The text of one message, or the reason why the message cannot be read.
 type Text<'a> = Result<&'a str, Unreadable>;
 
-/// The `mcp` command, which serves the user and the grants that its flags name.
+/// Runs the `mcp` command, which serves tools as the user and with the grants that its flags name.
 pub(crate) async fn execute<A: App>(
     credential: Credential,
     builder: Builder<A>,
@@ -40,7 +43,8 @@ pub(crate) async fn execute<A: App>(
 }
 
 impl<A: App> Server<A> {
-    /// Serves until the input ends. Grants that are bound to a tenant get that tenant's tools.
+    /// Replies to messages until the input ends. If the grants are bound to a tenant, the client
+    /// gets that tenant's tools.
     async fn serve_stdio(
         &self,
         user: A::UserKey,
@@ -53,18 +57,22 @@ impl<A: App> Server<A> {
             if line.as_ref().is_ok_and(|line| line.trim_ascii().is_empty()) {
                 continue;
             }
+
             let reply = match line.as_deref().map_err(Clone::clone).and_then(json::text) {
                 Ok(text) => self.reply_to_line(&user, &grants, text).await?,
                 Err(cause) => self.reply_as_user(&user, &grants, Err(cause)).await?,
             };
             let Some(reply) = reply else { continue };
-            // A line break can only be white space between the tokens of an output's raw JSON.
+
+            // A reply must fit on one line. Replacing a line break is safe, because one can occur
+            // only as white space between the tokens of an action's raw JSON output.
             writeln!(output, "{}", reply.replace('\n', " "))?;
             output.flush()?;
         }
         Ok(())
     }
 
+    /// Returns the reply to a line, which has either one message or a batch.
     async fn reply_to_line(
         &self,
         user: &A::UserKey,
@@ -81,13 +89,14 @@ impl<A: App> Server<A> {
         for element in elements {
             replies.extend(match element {
                 Element::Request { text, .. } => self.reply_as_user(user, grants, Ok(text)).await?,
-                Element::Refused(reply) => Some(reply),
+                Element::Invalid(reply) => Some(reply),
             });
         }
         Ok(batch::join(&replies))
     }
 
-    /// The person is looked up for each message, so that one who is suspended is cut off.
+    /// Looks up the user and replies to one message. The look-up is repeated for each message, so
+    /// that a user who has been suspended loses access.
     async fn reply_as_user(
         &self,
         user: &A::UserKey,
@@ -95,35 +104,43 @@ impl<A: App> Server<A> {
         text: Text<'_>,
     ) -> Result<Option<String>> {
         match self.runtime.find_user(user.clone()).await {
-            Ok(Some(user)) => Ok(self.reply_as(caller(user, grants), text).await),
+            Ok(Some(user)) => Ok(self.reply_as_caller(token_caller(user, grants), text).await),
             Ok(None) => Err(Error::other("the person is gone")),
-            Err(error) => Ok(self.failure(error, text)),
+            Err(error) => Ok(self.internal_error_reply(error, text)),
         }
     }
 
-    async fn reply_as(&self, caller: Caller<A>, text: Text<'_>) -> Option<String> {
+    async fn reply_as_caller(&self, caller: Caller<A>, text: Text<'_>) -> Option<String> {
         let localizer = self.runtime.translations.localizer(&caller.locales());
-        let sender = Sender { caller, place: None, bearer: None, begun: None, memory: Vec::new() };
-        let replied = async { self.reply_to(text?, None, sender).await };
+        let context = MessageContext {
+            caller,
+            endpoint: None,
+            bearer: None,
+            begun: None,
+            memory: Vec::new(),
+        };
+        let replied = async { self.reply_to(text?, None, context).await };
         match replied.await {
             Ok(reply) => reply.map(|(_, reply)| reply),
             Err(cause) => {
                 let error =
                     CallError::new(ErrorCause::Unreadable(cause), localizer, Uuid::now_v7());
-                Some(message::not_taken(&error))
+                Some(message::rejection_reply(&error))
             }
         }
     }
 
-    /// The client waits for an answer with its request's id.
-    fn failure(&self, error: Error, text: Text<'_>) -> Option<String> {
+    /// Builds the reply to a request for which the user look-up failed. The reply has the request's
+    /// id, because the client is waiting for a response with that id.
+    fn internal_error_reply(&self, error: Error, text: Text<'_>) -> Option<String> {
         let id = Uuid::now_v7();
         let error = CallError::new(
             self.runtime.classify_error(error, id),
             self.runtime.translations.localizer(&[]),
             id,
         );
-        let request = Message::read(text.ok()?).ok()?;
+
+        let request = Message::parse(text.ok()?).ok()?;
         Some(message::reply(
             Some(request.id?),
             Err(ErrorData::internal_error(error.message(), None)),
@@ -131,7 +148,8 @@ impl<A: App> Server<A> {
     }
 }
 
-fn caller<A: App>(user: A::User, grants: &Grants) -> Caller<A> {
+/// Returns a caller with these grants, in the tenant to which the grants are bound.
+fn token_caller<A: App>(user: A::User, grants: &Grants) -> Caller<A> {
     let caller = Caller::token(user, grants.clone());
     match grants.tenant().map(str::parse) {
         Some(Ok(key)) => caller.in_tenant(key),
@@ -139,7 +157,8 @@ fn caller<A: App>(user: A::User, grants: &Grants) -> Caller<A> {
     }
 }
 
-/// A line that is too long is passed over, and never held.
+/// Reads the next line, or returns `None` at the end of the input. A line that is longer than
+/// `limit` is skipped without being buffered in full, and is returned as an error.
 fn next_line(input: &mut impl BufRead, limit: usize) -> io::Result<Option<Line>> {
     let mut line = Vec::new();
     input.by_ref().take((limit as u64).saturating_add(1)).read_until(b'\n', &mut line)?;

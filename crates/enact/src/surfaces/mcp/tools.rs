@@ -1,4 +1,4 @@
-//! Each tool's description, serialised once at start-up.
+//! The definitions of the MCP tools, which are serialized once at start-up.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -13,10 +13,14 @@ use crate::core::catalog::{Catalog, CatalogEntry};
 use crate::core::effect::EffectKind;
 use crate::features::forms;
 
+/// The tool definition of every action that is exposed on MCP.
 pub(super) struct Tools {
-    described: HashMap<Arc<str>, Box<RawValue>>,
-    pub(super) has_a_table: bool,
-    /// The protocol allows an output schema only for a tool that sends structured content.
+    /// The JSON of each tool's definition, by the name of its action.
+    definitions: HashMap<Arc<str>, Box<RawValue>>,
+    /// Whether any tool returns a table. The server offers the table view only in that case.
+    pub(super) has_table: bool,
+    /// Whether tools have an `outputSchema`. The protocol allows an output schema only for a tool
+    /// that returns structured content.
     has_output_schemas: bool,
 }
 
@@ -26,25 +30,31 @@ impl Tools {
         has_output_schemas: bool,
     ) -> serde_json::Result<Self> {
         let exposed = || catalog.entries().filter(|entry| entry.exposure.mcp.is_ok());
-        let described = exposed()
+        let definitions = exposed()
             .map(|entry| Ok((entry.name.clone(), to_raw_value(&tool(entry, has_output_schemas))?)));
+
         Ok(Self {
-            described: described.collect::<serde_json::Result<_>>()?,
-            has_a_table: exposed().any(|entry| entry.output.is_a_table()),
+            definitions: definitions.collect::<serde_json::Result<_>>()?,
+            has_table: exposed().any(|entry| entry.output.is_a_table()),
             has_output_schemas,
         })
     }
 
-    /// `hint_in` is the language of a client that can show forms.
+    /// Returns the definition of an action's tool.
+    ///
+    /// Pass `form_hint_localizer` if the client supports forms. If the action has a form, the
+    /// tool's description then gets a hint about the form, in the localizer's language.
     pub(super) fn get<A: App>(
         &self,
         entry: &CatalogEntry<A>,
-        hint_in: Option<&Localizer>,
+        form_hint_localizer: Option<&Localizer>,
     ) -> Option<Cow<'_, RawValue>> {
-        let described = self.described.get(&entry.name)?;
-        let Some(localizer) = hint_in.filter(|_| forms::form_of(entry).is_some()) else {
-            return Some(Cow::Borrowed(described));
+        let definitions = self.definitions.get(&entry.name)?;
+        let Some(localizer) = form_hint_localizer.filter(|_| forms::form_of(entry).is_some())
+        else {
+            return Some(Cow::Borrowed(definitions));
         };
+
         let mut tool = tool(entry, self.has_output_schemas);
         tool.description =
             tool.description.map(|text| forms::add_form_hint(&text, localizer).into());
@@ -52,19 +62,21 @@ impl Tools {
     }
 }
 
-fn tool<A: App>(entry: &CatalogEntry<A>, has_an_output_schema: bool) -> Tool {
-    let reads = entry.effect == EffectKind::Read;
+/// Builds the definition of an action's tool, with its schemas and annotations.
+fn tool<A: App>(entry: &CatalogEntry<A>, has_output_schema: bool) -> Tool {
+    let is_read = entry.effect == EffectKind::Read;
     let hints = ToolAnnotations::new()
-        .read_only(reads)
+        .read_only(is_read)
         // In MCP, any change that is not purely additive counts as destructive.
-        .destructive(!reads && !entry.declaration.additive)
-        .idempotent(reads || entry.declaration.idempotent)
+        .destructive(!is_read && !entry.declaration.additive)
+        .idempotent(is_read || entry.declaration.idempotent)
         .open_world(false);
+
     let description = entry.input.description.clone().unwrap_or_default();
     let mut tool =
         Tool::new(entry.name.to_string(), description, entry.model_schema().advertised.clone());
     tool.output_schema =
-        entry.output.advertised.clone().filter(|_| reads && has_an_output_schema).map(Arc::new);
-    tool.meta = entry.output.is_a_table().then(super::view::link);
+        entry.output.advertised.clone().filter(|_| is_read && has_output_schema).map(Arc::new);
+    tool.meta = entry.output.is_a_table().then(super::view::tool_meta);
     tool.with_annotations(hints)
 }

@@ -1,7 +1,8 @@
-//! Streamable HTTP, with no sessions and no streams: one POST, one JSON answer.
+//! The Streamable HTTP transport, without sessions or streams. Each POST gets one JSON response.
 //!
-//! The SDK's transport starts a service and several tasks for every request. That costs more than
-//! the call itself, and loses the task-locals that carry a call's limits.
+//! Enact does not use the transport of the MCP SDK (`rmcp`), which starts a service and several
+//! tasks for every request. That costs more than the call itself, and loses the task-local values
+//! that carry a call's restrictions.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use tower_http::cors::AllowOrigin;
 
 use super::batch::{self, Element};
 use super::endpoints::{McpEndpoint, Target};
-use super::methods::Sender;
+use super::methods::MessageContext;
 use super::{Server, cors, message};
 use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
 use crate::base::error::unreadable::Unreadable;
@@ -28,17 +29,22 @@ use crate::web::body::{Buffered, Format, Incoming};
 use crate::web::content_type::Charset;
 use crate::web::response;
 
+/// Returns a router that has a route for each MCP endpoint.
 pub(super) fn router<A: App>(server: &Arc<Server<A>>) -> Router {
-    let mut router = server.places.iter().fold(Router::new(), |router, place| {
-        let (server, served) = (server.clone(), place.clone());
-        // A service claims its whole path, where a method router would share it with the app's.
+    let mut router = server.endpoints.iter().fold(Router::new(), |router, endpoint| {
+        let server = server.clone();
+        let served = endpoint.clone();
+
+        // A service claims every method of its path. A method router would share the path with the
+        // app's own routes.
         router.route_service(
-            &place.path,
+            &endpoint.path,
             tower::service_fn(move |request| serve(server.clone(), served.clone(), request)),
         )
     });
 
-    // The protocol requires a server to refuse foreign pages, so only named ones get CORS headers.
+    // The protocol requires a server to refuse pages from other origins, so only the origins that
+    // the app has named get CORS headers.
     let allowed = &server.settings.allowed_origins;
     if !allowed.is_empty() {
         let origins = allowed.iter().filter_map(|origin| origin.parse().ok());
@@ -48,40 +54,55 @@ pub(super) fn router<A: App>(server: &Arc<Server<A>>) -> Router {
     router
 }
 
+/// Responds to one HTTP request, and converts any error into a JSON-RPC error response.
 async fn serve<A: App>(
     server: Arc<Server<A>>,
-    place: Arc<McpEndpoint>,
+    endpoint: Arc<McpEndpoint>,
     request: axum::extract::Request,
 ) -> Result<Response, Infallible> {
     let (request, body) = request.into_parts();
     let mut incoming = IncomingRequest::new(&server.runtime, request).await;
+
     let target = incoming
         .hook(async {
-            Ok(place.target(&server.runtime.app, incoming.parameter("tenant"), &incoming.request))
+            Ok(endpoint.target(
+                &server.runtime.app,
+                incoming.parameter("tenant"),
+                &incoming.request,
+            ))
         })
         .await;
+
     let response = match target {
-        Ok(target) => match exchange(&server, &mut incoming, &target, body).await {
+        Ok(target) => match handle_request(&server, &mut incoming, &target, body).await {
             Ok(response) => response,
-            Err(error) => challenged(turned_away(&error), &server, &incoming.request, &target),
+            Err(error) => add_bearer_challenge(
+                rejection_response(&error),
+                &server,
+                &incoming.request,
+                &target,
+            ),
         },
-        Err(error) => turned_away(&error),
+        Err(error) => rejection_response(&error),
     };
     Ok(response::add_standard_headers(response, incoming.id))
 }
 
-async fn exchange<A: App>(
+/// Checks the request's host, token, rate limit, method and media type, and then runs the message
+/// or the batch in its body.
+async fn handle_request<A: App>(
     server: &Arc<Server<A>>,
     incoming: &mut IncomingRequest<'_, A>,
     target: &Target<'_>,
     body: Body,
 ) -> Result<Response, CallError> {
-    if !server.hosts.admit(&incoming.request, &server.settings.allowed_origins) {
+    if !server.hosts.allows(&incoming.request, &server.settings.allowed_origins) {
         return Err(incoming.rejection(Rejection::ForeignHost));
     }
+
     #[cfg(feature = "oauth")]
     {
-        incoming.token_verifier = server.check_of(&incoming.request, target);
+        incoming.token_verifier = server.token_verifier(&incoming.request, target);
     }
     let signed_in = incoming.authenticate(RequiredAuth::Token).await?;
     count_request(server, incoming, &signed_in.caller).await?;
@@ -93,10 +114,12 @@ async fn exchange<A: App>(
         return Err(incoming.error(ErrorCause::Unreadable(Unreadable::MediaType)));
     }
 
-    // The tool's name is in the body, so that has to be read first. Its arguments are parsed last.
+    // The tool's name is in the body, so the body must be read before the access checks can run.
+    // The tool's arguments are parsed only after those checks.
     let body = Incoming::new(body, &Format::Json, &server.runtime.limits);
     let (signed_in, Buffered { bytes, memory }) =
         incoming.receive(RequiredAuth::Token, signed_in, body).await?;
+
     let unreadable = |cause| incoming.error(ErrorCause::Unreadable(cause));
     let bytes = bytes.map_err(unreadable)?;
     Charset::of(&incoming.request.headers).check_text(&bytes).map_err(unreadable)?;
@@ -106,28 +129,32 @@ async fn exchange<A: App>(
         None => reply_to_one(server, incoming, target, text, signed_in, memory).await?,
         Some(Err(error)) => Some((StatusCode::BAD_REQUEST, message::reply(None, Err(error)))),
         Some(Ok(elements)) => {
-            // Each request signs in for itself, and must not wait for this one's connection.
+            // Each request in the batch is authenticated separately, and must not wait for the
+            // database connection that `signed_in` holds.
             drop(signed_in);
             let replies = Box::pin(reply_to_batch(server, incoming, target, elements)).await;
             batch::join(&replies).map(|reply| (StatusCode::OK, reply))
         }
     };
+
     Ok(match reply {
         Some((status, reply)) => response::json(status, reply),
         None => StatusCode::ACCEPTED.into_response(),
     })
 }
 
-/// Counts one request against the person's rate limit.
+/// Counts one request against the user's rate limit.
 async fn count_request<A: App>(
     server: &Server<A>,
     incoming: &IncomingRequest<'_, A>,
     caller: &Caller<A>,
 ) -> Result<(), CallError> {
     let person = caller.actor().unwrap_or_default();
-    incoming.hook(server.budget.check(&server.runtime, format!("mcp {person}"))).await
+    incoming.hook(server.rate_limiter.check(&server.runtime, format!("mcp {person}"))).await
 }
 
+/// Runs one JSON-RPC message, and returns its reply with the HTTP status. Returns `None` if the
+/// message needs no reply.
 async fn reply_to_one<A: App>(
     server: &Server<A>,
     incoming: &IncomingRequest<'_, A>,
@@ -136,19 +163,19 @@ async fn reply_to_one<A: App>(
     signed_in: SignedIn<A>,
     memory: Vec<Permit>,
 ) -> Result<Option<(StatusCode, String)>, CallError> {
-    let sender = Sender {
-        caller: target.enter(signed_in.caller),
-        place: Some(target.place),
+    let context = MessageContext {
+        caller: target.apply_tenant(signed_in.caller),
+        endpoint: Some(target.endpoint),
         bearer: authentication::bearer(&incoming.request),
         begun: Some(signed_in.begun),
         memory,
     };
-    let reply = server.reply_to(text, Some(&incoming.request.headers), sender).await;
+    let reply = server.reply_to(text, Some(&incoming.request.headers), context).await;
     reply.map_err(|cause| incoming.error(ErrorCause::Unreadable(cause)))
 }
 
-/// Runs a batch's requests in order. Each is authenticated and counted as if it had come alone, so a
-/// batch can neither outlast a revocation nor get around the rate limit.
+/// Runs a batch's requests in order. Each request is authenticated and counted as if it had arrived
+/// alone, so a batch can neither outlast the revocation of its token nor bypass the rate limit.
 async fn reply_to_batch<A: App>(
     server: &Server<A>,
     incoming: &mut IncomingRequest<'_, A>,
@@ -156,13 +183,14 @@ async fn reply_to_batch<A: App>(
     elements: Vec<Element<'_>>,
 ) -> Vec<String> {
     let mut replies = Vec::new();
-    // The HTTP request has been counted already, which pays for the first.
+
+    // The HTTP request has been counted already, and that count covers the batch's first request.
     let mut is_counted = true;
 
     for element in elements {
         let (id, text) = match element {
             Element::Request { id, text } => (id, text),
-            Element::Refused(reply) => {
+            Element::Invalid(reply) => {
                 replies.push(reply);
                 continue;
             }
@@ -183,14 +211,14 @@ async fn reply_to_batch<A: App>(
     replies
 }
 
-/// The answer to a request that never became a message.
-fn turned_away(error: &CallError) -> Response {
-    response::error_with(error, message::not_taken(error))
+/// Builds the response to a request that was rejected before its body was read as a message.
+fn rejection_response(error: &CallError) -> Response {
+    response::error_with(error, message::rejection_reply(error))
 }
 
-/// Tells a client without a valid token where to get one.
+/// Adds a `WWW-Authenticate` header to a 401 response, which tells the client where to get a token.
 #[cfg_attr(not(feature = "oauth"), allow(unused_variables))]
-fn challenged<A: App>(
+fn add_bearer_challenge<A: App>(
     mut response: Response,
     server: &Server<A>,
     request: &Parts,
@@ -199,10 +227,12 @@ fn challenged<A: App>(
     if response.status() != StatusCode::UNAUTHORIZED {
         return response;
     }
+
     let parameters =
         authentication::bearer(request).map(|_| r#"error="invalid_token""#.to_owned()).into_iter();
     #[cfg(feature = "oauth")]
-    let parameters = parameters.chain(server.directions(request, target));
+    let parameters = parameters.chain(server.challenge_parameters(request, target));
+
     let challenge = format!("Bearer {}", parameters.collect::<Vec<_>>().join(", "));
     if let Ok(challenge) = HeaderValue::try_from(challenge.trim_end()) {
         response.headers_mut().insert(header::WWW_AUTHENTICATE, challenge);

@@ -1,9 +1,9 @@
-//! The MCP Apps view that draws a table inside the client. It is the server's one resource.
+//! The MCP Apps view that draws a table inside the client. The view is the server's only resource.
 
 use rmcp::model::{ErrorCode, ErrorData, MetaObject, ServerCapabilities};
 use serde_json::{Map, Value, json};
 
-use super::message::{Generation, Params};
+use super::message::{Lifecycle, Params};
 
 const URI: &str = "ui://enact/table.html";
 const MEDIA_TYPE: &str = "text/html;profile=mcp-app";
@@ -16,23 +16,24 @@ const PAGE: &str = concat!(
     "</script></body>\n</html>\n",
 );
 
-pub(super) fn announce(capabilities: &mut ServerCapabilities) {
+/// Adds resources and the MCP Apps extension to the server's capabilities.
+pub(super) fn add_capabilities(capabilities: &mut ServerCapabilities) {
     capabilities.resources = Some(Default::default());
     capabilities.extensions = Some([("io.modelcontextprotocol/ui".to_owned(), Map::new())].into());
 }
 
-/// For the description of a tool that answers with a table.
-pub(super) fn link() -> MetaObject {
+/// Returns the `_meta` that links a tool to the view, for a tool whose output is a table.
+pub(super) fn tool_meta() -> MetaObject {
     let mut meta = MetaObject::default();
     meta.insert("ui".to_owned(), json!({ "resourceUri": URI }));
     meta
 }
 
-/// The result of a method about resources.
-pub(super) fn answer(
+/// Returns the result of a `resources/…` method, or `None` if the view does not handle `method`.
+pub(super) fn handle_resource_method(
     method: &str,
     params: &Params<'_>,
-    generation: Generation,
+    lifecycle: Lifecycle,
 ) -> Option<Result<Value, ErrorData>> {
     Some(Ok(match method {
         "resources/list" => {
@@ -45,9 +46,9 @@ pub(super) fn answer(
             json!({ "contents": [{ "uri": URI, "mimeType": MEDIA_TYPE, "text": PAGE, "_meta": meta }] })
         }
         "resources/read" => {
-            let code = match generation {
-                Generation::Initializing => ErrorCode::RESOURCE_NOT_FOUND,
-                Generation::Stateless => ErrorCode::INVALID_PARAMS,
+            let code = match lifecycle {
+                Lifecycle::Handshake => ErrorCode::RESOURCE_NOT_FOUND,
+                Lifecycle::Stateless => ErrorCode::INVALID_PARAMS,
             };
             return Some(Err(ErrorData::new(
                 code,

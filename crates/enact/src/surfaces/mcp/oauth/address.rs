@@ -1,8 +1,10 @@
-//! Which addresses a stranger's URL may lead this server to.
+//! Decides which IP addresses are public. Enact fetches an untrusted URL only from a public
+//! address, to prevent server-side request forgery (SSRF).
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-/// The blocks of IANA's special-purpose registry that are no host on the internet, and multicast.
+/// The IPv4 blocks that contain no internet hosts, each with its prefix length. They are the blocks
+/// of IANA's special-purpose registry, and multicast.
 const NOT_PUBLIC_V4: [([u8; 4], u32); 14] = [
     ([0, 0, 0, 0], 8),
     ([10, 0, 0, 0], 8),
@@ -20,7 +22,8 @@ const NOT_PUBLIC_V4: [([u8; 4], u32); 14] = [
     ([224, 0, 0, 0], 3),
 ];
 
-/// The first two groups of those that lie inside `2000::/3`. Some carry an IPv4 address.
+/// The blocks inside `2000::/3` that are not public, each as its first 32 bits and its prefix
+/// length. The addresses in some of these blocks embed an IPv4 address.
 const NOT_PUBLIC_V6: [(u32, u32); 4] =
     [(0x2001_0000, 23), (0x2001_0db8, 32), (0x2002_0000, 16), (0x3fff_0000, 20)];
 
@@ -34,24 +37,25 @@ pub(super) fn is_public(address: IpAddr) -> bool {
 fn is_public_v4(address: Ipv4Addr) -> bool {
     !NOT_PUBLIC_V4
         .iter()
-        .any(|(block, bits)| within(address.to_bits(), u32::from_be_bytes(*block), *bits))
+        .any(|(block, bits)| is_in_block(address.to_bits(), u32::from_be_bytes(*block), *bits))
 }
 
 fn is_public_v6(address: Ipv6Addr) -> bool {
     let start = (address.to_bits() >> 96) as u32;
     match address.segments() {
-        // On a network without IPv4, this is how every IPv4 host is reached.
+        // This is the NAT64 prefix, through which an IPv6-only network reaches every IPv4 host.
         [0x64, 0xff9b, 0, 0, 0, 0, ..] => {
             is_public_v4(Ipv4Addr::from_bits(address.to_bits() as u32))
         }
         _ => {
-            within(start, 0x2000_0000, 3)
-                && !NOT_PUBLIC_V6.iter().any(|(block, bits)| within(start, *block, *bits))
+            is_in_block(start, 0x2000_0000, 3)
+                && !NOT_PUBLIC_V6.iter().any(|(block, bits)| is_in_block(start, *block, *bits))
         }
     }
 }
 
-fn within(address: u32, block: u32, bits: u32) -> bool {
+/// Returns whether the first `bits` bits of `address` and `block` are equal.
+fn is_in_block(address: u32, block: u32, bits: u32) -> bool {
     (address ^ block).leading_zeros() >= bits
 }
 

@@ -1,4 +1,4 @@
-//! The authorization endpoint: it shows the consent page, and takes the person's answer.
+//! The authorization endpoint, which shows the consent page and handles the user's decision.
 
 use std::time::Duration;
 
@@ -17,7 +17,7 @@ use super::page::Consent;
 use super::protocol::{OAuthError, Parameters, oauth_error};
 use super::redirect::Redirect;
 use super::scope::{self, RequestedScopes};
-use super::secret::{Kind, after};
+use super::secret::{SecretKind, add_duration};
 use crate::base::crypto::secret::hash;
 use crate::base::error::call_error::ErrorCause;
 use crate::base::error::refusal::Refusal;
@@ -31,25 +31,31 @@ use crate::web::authentication::RequiredAuth;
 use crate::web::browser::see_other;
 use crate::web::exchange::Received;
 
-const TIME_TO_ANSWER: Duration = Duration::from_mins(30);
+/// How long the user has to answer a consent page.
+const CONSENT_LIFETIME: Duration = Duration::from_mins(30);
 
-/// All that one consent page asks. It travels in the page, encrypted for the person who was shown it.
+/// The authorization request that one consent page asks about. It is stored in a hidden field of
+/// the page, encrypted so that only the user who was shown the page can submit it.
 #[derive(Deserialize, Serialize)]
-struct Asked {
-    /// The id of the connection that an approval makes.
+struct PendingAuthorization {
+    /// The id of the connection that is created if the user approves.
     id: Uuid,
+    /// When the page expires, in milliseconds since the Unix epoch.
     expires_at: i64,
     client_id: String,
     client_name: Option<String>,
     redirect: String,
     state: Option<String>,
+    /// The PKCE code challenge.
     challenge: String,
     #[serde(flatten)]
     subject: Subject,
 }
 
-/// Nodes of the first release read only `One`. They treat a page with a choice as expired, and so never
-/// ignore what the person chose.
+/// The MCP URL that the user is asked to approve, or the URLs among which the user must choose.
+///
+/// Nodes that run Enact's first release can deserialize only `One`. They treat a page with a choice
+/// as expired, so they never ignore what the user chose.
 #[derive(Deserialize, Serialize)]
 #[serde(untagged)]
 enum Subject {
@@ -58,13 +64,17 @@ enum Subject {
 }
 
 impl<A: App> OAuthRequest<'_, A> {
-    /// No document is fetched, and no browser is redirected to a client, until the person has signed in.
-    pub(super) async fn ask(&mut self) -> Result<Response> {
+    /// Validates an authorization request, and responds with the consent page.
+    ///
+    /// Until the user has signed in, Enact fetches no metadata document and does not redirect the
+    /// browser to a client.
+    pub(super) async fn show_consent(&mut self) -> Result<Response> {
         let query = self.request().uri.query().unwrap_or_default();
         let parameters = Parameters::parse(query.as_bytes());
         let client_id = parameters.required("client_id").map_err(|_| unknown_client())?;
 
-        // Some clients request this URL themselves, to learn whether they must register again.
+        // A registered client is looked up before the user is authenticated, because some clients
+        // request this URL themselves to learn whether they must register again.
         let document = document_url(client_id);
         let registered = match document {
             Some(_) => None,
@@ -72,30 +82,30 @@ impl<A: App> OAuthRequest<'_, A> {
         };
 
         let caller = self.exchange.incoming.authenticate(RequiredAuth::User).await?.caller;
-        let person = self.count_attempt(&caller).await?;
+        let user_key = self.count_attempt(&caller).await?;
         let client = match &document {
-            Some(url) => self.described_client(url).await,
+            Some(url) => self.client_from_document(url).await,
             None => registered,
         };
         let client = client.ok_or_else(unknown_client)?;
-        let redirect = self.redirect_of(&client, &parameters)?;
+        let redirect = self.validate_redirect(&client, &parameters)?;
 
-        // Only from here on may an error go back to the client.
+        // The redirect URI has been validated, so from here on an error may be sent to the client.
         let state = parameters.optional("state").unwrap_or_default();
-        let (challenge, offers) = match self.understand(&caller, &parameters).await {
-            Ok(understood) => understood,
+        let (challenge, offers) = match self.validate_request(&caller, &parameters).await {
+            Ok(validated) => validated,
             Err(error) => {
                 let Some(OAuthError { code, description }) = error.downcast_ref() else {
                     return Err(error);
                 };
-                let answer = [("error", *code), ("error_description", description)];
-                return Ok(self.send_back(&redirect, state, answer));
+                let response_parameters = [("error", *code), ("error_description", description)];
+                return Ok(self.redirect_to_client(&redirect, state, response_parameters));
             }
         };
 
-        let asked = Asked {
+        let pending = PendingAuthorization {
             id: Uuid::now_v7(),
-            expires_at: after(self.now(), TIME_TO_ANSWER),
+            expires_at: add_duration(self.now(), CONSENT_LIFETIME),
             client_id: client_id.to_owned(),
             client_name: client.name.clone(),
             redirect: redirect.as_str().to_owned(),
@@ -111,17 +121,22 @@ impl<A: App> OAuthRequest<'_, A> {
             publisher: document.and_then(|url| url.host_str().map(str::to_owned)),
             destination: redirect.destination(),
             offers,
-            request: self.own.requests.encrypt(&serde_json::to_vec(&asked)?, &person)?,
+            request: self
+                .auth_server
+                .consent_cipher
+                .encrypt(&serde_json::to_vec(&pending)?, &user_key)?,
             csrf_token: self.exchange.web.csrf_token(caller.user().ok_or(ErrorCause::Denied)?)?,
         })
     }
 
-    pub(super) async fn answer(&mut self, body: Body) -> Result<Response> {
+    /// Handles the consent page's form. Redirects to the client with an authorization code if the
+    /// user allowed the request, and with `access_denied` otherwise.
+    pub(super) async fn submit_consent(&mut self, body: Body) -> Result<Response> {
         let Received { signed_in, input, memory: _memory, .. } =
             self.exchange.authenticate_and_read(RequiredAuth::User, body).await?;
         drop(signed_in.begun);
         let caller = signed_in.caller;
-        let person = self.count_attempt(&caller).await?;
+        let user_key = self.count_attempt(&caller).await?;
 
         let fields = input(&self.server.runtime.limits).map_err(ErrorCause::Unreadable)?.fields;
         let field = |name: &str| {
@@ -129,58 +144,64 @@ impl<A: App> OAuthRequest<'_, A> {
             (!value.is_empty()).then_some(value)
         };
 
-        let opened = field("request").and_then(|sealed| self.own.requests.decrypt(sealed, &person));
-        let asked = opened.and_then(|bytes| serde_json::from_slice::<Asked>(&bytes).ok());
-        let asked = asked.filter(|asked| self.now() < asked.expires_at).ok_or_else(stale)?;
-        let redirect = Redirect::parse(&asked.redirect).map_err(|_| stale())?;
-        let state = asked.state.as_deref();
+        let decrypted = field("request")
+            .and_then(|encrypted| self.auth_server.consent_cipher.decrypt(encrypted, &user_key));
+        let pending =
+            decrypted.and_then(|bytes| serde_json::from_slice::<PendingAuthorization>(&bytes).ok());
+        let pending = pending
+            .filter(|pending| self.now() < pending.expires_at)
+            .ok_or_else(stale_page_error)?;
+        let redirect = Redirect::parse(&pending.redirect).map_err(|_| stale_page_error())?;
+        let state = pending.state.as_deref();
 
         if field("decision") != Some("allow") {
-            self.take_the_one_answer(&asked).await?;
-            return Ok(self.send_back(&redirect, state, [("error", "access_denied")]));
+            self.mark_as_answered(&pending).await?;
+            return Ok(self.redirect_to_client(&redirect, state, [("error", "access_denied")]));
         }
 
-        // A mistake in the choice does not use the page up, so the person can go back and correct it.
-        let chosen = match (&asked.subject, field("address")) {
-            (Subject::One(offer), _) => self.check_again(&caller, offer).await?,
+        // The choice is checked before the page is marked as answered, so that a user who made an
+        // invalid choice can go back and correct it.
+        let chosen = match (&pending.subject, field("address")) {
+            (Subject::One(offer), _) => self.recheck_offer(&caller, offer).await?,
             (Subject::Choice(offers), Some(typed)) if offers.is_incomplete => {
-                self.check_typed(&caller, typed, &offers.scopes).await?
+                self.check_typed_url(&caller, typed, &offers.scopes).await?
             }
             (Subject::Choice(offers), _) => {
-                self.check_again(&caller, selected(offers, field("resource"))?).await?
+                self.recheck_offer(&caller, selected(offers, field("resource"))?).await?
             }
         };
-        self.take_the_one_answer(&asked).await?;
+        self.mark_as_answered(&pending).await?;
 
         let now = self.now();
         let connection = ConnectionRow {
-            id: asked.id.to_string(),
-            user_key: person,
-            client_id: asked.client_id,
+            id: pending.id.to_string(),
+            user_key,
+            client_id: pending.client_id,
             resource: chosen.resource,
-            redirect: asked.redirect,
+            redirect: pending.redirect,
             scopes: chosen.scopes,
-            client_name: asked.client_name,
+            client_name: pending.client_name,
             tenant_key: chosen.tenant_key,
             created_at: now,
             last_used_at: now,
-            ends_at: after(now, Kind::Code.lifetime()),
+            ends_at: add_duration(now, SecretKind::Code.lifetime()),
         };
-        let code = self.connect(&connection, &asked.challenge).await?;
-        Ok(self.send_back(&redirect, state, [("code", code.as_str())]))
+        let code = self.create_connection(&connection, &pending.challenge).await?;
+        Ok(self.redirect_to_client(&redirect, state, [("code", code.as_str())]))
     }
 
-    /// Counts the request against the person's rate limit, and returns their key. Only a session has
-    /// one here, since no token may approve anything.
+    /// Counts the request against the user's rate limit, and returns the user's key. Fails unless
+    /// the caller has a session, because a token must not be able to approve a client.
     async fn count_attempt(&self, caller: &Caller<A>) -> Result<String> {
         let person = caller.session_user_key().ok_or(ErrorCause::Denied)?;
         let counter = format!("authorizations of {person}");
-        self.own.attempts.check(&self.server.runtime, counter).await?;
+        self.auth_server.attempts.check(&self.server.runtime, counter).await?;
         Ok(person)
     }
 
-    /// A client that has registered only one redirect need not name it.
-    fn redirect_of(&self, client: &Client, parameters: &Parameters) -> Result<Redirect> {
+    /// Returns the request's redirect URI, if the client registered it and the app allows it. A
+    /// client that has registered only one redirect URI may omit the parameter.
+    fn validate_redirect(&self, client: &Client, parameters: &Parameters) -> Result<Redirect> {
         let not_allowed = || refusal("enact-consent-unknown-redirect");
 
         let named = parameters.optional("redirect_uri").map_err(|_| not_allowed())?;
@@ -188,15 +209,16 @@ impl<A: App> OAuthRequest<'_, A> {
         let uri = named.or(sole.map(String::as_str)).ok_or_else(not_allowed)?;
         let redirect = Redirect::parse(uri).map_err(|_| not_allowed())?;
 
-        let is_registered = client.redirects.iter().any(|own| redirect.matches(own));
-        if !is_registered || !self.own.settings.allows(&redirect) {
+        let is_registered = client.redirects.iter().any(|registered| redirect.matches(registered));
+        if !is_registered || !self.auth_server.settings.allows(&redirect) {
             return Err(not_allowed());
         }
         Ok(redirect)
     }
 
-    /// Returns the PKCE challenge, and what the page offers.
-    async fn understand<'p>(
+    /// Validates the remaining parameters of an authorization request. Returns the PKCE challenge,
+    /// and the MCP URLs that the consent page offers.
+    async fn validate_request<'p>(
         &self,
         caller: &Caller<A>,
         parameters: &'p Parameters,
@@ -213,44 +235,54 @@ impl<A: App> OAuthRequest<'_, A> {
             return Ok((challenge, offers.ok_or_else(scope::unavailable)?));
         };
 
-        let foreign = || oauth_error("invalid_target", "resource must be an MCP URL of this host.");
-        let target = self.server.target_of(self.request(), Some(resource)).ok_or_else(foreign)?;
+        let invalid_target =
+            || oauth_error("invalid_target", "resource must be an MCP URL of this host.");
+        let target =
+            self.server.target_of(self.request(), Some(resource)).ok_or_else(invalid_target)?;
         let available = target.scopes(&self.server.runtime.catalog);
-        let scopes = requested.among(available).ok_or_else(scope::unavailable)?;
+        let scopes = requested.select_from(available).ok_or_else(scope::unavailable)?;
         Ok((challenge, Offers::only(self.offer(caller, &target, scopes).await?)))
     }
 
-    /// Since the page was shown, the person may have left the tenant, or its route key may have passed
-    /// to another one.
-    async fn check_again(&self, caller: &Caller<A>, shown: &Offer) -> Result<Offer> {
-        let target =
-            self.server.target_of(self.request(), Some(&shown.resource)).ok_or_else(stale)?;
+    /// Checks that an offer is still valid. Since the page was shown, the user may have left the
+    /// tenant, or the tenant's route key may have passed to another tenant.
+    async fn recheck_offer(&self, caller: &Caller<A>, shown: &Offer) -> Result<Offer> {
+        let target = self
+            .server
+            .target_of(self.request(), Some(&shown.resource))
+            .ok_or_else(stale_page_error)?;
         let current = self.offer(caller, &target, shown.scopes.clone()).await?;
 
         if current.tenant_key != shown.tenant_key {
-            return Err(stale());
+            return Err(stale_page_error());
         }
         Ok(current)
     }
 
-    /// A typed URL gets no scope that the page did not show.
-    async fn check_typed(&self, caller: &Caller<A>, typed: &str, shown: &str) -> Result<Offer> {
-        let target = self.typed_target(typed).ok_or_else(bad_choice)?;
+    /// Checks an MCP URL that the user typed, and returns the offer for it. The offer has no scope
+    /// beyond those in `shown`, which the page displayed.
+    async fn check_typed_url(&self, caller: &Caller<A>, typed: &str, shown: &str) -> Result<Offer> {
+        let target = self.typed_target(typed).ok_or_else(bad_choice_error)?;
         let available = target.scopes(&self.server.runtime.catalog);
-        let scopes = RequestedScopes::parse(Some(shown)).among(available).ok_or_else(bad_choice)?;
+        let scopes = RequestedScopes::parse(Some(shown))
+            .select_from(available)
+            .ok_or_else(bad_choice_error)?;
 
         match self.offer(caller, &target, scopes).await {
-            Err(error) if matches!(error.stop(), ErrorCause::NotFound) => Err(bad_choice()),
+            Err(error) if matches!(error.stop(), ErrorCause::NotFound) => Err(bad_choice_error()),
             offer => Ok(offer?),
         }
     }
 
-    /// A page's first answer takes a unique row, so that no second one counts.
-    async fn take_the_one_answer(&self, asked: &Asked) -> Result<()> {
-        let (db, id) =
-            (Db::autocommit(&self.server.runtime.database, Access::Write), asked.id.to_string());
-        // It outlasts the page on a node whose clock is behind.
-        let expires_at = after(asked.expires_at, TIME_TO_ANSWER);
+    /// Records that a consent page has been answered, by inserting a row with a unique key. Fails
+    /// if the row exists, so that only the first answer counts.
+    async fn mark_as_answered(&self, pending: &PendingAuthorization) -> Result<()> {
+        let db = Db::autocommit(&self.server.runtime.database, Access::Write);
+        let id = pending.id.to_string();
+
+        // The row outlives the page, because a node whose clock is behind accepts the page for
+        // longer.
+        let expires_at = add_duration(pending.expires_at, CONSENT_LIFETIME);
         let row = SecretRow {
             kind: "answer".to_owned(),
             abilities: String::new(),
@@ -258,53 +290,66 @@ impl<A: App> OAuthRequest<'_, A> {
             expires_at,
             used_at: None,
         };
+
         match store::insert_secret(&db, hash(&id), "", row).await {
-            Err(sqlx::Error::Database(error)) if error.is_unique_violation() => Err(stale()),
-            taken => Ok(taken?),
+            Err(sqlx::Error::Database(error)) if error.is_unique_violation() => {
+                Err(stale_page_error())
+            }
+            inserted => Ok(inserted?),
         }
     }
 
-    fn send_back<const N: usize>(
+    /// Redirects the browser to the client, with the given parameters, the client's `state` and the
+    /// issuer (RFC 9207).
+    fn redirect_to_client<const N: usize>(
         &self,
         redirect: &Redirect,
         state: Option<&str>,
-        answer: [(&str, &str); N],
+        response_parameters: [(&str, &str); N],
     ) -> Response {
-        let (state, issuer) = (state.map(|state| ("state", state)), self.issuer());
-        see_other(&redirect.with(answer.into_iter().chain(state).chain([("iss", issuer.as_str())])))
+        let state = state.map(|state| ("state", state));
+        let issuer = self.issuer();
+
+        let query = response_parameters.into_iter().chain(state).chain([("iss", issuer.as_str())]);
+        see_other(&redirect.with(query))
     }
 }
 
-/// The PKCE challenge, without the padding that some clients leave on it.
+/// Returns the PKCE challenge, without the base64 padding that some clients leave on it. Fails
+/// unless the challenge uses the `S256` method.
 fn code_challenge(parameters: &Parameters) -> Result<&str> {
     let challenge = parameters.required("code_challenge")?.trim_end_matches('=');
-    let is_a_digest = BASE64_URL_SAFE_NO_PAD.decode(challenge).is_ok_and(|bytes| bytes.len() == 32);
+    let is_sha256_digest =
+        BASE64_URL_SAFE_NO_PAD.decode(challenge).is_ok_and(|bytes| bytes.len() == 32);
 
     let method = parameters.optional("code_challenge_method")?.unwrap_or("plain");
-    if !method.eq_ignore_ascii_case("S256") || !is_a_digest {
+    if !method.eq_ignore_ascii_case("S256") || !is_sha256_digest {
         return Err(oauth_error("invalid_request", "code_challenge must be made with S256."));
     }
     Ok(challenge)
 }
 
-/// The offer that the person selected. A browser always sends a selection. An answer without one comes
-/// from a script, and is for the account's URL, never for a tenant's.
+/// Returns the offer that the user selected.
+///
+/// A browser always sends a selection. A form without one comes from a script, and selects the
+/// account-level URL, never a tenant's URL.
 fn selected<'a>(offers: &'a Offers, resource: Option<&str>) -> Result<&'a Offer> {
     let is_selected = |offer: &&Offer| match resource {
         Some(resource) => offer.resource == resource,
         None => offer.tenant_key.is_none(),
     };
-    offers.listed.iter().find(is_selected).ok_or_else(bad_choice)
+    offers.listed.iter().find(is_selected).ok_or_else(bad_choice_error)
 }
 
-fn stale() -> Error {
+fn stale_page_error() -> Error {
     refusal("enact-consent-stale")
 }
 
-fn bad_choice() -> Error {
+fn bad_choice_error() -> Error {
     refusal("enact-consent-bad-choice")
 }
 
-pub(super) fn refusal(line: &'static str) -> Error {
-    Refusal::new(line, line).status(400).into()
+/// Returns an error with status 400, whose code and text are those of the given Fluent message.
+pub(super) fn refusal(message_id: &'static str) -> Error {
+    Refusal::new(message_id, message_id).status(400).into()
 }

@@ -1,4 +1,7 @@
-//! Who a client says it is: by registering (RFC 7591), or by a document at the URL that is its id.
+//! Identifies OAuth clients.
+//!
+//! A client either uses dynamic client registration (RFC 7591), or has a client id that is the URL
+//! of its metadata document.
 
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
@@ -15,7 +18,7 @@ use url::Url;
 use super::client_auth::SECRET_METHODS;
 use super::protocol::oauth_error;
 use super::redirect::Redirect;
-use super::secret::after;
+use super::secret::add_duration;
 use super::{OAuthRequest, client_id};
 use crate::base::crypto::secret::{hash, new_secret};
 use crate::base::error::{Error, Result};
@@ -30,29 +33,32 @@ use crate::schema::json;
 use crate::web::body::Format;
 use crate::web::response;
 
-/// How long a client stays registered that nobody has approved.
-const UNAPPROVED: Duration = Duration::from_hours(24);
+/// How long a client stays registered if no user approves it.
+const UNAPPROVED_LIFETIME: Duration = Duration::from_hours(24);
 /// How long a client stays registered after it last got an approval or a token.
-const IN_USE: Duration = Duration::from_hours(2 * 366 * 24);
-/// All the users of a hosted client share its row, so not every refresh writes to it.
-const RENEWED_EVERY: Duration = Duration::from_hours(24);
+const IN_USE_LIFETIME: Duration = Duration::from_hours(2 * 366 * 24);
+/// The shortest time between two renewals of a registration. All users of a hosted client share its
+/// row, so the row is not written on every refresh.
+const RENEWAL_INTERVAL: Duration = Duration::from_hours(24);
 const SECRET_PREFIX: &str = "enact_client.";
+/// The limit on the total length of a client's redirect URIs.
 const MOST_REDIRECT_BYTES: usize = 2000;
-const MOST_DOCUMENT_BYTES: usize = 16 * 1024;
-const LONGEST_ID: usize = 1000;
-const LONGEST_NAME: usize = 80;
-const UNFIT: &str = "invalid_client_metadata";
+const MAX_DOCUMENT_BYTES: usize = 16 * 1024;
+const MAX_ID_BYTES: usize = 1000;
+const MAX_NAME_LENGTH: usize = 80;
+const INVALID_METADATA: &str = "invalid_client_metadata";
 
-/// All that is kept of a client.
+/// Everything that Enact stores about a client.
 #[derive(Deserialize, Serialize)]
 pub(super) struct Client {
     pub(super) name: Option<String>,
     pub(super) redirects: Vec<String>,
-    /// Only a confidential client has one.
+    /// The hash of the client's secret. Only a confidential client has a secret.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) secret_hash: Option<String>,
 }
 
+/// The client metadata (RFC 7591) in a registration request or in a metadata document.
 #[derive(Deserialize)]
 struct Metadata {
     client_id: Option<String>,
@@ -68,18 +74,24 @@ struct Metadata {
 }
 
 impl<A: App> OAuthRequest<'_, A> {
-    /// A client gets a secret only if it asks for one, and is otherwise public.
+    /// Handles the registration endpoint. A client gets a secret only if it asks for one, and is
+    /// otherwise a public client.
     ///
-    /// The RFC's default is `client_secret_basic`, but many MCP clients that name no method never send a
-    /// secret. The RFC lets a server replace what was requested, and the response says which method holds.
+    /// RFC 7591 makes `client_secret_basic` the default, but many MCP clients that name no method
+    /// never send a secret. The RFC lets a server replace the requested values, and the response
+    /// tells the client which method applies.
     pub(super) async fn register(&self, body: Body) -> Result<Response> {
-        let (runtime, peer) =
-            (&self.server.runtime, self.request().extensions.get::<ConnectInfo<SocketAddr>>());
+        let runtime = &self.server.runtime;
+        let peer = self.request().extensions.get::<ConnectInfo<SocketAddr>>();
         let peer = peer.map(|ConnectInfo(peer)| network_of(peer.ip()));
-        self.own.registrations_of_one.check(runtime, format!("registrations of {peer:?}")).await?;
-        self.own.registrations_of_all.check(runtime, "registrations".to_owned()).await?;
+        self.auth_server
+            .registrations_per_address
+            .check(runtime, format!("registrations of {peer:?}"))
+            .await?;
+        self.auth_server.registrations_in_total.check(runtime, "registrations".to_owned()).await?;
 
-        let metadata = Metadata::read(&self.receive(body, Format::Json, UNFIT).await?)?;
+        let metadata =
+            Metadata::parse(&self.read_body(body, Format::Json, INVALID_METADATA).await?)?;
         let secret_method = metadata.secret_method();
         let mut client = metadata.into_client()?;
 
@@ -87,7 +99,7 @@ impl<A: App> OAuthRequest<'_, A> {
         for uri in client.redirects {
             let redirect = Redirect::parse(&uri)
                 .map_err(|why| oauth_error("invalid_redirect_uri", format!("A redirect {why}.")))?;
-            allowed.extend(self.own.settings.allows(&redirect).then_some(uri));
+            allowed.extend(self.auth_server.settings.allows(&redirect).then_some(uri));
         }
         if allowed.is_empty() {
             return Err(oauth_error(
@@ -103,10 +115,16 @@ impl<A: App> OAuthRequest<'_, A> {
         };
         client.secret_hash = secret.as_deref().map(hash);
 
-        let (db, now) = (Db::autocommit(&runtime.database, Access::Write), self.now());
+        let db = Db::autocommit(&runtime.database, Access::Write);
+        let now = self.now();
         client_store::delete_expired(&db, now).await?;
-        client_store::insert(&db, &id, serde_json::to_string(&client)?, after(now, UNAPPROVED))
-            .await?;
+        client_store::insert(
+            &db,
+            &id,
+            serde_json::to_string(&client)?,
+            add_duration(now, UNAPPROVED_LIFETIME),
+        )
+        .await?;
 
         let mut registered = json!({
             "client_id": id,
@@ -127,10 +145,13 @@ impl<A: App> OAuthRequest<'_, A> {
         Ok(response::json(StatusCode::CREATED, registered.to_string()))
     }
 
+    /// Looks up a registered client. Returns `None` if the id is unknown or the registration has
+    /// expired.
     pub(super) async fn registered_client(&self, id: &str) -> Result<Option<Client>> {
         if !client_id::is_well_formed(id) {
             return Ok(None);
         }
+
         let found = client_store::find(
             &Db::autocommit(&self.server.runtime.database, Access::Read),
             id,
@@ -140,16 +161,19 @@ impl<A: App> OAuthRequest<'_, A> {
         Ok(found.as_deref().map(serde_json::from_str).transpose()?)
     }
 
-    /// The client whose id is the URL of its metadata.
-    pub(super) async fn described_client(&self, url: &Url) -> Option<Client> {
-        // The person is not told why, which would let them probe other servers through this one.
-        let unusable = |error: &Error| tracing::info!(target: "enact", id = url.as_str(), cause = ?error.to_string(), "a client's document is unusable");
-        self.fetch_client(url).await.inspect_err(unusable).ok()
+    /// Fetches the client whose id is the URL of its metadata document. Returns `None` if the
+    /// document is unusable.
+    pub(super) async fn client_from_document(&self, url: &Url) -> Option<Client> {
+        // The cause is only logged. Showing it would let a user probe other servers through this
+        // one.
+        let log_error = |error: &Error| tracing::info!(target: "enact", id = url.as_str(), cause = ?error.to_string(), "a client's document is unusable");
+        self.fetch_client(url).await.inspect_err(log_error).ok()
     }
 
     async fn fetch_client(&self, url: &Url) -> Result<Client> {
-        let document = self.own.documents.get(url.clone(), MOST_DOCUMENT_BYTES).await?;
-        let metadata = Metadata::read(&document)?;
+        let document =
+            self.auth_server.document_fetcher.get(url.clone(), MAX_DOCUMENT_BYTES).await?;
+        let metadata = Metadata::parse(&document)?;
 
         let can_be_public =
             metadata.token_endpoint_auth_methods_supported.iter().any(|it| it == "none");
@@ -165,47 +189,60 @@ impl<A: App> OAuthRequest<'_, A> {
 }
 
 /// Renews the registration of a client that is in use.
-pub(super) async fn keep_registered<E: Engine>(db: &Db<E>, id: &str, now: i64) -> Result<()> {
-    let is_due_before = after(now, IN_USE - RENEWED_EVERY);
-    Ok(client_store::keep_until(db, id, after(now, IN_USE), is_due_before).await?)
+pub(super) async fn renew_registration<E: Engine>(db: &Db<E>, id: &str, now: i64) -> Result<()> {
+    let renew_if_expiring_before = add_duration(now, IN_USE_LIFETIME - RENEWAL_INTERVAL);
+    Ok(client_store::keep_until(
+        db,
+        id,
+        add_duration(now, IN_USE_LIFETIME),
+        renew_if_expiring_before,
+    )
+    .await?)
 }
 
-/// The URL that a client's id is, if it is written as it will be fetched.
+/// Returns the URL of the metadata document, if the client id is such a URL. The id must already be
+/// normalized, so that it is exactly the URL that is fetched.
 pub(super) fn document_url(id: &str) -> Option<Url> {
-    let url = Url::parse(id).ok().filter(|url| url.as_str() == id && id.len() <= LONGEST_ID)?;
+    let url = Url::parse(id).ok().filter(|url| url.as_str() == id && id.len() <= MAX_ID_BYTES)?;
     let is_plain =
         url.fragment().is_none() && url.username().is_empty() && url.password().is_none();
     (is_plain && url.path() != "/").then_some(url)
 }
 
 impl Metadata {
-    fn read(bytes: &[u8]) -> Result<Self> {
+    fn parse(bytes: &[u8]) -> Result<Self> {
         let object = json::text(bytes).ok().filter(|text| text.trim_start().starts_with('{'));
-        let read = object.and_then(|text| serde_json::from_str(text).ok());
-        read.ok_or_else(|| {
+        let parsed = object.and_then(|text| serde_json::from_str(text).ok());
+        parsed.ok_or_else(|| {
             oauth_error(
-                UNFIT,
+                INVALID_METADATA,
                 "The metadata must be a JSON object with members of the right types.",
             )
         })
     }
 
+    /// Returns the requested `token_endpoint_auth_method`, which is `none` by default.
     fn auth_method(&self) -> &str {
         let named = self.token_endpoint_auth_method.as_deref().map(str::trim);
         named.filter(|method| !method.is_empty()).unwrap_or("none")
     }
 
-    /// The method by which the client wants to send a secret, if it wants one.
+    /// Returns the method by which the client wants to send a secret, or `None` for a public
+    /// client.
     fn secret_method(&self) -> Option<&'static str> {
         SECRET_METHODS.into_iter().find(|method| method.eq_ignore_ascii_case(self.auth_method()))
     }
 
+    /// Checks that the client can use the authorization code grant, and returns the data to store.
     fn into_client(self) -> Result<Client> {
-        // An empty list stands for the default, and further entries are ignored.
-        let has = |list: &[String], wanted| list.is_empty() || list.iter().any(|it| it == wanted);
-        if !has(&self.grant_types, "authorization_code") || !has(&self.response_types, "code") {
+        // An empty list means the default. Any entries besides the required one are ignored.
+        let permits =
+            |list: &[String], wanted| list.is_empty() || list.iter().any(|it| it == wanted);
+        if !permits(&self.grant_types, "authorization_code")
+            || !permits(&self.response_types, "code")
+        {
             return Err(oauth_error(
-                UNFIT,
+                INVALID_METADATA,
                 "This server has only the authorization code grant, and refresh tokens.",
             ));
         }
@@ -217,12 +254,14 @@ impl Metadata {
                 format!("redirect_uris has more than {MOST_REDIRECT_BYTES} bytes."),
             ));
         }
-        let name = self.client_name.map(|name| shortened(plain(&name).trim(), LONGEST_NAME));
+
+        let name = self.client_name.map(|name| shortened(plain(&name).trim(), MAX_NAME_LENGTH));
         Ok(Client { name: name.filter(|name| !name.is_empty()), redirects, secret_hash: None })
     }
 }
 
-/// Reads a list of names such as `grant_types`. Clients also send null, or the names in one string.
+/// Deserializes a list of names, such as `grant_types`. Some clients send `null` instead of a list,
+/// or put all the names in one string.
 fn list_of_names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     let entries = match Value::deserialize(deserializer)? {
         Value::Array(entries) => entries,
@@ -240,7 +279,8 @@ fn list_of_names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Strin
     Ok(names)
 }
 
-/// One subscriber has a whole /64 of IPv6.
+/// Returns the address under which registrations are rate limited. An IPv6 address is reduced to
+/// its /64 network, because one subscriber controls that whole network.
 fn network_of(address: IpAddr) -> IpAddr {
     match address.to_canonical() {
         IpAddr::V6(address) => IpAddr::V6((address.to_bits() >> 64 << 64).into()),

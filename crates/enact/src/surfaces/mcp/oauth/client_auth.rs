@@ -18,7 +18,8 @@ use crate::core::app::App;
 /// The values of `token_endpoint_auth_method` with which a client gets a secret.
 pub(super) const SECRET_METHODS: [&str; 2] = ["client_secret_basic", "client_secret_post"];
 
-/// A client that is known, and that has presented its secret if it has one.
+/// A client that is known, and that has presented its secret if it has one. Only
+/// `authenticate_client` creates this value.
 pub(super) struct AuthenticatedClient {
     id: String,
 }
@@ -29,31 +30,34 @@ impl AuthenticatedClient {
     }
 }
 
+/// The client id and the secret that a request presents, before they are verified.
 struct Credentials {
     id: String,
     secret: Option<String>,
 }
 
 impl<A: App> OAuthRequest<'_, A> {
-    /// A client may send its secret by either method, whichever one it registered.
+    /// Identifies the client, and verifies its secret if it has one. The client may send the secret
+    /// in the `Authorization` header or in the body, whichever method it registered.
     pub(super) async fn authenticate_client(
         &self,
         parameters: &Parameters,
     ) -> Result<AuthenticatedClient> {
         let Credentials { id, secret } = Credentials::of(self.request(), parameters)?;
 
-        // A client whose id is a URL is public. Its document is fetched only for a person who has
-        // signed in, and that happened before it got any code.
+        // A client whose id is a URL is a public client. Its document is not fetched here, because
+        // Enact fetches documents only for a signed-in user, and did so before it issued any code
+        // to the client.
         if document_url(&id).is_some() {
             return Ok(AuthenticatedClient { id });
         }
 
         let client = self.registered_client(&id).await?.ok_or_else(unknown_client)?;
         if client_id::is_confidential(&id) {
-            let is_right = secret.zip(client.secret_hash).is_some_and(|(secret, expected)| {
+            let is_correct = secret.zip(client.secret_hash).is_some_and(|(secret, expected)| {
                 hash(&secret).as_bytes().ct_eq(expected.as_bytes()).into()
             });
-            if !is_right {
+            if !is_correct {
                 return Err(oauth_error(
                     INVALID_CLIENT,
                     "The client's secret is missing or wrong.",
@@ -65,11 +69,15 @@ impl<A: App> OAuthRequest<'_, A> {
 }
 
 impl Credentials {
+    /// Reads the credentials from the `Authorization` header and the body. Fails if the two
+    /// conflict.
     fn of(request: &Parts, parameters: &Parameters) -> Result<Self> {
         let id = parameters.optional("client_id")?;
         let secret = parameters.optional("client_secret")?.map(str::to_owned);
 
-        // A password that a proxy in front of the app asks for is not the client's.
+        // The header may instead have the password for a proxy in front of the app. It is ignored
+        // if the body names another client and the header's user name does not look like a client
+        // id.
         let basic = Self::basic(request).filter(|basic| {
             id.is_none_or(|id| id == basic.id) || client_id::is_well_formed(&basic.id)
         });
@@ -87,7 +95,7 @@ impl Credentials {
         Ok(Self { id: basic.id, secret: basic.secret.or(secret) })
     }
 
-    /// The credentials in an `Authorization: Basic` header, each of which is percent-encoded.
+    /// Reads an `Authorization: Basic` header, in which the id and the secret are percent-encoded.
     fn basic(request: &Parts) -> Option<Self> {
         let header = request.headers.get(header::AUTHORIZATION)?.to_str().ok()?;
         let (scheme, encoded) = header.trim_ascii().split_once([' ', '\t'])?;
@@ -97,7 +105,9 @@ impl Credentials {
 
         let pair =
             BASE64_STANDARD_NO_PAD.decode(encoded.trim_ascii().trim_end_matches('=')).ok()?;
-        // Not every client encodes its id, and an id that is a URL has colons of its own.
+
+        // The pair is split at the last colon, because not every client encodes its id, and an id
+        // that is a URL contains colons.
         let (id, secret) = str::from_utf8(&pair).ok()?.rsplit_once(':')?;
 
         let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
@@ -105,7 +115,8 @@ impl Credentials {
     }
 }
 
-/// On this error, the official TypeScript client discards its registration and makes a new one.
+/// Returns the `invalid_client` error for an unknown client. On this error, the official TypeScript
+/// client discards its registration and registers again.
 pub(super) fn unknown_client() -> Error {
     oauth_error(
         INVALID_CLIENT,

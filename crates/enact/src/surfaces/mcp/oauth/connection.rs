@@ -1,4 +1,7 @@
-//! A connection: one client, one person, one MCP URL, and the scopes that they last approved.
+//! Lists and revokes connections, and verifies their access tokens.
+//!
+//! A connection ties together one client, one user, one MCP URL and the scopes that the user last
+//! approved.
 
 use std::fmt;
 use std::sync::Arc;
@@ -8,7 +11,7 @@ use sea_query::{Expr, ExprTrait};
 use uuid::Uuid;
 
 use super::redirect::Redirect;
-use super::secret::Kind;
+use super::secret::SecretKind;
 use crate::base::crypto::secret::hash;
 use crate::base::error::Result;
 use crate::core::app::App;
@@ -21,22 +24,46 @@ use crate::db::transaction::Transaction;
 use crate::db::{Access, is_conflict};
 use crate::features::connections::store::{self, ConnectionRow, ended_by, owned_by, with_id};
 
-const MOST_RACES: usize = 5;
+/// How many times a transaction is attempted if it conflicts with others.
+const MAX_ATTEMPTS: usize = 5;
 
-/// The clients that people have connected through OAuth.
+/// Lists and revokes the MCP clients that users have connected through OAuth.
+///
+/// Get this value from [`Actions::connections`](crate::Actions::connections). This example
+/// disconnects all of a user's clients:
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
-/// # async fn sign_out_everywhere(actions: enact::Actions<Notes>, user: User) -> enact::Result<()> {
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let app = start().await; let actions = app.actions(); let user = USER;
+/// let connections = actions.connections();
+///
+/// for connection in connections.list(user.id).await? {
+///     connections.revoke(user.id, connection.id()).await?;
+/// }
+///
+/// assert!(connections.list(user.id).await?.is_empty());
+/// # Ok(()) }
+/// ```
+#[doc(alias = "authorized_apps", alias = "connected_apps")]
+pub struct Connections<A: App>(pub(super) Arc<Runtime<A>>);
+
+/// A user's approval for one OAuth client to use one MCP URL, with certain scopes.
+///
+/// [`Connections::list`] returns these values, for example to show on an account settings page:
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let app = start().await; let actions = app.actions(); let user = USER;
 /// for connection in actions.connections().list(user.id).await? {
-///     actions.connections().revoke(user.id, connection.id()).await?;
+///     let name = connection.client_name().unwrap_or("An unnamed client");
+///     println!("{name} ({}) can use {}", connection.destination(), connection.url());
 /// }
 /// # Ok(()) }
 /// ```
-pub struct Connections<A: App>(pub(super) Arc<Runtime<A>>);
-
-/// What a person has allowed one client.
 #[derive(Clone, Debug)]
+#[doc(alias = "authorization", alias = "consent")]
 pub struct Connection {
     id: Uuid,
     client_name: Option<String>,
@@ -48,54 +75,75 @@ pub struct Connection {
 }
 
 impl<A: App> Connections<A> {
-    /// A person's connections, oldest first.
+    /// Returns a user's connections that have not expired, oldest first.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the database query fails, or if a stored connection has an id or a scope that
+    /// cannot be parsed.
     pub async fn list(&self, user: A::UserKey) -> Result<Vec<Connection>> {
-        let standing = Expr::not(ended_by(self.0.clock.now().timestamp_millis()));
+        let is_active = Expr::not(ended_by(self.0.clock.now().timestamp_millis()));
         let db = Db::autocommit(&self.0.database, Access::Read);
-        let rows = store::list(&db, owned_by(user.to_string()).and(standing)).await?;
+        let rows = store::list(&db, owned_by(user.to_string()).and(is_active)).await?;
         rows.into_iter().map(Connection::from_row).collect()
     }
 
-    /// Ends one of a person's connections, and says whether they had it. Its next call is refused, on
-    /// every node. The jobs that it has queued still run.
+    /// Ends one of a user's connections. Returns `false` if the user has no connection with this
+    /// id.
+    ///
+    /// Every node refuses the client's next call. Jobs that the client has already queued still
+    /// run.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the database query fails.
     pub async fn revoke(&self, user: A::UserKey, id: Uuid) -> Result<bool> {
-        let theirs = with_id(&id.to_string()).and(owned_by(user.to_string()));
-        Ok(store::delete(&Db::autocommit(&self.0.database, Access::Write), theirs).await? > 0)
+        let owned_connection = with_id(&id.to_string()).and(owned_by(user.to_string()));
+        Ok(store::delete(&Db::autocommit(&self.0.database, Access::Write), owned_connection)
+            .await?
+            > 0)
     }
 }
 
 impl Connection {
-    /// The id by which it is revoked, and which the journal has as the credential's.
+    /// Returns the connection's id, which [`Connections::revoke`] takes. The journal records this
+    /// id as the credential's id for the client's calls.
     pub fn id(&self) -> Uuid {
         self.id
     }
 
-    /// What the client calls itself, as plain text. Nothing vouches for it.
+    /// Returns the name that the client gave itself, as plain text. The name is not verified.
     pub fn client_name(&self) -> Option<&str> {
         self.client_name.as_deref()
     }
 
-    /// The scheme and host to which the approval was sent, such as `https://claude.ai`.
+    /// Returns the scheme and host of the redirect URI to which the approval was sent, such as
+    /// `https://claude.ai`.
+    #[doc(alias = "redirect_uri")]
     pub fn destination(&self) -> &str {
         &self.destination
     }
 
-    /// The MCP URL that it opens.
+    /// Returns the MCP URL to which the connection gives access.
+    #[doc(alias = "resource")]
     pub fn url(&self) -> &str {
         &self.url
     }
 
-    /// The scopes that were approved, bound to the URL's tenant if it has one.
+    /// Returns the scopes that the user approved. If the MCP URL is a tenant's, the grants are
+    /// bound to that tenant.
+    #[doc(alias = "scopes")]
     pub fn grants(&self) -> &Grants {
         &self.grants
     }
 
-    /// When it was approved.
+    /// Returns when the user approved the connection.
     pub fn created_at(&self) -> DateTime<Utc> {
         self.created_at
     }
 
-    /// When it last took a token, which a client in use does every hour.
+    /// Returns when the client last got an access token. A client that is in use gets a new one
+    /// every hour.
     pub fn last_used_at(&self) -> DateTime<Utc> {
         self.last_used_at
     }
@@ -116,37 +164,42 @@ impl Connection {
     }
 }
 
-/// The caller of an access token, at the URL of its connection and nowhere else.
-pub(super) async fn caller<A: App>(
+/// Returns the caller of an access token. Returns `None` if the token is unknown or has expired, if
+/// its connection is for another URL than `url`, or if its user no longer exists.
+pub(super) async fn verify_access_token<A: App>(
     runtime: &Runtime<A>,
     db: &Db<A::Db>,
     token: &str,
     url: &str,
-    in_a_tenant: bool,
+    is_tenant_scoped: bool,
 ) -> Result<Option<Caller<A>>> {
     let now = runtime.clock.now().timestamp_millis();
-    let found = store::find_access(db, hash(token), Kind::Access.as_str(), now).await?;
-    let found = found.filter(|it| it.resource == url && it.tenant_key.is_some() == in_a_tenant);
+    let found = store::find_access(db, hash(token), SecretKind::Access.as_str(), now).await?;
+    let found =
+        found.filter(|it| it.resource == url && it.tenant_key.is_some() == is_tenant_scoped);
     let Some(row) = found else { return Ok(None) };
+
     let Ok(key) = row.user_key.parse() else { return Ok(None) };
     let Some(user) = runtime.app.find_user(db, key).await? else { return Ok(None) };
-    // A route key can pass to another tenant, so the binding is to the primary key.
+
+    // The grants are bound to the tenant's primary key, because a route key can pass to another
+    // tenant.
     let grants = Grants { tenant: row.tenant_key, ..Grants::parse(row.abilities.split(' '))? };
     Ok(Some(Credential::new(user, grants).id(row.connection_id).into_caller()))
 }
 
-/// Does `work` in a transaction, and again if it loses a race.
-pub(super) async fn atomically<A: App, T, F: Future<Output = Result<T>>>(
+/// Runs `work` in a write transaction, and runs it again if it conflicts with another transaction.
+pub(super) async fn with_retrying_transaction<A: App, T, F: Future<Output = Result<T>>>(
     runtime: &Runtime<A>,
     work: impl Fn(Db<A::Db>) -> F,
 ) -> Result<T> {
-    let mut races = 1..MOST_RACES;
+    let mut retries = 1..MAX_ATTEMPTS;
     loop {
         let transaction = Transaction::lazy(&runtime.database, Access::Write);
         let outcome = work(transaction.db()).await;
         match transaction.commit_or_roll_back(outcome).await {
             Err(error)
-                if error.downcast_ref().is_some_and(is_conflict) && races.next().is_some() => {}
+                if error.downcast_ref().is_some_and(is_conflict) && retries.next().is_some() => {}
             outcome => return outcome,
         }
     }

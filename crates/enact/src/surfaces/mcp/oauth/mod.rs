@@ -1,4 +1,8 @@
-//! OAuth for MCP: a narrow authorization server of Enact's own, or the app's identity provider.
+//! OAuth for MCP clients.
+//!
+//! Clients get their tokens either from Enact's built-in authorization server, which implements
+//! only what MCP needs, or from the app's identity provider. This file has the routes, and chooses
+//! how a bearer token is verified.
 
 mod address;
 mod approval;
@@ -33,9 +37,9 @@ use tower_http::cors::AllowOrigin;
 pub use self::connection::{Connection, Connections};
 use self::fetch::Fetcher;
 use self::provider::Provider;
-use self::secret::Kind;
+use self::secret::SecretKind;
 pub use self::settings::OAuth;
-pub(super) use self::settings::{Authority, ProviderOptions};
+pub(super) use self::settings::{AuthServerSettings, ProviderOptions};
 use super::endpoints::Target;
 use super::{Server, cors};
 use crate::base::crypto::cipher::Cipher;
@@ -60,41 +64,48 @@ const REVOKE: &str = "/oauth/revoke";
 const SERVER_DOCUMENT: &str = "/.well-known/oauth-authorization-server";
 const RESOURCE_DOCUMENT: &str = "/.well-known/oauth-protected-resource";
 
-pub(super) enum Running {
-    Own(Arc<Own>),
+/// The authorization server that issues the tokens of MCP clients.
+pub(super) enum AuthServer {
+    BuiltIn(Arc<BuiltInServer>),
     Provider(Arc<Provider>),
 }
 
-pub(super) struct Own {
+/// The state of Enact's built-in authorization server.
+pub(super) struct BuiltInServer {
     settings: OAuth,
-    /// Seals what a consent page asks.
-    requests: Cipher,
-    documents: Fetcher,
-    registrations_of_one: RateLimiter,
-    registrations_of_all: RateLimiter,
-    /// For a person's authorizations, and for a connection's new tokens.
+    /// Encrypts the authorization request that a consent page carries in a hidden field.
+    consent_cipher: Cipher,
+    /// Fetches the metadata document of a client whose id is a URL.
+    document_fetcher: Fetcher,
+    registrations_per_address: RateLimiter,
+    registrations_in_total: RateLimiter,
+    /// The rate limit on each user's authorization requests, and on each connection's token
+    /// requests.
     attempts: RateLimiter,
 }
 
-/// One request to the authorization server.
+/// One HTTP request to the built-in authorization server.
 struct OAuthRequest<'a, A: App> {
     server: &'a Server<A>,
-    own: &'a Own,
+    auth_server: &'a BuiltInServer,
     exchange: HttpExchange<'a, A>,
 }
 
+/// The endpoints of the built-in authorization server.
 #[derive(Clone, Copy)]
 enum Endpoint {
-    Describe,
+    ServerMetadata,
     Register,
-    Ask,
-    Answer,
+    /// A GET request to the authorization endpoint.
+    ShowConsent,
+    /// A POST request to the authorization endpoint, from the consent page's form.
+    SubmitConsent,
     Token,
     Revoke,
 }
 
-impl Authority {
-    /// The paths of [`Actions::oauth`].
+impl AuthServerSettings {
+    /// Returns the paths that [`Actions::oauth`] serves.
     pub(super) fn served_paths(&self) -> Vec<ServedPath> {
         let served =
             |path: &str, methods: &[Method]| ServedPath::new(OWNER, path.to_owned(), methods);
@@ -102,7 +113,8 @@ impl Authority {
             served(RESOURCE_DOCUMENT, &[Method::GET]),
             served(&format!("{RESOURCE_DOCUMENT}/{{*path}}"), &[Method::GET]),
         ];
-        if let Self::Own(_) = self {
+
+        if let Self::BuiltIn(_) = self {
             paths.push(served(SERVER_DOCUMENT, &[Method::GET]));
             paths.push(served(AUTHORIZE, &[Method::GET, Method::POST]));
             paths.extend([REGISTER, TOKEN, REVOKE].map(|path| served(path, &[Method::POST])));
@@ -112,111 +124,153 @@ impl Authority {
 }
 
 impl<A: App> Actions<A> {
-    /// OAuth's routes, under `/.well-known` and `/oauth`. Merge them at the root of the app's router,
-    /// inside its session layer, even where MCP is nested.
+    /// Returns the OAuth routes, whose paths start with `/.well-known` and `/oauth`.
     ///
-    /// There are none without [`Mcp::oauth`](super::Mcp::oauth) or
-    /// [`Mcp::identity_provider`](super::Mcp::identity_provider).
+    /// Merge them at the root of your app's router, even if you nest the MCP routes under a prefix.
+    /// They must be inside your session layer, because the consent page needs the signed-in user.
+    ///
+    /// The router is empty unless you have called [`Mcp::oauth`](super::Mcp::oauth) or
+    /// [`Mcp::identity_provider`](super::Mcp::identity_provider). See [`OAuth`] for an example.
     pub fn oauth<S: Clone + Send + Sync + 'static>(&self) -> Router<S> {
-        let Some(authority) = &self.mcp_server().authority else { return Router::new() };
+        let Some(auth_server) = &self.mcp_server().auth_server else { return Router::new() };
 
         let server = self.mcp_server().clone();
-        let describe = get(async move |request: Parts| server.describe_the_resource(request).await);
-        let describe = public(describe);
+        let metadata_route =
+            get(async move |request: Parts| server.resource_metadata(request).await);
+        let metadata_route = allow_any_origin(metadata_route);
         let mut router = Router::new()
-            .route(RESOURCE_DOCUMENT, describe.clone())
-            .route(&format!("{RESOURCE_DOCUMENT}/{{*path}}"), describe);
+            .route(RESOURCE_DOCUMENT, metadata_route.clone())
+            .route(&format!("{RESOURCE_DOCUMENT}/{{*path}}"), metadata_route);
 
-        if let Running::Own(own) = authority {
-            let at = |endpoint| {
-                let (server, own, web) = (self.mcp_server().clone(), own.clone(), self.web());
+        if let AuthServer::BuiltIn(built_in) = auth_server {
+            let handler_for = |endpoint| {
+                let server = self.mcp_server().clone();
+                let built_in = built_in.clone();
+                let web = self.web();
                 move |request: Request| async move {
-                    serve(&server, &own, &web, endpoint, request).await
+                    serve(&server, &built_in, &web, endpoint, request).await
                 }
             };
             router = router
-                .route(SERVER_DOCUMENT, public(get(at(Endpoint::Describe))))
-                .route(REGISTER, public(post(at(Endpoint::Register))))
-                .route(AUTHORIZE, get(at(Endpoint::Ask)).post(at(Endpoint::Answer)))
-                .route(TOKEN, public(post(at(Endpoint::Token))))
-                .route(REVOKE, public(post(at(Endpoint::Revoke))));
+                .route(
+                    SERVER_DOCUMENT,
+                    allow_any_origin(get(handler_for(Endpoint::ServerMetadata))),
+                )
+                .route(REGISTER, allow_any_origin(post(handler_for(Endpoint::Register))))
+                .route(
+                    AUTHORIZE,
+                    get(handler_for(Endpoint::ShowConsent))
+                        .post(handler_for(Endpoint::SubmitConsent)),
+                )
+                .route(TOKEN, allow_any_origin(post(handler_for(Endpoint::Token))))
+                .route(REVOKE, allow_any_origin(post(handler_for(Endpoint::Revoke))));
         }
 
         router.with_state(())
     }
 
-    /// The clients that people have connected.
+    /// Returns a handle with which you list and revoke the MCP clients that users have connected
+    /// through OAuth.
     pub fn connections(&self) -> Connections<A> {
         Connections(self.runtime.clone())
     }
 }
 
-/// Opens a route to pages of every origin. That is safe for one that never reads the session.
-fn public(route: MethodRouter) -> MethodRouter {
+/// Lets pages on every origin call a route. This is safe only for a route that never reads the
+/// session.
+fn allow_any_origin(route: MethodRouter) -> MethodRouter {
     route.layer(cors::allowing(AllowOrigin::any()))
 }
 
+/// Checks the request's host and runs the endpoint. An error becomes an HTML page at the
+/// authorization endpoint, and a JSON response at the other endpoints.
 async fn serve<A: App>(
     server: &Server<A>,
-    own: &Own,
+    built_in: &BuiltInServer,
     web: &Web<A>,
     endpoint: Endpoint,
     request: Request,
 ) -> Response {
     let (request, body) = request.into_parts();
-    let is_admitted = match endpoint {
-        Endpoint::Ask | Endpoint::Answer => server.hosts.admit(&request, &[]),
-        Endpoint::Describe | Endpoint::Register | Endpoint::Token | Endpoint::Revoke => {
+    let is_host_allowed = match endpoint {
+        Endpoint::ShowConsent | Endpoint::SubmitConsent => server.hosts.allows(&request, &[]),
+        Endpoint::ServerMetadata | Endpoint::Register | Endpoint::Token | Endpoint::Revoke => {
             server.hosts.own_host(&request).is_some()
         }
     };
-    let mut visit = OAuthRequest { server, own, exchange: HttpExchange::new(web, request).await };
+
+    let mut oauth_request = OAuthRequest {
+        server,
+        auth_server: built_in,
+        exchange: HttpExchange::new(web, request).await,
+    };
     let outcome = catch_panics(async {
         match endpoint {
-            _ if !is_admitted => Err(ErrorCause::Rejected(Rejection::ForeignHost).into()),
-            Endpoint::Describe => Ok(visit.describe_the_server()),
-            Endpoint::Register => visit.register(body).await,
-            Endpoint::Ask => visit.ask().await,
-            Endpoint::Answer => visit.answer(body).await,
-            Endpoint::Token => visit.token(body).await,
-            Endpoint::Revoke => visit.revoke(body).await,
+            _ if !is_host_allowed => Err(ErrorCause::Rejected(Rejection::ForeignHost).into()),
+            Endpoint::ServerMetadata => Ok(oauth_request.server_metadata()),
+            Endpoint::Register => oauth_request.register(body).await,
+            Endpoint::ShowConsent => oauth_request.show_consent().await,
+            Endpoint::SubmitConsent => oauth_request.submit_consent(body).await,
+            Endpoint::Token => oauth_request.token(body).await,
+            Endpoint::Revoke => oauth_request.revoke(body).await,
         }
     });
+
     let response = match (outcome.await, endpoint) {
         (Ok(response), _) => response,
-        (Err(error), Endpoint::Ask | Endpoint::Answer) => visit.error_page(error),
-        (Err(error), _) => protocol::error_response(&visit.exchange.incoming, error),
+        (Err(error), Endpoint::ShowConsent | Endpoint::SubmitConsent) => {
+            oauth_request.error_page(error)
+        }
+        (Err(error), _) => protocol::error_response(&oauth_request.exchange.incoming, error),
     };
-    response::add_standard_headers(response, visit.exchange.incoming.id)
+    response::add_standard_headers(response, oauth_request.exchange.incoming.id)
 }
 
 impl<A: App> Server<A> {
-    /// The check of a bearer token that OAuth gave, which is good at one URL only.
-    pub(super) fn check_of(
+    /// Returns the function that verifies the request's OAuth access token for the MCP URL of
+    /// `target`. Such a token is valid only at the URL for which it was issued.
+    ///
+    /// Returns `None` if the request has no bearer token, or if the token does not have the format
+    /// that the authorization server uses.
+    pub(super) fn token_verifier(
         self: &Arc<Self>,
         request: &Parts,
         target: &Target<'_>,
     ) -> Option<TokenVerifier<A>> {
-        let (authority, bearer) = (self.authority.as_ref()?, authentication::bearer(request)?);
-        let held =
+        let auth_server = self.auth_server.as_ref()?;
+        let bearer = authentication::bearer(request)?;
+        let captured =
             || Arc::new((self.runtime.clone(), bearer.to_owned(), self.url_of(request, target)));
-        match authority {
-            Running::Own(_) if bearer.starts_with(Kind::Access.prefix()) => {
-                let (held, in_a_tenant) = (held(), target.is_a_tenants());
+
+        match auth_server {
+            AuthServer::BuiltIn(_) if bearer.starts_with(SecretKind::Access.prefix()) => {
+                let captured = captured();
+                let is_tenant_scoped = target.is_tenant_scoped();
                 Some(Box::new(move |db| {
-                    let held = held.clone();
-                    async move { connection::caller(&held.0, &db, &held.1, &held.2, in_a_tenant).await }.boxed()
+                    let captured = captured.clone();
+                    async move {
+                        let (runtime, token, url) = &*captured;
+                        connection::verify_access_token(runtime, &db, token, url, is_tenant_scoped)
+                            .await
+                    }
+                    .boxed()
                 }))
             }
-            Running::Provider(provider)
-                if !tokens::is_ours(bearer) && provider::is_a_jwt(bearer) =>
+            AuthServer::Provider(provider)
+                if !tokens::is_ours(bearer) && provider::is_jwt(bearer) =>
             {
-                let (held, provider) = (held(), provider.clone());
-                let tenant = target.enter(Caller::<A>::guest()).tenant;
+                let captured = captured();
+                let provider = provider.clone();
+                let tenant = target.apply_tenant(Caller::<A>::guest()).tenant;
                 Some(Box::new(move |db| {
-                    let (held, provider, tenant) = (held.clone(), provider.clone(), tenant.clone());
-                    async move { provider.caller(&held.0, &db, &held.1, &held.2, tenant).await }
-                        .boxed()
+                    let captured = captured.clone();
+                    let provider = provider.clone();
+                    let tenant = tenant.clone();
+                    async move {
+                        let (runtime, token, url) = &*captured;
+                        provider.verify_token(runtime, &db, token, url, tenant).await
+                    }
+                    .boxed()
                 }))
             }
             _ => None,
@@ -229,12 +283,14 @@ impl<A: App> OAuthRequest<'_, A> {
         &self.exchange.incoming.request
     }
 
-    /// Each of the app's hosts is an issuer, since a session can belong to one host.
+    /// Returns the issuer identifier, which is the origin that the client used. Each of the app's
+    /// hosts is a separate issuer, because a session may be valid on only one host.
     fn issuer(&self) -> String {
         self.server.hosts.origin(self.request())
     }
 
-    /// In milliseconds since the Unix epoch, as the tables have it.
+    /// Returns the time in milliseconds since the Unix epoch, which is how the OAuth tables store
+    /// it.
     fn now(&self) -> i64 {
         self.server.runtime.clock.now().timestamp_millis()
     }

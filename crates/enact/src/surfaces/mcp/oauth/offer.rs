@@ -1,7 +1,7 @@
-//! The MCP URLs that a consent page offers.
+//! Finds the MCP URLs that a consent page offers to the user.
 //!
-//! A token is good at one URL. Clients of protocol 2025-03-26 do not say which one they want, because
-//! `resource` came later, so the person has to choose.
+//! An access token is valid at one URL. Clients of protocol version 2025-03-26 do not say which URL
+//! they want, because the `resource` parameter was introduced later, so the user has to choose.
 
 use serde::{Deserialize, Serialize};
 
@@ -17,26 +17,31 @@ use crate::core::surface::EntryPoint;
 use crate::core::tenant::Tenant;
 use crate::surfaces::mcp::endpoints::Target;
 
-/// Each one costs a membership check. The person can type the URL of any other.
+/// The most tenants that a page lists, because each costs a membership check. The user can type the
+/// URL of any other tenant.
 const MAX_TENANTS: usize = 50;
 
-/// An MCP URL that the person may connect a client to.
+/// An MCP URL to which the user may connect a client.
 #[derive(Clone, Deserialize, Serialize)]
 pub(super) struct Offer {
+    /// The MCP URL, in its canonical form.
     pub(super) resource: String,
     pub(super) tenant_key: Option<String>,
+    /// The scopes that the client would get, separated by spaces.
     pub(super) scopes: String,
-    /// What people call the tenant, if the URL has one.
+    /// The tenant's display name, if the URL is a tenant's.
     #[serde(skip)]
     pub(super) label: Option<String>,
 }
 
+/// All the MCP URLs that one consent page offers.
 #[derive(Clone, Deserialize, Serialize)]
 pub(super) struct Offers {
     pub(super) listed: Vec<Offer>,
-    /// Whether the person may have tenants that are not listed, and can therefore type a URL.
+    /// Whether the user may have tenants that are not listed. The page then has a field for typing
+    /// a URL.
     pub(super) is_incomplete: bool,
-    /// Every scope that one of the URLs could get.
+    /// Every scope that the client could get at one of the URLs, separated by spaces.
     pub(super) scopes: String,
 }
 
@@ -45,24 +50,25 @@ impl Offers {
         Self { scopes: offer.scopes.clone(), listed: vec![offer], is_incomplete: false }
     }
 
-    /// The offer, if the person has nothing to choose.
+    /// Returns the only offer, or `None` if the user has to choose.
     pub(super) fn sole(&self) -> Option<&Offer> {
         self.listed.first().filter(|_| self.listed.len() == 1 && !self.is_incomplete)
     }
 }
 
 impl<A: App> OAuthRequest<'_, A> {
-    /// Checks that the person may enter the target's tenant. One that is unknown and one that is not
-    /// theirs are both not found.
+    /// Checks that the user is a member of the target's tenant, and returns the offer for the
+    /// target. A tenant that does not exist and a tenant of which the user is not a member both
+    /// result in the same "not found" error.
     pub(super) async fn offer(
         &self,
         caller: &Caller<A>,
         target: &Target<'_>,
         scopes: String,
     ) -> Result<Offer, CallError> {
-        let reads = scopes.contains(EffectKind::Read.ability());
-        let effect = if reads { EffectKind::Read } else { EffectKind::Write };
-        let caller = target.enter(caller.clone());
+        let has_read_scope = scopes.contains(EffectKind::Read.ability());
+        let effect = if has_read_scope { EffectKind::Read } else { EffectKind::Write };
+        let caller = target.apply_tenant(caller.clone());
         let cx = pipeline::enter(&self.server.runtime, EntryPoint::AppCode, caller, effect).await?;
 
         let label = cx.tenant().ok().and_then(|tenant| tenant.label());
@@ -74,23 +80,27 @@ impl<A: App> OAuthRequest<'_, A> {
         })
     }
 
-    /// Every URL that the person could mean, with the tenants' first. Returns `None` if no URL has a
-    /// tool with one of the requested scopes.
+    /// Returns every MCP URL that the user could mean, with the tenants' URLs first. Returns `None`
+    /// if no URL has a tool with one of the requested scopes.
     pub(super) async fn all_offers(
         &self,
         caller: &Caller<A>,
         requested: &RequestedScopes,
     ) -> Result<Option<Offers>> {
         let runtime = &self.server.runtime;
-        let scopes_at = |target: &Target<'_>| requested.among(target.scopes(&runtime.catalog));
+        let scopes_at =
+            |target: &Target<'_>| requested.select_from(target.scopes(&runtime.catalog));
 
-        // The scopes of a place are the same for all its tenants.
-        let mut places = Vec::new();
-        for place in &self.server.places {
-            let target = place.target(&runtime.app, None, self.request());
-            places.extend(scopes_at(&target).map(|scopes| (target, scopes)));
+        // An endpoint has the same scopes for all tenants, so they are computed once for each
+        // endpoint.
+        let mut endpoints = Vec::new();
+        for endpoint in &self.server.endpoints {
+            let target = endpoint.target(&runtime.app, None, self.request());
+            endpoints.extend(scopes_at(&target).map(|scopes| (target, scopes)));
         }
-        let mut all_scopes: Vec<&str> = places.iter().flat_map(|(_, it)| it.split(' ')).collect();
+
+        let mut all_scopes: Vec<&str> =
+            endpoints.iter().flat_map(|(_, it)| it.split(' ')).collect();
         all_scopes.sort_unstable();
         all_scopes.dedup();
         if all_scopes.is_empty() {
@@ -98,19 +108,19 @@ impl<A: App> OAuthRequest<'_, A> {
         }
         let scopes = all_scopes.join(" ");
 
-        let (for_each_tenant, fixed): (Vec<_>, Vec<_>) =
-            places.into_iter().partition(|(target, _)| target.place.has_a_tenant_parameter());
-        let route_keys = match for_each_tenant.is_empty() {
+        let (per_tenant, fixed): (Vec<_>, Vec<_>) =
+            endpoints.into_iter().partition(|(target, _)| target.endpoint.has_tenant_parameter());
+        let route_keys = match per_tenant.is_empty() {
             true => Vec::new(),
             false => self.route_keys_for(caller).await?,
         };
         let is_incomplete =
-            !for_each_tenant.is_empty() && !(1..=MAX_TENANTS).contains(&route_keys.len());
+            !per_tenant.is_empty() && !(1..=MAX_TENANTS).contains(&route_keys.len());
 
         let mut candidates = Vec::new();
         for route_key in route_keys.iter().take(MAX_TENANTS) {
-            for (Target { place, .. }, scopes) in &for_each_tenant {
-                let target = place.target(&runtime.app, Some(route_key), self.request());
+            for (Target { endpoint, .. }, scopes) in &per_tenant {
+                let target = endpoint.target(&runtime.app, Some(route_key), self.request());
                 candidates.push((target, scopes.clone()));
             }
         }
@@ -120,7 +130,7 @@ impl<A: App> OAuthRequest<'_, A> {
         for (target, scopes) in candidates {
             match self.offer(caller, &target, scopes).await {
                 Ok(offer) => listed.push(offer),
-                // One tenant that turns the person away must not keep them from the others.
+                // A tenant that rejects the user is skipped, so that the others are still offered.
                 Err(error)
                     if matches!(
                         error.stop(),
@@ -140,18 +150,21 @@ impl<A: App> OAuthRequest<'_, A> {
         }))
     }
 
-    /// What the person typed: an MCP URL, or just the route key of a tenant.
+    /// Returns the target for the text that the user typed, which is either an MCP URL or only a
+    /// tenant's route key.
     pub(super) fn typed_target(&self, typed: &str) -> Option<Target<'_>> {
-        let (server, request) = (self.server, self.request());
+        let server = self.server;
+        let request = self.request();
         if typed.contains("://") {
             return server.target_of(request, Some(typed));
         }
 
-        let place = server.places.iter().find(|place| place.has_a_tenant_parameter())?;
-        let target = place.target(&server.runtime.app, Some(typed), request);
+        let endpoint = server.endpoints.iter().find(|endpoint| endpoint.has_tenant_parameter())?;
+        let target = endpoint.target(&server.runtime.app, Some(typed), request);
         server.target_of(request, Some(&server.url_of(request, &target)))
     }
 
+    /// Asks the app for the route keys of the user's tenants.
     async fn route_keys_for(&self, caller: &Caller<A>) -> Result<Vec<String>> {
         let runtime = &self.server.runtime;
         let user = caller.user().ok_or(ErrorCause::Denied)?;

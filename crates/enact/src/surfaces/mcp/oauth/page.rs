@@ -1,4 +1,5 @@
-//! What a person's browser is shown: the consent page, or why there is none.
+//! Renders the pages that the user's browser gets: the consent page, and the error page that
+//! replaces it.
 
 use askama::Template;
 use axum::response::{Html, IntoResponse, Response};
@@ -18,38 +19,47 @@ use crate::core::app::App;
 use crate::web::browser::{see_other, wants_a_page};
 use crate::web::csrf::CsrfToken;
 
-/// It has no `form-action`, since browsers hold the redirect after a form against that.
-const POLICY: &str = "default-src 'none'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; \
+/// The pages' Content Security Policy. It has no `form-action`, because browsers would also apply
+/// that directive to the redirect to the client that follows the form's submission.
+const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; \
                       font-src 'self'; base-uri 'none'; frame-ancestors 'none'";
 
+/// The contents of a consent page.
 pub(super) struct Consent {
+    /// The name that the client gives itself.
     pub(super) client: Option<String>,
-    /// The host of the client's document, which unlike its name it cannot make up.
+    /// The host of the client's metadata document. A client can make up its name, but not this
+    /// host.
     pub(super) publisher: Option<String>,
+    /// The scheme and host of the redirect URI.
     pub(super) destination: String,
     pub(super) offers: Offers,
+    /// The encrypted authorization request, which the form sends back.
     pub(super) request: String,
     pub(super) csrf_token: CsrfToken,
 }
 
 impl Consent {
-    /// The tenant's name, if the person has no choice to make.
+    /// Returns the tenant's name, if the page offers only one URL and that URL is a tenant's.
     fn tenant(&self) -> Option<&str> {
         self.offers.sole()?.label.as_deref()
     }
 }
 
+/// The template of both the consent page and the error page.
 #[derive(Template)]
 #[template(path = "consent.html")]
 struct Page<'a> {
     localizer: Localizer,
     title: String,
     stylesheet: Option<&'a str>,
-    /// Or else what went wrong.
+    /// The contents of the consent page, or the error message to show instead.
     consent: Result<Consent, String>,
 }
 
 impl Page<'_> {
+    /// Translates the message `enact-consent-{name}`. `name` may be a scope, whose `actions:`
+    /// prefix is dropped.
     fn say(&self, name: &str) -> String {
         self.localizer.translate(&Sentence::new(
             format!("enact-consent-{}", name.trim_start_matches("actions:")),
@@ -65,6 +75,10 @@ impl<A: App> OAuthRequest<'_, A> {
         self.page(StatusCode::OK, &title, Ok(consent))
     }
 
+    /// Converts an error at the authorization endpoint into a response.
+    ///
+    /// The response is normally an error page. A user who has not signed in is redirected to the
+    /// sign-in page instead, and an unknown client that accepts JSON gets `invalid_client`.
     pub(super) fn error_page(&self, mut error: Error) -> Response {
         let incoming = &self.exchange.incoming;
         if let Some(oauth_error @ OAuthError { code: INVALID_CLIENT, .. }) = error.downcast_ref() {
@@ -75,19 +89,19 @@ impl<A: App> OAuthRequest<'_, A> {
         }
 
         let error = incoming.error(incoming.runtime.classify_error(error, incoming.id));
-        let is_a_guest = matches!(error.stop(), ErrorCause::Rejected(Rejection::Unauthenticated));
+        let is_anonymous = matches!(error.stop(), ErrorCause::Rejected(Rejection::Unauthenticated));
         if let (Some(page), true) = (
             &self.exchange.web.settings.sign_in_page,
-            is_a_guest && incoming.request.method.is_safe(),
+            is_anonymous && incoming.request.method.is_safe(),
         ) {
-            let here = incoming.request.uri.path_and_query().map_or("", |it| it.as_str());
-            let next =
-                form_urlencoded::Serializer::new(String::new()).append_pair("next", here).finish();
-            return see_other(&format!(
-                "{page}{}{next}",
-                if page.contains('?') { '&' } else { '?' }
-            ));
+            let current_path = incoming.request.uri.path_and_query().map_or("", |it| it.as_str());
+            let next = form_urlencoded::Serializer::new(String::new())
+                .append_pair("next", current_path)
+                .finish();
+            let separator = if page.contains('?') { '&' } else { '?' };
+            return see_other(&format!("{page}{}{next}", separator));
         }
+
         let page = self.page(
             error.status(),
             &Sentence::built_in("enact-consent-failed"),
@@ -106,11 +120,12 @@ impl<A: App> OAuthRequest<'_, A> {
         let page = Page {
             title: localizer.translate(title),
             localizer,
-            stylesheet: self.own.settings.stylesheet.as_deref(),
+            stylesheet: self.auth_server.settings.stylesheet.as_deref(),
             consent,
         };
+
         let headers = [
-            (header::CONTENT_SECURITY_POLICY, POLICY),
+            (header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY),
             (header::X_FRAME_OPTIONS, "DENY"),
             (header::REFERRER_POLICY, "same-origin"),
         ];
@@ -118,7 +133,7 @@ impl<A: App> OAuthRequest<'_, A> {
     }
 }
 
-/// Whether a client made the request itself, instead of sending the person's browser.
+/// Returns whether a client made the request itself, instead of sending the user's browser.
 fn wants_json(request: &Parts) -> bool {
     let accept = request.headers.get(header::ACCEPT).and_then(|value| value.to_str().ok());
     let accepts_json =

@@ -1,4 +1,4 @@
-//! OAuth's way to send parameters, and its errors.
+//! Reads the parameters of OAuth requests, and builds OAuth error responses (RFC 6749).
 
 use std::fmt;
 
@@ -19,15 +19,18 @@ use crate::web::response;
 
 pub(super) const INVALID_CLIENT: &str = "invalid_client";
 
+/// The largest request body that the registration, token and revocation endpoints accept.
 const MOST_BYTES: usize = 16 * 1024;
 
-/// An error as RFC 6749 has it. Its description is ASCII, and quotes nothing of the request.
+/// An error response as RFC 6749 defines it. The description must be ASCII, and must not quote
+/// anything from the request.
 #[derive(Clone, Debug)]
 pub(super) struct OAuthError {
     pub(super) code: &'static str,
     pub(super) description: String,
 }
 
+/// The parameters in a query string or in a form-encoded body.
 pub(super) struct Parameters(Vec<(String, String)>);
 
 pub(super) fn oauth_error(code: &'static str, description: impl Into<String>) -> Error {
@@ -36,7 +39,7 @@ pub(super) fn oauth_error(code: &'static str, description: impl Into<String>) ->
 
 impl Parameters {
     pub(super) fn parse(encoded: &[u8]) -> Self {
-        // One without a value counts as left out.
+        // RFC 6749 treats a parameter without a value as if it had been omitted.
         Self(
             form_urlencoded::parse(encoded)
                 .into_owned()
@@ -45,10 +48,11 @@ impl Parameters {
         )
     }
 
-    /// A parameter may be repeated only with the same value.
+    /// Returns a parameter's value. Fails if the parameter is repeated with a different value.
+    /// Values of `resource` may differ in their trailing slashes.
     pub(super) fn optional(&self, name: &str) -> Result<Option<&str>> {
         let mut values =
-            self.0.iter().filter(|(own, _)| own == name).map(|(_, value)| value.as_str());
+            self.0.iter().filter(|(key, _)| key == name).map(|(_, value)| value.as_str());
         let first = values.next();
         let differs = |value: &&str| match first {
             Some(first) if name == "resource" => {
@@ -56,6 +60,7 @@ impl Parameters {
             }
             _ => Some(*value) != first,
         };
+
         match values.find(differs) {
             None => Ok(first),
             _ if name == "resource" => {
@@ -72,8 +77,9 @@ impl Parameters {
 }
 
 impl<A: App> OAuthRequest<'_, A> {
-    /// A body in this format. Any other is an error with this code.
-    pub(super) async fn receive(
+    /// Reads the request's body, which must have the given format. A body that has another format
+    /// or cannot be read results in an OAuth error with `code`.
+    pub(super) async fn read_body(
         &self,
         body: axum::body::Body,
         format: Format,
@@ -83,6 +89,7 @@ impl<A: App> OAuthRequest<'_, A> {
             let media = if format == Format::Json { "json" } else { "x-www-form-urlencoded" };
             return Err(oauth_error(code, format!("The body must be application/{media}.")));
         }
+
         let limits = self.server.runtime.limits.clone().body_bytes(MOST_BYTES);
         let received = Incoming::new(body, &format, &limits).receive(&limits).await;
         let bytes = received.map_err(|_| {
@@ -108,6 +115,7 @@ pub(super) fn json_error(
     response::json(status, json!({ "error": code, "error_description": description }).to_string())
 }
 
+/// Converts any error into an OAuth error response in JSON.
 pub(super) fn error_response<A: App>(incoming: &IncomingRequest<'_, A>, error: Error) -> Response {
     match error.downcast_ref() {
         Some(oauth_error @ OAuthError { code: INVALID_CLIENT, .. }) => {

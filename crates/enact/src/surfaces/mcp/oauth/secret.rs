@@ -1,4 +1,5 @@
-//! The secrets of a connection. Each is random, and kept as a hash.
+//! Issues and looks up a connection's secrets: authorization codes, access tokens and refresh
+//! tokens. Each secret is random, and only its hash is stored.
 
 use std::time::Duration;
 
@@ -9,22 +10,25 @@ use crate::db::engine::Engine;
 use crate::db::handle::Db;
 use crate::features::connections::store::{self, ConnectionRow, SecretRow};
 
+/// Whether a secret is an authorization code, an access token or a refresh token.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum SecretKind {
     Code,
     Access,
     Refresh,
 }
 
-/// A secret that was presented, and whose connection still stands.
-pub(super) struct Found {
+/// A secret that a client presented, together with its connection, which has not been deleted.
+pub(super) struct StoredSecret {
     pub(super) hash: String,
     pub(super) connection: ConnectionRow,
     pub(super) secret: SecretRow,
 }
 
-impl Kind {
-    /// No token of the store has a dot, so a route that takes those finds none of these.
+impl SecretKind {
+    /// Returns the text with which a secret of this kind starts. Each prefix has a dot, which
+    /// Enact's API tokens never have, so a route that accepts API tokens never accepts an OAuth
+    /// secret.
     pub(super) fn prefix(self) -> &'static str {
         match self {
             Self::Code => "enact_code.",
@@ -37,10 +41,11 @@ impl Kind {
         self.prefix().trim_start_matches("enact_").trim_end_matches('.')
     }
 
-    /// The value of the `kind` column for a secret of this client's.
+    /// Returns the value of the `kind` column for a secret that belongs to this client.
     ///
-    /// A node of a release without client secrets would redeem a code or a refresh token without asking
-    /// for one. Those of a confidential client therefore have kinds that such a node does not know.
+    /// A node that runs a release without client secrets would redeem a code or a refresh token
+    /// without authenticating the client. A confidential client's codes and refresh tokens are
+    /// therefore stored under kinds that such a node does not know.
     pub(super) fn stored_for(self, client_id: &str) -> &'static str {
         match self {
             Self::Code if client_id::is_confidential(client_id) => "confidential_code",
@@ -57,6 +62,7 @@ impl Kind {
         }
     }
 
+    /// Generates a secret, stores its hash, and returns the secret.
     pub(super) async fn issue<E: Engine>(
         self,
         db: &Db<E>,
@@ -69,28 +75,31 @@ impl Kind {
             kind: self.stored_for(&connection.client_id).to_owned(),
             abilities: abilities.to_owned(),
             challenge: challenge.map(str::to_owned),
-            expires_at: after(now, self.lifetime()),
+            expires_at: add_duration(now, self.lifetime()),
             used_at: None,
         };
+
         let secret = new_secret(self.prefix())?;
         store::insert_secret(db, hash(&secret), &connection.id, row).await?;
         Ok(secret)
     }
 
-    /// It may have expired, or have been used.
+    /// Looks up a secret of this kind. The result may be a secret that has expired or has been
+    /// used.
     pub(super) async fn find<E: Engine>(
         self,
         db: &Db<E>,
         presented: &str,
-    ) -> Result<Option<Found>> {
+    ) -> Result<Option<StoredSecret>> {
         let hash = hash(presented);
         let found = store::find_secret(db, &hash)
             .await?
             .filter(|(connection, secret)| secret.kind == self.stored_for(&connection.client_id));
-        Ok(found.map(|(connection, secret)| Found { hash, connection, secret }))
+        Ok(found.map(|(connection, secret)| StoredSecret { hash, connection, secret }))
     }
 }
 
-pub(super) fn after(time: i64, wait: Duration) -> i64 {
-    time.saturating_add(wait.as_millis().try_into().unwrap_or(i64::MAX))
+/// Adds a duration to a time in milliseconds since the Unix epoch, saturating on overflow.
+pub(super) fn add_duration(time: i64, duration: Duration) -> i64 {
+    time.saturating_add(duration.as_millis().try_into().unwrap_or(i64::MAX))
 }

@@ -1,44 +1,68 @@
+//! The settings of the built-in authorization server and of an identity provider, and the checks
+//! that find configuration errors in them.
+
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::fetch::{Fetcher, Reach};
+use super::fetch::{AddressPolicy, Fetcher};
 use super::provider::Provider;
 use super::redirect::Redirect;
-use super::{Own, Running};
+use super::{AuthServer, BuiltInServer};
 use crate::base::crypto::app_key::AppKey;
 use crate::base::error::setup_error::SetupError;
 use crate::base::text::link::SameHostLink;
 use crate::features::rate_limit::RateLimiter;
 use crate::web::Http;
 
-const ADDRESSES_THAT_ALL_COUNT_AS: u32 = 10;
-const ATTEMPTS_A_MINUTE: u32 = 60;
+/// All IP addresses together may register this many times as many clients as one address may.
+const TOTAL_REGISTRATIONS_FACTOR: u32 = 10;
+/// The rate limit on one user's authorization requests, and on one connection's token requests.
+const ATTEMPTS_PER_MINUTE: u32 = 60;
 
-/// The settings of Enact's own OAuth server, for [`Mcp::oauth`](crate::mcp::Mcp::oauth).
+/// The settings of Enact's built-in OAuth authorization server, which you pass to
+/// [`Mcp::oauth`](crate::mcp::Mcp::oauth).
 ///
-/// It needs [`Http::sign_in_page`], which gets the path to come back to as `?next=`.
+/// The server requires [`Http::sign_in_page`]. It redirects a user who has not signed in to that
+/// page, with the path to return to in the `?next=` parameter.
 ///
 /// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// use enact::http::Http;
 /// use enact::mcp::{Mcp, OAuth};
 ///
-/// Mcp::new().oauth(OAuth::new().stylesheet("/assets/consent.css"));
+/// let app = start_with(|builder| {
+///     let http = Http::new().public_url("https://notes.example").sign_in_page("/login");
+///     let oauth = OAuth::new().stylesheet("/assets/consent.css");
+///     builder.http(http).mcp(Mcp::new().oauth(oauth))
+/// })
+/// .await;
+///
+/// let oauth_routes: axum::Router = app.actions().oauth();
+/// assert!(oauth_routes.has_routes());
+///
+/// let router = oauth_routes.merge(app.actions().mcp());
+/// # Ok(()) }
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
+#[doc(alias = "AuthorizationServer")]
 pub struct OAuth {
     allowed_redirects: Vec<String>,
     pub(super) connection_per_url: bool,
     pub(super) connection_per_device: bool,
     pub(super) refresh_grace: Duration,
     pub(super) stylesheet: Option<String>,
+    /// The number of clients that one IP address may register in a minute.
     registrations: u32,
-    reach: Reach,
+    /// The addresses from which a client's metadata document may be fetched.
+    address_policy: AddressPolicy,
 }
 
-/// Who gives clients their tokens.
+/// The app's choice of the authorization server that issues clients' tokens.
 #[derive(Clone, Debug)]
-pub(in crate::surfaces::mcp) enum Authority {
-    Own(OAuth),
+pub(in crate::surfaces::mcp) enum AuthServerSettings {
+    BuiltIn(OAuth),
     Provider { issuer: String, jwks_url: String },
 }
 
@@ -58,36 +82,42 @@ impl Default for OAuth {
             refresh_grace: Duration::from_secs(10),
             stylesheet: None,
             registrations: 20,
-            reach: Reach::Public,
+            address_policy: AddressPolicy::Public,
         }
     }
 }
 
 impl OAuth {
-    /// The default settings.
+    /// Returns the default settings.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Lets in only clients that return to a redirect that is named so. One on loopback stands for
-    /// every port. By default, any client can ask a person.
+    /// Adds a redirect URI to the list of those that clients may use. Call this once for each URI.
+    ///
+    /// By default, any client can ask a user for approval. Once you have added a URI, Enact admits
+    /// only the clients that use one of the listed URIs. A loopback URI matches on every port.
+    #[doc(alias = "redirect_uri", alias = "allowlist")]
     pub fn allow_redirect(mut self, uri: &str) -> Self {
         self.allowed_redirects.push(uri.trim().to_owned());
         self
     }
 
-    /// Lets one client hold a connection to each MCP URL, as for two tenants. By default a new
-    /// approval ends all that the client had from that person.
+    /// Lets a user connect one client to several MCP URLs at once, such as the URLs of two tenants.
+    ///
+    /// By default, a new approval ends every earlier connection between that client and that user.
     pub fn connection_per_url(self) -> Self {
         Self { connection_per_url: true, ..self }
     }
 
-    /// Lets a person connect the same client from several devices. All installations of a hosted client
-    /// share one client id, so by default a laptop and a desktop sign each other out.
+    /// Lets a user connect the same client from several devices.
     ///
-    /// A new approval then leaves the client's other connections to that URL in place, except those that
-    /// have a scope which the new approval lacks. Up to 20 are kept, and beyond that the one that has
-    /// been idle for longest ends.
+    /// All installations of a hosted client share one client id, so by default a user's laptop and
+    /// desktop sign each other out. With this setting, a new approval preserves the client's other
+    /// connections to the same URL, except those that have a scope which the new approval lacks.
+    ///
+    /// One client can have up to 20 connections for the same user and URL. Beyond that, Enact ends
+    /// the connection that has been idle for longest.
     ///
     /// ```
     /// enact::mcp::OAuth::new().connection_per_device().connection_per_url();
@@ -96,34 +126,44 @@ impl OAuth {
         Self { connection_per_device: true, ..self }
     }
 
-    /// How long a refresh token can be used again after its first use. The default is 10 seconds, and
-    /// zero allows no second use.
+    /// Sets how long a refresh token can be used again after its first use. The default is 10
+    /// seconds, and zero allows no second use.
     ///
-    /// A client may retry a refresh, or refresh from two processes at once. After this time, a second use
-    /// is taken as theft and ends the connection. So a longer time also lets a thief go unnoticed for longer.
+    /// The grace period exists because a client may retry a refresh, or refresh from two processes
+    /// at once. After the period, Enact treats a second use as theft and ends the connection. A
+    /// longer period therefore also lets a thief go unnoticed for longer.
+    #[doc(alias = "reuse_interval", alias = "rotation")]
     pub fn refresh_grace(self, grace: Duration) -> Self {
         Self { refresh_grace: grace, ..self }
     }
 
-    /// The path on this host of a stylesheet that the consent page loads after its own styles. Its
-    /// words are the [lines](crate::Builder::lines) that start with `enact-consent-`.
+    /// Sets a stylesheet that the consent page loads after its own styles. `path` must be a path on
+    /// the same host.
+    ///
+    /// To change the page's text, use [`Builder::lines`](crate::Builder::lines) to replace the
+    /// messages whose ids start with `enact-consent-`.
     pub fn stylesheet(self, path: &str) -> Self {
         Self { stylesheet: Some(path.trim().to_owned()), ..self }
     }
 
-    /// How many clients one address may register in a minute. The default is 20, and all addresses
-    /// together get ten times as many. Behind a proxy, every client has the proxy's address.
+    /// Sets how many clients one IP address may register in a minute. The default is 20.
+    ///
+    /// All addresses together may register ten times as many. Behind a reverse proxy, every client
+    /// has the proxy's address.
+    #[doc(alias = "rate_limit")]
     pub fn registrations(self, a_minute: u32) -> Self {
         Self { registrations: a_minute, ..self }
     }
 
-    /// For Enact's own tests, whose clients' documents are on loopback and have no certificate.
+    /// Fetches clients' metadata documents from loopback addresses, and allows plain HTTP. This is
+    /// for Enact's own tests, whose mock servers are on loopback and have no certificate.
     #[cfg(feature = "testing")]
     #[doc(hidden)]
     pub fn dangerously_fetch_from_loopback(self) -> Self {
-        Self { reach: Reach::Loopback, ..self }
+        Self { address_policy: AddressPolicy::Loopback, ..self }
     }
 
+    /// Returns whether [`allow_redirect`](Self::allow_redirect) permits this redirect URI.
     pub(super) fn allows(&self, redirect: &Redirect) -> bool {
         self.allowed_redirects.is_empty()
             || self.allowed_redirects.iter().any(|it| redirect.matches(it))
@@ -131,26 +171,27 @@ impl OAuth {
 }
 
 impl ProviderOptions {
+    /// Returns a message for each configuration error in these options.
     pub(in crate::surfaces::mcp) fn config_errors(
         &self,
-        authority: Option<&Authority>,
+        auth_server: Option<&AuthServerSettings>,
     ) -> Vec<String> {
         let mut config_errors = Vec::new();
 
         let is_set = !self.audiences.is_empty() || !self.scope_prefix.is_empty();
-        if is_set && !matches!(authority, Some(Authority::Provider { .. })) {
-            let mistake = "`Mcp::audience` and `Mcp::scope_prefix` need `Mcp::identity_provider`.";
-            config_errors.push(mistake.to_owned());
+        if is_set && !matches!(auth_server, Some(AuthServerSettings::Provider { .. })) {
+            let error = "`Mcp::audience` and `Mcp::scope_prefix` need `Mcp::identity_provider`.";
+            config_errors.push(error.to_owned());
         }
 
         if self.audiences.iter().any(String::is_empty) {
-            let mistake =
+            let error =
                 "`Mcp::audience` is empty. Give it the `aud` claim of the provider's tokens.";
-            config_errors.push(mistake.to_owned());
+            config_errors.push(error.to_owned());
         }
 
-        let fits_a_scope = |c: char| c.is_ascii_graphic() && !matches!(c, '"' | '\\');
-        if !self.scope_prefix.chars().all(fits_a_scope) {
+        let is_scope_character = |c: char| c.is_ascii_graphic() && !matches!(c, '"' | '\\');
+        if !self.scope_prefix.chars().all(is_scope_character) {
             config_errors.push(format!(
                 "The scope prefix `{}` must be printable ASCII, with no space, quote or backslash.",
                 self.scope_prefix
@@ -160,10 +201,11 @@ impl ProviderOptions {
     }
 }
 
-impl Authority {
+impl AuthServerSettings {
+    /// Returns a message for each configuration error in these settings.
     pub(in crate::surfaces::mcp) fn config_errors(&self, http: &Http) -> Vec<String> {
         let oauth = match self {
-            Self::Own(oauth) => oauth,
+            Self::BuiltIn(oauth) => oauth,
             Self::Provider { issuer, jwks_url } => {
                 let unsafe_urls = [issuer, jwks_url]
                     .into_iter()
@@ -173,15 +215,18 @@ impl Authority {
                     .collect();
             }
         };
-        let mistake = |uri: &String| {
+
+        let redirect_error = |uri: &String| {
             Some(format!("The allowed redirect `{uri}` {}.", Redirect::parse(uri).err()?))
         };
         let mut config_errors: Vec<String> =
-            oauth.allowed_redirects.iter().filter_map(mistake).collect();
+            oauth.allowed_redirects.iter().filter_map(redirect_error).collect();
+
         if http.sign_in_page.is_none() {
             config_errors
                 .push("OAuth sends people to sign in. Set `Http::sign_in_page`.".to_owned());
         }
+
         if let Some(path) = oauth.stylesheet.as_ref().filter(|it| SameHostLink::parse(it).is_none())
         {
             config_errors.push(format!(
@@ -191,24 +236,25 @@ impl Authority {
         config_errors
     }
 
+    /// Creates the authorization server's state at start-up.
     pub(in crate::surfaces::mcp) fn start(
         &self,
         options: &ProviderOptions,
         key: &AppKey,
-    ) -> Result<Running, SetupError> {
+    ) -> Result<AuthServer, SetupError> {
         Ok(match self {
-            Self::Own(oauth) => Running::Own(Arc::new(Own {
-                requests: key.cipher("enact consent 1")?,
-                documents: Fetcher::new(oauth.reach),
-                registrations_of_one: RateLimiter::new(oauth.registrations),
-                registrations_of_all: RateLimiter::new(
-                    oauth.registrations.saturating_mul(ADDRESSES_THAT_ALL_COUNT_AS),
+            Self::BuiltIn(oauth) => AuthServer::BuiltIn(Arc::new(BuiltInServer {
+                consent_cipher: key.cipher("enact consent 1")?,
+                document_fetcher: Fetcher::new(oauth.address_policy),
+                registrations_per_address: RateLimiter::new(oauth.registrations),
+                registrations_in_total: RateLimiter::new(
+                    oauth.registrations.saturating_mul(TOTAL_REGISTRATIONS_FACTOR),
                 ),
-                attempts: RateLimiter::new(ATTEMPTS_A_MINUTE),
+                attempts: RateLimiter::new(ATTEMPTS_PER_MINUTE),
                 settings: oauth.clone(),
             })),
             Self::Provider { issuer, jwks_url } => {
-                Running::Provider(Arc::new(Provider::new(issuer, jwks_url, &options.audiences)))
+                AuthServer::Provider(Arc::new(Provider::new(issuer, jwks_url, &options.audiences)))
             }
         })
     }
