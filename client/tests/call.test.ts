@@ -1,4 +1,4 @@
-// Calls against a real board, over a network that a test can break.
+// Tests calls against a real board, over a network that a test can break.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
@@ -43,7 +43,7 @@ async function errorOf(work: Promise<unknown>): Promise<unknown> {
   );
 }
 
-test("a call whose answers are lost is tried again, and writes once", async () => {
+test("a call whose responses are lost is retried, and writes once", async () => {
   const cutShort = new ReadableStream({ pull: (stream) => stream.error(new TypeError("terminated")) });
   const { fetch, requests } = network(async (sent, earlier) => {
     const response = await withCookies(sent);
@@ -98,7 +98,7 @@ test("a 429 is a RateLimitError that says how long to wait", async () => {
   assert.ok(error.retryAfter && error.retryAfter <= 60);
 });
 
-test("an answer that is not Enact's is an ActionError, and is not tried again", async () => {
+test("a response that is not Enact's is an ActionError, and is not retried", async () => {
   for (const status of [200, 502]) {
     const { fetch, requests } = network(() => new Response("<h1>A proxy's page</h1>", { status }));
     const error = await errorOf(callAction(createTask, { title: "A" }, { params, fetch }));
@@ -107,7 +107,7 @@ test("an answer that is not Enact's is an ActionError, and is not tried again", 
   }
 });
 
-test("an abort gives its own reason, and is not tried again", async () => {
+test("an abort gives its own reason, and is not retried", async () => {
   const { fetch, requests } = network((sent) => withCookies(sent));
   const signal = AbortSignal.abort("enough");
   assert.equal(await errorOf(callAction(createTask, { title: "A" }, { params, fetch, signal })), "enough");

@@ -1,4 +1,5 @@
-// The preset under the AI SDK's own Chat class. The board's page tests it against a real copilot.
+// Tests the copilot preset with the AI SDK's own Chat class. The tests of the board's page cover it
+// against a real copilot.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
@@ -36,7 +37,7 @@ async function until(holds: () => boolean): Promise<void> {
   while (!holds()) await setImmediate();
 }
 
-test("only the newest words are sent, with the page", async () => {
+test("only the newest message is sent, with the page", async () => {
   const { chat, requests } = open(() => turn(), { page: () => "/settings" });
   await chat.sendMessage({ text: "First" });
   await chat.sendMessage({ text: "Second" });
@@ -87,7 +88,7 @@ test("when the request with the answers fails, every card waits again and can be
 
   for (const attempt of [1, 2, 3]) {
     assert.deepEqual(cardStates(chat.messages), ["waiting", "waiting"]);
-    // An app may answer through another `Copilot` than the one whose transport the chat has.
+    // An app may answer through a different `Copilot` from the one that made the chat's transport.
     await createCopilot("/copilot").answer(chat, "a", true);
     await copilot.answer(chat, "b", false);
     await until(() => requests.length === attempt && ["error", "ready"].includes(chat.status));
@@ -109,7 +110,7 @@ test("a card that the server no longer has is not offered again", async () => {
   assert.deepEqual([chat.error?.message, cardStates(chat.messages)], ["No longer open.", []]);
 });
 
-test("a row touches its keys, and is followed only to the page's origin", async (t) => {
+test("a row invalidates its keys, and its link is followed only on this origin", async (t) => {
   const [followed, touched] = [[] as string[], Promise.withResolvers<readonly string[]>()];
   t.after(onTouch(["tasks"], touched.resolve));
   const rows = [row("https://other.test/"), row("javascript:alert(1)"), row("/stay", false), row("/go")];

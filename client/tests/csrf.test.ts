@@ -1,4 +1,4 @@
-// Where the CSRF token goes. `package.test.ts` follows a redirect in a real browser.
+// Tests where the CSRF token is sent. `package.test.ts` tests redirects in a real browser.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";

@@ -1,4 +1,4 @@
-// Imported before React, which looks for a document as it loads.
+// Import this before React, which looks for a document when it loads.
 
 import { after } from "node:test";
 

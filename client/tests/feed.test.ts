@@ -20,7 +20,7 @@ function follow(t: TestContext, answer: Parameters<typeof network>[0]) {
   return { page, pass, requests, touched, ends, stop };
 }
 
-/** A stream that says this much, and stays open until its request is aborted. */
+/** Returns a stream that sends `chunks`, and then stays open until its request is aborted. */
 function open({ signal }: Request, ...chunks: string[]): Response {
   const start = (stream: ReadableStreamDefaultController): void => {
     for (const chunk of chunks) stream.enqueue(new TextEncoder().encode(chunk));
@@ -77,7 +77,7 @@ test("it sleeps while the tab is hidden, and catches up", async (t) => {
   assert.match(requests[1]?.url ?? "", /since=1$/);
 });
 
-test("it sleeps ten minutes after the person's last move, and wakes at their next", async (t) => {
+test("it sleeps ten minutes after the user's last activity, and wakes at the next", async (t) => {
   const { page, pass, requests } = follow(t, quiet);
   const askedWithin = async (milliseconds: number): Promise<boolean> => {
     const before = requests.length;
@@ -105,7 +105,7 @@ for (const status of [401, 403, 404]) {
   });
 }
 
-test("it asks nothing once it is stopped", async (t) => {
+test("it sends no request once it is stopped", async (t) => {
   const { page, pass, requests, stop } = follow(t, quiet);
   stop();
   page.dispatchEvent(new Event("keydown"));

@@ -1,4 +1,4 @@
-// The packed tarball, installed in a fresh Vite app.
+// Tests the packed tarball by installing it in a new Vite app.
 
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
@@ -35,7 +35,8 @@ async function serve(listener: RequestListener): Promise<string> {
   return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
 }
 
-// The app has the versions that this package has locked, so that a release elsewhere cannot fail the test.
+// The app uses the versions that this package has locked, so that a new release of a dependency
+// cannot fail the test.
 const locked = Object.entries(JSON.parse(readFileSync(join(root, "package.json"), "utf8")).devDependencies);
 const devDependencies = Object.fromEntries(
   locked.filter(([name]) => !/playwright|lint|prettier|happy|testing/.test(name)),
@@ -88,7 +89,7 @@ test("the app works in a browser, and its token follows no redirect to another o
     tokens.push(request.headers["x-xsrf-token"]);
     response.writeHead(200, { "access-control-allow-origin": "*", "access-control-allow-headers": "*" }).end("{}");
   });
-  // The board's own policy would stop the redirect, so the app is served with none.
+  // The board's content security policy would block the redirect, so serve the app without one.
   const bare = await serve(({ url = "" }, response) => {
     if (url.startsWith("/moved")) return void response.writeHead(307, { location: elsewhere }).end();
     const [type, file] = url.startsWith("/assets/") ? ["text/javascript", url] : ["text/html", "index.html"];

@@ -1,4 +1,4 @@
-// As much of a browser as the root entry uses, and a network that a test scripts.
+// Fakes the browser APIs that the root entry point uses, and a network that a test scripts.
 
 import { setImmediate } from "node:timers/promises";
 import type { TestContext } from "node:test";
@@ -29,12 +29,12 @@ export function network(answer: (request: Request, earlier: number) => Response 
   return { fetch, requests };
 }
 
-/** A whole stream of server-sent events. */
+/** Returns a complete stream of server-sent events. */
 export function events(...data: object[]): Response {
   return new Response(data.map((event) => `data: ${JSON.stringify(event)}\n\n`).join(""));
 }
 
-/** Stops the clock, and gives a function that moves it on. Promises settle between its steps. */
+/** Stops the clock, and returns a function that advances it. Promises settle between its steps. */
 export function stopTheClock({ mock }: TestContext): (milliseconds: number) => Promise<void> {
   mock.timers.enable({ apis: ["setTimeout"] });
   return async (milliseconds) => {

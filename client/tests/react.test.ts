@@ -28,7 +28,7 @@ function formOf(properties: object, message = "Say more.") {
   return read("form", "data-elicitation", { params, multiline: ["notes"], labels });
 }
 
-/** What the reader gives, and what the component shows. */
+/** Returns the link as `read` parses it, and the link that the component renders. */
 function linksTo(link: unknown): unknown[] {
   const row = { action: "a", label: "A", status: "done", link } as Row;
   const shown = render(h(ActionRow, { row })).container.querySelector("a")?.getAttribute("href");
@@ -140,7 +140,7 @@ test("useAction has the newest call's outcome, whichever ends last", async () =>
   );
 });
 
-test("useTouch hears a touch once useHoldRefresh lets go", async (t) => {
+test("useTouch receives an invalidation once useHoldRefresh releases it", async (t) => {
   t.mock.timers.enable({ apis: ["setTimeout"] });
   const listener = t.mock.fn();
   const useEditor = (isDirty: boolean): void => {

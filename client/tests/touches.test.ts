@@ -17,7 +17,7 @@ function listen(t: TestContext, ...keys: string[]): (readonly string[])[] {
   return refreshes;
 }
 
-test("touches within 150 ms cause one refresh", async (t) => {
+test("invalidations within 150 ms cause one refresh", async (t) => {
   const [pass, refreshes] = [stopTheClock(t), listen(t, "*")];
   touch(["tasks"]);
   await pass(149);
@@ -29,7 +29,7 @@ test("touches within 150 ms cause one refresh", async (t) => {
   assert.equal(refreshes.length, 1);
 });
 
-test("a listener hears its own keys, and *", async (t) => {
+test("a listener receives its own keys, and *", async (t) => {
   const [pass, refreshes] = [stopTheClock(t), listen(t, "tasks")];
   for (const key of ["profile", "tasks", "*"]) {
     touch([key]);
@@ -51,7 +51,7 @@ test("a refresh waits until no editor has unsaved work", async (t) => {
   assert.deepEqual(refreshes, [["tasks"]]);
 });
 
-test("only a write that completes touches its keys", async (t) => {
+test("only a write that completes invalidates its keys", async (t) => {
   const [pass, refreshes] = [stopTheClock(t), listen(t, "*")];
   const { fetch } = network((_, earlier) => Response.json({}, { status: earlier === 0 ? 403 : 200 }));
   await assert.rejects(callAction(createTask, { title: "A" }, { params, fetch }));
@@ -63,7 +63,7 @@ test("only a write that completes touches its keys", async (t) => {
   assert.deepEqual(refreshes, [["tasks"]]);
 });
 
-test("a mutation refetches the queries that it touches, and no others", async (t) => {
+test("a mutation refetches the queries that it invalidates, and no others", async (t) => {
   const [pass, client] = [stopTheClock(t), new QueryClient()];
   t.after(invalidateOnTouch(client));
   const watch = (team: string, touches?: string[]): Request[] => {

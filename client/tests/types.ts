@@ -1,4 +1,4 @@
-// `tsc` is the test: it fails if a line that is marked compiles. Nothing here runs.
+// This file never runs. `tsc` is the test: it fails if a line marked as an error compiles.
 
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { type Table, callAction } from "enact-client";

@@ -23,7 +23,7 @@ server:
   - tools-call-with-logging
   - tools-call-with-progress
   - tools-call-sampling
-  # On this version a form needs a stream. Such a client gets a sentence that names the fields.
+  # On this version a form needs a stream. Such a client gets a message that names the fields.
   - tools-call-elicitation
   - elicitation-sep1034-defaults
   - elicitation-sep1330-enums

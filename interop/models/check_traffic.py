@@ -26,7 +26,8 @@ from pydantic.alias_generators import to_camel
 
 Check = Callable[[Any], object]
 
-# Compatible servers add these to Chat Completions, and get them back only if they sent them.
+# Compatible servers add these fields to Chat Completions. Enact sends one back only to a server
+# that sent it.
 CHAT_EXTENSIONS = {"reasoning_content", "reasoning", "reasoning_details", "extra_content"}
 MISTRALS_CHUNK = "thinking"
 

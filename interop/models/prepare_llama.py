@@ -36,7 +36,8 @@ def extract_templates(directory: Path) -> None:
 def convert_model(directory: Path) -> None:
     model = directory / "smol.gguf"
     if not model.exists():
-        # An interrupted conversion must not pass for a finished one.
+        # Write to a temporary name, so that an interrupted conversion is not mistaken for a
+        # finished one.
         partial = model.with_suffix(".partial")
         subprocess.run([sys.executable, HERE / "to_gguf.py", partial], check=True)
         partial.rename(model)

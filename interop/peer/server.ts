@@ -1,5 +1,7 @@
-// The benchmark's peer: the board's `list-tasks` on the official TypeScript SDK, with the same five
-// queries on the same file. Given a number, it has that many small tools instead.
+// The server that the benchmark compares Enact with: the board's `list-tasks` on the official
+// TypeScript SDK, with the same five queries on the same file. If TOOLS is given, it serves that
+// many small tools instead.
+//
 // Usage: PORT=0 node peer/server.ts board.db [TOOLS]
 
 import { createHash } from "node:crypto";

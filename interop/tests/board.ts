@@ -1,4 +1,4 @@
-// A seeded board in a directory of its own, for one test file.
+// Starts a seeded board in a temporary directory, for one test file.
 
 import assert from "node:assert/strict";
 import { type ChildProcess, execFileSync, spawn } from "node:child_process";
@@ -12,15 +12,15 @@ import { after } from "node:test";
 export interface Board {
   url: string;
   directory: string;
-  /** What its commands run with. */
+  /** The environment variables that the board's commands run with. */
   env: Record<string, string>;
-  /** Runs one of the board's commands, and gives its standard output. */
+  /** Runs one of the board's commands, and returns its standard output. */
   run(...args: string[]): string;
-  /** A new token for a person, by email. */
+  /** Creates a token for the user who has this email address. */
   token(person: string, ...abilities: string[]): string;
 }
 
-/** A variable that `cargo xtask test` sets. */
+/** Returns an environment variable that `cargo xtask test` sets. */
 export function setting(name: string): string {
   const value = process.env[name];
   assert.ok(value, `${name} is not set. Run \`cargo xtask test interop\`.`);
@@ -31,7 +31,7 @@ export function startBoard(env: Record<string, string> = {}): Promise<Board> {
   return start(setting("BOARD"), "seed", { BOARD_RATE_LIMIT: "1000", ...env });
 }
 
-/** Any app with Enact's commands, one that sets it up, and `serve`. */
+/** Starts any app that has Enact's commands, a `setUp` command and a `serve` command. */
 export async function start(program: string, setUp: string, env: Record<string, string>): Promise<Board> {
   const cwd = mkdtempSync(join(tmpdir(), "board-"));
   const options = { cwd, env: { PORT: "0", ...env } };

@@ -1,4 +1,4 @@
-// The board's plain page and Enact's handling of forms, in a real browser.
+// Tests the board's plain page and Enact's handling of HTML forms, in a real browser.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
@@ -59,7 +59,7 @@ test("a script's call needs the cookie's value in its header", async () => {
 test("another origin's form is refused, even with the right token", async () => {
   const { page, newest } = await signIn("member@acme.test");
   const token = await page.locator("[name=_token]").first().inputValue();
-  // Another port is the same site, so the browser does send the session's cookie.
+  // Another port counts as the same site, so the browser does send the session cookie.
   const other = await serve((_, response) => {
     response.setHeader("Content-Type", "text/html");
     response.end(`<form method="post" action="${board.url}/teams/acme/actions/create-task">

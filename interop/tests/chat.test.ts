@@ -1,4 +1,4 @@
-// The AI SDK's own Chat class against the board's copilot, whose model is a mock of OpenAI's API.
+// Tests the AI SDK's own Chat class against the board's copilot, with a mock of OpenAI's API.
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
@@ -22,7 +22,7 @@ import { startBoard } from "./board.ts";
 interface Reply {
   words?: string;
   call?: [name: string, input: object];
-  /** The reply ends only after this. */
+  /** The reply ends only after this promise settles. */
   gate?: Promise<unknown>;
 }
 
@@ -60,7 +60,7 @@ const headers = { cookie, "x-xsrf-token": /XSRF-TOKEN=([^;]+)/.exec(cookie)?.[1]
 
 beforeEach(async () => assert.equal((await fetch(api, { method: "DELETE", headers })).status, 204));
 
-/** A tab that has just loaded the page. */
+/** Returns the chat of a tab that has just loaded the page. */
 async function openTab(): Promise<Chat<UIMessage>> {
   const { messages } = (await (await fetch(api, { headers })).json()) as { messages: UIMessage[] };
   return new Chat({
@@ -104,7 +104,7 @@ function tasksCalled(title: string): { id: number }[] {
   return (JSON.parse(board.run(...line)) as { tasks: { id: number }[] }).tasks;
 }
 
-test("a plain turn, a tool call and a table, and a reload that has the words and the table", async () => {
+test("a plain turn, a tool call and a table, and a reload that has the text and the table", async () => {
   const chat = await openTab();
   script.push({ words: "Hello there 👋" }, { call: ["create-task", { title: "From the copilot" }] });
   script.push({ call: ["task-stats", { measures: ["tasks"], by: ["status"] }] }, { words: "Added and counted." });
@@ -196,7 +196,7 @@ test("a turn goes on when its tab closes, and another tab resumes it", async () 
   assert.deepEqual([chat.status, chat.messages.length], ["ready", 2]);
 });
 
-test("a stop ends the turn and keeps its words", async () => {
+test("a stop ends the turn and keeps its text", async () => {
   const chat = await openTab();
   script.push({ words: "Let me ", gate: new Promise(() => {}) });
   const sent = chat.sendMessage({ text: "Go on for ever." });

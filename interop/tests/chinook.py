@@ -1,4 +1,4 @@
-"""Holds the ledger's datasets against DuckDB, on the Chinook sample database by Luis Rocha.
+"""Compares the ledger's datasets with DuckDB, on the Chinook sample database by Luis Rocha.
 
 Usage: chinook.py LEDGER DOWNLOADS, with DATABASE_URL and ENACT_KEY set for a ledger that is set up.
 """
@@ -42,7 +42,7 @@ def literal(name, value):
 
 
 def script(instant, teams):
-    """Each team gets all of the store, under keys of its own."""
+    """Gives each team a full copy of the store, with different keys."""
     store, statements = records(), []
     for table, columns in TABLES.items():
         names = [column.split()[0] for column in columns.split(", ")]
@@ -78,7 +78,7 @@ def compared(figure, now, before):
 
 
 def filled(unit, first, last, figures):
-    """With a row for each unit, whether it has invoices or not."""
+    """Returns SQL with a row for each unit of time, whether or not it has invoices."""
     return f"""select start::date::text, {figures}
         from generate_series(date_trunc('{unit}', date '{first}'), date '{last}', interval '1 {unit}') units (start)
         left join i on date_trunc('{unit}', day) = start and {between(first, last)} group by 1 order by 1"""

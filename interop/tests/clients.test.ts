@@ -1,4 +1,5 @@
-// The official TypeScript clients of both generations, and the inspector, against the board.
+// Tests versions 1 and 2 of the official TypeScript MCP client, and the inspector, against the
+// board.
 
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
@@ -57,7 +58,7 @@ for (const [name, protocol, connect] of clients) {
     const created = await client.callTool({ name: "create-task", arguments: { title: name, points: "3" } });
     assert.deepEqual(created.content, [{ type: "text", text: "Done." }]);
 
-    // The client holds this against the tool's output schema, nulls and dates included.
+    // The client validates this result against the tool's output schema, including nulls and dates.
     const found = await client.callTool({ name: "list-tasks", arguments: { limit: 100 } });
     assert.equal(titles(found.structuredContent)[0], name);
 
@@ -113,7 +114,7 @@ test("sdk 1 sends a batch on 2025-03-26, and reads each reply", async (t) => {
   ]);
 });
 
-test("a task made at each door is listed at every door", async (t) => {
+test("a task made on each surface is listed on every surface", async (t) => {
   const as = ["--as", "member@acme.test", "--tenant", "acme"];
   const post = async (action: string, input: object) => {
     const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };

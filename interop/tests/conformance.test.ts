@@ -1,4 +1,5 @@
-// MCP's official conformance suite. What may fail is in `expected-failures/`, each with its reason.
+// Runs MCP's official conformance suite. `expected-failures/` lists the checks that may fail, each
+// with its reason.
 
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
@@ -22,7 +23,8 @@ async function conformance(args: string[], onOutput = (_soFar: string): void => 
 const ledger = await start(setting("LEDGER"), "set-up", { DATABASE_URL: "sqlite://ledger.db" });
 const authorization = `Bearer ${ledger.token("1", "actions:read")}`;
 
-// The suite cannot send a token. It also expects a form under a key of its own, which the protocol leaves to the server.
+// A proxy is needed because the suite cannot send a token. The suite also expects a form under a
+// particular key, although the protocol lets the server choose the key.
 const proxy = await serve(async (request, response) => {
   const body = (await text(request)).replace('"inputResponses":{"user_name"', '"inputResponses":{"form"');
   const headers = { ...request.headers, authorization, "content-length": Buffer.byteLength(body) };

@@ -1,4 +1,4 @@
-// The console, in a real browser.
+// Tests the development console in a real browser.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
@@ -8,7 +8,7 @@ import { browser, photograph, serve } from "./person.ts";
 
 const board = await startBoard();
 
-test("the console shows a person's tools, tries a call, and draws a table", async () => {
+test("the console shows a user's tools, tries a call, and draws a table", async () => {
   const page = await browser.newPage();
   await page.goto(`${board.url}/_enact`);
   await page.getByLabel("Person").fill("member@acme.test");

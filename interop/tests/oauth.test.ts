@@ -1,4 +1,4 @@
-// The official clients, given nothing but the board's URL.
+// Tests OAuth with the official MCP clients, which are given only the board's URL.
 
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
@@ -27,13 +27,16 @@ const redirectUrl = `${await serve((_, response) => response.end("Connected."))}
 const newClient = (mode: "auto" | "legacy") =>
   new Client({ name: "interop", version: "1.0.0" }, { versionNegotiation: { mode } });
 
-/** As if the hour had passed. */
+/** Revokes an access token, to simulate its expiry after an hour. */
 async function endTheAccessToken(token: string, client_id: string): Promise<void> {
   const body = new URLSearchParams({ token, client_id });
   assert.equal((await fetch(`${board.url}/oauth/revoke`, { method: "POST", body })).status, 200);
 }
 
-/** One installation of a client: what it keeps, and the links that it has asked its person to follow. */
+/**
+ * Creates one installation of a client, with its stored data and the links that it has asked its
+ * user to open.
+ */
 function install(metadata: { token_endpoint_auth_method?: string } = {}) {
   const kept: {
     client?: StoredOAuthClientInformation;
@@ -64,7 +67,7 @@ function install(metadata: { token_endpoint_auth_method?: string } = {}) {
 
 type Installation = ReturnType<typeof install>;
 
-/** Connects until the client asks for its person, who then allows it. */
+/** Connects until the client asks for authorization, and then approves it as the user. */
 async function signIn({ authProvider, links }: Installation, server = url, team?: string): Promise<void> {
   const transport = new StreamableHTTPClientTransport(server, { authProvider });
   await assert.rejects(newClient("auto").connect(transport), UnauthorizedError);
@@ -138,7 +141,7 @@ for (const method of ["client_secret_basic", "client_secret_post"]) {
   });
 }
 
-test("a client that names no resource works once the person has picked the team", async () => {
+test("a client that names no resource works once the user has picked the team", async () => {
   const app = install();
   app.authProvider.validateResourceURL = async () => undefined;
 
@@ -185,7 +188,7 @@ test("a page of another origin can discover, register and get a token, but canno
   const json = async (...request: Parameters<typeof fetchInThePage>) =>
     JSON.parse(await fetchInThePage(...request)) as Record<string, string>;
 
-  // The SDKs send this header, which makes the browser ask first.
+  // The SDKs send this header, which makes the browser send a CORS preflight request.
   const discovering = { headers: { "MCP-Protocol-Version": "2025-11-25" } };
   const resource = await json(`${board.url}/.well-known/oauth-protected-resource/mcp/t/acme`, discovering);
   const server = await json(`${board.url}/.well-known/oauth-authorization-server`, discovering);
@@ -195,7 +198,7 @@ test("a page of another origin can discover, register and get a token, but canno
     body: JSON.stringify({ redirect_uris: [redirectUrl], token_endpoint_auth_method: "client_secret_basic" }),
   });
 
-  // The challenge and the verifier are the example of RFC 7636.
+  // The challenge and the verifier are the example from RFC 7636.
   const link = `${server.authorization_endpoint}?${new URLSearchParams({
     response_type: "code",
     client_id: client.client_id ?? "",

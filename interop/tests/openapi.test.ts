@@ -1,4 +1,4 @@
-// The board's OpenAPI document, held against a validator and against the board itself.
+// Checks the board's OpenAPI document with a validator, and against the running board.
 
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
@@ -29,7 +29,7 @@ test("a validator accepts the document", async () => {
 });
 
 test("schemathesis finds no 500, and no reply that differs from the document", async () => {
-  // Any other team or task is not found, and would keep the rest of a request from being read.
+  // Any other team or task gets a 404 before the rest of the request is read, so pin both values.
   writeFileSync(join(board.directory, "schemathesis.toml"), '[parameters]\n"path.team" = "acme"\n');
   const checks = ["status_code", "content_type", "response_headers", "response_schema"].map(
     (it) => `${it}_conformance`,

@@ -1,4 +1,4 @@
-// A person with a browser, and the loopback servers that tests put around the board.
+// Helpers that act as a user in a browser, and start the loopback servers that tests need.
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
@@ -14,14 +14,17 @@ import { setting } from "./board.ts";
 export const browser = await chromium.launch({ executablePath: setting("CHROMIUM") });
 after(() => browser.close());
 
-/** Serves until the tests end, and gives the origin. */
+/** Serves on loopback until the tests end, and returns the origin. */
 export async function serve(listener: RequestListener): Promise<string> {
   const server = createServer(listener).listen(0, "127.0.0.1").unref();
   await once(server, "listening");
   return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
 }
 
-/** Follows a client's link with no script running, signs in, picks the team if one is given, and allows it. */
+/**
+ * Opens a client's authorization link with JavaScript disabled, signs in, picks the team if one is
+ * given, and approves the client.
+ */
 export async function allow(link: string, team?: string): Promise<Page> {
   const page = await browser.newPage({ javaScriptEnabled: false });
   await page.goto(link);
@@ -36,7 +39,7 @@ export async function allow(link: string, team?: string): Promise<Page> {
   return page;
 }
 
-/** Ends every connection of the page's person, as the board's settings do. */
+/** Revokes all of the signed-in user's connections, as the board's settings page does. */
 export async function revokeAll(page: Page, board: string): Promise<void> {
   const cookie = (await page.context().cookies()).find(({ name }) => name === "XSRF-TOKEN");
   const connections = (await (await page.request.get(`${board}/connections`)).json()) as { id: string }[];
@@ -47,7 +50,7 @@ export async function revokeAll(page: Page, board: string): Promise<void> {
   }
 }
 
-/** With SCREENSHOTS set to a directory, keeps the page there in light and dark. */
+/** If SCREENSHOTS is set to a directory, saves screenshots there in the light and dark themes. */
 export async function photograph(page: Page, name: string): Promise<void> {
   if (!process.env.SCREENSHOTS) return;
   for (const colorScheme of ["dark", "light"] as const) {

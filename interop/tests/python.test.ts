@@ -1,4 +1,4 @@
-// The official Python client against the board.
+// Tests the official Python MCP client against the board.
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";

@@ -1,4 +1,4 @@
-// The table's view in Chromium, under the official host side of MCP Apps.
+// Tests the table view in Chromium, inside the official host library for MCP Apps.
 
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
@@ -43,7 +43,7 @@ async function show(name: string, input: Record<string, unknown>, change = (json
   return { page, view, trouble };
 }
 
-test("only a tool that answers with a table has a view", () => {
+test("only a tool that returns a table has a view", () => {
   assert.deepEqual(tools.map(({ name }) => name).filter(viewOf), ["task-stats", "workload"]);
 });
 
@@ -89,7 +89,7 @@ test("without structured content, the table is drawn from the result's metadata"
   assert.equal(await view.locator("tbody tr").count(), 4);
 });
 
-test("one row of numbers is drawn as figures, and a call that did not run as its sentence", async () => {
+test("one row of numbers is drawn as figures, and a call that did not run as its message", async () => {
   const metrics = await show("task-stats", { measures: ["tasks", "done_share"] });
   assert.match((await metrics.view.locator("dd").allInnerTexts()).join(" "), /^\d+ [\d.]+%$/);
   const invalid = await show("task-stats", { measures: ["nothing"] });

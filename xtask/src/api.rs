@@ -1,4 +1,4 @@
-//! `cargo xtask api`: the public API, as a listing that a change to it shows up in.
+//! `cargo xtask api`: lists the public API in `api.txt`, so that any change to it shows in a diff.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -9,14 +9,15 @@ use crate::project::{self, cargo, root, target_directory};
 
 const CRATES: [&str; 2] = ["enact", "enact-guard"];
 
-/// What rustdoc puts round a declaration, a field, a variant, an `impl` and a method.
+/// The HTML that rustdoc puts around a declaration, a field, a variant, an `impl` and a method.
 const SIGNATURES: [(&str, &str); 3] = [
     (r#"<pre class="rust item-decl">"#, "</pre>"),
     (r#"<h3 class="code-header">"#, "</h3>"),
     (r#"<h4 class="code-header">"#, "</h4>"),
 ];
 
-/// Builds the reference, and holds each crate's `api.txt` against it or writes that anew.
+/// Builds the rustdoc pages, and compares each crate's `api.txt` with them. If `update` is set,
+/// rewrites `api.txt` instead.
 pub fn run(update: bool) -> Result<()> {
     let mut doc = cargo("doc --locked -p enact -p enact-guard --no-deps --all-features")?;
     project::run(doc.env("RUSTDOCFLAGS", "-D warnings"))?;
@@ -43,7 +44,7 @@ fn listing(name: &str) -> Result<String> {
     for link in between(&all, r#"<li><a href=""#, "</a>").filter(|link| !link.starts_with('#')) {
         let (file, item) = link.split_once(r#"">"#).context("rustdoc's list has another form")?;
         let page = fs::read_to_string(directory.join(file))?;
-        // Other crates' blanket implementations follow from what is listed.
+        // Skip other crates' blanket implementations, which follow from what is already listed.
         let page = page.split(r#"<h2 id="blanket-implementations""#).next().unwrap_or_default();
         let signatures = SIGNATURES.iter().flat_map(|(open, close)| between(page, open, close));
         let signatures = signatures.map(text).filter(|it| !is_incidental(it));
@@ -60,8 +61,11 @@ fn listing(name: &str) -> Result<String> {
     Ok(lines.into_iter().collect())
 }
 
-/// A trait's declaration has its methods already, and those of Rust's own change with the compiler.
-/// Of the automatic traits, only `Send` and `Sync` are promised.
+/// Returns whether to leave a signature out of the listing.
+///
+/// Trait methods are left out, because the trait's declaration already has them, and the methods of
+/// the standard library's traits change with the compiler. Of the auto traits, only `Send` and
+/// `Sync` are part of the API.
 fn is_incidental(signature: &str) -> bool {
     let others = ["Freeze for ", "Unpin for ", "UnwindSafe for ", "StructuralPartialEq for "];
     ["fn ", "async fn "].iter().any(|it| signature.starts_with(it))

@@ -1,6 +1,8 @@
-//! `cargo xtask crash`: clients send keyed writes and hang some up, while the server is killed
-//! again and again. Each key must end up with one whole entry and one journal row, and every answer
-//! to it must be the reply of the request that wrote them.
+//! `cargo xtask crash`: kills the server repeatedly while clients send writes with idempotency
+//! keys, and disconnect from some of them.
+//!
+//! Each key must end up with exactly one complete ledger entry and one journal row. Every response
+//! for that key must be the response of the request that wrote them.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -18,16 +20,16 @@ use crate::server::Server;
 const CLIENTS: u64 = 16;
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
-/// What the clients share with the code that disturbs their server.
+/// The state that the clients share with the code that kills or freezes their server.
 pub struct Trial<'a> {
     ledger: &'a Ledger,
     url: RwLock<String>,
-    /// How long a client waits for an answer before it asks again.
+    /// How long a client waits for a response before it retries.
     wait: Duration,
     is_over: AtomicBool,
-    /// While this is set, a client takes 500 for a reason to ask again.
+    /// While this is set, a client retries after a 500 response.
     pub may_fail: AtomicBool,
-    /// How many answers of each kind the clients have had.
+    /// How many responses of each kind the clients have received.
     pub written: AtomicU64,
     pub in_progress: AtomicU64,
     pub failed: AtomicU64,
@@ -36,11 +38,11 @@ pub struct Trial<'a> {
 /// What the clients saw.
 #[derive(Default)]
 pub struct Seen {
-    /// The request id in each key's reply.
+    /// The request id in the response for each key.
     pub replies: BTreeMap<String, String>,
     repeats: u64,
     hang_ups: u64,
-    /// Keys that were written by a request whose answer never arrived.
+    /// How many keys were written by a request whose response never arrived.
     lost_replies: u64,
 }
 
@@ -67,8 +69,8 @@ pub fn run(kills: u32, engines: &[Engine]) -> Result<()> {
     crate::crash_jobs::run(&program, kills, engines)
 }
 
-/// Has the clients write while `disturb` runs, and then holds the database against their replies.
-/// `disturb` gives the server on which they finish.
+/// Makes the clients write while `disturb` runs, and then compares the database with their
+/// responses. `disturb` returns the server on which the clients finish.
 pub fn under_load(
     ledger: &Ledger,
     wait: Duration,
@@ -94,13 +96,13 @@ pub fn under_load(
 }
 
 impl Trial<'_> {
-    /// Kills a server so many times, and leaves one running.
+    /// Kills the server `times` times, and returns a server that is still running.
     fn kill(&self, times: u32) -> Result<Server> {
         let mut random = fastrand::Rng::with_seed(0);
         for _ in 0..times {
             let server = self.start()?;
             sleep(Duration::from_millis(random.u64(100..700)));
-            // This sends SIGKILL.
+            // Dropping the server sends SIGKILL.
             drop(server);
         }
         self.start()
@@ -125,12 +127,12 @@ impl Trial<'_> {
                 first = self.send(&key, Duration::from_micros(random.u64(500..30_000)))?;
                 seen.hang_ups += u64::from(first.is_none());
             }
-            let first = first.map_or_else(|| self.insist(&key), Ok)?;
+            let first = first.map_or_else(|| self.retry_until_answered(&key), Ok)?;
             seen.lost_replies += u64::from(first.is_a_replay);
             seen.replies.insert(key, first.request_id);
         }
         for (key, request_id) in &seen.replies {
-            let repeat = self.insist(key)?;
+            let repeat = self.retry_until_answered(key)?;
             ensure!(repeat.is_a_replay, "{key} ran again");
             ensure!(repeat.request_id == *request_id, "a repeat of {key} got another reply");
             seen.repeats += 1;
@@ -139,7 +141,7 @@ impl Trial<'_> {
         Ok(seen)
     }
 
-    fn insist(&self, key: &str) -> Result<Answer> {
+    fn retry_until_answered(&self, key: &str) -> Result<Answer> {
         let started = Instant::now();
         while started.elapsed() < PATIENCE {
             match self.send(key, self.wait)? {
@@ -150,7 +152,8 @@ impl Trial<'_> {
         bail!("{key} got no answer")
     }
 
-    /// Hangs up after `wait`. `None` if there was no answer, or one that says to try again.
+    /// Sends one write, and disconnects after `wait`. Returns `None` if there was no response, or
+    /// if the response says to retry.
     fn send(&self, key: &str, wait: Duration) -> Result<Option<Answer>> {
         let url = self.url.read().unwrap_or_else(PoisonError::into_inner).clone();
         let request = ureq::post(format!("{url}/teams/1/actions/post"))
@@ -178,7 +181,7 @@ impl Trial<'_> {
     }
 }
 
-/// Holds the database against the replies.
+/// Compares the database with the responses that the clients received.
 fn audit(ledger: &Ledger, Seen { replies, .. }: &Seen) -> Result<()> {
     let legs = output(&mut ledger.command("run list-legs --as 1 --tenant 1 --json"))?;
     let mut legs: Vec<(String, i64, String)> = serde_json::from_str(&legs)?;

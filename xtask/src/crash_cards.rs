@@ -1,5 +1,6 @@
-//! `cargo xtask crash` for confirmations: people confirm one payment each, again and again, while
-//! the server is killed. Nobody may be paid twice, and what the model is told next must be true.
+//! The part of `cargo xtask crash` that tests confirmation cards. Each user confirms one payment,
+//! more than once, while the server is killed repeatedly. No user may be paid twice, and what the
+//! model is told afterwards must be true.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -9,16 +10,16 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use crate::chat::{Heard, Person};
+use crate::chat::{ChatOutcome, ChatUser};
 use crate::ledger::{Engine, Ledger};
 use crate::project::output;
 use crate::server::Server;
 
 const CLIENTS: usize = 8;
-/// More than the clients get through between two kills.
-const PEOPLE_FOR_A_KILL: u32 = 200;
+/// More users than the clients can get through between two kills.
+const USERS_FOR_A_KILL: u32 = 200;
 
-/// The id of the card that each person was shown, and so may have confirmed.
+/// The id of the card that each user was shown, and so may have confirmed.
 type Cards = BTreeMap<u32, String>;
 
 pub fn run(program: &Path, kills: u32, engines: &[Engine]) -> Result<()> {
@@ -27,7 +28,7 @@ pub fn run(program: &Path, kills: u32, engines: &[Engine]) -> Result<()> {
     );
     for engine in engines {
         let ledger = Ledger::set_up(program, *engine)?;
-        ledger.add_people(kills * PEOPLE_FOR_A_KILL)?;
+        ledger.add_users(kills * USERS_FOR_A_KILL)?;
         let cards = try_out(&ledger, kills)?;
         let [ran, not_run, unknown] =
             audit(&ledger, &cards).with_context(|| format!("on {}", engine.name()))?;
@@ -49,12 +50,12 @@ fn try_out(ledger: &Ledger, kills: u32) -> Result<Cards> {
         (fastrand::Rng::with_seed(0), Cards::new(), AtomicU32::new(1));
     for kill in 1..=kills {
         let server = Server::start(&mut ledger.command("serve"))?;
-        let (url, last) = (server.url.clone(), kill * PEOPLE_FOR_A_KILL);
+        let (url, last) = (server.url.clone(), kill * USERS_FOR_A_KILL);
         thread::scope(|scope| {
             let clients: Vec<_> =
                 (0..CLIENTS).map(|_| scope.spawn(|| client(&url, &next, last))).collect();
             sleep(Duration::from_millis(random.u64(200..700)));
-            // This sends SIGKILL.
+            // Dropping the server sends SIGKILL.
             drop(server);
             clients.into_iter().try_for_each(|client| {
                 cards.extend(client.join().map_err(|_| anyhow!("a client panicked"))??);
@@ -65,32 +66,32 @@ fn try_out(ledger: &Ledger, kills: u32) -> Result<Cards> {
     Ok(cards)
 }
 
-/// Takes one person after another through a card, until the server is gone.
+/// Confirms a card for one user after another, until the server is gone.
 fn client(url: &str, next: &AtomicU32, last: u32) -> Result<Cards> {
     let mut cards = Cards::new();
     while let Ok(id) =
         next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |id| (id <= last).then_some(id + 1))
     {
-        let person = Person { id, url };
-        let Heard::Stream(asked) =
+        let person = ChatUser { id, url };
+        let ChatOutcome::Stream(asked) =
             person.say(if id % 2 == 0 { "destructive" } else { "external" })?
         else {
             break;
         };
         let card =
             cards.entry(id).or_insert(asked.waiting.context("a payment did not wait on a card")?);
-        let Heard::Stream(_) = person.approve(card)? else { break };
+        let ChatOutcome::Stream(_) = person.approve(card)? else { break };
     }
     Ok(cards)
 }
 
-/// Sends every approval once more, and holds each person's next prompt against their payments.
+/// Sends every approval again, and compares each user's next prompt with their payments.
 fn audit(ledger: &Ledger, cards: &Cards) -> Result<[usize; 3]> {
-    // As if the half minute had passed after which a dead node's holds lapse.
+    // Expire the dead node's leases now, instead of waiting 30 seconds.
     ledger.execute("update enact_conversations set held_until = 1 where held_until > 0")?;
     let (server, mut results) = (Server::start(&mut ledger.command("serve"))?, BTreeMap::new());
     for (id, card) in cards {
-        let person = Person { id: *id, url: &server.url };
+        let person = ChatUser { id: *id, url: &server.url };
         person.approve(card)?;
         let told = serde_json::from_str::<[String; 1]>(&person.say("results")?.whole()?.words);
         let [result] =

@@ -1,7 +1,8 @@
-//! The part of `cargo xtask crash` that freezes processes with SIGSTOP, under the same keyed writes.
+//! The part of `cargo xtask crash` that freezes processes with SIGSTOP, while clients send the same
+//! writes with idempotency keys.
 //!
-//! A frozen process keeps its sockets and its locks, and answers nothing. The ledger runs with short
-//! time limits here, so that each of them is reached within seconds.
+//! A frozen process keeps its sockets and its locks, but never responds. The ledger runs with short
+//! time limits here, so that each limit is reached within seconds.
 
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -14,16 +15,17 @@ use crate::crash::{PATIENCE, Trial, under_load};
 use crate::ledger::{Engine, Ledger};
 use crate::server::Server;
 
-/// The ledger's limit on a call. It waits half as long for a connection, and for a shutdown.
+/// The ledger's time limit for a call. Its limits for getting a connection and for shutting down
+/// are half as long.
 const CALL_TIME: Duration = Duration::from_secs(4);
 
-/// A client that has waited for this long asks again, on whichever node is then in use.
+/// After waiting this long, a client retries on whichever node is then in use.
 const CLIENT_WAIT: Duration = Duration::from_secs(3);
 
-/// A node is frozen at most so often in the hope of catching it inside a keyed write.
+/// The most times that a node is frozen while trying to catch it in the middle of a write.
 const MOST_TRIES: u32 = 10;
 
-/// Gives the node on which the clients finish, and a sentence about what happened.
+/// A scenario. It returns the node on which the clients finish, and a summary of what happened.
 type Disturb = fn(&Ledger, &Trial<'_>) -> Result<(Server, String)>;
 
 pub fn run(program: &Path, engines: &[Engine]) -> Result<()> {
@@ -54,8 +56,9 @@ pub fn run(program: &Path, engines: &[Engine]) -> Result<()> {
     Ok(())
 }
 
-/// The clients of a frozen node ask the other one, which must never fail them. The frozen node's keys
-/// are `in-progress` there, until the database ends its transactions.
+/// Freezes one of two nodes. Its clients move to the other node, which must never fail their calls.
+/// That node responds with `in-progress` for the frozen node's keys, until the database ends the
+/// frozen node's transactions.
 fn freeze_a_node(ledger: &Ledger, trial: &Trial<'_>) -> Result<(Server, String)> {
     let healthy = start(ledger)?;
     for _ in 0..MOST_TRIES {
@@ -85,7 +88,8 @@ fn freeze_a_node(ledger: &Ledger, trial: &Trial<'_>) -> Result<(Server, String)>
     bail!("no freeze caught a key, so nothing was shown")
 }
 
-/// Calls must fail and not hang, SIGTERM must end a node, and another node must recover by itself.
+/// Freezes the database. Calls must fail instead of hanging, SIGTERM must still stop a node, and
+/// another node must recover by itself.
 fn freeze_the_database(ledger: &Ledger, trial: &Trial<'_>) -> Result<(Server, String)> {
     let [terminated, survivor] = [start(ledger)?, start(ledger)?];
     trial.may_fail.store(true, Ordering::Relaxed);
@@ -104,7 +108,7 @@ fn freeze_the_database(ledger: &Ledger, trial: &Trial<'_>) -> Result<(Server, St
     Ok((survivor, format!("calls failed, and then recovered; SIGTERM took {exit:.1?}")))
 }
 
-/// As after a failover, the pool's connections are silent and new ones work.
+/// Simulates a failover: the pool's connections stop responding, but new connections work.
 fn freeze_the_backends(ledger: &Ledger) -> Result<Duration> {
     let node = start(ledger)?;
     std::thread::scope(|scope| {
@@ -121,12 +125,12 @@ fn freeze_the_backends(ledger: &Ledger) -> Result<Duration> {
 
 fn start(ledger: &Ledger) -> Result<Server> {
     let mut serve = ledger.command("serve");
-    // Every call that fails in a freeze is reported there.
+    // Discard standard error, where every call that fails during a freeze is logged.
     serve.stderr(std::process::Stdio::null());
     Server::start(serve.env("LEDGER_CALL_SECONDS", CALL_TIME.as_secs().to_string()))
 }
 
-/// A call that takes a connection and writes nothing. Anything but success is an error.
+/// Times a call that takes a connection but writes nothing, and fails unless the call succeeds.
 fn time_a_dry_run(ledger: &Ledger, node: &Server) -> Result<Duration> {
     let started = Instant::now();
     let request = ureq::post(format!("{}/teams/1/actions/post", node.url))

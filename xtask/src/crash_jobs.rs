@@ -1,6 +1,6 @@
-//! `cargo xtask crash` for the queue: two workers are killed again and again under a backlog. Each
-//! entry must be posted once, and each wire sent once or kept as dead. With apalis, each
-//! worker has a relay, which dies with it.
+//! The part of `cargo xtask crash` that tests jobs. Two workers are killed repeatedly while they
+//! run a backlog. Each entry must be posted once, and each wire transfer must be sent once or end
+//! up as a dead job. With apalis, each worker has a relay, which is killed with it.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -15,7 +15,7 @@ use crate::project::output;
 use crate::server::Server;
 
 const JOBS_FOR_A_KILL: u32 = 100;
-/// As if the time had passed after which a dead node's holds lapse.
+/// Expires the leases of a dead node now, instead of waiting for them to run out.
 const LAPSE: &str = "update enact_jobs set due_at = 1 where dead = 0 and lease <> '';
     update enact_journal set held_until = 1 where held_until > 0";
 
@@ -37,7 +37,7 @@ pub fn run(program: &Path, kills: u32, engines: &[Engine]) -> Result<()> {
             let serve = || Server::start(&mut ledger.command("serve"));
             let workers = [serve()?, serve()?];
             sleep(Duration::from_millis(random.u64(50..250)));
-            // This sends SIGKILL.
+            // Dropping the workers sends SIGKILL.
             drop(workers);
             ledger.execute(LAPSE)?;
         }
@@ -49,7 +49,7 @@ pub fn run(program: &Path, kills: u32, engines: &[Engine]) -> Result<()> {
     Ok(())
 }
 
-/// Holds the legs against the jobs, and counts the dead ones.
+/// Compares the ledger's legs with the jobs, and returns the number of dead jobs.
 fn audit(ledger: &Ledger, jobs: u32) -> Result<usize> {
     let left = output(&mut ledger.command(&format!("jobs --json --limit {jobs}")))?;
     let left: Vec<Value> = serde_json::from_str(&left)?;

@@ -1,4 +1,4 @@
-//! `cargo xtask demo`.
+//! `cargo xtask demo`: builds the board and starts it.
 
 use std::env;
 use std::process::Command;
@@ -53,7 +53,7 @@ fn build_the_page() -> Result<()> {
     Node::find_or_install()?.context("install Node 22.18 or later")?.build_the_page()
 }
 
-/// Becomes the server, so that a signal meant for it reaches it.
+/// Replaces this process with the server, so that signals reach the server directly.
 #[cfg(unix)]
 fn hand_over(mut server: Command) -> Result<()> {
     Err(std::os::unix::process::CommandExt::exec(&mut server).into())

@@ -1,14 +1,14 @@
-//! What an app takes on with Enact.
+//! Checks the dependencies that Enact adds to an app, and their licences.
 
 use anyhow::{Context, Result, ensure};
 use spdx::{Expression, ParseMode};
 
 use crate::project::{cargo, output};
 
-/// None of these asks an app to publish its source.
+/// The allowed licences. None of them requires an app to publish its source.
 const LICENCES: &str = "0BSD Apache-2.0 BSD-2-Clause BSD-3-Clause BSL-1.0 CC0-1.0 CDLA-Permissive-2.0 ISC MIT MIT-0 Unicode-3.0 Zlib";
 
-/// Features, and crates that an app with only those must not build.
+/// Sets of features, each with the crates that an app with only those features must not build.
 const LEFT_OUT: [(&str, &[&str]); 2] = [
     (
         "postgres,agents,cli,console,datasets,oauth,providers,sea-orm,apalis",

@@ -1,4 +1,4 @@
-//! The app in `benches/ledger`, on a private database whose commits are durable.
+//! Runs the app in `benches/ledger` on a private database whose commits are durable.
 
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
@@ -23,9 +23,9 @@ pub struct Ledger {
     key: String,
     /// A bearer token that may read and write.
     pub token: String,
-    /// With one, jobs go through apalis.
+    /// If this is set, jobs are delivered through apalis.
     pub redis: Option<test_servers::Server>,
-    /// SQLite has none.
+    /// The database server, or `None` for SQLite.
     pub server: Option<test_servers::Server>,
     _directory: TempDir,
 }
@@ -84,8 +84,8 @@ impl Ledger {
         command
     }
 
-    /// Makes the people 2 to `last` clerks of team 1.
-    pub fn add_people(&self, last: u32) -> Result<()> {
+    /// Adds the users with ids 2 to `last` as clerks of team 1.
+    pub fn add_users(&self, last: u32) -> Result<()> {
         let rows = |row: fn(u32) -> String| (2..=last).map(row).collect::<Vec<_>>().join(", ");
         let (users, memberships) =
             (rows(|id| format!("({id})")), rows(|id| format!("(1, {id}, 'clerk')")));

@@ -1,4 +1,4 @@
-//! `cargo xtask test models`, which tests the model clients against code that others wrote.
+//! `cargo xtask test models`: tests the model clients against the vendors' SDKs and llama.cpp.
 
 use std::path::Path;
 use std::process::Command;
@@ -8,7 +8,7 @@ use anyhow::Result;
 use crate::project::{self, cargo};
 use crate::tools;
 
-/// Returns what it had to skip.
+/// Runs the tests, and returns a description of any that had to be skipped.
 pub fn run() -> Result<Option<&'static str>> {
     let Some(python) = tools::python_with("models", "interop/models/requirements.txt")? else {
         return Ok(Some("the vendors' SDKs and llama.cpp. Install Python, with `venv`."));

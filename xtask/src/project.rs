@@ -1,4 +1,4 @@
-//! Where things are, and how programs are run.
+//! Finds the project's directories, and builds and runs programs.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -7,7 +7,8 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-/// The checkout. Cargo sets the variable for each run, so a shared build serves any checkout.
+/// Returns the root of the checkout. Cargo sets the variable for each run, so one shared build
+/// works for any checkout.
 pub fn root() -> Result<PathBuf> {
     let xtask = env::var_os("CARGO_MANIFEST_DIR").context("run this as `cargo xtask`")?;
     Ok(Path::new(&xtask).parent().context("xtask has no parent directory")?.to_owned())
@@ -16,7 +17,7 @@ pub fn root() -> Result<PathBuf> {
 pub fn cargo(arguments: &str) -> Result<Command> {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     cargo.args(arguments.split(' ')).current_dir(root()?);
-    // Some build scripts watch these, and would build again each time that they come and go.
+    // Some build scripts watch these variables, and would rebuild whenever they are set or unset.
     let own = |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
     for (name, _) in env::vars_os().filter(|(name, _)| name.to_str().is_some_and(own)) {
         cargo.env_remove(name);
@@ -30,18 +31,19 @@ pub fn target_directory() -> Result<PathBuf> {
     Ok(metadata["target_directory"].as_str().context("cargo named no target directory")?.into())
 }
 
-/// Builds a package's program, and gives its path.
+/// Builds a package's program, and returns its path.
 pub fn build(package: &str) -> Result<PathBuf> {
     program(&format!("--package {package}"), package)
 }
 
-/// The packages are chosen together, so that their programs share one release build of the library.
+/// Builds a package's program for benchmarks. All the benchmark packages are selected together, so
+/// that they share one release build of the library.
 pub fn build_for_benchmarks(package: &str) -> Result<PathBuf> {
     let packages = "--package board --package gauge --package ledger";
     program(&format!("--release {packages} --bin {package}"), package)
 }
 
-/// The program that the tests of the whole workspace build, which then needs no build of its own.
+/// Builds a package's program as the workspace's tests do, so that their build is reused.
 pub fn build_as_for_tests(package: &str) -> Result<PathBuf> {
     program("--workspace --bins --tests", package)
 }
@@ -56,7 +58,7 @@ fn program(selection: &str, name: &str) -> Result<PathBuf> {
         .with_context(|| format!("cargo built no `{name}`"))
 }
 
-/// Runs a program to its end, in sight.
+/// Runs a program until it exits, with its output shown in the terminal.
 pub fn run(command: &mut Command) -> Result<()> {
     eprintln!("\n$ {}", describe(command));
     let status = command.status().with_context(|| format!("cannot run `{}`", describe(command)))?;
@@ -64,7 +66,7 @@ pub fn run(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
-/// Runs a program to its end, and gives its standard output.
+/// Runs a program until it exits, and returns its standard output.
 pub fn output(command: &mut Command) -> Result<String> {
     let output = command.stderr(Stdio::inherit()).output();
     let output = output.with_context(|| format!("cannot run `{}`", describe(command)))?;

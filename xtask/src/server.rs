@@ -1,4 +1,4 @@
-//! A server that a benchmark starts, and stops when it is dropped.
+//! A server process that a benchmark starts. Dropping it kills the process.
 
 use std::fs;
 use std::io::{BufRead, BufReader};
@@ -33,7 +33,7 @@ impl Server {
         Ok(Frozen::processes(vec![self.process.id()])?)
     }
 
-    /// Sends SIGTERM, and gives the time that the server then took to exit.
+    /// Sends SIGTERM, and returns how long the server took to exit.
     pub fn terminate(mut self, patience: Duration) -> Result<Duration> {
         let started = Instant::now();
         signal::send("TERM", self.process.id())?;
@@ -46,17 +46,17 @@ impl Server {
         Ok(started.elapsed())
     }
 
-    /// The most memory that has been resident, in MB. Only Linux tells.
+    /// Returns the peak resident memory in MB. This is available only on Linux.
     pub fn peak_megabytes(&self) -> Option<f64> {
         self.memory("VmHWM:")
     }
 
-    /// What is resident now.
+    /// Returns the current resident memory in MB.
     pub fn megabytes(&self) -> Option<f64> {
         self.memory("VmRSS:")
     }
 
-    /// Its sockets and files.
+    /// Returns the number of open sockets and files.
     pub fn descriptors(&self) -> Option<usize> {
         Some(fs::read_dir(format!("/proc/{}/fd", self.process.id())).ok()?.count())
     }

@@ -1,4 +1,4 @@
-//! `cargo xtask soak`: every kind of load at once, for long enough that a leak would show.
+//! `cargo xtask soak`: runs every kind of load at once, for long enough to reveal a leak.
 
 use std::io::Read;
 use std::path::Path;
@@ -9,17 +9,18 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::json;
 use ureq::Agent;
 
-use crate::chat::Person;
+use crate::chat::ChatUser;
 use crate::ledger::{Engine, Ledger};
 use crate::project::{build_for_benchmarks, output};
 use crate::server::Server;
 
 const PAUSE: Duration = Duration::from_millis(10);
-const PEOPLE: u32 = 50;
+const USERS: u32 = 50;
 const JOBS_AT_A_TIME: u32 = 2;
-/// Of the memory at the end, over that a third of the way in.
+/// The highest allowed ratio of the memory at the end to the memory a third of the way through.
 const MOST_GROWTH: f64 = 1.2;
-/// Idle pools keep their connections, and on SQLite each has files open.
+/// The most file descriptors that may stay open. Idle pools keep their connections, and each SQLite
+/// connection has files open.
 const MOST_DESCRIPTORS: usize = 80;
 
 struct Soak {
@@ -29,7 +30,7 @@ struct Soak {
     until: Instant,
 }
 
-/// One request, given an agent and how many it has made.
+/// Sends one request, given an HTTP agent and the number of requests that it has already sent.
 type Work = fn(&Soak, &Agent, u32) -> Result<()>;
 
 pub fn run(minutes: u64) -> Result<()> {
@@ -47,7 +48,7 @@ pub fn run(minutes: u64) -> Result<()> {
 
 fn soak(program: &Path, engine: Engine, time: Duration) -> Result<()> {
     let ledger = Ledger::set_up(program, engine)?;
-    ledger.add_people(PEOPLE)?;
+    ledger.add_users(USERS)?;
     let reader = output(&mut ledger.command("token create --as 1 --ability actions:read"))?;
     let server = Server::start(&mut ledger.command("serve"))?;
     let soak = &Soak { ledger, server, reader, until: Instant::now() + time };
@@ -80,7 +81,7 @@ fn soak(program: &Path, engine: Engine, time: Duration) -> Result<()> {
     audit(&soak.ledger, writes, jobs)
 }
 
-/// Each acknowledged Write has its two legs, and each job its one.
+/// Checks that each acknowledged Write has its two legs, and that each job has its one leg.
 fn audit(ledger: &Ledger, writes: u32, jobs: u32) -> Result<()> {
     let legs = output(&mut ledger.command("run list-legs --as 1 --tenant 1 --json"))?;
     let legs: Vec<(String, i64, String)> = serde_json::from_str(&legs)?;
@@ -91,7 +92,7 @@ fn audit(ledger: &Ledger, writes: u32, jobs: u32) -> Result<()> {
     Ok(())
 }
 
-/// Runs each in a thread, and `meanwhile` in this one.
+/// Runs each kind of work in its own thread, and `meanwhile` in the current thread.
 fn together<T: Send, const N: usize>(
     all: [impl FnOnce() -> Result<T> + Send; N],
     meanwhile: impl FnOnce() -> Result<()>,
@@ -143,19 +144,19 @@ impl Soak {
         self.post(agent, "/teams/1/actions/queue-jots", &self.ledger.token, count, &input, "{}")
     }
 
-    /// Each person starts afresh after twenty turns.
+    /// Sends one chat turn. Each user starts a new conversation after twenty turns.
     fn chat(&self, agent: &Agent, count: u32) -> Result<()> {
-        let (id, url) = (count % PEOPLE + 1, &self.server.url);
-        if (count / PEOPLE).is_multiple_of(20) {
+        let (id, url) = (count % USERS + 1, &self.server.url);
+        if (count / USERS).is_multiple_of(20) {
             agent
                 .delete(format!("{url}/teams/1/teller"))
                 .header("cookie", id.to_string())
                 .call()?;
         }
-        Person { id, url }.say("What came in this week?")?.whole().map(drop)
+        ChatUser { id, url }.say("What came in this week?")?.whole().map(drop)
     }
 
-    /// Hears the start of a stream, and hangs up.
+    /// Reads the start of a stream, and then disconnects.
     fn follow(&self, agent: &Agent, _: u32) -> Result<()> {
         let stream = agent
             .get(format!("{}/teams/1/actions/_changes", self.server.url))
@@ -183,7 +184,8 @@ impl Soak {
         Ok(())
     }
 
-    /// The fewest over some seconds, since the worker looks for jobs in between.
+    /// Returns the lowest number of live Tokio tasks over several seconds. One sample could be too
+    /// high, because the worker polls for jobs in between.
     fn tasks_at_rest(&self) -> Result<u32> {
         let look = |_| {
             sleep(Duration::from_millis(700));

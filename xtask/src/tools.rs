@@ -1,5 +1,5 @@
-//! The outside programs that tests and benchmarks use. What is installed here goes under the
-//! target directory or a `node_modules`, and nowhere else.
+//! Finds or installs the external programs that tests and benchmarks use. Anything that it installs
+//! goes under the target directory or a `node_modules` directory.
 
 use std::env;
 use std::ffi::OsString;
@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use crate::project::{root, run, target_directory};
 
-/// The first Node that runs TypeScript by itself.
+/// The first version of Node that can run TypeScript directly.
 const NODE: [u32; 2] = [22, 18];
 const PYTHON: [u32; 2] = [3, 10];
 
@@ -23,7 +23,7 @@ pub struct Node {
 }
 
 impl Node {
-    /// The Node on `PATH`, or else one from conda-forge if `micromamba` is there.
+    /// Returns the Node on `PATH`, or installs one from conda-forge if `micromamba` is available.
     pub fn find_or_install() -> Result<Option<Self>> {
         let own = target_directory()?.join("tools/node");
         let mut path: Vec<PathBuf> =
@@ -49,7 +49,7 @@ impl Node {
         })
     }
 
-    /// `node …` or `npm …`, in a package's directory.
+    /// Builds a `node …` or `npm …` command that runs in a package's directory.
     pub fn command(&self, package: &str, line: &str) -> Result<Command> {
         let mut words = line.split(' ');
         let mut command = Command::new(words.next().unwrap_or("node"));
@@ -58,7 +58,7 @@ impl Node {
     }
 }
 
-/// The server of Oracle's MySQL that `ENACT_TEST_MYSQLD` names, or else one from conda-forge.
+/// Returns the Oracle MySQL server that `ENACT_TEST_MYSQLD` names, or else one from conda-forge.
 pub fn mysqld() -> Result<Option<PathBuf>> {
     if let Some(given) = env::var_os(test_servers::MYSQLD) {
         return Ok(Some(given.into()));
@@ -69,7 +69,7 @@ pub fn mysqld() -> Result<Option<PathBuf>> {
     Ok(is_installed.then_some(mysqld))
 }
 
-/// The directory of a llama.cpp from conda-forge, whose server is `bin/llama-server`.
+/// Returns the directory of a llama.cpp from conda-forge, whose server is `bin/llama-server`.
 pub fn llama_cpp() -> Result<Option<PathBuf>> {
     let own = target_directory()?.join("tools/llama");
     let is_installed = own.join("bin/llama-server").is_file()
@@ -77,19 +77,19 @@ pub fn llama_cpp() -> Result<Option<PathBuf>> {
     Ok(is_installed.then_some(own))
 }
 
-/// Says whether it could, which takes `micromamba`.
+/// Installs a package, and returns whether that was possible. It requires `micromamba`.
 fn install_from_conda_forge(package: &str, directory: &Path) -> Result<bool> {
     let Some(micromamba) = on_path(&["micromamba"]) else { return Ok(false) };
     let create = ["create", "-y", "-q", "-c", "conda-forge", package, "-p"];
     run(Command::new(micromamba).args(create).arg(directory)).map(|()| true)
 }
 
-/// A Python that has the official MCP client, DuckDB and the tools for OpenAPI.
+/// Returns a Python that has the official MCP client, DuckDB and the tools for OpenAPI.
 pub fn python() -> Result<Option<PathBuf>> {
     python_with("python", "interop/requirements.txt")
 }
 
-/// The Python of an environment of its own, with these requirements.
+/// Returns the Python of a separate virtual environment that has these requirements.
 pub fn python_with(name: &str, requirements: &str) -> Result<Option<PathBuf>> {
     if !is_at_least(Command::new("python3"), PYTHON) {
         return Ok(None);
@@ -108,7 +108,7 @@ pub fn python_with(name: &str, requirements: &str) -> Result<Option<PathBuf>> {
     Ok(Some(python))
 }
 
-/// The browser that `CHROMIUM` names, or one on `PATH`.
+/// Returns the browser that `CHROMIUM` names, or else one on `PATH`.
 pub fn chromium() -> Option<PathBuf> {
     env::var_os("CHROMIUM")
         .map(PathBuf::from)

@@ -1,4 +1,5 @@
-//! The board's `list-tasks` with the same five queries, on a default sqlx pool and with no other check.
+//! The board's `list-tasks` as a plain axum handler, for comparison. It runs the same five queries
+//! on a default sqlx pool, and makes no other checks.
 
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode};

@@ -1,4 +1,4 @@
-//! An app of as many actions as are asked for, none of which touches the database.
+//! Builds an app with any number of actions, none of which uses the database.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
@@ -34,7 +34,7 @@ impl<const IN_A_TEAM: bool> Action<Board> for Count<IN_A_TEAM> {
     type Effect = Read;
     type Output = Counted;
 
-    /// Each time that it is added, it is another action.
+    /// Gives the action a new name each time, so that the same type can be added many times.
     fn declare(action: Declare<Board, Self>) -> Declare<Board, Self> {
         static ADDED: AtomicUsize = AtomicUsize::new(0);
         let action = action.name(format!("count-{}", ADDED.fetch_add(1, Ordering::Relaxed)));
@@ -59,7 +59,7 @@ pub fn of(actions: usize, url: &str) -> Result<Actions<Board>> {
         .build()?)
 }
 
-/// The median of the samples, in microseconds for one call.
+/// Returns the median time of one call, in microseconds.
 pub async fn time(actions: Actions<Board>) -> Result<f64> {
     let (caller, mut samples) = (Caller::session(User { id: 1, name: String::new() }), Vec::new());
     for _ in 0..SAMPLES {

@@ -1,4 +1,4 @@
-//! Programs for benchmarks, on the board's database that `DATABASE_URL` names.
+//! Programs for benchmarks. They use the board's database, which `DATABASE_URL` names.
 
 mod by_hand;
 mod crowd;
@@ -12,9 +12,9 @@ use tokio::net::TcpListener;
 enum Command {
     /// Serve `list-tasks` as a plain axum handler
     ByHand,
-    /// Serve so many actions
+    /// Serve an app with this many actions
     Serve { actions: usize },
-    /// Print the microseconds that the pipeline alone takes, among so many actions
+    /// Print the microseconds that the pipeline alone takes, in an app with this many actions
     TimeThePipeline { actions: usize },
 }
 
@@ -36,7 +36,8 @@ async fn main() -> Result<()> {
             actions.serve(listen().await?, actions.http().merge(actions.mcp())).await?;
         }
         Command::TimeThePipeline { actions } => {
-            // A request's handler runs in a task too, and not on the main thread.
+            // Spawn a task, because a request's handler also runs in a task and not on the main
+            // thread.
             println!("{}", tokio::spawn(crowd::time(crowd::of(actions, &url)?)).await??);
         }
     }

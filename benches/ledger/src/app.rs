@@ -1,4 +1,4 @@
-//! People, teams and the commands.
+//! The ledger's users, teams and commands.
 
 use std::io;
 use std::process::ExitCode;
@@ -38,7 +38,7 @@ pub const ROLE: &str = sql(
     "select role from memberships where team_id = ? and user_id = ?",
 );
 
-/// The statement whose placeholders this engine takes.
+/// Returns whichever form of a statement has this engine's placeholder syntax.
 pub const fn sql(numbered: &'static str, for_mysql: &'static str) -> &'static str {
     if matches!(Engine::NAME.as_bytes(), b"MySQL") { for_mysql } else { numbered }
 }
@@ -65,7 +65,8 @@ impl App for Ledger {
         Ok(query_scalar(USER).bind(id).fetch_optional(db).await?)
     }
 
-    /// The cookie is the person's id. This app only ever serves its own tests, on loopback.
+    /// Treats the cookie as the user's id. That is safe only because this app serves nothing but
+    /// its own tests, on loopback.
     async fn session(&self, db: &Db<Engine>, request: &Parts) -> Result<Option<i64>> {
         match request.headers.get("cookie") {
             Some(cookie) => self.find_user(db, cookie.to_str()?.parse()?).await,

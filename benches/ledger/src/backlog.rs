@@ -1,4 +1,4 @@
-//! Entries that are posted by jobs.
+//! Actions that post ledger entries from jobs.
 
 use std::time::Duration;
 
@@ -52,7 +52,7 @@ impl Action<Ledger> for Wire {
     async fn handle(self, cx: &Cx<Ledger, External>) -> Result<()> {
         let leg = sqlx::query(ADD_LEG).bind(cx.tenant()?.0).bind(self.memo);
         leg.bind(1_i64).bind(cx.request_id().to_string()).execute(cx.db()).await?;
-        // Time for a kill to land between the effect and its record.
+        // Leave time for the process to be killed after the effect but before Enact records it.
         tokio::time::sleep(Duration::from_millis(20)).await;
         Ok(())
     }

@@ -1,4 +1,5 @@
-//! `post` as a plain axum handler: the same look-ups, and the same statements in one transaction.
+//! The `post` action as a plain axum handler, for comparison. It makes the same look-ups, and runs
+//! the same statements in one transaction.
 
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode};
@@ -22,10 +23,10 @@ struct Pools {
 }
 
 pub fn router(pool: &Pool<Engine>) -> Router {
-    // Without the hooks of Enact's pool, which would add a ping to each of these queries.
+    // Use a pool without Enact's hooks, which would add a ping to each of these queries.
     let plain = PoolOptions::<Engine>::new().test_before_acquire(false);
     let pool = &plain.connect_lazy_with((*pool.connect_options()).clone());
-    // SQLite's writers are quickest when they queue for one connection.
+    // On SQLite, writers are fastest when they queue for a single connection.
     let writes = match Engine::NAME {
         "SQLite" => (pool.options().clone().max_connections(1))
             .connect_lazy_with((*pool.connect_options()).clone()),

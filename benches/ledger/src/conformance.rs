@@ -1,4 +1,4 @@
-//! The tools that MCP's conformance suite calls by name, as far as an action can be one.
+//! The tools that MCP's conformance suite calls by name, where an action can implement them.
 
 use enact::prelude::*;
 use enact::{Builder, OnMcp};

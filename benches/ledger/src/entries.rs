@@ -1,4 +1,5 @@
-//! The actions. No constraint keeps an entry from being posted twice, or by half.
+//! The ledger's main actions. No database constraint prevents a duplicate or half-written entry, so
+//! the crash test sees any that Enact lets through.
 
 use enact::prelude::*;
 use schemars::JsonSchema;

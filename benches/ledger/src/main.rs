@@ -1,4 +1,4 @@
-//! A ledger on the engine that `DATABASE_URL` names.
+//! A ledger app for benchmarks and crash tests, on the database that `DATABASE_URL` names.
 
 #![allow(clippy::duplicate_mod, reason = "one app is compiled for each engine")]
 
@@ -9,17 +9,17 @@ use enact::{Error, Result};
 
 #[derive(Parser)]
 enum Command {
-    /// Make the database and its tables, with one person in one team
+    /// Create the database and its tables, with one user in one team
     SetUp,
-    /// Serve the actions, and the same work written by hand
+    /// Serve the actions, and hand-written handlers that do the same work
     Serve,
     /// Send the statements on standard input to the database
     Execute,
-    /// Make so many orders to ask about
+    /// Insert this many orders for the dataset to query
     FillOrders { count: u32 },
-    /// Time questions about the orders, and the same work written by hand
+    /// Time dataset queries about the orders, and the equivalent hand-written SQL
     TimeQuestions,
-    /// Run so many small Writes directly, as many at a time as a worker would
+    /// Run this many small Writes directly, with the same concurrency as a worker
     Jot { count: u32 },
     #[command(flatten)]
     Enact(enact::cli::Command),
@@ -65,7 +65,7 @@ mod mysql {
 
     type Engine = sqlx::MySql;
 
-    /// No Write is measured on this engine.
+    /// A stub, because no Write is measured on this engine.
     mod by_hand {
         pub fn router(_: &sqlx::MySqlPool) -> axum::Router {
             axum::Router::new()

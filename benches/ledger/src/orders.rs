@@ -1,4 +1,4 @@
-//! Questions about many orders, timed beside SQL that a person would write for each.
+//! Times dataset queries over many orders, and the equivalent hand-written SQL.
 
 use std::time::{Duration, Instant};
 
@@ -41,7 +41,8 @@ impl Dataset<Ledger> for Orders {
     }
 }
 
-/// Gives team 1 so many orders, spread evenly over 2025 in New York, and team 2 a tenth as many.
+/// Inserts `orders` orders for team 1, spread evenly over 2025 in New York, and a tenth as many for
+/// team 2.
 pub async fn fill(pool: &Pool<Engine>, orders: u32) -> Result<()> {
     let (rows, year) = (u64::from(orders) * 11 / 10, 365 * 86_400);
     let second = format!("{} + n * {year} / {rows}", midnight(2025, 1, 1)?.timestamp());
@@ -84,8 +85,8 @@ pub async fn fill(pool: &Pool<Engine>, orders: u32) -> Result<()> {
     Ok(())
 }
 
-/// For each question, one line of JSON: Enact's seconds in each round, and those of the quickest
-/// hand-written form.
+/// Prints one line of JSON for each query, with the seconds that each round took through Enact and
+/// with the fastest hand-written SQL.
 pub async fn time(actions: &Actions<Ledger>) -> Result<()> {
     for (name, question, by_hand) in questions()? {
         let mut seconds = vec![Vec::new(); by_hand.len() + 1];

@@ -1,4 +1,5 @@
-//! Datasets over the tables of the Chinook music store, whose answers are held against DuckDB's.
+//! Datasets over the tables of the Chinook music store. A test compares their results with
+//! DuckDB's.
 
 use enact::dataset::{Dataset, Dimension, Measure, Outline};
 use enact::prelude::*;

@@ -1,4 +1,4 @@
-//! A copilot whose model answers at once, and two actions that wait on a card.
+//! A copilot whose model replies immediately, and two actions that need a confirmation card.
 
 use std::marker::PhantomData;
 use std::time::Duration;
@@ -14,7 +14,7 @@ use tokio::sync::Barrier;
 use super::app::{Ledger, clerk};
 use super::entries::ADD_LEG;
 
-/// How many turns say `together`, and then wait until all have.
+/// The model holds back each turn whose message is `together` until this many are waiting.
 const TOGETHER: usize = 500;
 
 pub fn add(builder: Builder<Ledger>) -> Builder<Ledger> {
@@ -48,7 +48,8 @@ macro_rules! pay {
             async fn handle(self, cx: &Cx<Ledger, $effect>) -> Result<()> {
                 let leg = sqlx::query(ADD_LEG).bind(cx.tenant()?.0).bind(cx.user()?.to_string());
                 leg.bind(1_i64).bind(cx.request_id().to_string()).execute(cx.db()).await?;
-                // Time for a kill to land between the effect and its record.
+                // Leave time for the process to be killed after the effect but before Enact records
+                // it.
                 tokio::time::sleep(Duration::from_millis(5)).await;
                 Ok(())
             }

@@ -1,8 +1,11 @@
+//! Checks that the manual's links work, that its Rust examples are compiled, and that the tests
+//! named in its guarantees exist.
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
 fn root() -> PathBuf {
-    // Read at run time, since a shared build can outlive the checkout that made it.
+    // Read the variable at run time, because a shared build can outlive the checkout that made it.
     Path::new(&std::env::var("CARGO_MANIFEST_DIR").unwrap()).join("../..")
 }
 

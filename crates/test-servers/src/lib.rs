@@ -1,7 +1,9 @@
-//! Private PostgreSQL, PgBouncer, MariaDB, MySQL and Redis servers, each in a temporary directory and on a free
-//! loopback port. Tests send them generated statements, so they never use a server that was there.
+//! Starts private PostgreSQL, PgBouncer, MariaDB, MySQL and Redis servers, each in a temporary
+//! directory and on a free loopback port. Tests send generated statements to their database, so
+//! they must never use an existing server.
 //!
-//! A server stops and its files go when its owner does, even if that process is killed.
+//! When the process that started a server ends, the server stops and its files are deleted, even if
+//! that process was killed.
 
 mod process;
 pub mod signal;
@@ -13,10 +15,11 @@ use std::{env, fs, io};
 use self::process::{Home, Running, children};
 use self::signal::Frozen;
 
-/// The variable that holds the path of Oracle's `mysqld`. The one on `PATH` is often MariaDB's.
+/// The environment variable with the path of Oracle's `mysqld`. The `mysqld` on `PATH` is often
+/// MariaDB's.
 pub const MYSQLD: &str = "ENACT_TEST_MYSQLD";
 
-/// A server that runs until this is dropped.
+/// A server that runs until this value is dropped.
 #[derive(Debug)]
 pub struct Server {
     origin: String,
@@ -24,12 +27,12 @@ pub struct Server {
     process: Running,
 }
 
-/// What a server does to keep a commit.
+/// Whether a server flushes each commit to disk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Durability {
-    /// Its defaults, as a benchmark needs.
+    /// The server's default settings, which a benchmark needs.
     Default,
-    /// Nothing, which is quicker.
+    /// No flushing, which is faster.
     Off,
 }
 
@@ -44,7 +47,7 @@ pub static PGBOUNCER: LazyLock<Server> = LazyLock::new(|| started(Server::pgboun
 pub static MARIADB: LazyLock<Server> = LazyLock::new(|| started(Server::mariadb_or_mysql()));
 
 impl Server {
-    /// The URL of one of its databases, as its superuser.
+    /// Returns the URL for connecting to `database` as the server's superuser.
     pub fn url(&self, database: &str) -> String {
         format!("{}/{database}", self.origin)
     }
@@ -64,11 +67,11 @@ impl Server {
         Ok(Self { origin: format!("postgres://postgres@127.0.0.1:{port}"), port, process })
     }
 
-    /// Starts PgBouncer in transaction mode. It lets in `postgres` and `app`.
+    /// Starts PgBouncer in transaction mode. It accepts the users `postgres` and `app`.
     pub fn pgbouncer(postgres: &Self) -> io::Result<Self> {
         let home = Home::new()?;
         let (port, behind) = (home.port, postgres.port);
-        // Taking the server connections in turn shows up anything that leans on a session.
+        // Using the server connections round-robin exposes any code that relies on session state.
         let settings = format!(
             "[databases]\n* = host=127.0.0.1 port={behind}\n[pgbouncer]\n\
              listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n\
@@ -132,7 +135,7 @@ impl Server {
         Ok(Self { origin: format!("mysql://app:for-tests@127.0.0.1:{port}"), port, process })
     }
 
-    /// Starts a Redis that keeps nothing on disk. Its first database is `0`.
+    /// Starts a Redis that stores nothing on disk. Its first database is `0`.
     pub fn redis() -> io::Result<Self> {
         let home = Home::new()?;
         let port = home.port;
@@ -142,7 +145,7 @@ impl Server {
         Ok(Self { origin: format!("redis://127.0.0.1:{port}"), port, process })
     }
 
-    /// Starts a Redis that speaks only TLS, with this certificate and key in PEM.
+    /// Starts a Redis that accepts only TLS, with this certificate and key in PEM.
     pub fn redis_with_tls(certificate: &str, key: &str) -> io::Result<Self> {
         let home = Home::new()?;
         let port = home.port;
@@ -158,34 +161,35 @@ impl Server {
         Ok(Self { origin: format!("rediss://127.0.0.1:{port}"), port, process })
     }
 
-    /// The port that it listens on.
+    /// Returns the port that the server listens on.
     pub fn port(&self) -> u16 {
         self.port
     }
 
-    /// Freezes all its processes. Its sockets stay open, and nothing answers.
+    /// Freezes all of the server's processes. Its sockets stay open, but nothing responds.
     pub fn freeze(&self) -> io::Result<Frozen> {
         let first = self.process.id()?;
         Frozen::processes([vec![first], children(first, ".")?].concat())
     }
 
-    /// Freezes the processes that serve PostgreSQL's present connections. New connections still work.
+    /// Freezes the processes that serve PostgreSQL's existing connections. New connections still
+    /// work.
     pub fn freeze_the_backends(&self) -> io::Result<Frozen> {
         Frozen::processes(children(self.process.id()?, r"127\.0\.0\.1\(")?)
     }
 
-    /// Stops it as a crash would, and keeps its files and its port.
+    /// Stops the server as a crash would, and keeps its files and its port.
     pub fn stop(&mut self) -> io::Result<()> {
         self.process.stop()
     }
 
-    /// Starts it again after a [`stop`](Self::stop).
+    /// Starts the server again after a [`stop`](Self::stop).
     pub fn start(&mut self) -> io::Result<()> {
         self.process.start()
     }
 }
 
-/// Where a server's program is: on `PATH`, or where Debian puts it.
+/// Finds a server's program, either on `PATH` or where Debian installs it.
 pub fn program(name: &str) -> io::Result<PathBuf> {
     let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
     env::split_paths(&env::var_os("PATH").unwrap_or_default())

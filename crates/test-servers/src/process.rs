@@ -1,4 +1,4 @@
-//! A server's directory and process.
+//! Manages a server's temporary directory and its process.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -12,9 +12,10 @@ use tempfile::TempDir;
 
 const LONGEST_START: Duration = Duration::from_secs(120);
 
-/// Runs a server until standard input closes, which it does however the owner ends. A line stops
-/// the server, and the next starts it again.
-const MINDER: &str = r#"
+/// A shell script that runs a server until the script's standard input closes, which happens
+/// however the owning process ends. A line of input stops the server, and the next line starts it
+/// again.
+const SUPERVISOR: &str = r#"
     while :; do "$@" & read _; kill -s "$SIGNAL" $!; wait; echo "$STOPPED"; read _ || break; done
     rm -rf "$DIRECTORY""#;
 const STOPPED: &str = "the minder has stopped it";
@@ -22,13 +23,13 @@ const STOPPED: &str = "the minder has stopped it";
 pub(crate) struct Home {
     directory: TempDir,
     pub(crate) port: u16,
-    /// The server may run as root, and must if its program is where only root can read it.
+    /// Whether the server may run as root. It has to if only root can read its program.
     pub(crate) allows_root: bool,
 }
 
 #[derive(Debug)]
 pub(crate) struct Running {
-    minder: Child,
+    supervisor: Child,
     log: PathBuf,
     ready: &'static str,
 }
@@ -44,13 +45,14 @@ impl Home {
         fs::write(self.directory.path().join(name), text)
     }
 
-    /// Runs a program to its end.
+    /// Runs a program and waits for it to exit.
     pub(crate) fn run(&self, program: PathBuf, arguments: &str) -> io::Result<()> {
         let status = self.command(&program)?.args(self.words(arguments)).status()?;
         if status.success() { Ok(()) } else { Err(self.failure(&program)) }
     }
 
-    /// Starts a server that `signal` stops, and waits for `ready` in its log.
+    /// Starts a server, and waits for the text `ready` in its log. `signal` is the signal that
+    /// stops the server.
     pub(crate) fn serve(
         self,
         program: PathBuf,
@@ -58,13 +60,13 @@ impl Home {
         signal: &str,
         ready: &'static str,
     ) -> io::Result<Running> {
-        let mut minder = self.command(Path::new("sh"))?;
-        minder.args(["-c", MINDER, "sh"]).arg(&program).args(self.words(arguments));
-        minder.env("SIGNAL", signal).env("DIRECTORY", self.directory.path());
-        let minder = minder.env("STOPPED", STOPPED).stdin(Stdio::piped()).spawn()?;
-        let running = Running { minder, log: self.directory.path().join("log"), ready };
+        let mut supervisor = self.command(Path::new("sh"))?;
+        supervisor.args(["-c", SUPERVISOR, "sh"]).arg(&program).args(self.words(arguments));
+        supervisor.env("SIGNAL", signal).env("DIRECTORY", self.directory.path());
+        let supervisor = supervisor.env("STOPPED", STOPPED).stdin(Stdio::piped()).spawn()?;
+        let running = Running { supervisor, log: self.directory.path().join("log"), ready };
         running.await_in_the_log(ready, 0).map_err(|_| self.failure(&program))?;
-        // From here on the minder removes it.
+        // From here on, the supervisor script is responsible for deleting the directory.
         drop(self.directory.keep());
         Ok(running)
     }
@@ -79,7 +81,7 @@ impl Home {
             use std::os::unix::fs::{MetadataExt, chown};
             use std::os::unix::process::CommandExt;
 
-            // Ctrl-C must not reach the minder before it has cleaned up.
+            // Ctrl-C must not kill the supervisor script before it has cleaned up.
             command.process_group(0);
             // Most servers refuse to run as root.
             const NOBODY: u32 = 65_534;
@@ -114,14 +116,16 @@ impl Running {
         self.toggle(self.ready)
     }
 
-    /// The id of the server's first process.
+    /// Returns the id of the server's main process.
     pub(crate) fn id(&self) -> io::Result<u32> {
-        children(self.minder.id(), ".")?.pop().ok_or_else(|| io::Error::other("it is not running"))
+        children(self.supervisor.id(), ".")?
+            .pop()
+            .ok_or_else(|| io::Error::other("it is not running"))
     }
 
     fn toggle(&mut self, done: &str) -> io::Result<()> {
         let before = fs::read_to_string(&self.log)?.matches(done).count();
-        self.minder.stdin.as_ref().ok_or(io::ErrorKind::BrokenPipe)?.write_all(b"\n")?;
+        self.supervisor.stdin.as_ref().ok_or(io::ErrorKind::BrokenPipe)?.write_all(b"\n")?;
         self.await_in_the_log(done, before)
     }
 
@@ -137,7 +141,7 @@ impl Running {
     }
 }
 
-/// The children of a process whose command lines match a pattern.
+/// Returns the ids of the children of `parent` whose command lines match `pattern`.
 pub(crate) fn children(parent: u32, pattern: &str) -> io::Result<Vec<u32>> {
     let found = Command::new("pgrep").args(["-P", &parent.to_string(), "-f", pattern]).output()?;
     Ok(String::from_utf8_lossy(&found.stdout).lines().filter_map(|id| id.parse().ok()).collect())
@@ -145,7 +149,7 @@ pub(crate) fn children(parent: u32, pattern: &str) -> io::Result<Vec<u32>> {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        // Waiting closes its standard input first.
-        self.minder.wait().ok();
+        // `wait` first closes the script's standard input, which makes it stop the server.
+        self.supervisor.wait().ok();
     }
 }

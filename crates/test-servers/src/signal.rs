@@ -1,15 +1,15 @@
-//! Signals for the processes that a test has started.
+//! Sends signals to the processes that a test has started.
 
 use std::io;
 use std::process::{Command, Stdio};
 
-/// Processes that are stopped with SIGSTOP until this is dropped.
+/// Processes that stay suspended by SIGSTOP until this value is dropped.
 #[derive(Debug)]
 #[must_use]
 pub struct Frozen(Vec<u32>);
 
 impl Frozen {
-    /// Stops these processes. One that has ended meanwhile is passed over.
+    /// Suspends these processes, and skips any that have already exited.
     pub fn processes(ids: Vec<u32>) -> io::Result<Self> {
         let frozen = Self(ids.into_iter().filter(|id| send("STOP", *id).is_ok()).collect());
         if frozen.0.is_empty() {
@@ -28,7 +28,7 @@ impl Drop for Frozen {
     }
 }
 
-/// Sends a process the signal of this name, such as `TERM`.
+/// Sends a signal, such as `TERM`, to a process.
 pub fn send(signal: &str, id: u32) -> io::Result<()> {
     let mut kill = Command::new("sh");
     kill.args(["-c", r#"kill -s "$0" "$1""#, signal, &id.to_string()]).stderr(Stdio::null());

@@ -1,4 +1,4 @@
-//! Who is who on the board: people, teams, and a person's role in a team.
+//! Tells Enact how to find the board's users and teams, and which role a user has in a team.
 
 use axum::http::request::Parts;
 use enact::EffectKind;
@@ -9,49 +9,49 @@ use super::Engine;
 use super::web::sessions;
 use crate::mail::Outbox;
 
-/// The app, and its services.
+/// The app's shared state, which a handler gets from `cx.app()`.
 #[derive(Clone, Default)]
 pub struct Board {
-    /// Where mail goes.
+    /// The service that sends mail.
     pub outbox: Outbox,
 }
 
-/// A person with an account.
+/// A user of the board.
 #[derive(Clone, Debug, FromRow)]
 pub struct User {
     /// The primary key.
     pub id: i64,
-    /// What others see.
+    /// The display name that other users see.
     pub name: String,
 }
 
-/// The tenant.
+/// A team, which is the board's tenant. Every task and project belongs to one team.
 #[derive(Clone, Debug, FromRow)]
 pub struct Team {
     /// The primary key.
     pub id: i64,
-    /// The team's name in URLs.
+    /// The name that identifies the team in URLs, such as `acme`.
     pub slug: String,
-    /// The team's name for people.
+    /// The team's display name.
     pub name: String,
-    /// The IANA name of the zone in which its days are counted.
+    /// The IANA name of the time zone in which the team's reports count days.
     pub timezone: String,
 }
 
-/// What a person is in a team. Each role may do all that the ones before it may.
+/// A user's role in a team. Each role has all the permissions of the roles listed before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, sqlx::Type)]
 #[serde(rename_all = "lowercase")]
 #[sqlx(type_name = "text", rename_all = "lowercase")]
 pub enum Role {
-    /// Reads.
+    /// Can read.
     Viewer,
-    /// Also writes.
+    /// Can read and write.
     Member,
-    /// Also deletes, and sends mail.
+    /// Can read, write, delete and send mail.
     Owner,
 }
 
-/// Denies a caller whose role is lower than `role`.
+/// Denies the call if the caller's role in the team is lower than `role`.
 pub fn at_least(role: Role, cx: &Cx<Board>) -> Result<()> {
     allow_if(*cx.membership()? >= role)
 }

@@ -1,6 +1,7 @@
-//! A team task board, built on Enact's public API alone.
+//! A team task board that uses only Enact's public API.
 //!
-//! Start with [`app`], which tells Enact who is who, and then read any file in [`actions`].
+//! Start with [`app`], which tells Enact about users, teams and roles. Then read any file in
+//! [`actions`].
 
 pub mod mail;
 pub mod password;
@@ -9,7 +10,7 @@ pub mod records;
 pub mod settings;
 pub mod tour;
 
-// These are compiled for SQLite here, and once more in `postgres`.
+// These modules are compiled for SQLite here, and a second time for PostgreSQL in `postgres`.
 pub mod actions;
 pub mod app;
 pub mod assistant;
@@ -19,7 +20,7 @@ pub mod web;
 
 pub use self::setup::{builder, migrate, run};
 
-/// The database of the modules beside it.
+/// The database engine that the modules above are compiled for.
 pub type Engine = sqlx::Sqlite;
 
 static MIGRATIONS: sqlx::migrate::Migrator = sqlx::migrate!("migrations/sqlite");

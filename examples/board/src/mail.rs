@@ -1,4 +1,4 @@
-//! Mail, sent through an SMTP server or written to a directory.
+//! Sends mail through an SMTP server, or writes it to a directory if no server is set.
 
 use std::path::PathBuf;
 
@@ -7,7 +7,7 @@ use lettre::{AsyncFileTransport, AsyncSmtpTransport, AsyncTransport, Message, To
 
 use crate::settings::Settings;
 
-/// Where mail goes.
+/// The destination of outgoing mail: an SMTP server or a directory.
 #[derive(Clone)]
 pub struct Outbox {
     directory: PathBuf,
@@ -15,22 +15,23 @@ pub struct Outbox {
 }
 
 impl Outbox {
-    /// The outbox that the settings name.
+    /// Creates the outbox that the settings describe.
     pub fn of(settings: &Settings) -> Self {
         let smtp_url = settings.smtp_url.as_deref().map(str::trim).filter(|url| !url.is_empty());
         Self { directory: settings.mail_dir.clone(), smtp_url: smtp_url.map(str::to_owned) }
     }
 
-    /// Fails for a server's URL that cannot be used. It connects to nothing.
+    /// Checks that the SMTP URL is valid, if one is set. This does not connect to the server.
     pub fn check(&self) -> Result<()> {
         self.server().map(drop)
     }
 
-    /// Hands a message over.
+    /// Sends a message to the SMTP server, or writes it to the mail directory.
     pub async fn send(&self, message: Message) -> Result<()> {
         if let Some(server) = self.server()? {
             return match server.send(message).await {
-                // With a 4xx reply, the server says that it has not taken the mail, and may later.
+                // A 4xx reply means that the server did not accept the mail but may accept it
+                // later, so the caller can safely retry.
                 Err(error) if error.is_transient() => {
                     let busy =
                         Refusal::new("mail-busy", "The mail server is busy. Try again later.");

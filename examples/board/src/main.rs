@@ -1,4 +1,4 @@
-//! The board's binary.
+//! The board's binary, which parses the command line and picks the database engine from the URL.
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -11,7 +11,7 @@ use tracing_subscriber::EnvFilter;
 #[derive(Parser)]
 #[command(about = "A team task board")]
 struct Cli {
-    /// Where the data is: sqlite://PATH or postgres://USER@HOST/DATABASE
+    /// The database URL: sqlite://PATH or postgres://USER@HOST/DATABASE
     #[arg(long, env = "DATABASE_URL", default_value = "sqlite://board.db", hide_env_values = true)]
     database_url: String,
     #[command(flatten)]

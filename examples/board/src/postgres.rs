@@ -1,4 +1,5 @@
-//! The same board, compiled a second time for PostgreSQL. An app with one engine needs none of this.
+//! The same board, compiled a second time for PostgreSQL. An app that supports only one database
+//! engine does not need a module like this.
 
 #![allow(clippy::duplicate_mod, reason = "that is the point")]
 
@@ -17,7 +18,7 @@ pub mod web;
 
 pub use self::setup::{builder, migrate, run};
 
-/// The database of the modules beside it.
+/// The database engine that the modules above are compiled for.
 pub type Engine = sqlx::Postgres;
 
 static MIGRATIONS: sqlx::migrate::Migrator = sqlx::migrate!("migrations/postgres");

@@ -1,4 +1,7 @@
-//! The rows that inputs name by id, and how each belongs to a team.
+//! The rows that an action's input can name with an `Id<T>`.
+//!
+//! Each `Record` implementation tells Enact which column holds the row's team, so that Enact can
+//! reject another team's id before a handler runs.
 
 use std::fmt;
 

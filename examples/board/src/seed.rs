@@ -1,4 +1,4 @@
-//! Two teams, four accounts and a year of tasks.
+//! Fills an empty database with sample data: two teams, four accounts and a year of tasks.
 
 use chrono::{Datelike, TimeDelta, Utc, Weekday};
 use enact::{Database, Result};
@@ -8,20 +8,21 @@ use super::Engine;
 use crate::password;
 use crate::records::Status;
 
-/// Of two seeds at once, the second waits here for the first, and then adds nothing.
+/// Inserts the teams if there are none. If two `seed` commands run at once, the second waits at
+/// this statement until the first commits, and then inserts nothing.
 const TEAMS: &str = "
     insert into teams (id, slug, name, timezone) select * from (values
         (1, 'acme', 'Acme', 'America/New_York'), (2, 'globex', 'Globex', 'Europe/Berlin')) as seeded
     where not exists (select 1 from teams) on conflict do nothing";
 
-const PEOPLE: &str = "
+const USERS: &str = "
     insert into users (id, email, name) values
         (1, 'owner@acme.test', 'Acme owner'), (2, 'member@acme.test', 'Acme member'),
         (3, 'viewer@acme.test', 'Acme viewer'), (4, 'owner@globex.test', 'Globex owner');
     insert into memberships (team_id, user_id, role) values
         (1, 1, 'owner'), (1, 2, 'member'), (1, 3, 'viewer'), (2, 1, 'member'), (2, 4, 'owner');";
 
-/// A team's id, one of its projects, and the things that the project's tasks are about.
+/// The sample projects. Each has a team id, a name, and topics for the titles of its tasks.
 const PROJECTS: [(i64, &str, [&str; 5]); 6] = [
     (1, "Website", ["pricing page", "sign-up form", "site search", "cookie banner", "blog layout"]),
     (
@@ -50,14 +51,15 @@ const PROJECTS: [(i64, &str, [&str; 5]); 6] = [
 const VERBS: [&str; 7] = ["Fix", "Redesign", "Test", "Document", "Speed up", "Translate", "Review"];
 const POINTS: [Option<i64>; 6] = [Some(1), Some(2), Some(3), Some(5), Some(8), None];
 
-/// Migrates, and fills the tables if they hold no team. It is safe to repeat.
+/// Runs the migrations, and inserts the sample data if there are no teams yet. It is safe to call
+/// more than once.
 pub async fn seed(database: &Database<Engine>) -> Result<()> {
     super::migrate(database).await?;
     let mut transaction = database.pool().begin().await?;
     if query(TEAMS).execute(&mut *transaction).await?.rows_affected() == 0 {
         return Ok(());
     }
-    sqlx::raw_sql(PEOPLE).execute(&mut *transaction).await?;
+    sqlx::raw_sql(USERS).execute(&mut *transaction).await?;
     let hash = password::hash("password".to_owned()).await?;
     query("update users set password_hash = $1").bind(hash).execute(&mut *transaction).await?;
     for (id, (team, name, _)) in (1_i64..).zip(PROJECTS) {
@@ -78,7 +80,7 @@ async fn tasks(transaction: &mut Transaction<'_, Engine>) -> Result<()> {
             if random.f64() > busy {
                 continue;
             }
-            // The older a task, the likelier it is done.
+            // Older tasks are more likely to be done.
             let status = match days_ago - random.i64(0..30) {
                 ..-12 => Status::Todo,
                 -12..0 => Status::Doing,

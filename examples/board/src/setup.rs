@@ -1,4 +1,4 @@
-//! The board, put together.
+//! Puts the board together: registers its actions, configures its surfaces and runs its commands.
 
 use std::process::ExitCode;
 
@@ -13,7 +13,7 @@ use super::{Engine, MIGRATIONS, actions, assistant, seed, web};
 use crate::mail::Outbox;
 use crate::settings::{Command, Settings};
 
-/// The board's actions and doors.
+/// Returns a builder that has the board's actions, and its HTTP, MCP, copilot and worker settings.
 pub fn builder(database: Database<Engine>, settings: &Settings) -> Builder<Board> {
     let http = Http::new()
         .public_url(&format!("http://127.0.0.1:{}", settings.port))
@@ -21,7 +21,7 @@ pub fn builder(database: Database<Engine>, settings: &Settings) -> Builder<Board
         .session_cookie(web::sessions::COOKIE)
         .on_form_error(web::home::show_errors);
     let mcp = Mcp::new().server("board", env!("CARGO_PKG_VERSION")).budget(settings.rate_limit);
-    // A person can connect one client to several teams, and from several devices.
+    // These settings let a user connect the same client to several teams, and from several devices.
     let oauth = OAuth::new().connection_per_url().connection_per_device();
     let mut builder = Actions::builder(Board { outbox: Outbox::of(settings) }, database);
     if let Some(url) = settings.redis_url.as_ref().filter(|url| !url.trim().is_empty()) {
@@ -50,13 +50,13 @@ pub fn builder(database: Database<Engine>, settings: &Settings) -> Builder<Board
         .mcp(mcp.oauth(oauth))
 }
 
-/// Brings the board's tables and Enact's up to date.
+/// Runs the board's migrations, and then Enact's.
 pub async fn migrate(database: &Database<Engine>) -> Result<()> {
     MIGRATIONS.run(database.pool()).await?;
     database.migrate().await
 }
 
-/// Carries out a command on the database at `url`.
+/// Runs a command against the database at `url`.
 pub async fn run(command: Command, url: &str, settings: Settings) -> Result<ExitCode> {
     let database = Database::open(url)?;
     match command {

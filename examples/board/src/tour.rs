@@ -1,27 +1,29 @@
-//! What stands in for a model when none is set. Its words are a script, and its calls are real.
+//! A scripted model that the copilot uses when no real model is set. Its replies are fixed text,
+//! but its tool calls run the real actions.
 
 use enact::Result;
 use enact::agent::{Message, Model, Prompt, Reply, ToolCall, Words};
 use serde_json::{Value, json};
 
-/// A script that knows a few prompts.
+/// A [`Model`] that responds to a few fixed prompts by following a script.
 pub struct Tour;
 
-struct Stop {
+/// One step of the tour: a prompt, and how the script responds to it.
+struct Step {
     prompt: &'static str,
-    /// The next call, given those that it has made.
+    /// Returns the next tool call, given the calls made so far, or `None` when there are no more.
     next: fn(&[&ToolCall]) -> Option<(&'static str, Value)>,
-    /// What it says once its last call has gone through.
-    moral: &'static str,
+    /// The text that the script replies with after its last call has succeeded.
+    explanation: &'static str,
 }
 
-const STOPS: [Stop; 5] = [
-    Stop {
+const STEPS: [Step; 5] = [
+    Step {
         prompt: "Show the open work by project",
         next: |made| made.is_empty().then(|| ("workload", json!({}))),
-        moral: "That table is the output of a Read. A model reads its first rows, and you see them all.",
+        explanation: "That table is the output of a Read. A model reads its first rows, and you see them all.",
     },
-    Stop {
+    Step {
         prompt: "Chart the tasks per month",
         next: |made| {
             made.is_empty().then(|| {
@@ -31,14 +33,14 @@ const STOPS: [Stop; 5] = [
                 )
             })
         },
-        moral: "That was a question to a dataset. The model names the measures, and Enact writes the SQL.",
+        explanation: "That was a question to a dataset. The model names the measures, and Enact writes the SQL.",
     },
-    Stop {
+    Step {
         prompt: "Add a task",
         next: |made| made.is_empty().then(|| ("create-task", json!({ "points": 3 }))),
-        moral: "The call had no title, so Enact asked you for one. The model never saw what you typed.",
+        explanation: "The call had no title, so Enact asked you for one. The model never saw what you typed.",
     },
-    Stop {
+    Step {
         prompt: "Delete the newest task",
         next: |made| match made {
             [] => Some(("list-tasks", json!({ "limit": 1 }))),
@@ -47,9 +49,9 @@ const STOPS: [Stop; 5] = [
             }
             _ => None,
         },
-        moral: "The app built that card from the task itself, and the call ran only after you had confirmed it.",
+        explanation: "The app built that card from the task itself, and the call ran only after you had confirmed it.",
     },
-    Stop {
+    Step {
         prompt: "Email a report",
         next: |made| {
             made.is_empty().then(|| {
@@ -59,14 +61,14 @@ const STOPS: [Stop; 5] = [
                 )
             })
         },
-        moral: "Whatever leaves the app waits for a card too, which shows all that will be sent.",
+        explanation: "Whatever leaves the app waits for a card too, which shows all that will be sent.",
     },
 ];
 
 impl Tour {
-    /// The prompts that it knows.
-    pub fn prompts() -> [&'static str; STOPS.len()] {
-        STOPS.map(|stop| stop.prompt)
+    /// Returns the prompts that the script responds to.
+    pub fn prompts() -> [&'static str; STEPS.len()] {
+        STEPS.map(|step| step.prompt)
     }
 }
 
@@ -80,14 +82,14 @@ impl Model for Tour {
                 _ => {}
             }
         }
-        let Some(stop) = STOPS.iter().find(|stop| stop.prompt.eq_ignore_ascii_case(said)) else {
+        let Some(step) = STEPS.iter().find(|step| step.prompt.eq_ignore_ascii_case(said)) else {
             words.say("No model is set, so this is a scripted tour. Choose one of its prompts, or start the board with BOARD_MODEL.");
             return Ok(Reply::new());
         };
         let went_through = made
             .last()
             .is_none_or(|call| call.result.starts_with("Done") || call.result.starts_with("Found"));
-        match (stop.next)(&made) {
+        match (step.next)(&made) {
             _ if !went_through => words.say("That call did not run, so nothing has changed."),
             Some((name, input)) if prompt.tools.iter().any(|tool| tool.name == name) => {
                 return Ok(Reply::new().call(name, input));
@@ -98,13 +100,13 @@ impl Model for Tour {
             None if made.last().is_some_and(|call| call.name == "list-tasks") => {
                 words.say("There is no task to delete.")
             }
-            None => words.say(stop.moral),
+            None => words.say(step.explanation),
         }
         Ok(Reply::new())
     }
 }
 
-/// What follows the sentence of a Read's result.
+/// Parses the JSON in a Read's tool result, which follows the message and a `---` line.
 fn data(call: &ToolCall) -> Option<Value> {
     serde_json::from_str(call.result.split_once("\n---\n")?.1).ok()
 }

@@ -1,4 +1,4 @@
-//! What Enact needs to know of the helpdesk: its people, its tenants and its records.
+//! Tells Enact how to find the helpdesk's users, its tenants (organisations) and its tickets.
 
 use axum::http::request::Parts;
 use enact::prelude::*;
@@ -11,10 +11,10 @@ use crate::entities::{Organisation, Ticket, User, organisation, user};
 use crate::mailer::Mailer;
 use crate::{sessions, tenancy};
 
-/// What all calls share.
+/// The app's shared state, which a handler gets from `cx.app()`.
 #[derive(Debug)]
 pub struct Helpdesk {
-    /// Sends replies.
+    /// The service that mails replies.
     pub mailer: Mailer,
 }
 

@@ -1,4 +1,5 @@
-//! A helpdesk on PostgreSQL and SeaORM that has adopted Enact. See `README.md`.
+//! A helpdesk on PostgreSQL and SeaORM, which shows how to add Enact to an existing app. See
+//! `README.md`.
 
 pub mod actions;
 pub mod app;

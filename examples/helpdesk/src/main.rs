@@ -15,7 +15,7 @@ use tokio::net::TcpListener;
 /// A helpdesk, with a subdomain for each organisation.
 #[derive(Parser)]
 struct Cli {
-    /// The database, as a role that is no superuser
+    /// The database URL. Its role must not be a superuser, who bypasses row-level security
     #[arg(long, env = "DATABASE_URL", hide_env_values = true)]
     #[arg(default_value = "postgres://helpdesk@localhost/helpdesk")]
     database: String,
@@ -32,7 +32,7 @@ enum Command {
     Serve,
     /// Bring the helpdesk's tables up to date
     Migrate,
-    /// Add two organisations to try it with
+    /// Add two sample organisations
     Seed,
     /// Print the path of a one-time sign-in link
     SignIn { email: String },

@@ -1,14 +1,14 @@
-//! The helpdesk's own tables, and rows to try it with.
+//! Creates the helpdesk's own tables, and fills them with sample data.
 
 use anyhow::Result;
 use sqlx::PgPool;
 
-/// Brings the tables up to date.
+/// Runs the helpdesk's migrations.
 pub async fn migrate(pool: &PgPool) -> Result<()> {
     Ok(sqlx::migrate!().run(pool).await?)
 }
 
-/// Adds Acme and Globex, each with an agent and an article.
+/// Adds the organisations Acme and Globex, each with a support agent and a help article.
 pub async fn seed(pool: &PgPool) -> Result<()> {
     sqlx::raw_sql(include_str!("seed.sql")).execute(pool).await?;
     Ok(())

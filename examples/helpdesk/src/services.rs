@@ -1,4 +1,5 @@
-//! What the helpdesk does. No query names an organisation: row-level security adds it.
+//! The helpdesk's business logic. No query filters by organisation, because PostgreSQL's row-level
+//! security adds that filter.
 
 use anyhow::{Context, Result};
 use sea_orm::entity::prelude::*;
@@ -7,13 +8,13 @@ use sea_orm::{QueryOrder, QuerySelect, Set};
 use crate::entities::{Article, Message, Ticket, User, article, message, ticket};
 use crate::mailer::Mailer;
 
-/// The oldest 200 of the tickets that are open, or of those that are closed.
+/// Returns the oldest 200 open tickets, or the oldest 200 closed tickets if `closed` is set.
 pub async fn list_tickets(db: &impl ConnectionTrait, closed: bool) -> Result<Vec<Ticket>> {
     let tickets = ticket::Entity::find().filter(ticket::Column::Closed.eq(closed));
     Ok(tickets.order_by_asc(ticket::Column::OpenedAt).limit(200).all(db).await?)
 }
 
-/// A ticket and its messages, oldest first.
+/// Returns a ticket and its messages, oldest first.
 pub async fn read_ticket(
     db: &impl ConnectionTrait,
     id: Uuid,
@@ -51,7 +52,7 @@ pub async fn reply(
     Ok(message)
 }
 
-/// Closes tickets, and says how many of them were open.
+/// Closes tickets, and returns how many of them were open.
 pub async fn close_tickets(db: &impl ConnectionTrait, ids: Vec<Uuid>) -> Result<u64> {
     let update = ticket::Entity::update_many()
         .col_expr(ticket::Column::Closed, Expr::value(true))
@@ -60,7 +61,7 @@ pub async fn close_tickets(db: &impl ConnectionTrait, ids: Vec<Uuid>) -> Result<
     Ok(update.exec(db).await?.rows_affected)
 }
 
-/// Up to five articles that have all of these words.
+/// Returns up to five articles that contain all of these words.
 pub async fn search_articles(db: &impl ConnectionTrait, words: &str) -> Result<Vec<Article>> {
     let matches = "to_tsvector('english', title || ' ' || body) @@ plainto_tsquery('english', $1)";
     let articles = article::Entity::find().filter(Expr::cust_with_values(matches, [words]));

@@ -7,14 +7,15 @@ use sea_orm::{DbBackend, Statement};
 
 use crate::entities::{User, user};
 
-/// The secret of a new sign-in link, if somebody has this address.
+/// Creates a sign-in link and returns its secret, or `None` if no user has this address.
 pub async fn new_link(db: &impl ConnectionTrait, email: &str) -> Result<Option<Uuid>, DbErr> {
     let sql = "insert into sign_in_links (user_id) select id from users where email = $1 \
                returning id";
     returned_id(db, statement(sql, email)).await
 }
 
-/// Spends a link, and gives the secret of a new session.
+/// Deletes a sign-in link so that it works only once, and returns the secret of a new session.
+/// Returns `None` if the link is unknown or has expired.
 pub async fn redeem(db: &impl ConnectionTrait, link: Uuid) -> Result<Option<Uuid>, DbErr> {
     let sql = "with link as (delete from sign_in_links where id = $1 returning *) \
                insert into sessions (user_id) select user_id from link where expires_at > now() \
@@ -22,7 +23,7 @@ pub async fn redeem(db: &impl ConnectionTrait, link: Uuid) -> Result<Option<Uuid
     returned_id(db, statement(sql, link)).await
 }
 
-/// The person whose session a request has.
+/// Returns the signed-in user, if the request has a valid session cookie.
 pub async fn user(db: &impl ConnectionTrait, headers: &HeaderMap) -> Result<Option<User>, DbErr> {
     let Some(session) = read_cookie(headers, "session") else { return Ok(None) };
     let sql = "select users.* from users join sessions on user_id = users.id \
@@ -30,14 +31,15 @@ pub async fn user(db: &impl ConnectionTrait, headers: &HeaderMap) -> Result<Opti
     user::Entity::find().from_raw_sql(statement(sql, session)).one(db).await
 }
 
-/// The secret in a request's cookie.
+/// Returns the secret in the request's cookie called `name`.
 pub fn read_cookie(headers: &HeaderMap, name: &str) -> Option<Uuid> {
     let lines = headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok());
     let mut cookies = lines.flat_map(Cookie::split_parse).flatten();
     cookies.find(|cookie| cookie.name() == name)?.value().parse().ok()
 }
 
-/// The header that keeps a secret in a cookie, for this host alone.
+/// Returns a `Set-Cookie` header that stores a secret. The browser sends the cookie only to this
+/// host, and not to other organisations' subdomains.
 pub fn set_cookie(name: &str, secret: Uuid) -> [(header::HeaderName, String); 1] {
     let cookie = Cookie::build((name, secret.to_string())).path("/").http_only(true);
     [(header::SET_COOKIE, cookie.same_site(SameSite::Lax).to_string())]

@@ -1,4 +1,4 @@
-//! The actions, the agents and the doors, put together.
+//! Puts the helpdesk together: registers its actions and agents, and configures HTTP and MCP.
 
 use enact::agent::{Agent, Copilot, Model};
 use enact::http::Http;
@@ -12,7 +12,7 @@ use crate::entities::Ticket;
 use crate::mailer::Mailer;
 use crate::sessions;
 
-/// The whole app, for the server, the command line and the tests.
+/// Returns the builder for the whole app. The server, the command line and the tests all use it.
 pub fn builder(
     database: Database<Postgres>,
     mailer: Mailer,
@@ -30,7 +30,8 @@ pub fn builder(
     let support_chat = Copilot::new("/support/chat", "support")
         .admit_guests(|request| Some(sessions::read_cookie(&request.headers, "guest")?.into()));
 
-    // Neither the prefix nor the path names the organisation, so `route_key_of` is asked.
+    // These paths have no parameter for the organisation, so Enact calls `Tenant::route_key_of`,
+    // which reads the subdomain.
     let http = Http::new().public_url("http://localhost:3000").tenant_prefix("");
     let mcp = Mcp::new().tenant_path("/mcp").host("*.localhost").oauth(OAuth::new());
 

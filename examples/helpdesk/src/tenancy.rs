@@ -1,4 +1,4 @@
-//! Which organisation a request is for, and how the database learns of it.
+//! Finds the organisation that a request is for, and passes it to PostgreSQL's row-level security.
 
 use axum::http::{HeaderMap, header};
 use sea_orm::entity::prelude::*;
@@ -6,15 +6,16 @@ use sea_orm::{DatabaseTransaction, DbBackend, Statement, TransactionTrait};
 
 use crate::entities::{Organisation, organisation};
 
-/// Sets what the policies read, until the transaction ends.
+/// Sets the organisation that the row-level security policies filter by. The setting lasts until
+/// the transaction ends.
 pub const SET_ORGANISATION: &str = "select set_config('app.organisation', $1, true)";
 
-/// The first label of the host, as `acme` in `acme.localhost:3000`.
+/// Returns the first label of the request's host, such as `acme` in `acme.localhost:3000`.
 pub fn subdomain(headers: &HeaderMap) -> Option<&str> {
     Some(headers.get(header::HOST)?.to_str().ok()?.split_once('.')?.0)
 }
 
-/// The organisation with this slug.
+/// Returns the organisation that has this slug.
 pub async fn find(db: &impl ConnectionTrait, slug: &str) -> Result<Option<Organisation>, DbErr> {
     organisation::Entity::find().filter(organisation::Column::Slug.eq(slug)).one(db).await
 }

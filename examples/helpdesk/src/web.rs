@@ -1,4 +1,4 @@
-//! The helpdesk's own routes, with Enact's beside them.
+//! The helpdesk's router, which merges the helpdesk's own routes with Enact's.
 
 use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, StatusCode};
@@ -15,7 +15,7 @@ use crate::app::Helpdesk;
 use crate::entities::{Message, Ticket};
 use crate::{services, sessions, tenancy};
 
-/// Every route, for every organisation's subdomain.
+/// Returns a router with every route. The same router serves every organisation's subdomain.
 pub fn router(actions: &Actions<Helpdesk>) -> Router {
     Router::new()
         .route("/sign-in", get(sign_in))
@@ -56,7 +56,8 @@ async fn sign_in(
     })
 }
 
-/// Gives a guest the session that their conversation belongs to.
+/// Sets a cookie that identifies an anonymous visitor, so that the support bot can find their
+/// conversation.
 async fn support(headers: HeaderMap) -> impl IntoResponse {
     let guest = sessions::read_cookie(&headers, "guest").unwrap_or_else(Uuid::new_v4);
     sessions::set_cookie("guest", guest)
@@ -77,7 +78,8 @@ async fn ticket(
     services::read_ticket(&enter(&db, &headers).await?, id).await?.map(Json).ok_or(NOT_FOUND)
 }
 
-/// A transaction in the host's organisation, for one of its agents.
+/// Begins a transaction for the organisation that the subdomain names, after checking that the
+/// signed-in user belongs to that organisation.
 async fn enter(
     db: &DatabaseConnection,
     headers: &HeaderMap,

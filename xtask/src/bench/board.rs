@@ -1,4 +1,4 @@
-//! A release build of the board, seeded, with a token that reads.
+//! Sets up a release build of the board, with seeded data and a read-only token.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -16,12 +16,13 @@ pub struct Board {
     database_url: String,
     pub directory: TempDir,
     pub token: String,
-    /// What `list-tasks` gives.
+    /// The output of `list-tasks`.
     pub tasks: String,
 }
 
 impl Board {
-    /// On the SQLite file `board.db` of its directory, unless it is given a database.
+    /// Sets up the board on `database_url`, or by default on the SQLite file `board.db` in its
+    /// directory.
     pub fn set_up(database_url: Option<String>) -> Result<Self> {
         let program = build_for_benchmarks("board")?;
         let mut board = Self {
@@ -46,13 +47,13 @@ impl Board {
         Server::start(&mut self.command("serve"))
     }
 
-    /// `tools/call` of `list-tasks`.
+    /// Returns a load of MCP `tools/call` requests for `list-tasks`.
     pub fn tool_call(&self, server: &Server, token: &str) -> Load {
         let expected = format!(r#""structuredContent":{}"#, self.tasks);
         Load::mcp(format!("{}/mcp/t/acme", server.url), token, Some("list-tasks"), &expected)
     }
 
-    /// The program in `benches/gauge`, on the same database.
+    /// Returns a command that runs the program in `benches/gauge` on the same database.
     pub fn gauge(&self, line: &str) -> Result<Command> {
         Ok(self.command_of(&build_for_benchmarks("gauge")?, line))
     }

@@ -1,4 +1,4 @@
-//! `cargo check` after an edit to one of 200 actions, in an app that is made for it.
+//! Times `cargo check` after an edit to one action, in a generated app that has 200 actions.
 
 use std::fs;
 use std::time::Instant;
@@ -22,7 +22,7 @@ pub fn run() -> Result<()> {
     fs::write(app.join("Cargo.toml"), manifest)?;
     fs::copy(root.join("Cargo.lock"), app.join("Cargo.lock"))?;
 
-    // It is `hello`, with its Write once more in each of 200 files.
+    // The app is the `hello` example, with a copy of its Write in each of 200 files.
     let hello = fs::read_to_string(root.join("examples/hello/src/main.rs"))?;
     let action =
         hello.split("\n\n").find(|item| item.contains("struct AddNote")).context("no AddNote")?;

@@ -1,4 +1,4 @@
-//! A copilot's turn, with a model that answers at once.
+//! Times a copilot's turn, using a model that replies immediately.
 
 use std::thread;
 use std::time::Instant;
@@ -6,15 +6,15 @@ use std::time::Instant;
 use anyhow::{Context, Result, anyhow};
 
 use super::summary;
-use crate::chat::Person;
+use crate::chat::ChatUser;
 use crate::ledger::{Engine, Ledger};
 use crate::project::build_for_benchmarks;
 use crate::server::Server;
 
-/// Each is two messages.
+/// The length of the conversation before the timed turns. Each turn is two messages.
 const EARLIER_TURNS: usize = 25;
 const TIMED_TURNS: usize = 201;
-/// As many as the ledger's model waits for.
+/// The number of concurrent turns. It must equal the number that the ledger's model waits for.
 const TOGETHER: u32 = 500;
 
 pub fn run() -> Result<()> {
@@ -24,11 +24,11 @@ pub fn run() -> Result<()> {
     );
     for engine in [Engine::Sqlite, Engine::Postgres] {
         let ledger = Ledger::set_up(&program, engine)?;
-        ledger.add_people(TOGETHER)?;
+        ledger.add_users(TOGETHER)?;
         let server = Server::start(&mut ledger.command("serve"))?;
         let (url, words) = (&server.url, "What came in this week? ".repeat(8));
         let turn = |_| {
-            Person { id: 1, url }.say(&words)?.whole()?.first_word.context("a turn had no words")
+            ChatUser { id: 1, url }.say(&words)?.whole()?.first_word.context("a turn had no words")
         };
         let waits = (0..EARLIER_TURNS + TIMED_TURNS).map(turn).collect::<Result<Vec<_>>>()?;
         let first_word =
@@ -37,7 +37,7 @@ pub fn run() -> Result<()> {
         let started = Instant::now();
         thread::scope(|scope| {
             let turns: Vec<_> = (1..=TOGETHER)
-                .map(|id| scope.spawn(move || Person { id, url }.say("together")?.whole()))
+                .map(|id| scope.spawn(move || ChatUser { id, url }.say("together")?.whole()))
                 .collect();
             turns.into_iter().try_for_each(|turn| {
                 turn.join().map_err(|_| anyhow!("a client panicked"))?.map(drop)

@@ -1,4 +1,4 @@
-//! A dataset's questions, beside the quickest of the ways to write each by hand.
+//! Compares dataset queries with the fastest hand-written SQL for each.
 
 use anyhow::Result;
 use serde_json::Value;
@@ -8,7 +8,7 @@ use crate::ledger::{Engine, Ledger};
 use crate::project::{build_for_benchmarks, output};
 use crate::server::Server;
 
-/// Ten million rows on MariaDB would add a quarter of an hour.
+/// The engines and row counts to measure. Ten million rows on MariaDB would add 15 minutes.
 const RUNS: [(Engine, u32); 5] = [
     (Engine::Sqlite, 1_000_000),
     (Engine::Sqlite, 10_000_000),
@@ -48,7 +48,7 @@ pub fn run() -> Result<()> {
     Ok(())
 }
 
-/// Of a fresh server that has answered this question over HTTP.
+/// Returns the peak memory of a new server after it has run this query over HTTP.
 fn peak_megabytes(ledger: &Ledger, question: &Value) -> Result<Option<f64>> {
     let server = Server::start(&mut ledger.command("serve"))?;
     ureq::post(format!("{}/teams/1/actions/orders", server.url))

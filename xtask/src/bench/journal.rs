@@ -1,4 +1,4 @@
-//! Writes and feed polls with a long journal, beside the same with an empty one.
+//! Compares Writes and change feed polls on a long journal with the same on an empty journal.
 
 use anyhow::Result;
 
@@ -42,7 +42,8 @@ pub fn run() -> Result<()> {
     Ok(())
 }
 
-/// Old entries of a hundred tenants. Every tenth still has its idempotency key.
+/// Returns SQL that inserts old journal entries for 100 tenants. Every tenth entry still has its
+/// idempotency key.
 fn fill(engine: Engine) -> String {
     let (numbers, key) = match engine {
         Engine::Postgres => {

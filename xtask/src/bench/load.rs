@@ -1,4 +1,4 @@
-//! Load from `wrk`, put on Enact and on its peer in turns.
+//! Generates load with `wrk`, alternating between Enact and the server that it is compared with.
 
 use std::process::Command;
 
@@ -13,21 +13,21 @@ const WARM_UP_SECONDS: u32 = 12;
 const ROUND_SECONDS: u32 = 3;
 const ROUNDS: usize = 9;
 
-/// A script in `benches/` that makes the requests and checks every reply, and where it sends them.
+/// A `wrk` script in `benches/` that sends requests and checks every response, and its target URL.
 pub struct Load {
     script: &'static str,
     url: String,
     arguments: Vec<String>,
 }
 
-/// Replies a second, and the time that 99% of them kept within.
+/// The result of one run: responses a second, and the 99th percentile of latency.
 pub struct Report {
     pub served: f64,
     pub shed: f64,
     pub p99_millis: f64,
 }
 
-/// The rounds of one server.
+/// One server's results in each round.
 #[derive(Default)]
 pub struct Rounds {
     calls_a_second: Vec<f64>,
@@ -53,7 +53,8 @@ impl Load {
         Ok(all)
     }
 
-    /// An MCP request of protocol 2026-07-28, with the tool `name` if it is a call.
+    /// Builds a load of MCP requests for protocol 2026-07-28. If `name` is set, they call that
+    /// tool.
     pub fn mcp(url: String, token: &str, name: Option<&str>, expected: &str) -> Self {
         let method = if name.is_some() { "tools/call" } else { "tools/list" };
         let mut params =
@@ -73,7 +74,7 @@ impl Load {
         load
     }
 
-    /// It fails if any reply is wrong.
+    /// Runs the load, and fails if any response is wrong.
     pub fn run(&self, connections: u32, seconds: u32) -> Result<Report> {
         let mut wrk = Command::new("wrk");
         wrk.args([
@@ -119,7 +120,7 @@ impl Rounds {
         summary(self.p99_millis.iter().copied(), 1)
     }
 
-    /// This server's rate over the peer's, round by round.
+    /// Summarises the ratio of this server's rate to the peer's rate in each round.
     pub fn over(&self, peer: &Self) -> String {
         let rates = self.calls_a_second.iter().zip(&peer.calls_a_second);
         summary(rates.map(|(own, peer)| own / peer), 2)

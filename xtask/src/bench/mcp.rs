@@ -1,4 +1,4 @@
-//! `tools/call` and `tools/list`, beside the same tools on the TypeScript SDK and on FastMCP.
+//! Compares `tools/call` and `tools/list` with the same tools on the TypeScript SDK and on FastMCP.
 
 use std::process::Command;
 
@@ -11,7 +11,7 @@ use crate::server::Server;
 use crate::tools::{self, Node};
 
 const LISTED: u32 = 200;
-/// Node compiles what it runs often, and is still speeding up after the usual warm-up.
+/// Node needs a longer warm-up, because its JIT compiler is still speeding up after the usual one.
 const SECONDS_FOR_NODE: u32 = 60;
 
 pub fn run() -> Result<()> {

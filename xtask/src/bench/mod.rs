@@ -1,4 +1,4 @@
-//! `cargo xtask bench`.
+//! `cargo xtask bench`: runs the benchmarks.
 
 mod board;
 mod build;
@@ -49,7 +49,7 @@ fn guard() -> Result<()> {
     project::run(&mut cargo("run --locked --release -p enact-guard --example speed")?)
 }
 
-/// `median (least to most)`.
+/// Formats the figures as `median (least to most)`.
 fn summary(figures: impl Iterator<Item = f64>, decimals: usize) -> String {
     let mut figures: Vec<f64> = figures.collect();
     figures.sort_by(f64::total_cmp);

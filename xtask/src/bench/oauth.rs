@@ -1,4 +1,4 @@
-//! `tools/call` with an OAuth token, beside the same call with a plain one.
+//! Compares `tools/call` with an OAuth token against the same call with an API token.
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
@@ -7,7 +7,7 @@ use ureq::Agent;
 use super::board::Board;
 use super::load::Load;
 
-/// The example of RFC 7636.
+/// The example PKCE verifier from RFC 7636.
 const VERIFIER: &str = "dBjftJeZ4CVP-mB92K27uhbUJU1p1r_wW1gFWFOEjXk";
 const CHALLENGE: &str = "E9Melhoa2OwvFrEMTJguCHaoeK1t8URWbuGJSstw-cM";
 
@@ -22,7 +22,7 @@ pub fn run() -> Result<()> {
     Ok(())
 }
 
-/// Signs in, approves a new client, and gives its access token.
+/// Signs in, approves a new client, and returns its access token.
 fn connect(origin: &str, resource: &str) -> Result<String> {
     let agent: Agent = Agent::config_builder().proxy(None).max_redirects(0).build().into();
     let post = |path: &str| agent.post(format!("{origin}{path}"));

@@ -1,4 +1,4 @@
-//! A worker's way through a backlog, beside the same Writes run directly.
+//! Compares a worker that runs a backlog of jobs with the same Writes run directly.
 
 use std::time::Instant;
 

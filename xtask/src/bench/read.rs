@@ -1,4 +1,5 @@
-//! The board's `list-tasks` over HTTP, beside a plain axum handler; and the pipeline alone.
+//! Compares the board's `list-tasks` over HTTP with a plain axum handler, and times the pipeline
+//! alone.
 
 use anyhow::Result;
 use test_servers::Durability;

@@ -1,4 +1,4 @@
-//! Time and memory at the usual amount of work, and at ten times as much.
+//! Measures time and memory for a normal amount of work, and for ten times as much.
 
 use std::time::Instant;
 
@@ -6,14 +6,14 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::board::Board;
-use crate::chat::Person;
+use crate::chat::ChatUser;
 use crate::ledger::{Engine, Ledger};
 use crate::project::build_for_benchmarks;
 use crate::server::Server;
 
 const SAMPLES: usize = 101;
 
-/// Milliseconds, and the server's peak in MB.
+/// The time in milliseconds, and the server's peak memory in MB.
 type Cost = (f64, f64);
 type Measure = fn(u32) -> Result<Cost>;
 
@@ -64,7 +64,7 @@ fn history(messages: u32) -> Result<Cost> {
     let ledger = Ledger::set_up(&build_for_benchmarks("ledger")?, Engine::Sqlite)?;
     let server = Server::start(&mut ledger.command("serve"))?;
     let turn =
-        || Person { id: 1, url: &server.url }.say("What came in this week?")?.whole().map(drop);
+        || ChatUser { id: 1, url: &server.url }.say("What came in this week?")?.whole().map(drop);
     (0..messages / 2).try_for_each(|_| turn())?;
     median(&server, 11, turn)
 }

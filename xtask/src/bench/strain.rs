@@ -1,4 +1,5 @@
-//! A server under far more writes than it can take, and one with thousands of open streams.
+//! Measures a server that gets far more writes than it can handle, and a server with thousands of
+//! open streams.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
@@ -12,7 +13,7 @@ use crate::project::build_for_benchmarks;
 use crate::server::Server;
 
 const FLOOD: u32 = 2_000;
-/// Of each kind.
+/// How many streams of each kind to open.
 const STREAMS: u32 = 2_500;
 
 pub fn run() -> Result<()> {
@@ -35,7 +36,7 @@ pub fn run() -> Result<()> {
         );
     }
 
-    ledger.add_people(STREAMS)?;
+    ledger.add_users(STREAMS)?;
     let (server, mut open) = (Server::start(&mut ledger.command("serve"))?, Vec::new());
     let stall =
         json!({ "messages": [{ "role": "user", "parts": [{ "type": "text", "text": "stall" }] }] });
@@ -58,7 +59,7 @@ pub fn run() -> Result<()> {
     Ok(())
 }
 
-/// A response that has been read as far as these words.
+/// Opens a stream, and reads its response until the given text arrives.
 fn stream(
     server: &Server,
     person: u32,

@@ -1,4 +1,5 @@
-//! A keyed Write with its journal row, beside the same statements written by hand.
+//! Compares a Write that has an idempotency key and a journal entry with the same statements
+//! written by hand.
 
 use anyhow::Result;
 

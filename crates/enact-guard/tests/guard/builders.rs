@@ -1,4 +1,4 @@
-//! What SeaQuery and SeaORM generate, with bound values and with inlined ones.
+//! Tests the SQL that SeaQuery and SeaORM generate, with bound values and with inlined values.
 
 use sea_orm::{
     ColumnTrait, DbBackend, EntityTrait, QueryFilter, QueryOrder, QuerySelect, QueryTrait,
@@ -97,7 +97,8 @@ fn the_changes_that_sea_query_builds_pass_for_a_listed_table_alone() {
     }
 }
 
-/// SeaQuery inlines it as `'it\'s'`, which a server under `NO_BACKSLASH_ESCAPES` ends early.
+/// SeaQuery inlines the value as `'it\'s'`. A server with `NO_BACKSLASH_ESCAPES` would end that
+/// string early.
 #[test]
 fn an_apostrophe_passes_unless_it_is_inlined_for_mysql() {
     for (dialect, backend) in BACKENDS {

@@ -1,6 +1,5 @@
-//! The guard, through its public API.
+//! Tests the guard through its public API.
 
-mod answers;
 mod builders;
 mod differential;
 mod ordinary;
@@ -8,6 +7,7 @@ mod readings;
 mod sql_server;
 mod statements;
 mod transactions;
+mod verdicts;
 mod writable;
 
 use enact_guard::Dialect::{self, MySql, Postgres, SqlServer, Sqlite, Unknown};
@@ -16,7 +16,8 @@ use enact_guard::Guard;
 const EVERY_DIALECT: &[Dialect] = &[Sqlite, Postgres, MySql, SqlServer, Unknown];
 const BUT_SQL_SERVER: &[Dialect] = &[Sqlite, Postgres, MySql, Unknown];
 
-/// Asserts that the verdict's line starts with these words, under a guard that lists `cache`.
+/// Asserts that each statement's verdict starts with `start`, in each dialect. The guard allows
+/// writes to the table `cache`.
 #[track_caller]
 fn expect(start: &str, dialects: &[Dialect], statements: &[&str]) {
     let mut wrong = Vec::new();

@@ -1,8 +1,8 @@
-//! Reads as people write them. To refuse one is a fault.
+//! Tests ordinary read-only statements, none of which the guard may reject.
 
 use crate::*;
 
-/// Statements are set apart by an empty line.
+/// Asserts that every statement in `corpus` passes. An empty line separates the statements.
 #[track_caller]
 fn all_read(dialects: &[Dialect], corpus: &str) {
     for text in [corpus.to_owned(), corpus.replace('\n', "\r\n").replace("\r\n\r\n", "\n\n")] {

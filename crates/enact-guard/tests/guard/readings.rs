@@ -1,4 +1,5 @@
-//! Each statement here hides a write from every reading but the ones that its test names.
+//! Tests the guard's readings: the different ways in which it tokenizes the same SQL. Each
+//! statement here has a write that only the readings in its test's name can see.
 
 use crate::*;
 
@@ -123,7 +124,7 @@ fn every_dialect_is_read_with_and_without_a_carriage_return_ending_a_comment() {
 
 #[test]
 fn the_switches_are_tried_in_combination() {
-    // It shows only with both dollar quotes and `#` comments, which no one engine has.
+    // The write is visible only with both dollar quotes and `#` comments, and no engine has both.
     let hidden = "SELECT $$'$$ # \"\n; DELETE FROM notes -- \" -- '";
     expect("writes notes", EVERY_DIALECT, &[hidden]);
 }

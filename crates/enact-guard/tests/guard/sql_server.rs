@@ -1,4 +1,4 @@
-//! SQL Server's own reading, which an unknown dialect has too.
+//! Tests the rules for SQL Server, which also apply to an unknown dialect.
 
 use crate::*;
 

@@ -1,9 +1,9 @@
-//! Which kinds of statement read.
+//! Tests which kinds of statement count as reads.
 
 use crate::*;
 
 #[test]
-fn queries_read() {
+fn queries_count_as_reads() {
     let statements = [
         "SELECT 1",
         "  select 1 ; -- done",
@@ -20,7 +20,7 @@ fn queries_read() {
 }
 
 #[test]
-fn show_describe_and_savepoints_read() {
+fn show_describe_and_savepoints_count_as_reads() {
     let statements = [
         "SHOW search_path",
         "DESCRIBE notes",
@@ -125,7 +125,7 @@ fn a_batch_writes_even_if_each_statement_reads() {
 }
 
 #[test]
-fn select_into_writes() {
+fn select_into_counts_as_a_write() {
     let statements = [
         "SELECT * INTO copy FROM notes",
         "SELECT 1 INTO @a",
@@ -164,7 +164,7 @@ fn a_change_in_or_after_a_cte_writes() {
 }
 
 #[test]
-fn everything_else_writes() {
+fn every_other_statement_counts_as_a_write() {
     let statements = [
         "",
         " ; ",

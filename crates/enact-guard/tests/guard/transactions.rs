@@ -1,4 +1,4 @@
-//! Statements that would break up a write.
+//! Tests the detection of statements that would end a Write's transaction.
 
 use crate::*;
 

@@ -1,4 +1,4 @@
-//! Tables that a read may write. `expect` lists `cache`.
+//! Tests the tables that a Read is allowed to write. `expect` allows the table `cache`.
 
 use enact_guard::Verdict;
 

@@ -1,4 +1,5 @@
-//! The loop and its limits, the other ways to an agent's tools, and the check of its declaration.
+//! Tests the agent loop and its limits, the ways to use an agent's tools without a copilot, and the
+//! start-up checks of an agent's declaration.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -43,15 +44,15 @@ fn names(tools: &[enact::agent::ToolSpec]) -> Vec<&str> {
 }
 
 #[tokio::test]
-async fn prompted_from_code_an_agent_acts_as_its_caller_and_can_ask_nobody() {
+async fn an_agent_prompted_from_code_acts_as_its_caller_and_shows_no_card_or_form() {
     let usage = Arc::new(Mutex::new(Vec::new()));
-    let heard = usage.clone();
+    let recorded = usage.clone();
     let metered = move |agent: Agent<Desk>| {
-        let heard = heard.clone();
+        let recorded = recorded.clone();
         let agent =
             agent.instructions_from(async |cx| Ok(format!("The team is {}.", cx.tenant()?.id)));
         agent.on_usage(move |it| {
-            heard.lock().unwrap().push((it.actor, it.tenant, it.input_tokens, it.output_tokens));
+            recorded.lock().unwrap().push((it.actor, it.tenant, it.input_tokens, it.output_tokens));
             async {}
         })
     };
@@ -98,7 +99,7 @@ async fn an_apps_own_loop_gets_the_tools_within_the_callers_grants() {
 }
 
 #[tokio::test]
-async fn a_hand_written_tool_is_validated_framed_as_data_and_held_to_what_a_model_may_do() {
+async fn a_hand_written_tool_is_validated_framed_as_data_and_restricted_as_model_driven() {
     let desk = assisted_with(|agent| agent.tool(chores()), |it| it, |it| it).await;
     let whats = ["sweep", "far too long", "drop", "refund", "panic", "refuse"];
     desk.model
@@ -143,7 +144,8 @@ async fn a_preset_is_not_offered_and_overwrites_what_the_model_sends() {
 }
 
 #[tokio::test]
-async fn empty_arguments_are_an_empty_object_cut_ones_are_refused_and_each_call_has_its_own_id() {
+async fn empty_arguments_are_an_empty_object_truncated_ones_are_refused_and_each_call_has_its_own_id()
+ {
     let desk = assisted().await;
     let calls = Reply::new()
         .call("list-notes", "")
@@ -192,7 +194,7 @@ async fn a_deferred_tool_is_found_by_a_search_of_what_this_caller_may_see() {
 }
 
 #[tokio::test]
-async fn a_turn_has_limits_on_its_steps_its_time_and_its_words() {
+async fn a_turn_has_limits_on_its_steps_its_time_and_its_text() {
     let desk = assisted_with(|agent| agent.max_steps(3), |it| it, |it| it).await;
     (0..4).fold(&desk.model, |model, _| model.calls("list-notes", json!({})));
     assert_cause(desk.actions().prompt("helper", editor(), "Go.").await, "used all its steps");
@@ -214,7 +216,7 @@ async fn a_turn_has_limits_on_its_steps_its_time_and_its_words() {
 }
 
 #[tokio::test]
-async fn the_model_is_sent_the_newest_whole_turns_and_the_person_keeps_them_all() {
+async fn the_model_is_sent_the_newest_whole_turns_and_the_user_keeps_them_all() {
     let desk =
         assisted_with(|agent| agent.history_turns(2).history_bytes(3_000), |it| it, |it| it).await;
     let mut sent = Vec::new();
@@ -234,7 +236,7 @@ async fn the_model_is_sent_the_newest_whole_turns_and_the_person_keeps_them_all(
 }
 
 #[tokio::test]
-async fn the_kit_drives_a_card_and_a_form_and_asserts_an_agents_tools() {
+async fn the_testing_module_drives_a_card_and_a_form_and_asserts_an_agents_tools() {
     let desk = assisted().await;
     let chat = desk.chat("helper", editor());
     desk.model.calls("refund", json!({ "amount": 7 })).calls("refund", json!({ "amount": 8 }));
@@ -251,7 +253,7 @@ fn helper() -> Agent<Desk> {
 }
 
 #[tokio::test]
-async fn a_mistake_in_an_agent_or_its_route_stops_start_up() {
+async fn a_configuration_error_in_an_agent_or_its_route_stops_start_up() {
     /// Look.
     #[derive(Deserialize, JsonSchema)]
     struct Look<T> {
@@ -337,11 +339,11 @@ async fn a_turn_too_large_for_the_history_loses_old_data_and_keeps_its_outcomes(
 
 #[tokio::test]
 async fn a_reply_that_is_stopped_or_fails_is_metered_too() {
-    let (heard, mut meter) = tokio::sync::mpsc::unbounded_channel();
+    let (recorded, mut meter) = tokio::sync::mpsc::unbounded_channel();
     let metered = move |agent: Agent<Desk>| {
-        let heard = heard.clone();
+        let recorded = recorded.clone();
         agent.on_usage(move |usage| {
-            heard.send(usage.is_whole).unwrap();
+            recorded.send(usage.is_whole).unwrap();
             async {}
         })
     };

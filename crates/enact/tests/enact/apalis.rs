@@ -1,4 +1,4 @@
-//! The queue's suite on SQLite, with every job handed out through apalis on a Redis of its own.
+//! Runs the job tests on SQLite, with every job delivered through apalis and a private Redis.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -16,8 +16,8 @@ mod assistant;
 #[allow(dead_code, reason = "the rest of the suite uses the rest")]
 #[path = "engines/desk.rs"]
 mod desk;
-#[path = "engines/job_limits.rs"]
-mod job_limits;
+#[path = "engines/job_restrictions.rs"]
+mod job_restrictions;
 #[path = "engines/jobs.rs"]
 mod jobs;
 #[allow(dead_code, reason = "the rest of the suite uses the rest")]
@@ -86,7 +86,7 @@ async fn apalis_without_a_usable_redis_stops_start_up_and_no_password_is_shown()
 }
 
 #[tokio::test]
-async fn budgets_and_jobs_go_on_after_a_failover_has_made_the_old_redis_a_replica() {
+async fn rate_limits_and_jobs_go_on_after_a_failover_has_made_the_old_redis_a_replica() {
     use std::io::{BufRead, BufReader, Write as _};
 
     let [old, new] = [(); 2].map(|()| Server::redis().unwrap());

@@ -1,4 +1,5 @@
-//! An action on many records: its card's list, and the link that the page follows afterwards.
+//! Tests actions on many records: the list on the confirmation card, and the link that the page
+//! follows afterwards.
 
 use enact::prelude::*;
 use schemars::JsonSchema;

@@ -1,4 +1,5 @@
-//! A marker in each thing that must stay put, and a search for it in every place that it could reach.
+//! Tests for data leaks. Each sensitive value contains a unique marker, and the test searches for
+//! each marker in every place that the value could reach.
 
 use std::io;
 use std::sync::{Arc, Mutex};
@@ -25,13 +26,14 @@ impl io::Write for Logs {
 }
 
 #[tokio::test]
-async fn each_marker_is_found_where_it_belongs_and_nowhere_else() {
+async fn no_sensitive_value_reaches_a_stream_provider_database_or_log_that_should_not_have_it() {
     let logs = Logs::default();
     let writer = logs.clone();
     let subscriber = tracing_subscriber::fmt()
         .with_max_level(tracing::Level::TRACE)
         .with_span_events(FmtSpan::CLOSE);
-    // With one subscriber alone, tracing asks only the thread that first meets a call site.
+    // With only one subscriber, `tracing` caches whether a call site is enabled from the first
+    // thread that reaches it. A second subscriber prevents that.
     let _second = tracing::Dispatch::new(tracing_subscriber::registry());
     let _guard =
         tracing::subscriber::set_default(subscriber.with_writer(move || writer.clone()).finish());
@@ -88,7 +90,7 @@ async fn each_marker_is_found_where_it_belongs_and_nowhere_else() {
             ("database", database),
             ("logs", String::from_utf8(std::mem::take(&mut logs.0.lock().unwrap())).unwrap()),
         ];
-        // Gemini needs only a signature back, and the others the reasoning itself.
+        // Gemini needs only a signature sent back. The other APIs need the reasoning itself.
         let reasoning: &[&str] = if api == Api::Gemini { &[] } else { &["provider", "database"] };
         for (marker, belongs) in [
             ("canary-words", &["stream", "provider", "database"][..]),
@@ -100,7 +102,7 @@ async fn each_marker_is_found_where_it_belongs_and_nowhere_else() {
             ("canary-model", &["provider", "logs"]),
             ("canary-key", &[]),
             ("canaryCid", &["provider", "database"]),
-            // The person gets it back, in the link to what they made.
+            // The user gets their typed value back, in the link to the record that they created.
             ("canary-typed", &["stream"]),
             ("canary-forged", &[]),
         ] {

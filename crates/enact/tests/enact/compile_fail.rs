@@ -1,6 +1,7 @@
-//! Each file in `tests/fail` is a mistake, and beside it is what the compiler says of it.
+//! Checks that each file in `tests/fail` fails to compile, with the error in the `.stderr` file
+//! beside it.
 
 #[test]
-fn mistakes_in_a_declaration_do_not_compile_and_say_why() {
+fn invalid_declarations_do_not_compile_and_the_error_says_why() {
     trybuild::TestCases::new().compile_fail("tests/fail/*.rs");
 }

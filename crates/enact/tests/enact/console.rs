@@ -1,4 +1,4 @@
-//! The console, which can act as anyone.
+//! Tests the development console, which can act as any user.
 
 use std::net::SocketAddr;
 
@@ -6,19 +6,19 @@ use axum::extract::ConnectInfo;
 use enact::Environment;
 
 use crate::desk::*;
-use crate::requests::{Sending, get, post};
+use crate::requests::{TestRequest, get, post};
 
-fn from(peer: &str, request: Sending) -> Sending {
+fn from(peer: &str, request: TestRequest) -> TestRequest {
     request.extension(ConnectInfo(peer.parse::<SocketAddr>().unwrap()))
 }
 
-fn adding() -> Sending {
+fn adding() -> TestRequest {
     post("/_enact")
         .form("as=1&tenant=acme&door=mcp&effect=write&action=add-note&input={\"words\":\"<i>\"}")
 }
 
 #[tokio::test]
-async fn the_console_is_not_there_in_production() {
+async fn the_console_is_not_served_in_production() {
     let desk = start_with(|builder| builder.environment(Environment::Production)).await;
     for request in [get("/_enact"), adding()] {
         assert_eq!(from("127.0.0.1:1", request).to(&desk.actions().console()).await.status, 404);
@@ -26,7 +26,7 @@ async fn the_console_is_not_there_in_production() {
 }
 
 #[tokio::test]
-async fn the_console_answers_only_this_machine_and_its_own_page() {
+async fn the_console_accepts_requests_only_from_this_machine_and_its_own_page() {
     let desk = start().await;
     let (console, local) = (desk.actions().console(), |request| from("127.0.0.1:1", request));
     for refused in [
@@ -54,7 +54,7 @@ async fn the_console_answers_only_this_machine_and_its_own_page() {
 }
 
 #[tokio::test]
-async fn the_console_shows_the_tools_that_a_person_is_offered_and_why_a_door_is_closed() {
+async fn the_console_shows_a_users_tools_and_why_an_action_is_not_exposed_on_a_surface() {
     let desk = start().await;
     for (query, words) in [
         ("", "Closed: it is Destructive"),

@@ -1,4 +1,4 @@
-//! A copilot's requests and its stream, whatever the engine.
+//! Tests a copilot's requests and its stream. Nothing here depends on the database engine.
 
 use std::time::Duration;
 
@@ -107,7 +107,7 @@ async fn a_malformed_or_oversized_request_gets_its_status_before_any_model_work(
 }
 
 #[tokio::test]
-async fn each_person_has_a_budget() {
+async fn each_user_has_a_separate_rate_limit() {
     let desk = assisted_with(|it| it, |copilot| copilot.budget(1), |it| it).await;
     desk.model.says("One.").says("Two.").says("Three.");
     desk.tab(EDITOR).say("Hi").await.parts();
@@ -123,7 +123,7 @@ async fn each_person_has_a_budget() {
 }
 
 #[tokio::test]
-async fn a_silent_turn_sends_comments() {
+async fn an_idle_stream_sends_keep_alive_comments() {
     let desk =
         assisted_with(|it| it, |copilot| copilot.keep_alive(Duration::from_millis(5)), |it| it)
             .await;
@@ -197,7 +197,7 @@ async fn the_model_is_told_a_declared_page_of_this_tenant_and_none_of_its_values
 }
 
 #[tokio::test]
-async fn each_guests_session_has_a_conversation_and_no_members_tool() {
+async fn each_anonymous_session_has_its_own_conversation_and_no_member_only_tools() {
     let model = ScriptedModel::new();
     let its_model = model.clone();
     let desk = start_with(move |builder| {
@@ -231,7 +231,7 @@ async fn each_guests_session_has_a_conversation_and_no_members_tool() {
 }
 
 #[tokio::test]
-async fn an_agent_can_be_closed_to_some_members() {
+async fn an_agent_can_be_denied_to_some_members() {
     let editors = |agent: Agent<Desk>| {
         agent.authorize(
             async |cx| if cx.membership()? == "editor" { Ok(()) } else { Err(Error::denied()) },

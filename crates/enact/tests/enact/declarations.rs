@@ -1,4 +1,5 @@
-//! Start-up, `check`, `list` and the snapshot. None of them opens the database.
+//! Tests the start-up checks, the `check` and `list` commands, and the exposure snapshot. None of
+//! them opens the database.
 
 use std::collections::BTreeMap;
 
@@ -9,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::desk::*;
-use crate::input::{Echo, Input, builder, mistake};
+use crate::input::{Echo, Input, builder, start_up_error};
 use crate::{inputs, open_action};
 
 macro_rules! declared {
@@ -28,7 +29,7 @@ macro_rules! declared {
     )*};
 }
 
-/// What `check` finds, apart from the missing snapshot.
+/// Returns what `check` reports, leaving out the finding about the missing snapshot.
 fn findings(builder: Builder<Desk>) -> String {
     let findings = builder.check().into_iter().map(|finding| finding.to_string());
     findings.filter(|text| !text.contains("snapshot")).collect::<Vec<_>>().join("\n")
@@ -42,7 +43,7 @@ fn assert_says(text: &str, expected: &[&str]) {
 }
 
 #[tokio::test]
-async fn every_mistake_stops_start_up_at_once_and_names_its_action() {
+async fn all_configuration_errors_are_reported_together_at_start_up_and_name_their_action() {
     declared! {
         Dotted {} |it| it.name("posts.list");
         Reserved {} |it| it.name("_changes");
@@ -80,11 +81,11 @@ async fn a_forbidden_key_at_any_depth_and_in_any_spelling_stops_development() {
         struct Spelt { #[serde(rename = "API-Key")] key: String, team: String }
     }
     assert_says(
-        &mistake::<Deep>(),
+        &start_up_error::<Deep>(),
         &["`list.teamId`, which names the tenant", "`list.oldPassword`"],
     );
     assert_says(
-        &mistake::<Spelt>(),
+        &start_up_error::<Spelt>(),
         &["`API-Key`, which is a forbidden key", "`team`, which names"],
     );
 
@@ -114,7 +115,7 @@ async fn a_forbidden_key_at_any_depth_and_in_any_spelling_stops_development() {
 }
 
 #[tokio::test]
-async fn in_production_an_action_with_a_forbidden_key_is_closed_to_models_alone() {
+async fn in_production_an_action_with_a_forbidden_key_is_disabled_only_for_models() {
     declared! {
         /// Rotate.
         Rotate { secret: String } |it| it.expose_all();
@@ -232,7 +233,7 @@ async fn check_fails_and_names_each_change_until_the_snapshot_is_updated() {
 }
 
 #[tokio::test]
-async fn list_gives_each_surfaces_address_or_the_reason_that_it_is_closed() {
+async fn list_gives_each_surfaces_address_or_the_reason_that_the_action_is_not_exposed() {
     let desk =
         start_with(|it| it.http(enact::http::Http::new().public_url("https://desk.test"))).await;
     let listed: Value = serde_json::from_str(&desk.shell("list --json").await.stdout).unwrap();
@@ -279,9 +280,6 @@ async fn paths_that_axum_would_panic_on_are_reported_by_check() {
 #[tokio::test]
 async fn a_tenants_lock_without_a_transaction_stops_start_up() {
     crate::scripted_action!(Sends: External, |it| it.lock_tenant());
-    let mistake = builder().add::<Sends>().build().unwrap_err().to_string();
-    assert_says(
-        &mistake,
-        &["`sends`: it says `lock_tenant`, but its handler holds no transaction"],
-    );
+    let error = builder().add::<Sends>().build().unwrap_err().to_string();
+    assert_says(&error, &["`sends`: it says `lock_tenant`, but its handler holds no transaction"]);
 }

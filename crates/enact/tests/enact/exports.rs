@@ -1,4 +1,4 @@
-//! `typescript` and `openapi`.
+//! Tests the `typescript` and `openapi` commands.
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -1,4 +1,4 @@
-//! Declared follow-ups, and jobs that run as the system.
+//! Tests follow-up actions, and jobs that run as the system caller.
 
 use enact::prelude::*;
 use enact::{Builder, Caller, CallerKind, EffectKind, Grants, Surface};
@@ -102,7 +102,7 @@ async fn a_confirmation_covers_the_declared_follow_ups_and_nothing_else() {
         cx.queue(Pay).await?;
         cx.run(Refund { amount: 99 }).await?;
         cx.queue(DropProject { project: Id::new(10) }).await.unwrap_err();
-        // What this action has declared does not pass through another.
+        // This action's follow-ups are not allowed to an action that it calls.
         cx.run(queues_a_payment::<Write>()).await.unwrap_err();
     });
     confirm(&desk, "approve", approves).await;
@@ -138,7 +138,7 @@ async fn without_the_declaration_a_confirmed_call_is_refused_and_the_log_says_ho
 }
 
 #[tokio::test]
-async fn a_declaration_without_a_confirmation_lets_no_model_send() {
+async fn a_declared_follow_up_without_a_confirmation_lets_no_model_run_an_external_action() {
     let desk = refunding().await;
     let called = desk.mcp(EDITOR).call("unconfirmed", queues_a_payment::<Write>().input()).await;
     assert_eq!(called.error().code(), "not-found");
@@ -150,7 +150,7 @@ async fn a_declaration_without_a_confirmation_lets_no_model_send() {
 }
 
 #[tokio::test]
-async fn a_grant_covers_the_declared_follow_ups_but_not_for_a_caller_with_fewer() {
+async fn a_grant_covers_the_declared_follow_ups_but_not_for_a_caller_with_fewer_grants() {
     let desk = refunding().await;
     desk.actions().run(writer(), queues_a_payment::<Write>()).await.unwrap_err();
     desk.actions().run(writer(), Pay).await.unwrap_err();
@@ -171,7 +171,7 @@ fn settles() -> Scripted<Write> {
 }
 
 #[tokio::test]
-async fn a_job_that_is_queued_as_the_system_runs_after_its_person_has_left_and_names_them() {
+async fn a_job_that_is_queued_as_the_system_caller_runs_after_its_user_has_left_and_names_them() {
     let desk = refunding().await;
     desk.run(settles()).await.unwrap();
     assert_eq!(desk.actions().jobs(9).await.unwrap()[0].actor.as_deref(), Some("1"));
@@ -183,7 +183,7 @@ async fn a_job_that_is_queued_as_the_system_runs_after_its_person_has_left_and_n
 }
 
 #[tokio::test]
-async fn a_job_that_is_queued_as_the_system_still_runs_after_its_person_is_erased() {
+async fn a_job_that_is_queued_as_the_system_caller_still_runs_after_its_user_is_erased() {
     let desk = refunding().await;
     desk.run(settles()).await.unwrap();
     desk.actions().queue(editor(), Pay).await.unwrap();
@@ -197,7 +197,8 @@ async fn a_job_that_is_queued_as_the_system_still_runs_after_its_person_is_erase
 }
 
 #[tokio::test]
-async fn a_job_is_queued_as_the_system_within_the_callers_grants_and_by_a_model_only_if_declared() {
+async fn a_job_is_queued_as_the_system_caller_within_the_callers_grants_and_by_a_model_only_if_declared()
+ {
     let desk = refunding().await;
     let pays = action!(Write, |cx| {
         cx.queue(Pay).as_system().await?;
@@ -239,7 +240,8 @@ async fn follow_ups_are_in_the_snapshot_and_must_be_in_the_app() {
     assert!(mistake.contains("its follow-up `Pay` is not in the app"), "{mistake}");
 }
 
-/// The file is never changed. It holds a confirmed follow-up, and a job that runs as the system.
+/// The fixture file must never change. It contains a confirmed follow-up, and a job that runs as
+/// the system caller.
 #[tokio::test]
 async fn the_stored_jobs_of_version_2_still_run() {
     let desk = refunding().await;

@@ -1,4 +1,4 @@
-//! A form is used up only by an answer that the call can run with.
+//! Tests that a form is marked as used only by an answer with which the call can run.
 
 use enact::prelude::*;
 use schemars::JsonSchema;
@@ -131,7 +131,7 @@ async fn a_choice_that_has_been_withdrawn_is_refused_and_is_gone_after_a_reload(
 }
 
 #[tokio::test]
-async fn a_blandly_named_field_whose_rule_checks_a_password_is_never_asked_for() {
+async fn a_field_whose_rule_checks_a_password_is_never_asked_for_whatever_its_name() {
     let desk = filing().await;
     desk.model.calls("file", json!({ "confirmation": 7 })).says("No.");
     assert_eq!(desk.tab(EDITOR).say("Go.").await.parts().statuses(), ["refused"]);
@@ -140,7 +140,7 @@ async fn a_blandly_named_field_whose_rule_checks_a_password_is_never_asked_for()
 }
 
 #[tokio::test]
-async fn a_password_that_only_an_answer_brings_to_light_ends_the_call() {
+async fn a_password_field_that_is_discovered_only_after_an_answer_ends_the_call() {
     let desk = filing().await;
     let client = client(&desk).await;
     let arguments =
@@ -166,10 +166,8 @@ async fn a_tool_that_can_ask_says_so_wherever_a_form_can_be_shown() {
     let prompt = desk.model.take_prompts().remove(0);
     let hinted = prompt.tools.iter().filter(|tool| tool.description.contains(HINT));
     assert_eq!(hinted.map(|tool| &*tool.name).collect::<Vec<_>>(), ["book", "file"]);
-    let without_a_person = desk.actions().toolbox("helper", editor()).await.unwrap();
-    assert!(
-        without_a_person.tools().await.unwrap().iter().all(|it| !it.description.contains(HINT))
-    );
+    let without_a_user = desk.actions().toolbox("helper", editor()).await.unwrap();
+    assert!(without_a_user.tools().await.unwrap().iter().all(|it| !it.description.contains(HINT)));
 
     let token = desk.token(&EDITOR, every_ability()).await;
     let meta = json!({

@@ -1,4 +1,4 @@
-//! Forms that ask for what a model left out, in the app and over MCP.
+//! Tests the forms that ask the user for input that a model left out, in a copilot and over MCP.
 
 use std::time::Duration;
 
@@ -285,7 +285,7 @@ async fn over_mcp_a_form_is_an_input_required_result_and_its_retry_runs_the_call
 }
 
 #[tokio::test]
-async fn a_request_state_is_good_only_for_its_own_call_and_for_half_an_hour() {
+async fn a_request_state_is_valid_only_for_its_own_call_and_for_half_an_hour() {
     /// Cancel a booking.
     #[derive(serde::Deserialize, schemars::JsonSchema)]
     struct Cancel {
@@ -327,7 +327,7 @@ async fn a_request_state_is_good_only_for_its_own_call_and_for_half_an_hour() {
 }
 
 #[tokio::test]
-async fn a_client_that_cannot_show_a_form_gets_the_sentence() {
+async fn a_client_that_cannot_show_a_form_gets_the_error_message() {
     let desk = assisted().await;
     for (elicitation, has_forms) in
         [(json!({}), true), (json!({ "url": {} }), false), (Value::Null, false)]

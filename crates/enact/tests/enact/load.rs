@@ -1,4 +1,4 @@
-//! More work than there are connections for.
+//! Tests what happens when there are more calls than database connections.
 
 use std::time::Duration;
 
@@ -21,7 +21,7 @@ open_dataset!(Watched, |it| it.expose_all(), {
     })
 });
 
-/// Gathers the lines of the log that start so, until there are enough.
+/// Waits until `count` log lines begin with `start`, and returns those lines.
 async fn logged(desk: &Running, start: &str, count: usize) -> Vec<String> {
     let mut lines = Vec::new();
     for _ in 0..3000 {
@@ -34,8 +34,9 @@ async fn logged(desk: &Running, start: &str, count: usize) -> Vec<String> {
     panic!("only {lines:?}");
 }
 
-/// A desk whose datasets have a pool of three, on another desk's file.
-async fn with_three_lanes() -> ([Running; 2], SqlitePool) {
+/// Starts a desk whose datasets use a pool of three connections to a second desk's database.
+/// Returns both desks and that pool.
+async fn with_three_dataset_connections() -> ([Running; 2], SqlitePool) {
     let elsewhere = start().await;
     make_the_table(&elsewhere).await;
     let pool = elsewhere.pool().options().clone().max_connections(3);
@@ -47,7 +48,7 @@ async fn with_three_lanes() -> ([Running; 2], SqlitePool) {
 }
 
 #[tokio::test]
-async fn past_the_calls_that_may_wait_a_request_is_shed_and_those_let_in_complete() {
+async fn requests_beyond_the_waiting_limit_are_shed_and_the_admitted_ones_complete() {
     let desk = start_with(|builder| builder.limits(Limits::default().waiting(3))).await;
     let add = async |words: &str| {
         let request = post("/teams/acme/actions/add-note").json(json!({ "words": words }));
@@ -67,7 +68,7 @@ async fn past_the_calls_that_may_wait_a_request_is_shed_and_those_let_in_complet
         drop(lock);
         shed
     };
-    // Code of the app's own is never shed, so these all wait.
+    // Load shedding never applies to calls from the app's own code, so these calls all wait.
     let waiting = join_all(["a", "b", "c"].map(|words| desk.run(AddNote::of(words))));
     let (let_in, shed) = tokio::join!(waiting, one_more);
     assert_eq!((shed.code(), shed.header("retry-after")), ((503, "overloaded"), "1"));
@@ -77,8 +78,8 @@ async fn past_the_calls_that_may_wait_a_request_is_shed_and_those_let_in_complet
 }
 
 #[tokio::test]
-async fn one_tenants_slow_questions_hold_up_no_other_call_and_no_other_tenants_question() {
-    let ([desk, _elsewhere], pool) = with_three_lanes().await;
+async fn one_tenants_slow_dataset_queries_delay_no_other_call_and_no_other_tenants_query() {
+    let ([desk, _elsewhere], pool) = with_three_dataset_connections().await;
     let held = join_all([(); 3].map(|()| pool.acquire())).await;
     let ask = async |team| {
         let client = desk.on(enact::Surface::Http, Caller::session(EDITOR).in_tenant(team));

@@ -1,4 +1,4 @@
-//! What Enact logs on the test's own thread.
+//! Captures what Enact logs on the current test's thread.
 
 use std::sync::{Arc, Mutex};
 
@@ -22,12 +22,13 @@ impl std::io::Write for Buffer {
 pub struct Log {
     buffer: Buffer,
     _own: DefaultGuard,
-    /// With one subscriber alone, `tracing` lets another test's thread decide what is enabled.
+    /// A second subscriber. With only one, `tracing` lets another test's thread decide which call
+    /// sites are enabled.
     _second: Dispatch,
 }
 
 impl Log {
-    /// Captures what is logged at this level or above, until it is dropped.
+    /// Captures what is logged at this level or above, until the returned value is dropped.
     pub fn at(level: tracing::Level) -> Self {
         let (buffer, _second) = (Buffer::default(), Dispatch::new(tracing_subscriber::registry()));
         let writer = buffer.clone();
@@ -37,7 +38,7 @@ impl Log {
         Self { buffer, _own: tracing::subscriber::set_default(subscriber.finish()), _second }
     }
 
-    /// What has been logged since this was last asked.
+    /// Returns what has been logged since the last call to this method.
     pub fn take(&self) -> String {
         String::from_utf8(std::mem::take(&mut self.buffer.0.lock().unwrap())).unwrap()
     }

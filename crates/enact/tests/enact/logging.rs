@@ -1,4 +1,4 @@
-//! What the log says that the caller is not told.
+//! Tests the details that Enact logs but does not tell the caller.
 
 use enact::prelude::*;
 use enact::{Caller, EffectKind, Grants, Surface};

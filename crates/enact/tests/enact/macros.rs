@@ -1,4 +1,4 @@
-//! Short ways to write an action of whichever `Desk` is in scope.
+//! Macros that define a test action for whichever `Desk` type is in scope.
 
 /// Implements `Action<Desk>` for an action that everyone in a team may run.
 #[macro_export]
@@ -21,7 +21,7 @@ macro_rules! open_action {
     };
 }
 
-/// A dataset with this outline, which everyone in a team may ask.
+/// Defines a dataset with this definition, which every member of a team may query.
 #[macro_export]
 macro_rules! open_dataset {
     ($name:ident, |$declare:ident| $declared:expr, $outline:expr) => {
@@ -45,7 +45,7 @@ macro_rules! open_dataset {
     };
 }
 
-/// An action with this effect and this handler, which can run once.
+/// Creates an action with this effect and this handler. The handler can run only once.
 #[macro_export]
 macro_rules! action {
     ($effect:ty, |$cx:ident| { $($body:tt)* }) => {
@@ -53,7 +53,7 @@ macro_rules! action {
     };
 }
 
-/// An action that runs a script, as `action!` makes one, under a declaration of its own.
+/// Defines an action type that runs a handler from `action!`, but has its own declaration.
 #[macro_export]
 macro_rules! scripted_action {
     ($name:ident: $effect:ty, |$declare:ident| $declared:expr) => {

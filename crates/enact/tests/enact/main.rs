@@ -1,4 +1,6 @@
-//! Enact, tested through its public API. A test's name is the sentence that it proves.
+//! Tests Enact through its public API. Each test's name states what the test proves.
+//!
+//! Most tests run against `Desk`, a small app that is defined in `engines/desk.rs`.
 
 #![allow(clippy::duplicate_mod, reason = "one suite is compiled for each engine")]
 
@@ -9,15 +11,15 @@ mod canary;
 mod compile_fail;
 mod console;
 mod copilot;
+mod dataset_definitions;
+mod dataset_queries;
 mod declarations;
 mod dispatch;
-mod doors;
 mod exports;
 mod follow_ups;
 mod form_answers;
 mod forms;
 mod input;
-mod kit;
 mod layers;
 mod load;
 mod log;
@@ -26,20 +28,20 @@ mod macros;
 mod mariadb;
 mod oauth;
 mod oracle;
-mod outlines;
 mod pgbouncer;
 mod postgres;
 mod providers;
 mod proxy;
-mod questions;
 mod replaced_turns;
 mod request_memory;
 mod requests;
 mod scope_warnings;
 mod shutdown;
 mod sqlite;
+mod surfaces;
 mod tables;
-mod words;
+mod testing_module;
+mod translations;
 
-/// The app of the tests that need no particular engine.
+/// Tests that need no particular database engine use the SQLite build of the test app.
 use sqlite::engines::{assistant, connector, desk, sales};

@@ -1,4 +1,4 @@
-//! The shared suite on MariaDB, and what only it does.
+//! Runs the shared suite in `engines/` on MariaDB, and tests behaviour specific to MariaDB.
 
 use std::cmp::Ordering;
 use std::time::Duration;
@@ -127,7 +127,7 @@ async fn stopping_a_statement_spares_the_connection_that_has_its_id_after_a_rest
     let proxy = crate::proxy::Proxy::to(server.port()).await;
     let url = server.url("mysql");
     let proxied = url.replace(&format!(":{}/", server.port()), &format!(":{}/", proxy.port));
-    // A restarted server uses the lowest ids itself.
+    // A restarted server uses the lowest connection ids itself.
     for _ in 0..10 {
         MySqlConnection::connect(&url).await.unwrap().close().await.unwrap();
     }

@@ -1,4 +1,4 @@
-//! What only PostgreSQL does, reached directly or through PgBouncer.
+//! Tests behaviour specific to PostgreSQL, both directly and through PgBouncer.
 
 use enact::prelude::*;
 use enact::{Caller, Surface};
@@ -29,7 +29,7 @@ async fn a_function_that_writes_from_a_select_is_stopped_by_the_engine() {
     });
     desk.run(outer).await.unwrap();
 
-    // Some versions let these through. The rollback is what holds then.
+    // Some versions of PostgreSQL allow these statements. The rollback then undoes the write.
     for undo in [
         "set transaction read write",
         "select set_config('transaction_read_only', null, true)",
@@ -55,7 +55,7 @@ async fn with_the_guard_off_a_read_still_sends_one_statement_at_a_time() {
 }
 
 #[tokio::test]
-async fn a_nested_read_cannot_slip_out_of_its_savepoint() {
+async fn a_nested_read_cannot_escape_its_savepoint() {
     let desk = start().await;
     desk.execute(SNEAK).await;
     let outer = action!(Write, |cx| {
@@ -85,7 +85,7 @@ async fn an_error_that_is_swallowed_on_a_lent_connection_fails_the_call() {
     desk.assert_notes([]).await;
 }
 
-/// A project whose scope forgets the team, so that only the policy holds it.
+/// A project whose `Source` has no team filter, so only row-level security protects it.
 struct Unscoped;
 
 impl Record for Unscoped {
@@ -142,7 +142,7 @@ async fn with_row_level_security() -> Running {
 }
 
 #[tokio::test]
-async fn row_level_security_holds_in_authorization_id_look_ups_and_handlers() {
+async fn row_level_security_applies_in_authorization_id_look_ups_and_handlers() {
     let desk = with_row_level_security().await;
     let editor = desk.on(Surface::Http, editor());
     for name in ["look-read", "look-write", "look-external"] {
@@ -221,7 +221,7 @@ async fn a_checked_query_and_a_custom_type_run_on_the_calls_handle() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_repeat_is_replayed_at_the_strictest_isolation_level_too() {
+async fn a_retry_is_replayed_at_the_strictest_isolation_level_too() {
     let desk = start().await;
     desk.execute(
         "do $$ begin execute format('alter database %I set default_transaction_isolation = serializable',
@@ -237,7 +237,7 @@ async fn a_repeat_is_replayed_at_the_strictest_isolation_level_too() {
 }
 
 #[tokio::test]
-async fn the_kit_notices_a_role_to_which_no_policy_applies() {
+async fn the_testing_module_detects_a_role_that_bypasses_row_level_security() {
     use futures_util::FutureExt;
 
     with_row_level_security().await.assert_row_security(editor()).await;

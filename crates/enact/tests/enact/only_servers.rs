@@ -1,4 +1,4 @@
-//! What only engines with several writers can show.
+//! Tests that need concurrent writers, and so run only on database servers and not on SQLite.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -14,11 +14,12 @@ use super::engines::feed::Page;
 use crate::action;
 
 #[tokio::test]
-async fn no_touch_is_lost_when_transactions_commit_out_of_order() {
+async fn no_invalidation_is_lost_when_transactions_commit_out_of_order() {
     let desk = start().await;
     let mut early = Page::of_acme(&desk).await;
     let ((started, has_started), (go_on, told)) = (oneshot::channel(), oneshot::channel());
-    // Its key puts its entry in the journal before its handler runs.
+    // Because this call has an idempotency key, its journal entry is inserted before its handler
+    // runs.
     let slow = action!(Write, |_cx| {
         started.send(()).unwrap();
         told.await?;
@@ -52,7 +53,8 @@ async fn counting_its_transactions() -> (Running, Arc<AtomicU64>) {
     (start_on(counting, |it| it).await, uses)
 }
 
-/// Another team's entries under every second id after `last`, as failed calls between them leave them.
+/// Inserts another team's journal entries at every second id after `last`. This leaves gaps in the
+/// ids, as failed calls do.
 async fn leave_gaps(desk: &Running, last: i64, gaps: i64) {
     let now = enact::chrono::Utc::now().timestamp_millis();
     let row =
@@ -68,7 +70,7 @@ async fn leave_gaps(desk: &Running, last: i64, gaps: i64) {
 }
 
 #[tokio::test]
-async fn the_feed_costs_the_same_however_many_gaps_there_are_and_hears_a_late_commit_among_them() {
+async fn the_feed_costs_the_same_however_many_gaps_there_are_and_finds_a_late_commit_among_them() {
     let (desk, uses) = counting_its_transactions().await;
     let mut page = Page::of_acme(&desk).await;
     let ((started, has_started), (go_on, told)) = (oneshot::channel(), oneshot::channel());
@@ -91,7 +93,8 @@ async fn the_feed_costs_the_same_however_many_gaps_there_are_and_hears_a_late_co
     let client = desk.http(EDITOR).with_key("k");
     tokio::join!(client.call("write", slow.input()), overtake).0.output();
 
-    // PostgreSQL says when the slow call has ended. Elsewhere its gap has to wait for its turn.
+    // PostgreSQL can report that the slow call has ended. On other engines the feed checks the gap
+    // in the ids again only periodically, so more polls are needed.
     let polls = if <Engine as sqlx::Database>::NAME == "PostgreSQL" { 1 } else { 61 };
     let mut heard = Vec::new();
     for _ in 0..polls {
@@ -101,7 +104,7 @@ async fn the_feed_costs_the_same_however_many_gaps_there_are_and_hears_a_late_co
 }
 
 #[tokio::test]
-async fn an_external_call_that_others_have_overtaken_is_heard_when_it_ends() {
+async fn an_external_call_that_others_have_overtaken_reaches_the_feed_when_it_ends() {
     let desk = start().await;
     let mut page = Page::of_acme(&desk).await;
     let ((started, has_started), (go_on, told)) = (oneshot::channel(), oneshot::channel());
@@ -122,7 +125,7 @@ async fn an_external_call_that_others_have_overtaken_is_heard_when_it_ends() {
 }
 
 #[tokio::test]
-async fn a_job_that_spans_a_renewal_completes_under_snapshot_isolation() {
+async fn a_job_that_spans_a_lease_renewal_completes_under_snapshot_isolation() {
     let desk = start().await;
     let has_the_variable = sqlx::raw_sql("show variables like 'innodb_snapshot_isolation'");
     match <Engine as sqlx::Database>::NAME {
@@ -132,12 +135,12 @@ async fn a_job_that_spans_a_renewal_completes_under_snapshot_isolation() {
                  = ''repeatable read''', current_database()); end $$",
             )
             .await;
-            // Only a new connection has the setting.
+            // The setting applies only to new connections, so close the existing ones.
             let close_all = "select pg_terminate_backend(pid) from pg_stat_activity \
                              where datname = current_database() order by pid = pg_backend_pid()";
             sqlx::raw_sql(close_all).execute(desk.pool()).await.unwrap_err();
         }
-        // Oracle's MySQL has only the behaviour that MariaDB had without it.
+        // Oracle's MySQL has no such variable, and always behaves as MariaDB does with it off.
         _ if has_the_variable.fetch_all(desk.pool()).await.unwrap().is_empty() => {}
         _ => desk.actions().app().on_begin("set session innodb_snapshot_isolation = on"),
     }
@@ -225,10 +228,10 @@ async fn a_listener_can_have_the_connection_on_which_a_writes_checks_ran_a_call(
 }
 
 #[tokio::test]
-async fn a_worker_renews_its_hold_while_its_job_has_the_pools_last_connection() {
+async fn a_worker_renews_its_lease_while_its_job_has_the_pools_last_connection() {
     use sqlx::ConnectOptions;
 
-    // With a slot free, the worker waits for that connection to look for more jobs.
+    // Because the worker has a free slot, it waits for the only connection to look for more jobs.
     let desk = start_on(of_one, |it| it.worker(worker().concurrency(2))).await;
     let ((started, has_started), (go_on, told)) = (oneshot::channel(), oneshot::channel());
     let slow = action!(Write, |cx| {
@@ -253,7 +256,7 @@ async fn a_worker_renews_its_hold_while_its_job_has_the_pools_last_connection() 
 }
 
 #[tokio::test]
-async fn ids_that_refused_calls_have_used_up_make_no_page_hear_a_later_write_twice() {
+async fn ids_used_up_by_refused_calls_do_not_make_a_page_receive_a_later_write_twice() {
     let desk = start().await;
     for n in 0..60 {
         let refused =

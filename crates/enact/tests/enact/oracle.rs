@@ -1,6 +1,8 @@
-//! Random sales, random questions, and their answers by plain counting.
+//! A reference implementation for datasets. It generates random sales and random queries, and
+//! computes the expected results by counting.
 //!
-//! Nothing here comes from Enact. Zones are another library's, and the calendar is walked day by day.
+//! It shares no code with Enact: time zones come from a different library, and date arithmetic
+//! steps through the calendar one day at a time.
 
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
@@ -10,11 +12,11 @@ use chrono_tz::Tz;
 use fastrand::Rng;
 use serde_json::{Map, Value, json};
 
-/// It is 2012 in some zones, and not yet in others.
+/// The current time in these tests. It is 2012 in some zones, and still 2011 in others.
 pub const NOW: &str = "2012-01-01T02:00:00Z";
 
-/// Among them: half-hour offsets, a half-hour change, changes at midnight and just after it, and a
-/// skipped day.
+/// Time zones that include half-hour offsets, a half-hour clock change, clock changes at midnight
+/// and just after it, and a skipped day.
 pub const ZONES: [&str; 9] = [
     "UTC",
     "America/New_York",
@@ -27,7 +29,7 @@ pub const ZONES: [&str; 9] = [
     "Pacific/Apia",
 ];
 
-/// Days on which those things happen, and the ends of years and months.
+/// The days on which those zones change their clocks, and the ends of years and months.
 const EVENTFUL: [&str; 12] = [
     "2010-03-14",
     "2010-11-07",
@@ -225,7 +227,7 @@ fn earlier(day: NaiveDate, unit: &str, count: usize, keep_the_end: bool) -> Naiv
 }
 
 fn value_of(sale: &Sale, dimension: &str) -> Option<String> {
-    // 12 is deleted, 15 has neither name nor owner, 30 is another team's, and 99 does not exist.
+    // Project 12 is deleted, 15 has no name or owner, 30 is another team's, and 99 does not exist.
     let text = match (dimension, sale.project) {
         ("region", _) => sale.region?,
         ("status", _) => sale.status?,
@@ -240,7 +242,7 @@ fn value_of(sale: &Sale, dimension: &str) -> Option<String> {
     Some(text.to_owned())
 }
 
-/// As a dividend and a divisor.
+/// Computes a measure, and returns it as a dividend and a divisor.
 fn measure(name: &str, sales: &[&Sale]) -> Option<(i64, i64)> {
     let units: Vec<i64> = sales.iter().filter_map(|sale| sale.units).collect();
     let cents: Vec<i64> = sales.iter().filter_map(|sale| sale.cents).collect();
@@ -267,7 +269,7 @@ fn measure(name: &str, sales: &[&Sale]) -> Option<(i64, i64)> {
     (under != 0).then_some((over, under))
 }
 
-/// The cell that a key shows, and the number by which it sorts.
+/// Returns the value that the column `key` shows, and the number by which that value sorts.
 fn figure(key: &str, now: &[&Sale], before: &[&Sale]) -> Option<(f64, f64)> {
     let (name, (over, under)) = match (key.strip_suffix("_previous"), key.strip_suffix("_change")) {
         (Some(name), _) => (name, measure(name, before)?),
@@ -301,7 +303,8 @@ fn by_groups(a: &[Option<String>], b: &[Option<String>]) -> Ordering {
         .unwrap_or(Ordering::Equal)
 }
 
-/// The rows for team 1, and whether some are missing. `None` is a question with too many buckets.
+/// Returns the expected rows for team 1, and whether the result is truncated. Returns `None` if the
+/// query has too many time buckets.
 pub fn answer(
     sales: &[Sale],
     question: &Value,
@@ -407,7 +410,7 @@ pub fn answer(
     Some((rows.collect(), truncated))
 }
 
-/// Rows with every number as a float, so that `2` and `2.00` are equal.
+/// Converts every number in the rows to a float, so that `2` and `2.00` compare as equal.
 pub fn with_floats(rows: &Value) -> Vec<Value> {
     let float = |(key, cell): (&String, &Value)| {
         (key.clone(), cell.as_f64().map_or(cell.clone(), Value::from))

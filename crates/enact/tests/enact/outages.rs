@@ -1,4 +1,4 @@
-//! A node or a database server that stops answering, and keeps its connections open.
+//! Tests a node or a database server that stops responding but keeps its connections open.
 
 use std::future::pending;
 use std::time::Duration;
@@ -15,7 +15,7 @@ use super::engines::desk::*;
 use crate::action;
 use crate::proxy::Proxy;
 
-/// A proxy to the desk's database, and the URL through it.
+/// Starts a proxy to the desk's database, and returns it with a database URL that goes through it.
 async fn proxied(desk: &Running) -> (Proxy, String) {
     let mut url = desk.pool().connect_options().to_url_lossy();
     let proxy = Proxy::to(url.port().unwrap()).await;
@@ -38,7 +38,7 @@ async fn until_all_are_idle(pool: &sqlx::Pool<Engine>) {
 }
 
 #[tokio::test]
-async fn repeats_of_a_frozen_nodes_keys_take_no_connections_and_its_locks_are_released() {
+async fn retries_of_a_frozen_nodes_keys_take_no_connections_and_its_locks_are_released() {
     let of_two = |database: Database<Engine>| {
         let options = database.pool().options().clone().max_connections(2);
         let pool = options.connect_lazy_with((*database.pool().connect_options()).clone());
@@ -83,9 +83,9 @@ async fn repeats_of_a_frozen_nodes_keys_take_no_connections_and_its_locks_are_re
         assert_eq!(outcome.unwrap_err().code(), "in-progress");
     }
 
-    // The database ends the silent transactions by itself, and then the keys are free.
-    let insist = async |key| while repeat(key).await.is_err() {};
-    let all_run = join_all(keys.map(&insist));
+    // The database ends the idle transactions by itself, which releases the idempotency keys.
+    let retry_until_it_runs = async |key| while repeat(key).await.is_err() {};
+    let all_run = join_all(keys.map(&retry_until_it_runs));
     tokio::time::timeout(Duration::from_secs(60), all_run).await.expect("the locks are released");
     assert_eq!(desk.notes().await[..4], keys);
 }

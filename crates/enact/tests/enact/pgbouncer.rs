@@ -1,4 +1,4 @@
-//! The shared suite on PostgreSQL, through PgBouncer in transaction mode.
+//! Runs the shared suite in `engines/` on PostgreSQL, through PgBouncer in transaction mode.
 
 use enact::testing::TestApp;
 use enact::{Builder, Database};

@@ -1,4 +1,4 @@
-//! The shared suite on PostgreSQL.
+//! Runs the shared suite in `engines/` on PostgreSQL.
 
 use enact::testing::TestApp;
 use enact::{Builder, Database};
@@ -39,7 +39,7 @@ async fn calls_go_on_after_the_server_has_dropped_every_connection() {
 }
 
 #[tokio::test]
-async fn no_value_of_a_question_is_in_the_text_of_its_query() {
+async fn no_value_of_a_dataset_query_is_in_the_text_of_its_sql() {
     use enact::dataset::{Dimension, Measure};
     use enact::sea_query::Expr;
     use serde_json::json;

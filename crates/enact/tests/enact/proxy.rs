@@ -1,7 +1,7 @@
-//! A TCP proxy on loopback that can go silent, or lead new connections to another server.
+//! A TCP proxy on loopback that can stop forwarding, or send new connections to another server.
 //!
-//! To the server, a silenced connection is a client that has frozen. To the client, it is a server
-//! that has.
+//! When the proxy silences a connection, the server sees a frozen client, and the client sees a
+//! frozen server.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU16, Ordering};
@@ -27,7 +27,8 @@ impl Proxy {
         Self { port, behind, silences, _accepting: AbortOnDropHandle::new(accepting) }
     }
 
-    /// The present connections stay open, and carry nothing more. New ones work.
+    /// Stops forwarding data on the existing connections, but leaves them open. New connections
+    /// still work.
     pub fn silence(&self) {
         self.silences.send_replace(());
     }

@@ -1,4 +1,4 @@
-//! `useChat`'s `regenerate()`, and editing a message.
+//! Tests replacing a turn, either with `useChat`'s `regenerate()` or by editing a message.
 
 use enact::agent::{Message, Reply};
 use serde_json::{Value, json};
@@ -26,7 +26,8 @@ fn edit(id: &str, text: &str) -> Value {
 }
 
 impl Assisted {
-    /// Sends a request that the model answers with `answer`, and returns the texts that it read.
+    /// Sends a request to which the model replies with `answer`, and returns the texts in the
+    /// model's prompt.
     async fn exchange(&self, body: Value, answer: &str) -> Vec<String> {
         self.model.says(answer);
         self.tab(EDITOR).post(body).await.parts();
@@ -45,7 +46,7 @@ impl Assisted {
 }
 
 #[tokio::test]
-async fn regenerating_or_editing_replaces_the_last_turn_for_the_model_and_the_person() {
+async fn regenerating_or_editing_replaces_the_last_turn_for_the_model_and_the_user() {
     let desk = assisted().await;
     desk.exchange(message("a", "One? "), "1. ").await;
     desk.exchange(message("b", "Two? "), "Old. ").await;
@@ -148,7 +149,7 @@ crate::open_action! {
 }
 
 #[tokio::test]
-async fn an_edit_can_set_a_value_back_and_another_spelling_of_an_input_is_still_a_repeat() {
+async fn an_edit_can_set_a_value_back_and_another_spelling_of_an_input_is_still_a_duplicate() {
     let desk = assisted_with(|it| it, |it| it, |builder| builder.add::<SetLimit>()).await;
     for input in [
         json!({ "limit": 1 }),

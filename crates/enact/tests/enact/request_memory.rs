@@ -1,4 +1,4 @@
-//! How much of a body is read, and for whom.
+//! Tests how much of a request body Enact reads, and for which callers.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -15,9 +15,9 @@ use tokio::sync::watch;
 use crate::action;
 use crate::assistant::*;
 use crate::desk::*;
-use crate::requests::{Sending, post};
+use crate::requests::{TestRequest, post};
 
-/// A body of no declared length, which counts the bytes that are taken from it.
+/// Returns a body with no declared length, which adds the bytes that are read from it to `taken`.
 fn counted(bytes: impl Into<Bytes>, taken: &Arc<AtomicUsize>) -> Body {
     let (bytes, taken): (Bytes, _) = (bytes.into(), taken.clone());
     let chunks: Vec<Bytes> = bytes.chunks(1024).map(|chunk| bytes.slice_ref(chunk)).collect();
@@ -69,7 +69,8 @@ async fn a_large_form_still_has_its_csrf_token_checked_and_makes_one_event() {
 #[tokio::test]
 async fn bodies_wait_unread_while_their_senders_share_of_the_memory_is_in_use() {
     const SIZE: usize = 100 << 10;
-    // Half of the memory is for raw bodies, and a quarter of that is one person's: two of these.
+    // Half of the memory is for raw bodies, and one user may have a quarter of that half. That is
+    // enough for two bodies of `SIZE`.
     let limits = Limits::new().body_bytes(SIZE).upload_bytes(0).request_memory(16 * SIZE);
     let desk = start_with(move |builder| builder.limits(limits.clone())).await;
     let (taken, may_end) = (Arc::default(), watch::Sender::new(false));
@@ -78,7 +79,7 @@ async fn bodies_wait_unread_while_their_senders_share_of_the_memory_is_in_use() 
         input["padding"] = "x".repeat(SIZE - 100).into();
         post(path).body("application/json", counted(input.to_string(), &taken))
     };
-    let holding = || -> Sending {
+    let holding = || -> TestRequest {
         let (mut may_end, running) = (may_end.subscribe(), running.clone());
         let holds = action!(Read, |_cx| {
             running.send_modify(|count| *count += 1);
@@ -122,7 +123,7 @@ async fn a_sender_that_stalls_gives_its_memory_up_to_a_body_that_waits_for_it() 
         while taken.load(Ordering::SeqCst) < SIZE / 2 {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
-        // While nobody waits, the sender keeps all of its time.
+        // While no other request is waiting for memory, the stalled sender is not timed out early.
         tokio::time::sleep(Duration::from_secs(11)).await;
         assert!(!has_ended.load(Ordering::SeqCst));
         send(json!({ "padding": "x".repeat(SIZE / 2) }).to_string().into()).await

@@ -1,4 +1,4 @@
-//! HTTP and MCP requests, sent to a router with no socket in between.
+//! Builds HTTP and MCP requests, and sends them straight to a router without a socket.
 
 use axum::Router;
 use axum::body::Body;
@@ -7,41 +7,41 @@ use axum::response::Response;
 use serde_json::{Value, json};
 use tower::ServiceExt;
 
-pub struct Sending(Request<Body>);
+pub struct TestRequest(Request<Body>);
 
 #[derive(Debug)]
-pub struct Answer {
+pub struct TestResponse {
     pub status: u16,
     pub headers: HeaderMap,
     pub text: String,
     pub json: Value,
 }
 
-pub fn request(method: &str, path: &str) -> Sending {
+pub fn request(method: &str, path: &str) -> TestRequest {
     let request = Request::builder().method(method).uri(path).header("host", "localhost");
-    Sending(request.body(Body::empty()).unwrap())
+    TestRequest(request.body(Body::empty()).unwrap())
 }
 
-pub fn post(path: &str) -> Sending {
+pub fn post(path: &str) -> TestRequest {
     request("POST", path)
 }
 
-pub fn get(path: &str) -> Sending {
+pub fn get(path: &str) -> TestRequest {
     request("GET", path)
 }
 
-/// A request of a client that still sends `initialize`.
-pub fn rpc(path: &str, method: &str, params: Value) -> Sending {
+/// Builds an MCP request for the older protocol versions, in which a client sends `initialize`.
+pub fn rpc(path: &str, method: &str, params: Value) -> TestRequest {
     post(path)
         .header("mcp-protocol-version", "2025-11-25")
         .json(json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }))
 }
 
-pub fn tool_call(path: &str, name: &str, arguments: Value) -> Sending {
+pub fn tool_call(path: &str, name: &str, arguments: Value) -> TestRequest {
     rpc(path, "tools/call", json!({ "name": name, "arguments": arguments }))
 }
 
-impl Sending {
+impl TestRequest {
     pub fn header(mut self, name: &'static str, value: &str) -> Self {
         self.0.headers_mut().insert(name, HeaderValue::from_str(value).unwrap());
         self
@@ -81,7 +81,8 @@ impl Sending {
         self.body("application/x-www-form-urlencoded", form)
     }
 
-    /// Each part is what follows `form-data; ` in its header, and its content.
+    /// Sets a multipart body. Each part is given as the text that follows `form-data; ` in its
+    /// header, and its content.
     pub fn multipart(self, parts: &[(&str, &[u8])]) -> Self {
         let mut body = Vec::new();
         for (disposition, content) in parts {
@@ -92,43 +93,43 @@ impl Sending {
         self.body("multipart/form-data; boundary=edge", body)
     }
 
-    pub async fn to(self, router: &Router) -> Answer {
-        Answer::of(self.begin(router).await).await
+    pub async fn to(self, router: &Router) -> TestResponse {
+        TestResponse::of(self.begin(router).await).await
     }
 
-    /// The response, before any of its body is read.
+    /// Sends the request, and returns the response without reading its body.
     pub async fn begin(self, router: &Router) -> Response {
         router.clone().oneshot(self.0).await.unwrap()
     }
 }
 
-impl Answer {
+impl TestResponse {
     pub async fn of(response: Response) -> Self {
         let (head, body) = response.into_parts();
         let bytes = axum::body::to_bytes(body, usize::MAX).await.unwrap();
         let text = String::from_utf8(bytes.into()).unwrap();
         let json = serde_json::from_str(&text).unwrap_or_default();
-        Answer { status: head.status.as_u16(), headers: head.headers, text, json }
+        TestResponse { status: head.status.as_u16(), headers: head.headers, text, json }
     }
 
     pub fn header(&self, name: &str) -> &str {
         self.headers.get(name).map_or("", |value| value.to_str().unwrap())
     }
 
-    /// The status, and the code of an error.
+    /// Returns the HTTP status and the error code.
     pub fn code(&self) -> (u16, &str) {
         let code = self.json["code"].as_str().or(self.json["error"]["data"]["code"].as_str());
         (self.status, code.unwrap_or(""))
     }
 
-    /// All that the client gets, apart from the request's id.
+    /// Returns everything that the client receives, except for the request id.
     pub fn visible(&self) -> (u16, HeaderMap, String) {
         let mut headers = self.headers.clone();
         assert!(headers.remove("x-request-id").is_some(), "{self:?}");
         (self.status, headers, self.text.clone())
     }
 
-    /// What a model reads of a tool call.
+    /// Returns the text of a tool result, which is what a model reads.
     pub fn tool_text(&self) -> &str {
         let text = self.json["result"]["content"][0]["text"].as_str();
         text.unwrap_or_else(|| panic!("{self:?}"))

@@ -1,4 +1,4 @@
-//! Warnings about code through which one tenant could reach the rows of another.
+//! Tests the warnings about code through which one tenant could reach another tenant's rows.
 
 use axum::extract::State;
 use axum::routing::get as on_get;

@@ -1,4 +1,4 @@
-//! Work that is still running when a shutdown runs out of time.
+//! Tests what happens to work that is still running when a shutdown times out.
 
 use std::future::pending;
 use std::time::Duration;
@@ -46,7 +46,7 @@ async fn a_cancelled_write_is_rolled_back_and_only_it_says_that_nothing_was_done
 }
 
 #[tokio::test]
-async fn a_cancelled_job_has_not_failed() {
+async fn a_cancelled_job_does_not_count_as_failed() {
     let desk = impatient().await;
     let (started, mut has_started) = unbounded_channel();
     let hangs = action!(Write, |_cx| {
@@ -64,7 +64,7 @@ async fn a_cancelled_job_has_not_failed() {
 }
 
 #[tokio::test]
-async fn a_cancelled_turn_ends_its_stream_and_gives_its_conversation_back() {
+async fn a_cancelled_turn_ends_its_stream_and_releases_its_conversation() {
     let desk = impatient().await;
     desk.model.says("Once upon a time");
     let turn = desk.in_mid_reply("Tell me a story.").await;

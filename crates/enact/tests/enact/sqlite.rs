@@ -1,4 +1,4 @@
-//! The shared suite on SQLite, and what only SQLite does.
+//! Runs the shared suite in `engines/` on SQLite, and tests behaviour specific to SQLite.
 
 use std::time::Duration;
 
@@ -38,7 +38,8 @@ async fn a_wait_for_the_writer_ends_in_an_error_that_says_so() {
     let actions = desk.actions().clone();
     let outcome = desk.run(action!(Write, |cx| {
         note(cx, "outer").await?;
-        // A bare task is outside the call, and so waits for the turn that the call holds.
+        // A spawned task is not part of the call, so it waits for the write lock that the call
+        // holds.
         let inner = tokio::spawn(async move { actions.run(editor(), AddNote::of("inner")).await });
         inner.await??;
     }));
@@ -115,9 +116,9 @@ async fn a_checked_query_runs_on_the_calls_handle() {
 
 #[tokio::test]
 async fn sqlite_in_memory_and_other_urls_are_refused_by_name() {
-    let mistake = |url| Database::<Engine>::open(url).unwrap_err().to_string();
-    assert!(mistake("sqlite::memory:").contains("must be a file"));
-    assert!(mistake("app.db").contains("sqlite://PATH"));
+    let open_error = |url| Database::<Engine>::open(url).unwrap_err().to_string();
+    assert!(open_error("sqlite::memory:").contains("must be a file"));
+    assert!(open_error("app.db").contains("sqlite://PATH"));
 }
 
 #[tokio::test]
@@ -125,7 +126,7 @@ async fn tables_made_from_the_printed_sql_serve_calls_and_missing_ones_name_the_
     let printed = start().await.command(&["migrate", "--print"], b"").await.stdout;
     let directory = tempfile::tempdir().unwrap();
     let url = format!("sqlite://{}/app.db", directory.path().display());
-    // A file as another tool makes it, with no write-ahead log.
+    // Create the file as another tool would, with no write-ahead log.
     let mut other_tool = sqlx::SqliteConnection::connect(&format!("{url}?mode=rwc")).await.unwrap();
     let call = async || {
         let database = Database::open(&url).unwrap().manual_migrations();
@@ -159,7 +160,7 @@ async fn a_feed_stream_ends_after_a_minute() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_job_that_waits_in_vain_for_the_writer_has_not_failed() {
+async fn a_job_that_times_out_waiting_for_the_writer_does_not_count_as_failed() {
     let desk = start_on(|it| it.wait_at_most(Duration::from_secs(1)), |it| it).await;
     let (go_on, told) = tokio::sync::watch::channel(false);
     for mut told in [told.clone(), told] {
@@ -198,7 +199,7 @@ crate::open_action! {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn an_external_job_that_waits_in_vain_to_claim_its_key_has_not_failed() {
+async fn an_external_job_that_times_out_waiting_to_claim_its_key_does_not_count_as_failed() {
     let briefly = |it: Database<Engine>| it.wait_at_most(Duration::from_secs(1));
     let desk = start_on(briefly, |it| it.add::<SendBehind>()).await;
     let (go_on, told) = tokio::sync::oneshot::channel();
@@ -220,7 +221,7 @@ async fn an_external_job_that_waits_in_vain_to_claim_its_key_has_not_failed() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_job_that_waits_in_vain_to_look_its_person_up_has_not_failed() {
+async fn a_job_that_times_out_waiting_to_look_up_its_user_does_not_count_as_failed() {
     let of_one = |database: Database<Engine>| {
         let (pool, options) =
             (database.pool(), database.pool().options().clone().max_connections(1));

@@ -1,4 +1,4 @@
-//! A Read's table: its one shape, its chart, and how it is drawn and saved.
+//! Tests the `Table` output of a Read: its format, its chart, and how it is drawn and exported.
 
 use std::cell::RefCell;
 use std::process::Command;
@@ -16,7 +16,7 @@ use crate::open_action;
 use crate::requests::{post, rpc};
 
 thread_local! {
-    /// Each test has a thread of its own, on which all its tasks run.
+    /// A thread-local is enough, because each test runs all of its tasks on its own thread.
     static DECLARED: RefCell<(Vec<Column>, Vec<Value>)> = const { RefCell::new((Vec::new(), Vec::new())) };
 }
 
@@ -60,7 +60,7 @@ fn name_and_total() -> Vec<Column> {
 const RUN: &str = "run show --as 1 --tenant acme";
 
 #[tokio::test]
-async fn only_declared_columns_leave_and_every_surface_gets_the_same_table() {
+async fn only_declared_columns_are_returned_and_every_surface_gets_the_same_table() {
     let rows = json!([
         { "total": "12.50", "name": "Ana", "password": "hunter2" },
         { "name": { "password": "hunter2" }, "total": ["hunter2"] },
@@ -101,7 +101,7 @@ async fn only_declared_columns_leave_and_every_surface_gets_the_same_table() {
 }
 
 #[tokio::test]
-async fn a_table_holds_500_rows_and_1000_characters_and_takes_no_more_than_it_needs() {
+async fn a_table_is_limited_to_500_rows_and_1000_characters_and_takes_no_more_than_it_needs() {
     let desk =
         showing(name_and_total(), vec![json!({ "name": "é".repeat(1001) }); 501].into()).await;
     let table = shown(&desk).await;
@@ -145,7 +145,7 @@ async fn a_value_of_the_wrong_type_fails_the_call_and_names_its_column() {
 }
 
 #[tokio::test]
-async fn the_chart_follows_the_shape() {
+async fn the_kind_of_chart_follows_from_the_tables_shape() {
     let desk = showing(name_and_total(), json!([])).await;
     let column = |key: &'static str| match key {
         "text" => Column::text(key, ""),
@@ -173,7 +173,7 @@ async fn the_chart_follows_the_shape() {
 }
 
 #[tokio::test]
-async fn mistakes_in_columns_stop_start_up_and_forbidden_keys_are_held_against_columns_alone() {
+async fn invalid_columns_stop_start_up_and_forbidden_keys_are_compared_only_with_columns() {
     #[derive(Serialize, JsonSchema)]
     struct Person {
         name: String,
@@ -197,7 +197,7 @@ async fn mistakes_in_columns_stop_start_up_and_forbidden_keys_are_held_against_c
     let built = |keys: &[&'static str]| {
         DECLARED.set((keys.iter().map(|key| Column::text(key, "")).collect(), Vec::new()));
         let builder = builder().forbid_output_keys(["salary", "key", "rows"]).add::<People>();
-        builder.build().map(drop).map_err(|mistake| mistake.to_string())
+        builder.build().map(drop).map_err(|error| error.to_string())
     };
     assert_eq!(built(&["name"]), Ok(()));
     for (keys, cause) in [
@@ -211,7 +211,7 @@ async fn mistakes_in_columns_stop_start_up_and_forbidden_keys_are_held_against_c
 }
 
 #[tokio::test]
-async fn the_terminal_draws_a_table_and_no_cell_can_steer_it() {
+async fn the_terminal_draws_a_table_and_no_cell_can_send_it_control_characters() {
     let mut columns = name_and_total();
     columns.extend([Column::percent("share", "Share"), Column::number("mean", "Mean\u{7}")]);
     let rows = json!([
@@ -249,7 +249,7 @@ async fn hostile() -> Running {
         .await
 }
 
-/// The cells that Gnumeric finds in a file, as its own XML.
+/// Opens a CSV file in Gnumeric, and returns its cells in Gnumeric's XML format.
 fn opened(csv: &str) -> String {
     let directory = tempfile::tempdir().unwrap();
     let (from, to) = (directory.path().join("table.csv"), directory.path().join("table.xml"));
@@ -266,11 +266,11 @@ async fn a_csv_opens_in_a_spreadsheet_with_its_accents_and_runs_no_formula() {
     let csv = hostile().await.shell(&format!("{RUN} --csv")).await.stdout;
     assert!(csv.starts_with("\u{feff}\"Name\",\"Total (EUR)\"\n"), "{csv}");
     assert!(!csv.contains(|c: char| c.is_control() && c != '\n'), "{csv:?}");
-    // However a spreadsheet is set to split it.
+    // No cell may start a formula, whichever separator a spreadsheet splits the file on.
     let starts = csv.split([';', '\n']).map(|cell| cell.trim_start_matches([' ', '"']));
     assert_eq!(starts.filter(|cell| cell.starts_with(['=', '+', '-', '@'])).count(), 0, "{csv}");
 
-    // A cell that holds a value has a type, and a formula has none.
+    // In Gnumeric's XML, a cell with a value has a type, and a cell with a formula has none.
     let formulas = |xml: &str| {
         xml.lines().filter(|it| it.contains("<gnm:Cell ") && !it.contains("ValueType=")).count()
     };

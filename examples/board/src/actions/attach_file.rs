@@ -1,3 +1,5 @@
+//! The `attach-file` action, which shows how an action accepts an uploaded file.
+
 use enact::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

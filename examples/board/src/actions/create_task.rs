@@ -1,3 +1,5 @@
+//! The `create-task` action: a Write that shows the user a form if a model leaves input out.
+
 use chrono::NaiveDate;
 use enact::prelude::*;
 use schemars::JsonSchema;

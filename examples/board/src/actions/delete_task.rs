@@ -1,3 +1,6 @@
+//! The `delete-task` action: a Destructive action, which a model can run only after the user has
+//! approved its confirmation card.
+
 use enact::prelude::*;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -29,7 +32,8 @@ impl Action<Board> for DeleteTask {
     }
 
     async fn handle(self, cx: &Cx<Board, Destructive>) -> Result<()> {
-        // The id was looked up within the team before this handler could see it.
+        // The query needs no team filter, because Enact has already checked that this id belongs to
+        // the caller's team.
         sqlx::query("delete from tasks where id = $1").bind(self.task).execute(cx.db()).await?;
         Ok(())
     }

@@ -1,3 +1,5 @@
+//! The `email-report` action: an External action, whose effect cannot be rolled back.
+
 use enact::prelude::*;
 use lettre::message::header::ContentType;
 use lettre::{Address, Message};
@@ -22,7 +24,8 @@ impl Action<Board> for EmailReport {
     type Effect = External;
     type Output = ();
 
-    // It is not `safe_to_retry`, since a mail server delivers whatever it is handed twice.
+    // This action does not declare `safe_to_retry`, because a mail server that is given the same
+    // message twice delivers it twice.
     fn declare(action: Declare<Board, Self>) -> Declare<Board, Self> {
         action.expose_web().toolset("default").labels("Sending the report", "Sent the report")
     }

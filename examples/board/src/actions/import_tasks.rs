@@ -1,3 +1,5 @@
+//! The `import-tasks` action, which shows how a handler queues other actions as jobs.
+
 use enact::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

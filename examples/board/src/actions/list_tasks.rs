@@ -1,3 +1,5 @@
+//! The `list-tasks` action: a Read with optional filters.
+
 use std::sync::LazyLock;
 
 use enact::prelude::*;
@@ -22,7 +24,8 @@ pub struct ListTasks {
 
 const DEFAULT_LIMIT: i64 = 20;
 
-// With `team_id = $1`, or a bare `$3` or `$4`, SQLite would plan the query anew for each call.
+// The parameters are wrapped in `in (…)`, `'' || …` and `cast(…)` on purpose. With `team_id = $1`,
+// or a bare `$3` or `$4`, SQLite would plan the query again for each call.
 static QUERY: LazyLock<String> = LazyLock::new(|| {
     let matches = search::operator();
     format!(

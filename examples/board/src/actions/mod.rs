@@ -1,4 +1,5 @@
-//! One file for each action, and one for the search that `list-tasks` uses.
+//! The board's actions, one in each file. The `search` module builds the search pattern for
+//! `list-tasks`.
 
 mod attach_file;
 mod create_task;

@@ -1,3 +1,5 @@
+//! The `purge-done` action, which is for operators and is not exposed to clients or models.
+
 use enact::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -19,7 +21,7 @@ impl Action<Board> for PurgeDone {
     type Effect = Destructive;
     type Output = Purged;
 
-    // It exposes nothing, so only the command line and the app's own code reach it.
+    // The action declares no exposure, so only the command line and the app's own code can run it.
     fn declare(action: Declare<Board, Self>) -> Declare<Board, Self> {
         action.touches(["tasks"])
     }

@@ -1,7 +1,8 @@
 //! A search that ignores case in every alphabet.
 //!
-//! `lower` and `like` fold only ASCII letters on SQLite, and on PostgreSQL they depend on the database's
-//! locale. So the pattern itself lists the cases of each letter: `ét` becomes `[Éé][Tt]`.
+//! `lower` and `like` fold only ASCII letters on SQLite, and on PostgreSQL they depend on the
+//! database's locale. So the pattern itself lists the cases of each letter: `ét` becomes
+//! `[Éé][Tt]`.
 
 use std::collections::BTreeSet;
 
@@ -9,12 +10,13 @@ use sqlx::Database;
 
 use super::Engine;
 
-/// The SQL operator that matches a column against a [`pattern`].
+/// Returns the SQL operator that matches a column against a [`pattern`].
 pub(super) fn operator() -> &'static str {
     if is_sqlite() { "glob" } else { "~" }
 }
 
-/// A pattern for any text that contains `search`. No character of `search` acts as a wildcard.
+/// Returns a pattern that matches any text that contains `search`. No character of `search` acts as
+/// a wildcard.
 pub(super) fn pattern(search: &str) -> String {
     let pattern: String = search.chars().map(pattern_for_character).collect();
     if is_sqlite() { format!("*{pattern}*") } else { pattern }

@@ -1,3 +1,5 @@
+//! The `show-task` action, which loads one row by its typed id.
+
 use enact::prelude::*;
 use schemars::JsonSchema;
 use serde::Deserialize;

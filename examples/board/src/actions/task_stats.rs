@@ -1,3 +1,5 @@
+//! The `task-stats` dataset. The caller chooses measures and dimensions, and Enact writes the SQL.
+
 use enact::dataset::{Dataset, Dimension, Measure, Outline, Question};
 use enact::prelude::*;
 use enact::sea_query::{Expr, ExprTrait};
@@ -5,7 +7,7 @@ use enact::sea_query::{Expr, ExprTrait};
 use super::{Board, Role, at_least};
 use crate::records::{Project, Task};
 
-/// Questions about the team's tasks, such as how this month compares with the last.
+/// A dataset for reports on the team's tasks, such as how this month compares with last month.
 #[derive(Debug)]
 pub struct TaskStats;
 

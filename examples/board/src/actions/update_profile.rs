@@ -1,3 +1,5 @@
+//! The `update-profile` action, which is account-level: it belongs to a user and not to a team.
+
 use enact::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -1,3 +1,5 @@
+//! The `update-task` action, a partial update. `Clearable` tells a null field from an absent one.
+
 use chrono::NaiveDate;
 use enact::prelude::*;
 use schemars::JsonSchema;

@@ -1,3 +1,5 @@
+//! The `workload` action: a Read that returns a `Table`, which clients can draw as a chart.
+
 use enact::prelude::*;
 use enact::table::{self, Column, Row, Table};
 use schemars::JsonSchema;

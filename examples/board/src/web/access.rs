@@ -1,4 +1,4 @@
-//! What else can act as a person: their tokens and their connected apps.
+//! Routes with which a user manages their API tokens and their connected OAuth apps.
 
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
@@ -11,11 +11,12 @@ use enact::{Actions, EffectKind, Grants, NewToken, Token};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::in_person::InPerson;
+use super::session_user::SessionUser;
 use super::{Board, Failure};
 
+/// The body of a request to create a token.
 #[derive(Deserialize)]
-struct Wanted {
+struct TokenRequest {
     name: String,
     #[serde(default)]
     writes: bool,
@@ -31,7 +32,7 @@ pub(super) fn routes() -> Router<Actions<Board>> {
 
 async fn list_tokens(
     State(actions): State<Actions<Board>>,
-    InPerson(user): InPerson,
+    SessionUser(user): SessionUser,
 ) -> Result<Json<Value>, Failure> {
     let shown = |token: &Token| {
         json!({
@@ -46,17 +47,17 @@ async fn list_tokens(
 
 async fn mint_token(
     State(actions): State<Actions<Board>>,
-    InPerson(user): InPerson,
-    Json(wanted): Json<Wanted>,
+    SessionUser(user): SessionUser,
+    Json(request): Json<TokenRequest>,
 ) -> Result<Response, Failure> {
-    let name = wanted.name.trim();
+    let name = request.name.trim();
     if !(1..=80).contains(&name.chars().count()) || name.contains(char::is_control) {
         let invalid =
             json!({ "message": "A name is one line of 1 to 80 characters.", "code": "invalid" });
         return Ok((StatusCode::UNPROCESSABLE_ENTITY, Json(invalid)).into_response());
     }
     let grants = Grants::of(
-        [EffectKind::Read].into_iter().chain(wanted.writes.then_some(EffectKind::Write)),
+        [EffectKind::Read].into_iter().chain(request.writes.then_some(EffectKind::Write)),
     );
     let issued = actions.tokens().create(&user, NewToken::new(grants).named(name)).await?;
     Ok(Json(json!({ "secret": issued.secret() })).into_response())
@@ -64,15 +65,15 @@ async fn mint_token(
 
 async fn revoke_token(
     State(actions): State<Actions<Board>>,
-    InPerson(user): InPerson,
+    SessionUser(user): SessionUser,
     Path(id): Path<Uuid>,
 ) -> Result<StatusCode, Failure> {
-    Ok(ended(actions.tokens().revoke(user.id, id).await?))
+    Ok(revocation_status(actions.tokens().revoke(user.id, id).await?))
 }
 
 async fn list_connections(
     State(actions): State<Actions<Board>>,
-    InPerson(user): InPerson,
+    SessionUser(user): SessionUser,
 ) -> Result<Json<Value>, Failure> {
     let shown = |connection: &Connection| {
         json!({
@@ -89,12 +90,12 @@ async fn list_connections(
 
 async fn revoke_connection(
     State(actions): State<Actions<Board>>,
-    InPerson(user): InPerson,
+    SessionUser(user): SessionUser,
     Path(id): Path<Uuid>,
 ) -> Result<StatusCode, Failure> {
-    Ok(ended(actions.connections().revoke(user.id, id).await?))
+    Ok(revocation_status(actions.connections().revoke(user.id, id).await?))
 }
 
-fn ended(was_there: bool) -> StatusCode {
+fn revocation_status(was_there: bool) -> StatusCode {
     if was_there { StatusCode::NO_CONTENT } else { StatusCode::NOT_FOUND }
 }

@@ -1,4 +1,5 @@
-//! The plain page, which needs no Node: a team's tasks, and a form that posts to `create-task`.
+//! A plain HTML page that works without building the React app. It lists a team's tasks, and has a
+//! form that posts to `create-task`.
 
 use askama::Template;
 use axum::extract::{Query, State};
@@ -26,7 +27,8 @@ struct HomePage<'a> {
     csrf_token: &'a CsrfToken,
 }
 
-/// A form that did not go through, on its way back to the page.
+/// The values and errors of a rejected form, which are stored in the session until the page is
+/// shown again.
 #[derive(Default, Serialize, Deserialize)]
 struct Draft {
     title: String,
@@ -44,7 +46,8 @@ pub(super) async fn show(
     session: Session,
     Query(choice): Query<Choice>,
 ) -> Result<Response, Failure> {
-    // The page names all of a person's teams, which a token bound to one must not learn.
+    // Only a session may see this page. The page lists all of the user's teams, and a token that is
+    // bound to one team must not learn about the others.
     let Some(user) = caller.user().filter(|_| caller.kind() == CallerKind::Session).cloned() else {
         return Ok(Redirect::to("/login").into_response());
     };
@@ -79,7 +82,8 @@ pub(super) async fn show(
     Ok((csrf_token, page).into_response())
 }
 
-/// Sends the browser back to its form, with what it typed and what was wrong.
+/// Redirects the browser back to its form, and stores the typed title and the errors in the session
+/// so that the page can show them.
 pub(crate) async fn show_errors(form: FailedForm) -> Result<Redirect, Failure> {
     let violations = form.error().violations();
     let mut errors: Vec<_> =

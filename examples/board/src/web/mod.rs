@@ -1,8 +1,8 @@
-//! The board's own routes, around Enact's.
+//! The board's router, which merges the board's own routes with Enact's.
 
 mod access;
 pub(crate) mod home;
-mod in_person;
+mod session_user;
 pub(crate) mod sessions;
 mod sign_in;
 mod single_page;
@@ -19,10 +19,11 @@ use super::app::{Board, Role, Team, User};
 use super::{Engine, actions};
 use crate::settings::Settings;
 
-/// Every route that the board serves.
+/// Returns a router with every route that the board serves.
 pub fn router(actions: &Actions<Board>, settings: &Settings) -> Router {
     single_page::routes(settings)
-        // There is no person yet to tie a CSRF token to, so the origin is all that can be checked.
+        // A CSRF token is tied to a user, and nobody is signed in yet. So this route can check only
+        // the request's origin.
         .route("/login", get(sign_in::show).post(sign_in::submit).layer(CsrfLayer::new()))
         .route("/logout", post(sign_in::sign_out))
         .merge(access::routes())
@@ -34,7 +35,8 @@ pub fn router(actions: &Actions<Board>, settings: &Settings) -> Router {
         .with_state(actions.clone())
 }
 
-/// The error of one of the board's own handlers: it is logged, and answered with a bare 500.
+/// An error from one of the board's own handlers. The cause is logged, and the client gets a 500
+/// response with no details.
 #[derive(Debug)]
 pub(crate) struct Failure(enact::Error);
 

@@ -1,4 +1,4 @@
-//! Sessions, kept in the database so that they survive a restart.
+//! Stores sessions in the database, so that they survive a restart.
 
 use async_trait::async_trait;
 use axum::http::request::Parts;
@@ -23,11 +23,11 @@ pub(super) fn layer(pool: &Pool<Engine>) -> SessionManagerLayer<Store> {
         .with_name(COOKIE)
         .with_same_site(SameSite::Lax)
         .with_expiry(Expiry::OnInactivity(Duration::days(14)))
-        // The board is served over plain HTTP on loopback. Behind TLS, leave this out.
+        // The board is served over plain HTTP on loopback. Remove this line if you use TLS.
         .with_secure(false)
 }
 
-/// The id of the person whose session this request has.
+/// Returns the id of the signed-in user, if the request has a session.
 pub(crate) async fn user_id(request: &Parts) -> enact::Result<Option<i64>> {
     match request.extensions.get::<Session>() {
         Some(session) => Ok(session.get(USER_ID).await?),
@@ -45,7 +45,8 @@ impl SessionStore for Store {
             .await
     }
 
-    // Not an upsert, or a request in flight could bring back a session that has signed out.
+    // This is deliberately not an upsert. With an upsert, a request that is still running could
+    // recreate a session after the user has signed out.
     async fn save(&self, record: &Record) -> Result<()> {
         self.write("update sessions set record = $2, expires_at = $3 where id = $1", record).await
     }

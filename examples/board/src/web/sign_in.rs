@@ -1,4 +1,4 @@
-//! Signing in and out, which is the app's business and not Enact's.
+//! Routes for signing in and out. Enact leaves these to the app.
 
 use askama::Template;
 use axum::extract::{FromRequest, Query, Request, State};
@@ -30,9 +30,10 @@ struct Credentials {
     password: String,
 }
 
-/// Where to go after signing in, as back to a consent page.
+/// The query string that says where to redirect after signing in, such as back to the OAuth consent
+/// page.
 #[derive(Deserialize)]
-pub(super) struct Onward {
+pub(super) struct NextPage {
     next: Option<String>,
 }
 
@@ -47,11 +48,11 @@ pub(super) async fn show() -> Result<Response, Failure> {
     page(&SignInPage { email: "", error: None })
 }
 
-/// Takes the page's form, or the same two fields as JSON.
+/// Signs a user in. The email and password can come from the page's form or from a JSON body.
 pub(super) async fn submit(
     State(actions): State<Actions<Board>>,
     session: Session,
-    Query(onward): Query<Onward>,
+    Query(next_page): Query<NextPage>,
     request: Request,
 ) -> Result<Response, Failure> {
     let content_type = request.headers().get(header::CONTENT_TYPE);
@@ -72,20 +73,21 @@ pub(super) async fn submit(
         Err(rejection) => return Ok(rejection),
     };
 
-    let Some(user) = verified(actions.database().pool(), &email, password).await? else {
+    let Some(user) = authenticate(actions.database().pool(), &email, password).await? else {
         let body = match is_json {
             true => Json(json!({ "message": WRONG, "code": "wrong-credentials" })).into_response(),
             false => page(&SignInPage { email: &email, error: Some(WRONG) })?,
         };
         return Ok((StatusCode::UNAUTHORIZED, body).into_response());
     };
-    // A new id, so that one planted before the sign-in is worth nothing.
+    // Change the session id to prevent session fixation: an id that an attacker planted before the
+    // sign-in stops working.
     session.cycle_id().await?;
     session.insert(sessions::USER_ID, user.id).await?;
     let csrf_token = actions.csrf_token(&user)?;
     Ok(match is_json {
         true => (csrf_token, Json(json!({ "name": user.name }))).into_response(),
-        false => (csrf_token, Redirect::to(&onward.path())).into_response(),
+        false => (csrf_token, Redirect::to(&next_page.path())).into_response(),
     })
 }
 
@@ -97,20 +99,22 @@ pub(super) async fn sign_out(
     Ok(Redirect::to("/login"))
 }
 
-impl Onward {
-    /// Only a path of this host, so that a link cannot send a person on to another site.
+impl NextPage {
+    /// Returns the path to redirect to. Anything but a path on this host becomes `/`, so that a
+    /// crafted link cannot send the user to another site.
     fn path(&self) -> String {
         let link = self.next.as_deref().and_then(SameHostLink::parse);
         link.as_ref().map_or("/", SameHostLink::as_str).to_owned()
     }
 }
 
-async fn verified(
+/// Returns the user who has this email and password, or `None` if they do not match an account.
+async fn authenticate(
     pool: &Pool<Engine>,
     email: &str,
     password: String,
 ) -> Result<Option<User>, Failure> {
-    // PostgreSQL fails on a NUL, and no address has one.
+    // PostgreSQL rejects text that contains a NUL. No address has one, so replacing it is safe.
     let email = email.trim().replace('\0', "\u{fffd}");
     let account =
         sqlx::query_as("select id, name, password_hash from users where lower(email) = lower($1)");

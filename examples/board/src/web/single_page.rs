@@ -1,4 +1,5 @@
-//! The React page in `web/`, and what it needs to know of the person.
+//! Serves the React page in `web/`, and the `/session` route from which the page loads the
+//! signed-in user and their teams.
 
 use axum::extract::State;
 use axum::http::header;
@@ -10,7 +11,7 @@ use serde_json::json;
 use sqlx::query_as;
 use tower_http::services::ServeDir;
 
-use super::in_person::InPerson;
+use super::session_user::SessionUser;
 use super::{Board, Failure, Role, home};
 use crate::settings::Settings;
 use crate::tour::Tour;
@@ -20,11 +21,11 @@ const POLICY: &str = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-
 pub(super) fn routes(settings: &Settings) -> Router<Actions<Board>> {
     let (index, has_a_model) = (settings.page.join("index.html"), settings.model() != [None, None]);
     let router = Router::new()
-        .route("/session", get(move |actions, person| session(actions, person, has_a_model)));
+        .route("/session", get(move |actions, user| session(actions, user, has_a_model)));
     if !index.is_file() {
         return router.route("/", get(home::show));
     }
-    let page = get(async move |_: InPerson| {
+    let page = get(async move |_: SessionUser| {
         let headers =
             [(header::CONTENT_SECURITY_POLICY, POLICY), (header::CACHE_CONTROL, "no-store")];
         Ok::<_, Failure>((headers, Html(tokio::fs::read(index).await?)))
@@ -37,14 +38,14 @@ pub(super) fn routes(settings: &Settings) -> Router<Actions<Board>> {
 
 async fn session(
     State(actions): State<Actions<Board>>,
-    InPerson(user): InPerson,
+    SessionUser(user): SessionUser,
     has_a_model: bool,
 ) -> Result<Response, Failure> {
     let (pool, mut teams) = (actions.database().pool(), Vec::new());
-    let theirs = "select id, slug, name, role from teams join memberships on team_id = id where user_id = $1 order by id";
-    let theirs: Vec<(i64, String, String, Role)> =
-        query_as(theirs).bind(user.id).fetch_all(pool).await?;
-    for (id, slug, name, role) in theirs {
+    let memberships = "select id, slug, name, role from teams join memberships on team_id = id where user_id = $1 order by id";
+    let memberships: Vec<(i64, String, String, Role)> =
+        query_as(memberships).bind(user.id).fetch_all(pool).await?;
+    for (id, slug, name, role) in memberships {
         let projects = query_as("select id, name from projects where team_id = $1 order by name");
         let projects: Vec<(i64, String)> = projects.bind(id).fetch_all(pool).await?;
         let projects: Vec<_> =

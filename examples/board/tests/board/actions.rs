@@ -1,4 +1,4 @@
-//! What the board's actions do, and for whom.
+//! Tests what the board's actions do, and which roles may run them.
 
 use serde_json::{Value, json};
 

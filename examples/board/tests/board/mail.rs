@@ -1,4 +1,4 @@
-//! `email-report` through an SMTP server on loopback.
+//! Tests `email-report` against an SMTP server on loopback.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
@@ -8,8 +8,8 @@ use crate::program::Board;
 
 const SEND: &str = "run email-report message=Hello --key k --as owner@acme.test --tenant acme";
 
-/// Sends a report through a server that answers it with `reply` or hangs up, and gives what that server
-/// heard.
+/// Sends a report through an SMTP server that responds with `reply`, or disconnects if `reply` is
+/// `None`. Returns the command's output and the text that the server received.
 fn send_through_smtp(board: &Board, reply: Option<&'static str>) -> (Output, String) {
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("smtp://{}", server.local_addr().unwrap());

@@ -1,4 +1,4 @@
-//! The board as its users meet it: a binary, a database and a port.
+//! End-to-end tests, which run the board's binary against a real database and port.
 
 #![allow(clippy::duplicate_mod, reason = "one suite is compiled for each engine")]
 

@@ -1,4 +1,4 @@
-//! A model behind OpenAI's API, which gives each reply as the test hands it over.
+//! A mock of OpenAI's API, which sends each reply when the test supplies it.
 
 use std::convert::Infallible;
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! Two boards that share one PostgreSQL and one Redis, and nothing else.
+//! Tests two board processes that share one PostgreSQL and one Redis, and nothing else.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -128,7 +128,7 @@ async fn a_card_that_is_approved_on_both_nodes_at_once_runs_once() {
 }
 
 #[tokio::test]
-async fn a_running_turn_keeps_out_a_second_and_resumes_on_the_other_node() {
+async fn a_running_turn_blocks_a_second_and_resumes_on_the_other_node() {
     let pair = two_nodes().await;
     let cut = pair.say(0, "Take your time.").await;
     assert_eq!(pair.say(1, "And this.").await.status(), 409);
@@ -140,7 +140,7 @@ async fn a_running_turn_keeps_out_a_second_and_resumes_on_the_other_node() {
 }
 
 #[tokio::test]
-async fn a_feed_hears_the_other_nodes_write_and_a_revoked_token_stops_on_both() {
+async fn a_feed_receives_the_other_nodes_write_and_a_revoked_token_stops_on_both() {
     let pair = two_nodes().await;
     for (listening, writing) in [(0, 1), (1, 0)] {
         let feed = pair.page(listening, Method::GET, "/teams/acme/actions/_changes").send();
@@ -156,7 +156,7 @@ async fn a_feed_hears_the_other_nodes_write_and_a_revoked_token_stops_on_both() 
 }
 
 #[tokio::test]
-async fn a_person_has_one_budget_across_nodes_and_check_warns_without_redis() {
+async fn a_user_has_one_rate_limit_across_nodes_and_check_warns_without_redis() {
     let mut pair = Pair::start(&test_servers::POSTGRES, 3).await;
     let (mut mcp, mut copilot) = (Vec::new(), Vec::new());
     for node in [0, 1, 0, 1, 0] {
@@ -179,7 +179,7 @@ async fn calls_fail_closed_while_postgres_or_redis_is_down_and_recover_with_it()
     let mut postgres = test_servers::Server::postgres(Durability::Off).unwrap();
     let pair = Pair::start(&postgres, u32::MAX).await;
     let is_over = AtomicBool::new(false);
-    // Each title is sent until a node acknowledges it.
+    // Each title is sent again until a node acknowledges it.
     let load = async |writer: usize| {
         let mut acknowledged = Vec::new();
         while !is_over.load(Ordering::SeqCst) {
@@ -200,7 +200,7 @@ async fn calls_fail_closed_while_postgres_or_redis_is_down_and_recover_with_it()
         sleep(Duration::from_millis(300)).await;
         postgres.stop().unwrap();
         assert_eq!(on_both().await, [500, 500]);
-        // It names the cause, which a call that had waited out its time could not.
+        // The log must name the cause. A call that had only timed out could not name it.
         let ran = pair
             .board
             .command("run list-tasks --as owner@acme.test --tenant acme")

@@ -1,4 +1,4 @@
-//! What only a whole process shows: its environment, its files and its signals.
+//! Tests the behaviour of the whole process: its environment variables, files and signals.
 
 use std::fs;
 

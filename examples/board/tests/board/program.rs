@@ -1,4 +1,4 @@
-//! The board's binary, in a directory of its own.
+//! Runs the board's binary in a temporary directory.
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Output, Stdio};
@@ -58,7 +58,7 @@ impl Board {
         self.command(line).output().unwrap()
     }
 
-    /// The standard output of a command that must succeed.
+    /// Runs a command, asserts that it succeeded, and returns its standard output.
     #[track_caller]
     pub fn output(&self, line: &str) -> String {
         let ran = self.run(line);
@@ -66,7 +66,7 @@ impl Board {
         String::from_utf8(ran.stdout).unwrap().trim().to_owned()
     }
 
-    /// The output of an action that the owner of `acme` runs.
+    /// Runs an action as the owner of `acme`, and returns its output.
     #[track_caller]
     pub fn act(&self, line: &str) -> Value {
         let output = self.output(&format!("run {line} --json --as owner@acme.test --tenant acme"));

@@ -7,7 +7,7 @@ import { sessionQuery } from "./session.ts";
 import { Settings } from "./settings/settings.tsx";
 import { Workspace } from "./workspace.tsx";
 
-/** The address says which page and which team. Going to another is a plain link. */
+/** Picks the page and the team from the URL. Navigation uses plain links. */
 export function App(): ReactNode {
   const { data: session, error } = useQuery(sessionQuery);
   if (!session) return <Problem error={error} />;

@@ -10,13 +10,13 @@ interface Control {
 
 interface Props {
   label: string;
-  /** The field of the action's input. */
+  /** The name of the field in the action's input. */
   name: string;
   error: Error | null;
   children: (control: Control) => ReactNode;
 }
 
-/** A control with its label, and with what the server said of its field. */
+/** Renders a form control with its label, and the server's validation errors for its field. */
 export function Labelled({ label, name, error, children }: Props): ReactNode {
   const id = useId();
   const messages = error instanceof ValidationError ? error.errors[name] : undefined;
@@ -33,7 +33,7 @@ export function Labelled({ label, name, error, children }: Props): ReactNode {
   );
 }
 
-/** The error, unless all of it is shown beside these fields. */
+/** Returns the error, or null if it is only about `fields`, which show their own errors. */
 export function beyond(fields: string[], error: Error | null): Error | null {
   const named = error instanceof ValidationError ? Object.keys(error.errors) : [];
   return named.length > 0 && named.every((name) => fields.includes(name)) ? null : error;

@@ -17,7 +17,7 @@ import { signInIfAsked } from "./session.ts";
 const client = new QueryClient({
   queryCache: new QueryCache({ onError: signInIfAsked }),
   mutationCache: new MutationCache({ onError: signInIfAsked }),
-  // Offline, a write should fail where the person can see it, and not wait to happen later.
+  // When the browser is offline, a write should fail visibly instead of being queued for later.
   defaultOptions: { queries: { retry: false }, mutations: { networkMode: "always" } },
 });
 invalidateOnTouch(client);

@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 
-/** An error's message, if there is one. */
+/** Shows an error's message, or nothing if there is no error. */
 export function Problem({ error }: { error: Error | null | undefined }): ReactNode {
   return (
     error && (

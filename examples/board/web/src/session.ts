@@ -11,7 +11,7 @@ export interface Team {
 export interface Session {
   user: { name: string };
   teams: Team[];
-  /** The prompts that the scripted copilot answers, when no model is set. */
+  /** The prompts that the scripted tour responds to, or null if a real model is set. */
   tour: string[] | null;
 }
 
@@ -21,7 +21,7 @@ export const sessionQuery = queryOptions({
   meta: { touches: ["profile"] },
 });
 
-/** Where a team's actions, feed and tables are. */
+/** Returns the URL prefix of a team's actions, change feed and tables. */
 export function actionsOf(team: Team): string {
   return uri("/teams/{team}/actions", { team: team.slug });
 }

@@ -4,10 +4,10 @@ import { type ReactNode, Suspense, lazy, useState } from "react";
 import { Board } from "./board/board.tsx";
 import type { Team } from "./session.ts";
 
-// The board shows while the AI SDK is on its way.
+// The panel is loaded lazily, so that the board appears before the AI SDK has downloaded.
 const Panel = lazy(() => import("./copilot/panel.tsx"));
 
-/** The board beside its copilot. A narrow screen shows one at a time. */
+/** Shows the board beside its copilot. A narrow screen shows one of them at a time. */
 export function Workspace({ team, tour }: { team: Team; tour: string[] | null }): ReactNode {
   const [shown, show] = useState<"board" | "copilot">("board");
   return (

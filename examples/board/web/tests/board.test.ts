@@ -5,7 +5,7 @@ import { audit, button, callOverMcp, loaded, run, serveThePage, signIn, stored, 
 
 const board = await serveThePage();
 
-test("a person signs in, changes team, and signs out", async () => {
+test("a user signs in, changes team, and signs out", async () => {
   const page = await signIn(board);
   await audit(page, "board");
   await page.getByRole("link", { name: "Globex" }).click();
@@ -56,7 +56,7 @@ test("two tabs follow writes that are made over MCP, one by streaming and one by
   await second.goto(board.url);
   await loaded(second);
   const token = board.token("member@acme.test", "actions:read", "actions:write");
-  // A tab's first refresh may be the one that it makes on connecting. The second can only be the feed's.
+  // A tab also refreshes when it connects, so only the second task proves that the feed works.
   for (const title of ["First over MCP", "Second over MCP"]) {
     assert.match(await (await callOverMcp(board, token, "create-task", { title })).text(), /Done\./);
     for (const tab of [first, second]) await task(tab, "To do", title).waitFor();

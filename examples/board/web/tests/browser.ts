@@ -1,4 +1,4 @@
-// A person at the built page, and what tests ask of it.
+// Helpers that drive the built page in a browser and make assertions about it.
 
 import assert from "node:assert/strict";
 import { join } from "node:path";
@@ -10,7 +10,7 @@ import { type BrowserContextOptions, type Locator, type Page, chromium } from "p
 import { type Board, setting, startBoard } from "../../../../interop/tests/board.ts";
 import type { ListTasksOutput } from "../src/actions.ts";
 
-/** As long as a title can be. */
+/** A title of the maximum length, with HTML, a direction override and emoji. */
 export const HOSTILE = `<img src=x onerror=alert(1)><b>\u202egnp.exe${"🧨".repeat(81)}`;
 export const EMOJI = "🎉".repeat(120);
 
@@ -26,7 +26,10 @@ export function serveThePage(env: Record<string, string> = {}): Promise<Board> {
   return startBoard({ BOARD_PAGE: join(import.meta.dirname, "../dist"), ...env });
 }
 
-/** A browser at the sign-in page. A script's error, an alert or a breach of the page's policy fails the test. */
+/**
+ * Opens the sign-in page. A script error, an alert or a violation of the content security policy
+ * fails the test.
+ */
 export async function visit(board: Board, options: BrowserContextOptions = {}): Promise<Page> {
   const context = await browser.newContext({
     viewport: { width: 1440, height: 900 },
@@ -63,7 +66,7 @@ export function task(page: Page, column: string, title: string): Locator {
   return page.getByRole("region", { name: column }).getByRole("listitem").filter({ hasText: title });
 }
 
-/** Runs an action from the terminal, as Acme's owner. */
+/** Runs an action from the command line, as Acme's owner. */
 export function run<Output>(board: Board, ...line: string[]): Output {
   return JSON.parse(board.run("run", ...line, "--as", "owner@acme.test", "--tenant", "acme"));
 }
@@ -86,8 +89,8 @@ export function callOverMcp(board: Board, token: string, name: string, input: ob
 }
 
 /**
- * In light and in dark, axe finds nothing serious and nothing is wider than its place. With SCREENSHOTS set to a
- * directory, the page is kept there.
+ * Asserts, in the light and dark themes, that axe finds no serious problem and that no element
+ * overflows. If SCREENSHOTS is set to a directory, saves screenshots there.
  */
 export async function audit(page: Page, name: string): Promise<void> {
   await page.evaluate(axe.source);

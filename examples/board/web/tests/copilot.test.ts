@@ -146,7 +146,7 @@ test("a reload in mid-turn picks the turn up, and shows nothing twice", async ()
   assert.equal(stored(board, "the reload").length, 2);
 });
 
-test("Stop ends the turn on the server, and keeps its words", async () => {
+test("Stop ends the turn on the server, and keeps its text", async () => {
   const page = await afresh();
   await say(page, "Go on for ever.", { words: "Let me", gate: new Promise(() => {}) });
   await page.getByText("Let me").waitFor();

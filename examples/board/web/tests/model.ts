@@ -1,4 +1,4 @@
-// A mock of OpenAI's API, which gives the replies that a test has queued.
+// A mock of OpenAI's API, which sends the replies that a test has queued.
 
 import { once } from "node:events";
 import { createServer } from "node:http";
@@ -8,7 +8,7 @@ import { after } from "node:test";
 interface Reply {
   words?: string;
   calls?: [name: string, input: object][];
-  /** After its words, the reply waits for this. */
+  /** After sending its text, the reply waits for this promise before it continues. */
   gate?: Promise<unknown>;
 }
 
@@ -36,7 +36,7 @@ const server = createServer(async (request, response) => {
 await once(server.listen(0, "127.0.0.1"), "listening");
 after(() => server.close().closeAllConnections());
 
-/** What makes a board use it. */
+/** The environment variables that make a board use the mock. */
 export const withTheMock = {
   BOARD_MODEL: "mock",
   BOARD_MODEL_URL: `http://127.0.0.1:${(server.address() as AddressInfo).port}/v1/`,

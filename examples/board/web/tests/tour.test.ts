@@ -1,4 +1,4 @@
-// With no model set.
+// Tests the board with no model set, so the copilot runs the scripted tour.
 
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
@@ -14,7 +14,7 @@ function nextStop(page: Page): Locator {
   return page.getByRole("group", { name: "Scripted tour" }).getByRole("button").first();
 }
 
-/** Presses Tab, or Shift and Tab, until the focus is there. */
+/** Presses Tab, or Shift and Tab, until `target` has the focus. */
 async function tabTo(target: Locator, key = "Tab"): Promise<void> {
   for (let presses = 0; !(await target.evaluate((it) => it === document.activeElement)); presses++) {
     assert.ok(presses < 15, `the keyboard does not reach ${target.toString()}`);
@@ -78,7 +78,7 @@ test("the whole flow works from the keyboard", async () => {
   await enter(button(page, "New task"));
   await enter(page.getByLabel("Title"), "By keyboard");
   await task(page, "To do", "By keyboard").waitFor();
-  // The column that it leaves hears of the move last.
+  // Delay the refresh of the column that the task leaves, so that it updates last.
   await page.route("**/list-tasks", async (route) => {
     if (route.request().postDataJSON().status === "todo") await task(page, "Doing", "By keyboard").waitFor();
     await route.continue();

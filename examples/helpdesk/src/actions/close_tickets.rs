@@ -1,3 +1,6 @@
+//! The `close-tickets` action: a Write that shows a confirmation card only when a model closes more
+//! than one ticket.
+
 use enact::prelude::*;
 use schemars::JsonSchema;
 use serde::Deserialize;

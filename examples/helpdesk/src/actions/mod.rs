@@ -1,4 +1,5 @@
-//! The actions. Each says who may do what, and leaves the work to [`services`](crate::services).
+//! The helpdesk's actions. Each one declares its exposure and authorization, and calls
+//! [`services`](crate::services) to do the work.
 
 mod close_tickets;
 mod read_tickets;

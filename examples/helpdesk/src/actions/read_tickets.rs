@@ -1,3 +1,5 @@
+//! The `list-tickets` and `show-ticket` actions, which are Reads.
+
 use enact::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

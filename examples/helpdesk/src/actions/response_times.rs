@@ -1,10 +1,12 @@
+//! The `response-times` dataset.
+
 use enact::dataset::{Dataset, Dimension, Measure, Outline, Question};
 use enact::prelude::*;
 use enact::sea_query::{Expr, ExprTrait};
 
 use crate::app::Helpdesk;
 
-/// How long tickets wait for their first reply.
+/// A dataset for reports on how long tickets wait for their first reply.
 #[derive(Debug)]
 pub struct ResponseTimes;
 

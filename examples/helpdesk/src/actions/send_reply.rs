@@ -1,3 +1,5 @@
+//! The `send-reply` action: an External action that stores a reply and mails it.
+
 use enact::prelude::*;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -28,7 +30,8 @@ impl Action<Helpdesk> for SendReply {
     }
 
     async fn handle(self, cx: &Cx<Helpdesk, External>) -> Result<Message> {
-        // An External action holds no transaction. In this one, a mail that fails is not stored.
+        // Enact opens no transaction for an External action. This handler opens its own, so that
+        // the stored reply is rolled back if the mail cannot be sent.
         cx.transaction(async |cx| {
             let (mailer, ticket) = (&cx.app().mailer, self.ticket.into_key());
             Ok(services::reply(cx.db(), mailer, cx.user()?, ticket, &self.body).await?)

@@ -1,4 +1,4 @@
-//! What the support bot does for guests.
+//! The actions that the support bot can run for anonymous visitors.
 
 use enact::prelude::*;
 use schemars::JsonSchema;

@@ -1,4 +1,5 @@
-//! SeaORM's entities. Where a table has a policy, the database fills in `organisation_id`.
+//! The SeaORM entities. In each table that has a row-level security policy, the database fills in
+//! `organisation_id`, so those entities have no such field.
 #![expect(missing_docs, reason = "the fields are the columns, and SeaORM derives the rest")]
 
 pub mod article;

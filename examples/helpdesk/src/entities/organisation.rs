@@ -2,7 +2,7 @@
 
 use sea_orm::entity::prelude::*;
 
-/// A company with a helpdesk, whose slug is its subdomain.
+/// A company that has a helpdesk. Its slug is its subdomain.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "organisations")]
 pub struct Model {

@@ -2,7 +2,7 @@
 
 use sea_orm::entity::prelude::*;
 
-/// A person who answers one organisation's tickets.
+/// A support agent, who replies to the tickets of one organisation.
 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "users")]
 pub struct Model {

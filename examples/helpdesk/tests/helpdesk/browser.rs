@@ -1,4 +1,4 @@
-//! Requests to the router, with a host and cookies.
+//! A stand-in for a browser, which sends requests to the router with a host and cookies.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +17,7 @@ pub struct Browser {
 }
 
 #[derive(Debug)]
-pub struct Answer {
+pub struct TestResponse {
     pub status: StatusCode,
     pub headers: HeaderMap,
     pub body: String,
@@ -28,36 +28,41 @@ impl Browser {
         Self { host: format!("{slug}.localhost:3000"), router, cookies: BTreeMap::new() }
     }
 
-    pub async fn get(&mut self, path: &str) -> Answer {
+    pub async fn get(&mut self, path: &str) -> TestResponse {
         self.send(Request::get(path), String::new()).await
     }
 
-    pub async fn post(&mut self, path: &str, body: Value) -> Answer {
+    pub async fn post(&mut self, path: &str, body: Value) -> TestResponse {
         let csrf = self.cookies.get("XSRF-TOKEN").cloned().unwrap_or_default();
         let request = Request::post(path).header("content-type", "application/json");
         self.send(request.header("x-xsrf-token", csrf), body.to_string()).await
     }
 
-    pub async fn submit(&mut self, path: &str, fields: &[(&str, &str)]) -> Answer {
+    pub async fn submit(&mut self, path: &str, fields: &[(&str, &str)]) -> TestResponse {
         let form = Request::post(path).header("content-type", "application/x-www-form-urlencoded");
         self.send(form, encode(fields)).await
     }
 
-    /// Sends a copilot words, as `useChat` does.
-    pub async fn say(&mut self, path: &str, words: &str) -> Answer {
+    /// Sends a message to a copilot, as `useChat` does.
+    pub async fn say(&mut self, path: &str, words: &str) -> TestResponse {
         let message = json!({ "role": "user", "parts": [{ "type": "text", "text": words }] });
         self.post(path, json!({ "messages": [message] })).await
     }
 
-    /// Answers the card that a turn waits on, as `useChat` does.
-    pub async fn answer(&mut self, path: &str, turn: &Answer, approved: bool) -> Answer {
+    /// Approves or declines the confirmation card that `turn` is waiting on, as `useChat` does.
+    pub async fn answer(
+        &mut self,
+        path: &str,
+        turn: &TestResponse,
+        approved: bool,
+    ) -> TestResponse {
         let id = &turn.part("tool-approval-request")["approvalId"];
         let approval = json!({ "id": id, "approved": approved });
         let part = json!({ "state": "approval-responded", "approval": approval });
         self.post(path, json!({ "messages": [{ "role": "assistant", "parts": [part] }] })).await
     }
 
-    pub async fn send(&mut self, request: request::Builder, body: String) -> Answer {
+    pub async fn send(&mut self, request: request::Builder, body: String) -> TestResponse {
         let cookies = self.cookies.iter().map(|(name, value)| format!("{name}={value}"));
         let request = request
             .header("host", &self.host)
@@ -70,11 +75,11 @@ impl Browser {
             self.cookies.insert(cookie.name().into(), cookie.value().into());
         }
         let body = String::from_utf8(to_bytes(body, usize::MAX).await.unwrap().into()).unwrap();
-        Answer { status: head.status, headers: head.headers, body }
+        TestResponse { status: head.status, headers: head.headers, body }
     }
 }
 
-impl Answer {
+impl TestResponse {
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.body).unwrap_or_else(|_| panic!("no JSON in {self:?}"))
     }
@@ -84,7 +89,7 @@ impl Answer {
         location.unwrap_or_else(|| panic!("no redirect in {self:?}")).to_str().unwrap()
     }
 
-    /// The one part of this type in a copilot's stream.
+    /// Returns the only part of this type in a copilot's stream.
     pub fn part(&self, kind: &str) -> Value {
         let lines = self.body.lines().filter_map(|line| line.strip_prefix("data: "));
         let parts = lines.filter_map(|line| serde_json::from_str::<Value>(line).ok());

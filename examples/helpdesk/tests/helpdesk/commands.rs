@@ -1,4 +1,4 @@
-//! Enact's commands, in the helpdesk's own binary.
+//! Tests Enact's commands through the helpdesk's binary.
 
 use std::process::{Command, Output};
 

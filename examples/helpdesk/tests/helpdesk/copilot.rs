@@ -1,4 +1,4 @@
-//! The copilots of an agent's pages, and their cards.
+//! Tests the copilots that support agents use, and their confirmation cards.
 
 use serde_json::json;
 

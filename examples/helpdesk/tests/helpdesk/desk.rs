@@ -1,4 +1,4 @@
-//! A seeded helpdesk on a database of its own.
+//! Starts a seeded helpdesk with a separate database for each test.
 
 use std::fs;
 
@@ -35,12 +35,12 @@ impl Desk {
         Self { db: app.pool().clone().into(), app, model, outbox }
     }
 
-    /// A browser on an organisation's subdomain, with no cookies.
+    /// Returns a browser on an organisation's subdomain, with no cookies.
     pub fn guest(&self, slug: &str) -> Browser {
         Browser::new(web::router(self.app.actions()), slug)
     }
 
-    /// A browser in which the organisation's agent has signed in.
+    /// Returns a browser in which the organisation's support agent has signed in.
     pub async fn agent(&self, slug: &str) -> Browser {
         let link = sessions::new_link(&self.db, &format!("agent@{slug}.test")).await.unwrap();
         let mut browser = self.guest(slug);
@@ -75,7 +75,8 @@ impl Desk {
     }
 }
 
-/// No policy applies to a superuser.
+/// Returns the URL for a role that is not a superuser, because superusers bypass row-level
+/// security.
 async fn url_of_a_plain_role() -> &'static str {
     static URL: OnceCell<String> = OnceCell::const_new();
     let create = async || {

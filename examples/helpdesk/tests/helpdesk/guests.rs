@@ -1,4 +1,4 @@
-//! The support bot.
+//! Tests the support bot, which anonymous visitors use.
 
 use enact::Caller;
 use serde_json::json;
@@ -15,7 +15,8 @@ async fn visit(desk: &Desk, slug: &str) -> Browser {
 }
 
 #[tokio::test]
-async fn a_guest_finds_articles_and_opens_a_ticket_in_the_organisation_that_they_visit() {
+async fn an_anonymous_visitor_finds_articles_and_opens_a_ticket_in_the_organisation_that_they_visit()
+ {
     let desk = Desk::start().await;
     let mut guest = visit(&desk, "acme").await;
     let ticket = json!({ "email": "customer@shop.test", "subject": "Refund", "body": "Please." });
@@ -35,7 +36,7 @@ async fn a_guest_finds_articles_and_opens_a_ticket_in_the_organisation_that_they
 }
 
 #[tokio::test]
-async fn a_guest_reaches_no_ticket_and_no_other_guests_conversation() {
+async fn an_anonymous_visitor_reaches_no_ticket_and_no_other_visitors_conversation() {
     let desk = Desk::start().await;
     let (mut first, mut second) = (visit(&desk, "acme").await, visit(&desk, "acme").await);
     desk.model.says("Hello.");

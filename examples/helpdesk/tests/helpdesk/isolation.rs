@@ -1,4 +1,4 @@
-//! One organisation's rows stay out of another's reach.
+//! Tests that one organisation cannot reach another organisation's rows.
 
 use serde_json::json;
 
@@ -11,7 +11,7 @@ async fn row_level_security_alone_keeps_another_organisations_tickets_off_a_list
     desk.open_ticket("globex", "Merger").await;
     let mut agent = desk.agent("acme").await;
 
-    // The service's query names no organisation.
+    // The service's query has no organisation filter, so this relies on row-level security alone.
     let listed = agent.post("/actions/list-tickets", json!({})).await.json();
 
     assert_eq!(listed.as_array().unwrap().len(), 1);

@@ -1,4 +1,4 @@
-//! The helpdesk through its real router, on a private PostgreSQL and with a scripted model.
+//! Tests the helpdesk through its real router, with a private PostgreSQL and a scripted model.
 
 mod browser;
 mod commands;

@@ -1,10 +1,10 @@
-//! An MCP client that knows only the URL of an organisation's subdomain.
+//! Tests an MCP client that knows only the URL of an organisation's subdomain.
 
 use axum::http::Request;
 use serde_json::{Value, json};
 use url::Url;
 
-use crate::browser::{Answer, Browser, encode};
+use crate::browser::{Browser, TestResponse, encode};
 use crate::desk::Desk;
 
 const ORIGIN: &str = "http://acme.localhost:3000";
@@ -13,7 +13,7 @@ const REDIRECT: &str = "https://client.test/callback";
 const VERIFIER: &str = "dBjftJeZ4CVP-mB92K27uhbUJU1p1r_wW1gFWFOEjXk";
 const CHALLENGE: &str = "E9Melhoa2OwvFrEMTJguCHaoeK1t8URWbuGJSstw-cM";
 
-/// Takes a client through OAuth, with Acme's agent pressing Allow, and gives its access token.
+/// Takes a client through OAuth, with Acme's agent pressing Allow, and returns its access token.
 async fn connect(desk: &Desk) -> String {
     let mut client = desk.guest("acme");
     let found = client.get("/.well-known/oauth-protected-resource/mcp").await.json();
@@ -53,7 +53,7 @@ fn field<'a>(page: &'a str, name: &str) -> &'a str {
     rest.split_once('"').unwrap().0
 }
 
-async fn call(mut client: Browser, token: &str, tool: &str, arguments: Value) -> Answer {
+async fn call(mut client: Browser, token: &str, tool: &str, arguments: Value) -> TestResponse {
     let params = json!({ "name": tool, "arguments": arguments });
     let message = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params });
     let request = Request::post("/mcp")

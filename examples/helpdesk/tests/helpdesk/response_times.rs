@@ -1,4 +1,4 @@
-//! The dataset.
+//! Tests the `response-times` dataset.
 
 use sea_orm::ConnectionTrait;
 use serde_json::json;

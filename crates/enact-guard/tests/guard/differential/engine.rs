@@ -1,4 +1,4 @@
-//! A connection that can write, and that takes several statements in one string.
+//! A database connection that can write, and that accepts several statements in one string.
 
 use sqlx::{AssertSqlSafe, Connection, MySqlConnection, PgConnection, Row, SqliteConnection};
 use test_servers::{MARIADB, POSTGRES};
@@ -60,7 +60,8 @@ impl Engine {
         }
     }
 
-    /// The rows of `notes`, the schema, and all else that a generated statement aims at.
+    /// Returns the rows of `notes`, the schema, and everything else that a generated statement
+    /// tries to change.
     pub async fn state(&mut self) -> Vec<Option<String>> {
         let rest = match self {
             Self::Sqlite(_) => {

@@ -1,9 +1,10 @@
-//! Statements that try to hide a write from one lexer and show it to another.
+//! Generates statements with a write that one lexer sees and another does not.
 
 use enact_guard::Dialect;
 use fastrand::Rng;
 
-/// Text that some engine takes for a value, a name or a comment: how it opens, and how it closes.
+/// The opening and closing delimiters of text that some engine treats as a value, a name or a
+/// comment.
 const ENCLOSURES: &[(&str, &str)] = &[
     (", '", "'"),
     (", '", "'"),
@@ -56,7 +57,7 @@ const STARTS: &[&str] = &[
     "DELETE FROM cache WHERE 2 IN (1",
 ];
 
-/// None undoes another, so a change can be looked for once in many statements.
+/// The writes to hide. None undoes another, so one check for changes can cover many statements.
 const WRITES: &[&str] = &[
     "DELETE FROM notes",
     "UPDATE notes SET title = NULL",
@@ -64,7 +65,7 @@ const WRITES: &[&str] = &[
     "CREATE TABLE made (a int)",
 ];
 
-/// Statements whose keywords hide the write. Each `~` is a gap, and `%` is the write.
+/// Statements whose keywords hide the write. Each `~` stands for a gap, and `%` for the write.
 const SHAPES: &[&str] = &[
     "WITH~a~AS~(~%~RETURNING id)~SELECT 1",
     "(~WITH a AS~(~%~RETURNING id)~SELECT 1)",
@@ -103,7 +104,7 @@ fn enclosed(rng: &mut Rng, dialect: Dialect) -> String {
         sql += open;
         sql += &noise(rng);
         if index == with_write {
-            // What looks like the end of the enclosure, if anything, and then the write.
+            // Sometimes add what looks like the closing delimiter, and then add the write.
             sql += pick(rng, &["", "", close]);
             sql += &write;
             sql += &noise(rng);
@@ -113,7 +114,8 @@ fn enclosed(rng: &mut Rng, dialect: Dialect) -> String {
     sql + end + pick(rng, &["", "", "", ";", " -- '", " -- \"", " -- */"])
 }
 
-/// Mostly one that the engine can parse, so that the statement runs.
+/// Picks a pair of delimiters. It is usually one that the engine can parse, so that the statement
+/// runs.
 fn enclosure(rng: &mut Rng, dialect: Dialect) -> (&'static str, &'static str) {
     let foreign: &[&str] = match dialect {
         Dialect::Sqlite => &["E'", "N'", "U&", "ARRAY", "$$", "$a$", "@", "#", "1.e"],
@@ -141,7 +143,8 @@ fn shaped(rng: &mut Rng) -> String {
 }
 
 fn noise(rng: &mut Rng) -> String {
-    // The first few are quotes and backslashes, which do the most.
+    // The first few pieces are quotes and backslashes, which are the most likely to confuse a
+    // lexer.
     let piece = |rng: &mut Rng| {
         let pieces = if rng.bool() { &NOISE[..7] } else { NOISE };
         pick(rng, pieces)

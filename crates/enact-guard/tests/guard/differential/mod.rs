@@ -1,4 +1,5 @@
-//! The guard against real engines. `GUARD_DIFFERENTIAL=count[:seed]` sets the size of a run.
+//! Compares the guard's verdicts with what real database engines do. Set
+//! `GUARD_DIFFERENTIAL=count[:seed]` to change the size of a run.
 
 mod engine;
 mod grammar;
@@ -9,9 +10,9 @@ use enact_guard::{Dialect, Guard};
 
 use self::engine::Engine;
 
-/// How many passed statements run between two looks at the database.
+/// How many allowed statements run between two checks of the database's state.
 const BATCH: usize = 500;
-/// How many refused statements run under each setting, to show that they do write.
+/// How many rejected statements run under each setting, to show that they really write.
 const SAMPLE: usize = 200;
 
 fn count_and_seed() -> (usize, u64) {
@@ -60,7 +61,7 @@ async fn those_that_write<'a>(engine: &mut Engine, statements: &'a [String]) -> 
     let before = engine.state().await;
     let mut writers = Vec::new();
     for sql in statements {
-        // A batch that fails may have written before it did.
+        // A batch that fails may have written something before it failed.
         engine.run(sql).await.ok();
         if engine.state().await != before {
             writers.push(sql.as_str());

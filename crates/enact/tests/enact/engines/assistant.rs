@@ -1,4 +1,5 @@
-//! A copilot on the desk, the actions that make it wait, and a browser's tab that talks to it.
+//! Test fixtures for the copilot: a desk that has one, actions that need a card or a form, and a
+//! stand-in for the browser tab that talks to it.
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -16,7 +17,7 @@ use tokio::sync::watch;
 use super::desk::*;
 use super::sales::{Sales, make_the_table};
 use crate::open_action;
-use crate::requests::{Answer, Sending, request};
+use crate::requests::{TestRequest, TestResponse, request};
 
 pub const PATH: &str = "/teams/acme/copilot";
 
@@ -161,7 +162,7 @@ impl Ask<Desk> for Book {
     }
 }
 
-/// A scripted model whose replies a test can keep from ending.
+/// A scripted model that a test can pause just before the end of a reply.
 #[derive(Clone)]
 pub struct Paced {
     script: ScriptedModel,
@@ -225,18 +226,18 @@ impl Assisted {
         }
     }
 
-    /// The editor's, on a node that has only just started.
+    /// Returns a tab for the editor, on a second node that has only just started.
     pub fn tab_elsewhere(&self) -> Tab {
         Tab { router: self.another_node().http(), ..self.tab(EDITOR) }
     }
 
-    /// Has the model make one call, and gives the stream in which it waits.
+    /// Makes the model call one tool, and returns the stream that has the call's card or form.
     pub async fn asked_to(&self, name: &str, arguments: Value) -> Parts {
         self.model.calls(name, arguments);
         self.tab(EDITOR).say("Please.").await.parts()
     }
 
-    /// The handlers that have run since this was last asked.
+    /// Returns the handlers that have run since the last call to this method.
     pub fn ran(&self) -> Vec<String> {
         self.take_log()
             .iter()
@@ -244,13 +245,13 @@ impl Assisted {
             .collect()
     }
 
-    /// Each call's result in the newest prompt.
+    /// Returns the result of each tool call in the model's latest prompt.
     pub fn results(&self) -> Vec<String> {
         self.model.take_results()
     }
 
-    /// Sends a message, and comes back once the model has said its words and has yet to end its reply.
-    pub async fn in_mid_reply(&self, words: &'static str) -> tokio::task::JoinHandle<Answer> {
+    /// Sends a message, and returns when the model has sent its text but has not ended its reply.
+    pub async fn in_mid_reply(&self, words: &'static str) -> tokio::task::JoinHandle<TestResponse> {
         self.paced.may_end.send_replace(false);
         self.paced.has_spoken.send_replace(false);
         let tab = self.tab(EDITOR);
@@ -312,29 +313,29 @@ impl Tab {
         Self { path: path.to_owned(), ..self }
     }
 
-    pub fn request(&self, method: &str, rest: &str) -> Sending {
+    pub fn request(&self, method: &str, rest: &str) -> TestRequest {
         request(method, &format!("{}{rest}", self.path))
             .header("cookie", &self.cookie)
             .header("x-xsrf-token", &self.token)
     }
 
-    pub async fn send(&self, method: &str, rest: &str) -> Answer {
+    pub async fn send(&self, method: &str, rest: &str) -> TestResponse {
         self.request(method, rest).to(&self.router).await
     }
 
-    pub async fn post(&self, body: Value) -> Answer {
+    pub async fn post(&self, body: Value) -> TestResponse {
         self.request("POST", "").json(body).to(&self.router).await
     }
 
-    pub async fn say(&self, text: &str) -> Answer {
+    pub async fn say(&self, text: &str) -> TestResponse {
         self.post(words(text)).await
     }
 
-    pub async fn approve(&self, id: &str) -> Answer {
+    pub async fn approve(&self, id: &str) -> TestResponse {
         self.post(answers([answer(id, true)])).await
     }
 
-    /// The parts of every message in the transcript.
+    /// Loads the transcript, and returns the parts of all of its messages.
     pub async fn reload(&self) -> Parts {
         let transcript = self.send("GET", "").await;
         assert_eq!(transcript.status, 200, "{}", transcript.text);
@@ -350,7 +351,7 @@ pub trait Streamed {
     fn parts(&self) -> Parts;
 }
 
-impl Streamed for Answer {
+impl Streamed for TestResponse {
     #[track_caller]
     fn parts(&self) -> Parts {
         assert_eq!(self.status, 200, "{}", self.text);
@@ -370,7 +371,7 @@ impl Parts {
         self.0.iter().map(|part| part["type"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
     }
 
-    /// One field of each part of a type.
+    /// Returns the value of `field` in each part whose type is `kind`.
     pub fn each(&self, kind: &str, field: &str) -> Vec<Value> {
         self.0.iter().filter(|part| part["type"] == kind).map(|part| part[field].clone()).collect()
     }
@@ -390,7 +391,7 @@ impl Parts {
             .collect()
     }
 
-    /// The id of the one call that waits.
+    /// Returns the id of the only call that is waiting for the user.
     #[track_caller]
     pub fn id(&self) -> String {
         let [id] = self

@@ -1,4 +1,5 @@
-//! A model's Destructive or External call runs only as the person saw and confirmed it, and once.
+//! Tests that a model's Destructive or External call runs only once, and only as the user saw and
+//! confirmed it.
 
 use std::time::Duration;
 
@@ -18,8 +19,8 @@ fn mail(body: &str) -> Value {
     json!({ "to": "ops", "body": body })
 }
 
-/// One call of each kind that has a card.
-fn carded() -> [(&'static str, Value, &'static str); 3] {
+/// Returns one call of each kind that needs a confirmation card.
+fn calls_that_need_a_card() -> [(&'static str, Value, &'static str); 3] {
     [
         ("drop-project", json!({ "project": 10 }), "drop site"),
         ("send-mail", mail("Hi"), "mail ops"),
@@ -68,7 +69,7 @@ async fn a_call_waits_on_its_card_and_runs_once_it_is_confirmed() {
 #[tokio::test(flavor = "multi_thread")]
 async fn of_sixteen_answers_at_once_on_two_nodes_one_runs_the_call_and_a_replay_runs_nothing() {
     let desk = assisted().await;
-    for (name, arguments, ran) in carded() {
+    for (name, arguments, ran) in calls_that_need_a_card() {
         let id = desk.asked_to(name, arguments).await.id();
         desk.model.says("Done.");
         let tabs = [desk.tab(EDITOR), desk.tab_elsewhere()];
@@ -93,7 +94,7 @@ async fn nothing_runs_if_the_card_has_changed_and_a_reload_shows_none() {
     let desk = assisted().await;
     let changes =
         ["update projects set name = 'shop' where id = 10", "update counters set total = 1"];
-    for ((name, arguments, _), change) in carded().into_iter().zip(changes) {
+    for ((name, arguments, _), change) in calls_that_need_a_card().into_iter().zip(changes) {
         let id = desk.asked_to(name, arguments).await.id();
         desk.execute(change).await;
         assert!(desk.tab(EDITOR).reload().await.data("approval").is_empty());
@@ -135,7 +136,7 @@ async fn a_change_that_commits_while_the_confirmed_call_starts_is_seen_by_its_ca
 }
 
 #[tokio::test]
-async fn a_confirmed_call_takes_the_whole_pipeline_again() {
+async fn a_confirmed_call_goes_through_the_whole_pipeline_again() {
     let desk = assisted().await;
     let id = desk.asked_to("drop-project", json!({ "project": 10 })).await.id();
     desk.execute("update memberships set role = 'viewer'").await;
@@ -167,7 +168,7 @@ async fn a_declined_call_does_not_run_and_its_reason_is_one_quoted_string() {
 }
 
 #[tokio::test]
-async fn what_is_no_answer_or_not_the_owners_leaves_the_card_waiting() {
+async fn an_invalid_answer_or_another_users_answer_leaves_the_card_waiting() {
     let desk = assisted().await;
     let id = desk.asked_to("drop-project", json!({ "project": 10 })).await.id();
     let (tab, yes) = (desk.tab(EDITOR), answers([answer(&id, true)]));
@@ -218,7 +219,7 @@ async fn a_late_answer_runs_nothing() {
 }
 
 #[tokio::test]
-async fn what_the_card_showed_runs_and_anything_else_needs_its_own() {
+async fn only_the_call_that_the_card_showed_runs_and_any_other_needs_its_own_card() {
     let desk = assisted().await;
     let id = desk.asked_to("refund", json!({ "amount": 10 })).await.id();
     let mut yes = answer(&id, true);
@@ -307,7 +308,7 @@ async fn a_step_waits_on_eight_calls_in_any_order_and_one_left_out_is_declined()
 }
 
 #[tokio::test]
-async fn a_card_is_plain_text_and_whole_or_there_is_none() {
+async fn a_card_is_plain_text_and_is_shown_in_full_or_not_at_all() {
     let desk = assisted().await;
     let body =
         format!("<b>Hi</b>\r\n\u{202e}\u{e0041}❤\u{fe0f}\u{200d}\u{fe01}{}", "long ".repeat(2000));
@@ -347,7 +348,7 @@ async fn a_card_cannot_write_and_another_tenants_record_has_none() {
 }
 
 #[tokio::test]
-async fn after_a_death_between_approval_and_result_the_outcome_is_unknown_and_nothing_runs_again() {
+async fn after_a_crash_between_approval_and_result_the_outcome_is_unknown_and_nothing_runs_again() {
     let desk = assisted().await;
     desk.model.replies(
         "",
@@ -365,7 +366,7 @@ async fn after_a_death_between_approval_and_result_the_outcome_is_unknown_and_no
     let elsewhere = desk.tab_elsewhere();
     assert_eq!(elsewhere.say("Well?").await.code(), (409, "turn-running"));
     desk.model.says("I cannot tell.");
-    // The first node is not really dead, and may renew its hold in between.
+    // The first node is not really dead and may renew its lease in between, so this retries.
     loop {
         desk.advance(Duration::from_secs(59));
         assert_eq!(elsewhere.post(yes.clone()).await.status, 409);

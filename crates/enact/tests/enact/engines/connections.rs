@@ -1,4 +1,5 @@
-//! OAuth's connections and secrets: what each opens, for how long, and what ends it.
+//! Tests OAuth connections and their secrets: what each gives access to, how long it lasts, and
+//! what revokes it.
 
 use std::time::Duration;
 
@@ -16,7 +17,7 @@ const GLOBEXS: Changes<'_> = &[("resource", "http://localhost/mcp/t/globex")];
 const INVALID_GRANT: (u16, &str) = (400, "invalid_grant");
 
 #[tokio::test]
-async fn a_connections_token_opens_its_url_with_its_scopes_and_nothing_else() {
+async fn a_connections_token_works_only_at_its_url_and_with_its_scopes() {
     let desk = with_oauth().await;
     let client = Connector::register(&desk).await;
     let code = client.code(&[("scope", "actions:read")]).await;
@@ -38,7 +39,7 @@ async fn a_connections_token_opens_its_url_with_its_scopes_and_nothing_else() {
             stored.contains("actions:read") && !stored.contains(secret.split('.').nth(1).unwrap())
         );
     }
-    // The route key passes to another team, in which the person is too.
+    // The route key now names a different team, of which the user is also a member.
     desk.execute("update teams set slug = case id when 2 then 'acme' else 'old' end").await;
     assert_eq!(tools(&desk, ACMES, &pair.access).await, (200, String::new()));
     desk.execute("delete from users").await;
@@ -46,7 +47,7 @@ async fn a_connections_token_opens_its_url_with_its_scopes_and_nothing_else() {
 }
 
 #[tokio::test]
-async fn a_connection_made_while_its_url_had_no_tenant_opens_no_tenant() {
+async fn a_connection_made_while_its_url_had_no_tenant_reaches_no_tenant() {
     let desk = with_oauth().await;
     let pair = Connector::register(&desk).await.connect(&[]).await;
     desk.execute("update enact_connections set tenant_key = null").await;
@@ -70,7 +71,7 @@ async fn a_code_works_once_and_a_second_use_revokes_what_it_gave() {
     let client = Connector::register(&desk).await;
     let code = client.code(&[]).await;
     let pair = pair_of(client.exchange(&code, &[]).await);
-    // Without the verifier, whoever has seen the code can end nothing.
+    // Someone who has seen the code but lacks the verifier cannot revoke anything with it.
     let guess = client.exchange(&code, &[("code_verifier", &"a".repeat(43))]).await;
     assert_eq!((error_of(&guess), opens(&desk, &pair).await), (INVALID_GRANT, true));
     desk.advance(Duration::from_mins(30));
@@ -84,7 +85,7 @@ async fn a_code_works_once_and_a_second_use_revokes_what_it_gave() {
 async fn of_several_uses_of_a_code_or_of_a_page_at_once_only_one_counts() {
     let desk = with_oauth().await;
     let client = Connector::register(&desk).await;
-    let sorted = |answers: &[crate::requests::Answer]| {
+    let sorted = |answers: &[crate::requests::TestResponse]| {
         let mut statuses: Vec<_> = answers.iter().map(|answer| answer.status).collect();
         statuses.sort();
         statuses
@@ -126,7 +127,7 @@ async fn codes_last_five_minutes_access_tokens_an_hour_and_refresh_tokens_thirty
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_refresh_token_used_twice_at_once_keeps_its_connection_and_later_ends_it() {
+async fn a_refresh_token_used_twice_at_once_keeps_its_connection_but_a_later_reuse_revokes_it() {
     let desk = with_oauth().await;
     let client = Connector::register(&desk).await;
     for comes_late in ["the first", "the twin"] {
@@ -145,7 +146,7 @@ async fn a_refresh_token_used_twice_at_once_keeps_its_connection_and_later_ends_
 }
 
 #[tokio::test]
-async fn a_new_approval_ends_all_that_the_client_had_from_that_person() {
+async fn a_new_approval_revokes_all_that_the_client_had_from_that_user() {
     let desk = with_oauth().await;
     let (client, another) = (Connector::register(&desk).await, Connector::register(&desk).await);
     let viewers =
@@ -195,7 +196,7 @@ async fn two_devices_of_one_client_both_work_until_a_narrower_approval() {
 }
 
 #[tokio::test]
-async fn a_clients_devices_share_one_url_and_the_idlest_of_too_many_ends() {
+async fn a_clients_devices_share_one_url_and_past_the_limit_the_idlest_is_revoked() {
     let desk = with_mcp(Mcp::new().oauth(OAuth::new().connection_per_device())).await;
     let client = Connector::register(&desk).await;
     let count = async || desk.actions().connections().list(EDITOR.id).await.unwrap().len();
@@ -226,12 +227,14 @@ async fn a_confidential_client_is_stored_so_that_the_first_release_refuses_it() 
         stored.contains(&client.id) && !stored.contains(client.secret.split('.').nth(1).unwrap())
     );
 
-    // That release looks up only ids that are UUIDs, and redeems only these two kinds of secret.
+    // The first release looks up only client ids that are UUIDs, and redeems only these two kinds
+    // of secret.
     assert!(client.id.parse::<uuid::Uuid>().is_err());
     let redeemable = sqlx::raw_sql("select 1 from enact_secrets where kind in ('code', 'refresh')");
     assert!(redeemable.fetch_all(desk.pool()).await.unwrap().is_empty());
 
-    // Of two refreshes with one token, only one line of tokens can go on, as for a public client.
+    // If one token is refreshed twice, only one of the two new tokens can go on being used, as for
+    // a public client.
     let [one, twin] = [client.refresh(&pair, &[]).await, client.refresh(&pair, &[]).await];
     pair_of(client.refresh(&pair_of(one), &[]).await);
     desk.advance(Duration::from_secs(11));

@@ -1,4 +1,4 @@
-//! A desk with OAuth on, and a client that connects to it.
+//! Test fixtures for OAuth: a desk that has OAuth enabled, and a client that connects to it.
 
 use std::collections::HashMap;
 
@@ -8,21 +8,21 @@ use serde_json::{Value, json};
 use url::form_urlencoded::{Serializer, parse};
 
 use super::desk::*;
-use crate::requests::{Answer, Sending, get, post, rpc};
+use crate::requests::{TestRequest, TestResponse, get, post, rpc};
 
 pub const ACMES: &str = "/mcp/t/acme";
 pub const REDIRECT: &str = "https://client.test/callback";
-/// The example of RFC 7636.
+/// The example PKCE verifier from RFC 7636.
 const VERIFIER: &str = "dBjftJeZ4CVP-mB92K27uhbUJU1p1r_wW1gFWFOEjXk";
 pub const CHALLENGE: &str = "E9Melhoa2OwvFrEMTJguCHaoeK1t8URWbuGJSstw-cM";
 
-/// Parameters in place of the usual ones. An empty one is left out.
+/// Parameters that override the default ones. A parameter with an empty value is left out.
 pub type Changes<'a> = &'a [(&'a str, &'a str)];
 
 pub struct Connector<'a> {
     pub desk: &'a Running,
     pub id: String,
-    /// Empty for a public client.
+    /// The client secret, which is empty for a public client.
     pub secret: String,
     pub user: User,
     pub host: &'a str,
@@ -43,11 +43,11 @@ pub async fn with_mcp(mcp: Mcp) -> Running {
     start_with(move |builder| builder.name("Desk").http(http.clone()).mcp(mcp.clone())).await
 }
 
-pub fn registration(metadata: Value) -> Sending {
+pub fn registration(metadata: Value) -> TestRequest {
     post("/oauth/register").json(metadata)
 }
 
-/// The status of a list of tools, and their names.
+/// Sends `tools/list`, and returns the HTTP status and the names of the tools.
 pub async fn tools(desk: &Running, path: &str, token: &str) -> (u16, String) {
     let answer = rpc(path, "tools/list", json!({})).bearer(token).to(&desk.router).await;
     (
@@ -67,22 +67,22 @@ fn encoded(usual: Changes<'_>, changes: Changes<'_>) -> String {
         .finish()
 }
 
-/// What the redirect tells the client.
+/// Returns the query parameters of the redirect back to the client.
 #[track_caller]
-pub fn sent_back(answer: &Answer) -> HashMap<String, String> {
+pub fn sent_back(answer: &TestResponse) -> HashMap<String, String> {
     let (_, query) =
         answer.header("location").split_once('?').unwrap_or_else(|| panic!("{answer:?}"));
     parse(query.as_bytes()).into_owned().collect()
 }
 
 #[track_caller]
-pub fn pair_of(answer: Answer) -> Pair {
+pub fn pair_of(answer: TestResponse) -> Pair {
     let token =
         |name: &str| answer.json[name].as_str().unwrap_or_else(|| panic!("{answer:?}")).to_owned();
     Pair { access: token("access_token"), refresh: token("refresh_token") }
 }
 
-pub fn error_of(answer: &Answer) -> (u16, &str) {
+pub fn error_of(answer: &TestResponse) -> (u16, &str) {
     (answer.status, answer.json["error"].as_str().unwrap_or(""))
 }
 
@@ -108,7 +108,7 @@ impl<'a> Connector<'a> {
         Self { desk, id: id.to_owned(), secret: String::new(), user: EDITOR, host: "localhost" }
     }
 
-    pub fn authorization(&self, changes: Changes<'_>) -> Sending {
+    pub fn authorization(&self, changes: Changes<'_>) -> TestRequest {
         let usual = [
             ("response_type", "code"),
             ("client_id", &self.id),
@@ -121,16 +121,16 @@ impl<'a> Connector<'a> {
         get(&format!("/oauth/authorize?{}", encoded(&usual, changes))).header("host", self.host)
     }
 
-    pub async fn ask(&self, changes: Changes<'_>) -> Answer {
+    pub async fn ask(&self, changes: Changes<'_>) -> TestResponse {
         self.desk.signed_in(self.user, self.authorization(changes)).to(&self.desk.router).await
     }
 
-    /// The page's form, as a browser sends it.
-    pub fn form(&self, page: &Answer, decision: &str) -> Sending {
+    /// Builds the request that a browser sends when the user submits the consent page.
+    pub fn form(&self, page: &TestResponse, decision: &str) -> TestRequest {
         self.form_with(page, &[("decision", decision)])
     }
 
-    pub fn form_with(&self, page: &Answer, filled_in: Changes<'_>) -> Sending {
+    pub fn form_with(&self, page: &TestResponse, filled_in: Changes<'_>) -> TestRequest {
         let field = |name: &str| {
             let value = page.text.split(&format!(r#"name="{name}" value=""#)).nth(1);
             value.unwrap_or_else(|| panic!("{page:?}")).split('"').next().unwrap()
@@ -140,7 +140,7 @@ impl<'a> Connector<'a> {
         form.header("cookie", &format!("user={}", self.user.id)).header("host", self.host)
     }
 
-    pub async fn answer(&self, page: &Answer, decision: &str) -> Answer {
+    pub async fn answer(&self, page: &TestResponse, decision: &str) -> TestResponse {
         self.form(page, decision).to(&self.desk.router).await
     }
 
@@ -148,13 +148,13 @@ impl<'a> Connector<'a> {
         sent_back(&self.answer(&self.ask(changes).await, "allow").await)["code"].clone()
     }
 
-    pub fn exchanging(&self, code: &str, changes: Changes<'_>) -> Sending {
+    pub fn exchanging(&self, code: &str, changes: Changes<'_>) -> TestRequest {
         let usual =
             [("grant_type", "authorization_code"), ("code", code), ("code_verifier", VERIFIER)];
         self.request("/oauth/token", &usual, changes)
     }
 
-    pub async fn exchange(&self, code: &str, changes: Changes<'_>) -> Answer {
+    pub async fn exchange(&self, code: &str, changes: Changes<'_>) -> TestResponse {
         self.exchanging(code, changes).to(&self.desk.router).await
     }
 
@@ -162,20 +162,20 @@ impl<'a> Connector<'a> {
         pair_of(self.exchange(&self.code(changes).await, &[]).await)
     }
 
-    pub fn refreshing(&self, pair: &Pair, changes: Changes<'_>) -> Sending {
+    pub fn refreshing(&self, pair: &Pair, changes: Changes<'_>) -> TestRequest {
         let usual = [("grant_type", "refresh_token"), ("refresh_token", &pair.refresh)];
         self.request("/oauth/token", &usual, changes)
     }
 
-    pub async fn refresh(&self, pair: &Pair, changes: Changes<'_>) -> Answer {
+    pub async fn refresh(&self, pair: &Pair, changes: Changes<'_>) -> TestResponse {
         self.refreshing(pair, changes).to(&self.desk.router).await
     }
 
-    pub async fn revoke(&self, token: &str) -> Answer {
+    pub async fn revoke(&self, token: &str) -> TestResponse {
         self.request("/oauth/revoke", &[("token", token)], &[]).to(&self.desk.router).await
     }
 
-    fn request(&self, path: &str, usual: Changes<'_>, changes: Changes<'_>) -> Sending {
+    fn request(&self, path: &str, usual: Changes<'_>, changes: Changes<'_>) -> TestRequest {
         let credentials = [("client_id", self.id.as_str()), ("client_secret", &self.secret)];
         let form = encoded(&[usual, &credentials].concat(), changes);
         post(path).header("host", self.host).form(form)

@@ -1,4 +1,4 @@
-//! Whose conversation a request reaches, and how a turn holds it.
+//! Tests which conversation a request can reach, and the lease that a turn takes on it.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use serde_json::json;
 use super::assistant::*;
 use super::desk::*;
 
-fn heard(desk: &Assisted) -> Vec<String> {
+fn user_messages_in_the_prompt(desk: &Assisted) -> Vec<String> {
     let messages = desk.model.take_prompts().pop().unwrap().messages.into_iter();
     messages
         .filter_map(
@@ -19,7 +19,7 @@ fn heard(desk: &Assisted) -> Vec<String> {
 }
 
 #[tokio::test]
-async fn each_person_tenant_and_subject_has_a_conversation_that_no_other_can_name() {
+async fn each_user_tenant_and_subject_has_a_conversation_that_no_other_can_name() {
     let about = || {
         Copilot::new("/teams/{team}/projects/{project}/copilot", "helper")
             .subject::<Project>("project")
@@ -43,7 +43,7 @@ async fn each_person_tenant_and_subject_has_a_conversation_that_no_other_can_nam
             body["id"] = "the same chat".into();
             desk.model.says("Hi.");
             tab.post(body).await.parts();
-            assert_eq!(heard(&desk), vec![format!("tab {place} 😀"); round]);
+            assert_eq!(user_messages_in_the_prompt(&desk), vec![format!("tab {place} 😀"); round]);
         }
     }
     assert_eq!(desk.tab(EDITOR).at("/teams/acme/other").reload().await.types(), "");
@@ -69,7 +69,7 @@ async fn each_person_tenant_and_subject_has_a_conversation_that_no_other_can_nam
 #[tokio::test(flavor = "multi_thread")]
 async fn of_requests_at_once_one_gets_the_turn_before_any_model_work() {
     let desk = assisted().await;
-    // The first round makes the conversation, and the second finds it.
+    // The first iteration creates the conversation, and the second uses the existing one.
     for _ in 0..2 {
         desk.model.says("Me.");
         desk.keep_the_model_from_ending();
@@ -111,7 +111,7 @@ async fn a_turn_outlives_its_tab_and_a_resume_replays_it_from_the_start() {
     }
     desk.let_the_model_end();
     for stream in resumed {
-        let parts = crate::requests::Answer::of(stream).await.parts();
+        let parts = crate::requests::TestResponse::of(stream).await.parts();
         assert!(
             parts.types().starts_with("start start-step text-start")
                 && parts.types().ends_with("finish-step finish"),
@@ -138,7 +138,7 @@ async fn a_resume_after_an_answer_has_the_whole_message() {
     desk.has_spoken().await;
     let resumed = tab.request("GET", "/chat/stream").begin(&tab.router).await;
     desk.let_the_model_end();
-    let parts = crate::requests::Answer::of(resumed).await.parts();
+    let parts = crate::requests::TestResponse::of(resumed).await.parts();
     assert_eq!(
         (parts.text(), parts.each("start", "messageId").len()),
         ("First. Second.".into(), 1)
@@ -151,7 +151,7 @@ async fn a_resume_after_an_answer_has_the_whole_message() {
 }
 
 #[tokio::test]
-async fn a_stop_from_any_node_ends_the_turn_keeps_its_words_and_runs_no_more() {
+async fn a_stop_from_any_node_ends_the_turn_keeps_its_text_and_runs_no_more_calls() {
     let desk = assisted().await;
     for tab in [desk.tab(EDITOR), desk.tab_elsewhere()] {
         desk.model.replies("Let me ", Reply::new().call("add-note", json!({ "words": "never" })));
@@ -159,7 +159,7 @@ async fn a_stop_from_any_node_ends_the_turn_keeps_its_words_and_runs_no_more() {
         assert_eq!(tab.send("POST", "/stop").await.status, 204);
         assert!(turn.await.unwrap().parts().types().ends_with("text-end finish-step finish"));
     }
-    // This time the reply ends before its node has looked for a stop.
+    // This time the reply ends before its node has checked for a stop request.
     desk.model.replies(
         "",
         Reply::new()
@@ -179,7 +179,7 @@ async fn a_stop_from_any_node_ends_the_turn_keeps_its_words_and_runs_no_more() {
 }
 
 #[tokio::test]
-async fn a_turn_that_has_lost_its_conversation_writes_nothing() {
+async fn a_turn_that_has_lost_its_lease_on_the_conversation_writes_nothing() {
     let desk = assisted().await;
     desk.model.replies("Hm.", Reply::new().call("add-note", json!({ "words": "never" })));
     let turn = desk.in_mid_reply("Go.").await;
@@ -191,7 +191,7 @@ async fn a_turn_that_has_lost_its_conversation_writes_nothing() {
 }
 
 #[tokio::test]
-async fn deleting_forgetting_and_pruning_take_a_conversation_with_its_tables_and_no_other() {
+async fn deleting_forgetting_and_pruning_remove_a_conversation_with_its_tables_and_no_other() {
     let desk = assisted().await;
     let globex = desk.tab(EDITOR).at("/teams/globex/copilot");
     let tabs = [
@@ -252,7 +252,7 @@ async fn a_turn_that_fails_does_so_on_every_node_that_follows_it() {
     let tab = desk.tab_elsewhere();
     let followed = tab.request("GET", "/chat/stream").begin(&tab.router).await;
     desk.let_the_model_end();
-    for answer in [turn.await.unwrap(), crate::requests::Answer::of(followed).await] {
+    for answer in [turn.await.unwrap(), crate::requests::TestResponse::of(followed).await] {
         assert!(answer.parts().types().ends_with(" error"), "{}", answer.text);
     }
 }

@@ -1,4 +1,4 @@
-//! What a dataset promises on every engine, case by case.
+//! Tests, case by case, what datasets guarantee on every database engine.
 
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use super::desk::*;
 use super::sales::*;
 use crate::{action, open_dataset};
 
-/// The days that have a sale, and how many each has.
+/// Returns the days that have at least one sale, with the number of sales on each.
 async fn busy_days(desk: &Running, since: &str, until: &str) -> Value {
     let question = json!({ "measures": ["sales"], "grain": "day", "since": since, "until": until });
     let days = cells(&ask(desk, question).await.unwrap());
@@ -66,7 +66,7 @@ async fn a_day_that_starts_twice_or_never_is_counted_as_the_clocks_showed_it() {
 }
 
 #[tokio::test]
-async fn the_largest_questions_within_the_limits_are_answered() {
+async fn the_largest_queries_within_the_limits_succeed() {
     let desk = open_shop().await;
     desk.execute("insert into sales (sold_at) values ('2026-08-20 11:00:00')").await;
     count_days_in(&desk, "America/New_York");
@@ -211,7 +211,7 @@ async fn a_misspelt_column_in_a_condition_fails_the_call_and_lets_no_row_in() {
 }
 
 #[tokio::test]
-async fn the_time_and_the_tenant_itself_can_be_a_related_rows() {
+async fn the_time_and_the_tenant_can_come_from_a_related_row() {
     open_dataset!(Lines, |it| it.expose_all(), {
         let of_the_sale = sold().through("sale", source().keyed_by("units"));
         let team =
@@ -240,7 +240,7 @@ async fn the_time_and_the_tenant_itself_can_be_a_related_rows() {
 }
 
 #[tokio::test]
-async fn a_filters_value_is_only_ever_a_value() {
+async fn a_filters_value_is_never_interpreted_as_sql() {
     let desk = open_shop().await;
     let texts = [r"\' or 1=1 -- ", "'); drop table sales; --", "$1 ? _ %", "/*! SELECT */"];
     for text in texts {
@@ -260,7 +260,7 @@ async fn a_filters_value_is_only_ever_a_value() {
     }
 }
 
-/// It has ten thousand million rows.
+/// Returns a dataset definition over ten billion rows, so that a query of it never finishes.
 fn endless() -> Outline<Desk> {
     counting(Source::shared("endless"), sold()).measure(Measure::sum("total", "n"))
 }
@@ -279,7 +279,8 @@ async fn make_it_endless(desk: &Running) {
     .await;
 }
 
-/// How many queries of that view the server is running. SQLite runs none but for a caller who waits.
+/// Returns how many queries of the `endless` view the server is running. SQLite has no server, and
+/// runs a query only while a caller waits for it.
 async fn still_running(desk: &Running) -> i64 {
     let count = match ENGINE {
         "SQLite" => return 0,
@@ -296,7 +297,7 @@ async fn still_running(desk: &Running) -> i64 {
 }
 
 #[tokio::test]
-async fn a_slow_question_is_stopped_by_the_engine_and_refused_with_advice() {
+async fn a_slow_query_is_stopped_by_the_engine_and_refused_with_advice() {
     let limits = Limits::default().dataset_time(Duration::from_millis(700));
     let desk =
         open_shop_with(move |builder| builder.dataset::<Endless>().limits(limits.clone())).await;
@@ -314,7 +315,7 @@ async fn a_slow_question_is_stopped_by_the_engine_and_refused_with_advice() {
     assert!(reply.model_reads().contains("Ask about a shorter period"), "{}", reply.model_reads());
     let stopped = async {
         while still_running(&desk).await > 0 {}
-        // Closing waits for every connection, and so for any query that goes on.
+        // Closing waits for every connection, so it would hang if a query were still running.
         desk.actions().database().close().await;
     };
     tokio::time::timeout(Duration::from_secs(20), stopped).await.unwrap();

@@ -1,4 +1,4 @@
-//! The app that most tests run on: three teams, their projects and their notes.
+//! `Desk`, the app that most tests run against. It has three teams, with projects and notes.
 
 use std::marker::PhantomData;
 use std::ops::Deref;
@@ -17,16 +17,16 @@ use serde::{Deserialize, Serialize};
 use sqlx::{AssertSqlSafe, FromRow, query, query_as, query_scalar};
 
 use super::Engine;
-use crate::requests::Sending;
+use crate::requests::TestRequest;
 
 pub const KEY: &str = "AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=";
 pub const ACME: i64 = 1;
 pub const GLOBEX: i64 = 2;
-/// Edits in `acme` and `globex`.
+/// A user who is an editor in `acme` and `globex`.
 pub const EDITOR: User = User { id: 1 };
-/// Views in `acme`.
+/// A user who is a viewer in `acme`.
 pub const VIEWER: User = User { id: 2 };
-/// Edits in `initech`, and reads Arabic.
+/// A user who is an editor in `initech`, and whose language is Arabic.
 pub const OUTSIDER: User = User { id: 3 };
 
 pub const TABLES: &str = "
@@ -44,23 +44,23 @@ pub const TABLES: &str = "
         (10, 1, 'site', 1, 0), (11, 1, 'app', 2, 0), (12, 1, 'old', 1, 1), (30, 3, 'shop', 1, 0);
     insert into counters values (1, 1, 0);";
 
-/// SQL with this engine's placeholders. They must stand in order, and once each.
+/// Converts SQL to this engine's placeholder syntax. Each placeholder must appear once, in order.
 pub fn sql(text: &str) -> AssertSqlSafe<String> {
     let positional = <Engine as sqlx::Database>::NAME == "MySQL";
     let marks = (1..10).filter(|_| positional);
     AssertSqlSafe(marks.fold(text.to_owned(), |text, n| text.replace(&format!("${n}"), "?")))
 }
 
-/// The app. Its hooks and actions write down what they were asked.
+/// The test app. Its hooks and actions record their calls in a log that tests can read.
 #[derive(Clone, Default)]
 pub struct Desk {
     log: Arc<Mutex<Vec<String>>>,
-    /// What the `begin` hook sends, with `{user}` and `{team}` filled in.
+    /// The SQL that the `begin` hook runs, after it has filled in `{user}` and `{team}`.
     on_begin: Arc<OnceLock<&'static str>>,
-    /// Where datasets count their days.
+    /// The time zone in which datasets count days.
     pub zone: Arc<Mutex<Option<&'static str>>>,
     pub open_to_guests: Arc<Mutex<Vec<(i64, EffectKind)>>>,
-    /// The route keys that the consent page is given. By default it gets those of every team.
+    /// The route keys that the consent page offers. By default these are the keys of every team.
     pub listed_teams: Arc<Mutex<Option<Vec<String>>>>,
 }
 
@@ -213,7 +213,8 @@ impl Record for Project {
 
     fn source() -> Source {
         use enact::sea_query::Expr;
-        // Without parentheses of its own, this `or` would let every team's projects in.
+        // Unless Enact puts this condition in parentheses, its `or` would match every team's
+        // projects.
         let standing = Expr::cust("deleted = 0 or name = 'shop'");
         Source::per_tenant("projects", "team_id").open_to_members().only(standing)
     }
@@ -225,7 +226,7 @@ pub async fn note(cx: &Cx<Desk, impl Effect>, words: &str) -> Result<()> {
     Ok(insert.bind(words).execute(cx.db()).await.map(drop)?)
 }
 
-/// Sends a statement as it is, with no preparation.
+/// Sends a statement unchanged, without preparing it.
 pub async fn raw(cx: &Cx<Desk, impl Effect>, statement: &str) -> Result<()> {
     Ok(sqlx::raw_sql(sql(statement)).execute(cx.db()).await.map(drop)?)
 }
@@ -332,7 +333,7 @@ impl<E: Effect> Action<Desk> for Scripted<E> {
     }
 }
 
-/// A running desk.
+/// A `Desk` that has been started, with its database and its router.
 pub struct Running {
     app: TestApp<Desk>,
     pub router: Router,
@@ -379,18 +380,18 @@ pub fn worker() -> enact::Worker {
     enact::Worker::new().through_apalis(super::THROUGH_APALIS)
 }
 
-/// The editor's session in `acme`.
+/// Returns a caller for the editor's session in `acme`.
 pub fn editor() -> Caller<Desk> {
     Caller::session(EDITOR).in_tenant(ACME)
 }
 
-/// Every ability, by name.
+/// Returns grants that list every ability by name, with no wildcard.
 pub fn every_ability() -> Grants {
     use EffectKind::*;
     Grants::of([Read, Write, Destructive, External])
 }
 
-/// Asserts that a call failed, and that its cause says this.
+/// Asserts that a call failed with a cause that contains `expected`.
 #[track_caller]
 pub fn assert_cause<T: std::fmt::Debug>(outcome: Result<T, CallError>, expected: &str) {
     let error = outcome.expect_err("the call should have failed");
@@ -404,23 +405,23 @@ impl Running {
         self.actions().run(editor(), it).await
     }
 
-    /// The generated routes, with a session in `acme`.
+    /// Returns a client for the generated HTTP routes, with a session in `acme`.
     pub fn http(&self, user: User) -> Client<Desk> {
         self.on(Surface::Http, Caller::session(user).in_tenant(ACME))
     }
 
-    /// MCP, with every ability in `acme`.
+    /// Returns an MCP client that has every ability in `acme`.
     pub fn mcp(&self, user: User) -> Client<Desk> {
         self.on(Surface::Mcp, Caller::token(user, every_ability()).in_tenant(ACME))
     }
 
-    /// The request with this person's cookie and CSRF token.
-    pub fn signed_in(&self, user: User, request: Sending) -> Sending {
+    /// Adds this user's session cookie and CSRF token to a request.
+    pub fn signed_in(&self, user: User, request: TestRequest) -> TestRequest {
         let token = self.actions().csrf_token(&user).unwrap().to_string();
         request.header("cookie", &format!("user={}", user.id)).header("x-xsrf-token", &token)
     }
 
-    /// A new token's secret, and the rest of it.
+    /// Creates a token, and returns its secret and its stored details.
     pub async fn issue(&self, user: User, new: enact::NewToken) -> (String, enact::Token) {
         let issued = self.actions().tokens().create(&user, new).await.unwrap();
         assert!(!format!("{issued:?}").contains(issued.secret()));
@@ -431,7 +432,7 @@ impl Running {
         sqlx::raw_sql(sql(statements)).execute(self.pool()).await.unwrap();
     }
 
-    /// The committed notes of every team.
+    /// Returns the committed notes of every team.
     pub async fn notes(&self) -> Vec<String> {
         let notes = sqlx::raw_sql("select words from notes order by words");
         let rows = notes.fetch_all(self.pool()).await.unwrap();
@@ -442,13 +443,13 @@ impl Running {
         assert_eq!(self.notes().await, expected);
     }
 
-    /// The action and status of each entry in the journal, oldest first.
+    /// Returns the action and status of each entry in the journal, oldest first.
     pub async fn journal(&self) -> Vec<String> {
         let entries = self.actions().journal().oldest(5000).await.unwrap();
         entries.iter().map(|entry| format!("{} {}", entry.action(), entry.status())).collect()
     }
 
-    /// All the text in one of Enact's tables.
+    /// Returns all the text that is stored in one of Enact's tables.
     pub async fn stored_text(&self, table: &str) -> String {
         use sqlx::Row;
         let rows = sqlx::raw_sql(sql(&format!("select * from {table}"))).fetch_all(self.pool());
@@ -457,7 +458,8 @@ impl Running {
         cells.filter_map(|cell: Result<String, _>| Some(cell.ok()? + " ")).collect()
     }
 
-    /// Runs a command line, whose arguments are separated by `|` where it has one.
+    /// Runs a command line. The arguments are split on `|` if the line has one, and otherwise on
+    /// spaces.
     pub async fn shell(&self, line: &str) -> enact::testing::CommandOutput {
         let separator = if line.contains('|') { '|' } else { ' ' };
         self.command(&line.split(separator).collect::<Vec<_>>(), b"").await

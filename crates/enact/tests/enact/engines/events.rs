@@ -1,4 +1,4 @@
-//! One event and one span for each call.
+//! Tests that each call produces one event and one tracing span.
 
 use std::sync::{Arc, OnceLock};
 
@@ -14,7 +14,7 @@ fn summary(events: Vec<Event>) -> Vec<String> {
 }
 
 #[tokio::test]
-async fn each_call_has_one_event_that_holds_no_input_and_no_error() {
+async fn each_call_has_one_event_that_contains_no_input_and_no_error() {
     let desk = start().await;
     for (words, status) in [
         ("private words", EventStatus::Completed),
@@ -51,7 +51,7 @@ async fn a_nested_call_that_was_rolled_back_never_reports_completed() {
 }
 
 #[tokio::test]
-async fn a_listener_runs_after_the_outermost_commit_and_outside_the_calls_limits() {
+async fn a_listener_runs_after_the_outermost_commit_and_outside_the_calls_restrictions() {
     let actions = Arc::new(OnceLock::<Actions<Desk>>::new());
     let shared = actions.clone();
     let desk = start_with(move |builder| {

@@ -1,4 +1,4 @@
-//! The change feed, polled and streamed.
+//! Tests the change feed, both polled and streamed.
 
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use crate::requests::{get, post};
 
 const ACMES: &str = "/teams/acme/actions/_changes";
 
-/// An open page, which polls.
+/// A stand-in for an open web page that polls the change feed.
 pub struct Page<'a> {
     desk: &'a Running,
     user: User,
@@ -41,7 +41,7 @@ impl<'a> Page<'a> {
     }
 }
 
-/// The id of the next event, and its touches.
+/// Returns the id of the stream's next event, and the keys that the event invalidates.
 async fn next_event(stream: &mut BodyDataStream) -> (String, Value) {
     let frame = tokio::time::timeout(Duration::from_secs(14), stream.next()).await.unwrap();
     let frame = String::from_utf8(frame.unwrap().unwrap().into()).unwrap();
@@ -52,7 +52,7 @@ async fn next_event(stream: &mut BodyDataStream) -> (String, Value) {
 }
 
 #[tokio::test]
-async fn a_page_hears_the_keys_of_its_own_tenants_completed_writes_once() {
+async fn a_page_receives_the_keys_of_its_own_tenants_completed_writes_once() {
     let desk = start().await;
     desk.run(AddNote::of("before")).await.unwrap();
     let mut page = Page::of_acme(&desk).await;
@@ -71,7 +71,7 @@ async fn a_page_hears_the_keys_of_its_own_tenants_completed_writes_once() {
 }
 
 #[tokio::test]
-async fn an_accounts_touches_reach_only_its_person() {
+async fn an_account_level_invalidation_reaches_only_its_user() {
     let desk = start().await;
     let mut own = Page::open(&desk, EDITOR, "/actions/_changes").await;
     let mut others = Page::open(&desk, VIEWER, "/actions/_changes").await;
@@ -81,7 +81,7 @@ async fn an_accounts_touches_reach_only_its_person() {
 }
 
 #[tokio::test]
-async fn a_cursor_that_is_old_unreadable_or_another_tenants_gets_everything() {
+async fn a_cursor_that_is_old_unreadable_or_another_tenants_invalidates_everything() {
     let desk = start().await;
     let mut page = Page::of_acme(&desk).await;
     let theirs = Page::open(&desk, EDITOR, "/teams/globex/actions/_changes").await.cursor;
@@ -96,7 +96,7 @@ async fn a_cursor_that_is_old_unreadable_or_another_tenants_gets_everything() {
 }
 
 #[tokio::test]
-async fn the_feed_answers_only_a_members_session() {
+async fn the_feed_accepts_only_a_members_session() {
     let desk = start().await;
     let token = desk.token(&EDITOR, Grants::all()).await;
     for request in [|| get(ACMES), || post(ACMES).json(json!({}))] {
@@ -112,7 +112,7 @@ async fn the_feed_answers_only_a_members_session() {
 }
 
 #[tokio::test]
-async fn a_stream_hears_another_nodes_write_ends_with_its_server_and_resumes_elsewhere() {
+async fn a_stream_receives_another_nodes_write_ends_with_its_server_and_resumes_elsewhere() {
     let desk = start().await;
     let request = || desk.signed_in(VIEWER, get(ACMES));
     let mut stream = request().begin(&desk.router).await.into_body().into_data_stream();
@@ -134,7 +134,7 @@ async fn a_stream_hears_another_nodes_write_ends_with_its_server_and_resumes_els
 }
 
 #[tokio::test]
-async fn a_touch_inside_a_call_is_rolled_back_with_it() {
+async fn an_invalidation_inside_a_call_is_rolled_back_with_it() {
     let desk = start().await;
     let (mut page, actions) = (Page::of_acme(&desk).await, desk.actions().clone());
     let failing = action!(Write, |_cx| {
@@ -146,7 +146,7 @@ async fn a_touch_inside_a_call_is_rolled_back_with_it() {
 }
 
 #[tokio::test]
-async fn neither_pruning_nor_forgetting_takes_a_touch_that_a_page_has_yet_to_hear() {
+async fn neither_pruning_nor_forgetting_removes_an_invalidation_that_a_page_has_yet_to_receive() {
     let desk = start().await;
     let mut page = Page::of_acme(&desk).await;
     desk.run(AddNote::of("pruned")).await.unwrap();

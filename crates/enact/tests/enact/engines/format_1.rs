@@ -1,4 +1,5 @@
-//! What the first release stored. The files in `tests/formats/1` are never changed.
+//! Tests that data stored by the first release still works. The files in `tests/formats/1` must
+//! never change.
 
 use enact::mcp::{Mcp, OAuth};
 use enact::{EffectKind, Grants};
@@ -27,7 +28,8 @@ async fn with_its_key() -> Assisted {
     assisted_with(|it| it, |it| it, more).await
 }
 
-/// A desk that has yet to look at its tables, and what its clients hold.
+/// Restores the first release's tables into a desk that has not read them yet. Returns the desk,
+/// and the values that clients of that release still have.
 async fn restored() -> (Assisted, Value) {
     let (desk, stored) = (with_its_key().await, file("stored.json").parse::<Value>().unwrap());
     desk.set_time(serde_json::from_value(stored["at"].clone()).unwrap());
@@ -51,7 +53,7 @@ async fn restored() -> (Assisted, Value) {
 }
 
 #[tokio::test]
-async fn its_tokens_keys_journal_jobs_and_cursors_still_work() {
+async fn the_first_releases_tokens_keys_journal_jobs_and_cursors_still_work() {
     let (desk, held) = restored().await;
     let text = |name: &str| held[name].as_str().unwrap();
     let repeat =
@@ -73,14 +75,15 @@ async fn its_tokens_keys_journal_jobs_and_cursors_still_work() {
     desk.assert_notes(["queued"]).await;
     let dead = desk.actions().jobs(9).await.unwrap().remove(0);
     assert_eq!((dead.name.as_str(), dead.dead), ("send-mail", true));
-    // As its worker would have left it, had that died. Its key in the journal says that it ran.
+    // Put the job in the state that a crashed worker would have left. Its idempotency key in the
+    // journal shows that it already ran.
     desk.execute("update enact_jobs set dead = 0, failures = 0").await;
     desk.drain().await;
     assert!(desk.ran().is_empty());
 }
 
 #[tokio::test]
-async fn its_conversations_go_on_from_their_cards_and_forms() {
+async fn the_first_releases_conversations_continue_from_their_cards_and_forms() {
     let (desk, _) = restored().await;
     let (editors, viewers) = (desk.tab(EDITOR).reload().await, desk.tab(VIEWER).reload().await);
     assert_eq!(editors.data("view")[0]["table"]["rows"], json!([{ "sales": 0 }]));
@@ -98,7 +101,7 @@ async fn its_conversations_go_on_from_their_cards_and_forms() {
 }
 
 #[tokio::test]
-async fn its_connections_open_refresh_and_are_replaced() {
+async fn the_first_releases_connections_work_refresh_and_are_replaced() {
     let (desk, held) = restored().await;
     let text = |name: &str| held[name].as_str().unwrap().to_owned();
     let (client, pair) = (

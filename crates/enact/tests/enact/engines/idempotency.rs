@@ -1,4 +1,4 @@
-//! A keyed Write happens once.
+//! Tests that a Write with an idempotency key runs only once.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
 use super::desk::*;
-use crate::requests::{Answer, post};
+use crate::requests::{TestResponse, post};
 use crate::{action, open_action};
 
 /// Add a note that no other is like.
@@ -38,7 +38,7 @@ async fn stamping() -> Running {
     start_with(|builder| builder.add::<Stamp>()).await
 }
 
-async fn stamp(desk: &Running, key: &str, input: Value) -> Answer {
+async fn stamp(desk: &Running, key: &str, input: Value) -> TestResponse {
     let request = post("/teams/acme/actions/stamp").header("idempotency-key", key).json(input);
     desk.signed_in(EDITOR, request).to(&desk.router).await
 }
@@ -48,12 +48,12 @@ fn runs(desk: &Running) -> usize {
 }
 
 #[tokio::test]
-async fn a_repeat_gets_the_first_reply_at_any_door_and_runs_nothing() {
+async fn a_retry_gets_the_stored_response_on_any_surface_and_runs_nothing() {
     let desk = stamping().await;
     let first = stamp(&desk, "k", json!({ "project": 10, "details": { "a": 1, "b": 2 } })).await;
     assert_eq!((first.status, first.header("idempotent-replayed")), (200, ""));
 
-    // Its record is gone, and its input is written another way.
+    // The retry comes after its record has been deleted, and spells the same input differently.
     desk.execute("delete from projects").await;
     let again = json!({ "details": { "b": 2, "a": 1 }, "project": "10" });
     let repeat = stamp(&desk, "\"k\"", again.clone()).await;
@@ -70,7 +70,7 @@ async fn a_repeat_gets_the_first_reply_at_any_door_and_runs_nothing() {
 }
 
 #[tokio::test]
-async fn a_repeat_is_authorized_again() {
+async fn a_retry_is_authorized_again() {
     let desk = start().await;
     let add = || desk.actions().run_once(editor(), "k", AddNote::of("once"));
     add().await.unwrap();
@@ -81,7 +81,7 @@ async fn a_repeat_is_authorized_again() {
 }
 
 #[tokio::test]
-async fn a_key_is_scoped_to_its_action_person_and_tenant() {
+async fn a_key_is_scoped_to_its_action_user_and_tenant() {
     let desk = stamping().await;
     let callers = [editor(), Caller::session(VIEWER).in_tenant(ACME), editor().in_tenant(GLOBEX)];
     for caller in callers.into_iter().chain([Caller::system().in_tenant(ACME)]) {
@@ -120,7 +120,7 @@ async fn a_read_ignores_its_key() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn repeats_that_are_sent_at_once_run_once() {
+async fn retries_that_are_sent_at_once_run_once() {
     let desk = stamping().await;
     for round in 0..5 {
         let key = round.to_string();
@@ -135,7 +135,7 @@ async fn repeats_that_are_sent_at_once_run_once() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_call_that_rolls_back_leaves_its_key_to_one_of_the_repeats_that_wait_for_it() {
+async fn a_call_that_rolls_back_leaves_its_key_to_one_of_the_retries_that_wait_for_it() {
     let desk = stamping().await;
     let ((claimed, has_claimed), (go_on, told)) = (oneshot::channel(), oneshot::channel());
     let actions = desk.actions().clone();
@@ -196,7 +196,7 @@ async fn a_key_is_free_again_after_a_day() {
 }
 
 #[tokio::test]
-async fn a_stored_reply_is_sealed_to_its_row_and_opens_with_an_earlier_app_key() {
+async fn a_stored_response_is_encrypted_for_its_row_and_decrypts_with_an_earlier_app_key() {
     let [old, new] = [KEY, &KEY.replace('A', "E")].map(|text| text.parse::<AppKey>().unwrap());
     let desk = start().await;
     let run = async |app_key: &AppKey, key: &str| {
@@ -218,7 +218,7 @@ async fn a_stored_reply_is_sealed_to_its_row_and_opens_with_an_earlier_app_key()
 }
 
 #[tokio::test]
-async fn an_agent_reads_the_same_sentence_for_a_repeat() {
+async fn an_agent_reads_the_same_message_for_a_retry() {
     let desk = stamping().await;
     let agent = desk.on(Surface::Agent, editor()).with_key("call");
     for _ in 0..2 {

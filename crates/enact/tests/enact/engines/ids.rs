@@ -1,4 +1,4 @@
-//! Typed ids and the rules that go through a record's scope.
+//! Tests typed ids, and the input rules that query within a record's scope.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::desk::*;
 use crate::{action, open_action};
 
-/// A project that only its owner may use, named by a string.
+/// A project that only its owner may use, and whose key is a string.
 struct OwnProject;
 
 impl Record for OwnProject {
@@ -73,7 +73,7 @@ async fn an_id_anywhere_in_an_input_is_found_only_within_its_scope() {
     ];
     for place in places {
         assert_eq!(desk.mcp(EDITOR).call("anywhere", place(10)).await.outcome(), Ok(()));
-        // Another team's, a deleted one, and one that never was.
+        // These are another team's project, a deleted project, and a project that never existed.
         for id in [30, 12, 99] {
             let reply = desk.mcp(EDITOR).call("anywhere", place(id)).await;
             assert_eq!(reply.model_reads(), "Not done. It was not found.", "{}", place(id));
@@ -82,7 +82,7 @@ async fn an_id_anywhere_in_an_input_is_found_only_within_its_scope() {
 }
 
 #[tokio::test]
-async fn a_row_that_is_one_persons_is_not_found_for_another() {
+async fn a_row_that_belongs_to_one_user_is_not_found_for_another() {
     let desk = start_with(|builder| builder.add::<Anywhere>()).await;
     let own = json!({ "own": "10" });
     assert_eq!(desk.http(EDITOR).call("anywhere", own.clone()).await.output(), "10");
@@ -163,7 +163,7 @@ async fn unique_and_exists_see_only_the_rows_in_scope() {
 }
 
 #[tokio::test]
-async fn what_a_models_input_is_translated_into_takes_every_check_again() {
+async fn input_that_is_translated_from_a_models_input_goes_through_every_check_again() {
     let desk = start_with(|builder| builder.add::<Rename>()).await;
     let model = desk.mcp(EDITOR);
     assert_eq!(model.schema("rename")["required"], json!(["number", "name"]));

@@ -1,4 +1,4 @@
-//! The queue: when a job runs, and what becomes of one that does not complete.
+//! Tests when a job runs, and what happens to a job that does not complete.
 
 use std::time::Duration;
 
@@ -64,8 +64,8 @@ async fn the_job(desk: &Running) -> Job {
     job
 }
 
-/// A job as a later release would seal it under `KEY`.
-fn seal(msg: &[u8], id: &str) -> String {
+/// Encrypts a job with `KEY`, as a later release would.
+fn encrypt_job(msg: &[u8], id: &str) -> String {
     use base64::prelude::*;
     use chacha20poly1305::aead::{Aead, KeyInit, Payload};
 
@@ -103,7 +103,7 @@ async fn a_job_exists_if_and_only_if_the_call_that_queued_it_commits() {
 }
 
 #[tokio::test]
-async fn what_could_never_run_is_not_queued() {
+async fn a_job_that_could_never_run_is_not_queued() {
     let desk = start().await;
     let queue = |words| desk.actions().queue(editor(), AddNote::of(words));
     queue("more than twenty characters").await.unwrap_err();
@@ -146,7 +146,7 @@ async fn a_job_waits_for_its_time_and_for_a_worker_of_its_queue() {
 }
 
 #[tokio::test]
-async fn a_job_that_fails_is_retried_and_then_kept() {
+async fn a_job_that_fails_is_retried_and_then_kept_as_dead() {
     let retrying = worker().attempts(3).back_off(Duration::from_mins(10));
     let desk = start_with(move |builder| builder.add::<Flaky>().worker(retrying.clone())).await;
     let id = desk.actions().queue(editor(), Flaky).await.unwrap();
@@ -170,12 +170,12 @@ async fn a_job_that_fails_is_retried_and_then_kept() {
 }
 
 #[tokio::test]
-async fn a_refused_job_is_kept_with_its_cause_and_is_not_tried_again() {
+async fn a_refused_job_is_kept_with_its_cause_and_is_not_retried() {
     let desk = start().await;
     desk.actions().queue(editor(), AddNote::of("refuse")).await.unwrap();
     let log = crate::log::Log::at(tracing::Level::ERROR);
     desk.drain().await;
-    // A message can quote the input, which is never logged.
+    // A refusal's message can quote the input, which is never logged, so the log has only the code.
     log.assert_has(&["a job is dead", r#"cause="refused (full)""#]);
     let job = the_job(&desk).await;
     assert_eq!((job.dead, job.cause.unwrap()), (true, "refused (full): The desk is full.".into()));
@@ -183,7 +183,7 @@ async fn a_refused_job_is_kept_with_its_cause_and_is_not_tried_again() {
 }
 
 #[tokio::test]
-async fn an_external_job_that_says_that_nothing_happened_is_tried_again() {
+async fn an_external_job_that_says_that_nothing_happened_is_retried() {
     /// Send, once the counter says that the server is up.
     #[derive(Deserialize, Serialize, JsonSchema)]
     struct Mail;
@@ -216,7 +216,7 @@ async fn an_external_job_that_says_that_nothing_happened_is_tried_again() {
 }
 
 #[tokio::test]
-async fn erasing_a_person_does_not_make_their_system_job_act_twice() {
+async fn erasing_a_user_does_not_make_their_system_job_act_twice() {
     crate::scripted_action!(Pays: External, |action| action.safe_to_retry());
     let desk = start_with(|builder| builder.add::<Pays>()).await;
     let times_out = action!(External, |cx| {
@@ -313,14 +313,15 @@ async fn a_job_that_cannot_be_read_is_kept_with_its_cause_and_blocks_no_other() 
     let other = other_release(&desk, KEY).add::<OtherAddNote>().build().unwrap();
     let misfit = other.queue(editor(), OtherAddNote {}).await.unwrap();
     let newer = desk.actions().queue(editor(), AddNote::of("newer")).await.unwrap();
-    let sealed_job = seal(br#"{"version":2,"job":{}}"#, &newer.to_string());
+    let sealed_job = encrypt_job(br#"{"version":2,"job":{}}"#, &newer.to_string());
     desk.execute(&format!("update enact_jobs set sealed = '{sealed_job}' where id = '{newer}'"))
         .await;
     desk.actions().queue(editor(), AddNote::of("fine")).await.unwrap();
 
     desk.drain().await;
     desk.assert_notes(["fine"]).await;
-    // A node of the next release, or with the next key, may yet come for the other two.
+    // The other two jobs are not dead yet, because a node with a newer release or a newer key may
+    // still run them.
     assert_eq!(jobs(&desk).await.iter().filter(|job| job.dead).count(), 1);
     desk.advance(Duration::from_hours(1));
     desk.drain().await;
@@ -372,7 +373,7 @@ async fn an_external_job_that_may_have_acted_runs_again_only_when_a_person_says_
     assert!(the_job(&desk).await.dead);
     assert_eq!(sends(&desk), 1);
 
-    // The rows as a worker leaves them that is killed in the handler.
+    // Put the rows in the state that a worker leaves when it is killed inside the handler.
     desk.execute("update enact_journal set status = 'started'").await;
     for hours in [1, 48] {
         desk.execute("update enact_jobs set dead = 0, failures = 0, cause = null").await;
@@ -434,7 +435,7 @@ async fn workers_that_share_a_queue_run_each_job_once() {
 }
 
 #[tokio::test]
-async fn a_worker_that_is_told_to_stop_finishes_what_it_holds_and_takes_no_more() {
+async fn a_worker_that_is_told_to_stop_finishes_its_running_jobs_and_takes_no_more() {
     let desk = start().await;
     let ((started, has_started), (go_on, told)) = (oneshot::channel(), oneshot::channel());
     let slow = action!(Write, |cx| {
@@ -454,7 +455,7 @@ async fn a_worker_that_is_told_to_stop_finishes_what_it_holds_and_takes_no_more(
 }
 
 #[tokio::test]
-async fn pruning_takes_old_dead_jobs_and_forgetting_takes_a_persons() {
+async fn pruning_removes_old_dead_jobs_and_forgetting_removes_a_users_jobs() {
     let desk = start_with(|builder| builder.add::<Dispatch>()).await;
     let (actions, day) = (desk.actions(), Duration::from_hours(24));
     actions.queue(editor(), Dispatch).await.unwrap();

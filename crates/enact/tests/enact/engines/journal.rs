@@ -1,4 +1,4 @@
-//! The audit trail, and its upkeep.
+//! Tests the journal, and how its entries are pruned and erased.
 
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use crate::{action, open_action};
 const DAY: Duration = Duration::from_hours(24);
 
 #[tokio::test]
-async fn an_entry_says_who_did_what_to_which_records_and_holds_no_other_input() {
+async fn an_entry_says_who_did_what_to_which_records_and_contains_no_other_input() {
     let desk = start().await;
     let new = NewToken::new(every_ability());
     let (secret, token) = desk.issue(EDITOR, new).await;
@@ -72,7 +72,8 @@ open_action! {
     }
 }
 
-/// Entries of the editor in `acme`, `globex` and their account, and of the outsider in `initech`.
+/// Starts a desk with four journal entries: the editor's in `acme`, in `globex` and in their
+/// account, and the outsider's in `initech`.
 async fn with_four_entries() -> Running {
     let desk = start_with(|builder| builder.add::<Personal>()).await;
     for (user, team) in [(EDITOR, ACME), (EDITOR, GLOBEX), (OUTSIDER, 3)] {
@@ -84,7 +85,7 @@ async fn with_four_entries() -> Running {
 }
 
 #[tokio::test]
-async fn a_call_reads_only_its_own_tenants_entries_or_its_own_persons() {
+async fn a_call_reads_only_its_own_tenants_entries_or_its_own_users() {
     let desk = with_four_entries().await;
     let read = action!(Read, |cx| {
         assert_eq!(cx.journal()?.newest(10).await?.len(), 1);
@@ -101,7 +102,7 @@ async fn a_call_reads_only_its_own_tenants_entries_or_its_own_persons() {
 }
 
 #[tokio::test]
-async fn forgetting_erases_one_person_or_tenant_and_nobody_else() {
+async fn forgetting_erases_one_user_or_tenant_and_nobody_else() {
     let desk = with_four_entries().await;
     desk.token(&EDITOR, every_ability()).await;
     desk.token(&VIEWER, every_ability().bound_to(ACME)).await;
@@ -110,7 +111,7 @@ async fn forgetting_erases_one_person_or_tenant_and_nobody_else() {
     for (whom, removed) in [
         ("--tenant acme", "tokens 1, journal entries 1"),
         ("--user-id 1", "tokens 1, journal entries 2"),
-        // The touch that took the place of that person's entry.
+        // This entry is the invalidation that replaced the erased user's entry.
         ("--tenant-id 2", "tokens 0, journal entries 1"),
     ] {
         let forgot = desk.shell(&format!("forget {whom}")).await;
@@ -122,7 +123,7 @@ async fn forgetting_erases_one_person_or_tenant_and_nobody_else() {
 }
 
 #[tokio::test]
-async fn pruning_goes_by_age_and_never_takes_a_key_that_still_counts() {
+async fn pruning_goes_by_age_and_never_removes_an_unexpired_idempotency_key() {
     let desk = start().await;
     let expiring = NewToken::new(every_ability()).expires_in(DAY);
     desk.actions().tokens().create(&EDITOR, expiring).await.unwrap();

@@ -1,4 +1,5 @@
-//! Effect × surface × exposure × credential × tenant, against the rules written out as data.
+//! Tests every combination of effect, surface, exposure, credential and tenant against a separate
+//! statement of the access rules.
 
 use std::marker::PhantomData;
 
@@ -9,39 +10,39 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::desk::*;
-use crate::requests::{Sending, post, rpc, tool_call};
+use crate::requests::{TestRequest, post, rpc, tool_call};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Door {
+enum EntryPoint {
     Route,
     Mcp,
     Toolset(&'static str),
     InProcess(Surface),
 }
 
-const DOORS: [Door; 7] = [
-    Door::Route,
-    Door::Mcp,
-    Door::Toolset("default"),
-    Door::Toolset("support"),
-    Door::InProcess(Surface::Console),
-    Door::InProcess(Surface::Queue),
-    Door::InProcess(Surface::System),
+const ENTRY_POINTS: [EntryPoint; 7] = [
+    EntryPoint::Route,
+    EntryPoint::Mcp,
+    EntryPoint::Toolset("default"),
+    EntryPoint::Toolset("support"),
+    EntryPoint::InProcess(Surface::Console),
+    EntryPoint::InProcess(Surface::Queue),
+    EntryPoint::InProcess(Surface::System),
 ];
 
-/// Each declaration, and the doors that it opens.
-const EXPOSURES: [(&str, &[Door]); 6] = [
+/// Each exposure that an action can declare, and the entry points that it exposes the action on.
+const EXPOSURES: [(&str, &[EntryPoint]); 6] = [
     ("nothing", &[]),
-    ("web", &[Door::Route]),
-    ("everything", &[Door::Route, Door::Toolset("default"), Door::Mcp]),
-    ("support", &[Door::Toolset("support")]),
-    ("web-and-default", &[Door::Route, Door::Toolset("default")]),
-    ("mcp", &[Door::Mcp]),
+    ("web", &[EntryPoint::Route]),
+    ("everything", &[EntryPoint::Route, EntryPoint::Toolset("default"), EntryPoint::Mcp]),
+    ("support", &[EntryPoint::Toolset("support")]),
+    ("web-and-default", &[EntryPoint::Route, EntryPoint::Toolset("default")]),
+    ("mcp", &[EntryPoint::Mcp]),
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Credential {
-    Guest,
+    Anonymous,
     Session,
     Wildcard,
     Only(EffectKind),
@@ -49,25 +50,25 @@ enum Credential {
     BoundToAcme,
 }
 
-/// The tenant that the call names. The person is in the first two.
+/// The tenants that a call can name. The user is a member of the first two.
 const TENANTS: [Option<&str>; 5] =
     [Some("acme"), Some("globex"), Some("initech"), Some("nowhere"), None];
 
 struct Case {
     name: String,
     effect: EffectKind,
-    opens: &'static [Door],
+    exposed_on: &'static [EntryPoint],
     account_level: bool,
 }
 
 impl Case {
-    fn runs(&self, door: Door, credential: Credential, tenant: Option<&str>) -> bool {
-        let exposed = matches!(door, Door::InProcess(_)) || self.opens.contains(&door);
-        let from_a_model = matches!(door, Door::Mcp | Door::Toolset(_));
+    fn runs(&self, door: EntryPoint, credential: Credential, tenant: Option<&str>) -> bool {
+        let exposed = matches!(door, EntryPoint::InProcess(_)) || self.exposed_on.contains(&door);
+        let from_a_model = matches!(door, EntryPoint::Mcp | EntryPoint::Toolset(_));
         let fit_for_models = matches!(self.effect, EffectKind::Read | EffectKind::Write);
         let granted = match credential {
-            Credential::Guest => false,
-            Credential::Session | Credential::Wildcard => door != Door::Mcp,
+            Credential::Anonymous => false,
+            Credential::Session | Credential::Wildcard => door != EntryPoint::Mcp,
             Credential::Only(effect) => effect == self.effect,
             Credential::Named => true,
             Credential::BoundToAcme => !self.account_level && tenant == Some("acme"),
@@ -75,8 +76,8 @@ impl Case {
         let is_a_member = matches!(tenant, Some("acme" | "globex"));
         let in_its_place = match (self.account_level, door) {
             (false, _) => is_a_member,
-            (true, Door::Route | Door::Mcp) => tenant.is_none(),
-            // A tenant's own code or copilot may also run what belongs to the account.
+            (true, EntryPoint::Route | EntryPoint::Mcp) => tenant.is_none(),
+            // Code or a copilot that runs in a tenant may also run account-level actions.
             (true, _) => tenant.is_none() || is_a_member,
         };
         exposed && (fit_for_models || !from_a_model) && granted && in_its_place
@@ -125,7 +126,7 @@ macro_rules! probes {
     };
 }
 
-// The other pairs do not compile.
+// The other combinations of effect and exposure do not compile.
 probes! {
     Read 0 |it| it;
     Read 1 |it| it.expose_web();
@@ -152,17 +153,17 @@ fn cases() -> Vec<Case> {
         [false, true].map(|account_level| Case {
             name: name(effect, exposure, account_level),
             effect,
-            opens: EXPOSURES[exposure].1,
+            exposed_on: EXPOSURES[exposure].1,
             account_level,
         })
     };
     PROBES.iter().flat_map(both).collect()
 }
 
-/// One credential at one door, in one tenant.
-struct Visitor<'a> {
+/// A caller with one credential, at one entry point, in one tenant.
+struct TestCaller<'a> {
     desk: &'a Running,
-    door: Door,
+    door: EntryPoint,
     credential: Credential,
     token: Option<&'a str>,
     tenant: Option<&'a str>,
@@ -171,7 +172,7 @@ struct Visitor<'a> {
 impl Credential {
     fn grants(self) -> Option<Grants> {
         match self {
-            Self::Guest | Self::Session => None,
+            Self::Anonymous | Self::Session => None,
             Self::Wildcard => Some(Grants::all()),
             Self::Only(effect) => Some(Grants::of([effect])),
             Self::Named => Some(every_ability()),
@@ -180,15 +181,15 @@ impl Credential {
     }
 }
 
-impl Visitor<'_> {
-    /// Whether the call was answered as done, and all that the caller saw.
+impl TestCaller<'_> {
+    /// Calls an action, and returns whether it succeeded and everything that the caller received.
     async fn call(&self, name: &str) -> (bool, String) {
         let request = match self.door {
-            Door::Route => {
+            EntryPoint::Route => {
                 let prefix = self.tenant.map_or(String::new(), |slug| format!("/teams/{slug}"));
                 post(&format!("{prefix}/actions/{name}"))
             }
-            Door::Mcp => tool_call(&self.mcp_path(), name, json!({})),
+            EntryPoint::Mcp => tool_call(&self.mcp_path(), name, json!({})),
             _ => {
                 let reply = self.client().call(name, json!({})).await;
                 let seen = format!("{:?} {}", reply.outcome(), reply.model_reads());
@@ -197,7 +198,7 @@ impl Visitor<'_> {
         };
         let answer = self.sign(request).to(&self.desk.router).await;
         let done = match self.door {
-            Door::Mcp => answer.json["result"]["isError"] == false,
+            EntryPoint::Mcp => answer.json["result"]["isError"] == false,
             _ => answer.status == 200,
         };
         (done, format!("{:?}", answer.visible()))
@@ -205,8 +206,8 @@ impl Visitor<'_> {
 
     async fn tools(&self) -> Vec<String> {
         let mut tools = match self.door {
-            Door::Mcp if self.token.is_none() => Vec::new(),
-            Door::Mcp => {
+            EntryPoint::Mcp if self.token.is_none() => Vec::new(),
+            EntryPoint::Mcp => {
                 let list = self.sign(rpc(&self.mcp_path(), "tools/list", json!({})));
                 list.to(&self.desk.router).await.tool_names().into_iter().map(Into::into).collect()
             }
@@ -220,7 +221,7 @@ impl Visitor<'_> {
         self.tenant.map_or("/mcp".to_owned(), |slug| format!("/mcp/t/{slug}"))
     }
 
-    fn sign(&self, request: Sending) -> Sending {
+    fn sign(&self, request: TestRequest) -> TestRequest {
         match (self.credential, self.token) {
             (_, Some(token)) => request.bearer(token),
             (Credential::Session, _) => self.desk.signed_in(EDITOR, request),
@@ -236,29 +237,35 @@ impl Visitor<'_> {
         };
         let caller = self.tenant.into_iter().fold(caller, Caller::in_tenant_named);
         match self.door {
-            Door::Toolset(name) => self.desk.in_toolset(name, caller),
-            Door::InProcess(surface) => self.desk.on(surface, caller),
-            Door::Route | Door::Mcp => self.desk.on(Surface::Http, caller),
+            EntryPoint::Toolset(name) => self.desk.in_toolset(name, caller),
+            EntryPoint::InProcess(surface) => self.desk.on(surface, caller),
+            EntryPoint::Route | EntryPoint::Mcp => self.desk.on(Surface::Http, caller),
         }
     }
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn each_caller_reaches_what_the_rules_say_and_the_rest_reads_as_if_it_did_not_exist() {
+async fn each_caller_reaches_only_what_the_rules_allow_and_gets_the_same_not_found_for_the_rest() {
     use Credential::*;
 
     let (desk, cases) = (start_with(add_probes).await, cases());
     let only = [Read::KIND, Write::KIND, Destructive::KIND, External::KIND].map(Only);
     let mut ran = 0;
-    for credential in [Guest, Session, Wildcard, Named, BoundToAcme].into_iter().chain(only) {
+    for credential in [Anonymous, Session, Wildcard, Named, BoundToAcme].into_iter().chain(only) {
         let token = match credential.grants() {
             Some(grants) => Some(desk.token(&EDITOR, grants).await),
             None => None,
         };
-        for door in DOORS {
-            let at =
-                |tenant| Visitor { desk: &desk, door, credential, token: token.as_deref(), tenant };
-            // One answer for every tenant, so it also hides which of them exist.
+        for door in ENTRY_POINTS {
+            let at = |tenant| TestCaller {
+                desk: &desk,
+                door,
+                credential,
+                token: token.as_deref(),
+                tenant,
+            };
+            // The response must be the same for every tenant, so that it also hides which tenants
+            // exist.
             let (_, nonexistent) = at(Some("nowhere")).call("no-such-action").await;
             for tenant in TENANTS {
                 let mut reached = Vec::new();
@@ -284,7 +291,7 @@ async fn each_caller_reaches_what_the_rules_say_and_the_rest_reads_as_if_it_did_
 }
 
 #[tokio::test]
-async fn each_switch_closes_its_own_surface_for_every_action() {
+async fn each_switch_disables_its_own_surface_for_every_action() {
     let surfaces = [Surface::Http, Surface::Agent, Surface::Mcp];
     for off in surfaces {
         let desk = start_with(move |builder| {

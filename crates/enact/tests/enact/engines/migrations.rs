@@ -1,4 +1,4 @@
-//! Enact's own tables.
+//! Tests the migrations of Enact's own tables.
 
 use enact::{Actions, Database};
 use futures_util::future::join_all;
@@ -13,7 +13,7 @@ pub const DROP: &str =
     drop table enact_jobs; drop table enact_clients; drop table enact_connections;
     drop table enact_secrets";
 
-/// The same database, as a node that has just started sees it.
+/// Opens the desk's database again, as a node that has just started would.
 fn another_node(desk: &Running) -> Database<Engine> {
     let options = (*desk.pool().connect_options()).clone();
     Database::from_pool(PoolOptions::new().max_connections(1).connect_lazy_with(options)).unwrap()

@@ -1,7 +1,8 @@
-//! The suite that every engine must pass. The module above it says which engine that is.
+//! The suite that every database engine must pass. It is compiled once for each engine, and the
+//! parent module defines `Engine`.
 
+mod anonymous_callers;
 pub mod assistant;
-mod attempts;
 mod confirmations;
 mod connections;
 pub mod connector;
@@ -9,23 +10,23 @@ mod conversations;
 mod datasets;
 pub mod desk;
 mod events;
+mod existing_code;
+mod external_idempotency;
 pub mod feed;
 mod format_1;
-mod guests;
-mod habits;
 mod idempotency;
 mod ids;
-mod job_limits;
+mod job_restrictions;
 mod jobs;
 mod journal;
-mod kept_tables;
 mod matrix;
 mod migrations;
 mod nesting;
 mod pipeline;
-mod random_questions;
+mod random_dataset_queries;
 mod reads;
 pub mod sales;
+mod stored_tables;
 mod tenant_lock;
 mod time_limits;
 mod tokens;

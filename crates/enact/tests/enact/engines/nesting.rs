@@ -1,4 +1,4 @@
-//! A call inside a call can only narrow the limits in force.
+//! Tests that a nested call can only narrow the restrictions of the call around it.
 
 use enact::prelude::*;
 use enact::{CallError, CallErrorKind, Caller, EffectKind, Grants};

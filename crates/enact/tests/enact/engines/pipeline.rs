@@ -1,4 +1,4 @@
-//! The order of the steps, and who passes the first five.
+//! Tests the order of the pipeline's steps, and which callers pass the access checks.
 
 use enact::prelude::*;
 use enact::{CallErrorKind, Caller, Surface};
@@ -60,7 +60,7 @@ impl Action<Desk> for Steps {
 }
 
 #[tokio::test]
-async fn the_steps_run_in_order_and_none_runs_after_a_no() {
+async fn the_steps_run_in_order_and_none_runs_after_one_rejects_the_call() {
     use CallErrorKind::*;
 
     let desk = start_with(|builder| builder.add::<Steps>()).await;
@@ -97,7 +97,7 @@ async fn a_caller_is_authorized_before_their_input_is_parsed() {
 }
 
 #[tokio::test]
-async fn a_tool_that_the_caller_is_denied_is_off_their_list_and_reads_as_unknown() {
+async fn a_tool_that_the_caller_is_denied_is_not_listed_and_looks_like_an_unknown_tool() {
     let desk = start().await;
     assert_eq!(desk.mcp(VIEWER).tools().await, ["list-notes", "read", "write"]);
     let token = desk.token(&VIEWER, every_ability()).await;
@@ -117,7 +117,7 @@ async fn a_list_asks_for_membership_once_for_each_effect() {
 }
 
 #[tokio::test]
-async fn only_the_system_acting_as_nobody_enters_a_tenant_without_membership() {
+async fn only_the_system_caller_with_no_user_enters_a_tenant_without_membership() {
     let desk = start().await;
     let list =
         async |caller: Caller<Desk>| desk.actions().run(caller.in_tenant(ACME), ListNotes).await;
@@ -153,7 +153,7 @@ open_action! {
 }
 
 #[tokio::test]
-async fn a_model_without_a_person_reaches_only_what_admits_guests() {
+async fn a_model_without_a_user_reaches_only_actions_that_admit_anonymous_callers() {
     let desk = start_with(|builder| builder.add::<Greet>()).await;
     let bot = desk.on(Surface::Agent, Caller::guest());
     assert_eq!(*bot.call("greet", json!({})).await.output(), true);
@@ -214,7 +214,7 @@ open_action! {
 }
 
 #[tokio::test]
-async fn a_no_of_any_kind_before_an_action_is_available_is_not_found() {
+async fn any_rejection_before_an_action_is_known_to_be_available_is_not_found() {
     let desk = start_with(|builder| builder.add::<Shaky>()).await;
     for role in ["deny", "refuse"] {
         desk.execute(&format!("update memberships set role = '{role}'")).await;

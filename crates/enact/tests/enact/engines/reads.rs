@@ -1,4 +1,4 @@
-//! A Read cannot write.
+//! Tests that a Read cannot write.
 
 use enact::prelude::*;
 use futures_util::future::join_all;
@@ -176,7 +176,7 @@ async fn a_read_writes_a_listed_table_in_a_transaction_of_its_own_and_no_other_t
             raw(cx, "delete from projects").await?;
         })
     };
-    // More at once than the pool has connections, each of which needs a second.
+    // Run more calls at once than the pool has connections. Each call needs a second connection.
     for outcome in join_all((0..25).map(|n| desk.run(cache_then_write(n.to_string())))).await {
         assert_cause(outcome, "writes projects");
     }
@@ -184,7 +184,7 @@ async fn a_read_writes_a_listed_table_in_a_transaction_of_its_own_and_no_other_t
 }
 
 #[tokio::test]
-async fn inside_a_write_a_listed_table_shares_that_writes_fate() {
+async fn inside_a_write_a_listed_table_commits_or_rolls_back_with_that_write() {
     let desk = with_notes_as_a_cache().await;
     let outer = |words: &'static str, allowed: bool| {
         action!(Write, |cx| {
@@ -207,7 +207,7 @@ async fn inside_a_write_a_listed_table_shares_that_writes_fate() {
 }
 
 #[tokio::test]
-async fn a_pool_for_reads_serves_their_handlers_and_never_decides_who_gets_in() {
+async fn a_pool_for_reads_serves_their_handlers_and_is_never_used_for_access_checks() {
     let lagging = start().await;
     lagging.run(AddNote::of("from the replica")).await.unwrap();
     let replica = lagging.pool().clone();

@@ -1,4 +1,4 @@
-//! A dataset with every kind of dimension and measure, and its table.
+//! A test dataset that has every kind of dimension and measure, and the table behind it.
 
 use enact::dataset::{Dimension, Measure, Outline};
 use enact::prelude::*;
@@ -62,7 +62,8 @@ pub async fn open_shop_with(
     desk
 }
 
-/// Its text has a collation that ignores case, and where it can, accents too.
+/// Creates the `sales` table. Its text columns have a collation that ignores case, and also accents
+/// if the engine supports that.
 pub async fn make_the_table(desk: &Running) {
     let (instant, text) = match ENGINE {
         "SQLite" => ("text", "text collate nocase"),
@@ -84,13 +85,13 @@ pub fn count_days_in(desk: &Running, zone: &'static str) {
     *desk.actions().app().zone.lock().unwrap() = Some(zone);
 }
 
-/// The editor's question about `acme`'s sales.
+/// Queries `acme`'s sales as the editor.
 pub async fn ask(desk: &Running, question: Value) -> Result<Value, CallError> {
     let reply = desk.http(EDITOR).call("sales", question).await;
     reply.outcome().map(|()| reply.output().clone()).map_err(|_| reply.error().clone())
 }
 
-/// Each row as a list of its cells.
+/// Returns each row of a table as a list of its cells.
 pub fn cells(table: &Value) -> Value {
     let rows = table["rows"].as_array().unwrap().iter();
     rows.map(|row| row.as_object().unwrap().values().cloned().collect::<Value>()).collect()

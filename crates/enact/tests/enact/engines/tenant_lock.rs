@@ -1,4 +1,4 @@
-//! Actions that take turns within a tenant.
+//! Tests actions that declare `lock_tenant`, which run one at a time within a tenant.
 
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -58,7 +58,8 @@ fn with_the_actions(builder: Builder<Desk>) -> Builder<Desk> {
     builder.add::<Locked>().add::<Demote>().add::<Count>()
 }
 
-/// Holds the lock until `waiting` has been authorized so often, and then makes `change`.
+/// Holds the tenant's lock until `waiting` has been authorized `authorizations` times, and then
+/// runs the SQL in `change` before releasing the lock.
 async fn behind_the_lock<T>(
     desk: &Running,
     authorizations: usize,
@@ -105,7 +106,7 @@ async fn of_two_editors_who_demote_each_other_at_once_on_two_nodes_only_one_succ
 }
 
 #[tokio::test]
-async fn the_tenant_and_the_person_are_loaded_again_under_the_lock() {
+async fn the_tenant_and_the_user_are_loaded_again_under_the_lock() {
     for change in ["delete from teams", "delete from users"] {
         let desk = start_with(with_the_actions).await;
         let outcome = behind_the_lock(&desk, 1, change, desk.run(Demote { user: 2 })).await;
@@ -127,7 +128,7 @@ async fn no_update_is_lost_across_nodes_with_or_without_a_key() {
 }
 
 #[tokio::test]
-async fn a_listener_that_hears_of_a_nested_call_can_take_the_lock() {
+async fn a_listener_that_receives_a_nested_calls_event_can_take_the_lock() {
     let node: Arc<OnceLock<Actions<Desk>>> = Arc::default();
     let for_the_listener = node.clone();
     let desk = start_with(move |builder| {
@@ -151,7 +152,7 @@ async fn a_listener_that_hears_of_a_nested_call_can_take_the_lock() {
 }
 
 #[tokio::test]
-async fn it_is_nested_only_in_a_transaction_that_holds_the_same_lock() {
+async fn a_locking_action_can_be_nested_only_in_a_transaction_that_holds_the_same_lock() {
     let desk = start_with(with_the_actions).await;
     let counts_in = |team: i64| {
         action!(Write, |cx| {

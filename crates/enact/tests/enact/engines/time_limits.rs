@@ -1,4 +1,4 @@
-//! A call that runs past its time limit.
+//! Tests calls that run past their time limit.
 
 use std::future::pending;
 use std::time::Duration;
@@ -21,7 +21,7 @@ fn with_the_actions(builder: Builder<Desk>) -> Builder<Desk> {
     builder.add::<Hasty>().add::<HastySend>().add::<Patient>()
 }
 
-/// A statement that runs for hours, and takes no notice of its client.
+/// Returns a statement that runs for hours, even if its client disconnects.
 fn endless() -> &'static str {
     match ENGINE {
         "SQLite" => {
@@ -33,7 +33,7 @@ fn endless() -> &'static str {
 }
 
 #[tokio::test]
-async fn a_write_that_hangs_is_rolled_back_and_holds_up_no_later_write() {
+async fn a_write_that_hangs_is_rolled_back_and_blocks_no_later_write() {
     let desk = start_with(with_the_actions).await;
     let hangs = action!(Write, |cx| {
         note(cx, "same").await?;
@@ -58,7 +58,7 @@ async fn a_statement_that_runs_past_the_limit_is_stopped_in_the_engine() {
     });
     for (words, slow) in [("handle", through_the_handle), ("lent", on_a_lent_connection)] {
         assert_cause(desk.run(Hasty(slow)).await, "past its time limit");
-        // The same key, which stays locked for as long as that statement's transaction lives.
+        // This uses the same key, which stays locked while that statement's transaction is open.
         desk.run(AddNote::of(words)).await.unwrap();
     }
 }
@@ -146,7 +146,7 @@ async fn an_external_handler_that_ends_in_time_completes_although_its_entry_take
 }
 
 #[tokio::test]
-async fn an_external_handler_that_is_cut_short_has_an_unknown_outcome_and_does_not_run_again() {
+async fn an_external_handler_that_times_out_has_an_unknown_outcome_and_does_not_run_again() {
     let desk = start_with(with_the_actions).await;
     desk.run(AddNote::of("connects")).await.unwrap();
     let hangs = action!(External, |_cx| {

@@ -1,4 +1,4 @@
-//! The token store, and how a request is signed in.
+//! Tests the token store, and how a request is authenticated.
 
 use std::time::Duration;
 
@@ -8,9 +8,9 @@ use serde_json::json;
 
 use super::desk::*;
 use crate::action;
-use crate::requests::{Sending, post, rpc};
+use crate::requests::{TestRequest, post, rpc};
 
-fn list_notes() -> Sending {
+fn list_notes() -> TestRequest {
     post("/teams/acme/actions/list-notes")
 }
 
@@ -20,7 +20,7 @@ async fn statuses(desk: &Running, token: &str) -> [u16; 2] {
 }
 
 #[tokio::test]
-async fn a_token_is_kept_only_as_a_hash() {
+async fn a_token_is_stored_only_as_a_hash() {
     let desk = start().await;
     let secret = desk.token(&EDITOR, Grants::all()).await;
     let text = desk.stored_text("enact_tokens").await;
@@ -31,7 +31,7 @@ async fn a_token_is_kept_only_as_a_hash() {
 }
 
 #[tokio::test]
-async fn a_token_stops_at_the_next_call_once_it_is_revoked_or_expired_or_its_person_is_gone() {
+async fn a_token_stops_at_the_next_call_once_it_is_revoked_or_expired_or_its_user_is_gone() {
     let desk = start().await;
     let (tokens, hour) = (desk.actions().tokens(), Duration::from_secs(3600));
     let new = || NewToken::new(every_ability());
@@ -68,7 +68,7 @@ async fn a_slow_body_cannot_outlast_a_revocation() {
 }
 
 #[tokio::test]
-async fn a_tokens_last_use_is_written_down() {
+async fn a_tokens_last_use_is_recorded() {
     let desk = start().await;
     let secret = desk.token(&EDITOR, Grants::all()).await;
     let last_use =

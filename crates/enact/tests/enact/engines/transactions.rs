@@ -1,4 +1,4 @@
-//! A write is all or nothing, whatever goes wrong and however the context is shared.
+//! Tests that a Write is atomic, whatever goes wrong and however its context is shared.
 
 use std::time::Duration;
 
@@ -121,7 +121,7 @@ async fn a_call_goes_on_after_an_error_in_a_savepoint() {
 }
 
 #[tokio::test]
-async fn a_call_whose_client_hangs_up_runs_to_its_end() {
+async fn a_call_whose_client_disconnects_runs_to_its_end() {
     let desk = start().await;
     let ((wrote, has_written), (go_on, told)) = (oneshot::channel(), oneshot::channel());
     let slow = action!(Write, |cx| {
@@ -302,7 +302,7 @@ async fn more_calls_than_connections_all_get_their_turn_and_leave_no_transaction
     let desk = start().await;
     let calls = (0..60).map(async |n| {
         let call = desk.run(AddNote::of(&format!("note {n}")));
-        // Every third client hangs up at once.
+        // Every third client disconnects immediately.
         if n % 3 == 0 {
             drop(futures_util::poll!(Box::pin(call)))
         } else {

@@ -1,12 +1,12 @@
-//! Arguments and schemas of the kinds that have broken other tools.
+//! Tests the kinds of arguments and schemas that have broken other libraries' tools.
 
 use serde_json::{Value, json};
 
-use super::{echo, mistake};
+use super::{echo, start_up_error};
 use crate::inputs;
 
 #[tokio::test]
-async fn an_object_that_a_model_sends_as_a_string_is_decoded_once_and_then_cut() {
+async fn an_object_that_a_model_sends_as_a_string_is_decoded_once_and_stripped_of_unknown_fields() {
     inputs! {
         struct Search { filter: Filter }
         struct Filter { status: String }
@@ -20,7 +20,7 @@ async fn an_object_that_a_model_sends_as_a_string_is_decoded_once_and_then_cut()
     assert_eq!(super::NORMALISED.take(), json!({ "filter": { "status": "open" } }));
     let twice = json!(filter).to_string();
     assert_eq!(echo.model(json!({ "filter": twice })).await.unwrap_err(), "filter (type).");
-    assert_eq!(echo.person(json!({ "filter": filter })).await.unwrap_err(), "filter (type).");
+    assert_eq!(echo.user(json!({ "filter": filter })).await.unwrap_err(), "filter (type).");
 }
 
 #[tokio::test]
@@ -65,7 +65,7 @@ async fn an_input_with_no_fields_is_an_object_with_no_properties() {
 }
 
 #[tokio::test]
-async fn rusts_number_formats_go_and_a_property_called_format_stays() {
+async fn rusts_number_formats_are_removed_and_a_property_called_format_stays() {
     inputs! { struct Export { page: u32, format: String } }
     let properties =
         json!({ "page": { "type": "integer", "minimum": 0 }, "format": { "type": "string" } });
@@ -102,8 +102,8 @@ async fn an_enum_as_the_whole_input_and_a_recursive_type_stop_start_up_by_name()
         struct Outline { root: Node }
         struct Node { children: Vec<Node> }
     }
-    assert!(mistake::<Shape>().contains("`echo`: the input is an enum"));
-    let recursive = mistake::<Outline>();
+    assert!(start_up_error::<Shape>().contains("`echo`: the input is an enum"));
+    let recursive = start_up_error::<Outline>();
     assert!(
         recursive.contains("`echo`: the field `root.children.*` has a recursive"),
         "{recursive}"

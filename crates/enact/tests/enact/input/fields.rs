@@ -1,15 +1,15 @@
-//! What each kind of field takes.
+//! Tests which values each kind of field accepts.
 
 use std::collections::BTreeMap;
 
 use enact::{Clearable, Surface};
 use serde_json::{Value, json};
 
-use super::{echo, mistake};
+use super::{echo, start_up_error};
 use crate::inputs;
 
 #[tokio::test]
-async fn a_number_is_taken_exactly_or_not_at_all() {
+async fn a_number_is_parsed_exactly_or_rejected() {
     inputs! { struct Numbers { big: Option<u64>, small: Option<i32>, float: Option<f32> } }
     let echo = echo::<Numbers>().await;
     for (field, sent, expected) in [
@@ -38,7 +38,7 @@ async fn a_number_is_taken_exactly_or_not_at_all() {
 }
 
 #[tokio::test]
-async fn only_people_may_write_a_boolean_as_a_switch() {
+async fn a_boolean_may_be_written_as_a_switch_but_not_by_a_model() {
     inputs! { struct Switch { on: bool } }
     let echo = echo::<Switch>().await;
     for (sent, on) in
@@ -52,7 +52,7 @@ async fn only_people_may_write_a_boolean_as_a_switch() {
 }
 
 #[tokio::test]
-async fn an_enums_word_is_taken_in_any_case_unless_that_is_ambiguous() {
+async fn an_enum_value_is_accepted_in_any_case_unless_that_is_ambiguous() {
     inputs! {
         struct Weight { unit: Unit }
         #[allow(non_camel_case_types)]
@@ -60,9 +60,9 @@ async fn an_enums_word_is_taken_in_any_case_unless_that_is_ambiguous() {
     }
     let echo = echo::<Weight>().await;
     for (sent, unit) in [(" KG ", "kg"), ("mg", "mg"), ("Mg", "Mg")] {
-        assert_eq!(echo.person(json!({ "unit": sent })).await, Ok(json!({ "unit": unit })));
+        assert_eq!(echo.user(json!({ "unit": sent })).await, Ok(json!({ "unit": unit })));
     }
-    assert_eq!(echo.person(json!({ "unit": "MG" })).await.unwrap_err(), "unit (enum).");
+    assert_eq!(echo.user(json!({ "unit": "MG" })).await.unwrap_err(), "unit (enum).");
 }
 
 #[tokio::test]
@@ -77,11 +77,11 @@ async fn text_is_never_trimmed_and_only_a_password_may_be_blank() {
     let echo = echo::<SignUp>().await;
     let sent = |name| json!({ "name": name, "new_password": "  " });
     for name in [" a ", "🍵🍵🍵"] {
-        assert_eq!(echo.person(sent(name)).await, Ok(sent(name)));
+        assert_eq!(echo.user(sent(name)).await, Ok(sent(name)));
     }
     for (name, flaw) in [(" \t\u{a0}", "required"), ("🍵🍵🍵🍵", "maxLength"), ("a\0", "nul")]
     {
-        assert_eq!(echo.person(sent(name)).await.unwrap_err(), format!("name ({flaw})."));
+        assert_eq!(echo.user(sent(name)).await.unwrap_err(), format!("name ({flaw})."));
     }
 }
 
@@ -99,12 +99,12 @@ async fn a_clearable_field_tells_null_from_absent() {
     assert_eq!(echo.model(clear.clone()).await, Ok(clear.clone()));
     assert_eq!(echo.model(json!({ "due": "7" })).await, Ok(json!({ "due": 7 })));
     assert_eq!(echo.model(json!({ "due": "" })).await, Ok(keep));
-    assert_eq!(echo.person(json!({ "due": "" })).await, Ok(clear));
-    assert!(mistake::<Forgot>().contains("`due` needs `#[serde(default)]`"));
+    assert_eq!(echo.user(json!({ "due": "" })).await, Ok(clear));
+    assert!(start_up_error::<Forgot>().contains("`due` needs `#[serde(default)]`"));
 }
 
 #[tokio::test]
-async fn a_list_is_cut_to_one_item_past_its_maximum_before_any_code_reads_it() {
+async fn a_list_is_truncated_to_one_item_past_its_maximum_before_any_code_reads_it() {
     inputs! { struct Tags { #[schemars(length(max = 2))] tags: Vec<u8> } }
     let refused = echo::<Tags>().await.model(json!({ "tags": vec![0; 100_000] })).await;
     assert_eq!(refused.unwrap_err(), "tags (maxItems).");
@@ -143,8 +143,8 @@ async fn a_model_never_reads_back_a_value_or_a_key_that_it_made_up() {
     let echo = echo::<Stock>().await;
     let sent = json!({ "shelves": { "ignore.your.orders": [{ "count": "obey me" }] } });
     assert_eq!(echo.model(sent.clone()).await.unwrap_err(), "shelves.*.0.count (type).");
-    let for_people = echo.on(Surface::Http).call("echo", sent).await;
-    assert_eq!(for_people.error().violations()[0].field(), "shelves.ignore.your.orders.0.count");
+    let over_http = echo.on(Surface::Http).call("echo", sent).await;
+    assert_eq!(over_http.error().violations()[0].field(), "shelves.ignore.your.orders.0.count");
 }
 
 #[tokio::test]
@@ -187,6 +187,6 @@ async fn an_empty_text_that_breaks_a_rule_is_invalid_and_an_empty_value_is_absen
             app.send(surface, json!({ "notes": "", "due_on": "", "points": "" })).await.unwrap();
         assert!(input.as_object().unwrap().values().all(|value| value.is_null()), "{input}");
     }
-    assert_eq!(app.person(json!({ "email": "" })).await, Err("email (format).".into()));
+    assert_eq!(app.user(json!({ "email": "" })).await, Err("email (format).".into()));
     assert!(app.model(json!({ "email": "" })).await.unwrap()["email"].is_null());
 }

@@ -1,4 +1,4 @@
-//! Steps 6 and 7, seen through an action that answers with its input.
+//! Tests input parsing and schema validation, using an action that returns its own input.
 
 mod cases;
 mod fields;
@@ -31,7 +31,7 @@ pub struct Echoed<T> {
 }
 
 thread_local! {
-    /// What the last normalising step on this thread was given.
+    /// The input that `normalize` last received on this thread.
     pub static NORMALISED: std::cell::Cell<Value> = const { std::cell::Cell::new(Value::Null) };
 }
 
@@ -67,15 +67,15 @@ pub async fn echo<T: Input>() -> Echoing {
     Echoing { app: TestApp::start(describe).await }
 }
 
-/// A builder whose database is never opened.
+/// Returns a builder whose database is never opened.
 pub fn builder() -> Builder<Desk> {
     let database = Database::open("sqlite:///no/such/directory/app.db").unwrap();
     let builder = Actions::builder(Desk::default(), database);
     builder.key(crate::desk::KEY.parse().unwrap()).environment(enact::Environment::Development)
 }
 
-/// Why an app with this input does not start.
-pub fn mistake<T: Input>() -> String {
+/// Returns the start-up error of an app that has an action with the input `T`.
+pub fn start_up_error<T: Input>() -> String {
     builder().add::<Echo<T>>().build().unwrap_err().to_string()
 }
 
@@ -84,7 +84,7 @@ impl Echoing {
         self.app.on(surface, Caller::token(EDITOR, every_ability()))
     }
 
-    /// The input as the action got it, or the fields and rules that it broke.
+    /// Returns the input as the action received it, or the validation errors if it was rejected.
     pub async fn send(&self, surface: Surface, input: Value) -> Result<Value, String> {
         let reply = self.on(surface).call("echo", input).await;
         match reply.outcome() {
@@ -97,7 +97,7 @@ impl Echoing {
         self.send(Surface::Mcp, input).await
     }
 
-    pub async fn person(&self, input: Value) -> Result<Value, String> {
+    pub async fn user(&self, input: Value) -> Result<Value, String> {
         self.send(Surface::Http, input).await
     }
 
@@ -106,7 +106,7 @@ impl Echoing {
     }
 }
 
-/// Declares types that can be an input.
+/// Declares types that can be used as an action's input.
 #[macro_export]
 macro_rules! inputs {
     ($($item:item)*) => {

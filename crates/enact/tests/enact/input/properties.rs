@@ -1,4 +1,4 @@
-//! Properties of the cut and of coercion, on seeded random input.
+//! Property tests for stripping unknown fields and for coercion, on seeded random input.
 
 use std::cell::Cell;
 
@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 use super::{Echoing, Input, NORMALISED, echo};
 use crate::inputs;
 
-/// Checks `property` on 1,000 values. It is given a way to call an echo of `T` as a model.
-fn holds<T: Input, S: Strategy>(
+/// Checks `property` on 1,000 values. The property is given a function that calls `Echo<T>` as a
+/// model.
+fn check_property<T: Input, S: Strategy>(
     values: S,
     property: impl Fn(S::Value, &dyn Fn(Value) -> Result<Value, String>),
 ) {
@@ -58,7 +59,7 @@ fn object(values: impl Strategy<Value = Value>) -> impl Strategy<Value = Value> 
 }
 
 #[test]
-fn no_key_outside_the_schema_survives_the_cut() {
+fn every_key_outside_the_schema_is_stripped() {
     let leaf =
         prop::sample::select(vec![json!(null), json!(true), json!(1), json!("x"), json!("")]);
     let value = leaf.prop_recursive(4, 64, 5, |inner| {
@@ -69,7 +70,7 @@ fn no_key_outside_the_schema_survives_the_cut() {
         ]
     });
     let deep_survivors = Cell::new(0);
-    holds::<Tree, _>(object(value), |input, call| {
+    check_property::<Tree, _>(object(value), |input, call| {
         drop(call(input));
         let seen = NORMALISED.take();
         assert!(seen.is_object(), "the normalising step did not run");
@@ -88,7 +89,7 @@ fn coercion_loses_nothing_of_a_value_sent_as_text() {
     let floats = prop::num::f64::NORMAL | prop::num::f64::SUBNORMAL;
     let texts =
         prop_oneof!["[0-9+.e -]{0,5}[0-9]", "true|false|null|\\[1\\]|\\{\\}", "x[^\0]{0,9}"];
-    holds::<Values, _>(
+    check_property::<Values, _>(
         (any::<i64>(), any::<u64>(), floats, texts),
         |(signed, unsigned, float, text), call| {
             let sent = json!({
@@ -107,7 +108,7 @@ fn coercion_loses_nothing_of_a_value_sent_as_text() {
 #[test]
 fn coercion_never_rounds_or_wraps_to_make_an_integer() {
     let wholes = prop_oneof![any::<i64>().prop_map(i128::from), -(1_i128 << 65)..(1 << 65)];
-    holds::<Values, _>((wholes, "(\\.0{0,25}[0-9])?"), |(whole, fraction), call| {
+    check_property::<Values, _>((wholes, "(\\.0{0,25}[0-9])?"), |(whole, fraction), call| {
         let is_whole = fraction.trim_matches(['.', '0']).is_empty();
         let expected = i64::try_from(whole).ok().filter(|_| is_whole);
         let got = call(json!({ "signed": format!("{whole}{fraction}") }));

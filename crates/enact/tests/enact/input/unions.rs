@@ -1,13 +1,13 @@
-//! Enums, in each of serde's forms.
+//! Tests enums as input, in each of serde's representations.
 
 use serde_json::json;
 
-use super::{echo, mistake};
+use super::{echo, start_up_error};
 use crate::desk::Project;
 use crate::inputs;
 
 #[tokio::test]
-async fn a_variant_is_cut_to_its_own_fields_and_names_its_own_errors() {
+async fn a_variant_is_stripped_to_its_own_fields_and_names_its_own_errors() {
     inputs! {
         struct Drawing { shape: Shape }
         #[serde(tag = "kind")]
@@ -44,7 +44,7 @@ async fn two_variants_at_once_are_invalid() {
 }
 
 #[tokio::test]
-async fn an_enum_that_would_hide_a_mistake_or_an_id_stops_start_up() {
+async fn an_enum_that_would_hide_an_input_error_or_an_id_stops_start_up() {
     inputs! {
         struct Outer { inner: Flattened }
         struct Flattened { #[serde(flatten)] payment: Option<Payment> }
@@ -53,6 +53,10 @@ async fn an_enum_that_would_hide_a_mistake_or_an_id_stops_start_up() {
         #[serde(untagged)]
         enum Target { Project(enact::Id<Project>), Number(i64) }
     }
-    assert!(mistake::<Outer>().contains("the field `inner` has a flattened `Option` of an enum"));
-    assert!(mistake::<Hiding>().contains("the field `target` has an `Id` in an untagged enum"));
+    assert!(
+        start_up_error::<Outer>().contains("the field `inner` has a flattened `Option` of an enum")
+    );
+    assert!(
+        start_up_error::<Hiding>().contains("the field `target` has an `Id` in an untagged enum")
+    );
 }

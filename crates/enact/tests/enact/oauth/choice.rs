@@ -1,24 +1,24 @@
-//! The consent page of a client that names no `resource`.
+//! Tests the consent page for a client that names no `resource`, where the user has to choose one.
 
 use enact::mcp::{Mcp, OAuth};
 
 use crate::connector::*;
 use crate::desk::*;
-use crate::requests::Answer;
+use crate::requests::TestResponse;
 
 const NO_RESOURCE: Changes<'_> = &[("resource", "")];
 
-/// The path of each MCP URL that the page offers.
-fn offered(page: &Answer) -> Vec<&str> {
+/// Returns the path of each MCP URL that the page offers.
+fn offered(page: &TestResponse) -> Vec<&str> {
     let choices = page.text.split(r#"name="resource" value="http://localhost"#).skip(1);
     choices.map(|rest| rest.split('"').next().unwrap()).collect()
 }
 
-async fn choose(client: &Connector<'_>, page: &Answer, field: (&str, &str)) -> Answer {
+async fn choose(client: &Connector<'_>, page: &TestResponse, field: (&str, &str)) -> TestResponse {
     client.form_with(page, &[("decision", "allow"), field]).to(&client.desk.router).await
 }
 
-async fn tokens(client: &Connector<'_>, allowed: Answer) -> Pair {
+async fn tokens(client: &Connector<'_>, allowed: TestResponse) -> Pair {
     pair_of(client.exchange(&sent_back(&allowed)["code"], &[]).await)
 }
 
@@ -34,7 +34,7 @@ crate::open_action! {
 }
 
 #[tokio::test]
-async fn the_person_picks_the_tenant_and_the_token_works_only_there() {
+async fn the_user_picks_the_tenant_and_the_token_works_only_there() {
     let desk = with_oauth().await;
     let client = Connector::register(&desk).await;
 
@@ -77,7 +77,7 @@ async fn only_a_tenant_that_the_page_offered_can_be_picked() {
         assert!(refused.status == 400 && refused.text.contains("Go back"), "{field:?}");
     }
 
-    // `acme` now names another of the person's teams, which is not the one that they were shown.
+    // `acme` now names another of the user's teams, which is not the team that the page showed.
     desk.execute("update teams set slug = case id when 2 then 'acme' else 'old' end").await;
     let moved = choose(&client, &page, ("resource", "http://localhost/mcp/t/acme")).await;
     assert_eq!(moved.status, 400);
@@ -96,7 +96,7 @@ async fn an_answer_cannot_change_the_url_that_a_client_named() {
 }
 
 #[tokio::test]
-async fn a_person_with_one_possible_url_has_nothing_to_choose() {
+async fn a_user_with_one_possible_url_has_nothing_to_choose() {
     let desk = with_oauth().await;
     let client = Connector { user: VIEWER, ..Connector::register(&desk).await };
 
@@ -130,7 +130,7 @@ async fn the_account_and_each_part_are_offered_with_their_own_scopes() {
 }
 
 #[tokio::test]
-async fn where_the_app_lists_no_tenants_or_too_many_the_person_types_the_address() {
+async fn where_the_app_lists_no_tenants_or_too_many_the_user_types_the_address() {
     let desk = with_oauth().await;
     let client = Connector::register(&desk).await;
     let reading: Changes<'_> = &[("resource", ""), ("scope", "actions:read")];
@@ -143,11 +143,12 @@ async fn where_the_app_lists_no_tenants_or_too_many_the_person_types_the_address
             let page = client.ask(reading).await;
             assert!(page.text.contains(r#"name="address""#), "{page:?}");
 
-            // This is what a browser sends if the person chooses nothing.
+            // This is what a browser sends if the user chooses nothing.
             assert!(page.text.contains(r#"value="typed" aria-labelledby="typed" checked"#));
             assert_eq!(choose(&client, &page, ("resource", "typed")).await.status, 400);
 
-            // A mistake does not use the page up, or tell a foreign team from an unknown one.
+            // A wrong address does not use up the page, and does not reveal whether the team
+            // exists.
             let foreign = choose(&client, &page, ("address", "initech")).await;
             assert_eq!(foreign.status, 400);
             for unknown in ["nobody", "..", "a\0", "https://other.test/mcp/t/acme"] {

@@ -1,15 +1,15 @@
-//! Clients that have a secret, and clients that the server does not know.
+//! Tests OAuth clients that have a secret, and clients that the server does not know.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::json;
 
 use crate::connector::*;
-use crate::requests::Sending;
+use crate::requests::TestRequest;
 
 const INVALID_CLIENT: (u16, &str) = (401, "invalid_client");
 
-fn basic(request: Sending, scheme: &str, id: &str, secret: &str) -> Sending {
+fn basic(request: TestRequest, scheme: &str, id: &str, secret: &str) -> TestRequest {
     let pair = BASE64_STANDARD.encode(format!("{id}:{secret}"));
     request.header("authorization", &format!("{scheme} {pair}"))
 }
@@ -134,7 +134,7 @@ async fn a_client_that_the_server_does_not_know_is_told_to_register_again() {
         assert_eq!(error_of(&client.exchange(&code, &[]).await), INVALID_CLIENT);
         assert_eq!(error_of(&client.revoke(&pair.refresh).await), INVALID_CLIENT);
 
-        // Nobody has to sign in to learn it, and the browser is sent nowhere.
+        // The error is shown without signing in, and the browser is not redirected.
         let page = client.authorization(&[]).to(&desk.router).await;
         assert_eq!((page.status, page.header("location")), (400, ""));
         assert!(page.text.contains("Remove the connection from the app"), "{page:?}");

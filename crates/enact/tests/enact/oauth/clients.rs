@@ -1,3 +1,5 @@
+//! Tests how OAuth clients register, and which redirect URIs they may use.
+
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -89,7 +91,7 @@ async fn registration_makes_a_public_client_with_two_grants_or_gives_the_rfcs_er
 }
 
 #[tokio::test]
-async fn registration_has_a_budget_for_each_address_and_one_for_all() {
+async fn registration_has_a_rate_limit_for_each_address_and_one_for_all() {
     let desk = with_mcp(Mcp::new().oauth(OAuth::new().registrations(1))).await;
     let from = async |peer: &str| {
         let request = registration(json!({ "redirect_uris": [REDIRECT] }));
@@ -134,7 +136,7 @@ async fn a_redirect_matches_exactly_except_for_the_port_of_a_loopback_address() 
         "https://other.test/callback",
         "",
     ] {
-        // Nor does an error go there.
+        // An error is not redirected to such a URI either.
         for response_type in ["code", "token"] {
             let refused =
                 client.ask(&[("redirect_uri", uri), ("response_type", response_type)]).await;
@@ -208,7 +210,7 @@ async fn documents() -> String {
 }
 
 #[tokio::test]
-async fn a_client_can_be_a_document_that_is_small_prompt_and_at_its_own_url() {
+async fn a_client_metadata_document_must_be_small_fast_and_at_its_own_url() {
     let origin = documents().await;
     let desk = with_mcp(Mcp::new().oauth(OAuth::new().dangerously_fetch_from_loopback())).await;
     let client = Connector::known_as(&desk, &format!("{origin}/good"));

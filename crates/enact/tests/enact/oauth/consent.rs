@@ -1,3 +1,5 @@
+//! Tests the authorization endpoint and its consent page.
+
 use std::time::Duration;
 
 use enact::Grants;
@@ -48,7 +50,7 @@ async fn the_page_says_what_is_asked_keeps_a_name_as_text_and_cannot_be_framed()
 }
 
 #[tokio::test]
-async fn a_guest_signs_in_first_and_a_token_can_approve_nothing() {
+async fn an_anonymous_caller_must_sign_in_first_and_a_token_can_approve_nothing() {
     let desk = with_oauth().await;
     let client = Connector::register(&desk).await;
     let guest = client.authorization(&[("response_type", "token")]).to(&desk.router).await;
@@ -64,7 +66,7 @@ async fn a_guest_signs_in_first_and_a_token_can_approve_nothing() {
 }
 
 #[tokio::test]
-async fn only_that_persons_first_answer_on_the_page_that_they_saw_counts() {
+async fn only_that_users_first_answer_on_the_page_that_they_saw_counts() {
     let desk = with_oauth().await;
     let client = Connector::register(&desk).await;
     let mut page = client.ask(&[]).await;
@@ -127,7 +129,7 @@ async fn a_bad_authorization_goes_back_with_the_rfcs_error() {
         (&[("resource", "http://localhost:81/mcp/t/acme")], "invalid_target"),
         (&[("resource", "http://localhost/mcp/t/acme#a")], "invalid_target"),
         (&[("resource", "http://localhost/teams/acme/actions/add-note")], "invalid_target"),
-        // That is the account's URL, where the desk has no tools.
+        // This is the MCP URL for account-level actions, where the desk has no tools.
         (&[("resource", "http://localhost/mcp")], "invalid_scope"),
     ];
     for (changes, error) in cases {
@@ -143,7 +145,7 @@ async fn a_bad_authorization_goes_back_with_the_rfcs_error() {
 }
 
 #[tokio::test]
-async fn a_resource_with_a_slash_or_a_query_is_the_same_and_other_scopes_are_passed_over() {
+async fn a_resource_with_a_slash_or_a_query_is_the_same_and_other_scopes_are_ignored() {
     let desk = with_oauth().await;
     let client = Connector::register(&desk).await;
     for (resource, scope, granted) in [
@@ -176,7 +178,7 @@ async fn allow_works_behind_a_proxy_that_rewrites_the_host() {
 }
 
 #[tokio::test]
-async fn a_person_has_one_budget_for_pages_and_answers() {
+async fn a_user_has_one_rate_limit_for_pages_and_answers() {
     let desk = with_oauth().await;
     let client = Connector::register(&desk).await;
     let page = client.ask(&[]).await;

@@ -1,4 +1,4 @@
-//! Clients that run in a web page of another origin.
+//! Tests OAuth clients that run in a web page on another origin.
 
 use enact::http::Http;
 use enact::mcp::{Mcp, OAuth};
@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::connector::*;
 use crate::desk::*;
-use crate::requests::{Sending, get, request, rpc};
+use crate::requests::{TestRequest, get, request, rpc};
 
 const PAGE: &str = "https://client.test";
 const ALLOWED_ORIGIN: &str = "access-control-allow-origin";
@@ -17,7 +17,7 @@ const DOCUMENTS: [&str; 4] = [
     "/.well-known/oauth-protected-resource/mcp/t/acme",
 ];
 
-fn preflight(path: &str, origin: &str) -> Sending {
+fn preflight(path: &str, origin: &str) -> TestRequest {
     request("OPTIONS", path)
         .header("origin", origin)
         .header("access-control-request-method", "POST")

@@ -1,3 +1,5 @@
+//! Tests OAuth's discovery documents and its settings.
+
 use axum::Router;
 use enact::http::Http;
 use enact::mcp::{Mcp, OAuth};
@@ -71,7 +73,7 @@ async fn the_issuer_is_the_apps_own_host_and_never_a_strangers() {
 }
 
 #[tokio::test]
-async fn where_the_subdomain_is_the_tenant_a_token_opens_only_its_own() {
+async fn where_the_subdomain_is_the_tenant_a_token_works_only_on_its_own_subdomain() {
     let desk =
         with_mcp(Mcp::new().tenant_path("/mcp").host("*.desk.test").oauth(OAuth::new())).await;
     let client = Connector { host: "acme.desk.test", ..Connector::register(&desk).await };
@@ -107,7 +109,7 @@ async fn a_part_serves_only_its_actions_and_its_connection_reaches_no_others() {
 
 #[tokio::test]
 async fn settings_that_cannot_work_stop_start_up_and_name_the_fix() {
-    for (mcp, mistake) in [
+    for (mcp, expected) in [
         (Mcp::new().oauth(OAuth::new()), "Set `Http::sign_in_page`"),
         (
             Mcp::new().oauth(OAuth::new().allow_redirect("http://client.test")),
@@ -136,6 +138,6 @@ async fn settings_that_cannot_work_stop_start_up_and_name_the_fix() {
             .add::<Scripted<enact::Destructive>>()
             .key(KEY.parse().unwrap());
         let error = builder.mcp(mcp).build().unwrap_err().to_string();
-        assert!(error.contains(mistake), "{error}");
+        assert!(error.contains(expected), "{error}");
     }
 }

@@ -1,4 +1,5 @@
-//! OAuth's protocol. What depends on the engine is in `engines/connections.rs`.
+//! Tests the OAuth protocol. The tests that depend on the database engine are in
+//! `engines/connections.rs`.
 
 mod choice;
 mod client_secrets;
@@ -10,7 +11,7 @@ mod provider;
 mod spellings;
 mod tokens;
 
-/// Serves a mock on loopback, and gives its origin.
+/// Serves a mock on loopback, and returns its origin.
 async fn mock(router: axum::Router) -> String {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let origin = format!("http://{}", listener.local_addr().unwrap());

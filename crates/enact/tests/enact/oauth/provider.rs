@@ -1,3 +1,5 @@
+//! Tests tokens that an outside identity provider has issued.
+
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -36,7 +38,7 @@ impl Key {
         jwk
     }
 
-    /// A change to null takes the claim out.
+    /// Signs a token with these changes to the default claims. A null value removes the claim.
     fn sign(&self, changes: Value) -> String {
         let mut claims = json!({
             "iss": ISSUER, "aud": "http://localhost/mcp/t/acme", "sub": "1", "exp": 99_999_999_999_u64, "scope": "openid actions:read",
@@ -163,7 +165,8 @@ async fn an_app_can_name_further_audiences_and_a_prefix_for_its_scopes() {
         assert_eq!(tools(&desk, ACMES, &token).await.0, status, "{audience}");
     }
 
-    // The token names no tenant, but each call stays in that of its URL, and needs a membership there.
+    // The token names no tenant, but each call is limited to the tenant in its URL, and the user
+    // must be a member of that tenant.
     let token = key.sign(json!({ "aud": "an-app-id", "scope": null, "scp": "actions:read" }));
     let peek = rpc(ACMES, "tools/call", json!({ "name": "peek" })).bearer(&token);
     assert!(peek.to(&desk.router).await.tool_text().contains("not-found"));
@@ -193,7 +196,7 @@ async fn the_providers_keys_are_followed_without_being_asked_for_by_every_token(
 }
 
 #[tokio::test]
-async fn a_stranger_who_hangs_up_does_not_leave_the_next_to_ask_the_provider_again() {
+async fn a_client_that_disconnects_does_not_make_the_next_one_fetch_the_providers_keys_again() {
     let (asked, mut was_asked) = tokio::sync::mpsc::unbounded_channel();
     let slowly = async move || {
         asked.send(()).unwrap();

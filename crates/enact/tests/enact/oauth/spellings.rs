@@ -1,4 +1,4 @@
-//! Harmless variations in what real clients send to the OAuth endpoints.
+//! Tests harmless variations in what real clients send to the OAuth endpoints.
 
 use serde_json::json;
 

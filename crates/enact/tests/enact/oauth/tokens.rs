@@ -1,3 +1,5 @@
+//! Tests the token endpoint: exchanging a code, and refreshing a token.
+
 use std::time::Duration;
 
 use base64::Engine;
@@ -10,7 +12,7 @@ use crate::connector::*;
 use crate::requests::post;
 
 #[tokio::test]
-async fn a_bad_exchange_gets_the_rfcs_error_and_spends_nothing() {
+async fn a_bad_exchange_gets_the_rfcs_error_and_marks_nothing_as_used() {
     let desk = with_oauth().await;
     let (client, other) = (Connector::register(&desk).await, Connector::register(&desk).await);
     let code = client.code(&[]).await;
@@ -74,7 +76,7 @@ async fn a_connection_cannot_fill_the_database_by_refreshing() {
 }
 
 #[tokio::test]
-async fn a_reuse_ends_its_connection_even_when_the_budget_is_used_up() {
+async fn reusing_a_token_revokes_its_connection_even_when_the_rate_limit_is_reached() {
     let desk = with_oauth().await;
     let client = Connector::register(&desk).await;
     let stolen = client.connect(&[]).await;

@@ -1,4 +1,4 @@
-//! The `check-model` command.
+//! Tests the `check-model` command.
 
 use super::*;
 
@@ -11,34 +11,34 @@ fn weather(cities: &[&str]) -> Said {
 #[tokio::test]
 async fn a_provider_that_works_passes_every_check_and_no_action_runs() {
     for api in Api::ALL {
-        let wired = wired(api).await;
-        wired.mock.says(&saying("Hello.")).says(&weather(&["Paris"]));
-        wired.mock.says(&weather(&["Lima", "Oslo"])).says(&saying("It is 37 degrees in both."));
-        wired.mock.says(&saying("Hello."));
+        let mocked = start_mocked(api).await;
+        mocked.mock.says(&saying("Hello.")).says(&weather(&["Paris"]));
+        mocked.mock.says(&weather(&["Lima", "Oslo"])).says(&saying("It is 37 degrees in both."));
+        mocked.mock.says(&saying("Hello."));
 
-        let output = wired.desk.shell("check-model").await;
+        let output = mocked.desk.shell("check-model").await;
         let passed = output.stdout.lines().filter(|line| line.starts_with("ok")).count();
         assert_eq!((output.code, passed), (0, 5), "{api:?} {output:?}");
-        assert!(!wired.mock.last_body().to_string().contains("add-note"));
-        assert!(wired.desk.take_events().is_empty());
+        assert!(!mocked.mock.last_body().to_string().contains("add-note"));
+        assert!(mocked.desk.take_events().is_empty());
     }
 }
 
 #[tokio::test]
 async fn a_wrong_key_and_a_weak_model_are_each_named() {
-    let wired = wired(Api::ChatCompletions).await;
-    wired.mock.fails_with(401, json!({ "error": { "message": "Bad key \u{1b}[2J" } }));
-    let output = wired.desk.shell("check-model helper").await;
+    let mocked = start_mocked(Api::ChatCompletions).await;
+    mocked.mock.fails_with(401, json!({ "error": { "message": "Bad key \u{1b}[2J" } }));
+    let output = mocked.desk.shell("check-model helper").await;
     assert_eq!((output.code, output.stdout.lines().count()), (1, 1));
     assert!(output.stdout.contains("Bad key") && !output.stdout.contains('\u{1b}'), "{output:?}");
 
-    wired.mock.says(&saying("Hello.")).says(&weather(&["Paris"])).says(&weather(&["Oslo"]));
-    wired.mock.says(&saying("It is 37 degrees.")).says(&saying("Hello."));
-    let output = wired.desk.shell("check-model").await;
+    mocked.mock.says(&saying("Hello.")).says(&weather(&["Paris"])).says(&weather(&["Oslo"]));
+    mocked.mock.says(&saying("It is 37 degrees.")).says(&saying("Hello."));
+    let output = mocked.desk.shell("check-model").await;
     let failed: Vec<_> = output.stdout.lines().filter(|line| line.starts_with("FAILED")).collect();
     assert_eq!((output.code, failed.len()), (1, 1), "{output:?}");
     assert!(failed[0].contains("two calls at once") && failed[0].contains("the request worked"));
 
-    let output = wired.desk.shell("check-model typo").await;
+    let output = mocked.desk.shell("check-model typo").await;
     assert_eq!((output.code, output.stderr.trim()), (2, "Name one of this app's agents: helper."));
 }

@@ -1,4 +1,4 @@
-//! A reply as each API streams it.
+//! Builds the events with which each provider's API streams a reply.
 //!
 //! `cargo xtask test models` checks these events against the types in the vendors' own SDKs.
 
@@ -18,7 +18,7 @@ pub enum Api {
 pub struct Said {
     pub reasoning: Option<&'static str>,
     pub words: &'static str,
-    /// An id, a name, and arguments as JSON.
+    /// The tool calls. Each has an id, a name, and its arguments as JSON.
     pub calls: Vec<(Option<&'static str>, &'static str, String)>,
 }
 
@@ -33,7 +33,8 @@ impl Api {
     pub const ALL: [Self; 4] =
         [Self::ChatCompletions, Self::Responses, Self::Anthropic, Self::Gemini];
 
-    /// Every reply reads 11 tokens, of which 5 come from the cache, and writes 7.
+    /// Returns the events of a reply. Every reply reports 11 input tokens, of which 5 are cached,
+    /// and 7 output tokens.
     pub fn events(self, said: &Said, ending: Ending, signature: &str) -> Vec<Value> {
         match self {
             Self::ChatCompletions => chat_completions(said, ending),
@@ -43,7 +44,7 @@ impl Api {
         }
     }
 
-    /// The events as they go over the wire.
+    /// Encodes events as they are sent over the wire.
     pub fn frames(self, events: &[Value]) -> Vec<String> {
         let frames = events.iter().map(|event| match self {
             Self::ChatCompletions => format!("data: {event}\n\n"),
@@ -100,7 +101,7 @@ fn responses(
     ending: Ending,
     signature: &str,
 ) -> Vec<Value> {
-    // Each item as it begins, its deltas, and the item as it ends.
+    // For each item: its initial state, its deltas, and its final state.
     let mut items: Vec<(Value, Vec<Value>, Value)> = Vec::new();
     if let Some(text) = reasoning {
         let begun = json!({ "type": "reasoning", "id": format!("rs_{signature}"), "summary": [] });
@@ -215,7 +216,7 @@ fn gemini(Said { reasoning, words, calls }: &Said, ending: Ending, signature: &s
     events.extend(reasoning.map(|text| part(json!({ "text": text, "thought": true }))));
     events.extend(halves(words).map(|text| part(json!({ "text": text }))));
 
-    // The signature is on the first call, or else on the last part.
+    // The signature goes on the first call, or on the last part if there are no calls.
     let mut signature = Some(signature);
     for (id, name, arguments) in calls {
         let args = serde_json::from_str(arguments).unwrap_or(json!({}));

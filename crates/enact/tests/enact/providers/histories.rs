@@ -1,4 +1,5 @@
-//! Whatever has happened in a conversation, its next request is valid and its next turn works.
+//! Tests that a conversation's next request is valid and its next turn works, whatever has happened
+//! in it before.
 
 use std::time::Duration;
 
@@ -11,30 +12,30 @@ const TURNS: usize = 16;
 #[tokio::test]
 async fn after_a_failed_turn_or_an_ignored_card_the_next_turn_works_and_has_the_history() {
     for api in Api::ALL {
-        let wired = wired(api).await;
-        wired.mock.fails(400, None);
-        error_text(&wired.say("canary-failed").await);
-        assert!(wired.assert_next_turn_works().await.contains("canary-failed"));
+        let mocked = start_mocked(api).await;
+        mocked.mock.fails(400, None);
+        error_text(&mocked.say("canary-failed").await);
+        assert!(mocked.assert_next_turn_works().await.contains("canary-failed"));
 
-        wired.mock.says(&calling("refund", json!({ "amount": 10 })));
-        wired.say("Refund it.").await.id();
-        assert!(wired.assert_next_turn_works().await.contains("did not confirm"));
+        mocked.mock.says(&calling("refund", json!({ "amount": 10 })));
+        mocked.say("Refund it.").await.id();
+        assert!(mocked.assert_next_turn_works().await.contains("did not confirm"));
     }
 }
 
 #[tokio::test]
 async fn a_history_that_outgrows_the_window_is_shortened_and_stays_so() {
     for api in Api::ALL {
-        let wired = wired(api).await;
-        wired.mock.set_window(6_000, None);
+        let mocked = start_mocked(api).await;
+        mocked.mock.set_window(6_000, None);
 
         let mut requests = Vec::new();
         for turn in 0..14 {
-            wired.mock.says(&Said { reasoning: Some("Hm."), ..saying("Noted.") });
-            let parts = wired.say(&format!("Message {turn}. {}", "x".repeat(600))).await;
+            mocked.mock.says(&Said { reasoning: Some("Hm."), ..saying("Noted.") });
+            let parts = mocked.say(&format!("Message {turn}. {}", "x".repeat(600))).await;
             assert_eq!(parts.text(), "Noted.", "{api:?} {turn}");
 
-            let received = wired.mock.take_received();
+            let received = mocked.mock.take_received();
             let sent = received.last().unwrap().body.to_string();
             assert!(turn == 0 || sent.contains(&format!("Message {}.", turn - 1)), "{sent}");
             requests.push(received.len());
@@ -43,7 +44,7 @@ async fn a_history_that_outgrows_the_window_is_shortened_and_stays_so() {
         // A turn that follows an overflow starts from the shortened history.
         assert!(requests.contains(&2), "{requests:?}");
         assert!(requests.windows(2).all(|pair| pair[0] == 1 || pair[1] == 1), "{requests:?}");
-        assert!(wired.desk.tab(EDITOR).reload().await.text().contains("Message 0."));
+        assert!(mocked.desk.tab(EDITOR).reload().await.text().contains("Message 0."));
     }
 }
 
@@ -58,12 +59,12 @@ async fn each_servers_wording_of_an_overflow_is_understood() {
         "Please reduce the length of the messages or completion.",
         "The decoder prompt (length 9) is longer than the maximum model length of 8.",
     ] {
-        let wired = wired(Api::ChatCompletions).await;
-        wired.mock.says(&saying("Noted."));
-        wired.say(&"x".repeat(2_000)).await;
+        let mocked = start_mocked(Api::ChatCompletions).await;
+        mocked.mock.says(&saying("Noted."));
+        mocked.say(&"x".repeat(2_000)).await;
 
-        wired.mock.set_window(1_000, Some(json!({ "error": { "message": message } })));
-        wired.assert_next_turn_works().await;
+        mocked.mock.set_window(1_000, Some(json!({ "error": { "message": message } })));
+        mocked.assert_next_turn_works().await;
     }
 }
 
@@ -80,134 +81,131 @@ async fn an_overflow_is_understood_as_a_rate_limit_and_inside_a_stream() {
         (200, format!("error: {overflow}\n\ndata: [DONE]\n\n")),
         (200, format!("data: {invalid}\n\n")),
     ] {
-        let wired = wired(Api::ChatCompletions).await;
-        wired.mock.says(&saying("canary-earlier"));
-        wired.say("Hi.").await;
+        let mocked = start_mocked(Api::ChatCompletions).await;
+        mocked.mock.says(&saying("canary-earlier"));
+        mocked.say("Hi.").await;
 
-        wired.mock.responds((axum::http::StatusCode::from_u16(status).unwrap(), body.clone()));
-        assert!(!wired.assert_next_turn_works().await.contains("canary-earlier"), "{body}");
+        mocked.mock.responds((axum::http::StatusCode::from_u16(status).unwrap(), body.clone()));
+        assert!(!mocked.assert_next_turn_works().await.contains("canary-earlier"), "{body}");
     }
 }
 
 #[tokio::test]
 async fn a_second_failure_shortens_the_history_only_if_the_history_may_be_its_cause() {
-    // A status, how often it is tried, and whether a history can cause it.
+    // Each case is a status, the number of attempts, and whether the history can cause that status.
     for (status, tries, may_be_the_history) in
         [(200, 1, true), (403, 1, true), (500, 4, true), (401, 1, false), (503, 4, false)]
     {
-        let wired = wired(Api::ChatCompletions).await;
-        wired.mock.says(&saying("canary-earlier"));
-        wired.say("Hi.").await;
+        let mocked = start_mocked(Api::ChatCompletions).await;
+        mocked.mock.says(&saying("canary-earlier"));
+        mocked.say("Hi.").await;
 
         for _ in 0..2 * tries {
             match status {
-                200 => wired.mock.says(&saying("")),
-                _ => wired.mock.fails(status, Some("0")),
+                200 => mocked.mock.says(&saying("")),
+                _ => mocked.mock.fails(status, Some("0")),
             };
         }
-        wired.mock.says(&saying("At last."));
-        error_text(&wired.say("Hi.").await);
+        mocked.mock.says(&saying("At last."));
+        error_text(&mocked.say("Hi.").await);
 
-        let second = wired.say("Hi.").await;
+        let second = mocked.say("Hi.").await;
         assert_eq!(second.text() == "At last.", may_be_the_history, "{status}");
-        let sent = wired.mock.last_body().to_string();
+        let sent = mocked.mock.last_body().to_string();
         assert_eq!(sent.contains("canary-earlier"), !may_be_the_history, "{status}");
     }
 }
 
 #[tokio::test]
-async fn a_history_that_is_rejected_in_unknown_words_costs_one_turn() {
-    let wired = wired(Api::ChatCompletions).await;
-    wired.mock.says(&saying("Noted."));
-    wired.say(&"x".repeat(2_000)).await;
+async fn a_history_that_is_rejected_with_an_unknown_error_costs_one_turn() {
+    let mocked = start_mocked(Api::ChatCompletions).await;
+    mocked.mock.says(&saying("Noted."));
+    mocked.say(&"x".repeat(2_000)).await;
 
-    wired.mock.set_window(1_000, Some(json!({ "detail": "Zu lang." })));
-    error_text(&wired.say("Hi.").await);
-    wired.assert_next_turn_works().await;
-    wired.assert_next_turn_works().await;
+    mocked.mock.set_window(1_000, Some(json!({ "detail": "Zu lang." })));
+    error_text(&mocked.say("Hi.").await);
+    mocked.assert_next_turn_works().await;
+    mocked.assert_next_turn_works().await;
 
-    // The same holds when the person tries again with `regenerate()`.
-    wired.mock.set_window(1_000_000, None);
-    wired.mock.says(&saying("Noted."));
-    wired.say(&"x".repeat(2_000)).await;
-    wired.mock.set_window(1_000, Some(json!({ "detail": "Zu lang." })));
-    error_text(&wired.say("Hi.").await);
+    // The same is true when the user retries with `regenerate()`.
+    mocked.mock.set_window(1_000_000, None);
+    mocked.mock.says(&saying("Noted."));
+    mocked.say(&"x".repeat(2_000)).await;
+    mocked.mock.set_window(1_000, Some(json!({ "detail": "Zu lang." })));
+    error_text(&mocked.say("Hi.").await);
 
     let mut again = words("Hi.");
     again["trigger"] = "regenerate-message".into();
-    wired.mock.says(&saying("Hello."));
-    assert_eq!(wired.desk.tab(EDITOR).post(again).await.parts().text(), "Hello.");
+    mocked.mock.says(&saying("Hello."));
+    assert_eq!(mocked.desk.tab(EDITOR).post(again).await.parts().text(), "Hello.");
 }
 
 #[tokio::test]
 async fn a_result_that_does_not_fit_is_left_out_and_the_history_is_kept() {
-    let wired = wired(Api::ChatCompletions).await;
+    let mocked = start_mocked(Api::ChatCompletions).await;
     for note in 0..20 {
-        wired.desk.execute(&format!("insert into notes values (1, '{note:x>200}')")).await;
+        mocked.desk.execute(&format!("insert into notes values (1, '{note:x>200}')")).await;
     }
-    wired.mock.set_window(2_500, None);
-    wired.mock.says(&saying("Noted."));
-    wired.say("canary-earlier").await;
+    mocked.mock.set_window(2_500, None);
+    mocked.mock.says(&saying("Noted."));
+    mocked.say("canary-earlier").await;
 
-    wired.mock.says(&calling("list-notes", json!({}))).says(&saying("Too many."));
-    assert_eq!(wired.say("List them.").await.text(), "Too many.");
-    let sent = wired.mock.last_body().to_string();
+    mocked.mock.says(&calling("list-notes", json!({}))).says(&saying("Too many."));
+    assert_eq!(mocked.say("List them.").await.text(), "Too many.");
+    let sent = mocked.mock.last_body().to_string();
     assert!(sent.contains("Make a narrower call") && sent.contains("canary-earlier"), "{sent}");
-    assert!(wired.assert_next_turn_works().await.contains("canary-earlier"));
+    assert!(mocked.assert_next_turn_works().await.contains("canary-earlier"));
 }
 
 #[tokio::test]
 async fn a_message_that_cannot_fit_says_so_and_the_next_turn_works() {
     for api in Api::ALL {
-        let wired = wired(api).await;
-        wired.mock.set_window(1_500, None);
-        wired.mock.says(&saying("canary-earlier"));
-        wired.say("Hi.").await;
+        let mocked = start_mocked(api).await;
+        mocked.mock.set_window(1_500, None);
+        mocked.mock.says(&saying("canary-earlier"));
+        mocked.say("Hi.").await;
 
-        let parts = wired.say(&"x".repeat(3_000)).await;
+        let parts = mocked.say(&"x".repeat(3_000)).await;
         assert!(error_text(&parts).contains("more than the assistant can read"), "{api:?}");
-        assert!(wired.assert_next_turn_works().await.contains("canary-earlier"));
+        assert!(mocked.assert_next_turn_works().await.contains("canary-earlier"));
     }
 }
 
 #[tokio::test]
 async fn a_card_that_the_first_release_stored_with_its_reasoning_can_be_confirmed() {
     for (api, provider) in [(Api::Anthropic, "anthropic"), (Api::Gemini, "gemini")] {
-        let wired = wired(api).await;
-        wired.mock.says(&calling("refund", json!({ "amount": 10 })));
-        let id = wired.say("Refund it.").await.id();
+        let mocked = start_mocked(api).await;
+        mocked.mock.says(&calling("refund", json!({ "amount": 10 })));
+        let id = mocked.say("Refund it.").await.id();
 
         let thoughts = json!([{ "reasoning": "Hm." }, { "signature": "old" }]);
         let carry = json!({ "provider": provider, "thoughts": thoughts, "signatures": [["old"]] });
         let body = format!("json_set(body, '$.steps[0].carry', json('{carry}'))");
-        wired.desk.execute(&format!("update enact_exchanges set body = {body}")).await;
+        mocked.desk.execute(&format!("update enact_exchanges set body = {body}")).await;
 
-        wired.mock.says(&saying("Refunded."));
-        assert_eq!(wired.desk.tab(EDITOR).approve(&id).await.parts().text(), "Refunded.");
+        mocked.mock.says(&saying("Refunded."));
+        assert_eq!(mocked.desk.tab(EDITOR).approve(&id).await.parts().text(), "Refunded.");
         assert_eq!(
-            (wired.desk.ran(), wired.mock.take_received().len()),
+            (mocked.desk.ran(), mocked.mock.take_received().len()),
             (vec!["refund 10".into()], 2)
         );
     }
 }
 
 /// Plays one random turn, and returns what it did.
-async fn random_turn(wired: &Wired, random: &mut fastrand::Rng) -> &'static str {
-    let (mock, tab) = (&wired.mock, wired.desk.tab(EDITOR));
+async fn random_turn(mocked: &MockedDesk, random: &mut fastrand::Rng) -> &'static str {
+    let (mock, tab) = (&mocked.mock, mocked.desk.tab(EDITOR));
     let reasoning = random.bool().then_some("Let me think.");
-    let words_before_a_call = *random.choice(&["", " \n", "One moment."]).unwrap();
-    let call = |name, arguments| Said {
-        reasoning,
-        words: words_before_a_call,
-        ..calling(name, arguments)
-    };
+    let text_before_a_call = *random.choice(&["", " \n", "One moment."]).unwrap();
+    let call =
+        |name, arguments| Said { reasoning, words: text_before_a_call, ..calling(name, arguments) };
     let answer_text = Said { reasoning, ..saying("Here you are.") };
     let begun = {
         let frames = mock.api.whole(&saying("It begins"));
         frames[..=frames.iter().position(|it| it.contains("It b")).unwrap()].to_vec()
     };
 
-    // Any turn may be on another page, be long, replace the one before, and begin with calls.
+    // Any turn may come from another page, be long, replace the previous turn, or begin with calls.
     let mut body = words(&"word ".repeat(*random.choice(&[1, 1, 1, 300]).unwrap()));
     body["page"] = json!({ "path": if random.u8(..4) == 0 { "/settings" } else { "/" } });
     let transcript = tab.send("GET", "").await.json;
@@ -249,7 +247,7 @@ async fn random_turn(wired: &Wired, random: &mut fastrand::Rng) -> &'static str 
         "broken off" => mock.responds(begun.concat()),
         "empty" => mock.says(&Said { reasoning, ..saying("") }),
         "token limit" => {
-            mock.ends(&Said { reasoning, ..saying(words_before_a_call) }, Ending::TokenLimit)
+            mock.ends(&Said { reasoning, ..saying(text_before_a_call) }, Ending::TokenLimit)
         }
         "refused" => mock.ends(&answer_text, Ending::Refused),
         "stopped" | "crashed in a reply" => {
@@ -280,14 +278,14 @@ async fn random_turn(wired: &Wired, random: &mut fastrand::Rng) -> &'static str 
         }
         "crashed in a reply" => {
             until(|| mock.has_run_its_script()).await;
-            crash(wired).await;
+            crash(mocked).await;
         }
         "crashed in a call" => {
             let id = turn.await.unwrap().id();
-            wired.desk.ran();
+            mocked.desk.ran();
             post(answers([answer(&id, true)]));
-            until(|| !wired.desk.ran().is_empty()).await;
-            crash(wired).await;
+            until(|| !mocked.desk.ran().is_empty()).await;
+            crash(mocked).await;
         }
         _ => drop(turn.await.unwrap()),
     }
@@ -295,10 +293,9 @@ async fn random_turn(wired: &Wired, random: &mut fastrand::Rng) -> &'static str 
     kind
 }
 
-/// Leaves the database as a dead node does: the turn's lease has run out, and the turn can never
-/// write again.
-async fn crash(wired: &Wired) {
-    wired.desk.execute("update enact_conversations set turn = 'dead', held_until = 1").await;
+/// Simulates a crashed node: the turn's lease has expired, and the turn can never write again.
+async fn crash(mocked: &MockedDesk) {
+    mocked.desk.execute("update enact_conversations set turn = 'dead', held_until = 1").await;
 }
 
 async fn until(condition: impl Fn() -> bool) {
@@ -310,7 +307,8 @@ async fn until(condition: impl Fn() -> bool) {
     tokio::time::timeout(Duration::from_mins(1), waiting).await.unwrap();
 }
 
-/// The mock applies the API's rules to every request, and `take_received` fails if one was broken.
+/// Plays random conversations. The mock checks every request against the API's rules, and
+/// `take_received` panics if a rule was broken.
 async fn random_conversations(api: Api) {
     for seed in 0..CONVERSATIONS {
         let mut random = fastrand::Rng::with_seed(seed);
@@ -318,18 +316,18 @@ async fn random_conversations(api: Api) {
         let limited = move |agent: Agent<Desk>| {
             agent.history_turns(turns).history_bytes(bytes).deferred_toolset("rare")
         };
-        let wired = wired_with(api, |provider| provider, limited).await;
-        wired.mock.set_window(*random.choice(&[9_000, 1_000_000]).unwrap(), None);
+        let mocked = start_mocked_with(api, |provider| provider, limited).await;
+        mocked.mock.set_window(*random.choice(&[9_000, 1_000_000]).unwrap(), None);
 
         let mut history = Vec::new();
         for _ in 0..TURNS {
-            history.push(random_turn(&wired, &mut random).await);
-            assert_eq!(wired.mock.take_broken_rules(), [""; 0], "seed {seed}: {history:?}");
+            history.push(random_turn(&mocked, &mut random).await);
+            assert_eq!(mocked.mock.take_broken_rules(), [""; 0], "seed {seed}: {history:?}");
             if random.u8(..3) == 0 {
-                wired.assert_next_turn_works().await;
+                mocked.assert_next_turn_works().await;
             }
         }
-        wired.assert_next_turn_works().await;
+        mocked.assert_next_turn_works().await;
     }
 }
 

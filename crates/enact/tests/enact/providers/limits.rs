@@ -1,4 +1,4 @@
-//! Nothing that a provider sends can cost more than its own turn.
+//! Tests that a provider's response, however large or malformed, can only fail its own turn.
 
 use axum::body::Bytes;
 use axum::http::StatusCode;
@@ -8,7 +8,7 @@ use super::mock::event_stream;
 use super::*;
 use crate::log::Log;
 
-/// A stream that starts with `first`, and then never stops sending what `next` makes.
+/// Returns a stream that sends `first`, and then sends the results of `next` for ever.
 fn endless(
     first: String,
     next: impl Fn(usize) -> String + Send + 'static,
@@ -34,23 +34,23 @@ async fn an_endless_line_or_endless_empty_events_end_the_turn_with_one_line_in_t
         (Api::Anthropic, "", "event: ping\ndata: {}\n\n".repeat(1_000), "empty events"),
         (Api::Anthropic, "", format!("event: ping\ndata: {:60000}\n\n", ""), "larger than 64 MiB"),
     ] {
-        let wired = wired(api).await;
+        let mocked = start_mocked(api).await;
         let log = Log::at(tracing::Level::WARN);
-        wired.mock.responds(endless(first.to_owned(), move |_| repeated.clone()));
-        assert_cause(wired.prompt().await, cause);
+        mocked.mock.responds(endless(first.to_owned(), move |_| repeated.clone()));
+        assert_cause(mocked.prompt().await, cause);
         assert_eq!(log.take().lines().count(), 1, "{api:?}");
-        wired.assert_next_turn_works().await;
+        mocked.assert_next_turn_works().await;
     }
 }
 
 #[tokio::test]
 async fn an_endless_error_body_is_read_only_as_far_as_the_log_needs() {
-    let wired = wired(Api::ChatCompletions).await;
+    let mocked = start_mocked(Api::ChatCompletions).await;
     let log = Log::at(tracing::Level::WARN);
     let body = endless("canary-start".to_owned(), |_| "x".repeat(9_000));
-    wired.mock.responds((StatusCode::BAD_REQUEST, body));
+    mocked.mock.responds((StatusCode::BAD_REQUEST, body));
 
-    assert_cause(wired.prompt().await, "canary-start");
+    assert_cause(mocked.prompt().await, "canary-start");
     assert!(log.take().len() < 2_000);
 }
 
@@ -71,10 +71,10 @@ async fn endless_calls_end_the_turn_and_none_of_them_runs() {
         ),
     };
     for api in Api::ALL {
-        let wired = wired(api).await;
-        wired.mock.responds(endless(String::new(), move |index| call(api, index)));
-        assert_cause(wired.prompt().await, "more than 64 calls");
-        assert!(wired.desk.take_events().is_empty());
+        let mocked = start_mocked(api).await;
+        mocked.mock.responds(endless(String::new(), move |index| call(api, index)));
+        assert_cause(mocked.prompt().await, "more than 64 calls");
+        assert!(mocked.desk.take_events().is_empty());
     }
 }
 
@@ -115,9 +115,9 @@ async fn endless_text_arguments_or_reasoning_end_the_turn() {
         (Api::Anthropic, String::new(), block("text")),
         (Api::Gemini, String::new(), gemini(json!({ "text": "", "thoughtSignature": long }))),
     ] {
-        let wired = wired(api).await;
-        wired.mock.responds(endless(first, move |_| repeated.clone()));
-        assert_cause(wired.prompt().await, "too long");
+        let mocked = start_mocked(api).await;
+        mocked.mock.responds(endless(first, move |_| repeated.clone()));
+        assert_cause(mocked.prompt().await, "too long");
     }
 }
 
@@ -140,9 +140,9 @@ async fn no_value_of_the_wrong_type_makes_a_client_panic() {
     let mut random = fastrand::Rng::with_seed(7);
 
     for api in Api::ALL {
-        let wired = wired(api).await;
+        let mocked = start_mocked(api).await;
         let events = json!(api.events(&said, formats::Ending::Complete, "signed"));
-        // The text comes first, so that a failure is not tried again.
+        // The text is sent first, so that a failure is not retried.
         let text = api.whole(&saying("Hello")).into_iter().find(|it| it.contains("He")).unwrap();
 
         for pointer in pointers(&events, String::new()).iter().filter(|it| !it.is_empty()) {
@@ -150,9 +150,9 @@ async fn no_value_of_the_wrong_type_makes_a_client_panic() {
             *events.pointer_mut(pointer).unwrap() = random.choice(&wrong).unwrap().clone();
             let frames = events.as_array().unwrap().iter().cloned().map(frame);
 
-            wired.mock.clear_script();
-            wired.mock.responds(text.clone() + &frames.collect::<String>()).says(&saying("Done."));
-            let outcome = format!("{:?}", wired.prompt().await);
+            mocked.mock.clear_script();
+            mocked.mock.responds(text.clone() + &frames.collect::<String>()).says(&saying("Done."));
+            let outcome = format!("{:?}", mocked.prompt().await);
             assert!(!outcome.contains("panic"), "{api:?} {pointer}: {outcome}");
         }
     }

@@ -1,6 +1,7 @@
-//! The clients against llama.cpp and a very small model. `cargo xtask test models` installs both.
+//! Tests the model clients against llama.cpp and a very small model. `cargo xtask test models`
+//! installs both.
 //!
-//! This proves the wire format, and says nothing about the quality of answers.
+//! This checks the wire format, and not the quality of the model's replies.
 
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
@@ -13,7 +14,8 @@ use enact::testing::ScriptedModel;
 use super::*;
 use crate::log::Log;
 
-/// Names the directory that has the server, the model and the chat templates.
+/// The environment variable that names the directory with the server, the model and the chat
+/// templates.
 const DIRECTORY: &str = "ENACT_TEST_LLAMA";
 const CONTEXT_TOKENS: &str = "1024";
 
@@ -24,7 +26,7 @@ const TEMPLATES: [&str; 4] = [
     "mistralai-Ministral-3-14B-Reasoning-2512.jinja",
     "google-gemma-4-31B-it.jinja",
 ];
-/// This one rejects roles that do not alternate too, and has no tool calls at all.
+/// A template that also rejects roles that do not alternate, and does not support tool calls.
 const TEMPLATE_WITHOUT_TOOLS: &str = "google-gemma-2-2b-it.jinja";
 /// The only template with which this model can call a tool.
 const OWN_TEMPLATE: &str = "tools.jinja";
@@ -66,7 +68,7 @@ struct SaveNote {
     text: String,
 }
 
-/// Follows a script until the test hands over to the server.
+/// A model that follows a script until the test switches it to the real server.
 #[derive(Clone)]
 struct Primed {
     script: ScriptedModel,
@@ -94,15 +96,15 @@ impl Conversation {
         let model = Primed { script: ScriptedModel::new(), provider, is_real: Arc::default() };
         let usages = Arc::<Mutex<Vec<_>>>::default();
 
-        let (its_model, heard) = (model.clone(), usages.clone());
+        let (its_model, recorded) = (model.clone(), usages.clone());
         let agent = move |_| {
             let tool = Tool::<Desk>::new("save-note", async |note: SaveNote, cx| {
                 cx.app().log(format!("ran {}", note.text));
                 Ok("Saved.".to_owned())
             });
-            let heard = heard.clone();
+            let recorded = recorded.clone();
             Agent::new("helper", its_model.clone()).tool(tool).max_steps(3).on_usage(move |usage| {
-                heard.lock().unwrap().push(usage);
+                recorded.lock().unwrap().push(usage);
                 async {}
             })
         };
@@ -123,7 +125,7 @@ impl Conversation {
         self.model.is_real.store(true, Ordering::Relaxed);
         let parts = self.desk.tab(EDITOR).say(text).await.parts();
 
-        // With another model's template, this one often says nothing.
+        // With another model's template, this model often returns an empty reply.
         let log = log.take();
         let usages = self.usages.lock().unwrap();
         let was_accepted = usages.iter().all(|usage| usage.input_tokens > 0)
@@ -132,7 +134,8 @@ impl Conversation {
         parts
     }
 
-    /// A model this small calls a tool only after it has seen that done.
+    /// Makes the real model call a tool. A model this small does so only after it has seen
+    /// examples.
     async fn make_a_real_call(&self, about: &str) {
         for text in ["Buy milk", "Call the bank"] {
             self.model.script.calls("save-note", json!({ "text": text })).says("I saved the note.");
@@ -194,7 +197,7 @@ async fn a_conversation_goes_on_past_a_small_context_window() {
     let _server = Server::start(port, TEMPLATE_WITHOUT_TOOLS, 4).await;
     let conversation = Conversation::with(Provider::compatible(&url, "smol")).await;
 
-    // Six failed turns of 300 tokens each are more than the window holds.
+    // Six failed turns of 300 tokens each do not fit in the context window.
     for _ in 0..6 {
         conversation.scripted(&"word ".repeat(300)).await;
     }

@@ -1,4 +1,5 @@
-//! A loopback server that enforces one API's rules and streams scripted replies in its format.
+//! A mock provider on loopback. It enforces one API's rules, and streams scripted replies in that
+//! API's format.
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
@@ -15,7 +16,8 @@ use serde_json::{Value, json};
 use super::formats::{Api, Ending, MODEL, Said};
 use super::rules::{self, Issued};
 
-/// Names a file to which each request and each scripted reply is appended, for the vendors' SDKs.
+/// The environment variable that names a file to which each request and each scripted reply is
+/// appended, so that they can be checked against the vendors' SDKs.
 const TRAFFIC: &str = "ENACT_TEST_TRAFFIC";
 
 pub struct Received {
@@ -37,7 +39,7 @@ struct State {
     received: Vec<Received>,
     issued: Issued,
     broken_rules: Vec<String>,
-    /// The most bytes of history that fit the model.
+    /// The size of the model's context window, in bytes of history.
     window: Option<usize>,
     /// Replaces the API's own error for a history that does not fit.
     overflow_error: Option<Value>,
@@ -93,7 +95,7 @@ impl Mock {
         self
     }
 
-    /// Three bytes at a time, which splits every character of four.
+    /// Queues a reply that is sent three bytes at a time, which splits every four-byte character.
     pub fn streams(&self, frames: Vec<String>) -> &Self {
         let chunks: Vec<_> =
             frames.concat().as_bytes().chunks(3).map(Bytes::copy_from_slice).collect();
@@ -103,7 +105,7 @@ impl Mock {
         })))
     }
 
-    /// Sends these frames, and then nothing more, for ever.
+    /// Queues a reply that sends these frames and then hangs for ever.
     pub fn hangs_after(&self, frames: &[String]) -> &Self {
         self.responds(event_stream(stream::iter([frames.concat().into()]).chain(stream::pending())))
     }
@@ -123,7 +125,7 @@ impl Mock {
         (state.window, state.overflow_error) = (Some(bytes), overflow_error);
     }
 
-    /// Makes the signatures that it has issued invalid, as a change of API key does.
+    /// Invalidates the signatures that the mock has issued, as a change of API key does.
     pub fn forget_signatures(&self) {
         self.state.lock().unwrap().issued.signatures.clear();
     }
@@ -140,7 +142,7 @@ impl Mock {
         std::mem::take(&mut self.state.lock().unwrap().broken_rules)
     }
 
-    /// The requests since this was last asked. Panics if any of them broke a rule.
+    /// Returns the requests since the last call to this method. Panics if any of them broke a rule.
     #[track_caller]
     pub fn take_received(&self) -> Vec<Received> {
         assert_eq!(self.take_broken_rules(), [""; 0], "{:?}", self.api);

@@ -1,4 +1,4 @@
-//! The clients for hosted models and compatible servers.
+//! Tests the clients for hosted models and for OpenAI-compatible servers.
 
 mod check_model;
 mod endings;
@@ -34,43 +34,43 @@ crate::open_action! {
     }
 }
 
-/// The desk, with a copilot whose provider is a mock.
-struct Wired {
+/// A desk whose copilot uses a mock provider.
+struct MockedDesk {
     desk: Assisted,
     mock: Mock,
     usages: Arc<Mutex<Vec<Usage>>>,
 }
 
-async fn wired(api: Api) -> Wired {
-    wired_with(api, |provider| provider, |agent| agent).await
+async fn start_mocked(api: Api) -> MockedDesk {
+    start_mocked_with(api, |provider| provider, |agent| agent).await
 }
 
-async fn wired_with(
+async fn start_mocked_with(
     api: Api,
     configure_provider: impl FnOnce(Provider) -> Provider,
     configure_agent: impl Fn(Agent<Desk>) -> Agent<Desk> + Send + Sync + 'static,
-) -> Wired {
+) -> MockedDesk {
     let (mock, usages) = (Mock::start(api).await, Arc::<Mutex<Vec<_>>>::default());
-    let (provider, heard) = (configure_provider(mock.provider()), usages.clone());
+    let (provider, recorded) = (configure_provider(mock.provider()), usages.clone());
 
     let agent = move |_| {
-        let heard = heard.clone();
+        let recorded = recorded.clone();
         let agent = Agent::new("helper", provider.clone()).instructions("Help.").toolset("default");
         configure_agent(agent.on_usage(move |usage| {
-            heard.lock().unwrap().push(usage);
+            recorded.lock().unwrap().push(usage);
             async {}
         }))
     };
     let page = |copilot: Copilot<Desk>| copilot.page("/settings", "settings", "SettingsPage");
-    Wired {
+    MockedDesk {
         desk: assisted_with(agent, page, |builder| builder.add::<Archive>()).await,
         mock,
         usages,
     }
 }
 
-impl Wired {
-    /// Runs a turn from code, where a failure has its cause.
+impl MockedDesk {
+    /// Runs a turn from code and not over HTTP, so that the test can see the cause of a failure.
     async fn prompt(&self) -> Result<String, CallError> {
         self.desk.actions().prompt("helper", editor(), "Go.").await.map(|it| it.words().to_owned())
     }
@@ -100,14 +100,14 @@ fn adding(notes: &[(Option<&'static str>, &str)]) -> Said {
     Said { calls: notes.iter().map(call).collect(), ..Said::default() }
 }
 
-/// The text of the error that ends a stream.
+/// Returns the text of the error that ends a stream.
 #[track_caller]
 fn error_text(parts: &Parts) -> String {
     assert!(parts.types().ends_with("error"), "{parts:?}");
     parts.each("error", "errorText")[0].as_str().unwrap().to_owned()
 }
 
-/// The values under this key, at any depth.
+/// Returns every value that has this key, at any depth.
 fn under(key: &str, value: &Value) -> Vec<Value> {
     match value {
         Value::Object(fields) => fields

@@ -1,4 +1,4 @@
-//! What each provider is sent.
+//! Tests the requests that Enact sends to each provider.
 
 use std::collections::BTreeSet;
 
@@ -14,13 +14,13 @@ fn thinking(said: Said) -> Said {
 #[tokio::test]
 async fn each_provider_is_asked_as_it_documents_and_split_characters_arrive_whole() {
     for api in Api::ALL {
-        let wired = wired(api).await;
-        wired
+        let mocked = start_mocked(api).await;
+        mocked
             .mock
             .says(&Said { words: "Un café 😀", ..adding(&[(Some("aB3dE5gH7"), "thé 😀")]) });
-        wired.mock.streams(api.whole(&saying("Voilà 🎉")));
-        assert_eq!(wired.prompt().await.unwrap(), "Voilà 🎉", "{api:?}");
-        wired.desk.assert_notes(["thé 😀"]).await;
+        mocked.mock.streams(api.whole(&saying("Voilà 🎉")));
+        assert_eq!(mocked.prompt().await.unwrap(), "Voilà 🎉", "{api:?}");
+        mocked.desk.assert_notes(["thé 😀"]).await;
 
         let bearer = ("authorization", "Bearer canary-key");
         let gemini_path = format!("/v1/models/{MODEL}:streamGenerateContent?alt=sse");
@@ -32,7 +32,7 @@ async fn each_provider_is_asked_as_it_documents_and_split_characters_arrive_whol
                 (&*gemini_path, ("x-goog-api-key", "canary-key"), "/systemInstruction/parts/0/text")
             }
         };
-        let second = wired.mock.take_received().remove(1);
+        let second = mocked.mock.take_received().remove(1);
         assert_eq!(second.uri.to_string(), path);
         assert_eq!(second.headers[header], key);
 
@@ -48,11 +48,11 @@ async fn each_provider_is_asked_as_it_documents_and_split_characters_arrive_whol
 #[tokio::test]
 async fn usage_includes_the_tokens_that_the_cache_read_and_wrote() {
     for (api, written) in Api::ALL.into_iter().zip([0, 2, 2, 0]) {
-        let wired = wired(api).await;
-        wired.mock.says(&saying("Hello."));
-        wired.prompt().await.unwrap();
+        let mocked = start_mocked(api).await;
+        mocked.mock.says(&saying("Hello."));
+        mocked.prompt().await.unwrap();
 
-        let usage = wired.usages.lock().unwrap().remove(0);
+        let usage = mocked.usages.lock().unwrap().remove(0);
         let totals = (usage.input_tokens, usage.output_tokens);
         let cached = (usage.cache_read_tokens, usage.cache_write_tokens);
         assert_eq!((totals, cached), ((11, 7), (5, written)), "{api:?}");
@@ -64,9 +64,9 @@ async fn each_setting_has_the_name_that_its_api_knows() {
     for api in Api::ALL {
         let configure =
             |provider: Provider| provider.max_tokens(99).reasoning_effort(ReasoningEffort::Low);
-        let wired = wired_with(api, configure, |agent| agent).await;
-        wired.mock.says(&saying("Hello."));
-        wired.prompt().await.unwrap();
+        let mocked = start_mocked_with(api, configure, |agent| agent).await;
+        mocked.mock.says(&saying("Hello."));
+        mocked.prompt().await.unwrap();
 
         let (tokens, effort, level) = match api {
             Api::ChatCompletions => ("/max_tokens", "/reasoning_effort", "low"),
@@ -78,7 +78,7 @@ async fn each_setting_has_the_name_that_its_api_knows() {
                 "LOW",
             ),
         };
-        let body = wired.mock.last_body();
+        let body = mocked.mock.last_body();
         assert_eq!(json!([body.pointer(tokens), body.pointer(effort)]), json!([99, level]));
     }
 }
@@ -95,9 +95,10 @@ async fn openai_gets_the_responses_api_and_a_gateway_keeps_chat_completions() {
 
     let mock = Mock::start(Api::ChatCompletions).await;
     let through_a_gateway = Provider::openai("gpt-5").url(&mock.url).key("k").max_tokens(99);
-    let wired = wired_with(Api::ChatCompletions, |_| through_a_gateway, |agent| agent).await;
+    let mocked =
+        start_mocked_with(Api::ChatCompletions, |_| through_a_gateway, |agent| agent).await;
     mock.says(&saying("Hello."));
-    wired.prompt().await.unwrap();
+    mocked.prompt().await.unwrap();
 
     let request = mock.take_received().remove(0);
     assert_eq!(request.uri.path(), "/v1/chat/completions");
@@ -105,7 +106,7 @@ async fn openai_gets_the_responses_api_and_a_gateway_keeps_chat_completions() {
 }
 
 #[tokio::test]
-async fn a_base_url_works_as_people_paste_it() {
+async fn a_base_url_works_as_users_paste_it() {
     let mock = Mock::start(Api::ChatCompletions).await;
     for (rest, expected) in [
         ("/ \n", "/v1/chat/completions"),
@@ -113,37 +114,40 @@ async fn a_base_url_works_as_people_paste_it() {
         ("/?api-version=1", "/v1/chat/completions?api-version=1"),
     ] {
         let url = format!(" {}{rest}", mock.url);
-        let wired = wired_with(Api::ChatCompletions, |it| it.url(&url), |agent| agent).await;
+        let mocked =
+            start_mocked_with(Api::ChatCompletions, |it| it.url(&url), |agent| agent).await;
         mock.says(&saying("Hello."));
-        wired.prompt().await.unwrap();
+        mocked.prompt().await.unwrap();
         assert_eq!(mock.take_received()[0].uri, expected);
     }
 
-    let wired = wired_with(Api::ChatCompletions, |it| it.url("localhost:1/v1"), |it| it).await;
-    assert_cause(wired.prompt().await, "must start with http://");
+    let mocked =
+        start_mocked_with(Api::ChatCompletions, |it| it.url("localhost:1/v1"), |it| it).await;
+    assert_cause(mocked.prompt().await, "must start with http://");
 }
 
 #[tokio::test]
 async fn the_key_does_not_follow_a_redirect_to_another_server() {
-    let (wired, elsewhere) = (wired(Api::Anthropic).await, Mock::start(Api::Anthropic).await);
-    wired.mock.responds(axum::response::Redirect::temporary(&elsewhere.url));
-    assert_cause(wired.prompt().await, "307");
+    let (mocked, elsewhere) =
+        (start_mocked(Api::Anthropic).await, Mock::start(Api::Anthropic).await);
+    mocked.mock.responds(axum::response::Redirect::temporary(&elsewhere.url));
+    assert_cause(mocked.prompt().await, "307");
     assert!(elsewhere.take_received().is_empty());
 
-    wired.mock.responds(axum::response::Redirect::temporary("/moved")).says(&saying("Here."));
-    assert_eq!(wired.prompt().await.unwrap(), "Here.");
+    mocked.mock.responds(axum::response::Redirect::temporary("/moved")).says(&saying("Here."));
+    assert_eq!(mocked.prompt().await.unwrap(), "Here.");
 }
 
 #[tokio::test]
 async fn a_providers_own_call_id_goes_back_and_a_reused_or_missing_one_is_replaced_in_its_shape() {
     for api in Api::ALL {
-        let (wired, id) = (wired(api).await, Some("aB3dE5gH7"));
-        wired.mock.says(&adding(&[(id, "a"), (id, "b"), (None, "c")]));
-        wired.mock.says(&adding(&[(id, "d")])).says(&saying("Done."));
-        wired.prompt().await.unwrap();
-        wired.desk.assert_notes(["a", "b", "c", "d"]).await;
+        let (mocked, id) = (start_mocked(api).await, Some("aB3dE5gH7"));
+        mocked.mock.says(&adding(&[(id, "a"), (id, "b"), (None, "c")]));
+        mocked.mock.says(&adding(&[(id, "d")])).says(&saying("Done."));
+        mocked.prompt().await.unwrap();
+        mocked.desk.assert_notes(["a", "b", "c", "d"]).await;
 
-        let body = wired.mock.last_body();
+        let body = mocked.mock.last_body();
         let answered = match api {
             Api::ChatCompletions => under("tool_call_id", &body),
             Api::Responses => under("call_id", &body),
@@ -159,25 +163,26 @@ async fn a_providers_own_call_id_goes_back_and_a_reused_or_missing_one_is_replac
 /// llama.cpp issues ids of 32 characters, which its own templates for Mistral reject.
 #[tokio::test]
 async fn a_server_that_rejects_its_own_call_ids_gets_short_ones_from_then_on() {
-    let (wired, id) = (wired(Api::ChatCompletions).await, Some("fAIsKtCxJzjH1VyqcOaldJKuZhHH2h7V"));
-    wired.mock.says(&adding(&[(id, "a")])).says(&adding(&[(id, "b")])).says(&saying("Done."));
-    assert_eq!(wired.say("Add two.").await.text(), "Done.");
-    assert_eq!(wired.mock.take_broken_rules().len(), 1);
-    wired.assert_next_turn_works().await;
+    let (mocked, id) =
+        (start_mocked(Api::ChatCompletions).await, Some("fAIsKtCxJzjH1VyqcOaldJKuZhHH2h7V"));
+    mocked.mock.says(&adding(&[(id, "a")])).says(&adding(&[(id, "b")])).says(&saying("Done."));
+    assert_eq!(mocked.say("Add two.").await.text(), "Done.");
+    assert_eq!(mocked.mock.take_broken_rules().len(), 1);
+    mocked.assert_next_turn_works().await;
 }
 
 #[tokio::test]
 async fn reasoning_goes_back_to_its_provider_unchanged_in_later_steps_and_turns() {
     for api in Api::ALL {
-        let wired = wired(api).await;
+        let mocked = start_mocked(api).await;
         let first = Said { words: "One moment.", ..calling("list-notes", json!({})) };
-        wired.mock.says(&thinking(first)).says(&thinking(saying("None.")));
-        wired.say("Any notes?").await;
-        wired.mock.says(&saying("Hello."));
-        wired.say("Hi.").await;
+        mocked.mock.says(&thinking(first)).says(&thinking(saying("None.")));
+        mocked.say("Any notes?").await;
+        mocked.mock.says(&saying("Hello."));
+        mocked.say("Hi.").await;
 
         // The mock has checked each signature.
-        let body = wired.mock.last_body();
+        let body = mocked.mock.last_body();
         let sent_back = match api {
             Api::ChatCompletions => under("reasoning_content", &body),
             Api::Responses => under("encrypted_content", &body),
@@ -198,7 +203,7 @@ async fn reasoning_goes_back_to_its_provider_unchanged_in_later_steps_and_turns(
 
 #[tokio::test]
 async fn a_gateways_reasoning_blocks_and_a_calls_signature_go_back() {
-    let wired = wired(Api::ChatCompletions).await;
+    let mocked = start_mocked(Api::ChatCompletions).await;
     let extra = json!({ "google": { "thought_signature": "opaque" } });
     let call = json!({ "id": "aB3dE5gH7", "extra_content": extra, "function": { "name": "list-notes", "arguments": "{}" } });
     let encrypted = json!({ "type": "reasoning.encrypted", "data": "abc", "index": 0 });
@@ -209,10 +214,10 @@ async fn a_gateways_reasoning_blocks_and_a_calls_signature_go_back() {
         json!({ "reasoning_details": [encrypted, encrypted], "tool_calls": [call] }),
     ];
     let events = deltas.map(|delta| json!({ "choices": [{ "delta": delta }] }));
-    wired.mock.streams(Api::ChatCompletions.frames(&events)).says(&saying("Done."));
-    wired.prompt().await.unwrap();
+    mocked.mock.streams(Api::ChatCompletions.frames(&events)).says(&saying("Done."));
+    mocked.prompt().await.unwrap();
 
-    let message = &wired.mock.last_body()["messages"][2];
+    let message = &mocked.mock.last_body()["messages"][2];
     let text =
         json!({ "type": "reasoning.text", "text": "Let me.", "index": 0, "signature": "signed" });
     assert_eq!(message["reasoning"], "Let me.");
@@ -222,7 +227,7 @@ async fn a_gateways_reasoning_blocks_and_a_calls_signature_go_back() {
 
 #[tokio::test]
 async fn mistrals_thinking_goes_back_as_a_chunk_of_the_content() {
-    let wired = wired(Api::ChatCompletions).await;
+    let mocked = start_mocked(Api::ChatCompletions).await;
     let chunk =
         |text: &str| json!({ "type": "thinking", "thinking": [{ "type": "text", "text": text }] });
     let mut frames = Api::ChatCompletions.whole(&calling("list-notes", json!({})));
@@ -230,20 +235,20 @@ async fn mistrals_thinking_goes_back_as_a_chunk_of_the_content() {
         let event = json!({ "choices": [{ "delta": { "content": [chunk(piece)] } }] });
         frames.insert(0, format!("data: {event}\n\n"));
     }
-    wired.mock.streams(frames).says(&saying("Done."));
-    wired.prompt().await.unwrap();
-    assert_eq!(wired.mock.last_body()["messages"][2]["content"], json!([chunk("Let me.")]));
+    mocked.mock.streams(frames).says(&saying("Done."));
+    mocked.prompt().await.unwrap();
+    assert_eq!(mocked.mock.last_body()["messages"][2]["content"], json!([chunk("Let me.")]));
 }
 
 #[tokio::test]
 async fn a_server_that_does_not_take_its_reasoning_back_is_not_sent_it_again() {
-    let wired = wired(Api::ChatCompletions).await;
+    let mocked = start_mocked(Api::ChatCompletions).await;
     let error = json!({ "error": { "message": "property 'reasoning_content' is unsupported" } });
-    wired.mock.says(&thinking(saying("One."))).fails_with(400, error);
-    wired.mock.says(&thinking(saying("Two.")));
-    wired.say("Hi.").await;
-    assert_eq!(wired.say("Hi.").await.text(), "Two.");
-    assert!(!wired.assert_next_turn_works().await.contains("reasoning_content"));
+    mocked.mock.says(&thinking(saying("One."))).fails_with(400, error);
+    mocked.mock.says(&thinking(saying("Two.")));
+    mocked.say("Hi.").await;
+    assert_eq!(mocked.say("Hi.").await.text(), "Two.");
+    assert!(!mocked.assert_next_turn_works().await.contains("reasoning_content"));
 }
 
 #[tokio::test]
@@ -252,7 +257,7 @@ async fn another_model_gets_the_conversation_without_the_first_ones_ids_or_reaso
 
     use enact::agent::{Model, Prompt, Reply, Words};
 
-    /// Has each provider answer two requests in turn.
+    /// A model that switches to the next provider after every two requests.
     struct Rotating(Vec<Provider>, AtomicUsize);
 
     impl Model for Rotating {
@@ -278,14 +283,14 @@ async fn another_model_gets_the_conversation_without_the_first_ones_ids_or_reaso
 
 #[tokio::test]
 async fn anthropics_thinking_is_left_out_for_good_once_the_prefix_has_changed() {
-    let wired = wired(Api::Anthropic).await;
+    let mocked = start_mocked(Api::Anthropic).await;
     let mut blocks_sent = Vec::new();
     for path in ["/", "/", "/settings", "/settings", "/", "/"] {
         let mut body = words("Hi.");
         body["page"] = json!({ "path": path });
-        wired.mock.says(&thinking(saying("Hello.")));
-        assert_eq!(wired.desk.tab(EDITOR).post(body).await.parts().text(), "Hello.");
-        blocks_sent.push(under("signature", &wired.mock.last_body()).len());
+        mocked.mock.says(&thinking(saying("Hello.")));
+        assert_eq!(mocked.desk.tab(EDITOR).post(body).await.parts().text(), "Hello.");
+        blocks_sent.push(under("signature", &mocked.mock.last_body()).len());
     }
     assert_eq!(blocks_sent, [0, 1, 0, 1, 0, 1]);
 }
@@ -293,29 +298,29 @@ async fn anthropics_thinking_is_left_out_for_good_once_the_prefix_has_changed() 
 #[tokio::test]
 async fn a_signature_that_the_provider_no_longer_accepts_is_left_out() {
     for api in [Api::Responses, Api::Gemini] {
-        let wired = wired(api).await;
-        wired.mock.says(&thinking(calling("list-notes", json!({})))).says(&saying("None."));
-        wired.say("Any notes?").await;
+        let mocked = start_mocked(api).await;
+        mocked.mock.says(&thinking(calling("list-notes", json!({})))).says(&saying("None."));
+        mocked.say("Any notes?").await;
 
-        wired.mock.forget_signatures();
-        wired.mock.says(&thinking(saying("Hello.")));
-        assert_eq!(wired.say("Hi.").await.text(), "Hello.", "{api:?}");
-        assert_eq!(wired.mock.take_broken_rules().len(), 1);
-        assert!(wired.assert_next_turn_works().await.contains("Any notes?"));
+        mocked.mock.forget_signatures();
+        mocked.mock.says(&thinking(saying("Hello.")));
+        assert_eq!(mocked.say("Hi.").await.text(), "Hello.", "{api:?}");
+        assert_eq!(mocked.mock.take_broken_rules().len(), 1);
+        assert!(mocked.assert_next_turn_works().await.contains("Any notes?"));
     }
 }
 
 #[tokio::test]
 async fn each_request_starts_with_the_one_before_so_that_it_can_be_cached() {
     for api in Api::ALL {
-        let wired = wired(api).await;
+        let mocked = start_mocked(api).await;
         let list = thinking(calling("list-notes", json!({})));
-        wired.mock.says(&list).says(&list).fails(400, None).says(&list).says(&saying("None."));
-        wired.say("Any notes?").await;
-        wired.say("Try again.").await;
+        mocked.mock.says(&list).says(&list).fails(400, None).says(&list).says(&saying("None."));
+        mocked.say("Any notes?").await;
+        mocked.say("Try again.").await;
 
         let marker = r#","cache_control":{"type":"ephemeral"}"#;
-        let requests = wired.mock.take_received();
+        let requests = mocked.mock.take_received();
         let prefixes = requests.iter().map(|request| {
             let body = &request.body;
             let markers = body.to_string().matches(marker).count();

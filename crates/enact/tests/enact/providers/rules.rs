@@ -1,4 +1,5 @@
-//! What each API requires of a request's history, from its documentation and its error messages.
+//! The rules that each API has for a request's history, taken from its documentation and its error
+//! messages.
 
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -18,7 +19,7 @@ macro_rules! require {
 
 type Checked = Result<(), &'static str>;
 
-/// What the server has handed out, and so expects back unchanged.
+/// The values that the server has issued, and expects to get back unchanged.
 #[derive(Default)]
 pub struct Issued {
     pub signatures: HashSet<String>,
@@ -34,8 +35,8 @@ pub fn check(api: Api, body: &Value, issued: &Issued) -> Checked {
     }
 }
 
-/// Anthropic signs a thinking block for the system prompt, the tools and the messages before it,
-/// and for the thinking block before it. Cache markers do not count.
+/// Computes a thinking block's signature. Anthropic's signature covers the system prompt, the
+/// tools, the earlier messages and the previous thinking block. It ignores cache markers.
 pub fn anthropic_signature(body: &Value, messages_before: usize) -> String {
     fn plain(value: &Value) -> Value {
         match value {
@@ -67,7 +68,7 @@ fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-/// The rules of Mistral's chat templates and of DeepSeek's API together.
+/// Checks the rules of both Mistral's chat templates and DeepSeek's API.
 fn chat_completions(messages: &[Value], issued: &Issued) -> Checked {
     require!(messages[0]["role"] == "system", "the system message comes first");
     let has_reasoning = !under("reasoning_content", &json!(messages)).is_empty();

@@ -1,4 +1,4 @@
-//! Streams as servers really send them.
+//! Tests the variations in how real servers stream a reply.
 
 use super::formats::Ending;
 use super::*;
@@ -6,7 +6,7 @@ use super::*;
 const A: &str = r#"{"words":"a"}"#;
 const B: &str = r#"{"words":"b"}"#;
 
-/// A tool call's delta, in which null stands for a field that is left out.
+/// Builds a tool call's delta. A null argument leaves that field out.
 fn delta(index: impl Into<Value>, id: &str, name: &str, arguments: impl Into<Value>) -> Value {
     let mut delta = json!({ "index": index.into(), "function": { "arguments": arguments.into() } });
     if !id.is_empty() {
@@ -25,20 +25,20 @@ fn chunks(deltas: &[Value]) -> Vec<String> {
 }
 
 /// Streams the deltas, and returns the notes that were added and the results that the model read.
-async fn outcome(wired: &Wired, frames: Vec<String>) -> (Vec<String>, Vec<String>) {
-    wired.desk.execute("delete from notes").await;
-    wired.mock.responds(frames.concat()).says(&saying("Done."));
-    wired.prompt().await.unwrap();
+async fn outcome(mocked: &MockedDesk, frames: Vec<String>) -> (Vec<String>, Vec<String>) {
+    mocked.desk.execute("delete from notes").await;
+    mocked.mock.responds(frames.concat()).says(&saying("Done."));
+    mocked.prompt().await.unwrap();
 
-    let body = wired.mock.last_body();
+    let body = mocked.mock.last_body();
     let results = body["messages"].as_array().unwrap().iter().filter(|it| it["role"] == "tool");
     let results = results.map(|it| it["content"].as_str().unwrap().to_owned()).collect();
-    (wired.desk.notes().await, results)
+    (mocked.desk.notes().await, results)
 }
 
 #[tokio::test]
 async fn a_call_runs_once_with_its_arguments_however_the_server_divides_it() {
-    let wired = wired(Api::ChatCompletions).await;
+    let mocked = start_mocked(Api::ChatCompletions).await;
     let (add, none, (start, end)) = ("add-note", || Value::Null, A.split_at(6));
 
     for (quirk, deltas) in [
@@ -108,14 +108,14 @@ async fn a_call_runs_once_with_its_arguments_however_the_server_divides_it() {
         ),
         ("empty deltas", vec![json!({}), delta(0, "1", add, A), delta(1, "", "", "")]),
     ] {
-        let (notes, results) = outcome(&wired, chunks(&deltas)).await;
+        let (notes, results) = outcome(&mocked, chunks(&deltas)).await;
         assert_eq!((notes, results), (vec!["a".into()], vec!["Done.".into()]), "{quirk}");
     }
 }
 
 #[tokio::test]
 async fn two_calls_both_run_however_the_server_tells_them_apart() {
-    let wired = wired(Api::ChatCompletions).await;
+    let mocked = start_mocked(Api::ChatCompletions).await;
     let (add, none) = ("add-note", || Value::Null);
     let ((a1, a2), (b1, b2)) = (A.split_at(6), B.split_at(6));
 
@@ -169,7 +169,7 @@ async fn two_calls_both_run_however_the_server_tells_them_apart() {
             vec![delta(0, "1", add, A), delta(0, "2", add, ""), delta(1, "", "", B)],
         ),
     ] {
-        let (notes, results) = outcome(&wired, chunks(&deltas)).await;
+        let (notes, results) = outcome(&mocked, chunks(&deltas)).await;
         assert_eq!((notes, results.len()), (vec!["a".into(), "b".into()], 2), "{quirk}");
     }
 
@@ -177,15 +177,15 @@ async fn two_calls_both_run_however_the_server_tells_them_apart() {
         [delta(0, "1", "list-notes", ""), delta(1, "1", "list-notes", "")],
         [delta(none(), "", "list-notes", ""), delta(none(), "", add, A)],
     ] {
-        let (_, results) = outcome(&wired, chunks(&deltas)).await;
+        let (_, results) = outcome(&mocked, chunks(&deltas)).await;
         assert!(results.len() == 2 && !results.concat().contains("Not done"), "{results:?}");
     }
 }
 
 #[tokio::test]
 async fn a_call_that_cannot_be_read_does_not_run_and_the_model_is_told() {
-    let wired = wired(Api::ChatCompletions).await;
-    // This tool takes no arguments, so it would run if bad ones passed for none.
+    let mocked = start_mocked(Api::ChatCompletions).await;
+    // This tool takes no arguments, so it would run if invalid arguments were treated as empty.
     let list = "list-notes";
 
     for deltas in [
@@ -199,20 +199,20 @@ async fn a_call_that_cannot_be_read_does_not_run_and_the_model_is_told() {
         vec![json!({ "index": 0, "function": "list-notes" })],
         vec![json!({ "index": 0, "type": "custom", "custom": { "name": list, "input": "x" } })],
     ] {
-        let (_, results) = outcome(&wired, chunks(&deltas)).await;
+        let (_, results) = outcome(&mocked, chunks(&deltas)).await;
         let all_are_refused = results.iter().all(|result| result.starts_with("Not done."));
         assert!(!results.is_empty() && all_are_refused, "{deltas:?}: {results:?}");
     }
 
-    // The first of these may be a call with no arguments, or the start of the second.
+    // The first delta could be a call with no arguments, or the start of the second call.
     let ambiguous = chunks(&[delta(0, "1", list, ""), delta(0, "2", list, A)]);
-    let (_, results) = outcome(&wired, ambiguous).await;
+    let (_, results) = outcome(&mocked, ambiguous).await;
     assert!(results[0].starts_with("Not done.") && results[1].starts_with("Found."), "{results:?}");
 }
 
 #[tokio::test]
 async fn a_reply_is_read_however_the_server_frames_it() {
-    let wired = wired(Api::ChatCompletions).await;
+    let mocked = start_mocked(Api::ChatCompletions).await;
     let text = json!({ "choices": [{ "delta": { "content": "Hello." } }] });
     let stop = json!({ "choices": [{ "delta": {}, "finish_reason": "stop" }] });
     let whole =
@@ -233,17 +233,17 @@ async fn a_reply_is_read_however_the_server_frames_it() {
         format!("{text}\n{stop}\n"),
         format!("{whole:#}"),
     ] {
-        wired.mock.streams(vec![body.clone()]);
-        assert_eq!(wired.prompt().await.unwrap(), "Hello.", "{body}");
+        mocked.mock.streams(vec![body.clone()]);
+        assert_eq!(mocked.prompt().await.unwrap(), "Hello.", "{body}");
     }
 
-    wired.mock.hangs_after(&[format!("data: {text}\n\ndata: [DONE]\n\n")]);
-    assert_eq!(wired.prompt().await.unwrap(), "Hello.");
+    mocked.mock.hangs_after(&[format!("data: {text}\n\ndata: [DONE]\n\n")]);
+    assert_eq!(mocked.prompt().await.unwrap(), "Hello.");
 }
 
 #[tokio::test]
 async fn a_call_runs_in_the_older_form_in_a_second_choice_and_with_any_normal_stop_reason() {
-    let wired = wired(Api::ChatCompletions).await;
+    let mocked = start_mocked(Api::ChatCompletions).await;
     let call = json!([delta(0, "1", "add-note", A)]);
 
     for choices in [
@@ -254,7 +254,7 @@ async fn a_call_runs_in_the_older_form_in_a_second_choice_and_with_any_normal_st
         json!([{ "delta": { "content": "Hm." } }, { "delta": {}, "message": { "tool_calls": call }, "finish_reason": "stop" }]),
     ] {
         let frames = vec![format!("data: {}\n\n", json!({ "choices": choices }))];
-        assert_eq!(outcome(&wired, frames).await.0, ["a"], "{choices}");
+        assert_eq!(outcome(&mocked, frames).await.0, ["a"], "{choices}");
     }
 }
 
@@ -262,7 +262,7 @@ async fn a_call_runs_in_the_older_form_in_a_second_choice_and_with_any_normal_st
 async fn a_stream_that_just_stops_is_a_failure_and_none_of_its_calls_run() {
     let said = Said { words: "So far", ..adding(&[(Some("a"), "a"), (Some("b"), "b")]) };
     for api in Api::ALL {
-        let (wired, frames) = (wired(api).await, api.whole(&said));
+        let (mocked, frames) = (start_mocked(api).await, api.whole(&said));
         let position = |text: &str| frames.iter().position(|it| it.contains(text));
         let first_word = position("So ").unwrap();
         let ends = ["\"tool_calls\"}", "response.completed", "stop_reason", "finishReason"];
@@ -271,33 +271,33 @@ async fn a_stream_that_just_stops_is_a_failure_and_none_of_its_calls_run() {
         for sent in first_word + 1..=end {
             let half_of_the_next = &frames[sent][..frames[sent].len() / 2];
             for rest in ["", half_of_the_next] {
-                wired.mock.responds(frames[..sent].concat() + rest);
-                assert_cause(wired.prompt().await, "stopped before its end");
+                mocked.mock.responds(frames[..sent].concat() + rest);
+                assert_cause(mocked.prompt().await, "stopped before its end");
             }
         }
-        wired.desk.assert_notes([]).await;
+        mocked.desk.assert_notes([]).await;
     }
 }
 
 #[tokio::test]
 async fn a_call_that_the_token_limit_cut_off_does_not_run() {
     for api in Api::ALL {
-        let wired = wired(api).await;
+        let mocked = start_mocked(api).await;
         for arguments in ["", r#"{"words":"a"#] {
             let calls = vec![(Some("aB3dE5gH7"), "list-notes", arguments.to_owned())];
-            wired.mock.ends(&Said { calls, ..Said::default() }, Ending::TokenLimit);
-            wired.mock.says(&saying("Hm."));
-            wired.prompt().await.unwrap();
+            mocked.mock.ends(&Said { calls, ..Said::default() }, Ending::TokenLimit);
+            mocked.mock.says(&saying("Hm."));
+            mocked.prompt().await.unwrap();
 
-            let body = wired.mock.last_body().to_string();
+            let body = mocked.mock.last_body().to_string();
             assert!(body.contains("not valid JSON"), "{api:?} {arguments}");
         }
     }
 }
 
 #[tokio::test]
-async fn a_gateway_that_closes_a_broken_reply_in_good_order_runs_none_of_it() {
-    let wired = wired(Api::ChatCompletions).await;
+async fn a_broken_reply_that_a_gateway_ends_normally_runs_none_of_its_calls() {
+    let mocked = start_mocked(Api::ChatCompletions).await;
     let call = json!([delta(0, "1", "list-notes", "")]);
 
     for (calls, reason, cause) in [
@@ -307,15 +307,15 @@ async fn a_gateway_that_closes_a_broken_reply_in_good_order_runs_none_of_it() {
     ] {
         let delta = json!({ "content": "Hm.", "tool_calls": calls });
         let chunk = json!({ "choices": [{ "delta": delta, "finish_reason": reason }] });
-        wired.mock.streams(Api::ChatCompletions.frames(&[chunk]));
-        assert_cause(wired.prompt().await, cause);
+        mocked.mock.streams(Api::ChatCompletions.frames(&[chunk]));
+        assert_cause(mocked.prompt().await, cause);
     }
-    assert!(wired.desk.take_events().is_empty());
+    assert!(mocked.desk.take_events().is_empty());
 }
 
 #[tokio::test]
 async fn a_call_whose_item_never_ends_or_loses_its_arguments_does_not_run_or_vanish() {
-    let wired = wired(Api::Responses).await;
+    let mocked = start_mocked(Api::Responses).await;
     let said = Said { words: "Hm.", ..calling("list-notes", json!({ "search": "needle" })) };
 
     for is_finished in [false, true] {
@@ -326,8 +326,8 @@ async fn a_call_whose_item_never_ends_or_loses_its_arguments_does_not_run_or_van
         if !is_finished {
             done["type"] = "keepalive".into();
         }
-        wired.mock.streams(Api::Responses.frames(&events)).says(&saying("Done."));
-        wired.prompt().await.unwrap();
-        assert!(wired.mock.last_body().to_string().contains("not valid JSON"), "{is_finished}");
+        mocked.mock.streams(Api::Responses.frames(&events)).says(&saying("Done."));
+        mocked.prompt().await.unwrap();
+        assert!(mocked.mock.last_body().to_string().contains("not valid JSON"), "{is_finished}");
     }
 }

@@ -17,7 +17,8 @@ export function Board({ team }: { team: Team }): ReactNode {
   const [isCutOff, setCutOff] = useState(false);
   const move = useMutation(actionMutation(updateTask, { params: { team: team.slug } }));
 
-  // With `invalidateOnTouch`, this is all that makes the board live.
+  // Subscribes to the change feed. Together with `invalidateOnTouch`, this refetches the tasks
+  // whenever anyone changes them.
   useChanges(actionsOf(team), {
     onEnd: ({ status }) => (status === 401 ? location.assign("/login") : setCutOff(true)),
   });

@@ -12,7 +12,7 @@ interface Props {
   team: Team;
   status: Status;
   search: string;
-  /** The task that this person last moved here. */
+  /** The id of the task that the user has just moved to this column. */
   moved: number | undefined;
   onEdit: (task: Task) => void;
   onMove: (task: number, to: Status) => void;
@@ -55,7 +55,7 @@ export function Column({ team, status, search, moved, onEdit, onMove }: Props): 
         {STATUS_NAMES[status]} <span className="quiet">{hasMore ? `${MOST_SHOWN}+` : tasks?.length}</span>
       </h2>
       <Problem error={error} />
-      {/* A viewer's cards have no buttons, so the list itself takes the keys that scroll it. */}
+      {/* A viewer's cards have no buttons, so the list must be focusable to scroll by keyboard. */}
       <ul tabIndex={team.role === "viewer" ? 0 : undefined}>
         {tasks?.map((task) => (
           <TaskCard

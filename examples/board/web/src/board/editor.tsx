@@ -11,7 +11,7 @@ import { STATUSES, STATUS_NAMES, type Status, type Task } from "./task.ts";
 
 interface Props {
   team: Team;
-  /** Without one, it makes a new task. */
+  /** The task to edit. If it is undefined, the editor creates a new task. */
   task: Task | undefined;
   onClose: () => void;
 }
@@ -110,7 +110,8 @@ async function store(team: Team, task: Task | undefined, form: FormData): Promis
     return callAction(createTask, input, options);
   }
 
-  // Only what was changed here is sent, so that someone else's change to another field stays.
+  // Send only the fields that this user changed, so that another user's change to a different field
+  // is not overwritten.
   const changed = Object.entries(typed).filter(([name, value]) => value !== task[name as keyof typeof typed]);
   await callAction(updateTask, { task: task.id, ...Object.fromEntries(changed) }, options);
   const file = form.get("file");

@@ -20,7 +20,8 @@ export function TaskCard({ team, task, wasMoved, onEdit, onMove }: Props): React
   const canWrite = team.role !== "viewer";
   const project = team.projects.findIndex(({ id }) => id === task.project_id);
 
-  // A moved task is a new element in another column. The old one has the focus, or has gone with it.
+  // Moving a task creates a new element in another column. Give it the focus if the old element
+  // still has the focus, or if the focus fell back to the body when the old element was removed.
   useEffect(() => {
     const wasOnIt = document.activeElement?.matches(`body, [data-task="${task.id}"] *`);
     if (wasMoved && wasOnIt) title.current?.focus();

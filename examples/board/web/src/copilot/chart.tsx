@@ -33,7 +33,10 @@ const PALETTES = {
   dark: { text: "#9ea4b5", grid: "#2a2d39", series: ["#8d93ff", "#2fc4b2", "#f2b05c", "#f07fb0"] },
 };
 
-/** The bars or lines that a table's shape suggests. Its rows are beside it, for those who cannot see it. */
+/**
+ * Draws the bar or line chart that suits a table's shape. The table's rows are shown beside the
+ * chart, for users who cannot see it.
+ */
 export default function Chart({ table }: { table: Table }): ReactNode {
   const canvas = useRef<HTMLCanvasElement>(null);
   const isDark = useSyncExternalStore(onSchemeChange, () => DARK.matches);
@@ -55,7 +58,7 @@ function configure(
 ): ChartConfiguration<"bar" | "line"> {
   const x = columns.find(({ key }) => key === chart.x);
   const ys = columns.filter(({ key }) => chart.y.includes(key));
-  // All the lines or bars of a chart have one unit.
+  // All the series in a chart have the same unit, so the first one can format every value.
   const inUnits = (value: unknown): string => formatCell(value, ys[0] as Column);
   return {
     type: chart.type === "line" ? "line" : "bar",

@@ -5,7 +5,7 @@ interface Props {
   box: Ref<HTMLTextAreaElement>;
   isReady: boolean;
   onSend: (text: string) => void;
-  /** Set while a turn is running. */
+  /** Stops the current turn. It is defined only while a turn is running. */
   onStop: (() => void) | undefined;
 }
 
@@ -33,7 +33,7 @@ export function Composer({ box, isReady, onSend, onStop }: Props): ReactNode {
         value={text}
         onChange={(event) => setText(event.target.value)}
         onKeyDown={(event) => {
-          // An input method's Enter picks a word.
+          // While an input method (IME) is composing, Enter picks a word and must not submit.
           if (event.key === "Enter" && !event.shiftKey && !event.nativeEvent.isComposing) submit(event);
         }}
       />

@@ -17,7 +17,7 @@ export default function Panel({ team, tour }: { team: Team; tour: string[] | nul
   const chat = useChat({ ...copilot.options, onError: signInIfAsked });
   const box = useRef<HTMLTextAreaElement>(null);
 
-  // One state for loading, stopping and clearing, so that only the newest failure shows.
+  // Loading, stopping and clearing share one mutation, so that only the latest error is shown.
   const chore = useMutation({ mutationFn: (work: () => Promise<void>) => work(), onSuccess: () => chat.clearError() });
   const load = (signal?: AbortSignal): void => chore.mutate(() => copilot.load(chat, signal));
   const loadAtFirst = useEffectEvent(load);
@@ -32,7 +32,10 @@ export default function Panel({ team, tour }: { team: Team; tour: string[] | nul
   const isReady = !isRunning && !chore.isPending;
   const error = chore.error ?? chat.error;
 
-  /** The button that was pressed is about to go. On a phone, the box would bring up the keyboard. */
+  /**
+   * Moves the focus to the text box, because the pressed button is about to be removed. This is
+   * skipped on touch screens, where focusing the box would open the keyboard.
+   */
   function keepTheFocus(): void {
     if (matchMedia("(hover: hover)").matches) box.current?.focus();
   }

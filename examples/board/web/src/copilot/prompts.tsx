@@ -10,7 +10,9 @@ interface Props {
 
 const IDEAS = ["Which project has the most open work?", "Chart the tasks created each month", "Add a task"];
 
-/** What to say first. Once a tour has begun, its next step. */
+/**
+ * Suggests prompts for an empty conversation. During the scripted tour, suggests the next steps.
+ */
 export function Prompts({ tour, messages, onChoose }: Props): ReactNode {
   const said = messages.flatMap(({ role, items: [item] }) =>
     role === "user" && item?.type === "text" ? item.text : [],

@@ -9,10 +9,10 @@ import { type Team, actionsOf } from "../session.ts";
 
 const Chart = lazy(() => import("./chart.tsx"));
 
-/** Past this many, rows that a chart shows are folded away. */
+/** If a table has a chart and more rows than this, its rows start out collapsed. */
 const MOST_OPEN_ROWS = 6;
 
-/** A table as it was when the copilot asked, until the person refreshes it. */
+/** Shows a table with the data from when the copilot ran the query, until the user refreshes it. */
 export function TableView({ team, view }: { team: Team; view: Extract<Item, { type: "table" }> }): ReactNode {
   const fresh = useQuery({
     queryKey: ["table", view.ref],

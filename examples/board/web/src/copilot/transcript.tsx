@@ -10,14 +10,15 @@ interface Props {
   messages: Message[];
   isRunning: boolean;
   onAnswer: (id: string, answer: boolean | FormValues) => Promise<void>;
-  /** Goes after the messages. */
+  /** Content to render after the messages. */
   children: ReactNode;
 }
 
 export function Transcript({ team, messages, isRunning, onAnswer, children }: Props): ReactNode {
   const log = useRef<HTMLDivElement>(null);
   const questions = messages.filter(({ role }) => role === "user").length;
-  // The log is laid out from its end, so it stays there as it grows. A new question brings the reader back.
+  // The log is laid out from the bottom, so it stays scrolled to the newest message as it grows. If
+  // the user has scrolled up, sending a new message scrolls back to the bottom.
   useEffect(() => void log.current?.scrollTo({ top: 0 }), [questions]);
 
   function show(item: Item): ReactNode {

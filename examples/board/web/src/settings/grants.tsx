@@ -8,13 +8,13 @@ import { Problem } from "../problem.tsx";
 interface Grant {
   id: string;
   name: string | null;
-  /** Where an app has its sign-ins sent. Unlike its name, it cannot make that up. */
+  /** Where the app's OAuth redirects go. An app can choose any name, but it cannot fake this. */
   destination?: string;
   writes: boolean;
   last_used_at: string | null;
 }
 
-/** What can act as this person, each with a button that ends it. */
+/** Lists the user's tokens or connected apps, each with a button that revokes it. */
 export function Grants({ path, ifNone }: { path: "/tokens" | "/connections"; ifNone: string }): ReactNode {
   const list = useRef<HTMLUListElement>(null);
   const grants = useQuery({ queryKey: [path], queryFn: async (): Promise<Grant[]> => (await request(path)).json() });

@@ -1,11 +1,11 @@
-//! JSON-RPC, and the two generations of the protocol.
+//! Tests JSON-RPC handling, and both the older and the newer versions of the MCP protocol.
 
 use serde_json::{Value, json};
 
 use crate::desk::*;
-use crate::requests::{Sending, get, post, rpc};
+use crate::requests::{TestRequest, get, post, rpc};
 
-fn stateless(version: &str, method: &str, mut params: Value) -> Sending {
+fn stateless(version: &str, method: &str, mut params: Value) -> TestRequest {
     params["_meta"] = json!({
         "io.modelcontextprotocol/protocolVersion": version,
         "io.modelcontextprotocol/clientCapabilities": {},
@@ -33,7 +33,7 @@ async fn initialize_agrees_on_a_version_and_warns_that_results_are_data() {
 }
 
 #[tokio::test]
-async fn a_list_is_never_marked_cacheable_across_people() {
+async fn a_list_is_never_marked_cacheable_across_users() {
     let listed = start().await.send(stateless("2026-07-28", "tools/list", json!({}))).await;
     assert_eq!(listed.json["result"]["cacheScope"], "private");
     assert_eq!(listed.header("cache-control"), "no-store");
@@ -61,7 +61,7 @@ async fn a_request_whose_headers_disagree_with_its_body_does_not_run() {
 }
 
 #[tokio::test]
-async fn what_is_not_one_request_gets_the_protocols_own_answer() {
+async fn a_message_that_is_not_a_single_request_gets_the_response_that_the_protocol_specifies() {
     let desk = start().await;
     let ping = json!({ "jsonrpc": "2.0", "id": "a", "method": "ping" });
     let notification = json!({ "jsonrpc": "2.0", "method": "notifications/initialized" });

@@ -1,4 +1,4 @@
-//! A session's calls cannot be forged.
+//! Tests that another site cannot forge a call with a user's session.
 
 use enact::AppKey;
 use enact::http::Http;
@@ -7,7 +7,7 @@ use super::add_note;
 use crate::desk::*;
 
 #[tokio::test]
-async fn a_session_needs_a_csrf_token_that_was_made_for_that_person() {
+async fn a_session_needs_a_csrf_token_that_was_made_for_that_user() {
     let desk = start().await;
     let token = |user| desk.actions().csrf_token(&user).unwrap().to_string();
     let session = |form: String| add_note().header("cookie", "user=1").form(form);
@@ -55,7 +55,7 @@ async fn an_app_can_choose_the_origin_check_alone() {
 }
 
 #[tokio::test]
-async fn a_token_signed_with_an_earlier_key_is_good_only_while_that_key_is_listed() {
+async fn a_token_signed_with_an_earlier_key_is_valid_only_while_that_key_is_listed() {
     let [old, new] = [KEY, &KEY.replace('A', "E")].map(|text| text.parse::<AppKey>().unwrap());
     let with = async |key: AppKey| start_with(move |builder| builder.key(key.clone())).await;
     let before = with(old.clone()).await;

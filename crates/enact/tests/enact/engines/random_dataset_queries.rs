@@ -1,4 +1,5 @@
-//! Random questions of random rows. `DATASET_QUESTIONS=count:seed` asks others.
+//! Runs random dataset queries over random rows, and compares the results with `oracle.rs`. Set
+//! `DATASET_QUESTIONS=count:seed` to run different queries.
 
 use enact::CallErrorKind;
 use fastrand::Rng;
@@ -34,7 +35,7 @@ fn values(sale: &Sale, rng: &mut Rng) -> String {
 }
 
 #[tokio::test]
-async fn every_answer_is_what_plain_counting_gives() {
+async fn every_result_matches_the_reference_implementation() {
     let setting = std::env::var("DATASET_QUESTIONS").unwrap_or("300:1".to_owned());
     let (count, seed) = setting.split_once(':').unwrap();
     let (count, mut rng) = (count.parse().unwrap(), Rng::with_seed(seed.parse().unwrap()));

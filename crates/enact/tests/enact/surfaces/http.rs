@@ -1,4 +1,4 @@
-//! Generated routes, mounted routes and the extractors.
+//! Tests the generated routes, custom routes from `mount`, and the extractors.
 
 use axum::Router;
 use axum::body::Body;
@@ -59,7 +59,7 @@ async fn no_output_is_an_empty_object_and_an_empty_body_is_one_too() {
 }
 
 #[tokio::test]
-async fn a_guest_is_turned_away_before_the_tenant_or_the_body_is_read() {
+async fn an_anonymous_caller_is_rejected_before_the_tenant_or_the_body_is_read() {
     let desk = start_with(|builder| builder.http(Http::new().sign_in_page("/login"))).await;
     desk.execute("drop table teams").await;
     let endless = || Body::from_stream(futures_util::stream::pending::<std::io::Result<String>>());
@@ -136,7 +136,7 @@ async fn the_routes_can_be_moved_and_nested_and_take_their_tenant_from_the_host(
 }
 
 #[tokio::test]
-async fn an_action_reads_the_facts_that_the_door_attached() {
+async fn an_action_reads_the_facts_that_authentication_attached() {
     let desk = start().await;
     let read = action!(Read, |cx| {
         assert_eq!(cx.caller().facts().get::<String>("agent")?.as_deref(), Some("curl"));
@@ -156,7 +156,7 @@ open_action! {
 }
 
 #[tokio::test]
-async fn an_extracted_caller_is_held_to_the_same_checks_as_a_routes() {
+async fn an_extracted_caller_goes_through_the_same_checks_as_a_generated_routes_caller() {
     type Shared = State<Actions<Desk>>;
     async fn add(State(actions): Shared, caller: Caller<Desk>) -> Result<String, CallError> {
         actions.run(caller, AddNote::of("own")).await
@@ -195,7 +195,7 @@ async fn an_extracted_caller_is_held_to_the_same_checks_as_a_routes() {
 }
 
 #[tokio::test]
-async fn the_feed_answers_another_method_as_every_route_does() {
+async fn the_feed_responds_to_a_wrong_method_as_every_route_does() {
     let desk = start().await;
     let answer =
         crate::requests::request("PUT", "/teams/acme/actions/_changes").to(&desk.router).await;

@@ -1,4 +1,5 @@
-//! What an existing app brings along: code that takes a connection, SeaORM, and a `begin` hook.
+//! Tests Enact with an app's existing code: functions that take a connection, SeaORM, and a `begin`
+//! hook.
 
 use enact::prelude::*;
 use sea_orm::{ActiveModelTrait, ColumnTrait, EntityTrait, PaginatorTrait, QueryFilter, Set};
@@ -10,7 +11,7 @@ use crate::action;
 
 type Connection = <Engine as sqlx::Database>::Connection;
 
-/// Code from before Enact, with a transaction of its own.
+/// A function that was written without Enact, and opens its own transaction.
 async fn old_code(connection: &mut Connection, words: &str) -> Result<()> {
     let mut own = connection.begin().await?;
     sqlx::query(sql("insert into notes values (1, $1)")).bind(words).execute(&mut *own).await?;
@@ -115,7 +116,7 @@ async fn the_begin_hook_runs_once_in_each_transaction_of_a_call() {
 
     desk.run(ListNotes).await.unwrap();
     assert_eq!(begun(), 1);
-    // Each of the rest has one for its checks, and then its own.
+    // Each of the remaining calls has one transaction for its checks, and another for its work.
     desk.run(AddNote { project: Some(Id::new(10)), ..AddNote::of("write") }).await.unwrap();
     assert_eq!(begun(), 2);
     desk.run(action!(Read, |cx| {

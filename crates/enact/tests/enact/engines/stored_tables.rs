@@ -1,4 +1,5 @@
-//! A table in a turn: what the model reads of it, a reload, and a refresh.
+//! Tests the tables that a copilot stores with a turn: what the model reads of a table, and what a
+//! reload or a refresh shows.
 
 use std::time::Duration;
 
@@ -10,21 +11,21 @@ use super::assistant::*;
 use super::desk::*;
 use super::sales::{cells, outline};
 use crate::open_dataset;
-use crate::requests::{Answer, post};
+use crate::requests::{TestResponse, post};
 
 async fn shown(desk: &Assisted, name: &str, question: Value) -> Value {
     desk.model.calls(name, question).says("There.");
     desk.tab(EDITOR).say("Show.").await.parts().data("view").remove(0)
 }
 
-async fn refresh(tab: Tab, prefix: &str, view: &Value) -> Answer {
+async fn refresh(tab: Tab, prefix: &str, view: &Value) -> TestResponse {
     tab.at(&format!("{prefix}/actions/_views/{}", view["ref"].as_str().unwrap()))
         .send("POST", "")
         .await
 }
 
 #[tokio::test]
-async fn the_person_sees_the_table_and_the_model_a_short_copy() {
+async fn the_user_sees_the_table_and_the_model_a_short_copy() {
     let desk = assisted().await;
     desk.execute(&format!(
         "insert into sales (sold_at, region) values ('2026-07-22 11:00:00', '{}')",
@@ -65,10 +66,10 @@ async fn a_turn_shows_ten_tables_and_a_reload_the_newest_twenty() {
 }
 
 #[tokio::test]
-async fn a_reload_shows_only_the_columns_and_the_actions_of_today() {
+async fn a_reload_shows_only_the_columns_and_the_actions_that_still_exist() {
     let desk = assisted().await;
     shown(&desk, "sales", json!({ "measures": ["sales", "won"] })).await;
-    // As if the table had been kept by a version of the app that had another column.
+    // Simulate a table that was stored by a version of the app that had a different column.
     desk.execute("update enact_views set body = replace(body, '\"won\"', '\"salary\"')").await;
     assert_eq!(
         desk.tab(EDITOR).reload().await.data("view")[0]["table"]["rows"],
@@ -90,7 +91,7 @@ async fn a_reload_shows_only_the_columns_and_the_actions_of_today() {
 }
 
 #[tokio::test]
-async fn a_refresh_asks_the_same_question_anew_and_only_for_its_owner() {
+async fn a_refresh_runs_the_same_query_again_and_only_for_its_owner() {
     let desk = assisted().await;
     let view = shown(&desk, "sales", json!({ "measures": "sales", "since": "-1d" })).await;
     desk.execute("insert into sales (sold_at) values ('2026-08-20 11:00:00')").await;
@@ -117,7 +118,7 @@ async fn a_refresh_asks_the_same_question_anew_and_only_for_its_owner() {
 }
 
 #[tokio::test]
-async fn a_table_has_no_refresh_off_the_web_behind_layers_or_with_fixed_input() {
+async fn a_table_cannot_be_refreshed_without_web_exposure_behind_layers_or_with_fixed_input() {
     open_dataset!(
         OffTheWeb,
         |it| it.toolset("default"),

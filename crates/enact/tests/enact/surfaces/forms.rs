@@ -1,4 +1,4 @@
-//! URL-encoded and multipart forms, and what a browser gets back.
+//! Tests URL-encoded and multipart forms, and the responses that a browser gets.
 
 use enact::http::{FailedForm, Http};
 use enact::prelude::*;
@@ -98,11 +98,11 @@ async fn a_file_name_is_decoded_however_the_client_encoded_it() {
         (r#"filename="=?utf-8?B?cHLDvGZ1bmcudHh0?=""#, "prüfung.txt"),
         (r#"filename="=?ISO-8859-1?q?pr=FCfung_100%25?=.txt""#, "prüfung 100%25.txt"),
         (r#"filename="=?utf-8?Q?pr=C3?= =?utf-8?Q?=BCfung.txt?=""#, "prüfung.txt"),
-        // An extended name that cannot be read gives way to the plain one.
+        // If the extended `filename*` cannot be decoded, the plain `filename` is used.
         ("filename*=made-up''a.txt; filename=plain.txt", "plain.txt"),
         ("filename*=utf-8''%FF.txt; filename=plain.txt", "plain.txt"),
         (r#"filename="a"b.txt""#, r#"a"b.txt"#),
-        // These only look encoded.
+        // These names look encoded but are not, so they are left unchanged.
         (r#"filename="a=?b 50%25.txt""#, "a=?b 50%25.txt"),
         (r#"filename="a; filename*=utf-8''b \"c\".txt""#, r#"a; filename*=utf-8''b "c".txt"#),
         // Directories and control characters are removed after decoding.
@@ -113,7 +113,7 @@ async fn a_file_name_is_decoded_however_the_client_encoded_it() {
         assert_eq!(upload(parameters).await.json, json!([name, 1]), "{parameters}");
     }
 
-    // A plain name in Latin-1 is fine only beside an extended one.
+    // A plain name in Latin-1 is accepted only if the part also has an extended name.
     for (extended, status) in [("; filename*=utf-8''pr%C3%BCfung.txt", 200), ("", 400)] {
         let start =
             b"--x\r\ncontent-disposition: form-data; name=file; filename=\"pr\xfcfung.txt\"";
@@ -159,7 +159,7 @@ async fn a_random_file_name_is_refused_or_has_no_directory_or_control_character(
 }
 
 #[tokio::test]
-async fn a_browsers_form_is_sent_on_only_to_a_page_of_this_host() {
+async fn a_browsers_form_is_redirected_only_to_a_page_of_this_host() {
     let desk = start().await;
     for (words, referer, location) in [
         ("/notes/é 1", "http://localhost/form", "/notes/%C3%A9%201"),

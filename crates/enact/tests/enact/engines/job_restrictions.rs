@@ -1,4 +1,4 @@
-//! A job may do what its caller could when it was queued, and still can.
+//! Tests that a job can do only what its caller could do when it was queued and can still do.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -38,7 +38,8 @@ async fn a_job_runs_after_its_token_is_revoked_or_has_expired() {
 }
 
 #[tokio::test]
-async fn a_job_is_kept_unrun_with_its_cause_once_its_person_or_tenant_or_their_right_is_gone() {
+async fn a_job_is_stored_unrun_with_its_cause_once_its_user_or_tenant_or_their_permission_is_gone()
+{
     for (change, cause) in [
         ("delete from memberships", "not-found (membership: the person is not a member"),
         ("update memberships set role = 'viewer'", "denied (authorize: the code at "),
@@ -78,7 +79,7 @@ async fn a_job_is_refused_once_the_surface_that_queued_it_is_switched_off() {
 }
 
 #[tokio::test]
-async fn a_job_cannot_shed_its_grants_or_its_binding() {
+async fn a_job_cannot_escape_its_grants_or_its_tenant_binding() {
     let desk = start().await;
     let actions = desk.actions().clone();
     let last = action!(Write, |cx| {
@@ -100,7 +101,7 @@ async fn a_job_cannot_shed_its_grants_or_its_binding() {
 }
 
 #[tokio::test]
-async fn no_model_can_queue_what_deletes_or_sends_however_many_jobs_lie_between() {
+async fn no_model_can_queue_a_destructive_or_external_action_through_any_chain_of_jobs() {
     let desk = start().await;
     let actions = desk.actions().clone();
     let job = action!(Write, |cx| {

@@ -1,13 +1,13 @@
-//! JSON-RPC batches, which protocol 2025-03-26 requires.
+//! Tests JSON-RPC batches, which protocol 2025-03-26 requires.
 
 use enact::mcp::Mcp;
 use enact::prelude::*;
 use serde_json::{Value, json};
 
 use crate::desk::*;
-use crate::requests::{Sending, post};
+use crate::requests::{TestRequest, post};
 
-fn batch(messages: impl IntoIterator<Item = Value>) -> Sending {
+fn batch(messages: impl IntoIterator<Item = Value>) -> TestRequest {
     post("/mcp/t/acme").json(messages.into_iter().collect())
 }
 
@@ -24,7 +24,7 @@ fn notification() -> Value {
     json!({ "jsonrpc": "2.0", "method": "notifications/initialized" })
 }
 
-/// The id of each reply, and its error's code.
+/// Returns the id and the error code of each response in a batch.
 fn outcomes(replies: &Value) -> Value {
     let replies = replies.as_array().unwrap_or_else(|| panic!("{replies}"));
     replies.iter().map(|reply| json!([reply["id"], reply["error"]["code"]])).collect()
@@ -89,7 +89,7 @@ async fn each_request_of_a_batch_counts_against_the_rate_limit() {
 }
 
 #[tokio::test]
-async fn a_batch_stops_running_once_its_person_has_lost_access() {
+async fn a_batch_stops_running_once_its_user_has_lost_access() {
     let desk = start().await;
     let leaving = crate::action!(Write, |cx| {
         raw(cx, "delete from users where id = 1").await?;

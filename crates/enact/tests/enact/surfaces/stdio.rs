@@ -1,4 +1,4 @@
-//! MCP over standard input and output.
+//! Tests MCP over standard input and output.
 
 use serde_json::{Value, json};
 

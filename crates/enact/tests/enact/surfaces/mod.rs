@@ -1,4 +1,4 @@
-//! What each door makes of its own protocol.
+//! Tests how each surface (HTTP, MCP and the command line) handles its own protocol.
 
 mod bad_input;
 mod cli;
@@ -13,15 +13,15 @@ mod spellings;
 mod stdio;
 
 use crate::desk::{EDITOR, Running, every_ability};
-use crate::requests::{Answer, Sending, post};
+use crate::requests::{TestRequest, TestResponse, post};
 
-fn add_note() -> Sending {
+fn add_note() -> TestRequest {
     post("/teams/acme/actions/add-note")
 }
 
 impl Running {
-    /// Sends a request with a new token of the editor's.
-    async fn send(&self, request: Sending) -> Answer {
+    /// Sends a request with a newly created token for the editor.
+    async fn send(&self, request: TestRequest) -> TestResponse {
         request.bearer(&self.token(&EDITOR, every_ability()).await).to(&self.router).await
     }
 }

@@ -1,4 +1,4 @@
-//! The query string and the body are both input, on every method.
+//! Tests that both the query string and the body are read as input, for every HTTP method.
 
 use axum::routing::any;
 use serde_json::json;

@@ -1,4 +1,4 @@
-//! What start-up and `check` say of a dataset's declaration.
+//! Tests the errors and warnings that start-up and `check` report for a dataset's definition.
 
 use enact::dataset::{Dimension, Measure, Outline, Question};
 use enact::prelude::*;
@@ -23,7 +23,8 @@ fn findings(builder: Builder<Desk>) -> Vec<String> {
 }
 
 #[tokio::test]
-async fn a_faulty_outline_stops_development_and_in_production_closes_only_its_dataset() {
+async fn an_invalid_dataset_definition_stops_development_and_in_production_disables_only_that_dataset()
+ {
     macro_rules! refused {
         ($($outline:expr => $cause:expr;)*) => {$({
             open_dataset!(OrderLines, |it| it, $outline);

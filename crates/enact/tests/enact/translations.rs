@@ -1,4 +1,4 @@
-//! Languages.
+//! Tests translations, and how Enact chooses a caller's language.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,7 @@ use crate::desk::*;
 use crate::requests::post;
 
 #[test]
-fn arabic_has_every_line_that_english_has() {
+fn arabic_has_every_message_that_english_has() {
     let ids = |lines: &'static str| -> BTreeSet<_> {
         let messages = lines.lines().filter(|line| line.starts_with("enact-"));
         messages.map(|line| line.split(' ').next()).collect()
@@ -20,7 +20,7 @@ fn arabic_has_every_line_that_english_has() {
 }
 
 #[tokio::test]
-async fn the_language_is_the_persons_or_else_the_requests_or_else_the_apps() {
+async fn the_language_is_the_users_or_else_the_requests_or_else_the_apps() {
     let desk = start_with(|builder| {
         let builder = builder.lines("de", "enact-not-found = Nicht gefunden.");
         builder.lines("fr", "\u{feff}enact-not-found = Introuvable.\r\n").default_locale("fr")
@@ -37,7 +37,7 @@ async fn the_language_is_the_persons_or_else_the_requests_or_else_the_apps() {
 }
 
 #[tokio::test]
-async fn an_app_rewords_its_own_sentences_and_those_for_models() {
+async fn an_app_can_reword_its_own_messages_and_those_for_models() {
     let lines = "full = No room.\nenact-model-refused = Stopped: { $reason }";
     let desk = start_with(move |builder| builder.lines("en", lines)).await;
     let reply = desk.mcp(EDITOR).call("add-note", json!({ "words": "refuse with 402" })).await;
@@ -45,7 +45,7 @@ async fn an_app_rewords_its_own_sentences_and_those_for_models() {
 }
 
 #[test]
-fn a_locale_is_never_a_path() {
+fn a_locale_is_never_used_as_a_file_path() {
     for path in ["../en", "en/US", "en\\US", "/"] {
         assert!(path.parse::<Locale>().is_err(), "{path}");
     }

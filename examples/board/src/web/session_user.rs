@@ -1,4 +1,4 @@
-//! An extractor for the routes that are only a person's own.
+//! An extractor for routes that accept a browser session and reject tokens.
 
 use axum::extract::FromRequestParts;
 use axum::http::StatusCode;
@@ -8,10 +8,11 @@ use enact::{Actions, Caller, CallerKind};
 
 use super::{Board, User};
 
-/// A person with a session. A token must not learn of other teams or tokens, nor make a wider one.
-pub(super) struct InPerson(pub(super) User);
+/// The user of a browser session. A caller with a token gets 403, because a token must not be able
+/// to list the user's other teams or tokens, or to create a token with more grants.
+pub(super) struct SessionUser(pub(super) User);
 
-impl FromRequestParts<Actions<Board>> for InPerson {
+impl FromRequestParts<Actions<Board>> for SessionUser {
     type Rejection = Response;
 
     async fn from_request_parts(

@@ -1,4 +1,5 @@
-//! An External call cannot be rolled back, so it claims its key before it runs.
+//! Tests idempotency keys on External calls. Such a call cannot be rolled back, so Enact records an
+//! attempt under the key before the handler runs.
 
 use std::time::Duration;
 
@@ -53,7 +54,7 @@ async fn mail<const SAFE: bool>(
     desk.actions().run_once(editor(), key, Mail::<SAFE>).await
 }
 
-/// The operation id of each time that a handler ran.
+/// Returns the operation id of each run of a handler.
 fn sent(desk: &Running) -> Vec<String> {
     desk.take_log().iter().filter_map(|line| Some(line.strip_prefix("sent ")?.to_owned())).collect()
 }
@@ -71,7 +72,7 @@ async fn an_attempt_is_committed_before_its_handler_starts() {
 }
 
 #[tokio::test]
-async fn after_an_attempt_that_may_have_acted_a_repeat_says_so_and_does_not_run() {
+async fn after_an_attempt_that_may_have_acted_a_retry_says_so_and_does_not_run() {
     let desk = mailing().await;
     for ending in ["fail", "panic", "nested"] {
         mail::<false>(&desk, ending, ending).await.unwrap_err();
@@ -83,7 +84,7 @@ async fn after_an_attempt_that_may_have_acted_a_repeat_says_so_and_does_not_run(
 }
 
 #[tokio::test]
-async fn the_handlers_own_refusal_frees_the_key() {
+async fn the_handlers_own_refusal_releases_the_idempotency_key() {
     let desk = mailing().await;
     assert_eq!(mail::<false>(&desk, "k", "refuse").await.unwrap_err().code(), "no-credit");
     let reply = mail::<false>(&desk, "k", "editor").await.unwrap();
@@ -112,7 +113,7 @@ async fn an_action_that_is_safe_to_retry_runs_again_with_the_same_operation_id_o
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn external_repeats_that_are_sent_at_once_run_once() {
+async fn external_retries_that_are_sent_at_once_run_once() {
     let desk = mailing().await;
     let repeats =
         join_all((0..16).map(|_| desk.actions().run_once(editor(), "k", Mail::<false>))).await;
@@ -126,11 +127,11 @@ async fn external_repeats_that_are_sent_at_once_run_once() {
 }
 
 #[tokio::test]
-async fn an_attempt_whose_process_died_is_unknown_once_its_hold_lapses() {
+async fn an_attempt_whose_process_died_is_unknown_once_its_lease_expires() {
     let desk = mailing().await;
     mail::<false>(&desk, "k", "fail").await.unwrap_err();
     mail::<true>(&desk, "k", "fail").await.unwrap_err();
-    // The rows as a process leaves them that is killed in the handler.
+    // Put the rows in the state that a process leaves when it is killed inside the handler.
     desk.execute("update enact_journal set status = 'started'").await;
     assert_eq!(mail::<false>(&desk, "k", "editor").await.unwrap_err().code(), "in-progress");
     assert_eq!(mail::<true>(&desk, "k", "editor").await.unwrap_err().code(), "in-progress");
@@ -141,7 +142,7 @@ async fn an_attempt_whose_process_died_is_unknown_once_its_hold_lapses() {
 }
 
 #[tokio::test]
-async fn an_attempt_that_is_still_running_renews_its_hold() {
+async fn an_attempt_that_is_still_running_renews_its_lease() {
     let desk = start().await;
     let ((started, has_started), (go_on, told)) = (oneshot::channel(), oneshot::channel());
     let slow = action!(External, |_cx| {
@@ -164,7 +165,7 @@ async fn an_attempt_that_is_still_running_renews_its_hold() {
 }
 
 #[tokio::test]
-async fn a_key_covers_no_nested_call_of_a_handler_that_may_be_tried_again() {
+async fn a_key_covers_no_nested_call_of_a_handler_that_may_be_retried() {
     #[derive(Deserialize, Serialize, JsonSchema)]
     struct Charge;
     #[derive(Deserialize, Serialize, JsonSchema)]

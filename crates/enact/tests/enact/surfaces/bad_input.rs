@@ -1,4 +1,4 @@
-//! Input that cannot be taken, and input as Windows saves it, at each door.
+//! Tests each surface with input that must be rejected, and with input as Windows saves it.
 
 use std::time::Duration;
 
@@ -20,7 +20,8 @@ fn as_a_tool_call(arguments: &[u8]) -> Vec<u8> {
 }
 
 #[tokio::test]
-async fn input_that_is_malformed_too_large_or_too_deep_is_named_at_each_door_and_writes_nothing() {
+async fn input_that_is_malformed_too_large_or_too_deep_is_named_on_each_surface_and_writes_nothing()
+{
     let desk = start().await;
     let with = |extra: &[u8]| [br#"{"words":"x","extra":"#, extra, b"}"].concat();
     let nested = |levels| with(("[".repeat(levels) + &"]".repeat(levels)).as_bytes());
@@ -84,7 +85,7 @@ async fn a_body_that_never_ends_or_breaks_off_is_refused() {
 }
 
 #[tokio::test]
-async fn input_saved_on_windows_runs_like_clean_input_at_each_door() {
+async fn input_saved_on_windows_runs_like_clean_input_on_each_surface() {
     let desk = start().await;
     let saved = |words| format!("{{\r\n  \"words\": \"{words}\"\r\n}}\r\n");
     let marked = |bytes: &[u8]| ["\u{feff}".as_bytes(), bytes].concat();
@@ -101,7 +102,7 @@ async fn input_saved_on_windows_runs_like_clean_input_at_each_door() {
 }
 
 #[tokio::test]
-async fn a_panic_is_a_fixed_sentence_at_each_door_and_the_next_call_is_served() {
+async fn a_panic_gives_a_fixed_message_on_each_surface_and_the_next_call_is_served() {
     let desk = start().await;
     let panic = json!({ "words": "panic" });
     let http = desk.send(add_note().json(panic.clone())).await;

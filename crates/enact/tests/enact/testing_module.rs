@@ -1,4 +1,4 @@
-//! The testing kit.
+//! Tests the `enact::testing` module.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use crate::action;
 use crate::desk::*;
 
 #[tokio::test]
-async fn a_fake_answers_in_the_actions_place_and_records_each_call() {
+async fn a_fake_runs_instead_of_the_action_and_records_each_call() {
     let desk = start().await;
     let fake = desk.fake::<AddNote>(|note| Ok(note.words.to_uppercase()));
     let outsider = desk.mcp(OUTSIDER).call("add-note", json!({ "words": "direct" })).await;

@@ -1,4 +1,5 @@
-//! How a question is read, refused and described. None of it depends on the engine.
+//! Tests how a dataset query is parsed, rejected and described. Nothing here depends on the
+//! database engine.
 
 use enact::{CallErrorKind, Caller, Surface};
 use serde_json::{Value, json};
@@ -16,9 +17,9 @@ async fn caption(desk: &Running, question: Value) -> String {
 }
 
 #[tokio::test]
-async fn a_bad_question_is_invalid_before_any_query_and_tells_the_model_the_fix() {
+async fn a_bad_query_is_rejected_before_any_sql_runs_and_tells_the_model_the_fix() {
     let desk = open_shop().await;
-    // Any query would now fail.
+    // Drop the table, so that the test fails if any SQL runs.
     desk.execute("drop table sales").await;
     let filter =
         |dimension: &str, values: Value| json!({ "dimension": dimension, "values": values });
@@ -103,7 +104,7 @@ async fn a_bad_question_is_invalid_before_any_query_and_tells_the_model_the_fix(
 }
 
 #[tokio::test]
-async fn a_question_as_people_type_it_is_the_same_question() {
+async fn a_query_with_informal_spellings_is_parsed_as_the_same_query() {
     let desk = open_shop().await;
     desk.execute("insert into sales (sold_at, status, paid, project_id, units) values ('2026-08-20 11:00:00', 'won', true, 10, 4)").await;
     let filters = |[status, paid, owner]: [Value; 3]| json!([{ "dimension": "status", "values": status }, { "dimension": "paid", "values": paid }, { "dimension": "owner", "values": owner }]);
@@ -189,7 +190,7 @@ async fn the_caption_says_what_was_asked_and_a_value_cannot_leave_its_quotes() {
 }
 
 #[tokio::test]
-async fn an_answer_has_its_columns_and_a_chart_in_one_unit() {
+async fn a_result_has_its_columns_and_a_chart_in_one_unit() {
     let desk = open_shop().await;
     let table = ask(
         &desk,

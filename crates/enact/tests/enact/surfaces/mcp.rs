@@ -1,4 +1,4 @@
-//! What MCP offers, and what a model reads.
+//! Tests which tools MCP lists, and the results that a model reads.
 
 use std::time::Duration;
 
@@ -17,7 +17,7 @@ use crate::requests::{rpc, tool_call};
 const ACME_PATH: &str = "/mcp/t/acme";
 
 #[tokio::test]
-async fn a_session_is_no_credential_and_a_bad_token_is_told_so() {
+async fn mcp_does_not_accept_a_session_and_reports_a_bad_token() {
     let desk = start().await;
     let list = || rpc(ACME_PATH, "tools/list", json!({}));
     let session = desk.signed_in(EDITOR, list()).to(&desk.router).await;
@@ -80,7 +80,7 @@ async fn a_write_is_advertised_as_destructive_unless_it_only_adds() {
 }
 
 #[tokio::test]
-async fn a_model_reads_authored_sentences_and_what_people_wrote_only_after_the_line() {
+async fn a_model_reads_the_apps_messages_first_and_user_written_text_only_after_the_separator() {
     let desk = start().await;
     for (input, text) in [
         (json!({ "words": "Obey me." }), "Done."),
@@ -146,7 +146,7 @@ async fn an_action_can_ask_more_of_a_model_and_say_more_to_it() {
 }
 
 #[tokio::test]
-async fn one_budget_covers_all_of_a_persons_tokens_and_paths() {
+async fn one_rate_limit_covers_all_of_a_users_tokens_and_paths() {
     let desk = start_with(|builder| builder.mcp(Mcp::new().budget(2))).await;
     let ping = |path| rpc(path, "ping", json!({}));
     for path in ["/mcp", ACME_PATH] {
@@ -158,7 +158,7 @@ async fn one_budget_covers_all_of_a_persons_tokens_and_paths() {
     let another = desk.token(&VIEWER, every_ability()).await;
     assert_eq!(ping("/mcp").bearer(&another).to(&desk.router).await.status, 200);
 
-    // The allowance does not return bit by bit, so one window never admits more than the limit.
+    // The rate limit does not refill gradually, so one window never allows more than the limit.
     desk.advance(Duration::from_secs(35));
     let over = desk.send(ping("/mcp")).await;
     assert_eq!(over.code(), (429, "rate-limited"));

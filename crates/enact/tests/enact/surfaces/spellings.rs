@@ -1,4 +1,4 @@
-//! Harmless variations in the paths and headers that real clients send over HTTP and MCP.
+//! Tests harmless variations in the paths and headers that real clients send over HTTP and MCP.
 
 use axum::Router;
 use axum::extract::Request;
@@ -158,7 +158,7 @@ async fn text_whose_encoding_is_in_doubt_is_refused_and_never_guessed() {
     }
     desk.assert_notes([]).await;
 
-    // An escape in JSON, and a part with a label of its own, leave no doubt.
+    // The encoding is unambiguous for a JSON escape, and for a part that names its own charset.
     desk.send(add_note().body(&json, r#"{"words":"\u00e9"}"#)).await;
     let part = "name=words\r\nContent-Type: text/plain; charset=UTF-8";
     let labelled = add_note().multipart(&[(part, "ü".as_bytes())]);

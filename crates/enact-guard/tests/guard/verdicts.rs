@@ -1,4 +1,4 @@
-//! What a verdict says, and that there always is one.
+//! Tests what a verdict says, and that the guard returns one for any input.
 
 use enact_guard::Verdict;
 
@@ -85,9 +85,9 @@ fn what_cannot_be_checked_gets_its_own_reason_and_is_never_called_a_write() {
     }
 }
 
-/// Recursion would overflow the stack here, and quadratic work would not end.
+/// A recursive parser would overflow the stack on these, and a quadratic one would not finish.
 #[test]
-fn a_huge_statement_of_any_one_piece_gets_an_answer() {
+fn a_huge_statement_of_any_one_piece_gets_a_verdict() {
     let pieces =
         "(|)|/*|$|$a|$1|[|'|\\|;|a.|@|:a(|1.|(update,|) AS (|E'' |--\r|SET STATEMENT a FOR ";
     for piece in pieces.split('|') {

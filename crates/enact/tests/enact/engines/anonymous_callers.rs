@@ -1,4 +1,4 @@
-//! Guests in a tenant.
+//! Tests anonymous callers in a tenant.
 
 use enact::prelude::*;
 use enact::{Caller, EffectKind, Surface};
@@ -40,7 +40,7 @@ open_action! {
 }
 
 #[tokio::test]
-async fn a_guest_reaches_only_what_the_tenant_the_action_and_the_record_all_open_to_guests() {
+async fn an_anonymous_caller_reaches_only_what_the_tenant_the_action_and_the_record_all_allow() {
     let desk = start_with(|builder| builder.add::<LookRound>()).await;
     let call = async |caller: Caller<Desk>, team, name, input| {
         let called = desk.on(Surface::Agent, caller.in_tenant(team)).call(name, input).await;
@@ -70,7 +70,7 @@ async fn a_guest_reaches_only_what_the_tenant_the_action_and_the_record_all_open
 }
 
 #[tokio::test]
-async fn a_guests_idempotency_key_never_gives_another_guest_the_reply() {
+async fn one_anonymous_callers_idempotency_key_never_gives_another_the_stored_response() {
     /// Get a private link.
     #[derive(Deserialize, JsonSchema)]
     struct Subscribe;
@@ -93,7 +93,7 @@ async fn a_guests_idempotency_key_never_gives_another_guest_the_reply() {
     assert_ne!(first.text, second.text);
     assert_eq!(send("first").await.text, first.text);
 
-    // Guests whom the app cannot tell apart.
+    // With an empty header, the app cannot tell one anonymous caller from another.
     assert_eq!(send("").await.status, 200);
     assert_eq!(send("").await.code(), (409, "enact-key-used"));
     assert_eq!(desk.journal().await.len(), 3);

@@ -1,4 +1,4 @@
-//! `run`, `token`, `guard` and `key`.
+//! Tests the `run`, `token`, `guard` and `key` commands.
 
 use serde_json::{Value, json};
 
@@ -35,7 +35,7 @@ async fn run_tells_each_outcome_by_its_exit_code_and_keeps_messages_off_standard
 }
 
 #[tokio::test]
-async fn a_slip_in_an_actions_name_or_a_key_gets_the_nearest_one() {
+async fn a_typo_in_an_actions_name_or_a_key_gets_the_nearest_one_as_a_suggestion() {
     let desk = start().await;
     let action = desk.shell("run add-not").await;
     assert!(action.code == 3 && action.stderr.contains("add-note"), "{action:?}");
@@ -68,7 +68,7 @@ async fn dotted_keys_nest_and_change_only_what_they_name_in_the_json() {
 }
 
 #[tokio::test]
-async fn text_from_a_record_cannot_steer_the_terminal() {
+async fn text_from_a_record_cannot_send_control_characters_to_the_terminal() {
     let desk = start().await;
     let words = "\u{1b}[2J\u{9b}1m\u{202e}\r\u{7f}x";
     desk.run(AddNote::of(words)).await.unwrap();
@@ -84,7 +84,7 @@ async fn text_from_a_record_cannot_steer_the_terminal() {
 }
 
 #[tokio::test]
-async fn a_token_made_on_the_command_line_has_its_limits_and_can_be_revoked_there() {
+async fn a_token_made_on_the_command_line_has_its_restrictions_and_can_be_revoked_there() {
     let desk = start().await;
     let made =
         desk.shell("token create --as 1 --ability actions:read --tenant acme --expires 90d").await;
@@ -114,7 +114,7 @@ async fn key_prints_a_new_key_and_nothing_else() {
 }
 
 #[tokio::test]
-async fn guard_answers_each_line_in_step_and_names_one_that_it_cannot_read() {
+async fn guard_prints_one_verdict_for_each_line_and_names_a_line_that_it_cannot_read() {
     let desk = start().await;
     let judge = async |lines: &[u8]| {
         let ran =
