@@ -1,3 +1,5 @@
+//! [`Clearable`], an optional input field that distinguishes null from a missing value.
+
 use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
@@ -7,13 +9,12 @@ use serde_json::Value;
 
 use super::mark;
 
-/// What [`Clearable::Keep`] serialises to. As null it would clear the field in a nested call.
-const KEPT: &str = "$enact::keep";
+/// The key of the marker object that [`Clearable::Keep`] serializes to. If `Keep` serialized to
+/// null, a nested call would clear the field.
+const KEEP_MARKER: &str = "$enact::keep";
 
-/// An optional field that tells "leave it" (absent) from "clear it" (null).
-///
-/// The field needs `#[serde(default)]`. An empty string clears it too, except from a model, for
-/// which it is a placeholder and means absent.
+/// An optional input field that distinguishes a missing field, which leaves a stored value
+/// unchanged, from null, which clears the value.
 ///
 /// ```
 /// use enact::Clearable;
@@ -25,25 +26,37 @@ const KEPT: &str = "$enact::keep";
 /// }
 ///
 /// let stored = Some("Call first".to_owned());
-/// assert_eq!(Clearable::Keep.apply(stored.clone()), stored);
-/// assert_eq!(Clearable::Clear.apply(stored), None);
+///
+/// let missing: UpdateTask = serde_json::from_str("{}")?;
+/// assert_eq!(missing.notes.apply(stored.clone()), stored);
+///
+/// let null: UpdateTask = serde_json::from_str(r#"{"notes": null}"#)?;
+/// assert_eq!(null.notes.apply(stored), None);
+/// # Ok::<(), serde_json::Error>(())
 /// ```
 ///
-/// To serialise such an input for anything but Enact, add
-/// `#[serde(skip_serializing_if = "Clearable::is_keep")]`.
+/// The field must have `#[serde(default)]`.
+///
+/// An empty string also clears the value, unless a model sent it. Models use an empty string as a
+/// placeholder, so from a model it counts as a missing field.
+///
+/// `Keep` serializes to a marker that only Enact understands. If you serialize the input for
+/// anything other than Enact, add `#[serde(skip_serializing_if = "Clearable::is_keep")]` to the
+/// field.
+#[doc(alias = "patch", alias = "nullable", alias = "double_option", alias = "MaybeUndefined")]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Clearable<T> {
-    /// The field was absent.
+    /// The field was missing, so the stored value should stay as it is.
     #[default]
     Keep,
-    /// The field was null.
+    /// The field was null, so the stored value should be cleared.
     Clear,
-    /// The field had this value.
+    /// The field had this value, which should replace the stored value.
     Set(T),
 }
 
 impl<T> Clearable<T> {
-    /// What a field that is now `current` should become.
+    /// Returns the value to store, given the value that is stored now.
     pub fn apply(self, current: Option<T>) -> Option<T> {
         match self {
             Self::Keep => current,
@@ -52,14 +65,15 @@ impl<T> Clearable<T> {
         }
     }
 
-    /// Whether the field was absent.
+    /// Returns `true` if the field was missing from the input.
     pub fn is_keep(&self) -> bool {
         matches!(self, Self::Keep)
     }
 }
 
-pub(super) fn is_kept(value: &Value) -> bool {
-    value.get(KEPT).is_some()
+/// Returns whether `value` is a serialized [`Clearable::Keep`].
+pub(super) fn is_keep_marker(value: &Value) -> bool {
+    value.get(KEEP_MARKER).is_some()
 }
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Clearable<T> {
@@ -73,7 +87,7 @@ impl<T: Serialize> Serialize for Clearable<T> {
         match self {
             Self::Keep => {
                 let mut marker = serializer.serialize_map(Some(1))?;
-                marker.serialize_entry(KEPT, &true)?;
+                marker.serialize_entry(KEEP_MARKER, &true)?;
                 marker.end()
             }
             Self::Clear => serializer.serialize_none(),

@@ -1,4 +1,7 @@
-//! An input on its way from a door to an action's type: steps 6 and 7 of the pipeline.
+//! Turns what a caller sent into an action's input type.
+//!
+//! This module does two steps of the pipeline: input parsing and schema validation. An [`Input`]
+//! becomes a [`Valid`], which is then deserialized.
 
 use std::collections::BTreeSet;
 
@@ -20,61 +23,68 @@ use crate::base::error::violation::FieldError;
 use crate::base::limits::Limits;
 use crate::base::translations::sentence::Sentence;
 
-/// What a caller sent, not yet held against any schema.
+/// The input that a caller sent, before it has been checked against any schema.
 pub(crate) struct Input {
     pub(crate) fields: Object,
     pub(crate) origin: InputOrigin,
     pub(crate) uploads: Vec<Upload>,
-    /// The keys that a query string has added to a body.
-    from_the_query: BTreeSet<String>,
+    /// The top-level keys that came from the query string and not from the body.
+    query_keys: BTreeSet<String>,
 }
 
 impl Input {
     pub(crate) fn new(fields: Object, origin: InputOrigin) -> Self {
-        Self { fields, origin, uploads: Vec::new(), from_the_query: BTreeSet::new() }
+        Self { fields, origin, uploads: Vec::new(), query_keys: BTreeSet::new() }
     }
 
     pub(crate) fn with_uploads(self, uploads: Vec<Upload>) -> Self {
         Self { uploads, ..self }
     }
 
-    /// Adds the fields of a query string. Nothing says which of two values is meant, so a key that
-    /// both have is an error.
+    /// Adds the fields of a query string to those of the body.
+    ///
+    /// A key that is in both is an error, because nothing says which value the caller meant.
     pub(crate) fn with_query(mut self, query: Object) -> Result<Self, Unreadable> {
         for (key, value) in query {
             if self.fields.insert(key.clone(), value).is_some() {
                 return Err(Unreadable::KeyInQueryAndBody);
             }
-            self.from_the_query.insert(key);
+            self.query_keys.insert(key);
         }
+
         Ok(self)
     }
 }
 
-/// An input that has been cut, coerced and validated.
+/// An input that has been stripped of unknown fields, coerced and validated against its schema.
 pub(crate) struct Valid {
     value: Value,
     uploads: Vec<Upload>,
 }
 
+/// The schema of an input type, in each form that Enact needs to parse and advertise it.
 pub(crate) struct InputSchema {
+    /// The type's title and description, which have been moved out of `advertised`.
     pub(crate) description: Option<String>,
-    /// The schema as it is advertised, which is also the one that validates.
+    /// The schema that clients are shown. `validator` is compiled from this same schema.
     pub(crate) advertised: Object,
     pub(crate) shape: Shape,
     validator: Validator,
-    /// A unit struct takes `{}` like any empty input, though serde reads it from null.
+    /// Whether the type is a unit struct. A caller sends `{}` for a unit struct, as for any empty
+    /// input, but serde deserializes a unit struct from null.
     unit: bool,
 }
 
 impl InputSchema {
-    /// The schema of `T` with the fields `also_required`, or why there can be none.
+    /// Builds the schema of `T`, and makes the fields in `also_required` required.
+    ///
+    /// If Enact cannot use `T` as an input, the error is a message for the app's author.
     pub(crate) fn of<T: JsonSchema>(also_required: &[String]) -> Result<Self, String> {
         Self::from_derived(simplify::derive::<T>(Contract::Deserialize).to_value(), also_required)
     }
 
     fn from_derived(derived: Value, also_required: &[String]) -> Result<Self, String> {
-        let mut root = simplify::tidy(derived, &Contract::Deserialize, "")?;
+        let mut root = simplify::simplified(derived, &Contract::Deserialize, "")?;
         let unit = simplify::type_of(&root) == Some("null");
         if !unit && simplify::type_of(&root) != Some("object") {
             return Err(
@@ -83,17 +93,20 @@ impl InputSchema {
                     .to_owned(),
             );
         }
+
         let description = ["title", "description"]
             .into_iter()
             .filter_map(|keyword| Some(root.shift_remove(keyword)?.as_str()?.to_owned()))
             .reduce(|title, rest| format!("{title}\n\n{rest}"));
+
         root.insert("type".into(), "object".into());
         root.entry("properties").or_insert_with(|| json!({}));
         for name in also_required {
             require(&mut root, name)?;
         }
+
         let shape = Shape::of(&root, "")?;
-        let advertised = simplify::publish(root);
+        let advertised = simplify::to_advertised(root);
         Ok(Self {
             description,
             validator: validate::compile(&advertised)?,
@@ -103,44 +116,54 @@ impl InputSchema {
         })
     }
 
-    /// The advertised schema, less fields that are fixed input.
+    /// Returns the advertised schema without the `fixed` fields, whose values the caller does not
+    /// choose.
     pub(crate) fn advertised_without(&self, fixed: &[&str]) -> Value {
         let mut schema = self.advertised.clone();
+
         if let Some(Value::Object(fields)) = schema.get_mut("properties") {
             fields.retain(|name, _| !fixed.contains(&name.as_str()));
         }
         if let Some(Value::Array(required)) = schema.get_mut("required") {
-            required.retain(|name| !fixed.iter().any(|own| name == own));
+            required.retain(|name| !fixed.iter().any(|fixed_name| name == fixed_name));
         }
+
         schema.into()
     }
 
-    /// Narrows what a model may read of invalid input to the keys that it was offered.
-    pub(crate) fn for_models(&self, mut stop: ErrorCause, shares_messages: bool) -> ErrorCause {
-        if let ErrorCause::Invalid(field_errors) = &mut stop {
+    /// Limits what a model can read in an "invalid input" error.
+    ///
+    /// In each field's path, a key that the schema does not declare is masked. The fields' messages
+    /// are hidden from the model unless `shares_messages` is true.
+    pub(crate) fn for_models(&self, mut cause: ErrorCause, shares_messages: bool) -> ErrorCause {
+        if let ErrorCause::Invalid(field_errors) = &mut cause {
             for field_error in field_errors {
                 self.shape.mask(&mut field_error.path_for_models);
                 field_error.sentence_for_models &= shares_messages;
             }
         }
-        stop
+        cause
     }
 
-    /// Takes all that the schema does not declare out of a serialised Rust value, and gives the path of
-    /// the first such key.
+    /// Strips unknown fields from a serialized Rust value, and returns the path of the first field
+    /// that was stripped.
     pub(crate) fn strip(
         &self,
         fields: &mut Object,
         limits: &Limits,
     ) -> Result<Option<String>, Unreadable> {
         let mut value = Value::Object(std::mem::take(fields));
-        let mut cutter = Stripper::new(InputOrigin::Code, limits, 0);
-        cutter.strip_root(&self.shape, &mut value)?;
+        let mut stripper = Stripper::new(InputOrigin::Code, limits, 0);
+        stripper.strip_root(&self.shape, &mut value)?;
+
         *fields = simplify::into_object(value);
-        Ok(cutter.first_stripped)
+        Ok(stripper.first_stripped)
     }
 
-    /// Lays `fixed` over the input, then cuts, coerces, normalises and validates it.
+    /// Strips unknown fields from the input, and then coerces, normalizes and validates it.
+    ///
+    /// The `fixed` values, such as route parameters, first overwrite what the caller sent for the
+    /// same fields.
     pub(crate) fn strip_and_validate(
         &self,
         input: Input,
@@ -148,22 +171,26 @@ impl InputSchema {
         normalize: fn(&mut Object),
         limits: &Limits,
     ) -> Result<Valid, ErrorCause> {
-        let Input { mut fields, origin, uploads, from_the_query } = input;
+        let Input { mut fields, origin, uploads, query_keys } = input;
+
         for (name, value) in fixed {
             match self.shape.declares(name) {
                 true => fields.insert(name.clone(), value.as_str().into()),
                 false => fields.shift_remove(name),
             };
         }
+
         let mut value = Value::Object(fields);
-        let mut cutter = Stripper::new(origin, limits, uploads.len());
-        cutter.from_the_query = Some(&from_the_query);
-        cutter.strip_root(&self.shape, &mut value).map_err(ErrorCause::Unreadable)?;
-        let mut faults = cutter.faults;
-        // A blank route parameter would otherwise lift the very filter that it stands for.
-        if let Some((name, _)) =
-            fixed.iter().find(|(name, it)| self.shape.declares(name) && it.trim().is_empty())
-        {
+        let mut stripper = Stripper::new(origin, limits, uploads.len());
+        stripper.query_keys = Some(&query_keys);
+        stripper.strip_root(&self.shape, &mut value).map_err(ErrorCause::Unreadable)?;
+        let mut field_errors = stripper.field_errors;
+
+        // A blank string becomes null, so a blank route parameter would otherwise remove the filter
+        // that the parameter is meant to apply.
+        let blank_fixed =
+            fixed.iter().find(|(name, text)| self.shape.declares(name) && text.trim().is_empty());
+        if let Some((name, _)) = blank_fixed {
             let required = Sentence::built_in("enact-field-required");
             return Err(ErrorCause::Invalid(vec![FieldError::new(
                 vec![name.clone()],
@@ -171,55 +198,75 @@ impl InputSchema {
                 required,
             )]));
         }
+
         if let Value::Object(fields) = &mut value {
             normalize(fields);
         }
-        faults.extend(validate::faults(&self.advertised, &self.validator, &value, cutter.values));
-        if !faults.is_empty() {
-            faults.truncate(limits.violations);
-            return Err(ErrorCause::Invalid(faults));
+
+        field_errors.extend(validate::field_errors(
+            &self.advertised,
+            &self.validator,
+            &value,
+            stripper.value_count,
+        ));
+        if !field_errors.is_empty() {
+            field_errors.truncate(limits.violations);
+            return Err(ErrorCause::Invalid(field_errors));
         }
+
         Ok(Valid { value: if self.unit { Value::Null } else { value }, uploads })
     }
 }
 
 impl Valid {
-    /// What two inputs share if they mean the same, in whatever order or form they were written.
+    /// Returns a SHA-256 hash of the input and its files.
+    ///
+    /// Two inputs that mean the same have the same hash, whatever the order of their keys and
+    /// whatever format they were sent in.
     pub(crate) fn digest(&self) -> String {
         let files = self.uploads.iter().map(|file| {
             json!([file.name(), file.content_type(), hex::encode(Sha256::digest(file.bytes()))])
         });
-        let mut whole = json!([self.value, files.collect::<Vec<_>>()]);
-        whole.sort_all_objects();
-        hex::encode(Sha256::digest(whole.to_string()))
+
+        let mut canonical = json!([self.value, files.collect::<Vec<_>>()]);
+        canonical.sort_all_objects();
+
+        hex::encode(Sha256::digest(canonical.to_string()))
     }
 
-    /// The input as its Rust type. A value that the type cannot hold is invalid.
+    /// Deserializes the input into its Rust type. A value that passes the schema but does not fit
+    /// the type is reported as invalid input.
     pub(crate) fn deserialize<T: DeserializeOwned>(self) -> Result<T, ErrorCause> {
-        let read = upload::lend(self.uploads, || serde_path_to_error::deserialize(self.value));
-        read.map_err(|error| {
-            let steps = error.path().iter().filter_map(|segment| match segment {
+        let result =
+            upload::deserialize_with(self.uploads, || serde_path_to_error::deserialize(self.value));
+
+        result.map_err(|error| {
+            let path = error.path().iter().filter_map(|segment| match segment {
                 Segment::Unknown => None,
                 Segment::Seq { index } => Some(index.to_string()),
                 named => Some(named.to_string()),
             });
-            // serde's own message quotes the value, so it goes nowhere.
+
+            // serde's error message quotes the rejected value, so the message is discarded.
             let range = Sentence::built_in("enact-field-range");
-            ErrorCause::Invalid(vec![FieldError::new(steps.collect(), "range", range)])
+            ErrorCause::Invalid(vec![FieldError::new(path.collect(), "range", range)])
         })
     }
 }
 
+/// Adds `name` to the schema's `required` list, or fails if the schema has no such field.
 fn require(root: &mut Object, name: &str) -> Result<(), String> {
     if root.get("properties").and_then(|fields| fields.get(name)).is_none() {
         return Err(format!(
             "`require_from_models` names `{name}`, which is not one of its fields."
         ));
     }
+
     if !simplify::is_required(root, name)
         && let Value::Array(names) = root.entry("required").or_insert_with(|| json!([]))
     {
         names.push(name.into());
     }
+
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Bytes to JSON, within the limits, for every door.
+//! Parses JSON for every surface, and enforces the limits on size and nesting.
 
 use serde_json::Value;
 
@@ -6,13 +6,13 @@ use super::Object;
 use crate::base::error::unreadable::Unreadable;
 use crate::base::limits::Limits;
 
-/// The bytes as text, less a byte-order mark.
+/// Decodes UTF-8, and removes a byte-order mark from the start.
 pub(crate) fn text(bytes: &[u8]) -> Result<&str, Unreadable> {
     let text = str::from_utf8(bytes).map_err(|_| Unreadable::NotUtf8)?;
     Ok(text.strip_prefix('\u{feff}').unwrap_or(text))
 }
 
-/// An input's fields. No text at all is `{}`.
+/// Parses the fields of an input from a JSON object. An empty body and `null` both count as `{}`.
 pub(crate) fn fields(bytes: &[u8], limits: &Limits) -> Result<Object, Unreadable> {
     match read(bytes, limits)? {
         Value::Object(fields) => Ok(fields),
@@ -21,7 +21,7 @@ pub(crate) fn fields(bytes: &[u8], limits: &Limits) -> Result<Object, Unreadable
     }
 }
 
-/// A tool call's arguments, which a model may have wrapped in a string.
+/// Parses the arguments of a tool call. A model may have wrapped the JSON object in a string.
 pub(crate) fn arguments(bytes: &[u8], limits: &Limits) -> Result<Object, Unreadable> {
     match serde_json::from_slice::<String>(bytes) {
         Ok(wrapped) => fields(wrapped.as_bytes(), limits),
@@ -29,27 +29,36 @@ pub(crate) fn arguments(bytes: &[u8], limits: &Limits) -> Result<Object, Unreada
     }
 }
 
+/// Parses any JSON value within the limits. Text that is empty or only whitespace counts as null.
 pub(super) fn read(bytes: &[u8], limits: &Limits) -> Result<Value, Unreadable> {
     if bytes.len() > limits.body_bytes {
         return Err(Unreadable::TooLarge { limit: limits.body_bytes });
     }
+
     let text = text(bytes)?;
     if text.trim_ascii().is_empty() {
         return Ok(Value::Null);
     }
+
     if nests_deeper_than(text, limits.nesting) {
         return Err(Unreadable::TooDeep { limit: limits.nesting });
     }
     serde_json::from_str(text).map_err(|error| malformed(&error))
 }
 
+/// Converts a syntax error to an error that contains only its line and column.
 pub(crate) fn malformed(error: &serde_json::Error) -> Unreadable {
     Unreadable::Json { line: error.line(), column: error.column() }
 }
 
-/// serde_json's own limit is fixed at 128, so the brackets are counted first.
+/// Returns whether the JSON's objects and lists are nested more than `limit` levels deep.
+///
+/// serde_json's own limit is fixed at 128, so Enact counts the brackets before parsing.
 fn nests_deeper_than(json: &str, limit: usize) -> bool {
-    let (mut depth, mut quoted, mut escaped) = (0_usize, false, false);
+    let mut depth = 0_usize;
+    let mut quoted = false;
+    let mut escaped = false;
+
     json.bytes().any(|byte| {
         match byte {
             _ if escaped => escaped = false,

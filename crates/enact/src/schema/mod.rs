@@ -1,4 +1,11 @@
-//! One schema for each input: it cuts, coerces, validates, and is what models are offered.
+//! Derives JSON Schemas from an action's types, and parses input with them.
+//!
+//! Each input type has one schema. Enact uses that schema to strip unknown fields, to coerce values
+//! and to validate the input, and it advertises the same schema to models.
+//!
+//! At start-up, `simplify` rewrites the schema that schemars derives, and `shape` turns the result
+//! into a tree. During a call, `json` or `pairs` reads the request, and `input` passes it through
+//! `strip` and `validate` before deserializing it.
 
 pub(crate) mod clearable;
 mod coerce;
@@ -14,13 +21,19 @@ mod validate;
 
 pub(crate) use self::strip::InputOrigin;
 
-/// Keywords by which Enact's field types mark their schemas. They are never advertised.
+/// The custom keywords with which Enact's own types mark their schemas. Enact removes these
+/// keywords from a schema before advertising it.
 pub(crate) mod mark {
+    /// Marks a typed id. The keyword's value is the full name of the record type.
     pub(crate) const ID: &str = "x-enact-id";
+    /// Marks an [`Upload`](crate::Upload) field.
     pub(crate) const FILE: &str = "x-enact-file";
+    /// Marks a [`Clearable`](crate::Clearable) field.
     pub(crate) const CLEARABLE: &str = "x-enact-clearable";
-    /// On an object whose undeclared keys are invalid, and not merely cut.
+    /// Marks an object in which an unknown field makes the input invalid, instead of being
+    /// stripped.
     pub(crate) const STRICT: &str = "x-enact-strict";
 }
 
+/// A JSON object, which is either one node of a schema or the fields of an input.
 type Object = serde_json::Map<String, serde_json::Value>;

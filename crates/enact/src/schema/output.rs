@@ -1,4 +1,4 @@
-//! What is known of an output from its type.
+//! Describes an action's output, using the schema that is derived from the output's type.
 
 use schemars::generate::Contract;
 use schemars::transform::{RecursiveTransform, Transform};
@@ -7,32 +7,38 @@ use serde_json::{Value, json};
 
 use super::{Object, simplify};
 
+/// The kind of JSON value that an output serializes to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum OutputForm {
-    /// `()`, which is sent as `{}`.
+    /// The unit type `()`, which Enact sends as `{}`.
     Nothing,
+    /// A JSON object.
     Object,
-    /// Anything else. Where a protocol needs an object, it stands under the key `result`.
+    /// Any other value. Where a protocol requires an object, Enact puts the value under the key
+    /// `result`.
     Other,
 }
 
+/// What Enact knows about an action's output at start-up.
 #[derive(Debug)]
 pub(crate) struct OutputSchema {
     pub(crate) form: OutputForm,
-    /// The schema with an object at its root. A recursive type has none, and neither has a
-    /// struct with a flattened enum, whose root would be a union.
+    /// The schema that clients are shown, which always has an object at its root. This is `None`
+    /// for a recursive type, and for a struct with a flattened enum, whose root would be a union.
     pub(crate) advertised: Option<Object>,
-    /// Every declared key, at every depth.
+    /// Every key that the output's type declares, at every depth.
     pub(crate) keys: Vec<String>,
-    /// Part of it is a `Value` or an open map, which the type no longer bounds.
+    /// Whether the output contains a `Value` or a map with arbitrary keys. The type then does not
+    /// limit what the output can contain.
     pub(crate) untyped: bool,
-    /// For a table, the keys of its columns.
+    /// The keys of the columns, if the output is a table.
     pub(crate) columns: Option<Vec<String>>,
-    /// What is wrong with its declaration, each with the fix.
+    /// The configuration errors in the output's declaration. Each message includes the fix.
     pub(crate) config_errors: Vec<String>,
 }
 
 impl OutputSchema {
+    /// Describes the output type `T`.
     pub(crate) fn of<T: JsonSchema>() -> Self {
         Self::from_derived(simplify::derive::<T>(Contract::Serialize))
     }
@@ -41,8 +47,10 @@ impl OutputSchema {
         self.columns.is_some()
     }
 
+    /// Describes an output from a schema that has not been simplified yet.
     pub(crate) fn from_derived(mut derived: Schema) -> Self {
-        let (mut keys, mut untyped) = (Vec::new(), false);
+        let mut keys = Vec::new();
+        let mut untyped = false;
         RecursiveTransform(|schema: &mut Schema| {
             let fields = schema.get("properties").and_then(Value::as_object);
             keys.extend(fields.into_iter().flat_map(|fields| fields.keys().cloned()));
@@ -51,14 +59,16 @@ impl OutputSchema {
                 || schema.get("additionalProperties").is_some_and(|rest| *rest != false);
         })
         .transform(&mut derived);
+
         let form = match derived.as_object().and_then(simplify::type_of) {
             Some("null") => OutputForm::Nothing,
             Some("object") => OutputForm::Object,
             _ => OutputForm::Other,
         };
-        let tidy = simplify::tidy(derived.to_value(), &Contract::Serialize, "").ok();
-        let advertised = tidy
-            .filter(|it| form != OutputForm::Object || !it.contains_key("anyOf"))
+
+        let simplified = simplify::simplified(derived.to_value(), &Contract::Serialize, "").ok();
+        let advertised = simplified
+            .filter(|schema| form != OutputForm::Object || !schema.contains_key("anyOf"))
             .map(|schema| {
                 let mut root = simplify::into_object(match form {
                     OutputForm::Nothing => json!({}),
@@ -69,8 +79,9 @@ impl OutputSchema {
                 });
                 root.insert("type".into(), "object".into());
                 root.entry("properties").or_insert_with(|| json!({}));
-                simplify::publish(root)
+                simplify::to_advertised(root)
             });
+
         Self { form, advertised, keys, untyped, columns: None, config_errors: Vec::new() }
     }
 }

@@ -1,4 +1,4 @@
-//! A tidy schema as a tree that is quick to walk.
+//! Represents a simplified schema as a typed tree, which is quicker to walk than JSON.
 
 use jsonschema::Validator;
 use serde_json::Value;
@@ -7,84 +7,104 @@ use super::simplify::{self, type_of};
 use super::{Object, mark, validate};
 use crate::base::text::key_pattern::words_of;
 
+/// One node of an input's schema, with the information that stripping and coercion need.
 pub(crate) struct Shape {
     pub(super) kind: Kind,
+    /// Whether the schema accepts null.
     pub(super) nullable: bool,
+    /// Whether the value is a [`Clearable`](crate::Clearable).
     pub(super) clearable: bool,
+    /// Whether the value is an `Id<T>`.
     pub(super) typed_id: bool,
-    /// For a typed id, the full name of its record type.
+    /// The full name of the record type, if the value is a typed id.
     record: Option<String>,
+    /// Whether an unknown field in this object is an error, instead of being stripped.
     pub(super) strict: bool,
 }
 
+/// The type of value that a [`Shape`] accepts.
 pub(super) enum Kind {
+    /// Any JSON value, as for a `serde_json::Value` field.
     Any,
     Boolean,
     Integer,
     Number {
+        /// Whether the Rust type is `f32`.
         single_precision: bool,
     },
     Text {
+        /// Whether the field is a password, for which a blank string is kept as it was sent.
         password: bool,
         when_empty: EmptyText,
     },
-    /// One of an enum's words.
-    Word(Vec<String>),
+    /// A string that must be one of these enum values.
+    Enum(Vec<String>),
     File,
     List {
+        /// The shapes of a tuple's items. This is empty for an ordinary list.
         leading: Vec<Shape>,
+        /// The shape of every item after the leading items.
         rest: Box<Shape>,
+        /// The largest number of items that the schema allows.
         max: Option<usize>,
     },
     Object {
         fields: Vec<Field>,
+        /// The shape of the values under undeclared keys, if the object is a map.
         rest: Option<Box<Shape>>,
     },
     Union(Vec<Branch>),
 }
 
-/// What `""` is, in an optional text field.
+/// What an empty string means in an optional text field.
 #[derive(Clone, Copy)]
 pub(super) enum EmptyText {
-    /// The field has no rule against it, or holds a value such as a date that is only written as text.
+    /// The field counts as missing. Either no rule forbids an empty string, or the field contains a
+    /// value that is only written as text, such as a date.
     MeansAbsent,
-    /// It is too short, or does not match the pattern.
-    BreaksARule,
-    /// It is not an email address or a URL.
-    BreaksItsFormat,
+    /// An empty string is shorter than the minimum length, or does not match the pattern.
+    FailsRule,
+    /// An empty string does not have the field's format, such as an email address or a URL.
+    FailsFormat,
 }
 
+/// A declared field of an object.
 pub(super) struct Field {
     pub(super) name: String,
     pub(super) shape: Shape,
     pub(super) required: bool,
 }
 
+/// One alternative of a union, such as a variant of an enum.
 pub(super) struct Branch {
     pub(super) shape: Shape,
+    /// A validator for this branch alone, which is used to choose among the branches.
     pub(super) validator: Validator,
     pub(super) tag: Option<Tag>,
 }
 
-/// How an object says which variant of an enum it is.
+/// The way in which an object says which variant of an enum it is.
 pub(super) enum Tag {
-    /// `{"type": "circle", …}`
+    /// A field with a constant value, as in `{"type": "circle", …}`.
     Field(String, Value),
-    /// `{"circle": …}`
+    /// A single key that wraps the variant's content, as in `{"circle": …}`.
     Wrapper(String),
 }
 
 /// A key that a schema declares, at any depth.
 pub(crate) struct DeclaredKey<'a> {
     pub(crate) name: &'a str,
+    /// The key's path from the root, joined with dots.
     pub(crate) path: String,
-    /// It holds an `Id<T>`, or a list of them.
+    /// Whether the key's value is an `Id<T>`, or a collection of them.
     pub(crate) typed_id: bool,
+    /// Whether the key's value is an `Upload`, or a collection of them.
     pub(crate) file: bool,
 }
 
 impl Shape {
-    /// The shape of the tidy `node`, which stands under the key `key`.
+    /// Builds the shape of a simplified schema node. `key` is the name of the field that contains
+    /// the node, which is used to recognize a password.
     pub(super) fn of(node: &Object, key: &str) -> Result<Self, String> {
         let clearable = node.contains_key(mark::CLEARABLE);
         let Some(Value::Array(options)) = node.get("anyOf") else {
@@ -94,49 +114,54 @@ impl Shape {
             let record = node.get(mark::ID).and_then(Value::as_str).map(str::to_owned);
             return Ok(Self { kind, nullable, clearable, typed_id, record, strict });
         };
+
         let (nulls, options): (Vec<_>, Vec<_>) = (options.iter().filter_map(Value::as_object))
             .partition(|option| type_of(option) == Some("null"));
         let nullable = !nulls.is_empty();
         if let [only] = options.as_slice() {
             return Ok(Self { nullable, clearable, ..Self::of(only, key)? });
         }
+
         let branches = options.iter().map(|option| Branch::of(option, key));
         let kind = Kind::Union(branches.collect::<Result<_, _>>()?);
         Ok(Self { kind, nullable, clearable, typed_id: false, record: None, strict: false })
     }
 
-    /// Whether the input has a top-level field of this name.
+    /// Returns whether the input has a top-level field with this name.
     pub(crate) fn declares(&self, name: &str) -> bool {
         matches!(&self.kind, Kind::Object { fields, .. } if fields.iter().any(|it| it.name == name))
     }
 
-    /// Whether null in this top-level field clears a value, and so differs from leaving it out.
+    /// Returns whether this top-level field is a `Clearable`, for which null differs from a missing
+    /// value.
     #[cfg(feature = "agents")]
     pub(crate) fn is_clearable(&self, name: &str) -> bool {
         let Kind::Object { fields, .. } = &self.kind else { return false };
         fields.iter().any(|field| field.name == name && field.shape.clearable)
     }
 
-    /// Every declared key, at every depth.
+    /// Returns every declared key, at every depth.
     pub(crate) fn keys(&self) -> Vec<DeclaredKey<'_>> {
         let mut keys = Vec::new();
-        self.gather_keys("", &mut keys);
+        self.collect_keys("", &mut keys);
         keys
     }
 
-    /// Puts `*` in place of each key in `path` that the schema does not declare.
+    /// Replaces each key in `path` that the schema does not declare with `*`.
     pub(crate) fn mask(&self, path: &mut [String]) {
-        let mut here = vec![self];
-        for step in path {
-            let next: Vec<_> = here.iter().flat_map(|shape| shape.children(step)).collect();
-            here = next.iter().map(|(shape, _)| *shape).collect();
+        let mut current = vec![self];
+        for segment in path {
+            let next: Vec<_> = current.iter().flat_map(|shape| shape.children(segment)).collect();
+            current = next.iter().map(|(shape, _)| *shape).collect();
+
             if !next.iter().any(|(_, declared)| *declared) {
-                "*".clone_into(step);
+                "*".clone_into(segment);
             }
         }
     }
 
-    /// The record type that a top-level field names, if it holds one typed id or a list of them.
+    /// Returns the name of the record type, if this top-level field is a typed id or a list of
+    /// them.
     pub(crate) fn record_in(&self, field: &str) -> Option<&str> {
         let (shape, _) = self.children(field).pop()?;
         match &shape.kind {
@@ -145,70 +170,82 @@ impl Shape {
         }
     }
 
+    /// Returns whether the input has an `Upload` field at any depth.
     pub(crate) fn has_a_file(&self) -> bool {
         self.keys().iter().any(|key| key.file)
     }
 
-    /// Whether it takes keys that it does not declare, anywhere.
+    /// Returns whether any part of the input accepts keys that the schema does not declare.
     pub(crate) fn is_open(&self) -> bool {
         match &self.kind {
             Kind::Any | Kind::Object { rest: Some(_), .. } => true,
             Kind::Object { fields, .. } => fields.iter().any(|field| field.shape.is_open()),
-            // A tuple has no more items than it lists.
+            // A tuple has only its leading items, so the shape in `rest` does not count.
             Kind::List { leading, .. } if !leading.is_empty() => leading.iter().any(Self::is_open),
-            _ => self.unnamed_parts().into_iter().any(Self::is_open),
+            _ => self.unnamed_children().into_iter().any(Self::is_open),
         }
     }
 
-    /// The first key in `value` that the cut would drop, and the keys declared in its place.
+    /// Returns the path of the first key in `value` that would be stripped, and the keys that the
+    /// schema declares at that position.
     pub(crate) fn unknown_key(&self, value: &Value) -> Option<(String, Vec<&str>)> {
         let entries: Vec<(String, &Value)> = match value {
-            Value::Object(entries) => entries.iter().map(|(key, it)| (key.clone(), it)).collect(),
+            Value::Object(entries) => {
+                entries.iter().map(|(key, child)| (key.clone(), child)).collect()
+            }
             Value::Array(items) => (0..).map(|index: usize| index.to_string()).zip(items).collect(),
             _ => return None,
         };
+
         entries.into_iter().find_map(|(key, value)| {
             let children = self.children(&key);
             if children.is_empty() {
                 return Some((key, self.field_names()?));
             }
+
+            // In a union, a nested key is unknown only if every branch finds an unknown key.
             let mut unknown = children.iter().map(|(shape, _)| shape.unknown_key(value));
             let (below, names) = unknown.try_fold(None, |_, found| found.map(Some))??;
             Some((format!("{key}.{below}"), names))
         })
     }
 
-    /// The shapes that `step` can lead to, each with whether the schema itself names that step.
-    fn children(&self, step: &str) -> Vec<(&Shape, bool)> {
+    /// Returns the shapes that a key or an index can lead to. Each comes with whether the schema
+    /// declares that segment, which is false for a key of a map or of an untyped value.
+    fn children(&self, segment: &str) -> Vec<(&Shape, bool)> {
         match &self.kind {
-            Kind::Object { fields, rest } => match fields.iter().find(|field| field.name == step) {
-                Some(field) => vec![(&field.shape, true)],
-                None => rest.iter().map(|rest| (&**rest, false)).collect(),
-            },
-            Kind::List { leading, rest, .. } => (step.parse::<usize>().iter())
+            Kind::Object { fields, rest } => {
+                match fields.iter().find(|field| field.name == segment) {
+                    Some(field) => vec![(&field.shape, true)],
+                    None => rest.iter().map(|rest| (&**rest, false)).collect(),
+                }
+            }
+            Kind::List { leading, rest, .. } => (segment.parse::<usize>().iter())
                 .map(|index| (leading.get(*index).unwrap_or(rest), true))
                 .collect(),
             Kind::Union(branches) => {
-                branches.iter().flat_map(|it| it.shape.children(step)).collect()
+                branches.iter().flat_map(|branch| branch.shape.children(segment)).collect()
             }
             Kind::Any => vec![(self, false)],
             _ => Vec::new(),
         }
     }
 
+    /// Returns the names of an object's fields, or of the fields in all the branches of a union.
     fn field_names(&self) -> Option<Vec<&str>> {
         match &self.kind {
             Kind::Object { fields, .. } => Some(fields.iter().map(|it| it.name.as_str()).collect()),
             Kind::Union(branches) => branches
                 .iter()
-                .filter_map(|it| it.shape.field_names())
+                .filter_map(|branch| branch.shape.field_names())
                 .reduce(|a, b| [a, b].concat()),
             _ => None,
         }
     }
 
-    /// The shapes inside this one that stand under no declared key.
-    fn unnamed_parts(&self) -> Vec<&Shape> {
+    /// Returns the child shapes that are not declared fields: a list's items, a map's values and a
+    /// union's branches.
+    fn unnamed_children(&self) -> Vec<&Shape> {
         match &self.kind {
             Kind::List { leading, rest, .. } => leading.iter().chain([&**rest]).collect(),
             Kind::Object { rest, .. } => rest.as_deref().into_iter().collect(),
@@ -217,21 +254,26 @@ impl Shape {
         }
     }
 
-    fn holds(&self, test: fn(&Shape) -> bool) -> bool {
-        test(self) || self.unnamed_parts().into_iter().any(|part| part.holds(test))
+    /// Returns whether this shape passes `test`, or contains a shape that does. It does not look
+    /// inside declared fields.
+    fn contains(&self, test: fn(&Shape) -> bool) -> bool {
+        test(self) || self.unnamed_children().into_iter().any(|part| part.contains(test))
     }
 
-    fn gather_keys<'a>(&'a self, above: &str, keys: &mut Vec<DeclaredKey<'a>>) {
+    /// Adds each declared key in this shape to `keys`. `above` is the prefix for their paths.
+    fn collect_keys<'a>(&'a self, above: &str, keys: &mut Vec<DeclaredKey<'a>>) {
         if let Kind::Object { fields, .. } = &self.kind {
             for Field { name, shape, .. } in fields {
                 let path = format!("{above}{name}");
-                shape.gather_keys(&format!("{path}."), keys);
-                let typed_id = shape.holds(|shape| shape.typed_id);
-                let file = shape.holds(|shape| matches!(shape.kind, Kind::File));
+                shape.collect_keys(&format!("{path}."), keys);
+
+                let typed_id = shape.contains(|shape| shape.typed_id);
+                let file = shape.contains(|shape| matches!(shape.kind, Kind::File));
                 keys.push(DeclaredKey { name, path, typed_id, file });
             }
         }
-        self.unnamed_parts().into_iter().for_each(|part| part.gather_keys(above, keys));
+
+        self.unnamed_children().into_iter().for_each(|part| part.collect_keys(above, keys));
     }
 }
 
@@ -240,13 +282,14 @@ impl Kind {
         let format = node.get("format").and_then(Value::as_str);
         let shape =
             |schema: &Value, key: &str| Shape::of(&simplify::into_object(schema.clone()), key);
+
         Ok(match type_of(node) {
             _ if node.contains_key(mark::FILE) => Self::File,
             Some("boolean") => Self::Boolean,
             Some("integer") => Self::Integer,
             Some("number") => Self::Number { single_precision: format == Some("float") },
-            Some("string") if let Some(Value::Array(words)) = node.get("enum") => {
-                Self::Word(words.iter().filter_map(Value::as_str).map(str::to_owned).collect())
+            Some("string") if let Some(Value::Array(allowed)) = node.get("enum") => {
+                Self::Enum(allowed.iter().filter_map(Value::as_str).map(str::to_owned).collect())
             }
             Some("string") => Self::Text {
                 password: format == Some("password") || words_of(key).contains("password"),
@@ -271,6 +314,7 @@ impl Kind {
                 });
                 let rest = (node.get("additionalProperties").filter(|rest| **rest != false))
                     .or_else(|| entries("patternProperties").map(|(_, rest)| rest).next());
+
                 Self::Object {
                     fields: fields.collect::<Result<_, String>>()?,
                     rest: rest.map(|rest| shape(rest, key)).transpose()?.map(Box::new),
@@ -283,22 +327,23 @@ impl Kind {
 
 impl EmptyText {
     fn of(node: &Object) -> Result<Self, String> {
-        const FORMATS_OF_TEXT: [&str; 5] = ["email", "idn-email", "uri", "iri", "hostname"];
+        const TEXT_FORMATS: [&str; 5] = ["email", "idn-email", "uri", "iri", "hostname"];
 
         let format = node.get("format").and_then(Value::as_str);
-        let is_a_value = format.is_some_and(|it| !FORMATS_OF_TEXT.contains(&it));
-        if is_a_value || node.contains_key(mark::ID) {
+        let is_typed_value = format.is_some_and(|format| !TEXT_FORMATS.contains(&format));
+        if is_typed_value || node.contains_key(mark::ID) {
             return Ok(Self::MeansAbsent);
         }
+
         let rules: Object = ["minLength", "pattern"]
             .into_iter()
             .filter_map(|keyword| Some((keyword.to_owned(), node.get(keyword)?.clone())))
             .collect();
         Ok(match format {
             _ if !rules.is_empty() && !validate::compile(&rules)?.is_valid(&"".into()) => {
-                Self::BreaksARule
+                Self::FailsRule
             }
-            Some(_) => Self::BreaksItsFormat,
+            Some(_) => Self::FailsFormat,
             None => Self::MeansAbsent,
         })
     }
@@ -306,24 +351,28 @@ impl EmptyText {
 
 impl Branch {
     fn of(node: &Object, key: &str) -> Result<Self, String> {
-        let validator = validate::compile(&simplify::publish(node.clone()))?;
+        let validator = validate::compile(&simplify::to_advertised(node.clone()))?;
         Ok(Self { shape: Shape::of(node, key)?, validator, tag: Tag::of(node) })
     }
 }
 
 impl Tag {
+    /// Returns the tag that identifies a branch, if the branch has one.
     fn of(node: &Object) -> Option<Self> {
         let fields = node.get("properties")?.as_object()?;
         let mut required = fields.iter().filter(|(name, _)| simplify::is_required(node, name));
+
         let constant = (required.clone())
             .find_map(|(name, field)| Some(Self::Field(name.clone(), field.get("const")?.clone())));
         let closed = fields.len() == 1 && node.get("additionalProperties") == Some(&false.into());
+
         constant.or_else(|| {
             required.next().filter(|_| closed).map(|(name, _)| Self::Wrapper(name.clone()))
         })
     }
 
-    pub(super) fn is_on(&self, value: &Value) -> bool {
+    /// Returns whether `value` has this tag.
+    pub(super) fn matches(&self, value: &Value) -> bool {
         match self {
             Self::Field(name, tag) => value.get(name) == Some(tag),
             Self::Wrapper(name) => value.get(name).is_some_and(|inner| !inner.is_null()),

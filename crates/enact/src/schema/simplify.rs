@@ -1,7 +1,8 @@
-//! Rewrites what schemars derives into a small form that every client reads.
+//! Rewrites a schema that schemars has derived into a small subset of JSON Schema that every client
+//! understands.
 //!
-//! In a tidy schema each node has one `type`, or is an `anyOf` of such nodes, or is empty (any
-//! value). There is no `$ref`, `allOf`, `oneOf` or type array.
+//! In a simplified schema, each node has a single `type`, is an `anyOf` of such nodes, or is empty,
+//! which allows any value. There is no `$ref`, `allOf`, `oneOf` or array of types.
 
 use schemars::generate::{Contract, SchemaSettings};
 use schemars::transform::{RecursiveTransform, Transform};
@@ -10,17 +11,18 @@ use serde_json::{Value, json};
 
 use super::{Object, mark};
 
-/// Keywords that describe a whole union, and so stay outside its branches.
-const NOTES: [&str; 6] =
+/// The keywords that describe a union as a whole, and so stay outside its branches.
+const ANNOTATIONS: [&str; 6] =
     ["title", "description", "default", "deprecated", "examples", mark::CLEARABLE];
 
-/// The schema that schemars derives for `T`, with all that can be inlined written in place.
+/// Derives the schema of `T` with schemars, and inlines every subschema that can be inlined.
 pub(super) fn derive<T: JsonSchema>(contract: Contract) -> Schema {
     let settings = SchemaSettings::draft2020_12().with(|settings| {
         settings.contract = contract;
         settings.inline_subschemas = true;
         settings.meta_schema = None;
     });
+
     let mut schema = settings.into_generator().into_root_schema_for::<T>();
     if schema.get("title").is_some_and(|title| *title == *T::schema_name()) {
         schema.remove("title");
@@ -28,25 +30,35 @@ pub(super) fn derive<T: JsonSchema>(contract: Contract) -> Schema {
     schema
 }
 
-/// The tidy form of `schema`, or what stands in the way and how to fix it.
-pub(super) fn tidy(schema: Value, contract: &Contract, at: &str) -> Result<Object, String> {
+/// Returns the simplified form of `schema`.
+///
+/// If Enact cannot support the schema, the error tells the app's author why, and how to fix it.
+/// `at` is the schema's path for that message, and is empty at the root.
+pub(super) fn simplified(schema: Value, contract: &Contract, at: &str) -> Result<Object, String> {
     let mut node = into_object(schema);
     node.shift_remove("$defs");
-    let notes: Object = NOTES.iter().filter_map(|key| node.shift_remove_entry(*key)).collect();
+    let annotations: Object =
+        ANNOTATIONS.iter().filter_map(|key| node.shift_remove_entry(*key)).collect();
+
     let mut branches = alternatives(node, contract, at)?;
     for branch in &mut branches {
-        tidy_children(branch, contract, at)?;
+        simplify_children(branch, contract, at)?;
     }
-    Ok(join(branches, notes))
+
+    Ok(join_branches(branches, annotations))
 }
 
-/// Takes Enact's marks and Rust's number formats out of a tidy schema, and spells out "any value".
-pub(super) fn publish(node: Object) -> Object {
+/// Converts a simplified schema to the form that clients are shown.
+///
+/// It removes Enact's `x-enact-` keywords and the formats of Rust's number types, and replaces each
+/// node that allows any value with an explicit list of the JSON types.
+pub(super) fn to_advertised(node: Object) -> Object {
     let mut schema = Schema::from(node);
     RecursiveTransform(|schema: &mut Schema| {
         if schema.as_bool() == Some(false) {
             return;
         }
+
         let node = schema.ensure_object();
         node.retain(|key, _| !key.starts_with("x-enact-"));
         if matches!(type_of(node), Some("integer" | "number")) {
@@ -58,85 +70,100 @@ pub(super) fn publish(node: Object) -> Object {
         }
     })
     .transform(&mut schema);
+
     into_object(schema.to_value())
 }
 
+/// Returns a node's `type`, if the node has a single type.
 pub(super) fn type_of(node: &Object) -> Option<&str> {
     node.get("type")?.as_str()
 }
 
+/// Returns whether a node allows a value of any type.
 pub(super) fn is_any(node: &Object) -> bool {
     ["type", "anyOf", "oneOf", "allOf", "enum", "const", "not", "$ref"]
         .iter()
         .all(|keyword| !node.contains_key(*keyword))
 }
 
+/// Returns whether `field` is in the `required` list of an object's schema.
 pub(super) fn is_required(object: &Object, field: &str) -> bool {
     let required = object.get("required").and_then(Value::as_array);
     required.is_some_and(|names| names.iter().any(|name| name == field))
 }
 
-/// Each kind of value that `node` allows, as a node of its own.
+/// Expands a node into one node for each kind of value that it allows.
 fn alternatives(mut node: Object, contract: &Contract, at: &str) -> Result<Vec<Object>, String> {
     if node.contains_key("$ref") {
         return Err(format!(
             "{} has a recursive type, which a schema without references cannot describe. Use a \
              flat list, or a fixed number of levels.",
-            place(at)
+            describe_path(at)
         ));
     }
+
     let expand = |options: Vec<Value>| -> Result<Vec<Object>, String> {
-        let each =
+        let expanded =
             options.into_iter().map(|option| alternatives(into_object(option), contract, at));
-        Ok(each.collect::<Result<Vec<_>, _>>()?.concat())
+        Ok(expanded.collect::<Result<Vec<_>, _>>()?.concat())
     };
+
     let mut choices = Vec::new();
     for part in take_list(&mut node, "allOf") {
         choices.push(expand(vec![part])?);
     }
     choices.push(expand(take_list(&mut node, "oneOf"))?);
+
     let untagged = take_list(&mut node, "anyOf");
-    if contract.is_deserialize() && hides_an_id(&untagged) {
+    if contract.is_deserialize() && has_untagged_id(&untagged) {
         return Err(format!(
             "{} has an `Id` in an untagged enum, where nothing says which record is meant. Give \
              the enum a `#[serde(tag = \"…\")]`.",
-            place(at)
+            describe_path(at)
         ));
     }
     if contract.is_deserialize() && untagged.contains(&json!({})) {
         return Err(format!(
             "{} has a flattened `Option` of an enum, in which serde reads any mistake as `None`. \
              Give it a field of its own.",
-            place(at)
+            describe_path(at)
         ));
     }
     choices.push(expand(untagged)?);
 
-    // A flattened enum stands beside its struct's own fields: each variant gets those fields.
+    // schemars puts a flattened enum beside the struct's other fields, so each variant gets a copy
+    // of those fields.
     let mut branches = split_types(node);
     for choice in choices.iter().filter(|choice| !choice.is_empty()) {
         branches = (branches.iter())
             .flat_map(|base| choice.iter().map(|option| merge(base.clone(), option.clone())))
             .collect();
     }
+
     Ok(branches)
 }
 
-/// schemars writes a tagged enum as `oneOf`, and an untagged one or an option as `anyOf`.
-fn hides_an_id(options: &[Value]) -> bool {
+/// Returns whether the options of an `anyOf` are an untagged enum that contains a typed id.
+///
+/// schemars writes a tagged enum as `oneOf`, and writes both an untagged enum and an `Option` as
+/// `anyOf`. An `Option` has only one branch that is not null.
+fn has_untagged_id(options: &[Value]) -> bool {
     let variants = (options.iter().filter_map(Value::as_object))
         .filter(|option| !option.is_empty() && type_of(option) != Some("null"));
     variants.count() > 1 && options.iter().any(|option| option.to_string().contains(mark::ID))
 }
 
+/// Splits a node whose `type` is an array into one node for each type.
 fn split_types(mut node: Object) -> Vec<Object> {
     if !node.get("type").is_some_and(Value::is_array) {
         return vec![node];
     }
+
     let types = take_list(&mut node, "type");
     if let Some(Value::Array(options)) = node.get_mut("enum") {
         options.retain(|option| !option.is_null());
     }
+
     let with_type = |name: Value| {
         let rest = if name == "null" { Object::new() } else { node.clone() };
         [("type".to_owned(), name)].into_iter().chain(rest).collect()
@@ -144,6 +171,8 @@ fn split_types(mut node: Object) -> Vec<Object> {
     types.into_iter().map(with_type).collect()
 }
 
+/// Adds the keywords of `option` to `base`. `properties` and `required` are combined, and any other
+/// keyword is overwritten.
 fn merge(mut base: Object, option: Object) -> Object {
     for (keyword, value) in option {
         match (keyword.as_str(), base.get_mut(&keyword), value) {
@@ -155,94 +184,115 @@ fn merge(mut base: Object, option: Object) -> Object {
     base
 }
 
-fn tidy_children(node: &mut Object, contract: &Contract, at: &str) -> Result<(), String> {
+/// Simplifies the schemas of a node's fields and items, in place.
+fn simplify_children(node: &mut Object, contract: &Contract, at: &str) -> Result<(), String> {
     if let Some(rest) = node.shift_remove("unevaluatedProperties") {
         node.entry("additionalProperties").or_insert(rest);
     }
-    let below = |name: &str| if at.is_empty() { name.to_owned() } else { format!("{at}.{name}") };
-    let tidy_in_place = |child: &mut Value, name: &str| -> Result<(), String> {
+
+    let child_path =
+        |name: &str| if at.is_empty() { name.to_owned() } else { format!("{at}.{name}") };
+    let simplify_in_place = |child: &mut Value, name: &str| -> Result<(), String> {
         if *child != false {
-            *child = tidy(child.take(), contract, &below(name))?.into();
+            *child = simplified(child.take(), contract, &child_path(name))?.into();
         }
         Ok(())
     };
+
     for (keyword, value) in node.iter_mut() {
         match (keyword.as_str(), value) {
             ("properties" | "patternProperties", Value::Object(fields)) => {
-                fields.iter_mut().try_for_each(|(name, field)| tidy_in_place(field, name))?;
+                fields.iter_mut().try_for_each(|(name, field)| simplify_in_place(field, name))?;
             }
             ("prefixItems", Value::Array(items)) => {
-                items.iter_mut().try_for_each(|item| tidy_in_place(item, "*"))?;
+                items.iter_mut().try_for_each(|item| simplify_in_place(item, "*"))?;
             }
-            ("items" | "additionalProperties", child) => tidy_in_place(child, "*")?,
+            ("items" | "additionalProperties", child) => simplify_in_place(child, "*")?,
             _ => {}
         }
     }
-    if contract.is_deserialize() { settle_optional_fields(node, below) } else { Ok(()) }
+
+    if contract.is_deserialize() { simplify_optional_fields(node, child_path) } else { Ok(()) }
 }
 
-/// An optional field is simply not required. Only a clearable one takes null.
-fn settle_optional_fields(node: &mut Object, path: impl Fn(&str) -> String) -> Result<(), String> {
+/// Removes null from the schema of each optional input field, so that the field is optional only by
+/// not being required. A `Clearable` field still accepts null.
+fn simplify_optional_fields(
+    node: &mut Object,
+    path: impl Fn(&str) -> String,
+) -> Result<(), String> {
     let Some(Value::Object(mut fields)) = node.get_mut("properties").map(Value::take) else {
         return Ok(());
     };
+
     for (name, value) in &mut fields {
         let Some(field) = value.as_object_mut() else { continue };
         let clearable = field.contains_key(mark::CLEARABLE);
         if clearable || field.get("default").is_some_and(Value::is_null) {
             field.shift_remove("default");
         }
+
         if clearable && is_required(node, name) {
             return Err(format!(
                 "the `Clearable` field `{}` needs `#[serde(default)]`.",
                 path(name)
             ));
         }
+
         if !clearable && !is_required(node, name) && field.contains_key("anyOf") {
             let branches = take_list(field, "anyOf").into_iter().map(into_object);
             let branches = branches.filter(|branch| type_of(branch) != Some("null")).collect();
-            *field = join(branches, std::mem::take(field));
+            *field = join_branches(branches, std::mem::take(field));
         }
     }
+
     node.insert("properties".into(), fields.into());
     Ok(())
 }
 
-fn join(branches: Vec<Object>, mut notes: Object) -> Object {
-    let mut branches = gather_words(branches, &mut notes);
+/// Combines branches into one node, which is an `anyOf` if there are several, and adds the
+/// annotations to it.
+fn join_branches(branches: Vec<Object>, mut annotations: Object) -> Object {
+    let mut branches = merge_string_enums(branches, &mut annotations);
     let mut node = match branches.len() {
         0 => into_object(false.into()),
         1 => branches.remove(0),
         _ => Object::from_iter([("anyOf".to_owned(), branches.into())]),
     };
-    node.extend(notes);
+    node.extend(annotations);
     node
 }
 
-/// An enum with documented unit variants derives one branch for each. They become one `enum`,
-/// and their docs join the description.
-fn gather_words(branches: Vec<Object>, notes: &mut Object) -> Vec<Object> {
-    let words_in = |branch: &Object| match (branch.get("const"), branch.get("enum")) {
+/// Merges the branches that are string constants or string enums into one `enum`.
+///
+/// schemars derives a separate branch for each documented unit variant of an enum. The variants'
+/// doc comments are appended to the description in `annotations`.
+fn merge_string_enums(branches: Vec<Object>, annotations: &mut Object) -> Vec<Object> {
+    let values_in = |branch: &Object| match (branch.get("const"), branch.get("enum")) {
         _ if type_of(branch) != Some("string") => Vec::new(),
-        (Some(word), _) => vec![word.clone()],
-        (_, words) => words.and_then(Value::as_array).cloned().unwrap_or_default(),
+        (Some(value), _) => vec![value.clone()],
+        (_, values) => values.and_then(Value::as_array).cloned().unwrap_or_default(),
     };
-    if branches.iter().filter(|branch| !words_in(branch).is_empty()).count() < 2 {
+    if branches.iter().filter(|branch| !values_in(branch).is_empty()).count() < 2 {
         return branches;
     }
-    let (worded, others): (Vec<_>, Vec<_>) =
-        branches.into_iter().partition(|branch| !words_in(branch).is_empty());
+
+    let (string_enums, others): (Vec<_>, Vec<_>) =
+        branches.into_iter().partition(|branch| !values_in(branch).is_empty());
+
     let description = |node: &Object| Some(node.get("description")?.as_str()?.to_owned());
-    let docs = (worded.iter())
+    let docs = (string_enums.iter())
         .filter_map(|branch| Some(format!("{}: {}", branch.get("const")?, description(branch)?)));
-    let lines: Vec<String> = description(notes).into_iter().chain(docs).collect();
+    let lines: Vec<String> = description(annotations).into_iter().chain(docs).collect();
     if !lines.is_empty() {
-        notes.insert("description".into(), lines.join("\n").into());
+        annotations.insert("description".into(), lines.join("\n").into());
     }
-    let words: Vec<Value> = worded.iter().flat_map(words_in).collect();
-    [into_object(json!({ "type": "string", "enum": words }))].into_iter().chain(others).collect()
+
+    let values: Vec<Value> = string_enums.iter().flat_map(values_in).collect();
+    [into_object(json!({ "type": "string", "enum": values }))].into_iter().chain(others).collect()
 }
 
+/// Removes a keyword from a node, and returns its items if its value is an array.
 fn take_list(node: &mut Object, keyword: &str) -> Vec<Value> {
     match node.shift_remove(keyword) {
         Some(Value::Array(items)) => items,
@@ -250,6 +300,8 @@ fn take_list(node: &mut Object, keyword: &str) -> Vec<Value> {
     }
 }
 
+/// Converts a schema to an object. The schema `false` becomes `{"not": {}}`, and any other value
+/// that is not an object becomes `{}`.
 pub(super) fn into_object(schema: Value) -> Object {
     match schema {
         Value::Object(node) => node,
@@ -258,6 +310,7 @@ pub(super) fn into_object(schema: Value) -> Object {
     }
 }
 
-fn place(at: &str) -> String {
+/// Names the field at the path `at`, or the whole input, for an error message.
+fn describe_path(at: &str) -> String {
     if at.is_empty() { "the input".to_owned() } else { format!("the field `{at}`") }
 }

@@ -1,4 +1,4 @@
-//! Cuts an input to its shape and coerces what is left, in one walk.
+//! Strips unknown fields from an input and coerces the remaining values, in one pass.
 
 use std::collections::BTreeSet;
 
@@ -11,217 +11,257 @@ use crate::base::error::violation::FieldError;
 use crate::base::limits::Limits;
 use crate::base::translations::sentence::Sentence;
 
-/// Who wrote an input, which decides what it may be coerced from.
+/// Where an input came from. The origin decides which coercions Enact applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum InputOrigin {
-    /// A Rust value, serialised.
+    /// A Rust value that Enact has serialized.
     Code,
-    /// JSON from a person's client.
+    /// JSON from a user's client.
     Json,
-    /// Keys and text, from a form, a query string or a shell.
+    /// Key-value pairs of text, from an HTML form, a query string or the command line.
     Pairs,
+    /// The arguments of a model's tool call.
     Model,
 }
 
-/// The way from the root to a value, kept on the stack until a fault needs it.
+/// The path from the root of the input to a value. It is a linked list on the stack, so nothing is
+/// allocated until an error needs the path.
 #[derive(Clone, Copy)]
-enum Trail<'a> {
+enum ValuePath<'a> {
     Root,
-    Key(&'a Trail<'a>, &'a str),
-    Index(&'a Trail<'a>, usize),
+    Key(&'a ValuePath<'a>, &'a str),
+    Index(&'a ValuePath<'a>, usize),
 }
 
-impl Trail<'_> {
-    fn steps(&self) -> Vec<String> {
+impl ValuePath<'_> {
+    /// Returns the path's keys and indexes, starting at the root.
+    fn segments(&self) -> Vec<String> {
         match self {
             Self::Root => Vec::new(),
-            Self::Key(above, key) => [above.steps(), vec![(*key).to_owned()]].concat(),
-            Self::Index(above, index) => [above.steps(), vec![index.to_string()]].concat(),
+            Self::Key(parent, key) => [parent.segments(), vec![(*key).to_owned()]].concat(),
+            Self::Index(parent, index) => [parent.segments(), vec![index.to_string()]].concat(),
         }
     }
 }
 
+/// Walks an input together with its [`Shape`], and changes the input in place.
 pub(super) struct Stripper<'a> {
     origin: InputOrigin,
     limits: &'a Limits,
-    uploads: usize,
+    /// The number of files that came with the input.
+    upload_count: usize,
+    /// The number of objects and lists around the current value.
     depth: usize,
-    /// What the validator cannot see, or could no longer see after the cut.
-    pub(super) faults: Vec<FieldError>,
-    pub(super) values: usize,
+    /// The errors that the schema validator cannot detect, or cannot detect after stripping.
+    pub(super) field_errors: Vec<FieldError>,
+    /// The number of values visited so far, not counting those inside an untyped value.
+    pub(super) value_count: usize,
     /// The path of the first key that was stripped because the schema does not declare it.
     pub(super) first_stripped: Option<String>,
-    /// The top-level keys that came from a query string, whatever the dialect of the rest.
-    pub(super) from_the_query: Option<&'a BTreeSet<String>>,
+    /// The top-level keys that came from a query string. Their values are coerced as
+    /// [`InputOrigin::Pairs`], whatever the origin of the rest of the input.
+    pub(super) query_keys: Option<&'a BTreeSet<String>>,
 }
 
 impl<'a> Stripper<'a> {
-    pub(super) fn new(origin: InputOrigin, limits: &'a Limits, uploads: usize) -> Self {
+    pub(super) fn new(origin: InputOrigin, limits: &'a Limits, upload_count: usize) -> Self {
         Self {
             origin,
             limits,
-            uploads,
+            upload_count,
             depth: 0,
-            faults: Vec::new(),
-            values: 0,
+            field_errors: Vec::new(),
+            value_count: 0,
             first_stripped: None,
-            from_the_query: None,
+            query_keys: None,
         }
     }
 
+    /// Strips and coerces a whole input.
+    ///
+    /// It fails only if the input is nested too deeply. Other errors are collected in
+    /// `field_errors`.
     pub(super) fn strip_root(
         &mut self,
         shape: &Shape,
         value: &mut Value,
     ) -> Result<(), Unreadable> {
-        self.cut(shape, value, Trail::Root)
+        self.strip_value(shape, value, ValuePath::Root)
     }
 
-    fn cut(&mut self, shape: &Shape, value: &mut Value, at: Trail<'_>) -> Result<(), Unreadable> {
-        self.values += 1;
+    /// Strips and coerces one value, and everything inside it.
+    fn strip_value(
+        &mut self,
+        shape: &Shape,
+        value: &mut Value,
+        path: ValuePath<'_>,
+    ) -> Result<(), Unreadable> {
+        self.value_count += 1;
+
         if is_blank(value) && !matches!(shape.kind, Kind::Text { password: true, .. } | Kind::Any) {
             *value = Value::Null;
         }
         if value.is_null() {
             return Ok(());
         }
+
         let coerced = match &shape.kind {
-            Kind::Any => return self.inspect(value, at),
-            Kind::Union(branches) => return self.cut_union(branches, value, at),
+            Kind::Any => return self.check_untyped(value, path),
+            Kind::Union(branches) => return self.strip_union(branches, value, path),
             Kind::Object { fields, rest } => {
-                self.decode_once(value)?;
+                self.decode_json_string(value)?;
                 if value.is_object() {
-                    self.refuse_undeclared_keys(shape, value, at);
+                    self.refuse_undeclared_keys(shape, value, path);
                     let rest = rest.as_deref();
-                    return self
-                        .deeper(value, |this, value| this.cut_object(fields, rest, value, at));
-                }
-                None
-            }
-            Kind::List { leading, rest, max } => {
-                self.decode_once(value)?;
-                self.make_list(value);
-                if value.is_array() {
-                    return self.deeper(value, |this, value| {
-                        this.cut_list(leading, rest, *max, value, at)
+                    return self.descend(value, |this, value| {
+                        this.strip_object(fields, rest, value, path)
                     });
                 }
                 None
             }
-            Kind::File => Some(self.file(value, at)),
+            Kind::List { leading, rest, max } => {
+                self.decode_json_string(value)?;
+                self.coerce_list(value);
+                if value.is_array() {
+                    return self.descend(value, |this, value| {
+                        this.strip_list(leading, rest, *max, value, path)
+                    });
+                }
+                None
+            }
+            Kind::File => Some(self.file(value, path)),
             Kind::Boolean => self.boolean(value),
             Kind::Integer => coerce::integer(value),
-            Kind::Number { single_precision } => self.number(value, *single_precision, at),
+            Kind::Number { single_precision } => self.number(value, *single_precision, path),
             Kind::Text { .. } if shape.typed_id && value.is_i64() => Some(value.to_string().into()),
             Kind::Text { .. } => None,
-            Kind::Word(words) => coerce::word(value, words),
+            Kind::Enum(allowed) => coerce::enum_value(value, allowed),
         };
         if let Some(coerced) = coerced {
             *value = coerced;
         }
-        // An object or list where the schema has none is emptied. It still fails validation, and
-        // leaves no undeclared key for the normalising step to read.
+
+        // An object or a list is emptied if the schema expects another type. The value still fails
+        // validation, but the action's `normalize` cannot read an unknown field from it.
         match value {
             Value::Object(entries) => entries.clear(),
             Value::Array(items) => items.clear(),
-            Value::String(text) => self.refuse_nul(text, at),
+            Value::String(text) => self.refuse_nul(text, path),
             _ => {}
         }
+
         Ok(())
     }
 
-    fn cut_object(
+    /// Strips and coerces each entry of an object. An entry that is not in `fields` is removed,
+    /// unless the object is a map whose values have the shape `rest`.
+    fn strip_object(
         &mut self,
         fields: &[Field],
         rest: Option<&Shape>,
         value: &mut Value,
-        at: Trail<'_>,
+        path: ValuePath<'_>,
     ) -> Result<(), Unreadable> {
         let Value::Object(entries) = value else { return Ok(()) };
         let mut kept = Object::with_capacity(fields.len().min(entries.len()));
+
         for (key, mut value) in std::mem::take(entries) {
             let origin = self.origin;
-            if matches!(at, Trail::Root)
-                && self.from_the_query.is_some_and(|keys| keys.contains(&key))
+            if matches!(path, ValuePath::Root)
+                && self.query_keys.is_some_and(|keys| keys.contains(&key))
             {
                 self.origin = InputOrigin::Pairs;
             }
-            let at = Trail::Key(&at, &key);
+
+            let path = ValuePath::Key(&path, &key);
             let keep = match (fields.iter().find(|field| field.name == key), rest) {
-                (Some(field), _) => self.cut_field(field, &mut value, at)?,
+                (Some(field), _) => self.strip_field(field, &mut value, path)?,
                 (None, Some(rest)) => {
-                    self.refuse_nul(&key, at);
-                    self.cut(rest, &mut value, at)?;
+                    self.refuse_nul(&key, path);
+                    self.strip_value(rest, &mut value, path)?;
                     true
                 }
                 (None, None) => {
-                    self.first_stripped.get_or_insert_with(|| at.steps().join("."));
+                    self.first_stripped.get_or_insert_with(|| path.segments().join("."));
                     false
                 }
             };
+
             self.origin = origin;
             if keep {
                 kept.insert(key, value);
             }
         }
+
         *entries = kept;
         Ok(())
     }
 
-    /// Keys that start with `_` are a form's own, such as its CSRF token.
-    fn refuse_undeclared_keys(&mut self, shape: &Shape, value: &Value, at: Trail<'_>) {
+    /// Records an error for each unknown key of an object that is marked as strict.
+    ///
+    /// Keys that start with `_` are exempt, because HTML forms use them for values such as a CSRF
+    /// token.
+    fn refuse_undeclared_keys(&mut self, shape: &Shape, value: &Value, path: ValuePath<'_>) {
         let (true, Kind::Object { fields, .. }, Value::Object(entries)) =
             (shape.strict, &shape.kind, value)
         else {
             return;
         };
+
         let names: Vec<&str> = fields.iter().map(|field| &*field.name).collect();
         let undeclared =
             entries.keys().filter(|key| !names.contains(&&***key) && !key.starts_with('_'));
-        for key in undeclared.take(self.limits.violations.saturating_sub(self.faults.len())) {
+
+        for key in undeclared.take(self.limits.violations.saturating_sub(self.field_errors.len())) {
             let sentence =
                 Sentence::built_in("enact-field-unknown").with("options", names.join(", "));
-            self.faults.push(FieldError::new(
-                Trail::Key(&at, key).steps(),
+            self.field_errors.push(FieldError::new(
+                ValuePath::Key(&path, key).segments(),
                 "additionalProperties",
                 sentence,
             ));
         }
     }
 
-    /// Cuts one field's value, and says whether the field is there at all.
-    fn cut_field(
+    /// Strips and coerces one field's value. Returns `false` if the field counts as missing, and
+    /// should be removed.
+    fn strip_field(
         &mut self,
         field: &Field,
         value: &mut Value,
-        at: Trail<'_>,
+        path: ValuePath<'_>,
     ) -> Result<bool, Unreadable> {
         let Field { shape, required, .. } = field;
-        let placeholder = match self.origin {
+
+        let means_missing = match self.origin {
             InputOrigin::Model => is_blank(value),
-            InputOrigin::Code => clearable::is_kept(value),
+            InputOrigin::Code => clearable::is_keep_marker(value),
             InputOrigin::Json | InputOrigin::Pairs => false,
         };
-        if shape.clearable && placeholder {
+        if shape.clearable && means_missing {
             return Ok(false);
         }
+
         let would_pass_as_null = !shape.clearable && (!required || shape.nullable);
         if would_pass_as_null && is_blank(value) && self.refuses_empty_text(shape) {
-            // The validator then names the rule.
+            // Keep an empty string, so that the validator reports which rule it breaks.
             *value = "".into();
             return Ok(true);
         }
-        self.cut(shape, value, at)?;
+
+        self.strip_value(shape, value, path)?;
         Ok(!value.is_null() || shape.clearable || (*required && shape.nullable))
     }
 
+    /// Returns whether a blank string is invalid for this shape, instead of counting as null.
     fn refuses_empty_text(&self, shape: &Shape) -> bool {
         match shape.kind {
             Kind::Text { password: false, when_empty } => match when_empty {
                 EmptyText::MeansAbsent => false,
-                EmptyText::BreaksARule => true,
-                // A form or a model sends `""` for an address that it does not have, as for a date.
-                EmptyText::BreaksItsFormat => {
+                EmptyText::FailsRule => true,
+                // An HTML form or a model sends `""` for an email address or a URL that it does not
+                // have, as it does for a date.
+                EmptyText::FailsFormat => {
                     matches!(self.origin, InputOrigin::Code | InputOrigin::Json)
                 }
             },
@@ -229,80 +269,98 @@ impl<'a> Stripper<'a> {
         }
     }
 
-    fn cut_list(
+    /// Strips and coerces each item of a list.
+    fn strip_list(
         &mut self,
         leading: &[Shape],
         rest: &Shape,
         max: Option<usize>,
         value: &mut Value,
-        at: Trail<'_>,
+        path: ValuePath<'_>,
     ) -> Result<(), Unreadable> {
         let Value::Array(items) = value else { return Ok(()) };
+
+        // One item more than the maximum is enough for validation to reject the list.
         if let Some(max) = max {
             items.truncate(max.saturating_add(1));
         }
+
         items.iter_mut().enumerate().try_for_each(|(index, item)| {
-            self.cut(leading.get(index).unwrap_or(rest), item, Trail::Index(&at, index))
+            self.strip_value(
+                leading.get(index).unwrap_or(rest),
+                item,
+                ValuePath::Index(&path, index),
+            )
         })
     }
 
-    /// Cuts to the branch that the value's tag names, or else to the first that it then fits.
-    fn cut_union(
+    /// Strips and coerces a value as one branch of a union.
+    ///
+    /// It uses the branch that the value's tag names. If no tag decides, it uses the first branch
+    /// that accepts the value after stripping and coercion.
+    fn strip_union(
         &mut self,
         branches: &[Branch],
         value: &mut Value,
-        at: Trail<'_>,
+        path: ValuePath<'_>,
     ) -> Result<(), Unreadable> {
         if value.is_string() && !branches.iter().any(|branch| branch.validator.is_valid(value)) {
-            self.decode_once(value)?;
+            self.decode_json_string(value)?;
         }
+
         let tagged: Vec<&Branch> = branches
             .iter()
-            .filter(|it| it.tag.as_ref().is_some_and(|tag| tag.is_on(value)))
+            .filter(|branch| branch.tag.as_ref().is_some_and(|tag| tag.matches(value)))
             .collect();
         let wrappers = tagged.iter().filter(|branch| matches!(branch.tag, Some(Tag::Wrapper(_))));
         if wrappers.count() > 1 {
-            self.fault(at, "oneOf", "enact-field-other");
+            self.add_error(path, "oneOf", "enact-field-other");
         }
+
         let mut candidates = if tagged.is_empty() { branches.iter().collect() } else { tagged };
-        // A branch that takes the value as it is comes first, so text that looks like a number
-        // stays text.
+        // A branch that accepts the value unchanged comes first, so a string that looks like a
+        // number stays a string.
         candidates.sort_by_cached_key(|branch| {
             (!branch.validator.is_valid(value), !has_type_of(&branch.shape, value))
         });
+
         let mut chosen = candidates.first();
         if candidates.len() > 1 {
             for branch in &candidates {
-                let mut trial = Stripper { faults: Vec::new(), first_stripped: None, ..*self };
+                let mut trial =
+                    Stripper { field_errors: Vec::new(), first_stripped: None, ..*self };
                 let mut copy = value.clone();
-                trial.cut(&branch.shape, &mut copy, at)?;
-                if trial.faults.is_empty() && branch.validator.is_valid(&copy) {
+                trial.strip_value(&branch.shape, &mut copy, path)?;
+                if trial.field_errors.is_empty() && branch.validator.is_valid(&copy) {
                     chosen = Some(branch);
                     break;
                 }
             }
         }
-        chosen.map_or(Ok(()), |branch| self.cut(&branch.shape, value, at))
+
+        chosen.map_or(Ok(()), |branch| self.strip_value(&branch.shape, value, path))
     }
 
-    /// Holds an untyped value to the limits, and leaves it as it is.
-    fn inspect(&mut self, value: &mut Value, at: Trail<'_>) -> Result<(), Unreadable> {
-        self.deeper(value, |this, value| match value {
+    /// Checks an untyped value for NUL characters and for the nesting limit, without changing it.
+    fn check_untyped(&mut self, value: &mut Value, path: ValuePath<'_>) -> Result<(), Unreadable> {
+        self.descend(value, |this, value| match value {
             Value::String(text) => {
-                this.refuse_nul(text, at);
+                this.refuse_nul(text, path);
                 Ok(())
             }
-            Value::Array(items) => (items.iter_mut().enumerate())
-                .try_for_each(|(index, item)| this.inspect(item, Trail::Index(&at, index))),
+            Value::Array(items) => (items.iter_mut().enumerate()).try_for_each(|(index, item)| {
+                this.check_untyped(item, ValuePath::Index(&path, index))
+            }),
             Value::Object(entries) => entries.iter_mut().try_for_each(|(key, value)| {
-                this.refuse_nul(key, at);
-                this.inspect(value, Trail::Key(&at, key))
+                this.refuse_nul(key, path);
+                this.check_untyped(value, ValuePath::Key(&path, key))
             }),
             _ => Ok(()),
         })
     }
 
-    fn deeper(
+    /// Calls `walk` one level deeper, or fails if `value` would exceed the nesting limit.
+    fn descend(
         &mut self,
         value: &mut Value,
         walk: impl FnOnce(&mut Self, &mut Value) -> Result<(), Unreadable>,
@@ -310,17 +368,20 @@ impl<'a> Stripper<'a> {
         if self.depth == self.limits.nesting && (value.is_object() || value.is_array()) {
             return Err(Unreadable::TooDeep { limit: self.limits.nesting });
         }
+
         self.depth += 1;
         walk(self, value)?;
         self.depth -= 1;
         Ok(())
     }
 
-    /// Models often send an object or a list as a string of JSON.
-    fn decode_once(&self, value: &mut Value) -> Result<(), Unreadable> {
+    /// Replaces a model's string with the object or list whose JSON the string contains. Models
+    /// often send objects and lists in that form. Only one layer of encoding is removed.
+    fn decode_json_string(&self, value: &mut Value) -> Result<(), Unreadable> {
         let Some(text) = value.as_str().filter(|_| self.origin == InputOrigin::Model) else {
             return Ok(());
         };
+
         match json::read(text.as_bytes(), self.limits) {
             Ok(decoded @ (Value::Object(_) | Value::Array(_))) => *value = decoded,
             Err(too_deep @ Unreadable::TooDeep { .. }) => return Err(too_deep),
@@ -329,64 +390,85 @@ impl<'a> Stripper<'a> {
         Ok(())
     }
 
-    /// Pairs cannot say "list": one is spelt with indexes, or with a key that may come only once.
-    fn make_list(&self, value: &mut Value) {
+    /// Converts a value from key-value pairs to a list.
+    ///
+    /// Pairs have no syntax for a list. A list arrives either as an object with indexes for keys,
+    /// or as a repeated key, which is a single value if the key was sent only once.
+    fn coerce_list(&self, value: &mut Value) {
         if self.origin == InputOrigin::Pairs && !value.is_array() {
             *value = coerce::indexed_items(value).unwrap_or_else(|| vec![value.take()]).into();
         }
     }
 
+    /// Coerces a value to a boolean, by the rules for the input's origin.
     fn boolean(&self, value: &Value) -> Option<Value> {
-        let switches = matches!(self.origin, InputOrigin::Json | InputOrigin::Pairs);
+        let accepts_switches = matches!(self.origin, InputOrigin::Json | InputOrigin::Pairs);
         match value {
-            // A form sends a hidden `0`, and after it a ticked box's `1`.
+            // For a ticked checkbox, an HTML form sends a hidden field's `0` and then the box's
+            // `1`, so the last value counts.
             Value::Array(sent) if self.origin == InputOrigin::Pairs => {
                 coerce::boolean(sent.last()?, true)
             }
-            _ => coerce::boolean(value, switches),
+            _ => coerce::boolean(value, accepts_switches),
         }
     }
 
-    fn number(&mut self, value: &Value, single_precision: bool, at: Trail<'_>) -> Option<Value> {
+    /// Coerces a value to a number, and records an error if it is too large for an `f32` field.
+    fn number(
+        &mut self,
+        value: &Value,
+        single_precision: bool,
+        path: ValuePath<'_>,
+    ) -> Option<Value> {
         let coerced = coerce::number(value);
         let float = coerced.as_ref().unwrap_or(value).as_f64()?;
         if single_precision && (float as f32).is_infinite() {
-            self.fault(at, "range", "enact-field-range");
+            self.add_error(path, "range", "enact-field-range");
         }
         coerced
     }
 
-    fn file(&mut self, value: &Value, at: Trail<'_>) -> Value {
-        let index = upload::index_in(value).filter(|index| *index < self.uploads);
+    /// Converts a file's placeholder to the file's index as a string, which is what `Upload`
+    /// deserializes from. Any other value is recorded as an error.
+    fn file(&mut self, value: &Value, path: ValuePath<'_>) -> Value {
+        let index = upload::placeholder_index(value).filter(|index| *index < self.upload_count);
         if index.is_none() {
-            self.fault(at, "file", "enact-field-file");
+            self.add_error(path, "file", "enact-field-file");
         }
         index.unwrap_or(usize::MAX).to_string().into()
     }
 
-    fn refuse_nul(&mut self, text: &str, at: Trail<'_>) {
+    /// Records an error if `text` contains a NUL character.
+    fn refuse_nul(&mut self, text: &str, path: ValuePath<'_>) {
         if text.contains('\0') {
-            self.fault(at, "nul", "enact-field-nul");
+            self.add_error(path, "nul", "enact-field-nul");
         }
     }
 
-    fn fault(&mut self, at: Trail<'_>, rule: &'static str, line: &'static str) {
-        if self.faults.len() < self.limits.violations {
-            self.faults.push(FieldError::new(at.steps(), rule, Sentence::built_in(line)));
+    /// Records an error, unless the limit on the number of errors has been reached.
+    fn add_error(&mut self, path: ValuePath<'_>, rule: &'static str, message_id: &'static str) {
+        if self.field_errors.len() < self.limits.violations {
+            self.field_errors.push(FieldError::new(
+                path.segments(),
+                rule,
+                Sentence::built_in(message_id),
+            ));
         }
     }
 }
 
+/// Returns whether `value` is a string that is empty or contains only whitespace.
 fn is_blank(value: &Value) -> bool {
     value.as_str().is_some_and(|text| text.trim_start().is_empty())
 }
 
+/// Returns whether `value` has the JSON type that `shape` expects, without any coercion.
 fn has_type_of(shape: &Shape, value: &Value) -> bool {
     match shape.kind {
         Kind::Boolean => value.is_boolean(),
         Kind::Integer => value.is_i64() || value.is_u64(),
         Kind::Number { .. } => value.is_number(),
-        Kind::Text { .. } | Kind::Word(_) => value.is_string(),
+        Kind::Text { .. } | Kind::Enum(_) => value.is_string(),
         Kind::List { .. } => value.is_array(),
         Kind::Object { .. } | Kind::File => value.is_object(),
         Kind::Any | Kind::Union(_) => true,

@@ -1,3 +1,9 @@
+//! [`Upload`], an input field that contains a file from a multipart form.
+//!
+//! A file's bytes never go into the JSON input. The input contains a placeholder with the file's
+//! index, and `Upload`'s `Deserialize` implementation uses that index to find the file in a
+//! thread-local list.
+
 use std::borrow::Cow;
 use std::cell::RefCell;
 use std::fmt;
@@ -10,14 +16,18 @@ use serde_json::{Value, json};
 
 use super::mark;
 
+/// The key of the object that represents a file in the JSON input.
 const PLACEHOLDER: &str = "$enact::upload";
 
 thread_local! {
-    /// The files of the input that this thread is deserialising.
-    static LENT: RefCell<Vec<Upload>> = const { RefCell::new(Vec::new()) };
+    /// The files of the input that this thread is deserializing.
+    static CURRENT_UPLOADS: RefCell<Vec<Upload>> = const { RefCell::new(Vec::new()) };
 }
 
-/// A file field. It arrives only in a multipart form, so models are never offered its action.
+/// An input field that contains an uploaded file.
+///
+/// A file can arrive only in a multipart form, so Enact never offers models an action that has an
+/// `Upload` field.
 ///
 /// ```
 /// /// Attach a file to the report.
@@ -25,7 +35,15 @@ thread_local! {
 /// struct Attach {
 ///     file: enact::Upload,
 /// }
+///
+/// // The schema describes the field as binary data.
+/// let schema = schemars::schema_for!(Attach).to_value();
+/// assert_eq!(schema["properties"]["file"]["format"], "binary");
+///
+/// // JSON cannot supply the file.
+/// assert!(serde_json::from_str::<Attach>(r#"{"file": "report.pdf"}"#).is_err());
 /// ```
+#[doc(alias = "file", alias = "multipart", alias = "attachment")]
 #[derive(Clone, PartialEq, Eq)]
 pub struct Upload {
     name: String,
@@ -34,54 +52,60 @@ pub struct Upload {
 }
 
 impl Upload {
+    /// Creates an upload, and removes directories and control characters from its name. A name that
+    /// is then empty or has only dots becomes `file`.
     pub(crate) fn new(name: &str, content_type: Option<String>, bytes: Bytes) -> Self {
         let name = name.rsplit(['/', '\\']).next().unwrap_or(name).replace(char::is_control, "");
         let name = if name.trim_matches('.').is_empty() { "file".to_owned() } else { name };
         Self { name, content_type, bytes }
     }
 
-    /// The name that the sender gave, without directories or control characters.
+    /// Returns the file name that the sender gave, without directories or control characters.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// The media type that the sender claims.
+    /// Returns the media type that the sender gave. Enact does not check it against the content.
     pub fn content_type(&self) -> Option<&str> {
         self.content_type.as_deref()
     }
 
-    /// The file's content.
+    /// Returns the file's content.
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }
 }
 
-/// What stands in an input for its file number `index`.
+/// Returns the JSON value that represents the input's file number `index`.
 pub(crate) fn placeholder(index: usize) -> Value {
     json!({ PLACEHOLDER: index })
 }
 
-pub(super) fn index_in(value: &Value) -> Option<usize> {
+/// Returns the file's index, if `value` is a [`placeholder`].
+pub(super) fn placeholder_index(value: &Value) -> Option<usize> {
     value.get(PLACEHOLDER)?.as_u64()?.try_into().ok()
 }
 
-/// Runs `deserialize` where [`Upload`]'s `Deserialize` can reach `uploads`.
-pub(super) fn lend<T>(uploads: Vec<Upload>, deserialize: impl FnOnce() -> T) -> T {
-    struct TakeBack;
-    impl Drop for TakeBack {
+/// Calls `deserialize` while `uploads` is available to [`Upload`]'s `Deserialize` implementation.
+pub(super) fn deserialize_with<T>(uploads: Vec<Upload>, deserialize: impl FnOnce() -> T) -> T {
+    /// Clears the thread's list of files, even if `deserialize` panics.
+    struct ClearOnDrop;
+    impl Drop for ClearOnDrop {
         fn drop(&mut self) {
-            LENT.take();
+            CURRENT_UPLOADS.take();
         }
     }
-    LENT.set(uploads);
-    let _even_on_panic = TakeBack;
+
+    CURRENT_UPLOADS.set(uploads);
+    let _guard = ClearOnDrop;
     deserialize()
 }
 
 impl<'de> Deserialize<'de> for Upload {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let index = String::deserialize(deserializer)?.parse::<usize>().ok();
-        let upload = index.and_then(|index| LENT.with_borrow(|lent| lent.get(index).cloned()));
+        let upload = index
+            .and_then(|index| CURRENT_UPLOADS.with_borrow(|uploads| uploads.get(index).cloned()));
         upload.ok_or_else(|| D::Error::custom("a file arrives only in a multipart form"))
     }
 }

@@ -1,4 +1,4 @@
-//! A dataset as the Read that it is.
+//! Implements `Action` for a dataset's query type, which makes each dataset a Read action.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -28,9 +28,14 @@ use crate::features::table;
 use crate::features::table::data::TableData;
 use crate::schema::output::OutputSchema;
 
-/// The table that answers a [`Question`]. It serialises to the JSON that every surface gets.
+/// The result of a query to a dataset.
+///
+/// It serializes to the JSON of a [table], which is what every surface gets. The
+/// [module documentation](crate::dataset) shows how to read its rows.
+#[doc(alias = "QueryResult")]
 pub struct Answer<A, D> {
     data: TableData,
+    /// The days that the query covered, with relative dates resolved.
     period: Period,
     dataset: PhantomData<fn() -> (A, D)>,
 }
@@ -42,24 +47,29 @@ impl<A: App, D: Dataset<A>> Action<A> for Question<A, D> {
     fn declare(action: Declare<A, Self>) -> Declare<A, Self> {
         let name = short_name::<D>();
         let name = name.strip_suffix("Dataset").unwrap_or(name).to_kebab_case();
-        // Its messages hold declared names and dates, and nothing from a row.
+
+        // A dataset's validation messages contain only declared names and dates, and nothing from a
+        // row, so models may read them.
         let mut action = D::declare(action.name(name).share_validation_messages());
         action.hooks.concurrency_limit = Some(concurrency_limit());
 
-        let (declared, outline) = (&mut action.declaration, D::outline());
-        declared.is_analytical = true;
-        declared.errors_only_disable = true;
-        // The query has a time limit of its own. That limit must be reached first, because it gives the
-        // caller advice where the call's limit gives a failure.
-        declared.extra_time = Some(|limits| limits.dataset_time);
+        let declaration = &mut action.declaration;
+        let outline = D::outline();
+        declaration.is_analytical = true;
+        declaration.errors_only_disable = true;
+        // The SQL query has its own time limit, which must be reached before the call's. The
+        // query's limit gives the caller advice, whereas the call's limit gives a failure.
+        declaration.extra_time = Some(|limits| limits.dataset_time);
 
         let config_errors = validation::config_errors(&outline).into_iter();
-        declared.findings.extend(config_errors.map(|text| (Severity::DisablesAction, text)));
-        let warning = match declared.account_level {
-            true => validation::without_a_tenant(&outline),
-            false => validation::over_all_tenants(&outline),
+        declaration.findings.extend(config_errors.map(|text| (Severity::DisablesAction, text)));
+
+        let warning = match declaration.account_level {
+            true => validation::account_level_warning(&outline),
+            false => validation::all_tenants_warning(&outline),
         };
-        declared.findings.extend(warning.map(|text| (Severity::Warning, text)));
+        declaration.findings.extend(warning.map(|text| (Severity::Warning, text)));
+
         action
     }
 
@@ -76,16 +86,18 @@ impl<A: App, D: Dataset<A>> Action<A> for Question<A, D> {
     }
 
     async fn rules(&self, cx: &Cx<A>) -> Result<Vec<Rule>> {
-        ResolvedQuery::new(&D::outline(), &self.asked, cx).map(|_| Vec::new())
+        ResolvedQuery::new(&D::outline(), &self.input, cx).map(|_| Vec::new())
     }
 
     async fn handle(self, cx: &Cx<A>) -> Result<Answer<A, D>> {
         let outline = D::outline();
-        let resolved = ResolvedQuery::new(&outline, &self.asked, cx)?;
+        let resolved = ResolvedQuery::new(&outline, &self.input, cx)?;
         let formulas = Formulas::of(&resolved, &outline)?;
         let query = select::of(&resolved, &formulas, &outline, cx)?;
+
         let rows = cx.db().rows_within(&query, cx.limits().dataset_time).await?;
         let rows = rows.ok_or_else(|| cx.localizer().refusal("dataset-timeout"))?;
+
         let data = answer::of::<A::Db>(&resolved, &formulas, &rows, cx.localizer())?;
         Ok(Answer { data, period: resolved.period, dataset: PhantomData })
     }

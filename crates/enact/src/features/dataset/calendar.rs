@@ -1,8 +1,9 @@
-//! Days, and the weeks, months, quarters and years that they make. No zone comes into it.
+//! Date arithmetic on days, weeks, months, quarters and years. Nothing here depends on a time zone.
 
 use chrono::{Datelike, Months, NaiveDate, TimeDelta};
 use serde::{Deserialize, Serialize};
 
+/// The unit of time by which a query's period is split into buckets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Grain {
@@ -13,13 +14,14 @@ pub(super) enum Grain {
     Year,
 }
 
-/// The days from `first` to `last`, both included.
+/// The days from `first` to `last`, including both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Period {
     pub(super) first: NaiveDate,
     pub(super) last: NaiveDate,
 }
 
+/// The length of one unit of a [`Grain`].
 enum Length {
     Days(i64),
     Months(i64),
@@ -39,7 +41,8 @@ impl Grain {
         }
     }
 
-    /// The number of the unit that `day` is in. Units count from 1 January of the year 1, a Monday.
+    /// Returns the number of the unit that contains `day`. Units are numbered from 0, starting on 1
+    /// January of the year 1, which was a Monday.
     pub(super) fn number(self, day: NaiveDate) -> i64 {
         match self.length() {
             Length::Days(days) => (i64::from(day.num_days_from_ce()) - 1).div_euclid(days),
@@ -49,12 +52,13 @@ impl Grain {
         }
     }
 
-    /// The first day of the unit with this number.
+    /// Returns the first day of the unit with this [number](Self::number).
     pub(super) fn start(self, number: i64) -> Option<NaiveDate> {
         self.shift(NaiveDate::from_ymd_opt(1, 1, 1)?, number)
     }
 
-    /// The same day so many units later, or the month's last if it is too short for that.
+    /// Moves `day` by a number of units, which may be negative. If the resulting month is too short
+    /// to have the same day, it returns that month's last day.
     fn shift(self, day: NaiveDate, units: i64) -> Option<NaiveDate> {
         match self.length() {
             Length::Days(days) => {
@@ -84,63 +88,76 @@ impl Grain {
 }
 
 impl Period {
-    /// How many units it touches.
+    /// Returns the number of units that the period overlaps, even partly.
     pub(super) fn count(self, grain: Grain) -> i64 {
         grain.number(self.last) - grain.number(self.first) + 1
     }
 
-    /// The period to compare it with.
+    /// Returns the earlier period with which a query compares this period.
+    ///
+    /// Both ends move back by as many units as the period overlaps. Without a grain, the unit is a
+    /// month if the period consists of whole months, and otherwise a day.
     pub(super) fn previous(self, grain: Option<Grain>) -> Option<Self> {
-        let ends_a_month = self.last.succ_opt()?.day() == 1;
-        let whole_months = self.first.day() == 1 && ends_a_month;
+        let ends_month = self.last.succ_opt()?.day() == 1;
+        let whole_months = self.first.day() == 1 && ends_month;
         let unit = grain.unwrap_or(if whole_months { Grain::Month } else { Grain::Day });
-        let back = |day| unit.shift(day, -self.count(unit));
+
+        let shift_back = |day| unit.shift(day, -self.count(unit));
         let last = match unit.length() {
-            // The month before one that ends on the 30th may end on the 31st.
-            Length::Months(_) if ends_a_month => back(self.last.succ_opt()?)?.pred_opt()?,
-            _ => back(self.last)?,
+            // A period that ends on the last day of a month must still do so after moving back, for
+            // example from 30 April to 31 March.
+            Length::Months(_) if ends_month => shift_back(self.last.succ_opt()?)?.pred_opt()?,
+            _ => shift_back(self.last)?,
         };
-        Some(Self { first: back(self.first)?, last })
+
+        Some(Self { first: shift_back(self.first)?, last })
     }
 
-    /// Its part of each unit that it touches. Without a grain, that is all of it.
+    /// Splits the period into one bucket for each unit that it overlaps. The first and last buckets
+    /// may be partial units. Without a grain, the whole period is one bucket.
     pub(super) fn buckets(self, grain: Option<Grain>) -> Option<Vec<Self>> {
         let Some(grain) = grain else { return Some(vec![self]) };
-        let part = |number| {
+
+        let bucket = |number| {
             let (first, last) = (grain.start(number)?, grain.start(number + 1)?.pred_opt()?);
             Some(Self { first: first.max(self.first), last: last.min(self.last) })
         };
-        (grain.number(self.first)..=grain.number(self.last)).map(part).collect()
+        (grain.number(self.first)..=grain.number(self.last)).map(bucket).collect()
     }
 }
 
-/// Why text is not a bound of a period.
-pub(super) enum BadDay {
+/// The reason why a query's `since` or `until` is invalid.
+pub(super) enum DateError {
+    /// The text is not in any of the accepted formats.
     Unreadable,
+    /// The date is not in the years 1900 to 2999.
     OutOfRange,
 }
 
-/// A date, or `today`.
-pub(super) fn day(text: &str, today: NaiveDate) -> Result<NaiveDate, BadDay> {
+/// Parses a date, or the word `today`.
+pub(super) fn parse_day(text: &str, today: NaiveDate) -> Result<NaiveDate, DateError> {
     match text.trim() {
         word if word.eq_ignore_ascii_case("today") => Ok(today),
-        date => within_range(Some(date.parse().map_err(|_| BadDay::Unreadable)?)),
+        date => within_range(Some(date.parse().map_err(|_| DateError::Unreadable)?)),
     }
 }
 
-/// A [`day`], or the start of the last so many units, such as `-6m`.
-pub(super) fn first_day(text: &str, today: NaiveDate) -> Result<NaiveDate, BadDay> {
+/// Parses a query's `since`. It accepts what [`parse_day`] accepts, and also a relative date such
+/// as `-6m`, which is the start of the last six months including the current month.
+pub(super) fn parse_since(text: &str, today: NaiveDate) -> Result<NaiveDate, DateError> {
     let relative = text.trim().trim_start_matches(['-', '−', '–']).to_ascii_lowercase();
-    let counted = Grain::ALL.into_iter().find_map(|grain| {
+    let unit_count = Grain::ALL.into_iter().find_map(|grain| {
         let count: u32 = relative.strip_suffix(&grain.name()[..1])?.trim().parse().ok()?;
         (count > 0 && !relative.starts_with('+')).then_some((grain, i64::from(count)))
     });
-    match counted {
+
+    match unit_count {
         Some((grain, count)) => within_range(grain.start(grain.number(today) - count + 1)),
-        None => day(text, today),
+        None => parse_day(text, today),
     }
 }
 
-fn within_range(day: Option<NaiveDate>) -> Result<NaiveDate, BadDay> {
-    day.filter(|day| (1900..=2999).contains(&day.year())).ok_or(BadDay::OutOfRange)
+/// Checks that a date exists and is in the years 1900 to 2999.
+fn within_range(day: Option<NaiveDate>) -> Result<NaiveDate, DateError> {
+    day.filter(|day| (1900..=2999).contains(&day.year())).ok_or(DateError::OutOfRange)
 }

@@ -1,31 +1,54 @@
+//! Dimensions, which are the columns by which a dataset's rows can be grouped and filtered.
+
 use crate::base::text::key_pattern::as_a_label;
 use crate::base::translations::sentence::Sentence;
 use crate::db::source::Source;
 use crate::features::table::column::{Column, Kind};
 
-/// Something that a dataset's rows can be grouped and filtered by.
+/// A column by which a caller can group and filter a dataset's rows.
 ///
-/// Each constructor takes the name that questions use, and then the column. A dataset has one
-/// time, which is an [`instant`](Self::instant) or a [`date`](Self::date).
+/// ```
+/// use enact::Source;
+/// use enact::dataset::Dimension;
+///
+/// let created = Dimension::instant("created", "created_at");
+/// let status = Dimension::choice("status", "status", ["todo", "doing", "done"]);
+///
+/// // The name of the project that the row's `project_id` points at.
+/// let projects = Source::per_tenant("projects", "team_id");
+/// let project = Dimension::text("project", "name").through("project_id", projects);
+/// ```
+///
+/// Each constructor takes the name that queries use, and then the name of the SQL column. A dataset
+/// must have exactly one time dimension, which is an [`instant`](Self::instant) or a
+/// [`date`](Self::date).
+#[doc(alias = "group_by")]
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Dimension {
+    /// The name that queries use.
     pub(super) name: &'static str,
+    /// The name of the SQL column.
     pub(super) column: &'static str,
-    pub(super) holds: Holds,
+    pub(super) value_type: DimensionType,
+    /// The related table that has the column, if the column is not in the dataset's own table.
     pub(super) relation: Option<Relation>,
-    pub(super) shown: Column,
+    /// The dimension's column in the result.
+    pub(super) result_column: Column,
 }
 
+/// The type of the values in a dimension's column.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Holds {
+pub(super) enum DimensionType {
     Instants,
     Dates,
     Text,
+    /// Text with these possible values.
     Choices(Vec<String>),
     Booleans,
 }
 
+/// A related table, and the column of the dataset's table that points at its rows.
 #[derive(Clone, Debug)]
 pub(super) struct Relation {
     pub(super) foreign_key: &'static str,
@@ -33,77 +56,94 @@ pub(super) struct Relation {
 }
 
 impl Dimension {
-    /// The time, as moments in UTC. Each falls on the day that it was in the dataset's
-    /// [zone](super::Outline::zone).
+    /// Creates a time dimension from a column of timestamps in UTC. Each row counts towards the day
+    /// on which its timestamp falls in the dataset's [time zone](super::Outline::zone).
     ///
-    /// On SQLite the column holds text: RFC 3339 in UTC, or `YYYY-MM-DD HH:MM:SS`.
+    /// On SQLite, the column must contain text in UTC, either in RFC 3339 format or as
+    /// `YYYY-MM-DD HH:MM:SS`.
+    #[doc(alias = "timestamp", alias = "datetime")]
     pub fn instant(name: &'static str, column: &'static str) -> Self {
-        Self::new(name, column, Holds::Instants, Kind::Date)
+        Self::new(name, column, DimensionType::Instants, Kind::Date)
     }
 
-    /// The time, as plain dates, which no zone shifts.
+    /// Creates a time dimension from a column of plain dates. The dataset's time zone does not
+    /// shift these dates.
     pub fn date(name: &'static str, column: &'static str) -> Self {
-        Self::new(name, column, Holds::Dates, Kind::Date)
+        Self::new(name, column, DimensionType::Dates, Kind::Date)
     }
 
-    /// Any text. Two values are one group only if they are the same byte for byte.
+    /// Creates a dimension from a column of text. Two values are in the same group only if their
+    /// bytes are identical.
     pub fn text(name: &'static str, column: &'static str) -> Self {
-        Self::new(name, column, Holds::Text, Kind::Text)
+        Self::new(name, column, DimensionType::Text, Kind::Text)
     }
 
-    /// Text with known values, as they are stored. Models are told them, and a filter takes no other.
+    /// Creates a dimension from a column of text with a known set of values.
+    ///
+    /// Give the `values` as they are stored. Enact lists them for models, and rejects a filter on
+    /// any other value.
+    #[doc(alias = "enum")]
     pub fn choice(
         name: &'static str,
         column: &'static str,
         values: impl IntoIterator<Item = impl Into<String>>,
     ) -> Self {
         let values = values.into_iter().map(Into::into).collect();
-        Self::new(name, column, Holds::Choices(values), Kind::Text)
+        Self::new(name, column, DimensionType::Choices(values), Kind::Text)
     }
 
-    /// True or false.
+    /// Creates a dimension from a column of `true` or `false` values.
     pub fn boolean(name: &'static str, column: &'static str) -> Self {
-        Self::new(name, column, Holds::Booleans, Kind::Boolean)
+        Self::new(name, column, DimensionType::Booleans, Kind::Boolean)
     }
 
-    /// Reads the column from the row of `source` whose primary key is in `foreign_key`.
+    /// Reads the dimension's column from a related table. Enact uses the row of `source` whose
+    /// primary key equals the dataset's `foreign_key` column.
     ///
-    /// A row outside that source's scope, such as another tenant's, reads as null.
+    /// If that row is outside the scope of `source`, for example because it belongs to another
+    /// tenant, the dimension's value is null.
+    #[doc(alias = "join", alias = "relation")]
     pub fn through(self, foreign_key: &'static str, source: Source) -> Self {
         Self { relation: Some(Relation { foreign_key, source }), ..self }
     }
 
-    /// Like [`through`](Self::through), whichever tenant that row belongs to. The rest of its scope
-    /// still applies.
+    /// Reads the dimension's column from a related table, like [`through`](Self::through),
+    /// whichever tenant the related row belongs to. The other conditions of `source` still apply.
     pub fn through_shared(self, foreign_key: &'static str, source: Source) -> Self {
         self.through(foreign_key, source.across_tenants())
     }
 
-    /// The heading of its column. By default it is the name, as words.
+    /// Sets the heading of the dimension's column in the result. The default is the dimension's
+    /// name, written as words.
     pub fn label(mut self, label: impl Into<Sentence>) -> Self {
-        self.shown.label = label.into();
+        self.result_column.label = label.into();
         self
     }
 
-    /// Explains it to people and models.
+    /// Sets the text that explains the dimension to users and models.
     pub fn description(self, description: impl Into<Sentence>) -> Self {
-        Self { shown: self.shown.description(description), ..self }
+        Self { result_column: self.result_column.description(description), ..self }
     }
 
-    pub(super) fn is_the_time(&self) -> bool {
-        matches!(self.holds, Holds::Instants | Holds::Dates)
+    pub(super) fn is_time(&self) -> bool {
+        matches!(self.value_type, DimensionType::Instants | DimensionType::Dates)
     }
 
     pub(super) fn is_text(&self) -> bool {
-        matches!(self.holds, Holds::Text | Holds::Choices(_))
+        matches!(self.value_type, DimensionType::Text | DimensionType::Choices(_))
     }
 
-    fn new(name: &'static str, column: &'static str, holds: Holds, kind: Kind) -> Self {
-        Self { name, column, holds, relation: None, shown: column_called(name, kind) }
+    fn new(
+        name: &'static str,
+        column: &'static str,
+        value_type: DimensionType,
+        kind: Kind,
+    ) -> Self {
+        Self { name, column, value_type, relation: None, result_column: default_column(name, kind) }
     }
 }
 
-/// A column whose label is its name, as words.
-pub(super) fn column_called(name: &'static str, kind: Kind) -> Column {
+/// Returns a result column whose key is `name`, and whose label is that name written as words.
+pub(super) fn default_column(name: &'static str, kind: Kind) -> Column {
     Column::new(name, as_a_label(name).into(), kind)
 }

@@ -15,32 +15,37 @@ use crate::core::pipeline::ConcurrencyLimit;
 use crate::db::database::Database;
 use crate::db::engine::Engine;
 
-/// How many of one tenant's queries run at once on a node.
+/// The number of queries that one tenant may run at once on a node.
 const QUERIES_PER_TENANT: u32 = 2;
 
+/// Adds the extension that creates the datasets' concurrency limit at start-up.
 pub(crate) fn install<A: App>(builder: &mut Builder<A>) {
     builder.extensions.install(DatasetsExtension);
 }
 
 impl<A: App> Builder<A> {
-    /// Adds a dataset, as the Read that answers questions about it.
+    /// Adds the dataset `D` to the app, as a Read action whose input is a query to the dataset.
     pub fn dataset<D: Dataset<A>>(self) -> Self {
         self.add::<Question<A, D>>()
     }
 }
 
 impl<E: Engine> Database<E> {
-    /// Gives datasets a pool of their own, so that slow questions cannot take the connections that
-    /// other calls need. It serves them as [`reads_from`](Self::reads_from) serves Reads.
+    /// Gives datasets a separate connection pool, so that slow queries cannot take the connections
+    /// that other calls need.
+    ///
+    /// Enact uses this pool for datasets in the same way as it uses the pool from
+    /// [`reads_from`](Self::reads_from) for other Read actions.
     #[must_use]
     pub fn datasets_from(self, pool: Pool<E>) -> Self {
         self.with_analytics_pool(pool)
     }
 }
 
+/// The extension that creates [`RunningQueries`] at start-up.
 struct DatasetsExtension;
 
-/// The permits for running queries. They keep slow queries from taking every connection.
+/// The permits for running dataset queries, which keep slow queries from taking every connection.
 struct RunningQueries(FairSemaphore);
 
 impl<A: App> Extension<A> for DatasetsExtension {
@@ -56,7 +61,7 @@ impl<A: App> Extension<A> for DatasetsExtension {
     }
 }
 
-/// The limit that all of an app's datasets share.
+/// Returns the concurrency limit that all of an app's datasets share.
 pub(super) fn concurrency_limit<A: App>() -> ConcurrencyLimit<A> {
     ConcurrencyLimit {
         semaphore: |runtime| &runtime.state.require::<RunningQueries>().0,

@@ -1,87 +1,108 @@
-//! Each measure as a fraction of whole numbers that the database works out.
+//! Expresses each measure as a fraction of integers that the database computes.
 //!
-//! Engines round a mean or a quotient each in their own way, but agree on counts and on sums of
-//! whole numbers. So only those are fetched, and the dividing is done here.
+//! Databases round a mean or a quotient in different ways, but they agree on counts and on sums of
+//! integers. Enact therefore fetches only those integers, which are called parts, and does the
+//! division in Rust.
 
 use sea_query::Expr;
 
-use super::measure::{Aggregate, Aspect, Measure, Method};
+use super::measure::{Aggregate, Calculation, Measure, MeasureVariant};
 use super::outline::Outline;
-use super::resolved_query::{ResolvedQuery, changed};
+use super::resolved_query::{ResolvedQuery, definition_changed};
 use crate::base::error::{Error, Result};
 use crate::core::app::App;
 use crate::features::table::cell::Cell;
 use crate::features::table::column::Kind;
 
+/// The parts that a query needs from the database, and the formulas that compute its measures from
+/// them.
 pub(super) struct Formulas {
     pub(super) parts: Vec<Part>,
-    /// One for each of the question's measures.
+    /// One formula for each of the query's measures, in the same order.
     pub(super) formulas: Vec<Formula>,
-    /// The part whose total tells which series are the smallest.
+    /// The index of the part whose total gives the size of a series. If the result is truncated,
+    /// the smallest series are dropped.
     pub(super) size: usize,
 }
 
-/// A whole number for each group of rows.
+/// An aggregate that the database computes for each group of rows, and whose value is an integer.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Part {
     pub(super) aggregate: Aggregate,
     pub(super) conditions: Vec<Expr>,
-    /// The column is rounded to so many places, and the part counts in units of the last.
+    /// The number of decimal places to which the column is rounded. The part counts in units of the
+    /// last place, so with two places, 1.25 counts as 125.
     pub(super) places: u8,
 }
 
-/// The product of the parts `over`, divided by that of the parts `under`, times ten to the `power`.
+/// The formula for a measure: the product of the `numerator` parts, divided by the product of the
+/// `denominator` parts, times ten to the `power`. Each part is given by its index.
 #[derive(Clone, Debug)]
 pub(super) struct Formula {
-    pub(super) over: Vec<usize>,
-    pub(super) under: Vec<usize>,
+    pub(super) numerator: Vec<usize>,
+    pub(super) denominator: Vec<usize>,
     power: i32,
 }
 
-/// An exact number, whose divisor is positive.
+/// An exact number, as a numerator and a positive denominator.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Fraction(i128, i128);
 
 impl Formulas {
+    /// Returns the parts and formulas for a query's measures.
     pub(super) fn of<A: App>(resolved: &ResolvedQuery<'_>, outline: &Outline<A>) -> Result<Self> {
-        let mut all = Self { parts: Vec::new(), formulas: Vec::new(), size: 0 };
+        let mut formulas = Self { parts: Vec::new(), formulas: Vec::new(), size: 0 };
         for measure in &resolved.measures {
-            let formula = match measure.method {
-                Method::Ratio(dividend, divisor) => {
-                    let mut of =
-                        |name| all.plain(outline.measure_called(name).ok_or_else(changed)?);
-                    of(dividend)?.divided_by(of(divisor)?)
+            let formula = match measure.calculation {
+                Calculation::Ratio(dividend, divisor) => {
+                    let mut formula_of = |name| {
+                        formulas
+                            .add_measure(outline.find_measure(name).ok_or_else(definition_changed)?)
+                    };
+                    formula_of(dividend)?.divided_by(formula_of(divisor)?)
                 }
-                _ => all.plain(measure)?,
+                _ => formulas.add_measure(measure)?,
             };
-            all.formulas.push(formula);
+            formulas.formulas.push(formula);
         }
-        let first = resolved.measures.first().map(|measure| measure.method);
-        let adds_up = matches!(first, Some(Method::One(Aggregate::Rows | Aggregate::Sum(_))));
+
+        // A series is as large as its first measure, if that measure is a count or a sum. Otherwise
+        // its size is its number of rows.
+        let first = resolved.measures.first().map(|measure| measure.calculation);
+        let adds_up =
+            matches!(first, Some(Calculation::Aggregate(Aggregate::Rows | Aggregate::Sum(_))));
         if !adds_up && resolved.grain.is_some() && !resolved.by.is_empty() {
-            all.size =
-                all.part(Part { aggregate: Aggregate::Rows, conditions: Vec::new(), places: 0 });
+            formulas.size = formulas.add_part(Part {
+                aggregate: Aggregate::Rows,
+                conditions: Vec::new(),
+                places: 0,
+            });
         }
-        Ok(all)
+
+        Ok(formulas)
     }
 
-    fn plain(&mut self, measure: &Measure) -> Result<Formula> {
+    /// Adds the parts of a measure that is not a ratio, and returns the measure's formula.
+    fn add_measure(&mut self, measure: &Measure) -> Result<Formula> {
         let mut part = |aggregate, places| {
-            vec![self.part(Part { aggregate, conditions: measure.conditions.clone(), places })]
+            vec![self.add_part(Part { aggregate, conditions: measure.conditions.clone(), places })]
         };
+
         let places = if measure.in_minor_units { 0 } else { measure.places() };
-        let (over, under) = match measure.method {
-            Method::One(aggregate) => (part(aggregate, places), Vec::new()),
-            Method::Average(column) => {
+        let (numerator, denominator) = match measure.calculation {
+            Calculation::Aggregate(aggregate) => (part(aggregate, places), Vec::new()),
+            Calculation::Average(column) => {
                 (part(Aggregate::Sum(column), places), part(Aggregate::Values(column), 0))
             }
-            Method::Ratio(..) => return Err(changed()),
+            Calculation::Ratio(..) => return Err(definition_changed()),
         };
-        Ok(Formula { over, under, power: -i32::from(measure.places()) })
+
+        Ok(Formula { numerator, denominator, power: -i32::from(measure.places()) })
     }
 
-    /// The part's place. Measures that need the same one share it.
-    fn part(&mut self, part: Part) -> usize {
+    /// Adds a part unless an equal part exists, and returns the part's index. Measures that need
+    /// the same part therefore share it.
+    fn add_part(&mut self, part: Part) -> usize {
         self.parts.iter().position(|known| *known == part).unwrap_or_else(|| {
             self.parts.push(part);
             self.parts.len() - 1
@@ -90,23 +111,26 @@ impl Formulas {
 }
 
 impl Part {
-    /// Its value for no rows.
+    /// Returns the part's value for a group with no rows: null for a minimum or a maximum, and
+    /// otherwise 0.
     pub(super) fn when_empty(&self) -> Option<i128> {
         (!matches!(self.aggregate, Aggregate::Min(_) | Aggregate::Max(_))).then_some(0)
     }
 }
 
 impl Formula {
-    /// `parts` are those of the current period, and then any of the previous one.
+    /// Computes one variant of the measure from the parts of the current and the previous period.
+    /// It returns `None` if the value is null.
     pub(super) fn value(
         &self,
-        aspect: Aspect,
+        variant: MeasureVariant,
         [current, previous]: [&[Option<i128>]; 2],
     ) -> Result<Option<Fraction>> {
-        match aspect {
-            Aspect::Current => self.of(current),
-            Aspect::Previous => self.of(previous),
-            Aspect::Change => match (self.of(current)?, self.of(previous)?) {
+        match variant {
+            MeasureVariant::Current => self.evaluate(current),
+            MeasureVariant::Previous => self.evaluate(previous),
+            // The change from c/d to a/b is (a/b - c/d) / |c/d|.
+            MeasureVariant::Change => match (self.evaluate(current)?, self.evaluate(previous)?) {
                 (Some(Fraction(a, b)), Some(Fraction(c, d))) => {
                     let difference = product([a, d])?.checked_sub(product([c, b])?);
                     Fraction::new(difference.ok_or_else(too_large)?, product([c, c.signum(), b])?)
@@ -116,54 +140,76 @@ impl Formula {
         }
     }
 
-    fn of(&self, parts: &[Option<i128>]) -> Result<Option<Fraction>> {
-        let side = |places: &[usize], power: i32| {
-            let factors = places.iter().map(|place| *parts.get(*place)?);
+    /// Computes the formula from the parts of one period. It returns `None` if a part is null or
+    /// the denominator is 0.
+    fn evaluate(&self, parts: &[Option<i128>]) -> Result<Option<Fraction>> {
+        let side = |indexes: &[usize], power: i32| {
+            let factors = indexes.iter().map(|index| *parts.get(*index)?);
             let factors: Option<Vec<_>> =
                 factors.chain([10_i128.checked_pow(power.max(0).unsigned_abs())]).collect();
             factors.map(product).transpose()
         };
-        match (side(&self.over, self.power)?, side(&self.under, -self.power)?) {
-            (Some(over), Some(under)) => Fraction::new(over, under),
+
+        match (side(&self.numerator, self.power)?, side(&self.denominator, -self.power)?) {
+            (Some(numerator), Some(denominator)) => Fraction::new(numerator, denominator),
             _ => Ok(None),
         }
     }
 
+    /// Returns the formula for this formula divided by `divisor`.
     fn divided_by(self, divisor: Self) -> Self {
         Self {
-            over: [self.over, divisor.under].concat(),
-            under: [self.under, divisor.over].concat(),
+            numerator: [self.numerator, divisor.denominator].concat(),
+            denominator: [self.denominator, divisor.numerator].concat(),
             power: self.power - divisor.power,
         }
     }
 }
 
 impl Fraction {
-    fn new(over: i128, under: i128) -> Result<Option<Self>> {
-        let sign = under.signum();
-        Ok((under != 0).then_some(Self(product([over, sign])?, product([under, sign])?)))
+    /// Creates a fraction, or returns `None` if the denominator is 0.
+    fn new(numerator: i128, denominator: i128) -> Result<Option<Self>> {
+        let sign = denominator.signum();
+        Ok((denominator != 0)
+            .then_some(Self(product([numerator, sign])?, product([denominator, sign])?)))
     }
 
-    /// The nearest float. Equal fractions give the same one.
-    pub(super) fn float(self) -> f64 {
+    /// Converts the fraction to the nearest float. The fraction is reduced first, so that equal
+    /// fractions give the same float.
+    pub(super) fn to_f64(self) -> f64 {
         let (mut a, mut b) = (self.0.unsigned_abs(), self.1.unsigned_abs());
         while b != 0 {
             (a, b) = (b, a % b);
         }
-        // It divides the divisor, and so fits.
+
+        // The greatest common divisor divides the denominator, so it fits in an `i128`.
         let common = a as i128;
         (self.0 / common) as f64 / (self.1 / common) as f64
     }
 
-    /// Money and whatever is not a quotient are written to their places, digit for digit.
-    pub(super) fn cell(self, measure: &Measure, aspect: Aspect, kind: Kind) -> Result<Cell> {
-        let is_a_quotient = aspect == Aspect::Change || !matches!(measure.method, Method::One(_));
-        if is_a_quotient && kind != Kind::Money {
-            return Ok(Cell::Number(self.float().to_string()));
+    /// Formats the value as a table cell.
+    ///
+    /// A quotient that is not money is written as a float. Every other value is written exactly,
+    /// with the measure's number of decimal places.
+    pub(super) fn to_cell(
+        self,
+        measure: &Measure,
+        variant: MeasureVariant,
+        kind: Kind,
+    ) -> Result<Cell> {
+        let is_quotient = variant == MeasureVariant::Change
+            || !matches!(measure.calculation, Calculation::Aggregate(_));
+        if is_quotient && kind != Kind::Money {
+            return Ok(Cell::Number(self.to_f64().to_string()));
         }
-        let (places, unit) = (usize::from(measure.places()), 10_i128.pow(measure.places().into()));
+
+        let places = usize::from(measure.places());
+        let unit = 10_i128.pow(measure.places().into());
+
+        // Counting in halves of the last place rounds a half away from zero.
         let halves = product([self.0, self.0.signum(), unit, 2])? / self.1;
         let units = halves / 2 + halves % 2;
+
         let sign = if self.0 < 0 && units > 0 { "-" } else { "" };
         Ok(Cell::Number(match places {
             0 => format!("{sign}{units}"),
@@ -172,10 +218,12 @@ impl Fraction {
     }
 }
 
+/// Multiplies integers, and fails if the result overflows.
 fn product(factors: impl IntoIterator<Item = i128>) -> Result<i128> {
     factors.into_iter().try_fold(1, i128::checked_mul).ok_or_else(too_large)
 }
 
+/// Returns the error for a value that is too large to compute exactly.
 pub(super) fn too_large() -> Error {
     Error::other("a dataset's figure is too large to be exact")
 }

@@ -1,22 +1,25 @@
-//! Datasets: a caller picks measures and dimensions by name, and Enact writes the SQL.
+//! Datasets, which let a caller run reports by choosing measures and dimensions by name. Enact
+//! writes the SQL.
 //!
 //! ```
-//! # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
+//! # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
 //! use enact::dataset::{Dataset, Dimension, Measure, Outline, Question};
-//! use enact::prelude::*;
+//! use enact::{Caller, prelude::*};
+//! use serde_json::json;
 //!
-//! struct NoteStats;
+//! struct OrderStats;
 //!
-//! impl Dataset<Notes> for NoteStats {
+//! impl Dataset<Notes> for OrderStats {
 //!     fn outline() -> Outline<Notes> {
-//!         Outline::new("How many notes were written, and how long they are.", Source::shared("notes"))
-//!             .dimension(Dimension::instant("written", "created_at"))
-//!             .dimension(Dimension::text("author", "name").through("author_id", Source::shared("users")))
-//!             .measure(Measure::count("notes"))
-//!             .measure(Measure::avg("length", "characters"))
+//!         Outline::new("The orders that customers have placed.", Source::shared("orders"))
+//!             .dimension(Dimension::date("placed", "placed_on"))
+//!             .measure(Measure::count("orders"))
+//!             .measure(Measure::sum("items", "quantity"))
 //!     }
 //!
-//!     fn declare(action: Declare<Notes, Question<Notes, Self>>) -> Declare<Notes, Question<Notes, Self>> {
+//!     fn declare(
+//!         action: Declare<Notes, Question<Notes, Self>>,
+//!     ) -> Declare<Notes, Question<Notes, Self>> {
 //!         action.expose_all()
 //!     }
 //!
@@ -25,21 +28,41 @@
 //!     }
 //! }
 //!
-//! # fn add(builder: enact::Builder<Notes>) -> enact::Builder<Notes> {
-//! builder.dataset::<NoteStats>()
-//! # }
+//! # #[tokio::main] async fn main() -> enact::Result<()> {
+//! let app = start_with(|builder| builder.dataset::<OrderStats>()).await;
+//! sqlx::query("create table orders (placed_on text, quantity integer)")
+//!     .execute(app.pool())
+//!     .await?;
+//! sqlx::query("insert into orders values ('2026-01-05', 2), ('2026-01-20', 3)")
+//!     .execute(app.pool())
+//!     .await?;
+//!
+//! let query: Question<Notes, OrderStats> = serde_json::from_value(json!({
+//!     "measures": ["orders", "items"],
+//!     "grain": "month",
+//!     "since": "2026-01-01",
+//!     "until": "2026-01-31",
+//! }))?;
+//! let answer = app.actions().run(Caller::session(USER), query).await?;
+//!
+//! assert_eq!(
+//!     serde_json::to_value(answer)?["rows"],
+//!     json!([{ "placed": "2026-01-01", "orders": 2, "items": 5 }]),
+//! );
+//! # Ok(()) }
 //! ```
 //!
-//! The action `note-stats` then answers `{"measures": ["notes"], "grain": "month", "since": "-6m"}`
-//! with a [table](crate::table).
+//! An [`Outline`] is the dataset's definition, and a [`Question`] is one query to it. The dataset
+//! above becomes the action `order-stats`, which takes the same JSON on every surface and returns a
+//! [table](crate::table).
 
-// What an app declares, and the check of it.
+// The dataset definition that an app declares, and its validation.
 mod dimension;
 mod measure;
 mod outline;
 mod validation;
 
-// From a question to its answer, in order.
+// The stages from a query to its result, in order.
 mod action;
 mod extension;
 mod question;
@@ -66,31 +89,51 @@ use crate::core::app::App;
 use crate::core::cx::Cx;
 use crate::core::declare::Declare;
 
-/// A Read whose input, columns and query are made from an [`Outline`].
-/// [`Builder::dataset`](crate::Builder::dataset) adds it.
+/// A Read action for reports, whose input schema, columns and SQL are generated from a dataset
+/// definition, the [`Outline`].
+///
+/// Add a dataset to your app with [`Builder::dataset`](crate::Builder::dataset). The [module
+/// documentation](crate::dataset) has an example.
+#[doc(alias = "report", alias = "analytics")]
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a dataset of `{A}`",
     note = "implement `Dataset<{A}>` for it"
 )]
 #[allow(unused_variables, reason = "the names document the hooks")]
 pub trait Dataset<A: App>: Sized + 'static {
-    /// The rows, and what can be asked of them. It must be the same every time.
+    /// Returns the dataset's definition: the rows that it covers, its dimensions and its measures.
+    ///
+    /// Enact calls this method at start-up and for each query, and it must return the same
+    /// definition every time.
+    #[doc(alias = "definition")]
     fn outline() -> Outline<A>;
 
-    /// As [`Action::declare`](crate::Action::declare). The default name is this type's, in kebab
-    /// case, less a trailing `Dataset`.
+    /// Configures the dataset's action, as [`Action::declare`](crate::Action::declare) does.
+    ///
+    /// The action's default name is this type's name in kebab case, without a trailing `Dataset`.
     fn declare(action: Declare<A, Question<A, Self>>) -> Declare<A, Question<A, Self>> {
         action
     }
 
-    /// As [`Action::available`](crate::Action::available).
+    /// Returns whether the dataset is available for this call, as
+    /// [`Action::available`](crate::Action::available) does for an action.
+    ///
+    /// # Errors
+    ///
+    /// If this method returns an error, Enact does not run the query, and handles the error as it
+    /// would an error from `Action::available`.
     fn available(cx: &Cx<A>) -> impl Future<Output = Result<bool>> + Send {
         async { Ok(true) }
     }
 
-    /// Whether this caller may ask.
+    /// Checks that the caller may query the dataset.
     ///
-    /// Any measure can meet any dimension, and a group can be one row. So allow only those who may
-    /// know every value in the columns that the outline names.
+    /// A caller can combine any measure with any dimension, and a group can consist of a single
+    /// row. Allow only callers who may know every value in the columns that the definition names.
+    ///
+    /// # Errors
+    ///
+    /// Return an error to deny the call. Enact then does not run the query, and handles the error
+    /// as it would an error from [`Action::authorize`](crate::Action::authorize).
     fn authorize(cx: &Cx<A>) -> impl Future<Output = Result<()>> + Send;
 }

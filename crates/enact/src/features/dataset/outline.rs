@@ -1,9 +1,11 @@
+//! [`Outline`], the definition of a dataset.
+
 use std::fmt;
 
 use sea_query::{Expr, SelectStatement};
 
 use super::dimension::Dimension;
-use super::measure::{Aspect, Measure};
+use super::measure::{Measure, MeasureVariant};
 use super::timeline::Zone;
 use crate::base::error::Result;
 use crate::core::app::App;
@@ -12,17 +14,37 @@ use crate::db::source::Source;
 use crate::features::table::DEFAULT_MAX_ROWS;
 use crate::features::table::column::Column;
 
-/// Each period of an answer is a bound value of its query, and engines allow only so many.
+/// The upper limit for [`Outline::max_rows`]. Each time bucket of a result adds bound parameters to
+/// the SQL query, and databases limit the number of parameters.
 const HIGHEST_MAX_ROWS: usize = 5_000;
 
+/// A function from the app that computes a value for each call.
 type Hook<A, T> = Box<dyn Fn(&Cx<A>) -> Result<T> + Send + Sync>;
 
-/// A dataset's rows, dimensions and measures.
+/// The definition of a dataset: the rows that it covers, its dimensions and its measures.
 ///
-/// A mistake in it fails `check`, and stops start-up in development. In production the rest of the app
-/// starts, and the dataset is not found on any surface.
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// use enact::Source;
+/// use enact::dataset::{Dimension, Measure, Outline};
+/// use enact::sea_query::{Expr, ExprTrait};
 ///
-/// A name is 1 to 48 of `a-z`, `0-9` and `_`, and starts with a letter.
+/// # fn main() {
+/// let definition = Outline::<Notes>::new("The user's own notes.", Source::shared("notes"))
+///     .scope(|cx| Ok(Expr::col("author_id").eq(cx.user()?.id)))
+///     .zone(|_cx| Ok("Europe/Berlin".to_owned()))
+///     .dimension(Dimension::instant("written", "created_at"))
+///     .measure(Measure::count("notes"));
+/// # }
+/// ```
+///
+/// The name of a dimension or a measure must have 1 to 48 characters from `a-z`, `0-9` and `_`, and
+/// must start with a letter.
+///
+/// A configuration error in the definition makes the `check` command fail, and stops the app from
+/// starting in development. In production, the rest of the app starts, and callers of the dataset
+/// get a "not found" error on every surface.
+#[doc(alias = "definition", alias = "DatasetDefinition")]
 #[must_use]
 pub struct Outline<A: App> {
     pub(super) description: String,
@@ -30,14 +52,15 @@ pub struct Outline<A: App> {
     pub(super) dimensions: Vec<Dimension>,
     pub(super) measures: Vec<Measure>,
     scopes: Vec<Hook<A, Expr>>,
+    /// Whether the definition has a [`scope_across_tenants`](Self::scope_across_tenants).
     pub(super) crosses_tenants: bool,
     pub(super) max_rows: usize,
     zone: Option<Hook<A, String>>,
 }
 
 impl<A: App> Outline<A> {
-    /// An outline of the rows of a table or view that are in the scope of `source`. The description
-    /// tells models what a row is.
+    /// Creates a definition that covers the rows of a table or view that are in the scope of
+    /// `source`. The `description` tells models what one row represents.
     pub fn new(description: impl Into<String>, source: Source) -> Self {
         Self {
             description: description.into(),
@@ -51,26 +74,33 @@ impl<A: App> Outline<A> {
         }
     }
 
-    /// Adds a dimension.
+    /// Adds a dimension, by which callers can group and filter the rows.
     pub fn dimension(mut self, dimension: Dimension) -> Self {
         self.dimensions.push(dimension);
         self
     }
 
-    /// Adds a measure.
+    /// Adds a measure, which is a number that callers can ask for.
     pub fn measure(mut self, measure: Measure) -> Self {
         self.measures.push(measure);
         self
     }
 
-    /// A further condition that rows must meet, such as being the caller's own. It can only narrow them.
+    /// Adds a condition that every row must meet, such as belonging to the caller. The condition
+    /// can only narrow the rows that the source allows.
+    ///
+    /// If `scope` returns an error, the call ends with that error.
+    #[doc(alias = "filter", alias = "where")]
     pub fn scope(mut self, scope: impl Fn(&Cx<A>) -> Result<Expr> + Send + Sync + 'static) -> Self {
         self.scopes.push(Box::new(scope));
         self
     }
 
-    /// For an account-level dataset: a [`scope`](Self::scope) that, in a call that is in no tenant,
-    /// takes the place of the tenant's condition. It is then all that keeps other tenants' rows out.
+    /// Adds a [`scope`](Self::scope) that lets an account-level dataset count the rows of several
+    /// tenants.
+    ///
+    /// In a call that has no tenant, this condition replaces the source's tenant condition. It is
+    /// then the only thing that keeps other tenants' rows out of the result.
     pub fn scope_across_tenants(
         self,
         scope: impl Fn(&Cx<A>) -> Result<Expr> + Send + Sync + 'static,
@@ -78,53 +108,65 @@ impl<A: App> Outline<A> {
         Self { crosses_tenants: true, ..self.scope(scope) }
     }
 
-    /// The IANA name of the zone in which days are counted, such as `Europe/Berlin`. The default
-    /// is UTC.
+    /// Sets the time zone in which days are counted. The default is UTC.
+    ///
+    /// The function returns an IANA name, such as `Europe/Berlin`. The call fails if the function
+    /// returns an error or an unknown name.
+    #[doc(alias = "timezone", alias = "time_zone")]
     pub fn zone(self, zone: impl Fn(&Cx<A>) -> Result<String> + Send + Sync + 'static) -> Self {
         Self { zone: Some(Box::new(zone)), ..self }
     }
 
-    /// How many rows an answer may have, from 1 to 5,000. The default is 500.
+    /// Sets the largest number of rows in a result. The default is 500, and the number is clamped
+    /// to the range from 1 to 5,000.
     pub fn max_rows(self, rows: usize) -> Self {
         Self { max_rows: rows.clamp(1, HIGHEST_MAX_ROWS), ..self }
     }
 
-    pub(super) fn has_a_scope(&self) -> bool {
+    pub(super) fn has_scope(&self) -> bool {
         !self.scopes.is_empty()
     }
 
+    /// Returns the dataset's time zone for this call.
     pub(super) fn zone_for(&self, cx: &Cx<A>) -> Result<Zone> {
         self.zone.as_ref().map_or(Ok(Zone::UTC), |zone| Zone::named(&zone(cx)?))
     }
 
-    /// A `SELECT`, with no columns yet, of the rows that count for this call.
+    /// Returns a `SELECT` of the rows that are in scope for this call, with no columns yet.
     pub(super) fn rows_for(&self, cx: &Cx<A>) -> Result<SelectStatement> {
         let mut rows = match cx.tenant().is_err() && self.crosses_tenants {
             true => cx.rows_in_scope(&self.source.clone().across_tenants()),
             false => cx.rows_in_scope(&self.source),
         };
+
         for scope in &self.scopes {
             rows.and_where(Expr::tuple([scope(cx)?]));
         }
         Ok(rows)
     }
 
-    /// The dimensions other than the time.
+    /// Returns the dimensions that a query can name in `by` and `filters`, which are all but the
+    /// time dimension.
     pub(super) fn groupings(&self) -> impl Iterator<Item = &Dimension> {
-        self.dimensions.iter().filter(|dimension| !dimension.is_the_time())
+        self.dimensions.iter().filter(|dimension| !dimension.is_time())
     }
 
-    pub(super) fn measure_called(&self, name: &str) -> Option<&Measure> {
+    pub(super) fn find_measure(&self, name: &str) -> Option<&Measure> {
         self.measures.iter().find(|measure| measure.name == name)
     }
 
-    /// Every column that an answer can have.
+    /// Returns every column that a result can have.
     pub(super) fn columns(&self) -> Vec<Column> {
-        let figures = self.measures.iter().flat_map(|measure| {
-            let aspects = Aspect::all_of(measure, true).iter();
-            aspects.map(|aspect| aspect.column(measure, |label| label.text.to_string()))
+        let measure_columns = self.measures.iter().flat_map(|measure| {
+            let variants = MeasureVariant::all_of(measure, true).iter();
+            variants.map(|variant| variant.column(measure, |label| label.text.to_string()))
         });
-        self.dimensions.iter().map(|dimension| dimension.shown.clone()).chain(figures).collect()
+
+        self.dimensions
+            .iter()
+            .map(|dimension| dimension.result_column.clone())
+            .chain(measure_columns)
+            .collect()
     }
 }
 

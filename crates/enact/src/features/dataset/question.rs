@@ -1,4 +1,5 @@
-//! A question as it is sent, and the schema that tells callers what they can ask.
+//! A query to a dataset as the caller sends it, and the input schema that tells callers what they
+//! can ask for.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -10,76 +11,88 @@ use serde_json::{Map, Value, json};
 
 use super::Dataset;
 use super::calendar::Grain;
-use super::dimension::Holds;
+use super::dimension::DimensionType;
 use super::outline::Outline;
 use crate::core::app::App;
 use crate::features::table::column::Column;
 use crate::schema::mark;
 
+/// The start of the period in a query that has no `since`.
 pub(super) const DEFAULT_SINCE: &str = "-30d";
+/// The largest number of rows for a query that has neither a `limit` nor a `grain`.
 pub(super) const DEFAULT_LIMIT: usize = 50;
 
-/// The input of the dataset `D`, and so the type that names its action.
+/// A query to the dataset `D`. It is the input of the dataset's action, and so is the type that
+/// identifies that action.
 ///
-/// Code makes one from the JSON that any caller sends, with `serde_json::from_value`.
+/// To query a dataset from Rust, use `serde_json::from_value` to deserialize the same JSON that any
+/// other caller sends. The [module documentation](crate::dataset) has an example.
+#[doc(alias = "query")]
 #[derive(Serialize, Deserialize)]
 #[serde(transparent, bound = "")]
 pub struct Question<A, D> {
-    pub(super) asked: Asked,
+    pub(super) input: QueryInput,
     #[serde(skip)]
     dataset: PhantomData<fn() -> (A, D)>,
 }
 
+/// The fields of a query, before its names and dates are resolved. The descriptions in [`schema`]
+/// say what each field means.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct Asked {
+pub(super) struct QueryInput {
     pub(super) measures: Vec<String>,
     pub(super) by: Vec<String>,
     pub(super) grain: Option<Grain>,
     pub(super) since: Option<String>,
     pub(super) until: Option<String>,
-    pub(super) filters: Vec<AskedFilter>,
+    pub(super) filters: Vec<FilterInput>,
     pub(super) compare: bool,
     pub(super) sort: Option<String>,
     pub(super) ascending: Option<bool>,
     pub(super) limit: Option<usize>,
 }
 
+/// One filter of a query, as the caller sent it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct AskedFilter {
+pub(super) struct FilterInput {
     pub(super) dimension: String,
     pub(super) values: Vec<String>,
     #[serde(default)]
     pub(super) exclude: bool,
 }
 
-/// Takes what can only mean one thing: names joined by commas, one item for a list of one, and a
-/// number or a boolean as a filter's value.
-pub(super) fn normalize(question: &mut Map<String, Value>) {
+/// Corrects forms of a query that can have only one meaning.
+///
+/// It splits names that are joined by commas and converts them to lower case, wraps a single item
+/// in a list, and converts a number or a boolean in a filter's values to text.
+pub(super) fn normalize(query: &mut Map<String, Value>) {
     for key in ["measures", "by"] {
-        let Some(names) = question.get_mut(key) else { continue };
+        let Some(names) = query.get_mut(key) else { continue };
         let split = |name: Value| match name.as_str() {
             Some(names) => {
                 names.split(',').map(|name| name.trim().to_ascii_lowercase().into()).collect()
             }
             None => vec![name],
         };
-        *names = items(names.take()).into_iter().flat_map(split).collect();
+        *names = into_list(names.take()).into_iter().flat_map(split).collect();
     }
-    let filters = question.get_mut("filters").and_then(Value::as_array_mut).into_iter().flatten();
+
+    let filters = query.get_mut("filters").and_then(Value::as_array_mut).into_iter().flatten();
     for values in filters.filter_map(|filter| filter.get_mut("values")) {
         let as_text = |value: Value| match value {
             Value::Number(_) | Value::Bool(_) => value.to_string().into(),
             other => other,
         };
-        *values = items(values.take()).into_iter().map(as_text).collect();
+        *values = into_list(values.take()).into_iter().map(as_text).collect();
     }
 }
 
-fn items(value: Value) -> Vec<Value> {
+/// Returns the items of a list, or any other value as a list of one item.
+fn into_list(value: Value) -> Vec<Value> {
     match value {
-        Value::Array(items) => items,
+        Value::Array(list) => list,
         one => vec![one],
     }
 }
@@ -94,6 +107,7 @@ impl<A: App, D: Dataset<A>> JsonSchema for Question<A, D> {
     }
 }
 
+/// Builds the input schema of a dataset's action from the dataset's definition.
 fn schema<A: App>(outline: &Outline<A>) -> Schema {
     let one_of = |names: Vec<&str>| match names.is_empty() {
         true => json!({ "type": "string" }),
@@ -101,15 +115,24 @@ fn schema<A: App>(outline: &Outline<A>) -> Schema {
     };
     let measure = one_of(outline.measures.iter().map(|measure| measure.name).collect());
     let dimension = one_of(outline.groupings().map(|dimension| dimension.name).collect());
+
     let measures: String =
-        outline.measures.iter().map(|measure| entry(&measure.column())).collect();
-    let dimensions = outline.groupings().map(|dimension| match &dimension.holds {
-        Holds::Choices(values) => format!("{} [{}]", entry(&dimension.shown), values.join(", ")),
-        _ => entry(&dimension.shown),
+        outline.measures.iter().map(|measure| describe_column(&measure.column())).collect();
+    let dimensions = outline.groupings().map(|dimension| match &dimension.value_type {
+        DimensionType::Choices(values) => {
+            format!("{} [{}]", describe_column(&dimension.result_column), values.join(", "))
+        }
+        _ => describe_column(&dimension.result_column),
     });
     let dimensions: String = dimensions.collect();
-    let groupings = outline.groupings().count();
-    let time = outline.dimensions.iter().find(|it| it.is_the_time()).map_or("", |it| it.name);
+
+    let grouping_count = outline.groupings().count();
+    let time = outline
+        .dimensions
+        .iter()
+        .find(|dimension| dimension.is_time())
+        .map_or("", |dimension| dimension.name);
+
     let mut schema = json_schema!({
         "type": "object",
         "properties": {
@@ -119,7 +142,7 @@ fn schema<A: App>(outline: &Outline<A>) -> Schema {
             },
             "by": {
                 "description": format!("What to group by. For time, use grain.{dimensions}"),
-                "type": "array", "items": dimension, "maxItems": groupings.min(2), "uniqueItems": true,
+                "type": "array", "items": dimension, "maxItems": grouping_count.min(2), "uniqueItems": true,
             },
             "grain": {
                 "description": format!("One row for each such unit of `{time}`. Weeks start on Monday."),
@@ -135,7 +158,7 @@ fn schema<A: App>(outline: &Outline<A>) -> Schema {
             },
             "filters": {
                 "description": "Counts only rows that have one of the values, or with exclude, none of them. Text must match exactly.",
-                "type": "array", "maxItems": if groupings == 0 { 0 } else { 5 },
+                "type": "array", "maxItems": if grouping_count == 0 { 0 } else { 5 },
                 "items": {
                     "type": "object",
                     "properties": {
@@ -171,17 +194,18 @@ fn schema<A: App>(outline: &Outline<A>) -> Schema {
         },
         "required": ["measures"],
         "additionalProperties": false,
-        // A misspelt `filters` that was merely cut would give a wrong answer that looks right.
+        // If a misspelt `filters` were stripped, the result would be wrong but would look right.
         mark::STRICT: true,
     });
+
     if !outline.description.trim().is_empty() {
         schema.insert("description".into(), outline.description.trim().into());
     }
     schema
 }
 
-/// A line of the list of names that a field takes.
-fn entry(column: &Column) -> String {
+/// Returns the line that describes one measure or dimension in the description of a query's field.
+fn describe_column(column: &Column) -> String {
     let Column { key, label, kind, description, .. } = column;
     let words = &description.as_ref().unwrap_or(label).text;
     format!("\n{key} ({}): {words}", format!("{kind:?}").to_lowercase())
@@ -189,12 +213,12 @@ fn entry(column: &Column) -> String {
 
 impl<A, D> Clone for Question<A, D> {
     fn clone(&self) -> Self {
-        Self { asked: self.asked.clone(), dataset: PhantomData }
+        Self { input: self.input.clone(), dataset: PhantomData }
     }
 }
 
 impl<A, D> fmt::Debug for Question<A, D> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.asked.fmt(f)
+        self.input.fmt(f)
     }
 }

@@ -1,12 +1,12 @@
-//! A question that has been held against its outline: every name found, every date resolved.
+//! Checks a query against its dataset's definition, and resolves the query's names and dates.
 
 use chrono::NaiveDate;
 
-use super::calendar::{self, BadDay, Grain, Period};
-use super::dimension::{Dimension, Holds};
-use super::measure::{Aspect, Measure};
+use super::calendar::{self, DateError, Grain, Period};
+use super::dimension::{Dimension, DimensionType};
+use super::measure::{Measure, MeasureVariant};
 use super::outline::Outline;
-use super::question::{Asked, AskedFilter, DEFAULT_LIMIT, DEFAULT_SINCE};
+use super::question::{DEFAULT_LIMIT, DEFAULT_SINCE, FilterInput, QueryInput};
 use super::timeline::Zone;
 use crate::base::error::call_error::ErrorCause;
 use crate::base::error::violation::FieldError;
@@ -16,125 +16,158 @@ use crate::core::app::App;
 use crate::core::cx::Cx;
 use crate::features::table::column::Column;
 
+/// A valid query, in which every name has been looked up and every default has been applied.
 pub(super) struct ResolvedQuery<'o> {
+    /// The dataset's time dimension.
     pub(super) time: &'o Dimension,
     pub(super) zone: Zone,
     pub(super) period: Period,
+    /// The period to compare with, if the query has `compare`.
     pub(super) previous: Option<Period>,
     pub(super) grain: Option<Grain>,
+    /// The dimensions to group by.
     pub(super) by: Vec<&'o Dimension>,
     pub(super) measures: Vec<&'o Measure>,
     pub(super) filters: Vec<Filter<'o>>,
-    /// The answer's columns, and what fills each.
-    pub(super) columns: Vec<(Field, Column)>,
-    pub(super) sort: Field,
+    /// The columns of the result, each with the source of its values.
+    pub(super) columns: Vec<(ResultField, Column)>,
+    pub(super) sort: ResultField,
     pub(super) ascending: bool,
+    /// The largest number of rows in the result.
     pub(super) limit: usize,
 }
 
+/// The source of the values in one column of a result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Field {
+pub(super) enum ResultField {
+    /// The first day of the row's time bucket.
     Time,
-    /// By its place in `by`.
+    /// The dimension at this index in [`ResolvedQuery::by`].
     Group(usize),
-    /// By its place in `measures`.
-    Figure(usize, Aspect),
+    /// A variant of the measure at this index in [`ResolvedQuery::measures`].
+    Measure(usize, MeasureVariant),
 }
 
+/// A condition on the values of one dimension.
 pub(super) struct Filter<'o> {
     pub(super) dimension: &'o Dimension,
-    /// As they are stored. A boolean is `true` or `false`.
+    /// The values, as they are stored in the column. A boolean is the text `true` or `false`.
     pub(super) values: Vec<String>,
+    /// Whether a row must have none of the values, instead of one of them.
     pub(super) exclude: bool,
 }
 
+/// Resolves the fields of a query and collects their errors, so that the caller gets all the errors
+/// at once.
 #[derive(Default)]
 struct FieldErrors(Vec<FieldError>);
 
 impl<'o> ResolvedQuery<'o> {
-    /// `asked` has passed the schema, which holds it to the declared names and to the caps.
-    pub(super) fn new<A: App>(outline: &'o Outline<A>, asked: &Asked, cx: &Cx<A>) -> Result<Self> {
-        let grouping =
-            |name: &String| outline.groupings().find(|it| it.name == name).ok_or_else(changed);
-        let time = outline.dimensions.iter().find(|it| it.is_the_time()).ok_or_else(changed)?;
-        let by: Vec<_> = asked.by.iter().map(grouping).collect::<Result<_>>()?;
-        let measures = asked.measures.iter().map(|name| outline.measure_called(name));
-        let measures: Vec<_> = measures.collect::<Option<_>>().ok_or_else(changed)?;
+    /// Resolves a query, or returns an "invalid input" error.
+    ///
+    /// `input` must have passed schema validation, which checks that it uses only declared names
+    /// and that it is within the limits.
+    pub(super) fn new<A: App>(
+        outline: &'o Outline<A>,
+        input: &QueryInput,
+        cx: &Cx<A>,
+    ) -> Result<Self> {
+        let grouping = |name: &String| {
+            outline
+                .groupings()
+                .find(|dimension| dimension.name == name)
+                .ok_or_else(definition_changed)
+        };
+        let time = outline
+            .dimensions
+            .iter()
+            .find(|dimension| dimension.is_time())
+            .ok_or_else(definition_changed)?;
+        let by: Vec<_> = input.by.iter().map(grouping).collect::<Result<_>>()?;
+        let measures = input.measures.iter().map(|name| outline.find_measure(name));
+        let measures: Vec<_> = measures.collect::<Option<_>>().ok_or_else(definition_changed)?;
 
         let mut field_errors = FieldErrors::default();
         let zone = outline.zone_for(cx)?;
-        let period =
-            field_errors.period(asked, zone.day_at(cx.now().timestamp())?, outline.max_rows);
+        let today = zone.day_at(cx.now().timestamp())?;
+        let period = field_errors.period(input, today, outline.max_rows);
+
         let mut filters: Vec<Filter<'o>> = Vec::new();
-        for (index, filter) in asked.filters.iter().enumerate() {
-            filters.push(field_errors.filter(
-                index,
-                filter,
-                grouping(&filter.dimension)?,
-                &filters,
-            ));
+        for (index, filter) in input.filters.iter().enumerate() {
+            let dimension = grouping(&filter.dimension)?;
+            filters.push(field_errors.filter(index, filter, dimension, &filters));
         }
-        let columns = columns(asked.grain.map(|_| time), &by, &measures, asked.compare, cx);
-        let sort = field_errors.sort(asked, &columns);
+
+        let columns = columns(input.grain.map(|_| time), &by, &measures, input.compare, cx);
+        let sort = field_errors.sort(input, &columns);
         let (Some(period), Some(sort), true) = (period, sort, field_errors.0.is_empty()) else {
             field_errors.0.truncate(cx.limits().violations);
             return Err(ErrorCause::Invalid(field_errors.0).into());
         };
+
         let previous =
-            asked.compare.then(|| period.previous(asked.grain).ok_or_else(off_the_calendar));
+            input.compare.then(|| period.previous(input.grain).ok_or_else(date_out_of_range));
         Ok(Self {
             time,
             zone,
             period,
             previous: previous.transpose()?,
-            grain: asked.grain,
+            grain: input.grain,
             by,
             measures,
             filters,
             columns,
             sort,
-            ascending: asked.ascending.unwrap_or(!matches!(sort, Field::Figure(..))),
-            limit: if asked.grain.is_some() {
+            ascending: input.ascending.unwrap_or(!matches!(sort, ResultField::Measure(..))),
+            limit: if input.grain.is_some() {
                 outline.max_rows
             } else {
-                asked.limit.unwrap_or(DEFAULT_LIMIT).min(outline.max_rows)
+                input.limit.unwrap_or(DEFAULT_LIMIT).min(outline.max_rows)
             },
         })
     }
 }
 
+/// Returns the columns of a result, in order: the time, the dimensions and the measures.
 fn columns<A: App>(
     time: Option<&Dimension>,
     by: &[&Dimension],
     measures: &[&Measure],
     compared: bool,
     cx: &Cx<A>,
-) -> Vec<(Field, Column)> {
-    let time = time.map(|time| (Field::Time, time.shown.clone()));
-    let groups = by.iter().enumerate().map(|(index, it)| (Field::Group(index), it.shown.clone()));
-    let figures = measures.iter().enumerate().flat_map(|(index, measure)| {
-        Aspect::all_of(measure, compared).iter().map(move |aspect| {
-            (Field::Figure(index, *aspect), aspect.column(measure, |label| cx.say(label)))
+) -> Vec<(ResultField, Column)> {
+    let time = time.map(|time| (ResultField::Time, time.result_column.clone()));
+    let groups = by
+        .iter()
+        .enumerate()
+        .map(|(index, dimension)| (ResultField::Group(index), dimension.result_column.clone()));
+    let measure_columns = measures.iter().enumerate().flat_map(|(index, measure)| {
+        MeasureVariant::all_of(measure, compared).iter().map(move |variant| {
+            (ResultField::Measure(index, *variant), variant.column(measure, |label| cx.say(label)))
         })
     });
-    time.into_iter().chain(groups).chain(figures).collect()
+
+    time.into_iter().chain(groups).chain(measure_columns).collect()
 }
 
 impl FieldErrors {
-    fn period(&mut self, asked: &Asked, today: NaiveDate, max_rows: usize) -> Option<Period> {
-        let mut bound = |field, line, day: Result<NaiveDate, BadDay>| match day {
+    /// Resolves `since` and `until`. It checks that they are in order, and that the period has at
+    /// most `max_rows` buckets.
+    fn period(&mut self, input: &QueryInput, today: NaiveDate, max_rows: usize) -> Option<Period> {
+        let mut bound = |field, message_id, day: Result<NaiveDate, DateError>| match day {
             Ok(day) => Some(day),
-            Err(BadDay::Unreadable) => self.add(field, "date", Sentence::built_in(line)),
-            Err(BadDay::OutOfRange) => {
+            Err(DateError::Unreadable) => self.add(field, "date", Sentence::built_in(message_id)),
+            Err(DateError::OutOfRange) => {
                 self.add(field, "date-range", Sentence::built_in("enact-field-date-range"))
             }
         };
-        let since = calendar::first_day(asked.since.as_deref().unwrap_or(DEFAULT_SINCE), today);
-        let until = asked.until.as_deref().map_or(Ok(today), |until| calendar::day(until, today));
-        let (first, last) = (
-            bound("since", "enact-field-since", since),
-            bound("until", "enact-field-until", until),
-        );
+
+        let since = calendar::parse_since(input.since.as_deref().unwrap_or(DEFAULT_SINCE), today);
+        let until =
+            input.until.as_deref().map_or(Ok(today), |until| calendar::parse_day(until, today));
+        let first = bound("since", "enact-field-since", since);
+        let last = bound("until", "enact-field-until", until);
+
         let period = Period { first: first?, last: last? };
         if period.first > period.last {
             let sentence = Sentence::built_in("enact-field-since-after-until");
@@ -144,7 +177,8 @@ impl FieldErrors {
                 sentence.with("since", period.first).with("until", period.last),
             );
         }
-        match asked.grain.map(|grain| period.count(grain)) {
+
+        match input.grain.map(|grain| period.count(grain)) {
             Some(count) if count > max_rows as i64 => {
                 let sentence = Sentence::built_in("enact-field-too-many-buckets");
                 self.add(
@@ -157,10 +191,12 @@ impl FieldErrors {
         }
     }
 
+    /// Resolves the filter at `index`. It checks the filter's values, and that no `earlier` filter
+    /// has the same dimension.
     fn filter<'o>(
         &mut self,
         index: usize,
-        asked: &AskedFilter,
+        input: &FilterInput,
         dimension: &'o Dimension,
         earlier: &[Filter<'_>],
     ) -> Filter<'o> {
@@ -169,21 +205,35 @@ impl FieldErrors {
                 Sentence::built_in("enact-field-filtered-twice").with("name", dimension.name);
             self.add::<()>(&format!("filters.{index}.dimension"), "filtered-twice", sentence);
         }
-        let value = |(place, text): (usize, &String)| match stored(text, &dimension.holds) {
-            Ok(value) => Some(value),
-            Err(options) => {
-                let sentence = Sentence::built_in("enact-field-enum").with("options", options);
-                self.add(&format!("filters.{index}.values.{place}"), "enum", sentence)
-            }
-        };
-        let values = asked.values.iter().enumerate().filter_map(value).collect();
-        Filter { dimension, values, exclude: asked.exclude }
+
+        let value =
+            |(place, text): (usize, &String)| match stored_value(text, &dimension.value_type) {
+                Ok(value) => Some(value),
+                Err(options) => {
+                    let sentence = Sentence::built_in("enact-field-enum").with("options", options);
+                    self.add(&format!("filters.{index}.values.{place}"), "enum", sentence)
+                }
+            };
+        let values = input.values.iter().enumerate().filter_map(value).collect();
+
+        Filter { dimension, values, exclude: input.exclude }
     }
 
-    fn sort(&mut self, asked: &Asked, columns: &[(Field, Column)]) -> Option<Field> {
-        let Some(name) = &asked.sort else {
-            return Some(asked.grain.map_or(Field::Figure(0, Aspect::Current), |_| Field::Time));
+    /// Resolves `sort` to a column of the result. The default is the time if the query has a grain,
+    /// and otherwise the first measure.
+    fn sort(
+        &mut self,
+        input: &QueryInput,
+        columns: &[(ResultField, Column)],
+    ) -> Option<ResultField> {
+        let Some(name) = &input.sort else {
+            return Some(
+                input.grain.map_or(ResultField::Measure(0, MeasureVariant::Current), |_| {
+                    ResultField::Time
+                }),
+            );
         };
+
         let named = columns.iter().find(|(_, column)| column.key.eq_ignore_ascii_case(name.trim()));
         named.map(|(field, _)| *field).or_else(|| {
             let keys: Vec<_> = columns.iter().map(|(_, column)| &*column.key).collect();
@@ -193,27 +243,29 @@ impl FieldErrors {
         })
     }
 
-    /// Gives `None`, to stand for the value that could not be had.
+    /// Records an error. It always returns `None`, which the caller returns in place of the value
+    /// that it could not resolve.
     fn add<T>(&mut self, field: &str, rule: &'static str, sentence: Sentence) -> Option<T> {
         self.0.push(FieldError::new(field.split('.').map(str::to_owned).collect(), rule, sentence));
         None
     }
 }
 
-/// A filter's value as the dimension holds it, or else the values that it can hold.
-fn stored(text: &str, holds: &Holds) -> Result<String, String> {
-    let word = text.trim().to_lowercase();
-    match holds {
-        Holds::Booleans => match &*word {
+/// Converts a filter's value to the form in which the dimension stores it. The error lists the
+/// values that the dimension allows.
+fn stored_value(text: &str, value_type: &DimensionType) -> Result<String, String> {
+    let lowercase = text.trim().to_lowercase();
+    match value_type {
+        DimensionType::Booleans => match &*lowercase {
             "true" | "yes" | "1" => Ok(true.to_string()),
             "false" | "no" | "0" => Ok(false.to_string()),
             _ => Err("true, false".to_owned()),
         },
-        Holds::Choices(values) if !values.iter().any(|value| value == text) => {
-            let mut meant = values.iter().filter(|value| value.to_lowercase() == word);
-            meant
+        DimensionType::Choices(values) if !values.iter().any(|value| value == text) => {
+            let mut matching = values.iter().filter(|value| value.to_lowercase() == lowercase);
+            matching
                 .next()
-                .filter(|_| meant.next().is_none())
+                .filter(|_| matching.next().is_none())
                 .cloned()
                 .ok_or_else(|| values.join(", "))
         }
@@ -221,11 +273,16 @@ fn stored(text: &str, holds: &Holds) -> Result<String, String> {
     }
 }
 
-pub(super) fn changed() -> Error {
+/// Returns the error for a dataset whose `outline` method no longer returns the definition that
+/// Enact checked at start-up.
+pub(super) fn definition_changed() -> Error {
     Error::other("the dataset's outline is not the one that it gave at start-up")
 }
 
-/// No day from 1900 to 2999, nor the period before one, is anywhere near the calendar's ends.
-pub(super) fn off_the_calendar() -> Error {
+/// Returns the error for date arithmetic that overflows.
+///
+/// This should never happen. Dates are limited to the years 1900 to 2999, and neither those dates
+/// nor the periods before them are near the limits of the date types.
+pub(super) fn date_out_of_range() -> Error {
     Error::other("a day is outside the calendar")
 }

@@ -1,134 +1,162 @@
-//! What the three engines spell differently.
+//! The parts of a dataset's SQL that differ between PostgreSQL, MySQL and SQLite.
 
 use chrono::{DateTime, Utc};
 use enact_guard::Dialect;
 use sea_query::{Expr, ExprTrait, JoinType, Query, SelectStatement, Value};
 
-use super::dimension::Holds;
-use super::select::{INNER, SLOT, TIME, inner, over};
+use super::dimension::DimensionType;
+use super::select::{INNER, SLOT, TIME, inner, select_from};
 use super::timeline::Segment;
 
+/// Writes SQL expressions for one kind of database.
 #[derive(Clone, Copy)]
 pub(super) struct SqlDialect(pub(super) Dialect);
 
 impl SqlDialect {
-    /// Text that is grouped, compared and sorted by its UTF-8 bytes, whatever its type or collation.
-    pub(super) fn exact(self, value: Expr) -> Expr {
+    /// Converts a value to text that is grouped, compared and sorted by its UTF-8 bytes, whatever
+    /// the column's type or collation.
+    pub(super) fn binary_text(self, value: Expr) -> Expr {
         match self.0 {
-            Dialect::Postgres => self.fill(r#"CAST(_ AS text) COLLATE "C""#, value),
-            Dialect::MySql => self.fill("CAST(CONVERT(_ USING utf8mb4) AS BINARY)", value),
-            _ => self.fill("CAST(_ AS TEXT) COLLATE BINARY", value),
+            Dialect::Postgres => self.apply_template(r#"CAST(_ AS text) COLLATE "C""#, value),
+            Dialect::MySql => {
+                self.apply_template("CAST(CONVERT(_ USING utf8mb4) AS BINARY)", value)
+            }
+            _ => self.apply_template("CAST(_ AS TEXT) COLLATE BINARY", value),
         }
     }
 
-    /// A value that is grouped apart from all whose [`exact`](Self::exact) text differs.
-    pub(super) fn apart(self, value: Expr) -> Expr {
+    /// Returns an expression to group by, which separates any two values whose
+    /// [`binary_text`](Self::binary_text) differs.
+    pub(super) fn group_key(self, value: Expr) -> Expr {
         match self.0 {
-            // The cast would cost a tenth of the query's time.
-            Dialect::Sqlite => self.fill("_ COLLATE BINARY", value),
-            _ => self.exact(value),
+            // On SQLite, a cast to text would cost a tenth of the query's time.
+            Dialect::Sqlite => self.apply_template("_ COLLATE BINARY", value),
+            _ => self.binary_text(value),
         }
     }
 
-    /// The same, of a value that is only counted, and so need not be text.
+    /// Returns an expression for a distinct count. It separates values as
+    /// [`group_key`](Self::group_key) does, but need not be text, because it is only counted.
     pub(super) fn distinct(self, value: Expr) -> Expr {
         if self.0 == Dialect::MySql {
-            self.fill("CAST(_ AS BINARY)", value)
+            self.apply_template("CAST(_ AS BINARY)", value)
         } else {
-            self.apart(value)
+            self.group_key(value)
         }
     }
 
-    /// A number's digits. Its type differs between engines and may not fit 64 bits.
-    pub(super) fn digits(self, number: Expr) -> Expr {
+    /// Casts a number to text. An aggregate's numeric type differs between databases, and its value
+    /// may not fit in 64 bits.
+    pub(super) fn as_text(self, number: Expr) -> Expr {
         number.cast_as(if self.0 == Dialect::MySql { "CHAR" } else { "text" })
     }
 
+    /// Casts a number to a 64-bit float.
     pub(super) fn float(self, number: Expr) -> Expr {
         number.cast_as(if self.0 == Dialect::MySql { "DOUBLE" } else { "double precision" })
     }
 
-    /// A row's number, rounded to `places`, in a form that adds up exactly.
+    /// Rounds a row's number to `places` decimal places, in a type that can be summed exactly.
     pub(super) fn rounded(self, number: Expr, places: u8) -> Expr {
         match self.0 {
             _ if places == 0 => number,
-            // SQLite has no decimal type, and 1.005 times 100 is a float just short of 100.5.
-            Dialect::Sqlite => {
-                self.fill(&format!("CAST(round(round(_ * 1e{places}, 6)) AS INTEGER)"), number)
-            }
-            _ => self.fill(&format!("CAST(_ AS DECIMAL(38, {places}))"), number),
+            // SQLite has no decimal type, so the number is scaled to an integer. It is rounded
+            // twice, because 1.005 times 100 is a float slightly below 100.5.
+            Dialect::Sqlite => self.apply_template(
+                &format!("CAST(round(round(_ * 1e{places}, 6)) AS INTEGER)"),
+                number,
+            ),
+            _ => self.apply_template(&format!("CAST(_ AS DECIMAL(38, {places}))"), number),
         }
     }
 
-    /// A total of such numbers, in units of the last place.
-    pub(super) fn in_units(self, total: Expr, places: u8) -> Expr {
+    /// Converts a total of [`rounded`](Self::rounded) numbers to units of the last decimal place.
+    /// On SQLite, the numbers are already in those units.
+    pub(super) fn to_smallest_units(self, total: Expr, places: u8) -> Expr {
         match self.0 == Dialect::Sqlite || places == 0 {
             true => total,
             false => total.mul(Expr::Constant(10_i64.pow(places.into()).into())),
         }
     }
 
-    /// A `SELECT` from those of `rows` whose time is in a segment, with the segment's slot.
-    pub(super) fn slotted(
+    /// Returns a `SELECT` from those `rows` whose time is in one of the segments, with that
+    /// segment's slot as a column.
+    pub(super) fn assign_slots(
         self,
         rows: SelectStatement,
         segments: &[Segment],
-        holds: &Holds,
+        value_type: &DimensionType,
     ) -> SelectStatement {
         let bound = |at: DateTime<Utc>| -> Value {
-            match (holds, self.0) {
-                (Holds::Dates, _) => at.date_naive().into(),
-                // With its zone it would be sent as a `TIMESTAMP`, which holds only 1970 to 2038.
+            match (value_type, self.0) {
+                (DimensionType::Dates, _) => at.date_naive().into(),
+                // A value with a time zone would be sent as a `TIMESTAMP`, which covers only the
+                // years 1970 to 2038.
                 (_, Dialect::MySql) => at.naive_utc().into(),
                 _ => at.into(),
             }
         };
+
         match (self.0, segments) {
-            // A zone can skip a whole day.
-            (_, []) => {
-                over(rows).expr_as(Expr::cust("0"), SLOT).and_where(Expr::cust("1 = 0")).take()
-            }
-            (Dialect::Sqlite, _) => by_text(rows, segments, holds),
+            // There may be no segments, because a time zone can skip a whole day.
+            (_, []) => select_from(rows)
+                .expr_as(Expr::cust("0"), SLOT)
+                .and_where(Expr::cust("1 = 0"))
+                .take(),
+            (Dialect::Sqlite, _) => assign_slots_by_text(rows, segments, value_type),
             _ => {
                 let runs = segments.chunk_by(|one, next| one.to == next.from).filter_map(|run| {
                     let (from, to) = (bound(run.first()?.from), bound(run.last()?.to));
                     Some(inner(TIME).gte(from).and(inner(TIME).lt(to)))
                 });
-                over(rows)
-                    .expr_as(search(segments, &bound), SLOT)
+                select_from(rows)
+                    .expr_as(slot_search(segments, &bound), SLOT)
                     .and_where_option(runs.reduce(Expr::or))
                     .take()
             }
         }
     }
 
-    fn fill(self, template: &str, value: Expr) -> Expr {
+    /// Returns the SQL in `template`, with `value` in place of the underscore.
+    fn apply_template(self, template: &str, value: Expr) -> Expr {
         let placeholder = if self.0 == Dialect::Postgres { "$1" } else { "?" };
         Expr::cust_with_expr(template.replace('_', placeholder), value)
     }
 }
 
-/// A binary search, so that a row meets ten comparisons among a thousand segments.
-fn search(segments: &[Segment], bound: &impl Fn(DateTime<Utc>) -> Value) -> Expr {
+/// Returns a `CASE` expression that finds a row's slot by binary search, so that a thousand
+/// segments need only ten comparisons for each row.
+fn slot_search(segments: &[Segment], bound: &impl Fn(DateTime<Utc>) -> Value) -> Expr {
     match segments.split_at(segments.len() / 2) {
         ([], [only]) => Expr::Constant(only.slot.into()),
         (earlier, later @ [middle, ..]) => {
             let is_earlier = inner(TIME).lt(bound(middle.from));
-            Expr::case(is_earlier, search(earlier, bound)).finally(search(later, bound)).into()
+            Expr::case(is_earlier, slot_search(earlier, bound))
+                .finally(slot_search(later, bound))
+                .into()
         }
         _ => Expr::null(),
     }
 }
 
-/// SQLite keeps a time as text. Each range of it is one walk along the index, with nothing to parse.
-fn by_text(rows: SelectStatement, segments: &[Segment], holds: &Holds) -> SelectStatement {
+/// Does the work of [`SqlDialect::assign_slots`] on SQLite, which stores times as text.
+///
+/// The rows are joined to a list of text ranges. Each range is one scan of the index, and no time
+/// has to be parsed.
+fn assign_slots_by_text(
+    rows: SelectStatement,
+    segments: &[Segment],
+    value_type: &DimensionType,
+) -> SelectStatement {
     let ranges = segments.iter().flat_map(|segment| {
-        text_ranges(segment, holds).into_iter().map(|(from, to)| (segment.slot, from, to))
+        text_ranges(segment, value_type).into_iter().map(|(from, to)| (segment.slot, from, to))
     });
+
     let [slot, from, to] =
         ["column1", "column2", "column3"].map(|name| Expr::col(("ranges", name)));
     let within = inner(TIME).gte(from).and(inner(TIME).lt(to));
-    // A cross join keeps the ranges in the outer loop.
+
+    // A cross join makes SQLite keep the ranges in the outer loop.
     Query::select()
         .expr_as(slot, SLOT)
         .from_values(ranges, "ranges")
@@ -136,19 +164,27 @@ fn by_text(rows: SelectStatement, segments: &[Segment], holds: &Holds) -> Select
         .take()
 }
 
-/// Within one date, every time that follows a space sorts before every one that follows a `T`.
-fn text_ranges(Segment { from, to, .. }: &Segment, holds: &Holds) -> Vec<(String, String)> {
+/// Returns the ranges of text that cover a segment on SQLite, where either a space or a `T` can
+/// separate the date from the time.
+///
+/// Within one date, every time after a space sorts before every time after a `T`, so a segment
+/// needs more than one range.
+fn text_ranges(
+    Segment { from, to, .. }: &Segment,
+    value_type: &DimensionType,
+) -> Vec<(String, String)> {
     let (first, last) = (from.date_naive(), to.date_naive());
-    let [spaced, with_a_t] = [' ', 'T'].map(|mark| {
+    let [with_space, with_t] = [' ', 'T'].map(|mark| {
         (format!("{first}{mark}{}", from.time()), format!("{last}{mark}{}", to.time()))
     });
-    match holds {
-        Holds::Dates => vec![(first.to_string(), last.to_string())],
-        _ if first == last => vec![spaced, with_a_t],
+
+    match value_type {
+        DimensionType::Dates => vec![(first.to_string(), last.to_string())],
+        _ if first == last => vec![with_space, with_t],
         _ => vec![
-            (spaced.0, format!("{first}T")),
-            (with_a_t.0, spaced.1),
-            (format!("{last}T"), with_a_t.1),
+            (with_space.0, format!("{first}T")),
+            (with_t.0, with_space.1),
+            (format!("{last}T"), with_t.1),
         ],
     }
 }

@@ -1,4 +1,5 @@
-//! Forms that ask a person for what a model's call left out, in the shape of MCP's elicitation.
+//! Builds the form that asks the user for what a model's call left out, in the format of MCP's
+//! elicitation. It also keeps the user's values out of what the model reads afterwards.
 
 use std::sync::Arc;
 
@@ -28,25 +29,32 @@ use crate::schema::input::Input;
 
 pub(super) type Object = Map<String, Value>;
 
-/// A form that waits for its answer. It holds none of the person's values.
+/// A form that is waiting for the user's answer. It contains none of the user's values.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub(crate) struct Elicitation {
+    /// The message above the fields.
     pub(crate) message: String,
+    /// The schema of each field, by the field's name.
     pub(super) fields: Object,
+    /// The names of the fields that the user must fill in.
     pub(super) required: Vec<String>,
+    /// The names of the text fields that have room for several lines.
     pub(crate) multi_line: Vec<String>,
 }
 
-/// A model's call of one action, which can be put to the pipeline more than once.
+/// A model's call of one action, without its arguments. Enact can send the call through the
+/// pipeline several times with different arguments.
 pub(crate) struct Attempt<'a, A: App> {
     pub(crate) runtime: &'a Arc<Runtime<A>>,
     pub(crate) entry: &'a Arc<CatalogEntry<A>>,
     pub(crate) entry_point: EntryPoint,
     pub(crate) caller: &'a Caller<A>,
+    /// The input fields whose values the surface sets, and which the caller cannot choose.
     pub(crate) fixed: &'a [(String, String)],
 }
 
 impl<A: App> Attempt<'_, A> {
+    /// Creates a pipeline call with these arguments.
     pub(crate) fn call(&self, arguments: Object) -> Call<A> {
         let input = Ok(Input::new(arguments, InputOrigin::Model));
         Call {
@@ -55,7 +63,10 @@ impl<A: App> Attempt<'_, A> {
         }
     }
 
-    /// The form that can mend arguments which met this error. If none can, the error stands.
+    /// Builds a form with which the user can correct the arguments that caused `error`.
+    ///
+    /// It returns `error` itself if no form can correct them, and another error if the access
+    /// checks or the action's `form` method fail.
     pub(crate) async fn form(
         &self,
         arguments: &Object,
@@ -65,42 +76,53 @@ impl<A: App> Attempt<'_, A> {
         let Some((form, unknown_ids)) = self.form_and_unknown_ids(arguments).await? else {
             return Err(error);
         };
-        let field_errors = merged(field_errors.clone(), unknown_ids);
-        let (localizer, nothing_more) = (error.localizer(), Object::new());
-        let Some(asked) = self.build(&form, arguments, &field_errors, &nothing_more, localizer)
+
+        let field_errors = merge_errors(field_errors.clone(), unknown_ids);
+        let localizer = error.localizer();
+        let no_extra_fields = Object::new();
+        let Some(asked) = self.build(&form, arguments, &field_errors, &no_extra_fields, localizer)
         else {
             return Err(error);
         };
 
-        let Some(to_review) = self.probe_the_rules(&asked, arguments).await else {
+        let Some(to_review) = self.probe_rules(&asked, arguments).await else {
             return Err(error);
         };
         Ok(self.build(&form, arguments, &field_errors, &to_review, localizer).unwrap_or(asked))
     }
 
-    /// The action's additions to its form as they are now, and a flaw for each top-level field whose
-    /// id is not in scope. It is `None` if the action does not ask.
+    /// Calls the action's `form` method, and looks up the typed ids in `arguments`.
+    ///
+    /// It returns the `Form`, and an error for each top-level field with an id that is not in
+    /// scope. It returns `None` if the action does not declare `ask`.
     pub(super) async fn form_and_unknown_ids(
         &self,
         arguments: &Object,
     ) -> Result<Option<(Form, Vec<FieldError>)>, CallError> {
-        let Some(make_the_form) = form_of(self.entry) else { return Ok(None) };
-        let (entry, ids) = (self.entry.clone(), self.ids_in(arguments));
-        let (entry_point, caller) = (self.entry_point.clone(), self.caller.clone());
+        let Some(make_form) = form_of(self.entry) else { return Ok(None) };
+
+        let entry = self.entry.clone();
+        let ids = self.ids_in(arguments);
+        let entry_point = self.entry_point.clone();
+        let caller = self.caller.clone();
+
         pipeline::when_authorized(self.runtime, self.entry, entry_point, caller, |cx| {
             Box::pin(async move {
-                let form = make_the_form(cx).await?;
+                let form = make_form(cx).await?;
+
                 let shape = &entry.model_schema().shape;
-                if let Some((name, _)) = form.fields.iter().find(|(it, _)| !shape.declares(it)) {
+                if let Some((name, _)) =
+                    form.fields.iter().find(|(field, _)| !shape.declares(field))
+                {
                     let action = &entry.name;
-                    let mistake =
+                    let message =
                         format!("the form of `{action}` names `{name}`, which is not a field");
-                    return Err(Error::other(mistake));
+                    return Err(Error::other(message));
                 }
 
                 let mut unknown_ids = Vec::new();
-                for (name, seen) in ids {
-                    if !seen.are_all_in_scope(cx).await? {
+                for (name, record_ids) in ids {
+                    if !record_ids.are_all_in_scope(cx).await? {
                         unknown_ids.push(no_such_record(vec![name]));
                     }
                 }
@@ -110,11 +132,14 @@ impl<A: App> Attempt<'_, A> {
         .await
     }
 
-    /// The ids in each top-level field. Values that are not ids at all are left to validation.
+    /// Returns the typed ids in each top-level field. A value that cannot be parsed as an id is
+    /// skipped, because validation reports it.
     pub(super) fn ids_in(&self, arguments: &Object) -> Vec<(String, RecordIds)> {
         let ids_of = |(name, value): (&String, &Value)| {
             let type_name = self.entry.model_schema().shape.record_in(name)?;
-            let record = self.entry.offered_records.iter().find(|it| it.type_name == type_name)?;
+            let record =
+                self.entry.offered_records.iter().find(|record| record.type_name == type_name)?;
+
             let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
             let ids = values.iter().take(self.runtime.limits.ids).filter_map(|value| match value {
                 Value::String(text) if !text.trim().is_empty() => (record.parse)(text),
@@ -125,35 +150,49 @@ impl<A: App> Attempt<'_, A> {
                 all.keys.extend(one.keys);
                 all
             });
+
             Some((name.clone(), all?))
         };
-        arguments.iter().filter(|(name, _)| self.is_open(name)).filter_map(ids_of).collect()
+
+        arguments
+            .iter()
+            .filter(|(name, _)| self.is_caller_supplied(name))
+            .filter_map(ids_of)
+            .collect()
     }
 
-    /// Whether a field is the caller's to give.
-    pub(super) fn is_open(&self, name: &str) -> bool {
+    /// Returns whether the caller chooses this field's value, which is true unless the field is
+    /// fixed.
+    pub(super) fn is_caller_supplied(&self, name: &str) -> bool {
         !self.fixed.iter().any(|(fixed, _)| fixed == name)
     }
 
-    /// A form with each field that has a flaw. It also has the fields of `more`, and each of those holds
-    /// that value at first.
+    /// Builds a form that has each field with an error, each field that the action marked for
+    /// review, and each field in `extra_fields`. The values in `extra_fields` are the initial
+    /// values of those fields.
+    ///
+    /// It returns `None` if an error is not about a field that the user can fill in, or if a form
+    /// cannot show one of the fields.
     pub(super) fn build(
         &self,
         form: &Form,
         arguments: &Object,
         field_errors: &[FieldError],
-        more: &Object,
+        extra_fields: &Object,
         localizer: &Localizer,
     ) -> Option<Elicitation> {
         let schema = &self.entry.model_schema().advertised;
         let declared = schema.get("properties")?.as_object()?;
-        let can_be_asked = |name: &String| declared.contains_key(name) && self.is_open(name);
+
+        let can_be_asked =
+            |name: &String| declared.contains_key(name) && self.is_caller_supplied(name);
         if !field_errors
             .iter()
             .all(|field_error| field_error.path.first().is_some_and(can_be_asked))
         {
             return None;
         }
+
         let lead = form.message.clone().unwrap_or_else(|| Sentence::built_in("enact-form-lead"));
         let message = Sentence::built_in("enact-form-message")
             .with("app", &self.runtime.name)
@@ -164,43 +203,49 @@ impl<A: App> Attempt<'_, A> {
             required: Vec::new(),
             multi_line: Vec::new(),
         };
-        for (name, declared) in declared.iter().filter(|(name, _)| self.is_open(name)) {
-            let additions = form.fields.iter().find(|(field, _)| field == name);
-            let additions = additions.map(|(_, additions)| additions.clone()).unwrap_or_default();
-            let broken: Vec<_> = field_errors
+
+        for (name, declared) in declared.iter().filter(|(name, _)| self.is_caller_supplied(name)) {
+            let settings = form.fields.iter().find(|(field, _)| field == name);
+            let settings = settings.map(|(_, settings)| settings.clone()).unwrap_or_default();
+            let errors: Vec<_> = field_errors
                 .iter()
                 .filter(|field_error| field_error.path.first() == Some(name))
                 .collect();
-            if broken.is_empty() && !additions.review && !more.contains_key(name) {
+            if errors.is_empty() && !settings.review && !extra_fields.contains_key(name) {
                 continue;
             }
-            let given = more.get(name).or(arguments.get(name));
-            let field = Field { name, declared, additions: &additions, broken, given };
+
+            let given = extra_fields.get(name).or(arguments.get(name));
+            let field = Field { name, declared, settings: &settings, errors, given };
             asked.fields.insert(name.clone(), field.schema(localizer)?);
-            asked.multi_line.extend(additions.multi_line.then(|| name.clone()));
+            asked.multi_line.extend(settings.multi_line.then(|| name.clone()));
+
             let required = schema.get("required").and_then(Value::as_array);
             asked.required.extend(
-                required.is_some_and(|all| all.contains(&json!(name))).then(|| name.clone()),
+                required.is_some_and(|names| names.contains(&json!(name))).then(|| name.clone()),
             );
         }
+
         Some(asked)
     }
 }
 
 impl Elicitation {
-    /// The `params` of MCP's `elicitation/create`.
+    /// Returns the `params` of MCP's `elicitation/create` request.
     pub(crate) fn params(&self) -> Value {
         let schema =
             json!({ "type": "object", "properties": self.fields, "required": self.required });
         json!({ "mode": "form", "message": self.message, "requestedSchema": schema })
     }
 
-    /// This form, holding what the person has typed into it so far. It must not be stored.
+    /// Returns a copy of this form whose initial values are what the user has typed so far. The
+    /// copy contains the user's values, so it must not be stored.
     pub(crate) fn holding(&self, values: &Object) -> Self {
         let mut form = self.clone();
         for (name, schema) in &mut form.fields {
             let typed = schema.as_object().zip(values.get(name));
-            if let Some(value) = typed.and_then(|(schema, value)| field::as_held_by(schema, value))
+            if let Some(value) =
+                typed.and_then(|(schema, value)| field::to_field_value(schema, value))
             {
                 schema["default"] = value;
             }
@@ -208,18 +253,19 @@ impl Elicitation {
         form
     }
 
-    /// The names of its fields that these arguments have.
+    /// Returns the names of the form's fields that have a value in `arguments`.
     pub(crate) fn filled_in(&self, arguments: &Object) -> Vec<String> {
         self.fields.keys().filter(|name| arguments.contains_key(*name)).cloned().collect()
     }
 }
 
+/// Returns the error for a typed id whose record does not exist or is not in scope.
 pub(super) fn no_such_record(path: Vec<String>) -> FieldError {
     FieldError::new(path, "exists", Sentence::built_in("enact-field-exists"))
 }
 
-/// `flaws`, and those of `more` that are about other fields.
-pub(super) fn merged(
+/// Returns `field_errors`, followed by the errors in `more` that are about other top-level fields.
+pub(super) fn merge_errors(
     mut field_errors: Vec<FieldError>,
     mut more: Vec<FieldError>,
 ) -> Vec<FieldError> {
@@ -228,34 +274,38 @@ pub(super) fn merged(
     field_errors
 }
 
-/// The description of a tool that can ask. Without the hint, a model makes up a value for each required
-/// field, or asks in words.
+/// Appends a hint to the description of a tool that can show a form. The hint tells the model to
+/// leave out values that the user has not given.
+///
+/// Without the hint, a model makes up a value for each required field, or asks the user in the
+/// chat.
 pub(crate) fn add_form_hint(description: &str, localizer: &Localizer) -> String {
     format!("{description}\n\n{}", localizer.message("enact-form-hint"))
 }
 
-/// The values in an `ElicitResult`, if it accepts.
+/// Returns the values in an MCP `ElicitResult`, or `None` if the user did not accept the form.
 pub(crate) fn accepted(result: &Value) -> Option<Object> {
     (result["action"] == "accept")
         .then(|| result["content"].as_object().cloned().unwrap_or_default())
 }
 
-/// Takes out of a call's outcome all that could repeat a value: the action's own sentence, a
-/// refusal's words, and the messages of invalid input.
+/// Removes everything from a call's outcome that could repeat the user's values to a model: the
+/// action's success message, a refusal's message, and the messages of invalid input.
 pub(crate) fn redact(
     outcome: Result<CompletedCall, CallError>,
 ) -> Result<CompletedCall, CallError> {
-    let mut done = outcome.map_err(redact_error)?;
-    done.sentence = None;
-    Ok(done)
+    let mut completed = outcome.map_err(redact_error)?;
+    completed.sentence = None;
+    Ok(completed)
 }
 
-/// Like [`discreet`], for a call that did not complete.
+/// Does the same as [`redact`], for a call that ended in an error.
 pub(crate) fn redact_error(error: CallError) -> CallError {
     if error.is_unlisted() || error.outcome_is_unknown() {
         return error;
     }
-    let stop = match error.stop().clone() {
+
+    let cause = match error.stop().clone() {
         ErrorCause::Invalid(field_errors) => ErrorCause::Invalid(
             field_errors
                 .into_iter()
@@ -267,20 +317,22 @@ pub(crate) fn redact_error(error: CallError) -> CallError {
                 Sentence::built_in("enact-model-refused-form").with("code", error.code());
             ErrorCause::Refused(Box::new(Refusal::new("", error.localizer().translate(&sentence))))
         }
-        stop => stop,
+        cause => cause,
     };
-    CallError::new(stop, error.localizer().clone(), error.request_id())
+
+    CallError::new(cause, error.localizer().clone(), error.request_id())
 }
 
-/// What a model reads of a call whose `fields` the person filled in.
+/// Tells the model which `fields` the user filled in, by appending their names to the first line of
+/// the text that the model reads about the call.
 pub(crate) fn add_filled_fields(
-    reading: ModelText,
+    model_text: ModelText,
     fields: &[String],
     localizer: &Localizer,
 ) -> ModelText {
     let filled = localizer
         .translate(&Sentence::built_in("enact-model-filled").with("fields", fields.join(", ")));
     let (first, rest) =
-        reading.text.split_at(reading.text.find('\n').unwrap_or(reading.text.len()));
-    ModelText { text: format!("{first} {filled}{rest}"), ..reading }
+        model_text.text.split_at(model_text.text.find('\n').unwrap_or(model_text.text.len()));
+    ModelText { text: format!("{first} {filled}{rest}"), ..model_text }
 }

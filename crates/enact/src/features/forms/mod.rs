@@ -1,7 +1,7 @@
 //! Forms that ask the user for input that a model's call left out or got wrong.
 //!
-//! `ask` is what an action declares. The other modules build a form and check its answer, for the
-//! surfaces that can show one.
+//! `ask` contains the API with which an action declares a form. The other modules build a form and
+//! check the user's answer, for the surfaces that can show a form.
 
 mod answer;
 mod ask;

@@ -1,9 +1,9 @@
-//! Whether words suggest a secret, which a form must never ask for.
+//! Detects text that suggests a secret, such as a password. A form must never ask for a secret.
 
 use crate::base::error::violation::FieldError;
 use crate::base::text::key_pattern::words_of;
 
-/// Found anywhere in the text, however it is split into words.
+/// Phrases that suggest a secret anywhere in a text, however the text is split into words.
 const PHRASES: &[&str] = &[
     "password",
     "passwd",
@@ -51,20 +51,25 @@ const PHRASES: &[&str] = &[
     "mnemonic",
 ];
 
-/// Found only as whole words, since `shipping` has `pin` in it.
+/// Terms that suggest a secret only as whole words. For example, `shipping` contains `pin`.
 const WORDS: &[&str] =
     &["pin", "otp", "totp", "mfa", "2fa", "cvc", "csc", "iban", "ssn", "pwd", "pw", "jwt", "luhn"];
 
-/// Whether the name or the message of a broken rule says that it checks a secret.
+/// Returns whether the name or the message of a failed rule suggests that the rule checks a secret.
 pub(super) fn is_checked_by(field_error: &FieldError) -> bool {
     is_suggested_by(&field_error.rule) || is_suggested_by(&field_error.sentence.text)
 }
 
+/// Returns whether `text` contains a word or a phrase that suggests a secret.
 pub(super) fn is_suggested_by(text: &str) -> bool {
-    let (split, lower) = (words_of(text), text.to_lowercase());
-    let joined = split.replace('_', "");
-    // Snake case splits `2FA` and `PINs`, which a plain split keeps whole.
-    let mut words = split.split('_').chain(lower.split(|c: char| !c.is_alphanumeric()));
+    let snake_case = words_of(text);
+    let lower = text.to_lowercase();
+    let joined = snake_case.replace('_', "");
+
+    // Converting to snake case breaks up `2FA` and `PINs`, so the text is also split at punctuation
+    // and spaces alone.
+    let mut words = snake_case.split('_').chain(lower.split(|c: char| !c.is_alphanumeric()));
+
     PHRASES.iter().any(|phrase| joined.contains(phrase))
         || words.any(|word| {
             WORDS.contains(&word.trim_end_matches(|c: char| c.is_ascii_digit() || c == 's'))

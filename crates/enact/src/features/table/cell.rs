@@ -1,4 +1,4 @@
-//! One value of a table.
+//! One value in a table, and its conversion to the type of its column.
 
 use chrono::{DateTime, NaiveDate};
 use serde::ser::Error;
@@ -8,24 +8,28 @@ use serde_json::value::RawValue;
 use super::column::Kind;
 use crate::base::text::shorten::shortened;
 
-const MOST_CHARACTERS: usize = 1_000;
+/// The length to which the text in a cell is shortened.
+const MAX_TEXT_CHARACTERS: usize = 1_000;
 
+/// One value in a table.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Cell {
     Null,
     Boolean(bool),
-    /// The digits of a JSON number, so that none is lost to a float.
+    /// A JSON number, stored as text so that no digit is lost by converting it to a float.
     Number(String),
     Text(String),
 }
 
 impl Cell {
+    /// Creates a text cell, and shortens the text if it is too long.
     pub(crate) fn text(text: &str) -> Self {
-        Self::Text(shortened(text, MOST_CHARACTERS))
+        Self::Text(shortened(text, MAX_TEXT_CHARACTERS))
     }
 
-    /// An object or a list is null, so that no undeclared key leaves in a cell.
-    pub(super) fn read(json: &RawValue) -> Option<Self> {
+    /// Converts a JSON value to a cell. An object or a list becomes null, so that a cell cannot
+    /// reveal keys that the table does not declare.
+    pub(super) fn from_json(json: &RawValue) -> Option<Self> {
         Some(match json.get().bytes().next()? {
             b'{' | b'[' | b'n' => Self::Null,
             b't' => Self::Boolean(true),
@@ -35,18 +39,19 @@ impl Cell {
         })
     }
 
-    /// This value as a column of that kind holds it, if it can.
-    pub(super) fn fit(self, kind: Kind) -> Option<Self> {
+    /// Converts this cell to a column's type, or returns `None` if the value is not of that type.
+    pub(super) fn convert_to(self, kind: Kind) -> Option<Self> {
         let fits = match (kind, &self) {
             (_, Self::Null) | (Kind::Boolean, Self::Boolean(_)) => true,
             (Kind::Text, Self::Text(text) | Self::Number(text)) => return Some(Self::text(text)),
             (Kind::Text, Self::Boolean(value)) => return Some(Self::Text(value.to_string())),
+            // Decimal types serialize their digits as a string.
             (_, Self::Text(digits)) if kind.is_numeric() => {
-                let number = Self::read(serde_json::from_str(digits).ok()?)?;
-                return matches!(number, Self::Number(_)).then(|| number.fit(kind))?;
+                let number = Self::from_json(serde_json::from_str(digits).ok()?)?;
+                return matches!(number, Self::Number(_)).then(|| number.convert_to(kind))?;
             }
             (Kind::Integer, Self::Number(digits)) => {
-                return whole(digits).map(|whole| Self::Number(whole.to_string()));
+                return parse_integer(digits).map(|integer| Self::Number(integer.to_string()));
             }
             (_, Self::Number(_)) => kind.is_numeric(),
             (Kind::Date, Self::Text(text)) => {
@@ -55,6 +60,7 @@ impl Cell {
             (Kind::DateTime, Self::Text(text)) => DateTime::parse_from_rfc3339(text).is_ok(),
             _ => false,
         };
+
         fits.then_some(self)
     }
 }
@@ -72,8 +78,8 @@ impl Serialize for Cell {
     }
 }
 
-/// The integer that `12` or `12.00` is.
-pub(crate) fn whole(digits: &str) -> Option<i128> {
-    let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0'))
+/// Parses an integer that may have a fraction of zeros, such as `12` or `12.00`.
+pub(crate) fn parse_integer(digits: &str) -> Option<i128> {
+    let (integer, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    integer.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0'))
 }

@@ -1,11 +1,25 @@
+//! Declares the columns of a table.
+
 use serde::{Deserialize, Serialize};
 
 use crate::base::translations::sentence::Sentence;
 
-/// A column of a [`Table`](super::Table): the field that fills it, its label and its type.
+/// A column of a [`Table`](super::Table), with a key, a label and a type.
 ///
-/// A label is plain text, or a [`Sentence`] that the app translates. A field that is missing, or
-/// holds an object or a list, is null. Any other value of the wrong type fails the call.
+/// ```
+/// use enact::table::Column;
+///
+/// let columns = vec![
+///     Column::text("region", "Region"),
+///     Column::money("revenue", "Revenue").currency("EUR").description("Sales before tax"),
+/// ];
+/// ```
+///
+/// The key is the serialized name of the row's field that fills the column. The label is plain
+/// text, or a [`Sentence`], which is a message that your app translates.
+///
+/// A cell is null if the row's field is missing, or is an object or a list. Any other value of the
+/// wrong type makes the call fail.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Column {
@@ -16,6 +30,7 @@ pub struct Column {
     pub(crate) currency: Option<&'static str>,
 }
 
+/// The type of a column. Its lowercase name is the column's `type` in a table's JSON.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Kind {
@@ -30,53 +45,54 @@ pub(crate) enum Kind {
 }
 
 impl Column {
-    /// Text, which is cut to 1,000 characters.
+    /// Creates a column of text. Enact shortens each value to 1,000 characters.
     pub fn text(key: &'static str, label: impl Into<Sentence>) -> Self {
         Self::new(key, label.into(), Kind::Text)
     }
 
-    /// Whole numbers.
+    /// Creates a column of whole numbers.
     pub fn integer(key: &'static str, label: impl Into<Sentence>) -> Self {
         Self::new(key, label.into(), Kind::Integer)
     }
 
-    /// Any numbers.
+    /// Creates a column of numbers that may have a fraction.
     pub fn number(key: &'static str, label: impl Into<Sentence>) -> Self {
         Self::new(key, label.into(), Kind::Number)
     }
 
-    /// Amounts in major units, such as `12.50`. A decimal type that serialises as text keeps every
-    /// digit.
+    /// Creates a column of amounts of money in major units, such as `12.50`.
+    ///
+    /// A decimal type that serializes as a string keeps all its digits.
     pub fn money(key: &'static str, label: impl Into<Sentence>) -> Self {
         Self::new(key, label.into(), Kind::Money)
     }
 
-    /// Fractions, which are drawn as percentages: `0.25` is 25%.
+    /// Creates a column of fractions that are shown as percentages, so `0.25` is shown as 25%.
     pub fn percent(key: &'static str, label: impl Into<Sentence>) -> Self {
         Self::new(key, label.into(), Kind::Percent)
     }
 
-    /// Dates, such as a `NaiveDate`.
+    /// Creates a column of dates, such as `NaiveDate` values.
     pub fn date(key: &'static str, label: impl Into<Sentence>) -> Self {
         Self::new(key, label.into(), Kind::Date)
     }
 
-    /// Moments in RFC 3339, such as a `DateTime<Utc>`.
+    /// Creates a column of timestamps in RFC 3339 format, such as `DateTime<Utc>` values.
     pub fn datetime(key: &'static str, label: impl Into<Sentence>) -> Self {
         Self::new(key, label.into(), Kind::DateTime)
     }
 
-    /// True or false.
+    /// Creates a column of `true` or `false` values.
     pub fn boolean(key: &'static str, label: impl Into<Sentence>) -> Self {
         Self::new(key, label.into(), Kind::Boolean)
     }
 
-    /// Explains the column to people and models.
+    /// Sets the text that explains the column to users and models.
     pub fn description(self, description: impl Into<Sentence>) -> Self {
         Self { description: Some(description.into()), ..self }
     }
 
-    /// The ISO 4217 code of a column of money, such as `EUR`.
+    /// Sets the currency of a [`money`](Self::money) column, as an ISO 4217 code such as `EUR`.
     pub fn currency(self, code: &'static str) -> Self {
         Self { currency: Some(code), ..self }
     }

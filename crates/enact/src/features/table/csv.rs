@@ -1,4 +1,4 @@
-//! A table as CSV that is safe to open in a spreadsheet and to print.
+//! Writes a table as CSV that is safe to open in a spreadsheet and to print in a terminal.
 
 use std::io;
 
@@ -7,43 +7,51 @@ use csv::{QuoteStyle, WriterBuilder};
 use super::cell::Cell;
 use super::data::TableData;
 
-/// Without it, Excel reads the file in the system's legacy encoding.
+/// Without a byte-order mark, Excel reads a CSV file in the system's legacy encoding.
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 impl TableData {
+    /// Returns the table as CSV, with a header row of the columns' titles.
     pub(crate) fn to_csv(&self) -> io::Result<String> {
-        // After `"text",-1`, Gnumeric takes the minus sign for the separator.
+        // Numbers are quoted too, because Gnumeric takes the minus sign in `"text",-1` for the
+        // separator.
         let mut csv = WriterBuilder::new()
             .quote_style(QuoteStyle::Always)
             .from_writer(Vec::from(BYTE_ORDER_MARK));
-        csv.write_record(self.columns.iter().map(|column| inert(&column.title())))?;
+
+        csv.write_record(self.columns.iter().map(|column| escape_text(&column.title())))?;
         for row in &self.rows {
             csv.write_record(row.iter().map(|cell| match cell {
                 Cell::Null => String::new(),
                 Cell::Boolean(value) => value.to_string(),
                 Cell::Number(digits) => digits.clone(),
-                Cell::Text(text) => inert(text),
+                Cell::Text(text) => escape_text(text),
             }))?;
         }
+
         let bytes = csv.into_inner().map_err(csv::IntoInnerError::into_error)?;
         String::from_utf8(bytes).map_err(io::Error::other)
     }
 }
 
-/// `text` with an apostrophe wherever a formula could start, and no control character but a line
-/// feed.
+/// Inserts an apostrophe wherever a spreadsheet formula could start, and replaces every control
+/// character other than a line feed with a space.
 ///
-/// A spreadsheet that is set to split at semicolons does not see this file's quotes as quotes. So
-/// for it a cell also starts after a semicolon or a line feed.
-fn inert(text: &str) -> String {
-    let (mut inert, mut at_a_start) = (String::with_capacity(text.len()), true);
+/// A spreadsheet that is set to split at semicolons does not recognize this file's quotes. For such
+/// a spreadsheet, a cell also starts after a semicolon or a line feed.
+fn escape_text(text: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    let mut at_cell_start = true;
+
     for c in text.replace("\r\n", "\n").chars() {
         let c = if c.is_control() && c != '\n' { ' ' } else { c };
-        if at_a_start && matches!(c, '=' | '+' | '-' | '@' | '＝' | '＋' | '－' | '＠') {
-            inert.push('\'');
+        if at_cell_start && matches!(c, '=' | '+' | '-' | '@' | '＝' | '＋' | '－' | '＠') {
+            escaped.push('\'');
         }
-        inert.push(c);
-        at_a_start = matches!(c, ';' | '\n') || at_a_start && (c.is_whitespace() || c == '"');
+        escaped.push(c);
+
+        at_cell_start = matches!(c, ';' | '\n') || at_cell_start && (c.is_whitespace() || c == '"');
     }
-    inert
+
+    escaped
 }

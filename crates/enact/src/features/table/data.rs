@@ -1,4 +1,4 @@
-//! A table in the one shape that every surface gets.
+//! A table without its row type, which serializes to the JSON that every surface gets.
 
 use std::collections::HashMap;
 
@@ -13,16 +13,18 @@ use crate::base::text::json_text::JsonText;
 use crate::base::text::shorten::shortened;
 use crate::base::translations::localizer::Localizer;
 
+/// A table whose labels have been translated, and whose rows have been converted to cells.
 #[derive(Clone, Debug)]
 pub(crate) struct TableData {
     pub(crate) columns: Vec<Heading>,
-    /// Each has one cell for each column.
+    /// The rows, each of which has one cell for each column.
     pub(crate) rows: Vec<Vec<Cell>>,
+    /// Whether any rows were left out.
     pub(crate) truncated: bool,
     pub(crate) caption: Option<String>,
 }
 
-/// A column in the caller's language.
+/// A column whose label and description have been translated into the caller's language.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Heading {
     pub(crate) key: String,
@@ -36,6 +38,7 @@ pub(crate) struct Heading {
 }
 
 impl TableData {
+    /// Creates a table, and translates the labels and descriptions of its columns.
     pub(crate) fn new(
         columns: &[Column],
         rows: Vec<Vec<Cell>>,
@@ -53,58 +56,69 @@ impl TableData {
                 .map(|description| localizer.translate(description)),
             currency: column.currency.map(str::to_owned),
         };
+
         Self { columns: columns.iter().map(heading).collect(), rows, truncated, caption }
     }
 
-    /// The same table under those of its columns whose keys are listed.
+    /// Returns the table with only the columns whose keys are in `keys`.
     pub(crate) fn only(self, keys: &[String]) -> Self {
-        let is_kept = |column: &Heading| keys.contains(&column.key);
+        let is_listed = |column: &Heading| keys.contains(&column.key);
         let cells = |row: Vec<Cell>| {
             row.into_iter()
                 .zip(&self.columns)
-                .filter(|(_, it)| is_kept(it))
+                .filter(|(_, column)| is_listed(column))
                 .map(|(cell, _)| cell)
                 .collect()
         };
+
         let rows = self.rows.into_iter().map(cells).collect();
-        Self { rows, columns: self.columns.into_iter().filter(is_kept).collect(), ..self }
+        Self { rows, columns: self.columns.into_iter().filter(is_listed).collect(), ..self }
     }
 
-    /// Its first rows, with each text cut short.
+    /// Returns a copy of the first `rows` rows, with the text in each cell shortened to
+    /// `characters` characters.
     pub(crate) fn excerpt(&self, rows: usize, characters: usize) -> Self {
-        let short = |cell: &Cell| match cell {
+        let shorten = |cell: &Cell| match cell {
             Cell::Text(text) => Cell::Text(shortened(text, characters)),
             other => other.clone(),
         };
         Self {
             columns: self.columns.clone(),
-            rows: self.rows.iter().take(rows).map(|row| row.iter().map(short).collect()).collect(),
+            rows: self
+                .rows
+                .iter()
+                .take(rows)
+                .map(|row| row.iter().map(shorten).collect())
+                .collect(),
             truncated: self.truncated || self.rows.len() > rows,
             caption: self.caption.clone(),
         }
     }
 
-    /// The table that a call's output is.
+    /// Parses the JSON output of a call that returned a table.
     pub(crate) fn read(json: &JsonText) -> serde_json::Result<Self> {
         #[derive(Deserialize)]
-        struct Sent<'a> {
+        struct TableJson<'a> {
             columns: Vec<Heading>,
             #[serde(borrow)]
             rows: Vec<HashMap<String, &'a RawValue>>,
             truncated: bool,
             caption: Option<String>,
         }
-        let Sent { columns, rows, truncated, caption } = serde_json::from_str(json.get())?;
+
+        let TableJson { columns, rows, truncated, caption } = serde_json::from_str(json.get())?;
         let cells = |row: HashMap<String, &RawValue>| {
-            let cell = |column: &Heading| Cell::read(row.get(&column.key)?);
+            let cell = |column: &Heading| Cell::from_json(row.get(&column.key)?);
             columns.iter().map(|column| cell(column).unwrap_or(Cell::Null)).collect()
         };
+
         Ok(Self { rows: rows.into_iter().map(cells).collect(), columns, truncated, caption })
     }
 }
 
 impl Heading {
-    /// The label, for a place that cannot show the currency apart.
+    /// Returns the label followed by any currency, as in `Revenue (EUR)`, for formats that cannot
+    /// show the currency separately.
     pub(crate) fn title(&self) -> String {
         match &self.currency {
             Some(currency) => format!("{} ({currency})", self.label),
@@ -115,7 +129,8 @@ impl Heading {
 
 impl Serialize for TableData {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let rows: Vec<_> = self.rows.iter().map(|cells| Keyed(&self.columns, cells)).collect();
+        let rows: Vec<_> = self.rows.iter().map(|cells| KeyedRow(&self.columns, cells)).collect();
+
         let mut table = serializer.serialize_struct("Table", 5)?;
         table.serialize_field("columns", &self.columns)?;
         table.serialize_field("rows", &rows)?;
@@ -126,9 +141,10 @@ impl Serialize for TableData {
     }
 }
 
-struct Keyed<'a>(&'a [Heading], &'a [Cell]);
+/// A row that serializes as an object, with each cell under the key of its column.
+struct KeyedRow<'a>(&'a [Heading], &'a [Cell]);
 
-impl Serialize for Keyed<'_> {
+impl Serialize for KeyedRow<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_map(self.0.iter().map(|column| &column.key).zip(self.1))
     }

@@ -1,42 +1,52 @@
-//! Tables: what a Read answers when the answer is rows and columns.
+//! Tables, which let a Read action return rows and columns.
 //!
-//! Every surface gets the same JSON. The command line draws it, and both it and HTTP can give CSV.
+//! Every surface gets the same JSON for a table. The command line draws the table, and both the
+//! command line and HTTP can return it as CSV.
 //!
 //! ```
-//! # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
-//! use enact::prelude::*;
-//! use enact::table::{Column, Row, Table};
+//! # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+//! use enact::{Caller, prelude::*};
+//! use enact::table::{self, Column, Row, Table};
 //!
-//! /// Count the notes of each author.
-//! #[derive(serde::Deserialize, schemars::JsonSchema)]
-//! struct NotesByAuthor;
+//! /// List the length of each note.
+//! #[derive(serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
+//! struct NoteLengths;
 //!
 //! #[derive(serde::Serialize, schemars::JsonSchema, sqlx::FromRow)]
-//! struct Author {
-//!     name: String,
-//!     notes: i64,
+//! struct NoteLength {
+//!     text: String,
+//!     length: i64,
 //! }
 //!
-//! impl Row for Author {
+//! impl Row for NoteLength {
 //!     fn columns() -> Vec<Column> {
-//!         vec![Column::text("name", "Author"), Column::integer("notes", "Notes")]
+//!         vec![Column::text("text", "Note"), Column::integer("length", "Characters")]
 //!     }
 //! }
 //!
-//! impl Action<Notes> for NotesByAuthor {
+//! impl Action<Notes> for NoteLengths {
 //!     type Effect = Read;
-//!     type Output = Table<Author>;
+//!     type Output = Table<NoteLength>;
 //!
 //!     async fn authorize(cx: &Cx<Notes>) -> Result<()> {
 //!         allow_if(cx.user()?.verified)
 //!     }
 //!
-//!     async fn handle(self, cx: &Cx<Notes>) -> Result<Table<Author>> {
-//!         let sql = "select author as name, count(*) as notes from notes group by 1 order by 1 limit $1";
-//!         let rows = sqlx::query_as(sql).bind(enact::table::FETCH_LIMIT).fetch_all(cx.db()).await?;
-//!         Ok(Table::new(rows).caption("Notes by author"))
+//!     async fn handle(self, cx: &Cx<Notes>) -> Result<Table<NoteLength>> {
+//!         let sql = "select text, length(text) as length from notes order by id limit $1";
+//!         let rows = sqlx::query_as(sql).bind(table::FETCH_LIMIT).fetch_all(cx.db()).await?;
+//!
+//!         Ok(Table::new(rows).caption("Length of each note"))
 //!     }
 //! }
+//!
+//! # #[tokio::main] async fn main() -> enact::Result<()> {
+//! # let app = start_with(|builder| builder.add::<NoteLengths>()).await; let actions = app.actions();
+//! actions.run(Caller::session(USER), AddNote { text: "Buy tea".into() }).await?;
+//!
+//! let lengths = actions.run(Caller::session(USER), NoteLengths).await?;
+//! assert_eq!(lengths.rows()[0].length, 7);
+//! # Ok(()) }
 //! ```
 
 pub(crate) mod cell;
@@ -63,18 +73,45 @@ use crate::core::action::{Encode, Output};
 use crate::core::effect::Read;
 use crate::schema::output::{OutputForm, OutputSchema};
 
+/// The number of rows that a table or a dataset returns, unless the app sets another limit.
 pub(crate) const DEFAULT_MAX_ROWS: usize = 500;
 
-/// The `LIMIT` for the query of a [`Table::new`]: one row more than it shows, which tells that it was cut.
+/// The SQL `LIMIT` for a query whose rows you pass to [`Table::new`].
+///
+/// It is one more than the 500 rows that the table shows. The extra row tells Enact whether the
+/// table is truncated.
 pub const FETCH_LIMIT: i64 = DEFAULT_MAX_ROWS as i64 + 1;
 
-/// A type whose fields fill one row of a [`Table`].
+/// A type whose fields fill one row of a [`Table`]. The documentation of `Table` has an example.
 pub trait Row: Serialize + JsonSchema + Send + 'static {
-    /// The columns, in order. A field without a column never leaves the server.
+    /// Returns the table's columns, in order. A field that has no column is never sent to a caller.
     fn columns() -> Vec<Column>;
 }
 
-/// The output of a Read, as a limited number of rows under the columns that `R` declares.
+/// The output of a Read action that returns a limited number of rows, with the columns that the row
+/// type `R` declares.
+///
+/// ```
+/// use enact::table::{Column, Row, Table};
+///
+/// #[derive(serde::Serialize, schemars::JsonSchema)]
+/// struct Sales {
+///     revenue: f64,
+/// }
+///
+/// impl Row for Sales {
+///     fn columns() -> Vec<Column> {
+///         vec![Column::money("revenue", "Revenue").currency("EUR")]
+///     }
+/// }
+///
+/// let sales = [12.5, 8.0, 3.25].map(|revenue| Sales { revenue });
+/// let table = Table::with_max_rows(2, sales).caption("The largest sales");
+///
+/// assert_eq!(table.rows().len(), 2);
+/// assert!(table.is_truncated());
+/// ```
+#[doc(alias = "csv", alias = "report")]
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Table<R> {
@@ -84,30 +121,35 @@ pub struct Table<R> {
 }
 
 impl<R: Row> Table<R> {
-    /// A table of the first 500 of these rows. It takes one more to see whether it is complete.
+    /// Creates a table from the first 500 of `rows`.
+    ///
+    /// It reads one more row to find out whether the table is truncated, so give your query a
+    /// `LIMIT` of [`FETCH_LIMIT`].
     pub fn new(rows: impl IntoIterator<Item = R>) -> Self {
         Self::with_max_rows(DEFAULT_MAX_ROWS, rows)
     }
 
-    /// Like [`new`](Self::new), with another limit than 500. Its query should fetch one row more than
-    /// `max_rows`.
+    /// Creates a table from the first `max_rows` of `rows`.
+    ///
+    /// Your query should fetch one row more than `max_rows`, so that Enact can tell whether the
+    /// table is truncated.
     pub fn with_max_rows(max_rows: usize, rows: impl IntoIterator<Item = R>) -> Self {
         let mut rest = rows.into_iter().fuse();
         let rows = rest.by_ref().take(max_rows).collect();
         Self { rows, truncated: rest.next().is_some(), caption: None }
     }
 
-    /// Says what the table shows.
+    /// Sets the caption, which says what the table shows.
     pub fn caption(self, caption: impl Into<Sentence>) -> Self {
         Self { caption: Some(caption.into()), ..self }
     }
 
-    /// The rows that it shows.
+    /// Returns the table's rows, without any that were over the limit.
     pub fn rows(&self) -> &[R] {
         &self.rows
     }
 
-    /// Whether it was given more rows than it shows.
+    /// Returns `true` if the table was given more rows than its limit allows.
     pub fn is_truncated(&self) -> bool {
         self.truncated
     }
@@ -117,41 +159,54 @@ impl<R: Row> Output<Read> for Table<R> {}
 
 impl<R: Row> Encode for Table<R> {
     fn schema() -> OutputSchema {
-        let (columns, fields) = (R::columns(), OutputSchema::of::<R>());
+        let columns = R::columns();
+        let row_schema = OutputSchema::of::<R>();
         let mut schema = schema::of(&columns);
-        // A row that is a map or a `Value` does not say what its fields are.
-        let fields = fields.advertised.as_ref().filter(|it| {
-            fields.form == OutputForm::Object
-                && it.get("additionalProperties").is_none_or(|rest| *rest == false)
+
+        // A row that is a map or a `Value` does not declare its fields, so the columns' keys cannot
+        // be checked against it.
+        let closed_row = row_schema.advertised.as_ref().filter(|row| {
+            row_schema.form == OutputForm::Object
+                && row.get("additionalProperties").is_none_or(|rest| *rest == false)
         });
         let keys = columns.iter().map(|column| &column.key);
-        for key in keys.filter(|key| fields.is_some_and(|it| it["properties"].get(key).is_none())) {
+        let is_missing =
+            |key: &&String| closed_row.is_some_and(|row| row["properties"].get(key).is_none());
+        for key in keys.filter(is_missing) {
             schema.config_errors.push(format!(
                 "its table has the column `{key}`, and its rows have no such field. Spell the key \
                  as the field is serialised."
             ));
         }
+
         schema
     }
 
     fn encode(&self, localizer: &Localizer) -> Result<JsonText> {
         let columns = R::columns();
-        let rows = self.rows.iter().map(|row| cells(row, &columns)).collect::<Result<_>>()?;
+        let rows =
+            self.rows.iter().map(|row| row_to_cells(row, &columns)).collect::<Result<_>>()?;
         let caption = self.caption.as_ref().map(|caption| localizer.translate(caption));
+
         Ok(JsonText::of(&TableData::new(&columns, rows, self.truncated, caption, localizer))?)
     }
 }
 
-/// The row goes through text, since a `Value` would round a long number.
-fn cells(row: &impl Serialize, columns: &[Column]) -> Result<Vec<Cell>> {
+/// Converts a row to one cell for each column.
+///
+/// The row is serialized to text and not to a `Value`, because a `Value` would round a long number.
+fn row_to_cells(row: &impl Serialize, columns: &[Column]) -> Result<Vec<Cell>> {
     let json = serde_json::to_string(row)?;
     let fields: HashMap<String, &RawValue> = serde_json::from_str(&json)
         .map_err(|_| Error::other("a table's row must serialise as an object"))?;
+
     let cell = |Column { key, kind, .. }: &Column| match fields.get(key) {
         None => Ok(Cell::Null),
-        Some(field) => Cell::read(field).and_then(|cell| cell.fit(*kind)).ok_or_else(|| {
-            Error::other(format!("a value in the column `{key}` is not of its type, {kind:?}"))
-        }),
+        Some(field) => {
+            Cell::from_json(field).and_then(|cell| cell.convert_to(*kind)).ok_or_else(|| {
+                Error::other(format!("a value in the column `{key}` is not of its type, {kind:?}"))
+            })
+        }
     };
     columns.iter().map(cell).collect()
 }

@@ -1,11 +1,11 @@
-//! What is known of a table at start-up, from its columns.
+//! Builds the output schema of a table from its columns, and checks the columns at start-up.
 
 use serde_json::{Map, Value, json};
 
 use super::column::{Column, Kind};
 use crate::schema::output::OutputSchema;
 
-/// The output that is a table with these columns, or with some of them.
+/// Returns the output schema of a table that has these columns, or a subset of them.
 pub(crate) fn of(columns: &[Column]) -> OutputSchema {
     let cell = |column: &Column| {
         let name = match column.kind {
@@ -17,7 +17,9 @@ pub(crate) fn of(columns: &[Column]) -> OutputSchema {
         (column.key.clone(), json!({ "type": [name, "null"] }))
     };
     let cells: Map<String, Value> = columns.iter().map(cell).collect();
-    let (text, text_or_null) = (json!({ "type": "string" }), json!({ "type": ["string", "null"] }));
+
+    let text = json!({ "type": "string" });
+    let text_or_null = json!({ "type": ["string", "null"] });
     let heading = json!({
         "type": "object",
         "properties": { "key": text, "label": text, "type": text, "description": text, "currency": text },
@@ -39,6 +41,7 @@ pub(crate) fn of(columns: &[Column]) -> OutputSchema {
         },
         "required": ["columns", "rows", "truncated", "chart", "caption"],
     });
+
     let keys: Vec<String> = columns.iter().map(|column| column.key.clone()).collect();
     OutputSchema {
         columns: Some(keys.clone()),
@@ -48,18 +51,22 @@ pub(crate) fn of(columns: &[Column]) -> OutputSchema {
     }
 }
 
+/// Returns the configuration errors in a table's columns. Each message includes the fix.
 fn config_errors(columns: &[Column]) -> Vec<String> {
     let mut config_errors = Vec::new();
     if columns.is_empty() {
         config_errors.push("its table has no columns. Declare one.".to_owned());
     }
+
     for (index, Column { key, kind, currency, .. }) in columns.iter().enumerate() {
         if columns[..index].iter().any(|earlier| earlier.key == *key) {
             config_errors.push(format!("two columns of its table are called `{key}`. Rename one."));
         }
-        let is_a_code =
+
+        let is_currency_code =
             |code: &str| code.len() == 3 && code.bytes().all(|c| c.is_ascii_uppercase());
-        if let Some(code) = currency.filter(|code| *kind != Kind::Money || !is_a_code(code)) {
+        if let Some(code) = currency.filter(|code| *kind != Kind::Money || !is_currency_code(code))
+        {
             config_errors.push(format!(
                 "`{key}` has the currency `{code}`. Only money has one, and it is a code like `EUR`."
             ));
