@@ -1,9 +1,12 @@
+//! The clock from which Enact reads the current time.
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use chrono::{DateTime, TimeDelta, Utc};
 
-/// The system's time, which only the testing kit can move.
+/// The system's time plus an offset, which only the `testing` module can change. Clones share the
+/// offset.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Clock {
     ahead_millis: Arc<AtomicI64>,

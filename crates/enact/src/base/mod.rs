@@ -1,4 +1,5 @@
-//! The lowest layer: errors, limits, the clock, translations and encryption.
+//! The lowest layer of the crate, which every other layer can use: errors, limits, the clock, text
+//! handling, translations and encryption.
 
 pub(crate) mod clock;
 pub(crate) mod crypto;

@@ -20,7 +20,7 @@ impl TypeMap {
         self.0.iter().find_map(|stored| stored.downcast_ref())
     }
 
-    /// Returns a value that an extension always stores at start-up.
+    /// Returns a value that an extension always stores at start-up. Panics as [`installed`] does.
     pub(crate) fn require<T: Any>(&self) -> &T {
         installed(self.get())
     }

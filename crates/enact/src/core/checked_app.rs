@@ -30,8 +30,11 @@ pub(crate) struct CheckedApp<A: App> {
 }
 
 impl<A: App> CheckedApp<A> {
+    /// Builds the catalog, and collects the errors and warnings in the builder's actions and
+    /// settings.
     pub(crate) fn of(builder: Builder<A>) -> Self {
-        let (lines, mut errors) = Translations::load(&builder.lines, &builder.default_locale);
+        let (translations, mut errors) =
+            Translations::load(&builder.lines, &builder.default_locale);
 
         let environment = builder.environment.map_or_else(Environment::from_env, Ok);
         let environment = environment.unwrap_or_else(|error| {
@@ -51,13 +54,13 @@ impl<A: App> CheckedApp<A> {
             name: builder.name,
             database: builder.database,
             catalog,
-            translations: Arc::new(lines),
+            translations: Arc::new(translations),
             limits: builder.limits,
             listeners: builder.listeners,
             error_mappings: builder.mappings,
             clock: builder.clock,
             state: TypeMap::default(),
-            tenant_locks: FairSemaphore::one_each(),
+            tenant_locks: FairSemaphore::mutex_per_owner(),
             response_cipher: Default::default(),
             finishing: Default::default(),
             cancellation: Default::default(),
@@ -92,6 +95,7 @@ impl<A: App> CheckedApp<A> {
         }
     }
 
+    /// Loads the app's key, starts the extensions, and returns the running app.
     pub(crate) fn start(self) -> Result<Actions<A>, SetupError> {
         self.ensure_can_start()?;
         for finding in &self.findings {

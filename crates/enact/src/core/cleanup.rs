@@ -27,16 +27,26 @@ const BATCH: u32 = 1000;
 /// The name of the journal in a [`Retention`].
 const JOURNAL: &str = "journal";
 
-/// How long [`Actions::prune`] keeps data that does not expire by itself.
+/// A policy for how long [`Actions::prune`] keeps data that does not expire by itself.
 ///
 /// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let app = start().await; let actions = app.actions();
 /// use std::time::Duration;
 ///
+/// use enact::Retention;
+///
 /// let day = Duration::from_hours(24);
-/// enact::Retention::new().conversations(30 * day).dead_jobs(90 * day);
+/// let retention = Retention::new().conversations(30 * day).dead_jobs(90 * day);
+///
+/// let removed = actions.prune(retention).await?;
+/// assert_eq!(removed.journal_entries, 0);
+/// # Ok(()) }
 /// ```
 ///
 /// Data for which you set no age is kept for ever. In this example, that is the journal.
+#[doc(alias = "cleanup", alias = "ttl")]
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Retention {
@@ -65,34 +75,39 @@ impl Retention {
         self.with_age(JOURNAL, age)
     }
 
+    /// Sets how long the kind of data with this name is kept.
     pub(crate) fn with_age(mut self, kind: &'static str, age: Duration) -> Self {
         self.ages.insert(kind, age);
         self
     }
 
-    /// The time before which data of this kind is deleted, in milliseconds since the Unix epoch.
-    /// Returns `None` if the data is kept for ever.
+    /// Returns the time before which data of this kind is deleted, in milliseconds since the Unix
+    /// epoch. Returns `None` if the data is kept for ever.
     pub(crate) fn cutoff(&self, kind: &str, now: DateTime<Utc>) -> Option<i64> {
         let age = self.ages.get(kind).copied().or(self.default_age)?;
         Some(millis_before(now, age))
     }
 }
 
-/// How much was removed. It displays as a sentence.
+/// The numbers of items that [`Actions::prune`], [`Actions::forget_user`] or
+/// [`Actions::forget_tenant`] deleted.
+///
+/// Its `Display` text is one line that lists every number.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Removed {
-    /// Tokens.
+    /// The number of bearer tokens.
     pub tokens: u64,
-    /// Entries of the journal.
+    /// The number of journal entries.
     pub journal_entries: u64,
-    /// Idempotency keys and their replies, from entries that may themselves remain.
+    /// The number of idempotency keys, each with its stored response. The journal entries that had
+    /// those keys may remain.
     pub replies: u64,
-    /// Conversations, with their kept tables.
+    /// The number of copilot conversations, each with its stored tables.
     pub conversations: u64,
-    /// Jobs.
+    /// The number of jobs.
     pub jobs: u64,
-    /// OAuth connections.
+    /// The number of OAuth connections.
     pub connections: u64,
 }
 
@@ -103,7 +118,8 @@ pub(crate) enum DataOwner {
 }
 
 impl DataOwner {
-    /// The condition for this owner's rows, in a table with `user_key` and `tenant_key` columns.
+    /// Returns the condition for this owner's rows, in a table with `user_key` and `tenant_key`
+    /// columns.
     pub(crate) fn rows(&self) -> Expr {
         match self {
             Self::User(key) => Expr::col("user_key").eq(key),
@@ -113,10 +129,17 @@ impl DataOwner {
 }
 
 impl<A: App> Actions<A> {
-    /// Removes expired tokens and connections, the replies of expired idempotency keys, and whatever
-    /// is older than `retention` keeps.
+    /// Deletes expired tokens, expired OAuth connections, the stored responses of expired
+    /// idempotency keys, and any data that is older than `retention` allows.
     ///
-    /// Nothing is removed by itself, so call this or the `prune` command on a schedule.
+    /// Enact never does this by itself, so call this method or run the `prune` command on a
+    /// schedule.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a database statement fails or runs out of time. Some data may already have been
+    /// deleted, and it is safe to call the method again.
+    #[doc(alias = "cleanup", alias = "purge")]
     pub async fn prune(&self, retention: Retention) -> Result<Removed> {
         self.with_job_time_limit(async {
             let mut removed = Removed::default();
@@ -129,35 +152,67 @@ impl<A: App> Actions<A> {
         .await
     }
 
-    /// Erases all that Enact holds about a person: their tokens, connections, jobs and conversations, and the
-    /// journal's entries of their calls in every tenant. A job that they queued
-    /// [as the system](crate::Queueing::as_system) is kept, and no longer names them.
+    /// Erases everything that Enact stores about a user.
     ///
-    /// Call it after the action that deletes the person has returned, so that its entry goes too. If
-    /// it fails midway, call it again.
+    /// That covers the user's tokens, OAuth connections, jobs and conversations, and the journal
+    /// entries of their calls in every tenant. A job that the user queued [as the system
+    /// caller](crate::Queueing::as_system) is kept, but no longer names the user.
+    ///
+    /// Call this after the action that deletes the user has returned, so that the journal entry of
+    /// that action is erased too.
+    ///
+    /// ```
+    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+    /// # #[tokio::main] async fn main() -> enact::Result<()> {
+    /// # let app = start().await; let actions = app.actions();
+    /// actions.run(enact::Caller::session(USER), AddNote { text: "Buy tea".into() }).await?;
+    ///
+    /// let removed = actions.forget_user(USER.id).await?;
+    /// assert_eq!(removed.journal_entries, 1);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Fails if a database statement fails or runs out of time. Some data may already have been
+    /// erased, so call the method again to erase the rest.
+    #[doc(alias = "erase", alias = "delete_user", alias = "gdpr")]
     pub async fn forget_user(&self, key: A::UserKey) -> Result<Removed> {
         self.with_job_time_limit(self.forget(DataOwner::User(key.to_string()))).await
     }
 
-    /// Erases all that Enact holds about a tenant: the tokens and connections that are bound to it, its
-    /// jobs, its conversations and its journal. What [`forget_user`](Self::forget_user) says holds here too.
+    /// Erases everything that Enact stores about a tenant.
+    ///
+    /// That covers the tokens and OAuth connections that are bound to the tenant, and the tenant's
+    /// jobs, conversations and journal entries.
+    ///
+    /// As with [`forget_user`](Self::forget_user), call this after the action that deletes the
+    /// tenant has returned, so that the journal entry of that action is erased too.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a database statement fails or runs out of time. Some data may already have been
+    /// erased, so call the method again to erase the rest.
+    #[doc(alias = "erase", alias = "delete_tenant")]
     pub async fn forget_tenant(&self, key: TenantKey<A>) -> Result<Removed> {
         self.with_job_time_limit(self.forget(DataOwner::Tenant(key.to_string()))).await
     }
 
+    /// Prunes the core's own tables, and records the counts in `removed`.
     async fn prune_tokens_and_journal(
         &self,
         retention: &Retention,
         removed: &mut Removed,
     ) -> Result<()> {
-        let (db, now) = (&self.writer(), self.runtime.clock.now());
+        let db = &self.writer();
+        let now = self.runtime.clock.now();
 
         let expired_tokens = token_store::expired_by(now.timestamp_millis());
         removed.tokens = token_store::delete_all(db, expired_tokens).await?;
 
         let expired_keys = older_than(millis_before(now, self.runtime.limits.key_lifetime), true);
-        let free_keys = |ids| journal_store::update(db, with_ids(ids), vec![Change::ReleaseKey]);
-        removed.replies = self.for_journal_batches(expired_keys, free_keys).await?;
+        let release_keys = |ids| journal_store::update(db, with_ids(ids), vec![Change::ReleaseKey]);
+        removed.replies = self.for_journal_batches(expired_keys, release_keys).await?;
 
         if let Some(cutoff) = retention.cutoff(JOURNAL, now) {
             let cutoff = Ord::min(cutoff, (now - FEED_WINDOW).timestamp_millis());
@@ -167,6 +222,7 @@ impl<A: App> Actions<A> {
         Ok(())
     }
 
+    /// Erases the owner's data from the core's tables and from those of every extension.
     async fn forget(&self, owner: DataOwner) -> Result<Removed> {
         // Tokens go first, so that they start no more calls.
         let tokens = token_store::delete_all(&self.writer(), owner.rows()).await?;
@@ -176,40 +232,42 @@ impl<A: App> Actions<A> {
             extension.forget(&self.runtime, &owner, &mut removed).await?;
         }
 
-        // The journal goes last, because jobs and conversations can add entries until they are gone.
+        // The journal goes last, because jobs and conversations can add entries until they are
+        // gone.
         removed.journal_entries = self.delete_journal_entries(owner.rows()).await?;
         Ok(removed)
     }
 
-    /// Gives each statement as long as a job has, because it may have to search a large table.
-    /// Inside a call, the call's own deadline still applies.
+    /// Runs `work`, and gives each statement the time limit of a job, because a statement may have
+    /// to search a large table. Inside a call, the call's own deadline applies instead.
     async fn with_job_time_limit<T>(&self, work: impl Future<Output = T>) -> T {
         let limit = match TimeLimit::current() {
             TimeLimit::EachStatement(_) => TimeLimit::EachStatement(self.runtime.limits.job_time),
-            of_a_call => of_a_call,
+            call_deadline => call_deadline,
         };
         limit.scope(work).await
     }
 
-    async fn delete_journal_entries(&self, which: Expr) -> Result<u64> {
+    async fn delete_journal_entries(&self, condition: Expr) -> Result<u64> {
         let db = self.writer();
-        self.for_journal_batches(which, |ids| journal_store::delete(&db, ids)).await
+        self.for_journal_batches(condition, |ids| journal_store::delete(&db, ids)).await
     }
 
     /// Passes the ids of the matching journal rows to `change`, a batch at a time, and adds up the
     /// counts that it returns. The search for each batch takes no write lock.
     async fn for_journal_batches<F>(
         &self,
-        which: Expr,
+        condition: Expr,
         change: impl Fn(Vec<i64>) -> F,
     ) -> Result<u64>
     where
         F: Future<Output = sqlx::Result<u64>>,
     {
         let reader = Db::autocommit(self.database(), Access::Read);
-        let (mut after, mut count) = (0, 0);
+        let mut after = 0;
+        let mut count = 0;
         loop {
-            let ids = journal_store::ids(&reader, which.clone(), after, BATCH).await?;
+            let ids = journal_store::ids(&reader, condition.clone(), after, BATCH).await?;
             let Some(last) = ids.last() else { return Ok(count) };
             after = *last;
             count += change(ids).await?;
@@ -221,6 +279,7 @@ impl<A: App> Actions<A> {
     }
 }
 
+/// Returns the time that is `age` before `now`, in milliseconds since the Unix epoch.
 fn millis_before(now: DateTime<Utc>, age: Duration) -> i64 {
     now.timestamp_millis().saturating_sub(age.as_millis().try_into().unwrap_or(i64::MAX))
 }

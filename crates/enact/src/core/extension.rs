@@ -51,11 +51,12 @@ pub(crate) trait Extension<A: App>: Any + Send + Sync {
     ) {
     }
 
-    /// Adds to the exposure snapshot whatever lets callers reach more than the actions' own settings
-    /// show.
+    /// Adds to the exposure snapshot any setting of this extension that lets callers reach more
+    /// than the actions' own declarations show.
     fn record_exposure(&self, snapshot: &mut Map<String, Value>) {}
 
-    /// Creates the state that this extension needs during calls. This is the first step of start-up.
+    /// Creates the state that this extension needs during calls. This is the first step of
+    /// start-up.
     fn prepare(
         &self,
         app: &CheckedApp<A>,
@@ -101,7 +102,8 @@ pub(crate) trait Extension<A: App>: Any + Send + Sync {
         Box::pin(async { Ok(()) })
     }
 
-    /// Deletes all that is stored about a user or a tenant, and counts it. It must be safe to repeat.
+    /// Deletes all that is stored about a user or a tenant, and counts it. It must be safe to
+    /// repeat.
     fn forget<'a>(
         &'a self,
         runtime: &'a Runtime<A>,

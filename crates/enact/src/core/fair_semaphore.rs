@@ -1,4 +1,5 @@
-//! A limit that all callers share, of which each tenant or person can take only a part.
+//! A semaphore that all callers share, of which each owner (a tenant or a user) can take only a
+//! part.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
@@ -6,51 +7,61 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore};
 
+/// A shared limit with a smaller limit for each owner, so that one owner cannot starve the others.
 pub(crate) struct FairSemaphore {
-    for_all: Arc<Semaphore>,
-    /// How much one owner may hold.
+    global: Arc<Semaphore>,
+    /// The greatest amount that one owner can have at a time.
     share: u32,
-    for_each: Mutex<HashMap<String, Weak<Semaphore>>>,
-    /// Each caller that waits holds a clone.
+    /// The semaphore of each owner. It lives only while that owner has a permit or is waiting for
+    /// one.
+    per_owner: Mutex<HashMap<String, Weak<Semaphore>>>,
+    /// A counter of the waiting callers, each of which keeps a clone.
     waiting: Arc<()>,
 }
 
-/// A part of the limit, which is given back when this is dropped.
+/// An amount taken from both the owner's share and the shared limit. Dropping it returns the
+/// amount.
 pub(crate) type Permit = [OwnedSemaphorePermit; 2];
 
 impl FairSemaphore {
+    /// Creates a limit of `total`, of which one owner can take at most `share`.
     pub(crate) fn new(total: usize, share: u32) -> Self {
-        let for_all = Arc::new(Semaphore::new(total.min(Semaphore::MAX_PERMITS)));
-        Self { for_all, share, for_each: Mutex::default(), waiting: Arc::default() }
+        let global = Arc::new(Semaphore::new(total.min(Semaphore::MAX_PERMITS)));
+        Self { global, share, per_owner: Mutex::default(), waiting: Arc::default() }
     }
 
-    /// A mutex for each owner.
-    pub(crate) fn one_each() -> Self {
+    /// Creates a semaphore that acts as one mutex for each owner, with no shared limit.
+    pub(crate) fn mutex_per_owner() -> Self {
         Self::new(usize::MAX, 1)
     }
 
-    /// Waits for `amount`, or for a whole share if that is less.
+    /// Waits until `owner` can take `amount`, or their whole share if `amount` is larger than that.
     ///
-    /// An owner queues behind their own requests first, and so never fills the queue that all share.
+    /// An owner first waits behind their own requests, and so can never fill the shared queue.
     pub(crate) async fn acquire(&self, owner: String, amount: u32) -> Result<Permit, AcquireError> {
-        let (amount, _counted) = (amount.min(self.share), self.waiting.clone());
-        let own = self.of(owner).acquire_many_owned(amount).await?;
-        Ok([own, self.for_all.clone().acquire_many_owned(amount).await?])
+        let amount = amount.min(self.share);
+        let _counted_as_waiting = self.waiting.clone();
+
+        let own = self.semaphore_of(owner).acquire_many_owned(amount).await?;
+        Ok([own, self.global.clone().acquire_many_owned(amount).await?])
     }
 
-    /// Whether someone waits while the limit, or the share that `permit` is a part of, is used up.
+    /// Returns `true` if a caller is waiting while either the shared limit or the share that
+    /// `permit` belongs to is used up.
     pub(crate) fn is_blocking_others(&self, permit: &Permit) -> bool {
-        // A semaphore sets all that is free aside for the first in its queue.
+        // A Tokio semaphore reserves all its free permits for the first waiter, so it has none
+        // available whenever a caller is queued on it.
         let is_used_up = permit.iter().any(|part| part.semaphore().available_permits() == 0);
         is_used_up && Arc::strong_count(&self.waiting) > 1
     }
 
-    fn of(&self, owner: String) -> Arc<Semaphore> {
-        let mut for_each = self.for_each.lock();
-        for_each.get(&owner).and_then(Weak::upgrade).unwrap_or_else(|| {
+    /// Returns the owner's semaphore, and creates it if necessary.
+    fn semaphore_of(&self, owner: String) -> Arc<Semaphore> {
+        let mut per_owner = self.per_owner.lock();
+        per_owner.get(&owner).and_then(Weak::upgrade).unwrap_or_else(|| {
             let own = Arc::new(Semaphore::new(self.share as usize));
-            for_each.retain(|_, others| others.strong_count() > 0);
-            for_each.insert(owner, Arc::downgrade(&own));
+            per_owner.retain(|_, others| others.strong_count() > 0);
+            per_owner.insert(owner, Arc::downgrade(&own));
             own
         })
     }

@@ -1,6 +1,7 @@
-//! What an app declares, who can call it, and the pipeline of checks between the two.
+//! The core of Enact: the types with which an app declares actions, the types that describe
+//! callers, and the [`pipeline`] of checks that every call goes through.
 //!
-//! This layer imports no feature and no surface. They plug into it as `extension` describes.
+//! This layer imports no feature and no surface. They plug into it as [`extension`] describes.
 
 pub(crate) mod action;
 pub(crate) mod actions;

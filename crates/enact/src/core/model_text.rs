@@ -1,4 +1,7 @@
-//! What a model reads of a call: authored sentences, and after `---`, data.
+//! Builds the text that a model reads as the result of a call.
+//!
+//! The text starts with a message that Enact or the app wrote. Any data comes after a line with
+//! `---`, so that the model can tell the message from text that users may have written.
 
 use super::effect::EffectKind;
 use super::pipeline::CompletedCall;
@@ -8,24 +11,28 @@ use crate::base::limits::Limits;
 use crate::base::translations::localizer::Localizer;
 use crate::base::translations::sentence::Sentence;
 
+/// The separator between the message and the data.
 pub(crate) const DATA_FOLLOWS: &str = "\n---\n";
 
+/// The result of a call as text for a model.
 pub(crate) struct ModelText {
     pub(crate) text: String,
-    /// The call ran, and the text holds all that it has for the model.
+    /// Whether the call completed and the text contains its whole result. This is `false` for an
+    /// error, and for output that was too long.
     pub(crate) whole: bool,
 }
 
 impl ModelText {
+    /// Returns the text for a call's outcome.
     pub(crate) fn of(outcome: &Result<CompletedCall, CallError>, limits: &Limits) -> Self {
         match outcome {
-            Ok(done) => Self::done(done, limits),
-            Err(error) => Self { text: not_done(error, limits), whole: false },
+            Ok(completed) => Self::of_completed(completed, limits),
+            Err(error) => Self { text: error_text(error, limits), whole: false },
         }
     }
 
-    /// Like [`of`](Self::of), for a model that was given a list of tools. A tool that is not on the
-    /// caller's list gives the same text as a tool that does not exist.
+    /// Like [`of`](Self::of), but for a model that was given a list of tools. A tool that is not on
+    /// the caller's list gives the same text as a tool that does not exist.
     pub(crate) fn of_tool_call(
         outcome: &Result<CompletedCall, CallError>,
         limits: &Limits,
@@ -38,11 +45,13 @@ impl ModelText {
         }
     }
 
-    /// Of data that is not an action's output.
+    /// Returns the text for data that is not an action's output.
     pub(crate) fn of_data(data: &str, localizer: &Localizer, limits: &Limits) -> Self {
         Self::found(localizer.message("enact-model-found"), data, localizer, limits)
     }
 
+    /// Returns `sentence` followed by `data`. If the data exceeds `Limits::model_output_bytes`,
+    /// this returns a message that asks for a narrower call instead.
     pub(crate) fn found(
         sentence: String,
         data: &str,
@@ -55,22 +64,29 @@ impl ModelText {
         }
     }
 
-    fn done(done: &CompletedCall, limits: &Limits) -> Self {
-        let say = |default| {
-            done.localizer.translate(done.sentence.as_ref().unwrap_or(&Sentence::built_in(default)))
+    /// Returns the action's success message. Only for a Read does the output follow it.
+    fn of_completed(completed: &CompletedCall, limits: &Limits) -> Self {
+        let message = |default| {
+            completed
+                .localizer
+                .translate(completed.sentence.as_ref().unwrap_or(&Sentence::built_in(default)))
         };
-        match done.effect {
-            EffectKind::Read => {
-                Self::found(say("enact-model-found"), done.json.get(), &done.localizer, limits)
-            }
-            _ => Self { text: say("enact-model-done"), whole: true },
+        match completed.effect {
+            EffectKind::Read => Self::found(
+                message("enact-model-found"),
+                completed.json.get(),
+                &completed.localizer,
+                limits,
+            ),
+            _ => Self { text: message("enact-model-done"), whole: true },
         }
     }
 }
 
-fn not_done(error: &CallError, limits: &Limits) -> String {
+/// Returns the text for a call that did not complete.
+fn error_text(error: &CallError, limits: &Limits) -> String {
     let localizer = error.localizer();
-    let because = || {
+    let refusal_text = || {
         localizer
             .translate(&Sentence::built_in("enact-model-refused").with("reason", error.message()))
     };
@@ -79,31 +95,34 @@ fn not_done(error: &CallError, limits: &Limits) -> String {
         ErrorCause::NotFound => localizer.message("enact-model-not-found"),
         ErrorCause::Denied | ErrorCause::Rejected(_) => localizer.message("enact-model-denied"),
         ErrorCause::Failed(_) => localizer.message("enact-model-failed"),
-        ErrorCause::Unreadable(_) | ErrorCause::Key(_) => because(),
-        ErrorCause::Invalid(field_errors) => invalid(field_errors, localizer),
+        ErrorCause::Unreadable(_) | ErrorCause::Key(_) => refusal_text(),
+        ErrorCause::Invalid(field_errors) => invalid_input_text(field_errors, localizer),
         ErrorCause::Refused(refusal) => match &refusal.listing {
             Some(listing) => {
                 let shown = &listing[..listing.floor_char_boundary(limits.model_output_bytes)];
-                [&because(), DATA_FOLLOWS, shown].concat()
+                [&refusal_text(), DATA_FOLLOWS, shown].concat()
             }
-            None => because(),
+            None => refusal_text(),
         },
     }
 }
 
-fn invalid(field_errors: &[FieldError], localizer: &Localizer) -> String {
-    let mut named: Vec<String> = Vec::new();
+/// Returns the text for invalid input, which names each field and the rule that it broke.
+fn invalid_input_text(field_errors: &[FieldError], localizer: &Localizer) -> String {
+    let mut descriptions: Vec<String> = Vec::new();
     for FieldError { path_for_models, rule, sentence, sentence_for_models, .. } in field_errors {
         let field = path_for_models.join(".");
         let text = match sentence_for_models {
             true => format!("{field} ({rule}: {})", localizer.translate(sentence)),
             false => format!("{field} ({rule})"),
         };
-        if !named.contains(&text) {
-            named.push(text);
+        if !descriptions.contains(&text) {
+            descriptions.push(text);
         }
     }
+
     localizer.translate(
-        &Sentence::built_in("enact-model-invalid").with("fields", named.join(", ").trim_start()),
+        &Sentence::built_in("enact-model-invalid")
+            .with("fields", descriptions.join(", ").trim_start()),
     )
 }

@@ -1,4 +1,8 @@
-//! The limits in force around running code. They only ever narrow.
+//! The restrictions on running code, such as the grants of its caller and whether a model is
+//! driving it.
+//!
+//! A nested call can add restrictions, but can never remove any. They are stored in a task-local,
+//! so a handler cannot escape them by building a new `Caller`.
 
 use std::sync::Arc;
 
@@ -16,38 +20,50 @@ tokio::task_local! {
     static CURRENT: Restrictions;
 }
 
+/// The combined restrictions of a call and of all the calls around it.
 #[derive(Clone, Debug)]
 pub(crate) struct Restrictions {
+    /// The effects that the grants allow.
     pub(crate) effects: Effects,
     pub(crate) binding: Binding,
-    /// Where a model drives it from. A job is refused once one of them is switched off.
+    /// Whether an agent is driving the call. A job that an agent caused is rejected once the app
+    /// disables agents.
     pub(crate) by_an_agent: bool,
+    /// Whether an MCP client is driving the call. A job that such a client caused is rejected once
+    /// the app disables MCP.
     pub(crate) over_mcp: bool,
-    /// A token signed this call in, or one around it.
+    /// Whether a token authenticated this call or a call around it.
     pub(crate) by_token: bool,
-    /// The id of that token, where it has one.
+    /// The id of the credential that authenticated the call, if it has an id.
     pub(crate) credential: Option<Arc<str>>,
-    /// This call, or one around it, has an idempotency key.
+    /// Whether an idempotency key, on this call or a call around it, prevents this code from
+    /// running twice.
     pub(crate) keyed: bool,
-    /// Inside a Read, or inside the checks of any call.
+    /// Whether the code may only read, because it is inside a Read or inside the checks of any
+    /// call.
     pub(crate) reading: bool,
-    /// How many calls surround this code.
+    /// The number of calls that surround this code.
     pub(crate) depth: usize,
     pub(crate) request_id: Option<Uuid>,
-    /// Those of the handler that is running. They pass to the calls that it makes, and no further.
+    /// The follow-up actions of the running handler. They apply to the calls that the handler makes
+    /// directly, and not to calls nested in those.
     pub(crate) follow_ups: Option<FollowUps>,
 }
 
+/// The tenant to which a caller's grants are confined.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Binding {
+    /// The grants are not confined to a tenant.
     Unbound,
-    /// To the tenant whose primary key is written so.
+    /// The grants apply only in the tenant that has this primary key, written as text.
     To(Arc<str>),
-    /// To two different tenants, or to a key that no tenant can have.
+    /// The grants apply nowhere, because they are bound to two different tenants or to a key that
+    /// no tenant can have.
     Nowhere,
 }
 
 impl Restrictions {
+    /// The restrictions of code that runs outside any call.
     const NONE: Self = Self {
         effects: Effects::ALL,
         binding: Binding::Unbound,
@@ -62,33 +78,40 @@ impl Restrictions {
         follow_ups: None,
     };
 
-    /// The bounds of whatever call is running this code.
+    /// Returns the restrictions of the call that is running this code.
     pub(crate) fn current() -> Self {
         CURRENT.try_with(Clone::clone).unwrap_or(Self::NONE)
     }
 
-    /// The bounds that a credential and a door set by themselves.
+    /// Returns the restrictions that a caller and an entry point impose, ignoring any surrounding
+    /// call.
     pub(crate) fn of<A: App>(caller: &Caller<A>, entry_point: &EntryPoint) -> Self {
-        let (grants, by_token) = (&caller.grants, caller.kind == CallerKind::Token);
-        // `*` was given before anyone thought of a model holding the token.
+        let grants = &caller.grants;
+        let by_token = caller.kind == CallerKind::Token;
+
+        // The ability `*` does not count over MCP, because whoever granted it may not have expected
+        // a model to use the token.
         let wildcard = grants.wildcard && *entry_point != EntryPoint::Mcp;
+
         let binding = match grants.tenant.as_deref().map(str::parse::<TenantKey<A>>) {
             None => Binding::Unbound,
             Some(Ok(key)) => Binding::To(key.to_string().into()),
             Some(Err(_)) => Binding::Nowhere,
         };
         let effects = if wildcard { Effects::ALL } else { grants.named };
+
         let credential = caller.credential.clone();
-        let (by_an_agent, over_mcp) =
-            (matches!(entry_point, EntryPoint::Agent { .. }), *entry_point == EntryPoint::Mcp);
+        let by_an_agent = matches!(entry_point, EntryPoint::Agent { .. });
+        let over_mcp = *entry_point == EntryPoint::Mcp;
         Self { effects, binding, by_an_agent, over_mcp, by_token, credential, ..Self::NONE }
     }
 
+    /// Returns `true` if an agent or an MCP client made this call or a call around it.
     pub(crate) fn model_driven(&self) -> bool {
         self.by_an_agent || self.over_mcp
     }
 
-    /// What both allow.
+    /// Combines two sets of restrictions, so that the result allows only what both allow.
     pub(crate) fn and(self, other: Self) -> Self {
         let binding = match (self.binding, other.binding) {
             (Binding::Unbound, binding) | (binding, Binding::Unbound) => binding,
@@ -110,16 +133,17 @@ impl Restrictions {
         }
     }
 
+    /// Returns the same restrictions, but allowing only reads.
     pub(crate) fn reading(self) -> Self {
         Self { reading: true, ..self }
     }
 
-    /// The most that a transaction begun within these bounds may do.
+    /// Returns the most access that a transaction may have under these restrictions.
     pub(crate) fn access(&self) -> Access {
         if self.reading { Access::Read } else { Access::Write }
     }
 
-    /// Runs `code` with these bounds in force.
+    /// Runs `code` with these restrictions in force.
     pub(crate) fn scope<F: Future>(self, code: F) -> impl Future<Output = F::Output> {
         CURRENT.scope(self, code)
     }

@@ -1,4 +1,5 @@
-//! All that calls share.
+//! The state that all calls share, and the functions that run the app's code under a deadline and
+//! turn its errors into results for the caller.
 
 use std::any::Any;
 use std::collections::HashSet;
@@ -34,12 +35,15 @@ use crate::db::database::Database;
 use crate::db::handle::Db;
 use crate::db::time_limit::TimeLimit;
 
+/// A function that receives the event of each call.
 pub(crate) type Listener = Box<dyn Fn(Event) -> BoxFuture<'static, ()> + Send + Sync>;
+/// A function from `Builder::map_error`, which can turn an error into a refusal.
 pub(crate) type Mapping = Box<dyn Fn(&Error) -> Option<Refusal> + Send + Sync>;
 
+/// The app, its settings, and the state that all its calls share.
 pub(crate) struct Runtime<A: App> {
     pub(crate) app: A,
-    /// What people call the app.
+    /// The app's name, as it is shown to users.
     pub(crate) name: String,
     pub(crate) database: Database<A::Db>,
     pub(crate) catalog: Catalog<A>,
@@ -48,22 +52,22 @@ pub(crate) struct Runtime<A: App> {
     pub(crate) listeners: Vec<Listener>,
     pub(crate) error_mappings: Vec<Mapping>,
     pub(crate) clock: Clock,
-    /// Seals the replies of keyed calls.
+    /// Encrypts the stored responses of calls that have an idempotency key.
     pub(crate) response_cipher: Cipher,
     /// What features need during calls, such as the key that encrypts jobs. Each feature stores its
     /// own type here in `Extension::prepare`.
     pub(crate) state: TypeMap,
-    /// Ends the streams that would otherwise keep a server from stopping.
+    /// Notified at shutdown, to end the streams that would otherwise keep the server from stopping.
     pub(crate) finishing: Notify,
-    /// Cancels the calls and turns that are still running when a shutdown has run out of time.
+    /// Cancels the calls and agent turns that are still running when a shutdown runs out of time.
     pub(crate) cancellation: CancellationToken,
-    /// Where this node's calls queue for a tenant's lock, so that they wait without a connection.
+    /// The queue in which this node's calls wait for a tenant lock, without using a connection.
     pub(crate) tenant_locks: FairSemaphore,
 
     pub(crate) warnings: Arc<Warnings>,
-    /// Calls in flight, and the work that they leave behind.
+    /// The tasks of running calls, and the background work that those calls have started.
     pub(crate) tasks: TaskTracker,
-    /// The tokens whose last use is being written.
+    /// The ids of the tokens whose time of last use is being written now.
     pub(crate) tokens_in_use: Mutex<HashSet<String>>,
     #[cfg(feature = "testing")]
     pub(crate) fakes: Arc<super::pipeline::fake::Fakes>,
@@ -72,7 +76,7 @@ pub(crate) struct Runtime<A: App> {
 /// The host and port of the app's public URL. A link to this host counts as a link into the app.
 pub(crate) struct PublicHost(pub(crate) String);
 
-/// What the log says about the call that an error has ended, as far as that is known.
+/// The fields that a log line has about a call that ended with an error, as far as they are known.
 #[derive(Default)]
 pub(crate) struct LogFields<'a> {
     pub(crate) request_id: Uuid,
@@ -83,27 +87,34 @@ pub(crate) struct LogFields<'a> {
 }
 
 impl<A: App> Runtime<A> {
-    /// What an error means for the caller. A failure is reported here, and only here.
+    /// Decides what an error means for the caller: not found, denied, refused or failed.
+    ///
+    /// This is the only place that logs the failure of a call. The error of a nested call has
+    /// already been classified, so it is not logged again.
     pub(crate) fn classify_error(&self, error: Error, request_id: Uuid) -> ErrorCause {
         self.classify_error_in(error, &LogFields { request_id, ..LogFields::default() })
     }
 
-    /// Like [`judge`](Self::judge), where more is known about the call.
+    /// Like [`classify_error`](Self::classify_error), but logs more fields about the call.
     pub(crate) fn classify_error_in(&self, error: Error, call: &LogFields<'_>) -> ErrorCause {
         if let Some(nested) = error.downcast_ref::<CallError>() {
             return nested.stop().clone();
         }
-        if let Some(stop) = error.downcast_ref::<ErrorCause>() {
-            return stop.clone();
+        if let Some(cause) = error.downcast_ref::<ErrorCause>() {
+            return cause.clone();
         }
-        if let Some(verdict) = error.downcast_ref::<AccessError>() {
+
+        if let Some(access_error) = error.downcast_ref::<AccessError>() {
             let LogFields { request_id, action, step, tenant, actor } = call;
-            let (tenant, actor, reason) = (tenant.as_deref(), actor.as_deref(), verdict.reason());
-            let is_hidden = matches!(verdict, AccessError::NotFound(_));
+            let (tenant, actor, reason) =
+                (tenant.as_deref(), actor.as_deref(), access_error.reason());
+            let is_hidden = matches!(access_error, AccessError::NotFound(_));
             let outcome = if is_hidden { "not found" } else { "denied" };
             tracing::info!(target: "enact", %request_id, action, tenant, actor, step, ?reason, "{outcome}");
             return if is_hidden { ErrorCause::NotFound } else { ErrorCause::Denied };
         }
+
+        // The mappings are the app's code, so they can panic. The error then remains a failure.
         let refusal = std::panic::catch_unwind(AssertUnwindSafe(|| {
             let own = error.downcast_ref::<Refusal>().cloned();
             own.or_else(|| self.error_mappings.iter().find_map(|map| map(&error)))
@@ -111,13 +122,15 @@ impl<A: App> Runtime<A> {
         if let Ok(Some(refusal)) = refusal {
             return ErrorCause::Refused(Box::new(refusal));
         }
+
         log_failure_in(&error, call);
         ErrorCause::Failed(Arc::new(error))
     }
 
-    /// Runs the app's code until `deadline`, or until a shutdown cancels it.
+    /// Runs the app's code until `deadline`, or until a shutdown cancels it. A panic becomes an
+    /// error.
     ///
-    /// It takes a pinned future, since an `async fn` would hold an owned one twice.
+    /// The future must already be pinned, because an `async fn` would store an owned future twice.
     pub(crate) async fn run_until<T>(
         &self,
         deadline: Instant,
@@ -135,8 +148,8 @@ impl<A: App> Runtime<A> {
         }
     }
 
-    /// Runs code of the app's that is not an action, within the time limit of the call around it or
-    /// else that of any call. A panic becomes an error.
+    /// Runs app code that is not an action, until the [`deadline`](Self::deadline). A panic becomes
+    /// an error.
     pub(crate) async fn with_call_deadline<T>(
         &self,
         code: impl Future<Output = Result<T>> + Unpin,
@@ -144,7 +157,8 @@ impl<A: App> Runtime<A> {
         self.run_until(self.deadline(), code).await
     }
 
-    /// The deadline of the call around this code, or else that of a call which starts now.
+    /// Returns the deadline of the call around this code. Outside a call, returns the deadline that
+    /// a call would have if it started now.
     pub(crate) fn deadline(&self) -> Instant {
         match TimeLimit::current() {
             TimeLimit::Until(deadline) => deadline,
@@ -152,7 +166,7 @@ impl<A: App> Runtime<A> {
         }
     }
 
-    /// Runs a look-up of the app's outside any call, where it can only read.
+    /// Runs one of the app's look-up hooks outside any call, and allows it only to read.
     pub(crate) async fn look_up<T, F: Future<Output = Result<T>>>(
         &self,
         hook: impl FnOnce(Db<A::Db>) -> F,
@@ -169,47 +183,57 @@ impl<A: App> Runtime<A> {
         self.look_up(|db| async move { self.app.find_user_named(&db, name.trim()).await }).await
     }
 
+    /// Passes an event to each listener in turn. If a listener panics or runs out of time, this
+    /// logs the failure and continues with the next listener.
     pub(crate) async fn emit_event(&self, event: Event) {
         for listener in &self.listeners {
-            // A listener's own calls are not nested in this one, so they do not share a deadline.
-            let heard = catch_panics(async {
+            // The calls that a listener makes are not nested in the event's call, so they do not
+            // share a deadline.
+            let delivery = catch_panics(async {
                 let listening =
                     tokio::time::timeout(self.limits.call_time, listener(event.clone()));
                 listening.await.map_err(|_| Error::other("a listener ran past `Limits::call_time`"))
             });
-            if let Err(error) = heard.await {
+            if let Err(error) = delivery.await {
                 log_failure(&error, event.request_id);
             }
         }
     }
 }
 
-/// Turns a panic in the app's code into an error. As an `async fn` it would hold `code` twice.
+/// Turns a panic in the app's code into an error.
+///
+/// This is not an `async fn`, because one would store `code` twice.
 pub(crate) fn catch_panics<T>(
     code: impl Future<Output = Result<T>>,
 ) -> impl Future<Output = Result<T>> {
-    // What a panic leaves half done is a transaction, which is then rolled back.
-    AssertUnwindSafe(code).catch_unwind().unwrap_or_else(|panic| Err(panicked(&*panic)))
+    // This is unwind safe because what a panic leaves unfinished is a transaction, which Enact then
+    // rolls back.
+    AssertUnwindSafe(code).catch_unwind().unwrap_or_else(|panic| Err(panic_to_error(&*panic)))
 }
 
-fn panicked(panic: &(dyn Any + Send)) -> Error {
+/// Converts a panic's payload to an error that contains the panic's message.
+fn panic_to_error(panic: &(dyn Any + Send)) -> Error {
     let message =
         panic.downcast_ref::<&str>().copied().or_else(|| Some(panic.downcast_ref::<String>()?));
     Error::other(format!("panicked: {}", message.unwrap_or("with no message")))
 }
 
-/// Gives a failure's cause to `tracing`, or to standard error where nothing listens to that.
+/// Logs the cause of a failure through `tracing`, or to standard error if there is no subscriber.
 pub(crate) fn log_failure(error: &Error, request_id: Uuid) {
     log_failure_in(error, &LogFields { request_id, ..LogFields::default() });
 }
 
-/// The fields are on the line itself, since a log that keeps only errors has no spans.
+/// Logs a failure with the call's fields on the line itself, because a log that keeps only errors
+/// has no spans.
 fn log_failure_in(error: &Error, call: &LogFields<'_>) {
     let LogFields { request_id, action, step, tenant, actor } = call;
     let (tenant, actor) = (tenant.as_deref(), actor.as_deref());
-    // An error can quote a record, so it is escaped as a string literal is.
+    // An error can quote a user's data, so the cause is logged with `Debug`, which escapes it.
     let cause = error.to_string();
-    if tracing::dispatcher::get_default(|it| it.is::<tracing::subscriber::NoSubscriber>()) {
+    if tracing::dispatcher::get_default(|dispatch| {
+        dispatch.is::<tracing::subscriber::NoSubscriber>()
+    }) {
         use std::io::Write;
         writeln!(std::io::stderr(), "enact: request {request_id} failed: {cause:?}").ok();
     }

@@ -1,4 +1,5 @@
-//! Warnings about mistakes that `check` cannot see, because they show only when code runs.
+//! Warnings about errors in an app that the `check` command cannot find, because they appear only
+//! when the code runs.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -6,25 +7,29 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 
-/// Each warning names a place in the app's code, so an app has only so many. This is a backstop.
-const MOST_REMEMBERED: usize = 1_000;
+/// The number of different warnings after which no more are logged. Each warning names a place in
+/// the app's code, so an app should never reach this limit.
+const MAX_REMEMBERED: usize = 1_000;
 
+/// The warnings that this process has already logged.
 #[derive(Default)]
 pub(crate) struct Warnings(Mutex<HashSet<String>>);
 
 impl Warnings {
-    /// Logs a warning, unless this process already has.
+    /// Logs a warning, unless this process has already logged the same text.
     pub(crate) fn once(&self, text: String) {
-        let mut given = self.0.lock();
-        if given.len() < MOST_REMEMBERED && !given.contains(&text) {
+        let mut logged = self.0.lock();
+        if logged.len() < MAX_REMEMBERED && !logged.contains(&text) {
             tracing::warn!(target: "enact", "{text}");
-            given.insert(text);
+            logged.insert(text);
         }
     }
 }
 
-/// Travels with a token's caller that was handed to the app's own handler. It warns when it is dropped,
-/// unless something has looked at the token's grants by then.
+/// Detects an axum handler of the app that accepts a token but never checks the token's grants.
+///
+/// Enact attaches this to the `Caller` that it passes to such a handler. It logs a warning when it
+/// is dropped, unless some code has looked at the grants by then.
 pub(crate) struct GrantsWatch {
     route: String,
     warnings: Arc<Warnings>,

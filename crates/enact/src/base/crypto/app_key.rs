@@ -1,3 +1,6 @@
+//! The app's secret key: how it is loaded, and how keys for signing and encryption are derived from
+//! it.
+
 use std::io::{self, Write};
 use std::path::Path;
 use std::str::FromStr;
@@ -14,20 +17,29 @@ use super::secret::random;
 use crate::base::environment::{Environment, program, variable};
 use crate::base::error::setup_error::SetupError;
 
+/// The directory in which Enact stores the key that it generates in development.
 const DEVELOPMENT_DIRECTORY: &str = ".enact";
 
-/// The app's one secret, from which a separate key is derived for each use.
+/// The app's secret key, from which Enact derives a separate key for each kind of signing and
+/// encryption.
 ///
-/// By default it is read from `ENACT_KEY`, and earlier keys from `ENACT_PREVIOUS_KEYS`, separated
-/// by commas. The `key` command prints a new one. Parse one yourself to take it from elsewhere:
+/// By default, Enact reads the key from `ENACT_KEY`, and a comma-separated list of earlier keys
+/// from `ENACT_PREVIOUS_KEYS`. The `key` command prints a new key.
+///
+/// To load the key from somewhere else, parse it and pass it to
+/// [`Builder::key`](crate::Builder::key). Parsing fails with a [`SetupError`] unless the text is 32
+/// bytes in Base64.
 ///
 /// ```
 /// # let (new, old) = (format!("{}=", "A".repeat(43)), format!("{}=", "E".repeat(43)));
 /// use enact::AppKey;
 ///
 /// let key = new.parse::<AppKey>()?.or_earlier(old.parse()?);
+///
+/// assert!("too short".parse::<AppKey>().is_err());
 /// # Ok::<(), enact::SetupError>(())
 /// ```
+#[doc(alias = "secret_key", alias = "encryption_key", alias = "ENACT_KEY")]
 #[derive(Clone)]
 pub struct AppKey {
     current: [u8; 32],
@@ -35,7 +47,11 @@ pub struct AppKey {
 }
 
 impl AppKey {
-    /// Also accepts what `earlier` signed or sealed. Nothing new is made with it.
+    /// Adds an earlier key, so that you can rotate keys.
+    ///
+    /// Enact still accepts values that were signed or encrypted with `earlier`, but never uses that
+    /// key for new values.
+    #[doc(alias = "rotate", alias = "previous_key")]
     #[must_use]
     pub fn or_earlier(mut self, earlier: AppKey) -> Self {
         self.earlier.push(earlier.current);
@@ -43,15 +59,18 @@ impl AppKey {
         self
     }
 
-    /// The text of a new random key.
+    /// Returns a new random key as Base64 text.
     pub(crate) fn generate() -> io::Result<String> {
         Ok(BASE64_STANDARD.encode(random::<32>()?))
     }
 
+    /// Loads the current and earlier keys from the environment. If `ENACT_KEY` is not set in
+    /// development, this uses a key file instead, and creates the file if necessary.
     pub(crate) fn from_env(environment: Environment) -> Result<Self, SetupError> {
         let read = |from: &str, text: &str| {
             text.parse::<Self>().map_err(|error| SetupError::new(format!("{from}: {error}")))
         };
+
         let key = match (variable("ENACT_KEY"), environment) {
             (Some(text), _) => read("ENACT_KEY", &text)?,
             (None, Environment::Production) => {
@@ -62,43 +81,44 @@ impl AppKey {
             }
             (None, Environment::Development) => {
                 let file = Path::new(DEVELOPMENT_DIRECTORY).join("key");
-                let text = read_or_make(&file).map_err(|error| {
+                let text = read_or_create_key_file(&file).map_err(|error| {
                     let file = file.display();
                     SetupError::new(format!("cannot keep a key in {file}: {error}. Set ENACT_KEY."))
                 })?;
                 read(&file.to_string_lossy(), &text)?
             }
         };
+
         let earlier = variable("ENACT_PREVIOUS_KEYS").unwrap_or_default();
         (earlier.split(',').filter(|text| !text.trim().is_empty()))
             .try_fold(key, |key, text| Ok(key.or_earlier(read("ENACT_PREVIOUS_KEYS", text)?)))
     }
 
-    /// A signer whose signatures are good for `purpose` alone.
+    /// Returns a signer whose signatures are valid only for `purpose`.
     pub(crate) fn signer(&self, purpose: &str) -> Result<Signer, SetupError> {
         let keys = self.derive(purpose)?;
         let mut keys = keys.iter().filter_map(|key| Hmac::new_from_slice(key).ok());
-        Ok(Signer { current: keys.next().ok_or_else(underivable)?, earlier: keys.collect() })
+        Ok(Signer { current: keys.next().ok_or_else(derivation_error)?, earlier: keys.collect() })
     }
 
-    /// A sealer whose values open for `purpose` alone.
+    /// Returns a cipher whose values can be decrypted only for `purpose`.
     pub(crate) fn cipher(&self, purpose: &str) -> Result<Cipher, SetupError> {
         Ok(Cipher::new(&self.derive(purpose)?))
     }
 
-    /// The keys for one purpose, the current one first.
+    /// Derives the keys for one purpose, with the current key first.
     fn derive(&self, purpose: &str) -> Result<Vec<[u8; 32]>, SetupError> {
         let derive = |secret: &[u8; 32]| {
             let mut derived = [0; 32];
             let expanded =
                 Hkdf::<Sha256>::new(None, secret).expand(purpose.as_bytes(), &mut derived);
-            expanded.map(|()| derived).map_err(|_| underivable())
+            expanded.map(|()| derived).map_err(|_| derivation_error())
         };
         [&self.current].into_iter().chain(&self.earlier).map(derive).collect()
     }
 }
 
-fn underivable() -> SetupError {
+fn derivation_error() -> SetupError {
     SetupError::new("cannot derive a key from the app's key")
 }
 
@@ -123,33 +143,40 @@ impl fmt::Debug for AppKey {
     }
 }
 
+/// The HMAC-SHA256 keys for one purpose.
 pub(crate) struct Signer {
     current: Hmac<Sha256>,
     earlier: Vec<Hmac<Sha256>>,
 }
 
 impl Signer {
+    /// Signs `message` with the current key.
     pub(crate) fn sign(&self, message: &[u8]) -> [u8; 32] {
         self.current.clone().chain_update(message).finalize().into_bytes().into()
     }
 
+    /// Returns `true` if the current key or an earlier key made `signature` for `message`.
     pub(crate) fn verify(&self, message: &[u8], signature: &[u8]) -> bool {
         let mut keys = [&self.current].into_iter().chain(&self.earlier);
         keys.any(|key| key.clone().chain_update(message).verify_slice(signature).is_ok())
     }
 }
 
-/// The file appears whole or not at all, so processes that start together agree on one key.
-fn read_or_make(file: &Path) -> io::Result<String> {
+/// Reads the development key, and first creates its file if there is none.
+///
+/// The file is created atomically and never overwritten, so processes that start together agree on
+/// one key.
+fn read_or_create_key_file(file: &Path) -> io::Result<String> {
     if !file.exists() {
         let directory = Path::new(DEVELOPMENT_DIRECTORY);
         fs::create_dir_all(directory)?;
         fs::write(directory.join(".gitignore"), "*\n")?;
-        let mut draft = tempfile::NamedTempFile::new_in(directory)?;
-        writeln!(draft, "{}", AppKey::generate()?)?;
-        match draft.persist_noclobber(file) {
-            Err(lost) if lost.error.kind() != io::ErrorKind::AlreadyExists => {
-                return Err(lost.error);
+
+        let mut temporary = tempfile::NamedTempFile::new_in(directory)?;
+        writeln!(temporary, "{}", AppKey::generate()?)?;
+        match temporary.persist_noclobber(file) {
+            Err(failure) if failure.error.kind() != io::ErrorKind::AlreadyExists => {
+                return Err(failure.error);
             }
             _ => {}
         }

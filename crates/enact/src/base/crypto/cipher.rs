@@ -1,4 +1,5 @@
-//! Values that only this app can read, and that nobody can change or move.
+//! Authenticated encryption for stored values. Only this app can read such a value, and nobody can
+//! change it or move it to another row without detection.
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
@@ -8,11 +9,13 @@ use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
 use super::secret::random;
 use crate::base::error::{Error, Result};
 
-/// A sealed value is this, and in URL-safe Base64 a nonce and what XChaCha20-Poly1305 made.
+/// The version prefix of an encrypted value. The nonce and the XChaCha20-Poly1305 ciphertext follow
+/// it, in URL-safe Base64.
 const FORMAT: &str = "1.";
 const NONCE_BYTES: usize = 24;
 
-/// The keys for one purpose, the current one first. With none, it seals and opens nothing.
+/// The encryption keys for one purpose, with the current key first. A cipher without keys cannot
+/// encrypt or decrypt anything.
 #[derive(Default)]
 pub(crate) struct Cipher(Vec<XChaCha20Poly1305>);
 
@@ -21,21 +24,25 @@ impl Cipher {
         Self(keys.iter().map(|key| XChaCha20Poly1305::new(key.into())).collect())
     }
 
-    /// Seals `value` so that it opens only at `place`.
-    pub(crate) fn encrypt(&self, value: &[u8], place: &str) -> Result<String> {
-        let (nonce, payload) =
-            (random::<NONCE_BYTES>()?, Payload { msg: value, aad: place.as_bytes() });
-        let sealed = self.0.first().and_then(|key| key.encrypt(&nonce.into(), payload).ok());
-        let sealed = sealed.ok_or_else(|| Error::other("a value could not be sealed"))?;
-        Ok(FORMAT.to_owned() + &BASE64_URL_SAFE_NO_PAD.encode([&nonce[..], &sealed].concat()))
+    /// Encrypts `value` with the current key. The result can be decrypted only with the same
+    /// `context`, which identifies where the value is stored.
+    pub(crate) fn encrypt(&self, value: &[u8], context: &str) -> Result<String> {
+        let nonce = random::<NONCE_BYTES>()?;
+        let payload = Payload { msg: value, aad: context.as_bytes() };
+
+        let encrypted = self.0.first().and_then(|key| key.encrypt(&nonce.into(), payload).ok());
+        let encrypted = encrypted.ok_or_else(|| Error::other("a value could not be sealed"))?;
+        Ok(FORMAT.to_owned() + &BASE64_URL_SAFE_NO_PAD.encode([&nonce[..], &encrypted].concat()))
     }
 
-    pub(crate) fn decrypt(&self, sealed: &str, place: &str) -> Option<Vec<u8>> {
-        let bytes = BASE64_URL_SAFE_NO_PAD.decode(sealed.strip_prefix(FORMAT)?).ok()?;
+    /// Decrypts a value with the current key or an earlier one. Returns `None` if no key fits, if
+    /// the value was changed, or if `context` differs.
+    pub(crate) fn decrypt(&self, encrypted: &str, context: &str) -> Option<Vec<u8>> {
+        let bytes = BASE64_URL_SAFE_NO_PAD.decode(encrypted.strip_prefix(FORMAT)?).ok()?;
         let (nonce, msg) = bytes.split_first_chunk::<NONCE_BYTES>()?;
-        let open = |key: &XChaCha20Poly1305| {
-            key.decrypt(nonce.into(), Payload { msg, aad: place.as_bytes() }).ok()
+        let decrypt_with = |key: &XChaCha20Poly1305| {
+            key.decrypt(nonce.into(), Payload { msg, aad: context.as_bytes() }).ok()
         };
-        self.0.iter().find_map(open)
+        self.0.iter().find_map(decrypt_with)
     }
 }

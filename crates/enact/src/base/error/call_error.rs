@@ -1,3 +1,5 @@
+//! The error that a caller receives when a call does not complete.
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -12,74 +14,108 @@ use super::violation::{FieldError, Violation};
 use crate::base::translations::localizer::Localizer;
 use crate::base::translations::sentence::Sentence;
 
-/// Why a call did not complete.
+/// The error that a caller receives when a call does not complete.
 ///
-/// All that it shows, `Display` included, is safe to give to the caller. The cause of a failure is
-/// reached only through [`source`](std::error::Error::source).
+/// Everything that its methods and its `Display` text show is safe to give to the caller. The cause
+/// of an unexpected failure is available only through [`source`](std::error::Error::source), and in
+/// the `Debug` text.
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let app = start().await; let actions = app.actions();
+/// use enact::{CallErrorKind, Caller};
+///
+/// let unverified = Caller::session(User { id: 2, verified: false });
+/// let error = actions.run(unverified, AddNote { text: "Buy tea".into() }).await.unwrap_err();
+///
+/// assert_eq!(error.kind(), CallErrorKind::Denied);
+/// assert_eq!(error.code(), "denied");
+/// assert_eq!(error.message(), "You are not allowed to do this.");
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct CallError(Box<Parts>);
 
+/// The contents of a [`CallError`], which are boxed to keep a `Result` small.
 #[derive(Clone)]
 struct Parts {
     cause: ErrorCause,
     localizer: Localizer,
     request_id: Uuid,
+    /// Whether the access checks rejected the call, so that the action is not on the caller's tool
+    /// list.
     unlisted: bool,
+    /// Whether the action may have had its effect despite the error.
     outcome_is_unknown: bool,
-    /// Why it was denied or not found, for the log and for a dead job. The caller never sees it.
+    /// Why the call was denied or not found, for the log and for a dead job. The caller never sees
+    /// it.
     reason: Option<String>,
 }
 
-/// The kinds of [`CallError`].
+/// The category of a [`CallError`], such as denied or invalid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum CallErrorKind {
-    /// The action, tenant or record does not exist, or this caller may not see it.
+    /// The action, tenant or record does not exist, or is hidden from this caller.
     NotFound,
-    /// The caller may see the action, but may not run it, or not on this input.
+    /// The caller may know that the action exists, but may not run it, or may not run it with this
+    /// input.
     Denied,
-    /// The input is unreadable or breaks its schema or a rule, or its idempotency key is missing or
-    /// was used for other input.
+    /// The input cannot be read, or breaks the schema or one of the action's rules. This kind also
+    /// covers an idempotency key that is missing, is malformed or was used with different input.
     Invalid,
-    /// The action said no with a [`Refusal`], or an earlier call with the same idempotency key has
-    /// no known outcome.
+    /// The action returned a [`Refusal`]. This kind also covers a retry whose earlier call with the
+    /// same idempotency key has no known outcome, or has a response that cannot be shown.
     Refused,
-    /// An error or a panic, which has been reported.
+    /// An unexpected error or a panic stopped the call. Enact has logged the cause.
     Failed,
-    /// The request has no credential, or one that is not valid.
+    /// The request has no credential, or its credential is not valid.
     Unauthenticated,
-    /// The server, the person's budget or their conversation has no room for it now.
+    /// The call cannot run now, because the server is overloaded, the user has reached a rate
+    /// limit, or their conversation is busy with another turn.
     Unavailable,
 }
 
-/// What stopped a call.
+/// What stopped a call, in more detail than [`CallErrorKind`].
 #[derive(Clone, Debug)]
 pub(crate) enum ErrorCause {
     NotFound,
     Denied,
+    /// The request was rejected regardless of its input.
     Rejected(Rejection),
+    /// The input could not be parsed.
     Unreadable(Unreadable),
+    /// The input broke the schema or one of the action's rules.
     Invalid(Vec<FieldError>),
+    /// The idempotency key stopped the call.
     Key(IdempotencyError),
     Refused(Box<Refusal>),
     Failed(Arc<Error>),
 }
 
-/// What is wrong with a request as such, whatever it asks for.
+/// A reason to reject a request that does not depend on the action's own checks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Rejection {
     Unauthenticated,
+    /// The request uses a session, and failed the check against cross-site request forgery.
     Csrf,
-    /// The route takes another method, or a method that must change nothing asked for a change.
+    /// The route does not accept this HTTP method, or a method that must change nothing (such as
+    /// `GET`) was used for an action that is not a Read.
     Method,
+    /// The client asked only to validate its input, and this route cannot do that.
     Precognition,
+    /// The `Host` or `Origin` header is not one of the app's.
     ForeignHost,
-    /// The route takes a session, and this is a token.
+    /// The route requires a session, and the request has a token.
     SessionRequired,
+    /// The conversation already has a turn in progress.
     TurnRunning,
-    /// An answer to a call that is not waiting for one.
+    /// The request answers a card or a form, but no call is waiting for that answer.
     NotWaiting,
+    /// The server is too busy or is shutting down, and has done nothing.
     Overloaded,
+    /// The caller has reached a rate limit, and can try again after this many seconds.
     RateLimited {
         seconds: u64,
     },
@@ -124,13 +160,14 @@ impl Rejection {
 }
 
 impl ErrorCause {
+    /// Returns the public category of this cause.
     pub(crate) fn kind(&self) -> CallErrorKind {
         match self {
             Self::NotFound => CallErrorKind::NotFound,
             Self::Denied => CallErrorKind::Denied,
             Self::Rejected(rejection) => rejection.kind(),
             Self::Unreadable(_) | Self::Invalid(_) => CallErrorKind::Invalid,
-            Self::Key(trouble) => trouble.kind(),
+            Self::Key(error) => error.kind(),
             Self::Refused(_) => CallErrorKind::Refused,
             Self::Failed(_) => CallErrorKind::Failed,
         }
@@ -138,9 +175,9 @@ impl ErrorCause {
 }
 
 impl CallError {
-    pub(crate) fn new(stop: ErrorCause, localizer: Localizer, request_id: Uuid) -> Self {
+    pub(crate) fn new(cause: ErrorCause, localizer: Localizer, request_id: Uuid) -> Self {
         Self(Box::new(Parts {
-            cause: stop,
+            cause,
             localizer,
             request_id,
             unlisted: false,
@@ -149,13 +186,19 @@ impl CallError {
         }))
     }
 
-    /// Which kind of no this is.
+    /// Returns the category of the error, such as denied or invalid.
     pub fn kind(&self) -> CallErrorKind {
         self.0.cause.kind()
     }
 
-    /// A stable word for programs: `not-found`, `denied`, `invalid`, `failed`, the cause of a
-    /// request, input or key that could not be taken, or a refusal's own code.
+    /// Returns a stable code that programs can match on.
+    ///
+    /// The code is one of these:
+    ///
+    /// - `not-found`, `denied`, `invalid` or `failed`;
+    /// - a specific code for a request, input or idempotency key that Enact could not accept, such
+    ///   as `rate-limited`, `too-large` or `key-reused`;
+    /// - the code of the action's [`Refusal`].
     pub fn code(&self) -> &str {
         match &self.0.cause {
             ErrorCause::NotFound => "not-found",
@@ -163,15 +206,15 @@ impl CallError {
             ErrorCause::Rejected(rejection) => rejection.code(),
             ErrorCause::Unreadable(cause) => cause.code(),
             ErrorCause::Invalid(_) => "invalid",
-            ErrorCause::Key(trouble) => trouble.code(),
+            ErrorCause::Key(error) => error.code(),
             ErrorCause::Refused(refusal) => &refusal.sentence.id,
             ErrorCause::Failed(_) => "failed",
         }
     }
 
-    /// A sentence for a person, in the caller's language.
+    /// Returns a message for the user, in the caller's language.
     pub fn message(&self) -> String {
-        let line = match &self.0.cause {
+        let id = match &self.0.cause {
             ErrorCause::NotFound => "enact-not-found",
             ErrorCause::Denied => "enact-denied",
             ErrorCause::Invalid(_) => "enact-invalid",
@@ -180,13 +223,15 @@ impl CallError {
                 return self.0.localizer.translate(&rejection.sentence());
             }
             ErrorCause::Unreadable(cause) => return self.0.localizer.translate(&cause.sentence()),
-            ErrorCause::Key(trouble) => return self.0.localizer.translate(&trouble.sentence()),
+            ErrorCause::Key(error) => return self.0.localizer.translate(&error.sentence()),
             ErrorCause::Refused(refusal) => return self.0.localizer.translate(&refusal.sentence),
         };
-        self.0.localizer.translate(&Sentence::built_in(line))
+        self.0.localizer.translate(&Sentence::built_in(id))
     }
 
-    /// What is wrong with each field, for invalid input and for a refusal on a field.
+    /// Returns the validation errors of invalid input, or the one error of a refusal that is
+    /// [attached to a field](Refusal::on_field). For any other error, the list is empty.
+    #[doc(alias = "field_errors", alias = "validation_errors")]
     pub fn violations(&self) -> Vec<Violation> {
         let violation = |field: &str, rule, sentence| Violation {
             field: field.to_owned(),
@@ -211,21 +256,24 @@ impl CallError {
         }
     }
 
-    /// A refusal's [details](Refusal::details).
+    /// Returns the JSON [details](Refusal::details), if the error is a refusal that has them.
     pub fn details(&self) -> Option<&Value> {
         self.refusal()?.details.as_ref()
     }
 
-    /// A refusal's [listing](Refusal::listing).
+    /// Returns the [listing](Refusal::listing) of text that users wrote, if the error is a refusal
+    /// that has one.
     pub fn listing(&self) -> Option<&str> {
         self.refusal()?.listing.as_deref()
     }
 
-    /// The id under which the call's event and any failure were reported.
+    /// Returns the request id, which also appears in the call's event and in the log line of a
+    /// failure.
     pub fn request_id(&self) -> Uuid {
         self.0.request_id
     }
 
+    /// Returns what stopped the call.
     pub(crate) fn stop(&self) -> &ErrorCause {
         &self.0.cause
     }
@@ -234,7 +282,8 @@ impl CallError {
         &self.0.localizer
     }
 
-    /// Marks a no from steps 1 to 5, which also keeps the action off this caller's tool list.
+    /// Marks the error as a rejection by the access checks, which also keeps the action off the
+    /// caller's tool list. An unexpected failure is never marked.
     pub(crate) fn unlisted(mut self) -> Self {
         self.0.unlisted = self.kind() != CallErrorKind::Failed;
         self
@@ -244,9 +293,10 @@ impl CallError {
         self.0.unlisted
     }
 
-    /// Marks the error of a handler that had begun, and that no transaction undoes.
-    pub(crate) fn with_unknown_outcome(mut self, may_have: bool) -> Self {
-        self.0.outcome_is_unknown = may_have;
+    /// Records whether the action may have had its effect, as when a handler had started and no
+    /// transaction undoes its work.
+    pub(crate) fn with_unknown_outcome(mut self, is_unknown: bool) -> Self {
+        self.0.outcome_is_unknown = is_unknown;
         self
     }
 
@@ -263,7 +313,8 @@ impl CallError {
         self.0.reason.as_deref()
     }
 
-    /// The refusal, if it says that nothing happened and that a later try may work.
+    /// Returns the refusal, if it declares that nothing happened and that a later attempt may
+    /// succeed.
     pub(crate) fn retryable(&self) -> Option<&Refusal> {
         self.refusal().filter(|refusal| refusal.is_retryable && !self.outcome_is_unknown())
     }
@@ -301,7 +352,8 @@ impl std::error::Error for CallError {
     }
 }
 
-/// Only so that a step of the pipeline can say no with `?`. Nobody is shown this.
+/// This exists only so that a pipeline step can return an `ErrorCause` with `?`. No caller sees the
+/// text.
 impl fmt::Display for ErrorCause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:?}", self.kind())

@@ -1,17 +1,22 @@
+//! The ways in which an idempotency key can stop a call.
+
 use super::call_error::CallErrorKind;
 use crate::base::translations::sentence::Sentence;
 
-/// Why a call's idempotency key, or the lack of one, stops it.
+/// Why a call was rejected because of its idempotency key, or because it had none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum IdempotencyError {
+    /// The action requires a key, and the call has none.
     Required,
+    /// The key is empty, is too long or contains a control character.
     Malformed,
-    /// It was used for other input.
+    /// An earlier call used the key with different input.
     Reused,
+    /// An earlier call with the key is still running.
     InProgress,
-    /// The earlier call may or may not have had its effect.
+    /// An earlier call with the key may or may not have had its effect.
     OutcomeUnknown,
-    /// A guest has used it, and nothing says that this is the same guest.
+    /// An anonymous caller has used the key, and Enact cannot tell whether this is the same caller.
     UsedByAGuest,
 }
 

@@ -1,4 +1,5 @@
-//! The error types. [`Error`] is what an app's code returns, and `CallError` is what a caller gets.
+//! The error types. An app's code returns [`Error`], and a caller receives
+//! [`CallError`](call_error::CallError).
 
 pub(crate) mod call_error;
 pub(crate) mod idempotency_error;
@@ -13,35 +14,53 @@ use std::panic::Location;
 use std::sync::Arc;
 use std::{fmt, iter};
 
-/// The result of an action's or a hook's own code.
+/// The result that an action's methods and the app's hooks return. The error type defaults to
+/// [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Any way in which an action's or a hook's own code can stop.
+/// The error that an action's methods and the app's hooks return.
 ///
-/// It converts from whatever a `Box<dyn Error + Send + Sync>` does, `anyhow::Error` included, so `?`
-/// works on all of those. What the caller learns depends on what it holds:
+/// Anything that converts to `Box<dyn Error + Send + Sync>` also converts to this type, including
+/// `anyhow::Error`, so `?` works on all such errors. What the caller sees depends on what the error
+/// contains:
 ///
-/// | It holds | The call is |
+/// | The error contains | Result of the call |
 /// |---|---|
-/// | [`Error::denied`] | denied |
-/// | [`Error::not_found`] | not found |
-/// | a [`Refusal`](crate::Refusal), or an error that [`Builder::map_error`](crate::Builder::map_error) maps | refused |
-/// | the [`CallError`](crate::CallError) of a nested call | whatever that call was |
-/// | anything else | failed: the cause is logged, and the caller reads a fixed sentence |
+/// | [`Error::denied`] | The call is denied. |
+/// | [`Error::not_found`] | The caller gets the "not found" error. |
+/// | A [`Refusal`](crate::Refusal), or an error that [`Builder::map_error`](crate::Builder::map_error) maps to one | The call is refused, and the caller sees the refusal's message. |
+/// | The [`CallError`](crate::CallError) of a nested call | The call ends in the same way as the nested call. |
+/// | Any other error | The call fails. Enact logs the cause, and the caller sees only a fixed message. |
+///
+/// ```
+/// use std::num::ParseIntError;
+///
+/// fn parse_quantity(text: &str) -> enact::Result<u32> {
+///     Ok(text.parse()?)
+/// }
+///
+/// let error = parse_quantity("many").unwrap_err();
+/// assert!(error.downcast_ref::<ParseIntError>().is_some());
+/// ```
 pub struct Error(Box<dyn StdError + Send + Sync>);
 
 impl Error {
-    /// The caller may know of this action or record, but may not use it.
+    /// Creates the error for a caller who may know that the action or record exists, but may not
+    /// use it.
     ///
-    /// The caller is not told why. The log names the line of code that called this.
+    /// Enact does not tell the caller why. The log gives the file and line that called this
+    /// function.
+    #[doc(alias = "forbidden", alias = "403")]
     #[track_caller]
     pub fn denied() -> Self {
         AccessError::Denied(Reason::Code(Location::caller())).into()
     }
 
-    /// The caller is answered exactly as if the action or record did not exist.
+    /// Creates an error that gives the caller exactly the same response as if the action or record
+    /// did not exist.
     ///
-    /// The log names the line of code that called this.
+    /// The log gives the file and line that called this function.
+    #[doc(alias = "404")]
     #[track_caller]
     pub fn not_found() -> Self {
         AccessError::NotFound(Reason::Code(Location::caller())).into()
@@ -57,23 +76,28 @@ impl Error {
         AccessError::NotFound(Reason::Text(reason.into())).into()
     }
 
-    /// A failure with this message or cause.
+    /// Creates an unexpected failure from a message or another error. Enact logs the cause, and
+    /// shows the caller only a fixed message.
     ///
     /// ```
     /// let error = enact::Error::other("the mail server is not configured");
     /// assert_eq!(error.to_string(), "the mail server is not configured");
     /// ```
+    #[doc(alias = "internal", alias = "msg")]
     pub fn other(cause: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
         Self(cause.into())
     }
 
-    /// This as a standard error, which `?` can then make an `anyhow::Error` or a box of.
+    /// Converts this error to a type that implements [`std::error::Error`], which `?` can then
+    /// convert to an `anyhow::Error` or a boxed error.
     pub fn into_std(self) -> impl StdError + Send + Sync + 'static {
         Arc::<dyn StdError + Send + Sync>::from(self.0)
     }
 
-    /// The first error of type `E` in this error and its chain of sources. An `anyhow::Error` hides
-    /// its outermost error's type, and shows those below it.
+    /// Returns the first error of type `E` in this error and its chain of sources.
+    ///
+    /// If this error was converted from an `anyhow::Error`, the method cannot find the type of the
+    /// outermost error, but does find the sources below it.
     pub fn downcast_ref<E: StdError + 'static>(&self) -> Option<&E> {
         self.chain().find_map(|error| error.downcast_ref())
     }
@@ -82,8 +106,10 @@ impl Error {
         &*self.0
     }
 
-    /// Only a handler's own no says that nothing happened. A nested call's no, or an error that the
-    /// app maps to one, may well have come after an effect.
+    /// Returns `true` if the error is itself a `Refusal`.
+    ///
+    /// Only a refusal that the handler returns directly means that nothing happened. A nested
+    /// call's refusal, or an error that the app maps to a refusal, may have come after an effect.
     pub(crate) fn is_a_refusal(&self) -> bool {
         self.0.is::<refusal::Refusal>()
     }
@@ -93,12 +119,19 @@ impl Error {
     }
 }
 
-/// Allows the call if `condition` holds, and denies it otherwise.
+/// Allows the call if `condition` is `true`, and denies it otherwise. Use this in
+/// [`Action::authorize`](crate::Action::authorize).
 ///
 /// ```
 /// assert!(enact::allow_if(true).is_ok());
 /// assert!(enact::allow_if(false).is_err());
 /// ```
+///
+/// # Errors
+///
+/// Returns [`Error::denied`] if `condition` is `false`. The log gives the file and line that called
+/// this function.
+#[doc(alias = "ensure", alias = "require", alias = "deny_unless")]
 #[track_caller]
 pub fn allow_if(condition: bool) -> Result<()> {
     if condition { Ok(()) } else { Err(Error::denied()) }
@@ -118,7 +151,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut shown = String::new();
         for text in self.chain().map(ToString::to_string) {
-            // Many errors already end with their source's text.
+            // Many errors already end with their source's text, which should not be shown twice.
             if !shown.ends_with(&text) {
                 shown = if shown.is_empty() { text } else { format!("{shown}: {text}") };
             }
@@ -127,30 +160,35 @@ impl fmt::Display for Error {
     }
 }
 
-/// The same as `Display`, so that an error returned from `main` reads well.
+/// Shows the same text as `Display`, so that an error returned from `main` is readable.
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
     }
 }
 
-/// An answer that travels as an error and is found again by downcast.
+/// The result of an access decision. It is wrapped in an [`Error`], and the pipeline recovers it by
+/// downcasting.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum AccessError {
     Denied(Reason),
     NotFound(Reason),
-    /// What the default `authorize_input` returns.
+    /// The marker that the default `authorize_input` returns, to show that the action does not
+    /// implement the method.
     Unwritten,
 }
 
 /// Why a call was denied or not found. It goes to the log, and never to the caller.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Reason {
+    /// The place in the source code that rejected the call.
     Code(&'static Location<'static>),
+    /// An explanation from one of Enact's own checks.
     Text(Cow<'static, str>),
 }
 
 impl AccessError {
+    /// Returns the reason as text for the log.
     pub(crate) fn reason(&self) -> String {
         match self {
             Self::Denied(reason) | Self::NotFound(reason) => match reason {

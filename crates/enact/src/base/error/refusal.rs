@@ -1,3 +1,5 @@
+//! The error with which an action declines a call for a business reason.
+
 use std::borrow::Cow;
 use std::fmt;
 use std::time::Duration;
@@ -6,21 +8,31 @@ use serde_json::Value;
 
 use crate::base::translations::sentence::Sentence;
 
-/// An action's own no: the caller was allowed to ask, and the answer is a reason.
+/// A business-rule error that is safe to show to the caller, such as "This invoice is already
+/// paid".
 ///
-/// A refusal rolls the call back. Its sentence reaches people and models as the app's own words,
-/// so text that others wrote belongs in the [`listing`](Self::listing).
+/// Return a refusal when the caller was allowed to make the call, but the action cannot do what
+/// they asked. Enact rolls back the call's transaction.
+///
+/// Users and models read the message as your app's own text. Put any text that users wrote in the
+/// [`listing`](Self::listing) instead, which Enact marks as data.
 ///
 /// ```
-/// # fn archive(open: Vec<String>) -> enact::Result<()> {
-/// use enact::Refusal;
+/// use enact::{Refusal, Result};
 ///
-/// if !open.is_empty() {
+/// fn check_can_archive(open_titles: &[&str]) -> Result<()> {
+///     if open_titles.is_empty() {
+///         return Ok(());
+///     }
+///
 ///     let refusal = Refusal::new("tasks-open", "Finish the project's tasks first.");
-///     return Err(refusal.listing(open.join("\n")).into());
+///     Err(refusal.listing(open_titles.join("\n")).into())
 /// }
-/// # Ok(()) }
+///
+/// let error = check_can_archive(&["Buy tea"]).unwrap_err();
+/// assert_eq!(error.to_string(), "Finish the project's tasks first.");
 /// ```
+#[doc(alias = "BusinessError", alias = "DomainError", alias = "conflict")]
 #[derive(Clone, Debug)]
 pub struct Refusal {
     pub(crate) sentence: Sentence,
@@ -33,10 +45,10 @@ pub struct Refusal {
 }
 
 impl Refusal {
-    /// A refusal with a `code` for programs and `text` for people and models.
+    /// Creates a refusal with a `code` for programs and a message `text` for users and models.
     ///
-    /// The code is also the line under which the text is translated; see [`Sentence`]. Codes
-    /// that start with `enact-` are kept for Enact.
+    /// The code is also the Fluent id under which you can translate the message, as [`Sentence`]
+    /// describes. Codes that start with `enact-` are reserved for Enact.
     pub fn new(code: impl Into<Cow<'static, str>>, text: impl Into<Cow<'static, str>>) -> Self {
         let sentence = Sentence::new(code, text);
         Self {
@@ -50,57 +62,68 @@ impl Refusal {
         }
     }
 
-    /// Gives translations of the text the variable `$name`.
+    /// Sets the variable `$name` for the translations of the refusal's message.
     #[must_use]
     pub fn with(mut self, name: &'static str, value: impl fmt::Display) -> Self {
         self.sentence = self.sentence.with(name, value);
         self
     }
 
-    /// Ties the refusal to a field's dotted path, so that a form shows it there. HTTP answers 422.
+    /// Attaches the refusal to the input field with this dotted path, so that a form can show the
+    /// message beside that field. The HTTP status becomes 422.
     #[must_use]
     pub fn on_field(mut self, field: impl Into<Cow<'static, str>>) -> Self {
         self.field = Some(field.into());
         self
     }
 
-    /// The HTTP status, in place of 409. A status outside 400 to 599 is ignored.
+    /// Sets the HTTP status, instead of the default of 409. A status outside 400 to 599 is ignored.
     #[must_use]
     pub fn status(mut self, status: u16) -> Self {
         self.status = (400..600).contains(&status).then_some(status);
         self
     }
 
-    /// Says that nothing happened, and that the same call may work later.
+    /// Declares that nothing happened, and that the same call may succeed later.
     ///
-    /// A job that is refused so is tried again with the worker's back-off, as one that has failed
-    /// is. That holds for an External job too, which is otherwise never run twice. HTTP answers 503.
+    /// The HTTP status becomes 503. If the call is a job, the worker retries it with the same
+    /// back-off as a failed job. That applies even to an External job, which is otherwise never run
+    /// twice.
     ///
     /// ```
-    /// enact::Refusal::new("mail-down", "The mail server cannot be reached.").retryable();
+    /// use enact::Refusal;
+    ///
+    /// let refusal = Refusal::new("mail-down", "The mail server cannot be reached.").retryable();
     /// ```
+    #[doc(alias = "transient", alias = "temporary")]
     #[must_use]
     pub fn retryable(mut self) -> Self {
         self.is_retryable = true;
         self
     }
 
-    /// Like [`retryable`](Self::retryable), when it is known how long to wait. A job waits at least
-    /// this long, up to a day, and HTTP sends it as `Retry-After`.
+    /// Marks the refusal as [`retryable`](Self::retryable), and says how long to wait before the
+    /// retry.
+    ///
+    /// A job waits at least this long, up to a day. An HTTP response has the time in its
+    /// `Retry-After` header.
     #[must_use]
     pub fn retry_after(mut self, wait: Duration) -> Self {
         self.retry_after = Some(wait);
         self.retryable()
     }
 
-    /// Data for web callers. A model never reads it.
+    /// Attaches JSON data for HTTP callers. Enact never shows this data to a model.
     #[must_use]
     pub fn details(mut self, details: Value) -> Self {
         self.details = Some(details);
         self
     }
 
-    /// Text that others wrote, such as the titles of records. A model reads it framed as data.
+    /// Attaches text that users wrote, such as the titles of records.
+    ///
+    /// A model reads this text after the message, marked as data.
+    #[doc(alias = "untrusted_text")]
     #[must_use]
     pub fn listing(mut self, listing: impl Into<String>) -> Self {
         self.listing = Some(listing.into());

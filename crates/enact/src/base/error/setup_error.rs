@@ -1,6 +1,15 @@
+//! The error for an app that cannot start.
+
 use std::fmt;
 
-/// A mistake in how the app is declared or configured. Its text names each cause and its fix.
+/// An error in how the app is declared or configured. Its text names each cause and how to fix it.
+///
+/// ```
+/// let error: enact::SetupError = "not a key".parse::<enact::AppKey>().unwrap_err();
+///
+/// assert!(error.to_string().starts_with("a key is 32 bytes in Base64."));
+/// ```
+#[doc(alias = "ConfigError", alias = "BuildError")]
 #[derive(Clone, PartialEq, Eq)]
 pub struct SetupError(String);
 
@@ -16,7 +25,7 @@ impl fmt::Display for SetupError {
     }
 }
 
-/// The same as `Display`, so that an error returned from `main` reads well.
+/// Shows the same text as `Display`, so that an error returned from `main` is readable.
 impl fmt::Debug for SetupError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)

@@ -1,22 +1,43 @@
+//! The errors for input that cannot be parsed.
+
 use crate::base::translations::sentence::Sentence;
 
-/// Why some bytes could not become an input at all. No variant holds any of those bytes.
+/// Why the bytes of a request could not be parsed as input. No variant contains any of those bytes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Unreadable {
     NotUtf8,
-    Json { line: usize, column: usize },
+    Json {
+        line: usize,
+        column: usize,
+    },
     NotAnObject,
-    TooDeep { limit: usize },
-    TooManyKeys { limit: usize },
+    TooDeep {
+        limit: usize,
+    },
+    TooManyKeys {
+        limit: usize,
+    },
+    /// A form gives one key both a value and nested keys.
     ClashingKeys,
     KeyInQueryAndBody,
+    /// A list item in a form has nested keys but no index.
     MissingIndex,
+    /// The multipart body is malformed.
     Multipart,
+    /// The body ended early.
     Interrupted,
-    TooSlow { seconds: u64 },
-    TooLarge { limit: usize },
-    UploadTooLarge { limit: usize },
+    TooSlow {
+        seconds: u64,
+    },
+    TooLarge {
+        limit: usize,
+    },
+    UploadTooLarge {
+        limit: usize,
+    },
+    /// The `Content-Type` is not one that Enact reads.
     MediaType,
+    /// The body is not ASCII, and its `Content-Type` names a character set other than UTF-8.
     Charset,
 }
 

@@ -1,8 +1,25 @@
+//! Validation errors for single fields of an input.
+
 use std::borrow::Cow;
 
 use crate::base::translations::sentence::Sentence;
 
-/// One way in which a call's input is invalid.
+/// One validation error in a call's input, as returned by
+/// [`CallError::violations`](crate::CallError::violations).
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let app = start().await; let actions = app.actions();
+/// let empty_note = AddNote { text: String::new() };
+/// let error = actions.run(enact::Caller::session(USER), empty_note).await.unwrap_err();
+///
+/// let violations = error.violations();
+/// assert_eq!(violations[0].field(), "text");
+/// println!("{}: {}", violations[0].rule(), violations[0].message());
+/// # Ok(()) }
+/// ```
+#[doc(alias = "ValidationError", alias = "FieldError")]
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Violation {
     pub(crate) field: String,
@@ -11,33 +28,37 @@ pub struct Violation {
 }
 
 impl Violation {
-    /// The field's dotted path, such as `items.2.sku`. It is empty for the input as a whole.
+    /// Returns the dotted path of the invalid field, such as `items.2.sku`. The path is empty for
+    /// an error about the input as a whole.
     pub fn field(&self) -> &str {
         &self.field
     }
 
-    /// The schema keyword or the named rule that failed, such as `maxLength`.
+    /// Returns the JSON Schema keyword or the name of the rule that failed, such as `maxLength`.
     pub fn rule(&self) -> &str {
         &self.rule
     }
 
-    /// What is wrong, in the caller's language.
+    /// Returns a description of the error in the caller's language.
     pub fn message(&self) -> &str {
         &self.message
     }
 }
 
-/// A violation before it is put into a language.
+/// A [`Violation`] that has not been translated yet.
 ///
-/// Each call that it stops, from the innermost out, narrows what a model may read of it.
+/// When the error passes out through nested calls, each call can further restrict what a model may
+/// read of it.
 #[derive(Clone, Debug)]
 pub(crate) struct FieldError {
     /// The keys and indexes that lead to the value.
     pub(crate) path: Vec<String>,
     pub(crate) rule: Cow<'static, str>,
     pub(crate) sentence: Sentence,
-    /// The path with `*` for each key that the model made up or was not offered.
+    /// The path as a model sees it, with `*` for each key that the model invented or was not
+    /// offered.
     pub(crate) path_for_models: Vec<String>,
+    /// Whether a model may read the message, as well as the path and the rule's name.
     pub(crate) sentence_for_models: bool,
 }
 

@@ -1,7 +1,11 @@
+//! A string that is known to contain JSON.
+
 use serde::{Deserialize, Deserializer, Serialize, Serializer, ser};
 use serde_json::value::RawValue;
 
-/// JSON that has been written. A `RawValue` would be parsed once more as it is made.
+/// A value that has already been serialized as JSON.
+///
+/// This is used instead of `RawValue`, because creating a `RawValue` would parse the text again.
 #[derive(Clone, Debug)]
 pub(crate) struct JsonText(String);
 

@@ -1,11 +1,13 @@
+//! Compares the names of fields regardless of their case and separators.
+
 use heck::ToSnakeCase;
 
-/// A key's words in snake case, so that `team_id`, `teamId` and `Team-ID` are one key.
+/// Converts a key to snake case, so that `team_id`, `teamId` and `Team-ID` are the same key.
 pub(crate) fn words_of(key: &str) -> String {
     key.replace("IDs", "Ids").to_snake_case()
 }
 
-/// A key or a name for people to read: `CompletedCall share` for `done_share`.
+/// Converts a key or a name to a label for users, such as `Done share` for `done_share`.
 pub(crate) fn as_a_label(key: &str) -> String {
     let mut label = words_of(key).replace('_', " ");
     if let Some(initial) = label.get_mut(..1) {
@@ -14,21 +16,24 @@ pub(crate) fn as_a_label(key: &str) -> String {
     label
 }
 
-/// A pattern for keys, in which `*` stands for any text.
+/// A pattern for keys, in which `*` matches any text. Keys are compared in snake case.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct KeyPattern {
+    /// The literal parts between the `*` characters.
     pieces: Vec<String>,
 }
 
 impl KeyPattern {
     pub(crate) fn new(pattern: &str) -> Self {
-        // Snake case drops a separator at either end of a piece, and `*_id` must not match `paid`.
-        let separator = |c: char| !c.is_alphanumeric();
+        // Converting to snake case drops a separator at either end of a piece. It has to be put
+        // back, so that `*_id` does not match `paid`.
+        let is_separator = |c: char| !c.is_alphanumeric();
         let piece = |text: &str| {
-            let before = if text.starts_with(separator) { "_" } else { "" };
-            let after = if text.ends_with(separator) && text.len() > 1 { "_" } else { "" };
+            let before = if text.starts_with(is_separator) { "_" } else { "" };
+            let after = if text.ends_with(is_separator) && text.len() > 1 { "_" } else { "" };
             format!("{before}{}{after}", words_of(text))
         };
+
         let pieces = match pattern.contains('*') {
             true => pattern.split('*').map(piece).collect(),
             false => vec![words_of(pattern)],
@@ -36,6 +41,8 @@ impl KeyPattern {
         Self { pieces }
     }
 
+    /// Returns `true` if `key` matches. A pattern without `*` also ignores separators, so `api_key`
+    /// matches `apikey`.
     pub(crate) fn matches(&self, key: &str) -> bool {
         let key = words_of(key);
         match self.pieces.as_slice() {

@@ -1,4 +1,7 @@
-/// `text` in at most this many characters, of which the last is an ellipsis if any were cut.
+//! Truncates text for display.
+
+/// Truncates `text` to at most this many characters. If it was longer, the last character is an
+/// ellipsis.
 pub(crate) fn shortened(text: &str, characters: usize) -> String {
     match text.chars().nth(characters) {
         Some(_) => text.chars().take(characters - 1).chain(['…']).collect(),

@@ -1,3 +1,5 @@
+//! Language tags, and the parsing of the `Accept-Language` header.
+
 use std::fmt;
 use std::str::FromStr;
 
@@ -5,7 +7,8 @@ use unic_langid::LanguageIdentifier;
 
 /// A parsed language tag, such as `en` or `pt-BR`.
 ///
-/// It holds only letters, digits and hyphens, so it is never a path.
+/// A locale contains only letters, digits and hyphens, so it cannot be used for path traversal.
+/// Parsing any text that is not a language tag fails with [`InvalidLocale`].
 ///
 /// ```
 /// use enact::Locale;
@@ -13,11 +16,13 @@ use unic_langid::LanguageIdentifier;
 /// assert_eq!("pt_br".parse::<Locale>().unwrap().to_string(), "pt-BR");
 /// assert!("../en".parse::<Locale>().is_err());
 /// ```
+#[doc(alias = "language", alias = "i18n")]
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Locale(pub(crate) LanguageIdentifier);
 
 impl Locale {
-    /// The languages of an `Accept-Language` header, most wanted first. Bad entries are skipped.
+    /// Returns the languages in an `Accept-Language` header, most preferred first. This reads at
+    /// most 16 entries, and skips malformed ones.
     pub(crate) fn accepted(header: &str) -> Vec<Self> {
         let mut weighted: Vec<(f32, Self)> = (header.split(',').take(16))
             .filter_map(|entry| {
@@ -46,7 +51,7 @@ impl fmt::Display for Locale {
     }
 }
 
-/// The text given for a [`Locale`] is not a language tag.
+/// The error for text that cannot be parsed as a [`Locale`], because it is not a language tag.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct InvalidLocale(());
 

@@ -1,4 +1,4 @@
-//! The language lines of Enact and of the app, and the choice among their languages.
+//! Loads the translations of Enact and of the app, and chooses a language for each caller.
 
 use std::sync::Arc;
 
@@ -11,32 +11,41 @@ use super::locale::Locale;
 use super::sentence::Sentence;
 use crate::base::error::refusal::Refusal;
 
-const SHIPPED: [(&str, &str); 2] = [("en", include_str!("en.ftl")), ("ar", include_str!("ar.ftl"))];
+/// The language tag and the Fluent source of each language that Enact includes.
+const BUILT_IN: [(&str, &str); 2] =
+    [("en", include_str!("en.ftl")), ("ar", include_str!("ar.ftl"))];
 
-/// English is loaded first and has every line of Enact's.
+/// The index of English, which is loaded first and has every one of Enact's messages.
 const ENGLISH: usize = 0;
 
+/// The Fluent messages of every language that the app supports.
 pub(crate) struct Translations {
     languages: Vec<LanguageIdentifier>,
+    /// The messages for each entry of `languages`, at the same index.
     bundles: Vec<FluentBundle<FluentResource>>,
+    /// The index of the app's default language.
     default: usize,
 }
 
 impl Translations {
-    /// Enact's own lines with the app's over them, and what was wrong with the app's.
-    pub(crate) fn load(own: &[(String, String)], default: &str) -> (Self, Vec<String>) {
-        let mut lines = Self { languages: Vec::new(), bundles: Vec::new(), default: ENGLISH };
-        let own = own.iter().map(|(tag, source)| (tag.as_str(), source.as_str()));
-        let mut config_errors: Vec<String> = (SHIPPED.into_iter().chain(own))
-            .filter_map(|(tag, source)| lines.add(tag, source).err())
+    /// Loads Enact's translations, and then the app's, which override them. Also returns the
+    /// configuration errors in the app's translations.
+    pub(crate) fn load(from_app: &[(String, String)], default: &str) -> (Self, Vec<String>) {
+        let mut translations =
+            Self { languages: Vec::new(), bundles: Vec::new(), default: ENGLISH };
+        let from_app = from_app.iter().map(|(tag, source)| (tag.as_str(), source.as_str()));
+        let mut config_errors: Vec<String> = (BUILT_IN.into_iter().chain(from_app))
+            .filter_map(|(tag, source)| translations.add(tag, source).err())
             .collect();
-        match default.parse().ok().and_then(|locale| lines.best(&[locale])) {
-            Some(index) => lines.default = index,
+
+        match default.parse().ok().and_then(|locale| translations.best_match(&[locale])) {
+            Some(index) => translations.default = index,
             None => config_errors.push(format!("the default locale `{default}` has no lines")),
         }
-        (lines, config_errors)
+        (translations, config_errors)
     }
 
+    /// Parses Fluent source, and adds its messages to the language `tag`.
     fn add(&mut self, tag: &str, source: &str) -> Result<(), String> {
         let Locale(language) = tag.parse().map_err(|error| format!("`{tag}`: {error}"))?;
         let source = source.trim_start_matches('\u{feff}');
@@ -50,10 +59,11 @@ impl Translations {
                 errors.collect::<Vec<_>>().join("; ")
             )
         })?;
+
         let index =
             self.languages.iter().position(|known| *known == language).unwrap_or_else(|| {
                 let mut bundle = FluentBundle::new_concurrent(vec![language.clone()]);
-                // A model reads isolation marks as noise.
+                // Unicode isolation marks around variables would be noise to a model.
                 bundle.set_use_isolating(false);
                 self.languages.push(language);
                 self.bundles.push(bundle);
@@ -63,7 +73,8 @@ impl Translations {
         Ok(())
     }
 
-    fn best(&self, wanted: &[Locale]) -> Option<usize> {
+    /// Returns the index of the language that matches the earliest possible entry of `wanted`.
+    fn best_match(&self, wanted: &[Locale]) -> Option<usize> {
         wanted.iter().find_map(|Locale(language)| {
             let matching = NegotiationStrategy::Matching;
             let found =
@@ -72,46 +83,55 @@ impl Translations {
         })
     }
 
-    /// The first of the `wanted` languages that has lines, or else the app's default.
+    /// Returns a localizer for the first `wanted` language that has translations, or else for the
+    /// app's default language.
     pub(crate) fn localizer(self: &Arc<Self>, wanted: &[Locale]) -> Localizer {
-        Localizer { lines: self.clone(), index: self.best(wanted).unwrap_or(self.default) }
+        Localizer {
+            translations: self.clone(),
+            index: self.best_match(wanted).unwrap_or(self.default),
+        }
     }
 }
 
-/// The lines of one language.
+/// Translates messages into one language.
 #[derive(Clone)]
 pub(crate) struct Localizer {
-    lines: Arc<Translations>,
+    translations: Arc<Translations>,
     index: usize,
 }
 
 impl Localizer {
     pub(crate) fn locale(&self) -> Locale {
-        Locale(self.lines.languages[self.index].clone())
+        Locale(self.translations.languages[self.index].clone())
     }
 
-    /// The sentence in this language, else in its parent (`ar` for `ar-EG`), else in English.
+    /// Returns the message in this language. If there is no translation, this tries the parent
+    /// language (`ar` for `ar-EG`), then English, and then the message's default text.
     pub(crate) fn translate(&self, sentence: &Sentence) -> String {
-        let Translations { languages, bundles, .. } = &*self.lines;
+        let Translations { languages, bundles, .. } = &*self.translations;
         let parent =
             LanguageIdentifier::from_parts(languages[self.index].language, None, None, &[]);
         let parent = languages.iter().position(|language| *language == parent);
+
         [Some(self.index), parent, Some(ENGLISH)]
             .into_iter()
             .find_map(|index| format(&bundles[index?], sentence))
             .unwrap_or_else(|| sentence.text.to_string())
     }
 
-    pub(crate) fn message(&self, line: &'static str) -> String {
-        self.translate(&Sentence::built_in(line))
+    /// Translates one of Enact's own messages that has no variables.
+    pub(crate) fn message(&self, id: &'static str) -> String {
+        self.translate(&Sentence::built_in(id))
     }
 
-    /// One of Enact's own refusals, whose line is its code after `enact-`.
+    /// Creates one of Enact's own refusals. Its message id is `enact-` followed by the code.
     pub(crate) fn refusal(&self, code: &'static str) -> Refusal {
         Refusal::new(code, self.translate(&Sentence::new(format!("enact-{code}"), code)))
     }
 }
 
+/// Formats a message with one language's bundle. Returns `None` if the bundle lacks the message or
+/// cannot format it.
 fn format(bundle: &FluentBundle<FluentResource>, sentence: &Sentence) -> Option<String> {
     let pattern = bundle.get_message(&sentence.id)?.value()?;
     let values: FluentArgs<'_> =
@@ -121,7 +141,8 @@ fn format(bundle: &FluentBundle<FluentResource>, sentence: &Sentence) -> Option<
     errors.is_empty().then(|| text.into_owned())
 }
 
-/// A value is a number only where Fluent would write it back unchanged, so `007` stays text.
+/// Converts a variable for Fluent. The value becomes a number only if Fluent would print it
+/// unchanged, so `007` stays text.
 fn fluent_value(text: &str) -> FluentValue<'_> {
     match text.parse::<f64>() {
         Ok(number) if number.abs() < 1e15 && number.to_string() == text => number.into(),

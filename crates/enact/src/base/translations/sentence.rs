@@ -1,17 +1,29 @@
+//! The type for a message that the app can translate.
+
 use std::borrow::Cow;
 use std::fmt;
 
-/// Words for a person or a model, which the app can translate.
+/// A translatable message for a user or a model.
 ///
-/// The `line` is the id of a [Fluent](https://projectfluent.org) message. Where the caller's
-/// language has that line (see [`Builder::lines`](crate::Builder::lines)) it is used, with the
-/// values given to [`with`](Self::with). Otherwise the text is used as it stands.
+/// A `Sentence` has the id of a [Fluent](https://projectfluent.org) message, a default text and any
+/// number of [variables](Self::with). If the app has added a translation with that id for the
+/// caller's language (see [`Builder::lines`](crate::Builder::lines)), Enact formats the translation
+/// with the variables. Otherwise it tries the parent language (`ar` for `ar-EG`) and English, and
+/// finally uses the default text unchanged.
 ///
 /// ```
+/// use enact::Sentence;
+///
+/// // A translation can refer to the variable:
+/// //     too-many-projects = Ein Team hat höchstens { $max } Projekte.
 /// let max = 5;
-/// enact::Sentence::new("too-many-projects", format!("A team has {max} projects at most."))
+/// let message = Sentence::new("too-many-projects", format!("A team has {max} projects at most."))
 ///     .with("max", max);
+///
+/// // A plain string converts to a message that is never translated.
+/// let untranslated: Sentence = "Done.".into();
 /// ```
+#[doc(alias = "message", alias = "i18n", alias = "translation")]
 #[derive(Clone, Debug)]
 pub struct Sentence {
     pub(crate) id: Cow<'static, str>,
@@ -20,32 +32,35 @@ pub struct Sentence {
 }
 
 impl Sentence {
-    /// A sentence with the id `line`, which reads `text` where no translation has that id.
+    /// Creates a message whose Fluent id is `line`. Enact shows `text` if no translation has that
+    /// id.
     pub fn new(line: impl Into<Cow<'static, str>>, text: impl Into<Cow<'static, str>>) -> Self {
         Self { id: line.into(), text: text.into(), values: Vec::new() }
     }
 
-    /// Gives translations the variable `$name`. A number chooses its plural form.
+    /// Sets the variable `$name` for the message's translations. If the value is a number, a
+    /// translation can use it to choose a plural form.
+    #[doc(alias = "arg", alias = "variable")]
     #[must_use]
     pub fn with(mut self, name: &'static str, value: impl fmt::Display) -> Self {
         self.values.push((name, value.to_string()));
         self
     }
 
-    /// One of Enact's own lines.
-    pub(crate) fn built_in(line: &'static str) -> Self {
-        Self::new(line, line)
+    /// Creates one of Enact's own messages, whose text is in `en.ftl`.
+    pub(crate) fn built_in(id: &'static str) -> Self {
+        Self::new(id, id)
     }
 }
 
-/// Text that reads the same in every language.
+/// Converts text to a message that is the same in every language.
 impl From<&'static str> for Sentence {
     fn from(text: &'static str) -> Self {
         Self::new("", text)
     }
 }
 
-/// Text that reads the same in every language.
+/// Converts text to a message that is the same in every language.
 impl From<String> for Sentence {
     fn from(text: String) -> Self {
         Self::new("", text)

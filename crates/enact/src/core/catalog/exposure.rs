@@ -1,4 +1,4 @@
-//! Which doors an action's declaration opens, and why the others are closed.
+//! The surfaces on which an action is exposed, and the reason why it is not exposed on the others.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -6,27 +6,40 @@ use std::fmt;
 use crate::core::effect::EffectKind;
 use crate::core::surface::EntryPoint;
 
+/// Where one action is exposed, before the app-wide [`SurfaceSwitches`] are applied.
 pub(crate) struct Exposure {
+    /// Whether the action has a generated HTTP route.
     pub(crate) route: Result<(), NotExposed>,
+    /// The toolsets through which agents can call the action.
     pub(crate) toolsets: Result<BTreeSet<String>, NotExposed>,
+    /// Whether the action is an MCP tool.
     pub(crate) mcp: Result<(), NotExposed>,
 }
 
+/// Why an action is not exposed on a surface.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum NotExposed {
+    /// The action's `declare` method does not expose it there.
     NotDeclared,
+    /// The app has disabled the surface for every action.
     SwitchedOff,
+    /// Models cannot call an action with this effect.
     Effect(EffectKind),
+    /// The action has no doc comment from which a model could learn what it does.
     NoDescription,
+    /// The input has a file field, which a model cannot fill.
     FileField,
+    /// The action has a separate input type for models, so it gets no generated route.
     ModelInput,
+    /// A model would be offered or shown a forbidden key.
     ForbiddenKey,
+    /// The action requires an idempotency key, which MCP cannot send.
     RequiresAKey,
-    /// It is a dataset whose definition has a mistake.
+    /// The action is a dataset whose definition has a configuration error.
     Broken,
 }
 
-/// The app-wide switches, each of which closes a surface for every action.
+/// The app-wide settings that enable surfaces. A `false` disables that surface for every action.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct SurfaceSwitches {
     pub(crate) routes: bool,
@@ -35,36 +48,40 @@ pub(crate) struct SurfaceSwitches {
 }
 
 impl Exposure {
-    pub(super) const CLOSED: Self = Self {
+    /// The exposure of an action that only the app's own code can call.
+    pub(super) const NONE: Self = Self {
         route: Err(NotExposed::NotDeclared),
         toolsets: Err(NotExposed::NotDeclared),
         mcp: Err(NotExposed::NotDeclared),
     };
 
-    /// Closed on every surface, and to the app's own code as well.
+    /// The exposure of a disabled action, which not even the app's own code can call.
     pub(super) const BROKEN: Self = Self {
         route: Err(NotExposed::Broken),
         toolsets: Err(NotExposed::Broken),
         mcp: Err(NotExposed::Broken),
     };
 
-    /// The exposure as the switches leave it.
+    /// Returns whether the action has a generated route, once the switches are applied.
     pub(crate) fn route(&self, switches: SurfaceSwitches) -> Result<(), NotExposed> {
-        self.route.and(on(switches.routes))
+        self.route.and(require_enabled(switches.routes))
     }
 
+    /// Returns the action's toolsets, once the switches are applied.
     pub(crate) fn toolsets(
         &self,
         switches: SurfaceSwitches,
     ) -> Result<&BTreeSet<String>, NotExposed> {
-        let toolsets = self.toolsets.as_ref().map_err(|closed| *closed)?;
-        on(switches.agents).and(Ok(toolsets))
+        let toolsets = self.toolsets.as_ref().map_err(|reason| *reason)?;
+        require_enabled(switches.agents).and(Ok(toolsets))
     }
 
+    /// Returns whether the action is an MCP tool, once the switches are applied.
     pub(crate) fn mcp(&self, switches: SurfaceSwitches) -> Result<(), NotExposed> {
-        self.mcp.and(on(switches.mcp))
+        self.mcp.and(require_enabled(switches.mcp))
     }
 
+    /// Returns `true` if a call at this entry point can reach the action.
     pub(crate) fn allows(&self, entry_point: &EntryPoint, switches: SurfaceSwitches) -> bool {
         match entry_point {
             EntryPoint::AppCode => self.route != Err(NotExposed::Broken),
@@ -76,13 +93,14 @@ impl Exposure {
         }
     }
 
+    /// Returns `true` if the action is exposed to agents or over MCP, ignoring the switches.
     pub(super) fn reaches_models(&self) -> bool {
         self.toolsets.is_ok() || self.mcp.is_ok()
     }
 }
 
-fn on(switch: bool) -> Result<(), NotExposed> {
-    if switch { Ok(()) } else { Err(NotExposed::SwitchedOff) }
+fn require_enabled(is_enabled: bool) -> Result<(), NotExposed> {
+    if is_enabled { Ok(()) } else { Err(NotExposed::SwitchedOff) }
 }
 
 impl fmt::Display for NotExposed {

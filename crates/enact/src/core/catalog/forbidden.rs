@@ -1,10 +1,12 @@
+//! The field names, such as `password`, that Enact keeps away from models.
+
 use crate::base::text::key_pattern::KeyPattern;
 
-/// The keys that a model is never offered or shown.
+/// Patterns for the keys that a model is never offered as input or shown as output.
 pub(crate) struct ForbiddenKeys {
     pub(crate) input: Vec<KeyPattern>,
     pub(crate) output: Vec<KeyPattern>,
-    /// Keys that match a pattern by accident, as `secretary` does.
+    /// Exceptions for keys that match a pattern by accident, as `secretary` matches `*secret*`.
     pub(crate) harmless: Vec<KeyPattern>,
 }
 
@@ -16,10 +18,12 @@ impl Default for ForbiddenKeys {
 }
 
 impl ForbiddenKeys {
+    /// Returns `true` if a model must not be offered an input field with this name.
     pub(crate) fn in_input(&self, key: &str) -> bool {
         any_match(&self.input, key) && !any_match(&self.harmless, key)
     }
 
+    /// Returns `true` if a model must not be shown an output field with this name.
     pub(crate) fn in_output(&self, key: &str) -> bool {
         any_match(&self.output, key) && !any_match(&self.harmless, key)
     }

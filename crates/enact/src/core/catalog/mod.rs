@@ -1,4 +1,5 @@
-//! Every action of an app, with all that can be worked out at start-up.
+//! The catalog, which holds every action of an app with all that Enact can work out about it at
+//! start-up, such as its schemas and its exposure.
 
 pub(crate) mod exposure;
 pub(crate) mod type_erased;
@@ -24,6 +25,7 @@ use super::tenant;
 use crate::schema::input::InputSchema;
 use crate::schema::output::OutputSchema;
 
+/// All the actions of an app, which can be looked up by name or by Rust type.
 pub(crate) struct Catalog<A: App> {
     by_name: BTreeMap<Arc<str>, Arc<CatalogEntry<A>>>,
     by_type: HashMap<TypeId, Arc<CatalogEntry<A>>>,
@@ -31,51 +33,58 @@ pub(crate) struct Catalog<A: App> {
     pub(crate) settings: CatalogSettings,
 }
 
-/// An action as it was added, before it is held against the rules.
+/// An action that has been added to the builder, and has not been validated yet.
 pub(crate) struct ActionDraft<A: App> {
     type_id: TypeId,
     effect: EffectKind,
-    declared: Declaration,
+    declaration: Declaration,
     model_input: Option<ModelInput<A>>,
-    abilities: ActionHooks<A>,
+    hooks: ActionHooks<A>,
+    /// Builds the input schema. The argument lists extra fields to mark as required.
     input: fn(&[String]) -> Result<InputSchema, String>,
     output: fn() -> OutputSchema,
     code: ErasedAction<A>,
 }
 
+/// One validated action, with everything that the pipeline and the surfaces need to serve it.
 pub(crate) struct CatalogEntry<A: App> {
     pub(crate) type_id: TypeId,
     pub(crate) name: Arc<str>,
     pub(crate) effect: EffectKind,
+    /// Whether the action runs in a tenant. It does if the app has tenants and the action is not
+    /// account-level.
     pub(crate) tenant_scoped: bool,
     pub(crate) declaration: Declaration,
+    /// The change feed keys that the action invalidates.
     pub(crate) touches: Arc<[String]>,
-    /// The names of the actions that it has declared as follow-ups, in order.
+    /// The names of the action's declared follow-up actions, sorted.
     pub(crate) follow_ups: Arc<[String]>,
-    /// The record types that models can name by id.
+    /// The record types that a model can name by typed id.
     pub(crate) offered_records: Vec<RecordIds>,
     pub(crate) exposure: Exposure,
-    /// The paths on which the app has mounted it.
+    /// The paths of the action's custom routes.
     pub(crate) mounts: Vec<String>,
     pub(crate) input: InputSchema,
-    /// What models are offered, where that differs from `input`.
+    /// The schema that models are offered, if it differs from `input`.
     for_models: Option<InputSchema>,
+    /// Deserializes the separate input type for models, if the action has one.
     pub(crate) translate: Option<Translate<A>>,
     pub(crate) output: OutputSchema,
     pub(crate) code: ErasedAction<A>,
     pub(crate) hooks: ActionHooks<A>,
 }
 
-/// What the app has said about all its actions at once.
+/// The app-wide settings that affect how every action is validated.
 pub(crate) struct CatalogSettings {
     /// Whether this build has a surface that serves the generated routes.
     pub(crate) serves_routes: bool,
     /// Whether this build has a surface that serves MCP.
     pub(crate) serves_mcp: bool,
     pub(crate) forbidden: ForbiddenKeys,
-    /// Each path that the app has mounted an action on.
+    /// The action type and the path of each custom route.
     pub(crate) mounts: Vec<(TypeId, String)>,
-    /// The prefixes of the generated routes, for account-level and for tenant-scoped actions.
+    /// The path prefixes of the generated routes: first for account-level actions, and then for
+    /// tenant-scoped actions.
     pub(crate) prefixes: [String; 2],
 }
 
@@ -92,98 +101,111 @@ impl CatalogSettings {
 }
 
 impl<A: App> ActionDraft<A> {
+    /// Collects the declaration and the code of the action `T`.
     pub(crate) fn of<T: Action<A>>() -> Self {
-        let (declared, model_input, abilities) = Declare::<A, T>::collect();
+        let (declaration, model_input, hooks) = Declare::<A, T>::collect();
         Self {
             type_id: TypeId::of::<T>(),
             effect: T::Effect::KIND,
-            declared,
+            declaration,
             model_input,
-            abilities,
+            hooks,
             input: InputSchema::of::<T>,
             output: T::Output::schema,
             code: ErasedAction::of::<T>(),
         }
     }
 
-    /// `names` has the name of each action in the app.
+    /// Builds the action's schemas, validates the action, and adds any problems to `findings`.
+    /// Returns an error if the entry cannot be built at all.
+    ///
+    /// `names` contains the name of every action in the app.
     fn finish(
         self,
         names: &HashMap<TypeId, String>,
-        policy: &CatalogSettings,
+        settings: &CatalogSettings,
         findings: &mut Vec<Finding>,
     ) -> Result<CatalogEntry<A>, String> {
-        let Self { type_id, effect, declared, model_input, abilities, input, output, code } = self;
-        let required = &declared.required_from_models;
-        let (own, records) = id::watch(|| input(&[]));
+        let Self { type_id, effect, declaration, model_input, hooks, input, output, code } = self;
+
+        // Building a schema also reveals which record types it names by typed id.
+        let required = &declaration.required_from_models;
+        let (own_schema, records) = id::watch(|| input(&[]));
         let (for_models, model_records): (_, Vec<RecordIds>) = id::watch(|| match &model_input {
             Some(model_input) => Some((model_input.schema)(required)),
             None => (!required.is_empty()).then(|| input(required)),
         });
-        let mounts = policy.mounts.iter().filter(|(mounted, _)| *mounted == type_id);
-        let follow_ups = declared.follow_ups.iter().map(|(type_id, type_name)| {
+
+        let mounts = settings.mounts.iter().filter(|(mounted, _)| *mounted == type_id);
+        let follow_ups = declaration.follow_ups.iter().map(|(type_id, type_name)| {
             names.get(type_id).cloned().ok_or_else(|| {
                 format!("its follow-up `{type_name}` is not in the app. Add it with `.add::<{type_name}>()`.")
             })
         });
         let follow_ups = follow_ups.collect::<Result<BTreeSet<_>, _>>()?;
+
         let mut entry = CatalogEntry {
             follow_ups: follow_ups.into_iter().collect(),
             offered_records: Vec::new(),
             type_id,
-            name: declared.name.as_str().into(),
+            name: declaration.name.as_str().into(),
             effect,
-            tenant_scoped: tenant::parameter::<A>().is_some() && !declared.account_level,
-            touches: declared.touches.as_slice().into(),
-            declaration: declared,
-            exposure: Exposure::CLOSED,
+            tenant_scoped: tenant::parameter::<A>().is_some() && !declaration.account_level,
+            touches: declaration.touches.as_slice().into(),
+            declaration,
+            exposure: Exposure::NONE,
             mounts: mounts.map(|(_, path)| path.clone()).collect(),
-            input: own?,
+            input: own_schema?,
             for_models: for_models.transpose()?,
             translate: model_input.map(|model_input| model_input.translate),
             output: output(),
             code,
-            hooks: abilities,
+            hooks,
         };
-        entry.exposure = validation::review(&entry, &records, &model_records, policy, findings);
+
+        entry.exposure =
+            validation::validate_action(&entry, &records, &model_records, settings, findings);
         entry.offered_records = if entry.for_models.is_some() { model_records } else { records };
         Ok(entry)
     }
 }
 
 impl<A: App> CatalogEntry<A> {
-    /// The schema that a model is offered, and that its arguments are cut to.
+    /// Returns the schema that a model is offered. Enact strips any other fields from the model's
+    /// arguments.
     pub(crate) fn model_schema(&self) -> &InputSchema {
         self.for_models.as_ref().unwrap_or(&self.input)
     }
 
-    /// The schema that a caller at this door is offered.
+    /// Returns the schema that a caller at this entry point is offered.
     pub(crate) fn schema_at(&self, entry_point: &EntryPoint) -> &InputSchema {
         if entry_point.is_for_models() { self.model_schema() } else { &self.input }
     }
 
-    /// Whether it is exposed at this door, to a caller who is in a tenant or in none.
+    /// Returns `true` if the action is exposed at this entry point, for a call that does or does
+    /// not name a tenant.
     pub(crate) fn is_served(
         &self,
         entry_point: &EntryPoint,
         in_a_tenant: bool,
         switches: SurfaceSwitches,
     ) -> bool {
-        let at_its_path = match entry_point {
+        let tenancy_matches = match entry_point {
             EntryPoint::GeneratedRoute | EntryPoint::Mcp => self.tenant_scoped == in_a_tenant,
             EntryPoint::AppCode | EntryPoint::Agent { .. } => !self.tenant_scoped || in_a_tenant,
         };
-        at_its_path && self.exposure.allows(entry_point, switches)
+        tenancy_matches && self.exposure.allows(entry_point, switches)
     }
 
-    /// Whether the handler runs inside the call's transaction.
+    /// Returns `true` if the handler runs inside the call's transaction.
     pub(crate) fn runs_in_transaction(&self) -> bool {
         self.effect != EffectKind::External && !self.declaration.without_transaction
     }
 }
 
 impl<A: App> Catalog<A> {
-    /// The catalog of the actions that can be built, and everything that is wrong with any.
+    /// Returns a catalog of the actions that can be built, and the errors and warnings for all
+    /// actions.
     pub(crate) fn new(
         drafts: Vec<ActionDraft<A>>,
         settings: CatalogSettings,
@@ -194,6 +216,7 @@ impl<A: App> Catalog<A> {
 
         let mut catalog =
             Self { by_name: BTreeMap::new(), by_type: HashMap::new(), switches, settings };
+
         let mut findings = Vec::new();
         for (type_id, path) in &catalog.settings.mounts {
             if !drafts.iter().any(|draft| draft.type_id == *type_id) {
@@ -203,10 +226,12 @@ impl<A: App> Catalog<A> {
                 findings.push(Finding::new(Severity::Fatal, text));
             }
         }
-        let names = drafts.iter().map(|it| (it.type_id, it.declared.name.clone())).collect();
+
+        let names =
+            drafts.iter().map(|draft| (draft.type_id, draft.declaration.name.clone())).collect();
         for draft in drafts {
-            let name = draft.declared.name.clone();
-            let mistake = match draft.finish(&names, &catalog.settings, &mut findings) {
+            let name = draft.declaration.name.clone();
+            let error = match draft.finish(&names, &catalog.settings, &mut findings) {
                 Ok(entry) if catalog.by_name.contains_key(&entry.name) => {
                     "two actions have this name. Add each once, or give one another with `.name(…)`.".to_owned()
                 }
@@ -216,12 +241,13 @@ impl<A: App> Catalog<A> {
                     catalog.by_name.insert(entry.name.clone(), entry);
                     continue;
                 }
-                Err(mistake) => mistake,
+                Err(error) => error,
             };
-            findings.push(Finding::for_action(&name, Severity::Fatal, &mistake));
+            findings.push(Finding::for_action(&name, Severity::Fatal, &error));
         }
-        findings.extend(validation::toolsets(&catalog));
-        findings.extend(validation::follow_ups(&catalog));
+
+        findings.extend(validation::check_toolset_sizes(&catalog));
+        findings.extend(validation::check_follow_ups(&catalog));
         (catalog, findings)
     }
 
@@ -233,8 +259,8 @@ impl<A: App> Catalog<A> {
         self.by_type.get(&type_id)
     }
 
-    /// The name of each toolset that an action is declared in, whether or not the action can be
-    /// exposed there. A name can come more than once.
+    /// Returns the name of each toolset that an action declares, whether or not the action can be
+    /// exposed there. A name can appear more than once.
     pub(crate) fn declared_toolsets(&self) -> impl Iterator<Item = &str> {
         self.entries().flat_map(|entry| {
             let named = entry.declaration.toolsets.iter().map(String::as_str);
@@ -242,7 +268,7 @@ impl<A: App> Catalog<A> {
         })
     }
 
-    /// Every action, by name.
+    /// Returns every action, sorted by name.
     pub(crate) fn entries(&self) -> impl Iterator<Item = &Arc<CatalogEntry<A>>> {
         self.by_name.values()
     }

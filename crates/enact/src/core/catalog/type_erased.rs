@@ -1,5 +1,5 @@
-//! An action's own code with its types erased, so that the pipeline is compiled once for an app
-//! and not once for each action.
+//! An action's code with its types erased, so that the pipeline is compiled once for each app
+//! instead of once for each action.
 
 use std::any::Any;
 
@@ -21,11 +21,14 @@ use crate::db::handle::Db;
 use crate::schema::InputOrigin;
 use crate::schema::input::{Input, InputSchema, Valid};
 
+/// A function that deserializes validated input into a boxed `T`.
 type Parse<T> = fn(Valid) -> Result<Box<T>, ErrorCause>;
 
-/// Turns a model's valid input into the translation that is still to run.
+/// A function that deserializes a model's validated input into a [`Translation`], which has yet to
+/// run.
 pub(crate) type Translate<A> = Parse<dyn Translation<A>>;
 
+/// The functions of an action that the pipeline calls before it has a value of the action's type.
 pub(crate) struct ErasedAction<A: App> {
     pub(crate) available: for<'a> fn(&'a Cx<A>) -> BoxFuture<'a, Result<bool>>,
     pub(crate) authorize: for<'a> fn(&'a Cx<A>) -> BoxFuture<'a, Result<()>>,
@@ -33,33 +36,41 @@ pub(crate) struct ErasedAction<A: App> {
     pub(crate) parse: Parse<dyn Parsed<A>>,
 }
 
-/// An action's input as its own type.
+/// An action's deserialized input, with the methods of `Action` that take `self`.
 pub(crate) trait Parsed<A: App>: Any + Send + Sync {
     fn rules<'a>(&'a self, cx: &'a Cx<A>) -> BoxFuture<'a, Result<Vec<Rule>>>;
 
     fn authorize_input<'a>(&'a self, cx: &'a Cx<A>) -> BoxFuture<'a, Result<()>>;
 
+    /// Runs the handler with a context for the action's effect, which uses `db`. The read-only
+    /// context `read_cx` is the one that the checks used.
     fn handle(
         self: Box<Self>,
-        checking: &Cx<A>,
+        read_cx: &Cx<A>,
         db: Db<A::Db>,
     ) -> BoxFuture<'_, Result<HandlerOutput>>;
 }
 
-/// All that an action made of its output.
+/// A handler's output, and everything that the action derives from it.
 pub(crate) struct HandlerOutput {
-    /// A replay has only the JSON.
+    /// The output as a Rust value. It is `None` for a stored response, which has only the JSON.
     pub(crate) output: Option<Box<dyn Any + Send>>,
     pub(crate) json: JsonText,
+    /// The success message for a model.
     pub(crate) sentence: Option<Sentence>,
+    /// The link for a browser. It has not yet been checked to stay on the app's host.
     pub(crate) link: Option<String>,
+    /// Input fields that make a later repeat of the call ask for the same thing.
     pub(crate) resolved_input: Vec<(&'static str, String)>,
 }
 
+/// A model's input in the action's separate input type, which `FromModel` can convert.
 pub(crate) trait Translation<A: App>: Send {
+    /// Calls `FromModel::from_model`, and returns the result as input for the action's own type.
     fn run(self: Box<Self>, cx: &Cx<A>) -> BoxFuture<'_, Result<Input>>;
 }
 
+/// The schema and the deserializer of an action's separate input type for models.
 pub(crate) struct ModelInput<A: App> {
     pub(super) schema: fn(&[String]) -> Result<InputSchema, String>,
     pub(super) translate: Translate<A>,
@@ -87,18 +98,20 @@ impl<A: App, T: Action<A>> Parsed<A> for T {
 
     fn handle(
         self: Box<Self>,
-        checking: &Cx<A>,
+        read_cx: &Cx<A>,
         db: Db<A::Db>,
     ) -> BoxFuture<'_, Result<HandlerOutput>> {
         Box::pin(async move {
-            let cx = checking.with_db::<T::Effect>(db);
+            let cx = read_cx.with_db::<T::Effect>(db);
             let output = cx.scope(Action::handle(*self, &cx)).await?;
-            HandlerOutput::of::<A, T>(output, Some(checking), checking.localizer())
+            HandlerOutput::of::<A, T>(output, Some(read_cx), read_cx.localizer())
         })
     }
 }
 
 impl HandlerOutput {
+    /// Serializes a handler's output. Without a context, as for a fake, there is no message or
+    /// link.
     pub(crate) fn of<A: App, T: Action<A>>(
         output: T::Output,
         cx: Option<&Cx<A>>,
@@ -106,29 +119,31 @@ impl HandlerOutput {
     ) -> Result<Self> {
         let sentence = cx.and_then(|cx| T::sentence(&output, cx));
         let link = cx.and_then(|cx| T::link(&output, cx));
-        let (json, resolved_input) = (output.encode(localizer)?, output.resolved_input());
+        let json = output.encode(localizer)?;
+        let resolved_input = output.resolved_input();
         Ok(Self { json, sentence, link, resolved_input, output: Some(Box::new(output)) })
     }
 }
 
-struct Untranslated<A: App, T: FromModel<A>>(T::Input);
+/// The [`Translation`] for the action `T`.
+struct UnconvertedInput<A: App, T: FromModel<A>>(T::Input);
 
 impl<A: App> ModelInput<A> {
     pub(crate) fn of<T: FromModel<A>>() -> Self {
         Self {
             schema: InputSchema::of::<T::Input>,
-            translate: |valid| Ok(Box::new(Untranslated::<A, T>(valid.deserialize()?))),
+            translate: |valid| Ok(Box::new(UnconvertedInput::<A, T>(valid.deserialize()?))),
         }
     }
 }
 
-impl<A: App, T: FromModel<A>> Translation<A> for Untranslated<A, T> {
+impl<A: App, T: FromModel<A>> Translation<A> for UnconvertedInput<A, T> {
     fn run(self: Box<Self>, cx: &Cx<A>) -> BoxFuture<'_, Result<Input>> {
         Box::pin(async move { input_from(&T::from_model(self.0, cx).await?) })
     }
 }
 
-/// A Rust value as an input, which then takes the same steps as any other.
+/// Serializes a Rust value as input, which then goes through the same checks as any other input.
 pub(crate) fn input_from(value: &impl Serialize) -> Result<Input> {
     match serde_json::to_value(value)? {
         Value::Object(fields) => Ok(Input::new(fields, InputOrigin::Code)),

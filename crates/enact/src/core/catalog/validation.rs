@@ -1,4 +1,4 @@
-//! The rules for a declaration that the compiler cannot hold.
+//! Validates the parts of an action's declaration that the compiler cannot check.
 
 use std::collections::BTreeMap;
 
@@ -12,49 +12,60 @@ use crate::core::finding::{Finding, Severity};
 use crate::core::id::RecordIds;
 use crate::core::tenant::{self, Tenant};
 
+/// The number of actions in one toolset above which Enact warns.
 const MOST_IN_A_TOOLSET: usize = 20;
 
+/// The rule that [`is_a_name`] checks, as text for error messages.
 pub(crate) const NAME_RULE: &str = "1 to 64 of a-z, 0-9, `-` and `_`, and does not start with `_`";
 
+/// Returns `true` if `name` follows [`NAME_RULE`].
 pub(crate) fn is_a_name(name: &str) -> bool {
     let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '_';
     (1..=64).contains(&name.len()) && name.chars().all(allowed) && !name.starts_with('_')
 }
 
-struct Review<'a, A: App> {
+/// Checks one action, and collects its errors and warnings.
+struct Validator<'a, A: App> {
     entry: &'a CatalogEntry<A>,
-    policy: &'a CatalogSettings,
+    settings: &'a CatalogSettings,
     findings: &'a mut Vec<Finding>,
 }
 
-/// Holds one action against every rule, and gives the exposure that it has earned.
+/// Checks one action against every rule, adds any problems to `findings`, and returns the exposure
+/// that the action is allowed to have.
 ///
-/// `records` are the record types that its input names, and `model_records` those in a schema that
-/// only models are offered.
-pub(super) fn review<A: App>(
+/// `records` are the record types that the action's input names. `model_records` are those in a
+/// schema that only models are offered.
+pub(super) fn validate_action<A: App>(
     entry: &CatalogEntry<A>,
     records: &[RecordIds],
     model_records: &[RecordIds],
-    policy: &CatalogSettings,
+    settings: &CatalogSettings,
     findings: &mut Vec<Finding>,
 ) -> Exposure {
-    let mut review = Review { entry, policy, findings };
+    let mut validator = Validator { entry, settings, findings };
     let offered = if entry.for_models.is_some() { model_records } else { records };
-    review.names();
-    review.tenancy(records.iter().chain(model_records));
-    review.shared_ids(records.iter().chain(model_records));
-    review.output();
-    entry.declaration.findings.iter().for_each(|(severity, text)| review.find(*severity, text));
-    review.mounts();
-    review.tenant_lock();
-    if review.is_disabled_by_errors() {
+
+    validator.check_names();
+    validator.check_tenancy(records.iter().chain(model_records));
+    validator.check_shared_ids(records.iter().chain(model_records));
+    validator.check_output();
+    entry
+        .declaration
+        .findings
+        .iter()
+        .for_each(|(severity, text)| validator.report(*severity, text));
+    validator.check_custom_routes();
+    validator.check_tenant_lock();
+    if validator.is_disabled_by_errors() {
         return Exposure::BROKEN;
     }
-    let mut exposure = review.declared_exposure();
+
+    let mut exposure = validator.declared_exposure();
     if exposure.reaches_models() {
-        review.unchecked_ids(offered);
-        review.open_input();
-        if review.offers_a_forbidden_key(offered) {
+        validator.check_ids_have_access_rules(offered);
+        validator.check_input_is_closed();
+        if validator.offers_a_forbidden_key(offered) {
             exposure.toolsets = exposure.toolsets.and(Err(NotExposed::ForbiddenKey));
             exposure.mcp = exposure.mcp.and(Err(NotExposed::ForbiddenKey));
         }
@@ -62,11 +73,13 @@ pub(super) fn review<A: App>(
     exposure
 }
 
-pub(super) fn toolsets<A: App>(catalog: &Catalog<A>) -> Vec<Finding> {
+/// Warns about each toolset that has too many actions for a model to choose well.
+pub(super) fn check_toolset_sizes<A: App>(catalog: &Catalog<A>) -> Vec<Finding> {
     let mut sizes = BTreeMap::<&str, usize>::new();
     for name in catalog.entries().flat_map(|entry| entry.exposure.toolsets.iter().flatten()) {
         *sizes.entry(name).or_default() += 1;
     }
+
     let too_large = sizes.into_iter().filter(|(_, size)| *size > MOST_IN_A_TOOLSET);
     let warning = |(name, size)| {
         let text = format!(
@@ -78,15 +91,17 @@ pub(super) fn toolsets<A: App>(catalog: &Catalog<A>) -> Vec<Finding> {
     too_large.map(warning).collect()
 }
 
-/// Warns of a follow-up that a model's call can never reach, because nobody confirms that call.
-pub(super) fn follow_ups<A: App>(catalog: &Catalog<A>) -> Vec<Finding> {
+/// Warns about each Destructive or External follow-up that a model's call can never reach, because
+/// the action that declares it has no confirmation card.
+pub(super) fn check_follow_ups<A: App>(catalog: &Catalog<A>) -> Vec<Finding> {
     let mut findings = Vec::new();
     for entry in catalog.entries() {
         if !entry.exposure.reaches_models() || entry.hooks.card.is_some() {
             continue;
         }
+
         let follow_ups = entry.follow_ups.iter().filter_map(|name| catalog.named(name));
-        for CatalogEntry { name, effect, .. } in follow_ups.map(|it| &**it) {
+        for CatalogEntry { name, effect, .. } in follow_ups.map(|follow_up| &**follow_up) {
             if !effect.is_for_models() {
                 let text = format!(
                     "its follow-up `{name}` is {effect}, so a model's call cannot go on to it without \
@@ -99,42 +114,46 @@ pub(super) fn follow_ups<A: App>(catalog: &Catalog<A>) -> Vec<Finding> {
     findings
 }
 
-impl<A: App> Review<'_, A> {
-    fn names(&mut self) {
+impl<A: App> Validator<'_, A> {
+    /// Checks the names of the action and of its toolsets.
+    fn check_names(&mut self) {
         if !is_a_name(&self.entry.name) {
-            self.find(
+            self.report(
                 Severity::Fatal,
                 &format!("a name is {NAME_RULE}. Give it one with `.name(…)`."),
             );
         }
         for toolset in self.entry.declaration.toolsets.iter().filter(|name| !is_a_name(name)) {
-            self.find(
+            self.report(
                 Severity::Fatal,
                 &format!("a toolset's name is {NAME_RULE}. Rename `{toolset}`."),
             );
         }
     }
 
-    fn tenancy<'s>(&mut self, records: impl Iterator<Item = &'s RecordIds>) {
+    /// Checks that an action outside any tenant has no typed id for a per-tenant record.
+    fn check_tenancy<'s>(&mut self, records: impl Iterator<Item = &'s RecordIds>) {
         let entry = self.entry;
         for RecordIds { name, .. } in
-            records.filter(|seen| !entry.tenant_scoped && (seen.source)().is_per_tenant())
+            records.filter(|record| !entry.tenant_scoped && (record.source)().is_per_tenant())
         {
             let text = format!(
                 "it is in no tenant, so no `Id<{name}>` could ever be found. Make the action \
                  tenant-scoped, or the record's source `Source::shared`."
             );
-            self.find(Severity::Fatal, &text);
+            self.report(Severity::Fatal, &text);
         }
     }
 
-    /// An action that writes could change any tenant's row through such an id.
-    fn shared_ids<'s>(&mut self, records: impl Iterator<Item = &'s RecordIds>) {
+    /// Warns if an action that writes has a typed id for a shared record that is open to every
+    /// tenant. Through such an id, the action could change any tenant's row.
+    fn check_shared_ids<'s>(&mut self, records: impl Iterator<Item = &'s RecordIds>) {
         let entry = self.entry;
         let is_exempt = entry.effect == EffectKind::Read || entry.declaration.authorizes_input;
         if is_exempt || tenant::parameter::<A>().is_none() {
             return;
         }
+
         for RecordIds { name, source, .. } in records {
             if source().is_unscoped() && source().has_access_rule() {
                 let text = format!(
@@ -142,69 +161,88 @@ impl<A: App> Review<'_, A> {
                      shared and open to the members of every tenant. Make the source `per_tenant` or \
                      `owned_by`, or if this is meant, add `for_all_tenants` to it."
                 );
-                self.find(Severity::Warning, &text);
+                self.report(Severity::Warning, &text);
             }
         }
     }
 
-    fn tenant_lock(&mut self) {
+    /// Checks that an action which declares `lock_tenant` has a transaction in which to take the
+    /// lock.
+    fn check_tenant_lock(&mut self) {
         if self.entry.declaration.locks_the_tenant && !self.entry.runs_in_transaction() {
             let text = "it says `lock_tenant`, but its handler holds no transaction, and so no lock. \
                         Put the part that needs the lock in a Write of its own, and run that.";
-            self.find(Severity::Fatal, text);
+            self.report(Severity::Fatal, text);
         }
     }
 
+    /// Returns `true` if the action has errors that disable it in production instead of stopping
+    /// start-up. This applies to datasets.
     fn is_disabled_by_errors(&self) -> bool {
         let CatalogEntry { declaration: declared, output, .. } = self.entry;
-        let has_a_mistake = declared.findings.iter().any(|(it, _)| *it == Severity::DisablesAction);
-        declared.errors_only_disable && (has_a_mistake || !output.config_errors.is_empty())
+        let has_an_error =
+            declared.findings.iter().any(|(severity, _)| *severity == Severity::DisablesAction);
+        declared.errors_only_disable && (has_an_error || !output.config_errors.is_empty())
     }
 
-    /// A parameter that only nearly names a field would leave that field to the request's body.
-    fn mounts(&mut self) {
-        let (entry, keys) = (self.entry, self.entry.input.shape.keys());
+    /// Checks that no parameter of a custom route differs from a field's name only in case or
+    /// separators. Such a parameter would not fill the field, so the request's body could set it.
+    fn check_custom_routes(&mut self) {
+        let entry = self.entry;
+        let keys = entry.input.shape.keys();
         let parameters = entry.mounts.iter().flat_map(|path| parameters_of(path));
+
         for parameter in parameters.filter(|name| !entry.input.shape.declares(name)) {
-            let same_words = KeyPattern::new(parameter);
+            let pattern = KeyPattern::new(parameter);
             if let Some(key) =
-                keys.iter().find(|it| it.name == it.path && same_words.matches(it.name))
+                keys.iter().find(|key| key.name == key.path && pattern.matches(key.name))
             {
                 let text = format!(
                     "the route parameter `{{{parameter}}}` does not fill the field `{}`. Spell both alike.",
                     key.name
                 );
-                self.find(Severity::Fatal, &text);
+                self.report(Severity::Fatal, &text);
             }
         }
     }
 
-    fn open_input(&mut self) {
+    /// Warns if models are offered input with arbitrary keys, which Enact can neither strip nor
+    /// compare with the forbidden keys.
+    fn check_input_is_closed(&mut self) {
         if self.entry.model_schema().shape.is_open() {
             let text = "models are offered a `Value` or an open map, whose keys are neither cut nor \
                         held against the forbidden ones. Declare a struct.";
-            self.find(Severity::Warning, text);
+            self.report(Severity::Warning, text);
         }
     }
 
-    fn output(&mut self) {
+    /// Reports the errors in the output's schema, and warns if the output can have arbitrary keys.
+    fn check_output(&mut self) {
         let severity = if self.entry.declaration.errors_only_disable {
             Severity::DisablesAction
         } else {
             Severity::Fatal
         };
-        self.entry.output.config_errors.iter().for_each(|text| self.find(severity, text));
+        self.entry.output.config_errors.iter().for_each(|text| self.report(severity, text));
+
         if self.entry.output.untyped {
             let text = "its output has a `Value` or an open map, so the type does not bound what \
                         leaves the server. Declare a struct.";
-            self.find(Severity::Warning, text);
+            self.report(Severity::Warning, text);
         }
     }
 
+    /// Returns the exposure that the action declares, without the surfaces that it cannot use.
+    ///
+    /// `expose_all` silently skips such a surface. Naming the surface explicitly is a fatal error.
     fn declared_exposure(&mut self) -> Exposure {
-        let (entry, declared) = (self.entry, &self.entry.declaration);
+        let entry = self.entry;
+        let declared = &entry.declaration;
+
+        // Each of these results is `Ok` if the action meets a requirement. Otherwise it has the
+        // reason and a suggested fix.
         let has_a_file =
-            [&entry.input, entry.model_schema()].iter().any(|it| it.shape.has_a_file());
+            [&entry.input, entry.model_schema()].iter().any(|schema| schema.shape.has_a_file());
         let describable = match () {
             () if has_a_file => {
                 Err((NotExposed::FileField, "Move the file to an action of its own"))
@@ -214,13 +252,17 @@ impl<A: App> Review<'_, A> {
             }
             () => Ok(()),
         };
-        let harmless = match entry.effect.is_for_models() {
+        let effect_is_for_models = match entry.effect.is_for_models() {
             true => Ok(()),
             false => Err((NotExposed::Effect(entry.effect), "Change its effect")),
         };
-        let for_agents =
-            if entry.hooks.card.is_some() { describable } else { harmless.and(describable) };
-        let for_mcp = harmless.and(describable).and(match declared.requires_a_key {
+
+        let for_agents = if entry.hooks.card.is_some() {
+            describable
+        } else {
+            effect_is_for_models.and(describable)
+        };
+        let for_mcp = effect_is_for_models.and(describable).and(match declared.requires_a_key {
             true => Err((NotExposed::RequiresAKey, "Make the key optional")),
             false => Ok(()),
         });
@@ -228,31 +270,40 @@ impl<A: App> Review<'_, A> {
             Some(_) => Err((NotExposed::ModelInput, "Mount it on a route of your own")),
             None => Ok(()),
         };
-        let mut open =
-            |named: bool, usable: Result<(), (NotExposed, &str)>, method: &str| match usable {
-                _ if !named && !declared.expose_all => Err(NotExposed::NotDeclared),
-                Err((why, fix)) if named => {
-                    let text =
-                        format!("it says `{method}`, but {why}. {fix}, or remove `{method}`.");
-                    self.find(Severity::Fatal, &text);
-                    Err(why)
-                }
-                usable => usable.map_err(|(why, _)| why),
-            };
-        let default = (declared.expose_all && harmless.is_ok()).then(|| "default".to_owned());
+
+        let mut expose = |is_explicit: bool,
+                          usable: Result<(), (NotExposed, &str)>,
+                          method: &str| match usable {
+            _ if !is_explicit && !declared.expose_all => Err(NotExposed::NotDeclared),
+            Err((why, fix)) if is_explicit => {
+                let text = format!("it says `{method}`, but {why}. {fix}, or remove `{method}`.");
+                self.report(Severity::Fatal, &text);
+                Err(why)
+            }
+            usable => usable.map_err(|(why, _)| why),
+        };
+
+        let default =
+            (declared.expose_all && effect_is_for_models.is_ok()).then(|| "default".to_owned());
         Exposure {
-            route: open(declared.web, for_the_route, "expose_web"),
-            toolsets: open(!declared.toolsets.is_empty(), for_agents, "toolset")
+            route: expose(declared.web, for_the_route, "expose_web"),
+            toolsets: expose(!declared.toolsets.is_empty(), for_agents, "toolset")
                 .map(|()| declared.toolsets.iter().cloned().chain(default).collect()),
-            mcp: open(declared.mcp, for_mcp, "expose_mcp"),
+            mcp: expose(declared.mcp, for_mcp, "expose_mcp"),
         }
     }
 
+    /// Reports each key that models must not be offered or shown, and returns `true` if there is
+    /// one.
+    ///
+    /// In the input, those are the forbidden keys, the keys that name the tenant, and route
+    /// parameters that are not typed ids.
     fn offers_a_forbidden_key(&mut self, offered: &[RecordIds]) -> bool {
-        let (entry, forbidden) = (self.entry, &self.policy.forbidden);
+        let entry = self.entry;
+        let forbidden = &self.settings.forbidden;
         let tenant_keys = tenant_keys::<A>(offered);
         let generated = entry.declaration.web || entry.declaration.expose_all;
-        let prefix = generated.then(|| &self.policy.prefixes[usize::from(entry.tenant_scoped)]);
+        let prefix = generated.then(|| &self.settings.prefixes[usize::from(entry.tenant_scoped)]);
         let paths = entry.mounts.iter().chain(prefix);
         let parameters: Vec<_> =
             paths.flat_map(|path| parameters_of(path)).map(KeyPattern::new).collect();
@@ -276,7 +327,8 @@ impl<A: App> Review<'_, A> {
                 key.path
             ));
         }
-        // A model reads the output of a Read only.
+
+        // Models read the output of Reads only.
         let shown = entry.output.keys.iter().filter(|_| entry.effect == EffectKind::Read);
         for key in shown.filter(|key| forbidden.in_output(key)) {
             let place = if entry.output.is_a_table() { "columns" } else { "output type" };
@@ -284,24 +336,29 @@ impl<A: App> Review<'_, A> {
                 "models would read `{key}`, a forbidden output key. Take it out of the {place}."
             ));
         }
-        found.iter().for_each(|text| self.find(Severity::DisablesAction, text));
+
+        found.iter().for_each(|text| self.report(Severity::DisablesAction, text));
         !found.is_empty()
     }
 
-    fn unchecked_ids(&mut self, offered: &[RecordIds]) {
+    /// Checks that an access rule covers every id that models are offered, unless the action
+    /// declares `authorizes_input`. This includes plain fields whose names look like ids.
+    fn check_ids_have_access_rules(&mut self, offered: &[RecordIds]) {
         if self.entry.declaration.authorizes_input {
             return;
         }
+
         let or_else = "or check it in `authorize_input` and say `.authorizes_input()`";
         for RecordIds { name, .. } in
-            offered.iter().filter(|seen| !(seen.source)().has_access_rule())
+            offered.iter().filter(|record| !(record.source)().has_access_rule())
         {
             let text = format!(
                 "models are offered an `Id<{name}>`, and nothing says who may use one. Add \
                  `open_to_members`, `owned_by` or `open_when` to its source, {or_else}."
             );
-            self.find(Severity::Error, &text);
+            self.report(Severity::Error, &text);
         }
+
         let ids = ["id", "ids", "*_id", "*_ids", "uuid"].map(KeyPattern::new);
         for key in self.entry.model_schema().shape.keys() {
             if !key.typed_id && any_match(&ids, key.name) {
@@ -309,12 +366,13 @@ impl<A: App> Review<'_, A> {
                     "models are offered `{}`, and nothing checks the record. Make it an `Id<T>`, {or_else}.",
                     key.path
                 );
-                self.find(Severity::Error, &text);
+                self.report(Severity::Error, &text);
             }
         }
     }
 
-    fn find(&mut self, severity: Severity, text: &str) {
+    /// Adds a finding for this action, unless the same finding is already there.
+    fn report(&mut self, severity: Severity, text: &str) {
         let finding = Finding::for_action(&self.entry.name, severity, text);
         if !self.findings.contains(&finding) {
             self.findings.push(finding);
@@ -322,20 +380,21 @@ impl<A: App> Review<'_, A> {
     }
 }
 
-/// The tenant's route parameter and its foreign keys.
+/// Returns patterns for the keys that name a tenant: its route parameter and its foreign keys.
 pub(crate) fn tenant_keys<A: App>(records: &[RecordIds]) -> Vec<KeyPattern> {
     let Some(parameter) = tenant::parameter::<A>() else { return Vec::new() };
-    let columns = records.iter().filter_map(|seen| (seen.source)().tenant_column);
+    let columns = records.iter().filter_map(|record| (record.source)().tenant_column);
     let default = format!("{parameter}_id");
     let foreign_key = <A::Tenant as Tenant<A>>::FOREIGN_KEY.unwrap_or(&default);
     [parameter, foreign_key]
         .into_iter()
-        .chain(columns.map(|it| -> &str { it }))
+        .chain(columns.map(|column| -> &str { column }))
         .map(KeyPattern::new)
         .collect()
 }
 
-/// The names in `/teams/{team}/files/{*path}`.
+/// Returns the names of a route's parameters, such as `team` and `path` for
+/// `/teams/{team}/files/{*path}`.
 pub(crate) fn parameters_of(path: &str) -> impl Iterator<Item = &str> {
     path.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0.trim_start_matches('*')))
 }

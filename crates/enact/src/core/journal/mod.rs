@@ -1,4 +1,4 @@
-//! The audit trail, as the app reads it.
+//! The public API for reading the journal, which is Enact's audit trail.
 
 pub(crate) mod store;
 
@@ -18,34 +18,62 @@ use super::tenant::TenantKey;
 use crate::base::error::{Error, Result};
 use crate::db::handle::Db;
 
-/// How old a feed's cursor may be, and how long a call may take to commit. Younger entries are
-/// still to be heard.
+/// The greatest age of a change feed cursor, and the longest time that the feed allows a call to
+/// commit. Clients may not have received newer entries yet, so those are never pruned.
 pub(crate) const FEED_WINDOW: TimeDelta = TimeDelta::minutes(10);
 
-/// A query of the journal, which has one entry for each completed call that is not a Read, and one
-/// for each attempt of a handler that holds no transaction.
+/// A query of the journal, which is Enact's audit trail of the calls that change something.
 ///
-/// [`Cx::journal`](crate::Cx::journal) starts one in the call's tenant, and
-/// [`Actions::journal`](crate::Actions::journal) one over all tenants.
+/// The journal has one entry for each completed call that is not a Read. A handler that runs
+/// without a transaction gets one entry for each attempt, however the attempt ends.
+///
+/// [`Cx::journal`](crate::Cx::journal) starts a query in the current call's tenant, and
+/// [`Actions::journal`](crate::Actions::journal) starts one across all tenants.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
-/// # async fn audit(actions: enact::Actions<Notes>) -> enact::Result<()> {
-/// let page = actions.journal().by_user(7).newest(50).await?;
-/// if let Some(last) = page.last() {
-///     let next_page = actions.journal().by_user(7).before(last.id()).newest(50).await?;
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let app = start().await; let actions = app.actions();
+/// use enact::Caller;
+///
+/// for text in ["Buy tea", "Buy milk", "Buy bread"] {
+///     actions.run(Caller::session(USER), AddNote { text: text.into() }).await?;
 /// }
+///
+/// let page = actions.journal().by_user(USER.id).newest(2).await?;
+/// assert_eq!(page.len(), 2);
+///
+/// // The next page starts before the last entry of this one.
+/// let next_page = actions.journal().by_user(USER.id).before(page[1].id()).newest(2).await?;
+/// assert_eq!(next_page.len(), 1);
 /// # Ok(()) }
 /// ```
+#[doc(alias = "audit", alias = "audit_log", alias = "history")]
 #[must_use]
 pub struct Journal<A: App> {
     db: Db<A::Db>,
     selection: Selection,
 }
 
-/// One call in the [`Journal`]. Of the input it holds the typed ids, and nothing else.
+/// The record of one call in the [`Journal`].
 ///
-/// It serialises as the `journal --json` command prints it.
+/// Apart from the typed ids, an entry contains none of the call's input. It serializes to the same
+/// JSON that the `journal --json` command prints.
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let app = start().await; let actions = app.actions();
+/// use enact::{Caller, EntryStatus};
+///
+/// actions.run(Caller::session(USER), AddNote { text: "Buy tea".into() }).await?;
+///
+/// let entries = actions.journal().newest(1).await?;
+/// assert_eq!(entries[0].action(), "add-note");
+/// assert_eq!(entries[0].actor(), Some("1"));
+/// assert_eq!(entries[0].status(), EntryStatus::Completed);
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug, Serialize)]
 pub struct JournalEntry {
     id: i64,
@@ -68,52 +96,66 @@ pub struct JournalEntry {
     touches: Vec<String>,
 }
 
-/// How far a [`JournalEntry`]'s call got. One that is a single transaction has an entry only if it
-/// completed.
+/// How far the call of a [`JournalEntry`] got.
+///
+/// A call that runs in one transaction has an entry only if it completed. The other statuses
+/// therefore occur only for handlers that run without a transaction, such as those of External
+/// actions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum EntryStatus {
-    /// The handler ran to its end.
+    /// The handler finished successfully.
     Completed,
-    /// The handler is running, or its process died. It may have had its effect.
+    /// The handler is still running, or its process died. It may have had its effect.
     Started,
-    /// The handler said no.
+    /// The handler returned a [`Refusal`](crate::Refusal), which means that nothing happened.
     Refused,
     /// The handler stopped with an error or a panic. It may have had its effect.
     Failed,
 }
 
 impl<A: App> Journal<A> {
-    /// Only the calls in this tenant. A query that is in one tenant already finds nothing in another.
+    /// Restricts the query to calls in the tenant with this primary key.
+    ///
+    /// Filters add up, so a query that is already restricted to one tenant finds nothing in
+    /// another.
     pub fn in_tenant(mut self, key: TenantKey<A>) -> Self {
         self.selection.tenant_keys.push(key.to_string());
         self
     }
 
-    /// Only this person's calls.
+    /// Restricts the query to calls by the user with this primary key.
     pub fn by_user(mut self, key: A::UserKey) -> Self {
         self.selection.user_keys.push(key.to_string());
         self
     }
 
-    /// Only entries after the one with this id.
+    /// Restricts the query to entries whose [id](JournalEntry::id) is greater than `id`.
     pub fn after(mut self, id: i64) -> Self {
         self.selection.after = Some(id);
         self
     }
 
-    /// Only entries before the one with this id.
+    /// Restricts the query to entries whose [id](JournalEntry::id) is less than `id`.
     pub fn before(mut self, id: i64) -> Self {
         self.selection.before = Some(id);
         self
     }
 
-    /// The newest entries, newest first.
+    /// Runs the query, and returns up to `limit` of the newest entries, newest first.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the database query fails, or if a stored entry cannot be decoded.
     pub async fn newest(self, limit: u32) -> Result<Vec<JournalEntry>> {
         self.fetch(Order::Desc, limit).await
     }
 
-    /// The oldest entries, oldest first.
+    /// Runs the query, and returns up to `limit` of the oldest entries, oldest first.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the database query fails, or if a stored entry cannot be decoded.
     pub async fn oldest(self, limit: u32) -> Result<Vec<JournalEntry>> {
         self.fetch(Order::Asc, limit).await
     }
@@ -129,95 +171,104 @@ impl<A: App> Journal<A> {
 }
 
 impl JournalEntry {
-    /// Its place in the journal. On a server, a call that is still open can later commit an entry
-    /// with a lower one.
+    /// Returns the entry's id, which gives its position in the journal.
+    ///
+    /// On PostgreSQL and MySQL, a call that is still running can later commit an entry with a lower
+    /// id.
     pub fn id(&self) -> i64 {
         self.id
     }
 
-    /// When it was written.
+    /// Returns the time at which the entry was written.
+    #[doc(alias = "created_at", alias = "timestamp")]
     pub fn at(&self) -> DateTime<Utc> {
         self.at
     }
 
-    /// How far the call got.
+    /// Returns how far the call got.
     pub fn status(&self) -> EntryStatus {
         self.status
     }
 
-    /// The action's name.
+    /// Returns the name of the action that was called.
     pub fn action(&self) -> &str {
         &self.action
     }
 
-    /// The action's effect.
+    /// Returns the effect of the action that was called.
     pub fn effect(&self) -> EffectKind {
         self.effect
     }
 
-    /// Where the call arrived.
+    /// Returns the surface on which the call arrived, such as HTTP or MCP.
     pub fn surface(&self) -> Surface {
         self.surface
     }
 
-    /// Whether a model made the call, or one around it.
+    /// Returns `true` if a model made this call, or a call that this one was nested in.
     pub fn is_model_driven(&self) -> bool {
         self.model_driven
     }
 
-    /// Whether the person confirmed the call on a card.
+    /// Returns `true` if the user approved the call on a confirmation card.
     pub fn is_confirmed(&self) -> bool {
         self.confirmed
     }
 
-    /// The person's primary key.
+    /// Returns the primary key of the user who made the call, or on whose behalf it was made.
+    #[doc(alias = "user", alias = "user_id")]
     pub fn actor(&self) -> Option<&str> {
         self.actor.as_deref()
     }
 
-    /// The tenant's primary key. An account-level action has none.
+    /// Returns the primary key of the call's tenant. The entry of an account-level action has none.
     pub fn tenant(&self) -> Option<&str> {
         self.tenant.as_deref()
     }
 
-    /// The id of the token, connection or [`Credential`](crate::Credential) that signed the request in.
+    /// Returns the id of the token, OAuth connection or [`Credential`](crate::Credential) that
+    /// authenticated the request.
     pub fn credential_id(&self) -> Option<&str> {
         self.credential_id.as_deref()
     }
 
-    /// The id that a request and all its nested calls share.
+    /// Returns the id that the request shares with all its nested calls.
     pub fn request_id(&self) -> Uuid {
         self.request_id
     }
 
-    /// The [id](crate::Cx::operation_id) that the attempts at one operation share.
+    /// Returns the [operation id](crate::Cx::operation_id) that all attempts at one operation
+    /// share. Only a handler that runs without a transaction has one.
     pub fn operation_id(&self) -> Option<Uuid> {
         self.operation_id
     }
 
-    /// The table and primary key of each record that the input named.
+    /// Returns the table and the primary key of each record that the input named by typed id.
     pub fn records(&self) -> impl Iterator<Item = (&str, &str)> {
         self.records.iter().flat_map(|(table, keys)| keys.iter().map(|key| (&**table, &**key)))
     }
 
-    /// The keys that the action makes stale when it completes.
+    /// Returns the change feed keys that the action invalidates when it completes.
+    #[doc(alias = "invalidate", alias = "invalidates")]
     pub fn touches(&self) -> &[String] {
         &self.touches
     }
 
     fn from_row(id: i64, row: JournalRow) -> Result<Self> {
-        fn named<T: fmt::Display>(all: impl IntoIterator<Item = T>, name: &str) -> Result<T> {
-            let found = all.into_iter().find(|it| it.to_string() == name);
+        /// Returns the value in `all` that displays as `name`.
+        fn parse_name<T: fmt::Display>(all: impl IntoIterator<Item = T>, name: &str) -> Result<T> {
+            let found = all.into_iter().find(|value| value.to_string() == name);
             found.ok_or_else(|| Error::other(format!("the journal has the unknown word {name:?}")))
         }
+
         let at = DateTime::from_timestamp_millis(row.at);
         Ok(Self {
             id,
             at: at.ok_or_else(|| Error::other("an entry's time is out of range"))?,
-            status: named(EntryStatus::ALL, &row.status)?,
+            status: parse_name(EntryStatus::ALL, &row.status)?,
             action: row.action,
-            effect: named(EffectKind::ALL, &row.effect)?,
-            surface: named(Surface::ALL, &row.surface)?,
+            effect: parse_name(EffectKind::ALL, &row.effect)?,
+            surface: parse_name(Surface::ALL, &row.surface)?,
             model_driven: row.model_driven,
             confirmed: row.confirmed,
             actor: row.user_key,
@@ -234,7 +285,7 @@ impl JournalEntry {
 impl EntryStatus {
     const ALL: [Self; 4] = [Self::Completed, Self::Started, Self::Refused, Self::Failed];
 
-    /// The status in lower case.
+    /// Returns the status's name in lower case, such as `completed`.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Completed => "completed",
@@ -257,6 +308,7 @@ impl<A: App> fmt::Debug for Journal<A> {
     }
 }
 
-fn as_text<S: Serializer>(word: &impl fmt::Display, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_str(word)
+/// Serializes a value as its `Display` text.
+fn as_text<S: Serializer>(value: &impl fmt::Display, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(value)
 }

@@ -1,4 +1,4 @@
-//! The journal's table. Times are milliseconds since the Unix epoch.
+//! The SQL for the journal's table, `enact_journal`. Times are milliseconds since the Unix epoch.
 
 use sea_query::{Expr, ExprTrait, Order, Query, Value};
 use sqlx::Executor;
@@ -32,8 +32,10 @@ const COLUMNS: [&str; 17] = [
     "confirmed",
 ];
 
+/// One row of the journal, without its id. The field names are the column names.
 #[derive(Clone, Default, sqlx::FromRow)]
 pub(crate) struct JournalRow {
+    /// The time at which the row was written.
     pub(crate) at: i64,
     pub(crate) status: String,
     pub(crate) action: String,
@@ -50,19 +52,21 @@ pub(crate) struct JournalRow {
     pub(crate) credential_id: Option<String>,
     pub(crate) request_id: String,
     pub(crate) operation_id: Option<String>,
-    /// A JSON object with a list of keys for each table.
+    /// The typed ids in the input, as a JSON object with a list of primary keys for each table.
     pub(crate) records: String,
-    /// A JSON list.
+    /// The change feed keys that the action invalidates, as a JSON list.
     pub(crate) touches: String,
-    /// Of the idempotency key and its scope. It is unique, which is what makes a call run once.
+    /// The hash of the idempotency key and its scope. The column is unique, which is what makes a
+    /// call with a key run only once.
     pub(crate) key_hash: Option<String>,
-    /// The digest of that key's input, and its reply.
+    /// The digest of the input and the stored response, encrypted. Only a row with a key has this.
     pub(crate) sealed: Option<String>,
-    /// Until when a call that holds no transaction is known to be running.
+    /// When the lease on the key expires. Until then, a handler without a transaction counts as
+    /// running.
     pub(crate) held_until: Option<i64>,
 }
 
-/// The little of a row that the change feed reads.
+/// The columns of a journal row that the change feed reads.
 #[derive(sqlx::FromRow)]
 pub(crate) struct InvalidationRow {
     pub(crate) id: i64,
@@ -74,15 +78,19 @@ pub(crate) struct InvalidationRow {
     pub(crate) touches: String,
 }
 
-/// What can change in a row.
+/// A change that [`update`] can make to a row.
 pub(crate) enum Change {
+    /// Sets the status.
     Status(&'static str),
+    /// Sets the encrypted digest and response.
     Sealed(String),
+    /// Sets the time at which the lease on the idempotency key expires.
     HeldUntil(i64),
+    /// Clears the idempotency key and the stored response, so that another call can use the key.
     ReleaseKey,
 }
 
-/// The rows that meet all of these.
+/// The filters of a journal query. A row must match every one of them.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Selection {
     pub(crate) tenant_keys: Vec<String>,
@@ -91,6 +99,7 @@ pub(crate) struct Selection {
     pub(crate) before: Option<i64>,
 }
 
+/// Inserts a row, and returns its id.
 pub(crate) async fn insert<E: Engine>(db: &Db<E>, row: JournalRow) -> sqlx::Result<i64> {
     static INSERT: CachedStatement = CachedStatement::new();
     let insert = INSERT.with(values_of(row), |values| {
@@ -101,17 +110,21 @@ pub(crate) async fn insert<E: Engine>(db: &Db<E>, row: JournalRow) -> sqlx::Resu
     db.inserted_id(insert?).await
 }
 
-/// For PostgreSQL: takes a named lock and inserts the row in one round trip. If another transaction
-/// has the lock, this inserts nothing and gives `None`.
+/// Takes an advisory lock and inserts the row in one round trip. This works only on PostgreSQL.
+///
+/// If another transaction has the lock, this inserts nothing and returns `None`.
 pub(crate) async fn insert_unless_locked<E: Engine>(
     db: &Db<E>,
     row: JournalRow,
     lock: LockId,
 ) -> sqlx::Result<Option<i64>> {
     static INSERT: CachedStatement = CachedStatement::new();
+
+    // The statement's parameters are the row's values, followed by the lock's id.
     let mut row = values_of(row).into_iter();
     let values: [Value; COLUMNS.len() + 1] =
         std::array::from_fn(|_| row.next().unwrap_or(lock.0.into()));
+
     let insert = INSERT.with(values, |[row @ .., lock]| {
         let is_free = Expr::cust_with_values("pg_try_advisory_xact_lock($1)", [lock]);
         let select = Query::select().exprs(row).and_where(is_free).take();
@@ -123,6 +136,7 @@ pub(crate) async fn insert_unless_locked<E: Engine>(
     db.fetch_optional(insert?).await?.map(|row| present(E::integer(&row, 0))).transpose()
 }
 
+/// Returns a row's values in the order of [`COLUMNS`].
 fn values_of(row: JournalRow) -> [Value; COLUMNS.len()] {
     [
         row.at.into(),
@@ -145,7 +159,7 @@ fn values_of(row: JournalRow) -> [Value; COLUMNS.len()] {
     ]
 }
 
-/// Gives a keyed call's row what only the call's end can tell.
+/// Fills in the columns that were not yet known when a call claimed its idempotency key.
 pub(crate) async fn complete<E: Engine>(
     db: &Db<E>,
     id: i64,
@@ -164,14 +178,14 @@ pub(crate) async fn complete<E: Engine>(
     db.execute(update?).await.map(drop)
 }
 
-/// Changes the rows that meet a condition, and counts them.
+/// Changes the rows that match `condition`, and returns how many there were.
 pub(crate) async fn update<E: Engine>(
     db: &Db<E>,
-    which: Expr,
+    condition: Expr,
     changes: Vec<Change>,
 ) -> sqlx::Result<u64> {
     let mut update = Query::update();
-    update.table(TABLE).and_where(which);
+    update.table(TABLE).and_where(condition);
     for change in changes {
         let null = || Value::String(None);
         match change {
@@ -184,27 +198,28 @@ pub(crate) async fn update<E: Engine>(
     db.affected_rows(&update).await
 }
 
+/// Deletes the rows with these ids, and returns how many there were.
 pub(crate) async fn delete<E: Engine>(db: &Db<E>, ids: Vec<i64>) -> sqlx::Result<u64> {
     db.affected_rows(Query::delete().from_table(TABLE).and_where(with_ids(ids))).await
 }
 
-/// The first `limit` rows in this order that meet a condition, each with its id.
+/// Returns the first `limit` rows that match `condition`, ordered by id, each with its id.
 pub(crate) async fn select<E: Engine>(
     db: &Db<E>,
-    which: Expr,
+    condition: Expr,
     order: Order,
     limit: u32,
 ) -> sqlx::Result<Vec<(i64, JournalRow)>> {
     let mut select = Query::select();
-    select.columns(COLUMNS).column("id").from(TABLE).and_where(which);
+    select.columns(COLUMNS).column("id").from(TABLE).and_where(condition);
     let rows = db.rows(select.order_by("id", order).limit(limit.into())).await?;
     rows.iter().map(|row| Ok((present(E::integer(row, COLUMNS.len()))?, E::decode(row)?))).collect()
 }
 
-/// Like [`select`], for the change feed.
+/// Like [`select`], but returns only the columns that the change feed reads.
 pub(crate) async fn touches<E: Engine>(
     db: &Db<E>,
-    which: Expr,
+    condition: Expr,
     order: Order,
     limit: u32,
 ) -> sqlx::Result<Vec<InvalidationRow>> {
@@ -212,48 +227,53 @@ pub(crate) async fn touches<E: Engine>(
     select
         .columns(["id", "status", "user_key", "tenant_key", "touches"])
         .from(TABLE)
-        .and_where(which);
+        .and_where(condition);
     db.rows_as(select.order_by("id", order).limit(limit.into())).await
 }
 
-/// The open transactions that may yet commit a row, or `None` if the engine cannot tell.
+/// Returns the open transactions that could still commit a journal row, or `None` if the database
+/// engine cannot list them.
 pub(crate) async fn open_writers<E: Engine>(db: &Db<E>) -> sqlx::Result<Option<Vec<String>>> {
     let Some(sql) = E::LIST_JOURNAL_WRITERS else { return Ok(None) };
     let rows = db.unguarded_rows(sql).await?;
     rows.iter().map(|row| present(E::text(row, 0))).collect::<Result<_, _>>().map(Some)
 }
 
-/// The ids of the first `limit` rows after the id `after` that meet a condition.
+/// Returns the ids of the first `limit` rows that match `condition` and have an id above `after`.
 pub(crate) async fn ids<E: Engine>(
     db: &Db<E>,
-    which: Expr,
+    condition: Expr,
     after: i64,
     limit: u32,
 ) -> sqlx::Result<Vec<i64>> {
     let mut select = Query::select();
-    select.column("id").from(TABLE).and_where(which).and_where(Expr::col("id").gt(after));
+    select.column("id").from(TABLE).and_where(condition).and_where(Expr::col("id").gt(after));
     db.column(select.order_by("id", Order::Asc).limit(limit.into())).await
 }
 
+/// Returns the condition for the rows with these ids.
 pub(crate) fn with_ids(ids: impl IntoIterator<Item = i64>) -> Expr {
     Expr::col("id").is_in(ids)
 }
 
+/// Returns the condition for the row that has this idempotency key.
 pub(crate) fn with_key(key_hash: &str) -> Expr {
     Expr::col("key_hash").eq(key_hash)
 }
 
-/// The row `id`, unless its key, its status or its hold has changed since it was read.
+/// Returns a condition that matches the row `id` only if its key, status and lease have not changed
+/// since `row` was read.
 pub(crate) fn unchanged(id: i64, row: &JournalRow) -> Expr {
     let same = with_ids([id]).and(Expr::col("key_hash").is_not_null());
     let same = same.and(Expr::col("status").eq(&row.status));
     row.held_until.into_iter().fold(same, |same, time| same.and(Expr::col("held_until").eq(time)))
 }
 
-/// Rows from before `time` that still hold a reply, or that hold none.
-pub(crate) fn older_than(time: i64, holding_a_reply: bool) -> Expr {
+/// Returns the condition for rows that were written before `time`, and that either do or do not
+/// still have a stored response.
+pub(crate) fn older_than(time: i64, has_stored_response: bool) -> Expr {
     let sealed = Expr::col("sealed");
-    Expr::col("at").lt(time).and(if holding_a_reply {
+    Expr::col("at").lt(time).and(if has_stored_response {
         sealed.is_not_null()
     } else {
         sealed.is_null()
@@ -261,6 +281,7 @@ pub(crate) fn older_than(time: i64, holding_a_reply: bool) -> Expr {
 }
 
 impl Selection {
+    /// Returns the filters as one SQL condition.
     pub(crate) fn condition(self) -> Expr {
         (self.tenant_keys.into_iter().map(|key| Expr::col("tenant_key").eq(key)))
             .chain(self.user_keys.into_iter().map(|key| Expr::col("user_key").eq(key)))

@@ -1,4 +1,8 @@
-//! Steps 1 to 5: whether this caller may run this action at all. A tool list is these steps alone.
+//! The access checks, which decide whether a caller may run an action at all.
+//!
+//! In order, they are the exposure check, the grant check, the membership check, the availability
+//! check and authorization. None of them reads the input, so Enact builds a model's tool list by
+//! running these checks alone.
 
 use std::sync::{Arc, OnceLock};
 
@@ -22,7 +26,10 @@ use crate::db::Access;
 use crate::db::context::DbContext;
 use crate::db::handle::Db;
 
-/// One caller at one door. What it learns serves every action that the caller asks about.
+/// The state of one caller at one entry point.
+///
+/// It caches the tenant and the membership, so a tool list can check every action without looking
+/// them up again.
 pub(super) struct CallState<A: App> {
     pub(super) runtime: Arc<Runtime<A>>,
     pub(super) entry_point: EntryPoint,
@@ -30,24 +37,40 @@ pub(super) struct CallState<A: App> {
     pub(super) restrictions: Restrictions,
     pub(super) localizer: Localizer,
     pub(super) request_id: Uuid,
-    /// The step of the pipeline that the call has got to, for the log.
+    /// The step of the pipeline that the call has reached, for the log.
     pub(super) step: &'static str,
-    /// Those that the handler which makes this call has declared.
+    /// The follow-up actions declared by the handler that is making this call.
     follow_ups: Option<FollowUps>,
-    /// The outer `None` is "not asked yet", here and in `standings`.
+    /// The tenant that the caller names. The outer `None` means that it has not been looked up yet,
+    /// and the inner `None` means that the look-up failed or found nothing.
     tenant: Option<Option<Arc<A::Tenant>>>,
+    /// The result of the membership check for each of the four effects. The outer `None` means that
+    /// the check has not run yet, and the inner `None` means that it did not pass.
     contexts: [Option<Option<Arc<CxInner<A>>>>; 4],
-    context: Option<Arc<DbContext<A::Db>>>,
+    /// The database context, which runs the app's `begin` hook. It is created on first use.
+    db_context: Option<Arc<DbContext<A::Db>>>,
 }
 
+/// Proof that the call has passed the exposure check.
 pub(super) struct Opened<'e, A: App>(&'e CatalogEntry<A>);
+
+/// Proof that the call has passed the grant check. It carries the call's tenant, if any.
 pub(super) struct Granted<'e, A: App>(&'e CatalogEntry<A>, Option<Arc<A::Tenant>>);
+
+/// Proof that the call has passed the membership check. It carries the context for the app's code.
 pub(super) struct Member<'e, A: App>(&'e CatalogEntry<A>, Cx<A>);
+
+/// Proof that the call has passed the availability check.
 pub(super) struct Available<'e, A: App>(&'e CatalogEntry<A>, Cx<A>);
+
+/// Proof that the call has passed authorization, and therefore all the access checks.
 pub(super) struct Authorized<'e, A: App>(&'e CatalogEntry<A>, Cx<A>);
 
 impl<A: App> CallState<A> {
-    /// Must be made in the task that asks, where the bounds of any surrounding call are in force.
+    /// Creates the state for a call, within the restrictions of any surrounding call.
+    ///
+    /// This must run in the task that makes the call, because those restrictions are in a
+    /// task-local.
     pub(super) fn new(
         runtime: &Arc<Runtime<A>>,
         entry_point: EntryPoint,
@@ -56,6 +79,7 @@ impl<A: App> CallState<A> {
         Self::within(Restrictions::current(), runtime, entry_point, caller)
     }
 
+    /// Creates the state for a call that has at most the rights that `outer` allows.
     pub(super) fn within(
         outer: Restrictions,
         runtime: &Arc<Runtime<A>>,
@@ -63,18 +87,22 @@ impl<A: App> CallState<A> {
         caller: Caller<A>,
     ) -> Self {
         caller.mark_grants_as_checked();
+
         let outer_effects = outer.effects;
         let mut restrictions = outer.and(Restrictions::of(&caller, &entry_point));
-        // A handler that hands a call to a model, or to a caller with fewer grants, means that.
-        let is_the_handlers_own =
+
+        // A handler that hands a call to a model, or to a caller with fewer grants, is restricting
+        // that call on purpose. Such a call does not inherit the rights of a follow-up action.
+        let keeps_follow_ups =
             entry_point == EntryPoint::AppCode && restrictions.effects == outer_effects;
-        let follow_ups = restrictions.follow_ups.take().filter(|_| is_the_handlers_own);
+        let follow_ups = restrictions.follow_ups.take().filter(|_| keeps_follow_ups);
+
         let request_id = *restrictions
             .request_id
             .get_or_insert_with(|| caller.request_id.unwrap_or_else(Uuid::now_v7));
         restrictions.depth += 1;
         let localizer = runtime.translations.localizer(&caller.locales());
-        let (tenant, contexts, context) = Default::default();
+
         Self {
             runtime: runtime.clone(),
             entry_point,
@@ -84,20 +112,25 @@ impl<A: App> CallState<A> {
             request_id,
             step: "exposure",
             follow_ups,
-            tenant,
-            contexts,
-            context,
+            tenant: None,
+            contexts: Default::default(),
+            db_context: None,
         }
     }
 
-    /// Step 1: exposure, the switches, the toolset, and the rules for models and guests.
+    /// Takes the exposure check.
+    ///
+    /// The action must be exposed at this entry point (for an agent, in one of the agent's
+    /// toolsets), and the app must not have disabled the surface. The action must also accept the
+    /// call if the call is model-driven or the caller is anonymous.
     pub(super) fn check_exposure<'e>(
         &mut self,
         entry: &'e CatalogEntry<A>,
     ) -> Result<Opened<'e, A>> {
         self.step = "exposure";
-        let (Self { entry_point, caller, restrictions, .. }, inherited) =
-            (&*self, self.inherited_rights(entry));
+        let Self { entry_point, caller, restrictions, .. } = &*self;
+        let inherited = self.inherited_rights(entry);
+
         if !entry.is_served(entry_point, caller.tenant.is_some(), self.runtime.catalog.switches) {
             return not_found(
                 match entry.exposure.allows(entry_point, self.runtime.catalog.switches) {
@@ -113,7 +146,7 @@ impl<A: App> CallState<A> {
         let is_confirmed =
             entry_point.can_ask_user() || inherited.is_some_and(|inherited| inherited.confirmed);
         if restrictions.model_driven() && !entry.effect.is_for_models() && !is_confirmed {
-            return self.needs_a_declaration(
+            return self.reject_with_hint(
                 entry,
                 "a model is driving the call, and no person has confirmed it",
                 "`.follow_up::<T>()` on the action that makes the call, and give that action a card",
@@ -121,103 +154,125 @@ impl<A: App> CallState<A> {
         }
 
         if caller.user.is_none() && !entry.declaration.admits_guests {
-            let is_declared = caller.kind == CallerKind::System && inherited.is_some();
+            let is_system_follow_up = caller.kind == CallerKind::System && inherited.is_some();
             if caller.kind == CallerKind::Guest {
                 return not_found("the caller is a guest, and the action does not admit guests");
             }
-            if restrictions.model_driven() && !is_declared {
-                return self.needs_a_declaration(
+            if restrictions.model_driven() && !is_system_follow_up {
+                return self.reject_with_hint(
                     entry,
                     "a model is driving the call, and the call has no person",
                     "`.follow_up::<T>()` on the action that makes the call",
                 );
             }
         }
+
         if caller.reads_only && entry.effect != EffectKind::Read {
             return Err(ErrorCause::Rejected(Rejection::Method).into());
         }
+
         Ok(Opened(entry))
     }
 
-    /// Step 2: the grants in force include the effect, and any binding is to the call's tenant.
-    pub(super) async fn grants_and_binding<'e>(
+    /// Takes the grant check.
+    ///
+    /// The grants in force must include the action's effect, unless the action is a declared
+    /// follow-up. If the grants are bound to a tenant, the call must be in that tenant.
+    pub(super) async fn check_grants<'e>(
         &mut self,
         Opened(entry): Opened<'e, A>,
         db: &Db<A::Db>,
     ) -> Result<Granted<'e, A>> {
         self.step = "grants";
         if !self.restrictions.effects.has(entry.effect) && self.inherited_rights(entry).is_none() {
-            return self.needs_a_declaration(
+            return self.reject_with_hint(
                 entry,
                 "the caller's grants do not include the action's effect",
                 "`.follow_up::<T>()` on the action that makes the call",
             );
         }
-        Ok(Granted(entry, self.within_the_binding(entry.tenant_scoped, db).await?))
+
+        Ok(Granted(entry, self.check_tenant_binding(entry.tenant_scoped, db).await?))
     }
 
-    /// Step 3: the person is in the tenant, or it admits guests. Only the System, acting as nobody, is
-    /// not asked.
-    pub(super) async fn membership<'e>(
+    /// Takes the membership check.
+    ///
+    /// The user must be a member of the tenant. For an anonymous caller, the tenant must admit
+    /// anonymous callers. Within a tenant, only the system caller without a user is exempt.
+    pub(super) async fn check_membership<'e>(
         &mut self,
         Granted(entry, tenant): Granted<'e, A>,
         db: Db<A::Db>,
     ) -> Result<Member<'e, A>> {
-        Ok(Member(entry, self.member(entry.effect, tenant, db).await?))
+        Ok(Member(entry, self.member_context(entry.effect, tenant, db).await?))
     }
 
-    /// Steps 1 to 5.
-    pub(super) async fn authorized<'e>(
+    /// Takes all the access checks in order, for code that does not go on to run the handler.
+    pub(super) async fn run_access_checks<'e>(
         &mut self,
         entry: &'e CatalogEntry<A>,
         db: Db<A::Db>,
     ) -> Result<Authorized<'e, A>> {
         let opened = self.check_exposure(entry)?;
-        let granted = self.grants_and_binding(opened, &db).await?;
-        let member = self.membership(granted, db).await?;
+        let granted = self.check_grants(opened, &db).await?;
+        let member = self.check_membership(granted, db).await?;
+
         self.step = "available";
         let available = member.available().await?;
+
         self.step = "authorize";
         available.authorize().await
     }
 
-    /// Takes the same steps once more, with the person and the tenant loaded afresh.
-    pub(super) async fn authorized_again<'e>(
+    /// Reloads the user and the tenant from the database, and takes all the access checks again.
+    pub(super) async fn repeat_access_checks<'e>(
         &mut self,
         entry: &'e CatalogEntry<A>,
         db: Db<A::Db>,
     ) -> Result<Authorized<'e, A>> {
-        let (mut caller, reader) = (Caller::clone(&self.caller), db.duplicate().read_only());
+        let mut caller = Caller::clone(&self.caller);
+        let reader = db.duplicate().read_only();
+
         if let Some(key) = caller.user().map(A::user_key) {
-            let Some(user) = self.hook(&reader, self.runtime.app.find_user(&reader, key)).await?
+            let Some(user) =
+                self.run_app_hook(&reader, self.runtime.app.find_user(&reader, key)).await?
             else {
                 return not_found("the person no longer exists");
             };
             caller.user = Some(Arc::new(user));
         }
-        caller.tenant = self.tenant.take().flatten().map(|it| NamedTenant::Key(it.key()));
-        (self.caller, self.contexts) = (Arc::new(caller), Default::default());
-        self.authorized(entry, reader).await
+
+        // Clear the caches, and name the tenant by its primary key so that the same one is found.
+        caller.tenant = self.tenant.take().flatten().map(|tenant| NamedTenant::Key(tenant.key()));
+        self.caller = Arc::new(caller);
+        self.contexts = Default::default();
+
+        self.run_access_checks(entry, reader).await
     }
 
-    /// Steps 2 and 3 for no action, in whichever tenant the caller names.
+    /// Takes the grant check and the membership check for an effect instead of an action, in
+    /// whichever tenant the caller names.
     pub(super) async fn enter(&mut self, effect: EffectKind, db: Db<A::Db>) -> Result<Cx<A>> {
         self.step = "grants";
         if !self.restrictions.effects.has(effect) {
             return not_found("the caller's grants do not include the effect");
         }
-        let tenant = self.within_the_binding(true, &db).await?;
-        self.member(effect, tenant, db).await
+
+        let tenant = self.check_tenant_binding(true, &db).await?;
+        self.member_context(effect, tenant, db).await
     }
 
-    /// What the action inherits, if the handler that calls it has declared it as a follow-up.
+    /// Returns the rights that the action inherits, if the calling handler has declared it as a
+    /// follow-up.
     pub(super) fn inherited_rights(&self, entry: &CatalogEntry<A>) -> Option<InheritedRights> {
         self.follow_ups.as_ref()?.inherited_rights(&entry.name)
     }
 
-    /// Turns a call away. If a handler made it, that is probably a mistake in the app, and the log
-    /// says how to allow it.
-    fn needs_a_declaration<T>(
+    /// Rejects a call as "not found".
+    ///
+    /// If a handler made the call, the app has probably forgotten to declare a follow-up action, so
+    /// this also logs a warning that suggests `fix`.
+    fn reject_with_hint<T>(
         &self,
         entry: &CatalogEntry<A>,
         reason: &'static str,
@@ -234,13 +289,16 @@ impl<A: App> CallState<A> {
         not_found(reason)
     }
 
-    async fn within_the_binding(
+    /// Looks up the call's tenant, and checks that grants which are bound to a tenant are being
+    /// used for a tenant-scoped action in that tenant.
+    async fn check_tenant_binding(
         &mut self,
         tenant_scoped: bool,
         db: &Db<A::Db>,
     ) -> Result<Option<Arc<A::Tenant>>> {
         self.step = "tenant";
         let tenant = self.find_tenant(db).await?;
+
         let within_binding = match (&self.restrictions.binding, &tenant) {
             (Binding::Unbound, _) => true,
             (Binding::To(bound), Some(tenant)) => {
@@ -248,6 +306,7 @@ impl<A: App> CallState<A> {
             }
             (Binding::To(_), None) | (Binding::Nowhere, _) => false,
         };
+
         match within_binding {
             true => Ok(tenant),
             false => {
@@ -256,36 +315,42 @@ impl<A: App> CallState<A> {
         }
     }
 
-    async fn member(
+    /// Checks the caller's membership for `effect`, and returns the context for the app's code. The
+    /// result is cached for each effect.
+    async fn member_context(
         &mut self,
         effect: EffectKind,
         tenant: Option<Arc<A::Tenant>>,
         db: Db<A::Db>,
     ) -> Result<Cx<A>> {
         self.step = "membership";
-        let asked = effect as usize;
-        if self.contexts[asked].is_none() {
-            // A hook that fails is not asked again for the rest of a list.
-            self.contexts[asked] = Some(None);
-            let context = self.context(tenant.clone());
+
+        let effect_index = effect as usize;
+        if self.contexts[effect_index].is_none() {
+            // Record a failure first, so that a hook which fails is not called again for the rest
+            // of a tool list.
+            self.contexts[effect_index] = Some(None);
+
+            let context = self.db_context(tenant.clone());
             let db = db.duplicate().with_context(&context, Access::Read);
             let membership = match (&tenant, self.caller.user()) {
                 (None, _) => None,
                 (Some(_), None) if self.caller.kind == CallerKind::System => None,
                 (Some(tenant), None) if self.caller.kind == CallerKind::Guest => {
-                    let asking = tenant.admits_guests(&self.runtime.app, &db, effect);
-                    if !self.hook(&db, asking).await? {
+                    let check = tenant.admits_guests(&self.runtime.app, &db, effect);
+                    if !self.run_app_hook(&db, check).await? {
                         return not_found("the tenant does not admit guests");
                     }
                     None
                 }
                 (Some(_), None) => return not_found("the call is in a tenant, and has no person"),
                 (Some(tenant), Some(user)) => {
-                    let asking = tenant.membership(&self.runtime.app, &db, user, effect);
-                    Some(self.hook(&db, asking).await?.ok_or_else(not_a_member)?)
+                    let check = tenant.membership(&self.runtime.app, &db, user, effect);
+                    Some(self.run_app_hook(&db, check).await?.ok_or_else(not_a_member)?)
                 }
             };
-            self.contexts[asked] = Some(Some(Arc::new(CxInner {
+
+            self.contexts[effect_index] = Some(Some(Arc::new(CxInner {
                 runtime: self.runtime.clone(),
                 caller: self.caller.clone(),
                 restrictions: self.restrictions.clone(),
@@ -298,37 +363,45 @@ impl<A: App> CallState<A> {
                 follow_ups: OnceLock::new(),
             })));
         }
-        let inner = self.contexts[asked].clone().flatten().ok_or_else(not_a_member)?;
+
+        let inner = self.contexts[effect_index].clone().flatten().ok_or_else(not_a_member)?;
         Ok(Cx::new(inner, db))
     }
 
-    /// Fails if the guard has refused a statement of the app's, even one whose error was swallowed.
+    /// Fails if the SQL guard has refused one of the app's statements, even if the app ignored that
+    /// error.
     pub(super) fn check_no_refused_statement(&self) -> Result<()> {
-        Ok(self.context.as_ref().map_or(Ok(()), |context| context.check_no_refused_statement())?)
+        Ok(self
+            .db_context
+            .as_ref()
+            .map_or(Ok(()), |context| context.check_no_refused_statement())?)
     }
 
-    /// The primary key of the person who makes the call, or for whom the system makes it.
+    /// Returns the primary key of the user who makes the call, or on whose behalf the system caller
+    /// makes it.
     pub(super) fn actor(&self) -> Option<String> {
         self.caller.actor().or_else(|| self.caller.on_behalf_of.as_deref().map(str::to_owned))
     }
 
-    /// The primary key of the tenant, once it has been found.
+    /// Returns the primary key of the tenant, once the tenant has been looked up.
     pub(super) fn tenant_key(&self) -> Option<String> {
         Some(self.tenant.as_ref()?.as_ref()?.key().to_string())
     }
 
-    pub(super) fn error(&self, stop: ErrorCause) -> CallError {
-        CallError::new(stop, self.localizer.clone(), self.request_id)
+    /// Creates the error for the caller, in their language and with this call's request id.
+    pub(super) fn error(&self, cause: ErrorCause) -> CallError {
+        CallError::new(cause, self.localizer.clone(), self.request_id)
     }
 
-    /// What an error means for the caller. It logs why the call failed or was turned away.
+    /// Converts an error to what the caller may see, and logs why the call failed or was rejected.
     pub(super) fn to_call_error(&self, error: Error, entry: Option<&CatalogEntry<A>>) -> CallError {
         let reason = match error.downcast_ref::<CallError>() {
             Some(nested) => nested.reason().map(str::to_owned),
             None => error
                 .downcast_ref::<AccessError>()
-                .map(|it| format!("{}: {}", self.step, it.reason())),
+                .map(|error| format!("{}: {}", self.step, error.reason())),
         };
+
         let fields = LogFields {
             request_id: self.request_id,
             action: entry.map(|entry| &*entry.name),
@@ -339,20 +412,24 @@ impl<A: App> CallState<A> {
         self.error(self.runtime.classify_error_in(error, &fields)).with_reason(reason)
     }
 
+    /// Returns the tenant that the caller names, if any. It is looked up at most once.
     async fn find_tenant(&mut self, db: &Db<A::Db>) -> Result<Option<Arc<A::Tenant>>> {
         let Some(named) = &self.caller.tenant else { return Ok(None) };
+
         if self.tenant.is_none() {
             self.tenant = Some(None);
-            self.tenant = Some(self.hook(db, named.find(&self.runtime.app, db)).await?);
+            self.tenant = Some(self.run_app_hook(db, named.find(&self.runtime.app, db)).await?);
         }
+
         match self.tenant.clone().flatten() {
             None => not_found("there is no such tenant"),
             found => Ok(found),
         }
     }
 
-    fn context(&mut self, tenant: Option<Arc<A::Tenant>>) -> Arc<DbContext<A::Db>> {
-        let context = self.context.get_or_insert_with(|| {
+    /// Returns the database context, which runs the app's `begin` hook with this caller and tenant.
+    fn db_context(&mut self, tenant: Option<Arc<A::Tenant>>) -> Arc<DbContext<A::Db>> {
+        let context = self.db_context.get_or_insert_with(|| {
             let call = (self.runtime.clone(), self.caller.clone(), tenant);
             Arc::new(DbContext::new(move |connection| {
                 let (runtime, caller, tenant) = call.clone();
@@ -364,13 +441,14 @@ impl<A: App> CallState<A> {
         context.clone()
     }
 
-    fn hook<F: Future>(&self, db: &Db<A::Db>, hook: F) -> impl Future<Output = F::Output> {
+    /// Runs one of the app's hooks under this call's restrictions, and allows it only to read.
+    fn run_app_hook<F: Future>(&self, db: &Db<A::Db>, hook: F) -> impl Future<Output = F::Output> {
         self.restrictions.clone().reading().scope(db.duplicate().scope(hook))
     }
 }
 
 impl<'e, A: App> Member<'e, A> {
-    /// Step 4.
+    /// Takes the availability check, by calling the action's `available` method.
     pub(super) async fn available(self) -> Result<Available<'e, A>> {
         let Self(entry, cx) = self;
         let available = cx.scope(async { (entry.code.available)(&cx).await }).await?;
@@ -379,7 +457,7 @@ impl<'e, A: App> Member<'e, A> {
 }
 
 impl<'e, A: App> Available<'e, A> {
-    /// Step 5.
+    /// Takes the authorization step, by calling the action's `authorize` method.
     pub(super) async fn authorize(self) -> Result<Authorized<'e, A>> {
         let Self(entry, cx) = self;
         cx.scope(async { (entry.code.authorize)(&cx).await }).await?;

@@ -1,4 +1,4 @@
-//! The first steps alone, for code that needs a context and is not an action's handler.
+//! Runs some or all of the access checks for code that is not an action's handler.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -20,7 +20,8 @@ use crate::db::Access;
 use crate::db::handle::Db;
 use crate::db::transaction::Transaction;
 
-/// Steps 2 and 3, as for an action with this effect. The context holds no transaction of its own.
+/// Takes the grant check and the membership check as if for an action with this effect, and returns
+/// a context. The context has no transaction of its own.
 pub(crate) async fn enter<A: App>(
     runtime: &Arc<Runtime<A>>,
     entry_point: EntryPoint,
@@ -29,17 +30,20 @@ pub(crate) async fn enter<A: App>(
 ) -> Result<Cx<A>, CallError> {
     let mut state = CallState::new(runtime, entry_point, caller);
     let entered = async {
-        let transaction = begin(runtime).await?;
+        let transaction = begin_read(runtime).await?;
         let cx = state.enter(effect, transaction.db()).await;
         let cx = transaction.commit_or_roll_back(cx).await?;
         Ok(cx.with_db(Db::autocommit(&runtime.database, Access::Read).innermost()))
     };
+
     let entered = runtime.with_call_deadline(pin!(entered)).await;
     entered.map_err(|error| state.to_call_error(error, None))
 }
 
-/// Steps 1 and 2 for a call that is to be queued, since nothing can change their answer. It gives
-/// what the call inherits as a follow-up.
+/// Takes the exposure check and the grant check for a call that is about to be queued, and returns
+/// the rights that the call inherits if it is a follow-up action.
+///
+/// These two checks can run early because their result cannot change before the job runs.
 pub(crate) async fn could_run<A: App>(
     cx: &Cx<A>,
     caller: Caller<A>,
@@ -47,12 +51,13 @@ pub(crate) async fn could_run<A: App>(
 ) -> Result<Option<InheritedRights>> {
     let mut state =
         CallState::within(cx.current_restrictions(), cx.runtime(), EntryPoint::AppCode, caller);
+
     let opened = state.check_exposure(entry)?;
-    state.grants_and_binding(opened, cx.db()).await?;
+    state.check_grants(opened, cx.db()).await?;
     Ok(state.inherited_rights(entry))
 }
 
-/// Steps 1 to 5, and then `work` in the same read transaction.
+/// Takes the access checks, and then runs `work` in the same read transaction.
 pub(crate) async fn when_authorized<A: App, T>(
     runtime: &Arc<Runtime<A>>,
     entry: &CatalogEntry<A>,
@@ -61,20 +66,22 @@ pub(crate) async fn when_authorized<A: App, T>(
     work: impl for<'a> FnOnce(&'a Cx<A>) -> BoxFuture<'a, Result<T>>,
 ) -> Result<T, CallError> {
     let mut state = CallState::new(runtime, entry_point, caller);
-    let done = async {
-        let transaction = begin(runtime).await?;
-        let done = async {
-            let (_, cx) = state.authorized(entry, transaction.db()).await?.into_parts();
+    let in_transaction = async {
+        let transaction = begin_read(runtime).await?;
+        let checks_and_work = async {
+            let (_, cx) = state.run_access_checks(entry, transaction.db()).await?.into_parts();
             cx.scope(async { work(&cx).await }).await
         };
-        let done = done.await;
-        transaction.commit_or_roll_back(done).await
+        let result = checks_and_work.await;
+        transaction.commit_or_roll_back(result).await
     };
-    let done = runtime.with_call_deadline(pin!(done)).await;
-    done.map_err(|error| state.to_call_error(error, Some(entry)))
+
+    let result = runtime.with_call_deadline(pin!(in_transaction)).await;
+    result.map_err(|error| state.to_call_error(error, Some(entry)))
 }
 
-async fn begin<A: App>(runtime: &Runtime<A>) -> Result<Transaction<A::Db>> {
+/// Begins a read transaction, or a savepoint if this code runs inside another call's transaction.
+async fn begin_read<A: App>(runtime: &Runtime<A>) -> Result<Transaction<A::Db>> {
     let enclosing = Db::autocommit(&runtime.database, Access::Read).enclosing();
     Ok(Transaction::within(enclosing.as_ref(), &runtime.database, Access::Read).await?)
 }

@@ -1,4 +1,5 @@
-//! Stand-ins that answer in an action's place, past every gate. Only the testing kit installs one.
+//! Fakes, which respond in place of an action and bypass its checks. Only the `testing` module can
+//! install one.
 
 use std::any::TypeId;
 use std::collections::HashMap;
@@ -17,11 +18,14 @@ use crate::core::catalog::type_erased::HandlerOutput;
 use crate::core::surface::Surface;
 use crate::schema::input::Valid;
 
+/// The function that produces a fake's output from the validated input.
 type Answer = dyn Fn(Valid, Origin, &Localizer) -> Result<HandlerOutput> + Send + Sync;
 
+/// The installed fakes, by the type of the action that each one replaces.
 #[derive(Default)]
 pub(crate) struct Fakes(Mutex<HashMap<TypeId, Fake>>);
 
+/// A stand-in for one action.
 #[derive(Clone)]
 pub(super) struct Fake(Arc<Answer>);
 
@@ -38,26 +42,28 @@ impl Fakes {
         self.0.lock().insert(action, Fake(answer));
     }
 
-    pub(super) fn of<A: App>(&self, entry: &CatalogEntry<A>) -> Option<Fake> {
+    pub(super) fn get<A: App>(&self, entry: &CatalogEntry<A>) -> Option<Fake> {
         self.0.lock().get(&entry.type_id).cloned()
     }
 }
 
 impl Fake {
-    /// The input is still made into its type, since that is what the fake is given.
+    /// Calls the fake. The input is still parsed and validated against the schema, because the fake
+    /// receives it as the action's own type.
     pub(super) fn answer<A: App>(
         &self,
         entry: &CatalogEntry<A>,
         state: &CallState<A>,
-        sent: Submission<A>,
+        submission: Submission<A>,
     ) -> Result<HandlerOutput> {
-        let input = (sent.input)(&state.runtime.limits).map_err(ErrorCause::Unreadable)?;
+        let input = (submission.input)(&state.runtime.limits).map_err(ErrorCause::Unreadable)?;
         let valid = entry.input.strip_and_validate(
             input,
-            &sent.fixed,
+            &submission.fixed,
             entry.code.normalize,
             &state.runtime.limits,
         )?;
+
         let origin = Origin {
             surface: state.caller.surface,
             model_driven: state.restrictions.model_driven(),

@@ -1,4 +1,4 @@
-//! An idempotency key: its scope, and what the journal remembers under it.
+//! Idempotency keys: their validation, their scope, and what the journal stores under each one.
 
 use std::borrow::Cow;
 
@@ -24,58 +24,75 @@ use crate::core::journal::store::{self as journal_store, JournalRow};
 use crate::core::surface::Surface;
 use crate::db::handle::Db;
 
-const MOST_BYTES: usize = 255;
+/// The length of the longest allowed idempotency key.
+const MAX_KEY_BYTES: usize = 255;
 
-/// A key within its scope, and the input that it came with.
+/// An idempotency key within its scope, and the digest of the input that was sent with it.
 pub(super) struct Key {
+    /// The SHA-256 hash of the key together with the action, the user and the tenant.
     pub(super) hash: String,
-    input: String,
-    /// The scope has one caller, so the stored reply is theirs. Guests without an id all share one.
+    input_digest: String,
+    /// Whether only one caller can use this scope, so that the stored response is certainly theirs.
+    /// This is `false` for anonymous callers without a guest id, who all share one scope.
     is_private: bool,
 }
 
-/// What an earlier call with the same key means for this one.
-pub(super) enum Earlier {
+/// What an earlier call with the same key means for this call, if it does not cause an error.
+pub(super) enum KeyStatus {
+    /// The earlier call completed, and this is its stored response.
     Replay(HandlerOutput),
-    /// The call may run, once it has taken the key from any row that still has it.
-    Free(Option<Box<Holder>>),
+    /// This call may run. It must first take the key from the journal row that still has it, if
+    /// any.
+    Free(Option<Box<PreviousAttempt>>),
 }
 
-pub(super) struct Holder {
+/// The journal row of an earlier call that still has the key, but does not prevent a new call.
+pub(super) struct PreviousAttempt {
     pub(super) id: i64,
     pub(super) row: JournalRow,
-    /// This call is another attempt at that row's operation.
-    pub(super) is_retried: bool,
+    /// Whether the new call is another attempt at this row's operation, and so reuses its operation
+    /// id.
+    pub(super) shares_operation_id: bool,
 }
 
-/// What is sealed in a row. The input's digest is in here, since a guess could be tried against it.
+/// The value that is encrypted in a journal row's `sealed` column. The field names are a stored
+/// format.
 #[derive(Deserialize, Serialize)]
-struct Memory<'a> {
+struct StoredCall<'a> {
+    /// The digest of the input. It is encrypted because a reader of the table could otherwise test
+    /// guesses about the input against it.
     input: Cow<'a, str>,
-    reply: Option<Reply<'a>>,
+    /// The stored response, once the handler has succeeded.
+    reply: Option<StoredResponse<'a>>,
 }
 
+/// The response that a retry gets. The field names are a stored format.
 #[derive(Deserialize, Serialize)]
-struct Reply<'a> {
+struct StoredResponse<'a> {
     output: Cow<'a, JsonText>,
+    /// The success message, already translated into the first caller's language.
     sentence: Option<String>,
     link: Option<Cow<'a, str>>,
 }
 
-/// The key that counts for this call, as it was sent.
-pub(super) fn accept<A: App>(
+/// Checks the idempotency key that the caller sent, and returns it without surrounding white space.
+///
+/// Reads and dry runs ignore the key. Any other call fails if the key is malformed, or if the
+/// action requires a key and the call has none.
+pub(super) fn validate_key<A: App>(
     state: &CallState<A>,
     entry: &CatalogEntry<A>,
     sent: Option<String>,
     is_dry_run: bool,
 ) -> Result<Option<String>, ErrorCause> {
-    let is_a_key =
-        |key: &str| (1..=MOST_BYTES).contains(&key.len()) && !key.contains(char::is_control);
+    let is_well_formed =
+        |key: &str| (1..=MAX_KEY_BYTES).contains(&key.len()) && !key.contains(char::is_control);
+
     match sent {
         _ if entry.effect == EffectKind::Read || is_dry_run => Ok(None),
-        Some(key) if is_a_key(key.trim()) => Ok(Some(key.trim().to_owned())),
+        Some(key) if is_well_formed(key.trim()) => Ok(Some(key.trim().to_owned())),
         Some(_) => Err(ErrorCause::Key(IdempotencyError::Malformed)),
-        // The key of a call around this one keeps this one from running twice too.
+        // If a surrounding call has a key, that key also prevents this call from running twice.
         None if entry.declaration.requires_a_key && !state.restrictions.keyed => {
             Err(ErrorCause::Key(IdempotencyError::Required))
         }
@@ -84,77 +101,103 @@ pub(super) fn accept<A: App>(
 }
 
 impl Key {
+    /// Scopes the caller's `key` to the action, the user and the tenant of the call's journal row.
     pub(super) fn new<A: App>(
         row: &JournalRow,
         caller: &Caller<A>,
         key: &str,
-        input: String,
+        input_digest: String,
     ) -> Self {
-        // Without a person, the surface keeps a guest from a key of the app's own.
-        let nobody_at = row.user_key.is_none().then_some(&row.surface);
-        // The keys of jobs and of a model's calls are Enact's own, and no guest chooses them.
-        let is_a_guests = caller.kind == CallerKind::Guest && caller.surface == Surface::Http;
-        let guest_id = caller.guest_id.as_deref().filter(|_| is_a_guests);
+        // In a call without a user, the surface is part of the scope. That prevents an anonymous
+        // caller from using a key that the app's own code uses.
+        let surface_if_no_user = row.user_key.is_none().then_some(&row.surface);
+
+        // An anonymous caller chooses a key only over HTTP. Enact generates the keys of jobs and of
+        // a model's calls.
+        let is_from_anonymous_caller =
+            caller.kind == CallerKind::Guest && caller.surface == Surface::Http;
+        let guest_id = caller.guest_id.as_deref().filter(|_| is_from_anonymous_caller);
+
         let scoped = match guest_id {
             Some(id) => json!([row.action, { "guest": id }, row.tenant_key, key]),
-            None => json!([row.action, row.user_key, nobody_at, row.tenant_key, key]),
+            None => json!([row.action, row.user_key, surface_if_no_user, row.tenant_key, key]),
         };
         let hash = hex::encode(Sha256::digest(scoped.to_string()));
-        Self { hash, input, is_private: !is_a_guests || guest_id.is_some() }
+        Self { hash, input_digest, is_private: !is_from_anonymous_caller || guest_id.is_some() }
     }
 
-    /// What a row keeps under this key: the input's digest, and the reply once there is one.
+    /// Returns the encrypted value that the journal row stores under this key. It contains the
+    /// input's digest, and the response if the handler has produced its `output`.
     pub(super) fn encrypt<A: App>(
         &self,
         state: &CallState<A>,
-        reply: Option<&HandlerOutput>,
+        output: Option<&HandlerOutput>,
     ) -> Result<String> {
-        let reply = reply.map(|handled| Reply {
-            output: Cow::Borrowed(&handled.json),
-            sentence: handled.sentence.as_ref().map(|sentence| state.localizer.translate(sentence)),
-            link: handled.link.as_deref().map(Cow::Borrowed),
+        let reply = output.map(|output| StoredResponse {
+            output: Cow::Borrowed(&output.json),
+            sentence: output.sentence.as_ref().map(|sentence| state.localizer.translate(sentence)),
+            link: output.link.as_deref().map(Cow::Borrowed),
         });
-        let memory = serde_json::to_vec(&Memory { input: Cow::Borrowed(&self.input), reply })?;
-        state.runtime.response_cipher.encrypt(&memory, &self.hash)
+
+        let stored =
+            serde_json::to_vec(&StoredCall { input: Cow::Borrowed(&self.input_digest), reply })?;
+        state.runtime.response_cipher.encrypt(&stored, &self.hash)
     }
 
+    /// Finds the earlier call with this key, if any, and decides what it means for this call.
+    ///
+    /// Fails with an [`IdempotencyError`] if this call may neither run nor get the stored response.
     pub(super) async fn look_up<A: App>(
         &self,
         state: &CallState<A>,
         entry: &CatalogEntry<A>,
         db: &Db<A::Db>,
-    ) -> Result<Earlier> {
+    ) -> Result<KeyStatus> {
         let rows = journal_store::select(db, journal_store::with_key(&self.hash), Order::Asc, 1);
-        let Some((id, row)) = rows.await?.pop() else { return Ok(Earlier::Free(None)) };
-        let (runtime, now) = (&state.runtime, state.runtime.clock.now().timestamp_millis());
+        let Some((id, row)) = rows.await?.pop() else { return Ok(KeyStatus::Free(None)) };
+
+        let runtime = &state.runtime;
+        let now = runtime.clock.now().timestamp_millis();
         let is_running = row.status == EntryStatus::Started.as_str()
             && row.held_until.is_some_and(|time| now < time);
         let age = TimeDelta::milliseconds(now.saturating_sub(row.at).max(0)).to_std()?;
         if !is_running && age >= runtime.limits.key_lifetime {
-            return Ok(Earlier::Free(Some(Box::new(Holder { id, row, is_retried: false }))));
+            return Ok(KeyStatus::Free(Some(Box::new(PreviousAttempt {
+                id,
+                row,
+                shares_operation_id: false,
+            }))));
         }
 
-        // With the key that sealed it gone, all that is known is that something ran.
-        let memory =
-            row.sealed.as_ref().and_then(|it| runtime.response_cipher.decrypt(it, &self.hash));
-        let memory = memory.ok_or(ErrorCause::Key(IdempotencyError::OutcomeUnknown))?;
-        let trouble = match serde_json::from_slice(&memory)? {
-            Memory { input, .. } if input != self.input => IdempotencyError::Reused,
-            Memory { reply: Some(_), .. } if !self.is_private => IdempotencyError::UsedByAGuest,
-            Memory { reply: Some(reply), .. } => return Ok(Earlier::Replay(reply.into())),
+        // If the app no longer has the encryption key, Enact knows only that some call ran.
+        let stored = row
+            .sealed
+            .as_ref()
+            .and_then(|value| runtime.response_cipher.decrypt(value, &self.hash));
+        let stored = stored.ok_or(ErrorCause::Key(IdempotencyError::OutcomeUnknown))?;
+
+        let error = match serde_json::from_slice(&stored)? {
+            StoredCall { input, .. } if input != self.input_digest => IdempotencyError::Reused,
+            StoredCall { reply: Some(_), .. } if !self.is_private => IdempotencyError::UsedByAGuest,
+            StoredCall { reply: Some(reply), .. } => return Ok(KeyStatus::Replay(reply.into())),
             _ if is_running => IdempotencyError::InProgress,
-            // Another attempt shares the operation id, for which a service repeats its first answer.
+            // The new attempt has the same operation id, so the outside service repeats its first
+            // response instead of acting twice.
             _ if entry.declaration.safe_to_retry && self.is_private => {
-                return Ok(Earlier::Free(Some(Box::new(Holder { id, row, is_retried: true }))));
+                return Ok(KeyStatus::Free(Some(Box::new(PreviousAttempt {
+                    id,
+                    row,
+                    shares_operation_id: true,
+                }))));
             }
             _ => IdempotencyError::OutcomeUnknown,
         };
-        Err(ErrorCause::Key(trouble).into())
+        Err(ErrorCause::Key(error).into())
     }
 }
 
-impl From<Reply<'_>> for HandlerOutput {
-    fn from(Reply { output, sentence, link }: Reply<'_>) -> Self {
+impl From<StoredResponse<'_>> for HandlerOutput {
+    fn from(StoredResponse { output, sentence, link }: StoredResponse<'_>) -> Self {
         Self {
             output: None,
             json: output.into_owned(),

@@ -1,4 +1,5 @@
-//! Steps 6 to 10: from what the caller sent to what the action made of it.
+//! The steps that follow the access checks: input parsing, schema validation, the id look-up, the
+//! input rules, confirmation and the handler.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -25,68 +26,91 @@ use crate::core::tenant;
 use crate::db::handle::Db;
 use crate::schema::input::{self, Input, InputSchema};
 
-/// What every step from here on works with. It is boxed, since each passes it on.
-struct Work<'e, A: App> {
+/// The state that every step after authorization uses. It is boxed, because each step moves it into
+/// the next proof.
+struct InputContext<'e, A: App> {
     entry: &'e CatalogEntry<A>,
     cx: Cx<A>,
-    /// The call's own handle, which the guard does not hold to reading.
+    /// The call's own database handle. Unlike the handle in `cx`, the SQL guard does not restrict
+    /// it to reading.
     db: Db<A::Db>,
+    /// Field names and values that overwrite the caller's input.
     fixed: Vec<(String, String)>,
-    /// The records that were looked up.
-    named: Vec<RecordIds>,
-    /// The named records must stay as the card shows them until the handler has them.
-    locks: bool,
-    /// It is a declared follow-up of a call that a person has confirmed.
+    /// The records that the input names and that have passed the id look-up.
+    named_records: Vec<RecordIds>,
+    /// Whether the id look-up locks the records. They must stay as the confirmation card shows them
+    /// until the handler runs.
+    locks_records: bool,
+    /// Whether the action is a declared follow-up of a call that the user has confirmed.
     inherits_a_confirmation: bool,
 }
 
-enum Typed<A: App> {
+/// A call's input after it has been deserialized.
+enum TypedInput<A: App> {
+    /// The action's own input type.
     Own(Box<dyn Parsed<A>>),
+    /// The action's separate input type for models, which `FromModel` has yet to convert.
     FromModel(Box<dyn Translation<A>>),
 }
 
-pub(super) struct Valid<'e, A: App>(Box<Work<'e, A>>, Typed<A>, Vec<RecordIds>);
-pub(super) struct Found<'e, A: App>(Box<Work<'e, A>>, Box<dyn Parsed<A>>);
-pub(super) struct WithinRules<'e, A: App>(Box<Work<'e, A>>, Box<dyn Parsed<A>>);
-pub(super) struct Allowed<'e, A: App>(Box<Work<'e, A>>, Box<dyn Parsed<A>>);
-/// It needs no card, or the person has confirmed the card with this digest.
+/// Proof that the input has passed input parsing and schema validation. It carries the deserialized
+/// input, and the typed ids that have yet to be looked up.
+pub(super) struct Valid<'e, A: App>(Box<InputContext<'e, A>>, TypedInput<A>, Vec<RecordIds>);
+
+/// Proof that the input has passed the id look-up.
+pub(super) struct Found<'e, A: App>(Box<InputContext<'e, A>>, Box<dyn Parsed<A>>);
+
+/// Proof that the input satisfies the action's `rules`.
+pub(super) struct WithinRules<'e, A: App>(Box<InputContext<'e, A>>, Box<dyn Parsed<A>>);
+
+/// Proof that `authorize_input` allows the call, which has therefore passed all the input checks.
+pub(super) struct Allowed<'e, A: App>(Box<InputContext<'e, A>>, Box<dyn Parsed<A>>);
+
+/// Proof that the call needs no confirmation card, or that the user has approved the card. It
+/// carries the digest of the approved card.
 pub(super) struct Confirmed<'e, A: App>(Allowed<'e, A>, Option<String>);
 
-/// Steps 6 and 7, against the schema that this caller was offered. For a `keyed` call, it also
-/// gives the input's digest.
+/// Takes input parsing and schema validation, using the schema that this caller was offered.
+///
+/// If the call has an idempotency key (`has_key`), this also returns the input's digest.
 pub(super) fn parse_and_validate<'e, A: App>(
     authorized: Authorized<'e, A>,
     state: &CallState<A>,
     input: Result<Input, Unreadable>,
     fixed: Vec<(String, String)>,
-    keyed: bool,
+    has_key: bool,
 ) -> Result<(Valid<'e, A>, Option<String>)> {
     let (entry, cx) = authorized.into_parts();
     let db = cx.db().duplicate();
     let inherits_a_confirmation =
         state.inherited_rights(entry).is_some_and(|inherited| inherited.confirmed);
-    let work = Box::new(Work {
+    let context = Box::new(InputContext {
         entry,
         cx,
         db,
         fixed,
-        named: Vec::new(),
-        locks: false,
+        named_records: Vec::new(),
+        locks_records: false,
         inherits_a_confirmation,
     });
+
+    // `normalize` is written for the action's own input, so a model's separate input type skips it
+    // until that input has been converted.
     let translate = entry.translate.filter(|_| state.entry_point.is_for_models());
     let normalize = if translate.is_some() { |_: &mut _| {} } else { entry.code.normalize };
-    let valid = work.admit(
+    let valid = context.strip_and_validate(
         entry.schema_at(&state.entry_point),
         input.map_err(ErrorCause::Unreadable)?,
         normalize,
     )?;
-    let digest = keyed.then(|| valid.digest());
-    let (typed, ids) = work.parse(|| match translate {
-        Some(translate) => translate(valid).map(Typed::FromModel),
-        None => (entry.code.parse)(valid).map(Typed::Own),
+
+    let digest = has_key.then(|| valid.digest());
+    let (typed, ids) = context.parse(|| match translate {
+        Some(translate) => translate(valid).map(TypedInput::FromModel),
+        None => (entry.code.parse)(valid).map(TypedInput::Own),
     })?;
-    Ok((Valid(work, typed, ids), digest))
+
+    Ok((Valid(context, typed, ids), digest))
 }
 
 impl<'e, A: App> Valid<'e, A> {
@@ -94,45 +118,54 @@ impl<'e, A: App> Valid<'e, A> {
         &self.0.cx
     }
 
-    /// The same input, with the person, tenant and membership that a later round of checks found.
-    pub(super) fn authorized_by(mut self, authorized: Authorized<'e, A>) -> Self {
+    /// Returns the same input with the user, tenant and membership from a repeat of the access
+    /// checks.
+    pub(super) fn with_authorization(mut self, authorized: Authorized<'e, A>) -> Self {
         self.0.cx = authorized.into_parts().1;
         self
     }
 
-    /// Step 8. A model's own input type is then translated, and the result takes steps 6 to 8.
+    /// Takes the id look-up, on the handle `db` that the remaining steps also use.
+    ///
+    /// If the input has a separate type for models, this then converts it to the action's own type.
+    /// The converted input goes through input parsing, schema validation and the id look-up as
+    /// well.
     pub(super) async fn look_up_ids(self, db: Db<A::Db>, confirmed: bool) -> Result<Found<'e, A>> {
-        let Self(mut work, typed, ids) = self;
-        work.locks = confirmed && work.entry.runs_in_transaction();
-        work.db = db.duplicate();
-        work.cx = work.cx.with_db(db);
+        let Self(mut context, typed, ids) = self;
+        context.locks_records = confirmed && context.entry.runs_in_transaction();
+        context.db = db.duplicate();
+        context.cx = context.cx.with_db(db);
+
         if !ids.is_empty() {
-            Box::pin(work.look_up(ids)).await?;
+            Box::pin(context.look_up(ids)).await?;
         }
+
         let parsed = match typed {
-            Typed::Own(parsed) => parsed,
-            Typed::FromModel(translation) => Box::pin(work.translate(translation)).await?,
+            TypedInput::Own(parsed) => parsed,
+            TypedInput::FromModel(translation) => Box::pin(context.translate(translation)).await?,
         };
-        Ok(Found(work, parsed))
+        Ok(Found(context, parsed))
     }
 }
 
 impl<'e, A: App> Found<'e, A> {
-    /// Step 9, first half.
+    /// Takes the first part of the input rules, which checks each rule that the action's `rules`
+    /// method returns.
     pub(super) async fn rules(self) -> Result<WithinRules<'e, A>> {
-        let Self(work, parsed) = self;
+        let Self(context, parsed) = self;
         let mut field_errors = Vec::new();
-        for rule in work.cx.scope(async { parsed.rules(&work.cx).await }).await? {
-            work.warn_if_unscoped(&rule);
-            if field_errors.len() < work.cx.limits().violations
-                && !Box::pin(rule.holds(&work.cx)).await?
+        for rule in context.cx.scope(async { parsed.rules(&context.cx).await }).await? {
+            context.warn_if_unscoped(&rule);
+            if field_errors.len() < context.cx.limits().violations
+                && !Box::pin(rule.holds(&context.cx)).await?
             {
                 let path = rule.field.split('.').map(str::to_owned).collect();
                 field_errors.push(FieldError::new(path, rule.name(), rule.sentence));
             }
         }
+
         if field_errors.is_empty() {
-            Ok(WithinRules(work, parsed))
+            Ok(WithinRules(context, parsed))
         } else {
             Err(ErrorCause::Invalid(field_errors).into())
         }
@@ -140,35 +173,41 @@ impl<'e, A: App> Found<'e, A> {
 }
 
 impl<'e, A: App> WithinRules<'e, A> {
-    /// Step 9, second half.
+    /// Takes the second part of the input rules, which calls the action's `authorize_input` method.
+    ///
+    /// An action that does not implement the method passes, unless it declares `authorizes_input`.
     pub(super) async fn authorize_input(self) -> Result<Allowed<'e, A>> {
-        let Self(work, parsed) = self;
+        let Self(context, parsed) = self;
         let is_unwritten = |error: &Error| error.downcast_ref() == Some(&AccessError::Unwritten);
-        match work.cx.scope(async { parsed.authorize_input(&work.cx).await }).await {
-            Err(error) if !is_unwritten(&error) || work.entry.declaration.authorizes_input => {
+
+        match context.cx.scope(async { parsed.authorize_input(&context.cx).await }).await {
+            Err(error) if !is_unwritten(&error) || context.entry.declaration.authorizes_input => {
                 Err(error)
             }
-            _ => Ok(Allowed(work, parsed)),
+            _ => Ok(Allowed(context, parsed)),
         }
     }
 }
 
 impl<'e, A: App> Allowed<'e, A> {
-    /// The card that is due, which only a model's call can have.
+    /// Builds the confirmation card that the call needs, if any. Only a model-driven call can need
+    /// one.
     pub(super) async fn card(&self) -> Result<Option<ShownCard>> {
-        let Self(work, parsed) = self;
-        let is_needed = work.cx.is_model_driven() && !work.inherits_a_confirmation;
-        let maker = work.entry.hooks.card.as_ref().filter(|_| is_needed);
-        let Some(maker) = maker else { return Ok(None) };
-        let card = maker.make(&**parsed, &work.cx).await?;
-        card.map(|card| card.show(&work.records(), &work.cx)).transpose()
+        let Self(context, parsed) = self;
+        let is_needed = context.cx.is_model_driven() && !context.inherits_a_confirmation;
+        let card_maker = context.entry.hooks.card.as_ref().filter(|_| is_needed);
+        let Some(card_maker) = card_maker else { return Ok(None) };
+
+        let card = card_maker.make(&**parsed, &context.cx).await?;
+        card.map(|card| card.show(&context.records(), &context.cx)).transpose()
     }
 
-    /// Step 10, first half: the card that is due now is the one that the person confirmed.
+    /// Takes the confirmation step, which builds the card again and checks that it is the same card
+    /// that the user approved. `confirmation` is the digest of the approved card.
     pub(super) async fn confirm(self, confirmation: Option<String>) -> Result<Confirmed<'e, A>> {
-        let due = self.card().await?.map(|card| card.digest);
+        let expected = self.card().await?.map(|card| card.digest);
         let code = match confirmation {
-            _ if due == confirmation => return Ok(Confirmed(self, due)),
+            _ if expected == confirmation => return Ok(Confirmed(self, expected)),
             Some(_) => "card-changed",
             None => "needs-confirmation",
         };
@@ -177,43 +216,53 @@ impl<'e, A: App> Allowed<'e, A> {
 }
 
 impl<A: App> Confirmed<'_, A> {
-    /// The records that the input names, as the journal keeps them.
+    /// Returns the records that the input names, as the JSON that the journal stores.
     pub(super) fn records(&self) -> String {
         self.0.0.records()
     }
 
-    pub(super) fn had_a_card(&self) -> bool {
+    pub(super) fn was_confirmed_on_card(&self) -> bool {
         self.1.is_some()
     }
 
-    /// For a handler that holds no transaction: builds the card once more, in the write transaction
-    /// that claims the call.
-    pub(super) async fn still_in(self, db: Db<A::Db>) -> Result<Self> {
-        let Self(Allowed(mut work, parsed), Some(digest)) = self else { return Ok(self) };
-        (work.cx, work.db) = (work.cx.with_db(db.duplicate()), db);
-        work.lock(&work.named).await?;
-        Allowed(work, parsed).confirm(Some(digest)).await
+    /// Locks the named records and repeats the confirmation step in `db`, if the call has a card.
+    ///
+    /// This is for a handler that runs without a transaction. `db` is the short write transaction
+    /// that inserts the call's journal entry.
+    pub(super) async fn confirm_again_in(self, db: Db<A::Db>) -> Result<Self> {
+        let Self(Allowed(mut context, parsed), Some(digest)) = self else { return Ok(self) };
+        context.cx = context.cx.with_db(db.duplicate());
+        context.db = db;
+
+        context.lock(&context.named_records).await?;
+        Allowed(context, parsed).confirm(Some(digest)).await
     }
 
-    pub(super) fn for_operation(self, id: Uuid) -> Self {
+    /// Sets the id that the handler gets from `Cx::operation_id`.
+    pub(super) fn with_operation_id(self, id: Uuid) -> Self {
         self.0.0.cx.set_operation_id(id);
         self
     }
 
-    /// Step 10, second half.
+    /// Runs the handler, and lets the calls that it makes use the action's declared follow-ups.
     pub(super) async fn handle(self, db: Db<A::Db>) -> Result<HandlerOutput> {
-        let Self(Allowed(work, parsed), card) = self;
-        if !work.entry.follow_ups.is_empty() {
+        let Self(Allowed(context, parsed), card) = self;
+        if !context.entry.follow_ups.is_empty() {
             let inherited =
-                InheritedRights { confirmed: card.is_some() || work.inherits_a_confirmation };
-            work.cx.set_follow_ups(FollowUps { names: work.entry.follow_ups.clone(), inherited });
+                InheritedRights { confirmed: card.is_some() || context.inherits_a_confirmation };
+            context
+                .cx
+                .set_follow_ups(FollowUps { names: context.entry.follow_ups.clone(), inherited });
         }
-        parsed.handle(&work.cx.with_db(db.duplicate()), db).await
+
+        parsed.handle(&context.cx.with_db(db.duplicate()), db).await
     }
 }
 
-impl<A: App> Work<'_, A> {
-    fn admit(
+impl<A: App> InputContext<'_, A> {
+    /// Strips unknown fields, applies the fixed fields, coerces and normalizes the input, and
+    /// validates it against `schema`.
+    fn strip_and_validate(
         &self,
         schema: &InputSchema,
         input: Input,
@@ -222,57 +271,70 @@ impl<A: App> Work<'_, A> {
         schema.strip_and_validate(input, &self.fixed, normalize, self.cx.limits())
     }
 
-    /// The input as its type, and the ids in it.
+    /// Runs `parse`, and returns its result with the typed ids that it deserialized. Fails if there
+    /// are more ids than `Limits::ids` allows.
     fn parse<T>(
         &self,
         parse: impl FnOnce() -> Result<T, ErrorCause>,
     ) -> Result<(T, Vec<RecordIds>), ErrorCause> {
         let (parsed, ids) = id::watch(parse);
+
         let limit = self.cx.limits().ids;
-        if ids.iter().map(|seen| seen.keys.len()).sum::<usize>() > limit {
+        if ids.iter().map(|record_ids| record_ids.keys.len()).sum::<usize>() > limit {
             let sentence = Sentence::built_in("enact-field-max-ids").with("limit", limit);
             return Err(ErrorCause::Invalid(vec![FieldError::new(Vec::new(), "maxIds", sentence)]));
         }
+
         Ok((parsed?, ids))
     }
 
-    async fn translate(&mut self, of: Box<dyn Translation<A>>) -> Result<Box<dyn Parsed<A>>> {
+    /// Converts a model's input to the action's own type, validates the result, and looks up its
+    /// ids.
+    async fn translate(
+        &mut self,
+        translation: Box<dyn Translation<A>>,
+    ) -> Result<Box<dyn Parsed<A>>> {
         let CatalogEntry { input: schema, code, .. } = self.entry;
-        let input = self.cx.scope(of.run(&self.cx)).await?;
-        let valid = self.admit(schema, input, code.normalize)?;
+        let input = self.cx.scope(translation.run(&self.cx)).await?;
+
+        let valid = self.strip_and_validate(schema, input, code.normalize)?;
         let (parsed, ids) = self.parse(|| (code.parse)(valid))?;
         self.look_up(ids).await?;
         Ok(parsed)
     }
 
-    /// One query for each record type.
+    /// Checks that the caller may use every record in `ids`, with one query for each record type.
     async fn look_up(&mut self, ids: Vec<RecordIds>) -> Result<()> {
-        if self.locks {
-            // First, since on MySQL the first read fixes what all later ones see.
+        if self.locks_records {
+            // The lock comes first because on MySQL the first read fixes the snapshot that all
+            // later reads see.
             self.lock(&ids).await?;
         }
-        for seen in &ids {
-            if !seen.are_all_in_scope(&self.cx).await? {
-                return Err(id::out_of_scope((seen.source)().table));
+
+        for record_ids in &ids {
+            if !record_ids.are_all_in_scope(&self.cx).await? {
+                return Err(id::out_of_scope((record_ids.source)().table));
             }
         }
-        self.named.extend(ids);
+
+        self.named_records.extend(ids);
         Ok(())
     }
 
-    /// Shared tables are left alone, since an app may have no right to change or to lock them.
+    /// Locks the rows in `ids` for update. In an app with tenants, this skips shared tables,
+    /// because the app may have no privilege to change or lock them.
     async fn lock(&self, ids: &[RecordIds]) -> Result<()> {
         let cx = self.cx.with_db::<Write>(self.db.duplicate());
-        for seen in ids
-            .iter()
-            .filter(|seen| tenant::parameter::<A>().is_none() || (seen.source)().is_per_tenant())
-        {
-            cx.db().rows(seen.rows(&cx).expr(Expr::cust("1")).lock(LockType::Update)).await?;
+        for record_ids in ids.iter().filter(|record_ids| {
+            tenant::parameter::<A>().is_none() || (record_ids.source)().is_per_tenant()
+        }) {
+            cx.db().rows(record_ids.rows(&cx).expr(Expr::cust("1")).lock(LockType::Update)).await?;
         }
         Ok(())
     }
 
-    /// Rules are made while a call runs, so `check` cannot see them.
+    /// Warns if a tenant-scoped action has a rule that searches the rows of all tenants. The
+    /// `check` command cannot report this, because rules are created while a call runs.
     fn warn_if_unscoped(&self, rule: &Rule) {
         if let Some(table) = rule.unscoped_table().filter(|_| self.entry.tenant_scoped) {
             self.cx.runtime().warnings.once(format!(
@@ -285,9 +347,10 @@ impl<A: App> Work<'_, A> {
         }
     }
 
+    /// Returns a JSON object that lists the primary keys of the named records for each table.
     fn records(&self) -> String {
         let mut records = BTreeMap::<&str, BTreeSet<&String>>::new();
-        for RecordIds { source, keys, .. } in &self.named {
+        for RecordIds { source, keys, .. } in &self.named_records {
             records.entry(source().table).or_default().extend(keys.keys());
         }
         json!(records).to_string()

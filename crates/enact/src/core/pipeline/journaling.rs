@@ -1,7 +1,11 @@
-//! A call's row in the journal, whose unique key makes a keyed call run once.
+//! Writes a call's journal entry, and runs the handler at the right point relative to that write.
 //!
-//! A call that is one transaction writes its row in that transaction. Any other commits a row before
-//! its handler starts, and says there how it ended.
+//! The journal has a unique column for the idempotency key. That constraint is what makes a call
+//! with a key run only once.
+//!
+//! A call that runs in one transaction writes its entry in that transaction. A handler that runs
+//! without a transaction has its entry committed before it starts, and the entry is updated
+//! afterwards to say how the handler ended.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -10,7 +14,7 @@ use enact_guard::Dialect;
 use tokio::time::Instant;
 use uuid::Uuid;
 
-use super::idempotency::{Earlier, Holder, Key};
+use super::idempotency::{Key, KeyStatus, PreviousAttempt};
 use super::input_checks::Confirmed;
 use super::runner::{CallRunner, Visibility};
 use crate::base::error::call_error::ErrorCause;
@@ -39,169 +43,206 @@ const KEY_LEASE: LeaseTerms = LeaseTerms {
     renew_every: Duration::from_secs(5),
 };
 
-/// The longest pause of a repeat that waits for the call which has its key.
-const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+/// The longest pause between attempts while a retry waits for the call that has its key.
+const MAX_RETRY_PAUSE: Duration = Duration::from_millis(250);
 
-/// The proof that no earlier call stands in this one's way.
-pub(super) struct First(Option<Box<(Key, Place)>>);
+/// Proof that no earlier call with the same idempotency key prevents this call from running. It
+/// carries the key, if the call has one.
+pub(super) struct First(Option<Box<(Key, KeyClaim)>>);
 
-enum Place {
-    /// The id of the row that this call's transaction has written.
+/// Whether a call has already claimed its idempotency key in the journal.
+enum KeyClaim {
+    /// The call's transaction has written the row with this id, which has the key.
     Claimed(i64),
-    /// To be claimed just before the handler, from any row that still has the key.
-    Free(Option<Box<Holder>>),
+    /// The call will claim the key just before its handler runs, from any row that still has it.
+    Free(Option<Box<PreviousAttempt>>),
 }
 
-/// A journal entry that says that its handler has started, and what it must say once the call has ended.
+/// The journal entry of a handler that has started without a transaction.
 pub(super) struct StartedEntry {
     id: i64,
-    ending: Vec<Change>,
+    /// The changes to make to the entry when the call has ended.
+    final_changes: Vec<Change>,
 }
 
-struct Written {
+/// The ids of a journal row that has just been inserted.
+struct InsertedRow {
     id: i64,
     operation_id: Option<String>,
 }
 
 impl<A: App> CallRunner<A> {
-    /// Before step 8: a repeat gets the first reply, and any other call goes on.
-    pub(super) async fn first_or_repeat(
+    /// Checks the call's idempotency key, if it has one. This happens before the id look-up.
+    ///
+    /// The inner result is `Ok` if the call may continue. It is `Err` with the stored response if
+    /// the call is a retry of one that completed.
+    pub(super) async fn check_idempotency_key(
         &mut self,
         entry: &CatalogEntry<A>,
-        key_and_input: Option<(String, String)>,
+        key_and_digest: Option<(String, String)>,
     ) -> Result<Result<First, HandlerOutput>> {
-        let Some((key, input)) = key_and_input else { return Ok(Ok(First(None))) };
-        Box::pin(self.take_the_key(entry, key, input)).await
+        let Some((key, digest)) = key_and_digest else { return Ok(Ok(First(None))) };
+        Box::pin(self.claim_or_look_up_key(entry, key, digest)).await
     }
 
-    async fn take_the_key(
+    /// Claims the key now if the handler runs in the call's transaction. Otherwise this only looks
+    /// the key up, and the call claims it after the remaining checks have passed.
+    async fn claim_or_look_up_key(
         &mut self,
         entry: &CatalogEntry<A>,
         key: String,
-        input: String,
+        digest: String,
     ) -> Result<Result<First, HandlerOutput>> {
-        let row = self.row(entry, EntryStatus::Completed, "{}".to_owned())?;
-        let key = Key::new(&row, &self.state.caller, &key, input);
-        let place = match entry.runs_in_transaction() {
-            true => self.claim(entry, &key, row, None).await?.map(|row| Place::Claimed(row.id)),
+        let row = self.journal_row(entry, EntryStatus::Completed, "{}".to_owned())?;
+        let key = Key::new(&row, &self.state.caller, &key, digest);
+
+        let claim = match entry.runs_in_transaction() {
+            true => {
+                self.claim_key(entry, &key, row, None).await?.map(|row| KeyClaim::Claimed(row.id))
+            }
             false => match key.look_up(&self.state, entry, &self.db()).await? {
-                Earlier::Replay(reply) => Err(reply),
-                Earlier::Free(holder) => Ok(Place::Free(holder)),
+                KeyStatus::Replay(response) => Err(response),
+                KeyStatus::Free(previous) => Ok(KeyClaim::Free(previous)),
             },
         };
-        Ok(place.map(|place| First(Some(Box::new((key, place))))))
+        Ok(claim.map(|claim| First(Some(Box::new((key, claim))))))
     }
 
-    /// Step 10, and its row.
+    /// Runs the handler, and writes the call's journal entry unless the action is a Read.
     pub(super) async fn handle(
         &mut self,
         entry: &CatalogEntry<A>,
-        allowed: Confirmed<'_, A>,
+        confirmed: Confirmed<'_, A>,
         first: First,
     ) -> Result<HandlerOutput> {
         match entry.effect {
-            EffectKind::Read => allowed.handle(self.db()).await,
-            // Boxed, so that a Read's future is small.
-            _ => Box::pin(self.handle_and_record(entry, allowed, first)).await,
+            EffectKind::Read => confirmed.handle(self.db()).await,
+            // This future is boxed so that it does not enlarge the future of a Read.
+            _ => Box::pin(self.handle_and_record(entry, confirmed, first)).await,
         }
     }
 
+    /// Runs the handler of an action that is not a Read, and writes or completes its journal entry.
     async fn handle_and_record(
         &mut self,
         entry: &CatalogEntry<A>,
-        allowed: Confirmed<'_, A>,
+        confirmed: Confirmed<'_, A>,
         First(keyed): First,
     ) -> Result<HandlerOutput> {
-        let (db, records, confirmed) = (self.db(), allowed.records(), allowed.had_a_card());
-        match keyed.map(|it| *it) {
-            Some((key, Place::Free(holder))) => {
-                self.attempt(entry, allowed, Some(key), holder).await
+        let db = self.db();
+        let records = confirmed.records();
+        let was_confirmed = confirmed.was_confirmed_on_card();
+
+        match keyed.map(|boxed| *boxed) {
+            Some((key, KeyClaim::Free(previous))) => {
+                self.handle_without_transaction(entry, confirmed, Some(key), previous).await
             }
-            None if !entry.runs_in_transaction() => self.attempt(entry, allowed, None, None).await,
-            Some((key, Place::Claimed(id))) => {
-                let handled = allowed.handle(db.duplicate()).await?;
-                let reply = key.encrypt(&self.state, Some(&handled))?;
-                journal_store::complete(&db, id, records, confirmed, reply).await?;
-                Ok(handled)
+            None if !entry.runs_in_transaction() => {
+                self.handle_without_transaction(entry, confirmed, None, None).await
+            }
+            Some((key, KeyClaim::Claimed(id))) => {
+                let output = confirmed.handle(db.duplicate()).await?;
+                let response = key.encrypt(&self.state, Some(&output))?;
+                journal_store::complete(&db, id, records, was_confirmed, response).await?;
+                Ok(output)
             }
             None => {
-                let handled = allowed.handle(db.duplicate()).await?;
-                let row = self.row(entry, EntryStatus::Completed, records)?;
-                journal_store::insert(&db, JournalRow { confirmed, ..row }).await?;
-                Ok(handled)
+                let output = confirmed.handle(db.duplicate()).await?;
+                let row = self.journal_row(entry, EntryStatus::Completed, records)?;
+                journal_store::insert(&db, JournalRow { confirmed: was_confirmed, ..row }).await?;
+                Ok(output)
             }
         }
     }
 
-    /// Runs a handler that holds no transaction.
-    async fn attempt(
+    /// Runs a handler that has no transaction, after committing a journal entry which says that the
+    /// handler has started.
+    async fn handle_without_transaction(
         &mut self,
         entry: &CatalogEntry<A>,
-        allowed: Confirmed<'_, A>,
+        confirmed: Confirmed<'_, A>,
         key: Option<Key>,
-        holder: Option<Box<Holder>>,
+        previous: Option<Box<PreviousAttempt>>,
     ) -> Result<HandlerOutput> {
         let runtime = self.state.runtime.clone();
+
+        // End the transaction of the checks, and commit the entry in a short write transaction.
         self.state.check_no_refused_statement()?;
-        self.begin_anew(Access::Write).commit().await?;
-        self.begin_the_job().await?;
-        let mut row = self.row(entry, EntryStatus::Started, allowed.records())?;
-        (row.operation_id, row.confirmed) =
-            (Some(Uuid::now_v7().to_string()), allowed.had_a_card());
-        let Written { id, operation_id } = match &key {
-            None => write(&self.db(), row).await?,
+        self.take_transaction(Access::Write).commit().await?;
+        self.begin_now_if_job().await?;
+
+        let mut row = self.journal_row(entry, EntryStatus::Started, confirmed.records())?;
+        row.operation_id = Some(Uuid::now_v7().to_string());
+        row.confirmed = confirmed.was_confirmed_on_card();
+        let InsertedRow { id, operation_id } = match &key {
+            None => insert_row(&self.db(), row).await?,
             Some(key) => {
-                (row.sealed, row.held_until) = (
-                    Some(key.encrypt(&self.state, None)?),
-                    Some(KEY_LEASE.expiry(runtime.clock.now())),
-                );
-                match self.claim(entry, key, row, holder).await? {
-                    Ok(written) => written,
-                    Err(reply) => return Ok(reply),
+                row.sealed = Some(key.encrypt(&self.state, None)?);
+                row.held_until = Some(KEY_LEASE.expiry(runtime.clock.now()));
+                match self.claim_key(entry, key, row, previous).await? {
+                    Ok(inserted) => inserted,
+                    Err(response) => return Ok(response),
                 }
             }
         };
-        let allowed = allowed.still_in(self.db()).await?;
-        self.begin_anew(Access::Read).commit().await?;
+        let confirmed = confirmed.confirm_again_in(self.db()).await?;
+        self.take_transaction(Access::Read).commit().await?;
 
+        // From here on the handler may have had its effect. If this future is dropped, for example
+        // at the deadline, the entry is marked as failed.
         let db = Db::autocommit(&runtime.database, Access::Write);
-        let allowed = allowed.for_operation(operation_id.unwrap_or_default().parse()?);
-        let if_it_is_dropped = vec![Change::Status(EntryStatus::Failed.as_str())];
-        self.started_entry = Some(StartedEntry { id, ending: if_it_is_dropped });
+        let confirmed = confirmed.with_operation_id(operation_id.unwrap_or_default().parse()?);
+        let if_dropped = vec![Change::Status(EntryStatus::Failed.as_str())];
+        self.started_entry = Some(StartedEntry { id, final_changes: if_dropped });
         self.visibility = Visibility::Acted;
+
         let outcome = tokio::select! {
-            outcome = catch_panics(allowed.handle(db.duplicate())) => self.state.check_no_refused_statement().and(outcome),
+            outcome = catch_panics(confirmed.handle(db.duplicate())) => self.state.check_no_refused_statement().and(outcome),
             never = renew_key_lease(&runtime, id), if key.is_some() => match never {},
         };
+
+        // A refusal from the handler itself tells Enact that nothing happened.
         if outcome.as_ref().is_err_and(Error::is_a_refusal) {
             self.visibility = Visibility::Listed;
         }
-        let ending = self.ending(&outcome, key);
-        let ending = ending.inspect_err(|error| log_failure(error, self.state.request_id)).ok();
-        self.started_entry = ending.map(|ending| StartedEntry { id, ending });
+
+        let final_changes = self.final_changes(&outcome, key);
+        let final_changes =
+            final_changes.inspect_err(|error| log_failure(error, self.state.request_id)).ok();
+        self.started_entry = final_changes.map(|final_changes| StartedEntry { id, final_changes });
         outcome
     }
 
-    /// Writes down how a handler that holds no transaction has ended.
+    /// Updates the journal entry of a handler that ran without a transaction, to say how it ended.
     ///
-    /// The handler has had its effect, so neither the call's time limit nor a failure here may hide its
-    /// outcome from the caller. After a failure the entry stays started, and a retry learns nothing.
-    pub(super) async fn record_its_end(&self, StartedEntry { id, ending }: StartedEntry) {
+    /// The handler has had its effect, so neither the call's time limit nor a failure of this
+    /// update may hide the outcome from the caller. If the update fails, the entry keeps the status
+    /// `started`, and a retry cannot learn the outcome.
+    pub(super) async fn record_handler_outcome(
+        &self,
+        StartedEntry { id, final_changes }: StartedEntry,
+    ) {
         let database = &self.state.runtime.database;
         let db = Db::autocommit(database, Access::Write);
-        let recording = journal_store::update(&db, with_ids([id]), ending);
+        let recording = journal_store::update(&db, with_ids([id]), final_changes);
         if let Err(error) = TimeLimit::EachStatement(database.wait()).scope(recording).await {
             log_failure(&error.into(), self.state.request_id);
         }
     }
 
-    fn ending(&self, outcome: &Result<HandlerOutput>, key: Option<Key>) -> Result<Vec<Change>> {
+    /// Returns the changes that record a handler's outcome in its journal entry. A refusal releases
+    /// the idempotency key, so that a retry can run the handler.
+    fn final_changes(
+        &self,
+        outcome: &Result<HandlerOutput>,
+        key: Option<Key>,
+    ) -> Result<Vec<Change>> {
         let status = |status: EntryStatus| Change::Status(status.as_str());
         Ok(match (outcome, key) {
-            (Ok(handled), Some(key)) => {
+            (Ok(output), Some(key)) => {
                 vec![
                     status(EntryStatus::Completed),
-                    Change::Sealed(key.encrypt(&self.state, Some(handled))?),
+                    Change::Sealed(key.encrypt(&self.state, Some(output))?),
                 ]
             }
             (Ok(_), None) => vec![status(EntryStatus::Completed)],
@@ -212,47 +253,59 @@ impl<A: App> CallRunner<A> {
         })
     }
 
-    /// Writes `row` under `key` in the open write transaction, or gives the reply of the call that
+    /// Claims `key` by inserting `row` in the call's write transaction, and waits if another call
     /// has the key.
-    async fn claim(
+    ///
+    /// The inner result is `Err` with the stored response if that other call completed. If the wait
+    /// runs out, this fails with `in-progress`.
+    async fn claim_key(
         &mut self,
         entry: &CatalogEntry<A>,
         key: &Key,
         row: JournalRow,
-        mut holder: Option<Box<Holder>>,
-    ) -> Result<Result<Written, HandlerOutput>> {
+        mut previous: Option<Box<PreviousAttempt>>,
+    ) -> Result<Result<InsertedRow, HandlerOutput>> {
         let database = self.state.runtime.database.clone();
-        let mut retries = Retries::until(Instant::now() + database.wait(), LONGEST_PAUSE);
-        // A nested call has the connection of the call around it, and so may as well wait with it.
+        let mut retries = Retries::until(Instant::now() + database.wait(), MAX_RETRY_PAUSE);
+
+        // The lock lets a retry release its connection while it waits. A nested call cannot release
+        // the outer call's connection, so it takes no lock and waits in the database.
         let lock = (!self.is_nested()).then(|| LockId::named(&format!("key {}", key.hash)));
+
         loop {
             self.begin_now().await?;
             let row = JournalRow { key_hash: Some(key.hash.clone()), ..row.clone() };
-            // Without the lock, a server makes this wait for any open transaction with the same key.
-            let taking = take(&self.transaction, row, holder, lock);
+
+            // Without the lock, a database server blocks this insert until any open transaction
+            // with the same key has ended. The insert therefore needs a time limit.
+            let inserting = try_insert_with_key(&self.transaction, row, previous, lock);
             let limit = TimeLimit::current().remaining().min(database.wait());
             let give_up_at = Instant::now() + limit;
-            match TimeLimit::Until(give_up_at).scope(taking).await {
-                Ok(Some(written)) => return Ok(Ok(written)),
+            match TimeLimit::Until(give_up_at).scope(inserting).await {
+                Ok(Some(inserted)) => return Ok(Ok(inserted)),
                 Err(_) if Instant::now() >= give_up_at => break,
                 Err(error) if !is_conflict(&error) => return Err(error.into()),
                 Ok(None) | Err(_) => {}
             }
 
-            self.start_over(Access::Read).await?;
+            // Another call has the key, so find out what became of that call.
+            self.restart_transaction(Access::Read).await?;
             match key.look_up(&self.state, entry, &self.db()).await? {
-                Earlier::Replay(reply) => return Ok(Err(reply)),
-                Earlier::Free(found) => holder = found,
+                KeyStatus::Replay(response) => return Ok(Err(response)),
+                KeyStatus::Free(found) => previous = found,
             }
-            self.start_over(Access::Write).await?;
+
+            self.restart_transaction(Access::Write).await?;
             if !retries.pause().await {
                 break;
             }
         }
+
         Err(ErrorCause::Key(IdempotencyError::InProgress).into())
     }
 
-    fn row(
+    /// Builds this call's journal row, without the columns for an idempotency key.
+    fn journal_row(
         &self,
         entry: &CatalogEntry<A>,
         status: EntryStatus,
@@ -268,7 +321,8 @@ impl<A: App> CallRunner<A> {
             model_driven: state.restrictions.model_driven(),
             confirmed: false,
             user_key: state.actor(),
-            // What a person does to their own account is no tenant's business, wherever they did it.
+            // What a user does to their own account must not appear in a tenant's journal, even if
+            // they made the call from inside that tenant.
             tenant_key: state.tenant_key().filter(|_| entry.tenant_scoped),
             credential_id: state.restrictions.credential.as_deref().map(str::to_owned),
             request_id: state.request_id.to_string(),
@@ -282,39 +336,42 @@ impl<A: App> CallRunner<A> {
     }
 }
 
-/// Moves a key from its holder to a new row. `None` if another call has the key's lock, or got to the
-/// holder first.
-async fn take<E: Engine>(
+/// Inserts `row` with its idempotency key, after taking the key from the `previous` row, if any.
+///
+/// Returns `None` if another call has the key's lock, or changed the previous row first.
+async fn try_insert_with_key<E: Engine>(
     transaction: &Transaction<E>,
     mut row: JournalRow,
-    holder: Option<Box<Holder>>,
+    previous: Option<Box<PreviousAttempt>>,
     lock: Option<LockId>,
-) -> sqlx::Result<Option<Written>> {
+) -> sqlx::Result<Option<InsertedRow>> {
     let db = &transaction.db();
     match lock {
-        Some(lock) if E::DIALECT == Dialect::Postgres && holder.is_none() => {
+        Some(lock) if E::DIALECT == Dialect::Postgres && previous.is_none() => {
             let operation_id = row.operation_id.clone();
             let id = journal_store::insert_unless_locked(db, row, lock).await?;
-            return Ok(id.map(|id| Written { id, operation_id }));
+            return Ok(id.map(|id| InsertedRow { id, operation_id }));
         }
         Some(lock) if !transaction.try_lock(lock).await? => return Ok(None),
         _ => {}
     }
-    if let Some(holder) = holder {
-        let unchanged = journal_store::unchanged(holder.id, &holder.row);
+
+    if let Some(previous) = previous {
+        let unchanged = journal_store::unchanged(previous.id, &previous.row);
         if journal_store::update(db, unchanged, vec![Change::ReleaseKey]).await? == 0 {
             return Ok(None);
         }
-        if holder.is_retried {
-            row.operation_id = holder.row.operation_id;
+        if previous.shares_operation_id {
+            row.operation_id = previous.row.operation_id;
         }
     }
-    write(db, row).await.map(Some)
+
+    insert_row(db, row).await.map(Some)
 }
 
-async fn write<E: Engine>(db: &Db<E>, row: JournalRow) -> sqlx::Result<Written> {
+async fn insert_row<E: Engine>(db: &Db<E>, row: JournalRow) -> sqlx::Result<InsertedRow> {
     let operation_id = row.operation_id.clone();
-    Ok(Written { id: journal_store::insert(db, row).await?, operation_id })
+    Ok(InsertedRow { id: journal_store::insert(db, row).await?, operation_id })
 }
 
 /// Renews the lease on the idempotency key in the journal row `id`, until this future is dropped.

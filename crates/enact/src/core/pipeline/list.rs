@@ -1,3 +1,5 @@
+//! Lists the actions that a caller may run, for example as a model's tools.
+
 use std::pin::pin;
 use std::sync::Arc;
 
@@ -15,10 +17,13 @@ use crate::db::Access;
 use crate::db::handle::Db;
 use crate::db::transaction::Transaction;
 
-/// The actions that pass steps 1 to 5 for this caller, by name.
+/// Returns the actions for which this caller passes the access checks, sorted by name.
 ///
-/// An action whose own check fails is reported and left out, so that it cannot take every other
-/// tool down with it. A failed statement fails the list, since no later answer could be trusted.
+/// If one action's check fails with an error, Enact logs the error and leaves that action out, so
+/// that it does not make every other tool unavailable. A failed SQL statement fails the whole list,
+/// because no later result in that transaction could be trusted.
+///
+/// `begun` is the read transaction in which the caller was authenticated, if there is one to reuse.
 pub(crate) async fn list<A: App>(
     runtime: &Arc<Runtime<A>>,
     entry_point: EntryPoint,
@@ -26,6 +31,7 @@ pub(crate) async fn list<A: App>(
     begun: Option<Transaction<A::Db>>,
 ) -> Result<Vec<Arc<CatalogEntry<A>>>, CallError> {
     let mut state = CallState::new(runtime, entry_point, caller);
+
     let enclosing = Db::autocommit(&runtime.database, Access::Read).enclosing();
     let transaction = match begun.filter(|_| enclosing.is_none()) {
         Some(begun) => Ok(begun),
@@ -33,11 +39,13 @@ pub(crate) async fn list<A: App>(
     };
     let transaction = transaction.map_err(|error| state.to_call_error(error.into(), None))?;
 
-    let (mut listed, deadline) = (Vec::new(), runtime.deadline());
+    let mut listed = Vec::new();
+    let deadline = runtime.deadline();
     for entry in runtime.catalog.entries() {
-        let admitted = async { state.authorized(entry, transaction.db()).await.map(drop) };
-        let admitted = runtime.run_until(deadline, pin!(admitted)).await;
-        match admitted {
+        let checked = async { state.run_access_checks(entry, transaction.db()).await.map(drop) };
+        let checked = runtime.run_until(deadline, pin!(checked)).await;
+
+        match checked {
             Ok(()) => listed.push(entry.clone()),
             Err(error) if error.downcast_ref::<AccessError>().is_some() => {
                 let (action, step) = (&*entry.name, state.step);
@@ -46,16 +54,17 @@ pub(crate) async fn list<A: App>(
             }
             Err(error) => {
                 let error = state.to_call_error(error, Some(entry));
-                let cannot_go_on = match error.kind() {
+                let must_stop = match error.kind() {
                     CallErrorKind::Failed => transaction.check_not_poisoned().is_err(),
                     _ => runtime.cancellation.is_cancelled(),
                 };
-                if cannot_go_on || Instant::now() >= deadline {
+                if must_stop || Instant::now() >= deadline {
                     return Err(error);
                 }
             }
         }
     }
+
     transaction.commit().await.map_err(|error| state.to_call_error(error.into(), None))?;
     Ok(listed)
 }

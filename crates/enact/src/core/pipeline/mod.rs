@@ -1,7 +1,49 @@
-//! The one way to run an action.
+//! The pipeline, which is the fixed sequence of steps that every call to an action goes through.
 //!
-//! Each step takes the proof that the step before it gave, and only its own module can make such a
-//! proof. A step that is left out therefore does not compile.
+//! A surface (HTTP, MCP, the command line, an agent or the job queue) translates its protocol into
+//! a [`Call`] and passes it to [`run`]. The app's own code calls [`run_typed`]. Both lead to the
+//! same steps and there is no other way to run an action, so the checks cannot differ between
+//! surfaces. Start reading at [`steps`], which takes the steps in order.
+//!
+//! # The steps and their proofs
+//!
+//! A step that passes returns a *proof*, which is a value that the next step requires as an
+//! argument. A proof's fields are private to the module that makes the check, so no other code can
+//! create one. Code that skips a step, or takes the steps out of order, therefore does not compile.
+//!
+//! | Step | What the step checks | Proof that it returns |
+//! |---|---|---|
+//! | The exposure check | The action is exposed on this surface, and accepts the caller if the call is model-driven or anonymous. | [`Opened`](access_checks::Opened) |
+//! | The grant check | The caller's grants include the action's effect, and are not bound to another tenant. | [`Granted`](access_checks::Granted) |
+//! | The membership check | The user is a member of the tenant. | [`Member`](access_checks::Member) |
+//! | The availability check | The action's `available` method returns `true`. | [`Available`](access_checks::Available) |
+//! | Authorization | The action's `authorize` method allows the caller. | [`Authorized`](access_checks::Authorized) |
+//! | Input parsing and schema validation | The input can be read and matches the action's schema. | [`Valid`](input_checks::Valid) |
+//! | The id look-up | Every typed id names a row that the caller may use. | [`Found`](input_checks::Found) |
+//! | The input rules (`rules`) | The input satisfies the action's own validation rules. | [`WithinRules`](input_checks::WithinRules) |
+//! | The input rules (`authorize_input`) | The caller may run the action with this input. | [`Allowed`](input_checks::Allowed) |
+//! | Confirmation | The user has approved the confirmation card, if the call needs one. | [`Confirmed`](input_checks::Confirmed) |
+//!
+//! The steps from the exposure check to authorization are called *the access checks*, and those
+//! from input parsing to the input rules are called *the input checks*.
+//!
+//! Running the handler requires `Confirmed` and one more proof, [`First`](journaling::First), which
+//! shows that no earlier call with the same idempotency key prevents this call. The last step is
+//! the event, which [`CallRunner`] emits after the transaction has ended, even if an earlier step
+//! rejected the call.
+//!
+//! # Where to find each part
+//!
+//! | Module | What it contains |
+//! |---|---|
+//! | [`access_checks`] | The access checks, and the state that they gather about the caller. |
+//! | [`input_checks`] | The input checks, confirmation and the call to the handler. |
+//! | [`runner`] | The call's task, deadline, transaction, `tracing` span and event. |
+//! | [`journaling`], [`idempotency`] | The call's journal entry and its idempotency key. |
+//! | [`tenant_lock`] | The lock for actions that declare `lock_tenant`. |
+//! | [`hooks`] | The points at which a feature can take part in a call. |
+//! | [`list`](mod@list), [`context`] | The access checks alone, for tool lists and for code that is not a handler. |
+//! | `fake` | The stand-ins for actions that the `testing` module installs. |
 
 mod access_checks;
 mod context;
@@ -48,107 +90,152 @@ use crate::db::transaction::Transaction;
 use crate::schema::input::Input;
 use crate::schema::output::OutputForm;
 
-/// Steps 1 to 10. Step 11, the event, is the passage's.
+/// Takes one call through every step from the exposure check to the handler.
+///
+/// The first error ends the call. Whatever the result, [`CallRunner`] then ends the transaction and
+/// takes the last step, the event.
+///
+/// The function keeps two fields up to date as it goes. `call.state.step` names the current step
+/// for the log, and `call.visibility` says how much an error may reveal about the action.
 async fn steps<A: App>(
     call: &mut CallRunner<A>,
     entry: &CatalogEntry<A>,
-    sent: Box<Submission<A>>,
-) -> Result<Passed<HandlerOutput>> {
-    let opened = call.state.check_exposure(entry)?; // 1
+    submission: Box<Submission<A>>,
+) -> Result<Outcome<HandlerOutput>> {
+    // The access checks decide whether the caller may run the action at all, without reading the
+    // input. Until the availability check has passed, the caller cannot tell that the action
+    // exists.
+    let opened = call.state.check_exposure(entry)?;
     let db = call.join_or_begin(entry).await?;
-    let granted = call.state.grants_and_binding(opened, &db).await?; // 2
-    let member = call.state.membership(granted, db).await?; // 3
-    call.state.step = "available";
-    let available = member.available().await?; // 4
-    (call.visibility, call.state.step) = (Visibility::Seen, "authorize");
-    let authorized = available.authorize().await?; // 5
-    (call.visibility, call.state.step) = (Visibility::Listed, "validation");
+    let granted = call.state.check_grants(opened, &db).await?;
+    let member = call.state.check_membership(granted, db).await?;
 
-    let Submission { input, fixed, key, confirmation, hook, purpose } = *sent;
+    call.state.step = "available";
+    let available = member.available().await?;
+
+    call.visibility = Visibility::Seen;
+    call.state.step = "authorize";
+    let authorized = available.authorize().await?;
+
+    // The caller is authorized, so the action is on their tool list and Enact may read their input.
+    call.visibility = Visibility::Listed;
+    call.state.step = "validation";
+
+    let Submission { input, fixed, key, confirmation, hook, purpose } = *submission;
     if let Purpose::Authorize { .. } = purpose {
-        return Ok(Passed::Checked(None));
+        return Ok(Outcome::Checked(None));
     }
+
+    // Input parsing and schema validation turn what the caller sent into the action's input type.
     let is_dry_run = purpose != Purpose::Run;
-    let key = idempotency::accept(&call.state, entry, key, is_dry_run)?;
+    let key = idempotency::validate_key(&call.state, entry, key, is_dry_run)?;
     let input = input(&call.state.runtime.limits);
     let (valid, digest) =
-        input_checks::parse_and_validate(authorized, &call.state, input, fixed, key.is_some())?; // 6, 7
+        input_checks::parse_and_validate(authorized, &call.state, input, fixed, key.is_some())?;
 
+    // The remaining steps run in the handler's transaction, if the handler has one.
     call.state.step = "transaction";
-    call.begin_the_work(entry, is_dry_run).await?;
-    call.begin_the_job().await?;
+    call.prepare_transaction(entry, is_dry_run).await?;
+    call.begin_now_if_job().await?;
     if let Some(hook) = &hook {
-        // The handle is the call's own, because the app's `begin` hook may choose the isolation level.
+        // The hook gets the call's own database handle, because the app's `begin` hook may choose
+        // the isolation level.
         hook.after_begin(valid.cx().with_db::<Write>(call.db()).db()).await?;
     }
-    let first = match call.first_or_repeat(entry, key.zip(digest)).await? {
-        Ok(first) => first,
-        Err(first_reply) => return Ok(Passed::Ran(first_reply)),
-    };
-    let valid = call.authorize_under_the_lock(entry, valid).await?;
 
+    // A retry of a completed call ends here with the stored response. It has passed the access
+    // checks, so a user who has lost access does not get that response.
+    let first = match call.check_idempotency_key(entry, key.zip(digest)).await? {
+        Ok(first) => first,
+        Err(stored_response) => return Ok(Outcome::Ran(stored_response)),
+    };
+
+    // An action that declares `lock_tenant` repeats the access checks once it has the lock.
+    let valid = call.reauthorize_under_tenant_lock(entry, valid).await?;
+
+    // The id look-up checks that the caller may use every row that the input names.
     call.state.step = "id look-up";
-    let found = valid.look_up_ids(call.db(), confirmation.is_some()).await?; // 8
+    let found = valid.look_up_ids(call.db(), confirmation.is_some()).await?;
+
+    // The input rules are the action's own checks of this particular input.
     call.state.step = "rules";
-    let within_rules = found.rules().await?; // 9
+    let within_rules = found.rules().await?;
     call.state.step = "authorize_input";
     let allowed = within_rules.authorize_input().await?;
+
+    // A dry run ends by returning the confirmation card, if there is one. A real run continues only
+    // if it needs no card or the user has approved the card.
     call.state.step = "confirmation";
     if is_dry_run {
-        return Ok(Passed::Checked(allowed.card().await?));
+        return Ok(Outcome::Checked(allowed.card().await?));
     }
-    let confirmed = allowed.confirm(confirmation).await?; // 10
+    let confirmed = allowed.confirm(confirmation).await?;
+
+    // Every check has passed. Run the handler, and write the journal entry unless the action is a
+    // Read.
     call.state.step = "handler";
-    let handled = call.handle(entry, confirmed, first).await?;
+    let output = call.handle(entry, confirmed, first).await?;
     if let Some(hook) = &hook {
         hook.before_commit(&call.db()).await?;
     }
-    Ok(Passed::Ran(handled))
+
+    Ok(Outcome::Ran(output))
 }
 
+/// Why a call is going through the pipeline. This decides where it stops and whether it has an
+/// event.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Purpose {
+    /// Takes every step, and always emits an event.
     Run,
-    /// Steps 1 to 9 only, with no event.
+    /// Takes the access checks and the input checks as a dry run, and never emits an event.
     Check,
-    /// The same, ahead of a run. If it fails, that is the call's end, and has an event.
+    /// Takes the same steps as `Check`, before a real run. If a check fails, the real run never
+    /// happens, so the failure emits an event.
     Preview,
-    /// Only the steps that need no input, before a large input is read. If they fail ahead of a run,
-    /// that is the call's end, and has an event.
+    /// Takes only the access checks, before a surface reads a large input.
     Authorize {
-        ahead_of_a_run: bool,
+        /// Whether a real run is meant to follow. If so, a failed check ends that call and emits an
+        /// event.
+        precedes_run: bool,
     },
 }
 
-/// Parses a call's input. It runs only once the caller is authorized, because parsed input can take
-/// far more memory than its bytes, and an unreadable one must reveal nothing before then.
+/// A function that parses a call's input.
+///
+/// The pipeline calls it only after authorization, for two reasons. Parsed input can take far more
+/// memory than its bytes, and an error about unreadable input must not reveal anything to an
+/// unauthorized caller.
 pub(crate) type ParseInput = Box<dyn FnOnce(&Limits) -> Result<Input, Unreadable> + Send>;
 
-enum Passed<T> {
-    /// With the card that a person would have to confirm.
+/// The result of a call that no step rejected.
+enum Outcome<T> {
+    /// Only checks ran. The value is the card that the user would have to confirm, if any.
     Checked(Option<ShownCard>),
+    /// The handler ran, or a retry got the stored response.
     Ran(T),
 }
 
-/// What a door makes of its protocol.
+/// A request to run an action, which a surface builds from its own protocol.
 pub(crate) struct Call<A: App> {
     pub(crate) entry_point: EntryPoint,
     pub(crate) caller: Caller<A>,
     pub(crate) input: ParseInput,
-    /// The memory that was set aside for the input, which the call keeps until it ends.
+    /// The memory that was reserved for the input. The call releases it when it ends.
     pub(crate) memory: Vec<Permit>,
-    /// Input that overwrites the caller's.
+    /// Field names and values that overwrite the caller's input, such as route parameters.
     pub(crate) fixed: Vec<(String, String)>,
-    /// The idempotency key, as it was sent.
+    /// The idempotency key, exactly as the caller sent it.
     pub(crate) key: Option<String>,
-    /// The digest of the card that the person has confirmed.
+    /// The digest of the confirmation card that the user has approved.
     pub(crate) confirmation: Option<String>,
-    /// Work of a feature's that shares this call's transaction.
+    /// Work that a feature does in this call's transaction.
     pub(crate) hook: Option<Box<dyn TransactionHook<A>>>,
-    /// The read transaction that signed the caller in, whose connection the call goes on with.
+    /// The read transaction in which the caller was authenticated. The call reuses its connection.
     pub(crate) begun: Option<Transaction<A::Db>>,
 }
 
+/// The parts of a [`Call`] that [`steps`] needs after authorization, and the call's purpose.
 struct Submission<A: App> {
     input: ParseInput,
     fixed: Vec<(String, String)>,
@@ -158,18 +245,26 @@ struct Submission<A: App> {
     purpose: Purpose,
 }
 
-/// A call that completed.
+/// The result of a call that completed, from which a surface builds its response.
 pub(crate) struct CompletedCall {
     pub(crate) effect: EffectKind,
+    /// The handler's output as a Rust value. It is `None` for a stored response.
     output: Option<Box<dyn Any + Send>>,
+    /// The output as JSON.
     pub(crate) json: JsonText,
+    /// The action's success message for a model.
     pub(crate) sentence: Option<Sentence>,
+    /// The action's link for a browser, unless that link could lead to another host.
     pub(crate) link: Option<SameHostLink>,
+    /// The translations for the caller's language.
     pub(crate) localizer: Localizer,
+    /// Input fields that make a later repeat of the call ask for the same thing, such as the exact
+    /// dates of a dataset's relative period.
     pub(crate) resolved_input: Vec<(&'static str, String)>,
 }
 
 impl<A: App> Call<A> {
+    /// Creates a call whose input has already been parsed.
     pub(crate) fn new(
         entry_point: EntryPoint,
         caller: Caller<A>,
@@ -178,6 +273,7 @@ impl<A: App> Call<A> {
         Self::unparsed(entry_point, caller, Box::new(move |_| input))
     }
 
+    /// Creates a call whose input is parsed only after the caller has been authorized.
     pub(crate) fn unparsed(entry_point: EntryPoint, caller: Caller<A>, input: ParseInput) -> Self {
         Self {
             entry_point,
@@ -194,62 +290,69 @@ impl<A: App> Call<A> {
 }
 
 impl CompletedCall {
-    /// Whether nothing ran, and this is the reply of an earlier call with the same key.
+    /// Returns `true` if the handler did not run, and this is the stored response of an earlier
+    /// call with the same idempotency key.
     pub(crate) fn is_a_replay(&self) -> bool {
         self.output.is_none()
     }
 }
 
-/// Runs a call to its end, even if this future is dropped. With no `entry`, it is not found.
+/// Runs a call through every step. The call runs to its end even if this future is dropped.
+///
+/// If `entry` is `None`, the caller gets the "not found" error.
 pub(crate) async fn run<A: App>(
     runtime: &Arc<Runtime<A>>,
     entry: Option<&Arc<CatalogEntry<A>>>,
     call: Call<A>,
 ) -> Result<CompletedCall, CallError> {
-    CallRunner::execute(runtime, entry, call, Purpose::Run, Passed::done).await
+    CallRunner::execute(runtime, entry, call, Purpose::Run, Outcome::into_completed).await
 }
 
-/// Takes steps 1 to 9 only, and gives the card that is due, if any. There is no event.
+/// Takes the access checks and the input checks, and returns the confirmation card that the call
+/// needs, if any. A dry run emits no event.
 pub(crate) async fn dry_run<A: App>(
     runtime: &Arc<Runtime<A>>,
     entry: Option<&Arc<CatalogEntry<A>>>,
     call: Call<A>,
 ) -> Result<Option<ShownCard>, CallError> {
-    CallRunner::execute(runtime, entry, call, Purpose::Check, Passed::card).await
+    CallRunner::execute(runtime, entry, call, Purpose::Check, Outcome::into_card).await
 }
 
-/// Checks that the caller may run the action at all, so that nothing large is read for one who may not.
-/// The call itself then takes every step again.
+/// Takes only the access checks, so that a surface does not read a large input for a caller who may
+/// not run the action. The real call later takes every step again.
+///
+/// If `precedes_run` is `true`, a failed check counts as the end of the real call and emits an
+/// event.
 pub(crate) async fn authorize<A: App>(
     runtime: &Arc<Runtime<A>>,
     entry: Option<&Arc<CatalogEntry<A>>>,
     entry_point: EntryPoint,
     caller: Caller<A>,
-    ahead_of_a_run: bool,
+    precedes_run: bool,
 ) -> Result<(), CallError> {
     let call = Call::new(entry_point, caller, Err(Unreadable::Interrupted));
-    CallRunner::execute(runtime, entry, call, Purpose::Authorize { ahead_of_a_run }, |_| Ok(()))
-        .await
+    CallRunner::execute(runtime, entry, call, Purpose::Authorize { precedes_run }, |_| Ok(())).await
 }
 
-/// Rehearses a model's call, to see whether it must wait for the person. An error ends the call.
+/// Makes a dry run of a model's call, and returns the card if the call must wait for the user's
+/// confirmation. Unlike in [`dry_run`], an error counts as the end of the call and emits an event.
 pub(crate) async fn preview<A: App>(
     runtime: &Arc<Runtime<A>>,
     entry: &Arc<CatalogEntry<A>>,
     call: Call<A>,
 ) -> Result<Option<ShownCard>, CallError> {
-    CallRunner::execute(runtime, Some(entry), call, Purpose::Preview, Passed::card).await
+    CallRunner::execute(runtime, Some(entry), call, Purpose::Preview, Outcome::into_card).await
 }
 
-impl Passed<CompletedCall> {
-    fn done(self) -> Result<CompletedCall> {
+impl Outcome<CompletedCall> {
+    fn into_completed(self) -> Result<CompletedCall> {
         match self {
-            Self::Ran(done) => Ok(done),
+            Self::Ran(completed) => Ok(completed),
             Self::Checked(_) => Err(Error::other("the call did not run")),
         }
     }
 
-    fn card(self) -> Result<Option<ShownCard>> {
+    fn into_card(self) -> Result<Option<ShownCard>> {
         match self {
             Self::Checked(card) => Ok(card),
             Self::Ran(_) => Err(Error::other("a rehearsal ran")),
@@ -257,10 +360,11 @@ impl Passed<CompletedCall> {
     }
 }
 
-/// An idempotency key, and how to read the output `T` from the JSON of a replay.
+/// An idempotency key, and the function that deserializes the output `T` from a stored response.
 pub(crate) type Keyed<T> = (String, fn(&str) -> serde_json::Result<T>);
 
-/// Where the app has an action that its own code has built, and that action as input.
+/// Returns the catalog entry for an action value that the app's code has built, and that value
+/// serialized as input.
 pub(crate) fn entry_and_input<'r, A: App, T: Action<A> + Serialize>(
     runtime: &'r Runtime<A>,
     action: &T,
@@ -272,7 +376,7 @@ pub(crate) fn entry_and_input<'r, A: App, T: Action<A> + Serialize>(
     Ok((entry, input_from(action)?))
 }
 
-/// Runs an action that the app's own code has built.
+/// Runs an action value that the app's code has built, and returns the output as its Rust type.
 pub(crate) async fn run_typed<A: App, T: Action<A> + Serialize>(
     runtime: &Arc<Runtime<A>>,
     caller: Caller<A>,
@@ -281,22 +385,30 @@ pub(crate) async fn run_typed<A: App, T: Action<A> + Serialize>(
 ) -> Result<T::Output, CallError> {
     let (entry, input) =
         entry_and_input(runtime, &action).map_err(|error| reject(runtime, &caller, error))?;
-    let (key, read) = keyed.unzip();
-    let untyped = || Error::other("the call gave no output of its type");
-    let typed = |passed: Passed<CompletedCall>| match (passed.done()?, read) {
-        (CompletedCall { output: Some(output), .. }, _) => {
-            output.downcast().map(|output| *output).map_err(|_| untyped())
-        }
-        (CompletedCall { output: None, json, .. }, Some(read)) => match entry.output.form {
-            OutputForm::Nothing => Ok(read("null")?),
-            _ => Ok(read(json.get())?),
-        },
-        _ => Err(untyped()),
-    };
+
+    // A handler's output is downcast to its type. A stored response has only JSON, so it is
+    // deserialized.
+    let (key, deserialize) = keyed.unzip();
+    let wrong_type = || Error::other("the call gave no output of its type");
+    let typed_output =
+        |outcome: Outcome<CompletedCall>| match (outcome.into_completed()?, deserialize) {
+            (CompletedCall { output: Some(output), .. }, _) => {
+                output.downcast().map(|output| *output).map_err(|_| wrong_type())
+            }
+            (CompletedCall { output: None, json, .. }, Some(deserialize)) => {
+                match entry.output.form {
+                    OutputForm::Nothing => Ok(deserialize("null")?),
+                    _ => Ok(deserialize(json.get())?),
+                }
+            }
+            _ => Err(wrong_type()),
+        };
+
     let call = Call { key, ..Call::new(EntryPoint::AppCode, caller, Ok(input)) };
-    CallRunner::execute(runtime, Some(entry), call, Purpose::Run, typed).await
+    CallRunner::execute(runtime, Some(entry), call, Purpose::Run, typed_output).await
 }
 
+/// Returns the "not found" error. The `reason` goes to the log, and never to the caller.
 fn not_found<T>(reason: &'static str) -> Result<T> {
     Err(Error::not_found_because(reason))
 }

@@ -1,4 +1,5 @@
-//! What surrounds the steps of one call: its task, its span, its transaction and its event.
+//! Manages everything around the steps of one call: its task, its deadline, its transaction, its
+//! `tracing` span and its event.
 
 use std::mem;
 use std::pin::pin;
@@ -13,7 +14,7 @@ use super::access_checks::CallState;
 use super::hooks::ConcurrencyLimit;
 use super::journaling::StartedEntry;
 use super::tenant_lock::TenantLock;
-use super::{Call, CompletedCall, Passed, Purpose, Submission, steps};
+use super::{Call, CompletedCall, Outcome, Purpose, Submission, steps};
 use crate::base::error::call_error::{CallError, CallErrorKind, ErrorCause, Rejection};
 use crate::base::error::{Error, Result};
 use crate::base::text::json_text::JsonText;
@@ -33,47 +34,53 @@ use crate::db::time_limit::TimeLimit;
 use crate::db::transaction::{Deferred, Enclosing, Transaction, is_a_commit_in_doubt};
 use crate::schema::output::OutputForm;
 
-/// Stops an action that runs itself without end.
-const MOST_NESTED_CALLS: usize = 32;
+/// How deeply calls can nest. The limit stops an action that calls itself endlessly.
+const MAX_CALL_DEPTH: usize = 32;
 
+/// The state and resources of one call while it goes through the pipeline.
 pub(super) struct CallRunner<A: App> {
     pub(super) state: CallState<A>,
     pub(super) visibility: Visibility,
-    /// The transaction of the call around this one.
+    /// The transaction of the outer call, if this call is nested in one.
     enclosing: Option<Enclosing<A::Db>>,
+    /// The call's current transaction or savepoint. It may not have begun yet.
     pub(super) transaction: Transaction<A::Db>,
     deadline: Instant,
-    /// The shares of limited things that the call holds until its transaction has ended.
+    /// The permits for memory, concurrency and the tenant lock. The call releases them when its
+    /// transaction has ended.
     pub(super) permits: Vec<Permit>,
-    /// The lock that the call's write transaction must hold.
+    /// The lock that the call's write transaction must take, if the action declares `lock_tenant`.
     pub(super) tenant_lock: Option<TenantLock>,
-    /// The journal entry of a handler that holds no transaction, from when that handler starts.
+    /// The journal entry of a handler that runs without a transaction, once that handler has
+    /// started.
     pub(super) started_entry: Option<StartedEntry>,
 }
 
-/// How much the caller may know of the action so far.
+/// How much an error may tell the caller about the action. It depends on how far the call has got.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Visibility {
-    /// Not even that it exists.
+    /// The caller may not know that the action exists.
     Hidden,
-    /// That it exists.
+    /// The caller may know that the action exists, because the availability check has passed.
     Seen,
-    /// That it is on their tool list.
+    /// The action is on the caller's tool list, because authorization has passed.
     Listed,
-    /// That it may have had its effect: its handler ran outside a transaction and did not itself
-    /// refuse, or its commit was not answered.
+    /// The action may have had its effect, because its handler ran without a transaction and did
+    /// not itself return a refusal. A commit that got no response is treated in the same way.
     Acted,
 }
 
 impl<A: App> CallRunner<A> {
-    /// Takes a call through the steps in a task of its own. So a client that hangs up cannot cut
-    /// it short, and a nested call lets go of the connection even if nobody polls its future.
+    /// Takes a call through the pipeline in a task of its own, and passes the outcome to `convert`.
+    ///
+    /// Because of the separate task, a client that disconnects cannot interrupt the call, and a
+    /// nested call releases the connection even if nothing polls its future.
     pub(super) async fn execute<T>(
         runtime: &Arc<Runtime<A>>,
         entry: Option<&Arc<CatalogEntry<A>>>,
         call: Call<A>,
         purpose: Purpose,
-        take: impl FnOnce(Passed<CompletedCall>) -> Result<T>,
+        convert: impl FnOnce(Outcome<CompletedCall>) -> Result<T>,
     ) -> Result<T, CallError> {
         let Call { entry_point, caller, input, memory, fixed, key, confirmation, hook, begun } =
             call;
@@ -82,10 +89,13 @@ impl<A: App> CallRunner<A> {
             let unknown = Error::not_found_because("no action of that name is served here");
             return Err(state.to_call_error(unknown, None).unlisted());
         };
-        let (localizer, request_id, writes) =
-            (state.localizer.clone(), state.request_id, entry.effect != EffectKind::Read);
+
+        let localizer = state.localizer.clone();
+        let request_id = state.request_id;
+        let writes = entry.effect != EffectKind::Read;
         if key.is_some() && writes {
-            // A handler that is tried again would run its nested calls again.
+            // The key also protects nested calls, unless a retry can run this handler again. Such a
+            // retry would repeat the nested calls too.
             state.restrictions.keyed =
                 entry.runs_in_transaction() || !entry.declaration.safe_to_retry;
         }
@@ -107,30 +117,40 @@ impl<A: App> CallRunner<A> {
             started_entry: None,
         });
         let span = runner.span(&entry);
-        // An `async fn` holds its arguments twice, and its future is copied on its way to the task.
-        let sent = Box::new(Submission { input, fixed, key, confirmation, hook, purpose });
-        let task = runtime.tasks.spawn(runner.pass(entry, sent).boxed().instrument(span));
+
+        // The submission is boxed because an `async fn` stores its arguments twice, and its future
+        // is copied on the way to the task.
+        let submission = Box::new(Submission { input, fixed, key, confirmation, hook, purpose });
+        let task =
+            runtime.tasks.spawn(runner.run_to_end(entry, submission).boxed().instrument(span));
         let outcome = match enclosing.filter(|_| writes) {
             Some(enclosing) => enclosing.await_nested_write(task).await,
             None => task.await,
         };
-        take(outcome.map_err(|lost| failed(lost.into()))??).map_err(failed)
+
+        let outcome = outcome.map_err(|join_error| failed(join_error.into()))??;
+        convert(outcome).map_err(failed)
     }
 
-    /// A nested call gets a savepoint. Any other starts with a read transaction, whatever its
-    /// effect, so that no write lock is taken for a call that is turned away.
+    /// Returns the database handle for the access checks. Fails if the action cannot run inside the
+    /// surrounding call.
+    ///
+    /// A nested call gets a savepoint in the outer transaction. Any other call starts with a read
+    /// transaction, whatever its effect, so that a rejected call never takes a write lock.
     pub(super) async fn join_or_begin(&mut self, entry: &CatalogEntry<A>) -> Result<Db<A::Db>> {
         let CatalogEntry { name, effect, .. } = entry;
         let mistake = match &self.state.restrictions {
             restrictions if restrictions.reading && *effect != EffectKind::Read => {
                 "inside a Read or a check"
             }
-            restrictions if restrictions.depth > MOST_NESTED_CALLS => "inside so many other calls",
+            restrictions if restrictions.depth > MAX_CALL_DEPTH => "inside so many other calls",
             _ if self.enclosing.is_some() && !entry.runs_in_transaction() => "inside a transaction",
             _ => {
-                // A replica can be behind a revocation, so there the savepoint waits for step 8.
+                // A replica may not have seen a revocation yet. If the outer call is on a replica,
+                // the access checks therefore use the primary, and the savepoint is created later,
+                // in `prepare_transaction`.
                 if self.enclosing.as_ref().is_some_and(Enclosing::is_on_the_primary) {
-                    self.start_over(access(entry)).await?;
+                    self.restart_transaction(access(entry)).await?;
                 }
                 return Ok(self.transaction.db());
             }
@@ -138,9 +158,12 @@ impl<A: App> CallRunner<A> {
         Err(Error::other(format!("`{name}` ({effect}) cannot run {mistake}")))
     }
 
-    /// From step 8 on, a Write or a Destructive action is one write transaction, and a Read is in
-    /// the pool that the app has given to Reads or to datasets.
-    pub(super) async fn begin_the_work(
+    /// Switches to the transaction in which the id look-up and all later steps run.
+    ///
+    /// A Write or a Destructive action gets one write transaction. A Read moves to the pool that
+    /// the app has configured for Reads or for datasets, if there is one. Before that, the call
+    /// waits for the action's concurrency limit and tenant lock. A dry run does none of this.
+    pub(super) async fn prepare_transaction(
         &mut self,
         entry: &CatalogEntry<A>,
         is_dry_run: bool,
@@ -151,17 +174,19 @@ impl<A: App> CallRunner<A> {
         {
             Box::pin(self.acquire_permit(limit)).await?;
         }
+
         if entry.declaration.locks_the_tenant && !is_dry_run {
-            return Box::pin(self.wait_for_its_turn(entry)).await;
+            return Box::pin(self.wait_for_tenant_lock(entry)).await;
         }
+
         let database = &self.state.runtime.database;
-        let work = match entry.effect {
+        let next_transaction = match entry.effect {
             _ if is_dry_run => return Ok(()),
             _ if let Some(enclosing) = &self.enclosing => match enclosing.is_on_the_primary() {
                 true => return Ok(()),
                 false => {
-                    self.begin_anew(Access::Read).commit().await?;
-                    return self.start_over(Access::Read).await;
+                    self.take_transaction(Access::Read).commit().await?;
+                    return self.restart_transaction(Access::Read).await;
                 }
             },
             EffectKind::Read
@@ -170,12 +195,14 @@ impl<A: App> CallRunner<A> {
                 Transaction::via(database, Access::Read, via)
             }
             _ if access(entry) == Access::Write => {
-                self.transaction = Box::pin(self.begin_anew(Access::Read).then_write()).await?;
+                self.transaction =
+                    Box::pin(self.take_transaction(Access::Read).then_write()).await?;
                 return Ok(());
             }
             _ => return Ok(()),
         };
-        Ok(mem::replace(&mut self.transaction, work).commit().await?)
+
+        Ok(mem::replace(&mut self.transaction, next_transaction).commit().await?)
     }
 
     /// Takes a permit of the action's concurrency limit. If none is free, the call releases its
@@ -188,7 +215,7 @@ impl<A: App> CallRunner<A> {
         let permit = match semaphore.acquire(owner.clone(), 1).now_or_never() {
             Some(permit) => permit,
             None => {
-                self.begin_anew(Access::Read).commit().await?;
+                self.take_transaction(Access::Read).commit().await?;
                 let waited =
                     runtime.database.with_wait_limit("a permit", semaphore.acquire(owner, 1)).await;
                 waited.map_err(|_| self.state.localizer.refusal(limit.refusal_code).status(429))?
@@ -206,15 +233,20 @@ impl<A: App> CallRunner<A> {
         self.enclosing.is_some()
     }
 
+    /// Begins the transaction now instead of at its first statement, and takes the tenant lock if
+    /// the call needs it.
     pub(super) async fn begin_now(&mut self) -> Result<()> {
         match self.tenant_lock {
-            Some(lock) => Box::pin(self.begin_with_the_lock(lock)).await,
+            Some(lock) => Box::pin(self.begin_with_tenant_lock(lock)).await,
             None => Ok(self.transaction.begin().await?),
         }
     }
 
-    /// A job that cannot have a connection has not been tried, and so has not failed.
-    pub(super) async fn begin_the_job(&mut self) -> Result<()> {
+    /// Begins the transaction now if this call is a job's outermost call.
+    ///
+    /// A job that cannot get a connection has not been attempted, so it must not count as failed.
+    /// This function reports that case as `overloaded`.
+    pub(super) async fn begin_now_if_job(&mut self) -> Result<()> {
         if (self.state.caller.surface, self.state.restrictions.depth) == (Surface::Queue, 1)
             && let Err(error) = Box::pin(self.begin_now()).await
         {
@@ -224,35 +256,46 @@ impl<A: App> CallRunner<A> {
         Ok(())
     }
 
-    /// Takes the transaction out, and leaves one that has not begun.
-    pub(super) fn begin_anew(&mut self, access: Access) -> Transaction<A::Db> {
+    /// Returns the current transaction, and replaces it with one that has not begun.
+    pub(super) fn take_transaction(&mut self, access: Access) -> Transaction<A::Db> {
         mem::replace(&mut self.transaction, Transaction::lazy(&self.state.runtime.database, access))
     }
 
-    /// Undoes what this call has done, and goes on in the same place.
-    pub(super) async fn start_over(&mut self, access: Access) -> Result<()> {
-        self.begin_anew(access).roll_back().await;
+    /// Rolls back what this call has done, and starts a new transaction. A nested call gets a new
+    /// savepoint in the outer transaction.
+    pub(super) async fn restart_transaction(&mut self, access: Access) -> Result<()> {
+        self.take_transaction(access).roll_back().await;
         let database = &self.state.runtime.database;
         self.transaction = Transaction::within(self.enclosing.as_ref(), database, access).await?;
         Ok(())
     }
 
-    async fn pass(
+    /// Runs the steps until the deadline, ends the transaction, and emits the event. This is the
+    /// body of the call's task.
+    async fn run_to_end(
         mut self: Box<Self>,
         entry: Arc<CatalogEntry<A>>,
-        sent: Box<Submission<A>>,
-    ) -> Result<Passed<CompletedCall>, CallError> {
-        let (started, purpose) = (Instant::now(), sent.purpose);
-        let (runtime, deadline) = (self.state.runtime.clone(), self.deadline);
-        let outcome = match self.answer_with_a_fake(&entry, sent) {
+        submission: Box<Submission<A>>,
+    ) -> Result<Outcome<CompletedCall>, CallError> {
+        let started = Instant::now();
+        let purpose = submission.purpose;
+        let runtime = self.state.runtime.clone();
+        let deadline = self.deadline;
+
+        let outcome = match self.try_fake(&entry, submission) {
             Ok(outcome) => outcome,
-            Err(sent) => runtime.run_until(deadline, pin!(steps(&mut self, &entry, sent))).await,
+            Err(submission) => {
+                runtime.run_until(deadline, pin!(steps(&mut self, &entry, submission))).await
+            }
         };
 
+        // Commit if the steps succeeded, and roll back otherwise.
         let outcome = self.state.check_no_refused_statement().and(outcome);
-        let (transaction, permits) = (self.begin_anew(Access::Read), mem::take(&mut self.permits));
+        let transaction = self.take_transaction(Access::Read);
+        let permits = mem::take(&mut self.permits);
         let outcome = match outcome {
-            // A rollback would first wait for any statement that is running.
+            // A shutdown has cancelled the call. Drop the transaction, because a rollback would
+            // first wait for any statement that is still running.
             Err(error) if runtime.cancellation.is_cancelled() => {
                 drop((transaction, permits));
                 Err(error)
@@ -263,59 +306,64 @@ impl<A: App> CallRunner<A> {
             }
         };
         if let Some(entry) = self.started_entry.take() {
-            Box::pin(self.record_its_end(entry)).await;
+            Box::pin(self.record_handler_outcome(entry)).await;
         }
-        let outcome = outcome.and_then(|passed| match passed {
-            Passed::Ran(handled) => self.done(&entry, handled).map(Passed::Ran),
-            Passed::Checked(card) => Ok(Passed::Checked(card)),
+
+        let outcome = outcome.and_then(|outcome| match outcome {
+            Outcome::Ran(output) => self.completed_call(&entry, output).map(Outcome::Ran),
+            Outcome::Checked(card) => Ok(Outcome::Checked(card)),
         });
-        let outcome = outcome.map_err(|error| self.error(&entry, error));
-        let has_an_event = match purpose {
+        let outcome = outcome.map_err(|error| self.error_for_caller(&entry, error));
+
+        let emits_event = match purpose {
             Purpose::Run => true,
-            Purpose::Preview | Purpose::Authorize { ahead_of_a_run: true } => outcome.is_err(),
-            Purpose::Check | Purpose::Authorize { ahead_of_a_run: false } => false,
+            Purpose::Preview | Purpose::Authorize { precedes_run: true } => outcome.is_err(),
+            Purpose::Check | Purpose::Authorize { precedes_run: false } => false,
         };
-        if has_an_event {
+        if emits_event {
             let status = match outcome.as_ref().map_err(CallError::kind) {
-                Ok(Passed::Ran(done)) if done.is_a_replay() => EventStatus::Replayed,
+                Ok(Outcome::Ran(completed)) if completed.is_a_replay() => EventStatus::Replayed,
                 Ok(_) => EventStatus::Completed,
                 Err(CallErrorKind::Failed) => EventStatus::Failed,
                 Err(_) => EventStatus::Refused,
             };
-            self.announce(&entry, status, started).await;
+            self.emit_event(&entry, status, started).await;
         }
         outcome
     }
 
-    /// Gives the input back, unless the testing kit has put a fake in the action's place.
+    /// Returns the fake's outcome if a test has replaced the action with a fake. Otherwise this
+    /// returns the submission as `Err`, so that the real steps can use it.
     #[cfg(feature = "testing")]
-    fn answer_with_a_fake(
+    fn try_fake(
         &mut self,
         entry: &CatalogEntry<A>,
-        sent: Box<Submission<A>>,
-    ) -> Result<Result<Passed<HandlerOutput>>, Box<Submission<A>>> {
-        match (self.state.runtime.fakes.of(entry), sent.purpose) {
+        submission: Box<Submission<A>>,
+    ) -> Result<Result<Outcome<HandlerOutput>>, Box<Submission<A>>> {
+        match (self.state.runtime.fakes.get(entry), submission.purpose) {
             (Some(fake), Purpose::Run) => {
                 self.visibility = Visibility::Listed;
-                let answer = async { fake.answer(entry, &self.state, *sent).map(Passed::Ran) };
+                let answer =
+                    async { fake.answer(entry, &self.state, *submission).map(Outcome::Ran) };
                 let answer = crate::core::runtime::catch_panics(answer).now_or_never();
                 Ok(answer.unwrap_or_else(|| Err(Error::other("a fake did not answer"))))
             }
-            (Some(_), Purpose::Authorize { ahead_of_a_run: true }) => Ok(Ok(Passed::Checked(None))),
-            _ => Err(sent),
+            (Some(_), Purpose::Authorize { precedes_run: true }) => Ok(Ok(Outcome::Checked(None))),
+            _ => Err(submission),
         }
     }
 
     #[cfg(not(feature = "testing"))]
-    fn answer_with_a_fake(
+    fn try_fake(
         &mut self,
         _: &CatalogEntry<A>,
-        sent: Box<Submission<A>>,
-    ) -> Result<Result<Passed<HandlerOutput>>, Box<Submission<A>>> {
-        Err(sent)
+        submission: Box<Submission<A>>,
+    ) -> Result<Result<Outcome<HandlerOutput>>, Box<Submission<A>>> {
+        Err(submission)
     }
 
-    fn done(
+    /// Converts a handler's output to the result that a surface receives.
+    fn completed_call(
         &self,
         entry: &CatalogEntry<A>,
         HandlerOutput { output, json, sentence, link, resolved_input }: HandlerOutput,
@@ -325,7 +373,8 @@ impl<A: App> CallRunner<A> {
         } else {
             json
         };
-        let link = link.and_then(|link| self.on_this_host(entry, &link));
+        let link = link.and_then(|link| self.same_host_link(entry, &link));
+
         Ok(CompletedCall {
             effect: entry.effect,
             output,
@@ -337,11 +386,14 @@ impl<A: App> CallRunner<A> {
         })
     }
 
-    fn on_this_host(&self, entry: &CatalogEntry<A>, link: &str) -> Option<SameHostLink> {
+    /// Returns the action's link as a path, if it stays on the app's public host or the request's
+    /// host. Any other link is dropped with a warning.
+    fn same_host_link(&self, entry: &CatalogEntry<A>, link: &str) -> Option<SameHostLink> {
         let CallState { runtime, caller, .. } = &self.state;
-        let of_the_request = caller.host.as_ref().and_then(|host| host.to_str().ok());
+        let request_host = caller.host.as_ref().and_then(|host| host.to_str().ok());
         let public_host = runtime.state.get().map(|PublicHost(host)| host.as_str());
-        let hosts = public_host.into_iter().chain(of_the_request);
+        let hosts = public_host.into_iter().chain(request_host);
+
         let link = SameHostLink::parse_on(link, hosts);
         if link.is_none() {
             runtime.warnings.once(format!(
@@ -353,26 +405,28 @@ impl<A: App> CallRunner<A> {
         link
     }
 
-    fn error(&self, entry: &CatalogEntry<A>, error: Error) -> CallError {
+    /// Converts an error to what the caller may see, given the action's [`Visibility`].
+    fn error_for_caller(&self, entry: &CatalogEntry<A>, error: Error) -> CallError {
         let outcome_is_unknown = self.visibility == Visibility::Acted
             || error.downcast_ref().is_some_and(is_a_commit_in_doubt);
-        let mut judged = self.state.to_call_error(error, Some(entry));
+        let mut classified = self.state.to_call_error(error, Some(entry));
         if outcome_is_unknown
-            && matches!(judged.stop(), ErrorCause::Rejected(Rejection::Overloaded))
+            && matches!(classified.stop(), ErrorCause::Rejected(Rejection::Overloaded))
         {
-            // That answer would promise that nothing was done.
+            // The `overloaded` error would promise the caller that nothing was done.
             let cause = "it was stopped by a shutdown or by overload, after its handler had begun";
-            judged = self.state.to_call_error(Error::other(cause), Some(entry));
+            classified = self.state.to_call_error(Error::other(cause), Some(entry));
         }
 
-        let stop = match judged.stop().clone() {
-            stop @ (ErrorCause::Failed(_) | ErrorCause::Rejected(_)) => stop,
+        let cause = match classified.stop().clone() {
+            cause @ (ErrorCause::Failed(_) | ErrorCause::Rejected(_)) => cause,
             _ if self.visibility == Visibility::Hidden => ErrorCause::NotFound,
-            stop => entry
+            cause => entry
                 .schema_at(&self.state.entry_point)
-                .for_models(stop, entry.declaration.shares_messages),
+                .for_models(cause, entry.declaration.shares_messages),
         };
-        let error = self.state.error(stop).with_reason(judged.reason().map(str::to_owned));
+        let error = self.state.error(cause).with_reason(classified.reason().map(str::to_owned));
+
         match self.visibility {
             Visibility::Hidden | Visibility::Seen => error.unlisted(),
             Visibility::Listed | Visibility::Acted => {
@@ -381,13 +435,15 @@ impl<A: App> CallRunner<A> {
         }
     }
 
-    /// Step 11. A nested call's event waits for the outermost transaction to end.
-    async fn announce(&self, entry: &CatalogEntry<A>, status: EventStatus, started: Instant) {
+    /// Takes the last step, which records the outcome in the span and sends the event to the
+    /// listeners. The event of a nested call is deferred until the outermost transaction has ended.
+    async fn emit_event(&self, entry: &CatalogEntry<A>, status: EventStatus, started: Instant) {
         let CallState { runtime, caller, restrictions, request_id, .. } = &self.state;
         let span = Span::current();
         if runtime.listeners.is_empty() && span.is_disabled() {
             return;
         }
+
         let mut event = Event {
             status,
             action: entry.name.clone(),
@@ -400,9 +456,10 @@ impl<A: App> CallRunner<A> {
             request_id: *request_id,
             duration: started.elapsed(),
         };
+
         let runtime = runtime.clone();
-        let tell = Deferred::new(move |undone| {
-            if undone && event.status == EventStatus::Completed {
+        let emit = Deferred::new(move |rolled_back| {
+            if rolled_back && event.status == EventStatus::Completed {
                 event.status = EventStatus::Refused;
             }
             span.record("tenant", event.tenant());
@@ -410,12 +467,14 @@ impl<A: App> CallRunner<A> {
             span.record("duration_ms", event.duration.as_secs_f64() * 1e3);
             async move { runtime.emit_event(event).await }.boxed()
         });
+
         match &self.enclosing {
-            Some(enclosing) => enclosing.defer(tell).await,
-            None => tell.run().await,
+            Some(enclosing) => enclosing.defer(emit).await,
+            None => emit.run().await,
         }
     }
 
+    /// Creates the call's `tracing` span. The empty fields are filled in when the event is emitted.
     fn span(&self, entry: &CatalogEntry<A>) -> Span {
         let CallState { caller, restrictions, request_id, .. } = &self.state;
         tracing::info_span!(
@@ -434,7 +493,8 @@ impl<A: App> CallRunner<A> {
     }
 }
 
-/// The answer to a call that cannot even be put to the pipeline.
+/// Returns the error for a call that cannot enter the pipeline at all, for example because its
+/// action was never added to the app.
 pub(crate) fn reject<A: App>(
     runtime: &Arc<Runtime<A>>,
     caller: &Caller<A>,
@@ -443,13 +503,17 @@ pub(crate) fn reject<A: App>(
     CallState::new(runtime, EntryPoint::AppCode, caller.clone()).to_call_error(error, None)
 }
 
-/// Must be called in the task that makes the call, where any surrounding call's deadline is in force.
+/// Returns the call's deadline. A nested call never outlasts the call around it.
+///
+/// This must run in the task that makes the call, because the outer deadline is in a task-local.
 fn deadline<A: App>(state: &CallState<A>, entry: &CatalogEntry<A>) -> Instant {
-    let (limits, now) = (&state.runtime.limits, Instant::now());
+    let limits = &state.runtime.limits;
+    let now = Instant::now();
     let own = entry.declaration.time_limit.map(|time| now + time);
     if let TimeLimit::Until(outer) = TimeLimit::current() {
         return own.map_or(outer, |own| own.min(outer));
     }
+
     let mut default = match state.caller.surface {
         Surface::Queue | Surface::Console => limits.job_time,
         _ => limits.call_time,
@@ -460,6 +524,7 @@ fn deadline<A: App>(state: &CallState<A>, entry: &CatalogEntry<A>) -> Instant {
     own.unwrap_or(now + default)
 }
 
+/// Returns whether the call's transaction needs to write.
 fn access<A: App>(entry: &CatalogEntry<A>) -> Access {
     if entry.effect != EffectKind::Read && entry.runs_in_transaction() {
         Access::Write

@@ -1,4 +1,4 @@
-//! The token store.
+//! The built-in store of bearer tokens, which creates, lists, revokes and authenticates them.
 
 pub(crate) mod store;
 
@@ -21,33 +21,61 @@ use crate::base::error::{Error, Result, allow_if};
 use crate::db::Access;
 use crate::db::handle::Db;
 
-/// Lets secret scanners know a token, and Enact tell its own from the app's.
+/// The prefix of every token's secret. It lets secret scanners recognize a token, and lets Enact
+/// distinguish its own tokens from the app's.
 const PREFIX: &str = "enact_";
 
-/// A token's last use is written at most this often.
+/// The shortest interval between two updates of a token's last use.
 const LAST_USE_PRECISION: TimeDelta = TimeDelta::minutes(1);
 
-/// The store of bearer tokens. Each is random, shown once, and kept as a hash.
+/// Enact's built-in store of bearer tokens.
+///
+/// A token's secret is random. Enact returns the secret once, when it creates the token, and stores
+/// only its hash. Get the store from [`Actions::tokens`](crate::Actions::tokens) or
+/// [`Cx::tokens`](crate::Cx::tokens).
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
-/// # async fn mint(actions: enact::Actions<Notes>, user: User) -> enact::Result<()> {
-/// use std::time::Duration;
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let app = start().await; let actions = app.actions();
 /// use enact::{EffectKind, Grants, NewToken};
 ///
-/// let grants = Grants::of([EffectKind::Read]);
-/// let new = NewToken::new(grants).named("Reports").expires_in(Duration::from_secs(86_400));
-/// let issued = actions.tokens().create(&user, new).await?;
-/// println!("{}", issued.secret());
-/// actions.tokens().revoke(user.id, issued.token().id()).await?;
+/// let settings = NewToken::new(Grants::of([EffectKind::Read])).named("Reports");
+/// let issued = actions.tokens().create(&USER, settings).await?;
+///
+/// // This is the only time that the secret is available, so show it to the user now.
+/// assert!(issued.secret().starts_with("enact_"));
+///
+/// let tokens = actions.tokens().list(USER.id).await?;
+/// assert_eq!(tokens[0].name(), Some("Reports"));
+///
+/// assert!(actions.tokens().revoke(USER.id, tokens[0].id()).await?);
 /// # Ok(()) }
 /// ```
+#[doc(alias = "api_key", alias = "bearer", alias = "personal_access_token")]
 pub struct Tokens<A: App> {
     runtime: Arc<Runtime<A>>,
     db: Db<A::Db>,
 }
 
-/// What a token is to be.
+/// The settings for a bearer token that [`Tokens::create`] is to create.
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let app = start().await; let actions = app.actions();
+/// use std::time::Duration;
+///
+/// use enact::{EffectKind, Grants, NewToken};
+///
+/// let settings = NewToken::new(Grants::of([EffectKind::Read]))
+///     .named("Reports")
+///     .expires_in(Duration::from_hours(24));
+///
+/// let issued = actions.tokens().create(&USER, settings).await?;
+/// assert!(issued.token().expires_at().is_some());
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct NewToken {
@@ -57,23 +85,24 @@ pub struct NewToken {
 }
 
 impl NewToken {
-    /// A token with these grants, which does not expire.
+    /// Creates the settings for a token that has these grants, has no name and never expires.
     pub fn new(grants: Grants) -> Self {
         Self { grants, name: None, lifetime: None }
     }
 
-    /// A name by which its owner knows it.
+    /// Sets a name by which the token's owner can recognize it.
     pub fn named(self, name: impl Into<String>) -> Self {
         Self { name: Some(name.into()), ..self }
     }
 
-    /// How long it works.
+    /// Sets how long the token works, counted from its creation.
+    #[doc(alias = "ttl", alias = "lifetime")]
     pub fn expires_in(self, lifetime: Duration) -> Self {
         Self { lifetime: Some(lifetime), ..self }
     }
 }
 
-/// A token that has just been made, with its secret.
+/// A newly created bearer token together with its secret, as returned by [`Tokens::create`].
 #[derive(Clone)]
 pub struct IssuedToken {
     secret: String,
@@ -81,12 +110,13 @@ pub struct IssuedToken {
 }
 
 impl IssuedToken {
-    /// What its owner sends as their bearer token. It cannot be had again.
+    /// Returns the secret that the owner sends as their bearer token. Enact stores only its hash,
+    /// so you cannot retrieve the secret later.
     pub fn secret(&self) -> &str {
         &self.secret
     }
 
-    /// All else that is known of it.
+    /// Returns the token's other details, such as its id and its grants.
     pub fn token(&self) -> &Token {
         &self.token
     }
@@ -98,7 +128,9 @@ impl fmt::Debug for IssuedToken {
     }
 }
 
-/// What is known of a token, which is all but its secret.
+/// The stored details of a bearer token, which include everything except its secret.
+///
+/// [`Tokens::list`] returns these. See [`Tokens`] for an example.
 #[derive(Clone, Debug)]
 pub struct Token {
     id: Uuid,
@@ -111,20 +143,27 @@ pub struct Token {
 }
 
 impl<A: App> Tokens<A> {
-    /// Makes a token for `user`.
+    /// Creates a token for `user`, and returns it with its secret.
     ///
-    /// It is denied inside a call that is model-driven or that a token signed in, since the new
-    /// token would outlive that one.
+    /// # Errors
+    ///
+    /// Returns [`Error::denied`] inside a call that is model-driven or was authenticated with a
+    /// token, because the new token would outlive the access that created it.
+    ///
+    /// Also fails if the expiry time is too far away to represent, if the operating system provides
+    /// no random bytes, or if the database write fails.
     pub async fn create(&self, user: &A::User, new: NewToken) -> Result<IssuedToken> {
         let current = Restrictions::current();
         allow_if(!current.model_driven() && !current.by_token)?;
 
         let now = self.runtime.clock.now();
         let expiry = |lifetime| {
-            let at = TimeDelta::from_std(lifetime).ok().and_then(|it| now.checked_add_signed(it));
+            let at =
+                TimeDelta::from_std(lifetime).ok().and_then(|delta| now.checked_add_signed(delta));
             at.map(|at| at.timestamp_millis())
                 .ok_or_else(|| Error::other("the token's lifetime is too long"))
         };
+
         let row = TokenRow {
             id: Uuid::now_v7().to_string(),
             name: new.name,
@@ -135,18 +174,28 @@ impl<A: App> Tokens<A> {
             expires_at: new.lifetime.map(expiry).transpose()?,
             last_used_at: None,
         };
+
         let secret = new_secret(PREFIX)?;
         store::insert(&self.db, hash(&secret), &row).await?;
         Ok(IssuedToken { secret, token: Token::from_row(row)? })
     }
 
-    /// A person's tokens, oldest first, expired ones too.
+    /// Returns a user's tokens, oldest first, including expired ones.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the database query fails, or if a stored token cannot be decoded.
     pub async fn list(&self, user: A::UserKey) -> Result<Vec<Token>> {
         self.list_of(Some(user)).await
     }
 
-    /// Revokes one of a person's tokens, and says whether they had it. The next call with it is
-    /// refused, on every node.
+    /// Revokes one of a user's tokens, and returns `false` if the user has no token with this id.
+    ///
+    /// The next call that uses the token is rejected, on every node.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the database write fails.
     pub async fn revoke(&self, user: A::UserKey, id: Uuid) -> Result<bool> {
         self.revoke_of(Some(user), id).await
     }
@@ -155,34 +204,43 @@ impl<A: App> Tokens<A> {
         Self { runtime: runtime.clone(), db }
     }
 
+    /// Returns one user's tokens, or all tokens if `user` is `None`.
     pub(crate) async fn list_of(&self, user: Option<A::UserKey>) -> Result<Vec<Token>> {
         let rows = store::list(&self.db, user.map(|key| key.to_string())).await?;
         rows.into_iter().map(Token::from_row).collect()
     }
 
+    /// Revokes a token. If `user` is `None`, the token can belong to anyone.
     pub(crate) async fn revoke_of(&self, user: Option<A::UserKey>, id: Uuid) -> Result<bool> {
         let user_key = user.map(|key| key.to_string());
         Ok(store::delete(&self.db, id.to_string(), user_key).await?)
     }
 
-    /// The caller of a secret that is in the store and has not expired.
+    /// Returns the caller for a token's secret. Returns `None` if the token is unknown or has
+    /// expired, or if its user no longer exists.
     pub(crate) async fn authenticate(&self, secret: &str) -> Result<Option<Caller<A>>> {
         let Some(row) = store::find(&self.db, hash(secret)).await? else { return Ok(None) };
-        let (token, now) = (Token::from_row(row)?, self.runtime.clock.now());
-        let key = token.user.parse().ok().filter(|_| token.expires_at.is_none_or(|end| now < end));
+        let token = Token::from_row(row)?;
+        let now = self.runtime.clock.now();
+
+        let is_unexpired = token.expires_at.is_none_or(|end| now < end);
+        let key = token.user.parse().ok().filter(|_| is_unexpired);
         let Some(key) = key else { return Ok(None) };
         let Some(user) = self.runtime.app.find_user(&self.db, key).await? else { return Ok(None) };
+
         if token.last_used_at.is_none_or(|last| now - last >= LAST_USE_PRECISION) {
             self.mark_used(token.id.to_string(), now);
         }
         Ok(Some(Credential::new(user, token.grants).id(token.id).into_caller()))
     }
 
-    /// Off the request's path, so that a Read never waits for the writer's turn.
+    /// Records a token's last use in a background task, so that a Read never waits for a write
+    /// lock.
     fn mark_used(&self, id: String, now: DateTime<Utc>) {
         if !self.runtime.tokens_in_use.lock().insert(id.clone()) {
             return;
         }
+
         let runtime = self.runtime.clone();
         self.runtime.tasks.spawn(async move {
             let db = Db::autocommit(&runtime.database, Access::Write);
@@ -194,43 +252,45 @@ impl<A: App> Tokens<A> {
     }
 }
 
-/// Whether a bearer token has the form of the store's own.
+/// Returns `true` if a bearer token has the prefix of the tokens in this store.
 pub(crate) fn is_ours(secret: &str) -> bool {
     secret.starts_with(PREFIX)
 }
 
 impl Token {
-    /// The id by which it is revoked. It is no secret.
+    /// Returns the token's id, which [`Tokens::revoke`] takes. The id is not a secret.
     pub fn id(&self) -> Uuid {
         self.id
     }
 
-    /// The name that it was given.
+    /// Returns the name that was set with [`NewToken::named`], if any.
     pub fn name(&self) -> Option<&str> {
         self.name.as_deref()
     }
 
-    /// Its owner's primary key.
+    /// Returns the primary key of the user who owns the token.
+    #[doc(alias = "owner", alias = "user")]
     pub fn actor(&self) -> &str {
         &self.user
     }
 
-    /// What it allows.
+    /// Returns the effects that the token allows, and the tenant that it is bound to, if any.
     pub fn grants(&self) -> &Grants {
         &self.grants
     }
 
-    /// When it was made.
+    /// Returns the time at which the token was created.
     pub fn created_at(&self) -> DateTime<Utc> {
         self.created_at
     }
 
-    /// When it stops working.
+    /// Returns the time at which the token stops working, or `None` if it never expires.
     pub fn expires_at(&self) -> Option<DateTime<Utc>> {
         self.expires_at
     }
 
-    /// When it last signed a request in, to within a minute.
+    /// Returns the time at which the token last authenticated a request, to within a minute.
+    /// Returns `None` if the token has never been used.
     pub fn last_used_at(&self) -> Option<DateTime<Utc>> {
         self.last_used_at
     }

@@ -1,4 +1,5 @@
-//! The table of bearer tokens. Times are milliseconds since the Unix epoch.
+//! The SQL for the table of bearer tokens, `enact_tokens`. Times are milliseconds since the Unix
+//! epoch.
 
 use sea_query::{Expr, ExprTrait, Order, Query, SelectStatement, Value};
 use sqlx::Executor;
@@ -21,13 +22,16 @@ const COLUMNS: [&str; 8] = [
     "last_used_at",
 ];
 
+/// One token, without the hash of its secret. The field names are the column names.
 #[derive(sqlx::FromRow)]
 pub(crate) struct TokenRow {
     pub(crate) id: String,
     pub(crate) name: Option<String>,
     #[sqlx(try_from = "ExactText")]
     pub(crate) user_key: String,
+    /// The token's abilities, separated by spaces.
     pub(crate) abilities: String,
+    /// The primary key of the tenant that the token is bound to, if any.
     #[sqlx(try_from = "ExactText")]
     pub(crate) tenant_key: Option<String>,
     pub(crate) created_at: i64,
@@ -35,6 +39,7 @@ pub(crate) struct TokenRow {
     pub(crate) last_used_at: Option<i64>,
 }
 
+/// Stores a token under the hash of its secret.
 pub(crate) async fn insert<E: Engine>(
     db: &Db<E>,
     hash: String,
@@ -55,6 +60,7 @@ pub(crate) async fn insert<E: Engine>(
     db.affected_rows(&insert).await.map(drop)
 }
 
+/// Returns the token whose secret has this hash, even if the token has expired.
 pub(crate) async fn find<E: Engine>(db: &Db<E>, hash: String) -> sqlx::Result<Option<TokenRow>> {
     static FIND: CachedStatement = CachedStatement::new();
     let find = |[hash]: [Value; 1]| Ok(select().and_where(Expr::col("hash").is_in([hash])).take());
@@ -62,7 +68,7 @@ pub(crate) async fn find<E: Engine>(db: &Db<E>, hash: String) -> sqlx::Result<Op
     found.as_ref().map(E::decode).transpose()
 }
 
-/// One person's tokens, or everyone's, oldest first.
+/// Returns one user's tokens, or all tokens if `user_key` is `None`, oldest first.
 pub(crate) async fn list<E: Engine>(
     db: &Db<E>,
     user_key: Option<String>,
@@ -70,7 +76,8 @@ pub(crate) async fn list<E: Engine>(
     db.rows_as(select().and_where_option(user_key.map(owned_by)).order_by("id", Order::Asc)).await
 }
 
-/// Deletes a token, if given only where it is that person's, and says whether there was one.
+/// Deletes a token, and returns whether it existed. With a `user_key`, the token must belong to
+/// that user.
 pub(crate) async fn delete<E: Engine>(
     db: &Db<E>,
     id: String,
@@ -84,11 +91,12 @@ pub(crate) async fn delete<E: Engine>(
     Ok(db.affected_rows(&delete).await? > 0)
 }
 
-/// Deletes every token that meets a condition, and counts them.
-pub(crate) async fn delete_all<E: Engine>(db: &Db<E>, which: Expr) -> sqlx::Result<u64> {
-    db.affected_rows(Query::delete().from_table(TABLE).and_where(which)).await
+/// Deletes every token that matches `condition`, and returns how many there were.
+pub(crate) async fn delete_all<E: Engine>(db: &Db<E>, condition: Expr) -> sqlx::Result<u64> {
+    db.affected_rows(Query::delete().from_table(TABLE).and_where(condition)).await
 }
 
+/// Records the time at which a token was last used.
 pub(crate) async fn mark_used<E: Engine>(db: &Db<E>, id: &str, at: i64) -> sqlx::Result<()> {
     let mut update = Query::update();
     update.table(TABLE).value("last_used_at", at).and_where(Expr::col("id").eq(id));
@@ -99,10 +107,12 @@ fn select() -> SelectStatement {
     Query::select().columns(COLUMNS).from(TABLE).take()
 }
 
+/// Returns the condition for one user's tokens.
 pub(crate) fn owned_by(user_key: String) -> Expr {
     Expr::col("user_key").eq(user_key)
 }
 
+/// Returns the condition for tokens that have expired by the time `at`.
 pub(crate) fn expired_by(at: i64) -> Expr {
     Expr::col("expires_at").lte(at)
 }
