@@ -1,3 +1,6 @@
+//! Collects the findings that the `check` command reports: configuration errors, differences from
+//! the exposure snapshot, and settings that are unsafe in production.
+
 use crate::app::snapshot;
 use crate::base::crypto::app_key::AppKey;
 use crate::base::environment::program;
@@ -8,47 +11,49 @@ use crate::core::checked_app::CheckedApp;
 use crate::core::finding::{Finding, Severity};
 
 impl<A: App> Builder<A> {
-    /// What the `check` command finds, for a test of the app's own. It needs no database.
+    /// Returns the errors and warnings that the `check` command would report, so that one of your
+    /// tests can assert on them. This does not connect to the database.
+    #[doc(alias = "validate")]
+    #[doc(alias = "lint")]
     pub fn check(self) -> Vec<Finding> {
         findings(&CheckedApp::of(self), false)
     }
 }
 
-/// Every finding, the gravest first. `as_production` judges the settings as production's.
-pub(crate) fn findings<A: App>(checked: &CheckedApp<A>, as_production: bool) -> Vec<Finding> {
-    let mut findings = checked.findings.clone();
-    findings.extend(
-        snapshot::differences(checked).into_iter().map(|text| Finding::new(Severity::Error, text)),
-    );
-    if as_production || checked.environment == Environment::Production {
-        findings.extend(
-            unsafe_in_production(checked)
-                .into_iter()
-                .map(|text| Finding::new(Severity::Warning, text)),
-        );
+/// Returns every finding, with the most severe first. If `as_production` is set, the warnings for
+/// production are included even in development.
+pub(crate) fn findings<A: App>(app: &CheckedApp<A>, as_production: bool) -> Vec<Finding> {
+    let mut findings = app.findings.clone();
+
+    let differences = snapshot::differences(app);
+    findings.extend(differences.into_iter().map(|text| Finding::new(Severity::Error, text)));
+
+    if as_production || app.environment == Environment::Production {
+        let warnings = production_warnings(app);
+        findings.extend(warnings.into_iter().map(|text| Finding::new(Severity::Warning, text)));
     }
+
     findings.sort_by_key(Finding::severity);
     findings
 }
 
-fn unsafe_in_production<A: App>(checked: &CheckedApp<A>) -> Vec<String> {
+/// Returns a warning for each setting that is unsafe in production.
+fn production_warnings<A: App>(app: &CheckedApp<A>) -> Vec<String> {
     let mut warnings = Vec::new();
-    if checked.environment == Environment::Development && variable("ENACT_ENV").is_some() {
+    if app.environment == Environment::Development && variable("ENACT_ENV").is_some() {
         warnings.push(
             "ENACT_ENV says development, in which a missing key is made up. Unset it.".to_owned(),
         );
     }
-    if let (None, Err(mistake)) = (&checked.key, AppKey::from_env(Environment::Production)) {
+    if let (None, Err(mistake)) = (&app.key, AppKey::from_env(Environment::Production)) {
         warnings.push(format!("`{}` would not start: {mistake}", program()));
     }
-    if !checked.runtime.database.guards_reads() {
+    if !app.runtime.database.guards_reads() {
         warnings.push("The statement guard is off for Reads. Remove `unguarded_reads`.".to_owned());
     }
 
     // Two surfaces can give the same warning.
-    for warning in
-        checked.extensions.iter().flat_map(|extension| extension.production_warnings(checked))
-    {
+    for warning in app.extensions.iter().flat_map(|extension| extension.production_warnings(app)) {
         if !warnings.contains(&warning) {
             warnings.push(warning);
         }

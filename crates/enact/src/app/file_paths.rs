@@ -1,4 +1,4 @@
-//! Where the commands write the files that they generate.
+//! The settings for where the commands write the files that they generate.
 
 use std::path::PathBuf;
 
@@ -7,6 +7,7 @@ use crate::core::builder::Builder;
 use crate::core::checked_app::CheckedApp;
 use crate::core::extension::Extension;
 
+/// Adds the default paths to a new builder.
 pub(crate) fn install<A: App>(builder: &mut Builder<A>) {
     builder.extensions.install(FilePaths {
         snapshot: "actions.exposure.json".into(),
@@ -14,6 +15,7 @@ pub(crate) fn install<A: App>(builder: &mut Builder<A>) {
     });
 }
 
+/// The paths of the exposure snapshot and of the generated TypeScript file.
 pub(super) struct FilePaths {
     pub(super) snapshot: PathBuf,
     pub(super) typescript: PathBuf,
@@ -28,14 +30,15 @@ impl FilePaths {
 }
 
 impl<A: App> Builder<A> {
-    /// Where `check` keeps the snapshot. The default is `actions.exposure.json` in the working
-    /// directory.
+    /// Sets the path of the exposure snapshot, which is the file in which `check --update` records
+    /// what each action exposes. The default is `actions.exposure.json` in the working directory.
     pub fn snapshot_path(mut self, path: impl Into<PathBuf>) -> Self {
         self.extensions.get_mut::<FilePaths>().snapshot = path.into();
         self
     }
 
-    /// Where the `typescript` command writes. The default is `actions.ts` in the working directory.
+    /// Sets the path of the file that the `typescript` command writes. The default is `actions.ts`
+    /// in the working directory.
     pub fn typescript_path(mut self, path: impl Into<PathBuf>) -> Self {
         self.extensions.get_mut::<FilePaths>().typescript = path.into();
         self

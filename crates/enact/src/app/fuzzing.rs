@@ -1,4 +1,5 @@
-//! What must hold of each parser for any bytes. It exists only under `cargo fuzz`.
+//! The properties that each parser must have for any input bytes. This module is compiled only
+//! under `cargo fuzz`.
 
 #![allow(missing_docs, dead_code, clippy::unwrap_used, clippy::panic)]
 
@@ -50,6 +51,7 @@ enum Shape {
     Line { length: u32 },
 }
 
+/// Returns the fuzz target for the parser with this name.
 pub fn named(parser: &str) -> fn(&[u8]) {
     match parser {
         "input" => input,
@@ -60,7 +62,8 @@ pub fn named(parser: &str) -> fn(&[u8]) {
     }
 }
 
-/// What is admitted has no key that was not declared, and is admitted unchanged a second time.
+/// Checks that accepted input has no undeclared key, and that validating it a second time accepts
+/// it unchanged.
 fn input(bytes: &[u8]) {
     static SCHEMA: LazyLock<InputSchema> =
         LazyLock::new(|| InputSchema::of::<Sample>(&[]).unwrap());
@@ -81,6 +84,8 @@ fn input(bytes: &[u8]) {
     }
 }
 
+/// Checks that an accepted copilot request has either a message that is not blank and is within the
+/// length limit, or at least one answer.
 fn chat(bytes: &[u8]) {
     let Ok(body) = json::fields(bytes, &Limits::default()) else { return };
     match ChatInput::read(&body, 20) {
@@ -92,7 +97,8 @@ fn chat(bytes: &[u8]) {
     }
 }
 
-/// A browser, as the `url` crate stands for one, goes where each check believes that it does.
+/// Checks that a browser would follow an accepted link or OAuth redirect to the place that Enact's
+/// checks expect. The `url` crate stands in for the browser.
 fn links(bytes: &[u8]) {
     let Ok(text) = str::from_utf8(bytes) else { return };
     let page = Url::parse("https://app.test/a/b").unwrap();
@@ -117,7 +123,8 @@ fn links(bytes: &[u8]) {
     }
 }
 
-/// No cursor can be made up, and a position has heard exactly the ids that it was told of.
+/// Checks that a change feed cursor cannot be forged, and that a position reports exactly the ids
+/// that it has received.
 fn cursors(bytes: &[u8]) {
     static CIPHER: LazyLock<Cipher> = LazyLock::new(|| {
         AppKey::generate().unwrap().parse::<AppKey>().unwrap().cipher("").unwrap()

@@ -1,4 +1,5 @@
-//! Every surface of every action: where it is if it is open, and why if it is closed.
+//! Lists each action with the surfaces on which it is exposed, and the reason why it is not exposed
+//! on the others. The `list` command and the development console show this.
 
 use serde::Serialize;
 
@@ -9,75 +10,86 @@ use crate::core::catalog::exposure::NotExposed;
 use crate::core::checked_app::CheckedApp;
 use crate::core::extension::Addresses;
 
+/// One action in the listing. The field names here and in the nested types are the JSON keys of
+/// `list --json`.
 #[derive(Serialize)]
-pub(crate) struct Listed {
+pub(crate) struct ListedAction {
     pub(crate) name: String,
     pub(crate) effect: &'static str,
     pub(crate) tenant_scoped: bool,
     description: Option<String>,
+    /// The change feed keys that the action invalidates.
     touches: Vec<String>,
     pub(crate) surfaces: Surfaces,
 }
 
+/// An action's exposure on each surface.
 #[derive(Serialize)]
 pub(crate) struct Surfaces {
     /// The generated route.
-    pub(crate) http: Opening,
-    /// The routes that the app mounted itself.
+    pub(crate) http: SurfaceExposure,
+    /// The URLs of the action's custom routes.
     pub(crate) mounts: Vec<String>,
-    console: Opening,
-    system: Opening,
-    pub(crate) agent: Opening,
-    pub(crate) mcp: Opening,
+    /// The `run` command, which can call every action. This is not the development console.
+    console: SurfaceExposure,
+    /// The app's own code, which can call every action.
+    system: SurfaceExposure,
+    pub(crate) agent: SurfaceExposure,
+    pub(crate) mcp: SurfaceExposure,
 }
 
+/// An action's exposure on one surface.
 #[derive(Serialize)]
-pub(crate) struct Opening {
+pub(crate) struct SurfaceExposure {
+    /// Whether the action is exposed on the surface.
     open: bool,
-    /// URLs, toolsets or a command.
+    /// Where the action can be reached: URLs, toolset names or a command, depending on the surface.
     pub(crate) at: Vec<String>,
+    /// The reason why the action is not exposed, if it is not.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) reason: Option<String>,
 }
 
-impl Opening {
+impl SurfaceExposure {
     fn new(at: Result<Vec<String>, NotExposed>) -> Self {
         let reason = at.as_ref().err().map(ToString::to_string);
         Self { open: at.is_ok(), at: at.unwrap_or_default(), reason }
     }
 }
 
-pub(crate) fn listing<A: App>(checked: &CheckedApp<A>) -> Vec<Listed> {
-    checked.runtime.catalog.entries().map(|entry| listed(checked, entry)).collect()
+/// Lists every action of the app.
+pub(crate) fn listing<A: App>(app: &CheckedApp<A>) -> Vec<ListedAction> {
+    app.runtime.catalog.entries().map(|entry| list_action(app, entry)).collect()
 }
 
-fn listed<A: App>(checked: &CheckedApp<A>, entry: &CatalogEntry<A>) -> Listed {
-    let (exposure, switches, name) =
-        (&entry.exposure, checked.runtime.catalog.switches, &entry.name);
+fn list_action<A: App>(app: &CheckedApp<A>, entry: &CatalogEntry<A>) -> ListedAction {
+    let exposure = &entry.exposure;
+    let switches = app.runtime.catalog.switches;
+    let name = &entry.name;
 
     let mut addresses = Addresses::default();
-    for extension in checked.extensions.iter() {
-        extension.describe_addresses(checked, entry, &mut addresses);
+    for extension in app.extensions.iter() {
+        extension.describe_addresses(app, entry, &mut addresses);
     }
     let Addresses { origin, generated_route, mcp_paths } = addresses;
 
-    Listed {
+    ListedAction {
         name: name.to_string(),
         effect: entry.effect.as_str(),
         tenant_scoped: entry.tenant_scoped,
         description: entry.input.description.clone(),
         touches: entry.touches.to_vec(),
         surfaces: Surfaces {
-            http: Opening::new(
+            http: SurfaceExposure::new(
                 exposure.route(switches).map(|()| vec![format!("{origin}{generated_route}")]),
             ),
             mounts: entry.mounts.iter().map(|path| format!("{origin}{path}")).collect(),
-            console: Opening::new(Ok(vec![format!("{} run {name}", program())])),
-            system: Opening::new(Ok(Vec::new())),
-            agent: Opening::new(
+            console: SurfaceExposure::new(Ok(vec![format!("{} run {name}", program())])),
+            system: SurfaceExposure::new(Ok(Vec::new())),
+            agent: SurfaceExposure::new(
                 exposure.toolsets(switches).map(|names| names.iter().cloned().collect()),
             ),
-            mcp: Opening::new(
+            mcp: SurfaceExposure::new(
                 exposure
                     .mcp(switches)
                     .map(|()| mcp_paths.iter().map(|path| format!("{origin}{path}")).collect()),

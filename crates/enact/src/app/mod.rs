@@ -1,4 +1,5 @@
-//! The top layer. It puts the features and surfaces together, and has the tools for running an app.
+//! Enact's top layer. It assembles the features and surfaces, and contains the tools for running an
+//! app: the server, the commands, the development console and the test helpers.
 
 mod check;
 #[cfg(feature = "cli")]

@@ -1,4 +1,5 @@
-//! The committed record of what each action exposes, so that a wider exposure shows in review.
+//! The exposure snapshot, which is a file that records what each action exposes. An app commits the
+//! file, so that a change that exposes an action more widely shows up in code review.
 
 use std::collections::BTreeSet;
 use std::{fs, io};
@@ -11,36 +12,40 @@ use crate::core::catalog::CatalogEntry;
 use crate::core::checked_app::CheckedApp;
 use crate::schema::json;
 
+/// The version of the file's format.
 const VERSION: u64 = 1;
 
-/// The sections of the file, each with the words that go before an item's name in a message. Every
+/// The sections of the file, each with the text that goes before an item's name in a message. Every
 /// section is always written, so that the file is the same whichever Cargo features are on.
 const SECTIONS: [(&str, &str); 2] = [("actions", ""), ("agents", "the agent ")];
 
-pub(crate) fn write<A: App>(checked: &CheckedApp<A>) -> io::Result<()> {
-    fs::write(&FilePaths::of(checked).snapshot, format!("{:#}\n", current(checked)))
+/// Writes the app's current snapshot to its file.
+pub(crate) fn write<A: App>(app: &CheckedApp<A>) -> io::Result<()> {
+    fs::write(&FilePaths::of(app).snapshot, format!("{:#}\n", current(app)))
 }
 
-/// The snapshot of the app as it is now.
-fn current<A: App>(checked: &CheckedApp<A>) -> Value {
+/// Builds the snapshot of the app as it is declared now.
+fn current<A: App>(app: &CheckedApp<A>) -> Value {
     let mut snapshot = Map::from_iter([("version".to_owned(), json!(VERSION))]);
     snapshot.extend(SECTIONS.map(|(section, _)| (section.to_owned(), json!({}))));
-    snapshot.insert("actions".to_owned(), actions(checked).into());
+    snapshot.insert("actions".to_owned(), actions(app).into());
 
-    for extension in checked.extensions.iter() {
+    for extension in app.extensions.iter() {
         extension.record_exposure(&mut snapshot);
     }
     snapshot.into()
 }
 
-/// One sentence for each thing that was added, removed or changed since the snapshot.
-pub(crate) fn differences<A: App>(checked: &CheckedApp<A>) -> Vec<String> {
-    let path = FilePaths::of(checked).snapshot.display();
-    let stored = match read(checked) {
+/// Returns one message for each item that was added, removed or changed since the file was written,
+/// or a single message if the file cannot be read.
+pub(crate) fn differences<A: App>(app: &CheckedApp<A>) -> Vec<String> {
+    let path = FilePaths::of(app).snapshot.display();
+    let stored = match read(app) {
         Ok(stored) => stored,
         Err(cause) => return vec![format!("The snapshot {path} {cause}. Run `check --update`.")],
     };
-    let current = current(checked);
+
+    let current = current(app);
     let changes =
         SECTIONS.map(|(section, kind)| changes(kind, &stored[section], &current[section]));
     changes
@@ -52,6 +57,8 @@ pub(crate) fn differences<A: App>(checked: &CheckedApp<A>) -> Vec<String> {
         .collect()
 }
 
+/// Describes the differences within one section. `kind` is the text that goes before an item's
+/// name.
 fn changes(kind: &str, stored: &Value, current: &Value) -> Vec<String> {
     let removed = stored
         .as_object()
@@ -60,11 +67,13 @@ fn changes(kind: &str, stored: &Value, current: &Value) -> Vec<String> {
         .filter(|name| current.get(name).is_none());
     let mut changes: Vec<String> =
         removed.map(|name| format!("{kind}`{name}` was removed")).collect();
+
     for (name, now) in current.as_object().into_iter().flatten() {
         let Some(before) = stored.get(name) else {
             changes.push(format!("{kind}`{name}` was added, as {now}"));
             continue;
         };
+
         let keys = [now, before].into_iter().filter_map(Value::as_object).flat_map(Map::keys);
         let changed =
             keys.collect::<BTreeSet<_>>().into_iter().filter(|key| before[key] != now[key]);
@@ -75,26 +84,33 @@ fn changes(kind: &str, stored: &Value, current: &Value) -> Vec<String> {
     changes
 }
 
-fn read<A: App>(checked: &CheckedApp<A>) -> Result<Value, String> {
-    let bytes = fs::read(&FilePaths::of(checked).snapshot).map_err(|error| match error.kind() {
+/// Reads the stored snapshot. An error is a phrase that follows the file's name in a message, such
+/// as "does not exist".
+fn read<A: App>(app: &CheckedApp<A>) -> Result<Value, String> {
+    let bytes = fs::read(&FilePaths::of(app).snapshot).map_err(|error| match error.kind() {
         io::ErrorKind::NotFound => "does not exist".to_owned(),
         _ => format!("cannot be read ({error})"),
     })?;
+
     let text = json::text(&bytes).map_err(|_| "is not UTF-8")?;
     let stored: Value =
         serde_json::from_str(text).map_err(|error| format!("is not JSON ({error})"))?;
+
     let is_a_snapshot = stored["actions"].is_object() && stored["version"] == VERSION;
     is_a_snapshot.then_some(stored).ok_or_else(|| format!("is not a snapshot of version {VERSION}"))
 }
 
-/// The switches are left out: they can differ between machines, and only ever close.
-fn actions<A: App>(checked: &CheckedApp<A>) -> Map<String, Value> {
-    checked.runtime.catalog.entries().map(|entry| (entry.name.to_string(), action(entry))).collect()
+/// Builds the `actions` section. It ignores the switches that disable a surface for the whole app,
+/// because they can differ between machines and can only reduce what is exposed.
+fn actions<A: App>(app: &CheckedApp<A>) -> Map<String, Value> {
+    app.runtime.catalog.entries().map(|entry| (entry.name.to_string(), action(entry))).collect()
 }
 
+/// Builds the snapshot's entry for one action.
 fn action<A: App>(entry: &CatalogEntry<A>) -> Value {
     let mut mounts = entry.mounts.clone();
     mounts.sort();
+
     let mut exposure = json!({
         "card": entry.hooks.card.is_some(),
         "effect": entry.effect.as_str(),
@@ -105,7 +121,9 @@ fn action<A: App>(entry: &CatalogEntry<A>) -> Value {
         "tenant_scoped": entry.tenant_scoped,
         "toolsets": entry.exposure.toolsets.iter().flatten().collect::<Vec<_>>(),
     });
-    // Left out when there are none, so that a snapshot without this key is still current.
+
+    // The key is left out if the action has no follow-ups, so that a snapshot without this key is
+    // still up to date.
     if !entry.follow_ups.is_empty() {
         exposure["follow_ups"] = json!(*entry.follow_ups);
     }

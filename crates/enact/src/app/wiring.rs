@@ -15,9 +15,9 @@ use crate::db::migrations::Migrations;
 
 /// Installs each module's extension. Their hooks run in this order.
 ///
-/// A module comes after those that it registers routes or jobs with. `forget` also relies on the
-/// order: connections and conversations can queue jobs, jobs can write to the journal, and the feed
-/// must see the journal as it is just before the entries are erased.
+/// A module comes after the modules with which it registers routes or jobs. `forget` also relies on
+/// the order: connections and conversations can queue jobs, jobs can write to the journal, and the
+/// feed must see the journal as it is just before the entries are erased.
 fn install_extensions<A: App>(builder: &mut Builder<A>) {
     #[cfg(feature = "http")]
     crate::web::install(builder);
@@ -45,8 +45,8 @@ fn install_extensions<A: App>(builder: &mut Builder<A>) {
 
 /// The migrations of each feature that has tables.
 ///
-/// They are not a hook of the extension, because an app can call [`Database::migrate`] before it has
-/// a builder.
+/// They are not a hook of the extension, because an app can call [`Database::migrate`] before it
+/// has a builder.
 const FEATURE_MIGRATIONS: &[Migrations] = &[
     crate::features::connections::store::MIGRATIONS,
     crate::features::conversations::store::MIGRATIONS,
@@ -54,7 +54,8 @@ const FEATURE_MIGRATIONS: &[Migrations] = &[
 ];
 
 impl<A: App> Actions<A> {
-    /// Starts to describe the actions of `app`.
+    /// Returns a [`Builder`], to which you add the actions and settings of `app`.
+    #[doc(alias = "new")]
     pub fn builder(app: A, database: Database<A::Db>) -> Builder<A> {
         let mut builder = Builder::new(app, database);
         install_extensions(&mut builder);
@@ -63,22 +64,40 @@ impl<A: App> Actions<A> {
 }
 
 impl<E: Engine> Database<E> {
-    /// The database at `url`: `sqlite://app.db`, `postgres://…` or `mysql://…`.
+    /// Opens the database at `url`, such as `sqlite://app.db`, `postgres://…` or `mysql://…`.
     ///
-    /// A SQLite file is made if it is missing, and runs with a write-ahead log, foreign keys and
-    /// `synchronous = FULL`. A server gets a pool of 10 connections. For PgBouncer in transaction
-    /// mode, add `?statement-cache-capacity=0`, unless it is set up to track prepared statements.
+    /// A SQLite file is created if it is missing, and runs with a write-ahead log, foreign keys and
+    /// `synchronous = FULL`. For a database server, Enact creates a pool of 10 connections. If you
+    /// use PgBouncer in transaction mode, add `?statement-cache-capacity=0` to the URL, unless
+    /// PgBouncer is set up to track prepared statements.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `url` cannot be parsed, if its scheme does not match the engine `E`, or if it names
+    /// an in-memory SQLite database. This function does not connect, so an unreachable database
+    /// causes an error only when it is first used.
     ///
     /// # Panics
     ///
-    /// Outside a Tokio runtime, as a sqlx pool does.
+    /// Panics if it is called outside a Tokio runtime, as creating a sqlx pool does.
+    #[doc(alias = "connect")]
     pub fn open(url: &str) -> Result<Self, SetupError> {
         Self::from_pool(E::open(url.trim()).map_err(unusable)?)
     }
 
-    /// The database behind a pool that the app already has.
+    /// Creates a `Database` from a sqlx pool that your app already has.
     ///
-    /// On SQLite, Enact opens connections of its own with that pool's options and hooks.
+    /// On SQLite, Enact opens additional connections of its own, with the options and hooks of
+    /// `pool`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `pool` is for an in-memory SQLite database. Enact's readers and its writer open the
+    /// database separately, so it must be a file.
+    ///
+    /// # Panics
+    ///
+    /// Can panic if it is called outside a Tokio runtime, because it creates further sqlx pools.
     pub fn from_pool(pool: Pool<E>) -> Result<Self, SetupError> {
         Self::new(pool, FEATURE_MIGRATIONS)
     }

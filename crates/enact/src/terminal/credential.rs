@@ -1,8 +1,8 @@
-//! The flags that say whose a token or an MCP server is, and what it may do.
+//! The flags that choose the user and the grants of a new token or of a stdio MCP server.
 
 use clap::Args;
 
-use super::lookup::{person, tenant};
+use super::lookup::{find_tenant_key, find_user};
 use super::output::{Exit, Printed};
 use crate::core::actions::Actions;
 use crate::core::app::App;
@@ -10,28 +10,31 @@ use crate::core::grants::Grants;
 
 #[derive(Clone, Debug, Args)]
 pub(crate) struct Credential {
-    /// The person to act as
+    /// The user to act as
     #[arg(long = "as", value_name = "USER")]
     user: String,
     /// actions:read, actions:write, actions:destructive, actions:external or *. MCP ignores *
     #[arg(long = "ability", value_name = "ABILITY", required = true, num_args = 1.., value_delimiter = ',')]
     abilities: Vec<String>,
-    /// Bind it to the tenant with this route key
+    /// Restrict access to the tenant with this route key
     #[arg(long, value_name = "KEY")]
     tenant: Option<String>,
 }
 
 impl Credential {
+    /// Looks up the user and the tenant that the flags name, and parses the abilities as grants.
     pub(crate) async fn resolve<A: App>(
         self,
         actions: &Actions<A>,
     ) -> Result<(A::User, Grants), Printed> {
         let mut abilities: Vec<String> =
-            self.abilities.into_iter().filter(|it| !it.trim().is_empty()).collect();
-        let user = person(actions, &self.user).await?;
+            self.abilities.into_iter().filter(|ability| !ability.trim().is_empty()).collect();
+
+        let user = find_user(actions, &self.user).await?;
         if let Some(route_key) = self.tenant {
-            abilities.push(format!("tenant:{}", tenant(actions, &route_key).await?));
+            abilities.push(format!("tenant:{}", find_tenant_key(actions, &route_key).await?));
         }
+
         let grants = Grants::parse(abilities)
             .map_err(|error| Printed::message(Exit::Invalid, &error.to_string()))?;
         Ok((user, grants))

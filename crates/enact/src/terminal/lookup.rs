@@ -6,22 +6,27 @@ use crate::core::app::App;
 use crate::core::caller::NamedTenant;
 use crate::core::tenant::{Tenant, TenantKey};
 
-/// The person whom `--as` names.
-pub(crate) async fn person<A: App>(actions: &Actions<A>, name: &str) -> Result<A::User, Printed> {
+/// Returns the user that `--as` names, or the message to print if there is no such user.
+pub(crate) async fn find_user<A: App>(
+    actions: &Actions<A>,
+    name: &str,
+) -> Result<A::User, Printed> {
     let found = actions.runtime.find_user_named(name).await.map_err(Printed::failure)?;
     found.ok_or_else(|| {
         Printed::message(Exit::DeniedOrNotFound, &format!("There is no person {name:?}."))
     })
 }
 
-/// The primary key of the tenant that `--tenant` names.
-pub(crate) async fn tenant<A: App>(
+/// Returns the primary key of the tenant that `--tenant` names, or the message to print if there is
+/// no such tenant.
+pub(crate) async fn find_tenant_key<A: App>(
     actions: &Actions<A>,
     route_key: &str,
 ) -> Result<TenantKey<A>, Printed> {
     let named = NamedTenant::RouteKey(route_key.trim().to_owned());
-    let finding = actions.runtime.look_up(|db| async move { named.find(actions.app(), &db).await });
-    let found = finding.await.map_err(Printed::failure)?;
+    let lookup = actions.runtime.look_up(|db| async move { named.find(actions.app(), &db).await });
+    let found = lookup.await.map_err(Printed::failure)?;
+
     found.map(|tenant| tenant.key()).ok_or_else(|| {
         Printed::message(Exit::DeniedOrNotFound, &format!("There is no tenant {route_key:?}."))
     })

@@ -1,4 +1,5 @@
-//! All that a command prints passes through here, so that no text can steer the terminal.
+//! The output of commands. Everything that a command prints goes through this module, which escapes
+//! control characters so that stored text cannot control the terminal.
 
 use std::fmt::{Display, Write as _};
 use std::io::{self, Read, Write};
@@ -9,6 +10,7 @@ use comfy_table::presets::UTF8_FULL_CONDENSED;
 
 use crate::base::text::control_characters::is_control_or_bidi;
 
+/// A command's exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Exit {
     Done = 0,
@@ -18,35 +20,44 @@ pub(crate) enum Exit {
     Failed = 4,
 }
 
+/// The result of a command: the text to print on each stream, and the exit code.
+///
+/// Commands return `Result<Printed, Printed>`, so that `?` can end a command early with a message.
 pub(crate) struct Printed {
     pub(crate) exit: Exit,
     pub(crate) stdout: String,
     pub(crate) stderr: String,
 }
 
-/// Standard input and output, for a command that reads one or has too much to hold for the other.
+/// Standard input and output, for a command that reads input, or whose output is too large to
+/// collect in a [`Printed`].
 pub(crate) struct Streams<'a> {
     pub(crate) input: &'a mut (dyn Read + Send),
     pub(crate) output: &'a mut (dyn Write + Send),
 }
 
 impl Printed {
+    /// Returns a successful result that prints nothing.
     pub(crate) fn nothing() -> Self {
         Self { exit: Exit::Done, stdout: String::new(), stderr: String::new() }
     }
 
+    /// Returns a successful result that prints `text` on standard output.
     pub(crate) fn output(text: &str) -> Self {
-        Self { stdout: inert(text) + "\n", ..Self::nothing() }
+        Self { stdout: escape_controls(text) + "\n", ..Self::nothing() }
     }
 
+    /// Returns a result that prints `text` on standard error, and exits with `exit`.
     pub(crate) fn message(exit: Exit, text: &str) -> Self {
         Self { exit, ..Self::nothing() }.and_message(text)
     }
 
+    /// Returns a result that reports an unexpected error on standard error.
     pub(crate) fn failure(cause: impl Display) -> Self {
         Self::message(Exit::Failed, &format!("error: {cause}"))
     }
 
+    /// Returns a successful result that draws a table on standard output.
     pub(crate) fn table<const N: usize>(
         header: [&str; N],
         rows: impl Iterator<Item = [String; N]>,
@@ -54,54 +65,65 @@ impl Printed {
         Self::output(&grid(header.map(str::to_owned), rows).to_string())
     }
 
+    /// Adds a line to standard error.
     pub(crate) fn and_message(mut self, text: &str) -> Self {
-        self.stderr += &(inert(text) + "\n");
+        self.stderr += &(escape_controls(text) + "\n");
         self
     }
 
-    /// Writes the output now. The error is how the command ends if it cannot.
+    /// Writes the text for standard output to `output` immediately. If the write fails, the error
+    /// is the result that the command should end with.
     pub(crate) fn send(&self, output: &mut dyn Write) -> Result<(), Self> {
         let written = output.write_all(self.stdout.as_bytes()).and_then(|()| output.flush());
         written.map_err(|error| match error.kind() {
-            // A reader such as `head` has had enough.
+            // A reader such as `head` has closed the pipe, which is not a failure.
             io::ErrorKind::BrokenPipe => Self { exit: self.exit, ..Self::nothing() },
             _ => Self::failure(format!("the output could not be written: {error}")),
         })
     }
 
+    /// Prints to the process's standard output and standard error, and returns the exit code.
     pub(crate) fn print(self) -> ExitCode {
-        let unsent = self.send(&mut io::stdout()).err();
-        let messages = [Some(&self), unsent.as_ref()].into_iter().flatten();
-        // There is nowhere left to report that standard error is closed.
-        io::stderr().write_all(messages.map(|it| &*it.stderr).collect::<String>().as_bytes()).ok();
-        ExitCode::from(unsent.unwrap_or(self).exit as u8)
+        let write_failure = self.send(&mut io::stdout()).err();
+
+        let results = [Some(&self), write_failure.as_ref()].into_iter().flatten();
+        let messages: String = results.map(|printed| &*printed.stderr).collect();
+        // If standard error is closed, there is nowhere left to report that.
+        io::stderr().write_all(messages.as_bytes()).ok();
+
+        ExitCode::from(write_failure.unwrap_or(self).exit as u8)
     }
 }
 
-/// Cells are made inert before they are measured, so that the lines meet.
+/// Lays out a table. The cells are escaped before their widths are measured, so that the borders
+/// line up.
 pub(crate) fn grid(
     header: impl IntoIterator<Item = String>,
     rows: impl Iterator<Item = impl IntoIterator<Item = String>>,
 ) -> Table {
     let mut table = Table::new();
-    table.load_style(UTF8_FULL_CONDENSED).set_header(header.into_iter().map(|cell| inert(&cell)));
-    table.add_rows(rows.map(|row| row.into_iter().map(|cell| inert(&cell))));
+    table
+        .load_style(UTF8_FULL_CONDENSED)
+        .set_header(header.into_iter().map(|cell| escape_controls(&cell)));
+    table.add_rows(rows.map(|row| row.into_iter().map(|cell| escape_controls(&cell))));
     table
 }
 
-/// Text from a record, for a place where a line break would pass for the command's own.
+/// Escapes the line breaks in stored text, so that the text cannot pass for further lines of the
+/// command's own output.
 pub(crate) fn one_line(text: &str) -> String {
     text.replace('\n', "\\n")
 }
 
-/// `text` with control and direction characters as `\uXXXX`, which inside JSON is the same text.
-fn inert(text: &str) -> String {
-    text.chars().fold(String::with_capacity(text.len()), |mut inert, c| {
+/// Writes each control or bidirectional formatting character, except the line feed, as `\uXXXX`.
+/// Inside a JSON string, that escape stands for the same text.
+fn escape_controls(text: &str) -> String {
+    text.chars().fold(String::with_capacity(text.len()), |mut escaped, c| {
         if is_control_or_bidi(c) && c != '\n' {
-            write!(inert, "\\u{:04x}", u32::from(c)).ok();
+            write!(escaped, "\\u{:04x}", u32::from(c)).ok();
         } else {
-            inert.push(c);
+            escaped.push(c);
         }
-        inert
+        escaped
     })
 }

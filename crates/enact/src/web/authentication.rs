@@ -1,4 +1,5 @@
-//! From a request's credential to a caller, for every door that speaks HTTP.
+//! Authenticates an HTTP request, by turning its bearer token or session into a [`Caller`]. Every
+//! HTTP-based surface uses this.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -27,36 +28,47 @@ use crate::db::Access;
 use crate::db::handle::Db;
 use crate::db::transaction::Transaction;
 
-/// Clients that try again at once would otherwise take the processor from the calls that were let in.
-const BEFORE_SHEDDING: Duration = Duration::from_millis(200);
+/// How long an overloaded server waits before it rejects a request. Without this delay, clients
+/// that retry immediately would take CPU time away from the calls that the server has accepted.
+const LOAD_SHEDDING_DELAY: Duration = Duration::from_millis(200);
 
-/// One request at one door.
+/// The head of an HTTP request, with what is needed to authenticate it and to localize its errors.
 pub(crate) struct IncomingRequest<'a, A: App> {
     pub(crate) runtime: &'a Arc<Runtime<A>>,
     pub(crate) request: Parts,
+    /// The request id, which is sent back in the `X-Request-Id` header.
     pub(crate) id: Uuid,
-    /// The path's parameters, or `None` if one is not UTF-8 and so names nothing.
+    /// The route's path parameters. This is `None` if a parameter is not UTF-8, in which case the
+    /// path cannot name anything that exists.
     pub(crate) parameters: Option<Vec<(String, String)>>,
-    /// The languages to answer in: the request's, and once they are known, the person's first.
+    /// The languages for the response, in order of preference. These come from `Accept-Language` at
+    /// first. After authentication, the user's own language comes before them.
     locales: Vec<Locale>,
-    /// Set by a door that knows the request's bearer token to be of a kind that only it takes.
+    /// A replacement for the usual token look-up. A surface sets this when it recognizes the
+    /// request's bearer token as a kind that only that surface accepts.
     pub(crate) token_verifier: Option<TokenVerifier<A>>,
 }
 
+/// A function that returns the caller for one request's bearer token, or `None` if the token is not
+/// valid.
 pub(crate) type TokenVerifier<A> =
     Box<dyn Fn(Db<<A as App>::Db>) -> BoxFuture<'static, Result<Option<Caller<A>>>> + Send + Sync>;
 
-/// The weakest credential that a route takes.
+/// The weakest credential that a route accepts.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum RequiredAuth {
+    /// The route accepts anonymous callers.
     Nothing,
+    /// The route needs a user, with either a session or a token.
     User,
+    /// The route needs a token, and ignores sessions.
     Token,
 }
 
+/// The result of authenticating a request.
 pub(crate) struct SignedIn<A: App> {
     pub(crate) caller: Caller<A>,
-    /// The transaction of the look-ups, which the call can go on with.
+    /// The read transaction that authentication used, which the call can continue to use.
     pub(crate) begun: Transaction<A::Db>,
 }
 
@@ -65,20 +77,24 @@ impl<'a, A: App> IncomingRequest<'a, A> {
         let parameters = RawPathParams::from_request_parts(&mut request, &()).await.ok();
         let parameters = parameters
             .map(|all| all.iter().map(|(name, value)| (name.into(), value.into())).collect());
-        let locales = accepted(&request);
+
+        let locales = accepted_locales(&request);
         Self { runtime, request, id: Uuid::now_v7(), parameters, locales, token_verifier: None }
     }
 
+    /// Returns the value of a path parameter. If nested routers repeat the name, the last one wins.
     pub(crate) fn parameter(&self, name: &str) -> Option<&str> {
         let mut parameters = self.parameters.iter().flatten();
-        parameters.rfind(|(own, _)| own == name).map(|(_, value)| value.as_str())
+        parameters.rfind(|(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
+    /// Creates an error that has this request's id and language.
     pub(crate) fn error(&self, stop: ErrorCause) -> CallError {
         CallError::new(stop, self.localizer(), self.id)
     }
 
-    /// What an error means for the caller. A failure is reported.
+    /// Converts an internal error to the error that the caller sees. An unexpected failure is also
+    /// logged.
     pub(crate) fn to_call_error(&self, error: Error) -> CallError {
         self.error(self.runtime.classify_error(error, self.id))
     }
@@ -91,7 +107,7 @@ impl<'a, A: App> IncomingRequest<'a, A> {
         self.error(ErrorCause::Rejected(rejection))
     }
 
-    /// Runs a hook of the app's, whose errors and panics are answered as an action's are.
+    /// Runs one of the app's hooks, and treats its errors and panics like those of an action.
     pub(crate) fn hook<T>(
         &self,
         hook: impl Future<Output = Result<T>>,
@@ -99,32 +115,42 @@ impl<'a, A: App> IncomingRequest<'a, A> {
         catch_panics(hook).map_err(|error| self.to_call_error(error))
     }
 
+    /// Finds the request's caller, or fails if the request lacks the credential that `needs` asks
+    /// for.
+    ///
+    /// Also rejects the request if too many calls are already waiting for a database connection.
     pub(crate) async fn authenticate(
         &mut self,
         needs: RequiredAuth,
     ) -> Result<SignedIn<A>, CallError> {
-        // Only here, so that a call which has been let in is never dropped midway.
+        // Load is shed only at this point, so that an accepted call is never dropped halfway
+        // through.
         if self.runtime.database.waiting() >= self.runtime.limits.waiting {
-            tokio::time::sleep(BEFORE_SHEDDING).await;
+            tokio::time::sleep(LOAD_SHEDDING_DELAY).await;
             return Err(self.rejection(Rejection::Overloaded));
         }
+
         let begun = Transaction::lazy(&self.runtime.database, Access::Read);
         let db = begun.db().innermost();
-        let finding =
-            Restrictions::current().reading().scope(db.duplicate().scope(self.caller(&db, needs)));
-        let mut caller = self.hook(self.runtime.with_call_deadline(pin!(finding))).await?;
+        let lookup = Restrictions::current()
+            .reading()
+            .scope(db.duplicate().scope(self.find_caller(&db, needs)));
+        let mut caller = self.hook(self.runtime.with_call_deadline(pin!(lookup))).await?;
+
         caller.host = self.request.headers.get(header::HOST).cloned();
-        caller.accepts = accepted(&self.request);
+        caller.accepts = accepted_locales(&self.request);
         caller.reads_only = self.request.method.is_safe();
         caller.request_id = Some(self.id);
         self.locales = caller.locales();
+
         Ok(SignedIn { caller, begun })
     }
 
-    /// Reads the body of a request that has signed in.
+    /// Reads the body of an authenticated request.
     ///
-    /// A body that has not arrived yet is awaited with no connection held. The credential is then
-    /// checked again, so that a slow body cannot outlast a revocation.
+    /// If the body has not fully arrived, this releases the database connection while it waits. It
+    /// then authenticates the request again, so that a client cannot use a slow body to keep a
+    /// credential working after it has been revoked.
     pub(crate) async fn receive(
         &mut self,
         needs: RequiredAuth,
@@ -132,20 +158,23 @@ impl<'a, A: App> IncomingRequest<'a, A> {
         body: Incoming,
     ) -> Result<(SignedIn<A>, Buffered), CallError> {
         let runtime = self.runtime;
-        // Guests share one part of the memory, since anyone can be any number of them.
+        // All anonymous callers use one share of the memory, because one client could pose as any
+        // number of them.
         let owner = signed_in.caller.actor().unwrap_or_default();
+
         let mut receiving =
             pin!(body.receive_within(runtime.state.require(), &owner, &runtime.limits));
         if let Poll::Ready(received) = futures_util::poll!(&mut receiving) {
-            return Ok((signed_in, received.map_err(|no_room| self.rejection(no_room))?));
+            return Ok((signed_in, received.map_err(|rejection| self.rejection(rejection))?));
         }
 
         drop(signed_in);
-        let buffered = receiving.await.map_err(|no_room| self.rejection(no_room))?;
+        let buffered = receiving.await.map_err(|rejection| self.rejection(rejection))?;
         Ok((self.authenticate(needs).await?, buffered))
     }
 
-    async fn caller(&self, db: &Db<A::Db>, needs: RequiredAuth) -> Result<Caller<A>> {
+    /// Looks the caller up by token or by the app's own credential, and otherwise by session.
+    async fn find_caller(&self, db: &Db<A::Db>, needs: RequiredAuth) -> Result<Caller<A>> {
         let (app, request) = (&self.runtime.app, &self.request);
         let bearer = bearer(request);
         let credential = match bearer.filter(|secret| tokens::is_ours(secret)) {
@@ -153,15 +182,18 @@ impl<'a, A: App> IncomingRequest<'a, A> {
             Some(secret) => Tokens::new(self.runtime, db.duplicate()).authenticate(secret).await?,
             None => app.credential(db, request).await?.map(Credential::into_caller),
         };
+
         let unauthenticated = ErrorCause::Rejected(Rejection::Unauthenticated);
         let caller = match credential {
             Some(caller) => caller,
-            // A bad token must not be answered with the rights of a cookie, or as a guest.
+            // A request with an invalid token must not fall back to its session cookie, or to being
+            // an anonymous caller.
             None if bearer.is_some() || needs == RequiredAuth::Token => {
                 return Err(unauthenticated.into());
             }
             None => app.session(db, request).await?.map_or_else(Caller::guest, Caller::session),
         };
+
         match caller.user.clone() {
             Some(user) => Ok(caller.with_facts(app.facts(db, request, &user).await?)),
             None if needs == RequiredAuth::Nothing => {
@@ -172,7 +204,8 @@ impl<'a, A: App> IncomingRequest<'a, A> {
     }
 }
 
-/// The request's bearer token. One that is not even text counts as a bad one.
+/// Returns the request's bearer token. A token that is not UTF-8 is returned as the empty string,
+/// so that it counts as invalid and not as missing.
 pub(crate) fn bearer(request: &Parts) -> Option<&str> {
     request.headers.get_all(header::AUTHORIZATION).iter().find_map(|value| {
         let (scheme, token) = value.as_bytes().trim_ascii().split_at_checked("bearer".len())?;
@@ -180,7 +213,8 @@ pub(crate) fn bearer(request: &Parts) -> Option<&str> {
     })
 }
 
-fn accepted(request: &Parts) -> Vec<Locale> {
+/// Returns the languages in the request's `Accept-Language` header.
+fn accepted_locales(request: &Parts) -> Vec<Locale> {
     let header = request.headers.get(header::ACCEPT_LANGUAGE).and_then(|value| value.to_str().ok());
     header.map(Locale::accepted).unwrap_or_default()
 }

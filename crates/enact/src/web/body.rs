@@ -1,4 +1,4 @@
-//! A request's body, within the limits, and the input that it holds.
+//! Reads a request's body within the app's size, time and memory limits, and parses it as input.
 
 use std::time::Duration;
 
@@ -20,27 +20,32 @@ use crate::core::pipeline::ParseInput;
 use crate::schema::input::Input;
 use crate::schema::{InputOrigin, json};
 
-/// A body up to this size costs about as much as its connection does. It is read without a look at
-/// who sent it, and is not counted against [`Limits::request_memory`].
+/// The size of the largest body that counts as small, in bytes.
+///
+/// A body of this size costs about as much memory as its connection does. Enact therefore reads it
+/// without first checking the sender's access, and does not count it against
+/// [`Limits::request_memory`].
 const SMALL_BODY: usize = 16 << 10;
 
-/// How often a body that holds shared memory is checked for keeping pace.
+/// How often Enact checks that a body with reserved memory is arriving fast enough.
 const PACE_INTERVAL: Duration = Duration::from_secs(5);
 
-/// About what an object or a list takes once it is parsed, and what each further member takes.
+/// The approximate memory that an object or a list takes once it is parsed.
 const BYTES_FOR_A_CONTAINER: usize = 400;
+/// The approximate memory that each further member of an object or a list takes once it is parsed.
 const BYTES_FOR_A_MEMBER: usize = 120;
 
 /// A body that has not been read yet.
 pub(crate) struct Incoming {
     body: Body,
+    /// The bytes that have been read so far.
     read: Vec<u8>,
-    /// The size past which it is refused, and the cause to name then.
+    /// The largest allowed size in bytes, and the error for a body that is larger.
     limit: (usize, Unreadable),
     is_multipart: bool,
 }
 
-/// A body that has been read, and the memory that is set aside for it.
+/// A body that has been read, and the memory that is reserved for that body.
 pub(crate) struct Buffered {
     pub(crate) bytes: Result<Bytes, Unreadable>,
     pub(crate) memory: Vec<Permit>,
@@ -59,18 +64,25 @@ impl Incoming {
         Self { body, read: Vec::new(), limit, is_multipart }
     }
 
-    /// Whether the request says that its body is small. One that does not say can be of any size.
+    /// Returns whether the request declares a body of at most [`SMALL_BODY`] bytes. A body with no
+    /// declared size is not small, because it could have any size.
     pub(crate) fn is_small(&self) -> bool {
         self.body.is_end_stream() || self.declared_size().is_some_and(|size| size <= SMALL_BODY)
     }
 
-    /// The whole body, for a route whose own limit is small.
+    /// Reads the whole body without reserving memory. Use this only on a route whose own size limit
+    /// is small.
     pub(crate) async fn receive(mut self, limits: &Limits) -> Result<Bytes, Unreadable> {
         self.read_past(usize::MAX, deadline(limits), limits).await?;
         Ok(self.read.into())
     }
 
-    /// The whole body. Beyond its first bytes, it is read only once `owner` has memory for all of it.
+    /// Reads the whole body, and reserves memory for it from the share of `owner`.
+    ///
+    /// The first [`SMALL_BODY`] bytes need no reservation. The rest is read only once there is
+    /// memory for the whole body, and memory for the parsed input is reserved afterwards. Fails
+    /// with [`Rejection::Overloaded`] if either reservation takes longer than
+    /// [`Limits::body_time`]. An error in the body itself is returned in [`Buffered::bytes`].
     pub(crate) async fn receive_within(
         mut self,
         memory: &RequestMemory,
@@ -78,13 +90,15 @@ impl Incoming {
         limits: &Limits,
     ) -> Result<Buffered, Rejection> {
         let size = self.declared_size().unwrap_or(self.limit.0).min(self.limit.0);
-        let (mut permits, mut deadline) = (Vec::new(), deadline(limits));
+        let mut permits = Vec::new();
+        let mut deadline = deadline(limits);
+
         let mut has_ended = self.read_past(SMALL_BODY, deadline, limits).await;
         if has_ended == Ok(false) {
             let waiting_since = Instant::now();
-            let permit = timeout(limits.body_time, memory.for_a_body(owner, size)).await;
+            let permit = timeout(limits.body_time, memory.reserve_for_body(owner, size)).await;
             let permit = permit.ok().flatten().ok_or(Rejection::Overloaded)?;
-            // That wait was not the sender's fault.
+            // The wait for memory does not count against the sender's time.
             deadline += waiting_since.elapsed();
 
             self.read.reserve_exact(size.saturating_sub(self.read.len()));
@@ -94,11 +108,14 @@ impl Incoming {
             self.read.shrink_to_fit();
             permits.push(permit);
         }
+
         if has_ended.is_ok() && !permits.is_empty() {
             let parsed_size = self.parsed_size(limits);
-            let permit = timeout(limits.body_time, memory.for_its_input(owner, parsed_size)).await;
+            let permit =
+                timeout(limits.body_time, memory.reserve_for_input(owner, parsed_size)).await;
             permits.push(permit.ok().flatten().ok_or(Rejection::Overloaded)?);
         }
+
         Ok(Buffered { bytes: has_ended.map(|_| self.read.into()), memory: permits })
     }
 
@@ -106,8 +123,10 @@ impl Incoming {
         self.body.size_hint().upper()?.try_into().ok()
     }
 
-    /// Reads the rest of a body for which `size` bytes have been set aside. While other requests wait
-    /// for that memory, the sender must keep a pace that would fill it within [`Limits::body_time`].
+    /// Reads the rest of a body for which `size` bytes of memory are reserved.
+    ///
+    /// While other requests are waiting for that memory, the sender must send at a rate that would
+    /// deliver `size` bytes within [`Limits::body_time`].
     async fn read_at_pace(
         &mut self,
         size: usize,
@@ -116,51 +135,60 @@ impl Incoming {
         limits: &Limits,
     ) -> Result<(), Unreadable> {
         let intervals = limits.body_time.div_duration_f64(PACE_INTERVAL);
-        let due_in_each = (size as f64 / intervals) as usize;
+        let min_bytes_per_interval = (size as f64 / intervals) as usize;
+
         loop {
             let before = self.read.len();
             let reading = self.read_past(usize::MAX, deadline, limits);
             if let Ok(ended) = timeout(PACE_INTERVAL, reading).await {
                 return ended.map(drop);
             }
-            if self.read.len() - before < due_in_each && is_blocking_others() {
+
+            if self.read.len() - before < min_bytes_per_interval && is_blocking_others() {
                 return Err(too_slow(limits));
             }
         }
     }
 
-    /// Reads until it has more than `enough` bytes, and says whether the body ended before that. One
-    /// that is too large is refused as soon as that is known.
+    /// Reads until the buffer has more than `enough` bytes, and returns whether the body ended
+    /// first.
+    ///
+    /// Fails as soon as the body is known to be too large.
     async fn read_past(
         &mut self,
         enough: usize,
         deadline: Instant,
         limits: &Limits,
     ) -> Result<bool, Unreadable> {
-        let (most, too_large) = self.limit.clone();
+        let (max_bytes, too_large) = self.limit.clone();
+
         while self.read.len() <= enough {
-            if self.body.size_hint().lower() > (most - self.read.len()) as u64 {
+            if self.body.size_hint().lower() > (max_bytes - self.read.len()) as u64 {
                 return Err(too_large);
             }
+
             let data = match timeout_at(deadline, self.body.frame()).await {
                 Ok(None) => return Ok(true),
                 Ok(Some(Ok(frame))) => frame.into_data().unwrap_or_default(),
                 Ok(Some(Err(error))) => {
-                    // A layer of the app's can have a limit of its own.
+                    // One of the app's tower layers can have its own size limit.
                     let is_too_large = error.into_inner().is::<LengthLimitError>();
                     return Err(if is_too_large { too_large } else { Unreadable::Interrupted });
                 }
                 Err(_) => return Err(too_slow(limits)),
             };
-            if data.len() > most - self.read.len() {
+
+            if data.len() > max_bytes - self.read.len() {
                 return Err(too_large);
             }
             self.read.extend_from_slice(&data);
         }
+
         Ok(false)
     }
 
-    /// An estimate from above. A few bytes of JSON or of a form can make a whole object.
+    /// Estimates an upper bound for the memory that the parsed body will take. This can be far more
+    /// than the body's size, because a few bytes of JSON or of a form can create a whole object.
     fn parsed_size(&self, limits: &Limits) -> usize {
         let structure = match self.is_multipart {
             true => limits.form_keys.min(self.read.len() / 3).saturating_mul(BYTES_FOR_A_MEMBER),
@@ -176,7 +204,7 @@ impl Incoming {
     }
 }
 
-/// When a body that begins now must have arrived.
+/// Returns the time by which a body that starts now must have arrived.
 fn deadline(limits: &Limits) -> Instant {
     Instant::now() + limits.body_time.min(LONGEST_TIME)
 }
@@ -185,7 +213,7 @@ fn too_slow(limits: &Limits) -> Unreadable {
     Unreadable::TooSlow { seconds: limits.body_time.as_secs() }
 }
 
-/// The input in a form's body.
+/// Parses a URL-encoded or multipart body as input.
 pub(super) async fn form_input(
     format: &Format,
     charset: Charset,
@@ -203,7 +231,8 @@ pub(super) async fn form_input(
     }
 }
 
-/// The input in any other body, which is parsed only when it is asked for.
+/// Returns a function that parses a body that is not a form. The body must be JSON or empty, and it
+/// is not parsed until that function is called.
 pub(super) fn json_input(
     format: &Format,
     charset: Charset,
@@ -219,7 +248,8 @@ pub(super) fn json_input(
     })
 }
 
-/// The input of a body together with that of the query string, whatever the request's method.
+/// Adds the fields of the query string to the input from the body, whatever the request's method
+/// is.
 pub(crate) fn with_the_query(body: ParseInput, request: &Parts) -> ParseInput {
     let Some(query) = request.uri.query().map(str::to_owned) else { return body };
     Box::new(move |limits| {

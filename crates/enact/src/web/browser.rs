@@ -1,4 +1,5 @@
-//! What a browser gets in place of JSON: redirects, and the app's own page for a failed form.
+//! Responses for a browser that expects a page instead of JSON: redirects, and the app's own page
+//! for a form that failed.
 
 use std::fmt;
 
@@ -10,7 +11,36 @@ use serde_json::{Map, Value};
 use crate::base::error::call_error::CallError;
 use crate::base::text::link::SameHostLink;
 
-/// A browser's form that did not go through, for [`Http::on_form_error`](super::Http::on_form_error).
+/// An HTML form submission that failed, with the error and the values that the user entered.
+///
+/// Enact passes this to the hook that you set with
+/// [`Http::on_form_error`](super::Http::on_form_error), so that your app can show the form again.
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// use axum::body::Body;
+/// use axum::http::Request;
+/// use axum::response::Redirect;
+/// use enact::http::{FailedForm, Http};
+/// use tower::ServiceExt;
+///
+/// let http = Http::new().on_form_error(|form: FailedForm| async move {
+///     Redirect::to(&format!("{}?error={}", form.back(), form.error().code()))
+/// });
+/// # let app = start_with(move |builder| builder.http(http.clone())).await;
+/// # let router: axum::Router = app.actions().http();
+///
+/// // A browser submits a form, but its user has not signed in.
+/// let request = Request::post("/actions/add-note")
+///     .header("accept", "text/html")
+///     .header("content-type", "application/x-www-form-urlencoded")
+///     .body(Body::from("text=Tea"))?;
+///
+/// let response = router.oneshot(request).await?;
+/// assert_eq!(response.headers()["location"], "/?error=unauthenticated");
+/// # Ok(()) }
+/// ```
 pub struct FailedForm {
     pub(super) request: Parts,
     pub(super) error: CallError,
@@ -18,28 +48,35 @@ pub struct FailedForm {
 }
 
 impl FailedForm {
-    /// The request, whose extensions hold the app's session.
+    /// Returns the head of the request. Its extensions contain your app's session.
     pub fn request(&self) -> &Parts {
         &self.request
     }
 
-    /// What went wrong, with a message for each field.
+    /// Returns the error, which has a message for each invalid field.
     pub fn error(&self) -> &CallError {
         &self.error
     }
 
-    /// What the person typed, unchecked and with any password, to fill the form in again.
+    /// Returns the values that the user entered, so that you can fill the form in again.
+    ///
+    /// The values have not been validated, and they include any password. The map is empty if the
+    /// request failed before Enact had read the form.
+    #[doc(alias = "old_input")]
     pub fn values(&self) -> &Map<String, Value> {
         &self.values
     }
 
-    /// The path of the page that the form was on, or `/` if that is not a page of this host.
+    /// Returns the path and query of the page that the form was on, according to the `Referer`
+    /// header. Returns `/` if that header is missing or names another host.
+    #[doc(alias = "referer")]
+    #[doc(alias = "referrer")]
     pub fn back(&self) -> String {
         back(&self.request)
     }
 }
 
-/// It shows neither the cookies nor what was typed.
+/// Leaves out the request's cookies and the form's values, which can be secret.
 impl fmt::Debug for FailedForm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("FailedForm")
@@ -49,16 +86,19 @@ impl fmt::Debug for FailedForm {
     }
 }
 
-/// Whether the request is a browser's own navigation, and not a script's.
+/// Returns whether the request is a browser navigation, as opposed to a request from a script. A
+/// navigation lists `text/html` first in its `Accept` header.
 pub(crate) fn wants_a_page(request: &Parts) -> bool {
     let accept = request.headers.get(header::ACCEPT).and_then(|value| value.to_str().ok());
     accept.is_some_and(|accept| accept.trim_start().to_ascii_lowercase().starts_with("text/html"))
 }
 
+/// Returns a 303 redirect to `location`.
 pub(crate) fn see_other(location: &str) -> Response {
     (StatusCode::SEE_OTHER, [(header::LOCATION, location)]).into_response()
 }
 
+/// Returns the path and query in the `Referer` header, or `/` if that is not a page on this host.
 pub(crate) fn back(request: &Parts) -> String {
     let on_this_host = || {
         let referer: Uri = request.headers.get(header::REFERER)?.to_str().ok()?.parse().ok()?;
@@ -68,7 +108,7 @@ pub(crate) fn back(request: &Parts) -> String {
     on_this_host().map_or_else(|| "/".to_owned(), |link| link.as_str().to_owned())
 }
 
-/// The host and port that the request was sent to.
+/// Returns the host and port that the request was sent to.
 pub(crate) fn host(request: &Parts) -> Option<&str> {
     let authority = request.uri.authority().map(|authority| authority.as_str());
     authority.or_else(|| request.headers.get(header::HOST)?.to_str().ok())

@@ -1,4 +1,4 @@
-//! What a body's `Content-Type` says about its format and its character set.
+//! Reads a body's format and character set from its `Content-Type` header.
 
 use encoding_rs::{Encoding, UTF_8};
 use http::{HeaderMap, header};
@@ -7,20 +7,26 @@ use percent_encoding::percent_decode;
 use super::header_value::ParameterizedValue;
 use crate::base::error::unreadable::Unreadable;
 
+/// The format of a request's body.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Format {
     Json,
     UrlEncoded,
-    Multipart { boundary: String },
+    Multipart {
+        boundary: String,
+    },
+    /// A body that Enact cannot read, because its media type is missing or unknown, its character
+    /// set is ambiguous or incompatible with ASCII, or it is compressed.
     Other,
 }
 
-/// The text that a body may hold, given its `charset` label.
+/// The characters that Enact accepts in a body, given the body's `charset` label.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Charset {
     Utf8,
-    /// The label names another encoding, such as ISO-8859-1. Many HTTP libraries add one by default,
-    /// whatever the bytes really are. ASCII reads the same either way, and anything else would be a guess.
+    /// The label names an encoding other than UTF-8, such as ISO-8859-1. Many HTTP libraries add
+    /// such a label by default, whatever the bytes really are. ASCII text is the same in both
+    /// encodings, so it is accepted. Decoding any other byte would be a guess.
     AsciiOnly,
 }
 
@@ -53,11 +59,12 @@ impl Format {
 }
 
 impl Charset {
+    /// Returns the character set that the headers name, or UTF-8 if they name none.
     pub(crate) fn of(headers: &HeaderMap) -> Self {
         Self::labelled_in(headers).unwrap_or(Self::Utf8)
     }
 
-    /// Returns `None` if the headers name no character set.
+    /// Returns the character set that the headers name, or `None` if they name none.
     pub(super) fn labelled_in(headers: &HeaderMap) -> Option<Self> {
         let content_type = content_type(headers)?;
         let label = charset_label(&content_type)?;
@@ -68,6 +75,7 @@ impl Charset {
         Some(if is_utf8 { Self::Utf8 } else { Self::AsciiOnly })
     }
 
+    /// Checks that `text` is all ASCII, if the label allows only ASCII.
     pub(crate) fn check_text(self, text: &[u8]) -> Result<(), Unreadable> {
         match self {
             Self::AsciiOnly if !text.is_ascii() => Err(Unreadable::Charset),
@@ -75,7 +83,8 @@ impl Charset {
         }
     }
 
-    /// The label of a URL-encoded form also applies to the bytes that its percent escapes stand for.
+    /// Checks a URL-encoded form as [`Self::check_text`] does, but after decoding its percent
+    /// escapes, because the label also applies to the bytes that the escapes stand for.
     pub(crate) fn check_form(self, form: &[u8]) -> Result<(), Unreadable> {
         match self {
             Self::AsciiOnly if !percent_decode(form).all(|byte| byte.is_ascii()) => {
@@ -86,8 +95,8 @@ impl Charset {
     }
 }
 
-/// Looks a label up as browsers do, and also in the spellings of Java and Python, such as `ISO8859_1`
-/// and `latin-1`.
+/// Finds the encoding for a `charset` label. Accepts the labels that browsers accept, and also the
+/// spellings of Java and Python, such as `ISO8859_1` and `latin-1`.
 pub(super) fn encoding_for_label(label: &str) -> Option<&'static Encoding> {
     let look_up = |label: &str| Encoding::for_label_no_replacement(label.as_bytes());
     look_up(label)
@@ -95,10 +104,11 @@ pub(super) fn encoding_for_label(label: &str) -> Option<&'static Encoding> {
         .or_else(|| look_up(&label.replace(['_', '-'], "")))
 }
 
+/// Parses the `Content-Type` header.
 fn content_type(headers: &HeaderMap) -> Option<ParameterizedValue<'_>> {
     let header = headers.get(header::CONTENT_TYPE)?.to_str().ok()?;
 
-    // `fetch` joins the values of a header that was set twice.
+    // If a script sets the header twice, `fetch` joins the two values with a comma.
     let first = header.split(',').next().unwrap_or(header).trim_ascii();
     let is_repeated = header.split(',').all(|value| value.trim_ascii().eq_ignore_ascii_case(first));
 

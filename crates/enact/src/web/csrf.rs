@@ -1,4 +1,5 @@
-//! The two checks against cross-site request forgery: the request's origin, and a signed token.
+//! The two checks against cross-site request forgery (CSRF): a check of the request's origin, and a
+//! check of a signed token.
 
 use std::convert::Infallible;
 use std::fmt;
@@ -23,25 +24,45 @@ pub(super) const FORM_FIELD: &str = "_token";
 const HEADER: &str = "x-xsrf-token";
 const NONCE_BYTES: usize = 16;
 
+/// Issues CSRF tokens and checks requests, according to the app's HTTP settings.
 pub(super) struct Csrf {
     origins: CsrfLayer,
     signer: Signer,
+    /// Whether a session needs a token. This is false if the app relies on the origin check alone.
     needs_a_token: bool,
+    /// Whether the token's cookie gets the `Secure` attribute.
     secure: bool,
 }
 
-/// Why a request may be forged.
+/// The CSRF check that a request failed.
 pub(super) enum CsrfError {
+    /// The request comes from an origin that the app does not trust.
     CrossSite,
-    /// It has no token that is good for this person.
+    /// The request has no token that is valid for its user.
     Token,
 }
 
-/// A token that ties a session's calls to one person. [`Actions::csrf_token`](crate::Actions::csrf_token)
-/// makes one.
+/// A signed token that protects one user's session against cross-site request forgery.
 ///
-/// As part of a response it sets the `XSRF-TOKEN` cookie, whose value scripts send back as
-/// `X-XSRF-TOKEN`. It displays as that value, for a form's `_token` field.
+/// Create one with [`Actions::csrf_token`](crate::Actions::csrf_token). As part of an axum
+/// response, the token sets the `XSRF-TOKEN` cookie, whose value scripts send back in the
+/// `X-XSRF-TOKEN` header. The token's `Display` output is the same value, which an HTML form sends
+/// in its `_token` field.
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let app = start().await; let (actions, user) = (app.actions(), USER);
+/// use axum::response::IntoResponse;
+///
+/// let token = actions.csrf_token(&user)?;
+/// let field = format!(r#"<input type="hidden" name="_token" value="{token}">"#);
+///
+/// let response = (token, "Signed in.").into_response();
+/// assert!(response.headers()["set-cookie"].to_str()?.starts_with("XSRF-TOKEN="));
+/// # Ok(()) }
+/// ```
+#[doc(alias = "xsrf")]
 #[derive(Clone)]
 pub struct CsrfToken {
     value: String,
@@ -58,7 +79,10 @@ impl Csrf {
         })
     }
 
-    /// A nonce, so that no two pages hold the same secret, and its signature with the person's key.
+    /// Creates a token for the user with this primary key.
+    ///
+    /// The token is a random nonce followed by a signature of the nonce and the user's key. The
+    /// nonce ensures that no two pages contain the same secret.
     pub(super) fn token_for(&self, user_key: &str) -> Result<CsrfToken> {
         let nonce = random::<NONCE_BYTES>()?;
         let signature = self.signer.sign(&[&nonce, user_key.as_bytes()].concat());
@@ -66,12 +90,16 @@ impl Csrf {
         Ok(CsrfToken { value, secure: self.secure })
     }
 
-    /// A token is a credential that no browser sends by itself, so its calls need neither check.
+    /// Checks the request's origin, and then its CSRF token. `form_token` is the form's `_token`
+    /// field.
+    ///
+    /// A request with a safe method needs neither check. Neither does a caller with a bearer token,
+    /// because a browser never sends that credential automatically.
     pub(super) async fn check<A: App>(
         &self,
         request: &Parts,
         caller: &Caller<A>,
-        in_form: Option<&str>,
+        form_token: Option<&str>,
     ) -> Result<(), CsrfError> {
         if request.method.is_safe() || caller.kind == CallerKind::Token {
             return Ok(());
@@ -79,13 +107,16 @@ impl Csrf {
         if !self.is_same_site(request).await {
             return Err(CsrfError::CrossSite);
         }
+
         let Some(user) = caller.user().filter(|_| self.needs_a_token) else { return Ok(()) };
-        let token = request.headers.get(HEADER).and_then(|value| value.to_str().ok()).or(in_form);
+        let token =
+            request.headers.get(HEADER).and_then(|value| value.to_str().ok()).or(form_token);
         let user_key = A::user_key(user).to_string();
-        token.filter(|token| self.is_for(token, &user_key)).map(drop).ok_or(CsrfError::Token)
+        token.filter(|token| self.is_valid_for(token, &user_key)).map(drop).ok_or(CsrfError::Token)
     }
 
-    fn is_for(&self, token: &str, user_key: &str) -> bool {
+    /// Returns whether `token` was issued for the user with this primary key.
+    fn is_valid_for(&self, token: &str, user_key: &str) -> bool {
         let bytes = BASE64_URL_SAFE_NO_PAD.decode(token).unwrap_or_default();
         let signed = bytes.split_at_checked(NONCE_BYTES);
         signed.is_some_and(|(nonce, signature)| {
@@ -93,14 +124,22 @@ impl Csrf {
         })
     }
 
-    /// tower-http offers its check only as a layer, so it is put around a service that says yes.
+    /// Returns whether the request passes the origin check.
+    ///
+    /// tower-http offers this check only as a layer, so the layer is wrapped around a service that
+    /// always succeeds.
     async fn is_same_site(&self, request: &Parts) -> bool {
         let mut head = Request::new(());
         *head.method_mut() = request.method.clone();
         *head.uri_mut() = request.uri.clone();
         *head.headers_mut() = request.headers.clone();
-        let yes = service_fn(|_| std::future::ready(Ok::<_, Infallible>(Response::new(()))));
-        self.origins.layer(yes).oneshot(head).await.is_ok_and(|answer| answer.status().is_success())
+
+        let always_ok = service_fn(|_| std::future::ready(Ok::<_, Infallible>(Response::new(()))));
+        self.origins
+            .layer(always_ok)
+            .oneshot(head)
+            .await
+            .is_ok_and(|response| response.status().is_success())
     }
 }
 

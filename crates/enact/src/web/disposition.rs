@@ -1,4 +1,5 @@
-//! The field name and the file name in the `Content-Disposition` of a multipart form's part.
+//! Reads the field name and the file name from the `Content-Disposition` header of a part of a
+//! multipart form.
 //!
 //! Browsers send names as plain UTF-8. Other clients, such as .NET's, use the encodings of email:
 //! `filename*` (RFC 8187 and RFC 2231) and encoded words (RFC 2047).
@@ -13,6 +14,7 @@ use super::content_type::encoding_for_label;
 use super::header_value::ParameterizedValue;
 use crate::base::error::unreadable::Unreadable;
 
+/// The decoded names of one part of a multipart form.
 pub(super) struct Disposition {
     pub(super) name: String,
     pub(super) file_name: Option<String>,
@@ -28,7 +30,8 @@ impl Disposition {
         let name = decoded_parameter(&header, "name")?.ok_or(Unreadable::Multipart)?;
         let file_name = decoded_parameter(&header, "filename")?;
 
-        // Bytes of another encoding do no harm in a plain name that `filename*` replaces.
+        // Only the names that are used must be UTF-8. A plain `filename` may be in another encoding
+        // if `filename*` replaces it.
         let is_damaged = |text: &String| !is_utf8 && text.contains(char::REPLACEMENT_CHARACTER);
         if is_damaged(&name) || file_name.as_ref().is_some_and(is_damaged) {
             return Err(Unreadable::NotUtf8);
@@ -37,7 +40,8 @@ impl Disposition {
     }
 }
 
-/// The extended form of a parameter is preferred, since the plain one is often an ASCII stand-in for it.
+/// Returns the decoded value of a parameter. The extended form (`name*`) is preferred, because the
+/// plain form is often only an ASCII approximation of it.
 fn decoded_parameter(
     header: &ParameterizedValue<'_>,
     name: &str,
@@ -78,7 +82,8 @@ fn extended_sections<'a>(header: &'a ParameterizedValue<'_>, name: &str) -> Vec<
     (0..).map_while(numbered).collect()
 }
 
-/// Returns `None` if there are no sections, or if they are not text in a known character set.
+/// Joins and decodes the sections of an extended parameter. Returns `None` if there are no
+/// sections, or if they are not text in a known character set.
 fn join_sections(sections: &[Section<'_>]) -> Option<String> {
     let mut encoding = UTF_8;
     let mut bytes = Vec::new();
@@ -104,8 +109,8 @@ fn join_sections(sections: &[Section<'_>]) -> Option<String> {
     decode(encoding, &bytes).filter(|_| !sections.is_empty())
 }
 
-/// Decodes a name that holds encoded words, such as `=?utf-8?B?w6k=?=`. A name that only looks as if it
-/// did is kept as it is.
+/// Decodes a name that contains RFC 2047 encoded words, such as `=?utf-8?B?w6k=?=`. A name that
+/// looks encoded but cannot be decoded is returned unchanged.
 fn decode_words(name: &str) -> String {
     try_decode_words(name).unwrap_or_else(|| name.to_owned())
 }
@@ -134,7 +139,8 @@ fn try_decode_words(name: &str) -> Option<String> {
     Some(decoded + rest)
 }
 
-/// Splits off the encoded word at the start of `text`: its character set, its bytes, and what follows it.
+/// Parses the encoded word at the start of `text`. Returns the word's character set, its bytes, and
+/// the text that follows the word.
 fn split_word(text: &str) -> Option<(&'static Encoding, Vec<u8>, &str)> {
     let (label, rest) = text.strip_prefix("=?")?.split_once('?')?;
     let (method, rest) = rest.split_once('?')?;

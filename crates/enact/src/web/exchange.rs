@@ -1,4 +1,5 @@
-//! What Enact's routes and its extractors both do with a request.
+//! The steps that Enact's routes and its axum extractors both take with a request: authenticate the
+//! caller, read the body, check for CSRF, find the tenant, and turn an error into a response.
 
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
@@ -25,39 +26,47 @@ use crate::core::tenant::{self, Tenant};
 use crate::db::Access;
 use crate::db::transaction::Transaction;
 
-/// One request, and what must be remembered of it to answer a failure.
+/// One HTTP request, together with the state that is needed to build its error response.
 pub(crate) struct HttpExchange<'a, A: App> {
     pub(crate) web: &'a Web<A>,
     pub(crate) incoming: IncomingRequest<'a, A>,
     format: Format,
-    typed: Map<String, Value>,
+    /// The fields of a browser's form, which the app's `on_form_error` hook receives.
+    form_values: Map<String, Value>,
+    /// A new CSRF token to send with the error response, if the request's token was missing or
+    /// invalid.
     fresh_token: Option<CsrfToken>,
 }
 
-/// A request that has signed in, and whose body has not been read.
-pub(crate) struct Unread<A: App> {
+/// An authenticated request whose body has not been read yet.
+pub(crate) struct UnreadRequest<A: App> {
     needs: RequiredAuth,
     signed_in: SignedIn<A>,
     body: Incoming,
-    /// Stands in for the transaction of the sign-in, once that has given its connection back.
-    spare: Option<Transaction<A::Db>>,
+    /// An unused transaction, present only if the body may be large. [`Self::caller_to_authorize`]
+    /// swaps it for the authentication's transaction, which releases that transaction's connection.
+    spare_transaction: Option<Transaction<A::Db>>,
 }
 
+/// An authenticated request whose body has been read, and which has passed the CSRF checks.
 pub(crate) struct Received<A: App> {
     pub(crate) signed_in: SignedIn<A>,
-    /// That of the body alone.
+    /// The input from the body only, without the query string.
     pub(crate) input: ParseInput,
-    /// The body, for an extractor that reads it again.
+    /// The raw body, for an axum extractor that parses the body itself.
     pub(crate) bytes: Result<Bytes, Unreadable>,
-    /// To be kept for as long as the body or its input is.
+    /// The memory that is reserved for this request. Keep these permits for as long as the body or
+    /// its parsed input is in memory.
     pub(crate) memory: Vec<Permit>,
 }
 
-impl<A: App> Unread<A> {
-    /// The caller, if the body may be large. The route then checks them before it is read.
+impl<A: App> UnreadRequest<A> {
+    /// Returns the caller if the body may be large, so that the route can run the access checks
+    /// before it reads the body. Returns `None` if the body is small, or on a second call.
     pub(crate) fn caller_to_authorize(&mut self) -> Option<Caller<A>> {
-        // That check needs a connection, and a request must never hold two.
-        self.signed_in.begun = self.spare.take()?;
+        // The access checks need a database connection, and a request must never hold two.
+        // Replacing the authentication's transaction releases its connection.
+        self.signed_in.begun = self.spare_transaction.take()?;
         Some(self.signed_in.caller.clone())
     }
 }
@@ -66,10 +75,11 @@ impl<'a, A: App> HttpExchange<'a, A> {
     pub(crate) async fn new(web: &'a Web<A>, request: Parts) -> Self {
         let format = Format::of(&request.headers);
         let incoming = IncomingRequest::new(&web.runtime, request).await;
-        Self { web, incoming, format, typed: Map::new(), fresh_token: None }
+        Self { web, incoming, format, form_values: Map::new(), fresh_token: None }
     }
 
-    /// For a route that has nothing to check before it reads the body.
+    /// Authenticates the request and reads its body, for a route that has nothing to check between
+    /// those two steps.
     pub(crate) async fn authenticate_and_read(
         &mut self,
         needs: RequiredAuth,
@@ -79,33 +89,43 @@ impl<'a, A: App> HttpExchange<'a, A> {
         self.read(unread).await
     }
 
-    /// Signs in. Ahead of a large body, it also checks against forgery as far as the headers allow.
+    /// Authenticates the request without reading its body.
+    ///
+    /// If the body may be large, this also runs as much of the CSRF checks as the headers allow, so
+    /// that a forged request is rejected before its body is read.
     pub(crate) async fn authenticate(
         &mut self,
         needs: RequiredAuth,
         body: Body,
-    ) -> Result<Unread<A>, CallError> {
+    ) -> Result<UnreadRequest<A>, CallError> {
         let runtime = &self.web.runtime;
         let signed_in = self.incoming.authenticate(needs).await?;
+
         let body = Incoming::new(body, &self.format, &runtime.limits);
         if body.is_small() {
-            return Ok(Unread { needs, signed_in, body, spare: None });
+            return Ok(UnreadRequest { needs, signed_in, body, spare_transaction: None });
         }
 
         let checked = self.web.csrf.check(&self.incoming.request, &signed_in.caller, None).await;
         match checked {
+            // A form can carry its token in the body, so `read` checks it again later.
             Err(CsrfError::Token) if self.format.is_a_form() => {}
-            Err(_) => self.refuse_forgery(&signed_in.caller, None, None).await?,
+            Err(_) => self.check_csrf(&signed_in.caller, None, None).await?,
             Ok(()) => {}
         }
-        let spare = Some(Transaction::lazy(&runtime.database, Access::Read));
-        Ok(Unread { needs, signed_in, body, spare })
+
+        let spare_transaction = Some(Transaction::lazy(&runtime.database, Access::Read));
+        Ok(UnreadRequest { needs, signed_in, body, spare_transaction })
     }
 
-    /// For a route that runs no one action: reads a large body only for a member of the tenant.
+    /// Runs the membership check if the body may be large, so that Enact reads a large body only
+    /// for a member of the tenant.
+    ///
+    /// This is for a route that does not run one particular action, and so has no action to
+    /// authorize. `wants_a_tenant` is passed to [`Self::enter_tenant`].
     pub(crate) async fn require_membership(
         &self,
-        unread: &mut Unread<A>,
+        unread: &mut UnreadRequest<A>,
         wants_a_tenant: bool,
     ) -> Result<(), CallError> {
         let Some(caller) = unread.caller_to_authorize() else { return Ok(()) };
@@ -115,50 +135,64 @@ impl<'a, A: App> HttpExchange<'a, A> {
             .map(drop)
     }
 
-    /// Reads the body, and then checks the request against forgery.
-    pub(crate) async fn read(&mut self, unread: Unread<A>) -> Result<Received<A>, CallError> {
-        let Unread { needs, signed_in, body, .. } = unread;
+    /// Reads the body, and then runs the CSRF checks.
+    pub(crate) async fn read(
+        &mut self,
+        unread: UnreadRequest<A>,
+    ) -> Result<Received<A>, CallError> {
+        let UnreadRequest { needs, signed_in, body, .. } = unread;
         let (signed_in, Buffered { bytes, memory }) =
             self.incoming.receive(needs, signed_in, body).await?;
+
         let charset = Charset::of(&self.incoming.request.headers);
         if !self.format.is_a_form() {
-            self.refuse_forgery(&signed_in.caller, None, None).await?;
+            self.check_csrf(&signed_in.caller, None, None).await?;
             let input = body::json_input(&self.format, charset, bytes.clone());
             return Ok(Received { signed_in, input, bytes, memory });
         }
 
-        // A form is parsed now, since its CSRF token is one of its fields.
+        // Unlike JSON, a form is parsed immediately, because its CSRF token is one of its fields.
         let mut input = match bytes.clone() {
             Ok(bytes) => {
                 body::form_input(&self.format, charset, bytes, &self.web.runtime.limits).await
             }
             Err(unreadable) => Err(unreadable),
         };
-        let token = input.as_mut().ok().and_then(|it| it.fields.shift_remove(csrf::FORM_FIELD));
-        if let (Ok(input), true) = (&input, self.is_a_browsers_form()) {
-            self.typed = input.fields.clone();
+
+        let token = input.as_mut().ok().and_then(|form| form.fields.shift_remove(csrf::FORM_FIELD));
+        if let (Ok(input), true) = (&input, self.is_browser_form()) {
+            self.form_values = input.fields.clone();
         }
-        let (token, unreadable) = (token.as_ref().and_then(Value::as_str), input.as_ref().err());
-        self.refuse_forgery(&signed_in.caller, token, unreadable.cloned()).await?;
+
+        let token = token.as_ref().and_then(Value::as_str);
+        let unreadable = input.as_ref().err();
+        self.check_csrf(&signed_in.caller, token, unreadable.cloned()).await?;
+
         Ok(Received { signed_in, input: Box::new(move |_| input), bytes, memory })
     }
 
-    pub(crate) async fn refuse_forgery(
+    /// Runs the CSRF checks, and returns the error for the caller if one of them fails.
+    ///
+    /// `form_token` is the form's `_token` field. `unreadable_form` is the reason why the form
+    /// could not be read, if it could not.
+    pub(crate) async fn check_csrf(
         &mut self,
         caller: &Caller<A>,
-        in_form: Option<&str>,
+        form_token: Option<&str>,
         unreadable_form: Option<Unreadable>,
     ) -> Result<(), CallError> {
-        let Err(suspicion) = self.web.csrf.check(&self.incoming.request, caller, in_form).await
+        let Err(csrf_error) = self.web.csrf.check(&self.incoming.request, caller, form_token).await
         else {
             return Ok(());
         };
-        match (suspicion, unreadable_form, caller.user()) {
-            // The token may well be in the form, so the form's fault is the one to name.
+
+        match (csrf_error, unreadable_form, caller.user()) {
+            // The token may be in the form that could not be read, so report the form's error.
             (CsrfError::Token, Some(unreadable), _) => {
                 return Err(self.incoming.error(ErrorCause::Unreadable(unreadable)));
             }
-            // A lost cookie, or one from a retired key, mends itself.
+            // The cookie may have been lost, or signed with a retired key. Sending a new token with
+            // the error lets the client's next request succeed.
             (CsrfError::Token, None, Some(user)) => {
                 self.fresh_token = self.web.csrf_token(user).ok();
             }
@@ -167,16 +201,19 @@ impl<'a, A: App> HttpExchange<'a, A> {
         Err(self.incoming.rejection(Rejection::Csrf))
     }
 
-    /// Puts the caller in the tenant that the path names, or if one is `wanted`, that the app reads.
+    /// Returns the caller with the tenant that the request names, if it names one.
+    ///
+    /// The tenant's path parameter is used if the route has one. Otherwise, if `wants_a_tenant` is
+    /// set, the app's [`Tenant::route_key_of`] reads the tenant from the request.
     pub(crate) async fn enter_tenant(
         &self,
         caller: Caller<A>,
-        wanted: bool,
+        wants_a_tenant: bool,
     ) -> Result<Caller<A>, CallError> {
         let route_key = match tenant::parameter::<A>()
             .and_then(|name| self.incoming.parameter(name))
         {
-            None if wanted => {
+            None if wants_a_tenant => {
                 self.incoming
                     .hook(async {
                         Ok(A::Tenant::route_key_of(&self.web.runtime.app, &self.incoming.request))
@@ -185,12 +222,14 @@ impl<'a, A: App> HttpExchange<'a, A> {
             }
             in_path => in_path.map(str::to_owned),
         };
+
         Ok(match route_key {
             Some(route_key) => caller.in_tenant_named(route_key),
             None => caller,
         })
     }
 
+    /// Turns a handler's result into the final response, with the standard headers.
     pub(crate) async fn respond(self, outcome: Result<Response, Error>) -> Response {
         match outcome.map_err(|error| self.incoming.to_call_error(error)) {
             Ok(response) => response::add_standard_headers(response, self.incoming.id),
@@ -198,27 +237,40 @@ impl<'a, A: App> HttpExchange<'a, A> {
         }
     }
 
+    /// Builds the response for an error.
+    ///
+    /// An anonymous browser is redirected to the sign-in page, and a browser's failed form goes to
+    /// the `on_form_error` hook, if the app has set those. Any other request gets the JSON error
+    /// body.
     pub(crate) async fn failure(self, error: CallError) -> Response {
-        let (settings, id) = (&self.web.settings, self.incoming.id);
-        let is_a_guest = matches!(error.stop(), ErrorCause::Rejected(Rejection::Unauthenticated));
+        let settings = &self.web.settings;
+        let id = self.incoming.id;
+        let is_unauthenticated =
+            matches!(error.stop(), ErrorCause::Rejected(Rejection::Unauthenticated));
+
         let response = match (&settings.sign_in_page, &settings.form_hook) {
-            (Some(page), _) if is_a_guest && browser::wants_a_page(&self.incoming.request) => {
+            (Some(page), _)
+                if is_unauthenticated && browser::wants_a_page(&self.incoming.request) =>
+            {
                 browser::see_other(page)
             }
-            (_, Some(hook)) if self.is_a_browsers_form() => {
+            (_, Some(hook)) if self.is_browser_form() => {
                 let form = FailedForm {
                     request: self.incoming.request.clone(),
                     error,
-                    values: self.typed,
+                    values: self.form_values,
                 };
                 self.incoming.hook(async { Ok(hook(form).await) }).await.into_response()
             }
             _ => error.into_response(),
         };
+
         response::add_standard_headers((self.fresh_token, response).into_response(), id)
     }
 
-    pub(crate) fn is_a_browsers_form(&self) -> bool {
+    /// Returns whether a browser submitted this request as an HTML form, and so expects a page or a
+    /// redirect in response.
+    pub(crate) fn is_browser_form(&self) -> bool {
         let request = &self.incoming.request;
         self.format.is_a_form()
             && !request.method.is_safe()

@@ -1,19 +1,22 @@
-//! Header values of the form `value; name=parameter`, such as `Content-Type`.
+//! Parses header values of the form `value; name=parameter`, such as `Content-Type`.
 //!
-//! The `mime` crate refuses white space and empty parameters that HTTP allows and clients send, and it
-//! cannot read `Content-Disposition`.
+//! The `mime` crate is not used because it rejects white space and empty parameters that HTTP
+//! allows and that clients send. It also cannot parse `Content-Disposition`.
 
-/// A long file name is split over a few dozen parameters at most.
+/// The most parameters that a header may have. Even a long file name is split over only a few
+/// dozen.
 const MAX_PARAMETERS: usize = 64;
 
+/// A header's main value and its parameters.
 pub(super) struct ParameterizedValue<'a> {
-    /// What comes before the first semicolon.
+    /// The text before the first semicolon.
     pub(super) value: &'a str,
     parameters: Vec<(&'a str, String)>,
 }
 
 impl<'a> ParameterizedValue<'a> {
-    /// Returns `None` if a quoted string has no end, or if there are too many parameters.
+    /// Parses a header. Returns `None` if a quoted string is not closed, or if there are too many
+    /// parameters.
     pub(super) fn parse(header: &'a str) -> Option<Self> {
         let (value, mut rest) = header.split_once(';').unwrap_or((header, ""));
         let mut parameters = Vec::new();
@@ -36,17 +39,18 @@ impl<'a> ParameterizedValue<'a> {
         Some(Self { value: value.trim_ascii(), parameters })
     }
 
-    /// The first parameter with this name, in any case.
+    /// Returns the first parameter with this name, ignoring ASCII case.
     pub(super) fn get(&self, name: &str) -> Option<&str> {
-        let found = self.parameters.iter().find(|(own, _)| own.eq_ignore_ascii_case(name));
+        let found = self.parameters.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
         found.map(|(_, parameter)| parameter.as_str())
     }
 
-    /// Whether a parameter is repeated with another value, so that readers could disagree about it.
+    /// Returns whether a parameter is repeated with a different value, in which case two parsers
+    /// could disagree about its value.
     pub(super) fn is_ambiguous(&self, name: &str) -> bool {
         let first = self.get(name).unwrap_or_default();
-        self.parameters.iter().any(|(own, parameter)| {
-            own.eq_ignore_ascii_case(name) && !parameter.eq_ignore_ascii_case(first)
+        self.parameters.iter().any(|(key, parameter)| {
+            key.eq_ignore_ascii_case(name) && !parameter.eq_ignore_ascii_case(first)
         })
     }
 }
@@ -62,11 +66,13 @@ fn split_parameter(text: &str) -> Option<(String, &str)> {
     let mut characters = quoted.char_indices().peekable();
     while let Some((position, character)) = characters.next() {
         match character {
-            // Some clients do not escape a quote, so only one at the end of the parameter closes it.
+            // Some clients do not escape quotes, so a quote closes the string only if it is at the
+            // end of the parameter.
             '"' if is_at_a_boundary(&quoted[position + 1..]) => {
                 return Some((parameter, &quoted[position + 1..]));
             }
-            // Browsers do not escape the backslashes of a Windows path, so any other one is kept.
+            // Browsers do not escape the backslashes in a Windows path, so a backslash is an escape
+            // only before a quote or another backslash.
             '\\' => {
                 let escaped = characters.next_if(|(_, next)| matches!(next, '"' | '\\'));
                 parameter.push(escaped.map_or('\\', |(_, next)| next));
@@ -77,6 +83,7 @@ fn split_parameter(text: &str) -> Option<(String, &str)> {
     None
 }
 
+/// Returns whether `rest`, after any white space, is empty or starts with a semicolon.
 fn is_at_a_boundary(rest: &str) -> bool {
     matches!(rest.trim_ascii_start().chars().next(), None | Some(';'))
 }

@@ -1,5 +1,5 @@
-//! What every door that speaks HTTP does with a request: the sign-in, the body, the check against
-//! forgery, the budget and the answer.
+//! Request handling that every HTTP-based surface shares: authentication, reading the body, the
+//! CSRF checks, the memory limit for bodies, and building the response.
 
 pub(crate) mod authentication;
 pub(crate) mod body;
@@ -42,6 +42,7 @@ use crate::core::extension::{Addresses, Extension, RuntimeAdditions};
 use crate::core::finding::Finding;
 use crate::core::runtime::{PublicHost, Runtime};
 
+/// Adds the web extension to a new builder, with the default HTTP settings and no routes.
 pub(crate) fn install<A: App>(builder: &mut Builder<A>) {
     builder.extensions.install(WebExtension::<A> { settings: Http::new(), routes: Vec::new() });
 }
@@ -52,7 +53,7 @@ struct WebExtension<A: App> {
     routes: Vec<RouteSource<A>>,
 }
 
-/// What every handler of an HTTP request needs.
+/// The shared state that every handler of an HTTP request needs.
 pub(crate) struct Web<A: App> {
     pub(crate) runtime: Arc<Runtime<A>>,
     pub(crate) settings: Http,
@@ -94,6 +95,7 @@ impl<A: App> Extension<A> for WebExtension<A> {
     ) -> Result<(), SetupError> {
         additions.state.insert(RequestMemory::new(&app.runtime.limits));
         additions.state.insert(PathPatterns::of(&self.paths(app)));
+
         if let Some(host) = self.settings.public_uri().as_ref().and_then(Uri::authority) {
             additions.state.insert(PublicHost(host.to_string()));
         }
@@ -117,13 +119,16 @@ impl<A: App> Extension<A> for WebExtension<A> {
 }
 
 impl<A: App> WebExtension<A> {
+    /// Lists the paths of every feature and surface that has added routes.
     fn paths(&self, app: &CheckedApp<A>) -> Vec<ServedPath> {
         self.routes.iter().flat_map(|source| (source.paths)(app)).collect()
     }
 }
 
 impl<A: App> Builder<A> {
-    /// The settings of the HTTP door.
+    /// Sets the app's HTTP settings, such as its public URL and its route prefixes.
+    ///
+    /// This replaces any settings from an earlier call. [`Http`] has an example.
     pub fn http(mut self, http: Http) -> Self {
         self.extensions.get_mut::<WebExtension<A>>().settings = http;
         self
@@ -136,32 +141,49 @@ impl<A: App> Builder<A> {
 }
 
 impl<A: App> CheckedApp<A> {
+    /// Returns the settings that the app passed to [`Builder::http`], or the defaults.
     pub(crate) fn http_settings(&self) -> &Http {
         &self.extensions.get::<WebExtension<A>>().settings
     }
 }
 
 impl<A: App> Actions<A> {
-    /// The generated routes, the [mounted](crate::Builder::mount) ones and those of copilots, to merge or
-    /// nest in the app's router, inside its session layer.
+    /// Returns an axum router that serves the app's actions over HTTP.
+    ///
+    /// The router has the generated routes, the custom routes added with
+    /// [`mount`](crate::Builder::mount), and the routes of the change feed and of any copilots.
+    /// Merge or nest it in your app's router, inside your session layer, so that Enact can see the
+    /// session.
     ///
     /// # Panics
     ///
-    /// As axum does, if two mounts claim every method of one path. [`build`](crate::Builder::build)
-    /// reports any other clash.
+    /// Panics, as axum does, if two custom routes both accept every method on the same path.
+    /// [`build`](crate::Builder::build) reports any other clash between routes as an error.
+    #[doc(alias = "router")]
+    #[doc(alias = "routes")]
     pub fn http<S: Clone + Send + Sync + 'static>(&self) -> Router<S> {
         let sources = &self.extensions.get::<WebExtension<A>>().routes;
         let routers = sources.iter().filter_map(|source| source.router);
         let router = routers.fold(Router::new(), |all, router| all.merge(router(self)));
-        answering_other_methods(router, &self.runtime).with_state(())
+
+        with_method_not_allowed_fallback(router, &self.runtime).with_state(())
     }
 
-    /// A new CSRF token for a person. Return it from the handler that signs them in, where it sets
-    /// the `XSRF-TOKEN` cookie, and put its text in a form's `_token` field.
+    /// Creates a CSRF token for a user.
+    ///
+    /// Return the token from the handler that signs the user in, where it sets the `XSRF-TOKEN`
+    /// cookie. For an HTML form, put the token's text in a field named `_token`. [`CsrfToken`] has
+    /// an example.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the operating system cannot provide random bytes.
+    #[doc(alias = "xsrf")]
     pub fn csrf_token(&self, user: &A::User) -> Result<CsrfToken> {
         self.web().csrf_token(user)
     }
 
+    /// Returns the state that HTTP handlers share.
     pub(crate) fn web(&self) -> Arc<Web<A>> {
         self.services.require::<Arc<Web<A>>>().clone()
     }
@@ -173,13 +195,15 @@ impl<A: App> Web<A> {
     }
 }
 
-/// The router, with Enact's own answer to a method that a path does not take.
-fn answering_other_methods<A: App>(router: Router, runtime: &Arc<Runtime<A>>) -> Router {
+/// Makes `router` send Enact's JSON error when a path does not accept the request's method.
+fn with_method_not_allowed_fallback<A: App>(router: Router, runtime: &Arc<Runtime<A>>) -> Router {
     let runtime = runtime.clone();
     router.method_not_allowed_fallback(async move |request: Parts| {
         let incoming = IncomingRequest::new(&runtime, request).await;
+
         let mut response = incoming.rejection(Rejection::Method).into_response();
-        // axum then lists the methods that this path has.
+
+        // Without this header, axum adds its own, which lists the methods that the path accepts.
         response.headers_mut().remove(header::ALLOW);
         response
     })

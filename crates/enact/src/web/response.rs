@@ -1,4 +1,4 @@
-//! Outcomes as HTTP responses.
+//! Builds HTTP responses, and maps each kind of [`CallError`] to a status, headers and a JSON body.
 
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
@@ -13,16 +13,18 @@ use crate::base::error::unreadable::Unreadable;
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
-/// For a stream of events, which a proxy must pass on as it comes.
+/// The headers that tell a proxy to forward an event stream immediately, without buffering it.
 pub(crate) const UNBUFFERED: [(&str, &str); 2] =
     [("cache-control", "no-cache, no-transform"), ("x-accel-buffering", "no")];
 
+/// Returns a response whose body is already serialized JSON.
 pub(crate) fn json(status: StatusCode, body: impl Into<Body>) -> Response {
     let json = HeaderValue::from_static("application/json");
     (status, [(header::CONTENT_TYPE, json)], body.into()).into_response()
 }
 
-/// Adds the headers that every answer has.
+/// Adds the headers that every response has: `X-Request-Id`, `X-Content-Type-Options`, and
+/// `Cache-Control` unless the response already has that header.
 pub(crate) fn add_standard_headers(mut response: Response, request_id: Uuid) -> Response {
     let headers = response.headers_mut();
     if let Ok(id) =
@@ -30,14 +32,16 @@ pub(crate) fn add_standard_headers(mut response: Response, request_id: Uuid) -> 
     {
         headers.insert(REQUEST_ID, id);
     }
+
     headers.entry(header::CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
     headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
     response
 }
 
-/// A response with the error's status and headers, and this body.
+/// Returns a response that has the error's status and headers, and `body` as its JSON body.
 pub(crate) fn error_with(error: &CallError, body: String) -> Response {
     let mut response = json(error.status(), body);
+
     let header = match error.stop() {
         ErrorCause::Rejected(Rejection::Unauthenticated) => {
             (header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
@@ -55,12 +59,14 @@ pub(crate) fn error_with(error: &CallError, body: String) -> Response {
         ),
         _ => return response,
     };
+
     response.headers_mut().insert(header.0, header.1);
     response
 }
 
 impl CallError {
-    /// The status with which Enact's routes answer this error.
+    /// Returns the HTTP status that Enact's routes send for this error.
+    #[doc(alias = "status_code")]
     pub fn status(&self) -> StatusCode {
         match self.stop() {
             ErrorCause::NotFound => StatusCode::NOT_FOUND,
@@ -98,7 +104,7 @@ impl CallError {
                 | IdempotencyError::UsedByAGuest,
             ) => StatusCode::CONFLICT,
             ErrorCause::Refused(refusal) => match refusal.status.map(StatusCode::from_u16) {
-                Some(Ok(own)) => own,
+                Some(Ok(status)) => status,
                 _ if self.retryable().is_some() => StatusCode::SERVICE_UNAVAILABLE,
                 _ if refusal.field.is_some() => StatusCode::UNPROCESSABLE_ENTITY,
                 _ => StatusCode::CONFLICT,
@@ -108,10 +114,11 @@ impl CallError {
     }
 }
 
-/// The same status, headers and JSON body as on Enact's own routes.
+/// Produces the same status, headers and JSON body as Enact's own routes send for the error.
 impl IntoResponse for CallError {
     fn into_response(self) -> Response {
         let mut body = json!({ "message": self.message(), "code": self.code() });
+
         let mut errors = Map::new();
         for violation in self.violations() {
             if let Value::Array(messages) =
@@ -123,6 +130,7 @@ impl IntoResponse for CallError {
         if !errors.is_empty() {
             body["errors"] = errors.into();
         }
+
         if let ErrorCause::Refused(refusal) = self.stop() {
             if refusal.field.is_none() || refusal.details.is_some() {
                 body["details"] = refusal.details.clone().unwrap_or_else(|| json!({}));
@@ -131,6 +139,7 @@ impl IntoResponse for CallError {
                 body["listing"] = listing.into();
             }
         }
+
         add_standard_headers(error_with(&self, body.to_string()), self.request_id())
     }
 }

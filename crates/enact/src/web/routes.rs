@@ -1,7 +1,7 @@
 //! The routes that features and surfaces add, and the check that they can share a router.
 //!
-//! axum panics when two routes clash. Enact compares the paths first, and reports a clash as an error
-//! that names both routes.
+//! axum panics when two routes clash. Enact compares the paths first, and reports a clash as an
+//! error that names both routes.
 
 use axum::Router;
 use http::Method;
@@ -23,22 +23,23 @@ pub(crate) struct RouteSource<A: App> {
 /// The feature or surface that serves a path.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Owner {
-    /// What an error message calls it, such as "the change feed".
+    /// The owner's name in error messages, such as "the change feed".
     name: &'static str,
     placement: Placement,
 }
 
-/// Which router an owner's routes are in. That decides how serious a clash is.
+/// The router that an owner's routes are in, which decides how serious a clash is.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Placement {
     /// The routes are in `Actions::http`, so a clash among them stops start-up.
     SharedRouter,
-    /// The routes have a router of their own. The app may serve it apart from the others, so a clash
-    /// with another owner only fails `check`.
+    /// The routes have a router of their own. The app may serve it apart from the others, so a
+    /// clash with another owner only fails `check`.
     OwnRouter,
     /// Like `OwnRouter`, and each route claims its whole path, whatever the method.
     OwnRouterAndPath,
-    /// The routes exist only in development, and only if the app asks for them. No clash is reported.
+    /// The routes exist only in development, and only if the app asks for them. No clash is
+    /// reported.
     Development,
 }
 
@@ -48,7 +49,8 @@ impl Owner {
     }
 
     fn shares_a_router_with(self, other: Self) -> bool {
-        self == other || [self, other].iter().all(|it| it.placement == Placement::SharedRouter)
+        self == other
+            || [self, other].iter().all(|owner| owner.placement == Placement::SharedRouter)
     }
 }
 
@@ -65,10 +67,11 @@ impl PathPatterns {
 pub(crate) struct ServedPath {
     /// The path within the owner's router.
     pattern: String,
-    /// The same path as the routes of `Actions::http` see it.
+    /// The same path relative to the router of `Actions::http`, so with any prefix under which the
+    /// owner's router is nested.
     path: String,
     owner: Owner,
-    /// Empty if it takes every method.
+    /// The methods that the route accepts. This is empty if the route accepts every method.
     methods: Vec<Method>,
 }
 
@@ -82,32 +85,38 @@ impl ServedPath {
         Self { path: format!("{prefix}{}", self.pattern), ..self }
     }
 
+    /// Returns whether axum would refuse to put both routes in one router.
     fn clashes_with(&self, other: &Self) -> bool {
         if self.path == other.path {
             let share_a_method = self.methods.iter().any(|method| other.methods.contains(method));
-            let claims_the_path =
-                [self, other].iter().any(|it| it.owner.placement == Placement::OwnRouterAndPath);
+            let claims_the_path = [self, other]
+                .iter()
+                .any(|served| served.owner.placement == Placement::OwnRouterAndPath);
             return share_a_method || claims_the_path;
         }
-        // This is the router that axum uses.
+
+        // axum matches paths with `matchit`, so `matchit` decides whether two patterns conflict.
         let mut router = matchit::Router::new();
         router.insert(&self.path, ()).is_ok()
             && matches!(router.insert(&other.path, ()), Err(matchit::InsertError::Conflict { .. }))
     }
 }
 
-/// A finding for each path that cannot be served, with the fix.
+/// Returns a finding, which includes the fix, for each path that is invalid or clashes with
+/// another.
 pub(crate) fn clashes(paths: &[ServedPath]) -> Vec<Finding> {
     let is_checked = |served: &&ServedPath| served.owner.placement != Placement::Development;
     let paths: Vec<_> = paths.iter().filter(is_checked).collect();
 
     let mut findings = Vec::new();
     for (index, served) in paths.iter().enumerate() {
-        let (path, owner) = (&served.path, served.owner.name);
+        let path = &served.path;
+        let owner = served.owner.name;
         if let Err(error) = matchit::Router::new().insert(path, ()) {
             let text = format!("`{path}` cannot be the path of {owner}: {error}.");
             findings.push(Finding::new(Severity::Fatal, text));
         }
+
         for earlier in paths[..index].iter().filter(|earlier| earlier.clashes_with(served)) {
             let (severity, or_else) = match earlier.owner.shares_a_router_with(served.owner) {
                 true => (Severity::Fatal, ""),

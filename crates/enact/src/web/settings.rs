@@ -1,3 +1,5 @@
+//! The app's HTTP settings, and the checks that they are valid and safe for production.
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -11,16 +13,36 @@ use super::browser::FailedForm;
 use crate::core::app::App;
 use crate::core::tenant;
 
+/// The type-erased hook that the app passes to [`Http::on_form_error`].
 type FormHook = Arc<dyn Fn(FailedForm) -> BoxFuture<'static, Response> + Send + Sync>;
 
-/// The settings of the HTTP door, for [`Builder::http`](crate::Builder::http).
+/// The settings for serving actions over HTTP, such as the app's public URL and its route prefixes.
+///
+/// Pass the settings to [`Builder::http`](crate::Builder::http).
 ///
 /// ```
-/// enact::http::Http::new()
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// use axum::body::Body;
+/// use axum::http::Request;
+/// use enact::http::Http;
+/// use tower::ServiceExt;
+///
+/// let http = Http::new()
 ///     .public_url("https://app.example.com")
-///     .tenant_prefix("/companies/{company}")
+///     .account_prefix("/api")
 ///     .sign_in_page("/login");
+/// # let app = start_with(move |builder| builder.http(http.clone())).await;
+/// # let router: axum::Router = app.actions().http();
+///
+/// // A browser that has not signed in is redirected.
+/// let request = Request::post("/api/actions/count-notes").header("accept", "text/html");
+/// let response = router.oneshot(request.body(Body::empty())?).await?;
+/// assert_eq!(response.headers()["location"], "/login");
+/// # Ok(()) }
 /// ```
+#[doc(alias = "HttpConfig")]
+#[doc(alias = "HttpSettings")]
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Http {
@@ -30,68 +52,81 @@ pub struct Http {
     pub(crate) sign_in_page: Option<String>,
     pub(crate) trusted_origins: Vec<String>,
     pub(crate) session_cookie: Option<String>,
+    /// Whether sessions are exempt from the CSRF token, which leaves only the origin check.
     pub(crate) origin_check_alone: bool,
     pub(super) form_hook: Option<FormHook>,
 }
 
 impl Http {
-    /// The default settings.
+    /// Returns the default settings.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Where people reach the app, such as `https://app.example.com`.
+    /// Sets the URL at which users reach the app, such as `https://app.example.com`.
     ///
-    /// MCP then answers on that host, `list` shows whole URLs, and with `https` the CSRF cookie is
-    /// `Secure`.
+    /// MCP then accepts requests for that host, and the `list` command shows full URLs. If the URL
+    /// uses `https`, the CSRF cookie gets the `Secure` attribute.
+    #[doc(alias = "base_url")]
     pub fn public_url(mut self, url: &str) -> Self {
         self.public_url = Some(url.trim().trim_end_matches('/').to_owned());
         self
     }
 
-    /// What comes before `/actions/{name}` for account-level actions. By default, nothing.
+    /// Sets the path that comes before `/actions/{name}` for actions that do not run in a tenant.
+    /// By default there is no prefix.
     pub fn account_prefix(mut self, prefix: &str) -> Self {
         self.account_prefix = prefix.trim_end_matches('/').to_owned();
         self
     }
 
-    /// What comes before `/actions/{name}` for tenant-scoped actions. For a tenant named `team`,
-    /// the default is `/teams/{team}`.
+    /// Sets the path that comes before `/actions/{name}` for actions that run in a tenant, such as
+    /// `/companies/{company}`. For a tenant type named `team`, the default is `/teams/{team}`.
     ///
-    /// Without the tenant's parameter, [`Tenant::route_key_of`](crate::Tenant::route_key_of) is
-    /// asked, and the prefix may be the same as the account's.
+    /// If the prefix does not contain the tenant's parameter, Enact calls
+    /// [`Tenant::route_key_of`](crate::Tenant::route_key_of) to find the request's tenant. Such a
+    /// prefix may be the same as the [account prefix](Self::account_prefix).
     pub fn tenant_prefix(mut self, prefix: &str) -> Self {
         self.tenant_prefix = Some(prefix.trim_end_matches('/').to_owned());
         self
     }
 
-    /// Where a browser is sent that has not signed in. Without one, it gets 401 like any client.
+    /// Sets the path or URL to which Enact redirects a browser whose user has not signed in.
+    /// Without this setting, the browser gets a 401 response like any other client.
+    #[doc(alias = "login")]
     pub fn sign_in_page(mut self, location: &str) -> Self {
         self.sign_in_page = Some(location.to_owned());
         self
     }
 
-    /// The name of the app's session cookie, for the OpenAPI document. The default is `session`.
+    /// Sets the name that the OpenAPI document gives for your app's session cookie. The default is
+    /// `session`.
     pub fn session_cookie(mut self, name: &str) -> Self {
         self.session_cookie = Some(name.to_owned());
         self
     }
 
-    /// Lets pages of another origin, such as `https://admin.example.com`, make calls. A session's
-    /// calls still need their CSRF token.
+    /// Allows pages on another origin, such as `https://admin.example.com`, to pass the CSRF origin
+    /// check and make calls. A call that uses a session still needs its CSRF token.
+    #[doc(alias = "allow_origin")]
     pub fn trust_origin(mut self, origin: &str) -> Self {
         self.trusted_origins.push(origin.trim().trim_end_matches('/').to_ascii_lowercase());
         self
     }
 
-    /// Asks a session for no CSRF token, and relies on `Sec-Fetch-Site` and `Origin` alone.
+    /// Stops requiring a CSRF token from sessions, so that CSRF protection relies only on the
+    /// `Sec-Fetch-Site` and `Origin` headers.
+    #[doc(alias = "disable_csrf_token")]
     pub fn csrf_by_origin_alone(mut self) -> Self {
         self.origin_check_alone = true;
         self
     }
 
-    /// Answers a browser whose form did not go through, as by showing the form again. Without
-    /// this, it gets the same JSON as any client.
+    /// Sets the hook that builds the response when a browser's HTML form submission fails, for
+    /// example by showing the form again.
+    ///
+    /// Without this hook, the browser gets the same JSON error as any other client. [`FailedForm`]
+    /// has an example.
     pub fn on_form_error<F>(
         mut self,
         hook: impl Fn(FailedForm) -> F + Send + Sync + 'static,
@@ -104,20 +139,22 @@ impl Http {
         self
     }
 
-    /// The prefixes for account-level and for tenant-scoped actions.
+    /// Returns the prefix for account-level actions, followed by the prefix for tenant-scoped
+    /// actions.
     pub(crate) fn prefixes<A: App>(&self) -> [String; 2] {
         let default = || tenant::parameter::<A>().map(|name| format!("/{name}s/{{{name}}}"));
         let tenant = self.tenant_prefix.clone().or_else(default);
         [self.account_prefix.clone(), tenant.unwrap_or_else(|| self.account_prefix.clone())]
     }
 
-    /// The [prefixes](Self::prefixes), with only one of them if both are the same.
+    /// Returns the [prefixes](Self::prefixes), or only one of them if both are the same.
     pub(crate) fn distinct_prefixes<A: App>(&self) -> Vec<String> {
         let mut prefixes = Vec::from(self.prefixes::<A>());
         prefixes.dedup();
         prefixes
     }
 
+    /// Returns the public URL, if it is set and is an `http` or `https` URL without a query string.
     pub(crate) fn public_uri(&self) -> Option<Uri> {
         let uri: Uri = self.public_url.as_ref()?.parse().ok()?;
         (matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none()).then_some(uri)
@@ -127,23 +164,31 @@ impl Http {
         self.public_uri().is_some_and(|uri| uri.scheme_str() == Some("https"))
     }
 
+    /// Builds the CSRF origin check, which trusts the public URL and the trusted origins. Fails
+    /// with a message for the app's author if one of those is not an origin.
     pub(super) fn origin_check(&self) -> Result<CsrfLayer, String> {
-        let own = self
+        let own_origin = self
             .public_uri()
             .and_then(|uri| Some(format!("{}://{}", uri.scheme()?, uri.authority()?)));
-        self.trusted_origins.iter().chain(&own).try_fold(CsrfLayer::new(), |check, origin| {
-            let mistake =
-                |_| format!("`{origin}` is not an origin. Write one like `https://example.com`.");
-            check.add_trusted_origin(origin).map_err(mistake)
-        })
+
+        self.trusted_origins.iter().chain(&own_origin).try_fold(
+            CsrfLayer::new(),
+            |check, origin| {
+                let not_an_origin = |_| {
+                    format!("`{origin}` is not an origin. Write one like `https://example.com`.")
+                };
+                check.add_trusted_origin(origin).map_err(not_an_origin)
+            },
+        )
     }
 
+    /// Returns a message for each invalid setting.
     pub(crate) fn config_errors<A: App>(&self) -> Vec<String> {
         let prefixes = self.prefixes::<A>().map(|prefix| prefix + "/actions");
         let mut config_errors: Vec<String> =
-            prefixes.iter().filter_map(|it| path_error(it)).collect();
-
+            prefixes.iter().filter_map(|prefix| path_error(prefix)).collect();
         config_errors.dedup();
+
         config_errors.extend(self.origin_check().err());
         if let (Some(url), None) = (&self.public_url, self.public_uri()) {
             config_errors.push(format!(
@@ -153,6 +198,7 @@ impl Http {
         if let Some(page) = self.sign_in_page.as_ref().filter(|page| page.parse::<Uri>().is_err()) {
             config_errors.push(format!("The sign-in page `{page}` is not a path or a URL."));
         }
+
         if let (Some(name), Some(prefix)) = (tenant::parameter::<A>(), &self.tenant_prefix)
             && prefix.contains('{')
             && !prefix.contains(&format!("{{{name}}}"))
@@ -164,6 +210,7 @@ impl Http {
         config_errors
     }
 
+    /// Returns a message for each setting that is unsafe in production.
     pub(crate) fn production_warnings(&self) -> Vec<String> {
         let mut warnings = Vec::new();
         if !self.is_https() {
@@ -172,13 +219,17 @@ impl Http {
         if self.origin_check_alone {
             warnings.push("Sessions need no CSRF token, so a proxy that strips `Origin` and `Sec-Fetch-Site` turns the check off.".to_owned());
         }
-        let plain = self.trusted_origins.iter().filter(|origin| origin.starts_with("http:"));
-        warnings
-            .extend(plain.map(|origin| format!("The trusted origin `{origin}` is not `https`.")));
+
+        let insecure = self.trusted_origins.iter().filter(|origin| origin.starts_with("http:"));
+        warnings.extend(
+            insecure.map(|origin| format!("The trusted origin `{origin}` is not `https`.")),
+        );
         warnings
     }
 }
 
+/// Returns an error message if `path` lacks its leading slash, or uses the `:name` or `*name`
+/// syntax that axum no longer accepts.
 pub(crate) fn path_error(path: &str) -> Option<String> {
     let is_a_path = path.starts_with('/') && !path.contains("/:") && !path.contains("/*");
     (!is_a_path)

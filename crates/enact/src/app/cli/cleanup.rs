@@ -1,4 +1,5 @@
-//! `prune` and `forget`.
+//! The `prune` command, which removes old data, and the `forget` command, which erases the data of
+//! one user or tenant.
 
 use std::str::FromStr;
 use std::time::Duration;
@@ -9,7 +10,7 @@ use crate::base::error::Result;
 use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::cleanup::{Removed, Retention};
-use crate::terminal::lookup::{person, tenant};
+use crate::terminal::lookup::{find_tenant_key, find_user};
 use crate::terminal::output::{Exit, Printed};
 
 #[derive(Clone, Debug, Args)]
@@ -22,13 +23,13 @@ pub(super) struct Prune {
 #[derive(Clone, Debug, Args)]
 #[group(required = true, multiple = false)]
 pub(super) struct Forget {
-    /// The person
+    /// The user whose data to erase
     #[arg(long = "as", visible_alias = "user", value_name = "USER")]
     user: Option<String>,
-    /// The tenant's route key
+    /// The route key of the tenant whose data to erase
     #[arg(long, value_name = "KEY")]
     tenant: Option<String>,
-    /// The primary key of a person whom the app has already deleted
+    /// The primary key of a user that the app has already deleted
     #[arg(long, value_name = "ID")]
     user_id: Option<String>,
     /// The primary key of a tenant that the app has already deleted
@@ -38,33 +39,35 @@ pub(super) struct Forget {
 
 impl Prune {
     pub(super) async fn execute<A: App>(self, actions: &Actions<A>) -> Result<Printed, Printed> {
-        tell(actions.prune(self.older_than.map_or_else(Retention::new, Retention::of)).await)
+        report(actions.prune(self.older_than.map_or_else(Retention::new, Retention::of)).await)
     }
 }
 
 impl Forget {
     pub(super) async fn execute<A: App>(self, actions: &Actions<A>) -> Result<Printed, Printed> {
-        tell(match self {
+        report(match self {
             Self { user: Some(name), .. } => {
-                actions.forget_user(A::user_key(&person(actions, &name).await?)).await
+                actions.forget_user(A::user_key(&find_user(actions, &name).await?)).await
             }
             Self { tenant: Some(name), .. } => {
-                actions.forget_tenant(tenant(actions, &name).await?).await
+                actions.forget_tenant(find_tenant_key(actions, &name).await?).await
             }
-            Self { user_id: Some(id), .. } => actions.forget_user(primary_key(&id)?).await,
+            Self { user_id: Some(id), .. } => actions.forget_user(parse_primary_key(&id)?).await,
             Self { tenant_id, .. } => {
-                actions.forget_tenant(primary_key(&tenant_id.unwrap_or_default())?).await
+                actions.forget_tenant(parse_primary_key(&tenant_id.unwrap_or_default())?).await
             }
         })
     }
 }
 
-fn primary_key<K: FromStr>(text: &str) -> Result<K, Printed> {
+/// Parses the value of `--user-id` or `--tenant-id` as the app's key type.
+fn parse_primary_key<K: FromStr>(text: &str) -> Result<K, Printed> {
     let not_a_key =
         |_| Printed::message(Exit::Invalid, &format!("{text:?} is not a primary key here."));
     text.trim().parse().map_err(not_a_key)
 }
 
-fn tell(removed: Result<Removed>) -> Result<Printed, Printed> {
+/// Reports what was removed, or the error.
+fn report(removed: Result<Removed>) -> Result<Printed, Printed> {
     Ok(Printed::message(Exit::Done, &removed.map_err(Printed::failure)?.to_string()))
 }

@@ -1,4 +1,4 @@
-//! `typescript` and `openapi`.
+//! The `typescript` and `openapi` commands, which describe the app's HTTP routes.
 
 use std::fs;
 
@@ -9,17 +9,22 @@ use crate::core::checked_app::CheckedApp;
 use crate::schema::json;
 use crate::terminal::output::{Exit, Printed};
 
+/// Writes the TypeScript file. If `only_check` is set, this writes nothing, and fails if the file
+/// is missing or out of date.
 pub(super) fn typescript<A: App>(
-    checked: &CheckedApp<A>,
+    app: &CheckedApp<A>,
     only_check: bool,
 ) -> Result<Printed, Printed> {
-    checked.ensure_can_start().map_err(Printed::failure)?;
-    let (current, file) = (export::typescript(checked), &FilePaths::of(checked).typescript);
+    app.ensure_can_start().map_err(Printed::failure)?;
+
+    let current = export::typescript(app);
+    let file = &FilePaths::of(app).typescript;
     let path = file.display();
+
     if only_check {
-        // Git may have changed the line endings.
+        // The comparison is line by line, because Git may have changed the line endings.
         let is_current =
-            |bytes: Vec<u8>| json::text(&bytes).is_ok_and(|it| it.lines().eq(current.lines()));
+            |bytes: Vec<u8>| json::text(&bytes).is_ok_and(|text| text.lines().eq(current.lines()));
         return match fs::read(file).map(is_current) {
             Ok(true) => Ok(Printed::message(Exit::Done, &format!("{path} is current."))),
             Ok(false) => Err(Printed::message(
@@ -32,13 +37,15 @@ pub(super) fn typescript<A: App>(
             )),
         };
     }
+
     let written =
         file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(file, current));
     written.map_err(|error| Printed::failure(format!("cannot write {path}: {error}")))?;
     Ok(Printed::message(Exit::Done, &format!("Wrote {path}.")))
 }
 
-pub(super) fn openapi<A: App>(checked: &CheckedApp<A>) -> Result<Printed, Printed> {
-    checked.ensure_can_start().map_err(Printed::failure)?;
-    Ok(Printed::output(&format!("{:#}", export::openapi(checked))))
+/// Prints the OpenAPI document.
+pub(super) fn openapi<A: App>(app: &CheckedApp<A>) -> Result<Printed, Printed> {
+    app.ensure_can_start().map_err(Printed::failure)?;
+    Ok(Printed::output(&format!("{:#}", export::openapi(app))))
 }

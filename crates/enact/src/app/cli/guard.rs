@@ -1,4 +1,5 @@
-//! `guard`: the statement guard's answer for each line of standard input.
+//! The `guard` command, which prints the statement guard's verdict on each SQL statement that it
+//! reads from standard input.
 
 use std::io::{BufRead, BufReader};
 
@@ -9,8 +10,8 @@ use crate::schema::json;
 use crate::terminal::output::{Exit, Printed, Streams};
 
 #[derive(Clone, Debug, Args)]
-pub(super) struct Judge {
-    /// sqlite, postgres, mysql, sqlserver or unknown
+pub(super) struct GuardArgs {
+    /// The SQL dialect: sqlite, postgres, mysql, sqlserver or unknown
     #[arg(long)]
     dialect: Dialect,
     /// A table that a Read may write
@@ -18,31 +19,35 @@ pub(super) struct Judge {
     writable: Vec<String>,
 }
 
-impl Judge {
+impl GuardArgs {
+    /// Prints one verdict for each line that is not blank. If a line is malformed, the command
+    /// carries on, and exits with [`Exit::Invalid`] at the end.
     pub(super) fn execute(self, streams: &mut Streams<'_>) -> Result<Printed, Printed> {
         let guard =
-            self.writable.iter().fold(Guard::new(self.dialect), |it, name| it.writable(name));
-        let mut ending = Printed::nothing();
+            self.writable.iter().fold(Guard::new(self.dialect), |guard, name| guard.writable(name));
+        let mut result = Printed::nothing();
+
         for (line, number) in BufReader::new(&mut *streams.input).split(b'\n').zip(1_u64..) {
             let line = line.map_err(Printed::failure)?;
             let text = json::text(&line).ok();
             if text.is_some_and(|text| text.trim().is_empty()) {
                 continue;
             }
-            // Each line gets an answer, so that they stay in step with the statements.
-            let answer = match text.and_then(|text| serde_json::from_str::<String>(text).ok()) {
+
+            // A malformed line also gets a verdict, so that the output lines match the input lines.
+            let verdict = match text.and_then(|text| serde_json::from_str::<String>(text).ok()) {
                 Some(statement) => guard.check(&statement).to_string(),
                 None => {
                     let cause = format!("line {number} is not one JSON string in UTF-8");
-                    if ending.exit == Exit::Done {
+                    if result.exit == Exit::Done {
                         let fix = format!("The {cause}. Write each statement like \"select 1\".");
-                        ending = Printed::message(Exit::Invalid, &fix);
+                        result = Printed::message(Exit::Invalid, &fix);
                     }
                     format!("unchecked ({cause})")
                 }
             };
-            Printed::output(&answer).send(streams.output)?;
+            Printed::output(&verdict).send(streams.output)?;
         }
-        Ok(ending)
+        Ok(result)
     }
 }

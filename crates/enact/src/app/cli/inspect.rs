@@ -1,17 +1,19 @@
-//! `list` and `check`.
+//! The `list` and `check` commands, which inspect an app's declarations without starting the app.
 
 use serde_json::json;
 
 use crate::app::file_paths::FilePaths;
-use crate::app::listing::{self, Listed, Opening};
+use crate::app::listing::{self, ListedAction, SurfaceExposure};
 use crate::app::{check, snapshot};
 use crate::core::app::App;
 use crate::core::checked_app::CheckedApp;
 use crate::core::finding::Severity;
 use crate::terminal::output::{Exit, Printed};
 
-pub(super) fn list<A: App>(checked: &CheckedApp<A>, as_json: bool) -> Result<Printed, Printed> {
-    let listing = listing::listing(checked);
+/// Prints each action's exposure. If the app has configuration errors, the list is still printed,
+/// and the command then reports them and fails.
+pub(super) fn list<A: App>(app: &CheckedApp<A>, as_json: bool) -> Result<Printed, Printed> {
+    let listing = listing::listing(app);
     let printed = match as_json {
         true => Printed::output(&format!("{:#}", json!({ "actions": listing }))),
         false => Printed::table(
@@ -20,7 +22,8 @@ pub(super) fn list<A: App>(checked: &CheckedApp<A>, as_json: bool) -> Result<Pri
         )
         .and_message("Every action is also open to `run` and to the app's own code."),
     };
-    Ok(match checked.ensure_can_start() {
+
+    Ok(match app.ensure_can_start() {
         Ok(()) => printed,
         Err(config_errors) => {
             Printed { exit: Exit::Refused, ..printed.and_message(&config_errors.to_string()) }
@@ -28,11 +31,13 @@ pub(super) fn list<A: App>(checked: &CheckedApp<A>, as_json: bool) -> Result<Pri
     })
 }
 
-fn row(Listed { name, effect, tenant_scoped, surfaces, .. }: Listed) -> [String; 6] {
-    let cell = |opening: Opening, before: &str| match opening.reason {
+/// Formats one action as a row of the `list` table.
+fn row(ListedAction { name, effect, tenant_scoped, surfaces, .. }: ListedAction) -> [String; 6] {
+    let cell = |exposure: SurfaceExposure, before: &str| match exposure.reason {
         Some(reason) => format!("closed: {reason}"),
-        None => format!("{before}{}", opening.at.join(", ")),
+        None => format!("{before}{}", exposure.at.join(", ")),
     };
+
     let mounts = surfaces.mounts.iter().map(|url| format!("\nmounted {url}"));
     let http = cell(surfaces.http, "POST ") + &mounts.collect::<String>();
     let scope = if tenant_scoped { "tenant" } else { "account" };
@@ -46,33 +51,37 @@ fn row(Listed { name, effect, tenant_scoped, surfaces, .. }: Listed) -> [String;
     ]
 }
 
+/// Prints every finding and a summary, and fails if any finding is an error. If `update` is set,
+/// this first writes the exposure snapshot.
 pub(super) fn check<A: App>(
-    checked: &CheckedApp<A>,
+    app: &CheckedApp<A>,
     update: bool,
     production: bool,
 ) -> Result<Printed, Printed> {
     let mut lines = Vec::new();
-    // An action that cannot be built would be missing from the snapshot.
-    if update && checked.findings.iter().all(|finding| finding.severity() != Severity::Fatal) {
-        let path = FilePaths::of(checked).snapshot.display();
-        snapshot::write(checked)
+
+    // The snapshot is not written after a fatal error, because an action that cannot be built would
+    // be missing from it.
+    if update && app.findings.iter().all(|finding| finding.severity() != Severity::Fatal) {
+        let path = FilePaths::of(app).snapshot.display();
+        snapshot::write(app)
             .map_err(|error| Printed::failure(format!("cannot write {path}: {error}")))?;
         lines.push(format!("Wrote {path}."));
     }
-    let findings = check::findings(checked, production);
+
+    let findings = check::findings(app, production);
     let errors = findings.iter().filter(|finding| finding.is_error()).count();
     lines.extend(findings.iter().map(ToString::to_string));
+
     let counts = [
-        (checked.runtime.catalog.entries().count(), "action"),
+        (app.runtime.catalog.entries().count(), "action"),
         (errors, "error"),
         (findings.len() - errors, "warning"),
     ];
-    lines.push(
-        counts
-            .map(|(count, noun)| format!("{count} {noun}{}", if count == 1 { "" } else { "s" }))
-            .join(", ")
-            + ".",
-    );
+    let counts =
+        counts.map(|(count, noun)| format!("{count} {noun}{}", if count == 1 { "" } else { "s" }));
+    lines.push(counts.join(", ") + ".");
+
     Ok(Printed {
         exit: if errors == 0 { Exit::Done } else { Exit::Refused },
         ..Printed::output(&lines.join("\n"))

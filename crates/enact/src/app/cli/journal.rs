@@ -1,4 +1,4 @@
-//! `journal`.
+//! The `journal` command, which prints entries of the audit trail.
 
 use chrono::SecondsFormat;
 use clap::Args;
@@ -7,70 +7,78 @@ use crate::base::error::Result;
 use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::journal::JournalEntry;
-use crate::terminal::lookup::{person, tenant};
+use crate::terminal::lookup::{find_tenant_key, find_user};
 use crate::terminal::output::{Printed, Streams, one_line};
 
-/// How many entries a table shows unless it is told.
-const IN_A_TABLE: u32 = 50;
-const PAGE: u32 = 1000;
+/// The number of entries that the table shows if `--last` is not given.
+const DEFAULT_TABLE_ROWS: u32 = 50;
+/// The number of entries that one query reads when the whole journal is printed as JSON.
+const PAGE_SIZE: u32 = 1000;
 
 #[derive(Clone, Debug, Args)]
-pub(super) struct Show {
-    /// Only the calls in the tenant with this route key
+pub(super) struct JournalArgs {
+    /// Show only the calls in the tenant with this route key
     #[arg(long, value_name = "KEY")]
     tenant: Option<String>,
-    /// Only this person's calls
+    /// Show only this user's calls
     #[arg(long = "as", value_name = "USER")]
     user: Option<String>,
-    /// Only the newest entries. A table shows 50, and JSON all
+    /// Show only this many of the newest entries. The default is 50 for a table, and all for JSON
     #[arg(long, value_name = "COUNT")]
     last: Option<u32>,
-    /// Print one JSON object a line
+    /// Print one JSON object on each line
     #[arg(long)]
     json: bool,
 }
 
-impl Show {
+impl JournalArgs {
     pub(super) async fn execute<A: App>(
         self,
         actions: &Actions<A>,
         streams: &mut Streams<'_>,
     ) -> Result<Printed, Printed> {
-        let (mut user, mut team) = (None, None);
+        let mut user = None;
         if let Some(name) = &self.user {
-            user = Some(A::user_key(&person(actions, name).await?));
+            user = Some(A::user_key(&find_user(actions, name).await?));
         }
+        let mut tenant = None;
         if let Some(route_key) = &self.tenant {
-            team = Some(tenant(actions, route_key).await?);
+            tenant = Some(find_tenant_key(actions, route_key).await?);
         }
+
         let journal = || {
-            let journal = user.iter().fold(actions.journal(), |it, key| it.by_user(key.clone()));
-            team.iter().fold(journal, |it, key| it.in_tenant(key.clone()))
+            let journal =
+                user.iter().fold(actions.journal(), |query, key| query.by_user(key.clone()));
+            tenant.iter().fold(journal, |query, key| query.in_tenant(key.clone()))
         };
-        let as_json = |entries: &[JournalEntry], streams: &mut Streams<'_>| {
+        let print_json = |entries: &[JournalEntry], streams: &mut Streams<'_>| {
             entries.iter().try_for_each(|entry| {
                 let line = serde_json::to_string(entry).map_err(Printed::failure)?;
                 Printed::output(&line).send(streams.output)
             })
         };
-        if let Some(last) = self.last.or((!self.json).then_some(IN_A_TABLE)) {
+
+        if let Some(last) = self.last.or((!self.json).then_some(DEFAULT_TABLE_ROWS)) {
             let mut entries = journal().newest(last).await.map_err(Printed::failure)?;
             entries.reverse();
             return match self.json {
-                true => as_json(&entries, streams).map(|()| Printed::nothing()),
+                true => print_json(&entries, streams).map(|()| Printed::nothing()),
                 false => Ok(table(&entries, last)),
             };
         }
+
+        // The whole journal may not fit in memory, so it is printed one page at a time.
         let mut after = 0;
         loop {
-            let page = journal().after(after).oldest(PAGE).await.map_err(Printed::failure)?;
+            let page = journal().after(after).oldest(PAGE_SIZE).await.map_err(Printed::failure)?;
             let Some(last) = page.last() else { return Ok(Printed::nothing()) };
             after = last.id();
-            as_json(&page, streams)?;
+            print_json(&page, streams)?;
         }
     }
 }
 
+/// Draws the entries as a table. If there are as many as `asked_for`, a note says how to see more.
 fn table(entries: &[JournalEntry], asked_for: u32) -> Printed {
     let row = |entry: &JournalEntry| {
         let records: Vec<_> =
@@ -81,24 +89,23 @@ fn table(entries: &[JournalEntry], asked_for: u32) -> Printed {
             }
             _ => records.join(", "),
         };
+        let driven_by = match (entry.is_model_driven(), entry.is_confirmed()) {
+            (true, true) => " (a model, confirmed)",
+            (true, false) => " (a model)",
+            (false, _) => "",
+        };
+
         [
             entry.at().to_rfc3339_opts(SecondsFormat::Secs, true),
             entry.action().to_owned(),
             entry.status().to_string(),
-            format!(
-                "{}{}",
-                entry.surface(),
-                match (entry.is_model_driven(), entry.is_confirmed()) {
-                    (true, true) => " (a model, confirmed)",
-                    (true, false) => " (a model)",
-                    (false, _) => "",
-                }
-            ),
+            format!("{}{}", entry.surface(), driven_by),
             one_line(entry.actor().unwrap_or("")),
             one_line(entry.tenant().unwrap_or("")),
             one_line(&records),
         ]
     };
+
     let header = ["When", "Action", "Status", "Surface", "Person", "Tenant", "Records"];
     let table = Printed::table(header, entries.iter().map(row));
     if entries.len() < asked_for as usize {

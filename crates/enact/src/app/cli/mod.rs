@@ -1,4 +1,5 @@
-//! Enact's commands, for an app's own binary.
+//! Enact's command-line commands, such as `run`, `list` and `check`, which you add to your app's
+//! binary with clap.
 //!
 //! ```no_run
 //! # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
@@ -45,40 +46,65 @@ use crate::core::builder::Builder;
 use crate::core::checked_app::CheckedApp;
 use crate::terminal::output::{Exit, Printed, Streams};
 
-/// One of `run`, `list`, `check`, `check-model`, `typescript`, `openapi`, `token`, `mcp`, `work`,
-/// `jobs`, `journal`, `guard`, `migrate`, `prune`, `forget` and `key`.
+/// One of Enact's command-line commands, parsed by clap and ready to [run](Self::run).
 ///
-/// Flatten it into the app's own subcommands, or if their names could clash, nest it under one of
-/// them. In a program that has none, `parse` it.
+/// The commands are `run`, `list`, `check`, `check-model`, `typescript`, `openapi`, `token`, `mcp`,
+/// `work`, `jobs`, `journal`, `guard`, `migrate`, `prune`, `forget` and `key`.
+///
+/// Flatten this type into your app's own subcommands, as the [module's example](self) does. If the
+/// names could clash, nest it under one of your subcommands instead. If your program has no
+/// subcommands, parse it directly:
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let directory = tempfile::tempdir()?;
+/// # let database = enact::Database::open(&format!("sqlite://{}/notes.db", directory.path().display()))?;
+/// use std::process::ExitCode;
+///
+/// use clap::Parser;
+/// use enact::Actions;
+/// use enact::cli::Command;
+///
+/// // In `main`, use `Command::parse()` to read the process's arguments.
+/// let command = Command::parse_from(["notes", "list"]);
+///
+/// let builder = Actions::builder(Notes, database).add::<CountNotes>();
+/// assert_eq!(command.run(builder).await, ExitCode::SUCCESS);
+/// # Ok(()) }
+/// ```
+#[doc(alias = "subcommand")]
 #[derive(Clone, Debug)]
-pub struct Command(Which);
+pub struct Command(CommandKind);
 
+// The commands themselves. This is not a doc comment, because clap would use one as the help text
+// of the app's own command.
 #[derive(Clone, Debug, Subcommand)]
-enum Which {
+enum CommandKind {
     /// Run an action
     Run(crate::surfaces::cli::Run),
-    /// Show every action, and where it is open or why it is closed
+    /// Show where each action is exposed, and why it is not exposed elsewhere
     List {
         /// Print JSON
         #[arg(long)]
         json: bool,
     },
-    /// Hold the declarations against the rules and the snapshot
+    /// Check the declarations for errors, and compare them with the exposure snapshot
     Check {
-        /// Write the snapshot
+        /// Write the exposure snapshot
         #[arg(long)]
         update: bool,
         /// Also warn about settings that are unsafe in production
         #[arg(long)]
         production: bool,
     },
-    /// Try an agent's model with a few short requests
+    /// Test an agent's model with a few short requests
     #[cfg(feature = "agents")]
     CheckModel(crate::surfaces::agent::check_model_command::CheckModel),
     /// Write a TypeScript definition for each route
     #[cfg(feature = "http")]
     Typescript {
-        /// Write nothing, and fail if the file differs
+        /// Write nothing, and fail if the file is out of date
         #[arg(long)]
         check: bool,
     },
@@ -94,86 +120,99 @@ enum Which {
     #[command(flatten)]
     Jobs(crate::features::jobs::commands::Command),
     /// Show the audit trail
-    Journal(journal::Show),
-    /// Judge statements, one JSON string a line on standard input, as a Read's would be
-    Guard(guard::Judge),
+    Journal(journal::JournalArgs),
+    /// Check whether SQL statements only read. Give one JSON string per line on standard input
+    Guard(guard::GuardArgs),
     /// Bring Enact's own tables up to date
     Migrate {
         /// Print the SQL for a new database, and run nothing
         #[arg(long)]
         print: bool,
     },
-    /// Remove expired tokens and stored replies, and if asked, old journal entries
+    /// Remove expired tokens and stored responses, and optionally old journal entries
     Prune(cleanup::Prune),
-    /// Erase all that Enact holds about a person or a tenant
+    /// Erase everything that Enact stores about a user or a tenant
     Forget(cleanup::Forget),
     /// Print a new key for ENACT_KEY
     Key,
 }
 
 impl Command {
-    /// Carries the command out. Output goes to standard output, and messages to standard error.
+    /// Runs the command, and returns the exit code for the process.
     ///
-    /// It takes the builder, since `check` must work on an app that cannot start, and `key` on one
-    /// that has no key yet. `run` exits with 0 if done, 1 if refused, 2 if invalid, 3 if denied or
-    /// not found, and 4 if failed.
+    /// Output goes to standard output, and messages go to standard error. The database's pools are
+    /// closed before this returns.
+    ///
+    /// This takes a builder and not a built app, because `check` must work on an app that cannot
+    /// start, and `key` must work on an app that has no key yet.
+    ///
+    /// The `run` command exits with 0 if the call completed, 1 if the action returned a refusal, 2
+    /// if the input was invalid, 3 if the caller was denied or something was not found, and 4 if
+    /// the call failed.
     pub async fn run<A: App>(self, builder: Builder<A>) -> ExitCode {
         let database = builder.database.clone();
         let mut streams = Streams { input: &mut std::io::stdin(), output: &mut std::io::stdout() };
-        let printed = self.execute(builder, &mut streams).await.unwrap_or_else(|stopped| stopped);
+
+        let printed = self.execute(builder, &mut streams).await.unwrap_or_else(|failure| failure);
+
         database.close().await;
         printed.print()
     }
 
+    /// Runs the command on the given streams, and returns what remains to be printed.
     pub(crate) async fn execute<A: App>(
         self,
         builder: Builder<A>,
         streams: &mut Streams<'_>,
     ) -> Result<Printed, Printed> {
         let start = |builder: Builder<A>| builder.build().map_err(Printed::failure);
+
         match self.0 {
-            Which::Run(run) => run.execute(CheckedApp::of(builder), streams.input).await,
-            Which::List { json } => inspect::list(&CheckedApp::of(builder), json),
-            Which::Check { update, production } => {
+            CommandKind::Run(run) => run.execute(CheckedApp::of(builder), streams.input).await,
+            CommandKind::List { json } => inspect::list(&CheckedApp::of(builder), json),
+            CommandKind::Check { update, production } => {
                 inspect::check(&CheckedApp::of(builder), update, production)
             }
             #[cfg(feature = "agents")]
-            Which::CheckModel(check) => check.execute(&builder).await,
+            CommandKind::CheckModel(check) => check.execute(&builder).await,
             #[cfg(feature = "http")]
-            Which::Typescript { check } => export::typescript(&CheckedApp::of(builder), check),
+            CommandKind::Typescript { check } => {
+                export::typescript(&CheckedApp::of(builder), check)
+            }
             #[cfg(feature = "http")]
-            Which::Openapi => export::openapi(&CheckedApp::of(builder)),
-            Which::Token(token) => token.execute(&start(builder)?).await,
+            CommandKind::Openapi => export::openapi(&CheckedApp::of(builder)),
+            CommandKind::Token(token) => token.execute(&start(builder)?).await,
             #[cfg(feature = "mcp")]
-            Which::Mcp(flags) => {
+            CommandKind::Mcp(flags) => {
                 crate::surfaces::mcp::stdio::execute(flags, builder, streams).await
             }
-            Which::Jobs(jobs) => crate::features::jobs::commands::run(jobs, builder).await,
-            Which::Journal(show) => show.execute(&start(builder)?, streams).await,
-            Which::Guard(judge) => judge.execute(streams),
-            Which::Prune(prune) => prune.execute(&start(builder)?).await,
-            Which::Forget(forget) => forget.execute(&start(builder)?).await,
-            Which::Migrate { print: true } => {
+            CommandKind::Jobs(jobs) => crate::features::jobs::commands::run(jobs, builder).await,
+            CommandKind::Journal(args) => args.execute(&start(builder)?, streams).await,
+            CommandKind::Guard(args) => args.execute(streams),
+            CommandKind::Prune(prune) => prune.execute(&start(builder)?).await,
+            CommandKind::Forget(forget) => forget.execute(&start(builder)?).await,
+            CommandKind::Migrate { print: true } => {
                 Ok(Printed::output(builder.database.migrations_as_sql().trim_end()))
             }
-            Which::Migrate { print: false } => {
+            CommandKind::Migrate { print: false } => {
                 let migrated = builder.database.migrate().await;
                 migrated
                     .map(|()| Printed::message(Exit::Done, "Enact's tables are up to date."))
                     .map_err(Printed::failure)
             }
-            Which::Key => {
+            CommandKind::Key => {
                 AppKey::generate().map(|key| Printed::output(&key)).map_err(Printed::failure)
             }
         }
     }
 }
 
-// By hand, so that the commands and their flags are no part of the Rust API.
+// These traits are implemented by hand and delegate to a private enum, so that the commands and
+// their flags are not part of the Rust API.
 
 impl FromArgMatches for Command {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        Which::from_arg_matches(matches).map(Self)
+        CommandKind::from_arg_matches(matches).map(Self)
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
@@ -183,13 +222,13 @@ impl FromArgMatches for Command {
 
 impl CommandFactory for Command {
     fn command() -> clap::Command {
-        Which::augment_subcommands(clap::Command::new("enact"))
+        CommandKind::augment_subcommands(clap::Command::new("enact"))
             .subcommand_required(true)
             .arg_required_else_help(true)
     }
 
     fn command_for_update() -> clap::Command {
-        Which::augment_subcommands_for_update(clap::Command::new("enact"))
+        CommandKind::augment_subcommands_for_update(clap::Command::new("enact"))
     }
 }
 
@@ -197,14 +236,14 @@ impl Parser for Command {}
 
 impl Subcommand for Command {
     fn augment_subcommands(command: clap::Command) -> clap::Command {
-        Which::augment_subcommands(command)
+        CommandKind::augment_subcommands(command)
     }
 
     fn augment_subcommands_for_update(command: clap::Command) -> clap::Command {
-        Which::augment_subcommands_for_update(command)
+        CommandKind::augment_subcommands_for_update(command)
     }
 
     fn has_subcommand(name: &str) -> bool {
-        Which::has_subcommand(name)
+        CommandKind::has_subcommand(name)
     }
 }

@@ -1,4 +1,4 @@
-//! `token create`, `token list` and `token revoke`.
+//! The `token create`, `token list` and `token revoke` commands, which manage bearer tokens.
 
 use std::time::Duration;
 
@@ -10,20 +10,20 @@ use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::tokens::{self, NewToken};
 use crate::terminal::credential::Credential;
-use crate::terminal::lookup::person;
+use crate::terminal::lookup::find_user;
 use crate::terminal::output::{Exit, Printed, one_line};
 
 #[derive(Clone, Debug, Subcommand)]
 pub(super) enum Token {
-    /// Make a token. Only the token goes to standard output, and it is shown only once
+    /// Create a token and print it on standard output. It is shown only once
     Create(Create),
     /// Show tokens, without their secrets
     List {
-        /// Only this person's
+        /// Show only this user's tokens
         #[arg(long = "as", value_name = "USER")]
         user: Option<String>,
     },
-    /// Stop a token from its next call on
+    /// Revoke a token, so that its next call is rejected
     Revoke {
         /// The token's id, as `token list` shows it
         id: Uuid,
@@ -34,10 +34,10 @@ pub(super) enum Token {
 pub(super) struct Create {
     #[command(flatten)]
     credential: Credential,
-    /// How long it works, such as 90d or 12h
+    /// How long the token is valid, such as 90d or 12h
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     expires: Option<Duration>,
-    /// A name to know it by
+    /// A name that identifies the token in `token list`
     #[arg(long)]
     name: Option<String>,
 }
@@ -48,10 +48,11 @@ impl Token {
             Self::Create(create) => create.execute(actions).await,
             Self::List { user } => {
                 let user = match user {
-                    Some(name) => Some(A::user_key(&person(actions, &name).await?)),
+                    Some(name) => Some(A::user_key(&find_user(actions, &name).await?)),
                     None => None,
                 };
                 let tokens = actions.tokens().list_of(user).await.map_err(Printed::failure)?;
+
                 let header =
                     ["Id", "Name", "Person", "Abilities", "Tenant", "Expires", "Last used"];
                 Ok(Printed::table(header, tokens.iter().map(row)))
@@ -72,6 +73,7 @@ impl Token {
 impl Create {
     async fn execute<A: App>(self, actions: &Actions<A>) -> Result<Printed, Printed> {
         let (user, grants) = self.credential.resolve(actions).await?;
+
         let mut new = NewToken::new(grants);
         if let Some(name) = self.name {
             new = new.named(name);
@@ -79,6 +81,7 @@ impl Create {
         if let Some(lifetime) = self.expires {
             new = new.expires_in(lifetime);
         }
+
         let issued = actions.tokens().create(&user, new).await.map_err(Printed::failure)?;
         Ok(Printed::output(issued.secret()).and_message(&format!(
             "Its id is {}. The token is not shown again.",
@@ -87,6 +90,7 @@ impl Create {
     }
 }
 
+/// Formats one token as a row of the `token list` table.
 fn row(token: &tokens::Token) -> [String; 7] {
     let time = |at: Option<DateTime<Utc>>| {
         at.map_or_else(|| "never".to_owned(), |at| at.to_rfc3339_opts(SecondsFormat::Secs, true))

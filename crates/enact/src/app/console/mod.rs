@@ -1,4 +1,5 @@
-//! A page for development: what each door offers to whom, and a call tried as anyone.
+//! The development console. This is a web page that shows which actions each surface offers to a
+//! user, and lets a developer try a call as any user.
 
 mod access;
 mod trial;
@@ -14,9 +15,9 @@ use axum::routing::get;
 use http::{Method, StatusCode, header};
 use parking_lot::Mutex;
 
-use self::trial::{Choice, Trial};
+use self::trial::{FormValues, Trial};
 use crate::app::check;
-use crate::app::listing::{self, Listed, Surfaces};
+use crate::app::listing::{self, ListedAction, Surfaces};
 use crate::base::crypto::app_key::AppKey;
 use crate::base::crypto::secret::new_secret;
 use crate::base::environment::Environment;
@@ -38,8 +39,10 @@ use crate::web::body::{Format, Incoming};
 use crate::web::routes::{Owner, Placement, RouteSource, ServedPath};
 
 const PATH: &str = "/_enact";
+/// The number of events, and of journal entries, that the page shows.
 const RECENT: u32 = 20;
 
+/// Adds the console to a new builder.
 pub(crate) fn install<A: App>(builder: &mut Builder<A>) {
     builder.extensions.install(ConsoleExtension);
     builder.add_routes(RouteSource { paths, router: None });
@@ -50,6 +53,7 @@ fn paths<A: App>(_: &CheckedApp<A>) -> Vec<ServedPath> {
     vec![ServedPath::new(owner, PATH.to_owned(), &[Method::GET, Method::POST])]
 }
 
+/// The extension that creates the [`Console`] when the app starts in development.
 struct ConsoleExtension;
 
 impl<A: App> Extension<A> for ConsoleExtension {
@@ -69,26 +73,30 @@ impl<A: App> Extension<A> for ConsoleExtension {
     }
 }
 
-/// What is kept for the page from start-up on.
+/// The data that the page shows. All but the events is computed once, at start-up.
 pub(crate) struct Console {
-    listing: Vec<Listed>,
+    listing: Vec<ListedAction>,
     findings: Vec<Finding>,
     toolsets: BTreeSet<String>,
-    /// Newest first.
+    /// The most recent events, newest first.
     events: Arc<Mutex<VecDeque<Event>>>,
 }
 
+/// The values for the template `console.html`.
 #[derive(Template)]
 #[template(path = "console.html")]
 struct Page<'a> {
     app: &'a str,
     console: &'a Console,
     tenant_name: Option<&'a str>,
-    choice: &'a Choice,
-    /// Or why there can be none. It is missing until a person is chosen.
+    /// The values in the page's form.
+    choice: &'a FormValues,
+    /// The chosen user's tools and the outcome of their call, or the error that prevented listing
+    /// the tools. This is `None` until a user is chosen.
     trial: Option<Result<Trial, String>>,
     events: VecDeque<Event>,
     journal: Vec<JournalEntry>,
+    /// The nonce with which the Content Security Policy allows the page's script.
     nonce: &'a str,
 }
 
@@ -102,20 +110,26 @@ impl Page<'_> {
 }
 
 impl<A: App> Actions<A> {
-    /// A page for development at `/_enact`: where each action is open, the tools that a person's
-    /// model is offered, a form to try a call, what `check` finds, and recent calls.
+    /// Returns a router that serves the development console, a web page at `/_enact`.
     ///
-    /// It can act as anyone. So in production there is no such route, and in development it answers
-    /// only a browser on the same machine. It needs the peer's address, which [`serve`](Self::serve)
-    /// gives it, and so does axum's `into_make_service_with_connect_info`.
+    /// The page shows where each action is exposed, the tools that a user's model is offered, the
+    /// findings of `check`, and recent calls. It also has a form for trying a call.
+    ///
+    /// The console can act as any user. In production the returned router is therefore empty, and
+    /// in development it responds only to a browser on the same machine. That check needs the
+    /// peer's address, which both [`serve`](Self::serve) and axum's
+    /// `into_make_service_with_connect_info` provide.
+    #[doc(alias = "playground")]
+    #[doc(alias = "dashboard")]
     pub fn console<S: Clone + Send + Sync + 'static>(&self) -> Router<S> {
         let Some(console) = self.runtime.state.get::<Arc<Console>>().cloned() else {
             return Router::new();
         };
+
         let actions = self.clone();
         let serve = move |request: Request| async move {
-            let shown = catch_panics(console.show(&actions, request)).await;
-            shown.unwrap_or_else(|error| {
+            let rendered = catch_panics(console.render(&actions, request)).await;
+            rendered.unwrap_or_else(|error| {
                 (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response()
             })
         };
@@ -124,22 +138,22 @@ impl<A: App> Actions<A> {
 }
 
 impl Console {
-    fn new<A: App>(checked: &CheckedApp<A>) -> Self {
-        let mut listing = listing::listing(checked);
-        // The page is on that origin, and the table is wide enough.
-        let origin = checked.http_settings().public_url.as_deref().unwrap_or_default();
-        for Surfaces { http, mounts, mcp, .. } in listing.iter_mut().map(|it| &mut it.surfaces) {
+    fn new<A: App>(app: &CheckedApp<A>) -> Self {
+        let mut listing = listing::listing(app);
+
+        // Show paths instead of full URLs. The page is on the same origin, and the table is already
+        // wide.
+        let origin = app.http_settings().public_url.as_deref().unwrap_or_default();
+        for Surfaces { http, mounts, mcp, .. } in
+            listing.iter_mut().map(|action| &mut action.surfaces)
+        {
             for url in http.at.iter_mut().chain(mounts).chain(&mut mcp.at) {
                 *url = url.trim_start_matches(origin).to_owned();
             }
         }
-        let toolsets = listing.iter().flat_map(|it| it.surfaces.agent.at.clone()).collect();
-        Self {
-            listing,
-            findings: check::findings(checked, false),
-            toolsets,
-            events: Arc::default(),
-        }
+
+        let toolsets = listing.iter().flat_map(|action| action.surfaces.agent.at.clone()).collect();
+        Self { listing, findings: check::findings(app, false), toolsets, events: Arc::default() }
     }
 
     /// Returns a listener that collects the most recent events for the page.
@@ -153,25 +167,29 @@ impl Console {
         })
     }
 
-    async fn show<A: App>(&self, actions: &Actions<A>, request: Request) -> Result<Response> {
-        let ((request, body), runtime) = (request.into_parts(), &actions.runtime);
-        if let Err(why) = access::admit(&request) {
-            return Ok((StatusCode::FORBIDDEN, why).into_response());
+    /// Renders the page. A `POST` request first runs the call that its form describes.
+    async fn render<A: App>(&self, actions: &Actions<A>, request: Request) -> Result<Response> {
+        let (request, body) = request.into_parts();
+        let runtime = &actions.runtime;
+        if let Err(reason) = access::check(&request) {
+            return Ok((StatusCode::FORBIDDEN, reason).into_response());
         }
-        let runs = request.method == Method::POST;
-        let choice = match runs {
+
+        let should_run = request.method == Method::POST;
+        let choice = match should_run {
             true => {
                 let form = Incoming::new(body, &Format::UrlEncoded, &runtime.limits)
                     .receive(&runtime.limits)
                     .await;
-                Choice::read(&form.map_err(|cause| Error::other(cause.code()))?)
+                FormValues::read(&form.map_err(|cause| Error::other(cause.code()))?)
             }
-            false => Choice::read(request.uri.query().unwrap_or_default().as_bytes()),
+            false => FormValues::read(request.uri.query().unwrap_or_default().as_bytes()),
         };
-        let trial = match choice.person.is_empty() {
+        let trial = match choice.user.is_empty() {
             true => None,
-            false => Some(Trial::of(runtime, &choice, runs).await),
+            false => Some(Trial::of(runtime, &choice, should_run).await),
         };
+
         let nonce = &new_secret("")?;
         let events = self.events.lock().clone();
         let journal = actions.journal().newest(RECENT).await?;
@@ -185,6 +203,7 @@ impl Console {
             journal,
             nonce,
         };
+
         let policy = format!(
             "default-src 'none'; style-src 'unsafe-inline'; script-src 'nonce-{nonce}'; form-action 'self'; \
              base-uri 'none'; frame-ancestors 'none'"

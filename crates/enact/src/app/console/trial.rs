@@ -1,4 +1,5 @@
-//! What one person is offered at one door, and a call that is tried there.
+//! The console's "Try a call" form. It lists the tools that one user is offered on one surface, and
+//! runs a call as that user.
 
 use std::sync::Arc;
 
@@ -18,130 +19,152 @@ use crate::core::surface::{EntryPoint, Surface};
 use crate::schema::input::Input;
 use crate::schema::{InputOrigin, json};
 
-/// What the page's form holds.
+/// The values that the developer entered in the form.
 #[derive(Default)]
-pub(super) struct Choice {
-    pub(super) person: String,
+pub(super) struct FormValues {
+    /// The name of the user to act as, from the form field `as`.
+    pub(super) user: String,
     pub(super) tenant: String,
+    /// The effects that the caller's token is granted.
     pub(super) effects: Vec<EffectKind>,
-    /// `mcp`, `http`, or `toolset:` and a name.
-    pub(super) door: String,
+    /// The surface, from the form field `door`: `mcp`, `http`, or `toolset:` followed by a name.
+    pub(super) surface: String,
     pub(super) action: String,
     pub(super) input: String,
 }
 
+/// The tools that the chosen user is offered, and the outcome of the call if one was run.
 pub(super) struct Trial {
     pub(super) tools: Vec<Tool>,
     pub(super) outcome: Option<Outcome>,
 }
 
+/// An action as it is offered to the chosen user.
 pub(super) struct Tool {
     pub(super) name: String,
     pub(super) description: String,
     pub(super) schema: String,
 }
 
+/// The result of a call, formatted for the page.
 pub(super) struct Outcome {
+    /// The text that a model would read as the call's result.
     pub(super) model_reads: String,
-    /// The output, or else all that is known of why there is none.
+    /// The call's output, or everything that is known about its error.
     pub(super) detail: String,
     pub(super) is_a_table: bool,
 }
 
-impl Choice {
+impl FormValues {
+    /// Parses a URL-encoded form. If it names no surface, as on the first visit to the page, the
+    /// defaults are MCP and every grant.
     pub(super) fn read(form: &[u8]) -> Self {
         let mut choice = Self::default();
         for (name, value) in form_urlencoded::parse(form) {
             let value = value.trim().to_owned();
             match &*name {
-                "as" => choice.person = value,
+                "as" => choice.user = value,
                 "tenant" => choice.tenant = value,
                 "effect" => choice
                     .effects
                     .extend(EffectKind::ALL.into_iter().find(|it| it.as_str() == value)),
-                "door" => choice.door = value,
+                "door" => choice.surface = value,
                 "action" => choice.action = value,
                 "input" => choice.input = value,
                 _ => {}
             }
         }
-        if choice.door.is_empty() {
-            (choice.door, choice.effects) = ("mcp".to_owned(), EffectKind::ALL.into());
+
+        if choice.surface.is_empty() {
+            choice.surface = "mcp".to_owned();
+            choice.effects = EffectKind::ALL.into();
         }
         choice
     }
 
-    fn way_in(&self) -> (Surface, EntryPoint) {
-        match self.door.strip_prefix("toolset:") {
+    /// Returns the chosen surface, and the entry point through which its calls enter the pipeline.
+    fn surface_and_entry_point(&self) -> (Surface, EntryPoint) {
+        match self.surface.strip_prefix("toolset:") {
             Some(name) => (
                 Surface::Agent,
                 EntryPoint::Agent { toolsets: [name.to_owned()].into(), can_ask_user: true },
             ),
-            None if self.door == "http" => (Surface::Http, EntryPoint::GeneratedRoute),
+            None if self.surface == "http" => (Surface::Http, EntryPoint::GeneratedRoute),
             None => (Surface::Mcp, EntryPoint::Mcp),
         }
     }
 }
 
 impl Trial {
+    /// Lists the chosen user's tools, and runs the chosen action if `should_run` is set. An error
+    /// is a message for the page.
     pub(super) async fn of<A: App>(
         runtime: &Arc<Runtime<A>>,
-        choice: &Choice,
-        runs: bool,
+        choice: &FormValues,
+        should_run: bool,
     ) -> Result<Self, String> {
         let user =
-            runtime.find_user_named(&choice.person).await.map_err(|error| error.to_string())?;
-        let user = user.ok_or_else(|| format!("There is no person {:?}.", choice.person))?;
-        let (mut caller, (surface, door)) =
-            (Caller::token(user, Grants::of(choice.effects.clone())), choice.way_in());
+            runtime.find_user_named(&choice.user).await.map_err(|error| error.to_string())?;
+        let user = user.ok_or_else(|| format!("There is no person {:?}.", choice.user))?;
+
+        let mut caller = Caller::token(user, Grants::of(choice.effects.clone()));
+        let (surface, entry_point) = choice.surface_and_entry_point();
         caller.surface = surface;
         if !choice.tenant.is_empty() {
             caller = caller.in_tenant_named(&choice.tenant);
         }
-        let listed = pipeline::list(runtime, door.clone(), caller.clone(), None)
+
+        let listed = pipeline::list(runtime, entry_point.clone(), caller.clone(), None)
             .await
-            .map_err(|error| explained(&error))?;
+            .map_err(|error| describe_error(&error))?;
         let tool = |entry: &Arc<CatalogEntry<A>>| Tool {
             name: entry.name.to_string(),
             description: entry.input.description.clone().unwrap_or_default(),
-            schema: format!("{:#}", Value::from(entry.schema_at(&door).advertised.clone())),
+            schema: format!("{:#}", Value::from(entry.schema_at(&entry_point).advertised.clone())),
         };
         let tools = listed.iter().map(tool).collect();
-        Ok(Self {
-            tools,
-            outcome: if runs { Some(run(runtime, choice, door, caller).await) } else { None },
-        })
+
+        let outcome =
+            if should_run { Some(run(runtime, choice, entry_point, caller).await) } else { None };
+        Ok(Self { tools, outcome })
     }
 }
 
+/// Runs the chosen action. This is a real call, and whatever it writes is committed.
 async fn run<A: App>(
     runtime: &Arc<Runtime<A>>,
-    choice: &Choice,
-    door: EntryPoint,
+    choice: &FormValues,
+    entry_point: EntryPoint,
     caller: Caller<A>,
 ) -> Outcome {
-    let (entry, text, limits) =
-        (runtime.catalog.named(&choice.action), choice.input.as_bytes(), &runtime.limits);
-    let input = match door.is_for_models() {
+    let entry = runtime.catalog.named(&choice.action);
+    let text = choice.input.as_bytes();
+    let limits = &runtime.limits;
+
+    let input = match entry_point.is_for_models() {
         true => json::arguments(text, limits).map(|fields| Input::new(fields, InputOrigin::Model)),
         false => json::fields(text, limits).map(|fields| Input::new(fields, InputOrigin::Json)),
     };
-    let outcome = pipeline::run(runtime, entry, Call::new(door, caller, input)).await;
+
+    let outcome = pipeline::run(runtime, entry, Call::new(entry_point, caller, input)).await;
     Outcome {
         model_reads: ModelText::of(&outcome, limits).text,
         is_a_table: outcome.is_ok() && entry.is_some_and(|entry| entry.output.is_a_table()),
         detail: match outcome {
-            Ok(done) => serde_json::from_str::<Value>(done.json.get())
+            Ok(completed) => serde_json::from_str::<Value>(completed.json.get())
                 .map(|it| format!("{it:#}"))
                 .unwrap_or_default(),
-            Err(error) => explained(&error),
+            Err(error) => describe_error(&error),
         },
     }
 }
 
-fn explained(error: &CallError) -> String {
-    let violations =
-        error.violations().into_iter().map(|it| format!("{}: {}", it.field(), it.message()));
+/// Describes an error for the developer: its message and code, each invalid field, and its cause.
+fn describe_error(error: &CallError) -> String {
+    let violations = error
+        .violations()
+        .into_iter()
+        .map(|violation| format!("{}: {}", violation.field(), violation.message()));
     let cause = std::error::Error::source(error).map(ToString::to_string);
     let lines = [format!("{} ({})", error.message(), error.code())]
         .into_iter()

@@ -1,4 +1,5 @@
-//! An app's routes for other programs, from the schemas that validate.
+//! Describes an app's HTTP routes for other programs, as TypeScript or OpenAPI. The descriptions
+//! come from the same schemas that validate calls.
 
 mod openapi;
 mod typescript;
@@ -19,32 +20,43 @@ use crate::core::effect::EffectKind;
 use crate::schema::output::OutputForm;
 use crate::surfaces::http::HttpExtension;
 
+/// The methods for which a custom route is exported.
 const METHODS: [Method; 5] =
     [Method::GET, Method::POST, Method::PUT, Method::PATCH, Method::DELETE];
-const RESERVED: &str = "arguments await break case catch class const continue debugger default delete do else \
+/// The words that cannot name a constant in a JavaScript module, separated by spaces.
+const RESERVED_WORDS: &str = "arguments await break case catch class const continue debugger default delete do else \
     enum eval export extends false finally for function if implements import in instanceof interface let new \
     null package private protected public return static super switch this throw true try typeof var void while \
     with yield";
 
+/// One method and path on which an action is served.
 struct Route<'a, A: App> {
     /// A JavaScript identifier that no other route has.
     id: String,
     entry: &'a CatalogEntry<A>,
     method: Method,
     path: String,
+    /// Whether this is a custom route, as opposed to a generated one.
     is_mounted: bool,
 }
 
-/// The generated routes and then the mounted ones. The switches are left out, as in the snapshot.
-fn routes<A: App>(checked: &CheckedApp<A>) -> Vec<Route<'_, A>> {
-    let (catalog, prefixes) = (&checked.runtime.catalog, checked.http_settings().prefixes::<A>());
+/// Lists the generated routes, followed by the custom routes.
+///
+/// Like the exposure snapshot, this ignores the switches that disable a surface for the whole app.
+fn routes<A: App>(app: &CheckedApp<A>) -> Vec<Route<'_, A>> {
+    let catalog = &app.runtime.catalog;
+    let prefixes = app.http_settings().prefixes::<A>();
+
     let generated = catalog.entries().filter(|entry| entry.exposure.route.is_ok()).map(|entry| {
         let path = format!("{}/actions/{}", prefixes[usize::from(entry.tenant_scoped)], entry.name);
         Route { id: entry.name.to_string(), entry, method: Method::POST, path, is_mounted: false }
     });
     let mut routes: Vec<_> = generated.collect();
-    let mounts = &checked.extensions.get::<HttpExtension>().mounts;
-    for (mount, entry) in mounts.iter().filter_map(|it| Some((it, catalog.of_type(it.action)?))) {
+
+    let mounts = &app.extensions.get::<HttpExtension>().mounts;
+    for (mount, entry) in
+        mounts.iter().filter_map(|mount| Some((mount, catalog.of_type(mount.action)?)))
+    {
         let chosen = mount.methods();
         let is_served = |method: &Method| {
             (chosen.contains(method) || (chosen.is_empty() && method == Method::POST))
@@ -58,12 +70,17 @@ fn routes<A: App>(checked: &CheckedApp<A>) -> Vec<Route<'_, A>> {
             is_mounted: true,
         }));
     }
+
+    // Turn each id into a JavaScript identifier, and add a number if another route already has it.
     let mut taken = HashSet::new();
     for route in &mut routes {
         let mut name = route.id.to_lower_camel_case();
-        if !name.starts_with(char::is_alphabetic) || RESERVED.split(' ').any(|word| word == name) {
+        if !name.starts_with(char::is_alphabetic)
+            || RESERVED_WORDS.split(' ').any(|word| word == name)
+        {
             name = format!("action {}", route.id).to_lower_camel_case();
         }
+
         let numbered = (2_u32..).map(|number| format!("{name}{number}"));
         route.id = [name.clone()]
             .into_iter()
@@ -75,16 +92,18 @@ fn routes<A: App>(checked: &CheckedApp<A>) -> Vec<Route<'_, A>> {
 }
 
 impl<A: App> Route<'_, A> {
+    /// Returns the names of the path's parameters.
     fn parameters(&self) -> Vec<&str> {
         parameters_of(&self.path).collect()
     }
 
-    /// Without the fields that the path fills.
+    /// Returns the input schema, without the fields that the path's parameters fill.
     fn input(&self) -> Value {
         self.entry.input.advertised_without(&self.parameters())
     }
 
-    /// Of the body as HTTP sends it. A type that has no schema can be anything.
+    /// Returns the schema of the HTTP response body. For an output type that has no schema, this is
+    /// the empty schema, which allows any value.
     fn output(&self) -> Value {
         match (&self.entry.output.advertised, self.entry.output.form) {
             (Some(schema), OutputForm::Other) => json!(schema)["properties"]["result"].take(),

@@ -1,4 +1,4 @@
-//! The routes as an OpenAPI 3.1 document.
+//! Describes the app's HTTP routes as an OpenAPI 3.1 document.
 
 use serde_json::{Map, Value, json};
 
@@ -7,7 +7,7 @@ use crate::core::app::App;
 use crate::core::checked_app::CheckedApp;
 use crate::core::effect::EffectKind;
 
-/// Each status, the name of its response, and when it comes.
+/// The error responses: each status, its name under `components/responses`, and its description.
 const ERRORS: [(&str, &str, &str); 13] = [
     ("400", "Unreadable", "The input or the idempotency key cannot be read."),
     ("401", "Unauthenticated", "The request has no session and no valid token."),
@@ -36,60 +36,71 @@ const ERRORS: [(&str, &str, &str); 13] = [
     ("4XX", "RefusedOtherwise", "The action refused with a status of its own."),
 ];
 
-pub(crate) fn openapi<A: App>(checked: &CheckedApp<A>) -> Value {
+/// Builds the whole OpenAPI document.
+pub(crate) fn openapi<A: App>(app: &CheckedApp<A>) -> Value {
     let mut paths = json!({});
-    for route in routes(checked) {
+    for route in routes(app) {
         paths[route.path.replace("{*", "{")][route.method.as_str().to_ascii_lowercase()] =
-            operation(&route, !checked.http_settings().origin_check_alone);
+            operation(&route, !app.http_settings().origin_check_alone);
     }
-    let error = |(_, name, when): (&str, &str, &str)| {
-        (name.to_owned(), response(when, json!({ "$ref": "#/components/schemas/Error" })))
+
+    let error = |(_, name, description): (&str, &str, &str)| {
+        (name.to_owned(), response(description, json!({ "$ref": "#/components/schemas/Error" })))
     };
     json!({
         "openapi": "3.1.0",
-        "info": { "title": checked.runtime.name, "version": "1" },
-        "servers": [{ "url": checked.http_settings().public_url.as_deref().unwrap_or("/") }],
+        "info": { "title": app.runtime.name, "version": "1" },
+        "servers": [{ "url": app.http_settings().public_url.as_deref().unwrap_or("/") }],
         "paths": paths,
         "components": {
             "schemas": { "Error": error_schema() },
             "responses": Map::from_iter(ERRORS.map(error)),
             "securitySchemes": {
                 "token": { "type": "http", "scheme": "bearer" },
-                "session": { "type": "apiKey", "in": "cookie", "name": checked.http_settings().session_cookie.as_deref().unwrap_or("session") },
+                "session": { "type": "apiKey", "in": "cookie", "name": app.http_settings().session_cookie.as_deref().unwrap_or("session") },
                 "csrf": { "type": "apiKey", "in": "header", "name": "X-XSRF-TOKEN", "description": "The value of the XSRF-TOKEN cookie." },
             },
         },
     })
 }
 
+/// Builds the Operation Object for one route. `has_csrf_tokens` says whether a session must send a
+/// CSRF token.
 fn operation<A: App>(route: &Route<'_, A>, has_csrf_tokens: bool) -> Value {
-    let (entry, input, is_safe) = (route.entry, route.input(), route.method.is_safe());
+    let entry = route.entry;
+    let input = route.input();
+    let is_safe = route.method.is_safe();
     let requires_a_key = entry.declaration.requires_a_key;
-    let mut done = response("Done.", route.output());
+
+    let mut success = response("Done.", route.output());
     if entry.output.is_a_table() {
-        done["content"]["text/csv"] = json!({ "schema": { "type": "string" } });
+        success["content"]["text/csv"] = json!({ "schema": { "type": "string" } });
     }
+
     let errors = ERRORS.into_iter().filter(|(status, ..)| *status != "428" || requires_a_key);
     let errors = errors.map(|(status, name, _)| {
         (status.to_owned(), json!({ "$ref": format!("#/components/responses/{name}") }))
     });
+
     let session = if is_safe || !has_csrf_tokens {
         json!({ "session": [] })
     } else {
         json!({ "session": [], "csrf": [] })
     };
-    let guest = (route.is_mounted && entry.declaration.admits_guests).then(|| json!({}));
+    let anonymous = (route.is_mounted && entry.declaration.admits_guests).then(|| json!({}));
+
     let mut operation = json!({
         "operationId": route.id,
         "tags": [entry.effect.as_str()],
         "parameters": parameters(route, &input),
-        "security": Vec::from_iter([json!({ "token": [] }), session].into_iter().chain(guest)),
-        "responses": Map::from_iter([("200".to_owned(), done)].into_iter().chain(errors)),
+        "security": Vec::from_iter([json!({ "token": [] }), session].into_iter().chain(anonymous)),
+        "responses": Map::from_iter([("200".to_owned(), success)].into_iter().chain(errors)),
     });
     if let Some(description) = &entry.input.description {
         operation["summary"] = description.lines().next().into();
         operation["description"] = description.as_str().into();
     }
+
     if !is_safe {
         let media =
             if entry.input.shape.has_a_file() { "multipart/form-data" } else { "application/json" };
@@ -98,17 +109,21 @@ fn operation<A: App>(route: &Route<'_, A>, has_csrf_tokens: bool) -> Value {
     operation
 }
 
+/// Lists a route's parameters: those in the path, the input fields if they go in the query string,
+/// and the `Idempotency-Key` header unless the action is a Read.
 fn parameters<A: App>(route: &Route<'_, A>, input: &Value) -> Vec<Value> {
     let in_path = route.parameters().into_iter().map(|name| {
         let field = route.entry.input.advertised.get("properties").and_then(|fields| fields.get(name));
         json!({ "name": name, "in": "path", "required": true, "schema": field.unwrap_or(&json!({ "type": "string" })) })
     });
+
     let fields = input["properties"].as_object().filter(|_| route.method.is_safe());
     let in_query = fields.into_iter().flatten().map(|(name, schema)| {
         let style = if schema["type"] == "object" { "deepObject" } else { "form" };
         let is_required = required(input).iter().any(|it| it == name);
         json!({ "name": name, "in": "query", "required": is_required, "style": style, "explode": true, "schema": schema })
     });
+
     let key = (route.entry.effect != EffectKind::Read).then(|| {
         json!({
             "name": "Idempotency-Key",
@@ -118,13 +133,16 @@ fn parameters<A: App>(route: &Route<'_, A>, input: &Value) -> Vec<Value> {
             "schema": { "type": "string", "minLength": 1, "maxLength": 255 },
         })
     });
+
     in_path.chain(in_query).chain(key).collect()
 }
 
+/// Returns the names of an object schema's required fields.
 fn required(schema: &Value) -> &[Value] {
     schema["required"].as_array().map_or(&[], Vec::as_slice)
 }
 
+/// Builds a Response Object for a JSON body with this schema.
 fn response(description: &str, schema: Value) -> Value {
     json!({
         "description": description,
@@ -133,6 +151,7 @@ fn response(description: &str, schema: Value) -> Value {
     })
 }
 
+/// Returns the schema of the JSON body that every error has.
 fn error_schema() -> Value {
     json!({
         "type": "object",

@@ -1,4 +1,5 @@
-//! One typed definition for each route, for the npm package's `callAction`.
+//! Generates a TypeScript file with one typed definition for each route. The `callAction` function
+//! of the `enact-client` npm package takes these definitions.
 
 use serde_json::{Value, json};
 
@@ -7,25 +8,33 @@ use crate::core::app::App;
 use crate::core::checked_app::CheckedApp;
 use crate::core::effect::EffectKind;
 
-const HEAD: &str = "// The `typescript` command wrote this, and will write over any change.
+const FILE_HEADER: &str = "// The `typescript` command wrote this, and will write over any change.
 
 import type { ActionDefinition } from \"enact-client\";
 ";
 
-pub(crate) fn typescript<A: App>(checked: &CheckedApp<A>) -> String {
-    routes(checked).iter().map(definition).fold(HEAD.to_owned(), |file, it| file + &it)
+/// Returns the contents of the TypeScript file.
+pub(crate) fn typescript<A: App>(app: &CheckedApp<A>) -> String {
+    routes(app).iter().map(definition).fold(FILE_HEADER.to_owned(), |file, code| file + &code)
 }
 
+/// Returns the input type, the output type and the `ActionDefinition` constant for one route.
 fn definition<A: App>(route: &Route<'_, A>) -> String {
     let Route { id, entry, method, path, .. } = route;
     let (first, rest) = id.split_at(id.len().min(1));
     let name = first.to_ascii_uppercase() + rest;
-    let parameters: Vec<_> =
-        route.parameters().iter().map(|it| format!("{}: string | number", key(it))).collect();
+
+    let parameters: Vec<_> = route
+        .parameters()
+        .iter()
+        .map(|it| format!("{}: string | number", property_name(it)))
+        .collect();
     let parameters = match parameters.is_empty() {
         true => "Record<never, never>".to_owned(),
+
         false => format!("{{ {} }}", parameters.join("; ")),
     };
+
     let touches = match entry.effect {
         EffectKind::Read => json!([]),
         _ if entry.touches.is_empty() => json!(["*"]),
@@ -50,22 +59,26 @@ export type {name}Output = {output};
         entry.effect.as_str(),
         input = type_of(&route.input(), ""),
         output = type_of(&route.output(), ""),
-        doc = comment(entry.input.description.as_deref(), ""),
+        doc = jsdoc(entry.input.description.as_deref(), ""),
     )
 }
 
+/// Converts a JSON Schema to a TypeScript type. `indent` is the indentation of the line on which
+/// the type starts.
 fn type_of(schema: &Value, indent: &str) -> String {
     let each = |list: &[Value]| list.iter().map(|it| type_of(it, indent)).collect::<Vec<_>>();
     if let Some(branches) = schema["anyOf"].as_array() {
         return each(branches).join(" | ");
     }
-    let words = schema["enum"]
+
+    let literals = schema["enum"]
         .as_array()
         .map(Vec::as_slice)
         .or(schema.get("const").map(std::slice::from_ref));
-    if let Some(words) = words.filter(|words| !words.is_empty()) {
-        return words.iter().map(Value::to_string).collect::<Vec<_>>().join(" | ");
+    if let Some(literals) = literals.filter(|literals| !literals.is_empty()) {
+        return literals.iter().map(Value::to_string).collect::<Vec<_>>().join(" | ");
     }
+
     match schema["type"].as_str() {
         _ if *schema == false || schema.get("not").is_some() => "never".to_owned(),
         Some("string") if schema["format"] == "binary" => "Blob".to_owned(),
@@ -75,14 +88,17 @@ fn type_of(schema: &Value, indent: &str) -> String {
             Some(items) => format!("[{}]", each(items).join(", ")),
             None => format!("Array<{}>", type_of(&schema["items"], indent)),
         },
-        Some("object") => object(schema, indent),
+        Some("object") => object_type(schema, indent),
         _ => "unknown".to_owned(),
     }
 }
 
-fn object(schema: &Value, indent: &str) -> String {
+/// Converts an object's schema to a TypeScript object type, or to a `Record` if it has no named
+/// fields.
+fn object_type(schema: &Value, indent: &str) -> String {
     let patterned = schema["patternProperties"].as_object().and_then(|all| all.values().next());
     let rest = patterned.or(schema.get("additionalProperties")).filter(|rest| **rest != false);
+
     let Some(fields) = schema["properties"].as_object().filter(|fields| !fields.is_empty()) else {
         let unnamed = if schema.get("properties").is_some() { "never" } else { "unknown" };
         return format!(
@@ -90,27 +106,33 @@ fn object(schema: &Value, indent: &str) -> String {
             rest.map_or(unnamed.to_owned(), |rest| type_of(rest, indent))
         );
     };
-    let (inner, mut lines) = (format!("{indent}  "), String::new());
+
+    let inner = format!("{indent}  ");
+    let mut lines = String::new();
     for (name, field) in fields {
         let is_required =
             schema["required"].as_array().is_some_and(|all| all.iter().any(|it| it == name));
-        let (doc, mark) =
-            (comment(field["description"].as_str(), &inner), if is_required { "" } else { "?" });
-        lines += &format!("{doc}{inner}{}{mark}: {};\n", key(name), type_of(field, &inner));
+        let doc = jsdoc(field["description"].as_str(), &inner);
+        let mark = if is_required { "" } else { "?" };
+        lines +=
+            &format!("{doc}{inner}{}{mark}: {};\n", property_name(name), type_of(field, &inner));
     }
+
     if rest.is_some() {
         lines += &format!("{inner}[key: string]: unknown;\n");
     }
     format!("{{\n{lines}{indent}}}")
 }
 
-fn key(name: &str) -> String {
+/// Returns `name` as a property name, in quotes unless it is a plain identifier.
+fn property_name(name: &str) -> String {
     let is_bare = name.starts_with(|c: char| c.is_ascii_alphabetic())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     if is_bare { name.to_owned() } else { json!(name).to_string() }
 }
 
-fn comment(text: Option<&str>, indent: &str) -> String {
+/// Formats a description as a JSDoc comment. Returns an empty string if there is no description.
+fn jsdoc(text: Option<&str>, indent: &str) -> String {
     let text = text.unwrap_or_default().replace("*/", "*\\/");
     match text.lines().collect::<Vec<_>>()[..] {
         [] => String::new(),

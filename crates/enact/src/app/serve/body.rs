@@ -1,7 +1,7 @@
-//! A request's body, which tells its connection when the app is waiting for the client.
+//! A wrapper for request bodies that tells the connection when the app is waiting for the client.
 //!
-//! The app's own routes may read a body with no deadline. A client that never sent one would then keep
-//! its connection for ever.
+//! The app's own routes may read a body with no deadline. Without this wrapper, a client that never
+//! sent its body could keep its connection open for ever.
 
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -9,22 +9,24 @@ use std::task::{Context, Poll};
 use axum::body::{Body, Bytes};
 use http_body::{Body as HttpBody, Frame, SizeHint};
 
-use super::socket::{AwaitedBody, Requests};
+use super::socket::{AwaitedBody, RequestTracker};
 
-struct Watched {
+/// A request body that counts as awaited for as long as a read of it is pending.
+struct WatchedBody {
     body: Body,
-    requests: Requests,
+    requests: RequestTracker,
     awaited: Option<AwaitedBody>,
 }
 
-pub(super) fn watched(body: Body, requests: &Requests) -> Body {
+/// Wraps `body` so that the connection's idle timeout applies while the app waits for more of it.
+pub(super) fn watched(body: Body, requests: &RequestTracker) -> Body {
     if body.is_end_stream() {
         return body;
     }
-    Body::new(Watched { body, requests: requests.clone(), awaited: None })
+    Body::new(WatchedBody { body, requests: requests.clone(), awaited: None })
 }
 
-impl HttpBody for Watched {
+impl HttpBody for WatchedBody {
     type Data = Bytes;
     type Error = axum::Error;
 

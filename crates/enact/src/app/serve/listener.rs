@@ -1,4 +1,4 @@
-//! Accepts connections up to a limit, and tells each one when it is serving a request.
+//! Accepts connections up to a limit, and records on each connection when it is serving a request.
 
 use std::convert::Infallible;
 use std::future::{Ready, ready};
@@ -22,21 +22,24 @@ use tokio::time::timeout;
 use tower::Service;
 
 use super::body::watched;
-use super::socket::{Requests, Socket, Timeouts};
+use super::socket::{RequestTracker, Socket, Timeouts};
 use crate::base::limits::Limits;
 
-/// The default where the system sets no limit on open files.
+/// The default connection limit on a system that has no limit on open files.
 const CONNECTIONS_WITHOUT_A_FILE_LIMIT: usize = 65_536;
 
-/// The fewest open files that are left for the database and the app.
-const FILES_TO_SPARE: usize = 128;
+/// The minimum number of file descriptors that the default connection limit leaves for the database
+/// and the app.
+const RESERVED_FILES: usize = 128;
 
 /// How often a full server asks again for an idle connection to be closed.
 const EVICT_EVERY: Duration = Duration::from_millis(100);
 
+/// A TCP listener that limits how many connections are open at once.
 pub(super) struct LimitedListener {
     listener: TcpListener,
-    room: Arc<Semaphore>,
+    /// One permit for each connection that may be open.
+    slots: Arc<Semaphore>,
     timeouts: Timeouts,
 }
 
@@ -46,18 +49,20 @@ impl LimitedListener {
         let (headers, idle) = (limits.header_time, limits.idle_time);
         Self {
             listener,
-            room: Arc::new(Semaphore::new(connections.min(Semaphore::MAX_PERMITS))),
+            slots: Arc::new(Semaphore::new(connections.min(Semaphore::MAX_PERMITS))),
             timeouts: Timeouts { headers, idle, evict: Arc::new(Notify::new()) },
         }
     }
 
-    async fn make_room(&self) -> OwnedSemaphorePermit {
+    /// Waits for a free connection slot. While the server is full, this keeps asking for an idle
+    /// connection to be closed.
+    async fn acquire_slot(&self) -> OwnedSemaphorePermit {
         loop {
-            if let Ok(permit) = self.room.clone().try_acquire_owned() {
+            if let Ok(permit) = self.slots.clone().try_acquire_owned() {
                 return permit;
             }
             self.timeouts.evict.notify_one();
-            if let Ok(Ok(permit)) = timeout(EVICT_EVERY, self.room.clone().acquire_owned()).await {
+            if let Ok(Ok(permit)) = timeout(EVICT_EVERY, self.slots.clone().acquire_owned()).await {
                 return permit;
             }
         }
@@ -70,9 +75,11 @@ impl Listener for LimitedListener {
 
     async fn accept(&mut self) -> (Socket, SocketAddr) {
         let (stream, address) = Listener::accept(&mut self.listener).await;
-        // Only latency depends on it.
+        // An error is ignored, because this option affects only latency.
         stream.set_nodelay(true).ok();
-        (Socket::new(stream, self.make_room().await, self.timeouts.clone()), address)
+
+        let permit = self.acquire_slot().await;
+        (Socket::new(stream, permit, self.timeouts.clone()), address)
     }
 
     fn local_addr(&self) -> io::Result<SocketAddr> {
@@ -80,6 +87,10 @@ impl Listener for LimitedListener {
     }
 }
 
+/// Derives the default connection limit from the process's limit on open files.
+///
+/// It leaves an eighth of the files, and at least [`RESERVED_FILES`], for other uses. If the file
+/// limit is very low, connections still get a quarter of it.
 fn default_connections() -> usize {
     #[cfg(unix)]
     let files = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
@@ -87,38 +98,40 @@ fn default_connections() -> usize {
     let files = None::<u64>;
 
     match files.and_then(|files| usize::try_from(files).ok()) {
-        Some(files) => files.saturating_sub(FILES_TO_SPARE.max(files / 8)).max(files / 4).max(1),
+        Some(files) => files.saturating_sub(RESERVED_FILES.max(files / 8)).max(files / 4).max(1),
         None => CONNECTIONS_WITHOUT_A_FILE_LIMIT,
     }
 }
 
-/// Makes the service of each new connection.
-pub(super) struct PerConnection(pub(super) Router);
+/// Creates the [`ConnectionService`] for each new connection.
+pub(super) struct MakeConnectionService(pub(super) Router);
 
-/// The app, as one connection sees it.
+/// The service for one connection. It passes each request to the app's router, and tracks how long
+/// the request is in flight.
 #[derive(Clone)]
-pub(super) struct OnAConnection {
+pub(super) struct ConnectionService {
     app: Router,
     peer: SocketAddr,
-    requests: Requests,
+    requests: RequestTracker,
 }
 
-impl Service<IncomingStream<'_, LimitedListener>> for PerConnection {
-    type Response = OnAConnection;
+impl Service<IncomingStream<'_, LimitedListener>> for MakeConnectionService {
+    type Response = ConnectionService;
     type Error = Infallible;
-    type Future = Ready<Result<OnAConnection, Infallible>>;
+    type Future = Ready<Result<ConnectionService, Infallible>>;
 
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
         Poll::Ready(Ok(()))
     }
 
     fn call(&mut self, incoming: IncomingStream<'_, LimitedListener>) -> Self::Future {
-        let (peer, requests) = (*incoming.remote_addr(), incoming.io().requests());
-        ready(Ok(OnAConnection { app: self.0.clone(), peer, requests }))
+        let peer = *incoming.remote_addr();
+        let requests = incoming.io().requests();
+        ready(Ok(ConnectionService { app: self.0.clone(), peer, requests }))
     }
 }
 
-impl Service<Request> for OnAConnection {
+impl Service<Request> for ConnectionService {
     type Response = Response;
     type Error = Infallible;
     type Future = BoxFuture<'static, Result<Response, Infallible>>;
@@ -136,14 +149,18 @@ impl Service<Request> for OnAConnection {
         Box::pin(async move {
             let response = responding.await?;
             let status = response.status();
+
             if status == StatusCode::SWITCHING_PROTOCOLS
                 || (asks_for_a_tunnel && status.is_success())
             {
-                // A WebSocket can be silent for as long as the app lets it.
-                in_flight.never_ends();
+                // The app decides how long a WebSocket or a tunnel may be silent, so no idle
+                // timeout applies.
+                in_flight.keep_forever();
                 return Ok(response);
             }
-            // The request lasts as long as its response's body. This adapter keeps the body's length.
+
+            // The request is in flight until its response body is dropped, so the body must own the
+            // guard. `map_err` is used for this because it preserves the body's length.
             let keep_in_flight = move |error| {
                 let _held = &in_flight;
                 error

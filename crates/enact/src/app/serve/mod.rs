@@ -1,4 +1,4 @@
-//! The doors on HTTP as one router, and a server for it with its worker.
+//! Runs the app's HTTP server together with its job worker, and shuts both down gracefully.
 
 mod body;
 mod listener;
@@ -23,67 +23,86 @@ use crate::core::app::App;
 use crate::web::routes::PathPatterns;
 
 /// How long a connection may stay open after the last call has ended.
-const GRACE: Duration = Duration::from_secs(5);
+const GRACE_PERIOD: Duration = Duration::from_secs(5);
 
 impl<A: App> Actions<A> {
-    /// Makes each of Enact's routes in `app` answer with a trailing slash too, as in `/mcp/t/acme/`.
+    /// Makes each of Enact's routes in `app` also match its path with a trailing slash, as in
+    /// `/mcp/t/acme/`.
     ///
-    /// [`serve`](Self::serve) does this by itself. An app that runs its own server calls it last, on
-    /// its whole router. The slash is removed before any of the app's layers sees the request, and
-    /// only if the app has no route of its own for that path.
+    /// [`serve`](Self::serve) does this for you. If you run your own server, call this method last,
+    /// on your whole router. The slash is removed before any of your layers sees the request, and
+    /// only if none of your routes matches the path with the slash.
+    #[doc(alias = "normalize_path")]
     pub fn accept_trailing_slashes(&self, app: Router) -> Router {
         let PathPatterns(patterns) = self.runtime.state.require();
         trailing_slash::accept(app.with_state(()), patterns.clone())
     }
 
-    /// Serves `app` and runs jobs until SIGTERM or Ctrl-C, and then shuts down.
+    /// Serves the router `app` and runs queued jobs until the process gets SIGTERM or Ctrl-C, and
+    /// then shuts down gracefully.
     ///
-    /// Calls, jobs and turns that are running get [`Limits::shutdown_time`](crate::Limits::shutdown_time)
-    /// to finish, and are then cancelled. Clients have a few more seconds to take their answers. A second
-    /// signal ends the wait at once, with an error.
+    /// Calls, jobs and copilot turns that are running get
+    /// [`Limits::shutdown_time`](crate::Limits::shutdown_time) to finish, and are then cancelled.
+    /// Clients get a few more seconds to read their responses.
     ///
-    /// [`Limits`](crate::Limits) also says how many connections it keeps, and how long it waits for a
-    /// client that is silent.
+    /// [`Limits`](crate::Limits) also sets how many connections the server keeps open, and how long
+    /// it waits for a client that sends nothing.
     ///
-    /// An app that runs its own server runs [`work`](Self::work) beside it, and awaits
-    /// [`shut_down`](Self::shut_down) when it is told to stop.
+    /// If you run your own server instead, run [`work`](Self::work) beside it, and await
+    /// [`shut_down`](Self::shut_down) when the process is told to stop.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the signal handlers cannot be installed. Also fails, without waiting any longer for
+    /// running work, if a second signal arrives during the shutdown.
+    #[doc(alias = "listen")]
+    #[doc(alias = "graceful_shutdown")]
     pub async fn serve(&self, listener: TcpListener, app: Router) -> io::Result<()> {
         let listener = LimitedListener::new(listener, &self.runtime.limits);
-        let (mut told_to_stop, stopping) = (signals()?, CancellationToken::new());
+        let mut stop_signals = signals()?;
+        let stopping = CancellationToken::new();
+
         let app = self.accept_trailing_slashes(app).with_state(());
-        let server = axum::serve(listener, listener::PerConnection(app))
+        let server = axum::serve(listener, listener::MakeConnectionService(app))
             .with_graceful_shutdown(stopping.clone().cancelled_owned());
-        let out_of_patience = async {
+
+        let grace_period_ended = async {
             stopping.cancelled().await;
             self.finish().await;
-            tokio::time::sleep(GRACE).await;
+            tokio::time::sleep(GRACE_PERIOD).await;
         };
+
         let extensions = self.extensions.iter();
-        let working =
+        let workers =
             join_all(extensions.map(|extension| extension.run_beside_server(self, &stopping)));
+
         let serving = async {
-            // The worker stops with the server, however that ends.
-            let _stops = stopping.drop_guard_ref();
+            // This guard stops the worker when the server ends, whether or not it ends with an
+            // error.
+            let _stop_on_exit = stopping.drop_guard_ref();
             tokio::select! {
                 served = server => served?,
-                () = out_of_patience => {}
+                () = grace_period_ended => {}
             }
             self.finish().await;
             Ok(())
         };
-        let out_of_time = async {
+
+        let deadline_passed = async {
             stopping.cancelled().await;
             self.cancel_at_the_deadline().await;
         };
-        let told_twice = async {
-            told_to_stop.next().await;
+
+        let second_signal = async {
+            stop_signals.next().await;
             stopping.cancel();
-            told_to_stop.next().await;
+            stop_signals.next().await;
         };
+
         tokio::select! {
-            (served, _) = async { tokio::join!(serving, working) } => served,
-            () = out_of_time => Ok(()),
-            () = told_twice => Err(io::Error::other("told to stop twice, so calls were cut short")),
+            (served, _) = async { tokio::join!(serving, workers) } => served,
+            () = deadline_passed => Ok(()),
+            () = second_signal => Err(io::Error::other("told to stop twice, so calls were cut short")),
         }
     }
 }

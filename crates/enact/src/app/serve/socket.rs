@@ -1,4 +1,5 @@
-//! A client's connection, which fails once the server has waited too long for that client.
+//! A client's TCP connection, whose reads and writes fail once the server has waited too long for
+//! that client.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -14,66 +15,82 @@ use tokio::net::TcpStream;
 use tokio::sync::{Notify, OwnedSemaphorePermit, watch};
 use tokio::time::{sleep, timeout};
 
-/// A full server does not close a connection that it has waited for less than this.
-const SAFE_FROM_EVICTION: Duration = Duration::from_secs(1);
+/// How long the server must have waited for a client before it may close that connection to make
+/// room for another.
+const MIN_WAIT_BEFORE_EVICTION: Duration = Duration::from_secs(1);
 
-/// How long a closed connection's unread input is discarded.
+/// How long the server keeps reading and discarding input after it has closed a connection.
 const LINGER: Duration = Duration::from_secs(10);
 
+/// How long the server waits for a client.
 #[derive(Clone)]
 pub(super) struct Timeouts {
+    /// The time that a client has to send a request's headers.
     pub(super) headers: Duration,
+    /// The time for which a client may send nothing, or read nothing, while the server waits for
+    /// it.
     pub(super) idle: Duration,
-    /// Each notification closes the connection that has kept the server waiting longest.
+    /// The signal by which a full server frees a slot. Each notification closes the connection that
+    /// has kept the server waiting longest.
     pub(super) evict: Arc<Notify>,
 }
 
+/// The state of a connection, which decides the timeout that applies. Any change restarts the
+/// timer.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 struct Activity {
+    /// The number of requests that the connection is serving.
     requests: usize,
-    /// How many of those requests are waiting for more of their body.
+    /// The number of those requests that are waiting for more of their body.
     awaited_bodies: usize,
-    /// Changes when such a wait begins, and when a response goes out during one. Each starts its time anew.
+    /// A counter that exists to restart the timer. It increases when a wait for a body begins, and
+    /// when part of a response is written during such a wait.
     progress: u64,
-    /// The connection is new, or a request has begun to arrive.
+    /// Whether the server is waiting for headers, because the connection is new or a request has
+    /// begun to arrive.
     awaits_headers: bool,
-    /// HTTP/2 sends frames between requests, so there a byte is no sign of a request.
+    /// Whether the connection uses HTTP/2. That protocol sends frames between requests, so an
+    /// incoming byte does not mean that a request has begun.
     is_http2: bool,
-    /// The client does not read what it is sent.
+    /// Whether a write is pending because the client is not reading.
     is_blocked: bool,
 }
 
 /// Counts the requests that one connection is serving.
 #[derive(Clone)]
-pub(super) struct Requests(watch::Sender<Activity>);
+pub(super) struct RequestTracker(watch::Sender<Activity>);
 
-/// A request that is being served, until this is dropped.
-pub(super) struct InFlight(Requests);
+/// A guard that counts a request as being served until the guard is dropped.
+pub(super) struct InFlight(RequestTracker);
 
-/// A request that is waiting for more of its body, until this is dropped.
-pub(super) struct AwaitedBody(Requests);
+/// A guard that counts a request as waiting for more of its body until the guard is dropped.
+pub(super) struct AwaitedBody(RequestTracker);
 
+/// A TCP stream that enforces the [`Timeouts`], and occupies one of the server's connection slots.
 pub(super) struct Socket {
-    /// Taken when the socket is dropped.
+    /// The stream and its connection slot. This is `None` only once `drop` has taken them.
     open: Option<(TcpStream, OwnedSemaphorePermit)>,
-    requests: Requests,
+    requests: RequestTracker,
     timeouts: Timeouts,
-    /// Ends when the server gives up on the client, and is `None` afterwards.
+    /// A future that completes when the server gives up on the client. It is `None` afterwards.
     watchdog: Option<BoxFuture<'static, ()>>,
-    /// The client has closed its side.
+    /// Whether the client has closed its side of the connection.
     has_ended: bool,
 }
 
 impl Timeouts {
-    /// Waits for `time`, or less if the server needs the room.
+    /// Waits for `time`, or until the server evicts this connection to make room for another.
     async fn wait(&self, time: Duration) {
         let evicted = async {
-            sleep(SAFE_FROM_EVICTION).await;
+            sleep(MIN_WAIT_BEFORE_EVICTION).await;
             self.evict.notified().await;
         };
         timeout(time, evicted).await.ok();
     }
 
+    /// Completes when the client has kept the server waiting for too long, or the connection is
+    /// evicted. No timeout applies while the app is working on a request, unless a write is
+    /// blocked.
     async fn watch(self, mut activity: watch::Receiver<Activity>) {
         loop {
             let time = match *activity.borrow_and_update() {
@@ -83,6 +100,7 @@ impl Timeouts {
                 Activity { awaits_headers: true, .. } => Some(self.headers),
                 _ => Some(self.idle),
             };
+
             tokio::select! {
                 biased;
                 changed = activity.changed() => if changed.is_err() { return },
@@ -92,24 +110,27 @@ impl Timeouts {
     }
 }
 
-impl Requests {
+impl RequestTracker {
+    /// Records that a request's headers have arrived.
     pub(super) fn begin(&self, version: Version) -> InFlight {
-        self.update(|it| {
-            it.requests += 1;
-            (it.awaits_headers, it.is_http2) = (false, version == Version::HTTP_2);
+        self.update(|activity| {
+            activity.requests += 1;
+            activity.awaits_headers = false;
+            activity.is_http2 = version == Version::HTTP_2;
         });
         InFlight(self.clone())
     }
 
+    /// Records that the app has begun to wait for more of a request's body.
     pub(super) fn await_a_body(&self) -> AwaitedBody {
-        self.update(|it| {
-            it.awaited_bodies += 1;
-            it.progress += 1;
+        self.update(|activity| {
+            activity.awaited_bodies += 1;
+            activity.progress += 1;
         });
         AwaitedBody(self.clone())
     }
 
-    /// Only a real change starts the watchdog's time anew.
+    /// Applies `change`, and restarts the watchdog's timer only if the state really changed.
     fn update(&self, change: impl FnOnce(&mut Activity)) {
         self.0.send_if_modified(|activity| {
             let before = *activity;
@@ -120,20 +141,22 @@ impl Requests {
 }
 
 impl InFlight {
-    pub(super) fn never_ends(self) {
-        self.0.update(|it| it.requests += 1);
+    /// Counts the request as in flight for the rest of the connection's life, as after an upgrade
+    /// to a WebSocket.
+    pub(super) fn keep_forever(self) {
+        self.0.update(|activity| activity.requests += 1);
     }
 }
 
 impl Drop for InFlight {
     fn drop(&mut self) {
-        self.0.update(|it| it.requests -= 1);
+        self.0.update(|activity| activity.requests -= 1);
     }
 }
 
 impl Drop for AwaitedBody {
     fn drop(&mut self) {
-        self.0.update(|it| it.awaited_bodies -= 1);
+        self.0.update(|activity| activity.awaited_bodies -= 1);
     }
 }
 
@@ -143,14 +166,14 @@ impl Socket {
             watch::channel(Activity { awaits_headers: true, ..Activity::default() });
         Self {
             open: Some((stream, permit)),
-            requests: Requests(activity),
+            requests: RequestTracker(activity),
             watchdog: Some(timeouts.clone().watch(changes).boxed()),
             timeouts,
             has_ended: false,
         }
     }
 
-    pub(super) fn requests(&self) -> Requests {
+    pub(super) fn requests(&self) -> RequestTracker {
         self.requests.clone()
     }
 
@@ -159,7 +182,8 @@ impl Socket {
         Ok(Pin::new(stream))
     }
 
-    /// For a read or a write that has to wait.
+    /// Polls the timeout on behalf of a read or a write that is pending. Returns a `TimedOut` error
+    /// once the server has given up on the client.
     fn poll_watchdog<T>(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<T>> {
         if let Some(watchdog) = &mut self.watchdog {
             ready!(watchdog.poll_unpin(cx));
@@ -168,14 +192,15 @@ impl Socket {
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 
-    fn after_a_write(
+    /// Records whether a write made progress, and applies the timeout if the write is pending.
+    fn record_write(
         &mut self,
         cx: &mut Context<'_>,
         written: Poll<io::Result<usize>>,
     ) -> Poll<io::Result<usize>> {
-        self.requests.update(|it| {
-            it.is_blocked = written.is_pending();
-            it.progress += u64::from(written.is_ready() && it.awaited_bodies > 0);
+        self.requests.update(|activity| {
+            activity.is_blocked = written.is_pending();
+            activity.progress += u64::from(written.is_ready() && activity.awaited_bodies > 0);
         });
         if written.is_pending() { self.poll_watchdog(cx) } else { written }
     }
@@ -191,8 +216,11 @@ impl AsyncRead for Socket {
         let Poll::Ready(read) = self.stream()?.poll_read(cx, buffer) else {
             return self.poll_watchdog(cx);
         };
+
         self.has_ended = buffer.filled().len() == before;
-        self.requests.update(|it| it.awaits_headers = it.requests == 0 && !it.is_http2);
+        self.requests.update(|activity| {
+            activity.awaits_headers = activity.requests == 0 && !activity.is_http2
+        });
         Poll::Ready(read)
     }
 }
@@ -204,7 +232,7 @@ impl AsyncWrite for Socket {
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
         let written = self.stream()?.poll_write(cx, bytes);
-        self.after_a_write(cx, written)
+        self.record_write(cx, written)
     }
 
     fn poll_write_vectored(
@@ -213,7 +241,7 @@ impl AsyncWrite for Socket {
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
         let written = self.stream()?.poll_write_vectored(cx, slices);
-        self.after_a_write(cx, written)
+        self.record_write(cx, written)
     }
 
     fn is_write_vectored(&self) -> bool {
@@ -229,8 +257,10 @@ impl AsyncWrite for Socket {
     }
 }
 
-/// Closing a socket that has unread input resets it, and the client can then lose the response. That
-/// would happen to every upload that is refused before it is read, so the rest is read and discarded.
+/// Reads and discards the client's remaining input in the background before the socket closes.
+///
+/// Closing a socket that has unread input resets the connection, and the client can then lose the
+/// response. That would happen to every upload that is rejected before its body is read.
 impl Drop for Socket {
     fn drop(&mut self) {
         let may_send_more = !self.has_ended && self.watchdog.is_some();
@@ -240,13 +270,15 @@ impl Drop for Socket {
         else {
             return;
         };
+
         let timeouts = self.timeouts.clone();
         runtime.spawn(async move {
-            let _counted = permit;
+            let _slot = permit;
             stream.shutdown().await.ok();
-            let mut nowhere = tokio::io::sink();
+
+            let mut sink = tokio::io::sink();
             tokio::select! {
-                _ = tokio::io::copy(&mut stream, &mut nowhere) => {}
+                _ = tokio::io::copy(&mut stream, &mut sink) => {}
                 () = timeouts.wait(LINGER) => {}
             }
         });

@@ -1,4 +1,5 @@
-//! The limits on connections, over real sockets. `Actions::serve` itself would take the process's signals.
+//! Tests the limits on connections, over real sockets. The tests do not call `Actions::serve`,
+//! because it would install signal handlers for the whole test process.
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -12,14 +13,16 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::time::{sleep, timeout};
 
-use super::listener::{LimitedListener, PerConnection};
+use super::listener::{LimitedListener, MakeConnectionService};
 use crate::base::limits::Limits;
 
 const SHORT: Duration = Duration::from_millis(300);
 const NEVER: Duration = Duration::from_hours(1);
-const PATIENCE: Duration = Duration::from_secs(30);
-const WITHOUT_ITS_BODY: &str = "POST /echo HTTP/1.1\r\nContent-Length: 8\r\n\r\n";
+/// How long a test waits for the server to close a connection.
+const TEST_TIMEOUT: Duration = Duration::from_secs(30);
+const REQUEST_WITHOUT_BODY: &str = "POST /echo HTTP/1.1\r\nContent-Length: 8\r\n\r\n";
 
+/// Starts a server with these limits on a free local port, and returns its address.
 async fn serve(limits: Limits) -> SocketAddr {
     let slow = async || {
         let late = stream::once(async {
@@ -40,6 +43,7 @@ async fn serve(limits: Limits) -> SocketAddr {
         });
         Body::from_stream(stream::select(body.into_data_stream(), ticks))
     };
+
     let app = Router::new()
         .route("/duplex", post(duplex))
         .route("/", get(async || "hello"))
@@ -47,10 +51,12 @@ async fn serve(limits: Limits) -> SocketAddr {
         .route("/endless", get(endless))
         .route("/echo", post(async |text: String| text))
         .route("/refuses", post(async || StatusCode::FORBIDDEN));
+
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();
     tokio::spawn(
-        axum::serve(LimitedListener::new(listener, &limits), PerConnection(app)).into_future(),
+        axum::serve(LimitedListener::new(listener, &limits), MakeConnectionService(app))
+            .into_future(),
     );
     address
 }
@@ -61,10 +67,13 @@ async fn send(address: SocketAddr, text: &str) -> TcpStream {
     client
 }
 
-/// All that the server sends before it closes the connection.
+/// Returns everything that the server sends before it closes the connection.
 async fn until_closed(mut client: TcpStream) -> String {
     let mut received = Vec::new();
-    timeout(PATIENCE, client.read_to_end(&mut received)).await.expect("a closed connection").ok();
+    timeout(TEST_TIMEOUT, client.read_to_end(&mut received))
+        .await
+        .expect("a closed connection")
+        .ok();
     String::from_utf8_lossy(&received).into_owned()
 }
 
@@ -73,7 +82,7 @@ async fn a_client_that_does_not_finish_its_headers_is_cut_off() {
     let address = serve(Limits::new().header_time(SHORT).idle_time(NEVER)).await;
     assert_eq!(until_closed(send(address, "").await).await, "");
 
-    // On a connection that has served a request, and however steadily the bytes come.
+    // The timeout also applies to a connection's second request, even if bytes keep arriving.
     let mut client = send(address, "GET / HTTP/1.1\r\n\r\n").await;
     assert!(client.read(&mut [0; 512]).await.unwrap() > 0);
     client.write_all(b"GET / HTTP/1.1\r\nSlow: ").await.unwrap();
@@ -82,7 +91,7 @@ async fn a_client_that_does_not_finish_its_headers_is_cut_off() {
             sleep(SHORT / 6).await;
         }
     };
-    timeout(PATIENCE, trickle).await.expect("a closed connection");
+    timeout(TEST_TIMEOUT, trickle).await.expect("a closed connection");
 }
 
 #[tokio::test]
@@ -97,10 +106,10 @@ async fn an_idle_connection_is_closed_but_not_while_its_response_is_slow() {
 #[tokio::test]
 async fn a_body_for_the_apps_own_route_may_come_slowly_but_must_not_stop() {
     let address = serve(Limits::new().header_time(NEVER).idle_time(SHORT * 6)).await;
-    let received = until_closed(send(address, WITHOUT_ITS_BODY).await).await;
+    let received = until_closed(send(address, REQUEST_WITHOUT_BODY).await).await;
     assert!(!received.starts_with("HTTP/1.1 200"), "{received}");
 
-    let mut client = send(address, WITHOUT_ITS_BODY).await;
+    let mut client = send(address, REQUEST_WITHOUT_BODY).await;
     for byte in b"steadily" {
         sleep(SHORT).await;
         client.write_all(&[*byte]).await.unwrap();
@@ -111,15 +120,16 @@ async fn a_body_for_the_apps_own_route_may_come_slowly_but_must_not_stop() {
 #[tokio::test]
 async fn a_quiet_body_does_not_end_a_response_that_is_flowing() {
     let address = serve(Limits::new().header_time(NEVER).idle_time(SHORT * 6)).await;
-    let received = until_closed(send(address, &WITHOUT_ITS_BODY.replace("echo", "duplex")).await);
+    let received =
+        until_closed(send(address, &REQUEST_WITHOUT_BODY.replace("echo", "duplex")).await);
     assert!(received.await.contains("\r\n.\r\n"));
 }
 
 #[tokio::test]
 async fn a_full_server_closes_a_connection_that_is_silent_or_does_not_read_to_serve_a_new_one() {
-    for in_the_way in ["", "GET /endless HTTP/1.1\r\n\r\n", WITHOUT_ITS_BODY] {
+    for blocking_request in ["", "GET /endless HTTP/1.1\r\n\r\n", REQUEST_WITHOUT_BODY] {
         let address = serve(Limits::new().header_time(NEVER).idle_time(NEVER).connections(1)).await;
-        let first = send(address, in_the_way).await;
+        let first = send(address, blocking_request).await;
         let second = send(address, "GET / HTTP/1.1\r\nConnection: close\r\n\r\n").await;
         assert!(until_closed(second).await.ends_with("hello"));
         until_closed(first).await;
@@ -127,8 +137,9 @@ async fn a_full_server_closes_a_connection_that_is_silent_or_does_not_read_to_se
 }
 
 #[tokio::test]
-async fn a_client_that_sends_all_of_a_refused_upload_still_gets_its_answer() {
-    let (address, size) = (serve(Limits::new()).await, 20 << 20);
+async fn a_client_that_sends_all_of_a_rejected_upload_still_gets_the_response() {
+    let address = serve(Limits::new()).await;
+    let size = 20 << 20;
     let head = format!("POST /refuses HTTP/1.1\r\nContent-Length: {size}\r\n\r\n");
     let mut client = send(address, &head).await;
     client.write_all(&vec![0; size]).await.unwrap();

@@ -1,8 +1,8 @@
-//! Serves each of Enact's paths with a trailing slash too.
+//! Makes each of Enact's routes also match its path with a trailing slash.
 //!
-//! People paste URLs with one, and some clients add it. A redirect would not help, since many clients
-//! drop the body or the `Authorization` header when they follow it. More routes would not do either,
-//! since axum panics if they clash with the app's.
+//! People paste URLs that end in a slash, and some clients add one. A redirect would not help,
+//! because many clients drop the body or the `Authorization` header when they follow it. Adding
+//! more routes would not work either, because axum panics if they clash with the app's routes.
 
 use std::sync::Arc;
 
@@ -13,8 +13,10 @@ use axum::{Extension, Router};
 use http::Uri;
 use tower::{ServiceExt, service_fn};
 
+/// Decides whether a request's trailing slash should be removed.
 struct Matcher {
-    /// The app's routes, where each only answers with its own pattern. No layer or handler runs.
+    /// A copy of the app's router in which each route responds only with its own pattern. None of
+    /// the app's layers or handlers runs.
     probe: Router,
     enact_paths: Vec<String>,
 }
@@ -39,7 +41,8 @@ pub(super) fn accept(app: Router, enact_paths: Vec<String>) -> Router {
 }
 
 impl Matcher {
-    /// Returns `uri` without its trailing slash, if it has no route with it and one of Enact's without.
+    /// Returns `uri` without its trailing slash, if no route matches the path with the slash and
+    /// one of Enact's routes matches the path without it.
     async fn without_slash(&self, uri: &Uri) -> Option<Uri> {
         let stripped = strip_trailing_slash(uri)?;
         if self.pattern_of(uri).await.is_some() {
@@ -48,10 +51,11 @@ impl Matcher {
 
         // The app may have nested Enact's routes under a prefix.
         let pattern = self.pattern_of(&stripped).await?;
-        let is_enacts = self.enact_paths.iter().any(|path| pattern.as_str().ends_with(path));
-        is_enacts.then_some(stripped)
+        let is_enact_route = self.enact_paths.iter().any(|path| pattern.as_str().ends_with(path));
+        is_enact_route.then_some(stripped)
     }
 
+    /// Returns the pattern of the route that matches `uri`, if there is one.
     async fn pattern_of(&self, uri: &Uri) -> Option<MatchedPath> {
         let mut request = Request::default();
         *request.uri_mut() = uri.clone();

@@ -1,4 +1,5 @@
-//! A model that follows a script, and a person who talks to it.
+//! Test helpers for agents: a model that gives scripted replies, and a client that talks to a
+//! copilot as a user would.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -13,12 +14,42 @@ use crate::core::app::App;
 use crate::core::caller::Caller;
 use crate::surfaces::agent::{Message, Model, Prompt, Reply, Words, converse};
 
-/// A [`Model`] that gives the replies that a test has lined up, in order. Its clones share them.
+/// A [`Model`] for tests, which gives the replies that the test has queued, in order.
 ///
-/// A turn that asks for one more than it has fails.
+/// Clones share the same queue, so you can give one clone to the agent and keep another. A turn
+/// fails if it asks for a reply when the queue is empty.
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// use enact::Caller;
+/// use enact::agent::{Agent, Copilot};
+/// use enact::testing::ScriptedModel;
+/// use serde_json::json;
+///
+/// let model = ScriptedModel::new();
+/// let agent_model = model.clone();
+/// let app = start_with(move |builder| {
+///     let agent = Agent::new("helper", agent_model.clone()).toolset("default");
+///     builder.agent(agent).copilot(Copilot::new("/copilot", "helper"))
+/// })
+/// .await;
+///
+/// // The model first calls a tool, and then ends the turn with a message.
+/// model.calls("count-notes", json!({})).says("You have no notes.");
+/// let parts = app.chat("helper", Caller::session(USER)).say("How many notes?").await;
+///
+/// assert!(parts.iter().any(|part| part["type"] == "text-delta"));
+/// assert_eq!(model.take_results(), ["Found.\n---\n0"]);
+/// # Ok(()) }
+/// ```
+#[doc(alias = "mock")]
+#[doc(alias = "MockModel")]
+#[doc(alias = "FakeModel")]
 #[derive(Clone, Debug, Default)]
 pub struct ScriptedModel(Arc<Mutex<Script>>);
 
+/// The replies that are still to be given, each with its text, and the prompts received so far.
 #[derive(Debug, Default)]
 struct Script {
     replies: VecDeque<(String, Reply)>,
@@ -26,33 +57,39 @@ struct Script {
 }
 
 impl ScriptedModel {
-    /// A model with nothing to say yet.
+    /// Creates a model with no queued replies.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Lines up words that end the turn. They are streamed one by one.
+    /// Queues a text reply, which ends the turn. The text is streamed one word at a time.
     pub fn says(&self, words: &str) -> &Self {
         self.replies(words, Reply::new())
     }
 
-    /// Lines up one tool call.
+    /// Queues a reply that calls one tool, and has no text.
     pub fn calls(&self, name: &str, arguments: Value) -> &Self {
         self.replies("", Reply::new().call(name, arguments))
     }
 
-    /// Lines up words and any calls.
+    /// Queues a reply that has the text `words` and any tool calls in `reply`.
     pub fn replies(&self, words: &str, reply: Reply) -> &Self {
         self.0.lock().replies.push_back((words.to_owned(), reply));
         self
     }
 
-    /// What it was sent since this was last asked, oldest first.
+    /// Removes and returns the prompts that the model has received so far, oldest first.
     pub fn take_prompts(&self) -> Vec<Prompt> {
         std::mem::take(&mut self.0.lock().prompts)
     }
 
-    /// What it read of each call in the newest of those prompts, oldest first.
+    /// Returns the text that the model read as the result of each tool call in its most recent
+    /// prompt, oldest call first. Like [`take_prompts`](Self::take_prompts), this removes all
+    /// recorded prompts.
+    ///
+    /// # Panics
+    ///
+    /// Panics if the model has received no prompt since the prompts were last taken.
     #[track_caller]
     pub fn take_results(&self) -> Vec<String> {
         let prompt = self.take_prompts().pop().expect("a prompt since this was last asked");
@@ -68,19 +105,27 @@ impl Model for ScriptedModel {
     async fn reply(&self, prompt: &Prompt, words: &mut Words) -> Result<Reply> {
         let mut script = self.0.lock();
         script.prompts.push(prompt.clone());
+
         let (text, reply) = script
             .replies
             .pop_front()
             .ok_or_else(|| Error::other("the model's script has run out"))?;
+
         text.split_inclusive(' ').for_each(|piece| words.say(piece));
         Ok(reply)
     }
 }
 
-/// One person's conversation with a copilot. [`TestApp::chat`] makes one.
+/// A test client for one user's conversation with a copilot.
 ///
-/// Each method gives the parts of the stream that the browser would get, and panics if the request
-/// is turned away.
+/// Create one with [`TestApp::chat`]. Each method that sends a request returns the parts of the
+/// response stream that a browser would receive, as JSON. [`ScriptedModel`] has an example.
+///
+/// # Panics
+///
+/// Those methods panic if no copilot serves the agent, or if the copilot rejects the request.
+/// [`confirm`](Self::confirm), [`decline`](Self::decline) and [`fill_in`](Self::fill_in) also panic
+/// if no call in `parts` is waiting for the user.
 #[derive(Debug)]
 #[must_use]
 pub struct Chat<A: App> {
@@ -91,13 +136,19 @@ pub struct Chat<A: App> {
 }
 
 impl<A: App> TestApp<A> {
-    /// Talks to the copilot that serves this agent.
+    /// Returns a client that talks, as `caller`, to the copilot that serves the named agent.
     pub fn chat(&self, agent: &str, caller: Caller<A>) -> Chat<A> {
         Chat { actions: self.actions.clone(), agent: agent.to_owned(), caller, subject: None }
     }
 
-    /// Asserts that an agent has these tools for this caller and no others, in any order. Those that
-    /// need a card count, and so do deferred ones.
+    /// Asserts that an agent offers this caller exactly the `expected` tools, in any order.
+    ///
+    /// Tools that need a confirmation card are included, and so are deferred tools.
+    ///
+    /// # Panics
+    ///
+    /// Panics if the tools differ, if there is no such agent, or if the agent does not accept the
+    /// caller.
     pub async fn assert_agent_tools<'a>(
         &self,
         agent: &str,
@@ -107,41 +158,52 @@ impl<A: App> TestApp<A> {
         let toolbox =
             self.actions.toolbox(agent, caller).await.expect("a caller whom the agent admits");
         let tools = toolbox.in_a_conversation().tools().await.expect("a tool list");
-        let mut both = [
-            tools.iter().map(|tool| &*tool.name).collect::<Vec<_>>(),
-            expected.into_iter().map(|it| -> &str { it }).collect(),
-        ];
-        both.iter_mut().for_each(|names| names.sort_unstable());
-        assert_eq!(both[0], both[1], "the agent `{agent}` has the left, and not the right");
+
+        let mut actual: Vec<&str> = tools.iter().map(|tool| &*tool.name).collect();
+        let mut expected: Vec<&str> = expected.into_iter().collect();
+        actual.sort_unstable();
+        expected.sort_unstable();
+
+        assert_eq!(actual, expected, "the agent `{agent}` has the left, and not the right");
     }
 }
 
 impl<A: App> Chat<A> {
-    /// The conversation about the subject with this key.
+    /// Selects the conversation about the subject with this key, for a copilot that keeps a
+    /// separate conversation for each subject.
+    #[doc(alias = "subject")]
     pub fn about(self, subject: impl ToString) -> Self {
         Self { subject: Some(subject.to_string()), ..self }
     }
 
-    /// Sends a message.
+    /// Sends a message from the user, and returns the parts of the response stream.
+    #[doc(alias = "send")]
     pub async fn say(&self, words: &str) -> Vec<Value> {
         self.send(json!({ "role": "user", "parts": [{ "type": "text", "text": words }] })).await
     }
 
-    /// Confirms every card among the parts of a stream.
+    /// Approves every confirmation card in `parts`, which is an earlier response stream. Returns
+    /// the parts of the stream that follows.
+    #[doc(alias = "approve")]
     pub async fn confirm(&self, parts: &[Value]) -> Vec<Value> {
         self.answer(parts, true, Value::Null).await
     }
 
-    /// Declines every card and form among them.
+    /// Declines every confirmation card and form in `parts`, which is an earlier response stream.
+    /// Returns the parts of the stream that follows.
+    #[doc(alias = "reject")]
     pub async fn decline(&self, parts: &[Value]) -> Vec<Value> {
         self.answer(parts, false, Value::Null).await
     }
 
-    /// Answers the form among them with these values.
+    /// Submits `values` to the form in `parts`, which is an earlier response stream. Returns the
+    /// parts of the stream that follows.
+    #[doc(alias = "elicitation")]
     pub async fn fill_in(&self, parts: &[Value], values: Value) -> Vec<Value> {
         self.answer(parts, true, json!({ "action": "accept", "content": values })).await
     }
 
+    /// Sends the same answer to every call in `parts` that is waiting for the user.
     async fn answer(&self, parts: &[Value], approved: bool, elicitation: Value) -> Vec<Value> {
         let answer = |id| json!({ "state": "approval-responded", "approval": { "id": id, "approved": approved }, "elicitation": elicitation });
         let answers: Vec<_> =
@@ -150,6 +212,7 @@ impl<A: App> Chat<A> {
         self.send(json!({ "role": "assistant", "parts": answers })).await
     }
 
+    /// Sends one message in the AI SDK's format, and collects the whole response stream.
     async fn send(&self, message: Value) -> Vec<Value> {
         let frames = converse(
             &self.actions,
@@ -159,6 +222,7 @@ impl<A: App> Chat<A> {
             message,
         )
         .await;
+
         let frames = frames.expect("a request that the copilot takes");
         frames.iter().map(|frame| serde_json::from_str(frame).expect("a part is JSON")).collect()
     }

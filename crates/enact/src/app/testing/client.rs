@@ -1,3 +1,5 @@
+//! A test client that calls actions by name, as a chosen caller on a chosen surface.
+
 use serde_json::Value;
 
 use super::TestApp;
@@ -11,7 +13,24 @@ use crate::core::surface::{EntryPoint, Surface};
 use crate::schema::input::Input;
 use crate::schema::{InputOrigin, json};
 
-/// One caller on one surface. [`TestApp::on`] makes one.
+/// A test client that calls actions as one caller on one surface.
+///
+/// Create one with [`TestApp::on`] or [`TestApp::in_toolset`].
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let app = start().await;
+/// use enact::{Caller, EffectKind, Grants, Surface};
+/// use serde_json::json;
+///
+/// let reader = Caller::token(USER, Grants::of([EffectKind::Read]));
+/// let client = app.on(Surface::Mcp, reader);
+///
+/// assert_eq!(client.tools().await, ["count-notes"]);
+/// assert_eq!(client.call("count-notes", json!({})).await.output(), 0);
+/// # Ok(()) }
+/// ```
 #[derive(Debug)]
 #[must_use]
 pub struct Client<A: App> {
@@ -21,7 +40,24 @@ pub struct Client<A: App> {
     key: Option<String>,
 }
 
-/// What came of a call.
+/// The result of a call that a test made with [`Client::call`].
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let app = start().await;
+/// use enact::{CallErrorKind, Caller, Surface};
+/// use serde_json::json;
+///
+/// let client = app.on(Surface::Http, Caller::session(USER));
+/// let response = client.call("add-note", json!({ "text": "" })).await;
+///
+/// assert_eq!(response.outcome(), Err(CallErrorKind::Invalid));
+/// assert_eq!(response.error().violations()[0].field(), "text");
+/// # Ok(()) }
+/// ```
+#[doc(alias = "Response")]
+#[doc(alias = "CallResult")]
 #[derive(Debug)]
 #[must_use]
 pub struct Called {
@@ -30,10 +66,14 @@ pub struct Called {
 }
 
 impl<A: App> TestApp<A> {
-    /// Makes calls as `caller` on `surface`, through that surface's door.
+    /// Returns a client that makes calls as `caller` on `surface`, with that surface's exposure
+    /// check.
     ///
-    /// `Http` is the generated route, and `Agent` has the `default` toolset. The others reach every
-    /// action.
+    /// [`Surface::Http`] reaches the actions that have a generated route, [`Surface::Mcp`] those
+    /// that are exposed over MCP, and [`Surface::Agent`] those in the `default` toolset. The other
+    /// surfaces reach every action.
+    #[doc(alias = "client")]
+    #[doc(alias = "acting_as")]
     pub fn on(&self, surface: Surface, mut caller: Caller<A>) -> Client<A> {
         let entry_point = match surface {
             Surface::Http => EntryPoint::GeneratedRoute,
@@ -45,37 +85,48 @@ impl<A: App> TestApp<A> {
         Client { actions: self.actions.clone(), entry_point, caller, key: None }
     }
 
-    /// Makes calls as an agent that has this toolset and acts for `caller`.
+    /// Returns a client that makes calls as an agent that has this toolset and acts for `caller`.
     pub fn in_toolset(&self, toolset: &str, caller: Caller<A>) -> Client<A> {
         Client { entry_point: EntryPoint::toolset(toolset), ..self.on(Surface::Agent, caller) }
     }
 }
 
 impl<A: App> Client<A> {
-    /// Makes its calls under this idempotency key.
+    /// Makes the client send this idempotency key with each of its calls.
+    #[doc(alias = "idempotency_key")]
     pub fn with_key(self, key: &str) -> Self {
         Self { key: Some(key.to_owned()), ..self }
     }
 
-    /// Calls the action of this name.
+    /// Calls the action with this name, through the whole pipeline.
     pub async fn call(&self, name: &str, input: Value) -> Called {
-        let (runtime, text) = (&self.actions.runtime, input.to_string());
-        let (read, origin): (fn(_, _) -> _, _) = match self.caller.surface {
+        let runtime = &self.actions.runtime;
+        let text = input.to_string();
+
+        let (parse, origin): (fn(_, _) -> _, _) = match self.caller.surface {
             Surface::Agent | Surface::Mcp => (json::arguments, InputOrigin::Model),
             Surface::Http | Surface::Console => (json::fields, InputOrigin::Json),
             Surface::Queue | Surface::System => (json::fields, InputOrigin::Code),
         };
-        let input = read(text.as_bytes(), &runtime.limits).map(|fields| Input::new(fields, origin));
+        let input =
+            parse(text.as_bytes(), &runtime.limits).map(|fields| Input::new(fields, origin));
+
         let call = Call::new(self.entry_point.clone(), self.caller.clone(), input);
         let call = Call { key: self.key.clone(), ..call };
         let outcome = pipeline::run(runtime, runtime.catalog.named(name), call).await;
+
         let model_reads = ModelText::of(&outcome, &runtime.limits).text;
-        let outcome =
-            outcome.map(|done| serde_json::from_str(done.json.get()).expect("an output is JSON"));
+        let outcome = outcome.map(|completed| {
+            serde_json::from_str(completed.json.get()).expect("an output is JSON")
+        });
         Called { outcome, model_reads }
     }
 
-    /// The names of the actions that this caller is offered here, in order.
+    /// Returns the names of the actions that the caller is offered on this surface, in order.
+    ///
+    /// # Panics
+    ///
+    /// Panics if the actions cannot be listed for this caller.
     pub async fn tools(&self) -> Vec<String> {
         let listed = pipeline::list(
             &self.actions.runtime,
@@ -87,11 +138,11 @@ impl<A: App> Client<A> {
         listed.expect("a tool list").iter().map(|entry| entry.name.to_string()).collect()
     }
 
-    /// The input schema that this caller is offered for an action.
+    /// Returns the input schema that the caller is offered for an action on this surface.
     ///
     /// # Panics
     ///
-    /// If the app has no action of this name.
+    /// Panics if the app has no action with this name.
     #[track_caller]
     pub fn schema(&self, name: &str) -> Value {
         let entry = self.actions.runtime.catalog.named(name).expect("an action of this name");
@@ -100,32 +151,37 @@ impl<A: App> Client<A> {
 }
 
 impl Called {
-    /// The output.
+    /// Returns the action's output as JSON.
     ///
     /// # Panics
     ///
-    /// If the call did not complete.
+    /// Panics if the call did not complete.
     #[track_caller]
     pub fn output(&self) -> &Value {
         self.outcome.as_ref().expect("the call should have completed")
     }
 
-    /// Why the call did not complete.
+    /// Returns the error that the call ended with.
     ///
     /// # Panics
     ///
-    /// If it did.
+    /// Panics if the call completed.
     #[track_caller]
     pub fn error(&self) -> &CallError {
         self.outcome.as_ref().expect_err("the call should not have completed")
     }
 
-    /// `Ok` if the call completed, and otherwise the kind of its error.
+    /// Returns whether the call completed, in a form that suits `assert_eq!`.
+    ///
+    /// # Errors
+    ///
+    /// Returns the kind of the call's error if the call did not complete.
     pub fn outcome(&self) -> Result<(), CallErrorKind> {
         self.outcome.as_ref().map(drop).map_err(CallError::kind)
     }
 
-    /// What a model would read of the call.
+    /// Returns the text that a model would read as the result of this call.
+    #[doc(alias = "tool_result")]
     pub fn model_reads(&self) -> &str {
         &self.model_reads
     }

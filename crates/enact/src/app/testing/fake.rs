@@ -1,3 +1,5 @@
+//! Replaces an action with a test's own function, and records the calls that the function receives.
+
 use std::any::TypeId;
 use std::sync::Arc;
 
@@ -11,11 +13,28 @@ use crate::core::catalog::type_erased::HandlerOutput;
 use crate::core::pipeline::fake::Origin;
 use crate::core::surface::Surface;
 
-/// The record of a faked action's calls. [`TestApp::fake`] makes one.
+/// A handle for inspecting the calls to an action that a test has replaced with [`TestApp::fake`].
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let app = start().await;
+/// use enact::Caller;
+///
+/// let fake = app.fake::<AddNote>(|_| Ok(()));
+/// app.actions().run(Caller::session(USER), AddNote { text: "Tea".into() }).await?;
+///
+/// let calls = fake.take_calls();
+/// assert_eq!(calls[0].input().text, "Tea");
+/// assert_eq!(calls[0].actor(), Some("1"));
+/// # Ok(()) }
+/// ```
+#[doc(alias = "mock")]
+#[doc(alias = "spy")]
 #[derive(Debug)]
 pub struct Fake<T>(Arc<Mutex<Vec<FakeCall<T>>>>);
 
-/// One call that a fake answered.
+/// One recorded call to a faked action. [`Fake::take_calls`] returns these.
 #[derive(Debug)]
 pub struct FakeCall<T> {
     input: T,
@@ -23,16 +42,20 @@ pub struct FakeCall<T> {
 }
 
 impl<A: App> TestApp<A> {
-    /// Answers every call of `T` in the action's place, from now on and by any door.
+    /// Replaces the action `T` with the function `answer`, for all later calls on every surface.
     ///
-    /// A fake turns every gate off: nothing is asked but that the input fits its schema. That is
-    /// why only a test app can have one.
+    /// The value or error that `answer` returns becomes the call's result. A fake skips all of the
+    /// action's checks except schema validation. That would be unsafe in a running app, so only a
+    /// `TestApp` can have fakes. [`Fake`] has an example.
+    #[doc(alias = "mock")]
+    #[doc(alias = "stub")]
     pub fn fake<T: Action<A>>(
         &self,
         answer: impl Fn(&T) -> Result<T::Output> + Send + Sync + 'static,
     ) -> Fake<T> {
         let calls = Arc::<Mutex<Vec<FakeCall<T>>>>::default();
         let recorded = calls.clone();
+
         self.actions.runtime.fakes.install(
             TypeId::of::<T>(),
             Arc::new(move |valid, origin, localizer| {
@@ -47,29 +70,31 @@ impl<A: App> TestApp<A> {
 }
 
 impl<T> Fake<T> {
-    /// The calls since this was last asked, oldest first.
+    /// Removes and returns the calls that the fake has received so far, oldest first.
     pub fn take_calls(&self) -> Vec<FakeCall<T>> {
         std::mem::take(&mut self.0.lock())
     }
 }
 
 impl<T> FakeCall<T> {
-    /// The input.
+    /// Returns the call's input.
     pub fn input(&self) -> &T {
         &self.input
     }
 
-    /// The person's primary key.
+    /// Returns the primary key of the user who made the call, as text, or `None` if the call had no
+    /// user.
+    #[doc(alias = "user_id")]
     pub fn actor(&self) -> Option<&str> {
         self.origin.actor.as_deref()
     }
 
-    /// Where the call arrived.
+    /// Returns the surface on which the call arrived.
     pub fn surface(&self) -> Surface {
         self.origin.surface
     }
 
-    /// Whether a model made the call, or one around it.
+    /// Returns whether a model made this call, or made an outer call that led to this one.
     pub fn is_model_driven(&self) -> bool {
         self.origin.model_driven
     }

@@ -1,4 +1,6 @@
-//! A kit for an app's own tests. Its methods panic where a test should fail.
+//! Helpers for testing your app's actions, starting with [`TestApp`].
+//!
+//! The helpers panic instead of returning errors, so that a problem fails the test.
 //!
 //! ```
 //! # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
@@ -10,7 +12,7 @@
 //! let app = TestApp::start(|database| Actions::builder(Notes, database).add::<CountNotes>()).await;
 //! sqlx::query("create table notes (text text)").execute(app.pool()).await?;
 //!
-//! let reader = Caller::token(User { id: 1, verified: true }, Grants::of([crate::core::effect::EffectKind::Read]));
+//! let reader = Caller::token(User { id: 1, verified: true }, Grants::of([EffectKind::Read]));
 //! let reply = app.on(Surface::Mcp, reader).call("count-notes", json!({})).await;
 //! assert_eq!(reply.model_reads(), "Found.\n---\n0");
 //! app.assert_toolset("default", ["count-notes"]);
@@ -54,124 +56,185 @@ use crate::core::surface::EntryPoint;
 use crate::core::tokens::NewToken;
 use crate::db::database::Database;
 
-/// An app on a fresh database, which is deleted when this is dropped.
+/// Your app, running on a new database for one test. The database is deleted when this is dropped.
+///
+/// A test app has its own encryption key and its own clock, and records the event of every call.
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// use enact::testing::TestApp;
+/// use enact::{Actions, Caller};
+///
+/// let app = TestApp::start(|database| Actions::builder(Notes, database).add::<AddNote>()).await;
+/// sqlx::query("create table notes (text text)").execute(app.pool()).await?;
+///
+/// app.actions().run(Caller::session(USER), AddNote { text: "Tea".into() }).await?;
+///
+/// assert_eq!(app.take_events()[0].action(), "add-note");
+/// # Ok(()) }
+/// ```
+#[doc(alias = "harness")]
+#[doc(alias = "fixture")]
 pub struct TestApp<A: App> {
     actions: Actions<A>,
     events: Arc<Mutex<Vec<Event>>>,
-    /// Makes the same app again, on the same database, for a command.
+    /// A function that builds the same app again on the same database, for a command or another
+    /// node.
     builder: Box<dyn Fn() -> Builder<A> + Send + Sync>,
-    _remover: database::Remover,
+    _database_guard: database::DatabaseGuard,
 }
 
 #[cfg(feature = "sqlite")]
 impl<A: App<Db = sqlx::Sqlite>> TestApp<A> {
-    /// Starts the app that `describe` makes of a new, empty SQLite file.
+    /// Starts an app on a new, empty SQLite file. `describe` takes that database and returns your
+    /// app's builder.
     ///
-    /// Unless it says otherwise, the app is in development and has a key of its own.
+    /// Unless the builder says otherwise, the app runs in the development environment and has a
+    /// newly generated key.
     ///
     /// # Panics
     ///
-    /// If the app cannot start, with every mistake in its declarations.
+    /// Panics if the app cannot start. The message lists every configuration error.
     pub async fn start(
         describe: impl Fn(Database<A::Db>) -> Builder<A> + Send + Sync + 'static,
     ) -> Self {
-        Self::new(database::in_a_file(), describe).await
+        Self::new(database::create_in_file(), describe).await
     }
 }
 
 impl<A: App> TestApp<A> {
-    /// Like `start`, for PostgreSQL and MySQL. The new database is made on the server of `url`,
-    /// whose own database is left alone. Its user must be allowed to create databases.
+    /// Starts an app on a new, empty PostgreSQL or MySQL database, as `start` does for SQLite.
     ///
-    /// The app runs as that user, and no policy applies to a superuser. `assert_row_security`
-    /// notices that.
+    /// The new database is created on the server of `url`, and the database that `url` names is
+    /// left unchanged. The user in `url` must be allowed to create databases.
+    ///
+    /// The app connects as that same user. Row-level security policies do not apply to a superuser,
+    /// so use `assert_row_security` to check that they apply in your tests.
+    ///
+    /// # Panics
+    ///
+    /// Panics if the database cannot be created, or if the app cannot start.
     pub async fn start_on(
         url: &str,
         describe: impl Fn(Database<A::Db>) -> Builder<A> + Send + Sync + 'static,
     ) -> Self {
-        Self::new(database::on_a_server(url).await, describe).await
+        Self::new(database::create_on_server(url).await, describe).await
     }
 
+    /// Creates Enact's tables, and starts the app with a listener that records its events.
     async fn new(
-        (database, _remover): (Database<A::Db>, database::Remover),
+        (database, _database_guard): (Database<A::Db>, database::DatabaseGuard),
         describe: impl Fn(Database<A::Db>) -> Builder<A> + Send + Sync + 'static,
     ) -> Self {
         database.migrate().await.expect("Enact's tables");
 
         let key: AppKey = AppKey::generate().expect("randomness").parse().expect("a key");
-        let (events, clock, fakes) =
-            (Arc::<Mutex<Vec<Event>>>::default(), Clock::default(), Arc::default());
-        let heard = events.clone();
+        let events = Arc::<Mutex<Vec<Event>>>::default();
+        let clock = Clock::default();
+        let fakes = Arc::default();
+
+        let recorded = events.clone();
         let builder = move || {
-            let heard = heard.clone();
+            let recorded = recorded.clone();
             let mut builder = describe(database.clone()).listen(move |event| {
-                heard.lock().push(event);
+                recorded.lock().push(event);
                 async {}
             });
             builder.key.get_or_insert_with(|| key.clone());
             builder.environment.get_or_insert(Environment::Development);
             Builder { clock: clock.clone(), fakes: Arc::clone(&fakes), ..builder }
         };
+
         let actions = builder().build().unwrap_or_else(|config_errors| panic!("{config_errors}"));
-        Self { actions, events, builder: Box::new(builder), _remover }
+        Self { actions, events, builder: Box::new(builder), _database_guard }
     }
 
-    /// The app's actions, for typed calls and for its routers.
+    /// Returns the running app, with which you can make typed calls and get the axum routers.
     pub fn actions(&self) -> &Actions<A> {
         &self.actions
     }
 
-    /// The same app started once more, as after a restart or on a second node. It shares the database,
-    /// the key and the clock, and nothing that was only in memory.
+    /// Starts the same app again, to simulate a restart or a second node.
+    ///
+    /// The new instance shares the database, the key and the clock. It shares none of the state
+    /// that the first instance keeps only in memory.
+    ///
+    /// # Panics
+    ///
+    /// Panics if the app cannot start again.
+    #[doc(alias = "restart")]
     pub fn another_node(&self) -> Actions<A> {
         (self.builder)().build().expect("an app that has started before")
     }
 
-    /// A pool on the app's database, to set rows up and to look at them.
+    /// Returns a pool for the app's database, with which a test can insert rows and inspect them.
     pub fn pool(&self) -> &Pool<A::Db> {
         self.actions.database().pool()
     }
 
-    /// The secret of a new bearer token.
+    /// Creates a bearer token for `user` with these grants, and returns the token's secret.
+    ///
+    /// # Panics
+    ///
+    /// Panics if the token cannot be created.
     pub async fn token(&self, user: &A::User, grants: Grants) -> String {
         let issued = self.actions.tokens().create(user, NewToken::new(grants)).await;
         issued.expect("a new token").secret().to_owned()
     }
 
-    /// The events since this was last asked, oldest first.
+    /// Removes and returns the events of the calls that have been made so far, oldest first.
     pub fn take_events(&self) -> Vec<Event> {
         std::mem::take(&mut self.events.lock())
     }
 
-    /// Runs the jobs that are due, and those that they queue. Until then, none runs.
+    /// Runs the jobs that are due, and any jobs that those queue. In a test app, no job runs until
+    /// you call this.
+    ///
+    /// # Panics
+    ///
+    /// Panics if the table of jobs cannot be read or updated.
+    #[doc(alias = "run_jobs")]
     pub async fn drain(&self) {
         for extension in self.actions.extensions.iter() {
             extension.drain(&self.actions).await.expect("the table of jobs");
         }
     }
 
-    /// Moves the app's clock forward: [`Cx::now`](crate::Cx::now), the expiry of tokens and
-    /// idempotency keys, budgets, and the delays of jobs.
+    /// Moves the app's clock forward.
+    ///
+    /// This affects [`Cx::now`](crate::Cx::now), the expiry of tokens and idempotency keys, rate
+    /// limits, and the delays of jobs.
+    ///
+    /// # Panics
+    ///
+    /// Panics if `by` is too large for a [`TimeDelta`].
+    #[doc(alias = "travel")]
     pub fn advance(&self, by: Duration) {
-        self.actions
-            .runtime
-            .clock
-            .advance(TimeDelta::from_std(by).expect("a time that a clock can hold"));
+        let delta = TimeDelta::from_std(by).expect("a time that a clock can hold");
+        self.actions.runtime.clock.advance(delta);
     }
 
-    /// Sets the app's clock, which runs on from there. A test of "this month" needs a known day.
+    /// Sets the app's clock to `time`, from which it keeps running. Use this when a test needs a
+    /// known date, such as a test of a report on "this month".
     pub fn set_time(&self, time: DateTime<Utc>) {
         let clock = &self.actions.runtime.clock;
         clock.advance(time - clock.now());
     }
 
-    /// Asserts that a toolset holds these actions and no others, in any order.
+    /// Asserts that a toolset contains exactly the `expected` actions, in any order.
+    ///
+    /// # Panics
+    ///
+    /// Panics if the actions differ.
     #[track_caller]
     pub fn assert_toolset<'a>(&self, toolset: &str, expected: impl IntoIterator<Item = &'a str>) {
-        let (catalog, entry_point) = (&self.actions.runtime.catalog, EntryPoint::toolset(toolset));
+        let catalog = &self.actions.runtime.catalog;
+        let entry_point = EntryPoint::toolset(toolset);
         let members =
             catalog.entries().filter(|entry| entry.exposure.allows(&entry_point, catalog.switches));
         let members: BTreeSet<&str> = members.map(|entry| &*entry.name).collect();
+
         assert_eq!(
             members,
             expected.into_iter().collect(),
@@ -182,14 +245,25 @@ impl<A: App> TestApp<A> {
 
 #[cfg(feature = "postgres")]
 impl<A: App<Db = sqlx::Postgres>> TestApp<A> {
-    /// Asserts that in this caller's calls, row-level security applies to each table that has it.
+    /// Asserts that PostgreSQL enforces row-level security in this caller's calls, on every table
+    /// that has it enabled.
+    ///
+    /// # Panics
+    ///
+    /// Panics if the app's database role is exempt on any such table, as a superuser is, or a
+    /// table's owner without `FORCE ROW LEVEL SECURITY`. Also panics if the caller fails the
+    /// membership check.
+    #[doc(alias = "rls")]
     pub async fn assert_row_security(&self, caller: crate::core::caller::Caller<A>) {
-        let (runtime, effect) = (&self.actions.runtime, crate::core::effect::EffectKind::Read);
+        let runtime = &self.actions.runtime;
+        let effect = crate::core::effect::EffectKind::Read;
         let cx = crate::core::pipeline::enter(runtime, EntryPoint::AppCode, caller, effect).await;
         let cx = cx.expect("a caller whom the tenant admits");
-        let exempt = "select relname::text from pg_class where relrowsecurity and not row_security_active(oid)";
+
+        let query = "select relname::text from pg_class where relrowsecurity and not row_security_active(oid)";
         let exempt: Vec<String> =
-            sqlx::query_scalar(exempt).fetch_all(cx.db()).await.expect("the catalog");
+            sqlx::query_scalar(query).fetch_all(cx.db()).await.expect("the catalog");
+
         assert!(
             exempt.is_empty(),
             "row-level security does not apply to {exempt:?}. Use a role that is no superuser, and if \

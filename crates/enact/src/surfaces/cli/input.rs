@@ -1,4 +1,4 @@
-//! An action's input from `--input` and `key=value`.
+//! Builds an action's input from the `--input` flag and the `key=value` arguments of `run`.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -15,8 +15,10 @@ use crate::schema::shape::Shape;
 use crate::schema::{InputOrigin, json};
 use crate::terminal::output::{Exit, Printed};
 
-/// The bytes that `--input` names. It stops one byte past the limit, so an endless source ends.
-pub(super) fn bytes(
+/// Returns the JSON that `--input` gives: the argument itself, a file (`@FILE`) or standard input
+/// (`-`). Reading stops one byte past the size limit, so that an endless source cannot hang the
+/// command.
+pub(super) fn read_source(
     source: &str,
     stdin: &mut dyn Read,
     limits: &Limits,
@@ -28,6 +30,7 @@ pub(super) fn bytes(
             .read_to_end(&mut bytes)
             .map(|_| bytes)
     };
+
     let (name, bytes) = match source.strip_prefix('@') {
         _ if source == "-" || source == "@-" => ("standard input", read(stdin)),
         Some(path) => (path, File::open(path).and_then(|mut file| read(&mut file))),
@@ -36,55 +39,65 @@ pub(super) fn bytes(
     bytes.map_err(|error| Printed::message(Exit::Invalid, &format!("Cannot read {name}: {error}.")))
 }
 
-/// The JSON, with the pairs laid over it.
+/// Parses the JSON, and then overrides its fields with the `key=value` pairs.
 pub(super) fn assemble(
     json: &[u8],
     pairs: &[(String, String)],
     limits: &Limits,
 ) -> Result<Input, Unreadable> {
     let mut input = Value::Object(json::fields(json, limits)?);
-    let in_pairs: usize = pairs.iter().map(|(key, value)| key.len() + value.len()).sum();
-    if json.len() + in_pairs > limits.body_bytes {
+
+    let pair_bytes: usize = pairs.iter().map(|(key, value)| key.len() + value.len()).sum();
+    if json.len() + pair_bytes > limits.body_bytes {
         return Err(Unreadable::TooLarge { limit: limits.body_bytes });
     }
-    let mut over = Pairs::new(limits);
+
+    let mut overrides = Pairs::new(limits);
     for (key, value) in pairs {
-        over.insert(key.split('.').flat_map(bracketed), value.as_str().into())?;
+        overrides.insert(key.split('.').flat_map(bracketed), value.as_str().into())?;
     }
-    lay_over(&mut input, over.fields.into())?;
+    merge(&mut input, overrides.fields.into())?;
+
     let Value::Object(fields) = input else { return Err(Unreadable::NotAnObject) };
     Ok(Input::new(fields, if pairs.is_empty() { InputOrigin::Json } else { InputOrigin::Pairs }))
 }
 
-/// A dotted key changes the one value that it names. An index past a list's end adds to it.
-fn lay_over(under: &mut Value, over: Value) -> Result<(), Unreadable> {
-    match (under, over) {
-        (Value::Object(under), Value::Object(over)) => over
+/// Merges `overrides` into `base`. A dotted key changes only the one value that it names, and an
+/// index past the end of a list appends to that list.
+fn merge(base: &mut Value, overrides: Value) -> Result<(), Unreadable> {
+    match (base, overrides) {
+        (Value::Object(base), Value::Object(overrides)) => overrides
             .into_iter()
-            .try_for_each(|(key, value)| lay_over(under.entry(key).or_insert(Value::Null), value)),
-        (Value::Array(under), Value::Object(over)) => {
-            let indexed = over.into_iter().map(|(key, value)| Some((key.parse().ok()?, value)));
+            .try_for_each(|(key, value)| merge(base.entry(key).or_insert(Value::Null), value)),
+        (Value::Array(base), Value::Object(overrides)) => {
+            let indexed =
+                overrides.into_iter().map(|(key, value)| Some((key.parse().ok()?, value)));
             let indexed: Option<BTreeMap<usize, Value>> = indexed.collect();
-            let length = under.len();
+            let length = base.len();
+
             for (index, value) in indexed.ok_or(Unreadable::MissingIndex)? {
-                match under[..length].get_mut(index) {
-                    Some(item) => lay_over(item, value)?,
-                    None => under.push(value),
+                match base[..length].get_mut(index) {
+                    Some(item) => merge(item, value)?,
+                    None => base.push(value),
                 }
             }
             Ok(())
         }
-        (under, over) => {
-            *under = over;
+        (base, overrides) => {
+            *base = overrides;
             Ok(())
         }
     }
 }
 
-/// Other doors drop an unknown key. Here a person typed it, and would rather hear of the slip.
-pub(super) fn refuse_unknown_keys(input: &Input, shape: &Shape) -> Result<(), Printed> {
+/// Fails if the input has a field that the action does not declare.
+///
+/// Other surfaces strip unknown fields. On the command line a person typed the field, and would
+/// want to be told about the typo.
+pub(super) fn reject_unknown_keys(input: &Input, shape: &Shape) -> Result<(), Printed> {
     let fields = input.fields.clone().into();
     let Some((path, known)) = shape.unknown_key(&fields) else { return Ok(()) };
+
     let hint = did_you_mean(path.rsplit('.').next().unwrap_or(&path), known.iter().copied());
     let hint = if hint.is_empty() && !known.is_empty() {
         format!(" There are: {}.", known.join(", "))
@@ -94,8 +107,9 @@ pub(super) fn refuse_unknown_keys(input: &Input, shape: &Shape) -> Result<(), Pr
     Err(Printed::message(Exit::Invalid, &format!("The action has no field {path:?}.{hint}")))
 }
 
-pub(super) fn pair(argument: &str) -> Result<(String, String), &'static str> {
-    // A script saved on Windows hands its last argument over with the line's carriage return.
+/// Parses one `key=value` argument.
+pub(super) fn parse_pair(argument: &str) -> Result<(String, String), &'static str> {
+    // A script with Windows line endings passes a carriage return at the end of its last argument.
     let (key, value) =
         argument.trim_end_matches('\r').split_once('=').ok_or("write it as key=value")?;
     Ok((key.trim().to_owned(), value.to_owned()))

@@ -1,4 +1,5 @@
-//! `run`: the command line as a door.
+//! The command-line surface. The `run` command calls one action, and prints its output or its
+//! error.
 
 mod help;
 mod input;
@@ -8,8 +9,6 @@ use std::io::Read;
 
 use clap::Args;
 use serde_json::Value;
-
-use crate::terminal::output::{Exit, Printed, one_line};
 
 use crate::base::environment::program;
 use crate::base::error::call_error::{CallError, CallErrorKind};
@@ -22,7 +21,8 @@ use crate::core::checked_app::CheckedApp;
 use crate::core::pipeline::{self, Call, CompletedCall};
 use crate::core::surface::EntryPoint;
 use crate::features::table::data::TableData;
-use crate::terminal::lookup::person;
+use crate::terminal::lookup::find_user;
+use crate::terminal::output::{Exit, Printed, one_line};
 
 #[derive(Clone, Debug, Args)]
 #[command(disable_help_flag = true, arg_required_else_help = true)]
@@ -31,12 +31,12 @@ pub(crate) struct Run {
     #[arg(required_unless_present = "help")]
     name: Option<String>,
     /// Fields of the input. Dotted keys nest, and a repeated key makes a list
-    #[arg(value_name = "KEY=VALUE", value_parser = input::pair)]
+    #[arg(value_name = "KEY=VALUE", value_parser = input::parse_pair)]
     pairs: Vec<(String, String)>,
     /// The input as JSON, @FILE, or - for standard input
     #[arg(long, value_name = "JSON|@FILE|-")]
     input: Option<String>,
-    /// The person to act as
+    /// The user to act as
     #[arg(long = "as", value_name = "USER")]
     user: Option<String>,
     /// The tenant's route key
@@ -45,7 +45,7 @@ pub(crate) struct Run {
     /// The language of messages
     #[arg(long)]
     locale: Option<Locale>,
-    /// An idempotency key. A repeat gets the first output, and runs nothing
+    /// An idempotency key. A retry prints the stored output and runs nothing
     #[arg(long)]
     key: Option<String>,
     /// Print the output as JSON on one line
@@ -54,15 +54,17 @@ pub(crate) struct Run {
     /// Print a table as CSV
     #[arg(long, conflicts_with = "json")]
     csv: bool,
-    /// Print help, or after an action's name, its fields
+    /// Print help, or the input fields of the named action
     #[arg(long, short)]
     help: bool,
 }
 
 impl Run {
+    /// Runs the named action, or prints help. The app is started only after the arguments have been
+    /// checked.
     pub(crate) async fn execute<A: App>(
         self,
-        checked: CheckedApp<A>,
+        app: CheckedApp<A>,
         stdin: &mut (dyn Read + Send),
     ) -> Result<Printed, Printed> {
         let Some(name) = self.name.as_deref().map(str::trim) else {
@@ -71,8 +73,10 @@ impl Run {
                 Self::augment_args(command).render_help().to_string().trim_end(),
             ));
         };
-        checked.ensure_can_start().map_err(Printed::failure)?;
-        let (catalog, limits) = (&checked.runtime.catalog, checked.runtime.limits.clone());
+
+        app.ensure_can_start().map_err(Printed::failure)?;
+        let catalog = &app.runtime.catalog;
+        let limits = app.runtime.limits.clone();
         let Some(entry) = catalog.named(name).cloned() else {
             let hint = did_you_mean(name, catalog.entries().map(|entry| &*entry.name));
             return Err(Printed::message(
@@ -80,6 +84,7 @@ impl Run {
                 &format!("There is no action {name:?}.{hint}"),
             ));
         };
+
         if self.help {
             return Ok(help::help(&entry));
         }
@@ -87,33 +92,39 @@ impl Run {
             let text = format!("`{name}` does not answer with a table, so it has no CSV.");
             return Err(Printed::message(Exit::Invalid, &text));
         }
+
         let json = self
             .input
             .as_deref()
-            .map_or(Ok(Vec::new()), |source| input::bytes(source, stdin, &limits))?;
+            .map_or(Ok(Vec::new()), |source| input::read_source(source, stdin, &limits))?;
         let input = input::assemble(&json, &self.pairs, &limits);
         if let Ok(input) = &input {
-            input::refuse_unknown_keys(input, &entry.input.shape)?;
+            input::reject_unknown_keys(input, &entry.input.shape)?;
         }
 
-        let actions = checked.start().map_err(Printed::failure)?;
+        let actions = app.start().map_err(Printed::failure)?;
         let user = match &self.user {
-            Some(name) => Some(person(&actions, name).await?),
+            Some(name) => Some(find_user(&actions, name).await?),
             None => None,
         };
+
         let call = Call {
             key: self.key.clone(),
             ..Call::new(EntryPoint::AppCode, self.caller(user), input)
         };
         let outcome = pipeline::run(&actions.runtime, Some(&entry), call).await;
         actions.finish().await;
-        let done = outcome.map_err(|error| self.explain(&error, &entry))?;
+
+        let completed = outcome.map_err(|error| self.format_error(&error, &entry))?;
         match entry.output.is_a_table() && !self.json {
-            true => Ok(self.show_table(&TableData::read(&done.json).map_err(Printed::failure)?)),
-            false => Ok(self.show(&done)),
+            true => {
+                Ok(self.format_table(&TableData::read(&completed.json).map_err(Printed::failure)?))
+            }
+            false => Ok(self.format_output(&completed)),
         }
     }
 
+    /// Builds the caller from the user and the `--tenant` and `--locale` flags.
     fn caller<A: App>(&self, user: Option<A::User>) -> Caller<A> {
         let mut caller = Caller::console(user);
         if let Some(route_key) = &self.tenant {
@@ -125,23 +136,27 @@ impl Run {
         caller
     }
 
-    fn show(&self, done: &CompletedCall) -> Printed {
-        // A number that a `Value` would round is printed as it came.
-        let same = |value: &Value| *done.json.get() == *value.to_string();
-        let printed = match serde_json::from_str(done.json.get())
+    /// Formats the output of a completed call as JSON, which is indented unless `--json` is given.
+    fn format_output(&self, completed: &CompletedCall) -> Printed {
+        // Indenting goes through a `Value`, which would round a very large or precise number.
+        // Output that would change in this way is printed as it is.
+        let round_trips = |value: &Value| *completed.json.get() == *value.to_string();
+        let printed = match serde_json::from_str(completed.json.get())
             .ok()
-            .filter(|value| !self.json && same(value))
+            .filter(|value| !self.json && round_trips(value))
         {
             Some(value) => Printed::output(&format!("{value:#}")),
-            None => Printed::output(done.json.get()),
+            None => Printed::output(completed.json.get()),
         };
-        match done.is_a_replay() {
+
+        match completed.is_a_replay() {
             true => printed.and_message("Nothing ran. This is the output of the key's first call."),
             false => printed,
         }
     }
 
-    fn show_table(&self, data: &TableData) -> Printed {
+    /// Formats a table as CSV, or draws it for the terminal.
+    fn format_table(&self, data: &TableData) -> Printed {
         let printed = if self.csv { table::csv(data) } else { table::draw(data) };
         match data.truncated {
             true => {
@@ -151,7 +166,9 @@ impl Run {
         }
     }
 
-    fn explain<A: App>(&self, error: &CallError, entry: &CatalogEntry<A>) -> Printed {
+    /// Formats a call's error and chooses its exit code. Adds a hint if a missing `--as` or
+    /// `--tenant` may be the cause.
+    fn format_error<A: App>(&self, error: &CallError, entry: &CatalogEntry<A>) -> Printed {
         let exit = match error.kind() {
             CallErrorKind::Refused => Exit::Refused,
             CallErrorKind::Invalid => Exit::Invalid,
@@ -160,6 +177,7 @@ impl Run {
             }
             CallErrorKind::Failed | CallErrorKind::Unavailable => Exit::Failed,
         };
+
         let mut lines = vec![error.message()];
         for violation in error.violations() {
             lines.push(format!(
@@ -170,6 +188,7 @@ impl Run {
             ));
         }
         lines.extend(error.listing().map(str::to_owned));
+
         match exit {
             Exit::DeniedOrNotFound
                 if entry.tenant_scoped && (self.tenant.is_none() || self.user.is_none()) =>
@@ -184,6 +203,7 @@ impl Run {
             }
             _ => {}
         }
+
         Printed::message(exit, &lines.join("\n"))
     }
 }

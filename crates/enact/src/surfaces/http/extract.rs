@@ -1,4 +1,4 @@
-//! The caller, for a handler that keeps its own status and body.
+//! axum extractors that authenticate the caller, for handlers that build their own responses.
 
 use std::sync::Arc;
 
@@ -15,37 +15,89 @@ use crate::web::authentication::RequiredAuth;
 use crate::web::exchange::HttpExchange;
 use crate::web::precognition;
 
-/// Extracts the caller together with an extractor of the body, such as `Form<T>`.
+/// An axum extractor for the authenticated caller together with a body extractor, such as
+/// `Form<T>`.
 ///
-/// Unlike [`Caller`] alone, it also finds a CSRF token in a form's `_token` field. The body is held
-/// to the app's [`Limits`](crate::Limits). It is read for anyone who has signed in, since no action has
-/// been named yet that could authorize them.
+/// Unlike the [`Caller`] extractor, this also finds a CSRF token in a form's `_token` field. It
+/// rejects an anonymous caller with 401, and a request that fails the CSRF checks with 403.
+///
+/// The app's [`Limits`](crate::Limits) apply to the body. Enact reads the body for any user who has
+/// signed in, because at this point there is no action that could authorize the user.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
-/// use axum::Form;
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let app = start().await; let actions = app.actions().clone();
+/// # let token = app.token(&USER, enact::Grants::of([enact::EffectKind::Write])).await;
+/// use axum::extract::State;
+/// use axum::http::{Request, StatusCode};
+/// use axum::routing::post;
+/// use axum::{Form, Router};
 /// use enact::http::WithCaller;
+/// use enact::{Actions, CallError};
+/// use tower::ServiceExt;
 ///
-/// async fn count(WithCaller(caller, Form(input)): WithCaller<Notes, Form<CountNotes>>) {}
-/// # let _: axum::routing::MethodRouter<enact::Actions<Notes>> = axum::routing::post(count);
+/// async fn add_note(
+///     State(actions): State<Actions<Notes>>,
+///     WithCaller(caller, Form(input)): WithCaller<Notes, Form<AddNote>>,
+/// ) -> Result<StatusCode, CallError> {
+///     actions.run(caller, input).await?;
+///     Ok(StatusCode::CREATED)
+/// }
+///
+/// let router = Router::new().route("/notes", post(add_note)).with_state(actions);
+///
+/// let request = Request::post("/notes")
+///     .header("authorization", format!("Bearer {token}"))
+///     .header("content-type", "application/x-www-form-urlencoded")
+///     .body("text=Tea".to_owned())?;
+/// assert_eq!(router.oneshot(request).await?.status(), StatusCode::CREATED);
+/// # Ok(()) }
 /// ```
 #[derive(Debug)]
 pub struct WithCaller<A: App, T>(pub Caller<A>, pub T);
 
-/// Extracts the caller, who may be a guest. A bad bearer token is still rejected with 401.
+/// An axum extractor for a caller who may be anonymous.
 ///
-/// Unlike one from [`Caller::guest`], this guest has the request's language and id, and on `GET`
-/// can run only Reads.
+/// A request with an invalid bearer token is still rejected with 401. Unlike a caller from
+/// [`Caller::guest`], the anonymous caller from this extractor has the request's language and id,
+/// and on a `GET` request can run only Reads.
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let app = start().await; let actions = app.actions().clone();
+/// use axum::Router;
+/// use axum::body::{Body, to_bytes};
+/// use axum::http::Request;
+/// use axum::routing::get;
+/// use enact::http::OrGuest;
+/// use tower::ServiceExt;
+///
+/// async fn greet(OrGuest(caller): OrGuest<Notes>) -> &'static str {
+///     if caller.user().is_some() { "Welcome back." } else { "Please sign in." }
+/// }
+///
+/// let router = Router::new().route("/", get(greet)).with_state(actions);
+///
+/// let response = router.oneshot(Request::new(Body::empty())).await?;
+/// assert_eq!(to_bytes(response.into_body(), 100).await?, "Please sign in.");
+/// # Ok(()) }
+/// ```
+#[doc(alias = "anonymous")]
+#[doc(alias = "OptionalCaller")]
 #[derive(Debug)]
 pub struct OrGuest<A: App>(pub Caller<A>);
 
-/// The answer to a request that one of these extractors has turned away.
+/// The error response for a request that the [`Caller`], [`OrGuest`] or [`WithCaller`] extractor
+/// rejected.
+#[doc(alias = "Rejection")]
 #[derive(Debug)]
 pub struct Rejected(Box<Response>);
 
 impl Rejected {
-    fn new(answer: impl IntoResponse) -> Self {
-        Self(Box::new(answer.into_response()))
+    fn new(response: impl IntoResponse) -> Self {
+        Self(Box::new(response.into_response()))
     }
 }
 
@@ -55,7 +107,8 @@ impl IntoResponse for Rejected {
     }
 }
 
-/// Rejects a guest with 401, and a request that may be forged with 403.
+/// Authenticates the request. Rejects an anonymous caller with 401, and a request that fails the
+/// CSRF checks with 403.
 impl<A: App, S: Sync> FromRequestParts<S> for Caller<A>
 where
     Actions<A>: FromRef<S>,
@@ -89,22 +142,26 @@ where
         let (request, body) = request.into_parts();
         let web = actions.web();
         let mut exchange = HttpExchange::new(&web, request).await;
+
         let received = async {
             let received = exchange.authenticate_and_read(RequiredAuth::User, body).await?;
             let bytes = received
                 .bytes
                 .map_err(|cause| exchange.incoming.error(ErrorCause::Unreadable(cause)))?;
-            Ok((for_a_handler(&exchange, received.signed_in.caller).await?, bytes, received.memory))
+            let caller = prepare_caller(&exchange, received.signed_in.caller).await?;
+            Ok((caller, bytes, received.memory))
         };
         let (caller, bytes, _memory) = match received.await {
             Ok(received) => received,
             Err(error) => return Err(Rejected::new(exchange.failure(error).await)),
         };
+
         let request = Request::from_parts(exchange.incoming.request, bytes.into());
         match T::from_request(request, state).await {
             Ok(extracted) => Ok(Self(caller, extracted)),
             Err(rejection) => {
-                // No handler gets this caller.
+                // The handler will not run, so Enact must not warn that it ignored the token's
+                // grants.
                 caller.mark_grants_as_checked();
                 Err(Rejected::new(rejection))
             }
@@ -112,6 +169,7 @@ where
     }
 }
 
+/// Authenticates a request and runs the CSRF checks, without reading the body.
 async fn from_parts<A: App>(
     actions: &Actions<A>,
     request: &Parts,
@@ -119,10 +177,11 @@ async fn from_parts<A: App>(
 ) -> Result<Caller<A>, Rejected> {
     let web = actions.web();
     let mut exchange = HttpExchange::new(&web, request.clone()).await;
+
     let caller = async {
         let caller = exchange.incoming.authenticate(needs).await?.caller;
-        exchange.refuse_forgery(&caller, None, None).await?;
-        for_a_handler(&exchange, caller).await
+        exchange.check_csrf(&caller, None, None).await?;
+        prepare_caller(&exchange, caller).await
     };
     match caller.await {
         Ok(caller) => Ok(caller),
@@ -130,17 +189,21 @@ async fn from_parts<A: App>(
     }
 }
 
-async fn for_a_handler<A: App>(
+/// Prepares an authenticated caller for the app's own handler. This adds the request's tenant, and
+/// for a token, arranges a warning if the handler never checks the token's grants.
+async fn prepare_caller<A: App>(
     exchange: &HttpExchange<'_, A>,
     caller: Caller<A>,
 ) -> Result<Caller<A>, CallError> {
-    // The handler would run for real what the client only meant to check.
+    // The app's handler cannot do a dry run, so it would run a call that the client only meant to
+    // check.
     if precognition::is_asked_for(&exchange.incoming.request) {
         return Err(exchange.incoming.rejection(Rejection::Precognition));
     }
+
     let mut caller = exchange.enter_tenant(caller, true).await?;
     if caller.kind == CallerKind::Token {
-        // The route's pattern, since the path itself is the caller's text.
+        // The warning names the route's pattern, because the actual path is untrusted text.
         let pattern = exchange.incoming.request.extensions.get::<MatchedPath>();
         let route = pattern.map_or("the fallback", MatchedPath::as_str).to_owned();
         let watch = GrantsWatch::new(route, exchange.web.runtime.warnings.clone());

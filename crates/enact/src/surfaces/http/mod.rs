@@ -1,22 +1,26 @@
-//! Actions as HTTP routes.
+//! Serves actions over HTTP, as axum routes.
 //!
-//! There are three ways to serve an action, and all take the same pipeline:
+//! There are three ways to serve an action. The call goes through the same pipeline of checks in
+//! each of them.
 //!
-//! | Way | Path | Status and body |
+//! | How you serve the action | Path | Who chooses the status and body |
 //! |---|---|---|
-//! | [`Declare::expose_web`](crate::Declare::expose_web) | `POST /actions/{name}`, or `POST /teams/{team}/actions/{name}` | Enact's |
-//! | [`Builder::mount`] | the app's | Enact's |
-//! | a handler that takes a [`Caller`](crate::Caller) | the app's | the app's |
-//!
-//! The `Caller` extractor signs the request in and checks it against forgery. It answers 401 for a
-//! guest; take an [`OrGuest`] to admit one. On `GET`, `HEAD` and `OPTIONS`, that caller can
-//! run only Reads. For a form, whose CSRF token is in its body, use [`WithCaller`].
+//! | A generated route, with [`Declare::expose_web`](crate::Declare::expose_web) | `POST /actions/{name}`, or `POST /teams/{team}/actions/{name}` | Enact |
+//! | A custom route, with [`Builder::mount`] | A path that you choose | Enact |
+//! | Your own handler, which takes a [`Caller`](crate::Caller) | A path that you choose | Your handler |
 //!
 //! ```
-//! # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
+//! # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+//! # #[tokio::main] async fn main() -> enact::Result<()> {
+//! # let app = start().await; let actions = app.actions().clone();
+//! # let token = app.token(&USER, enact::Grants::of([enact::EffectKind::Read])).await;
+//! use axum::Router;
+//! use axum::body::{Body, to_bytes};
 //! use axum::extract::State;
+//! use axum::http::Request;
 //! use axum::routing::get;
 //! use enact::{Actions, CallError, Caller};
+//! use tower::ServiceExt;
 //!
 //! async fn badge(
 //!     State(actions): State<Actions<Notes>>,
@@ -25,10 +29,19 @@
 //!     Ok(format!("{} notes", actions.run(caller, CountNotes {}).await?))
 //! }
 //!
-//! # fn app(actions: Actions<Notes>) -> axum::Router {
-//! axum::Router::new().route("/badge", get(badge)).merge(actions.http()).with_state(actions)
-//! # }
+//! // `actions.http()` has the generated routes and the custom routes.
+//! let router = Router::new().route("/badge", get(badge)).merge(actions.http()).with_state(actions);
+//!
+//! let request = Request::get("/badge").header("authorization", format!("Bearer {token}"));
+//! let response = router.oneshot(request.body(Body::empty())?).await?;
+//! assert_eq!(to_bytes(response.into_body(), 100).await?, "0 notes");
+//! # Ok(()) }
 //! ```
+//!
+//! The `Caller` extractor authenticates the request and runs the CSRF checks. It rejects an
+//! anonymous caller with 401, so use [`OrGuest`] if your handler accepts anonymous callers. On a
+//! `GET`, `HEAD` or `OPTIONS` request, the extracted caller can run only Reads. An HTML form has
+//! its CSRF token in the body, so a handler for a form needs [`WithCaller`].
 
 mod extract;
 mod routes;
@@ -54,19 +67,23 @@ use crate::web::routes::RouteSource;
 pub use crate::web::settings::Http;
 use crate::web::settings::path_error;
 
+/// Adds the HTTP surface and its routes to a new builder.
 pub(crate) fn install<A: App>(builder: &mut Builder<A>) {
     builder.extensions.install(HttpExtension { mounts: Vec::new() });
     builder.add_routes(RouteSource { paths: routes::paths, router: Some(routes::router) });
 }
 
+/// The extension that serves the generated routes and the custom routes.
 pub(crate) struct HttpExtension {
     /// The custom routes that the app has added with [`Builder::mount`].
     pub(crate) mounts: Vec<Mount>,
 }
 
+/// A custom route for one action.
 pub(crate) struct Mount {
     pub(crate) action: TypeId,
     pub(crate) path: String,
+    /// The app's function that chooses the route's methods, such as `axum::routing::get`.
     methods: Box<dyn Fn(Endpoint) -> MethodRouter + Send + Sync>,
 }
 
@@ -95,18 +112,38 @@ impl<A: App> Extension<A> for HttpExtension {
 }
 
 impl<A: App> Builder<A> {
-    /// Serves the action `T` on a route of the app's own, whatever it exposes.
+    /// Serves the action `T` on a custom route, at a path and with methods that you choose.
     ///
-    /// Each parameter of `path` is fixed input: it fills the field of that name, and the request's
-    /// own key of that name never counts. `methods` is `get`, `post` or the like, or a closure
-    /// that also adds layers. On `GET`, `HEAD` and `OPTIONS` only a Read runs.
+    /// The route works whether or not the action is exposed on any other surface.
+    ///
+    /// Each parameter of `path` fills the input field of the same name, and Enact ignores any key
+    /// of that name in the query string or the body. `methods` is an axum function such as `get` or
+    /// `post`, or a closure that also adds layers. A `GET`, `HEAD` or `OPTIONS` request can run
+    /// only a Read.
     ///
     /// ```
-    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
-    /// # fn mount(builder: enact::Builder<Notes>) -> enact::Builder<Notes> {
-    /// builder.add::<CountNotes>().mount::<CountNotes>("/notes/count", axum::routing::get)
-    /// # }
+    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+    /// # #[tokio::main] async fn main() -> enact::Result<()> {
+    /// use axum::body::Body;
+    /// use axum::http::Request;
+    /// use axum::routing::get;
+    /// use enact::Builder;
+    /// use tower::ServiceExt;
+    ///
+    /// fn add_routes(builder: Builder<Notes>) -> Builder<Notes> {
+    ///     builder.mount::<CountNotes>("/notes/count", get)
+    /// }
+    /// # let app = start_with(add_routes).await;
+    /// # let router: axum::Router = app.actions().http();
+    /// # let token = app.token(&USER, enact::Grants::of([enact::EffectKind::Read])).await;
+    ///
+    /// let request = Request::get("/notes/count").header("authorization", format!("Bearer {token}"));
+    /// let response = router.oneshot(request.body(Body::empty())?).await?;
+    /// assert_eq!(response.status(), 200);
+    /// # Ok(()) }
     /// ```
+    #[doc(alias = "route")]
+    #[doc(alias = "custom_route")]
     pub fn mount<T: Action<A>>(
         mut self,
         path: &str,

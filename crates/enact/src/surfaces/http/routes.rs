@@ -1,4 +1,5 @@
-//! Generated and mounted routes: a request becomes a call, and its outcome a response.
+//! The handler of the generated routes and the custom routes. It turns a request into a call, and
+//! the call's outcome into a response.
 
 use std::any::TypeId;
 use std::sync::Arc;
@@ -33,20 +34,25 @@ use crate::web::{Web, body, browser, precognition, response};
 const GENERATED_ROUTES: Owner = Owner::new("the generated routes", Placement::SharedRouter);
 const CUSTOM_ROUTE: Owner = Owner::new("a mounted action", Placement::SharedRouter);
 
-/// Not `name`, since every other parameter is fixed input, and `name` is a common field.
+/// The path parameter that has the action's name on a generated route. It is not called `name`,
+/// because every other path parameter fills an input field, and `name` is a common field.
 const ACTION_PARAMETER: &str = "enact_action";
 
-/// An action as an axum handler. [`Builder::mount`](crate::Builder::mount) hands one out.
+/// An axum handler that runs an action.
+///
+/// [`Builder::mount`](crate::Builder::mount) passes one to your `methods` function, such as
+/// `axum::routing::get`, and its documentation has an example.
+#[doc(alias = "handler")]
 #[derive(Clone)]
 pub struct Endpoint(Arc<dyn Fn(Request) -> BoxFuture<'static, Response> + Send + Sync>);
 
+/// The kind of route that an [`Endpoint`] serves.
 #[derive(Clone, Copy)]
 enum Route {
-    /// Which actions it serves. One route serves both kinds where the two prefixes are the same.
-    Generated {
-        for_tenants: bool,
-        for_accounts: bool,
-    },
+    /// A generated route, which serves tenant-scoped actions, account-level actions, or both. It
+    /// serves both if the tenant prefix and the account prefix are the same.
+    Generated { for_tenants: bool, for_accounts: bool },
+    /// A custom route for the action of this type.
     Mounted(TypeId),
 }
 
@@ -58,10 +64,10 @@ pub(super) fn router<A: App>(actions: &Actions<A>) -> Router {
 
     let for_accounts = Route::Generated { for_tenants: shared, for_accounts: true };
     let mut router =
-        Router::new().route(&generated(&account), any(Endpoint::new(web, for_accounts)));
+        Router::new().route(&generated_path(&account), any(Endpoint::new(web, for_accounts)));
     if !shared {
         let for_tenants = Route::Generated { for_tenants: true, for_accounts: false };
-        router = router.route(&generated(&tenant), any(Endpoint::new(web, for_tenants)));
+        router = router.route(&generated_path(&tenant), any(Endpoint::new(web, for_tenants)));
     }
 
     for mount in &actions.extensions.get::<HttpExtension>().mounts {
@@ -71,38 +77,52 @@ pub(super) fn router<A: App>(actions: &Actions<A>) -> Router {
     router
 }
 
-fn generated(prefix: &str) -> String {
+/// Returns the path pattern of the generated route under `prefix`.
+fn generated_path(prefix: &str) -> String {
     format!("{prefix}/actions/{{{ACTION_PARAMETER}}}")
 }
 
-/// Lists the paths of [`router`]. It leaves out an invalid path, which `check` reports by itself.
+/// Lists the paths of [`router`]. An invalid path is left out, because `check` reports it
+/// separately.
 pub(super) fn paths<A: App>(app: &CheckedApp<A>) -> Vec<ServedPath> {
     let prefixes = app.http_settings().distinct_prefixes::<A>();
-    let own =
-        prefixes.iter().map(|prefix| ServedPath::new(GENERATED_ROUTES, generated(prefix), &[]));
+    let generated = prefixes
+        .iter()
+        .map(|prefix| ServedPath::new(GENERATED_ROUTES, generated_path(prefix), &[]));
 
     let mounts = app.extensions.get::<HttpExtension>().mounts.iter();
     let mounted = mounts.filter(|mount| path_error(&mount.path).is_none()).map(|mount| {
-        // axum lists HEAD wherever there is a GET, and still lets another route take it.
+        // axum lists HEAD for every GET route, but still lets another route on the same path handle
+        // HEAD, so HEAD is not a clash.
         let methods: Vec<_> = mount.methods().into_iter().filter(|it| it != Method::HEAD).collect();
         ServedPath::new(CUSTOM_ROUTE, mount.path.clone(), &methods)
     });
-    own.chain(mounted).collect()
+    generated.chain(mounted).collect()
 }
 
 impl Mount {
-    /// The methods that the app chose, or none if it takes any. axum tells only in a 405's `Allow`.
+    /// Returns the methods that the app chose for this route, or an empty list if it accepts every
+    /// method.
+    ///
+    /// axum reveals a route's methods only in the `Allow` header of a 405 response, so this sends
+    /// the route a request with a made-up method.
     pub(crate) fn methods(&self) -> Vec<Method> {
-        let refuse = || async { StatusCode::METHOD_NOT_ALLOWED.into_response() };
-        // A fallback that comes last is outside the app's layers, so none of its code runs.
-        let router = (self.methods)(Endpoint(Arc::new(move |_| refuse().boxed()))).fallback(refuse);
+        let not_allowed = || async { StatusCode::METHOD_NOT_ALLOWED.into_response() };
+        // A fallback that is added last is outside the app's layers, so none of the app's code
+        // runs.
+        let router = (self.methods)(Endpoint(Arc::new(move |_| not_allowed().boxed())))
+            .fallback(not_allowed);
+
         let probe = Request::builder().method("PROBE").body(Body::empty()).ok();
-        let answer = probe.and_then(|probe| router.oneshot(probe).now_or_never()?.ok());
-        let allowed = answer.as_ref().and_then(|it| it.headers().get(header::ALLOW)?.to_str().ok());
+        let response = probe.and_then(|probe| router.oneshot(probe).now_or_never()?.ok());
+
+        let allowed = response
+            .as_ref()
+            .and_then(|response| response.headers().get(header::ALLOW)?.to_str().ok());
         allowed
             .into_iter()
-            .flat_map(|it| it.split(','))
-            .filter_map(|it| it.trim().parse().ok())
+            .flat_map(|list| list.split(','))
+            .filter_map(|method| method.trim().parse().ok())
             .collect()
     }
 }
@@ -128,11 +148,13 @@ impl fmt::Debug for Endpoint {
     }
 }
 
+/// Handles one request, and adds the headers that every response has.
 async fn serve<A: App>(web: Arc<Web<A>>, route: Route, request: Request) -> Response {
     let (request, body) = request.into_parts();
     let is_dry_run = precognition::is_asked_for(&request);
     let mut exchange = HttpExchange::new(&web, request).await;
     let id = exchange.incoming.id;
+
     let response = match call(&mut exchange, route, body, is_dry_run).await {
         Ok(response) => response,
         Err(error) => exchange.failure(error).await,
@@ -140,6 +162,7 @@ async fn serve<A: App>(web: Arc<Web<A>>, route: Route, request: Request) -> Resp
     response::add_standard_headers(precognition::mark(response, is_dry_run), id)
 }
 
+/// Finds the action, authenticates the caller, reads the input and runs the call or its dry run.
 async fn call<A: App>(
     exchange: &mut HttpExchange<'_, A>,
     route: Route,
@@ -159,20 +182,23 @@ async fn call<A: App>(
                 .and_then(|name| runtime.catalog.named(name));
             (
                 EntryPoint::GeneratedRoute,
-                named.filter(|it| if it.tenant_scoped { for_tenants } else { for_accounts }),
+                named.filter(|entry| if entry.tenant_scoped { for_tenants } else { for_accounts }),
             )
         }
     };
+
     let is_public = entry_point == EntryPoint::AppCode
         && entry.is_some_and(|entry| entry.declaration.admits_guests);
     let needs = if is_public { RequiredAuth::Nothing } else { RequiredAuth::User };
     let in_a_tenant = entry.is_some_and(|entry| entry.tenant_scoped);
 
+    // If the body may be large, run the access checks before reading it.
     let mut unread = exchange.authenticate(needs, body).await?;
     if let Some(caller) = unread.caller_to_authorize() {
         let caller = exchange.enter_tenant(caller, in_a_tenant).await?;
         pipeline::authorize(runtime, entry, entry_point.clone(), caller, !is_dry_run).await?;
     }
+
     let Received { signed_in: SignedIn { caller, begun }, input, memory, .. } =
         exchange.read(unread).await?;
     let input = body::with_the_query(input, &exchange.incoming.request);
@@ -182,6 +208,7 @@ async fn call<A: App>(
         exchange.incoming.to_call_error(Error::not_found_because("the path is not UTF-8"))
     })?;
     fixed.retain(|(name, _)| name != ACTION_PARAMETER);
+
     let key = idempotency_key(&exchange.incoming.request);
     let call = Call {
         fixed,
@@ -190,31 +217,37 @@ async fn call<A: App>(
         begun: Some(begun),
         ..Call::unparsed(entry_point, caller, input)
     };
+
     if is_dry_run {
         pipeline::dry_run(runtime, entry, call).await?;
         return Ok(precognition::passed());
     }
-    let done = pipeline::run(runtime, entry, call).await?;
+
+    let completed = pipeline::run(runtime, entry, call).await?;
+
     let table = entry.filter(|entry| entry.output.is_a_table());
     if let Some(entry) =
         table.filter(|_| spreadsheet::is_preferred(&exchange.incoming.request.headers))
     {
         let failed = |error: io::Error| exchange.incoming.to_call_error(error.into());
-        let file = spreadsheet::answer(&entry.name, &done.json).map_err(failed)?;
+        let file = spreadsheet::csv_response(&entry.name, &completed.json).map_err(failed)?;
         return Ok(([(header::VARY, "Accept")], file).into_response());
     }
+
     let varies = table.map(|_| [(header::VARY, "Accept")]);
-    let replayed = done.is_a_replay().then_some([("idempotent-replayed", "true")]);
-    let response = match (exchange.is_a_browsers_form(), done.link) {
+    let replayed = completed.is_a_replay().then_some([("idempotent-replayed", "true")]);
+    let response = match (exchange.is_browser_form(), completed.link) {
         (true, Some(link)) => browser::see_other(link.as_str()),
         (true, None) => browser::see_other(&browser::back(&exchange.incoming.request)),
-        (false, _) => response::json(StatusCode::OK, String::from(done.json)),
+        (false, _) => response::json(StatusCode::OK, String::from(completed.json)),
     };
     Ok((replayed, varies, response).into_response())
 }
 
-/// The header's value, bare or in quotes. One that is not text, or comes twice, is the empty key,
-/// which the pipeline refuses.
+/// Returns the value of the `Idempotency-Key` header, without any quotes around it.
+///
+/// A header that is not UTF-8, or that is sent twice, is returned as the empty key, which the
+/// pipeline rejects.
 fn idempotency_key(request: &Parts) -> Option<String> {
     let mut values = request.headers.get_all("idempotency-key").iter();
     let key = str::from_utf8(values.next()?.as_bytes()).ok().filter(|_| values.next().is_none());
