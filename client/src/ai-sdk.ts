@@ -149,8 +149,8 @@ export function createCopilot(path: string, { page, onFollow, ...connection }: C
         // `useChat` cannot withdraw an answer, so the server validates the values in a dry run
         // before `useChat` gets them.
         const parts = [{ state: "approval-responded", approval: { id, approved: true }, elicitation }];
-        const rehearsal = withHeaders(connection, { precognition: "true" });
-        await request(path, withJson(rehearsal, { messages: [{ role: "assistant", parts }] }));
+        const dryRun = withHeaders(connection, { precognition: "true" });
+        await request(path, withJson(dryRun, { messages: [{ role: "assistant", parts }] }));
         chat.setMessages((messages) => messages.map((message) => withInCall(message, id, { elicitation })));
       }
       unsentAnswers.set(id, chat);

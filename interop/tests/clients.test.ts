@@ -124,17 +124,17 @@ test("a task made on each surface is listed on every surface", async (t) => {
   const { client } = await connectNewer(acme, token, "auto");
   t.after(() => client.close());
 
-  await post("create-task", { title: "Door: HTTP" });
-  board.run("run", "create-task", "title=Door: CLI", ...as);
-  await client.callTool({ name: "create-task", arguments: { title: "Door: MCP" } });
+  await post("create-task", { title: "Surface: HTTP" });
+  board.run("run", "create-task", "title=Surface: CLI", ...as);
+  await client.callTool({ name: "create-task", arguments: { title: "Surface: MCP" } });
 
-  const search = { search: "Door:" };
+  const search = { search: "Surface:" };
   const lists = [
     await post("list-tasks", search),
-    JSON.parse(board.run("run", "list-tasks", "search=Door:", "--json", ...as)),
+    JSON.parse(board.run("run", "list-tasks", "search=Surface:", "--json", ...as)),
     (await client.callTool({ name: "list-tasks", arguments: search })).structuredContent,
   ];
-  for (const list of lists) assert.deepEqual(titles(list), ["Door: MCP", "Door: CLI", "Door: HTTP"]);
+  for (const list of lists) assert.deepEqual(titles(list), ["Surface: MCP", "Surface: CLI", "Surface: HTTP"]);
 });
 
 for (const [path, tool] of [

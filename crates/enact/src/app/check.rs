@@ -45,8 +45,8 @@ fn production_warnings<A: App>(app: &CheckedApp<A>) -> Vec<String> {
             "ENACT_ENV says development, in which a missing key is made up. Unset it.".to_owned(),
         );
     }
-    if let (None, Err(mistake)) = (&app.key, AppKey::from_env(Environment::Production)) {
-        warnings.push(format!("`{}` would not start: {mistake}", program()));
+    if let (None, Err(problem)) = (&app.key, AppKey::from_env(Environment::Production)) {
+        warnings.push(format!("`{}` would not start: {problem}", program()));
     }
     if !app.runtime.database.guards_reads() {
         warnings.push("The statement guard is off for Reads. Remove `unguarded_reads`.".to_owned());

@@ -129,16 +129,16 @@ fn cursors(bytes: &[u8]) {
     static CIPHER: LazyLock<Cipher> = LazyLock::new(|| {
         AppKey::generate().unwrap().parse::<AppKey>().unwrap().cipher("").unwrap()
     });
-    assert_eq!(CIPHER.open(&String::from_utf8_lossy(bytes), ""), None);
+    assert_eq!(CIPHER.decrypt(&String::from_utf8_lossy(bytes), ""), None);
     let (mut position, mut heard) = (Position::default(), BTreeSet::new());
     for id in bytes.iter().map(|byte| i64::from(*byte) + 1) {
-        position.hear(id, 0);
+        position.mark_seen(id, 0);
         heard.insert(id);
     }
     let shorter: Position =
-        serde_json::from_slice(&serde_json::to_vec(&position.with_at_most(3)).unwrap()).unwrap();
+        serde_json::from_slice(&serde_json::to_vec(&position.with_max_gaps(3)).unwrap()).unwrap();
     for id in 1..=257 {
-        assert_eq!(position.has_heard(id), heard.contains(&id));
-        assert!(!shorter.has_heard(id) || heard.contains(&id));
+        assert_eq!(position.has_seen(id), heard.contains(&id));
+        assert!(!shorter.has_seen(id) || heard.contains(&id));
     }
 }

@@ -9,7 +9,7 @@ use crate::base::error::setup_error::SetupError;
 use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::builder::Builder;
-use crate::db::database::{Database, unusable};
+use crate::db::database::{Database, to_setup_error};
 use crate::db::engine::Engine;
 use crate::db::migrations::Migrations;
 
@@ -82,7 +82,7 @@ impl<E: Engine> Database<E> {
     /// Panics if it is called outside a Tokio runtime, as creating a sqlx pool does.
     #[doc(alias = "connect")]
     pub fn open(url: &str) -> Result<Self, SetupError> {
-        Self::from_pool(E::open(url.trim()).map_err(unusable)?)
+        Self::from_pool(E::open(url.trim()).map_err(to_setup_error)?)
     }
 
     /// Creates a `Database` from a sqlx pool that your app already has.

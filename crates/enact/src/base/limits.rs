@@ -263,7 +263,7 @@ impl Limits {
 
     /// Returns the expiry time of a card or a form that is shown at `now`, in milliseconds since
     /// the Unix epoch.
-    pub(crate) fn answer_by(&self, now: DateTime<Utc>) -> i64 {
+    pub(crate) fn answer_deadline(&self, now: DateTime<Utc>) -> i64 {
         (now + self.answer_time).timestamp_millis()
     }
 }

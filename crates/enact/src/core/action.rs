@@ -174,7 +174,7 @@ pub trait Action<A: App>: DeserializeOwned + JsonSchema + Send + Sync + 'static 
     /// The default implementation returns an error that marks the method as not implemented. Enact
     /// ignores that error, unless the action declares `authorizes_input`.
     fn authorize_input(&self, cx: &Cx<A>) -> impl Future<Output = Result<()>> + Send {
-        async { Err(AccessError::Unwritten.into()) }
+        async { Err(AccessError::NotImplemented.into()) }
     }
 
     /// Does the action's work, after every check has passed.

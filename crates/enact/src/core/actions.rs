@@ -15,7 +15,7 @@ use super::app::App;
 use super::caller::Caller;
 use super::extension::Extensions;
 use super::journal::Journal;
-use super::pipeline::{self, Keyed};
+use super::pipeline::{self, IdempotentCall};
 use super::runtime::Runtime;
 use super::tokens::Tokens;
 use crate::base::error::call_error::CallError;
@@ -140,7 +140,7 @@ impl<A: App> Actions<A> {
     where
         T: Action<A, Output: DeserializeOwned> + Serialize,
     {
-        let keyed: Keyed<T::Output> = (key.to_owned(), |json| serde_json::from_str(json));
+        let keyed: IdempotentCall<T::Output> = (key.to_owned(), |json| serde_json::from_str(json));
         pipeline::run_typed(&self.runtime, caller, action, Some(keyed)).await
     }
 

@@ -15,7 +15,7 @@ use super::catalog::forbidden::ForbiddenKeys;
 use super::checked_app::CheckedApp;
 use super::event::Event;
 use super::extension::Extensions;
-use super::runtime::{Listener, Mapping};
+use super::runtime::{ErrorMapping, Listener};
 use crate::base::clock::Clock;
 use crate::base::crypto::app_key::AppKey;
 use crate::base::environment::{Environment, program};
@@ -67,7 +67,7 @@ pub struct Builder<A: App> {
     pub(crate) default_locale: String,
     pub(crate) listeners: Vec<Listener>,
     /// The functions that turn the app's errors into refusals.
-    pub(crate) mappings: Vec<Mapping>,
+    pub(crate) error_mappings: Vec<ErrorMapping>,
     /// The environment, if the app has overridden `ENACT_ENV`.
     pub(crate) environment: Option<Environment>,
     /// The encryption key, if the app has overridden `ENACT_KEY`.
@@ -95,7 +95,7 @@ impl<A: App> Builder<A> {
             lines: Vec::new(),
             default_locale: "en".to_owned(),
             listeners: Vec::new(),
-            mappings: Vec::new(),
+            error_mappings: Vec::new(),
             environment: None,
             key: None,
             clock: Clock::default(),
@@ -166,7 +166,7 @@ impl<A: App> Builder<A> {
         mut self,
         map: impl Fn(&E) -> Option<Refusal> + Send + Sync + 'static,
     ) -> Self {
-        self.mappings.push(Box::new(move |error| map(error.downcast_ref()?)));
+        self.error_mappings.push(Box::new(move |error| map(error.downcast_ref()?)));
         self
     }
 

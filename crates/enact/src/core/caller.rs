@@ -54,16 +54,16 @@ pub struct Caller<A: App> {
     pub(crate) user: Option<Arc<A::User>>,
     pub(crate) grants: Grants,
     /// The id of the credential that authenticated the request.
-    pub(crate) credential: Option<Arc<str>>,
+    pub(crate) credential_id: Option<Arc<str>>,
     /// The tenant that the call names, if any.
     pub(crate) tenant: Option<NamedTenant<A>>,
     pub(crate) facts: Facts,
     /// The language set by `with_locale`, which takes precedence over all others.
     locale: Option<Locale>,
     /// The languages that the request accepts. The user's own choice takes precedence over them.
-    pub(crate) accepts: Vec<Locale>,
+    pub(crate) accepted_locales: Vec<Locale>,
     /// Whether the request has a safe HTTP method, such as `GET`, and so must change nothing.
-    pub(crate) reads_only: bool,
+    pub(crate) has_safe_method: bool,
     pub(crate) request_id: Option<Uuid>,
     /// The request's `Host` header.
     pub(crate) host: Option<http::HeaderValue>,
@@ -260,14 +260,14 @@ impl<A: App> Caller<A> {
     }
 
     /// Marks the call as meant for a tenant that the request does not identify.
-    pub(crate) fn in_no_known_tenant(self) -> Self {
+    pub(crate) fn in_unknown_tenant(self) -> Self {
         Self { tenant: Some(NamedTenant::Unknown), ..self }
     }
 
     /// Returns the languages in which to respond, with the most preferred first.
     pub(crate) fn locales(&self) -> Vec<Locale> {
         let chosen_by_user = self.user().and_then(A::locale);
-        self.locale.iter().chain(&chosen_by_user).chain(&self.accepts).cloned().collect()
+        self.locale.iter().chain(&chosen_by_user).chain(&self.accepted_locales).cloned().collect()
     }
 
     /// Creates a caller that has every grant and is in no tenant.
@@ -277,12 +277,12 @@ impl<A: App> Caller<A> {
             surface,
             user: user.map(Arc::new),
             grants: Grants::all(),
-            credential: None,
+            credential_id: None,
             tenant: None,
             facts: Facts::new(),
             locale: None,
-            accepts: Vec::new(),
-            reads_only: false,
+            accepted_locales: Vec::new(),
+            has_safe_method: false,
             request_id: None,
             host: None,
             guest_id: None,
@@ -324,11 +324,11 @@ impl<A: App> Clone for Caller<A> {
         Self {
             user: self.user.clone(),
             grants: self.grants.clone(),
-            credential: self.credential.clone(),
+            credential_id: self.credential_id.clone(),
             tenant: self.tenant.clone(),
             facts: self.facts.clone(),
             locale: self.locale.clone(),
-            accepts: self.accepts.clone(),
+            accepted_locales: self.accepted_locales.clone(),
             host: self.host.clone(),
             guest_id: self.guest_id.clone(),
             on_behalf_of: self.on_behalf_of.clone(),

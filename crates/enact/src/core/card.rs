@@ -17,9 +17,9 @@ use crate::base::text::control_characters::plain;
 use crate::base::translations::sentence::Sentence;
 
 /// The maximum number of rows on a card.
-const MOST_ROWS: usize = 8;
+const MAX_ROWS: usize = 8;
 /// The maximum length of a row's value or of a list item, in characters.
-const MOST_CHARACTERS_IN_A_ROW: usize = 200;
+const MAX_ROW_CHARS: usize = 200;
 
 /// An action that shows the user a confirmation card, and waits for their approval, before a
 /// model's call to it runs.
@@ -143,7 +143,7 @@ pub struct Card {
 
 /// A card that has been translated into the user's language, in the form that the browser receives.
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct ShownCard {
+pub(crate) struct RenderedCard {
     pub(crate) title: String,
     /// The card's rows.
     pub(crate) summary: Vec<Row>,
@@ -161,14 +161,14 @@ pub(crate) struct ShownCard {
     pub(crate) digest: String,
 }
 
-/// One row of a [`ShownCard`].
+/// One row of a [`RenderedCard`].
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Row {
     pub(crate) label: String,
     pub(crate) value: String,
 }
 
-/// The labels of the two buttons of a [`ShownCard`].
+/// The labels of the two buttons of a [`RenderedCard`].
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Buttons {
     pub(crate) approve: String,
@@ -228,17 +228,17 @@ impl Card {
     /// Checks the card's size, translates it into the caller's language and computes its digest.
     ///
     /// `records` is the JSON that lists the records which the call's input names.
-    pub(crate) fn show<A: App>(self, records: &str, cx: &Cx<A>) -> Result<ShownCard> {
+    pub(crate) fn render<A: App>(self, records: &str, cx: &Cx<A>) -> Result<RenderedCard> {
         let localizer = cx.localizer();
         let Self { title, rows, text, list, fingerprint, button } = self;
 
-        if rows.len() > MOST_ROWS {
+        if rows.len() > MAX_ROWS {
             return Err(Error::other(format!(
-                "a card has {MOST_ROWS} rows at most. Put the rest in its `list`"
+                "a card has {MAX_ROWS} rows at most. Put the rest in its `list`"
             )));
         }
         let mut short_values = rows.iter().map(|(_, value)| value).chain(&list);
-        if short_values.any(|value| value.chars().nth(MOST_CHARACTERS_IN_A_ROW).is_some()) {
+        if short_values.any(|value| value.chars().nth(MAX_ROW_CHARS).is_some()) {
             return Err(localizer.refusal("card-too-long").into());
         }
 
@@ -257,7 +257,7 @@ impl Card {
         ]);
 
         let translate = |message| plain(&localizer.translate(message));
-        Ok(ShownCard {
+        Ok(RenderedCard {
             title: translate(&title),
             summary: rows
                 .iter()
@@ -281,9 +281,9 @@ type BuildCard<A> =
     for<'a> fn(&'a (dyn Any + Send + Sync), &'a Cx<A>) -> BoxFuture<'a, Result<Option<Card>>>;
 
 /// An action's implementation of [`Confirm`], with the action's type erased.
-pub(crate) struct CardMaker<A: App>(BuildCard<A>);
+pub(crate) struct CardBuilder<A: App>(BuildCard<A>);
 
-impl<A: App> CardMaker<A> {
+impl<A: App> CardBuilder<A> {
     pub(crate) const fn of<T: Confirm<A>>() -> Self {
         Self(|input, cx| {
             Box::pin(async move {
@@ -297,7 +297,7 @@ impl<A: App> CardMaker<A> {
     }
 
     /// Builds the card for `input`, or returns `None` if the input needs no card.
-    pub(crate) async fn make(
+    pub(crate) async fn build(
         &self,
         input: &(dyn Any + Send + Sync),
         cx: &Cx<A>,

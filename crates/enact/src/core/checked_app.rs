@@ -57,7 +57,7 @@ impl<A: App> CheckedApp<A> {
             translations: Arc::new(translations),
             limits: builder.limits,
             listeners: builder.listeners,
-            error_mappings: builder.mappings,
+            error_mappings: builder.error_mappings,
             clock: builder.clock,
             state: TypeMap::default(),
             tenant_locks: FairSemaphore::mutex_per_owner(),

@@ -47,7 +47,7 @@ impl<A: App> Credential<A> {
     /// Creates the token caller that this credential authenticates.
     pub(crate) fn into_caller(self) -> Caller<A> {
         let mut caller = Caller::token(self.user, self.grants);
-        caller.credential = self.id;
+        caller.credential_id = self.id;
         caller
     }
 }

@@ -410,7 +410,8 @@ impl<A: App, E: Effect> Cx<A, E> {
 
     /// Returns whether the grants in force include writing, and this call is not nested in a Read.
     pub(crate) fn may_write(&self) -> bool {
-        self.inner.restrictions.effects.has(EffectKind::Write) && !self.inner.restrictions.reading
+        self.inner.restrictions.effects.contains(EffectKind::Write)
+            && !self.inner.restrictions.reading
     }
 
     pub(crate) fn limits(&self) -> &Limits {
@@ -439,7 +440,7 @@ impl<A: App, E: Effect> Cx<A, E> {
             (Some(user), _) => Viewer::User(A::user_key(user).to_value()),
             (None, CallerKind::System) => Viewer::System,
             (None, CallerKind::Guest) => Viewer::Guest,
-            (None, _) => Viewer::Nobody,
+            (None, _) => Viewer::NoUser,
         };
         let tenant_key = self.inner.tenant.as_ref().map(|tenant| tenant.key().to_value());
 

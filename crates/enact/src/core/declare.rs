@@ -10,7 +10,7 @@ use heck::ToKebabCase;
 
 use super::action::{Action, FromModel};
 use super::app::App;
-use super::card::{CardMaker, Confirm};
+use super::card::{CardBuilder, Confirm};
 use super::catalog::type_erased::ModelInput;
 use super::effect::{InToolset, Offers, OnMcp, Write, Writes};
 use super::finding::Severity;
@@ -81,11 +81,11 @@ pub struct Declare<A: App, T> {
 /// The optional behaviour that an action has opted into, with the action's type erased.
 pub(crate) struct ActionHooks<A: App> {
     /// The builder of the action's confirmation card, if the action has one.
-    pub(crate) card: Option<CardMaker<A>>,
+    pub(crate) card: Option<CardBuilder<A>>,
     /// The limit on how many calls of the action run at once, if a feature has set one.
     pub(crate) concurrency_limit: Option<ConcurrencyLimit<A>>,
     /// What features have attached to the action, such as the function that builds its form.
-    pub(crate) of_features: TypeMap,
+    pub(crate) feature_data: TypeMap,
 }
 
 /// The settings that an action has declared, before they are validated.
@@ -105,7 +105,7 @@ pub(crate) struct Declaration {
     pub(crate) idempotent: bool,
     pub(crate) additive: bool,
     /// Whether a call must have an idempotency key.
-    pub(crate) requires_a_key: bool,
+    pub(crate) requires_idempotency_key: bool,
     pub(crate) safe_to_retry: bool,
     pub(crate) authorizes_input: bool,
     pub(crate) required_from_models: Vec<String>,
@@ -113,7 +113,7 @@ pub(crate) struct Declaration {
     pub(crate) shares_messages: bool,
     pub(crate) without_transaction: bool,
     pub(crate) time_limit: Option<Duration>,
-    pub(crate) locks_the_tenant: bool,
+    pub(crate) locks_tenant: bool,
     /// The type id and the type name of each follow-up action.
     pub(crate) follow_ups: Vec<(TypeId, &'static str)>,
     /// Whether the handler runs in the pool for analytical queries, if the app has provided one.
@@ -125,7 +125,7 @@ pub(crate) struct Declaration {
     pub(crate) errors_only_disable: bool,
     /// The text that a copilot shows while the action runs, and the text for when it has finished.
     pub(crate) labels: Option<[Sentence; 2]>,
-    pub(crate) follows_its_link: bool,
+    pub(crate) follows_link: bool,
     pub(crate) without_refresh: bool,
     /// The errors and warnings in the definition from which the action was generated, such as a
     /// dataset definition.
@@ -139,7 +139,7 @@ impl<A: App, T: Action<A>> Declare<A, T> {
         let name = name.strip_suffix("Action").unwrap_or(name).to_kebab_case();
         let declaration = Declaration { name, ..Declaration::default() };
         let hooks =
-            ActionHooks { card: None, concurrency_limit: None, of_features: TypeMap::default() };
+            ActionHooks { card: None, concurrency_limit: None, feature_data: TypeMap::default() };
 
         let declare =
             T::declare(Self { declaration, model_input: None, hooks, action: PhantomData });
@@ -219,7 +219,7 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     where
         T: Confirm<A, Effect = Write>,
     {
-        self.hooks.card = Some(CardMaker::of::<T>());
+        self.hooks.card = Some(CardBuilder::of::<T>());
         self
     }
 
@@ -236,7 +236,7 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     /// default, the page only offers the link to the user.
     #[doc(alias = "navigate")]
     pub fn follow_link(mut self) -> Self {
-        self.declaration.follows_its_link = true;
+        self.declaration.follows_link = true;
         self
     }
 
@@ -314,7 +314,7 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     where
         T::Effect: Writes,
     {
-        self.declaration.requires_a_key = true;
+        self.declaration.requires_idempotency_key = true;
         self
     }
 
@@ -408,7 +408,7 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     where
         T::Effect: Writes,
     {
-        self.declaration.locks_the_tenant = true;
+        self.declaration.locks_tenant = true;
         self
     }
 

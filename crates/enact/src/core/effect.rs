@@ -4,7 +4,7 @@
 use std::fmt;
 
 use super::app::App;
-use super::card::{CardMaker, Confirm};
+use super::card::{CardBuilder, Confirm};
 
 /// The effect of an action that changes nothing, such as listing tasks.
 ///
@@ -119,7 +119,7 @@ impl<A: App, T, E: Effect + Offers<A, T>> InToolset<A, T> for E {}
 /// Seals [`InToolset`], and supplies the confirmation card that the effect requires of `T`.
 pub(crate) trait Offers<A: App, T> {
     /// The builder of the card, or `None` if the effect requires no card.
-    const CARD: Option<CardMaker<A>> = None;
+    const CARD: Option<CardBuilder<A>> = None;
 }
 
 /// Stops other crates from implementing [`Effect`], because they cannot name this trait.
@@ -159,12 +159,12 @@ impl<A: App, T> Offers<A, T> for Write {}
 
 #[diagnostic::do_not_recommend]
 impl<A: App, T: Confirm<A>> Offers<A, T> for Destructive {
-    const CARD: Option<CardMaker<A>> = Some(CardMaker::of::<T>());
+    const CARD: Option<CardBuilder<A>> = Some(CardBuilder::of::<T>());
 }
 
 #[diagnostic::do_not_recommend]
 impl<A: App, T: Confirm<A>> Offers<A, T> for External {
-    const CARD: Option<CardMaker<A>> = Some(CardMaker::of::<T>());
+    const CARD: Option<CardBuilder<A>> = Some(CardBuilder::of::<T>());
 }
 
 /// An action's [`Effect`] as a run-time value, as used in [`Grants`](crate::Grants) and in an
@@ -209,7 +209,7 @@ impl EffectKind {
     }
 
     /// Returns whether a model may run an action with this effect without the user's confirmation.
-    pub(crate) fn is_for_models(self) -> bool {
+    pub(crate) fn needs_no_confirmation(self) -> bool {
         matches!(self, Self::Read | Self::Write)
     }
 }

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use crate::base::error::{Error, Result};
 
 /// The maximum total size of the names and the JSON values.
-const MOST_BYTES: usize = 4096;
+const MAX_BYTES: usize = 4096;
 
 /// Metadata attached to a caller during authentication, such as the id of an impersonating admin or
 /// the time of a second-factor check.
@@ -46,9 +46,9 @@ impl Facts {
         self.0.insert(name.to_owned(), serde_json::to_string(&value)?);
 
         let total_bytes: usize = self.0.iter().map(|(name, json)| name.len() + json.len()).sum();
-        if total_bytes > MOST_BYTES {
+        if total_bytes > MAX_BYTES {
             return Err(Error::other(format!(
-                "with `{name}`, a caller's facts pass {MOST_BYTES} bytes"
+                "with `{name}`, a caller's facts pass {MAX_BYTES} bytes"
             )));
         }
 

@@ -92,14 +92,14 @@ impl Grants {
 
     /// Returns whether these grants include `effect`, either by name or through the wildcard `*`.
     pub fn allows(&self, effect: EffectKind) -> bool {
-        self.wildcard || self.named.has(effect)
+        self.wildcard || self.named.contains(effect)
     }
 
     /// Returns these grants as abilities, such as `actions:read`. The tenant binding is not
     /// included.
     pub fn abilities(&self) -> impl Iterator<Item = &'static str> + use<> {
         let named = self.named;
-        let effects = EffectKind::ALL.into_iter().filter(move |effect| named.has(*effect));
+        let effects = EffectKind::ALL.into_iter().filter(move |effect| named.contains(*effect));
         effects.map(EffectKind::ability).chain(self.wildcard.then_some("*"))
     }
 
@@ -116,7 +116,7 @@ pub(crate) struct Effects(u8);
 impl Effects {
     pub(crate) const ALL: Self = Self(0b1111);
 
-    pub(crate) fn has(self, effect: EffectKind) -> bool {
+    pub(crate) fn contains(self, effect: EffectKind) -> bool {
         self.0 & Self::bit(effect) != 0
     }
 

@@ -17,7 +17,7 @@ use sqlx::error::BoxDynError;
 use super::app::App;
 use super::cx::Cx;
 use crate::base::error::Error;
-use crate::db::engine::Calls;
+use crate::db::engine::SqlxOperations;
 use crate::db::key::{Key, Sealed};
 use crate::db::source::Source;
 use crate::schema::mark;
@@ -146,7 +146,7 @@ impl<T: Record> Id<T> {
     }
 }
 
-/// The ids of one record type that [`watch`] has collected.
+/// The ids of one record type that [`collect_ids`] has collected.
 pub(crate) struct RecordIds {
     /// The record type.
     record: TypeId,
@@ -183,7 +183,7 @@ impl RecordIds {
     /// valid primary key of `T`.
     pub(crate) fn parse<T: Record>(key: &str) -> Option<Self> {
         let key: T::Key = key.parse().ok().filter(|_| !key.contains('\0'))?;
-        watch(|| collect_id::<T>(Some(&key))).1.pop()
+        collect_ids(|| collect_id::<T>(Some(&key))).1.pop()
     }
 }
 
@@ -195,7 +195,7 @@ pub(crate) fn out_of_scope(table: &str) -> Error {
 }
 
 thread_local! {
-    /// The ids that have been collected so far. This is `None` outside [`watch`].
+    /// The ids that have been collected so far. This is `None` outside [`collect_ids`].
     static COLLECTED_IDS: RefCell<Option<Vec<RecordIds>>> = const { RefCell::new(None) };
 }
 
@@ -204,7 +204,7 @@ thread_local! {
 ///
 /// Collecting ids in `Deserialize` finds them wherever serde does: in lists, maps, flattened
 /// structs and tagged enums, and in fields that `Serialize` would skip.
-pub(crate) fn watch<R>(work: impl FnOnce() -> R) -> (R, Vec<RecordIds>) {
+pub(crate) fn collect_ids<R>(work: impl FnOnce() -> R) -> (R, Vec<RecordIds>) {
     /// Stops the collection when it is dropped, even if `work` panics.
     struct StopWatching;
     impl Drop for StopWatching {
@@ -219,8 +219,8 @@ pub(crate) fn watch<R>(work: impl FnOnce() -> R) -> (R, Vec<RecordIds>) {
     (work(), COLLECTED_IDS.take().unwrap_or_default())
 }
 
-/// Adds the record type `T`, and `key` if there is one, to the ids that [`watch`] is collecting.
-/// Outside `watch`, this does nothing.
+/// Adds the record type `T`, and `key` if there is one, to the ids that [`collect_ids`] is collecting.
+/// Outside `collect_ids`, this does nothing.
 fn collect_id<T: Record>(key: Option<&T::Key>) {
     COLLECTED_IDS.with_borrow_mut(|collected| {
         let Some(collected) = collected else { return };

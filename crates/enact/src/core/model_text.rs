@@ -19,7 +19,7 @@ pub(crate) struct ModelText {
     pub(crate) text: String,
     /// Whether the call completed and the text contains its whole result. This is `false` for an
     /// error, and for output that was too long.
-    pub(crate) whole: bool,
+    pub(crate) is_complete: bool,
 }
 
 impl ModelText {
@@ -27,7 +27,7 @@ impl ModelText {
     pub(crate) fn of(outcome: &Result<CompletedCall, CallError>, limits: &Limits) -> Self {
         match outcome {
             Ok(completed) => Self::of_completed(completed, limits),
-            Err(error) => Self { text: error_text(error, limits), whole: false },
+            Err(error) => Self { text: error_text(error, limits), is_complete: false },
         }
     }
 
@@ -38,29 +38,30 @@ impl ModelText {
         limits: &Limits,
     ) -> Self {
         match outcome {
-            Err(error) if error.is_unlisted() => {
-                Self { text: error.localizer().message("enact-model-not-found"), whole: false }
-            }
+            Err(error) if error.is_unlisted() => Self {
+                text: error.localizer().message("enact-model-not-found"),
+                is_complete: false,
+            },
             _ => Self::of(outcome, limits),
         }
     }
 
     /// Returns the text for data that is not an action's output.
     pub(crate) fn of_data(data: &str, localizer: &Localizer, limits: &Limits) -> Self {
-        Self::found(localizer.message("enact-model-found"), data, localizer, limits)
+        Self::with_data(localizer.message("enact-model-found"), data, localizer, limits)
     }
 
     /// Returns `sentence` followed by `data`. If the data exceeds `Limits::model_output_bytes`,
     /// this returns a message that asks for a narrower call instead.
-    pub(crate) fn found(
+    pub(crate) fn with_data(
         sentence: String,
         data: &str,
         localizer: &Localizer,
         limits: &Limits,
     ) -> Self {
         match data.len() > limits.model_output_bytes {
-            true => Self { text: localizer.message("enact-model-too-long"), whole: false },
-            false => Self { text: [&sentence, DATA_FOLLOWS, data].concat(), whole: true },
+            true => Self { text: localizer.message("enact-model-too-long"), is_complete: false },
+            false => Self { text: [&sentence, DATA_FOLLOWS, data].concat(), is_complete: true },
         }
     }
 
@@ -72,13 +73,13 @@ impl ModelText {
                 .translate(completed.sentence.as_ref().unwrap_or(&Sentence::built_in(default)))
         };
         match completed.effect {
-            EffectKind::Read => Self::found(
+            EffectKind::Read => Self::with_data(
                 message("enact-model-found"),
                 completed.json.get(),
                 &completed.localizer,
                 limits,
             ),
-            _ => Self { text: message("enact-model-done"), whole: true },
+            _ => Self { text: message("enact-model-done"), is_complete: true },
         }
     }
 }
@@ -90,7 +91,7 @@ fn error_text(error: &CallError, limits: &Limits) -> String {
         localizer
             .translate(&Sentence::built_in("enact-model-refused").with("reason", error.message()))
     };
-    match error.stop() {
+    match error.cause() {
         _ if error.outcome_is_unknown() => localizer.message("enact-model-unknown"),
         ErrorCause::NotFound => localizer.message("enact-model-not-found"),
         ErrorCause::Denied | ErrorCause::Rejected(_) => localizer.message("enact-model-denied"),

@@ -38,7 +38,7 @@ pub(crate) struct Restrictions {
     pub(crate) credential: Option<Arc<str>>,
     /// Whether an idempotency key, on this call or a call around it, prevents this code from
     /// running twice.
-    pub(crate) keyed: bool,
+    pub(crate) has_idempotency_key: bool,
     /// Whether the code may only read, because it is inside a Read or inside the checks of any
     /// call.
     pub(crate) reading: bool,
@@ -71,7 +71,7 @@ impl Restrictions {
         over_mcp: false,
         by_token: false,
         credential: None,
-        keyed: false,
+        has_idempotency_key: false,
         reading: false,
         depth: 0,
         request_id: None,
@@ -100,7 +100,7 @@ impl Restrictions {
         };
         let effects = if wildcard { Effects::ALL } else { grants.named };
 
-        let credential = caller.credential.clone();
+        let credential = caller.credential_id.clone();
         let by_an_agent = matches!(entry_point, EntryPoint::Agent { .. });
         let over_mcp = *entry_point == EntryPoint::Mcp;
         Self { effects, binding, by_an_agent, over_mcp, by_token, credential, ..Self::NONE }
@@ -125,7 +125,7 @@ impl Restrictions {
             over_mcp: self.over_mcp || other.over_mcp,
             by_token: self.by_token || other.by_token,
             credential: self.credential.or(other.credential),
-            keyed: self.keyed || other.keyed,
+            has_idempotency_key: self.has_idempotency_key || other.has_idempotency_key,
             reading: self.reading || other.reading,
             depth: self.depth.max(other.depth),
             request_id: self.request_id.or(other.request_id),

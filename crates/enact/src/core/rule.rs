@@ -159,7 +159,7 @@ impl Rule {
     }
 
     /// Returns whether the rule is satisfied. For `exists` and `unique`, this runs a query.
-    pub(crate) async fn holds<A: App>(&self, cx: &Cx<A>) -> Result<bool> {
+    pub(crate) async fn is_satisfied<A: App>(&self, cx: &Cx<A>) -> Result<bool> {
         match &self.condition {
             Condition::Known(holds) => Ok(*holds),
             Condition::Row { value, .. } if !value.is_some() => Ok(true),

@@ -38,7 +38,7 @@ use crate::db::time_limit::TimeLimit;
 /// A function that receives the event of each call.
 pub(crate) type Listener = Box<dyn Fn(Event) -> BoxFuture<'static, ()> + Send + Sync>;
 /// A function from `Builder::map_error`, which can turn an error into a refusal.
-pub(crate) type Mapping = Box<dyn Fn(&Error) -> Option<Refusal> + Send + Sync>;
+pub(crate) type ErrorMapping = Box<dyn Fn(&Error) -> Option<Refusal> + Send + Sync>;
 
 /// The app, its settings, and the state that all its calls share.
 pub(crate) struct Runtime<A: App> {
@@ -50,7 +50,7 @@ pub(crate) struct Runtime<A: App> {
     pub(crate) translations: Arc<Translations>,
     pub(crate) limits: Limits,
     pub(crate) listeners: Vec<Listener>,
-    pub(crate) error_mappings: Vec<Mapping>,
+    pub(crate) error_mappings: Vec<ErrorMapping>,
     pub(crate) clock: Clock,
     /// Encrypts the stored responses of calls that have an idempotency key.
     pub(crate) response_cipher: Cipher,
@@ -98,7 +98,7 @@ impl<A: App> Runtime<A> {
     /// Like [`classify_error`](Self::classify_error), but logs more fields about the call.
     pub(crate) fn classify_error_in(&self, error: Error, call: &LogFields<'_>) -> ErrorCause {
         if let Some(nested) = error.downcast_ref::<CallError>() {
-            return nested.stop().clone();
+            return nested.cause().clone();
         }
         if let Some(cause) = error.downcast_ref::<ErrorCause>() {
             return cause.clone();

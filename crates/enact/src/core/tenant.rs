@@ -292,7 +292,7 @@ pub(crate) type TenantKey<A> = <<A as App>::Tenant as Tenant<A>>::Key;
 pub(crate) type Membership<A> = <<A as App>::Tenant as Tenant<A>>::Membership;
 
 /// Returns the name of the tenant's route parameter, or `None` if the app has no tenants.
-pub(crate) fn parameter<A: App>() -> Option<&'static str> {
+pub(crate) fn route_parameter<A: App>() -> Option<&'static str> {
     (TypeId::of::<A::Tenant>() != TypeId::of::<NoTenant>())
         .then_some(<A::Tenant as Tenant<A>>::NAME)
 }

@@ -98,7 +98,7 @@ impl<E: Engine> Database<E> {
         pool: Pool<E>,
         feature_migrations: &'static [Migrations],
     ) -> Result<Self, SetupError> {
-        let pools = E::pools(&pool).map_err(unusable)?;
+        let pools = E::pools(&pool).map_err(to_setup_error)?;
         Ok(Self(Arc::new(Settings {
             shared: Arc::new(Shared {
                 app_pool: pool,
@@ -223,7 +223,7 @@ impl<E: Engine> Database<E> {
     }
 
     /// Returns the number of calls that are waiting for a connection.
-    pub(crate) fn waiting(&self) -> usize {
+    pub(crate) fn waiting_calls(&self) -> usize {
         Arc::strong_count(&self.0.shared.waiting) - 1
     }
 
@@ -379,7 +379,7 @@ impl<E: Engine> Database<E> {
 }
 
 /// Converts a failure to create the pools into a setup error.
-pub(crate) fn unusable(error: sqlx::Error) -> SetupError {
+pub(crate) fn to_setup_error(error: sqlx::Error) -> SetupError {
     SetupError::new(format!("the database cannot be used: {error}."))
 }
 

@@ -51,7 +51,7 @@ pub trait Engine: sqlx::Database + Driver {}
 /// The SQL and the behaviour that differ between engines.
 ///
 /// A SQL constant is `None` if the engine does not need that statement or has no equivalent.
-pub(crate) trait Driver: Calls {
+pub(crate) trait Driver: SqlxOperations {
     /// What the engine needs in order to stop the statement that one connection is running.
     type StopHandle: Send + Sync;
 
@@ -162,7 +162,7 @@ pub(crate) struct ServerSettings {
 
 /// The sqlx operations that generic code cannot call directly, because their trait bounds can be
 /// stated only for a concrete driver. The `impl_engine!` macro implements them for each engine.
-pub(crate) trait Calls: sqlx::Database<Connection: Sync> {
+pub(crate) trait SqlxOperations: sqlx::Database<Connection: Sync> {
     /// Runs a statement, and collects all of its rows and results.
     fn fetch_many(
         connection: &mut Self::Connection,
@@ -267,6 +267,6 @@ impl<E: sqlx::Database> Execute<'_, E> for Statement<E> {
 }
 
 /// Unwraps the value of a column that is never null. A null becomes a decoding error.
-pub(crate) fn present<T>(value: sqlx::Result<Option<T>>) -> sqlx::Result<T> {
+pub(crate) fn not_null<T>(value: sqlx::Result<Option<T>>) -> sqlx::Result<T> {
     value?.ok_or_else(|| sqlx::Error::Decode(sqlx::error::UnexpectedNullError.into()))
 }

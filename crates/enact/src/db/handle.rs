@@ -15,13 +15,13 @@ use tracing::Instrument;
 
 use super::context::DbContext;
 use super::database::Database;
-use super::engine::{Engine, Statement, present};
+use super::engine::{Engine, Statement, not_null};
 use super::level::{Level, SendStatement};
 use super::pooled::PooledConnection;
 use super::row::FromAnyRow;
 use super::statement_policy::Admitted;
 use super::time_limit::TimeLimit;
-use super::transaction::{Enclosing, Transaction};
+use super::transaction::{EnclosingTransaction, Transaction};
 use super::{Access, internal_error};
 use crate::base::error::Result;
 
@@ -146,8 +146,8 @@ impl<E: Engine> Db<E> {
     }
 
     /// Returns the transaction that a call made from the running code would join.
-    pub(crate) fn enclosing(&self) -> Option<Enclosing<E>> {
-        self.innermost().level.map(Enclosing)
+    pub(crate) fn enclosing(&self) -> Option<EnclosingTransaction<E>> {
+        self.innermost().level.map(EnclosingTransaction)
     }
 
     /// Returns the handle of the innermost call around the running code, with no more access than
@@ -179,8 +179,9 @@ impl<E: Engine> Db<E> {
     ) -> Result<T> {
         let Self { database, level, access, context } = self.innermost();
         let short_transaction = level.is_none().then(|| Transaction::lazy(&database, access));
-        let enclosing =
-            level.or_else(|| Some(short_transaction.as_ref()?.level.clone())).map(Enclosing);
+        let enclosing = level
+            .or_else(|| Some(short_transaction.as_ref()?.level.clone()))
+            .map(EnclosingTransaction);
         let savepoint = Transaction::within(enclosing.as_ref(), &database, access).await?;
 
         let outcome = async {
@@ -291,8 +292,8 @@ impl<E: Engine> Db<E> {
     /// Runs an `INSERT` of one row, and returns the `id` that the engine generated.
     pub(crate) async fn inserted_id(&self, statement: Statement<E>) -> sqlx::Result<i64> {
         match self.fetch_many(statement).try_next().await? {
-            Some(Either::Right(row)) => present(E::integer(&row, 0)),
-            Some(Either::Left(result)) => present(Ok(E::inserted_id(&result))),
+            Some(Either::Right(row)) => not_null(E::integer(&row, 0)),
+            Some(Either::Left(result)) => not_null(Ok(E::inserted_id(&result))),
             None => Err(sqlx::Error::RowNotFound),
         }
     }

@@ -26,13 +26,13 @@ impl LockId {
 }
 
 /// The exponential back-off between attempts to take a lock.
-pub(crate) struct Retries {
+pub(crate) struct LockBackOff {
     pause: Duration,
     longest_pause: Duration,
     deadline: Instant,
 }
 
-impl Retries {
+impl LockBackOff {
     pub(crate) fn until(deadline: Instant, longest_pause: Duration) -> Self {
         Self { pause: FIRST_PAUSE, longest_pause, deadline }
     }

@@ -64,7 +64,7 @@ pub(crate) enum Viewer {
     /// An anonymous caller.
     Guest,
     /// Any other caller that has no user.
-    Nobody,
+    NoUser,
 }
 
 impl Source {
@@ -191,7 +191,7 @@ impl Source {
         let tenant = self.tenant.as_ref().map(|belongs| tenant.map_or_else(no_rows, &**belongs));
         let user = match (&self.access_rule, viewer) {
             (AccessRule::When(may_use), Viewer::User(user)) => Some(may_use(user)),
-            (AccessRule::When(_), Viewer::Guest | Viewer::Nobody) => Some(no_rows()),
+            (AccessRule::When(_), Viewer::Guest | Viewer::NoUser) => Some(no_rows()),
             (AccessRule::Unset | AccessRule::Members, Viewer::Guest) if self.is_per_tenant() => {
                 Some(no_rows())
             }

@@ -32,33 +32,35 @@ struct Parent<E: Engine> {
 }
 
 /// The transaction that surrounds the running code. A call made from that code joins it.
-pub(crate) struct Enclosing<E: Engine>(pub(super) Arc<Level<E>>);
+pub(crate) struct EnclosingTransaction<E: Engine>(pub(super) Arc<Level<E>>);
 
 impl<E: Engine> Transaction<E> {
     /// Creates a transaction that begins with its first statement, so that an unused transaction
     /// costs nothing.
     pub(crate) fn lazy(database: &Database<E>, access: Access) -> Self {
-        Self::via(database, access, PoolKind::Primary)
+        Self::on_pool(database, access, PoolKind::Primary)
     }
 
     /// Creates a [`lazy`](Self::lazy) transaction on the given pool.
-    pub(crate) fn via(database: &Database<E>, access: Access, pool_kind: PoolKind) -> Self {
+    pub(crate) fn on_pool(database: &Database<E>, access: Access, pool_kind: PoolKind) -> Self {
         Self { level: Arc::new(Level::root(database, access, pool_kind)), parent: None }
     }
 
     /// Creates a write transaction on the auxiliary pool. This is for work such as renewing a
     /// lease, which must not wait for a pool that slow calls have filled.
     pub(crate) fn auxiliary(database: &Database<E>) -> Self {
-        Self::via(database, Access::Write, PoolKind::Auxiliary)
+        Self::on_pool(database, Access::Write, PoolKind::Auxiliary)
     }
 
     /// Creates a savepoint in `enclosing`, or a new transaction if `enclosing` is `None`.
     pub(crate) async fn within(
-        enclosing: Option<&Enclosing<E>>,
+        enclosing: Option<&EnclosingTransaction<E>>,
         database: &Database<E>,
         access: Access,
     ) -> sqlx::Result<Self> {
-        let Some(Enclosing(parent)) = enclosing else { return Ok(Self::lazy(database, access)) };
+        let Some(EnclosingTransaction(parent)) = enclosing else {
+            return Ok(Self::lazy(database, access));
+        };
 
         let mut slot = parent.lock().await?;
         let level = Arc::new(Box::pin(parent.nest(&mut slot, access)).await?);
@@ -112,7 +114,7 @@ impl<E: Engine> Transaction<E> {
     ///
     /// If the engine allows it, the new transaction reuses the connection, which saves a round trip
     /// and a second wait for the pool.
-    pub(crate) async fn then_write(self) -> sqlx::Result<Self> {
+    pub(crate) async fn into_write_transaction(self) -> sqlx::Result<Self> {
         let next = Self::lazy(&self.level.database, Access::Write);
 
         if let Some(sql) =
@@ -243,10 +245,10 @@ impl<E: Engine> Drop for Transaction<E> {
     }
 }
 
-impl<E: Engine> Enclosing<E> {
+impl<E: Engine> EnclosingTransaction<E> {
     /// Returns whether the transaction is on the main database, and not on a replica or on the
     /// analytics pool.
-    pub(crate) fn is_on_the_primary(&self) -> bool {
+    pub(crate) fn is_on_primary(&self) -> bool {
         matches!(self.0.pool_kind, PoolKind::Primary | PoolKind::Auxiliary)
     }
 
@@ -274,7 +276,7 @@ impl<E: Engine> Enclosing<E> {
     }
 }
 
-impl<E: Engine> Clone for Enclosing<E> {
+impl<E: Engine> Clone for EnclosingTransaction<E> {
     fn clone(&self) -> Self {
         Self(self.0.clone())
     }
@@ -294,7 +296,7 @@ impl fmt::Display for CommitInDoubt {
 impl std::error::Error for CommitInDoubt {}
 
 /// Returns whether `error` comes from a commit whose outcome is unknown.
-pub(crate) fn is_a_commit_in_doubt(error: &sqlx::Error) -> bool {
+pub(crate) fn is_commit_in_doubt(error: &sqlx::Error) -> bool {
     let sqlx::Error::Io(error) = error else { return false };
     error.get_ref().is_some_and(|cause| cause.is::<CommitInDoubt>())
 }

@@ -135,7 +135,11 @@ impl InputSchema {
     ///
     /// In each field's path, a key that the schema does not declare is masked. The fields' messages
     /// are hidden from the model unless `shares_messages` is true.
-    pub(crate) fn for_models(&self, mut cause: ErrorCause, shares_messages: bool) -> ErrorCause {
+    pub(crate) fn redact_for_models(
+        &self,
+        mut cause: ErrorCause,
+        shares_messages: bool,
+    ) -> ErrorCause {
         if let ErrorCause::Invalid(field_errors) = &mut cause {
             for field_error in field_errors {
                 self.shape.mask(&mut field_error.path_for_models);

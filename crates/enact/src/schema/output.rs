@@ -9,9 +9,9 @@ use super::{Object, simplify};
 
 /// The kind of JSON value that an output serializes to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum OutputForm {
+pub(crate) enum OutputKind {
     /// The unit type `()`, which Enact sends as `{}`.
-    Nothing,
+    Unit,
     /// A JSON object.
     Object,
     /// Any other value. Where a protocol requires an object, Enact puts the value under the key
@@ -22,7 +22,7 @@ pub(crate) enum OutputForm {
 /// What Enact knows about an action's output at start-up.
 #[derive(Debug)]
 pub(crate) struct OutputSchema {
-    pub(crate) form: OutputForm,
+    pub(crate) form: OutputKind,
     /// The schema that clients are shown, which always has an object at its root. This is `None`
     /// for a recursive type, and for a struct with a flattened enum, whose root would be a union.
     pub(crate) advertised: Option<Object>,
@@ -43,7 +43,7 @@ impl OutputSchema {
         Self::from_derived(simplify::derive::<T>(Contract::Serialize))
     }
 
-    pub(crate) fn is_a_table(&self) -> bool {
+    pub(crate) fn is_table(&self) -> bool {
         self.columns.is_some()
     }
 
@@ -61,19 +61,19 @@ impl OutputSchema {
         .transform(&mut derived);
 
         let form = match derived.as_object().and_then(simplify::type_of) {
-            Some("null") => OutputForm::Nothing,
-            Some("object") => OutputForm::Object,
-            _ => OutputForm::Other,
+            Some("null") => OutputKind::Unit,
+            Some("object") => OutputKind::Object,
+            _ => OutputKind::Other,
         };
 
         let simplified = simplify::simplified(derived.to_value(), &Contract::Serialize, "").ok();
         let advertised = simplified
-            .filter(|schema| form != OutputForm::Object || !schema.contains_key("anyOf"))
+            .filter(|schema| form != OutputKind::Object || !schema.contains_key("anyOf"))
             .map(|schema| {
                 let mut root = simplify::into_object(match form {
-                    OutputForm::Nothing => json!({}),
-                    OutputForm::Object => schema.into(),
-                    OutputForm::Other => {
+                    OutputKind::Unit => json!({}),
+                    OutputKind::Object => schema.into(),
+                    OutputKind::Other => {
                         json!({ "properties": { "result": schema }, "required": ["result"] })
                     }
                 });

@@ -83,7 +83,7 @@ impl<'a> Pairs<'a> {
 
 /// Splits a key such as `author[name]` or `tags[0]` into its segments. A key with stray brackets is
 /// one segment.
-pub(crate) fn bracketed(key: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn key_segments(key: &str) -> impl Iterator<Item = &str> {
     // `tags[]` means the same as a repeated `tags`.
     let key = key.strip_suffix("[]").unwrap_or(key);
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::simplify::{self, type_of};
 use super::{Object, mark, validate};
-use crate::base::text::key_pattern::words_of;
+use crate::base::text::key_pattern::normalize_key;
 
 /// One node of an input's schema, with the information that stripping and coercion need.
 pub(crate) struct Shape {
@@ -162,7 +162,7 @@ impl Shape {
 
     /// Returns the name of the record type, if this top-level field is a typed id or a list of
     /// them.
-    pub(crate) fn record_in(&self, field: &str) -> Option<&str> {
+    pub(crate) fn record_type_of(&self, field: &str) -> Option<&str> {
         let (shape, _) = self.children(field).pop()?;
         match &shape.kind {
             Kind::List { rest, .. } => rest.record.as_deref(),
@@ -171,18 +171,22 @@ impl Shape {
     }
 
     /// Returns whether the input has an `Upload` field at any depth.
-    pub(crate) fn has_a_file(&self) -> bool {
+    pub(crate) fn has_file(&self) -> bool {
         self.keys().iter().any(|key| key.file)
     }
 
     /// Returns whether any part of the input accepts keys that the schema does not declare.
-    pub(crate) fn is_open(&self) -> bool {
+    pub(crate) fn accepts_unknown_keys(&self) -> bool {
         match &self.kind {
             Kind::Any | Kind::Object { rest: Some(_), .. } => true,
-            Kind::Object { fields, .. } => fields.iter().any(|field| field.shape.is_open()),
+            Kind::Object { fields, .. } => {
+                fields.iter().any(|field| field.shape.accepts_unknown_keys())
+            }
             // A tuple has only its leading items, so the shape in `rest` does not count.
-            Kind::List { leading, .. } if !leading.is_empty() => leading.iter().any(Self::is_open),
-            _ => self.unnamed_children().into_iter().any(Self::is_open),
+            Kind::List { leading, .. } if !leading.is_empty() => {
+                leading.iter().any(Self::accepts_unknown_keys)
+            }
+            _ => self.unnamed_children().into_iter().any(Self::accepts_unknown_keys),
         }
     }
 
@@ -292,7 +296,7 @@ impl Kind {
                 Self::Enum(allowed.iter().filter_map(Value::as_str).map(str::to_owned).collect())
             }
             Some("string") => Self::Text {
-                password: format == Some("password") || words_of(key).contains("password"),
+                password: format == Some("password") || normalize_key(key).contains("password"),
                 when_empty: EmptyText::of(node)?,
             },
             Some("array") => Self::List {

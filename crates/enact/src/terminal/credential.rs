@@ -3,13 +3,13 @@
 use clap::Args;
 
 use super::lookup::{find_tenant_key, find_user};
-use super::output::{Exit, Printed};
+use super::output::{CommandResult, Exit};
 use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::grants::Grants;
 
 #[derive(Clone, Debug, Args)]
-pub(crate) struct Credential {
+pub(crate) struct CredentialArgs {
     /// The user to act as
     #[arg(long = "as", value_name = "USER")]
     user: String,
@@ -21,12 +21,12 @@ pub(crate) struct Credential {
     tenant: Option<String>,
 }
 
-impl Credential {
+impl CredentialArgs {
     /// Looks up the user and the tenant that the flags name, and parses the abilities as grants.
     pub(crate) async fn resolve<A: App>(
         self,
         actions: &Actions<A>,
-    ) -> Result<(A::User, Grants), Printed> {
+    ) -> Result<(A::User, Grants), CommandResult> {
         let mut abilities: Vec<String> =
             self.abilities.into_iter().filter(|ability| !ability.trim().is_empty()).collect();
 
@@ -36,7 +36,7 @@ impl Credential {
         }
 
         let grants = Grants::parse(abilities)
-            .map_err(|error| Printed::message(Exit::Invalid, &error.to_string()))?;
+            .map_err(|error| CommandResult::message(Exit::Invalid, &error.to_string()))?;
         Ok((user, grants))
     }
 }

@@ -1,6 +1,6 @@
 //! Finds the user or the tenant that a command's flag names.
 
-use super::output::{Exit, Printed};
+use super::output::{CommandResult, Exit};
 use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::caller::NamedTenant;
@@ -10,10 +10,10 @@ use crate::core::tenant::{Tenant, TenantKey};
 pub(crate) async fn find_user<A: App>(
     actions: &Actions<A>,
     name: &str,
-) -> Result<A::User, Printed> {
-    let found = actions.runtime.find_user_named(name).await.map_err(Printed::failure)?;
+) -> Result<A::User, CommandResult> {
+    let found = actions.runtime.find_user_named(name).await.map_err(CommandResult::failure)?;
     found.ok_or_else(|| {
-        Printed::message(Exit::DeniedOrNotFound, &format!("There is no person {name:?}."))
+        CommandResult::message(Exit::DeniedOrNotFound, &format!("There is no person {name:?}."))
     })
 }
 
@@ -22,12 +22,15 @@ pub(crate) async fn find_user<A: App>(
 pub(crate) async fn find_tenant_key<A: App>(
     actions: &Actions<A>,
     route_key: &str,
-) -> Result<TenantKey<A>, Printed> {
+) -> Result<TenantKey<A>, CommandResult> {
     let named = NamedTenant::RouteKey(route_key.trim().to_owned());
     let lookup = actions.runtime.look_up(|db| async move { named.find(actions.app(), &db).await });
-    let found = lookup.await.map_err(Printed::failure)?;
+    let found = lookup.await.map_err(CommandResult::failure)?;
 
     found.map(|tenant| tenant.key()).ok_or_else(|| {
-        Printed::message(Exit::DeniedOrNotFound, &format!("There is no tenant {route_key:?}."))
+        CommandResult::message(
+            Exit::DeniedOrNotFound,
+            &format!("There is no tenant {route_key:?}."),
+        )
     })
 }

@@ -13,7 +13,7 @@ use crate::base::text::control_characters::is_control_or_bidi;
 /// A command's exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Exit {
-    Done = 0,
+    Success = 0,
     Refused = 1,
     Invalid = 2,
     DeniedOrNotFound = 3,
@@ -22,24 +22,24 @@ pub(crate) enum Exit {
 
 /// The result of a command: the text to print on each stream, and the exit code.
 ///
-/// Commands return `Result<Printed, Printed>`, so that `?` can end a command early with a message.
-pub(crate) struct Printed {
+/// Commands return `Result<CommandResult, CommandResult>`, so that `?` can end a command early with a message.
+pub(crate) struct CommandResult {
     pub(crate) exit: Exit,
     pub(crate) stdout: String,
     pub(crate) stderr: String,
 }
 
 /// Standard input and output, for a command that reads input, or whose output is too large to
-/// collect in a [`Printed`].
+/// collect in a [`CommandResult`].
 pub(crate) struct Streams<'a> {
     pub(crate) input: &'a mut (dyn Read + Send),
     pub(crate) output: &'a mut (dyn Write + Send),
 }
 
-impl Printed {
+impl CommandResult {
     /// Returns a successful result that prints nothing.
     pub(crate) fn nothing() -> Self {
-        Self { exit: Exit::Done, stdout: String::new(), stderr: String::new() }
+        Self { exit: Exit::Success, stdout: String::new(), stderr: String::new() }
     }
 
     /// Returns a successful result that prints `text` on standard output.
@@ -111,7 +111,7 @@ pub(crate) fn grid(
 
 /// Escapes the line breaks in stored text, so that the text cannot pass for further lines of the
 /// command's own output.
-pub(crate) fn one_line(text: &str) -> String {
+pub(crate) fn escape_newlines(text: &str) -> String {
     text.replace('\n', "\\n")
 }
 

@@ -13,7 +13,7 @@ use http::header;
 use http::request::Parts;
 use uuid::Uuid;
 
-use super::body::{Buffered, Incoming};
+use super::body::{BufferedBody, UnreadBody};
 use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
 use crate::base::error::{Error, Result};
 use crate::base::translations::locale::Locale;
@@ -58,7 +58,7 @@ pub(crate) type TokenVerifier<A> =
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum RequiredAuth {
     /// The route accepts anonymous callers.
-    Nothing,
+    Optional,
     /// The route needs a user, with either a session or a token.
     User,
     /// The route needs a token, and ignores sessions.
@@ -66,10 +66,10 @@ pub(crate) enum RequiredAuth {
 }
 
 /// The result of authenticating a request.
-pub(crate) struct SignedIn<A: App> {
+pub(crate) struct Authenticated<A: App> {
     pub(crate) caller: Caller<A>,
     /// The read transaction that authentication used, which the call can continue to use.
-    pub(crate) begun: Transaction<A::Db>,
+    pub(crate) auth_transaction: Transaction<A::Db>,
 }
 
 impl<'a, A: App> IncomingRequest<'a, A> {
@@ -108,7 +108,7 @@ impl<'a, A: App> IncomingRequest<'a, A> {
     }
 
     /// Runs one of the app's hooks, and treats its errors and panics like those of an action.
-    pub(crate) fn hook<T>(
+    pub(crate) fn run_hook<T>(
         &self,
         hook: impl Future<Output = Result<T>>,
     ) -> impl Future<Output = Result<T, CallError>> {
@@ -122,28 +122,28 @@ impl<'a, A: App> IncomingRequest<'a, A> {
     pub(crate) async fn authenticate(
         &mut self,
         needs: RequiredAuth,
-    ) -> Result<SignedIn<A>, CallError> {
+    ) -> Result<Authenticated<A>, CallError> {
         // Load is shed only at this point, so that an accepted call is never dropped halfway
         // through.
-        if self.runtime.database.waiting() >= self.runtime.limits.waiting {
+        if self.runtime.database.waiting_calls() >= self.runtime.limits.waiting {
             tokio::time::sleep(LOAD_SHEDDING_DELAY).await;
             return Err(self.rejection(Rejection::Overloaded));
         }
 
-        let begun = Transaction::lazy(&self.runtime.database, Access::Read);
-        let db = begun.db().innermost();
+        let auth_transaction = Transaction::lazy(&self.runtime.database, Access::Read);
+        let db = auth_transaction.db().innermost();
         let lookup = Restrictions::current()
             .reading()
             .scope(db.duplicate().scope(self.find_caller(&db, needs)));
-        let mut caller = self.hook(self.runtime.with_call_deadline(pin!(lookup))).await?;
+        let mut caller = self.run_hook(self.runtime.with_call_deadline(pin!(lookup))).await?;
 
         caller.host = self.request.headers.get(header::HOST).cloned();
-        caller.accepts = accepted_locales(&self.request);
-        caller.reads_only = self.request.method.is_safe();
+        caller.accepted_locales = accepted_locales(&self.request);
+        caller.has_safe_method = self.request.method.is_safe();
         caller.request_id = Some(self.id);
         self.locales = caller.locales();
 
-        Ok(SignedIn { caller, begun })
+        Ok(Authenticated { caller, auth_transaction })
     }
 
     /// Reads the body of an authenticated request.
@@ -154,21 +154,21 @@ impl<'a, A: App> IncomingRequest<'a, A> {
     pub(crate) async fn receive(
         &mut self,
         needs: RequiredAuth,
-        signed_in: SignedIn<A>,
-        body: Incoming,
-    ) -> Result<(SignedIn<A>, Buffered), CallError> {
+        authenticated: Authenticated<A>,
+        body: UnreadBody,
+    ) -> Result<(Authenticated<A>, BufferedBody), CallError> {
         let runtime = self.runtime;
         // All anonymous callers use one share of the memory, because one client could pose as any
         // number of them.
-        let owner = signed_in.caller.actor().unwrap_or_default();
+        let owner = authenticated.caller.actor().unwrap_or_default();
 
         let mut receiving =
             pin!(body.receive_within(runtime.state.require(), &owner, &runtime.limits));
         if let Poll::Ready(received) = futures_util::poll!(&mut receiving) {
-            return Ok((signed_in, received.map_err(|rejection| self.rejection(rejection))?));
+            return Ok((authenticated, received.map_err(|rejection| self.rejection(rejection))?));
         }
 
-        drop(signed_in);
+        drop(authenticated);
         let buffered = receiving.await.map_err(|rejection| self.rejection(rejection))?;
         Ok((self.authenticate(needs).await?, buffered))
     }
@@ -177,7 +177,7 @@ impl<'a, A: App> IncomingRequest<'a, A> {
     async fn find_caller(&self, db: &Db<A::Db>, needs: RequiredAuth) -> Result<Caller<A>> {
         let (app, request) = (&self.runtime.app, &self.request);
         let bearer = bearer(request);
-        let credential = match bearer.filter(|secret| tokens::is_ours(secret)) {
+        let credential = match bearer.filter(|secret| tokens::has_enact_prefix(secret)) {
             _ if let Some(check) = &self.token_verifier => check(db.duplicate()).await?,
             Some(secret) => Tokens::new(self.runtime, db.duplicate()).authenticate(secret).await?,
             None => app.credential(db, request).await?.map(Credential::into_caller),
@@ -196,7 +196,7 @@ impl<'a, A: App> IncomingRequest<'a, A> {
 
         match caller.user.clone() {
             Some(user) => Ok(caller.with_facts(app.facts(db, request, &user).await?)),
-            None if needs == RequiredAuth::Nothing => {
+            None if needs == RequiredAuth::Optional => {
                 Ok(caller.with_guest_id(&app.guest_id(request).unwrap_or_default()))
             }
             None => Err(unauthenticated.into()),

@@ -36,7 +36,7 @@ const BYTES_FOR_A_CONTAINER: usize = 400;
 const BYTES_FOR_A_MEMBER: usize = 120;
 
 /// A body that has not been read yet.
-pub(crate) struct Incoming {
+pub(crate) struct UnreadBody {
     body: Body,
     /// The bytes that have been read so far.
     read: Vec<u8>,
@@ -46,12 +46,12 @@ pub(crate) struct Incoming {
 }
 
 /// A body that has been read, and the memory that is reserved for that body.
-pub(crate) struct Buffered {
+pub(crate) struct BufferedBody {
     pub(crate) bytes: Result<Bytes, Unreadable>,
     pub(crate) memory: Vec<Permit>,
 }
 
-impl Incoming {
+impl UnreadBody {
     pub(crate) fn new(body: Body, format: &Format, limits: &Limits) -> Self {
         let is_multipart = matches!(format, Format::Multipart { .. });
         let limit = match is_multipart {
@@ -82,13 +82,13 @@ impl Incoming {
     /// The first [`SMALL_BODY`] bytes need no reservation. The rest is read only once there is
     /// memory for the whole body, and memory for the parsed input is reserved afterwards. Fails
     /// with [`Rejection::Overloaded`] if either reservation takes longer than
-    /// [`Limits::body_time`]. An error in the body itself is returned in [`Buffered::bytes`].
+    /// [`Limits::body_time`]. An error in the body itself is returned in [`BufferedBody::bytes`].
     pub(crate) async fn receive_within(
         mut self,
         memory: &RequestMemory,
         owner: &str,
         limits: &Limits,
-    ) -> Result<Buffered, Rejection> {
+    ) -> Result<BufferedBody, Rejection> {
         let size = self.declared_size().unwrap_or(self.limit.0).min(self.limit.0);
         let mut permits = Vec::new();
         let mut deadline = deadline(limits);
@@ -116,7 +116,7 @@ impl Incoming {
             permits.push(permit.ok().flatten().ok_or(Rejection::Overloaded)?);
         }
 
-        Ok(Buffered { bytes: has_ended.map(|_| self.read.into()), memory: permits })
+        Ok(BufferedBody { bytes: has_ended.map(|_| self.read.into()), memory: permits })
     }
 
     fn declared_size(&self) -> Option<usize> {
@@ -250,7 +250,7 @@ pub(super) fn json_input(
 
 /// Adds the fields of the query string to the input from the body, whatever the request's method
 /// is.
-pub(crate) fn with_the_query(body: ParseInput, request: &Parts) -> ParseInput {
+pub(crate) fn with_query(body: ParseInput, request: &Parts) -> ParseInput {
     let Some(query) = request.uri.query().map(str::to_owned) else { return body };
     Box::new(move |limits| {
         body(limits)?.with_query(form::url_encoded(query.as_bytes(), limits)?.fields)

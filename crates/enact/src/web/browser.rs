@@ -88,7 +88,7 @@ impl fmt::Debug for FailedForm {
 
 /// Returns whether the request is a browser navigation, as opposed to a request from a script. A
 /// navigation lists `text/html` first in its `Accept` header.
-pub(crate) fn wants_a_page(request: &Parts) -> bool {
+pub(crate) fn is_navigation(request: &Parts) -> bool {
     let accept = request.headers.get(header::ACCEPT).and_then(|value| value.to_str().ok());
     accept.is_some_and(|accept| accept.trim_start().to_ascii_lowercase().starts_with("text/html"))
 }

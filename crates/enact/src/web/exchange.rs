@@ -7,8 +7,8 @@ use bytes::Bytes;
 use http::request::Parts;
 use serde_json::{Map, Value};
 
-use super::authentication::{IncomingRequest, RequiredAuth, SignedIn};
-use super::body::{self, Buffered, Format, Incoming};
+use super::authentication::{Authenticated, IncomingRequest, RequiredAuth};
+use super::body::{self, BufferedBody, Format, UnreadBody};
 use super::browser::{self, FailedForm};
 use super::content_type::Charset;
 use super::csrf::{self, CsrfError, CsrfToken};
@@ -41,16 +41,16 @@ pub(crate) struct HttpExchange<'a, A: App> {
 /// An authenticated request whose body has not been read yet.
 pub(crate) struct UnreadRequest<A: App> {
     needs: RequiredAuth,
-    signed_in: SignedIn<A>,
-    body: Incoming,
+    authenticated: Authenticated<A>,
+    body: UnreadBody,
     /// An unused transaction, present only if the body may be large. [`Self::caller_to_authorize`]
     /// swaps it for the authentication's transaction, which releases that transaction's connection.
     spare_transaction: Option<Transaction<A::Db>>,
 }
 
 /// An authenticated request whose body has been read, and which has passed the CSRF checks.
-pub(crate) struct Received<A: App> {
-    pub(crate) signed_in: SignedIn<A>,
+pub(crate) struct ReceivedRequest<A: App> {
+    pub(crate) authenticated: Authenticated<A>,
     /// The input from the body only, without the query string.
     pub(crate) input: ParseInput,
     /// The raw body, for an axum extractor that parses the body itself.
@@ -66,8 +66,8 @@ impl<A: App> UnreadRequest<A> {
     pub(crate) fn caller_to_authorize(&mut self) -> Option<Caller<A>> {
         // The access checks need a database connection, and a request must never hold two.
         // Replacing the authentication's transaction releases its connection.
-        self.signed_in.begun = self.spare_transaction.take()?;
-        Some(self.signed_in.caller.clone())
+        self.authenticated.auth_transaction = self.spare_transaction.take()?;
+        Some(self.authenticated.caller.clone())
     }
 }
 
@@ -84,7 +84,7 @@ impl<'a, A: App> HttpExchange<'a, A> {
         &mut self,
         needs: RequiredAuth,
         body: Body,
-    ) -> Result<Received<A>, CallError> {
+    ) -> Result<ReceivedRequest<A>, CallError> {
         let unread = self.authenticate(needs, body).await?;
         self.read(unread).await
     }
@@ -99,23 +99,24 @@ impl<'a, A: App> HttpExchange<'a, A> {
         body: Body,
     ) -> Result<UnreadRequest<A>, CallError> {
         let runtime = &self.web.runtime;
-        let signed_in = self.incoming.authenticate(needs).await?;
+        let authenticated = self.incoming.authenticate(needs).await?;
 
-        let body = Incoming::new(body, &self.format, &runtime.limits);
+        let body = UnreadBody::new(body, &self.format, &runtime.limits);
         if body.is_small() {
-            return Ok(UnreadRequest { needs, signed_in, body, spare_transaction: None });
+            return Ok(UnreadRequest { needs, authenticated, body, spare_transaction: None });
         }
 
-        let checked = self.web.csrf.check(&self.incoming.request, &signed_in.caller, None).await;
+        let checked =
+            self.web.csrf.check(&self.incoming.request, &authenticated.caller, None).await;
         match checked {
             // A form can carry its token in the body, so `read` checks it again later.
             Err(CsrfError::Token) if self.format.is_a_form() => {}
-            Err(_) => self.check_csrf(&signed_in.caller, None, None).await?,
+            Err(_) => self.check_csrf(&authenticated.caller, None, None).await?,
             Ok(()) => {}
         }
 
         let spare_transaction = Some(Transaction::lazy(&runtime.database, Access::Read));
-        Ok(UnreadRequest { needs, signed_in, body, spare_transaction })
+        Ok(UnreadRequest { needs, authenticated, body, spare_transaction })
     }
 
     /// Runs the membership check if the body may be large, so that Enact reads a large body only
@@ -139,16 +140,16 @@ impl<'a, A: App> HttpExchange<'a, A> {
     pub(crate) async fn read(
         &mut self,
         unread: UnreadRequest<A>,
-    ) -> Result<Received<A>, CallError> {
-        let UnreadRequest { needs, signed_in, body, .. } = unread;
-        let (signed_in, Buffered { bytes, memory }) =
-            self.incoming.receive(needs, signed_in, body).await?;
+    ) -> Result<ReceivedRequest<A>, CallError> {
+        let UnreadRequest { needs, authenticated, body, .. } = unread;
+        let (authenticated, BufferedBody { bytes, memory }) =
+            self.incoming.receive(needs, authenticated, body).await?;
 
         let charset = Charset::of(&self.incoming.request.headers);
         if !self.format.is_a_form() {
-            self.check_csrf(&signed_in.caller, None, None).await?;
+            self.check_csrf(&authenticated.caller, None, None).await?;
             let input = body::json_input(&self.format, charset, bytes.clone());
-            return Ok(Received { signed_in, input, bytes, memory });
+            return Ok(ReceivedRequest { authenticated, input, bytes, memory });
         }
 
         // Unlike JSON, a form is parsed immediately, because its CSRF token is one of its fields.
@@ -166,9 +167,9 @@ impl<'a, A: App> HttpExchange<'a, A> {
 
         let token = token.as_ref().and_then(Value::as_str);
         let unreadable = input.as_ref().err();
-        self.check_csrf(&signed_in.caller, token, unreadable.cloned()).await?;
+        self.check_csrf(&authenticated.caller, token, unreadable.cloned()).await?;
 
-        Ok(Received { signed_in, input: Box::new(move |_| input), bytes, memory })
+        Ok(ReceivedRequest { authenticated, input: Box::new(move |_| input), bytes, memory })
     }
 
     /// Runs the CSRF checks, and returns the error for the caller if one of them fails.
@@ -210,12 +211,12 @@ impl<'a, A: App> HttpExchange<'a, A> {
         caller: Caller<A>,
         wants_a_tenant: bool,
     ) -> Result<Caller<A>, CallError> {
-        let route_key = match tenant::parameter::<A>()
+        let route_key = match tenant::route_parameter::<A>()
             .and_then(|name| self.incoming.parameter(name))
         {
             None if wants_a_tenant => {
                 self.incoming
-                    .hook(async {
+                    .run_hook(async {
                         Ok(A::Tenant::route_key_of(&self.web.runtime.app, &self.incoming.request))
                     })
                     .await?
@@ -246,11 +247,11 @@ impl<'a, A: App> HttpExchange<'a, A> {
         let settings = &self.web.settings;
         let id = self.incoming.id;
         let is_unauthenticated =
-            matches!(error.stop(), ErrorCause::Rejected(Rejection::Unauthenticated));
+            matches!(error.cause(), ErrorCause::Rejected(Rejection::Unauthenticated));
 
         let response = match (&settings.sign_in_page, &settings.form_hook) {
             (Some(page), _)
-                if is_unauthenticated && browser::wants_a_page(&self.incoming.request) =>
+                if is_unauthenticated && browser::is_navigation(&self.incoming.request) =>
             {
                 browser::see_other(page)
             }
@@ -260,7 +261,7 @@ impl<'a, A: App> HttpExchange<'a, A> {
                     error,
                     values: self.form_values,
                 };
-                self.incoming.hook(async { Ok(hook(form).await) }).await.into_response()
+                self.incoming.run_hook(async { Ok(hook(form).await) }).await.into_response()
             }
             _ => error.into_response(),
         };
@@ -274,7 +275,7 @@ impl<'a, A: App> HttpExchange<'a, A> {
         let request = &self.incoming.request;
         self.format.is_a_form()
             && !request.method.is_safe()
-            && browser::wants_a_page(request)
-            && !precognition::is_asked_for(request)
+            && browser::is_navigation(request)
+            && !precognition::is_requested(request)
     }
 }

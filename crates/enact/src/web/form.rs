@@ -12,7 +12,7 @@ use super::disposition::Disposition;
 use crate::base::error::unreadable::Unreadable;
 use crate::base::limits::Limits;
 use crate::schema::input::Input;
-use crate::schema::pairs::{Pairs, bracketed};
+use crate::schema::pairs::{Pairs, key_segments};
 use crate::schema::upload::{self, Upload};
 use crate::schema::{InputOrigin, json};
 
@@ -37,7 +37,7 @@ pub(crate) fn url_encoded(bytes: &[u8], limits: &Limits) -> Result<Input, Unread
     let mut pairs = Pairs::new(limits);
     for pair in text.split('&').filter(|pair| !pair.is_empty()) {
         let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
-        pairs.insert(bracketed(&decode(key)?), normalize_line_breaks(&decode(value)?))?;
+        pairs.insert(key_segments(&decode(key)?), normalize_line_breaks(&decode(value)?))?;
     }
     Ok(Input::new(pairs.fields, InputOrigin::Pairs))
 }
@@ -95,7 +95,7 @@ pub(super) async fn multipart(
         }
 
         if !value.is_null() {
-            pairs.insert(bracketed(&key), value)?;
+            pairs.insert(key_segments(&key), value)?;
         }
     }
 

@@ -39,10 +39,10 @@ pub(crate) fn add_standard_headers(mut response: Response, request_id: Uuid) -> 
 }
 
 /// Returns a response that has the error's status and headers, and `body` as its JSON body.
-pub(crate) fn error_with(error: &CallError, body: String) -> Response {
+pub(crate) fn error_with_body(error: &CallError, body: String) -> Response {
     let mut response = json(error.status(), body);
 
-    let header = match error.stop() {
+    let header = match error.cause() {
         ErrorCause::Rejected(Rejection::Unauthenticated) => {
             (header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
         }
@@ -68,7 +68,7 @@ impl CallError {
     /// Returns the HTTP status that Enact's routes send for this error.
     #[doc(alias = "status_code")]
     pub fn status(&self) -> StatusCode {
-        match self.stop() {
+        match self.cause() {
             ErrorCause::NotFound => StatusCode::NOT_FOUND,
             ErrorCause::Denied
             | ErrorCause::Rejected(
@@ -101,7 +101,7 @@ impl CallError {
             ErrorCause::Key(
                 IdempotencyError::InProgress
                 | IdempotencyError::OutcomeUnknown
-                | IdempotencyError::UsedByAGuest,
+                | IdempotencyError::UsedByAnonymousCaller,
             ) => StatusCode::CONFLICT,
             ErrorCause::Refused(refusal) => match refusal.status.map(StatusCode::from_u16) {
                 Some(Ok(status)) => status,
@@ -131,7 +131,7 @@ impl IntoResponse for CallError {
             body["errors"] = errors.into();
         }
 
-        if let ErrorCause::Refused(refusal) = self.stop() {
+        if let ErrorCause::Refused(refusal) = self.cause() {
             if refusal.field.is_none() || refusal.details.is_some() {
                 body["details"] = refusal.details.clone().unwrap_or_else(|| json!({}));
             }
@@ -140,6 +140,6 @@ impl IntoResponse for CallError {
             }
         }
 
-        add_standard_headers(error_with(&self, body.to_string()), self.request_id())
+        add_standard_headers(error_with_body(&self, body.to_string()), self.request_id())
     }
 }

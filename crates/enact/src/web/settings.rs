@@ -142,7 +142,7 @@ impl Http {
     /// Returns the prefix for account-level actions, followed by the prefix for tenant-scoped
     /// actions.
     pub(crate) fn prefixes<A: App>(&self) -> [String; 2] {
-        let default = || tenant::parameter::<A>().map(|name| format!("/{name}s/{{{name}}}"));
+        let default = || tenant::route_parameter::<A>().map(|name| format!("/{name}s/{{{name}}}"));
         let tenant = self.tenant_prefix.clone().or_else(default);
         [self.account_prefix.clone(), tenant.unwrap_or_else(|| self.account_prefix.clone())]
     }
@@ -199,7 +199,7 @@ impl Http {
             config_errors.push(format!("The sign-in page `{page}` is not a path or a URL."));
         }
 
-        if let (Some(name), Some(prefix)) = (tenant::parameter::<A>(), &self.tenant_prefix)
+        if let (Some(name), Some(prefix)) = (tenant::route_parameter::<A>(), &self.tenant_prefix)
             && prefix.contains('{')
             && !prefix.contains(&format!("{{{name}}}"))
         {

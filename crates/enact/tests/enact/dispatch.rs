@@ -253,6 +253,19 @@ async fn a_confirmed_call_keeps_the_tenant_and_the_grants_of_the_original_call()
 }
 
 #[tokio::test]
+async fn confirming_inside_another_call_keeps_that_calls_grants() {
+    let desk = assisted().await;
+    let waiting = pending(for_a_model(&desk).call(editor(), "drop-project", DROP_SITE).await);
+
+    let confirms = action!(Write, |_cx| {
+        assert_eq!(error_code(waiting.confirm(editor()).await), "not-found");
+    });
+    let writer = Caller::token(EDITOR, Grants::of([EffectKind::Write])).in_tenant(ACME);
+    desk.actions().run(writer, confirms).await.unwrap();
+    assert!(desk.ran().is_empty());
+}
+
+#[tokio::test]
 async fn an_anonymous_caller_can_confirm_only_with_the_same_guest_id() {
     let (desk, tips) = with_tips().await;
     desk.actions().app().open_to_guests.lock().unwrap().push((ACME, EffectKind::Write));

@@ -11,7 +11,7 @@ use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::cleanup::{Removed, Retention};
 use crate::terminal::lookup::{find_tenant_key, find_user};
-use crate::terminal::output::{Exit, Printed};
+use crate::terminal::output::{CommandResult, Exit};
 
 #[derive(Clone, Debug, Args)]
 pub(super) struct Prune {
@@ -38,13 +38,19 @@ pub(super) struct Forget {
 }
 
 impl Prune {
-    pub(super) async fn execute<A: App>(self, actions: &Actions<A>) -> Result<Printed, Printed> {
+    pub(super) async fn execute<A: App>(
+        self,
+        actions: &Actions<A>,
+    ) -> Result<CommandResult, CommandResult> {
         report(actions.prune(self.older_than.map_or_else(Retention::new, Retention::of)).await)
     }
 }
 
 impl Forget {
-    pub(super) async fn execute<A: App>(self, actions: &Actions<A>) -> Result<Printed, Printed> {
+    pub(super) async fn execute<A: App>(
+        self,
+        actions: &Actions<A>,
+    ) -> Result<CommandResult, CommandResult> {
         report(match self {
             Self { user: Some(name), .. } => {
                 actions.forget_user(A::user_key(&find_user(actions, &name).await?)).await
@@ -61,13 +67,13 @@ impl Forget {
 }
 
 /// Parses the value of `--user-id` or `--tenant-id` as the app's key type.
-fn parse_primary_key<K: FromStr>(text: &str) -> Result<K, Printed> {
+fn parse_primary_key<K: FromStr>(text: &str) -> Result<K, CommandResult> {
     let not_a_key =
-        |_| Printed::message(Exit::Invalid, &format!("{text:?} is not a primary key here."));
+        |_| CommandResult::message(Exit::Invalid, &format!("{text:?} is not a primary key here."));
     text.trim().parse().map_err(not_a_key)
 }
 
 /// Reports what was removed, or the error.
-fn report(removed: Result<Removed>) -> Result<Printed, Printed> {
-    Ok(Printed::message(Exit::Done, &removed.map_err(Printed::failure)?.to_string()))
+fn report(removed: Result<Removed>) -> Result<CommandResult, CommandResult> {
+    Ok(CommandResult::message(Exit::Success, &removed.map_err(CommandResult::failure)?.to_string()))
 }

@@ -7,7 +7,7 @@ use clap::Args;
 use enact_guard::{Dialect, Guard};
 
 use crate::schema::json;
-use crate::terminal::output::{Exit, Printed, Streams};
+use crate::terminal::output::{CommandResult, Exit, Streams};
 
 #[derive(Clone, Debug, Args)]
 pub(super) struct GuardArgs {
@@ -22,13 +22,13 @@ pub(super) struct GuardArgs {
 impl GuardArgs {
     /// Prints one verdict for each line that is not blank. If a line is malformed, the command
     /// carries on, and exits with [`Exit::Invalid`] at the end.
-    pub(super) fn execute(self, streams: &mut Streams<'_>) -> Result<Printed, Printed> {
+    pub(super) fn execute(self, streams: &mut Streams<'_>) -> Result<CommandResult, CommandResult> {
         let guard =
             self.writable.iter().fold(Guard::new(self.dialect), |guard, name| guard.writable(name));
-        let mut result = Printed::nothing();
+        let mut result = CommandResult::nothing();
 
         for (line, number) in BufReader::new(&mut *streams.input).split(b'\n').zip(1_u64..) {
-            let line = line.map_err(Printed::failure)?;
+            let line = line.map_err(CommandResult::failure)?;
             let text = json::text(&line).ok();
             if text.is_some_and(|text| text.trim().is_empty()) {
                 continue;
@@ -39,14 +39,14 @@ impl GuardArgs {
                 Some(statement) => guard.check(&statement).to_string(),
                 None => {
                     let cause = format!("line {number} is not one JSON string in UTF-8");
-                    if result.exit == Exit::Done {
+                    if result.exit == Exit::Success {
                         let fix = format!("The {cause}. Write each statement like \"select 1\".");
-                        result = Printed::message(Exit::Invalid, &fix);
+                        result = CommandResult::message(Exit::Invalid, &fix);
                     }
                     format!("unchecked ({cause})")
                 }
             };
-            Printed::output(&verdict).send(streams.output)?;
+            CommandResult::output(&verdict).send(streams.output)?;
         }
         Ok(result)
     }

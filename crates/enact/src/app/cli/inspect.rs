@@ -8,15 +8,18 @@ use crate::app::{check, snapshot};
 use crate::core::app::App;
 use crate::core::checked_app::CheckedApp;
 use crate::core::finding::Severity;
-use crate::terminal::output::{Exit, Printed};
+use crate::terminal::output::{CommandResult, Exit};
 
 /// Prints each action's exposure. If the app has configuration errors, the list is still printed,
 /// and the command then reports them and fails.
-pub(super) fn list<A: App>(app: &CheckedApp<A>, as_json: bool) -> Result<Printed, Printed> {
+pub(super) fn list<A: App>(
+    app: &CheckedApp<A>,
+    as_json: bool,
+) -> Result<CommandResult, CommandResult> {
     let listing = listing::listing(app);
     let printed = match as_json {
-        true => Printed::output(&format!("{:#}", json!({ "actions": listing }))),
-        false => Printed::table(
+        true => CommandResult::output(&format!("{:#}", json!({ "actions": listing }))),
+        false => CommandResult::table(
             ["Action", "Effect", "Scope", "HTTP", "Agents", "MCP"],
             listing.into_iter().map(row),
         )
@@ -26,7 +29,7 @@ pub(super) fn list<A: App>(app: &CheckedApp<A>, as_json: bool) -> Result<Printed
     Ok(match app.ensure_can_start() {
         Ok(()) => printed,
         Err(config_errors) => {
-            Printed { exit: Exit::Refused, ..printed.and_message(&config_errors.to_string()) }
+            CommandResult { exit: Exit::Refused, ..printed.and_message(&config_errors.to_string()) }
         }
     })
 }
@@ -57,7 +60,7 @@ pub(super) fn check<A: App>(
     app: &CheckedApp<A>,
     update: bool,
     production: bool,
-) -> Result<Printed, Printed> {
+) -> Result<CommandResult, CommandResult> {
     let mut lines = Vec::new();
 
     // The snapshot is not written after a fatal error, because an action that cannot be built would
@@ -65,7 +68,7 @@ pub(super) fn check<A: App>(
     if update && app.findings.iter().all(|finding| finding.severity() != Severity::Fatal) {
         let path = FilePaths::of(app).snapshot.display();
         snapshot::write(app)
-            .map_err(|error| Printed::failure(format!("cannot write {path}: {error}")))?;
+            .map_err(|error| CommandResult::failure(format!("cannot write {path}: {error}")))?;
         lines.push(format!("Wrote {path}."));
     }
 
@@ -82,8 +85,8 @@ pub(super) fn check<A: App>(
         counts.map(|(count, noun)| format!("{count} {noun}{}", if count == 1 { "" } else { "s" }));
     lines.push(counts.join(", ") + ".");
 
-    Ok(Printed {
-        exit: if errors == 0 { Exit::Done } else { Exit::Refused },
-        ..Printed::output(&lines.join("\n"))
+    Ok(CommandResult {
+        exit: if errors == 0 { Exit::Success } else { Exit::Refused },
+        ..CommandResult::output(&lines.join("\n"))
     })
 }

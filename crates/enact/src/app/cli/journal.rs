@@ -8,7 +8,7 @@ use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::journal::JournalEntry;
 use crate::terminal::lookup::{find_tenant_key, find_user};
-use crate::terminal::output::{Printed, Streams, one_line};
+use crate::terminal::output::{CommandResult, Streams, escape_newlines};
 
 /// The number of entries that the table shows if `--last` is not given.
 const DEFAULT_TABLE_ROWS: u32 = 50;
@@ -36,7 +36,7 @@ impl JournalArgs {
         self,
         actions: &Actions<A>,
         streams: &mut Streams<'_>,
-    ) -> Result<Printed, Printed> {
+    ) -> Result<CommandResult, CommandResult> {
         let mut user = None;
         if let Some(name) = &self.user {
             user = Some(A::user_key(&find_user(actions, name).await?));
@@ -53,16 +53,16 @@ impl JournalArgs {
         };
         let print_json = |entries: &[JournalEntry], streams: &mut Streams<'_>| {
             entries.iter().try_for_each(|entry| {
-                let line = serde_json::to_string(entry).map_err(Printed::failure)?;
-                Printed::output(&line).send(streams.output)
+                let line = serde_json::to_string(entry).map_err(CommandResult::failure)?;
+                CommandResult::output(&line).send(streams.output)
             })
         };
 
         if let Some(last) = self.last.or((!self.json).then_some(DEFAULT_TABLE_ROWS)) {
-            let mut entries = journal().newest(last).await.map_err(Printed::failure)?;
+            let mut entries = journal().newest(last).await.map_err(CommandResult::failure)?;
             entries.reverse();
             return match self.json {
-                true => print_json(&entries, streams).map(|()| Printed::nothing()),
+                true => print_json(&entries, streams).map(|()| CommandResult::nothing()),
                 false => Ok(table(&entries, last)),
             };
         }
@@ -70,8 +70,9 @@ impl JournalArgs {
         // The whole journal may not fit in memory, so it is printed one page at a time.
         let mut after = 0;
         loop {
-            let page = journal().after(after).oldest(PAGE_SIZE).await.map_err(Printed::failure)?;
-            let Some(last) = page.last() else { return Ok(Printed::nothing()) };
+            let page =
+                journal().after(after).oldest(PAGE_SIZE).await.map_err(CommandResult::failure)?;
+            let Some(last) = page.last() else { return Ok(CommandResult::nothing()) };
             after = last.id();
             print_json(&page, streams)?;
         }
@@ -79,7 +80,7 @@ impl JournalArgs {
 }
 
 /// Draws the entries as a table. If there are as many as `asked_for`, a note says how to see more.
-fn table(entries: &[JournalEntry], asked_for: u32) -> Printed {
+fn table(entries: &[JournalEntry], asked_for: u32) -> CommandResult {
     let row = |entry: &JournalEntry| {
         let records: Vec<_> =
             entry.records().map(|(table, key)| format!("{table} {key}")).collect();
@@ -100,14 +101,14 @@ fn table(entries: &[JournalEntry], asked_for: u32) -> Printed {
             entry.action().to_owned(),
             entry.status().to_string(),
             format!("{}{}", entry.surface(), driven_by),
-            one_line(entry.actor().unwrap_or("")),
-            one_line(entry.tenant().unwrap_or("")),
-            one_line(&records),
+            escape_newlines(entry.actor().unwrap_or("")),
+            escape_newlines(entry.tenant().unwrap_or("")),
+            escape_newlines(&records),
         ]
     };
 
     let header = ["When", "Action", "Status", "Surface", "Person", "Tenant", "Records"];
-    let table = Printed::table(header, entries.iter().map(row));
+    let table = CommandResult::table(header, entries.iter().map(row));
     if entries.len() < asked_for as usize {
         return table;
     }

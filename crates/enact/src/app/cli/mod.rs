@@ -44,7 +44,7 @@ use crate::base::crypto::app_key::AppKey;
 use crate::core::app::App;
 use crate::core::builder::Builder;
 use crate::core::checked_app::CheckedApp;
-use crate::terminal::output::{Exit, Printed, Streams};
+use crate::terminal::output::{CommandResult, Exit, Streams};
 
 /// One of Enact's command-line commands, parsed by clap and ready to [run](Self::run).
 ///
@@ -116,7 +116,7 @@ enum CommandKind {
     Token(token::Token),
     /// Serve MCP over standard input and output
     #[cfg(feature = "mcp")]
-    Mcp(crate::terminal::credential::Credential),
+    Mcp(crate::terminal::credential::CredentialArgs),
     #[command(flatten)]
     Jobs(crate::features::jobs::commands::Command),
     /// Show the audit trail
@@ -164,8 +164,8 @@ impl Command {
         self,
         builder: Builder<A>,
         streams: &mut Streams<'_>,
-    ) -> Result<Printed, Printed> {
-        let start = |builder: Builder<A>| builder.build().map_err(Printed::failure);
+    ) -> Result<CommandResult, CommandResult> {
+        let start = |builder: Builder<A>| builder.build().map_err(CommandResult::failure);
 
         match self.0 {
             CommandKind::Run(run) => run.execute(CheckedApp::of(builder), streams.input).await,
@@ -192,17 +192,19 @@ impl Command {
             CommandKind::Prune(prune) => prune.execute(&start(builder)?).await,
             CommandKind::Forget(forget) => forget.execute(&start(builder)?).await,
             CommandKind::Migrate { print: true } => {
-                Ok(Printed::output(builder.database.migrations_as_sql().trim_end()))
+                Ok(CommandResult::output(builder.database.migrations_as_sql().trim_end()))
             }
             CommandKind::Migrate { print: false } => {
                 let migrated = builder.database.migrate().await;
                 migrated
-                    .map(|()| Printed::message(Exit::Done, "Enact's tables are up to date."))
-                    .map_err(Printed::failure)
+                    .map(|()| {
+                        CommandResult::message(Exit::Success, "Enact's tables are up to date.")
+                    })
+                    .map_err(CommandResult::failure)
             }
-            CommandKind::Key => {
-                AppKey::generate().map(|key| Printed::output(&key)).map_err(Printed::failure)
-            }
+            CommandKind::Key => AppKey::generate()
+                .map(|key| CommandResult::output(&key))
+                .map_err(CommandResult::failure),
         }
     }
 }

@@ -9,9 +9,9 @@ use uuid::Uuid;
 use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::tokens::{self, NewToken};
-use crate::terminal::credential::Credential;
+use crate::terminal::credential::CredentialArgs;
 use crate::terminal::lookup::find_user;
-use crate::terminal::output::{Exit, Printed, one_line};
+use crate::terminal::output::{CommandResult, Exit, escape_newlines};
 
 #[derive(Clone, Debug, Subcommand)]
 pub(super) enum Token {
@@ -33,7 +33,7 @@ pub(super) enum Token {
 #[derive(Clone, Debug, Args)]
 pub(super) struct Create {
     #[command(flatten)]
-    credential: Credential,
+    credential: CredentialArgs,
     /// How long the token is valid, such as 90d or 12h
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     expires: Option<Duration>,
@@ -43,7 +43,10 @@ pub(super) struct Create {
 }
 
 impl Token {
-    pub(super) async fn execute<A: App>(self, actions: &Actions<A>) -> Result<Printed, Printed> {
+    pub(super) async fn execute<A: App>(
+        self,
+        actions: &Actions<A>,
+    ) -> Result<CommandResult, CommandResult> {
         match self {
             Self::Create(create) => create.execute(actions).await,
             Self::List { user } => {
@@ -51,16 +54,17 @@ impl Token {
                     Some(name) => Some(A::user_key(&find_user(actions, &name).await?)),
                     None => None,
                 };
-                let tokens = actions.tokens().list_of(user).await.map_err(Printed::failure)?;
+                let tokens =
+                    actions.tokens().list_of(user).await.map_err(CommandResult::failure)?;
 
                 let header =
                     ["Id", "Name", "Person", "Abilities", "Tenant", "Expires", "Last used"];
-                Ok(Printed::table(header, tokens.iter().map(row)))
+                Ok(CommandResult::table(header, tokens.iter().map(row)))
             }
             Self::Revoke { id } => {
-                match actions.tokens().revoke_of(None, id).await.map_err(Printed::failure)? {
-                    true => Ok(Printed::message(Exit::Done, "Revoked.")),
-                    false => Err(Printed::message(
+                match actions.tokens().revoke_of(None, id).await.map_err(CommandResult::failure)? {
+                    true => Ok(CommandResult::message(Exit::Success, "Revoked.")),
+                    false => Err(CommandResult::message(
                         Exit::DeniedOrNotFound,
                         &format!("There is no token {id}."),
                     )),
@@ -71,7 +75,7 @@ impl Token {
 }
 
 impl Create {
-    async fn execute<A: App>(self, actions: &Actions<A>) -> Result<Printed, Printed> {
+    async fn execute<A: App>(self, actions: &Actions<A>) -> Result<CommandResult, CommandResult> {
         let (user, grants) = self.credential.resolve(actions).await?;
 
         let mut new = NewToken::new(grants);
@@ -82,8 +86,8 @@ impl Create {
             new = new.expires_in(lifetime);
         }
 
-        let issued = actions.tokens().create(&user, new).await.map_err(Printed::failure)?;
-        Ok(Printed::output(issued.secret()).and_message(&format!(
+        let issued = actions.tokens().create(&user, new).await.map_err(CommandResult::failure)?;
+        Ok(CommandResult::output(issued.secret()).and_message(&format!(
             "Its id is {}. The token is not shown again.",
             issued.token().id()
         )))
@@ -97,10 +101,10 @@ fn row(token: &tokens::Token) -> [String; 7] {
     };
     [
         token.id().to_string(),
-        one_line(token.name().unwrap_or("")),
-        one_line(token.actor()),
+        escape_newlines(token.name().unwrap_or("")),
+        escape_newlines(token.actor()),
         token.grants().abilities().collect::<Vec<_>>().join(" "),
-        one_line(token.grants().tenant().unwrap_or("any")),
+        escape_newlines(token.grants().tenant().unwrap_or("any")),
         time(token.expires_at()),
         time(token.last_used_at()),
     ]

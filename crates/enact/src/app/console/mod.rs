@@ -35,7 +35,7 @@ use crate::core::finding::Finding;
 use crate::core::journal::JournalEntry;
 use crate::core::runtime::{Listener, catch_panics};
 use crate::core::tenant;
-use crate::web::body::{Format, Incoming};
+use crate::web::body::{Format, UnreadBody};
 use crate::web::routes::{Owner, Placement, RouteSource, ServedPath};
 
 const PATH: &str = "/_enact";
@@ -178,7 +178,7 @@ impl Console {
         let should_run = request.method == Method::POST;
         let choice = match should_run {
             true => {
-                let form = Incoming::new(body, &Format::UrlEncoded, &runtime.limits)
+                let form = UnreadBody::new(body, &Format::UrlEncoded, &runtime.limits)
                     .receive(&runtime.limits)
                     .await;
                 FormValues::read(&form.map_err(|cause| Error::other(cause.code()))?)
@@ -196,7 +196,7 @@ impl Console {
         let page = Page {
             app: &runtime.name,
             console: self,
-            tenant_name: tenant::parameter::<A>(),
+            tenant_name: tenant::route_parameter::<A>(),
             choice: &choice,
             trial,
             events,

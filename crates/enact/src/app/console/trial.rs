@@ -52,7 +52,7 @@ pub(super) struct Outcome {
     pub(super) model_reads: String,
     /// The call's output, or everything that is known about its error.
     pub(super) detail: String,
-    pub(super) is_a_table: bool,
+    pub(super) is_table: bool,
 }
 
 impl FormValues {
@@ -149,7 +149,7 @@ async fn run<A: App>(
     let outcome = pipeline::run(runtime, entry, Call::new(entry_point, caller, input)).await;
     Outcome {
         model_reads: ModelText::of(&outcome, limits).text,
-        is_a_table: outcome.is_ok() && entry.is_some_and(|entry| entry.output.is_a_table()),
+        is_table: outcome.is_ok() && entry.is_some_and(|entry| entry.output.is_table()),
         detail: match outcome {
             Ok(completed) => serde_json::from_str::<Value>(completed.json.get())
                 .map(|it| format!("{it:#}"))

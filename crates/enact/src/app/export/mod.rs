@@ -17,7 +17,7 @@ use crate::core::catalog::CatalogEntry;
 use crate::core::catalog::validation::parameters_of;
 use crate::core::checked_app::CheckedApp;
 use crate::core::effect::EffectKind;
-use crate::schema::output::OutputForm;
+use crate::schema::output::OutputKind;
 use crate::surfaces::http::HttpExtension;
 
 /// The methods for which a custom route is exported.
@@ -106,7 +106,7 @@ impl<A: App> Route<'_, A> {
     /// the empty schema, which allows any value.
     fn output(&self) -> Value {
         match (&self.entry.output.advertised, self.entry.output.form) {
-            (Some(schema), OutputForm::Other) => json!(schema)["properties"]["result"].take(),
+            (Some(schema), OutputKind::Other) => json!(schema)["properties"]["result"].take(),
             (schema, _) => schema.clone().unwrap_or_default().into(),
         }
     }

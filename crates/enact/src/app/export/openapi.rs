@@ -70,14 +70,15 @@ fn operation<A: App>(route: &Route<'_, A>, has_csrf_tokens: bool) -> Value {
     let entry = route.entry;
     let input = route.input();
     let is_safe = route.method.is_safe();
-    let requires_a_key = entry.declaration.requires_a_key;
+    let requires_idempotency_key = entry.declaration.requires_idempotency_key;
 
     let mut success = response("Done.", route.output());
-    if entry.output.is_a_table() {
+    if entry.output.is_table() {
         success["content"]["text/csv"] = json!({ "schema": { "type": "string" } });
     }
 
-    let errors = ERRORS.into_iter().filter(|(status, ..)| *status != "428" || requires_a_key);
+    let errors =
+        ERRORS.into_iter().filter(|(status, ..)| *status != "428" || requires_idempotency_key);
     let errors = errors.map(|(status, name, _)| {
         (status.to_owned(), json!({ "$ref": format!("#/components/responses/{name}") }))
     });
@@ -103,7 +104,7 @@ fn operation<A: App>(route: &Route<'_, A>, has_csrf_tokens: bool) -> Value {
 
     if !is_safe {
         let media =
-            if entry.input.shape.has_a_file() { "multipart/form-data" } else { "application/json" };
+            if entry.input.shape.has_file() { "multipart/form-data" } else { "application/json" };
         operation["requestBody"] = json!({ "required": !required(&input).is_empty(), "content": { media: { "schema": input } } });
     }
     operation
@@ -128,7 +129,7 @@ fn parameters<A: App>(route: &Route<'_, A>, input: &Value) -> Vec<Value> {
         json!({
             "name": "Idempotency-Key",
             "in": "header",
-            "required": route.entry.declaration.requires_a_key,
+            "required": route.entry.declaration.requires_idempotency_key,
             "description": "A repeat under the same key runs nothing, and gets the first reply.",
             "schema": { "type": "string", "minLength": 1, "maxLength": 255 },
         })

@@ -12,7 +12,7 @@ use crate::base::error::{Error, Result};
 use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::caller::Caller;
-use crate::surfaces::agent::{Message, Model, Prompt, Reply, Words, converse};
+use crate::surfaces::agent::{Message, Model, Prompt, Reply, Words, send_test_message};
 
 /// A [`Model`] for tests, which gives the replies that the test has queued, in order.
 ///
@@ -157,7 +157,7 @@ impl<A: App> TestApp<A> {
     ) {
         let toolbox =
             self.actions.toolbox(agent, caller).await.expect("a caller whom the agent admits");
-        let tools = toolbox.in_a_conversation().tools().await.expect("a tool list");
+        let tools = toolbox.with_user_present().tools().await.expect("a tool list");
 
         let mut actual: Vec<&str> = tools.iter().map(|tool| &*tool.name).collect();
         let mut expected: Vec<&str> = expected.into_iter().collect();
@@ -214,7 +214,7 @@ impl<A: App> Chat<A> {
 
     /// Sends one message in the AI SDK's format, and collects the whole response stream.
     async fn send(&self, message: Value) -> Vec<Value> {
-        let frames = converse(
+        let frames = send_test_message(
             &self.actions,
             &self.agent,
             self.caller.clone(),

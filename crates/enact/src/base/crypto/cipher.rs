@@ -31,7 +31,7 @@ impl Cipher {
         let payload = Payload { msg: value, aad: context.as_bytes() };
 
         let encrypted = self.0.first().and_then(|key| key.encrypt(&nonce.into(), payload).ok());
-        let encrypted = encrypted.ok_or_else(|| Error::other("a value could not be sealed"))?;
+        let encrypted = encrypted.ok_or_else(|| Error::other("a value could not be encrypted"))?;
         Ok(FORMAT.to_owned() + &BASE64_URL_SAFE_NO_PAD.encode([&nonce[..], &encrypted].concat()))
     }
 

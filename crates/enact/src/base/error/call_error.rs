@@ -274,7 +274,7 @@ impl CallError {
     }
 
     /// Returns what stopped the call.
-    pub(crate) fn stop(&self) -> &ErrorCause {
+    pub(crate) fn cause(&self) -> &ErrorCause {
         &self.0.cause
     }
 

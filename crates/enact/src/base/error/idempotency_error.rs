@@ -17,7 +17,7 @@ pub(crate) enum IdempotencyError {
     /// An earlier call with the key may or may not have had its effect.
     OutcomeUnknown,
     /// An anonymous caller has used the key, and Enact cannot tell whether this is the same caller.
-    UsedByAGuest,
+    UsedByAnonymousCaller,
 }
 
 impl IdempotencyError {
@@ -28,14 +28,16 @@ impl IdempotencyError {
             Self::Reused => "key-reused",
             Self::InProgress => "in-progress",
             Self::OutcomeUnknown => "outcome-unknown",
-            Self::UsedByAGuest => "enact-key-used",
+            Self::UsedByAnonymousCaller => "enact-key-used",
         }
     }
 
     pub(crate) fn kind(self) -> CallErrorKind {
         match self {
             Self::Required | Self::Malformed | Self::Reused => CallErrorKind::Invalid,
-            Self::InProgress | Self::OutcomeUnknown | Self::UsedByAGuest => CallErrorKind::Refused,
+            Self::InProgress | Self::OutcomeUnknown | Self::UsedByAnonymousCaller => {
+                CallErrorKind::Refused
+            }
         }
     }
 

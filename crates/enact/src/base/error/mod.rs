@@ -175,7 +175,7 @@ pub(crate) enum AccessError {
     NotFound(Reason),
     /// The marker that the default `authorize_input` returns, to show that the action does not
     /// implement the method.
-    Unwritten,
+    NotImplemented,
 }
 
 /// Why a call was denied or not found. It goes to the log, and never to the caller.
@@ -197,7 +197,7 @@ impl AccessError {
                 }
                 Reason::Text(text) => text.to_string(),
             },
-            Self::Unwritten => self.to_string(),
+            Self::NotImplemented => self.to_string(),
         }
     }
 }
@@ -207,7 +207,7 @@ impl fmt::Display for AccessError {
         f.write_str(match self {
             Self::Denied(_) => "denied",
             Self::NotFound(_) => "not found",
-            Self::Unwritten => "`authorize_input` is not written",
+            Self::NotImplemented => "`authorize_input` is not written",
         })
     }
 }

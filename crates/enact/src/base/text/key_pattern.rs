@@ -3,13 +3,13 @@
 use heck::ToSnakeCase;
 
 /// Converts a key to snake case, so that `team_id`, `teamId` and `Team-ID` are the same key.
-pub(crate) fn words_of(key: &str) -> String {
+pub(crate) fn normalize_key(key: &str) -> String {
     key.replace("IDs", "Ids").to_snake_case()
 }
 
 /// Converts a key or a name to a label for users, such as `Done share` for `done_share`.
-pub(crate) fn as_a_label(key: &str) -> String {
-    let mut label = words_of(key).replace('_', " ");
+pub(crate) fn to_label(key: &str) -> String {
+    let mut label = normalize_key(key).replace('_', " ");
     if let Some(initial) = label.get_mut(..1) {
         initial.make_ascii_uppercase();
     }
@@ -31,12 +31,12 @@ impl KeyPattern {
         let piece = |text: &str| {
             let before = if text.starts_with(is_separator) { "_" } else { "" };
             let after = if text.ends_with(is_separator) && text.len() > 1 { "_" } else { "" };
-            format!("{before}{}{after}", words_of(text))
+            format!("{before}{}{after}", normalize_key(text))
         };
 
         let pieces = match pattern.contains('*') {
             true => pattern.split('*').map(piece).collect(),
-            false => vec![words_of(pattern)],
+            false => vec![normalize_key(pattern)],
         };
         Self { pieces }
     }
@@ -44,7 +44,7 @@ impl KeyPattern {
     /// Returns `true` if `key` matches. A pattern without `*` also ignores separators, so `api_key`
     /// matches `apikey`.
     pub(crate) fn matches(&self, key: &str) -> bool {
-        let key = words_of(key);
+        let key = normalize_key(key);
         match self.pieces.as_slice() {
             [first, middle @ .., last] => (key.strip_prefix(first.as_str()))
                 .and_then(|rest| rest.strip_suffix(last.as_str()))

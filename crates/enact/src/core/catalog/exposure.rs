@@ -34,7 +34,7 @@ pub(crate) enum NotExposed {
     /// A model would be offered or shown a forbidden key.
     ForbiddenKey,
     /// The action requires an idempotency key, which MCP cannot send.
-    RequiresAKey,
+    RequiresIdempotencyKey,
     /// The action is a dataset whose definition has a configuration error.
     Broken,
 }
@@ -112,7 +112,7 @@ impl fmt::Display for NotExposed {
             Self::NoDescription => f.write_str("it has no description"),
             Self::FileField => f.write_str("it has a file field"),
             Self::ModelInput => f.write_str("models have their own input type"),
-            Self::RequiresAKey => f.write_str("it requires an idempotency key"),
+            Self::RequiresIdempotencyKey => f.write_str("it requires an idempotency key"),
             Self::Broken => f.write_str("its definition has a mistake"),
             Self::ForbiddenKey => f.write_str("it has a forbidden key"),
         }

@@ -130,11 +130,12 @@ impl<A: App> ActionDraft<A> {
 
         // Building a schema also reveals which record types it names by typed id.
         let required = &declaration.required_from_models;
-        let (own_schema, records) = id::watch(|| input(&[]));
-        let (for_models, model_records): (_, Vec<RecordIds>) = id::watch(|| match &model_input {
-            Some(model_input) => Some((model_input.schema)(required)),
-            None => (!required.is_empty()).then(|| input(required)),
-        });
+        let (own_schema, records) = id::collect_ids(|| input(&[]));
+        let (for_models, model_records): (_, Vec<RecordIds>) =
+            id::collect_ids(|| match &model_input {
+                Some(model_input) => Some((model_input.schema)(required)),
+                None => (!required.is_empty()).then(|| input(required)),
+            });
 
         let mounts = settings.mounts.iter().filter(|(mounted, _)| *mounted == type_id);
         let follow_ups = declaration.follow_ups.iter().map(|(type_id, type_name)| {
@@ -150,7 +151,7 @@ impl<A: App> ActionDraft<A> {
             type_id,
             name: declaration.name.as_str().into(),
             effect,
-            tenant_scoped: tenant::parameter::<A>().is_some() && !declaration.account_level,
+            tenant_scoped: tenant::route_parameter::<A>().is_some() && !declaration.account_level,
             touches: declaration.touches.as_slice().into(),
             declaration,
             exposure: Exposure::NONE,

@@ -15,11 +15,11 @@ use crate::core::tenant::{self, Tenant};
 /// The number of actions in one toolset above which Enact warns.
 const MOST_IN_A_TOOLSET: usize = 20;
 
-/// The rule that [`is_a_name`] checks, as text for error messages.
+/// The rule that [`is_valid_name`] checks, as text for error messages.
 pub(crate) const NAME_RULE: &str = "1 to 64 of a-z, 0-9, `-` and `_`, and does not start with `_`";
 
 /// Returns `true` if `name` follows [`NAME_RULE`].
-pub(crate) fn is_a_name(name: &str) -> bool {
+pub(crate) fn is_valid_name(name: &str) -> bool {
     let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-' || c == '_';
     (1..=64).contains(&name.len()) && name.chars().all(allowed) && !name.starts_with('_')
 }
@@ -102,7 +102,7 @@ pub(super) fn check_follow_ups<A: App>(catalog: &Catalog<A>) -> Vec<Finding> {
 
         let follow_ups = entry.follow_ups.iter().filter_map(|name| catalog.named(name));
         for CatalogEntry { name, effect, .. } in follow_ups.map(|follow_up| &**follow_up) {
-            if !effect.is_for_models() {
+            if !effect.needs_no_confirmation() {
                 let text = format!(
                     "its follow-up `{name}` is {effect}, so a model's call cannot go on to it without \
                      a confirmation. Say `.confirm()`, or use `expose_web` alone."
@@ -117,13 +117,13 @@ pub(super) fn check_follow_ups<A: App>(catalog: &Catalog<A>) -> Vec<Finding> {
 impl<A: App> Validator<'_, A> {
     /// Checks the names of the action and of its toolsets.
     fn check_names(&mut self) {
-        if !is_a_name(&self.entry.name) {
+        if !is_valid_name(&self.entry.name) {
             self.report(
                 Severity::Fatal,
                 &format!("a name is {NAME_RULE}. Give it one with `.name(…)`."),
             );
         }
-        for toolset in self.entry.declaration.toolsets.iter().filter(|name| !is_a_name(name)) {
+        for toolset in self.entry.declaration.toolsets.iter().filter(|name| !is_valid_name(name)) {
             self.report(
                 Severity::Fatal,
                 &format!("a toolset's name is {NAME_RULE}. Rename `{toolset}`."),
@@ -150,7 +150,7 @@ impl<A: App> Validator<'_, A> {
     fn check_shared_ids<'s>(&mut self, records: impl Iterator<Item = &'s RecordIds>) {
         let entry = self.entry;
         let is_exempt = entry.effect == EffectKind::Read || entry.declaration.authorizes_input;
-        if is_exempt || tenant::parameter::<A>().is_none() {
+        if is_exempt || tenant::route_parameter::<A>().is_none() {
             return;
         }
 
@@ -169,7 +169,7 @@ impl<A: App> Validator<'_, A> {
     /// Checks that an action which declares `lock_tenant` has a transaction in which to take the
     /// lock.
     fn check_tenant_lock(&mut self) {
-        if self.entry.declaration.locks_the_tenant && !self.entry.runs_in_transaction() {
+        if self.entry.declaration.locks_tenant && !self.entry.runs_in_transaction() {
             let text = "it says `lock_tenant`, but its handler holds no transaction, and so no lock. \
                         Put the part that needs the lock in a Write of its own, and run that.";
             self.report(Severity::Fatal, text);
@@ -209,9 +209,9 @@ impl<A: App> Validator<'_, A> {
     /// Warns if models are offered input with arbitrary keys, which Enact can neither strip nor
     /// compare with the forbidden keys.
     fn check_input_is_closed(&mut self) {
-        if self.entry.model_schema().shape.is_open() {
-            let text = "models are offered a `Value` or an open map, whose keys are neither cut nor \
-                        held against the forbidden ones. Declare a struct.";
+        if self.entry.model_schema().shape.accepts_unknown_keys() {
+            let text = "models are offered a `Value` or an open map, whose keys are neither stripped nor \
+                        compared with the forbidden ones. Declare a struct.";
             self.report(Severity::Warning, text);
         }
     }
@@ -241,18 +241,16 @@ impl<A: App> Validator<'_, A> {
 
         // Each of these results is `Ok` if the action meets a requirement. Otherwise it has the
         // reason and a suggested fix.
-        let has_a_file =
-            [&entry.input, entry.model_schema()].iter().any(|schema| schema.shape.has_a_file());
+        let has_file =
+            [&entry.input, entry.model_schema()].iter().any(|schema| schema.shape.has_file());
         let describable = match () {
-            () if has_a_file => {
-                Err((NotExposed::FileField, "Move the file to an action of its own"))
-            }
+            () if has_file => Err((NotExposed::FileField, "Move the file to an action of its own")),
             () if entry.input.description.is_none() => {
                 Err((NotExposed::NoDescription, "Give its type a doc comment"))
             }
             () => Ok(()),
         };
-        let effect_is_for_models = match entry.effect.is_for_models() {
+        let effect_is_for_models = match entry.effect.needs_no_confirmation() {
             true => Ok(()),
             false => Err((NotExposed::Effect(entry.effect), "Change its effect")),
         };
@@ -262,10 +260,11 @@ impl<A: App> Validator<'_, A> {
         } else {
             effect_is_for_models.and(describable)
         };
-        let for_mcp = effect_is_for_models.and(describable).and(match declared.requires_a_key {
-            true => Err((NotExposed::RequiresAKey, "Make the key optional")),
-            false => Ok(()),
-        });
+        let for_mcp =
+            effect_is_for_models.and(describable).and(match declared.requires_idempotency_key {
+                true => Err((NotExposed::RequiresIdempotencyKey, "Make the key optional")),
+                false => Ok(()),
+            });
         let for_the_route = match entry.translate {
             Some(_) => Err((NotExposed::ModelInput, "Mount it on a route of your own")),
             None => Ok(()),
@@ -331,7 +330,7 @@ impl<A: App> Validator<'_, A> {
         // Models read the output of Reads only.
         let shown = entry.output.keys.iter().filter(|_| entry.effect == EffectKind::Read);
         for key in shown.filter(|key| forbidden.in_output(key)) {
-            let place = if entry.output.is_a_table() { "columns" } else { "output type" };
+            let place = if entry.output.is_table() { "columns" } else { "output type" };
             found.push(format!(
                 "models would read `{key}`, a forbidden output key. Take it out of the {place}."
             ));
@@ -382,7 +381,7 @@ impl<A: App> Validator<'_, A> {
 
 /// Returns patterns for the keys that name a tenant: its route parameter and its foreign keys.
 pub(crate) fn tenant_keys<A: App>(records: &[RecordIds]) -> Vec<KeyPattern> {
-    let Some(parameter) = tenant::parameter::<A>() else { return Vec::new() };
+    let Some(parameter) = tenant::route_parameter::<A>() else { return Vec::new() };
     let columns = records.iter().filter_map(|record| (record.source)().tenant_column);
     let default = format!("{parameter}_id");
     let foreign_key = <A::Tenant as Tenant<A>>::FOREIGN_KEY.unwrap_or(&default);

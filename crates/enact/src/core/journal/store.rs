@@ -4,7 +4,7 @@ use sea_query::{Expr, ExprTrait, Order, Query, Value};
 use sqlx::Executor;
 
 use crate::db::cached_statement::CachedStatement;
-use crate::db::engine::{Engine, present};
+use crate::db::engine::{Engine, not_null};
 use crate::db::handle::Db;
 use crate::db::insert_into;
 use crate::db::lock::LockId;
@@ -83,9 +83,9 @@ pub(crate) enum Change {
     /// Sets the status.
     Status(&'static str),
     /// Sets the encrypted digest and response.
-    Sealed(String),
+    Encrypted(String),
     /// Sets the time at which the lease on the idempotency key expires.
-    HeldUntil(i64),
+    LeaseExpiry(i64),
     /// Clears the idempotency key and the stored response, so that another call can use the key.
     ReleaseKey,
 }
@@ -133,7 +133,7 @@ pub(crate) async fn insert_unless_locked<E: Engine>(
         insert.select_from(select).map_err(|error| sqlx::Error::Encode(error.into()))?;
         Ok(insert)
     });
-    db.fetch_optional(insert?).await?.map(|row| present(E::integer(&row, 0))).transpose()
+    db.fetch_optional(insert?).await?.map(|row| not_null(E::integer(&row, 0))).transpose()
 }
 
 /// Returns a row's values in the order of [`COLUMNS`].
@@ -190,8 +190,8 @@ pub(crate) async fn update<E: Engine>(
         let null = || Value::String(None);
         match change {
             Change::Status(status) => update.value("status", status),
-            Change::Sealed(sealed) => update.value("sealed", sealed),
-            Change::HeldUntil(time) => update.value("held_until", time),
+            Change::Encrypted(sealed) => update.value("sealed", sealed),
+            Change::LeaseExpiry(time) => update.value("held_until", time),
             Change::ReleaseKey => update.value("key_hash", null()).value("sealed", null()),
         };
     }
@@ -213,11 +213,13 @@ pub(crate) async fn select<E: Engine>(
     let mut select = Query::select();
     select.columns(COLUMNS).column("id").from(TABLE).and_where(condition);
     let rows = db.rows(select.order_by("id", order).limit(limit.into())).await?;
-    rows.iter().map(|row| Ok((present(E::integer(row, COLUMNS.len()))?, E::decode(row)?))).collect()
+    rows.iter()
+        .map(|row| Ok((not_null(E::integer(row, COLUMNS.len()))?, E::decode(row)?)))
+        .collect()
 }
 
 /// Like [`select`], but returns only the columns that the change feed reads.
-pub(crate) async fn touches<E: Engine>(
+pub(crate) async fn select_invalidations<E: Engine>(
     db: &Db<E>,
     condition: Expr,
     order: Order,
@@ -236,7 +238,7 @@ pub(crate) async fn touches<E: Engine>(
 pub(crate) async fn open_writers<E: Engine>(db: &Db<E>) -> sqlx::Result<Option<Vec<String>>> {
     let Some(sql) = E::LIST_JOURNAL_WRITERS else { return Ok(None) };
     let rows = db.unguarded_rows(sql).await?;
-    rows.iter().map(|row| present(E::text(row, 0))).collect::<Result<_, _>>().map(Some)
+    rows.iter().map(|row| not_null(E::text(row, 0))).collect::<Result<_, _>>().map(Some)
 }
 
 /// Returns the ids of the first `limit` rows that match `condition` and have an id above `after`.

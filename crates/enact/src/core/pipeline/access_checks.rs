@@ -52,7 +52,7 @@ pub(super) struct CallState<A: App> {
 }
 
 /// Proof that the call has passed the exposure check.
-pub(super) struct Opened<'e, A: App>(&'e CatalogEntry<A>);
+pub(super) struct Exposed<'e, A: App>(&'e CatalogEntry<A>);
 
 /// Proof that the call has passed the grant check. It carries the call's tenant, if any.
 pub(super) struct Granted<'e, A: App>(&'e CatalogEntry<A>, Option<Arc<A::Tenant>>);
@@ -126,7 +126,7 @@ impl<A: App> CallState<A> {
     pub(super) fn check_exposure<'e>(
         &mut self,
         entry: &'e CatalogEntry<A>,
-    ) -> Result<Opened<'e, A>> {
+    ) -> Result<Exposed<'e, A>> {
         self.step = "exposure";
         let Self { entry_point, caller, restrictions, .. } = &*self;
         let inherited = self.inherited_rights(entry);
@@ -145,7 +145,7 @@ impl<A: App> CallState<A> {
 
         let is_confirmed =
             entry_point.can_ask_user() || inherited.is_some_and(|inherited| inherited.confirmed);
-        if restrictions.model_driven() && !entry.effect.is_for_models() && !is_confirmed {
+        if restrictions.model_driven() && !entry.effect.needs_no_confirmation() && !is_confirmed {
             return self.reject_with_hint(
                 entry,
                 "a model is driving the call, and no person has confirmed it",
@@ -167,11 +167,11 @@ impl<A: App> CallState<A> {
             }
         }
 
-        if caller.reads_only && entry.effect != EffectKind::Read {
+        if caller.has_safe_method && entry.effect != EffectKind::Read {
             return Err(ErrorCause::Rejected(Rejection::Method).into());
         }
 
-        Ok(Opened(entry))
+        Ok(Exposed(entry))
     }
 
     /// Takes the grant check.
@@ -180,11 +180,13 @@ impl<A: App> CallState<A> {
     /// follow-up. If the grants are bound to a tenant, the call must be in that tenant.
     pub(super) async fn check_grants<'e>(
         &mut self,
-        Opened(entry): Opened<'e, A>,
+        Exposed(entry): Exposed<'e, A>,
         db: &Db<A::Db>,
     ) -> Result<Granted<'e, A>> {
         self.step = "grants";
-        if !self.restrictions.effects.has(entry.effect) && self.inherited_rights(entry).is_none() {
+        if !self.restrictions.effects.contains(entry.effect)
+            && self.inherited_rights(entry).is_none()
+        {
             return self.reject_with_hint(
                 entry,
                 "the caller's grants do not include the action's effect",
@@ -254,7 +256,7 @@ impl<A: App> CallState<A> {
     /// whichever tenant the caller names.
     pub(super) async fn enter(&mut self, effect: EffectKind, db: Db<A::Db>) -> Result<Cx<A>> {
         self.step = "grants";
-        if !self.restrictions.effects.has(effect) {
+        if !self.restrictions.effects.contains(effect) {
             return not_found("the caller's grants do not include the effect");
         }
 

@@ -44,7 +44,7 @@ pub(crate) async fn enter<A: App>(
 /// the rights that the call inherits if it is a follow-up action.
 ///
 /// These two checks can run early because their result cannot change before the job runs.
-pub(crate) async fn could_run<A: App>(
+pub(crate) async fn check_before_queueing<A: App>(
     cx: &Cx<A>,
     caller: Caller<A>,
     entry: &CatalogEntry<A>,

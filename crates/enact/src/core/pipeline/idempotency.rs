@@ -93,7 +93,9 @@ pub(super) fn validate_key<A: App>(
         Some(key) if is_well_formed(key.trim()) => Ok(Some(key.trim().to_owned())),
         Some(_) => Err(ErrorCause::Key(IdempotencyError::Malformed)),
         // If a surrounding call has a key, that key also prevents this call from running twice.
-        None if entry.declaration.requires_a_key && !state.restrictions.keyed => {
+        None if entry.declaration.requires_idempotency_key
+            && !state.restrictions.has_idempotency_key =>
+        {
             Err(ErrorCause::Key(IdempotencyError::Required))
         }
         None => Ok(None),
@@ -178,7 +180,9 @@ impl Key {
 
         let error = match serde_json::from_slice(&stored)? {
             StoredCall { input, .. } if input != self.input_digest => IdempotencyError::Reused,
-            StoredCall { reply: Some(_), .. } if !self.is_private => IdempotencyError::UsedByAGuest,
+            StoredCall { reply: Some(_), .. } if !self.is_private => {
+                IdempotencyError::UsedByAnonymousCaller
+            }
             StoredCall { reply: Some(reply), .. } => return Ok(KeyStatus::Replay(reply.into())),
             _ if is_running => IdempotencyError::InProgress,
             // The new attempt has the same operation id, so the outside service repeats its first

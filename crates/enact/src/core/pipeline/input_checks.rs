@@ -14,7 +14,7 @@ use crate::base::error::violation::FieldError;
 use crate::base::error::{AccessError, Error, Result};
 use crate::base::translations::sentence::Sentence;
 use crate::core::app::App;
-use crate::core::card::ShownCard;
+use crate::core::card::RenderedCard;
 use crate::core::catalog::CatalogEntry;
 use crate::core::catalog::type_erased::{HandlerOutput, Parsed, Translation};
 use crate::core::cx::Cx;
@@ -157,7 +157,7 @@ impl<'e, A: App> Found<'e, A> {
         for rule in context.cx.scope(async { parsed.rules(&context.cx).await }).await? {
             context.warn_if_unscoped(&rule);
             if field_errors.len() < context.cx.limits().violations
-                && !Box::pin(rule.holds(&context.cx)).await?
+                && !Box::pin(rule.is_satisfied(&context.cx)).await?
             {
                 let path = rule.field.split('.').map(str::to_owned).collect();
                 field_errors.push(FieldError::new(path, rule.name(), rule.sentence));
@@ -178,7 +178,8 @@ impl<'e, A: App> WithinRules<'e, A> {
     /// An action that does not implement the method passes, unless it declares `authorizes_input`.
     pub(super) async fn authorize_input(self) -> Result<Allowed<'e, A>> {
         let Self(context, parsed) = self;
-        let is_unwritten = |error: &Error| error.downcast_ref() == Some(&AccessError::Unwritten);
+        let is_unwritten =
+            |error: &Error| error.downcast_ref() == Some(&AccessError::NotImplemented);
 
         match context.cx.scope(async { parsed.authorize_input(&context.cx).await }).await {
             Err(error) if !is_unwritten(&error) || context.entry.declaration.authorizes_input => {
@@ -192,14 +193,14 @@ impl<'e, A: App> WithinRules<'e, A> {
 impl<'e, A: App> Allowed<'e, A> {
     /// Builds the confirmation card that the call needs, if any. Only a model-driven call can need
     /// one.
-    pub(super) async fn card(&self) -> Result<Option<ShownCard>> {
+    pub(super) async fn card(&self) -> Result<Option<RenderedCard>> {
         let Self(context, parsed) = self;
         let is_needed = context.cx.is_model_driven() && !context.inherits_a_confirmation;
         let card_maker = context.entry.hooks.card.as_ref().filter(|_| is_needed);
         let Some(card_maker) = card_maker else { return Ok(None) };
 
-        let card = card_maker.make(&**parsed, &context.cx).await?;
-        card.map(|card| card.show(&context.records(), &context.cx)).transpose()
+        let card = card_maker.build(&**parsed, &context.cx).await?;
+        card.map(|card| card.render(&context.records(), &context.cx)).transpose()
     }
 
     /// Takes the confirmation step, which builds the card again and checks that it is the same card
@@ -277,7 +278,7 @@ impl<A: App> InputContext<'_, A> {
         &self,
         parse: impl FnOnce() -> Result<T, ErrorCause>,
     ) -> Result<(T, Vec<RecordIds>), ErrorCause> {
-        let (parsed, ids) = id::watch(parse);
+        let (parsed, ids) = id::collect_ids(parse);
 
         let limit = self.cx.limits().ids;
         if ids.iter().map(|record_ids| record_ids.keys.len()).sum::<usize>() > limit {
@@ -326,7 +327,7 @@ impl<A: App> InputContext<'_, A> {
     async fn lock(&self, ids: &[RecordIds]) -> Result<()> {
         let cx = self.cx.with_db::<Write>(self.db.duplicate());
         for record_ids in ids.iter().filter(|record_ids| {
-            tenant::parameter::<A>().is_none() || (record_ids.source)().is_per_tenant()
+            tenant::route_parameter::<A>().is_none() || (record_ids.source)().is_per_tenant()
         }) {
             cx.db().rows(record_ids.rows(&cx).expr(Expr::cust("1")).lock(LockType::Update)).await?;
         }

@@ -30,7 +30,7 @@ use crate::core::runtime::{Runtime, catch_panics, log_failure};
 use crate::db::engine::Engine;
 use crate::db::handle::Db;
 use crate::db::lease::LeaseTerms;
-use crate::db::lock::{LockId, Retries};
+use crate::db::lock::{LockBackOff, LockId};
 use crate::db::time_limit::TimeLimit;
 use crate::db::transaction::Transaction;
 use crate::db::{Access, is_conflict};
@@ -242,7 +242,7 @@ impl<A: App> CallRunner<A> {
             (Ok(output), Some(key)) => {
                 vec![
                     status(EntryStatus::Completed),
-                    Change::Sealed(key.encrypt(&self.state, Some(output))?),
+                    Change::Encrypted(key.encrypt(&self.state, Some(output))?),
                 ]
             }
             (Ok(_), None) => vec![status(EntryStatus::Completed)],
@@ -266,7 +266,7 @@ impl<A: App> CallRunner<A> {
         mut previous: Option<Box<PreviousAttempt>>,
     ) -> Result<Result<InsertedRow, HandlerOutput>> {
         let database = self.state.runtime.database.clone();
-        let mut retries = Retries::until(Instant::now() + database.wait(), MAX_RETRY_PAUSE);
+        let mut retries = LockBackOff::until(Instant::now() + database.wait(), MAX_RETRY_PAUSE);
 
         // The lock lets a retry release its connection while it waits. A nested call cannot release
         // the outer call's connection, so it takes no lock and waits in the database.
@@ -377,7 +377,9 @@ async fn insert_row<E: Engine>(db: &Db<E>, row: JournalRow) -> sqlx::Result<Inse
 /// Renews the lease on the idempotency key in the journal row `id`, until this future is dropped.
 async fn renew_key_lease<A: App>(runtime: &Runtime<A>, id: i64) -> Infallible {
     let renew = |db: Db<A::Db>, expiry| async move {
-        journal_store::update(&db, with_ids([id]), vec![Change::HeldUntil(expiry)]).await.map(drop)
+        journal_store::update(&db, with_ids([id]), vec![Change::LeaseExpiry(expiry)])
+            .await
+            .map(drop)
     };
     KEY_LEASE.keep_renewing(&runtime.database, &runtime.clock, renew).await
 }

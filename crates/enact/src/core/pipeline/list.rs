@@ -28,13 +28,13 @@ pub(crate) async fn list<A: App>(
     runtime: &Arc<Runtime<A>>,
     entry_point: EntryPoint,
     caller: Caller<A>,
-    begun: Option<Transaction<A::Db>>,
+    auth_transaction: Option<Transaction<A::Db>>,
 ) -> Result<Vec<Arc<CatalogEntry<A>>>, CallError> {
     let mut state = CallState::new(runtime, entry_point, caller);
 
     let enclosing = Db::autocommit(&runtime.database, Access::Read).enclosing();
-    let transaction = match begun.filter(|_| enclosing.is_none()) {
-        Some(begun) => Ok(begun),
+    let transaction = match auth_transaction.filter(|_| enclosing.is_none()) {
+        Some(auth_transaction) => Ok(auth_transaction),
         None => Transaction::within(enclosing.as_ref(), &runtime.database, Access::Read).await,
     };
     let transaction = transaction.map_err(|error| state.to_call_error(error.into(), None))?;

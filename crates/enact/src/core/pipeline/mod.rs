@@ -13,7 +13,7 @@
 //!
 //! | Step | What the step checks | Proof that it returns |
 //! |---|---|---|
-//! | The exposure check | The action is exposed on this surface, and accepts the caller if the call is model-driven or anonymous. | [`Opened`](access_checks::Opened) |
+//! | The exposure check | The action is exposed on this surface, and accepts the caller if the call is model-driven or anonymous. | [`Exposed`](access_checks::Exposed) |
 //! | The grant check | The caller's grants include the action's effect, and are not bound to another tenant. | [`Granted`](access_checks::Granted) |
 //! | The membership check | The user is a member of the tenant. | [`Member`](access_checks::Member) |
 //! | The availability check | The action's `available` method returns `true`. | [`Available`](access_checks::Available) |
@@ -66,11 +66,13 @@ pub(crate) use self::hooks::{ConcurrencyLimit, TransactionHook};
 pub(crate) use self::runner::reject;
 use self::runner::{CallRunner, Visibility};
 #[allow(unused_imports, reason = "not every surface needs each of them")]
-pub(crate) use self::{context::could_run, context::enter, context::when_authorized, list::list};
+pub(crate) use self::{
+    context::check_before_queueing, context::enter, context::when_authorized, list::list,
+};
 use super::action::Action;
 use super::app::App;
 use super::caller::Caller;
-use super::card::ShownCard;
+use super::card::RenderedCard;
 use super::catalog::CatalogEntry;
 use super::catalog::type_erased::{HandlerOutput, input_from};
 use super::effect::{EffectKind, Write};
@@ -88,7 +90,7 @@ use crate::base::translations::localizer::Localizer;
 use crate::base::translations::sentence::Sentence;
 use crate::db::transaction::Transaction;
 use crate::schema::input::Input;
-use crate::schema::output::OutputForm;
+use crate::schema::output::OutputKind;
 
 /// Takes one call through every step from the exposure check to the handler.
 ///
@@ -211,7 +213,7 @@ pub(crate) type ParseInput = Box<dyn FnOnce(&Limits) -> Result<Input, Unreadable
 /// The result of a call that no step rejected.
 enum Outcome<T> {
     /// Only checks ran. The value is the card that the user would have to confirm, if any.
-    Checked(Option<ShownCard>),
+    Checked(Option<RenderedCard>),
     /// The handler ran, or a retry got the stored response.
     Ran(T),
 }
@@ -232,7 +234,7 @@ pub(crate) struct Call<A: App> {
     /// Work that a feature does in this call's transaction.
     pub(crate) hook: Option<Box<dyn TransactionHook<A>>>,
     /// The read transaction in which the caller was authenticated. The call reuses its connection.
-    pub(crate) begun: Option<Transaction<A::Db>>,
+    pub(crate) auth_transaction: Option<Transaction<A::Db>>,
 }
 
 /// The parts of a [`Call`] that [`steps`] needs after authorization, and the call's purpose.
@@ -284,7 +286,7 @@ impl<A: App> Call<A> {
             key: None,
             confirmation: None,
             hook: None,
-            begun: None,
+            auth_transaction: None,
         }
     }
 }
@@ -292,7 +294,7 @@ impl<A: App> Call<A> {
 impl CompletedCall {
     /// Returns `true` if the handler did not run, and this is the stored response of an earlier
     /// call with the same idempotency key.
-    pub(crate) fn is_a_replay(&self) -> bool {
+    pub(crate) fn is_replay(&self) -> bool {
         self.output.is_none()
     }
 }
@@ -314,7 +316,7 @@ pub(crate) async fn dry_run<A: App>(
     runtime: &Arc<Runtime<A>>,
     entry: Option<&Arc<CatalogEntry<A>>>,
     call: Call<A>,
-) -> Result<Option<ShownCard>, CallError> {
+) -> Result<Option<RenderedCard>, CallError> {
     CallRunner::execute(runtime, entry, call, Purpose::Check, Outcome::into_card).await
 }
 
@@ -340,7 +342,7 @@ pub(crate) async fn preview<A: App>(
     runtime: &Arc<Runtime<A>>,
     entry: &Arc<CatalogEntry<A>>,
     call: Call<A>,
-) -> Result<Option<ShownCard>, CallError> {
+) -> Result<Option<RenderedCard>, CallError> {
     CallRunner::execute(runtime, Some(entry), call, Purpose::Preview, Outcome::into_card).await
 }
 
@@ -352,16 +354,16 @@ impl Outcome<CompletedCall> {
         }
     }
 
-    fn into_card(self) -> Result<Option<ShownCard>> {
+    fn into_card(self) -> Result<Option<RenderedCard>> {
         match self {
             Self::Checked(card) => Ok(card),
-            Self::Ran(_) => Err(Error::other("a rehearsal ran")),
+            Self::Ran(_) => Err(Error::other("a dry run ran its handler")),
         }
     }
 }
 
 /// An idempotency key, and the function that deserializes the output `T` from a stored response.
-pub(crate) type Keyed<T> = (String, fn(&str) -> serde_json::Result<T>);
+pub(crate) type IdempotentCall<T> = (String, fn(&str) -> serde_json::Result<T>);
 
 /// Returns the catalog entry for an action value that the app's code has built, and that value
 /// serialized as input.
@@ -381,7 +383,7 @@ pub(crate) async fn run_typed<A: App, T: Action<A> + Serialize>(
     runtime: &Arc<Runtime<A>>,
     caller: Caller<A>,
     action: T,
-    keyed: Option<Keyed<T::Output>>,
+    keyed: Option<IdempotentCall<T::Output>>,
 ) -> Result<T::Output, CallError> {
     let (entry, input) =
         entry_and_input(runtime, &action).map_err(|error| reject(runtime, &caller, error))?;
@@ -397,7 +399,7 @@ pub(crate) async fn run_typed<A: App, T: Action<A> + Serialize>(
             }
             (CompletedCall { output: None, json, .. }, Some(deserialize)) => {
                 match entry.output.form {
-                    OutputForm::Nothing => Ok(deserialize("null")?),
+                    OutputKind::Unit => Ok(deserialize("null")?),
                     _ => Ok(deserialize(json.get())?),
                 }
             }

@@ -31,8 +31,8 @@ use crate::core::surface::{EntryPoint, Surface};
 use crate::db::Access;
 use crate::db::handle::Db;
 use crate::db::time_limit::TimeLimit;
-use crate::db::transaction::{Deferred, Enclosing, Transaction, is_a_commit_in_doubt};
-use crate::schema::output::OutputForm;
+use crate::db::transaction::{Deferred, EnclosingTransaction, Transaction, is_commit_in_doubt};
+use crate::schema::output::OutputKind;
 
 /// How deeply calls can nest. The limit stops an action that calls itself endlessly.
 const MAX_CALL_DEPTH: usize = 32;
@@ -42,7 +42,7 @@ pub(super) struct CallRunner<A: App> {
     pub(super) state: CallState<A>,
     pub(super) visibility: Visibility,
     /// The transaction of the outer call, if this call is nested in one.
-    enclosing: Option<Enclosing<A::Db>>,
+    enclosing: Option<EnclosingTransaction<A::Db>>,
     /// The call's current transaction or savepoint. It may not have begun yet.
     pub(super) transaction: Transaction<A::Db>,
     deadline: Instant,
@@ -82,8 +82,17 @@ impl<A: App> CallRunner<A> {
         purpose: Purpose,
         convert: impl FnOnce(Outcome<CompletedCall>) -> Result<T>,
     ) -> Result<T, CallError> {
-        let Call { entry_point, caller, input, memory, fixed, key, confirmation, hook, begun } =
-            call;
+        let Call {
+            entry_point,
+            caller,
+            input,
+            memory,
+            fixed,
+            key,
+            confirmation,
+            hook,
+            auth_transaction,
+        } = call;
         let mut state = CallState::new(runtime, entry_point, caller);
         let Some(entry) = entry.cloned() else {
             let unknown = Error::not_found_because("no action of that name is served here");
@@ -96,7 +105,7 @@ impl<A: App> CallRunner<A> {
         if key.is_some() && writes {
             // The key also protects nested calls, unless a retry can run this handler again. Such a
             // retry would repeat the nested calls too.
-            state.restrictions.keyed =
+            state.restrictions.has_idempotency_key =
                 entry.runs_in_transaction() || !entry.declaration.safe_to_retry;
         }
         let failed = |error| {
@@ -105,7 +114,7 @@ impl<A: App> CallRunner<A> {
 
         let enclosing = Db::autocommit(&runtime.database, Access::Read).enclosing();
         let transaction =
-            begun.unwrap_or_else(|| Transaction::lazy(&runtime.database, Access::Read));
+            auth_transaction.unwrap_or_else(|| Transaction::lazy(&runtime.database, Access::Read));
         let runner = Box::new(Self {
             deadline: deadline(&state, &entry),
             state,
@@ -139,7 +148,7 @@ impl<A: App> CallRunner<A> {
     /// transaction, whatever its effect, so that a rejected call never takes a write lock.
     pub(super) async fn join_or_begin(&mut self, entry: &CatalogEntry<A>) -> Result<Db<A::Db>> {
         let CatalogEntry { name, effect, .. } = entry;
-        let mistake = match &self.state.restrictions {
+        let problem = match &self.state.restrictions {
             restrictions if restrictions.reading && *effect != EffectKind::Read => {
                 "inside a Read or a check"
             }
@@ -149,13 +158,13 @@ impl<A: App> CallRunner<A> {
                 // A replica may not have seen a revocation yet. If the outer call is on a replica,
                 // the access checks therefore use the primary, and the savepoint is created later,
                 // in `prepare_transaction`.
-                if self.enclosing.as_ref().is_some_and(Enclosing::is_on_the_primary) {
+                if self.enclosing.as_ref().is_some_and(EnclosingTransaction::is_on_primary) {
                     self.restart_transaction(access(entry)).await?;
                 }
                 return Ok(self.transaction.db());
             }
         };
-        Err(Error::other(format!("`{name}` ({effect}) cannot run {mistake}")))
+        Err(Error::other(format!("`{name}` ({effect}) cannot run {problem}")))
     }
 
     /// Switches to the transaction in which the id look-up and all later steps run.
@@ -175,14 +184,14 @@ impl<A: App> CallRunner<A> {
             Box::pin(self.acquire_permit(limit)).await?;
         }
 
-        if entry.declaration.locks_the_tenant && !is_dry_run {
+        if entry.declaration.locks_tenant && !is_dry_run {
             return Box::pin(self.wait_for_tenant_lock(entry)).await;
         }
 
         let database = &self.state.runtime.database;
         let next_transaction = match entry.effect {
             _ if is_dry_run => return Ok(()),
-            _ if let Some(enclosing) = &self.enclosing => match enclosing.is_on_the_primary() {
+            _ if let Some(enclosing) = &self.enclosing => match enclosing.is_on_primary() {
                 true => return Ok(()),
                 false => {
                     self.take_transaction(Access::Read).commit().await?;
@@ -192,11 +201,11 @@ impl<A: App> CallRunner<A> {
             EffectKind::Read
                 if let Some(via) = database.pool_for(entry.declaration.is_analytical) =>
             {
-                Transaction::via(database, Access::Read, via)
+                Transaction::on_pool(database, Access::Read, via)
             }
             _ if access(entry) == Access::Write => {
                 self.transaction =
-                    Box::pin(self.take_transaction(Access::Read).then_write()).await?;
+                    Box::pin(self.take_transaction(Access::Read).into_write_transaction()).await?;
                 return Ok(());
             }
             _ => return Ok(()),
@@ -322,7 +331,7 @@ impl<A: App> CallRunner<A> {
         };
         if emits_event {
             let status = match outcome.as_ref().map_err(CallError::kind) {
-                Ok(Outcome::Ran(completed)) if completed.is_a_replay() => EventStatus::Replayed,
+                Ok(Outcome::Ran(completed)) if completed.is_replay() => EventStatus::Replayed,
                 Ok(_) => EventStatus::Completed,
                 Err(CallErrorKind::Failed) => EventStatus::Failed,
                 Err(_) => EventStatus::Refused,
@@ -368,7 +377,7 @@ impl<A: App> CallRunner<A> {
         entry: &CatalogEntry<A>,
         HandlerOutput { output, json, sentence, link, resolved_input }: HandlerOutput,
     ) -> Result<CompletedCall> {
-        let json = if entry.output.form == OutputForm::Nothing {
+        let json = if entry.output.form == OutputKind::Unit {
             JsonText::of(&serde_json::Map::new())?
         } else {
             json
@@ -408,22 +417,22 @@ impl<A: App> CallRunner<A> {
     /// Converts an error to what the caller may see, given the action's [`Visibility`].
     fn error_for_caller(&self, entry: &CatalogEntry<A>, error: Error) -> CallError {
         let outcome_is_unknown = self.visibility == Visibility::Acted
-            || error.downcast_ref().is_some_and(is_a_commit_in_doubt);
+            || error.downcast_ref().is_some_and(is_commit_in_doubt);
         let mut classified = self.state.to_call_error(error, Some(entry));
         if outcome_is_unknown
-            && matches!(classified.stop(), ErrorCause::Rejected(Rejection::Overloaded))
+            && matches!(classified.cause(), ErrorCause::Rejected(Rejection::Overloaded))
         {
             // The `overloaded` error would promise the caller that nothing was done.
             let cause = "it was stopped by a shutdown or by overload, after its handler had begun";
             classified = self.state.to_call_error(Error::other(cause), Some(entry));
         }
 
-        let cause = match classified.stop().clone() {
+        let cause = match classified.cause().clone() {
             cause @ (ErrorCause::Failed(_) | ErrorCause::Rejected(_)) => cause,
             _ if self.visibility == Visibility::Hidden => ErrorCause::NotFound,
             cause => entry
                 .schema_at(&self.state.entry_point)
-                .for_models(cause, entry.declaration.shares_messages),
+                .redact_for_models(cause, entry.declaration.shares_messages),
         };
         let error = self.state.error(cause).with_reason(classified.reason().map(str::to_owned));
 

@@ -16,7 +16,7 @@ use crate::core::app::App;
 use crate::core::catalog::CatalogEntry;
 use crate::core::tenant;
 use crate::db::Access;
-use crate::db::lock::{LockId, Retries};
+use crate::db::lock::{LockBackOff, LockId};
 
 /// The longest pause between two attempts to take the lock in the database.
 ///
@@ -73,7 +73,7 @@ impl<A: App> CallRunner<A> {
             return Ok(());
         }
 
-        let mut retries = Retries::until(lock.give_up_at, MAX_RETRY_PAUSE);
+        let mut retries = LockBackOff::until(lock.give_up_at, MAX_RETRY_PAUSE);
         loop {
             self.transaction.use_read_committed().await?;
             if self.transaction.try_lock(lock.id).await? {
@@ -111,7 +111,7 @@ impl<A: App> CallRunner<A> {
     /// an app without tenants, or if the call has neither, there is one lock for the whole app.
     fn tenant_lock_name(&self, entry: &CatalogEntry<A>) -> String {
         let tenant_key = self.state.tenant_key().filter(|_| entry.tenant_scoped);
-        let user_key = self.state.actor().filter(|_| tenant::parameter::<A>().is_some());
+        let user_key = self.state.actor().filter(|_| tenant::route_parameter::<A>().is_some());
         match (tenant_key, user_key) {
             (Some(key), _) => format!("tenant {key}"),
             (None, Some(key)) => format!("person {key}"),

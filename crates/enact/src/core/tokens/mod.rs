@@ -253,7 +253,7 @@ impl<A: App> Tokens<A> {
 }
 
 /// Returns `true` if a bearer token has the prefix of the tokens in this store.
-pub(crate) fn is_ours(secret: &str) -> bool {
+pub(crate) fn has_enact_prefix(secret: &str) -> bool {
     secret.starts_with(PREFIX)
 }
 

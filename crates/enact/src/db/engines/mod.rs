@@ -10,7 +10,7 @@ mod server;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 
-/// Implements `Engine` and [`Calls`](super::engine::Calls), whose code is the same for every
+/// Implements `Engine` and [`SqlxOperations`](super::engine::SqlxOperations), whose code is the same for every
 /// engine. The optional third argument is a function that rewrites the SQL that SeaQuery renders.
 macro_rules! impl_engine {
     ($engine:ty, $query_builder:expr $(, $rewrite_sql:expr)?) => {
@@ -18,11 +18,11 @@ macro_rules! impl_engine {
             use futures_util::future::{BoxFuture, ready};
             use futures_util::{FutureExt, TryStreamExt};
             use sqlx::{Executor, IntoArguments, Row, SqlSafeStr, SqlStr};
-            use $crate::db::engine::{Calls, Engine, Statement, ResultOrRow};
+            use $crate::db::engine::{SqlxOperations, Engine, Statement, ResultOrRow};
 
             impl Engine for $engine {}
 
-            impl Calls for $engine {
+            impl SqlxOperations for $engine {
                 fn fetch_many(
                     connection: &mut Self::Connection,
                     statement: Statement<Self>,

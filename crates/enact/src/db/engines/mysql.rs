@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use super::server;
 use crate::db::Access;
 use crate::db::database::DEFAULT_WAIT;
-use crate::db::engine::{BeginOptions, Calls, Driver, Pools, ResultOrRow, Statement};
+use crate::db::engine::{BeginOptions, Driver, Pools, ResultOrRow, SqlxOperations, Statement};
 use crate::db::level::spawn_if_running;
 use crate::db::lock::LockId;
 use crate::db::pooled::PooledConnection;

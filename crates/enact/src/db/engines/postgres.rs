@@ -14,7 +14,7 @@ use sqlx::{AssertSqlSafe, ConnectOptions, Pool, Postgres, SqlSafeStr};
 use super::server;
 use crate::db::Access;
 use crate::db::engine::{
-    BeginOptions, Calls, Driver, Pools, ResultOrRow, ServerSettings, Statement,
+    BeginOptions, Driver, Pools, ResultOrRow, ServerSettings, SqlxOperations, Statement,
 };
 use crate::db::lock::LockId;
 use crate::db::pooled::PooledConnection;

@@ -13,7 +13,7 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, S
 use sqlx::{Pool, SqlSafeStr, Sqlite};
 
 use crate::db::database::DEFAULT_WAIT;
-use crate::db::engine::{BeginOptions, Calls, Driver, Pools, ResultOrRow, Statement};
+use crate::db::engine::{BeginOptions, Driver, Pools, ResultOrRow, SqlxOperations, Statement};
 use crate::db::lock::LockId;
 use crate::db::pooled::PooledConnection;
 use crate::db::{Access, internal_error};

@@ -29,7 +29,7 @@ pub(crate) async fn find<E: Engine>(
 }
 
 /// Sets a client's expiry to `time`, if it would expire before `if_before`.
-pub(crate) async fn keep_until<E: Engine>(
+pub(crate) async fn extend_expiry<E: Engine>(
     db: &Db<E>,
     id: &str,
     time: i64,

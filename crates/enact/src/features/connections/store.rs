@@ -181,7 +181,11 @@ pub(crate) async fn find_secret<E: Engine>(
 }
 
 /// Marks the matching secrets as used, and returns how many of them had not been used before.
-pub(crate) async fn spend<E: Engine>(db: &Db<E>, condition: Expr, now: i64) -> sqlx::Result<u64> {
+pub(crate) async fn mark_secrets_used<E: Engine>(
+    db: &Db<E>,
+    condition: Expr,
+    now: i64,
+) -> sqlx::Result<u64> {
     let mut update = Query::update();
     update.table(SECRETS).value("used_at", now).and_where(condition);
     db.affected_rows(update.and_where(Expr::col("used_at").is_null())).await

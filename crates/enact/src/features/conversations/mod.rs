@@ -54,7 +54,7 @@ impl<A: App> Extension<A> for ConversationsExtension {
             let now = runtime.clock.now();
             if let Some(cutoff) = retention.cutoff(CONVERSATIONS, now) {
                 let old_and_idle =
-                    store::unused_since(cutoff).and(store::free_at(now.timestamp_millis()));
+                    store::unused_since(cutoff).and(store::not_leased_at(now.timestamp_millis()));
                 removed.conversations = delete_all(&runtime.database, old_and_idle).await?;
             }
             Ok(())

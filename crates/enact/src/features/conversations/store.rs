@@ -51,7 +51,7 @@ pub(crate) struct ConversationLease {
 
 /// Returns a conversation's newest lease, which may have ended. Returns `None` if the conversation
 /// does not exist.
-pub(crate) async fn hold<E: Engine>(
+pub(crate) async fn find_lease<E: Engine>(
     db: &Db<E>,
     id: &str,
 ) -> sqlx::Result<Option<ConversationLease>> {
@@ -65,7 +65,7 @@ pub(crate) async fn hold<E: Engine>(
 ///
 /// If `seen` is `None`, this creates the conversation, and fails with a unique violation if another
 /// turn has created it first.
-pub(crate) async fn take<E: Engine>(
+pub(crate) async fn take_lease<E: Engine>(
     db: &Db<E>,
     owner: &Owner,
     seen: Option<&ConversationLease>,
@@ -96,7 +96,7 @@ pub(crate) async fn take<E: Engine>(
 }
 
 /// Sets when a turn's lease expires. Returns `false` if the turn no longer has the lease.
-pub(crate) async fn hold_until<E: Engine>(
+pub(crate) async fn set_lease_expiry<E: Engine>(
     db: &Db<E>,
     id: &str,
     turn: &str,
@@ -127,7 +127,7 @@ pub(crate) async fn add_exchange<E: Engine>(
 }
 
 /// Replaces the body of the exchange whose unique id is `name`.
-pub(crate) async fn change_exchange<E: Engine>(
+pub(crate) async fn update_exchange<E: Engine>(
     db: &Db<E>,
     name: &str,
     body: String,
@@ -223,7 +223,7 @@ pub(crate) fn unused_since(time: i64) -> Expr {
 }
 
 /// Matches the conversations on which no turn has a lease at `time`.
-pub(crate) fn free_at(time: i64) -> Expr {
+pub(crate) fn not_leased_at(time: i64) -> Expr {
     Expr::col("held_until").lte(time)
 }
 

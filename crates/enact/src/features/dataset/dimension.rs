@@ -1,9 +1,9 @@
 //! Dimensions, which are the columns by which a dataset's rows can be grouped and filtered.
 
-use crate::base::text::key_pattern::as_a_label;
+use crate::base::text::key_pattern::to_label;
 use crate::base::translations::sentence::Sentence;
 use crate::db::source::Source;
-use crate::features::table::column::{Column, Kind};
+use crate::features::table::column::{Column, ColumnType};
 
 /// A column by which a caller can group and filter a dataset's rows.
 ///
@@ -63,19 +63,19 @@ impl Dimension {
     /// `YYYY-MM-DD HH:MM:SS`.
     #[doc(alias = "timestamp", alias = "datetime")]
     pub fn instant(name: &'static str, column: &'static str) -> Self {
-        Self::new(name, column, DimensionType::Instants, Kind::Date)
+        Self::new(name, column, DimensionType::Instants, ColumnType::Date)
     }
 
     /// Creates a time dimension from a column of plain dates. The dataset's time zone does not
     /// shift these dates.
     pub fn date(name: &'static str, column: &'static str) -> Self {
-        Self::new(name, column, DimensionType::Dates, Kind::Date)
+        Self::new(name, column, DimensionType::Dates, ColumnType::Date)
     }
 
     /// Creates a dimension from a column of text. Two values are in the same group only if their
     /// bytes are identical.
     pub fn text(name: &'static str, column: &'static str) -> Self {
-        Self::new(name, column, DimensionType::Text, Kind::Text)
+        Self::new(name, column, DimensionType::Text, ColumnType::Text)
     }
 
     /// Creates a dimension from a column of text with a known set of values.
@@ -89,12 +89,12 @@ impl Dimension {
         values: impl IntoIterator<Item = impl Into<String>>,
     ) -> Self {
         let values = values.into_iter().map(Into::into).collect();
-        Self::new(name, column, DimensionType::Choices(values), Kind::Text)
+        Self::new(name, column, DimensionType::Choices(values), ColumnType::Text)
     }
 
     /// Creates a dimension from a column of `true` or `false` values.
     pub fn boolean(name: &'static str, column: &'static str) -> Self {
-        Self::new(name, column, DimensionType::Booleans, Kind::Boolean)
+        Self::new(name, column, DimensionType::Booleans, ColumnType::Boolean)
     }
 
     /// Reads the dimension's column from a related table. Enact uses the row of `source` whose
@@ -137,13 +137,13 @@ impl Dimension {
         name: &'static str,
         column: &'static str,
         value_type: DimensionType,
-        kind: Kind,
+        kind: ColumnType,
     ) -> Self {
         Self { name, column, value_type, relation: None, result_column: default_column(name, kind) }
     }
 }
 
 /// Returns a result column whose key is `name`, and whose label is that name written as words.
-pub(super) fn default_column(name: &'static str, kind: Kind) -> Column {
-    Column::new(name, as_a_label(name).into(), kind)
+pub(super) fn default_column(name: &'static str, kind: ColumnType) -> Column {
+    Column::new(name, to_label(name).into(), kind)
 }

@@ -12,7 +12,7 @@ use super::resolved_query::{ResolvedQuery, definition_changed};
 use crate::base::error::{Error, Result};
 use crate::core::app::App;
 use crate::features::table::cell::Cell;
-use crate::features::table::column::Kind;
+use crate::features::table::column::ColumnType;
 
 /// The parts that a query needs from the database, and the formulas that compute its measures from
 /// them.
@@ -195,11 +195,11 @@ impl Fraction {
         self,
         measure: &Measure,
         variant: MeasureVariant,
-        kind: Kind,
+        kind: ColumnType,
     ) -> Result<Cell> {
         let is_quotient = variant == MeasureVariant::Change
             || !matches!(measure.calculation, Calculation::Aggregate(_));
-        if is_quotient && kind != Kind::Money {
+        if is_quotient && kind != ColumnType::Money {
             return Ok(Cell::Number(self.to_f64().to_string()));
         }
 

@@ -4,7 +4,7 @@ use sea_query::Expr;
 
 use super::dimension::default_column;
 use crate::base::translations::sentence::Sentence;
-use crate::features::table::column::{Column, Kind};
+use crate::features::table::column::{Column, ColumnType};
 
 /// The currencies that have no decimal places, according to ISO 4217.
 const CURRENCIES_WITHOUT_MINOR_UNITS: &str =
@@ -127,7 +127,7 @@ impl Measure {
     /// [`currency`](Self::currency) sets another number. An average or a ratio is rounded to those
     /// places, with halves rounded away from zero.
     pub fn money(mut self) -> Self {
-        self.result_column.kind = Kind::Money;
+        self.result_column.kind = ColumnType::Money;
         self
     }
 
@@ -146,7 +146,7 @@ impl Measure {
 
     /// Marks the measure as a fraction that should be shown as a percentage.
     pub fn percent(mut self) -> Self {
-        self.result_column.kind = Kind::Percent;
+        self.result_column.kind = ColumnType::Percent;
         self
     }
 
@@ -170,7 +170,7 @@ impl Measure {
             Some("CLF" | "UYW") => 4,
             _ => 2,
         };
-        self.decimals.unwrap_or(if self.result_column.kind == Kind::Money {
+        self.decimals.unwrap_or(if self.result_column.kind == ColumnType::Money {
             currency_places
         } else {
             0
@@ -194,15 +194,15 @@ impl Measure {
     pub(super) fn column(&self) -> Column {
         let is_whole = matches!(self.calculation, Calculation::Aggregate(_)) && self.places() == 0;
         match self.result_column.kind {
-            Kind::Number if is_whole => {
-                Column { kind: Kind::Integer, ..self.result_column.clone() }
+            ColumnType::Number if is_whole => {
+                Column { kind: ColumnType::Integer, ..self.result_column.clone() }
             }
             _ => self.result_column.clone(),
         }
     }
 
     fn new(name: &'static str, calculation: Calculation) -> Self {
-        let result_column = default_column(name, Kind::Number);
+        let result_column = default_column(name, ColumnType::Number);
         Self {
             name,
             calculation,
@@ -273,7 +273,7 @@ impl MeasureVariant {
             Self::Change => Column::new(
                 format!("{}_change", base.key),
                 label("enact-dataset-change"),
-                Kind::Percent,
+                ColumnType::Percent,
             ),
         }
     }

@@ -30,7 +30,7 @@ use super::timeline::{self, Segment};
 use crate::base::error::Result;
 use crate::core::app::App;
 use crate::core::cx::Cx;
-use crate::db::engine::{Calls, Driver};
+use crate::db::engine::{Driver, SqlxOperations};
 use crate::db::source::Source;
 
 /// The alias of the subquery from which each layer selects.

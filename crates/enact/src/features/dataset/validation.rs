@@ -7,10 +7,10 @@ use super::measure::{Aggregate, Calculation, Measure};
 use super::outline::Outline;
 use crate::core::app::App;
 use crate::core::tenant;
-use crate::db::engine::Calls;
+use crate::db::engine::SqlxOperations;
 
 /// The largest number of decimal places that a measure may have.
-const MOST_PLACES: u8 = 9;
+const MAX_PLACES: u8 = 9;
 
 /// Returns the configuration errors in a definition. Each message includes the fix.
 ///
@@ -77,7 +77,7 @@ pub(super) fn account_level_warning<A: App>(outline: &Outline<A>) -> Option<Stri
 /// tenant.
 pub(super) fn all_tenants_warning<A: App>(outline: &Outline<A>) -> Option<String> {
     let is_unscoped = outline.source.is_unscoped() && !outline.has_scope();
-    (is_unscoped && tenant::parameter::<A>().is_some()).then(|| {
+    (is_unscoped && tenant::route_parameter::<A>().is_some()).then(|| {
         format!(
             "its source is shared, so it counts every tenant's rows of `{}`. Make the source \
              `per_tenant`, or if this is meant, add `for_all_tenants` to it.",
@@ -113,7 +113,7 @@ fn dimension_error(dimension: &Dimension) -> Option<String> {
 fn measure_error<A: App>(measure: &Measure, outline: &Outline<A>) -> Option<String> {
     let is_invalid_operand = |name: &&str| outline.find_measure(name).is_none_or(Measure::is_ratio);
 
-    let mistake = match measure.calculation {
+    let problem = match measure.calculation {
         _ if let Some(column) =
             measure.source_column().filter(|column| !is_plain_identifier(column)) =>
         {
@@ -123,8 +123,8 @@ fn measure_error<A: App>(measure: &Measure, outline: &Outline<A>) -> Option<Stri
                 outline.source.table
             )
         }
-        _ if measure.places() > MOST_PLACES => {
-            format!("has more than {MOST_PLACES} decimals. Say fewer")
+        _ if measure.places() > MAX_PLACES => {
+            format!("has more than {MAX_PLACES} decimals. Say fewer")
         }
         Calculation::Aggregate(Aggregate::Rows | Aggregate::Distinct(_))
             if measure.places() > 0 || measure.in_minor_units =>
@@ -143,7 +143,7 @@ fn measure_error<A: App>(measure: &Measure, outline: &Outline<A>) -> Option<Stri
         _ => return None,
     };
 
-    Some(format!("the measure `{}` {mistake}.", measure.name))
+    Some(format!("the measure `{}` {problem}.", measure.name))
 }
 
 /// Returns whether `name` is a bare SQL identifier, and not a qualified name or an expression.

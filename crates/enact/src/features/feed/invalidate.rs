@@ -68,10 +68,10 @@ pub(super) async fn replace_recent_entries<A: App>(
     let since = (runtime.clock.now() - FEED_WINDOW).timestamp_millis();
     let recent = condition.and(Expr::col("at").gte(since));
     let db = Db::autocommit(&runtime.database, Access::Read);
-    let rows = journal_store::touches(&db, recent, Order::Asc, u32::MAX).await?;
+    let rows = journal_store::select_invalidations(&db, recent, Order::Asc, u32::MAX).await?;
 
     for tenant_key in rows.into_iter().map(|row| row.tenant_key).collect::<BTreeSet<_>>() {
-        if tenant_key.is_some() || tenant::parameter::<A>().is_none() {
+        if tenant_key.is_some() || tenant::route_parameter::<A>().is_none() {
             record_invalidation(runtime, tenant_key, None, &[]).await?;
         }
     }

@@ -28,7 +28,7 @@ pub(super) struct Gap {
 
 impl Position {
     /// Marks the row `id` as seen. Rows can be marked in any order.
-    pub(crate) fn hear(&mut self, id: i64, now: i64) {
+    pub(crate) fn mark_seen(&mut self, id: i64, now: i64) {
         if id > self.highest {
             self.gaps.extend((id > self.highest + 1).then_some(Gap {
                 first: self.highest + 1,
@@ -51,7 +51,7 @@ impl Position {
     ///
     /// The oldest gaps are merged into one. The copy never counts an unseen row as seen, and only
     /// the rows between the merged gaps are reported a second time.
-    pub(crate) fn with_at_most(&self, gaps: usize) -> Self {
+    pub(crate) fn with_max_gaps(&self, gaps: usize) -> Self {
         let (oldest, rest) = self.gaps.split_at(self.gaps.len().saturating_sub(gaps - 1));
         let merged = oldest
             .first()
@@ -64,7 +64,7 @@ impl Position {
     }
 
     /// Returns whether the row `id` has been seen.
-    pub(crate) fn has_heard(&self, id: i64) -> bool {
+    pub(crate) fn has_seen(&self, id: i64) -> bool {
         if id > self.highest {
             return false;
         }

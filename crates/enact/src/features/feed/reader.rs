@@ -72,7 +72,7 @@ impl Audience {
     /// Returns the audience for a call with this tenant and user. In an app with tenants, a call
     /// that has neither has no audience.
     pub(crate) fn of<A: App>(tenant_key: Option<String>, user_key: Option<String>) -> Option<Self> {
-        match tenant::parameter::<A>() {
+        match tenant::route_parameter::<A>() {
             Some(_) => tenant_key.map(Self::Tenant).or(user_key.map(Self::Person)),
             None => Some(Self::Everyone),
         }
@@ -168,7 +168,7 @@ impl<A: App> Feed<A> {
                         touches.extend(
                             tail::invalidated_keys(&row)
                                 .into_iter()
-                                .filter(|_| position.has_heard(row.id)),
+                                .filter(|_| position.has_seen(row.id)),
                         );
                     };
                     tail::for_each_row::<A>(
@@ -228,7 +228,7 @@ impl<A: App> Feed<A> {
     ) -> Result<Changes> {
         let cursor = Cursor {
             issued_at: self.now(),
-            position: position.with_at_most(MAX_GAPS_PER_QUERY / 2),
+            position: position.with_max_gaps(MAX_GAPS_PER_QUERY / 2),
         };
         let cursor = self
             .cursor_cipher

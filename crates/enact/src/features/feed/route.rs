@@ -30,7 +30,7 @@ use crate::core::pipeline;
 use crate::core::runtime::Runtime;
 use crate::core::surface::EntryPoint;
 use crate::web::authentication::RequiredAuth;
-use crate::web::exchange::{HttpExchange, Received};
+use crate::web::exchange::{HttpExchange, ReceivedRequest};
 use crate::web::routes::{Owner, Placement, RouteSource, ServedPath};
 use crate::web::{body, response};
 
@@ -102,23 +102,24 @@ async fn changes<A: App>(
 ) -> Result<Response> {
     let mut unread = exchange.authenticate(RequiredAuth::User, body).await?;
     exchange.require_membership(&mut unread, for_tenants).await?;
-    let Received { signed_in, input, memory: _memory, .. } = exchange.read(unread).await?;
-    drop(signed_in.begun);
+    let ReceivedRequest { authenticated, input, memory: _memory, .. } =
+        exchange.read(unread).await?;
+    drop(authenticated.auth_transaction);
 
-    let user_key = signed_in.caller.session_user_key();
+    let user_key = authenticated.caller.session_user_key();
     if user_key.is_none() || exchange.incoming.parameters.is_none() {
         return Err(Error::not_found_because("the change feed answers only a session"));
     }
 
     let web = exchange.web;
-    let caller = exchange.enter_tenant(signed_in.caller, for_tenants).await?;
+    let caller = exchange.enter_tenant(authenticated.caller, for_tenants).await?;
     let cx = pipeline::enter(&web.runtime, EntryPoint::AppCode, caller, EffectKind::Read).await?;
     let audience = Audience::of::<A>(cx.tenant_key(), user_key)
         .ok_or_else(|| Error::not_found_because("the call has neither a tenant nor a person"))?;
 
     let request = &exchange.incoming.request;
-    let input = body::with_the_query(input, request)(&web.runtime.limits)
-        .map_err(ErrorCause::Unreadable)?;
+    let input =
+        body::with_query(input, request)(&web.runtime.limits).map_err(ErrorCause::Unreadable)?;
     // A value that is not a string is treated as a cursor that cannot be read.
     let since = input
         .fields

@@ -165,7 +165,7 @@ impl JournalUpdate {
             if row.status == EntryStatus::Started.as_str() {
                 self.started.insert(row.id);
             } else {
-                self.position.hear(row.id, now);
+                self.position.mark_seen(row.id, now);
             }
 
             let keys = invalidated_keys(&row);
@@ -188,7 +188,8 @@ pub(super) async fn for_each_row<A: App>(
 ) -> sqlx::Result<()> {
     loop {
         let next_batch = condition.clone().and(Expr::col("id").gt(after));
-        let rows = journal_store::touches(db, next_batch, Order::Asc, BATCH_SIZE).await?;
+        let rows =
+            journal_store::select_invalidations(db, next_batch, Order::Asc, BATCH_SIZE).await?;
         let is_last_batch = rows.len() < BATCH_SIZE as usize;
         after = rows.last().map_or(after, |row| row.id);
 
@@ -215,6 +216,7 @@ pub(super) fn invalidated_keys(row: &InvalidationRow) -> Vec<String> {
 /// A node starts reading from such an earlier row, so that it notices the gaps of calls that were
 /// already running when it started.
 async fn last_id_before<A: App>(db: &Db<A::Db>, time: i64) -> sqlx::Result<i64> {
-    let newest = journal_store::touches(db, Expr::col("at").lt(time), Order::Desc, 1).await?;
+    let newest =
+        journal_store::select_invalidations(db, Expr::col("at").lt(time), Order::Desc, 1).await?;
     Ok(newest.first().map_or(0, |row| row.id))
 }

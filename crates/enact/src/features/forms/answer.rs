@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::ask::Form;
-use super::elicitation::{Attempt, Elicitation, Object, merge_errors, no_such_record};
+use super::elicitation::{Elicitation, ModelCall, Object, merge_errors, no_such_record};
 use super::{field, secret};
 use crate::base::error::call_error::{CallError, CallErrorKind, ErrorCause};
 use crate::base::error::violation::FieldError;
@@ -12,7 +12,7 @@ use crate::core::app::App;
 use crate::core::pipeline;
 
 /// The result of checking the user's answer to a form.
-pub(crate) enum Filled {
+pub(crate) enum AnswerOutcome {
     /// The call can run with these arguments, and the form counts as used.
     Complete(Object),
     /// The call ends with this error. Either the user has lost access to the action or its form, or
@@ -27,17 +27,17 @@ pub(crate) enum Filled {
     },
 }
 
-impl<A: App> Attempt<'_, A> {
+impl<A: App> ModelCall<'_, A> {
     /// Puts the user's values into the model's `original` arguments, and checks the result with
     /// schema validation, the id look-up and the input rules.
     ///
     /// An `Err` means that the check could not be completed, so the answer may or may not be valid.
-    pub(crate) async fn fill(
+    pub(crate) async fn check_answer(
         &self,
         asked: &Elicitation,
         original: Object,
         mut values: Object,
-    ) -> Result<Filled, CallError> {
+    ) -> Result<AnswerOutcome, CallError> {
         let mut arguments = original.clone();
         for name in asked.fields.keys() {
             arguments.shift_remove(name);
@@ -53,7 +53,7 @@ impl<A: App> Attempt<'_, A> {
             Ok(found) => found.unwrap_or_default(),
             Err(error) if is_retryable(&error) => return Err(error),
             // Without the form's choices, Enact cannot accept any answer.
-            Err(error) => return Ok(Filled::Refused(error)),
+            Err(error) => return Ok(AnswerOutcome::Refused(error)),
         };
 
         let shown_fields = form.fields.iter().filter(|(name, _)| asked.fields.contains_key(*name));
@@ -72,7 +72,7 @@ impl<A: App> Attempt<'_, A> {
         };
         let field_errors = merge_errors(field_errors, dry_run_errors);
         if field_errors.is_empty() {
-            return Ok(Filled::Complete(arguments));
+            return Ok(AnswerOutcome::Complete(arguments));
         }
 
         let form = self.rebuild(asked, &form, &original, &field_errors, &localizer);
@@ -83,15 +83,15 @@ impl<A: App> Attempt<'_, A> {
             // Showing the form again would ask the user for that secret. `preview` is called so
             // that the pipeline emits an event for the refusal.
             let refused = pipeline::preview(self.runtime, self.entry, self.call(arguments)).await;
-            return Ok(Filled::Refused(refused.err().unwrap_or(error)));
+            return Ok(AnswerOutcome::Refused(refused.err().unwrap_or(error)));
         }
 
-        Ok(Filled::Invalid { error, form })
+        Ok(AnswerOutcome::Invalid { error, form })
     }
 
     /// Rebuilds a waiting form with the action's current choices. If that fails, it returns the
     /// form unchanged.
-    pub(crate) async fn with_todays_choices(&self, asked: &Elicitation) -> Elicitation {
+    pub(crate) async fn with_current_choices(&self, asked: &Elicitation) -> Elicitation {
         let localizer = self.runtime.translations.localizer(&self.caller.locales());
         let no_arguments = Object::new();
 
@@ -135,7 +135,7 @@ fn is_retryable(error: &CallError) -> bool {
 /// `is_unexplained` is true if no earlier check has found a field that would explain a "not found"
 /// error.
 fn correctable_errors(error: &CallError, is_unexplained: bool) -> Vec<FieldError> {
-    match error.stop() {
+    match error.cause() {
         ErrorCause::Invalid(field_errors) => field_errors.clone(),
         ErrorCause::NotFound if is_unexplained => vec![no_such_record(Vec::new())],
         ErrorCause::Refused(refusal) => (refusal.field.iter())

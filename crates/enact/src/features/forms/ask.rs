@@ -200,12 +200,12 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     where
         T: Ask<A, Effect: Asks>,
     {
-        self.hooks.of_features.insert::<FormMaker<A>>(|cx| Box::pin(T::form(cx)));
+        self.hooks.feature_data.insert::<FormMaker<A>>(|cx| Box::pin(T::form(cx)));
         self
     }
 }
 
 /// Returns the function that builds an action's form, if the action declares [`Declare::ask`].
 pub(crate) fn form_of<A: App>(entry: &CatalogEntry<A>) -> Option<FormMaker<A>> {
-    entry.hooks.of_features.get().copied()
+    entry.hooks.feature_data.get().copied()
 }

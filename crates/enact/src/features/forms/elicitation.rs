@@ -44,7 +44,7 @@ pub(crate) struct Elicitation {
 
 /// A model's call of one action, without its arguments. Enact can send the call through the
 /// pipeline several times with different arguments.
-pub(crate) struct Attempt<'a, A: App> {
+pub(crate) struct ModelCall<'a, A: App> {
     pub(crate) runtime: &'a Arc<Runtime<A>>,
     pub(crate) entry: &'a Arc<CatalogEntry<A>>,
     pub(crate) entry_point: EntryPoint,
@@ -53,7 +53,7 @@ pub(crate) struct Attempt<'a, A: App> {
     pub(crate) fixed: &'a [(String, String)],
 }
 
-impl<A: App> Attempt<'_, A> {
+impl<A: App> ModelCall<'_, A> {
     /// Creates a pipeline call with these arguments.
     pub(crate) fn call(&self, arguments: Object) -> Call<A> {
         let input = Ok(Input::new(arguments, InputOrigin::Model));
@@ -72,7 +72,7 @@ impl<A: App> Attempt<'_, A> {
         arguments: &Object,
         error: CallError,
     ) -> Result<Elicitation, CallError> {
-        let ErrorCause::Invalid(field_errors) = error.stop() else { return Err(error) };
+        let ErrorCause::Invalid(field_errors) = error.cause() else { return Err(error) };
         let Some((form, unknown_ids)) = self.form_and_unknown_ids(arguments).await? else {
             return Err(error);
         };
@@ -136,7 +136,7 @@ impl<A: App> Attempt<'_, A> {
     /// skipped, because validation reports it.
     pub(super) fn ids_in(&self, arguments: &Object) -> Vec<(String, RecordIds)> {
         let ids_of = |(name, value): (&String, &Value)| {
-            let type_name = self.entry.model_schema().shape.record_in(name)?;
+            let type_name = self.entry.model_schema().shape.record_type_of(name)?;
             let record =
                 self.entry.offered_records.iter().find(|record| record.type_name == type_name)?;
 
@@ -240,7 +240,7 @@ impl Elicitation {
 
     /// Returns a copy of this form whose initial values are what the user has typed so far. The
     /// copy contains the user's values, so it must not be stored.
-    pub(crate) fn holding(&self, values: &Object) -> Self {
+    pub(crate) fn with_user_values(&self, values: &Object) -> Self {
         let mut form = self.clone();
         for (name, schema) in &mut form.fields {
             let typed = schema.as_object().zip(values.get(name));
@@ -305,7 +305,7 @@ pub(crate) fn redact_error(error: CallError) -> CallError {
         return error;
     }
 
-    let cause = match error.stop().clone() {
+    let cause = match error.cause().clone() {
         ErrorCause::Invalid(field_errors) => ErrorCause::Invalid(
             field_errors
                 .into_iter()

@@ -7,7 +7,7 @@ use super::elicitation::Object;
 use super::secret;
 use crate::base::error::violation::FieldError;
 use crate::base::text::control_characters::{hides, is_control_or_bidi};
-use crate::base::text::key_pattern::as_a_label;
+use crate::base::text::key_pattern::to_label;
 use crate::base::translations::localizer::Localizer;
 use crate::base::translations::sentence::Sentence;
 
@@ -34,7 +34,7 @@ impl Field<'_> {
         let text = |keyword: &str| self.declared[keyword].as_str().or(kind[keyword].as_str());
         let label = self.settings.label.as_ref().map(|label| localizer.translate(label));
         let label =
-            label.or(text("title").map(str::to_owned)).unwrap_or_else(|| as_a_label(self.name));
+            label.or(text("title").map(str::to_owned)).unwrap_or_else(|| to_label(self.name));
 
         let clues = [
             Some(self.name),

@@ -13,9 +13,9 @@ mod secret;
 pub use self::ask::{Ask, Asks, Form};
 #[allow(unused_imports, reason = "a build may have no surface that shows forms")]
 pub(crate) use self::{
-    answer::Filled,
+    answer::AnswerOutcome,
     ask::form_of,
     elicitation::{
-        Attempt, Elicitation, accepted, add_filled_fields, add_form_hint, redact, redact_error,
+        Elicitation, ModelCall, accepted, add_filled_fields, add_form_hint, redact, redact_error,
     },
 };

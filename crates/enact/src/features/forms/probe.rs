@@ -6,13 +6,13 @@
 
 use serde_json::{Value, json};
 
-use super::elicitation::{Attempt, Elicitation, Object};
+use super::elicitation::{Elicitation, ModelCall, Object};
 use super::secret;
 use crate::base::error::call_error::{CallError, ErrorCause};
 use crate::core::app::App;
 use crate::core::pipeline;
 
-impl<A: App> Attempt<'_, A> {
+impl<A: App> ModelCall<'_, A> {
     /// Returns the fields outside the form that fail a rule, with the model's values, so that the
     /// user can review them.
     ///
@@ -27,7 +27,7 @@ impl<A: App> Attempt<'_, A> {
             trial.shift_remove(name);
 
             // A made-up id would fail the id look-up, which comes before the input rules.
-            let is_id = self.entry.model_schema().shape.record_in(name).is_some();
+            let is_id = self.entry.model_schema().shape.record_type_of(name).is_some();
             let value = match is_id {
                 true => schema.get("default").cloned().or_else(|| first_choice(schema)),
                 false => Some(first_choice(schema).unwrap_or_else(|| placeholder_value(schema))),
@@ -38,7 +38,7 @@ impl<A: App> Attempt<'_, A> {
         }
 
         let outcome = pipeline::dry_run(self.runtime, Some(self.entry), self.call(trial)).await;
-        let Err(ErrorCause::Invalid(field_errors)) = outcome.as_ref().map_err(CallError::stop)
+        let Err(ErrorCause::Invalid(field_errors)) = outcome.as_ref().map_err(CallError::cause)
         else {
             return Some(Object::new());
         };

@@ -1,7 +1,7 @@
 //! Detects text that suggests a secret, such as a password. A form must never ask for a secret.
 
 use crate::base::error::violation::FieldError;
-use crate::base::text::key_pattern::words_of;
+use crate::base::text::key_pattern::normalize_key;
 
 /// Phrases that suggest a secret anywhere in a text, however the text is split into words.
 const PHRASES: &[&str] = &[
@@ -62,7 +62,7 @@ pub(super) fn is_checked_by(field_error: &FieldError) -> bool {
 
 /// Returns whether `text` contains a word or a phrase that suggests a secret.
 pub(super) fn is_suggested_by(text: &str) -> bool {
-    let snake_case = words_of(text);
+    let snake_case = normalize_key(text);
     let lower = text.to_lowercase();
     let joined = snake_case.replace('_', "");
 

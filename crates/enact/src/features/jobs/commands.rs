@@ -13,7 +13,7 @@ use crate::base::signals::signals;
 use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::builder::Builder;
-use crate::terminal::output::{Exit, Printed, one_line};
+use crate::terminal::output::{CommandResult, Exit, escape_newlines};
 
 #[derive(Clone, Debug, Subcommand)]
 pub(crate) enum Command {
@@ -56,8 +56,11 @@ enum JobsSubcommand {
 }
 
 /// Builds the app, and runs one of the two commands on it.
-pub(crate) async fn run<A: App>(command: Command, builder: Builder<A>) -> Result<Printed, Printed> {
-    let actions = builder.build().map_err(Printed::failure)?;
+pub(crate) async fn run<A: App>(
+    command: Command,
+    builder: Builder<A>,
+) -> Result<CommandResult, CommandResult> {
+    let actions = builder.build().map_err(CommandResult::failure)?;
     match command {
         Command::Work(work) => work.execute(&actions).await,
         Command::Jobs(jobs) => jobs.execute(&actions).await,
@@ -67,14 +70,14 @@ pub(crate) async fn run<A: App>(command: Command, builder: Builder<A>) -> Result
 impl Work {
     /// Runs a worker. After a shutdown signal, running jobs have until the shutdown deadline to
     /// finish.
-    async fn execute<A: App>(self, actions: &Actions<A>) -> Result<Printed, Printed> {
+    async fn execute<A: App>(self, actions: &Actions<A>) -> Result<CommandResult, CommandResult> {
         let mut settings = JobsExtension::of(actions).worker.clone();
         if !self.queues.is_empty() {
             settings.queues = self.queues;
         }
         let until = if self.until_empty { Until::Empty } else { Until::Stopped };
 
-        let mut shutdown_signals = signals().map_err(Printed::failure)?;
+        let mut shutdown_signals = signals().map_err(CommandResult::failure)?;
         let stopping = CancellationToken::new();
         let working = async {
             let result = work(actions, &settings, until, stopping.cancelled()).await;
@@ -91,16 +94,16 @@ impl Work {
             result = working => result,
             () = shutdown_deadline => Ok(()),
         };
-        result.map(|()| Printed::nothing()).map_err(Printed::failure)
+        result.map(|()| CommandResult::nothing()).map_err(CommandResult::failure)
     }
 }
 
 impl Jobs {
-    async fn execute<A: App>(self, actions: &Actions<A>) -> Result<Printed, Printed> {
+    async fn execute<A: App>(self, actions: &Actions<A>) -> Result<CommandResult, CommandResult> {
         if let Some(JobsSubcommand::Retry { id }) = self.subcommand {
-            return match actions.retry_job(id).await.map_err(Printed::failure)? {
-                true => Ok(Printed::message(Exit::Done, "The job is queued again.")),
-                false => Err(Printed::message(
+            return match actions.retry_job(id).await.map_err(CommandResult::failure)? {
+                true => Ok(CommandResult::message(Exit::Success, "The job is queued again.")),
+                false => Err(CommandResult::message(
                     Exit::DeniedOrNotFound,
                     &format!("There is no dead job {id}."),
                 )),
@@ -108,13 +111,15 @@ impl Jobs {
         }
 
         let mut jobs =
-            actions.jobs(self.limit.saturating_add(1)).await.map_err(Printed::failure)?;
+            actions.jobs(self.limit.saturating_add(1)).await.map_err(CommandResult::failure)?;
         let has_more = jobs.len() > self.limit as usize;
         jobs.truncate(self.limit as usize);
 
         let printed = match self.json {
-            true => Printed::output(&serde_json::to_string(&jobs).map_err(Printed::failure)?),
-            false => Printed::table(
+            true => CommandResult::output(
+                &serde_json::to_string(&jobs).map_err(CommandResult::failure)?,
+            ),
+            false => CommandResult::table(
                 ["Id", "Name", "Queue", "State", "Due", "Failures", "Cause"],
                 jobs.into_iter().map(table_row),
             ),
@@ -136,6 +141,6 @@ fn table_row(job: Job) -> [String; 7] {
         if job.dead { "dead" } else { "waiting" }.to_owned(),
         job.due_at.format("%F %T").to_string(),
         job.failures.to_string(),
-        one_line(&job.cause.unwrap_or_default()),
+        escape_newlines(&job.cause.unwrap_or_default()),
     ]
 }

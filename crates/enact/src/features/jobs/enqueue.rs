@@ -18,10 +18,10 @@ use crate::base::limits::Limits;
 use crate::core::action::Action;
 use crate::core::app::App;
 use crate::core::catalog::CatalogEntry;
-use crate::core::catalog::validation::{NAME_RULE, is_a_name};
+use crate::core::catalog::validation::{NAME_RULE, is_valid_name};
 use crate::core::cx::Cx;
 use crate::core::effect::{EffectKind, Writes};
-use crate::core::pipeline::{could_run, entry_and_input};
+use crate::core::pipeline::{check_before_queueing, entry_and_input};
 use crate::core::runtime::Runtime;
 use crate::db::Access;
 use crate::db::handle::Db;
@@ -211,7 +211,7 @@ impl<'a, A: App> Queueing<'a, A> {
         if restrictions.access() == Access::Read {
             return Err(Error::other("nothing can be queued inside a Read or a check"));
         }
-        if cx.caller().reads_only {
+        if cx.caller().has_safe_method {
             return Err(ErrorCause::Rejected(Rejection::Method).into());
         }
 
@@ -222,7 +222,7 @@ impl<'a, A: App> Queueing<'a, A> {
 
         let follow_up = match (&mut task, runtime.catalog.named(&name)) {
             (Task::Action(input), Some(entry)) => {
-                let inherited = could_run(&cx, caller.clone(), entry).await?;
+                let inherited = check_before_queueing(&cx, caller.clone(), entry).await?;
                 if self.as_system && restrictions.model_driven() && inherited.is_none() {
                     return Err(Error::not_found_because(
                         "a model can queue a job as the system only if the running action declares it \
@@ -237,7 +237,7 @@ impl<'a, A: App> Queueing<'a, A> {
 
                 // The follow-up's rights are stored only if the job may need them.
                 inherited.filter(|_| {
-                    restrictions.model_driven() || !restrictions.effects.has(entry.effect)
+                    restrictions.model_driven() || !restrictions.effects.contains(entry.effect)
                 })
             }
             _ if self.as_system => {
@@ -246,7 +246,7 @@ impl<'a, A: App> Queueing<'a, A> {
                     self.description
                 )));
             }
-            _ if restrictions.effects.has(EffectKind::Read) => None,
+            _ if restrictions.effects.contains(EffectKind::Read) => None,
             _ => {
                 let reason = format!("{} needs the grant to read", self.description);
                 return Err(Error::not_found_because(reason));
@@ -285,7 +285,7 @@ impl<'a, A: App> IntoFuture for Queueing<'a, A> {
 
 /// Checks that `name` is a valid name for a queue. The error is a message for the developer.
 pub(crate) fn parse_queue_name(name: &str) -> Result<String, String> {
-    match is_a_name(name) {
+    match is_valid_name(name) {
         true => Ok(name.to_owned()),
         false => Err(format!("{name:?} is not a queue's name, which is {NAME_RULE}.")),
     }

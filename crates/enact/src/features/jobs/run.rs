@@ -171,8 +171,8 @@ async fn run<A: App>(actions: &Actions<A>, row: &JobRow) -> Result<JobOutcome> {
 
     let unreadable =
         || Ok(JobOutcome::dead("its caller's keys or grants no longer fit their types"));
-    let begun = Transaction::lazy(&runtime.database, Access::Read);
-    if let Err(error) = begun.begin().await {
+    let auth_transaction = Transaction::lazy(&runtime.database, Access::Read);
+    if let Err(error) = auth_transaction.begin().await {
         tracing::warn!(target: "enact", %error, "a job could not begin");
         return Ok(JobOutcome::Postponed);
     }
@@ -180,7 +180,7 @@ async fn run<A: App>(actions: &Actions<A>, row: &JobRow) -> Result<JobOutcome> {
     let user = match stored.user.as_deref().map(|key| key.parse().ok()) {
         None => None,
         Some(None) => return unreadable(),
-        Some(Some(key)) => match begun.db().scope(runtime.find_user(key)).await {
+        Some(Some(key)) => match auth_transaction.db().scope(runtime.find_user(key)).await {
             Ok(None) => return Ok(JobOutcome::dead("its person no longer exists")),
             Err(_) if runtime.cancellation.is_cancelled() => return Ok(JobOutcome::Postponed),
             found => found?,
@@ -206,7 +206,7 @@ async fn run<A: App>(actions: &Actions<A>, row: &JobRow) -> Result<JobOutcome> {
         (Task::Action(input), Some(entry)) => {
             let (call, deletes_job) =
                 build_call(entry, caller, Input::new(input, InputOrigin::Code), row);
-            let call = Call { begun: Some(begun), ..call };
+            let call = Call { auth_transaction: Some(auth_transaction), ..call };
             match restrictions.scope(pipeline::run(runtime, Some(entry), call)).await {
                 Ok(_) if deletes_job => JobOutcome::Deleted,
                 Ok(_) => JobOutcome::Completed,
@@ -220,7 +220,7 @@ async fn run<A: App>(actions: &Actions<A>, row: &JobRow) -> Result<JobOutcome> {
             if row.claims > 1 {
                 return Ok(JobOutcome::dead(UNKNOWN));
             }
-            drop(begun);
+            drop(auth_transaction);
             match restrictions.scope((kind.run)(actions, &stored.name, caller, payload)).await {
                 Ok(()) => JobOutcome::Completed,
                 Err(error) => JobOutcome::Dead(
@@ -327,7 +327,7 @@ fn must_not_repeat<A: App>(entry: &CatalogEntry<A>) -> bool {
 
 /// Decides whether a job whose call returned `error` is postponed, retried or marked as dead.
 fn outcome_of_error(error: &CallError, must_not_repeat: bool) -> JobOutcome {
-    match error.stop() {
+    match error.cause() {
         _ if error.outcome_is_unknown() && must_not_repeat => {
             let cause = cause_of(error);
             JobOutcome::Dead(Cause { summary: format!("{UNKNOWN}: {}", cause.summary), ..cause })
@@ -346,7 +346,7 @@ fn outcome_of_error(error: &CallError, must_not_repeat: bool) -> JobOutcome {
 /// Describes `error` for the `jobs` command. The text is for an operator, so it includes the
 /// internal reason that a caller is never told.
 fn cause_of(error: &CallError) -> Cause {
-    match (error.stop(), error.reason()) {
+    match (error.cause(), error.reason()) {
         (ErrorCause::Failed(cause), _) => Cause::new(cause.to_string()),
         (ErrorCause::Refused(refusal), _) => Cause {
             summary: format!("refused ({})", error.code()),

@@ -117,7 +117,7 @@ impl StoredJob {
     ) -> Result<Self> {
         let restrictions = cx.current_restrictions();
         let effects =
-            EffectKind::ALL.into_iter().filter(|effect| restrictions.effects.has(*effect));
+            EffectKind::ALL.into_iter().filter(|effect| restrictions.effects.contains(*effect));
         Ok(Self {
             name,
             task,
@@ -155,7 +155,7 @@ impl StoredJob {
     /// as dead.
     pub(crate) fn decrypt<A: App>(runtime: &Runtime<A>, row: &JobRow) -> Result<Self, String> {
         let bytes = QueueState::of(runtime).cipher.decrypt(&row.sealed, &row.id);
-        let bytes = bytes.ok_or("it was sealed with a key that this app does not have. Add that key to ENACT_PREVIOUS_KEYS")?;
+        let bytes = bytes.ok_or("it was encrypted with a key that this app does not have. Add that key to ENACT_PREVIOUS_KEYS")?;
 
         let parsed = serde_json::from_slice::<Versioned<Self>>(&bytes)
             .ok()
@@ -192,7 +192,7 @@ impl StoredJob {
         }
         caller.grants =
             Grants { tenant: self.binding.clone(), ..Grants::parse(&self.abilities).ok()? };
-        caller.credential = self.credential.as_deref().map(Into::into);
+        caller.credential_id = self.credential.as_deref().map(Into::into);
         caller.request_id = Some(self.request_id);
         caller.on_behalf_of = self.on_behalf_of.as_deref().map(Into::into);
 
@@ -204,7 +204,7 @@ impl StoredJob {
             by_token: self.by_token,
             by_an_agent: self.by_an_agent,
             over_mcp: self.over_mcp,
-            keyed: true,
+            has_idempotency_key: true,
             ..Restrictions::of(&caller, &EntryPoint::AppCode)
         };
         Some((caller, restrictions))

@@ -5,7 +5,7 @@ use serde::ser::Error;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::column::Kind;
+use super::column::ColumnType;
 use crate::base::text::shorten::shortened;
 
 /// The length to which the text in a cell is shortened.
@@ -40,24 +40,26 @@ impl Cell {
     }
 
     /// Converts this cell to a column's type, or returns `None` if the value is not of that type.
-    pub(super) fn convert_to(self, kind: Kind) -> Option<Self> {
+    pub(super) fn convert_to(self, kind: ColumnType) -> Option<Self> {
         let fits = match (kind, &self) {
-            (_, Self::Null) | (Kind::Boolean, Self::Boolean(_)) => true,
-            (Kind::Text, Self::Text(text) | Self::Number(text)) => return Some(Self::text(text)),
-            (Kind::Text, Self::Boolean(value)) => return Some(Self::Text(value.to_string())),
+            (_, Self::Null) | (ColumnType::Boolean, Self::Boolean(_)) => true,
+            (ColumnType::Text, Self::Text(text) | Self::Number(text)) => {
+                return Some(Self::text(text));
+            }
+            (ColumnType::Text, Self::Boolean(value)) => return Some(Self::Text(value.to_string())),
             // Decimal types serialize their digits as a string.
             (_, Self::Text(digits)) if kind.is_numeric() => {
                 let number = Self::from_json(serde_json::from_str(digits).ok()?)?;
                 return matches!(number, Self::Number(_)).then(|| number.convert_to(kind))?;
             }
-            (Kind::Integer, Self::Number(digits)) => {
+            (ColumnType::Integer, Self::Number(digits)) => {
                 return parse_integer(digits).map(|integer| Self::Number(integer.to_string()));
             }
             (_, Self::Number(_)) => kind.is_numeric(),
-            (Kind::Date, Self::Text(text)) => {
+            (ColumnType::Date, Self::Text(text)) => {
                 return Some(Self::Text(text.parse::<NaiveDate>().ok()?.to_string()));
             }
-            (Kind::DateTime, Self::Text(text)) => DateTime::parse_from_rfc3339(text).is_ok(),
+            (ColumnType::DateTime, Self::Text(text)) => DateTime::parse_from_rfc3339(text).is_ok(),
             _ => false,
         };
 

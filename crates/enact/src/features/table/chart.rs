@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::column::Kind;
-use super::data::Heading;
+use super::column::ColumnType;
+use super::data::LocalizedColumn;
 
 /// The largest number of rows for which a bar chart is suggested.
 const MAX_BARS: usize = 50;
@@ -22,18 +22,18 @@ pub(super) struct Chart<'a> {
 
 impl<'a> Chart<'a> {
     /// Chooses the chart for a table with these columns and this number of rows.
-    pub(super) fn of(columns: &'a [Heading], rows: usize) -> Self {
+    pub(super) fn of(columns: &'a [LocalizedColumn], rows: usize) -> Self {
         let none = Self { r#type: "none", x: None, y: Vec::new() };
         let (r#type, x, numbers) = match (columns, rows) {
             ([first, ..], 1) if first.kind.is_numeric() => ("metric", None, columns),
-            ([x, rest @ ..], 1..) if matches!(x.kind, Kind::Date | Kind::DateTime) => {
+            ([x, rest @ ..], 1..) if matches!(x.kind, ColumnType::Date | ColumnType::DateTime) => {
                 ("line", Some(x), rest)
             }
-            ([x, rest @ ..], 1..=MAX_BARS) if x.kind == Kind::Text => ("bar", Some(x), rest),
+            ([x, rest @ ..], 1..=MAX_BARS) if x.kind == ColumnType::Text => ("bar", Some(x), rest),
             _ => return none,
         };
 
-        let unit = |column: &'a Heading| (column.kind, &column.currency);
+        let unit = |column: &'a LocalizedColumn| (column.kind, &column.currency);
         match numbers.first() {
             Some(first) if numbers.iter().all(|column| column.kind.is_numeric()) => {
                 let same_unit = numbers.iter().filter(|column| unit(column) == unit(first));

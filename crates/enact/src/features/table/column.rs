@@ -25,7 +25,7 @@ use crate::base::translations::sentence::Sentence;
 pub struct Column {
     pub(crate) key: String,
     pub(crate) label: Sentence,
-    pub(crate) kind: Kind,
+    pub(crate) kind: ColumnType,
     pub(crate) description: Option<Sentence>,
     pub(crate) currency: Option<&'static str>,
 }
@@ -33,7 +33,7 @@ pub struct Column {
 /// The type of a column. Its lowercase name is the column's `type` in a table's JSON.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Kind {
+pub(crate) enum ColumnType {
     Text,
     Integer,
     Number,
@@ -47,44 +47,44 @@ pub(crate) enum Kind {
 impl Column {
     /// Creates a column of text. Enact shortens each value to 1,000 characters.
     pub fn text(key: &'static str, label: impl Into<Sentence>) -> Self {
-        Self::new(key, label.into(), Kind::Text)
+        Self::new(key, label.into(), ColumnType::Text)
     }
 
     /// Creates a column of whole numbers.
     pub fn integer(key: &'static str, label: impl Into<Sentence>) -> Self {
-        Self::new(key, label.into(), Kind::Integer)
+        Self::new(key, label.into(), ColumnType::Integer)
     }
 
     /// Creates a column of numbers that may have a fraction.
     pub fn number(key: &'static str, label: impl Into<Sentence>) -> Self {
-        Self::new(key, label.into(), Kind::Number)
+        Self::new(key, label.into(), ColumnType::Number)
     }
 
     /// Creates a column of amounts of money in major units, such as `12.50`.
     ///
     /// A decimal type that serializes as a string keeps all its digits.
     pub fn money(key: &'static str, label: impl Into<Sentence>) -> Self {
-        Self::new(key, label.into(), Kind::Money)
+        Self::new(key, label.into(), ColumnType::Money)
     }
 
     /// Creates a column of fractions that are shown as percentages, so `0.25` is shown as 25%.
     pub fn percent(key: &'static str, label: impl Into<Sentence>) -> Self {
-        Self::new(key, label.into(), Kind::Percent)
+        Self::new(key, label.into(), ColumnType::Percent)
     }
 
     /// Creates a column of dates, such as `NaiveDate` values.
     pub fn date(key: &'static str, label: impl Into<Sentence>) -> Self {
-        Self::new(key, label.into(), Kind::Date)
+        Self::new(key, label.into(), ColumnType::Date)
     }
 
     /// Creates a column of timestamps in RFC 3339 format, such as `DateTime<Utc>` values.
     pub fn datetime(key: &'static str, label: impl Into<Sentence>) -> Self {
-        Self::new(key, label.into(), Kind::DateTime)
+        Self::new(key, label.into(), ColumnType::DateTime)
     }
 
     /// Creates a column of `true` or `false` values.
     pub fn boolean(key: &'static str, label: impl Into<Sentence>) -> Self {
-        Self::new(key, label.into(), Kind::Boolean)
+        Self::new(key, label.into(), ColumnType::Boolean)
     }
 
     /// Sets the text that explains the column to users and models.
@@ -97,12 +97,12 @@ impl Column {
         Self { currency: Some(code), ..self }
     }
 
-    pub(crate) fn new(key: impl Into<String>, label: Sentence, kind: Kind) -> Self {
+    pub(crate) fn new(key: impl Into<String>, label: Sentence, kind: ColumnType) -> Self {
         Self { key: key.into(), label, kind, description: None, currency: None }
     }
 }
 
-impl Kind {
+impl ColumnType {
     pub(crate) fn is_numeric(self) -> bool {
         matches!(self, Self::Integer | Self::Number | Self::Money | Self::Percent)
     }

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use super::cell::Cell;
 use super::chart::Chart;
-use super::column::{Column, Kind};
+use super::column::{Column, ColumnType};
 use crate::base::text::json_text::JsonText;
 use crate::base::text::shorten::shortened;
 use crate::base::translations::localizer::Localizer;
@@ -16,7 +16,7 @@ use crate::base::translations::localizer::Localizer;
 /// A table whose labels have been translated, and whose rows have been converted to cells.
 #[derive(Clone, Debug)]
 pub(crate) struct TableData {
-    pub(crate) columns: Vec<Heading>,
+    pub(crate) columns: Vec<LocalizedColumn>,
     /// The rows, each of which has one cell for each column.
     pub(crate) rows: Vec<Vec<Cell>>,
     /// Whether any rows were left out.
@@ -26,11 +26,11 @@ pub(crate) struct TableData {
 
 /// A column whose label and description have been translated into the caller's language.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Heading {
+pub(crate) struct LocalizedColumn {
     pub(crate) key: String,
     pub(crate) label: String,
     #[serde(rename = "type")]
-    pub(crate) kind: Kind,
+    pub(crate) kind: ColumnType,
     #[serde(skip_serializing_if = "Option::is_none")]
     description: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -46,7 +46,7 @@ impl TableData {
         caption: Option<String>,
         localizer: &Localizer,
     ) -> Self {
-        let heading = |column: &Column| Heading {
+        let heading = |column: &Column| LocalizedColumn {
             key: column.key.clone(),
             label: localizer.translate(&column.label),
             kind: column.kind,
@@ -61,8 +61,8 @@ impl TableData {
     }
 
     /// Returns the table with only the columns whose keys are in `keys`.
-    pub(crate) fn only(self, keys: &[String]) -> Self {
-        let is_listed = |column: &Heading| keys.contains(&column.key);
+    pub(crate) fn retain_columns(self, keys: &[String]) -> Self {
+        let is_listed = |column: &LocalizedColumn| keys.contains(&column.key);
         let cells = |row: Vec<Cell>| {
             row.into_iter()
                 .zip(&self.columns)
@@ -96,10 +96,10 @@ impl TableData {
     }
 
     /// Parses the JSON output of a call that returned a table.
-    pub(crate) fn read(json: &JsonText) -> serde_json::Result<Self> {
+    pub(crate) fn from_json(json: &JsonText) -> serde_json::Result<Self> {
         #[derive(Deserialize)]
         struct TableJson<'a> {
-            columns: Vec<Heading>,
+            columns: Vec<LocalizedColumn>,
             #[serde(borrow)]
             rows: Vec<HashMap<String, &'a RawValue>>,
             truncated: bool,
@@ -108,7 +108,7 @@ impl TableData {
 
         let TableJson { columns, rows, truncated, caption } = serde_json::from_str(json.get())?;
         let cells = |row: HashMap<String, &RawValue>| {
-            let cell = |column: &Heading| Cell::from_json(row.get(&column.key)?);
+            let cell = |column: &LocalizedColumn| Cell::from_json(row.get(&column.key)?);
             columns.iter().map(|column| cell(column).unwrap_or(Cell::Null)).collect()
         };
 
@@ -116,7 +116,7 @@ impl TableData {
     }
 }
 
-impl Heading {
+impl LocalizedColumn {
     /// Returns the label followed by any currency, as in `Revenue (EUR)`, for formats that cannot
     /// show the currency separately.
     pub(crate) fn title(&self) -> String {
@@ -142,7 +142,7 @@ impl Serialize for TableData {
 }
 
 /// A row that serializes as an object, with each cell under the key of its column.
-struct KeyedRow<'a>(&'a [Heading], &'a [Cell]);
+struct KeyedRow<'a>(&'a [LocalizedColumn], &'a [Cell]);
 
 impl Serialize for KeyedRow<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -71,7 +71,7 @@ use crate::base::translations::localizer::Localizer;
 use crate::base::translations::sentence::Sentence;
 use crate::core::action::{Encode, Output};
 use crate::core::effect::Read;
-use crate::schema::output::{OutputForm, OutputSchema};
+use crate::schema::output::{OutputKind, OutputSchema};
 
 /// The number of rows that a table or a dataset returns, unless the app sets another limit.
 pub(crate) const DEFAULT_MAX_ROWS: usize = 500;
@@ -166,7 +166,7 @@ impl<R: Row> Encode for Table<R> {
         // A row that is a map or a `Value` does not declare its fields, so the columns' keys cannot
         // be checked against it.
         let closed_row = row_schema.advertised.as_ref().filter(|row| {
-            row_schema.form == OutputForm::Object
+            row_schema.form == OutputKind::Object
                 && row.get("additionalProperties").is_none_or(|rest| *rest == false)
         });
         let keys = columns.iter().map(|column| &column.key);

@@ -2,17 +2,17 @@
 
 use serde_json::{Map, Value, json};
 
-use super::column::{Column, Kind};
+use super::column::{Column, ColumnType};
 use crate::schema::output::OutputSchema;
 
 /// Returns the output schema of a table that has these columns, or a subset of them.
 pub(crate) fn of(columns: &[Column]) -> OutputSchema {
     let cell = |column: &Column| {
         let name = match column.kind {
-            Kind::Text | Kind::Date | Kind::DateTime => "string",
-            Kind::Integer => "integer",
-            Kind::Number | Kind::Money | Kind::Percent => "number",
-            Kind::Boolean => "boolean",
+            ColumnType::Text | ColumnType::Date | ColumnType::DateTime => "string",
+            ColumnType::Integer => "integer",
+            ColumnType::Number | ColumnType::Money | ColumnType::Percent => "number",
+            ColumnType::Boolean => "boolean",
         };
         (column.key.clone(), json!({ "type": [name, "null"] }))
     };
@@ -65,7 +65,8 @@ fn config_errors(columns: &[Column]) -> Vec<String> {
 
         let is_currency_code =
             |code: &str| code.len() == 3 && code.bytes().all(|c| c.is_ascii_uppercase());
-        if let Some(code) = currency.filter(|code| *kind != Kind::Money || !is_currency_code(code))
+        if let Some(code) =
+            currency.filter(|code| *kind != ColumnType::Money || !is_currency_code(code))
         {
             config_errors.push(format!(
                 "`{key}` has the currency `{code}`. Only money has one, and it is a code like `EUR`."

@@ -7,7 +7,7 @@ use super::Agents;
 use super::model_check::{self, Check};
 use crate::core::app::App;
 use crate::core::builder::Builder;
-use crate::terminal::output::{Exit, Printed, one_line};
+use crate::terminal::output::{CommandResult, Exit, escape_newlines};
 
 #[derive(Clone, Debug, Args)]
 pub(crate) struct CheckModel {
@@ -16,25 +16,28 @@ pub(crate) struct CheckModel {
 }
 
 impl CheckModel {
-    pub(crate) async fn execute<A: App>(&self, builder: &Builder<A>) -> Result<Printed, Printed> {
+    pub(crate) async fn execute<A: App>(
+        &self,
+        builder: &Builder<A>,
+    ) -> Result<CommandResult, CommandResult> {
         let agents = builder.extensions.get::<Agents<A>>();
         let names: Vec<_> = agents.names().collect();
         let name = match (self.agent.as_deref().map(str::trim), names.as_slice()) {
-            (_, []) => return Err(Printed::message(Exit::Invalid, "This app has no agent.")),
+            (_, []) => return Err(CommandResult::message(Exit::Invalid, "This app has no agent.")),
             (Some(name), _) if names.contains(&name) => name,
             (None, [only]) => only,
             _ => {
                 let advice = format!("Name one of this app's agents: {}.", names.join(", "));
-                return Err(Printed::message(Exit::Invalid, &advice));
+                return Err(CommandResult::message(Exit::Invalid, &advice));
             }
         };
 
-        let checks = model_check::run(agents.expect(name).map_err(Printed::failure)?).await;
+        let checks = model_check::run(agents.expect(name).map_err(CommandResult::failure)?).await;
         let lines: Vec<_> = checks.iter().map(line).collect();
         let has_passed = checks.iter().all(|check| check.problem.is_none());
 
-        let mut printed = Printed::output(&lines.join("\n"));
-        printed.exit = if has_passed { Exit::Done } else { Exit::Refused };
+        let mut printed = CommandResult::output(&lines.join("\n"));
+        printed.exit = if has_passed { Exit::Success } else { Exit::Refused };
         Ok(printed)
     }
 }
@@ -44,6 +47,6 @@ fn line(Check { name, time, problem }: &Check) -> String {
     let seconds = time.as_secs_f64();
     match problem {
         None => format!("ok      {name} ({seconds:.1} s)"),
-        Some(problem) => format!("FAILED  {name} ({seconds:.1} s): {}", one_line(problem)),
+        Some(problem) => format!("FAILED  {name} ({seconds:.1} s): {}", escape_newlines(problem)),
     }
 }

@@ -67,7 +67,7 @@ use serde_json::{Map, Value};
 
 pub use self::copilot::Copilot;
 #[cfg(feature = "testing")]
-pub(crate) use self::copilot::converse;
+pub(crate) use self::copilot::send_test_message;
 pub use self::declare::{Agent, Usage};
 pub use self::model::{
     Busy, ContextOverflow, Message, Model, Prompt, Reply, StopReason, ToolCall, ToolSpec, Words,

@@ -11,10 +11,10 @@ use serde_json::Value;
 use super::exchange::{StoredCall, ToolCallState};
 use super::failure::Failure;
 use crate::base::error::{Error, Result};
-use crate::base::text::key_pattern::as_a_label;
+use crate::base::text::key_pattern::to_label;
 use crate::base::translations::localizer::Localizer;
 use crate::core::app::App;
-use crate::core::card::ShownCard;
+use crate::core::card::RenderedCard;
 use crate::core::catalog::CatalogEntry;
 use crate::features::forms::Elicitation;
 use crate::features::table::data::TableData;
@@ -132,7 +132,7 @@ pub(super) struct CardData {
     action: String,
     effect: &'static str,
     #[serde(flatten)]
-    card: ShownCard,
+    card: RenderedCard,
 }
 
 /// The data of a `data-elicitation` part, which shows a form.
@@ -238,11 +238,11 @@ impl Part {
 
         let data = StatusRow {
             action: call.name.clone(),
-            label: label.unwrap_or_else(|| as_a_label(&call.name)),
+            label: label.unwrap_or_else(|| to_label(&call.name)),
             status,
             effect: entry.map(|entry| entry.effect.as_str()),
             touches: entry.filter(|_| status == Status::Done).map(|entry| entry.touches.to_vec()),
-            follow: link.is_some() && entry.is_some_and(|entry| entry.declaration.follows_its_link),
+            follow: link.is_some() && entry.is_some_and(|entry| entry.declaration.follows_link),
             link,
         };
         Some(Self::DataAction { id: call.id.clone(), data })
@@ -264,7 +264,7 @@ impl Part {
     pub(super) fn card<A: App>(
         call: &StoredCall,
         entry: &CatalogEntry<A>,
-        card: ShownCard,
+        card: RenderedCard,
     ) -> Self {
         let data = CardData { action: call.name.clone(), effect: entry.effect.as_str(), card };
         Self::DataApproval { id: call.id.clone(), data }

@@ -79,7 +79,7 @@ impl<A: App> Tool<A> {
         F: Future<Output = Result<String>> + Send + 'static,
     {
         let input =
-            match id::watch(|| InputSchema::of::<I>(&[])) {
+            match id::collect_ids(|| InputSchema::of::<I>(&[])) {
                 (Ok(input), _) if input.description.is_none() => {
                     Err("it has no description. Give its input's type a doc comment.".to_owned())
                 }

@@ -28,7 +28,7 @@ use crate::core::surface::{EntryPoint, Surface};
 use crate::core::tenant::Tenant;
 use crate::db::Access;
 use crate::db::handle::Db;
-use crate::features::forms::{self, Attempt};
+use crate::features::forms::{self, ModelCall};
 use crate::schema::input::{Input, InputSchema};
 use crate::schema::{InputOrigin, json};
 
@@ -191,7 +191,7 @@ impl<A: App> Toolbox<A> {
 
     /// Returns the toolbox as a copilot uses it. A copilot can wait for the user, so it also offers
     /// the actions that need a confirmation card.
-    pub(crate) fn in_a_conversation(self) -> Self {
+    pub(crate) fn with_user_present(self) -> Self {
         Self { can_ask_user: true, ..self }
     }
 
@@ -221,8 +221,8 @@ impl<A: App> Toolbox<A> {
     }
 
     /// Returns what the `forms` module needs in order to check a call to `entry` as this caller.
-    pub(super) fn attempt<'a>(&'a self, entry: &'a Arc<CatalogEntry<A>>) -> Attempt<'a, A> {
-        Attempt {
+    pub(super) fn attempt<'a>(&'a self, entry: &'a Arc<CatalogEntry<A>>) -> ModelCall<'a, A> {
+        ModelCall {
             runtime: &self.runtime,
             entry,
             entry_point: self.entry_point(),
@@ -308,7 +308,7 @@ impl<A: App> Toolbox<A> {
             let schema = tool.input.as_ref().map_err(|error| Error::other(error.clone()))?;
             let valid = schema
                 .strip_and_validate(input, &self.fixed, |_| {}, limits)
-                .map_err(|cause| schema.for_models(cause, false))?;
+                .map_err(|cause| schema.redact_for_models(cause, false))?;
 
             let access = if cx.may_write() { Access::Write } else { Access::Read };
             let tool_cx =

@@ -315,7 +315,7 @@ impl<A: App> Turn<A> {
             }
             Ok(Some((on, question))) => {
                 let runtime = &self.toolbox.runtime;
-                let until = runtime.limits.answer_by(runtime.clock.now());
+                let until = runtime.limits.answer_deadline(runtime.clock.now());
                 self.set_state(index, ToolCallState::Waiting { until, on });
                 self.questions.push(question);
             }
@@ -431,7 +431,7 @@ impl<A: App> Turn<A> {
 
         let had_a_form = filled.is_some();
         if let Some(fields) = filled {
-            let model_text = ModelText { text: outcome.result, whole: true };
+            let model_text = ModelText { text: outcome.result, is_complete: true };
             outcome.result = forms::add_filled_fields(model_text, &fields, &toolbox.localizer).text;
         }
         self.set_state(index, ToolCallState::Ended(outcome));

@@ -9,7 +9,7 @@ use super::{Agent, Agents, Copilot};
 use crate::base::text::key_pattern::KeyPattern;
 use crate::core::app::App;
 use crate::core::catalog::forbidden::any_match;
-use crate::core::catalog::validation::{NAME_RULE, is_a_name, parameters_of, tenant_keys};
+use crate::core::catalog::validation::{NAME_RULE, is_valid_name, parameters_of, tenant_keys};
 use crate::core::catalog::{Catalog, CatalogSettings};
 use crate::core::finding::{Finding, Severity};
 use crate::core::tenant;
@@ -81,7 +81,7 @@ fn agent_errors<A: App>(
     settings: &CatalogSettings,
 ) -> Vec<String> {
     let names = [&agent.name].into_iter().chain(agent.tools.iter().map(|tool| &tool.name));
-    let misnamed = names.filter(|name| !is_a_name(name));
+    let misnamed = names.filter(|name| !is_valid_name(name));
     let mut errors: Vec<_> =
         misnamed.map(|name| format!("a name is {NAME_RULE}. Rename `{name}`.")).collect();
 
@@ -113,7 +113,7 @@ fn agent_errors<A: App>(
         }
 
         errors.extend(
-            tool.input.as_ref().err().map(|mistake| format!("the tool `{name}`: {mistake}")),
+            tool.input.as_ref().err().map(|problem| format!("the tool `{name}`: {problem}")),
         );
     }
 
@@ -139,8 +139,9 @@ fn copilot_errors<A: App>(
 
     let subject = copilot.subject.as_ref().map(|subject| subject.parameter);
     let parameters: Vec<_> = parameters_of(&copilot.path).collect();
-    for unknown in
-        parameters.iter().filter(|name| ![subject, tenant::parameter::<A>()].contains(&Some(name)))
+    for unknown in parameters
+        .iter()
+        .filter(|name| ![subject, tenant::route_parameter::<A>()].contains(&Some(name)))
     {
         errors.push(format!("`{{{unknown}}}` is neither the tenant nor a subject. Say `.subject::<T>(\"{unknown}\")`."));
     }

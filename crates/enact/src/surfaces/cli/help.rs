@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use crate::base::environment::program;
 use crate::core::app::App;
 use crate::core::catalog::CatalogEntry;
-use crate::terminal::output::Printed;
+use crate::terminal::output::CommandResult;
 
 /// The JSON Schema keywords for a lower and an upper limit, and the text to print after the
 /// numbers.
@@ -20,7 +20,7 @@ const LIMITS: [(&str, &str, &str); 6] = [
 ];
 
 /// Returns the action's description, its usage line and a table of its input fields.
-pub(super) fn help<A: App>(entry: &CatalogEntry<A>) -> Printed {
+pub(super) fn help<A: App>(entry: &CatalogEntry<A>) -> CommandResult {
     let tenant = if entry.tenant_scoped { " --tenant KEY" } else { "" };
     let about =
         entry.input.description.as_ref().map_or_else(String::new, |text| format!("{text}\n\n"));
@@ -34,10 +34,10 @@ pub(super) fn help<A: App>(entry: &CatalogEntry<A>) -> Printed {
     let mut rows = Vec::new();
     collect_rows(&entry.input.advertised, "", &mut rows);
 
-    let mut printed = Printed::output(&usage);
+    let mut printed = CommandResult::output(&usage);
     if !rows.is_empty() {
         printed.stdout +=
-            &Printed::table(["Field", "Takes", "Required", "About"], rows.into_iter()).stdout;
+            &CommandResult::table(["Field", "Takes", "Required", "About"], rows.into_iter()).stdout;
     }
     printed
 }

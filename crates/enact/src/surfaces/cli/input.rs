@@ -10,10 +10,10 @@ use crate::base::error::unreadable::Unreadable;
 use crate::base::limits::Limits;
 use crate::base::text::suggestion::did_you_mean;
 use crate::schema::input::Input;
-use crate::schema::pairs::{Pairs, bracketed};
+use crate::schema::pairs::{Pairs, key_segments};
 use crate::schema::shape::Shape;
 use crate::schema::{InputOrigin, json};
-use crate::terminal::output::{Exit, Printed};
+use crate::terminal::output::{CommandResult, Exit};
 
 /// Returns the JSON that `--input` gives: the argument itself, a file (`@FILE`) or standard input
 /// (`-`). Reading stops one byte past the size limit, so that an endless source cannot hang the
@@ -22,7 +22,7 @@ pub(super) fn read_source(
     source: &str,
     stdin: &mut dyn Read,
     limits: &Limits,
-) -> Result<Vec<u8>, Printed> {
+) -> Result<Vec<u8>, CommandResult> {
     let read = |reader: &mut dyn Read| {
         let mut bytes = Vec::new();
         reader
@@ -36,7 +36,9 @@ pub(super) fn read_source(
         Some(path) => (path, File::open(path).and_then(|mut file| read(&mut file))),
         None => return Ok(source.into()),
     };
-    bytes.map_err(|error| Printed::message(Exit::Invalid, &format!("Cannot read {name}: {error}.")))
+    bytes.map_err(|error| {
+        CommandResult::message(Exit::Invalid, &format!("Cannot read {name}: {error}."))
+    })
 }
 
 /// Parses the JSON, and then overrides its fields with the `key=value` pairs.
@@ -54,7 +56,7 @@ pub(super) fn assemble(
 
     let mut overrides = Pairs::new(limits);
     for (key, value) in pairs {
-        overrides.insert(key.split('.').flat_map(bracketed), value.as_str().into())?;
+        overrides.insert(key.split('.').flat_map(key_segments), value.as_str().into())?;
     }
     merge(&mut input, overrides.fields.into())?;
 
@@ -94,7 +96,7 @@ fn merge(base: &mut Value, overrides: Value) -> Result<(), Unreadable> {
 ///
 /// Other surfaces strip unknown fields. On the command line a person typed the field, and would
 /// want to be told about the typo.
-pub(super) fn reject_unknown_keys(input: &Input, shape: &Shape) -> Result<(), Printed> {
+pub(super) fn reject_unknown_keys(input: &Input, shape: &Shape) -> Result<(), CommandResult> {
     let fields = input.fields.clone().into();
     let Some((path, known)) = shape.unknown_key(&fields) else { return Ok(()) };
 
@@ -104,7 +106,7 @@ pub(super) fn reject_unknown_keys(input: &Input, shape: &Shape) -> Result<(), Pr
     } else {
         hint
     };
-    Err(Printed::message(Exit::Invalid, &format!("The action has no field {path:?}.{hint}")))
+    Err(CommandResult::message(Exit::Invalid, &format!("The action has no field {path:?}.{hint}")))
 }
 
 /// Parses one `key=value` argument.

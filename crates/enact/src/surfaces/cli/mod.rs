@@ -22,7 +22,7 @@ use crate::core::pipeline::{self, Call, CompletedCall};
 use crate::core::surface::EntryPoint;
 use crate::features::table::data::TableData;
 use crate::terminal::lookup::find_user;
-use crate::terminal::output::{Exit, Printed, one_line};
+use crate::terminal::output::{CommandResult, Exit, escape_newlines};
 
 #[derive(Clone, Debug, Args)]
 #[command(disable_help_flag = true, arg_required_else_help = true)]
@@ -66,20 +66,20 @@ impl Run {
         self,
         app: CheckedApp<A>,
         stdin: &mut (dyn Read + Send),
-    ) -> Result<Printed, Printed> {
+    ) -> Result<CommandResult, CommandResult> {
         let Some(name) = self.name.as_deref().map(str::trim) else {
             let command = clap::Command::new("run").bin_name(format!("{} run", program()));
-            return Ok(Printed::output(
+            return Ok(CommandResult::output(
                 Self::augment_args(command).render_help().to_string().trim_end(),
             ));
         };
 
-        app.ensure_can_start().map_err(Printed::failure)?;
+        app.ensure_can_start().map_err(CommandResult::failure)?;
         let catalog = &app.runtime.catalog;
         let limits = app.runtime.limits.clone();
         let Some(entry) = catalog.named(name).cloned() else {
             let hint = did_you_mean(name, catalog.entries().map(|entry| &*entry.name));
-            return Err(Printed::message(
+            return Err(CommandResult::message(
                 Exit::DeniedOrNotFound,
                 &format!("There is no action {name:?}.{hint}"),
             ));
@@ -88,9 +88,9 @@ impl Run {
         if self.help {
             return Ok(help::help(&entry));
         }
-        if self.csv && !entry.output.is_a_table() {
+        if self.csv && !entry.output.is_table() {
             let text = format!("`{name}` does not answer with a table, so it has no CSV.");
-            return Err(Printed::message(Exit::Invalid, &text));
+            return Err(CommandResult::message(Exit::Invalid, &text));
         }
 
         let json = self
@@ -102,7 +102,7 @@ impl Run {
             input::reject_unknown_keys(input, &entry.input.shape)?;
         }
 
-        let actions = app.start().map_err(Printed::failure)?;
+        let actions = app.start().map_err(CommandResult::failure)?;
         let user = match &self.user {
             Some(name) => Some(find_user(&actions, name).await?),
             None => None,
@@ -116,10 +116,10 @@ impl Run {
         actions.finish().await;
 
         let completed = outcome.map_err(|error| self.format_error(&error, &entry))?;
-        match entry.output.is_a_table() && !self.json {
-            true => {
-                Ok(self.format_table(&TableData::read(&completed.json).map_err(Printed::failure)?))
-            }
+        match entry.output.is_table() && !self.json {
+            true => Ok(self.format_table(
+                &TableData::from_json(&completed.json).map_err(CommandResult::failure)?,
+            )),
             false => Ok(self.format_output(&completed)),
         }
     }
@@ -137,7 +137,7 @@ impl Run {
     }
 
     /// Formats the output of a completed call as JSON, which is indented unless `--json` is given.
-    fn format_output(&self, completed: &CompletedCall) -> Printed {
+    fn format_output(&self, completed: &CompletedCall) -> CommandResult {
         // Indenting goes through a `Value`, which would round a very large or precise number.
         // Output that would change in this way is printed as it is.
         let round_trips = |value: &Value| *completed.json.get() == *value.to_string();
@@ -145,18 +145,18 @@ impl Run {
             .ok()
             .filter(|value| !self.json && round_trips(value))
         {
-            Some(value) => Printed::output(&format!("{value:#}")),
-            None => Printed::output(completed.json.get()),
+            Some(value) => CommandResult::output(&format!("{value:#}")),
+            None => CommandResult::output(completed.json.get()),
         };
 
-        match completed.is_a_replay() {
+        match completed.is_replay() {
             true => printed.and_message("Nothing ran. This is the output of the key's first call."),
             false => printed,
         }
     }
 
     /// Formats a table as CSV, or draws it for the terminal.
-    fn format_table(&self, data: &TableData) -> Printed {
+    fn format_table(&self, data: &TableData) -> CommandResult {
         let printed = if self.csv { table::csv(data) } else { table::draw(data) };
         match data.truncated {
             true => {
@@ -168,7 +168,7 @@ impl Run {
 
     /// Formats a call's error and chooses its exit code. Adds a hint if a missing `--as` or
     /// `--tenant` may be the cause.
-    fn format_error<A: App>(&self, error: &CallError, entry: &CatalogEntry<A>) -> Printed {
+    fn format_error<A: App>(&self, error: &CallError, entry: &CatalogEntry<A>) -> CommandResult {
         let exit = match error.kind() {
             CallErrorKind::Refused => Exit::Refused,
             CallErrorKind::Invalid => Exit::Invalid,
@@ -182,7 +182,7 @@ impl Run {
         for violation in error.violations() {
             lines.push(format!(
                 "  {} ({}): {}",
-                one_line(violation.field()),
+                escape_newlines(violation.field()),
                 violation.rule(),
                 violation.message()
             ));
@@ -204,6 +204,6 @@ impl Run {
             _ => {}
         }
 
-        Printed::message(exit, &lines.join("\n"))
+        CommandResult::message(exit, &lines.join("\n"))
     }
 }

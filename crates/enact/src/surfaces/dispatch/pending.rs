@@ -9,7 +9,7 @@ use super::{Dispatcher, FinishedCall, Request};
 use crate::base::error::call_error::{ErrorCause, Rejection};
 use crate::core::app::App;
 use crate::core::caller::{Caller, NamedTenant};
-use crate::core::card::ShownCard;
+use crate::core::card::RenderedCard;
 use crate::core::pipeline;
 use crate::core::restrictions::Restrictions;
 use crate::core::surface::EntryPoint;
@@ -68,10 +68,10 @@ impl<A: App> PendingCall<A> {
         dispatcher: Dispatcher<A>,
         caller: &Caller<A>,
         request: Request,
-        card: ShownCard,
+        card: RenderedCard,
     ) -> Self {
         let runtime = &dispatcher.runtime;
-        let expires_at = runtime.limits.answer_by(runtime.clock.now());
+        let expires_at = runtime.limits.answer_deadline(runtime.clock.now());
 
         // `EntryPoint::AppCode` adds nothing to the caller's own grants. The call adds the model's restrictions
         // when it runs.
@@ -160,7 +160,7 @@ impl<A: App> PendingCall<A> {
 /// [`text`](Self::text). The parts can hold what users or the model wrote, so escape them if your
 /// surface renders markup.
 #[derive(Debug)]
-pub struct ConfirmationCard(ShownCard);
+pub struct ConfirmationCard(RenderedCard);
 
 impl ConfirmationCard {
     /// Returns the question at the top of the card, such as "Delete this task?".

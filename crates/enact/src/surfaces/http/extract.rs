@@ -127,7 +127,7 @@ where
     type Rejection = Rejected;
 
     async fn from_request_parts(request: &mut Parts, state: &S) -> Result<Self, Rejected> {
-        from_parts(&Actions::from_ref(state), request, RequiredAuth::Nothing).await.map(Self)
+        from_parts(&Actions::from_ref(state), request, RequiredAuth::Optional).await.map(Self)
     }
 }
 
@@ -148,7 +148,7 @@ where
             let bytes = received
                 .bytes
                 .map_err(|cause| exchange.incoming.error(ErrorCause::Unreadable(cause)))?;
-            let caller = prepare_caller(&exchange, received.signed_in.caller).await?;
+            let caller = prepare_caller(&exchange, received.authenticated.caller).await?;
             Ok((caller, bytes, received.memory))
         };
         let (caller, bytes, _memory) = match received.await {
@@ -197,7 +197,7 @@ async fn prepare_caller<A: App>(
 ) -> Result<Caller<A>, CallError> {
     // The app's handler cannot do a dry run, so it would run a call that the client only meant to
     // check.
-    if precognition::is_asked_for(&exchange.incoming.request) {
+    if precognition::is_requested(&exchange.incoming.request) {
         return Err(exchange.incoming.rejection(Rejection::Precognition));
     }
 

@@ -25,8 +25,8 @@ use crate::core::app::App;
 use crate::core::checked_app::CheckedApp;
 use crate::core::pipeline::{self, Call};
 use crate::core::surface::EntryPoint;
-use crate::web::authentication::{RequiredAuth, SignedIn};
-use crate::web::exchange::{HttpExchange, Received};
+use crate::web::authentication::{Authenticated, RequiredAuth};
+use crate::web::exchange::{HttpExchange, ReceivedRequest};
 use crate::web::routes::{Owner, Placement, ServedPath};
 use crate::web::settings::path_error;
 use crate::web::{Web, body, browser, precognition, response};
@@ -151,7 +151,7 @@ impl fmt::Debug for Endpoint {
 /// Handles one request, and adds the headers that every response has.
 async fn serve<A: App>(web: Arc<Web<A>>, route: Route, request: Request) -> Response {
     let (request, body) = request.into_parts();
-    let is_dry_run = precognition::is_asked_for(&request);
+    let is_dry_run = precognition::is_requested(&request);
     let mut exchange = HttpExchange::new(&web, request).await;
     let id = exchange.incoming.id;
 
@@ -159,7 +159,7 @@ async fn serve<A: App>(web: Arc<Web<A>>, route: Route, request: Request) -> Resp
         Ok(response) => response,
         Err(error) => exchange.failure(error).await,
     };
-    response::add_standard_headers(precognition::mark(response, is_dry_run), id)
+    response::add_standard_headers(precognition::add_headers(response, is_dry_run), id)
 }
 
 /// Finds the action, authenticates the caller, reads the input and runs the call or its dry run.
@@ -189,7 +189,7 @@ async fn call<A: App>(
 
     let is_public = entry_point == EntryPoint::AppCode
         && entry.is_some_and(|entry| entry.declaration.admits_guests);
-    let needs = if is_public { RequiredAuth::Nothing } else { RequiredAuth::User };
+    let needs = if is_public { RequiredAuth::Optional } else { RequiredAuth::User };
     let in_a_tenant = entry.is_some_and(|entry| entry.tenant_scoped);
 
     // If the body may be large, run the access checks before reading it.
@@ -199,9 +199,13 @@ async fn call<A: App>(
         pipeline::authorize(runtime, entry, entry_point.clone(), caller, !is_dry_run).await?;
     }
 
-    let Received { signed_in: SignedIn { caller, begun }, input, memory, .. } =
-        exchange.read(unread).await?;
-    let input = body::with_the_query(input, &exchange.incoming.request);
+    let ReceivedRequest {
+        authenticated: Authenticated { caller, auth_transaction },
+        input,
+        memory,
+        ..
+    } = exchange.read(unread).await?;
+    let input = body::with_query(input, &exchange.incoming.request);
 
     let caller = exchange.enter_tenant(caller, in_a_tenant).await?;
     let mut fixed = exchange.incoming.parameters.take().ok_or_else(|| {
@@ -214,18 +218,18 @@ async fn call<A: App>(
         fixed,
         key,
         memory,
-        begun: Some(begun),
+        auth_transaction: Some(auth_transaction),
         ..Call::unparsed(entry_point, caller, input)
     };
 
     if is_dry_run {
         pipeline::dry_run(runtime, entry, call).await?;
-        return Ok(precognition::passed());
+        return Ok(precognition::success_response());
     }
 
     let completed = pipeline::run(runtime, entry, call).await?;
 
-    let table = entry.filter(|entry| entry.output.is_a_table());
+    let table = entry.filter(|entry| entry.output.is_table());
     if let Some(entry) =
         table.filter(|_| spreadsheet::is_preferred(&exchange.incoming.request.headers))
     {
@@ -235,7 +239,7 @@ async fn call<A: App>(
     }
 
     let varies = table.map(|_| [(header::VARY, "Accept")]);
-    let replayed = completed.is_a_replay().then_some([("idempotent-replayed", "true")]);
+    let replayed = completed.is_replay().then_some([("idempotent-replayed", "true")]);
     let response = match (exchange.is_browser_form(), completed.link) {
         (true, Some(link)) => browser::see_other(link.as_str()),
         (true, None) => browser::see_other(&browser::back(&exchange.incoming.request)),

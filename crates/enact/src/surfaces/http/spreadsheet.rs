@@ -27,7 +27,7 @@ pub(super) fn is_preferred(headers: &HeaderMap) -> bool {
 /// Returns the table as a CSV download. `name` must be an action's name, which is safe to put in a
 /// header without escaping.
 pub(super) fn csv_response(name: &str, table: &JsonText) -> io::Result<Response> {
-    let data = TableData::read(table)?;
+    let data = TableData::from_json(table)?;
     let headers = [
         (header::CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()),
         (header::CONTENT_DISPOSITION, format!("attachment; filename=\"{name}.csv\"")),

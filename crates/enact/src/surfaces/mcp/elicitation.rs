@@ -12,11 +12,11 @@ use sha2::{Digest, Sha256};
 use super::Server;
 use super::message::Params;
 use crate::base::error::call_error::CallError;
-use crate::base::text::key_pattern::as_a_label;
+use crate::base::text::key_pattern::to_label;
 use crate::core::app::App;
 use crate::core::caller::NamedTenant;
 use crate::core::pipeline;
-use crate::features::forms::{self, Attempt, Elicitation, Filled};
+use crate::features::forms::{self, AnswerOutcome, Elicitation, ModelCall};
 
 /// The key of the form, which is the only entry in `inputRequests` and `inputResponses`.
 const FORM_KEY: &str = "form";
@@ -57,7 +57,7 @@ impl<A: App> Server<A> {
     /// exist.
     pub(super) async fn elicit(
         &self,
-        attempt: &Attempt<'_, A>,
+        attempt: &ModelCall<'_, A>,
         arguments: Map<String, Value>,
         params: &Params<'_>,
         bearer: Option<&str>,
@@ -98,25 +98,25 @@ impl<A: App> Server<A> {
         let Some(values) = forms::accepted(response) else {
             return Ok(ElicitationOutcome::Declined);
         };
-        match attempt.fill(&form, arguments, values.clone()).await {
-            Ok(Filled::Complete(arguments)) => {
+        match attempt.check_answer(&form, arguments, values.clone()).await {
+            Ok(AnswerOutcome::Complete(arguments)) => {
                 let filled = form.filled_in(&arguments);
                 Ok(ElicitationOutcome::Run(arguments, Some(filled)))
             }
-            Ok(Filled::Invalid { error, form }) => {
+            Ok(AnswerOutcome::Invalid { error, form }) => {
                 let mut message = form.message.clone();
                 for violation in error.violations() {
                     message += &match violation.field() {
                         "" => format!("\n{}", violation.message()),
-                        field => format!("\n{}: {}", as_a_label(field), violation.message()),
+                        field => format!("\n{}: {}", to_label(field), violation.message()),
                     };
                 }
 
-                let mut params = form.holding(&values).params();
+                let mut params = form.with_user_values(&values).params();
                 params["message"] = message.into();
                 self.input_required(params, form, binding)
             }
-            Ok(Filled::Refused(error)) | Err(error) => {
+            Ok(AnswerOutcome::Refused(error)) | Err(error) => {
                 Ok(ElicitationOutcome::Failed(forms::redact_error(error)))
             }
         }
@@ -140,12 +140,12 @@ impl<A: App> Server<A> {
         form: Elicitation,
         binding: String,
     ) -> Result<ElicitationOutcome, ErrorData> {
-        let expires_at = self.runtime.limits.answer_by(self.runtime.clock.now());
+        let expires_at = self.runtime.limits.answer_deadline(self.runtime.clock.now());
         let state = serde_json::to_vec(&RequestState { expires_at, binding, form }).ok();
         let state =
             state.and_then(|state| self.request_state_cipher.encrypt(&state, CIPHER_CONTEXT).ok());
         let state = state
-            .ok_or_else(|| ErrorData::internal_error("The form could not be sealed.", None))?;
+            .ok_or_else(|| ErrorData::internal_error("The form could not be encrypted.", None))?;
 
         Ok(ElicitationOutcome::InputRequired(json!({
             "resultType": ResultType::INPUT_REQUIRED,
@@ -157,7 +157,7 @@ impl<A: App> Server<A> {
 
 /// Hashes everything that must stay the same between a call and its retry.
 fn binding_hash<A: App>(
-    attempt: &Attempt<'_, A>,
+    attempt: &ModelCall<'_, A>,
     arguments: &Map<String, Value>,
     bearer: Option<&str>,
 ) -> String {

@@ -47,7 +47,7 @@ impl McpEndpoint {
         let [account, tenant] = &settings.paths;
         let unrestricted =
             |path: &String, kind| Self { path: path.clone(), kind, only_actions: None };
-        let mut endpoints = match tenant::parameter::<A>() {
+        let mut endpoints = match tenant::route_parameter::<A>() {
             None => vec![unrestricted(account, EndpointKind::Account)],
             Some(_) if account == tenant => vec![unrestricted(account, EndpointKind::Either)],
             Some(_) => vec![
@@ -152,7 +152,7 @@ impl Target<'_> {
     pub(super) fn apply_tenant<A: App>(&self, caller: Caller<A>) -> Caller<A> {
         match &self.route_key {
             Some(route_key) => caller.in_tenant_named(route_key),
-            None if self.is_tenant_scoped() => caller.in_no_known_tenant(),
+            None if self.is_tenant_scoped() => caller.in_unknown_tenant(),
             None => caller,
         }
     }

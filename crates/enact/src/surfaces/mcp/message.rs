@@ -207,7 +207,7 @@ pub(super) fn rejection_reply(error: &CallError) -> String {
 
 /// Returns the JSON-RPC error for a request that was stopped before its method ran.
 pub(super) fn error_data(error: &CallError) -> ErrorData {
-    let code = match error.stop() {
+    let code = match error.cause() {
         ErrorCause::Unreadable(Unreadable::Json { .. } | Unreadable::NotUtf8) => {
             ErrorCode::PARSE_ERROR
         }

@@ -27,9 +27,9 @@ use crate::core::model_text::ModelText;
 use crate::core::pipeline::{self, Call, CompletedCall, ParseInput};
 use crate::core::surface::{EntryPoint, Surface};
 use crate::db::transaction::Transaction;
-use crate::features::forms::{self, Attempt};
+use crate::features::forms::{self, ModelCall};
 use crate::schema::input::Input;
-use crate::schema::output::OutputForm;
+use crate::schema::output::OutputKind;
 use crate::schema::{InputOrigin, json};
 
 /// Who sent a message, where it arrived, and the resources that the transport has reserved for it.
@@ -39,7 +39,7 @@ pub(super) struct MessageContext<'a, A: App> {
     pub(super) endpoint: Option<&'a McpEndpoint>,
     pub(super) bearer: Option<&'a str>,
     /// The transaction that authentication began, which the call can reuse.
-    pub(super) begun: Option<Transaction<A::Db>>,
+    pub(super) auth_transaction: Option<Transaction<A::Db>>,
     /// The permits for the memory that the message's body occupies.
     pub(super) memory: Vec<Permit>,
 }
@@ -216,8 +216,8 @@ impl<A: App> Server<A> {
         let form_hint_localizer = request
             .supports_forms()
             .then(|| self.runtime.translations.localizer(&request.context.caller.locales()));
-        let MessageContext { caller, endpoint, begun, .. } = request.context;
-        let listed = pipeline::list(&self.runtime, EntryPoint::Mcp, caller, begun).await;
+        let MessageContext { caller, endpoint, auth_transaction, .. } = request.context;
+        let listed = pipeline::list(&self.runtime, EntryPoint::Mcp, caller, auth_transaction).await;
         let listed = listed.map_err(|error| ErrorData::internal_error(error.message(), None))?;
 
         let at_endpoint =
@@ -233,7 +233,7 @@ impl<A: App> Server<A> {
     async fn call_tool(&self, request: Request<'_, A>) -> MethodResult {
         let supports_forms = request.supports_forms();
         let Request { params, lifecycle, context } = request;
-        let MessageContext { caller, endpoint, bearer, begun, memory } = context;
+        let MessageContext { caller, endpoint, bearer, auth_transaction, memory } = context;
         let runtime = &self.runtime;
         let limits = &self.runtime.limits;
 
@@ -245,7 +245,7 @@ impl<A: App> Server<A> {
         let Some(entry) = entry.filter(|entry| supports_forms && forms::form_of(entry).is_some())
         else {
             let call = Call {
-                begun,
+                auth_transaction,
                 memory,
                 ..Call::unparsed(EntryPoint::Mcp, caller, deferred_arguments(text))
             };
@@ -253,7 +253,7 @@ impl<A: App> Server<A> {
             return self.call_result(&outcome, entry, lifecycle, |it| it);
         };
 
-        drop(begun);
+        drop(auth_transaction);
         if let Err(error) =
             pipeline::authorize(runtime, Some(entry), EntryPoint::Mcp, caller.clone(), true).await
         {
@@ -270,7 +270,7 @@ impl<A: App> Server<A> {
         };
 
         let attempt =
-            Attempt { runtime, entry, entry_point: EntryPoint::Mcp, caller: &caller, fixed: &[] };
+            ModelCall { runtime, entry, entry_point: EntryPoint::Mcp, caller: &caller, fixed: &[] };
         let localizer = runtime.translations.localizer(&caller.locales());
         let (outcome, filled) = match self.elicit(&attempt, arguments, &params, bearer).await? {
             ElicitationOutcome::InputRequired(result) => return encode(&result),
@@ -320,18 +320,18 @@ impl<A: App> Server<A> {
         let completed_read = outcome
             .as_ref()
             .ok()
-            .filter(|completed| model_text.whole && completed.effect == EffectKind::Read);
+            .filter(|completed| model_text.is_complete && completed.effect == EffectKind::Read);
         let structured = completed_read.zip(entry).and_then(|(completed, entry)| {
-            let (json, is_a_table) = (completed.json.get(), entry.output.is_a_table());
+            let (json, is_table) = (completed.json.get(), entry.output.is_table());
             match (self.settings.structured_content, entry.output.form) {
-                (true, OutputForm::Other) => Some([r#""structuredContent":{"result":"#, json, "}"]),
+                (true, OutputKind::Other) => Some([r#""structuredContent":{"result":"#, json, "}"]),
                 (true, _) => Some([r#""structuredContent":"#, json, ""]),
                 // A client passes `_meta` to the table view, but does not show it to the model.
-                (false, _) => is_a_table.then_some([r#""_meta":{"enact/table":"#, json, "}"]),
+                (false, _) => is_table.then_some([r#""_meta":{"enact/table":"#, json, "}"]),
             }
         });
 
-        tool_result(&model_text.text, structured, !model_text.whole, lifecycle)
+        tool_result(&model_text.text, structured, !model_text.is_complete, lifecycle)
     }
 }
 

@@ -18,8 +18,8 @@ use crate::core::builder::Builder;
 use crate::core::caller::Caller;
 use crate::core::grants::Grants;
 use crate::schema::json;
-use crate::terminal::credential::Credential;
-use crate::terminal::output::{Printed, Streams};
+use crate::terminal::credential::CredentialArgs;
+use crate::terminal::output::{CommandResult, Streams};
 
 /// The bytes of one line of input, or the reason why the line cannot be read.
 type Line = Result<Vec<u8>, Unreadable>;
@@ -28,18 +28,18 @@ type Text<'a> = Result<&'a str, Unreadable>;
 
 /// Runs the `mcp` command, which serves tools as the user and with the grants that its flags name.
 pub(crate) async fn execute<A: App>(
-    credential: Credential,
+    credential: CredentialArgs,
     builder: Builder<A>,
     streams: &mut Streams<'_>,
-) -> Result<Printed, Printed> {
-    let actions = builder.build().map_err(Printed::failure)?;
+) -> Result<CommandResult, CommandResult> {
+    let actions = builder.build().map_err(CommandResult::failure)?;
     let (user, grants) = credential.resolve(&actions).await?;
 
     let server = actions.mcp_server();
     let served =
         server.serve_stdio(A::user_key(&user), grants, streams.input, streams.output).await;
     actions.finish().await;
-    served.map(|()| Printed::nothing()).map_err(Printed::failure)
+    served.map(|()| CommandResult::nothing()).map_err(CommandResult::failure)
 }
 
 impl<A: App> Server<A> {
@@ -116,7 +116,7 @@ impl<A: App> Server<A> {
             caller,
             endpoint: None,
             bearer: None,
-            begun: None,
+            auth_transaction: None,
             memory: Vec::new(),
         };
         let replied = async { self.reply_to(text?, None, context).await };

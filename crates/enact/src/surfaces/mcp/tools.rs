@@ -35,7 +35,7 @@ impl Tools {
 
         Ok(Self {
             definitions: definitions.collect::<serde_json::Result<_>>()?,
-            has_table: exposed().any(|entry| entry.output.is_a_table()),
+            has_table: exposed().any(|entry| entry.output.is_table()),
             has_output_schemas,
         })
     }
@@ -77,6 +77,6 @@ fn tool<A: App>(entry: &CatalogEntry<A>, has_output_schema: bool) -> Tool {
         Tool::new(entry.name.to_string(), description, entry.model_schema().advertised.clone());
     tool.output_schema =
         entry.output.advertised.clone().filter(|_| is_read && has_output_schema).map(Arc::new);
-    tool.meta = entry.output.is_a_table().then(super::view::tool_meta);
+    tool.meta = entry.output.is_table().then(super::view::tool_meta);
     tool.with_annotations(hints)
 }

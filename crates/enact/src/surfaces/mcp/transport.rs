@@ -24,8 +24,8 @@ use crate::core::app::App;
 use crate::core::caller::Caller;
 use crate::core::fair_semaphore::Permit;
 use crate::schema::json;
-use crate::web::authentication::{self, IncomingRequest, RequiredAuth, SignedIn};
-use crate::web::body::{Buffered, Format, Incoming};
+use crate::web::authentication::{self, Authenticated, IncomingRequest, RequiredAuth};
+use crate::web::body::{BufferedBody, Format, UnreadBody};
 use crate::web::content_type::Charset;
 use crate::web::response;
 
@@ -64,7 +64,7 @@ async fn serve<A: App>(
     let mut incoming = IncomingRequest::new(&server.runtime, request).await;
 
     let target = incoming
-        .hook(async {
+        .run_hook(async {
             Ok(endpoint.target(
                 &server.runtime.app,
                 incoming.parameter("tenant"),
@@ -104,8 +104,8 @@ async fn handle_request<A: App>(
     {
         incoming.token_verifier = server.token_verifier(&incoming.request, target);
     }
-    let signed_in = incoming.authenticate(RequiredAuth::Token).await?;
-    count_request(server, incoming, &signed_in.caller).await?;
+    let authenticated = incoming.authenticate(RequiredAuth::Token).await?;
+    count_request(server, incoming, &authenticated.caller).await?;
     if incoming.request.method != Method::POST {
         return Err(incoming.rejection(Rejection::Method));
     }
@@ -116,9 +116,9 @@ async fn handle_request<A: App>(
 
     // The tool's name is in the body, so the body must be read before the access checks can run.
     // The tool's arguments are parsed only after those checks.
-    let body = Incoming::new(body, &Format::Json, &server.runtime.limits);
-    let (signed_in, Buffered { bytes, memory }) =
-        incoming.receive(RequiredAuth::Token, signed_in, body).await?;
+    let body = UnreadBody::new(body, &Format::Json, &server.runtime.limits);
+    let (authenticated, BufferedBody { bytes, memory }) =
+        incoming.receive(RequiredAuth::Token, authenticated, body).await?;
 
     let unreadable = |cause| incoming.error(ErrorCause::Unreadable(cause));
     let bytes = bytes.map_err(unreadable)?;
@@ -126,12 +126,12 @@ async fn handle_request<A: App>(
     let text = json::text(&bytes).map_err(unreadable)?;
 
     let reply = match batch::split(text, Some(&incoming.request.headers)) {
-        None => reply_to_one(server, incoming, target, text, signed_in, memory).await?,
+        None => reply_to_one(server, incoming, target, text, authenticated, memory).await?,
         Some(Err(error)) => Some((StatusCode::BAD_REQUEST, message::reply(None, Err(error)))),
         Some(Ok(elements)) => {
             // Each request in the batch is authenticated separately, and must not wait for the
-            // database connection that `signed_in` holds.
-            drop(signed_in);
+            // database connection that `authenticated` holds.
+            drop(authenticated);
             let replies = Box::pin(reply_to_batch(server, incoming, target, elements)).await;
             batch::join(&replies).map(|reply| (StatusCode::OK, reply))
         }
@@ -149,8 +149,8 @@ async fn count_request<A: App>(
     incoming: &IncomingRequest<'_, A>,
     caller: &Caller<A>,
 ) -> Result<(), CallError> {
-    let person = caller.actor().unwrap_or_default();
-    incoming.hook(server.rate_limiter.check(&server.runtime, format!("mcp {person}"))).await
+    let user_key = caller.actor().unwrap_or_default();
+    incoming.run_hook(server.rate_limiter.check(&server.runtime, format!("mcp {user_key}"))).await
 }
 
 /// Runs one JSON-RPC message, and returns its reply with the HTTP status. Returns `None` if the
@@ -160,14 +160,14 @@ async fn reply_to_one<A: App>(
     incoming: &IncomingRequest<'_, A>,
     target: &Target<'_>,
     text: &str,
-    signed_in: SignedIn<A>,
+    authenticated: Authenticated<A>,
     memory: Vec<Permit>,
 ) -> Result<Option<(StatusCode, String)>, CallError> {
     let context = MessageContext {
-        caller: target.apply_tenant(signed_in.caller),
+        caller: target.apply_tenant(authenticated.caller),
         endpoint: Some(target.endpoint),
         bearer: authentication::bearer(&incoming.request),
-        begun: Some(signed_in.begun),
+        auth_transaction: Some(authenticated.auth_transaction),
         memory,
     };
     let reply = server.reply_to(text, Some(&incoming.request.headers), context).await;
@@ -197,11 +197,11 @@ async fn reply_to_batch<A: App>(
         };
 
         let replied = async {
-            let signed_in = incoming.authenticate(RequiredAuth::Token).await?;
+            let authenticated = incoming.authenticate(RequiredAuth::Token).await?;
             if !std::mem::take(&mut is_counted) {
-                count_request(server, incoming, &signed_in.caller).await?;
+                count_request(server, incoming, &authenticated.caller).await?;
             }
-            reply_to_one(server, incoming, target, text, signed_in, Vec::new()).await
+            reply_to_one(server, incoming, target, text, authenticated, Vec::new()).await
         };
         match replied.await {
             Ok(reply) => replies.extend(reply.map(|(_, reply)| reply)),
@@ -213,7 +213,7 @@ async fn reply_to_batch<A: App>(
 
 /// Builds the response to a request that was rejected before its body was read as a message.
 fn rejection_response(error: &CallError) -> Response {
-    response::error_with(error, message::rejection_reply(error))
+    response::error_with_body(error, message::rejection_reply(error))
 }
 
 /// Adds a `WWW-Authenticate` header to a 401 response, which tells the client where to get a token.

@@ -146,6 +146,20 @@ async fn a_job_has_its_callers_language_and_facts() {
 }
 
 #[tokio::test]
+async fn a_queued_turn_whose_worker_died_is_not_started_again() {
+    let desk = assisted().await;
+    desk.actions().queue_prompt("helper", editor(), "Add a note.").await.unwrap();
+    desk.execute("update enact_jobs set claims = 1").await;
+
+    desk.model.calls("add-note", json!({ "words": "again" })).says("There.");
+    desk.drain().await;
+
+    desk.assert_notes([]).await;
+    let job = desk.actions().jobs(9).await.unwrap().remove(0);
+    assert!(job.dead && job.cause.unwrap().contains("its outcome is unknown"));
+}
+
+#[tokio::test]
 async fn a_queued_turn_keeps_the_grants_of_its_caller() {
     let desk = assisted().await;
     let reader = Caller::token(EDITOR, Grants::of([EffectKind::Read])).in_tenant(ACME);

@@ -62,19 +62,20 @@ struct Case {
 }
 
 impl Case {
-    fn runs(&self, door: EntryPoint, credential: Credential, tenant: Option<&str>) -> bool {
-        let exposed = matches!(door, EntryPoint::InProcess(_)) || self.exposed_on.contains(&door);
-        let from_a_model = matches!(door, EntryPoint::Mcp | EntryPoint::Toolset(_));
+    fn runs(&self, entry_point: EntryPoint, credential: Credential, tenant: Option<&str>) -> bool {
+        let exposed = matches!(entry_point, EntryPoint::InProcess(_))
+            || self.exposed_on.contains(&entry_point);
+        let from_a_model = matches!(entry_point, EntryPoint::Mcp | EntryPoint::Toolset(_));
         let fit_for_models = matches!(self.effect, EffectKind::Read | EffectKind::Write);
         let granted = match credential {
             Credential::Anonymous => false,
-            Credential::Session | Credential::Wildcard => door != EntryPoint::Mcp,
+            Credential::Session | Credential::Wildcard => entry_point != EntryPoint::Mcp,
             Credential::Only(effect) => effect == self.effect,
             Credential::Named => true,
             Credential::BoundToAcme => !self.account_level && tenant == Some("acme"),
         };
         let is_a_member = matches!(tenant, Some("acme" | "globex"));
-        let in_its_place = match (self.account_level, door) {
+        let in_its_place = match (self.account_level, entry_point) {
             (false, _) => is_a_member,
             (true, EntryPoint::Route | EntryPoint::Mcp) => tenant.is_none(),
             // Code or a copilot that runs in a tenant may also run account-level actions.
@@ -163,7 +164,7 @@ fn cases() -> Vec<Case> {
 /// A caller with one credential, at one entry point, in one tenant.
 struct TestCaller<'a> {
     desk: &'a Running,
-    door: EntryPoint,
+    entry_point: EntryPoint,
     credential: Credential,
     token: Option<&'a str>,
     tenant: Option<&'a str>,
@@ -184,7 +185,7 @@ impl Credential {
 impl TestCaller<'_> {
     /// Calls an action, and returns whether it succeeded and everything that the caller received.
     async fn call(&self, name: &str) -> (bool, String) {
-        let request = match self.door {
+        let request = match self.entry_point {
             EntryPoint::Route => {
                 let prefix = self.tenant.map_or(String::new(), |slug| format!("/teams/{slug}"));
                 post(&format!("{prefix}/actions/{name}"))
@@ -197,7 +198,7 @@ impl TestCaller<'_> {
             }
         };
         let answer = self.sign(request).to(&self.desk.router).await;
-        let done = match self.door {
+        let done = match self.entry_point {
             EntryPoint::Mcp => answer.json["result"]["isError"] == false,
             _ => answer.status == 200,
         };
@@ -205,7 +206,7 @@ impl TestCaller<'_> {
     }
 
     async fn tools(&self) -> Vec<String> {
-        let mut tools = match self.door {
+        let mut tools = match self.entry_point {
             EntryPoint::Mcp if self.token.is_none() => Vec::new(),
             EntryPoint::Mcp => {
                 let list = self.sign(rpc(&self.mcp_path(), "tools/list", json!({})));
@@ -236,7 +237,7 @@ impl TestCaller<'_> {
             _ => Caller::guest(),
         };
         let caller = self.tenant.into_iter().fold(caller, Caller::in_tenant_named);
-        match self.door {
+        match self.entry_point {
             EntryPoint::Toolset(name) => self.desk.in_toolset(name, caller),
             EntryPoint::InProcess(surface) => self.desk.on(surface, caller),
             EntryPoint::Route | EntryPoint::Mcp => self.desk.on(Surface::Http, caller),
@@ -256,10 +257,10 @@ async fn each_caller_reaches_only_what_the_rules_allow_and_gets_the_same_not_fou
             Some(grants) => Some(desk.token(&EDITOR, grants).await),
             None => None,
         };
-        for door in ENTRY_POINTS {
+        for entry_point in ENTRY_POINTS {
             let at = |tenant| TestCaller {
                 desk: &desk,
-                door,
+                entry_point,
                 credential,
                 token: token.as_deref(),
                 tenant,
@@ -271,8 +272,8 @@ async fn each_caller_reaches_only_what_the_rules_allow_and_gets_the_same_not_fou
                 let mut reached = Vec::new();
                 for case in &cases {
                     let context =
-                        format!("{} by {credential:?} at {door:?} in {tenant:?}", case.name);
-                    let expected = case.runs(door, credential, tenant);
+                        format!("{} by {credential:?} at {entry_point:?} in {tenant:?}", case.name);
+                    let expected = case.runs(entry_point, credential, tenant);
                     let (done, seen) = at(tenant).call(&case.name).await;
                     let runs = desk.take_log().iter().filter(|line| *line == "ran").count();
                     assert_eq!((done, runs), (expected, expected.into()), "{context}: {seen}");
@@ -282,7 +283,11 @@ async fn each_caller_reaches_only_what_the_rules_allow_and_gets_the_same_not_fou
                     }
                 }
                 reached.sort();
-                assert_eq!(at(tenant).tools().await, reached, "{credential:?} {door:?} {tenant:?}");
+                assert_eq!(
+                    at(tenant).tools().await,
+                    reached,
+                    "{credential:?} {entry_point:?} {tenant:?}"
+                );
                 ran += reached.len();
             }
         }

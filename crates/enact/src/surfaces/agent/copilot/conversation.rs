@@ -28,7 +28,7 @@ use crate::db::handle::Db;
 use crate::db::transaction::Transaction;
 use crate::db::{Access, is_conflict};
 use crate::features::conversations::store::{self, ConversationLease, Owner};
-use crate::features::forms::{self, Filled};
+use crate::features::forms::{self, AnswerOutcome};
 use crate::surfaces::agent::Agents;
 use crate::surfaces::agent::exchange::{
     CallOutcome, Exchange, StoredCall, ToolCallState, WaitingOn, new_id,
@@ -77,12 +77,12 @@ impl<A: App> Conversation<A> {
         subject: Option<&str>,
     ) -> Result<Self, CallError> {
         let (toolbox, cx) = Toolbox::open(runtime, agents, &copilot.agent, caller).await?;
-        let mut toolbox = toolbox.in_a_conversation();
+        let mut toolbox = toolbox.with_user_present();
 
         // A GET request is normally restricted to Reads. Loading a transcript has to rebuild the
         // cards of waiting calls whatever their effect, which is safe because it makes only dry
         // runs.
-        toolbox.caller.reads_only = false;
+        toolbox.caller.has_safe_method = false;
 
         let mut subject_record = None;
         if let Some(declared) = &copilot.subject {
@@ -120,7 +120,7 @@ impl<A: App> Conversation<A> {
 
         // The lease is read first. Any later change to the conversation also changes the lease, so
         // `take_lease` will fail if the exchanges that are read below are out of date.
-        let seen_lease = store::hold(&transaction.db(), &self.owner.id).await?;
+        let seen_lease = store::find_lease(&transaction.db(), &self.owner.id).await?;
         if seen_lease.as_ref().is_some_and(|lease| self.is_lease_active(lease)) {
             return Err(ErrorCause::Rejected(Rejection::TurnRunning).into());
         }
@@ -220,8 +220,8 @@ impl<A: App> Conversation<A> {
         let db = transaction.db();
         let id = &self.owner.id;
 
-        let deleted = store::delete(&db, id, store::free_at(self.now())).await?;
-        if !deleted && store::hold(&db, id).await?.is_some() {
+        let deleted = store::delete(&db, id, store::not_leased_at(self.now())).await?;
+        if !deleted && store::find_lease(&db, id).await?.is_some() {
             return Err(ErrorCause::Rejected(Rejection::TurnRunning).into());
         }
         Ok(transaction.commit().await?)
@@ -252,7 +252,8 @@ impl<A: App> Conversation<A> {
 
         let transaction = Transaction::lazy(&runtime.database, Access::Write);
         let db = transaction.db();
-        match store::take(&db, &self.owner, prepared.seen_lease.as_ref(), &lease, self.now()).await
+        match store::take_lease(&db, &self.owner, prepared.seen_lease.as_ref(), &lease, self.now())
+            .await
         {
             Ok(true) => {}
             Err(error) if !is_conflict(&error) => return Err(error.into()),
@@ -260,13 +261,13 @@ impl<A: App> Conversation<A> {
         }
 
         if let Some(abandoned) = &prepared.abandoned {
-            store::change_exchange(&db, &abandoned.id, abandoned.to_json()?).await?;
+            store::update_exchange(&db, &abandoned.id, abandoned.to_json()?).await?;
         }
         let id = &prepared.exchange.id;
         let body = prepared.exchange.to_json()?;
         match prepared.is_new {
             true => store::add_exchange(&db, &self.owner.id, id, body).await?,
-            false => store::change_exchange(&db, id, body).await?,
+            false => store::update_exchange(&db, id, body).await?,
         }
 
         transaction.commit().await?;
@@ -312,12 +313,12 @@ impl<A: App> Conversation<A> {
                         .toolbox
                         .parse_arguments(&call.arguments)
                         .map_err(ErrorCause::Unreadable)?;
-                    match self.toolbox.attempt(entry).fill(form, arguments, values).await? {
-                        Filled::Complete(arguments) => {
+                    match self.toolbox.attempt(entry).check_answer(form, arguments, values).await? {
+                        AnswerOutcome::Complete(arguments) => {
                             Answer::Filled { fields: form.filled_in(&arguments), arguments }
                         }
-                        Filled::Invalid { error, .. } => return Err(error.into()),
-                        Filled::Refused(error) => {
+                        AnswerOutcome::Invalid { error, .. } => return Err(error.into()),
+                        AnswerOutcome::Refused(error) => {
                             call.state = ToolCallState::Ended(
                                 self.toolbox.outcome_of(&forms::redact(Err(error))),
                             );
@@ -361,7 +362,7 @@ impl<A: App> Conversation<A> {
 /// stream. It uses the agent's first copilot that has a subject if `subject` is given, and
 /// otherwise the first that has none.
 #[cfg(feature = "testing")]
-pub(crate) async fn converse<A: App>(
+pub(crate) async fn send_test_message<A: App>(
     actions: &crate::core::actions::Actions<A>,
     agent: &str,
     caller: Caller<A>,

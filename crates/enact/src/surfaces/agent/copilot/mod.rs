@@ -23,7 +23,7 @@ use futures_util::future::BoxFuture;
 use http::request::Parts;
 
 #[cfg(feature = "testing")]
-pub(crate) use self::conversation::converse;
+pub(crate) use self::conversation::send_test_message;
 use self::page::Page;
 pub(crate) use self::routes::{paths, router};
 pub(super) use self::stored_turn::StoredTurn;

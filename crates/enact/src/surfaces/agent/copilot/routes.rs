@@ -30,7 +30,7 @@ use crate::features::rate_limit::RateLimiter;
 use crate::surfaces::agent::Agents;
 use crate::web::authentication::RequiredAuth;
 use crate::web::body::Format;
-use crate::web::exchange::{HttpExchange, Received};
+use crate::web::exchange::{HttpExchange, ReceivedRequest};
 use crate::web::routes::{Owner, Placement, ServedPath};
 use crate::web::{Web, precognition, response};
 
@@ -137,7 +137,7 @@ async fn refresh<A: App>(web: &Web<A>, in_a_tenant: bool, request: Request) -> R
     let refreshed = async {
         let mut unread = exchange.authenticate(RequiredAuth::User, body).await?;
         exchange.require_membership(&mut unread, in_a_tenant).await?;
-        let caller = exchange.read(unread).await?.signed_in.caller;
+        let caller = exchange.read(unread).await?.authenticated.caller;
         let caller = exchange.enter_tenant(caller, in_a_tenant).await?;
 
         let reference = exchange.incoming.parameter(REFERENCE).ok_or_else(Error::not_found)?;
@@ -152,10 +152,10 @@ async fn refresh<A: App>(web: &Web<A>, in_a_tenant: bool, request: Request) -> R
 impl<A: App> CopilotHandler<A> {
     async fn serve(&self, endpoint: Endpoint, request: Request) -> Response {
         let (request, body) = request.into_parts();
-        let is_dry_run = precognition::is_asked_for(&request);
+        let is_dry_run = precognition::is_requested(&request);
         let mut exchange = HttpExchange::new(&self.web, request).await;
         let outcome = self.handle(endpoint, &mut exchange, body, is_dry_run).await;
-        precognition::mark(exchange.respond(outcome).await, is_dry_run)
+        precognition::add_headers(exchange.respond(outcome).await, is_dry_run)
     }
 
     /// Checks a request, opens the caller's conversation and performs the requested operation. A
@@ -171,11 +171,12 @@ impl<A: App> CopilotHandler<A> {
         let copilot = &self.copilot;
 
         let required_auth =
-            if copilot.guest.is_some() { RequiredAuth::Nothing } else { RequiredAuth::User };
+            if copilot.guest.is_some() { RequiredAuth::Optional } else { RequiredAuth::User };
         let mut unread = exchange.authenticate(required_auth, body).await?;
         exchange.require_membership(&mut unread, true).await?;
-        let Received { signed_in, input, memory: _memory, .. } = exchange.read(unread).await?;
-        drop(signed_in.begun);
+        let ReceivedRequest { authenticated, input, memory: _memory, .. } =
+            exchange.read(unread).await?;
+        drop(authenticated.auth_transaction);
 
         let is_json = Format::of(&exchange.incoming.request.headers) == Format::Json;
         let body = input(&runtime.limits)
@@ -186,7 +187,7 @@ impl<A: App> CopilotHandler<A> {
             .and_then(|body| ChatInput::read(body, copilot.max_characters));
 
         // A token cannot use a copilot. Only a message or an answer can be sent as a dry run.
-        let rejection = match (signed_in.caller.kind, &chat_input) {
+        let rejection = match (authenticated.caller.kind, &chat_input) {
             (CallerKind::Session | CallerKind::Guest, _) => {
                 (is_dry_run && endpoint != Endpoint::Turn).then_some(Rejection::Precognition)
             }
@@ -195,15 +196,15 @@ impl<A: App> CopilotHandler<A> {
         };
         rejection.map_or(Ok(()), |rejection| Err(ErrorCause::Rejected(rejection)))?;
 
-        let guest = self.guest_session_id(exchange, &signed_in.caller).await?;
-        let who = match signed_in.caller.actor() {
+        let guest = self.guest_session_id(exchange, &authenticated.caller).await?;
+        let who = match authenticated.caller.actor() {
             Some(person) => format!("person {person}"),
             None => format!("guest {}", guest.as_deref().unwrap_or_default()),
         };
         self.check_rate_limit(&copilot.user_rate_limit, endpoint, &who).await?;
 
         exchange.incoming.parameters.as_ref().ok_or_else(Error::not_found)?;
-        let caller = exchange.enter_tenant(signed_in.caller, true).await?;
+        let caller = exchange.enter_tenant(authenticated.caller, true).await?;
         let page = body.as_ref().ok().and_then(|body| self.page_instruction(body, &caller));
         let subject = copilot
             .subject
@@ -232,7 +233,7 @@ impl<A: App> CopilotHandler<A> {
             Endpoint::Turn => {
                 let prepared = conversation.prepare_turn(chat_input?).await?;
                 if is_dry_run {
-                    return Ok(precognition::passed());
+                    return Ok(precognition::success_response());
                 }
 
                 let page = page.map(|page| conversation.toolbox.localizer.translate(&page));
@@ -263,7 +264,8 @@ impl<A: App> CopilotHandler<A> {
             return Ok(None);
         };
 
-        let id = exchange.incoming.hook(async { Ok(session(&exchange.incoming.request)) }).await?;
+        let id =
+            exchange.incoming.run_hook(async { Ok(session(&exchange.incoming.request)) }).await?;
         Ok(Some(
             id.filter(|id| !id.trim().is_empty())
                 .ok_or(ErrorCause::Rejected(Rejection::Unauthenticated))?,
@@ -297,7 +299,7 @@ impl<A: App> CopilotHandler<A> {
         page::instruction(
             &self.copilot.pages,
             body.get("page")?,
-            tenant::parameter::<A>().map(|name| (name, route_key)),
+            tenant::route_parameter::<A>().map(|name| (name, route_key)),
         )
     }
 

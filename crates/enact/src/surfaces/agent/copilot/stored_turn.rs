@@ -160,19 +160,19 @@ impl<A: App> StoredTurn<A> {
         done: &CompletedCall,
         had_a_form: bool,
     ) -> Result<Option<(Part, String)>> {
-        if !entry.output.is_a_table() || self.tables_shown == MAX_TABLES {
+        if !entry.output.is_table() || self.tables_shown == MAX_TABLES {
             return Ok(None);
         }
 
         let table = StoredTable::new(toolbox, entry, call, done, had_a_form);
-        let data = TableData::read(&done.json)?;
+        let data = TableData::from_json(&done.json)?;
 
         let limits = &toolbox.runtime.limits;
         let excerpt = data.excerpt(limits.table_rows_for_models, MAX_EXCERPT_CHARACTERS);
         let excerpt = serde_json::to_string(&excerpt)?;
         let message = Sentence::built_in("enact-model-shown").with("rows", data.rows.len());
         let message = toolbox.localizer.translate(&message);
-        let model_text = ModelText::found(message, &excerpt, &toolbox.localizer, limits).text;
+        let model_text = ModelText::with_data(message, &excerpt, &toolbox.localizer, limits).text;
 
         self.unsaved_tables.push((call.id.clone(), serde_json::to_string(&table)?));
         self.tables_shown += 1;
@@ -186,16 +186,18 @@ impl<A: App> StoredTurn<A> {
         let TurnLease { runtime, conversation, turn, stream } = &self.lease;
         let transaction = Transaction::lazy(&runtime.database, Access::Write);
         let db = transaction.db();
-        if !store::hold_until(&db, conversation, turn, until).await? {
+        if !store::set_lease_expiry(&db, conversation, turn, until).await? {
             return Err(Error::other("the turn has lost its conversation"));
         }
 
-        store::change_exchange(&db, &exchange.id, exchange.to_json()?).await?;
+        store::update_exchange(&db, &exchange.id, exchange.to_json()?).await?;
         for (name, body) in &self.unsaved_tables {
             store::add_view(&db, conversation, name, body.clone()).await?;
         }
 
-        if until > 0 && store::hold(&db, conversation).await?.is_some_and(|lease| lease.stopping) {
+        if until > 0
+            && store::find_lease(&db, conversation).await?.is_some_and(|lease| lease.stopping)
+        {
             stream.stop.cancel();
         }
         transaction.commit().await?;
@@ -216,7 +218,8 @@ impl<A: App> TurnLease<A> {
         let Self { runtime, conversation, turn, stream } = self;
 
         let current =
-            store::hold(&Db::autocommit(&runtime.database, Access::Read), conversation).await?;
+            store::find_lease(&Db::autocommit(&runtime.database, Access::Read), conversation)
+                .await?;
         let current = current.filter(|lease| lease.turn == *turn);
         if current.as_ref().is_none_or(|lease| lease.stopping) {
             stream.stop.cancel();
@@ -226,7 +229,7 @@ impl<A: App> TurnLease<A> {
         let threshold =
             (runtime.clock.now() + CONVERSATION_LEASE.duration * 2 / 3).timestamp_millis();
         if current.is_some_and(|lease| lease.until < threshold) {
-            store::hold_until(&writer, conversation, turn, expiry).await?;
+            store::set_lease_expiry(&writer, conversation, turn, expiry).await?;
         }
         Ok(())
     }

@@ -175,7 +175,7 @@ impl<A: App> Conversation<A> {
         let db = transaction.db();
         let id = &self.owner.id;
 
-        let lease = store::hold(&db, id).await?;
+        let lease = store::find_lease(&db, id).await?;
         let lease_expired =
             lease.as_ref().is_some_and(|lease| lease.until > 0 && !self.is_lease_active(lease));
         let turn = lease.filter(|lease| self.is_lease_active(lease)).map(|lease| lease.turn);
@@ -217,7 +217,7 @@ impl<A: App> Conversation<A> {
             parts.extend(Part::status_row(call, entry.map(AsRef::as_ref), &self.toolbox.localizer));
 
             let view = snapshot.views.iter().find(|view| view.call == call.id);
-            if let Some((view, entry)) = view.zip(entry.filter(|entry| entry.output.is_a_table())) {
+            if let Some((view, entry)) = view.zip(entry.filter(|entry| entry.output.is_table())) {
                 parts.push(view.part(&self.toolbox, entry)?);
             }
 
@@ -247,7 +247,7 @@ impl<A: App> Conversation<A> {
         match on {
             _ if self.now() >= *until => None,
             WaitingOn::Form(form) => {
-                let current = toolbox.attempt(entry).with_todays_choices(form).await;
+                let current = toolbox.attempt(entry).with_current_choices(form).await;
                 Some(Part::form(call, &current, &toolbox.localizer))
             }
             WaitingOn::Card(digest) => {

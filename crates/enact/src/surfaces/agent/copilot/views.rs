@@ -83,7 +83,7 @@ impl StoredTable {
     pub(super) fn from_json(body: &str) -> Result<Self> {
         let view = serde_json::from_str::<Self>(body).ok().filter(|it| it.version == VERSION);
         view.ok_or_else(|| {
-            Error::other(format!("a kept table is not of version {VERSION}. Upgrade this app"))
+            Error::other(format!("a stored table is not of version {VERSION}. Upgrade this app"))
         })
     }
 
@@ -93,8 +93,8 @@ impl StoredTable {
         toolbox: &Toolbox<A>,
         entry: &CatalogEntry<A>,
     ) -> Result<Part> {
-        let table =
-            TableData::read(&self.table)?.only(entry.output.columns.as_deref().unwrap_or_default());
+        let table = TableData::from_json(&self.table)?
+            .retain_columns(entry.output.columns.as_deref().unwrap_or_default());
 
         let can_be_refreshed = toolbox.caller.user().is_some()
             && self.refresh_input(&toolbox.runtime, entry, toolbox.tenant_key.is_some()).is_some();
@@ -116,9 +116,9 @@ impl StoredTable {
     ) -> Option<&Map<String, Value>> {
         let is_served =
             entry.is_served(&EntryPoint::GeneratedRoute, in_a_tenant, runtime.catalog.switches);
-        self.input.as_ref().filter(|_| {
-            is_served && entry.output.is_a_table() && !entry.declaration.without_refresh
-        })
+        self.input
+            .as_ref()
+            .filter(|_| is_served && entry.output.is_table() && !entry.declaration.without_refresh)
     }
 }
 

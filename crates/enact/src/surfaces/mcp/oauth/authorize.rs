@@ -29,7 +29,7 @@ use crate::db::handle::Db;
 use crate::features::connections::store::{self, ConnectionRow, SecretRow};
 use crate::web::authentication::RequiredAuth;
 use crate::web::browser::see_other;
-use crate::web::exchange::Received;
+use crate::web::exchange::ReceivedRequest;
 
 /// How long the user has to answer a consent page.
 const CONSENT_LIFETIME: Duration = Duration::from_mins(30);
@@ -132,10 +132,10 @@ impl<A: App> OAuthRequest<'_, A> {
     /// Handles the consent page's form. Redirects to the client with an authorization code if the
     /// user allowed the request, and with `access_denied` otherwise.
     pub(super) async fn submit_consent(&mut self, body: Body) -> Result<Response> {
-        let Received { signed_in, input, memory: _memory, .. } =
+        let ReceivedRequest { authenticated, input, memory: _memory, .. } =
             self.exchange.authenticate_and_read(RequiredAuth::User, body).await?;
-        drop(signed_in.begun);
-        let caller = signed_in.caller;
+        drop(authenticated.auth_transaction);
+        let caller = authenticated.caller;
         let user_key = self.count_attempt(&caller).await?;
 
         let fields = input(&self.server.runtime.limits).map_err(ErrorCause::Unreadable)?.fields;
@@ -193,10 +193,10 @@ impl<A: App> OAuthRequest<'_, A> {
     /// Counts the request against the user's rate limit, and returns the user's key. Fails unless
     /// the caller has a session, because a token must not be able to approve a client.
     async fn count_attempt(&self, caller: &Caller<A>) -> Result<String> {
-        let person = caller.session_user_key().ok_or(ErrorCause::Denied)?;
-        let counter = format!("authorizations of {person}");
+        let user_key = caller.session_user_key().ok_or(ErrorCause::Denied)?;
+        let counter = format!("authorizations of {user_key}");
         self.auth_server.attempts.check(&self.server.runtime, counter).await?;
-        Ok(person)
+        Ok(user_key)
     }
 
     /// Returns the request's redirect URI, if the client registered it and the app allows it. A
@@ -269,7 +269,7 @@ impl<A: App> OAuthRequest<'_, A> {
             .ok_or_else(bad_choice_error)?;
 
         match self.offer(caller, &target, scopes).await {
-            Err(error) if matches!(error.stop(), ErrorCause::NotFound) => Err(bad_choice_error()),
+            Err(error) if matches!(error.cause(), ErrorCause::NotFound) => Err(bad_choice_error()),
             offer => Ok(offer?),
         }
     }

@@ -42,7 +42,7 @@ const IN_USE_LIFETIME: Duration = Duration::from_hours(2 * 366 * 24);
 const RENEWAL_INTERVAL: Duration = Duration::from_hours(24);
 const SECRET_PREFIX: &str = "enact_client.";
 /// The limit on the total length of a client's redirect URIs.
-const MOST_REDIRECT_BYTES: usize = 2000;
+const MAX_REDIRECT_BYTES: usize = 2000;
 const MAX_DOCUMENT_BYTES: usize = 16 * 1024;
 const MAX_ID_BYTES: usize = 1000;
 const MAX_NAME_LENGTH: usize = 80;
@@ -191,7 +191,7 @@ impl<A: App> OAuthRequest<'_, A> {
 /// Renews the registration of a client that is in use.
 pub(super) async fn renew_registration<E: Engine>(db: &Db<E>, id: &str, now: i64) -> Result<()> {
     let renew_if_expiring_before = add_duration(now, IN_USE_LIFETIME - RENEWAL_INTERVAL);
-    Ok(client_store::keep_until(
+    Ok(client_store::extend_expiry(
         db,
         id,
         add_duration(now, IN_USE_LIFETIME),
@@ -248,10 +248,10 @@ impl Metadata {
         }
 
         let redirects = self.redirect_uris.unwrap_or_default();
-        if redirects.iter().map(String::len).sum::<usize>() > MOST_REDIRECT_BYTES {
+        if redirects.iter().map(String::len).sum::<usize>() > MAX_REDIRECT_BYTES {
             return Err(oauth_error(
                 "invalid_redirect_uri",
-                format!("redirect_uris has more than {MOST_REDIRECT_BYTES} bytes."),
+                format!("redirect_uris has more than {MAX_REDIRECT_BYTES} bytes."),
             ));
         }
 

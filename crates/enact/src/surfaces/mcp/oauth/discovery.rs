@@ -85,7 +85,7 @@ impl<A: App> Server<A> {
     /// the well-known prefix.
     pub(super) async fn resource_metadata(self: Arc<Self>, request: Parts) -> Response {
         let incoming = IncomingRequest::new(&self.runtime, request).await;
-        let metadata = incoming.hook(async {
+        let metadata = incoming.run_hook(async {
             let request = &incoming.request;
             let origin = self.hosts.origin(&incoming.request);
             if self.hosts.own_host(request).is_none() {

@@ -38,8 +38,8 @@ impl Fetcher {
     }
 
     /// Returns the body at `url`. Fails if the policy forbids the URL, if the request fails or its
-    /// status is not 200, or if the body is longer than `most_bytes`.
-    pub(super) async fn get(&self, url: Url, most_bytes: usize) -> Result<Vec<u8>> {
+    /// status is not 200, or if the body is longer than `max_bytes`.
+    pub(super) async fn get(&self, url: Url, max_bytes: usize) -> Result<Vec<u8>> {
         // An IP address in the URL never reaches the DNS resolver, so it must be checked here.
         let is_address_allowed = match url.host() {
             Some(Host::Ipv4(address)) => self.address_policy.allows(address.into()),
@@ -61,8 +61,8 @@ impl Fetcher {
 
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await? {
-            if body.len() + chunk.len() > most_bytes {
-                return Err(Error::other(format!("it has more than {most_bytes} bytes")));
+            if body.len() + chunk.len() > max_bytes {
+                return Err(Error::other(format!("it has more than {max_bytes} bytes")));
             }
             body.extend(chunk);
         }

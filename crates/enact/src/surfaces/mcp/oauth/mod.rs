@@ -257,7 +257,7 @@ impl<A: App> Server<A> {
                 }))
             }
             AuthServer::Provider(provider)
-                if !tokens::is_ours(bearer) && provider::is_jwt(bearer) =>
+                if !tokens::has_enact_prefix(bearer) && provider::is_jwt(bearer) =>
             {
                 let captured = captured();
                 let provider = provider.clone();

@@ -133,7 +133,7 @@ impl<A: App> OAuthRequest<'_, A> {
                 // A tenant that rejects the user is skipped, so that the others are still offered.
                 Err(error)
                     if matches!(
-                        error.stop(),
+                        error.cause(),
                         ErrorCause::NotFound | ErrorCause::Denied | ErrorCause::Refused(_)
                     ) => {}
                 Err(error) => return Err(error.into()),

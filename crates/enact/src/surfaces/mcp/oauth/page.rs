@@ -16,7 +16,7 @@ use crate::base::error::{Error, Result};
 use crate::base::translations::localizer::Localizer;
 use crate::base::translations::sentence::Sentence;
 use crate::core::app::App;
-use crate::web::browser::{see_other, wants_a_page};
+use crate::web::browser::{is_navigation, see_other};
 use crate::web::csrf::CsrfToken;
 
 /// The pages' Content Security Policy. It has no `form-action`, because browsers would also apply
@@ -89,7 +89,8 @@ impl<A: App> OAuthRequest<'_, A> {
         }
 
         let error = incoming.error(incoming.runtime.classify_error(error, incoming.id));
-        let is_anonymous = matches!(error.stop(), ErrorCause::Rejected(Rejection::Unauthenticated));
+        let is_anonymous =
+            matches!(error.cause(), ErrorCause::Rejected(Rejection::Unauthenticated));
         if let (Some(page), true) = (
             &self.exchange.web.settings.sign_in_page,
             is_anonymous && incoming.request.method.is_safe(),
@@ -138,5 +139,5 @@ fn wants_json(request: &Parts) -> bool {
     let accept = request.headers.get(header::ACCEPT).and_then(|value| value.to_str().ok());
     let accepts_json =
         accept.is_some_and(|it| it.to_ascii_lowercase().contains("application/json"));
-    accepts_json && !wants_a_page(request)
+    accepts_json && !is_navigation(request)
 }

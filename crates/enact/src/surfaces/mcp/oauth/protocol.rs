@@ -13,14 +13,14 @@ use crate::base::error::call_error::{ErrorCause, Rejection};
 use crate::base::error::{Error, Result};
 use crate::core::app::App;
 use crate::web::authentication::IncomingRequest;
-use crate::web::body::{Format, Incoming};
+use crate::web::body::{Format, UnreadBody};
 use crate::web::content_type::Charset;
 use crate::web::response;
 
 pub(super) const INVALID_CLIENT: &str = "invalid_client";
 
 /// The largest request body that the registration, token and revocation endpoints accept.
-const MOST_BYTES: usize = 16 * 1024;
+const MAX_BYTES: usize = 16 * 1024;
 
 /// An error response as RFC 6749 defines it. The description must be ASCII, and must not quote
 /// anything from the request.
@@ -90,10 +90,10 @@ impl<A: App> OAuthRequest<'_, A> {
             return Err(oauth_error(code, format!("The body must be application/{media}.")));
         }
 
-        let limits = self.server.runtime.limits.clone().body_bytes(MOST_BYTES);
-        let received = Incoming::new(body, &format, &limits).receive(&limits).await;
+        let limits = self.server.runtime.limits.clone().body_bytes(MAX_BYTES);
+        let received = UnreadBody::new(body, &format, &limits).receive(&limits).await;
         let bytes = received.map_err(|_| {
-            oauth_error(code, format!("The body must arrive whole, in at most {MOST_BYTES} bytes."))
+            oauth_error(code, format!("The body must arrive whole, in at most {MAX_BYTES} bytes."))
         })?;
 
         let charset = Charset::of(&self.request().headers);
@@ -127,14 +127,14 @@ pub(super) fn error_response<A: App>(incoming: &IncomingRequest<'_, A>, error: E
     }
 
     let error = incoming.error(incoming.runtime.classify_error(error, incoming.id));
-    let code = match error.stop() {
+    let code = match error.cause() {
         ErrorCause::Failed(_) => "server_error",
         ErrorCause::Rejected(Rejection::RateLimited { .. } | Rejection::Overloaded) => {
             "temporarily_unavailable"
         }
         _ => "invalid_request",
     };
-    response::error_with(
+    response::error_with_body(
         &error,
         json!({ "error": code, "error_description": error.code() }).to_string(),
     )

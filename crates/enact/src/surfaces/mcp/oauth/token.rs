@@ -176,13 +176,13 @@ async fn mark_as_used<A: App>(
     StoredSecret { hash, connection, secret }: &StoredSecret,
     now: i64,
 ) -> Result<bool> {
-    let is_first_use = store::spend(db, store::secret(hash), now).await? == 1;
+    let is_first_use = store::mark_secrets_used(db, store::secret(hash), now).await? == 1;
     if is_first_use {
         // A retry within the grace period leaves the connection with several unused refresh tokens.
         // Only one of them may continue, so the others are marked as used too.
         let refresh_tokens = secrets_of_kind(SecretKind::Refresh.stored_for(&connection.client_id));
         let siblings = secrets_of(&connection.id).and(refresh_tokens);
-        store::spend(db, siblings, now).await?;
+        store::mark_secrets_used(db, siblings, now).await?;
     }
 
     // If the secret was unused when it was read, a concurrent request has only just used it.
