@@ -1,8 +1,8 @@
 //! `cargo xtask test removal`: proves that the library still builds without any one feature.
 //!
-//! For each folder in `src/features`, this deletes the folder and its wiring in a copy of the source,
-//! and runs `cargo check`. The layer test sees only imports. This also finds code that calls a method
-//! which a feature has added to `Actions` or `Builder`.
+//! For each folder in `src/features`, this deletes the folder and its wiring in a copy of the
+//! source, and runs `cargo check`. The layer test sees only imports. This also finds code that
+//! calls a method which a feature has added to `Actions` or `Builder`.
 
 use std::fs;
 use std::path::Path;
@@ -99,8 +99,8 @@ fn without_wiring(text: &str, feature: &str) -> String {
     kept.join("\n")
 }
 
-/// Compiles out the code of these Cargo features. Turning them off in Cargo would instead change the
-/// features of dependencies, which would then be built again.
+/// Compiles out the code of these Cargo features. Turning them off in Cargo would instead change
+/// the features of dependencies, which would then be built again.
 fn turn_off(directory: &Path, cargo_features: &[&str]) -> Result<()> {
     for entry in fs::read_dir(directory)? {
         let path = entry?.path();

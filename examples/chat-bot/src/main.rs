@@ -71,6 +71,7 @@ impl Bot {
                 self.pending.insert(sender.to_owned(), pending);
                 Ok(question)
             }
+            _ => Ok("I cannot do that here.".to_owned()),
         }
     }
 

@@ -68,7 +68,7 @@ fn input(bytes: &[u8]) {
     static SCHEMA: LazyLock<InputSchema> =
         LazyLock::new(|| InputSchema::of::<Sample>(&[]).unwrap());
     let limits = &Limits::default();
-    let admit = |input| SCHEMA.admit(input, &[], |_| {}, limits).ok();
+    let admit = |input| SCHEMA.strip_and_validate(input, &[], |_| {}, limits).ok();
     let readings = [
         json::fields(bytes, limits).map(|fields| Input::new(fields, InputOrigin::Json)),
         json::arguments(bytes, limits).map(|fields| Input::new(fields, InputOrigin::Model)),

@@ -149,8 +149,9 @@ pub trait Action<A: App>: DeserializeOwned + JsonSchema + Send + Sync + 'static 
     /// Returns the validation [rules](Rule) that a JSON Schema cannot express, such as "this name
     /// is unique".
     ///
-    /// Enact has already checked that the caller may use every [`Id`](crate::Id) in `self`. If a
-    /// rule is broken, Enact rejects the input as invalid.
+    /// Enact has already found every [`Id`](crate::Id) in `self` within its record's scope, but
+    /// [`authorize_input`](Self::authorize_input) has not run yet. If a rule is broken, Enact
+    /// rejects the input as invalid.
     ///
     /// # Errors
     ///

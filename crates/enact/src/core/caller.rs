@@ -69,6 +69,9 @@ pub struct Caller<A: App> {
     pub(crate) host: Option<http::HeaderValue>,
     /// The id that distinguishes this anonymous caller from others.
     pub(crate) guest_id: Option<Arc<str>>,
+    /// Whether idempotency keys come from outside Enact although the surface is not HTTP. A custom
+    /// surface sets this.
+    pub(crate) sends_own_keys: bool,
     /// In a job that runs as the system caller, the primary key of the user whose call queued it.
     pub(crate) on_behalf_of: Option<Arc<str>>,
     /// Logs a warning if the app's own HTTP handler takes this caller and never checks its grants.
@@ -286,6 +289,7 @@ impl<A: App> Caller<A> {
             request_id: None,
             host: None,
             guest_id: None,
+            sends_own_keys: false,
             on_behalf_of: None,
             grants_watch: None,
         }

@@ -159,8 +159,9 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     /// Exposes the action on its generated HTTP route, as an MCP tool, and to agents that have the
     /// toolset `default`.
     ///
-    /// This method will never expose an action anywhere else, even if Enact gains more surfaces. It
-    /// skips any of the three that the action cannot use:
+    /// This method will never turn on any exposure other than these three, even if Enact gains more
+    /// surfaces. A [dispatcher](crate::dispatch) that your app creates reuses the route's exposure
+    /// or a toolset. The method skips any of the three that the action cannot use:
     ///
     /// | If the action | This method skips |
     /// |---|---|

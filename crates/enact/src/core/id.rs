@@ -219,8 +219,8 @@ pub(crate) fn collect_ids<R>(work: impl FnOnce() -> R) -> (R, Vec<RecordIds>) {
     (work(), COLLECTED_IDS.take().unwrap_or_default())
 }
 
-/// Adds the record type `T`, and `key` if there is one, to the ids that [`collect_ids`] is collecting.
-/// Outside `collect_ids`, this does nothing.
+/// Adds the record type `T`, and `key` if there is one, to the ids that [`collect_ids`] is
+/// collecting. Outside `collect_ids`, this does nothing.
 fn collect_id<T: Record>(key: Option<&T::Key>) {
     COLLECTED_IDS.with_borrow_mut(|collected| {
         let Some(collected) = collected else { return };

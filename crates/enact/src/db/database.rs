@@ -145,11 +145,12 @@ impl<E: Engine> Database<E> {
         self.with(|settings| settings.policy = policy.into())
     }
 
-    /// Lets read-only actions send statements that the statement guard would refuse because they
-    /// write or cannot be checked.
+    /// Lets read-only actions, and the checks of every action, send statements that the statement
+    /// guard would refuse because they write or cannot be checked.
     ///
-    /// Only the engine's read-only transaction and its rollback then stop a write. Enact still
-    /// refuses a statement that would end the transaction.
+    /// Only the engine's read-only transaction and its rollback then stop a write. Nothing stops a
+    /// check that writes inside the transaction of a Write. Enact still refuses a statement that
+    /// would end the transaction.
     #[must_use]
     pub fn unguarded_reads(self) -> Self {
         let policy = StatementPolicy::new(self.policy().guard(), false);

@@ -39,8 +39,8 @@ impl LeaseTerms {
     /// Renews a lease until this future is dropped. Run it beside the work with `tokio::select!`.
     ///
     /// `renew` gets the new expiry and a write transaction, which begins only if it is used. The
-    /// transaction comes from the auxiliary pool, so slow calls that fill the main pool cannot make
-    /// the lease expire. A failed renewal is logged, and is tried again at the next interval.
+    /// transaction comes from the auxiliary pool, so it does not wait behind slow calls that have
+    /// filled the main pool. A failed renewal is logged, and is tried again at the next interval.
     pub(crate) async fn keep_renewing<E: Engine, F: Future<Output = sqlx::Result<()>>>(
         self,
         database: &Database<E>,

@@ -22,7 +22,8 @@ pub(crate) enum Exit {
 
 /// The result of a command: the text to print on each stream, and the exit code.
 ///
-/// Commands return `Result<CommandResult, CommandResult>`, so that `?` can end a command early with a message.
+/// Commands return `Result<CommandResult, CommandResult>`, so that `?` can end a command early with
+/// a message.
 pub(crate) struct CommandResult {
     pub(crate) exit: Exit,
     pub(crate) stdout: String,

@@ -22,9 +22,9 @@ use crate::schema::{InputOrigin, json};
 
 /// The size of the largest body that counts as small, in bytes.
 ///
-/// A body of this size costs about as much memory as its connection does. Enact therefore reads it
-/// without first checking the sender's access, and does not count it against
-/// [`Limits::request_memory`].
+/// A body of this size costs about as much memory as its connection does. If the request declares
+/// such a size, Enact reads the body right after authentication, without first checking that the
+/// caller may run the action. The body does not count against [`Limits::request_memory`].
 const SMALL_BODY: usize = 16 << 10;
 
 /// How often Enact checks that a body with reserved memory is arriving fast enough.

@@ -23,7 +23,7 @@ struct Tip {
 }
 
 open_action! {
-    Tip: Write => (), |action| action.toolset("tips").confirm().admit_guests(),
+    Tip: Write => (), |action| action.toolset("tips").expose_web().confirm().admit_guests().require_idempotency_key(),
     async fn rules(&self, cx: &Cx<Desk>) -> Result<Vec<Rule>> {
         let count = sqlx::query_scalar("select count(*) from notes where words = $1");
         let count: i64 = count.bind(&self.words).fetch_one(cx.db()).await?;
@@ -124,7 +124,8 @@ async fn a_dispatcher_cannot_call_what_it_does_not_list() {
     let mail = r#"{"to": "ops", "body": "Hi"}"#;
     assert_eq!(error_code(finished(person.call(editor(), "send-mail", mail).await)), "not-found");
 
-    // The model reads the same for a hidden action, an unknown one, and one that `authorize` denies.
+    // The model reads the same for a hidden action, an unknown one, and one that `authorize`
+    // denies.
     for (caller, name) in
         [(editor(), "destructive"), (editor(), "nothing"), (viewer(), "drop-project")]
     {
@@ -306,9 +307,40 @@ async fn a_dispatched_retry_gets_the_first_result_even_if_the_rules_would_now_fa
             finished(tips.call_once(editor(), "message 1", "tip", r#"{"words": "small"}"#).await);
         assert_eq!(call.text_for_model(), "Done.");
     }
-    let without_a_key = finished(tips.call(editor(), "tip", r#"{"words": "small"}"#).await);
-    assert_eq!(error_code(without_a_key), "invalid");
+    let with_another_key = finished(tips.call(editor(), "tip", r#"{"words": "small"}"#).await);
+    assert_eq!(error_code(with_another_key), "invalid");
 
     let statuses: Vec<_> = desk.take_events().iter().map(|event| event.status()).collect();
     assert_eq!(statuses, [EventStatus::Completed, EventStatus::Replayed, EventStatus::Refused]);
+}
+
+#[tokio::test]
+async fn a_persons_dispatcher_requires_a_user_as_the_generated_route_does() {
+    let (desk, _) = with_tips().await;
+    desk.actions().app().open_to_guests.lock().unwrap().push((ACME, EffectKind::Write));
+    let person = for_a_person(&desk);
+
+    for caller in [Caller::guest(), Caller::system()].map(|caller| caller.in_tenant(ACME)) {
+        assert_eq!(names(&person, caller.clone()).await, "");
+        let call = finished(person.call_once(caller, "1", "tip", r#"{"words": "a"}"#).await);
+        assert_eq!(error_code(call), "unauthenticated");
+    }
+    desk.assert_notes([]).await;
+}
+
+#[tokio::test]
+async fn anonymous_callers_of_a_dispatcher_never_share_a_stored_response() {
+    let (desk, tips) = with_tips().await;
+    desk.actions().app().open_to_guests.lock().unwrap().push((ACME, EffectKind::Write));
+    let tip = async |id: &str, words: &str| {
+        let guest = Caller::guest().with_guest_id(id).in_tenant(ACME);
+        finished(tips.call_once(guest, "1", "tip", &json!({ "words": words }).to_string()).await)
+    };
+
+    for id in ["a", "b", "a"] {
+        tip(id, id).await.result().unwrap();
+    }
+    tip("", "c").await.result().unwrap();
+    tip("", "c").await.result().unwrap_err();
+    desk.assert_notes(["a", "b", "c"]).await;
 }

@@ -45,7 +45,9 @@ fn violations(files: &[(String, String)]) -> Vec<String> {
         let Some(own) = module_of(&own_path) else {
             // `lib.rs` only re-exports, and the `mod.rs` of a group only declares its children.
             let is_a_group = GROUPS.contains(&own_path[0].as_str());
-            if file != "lib.rs" && !(is_a_group && used_paths.is_empty()) {
+            let tokens: TokenStream = text.parse().unwrap();
+            let has_imports = tokens.into_iter().any(|token| token.to_string() == "use");
+            if file != "lib.rs" && !(is_a_group && !has_imports && used_paths.is_empty()) {
                 found.push(format!("{file} is in no module"));
             }
             continue;
@@ -111,11 +113,12 @@ fn collect_paths(tokens: TokenStream, module: &[String], paths: &mut Vec<ModuleP
                 collect_paths(body.stream(), &[module, &[word(index - 1)]].concat(), paths);
             }
             TokenTree::Group(group) => collect_paths(group.stream(), module, paths),
-            TokenTree::Ident(root) if ["crate", "super", "self"].iter().any(|it| root == it) => {
-                if word(index + 1) == "as" || (word(index + 1) == ":" && word(index + 2) == ":") {
-                    index += read_path(&tokens[index..], module.to_vec(), paths);
-                    continue;
-                }
+            TokenTree::Ident(root)
+                if ["crate", "super", "self"].iter().any(|it| root == it)
+                    && (word(index + 1) == "as" || word(index + 1) + &word(index + 2) == "::") =>
+            {
+                index += read_path(&tokens[index..], module.to_vec(), paths);
+                continue;
             }
             _ => {}
         }
@@ -194,7 +197,7 @@ fn a_violation_is_found_however_its_path_is_written() {
             "use super::http::Http;",
             "surfaces/mcp/mod.rs uses `surfaces::http`, which is another surface",
         ),
-        ("features/mod.rs", "pub use self::jobs::Job;", "features/mod.rs is in no module"),
+        ("features/mod.rs", "pub use jobs::Job;", "features/mod.rs is in no module"),
         ("extras.rs", "", "extras.rs is in no module"),
     ];
     for (file, text, expected) in cases {

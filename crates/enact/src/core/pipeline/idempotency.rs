@@ -114,10 +114,10 @@ impl Key {
         // caller from using a key that the app's own code uses.
         let surface_if_no_user = row.user_key.is_none().then_some(&row.surface);
 
-        // An anonymous caller chooses a key only over HTTP. Enact generates the keys of jobs and of
-        // a model's calls.
-        let is_from_anonymous_caller =
-            caller.kind == CallerKind::Guest && caller.surface == Surface::Http;
+        // An anonymous caller chooses a key only over HTTP or on a custom surface. Enact generates
+        // the keys of jobs and of an agent's calls.
+        let is_from_anonymous_caller = caller.kind == CallerKind::Guest
+            && (caller.surface == Surface::Http || caller.sends_own_keys);
         let guest_id = caller.guest_id.as_deref().filter(|_| is_from_anonymous_caller);
 
         let scoped = match guest_id {

@@ -10,8 +10,9 @@ mod server;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 
-/// Implements `Engine` and [`SqlxOperations`](super::engine::SqlxOperations), whose code is the same for every
-/// engine. The optional third argument is a function that rewrites the SQL that SeaQuery renders.
+/// Implements `Engine` and [`SqlxOperations`](super::engine::SqlxOperations), whose code is the
+/// same for every engine. The optional third argument is a function that rewrites the SQL that
+/// SeaQuery renders.
 macro_rules! impl_engine {
     ($engine:ty, $query_builder:expr $(, $rewrite_sql:expr)?) => {
         const _: () = {

@@ -218,6 +218,10 @@ async fn applied_versions<E: Engine>(
 
 /// Returns whether `enact_feature_migrations` exists. This asks the server's catalog, because a
 /// failed query on the table would abort a PostgreSQL transaction.
+///
+/// MySQL hides the table from a role that has no right to it. A node that knows a feature's
+/// migration then reports that the tables are out of date. A node that knows none is stopped by the
+/// core's version instead, as `Migration::oldest_compatible` explains.
 async fn feature_table_exists<E: Engine>(open: &mut OpenTransaction<E>) -> sqlx::Result<bool> {
     let sql = match E::DIALECT {
         Dialect::Sqlite => format!("SELECT 1 FROM sqlite_master WHERE name = '{FEATURE_TABLE}'"),

@@ -7,8 +7,8 @@
 //! | `enact_exchanges` | One message from the user, with the agent's response to it. |
 //! | `enact_views` | One table of results that was shown in a conversation. |
 //!
-//! Every change to the last two tables shares a transaction with a change to the conversation's
-//! row, so a turn that has lost its lease can write nothing.
+//! Every change to `enact_exchanges` or `enact_views` shares a transaction with a change to the
+//! conversation's row, so a turn that has lost its lease can write nothing.
 
 use sea_query::{Expr, ExprTrait, InsertStatement, Order, Query};
 

@@ -16,6 +16,7 @@ impl<A: App> Actions<A> {
     ///
     /// Awaiting the returned value fails if the app has no agent with this name, if the caller does
     /// not pass the grant check or the membership check for a Read, or if the job cannot be stored.
+    /// [`Queueing`] lists the errors that apply to every job.
     pub fn queue_prompt(&self, agent: &str, caller: Caller<A>, words: &str) -> Queueing<'_, A> {
         let name = self.agents().expect(agent).map(|_| agent.to_owned());
         job_kind().queue(self, caller, name, words.into())

@@ -21,6 +21,7 @@
 //! match dispatcher.call(caller, "count-notes", "{}").await {
 //!     Outcome::Finished(call) => assert_eq!(call.text_for_model(), "Found.\n---\n0"),
 //!     Outcome::NeedsConfirmation(pending) => println!("{}", pending.card()),
+//!     _ => println!("This surface cannot continue the call."),
 //! }
 //! # Ok(()) }
 //! ```
@@ -39,10 +40,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use serde_json::Value;
+use uuid::Uuid;
 
 pub use self::outcome::{FinishedCall, Outcome};
 pub use self::pending::{ConfirmationCard, PendingCall};
-use crate::base::error::call_error::CallError;
+use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
 use crate::base::error::setup_error::SetupError;
 use crate::base::text::suggestion::did_you_mean;
 use crate::core::actions::Actions;
@@ -67,16 +69,18 @@ pub enum DrivenBy<'a> {
     ///
     /// The dispatcher reaches the actions that are exposed on their
     /// [generated route](crate::Declare::expose_web), which that person could also call from a
-    /// browser. As on those routes, a call never needs a confirmation, and an account-level action
-    /// is found only for a caller who is in no tenant.
+    /// browser. As on those routes, the caller must have a user, a call never needs a confirmation,
+    /// and an account-level action is found only for a caller who is in no tenant.
     Person,
 
     /// A model picks the actions and writes their input, on behalf of the caller.
     ///
-    /// The dispatcher follows the rules of Enact's own copilot. Each call is model-driven, and so is
-    /// everything that the call runs or queues. An action with a [confirmation card](crate::Confirm)
-    /// runs only after the user has confirmed it. The journal records the surface as
-    /// [`Surface::Agent`].
+    /// Each call is model-driven, and so is everything that the call runs or queues. An action with
+    /// a [confirmation card](crate::Confirm) runs only after the user has confirmed it. The journal
+    /// records the surface as [`Surface::Agent`].
+    ///
+    /// A dispatcher is not an agent. If an agent has the same toolset, that agent's `authorize` and
+    /// `preset` settings do not apply here, and neither do the settings of its copilot.
     Model {
         /// The [toolset](crate::Declare::toolset) whose actions the model can reach. Actions that
         /// declare [`expose_all`](crate::Declare::expose_all) are in the toolset `default`.
@@ -111,9 +115,9 @@ impl<A: App> Actions<A> {
     ///
     /// # Errors
     ///
-    /// Fails if no action is in the toolset of [`DrivenBy::Model`], which usually means that its name
-    /// is misspelt. Fails for [`DrivenBy::Person`] if the `http` Cargo feature is off, because no
-    /// action has a generated route then.
+    /// Fails if no action is in the toolset of [`DrivenBy::Model`], which usually means that its
+    /// name is misspelt. Fails for [`DrivenBy::Person`] if the `http` Cargo feature is off, because
+    /// no action has a generated route then.
     pub fn dispatcher(&self, driven_by: DrivenBy<'_>) -> Result<Dispatcher<A>, SetupError> {
         let catalog = &self.runtime.catalog;
         let toolsets = match driven_by {
@@ -151,6 +155,10 @@ impl<A: App> Dispatcher<A> {
     /// [`Limits::call_time`](crate::Limits::call_time). If only one action's own check fails, Enact
     /// logs that failure and leaves the action out.
     pub async fn list(&self, caller: Caller<A>) -> Result<Vec<ActionInfo>, CallError> {
+        if self.lacks_authentication(&caller) {
+            return Ok(Vec::new());
+        }
+
         let entry_point = self.entry_point();
         let entries =
             pipeline::list(&self.runtime, entry_point.clone(), self.on_its_surface(caller), None)
@@ -167,20 +175,26 @@ impl<A: App> Dispatcher<A> {
 
     /// Calls the action `name` as `caller`. `input` is the text of a JSON object.
     ///
-    /// Pass the name and the input on as you received them. Enact parses the input only after it has
-    /// authorized the caller. A name that is unknown, or that is not exposed to this dispatcher, ends
-    /// in a [`FinishedCall`] with a "not found" error.
+    /// Pass the name and the input on as you received them. Enact parses the input only after it
+    /// has authorized the caller. A name that is unknown, or that is not exposed to this
+    /// dispatcher, ends in a [`FinishedCall`] with a "not found" error.
     ///
     /// Once the action has started, it runs to its end even if this future is dropped.
     pub async fn call(&self, caller: Caller<A>, name: &str, input: &str) -> Outcome<A> {
-        self.dispatch(caller, Request::new(name, input, None)).await
+        // As in a copilot, each call of a model has a key of its own, which some actions require.
+        let key = self.toolsets.is_some().then(|| Uuid::now_v7().to_string());
+        self.dispatch(caller, Request::new(name, input, key.as_deref())).await
     }
 
-    /// Like [`call`](Self::call), with an idempotency key, such as the id of a chat message.
+    /// Like [`call`](Self::call), with an idempotency key.
     ///
-    /// Use this if your platform can deliver a message twice. When the same user repeats a key for
-    /// the same action in the same tenant, nothing runs and the result is that of the first call. A
-    /// Read ignores the key.
+    /// Use this if your platform can deliver a message twice. Build the key from the message's id
+    /// and the position of the call within that message, because one message can lead to several
+    /// calls. When the same user repeats a key for the same action in the same tenant, the action
+    /// does not run again, and the result is that of the first call. A Read ignores the key.
+    ///
+    /// A repeated call that has a confirmation card can ask for the confirmation again. Confirming
+    /// it then gives the first call's result.
     pub async fn call_once(
         &self,
         caller: Caller<A>,
@@ -192,11 +206,18 @@ impl<A: App> Dispatcher<A> {
     }
 
     async fn dispatch(&self, caller: Caller<A>, request: Request) -> Outcome<A> {
+        if self.lacks_authentication(&caller) {
+            let cause = ErrorCause::Rejected(Rejection::Unauthenticated);
+            let error = pipeline::reject(&self.runtime, &caller, cause.into());
+            return Outcome::Finished(FinishedCall::new(Err(error), &self.runtime.limits));
+        }
+
         let entry = self.runtime.catalog.named(&request.name);
 
         // A dry run finds out whether this input needs a card. If the dry run fails, the real call
-        // still follows. That call either reports the same error with its event, or finds the stored
-        // response of its idempotency key. The pipeline never lets it run while a card is due.
+        // still follows. That call either reports the same error with its event, or finds the
+        // stored response of its idempotency key. The pipeline never lets it run while a card is
+        // due.
         let may_need_a_card = entry.is_some_and(|entry| entry.hooks.card.is_some());
         if may_need_a_card && self.entry_point().can_ask_user() {
             let call = self.to_call(caller.clone(), &request);
@@ -251,7 +272,13 @@ impl<A: App> Dispatcher<A> {
         if self.toolsets.is_some() {
             caller.surface = Surface::Agent;
         }
+        caller.sends_own_keys = true;
         caller
+    }
+
+    /// A generated route always requires a user, even for an action that admits anonymous callers.
+    fn lacks_authentication(&self, caller: &Caller<A>) -> bool {
+        self.toolsets.is_none() && caller.user().is_none()
     }
 }
 
@@ -274,7 +301,8 @@ impl ActionInfo {
         &self.name
     }
 
-    /// Returns the doc comment of the action's type. An action that a model can reach always has one.
+    /// Returns the doc comment of the action's type. An action that a model can reach always has
+    /// one.
     pub fn description(&self) -> Option<&str> {
         self.description.as_deref()
     }

@@ -12,12 +12,16 @@ use crate::core::model_text::ModelText;
 use crate::core::pipeline::CompletedCall;
 
 /// What [`Dispatcher::call`](super::Dispatcher::call) returns.
+///
+/// A later release may add other reasons for a call to wait. Nothing has run in such a case, so it
+/// is always safe to drop an outcome that you do not know.
+#[non_exhaustive]
 #[must_use = "a call that needs a confirmation has not run"]
 pub enum Outcome<A: App> {
     /// The call is over. It either completed or ended in an error.
     Finished(FinishedCall),
-    /// Nothing has run yet, because the user must confirm the model's call first. This never happens
-    /// with [`DrivenBy::Person`](super::DrivenBy::Person).
+    /// Nothing has run yet, because the user must confirm the model's call first. This never
+    /// happens with [`DrivenBy::Person`](super::DrivenBy::Person).
     NeedsConfirmation(PendingCall<A>),
 }
 
@@ -44,8 +48,8 @@ impl FinishedCall {
 
     /// Returns the action's output as JSON text.
     ///
-    /// Do not pass the output to a model. Enact never shows a model the output of a write, so such an
-    /// output can hold things that a model must not see.
+    /// Do not pass the output to a model. Enact never shows a model the output of a write, so such
+    /// an output can hold things that a model must not see.
     ///
     /// # Errors
     ///

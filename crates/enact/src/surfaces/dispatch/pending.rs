@@ -33,9 +33,9 @@ use crate::core::surface::EntryPoint;
 /// }
 /// ```
 ///
-/// To decline the call, drop this value. It cannot be cloned and [`confirm`](Self::confirm) consumes
-/// it, so one confirmation runs at most one call. It exists only in this process's memory, and holds
-/// no lock or connection while it waits.
+/// To decline the call, drop this value. It cannot be cloned and [`confirm`](Self::confirm)
+/// consumes it, so one confirmation runs at most one call. It exists only in this process's memory,
+/// and holds no lock or connection while it waits.
 #[must_use = "the call runs only if you confirm it"]
 pub struct PendingCall<A: App>(Box<Waiting<A>>);
 
@@ -73,8 +73,8 @@ impl<A: App> PendingCall<A> {
         let runtime = &dispatcher.runtime;
         let expires_at = runtime.limits.answer_deadline(runtime.clock.now());
 
-        // `EntryPoint::AppCode` adds nothing to the caller's own grants. The call adds the model's restrictions
-        // when it runs.
+        // `EntryPoint::AppCode` adds nothing to the caller's own grants. The call adds the model's
+        // restrictions when it runs.
         let restrictions =
             Restrictions::current().and(Restrictions::of(caller, &EntryPoint::AppCode));
 
@@ -105,8 +105,8 @@ impl<A: App> PendingCall<A> {
     /// Runs the call, because `caller` has confirmed its card.
     ///
     /// Build `caller` anew from whoever pressed the button, and never from anything that a model
-    /// wrote. The call always runs in the tenant in which the card was made, and with no more grants
-    /// than both the original caller and this one have. Every check runs again.
+    /// wrote. The call always runs in the tenant in which the card was made, and with no more
+    /// grants than both the original caller and this one have. Every check runs again.
     ///
     /// Nothing runs, and the [result](FinishedCall::result) is an error, in these cases:
     ///
@@ -148,8 +148,8 @@ impl<A: App> PendingCall<A> {
 
 /// What a user must see before they confirm a model's call, in that user's language.
 ///
-/// The action describes it with a [`Card`](crate::Card). `Display` writes all of it except the labels
-/// of the buttons, as lines of plain text:
+/// The action describes it with a [`Card`](crate::Card). `Display` writes all of it except the
+/// labels of the buttons, as lines of plain text:
 ///
 /// ```text
 /// Delete this task?

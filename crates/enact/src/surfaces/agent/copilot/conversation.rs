@@ -379,7 +379,7 @@ pub(crate) async fn send_test_message<A: App>(
         .ok_or_else(|| Error::other(format!("no such copilot serves the agent `{agent}`")))?;
 
     let conversation =
-        Conversation::open(&actions.runtime, &actions.agents(), copilot, caller, None, subject)
+        Conversation::open(&actions.runtime, actions.agents(), copilot, caller, None, subject)
             .await?;
     let body = [("messages".to_owned(), json!([message]))].into_iter().collect();
     let prepared =
