@@ -30,8 +30,9 @@ impl FilePaths {
 }
 
 impl<A: App> Builder<A> {
-    /// Sets the path of the exposure snapshot, which is the file in which `check --update` records
-    /// what each action exposes. The default is `actions.exposure.json` in the working directory.
+    /// Sets the path of the exposure snapshot, the file in which the command `check --update`
+    /// records what each action exposes. The default is `actions.exposure.json` in the working
+    /// directory.
     pub fn snapshot_path(mut self, path: impl Into<PathBuf>) -> Self {
         self.extensions.get_mut::<FilePaths>().snapshot = path.into();
         self

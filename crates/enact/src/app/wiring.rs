@@ -97,7 +97,9 @@ impl<E: Engine> Database<E> {
     ///
     /// # Panics
     ///
-    /// Can panic if it is called outside a Tokio runtime, because it creates further sqlx pools.
+    /// Call this inside a Tokio runtime. It creates further sqlx pools with the options of `pool`,
+    /// and sqlx panics outside a runtime if those options have an idle timeout or a maximum
+    /// lifetime, as the defaults do.
     pub fn from_pool(pool: Pool<E>) -> Result<Self, SetupError> {
         Self::new(pool, FEATURE_MIGRATIONS)
     }

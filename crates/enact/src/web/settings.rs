@@ -91,8 +91,10 @@ impl Http {
         self
     }
 
-    /// Sets the path or URL to which Enact redirects a browser whose user has not signed in.
-    /// Without this setting, the browser gets a 401 response like any other client.
+    /// Sets the path or URL to which Enact redirects a browser whose user has not signed in. A
+    /// request counts as a browser's if its `Accept` header starts with `text/html`, which a
+    /// script's `fetch` does not send by default. Without this setting, the browser gets a 401
+    /// response like any other client.
     #[doc(alias = "login")]
     pub fn sign_in_page(mut self, location: &str) -> Self {
         self.sign_in_page = Some(location.to_owned());

@@ -143,8 +143,8 @@ impl Command {
     /// Output goes to standard output, and messages go to standard error. The database's pools are
     /// closed before this returns.
     ///
-    /// This takes a builder and not a built app, because `check` must work on an app that cannot
-    /// start, and `key` must work on an app that has no key yet.
+    /// This takes a builder and not a built app, because the `check` command must work on an app
+    /// that cannot start, and the `key` command must work on an app that has no encryption key yet.
     ///
     /// The `run` command exits with 0 if the call completed, 1 if the action returned a refusal, 2
     /// if the input was invalid, 3 if the caller was denied or something was not found, and 4 if

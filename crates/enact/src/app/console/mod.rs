@@ -113,7 +113,7 @@ impl<A: App> Actions<A> {
     /// Returns a router that serves the development console, a web page at `/_enact`.
     ///
     /// The page shows where each action is exposed, the tools that a user's model is offered, the
-    /// findings of `check`, and recent calls. It also has a form for trying a call.
+    /// findings of the `check` command, and recent calls. It also has a form for trying a call.
     ///
     /// The console can act as any user. In production the returned router is therefore empty, and
     /// in development it responds only to a browser on the same machine. That check needs the

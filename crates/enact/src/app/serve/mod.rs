@@ -39,7 +39,8 @@ impl<A: App> Actions<A> {
     }
 
     /// Serves the router `app` and runs queued jobs until the process gets SIGTERM or Ctrl-C, and
-    /// then shuts down gracefully.
+    /// then shuts down gracefully. It runs no jobs if you have turned off
+    /// [`Worker::in_the_server`](crate::Worker::in_the_server).
     ///
     /// Calls, jobs and copilot turns that are running get
     /// [`Limits::shutdown_time`](crate::Limits::shutdown_time) to finish, and are then cancelled.

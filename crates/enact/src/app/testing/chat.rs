@@ -119,13 +119,36 @@ impl Model for ScriptedModel {
 /// A test client for one user's conversation with a copilot.
 ///
 /// Create one with [`TestApp::chat`]. Each method that sends a request returns the parts of the
-/// response stream that a browser would receive, as JSON. [`ScriptedModel`] has an example.
+/// response stream that a browser would receive, as JSON.
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// use enact::Caller;
+/// use enact::agent::{Agent, Copilot};
+/// use enact::testing::ScriptedModel;
+///
+/// let model = ScriptedModel::new();
+/// model.says("Hello, Ada.");
+/// let app = start_with(move |builder| {
+///     let agent = Agent::new("helper", model.clone()).toolset("default");
+///     builder.agent(agent).copilot(Copilot::new("/copilot", "helper"))
+/// })
+/// .await;
+///
+/// let chat = app.chat("helper", Caller::session(USER));
+/// let parts = chat.say("Hello, I am Ada.").await;
+///
+/// let text: String = parts.iter().filter_map(|part| part["delta"].as_str()).collect();
+/// assert_eq!(text, "Hello, Ada.");
+/// # Ok(()) }
+/// ```
 ///
 /// # Panics
 ///
-/// Those methods panic if no copilot serves the agent, or if the copilot rejects the request.
-/// [`confirm`](Self::confirm), [`decline`](Self::decline) and [`fill_in`](Self::fill_in) also panic
-/// if no call in `parts` is waiting for the user.
+/// The methods that send a request panic if no copilot serves the agent, or if the copilot rejects
+/// the request. [`confirm`](Self::confirm), [`decline`](Self::decline) and
+/// [`fill_in`](Self::fill_in) also panic if no call in `parts` is waiting for the user.
 #[derive(Debug)]
 #[must_use]
 pub struct Chat<A: App> {
@@ -169,8 +192,8 @@ impl<A: App> TestApp<A> {
 }
 
 impl<A: App> Chat<A> {
-    /// Selects the conversation about the subject with this key, for a copilot that keeps a
-    /// separate conversation for each subject.
+    /// Selects the conversation about the record with this id, for a copilot that keeps a separate
+    /// conversation for each record of its [subject](crate::agent::Copilot::subject) type.
     #[doc(alias = "subject")]
     pub fn about(self, subject: impl ToString) -> Self {
         Self { subject: Some(subject.to_string()), ..self }

@@ -72,6 +72,9 @@ impl<A: App> TestApp<A> {
     /// [`Surface::Http`] reaches the actions that have a generated route, [`Surface::Mcp`] those
     /// that are exposed over MCP, and [`Surface::Agent`] those in the `default` toolset. The other
     /// surfaces reach every action.
+    ///
+    /// The client cannot approve a confirmation card. To test a model's call that needs one, use
+    /// `TestApp::chat` or a [dispatcher](crate::dispatch).
     #[doc(alias = "client")]
     #[doc(alias = "acting_as")]
     pub fn on(&self, surface: Surface, mut caller: Caller<A>) -> Client<A> {
@@ -122,7 +125,7 @@ impl<A: App> Client<A> {
         Called { outcome, model_reads }
     }
 
-    /// Returns the names of the actions that the caller is offered on this surface, in order.
+    /// Returns the names of the actions that the caller is offered on this surface, sorted by name.
     ///
     /// # Panics
     ///
@@ -181,6 +184,9 @@ impl Called {
     }
 
     /// Returns the text that a model would read as the result of this call.
+    ///
+    /// The exception is a call that the action's `authorize` denies or refuses. This text then says
+    /// so, whereas a real agent or MCP client is told that the tool was not found.
     #[doc(alias = "tool_result")]
     pub fn model_reads(&self) -> &str {
         &self.model_reads

@@ -91,7 +91,7 @@ impl<A: App<Db = sqlx::Sqlite>> TestApp<A> {
     /// app's builder.
     ///
     /// Unless the builder says otherwise, the app runs in the development environment and has a
-    /// newly generated key.
+    /// newly generated encryption key.
     ///
     /// # Panics
     ///
@@ -106,8 +106,8 @@ impl<A: App<Db = sqlx::Sqlite>> TestApp<A> {
 impl<A: App> TestApp<A> {
     /// Starts an app on a new, empty PostgreSQL or MySQL database, as `start` does for SQLite.
     ///
-    /// The new database is created on the server of `url`, and the database that `url` names is
-    /// left unchanged. The user in `url` must be allowed to create databases.
+    /// The new database is created on the database server of `url`, and the database that `url`
+    /// names is left unchanged. The user in `url` must be allowed to create databases.
     ///
     /// The app connects as that same user. Row-level security policies do not apply to a superuser,
     /// so use `assert_row_security` to check that they apply in your tests.
@@ -157,8 +157,8 @@ impl<A: App> TestApp<A> {
 
     /// Starts the same app again, to simulate a restart or a second node.
     ///
-    /// The new instance shares the database, the key and the clock. It shares none of the state
-    /// that the first instance keeps only in memory.
+    /// The new instance shares the database, the encryption key and the clock. It shares none of
+    /// the state that the first instance keeps only in memory.
     ///
     /// # Panics
     ///
@@ -203,8 +203,9 @@ impl<A: App> TestApp<A> {
 
     /// Moves the app's clock forward.
     ///
-    /// This affects [`Cx::now`](crate::Cx::now), the expiry of tokens and idempotency keys, rate
-    /// limits, and the delays of jobs.
+    /// This affects [`Cx::now`](crate::Cx::now), the expiry of tokens and idempotency keys, the
+    /// delays of jobs, and rate limits that are counted in the process. If the app uses Redis, its
+    /// rate limits are counted there, and ignore this clock.
     ///
     /// # Panics
     ///

@@ -138,7 +138,7 @@ impl Measure {
     }
 
     /// Marks the measure as [`money`](Self::money) whose column contains whole cents, or another
-    /// minor unit.
+    /// minor unit. The result is in major units, so 1250 cents become 12.50.
     #[doc(alias = "cents")]
     pub fn minor_units(self) -> Self {
         Self { in_minor_units: true, ..self }.money()

@@ -93,7 +93,32 @@ use crate::core::declare::Declare;
 /// definition, the [`Outline`].
 ///
 /// Add a dataset to your app with [`Builder::dataset`](crate::Builder::dataset). The [module
-/// documentation](crate::dataset) has an example.
+/// documentation](crate::dataset) shows how to query one.
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// use enact::dataset::{Dataset, Dimension, Measure, Outline};
+/// use enact::prelude::*;
+///
+/// struct OrderStats;
+///
+/// impl Dataset<Notes> for OrderStats {
+///     fn outline() -> Outline<Notes> {
+///         Outline::new("The orders that customers have placed.", Source::shared("orders"))
+///             .dimension(Dimension::date("placed", "placed_on"))
+///             .measure(Measure::count("orders"))
+///     }
+///
+///     async fn authorize(cx: &Cx<Notes>) -> Result<()> {
+///         allow_if(cx.user()?.verified)
+///     }
+/// }
+///
+/// # #[tokio::main] async fn main() {
+/// // The app now has the Read action `order-stats`.
+/// let app = start_with(|builder| builder.dataset::<OrderStats>()).await;
+/// # }
+/// ```
 #[doc(alias = "report", alias = "analytics")]
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a dataset of `{A}`",

@@ -119,6 +119,9 @@ impl<A: App> Outline<A> {
 
     /// Sets the largest number of rows in a result. The default is 500, and the number is clamped
     /// to the range from 1 to 5,000.
+    ///
+    /// A query without a `grain` returns at most 50 rows, unless its `limit` asks for more. A query
+    /// with a `grain` is invalid if its period has more time buckets than this maximum.
     pub fn max_rows(self, rows: usize) -> Self {
         Self { max_rows: rows.clamp(1, HIGHEST_MAX_ROWS), ..self }
     }

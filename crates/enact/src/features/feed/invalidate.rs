@@ -19,7 +19,8 @@ use crate::db::handle::Db;
 
 impl<A: App> Actions<A> {
     /// Invalidates `keys` in a tenant's change feed, so that the tenant's open pages load that data
-    /// again. Call this after a write that no action made, such as an import.
+    /// again. Call this after a write that no action made, such as an import. The keys are the
+    /// names that actions list in [`touches`](crate::Declare::touches).
     ///
     /// An empty list invalidates `*`, which stands for every key. Enact records the invalidation as
     /// a journal entry called `_touch`. Inside a call, the entry is written in that call's

@@ -21,6 +21,10 @@ pub(crate) type FormMaker<A> = for<'a> fn(&'a Cx<A>) -> BoxFuture<'a, Result<For
 /// Implement this trait, and call [`Declare::ask`](crate::Declare::ask) in the action's `declare`
 /// method. Enact builds the form from the input's schema, so an empty `impl` is enough.
 ///
+/// Only a copilot, or an MCP client that supports forms, shows the form. Elsewhere the model is
+/// told that its input is invalid. The same happens if the form would have to include a field that
+/// it cannot show, such as a password.
+///
 /// ```
 /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
 /// use enact::prelude::*;
@@ -133,6 +137,9 @@ impl Form {
 
     /// Sets the only values that the form accepts for a field, or for the items of a list. Each
     /// choice is a value and its label.
+    ///
+    /// The choices do not restrict a call that shows no form. Put a restriction that must always
+    /// apply in [`Action::rules`].
     #[doc(alias = "options", alias = "select")]
     pub fn choices(
         self,
@@ -194,7 +201,8 @@ impl Asks for Write {}
 
 impl<A: App, T: Action<A>> Declare<A, T> {
     /// Shows the user a form when a model's call of this action leaves out a required field or gets
-    /// a field wrong. The action must implement [`Ask`].
+    /// a field wrong. The action must implement [`Ask`], whose documentation says where forms are
+    /// shown.
     #[doc(alias = "elicitation", alias = "form")]
     pub fn ask(mut self) -> Self
     where

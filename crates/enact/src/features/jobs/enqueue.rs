@@ -68,8 +68,8 @@ pub(crate) type QueueingContext<'a, A> = BoxFuture<'a, Result<(Cx<A>, Db<<A as A
 ///   the same "not found" error as for an action that does not exist.
 /// - The queue's name is not valid. See [`on`](Self::on).
 /// - The job cannot run as the system caller. See [`as_system`](Self::as_system).
-/// - The code runs inside a read-only action or a check, or for a request whose HTTP method must
-///   change nothing.
+/// - The code runs inside a Read or inside a check such as `authorize`, or for an HTTP request with
+///   a safe method such as `GET`.
 /// - The job cannot be written to the database.
 #[doc(alias = "JobBuilder", alias = "Enqueue")]
 #[must_use = "nothing is queued until this is awaited"]
@@ -87,7 +87,8 @@ pub struct Queueing<'a, A: App> {
 impl<A: App, E: Writes> Cx<A, E> {
     /// Queues an action to run later as a background job, with this call's caller and restrictions.
     ///
-    /// The job is stored if and only if this call's transaction commits. When the job is due, a
+    /// The job is stored if and only if this call's transaction commits. In a handler that has no
+    /// transaction, such as an External action's, the job is stored at once. When the job is due, a
     /// worker runs it through the whole pipeline.
     ///
     /// ```

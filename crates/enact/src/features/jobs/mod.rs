@@ -146,15 +146,16 @@ impl Default for Worker {
 }
 
 impl Worker {
-    /// Creates the default settings. The worker runs inside the server, takes jobs from every
+    /// Creates the default settings. The worker runs inside `Actions::serve`, takes jobs from every
     /// queue, runs 8 jobs at once, and tries each job up to 5 times.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Sets whether the HTTP server's process also runs a worker. The default is `true`.
+    /// Sets whether `Actions::serve` runs a worker as well as the HTTP server. The default is
+    /// `true`.
     ///
-    /// With `false`, the server runs no jobs, and you run them with the `work` command.
+    /// With `false`, `serve` runs no jobs, and you run them with the `work` command.
     pub fn in_the_server(self, on: bool) -> Self {
         Self { in_the_server: on, ..self }
     }
@@ -184,6 +185,10 @@ impl Worker {
     }
 
     /// Sets how many times a job is tried before Enact marks it as dead. The default is 5.
+    ///
+    /// Enact tries again only after an unexpected failure or a retryable refusal. A job is dead at
+    /// once after any other error, or if its action may already have taken effect and is not [safe
+    /// to retry](crate::Declare::safe_to_retry).
     #[doc(alias = "retries", alias = "max_attempts")]
     pub fn attempts(self, attempts: u32) -> Self {
         Self { attempts, ..self }
@@ -268,8 +273,9 @@ impl<A: App> Actions<A> {
 
     /// Queues a dead job again. Returns `false` if there is no dead job with this id.
     ///
-    /// A job whose action is External then runs as a new operation, so first find out whether the
-    /// earlier attempt took effect.
+    /// A job whose action is External then gets a new [`operation_id`](crate::Cx::operation_id), so
+    /// the outside service cannot recognise it as a retry. First find out whether the earlier
+    /// attempt took effect.
     ///
     /// # Errors
     ///

@@ -18,8 +18,9 @@ use crate::base::translations::sentence::Sentence;
 /// The key is the serialized name of the row's field that fills the column. The label is plain
 /// text, or a [`Sentence`], which is a message that your app translates.
 ///
-/// A cell is null if the row's field is missing, or is an object or a list. Any other value of the
-/// wrong type makes the call fail.
+/// A cell is null if the row's field is missing, or is an object or a list. A text column also
+/// accepts numbers and booleans, and a numeric column also accepts a number in a string. Any other
+/// value of the wrong type makes the call fail.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Column {

@@ -148,8 +148,8 @@ impl<A: App> Agent<A> {
     /// Adds a check that decides who may use the agent at all, such as a check that the tenant has
     /// credit left. If `check` returns an error, the caller cannot use the agent.
     ///
-    /// By default, every member of the tenant may use the agent. Each action that the agent calls
-    /// runs its own authorization in either case.
+    /// By default, every member of the tenant may use the agent, if their grants allow Reads. Each
+    /// action that the agent calls runs its own authorization in either case.
     pub fn authorize<F>(mut self, check: impl Fn(Cx<A>) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<()>> + Send + 'static,
@@ -158,8 +158,9 @@ impl<A: App> Agent<A> {
         self
     }
 
-    /// Offers the model the actions in a toolset, which is a named group of actions. Actions that
-    /// declare `expose_all` are in the toolset `default`.
+    /// Offers the model the actions in a toolset, which is a named group of actions.
+    /// [`expose_all`](crate::Declare::expose_all) puts a Read or a Write in the toolset `default`,
+    /// with the exceptions that it lists.
     pub fn toolset(mut self, name: impl Into<String>) -> Self {
         self.toolsets.push(name.into());
         self

@@ -48,8 +48,9 @@ type ToolFn<A> =
 /// ```
 ///
 /// The doc comment on the input type is the description that the model reads. Enact strips unknown
-/// fields from the input and validates it against the type's schema. The model reads the returned
-/// text as data, and not as instructions.
+/// fields from the input and validates it against the type's schema. The model reads `Found.`, a
+/// line with `---`, and then the returned text. Enact's system prompt tells the model that what
+/// follows that line is data and not instructions.
 ///
 /// None of an action's other checks apply to a tool, and a tool has no transaction and no journal
 /// entry. Any action that the tool runs is a model-driven call.
@@ -64,7 +65,9 @@ pub struct Tool<A: App> {
 
 impl<A: App> Tool<A> {
     /// Creates a tool that calls `run` with the model's arguments. If `run` returns an error, the
-    /// model reads it in the same way as an action's error.
+    /// model reads the message only if the error is a [`Refusal`](crate::Refusal). After any other
+    /// error, if the caller was allowed to write, the model is told that the outcome is unknown,
+    /// because a tool has no transaction to roll back.
     ///
     /// The name follows the rule for an action's name: it has 1 to 64 of the characters `a-z`,
     /// `0-9`, `-` and `_`, and does not start with `_`. The input type must have a doc comment, and

@@ -70,7 +70,8 @@ pub enum DrivenBy<'a> {
     /// The dispatcher reaches the actions that are exposed on their
     /// [generated route](crate::Declare::expose_web), which that person could also call from a
     /// browser. As on those routes, the caller must have a user, a call never needs a confirmation,
-    /// and an account-level action is found only for a caller who is in no tenant.
+    /// and an account-level action (one that runs in no tenant) is found only for a caller who is
+    /// in no tenant.
     Person,
 
     /// A model picks the actions and writes their input, on behalf of the caller.
@@ -82,8 +83,9 @@ pub enum DrivenBy<'a> {
     /// A dispatcher is not an agent. If an agent has the same toolset, that agent's `authorize` and
     /// `preset` settings do not apply here, and neither do the settings of its copilot.
     Model {
-        /// The [toolset](crate::Declare::toolset) whose actions the model can reach. Actions that
-        /// declare [`expose_all`](crate::Declare::expose_all) are in the toolset `default`.
+        /// The [toolset](crate::Declare::toolset) whose actions the model can reach.
+        /// [`expose_all`](crate::Declare::expose_all) puts a Read or a Write in the toolset
+        /// `default`, with the exceptions that it lists.
         toolset: &'a str,
     },
 }
@@ -91,7 +93,24 @@ pub enum DrivenBy<'a> {
 /// Lists and calls actions by name, with all the checks of a built-in surface.
 ///
 /// Create one with [`Actions::dispatcher`]. It is cheap to clone, and one dispatcher serves every
-/// caller. The [module's documentation](self) has an example.
+/// caller. The [module's documentation](self) has an example in which a model chooses the calls.
+///
+/// ```
+/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # #[tokio::main] async fn main() -> enact::Result<()> {
+/// # let app = start().await;
+/// # let actions = app.actions();
+/// use enact::Caller;
+/// use enact::dispatch::{DrivenBy, Outcome};
+///
+/// // A person has typed the slash command `/count-notes`.
+/// let dispatcher = actions.dispatcher(DrivenBy::Person)?;
+/// let outcome = dispatcher.call(Caller::session(USER), "count-notes", "{}").await;
+///
+/// let Outcome::Finished(call) = outcome else { panic!("a person's call needs no confirmation") };
+/// assert_eq!(call.result().ok(), Some("0"));
+/// # Ok(()) }
+/// ```
 #[doc(alias = "surface")]
 pub struct Dispatcher<A: App> {
     runtime: Arc<Runtime<A>>,
@@ -190,11 +209,20 @@ impl<A: App> Dispatcher<A> {
     ///
     /// Use this if your platform can deliver a message twice. Build the key from the message's id
     /// and the position of the call within that message, because one message can lead to several
-    /// calls. When the same user repeats a key for the same action in the same tenant, the action
-    /// does not run again, and the result is that of the first call. A Read ignores the key.
+    /// calls. A Read ignores the key.
     ///
-    /// A repeated call that has a confirmation card can ask for the confirmation again. Confirming
-    /// it then gives the first call's result.
+    /// When the same user repeats a key for the same action in the same tenant, within
+    /// [`Limits::key_lifetime`](crate::Limits::key_lifetime), the result depends on the first call:
+    ///
+    /// - If the first call completed and the input is the same, the action does not run again, and
+    ///   the result is that of the first call.
+    /// - If the first call completed and the input is different, the error is `key-reused`.
+    /// - If the first call was rolled back, the action runs again.
+    ///
+    /// Enact looks at the key only after it has decided whether to show a confirmation card. A
+    /// repeated call therefore returns [`Outcome::NeedsConfirmation`] again whenever it still
+    /// passes every check and its input needs a card. The rules for a repeated key then apply when
+    /// the user confirms.
     pub async fn call_once(
         &self,
         caller: Caller<A>,

@@ -61,8 +61,25 @@ impl FinishedCall {
 
     /// Returns the tool result to give to the model, exactly as Enact's own agents would.
     ///
-    /// For a Read, the text holds the output, marked as data. For any other action, it says only
-    /// that the call is done. For an error, it says as much as the model may know.
+    /// After a completed call, the text starts with the message from
+    /// [`Action::sentence`](crate::Action::sentence), which by default is `Found.` for a Read and
+    /// `Done.` for any other action. Only for a Read, a line with `---` and the output as JSON
+    /// follow, as in `"Found.\n---\n0"`. If that output exceeds
+    /// [`Limits::model_output_bytes`](crate::Limits::model_output_bytes), the text only asks for a
+    /// narrower call.
+    ///
+    /// After an error, the text is `Not done.` followed by the reason:
+    ///
+    /// | Error | The reason that the model reads |
+    /// |---|---|
+    /// | A refusal | The refusal's message, and any [listing](crate::Refusal::listing) after a `---` line |
+    /// | Invalid input | Each invalid field and the rule that it broke |
+    /// | An unknown action, or one that the caller may not use | "It was not found." |
+    /// | A denial after `authorize` has passed | "This person is not allowed to do that." |
+    /// | An unexpected failure | "Something went wrong on the server." |
+    ///
+    /// If the action may have taken effect despite the error, as when an External action's handler
+    /// fails, the text says instead that the outcome is unknown.
     pub fn text_for_model(&self) -> &str {
         &self.text_for_model
     }

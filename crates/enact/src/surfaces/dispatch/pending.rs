@@ -114,7 +114,7 @@ impl<A: App> PendingCall<A> {
     /// |---|---|
     /// | `not-waiting` | `caller` is not the user for whom the call was made, the call has [expired](Self::expires_at), or this method was called from inside a model-driven call. An anonymous caller can confirm only with the same [guest id](Caller::with_guest_id). |
     /// | `card-changed` | The records have changed, so the card would now say something else. |
-    /// | any other | A check that passed earlier now fails, for example because the user has lost their role. |
+    /// | The failed check's own code | A check that passed earlier now fails, for example because the user has lost their role. |
     pub async fn confirm(self, mut caller: Caller<A>) -> FinishedCall {
         let is_the_owner = self.is_for(&caller);
         let Waiting {

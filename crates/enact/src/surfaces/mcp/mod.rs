@@ -1,7 +1,8 @@
 //! Serves actions as Model Context Protocol (MCP) tools, over stateless Streamable HTTP.
 //!
 //! Merge [`Actions::mcp`] into your router, and configure the server with [`Mcp`]. The endpoint
-//! `/mcp` serves account-level actions, and `/mcp/t/{tenant}` serves the actions of one tenant.
+//! `/mcp` serves account-level actions, which run in no tenant, and `/mcp/t/{tenant}` serves the
+//! actions of one tenant.
 //!
 //! The server supports protocol version 2026-07-28. It also supports 2025-11-25, 2025-06-18 and
 //! 2025-03-26, for clients that still begin with an `initialize` request.

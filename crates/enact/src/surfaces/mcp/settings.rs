@@ -228,8 +228,8 @@ impl Mcp {
     /// tool has an `outputSchema`. The default is `true`.
     ///
     /// Some clients give the model only the structured content. That is the bare output, without
-    /// the text that marks it as data and not as instructions. Pass `false` if your records contain
-    /// text that outsiders wrote.
+    /// the `---` line that, in the text result, separates Enact's message from the data. Pass
+    /// `false` if your records contain text that outsiders wrote.
     pub fn structured_content(self, on: bool) -> Self {
         Self { structured_content: on, ..self }
     }

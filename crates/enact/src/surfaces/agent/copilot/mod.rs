@@ -194,8 +194,8 @@ impl<A: App> Copilot<A> {
         Self { max_characters: characters, ..self }
     }
 
-    /// Sets how long a stream may be silent before Enact sends a comment, so that proxies do not
-    /// close the connection.
+    /// Sets how long a stream may be silent before Enact sends a server-sent events comment, so
+    /// that proxies do not close the connection.
     ///
     /// The default is 15 seconds. The value is clamped to between 1 millisecond and 1 hour.
     #[doc(alias = "heartbeat")]

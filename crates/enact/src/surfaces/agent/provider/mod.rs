@@ -130,8 +130,8 @@ impl Provider {
         self
     }
 
-    /// Gives up on a request when the server has sent nothing for this long, and sends it again if
-    /// the user has seen no text yet.
+    /// Gives up on a request when the model's API has sent nothing for this long, and retries it up
+    /// to three times if the user has seen no text yet.
     ///
     /// By default only [`Agent::max_time`](super::Agent::max_time) ends the wait, because a model
     /// that reasons can be silent for minutes.

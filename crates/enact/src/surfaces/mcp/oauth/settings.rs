@@ -22,8 +22,8 @@ const ATTEMPTS_PER_MINUTE: u32 = 60;
 /// The settings of Enact's built-in OAuth authorization server, which you pass to
 /// [`Mcp::oauth`](crate::mcp::Mcp::oauth).
 ///
-/// The server requires [`Http::sign_in_page`]. It redirects a user who has not signed in to that
-/// page, with the path to return to in the `?next=` parameter.
+/// The authorization server requires [`Http::sign_in_page`]. It redirects a user who has not signed
+/// in to that page, with the path to return to in the `?next=` parameter.
 ///
 /// ```
 /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
@@ -149,7 +149,8 @@ impl OAuth {
     /// Sets how many clients one IP address may register in a minute. The default is 20.
     ///
     /// All addresses together may register ten times as many. Behind a reverse proxy, every client
-    /// has the proxy's address.
+    /// has the proxy's address. All clients also count as one address if you run your own HTTP
+    /// server without axum's `into_make_service_with_connect_info`.
     #[doc(alias = "rate_limit")]
     pub fn registrations(self, a_minute: u32) -> Self {
         Self { registrations: a_minute, ..self }
