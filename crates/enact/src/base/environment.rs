@@ -25,10 +25,12 @@ use super::error::setup_error::SetupError;
 #[non_exhaustive]
 pub enum Environment {
     /// Configuration errors that would only disable an action in production stop start-up. If the
-    /// app has no key, Enact generates one and stores it in `.enact/key`.
+    /// app has no [encryption key](crate::AppKey), Enact generates one and stores it in
+    /// `.enact/key`.
     Development,
-    /// An action that would offer a forbidden key to models is not exposed to them, and the app
-    /// still starts. If the app has no key, it does not start.
+    /// An action that would offer models a [forbidden field](crate::Builder::forbid_input_keys),
+    /// such as `password`, is not exposed to them, and the app still starts. If the app has no
+    /// [encryption key](crate::AppKey), it does not start.
     Production,
 }
 

@@ -167,7 +167,7 @@ impl Limits {
     /// Sets how many calls can wait for a database connection. The minimum is 1, and the default is
     /// 512.
     ///
-    /// While that many calls are waiting, a new request immediately gets 503 with the code
+    /// While that many calls are waiting, a new HTTP request immediately gets 503 with the code
     /// `overloaded`.
     #[doc(alias = "backlog", alias = "load_shedding")]
     pub fn waiting(self, calls: usize) -> Self {
@@ -183,11 +183,12 @@ impl Limits {
         Self { answer_time: time.min(LONGEST_TIME), ..self }
     }
 
-    /// Sets how long a call can run, up to a week. The default is one minute.
+    /// Sets how long a call can run, up to a week. The default is one minute. Jobs and calls from
+    /// the command line have [`job_time`](Self::job_time) instead.
     ///
     /// A call that exceeds its limit fails. Enact drops the handler, stops its SQL statement in the
-    /// database and rolls back its transaction. To give one action a limit of its own, use
-    /// [`Declare::time_limit`](crate::Declare::time_limit).
+    /// database and rolls back its transaction, if it has one. To give one action a limit of its
+    /// own, use [`Declare::time_limit`](crate::Declare::time_limit).
     #[doc(alias = "timeout")]
     pub fn call_time(self, time: Duration) -> Self {
         Self { call_time: time.min(LONGEST_TIME), ..self }
@@ -224,7 +225,7 @@ impl Limits {
     /// or read its response.
     ///
     /// Keep this time above the idle timeout of any load balancer in front of your app. Otherwise
-    /// the load balancer can send a request on a connection that the server is closing.
+    /// the load balancer can send a request on a connection that your app is closing.
     #[doc(alias = "keep_alive")]
     pub fn idle_time(self, time: Duration) -> Self {
         Self { idle_time: time.min(LONGEST_TIME), ..self }
@@ -233,7 +234,7 @@ impl Limits {
     /// Sets how many client connections [`Actions::serve`](crate::Actions::serve) keeps open. The
     /// minimum is 1.
     ///
-    /// At the limit, the server closes an idle connection to make room for a new one.
+    /// At the limit, `serve` closes an idle connection to make room for a new one.
     ///
     /// The default is the process's limit on open files, minus a reserve for the database and the
     /// app. The reserve is an eighth of that limit, and at least 128, but never more than three

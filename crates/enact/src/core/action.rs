@@ -65,12 +65,14 @@ use crate::schema::output::OutputSchema;
 /// runs or queues it, or if it implements [`FromModel`].
 ///
 /// The trait's methods are declared in the order in which Enact calls them. Only
-/// [`handle`](Self::handle) may have side effects, because Enact also runs the checks when it
-/// builds a model's list of tools, and in dry runs that only validate the input.
+/// [`handle`](Self::handle) may have side effects, because Enact also runs `available` and
+/// `authorize` when it builds a model's list of tools, and runs all the checks in a dry run, which
+/// only validates the input.
 ///
 /// # How Enact treats errors
 ///
-/// An error from one of these methods ends the call. What the caller sees depends on the error:
+/// An error from one of this trait's methods ends the call. The table shows what the caller sees,
+/// except that a refusal or a denial from [`available`](Self::available) becomes "not found".
 ///
 /// | Error that the method returns | What the caller gets |
 /// |---|---|
@@ -120,8 +122,8 @@ pub trait Action<A: App>: DeserializeOwned + JsonSchema + Send + Sync + 'static 
     ///
     /// # Errors
     ///
-    /// An unexpected error fails the call. A refusal or a denial is reported as "not found",
-    /// because the caller may not know yet that the action exists.
+    /// An unexpected error fails the call. A refusal or a denial is reported as "not found", so
+    /// that the caller cannot learn that the action exists.
     #[doc(alias = "feature flag")]
     fn available(cx: &Cx<A>) -> impl Future<Output = Result<bool>> + Send {
         async { Ok(true) }
@@ -149,9 +151,9 @@ pub trait Action<A: App>: DeserializeOwned + JsonSchema + Send + Sync + 'static 
     /// Returns the validation [rules](Rule) that a JSON Schema cannot express, such as "this name
     /// is unique".
     ///
-    /// Enact has already found every [`Id`](crate::Id) in `self` within its record's scope, but
-    /// [`authorize_input`](Self::authorize_input) has not run yet. If a rule is broken, Enact
-    /// rejects the input as invalid.
+    /// Enact has already checked that every [`Id`](crate::Id) in `self` names a row that the caller
+    /// may use, but [`authorize_input`](Self::authorize_input) has not run yet. If a rule is
+    /// broken, Enact rejects the input as invalid.
     ///
     /// # Errors
     ///
@@ -194,8 +196,8 @@ pub trait Action<A: App>: DeserializeOwned + JsonSchema + Send + Sync + 'static 
     /// Returns the message that a model reads after a successful call. With `None`, the model reads
     /// `Found.` after a Read and `Done.` after any other action.
     ///
-    /// Keep text that users wrote out of the message. Enact does not mark the message as data, so a
-    /// model could follow instructions in it.
+    /// Keep text that users wrote out of the message. A model reads the message as your app's own
+    /// text, so it could follow instructions in it.
     #[doc(alias = "success message")]
     fn sentence(output: &Self::Output, cx: &Cx<A>) -> Option<Sentence> {
         None
@@ -261,7 +263,8 @@ pub trait Action<A: App>: DeserializeOwned + JsonSchema + Send + Sync + 'static 
 /// ```
 ///
 /// Enact strips unknown fields from the model's input, validates it and looks up its ids. Enact
-/// then calls [`from_model`](Self::from_model), and puts the result through the same three steps.
+/// then calls [`from_model`](Self::from_model), and also strips, validates and looks up the ids of
+/// the action that it returns.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no input type for models",
     note = "implement `FromModel<{A}>` for it"

@@ -120,9 +120,14 @@ impl<A: App> Actions<A> {
     /// # Ok(()) }
     /// ```
     ///
-    /// When the same user repeats a key for the same action in the same tenant, the handler does
-    /// not run again. The retry gets the first call's output, which Enact deserializes from the
-    /// stored JSON. A Read ignores the key.
+    /// Once a call has completed, a retry with the same key and the same input does not run the
+    /// handler again. The retry gets the first call's output, which Enact deserializes from the
+    /// stored JSON. A key belongs to one user, action and tenant, and expires after
+    /// [`Limits::key_lifetime`](crate::Limits::key_lifetime). A Read ignores the key.
+    ///
+    /// If the first call was rejected by a check, was rolled back or returned a
+    /// [`Refusal`](crate::Refusal) from its handler, the key is still unused, and a retry runs as a
+    /// new call.
     ///
     /// # Errors
     ///
@@ -168,8 +173,8 @@ impl<A: App> Actions<A> {
     /// Waits until no call is running. Await this before the process exits.
     ///
     /// It also waits for calls whose clients have disconnected, and for tasks that were started
-    /// with [`Cx::spawn`](crate::Cx::spawn). Before it waits, it ends the change feed's open
-    /// streams, whose clients then reconnect.
+    /// with [`Cx::spawn`](crate::Cx::spawn). Before it waits, it ends the open streams of the
+    /// [change feed](crate::Declare::touches), whose clients then reconnect.
     ///
     /// This method has no deadline. A process that has been told to stop should await
     /// [`shut_down`](Self::shut_down) instead.
@@ -182,9 +187,10 @@ impl<A: App> Actions<A> {
     /// Waits for running calls like [`finish`](Self::finish), but cancels any work that is still
     /// running after [`Limits::shutdown_time`](crate::Limits::shutdown_time).
     ///
-    /// A cancelled call rolls back and responds with the status 503, and a cancelled job runs again
-    /// later. The handler of an External action is dropped wherever it has got to, so its outcome
-    /// is unknown. Once anything has been cancelled, the app accepts no more calls.
+    /// If a cancelled call runs in a transaction, it rolls back and responds with the status 503,
+    /// or runs again later if it is a job. A handler that runs without a transaction, such as that
+    /// of an External action, is dropped wherever it has got to, so its outcome is unknown. Once
+    /// anything has been cancelled, the app accepts no more calls.
     #[doc(alias = "shutdown")]
     #[doc(alias = "graceful shutdown")]
     pub async fn shut_down(&self) {

@@ -151,8 +151,8 @@ pub trait App: Send + Sync + Sized + 'static {
     /// returns the credential's user and grants.
     ///
     /// Enact calls this method before [`session`](Self::session). It does so for requests that have
-    /// no bearer token, and for every bearer token that Enact did not issue. [`Credential`] has an
-    /// example.
+    /// no bearer token, and for bearer tokens that do not start with `enact_`, except an identity
+    /// provider's token on an MCP request. [`Credential`] has an example.
     ///
     /// A request that this method accepts gets no CSRF check. Therefore never accept anything here
     /// that a browser sends automatically: a cookie, Basic authentication or a client certificate.
@@ -237,12 +237,13 @@ pub trait App: Send + Sync + Sized + 'static {
     /// ```
     ///
     /// Enact calls this method before the call's first statement in each transaction, starting with
-    /// the statements of [`Tenant::membership`]. Enact calls it again for a nested call, and again
-    /// when the outer call continues. Therefore set every value each time, and make each value last
-    /// only for the transaction.
+    /// the statements of [`Tenant::membership`]. The earlier look-ups of the user and the tenant
+    /// run without it. Enact calls it again for a nested call, and again when the outer call
+    /// continues. Therefore set every value each time, and make each value last only for the
+    /// transaction.
     ///
-    /// Statements on `connection` bypass the statement guard, which checks the SQL that actions
-    /// send.
+    /// Statements on `connection` bypass the [statement guard](Db#refused-and-failed-statements),
+    /// which checks the SQL that actions send.
     ///
     /// # Errors
     ///

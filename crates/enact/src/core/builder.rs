@@ -117,6 +117,9 @@ impl<A: App> Builder<A> {
 
     /// Registers a listener that receives one [`Event`] for each call. [`Event`] has an example.
     ///
+    /// There is no event for a request that fails authentication, that names no existing action, or
+    /// that only asks to validate its input.
+    ///
     /// Enact runs listeners after the outermost transaction has ended. By then the call holds no
     /// database connection, and its restrictions, such as the grants of its token, no longer apply.
     ///
@@ -250,7 +253,7 @@ impl<A: App> Builder<A> {
     ///
     /// The patterns `*password*`, `*secret*`, `*token*` and `api_key` are built in. In a pattern,
     /// `*` matches any text. Case and separators are ignored, so `team_id`, `teamId` and `Team-ID`
-    /// are the same key.
+    /// are the same name.
     ///
     /// If an action would offer a matching field to models, the app does not start in development.
     /// In production, the app starts and does not expose that action to models.

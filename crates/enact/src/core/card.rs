@@ -126,7 +126,7 @@ pub trait Confirm<A: App>: Action<A> {
 ///
 /// Everything on a card is plain text. Enact never shortens anything on it, because the user would
 /// then approve something that they had not seen. If a row's value or a list item is longer than
-/// 200 characters, Enact refuses the call.
+/// 200 characters, the call ends with the refusal `card-too-long`.
 #[doc(alias = "confirmation")]
 #[doc(alias = "approval")]
 #[doc(alias = "prompt")]

@@ -57,20 +57,21 @@ pub struct Retention {
 }
 
 impl Retention {
-    /// Creates a policy that keeps everything.
+    /// Creates a policy that keeps everything which does not expire by itself.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Creates a policy that keeps journal entries, conversations and dead jobs for `age`.
+    /// Creates a policy that keeps journal entries, conversations and dead jobs for `age`. A dead
+    /// job is one that did not complete and that no worker will try again.
     pub fn of(age: Duration) -> Self {
         Self { default_age: Some(age), ..Self::new() }
     }
 
     /// Sets how long a journal entry is kept.
     ///
-    /// Whatever the age, an entry is kept while its idempotency key is valid or the change feed
-    /// still needs it.
+    /// Whatever the age, an entry is kept until its idempotency key has expired, and for at least
+    /// ten minutes, because the [change feed](crate::Declare::touches) reads recent entries.
     pub fn journal(self, age: Duration) -> Self {
         self.with_age(JOURNAL, age)
     }
@@ -100,8 +101,8 @@ pub struct Removed {
     pub tokens: u64,
     /// The number of journal entries.
     pub journal_entries: u64,
-    /// The number of idempotency keys, each with its stored response. The journal entries that had
-    /// those keys may remain.
+    /// The number of expired idempotency keys that `prune` deleted, each with its stored response.
+    /// A key's journal entry remains until it is older than [`Retention::journal`] allows.
     pub replies: u64,
     /// The number of copilot conversations, each with its stored tables.
     pub conversations: u64,

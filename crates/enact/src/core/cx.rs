@@ -153,9 +153,9 @@ impl<A: App, E: Effect> Cx<A, E> {
     ///
     /// # Errors
     ///
-    /// Fails if the call is in no tenant, which can happen in an
-    /// [account-level](crate::Declare::account_level) action. Enact treats this error as an
-    /// unexpected failure.
+    /// Fails if the app has no tenants, or if the action is
+    /// [account-level](crate::Declare::account_level) and its caller names no tenant. Enact treats
+    /// this error as an unexpected failure.
     pub fn tenant(&self) -> Result<&A::Tenant> {
         let missing = || Error::other("`cx.tenant()` was asked in a call that is in no tenant");
         self.inner.tenant.as_deref().ok_or_else(missing)
@@ -180,7 +180,11 @@ impl<A: App, E: Effect> Cx<A, E> {
         &self.inner.caller
     }
 
-    /// Returns the surface on which the call arrived, such as HTTP or MCP.
+    /// Returns the [`Surface`] of this call's [`Caller`], such as HTTP or MCP.
+    ///
+    /// A nested call from [`run`](Self::run) keeps the outer call's surface. One from
+    /// [`run_as`](Self::run_as) has the surface of the caller that you pass, so use
+    /// [`is_model_driven`](Self::is_model_driven) to find out whether a model is behind a call.
     pub fn surface(&self) -> Surface {
         self.caller().surface
     }
@@ -215,7 +219,8 @@ impl<A: App, E: Effect> Cx<A, E> {
         self.inner.localizer.translate(sentence)
     }
 
-    /// Returns the store of bearer tokens. Its queries run in this call's transaction.
+    /// Returns the store of bearer tokens. Its queries run in this call's transaction, if the call
+    /// has one.
     pub fn tokens(&self) -> Tokens<A> {
         Tokens::new(&self.inner.runtime, self.db.duplicate())
     }
@@ -243,7 +248,8 @@ impl<A: App, E: Effect> Cx<A, E> {
     /// writes in a Read. The database still keeps the transaction read-only, and Enact rolls all of
     /// it back, provided that `work` does not end the transaction itself.
     ///
-    /// The rules of [`with_connection`](Self::with_connection) apply to this method too.
+    /// As in [`with_connection`](Self::with_connection), `work` has the call's only connection, so
+    /// it must not wait for a query on [`db`](Self::db) or for a nested call.
     ///
     /// # Errors
     ///
@@ -307,8 +313,8 @@ impl<A: App, E: Effect> Cx<A, E> {
     /// Runs another action as the same caller, and returns its output. This is a nested call.
     ///
     /// The nested call goes through the whole pipeline of checks, and joins this call's
-    /// transaction. If the nested call does not complete, Enact rolls back only the nested call's
-    /// changes.
+    /// transaction, if there is one. If the nested call does not complete, Enact rolls back only
+    /// the nested call's changes.
     ///
     /// Await the future to its end. If you drop the future of a nested call that writes before it
     /// has finished, this call fails.
@@ -488,6 +494,9 @@ impl<A: App, E: Writes> Cx<A, E> {
     /// Loads a row like [`load`](Self::load), and locks it so that no other transaction can change
     /// the row until this transaction ends.
     ///
+    /// In a handler that runs without a transaction, such as that of an External action, the lock
+    /// ends at once unless you call this inside [`transaction`](Self::transaction).
+    ///
     /// # Errors
     ///
     /// Fails in the same cases as [`load`](Self::load).
@@ -603,8 +612,10 @@ impl<A: App> Cx<A, External> {
     /// Returns an id for this operation, which you can send to an outside service so that the
     /// service can ignore a duplicate request.
     ///
-    /// Every attempt that has the same idempotency key gets the same id, and the journal records
-    /// the id.
+    /// If an attempt has an unknown outcome and the action is
+    /// [`safe_to_retry`](crate::Declare::safe_to_retry), a retry with the same idempotency key gets
+    /// the same id. Any other call gets a new id, including a retry after the handler returned a
+    /// [`Refusal`](crate::Refusal). The journal records the id.
     #[doc(alias = "idempotency")]
     pub fn operation_id(&self) -> Uuid {
         *self.inner.operation_id.get_or_init(Uuid::now_v7)

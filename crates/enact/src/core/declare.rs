@@ -250,7 +250,8 @@ impl<A: App, T: Action<A>> Declare<A, T> {
         self
     }
 
-    /// Lists the keys of the data that a successful call makes out of date, such as `tasks`.
+    /// Lists the data that a successful call makes out of date. Each key is a name that you choose
+    /// for some data, such as `tasks`.
     ///
     /// The change feed sends the keys to open web pages, so that the pages can reload that data.
     /// The keys are also in the call's [`Event`](crate::Event).
@@ -310,6 +311,9 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     /// Rejects any call that has no idempotency key, unless the call is nested in a call that has
     /// one.
     ///
+    /// The outer call's key does not count if the outer action runs without a transaction and is
+    /// [`safe_to_retry`](Self::safe_to_retry), because a retry would repeat the nested call.
+    ///
     /// MCP has no way to send an idempotency key, so such an action cannot be an MCP tool.
     pub fn require_idempotency_key(mut self) -> Self
     where
@@ -339,8 +343,8 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     /// caller's access to the records that the input names.
     ///
     /// The `check` command then accepts the ids that the action offers to models, even if their
-    /// records have no access rule. If you declare this and do not implement the method, Enact
-    /// denies every call.
+    /// records' sources have no access rule, such as [`owned_by`](crate::Source::owned_by). If you
+    /// declare this and do not implement the method, Enact denies every call.
     pub fn authorizes_input(mut self) -> Self {
         self.declaration.authorizes_input = true;
         self
@@ -425,8 +429,8 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     ///   confirmation, a model can still reach only Reads and Writes.
     ///
     /// `F` still goes through every other check, including its own `authorize`. The `check` command
-    /// records follow-up actions in the exposure snapshot, so that a new one shows up in code
-    /// review.
+    /// records follow-up actions in the exposure snapshot, the file `actions.exposure.json` that
+    /// you commit, so that a new one shows up in code review.
     #[doc(alias = "chain")]
     pub fn follow_up<F: Action<A>>(mut self) -> Self
     where

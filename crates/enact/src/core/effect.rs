@@ -8,8 +8,8 @@ use super::card::{CardBuilder, Confirm};
 
 /// The effect of an action that changes nothing, such as listing tasks.
 ///
-/// The handler has read-only access to the database. A token needs the ability `actions:read`, and
-/// models can call the action.
+/// The handler has read-only access to the database. A token needs the ability `actions:read`. If
+/// the action is [exposed](crate::Declare) to models, they call it without the user's confirmation.
 #[doc(alias = "query")]
 #[derive(Debug)]
 pub enum Read {}
@@ -17,8 +17,9 @@ pub enum Read {}
 /// The effect of an action that changes data which the caller owns and can easily redo, such as
 /// editing a task.
 ///
-/// By default, the handler runs in one transaction. A token needs the ability `actions:write`, and
-/// models can call the action.
+/// By default, the handler runs in one transaction. A token needs the ability `actions:write`. If
+/// the action is [exposed](crate::Declare) to models, they call it without the user's confirmation,
+/// unless it declares [`confirm`](crate::Declare::confirm).
 #[doc(alias = "mutation")]
 #[derive(Debug)]
 pub enum Write {}

@@ -54,7 +54,8 @@ pub struct Event {
 pub enum EventStatus {
     /// The handler ran, and its changes were committed.
     Completed,
-    /// A check or the handler rejected the call, for example as not found, denied or invalid.
+    /// A check or the handler rejected the call, for example as not found, denied or invalid, or
+    /// Enact turned it away as `overloaded`.
     ///
     /// A nested call that succeeded but was then rolled back with its outer call also has this
     /// status.
@@ -94,7 +95,10 @@ impl Event {
         self.effect
     }
 
-    /// Returns the surface on which the call arrived, such as HTTP or MCP.
+    /// Returns the [`Surface`] of the call's [`Caller`](crate::Caller), such as HTTP or MCP.
+    ///
+    /// A nested call from [`Cx::run`](crate::Cx::run) keeps the outer call's surface. One that was
+    /// given another caller has that caller's surface.
     pub fn surface(&self) -> Surface {
         self.surface
     }
@@ -121,8 +125,8 @@ impl Event {
         self.tenant.as_deref()
     }
 
-    /// Returns the keys that the call invalidated, which the action lists with
-    /// [`Declare::touches`](crate::Declare::touches).
+    /// Returns the names of the data that the call made out of date, such as `tasks`, which the
+    /// action lists with [`Declare::touches`](crate::Declare::touches).
     ///
     /// The list is empty unless the status is [`Completed`](EventStatus::Completed).
     #[doc(alias = "invalidated")]

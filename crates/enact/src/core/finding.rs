@@ -7,7 +7,8 @@ use crate::base::environment::Environment;
 /// A configuration error or warning, as reported by [`Builder::check`](crate::Builder::check) and
 /// the `check` command.
 ///
-/// Its `Display` text names the action, the cause and the fix.
+/// Its `Display` text gives the cause and the fix, and names the action if the finding is about
+/// one.
 ///
 /// ```
 /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;

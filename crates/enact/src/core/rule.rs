@@ -13,9 +13,9 @@ use crate::db::source::Source;
 /// A validation rule for one input field that a JSON Schema cannot express, such as "this name is
 /// unique".
 ///
-/// You return rules from [`Action::rules`](crate::Action::rules), and Enact checks them on the
-/// server only. If a rule is broken, the caller gets a [`Violation`](crate::Violation) with the
-/// field, the rule's name and a message.
+/// You return rules from [`Action::rules`](crate::Action::rules), and Enact checks them during each
+/// call. They are not part of the schema that clients receive. If a rule is broken, the caller gets
+/// a [`Violation`](crate::Violation) with the field, the rule's name and a message.
 ///
 /// ```
 /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;

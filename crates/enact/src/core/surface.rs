@@ -6,7 +6,10 @@ use std::sync::Arc;
 
 /// The way in which a call reached your app, such as HTTP, MCP or the command line.
 ///
-/// A nested call has the surface of the call that made it.
+/// A call has the surface of its [`Caller`](crate::Caller). A nested call from
+/// [`Cx::run`](crate::Cx::run) reuses the outer call's caller, and so keeps its surface. A caller
+/// that you build has `System` if it comes from `Caller::system` or `Caller::system_as`, `Console`
+/// if it comes from `Caller::console`, and otherwise `Http`, even in a nested call.
 ///
 /// ```
 /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
@@ -28,7 +31,8 @@ use std::sync::Arc;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Surface {
-    /// An HTTP request, to a generated route or to one of your app's own routes.
+    /// An HTTP request, to a generated route or to one of your app's own routes. A caller from
+    /// `Caller::session`, `Caller::token` or `Caller::guest` also has this surface.
     Http,
     /// A command on the command line. The name is unrelated to the development console.
     #[doc(alias = "cli")]

@@ -199,8 +199,8 @@ pub trait Tenant<A: App>: Send + Sync + Sized + 'static {
     ///
     /// # Errors
     ///
-    /// An unexpected error fails the call. A refusal or a denial is reported as "not found",
-    /// because the caller may not know yet that the tenant exists.
+    /// An unexpected error fails the call. A refusal or a denial is reported as "not found", so
+    /// that the caller cannot learn that the tenant exists.
     fn membership(
         &self,
         app: &A,
@@ -218,8 +218,8 @@ pub trait Tenant<A: App>: Send + Sync + Sized + 'static {
     ///
     /// # Errors
     ///
-    /// An unexpected error fails the call. A refusal or a denial is reported as "not found",
-    /// because the caller may not know yet that the tenant exists.
+    /// An unexpected error fails the call. A refusal or a denial is reported as "not found", so
+    /// that the caller cannot learn that the tenant exists.
     #[doc(alias = "anonymous")]
     fn admits_guests(
         &self,

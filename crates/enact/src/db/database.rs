@@ -121,7 +121,8 @@ impl<E: Engine> Database<E> {
     ///
     /// A Read uses this pool for its id look-up, its input rules and its handler. The token
     /// look-up, the membership check and `authorize` stay on the main pool, so replication lag
-    /// cannot delay a revocation.
+    /// cannot delay a revocation. A Read that is nested in a Write's transaction also stays on the
+    /// main pool.
     #[doc(alias = "replica", alias = "read_replica")]
     #[must_use]
     pub fn reads_from(self, pool: Pool<E>) -> Self {
@@ -145,22 +146,28 @@ impl<E: Engine> Database<E> {
         self.with(|settings| settings.policy = policy.into())
     }
 
-    /// Lets read-only actions, and the checks of every action, send statements that the statement
-    /// guard would refuse because they write or cannot be checked.
+    /// Lets read-only actions, and the checks of every action, send statements that the [statement
+    /// guard](crate::Db#refused-and-failed-statements) would refuse because they write or cannot be
+    /// checked.
     ///
     /// Only the engine's read-only transaction and its rollback then stop a write. Nothing stops a
-    /// check that writes inside the transaction of a Write. Enact still refuses a statement that
-    /// would end the transaction.
+    /// write from a check that runs inside the transaction of a Write, such as `rules` or
+    /// `authorize_input`. Enact still refuses a statement that would end the transaction.
     #[must_use]
     pub fn unguarded_reads(self) -> Self {
         let policy = StatementPolicy::new(self.policy().guard(), false);
         self.with(|settings| settings.policy = policy.into())
     }
 
-    /// Sets how long a call may wait for a database connection before it fails.
+    /// Sets how long a call may wait for a database connection before it fails. The same limit
+    /// applies to the wait for a [tenant's lock](crate::Declare::lock_tenant).
     ///
-    /// The default is 10 seconds, and the pool's own timeout applies too. While the server refuses
-    /// connections, a call fails within about a second.
+    /// The default is 10 seconds, and the pool's own timeout applies too.
+    ///
+    /// If connecting to the main PostgreSQL or MySQL server gives a network error, as a closed port
+    /// does, a call fails within about a second. A call keeps waiting if that server replies "too
+    /// many connections", or if it needs a separate pool such as that of
+    /// [`reads_from`](Self::reads_from).
     #[doc(alias = "timeout", alias = "acquire_timeout")]
     #[must_use]
     pub fn wait_at_most(self, wait: Duration) -> Self {

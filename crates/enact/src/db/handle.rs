@@ -84,11 +84,12 @@ tokio::task_local! {
 ///
 /// # Refused and failed statements
 ///
-/// The handle refuses the following statements, and the call then fails even if your code ignores
-/// the error:
+/// Enact's statement guard reads each SQL statement before it is sent. The handle refuses the
+/// following statements, and the call then fails even if your code ignores the error:
 ///
 /// - In a read-only action, or in a check such as `authorize`, it refuses a statement that writes
-///   or that the statement guard cannot check.
+///   or that the statement guard cannot check. [`Database::reads_may_write`] and
+///   [`Database::unguarded_reads`] relax this rule.
 /// - In any code, it refuses a statement that would begin, commit or roll back the transaction.
 ///
 /// After a statement fails, later statements in the same transaction fail too. The call can then

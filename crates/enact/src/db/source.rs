@@ -16,6 +16,10 @@ type Condition = Arc<dyn Fn(Value) -> Expr + Send + Sync>;
 /// every row must meet. Together these are the record's **scope**. Enact puts each condition in its
 /// own parentheses, so an `OR` in one condition can never widen another.
 ///
+/// A source has one access rule, so the last call to [`open_to_members`](Self::open_to_members),
+/// [`open_to_guests`](Self::open_to_guests), [`owned_by`](Self::owned_by) or
+/// [`open_when`](Self::open_when) replaces any earlier one.
+///
 /// ```
 /// use enact::Source;
 /// use enact::sea_query::{Expr, ExprTrait};
@@ -120,7 +124,7 @@ impl Source {
     }
 
     /// Lets every caller who may run an action use all the rows in scope. Anonymous callers are the
-    /// exception: they cannot use a tenant's rows.
+    /// exception: they can use the rows only if the source is [shared](Self::shared).
     pub fn open_to_members(self) -> Self {
         Self { access_rule: AccessRule::Members, ..self }
     }
@@ -141,7 +145,8 @@ impl Source {
     /// Lets a user use only the rows that meet a condition. `may_use` receives the user's primary
     /// key and returns that condition.
     ///
-    /// A call that has no user finds no rows, unless its caller is the system caller.
+    /// A call that has no user finds no rows. The exception is
+    /// [`Caller::system`](crate::Caller::system), to which the condition does not apply.
     #[doc(alias = "policy")]
     pub fn open_when(self, may_use: impl Fn(Value) -> Expr + Send + Sync + 'static) -> Self {
         Self { access_rule: AccessRule::When(Arc::new(may_use)), ..self }

@@ -38,7 +38,8 @@ const KEEP_MARKER: &str = "$enact::keep";
 /// The field must have `#[serde(default)]`.
 ///
 /// An empty string also clears the value, unless a model sent it. Models use an empty string as a
-/// placeholder, so from a model it counts as a missing field.
+/// placeholder, so from a model it counts as a missing field. A field that has `password` in its
+/// name or as its format keeps an empty string as its value.
 ///
 /// `Keep` serializes to a marker that only Enact understands. If you serialize the input for
 /// anything other than Enact, add `#[serde(skip_serializing_if = "Clearable::is_keep")]` to the

@@ -59,21 +59,24 @@ struct Parts {
 pub enum CallErrorKind {
     /// The action, tenant or record does not exist, or is hidden from this caller.
     NotFound,
-    /// The caller may know that the action exists, but may not run it, or may not run it with this
-    /// input.
+    /// The caller is not allowed to run the action, or to run it with this input. Unlike
+    /// `NotFound`, this reveals that the action exists.
     Denied,
     /// The input cannot be read, or breaks the schema or one of the action's rules. This kind also
     /// covers an idempotency key that is missing, is malformed or was used with different input.
     Invalid,
-    /// The action returned a [`Refusal`]. This kind also covers a retry whose earlier call with the
-    /// same idempotency key has no known outcome, or has a response that cannot be shown.
+    /// The action returned a [`Refusal`], or Enact returned one of its own, such as `card-changed`.
+    ///
+    /// This kind also covers a retry whose earlier call with the same idempotency key is still
+    /// running, has no known outcome, or came from an anonymous caller who had no
+    /// [id](crate::App::guest_id).
     Refused,
     /// An unexpected error or a panic stopped the call. Enact has logged the cause.
     Failed,
     /// The request has no credential, or its credential is not valid.
     Unauthenticated,
-    /// The call cannot run now, because the server is overloaded, the user has reached a rate
-    /// limit, or their conversation is busy with another turn.
+    /// The call cannot run now, because your app is overloaded or shutting down, the user has
+    /// reached a rate limit, or their conversation is busy with another turn.
     Unavailable,
 }
 

@@ -45,8 +45,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error(Box<dyn StdError + Send + Sync>);
 
 impl Error {
-    /// Creates the error for a caller who may know that the action or record exists, but may not
-    /// use it.
+    /// Creates the error that tells the caller that they are not allowed to use an action or a
+    /// record. To hide that it exists, use [`not_found`](Self::not_found) instead.
     ///
     /// Enact does not tell the caller why. The log gives the file and line that called this
     /// function.

@@ -12,10 +12,11 @@ use crate::base::translations::sentence::Sentence;
 /// paid".
 ///
 /// Return a refusal when the caller was allowed to make the call, but the action cannot do what
-/// they asked. Enact rolls back the call's transaction.
+/// they asked. Enact rolls back the call's transaction. A handler that runs without a transaction
+/// must refuse before it has any effect, because Enact then assumes that nothing happened.
 ///
 /// Users and models read the message as your app's own text. Put any text that users wrote in the
-/// [`listing`](Self::listing) instead, which Enact marks as data.
+/// [`listing`](Self::listing) instead, which a model receives separately, after a `---` line.
 ///
 /// ```
 /// use enact::{Refusal, Result};
@@ -70,7 +71,7 @@ impl Refusal {
     }
 
     /// Attaches the refusal to the input field with this dotted path, so that a form can show the
-    /// message beside that field. The HTTP status becomes 422.
+    /// message beside that field. The default HTTP [status](Self::status) becomes 422.
     #[must_use]
     pub fn on_field(mut self, field: impl Into<Cow<'static, str>>) -> Self {
         self.field = Some(field.into());
@@ -86,9 +87,10 @@ impl Refusal {
 
     /// Declares that nothing happened, and that the same call may succeed later.
     ///
-    /// The HTTP status becomes 503. If the call is a job, the worker retries it with the same
-    /// back-off as a failed job. That applies even to an External job, which is otherwise never run
-    /// twice.
+    /// The default HTTP [status](Self::status) becomes 503. If the call is a job, the worker
+    /// retries it with the same back-off as a failed job. That applies even to an External job,
+    /// which otherwise runs again only if its action is
+    /// [`safe_to_retry`](crate::Declare::safe_to_retry).
     ///
     /// ```
     /// use enact::Refusal;
@@ -122,7 +124,8 @@ impl Refusal {
 
     /// Attaches text that users wrote, such as the titles of records.
     ///
-    /// A model reads this text after the message, marked as data.
+    /// A model reads the message, then a `---` line, and then this text. The line separates your
+    /// app's own text from text that could contain a user's instructions.
     #[doc(alias = "untrusted_text")]
     #[must_use]
     pub fn listing(mut self, listing: impl Into<String>) -> Self {

@@ -106,11 +106,14 @@ pub struct JournalEntry {
 pub enum EntryStatus {
     /// The handler finished successfully.
     Completed,
-    /// The handler is still running, or its process died. It may have had its effect.
+    /// The handler is still running, or its process died. Enact does not know whether it has had
+    /// its effect.
     Started,
-    /// The handler returned a [`Refusal`](crate::Refusal), which means that nothing happened.
+    /// The handler returned a [`Refusal`](crate::Refusal), which Enact takes to mean that nothing
+    /// happened.
     Refused,
-    /// The handler stopped with an error or a panic. It may have had its effect.
+    /// The handler stopped with an error or a panic, or ran out of time. Enact does not know
+    /// whether it had its effect before that.
     Failed,
 }
 
@@ -200,7 +203,10 @@ impl JournalEntry {
         self.effect
     }
 
-    /// Returns the surface on which the call arrived, such as HTTP or MCP.
+    /// Returns the [`Surface`] of the call's [`Caller`](crate::Caller), such as HTTP or MCP.
+    ///
+    /// A nested call from [`Cx::run`](crate::Cx::run) keeps the outer call's surface. One that was
+    /// given another caller has that caller's surface.
     pub fn surface(&self) -> Surface {
         self.surface
     }
@@ -237,8 +243,8 @@ impl JournalEntry {
         self.request_id
     }
 
-    /// Returns the [operation id](crate::Cx::operation_id) that all attempts at one operation
-    /// share. Only a handler that runs without a transaction has one.
+    /// Returns the [operation id](crate::Cx::operation_id) of the call, which a retry after an
+    /// unknown outcome shares. Only a handler that runs without a transaction has one.
     pub fn operation_id(&self) -> Option<Uuid> {
         self.operation_id
     }
@@ -248,7 +254,8 @@ impl JournalEntry {
         self.records.iter().flat_map(|(table, keys)| keys.iter().map(|key| (&**table, &**key)))
     }
 
-    /// Returns the change feed keys that the action invalidates when it completes.
+    /// Returns the names of the data that the action makes out of date when it completes, as listed
+    /// with [`Declare::touches`](crate::Declare::touches).
     #[doc(alias = "invalidate", alias = "invalidates")]
     pub fn touches(&self) -> &[String] {
         &self.touches
