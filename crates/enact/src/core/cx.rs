@@ -338,8 +338,8 @@ impl<A: App, E: Effect> Cx<A, E> {
 
     /// Runs another action like [`run`](Self::run), but as a different caller.
     ///
-    /// This call's restrictions also apply to `caller`: its grants, the tenant to which its token
-    /// is bound, and whether it is model-driven.
+    /// The nested call is limited by this call's grants and tenant binding, as well as by those of
+    /// `caller`. If a model drives this call, the nested call is model-driven too.
     ///
     /// # Errors
     ///
@@ -353,7 +353,7 @@ impl<A: App, E: Effect> Cx<A, E> {
     }
 
     /// Starts a Tokio task that keeps this call's caller and restrictions, such as the grants of
-    /// its token. A plain `tokio::spawn` would lose both.
+    /// the caller's token. A plain `tokio::spawn` would lose both.
     ///
     /// The task runs outside this call's transaction, so its changes are not rolled back if the
     /// call fails. The task has no time limit, but each of its SQL statements is limited to

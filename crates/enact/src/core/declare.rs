@@ -291,9 +291,10 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     /// Tells MCP clients that repeating a call with the same input has no further effect.
     ///
     /// A copilot also uses this setting when the user edits their message or asks for another
-    /// response. Enact normally does not repeat any call that the replaced response made. For an
-    /// idempotent action it holds back only a repeat of the latest call, so that the model can
-    /// restore an earlier value.
+    /// response. Suppose that the model repeats a write of the replaced response with the same
+    /// input. Enact normally skips it, unless the earlier call failed. With this hint, Enact skips
+    /// it only if it was also this action's most recent call. For example, if the old response set
+    /// a title to A and then to B, the new response can set the title back to A.
     pub fn hint_idempotent(mut self) -> Self {
         self.declaration.idempotent = true;
         self

@@ -59,7 +59,7 @@ pub(crate) struct Migration {
     ///
     /// The first release reads only the core's versions. If that release cannot use a change to a
     /// feature's tables, the change also needs a core migration, to make that release refuse to
-    /// start.
+    /// use the tables.
     pub(crate) oldest_compatible: usize,
 }
 

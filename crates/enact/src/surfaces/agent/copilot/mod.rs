@@ -152,9 +152,15 @@ impl<A: App> Copilot<A> {
 
     /// Declares a page of your app, so that the model can be told when the user is on that page.
     ///
-    /// A request reports the user's page with `"page": {"path": …}` in its body. If that matches
-    /// the pattern `path`, such as `/teams/{team}/tasks/{task}`, Enact tells the model the names
-    /// `route` and `component`. The model never gets the values in the path.
+    /// `path` is the page's pattern, such as `/teams/{team}/tasks/{task}`. `route` is your name for
+    /// the page, such as `task-details`, and `component` names what the page shows, such as
+    /// `TaskEditor`.
+    ///
+    /// A request reports the user's page with `"page": {"path": …}` in its body. If that path
+    /// matches the pattern, the model is told "The person is on the page task-details, which shows
+    /// TaskEditor." The model never gets the values in the path. The tenant's parameter matches
+    /// only the request's own tenant. If the request also sends `page.component`, that must equal
+    /// `component`.
     pub fn page(mut self, path: &str, route: &str, component: &str) -> Self {
         self.pages.push(Page {
             path: path.to_owned(),

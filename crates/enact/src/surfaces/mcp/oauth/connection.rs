@@ -75,7 +75,8 @@ pub struct Connection {
 }
 
 impl<A: App> Connections<A> {
-    /// Returns a user's connections that have not expired, oldest first.
+    /// Returns the MCP clients that a user has approved through OAuth, as one [`Connection`] for
+    /// each approval that has not expired, oldest first.
     ///
     /// # Errors
     ///
@@ -88,8 +89,8 @@ impl<A: App> Connections<A> {
         rows.into_iter().map(Connection::from_row).collect()
     }
 
-    /// Ends one of a user's connections. Returns `false` if the user has no connection with this
-    /// id.
+    /// Revokes a [`Connection`], which is a user's OAuth approval of one MCP client. Returns
+    /// `false` if the user has no connection with this id.
     ///
     /// Every node refuses the client's next call. Jobs that the client has already queued still
     /// run.

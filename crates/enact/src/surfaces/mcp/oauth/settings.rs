@@ -130,8 +130,9 @@ impl OAuth {
     /// seconds, and zero allows no second use.
     ///
     /// The grace period exists because a client may retry a refresh, or refresh from two processes
-    /// at once. After the period, Enact treats a second use as theft and ends the connection. A
-    /// longer period therefore also lets a thief go unnoticed for longer.
+    /// at once. After the period, Enact treats a second use as theft and revokes the user's
+    /// approval of the client, so all its tokens stop working. A longer period therefore also lets
+    /// a thief go unnoticed for longer.
     #[doc(alias = "reuse_interval", alias = "rotation")]
     pub fn refresh_grace(self, grace: Duration) -> Self {
         Self { refresh_grace: grace, ..self }
