@@ -91,8 +91,10 @@ pub struct Usage {
     /// How many of the input tokens were written to the provider's prompt cache. Some providers
     /// charge more for them.
     pub cache_write_tokens: u64,
-    /// Whether the whole reply arrived. If the reply was stopped or failed, this is `false` and the
-    /// counts are 0, although the provider may still charge for the reply.
+    /// Whether the reply arrived up to its end, which includes one that reached its token limit.
+    ///
+    /// If the turn was cancelled during the reply, or the request to the model failed, this is
+    /// `false` and the counts are 0, although the provider may still charge for the reply.
     pub is_whole: bool,
 }
 
@@ -193,8 +195,9 @@ impl<A: App> Agent<A> {
 
     /// Calls `meter` with the token counts of each reply from the model, for billing or quotas.
     ///
-    /// `meter` is also called for a reply that was stopped or failed. The turn waits until `meter`
-    /// has finished. If `meter` panics, Enact logs the panic and the turn continues.
+    /// Enact also calls `meter` if the turn is cancelled during a reply, or the request to the
+    /// model fails. The turn waits until `meter` has finished. If `meter` panics, Enact logs the
+    /// panic and the turn continues.
     pub fn on_usage<F>(mut self, meter: impl Fn(Usage) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = ()> + Send + 'static,
