@@ -184,8 +184,8 @@ impl<A: App> Actions<A> {
     }
 
     /// Returns the state that HTTP handlers share.
-    pub(crate) fn web(&self) -> Arc<Web<A>> {
-        self.services.require::<Arc<Web<A>>>().clone()
+    pub(crate) fn web(&self) -> &Arc<Web<A>> {
+        self.services.require()
     }
 }
 

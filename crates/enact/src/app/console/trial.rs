@@ -16,8 +16,6 @@ use crate::core::model_text::ModelText;
 use crate::core::pipeline::{self, Call};
 use crate::core::runtime::Runtime;
 use crate::core::surface::{EntryPoint, Surface};
-use crate::schema::input::Input;
-use crate::schema::{InputOrigin, json};
 
 /// The values that the developer entered in the form.
 #[derive(Default)]
@@ -138,15 +136,11 @@ async fn run<A: App>(
     caller: Caller<A>,
 ) -> Outcome {
     let entry = runtime.catalog.named(&choice.action);
-    let text = choice.input.as_bytes();
+
     let limits = &runtime.limits;
 
-    let input = match entry_point.is_for_models() {
-        true => json::arguments(text, limits).map(|fields| Input::new(fields, InputOrigin::Model)),
-        false => json::fields(text, limits).map(|fields| Input::new(fields, InputOrigin::Json)),
-    };
-
-    let outcome = pipeline::run(runtime, entry, Call::new(entry_point, caller, input)).await;
+    let call = Call::from_json(entry_point, caller, choice.input.clone());
+    let outcome = pipeline::run(runtime, entry, call).await;
     Outcome {
         model_reads: ModelText::of(&outcome, limits).text,
         is_table: outcome.is_ok() && entry.is_some_and(|entry| entry.output.is_table()),

@@ -91,6 +91,7 @@ use crate::base::translations::sentence::Sentence;
 use crate::db::transaction::Transaction;
 use crate::schema::input::Input;
 use crate::schema::output::OutputKind;
+use crate::schema::{InputOrigin, json};
 
 /// Takes one call through every step from the exposure check to the handler.
 ///
@@ -288,6 +289,17 @@ impl<A: App> Call<A> {
             hook: None,
             auth_transaction: None,
         }
+    }
+
+    /// Creates a call whose input is the text of a JSON object. Enact parses the text after
+    /// authorization, with the more lenient rules for tool arguments if `entry_point` serves models.
+    pub(crate) fn from_json(entry_point: EntryPoint, caller: Caller<A>, text: String) -> Self {
+        let is_from_a_model = entry_point.is_for_models();
+        let parse = move |limits: &Limits| match is_from_a_model {
+            true => Ok(Input::new(json::arguments(text.as_bytes(), limits)?, InputOrigin::Model)),
+            false => Ok(Input::new(json::fields(text.as_bytes(), limits)?, InputOrigin::Json)),
+        };
+        Self::unparsed(entry_point, caller, Box::new(parse))
     }
 }
 

@@ -81,7 +81,7 @@ fn router<A: App>(actions: &Actions<A>) -> Router {
 }
 
 fn route<A: App>(actions: &Actions<A>, for_tenants: bool) -> MethodRouter {
-    let web = actions.web();
+    let web = actions.web().clone();
     let feed = actions.services.require::<Arc<Feed<A>>>().clone();
     let serve = move |request: Request| async move {
         let (request, body) = request.into_parts();

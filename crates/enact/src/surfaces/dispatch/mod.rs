@@ -55,8 +55,6 @@ use crate::core::pipeline::{self, Call};
 use crate::core::restrictions::Restrictions;
 use crate::core::runtime::Runtime;
 use crate::core::surface::{EntryPoint, Surface};
-use crate::schema::input::Input;
-use crate::schema::{InputOrigin, json};
 
 /// Who chooses the calls that a [`Dispatcher`] makes. This decides which actions it can reach.
 ///
@@ -235,9 +233,7 @@ impl<A: App> Dispatcher<A> {
 
     async fn dispatch(&self, caller: Caller<A>, request: Request) -> Outcome<A> {
         if self.lacks_authentication(&caller) {
-            let cause = ErrorCause::Rejected(Rejection::Unauthenticated);
-            let error = pipeline::reject(&self.runtime, &caller, cause.into());
-            return Outcome::Finished(FinishedCall::new(Err(error), &self.runtime.limits));
+            return Outcome::Finished(self.reject(&caller, Rejection::Unauthenticated));
         }
 
         let entry = self.runtime.catalog.named(&request.name);
@@ -275,13 +271,15 @@ impl<A: App> Dispatcher<A> {
         FinishedCall::new(result, &self.runtime.limits)
     }
 
+    /// Ends a call before it reaches the pipeline.
+    fn reject(&self, caller: &Caller<A>, rejection: Rejection) -> FinishedCall {
+        let error = pipeline::reject(&self.runtime, caller, ErrorCause::Rejected(rejection).into());
+        FinishedCall::new(Err(error), &self.runtime.limits)
+    }
+
     fn to_call(&self, caller: Caller<A>, request: &Request) -> Call<A> {
-        let (text, is_from_a_model) = (request.input.clone(), self.toolsets.is_some());
-        let parse_input = Box::new(move |limits: &_| match is_from_a_model {
-            true => Ok(Input::new(json::arguments(text.as_bytes(), limits)?, InputOrigin::Model)),
-            false => Ok(Input::new(json::fields(text.as_bytes(), limits)?, InputOrigin::Json)),
-        });
-        let call = Call::unparsed(self.entry_point(), self.on_its_surface(caller), parse_input);
+        let caller = self.on_its_surface(caller);
+        let call = Call::from_json(self.entry_point(), caller, request.input.clone());
         Call { key: request.key.clone(), ..call }
     }
 
@@ -313,13 +311,13 @@ impl<A: App> Dispatcher<A> {
 /// A call as the app's surface received it.
 struct Request {
     name: String,
-    input: Arc<str>,
+    input: String,
     key: Option<String>,
 }
 
 impl Request {
     fn new(name: &str, input: &str, key: Option<&str>) -> Self {
-        Self { name: name.to_owned(), input: input.into(), key: key.map(str::to_owned) }
+        Self { name: name.to_owned(), input: input.to_owned(), key: key.map(str::to_owned) }
     }
 }
 

@@ -6,11 +6,10 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 
 use super::{Dispatcher, FinishedCall, Request};
-use crate::base::error::call_error::{ErrorCause, Rejection};
+use crate::base::error::call_error::Rejection;
 use crate::core::app::App;
 use crate::core::caller::{Caller, NamedTenant};
 use crate::core::card::RenderedCard;
-use crate::core::pipeline;
 use crate::core::restrictions::Restrictions;
 use crate::core::surface::EntryPoint;
 
@@ -125,16 +124,10 @@ impl<A: App> PendingCall<A> {
             expires_at,
             ..
         } = *self.0;
-        let runtime = &dispatcher.runtime;
 
-        let is_in_time = runtime.clock.now().timestamp_millis() < expires_at;
+        let is_in_time = dispatcher.runtime.clock.now().timestamp_millis() < expires_at;
         if !is_the_owner || !is_in_time || !dispatcher.entry_point().can_ask_user() {
-            let error = pipeline::reject(
-                runtime,
-                &caller,
-                ErrorCause::Rejected(Rejection::NotWaiting).into(),
-            );
-            return FinishedCall::new(Err(error), &runtime.limits);
+            return dispatcher.reject(&caller, Rejection::NotWaiting);
         }
 
         // A route key could have passed to another tenant since then, so this uses the primary key.

@@ -140,8 +140,7 @@ where
     async fn from_request(request: Request, state: &S) -> Result<Self, Rejected> {
         let actions = Actions::<A>::from_ref(state);
         let (request, body) = request.into_parts();
-        let web = actions.web();
-        let mut exchange = HttpExchange::new(&web, request).await;
+        let mut exchange = HttpExchange::new(actions.web(), request).await;
 
         let received = async {
             let received = exchange.authenticate_and_read(RequiredAuth::User, body).await?;
@@ -175,8 +174,7 @@ async fn from_parts<A: App>(
     request: &Parts,
     needs: RequiredAuth,
 ) -> Result<Caller<A>, Rejected> {
-    let web = actions.web();
-    let mut exchange = HttpExchange::new(&web, request.clone()).await;
+    let mut exchange = HttpExchange::new(actions.web(), request.clone()).await;
 
     let caller = async {
         let caller = exchange.incoming.authenticate(needs).await?.caller;

@@ -58,7 +58,7 @@ enum Route {
 
 /// Builds the generated routes and the app's custom routes.
 pub(super) fn router<A: App>(actions: &Actions<A>) -> Router {
-    let web = &actions.web();
+    let web = actions.web();
     let [account, tenant] = web.settings.prefixes::<A>();
     let shared = account == tenant;
 

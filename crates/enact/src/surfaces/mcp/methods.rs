@@ -24,13 +24,12 @@ use crate::core::catalog::CatalogEntry;
 use crate::core::effect::EffectKind;
 use crate::core::fair_semaphore::Permit;
 use crate::core::model_text::ModelText;
-use crate::core::pipeline::{self, Call, CompletedCall, ParseInput};
+use crate::core::pipeline::{self, Call, CompletedCall};
 use crate::core::surface::{EntryPoint, Surface};
 use crate::db::transaction::Transaction;
 use crate::features::forms::{self, ModelCall};
-use crate::schema::input::Input;
+use crate::schema::json;
 use crate::schema::output::OutputKind;
-use crate::schema::{InputOrigin, json};
 
 /// Who sent a message, where it arrived, and the resources that the transport has reserved for it.
 pub(super) struct MessageContext<'a, A: App> {
@@ -247,7 +246,7 @@ impl<A: App> Server<A> {
             let call = Call {
                 auth_transaction,
                 memory,
-                ..Call::unparsed(EntryPoint::Mcp, caller, deferred_arguments(text))
+                ..Call::from_json(EntryPoint::Mcp, caller, text.to_owned())
             };
             let outcome = pipeline::run(runtime, entry, call).await;
             return self.call_result(&outcome, entry, lifecycle, |it| it);
@@ -333,15 +332,6 @@ impl<A: App> Server<A> {
 
         tool_result(&model_text.text, structured, !model_text.is_complete, lifecycle)
     }
-}
-
-/// Returns a function that parses a tool call's arguments. The pipeline calls it only after the
-/// caller has passed the access checks.
-fn deferred_arguments(arguments: &str) -> ParseInput {
-    let arguments = arguments.to_owned();
-    Box::new(move |limits| {
-        Ok(Input::new(json::arguments(arguments.as_bytes(), limits)?, InputOrigin::Model))
-    })
 }
 
 /// Serializes a tool result that has one text block. `structured` is a further member of the

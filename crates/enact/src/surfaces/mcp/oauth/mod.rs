@@ -146,7 +146,7 @@ impl<A: App> Actions<A> {
             let handler_for = |endpoint| {
                 let server = self.mcp_server().clone();
                 let built_in = built_in.clone();
-                let web = self.web();
+                let web = self.web().clone();
                 move |request: Request| async move {
                     serve(&server, &built_in, &web, endpoint, request).await
                 }
