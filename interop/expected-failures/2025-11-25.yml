@@ -1,15 +1,4 @@
 server:
-  # Enact has no prompts, and so nothing to complete.
-  - prompts-list
-  - prompts-get-simple
-  - prompts-get-with-args
-  - prompts-get-embedded-resource
-  - prompts-get-with-image
-  - completion-complete
-  # Its one resource is the table's view, and these read the suite's own.
-  - resources-read-text
-  - resources-read-binary
-  - resources-templates-read
   # A tool answers with text and structured content only.
   - tools-call-image
   - tools-call-audio

@@ -1,23 +1,9 @@
 server:
-  # Enact has no prompts, and so nothing to complete.
-  - prompts-list
-  - prompts-get-simple
-  - prompts-get-with-args
-  - prompts-get-embedded-resource
-  - prompts-get-with-image
-  - completion-complete
-  # Its one resource is the table's view, and these read the suite's own.
-  - resources-read-text
-  - resources-read-binary
-  - resources-templates-read
   # A tool answers with text and structured content only.
   - tools-call-image
   - tools-call-audio
   - tools-call-embedded-resource
   - tools-call-mixed-content
-  # These are about prompts too.
-  - caching:sep-2549-prompts-list-caching-hints
-  - input-required-result-non-tool-request
   # There are no streams, so no progress and no log.
   - tools-call-with-progress
   - server-stateless:sep-2575-http-server-no-independent-requests-on-stream

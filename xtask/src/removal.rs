@@ -60,7 +60,8 @@ fn copy_the_library(to: &Path) -> Result<()> {
 
     fs::create_dir_all(to.join("crates"))?;
     let mut copy = Command::new("cp");
-    copy.current_dir(root()?.join("crates")).args(["-R", "enact", "enact-guard", "test-servers"]);
+    let crates = ["enact", "enact-guard", "enact-macros", "test-servers"];
+    copy.current_dir(root()?.join("crates")).arg("-R").args(crates);
     project::output(copy.arg(to.join("crates")))?;
 
     // With another version, the copy shares the built dependencies and not the library's own build.

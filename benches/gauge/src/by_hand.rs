@@ -1,5 +1,5 @@
 //! The board's `list-tasks` as a plain axum handler, for comparison. It runs the same five queries
-//! on a default sqlx pool, and makes no other checks.
+//! on a default sqlx pool, makes no other checks and issues no cursor.
 
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode};
@@ -44,7 +44,9 @@ macro_rules! router {
                 );
                 let _: Role = role.bind(team.id).bind(user.id).fetch_one(pool).await?;
                 let tasks = query_as(TASKS).bind(team.id).bind(input.status).bind(input.search);
-                Ok(Tasks { tasks: tasks.bind(input.limit.unwrap_or(20)).fetch_all(pool).await? })
+                let tasks =
+                    tasks.bind(i64::from(input.limit.unwrap_or(20))).fetch_all(pool).await?;
+                Ok(Tasks { tasks, next_cursor: None })
             }
             let handler = async |State(pool),
                                  Path::<String>(slug),

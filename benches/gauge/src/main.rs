@@ -6,12 +6,15 @@ mod crowd;
 use axum::serve::ListenerExt;
 use clap::Parser;
 use enact::Result;
+use sqlx::{AssertSqlSafe, PgPool, SqlitePool};
 use tokio::net::TcpListener;
 
 #[derive(Parser)]
 enum Command {
     /// Serve `list-tasks` as a plain axum handler
     ByHand,
+    /// Run SQL statements on the database
+    Execute { sql: String },
     /// Serve an app with this many actions
     Serve { actions: usize },
     /// Print the microseconds that the pipeline alone takes, in an app with this many actions
@@ -30,6 +33,14 @@ async fn main() -> Result<()> {
             };
             let listener = listen().await?.tap_io(|connection| drop(connection.set_nodelay(true)));
             axum::serve(listener, router).await?;
+        }
+        Command::Execute { sql } => {
+            let statements = sqlx::raw_sql(AssertSqlSafe(sql));
+            if url.starts_with("sqlite") {
+                statements.execute(&SqlitePool::connect(&url).await?).await?;
+            } else {
+                statements.execute(&PgPool::connect(&url).await?).await?;
+            }
         }
         Command::Serve { actions } => {
             let actions = crowd::of(actions, &url)?;

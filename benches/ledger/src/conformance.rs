@@ -1,7 +1,9 @@
-//! The tools that MCP's conformance suite calls by name, where an action can implement them.
+//! The tools, resources and prompts that MCP's conformance suite asks for by name, where an action
+//! can implement them.
 
+use enact::mcp::Prompt;
 use enact::prelude::*;
-use enact::{Builder, OnMcp};
+use enact::{Builder, Download, OnMcp};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -32,7 +34,20 @@ struct Agree<const N: usize> {
 }
 
 pub fn add(builder: Builder<Ledger>) -> Builder<Ledger> {
-    builder.add::<Plain<0>>().add::<Plain<1>>().add::<Greet>().add::<Agree<3>>().add::<Agree<4>>()
+    builder
+        .add::<Plain<0>>()
+        .add::<Plain<1>>()
+        .add::<Greet>()
+        .add::<Agree<3>>()
+        .add::<Agree<4>>()
+        .add::<StaticText>()
+        .add::<StaticBinary>()
+        .add::<TemplateData>()
+        .add::<SimplePrompt>()
+        .add::<PromptWithArguments>()
+        .add::<PromptWithResource>()
+        .add::<PromptWithImage>()
+        .add::<PromptWithForm>()
 }
 
 fn named<T: Action<Ledger, Effect: OnMcp>>(
@@ -96,3 +111,63 @@ impl<const N: usize> Action<Ledger> for Agree<N> {
 impl Ask<Ledger> for Greet {}
 
 impl<const N: usize> Ask<Ledger> for Agree<N> {}
+
+/// The first bytes of every PNG file. The suite does not decode the image.
+const PNG_SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
+
+fn anyone(_: &Cx<Ledger>) -> Result<()> {
+    Ok(())
+}
+
+/// A text file.
+#[enact::action(mcp_resource = "test://static-text", account_level, authorize = anyone)]
+async fn static_text(_: &Cx<Ledger>) -> Result<Download> {
+    Ok(Download::new("text.txt", "text/plain", "Some text."))
+}
+
+/// An image.
+#[enact::action(mcp_resource = "test://static-binary", account_level, authorize = anyone)]
+async fn static_binary(_: &Cx<Ledger>) -> Result<Download> {
+    Ok(Download::new("image.png", "image/png", PNG_SIGNATURE))
+}
+
+/// Data for one number.
+#[enact::action(mcp_resource = "test://template/{number}/data", account_level, authorize = anyone)]
+async fn template_data(_: &Cx<Ledger>, number: u32) -> Result<String> {
+    Ok(format!("Data for {number}."))
+}
+
+/// A prompt without arguments.
+#[enact::action(name = "test_simple_prompt", mcp_prompt, account_level, authorize = anyone)]
+async fn simple_prompt(_: &Cx<Ledger>) -> Result<Prompt> {
+    Ok(Prompt::new().user("Say hello."))
+}
+
+/// A prompt with two arguments.
+#[enact::action(name = "test_prompt_with_arguments", mcp_prompt, account_level, authorize = anyone)]
+async fn prompt_with_arguments(_: &Cx<Ledger>, arg1: String, arg2: String) -> Result<Prompt> {
+    Ok(Prompt::new().user(format!("Compare {arg1} with {arg2}.")))
+}
+
+/// A prompt with a document.
+#[enact::action(name = "test_prompt_with_embedded_resource")]
+#[enact::action(mcp_prompt, account_level, authorize = anyone)]
+#[serde(rename_all = "camelCase")]
+async fn prompt_with_resource(_: &Cx<Ledger>, resource_uri: String) -> Result<Prompt> {
+    Ok(Prompt::new().resource(&resource_uri, "text/plain", "Some text.").user("Read this."))
+}
+
+/// A prompt with an image.
+#[enact::action(name = "test_prompt_with_image", mcp_prompt, account_level, authorize = anyone)]
+async fn prompt_with_image(_: &Cx<Ledger>) -> Result<Prompt> {
+    Ok(Prompt::new().image("image/png", PNG_SIGNATURE).user("Describe this."))
+}
+
+/// A prompt that asks for its argument with a form.
+#[enact::action(name = "test_input_required_result_prompt")]
+#[enact::action(mcp_prompt, ask, account_level, authorize = anyone)]
+async fn prompt_with_form(_: &Cx<Ledger>, context: String) -> Result<Prompt> {
+    Ok(Prompt::new().user(context))
+}
+
+impl Ask<Ledger> for PromptWithForm {}

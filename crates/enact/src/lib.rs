@@ -217,6 +217,10 @@ pub use ::http::request::Parts;
 pub use axum;
 #[cfg(feature = "cli")]
 pub use clap;
+#[doc = include_str!("macro_docs/record.md")]
+pub use enact_macros::Record;
+#[doc = include_str!("macro_docs/action.md")]
+pub use enact_macros::action;
 #[cfg(feature = "sea-orm")]
 pub use sea_orm;
 pub use {chrono, schemars, sea_query, serde, serde_json, sqlx, tokio, uuid};
@@ -238,6 +242,7 @@ pub use crate::core::claims::Claims;
 pub use crate::core::credential::Credential;
 pub use crate::core::cx::Cx;
 pub use crate::core::declare::Declare;
+pub use crate::core::download::Download;
 pub use crate::core::effect::{
     Destructive, Effect, EffectKind, External, InToolset, OnMcp, Read, RunsIn, Write, Writes,
 };
@@ -246,9 +251,12 @@ pub use crate::core::facts::Facts;
 pub use crate::core::finding::Finding;
 pub use crate::core::grants::{Grants, UnknownAbility};
 pub use crate::core::id::{Id, Record};
+
+pub use crate::core::minimal_app::MinimalApp;
 #[cfg(feature = "datasets")]
 pub use crate::features::dataset;
 pub use crate::features::forms::{Ask, Asks, Form};
+pub use crate::features::list::{Cursor, List, Page};
 pub use crate::features::table;
 #[cfg(feature = "agents")]
 pub use crate::surfaces::agent;
@@ -282,6 +290,12 @@ pub use crate::db::source::Source;
 pub use crate::features::jobs::{Job, Queueing, Worker};
 pub use crate::schema::clearable::Clearable;
 pub use crate::schema::upload::Upload;
+
+/// What the code that the macros generate calls. Any release may change this module.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::core::macro_support::{doc_comment, finish};
+}
 
 /// The types and traits that you need to write an app or an action. Import them with
 /// `use enact::prelude::*`.

@@ -56,6 +56,26 @@ pub fn at_least(role: Role, cx: &Cx<Board>) -> Result<()> {
     allow_if(*cx.membership()? >= role)
 }
 
+/// Allows any member of the team.
+pub fn viewer(cx: &Cx<Board>) -> Result<()> {
+    at_least(Role::Viewer, cx)
+}
+
+/// Allows the members of the team who may change its tasks.
+pub fn member(cx: &Cx<Board>) -> Result<()> {
+    at_least(Role::Member, cx)
+}
+
+/// Allows only the team's owners.
+pub fn owner(cx: &Cx<Board>) -> Result<()> {
+    at_least(Role::Owner, cx)
+}
+
+/// Allows any user. This is for actions that do not run in a team.
+pub fn signed_in(cx: &Cx<Board>) -> Result<()> {
+    allow_if(cx.caller().user().is_some())
+}
+
 impl App for Board {
     type Db = Engine;
     type User = User;

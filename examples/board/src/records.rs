@@ -1,7 +1,7 @@
 //! The rows that an action's input can name with an `Id<T>`.
 //!
-//! Each `Record` implementation tells Enact which column holds the row's team, so that Enact can
-//! reject another team's id before a handler runs.
+//! Each `#[record(…)]` tells Enact which column holds the row's team, so that Enact can reject
+//! another team's id before a handler runs, and can limit a list to the caller's team.
 
 use std::fmt;
 
@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 use sqlx::FromRow;
 
 /// A task on the board.
-#[derive(Debug, FromRow, Serialize, JsonSchema)]
+#[derive(Debug, Record, FromRow, Serialize, JsonSchema)]
+#[record(table = "tasks", per_tenant = "team_id", open_to_members)]
 pub struct Task {
     /// What other calls name the task by.
     pub id: Id<Task>,
@@ -29,7 +30,8 @@ pub struct Task {
 }
 
 /// A group of tasks.
-#[derive(Debug)]
+#[derive(Debug, Record)]
+#[record(table = "projects", per_tenant = "team_id", open_to_members)]
 pub struct Project;
 
 /// How far along a task is.
@@ -46,19 +48,14 @@ pub enum Status {
     Done,
 }
 
-impl Record for Task {
-    type Key = i64;
-
-    fn source() -> Source {
-        Source::per_tenant("tasks", "team_id").open_to_members()
-    }
-}
-
-impl Record for Project {
-    type Key = i64;
-
-    fn source() -> Source {
-        Source::per_tenant("projects", "team_id").open_to_members()
+impl Status {
+    /// Returns the value that the database stores.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Todo => "todo",
+            Self::Doing => "doing",
+            Self::Done => "done",
+        }
     }
 }
 

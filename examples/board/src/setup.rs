@@ -2,7 +2,6 @@
 
 use std::process::ExitCode;
 
-use axum::routing::get;
 use enact::http::Http;
 use enact::mcp::{Mcp, OAuth};
 use enact::{Actions, Builder, Database, Error, Result, Worker};
@@ -18,6 +17,7 @@ pub fn builder(database: Database<Engine>, settings: &Settings) -> Builder<Board
     let http = Http::new()
         .public_url(&format!("http://127.0.0.1:{}", settings.port))
         .sign_in_page("/login")
+        .named_schemas()
         .session_cookie(web::sessions::COOKIE)
         .on_form_error(web::home::show_errors);
     let mcp = Mcp::new().server("board", env!("CARGO_PKG_VERSION")).budget(settings.rate_limit);
@@ -28,19 +28,7 @@ pub fn builder(database: Database<Engine>, settings: &Settings) -> Builder<Board
         builder = builder.redis(url);
     }
     builder
-        .add::<actions::AttachFile>()
-        .add::<actions::CreateTask>()
-        .add::<actions::DeleteTask>()
-        .add::<actions::EmailReport>()
-        .add::<actions::ImportTasks>()
-        .add::<actions::ListTasks>()
-        .add::<actions::PurgeDone>()
-        .add::<actions::ShowTask>()
-        .add::<actions::UpdateProfile>()
-        .add::<actions::UpdateTask>()
-        .add::<actions::Workload>()
-        .dataset::<actions::TaskStats>()
-        .mount::<actions::ShowTask>("/teams/{team}/tasks/{task}", get)
+        .add_group(actions::all)
         .name("Board")
         .typescript_path("web/src/actions.ts")
         .agent(assistant::agent(settings))

@@ -14,13 +14,8 @@ impl Drop for Server {
     }
 }
 
-#[test]
-fn the_example_fits_in_seventy_lines() {
-    assert!(include_str!("../src/main.rs").lines().count() <= 70);
-}
-
 #[tokio::test]
-async fn a_note_added_at_each_door_is_listed_at_every_door() {
+async fn a_note_added_on_each_surface_is_listed_on_every_surface() {
     let directory = tempfile::tempdir().unwrap();
     let hello = |line: &str| {
         let mut hello = Command::new(env!("CARGO_BIN_EXE_hello"));

@@ -16,7 +16,7 @@ pub struct Board {
     database_url: String,
     pub directory: TempDir,
     pub token: String,
-    /// The output of `list-tasks`.
+    /// The output of `list-tasks` up to its cursor, which the servers in a comparison do not issue.
     pub tasks: String,
 }
 
@@ -37,9 +37,10 @@ impl Board {
         board.token = output(
             &mut board.command("token create --as member@acme.test --ability actions:read"),
         )?;
-        board.tasks = output(
+        let page = output(
             &mut board.command("run list-tasks --as member@acme.test --tenant acme --json"),
         )?;
+        board.tasks = page.split(r#","next_cursor""#).next().unwrap_or_default().to_owned();
         Ok(board)
     }
 

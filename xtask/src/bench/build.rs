@@ -17,19 +17,19 @@ pub fn run() -> Result<()> {
     let enact = root.join("crates/enact");
     let manifest = format!(
         "[package]\nname = 'many-actions'\nedition = '2024'\n[workspace]\n[profile.dev.package.'*']\ndebug = 0\n\
-         [dependencies]\nenact = {{ path = {enact:?} }}\nschemars = '1'\nserde = '1'\nsqlx = '0.9'\ntokio = '1'\n"
+         [dependencies]\nenact = {{ path = {enact:?} }}\nsqlx = '0.9'\ntokio = '1'\n"
     );
     fs::write(app.join("Cargo.toml"), manifest)?;
     fs::copy(root.join("Cargo.lock"), app.join("Cargo.lock"))?;
 
     // The app is the `hello` example, with a copy of its Write in each of 200 files.
     let hello = fs::read_to_string(root.join("examples/hello/src/main.rs"))?;
-    let action =
-        hello.split("\n\n").find(|item| item.contains("struct AddNote")).context("no AddNote")?;
+    let action = hello
+        .find("/// Add a note.")
+        .and_then(|start| hello[start..].split_inclusive("\n}\n").next());
+    let action = action.context("`hello` has no `add_note`")?;
     let edit = |number: usize, version: usize| {
-        let action = action
-            .replace("struct AddNote", "pub struct AddNote")
-            .replace("AddNote", &format!("Add{number}"));
+        let action = action.replace("async fn add_note", &format!("pub async fn add_{number}"));
         let action = action.replace("insert into", &format!("/* {version} */ insert into"));
         fs::write(app.join(format!("src/action{number}.rs")), format!("use super::*;\n{action}"))
     };
@@ -40,7 +40,7 @@ pub fn run() -> Result<()> {
         .collect();
     fs::write(
         app.join("src/main.rs"),
-        hello.replace("    if std::env::args()", &format!("{added}if std::env::args()")) + &modules,
+        hello.replace("    if env::args()", &format!("{added}if env::args()")) + &modules,
     )?;
 
     let check = |version| -> Result<f64> {

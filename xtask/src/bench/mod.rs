@@ -8,6 +8,7 @@ mod journal;
 mod load;
 mod mcp;
 mod oauth;
+mod paging;
 mod queue;
 mod read;
 mod scale;
@@ -20,10 +21,11 @@ use crate::project::{self, cargo};
 
 type Part = (&'static str, fn() -> Result<()>);
 
-const PARTS: [Part; 13] = [
+const PARTS: [Part; 14] = [
     ("mcp", mcp::run),
     ("oauth", oauth::run),
     ("read", read::run),
+    ("paging", paging::run),
     ("write", write::run),
     ("pipeline", read::pipeline),
     ("guard", guard),

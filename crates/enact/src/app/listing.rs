@@ -9,6 +9,7 @@ use crate::core::catalog::CatalogEntry;
 use crate::core::catalog::exposure::NotExposed;
 use crate::core::checked_app::CheckedApp;
 use crate::core::extension::Addresses;
+use crate::core::surface::EntryPoint;
 
 /// One action in the listing. The field names here and in the nested types are the JSON keys of
 /// `list --json`.
@@ -28,14 +29,22 @@ pub(crate) struct ListedAction {
 pub(crate) struct Surfaces {
     /// The generated route.
     pub(crate) http: SurfaceExposure,
-    /// The URLs of the action's custom routes.
+    /// The URLs of the action's custom routes and REST routes.
     pub(crate) mounts: Vec<String>,
+    /// The method and the URL of each REST route, such as `GET https://example.com/notes`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) rest: Vec<String>,
     /// The `run` command, which can call every action. This is not the development console.
     console: SurfaceExposure,
     /// The app's own code, which can call every action.
     system: SurfaceExposure,
     pub(crate) agent: SurfaceExposure,
     pub(crate) mcp: SurfaceExposure,
+    /// The URI template at which the action is an MCP resource.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) mcp_resource: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) mcp_prompt: bool,
 }
 
 /// An action's exposure on one surface.
@@ -66,12 +75,13 @@ fn list_action<A: App>(app: &CheckedApp<A>, entry: &CatalogEntry<A>) -> ListedAc
     let exposure = &entry.exposure;
     let switches = app.runtime.catalog.switches;
     let name = &entry.name;
+    let has_mcp_content = exposure.allows(&EntryPoint::McpContent, switches);
 
     let mut addresses = Addresses::default();
     for extension in app.extensions.iter() {
         extension.describe_addresses(app, entry, &mut addresses);
     }
-    let Addresses { origin, generated_route, mcp_paths } = addresses;
+    let Addresses { origin, generated_route, rest_routes, mcp_paths } = addresses;
 
     ListedAction {
         name: name.to_string(),
@@ -84,6 +94,10 @@ fn list_action<A: App>(app: &CheckedApp<A>, entry: &CatalogEntry<A>) -> ListedAc
                 exposure.route(switches).map(|()| vec![format!("{origin}{generated_route}")]),
             ),
             mounts: entry.mounts.iter().map(|path| format!("{origin}{path}")).collect(),
+            rest: rest_routes
+                .iter()
+                .map(|(method, path)| format!("{method} {origin}{path}"))
+                .collect(),
             console: SurfaceExposure::new(Ok(vec![format!("{} run {name}", program())])),
             system: SurfaceExposure::new(Ok(Vec::new())),
             agent: SurfaceExposure::new(
@@ -94,6 +108,8 @@ fn list_action<A: App>(app: &CheckedApp<A>, entry: &CatalogEntry<A>) -> ListedAc
                     .mcp(switches)
                     .map(|()| mcp_paths.iter().map(|path| format!("{origin}{path}")).collect()),
             ),
+            mcp_resource: entry.declaration.mcp_resource.clone().filter(|_| has_mcp_content),
+            mcp_prompt: entry.declaration.mcp_prompt && has_mcp_content,
         },
     }
 }

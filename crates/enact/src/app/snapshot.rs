@@ -122,10 +122,19 @@ fn action<A: App>(entry: &CatalogEntry<A>) -> Value {
         "toolsets": entry.exposure.toolsets.iter().flatten().collect::<Vec<_>>(),
     });
 
-    // The key is left out if the action has no follow-ups, so that a snapshot without this key is
-    // still up to date.
+    // These keys are left out unless the action uses them, so that a snapshot without them is still
+    // up to date.
     if !entry.follow_ups.is_empty() {
         exposure["follow_ups"] = json!(*entry.follow_ups);
+    }
+    if let Some(uri) = &entry.declaration.mcp_resource {
+        exposure["mcp_resource"] = json!(uri);
+    }
+    if entry.declaration.mcp_prompt {
+        exposure["mcp_prompt"] = true.into();
+    }
+    if entry.declaration.shares_output {
+        exposure["shares_output"] = true.into();
     }
     exposure
 }

@@ -30,6 +30,7 @@ fn install_extensions<A: App>(builder: &mut Builder<A>) {
     crate::features::conversations::install(builder);
     crate::features::jobs::install(builder);
     crate::features::feed::install(builder);
+    crate::features::list::install(builder);
 
     #[cfg(feature = "http")]
     crate::surfaces::http::install(builder);

@@ -48,6 +48,7 @@ pub struct Limits {
     pub(crate) connections: Option<usize>,
     pub(crate) request_memory: usize,
     pub(crate) table_rows_for_models: usize,
+    pub(crate) mcp_content_bytes: usize,
 }
 
 impl Default for Limits {
@@ -73,6 +74,7 @@ impl Default for Limits {
             connections: None,
             request_memory: 256 << 20,
             table_rows_for_models: 20,
+            mcp_content_bytes: 1 << 20,
         }
     }
 }
@@ -260,6 +262,13 @@ impl Limits {
     /// The user still sees the whole table.
     pub fn table_rows_for_models(self, rows: usize) -> Self {
         Self { table_rows_for_models: rows, ..self }
+    }
+
+    /// Sets the size of the largest MCP resource or prompt, in bytes. The default is 1 MiB.
+    ///
+    /// A client that asks for a larger one gets an error.
+    pub fn mcp_content_bytes(self, mcp_content_bytes: usize) -> Self {
+        Self { mcp_content_bytes, ..self }
     }
 
     /// Returns the expiry time of a card or a form that is shown at `now`, in milliseconds since

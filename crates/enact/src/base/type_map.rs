@@ -20,6 +20,18 @@ impl TypeMap {
         self.0.iter().find_map(|stored| stored.downcast_ref())
     }
 
+    /// Changes the value of the type `T`, starting from the default if there is none yet.
+    pub(crate) fn update<T: Any + Default + Send + Sync>(&mut self, change: impl FnOnce(&mut T)) {
+        match self.0.iter_mut().find_map(|stored| stored.downcast_mut()) {
+            Some(value) => change(value),
+            None => {
+                let mut value = T::default();
+                change(&mut value);
+                self.insert(value);
+            }
+        }
+    }
+
     /// Returns a value that an extension always stores at start-up. Panics as [`installed`] does.
     pub(crate) fn require<T: Any>(&self) -> &T {
         installed(self.get())

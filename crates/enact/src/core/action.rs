@@ -19,6 +19,9 @@ use crate::schema::output::OutputSchema;
 
 /// One operation of your app, such as adding a note, which Enact can serve on every surface.
 ///
+/// The attribute [`#[enact::action]`](macro@crate::action) implements this trait for a function,
+/// and is the shorter way to write most actions.
+///
 /// The type that implements this trait is the action's input. The type's doc comment is the
 /// description that models read. Register the action with [`Builder::add`](crate::Builder::add).
 ///
@@ -87,7 +90,8 @@ use crate::schema::output::OutputSchema;
 #[doc(alias = "use case")]
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an action of `{A}`",
-    note = "implement `Action<{A}>` for it"
+    note = "write it as a function with `#[enact::action]`, or implement `Action<{A}>` for it",
+    note = "if it is a dataset, add it with `.dataset::<{Self}>()`, and elsewhere, as in `mount`, name its action: `enact::dataset::Question<{A}, {Self}>`"
 )]
 #[allow(unused_variables, reason = "the names document the hooks")]
 pub trait Action<A: App>: DeserializeOwned + JsonSchema + Send + Sync + 'static {
@@ -285,11 +289,12 @@ pub trait FromModel<A: App>: Action<A> + Serialize {
 /// A type that an action with the effect `E` can return.
 ///
 /// Every type that implements `Serialize` and `JsonSchema` is an output. A Read can also return a
-/// [`Table`](crate::table::Table). This trait is sealed, so you cannot implement it yourself.
+/// [`Table`](crate::table::Table) or a [`Download`](crate::Download). This trait is sealed, so you
+/// cannot implement it yourself.
 #[doc(alias = "response")]
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be the output of a `{E}` action",
-    note = "an output derives `Serialize` and `JsonSchema`, and only a `Read` can answer with a table"
+    note = "an output derives `Serialize` and `JsonSchema`, and only a `Read` can answer with a table or a file"
 )]
 #[allow(private_bounds, reason = "it seals the trait")]
 pub trait Output<E: Effect>: Encode + Send + 'static {}

@@ -61,6 +61,8 @@ pub struct Builder<A: App> {
     pub(crate) switches: SurfaceSwitches,
     /// The input and output keys that models must not see.
     pub(crate) forbidden: ForbiddenKeys,
+    /// Whether actions reject unknown keys, unless they declare otherwise.
+    pub(crate) rejects_unknown_keys: bool,
     pub(crate) limits: Limits,
     /// The app's translations, as pairs of a locale and Fluent source text.
     pub(crate) lines: Vec<(String, String)>,
@@ -91,6 +93,7 @@ impl<A: App> Builder<A> {
             drafts: Vec::new(),
             switches: SurfaceSwitches { routes: true, agents: true, mcp: true },
             forbidden: ForbiddenKeys::default(),
+            rejects_unknown_keys: false,
             limits: Limits::default(),
             lines: Vec::new(),
             default_locale: "en".to_owned(),
@@ -113,6 +116,30 @@ impl<A: App> Builder<A> {
     pub fn add<T: Action<A>>(mut self) -> Self {
         self.drafts.push(ActionDraft::of::<T>());
         self
+    }
+
+    /// Registers a group of actions, by calling a function that adds them.
+    ///
+    /// With this, each module of your app can list its own actions.
+    ///
+    /// ```
+    /// # mod support { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use support::*;
+    /// mod notes {
+    /// #   use super::*;
+    ///     pub fn actions(builder: enact::Builder<Notes>) -> enact::Builder<Notes> {
+    ///         builder.add::<AddNote>().add::<CountNotes>()
+    ///     }
+    /// }
+    ///
+    /// # #[tokio::main] async fn main() -> enact::Result<()> {
+    /// # let directory = tempfile::tempdir()?; std::env::set_current_dir(&directory)?;
+    /// # let database = enact::Database::open("sqlite://notes.db")?;
+    /// let actions = enact::Actions::builder(Notes, database).add_group(notes::actions).build()?;
+    /// # Ok(()) }
+    /// ```
+    #[doc(alias = "module", alias = "configure")]
+    pub fn add_group(self, group: impl FnOnce(Self) -> Self) -> Self {
+        group(self)
     }
 
     /// Registers a listener that receives one [`Event`] for each call. [`Event`] has an example.
@@ -222,6 +249,14 @@ impl<A: App> Builder<A> {
         Self { limits, ..self }
     }
 
+    /// Applies [`Declare::reject_unknown_keys`](crate::Declare::reject_unknown_keys) to every
+    /// action, except those that declare
+    /// [`ignore_unknown_keys`](crate::Declare::ignore_unknown_keys).
+    #[doc(alias = "strict", alias = "deny_unknown_fields")]
+    pub fn reject_unknown_keys(self) -> Self {
+        Self { rejects_unknown_keys: true, ..self }
+    }
+
     /// Enables or disables the generated HTTP routes for the whole app. They are enabled by
     /// default.
     ///
@@ -272,8 +307,9 @@ impl<A: App> Builder<A> {
     /// are none.
     ///
     /// The patterns have the same syntax and consequences as those of
-    /// [`forbid_input_keys`](Self::forbid_input_keys). They apply to Reads, because a model does
-    /// not see the output of other actions.
+    /// [`forbid_input_keys`](Self::forbid_input_keys). They apply to Reads, and to actions that
+    /// declare [`share_output`](crate::Declare::share_output). A model does not see the output of
+    /// any other action.
     #[doc(alias = "denylist")]
     #[doc(alias = "sensitive")]
     pub fn forbid_output_keys(

@@ -43,6 +43,7 @@ impl<A: App> CheckedApp<A> {
         });
 
         let mut settings = CatalogSettings::new(builder.forbidden);
+        settings.rejects_unknown_keys = builder.rejects_unknown_keys;
         for extension in builder.extensions.iter() {
             extension.configure(&mut settings);
         }

@@ -65,6 +65,9 @@ use crate::base::type_map::TypeMap;
 /// | [`toolset`](Self::toolset) | No | Those with the named toolset | No |
 /// | [`expose_mcp`](Self::expose_mcp) | No | No | Yes |
 ///
+/// The methods `get`, `post`, `put`, `patch` and `delete` give the action a REST route, and
+/// `mcp_resource` and `mcp_prompt` offer it to MCP clients in other forms than a tool.
+///
 /// Your app's own code, the command line and the custom routes that you add with `Builder::mount`
 /// can call every action, even one that exposes nothing.
 #[doc(alias = "settings")]
@@ -94,10 +97,21 @@ pub(crate) struct ActionHooks<A: App> {
 #[derive(Debug, Default)]
 pub(crate) struct Declaration {
     pub(crate) name: String,
+    pub(crate) description: Option<String>,
     pub(crate) expose_all: bool,
     pub(crate) web: bool,
     pub(crate) mcp: bool,
     pub(crate) toolsets: BTreeSet<String>,
+    /// The paths of the action's REST routes.
+    pub(crate) rest_paths: Vec<String>,
+    /// The URI template at which the action is an MCP resource.
+    pub(crate) mcp_resource: Option<String>,
+    pub(crate) mcp_prompt: bool,
+    /// Whether unknown keys are rejected, if the action has chosen either way.
+    pub(crate) rejects_unknown_keys: Option<bool>,
+    pub(crate) reports_missing_ids: bool,
+    /// Whether models may read the output, although the action is not a Read.
+    pub(crate) shares_output: bool,
     /// The change feed keys that a successful call invalidates.
     pub(crate) touches: Vec<String>,
     pub(crate) account_level: bool,
@@ -156,6 +170,13 @@ impl<A: App, T: Action<A>> Declare<A, T> {
         self
     }
 
+    /// Sets the description that models and the OpenAPI document show. The default is the doc
+    /// comment of the action's type.
+    pub fn description(mut self, text: impl Into<String>) -> Self {
+        self.declaration.description = Some(text.into());
+        self
+    }
+
     /// Exposes the action on its generated HTTP route, as an MCP tool, and to agents that have the
     /// toolset `default`.
     ///
@@ -168,7 +189,8 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     /// | Is Destructive or External | Agents and MCP |
     /// | Has no doc comment to serve as its description | Agents and MCP |
     /// | Has a [file field](crate::Upload) | Agents and MCP |
-    /// | [Requires an idempotency key](Self::require_idempotency_key) | MCP |
+    /// | Returns a [file](crate::Download) | Agents and MCP |
+    /// | [Requires an idempotency key](Self::require_idempotency_key) | MCP. Add [`expose_mcp`](Self::expose_mcp) to expose it there. |
     /// | Has a [separate input type for models](Self::model_input) | The generated route |
     pub fn expose_all(mut self) -> Self {
         self.declaration.expose_all = true;
@@ -315,7 +337,8 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     /// The outer call's key does not count if the outer action runs without a transaction and is
     /// [`safe_to_retry`](Self::safe_to_retry), because a retry would repeat the nested call.
     ///
-    /// MCP has no way to send an idempotency key, so such an action cannot be an MCP tool.
+    /// Such an action is an MCP tool only if it declares [`expose_mcp`](Self::expose_mcp). The tool
+    /// then has the additional required argument `idempotency_key`.
     pub fn require_idempotency_key(mut self) -> Self
     where
         T::Effect: Writes,
@@ -376,6 +399,56 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     /// which fields broke which rules.
     pub fn share_validation_messages(mut self) -> Self {
         self.declaration.shares_messages = true;
+        self
+    }
+
+    /// Lets a model read the output of this action, such as the id of a record that it has just
+    /// created. By default, a model reads only the output of a Read.
+    ///
+    /// The [forbidden output keys](crate::Builder::forbid_output_keys) then apply to this action. If
+    /// the user has filled in a [form](crate::Ask) for the call, the model still does not read the
+    /// output, because the output could repeat what the user typed.
+    #[doc(alias = "return_output", alias = "structured_content")]
+    pub fn share_output(mut self) -> Self
+    where
+        T::Effect: Writes,
+    {
+        self.declaration.shares_output = true;
+        self
+    }
+
+    /// Rejects input that has a key which is not one of the action's fields, at any depth. By
+    /// default, only a REST route does this, and other routes strip such a key.
+    ///
+    /// The caller gets a validation error (status 422) that names the key and the most similar
+    /// field. In a form or a query string, a key that starts with `_` is still stripped.
+    ///
+    /// A model's call is not rejected. Enact strips the unknown keys, and the result tells the model
+    /// that some arguments were ignored.
+    #[doc(alias = "strict", alias = "deny_unknown_fields")]
+    pub fn reject_unknown_keys(mut self) -> Self {
+        self.declaration.rejects_unknown_keys = Some(true);
+        self
+    }
+
+    /// Strips unknown keys from this action's input, even on a REST route and even if the app has
+    /// called [`Builder::reject_unknown_keys`](crate::Builder::reject_unknown_keys).
+    ///
+    /// Use this for a webhook, whose sender may add fields at any time.
+    #[doc(alias = "lenient")]
+    pub fn ignore_unknown_keys(mut self) -> Self {
+        self.declaration.rejects_unknown_keys = Some(false);
+        self
+    }
+
+    /// Reports an [`Id`](crate::Id) that is not found as a validation error on its field (status
+    /// 422). By default, only a REST route does this, and any other call ends with "not found".
+    ///
+    /// The error is the same for a row that does not exist as for a row that the caller may not
+    /// use. An id in a route's path always gives "not found". In a list of ids, Enact reports only
+    /// the first one that is not found.
+    pub fn report_missing_ids_on_fields(mut self) -> Self {
+        self.declaration.reports_missing_ids = true;
         self
     }
 

@@ -3,6 +3,8 @@
 //! The text starts with a message that Enact or the app wrote. Any data comes after a line with
 //! `---`, so that the model can tell the message from text that users may have written.
 
+use std::collections::BTreeSet;
+
 use super::effect::EffectKind;
 use super::pipeline::CompletedCall;
 use crate::base::error::call_error::{CallError, ErrorCause};
@@ -65,22 +67,53 @@ impl ModelText {
         }
     }
 
-    /// Returns the action's success message. Only for a Read does the output follow it.
-    fn of_completed(completed: &CompletedCall, limits: &Limits) -> Self {
-        let message = |default| {
-            completed
-                .localizer
-                .translate(completed.sentence.as_ref().unwrap_or(&Sentence::built_in(default)))
-        };
-        match completed.effect {
-            EffectKind::Read => Self::with_data(
-                message("enact-model-found"),
-                completed.json.get(),
-                &completed.localizer,
-                limits,
-            ),
-            _ => Self { text: message("enact-model-done"), is_complete: true },
+    /// Adds a remark to the end of the first line, which is before any data.
+    pub(crate) fn with_remark(self, remark: &str) -> Self {
+        let (first, rest) = self.text.split_at(self.text.find('\n').unwrap_or(self.text.len()));
+        Self { text: format!("{first} {remark}{rest}"), ..self }
+    }
+
+    /// Tells the model if some of its arguments were ignored, and if there is another page.
+    pub(crate) fn with_remarks_on(mut self, completed: &CompletedCall) -> Self {
+        let localizer = &completed.localizer;
+
+        // The keys themselves are the model's text, so only the action's own fields are named.
+        let similar: BTreeSet<&str> =
+            completed.ignored_keys.iter().flatten().map(String::as_str).collect();
+        if !completed.ignored_keys.is_empty() {
+            self = self.with_remark(&localizer.message("enact-model-ignored"));
         }
+        if !similar.is_empty() {
+            let fields = Vec::from_iter(similar).join(", ");
+            let sentence = Sentence::built_in("enact-model-similar").with("fields", fields);
+            self = self.with_remark(&localizer.translate(&sentence));
+        }
+
+        if self.is_complete && completed.shows_output && completed.next_cursor().is_some() {
+            self = self.with_remark(&localizer.message("enact-model-next-page"));
+        }
+        self
+    }
+
+    /// Returns the action's success message, followed by the output if the model may read it.
+    fn of_completed(completed: &CompletedCall, limits: &Limits) -> Self {
+        let CompletedCall { localizer, json, .. } = completed;
+        let is_read = completed.effect == EffectKind::Read;
+
+        let default =
+            Sentence::built_in(if is_read { "enact-model-found" } else { "enact-model-done" });
+        let message = localizer.translate(completed.sentence.as_ref().unwrap_or(&default));
+        let message_alone = |text| Self { text, is_complete: true };
+
+        let model_text = match completed.shows_output {
+            false => message_alone(message),
+            // The change has been made, so the model must not take this for an error and try again.
+            true if !is_read && json.get().len() > limits.model_output_bytes => {
+                message_alone(message).with_remark(&localizer.message("enact-model-left-out"))
+            }
+            true => Self::with_data(message, json.get(), localizer, limits),
+        };
+        model_text.with_remarks_on(completed)
     }
 }
 

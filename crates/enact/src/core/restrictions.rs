@@ -91,7 +91,7 @@ impl Restrictions {
 
         // The ability `*` does not count over MCP, because whoever granted it may not have expected
         // a model to use the token.
-        let wildcard = grants.wildcard && *entry_point != EntryPoint::Mcp;
+        let wildcard = grants.wildcard && !entry_point.is_mcp();
 
         let binding = match grants.tenant.as_deref().map(str::parse::<TenantKey<A>>) {
             None => Binding::Unbound,
@@ -102,7 +102,7 @@ impl Restrictions {
 
         let credential = caller.credential_id.clone();
         let by_an_agent = matches!(entry_point, EntryPoint::Agent { .. });
-        let over_mcp = *entry_point == EntryPoint::Mcp;
+        let over_mcp = entry_point.is_mcp();
         Self { effects, binding, by_an_agent, over_mcp, by_token, credential, ..Self::NONE }
     }
 

@@ -89,12 +89,21 @@ pub(crate) enum EntryPoint {
     },
     /// A tool call by an MCP client.
     Mcp,
+    /// An MCP client's request for a resource or a prompt.
+    McpContent,
+    /// A REST route that the action declares.
+    RestRoute,
 }
 
 impl EntryPoint {
+    /// Returns `true` if the call comes from an MCP client.
+    pub(crate) fn is_mcp(&self) -> bool {
+        matches!(self, Self::Mcp | Self::McpContent)
+    }
+
     /// Returns whether a model writes the input of calls that enter this way.
     pub(crate) fn is_for_models(&self) -> bool {
-        matches!(self, Self::Agent { .. } | Self::Mcp)
+        matches!(self, Self::Agent { .. }) || self.is_mcp()
     }
 
     /// Returns whether a user is present who can be shown a confirmation card.

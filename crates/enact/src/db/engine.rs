@@ -7,9 +7,10 @@ use enact_guard::Dialect;
 use futures_util::future::BoxFuture;
 use sea_query::QueryStatementWriter;
 use sqlx::error::{BoxDynError, DatabaseError};
-use sqlx::{Describe, Either, Execute, Pool, SqlSafeStr, SqlStr};
+use sqlx::{AssertSqlSafe, Describe, Either, Execute, Pool, SqlSafeStr, SqlStr};
 
 use super::Access;
+use super::exact_value::ExactValue;
 use super::lock::LockId;
 use super::pooled::PooledConnection;
 use super::row::FromAnyRow;
@@ -133,6 +134,14 @@ pub(crate) trait Driver: SqlxOperations {
     /// [`fetch_with_timeout`](Self::fetch_with_timeout) set.
     fn is_statement_timeout(error: &dyn DatabaseError) -> bool;
 
+    /// Reads a column of any type by its position. The row must come from a prepared statement.
+    fn exact_value(row: &Self::Row, column: usize) -> sqlx::Result<ExactValue>;
+
+    /// Adds `value` as a statement's next argument, if it is one that SeaQuery cannot bind.
+    fn bind_exact_value(_: &mut Statement<Self>, _value: &ExactValue) -> sqlx::Result<()> {
+        Ok(())
+    }
+
     /// Returns the key of an inserted row, on an engine that does not return the key as a row.
     fn inserted_id(_: &Self::QueryResult) -> Option<i64> {
         None
@@ -240,6 +249,13 @@ impl<E: sqlx::Database> Statement<E> {
     /// Returns the number of values that the statement binds.
     pub(crate) fn values(&self) -> usize {
         self.arguments.as_ref().map_or(0, sqlx::Arguments::len)
+    }
+
+    /// Adds a `LIMIT` to a `SELECT`. The number is part of the SQL, because SQLite would plan the
+    /// query again each time that a limit was bound to it.
+    pub(crate) fn with_limit(self, rows: usize) -> Self {
+        let sql = AssertSqlSafe(format!("{} LIMIT {rows}", self.sql.as_str())).into_sql_str();
+        Self { sql, ..self }
     }
 
     /// Creates a statement that has no arguments and is not prepared.

@@ -17,6 +17,7 @@ pub(crate) mod context;
 pub(crate) mod database;
 pub(crate) mod engine;
 mod engines;
+pub(crate) mod exact_value;
 pub(crate) mod handle;
 pub(crate) mod key;
 pub(crate) mod lease;

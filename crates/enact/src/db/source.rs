@@ -76,7 +76,7 @@ impl Source {
     /// that owns the row.
     pub fn per_tenant(table: &'static str, column: &'static str) -> Self {
         let source =
-            Self::per_tenant_when(table, move |tenant| Expr::col((table, column)).eq(tenant));
+            Self::per_tenant_when(table, move |tenant| equals(Expr::col((table, column)), tenant));
         Self { tenant_column: Some(column), ..source }
     }
 
@@ -139,7 +139,7 @@ impl Source {
     /// Lets a user use only the rows whose `column` holds that user's primary key.
     pub fn owned_by(self, column: &'static str) -> Self {
         let table = self.table;
-        self.open_when(move |user| Expr::col((table, column)).eq(user))
+        self.open_when(move |user| equals(Expr::col((table, column)), user))
     }
 
     /// Lets a user use only the rows that meet a condition. `may_use` receives the user's primary
@@ -210,6 +210,14 @@ impl Source {
         }
         select
     }
+}
+
+/// Returns the condition that `column` equals `value`.
+///
+/// It is written with `IN`, because SQLite plans a query with `column = ?` again each time that a
+/// value is bound to it. Every engine treats `IN` with one value as an equality.
+pub(crate) fn equals(column: Expr, value: impl Into<Expr>) -> Expr {
+    column.is_in([value.into()])
 }
 
 impl fmt::Debug for Source {

@@ -11,6 +11,7 @@ pub mod dataset;
 pub(crate) mod feed;
 pub(crate) mod forms;
 pub(crate) mod jobs;
+pub(crate) mod list;
 #[cfg(any(feature = "agents", feature = "mcp"))]
 pub(crate) mod rate_limit;
 #[cfg(feature = "redis")]

@@ -13,10 +13,11 @@ use serde_json::{Value, json};
 use serde_path_to_error::Segment;
 use sha2::{Digest, Sha256};
 
-use super::shape::Shape;
+use super::named::DeriveSchema;
+use super::shape::{Shape, TypedId};
 use super::strip::{InputOrigin, Stripper};
 use super::upload::{self, Upload};
-use super::{Object, simplify, validate};
+use super::{Object, UnknownKeys, paging, simplify, validate};
 use crate::base::error::call_error::ErrorCause;
 use crate::base::error::unreadable::Unreadable;
 use crate::base::error::violation::FieldError;
@@ -28,13 +29,20 @@ pub(crate) struct Input {
     pub(crate) fields: Object,
     pub(crate) origin: InputOrigin,
     pub(crate) uploads: Vec<Upload>,
+    pub(crate) unknown_keys: UnknownKeys,
     /// The top-level keys that came from the query string and not from the body.
     query_keys: BTreeSet<String>,
 }
 
 impl Input {
     pub(crate) fn new(fields: Object, origin: InputOrigin) -> Self {
-        Self { fields, origin, uploads: Vec::new(), query_keys: BTreeSet::new() }
+        Self {
+            fields,
+            origin,
+            uploads: Vec::new(),
+            unknown_keys: UnknownKeys::Strip,
+            query_keys: BTreeSet::new(),
+        }
     }
 
     pub(crate) fn with_uploads(self, uploads: Vec<Upload>) -> Self {
@@ -60,6 +68,8 @@ impl Input {
 pub(crate) struct Valid {
     value: Value,
     uploads: Vec<Upload>,
+    /// For each unknown key that the caller must be told about, the most similar field, if any.
+    pub(crate) ignored: Vec<Option<String>>,
 }
 
 /// The schema of an input type, in each form that Enact needs to parse and advertise it.
@@ -69,6 +79,10 @@ pub(crate) struct InputSchema {
     /// The schema that clients are shown. `validator` is compiled from this same schema.
     pub(crate) advertised: Object,
     pub(crate) shape: Shape,
+    /// The top-level fields that are cursors.
+    pub(crate) cursor_fields: Vec<String>,
+    /// Derives the schema again, with references to the types that it contains.
+    pub(super) derive: DeriveSchema,
     validator: Validator,
     /// Whether the type is a unit struct. A caller sends `{}` for a unit struct, as for any empty
     /// input, but serde deserializes a unit struct from null.
@@ -80,10 +94,15 @@ impl InputSchema {
     ///
     /// If Enact cannot use `T` as an input, the error is a message for the app's author.
     pub(crate) fn of<T: JsonSchema>(also_required: &[String]) -> Result<Self, String> {
-        Self::from_derived(simplify::derive::<T>(Contract::Deserialize).to_value(), also_required)
+        let derived = simplify::derive::<T>(Contract::Deserialize).to_value();
+        Self::from_derived(derived, T::json_schema, also_required)
     }
 
-    fn from_derived(derived: Value, also_required: &[String]) -> Result<Self, String> {
+    fn from_derived(
+        derived: Value,
+        derive: DeriveSchema,
+        also_required: &[String],
+    ) -> Result<Self, String> {
         let mut root = simplify::simplified(derived, &Contract::Deserialize, "")?;
         let unit = simplify::type_of(&root) == Some("null");
         if !unit && simplify::type_of(&root) != Some("object") {
@@ -106,12 +125,15 @@ impl InputSchema {
         }
 
         let shape = Shape::of(&root, "")?;
+        let cursor_fields = paging::cursor_fields(&root);
         let advertised = simplify::to_advertised(root);
         Ok(Self {
             description,
             validator: validate::compile(&advertised)?,
             advertised,
             shape,
+            cursor_fields,
+            derive,
             unit,
         })
     }
@@ -119,16 +141,13 @@ impl InputSchema {
     /// Returns the advertised schema without the `fixed` fields, whose values the caller does not
     /// choose.
     pub(crate) fn advertised_without(&self, fixed: &[&str]) -> Value {
-        let mut schema = self.advertised.clone();
+        without_fields(self.advertised.clone(), fixed).into()
+    }
 
-        if let Some(Value::Object(fields)) = schema.get_mut("properties") {
-            fields.retain(|name, _| !fixed.contains(&name.as_str()));
-        }
-        if let Some(Value::Array(required)) = schema.get_mut("required") {
-            required.retain(|name| !fixed.iter().any(|fixed_name| name == fixed_name));
-        }
-
-        schema.into()
+    /// Returns the names of the top-level fields that a caller must send.
+    pub(crate) fn required_fields(&self) -> impl Iterator<Item = &str> {
+        let required = self.advertised.get("required").and_then(Value::as_array);
+        required.into_iter().flatten().filter_map(Value::as_str)
     }
 
     /// Limits what a model can read in an "invalid input" error.
@@ -175,20 +194,22 @@ impl InputSchema {
         normalize: fn(&mut Object),
         limits: &Limits,
     ) -> Result<Valid, ErrorCause> {
-        let Input { mut fields, origin, uploads, query_keys } = input;
+        let Input { mut fields, origin, uploads, unknown_keys, query_keys } = input;
 
-        for (name, value) in fixed {
-            match self.shape.declares(name) {
-                true => fields.insert(name.clone(), value.as_str().into()),
-                false => fields.shift_remove(name),
-            };
+        // Keys in a Rust value come from the app's own code, and not from a caller.
+        let unknown_keys =
+            if origin == InputOrigin::Code { UnknownKeys::Strip } else { unknown_keys };
+        let mut overwritten = self.apply_fixed(&mut fields, fixed);
+        if unknown_keys != UnknownKeys::Reject {
+            overwritten.clear();
         }
 
         let mut value = Value::Object(fields);
         let mut stripper = Stripper::new(origin, limits, uploads.len());
         stripper.query_keys = Some(&query_keys);
+        stripper.unknown_keys = unknown_keys;
         stripper.strip_root(&self.shape, &mut value).map_err(ErrorCause::Unreadable)?;
-        let mut field_errors = stripper.field_errors;
+        let mut field_errors = [overwritten, stripper.field_errors].concat();
 
         // A blank string becomes null, so a blank route parameter would otherwise remove the filter
         // that the parameter is meant to apply.
@@ -218,11 +239,35 @@ impl InputSchema {
             return Err(ErrorCause::Invalid(field_errors));
         }
 
-        Ok(Valid { value: if self.unit { Value::Null } else { value }, uploads })
+        let value = if self.unit { Value::Null } else { value };
+        Ok(Valid { value, uploads, ignored: stripper.ignored })
+    }
+
+    /// Writes the `fixed` values into `fields`, and returns an error for each different value that
+    /// the caller had sent under one of their names.
+    fn apply_fixed(&self, fields: &mut Object, fixed: &[(String, String)]) -> Vec<FieldError> {
+        let mut overwritten = Vec::new();
+        for (name, value) in fixed {
+            let sent = match self.shape.declares(name) {
+                true => fields.insert(name.clone(), value.as_str().into()),
+                false => fields.shift_remove(name),
+            };
+
+            if sent.is_some_and(|sent| validate::unquoted(&sent) != *value) {
+                let sentence = Sentence::built_in("enact-field-in-path");
+                overwritten.push(FieldError::new(vec![name.clone()], "const", sentence));
+            }
+        }
+        overwritten
     }
 }
 
 impl Valid {
+    /// Returns every typed id in the input, which has the given shape.
+    pub(crate) fn typed_ids<'s>(&self, shape: &'s Shape) -> Vec<TypedId<'s>> {
+        shape.typed_ids(&self.value)
+    }
+
     /// Returns a SHA-256 hash of the input and its files.
     ///
     /// Two inputs that mean the same have the same hash, whatever the order of their keys and
@@ -256,6 +301,17 @@ impl Valid {
             ErrorCause::Invalid(vec![FieldError::new(path.collect(), "range", range)])
         })
     }
+}
+
+/// Removes these top-level fields from an object's schema.
+pub(super) fn without_fields(mut schema: Object, removed: &[&str]) -> Object {
+    if let Some(Value::Object(fields)) = schema.get_mut("properties") {
+        fields.retain(|name, _| !removed.contains(&name.as_str()));
+    }
+    if let Some(Value::Array(required)) = schema.get_mut("required") {
+        required.retain(|name| !removed.iter().any(|removed_name| name == removed_name));
+    }
+    schema
 }
 
 /// Adds `name` to the schema's `required` list, or fails if the schema has no such field.

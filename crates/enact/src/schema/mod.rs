@@ -11,15 +11,19 @@ pub(crate) mod clearable;
 mod coerce;
 pub(crate) mod input;
 pub(crate) mod json;
+pub(crate) mod named;
 pub(crate) mod output;
+pub(crate) mod paging;
 pub(crate) mod pairs;
 pub(crate) mod shape;
 mod simplify;
 mod strip;
+mod unknown_keys;
 pub(crate) mod upload;
 mod validate;
 
 pub(crate) use self::strip::InputOrigin;
+pub(crate) use self::unknown_keys::UnknownKeys;
 
 /// The custom keywords with which Enact's own types mark their schemas. Enact removes these
 /// keywords from a schema before advertising it.
@@ -28,6 +32,8 @@ pub(crate) mod mark {
     pub(crate) const ID: &str = "x-enact-id";
     /// Marks an [`Upload`](crate::Upload) field.
     pub(crate) const FILE: &str = "x-enact-file";
+    /// Marks the cursor of a paged list.
+    pub(crate) const CURSOR: &str = "x-enact-cursor";
     /// Marks a [`Clearable`](crate::Clearable) field.
     pub(crate) const CLEARABLE: &str = "x-enact-clearable";
     /// Marks an object in which an unknown field makes the input invalid, instead of being

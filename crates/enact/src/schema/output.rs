@@ -2,10 +2,11 @@
 
 use schemars::generate::Contract;
 use schemars::transform::{RecursiveTransform, Transform};
-use schemars::{JsonSchema, Schema};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
-use super::{Object, simplify};
+use super::named::DeriveSchema;
+use super::{Object, paging, simplify};
 
 /// The kind of JSON value that an output serializes to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +34,13 @@ pub(crate) struct OutputSchema {
     pub(crate) untyped: bool,
     /// The keys of the columns, if the output is a table.
     pub(crate) columns: Option<Vec<String>>,
+    /// Whether the output is a file. Its JSON then only describes the file.
+    pub(crate) is_file: bool,
+    /// The top-level fields that are cursors.
+    pub(crate) cursor_fields: Vec<String>,
+    /// Derives the schema again, as a reference to the output's type. This is `None` if the schema
+    /// does not come from a Rust type, as for a table.
+    pub(crate) derive: Option<DeriveSchema>,
     /// The configuration errors in the output's declaration. Each message includes the fix.
     pub(crate) config_errors: Vec<String>,
 }
@@ -40,7 +48,8 @@ pub(crate) struct OutputSchema {
 impl OutputSchema {
     /// Describes the output type `T`.
     pub(crate) fn of<T: JsonSchema>() -> Self {
-        Self::from_derived(simplify::derive::<T>(Contract::Serialize))
+        let derived = Self::from_derived(simplify::derive::<T>(Contract::Serialize));
+        Self { derive: Some(SchemaGenerator::subschema_for::<T>), ..derived }
     }
 
     pub(crate) fn is_table(&self) -> bool {
@@ -66,6 +75,7 @@ impl OutputSchema {
             _ => OutputKind::Other,
         };
 
+        let cursor_fields = derived.as_object().map(paging::cursor_fields).unwrap_or_default();
         let simplified = simplify::simplified(derived.to_value(), &Contract::Serialize, "").ok();
         let advertised = simplified
             .filter(|schema| form != OutputKind::Object || !schema.contains_key("anyOf"))
@@ -82,6 +92,16 @@ impl OutputSchema {
                 simplify::to_advertised(root)
             });
 
-        Self { form, advertised, keys, untyped, columns: None, config_errors: Vec::new() }
+        Self {
+            form,
+            advertised,
+            keys,
+            untyped,
+            columns: None,
+            is_file: false,
+            cursor_fields,
+            derive: None,
+            config_errors: Vec::new(),
+        }
     }
 }

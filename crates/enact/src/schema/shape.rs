@@ -22,6 +22,16 @@ pub(crate) struct Shape {
     pub(super) strict: bool,
 }
 
+/// One typed id in an input.
+pub(crate) struct TypedId<'s> {
+    /// The keys and indexes that lead to the id.
+    pub(crate) path: Vec<String>,
+    /// The full name of the record type.
+    pub(crate) record: &'s str,
+    /// The primary key as text.
+    pub(crate) key: String,
+}
+
 /// The type of value that a [`Shape`] accepts.
 pub(super) enum Kind {
     /// Any JSON value, as for a `serde_json::Value` field.
@@ -147,6 +157,47 @@ impl Shape {
         keys
     }
 
+    /// Returns every typed id in `value`, which must have passed validation.
+    pub(super) fn typed_ids(&self, value: &Value) -> Vec<TypedId<'_>> {
+        let mut ids = Vec::new();
+        self.collect_ids(value, &mut Vec::new(), &mut ids);
+        ids
+    }
+
+    /// Adds the typed ids in `value`, which is at `path`, to `ids`.
+    fn collect_ids<'s>(
+        &'s self,
+        value: &Value,
+        path: &mut Vec<String>,
+        ids: &mut Vec<TypedId<'s>>,
+    ) {
+        let mut visit = |segment: String, value: &Value| {
+            let child = self.children(&segment).pop();
+            path.push(segment);
+            child.into_iter().for_each(|(child, _)| child.collect_ids(value, path, ids));
+            path.pop();
+        };
+
+        match (&self.kind, value) {
+            (Kind::Any, _) | (_, Value::Null) => {}
+            (Kind::Union(branches), _) => {
+                let branch = branches.iter().find(|branch| branch.validator.is_valid(value));
+                branch.into_iter().for_each(|branch| branch.shape.collect_ids(value, path, ids));
+            }
+            (_, Value::Object(entries)) => {
+                entries.iter().for_each(|(key, value)| visit(key.clone(), value));
+            }
+            (_, Value::Array(items)) => {
+                items.iter().enumerate().for_each(|(index, item)| visit(index.to_string(), item));
+            }
+            _ => ids.extend(self.record.as_deref().map(|record| TypedId {
+                path: path.clone(),
+                record,
+                key: validate::unquoted(value),
+            })),
+        }
+    }
+
     /// Replaces each key in `path` that the schema does not declare with `*`.
     pub(crate) fn mask(&self, path: &mut [String]) {
         let mut current = vec![self];
@@ -168,6 +219,13 @@ impl Shape {
             Kind::List { rest, .. } => rest.record.as_deref(),
             _ => shape.record.as_deref(),
         }
+    }
+
+    /// Returns whether this top-level field always has exactly one typed id.
+    pub(crate) fn is_required_id(&self, name: &str) -> bool {
+        let Kind::Object { fields, .. } = &self.kind else { return false };
+        let field = fields.iter().find(|field| field.name == name);
+        field.is_some_and(|field| field.required && field.shape.typed_id && !field.shape.nullable)
     }
 
     /// Returns whether the input has an `Upload` field at any depth.

@@ -2,14 +2,15 @@
 //! understands.
 //!
 //! In a simplified schema, each node has a single `type`, is an `anyOf` of such nodes, or is empty,
-//! which allows any value. There is no `$ref`, `allOf`, `oneOf` or array of types.
+//! which allows any value. There is no `allOf`, `oneOf` or array of types. The only `$ref`s are
+//! those in the schemas that [`named`] builds for exports.
 
 use schemars::generate::{Contract, SchemaSettings};
 use schemars::transform::{RecursiveTransform, Transform};
 use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
-use super::{Object, mark};
+use super::{Object, mark, named};
 
 /// The keywords that describe a union as a whole, and so stay outside its branches.
 const ANNOTATIONS: [&str; 6] =
@@ -94,6 +95,9 @@ pub(super) fn is_required(object: &Object, field: &str) -> bool {
 
 /// Expands a node into one node for each kind of value that it allows.
 fn alternatives(mut node: Object, contract: &Contract, at: &str) -> Result<Vec<Object>, String> {
+    if named::is_reference(&node) {
+        return Ok(vec![node]);
+    }
     if node.contains_key("$ref") {
         return Err(format!(
             "{} has a recursive type, which a schema without references cannot describe. Use a \

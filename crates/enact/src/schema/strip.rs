@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::shape::{Branch, EmptyText, Field, Kind, Shape, Tag};
-use super::{Object, clearable, coerce, json, upload};
+use super::{Object, UnknownKeys, clearable, coerce, json, unknown_keys, upload};
 use crate::base::error::unreadable::Unreadable;
 use crate::base::error::violation::FieldError;
 use crate::base::limits::Limits;
@@ -58,6 +58,9 @@ pub(super) struct Stripper<'a> {
     pub(super) value_count: usize,
     /// The path of the first key that was stripped because the schema does not declare it.
     pub(super) first_stripped: Option<String>,
+    pub(super) unknown_keys: UnknownKeys,
+    /// For each key that [`UnknownKeys::StripAndReport`] has stripped, the most similar field.
+    pub(super) ignored: Vec<Option<String>>,
     /// The top-level keys that came from a query string. Their values are coerced as
     /// [`InputOrigin::Pairs`], whatever the origin of the rest of the input.
     pub(super) query_keys: Option<&'a BTreeSet<String>>,
@@ -73,6 +76,8 @@ impl<'a> Stripper<'a> {
             field_errors: Vec::new(),
             value_count: 0,
             first_stripped: None,
+            unknown_keys: UnknownKeys::Strip,
+            ignored: Vec::new(),
             query_keys: None,
         }
     }
@@ -182,7 +187,7 @@ impl<'a> Stripper<'a> {
                     true
                 }
                 (None, None) => {
-                    self.first_stripped.get_or_insert_with(|| path.segments().join("."));
+                    self.record_unknown_key(&key, fields, path);
                     false
                 }
             };
@@ -197,13 +202,32 @@ impl<'a> Stripper<'a> {
         Ok(())
     }
 
+    /// Records a key that is being stripped from an object that has these fields.
+    fn record_unknown_key(&mut self, key: &str, fields: &[Field], path: ValuePath<'_>) {
+        self.first_stripped.get_or_insert_with(|| path.segments().join("."));
+
+        // Forms and query strings use such keys for a CSRF token or to bypass a cache.
+        let is_exempt = self.origin == InputOrigin::Pairs && key.starts_with('_');
+        let limit = self.limits.violations;
+
+        match self.unknown_keys {
+            UnknownKeys::Reject if !is_exempt && self.field_errors.len() < limit => {
+                self.field_errors.push(unknown_keys::error(path.segments(), fields));
+            }
+            UnknownKeys::StripAndReport if self.ignored.len() < limit => {
+                self.ignored.push(unknown_keys::nearest_field(key, fields).map(str::to_owned));
+            }
+            _ => {}
+        }
+    }
+
     /// Records an error for each unknown key of an object that is marked as strict.
     ///
     /// Keys that start with `_` are exempt, because HTML forms use them for values such as a CSRF
     /// token.
     fn refuse_undeclared_keys(&mut self, shape: &Shape, value: &Value, path: ValuePath<'_>) {
         let (true, Kind::Object { fields, .. }, Value::Object(entries)) =
-            (shape.strict, &shape.kind, value)
+            (shape.strict && self.unknown_keys != UnknownKeys::Reject, &shape.kind, value)
         else {
             return;
         };
@@ -327,8 +351,12 @@ impl<'a> Stripper<'a> {
         let mut chosen = candidates.first();
         if candidates.len() > 1 {
             for branch in &candidates {
-                let mut trial =
-                    Stripper { field_errors: Vec::new(), first_stripped: None, ..*self };
+                let mut trial = Stripper {
+                    field_errors: Vec::new(),
+                    first_stripped: None,
+                    ignored: Vec::new(),
+                    ..*self
+                };
                 let mut copy = value.clone();
                 trial.strip_value(&branch.shape, &mut copy, path)?;
                 if trial.field_errors.is_empty() && branch.validator.is_valid(&copy) {

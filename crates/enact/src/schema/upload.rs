@@ -52,12 +52,9 @@ pub struct Upload {
 }
 
 impl Upload {
-    /// Creates an upload, and removes directories and control characters from its name. A name that
-    /// is then empty or has only dots becomes `file`.
+    /// Creates an upload, with the [plain form](plain_file_name) of `name`.
     pub(crate) fn new(name: &str, content_type: Option<String>, bytes: Bytes) -> Self {
-        let name = name.rsplit(['/', '\\']).next().unwrap_or(name).replace(char::is_control, "");
-        let name = if name.trim_matches('.').is_empty() { "file".to_owned() } else { name };
-        Self { name, content_type, bytes }
+        Self { name: plain_file_name(name), content_type, bytes }
     }
 
     /// Returns the file name that the sender gave, without directories or control characters.
@@ -74,6 +71,13 @@ impl Upload {
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }
+}
+
+/// Removes directories and control characters from a file's name. A name that is then empty or has
+/// only dots becomes `file`.
+pub(crate) fn plain_file_name(name: &str) -> String {
+    let name = name.rsplit(['/', '\\']).next().unwrap_or(name).replace(char::is_control, "");
+    if name.trim_matches('.').is_empty() { "file".to_owned() } else { name }
 }
 
 /// Returns the JSON value that represents the input's file number `index`.

@@ -162,6 +162,6 @@ fn one_of<'a>(options: impl Iterator<Item = &'a Value>) -> Sentence {
 }
 
 /// Formats a value for a message: a string without its quotes, and anything else as JSON.
-fn unquoted(value: &Value) -> String {
+pub(super) fn unquoted(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }

@@ -2,7 +2,7 @@
 //! control characters so that stored text cannot control the terminal.
 
 use std::fmt::{Display, Write as _};
-use std::io::{self, Read, Write};
+use std::io::{self, IsTerminal, Read, Write};
 use std::process::ExitCode;
 
 use comfy_table::Table;
@@ -28,6 +28,8 @@ pub(crate) struct CommandResult {
     pub(crate) exit: Exit,
     pub(crate) stdout: String,
     pub(crate) stderr: String,
+    /// Advice for a person. It follows `stderr`, but only if standard error is a terminal.
+    pub(crate) hint: String,
 }
 
 /// Standard input and output, for a command that reads input, or whose output is too large to
@@ -40,7 +42,12 @@ pub(crate) struct Streams<'a> {
 impl CommandResult {
     /// Returns a successful result that prints nothing.
     pub(crate) fn nothing() -> Self {
-        Self { exit: Exit::Success, stdout: String::new(), stderr: String::new() }
+        Self {
+            exit: Exit::Success,
+            stdout: String::new(),
+            stderr: String::new(),
+            hint: String::new(),
+        }
     }
 
     /// Returns a successful result that prints `text` on standard output.
@@ -72,6 +79,12 @@ impl CommandResult {
         self
     }
 
+    /// Adds a line that only a person at a terminal sees.
+    pub(crate) fn and_hint(mut self, text: &str) -> Self {
+        self.hint += &(escape_controls(text) + "\n");
+        self
+    }
+
     /// Writes the text for standard output to `output` immediately. If the write fails, the error
     /// is the result that the command should end with.
     pub(crate) fn send(&self, output: &mut dyn Write) -> Result<(), Self> {
@@ -88,7 +101,11 @@ impl CommandResult {
         let write_failure = self.send(&mut io::stdout()).err();
 
         let results = [Some(&self), write_failure.as_ref()].into_iter().flatten();
-        let messages: String = results.map(|printed| &*printed.stderr).collect();
+        let mut messages: String = results.map(|printed| &*printed.stderr).collect();
+        if io::stderr().is_terminal() {
+            messages += &self.hint;
+        }
+
         // If standard error is closed, there is nowhere left to report that.
         io::stderr().write_all(messages.as_bytes()).ok();
 

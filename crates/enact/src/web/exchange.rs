@@ -12,7 +12,7 @@ use super::body::{self, BufferedBody, Format, UnreadBody};
 use super::browser::{self, FailedForm};
 use super::content_type::Charset;
 use super::csrf::{self, CsrfError, CsrfToken};
-use super::{Web, precognition, response};
+use super::{Web, precognition, problem, response};
 use crate::base::error::Error;
 use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
 use crate::base::error::unreadable::Unreadable;
@@ -263,7 +263,7 @@ impl<'a, A: App> HttpExchange<'a, A> {
                 };
                 self.incoming.run_hook(async { Ok(hook(form).await) }).await.into_response()
             }
-            _ => error.into_response(),
+            _ => problem::negotiate(error, settings, &self.incoming.request.headers),
         };
 
         response::add_standard_headers((self.fresh_token, response).into_response(), id)

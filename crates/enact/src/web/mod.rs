@@ -1,6 +1,7 @@
 //! Request handling that every HTTP-based surface shares: authentication, reading the body, the
 //! CSRF checks, the memory limit for bodies, and building the response.
 
+pub(crate) mod accept;
 pub(crate) mod authentication;
 pub(crate) mod body;
 pub(crate) mod browser;
@@ -11,6 +12,7 @@ pub(crate) mod exchange;
 pub(crate) mod form;
 mod header_value;
 pub(crate) mod precognition;
+pub(crate) mod problem;
 mod request_memory;
 pub(crate) mod response;
 pub(crate) mod routes;
@@ -19,7 +21,7 @@ pub(crate) mod settings;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::response::IntoResponse;
+
 use http::request::Parts;
 use http::{Uri, header};
 
@@ -150,7 +152,7 @@ impl<A: App> CheckedApp<A> {
 impl<A: App> Actions<A> {
     /// Returns an axum router that serves the app's actions over HTTP.
     ///
-    /// The router has the generated routes, the custom routes added with
+    /// The router has the generated routes, the REST routes, the custom routes added with
     /// [`mount`](crate::Builder::mount), and the routes of the change feed and of any copilots.
     /// Merge or nest it in your app's router, inside your session layer, so that Enact can see the
     /// session.
@@ -166,7 +168,7 @@ impl<A: App> Actions<A> {
         let routers = sources.iter().filter_map(|source| source.router);
         let router = routers.fold(Router::new(), |all, router| all.merge(router(self)));
 
-        with_method_not_allowed_fallback(router, &self.runtime).with_state(())
+        with_method_not_allowed_fallback(router, self.web()).with_state(())
     }
 
     /// Creates a CSRF token for a user.
@@ -196,12 +198,13 @@ impl<A: App> Web<A> {
 }
 
 /// Makes `router` send Enact's JSON error when a path does not accept the request's method.
-fn with_method_not_allowed_fallback<A: App>(router: Router, runtime: &Arc<Runtime<A>>) -> Router {
-    let runtime = runtime.clone();
+fn with_method_not_allowed_fallback<A: App>(router: Router, web: &Arc<Web<A>>) -> Router {
+    let web = web.clone();
     router.method_not_allowed_fallback(async move |request: Parts| {
-        let incoming = IncomingRequest::new(&runtime, request).await;
+        let incoming = IncomingRequest::new(&web.runtime, request).await;
 
-        let mut response = incoming.rejection(Rejection::Method).into_response();
+        let error = incoming.rejection(Rejection::Method);
+        let mut response = problem::negotiate(error, &web.settings, &incoming.request.headers);
 
         // Without this header, axum adds its own, which lists the methods that the path accepts.
         response.headers_mut().remove(header::ALLOW);

@@ -117,29 +117,32 @@ impl CallError {
 /// Produces the same status, headers and JSON body as Enact's own routes send for the error.
 impl IntoResponse for CallError {
     fn into_response(self) -> Response {
-        let mut body = json!({ "message": self.message(), "code": self.code() });
-
-        let mut errors = Map::new();
-        for violation in self.violations() {
-            if let Value::Array(messages) =
-                errors.entry(violation.field).or_insert_with(|| json!([]))
-            {
-                messages.push(violation.message.into());
-            }
-        }
-        if !errors.is_empty() {
-            body["errors"] = errors.into();
-        }
-
-        if let ErrorCause::Refused(refusal) = self.cause() {
-            if refusal.field.is_none() || refusal.details.is_some() {
-                body["details"] = refusal.details.clone().unwrap_or_else(|| json!({}));
-            }
-            if let Some(listing) = self.listing() {
-                body["listing"] = listing.into();
-            }
-        }
-
-        add_standard_headers(error_with_body(&self, body.to_string()), self.request_id())
+        let body = Value::from(error_members(&self)).to_string();
+        add_standard_headers(error_with_body(&self, body), self.request_id())
     }
+}
+
+/// Returns the members of an error's JSON body.
+pub(super) fn error_members(error: &CallError) -> Map<String, Value> {
+    let mut body = Map::new();
+    body.insert("message".to_owned(), error.message().into());
+    body.insert("code".to_owned(), error.code().into());
+
+    let mut errors = Map::new();
+    for violation in error.violations() {
+        if let Value::Array(messages) = errors.entry(violation.field).or_insert_with(|| json!([])) {
+            messages.push(violation.message.into());
+        }
+    }
+    if !errors.is_empty() {
+        body.insert("errors".to_owned(), errors.into());
+    }
+
+    if let ErrorCause::Refused(refusal) = error.cause() {
+        if refusal.field.is_none() || refusal.details.is_some() {
+            body.insert("details".to_owned(), refusal.details.clone().unwrap_or_else(|| json!({})));
+        }
+        body.extend(error.listing().map(|listing| ("listing".to_owned(), listing.into())));
+    }
+    body
 }

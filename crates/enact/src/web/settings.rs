@@ -55,6 +55,10 @@ pub struct Http {
     /// Whether sessions are exempt from the CSRF token, which leaves only the origin check.
     pub(crate) origin_check_alone: bool,
     pub(super) form_hook: Option<FormHook>,
+    /// Whether every error is sent as problem details, and not only when the client asks for them.
+    pub(crate) problem_details: bool,
+    /// Whether exports name the types of every route, and not only those of REST routes.
+    pub(crate) named_schemas: bool,
 }
 
 impl Http {
@@ -121,6 +125,24 @@ impl Http {
     #[doc(alias = "disable_csrf_token")]
     pub fn csrf_by_origin_alone(mut self) -> Self {
         self.origin_check_alone = true;
+        self
+    }
+
+    /// Sends the errors of Enact's routes and extractors as problem details (RFC 9457). By default,
+    /// Enact does so only if the request's `Accept` header lists `application/problem+json`.
+    ///
+    /// [`ProblemDetails`](crate::http::ProblemDetails) describes the format.
+    #[doc(alias = "rfc9457", alias = "rfc7807")]
+    pub fn problem_details(mut self) -> Self {
+        self.problem_details = true;
+        self
+    }
+
+    /// Makes the OpenAPI document and the generated TypeScript refer to your types by name on every
+    /// route. By default, only REST routes do so, and other routes repeat each type in full.
+    #[doc(alias = "components")]
+    pub fn named_schemas(mut self) -> Self {
+        self.named_schemas = true;
         self
     }
 

@@ -6,6 +6,7 @@
 
 mod agents;
 mod apalis;
+mod attribute;
 mod batches;
 mod canary;
 mod compile_fail;
@@ -26,6 +27,7 @@ mod log;
 mod logging;
 mod macros;
 mod mariadb;
+mod named_schemas;
 mod oauth;
 mod oracle;
 mod pgbouncer;
@@ -38,6 +40,7 @@ mod requests;
 mod scope_warnings;
 mod shutdown;
 mod sqlite;
+mod start_up;
 mod surfaces;
 mod tables;
 mod testing_module;

@@ -2,19 +2,10 @@
 
 use enact::prelude::*;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::{Board, Role, at_least};
+use super::{Board, member};
 use crate::records::Task;
-
-/// Attach a file to a task.
-#[derive(Debug, Deserialize, JsonSchema)]
-pub struct AttachFile {
-    /// The task's id.
-    pub task: Id<Task>,
-    /// The file.
-    pub file: Upload,
-}
 
 /// A file that was attached.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -25,25 +16,21 @@ pub struct Attached {
     pub size: usize,
 }
 
-impl Action<Board> for AttachFile {
-    type Effect = Write;
-    type Output = Attached;
+/// Attach a file to a task.
+#[enact::action(expose_web, authorize = member, touches = ["tasks"])]
+pub async fn attach_file(
+    cx: &Cx<Board, Write>,
+    /// The task's id.
+    task: Id<Task>,
+    /// The file.
+    file: Upload,
+) -> Result<Attached> {
+    sqlx::query("insert into attachments (task_id, name, content) values ($1, $2, $3)")
+        .bind(task)
+        .bind(file.name())
+        .bind(file.bytes())
+        .execute(cx.db())
+        .await?;
 
-    fn declare(action: Declare<Board, Self>) -> Declare<Board, Self> {
-        action.expose_web().touches(["tasks"])
-    }
-
-    async fn authorize(cx: &Cx<Board>) -> Result<()> {
-        at_least(Role::Member, cx)
-    }
-
-    async fn handle(self, cx: &Cx<Board, Write>) -> Result<Attached> {
-        sqlx::query("insert into attachments (task_id, name, content) values ($1, $2, $3)")
-            .bind(self.task)
-            .bind(self.file.name())
-            .bind(self.file.bytes())
-            .execute(cx.db())
-            .await?;
-        Ok(Attached { name: self.file.name().to_owned(), size: self.file.bytes().len() })
-    }
+    Ok(Attached { name: file.name().to_owned(), size: file.bytes().len() })
 }

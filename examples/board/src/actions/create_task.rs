@@ -5,10 +5,11 @@ use enact::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Board, Role, at_least};
+use super::{Board, member};
 use crate::records::{Project, Status, Task};
 
-/// Add a task to the team's board.
+/// The input of `create-task`. It is a struct of its own so that `import-tasks` can start from its
+/// `Default`.
 #[derive(Debug, Default, Deserialize, Serialize, JsonSchema)]
 pub struct CreateTask {
     /// What is to be done.
@@ -29,39 +30,24 @@ pub struct CreateTask {
     pub due_on: Option<NaiveDate>,
 }
 
-impl Action<Board> for CreateTask {
-    type Effect = Write;
-    type Output = Task;
+/// Add a task to the team's board.
+#[enact::action(expose_all, authorize = member, ask, hint_additive, touches = ["tasks"])]
+#[enact::action(post = "/teams/{team}/tasks", created = "/teams/{team}/tasks/{id}")]
+#[enact::action(labels("Adding a task", "Added a task"))]
+async fn create_task(cx: &Cx<Board, Write>, #[input] task: CreateTask) -> Result<Task> {
+    let insert = sqlx::query_as(
+        "insert into tasks (team_id, project_id, title, notes, status, points, due_on)
+         values ($1, $2, $3, $4, $5, $6, $7) returning *",
+    )
+    .bind(cx.tenant()?.id)
+    .bind(task.project)
+    .bind(task.title)
+    .bind(task.notes)
+    .bind(task.status)
+    .bind(task.points)
+    .bind(task.due_on);
 
-    fn declare(action: Declare<Board, Self>) -> Declare<Board, Self> {
-        action
-            .expose_all()
-            .hint_additive()
-            .ask()
-            .touches(["tasks"])
-            .labels("Adding a task", "Added a task")
-    }
-
-    async fn authorize(cx: &Cx<Board>) -> Result<()> {
-        at_least(Role::Member, cx)
-    }
-
-    async fn handle(self, cx: &Cx<Board, Write>) -> Result<Task> {
-        let task = sqlx::query_as(
-            "insert into tasks (team_id, project_id, title, notes, status, points, due_on)
-             values ($1, $2, $3, $4, $5, $6, $7) returning *",
-        )
-        .bind(cx.tenant()?.id)
-        .bind(self.project)
-        .bind(self.title)
-        .bind(self.notes)
-        .bind(self.status)
-        .bind(self.points)
-        .bind(self.due_on)
-        .fetch_one(cx.db())
-        .await?;
-        Ok(task)
-    }
+    Ok(insert.fetch_one(cx.db()).await?)
 }
 
 impl Ask<Board> for CreateTask {

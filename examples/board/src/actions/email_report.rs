@@ -1,4 +1,6 @@
 //! The `email-report` action: an External action, whose effect cannot be rolled back.
+//!
+//! This action is written without `#[enact::action]`, to show the code that the macro generates.
 
 use enact::prelude::*;
 use lettre::message::header::ContentType;
@@ -6,7 +8,7 @@ use lettre::{Address, Message};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Board, Role, at_least};
+use super::{Board, owner};
 use crate::records::Status;
 
 /// Email a message, with a count of the team's tasks, to one address.
@@ -31,7 +33,7 @@ impl Action<Board> for EmailReport {
     }
 
     async fn authorize(cx: &Cx<Board>) -> Result<()> {
-        at_least(Role::Owner, cx)
+        owner(cx)
     }
 
     fn normalize(input: &mut serde_json::Map<String, serde_json::Value>) {

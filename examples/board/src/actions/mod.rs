@@ -1,5 +1,4 @@
-//! The board's actions, one in each file. The `search` module builds the search pattern for
-//! `list-tasks`.
+//! The board's actions, one in each file.
 
 mod attach_file;
 mod create_task;
@@ -8,7 +7,6 @@ mod email_report;
 mod import_tasks;
 mod list_tasks;
 mod purge_done;
-mod search;
 mod show_task;
 mod task_stats;
 mod update_profile;
@@ -28,5 +26,21 @@ pub use update_profile::{Profile, UpdateProfile};
 pub use update_task::UpdateTask;
 pub use workload::{OpenWork, Workload};
 
-use super::Engine;
-use super::app::{Board, Role, at_least};
+use super::app::{Board, member, owner, signed_in, viewer};
+
+/// Registers every action in this module.
+pub fn all(builder: enact::Builder<Board>) -> enact::Builder<Board> {
+    builder
+        .add::<AttachFile>()
+        .add::<CreateTask>()
+        .add::<DeleteTask>()
+        .add::<EmailReport>()
+        .add::<ImportTasks>()
+        .add::<ListTasks>()
+        .add::<PurgeDone>()
+        .add::<ShowTask>()
+        .add::<UpdateProfile>()
+        .add::<UpdateTask>()
+        .add::<Workload>()
+        .dataset::<TaskStats>()
+}

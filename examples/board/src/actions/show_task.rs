@@ -1,32 +1,17 @@
 //! The `show-task` action, which loads one row by its typed id.
 
 use enact::prelude::*;
-use schemars::JsonSchema;
-use serde::Deserialize;
 
-use super::{Board, Role, at_least};
+use super::{Board, viewer};
 use crate::records::Task;
 
 /// Show one task.
-#[derive(Debug, Deserialize, JsonSchema)]
-pub struct ShowTask {
+#[enact::action(expose_all, authorize = viewer, mcp_resource = "board://tasks/{task}")]
+#[enact::action(get = "/teams/{team}/tasks/{task}", etag = "task")]
+pub async fn show_task(
+    cx: &Cx<Board>,
     /// The task's id.
-    pub task: Id<Task>,
-}
-
-impl Action<Board> for ShowTask {
-    type Effect = Read;
-    type Output = Task;
-
-    fn declare(action: Declare<Board, Self>) -> Declare<Board, Self> {
-        action.expose_all()
-    }
-
-    async fn authorize(cx: &Cx<Board>) -> Result<()> {
-        at_least(Role::Viewer, cx)
-    }
-
-    async fn handle(self, cx: &Cx<Board>) -> Result<Task> {
-        cx.load(&self.task).await
-    }
+    task: Id<Task>,
+) -> Result<Task> {
+    cx.load(&task).await
 }

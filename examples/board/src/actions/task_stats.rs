@@ -4,7 +4,7 @@ use enact::dataset::{Dataset, Dimension, Measure, Outline, Question};
 use enact::prelude::*;
 use enact::sea_query::{Expr, ExprTrait};
 
-use super::{Board, Role, at_least};
+use super::{Board, viewer};
 use crate::records::{Project, Task};
 
 /// A dataset for reports on the team's tasks, such as how this month compares with last month.
@@ -35,6 +35,6 @@ impl Dataset<Board> for TaskStats {
     }
 
     async fn authorize(cx: &Cx<Board>) -> Result<()> {
-        at_least(Role::Viewer, cx)
+        viewer(cx)
     }
 }

@@ -2,17 +2,9 @@
 
 use enact::prelude::*;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::Board;
-
-/// Change your own name.
-#[derive(Debug, Deserialize, JsonSchema)]
-pub struct UpdateProfile {
-    /// The name that others see.
-    #[schemars(length(min = 1, max = 120))]
-    pub name: String,
-}
+use super::{Board, signed_in};
 
 /// A person's profile.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -21,21 +13,17 @@ pub struct Profile {
     pub name: String,
 }
 
-impl Action<Board> for UpdateProfile {
-    type Effect = Write;
-    type Output = Profile;
+/// Change your own name.
+#[enact::action(expose_all, authorize = signed_in, account_level)]
+#[enact::action(hint_idempotent, touches = ["profile"])]
+pub async fn update_profile(
+    cx: &Cx<Board, Write>,
+    /// The name that others see.
+    #[schemars(length(min = 1, max = 120))]
+    name: String,
+) -> Result<Profile> {
+    let rename = sqlx::query("update users set name = $1 where id = $2");
+    rename.bind(&name).bind(cx.user()?.id).execute(cx.db()).await?;
 
-    fn declare(action: Declare<Board, Self>) -> Declare<Board, Self> {
-        action.expose_all().account_level().hint_idempotent().touches(["profile"])
-    }
-
-    async fn authorize(cx: &Cx<Board>) -> Result<()> {
-        allow_if(cx.caller().user().is_some())
-    }
-
-    async fn handle(self, cx: &Cx<Board, Write>) -> Result<Profile> {
-        let rename = sqlx::query("update users set name = $1 where id = $2");
-        rename.bind(&self.name).bind(cx.user()?.id).execute(cx.db()).await?;
-        Ok(Profile { name: self.name })
-    }
+    Ok(Profile { name })
 }

@@ -2,50 +2,53 @@
 
 use chrono::NaiveDate;
 use enact::prelude::*;
-use schemars::JsonSchema;
-use serde::Deserialize;
 
-use super::{Board, Role, at_least};
-use crate::records::{Status, Task};
+use super::{Board, member};
+use crate::records::{Project, Status, Task};
 
 /// Change a task. What is left out stays as it is.
-#[derive(Debug, Deserialize, JsonSchema)]
-pub struct UpdateTask {
+#[enact::action(expose_all, authorize = member, hint_idempotent, touches = ["tasks"])]
+#[enact::action(patch = "/teams/{team}/tasks/{task}", etag = "task")]
+pub async fn update_task(
+    cx: &Cx<Board, Write>,
     /// The task's id.
-    pub task: Id<Task>,
+    task: Id<Task>,
     /// A new title.
     #[schemars(length(min = 1, max = 120))]
-    pub title: Option<String>,
+    title: Option<String>,
+    /// New notes, or null for none.
+    #[serde(default)]
+    #[schemars(length(max = 5000))]
+    notes: Clearable<String>,
     /// A new status.
-    pub status: Option<Status>,
+    status: Option<Status>,
+    /// A new estimate of its size, or null for none.
+    #[serde(default)]
+    #[schemars(range(min = 0, max = 100))]
+    points: Clearable<i64>,
+    /// The id of the project to move it to, or null for none.
+    #[serde(default)]
+    project: Clearable<Id<Project>>,
     /// A new due day, or null for none.
     #[serde(default)]
-    pub due_on: Clearable<NaiveDate>,
-}
+    due_on: Clearable<NaiveDate>,
+) -> Result<Task> {
+    let old = cx.load_locked(&task).await?;
+    let old_notes = sqlx::query_scalar("select notes from tasks where id = $1").bind(task);
+    let old_notes = old_notes.fetch_one(cx.db()).await?;
 
-impl Action<Board> for UpdateTask {
-    type Effect = Write;
-    type Output = Task;
+    let update = sqlx::query_as(
+        "update tasks
+         set title = $1, notes = $2, status = $3, points = $4, project_id = $5, due_on = $6
+         where id = $7 returning *",
+    )
+    .bind(title.unwrap_or(old.title))
+    .bind(notes.apply(old_notes))
+    .bind(status.unwrap_or(old.status))
+    .bind(points.apply(old.points))
+    .bind(project.apply(old.project_id))
+    .bind(due_on.apply(old.due_on))
+    .bind(task);
 
-    fn declare(action: Declare<Board, Self>) -> Declare<Board, Self> {
-        action.expose_all().hint_idempotent().touches(["tasks"])
-    }
-
-    async fn authorize(cx: &Cx<Board>) -> Result<()> {
-        at_least(Role::Member, cx)
-    }
-
-    async fn handle(self, cx: &Cx<Board, Write>) -> Result<Task> {
-        let task = cx.load_locked(&self.task).await?;
-        let task = sqlx::query_as(
-            "update tasks set title = $1, status = $2, due_on = $3 where id = $4 returning *",
-        )
-        .bind(self.title.unwrap_or(task.title))
-        .bind(self.status.unwrap_or(task.status))
-        .bind(self.due_on.apply(task.due_on))
-        .bind(task.id)
-        .fetch_one(cx.db())
-        .await?;
-        Ok(task)
-    }
+    Ok(update.fetch_one(cx.db()).await?)
 }

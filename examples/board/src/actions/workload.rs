@@ -3,14 +3,10 @@
 use enact::prelude::*;
 use enact::table::{self, Column, Row, Table};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use sqlx::FromRow;
 
-use super::{Board, Role, at_least};
-
-/// Show the open tasks and their points for each project, the busiest first.
-#[derive(Debug, Deserialize, Serialize, JsonSchema)]
-pub struct Workload;
+use super::{Board, viewer};
 
 /// What is still to do in one project.
 #[derive(Debug, FromRow, Serialize, JsonSchema)]
@@ -33,33 +29,23 @@ impl Row for OpenWork {
     }
 }
 
-impl Action<Board> for Workload {
-    type Effect = Read;
-    type Output = Table<OpenWork>;
+/// Show the open tasks and their points for each project, the busiest first.
+#[enact::action(expose_all, authorize = viewer)]
+pub async fn workload(cx: &Cx<Board>) -> Result<Table<OpenWork>> {
+    let rows = sqlx::query_as(
+        "select projects.name as project, count(*) as tasks,
+                cast(coalesce(sum(points), 0) as bigint) as points
+         from tasks
+         left join projects on projects.id = project_id and projects.team_id = tasks.team_id
+         where tasks.team_id = $1 and status <> 'done'
+         group by projects.id
+         order by 2 desc, projects.id nulls last
+         limit $2",
+    )
+    .bind(cx.tenant()?.id)
+    .bind(table::FETCH_LIMIT)
+    .fetch_all(cx.db())
+    .await?;
 
-    fn declare(action: Declare<Board, Self>) -> Declare<Board, Self> {
-        action.expose_all()
-    }
-
-    async fn authorize(cx: &Cx<Board>) -> Result<()> {
-        at_least(Role::Viewer, cx)
-    }
-
-    async fn handle(self, cx: &Cx<Board>) -> Result<Table<OpenWork>> {
-        let rows = sqlx::query_as(
-            "select projects.name as project, count(*) as tasks,
-                    cast(coalesce(sum(points), 0) as bigint) as points
-             from tasks
-             left join projects on projects.id = project_id and projects.team_id = tasks.team_id
-             where tasks.team_id = $1 and status <> 'done'
-             group by projects.id
-             order by 2 desc, projects.id nulls last
-             limit $2",
-        )
-        .bind(cx.tenant()?.id)
-        .bind(table::FETCH_LIMIT)
-        .fetch_all(cx.db())
-        .await?;
-        Ok(Table::new(rows).caption("Open work by project"))
-    }
+    Ok(Table::new(rows).caption("Open work by project"))
 }

@@ -24,7 +24,7 @@ fn a_role_that_is_too_low_is_denied_and_another_team_is_not_found() {
         let ran = board.run(&format!("run {action} --as {person} --tenant acme"));
         assert_eq!(String::from_utf8_lossy(&ran.stderr), message, "{action} as {person}");
     }
-    assert_eq!(board.act("list-tasks status=done"), json!({ "tasks": [] }));
+    assert_eq!(board.act("list-tasks status=done"), json!({ "tasks": [], "next_cursor": null }));
     let others = board.output("run list-tasks status=done --as owner@globex.test --tenant globex");
     assert!(others.contains("done"));
 }
@@ -39,7 +39,7 @@ fn a_task_is_made_found_changed_and_deleted() {
     });
     assert_eq!(task, expected);
     for search in ["%", "_off"] {
-        assert_eq!(board.act(&format!("list-tasks search={search}")), json!({ "tasks": [task] }));
+        assert_eq!(board.act(&format!("list-tasks search={search}"))["tasks"], json!([task]));
     }
     task["status"] = "doing".into();
     assert_eq!(board.act(&format!("update-task task={id} status=doing")), task);
@@ -112,7 +112,7 @@ fn seeding_again_changes_nothing() {
 }
 
 #[tokio::test]
-async fn a_session_survives_a_restart_and_reaches_mounted_routes_and_uploads() {
+async fn a_session_survives_a_restart_and_reaches_rest_routes_and_uploads() {
     let (board, client) = (seeded(), reqwest::Client::new());
     let server = board.serve();
     let sign_in = |password| {

@@ -11,6 +11,7 @@ mod program;
 #[path = "."]
 mod sqlite {
     mod actions;
+    mod rest;
 
     fn seeded() -> crate::program::Board {
         crate::program::Board::seeded()
@@ -20,6 +21,7 @@ mod sqlite {
 #[path = "."]
 mod postgres {
     mod actions;
+    mod rest;
 
     fn seeded() -> crate::program::Board {
         crate::program::Board::seeded_on(&test_servers::POSTGRES)

@@ -2,6 +2,53 @@
 
 import type { ActionDefinition } from "enact-client";
 
+/** A file that was attached. */
+export type Attached = {
+  /** Its name. */
+  name: string;
+  /** Its size in bytes. */
+  size: number;
+};
+
+/** A person's profile. */
+export type Profile = {
+  /** The name that others see. */
+  name: string;
+};
+
+/** What an import has begun. */
+export type Queued = {
+  /** How many tasks will be added. */
+  queued: number;
+};
+
+/** How far along a task is. */
+export type Status = "todo" | "doing" | "done";
+
+/** A task on the board. */
+export type Task = {
+  /** What other calls name the task by. */
+  id: number;
+  /** What is to be done. */
+  title: string;
+  /** How far along it is. */
+  status: Status;
+  /** The estimate of its size. */
+  points: number | null;
+  /** The day on which it is due. */
+  due_on: string | null;
+  /** The project that it is part of. */
+  project_id: number | null;
+};
+
+/** Some of a team's tasks. */
+export type Tasks = {
+  /** Newest first. */
+  tasks: Array<Task>;
+  /** The `cursor` that gives the next page. The last page has none. */
+  next_cursor: string | null;
+};
+
 export type AttachFileInput = {
   /** The task's id. */
   task: number;
@@ -9,12 +56,7 @@ export type AttachFileInput = {
   file: Blob;
 };
 
-export type AttachFileOutput = {
-  /** Its name. */
-  name: string;
-  /** Its size in bytes. */
-  size: number;
-};
+export type AttachFileOutput = Attached;
 
 /** Attach a file to a task. */
 export const attachFile: ActionDefinition<AttachFileInput, AttachFileOutput, { team: string | number }> = {
@@ -31,7 +73,7 @@ export type CreateTaskInput = {
   /** Anything more to say about it. */
   notes?: string;
   /** How far along it is. */
-  status?: "todo" | "doing" | "done";
+  status?: Status;
   /** An estimate of its size. */
   points?: number;
   /** The id of the project that it is part of. */
@@ -40,20 +82,7 @@ export type CreateTaskInput = {
   due_on?: string;
 };
 
-export type CreateTaskOutput = {
-  /** What other calls name the task by. */
-  id: number;
-  /** What is to be done. */
-  title: string;
-  /** How far along it is. */
-  status: "todo" | "doing" | "done";
-  /** The estimate of its size. */
-  points: number | null;
-  /** The day on which it is due. */
-  due_on: string | null;
-  /** The project that it is part of. */
-  project_id: number | null;
-};
+export type CreateTaskOutput = Task;
 
 /** Add a task to the team's board. */
 export const createTask: ActionDefinition<CreateTaskInput, CreateTaskOutput, { team: string | number }> = {
@@ -103,10 +132,7 @@ export type ImportTasksInput = {
   titles: Array<string>;
 };
 
-export type ImportTasksOutput = {
-  /** How many tasks will be added. */
-  queued: number;
-};
+export type ImportTasksOutput = Queued;
 
 /** Add many tasks to the team's board, in the background. */
 export const importTasks: ActionDefinition<ImportTasksInput, ImportTasksOutput, { team: string | number }> = {
@@ -119,30 +145,16 @@ export const importTasks: ActionDefinition<ImportTasksInput, ImportTasksOutput, 
 
 export type ListTasksInput = {
   /** Only tasks with this status. */
-  status?: "todo" | "doing" | "done";
+  status?: Status;
   /** Only tasks whose title holds this text. */
   search?: string;
   /** How many tasks at most. */
   limit?: number;
+  /** The `next_cursor` of the previous page. Leave it out for the first page. */
+  cursor?: string;
 };
 
-export type ListTasksOutput = {
-  /** Newest first. */
-  tasks: Array<{
-    /** What other calls name the task by. */
-    id: number;
-    /** What is to be done. */
-    title: string;
-    /** How far along it is. */
-    status: "todo" | "doing" | "done";
-    /** The estimate of its size. */
-    points: number | null;
-    /** The day on which it is due. */
-    due_on: string | null;
-    /** The project that it is part of. */
-    project_id: number | null;
-  }>;
-};
+export type ListTasksOutput = Tasks;
 
 /** List the team's tasks, newest first. */
 export const listTasks: ActionDefinition<ListTasksInput, ListTasksOutput, { team: string | number }> = {
@@ -158,20 +170,7 @@ export type ShowTaskInput = {
   task: number;
 };
 
-export type ShowTaskOutput = {
-  /** What other calls name the task by. */
-  id: number;
-  /** What is to be done. */
-  title: string;
-  /** How far along it is. */
-  status: "todo" | "doing" | "done";
-  /** The estimate of its size. */
-  points: number | null;
-  /** The day on which it is due. */
-  due_on: string | null;
-  /** The project that it is part of. */
-  project_id: number | null;
-};
+export type ShowTaskOutput = Task;
 
 /** Show one task. */
 export const showTask: ActionDefinition<ShowTaskInput, ShowTaskOutput, { team: string | number }> = {
@@ -269,10 +268,7 @@ export type UpdateProfileInput = {
   name: string;
 };
 
-export type UpdateProfileOutput = {
-  /** The name that others see. */
-  name: string;
-};
+export type UpdateProfileOutput = Profile;
 
 /** Change your own name. */
 export const updateProfile: ActionDefinition<UpdateProfileInput, UpdateProfileOutput, Record<never, never>> = {
@@ -288,26 +284,19 @@ export type UpdateTaskInput = {
   task: number;
   /** A new title. */
   title?: string;
+  /** New notes, or null for none. */
+  notes?: string | null;
   /** A new status. */
-  status?: "todo" | "doing" | "done";
+  status?: Status;
+  /** A new estimate of its size, or null for none. */
+  points?: number | null;
+  /** The id of the project to move it to, or null for none. */
+  project?: number | null;
   /** A new due day, or null for none. */
   due_on?: string | null;
 };
 
-export type UpdateTaskOutput = {
-  /** What other calls name the task by. */
-  id: number;
-  /** What is to be done. */
-  title: string;
-  /** How far along it is. */
-  status: "todo" | "doing" | "done";
-  /** The estimate of its size. */
-  points: number | null;
-  /** The day on which it is due. */
-  due_on: string | null;
-  /** The project that it is part of. */
-  project_id: number | null;
-};
+export type UpdateTaskOutput = Task;
 
 /** Change a task. What is left out stays as it is. */
 export const updateTask: ActionDefinition<UpdateTaskInput, UpdateTaskOutput, { team: string | number }> = {
@@ -351,22 +340,70 @@ export const workload: ActionDefinition<WorkloadInput, WorkloadOutput, { team: s
   touches: [],
 };
 
-export type GetShowTaskInput = Record<string, never>;
-
-export type GetShowTaskOutput = {
-  /** What other calls name the task by. */
-  id: number;
+export type PostCreateTaskInput = {
   /** What is to be done. */
   title: string;
+  /** Anything more to say about it. */
+  notes?: string;
   /** How far along it is. */
-  status: "todo" | "doing" | "done";
-  /** The estimate of its size. */
-  points: number | null;
+  status?: Status;
+  /** An estimate of its size. */
+  points?: number;
+  /** The id of the project that it is part of. */
+  project?: number;
   /** The day on which it is due. */
-  due_on: string | null;
-  /** The project that it is part of. */
-  project_id: number | null;
+  due_on?: string;
 };
+
+export type PostCreateTaskOutput = Task;
+
+/** Add a task to the team's board. */
+export const postCreateTask: ActionDefinition<PostCreateTaskInput, PostCreateTaskOutput, { team: string | number }> = {
+  name: "create-task",
+  method: "POST",
+  path: "/teams/{team}/tasks",
+  effect: "write",
+  touches: ["tasks"],
+};
+
+export type DeleteDeleteTaskInput = Record<string, never>;
+
+export type DeleteDeleteTaskOutput = undefined;
+
+/** Delete a task and its files for good. */
+export const deleteDeleteTask: ActionDefinition<DeleteDeleteTaskInput, DeleteDeleteTaskOutput, { team: string | number; task: string | number }> = {
+  name: "delete-task",
+  method: "DELETE",
+  path: "/teams/{team}/tasks/{task}",
+  effect: "destructive",
+  touches: ["tasks"],
+};
+
+export type GetListTasksInput = {
+  /** Only tasks with this status. */
+  status?: Status;
+  /** Only tasks whose title holds this text. */
+  search?: string;
+  /** How many tasks at most. */
+  limit?: number;
+  /** The `next_cursor` of the previous page. Leave it out for the first page. */
+  cursor?: string;
+};
+
+export type GetListTasksOutput = Tasks;
+
+/** List the team's tasks, newest first. */
+export const getListTasks: ActionDefinition<GetListTasksInput, GetListTasksOutput, { team: string | number }> = {
+  name: "list-tasks",
+  method: "GET",
+  path: "/teams/{team}/tasks",
+  effect: "read",
+  touches: [],
+};
+
+export type GetShowTaskInput = Record<string, never>;
+
+export type GetShowTaskOutput = Task;
 
 /** Show one task. */
 export const getShowTask: ActionDefinition<GetShowTaskInput, GetShowTaskOutput, { team: string | number; task: string | number }> = {
@@ -375,4 +412,39 @@ export const getShowTask: ActionDefinition<GetShowTaskInput, GetShowTaskOutput, 
   path: "/teams/{team}/tasks/{task}",
   effect: "read",
   touches: [],
+};
+
+export type PatchUpdateTaskInput = {
+  /** A new title. */
+  title?: string;
+  /** New notes, or null for none. */
+  notes?: string | null;
+  /** A new status. */
+  status?: Status;
+  /** A new estimate of its size, or null for none. */
+  points?: number | null;
+  /** The id of the project to move it to, or null for none. */
+  project?: number | null;
+  /** A new due day, or null for none. */
+  due_on?: string | null;
+};
+
+export type PatchUpdateTaskOutput = Task;
+
+/** Change a task. What is left out stays as it is. */
+export const patchUpdateTask: ActionDefinition<PatchUpdateTaskInput, PatchUpdateTaskOutput, { team: string | number; task: string | number }> = {
+  name: "update-task",
+  method: "PATCH",
+  path: "/teams/{team}/tasks/{task}",
+  effect: "write",
+  touches: ["tasks"],
+};
+
+/** The REST routes, by operation id. */
+export const rest = {
+  createTask: postCreateTask,
+  deleteTask: deleteDeleteTask,
+  listTasks: getListTasks,
+  showTask: getShowTask,
+  updateTask: patchUpdateTask,
 };

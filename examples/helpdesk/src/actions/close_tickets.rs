@@ -2,40 +2,24 @@
 //! than one ticket.
 
 use enact::prelude::*;
-use schemars::JsonSchema;
-use serde::Deserialize;
 
+use super::staff;
 use crate::app::Helpdesk;
 use crate::entities::Ticket;
 use crate::services;
 
 /// Close tickets. The person must confirm more than one, so name them all in one call.
-#[derive(Debug, Deserialize, JsonSchema)]
-pub struct CloseTickets {
+#[enact::action(expose_all, authorize = staff, confirm, touches = ["tickets"])]
+#[enact::action(sentence = |closed, _| Some(format!("Tickets closed: {closed}.").into()))]
+pub async fn close_tickets(
+    cx: &Cx<Helpdesk, Write>,
+    /// The tickets' ids.
     #[schemars(length(min = 1, max = 200))]
     tickets: Vec<Id<Ticket>>,
-}
+) -> Result<u64> {
+    let keys = tickets.into_iter().map(Id::into_key).collect();
 
-impl Action<Helpdesk> for CloseTickets {
-    type Effect = Write;
-    type Output = u64;
-
-    fn declare(action: Declare<Helpdesk, Self>) -> Declare<Helpdesk, Self> {
-        action.expose_all().confirm().touches(["tickets"])
-    }
-
-    async fn authorize(cx: &Cx<Helpdesk>) -> Result<()> {
-        cx.membership().copied()
-    }
-
-    async fn handle(self, cx: &Cx<Helpdesk, Write>) -> Result<u64> {
-        let keys = self.tickets.into_iter().map(Id::into_key).collect();
-        Ok(services::close_tickets(cx.db(), keys).await?)
-    }
-
-    fn sentence(closed: &u64, _: &Cx<Helpdesk>) -> Option<Sentence> {
-        Some(format!("Tickets closed: {closed}.").into())
-    }
+    Ok(services::close_tickets(cx.db(), keys).await?)
 }
 
 impl Confirm<Helpdesk> for CloseTickets {

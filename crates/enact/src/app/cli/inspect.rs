@@ -41,17 +41,20 @@ fn row(ListedAction { name, effect, tenant_scoped, surfaces, .. }: ListedAction)
         None => format!("{before}{}", exposure.at.join(", ")),
     };
 
-    let mounts = surfaces.mounts.iter().map(|url| format!("\nmounted {url}"));
-    let http = cell(surfaces.http, "POST ") + &mounts.collect::<String>();
+    let is_rest = |url: &&String| {
+        surfaces.rest.iter().any(|route| route.split_once(' ').is_some_and(|(_, it)| it == *url))
+    };
+    let mounts =
+        surfaces.mounts.iter().filter(|url| !is_rest(url)).map(|url| format!("mounted {url}"));
+    let own_routes: Vec<String> = surfaces.rest.iter().cloned().chain(mounts).collect();
+    let http = [vec![cell(surfaces.http, "POST ")], own_routes].concat().join("\n");
+
+    let mut mcp = vec![cell(surfaces.mcp, "")];
+    mcp.extend(surfaces.mcp_resource.map(|uri| format!("resource {uri}")));
+    mcp.extend(surfaces.mcp_prompt.then(|| "prompt".to_owned()));
+
     let scope = if tenant_scoped { "tenant" } else { "account" };
-    [
-        name,
-        effect.to_owned(),
-        scope.to_owned(),
-        http,
-        cell(surfaces.agent, ""),
-        cell(surfaces.mcp, ""),
-    ]
+    [name, effect.to_owned(), scope.to_owned(), http, cell(surfaces.agent, ""), mcp.join("\n")]
 }
 
 /// Prints every finding and a summary, and fails if any finding is an error. If `update` is set,

@@ -1,14 +1,22 @@
 //! Describes the app's HTTP routes as an OpenAPI 3.1 document.
 
+use std::mem;
+
+use http::{Method, StatusCode};
 use serde_json::{Map, Value, json};
 
-use super::{Route, routes};
+use super::{Api, Route, type_name};
 use crate::core::app::App;
 use crate::core::checked_app::CheckedApp;
 use crate::core::effect::EffectKind;
+use crate::core::surface::EntryPoint;
+use crate::schema::UnknownKeys;
+use crate::schema::named::REFERENCE_PREFIX;
+use crate::surfaces::http::rest::Rest;
+use crate::web::{Http, problem};
 
 /// The error responses: each status, its name under `components/responses`, and its description.
-const ERRORS: [(&str, &str, &str); 13] = [
+const ERRORS: [(&str, &str, &str); 14] = [
     ("400", "Unreadable", "The input or the idempotency key cannot be read."),
     ("401", "Unauthenticated", "The request has no session and no valid token."),
     (
@@ -23,6 +31,7 @@ const ERRORS: [(&str, &str, &str); 13] = [
         "Refused",
         "The action refused, or an earlier call with this idempotency key has no known outcome.",
     ),
+    ("412", "Changed", "The record has changed since the client got the ETag in `If-Match`."),
     ("413", "TooLarge", "The input is past a limit."),
     ("415", "UnsupportedMediaType", "The body is not JSON or a form, in UTF-8."),
     (
@@ -30,7 +39,7 @@ const ERRORS: [(&str, &str, &str); 13] = [
         "Invalid",
         "The input is invalid, a field was refused, or the idempotency key was used for other input.",
     ),
-    ("428", "KeyRequired", "The action needs an idempotency key."),
+    ("428", "KeyRequired", "The request lacks a required `Idempotency-Key` or `If-Match` header."),
     ("500", "Failed", "Something went wrong on the server."),
     ("503", "Overloaded", "The server is too busy, and has done nothing."),
     ("4XX", "RefusedOtherwise", "The action refused with a status of its own."),
@@ -38,104 +47,187 @@ const ERRORS: [(&str, &str, &str); 13] = [
 
 /// Builds the whole OpenAPI document.
 pub(crate) fn openapi<A: App>(app: &CheckedApp<A>) -> Value {
+    let settings = app.http_settings();
+    let Api { routes, types } = Api::of(app);
+    let mut schemas = Map::from_iter(types);
+
     let mut paths = json!({});
-    for route in routes(app) {
+    for route in &routes {
         paths[route.path.replace("{*", "{")][route.method.as_str().to_ascii_lowercase()] =
-            operation(&route, !app.http_settings().origin_check_alone);
+            operation(route, settings, &mut schemas);
     }
 
+    schemas.insert("Error".to_owned(), error_schema());
+    schemas.insert("ProblemDetails".to_owned(), problem_details_schema());
     let error = |(_, name, description): (&str, &str, &str)| {
-        (name.to_owned(), response(description, json!({ "$ref": "#/components/schemas/Error" })))
+        (name.to_owned(), error_response(description, settings))
     };
+
     json!({
         "openapi": "3.1.0",
         "info": { "title": app.runtime.name, "version": "1" },
-        "servers": [{ "url": app.http_settings().public_url.as_deref().unwrap_or("/") }],
+        "servers": [{ "url": settings.public_url.as_deref().unwrap_or("/") }],
         "paths": paths,
         "components": {
-            "schemas": { "Error": error_schema() },
+            "schemas": schemas,
             "responses": Map::from_iter(ERRORS.map(error)),
             "securitySchemes": {
                 "token": { "type": "http", "scheme": "bearer" },
-                "session": { "type": "apiKey", "in": "cookie", "name": app.http_settings().session_cookie.as_deref().unwrap_or("session") },
+                "session": { "type": "apiKey", "in": "cookie", "name": settings.session_cookie.as_deref().unwrap_or("session") },
                 "csrf": { "type": "apiKey", "in": "header", "name": "X-XSRF-TOKEN", "description": "The value of the XSRF-TOKEN cookie." },
             },
         },
     })
 }
 
-/// Builds the Operation Object for one route. `has_csrf_tokens` says whether a session must send a
-/// CSRF token.
-fn operation<A: App>(route: &Route<'_, A>, has_csrf_tokens: bool) -> Value {
+/// Builds the Operation Object for one route, and adds the schema of its body to `schemas` if the
+/// route has named types.
+fn operation<A: App>(
+    route: &Route<'_, A>,
+    settings: &Http,
+    schemas: &mut Map<String, Value>,
+) -> Value {
     let entry = route.entry;
-    let input = route.input();
-    let is_safe = route.method.is_safe();
-    let requires_idempotency_key = entry.declaration.requires_idempotency_key;
 
-    let mut success = response("Done.", route.output());
-    if entry.output.is_table() {
-        success["content"]["text/csv"] = json!({ "schema": { "type": "string" } });
-    }
-
-    let errors =
-        ERRORS.into_iter().filter(|(status, ..)| *status != "428" || requires_idempotency_key);
-    let errors = errors.map(|(status, name, _)| {
-        (status.to_owned(), json!({ "$ref": format!("#/components/responses/{name}") }))
-    });
-
-    let session = if is_safe || !has_csrf_tokens {
+    let session = if route.method.is_safe() || settings.origin_check_alone {
         json!({ "session": [] })
     } else {
         json!({ "session": [], "csrf": [] })
     };
-    let anonymous = (route.is_mounted && entry.declaration.admits_guests).then(|| json!({}));
+    let admits_guests =
+        route.entry_point != EntryPoint::GeneratedRoute && entry.declaration.admits_guests;
+    let anonymous = admits_guests.then(|| json!({}));
 
     let mut operation = json!({
-        "operationId": route.id,
+        "operationId": route.operation_id,
         "tags": [entry.effect.as_str()],
-        "parameters": parameters(route, &input),
+        "parameters": parameters(route),
         "security": Vec::from_iter([json!({ "token": [] }), session].into_iter().chain(anonymous)),
-        "responses": Map::from_iter([("200".to_owned(), success)].into_iter().chain(errors)),
+        "responses": responses(route),
     });
     if let Some(description) = &entry.input.description {
         operation["summary"] = description.lines().next().into();
         operation["description"] = description.as_str().into();
     }
 
-    if !is_safe {
-        let media =
-            if entry.input.shape.has_file() { "multipart/form-data" } else { "application/json" };
-        operation["requestBody"] = json!({ "required": !required(&input).is_empty(), "content": { media: { "schema": input } } });
+    if has_body(route) {
+        operation["requestBody"] = request_body(route, schemas);
     }
     operation
 }
 
-/// Lists a route's parameters: those in the path, the input fields if they go in the query string,
-/// and the `Idempotency-Key` header unless the action is a Read.
-fn parameters<A: App>(route: &Route<'_, A>, input: &Value) -> Vec<Value> {
-    let in_path = route.parameters().into_iter().map(|name| {
-        let field = route.entry.input.advertised.get("properties").and_then(|fields| fields.get(name));
-        json!({ "name": name, "in": "path", "required": true, "schema": field.unwrap_or(&json!({ "type": "string" })) })
+/// Returns whether the input goes in the request's body, and not in its query string.
+fn has_body<A: App>(route: &Route<'_, A>) -> bool {
+    !route.method.is_safe() && !(route.is_rest() && route.method == Method::DELETE)
+}
+
+fn request_body<A: App>(route: &Route<'_, A>, schemas: &mut Map<String, Value>) -> Value {
+    let mut schema = route.input.clone();
+    if route.entry.unknown_keys_at(&route.entry_point) == UnknownKeys::Reject
+        && schema.get("additionalProperties").is_none()
+    {
+        schema["additionalProperties"] = false.into();
+    }
+
+    if route.has_named_types {
+        let name = type_name(&route.operation_id, "Input");
+        schemas.insert(name.clone(), mem::replace(&mut schema, reference(&name)));
+    }
+
+    let media =
+        if route.entry.input.shape.has_file() { "multipart/form-data" } else { "application/json" };
+    json!({ "required": !required(&route.input).is_empty(), "content": { media: { "schema": schema } } })
+}
+
+/// Builds the Responses Object, which has the route's success and each error that it can send.
+fn responses<A: App>(route: &Route<'_, A>) -> Map<String, Value> {
+    let rest = Rest::of(route.entry);
+    let needs_a_header = route.entry.declaration.requires_idempotency_key
+        || rest.is_some_and(|rest| rest.requires_if_match);
+
+    let errors = ERRORS.into_iter().filter(|(status, ..)| match *status {
+        "412" => has_etag(route),
+        "428" => needs_a_header,
+        _ => true,
+    });
+    let errors = errors.map(|(status, name, _)| {
+        (status.to_owned(), json!({ "$ref": format!("#/components/responses/{name}") }))
     });
 
-    let fields = input["properties"].as_object().filter(|_| route.method.is_safe());
+    let success = (route.success_status().as_str().to_owned(), success_response(route));
+    [success].into_iter().chain(errors).collect()
+}
+
+fn success_response<A: App>(route: &Route<'_, A>) -> Value {
+    let output = &route.entry.output;
+    let status = route.success_status();
+    let text_header =
+        |description: &str| json!({ "description": description, "schema": { "type": "string" } });
+
+    let mut success = response("Done.");
+    if output.is_file {
+        success["content"] =
+            json!({ "*/*": { "schema": { "type": "string", "format": "binary" } } });
+        success["headers"]["Content-Disposition"] = text_header("The file's name.");
+    } else if status != StatusCode::NO_CONTENT {
+        success["content"] = json!({ "application/json": { "schema": route.output } });
+    }
+
+    if output.is_table() {
+        success["content"]["text/csv"] = json!({ "schema": { "type": "string" } });
+    }
+    if status == StatusCode::CREATED {
+        success["headers"]["Location"] = text_header("The path of the new record.");
+    }
+    if has_etag(route) {
+        success["headers"]["ETag"] = text_header("The record's version, for `If-Match`.");
+    }
+    success
+}
+
+fn has_etag<A: App>(route: &Route<'_, A>) -> bool {
+    Rest::of(route.entry).is_some_and(|rest| rest.etag_field.is_some())
+}
+
+/// Lists a route's parameters: those in the path, the input fields if they go in the query string,
+/// and the headers of an action that writes.
+fn parameters<A: App>(route: &Route<'_, A>) -> Vec<Value> {
+    let Route { entry, input, .. } = route;
+    let inlined_field = |name: &str| entry.input.advertised.get("properties")?.get(name);
+
+    let in_path = route.parameters().into_iter().map(|name| {
+        json!({ "name": name, "in": "path", "required": true, "schema": inlined_field(name).unwrap_or(&json!({ "type": "string" })) })
+    });
+
+    let fields = input["properties"].as_object().filter(|_| !has_body(route));
     let in_query = fields.into_iter().flatten().map(|(name, schema)| {
-        let style = if schema["type"] == "object" { "deepObject" } else { "form" };
+        let is_object = inlined_field(name).is_some_and(|field| field["type"] == "object");
+        let style = if is_object { "deepObject" } else { "form" };
         let is_required = required(input).iter().any(|it| it == name);
         json!({ "name": name, "in": "query", "required": is_required, "style": style, "explode": true, "schema": schema })
     });
 
-    let key = (route.entry.effect != EffectKind::Read).then(|| {
+    let writes = entry.effect != EffectKind::Read;
+    let key = writes.then(|| {
         json!({
             "name": "Idempotency-Key",
             "in": "header",
-            "required": route.entry.declaration.requires_idempotency_key,
+            "required": entry.declaration.requires_idempotency_key,
             "description": "A repeat under the same key runs nothing, and gets the first reply.",
             "schema": { "type": "string", "minLength": 1, "maxLength": 255 },
         })
     });
+    let if_match = Rest::of(entry).filter(|_| writes && has_etag(route)).map(|rest| {
+        json!({
+            "name": "If-Match",
+            "in": "header",
+            "required": rest.requires_if_match,
+            "description": "The record's ETag. If the record has changed since, nothing is done.",
+            "schema": { "type": "string" },
+        })
+    });
 
-    in_path.chain(in_query).chain(key).collect()
+    in_path.chain(in_query).chain(key).chain(if_match).collect()
 }
 
 /// Returns the names of an object schema's required fields.
@@ -143,13 +235,43 @@ fn required(schema: &Value) -> &[Value] {
     schema["required"].as_array().map_or(&[], Vec::as_slice)
 }
 
-/// Builds a Response Object for a JSON body with this schema.
-fn response(description: &str, schema: Value) -> Value {
+/// Returns a reference to the named schema.
+fn reference(name: &str) -> Value {
+    json!({ "$ref": format!("{REFERENCE_PREFIX}{name}") })
+}
+
+/// Builds a Response Object that has no content yet.
+fn response(description: &str) -> Value {
     json!({
         "description": description,
         "headers": { "X-Request-Id": { "required": true, "schema": { "type": "string", "format": "uuid" } } },
-        "content": { "application/json": { "schema": schema } },
     })
+}
+
+/// Builds the Response Object of an error, with each format in which the app can send it.
+fn error_response(description: &str, settings: &Http) -> Value {
+    let mut error = response(description);
+    if !settings.problem_details {
+        error["content"]["application/json"] = json!({ "schema": reference("Error") });
+    }
+    error["content"][problem::MEDIA_TYPE] = json!({ "schema": reference("ProblemDetails") });
+    error
+}
+
+/// Returns the schema of an error as problem details, which adds members to the usual error.
+fn problem_details_schema() -> Value {
+    let mut schema = error_schema();
+    let properties = &mut schema["properties"];
+    properties["type"] = json!({ "type": "string", "description": "Always `about:blank`." });
+    properties["title"] =
+        json!({ "type": "string", "description": "The standard phrase for the status." });
+    properties["status"] = json!({ "type": "integer" });
+    properties["detail"] = json!({ "type": "string", "description": "The same as `message`." });
+    properties["instance"] =
+        json!({ "type": "string", "description": "The request's id, as a URN." });
+
+    schema["required"] = json!(["type", "status", "detail", "instance", "message", "code"]);
+    schema
 }
 
 /// Returns the schema of the JSON body that every error has.

@@ -1,12 +1,14 @@
 //! Generates a TypeScript file with one typed definition for each route. The `callAction` function
 //! of the `enact-client` npm package takes these definitions.
 
+use http::StatusCode;
 use serde_json::{Value, json};
 
-use super::{Route, routes};
+use super::{Api, REST_OBJECT, Route, type_name};
 use crate::core::app::App;
 use crate::core::checked_app::CheckedApp;
 use crate::core::effect::EffectKind;
+use crate::schema::named::REFERENCE_PREFIX;
 
 const FILE_HEADER: &str = "// The `typescript` command wrote this, and will write over any change.
 
@@ -15,14 +17,43 @@ import type { ActionDefinition } from \"enact-client\";
 
 /// Returns the contents of the TypeScript file.
 pub(crate) fn typescript<A: App>(app: &CheckedApp<A>) -> String {
-    routes(app).iter().map(definition).fold(FILE_HEADER.to_owned(), |file, code| file + &code)
+    let Api { routes, types } = Api::of(app);
+
+    let types = types.iter().map(|(name, schema)| {
+        let doc = jsdoc(schema["description"].as_str(), "");
+        format!("\n{doc}export type {name} = {};\n", type_of(schema, ""))
+    });
+    let definitions = routes.iter().map(definition);
+
+    [FILE_HEADER.to_owned()]
+        .into_iter()
+        .chain(types)
+        .chain(definitions)
+        .chain(rest_object(&routes))
+        .collect()
+}
+
+/// Returns the object that has each REST route under its operation id, if the app has such routes.
+fn rest_object<A: App>(routes: &[Route<'_, A>]) -> Option<String> {
+    let members = routes.iter().filter(|route| route.is_rest());
+    let members: String =
+        members.map(|route| format!("  {}: {},\n", route.operation_id, route.constant)).collect();
+
+    (!members.is_empty()).then(|| {
+        format!("\n/** The REST routes, by operation id. */\nexport const {REST_OBJECT} = {{\n{members}}};\n")
+    })
 }
 
 /// Returns the input type, the output type and the `ActionDefinition` constant for one route.
 fn definition<A: App>(route: &Route<'_, A>) -> String {
-    let Route { id, entry, method, path, .. } = route;
-    let (first, rest) = id.split_at(id.len().min(1));
-    let name = first.to_ascii_uppercase() + rest;
+    let Route { constant: id, entry, method, path, .. } = route;
+    let name = type_name(id, "");
+
+    let (output, returns) = match route.success_status() {
+        _ if entry.output.is_file => ("File".to_owned(), "\n  returns: \"file\","),
+        StatusCode::NO_CONTENT => ("undefined".to_owned(), ""),
+        _ => (type_of(&route.output, ""), ""),
+    };
 
     let parameters: Vec<_> = route
         .parameters()
@@ -51,14 +82,13 @@ export type {name}Output = {output};
   method: \"{method}\",
   path: {},
   effect: \"{}\",
-  touches: {touches},
+  touches: {touches},{returns}
 }};
 ",
         json!(*entry.name),
         json!(path),
         entry.effect.as_str(),
-        input = type_of(&route.input(), ""),
-        output = type_of(&route.output(), ""),
+        input = type_of(&route.input, ""),
         doc = jsdoc(entry.input.description.as_deref(), ""),
     )
 }
@@ -66,6 +96,10 @@ export type {name}Output = {output};
 /// Converts a JSON Schema to a TypeScript type. `indent` is the indentation of the line on which
 /// the type starts.
 fn type_of(schema: &Value, indent: &str) -> String {
+    if let Some(name) = schema["$ref"].as_str().and_then(|it| it.strip_prefix(REFERENCE_PREFIX)) {
+        return name.to_owned();
+    }
+
     let each = |list: &[Value]| list.iter().map(|it| type_of(it, indent)).collect::<Vec<_>>();
     if let Some(branches) = schema["anyOf"].as_array() {
         return each(branches).join(" | ");

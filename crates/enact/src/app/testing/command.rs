@@ -44,7 +44,11 @@ impl<A: App> TestApp<A> {
                     command.execute((self.builder)(), &mut streams).await;
 
                 let stdout = String::from_utf8(streamed).expect("text") + &printed.stdout;
-                CommandOutput { code: printed.exit as u8, stdout, stderr: printed.stderr }
+                CommandOutput {
+                    code: printed.exit as u8,
+                    stdout,
+                    stderr: printed.stderr + &printed.hint,
+                }
             }
             Err(usage) if usage.use_stderr() => {
                 CommandOutput { code: 2, stdout: String::new(), stderr: usage.to_string() }

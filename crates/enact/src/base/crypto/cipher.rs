@@ -6,6 +6,7 @@ use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use chacha20poly1305::aead::{Aead, Payload};
 use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
 
+use super::app_key::Signer;
 use super::secret::random;
 use crate::base::error::{Error, Result};
 
@@ -27,7 +28,30 @@ impl Cipher {
     /// Encrypts `value` with the current key. The result can be decrypted only with the same
     /// `context`, which identifies where the value is stored.
     pub(crate) fn encrypt(&self, value: &[u8], context: &str) -> Result<String> {
-        let nonce = random::<NONCE_BYTES>()?;
+        self.encrypt_with_nonce(random()?, value, context)
+    }
+
+    /// Like [`encrypt`](Self::encrypt), but the same value and context always give the same result.
+    ///
+    /// The nonce is a keyed hash of both, so it repeats only when the whole message does. `nonces`
+    /// must have a key of its own.
+    pub(crate) fn encrypt_deterministically(
+        &self,
+        value: &[u8],
+        context: &str,
+        nonces: &Signer,
+    ) -> Result<String> {
+        let hash = nonces
+            .sign(&[&(context.len() as u64).to_be_bytes(), context.as_bytes(), value].concat());
+        self.encrypt_with_nonce(std::array::from_fn(|index| hash[index]), value, context)
+    }
+
+    fn encrypt_with_nonce(
+        &self,
+        nonce: [u8; NONCE_BYTES],
+        value: &[u8],
+        context: &str,
+    ) -> Result<String> {
         let payload = Payload { msg: value, aad: context.as_bytes() };
 
         let encrypted = self.0.first().and_then(|key| key.encrypt(&nonce.into(), payload).ok());

@@ -10,6 +10,11 @@ enact-method-not-allowed = طريقة HTTP هذه غير مسموح بها هن�
 enact-precognition-unsupported = لا يستطيع هذا المسار فحص المُدخلات دون تنفيذها.
 enact-foreign-host = قيمة Host أو Origin في هذا الطلب لا تخص هذا التطبيق.
 enact-overloaded = الخادم مشغول جدًا ولم ينفّذ شيئًا. حاول مجددًا بعد قليل.
+enact-precondition-failed = تغيّر هذا منذ أن حمّلته. أعد تحميله ثم أجرِ تغييرك مرة أخرى.
+enact-precondition-required = يحتاج هذا الطلب إلى ترويسة If-Match فيها قيمة ETag للسجل.
+enact-weak-etag = تبدأ قيمة ETag في If-Match بـ W/، فلا يمكن أن تتطابق. ربما أضاف ذلك وكيل يضغط الردود. أرسل القيمة من دونه.
+enact-page-size = يجب أن يكون عدد عناصر الصفحة من 1 إلى { $limit }.
+enact-search-too-long = يجب ألا يزيد عدد أحرف البحث على { $limit }.
 enact-rate-limited = الطلبات كثيرة جدًا. حاول مجددًا بعد { $seconds } ث.
 
 ## Input that cannot be read
@@ -76,6 +81,10 @@ enact-field-max-ids = يتجاوز عدد السجلات في المُدخلات
 enact-field-exists = لا يوجد سجل كهذا.
 enact-field-unique = هذه القيمة مستخدمة من قبل.
 enact-field-unknown = لا يوجد حقل كهذا. الحقول هي: { $options }.
+enact-field-misspelt = لا يوجد حقل بهذا الاسم. هل تقصد { $nearest }؟
+enact-field-unexpected = لا يوجد حقل بهذا الاسم.
+enact-field-in-path = يحدد المسار قيمة أخرى لهذا الحقل. احذفه من الطلب.
+enact-field-cursor = هذا المؤشر ليس من هذه القائمة. ابدأ من الصفحة الأولى.
 enact-field-other = صيغة القيمة غير مقبولة.
 
 ## Results of calls, as models read them
@@ -84,6 +93,11 @@ enact-model-done = تم.
 enact-model-found = تم العثور.
 enact-model-too-long = تم العثور، لكن النتيجة أطول من أن تُعرض. ضيّق نطاق الطلب.
 enact-model-left-out = حُذفت بياناته هنا توفيرًا للمساحة.
+enact-model-ignored = بعض وسائطك ليست من حقول هذه الأداة، وقد أُهملت.
+enact-model-similar = لهذه الحقول أسماء مشابهة: { $fields }.
+enact-model-next-page = توجد نتائج أخرى. لقراءتها كرر الاستدعاء واجعل قيمة cursor هي next_cursor الواردة أدناه.
+enact-model-replayed = نفّذه من قبل استدعاء بمفتاح منع التكرار هذا، فلم يُنفَّذ شيء مرة أخرى.
+enact-mcp-content-too-large = حجم المحتوى بالبايت أكبر من { $limit }.
 enact-model-invalid = لم يتم. مُدخلات غير صالحة: { $fields }.
 enact-model-not-found = لم يتم. المطلوب غير موجود.
 enact-model-denied = لم يتم. لا يُسمح لهذا الشخص بذلك.

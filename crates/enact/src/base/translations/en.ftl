@@ -10,6 +10,11 @@ enact-method-not-allowed = This HTTP method is not allowed here.
 enact-precognition-unsupported = This route cannot check input without running it.
 enact-foreign-host = The Host or Origin of this request is not one of this app's.
 enact-overloaded = The server is too busy, and has done nothing. Try again shortly.
+enact-precondition-failed = This has changed since you loaded it. Reload it, and make your change again.
+enact-precondition-required = This request needs an If-Match header with the record's ETag.
+enact-weak-etag = The ETag in If-Match starts with W/, so it cannot match. A proxy that compresses responses may have added that. Send the ETag without it.
+enact-page-size = A page must have from 1 to { $limit } items.
+enact-search-too-long = A search must have at most { $limit } characters.
 enact-rate-limited = Too many requests. Try again in { $seconds } { $seconds ->
         [one] second
        *[other] seconds
@@ -91,6 +96,10 @@ enact-field-max-ids = The input names more than { $limit } records.
 enact-field-exists = There is no such record.
 enact-field-unique = This is already taken.
 enact-field-unknown = There is no such field. The fields are: { $options }.
+enact-field-misspelt = There is no such field. Did you mean { $nearest }?
+enact-field-unexpected = There is no such field.
+enact-field-in-path = The path already gives another value for this. Leave it out.
+enact-field-cursor = This cursor is not from this list. Start again from the first page.
 enact-field-other = This is not in an accepted form.
 
 ## Results of calls, as models read them
@@ -99,6 +108,11 @@ enact-model-done = Done.
 enact-model-found = Found.
 enact-model-too-long = Found, but the result is too long to show. Make a narrower call.
 enact-model-left-out = Its data is left out here, to save room.
+enact-model-ignored = Some of your arguments are not fields of this tool, and were ignored.
+enact-model-similar = These fields have similar names: { $fields }.
+enact-model-next-page = There are more results. To read them, repeat the call with cursor set to the next_cursor below.
+enact-model-replayed = An earlier call with this idempotency key had already done it, so nothing was done again.
+enact-mcp-content-too-large = The content is larger than { $limit } bytes.
 enact-model-invalid = Not done. Invalid input: { $fields }.
 enact-model-not-found = Not done. It was not found.
 enact-model-denied = Not done. This person is not allowed to do that.

@@ -14,6 +14,8 @@ pub(crate) struct Exposure {
     pub(crate) toolsets: Result<BTreeSet<String>, NotExposed>,
     /// Whether the action is an MCP tool.
     pub(crate) mcp: Result<(), NotExposed>,
+    /// Whether the action is an MCP resource or an MCP prompt.
+    pub(crate) mcp_content: Result<(), NotExposed>,
 }
 
 /// Why an action is not exposed on a surface.
@@ -29,11 +31,13 @@ pub(crate) enum NotExposed {
     NoDescription,
     /// The input has a file field, which a model cannot fill.
     FileField,
+    /// The output is a file, which a tool cannot return.
+    FileOutput,
     /// The action has a separate input type for models, so it gets no generated route.
     ModelInput,
     /// A model would be offered or shown a forbidden key.
     ForbiddenKey,
-    /// The action requires an idempotency key, which MCP cannot send.
+    /// The action requires an idempotency key, and has not declared `expose_mcp`.
     RequiresIdempotencyKey,
     /// The action is a dataset whose definition has a configuration error.
     Broken,
@@ -53,6 +57,7 @@ impl Exposure {
         route: Err(NotExposed::NotDeclared),
         toolsets: Err(NotExposed::NotDeclared),
         mcp: Err(NotExposed::NotDeclared),
+        mcp_content: Err(NotExposed::NotDeclared),
     };
 
     /// The exposure of a disabled action, which not even the app's own code can call.
@@ -60,6 +65,7 @@ impl Exposure {
         route: Err(NotExposed::Broken),
         toolsets: Err(NotExposed::Broken),
         mcp: Err(NotExposed::Broken),
+        mcp_content: Err(NotExposed::Broken),
     };
 
     /// Returns whether the action has a generated route, once the switches are applied.
@@ -84,18 +90,19 @@ impl Exposure {
     /// Returns `true` if a call at this entry point can reach the action.
     pub(crate) fn allows(&self, entry_point: &EntryPoint, switches: SurfaceSwitches) -> bool {
         match entry_point {
-            EntryPoint::AppCode => self.route != Err(NotExposed::Broken),
+            EntryPoint::AppCode | EntryPoint::RestRoute => self.route != Err(NotExposed::Broken),
             EntryPoint::GeneratedRoute => self.route(switches).is_ok(),
             EntryPoint::Agent { toolsets, .. } => self
                 .toolsets(switches)
                 .is_ok_and(|own| toolsets.iter().any(|name| own.contains(name))),
             EntryPoint::Mcp => self.mcp(switches).is_ok(),
+            EntryPoint::McpContent => self.mcp_content.is_ok() && switches.mcp,
         }
     }
 
     /// Returns `true` if the action is exposed to agents or over MCP, ignoring the switches.
     pub(super) fn reaches_models(&self) -> bool {
-        self.toolsets.is_ok() || self.mcp.is_ok()
+        self.toolsets.is_ok() || self.mcp.is_ok() || self.mcp_content.is_ok()
     }
 }
 
@@ -111,6 +118,7 @@ impl fmt::Display for NotExposed {
             Self::Effect(effect) => write!(f, "it is {effect}"),
             Self::NoDescription => f.write_str("it has no description"),
             Self::FileField => f.write_str("it has a file field"),
+            Self::FileOutput => f.write_str("its output is a file"),
             Self::ModelInput => f.write_str("models have their own input type"),
             Self::RequiresIdempotencyKey => f.write_str("it requires an idempotency key"),
             Self::Broken => f.write_str("its definition has a mistake"),

@@ -24,6 +24,7 @@ use super::surface::EntryPoint;
 use super::tenant;
 use crate::schema::input::InputSchema;
 use crate::schema::output::OutputSchema;
+use crate::schema::{UnknownKeys, paging};
 
 /// All the actions of an app, which can be looked up by name or by Rust type.
 pub(crate) struct Catalog<A: App> {
@@ -62,8 +63,10 @@ pub(crate) struct CatalogEntry<A: App> {
     /// The record types that a model can name by typed id.
     pub(crate) offered_records: Vec<RecordIds>,
     pub(crate) exposure: Exposure,
-    /// The paths of the action's custom routes.
+    /// The paths of the action's custom routes and REST routes.
     pub(crate) mounts: Vec<String>,
+    /// Whether the action rejects unknown keys on every route, and not only on its REST routes.
+    rejects_unknown_keys: bool,
     pub(crate) input: InputSchema,
     /// The schema that models are offered, if it differs from `input`.
     for_models: Option<InputSchema>,
@@ -81,6 +84,8 @@ pub(crate) struct CatalogSettings {
     /// Whether this build has a surface that serves MCP.
     pub(crate) serves_mcp: bool,
     pub(crate) forbidden: ForbiddenKeys,
+    /// Whether actions reject unknown keys, unless they declare otherwise.
+    pub(crate) rejects_unknown_keys: bool,
     /// The action type and the path of each custom route.
     pub(crate) mounts: Vec<(TypeId, String)>,
     /// The path prefixes of the generated routes: first for account-level actions, and then for
@@ -94,6 +99,7 @@ impl CatalogSettings {
             serves_routes: false,
             serves_mcp: false,
             forbidden,
+            rejects_unknown_keys: false,
             mounts: Vec::new(),
             prefixes: Default::default(),
         }
@@ -137,7 +143,15 @@ impl<A: App> ActionDraft<A> {
                 None => (!required.is_empty()).then(|| input(required)),
             });
 
+        let mut own_schema = own_schema?;
+        if let Some(description) = &declaration.description {
+            own_schema.description =
+                Some(description.trim().to_owned()).filter(|it| !it.is_empty());
+        }
+
         let mounts = settings.mounts.iter().filter(|(mounted, _)| *mounted == type_id);
+        let mounts = mounts.map(|(_, path)| path).chain(&declaration.rest_paths).cloned().collect();
+
         let follow_ups = declaration.follow_ups.iter().map(|(type_id, type_name)| {
             names.get(type_id).cloned().ok_or_else(|| {
                 format!("its follow-up `{type_name}` is not in the app. Add it with `.add::<{type_name}>()`.")
@@ -153,10 +167,13 @@ impl<A: App> ActionDraft<A> {
             effect,
             tenant_scoped: tenant::route_parameter::<A>().is_some() && !declaration.account_level,
             touches: declaration.touches.as_slice().into(),
+            rejects_unknown_keys: declaration
+                .rejects_unknown_keys
+                .unwrap_or(settings.rejects_unknown_keys),
             declaration,
             exposure: Exposure::NONE,
-            mounts: mounts.map(|(_, path)| path.clone()).collect(),
-            input: own_schema?,
+            mounts,
+            input: own_schema,
             for_models: for_models.transpose()?,
             translate: model_input.map(|model_input| model_input.translate),
             output: output(),
@@ -192,10 +209,48 @@ impl<A: App> CatalogEntry<A> {
         switches: SurfaceSwitches,
     ) -> bool {
         let tenancy_matches = match entry_point {
-            EntryPoint::GeneratedRoute | EntryPoint::Mcp => self.tenant_scoped == in_a_tenant,
-            EntryPoint::AppCode | EntryPoint::Agent { .. } => !self.tenant_scoped || in_a_tenant,
+            EntryPoint::GeneratedRoute | EntryPoint::Mcp | EntryPoint::McpContent => {
+                self.tenant_scoped == in_a_tenant
+            }
+            EntryPoint::AppCode | EntryPoint::RestRoute | EntryPoint::Agent { .. } => {
+                !self.tenant_scoped || in_a_tenant
+            }
         };
         tenancy_matches && self.exposure.allows(entry_point, switches)
+    }
+
+    /// Returns what happens to unknown keys in the input of a caller at this entry point.
+    pub(crate) fn unknown_keys_at(&self, entry_point: &EntryPoint) -> UnknownKeys {
+        let declared = &self.declaration;
+        let rest_routes_reject =
+            !declared.rest_paths.is_empty() && declared.rejects_unknown_keys != Some(false);
+
+        match entry_point {
+            _ if entry_point.is_for_models() => {
+                match self.rejects_unknown_keys || rest_routes_reject {
+                    true => UnknownKeys::StripAndReport,
+                    false => UnknownKeys::Strip,
+                }
+            }
+            EntryPoint::RestRoute if rest_routes_reject => UnknownKeys::Reject,
+            _ if self.rejects_unknown_keys => UnknownKeys::Reject,
+            _ => UnknownKeys::Strip,
+        }
+    }
+
+    /// Returns `true` if an id that is not found is a validation error at this entry point.
+    pub(crate) fn reports_missing_ids_at(&self, entry_point: &EntryPoint) -> bool {
+        self.declaration.reports_missing_ids || *entry_point == EntryPoint::RestRoute
+    }
+
+    /// Returns `true` if a model that calls the action reads its output.
+    pub(crate) fn shows_output_to_models(&self) -> bool {
+        self.effect == EffectKind::Read || self.declaration.shares_output
+    }
+
+    /// Returns `true` if the action returns one page of a list, with the cursor of the next page.
+    pub(crate) fn is_paged(&self) -> bool {
+        self.output.cursor_fields.iter().any(|name| name == paging::NEXT_CURSOR)
     }
 
     /// Returns `true` if the handler runs inside the call's transaction.

@@ -11,6 +11,8 @@ use crate::core::effect::EffectKind;
 use crate::core::finding::{Finding, Severity};
 use crate::core::id::RecordIds;
 use crate::core::tenant::{self, Tenant};
+use crate::schema::input::InputSchema;
+use crate::schema::paging;
 
 /// The number of actions in one toolset above which Enact warns.
 const MOST_IN_A_TOOLSET: usize = 20;
@@ -57,6 +59,7 @@ pub(super) fn validate_action<A: App>(
         .for_each(|(severity, text)| validator.report(*severity, text));
     validator.check_custom_routes();
     validator.check_tenant_lock();
+    validator.check_cursors();
     if validator.is_disabled_by_errors() {
         return Exposure::BROKEN;
     }
@@ -68,6 +71,7 @@ pub(super) fn validate_action<A: App>(
         if validator.offers_a_forbidden_key(offered) {
             exposure.toolsets = exposure.toolsets.and(Err(NotExposed::ForbiddenKey));
             exposure.mcp = exposure.mcp.and(Err(NotExposed::ForbiddenKey));
+            exposure.mcp_content = exposure.mcp_content.and(Err(NotExposed::ForbiddenKey));
         }
     }
     exposure
@@ -176,6 +180,31 @@ impl<A: App> Validator<'_, A> {
         }
     }
 
+    /// Checks that cursors are in the fields where clients look for them.
+    fn check_cursors(&mut self) {
+        let entry = self.entry;
+        let (cursor, next_cursor) = (paging::CURSOR, paging::NEXT_CURSOR);
+
+        let inputs = entry.input.cursor_fields.iter().map(|name| (name, "input", cursor));
+        let outputs = entry.output.cursor_fields.iter().map(|name| (name, "output", next_cursor));
+        for (name, place, expected) in inputs.chain(outputs).filter(|(name, _, it)| name != it) {
+            let text = format!(
+                "its {place} has a `Cursor` in `{name}`, where clients do not look for one. Name \
+                 the field `{expected}`."
+            );
+            self.report(Severity::Fatal, &text);
+        }
+
+        let takes_cursor = |schema: &InputSchema| !schema.cursor_fields.is_empty();
+        if entry.is_paged() && !(takes_cursor(&entry.input) && takes_cursor(entry.model_schema())) {
+            let text = format!(
+                "it returns a `{next_cursor}`, but no caller can ask for the next page. Add the \
+                 input field `{cursor}: Option<Cursor>`."
+            );
+            self.report(Severity::Fatal, &text);
+        }
+    }
+
     /// Returns `true` if the action has errors that disable it in production instead of stopping
     /// start-up. This applies to datasets.
     fn is_disabled_by_errors(&self) -> bool {
@@ -255,16 +284,22 @@ impl<A: App> Validator<'_, A> {
             false => Err((NotExposed::Effect(entry.effect), "Change its effect")),
         };
 
+        let for_tools = describable.and(match entry.output.is_file {
+            true => Err((NotExposed::FileOutput, "Offer the file with `mcp_resource`")),
+            false => Ok(()),
+        });
+
         let for_agents = if entry.hooks.card.is_some() {
-            describable
+            for_tools
         } else {
-            effect_is_for_models.and(describable)
+            effect_is_for_models.and(for_tools)
         };
-        let for_mcp =
-            effect_is_for_models.and(describable).and(match declared.requires_idempotency_key {
-                true => Err((NotExposed::RequiresIdempotencyKey, "Make the key optional")),
-                false => Ok(()),
-            });
+        // `expose_all` skips such an action, so that an upgrade of Enact exposes nothing new.
+        let key_is_usable = match declared.requires_idempotency_key && !declared.mcp {
+            true => Err((NotExposed::RequiresIdempotencyKey, "Add `expose_mcp`")),
+            false => Ok(()),
+        };
+        let for_mcp = effect_is_for_models.and(for_tools).and(key_is_usable);
         let for_the_route = match entry.translate {
             Some(_) => Err((NotExposed::ModelInput, "Mount it on a route of your own")),
             None => Ok(()),
@@ -289,6 +324,11 @@ impl<A: App> Validator<'_, A> {
             toolsets: expose(!declared.toolsets.is_empty(), for_agents, "toolset")
                 .map(|()| declared.toolsets.iter().cloned().chain(default).collect()),
             mcp: expose(declared.mcp, for_mcp, "expose_mcp"),
+            mcp_content: match (&declared.mcp_resource, declared.mcp_prompt) {
+                (None, false) => Err(NotExposed::NotDeclared),
+                (Some(_), _) => expose(true, describable, "mcp_resource"),
+                (None, true) => expose(true, describable, "mcp_prompt"),
+            },
         }
     }
 
@@ -303,7 +343,10 @@ impl<A: App> Validator<'_, A> {
         let tenant_keys = tenant_keys::<A>(offered);
         let generated = entry.declaration.web || entry.declaration.expose_all;
         let prefix = generated.then(|| &self.settings.prefixes[usize::from(entry.tenant_scoped)]);
-        let paths = entry.mounts.iter().chain(prefix);
+        // The app's middleware may vouch for the parameters of a custom route. A REST route has no
+        // middleware of its own, so its parameters are ordinary fields.
+        let mounts = self.settings.mounts.iter().filter(|(action, _)| *action == entry.type_id);
+        let paths = mounts.map(|(_, path)| path).chain(prefix);
         let parameters: Vec<_> =
             paths.flat_map(|path| parameters_of(path)).map(KeyPattern::new).collect();
 
@@ -327,8 +370,7 @@ impl<A: App> Validator<'_, A> {
             ));
         }
 
-        // Models read the output of Reads only.
-        let shown = entry.output.keys.iter().filter(|_| entry.effect == EffectKind::Read);
+        let shown = entry.output.keys.iter().filter(|_| entry.shows_output_to_models());
         for key in shown.filter(|key| forbidden.in_output(key)) {
             let place = if entry.output.is_table() { "columns" } else { "output type" };
             found.push(format!(

@@ -7,16 +7,32 @@ use futures_util::future::BoxFuture;
 
 use crate::base::error::Result;
 use crate::core::app::App;
+use crate::core::cx::Cx;
 use crate::core::fair_semaphore::FairSemaphore;
+use crate::core::named_records::NamedRecords;
 use crate::core::runtime::Runtime;
 use crate::db::handle::Db;
 
 /// Work that must commit or roll back together with one call. A surface attaches it to the `Call`.
 ///
-/// The job queue uses this to delete a job in the same transaction as the job's own work.
+/// The job queue uses this to delete a job in the same transaction as the job's own work, and the
+/// HTTP surface uses it to compare `If-Match` with a record's current version.
+#[allow(unused_variables, reason = "the names document the hooks")]
 pub(crate) trait TransactionHook<A: App>: Send + Sync {
     /// Runs when the write transaction has begun, before the id look-up and the handler.
-    fn after_begin<'a>(&'a self, db: &'a Db<A::Db>) -> BoxFuture<'a, Result<()>>;
+    fn after_begin<'a>(&'a self, db: &'a Db<A::Db>) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async { Ok(()) })
+    }
+
+    /// Runs when every check has passed. An error stops the call before its handler runs.
+    fn before_handler<'a>(
+        &'a self,
+        cx: &'a Cx<A>,
+        db: &'a Db<A::Db>,
+        records: NamedRecords<'a>,
+    ) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async { Ok(()) })
+    }
 
     /// Runs after the handler has succeeded. An error rolls the whole call back.
     fn before_commit<'a>(&'a self, db: &'a Db<A::Db>) -> BoxFuture<'a, Result<()>>;

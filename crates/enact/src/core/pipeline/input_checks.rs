@@ -2,12 +2,14 @@
 //! input rules, confirmation and the handler.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
 
 use sea_query::{Expr, LockType};
 use serde_json::{Map, Value, json};
 use uuid::Uuid;
 
 use super::access_checks::{Authorized, CallState};
+use super::hooks::TransactionHook;
 use crate::base::error::call_error::ErrorCause;
 use crate::base::error::unreadable::Unreadable;
 use crate::base::error::violation::FieldError;
@@ -21,10 +23,12 @@ use crate::core::cx::Cx;
 use crate::core::effect::Write;
 use crate::core::follow_up::{FollowUps, InheritedRights};
 use crate::core::id::{self, RecordIds};
+use crate::core::named_records::NamedRecords;
 use crate::core::rule::Rule;
 use crate::core::tenant;
 use crate::db::handle::Db;
 use crate::schema::input::{self, Input, InputSchema};
+use crate::schema::shape::TypedId;
 
 /// The state that every step after authorization uses. It is boxed, because each step moves it into
 /// the next proof.
@@ -38,6 +42,10 @@ struct InputContext<'e, A: App> {
     fixed: Vec<(String, String)>,
     /// The records that the input names and that have passed the id look-up.
     named_records: Vec<RecordIds>,
+    /// Where each typed id is in the caller's input. This is empty if no step needs to know.
+    places_of_ids: Vec<TypedId<'e>>,
+    /// Whether an id that is not found is a validation error.
+    reports_missing_ids: bool,
     /// Whether the id look-up locks the records. They must stay as the confirmation card shows them
     /// until the handler runs.
     locks_records: bool,
@@ -70,26 +78,41 @@ pub(super) struct Allowed<'e, A: App>(Box<InputContext<'e, A>>, Box<dyn Parsed<A
 /// carries the digest of the approved card.
 pub(super) struct Confirmed<'e, A: App>(Allowed<'e, A>, Option<String>);
 
+/// What [`parse_and_validate`] must work out about an input, which only some calls need.
+#[derive(Clone, Copy)]
+pub(super) struct Wanted {
+    pub(super) digest: bool,
+    pub(super) places_of_ids: bool,
+}
+
+/// What [`parse_and_validate`] has found out about an input.
+pub(super) struct Parsing {
+    /// The input's digest, if it was wanted.
+    pub(super) digest: Option<String>,
+    /// For each unknown key that a model must be told about, the most similar field, if any.
+    pub(super) ignored: Vec<Option<String>>,
+}
+
 /// Takes input parsing and schema validation, using the schema that this caller was offered.
-///
-/// If the call has an idempotency key (`has_key`), this also returns the input's digest.
 pub(super) fn parse_and_validate<'e, A: App>(
     authorized: Authorized<'e, A>,
     state: &CallState<A>,
     input: Result<Input, Unreadable>,
     fixed: Vec<(String, String)>,
-    has_key: bool,
-) -> Result<(Valid<'e, A>, Option<String>)> {
+    wanted: Wanted,
+) -> Result<(Valid<'e, A>, Parsing)> {
     let (entry, cx) = authorized.into_parts();
     let db = cx.db().duplicate();
     let inherits_a_confirmation =
         state.inherited_rights(entry).is_some_and(|inherited| inherited.confirmed);
-    let context = Box::new(InputContext {
+    let mut context = Box::new(InputContext {
         entry,
         cx,
         db,
         fixed,
         named_records: Vec::new(),
+        places_of_ids: Vec::new(),
+        reports_missing_ids: entry.reports_missing_ids_at(&state.entry_point),
         locks_records: false,
         inherits_a_confirmation,
     });
@@ -98,19 +121,25 @@ pub(super) fn parse_and_validate<'e, A: App>(
     // until that input has been converted.
     let translate = entry.translate.filter(|_| state.entry_point.is_for_models());
     let normalize = if translate.is_some() { |_: &mut _| {} } else { entry.code.normalize };
-    let valid = context.strip_and_validate(
-        entry.schema_at(&state.entry_point),
-        input.map_err(ErrorCause::Unreadable)?,
-        normalize,
-    )?;
+    let schema = entry.schema_at(&state.entry_point);
+    let mut input = input.map_err(ErrorCause::Unreadable)?;
+    input.unknown_keys = entry.unknown_keys_at(&state.entry_point);
+    let mut valid = context.strip_and_validate(schema, input, normalize)?;
 
-    let digest = has_key.then(|| valid.digest());
+    if wanted.places_of_ids || context.reports_missing_ids {
+        context.places_of_ids = valid.typed_ids(&schema.shape);
+    }
+    let parsing = Parsing {
+        digest: wanted.digest.then(|| valid.digest()),
+        ignored: mem::take(&mut valid.ignored),
+    };
+
     let (typed, ids) = context.parse(|| match translate {
         Some(translate) => translate(valid).map(TypedInput::FromModel),
         None => (entry.code.parse)(valid).map(TypedInput::Own),
     })?;
 
-    Ok((Valid(context, typed, ids), digest))
+    Ok((Valid(context, typed, ids), parsing))
 }
 
 impl<'e, A: App> Valid<'e, A> {
@@ -222,6 +251,14 @@ impl<A: App> Confirmed<'_, A> {
         self.0.0.records()
     }
 
+    /// Runs a feature's hook for the point just before the handler.
+    pub(super) async fn run_before_handler(&self, hook: &dyn TransactionHook<A>) -> Result<()> {
+        let InputContext { cx, db, named_records, places_of_ids, .. } = &*self.0.0;
+        let records = NamedRecords { by_type: named_records, by_place: places_of_ids };
+
+        hook.before_handler(cx, cx.with_db::<Write>(db.duplicate()).db(), records).await
+    }
+
     pub(super) fn was_confirmed_on_card(&self) -> bool {
         self.1.is_some()
     }
@@ -300,6 +337,9 @@ impl<A: App> InputContext<'_, A> {
 
         let valid = self.strip_and_validate(schema, input, code.normalize)?;
         let (parsed, ids) = self.parse(|| (code.parse)(valid))?;
+
+        // These ids are in fields that the model was never offered.
+        self.reports_missing_ids = false;
         self.look_up(ids).await?;
         Ok(parsed)
     }
@@ -314,12 +354,32 @@ impl<A: App> InputContext<'_, A> {
 
         for record_ids in &ids {
             if !record_ids.are_all_in_scope(&self.cx).await? {
-                return Err(id::out_of_scope((record_ids.source)().table));
+                let not_found = id::out_of_scope((record_ids.source)().table);
+                return Err(self.errors_on_fields(&ids).await?.unwrap_or(not_found));
             }
         }
 
         self.named_records.extend(ids);
         Ok(())
+    }
+
+    /// Returns a validation error for the ids that are not in scope, if this call reports them on
+    /// their fields. A missing id that is in a fixed field, such as a route parameter, means that
+    /// the call's target does not exist, so this then returns `None`.
+    async fn errors_on_fields(&self, ids: &[RecordIds]) -> Result<Option<Error>> {
+        if !self.reports_missing_ids {
+            return Ok(None);
+        }
+
+        let records = NamedRecords { by_type: ids, by_place: &self.places_of_ids };
+        for target in self.fixed.iter().filter_map(|(name, _)| records.in_field(name)) {
+            if !target.are_all_in_scope(&self.cx).await? {
+                return Ok(None);
+            }
+        }
+
+        let field_errors = records.missing(&self.cx).await?;
+        Ok((!field_errors.is_empty()).then(|| ErrorCause::Invalid(field_errors).into()))
     }
 
     /// Locks the rows in `ids` for update. In an app with tenants, this skips shared tables,

@@ -61,8 +61,10 @@ use std::any::{Any, TypeId};
 use std::sync::Arc;
 
 use serde::Serialize;
+use uuid::Uuid;
 
 pub(crate) use self::hooks::{ConcurrencyLimit, TransactionHook};
+use self::input_checks::{Parsing, Wanted};
 pub(crate) use self::runner::reject;
 use self::runner::{CallRunner, Visibility};
 #[allow(unused_imports, reason = "not every surface needs each of them")]
@@ -75,6 +77,7 @@ use super::caller::Caller;
 use super::card::RenderedCard;
 use super::catalog::CatalogEntry;
 use super::catalog::type_erased::{HandlerOutput, input_from};
+use super::download::Download;
 use super::effect::{EffectKind, Write};
 use super::fair_semaphore::Permit;
 use super::id::short_name;
@@ -91,7 +94,7 @@ use crate::base::translations::sentence::Sentence;
 use crate::db::transaction::Transaction;
 use crate::schema::input::Input;
 use crate::schema::output::OutputKind;
-use crate::schema::{InputOrigin, json};
+use crate::schema::{InputOrigin, json, paging};
 
 /// Takes one call through every step from the exposure check to the handler.
 ///
@@ -133,8 +136,10 @@ async fn steps<A: App>(
     let is_dry_run = purpose != Purpose::Run;
     let key = idempotency::validate_key(&call.state, entry, key, is_dry_run)?;
     let input = input(&call.state.runtime.limits);
-    let (valid, digest) =
-        input_checks::parse_and_validate(authorized, &call.state, input, fixed, key.is_some())?;
+    let wanted = Wanted { digest: key.is_some(), places_of_ids: hook.is_some() };
+    let (valid, Parsing { digest, ignored }) =
+        input_checks::parse_and_validate(authorized, &call.state, input, fixed, wanted)?;
+    call.ignored_keys = ignored;
 
     // The remaining steps run in the handler's transaction, if the handler has one.
     call.state.step = "transaction";
@@ -173,6 +178,10 @@ async fn steps<A: App>(
         return Ok(Outcome::Checked(allowed.card().await?));
     }
     let confirmed = allowed.confirm(confirmation).await?;
+    if let Some(hook) = &hook {
+        call.state.step = "precondition";
+        confirmed.run_before_handler(&**hook).await?;
+    }
 
     // Every check has passed. Run the handler, and write the journal entry unless the action is a
     // Read.
@@ -251,6 +260,13 @@ struct Submission<A: App> {
 /// The result of a call that completed, from which a surface builds its response.
 pub(crate) struct CompletedCall {
     pub(crate) effect: EffectKind,
+    pub(crate) request_id: Uuid,
+    /// Whether a model may read the output.
+    pub(crate) shows_output: bool,
+    /// Whether the output is one page of a list.
+    pub(crate) is_paged: bool,
+    /// For each unknown key that a model must be told about, the most similar field, if any.
+    pub(crate) ignored_keys: Vec<Option<String>>,
     /// The handler's output as a Rust value. It is `None` for a stored response.
     output: Option<Box<dyn Any + Send>>,
     /// The output as JSON.
@@ -308,6 +324,16 @@ impl CompletedCall {
     /// call with the same idempotency key.
     pub(crate) fn is_replay(&self) -> bool {
         self.output.is_none()
+    }
+
+    /// Returns the file, if the action's output is one.
+    pub(crate) fn into_download(self) -> Option<Download> {
+        self.output?.downcast().ok().map(|download| *download)
+    }
+
+    /// Returns the cursor of the next page, if the output is a page and is not the last one.
+    pub(crate) fn next_cursor(&self) -> Option<String> {
+        self.is_paged.then(|| paging::next_cursor(&self.json))?
     }
 }
 

@@ -54,6 +54,8 @@ pub(super) struct CallRunner<A: App> {
     /// The journal entry of a handler that runs without a transaction, once that handler has
     /// started.
     pub(super) started_entry: Option<StartedEntry>,
+    /// This becomes [`CompletedCall::ignored_keys`].
+    pub(super) ignored_keys: Vec<Option<String>>,
 }
 
 /// How much an error may tell the caller about the action. It depends on how far the call has got.
@@ -124,6 +126,7 @@ impl<A: App> CallRunner<A> {
             permits: memory,
             tenant_lock: None,
             started_entry: None,
+            ignored_keys: Vec::new(),
         });
         let span = runner.span(&entry);
 
@@ -386,6 +389,10 @@ impl<A: App> CallRunner<A> {
 
         Ok(CompletedCall {
             effect: entry.effect,
+            request_id: self.state.request_id,
+            shows_output: entry.shows_output_to_models(),
+            is_paged: entry.is_paged(),
+            ignored_keys: self.ignored_keys.clone(),
             output,
             json,
             sentence,

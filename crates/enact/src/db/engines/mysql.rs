@@ -3,18 +3,25 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use chrono::{NaiveDate, NaiveDateTime};
 use enact_guard::Dialect;
 use futures_util::future::BoxFuture;
 use sea_query::MysqlQueryBuilder;
 use sqlx::error::DatabaseError;
-use sqlx::mysql::{MySqlConnectOptions, MySqlConnection, MySqlDatabaseError, MySqlQueryResult};
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection, MySql, Pool, Row, SqlSafeStr};
+use sqlx::mysql::types::MySqlTime;
+use sqlx::mysql::{
+    MySqlConnectOptions, MySqlConnection, MySqlDatabaseError, MySqlQueryResult, MySqlRow,
+};
+use sqlx::{
+    AssertSqlSafe, ConnectOptions, Connection, MySql, Pool, Row, SqlSafeStr, TypeInfo, ValueRef,
+};
 use tokio::time::timeout;
 
 use super::server;
 use crate::db::Access;
 use crate::db::database::DEFAULT_WAIT;
 use crate::db::engine::{BeginOptions, Driver, Pools, ResultOrRow, SqlxOperations, Statement};
+use crate::db::exact_value::ExactValue;
 use crate::db::level::spawn_if_running;
 use crate::db::lock::LockId;
 use crate::db::pooled::PooledConnection;
@@ -114,6 +121,51 @@ impl Driver for MySql {
     }
 
     /// Recognizes MariaDB's `ER_STATEMENT_TIMEOUT` and MySQL's `ER_QUERY_TIMEOUT`.
+    fn exact_value(row: &MySqlRow, column: usize) -> sqlx::Result<ExactValue> {
+        let value = row.try_get_raw(column)?;
+        if value.is_null() {
+            return Ok(ExactValue::Null);
+        }
+
+        let type_info = value.type_info();
+        let read_as_its_type = || -> sqlx::Result<Option<ExactValue>> {
+            Ok(Some(match type_info.name() {
+                name if name.ends_with("INT UNSIGNED") || name == "YEAR" => {
+                    ExactValue::Unsigned(row.try_get_unchecked(column)?)
+                }
+                name if name.ends_with("INT") || name == "BOOLEAN" => {
+                    ExactValue::Integer(row.try_get_unchecked(column)?)
+                }
+                "FLOAT" | "DOUBLE" => {
+                    ExactValue::Float(row.try_get_unchecked::<f64, _>(column)?.to_bits())
+                }
+                "DECIMAL" => ExactValue::Decimal(row.try_get_unchecked(column)?),
+                "DATE" => {
+                    ExactValue::Text(row.try_get_unchecked::<NaiveDate, _>(column)?.to_string())
+                }
+                "DATETIME" | "TIMESTAMP" => {
+                    ExactValue::Text(row.try_get_unchecked::<NaiveDateTime, _>(column)?.to_string())
+                }
+                "TIME" => {
+                    ExactValue::Text(row.try_get_unchecked::<MySqlTime, _>(column)?.to_string())
+                }
+                name if name.ends_with("CHAR") || name.ends_with("TEXT") => {
+                    ExactValue::Text(row.try_get_unchecked(column)?)
+                }
+                name if name.ends_with("BINARY") || name.ends_with("BLOB") => {
+                    ExactValue::Bytes(row.try_get_unchecked(column)?)
+                }
+                _ => return Ok(None),
+            }))
+        };
+
+        // MySQL can store a value that is not valid for its type, such as a date in the month 0.
+        match read_as_its_type() {
+            Ok(Some(value)) => Ok(value),
+            Ok(None) | Err(_) => Ok(ExactValue::Unordered(row.try_get_unchecked(column)?)),
+        }
+    }
+
     fn is_statement_timeout(error: &dyn DatabaseError) -> bool {
         let error = error.try_downcast_ref::<MySqlDatabaseError>();
         error.is_some_and(|error| matches!(error.number(), 1969 | 3024))

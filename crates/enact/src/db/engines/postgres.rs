@@ -7,17 +7,23 @@ use enact_guard::Dialect;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use sea_query::PostgresQueryBuilder;
-use sqlx::error::DatabaseError;
-use sqlx::postgres::PgConnectOptions;
-use sqlx::{AssertSqlSafe, ConnectOptions, Pool, Postgres, SqlSafeStr};
+use sqlx::encode::IsNull;
+use sqlx::error::{BoxDynError, DatabaseError};
+use sqlx::postgres::types::Oid;
+use sqlx::postgres::{PgArgumentBuffer, PgConnectOptions, PgRow, PgTypeInfo};
+use sqlx::{
+    Arguments, AssertSqlSafe, ConnectOptions, Encode, Pool, Postgres, Row, SqlSafeStr, Type,
+    ValueRef,
+};
 
 use super::server;
-use crate::db::Access;
 use crate::db::engine::{
     BeginOptions, Driver, Pools, ResultOrRow, ServerSettings, SqlxOperations, Statement,
 };
+use crate::db::exact_value::ExactValue;
 use crate::db::lock::LockId;
 use crate::db::pooled::PooledConnection;
+use crate::db::{Access, internal_error};
 
 /// SQL that makes the server check for a disconnected client while a statement runs. Without it,
 /// the server continues a statement after its client has gone.
@@ -124,6 +130,24 @@ impl Driver for Postgres {
     }
 
     /// Recognizes PostgreSQL's `query_canceled`.
+    fn exact_value(row: &PgRow, column: usize) -> sqlx::Result<ExactValue> {
+        let value = row.try_get_raw(column)?;
+        if value.is_null() {
+            return Ok(ExactValue::Null);
+        }
+
+        let oid = value.type_info().oid();
+        let Oid(oid) = oid.ok_or_else(|| internal_error("a column's type has no OID"))?;
+        Ok(ExactValue::Postgres(oid, value.as_bytes().map_err(sqlx::Error::Decode)?.to_vec()))
+    }
+
+    fn bind_exact_value(statement: &mut Statement<Self>, value: &ExactValue) -> sqlx::Result<()> {
+        let ExactValue::Postgres(oid, bytes) = value else { return Ok(()) };
+
+        let arguments = statement.arguments.get_or_insert_default();
+        arguments.add(BinaryValue(Oid(*oid), bytes)).map_err(sqlx::Error::Encode)
+    }
+
     fn is_statement_timeout(error: &dyn DatabaseError) -> bool {
         error.code().as_deref() == Some("57014")
     }
@@ -157,4 +181,25 @@ fn has_statement_cache(options: &PgConnectOptions) -> bool {
     let plain = options.clone().host("localhost").username("user").database("name");
     let url = plain.to_url_lossy();
     !url.query_pairs().any(|(name, value)| name == "statement-cache-capacity" && value == "0")
+}
+
+/// A value of any type, in the binary format in which the server sent it.
+struct BinaryValue<'a>(Oid, &'a [u8]);
+
+impl Type<Postgres> for BinaryValue<'_> {
+    /// sqlx does not use this, because [`Encode::produces`] gives each value's own type.
+    fn type_info() -> PgTypeInfo {
+        <&[u8] as Type<Postgres>>::type_info()
+    }
+}
+
+impl Encode<'_, Postgres> for BinaryValue<'_> {
+    fn encode_by_ref(&self, buffer: &mut PgArgumentBuffer) -> Result<IsNull, BoxDynError> {
+        buffer.extend_from_slice(self.1);
+        Ok(IsNull::No)
+    }
+
+    fn produces(&self) -> Option<PgTypeInfo> {
+        Some(PgTypeInfo::with_oid(self.0))
+    }
 }

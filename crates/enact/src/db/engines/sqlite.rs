@@ -9,11 +9,14 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use sea_query::SqliteQueryBuilder;
 use sqlx::error::DatabaseError;
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{Pool, SqlSafeStr, Sqlite};
+use sqlx::sqlite::{
+    SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteRow, SqliteSynchronous,
+};
+use sqlx::{Pool, Row, SqlSafeStr, Sqlite, TypeInfo, ValueRef};
 
 use crate::db::database::DEFAULT_WAIT;
 use crate::db::engine::{BeginOptions, Driver, Pools, ResultOrRow, SqlxOperations, Statement};
+use crate::db::exact_value::ExactValue;
 use crate::db::lock::LockId;
 use crate::db::pooled::PooledConnection;
 use crate::db::{Access, internal_error};
@@ -123,6 +126,21 @@ impl Driver for Sqlite {
             let results = Self::fetch_many(connection, select).await;
             *stop_at.lock() = None;
             results
+        })
+    }
+
+    fn exact_value(row: &SqliteRow, column: usize) -> sqlx::Result<ExactValue> {
+        let value = row.try_get_raw(column)?;
+        if value.is_null() {
+            return Ok(ExactValue::Null);
+        }
+
+        // This is the type of the value itself, which can differ from the type of its column.
+        Ok(match value.type_info().name() {
+            "INTEGER" => ExactValue::Integer(row.try_get_unchecked(column)?),
+            "REAL" => ExactValue::Float(row.try_get_unchecked::<f64, _>(column)?.to_bits()),
+            "TEXT" => ExactValue::Text(row.try_get_unchecked(column)?),
+            _ => ExactValue::Bytes(row.try_get_unchecked(column)?),
         })
     }
 

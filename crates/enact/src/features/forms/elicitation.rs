@@ -19,6 +19,7 @@ use crate::base::translations::sentence::Sentence;
 use crate::core::app::App;
 use crate::core::caller::Caller;
 use crate::core::catalog::CatalogEntry;
+use crate::core::effect::EffectKind;
 use crate::core::id::RecordIds;
 use crate::core::model_text::ModelText;
 use crate::core::pipeline::{self, Call, CompletedCall};
@@ -290,12 +291,14 @@ pub(crate) fn accepted(result: &Value) -> Option<Object> {
 }
 
 /// Removes everything from a call's outcome that could repeat the user's values to a model: the
-/// action's success message, a refusal's message, and the messages of invalid input.
+/// action's success message, the output of an action that writes, a refusal's message, and the
+/// messages of invalid input.
 pub(crate) fn redact(
     outcome: Result<CompletedCall, CallError>,
 ) -> Result<CompletedCall, CallError> {
     let mut completed = outcome.map_err(redact_error)?;
     completed.sentence = None;
+    completed.shows_output = completed.effect == EffectKind::Read;
     Ok(completed)
 }
 
@@ -332,7 +335,5 @@ pub(crate) fn add_filled_fields(
 ) -> ModelText {
     let filled = localizer
         .translate(&Sentence::built_in("enact-model-filled").with("fields", fields.join(", ")));
-    let (first, rest) =
-        model_text.text.split_at(model_text.text.find('\n').unwrap_or(model_text.text.len()));
-    ModelText { text: format!("{first} {filled}{rest}"), ..model_text }
+    model_text.with_remark(&filled)
 }

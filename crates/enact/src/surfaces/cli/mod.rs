@@ -1,11 +1,13 @@
 //! The command-line surface. The `run` command calls one action, and prints its output or its
 //! error.
 
+mod file;
 mod help;
 mod input;
 mod table;
 
 use std::io::Read;
+use std::path::PathBuf;
 
 use clap::Args;
 use serde_json::Value;
@@ -54,6 +56,9 @@ pub(crate) struct Run {
     /// Print a table as CSV
     #[arg(long, conflicts_with = "json")]
     csv: bool,
+    /// Where to save the file that the action returns
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["json", "csv"])]
+    output: Option<PathBuf>,
     /// Print help, or the input fields of the named action
     #[arg(long, short)]
     help: bool,
@@ -93,6 +98,16 @@ impl Run {
             return Err(CommandResult::message(Exit::Invalid, &text));
         }
 
+        if self.output.is_some() != entry.output.is_file {
+            let text = match entry.output.is_file {
+                true => {
+                    format!("`{name}` returns a file. Say where to save it with --output FILE.")
+                }
+                false => format!("`{name}` does not return a file, so it has no --output."),
+            };
+            return Err(CommandResult::message(Exit::Invalid, &text));
+        }
+
         let json = self
             .input
             .as_deref()
@@ -113,15 +128,19 @@ impl Run {
             ..Call::new(EntryPoint::AppCode, self.caller(user), input)
         };
         let outcome = pipeline::run(&actions.runtime, Some(&entry), call).await;
-        actions.finish().await;
 
-        let completed = outcome.map_err(|error| self.format_error(&error, &entry))?;
-        match entry.output.is_table() && !self.json {
-            true => Ok(self.format_table(
-                &TableData::from_json(&completed.json).map_err(CommandResult::failure)?,
-            )),
-            false => Ok(self.format_output(&completed)),
-        }
+        // A file's content may need the database, so it is saved before the app is shut down.
+        let result = match (outcome, &self.output) {
+            (Err(error), _) => Err(self.format_error(&error, &entry)),
+            (Ok(completed), Some(path)) => file::save(completed, path, &limits).await,
+            (Ok(completed), None) if entry.output.is_table() && !self.json => {
+                let data = TableData::from_json(&completed.json).map_err(CommandResult::failure);
+                data.map(|data| self.format_table(&data))
+            }
+            (Ok(completed), None) => Ok(self.format_output(&completed)),
+        };
+        actions.finish().await;
+        result
     }
 
     /// Builds the caller from the user and the `--tenant` and `--locale` flags.
@@ -149,9 +168,14 @@ impl Run {
             None => CommandResult::output(completed.json.get()),
         };
 
-        match completed.is_replay() {
-            true => printed.and_message("Nothing ran. This is the output of the key's first call."),
-            false => printed,
+        match completed.next_cursor() {
+            _ if completed.is_replay() => {
+                printed.and_message("Nothing ran. This is the output of the key's first call.")
+            }
+            Some(cursor) => printed.and_hint(&format!(
+                "There are more results. For the next page, run this again with cursor={cursor}"
+            )),
+            None => printed,
         }
     }
 

@@ -1,11 +1,12 @@
 //! Serves actions over HTTP, as axum routes.
 //!
-//! There are three ways to serve an action. The call goes through the same pipeline of checks in
+//! There are four ways to serve an action. The call goes through the same pipeline of checks in
 //! each of them.
 //!
 //! | How you serve the action | Path | Who chooses the status and body |
 //! |---|---|---|
 //! | A generated route, with [`Declare::expose_web`](crate::Declare::expose_web) | `POST /actions/{name}`, or `POST /teams/{team}/actions/{name}` | Enact |
+//! | A REST route, with [`Declare::get`](crate::Declare::get), `post`, `put`, `patch` or `delete` | A path that the action declares | Enact, with a status that the action can declare |
 //! | A custom route, with [`Builder::mount`] | A path that you choose | Enact |
 //! | Your own handler, which takes a [`Caller`](crate::Caller) | A path that you choose | Your handler |
 //!
@@ -29,7 +30,7 @@
 //!     Ok(format!("{} notes", actions.run(caller, CountNotes {}).await?))
 //! }
 //!
-//! // `actions.http()` has the generated routes and the custom routes.
+//! // `actions.http()` has the generated routes, the REST routes and the custom routes.
 //! let router = Router::new().route("/badge", get(badge)).merge(actions.http()).with_state(actions);
 //!
 //! let request = Request::get("/badge").header("authorization", format!("Bearer {token}"));
@@ -43,26 +44,37 @@
 //! `GET`, `HEAD` or `OPTIONS` request, the extracted caller can run only Reads. An HTML form has
 //! its CSRF token in the body, so a handler for a form needs [`WithCaller`].
 
+mod etag;
 mod extract;
+mod file;
+mod location;
+pub(crate) mod rest;
 mod routes;
 mod spreadsheet;
+mod success;
 
 use std::any::TypeId;
 
 use axum::routing::MethodRouter;
 
+use self::etag::EtagSigner;
 pub use self::extract::{OrGuest, Rejected, WithCaller};
+pub use self::rest::OnGet;
+use self::rest::Rest;
 pub use self::routes::Endpoint;
+use crate::base::crypto::app_key::AppKey;
+use crate::base::error::setup_error::SetupError;
 pub use crate::base::text::link::SameHostLink;
 use crate::core::action::Action;
 use crate::core::app::App;
 use crate::core::builder::Builder;
 use crate::core::catalog::{CatalogEntry, CatalogSettings};
 use crate::core::checked_app::CheckedApp;
-use crate::core::extension::{Addresses, Extension};
-use crate::core::finding::Finding;
+use crate::core::extension::{Addresses, Extension, RuntimeAdditions};
+use crate::core::finding::{Finding, Severity};
 pub use crate::web::browser::FailedForm;
 pub use crate::web::csrf::CsrfToken;
+pub use crate::web::problem::ProblemDetails;
 use crate::web::routes::RouteSource;
 pub use crate::web::settings::Http;
 use crate::web::settings::path_error;
@@ -73,7 +85,7 @@ pub(crate) fn install<A: App>(builder: &mut Builder<A>) {
     builder.add_routes(RouteSource { paths: routes::paths, router: Some(routes::router) });
 }
 
-/// The extension that serves the generated routes and the custom routes.
+/// The extension that serves the generated routes, the REST routes and the custom routes.
 pub(crate) struct HttpExtension {
     /// The custom routes that the app has added with [`Builder::mount`].
     pub(crate) mounts: Vec<Mount>,
@@ -93,11 +105,16 @@ impl<A: App> Extension<A> for HttpExtension {
         settings.mounts.extend(self.mounts.iter().map(|mount| (mount.action, mount.path.clone())));
     }
 
-    fn check(&self, _: &CheckedApp<A>) -> Vec<Finding> {
+    fn check(&self, app: &CheckedApp<A>) -> Vec<Finding> {
         let mut errors: Vec<_> =
             self.mounts.iter().filter_map(|mount| path_error(&mount.path)).collect();
         errors.dedup();
-        errors.into_iter().map(Finding::fatal).collect()
+
+        let of_actions = app.runtime.catalog.entries().flat_map(|entry| {
+            let errors = Rest::of(entry).into_iter().flat_map(|rest| rest.config_errors(entry));
+            errors.map(|text| Finding::for_action(&entry.name, Severity::Fatal, &text))
+        });
+        errors.into_iter().map(Finding::fatal).chain(of_actions).collect()
     }
 
     fn describe_addresses(
@@ -108,13 +125,30 @@ impl<A: App> Extension<A> for HttpExtension {
     ) {
         let prefix = &app.runtime.catalog.settings.prefixes[usize::from(entry.tenant_scoped)];
         addresses.generated_route = format!("{prefix}/actions/{}", entry.name);
+
+        let routes = Rest::of(entry).into_iter().flat_map(|rest| &rest.routes);
+        addresses
+            .rest_routes
+            .extend(routes.map(|(method, path)| (method.to_string(), path.clone())));
+    }
+
+    fn prepare(
+        &self,
+        _: &CheckedApp<A>,
+        key: &AppKey,
+        additions: &mut RuntimeAdditions,
+    ) -> Result<(), SetupError> {
+        additions.state.insert(EtagSigner(key.signer("enact etags 1")?));
+        Ok(())
     }
 }
 
 impl<A: App> Builder<A> {
     /// Serves the action `T` on a custom route, at a path and with methods that you choose.
     ///
-    /// The route works whether or not the action is exposed on any other surface.
+    /// The route works whether or not the action is exposed on any other surface. Use this
+    /// for a route that needs middleware of its own. Otherwise prefer a
+    /// [REST route](crate::Declare::get), which the action declares itself.
     ///
     /// Each parameter of `path` fills the input field of the same name, and Enact ignores any key
     /// of that name in the query string or the body. `methods` is an axum function such as `get` or

@@ -1,27 +1,30 @@
-//! The handler of the generated routes and the custom routes. It turns a request into a call, and
-//! the call's outcome into a response.
+//! The handler of the generated routes, the REST routes and the custom routes. It turns a request
+//! into a call.
 
 use std::any::TypeId;
+use std::fmt;
 use std::sync::Arc;
-use std::{fmt, io};
 
 use axum::Router;
 use axum::body::Body;
 use axum::extract::Request;
 use axum::handler::Handler;
 use axum::response::{IntoResponse, Response};
-use axum::routing::any;
+use axum::routing::{MethodFilter, any, on};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use http::request::Parts;
 use http::{Method, StatusCode, header};
 use tower::ServiceExt;
 
-use super::{HttpExtension, Mount, spreadsheet};
+use super::etag::Precondition;
+use super::rest::Rest;
+use super::{HttpExtension, Mount, success};
 use crate::base::error::Error;
 use crate::base::error::call_error::{CallError, Rejection};
 use crate::core::actions::Actions;
 use crate::core::app::App;
+use crate::core::catalog::Catalog;
 use crate::core::checked_app::CheckedApp;
 use crate::core::pipeline::{self, Call};
 use crate::core::surface::EntryPoint;
@@ -29,9 +32,10 @@ use crate::web::authentication::{Authenticated, RequiredAuth};
 use crate::web::exchange::{HttpExchange, ReceivedRequest};
 use crate::web::routes::{Owner, Placement, ServedPath};
 use crate::web::settings::path_error;
-use crate::web::{Web, body, browser, precognition, response};
+use crate::web::{Web, body, precognition, response};
 
 const GENERATED_ROUTES: Owner = Owner::new("the generated routes", Placement::SharedRouter);
+const REST_ROUTE: Owner = Owner::new("a REST route", Placement::SharedRouter);
 const CUSTOM_ROUTE: Owner = Owner::new("a mounted action", Placement::SharedRouter);
 
 /// The path parameter that has the action's name on a generated route. It is not called `name`,
@@ -52,11 +56,13 @@ enum Route {
     /// A generated route, which serves tenant-scoped actions, account-level actions, or both. It
     /// serves both if the tenant prefix and the account prefix are the same.
     Generated { for_tenants: bool, for_accounts: bool },
+    /// A REST route of the action of this type.
+    Rest(TypeId),
     /// A custom route for the action of this type.
     Mounted(TypeId),
 }
 
-/// Builds the generated routes and the app's custom routes.
+/// Builds the generated routes, the REST routes and the app's custom routes.
 pub(super) fn router<A: App>(actions: &Actions<A>) -> Router {
     let web = actions.web();
     let [account, tenant] = web.settings.prefixes::<A>();
@@ -70,11 +76,26 @@ pub(super) fn router<A: App>(actions: &Actions<A>) -> Router {
         router = router.route(&generated_path(&tenant), any(Endpoint::new(web, for_tenants)));
     }
 
+    for (action, method, path) in rest_routes(&actions.runtime.catalog) {
+        // axum has a filter for every method that an action can declare.
+        if let Ok(method) = MethodFilter::try_from(method.clone()) {
+            router = router.route(path, on(method, Endpoint::new(web, Route::Rest(action))));
+        }
+    }
+
     for mount in &actions.extensions.get::<HttpExtension>().mounts {
         let endpoint = Endpoint::new(web, Route::Mounted(mount.action));
         router = router.route(&mount.path, (mount.methods)(endpoint));
     }
     router
+}
+
+/// Returns the action's type, the method and the path of each REST route.
+fn rest_routes<A: App>(catalog: &Catalog<A>) -> impl Iterator<Item = (TypeId, &Method, &str)> {
+    catalog.entries().flat_map(|entry| {
+        let routes = Rest::of(entry).into_iter().flat_map(|rest| &rest.routes);
+        routes.map(|(method, path)| (entry.type_id, method, path.as_str()))
+    })
 }
 
 /// Returns the path pattern of the generated route under `prefix`.
@@ -97,7 +118,13 @@ pub(super) fn paths<A: App>(app: &CheckedApp<A>) -> Vec<ServedPath> {
         let methods: Vec<_> = mount.methods().into_iter().filter(|it| it != Method::HEAD).collect();
         ServedPath::new(CUSTOM_ROUTE, mount.path.clone(), &methods)
     });
-    generated.chain(mounted).collect()
+
+    let rest = rest_routes(&app.runtime.catalog)
+        .filter(|(_, _, path)| path_error(path).is_none())
+        .map(|(_, method, path)| {
+            ServedPath::new(REST_ROUTE, path.to_owned(), std::slice::from_ref(method))
+        });
+    generated.chain(rest).chain(mounted).collect()
 }
 
 impl Mount {
@@ -171,6 +198,7 @@ async fn call<A: App>(
 ) -> Result<Response, CallError> {
     let runtime = &exchange.web.runtime;
     let (entry_point, entry) = match route {
+        Route::Rest(action) => (EntryPoint::RestRoute, runtime.catalog.of_type(action)),
         Route::Mounted(action) => (EntryPoint::AppCode, runtime.catalog.of_type(action)),
         Route::Generated { .. } if exchange.incoming.request.method != Method::POST => {
             return Err(exchange.incoming.rejection(Rejection::Method));
@@ -187,7 +215,8 @@ async fn call<A: App>(
         }
     };
 
-    let is_public = entry_point == EntryPoint::AppCode
+    let is_rest_route = entry_point == EntryPoint::RestRoute;
+    let is_public = entry_point != EntryPoint::GeneratedRoute
         && entry.is_some_and(|entry| entry.declaration.admits_guests);
     let needs = if is_public { RequiredAuth::Optional } else { RequiredAuth::User };
     let in_a_tenant = entry.is_some_and(|entry| entry.tenant_scoped);
@@ -208,16 +237,22 @@ async fn call<A: App>(
     let input = body::with_query(input, &exchange.incoming.request);
 
     let caller = exchange.enter_tenant(caller, in_a_tenant).await?;
-    let mut fixed = exchange.incoming.parameters.take().ok_or_else(|| {
+    let mut fixed = exchange.incoming.parameters.clone().ok_or_else(|| {
         exchange.incoming.to_call_error(Error::not_found_because("the path is not UTF-8"))
     })?;
     fixed.retain(|(name, _)| name != ACTION_PARAMETER);
+
+    let headers = &exchange.incoming.request.headers;
+    let precondition =
+        entry.and_then(|entry| Precondition::of(runtime, entry, is_rest_route, headers));
+    let etag = precondition.as_ref().map(Precondition::etag_slot);
 
     let key = idempotency_key(&exchange.incoming.request);
     let call = Call {
         fixed,
         key,
         memory,
+        hook: precondition.map(|hook| Box::new(hook) as _),
         auth_transaction: Some(auth_transaction),
         ..Call::unparsed(entry_point, caller, input)
     };
@@ -229,23 +264,11 @@ async fn call<A: App>(
 
     let completed = pipeline::run(runtime, entry, call).await?;
 
-    let table = entry.filter(|entry| entry.output.is_table());
-    if let Some(entry) =
-        table.filter(|_| spreadsheet::is_preferred(&exchange.incoming.request.headers))
-    {
-        let failed = |error: io::Error| exchange.incoming.to_call_error(error.into());
-        let file = spreadsheet::csv_response(&entry.name, &completed.json).map_err(failed)?;
-        return Ok(([(header::VARY, "Accept")], file).into_response());
-    }
+    let entry = entry.ok_or_else(|| exchange.incoming.to_call_error(Error::not_found()))?;
 
-    let varies = table.map(|_| [(header::VARY, "Accept")]);
-    let replayed = completed.is_replay().then_some([("idempotent-replayed", "true")]);
-    let response = match (exchange.is_browser_form(), completed.link) {
-        (true, Some(link)) => browser::see_other(link.as_str()),
-        (true, None) => browser::see_other(&browser::back(&exchange.incoming.request)),
-        (false, _) => response::json(StatusCode::OK, String::from(completed.json)),
-    };
-    Ok((replayed, varies, response).into_response())
+    let rest = Rest::of(entry).filter(|_| is_rest_route);
+    let etag = etag.and_then(|slot| Some([(header::ETAG, slot.get()?.clone())]));
+    Ok((etag, success::response(exchange, entry, rest, completed)?).into_response())
 }
 
 /// Returns the value of the `Idempotency-Key` header, without any quotes around it.

@@ -15,7 +15,7 @@ use crate::base::error::call_error::CallError;
 use crate::base::text::key_pattern::to_label;
 use crate::core::app::App;
 use crate::core::caller::NamedTenant;
-use crate::core::pipeline;
+use crate::core::pipeline::{self, Call, CompletedCall};
 use crate::features::forms::{self, AnswerOutcome, Elicitation, ModelCall};
 
 /// The key of the form, which is the only entry in `inputRequests` and `inputResponses`.
@@ -44,6 +44,8 @@ pub(super) enum ElicitationOutcome {
     InputRequired(Value),
     /// The user declined or cancelled the form.
     Declined,
+    /// The call needed no form, and has already run.
+    Completed(Box<CompletedCall>),
     /// The call ends with this error.
     Failed(CallError),
 }
@@ -59,6 +61,7 @@ impl<A: App> Server<A> {
         &self,
         attempt: &ModelCall<'_, A>,
         arguments: Map<String, Value>,
+        idempotency_key: Option<&str>,
         params: &Params<'_>,
         bearer: Option<&str>,
     ) -> Result<ElicitationOutcome, ErrorData> {
@@ -78,21 +81,7 @@ impl<A: App> Server<A> {
         let Some((RequestState { form, .. }, response)) =
             state.zip(response.as_ref().and_then(|responses| responses.get(FORM_KEY)))
         else {
-            // The call has no response to a valid form, so a dry run finds out whether it needs
-            // one.
-            return match pipeline::preview(
-                &self.runtime,
-                attempt.entry,
-                attempt.call(arguments.clone()),
-            )
-            .await
-            {
-                Ok(_) => Ok(ElicitationOutcome::Run(arguments, None)),
-                Err(error) => match attempt.form(&arguments, error).await {
-                    Ok(form) => self.input_required(form.params(), form, binding),
-                    Err(error) => Ok(ElicitationOutcome::Failed(error)),
-                },
-            };
+            return self.first_attempt(attempt, arguments, idempotency_key, binding).await;
         };
 
         let Some(values) = forms::accepted(response) else {
@@ -119,6 +108,40 @@ impl<A: App> Server<A> {
             Ok(AnswerOutcome::Refused(error)) | Err(error) => {
                 Ok(ElicitationOutcome::Failed(forms::redact_error(error)))
             }
+        }
+    }
+
+    /// Finds out whether a call that has no response to a valid form needs a form.
+    ///
+    /// This normally takes a dry run. A call with an idempotency key is run for real instead, because
+    /// a dry run would not recognize a retry, and could reject input that the first call has used up.
+    async fn first_attempt(
+        &self,
+        attempt: &ModelCall<'_, A>,
+        arguments: Map<String, Value>,
+        idempotency_key: Option<&str>,
+        binding: String,
+    ) -> Result<ElicitationOutcome, ErrorData> {
+        let call =
+            Call { key: idempotency_key.map(str::to_owned), ..attempt.call(arguments.clone()) };
+
+        let error = match idempotency_key {
+            Some(_) => match pipeline::run(&self.runtime, Some(attempt.entry), call).await {
+                Ok(completed) => return Ok(ElicitationOutcome::Completed(Box::new(completed))),
+                Err(error) if error.outcome_is_unknown() => {
+                    return Ok(ElicitationOutcome::Failed(error));
+                }
+                Err(error) => error,
+            },
+            None => match pipeline::preview(&self.runtime, attempt.entry, call).await {
+                Ok(_) => return Ok(ElicitationOutcome::Run(arguments, None)),
+                Err(error) => error,
+            },
+        };
+
+        match attempt.form(&arguments, error).await {
+            Ok(form) => self.input_required(form.params(), form, binding),
+            Err(error) => Ok(ElicitationOutcome::Failed(error)),
         }
     }
 

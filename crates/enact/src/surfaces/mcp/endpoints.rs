@@ -82,7 +82,9 @@ impl McpEndpoint {
             for name in only_actions.iter().flatten() {
                 let why = match catalog.named(name) {
                     None => "the app has no such action".to_owned(),
-                    Some(entry) if let Err(closed) = entry.exposure.mcp => {
+                    Some(entry)
+                        if let Err(closed) = entry.exposure.mcp_content.or(entry.exposure.mcp) =>
+                    {
                         format!("it is not on MCP ({closed})")
                     }
                     Some(entry) if !entry.tenant_scoped && *kind == EndpointKind::Tenant => {
@@ -168,7 +170,9 @@ impl Target<'_> {
     /// same for every tenant, so it reveals nothing about the tenant.
     pub(super) fn scopes<A: App>(&self, catalog: &Catalog<A>) -> Vec<&'static str> {
         let is_served = |entry: &CatalogEntry<A>| {
-            entry.is_served(&EntryPoint::Mcp, self.is_tenant_scoped(), catalog.switches)
+            [EntryPoint::Mcp, EntryPoint::McpContent]
+                .iter()
+                .any(|it| entry.is_served(it, self.is_tenant_scoped(), catalog.switches))
                 && self.endpoint.includes(entry)
         };
         let has_tool_with =

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::{Mcp, Server};
+use super::resources::Resources;
+use super::{Mcp, Server, idempotency};
 use crate::base::crypto::app_key::AppKey;
 use crate::base::error::setup_error::SetupError;
 use crate::base::type_map::TypeMap;
@@ -11,7 +12,7 @@ use crate::core::builder::Builder;
 use crate::core::catalog::{CatalogEntry, CatalogSettings};
 use crate::core::checked_app::CheckedApp;
 use crate::core::extension::{Addresses, Extension};
-use crate::core::finding::Finding;
+use crate::core::finding::{Finding, Severity};
 use crate::core::runtime::Runtime;
 use crate::core::surface::EntryPoint;
 use crate::features::rate_limit;
@@ -36,16 +37,25 @@ impl<A: App> Extension<A> for McpExtension {
 
     fn check(&self, app: &CheckedApp<A>) -> Vec<Finding> {
         let errors = self.settings.config_errors(&app.runtime.catalog, app.http_settings());
-        errors.into_iter().map(Finding::fatal).collect()
+        let mut findings: Vec<_> = errors.into_iter().map(Finding::fatal).collect();
+
+        findings.extend(Resources::of(&app.runtime.catalog).1);
+        findings.extend(app.runtime.catalog.entries().filter_map(|entry| {
+            let text = idempotency::config_error(entry)?;
+            Some(Finding::for_action(&entry.name, Severity::Fatal, &text))
+        }));
+        findings
     }
 
     fn production_warnings(&self, app: &CheckedApp<A>) -> Vec<String> {
         let catalog = &app.runtime.catalog;
-        let has_tools = catalog
-            .entries()
-            .any(|entry| entry.exposure.allows(&EntryPoint::Mcp, catalog.switches));
+        let is_in_use = catalog.entries().any(|entry| {
+            [EntryPoint::Mcp, EntryPoint::McpContent]
+                .iter()
+                .any(|it| entry.exposure.allows(it, catalog.switches))
+        });
 
-        let rate_limit_warning = rate_limit::production_warning(app).filter(|_| has_tools);
+        let rate_limit_warning = rate_limit::production_warning(app).filter(|_| is_in_use);
         rate_limit_warning
             .into_iter()
             .chain(self.settings.production_warnings(app.http_settings()))

@@ -10,6 +10,7 @@ use rmcp::model::{ErrorCode, ErrorData, ProtocolVersion};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
+use super::prompts::{PartialArgument, Reference};
 use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
 use crate::base::error::unreadable::Unreadable;
 
@@ -60,6 +61,9 @@ pub(super) struct Params<'a> {
     #[serde(borrow)]
     pub(super) input_responses: Option<&'a RawValue>,
     pub(super) request_state: Option<String>,
+    #[serde(rename = "ref")]
+    pub(super) reference: Option<Reference>,
+    pub(super) argument: Option<PartialArgument>,
     #[serde(borrow, rename = "_meta")]
     meta: Option<Meta<'a>>,
 }
@@ -75,6 +79,8 @@ struct Meta<'a> {
     version: Option<ProtocolVersion>,
     #[serde(borrow, rename = "io.modelcontextprotocol/clientCapabilities")]
     capabilities: Option<&'a RawValue>,
+    #[serde(borrow, rename = "enact/idempotency-key")]
+    idempotency_key: Option<&'a RawValue>,
 }
 
 impl<'a> Message<'a> {
@@ -109,6 +115,11 @@ impl<'a> Params<'a> {
     /// Returns a tool call's arguments as JSON text, which is empty if the call has none.
     pub(super) fn arguments(&self) -> &'a str {
         unless_empty_array(self.arguments).unwrap_or_default()
+    }
+
+    /// Returns the JSON of the idempotency key in `_meta`, if there is one.
+    pub(super) fn idempotency_key(&self) -> Option<&'a RawValue> {
+        self.meta.as_ref()?.idempotency_key
     }
 
     /// Returns whether the client supports elicitation in form mode. An `elicitation` capability
@@ -178,7 +189,7 @@ impl Lifecycle {
         }
 
         let name_in_body = match method {
-            "tools/call" => &params.name,
+            "tools/call" | "prompts/get" => &params.name,
             "resources/read" => &params.uri,
             _ => return Ok(Self::Stateless),
         };

@@ -11,23 +11,25 @@ use rmcp::model::{
 use serde::Serialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
-use super::elicitation::ElicitationOutcome;
+use super::call::CallEnd;
 use super::endpoints::McpEndpoint;
 use super::message::{Lifecycle, Message, Params, VERSIONS, reply};
 use super::{Server, view};
-use crate::base::error::call_error::CallError;
+use crate::base::error::call_error::{CallError, CallErrorKind};
 use crate::base::error::unreadable::Unreadable;
+use crate::base::translations::localizer::Localizer;
+use crate::base::translations::sentence::Sentence;
 use crate::core::app::App;
 use crate::core::caller::Caller;
 use crate::core::catalog::CatalogEntry;
-use crate::core::effect::EffectKind;
 use crate::core::fair_semaphore::Permit;
 use crate::core::model_text::ModelText;
-use crate::core::pipeline::{self, Call, CompletedCall};
+use crate::core::pipeline::{self, CompletedCall};
 use crate::core::surface::{EntryPoint, Surface};
 use crate::db::transaction::Transaction;
-use crate::features::forms::{self, ModelCall};
+use crate::features::forms;
 use crate::schema::json;
 use crate::schema::output::OutputKind;
 
@@ -43,21 +45,28 @@ pub(super) struct MessageContext<'a, A: App> {
     pub(super) memory: Vec<Permit>,
 }
 
+impl<A: App> MessageContext<'_, A> {
+    /// Returns `false` if the endpoint is limited to a list of actions that does not have `entry`.
+    pub(super) fn includes(&self, entry: &CatalogEntry<A>) -> bool {
+        self.endpoint.is_none_or(|endpoint| endpoint.includes(entry))
+    }
+}
+
 /// A JSON-RPC request whose protocol version and headers have been checked.
-struct Request<'a, A: App> {
-    params: Params<'a>,
-    lifecycle: Lifecycle,
-    context: MessageContext<'a, A>,
+pub(super) struct Request<'a, A: App> {
+    pub(super) params: Params<'a>,
+    pub(super) lifecycle: Lifecycle,
+    pub(super) context: MessageContext<'a, A>,
 }
 
 impl<A: App> Request<'_, A> {
-    fn supports_forms(&self) -> bool {
+    pub(super) fn supports_forms(&self) -> bool {
         self.lifecycle == Lifecycle::Stateless && self.params.supports_forms()
     }
 }
 
 /// A method's result as serialized JSON, or a JSON-RPC error.
-type MethodResult = Result<String, ErrorData>;
+pub(super) type MethodResult = Result<String, ErrorData>;
 
 // `ToolList` and `ToolResult` replace the MCP SDK's types for the same results. The SDK's types
 // contain a `Value`, so JSON that is already serialized would have to be parsed and serialized
@@ -147,6 +156,8 @@ impl<A: App> Server<A> {
     }
 
     async fn run_method(&self, method: &str, request: Request<'_, A>) -> MethodResult {
+        let has_resources = self.tools.has_table || !self.resources.is_empty;
+
         match (method, request.lifecycle) {
             ("tools/call", _) => self.call_tool(request).await,
             ("tools/list", _) => self.list_tools(request).await,
@@ -155,13 +166,14 @@ impl<A: App> Server<A> {
                 VERSIONS.into(),
                 self.server_info(&request.context.caller),
             )),
-            (_, lifecycle)
-                if self.tools.has_table
-                    && let Some(found) =
-                        view::handle_resource_method(method, &request.params, lifecycle) =>
-            {
-                encode_uncacheable(found?, lifecycle)
+            ("resources/list", _) if has_resources => self.list_resources(request).await,
+            ("resources/templates/list", _) if has_resources => {
+                self.list_resource_templates(request).await
             }
+            ("resources/read", _) if has_resources => self.read_resource(request).await,
+            ("prompts/list", _) if self.has_prompts => self.list_prompts(request).await,
+            ("prompts/get", _) if self.has_prompts => self.get_prompt(request).await,
+            ("completion/complete", _) if self.has_completions() => self.complete(request).await,
             ("ping", Lifecycle::Handshake) => encode(&serde_json::Map::new()),
             _ => Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "Method not found", None)),
         }
@@ -188,6 +200,11 @@ impl<A: App> Server<A> {
         if self.tools.has_table {
             view::add_capabilities(&mut capabilities);
         }
+        if !self.resources.is_empty {
+            capabilities.resources = Some(Default::default());
+        }
+        capabilities.prompts = self.has_prompts.then(Default::default);
+        capabilities.completions = self.has_completions().then(Default::default);
 
         InitializeResult::new(capabilities)
             .with_server_info(Implementation::new(
@@ -202,9 +219,18 @@ impl<A: App> Server<A> {
             )
     }
 
-    /// Handles `tools/list`, which returns the endpoint's tools whose access checks the caller
-    /// passes.
-    async fn list_tools(&self, request: Request<'_, A>) -> MethodResult {
+    /// Returns whether the server has anything whose arguments a client could ask to complete.
+    fn has_completions(&self) -> bool {
+        self.has_prompts || !self.resources.is_empty
+    }
+
+    /// Returns the endpoint's actions that are exposed at `entry_point`, and whose access checks the
+    /// caller passes.
+    pub(super) async fn listed(
+        &self,
+        entry_point: EntryPoint,
+        request: Request<'_, A>,
+    ) -> Result<Vec<Arc<CatalogEntry<A>>>, ErrorData> {
         if request.params.cursor.as_ref().is_some_and(|cursor| !cursor.is_empty()) {
             return Err(ErrorData::invalid_params(
                 "The list has one page, so there is no such cursor.",
@@ -212,94 +238,60 @@ impl<A: App> Server<A> {
             ));
         }
 
+        let MessageContext { caller, endpoint, auth_transaction, .. } = request.context;
+        let listed = pipeline::list(&self.runtime, entry_point, caller, auth_transaction).await;
+        let mut listed =
+            listed.map_err(|error| ErrorData::internal_error(error.message(), None))?;
+
+        listed.retain(|entry| endpoint.is_none_or(|endpoint| endpoint.includes(entry)));
+        Ok(listed)
+    }
+
+    /// Returns the JSON-RPC error for a resource or a prompt whose call did not complete.
+    pub(super) fn content_error(&self, error: CallError) -> ErrorData {
+        let code = match error.kind() {
+            CallErrorKind::Failed | CallErrorKind::Unavailable => ErrorCode::INTERNAL_ERROR,
+            _ => ErrorCode::INVALID_PARAMS,
+        };
+        ErrorData::new(code, ModelText::of(&Err(error), &self.runtime.limits).text, None)
+    }
+
+    /// Returns the JSON-RPC error for a resource or a prompt that exceeds the size limit.
+    pub(super) fn too_large(&self, localizer: &Localizer) -> ErrorData {
+        let limit = self.runtime.limits.mcp_content_bytes;
+        let sentence = Sentence::built_in("enact-mcp-content-too-large").with("limit", limit);
+        ErrorData::internal_error(localizer.translate(&sentence), None)
+    }
+
+    /// Handles `tools/list`.
+    async fn list_tools(&self, request: Request<'_, A>) -> MethodResult {
+        let lifecycle = request.lifecycle;
         let form_hint_localizer = request
             .supports_forms()
             .then(|| self.runtime.translations.localizer(&request.context.caller.locales()));
-        let MessageContext { caller, endpoint, auth_transaction, .. } = request.context;
-        let listed = pipeline::list(&self.runtime, EntryPoint::Mcp, caller, auth_transaction).await;
-        let listed = listed.map_err(|error| ErrorData::internal_error(error.message(), None))?;
 
-        let at_endpoint =
-            listed.iter().filter(|entry| endpoint.is_none_or(|endpoint| endpoint.includes(entry)));
-        let tools = at_endpoint
-            .filter_map(|entry| self.tools.get(entry, form_hint_localizer.as_ref()))
-            .collect();
-        encode_uncacheable(ToolList { tools }, request.lifecycle)
+        let listed = self.listed(EntryPoint::Mcp, request).await?;
+        let tools =
+            listed.iter().filter_map(|entry| self.tools.get(entry, form_hint_localizer.as_ref()));
+        encode_uncacheable(ToolList { tools: tools.collect() }, lifecycle)
     }
 
-    /// Handles `tools/call`. If the action has a form and the client supports forms, the call may
-    /// return an input-required result instead of running.
+    /// Handles `tools/call`.
     async fn call_tool(&self, request: Request<'_, A>) -> MethodResult {
-        let supports_forms = request.supports_forms();
-        let Request { params, lifecycle, context } = request;
-        let MessageContext { caller, endpoint, bearer, auth_transaction, memory } = context;
-        let runtime = &self.runtime;
-        let limits = &self.runtime.limits;
+        let lifecycle = request.lifecycle;
+        let entry = self.named_action(&request)?;
 
-        let missing = || ErrorData::invalid_params("`name` is missing.", None);
-        let entry = runtime.catalog.named(params.name.as_deref().ok_or_else(missing)?);
-        let entry = entry.filter(|entry| endpoint.is_none_or(|endpoint| endpoint.includes(entry)));
-        let text = params.arguments();
-
-        let Some(entry) = entry.filter(|entry| supports_forms && forms::form_of(entry).is_some())
-        else {
-            let call = Call {
-                auth_transaction,
-                memory,
-                ..Call::from_json(EntryPoint::Mcp, caller, text.to_owned())
-            };
-            let outcome = pipeline::run(runtime, entry, call).await;
-            return self.call_result(&outcome, entry, lifecycle, |it| it);
-        };
-
-        drop(auth_transaction);
-        if let Err(error) =
-            pipeline::authorize(runtime, Some(entry), EntryPoint::Mcp, caller.clone(), true).await
-        {
-            return self.call_result(&Err(error), Some(entry), lifecycle, |it| it);
-        }
-
-        let arguments = match json::arguments(text.as_bytes(), limits) {
-            Ok(arguments) => arguments,
-            Err(unreadable) => {
-                let call = Call::new(EntryPoint::Mcp, caller, Err(unreadable));
-                let outcome = pipeline::run(runtime, Some(entry), call).await;
-                return self.call_result(&outcome, Some(entry), lifecycle, |it| it);
-            }
-        };
-
-        let attempt =
-            ModelCall { runtime, entry, entry_point: EntryPoint::Mcp, caller: &caller, fixed: &[] };
-        let localizer = runtime.translations.localizer(&caller.locales());
-        let (outcome, filled) = match self.elicit(&attempt, arguments, &params, bearer).await? {
-            ElicitationOutcome::InputRequired(result) => return encode(&result),
-            ElicitationOutcome::Declined => {
-                return tool_result(
-                    &localizer.message("enact-model-declined"),
-                    None,
-                    true,
-                    lifecycle,
-                );
-            }
-            ElicitationOutcome::Failed(error) => (Err(error), None),
-            ElicitationOutcome::Run(arguments, filled) => {
-                let call = Call { memory, ..attempt.call(arguments) };
-                (pipeline::run(runtime, Some(entry), call).await, filled)
-            }
-        };
-
-        match filled {
-            None => self.call_result(&outcome, Some(entry), lifecycle, |it| it),
-            Some(fields) => {
-                self.call_result(&forms::redact(outcome), Some(entry), lifecycle, |model_text| {
-                    forms::add_filled_fields(model_text, &fields, &localizer)
-                })
+        match self.call(EntryPoint::Mcp, entry, request).await? {
+            CallEnd::InputRequired(result) => encode(&result),
+            CallEnd::Declined(text) => tool_result(&text, None, true, lifecycle),
+            CallEnd::Ran { outcome, filled } => {
+                self.call_result(&outcome, entry, lifecycle, filled.as_deref())
             }
         }
     }
 
-    /// Converts a call's outcome into a tool result. `edit_text` may change the text that the model
-    /// reads.
+    /// Converts a call's outcome into a tool result. `filled` has the names of any fields that the
+    /// user filled in.
     ///
     /// A call that failed the access checks gets the same error as a call to a tool that does not
     /// exist.
@@ -308,19 +300,27 @@ impl<A: App> Server<A> {
         outcome: &Result<CompletedCall, CallError>,
         entry: Option<&Arc<CatalogEntry<A>>>,
         lifecycle: Lifecycle,
-        edit_text: impl FnOnce(ModelText) -> ModelText,
+        filled: Option<&[String]>,
     ) -> MethodResult {
         if outcome.as_ref().is_err_and(|error| error.is_unlisted()) {
             return Err(ErrorData::invalid_params("Unknown tool", None));
         }
 
-        let model_text = edit_text(ModelText::of(outcome, &self.runtime.limits));
+        let limits = &self.runtime.limits;
+        let localizer = outcome.as_ref().map_or_else(CallError::localizer, |it| &it.localizer);
 
-        let completed_read = outcome
-            .as_ref()
-            .ok()
-            .filter(|completed| model_text.is_complete && completed.effect == EffectKind::Read);
-        let structured = completed_read.zip(entry).and_then(|(completed, entry)| {
+        let mut model_text = ModelText::of(outcome, limits);
+        if let Some(fields) = filled {
+            model_text = forms::add_filled_fields(model_text, fields, localizer);
+        }
+        if outcome.as_ref().is_ok_and(CompletedCall::is_replay) {
+            model_text = model_text.with_remark(&localizer.message("enact-model-replayed"));
+        }
+
+        let with_output = outcome.as_ref().ok().filter(|completed| {
+            completed.shows_output && completed.json.get().len() <= limits.model_output_bytes
+        });
+        let structured = with_output.zip(entry).and_then(|(completed, entry)| {
             let (json, is_table) = (completed.json.get(), entry.output.is_table());
             match (self.settings.structured_content, entry.output.form) {
                 (true, OutputKind::Other) => Some([r#""structuredContent":{"result":"#, json, "}"]),
@@ -352,7 +352,7 @@ fn tool_result(
 
 /// Serializes a result. In the stateless lifecycle, the result also tells the client not to cache
 /// it.
-fn encode_uncacheable(result: impl Serialize, lifecycle: Lifecycle) -> MethodResult {
+pub(super) fn encode_uncacheable(result: impl Serialize, lifecycle: Lifecycle) -> MethodResult {
     let hints = CacheHints {
         result_type: ResultType::COMPLETE,
         ttl_ms: 0,
@@ -364,7 +364,16 @@ fn encode_uncacheable(result: impl Serialize, lifecycle: Lifecycle) -> MethodRes
     })
 }
 
-fn encode(result: &impl Serialize) -> MethodResult {
+/// Serializes a result, which must be a JSON object. In the stateless lifecycle, the result also says
+/// that it is complete.
+pub(super) fn encode_complete(mut result: Value, lifecycle: Lifecycle) -> MethodResult {
+    if let (Lifecycle::Stateless, Some(members)) = (lifecycle, result.as_object_mut()) {
+        members.insert("resultType".to_owned(), json!(ResultType::COMPLETE));
+    }
+    encode(&result)
+}
+
+pub(super) fn encode(result: &impl Serialize) -> MethodResult {
     serde_json::to_string(result)
         .map_err(|_| ErrorData::internal_error("The result could not be serialised.", None))
 }

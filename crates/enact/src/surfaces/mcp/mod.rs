@@ -11,15 +11,20 @@
 //! `oauth` feature, a client needs only the endpoint's URL, and gets its token through OAuth.
 
 mod batch;
+mod call;
 mod cors;
 mod elicitation;
 mod endpoints;
 mod extension;
 mod hosts;
+mod idempotency;
 mod message;
 mod methods;
 #[cfg(feature = "oauth")]
 pub(crate) mod oauth;
+mod prompt;
+mod prompts;
+mod resources;
 mod settings;
 #[cfg(feature = "cli")]
 pub(crate) mod stdio;
@@ -37,6 +42,8 @@ pub(crate) use self::extension::install;
 use self::hosts::Hosts;
 #[cfg(feature = "oauth")]
 pub use self::oauth::{Connection, Connections, OAuth};
+pub use self::prompt::Prompt;
+use self::resources::Resources;
 pub use self::settings::Mcp;
 use self::tools::Tools;
 use crate::base::crypto::app_key::AppKey;
@@ -61,6 +68,8 @@ pub(crate) struct Server<A: App> {
     /// The limit on each user's requests.
     rate_limiter: RateLimiter,
     tools: Tools,
+    resources: Resources<A>,
+    has_prompts: bool,
     /// Encrypts the `requestState` that a client stores while its user fills in a form.
     request_state_cipher: Cipher,
 }
@@ -82,6 +91,10 @@ impl<A: App> Server<A> {
         let tools = Tools::describe(&runtime.catalog, settings.structured_content)
             .map_err(|error| SetupError::new(error.to_string()))?;
 
+        // `check` has already reported any resource that is declared wrongly.
+        let (resources, _) = Resources::of(&runtime.catalog);
+        let has_prompts = runtime.catalog.entries().any(|entry| entry.declaration.mcp_prompt);
+
         Ok(Self {
             hosts: Hosts::new(&settings, http),
             endpoints: McpEndpoint::all(&settings, &runtime.catalog)
@@ -96,6 +109,8 @@ impl<A: App> Server<A> {
                 .transpose()?,
             rate_limiter: RateLimiter::new(settings.budget),
             tools,
+            resources,
+            has_prompts,
             request_state_cipher: key.cipher("enact mcp request state 1")?,
             settings,
             runtime,

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rmcp::model::{Tool, ToolAnnotations};
 use serde_json::value::{RawValue, to_raw_value};
 
+use super::idempotency;
 use crate::base::translations::localizer::Localizer;
 use crate::core::app::App;
 use crate::core::catalog::{Catalog, CatalogEntry};
@@ -73,8 +74,8 @@ fn tool<A: App>(entry: &CatalogEntry<A>, has_output_schema: bool) -> Tool {
         .open_world(false);
 
     let description = entry.input.description.clone().unwrap_or_default();
-    let mut tool =
-        Tool::new(entry.name.to_string(), description, entry.model_schema().advertised.clone());
+    let mut tool = Tool::new(entry.name.to_string(), description, idempotency::input_schema(entry));
+    // A tool with an output schema must always return its output, which a Write cannot promise.
     tool.output_schema =
         entry.output.advertised.clone().filter(|_| is_read && has_output_schema).map(Arc::new);
     tool.meta = entry.output.is_table().then(super::view::tool_meta);

@@ -1,11 +1,9 @@
-//! The MCP Apps view that draws a table inside the client. The view is the server's only resource.
+//! The MCP Apps view that draws a table inside the client. It is served as a resource.
 
-use rmcp::model::{ErrorCode, ErrorData, MetaObject, ServerCapabilities};
+use rmcp::model::{MetaObject, ServerCapabilities};
 use serde_json::{Map, Value, json};
 
-use super::message::{Lifecycle, Params};
-
-const URI: &str = "ui://enact/table.html";
+pub(super) const URI: &str = "ui://enact/table.html";
 const MEDIA_TYPE: &str = "text/html;profile=mcp-app";
 const PAGE: &str = concat!(
     "<!doctype html>\n<html>\n<meta charset=\"utf-8\">\n<title>Table</title>\n<style>\n",
@@ -29,33 +27,14 @@ pub(super) fn tool_meta() -> MetaObject {
     meta
 }
 
-/// Returns the result of a `resources/…` method, or `None` if the view does not handle `method`.
-pub(super) fn handle_resource_method(
-    method: &str,
-    params: &Params<'_>,
-    lifecycle: Lifecycle,
-) -> Option<Result<Value, ErrorData>> {
-    Some(Ok(match method {
-        "resources/list" => {
-            let description = "Draws a tool's table and its chart.";
-            json!({ "resources": [{ "uri": URI, "name": "table", "description": description, "mimeType": MEDIA_TYPE }] })
-        }
-        "resources/templates/list" => json!({ "resourceTemplates": [] }),
-        "resources/read" if params.uri.as_deref() == Some(URI) => {
-            let meta = json!({ "ui": { "prefersBorder": true } });
-            json!({ "contents": [{ "uri": URI, "mimeType": MEDIA_TYPE, "text": PAGE, "_meta": meta }] })
-        }
-        "resources/read" => {
-            let code = match lifecycle {
-                Lifecycle::Handshake => ErrorCode::RESOURCE_NOT_FOUND,
-                Lifecycle::Stateless => ErrorCode::INVALID_PARAMS,
-            };
-            return Some(Err(ErrorData::new(
-                code,
-                "Resource not found",
-                Some(json!({ "uri": params.uri })),
-            )));
-        }
-        _ => return None,
-    }))
+/// Returns the view's entry in `resources/list`.
+pub(super) fn listing() -> Value {
+    let description = "Draws a tool's table and its chart.";
+    json!({ "uri": URI, "name": "table", "description": description, "mimeType": MEDIA_TYPE })
+}
+
+/// Returns the view's contents, for `resources/read`.
+pub(super) fn contents() -> Value {
+    let meta = json!({ "ui": { "prefersBorder": true } });
+    json!({ "uri": URI, "mimeType": MEDIA_TYPE, "text": PAGE, "_meta": meta })
 }

@@ -477,3 +477,8 @@ impl Deref for Running {
         &self.app
     }
 }
+
+/// An `authorize` function that allows every caller who has passed the earlier checks.
+pub fn anyone(_: &Cx<Desk>) -> Result<()> {
+    Ok(())
+}

@@ -3,14 +3,19 @@
 mod bad_input;
 mod cli;
 mod csrf;
+mod downloads;
 mod forms;
 mod http;
 mod mcp;
 mod mcp_batches;
+mod mcp_content;
 mod mcp_protocol;
+mod mcp_writes;
 mod query_strings;
+mod rest;
 mod spellings;
 mod stdio;
+mod unknown_keys;
 
 use crate::desk::{EDITOR, Running, every_ability};
 use crate::requests::{TestRequest, TestResponse, post};

@@ -172,7 +172,9 @@ impl<A: App> StoredTurn<A> {
         let excerpt = serde_json::to_string(&excerpt)?;
         let message = Sentence::built_in("enact-model-shown").with("rows", data.rows.len());
         let message = toolbox.localizer.translate(&message);
-        let model_text = ModelText::with_data(message, &excerpt, &toolbox.localizer, limits).text;
+        let model_text = ModelText::with_data(message, &excerpt, &toolbox.localizer, limits)
+            .with_remarks_on(done)
+            .text;
 
         self.unsaved_tables.push((call.id.clone(), serde_json::to_string(&table)?));
         self.tables_shown += 1;

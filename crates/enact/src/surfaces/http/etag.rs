@@ -1,0 +1,178 @@
+//! `ETag` and `If-Match`, with which a client changes a record only if it has seen the record's
+//! current version.
+
+use std::sync::{Arc, OnceLock};
+
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use futures_util::future::BoxFuture;
+use http::{HeaderMap, header};
+use parking_lot::Mutex;
+use sea_query::{Asterisk, LockType, SelectStatement};
+use sqlx::Row;
+
+use super::rest::Rest;
+use crate::base::crypto::app_key::Signer;
+use crate::base::error::refusal::Refusal;
+use crate::base::error::{Error, Result};
+use crate::core::app::App;
+use crate::core::catalog::CatalogEntry;
+use crate::core::cx::Cx;
+use crate::core::effect::EffectKind;
+use crate::core::id::out_of_scope;
+use crate::core::named_records::NamedRecords;
+use crate::core::pipeline::TransactionHook;
+use crate::core::runtime::Runtime;
+use crate::db::engine::Driver;
+use crate::db::handle::Db;
+
+/// How many bytes of a row's keyed hash are in its ETag.
+const TAG_BYTES: usize = 16;
+
+/// The key with which rows are hashed, which is stored in the runtime's state.
+///
+/// Without a key, a caller could test guesses about columns that the action's output leaves out.
+pub(super) struct EtagSigner(pub(super) Signer);
+
+/// The place in which a [`Precondition`] leaves the value of the response's `ETag` header.
+pub(super) type EtagSlot = Arc<OnceLock<String>>;
+
+/// The hook that checks a request's `If-Match` header, and finds the ETag for its response.
+pub(super) struct Precondition<A: App> {
+    runtime: Arc<Runtime<A>>,
+    /// The input field that names the record. Without one, the route has no ETag.
+    field: Option<String>,
+    writes: bool,
+    requires_if_match: bool,
+    /// The items of the `If-Match` header, if the request has that header.
+    if_match: Option<Vec<String>>,
+    /// The record whose ETag must be read again after the handler has run.
+    written: Mutex<Option<VersionedRow<A>>>,
+    etag: EtagSlot,
+}
+
+/// The query for a record's row, and the call's database handle on which to run it.
+struct VersionedRow<A: App> {
+    table: &'static str,
+    select: SelectStatement,
+    db: Db<A::Db>,
+}
+
+impl<A: App> Precondition<A> {
+    /// Returns the hook for one request, unless the request needs none.
+    ///
+    /// A REST route checks `If-Match` even if the action has no ETag, because ignoring the header
+    /// would make a change that the client asked to be conditional.
+    pub(super) fn of(
+        runtime: &Arc<Runtime<A>>,
+        entry: &CatalogEntry<A>,
+        is_rest_route: bool,
+        headers: &HeaderMap,
+    ) -> Option<Self> {
+        let rest = Rest::of(entry)?;
+        let if_match = if_match(headers);
+
+        (rest.etag_field.is_some() || (is_rest_route && if_match.is_some())).then(|| Self {
+            runtime: runtime.clone(),
+            field: rest.etag_field.clone(),
+            writes: entry.effect != EffectKind::Read,
+            requires_if_match: rest.requires_if_match,
+            if_match,
+            written: Mutex::new(None),
+            etag: EtagSlot::default(),
+        })
+    }
+
+    pub(super) fn etag_slot(&self) -> EtagSlot {
+        self.etag.clone()
+    }
+
+    /// Checks `If-Match` against the record's current tag, which has no quotes.
+    fn check(&self, current: Option<&str>) -> Result<()> {
+        let refuse =
+            |code: &'static str, status| Err(Refusal::new(code, code).status(status).into());
+        let is_current = |tag: &str| Some(tag.trim_matches('"')) == current;
+
+        match &self.if_match {
+            None if self.requires_if_match => refuse("enact-precondition-required", 428),
+            None => Ok(()),
+            Some(tags) if tags.iter().any(|tag| tag == "*" || is_current(tag)) => Ok(()),
+            // HTTP forbids matching a weak tag. A proxy that compresses responses makes tags weak,
+            // so this error names that cause.
+            Some(tags) if tags.iter().filter_map(|tag| tag.strip_prefix("W/")).any(is_current) => {
+                refuse("enact-weak-etag", 412)
+            }
+            Some(_) => refuse("enact-precondition-failed", 412),
+        }
+    }
+
+    /// Reads the row, and returns its tag without quotes. Returns `None` if the row is not in scope.
+    async fn current_tag(&self, versioned: &VersionedRow<A>) -> Result<Option<String>> {
+        let Some(row) = versioned.db.row(&versioned.select).await? else { return Ok(None) };
+
+        let values = (0..row.len()).map(|column| A::Db::exact_value(&row, column));
+        let content =
+            serde_json::to_vec(&(versioned.table, values.collect::<Result<Vec<_>, _>>()?))?;
+
+        let EtagSigner(signer) = self.runtime.state.require();
+        Ok(Some(BASE64_URL_SAFE_NO_PAD.encode(&signer.sign(&content)[..TAG_BYTES])))
+    }
+
+    fn send(&self, tag: &str) {
+        self.etag.get_or_init(|| format!("\"{tag}\""));
+    }
+}
+
+impl<A: App> TransactionHook<A> for Precondition<A> {
+    fn before_handler<'a>(
+        &'a self,
+        cx: &'a Cx<A>,
+        db: &'a Db<A::Db>,
+        records: NamedRecords<'a>,
+    ) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            let Some(field) = &self.field else { return self.check(None) };
+            let record = records
+                .in_field(field)
+                .ok_or_else(|| Error::other(format!("`{field}` has no id, so there is no ETag")))?;
+
+            // The lock keeps the row as it was checked until the handler's change is committed.
+            let mut select = record.rows(cx).column(Asterisk).take();
+            if self.writes {
+                select.lock(LockType::Update);
+            }
+
+            let row = VersionedRow { table: (record.source)().table, select, db: db.duplicate() };
+            let tag = self.current_tag(&row).await?.ok_or_else(|| out_of_scope(row.table))?;
+            self.check(Some(&tag))?;
+
+            // A Read's tag is taken before its handler reads the row. If the row changes in between,
+            // the tag is older than the output, so the client's next change gets a harmless 412.
+            match self.writes {
+                true => *self.written.lock() = Some(row),
+                false => self.send(&tag),
+            }
+            Ok(())
+        })
+    }
+
+    fn before_commit<'a>(&'a self, _: &'a Db<A::Db>) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            let Some(row) = self.written.lock().take() else { return Ok(()) };
+
+            if let Some(tag) = self.current_tag(&row).await? {
+                self.send(&tag);
+            }
+            Ok(())
+        })
+    }
+}
+
+/// Returns the comma-separated items of all the request's `If-Match` headers.
+fn if_match(headers: &HeaderMap) -> Option<Vec<String>> {
+    headers.contains_key(header::IF_MATCH).then(|| {
+        let lists =
+            headers.get_all(header::IF_MATCH).iter().filter_map(|value| value.to_str().ok());
+        lists.flat_map(|list| list.split(',')).map(|tag| tag.trim().to_owned()).collect()
+    })
+}

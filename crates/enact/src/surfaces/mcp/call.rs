@@ -1,0 +1,109 @@
+//! Runs the action behind a tool or a prompt, and shows the user a form first if the call needs one.
+
+use std::sync::Arc;
+
+use rmcp::model::ErrorData;
+use serde_json::Value;
+
+use super::elicitation::ElicitationOutcome;
+use super::methods::{MessageContext, Request};
+use super::{Server, idempotency};
+use crate::base::error::call_error::CallError;
+use crate::core::app::App;
+use crate::core::catalog::CatalogEntry;
+use crate::core::pipeline::{self, Call, CompletedCall};
+use crate::core::surface::EntryPoint;
+use crate::features::forms::{self, ModelCall};
+use crate::schema::json;
+
+/// How a request to run an action ended.
+pub(super) enum CallEnd {
+    /// The call went through the pipeline.
+    Ran {
+        outcome: Result<CompletedCall, CallError>,
+        /// The names of the fields that the user filled in, if the user submitted a form.
+        filled: Option<Vec<String>>,
+    },
+    /// The client gets this input-required result, which contains a form.
+    InputRequired(Value),
+    /// The user declined the form. The text says so.
+    Declined(String),
+}
+
+impl<A: App> Server<A> {
+    /// Returns the action that the request's `name` parameter names, if the endpoint serves it.
+    pub(super) fn named_action(
+        &self,
+        request: &Request<'_, A>,
+    ) -> Result<Option<&Arc<CatalogEntry<A>>>, ErrorData> {
+        let missing = || ErrorData::invalid_params("`name` is missing.", None);
+        let entry = self.runtime.catalog.named(request.params.name.as_deref().ok_or_else(missing)?);
+
+        Ok(entry.filter(|entry| request.context.includes(entry)))
+    }
+
+    /// Runs `entry` with the request's arguments. If the action has a form and the client supports
+    /// forms, the call may ask for input instead of running.
+    pub(super) async fn call(
+        &self,
+        entry_point: EntryPoint,
+        entry: Option<&Arc<CatalogEntry<A>>>,
+        request: Request<'_, A>,
+    ) -> Result<CallEnd, ErrorData> {
+        let supports_forms = request.supports_forms();
+        let Request { params, context, .. } = request;
+        let MessageContext { caller, bearer, auth_transaction, memory, .. } = context;
+        let runtime = &self.runtime;
+
+        let ran = |outcome| Ok(CallEnd::Ran { outcome, filled: None });
+        let text = params.arguments();
+        let key = entry.and_then(|entry| idempotency::key_of(entry, &params));
+        let fixed = entry.map(|entry| idempotency::fixed_fields(entry)).unwrap_or_default();
+
+        let Some(entry) = entry.filter(|entry| supports_forms && forms::form_of(entry).is_some())
+        else {
+            let call = Call {
+                key,
+                fixed,
+                auth_transaction,
+                memory,
+                ..Call::from_json(entry_point, caller, text.to_owned())
+            };
+            return ran(pipeline::run(runtime, entry, call).await);
+        };
+
+        drop(auth_transaction);
+        if let Err(error) =
+            pipeline::authorize(runtime, Some(entry), entry_point.clone(), caller.clone(), true)
+                .await
+        {
+            return ran(Err(error));
+        }
+
+        let arguments = match json::arguments(text.as_bytes(), &runtime.limits) {
+            Ok(arguments) => arguments,
+            Err(unreadable) => {
+                let call = Call { key, ..Call::new(entry_point, caller, Err(unreadable)) };
+                return ran(pipeline::run(runtime, Some(entry), call).await);
+            }
+        };
+
+        let attempt = ModelCall { runtime, entry, entry_point, caller: &caller, fixed: &fixed };
+        match self.elicit(&attempt, arguments, key.as_deref(), &params, bearer).await? {
+            ElicitationOutcome::InputRequired(result) => Ok(CallEnd::InputRequired(result)),
+            ElicitationOutcome::Declined => {
+                let localizer = runtime.translations.localizer(&caller.locales());
+                Ok(CallEnd::Declined(localizer.message("enact-model-declined")))
+            }
+            ElicitationOutcome::Completed(completed) => ran(Ok(*completed)),
+            ElicitationOutcome::Failed(error) => ran(Err(error)),
+            ElicitationOutcome::Run(arguments, filled) => {
+                let call = Call { key, memory, ..attempt.call(arguments) };
+                let outcome = pipeline::run(runtime, Some(entry), call).await;
+
+                let outcome = if filled.is_some() { forms::redact(outcome) } else { outcome };
+                Ok(CallEnd::Ran { outcome, filled })
+            }
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! Reads a request's `Accept` header.
+
+use http::{HeaderMap, header};
+use mime::Mime;
+
+/// Returns the weight that the `Accept` header gives to a media type, from 0 to 1. A type that the
+/// header does not list by name has the weight 0.
+pub(crate) fn weight(headers: &HeaderMap, media_type: &str) -> f32 {
+    let lists = headers.get_all(header::ACCEPT).iter().filter_map(|value| value.to_str().ok());
+    let mut ranges = lists
+        .flat_map(|list| list.split(','))
+        .filter_map(|range| range.trim().parse::<Mime>().ok());
+
+    match ranges.find(|range| range.essence_str() == media_type) {
+        Some(range) => range.get_param("q").and_then(|q| q.as_str().parse().ok()).unwrap_or(1.0),
+        None => 0.0,
+    }
+}
