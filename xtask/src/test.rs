@@ -85,6 +85,10 @@ fn rust() -> Result<Vec<&'static str>> {
         tests.args(["--skip", "opens_in_a_spreadsheet"]);
         skipped.push("the test that opens a CSV in a spreadsheet. Install Gnumeric.");
     }
+    if ["bash", "curl", "jq"].iter().any(|program| tools::on_path(&[program]).is_none()) {
+        tests.args(["--skip", "in_a_shell"]);
+        skipped.push("the tests that run the tutorial's commands. Install bash, curl and jq.");
+    }
     project::run(&mut tests)?;
     Ok(skipped)
 }

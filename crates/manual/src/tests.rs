@@ -48,9 +48,22 @@ fn every_guarantee_names_tests_that_exist() {
 
 #[test]
 fn every_page_with_rust_in_it_is_compiled() {
+    // The tutorial's blocks are parts of one program, so rustdoc cannot compile them one by one.
+    // That program is `examples/tutorial`, whose tests check that it equals the page.
+    let compiled = [super::COMPILED, &["docs/guides/tutorial.md"]].concat();
+
     for (path, _) in pages().iter().filter(|(_, text)| text.contains("```rust")) {
-        assert!(super::COMPILED.iter().any(|it| path.ends_with(it)), "{}", path.display());
+        assert!(compiled.iter().any(|it| path.ends_with(it)), "{}", path.display());
     }
+}
+
+#[test]
+fn getting_started_shows_the_hello_example() {
+    let page = fs::read_to_string(root().join("docs/guides/getting-started.md")).unwrap();
+    let source = fs::read_to_string(root().join("examples/hello/src/main.rs")).unwrap();
+    let (_crate_docs, program) = source.split_once("\n\n").unwrap();
+
+    assert!(page.contains(program), "copy examples/hello/src/main.rs into the page");
 }
 
 #[test]
