@@ -1,9 +1,10 @@
 // Calls an action over HTTP, with retries and an idempotency key.
 
 import { NetworkError } from "./errors.ts";
+import { readFile } from "./file.ts";
 import { pairsOf } from "./pairs.ts";
 import { pause } from "./pause.ts";
-import { type Connection, requestJson, withHeaders, withJson } from "./request.ts";
+import { type Connection, type Init, readJson, request, withHeaders, withJson } from "./request.ts";
 import { touch } from "./touches.ts";
 import { type Params, uri } from "./uri.ts";
 
@@ -18,6 +19,8 @@ export interface ActionDefinition<Input, Output, RouteParams = Record<never, nev
   readonly effect: "read" | "write" | "destructive" | "external";
   /** The keys that a successful call invalidates. */
   readonly touches: readonly string[];
+  /** This is `"file"` if the action returns a file. A call then resolves to a `File`. */
+  readonly returns?: "file";
   /** Carries the action's types for the compiler. This property is never set at run time. */
   readonly "~types"?: { input: Input; output: Output; params: RouteParams };
 }
@@ -34,8 +37,31 @@ export interface CallOptions extends Connection {
    * new key.
    */
   idempotencyKey?: string | undefined;
+  /**
+   * The `etag` of an earlier {@link ActionResponse}. If the record has changed since that response,
+   * the action does not run, and the call throws a {@link PreconditionFailedError}.
+   *
+   * `null` means that the response had no ETag. The call then throws a `TypeError`, because it
+   * would otherwise overwrite the record without the check that you asked for.
+   */
+  ifMatch?: string | null | undefined;
   /** How many more times to try after a network failure. The default is 2. */
   retries?: number | undefined;
+}
+
+/** The result of {@link callActionWithResponse}. */
+export interface ActionResponse<Output> {
+  /** The action's output, which is what {@link callAction} resolves to. */
+  output: Output;
+  /** The HTTP status, such as 200, 201 or 204. */
+  status: number;
+  /**
+   * The record's version, for the `ifMatch` option of a later call. It is `null` if the action
+   * declares no ETag, if the record is gone, or if the response is the stored one of a retried write.
+   */
+  etag: string | null;
+  /** The `Location` header, which in a 201 response is the path of the new record. */
+  location: string | null;
 }
 
 /**
@@ -63,36 +89,80 @@ export async function callAction<Input, Output, RouteParams>(
   input: NoInfer<Input>,
   ...[options]: OptionsFor<NoInfer<RouteParams>>
 ): Promise<Output> {
+  const { output } = await callActionWithResponse(action, input, ...([options] as OptionsFor<RouteParams>));
+  return output;
+}
+
+/**
+ * Calls an action as {@link callAction} does, and resolves to its output along with the response's
+ * status, `ETag` and `Location`.
+ *
+ * @throws {@link ActionError} if the call fails.
+ */
+export async function callActionWithResponse<Input, Output, RouteParams>(
+  action: ActionDefinition<Input, Output, RouteParams>,
+  input: NoInfer<Input>,
+  ...[options]: OptionsFor<NoInfer<RouteParams>>
+): Promise<ActionResponse<Output>> {
   const {
     params,
     idempotencyKey = newKey(),
+    ifMatch,
     retries = 2,
     ...rest
   } = (options ?? {}) as CallOptions & { params?: Params };
+  if (ifMatch === null) throw new TypeError(`The ifMatch of ${action.name} is null. Read the record to get its ETag.`);
+
   const writes = action.effect !== "read";
-  const pairs = pairsOf(input);
-  let path = uri(action.path, params);
-  let init = withHeaders({ ...rest, method: action.method }, writes ? { "idempotency-key": idempotencyKey } : {});
-  if (action.method === "GET") {
-    if (pairs.length > 0) path += `?${new URLSearchParams(pairs as string[][])}`;
-  } else if (pairs.some(([, value]) => value instanceof Blob)) {
-    const form = new FormData();
-    for (const [key, value] of pairs) form.append(key, value);
-    init.body = form;
-  } else {
-    init = withJson(init, input);
-  }
+  const returnsFile = action.returns === "file";
+  const headers = {
+    accept: returnsFile ? "*/*" : "application/json",
+    ...(writes && { "idempotency-key": idempotencyKey }),
+    ...(ifMatch !== undefined && { "if-match": ifMatch }),
+  };
+  const [path, init] = withInput(
+    uri(action.path, params),
+    withHeaders({ ...rest, method: action.method }, headers),
+    input,
+  );
 
   for (let failures = 0; ; failures++) {
     try {
-      const output = await requestJson<Output>(path, init);
-      if (writes) touch(action.touches);
-      return output;
+      const response = await request(path, init);
+      const output = await (returnsFile ? readFile(response, init, action.name) : readJson(response, init));
+
+      const wasDryRun = response.headers.has("precognition-success");
+      if (writes && !wasDryRun) touch(action.touches);
+
+      return {
+        output: output as Output,
+        status: response.status,
+        etag: response.headers.get("etag"),
+        location: response.headers.get("location"),
+      };
     } catch (error) {
       if (!(error instanceof NetworkError) || failures >= retries) throw error;
       await pause(FIRST_WAIT * 2 ** failures, rest.signal);
     }
   }
+}
+
+/** Puts an action's input in a request's query string, in a multipart form or in a JSON body. */
+function withInput(path: string, init: Init, input: unknown): [path: string, init: Init] {
+  const pairs = pairsOf(input);
+  if (init.method === "GET") {
+    return [pairs.length > 0 ? `${path}?${new URLSearchParams(pairs as string[][])}` : path, init];
+  }
+
+  if (pairs.some(([, value]) => value instanceof Blob)) {
+    const form = new FormData();
+    for (const [key, value] of pairs) form.append(key, value);
+    return [path, { ...init, body: form }];
+  }
+
+  // Some proxies reject a DELETE request that has a body, so an empty input is not sent.
+  const needsNoBody = init.method === "DELETE" && JSON.stringify(input) === "{}";
+  return [path, needsNoBody ? init : withJson(init, input)];
 }
 
 /**

@@ -48,6 +48,14 @@ export class NetworkError extends ActionError {
   }
 }
 
+/**
+ * The error for status 412: the record no longer has the ETag in the call's `ifMatch` option, so the
+ * action did not run.
+ */
+export class PreconditionFailedError extends ActionError {
+  override readonly name: string = "PreconditionFailedError";
+}
+
 /** The error for status 422: the input is invalid, or the action refused the value of a field. */
 export class ValidationError extends ActionError {
   override readonly name: string = "ValidationError";
@@ -80,6 +88,7 @@ export async function errorOf(response: Response): Promise<ActionError> {
   // The response may come from a proxy, and be an HTML page or JSON in another format.
   const body: Problem | null = await response.json().catch(() => null);
   const problem = typeof body?.message === "string" ? body : {};
-  const Kind = { 422: ValidationError, 429: RateLimitError }[response.status] ?? ActionError;
+  const Kind =
+    { 412: PreconditionFailedError, 422: ValidationError, 429: RateLimitError }[response.status] ?? ActionError;
   return new Kind(problem, response);
 }

@@ -1,11 +1,19 @@
-// The main entry point of `enact-client`: typed calls, errors, invalidation, the change feed, and
-// functions that read a copilot's messages.
+// The main entry point of `enact-client`: typed calls, paging, errors, invalidation, the change
+// feed, and functions that read a copilot's messages.
 
-export { type ActionDefinition, type CallOptions, type OptionsFor, callAction } from "./call.ts";
-export { ActionError, NetworkError, RateLimitError, ValidationError } from "./errors.ts";
+export {
+  type ActionDefinition,
+  type ActionResponse,
+  type CallOptions,
+  type OptionsFor,
+  callAction,
+  callActionWithResponse,
+} from "./call.ts";
+export { ActionError, NetworkError, PreconditionFailedError, RateLimitError, ValidationError } from "./errors.ts";
 export { type FeedOptions, followChanges } from "./feed.ts";
 export type { Field, Form, FormValues } from "./form.ts";
 export { type Card, type Item, type Message, type QuestionState, type Row, readMessages } from "./messages.ts";
+export { actionPages } from "./pages.ts";
 export { type Connection, request } from "./request.ts";
 export { type Column, type Table, formatCell, refreshTable } from "./table.ts";
 export { holdRefresh, onTouch, touch } from "./touches.ts";

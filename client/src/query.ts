@@ -2,10 +2,11 @@
 // work with its adapter for any framework.
 
 import { type ActionDefinition, type CallOptions, type OptionsFor, callAction } from "./call.ts";
+import { type Paged, cursorOf, nextCursorOf } from "./pages.ts";
 import type { Connection } from "./request.ts";
 import { onTouch, overlap } from "./touches.ts";
 
-/** The options of {@link actionQuery}. */
+/** The options of {@link actionQuery} and {@link actionInfiniteQuery}. */
 interface QueryOptions extends Connection {
   /** The keys whose invalidation refetches the query. By default, every key does. */
   touches?: readonly string[] | undefined;
@@ -17,6 +18,13 @@ interface Query<Output> {
   queryFn: (context: { signal: AbortSignal }) => Promise<Output>;
   meta: { touches: readonly string[] };
   retry: false;
+}
+
+/** The options that {@link actionInfiniteQuery} returns for `useInfiniteQuery`. */
+interface InfiniteQuery<Page> extends Omit<Query<Page>, "queryFn"> {
+  queryFn: (context: { signal: AbortSignal; pageParam: string | undefined }) => Promise<Page>;
+  initialPageParam: string | undefined;
+  getNextPageParam: (lastPage: Page) => string | undefined;
 }
 
 /** The options that {@link actionMutation} returns for `useMutation`. */
@@ -45,10 +53,40 @@ export function actionQuery<Input, Output, RouteParams>(
   const { touches = [], ...call } = (options ?? {}) as QueryOptions & { params?: RouteParams };
   return {
     queryKey: ["enact", action.name, call.params ?? {}, input, (call.baseUrl ?? "") + action.path],
-    queryFn: ({ signal }) => callAction(action, input, ...([{ ...call, signal }] as OptionsFor<RouteParams>)),
+    queryFn: async ({ signal }) => {
+      const output = await callAction(action, input, ...([{ ...call, signal }] as OptionsFor<RouteParams>));
+      // TanStack Query fails a query that resolves to `undefined`, as a 204 response does.
+      return output ?? (null as Output);
+    },
     meta: { touches: touches.length > 0 ? touches : ["*"] },
     // `callAction` already retries after a network failure, and any other error would recur.
     retry: false,
+  };
+}
+
+/**
+ * Builds the options for `useInfiniteQuery` from an action that reads one page of a list. If `input`
+ * has a `cursor`, the first page starts there.
+ *
+ * @throws TypeError if the action's effect is not `read`, because a query is run repeatedly.
+ */
+export function actionInfiniteQuery<Input, Output, RouteParams>(
+  action: ActionDefinition<Input, Output, RouteParams> & Paged<Input, Output>,
+  input: NoInfer<Input>,
+  ...options: OptionsFor<NoInfer<RouteParams>, QueryOptions>
+): InfiniteQuery<Output> {
+  const queryFrom = (cursor: string | undefined): Query<Output> =>
+    actionQuery<Input, Output, RouteParams>(action, { ...input, cursor }, ...options);
+
+  const firstPage = queryFrom(cursorOf(input));
+  return {
+    ...firstPage,
+    // The cached data has another shape than that of `actionQuery`. The marker is not at the end,
+    // because a filter also matches every key that starts with the filter's key.
+    queryKey: firstPage.queryKey.toSpliced(-1, 0, "infinite"),
+    queryFn: ({ signal, pageParam }) => queryFrom(pageParam).queryFn({ signal }),
+    initialPageParam: cursorOf(input),
+    getNextPageParam: nextCursorOf,
   };
 }
 

@@ -14,7 +14,7 @@ export interface Connection {
   fetch?: typeof fetch | undefined;
 }
 
-type Init = Connection & Omit<RequestInit, keyof Connection>;
+export type Init = Connection & Omit<RequestInit, keyof Connection>;
 
 /**
  * Sends a request to any route of your app, like `fetch`, and adds the CSRF token where that is
@@ -38,7 +38,11 @@ export async function request(path: string, init: Init = {}): Promise<Response> 
 
 /** Sends a request and parses the JSON response. Resolves to `undefined` for status 204. */
 export async function requestJson<T>(path: string, init: Init): Promise<T> {
-  const response = await request(path, withHeaders(init, { accept: "application/json" }));
+  return readJson(await request(path, withHeaders(init, { accept: "application/json" })), init);
+}
+
+/** Parses the JSON response to the request `init`. Resolves to `undefined` for status 204. */
+export async function readJson<T>(response: Response, init: Init): Promise<T> {
   const text = await overTheNetwork(response.text(), init);
   try {
     return response.status === 204 ? (undefined as T) : JSON.parse(text);
@@ -76,7 +80,7 @@ async function send(path: string, options: Init, token: string | undefined): Pro
 }
 
 /** Awaits `work`, and converts its failure into a `NetworkError` unless the request was aborted. */
-async function overTheNetwork<T>(work: Promise<T>, { signal }: Init): Promise<T> {
+export async function overTheNetwork<T>(work: Promise<T>, { signal }: Init): Promise<T> {
   try {
     return await work;
   } catch (cause) {

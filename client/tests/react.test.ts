@@ -9,7 +9,7 @@ import { type Item, type Row, ValidationError, readMessages, touch } from "enact
 import { ActionRow, AskForm, ConfirmCard, DataTable, useAction, useHoldRefresh, useTouch } from "enact-client/react";
 import { createElement as h } from "react";
 
-import { updateProfile } from "../../examples/board/web/src/actions.ts";
+import { rest, updateProfile } from "../../examples/board/web/src/actions.ts";
 import { ORIGIN, network } from "./page.ts";
 
 afterEach(cleanup);
@@ -138,6 +138,24 @@ test("useAction has the newest call's outcome, whichever ends last", async () =>
     [result.current.isPending, result.current.output, result.current.error?.message],
     [false, undefined, "No."],
   );
+});
+
+test("useAction sends the latest render's ETag, and has no error after a 204 response", async () => {
+  const { fetch } = network(({ headers }) =>
+    headers.get("if-match") === '"new"'
+      ? new Response(null, { status: 204 })
+      : Response.json({ message: "Changed." }, { status: 412 }),
+  );
+  const useDeletion = (ifMatch: string) =>
+    useAction(rest.deleteTask, { params: { team: "acme", task: 1 }, fetch, ifMatch });
+  const { result, rerender } = renderHook(useDeletion, { initialProps: '"old"' });
+
+  await act(() => result.current.call({}));
+  assert.equal(result.current.error?.name, "PreconditionFailedError");
+
+  rerender('"new"');
+  await act(() => result.current.call({}));
+  assert.deepEqual([result.current.isPending, result.current.error], [false, undefined]);
 });
 
 test("useTouch receives an invalidation once useHoldRefresh releases it", async (t) => {

@@ -1,13 +1,26 @@
 // This file never runs. `tsc` is the test: it fails if a line marked as an error compiles.
 
-import { useMutation, useQuery } from "@tanstack/react-query";
-import { type Table, callAction } from "enact-client";
-import { actionMutation, actionQuery } from "enact-client/query";
+import { useInfiniteQuery, useMutation, useQuery, useSuspenseInfiniteQuery } from "@tanstack/react-query";
+import {
+  type ActionDefinition,
+  PreconditionFailedError,
+  type Table,
+  actionPages,
+  callAction,
+  callActionWithResponse,
+} from "enact-client";
+import { actionInfiniteQuery, actionMutation, actionQuery } from "enact-client/query";
 import { useAction } from "enact-client/react";
 
 import * as board from "../../examples/board/web/src/actions.ts";
 
 const params = { team: "acme" };
+const ofTask = { team: "acme", task: 1 };
+
+declare const download: ActionDefinition<Record<string, never>, File>;
+declare const withOptionalCursor: ActionDefinition<{ cursor?: string }, { items: string[]; next_cursor?: string }>;
+declare const withoutCursor: ActionDefinition<Record<string, never>, { next_cursor: string | null }>;
+declare const withoutNextCursor: ActionDefinition<{ cursor?: string }, Record<string, never>>;
 
 export async function calls(): Promise<void> {
   (await callAction(board.createTask, { title: "A" }, { params })).id satisfies number;
@@ -41,4 +54,57 @@ export function useHooks(): void {
   useMutation(actionMutation(board.createTask, { params })).mutate({ title: 1 });
   // @ts-expect-error: a field of the wrong type
   void useAction(board.createTask, { params }).call({ title: 1 });
+}
+
+export async function restCalls(): Promise<void> {
+  const { output, etag } = await callActionWithResponse(board.rest.showTask, {}, { params: ofTask });
+  output satisfies board.Task;
+  (await callAction(board.rest.deleteTask, {}, { params: ofTask, ifMatch: etag })) satisfies undefined;
+  (await callAction(download, {})) satisfies File;
+
+  // @ts-expect-error: a response may have no ETag
+  etag satisfies string;
+  // @ts-expect-error: a field that belongs in the path
+  await callAction(board.rest.updateTask, { task: 1 }, { params: ofTask });
+  // @ts-expect-error: one route parameter of two
+  await callActionWithResponse(board.rest.showTask, {}, { params });
+}
+
+export function useConflict(): string | undefined {
+  const { error } = useAction(board.rest.updateTask, { params: ofTask, ifMatch: '"1"' });
+  return error instanceof PreconditionFailedError ? "Someone else has changed this task." : error?.message;
+}
+
+export async function pages(): Promise<void> {
+  for await (const page of actionPages(board.rest.listTasks, { limit: 5 }, { params })) page satisfies board.Tasks;
+  for await (const page of actionPages(withOptionalCursor, {})) page.items satisfies string[];
+
+  // @ts-expect-error: an action that is not paged
+  actionPages(board.showTask, { task: 1 }, { params });
+  // @ts-expect-error: an action that takes no cursor
+  actionPages(withoutCursor, {});
+  // @ts-expect-error: an action that returns no cursor
+  actionPages(withoutNextCursor, {});
+  // @ts-expect-error: a field of the wrong type
+  actionPages(board.listTasks, { limit: "5" }, { params });
+  // @ts-expect-error: no route parameters
+  actionPages(board.listTasks, {});
+}
+
+export function usePages(): void {
+  const query = actionInfiniteQuery(board.rest.listTasks, { status: "todo" }, { params, touches: ["tasks"] });
+  useInfiniteQuery(query).data?.pages satisfies board.Tasks[] | undefined;
+  useSuspenseInfiniteQuery(query).data.pages satisfies board.Tasks[];
+  useInfiniteQuery(actionInfiniteQuery(withOptionalCursor, {})).data?.pages[0]?.items satisfies string[] | undefined;
+
+  // @ts-expect-error: a field that a page does not have
+  void useInfiniteQuery(query).data?.pages[0]?.items;
+  // @ts-expect-error: the options of an infinite query, for a plain one
+  useQuery(query);
+  // @ts-expect-error: an action that is not paged
+  actionInfiniteQuery(board.workload, {}, { params });
+  // @ts-expect-error: an action that has no output
+  actionInfiniteQuery(board.rest.deleteTask, {}, { params: ofTask });
+  // @ts-expect-error: no route parameters
+  actionInfiniteQuery(board.listTasks, {});
 }

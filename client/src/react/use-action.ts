@@ -2,7 +2,7 @@
 
 import { useRef, useState } from "react";
 
-import { type ActionDefinition, type OptionsFor, callAction } from "../call.ts";
+import { type ActionDefinition, type CallOptions, type OptionsFor, callAction } from "../call.ts";
 import { ActionError } from "../errors.ts";
 import type { Connection } from "../request.ts";
 
@@ -17,11 +17,12 @@ interface State<Output> {
  * latest call.
  *
  * `call` resolves to the action's output. If the call fails with an {@link ActionError}, `call`
- * sets `error` and resolves to `undefined`.
+ * sets `error` and resolves to `undefined`. A route that responds with 204 has no output, so for
+ * such a route only `error` tells a failure from a success.
  */
 export function useAction<Input, Output, RouteParams>(
   action: ActionDefinition<Input, Output, RouteParams>,
-  ...options: OptionsFor<NoInfer<RouteParams>, Connection>
+  ...options: OptionsFor<NoInfer<RouteParams>, Connection & Pick<CallOptions, "ifMatch">>
 ): State<Output> & { call: (input: Input) => Promise<Output | undefined> } {
   const [state, setState] = useState<State<Output>>({ isPending: false });
   const calls = useRef(0);
