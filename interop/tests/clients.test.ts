@@ -12,12 +12,17 @@ import { StreamableHTTPClientTransport as OlderTransport } from "@modelcontextpr
 
 import { setting, startBoard } from "./board.ts";
 
+interface Page {
+  tasks: { id: number; title: string }[];
+  next_cursor: string | null;
+}
+
 const board = await startBoard();
 const token = board.token("member@acme.test", "actions:read", "actions:write");
 const acme = new URL("/mcp/t/acme", board.url);
 const about = { name: "interop", version: "1.0.0" };
 const bearer = (secret: string) => ({ requestInit: { headers: { Authorization: `Bearer ${secret}` } } });
-const titles = (output: unknown) => (output as { tasks: { title: string }[] }).tasks.map((task) => task.title);
+const titles = (output: unknown) => (output as Page).tasks.map((task) => task.title);
 
 async function connectNewer(url: URL, secret: string, mode: "auto" | "legacy", versions?: string[]) {
   const client = new Client(about, { versionNegotiation: { mode }, supportedProtocolVersions: versions });
@@ -70,6 +75,50 @@ for (const [name, protocol, connect] of clients) {
     assert.equal(invalid.isError, true);
     assert.deepEqual(invalid.content, [{ type: "text", text: "Not done. Invalid input: title (maxLength)." }]);
     await assert.rejects(client.callTool({ name: "delete-task", arguments: { task: 1 } }), { code: -32602 });
+  });
+
+  test(`${name} lists a resource template, and reads a task through it`, async (t) => {
+    const { client } = await connect(acme, token);
+    t.after(() => client.close());
+
+    const { resourceTemplates } = await client.listResourceTemplates();
+    assert.deepEqual(
+      resourceTemplates.map((template) => template.uriTemplate),
+      ["board://tasks/{task}"],
+    );
+
+    const listed = await client.callTool({ name: "list-tasks", arguments: { limit: 1 } });
+    const [task] = (listed.structuredContent as Page).tasks;
+    const uri = `board://tasks/${task?.id}`;
+    const [content] = (await client.readResource({ uri })).contents;
+    assert.ok(content && "text" in content);
+    assert.deepEqual([content.uri, content.mimeType, JSON.parse(content.text)], [uri, "application/json", task]);
+
+    await assert.rejects(client.readResource({ uri: "board://tasks/999999" }), /not found/i);
+  });
+
+  test(`${name} pages through tasks, and accepts each page against the output schema`, async (t) => {
+    const { client } = await connect(acme, token);
+    t.after(() => client.close());
+    const search = `Paged by ${name}:`;
+    for (const number of [1, 2, 3]) {
+      await client.callTool({ name: "create-task", arguments: { title: `${search} ${number}` } });
+    }
+
+    // A client validates a result only against a schema that it has listed.
+    const { tools } = await client.listTools();
+    assert.ok(tools.find((tool) => tool.name === "list-tasks")?.outputSchema);
+
+    const pageAt = async (cursor?: string | null) => {
+      const result = await client.callTool({ name: "list-tasks", arguments: { search, limit: 2, cursor } });
+      return result.structuredContent as Page;
+    };
+    const first = await pageAt();
+    const last = await pageAt(first.next_cursor);
+    assert.deepEqual(
+      [titles(first), titles(last), last.next_cursor],
+      [[`${search} 3`, `${search} 2`], [`${search} 1`], null],
+    );
   });
 
   test(`${name} is turned away without a valid token`, async () => {

@@ -3,20 +3,30 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
 
 import { setting, startBoard } from "./board.ts";
 
+/** The part of an OpenAPI document that lists the operations, by path and then by method. */
+type Paths = Record<string, Record<string, unknown>>;
+
+/** One request and its response, in an HTTP archive (HAR). */
+interface Exchange {
+  request: { method: string; url: string };
+  response: { status: number; headers: { name: string; value: string }[] };
+}
+
 const board = await startBoard({ RUST_LOG: "error" });
-writeFileSync(join(board.directory, "openapi.json"), board.run("openapi"));
+const document = board.run("openapi");
+writeFileSync(join(board.directory, "openapi.json"), document);
 
 async function python(program: string, ...args: string[]): Promise<string> {
   const child = spawn(join(dirname(setting("PYTHON")), program), args, {
     cwd: board.directory,
-    env: { COLUMNS: "200" },
+    env: { COLUMNS: "200", PYTHONDONTWRITEBYTECODE: "1" },
     stdio: ["ignore", "pipe", "inherit"],
   });
   const [output, [code]] = await Promise.all([text(child.stdout), once(child, "close")]);
@@ -28,21 +38,91 @@ test("a validator accepts the document", async () => {
   assert.match(await python("openapi-spec-validator", "--schema", "3.1", "openapi.json"), /OK/);
 });
 
-test("schemathesis finds no 500, and no reply that differs from the document", async () => {
-  // Any other team or task gets a 404 before the rest of the request is read, so pin both values.
-  writeFileSync(join(board.directory, "schemathesis.toml"), '[parameters]\n"path.team" = "acme"\n');
-  const checks = ["status_code", "content_type", "response_headers", "response_schema"].map(
-    (it) => `${it}_conformance`,
+/** Returns schemathesis's configuration, which names records that exist. */
+function configuration(): string {
+  const listed = board.run(..."run list-tasks limit=100 --json --as owner@acme.test --tenant acme".split(" "));
+  const tasks = (JSON.parse(listed) as { tasks: { id: number }[] }).tasks.map(({ id }) => id);
+
+  return `
+    hooks = ${JSON.stringify(join(import.meta.dirname, "schemathesis_hooks.py"))}
+    generation.max-examples = 30
+    phases.stateful.generation.max-examples = 100
+
+    [dictionaries]
+    tasks = { values = [${tasks}] }
+    projects = { values = [1, 2, 3] }
+
+    # A made-up team or id gets an error before the action runs. The ids in paths are not listed,
+    # because schemathesis takes them from the responses of the REST routes.
+    [parameters]
+    "path.team" = "acme"
+    "body.task" = { dictionary = "tasks", probability = 0.8 }
+    "body.project" = { dictionary = "projects", probability = 0.8 }
+
+    # Only the REST routes are checked for accepting exactly what the document describes. The hooks
+    # do not know the business rules of the other actions, or how to read a multipart form.
+    [[operations]]
+    include-path-regex = "/actions/"
+    checks.negative_data_rejection.enabled = false
+    checks.positive_data_acceptance.enabled = false
+  `;
+}
+
+/** Returns the exchanges in which an operation responded with a success status. */
+function successesOf(exchanges: Exchange[], method: string, path: string): Exchange[] {
+  const pattern = new RegExp(`^${path.replaceAll(/\{\w+\}/g, "[^/]+")}$`);
+  return exchanges.filter(
+    ({ request, response }) =>
+      request.method === method.toUpperCase() && pattern.test(new URL(request.url).pathname) && response.status < 300,
   );
+}
+
+function headerOf({ response }: Exchange, name: string): string {
+  return response.headers.find((header) => header.name.toLowerCase() === name)?.value ?? "";
+}
+
+test("the board passes all the checks of schemathesis", async (t) => {
+  writeFileSync(join(board.directory, "schemathesis.toml"), configuration());
+
+  // Without `--checks`, schemathesis runs every check that the configuration has not disabled.
   const output = await python(
     "schemathesis",
-    ...`run openapi.json --url ${board.url} --seed 1 --max-examples 40 --phases examples,coverage,fuzzing --no-color`.split(
-      " ",
-    ),
-    "--checks",
-    ["not_a_server_error", ...checks].join(","),
+    ...`run openapi.json --url ${board.url} --seed 1 --no-color`.split(" "),
+    ..."--phases examples,coverage,fuzzing,stateful --report har --report-har-path exchanges.har".split(" "),
     "--header",
     `Authorization: Bearer ${board.token("owner@acme.test", "*")}`,
   );
-  assert.match(output, /Tested: 12\b/);
+  const exchanges: Exchange[] = JSON.parse(readFileSync(join(board.directory, "exchanges.har"), "utf8")).log.entries;
+
+  // A server that rejected every request would pass most of the checks.
+  await t.test("every operation has succeeded", () => {
+    for (const [path, operations] of Object.entries(JSON.parse(document).paths as Paths)) {
+      for (const method of Object.keys(operations)) {
+        assert.notEqual(successesOf(exchanges, method, path).length, 0, `${method} ${path}`);
+      }
+    }
+  });
+
+  await t.test("every new task had a location, and schemathesis has followed some of them", () => {
+    const locations = successesOf(exchanges, "post", "/teams/{team}/tasks").map((it) => headerOf(it, "location"));
+    for (const location of locations) assert.match(location, /^\/teams\/acme\/tasks\/\d+$/);
+
+    assert.ok(locations.some((location) => successesOf(exchanges, "get", location).length > 0));
+    assert.match(output, /API Links: +[1-9]\d* covered/);
+  });
+
+  await t.test("requests have met each error that the checks of REST routes depend on", () => {
+    const onRestRoutes = exchanges.filter(({ request }) => request.url.includes("/teams/acme/tasks"));
+    const statuses = new Set(onRestRoutes.map(({ response }) => response.status));
+
+    for (const status of [401, 404, 405, 412, 422]) assert.ok(statuses.has(status), `no response was ${status}`);
+  });
+
+  await t.test("every task that was shown or changed had an ETag", () => {
+    for (const method of ["get", "patch"]) {
+      for (const exchange of successesOf(exchanges, method, "/teams/{team}/tasks/{task}")) {
+        assert.match(headerOf(exchange, "etag"), /^"[\w-]+"$/);
+      }
+    }
+  });
 });
