@@ -33,36 +33,26 @@
 //!     }
 //! }
 //!
-//! // An action's fields are its input, and its doc comment is the description that models read.
-//! /// Add a note, and return its id.
-//! #[derive(serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
-//! struct AddNote {
-//!     #[schemars(length(min = 1, max = 120))]
-//!     text: String,
+//! // Any user may add a note.
+//! fn any_user(cx: &Cx<Notes>) -> Result<()> {
+//!     allow_if(cx.caller().user().is_some())
 //! }
 //!
-//! impl Action<Notes> for AddNote {
-//!     type Effect = Write;
-//!     type Output = i64;
-//!
-//!     // Serve the action as an HTTP route, as an MCP tool and as a tool for the app's agents.
-//!     fn declare(action: Declare<Notes, Self>) -> Declare<Notes, Self> {
-//!         action.expose_all()
-//!     }
-//!
-//!     // Any user may add a note. `cx.user()` denies a call that has no user.
-//!     async fn authorize(cx: &Cx<Notes>) -> Result<()> {
-//!         cx.user()?;
-//!         Ok(())
-//!     }
-//!
+//! // An action is a function. The parameters after `cx` are its input, and its doc comment is the
+//! // description that models read. `expose_all` serves it as an HTTP route, as an MCP tool and as
+//! // a tool for the app's agents.
+//! /// Add a note, and return its id.
+//! #[enact::action(expose_all, authorize = any_user)]
+//! async fn add_note(
+//!     cx: &Cx<Notes, Write>,
+//!     #[schemars(length(min = 1, max = 120))]
+//!     text: String,
+//! ) -> Result<i64> {
 //!     // Enact runs this in a transaction, after every check has passed.
-//!     async fn handle(self, cx: &Cx<Notes, Write>) -> Result<i64> {
-//!         let sql = "insert into notes (author, text) values ($1, $2) returning id";
-//!         let insert = sqlx::query_scalar(sql).bind(cx.user()?).bind(self.text);
+//!     let sql = "insert into notes (author, text) values ($1, $2) returning id";
+//!     let insert = sqlx::query_scalar(sql).bind(cx.user()?).bind(text);
 //!
-//!         Ok(insert.fetch_one(cx.db()).await?)
-//!     }
+//!     Ok(insert.fetch_one(cx.db()).await?)
 //! }
 //!
 //! #[tokio::main]
@@ -74,7 +64,8 @@
 //!         .execute(database.pool())
 //!         .await?;
 //!
-//!     // Register the actions. `build` reports all configuration errors at once.
+//!     // Register the struct that the macro has generated from `add_note`. `build` reports all
+//!     // configuration errors at once.
 //!     let actions = Actions::builder(Notes, database).add::<AddNote>().build()?;
 //!
 //!     // Call the action from your own code, as the user "ada".
@@ -83,7 +74,7 @@
 //!     println!("Saved note {id}");
 //! # assert_eq!(id, 1);
 //!
-//!     // Every call is validated, so an empty note never reaches `handle`.
+//!     // Every call is validated, so an empty note never reaches the function's body.
 //!     let error = actions.run(ada, AddNote { text: String::new() }).await.unwrap_err();
 //!     assert_eq!(error.kind(), CallErrorKind::Invalid);
 //!
@@ -97,19 +88,19 @@
 //! }
 //! ```
 //!
-//! The program depends on `enact`, `schemars`, `serde` (with the feature `derive`), `sqlx` and
-//! `tokio` (with `macros` and `rt-multi-thread`). In a debug build, Enact creates an [encryption
-//! key](AppKey) for the app in `.enact/key`. A release build reads the key from the environment
-//! variable `ENACT_KEY`.
+//! The program depends on `enact`, `sqlx` and `tokio` (with the features `macros` and
+//! `rt-multi-thread`). In a debug build, Enact creates an [encryption key](AppKey) for the app in
+//! `.enact/key`. A release build reads the key from the environment variable `ENACT_KEY`.
 //!
 //! HTTP and MCP clients must authenticate. Give a client a bearer token from [`Actions::tokens`],
 //! or implement [`App::session`] to accept your app's own sessions over HTTP.
 //!
 //! # Concepts
 //!
-//! An **action** is one operation of your app, such as `add-note`. You write it as a struct that
-//! contains the input and implements [`Action`]. Its methods receive a [`Cx`], the context of the
-//! call, which provides the user and the database.
+//! An **action** is one operation of your app, such as `add-note`. You write it as a function with
+//! [`#[enact::action]`](macro@action), which generates a struct that contains the input and
+//! implements [`Action`]. The function receives a [`Cx`], the context of the call, which provides
+//! the user and the database.
 //!
 //! An action's **effect** says what the action does to the world: [`Read`], [`Write`],
 //! [`Destructive`] or [`External`]. The effect decides which tokens can call the action, whether a
@@ -142,13 +133,17 @@
 //!
 //! | Task | Documentation |
 //! |---|---|
-//! | Describe your app, its users and its tenants | [`App`], [`Tenant`] |
-//! | Write an action | [`Action`], [`Declare`], [`Cx`] |
+//! | Describe your app, its users and its tenants | [`App`], [`Tenant`], [`MinimalApp`] |
+//! | Write an action | [`#[enact::action]`](macro@action), [`Action`], [`Declare`], [`Cx`] |
 //! | Return a business-rule error that the caller may see | [`Refusal`] |
-//! | Accept the ids of database rows as input | [`Id`], [`Record`], [`Source`] |
+//! | Accept the ids of database rows as input | [`Id`], [`#[derive(Record)]`](derive@Record), [`Source`] |
+//! | List a tenant's rows, one page at a time | [`List`], [`Page`], [`Cursor`] |
+//! | Return a file | [`Download`] |
 //! | Return rows and columns, or let callers query a report | [`table`], [`dataset`] |
 //! | Register the actions and start the app | [`Actions`], [`Builder`], [`Database`] |
 //! | Serve actions over HTTP, over MCP or on the command line | [`http`], [`mcp`], [`cli`] |
+//! | Give an action a REST route, a status and an ETag | [`Declare::get`], [`Declare::created`], [`Declare::etag`] |
+//! | Offer an MCP resource or prompt | [`Declare::mcp_resource`], [`mcp::Prompt`] |
 //! | Serve actions on a surface of your own, such as a chat bot | [`dispatch`] |
 //! | Give users a copilot, with confirmation cards and forms | [`agent`], [`Confirm`], [`Ask`] |
 //! | Run an action later, as a background job | [`Cx::queue`], [`Worker`] |
