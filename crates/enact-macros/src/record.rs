@@ -2,7 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
-use syn::{Data, DeriveInput, Expr, Lit, Type};
+use syn::{Data, DeriveInput, Type};
 
 use crate::setting::Setting;
 
@@ -39,7 +39,8 @@ pub(crate) fn expand(item: TokenStream) -> syn::Result<TokenStream> {
 
     let key = match settings.only_one_of(&["key"])? {
         Some(key) => key.value("i64")?.to_token_stream(),
-        None => type_of_key_field(&item, &settings).map_or(quote!(i64), ToTokens::to_token_stream),
+        None => type_of_field(&item, &settings.key_column()?)
+            .map_or(quote!(i64), ToTokens::to_token_stream),
     };
     let ids_as_strings = settings.only_one_of(&["ids_as_strings"])?;
     ids_as_strings.map(Setting::expect_no_value).transpose()?;
@@ -97,6 +98,15 @@ impl Settings {
         }
     }
 
+    /// Returns the name of the primary key's column, from which the key's type is inferred.
+    fn key_column(&self) -> syn::Result<String> {
+        let Some(keyed_by) = self.only_one_of(&["keyed_by"])? else { return Ok("id".to_owned()) };
+
+        let message =
+            "the key's type cannot be inferred from this. Add a setting such as `key = String`";
+        keyed_by.string_literal().ok_or_else(|| keyed_by.error(message))
+    }
+
     fn source_methods(&self) -> impl Iterator<Item = &Setting> {
         self.0.iter().filter(|it| !Self::OWN.iter().any(|name| it.name == name))
     }
@@ -104,14 +114,8 @@ impl Settings {
 
 /// Returns the type of the field that holds the primary key. Returns `None` if there is no such
 /// field, or if it is an `Id`, whose own key type is the one that is being defined.
-fn type_of_key_field<'a>(item: &'a DeriveInput, settings: &Settings) -> Option<&'a Type> {
-    let keyed_by = settings.0.iter().find(|setting| setting.name == "keyed_by");
-    let column = match keyed_by.and_then(|setting| setting.value("").ok()) {
-        Some(Expr::Lit(column)) if let Lit::Str(column) = &column.lit => column.value(),
-        _ => "id".to_owned(),
-    };
-
-    let field = fields(item).find(|it| it.ident.as_ref().is_some_and(|name| *name == column))?;
+fn type_of_field<'a>(item: &'a DeriveInput, column: &str) -> Option<&'a Type> {
+    let field = fields(item).find(|it| it.ident.as_ref().is_some_and(|name| name == column))?;
     match &field.ty {
         Type::Path(path) if path.path.segments.last()?.ident == "Id" => None,
         key => Some(key),

@@ -7,7 +7,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote_spanned};
 use syn::parse::{Parse, ParseStream, Parser};
 use syn::punctuated::Punctuated;
-use syn::{AngleBracketedGenericArguments, Expr, Ident, Token, parenthesized, token};
+use syn::{AngleBracketedGenericArguments, Expr, Ident, LitStr, Token, parenthesized, token};
 
 /// A setting, such as `expose_all`, `name = "add"`, `labels("a", "b")` or `follow_up::<Notify>`.
 pub(crate) struct Setting {
@@ -41,6 +41,11 @@ impl Setting {
         }
     }
 
+    /// Returns the setting's only argument, if that is a string literal.
+    pub(crate) fn string_literal(&self) -> Option<String> {
+        syn::parse2::<LitStr>(self.argument_tokens()).ok().map(|literal| literal.value())
+    }
+
     /// Checks that the setting is only a name.
     pub(crate) fn expect_no_value(&self) -> syn::Result<()> {
         match &self.arguments {
@@ -51,13 +56,17 @@ impl Setting {
 
     /// Returns the setting as a method call, such as `.name("add")`.
     pub(crate) fn to_method_call(&self) -> TokenStream {
-        let Self { name, type_arguments, arguments } = self;
-        let arguments = match arguments {
+        let Self { name, type_arguments, .. } = self;
+        let arguments = self.argument_tokens();
+        quote_spanned!(name.span()=> .#name #type_arguments (#arguments))
+    }
+
+    fn argument_tokens(&self) -> TokenStream {
+        match &self.arguments {
             Arguments::None => TokenStream::new(),
             Arguments::Value(value) => value.to_token_stream(),
             Arguments::List(list) => list.clone(),
-        };
-        quote_spanned!(name.span()=> .#name #type_arguments (#arguments))
+        }
     }
 
     /// Returns an error that points at the setting's name.

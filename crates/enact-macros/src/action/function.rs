@@ -1,7 +1,7 @@
 //! Parses the function under `#[enact::action]`, and finds the app, the effect and the output in its
 //! signature.
 
-use proc_macro2::{Delimiter, Group, TokenStream};
+use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::parse::{Parse, ParseStream};
 use syn::{
@@ -45,11 +45,18 @@ impl Parse for Function {
         let visibility = input.parse()?;
         let signature = input.parse()?;
 
+        let mut body: TokenTree = input.parse()?;
+
         // A body that a `macro_rules!` macro has passed in is inside an invisible group.
-        let mut body: Group = input.parse()?;
-        while body.delimiter() == Delimiter::None {
-            body = syn::parse2(body.stream())?;
-        }
+        let body = loop {
+            match body {
+                TokenTree::Group(group) if group.delimiter() == Delimiter::None => {
+                    body = syn::parse2(group.stream())?
+                }
+                TokenTree::Group(group) => break group,
+                other => return Err(error(other, "expected the function's body")),
+            }
+        };
         Ok(Self { attributes, visibility, signature, body })
     }
 }
@@ -176,7 +183,7 @@ fn is_action(attribute: &Attribute) -> bool {
     attribute.path().segments.last().is_some_and(|segment| segment.ident == "action")
 }
 
-fn is_one_of(attribute: &Attribute, names: &[&str]) -> bool {
+pub(super) fn is_one_of(attribute: &Attribute, names: &[&str]) -> bool {
     names.iter().any(|name| attribute.path().is_ident(name))
 }
 

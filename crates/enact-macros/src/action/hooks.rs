@@ -64,8 +64,7 @@ fn to_method(name: &Ident, hook: &Expr, app: &Type) -> TokenStream {
 
     // The app's function may be async or not.
     let asynchronous = |parameters: TokenStream, output: TokenStream, call: TokenStream| {
-        let result =
-            quote_spanned!(hook.span()=> ::enact::__private::finish::<#output, _, _>(#call).await);
+        let result = quote!(::enact::__private::finish::<#output, _, _>(#call).await);
         quote!(async fn #name(#parameters) -> ::enact::Result<#output> { #result })
     };
     let from_output = |output: TokenStream| {
@@ -98,6 +97,10 @@ fn to_method(name: &Ident, hook: &Expr, app: &Type) -> TokenStream {
 /// A closure is replaced by its body. The compiler then knows the types of the closure's parameters
 /// without annotations, which it would not in a closure that is called where it is written.
 fn call(hook: &Expr, arguments: &[TokenStream]) -> TokenStream {
+    // An expression that a `macro_rules!` macro has passed in is inside an invisible group.
+    if let Expr::Group(group) = hook {
+        return call(&group.expr, arguments);
+    }
     let Expr::Closure(closure) = hook else {
         return quote_spanned!(hook.span()=> #hook(#(#arguments),*));
     };
@@ -117,5 +120,5 @@ fn call(hook: &Expr, arguments: &[TokenStream]) -> TokenStream {
         }
         body => body.to_token_stream(),
     };
-    quote!({ #(let #patterns = #arguments;)* #body })
+    quote_spanned!(closure.body.span()=> { #(let #patterns = #arguments;)* #body })
 }

@@ -1,13 +1,17 @@
 //! Builds an action's input from the parameters of its function.
 
 use proc_macro2::{TokenStream, TokenTree};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, quote};
 use syn::{Attribute, Ident, Meta, Pat, PatIdent, PatType, Type};
 
-use super::function::{Function, Signature, error};
+use super::function::{Function, Signature, error, is_one_of};
 
 /// The serde options with which a field's own type does not have to implement `Serialize`.
-const OWN_SERIALIZATION: [&str; 4] = ["skip", "skip_serializing", "with", "serialize_with"];
+const OWN_SERIALIZATION: [&str; 5] =
+    ["bound", "skip", "skip_serializing", "with", "serialize_with"];
+
+/// The attributes that stay on a parameter. All except `expect` also go on its field.
+const PARAMETER_ATTRIBUTES: [&str; 6] = ["cfg", "allow", "expect", "warn", "deny", "forbid"];
 
 /// Where an action's input type comes from.
 pub(super) enum Input<'a> {
@@ -68,16 +72,20 @@ impl<'a> Input<'a> {
 
         let visibility = &function.visibility;
         let attributes = function.input_attributes().chain(function.lint_attributes());
-        let serialize_bounds: String = fields.iter().filter_map(Field::serialize_bound).collect();
 
-        let definitions = fields.iter().map(|Field { attributes, name, value_type, .. }| {
-            // With the parameter's span on its visibility, a lint about the field points at the parameter.
-            let visibility = visibility.to_token_stream().into_iter().map(|mut token| {
-                token.set_span(name.span());
-                token
+        let definitions =
+            fields.iter().map(|field @ Field { attributes, name, value_type, .. }| {
+                let attributes = attributes.iter().filter(|it| !it.path().is_ident("expect"));
+                let bound =
+                    field.serialize_bound().map(|it| quote!(#[serde(bound(serialize = #it))]));
+
+                // With the parameter's span on its visibility, a lint about the field points at the parameter.
+                let visibility = visibility.to_token_stream().into_iter().map(|mut token| {
+                    token.set_span(name.span());
+                    token
+                });
+                quote!(#(#attributes)* #bound #(#visibility)* #name: #value_type)
             });
-            quote!(#(#attributes)* #(#visibility)* #name: #value_type)
-        });
         let body = if fields.is_empty() { quote!(;) } else { quote!({ #(#definitions),* }) };
 
         quote! {
@@ -86,7 +94,7 @@ impl<'a> Input<'a> {
                 ::enact::serde::Serialize,
                 ::enact::schemars::JsonSchema,
             )]
-            #[serde(crate = "::enact::serde", bound(serialize = #serialize_bounds))]
+            #[serde(crate = "::enact::serde")]
             #[schemars(crate = "::enact::schemars")]
             #(#attributes)*
             #visibility struct #name #body
@@ -107,18 +115,30 @@ impl<'a> Input<'a> {
             .then(|| quote!(.description(::enact::__private::doc_comment(&[#(#lines),*]))))
     }
 
-    /// Returns the statement that moves the input into the names that the body uses.
-    pub(super) fn bindings(&self) -> TokenStream {
+    /// Returns the function's parameters after the context, without the attributes of the input.
+    pub(super) fn parameters(&self) -> Vec<TokenStream> {
         match self {
-            Self::OwnStruct(PatType { pat, .. }) => quote!(let #pat = self;),
-            Self::Fields(fields) => fields
-                .iter()
-                .map(|Field { binding, name, .. }| {
-                    let input = quote!(self);
-                    quote_spanned!(name.span()=> let #binding = #input.#name;)
-                })
-                .collect(),
+            Self::OwnStruct(PatType { pat, ty, .. }) => vec![quote!(#pat: #ty)],
+            Self::Fields(fields) => {
+                let parameters =
+                    fields.iter().map(|field @ Field { binding, value_type, .. }| {
+                        let attributes = field.attributes_named(&PARAMETER_ATTRIBUTES);
+                        quote!(#(#attributes)* #binding: #value_type)
+                    });
+                parameters.collect()
+            }
         }
+    }
+
+    /// Returns the argument for each of the [parameters](Self::parameters).
+    pub(super) fn arguments(&self) -> Vec<TokenStream> {
+        let Self::Fields(fields) = self else { return vec![quote!(self)] };
+
+        let arguments = fields.iter().map(|field| {
+            let (conditions, name) = (field.attributes_named(&["cfg"]), &field.name);
+            quote!(#(#conditions)* self.#name)
+        });
+        arguments.collect()
     }
 }
 
@@ -147,6 +167,10 @@ impl<'a> Field<'a> {
         Ok(Self { attributes: &parameter.attrs, binding, name, value_type: &parameter.ty })
     }
 
+    fn attributes_named(&self, names: &'static [&str]) -> impl Iterator<Item = &Attribute> {
+        self.attributes.iter().filter(|attribute| is_one_of(attribute, names))
+    }
+
     /// Returns the `where` predicate under which this field can be serialized.
     ///
     /// An action needs `Serialize` only if the app's code runs or queues it, and some fields, such
@@ -161,8 +185,9 @@ impl<'a> Field<'a> {
             matches!(token, TokenTree::Ident(option) if OWN_SERIALIZATION.iter().any(|it| option == it))
         });
 
-        let value_type = self.value_type.to_token_stream();
-        (!has_own_serialization)
-            .then(|| format!("for<'enact> {value_type}: ::enact::serde::Serialize,"))
+        // serde takes the predicate as a string, in which the `$crate` of a macro cannot be written.
+        let value_type = self.value_type.to_token_stream().to_string();
+        (!has_own_serialization && !value_type.contains('$'))
+            .then(|| format!("for<'enact> {value_type}: ::enact::serde::Serialize"))
     }
 }

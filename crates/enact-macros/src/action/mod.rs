@@ -5,7 +5,7 @@ mod hooks;
 mod input;
 
 use heck::ToUpperCamelCase;
-use proc_macro2::{Delimiter, Group, Span, TokenStream};
+use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{Ident, LitStr};
@@ -61,6 +61,10 @@ impl Settings {
         let mut settings = Self::default();
         for list in lists {
             for setting in Setting::parse_list(list)? {
+                if setting.name == "authorizes_input" {
+                    let message = "write `authorize_input = my_function`, which also declares this";
+                    return Err(setting.error(message));
+                }
                 if !settings.hooks.add(&setting)? {
                     settings
                         .declarations
@@ -83,11 +87,12 @@ impl Settings {
     }
 }
 
-/// Returns a statement that applies a method call to the `Declare` value. The whole statement is at
+/// Returns a statement that applies a method call to the `Declare` value. The call's receiver is at
 /// `place`, so that an error in the call points at the setting and not at the first attribute.
 fn declaration(place: Span, method_call: TokenStream) -> TokenStream {
     let declare = Ident::new("action", Span::mixed_site().located_at(place));
-    quote_spanned!(place=> let #declare = #declare #method_call;)
+    let updated = Ident::new("action", Span::mixed_site());
+    quote!(let #updated = #declare #method_call;)
 }
 
 /// Generates the input struct and its `impl Action`.
@@ -97,7 +102,7 @@ fn generate(
     input: &Input<'_>,
     settings: &Settings,
 ) -> TokenStream {
-    let Signature { name, context, app, effect, output, returns, .. } = signature;
+    let Signature { name, app, effect, output, .. } = signature;
     let span = name.span();
 
     let words = name.unraw().to_string();
@@ -110,14 +115,7 @@ fn generate(
     let declarations = &settings.declarations;
     let hooks = settings.hooks.to_methods(app);
 
-    // The body's tokens are copied without being parsed, and keep their places in the source file.
-    let mut body = input.bindings();
-    body.extend(function.body.stream());
-    let mut body = Group::new(Delimiter::Brace, body);
-    body.set_span(function.body.span());
-
-    let attributes = function.handler_attributes();
-    let handler = quote_spanned!(span=> async fn handle);
+    let handler = handler(function, signature, input);
     let declare = Ident::new("action", Span::mixed_site());
     let header = quote_spanned!(span=> impl ::enact::Action<#app> for #action_type);
 
@@ -136,8 +134,35 @@ fn generate(
 
             #hooks
 
+            #handler
+        }
+    }
+}
+
+/// Generates `handle`, which contains the app's function and calls it with the input's fields.
+///
+/// The function keeps its name, its parameters and its body, so an attribute such as
+/// `#[tracing::instrument]` sees what the app wrote.
+fn handler(function: &Function, signature: &Signature<'_>, input: &Input<'_>) -> TokenStream {
+    let Signature { name, context, returns, .. } = signature;
+    let body = &function.body;
+
+    let attributes = function.handler_attributes();
+    let keywords = quote_spanned!(name.span()=> async fn);
+    let context_type = &context.ty;
+    let parameters = input.parameters();
+
+    let cx = Ident::new("cx", Span::mixed_site());
+    let arguments = input.arguments();
+    let call = quote_spanned!(name.span()=> #name(#cx, #(#arguments),*));
+
+    quote! {
+        fn handle(self, #cx: #context_type) -> impl ::core::future::Future<Output = #returns> + ::core::marker::Send {
+            #[allow(clippy::too_many_arguments)]
             #(#attributes)*
-            #handler(self, #context) -> #returns #body
+            #keywords #name(#context, #(#parameters),*) -> #returns #body
+
+            #call
         }
     }
 }

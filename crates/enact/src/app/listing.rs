@@ -81,7 +81,10 @@ fn list_action<A: App>(app: &CheckedApp<A>, entry: &CatalogEntry<A>) -> ListedAc
     for extension in app.extensions.iter() {
         extension.describe_addresses(app, entry, &mut addresses);
     }
-    let Addresses { origin, generated_route, rest_routes, mcp_paths } = addresses;
+    let Addresses { origin, generated_route, mcp_paths } = addresses;
+
+    let rest_routes = &entry.declaration.rest_routes;
+    let own_paths = entry.mounts.iter().chain(rest_routes.iter().map(|(_, path)| path));
 
     ListedAction {
         name: name.to_string(),
@@ -93,7 +96,7 @@ fn list_action<A: App>(app: &CheckedApp<A>, entry: &CatalogEntry<A>) -> ListedAc
             http: SurfaceExposure::new(
                 exposure.route(switches).map(|()| vec![format!("{origin}{generated_route}")]),
             ),
-            mounts: entry.mounts.iter().map(|path| format!("{origin}{path}")).collect(),
+            mounts: own_paths.map(|path| format!("{origin}{path}")).collect(),
             rest: rest_routes
                 .iter()
                 .map(|(method, path)| format!("{method} {origin}{path}"))

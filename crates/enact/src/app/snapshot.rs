@@ -127,6 +127,12 @@ fn action<A: App>(entry: &CatalogEntry<A>) -> Value {
     if !entry.follow_ups.is_empty() {
         exposure["follow_ups"] = json!(*entry.follow_ups);
     }
+    let rest_routes = entry.declaration.rest_routes.iter();
+    let rest_routes =
+        BTreeSet::from_iter(rest_routes.map(|(method, path)| format!("{method} {path}")));
+    if !rest_routes.is_empty() {
+        exposure["rest"] = json!(rest_routes);
+    }
     if let Some(uri) = &entry.declaration.mcp_resource {
         exposure["mcp_resource"] = json!(uri);
     }

@@ -260,7 +260,8 @@ impl<A: App> Builder<A> {
     /// Enables or disables the generated HTTP routes for the whole app. They are enabled by
     /// default.
     ///
-    /// With `false`, no action has a generated route, whatever the action declares.
+    /// With `false`, no action has a generated route, whatever the action declares. REST routes and
+    /// custom routes are not affected.
     pub fn serve_generated_routes(mut self, on: bool) -> Self {
         self.switches.routes = on;
         self
@@ -278,7 +279,7 @@ impl<A: App> Builder<A> {
     /// Enables or disables the use of actions over MCP, for the whole app. It is enabled by
     /// default.
     ///
-    /// With `false`, no action is an MCP tool, whatever the action declares.
+    /// With `false`, no action is an MCP tool, resource or prompt, whatever the action declares.
     pub fn serve_mcp(mut self, on: bool) -> Self {
         self.switches.mcp = on;
         self
@@ -309,7 +310,8 @@ impl<A: App> Builder<A> {
     /// The patterns have the same syntax and consequences as those of
     /// [`forbid_input_keys`](Self::forbid_input_keys). They apply to Reads, and to actions that
     /// declare [`share_output`](crate::Declare::share_output). A model does not see the output of
-    /// any other action.
+    /// any other action. The patterns match only the names of fields, so they do not cover the
+    /// content of a file or the text of a prompt.
     #[doc(alias = "denylist")]
     #[doc(alias = "sensitive")]
     pub fn forbid_output_keys(

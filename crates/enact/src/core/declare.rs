@@ -7,6 +7,7 @@ use std::marker::PhantomData;
 use std::time::Duration;
 
 use heck::ToKebabCase;
+use http::Method;
 
 use super::action::{Action, FromModel};
 use super::app::App;
@@ -102,8 +103,8 @@ pub(crate) struct Declaration {
     pub(crate) web: bool,
     pub(crate) mcp: bool,
     pub(crate) toolsets: BTreeSet<String>,
-    /// The paths of the action's REST routes.
-    pub(crate) rest_paths: Vec<String>,
+    /// The method and the path of each of the action's REST routes.
+    pub(crate) rest_routes: Vec<(Method, String)>,
     /// The URI template at which the action is an MCP resource.
     pub(crate) mcp_resource: Option<String>,
     pub(crate) mcp_prompt: bool,
@@ -164,7 +165,8 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     ///
     /// A name has 1 to 64 characters from `a-z`, `0-9`, `-` and `_`, and cannot start with `_`. The
     /// default is the type's name in kebab case without a trailing `Action`, so both `CreateTask`
-    /// and `CreateTaskAction` become `create-task`.
+    /// and `CreateTaskAction` become `create-task`. With `#[enact::action]`, the default is the
+    /// function's name with `-` in place of `_`.
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.declaration.name = name.into();
         self
@@ -299,8 +301,8 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     /// Lets anonymous callers call the action. [`Action::authorize`] still decides whether each
     /// call may run.
     ///
-    /// A generated route always requires authentication, so serve such an action on a custom route
-    /// that you add with `Builder::mount`. In a tenant,
+    /// A generated route always requires authentication, so serve such an action on a REST route,
+    /// or on a custom route that you add with `Builder::mount`. In a tenant,
     /// [`Tenant::admits_guests`](crate::Tenant::admits_guests) must also allow the call.
     #[doc(alias = "anonymous")]
     #[doc(alias = "public")]
@@ -441,8 +443,8 @@ impl<A: App, T: Action<A>> Declare<A, T> {
         self
     }
 
-    /// Reports an [`Id`](crate::Id) that is not found as a validation error on its field (status
-    /// 422). By default, only a REST route does this, and any other call ends with "not found".
+    /// Reports an [`Id`](crate::Id) that is not found as a validation error on its field, on every
+    /// surface. By default, only a REST route does this, and any other call ends with "not found".
     ///
     /// The error is the same for a row that does not exist as for a row that the caller may not
     /// use. An id in a route's path always gives "not found". In a list of ids, Enact reports only

@@ -129,8 +129,6 @@ pub(crate) struct Addresses {
     /// The app's public URL, which goes before each of the paths.
     pub(crate) origin: String,
     pub(crate) generated_route: String,
-    /// The method and the path of each REST route.
-    pub(crate) rest_routes: Vec<(String, String)>,
     pub(crate) mcp_paths: Vec<String>,
 }
 

@@ -29,7 +29,7 @@ pub(crate) enum ExactValue {
     #[serde(rename = "p")]
     Postgres(u32, #[serde(with = "as_base64")] Vec<u8>),
     /// A value that the engine does not compare in the order in which it sorts, such as one of
-    /// MySQL's `ENUM`s.
+    /// MySQL's `ENUM` or `TEXT` values.
     #[serde(rename = "x")]
     Unordered(#[serde(with = "as_base64")] Vec<u8>),
 }

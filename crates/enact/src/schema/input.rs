@@ -196,9 +196,14 @@ impl InputSchema {
     ) -> Result<Valid, ErrorCause> {
         let Input { mut fields, origin, uploads, unknown_keys, query_keys } = input;
 
-        // Keys in a Rust value come from the app's own code, and not from a caller.
-        let unknown_keys =
-            if origin == InputOrigin::Code { UnknownKeys::Strip } else { unknown_keys };
+        // A Rust value comes from the app's own code. A model's arguments can arrive on a route when a
+        // user refreshes a table, and the user cannot correct them.
+        let unknown_keys = match (origin, unknown_keys) {
+            (InputOrigin::Code, _) | (InputOrigin::Model, UnknownKeys::Reject) => {
+                UnknownKeys::Strip
+            }
+            _ => unknown_keys,
+        };
         let mut overwritten = self.apply_fixed(&mut fields, fixed);
         if unknown_keys != UnknownKeys::Reject {
             overwritten.clear();
@@ -208,6 +213,7 @@ impl InputSchema {
         let mut stripper = Stripper::new(origin, limits, uploads.len());
         stripper.query_keys = Some(&query_keys);
         stripper.unknown_keys = unknown_keys;
+        stripper.fixed = fixed;
         stripper.strip_root(&self.shape, &mut value).map_err(ErrorCause::Unreadable)?;
         let mut field_errors = [overwritten, stripper.field_errors].concat();
 

@@ -9,6 +9,7 @@ use super::{Object, UnknownKeys, clearable, coerce, json, unknown_keys, upload};
 use crate::base::error::unreadable::Unreadable;
 use crate::base::error::violation::FieldError;
 use crate::base::limits::Limits;
+use crate::base::text::suggestion::nearest;
 use crate::base::translations::sentence::Sentence;
 
 /// Where an input came from. The origin decides which coercions Enact applies.
@@ -59,6 +60,8 @@ pub(super) struct Stripper<'a> {
     /// The path of the first key that was stripped because the schema does not declare it.
     pub(super) first_stripped: Option<String>,
     pub(super) unknown_keys: UnknownKeys,
+    /// The top-level fields whose values the caller does not choose, with those values.
+    pub(super) fixed: &'a [(String, String)],
     /// For each key that [`UnknownKeys::StripAndReport`] has stripped, the most similar field.
     pub(super) ignored: Vec<Option<String>>,
     /// The top-level keys that came from a query string. Their values are coerced as
@@ -77,6 +80,7 @@ impl<'a> Stripper<'a> {
             value_count: 0,
             first_stripped: None,
             unknown_keys: UnknownKeys::Strip,
+            fixed: &[],
             ignored: Vec::new(),
             query_keys: None,
         }
@@ -210,12 +214,18 @@ impl<'a> Stripper<'a> {
         let is_exempt = self.origin == InputOrigin::Pairs && key.starts_with('_');
         let limit = self.limits.violations;
 
+        let is_at_root = matches!(path, ValuePath::Key(ValuePath::Root, _));
+        let is_fixed =
+            |name: &&str| is_at_root && self.fixed.iter().any(|(fixed, _)| fixed == name);
+        let names = fields.iter().map(|field| field.name.as_str()).filter(|name| !is_fixed(name));
+
         match self.unknown_keys {
             UnknownKeys::Reject if !is_exempt && self.field_errors.len() < limit => {
-                self.field_errors.push(unknown_keys::error(path.segments(), fields));
+                self.field_errors
+                    .push(unknown_keys::error(path.segments(), &Vec::from_iter(names)));
             }
             UnknownKeys::StripAndReport if self.ignored.len() < limit => {
-                self.ignored.push(unknown_keys::nearest_field(key, fields).map(str::to_owned));
+                self.ignored.push(nearest(key, names).map(str::to_owned));
             }
             _ => {}
         }

@@ -1,6 +1,5 @@
 //! What happens to an input key that the schema does not declare.
 
-use super::shape::Field;
 use crate::base::error::violation::FieldError;
 use crate::base::text::suggestion::nearest;
 use crate::base::translations::sentence::Sentence;
@@ -16,16 +15,10 @@ pub(crate) enum UnknownKeys {
     Reject,
 }
 
-/// Returns the name of the field that is most similar to `key`, if any is similar enough.
-pub(super) fn nearest_field<'f>(key: &str, fields: &'f [Field]) -> Option<&'f str> {
-    nearest(key, fields.iter().map(|field| field.name.as_str()))
-}
-
-/// Returns the error for the unknown key at the end of `path`, in an object that has these fields.
-pub(super) fn error(path: Vec<String>, fields: &[Field]) -> FieldError {
-    let names: Vec<&str> = fields.iter().map(|field| field.name.as_str()).collect();
-
-    let sentence = match path.last().and_then(|key| nearest_field(key, fields)) {
+/// Returns the error for the unknown key at the end of `path`. `names` are the fields that the caller
+/// could have sent there.
+pub(super) fn error(path: Vec<String>, names: &[&str]) -> FieldError {
+    let sentence = match path.last().and_then(|key| nearest(key, names.iter().copied())) {
         Some(nearest) => Sentence::built_in("enact-field-misspelt").with("nearest", nearest),
         None if names.is_empty() => Sentence::built_in("enact-field-unexpected"),
         None => Sentence::built_in("enact-field-unknown").with("options", names.join(", ")),

@@ -70,7 +70,7 @@ impl IntoResponse for ProblemDetails {
 
 /// Returns the response for an error, in the format that the app or the request has chosen.
 pub(super) fn negotiate(error: CallError, settings: &Http, request: &HeaderMap) -> Response {
-    match settings.problem_details || accept::weight(request, MEDIA_TYPE) > 0.0 {
+    match settings.problem_details || accept::prefers(request, MEDIA_TYPE) {
         true => ProblemDetails(error).into_response(),
         false => error.into_response(),
     }

@@ -129,9 +129,11 @@ impl Http {
     }
 
     /// Sends the errors of Enact's routes and extractors as problem details (RFC 9457). By default,
-    /// Enact does so only if the request's `Accept` header lists `application/problem+json`.
+    /// Enact does so only if the request's `Accept` header lists `application/problem+json`, and
+    /// does not rank `application/json` above it.
     ///
-    /// [`ProblemDetails`](crate::http::ProblemDetails) describes the format.
+    /// [`ProblemDetails`](crate::http::ProblemDetails) describes the format. In a handler of your own,
+    /// return that type, because a plain [`CallError`](crate::CallError) keeps the usual format.
     #[doc(alias = "rfc9457", alias = "rfc7807")]
     pub fn problem_details(mut self) -> Self {
         self.problem_details = true;

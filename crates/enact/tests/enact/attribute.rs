@@ -35,7 +35,7 @@ mod by_hand {
 /// This is a second paragraph.
 #[enact::action(expose_all, authorize = anyone)]
 #[serde(rename_all = "camelCase")]
-#[tracing::instrument(skip_all)]
+#[tracing::instrument(skip(cx, some_words))]
 async fn undo_action(
     cx: &Cx<Desk, Write>,
     /// What to write.
@@ -162,7 +162,7 @@ async fn a_struct_can_be_the_whole_input_or_a_part_of_it() {
 
 /// Measure a file. An upload cannot be serialized, so this action cannot be either.
 #[enact::action(expose_web, authorize = anyone)]
-async fn measure(_: &Cx<Desk>, file: Upload) -> Result<usize> {
+async fn measure(_: &Cx<Desk>, file: Upload, #[cfg(false)] absent: NoSuchType) -> Result<usize> {
     Ok(file.bytes().len())
 }
 
@@ -175,6 +175,22 @@ async fn a_field_does_not_have_to_be_serializable() {
     assert_eq!(desk.signed_in(EDITOR, upload).to(&desk.router).await.json, 3);
 }
 
+macro_rules! constant_action {
+    ($name:ident, $authorize:expr, $output:ty, $body:block) => {
+        #[enact::action(authorize = $authorize)]
+        async fn $name(_: &Cx<Desk>, _project: Id<$crate::desk::Project>) -> Result<$output> $body
+    };
+}
+
+constant_action!(seven, |cx| allow_if(cx.user()?.id == EDITOR.id), u8, { Ok(7) });
+
+#[tokio::test]
+async fn an_action_can_come_from_a_macro_of_the_apps_own() {
+    let desk = start_with(|it| it.add::<Seven>()).await;
+
+    assert_eq!(desk.run(Seven { project: Id::new(10) }).await.unwrap(), 7);
+}
+
 #[derive(Record, sqlx::FromRow)]
 #[record(table = "projects", per_tenant = "team_id", owned_by = "owner_id")]
 #[record(only(Expr::cust("deleted = 0")), ids_as_strings)]
@@ -183,7 +199,7 @@ struct OwnProject {
 }
 
 #[derive(Record, sqlx::FromRow)]
-#[record(table = "teams", shared, keyed_by = "slug", open_to_members)]
+#[record(table = "teams", shared, keyed_by("slug"), open_to_members)]
 struct TeamBySlug {
     slug: String,
 }

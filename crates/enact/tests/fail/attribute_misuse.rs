@@ -57,4 +57,9 @@ async fn mistake_in_the_body(_: &Cx<Notes>, text: String) -> Result<usize> {
     Ok(text.size())
 }
 
+#[enact::action(authorize = anyone, authorizes_input)]
+async fn declared_but_not_written(_: &Cx<Notes>) -> Result<()> {
+    Ok(())
+}
+
 fn main() {}

@@ -19,4 +19,10 @@ struct SettingOnAField {
     author_id: i64,
 }
 
+const CODE: &str = "code";
+
+#[derive(Record)]
+#[record(table = "tasks", shared, keyed_by = CODE)]
+struct KeyOfUnknownType;
+
 fn main() {}

@@ -47,14 +47,21 @@ fn row(ListedAction { name, effect, tenant_scoped, surfaces, .. }: ListedAction)
     let mounts =
         surfaces.mounts.iter().filter(|url| !is_rest(url)).map(|url| format!("mounted {url}"));
     let own_routes: Vec<String> = surfaces.rest.iter().cloned().chain(mounts).collect();
-    let http = [vec![cell(surfaces.http, "POST ")], own_routes].concat().join("\n");
+    let mut mcp_content =
+        Vec::from_iter(surfaces.mcp_resource.map(|uri| format!("resource {uri}")));
+    mcp_content.extend(surfaces.mcp_prompt.then(|| "prompt".to_owned()));
 
-    let mut mcp = vec![cell(surfaces.mcp, "")];
-    mcp.extend(surfaces.mcp_resource.map(|uri| format!("resource {uri}")));
-    mcp.extend(surfaces.mcp_prompt.then(|| "prompt".to_owned()));
+    // Above a REST route or a resource, "closed" would read as if it were about that line.
+    let lines = |main: SurfaceExposure, before: &str, others: Vec<String>, hides_closed: bool| {
+        let main = (main.reason.is_none() || !hides_closed).then(|| cell(main, before));
+        main.into_iter().chain(others).collect::<Vec<_>>().join("\n")
+    };
+    let (has_rest, has_content) = (!surfaces.rest.is_empty(), !mcp_content.is_empty());
+    let http = lines(surfaces.http, "POST ", own_routes, has_rest);
+    let mcp = lines(surfaces.mcp, "", mcp_content, has_content);
 
     let scope = if tenant_scoped { "tenant" } else { "account" };
-    [name, effect.to_owned(), scope.to_owned(), http, cell(surfaces.agent, ""), mcp.join("\n")]
+    [name, effect.to_owned(), scope.to_owned(), http, cell(surfaces.agent, ""), mcp]
 }
 
 /// Prints every finding and a summary, and fails if any finding is an error. If `update` is set,

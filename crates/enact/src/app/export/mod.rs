@@ -130,7 +130,7 @@ fn custom_routes<A: App>(app: &CheckedApp<A>) -> Vec<Route<'_, A>> {
 
 fn rest_routes<A: App>(app: &CheckedApp<A>) -> Vec<Route<'_, A>> {
     let routes = app.runtime.catalog.entries().flat_map(|entry| {
-        let declared = Rest::of(entry).into_iter().flat_map(|rest| &rest.routes);
+        let declared = entry.declaration.rest_routes.iter();
         declared.map(|(method, path)| {
             Route::new(app, entry, EntryPoint::RestRoute, method.clone(), path)
         })
@@ -151,7 +151,7 @@ fn assign_names<A: App>(routes: &mut [Route<'_, A>]) {
     for route in routes {
         let Route { entry, method, path, .. } = &*route;
         let name = &entry.name;
-        let first_rest_route = Rest::of(entry).and_then(|rest| rest.routes.first());
+        let first_rest_route = entry.declaration.rest_routes.first();
 
         let constant = match route.entry_point {
             EntryPoint::GeneratedRoute => name.to_string(),

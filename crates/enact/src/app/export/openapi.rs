@@ -58,10 +58,17 @@ pub(crate) fn openapi<A: App>(app: &CheckedApp<A>) -> Value {
     }
 
     schemas.insert("Error".to_owned(), error_schema());
-    schemas.insert("ProblemDetails".to_owned(), problem_details_schema());
-    let error = |(_, name, description): (&str, &str, &str)| {
-        (name.to_owned(), error_response(description, settings))
-    };
+
+    // The document mentions problem details and 412 only if the app uses them.
+    let has_problem_details = settings.problem_details || routes.iter().any(Route::is_rest);
+    if has_problem_details {
+        schemas.insert("ProblemDetails".to_owned(), problem_details_schema());
+    }
+    let errors =
+        ERRORS.into_iter().filter(|(status, ..)| *status != "412" || routes.iter().any(has_etag));
+    let errors = errors.map(|(_, name, description)| {
+        (name.to_owned(), error_response(description, settings, has_problem_details))
+    });
 
     json!({
         "openapi": "3.1.0",
@@ -70,7 +77,7 @@ pub(crate) fn openapi<A: App>(app: &CheckedApp<A>) -> Value {
         "paths": paths,
         "components": {
             "schemas": schemas,
-            "responses": Map::from_iter(ERRORS.map(error)),
+            "responses": Map::from_iter(errors),
             "securitySchemes": {
                 "token": { "type": "http", "scheme": "bearer" },
                 "session": { "type": "apiKey", "in": "cookie", "name": settings.session_cookie.as_deref().unwrap_or("session") },
@@ -146,7 +153,7 @@ fn responses<A: App>(route: &Route<'_, A>) -> Map<String, Value> {
         || rest.is_some_and(|rest| rest.requires_if_match);
 
     let errors = ERRORS.into_iter().filter(|(status, ..)| match *status {
-        "412" => has_etag(route),
+        "412" => has_etag(route) && route.entry.effect != EffectKind::Read,
         "428" => needs_a_header,
         _ => true,
     });
@@ -155,7 +162,9 @@ fn responses<A: App>(route: &Route<'_, A>) -> Map<String, Value> {
     });
 
     let success = (route.success_status().as_str().to_owned(), success_response(route));
-    [success].into_iter().chain(errors).collect()
+    let not_modified = (has_etag(route) && route.method.is_safe())
+        .then(|| ("304".to_owned(), response("The ETag in `If-None-Match` is still current.")));
+    [success].into_iter().chain(not_modified).chain(errors).collect()
 }
 
 fn success_response<A: App>(route: &Route<'_, A>) -> Value {
@@ -249,12 +258,14 @@ fn response(description: &str) -> Value {
 }
 
 /// Builds the Response Object of an error, with each format in which the app can send it.
-fn error_response(description: &str, settings: &Http) -> Value {
+fn error_response(description: &str, settings: &Http, has_problem_details: bool) -> Value {
     let mut error = response(description);
     if !settings.problem_details {
         error["content"]["application/json"] = json!({ "schema": reference("Error") });
     }
-    error["content"][problem::MEDIA_TYPE] = json!({ "schema": reference("ProblemDetails") });
+    if has_problem_details {
+        error["content"][problem::MEDIA_TYPE] = json!({ "schema": reference("ProblemDetails") });
+    }
     error
 }
 

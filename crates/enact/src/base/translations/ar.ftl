@@ -96,6 +96,7 @@ enact-model-left-out = حُذفت بياناته هنا توفيرًا للمس�
 enact-model-ignored = بعض وسائطك ليست من حقول هذه الأداة، وقد أُهملت.
 enact-model-similar = لهذه الحقول أسماء مشابهة: { $fields }.
 enact-model-next-page = توجد نتائج أخرى. لقراءتها كرر الاستدعاء واجعل قيمة cursor هي next_cursor الواردة أدناه.
+enact-model-key-reused = إن كنت تعيد محاولة استدعاء فقد نُفِّذ ذلك الاستدعاء من قبل، فلا ترسله مرة أخرى بمفتاح جديد.
 enact-model-replayed = نفّذه من قبل استدعاء بمفتاح منع التكرار هذا، فلم يُنفَّذ شيء مرة أخرى.
 enact-mcp-content-too-large = حجم المحتوى بالبايت أكبر من { $limit }.
 enact-model-invalid = لم يتم. مُدخلات غير صالحة: { $fields }.

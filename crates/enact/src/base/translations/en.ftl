@@ -111,6 +111,7 @@ enact-model-left-out = Its data is left out here, to save room.
 enact-model-ignored = Some of your arguments are not fields of this tool, and were ignored.
 enact-model-similar = These fields have similar names: { $fields }.
 enact-model-next-page = There are more results. To read them, repeat the call with cursor set to the next_cursor below.
+enact-model-key-reused = If you are retrying a call, that call has already run, so do not send it again under a new key.
 enact-model-replayed = An earlier call with this idempotency key had already done it, so nothing was done again.
 enact-mcp-content-too-large = The content is larger than { $limit } bytes.
 enact-model-invalid = Not done. Invalid input: { $fields }.

@@ -63,7 +63,7 @@ pub(crate) struct CatalogEntry<A: App> {
     /// The record types that a model can name by typed id.
     pub(crate) offered_records: Vec<RecordIds>,
     pub(crate) exposure: Exposure,
-    /// The paths of the action's custom routes and REST routes.
+    /// The paths of the action's custom routes.
     pub(crate) mounts: Vec<String>,
     /// Whether the action rejects unknown keys on every route, and not only on its REST routes.
     rejects_unknown_keys: bool,
@@ -150,7 +150,7 @@ impl<A: App> ActionDraft<A> {
         }
 
         let mounts = settings.mounts.iter().filter(|(mounted, _)| *mounted == type_id);
-        let mounts = mounts.map(|(_, path)| path).chain(&declaration.rest_paths).cloned().collect();
+        let mounts = mounts.map(|(_, path)| path.clone()).collect();
 
         let follow_ups = declaration.follow_ups.iter().map(|(type_id, type_name)| {
             names.get(type_id).cloned().ok_or_else(|| {
@@ -223,7 +223,7 @@ impl<A: App> CatalogEntry<A> {
     pub(crate) fn unknown_keys_at(&self, entry_point: &EntryPoint) -> UnknownKeys {
         let declared = &self.declaration;
         let rest_routes_reject =
-            !declared.rest_paths.is_empty() && declared.rejects_unknown_keys != Some(false);
+            !declared.rest_routes.is_empty() && declared.rejects_unknown_keys != Some(false);
 
         match entry_point {
             _ if entry_point.is_for_models() => {

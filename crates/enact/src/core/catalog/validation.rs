@@ -345,8 +345,7 @@ impl<A: App> Validator<'_, A> {
         let prefix = generated.then(|| &self.settings.prefixes[usize::from(entry.tenant_scoped)]);
         // The app's middleware may vouch for the parameters of a custom route. A REST route has no
         // middleware of its own, so its parameters are ordinary fields.
-        let mounts = self.settings.mounts.iter().filter(|(action, _)| *action == entry.type_id);
-        let paths = mounts.map(|(_, path)| path).chain(prefix);
+        let paths = entry.mounts.iter().chain(prefix);
         let parameters: Vec<_> =
             paths.flat_map(|path| parameters_of(path)).map(KeyPattern::new).collect();
 
@@ -370,7 +369,9 @@ impl<A: App> Validator<'_, A> {
             ));
         }
 
-        let shown = entry.output.keys.iter().filter(|_| entry.shows_output_to_models());
+        // A prompt's keys are the protocol's, and not the app's.
+        let is_shown = entry.shows_output_to_models() && !entry.declaration.mcp_prompt;
+        let shown = entry.output.keys.iter().filter(|_| is_shown);
         for key in shown.filter(|key| forbidden.in_output(key)) {
             let place = if entry.output.is_table() { "columns" } else { "output type" };
             found.push(format!(

@@ -11,6 +11,7 @@ use sqlx::error::DatabaseError;
 use sqlx::mysql::types::MySqlTime;
 use sqlx::mysql::{
     MySqlConnectOptions, MySqlConnection, MySqlDatabaseError, MySqlQueryResult, MySqlRow,
+    MySqlTypeInfo,
 };
 use sqlx::{
     AssertSqlSafe, ConnectOptions, Connection, MySql, Pool, Row, SqlSafeStr, TypeInfo, ValueRef,
@@ -120,7 +121,6 @@ impl Driver for MySql {
         Self::fetch_many(connection, Statement { sql: AssertSqlSafe(sql).into_sql_str(), ..select })
     }
 
-    /// Recognizes MariaDB's `ER_STATEMENT_TIMEOUT` and MySQL's `ER_QUERY_TIMEOUT`.
     fn exact_value(row: &MySqlRow, column: usize) -> sqlx::Result<ExactValue> {
         let value = row.try_get_raw(column)?;
         if value.is_null() {
@@ -130,6 +130,7 @@ impl Driver for MySql {
         let type_info = value.type_info();
         let read_as_its_type = || -> sqlx::Result<Option<ExactValue>> {
             Ok(Some(match type_info.name() {
+                _ if is_enum_or_set(&type_info) => return Ok(None),
                 name if name.ends_with("INT UNSIGNED") || name == "YEAR" => {
                     ExactValue::Unsigned(row.try_get_unchecked(column)?)
                 }
@@ -149,12 +150,11 @@ impl Driver for MySql {
                 "TIME" => {
                     ExactValue::Text(row.try_get_unchecked::<MySqlTime, _>(column)?.to_string())
                 }
-                name if name.ends_with("CHAR") || name.ends_with("TEXT") => {
-                    ExactValue::Text(row.try_get_unchecked(column)?)
-                }
-                name if name.ends_with("BINARY") || name.ends_with("BLOB") => {
+                name if name.ends_with("CHAR") => ExactValue::Text(row.try_get_unchecked(column)?),
+                name if name.ends_with("BINARY") => {
                     ExactValue::Bytes(row.try_get_unchecked(column)?)
                 }
+                // This includes `TEXT` and `BLOB`, which MySQL sorts by only a prefix.
                 _ => return Ok(None),
             }))
         };
@@ -166,6 +166,7 @@ impl Driver for MySql {
         }
     }
 
+    /// Recognizes MariaDB's `ER_STATEMENT_TIMEOUT` and MySQL's `ER_QUERY_TIMEOUT`.
     fn is_statement_timeout(error: &dyn DatabaseError) -> bool {
         let error = error.try_downcast_ref::<MySqlDatabaseError>();
         error.is_some_and(|error| matches!(error.number(), 1969 | 3024))
@@ -227,4 +228,17 @@ async fn is_same_server(other: &mut MySqlConnection, session: &Session) -> sqlx:
          AND @@server_id = {server_id}"
     );
     Ok(MySql::fetch_optional(other, Statement::plain(AssertSqlSafe(sql))).await?.is_some())
+}
+
+/// Returns whether a column is an `ENUM` or a `SET`, which MySQL sorts by its members' numbers but
+/// compares as text.
+///
+/// The server marks these types only with flags on a `CHAR` or `BINARY` column, and sqlx shows the
+/// flags only in its `Debug` output. A test of lists fails if that output changes.
+fn is_enum_or_set(type_info: &MySqlTypeInfo) -> bool {
+    let has_flag = || {
+        let description = format!("{type_info:?}");
+        description.split(['(', ')', ' ']).any(|word| matches!(word, "ENUM" | "SET"))
+    };
+    matches!(type_info.name(), "CHAR" | "BINARY") && has_flag()
 }

@@ -129,7 +129,6 @@ impl Driver for Postgres {
         })
     }
 
-    /// Recognizes PostgreSQL's `query_canceled`.
     fn exact_value(row: &PgRow, column: usize) -> sqlx::Result<ExactValue> {
         let value = row.try_get_raw(column)?;
         if value.is_null() {
@@ -148,6 +147,7 @@ impl Driver for Postgres {
         arguments.add(BinaryValue(Oid(*oid), bytes)).map_err(sqlx::Error::Encode)
     }
 
+    /// Recognizes PostgreSQL's `query_canceled`.
     fn is_statement_timeout(error: &dyn DatabaseError) -> bool {
         error.code().as_deref() == Some("57014")
     }

@@ -164,9 +164,10 @@ impl<A: App, T: Record + for<'r> FromRow<'r, Row<A>>> List<'_, A, T> {
     /// Returns at most `limit` rows, starting after the row at which `cursor` was issued. With no
     /// cursor, this returns the first page.
     ///
-    /// A caller who follows the cursors sees each row exactly once, even while other rows are
-    /// inserted or deleted. The exception is a row whose value in one of the order's columns changes
-    /// in the meantime, which can appear twice or not at all.
+    /// A caller who follows the cursors sees exactly once each row that is in the list the whole time,
+    /// even while other rows are inserted or deleted. The exception is a row whose value in one of the
+    /// order's columns changes in the meantime, which can appear twice or not at all. On MySQL, do not
+    /// order by a `VARCHAR` of more than 255 characters, because MySQL may sort by only its start.
     ///
     /// # Errors
     ///
@@ -175,7 +176,7 @@ impl<A: App, T: Record + for<'r> FromRow<'r, Row<A>>> List<'_, A, T> {
     /// 1,000, or if the [search](Self::search) is too long.
     ///
     /// It also fails if the query fails, if a row cannot be decoded as a `T`, or if the order has a
-    /// MySQL column of the type `ENUM`, `SET`, `BIT` or `JSON`.
+    /// MySQL column of the type `TEXT`, `BLOB`, `ENUM`, `SET`, `BIT` or `JSON`.
     pub async fn page(&self, cursor: Option<Cursor>, limit: u32) -> Result<Page<T>> {
         let (rows, next_cursor) = self.query.page(cursor, limit).await?;
 

@@ -6,7 +6,8 @@ use std::sync::{Arc, OnceLock};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use futures_util::future::BoxFuture;
-use http::{HeaderMap, header};
+use http::request::Parts;
+use http::{HeaderMap, HeaderName, header};
 use parking_lot::Mutex;
 use sea_query::{Asterisk, LockType, SelectStatement};
 use sqlx::Row;
@@ -34,10 +35,19 @@ const TAG_BYTES: usize = 16;
 /// Without a key, a caller could test guesses about columns that the action's output leaves out.
 pub(super) struct EtagSigner(pub(super) Signer);
 
-/// The place in which a [`Precondition`] leaves the value of the response's `ETag` header.
-pub(super) type EtagSlot = Arc<OnceLock<String>>;
+/// The version of the record that a response is about.
+pub(super) struct Version {
+    /// The value of the `ETag` header.
+    pub(super) etag: String,
+    /// Whether a `GET` or `HEAD` request listed this version in `If-None-Match`.
+    pub(super) client_has_it: bool,
+}
 
-/// The hook that checks a request's `If-Match` header, and finds the ETag for its response.
+/// The place in which a [`Precondition`] leaves the record's version.
+pub(super) type EtagSlot = Arc<OnceLock<Version>>;
+
+/// The hook that checks a request's `If-Match` and `If-None-Match` headers, and finds the ETag for its
+/// response.
 pub(super) struct Precondition<A: App> {
     runtime: Arc<Runtime<A>>,
     /// The input field that names the record. Without one, the route has no ETag.
@@ -46,6 +56,9 @@ pub(super) struct Precondition<A: App> {
     requires_if_match: bool,
     /// The items of the `If-Match` header, if the request has that header.
     if_match: Option<Vec<String>>,
+    /// The items of the `If-None-Match` header.
+    if_none_match: Vec<String>,
+    has_safe_method: bool,
     /// The record whose ETag must be read again after the handler has run.
     written: Mutex<Option<VersionedRow<A>>>,
     etag: EtagSlot,
@@ -61,23 +74,27 @@ struct VersionedRow<A: App> {
 impl<A: App> Precondition<A> {
     /// Returns the hook for one request, unless the request needs none.
     ///
-    /// A REST route checks `If-Match` even if the action has no ETag, because ignoring the header
+    /// A REST route checks the headers even if the action has no ETag, because ignoring them
     /// would make a change that the client asked to be conditional.
     pub(super) fn of(
         runtime: &Arc<Runtime<A>>,
         entry: &CatalogEntry<A>,
         is_rest_route: bool,
-        headers: &HeaderMap,
+        request: &Parts,
     ) -> Option<Self> {
         let rest = Rest::of(entry)?;
-        let if_match = if_match(headers);
+        let if_match = tags_in(&request.headers, header::IF_MATCH);
+        let if_none_match = tags_in(&request.headers, header::IF_NONE_MATCH);
+        let is_conditional = if_match.is_some() || if_none_match.is_some();
 
-        (rest.etag_field.is_some() || (is_rest_route && if_match.is_some())).then(|| Self {
+        (rest.etag_field.is_some() || (is_rest_route && is_conditional)).then(|| Self {
             runtime: runtime.clone(),
             field: rest.etag_field.clone(),
             writes: entry.effect != EffectKind::Read,
             requires_if_match: rest.requires_if_match,
             if_match,
+            if_none_match: if_none_match.unwrap_or_default(),
+            has_safe_method: request.method.is_safe(),
             written: Mutex::new(None),
             etag: EtagSlot::default(),
         })
@@ -87,7 +104,7 @@ impl<A: App> Precondition<A> {
         self.etag.clone()
     }
 
-    /// Checks `If-Match` against the record's current tag, which has no quotes.
+    /// Checks both headers against the record's current tag, which has no quotes.
     fn check(&self, current: Option<&str>) -> Result<()> {
         let refuse =
             |code: &'static str, status| Err(Refusal::new(code, code).status(status).into());
@@ -95,6 +112,9 @@ impl<A: App> Precondition<A> {
 
         match &self.if_match {
             None if self.requires_if_match => refuse("enact-precondition-required", 428),
+            _ if !self.has_safe_method && self.is_in_if_none_match(current) => {
+                refuse("enact-precondition-failed", 412)
+            }
             None => Ok(()),
             Some(tags) if tags.iter().any(|tag| tag == "*" || is_current(tag)) => Ok(()),
             // HTTP forbids matching a weak tag. A proxy that compresses responses makes tags weak,
@@ -104,6 +124,15 @@ impl<A: App> Precondition<A> {
             }
             Some(_) => refuse("enact-precondition-failed", 412),
         }
+    }
+
+    /// Returns whether `If-None-Match` lists the current tag. Here a weak tag counts, and `*` matches
+    /// even without a tag, because Enact then cannot tell that the record does not exist.
+    fn is_in_if_none_match(&self, current: Option<&str>) -> bool {
+        let mut tags = self.if_none_match.iter();
+        tags.any(|tag| {
+            tag == "*" || Some(tag.trim_start_matches("W/").trim_matches('"')) == current
+        })
     }
 
     /// Reads the row, and returns its tag without quotes. Returns `None` if the row is not in scope.
@@ -119,7 +148,8 @@ impl<A: App> Precondition<A> {
     }
 
     fn send(&self, tag: &str) {
-        self.etag.get_or_init(|| format!("\"{tag}\""));
+        let client_has_it = self.has_safe_method && self.is_in_if_none_match(Some(tag));
+        self.etag.get_or_init(|| Version { etag: format!("\"{tag}\""), client_has_it });
     }
 }
 
@@ -168,11 +198,10 @@ impl<A: App> TransactionHook<A> for Precondition<A> {
     }
 }
 
-/// Returns the comma-separated items of all the request's `If-Match` headers.
-fn if_match(headers: &HeaderMap) -> Option<Vec<String>> {
-    headers.contains_key(header::IF_MATCH).then(|| {
-        let lists =
-            headers.get_all(header::IF_MATCH).iter().filter_map(|value| value.to_str().ok());
+/// Returns the comma-separated items of all the headers that have this name, if there are any.
+fn tags_in(headers: &HeaderMap, name: HeaderName) -> Option<Vec<String>> {
+    headers.contains_key(&name).then(|| {
+        let lists = headers.get_all(&name).iter().filter_map(|value| value.to_str().ok());
         lists.flat_map(|list| list.split(',')).map(|tag| tag.trim().to_owned()).collect()
     })
 }

@@ -125,11 +125,6 @@ impl<A: App> Extension<A> for HttpExtension {
     ) {
         let prefix = &app.runtime.catalog.settings.prefixes[usize::from(entry.tenant_scoped)];
         addresses.generated_route = format!("{prefix}/actions/{}", entry.name);
-
-        let routes = Rest::of(entry).into_iter().flat_map(|rest| &rest.routes);
-        addresses
-            .rest_routes
-            .extend(routes.map(|(method, path)| (method.to_string(), path.clone())));
     }
 
     fn prepare(

@@ -26,7 +26,6 @@ impl OnGet for Read {}
 /// What an action has declared about HTTP. It is stored in the action's `feature_data`.
 #[derive(Default)]
 pub(crate) struct Rest {
-    pub(crate) routes: Vec<(Method, String)>,
     /// The success status, if the action has chosen one.
     status: Option<u16>,
     /// The template for the `Location` header of a 201 response.
@@ -105,9 +104,12 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     /// Makes the action's REST routes respond with 201, and with a `Location` header that is built
     /// from a template such as `/teams/{team}/tasks/{id}`.
     ///
-    /// Each parameter of the template is either a parameter of the route or a top-level field of the
-    /// output. If the output is only a number or a string, such as an id, it fills the one parameter
-    /// that the route does not have. If you nest Enact's router under a prefix, Enact adds the prefix.
+    /// The template's last parameter identifies the new record. Its value is the output's top-level
+    /// field of that name, or the whole output if that is only a number or a string. Every other
+    /// parameter is the route's parameter of that name. If the first choice does not exist, Enact
+    /// uses the other, and the tenant's parameter always comes from the route.
+    ///
+    /// If you nest Enact's router under a prefix, Enact adds the prefix.
     #[doc(alias = "201", alias = "location")]
     pub fn created(self, location: &str) -> Self
     where
@@ -136,7 +138,10 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     /// An action that writes locks the row and compares it with `If-Match` just before the handler
     /// runs. If they differ, the response is 412 and nothing changes. Otherwise the response has the
     /// row's new ETag, unless the row is gone or the response is the stored one of a retried request.
-    /// Such an action must run in one transaction.
+    /// Such an action must run in one transaction. A dry run does not check `If-Match`.
+    ///
+    /// If the ETag is in `If-None-Match`, a `GET` gets 304, and any other request gets 412. The
+    /// handler of a `GET` still runs, and its output is discarded.
     #[doc(alias = "if_match", alias = "optimistic locking", alias = "412")]
     pub fn etag(self, field: &str) -> Self {
         self.rest(|rest| rest.etag_field = Some(field.to_owned()))
@@ -155,10 +160,9 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     }
 
     fn route(mut self, method: Method, path: &str) -> Self {
-        if !self.declaration.rest_paths.iter().any(|known| known == path) {
-            self.declaration.rest_paths.push(path.to_owned());
-        }
-        self.rest(|rest| rest.routes.push((method, path.to_owned())))
+        self.declaration.rest_routes.push((method, path.to_owned()));
+        // An action that has a REST route always has these settings, even if they are the defaults.
+        self.rest(|_| {})
     }
 
     fn rest(mut self, change: impl FnOnce(&mut Rest)) -> Self {
@@ -186,16 +190,15 @@ impl Rest {
     /// Returns a message for each mistake in the declaration.
     pub(super) fn config_errors<A: App>(&self, entry: &CatalogEntry<A>) -> Vec<String> {
         let mut errors = Vec::new();
-        for path in &entry.declaration.rest_paths {
+        for (_, path) in &entry.declaration.rest_routes {
             errors.extend(path_error(path));
             errors.extend(parameter_errors(path, entry));
             errors.extend(
-                self.location
-                    .as_ref()
-                    .and_then(|it| location::config_error(it, path, &entry.output)),
+                self.location.as_ref().and_then(|it| location::config_error(it, path, entry)),
             );
         }
 
+        errors.dedup();
         errors.extend(self.status_error(entry).map(str::to_owned));
         errors.extend(self.etag_error(entry));
         errors
@@ -204,7 +207,7 @@ impl Rest {
     fn status_error<A: App>(&self, entry: &CatalogEntry<A>) -> Option<&'static str> {
         Some(match (self.status, &self.location) {
             (None, None) => return None,
-            _ if self.routes.is_empty() => {
+            _ if entry.declaration.rest_routes.is_empty() => {
                 "it sets a success status, but has no REST route. Add one with `post`, `put`, `patch` or `delete`."
             }
             (None | Some(201), Some(_)) => return None,

@@ -93,7 +93,7 @@ pub(super) fn router<A: App>(actions: &Actions<A>) -> Router {
 /// Returns the action's type, the method and the path of each REST route.
 fn rest_routes<A: App>(catalog: &Catalog<A>) -> impl Iterator<Item = (TypeId, &Method, &str)> {
     catalog.entries().flat_map(|entry| {
-        let routes = Rest::of(entry).into_iter().flat_map(|rest| &rest.routes);
+        let routes = entry.declaration.rest_routes.iter();
         routes.map(|(method, path)| (entry.type_id, method, path.as_str()))
     })
 }
@@ -242,12 +242,12 @@ async fn call<A: App>(
     })?;
     fixed.retain(|(name, _)| name != ACTION_PARAMETER);
 
-    let headers = &exchange.incoming.request.headers;
+    let request = &exchange.incoming.request;
     let precondition =
-        entry.and_then(|entry| Precondition::of(runtime, entry, is_rest_route, headers));
+        entry.and_then(|entry| Precondition::of(runtime, entry, is_rest_route, request));
     let etag = precondition.as_ref().map(Precondition::etag_slot);
 
-    let key = idempotency_key(&exchange.incoming.request);
+    let key = idempotency_key(request);
     let call = Call {
         fixed,
         key,
@@ -267,8 +267,12 @@ async fn call<A: App>(
     let entry = entry.ok_or_else(|| exchange.incoming.to_call_error(Error::not_found()))?;
 
     let rest = Rest::of(entry).filter(|_| is_rest_route);
-    let etag = etag.and_then(|slot| Some([(header::ETAG, slot.get()?.clone())]));
-    Ok((etag, success::response(exchange, entry, rest, completed)?).into_response())
+    let version = etag.as_ref().and_then(|slot| slot.get());
+    let response = match version {
+        Some(version) if version.client_has_it => StatusCode::NOT_MODIFIED.into_response(),
+        _ => success::response(exchange, entry, rest, completed)?,
+    };
+    Ok((version.map(|version| [(header::ETAG, version.etag.clone())]), response).into_response())
 }
 
 /// Returns the value of the `Idempotency-Key` header, without any quotes around it.

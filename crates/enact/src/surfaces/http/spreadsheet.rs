@@ -3,17 +3,10 @@
 use std::io;
 
 use axum::response::{IntoResponse, Response};
-use http::{HeaderMap, header};
+use http::header;
 
 use crate::base::text::json_text::JsonText;
 use crate::features::table::data::TableData;
-use crate::web::accept;
-
-/// Returns whether the `Accept` header lists CSV, and does not rank JSON above it.
-pub(super) fn is_preferred(headers: &HeaderMap) -> bool {
-    let csv = accept::weight(headers, "text/csv");
-    csv > 0.0 && csv >= accept::weight(headers, "application/json")
-}
 
 /// Returns the table as a CSV download. `name` must be an action's name, which is safe to put in a
 /// header without escaping.

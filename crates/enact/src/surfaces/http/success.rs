@@ -13,7 +13,7 @@ use crate::core::app::App;
 use crate::core::catalog::CatalogEntry;
 use crate::core::pipeline::CompletedCall;
 use crate::web::exchange::HttpExchange;
-use crate::web::{browser, response};
+use crate::web::{accept, browser, response};
 
 /// Returns the response with the call's output. `rest` is present if the request came to one of the
 /// action's REST routes.
@@ -33,7 +33,7 @@ pub(super) fn response<A: App>(
     }
 
     let varies = entry.output.is_table().then_some([(header::VARY, "Accept")]);
-    if entry.output.is_table() && spreadsheet::is_preferred(&request.headers) {
+    if entry.output.is_table() && accept::prefers(&request.headers, "text/csv") {
         let failed = |error: io::Error| incoming.to_call_error(error.into());
         let csv = spreadsheet::csv_response(&entry.name, &completed.json).map_err(failed)?;
         return Ok((varies, csv).into_response());
@@ -64,8 +64,7 @@ fn rest_response<A: App>(
 
     // The record has been created, so a location that cannot be built must not turn into an error.
     let location = rest.location.as_ref().and_then(|template| {
-        let parameters = incoming.parameters.as_deref().unwrap_or_default();
-        let location = location::of(template, parameters, &completed.json, &incoming.request);
+        let location = location::of(template, entry, &completed.json, incoming);
         if location.is_none() {
             incoming.runtime.warnings.once(format!(
                 "`{}`: its `Location` was left out, because a value for `{template}` cannot be part of a path.",

@@ -17,7 +17,8 @@ use super::call::CallEnd;
 use super::endpoints::McpEndpoint;
 use super::message::{Lifecycle, Message, Params, VERSIONS, reply};
 use super::{Server, view};
-use crate::base::error::call_error::{CallError, CallErrorKind};
+use crate::base::error::call_error::{CallError, CallErrorKind, ErrorCause};
+use crate::base::error::idempotency_error::IdempotencyError;
 use crate::base::error::unreadable::Unreadable;
 use crate::base::translations::localizer::Localizer;
 use crate::base::translations::sentence::Sentence;
@@ -315,6 +316,12 @@ impl<A: App> Server<A> {
         }
         if outcome.as_ref().is_ok_and(CompletedCall::is_replay) {
             model_text = model_text.with_remark(&localizer.message("enact-model-replayed"));
+        }
+
+        if let Err(ErrorCause::Key(IdempotencyError::Reused)) =
+            outcome.as_ref().map_err(CallError::cause)
+        {
+            model_text = model_text.with_remark(&localizer.message("enact-model-key-reused"));
         }
 
         let with_output = outcome.as_ref().ok().filter(|completed| {

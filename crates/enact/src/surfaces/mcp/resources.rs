@@ -50,7 +50,11 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     where
         T: Action<A, Effect = Read>,
     {
-        self.declaration.mcp_resource = Some(uri.to_owned());
+        if self.declaration.mcp_resource.replace(uri.to_owned()).is_some() {
+            let text =
+                "it says `mcp_resource` twice, but a resource has one URI. Remove one of them.";
+            self.declaration.findings.push((Severity::Fatal, text.to_owned()));
+        }
         self
     }
 }

@@ -179,7 +179,24 @@ async fn an_action_can_require_if_match() {
 async fn a_rest_route_without_an_etag_does_not_ignore_if_match() {
     let api = Api::start().await;
 
-    let conditional = request("PUT", "/teams/acme/note").header("if-match", "\"any\"");
-    assert_eq!(api.send(conditional).await.status, 412);
+    for (name, value) in [("if-match", "\"any\""), ("if-none-match", "*")] {
+        let conditional = request("PUT", "/teams/acme/note").header(name, value);
+        assert_eq!(api.send(conditional).await.status, 412, "{name}");
+    }
     api.0.assert_notes([]).await;
+}
+
+#[tokio::test]
+async fn if_none_match_gives_304_for_a_get_and_412_for_a_change() {
+    let api = Api::start().await;
+    let seen = api.etag().await;
+
+    let unchanged = api.send(get(PROJECT).header("if-none-match", &format!("W/{seen}"))).await;
+    assert_eq!((unchanged.status, unchanged.header("etag"), &*unchanged.text), (304, &*seen, ""));
+    assert_eq!(api.send(get(PROJECT).header("if-none-match", "\"old\"")).await.status, 200);
+
+    for (if_none_match, status) in [("*", 412), (&seen, 412), ("\"old\"", 200)] {
+        let change = rename("x", "*").header("if-none-match", if_none_match);
+        assert_eq!(api.send(change).await.status, status, "{if_none_match}");
+    }
 }

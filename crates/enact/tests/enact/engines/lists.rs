@@ -307,15 +307,19 @@ async fn all_fails_instead_of_returning_only_some_of_the_rows() {
 }
 
 #[tokio::test]
-async fn only_mysql_refuses_to_page_by_an_enum() {
+async fn only_mysql_refuses_to_page_by_a_type_that_it_compares_and_sorts_differently() {
     let desk = start_with_items().await;
     execute(&desk, "insert into items (id, team_id, kind) values (1, 1, 'a')").await;
-
-    let outcome = desk.run(by(&["kind"], 5)).await;
-    match ENGINE {
-        "MySQL" => assert_cause(outcome, "cannot be paged by `items.kind`"),
-        _ => assert_eq!(ids(&outcome.unwrap()), [1]),
+    if ENGINE != "MySQL" {
+        return assert_eq!(ids(&desk.run(by(&["kind"], 5)).await.unwrap()), [1]);
     }
+
+    for kind in ["enum('z', 'a')", "enum('z', 'a') collate utf8mb4_bin", "set('z', 'a')", "text"] {
+        execute(&desk, &format!("alter table items modify kind {kind}")).await;
+        assert_cause(desk.run(by(&["kind"], 5)).await, "cannot be paged by `items.kind`");
+    }
+    execute(&desk, "alter table items modify kind char(1) collate utf8mb4_bin").await;
+    assert_eq!(ids(&desk.run(by(&["kind"], 5)).await.unwrap()), [1]);
 }
 
 #[tokio::test]

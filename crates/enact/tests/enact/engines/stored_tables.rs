@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use enact::agent::Reply;
 use enact::dataset::Dimension;
+use enact::table::{Column, Row, Table};
 use serde_json::{Value, json};
 
 use super::assistant::*;
@@ -143,4 +144,30 @@ async fn a_table_cannot_be_refreshed_without_web_exposure_behind_layers_or_with_
         let guessed = json!({ "ref": parts.each("data-view", "id")[0] });
         assert_eq!(refresh(desk.tab(EDITOR), "/teams/acme", &guessed).await.status, 404, "{name}");
     }
+}
+
+#[derive(serde::Serialize, schemars::JsonSchema)]
+struct Total {
+    total: i64,
+}
+
+impl Row for Total {
+    fn columns() -> Vec<Column> {
+        vec![Column::integer("total", "Total")]
+    }
+}
+
+/// Show a total.
+#[enact::action(expose_all, reject_unknown_keys, authorize = anyone)]
+async fn strict_total(_: &enact::Cx<Desk>) -> enact::Result<Table<Total>> {
+    Ok(Table::new([Total { total: 3 }]))
+}
+
+#[tokio::test]
+async fn a_table_that_a_model_asked_for_with_an_unknown_key_can_still_be_refreshed() {
+    let desk = assisted_with(|it| it, |it| it, |it| it.add::<StrictTotal>()).await;
+
+    let view = shown(&desk, "strict-total", json!({ "stray": 1 })).await;
+    assert!(desk.results()[0].contains("were ignored"), "{:?}", desk.results());
+    assert_eq!(cells(&refresh(desk.tab(EDITOR), "/teams/acme", &view).await.json), json!([[3]]));
 }

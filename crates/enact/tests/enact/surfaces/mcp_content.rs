@@ -241,8 +241,37 @@ async fn a_resource_that_could_not_work_or_would_show_a_forbidden_key_stops_star
     assert_bad_action!("does not fill the required field `page`", [mcp_resource = "desk://pages"], Read(page: u8) -> ());
     assert_bad_action!("`password`, which is a forbidden key", [mcp_prompt], Read(password: String) -> Prompt);
 
+    assert_bad_action!("`mcp_resource` twice", [mcp_resource = "desk://a", mcp_resource = "desk://b"], Read() -> ());
+
+    // A prompt's messages have a `role` too, but that key is the protocol's.
+    start_with(|it| content(it).forbid_output_keys(["role"])).await;
     assert_does_not_start(
         |it| content(it).forbid_output_keys(["name"]),
         "`project-page`: models would read `name`",
     );
+}
+
+/// Add a note, and show it.
+#[enact::action(expose_mcp, share_output, post = "/notes", put = "/notes", authorize = anyone)]
+async fn share_note(_: &Cx<Desk, Write>) -> Result<()> {
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_snapshot_records_resources_prompts_shared_output_and_rest_routes() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("snapshot.json");
+    let file = path.clone();
+    start_with(move |it| content(it).add::<ShareNote>().snapshot_path(&file))
+        .await
+        .shell("check --update")
+        .await;
+
+    let snapshot: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    let actions = &snapshot["actions"];
+    assert_eq!(actions["logo"]["mcp_resource"], "desk://logo");
+    assert_eq!(actions["review"]["mcp_prompt"], true);
+    assert_eq!(actions["share-note"]["shares_output"], true);
+    assert_eq!(actions["share-note"]["rest"], json!(["POST /notes", "PUT /notes"]));
+    assert_eq!(actions["share-note"]["mounts"], json!([]));
 }

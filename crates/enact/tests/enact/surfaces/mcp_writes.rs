@@ -138,7 +138,9 @@ async fn a_tool_that_requires_a_key_has_an_argument_for_it_and_runs_once() {
     let keyed = |words| json!({ "words": words, "idempotency_key": "k" });
     assert_eq!(call(keyed("a")).await.tool_text(), "Done.");
     assert!(call(keyed("a")).await.tool_text().ends_with("so nothing was done again."));
-    assert!(call(keyed("b")).await.tool_text().contains("was used for other input"));
+    assert!(
+        call(keyed("b")).await.tool_text().contains("used for other input. If you are retrying")
+    );
     desk.assert_notes(["a"]).await;
 }
 

@@ -119,6 +119,21 @@ async fn a_location_keeps_a_large_id_and_the_prefix_of_a_nested_router() {
     }
 }
 
+/// Copy a note.
+#[enact::action(post = "/teams/{team}/notes/{words}/copies", authorize = anyone)]
+#[enact::action(created = "/teams/{team}/notes/{words}/copies/{words}")]
+async fn copy_note(_: &Cx<Desk, Write>, words: String) -> Result<Saved> {
+    Ok(Saved { words: format!("{words}-copy"), hint: None })
+}
+
+#[tokio::test]
+async fn the_last_parameter_of_a_location_names_the_new_record_and_not_the_routes() {
+    let desk = start_with(|it| it.add::<CopyNote>()).await;
+
+    let response = desk.send(post("/teams/acme/notes/a/copies")).await;
+    assert_eq!(response.header("location"), "/teams/acme/notes/a/copies/a-copy");
+}
+
 #[tokio::test]
 async fn a_value_that_would_lead_elsewhere_gives_201_without_a_location() {
     let desk = start_with(routes).await;
@@ -189,7 +204,12 @@ async fn an_error_is_problem_details_if_the_client_asks_for_that() {
         ("application/problem+json", &expected)
     );
 
-    for accept in ["*/*", "application/json", "application/problem+json;q=0"] {
+    for accept in [
+        "*/*",
+        "application/json",
+        "application/problem+json;q=0",
+        "application/json, application/problem+json;q=0.1",
+    ] {
         let usual = asking(accept).await;
         assert_eq!(
             (usual.header("content-type"), usual.json.get("type")),
@@ -233,7 +253,7 @@ async fn a_route_that_could_not_work_stops_start_up() {
     assert_bad_action!("is not a location", [post = "/notes", created = "//elsewhere.test/{words}"], Write() -> Saved);
     assert_bad_action!("`{id}` in its location is neither", [post = "/notes", created = "/notes/{id}"], Write() -> Saved);
     assert_bad_action!("`{hint}` in its location is neither", [post = "/notes", created = "/notes/{hint}"], Write() -> Saved);
-    assert_bad_action!("`{b}` in its location is neither", [post = "/notes", created = "/{a}/{b}"], Write() -> i64);
+    assert_bad_action!("`{a}` in its location is neither", [post = "/notes", created = "/{a}/{b}"], Write() -> i64);
 }
 
 #[tokio::test]

@@ -53,7 +53,11 @@ async fn a_rest_route_names_an_unknown_key_and_the_nearest_field_and_changes_not
     let misspelt = json!(["There is no such field. Did you mean due_on?"]);
     let in_path = json!(["The path already gives another value for this. Leave it out."]);
 
-    let cases: [(TestRequest, Value); 8] = [
+    let cases: [(TestRequest, Value); 9] = [
+        (
+            patch("").json(json!({ "x": 1 })),
+            json!({ "x": ["There is no such field. The fields are: due_on, steps."] }),
+        ),
         (patch("").json(json!({ "due_date": "Monday" })), json!({ "due_date": misspelt })),
         (patch("").json(json!({ "dueOn": null })), json!({ "dueOn": misspelt })),
         (patch("").json(json!({ "_due_on": 1 })), json!({ "_due_on": misspelt })),
