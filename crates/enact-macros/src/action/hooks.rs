@@ -64,7 +64,8 @@ fn to_method(name: &Ident, hook: &Expr, app: &Type) -> TokenStream {
 
     // The app's function may be async or not.
     let asynchronous = |parameters: TokenStream, output: TokenStream, call: TokenStream| {
-        let result = quote!(::enact::__private::finish::<#output, _, _>(#call).await);
+        let result =
+            quote_spanned!(name.span()=> ::enact::__private::finish::<#output, _, _>(#call).await);
         quote!(async fn #name(#parameters) -> ::enact::Result<#output> { #result })
     };
     let from_output = |output: TokenStream| {

@@ -87,12 +87,13 @@ impl Settings {
     }
 }
 
-/// Returns a statement that applies a method call to the `Declare` value. The call's receiver is at
-/// `place`, so that an error in the call points at the setting and not at the first attribute.
+/// Returns a statement that applies a method call to the `Declare` value. The call's receiver has the
+/// span `place`, so that an error in the call points at the setting and not at the first attribute.
 fn declaration(place: Span, method_call: TokenStream) -> TokenStream {
-    let declare = Ident::new("action", Span::mixed_site().located_at(place));
-    let updated = Ident::new("action", Span::mixed_site());
-    quote!(let #updated = #declare #method_call;)
+    let declare = Ident::new("action", Span::mixed_site());
+    let receiver = Ident::new("enact_declare", place);
+
+    quote!(let #declare = { let #receiver = #declare; #receiver #method_call };)
 }
 
 /// Generates the input struct and its `impl Action`.

@@ -17,7 +17,7 @@ pub(crate) struct NamedRecords<'a> {
 impl NamedRecords<'_> {
     /// Returns the record that a top-level field names, if the field has a typed id.
     pub(crate) fn in_field(&self, field: &str) -> Option<RecordIds> {
-        self.to_record_ids(&[self.by_place.iter().find(|id| id.path == [field])?])
+        self.record_ids_of(&[self.by_place.iter().find(|id| id.path == [field])?])
     }
 
     /// Returns an error for each top-level field that has an id which is not in scope. In a field
@@ -63,14 +63,14 @@ impl NamedRecords<'_> {
     }
 
     async fn are_in_scope<A: App>(&self, ids: &[&TypedId<'_>], cx: &Cx<A>) -> sqlx::Result<bool> {
-        match self.to_record_ids(ids) {
+        match self.record_ids_of(ids) {
             Some(record_ids) => record_ids.are_all_in_scope(cx).await,
             None => Ok(false),
         }
     }
 
     /// Converts ids that all have the same record type.
-    fn to_record_ids(&self, ids: &[&TypedId<'_>]) -> Option<RecordIds> {
+    fn record_ids_of(&self, ids: &[&TypedId<'_>]) -> Option<RecordIds> {
         let (first, others) = ids.split_first()?;
         let parse = self.by_type.iter().find(|ids| ids.type_name == first.record)?.parse;
 

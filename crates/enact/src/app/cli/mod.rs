@@ -81,8 +81,9 @@ pub struct Command(CommandKind);
 // of the app's own command.
 #[derive(Clone, Debug, Subcommand)]
 enum CommandKind {
+    // This is boxed so that an app's own enum of commands does not get one very large variant.
     /// Run an action
-    Run(crate::surfaces::cli::Run),
+    Run(Box<crate::surfaces::cli::Run>),
     /// Show where each action is exposed, and why it is not exposed elsewhere
     List {
         /// Print JSON

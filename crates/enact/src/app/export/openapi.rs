@@ -125,7 +125,8 @@ fn operation<A: App>(
 
 /// Returns whether the input goes in the request's body, and not in its query string.
 fn has_body<A: App>(route: &Route<'_, A>) -> bool {
-    !route.method.is_safe() && !(route.is_rest() && route.method == Method::DELETE)
+    let is_rest_delete = route.is_rest() && route.method == Method::DELETE;
+    !route.method.is_safe() && !is_rest_delete
 }
 
 fn request_body<A: App>(route: &Route<'_, A>, schemas: &mut Map<String, Value>) -> Value {

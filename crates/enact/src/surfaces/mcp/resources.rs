@@ -59,6 +59,9 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     }
 }
 
+/// The name and the value of each parameter of a URI.
+type Parameters = Vec<(String, String)>;
+
 /// Finds the action that serves a URI.
 pub(super) struct Resources<A: App> {
     by_uri: matchit::Router<Arc<CatalogEntry<A>>>,
@@ -86,7 +89,7 @@ impl<A: App> Resources<A> {
     }
 
     /// Returns the action that serves `uri`, and the values of the URI's parameters.
-    fn find(&self, uri: &str) -> Option<(&Arc<CatalogEntry<A>>, Vec<(String, String)>)> {
+    fn find(&self, uri: &str) -> Option<(&Arc<CatalogEntry<A>>, Parameters)> {
         let found = self.by_uri.at(uri).ok()?;
 
         let parameters = found.params.iter().map(|(name, value)| {
