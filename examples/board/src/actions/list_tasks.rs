@@ -38,6 +38,7 @@ pub async fn list_tasks(
     // The list starts from the `Source` of `Task`, so it has only this team's tasks.
     let page = cx
         .list::<Task>()
+        .columns(["id", "title", "status", "points", "due_on", "project_id"])
         .filter_if_given("status", status.map(Status::as_str))
         .search(["title"], search)
         .order_by_desc("created_at")

@@ -98,6 +98,16 @@ impl<A: App, E: Effect> Cx<A, E> {
 }
 
 impl<A: App, T: Record> List<'_, A, T> {
+    /// Reads only these columns, which must include every column that `T` is decoded from. By default,
+    /// the query reads all the table's columns.
+    ///
+    /// This makes a list faster if the table has columns that `T` does not need, such as long text.
+    #[doc(alias = "select")]
+    pub fn columns(mut self, columns: impl IntoIterator<Item = &'static str>) -> Self {
+        self.query.select(columns);
+        self
+    }
+
     /// Keeps only the rows that meet a SeaQuery condition, such as `Expr::col("points").gt(3)`.
     ///
     /// You can also pass an `Option`. With `None`, the list does not change.

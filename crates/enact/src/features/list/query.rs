@@ -32,6 +32,8 @@ pub(super) struct ListQuery<'cx, A: App> {
     source: Source,
     /// The rows in scope that pass the filters. The statement has no columns and no order yet.
     rows: SelectStatement,
+    /// The columns that the app has selected. If there are none, the query selects every column.
+    columns: Vec<&'static str>,
     /// The columns that the app has ordered by.
     order: Vec<SortColumn>,
     search_is_too_long: bool,
@@ -45,6 +47,7 @@ impl<'cx, A: App> ListQuery<'cx, A> {
             tenant_key: cx.tenant_key(),
             rows: cx.rows_in_scope(&source),
             source,
+            columns: Vec::new(),
             order: Vec::new(),
             search_is_too_long: false,
         }
@@ -67,6 +70,10 @@ impl<'cx, A: App> ListQuery<'cx, A> {
             let columns = columns.iter().map(|name| self.column(name));
             self.filter(Some(search::any_contains(columns, text, A::Db::DIALECT)));
         }
+    }
+
+    pub(super) fn select(&mut self, columns: impl IntoIterator<Item = &'static str>) {
+        self.columns.extend(columns);
     }
 
     pub(super) fn order_by(&mut self, name: &'static str, is_descending: bool) {
@@ -109,7 +116,8 @@ impl<'cx, A: App> ListQuery<'cx, A> {
         let mut select = self.sorted_rows(&order)?;
 
         // The row's own columns come first, so these extra ones do not disturb a tuple's `FromRow`.
-        for (index, sort) in order.iter().enumerate() {
+        let unselected = order.iter().filter(|sort| !self.columns.contains(&sort.name));
+        for (index, sort) in unselected.enumerate() {
             select.expr_as(self.column(sort.name), format!("enact_sort_{index}"));
         }
 
@@ -175,20 +183,26 @@ impl<'cx, A: App> ListQuery<'cx, A> {
         self.db.fetch_all(statement).await
     }
 
-    /// Returns the values by which a row is sorted, which are in the row's last columns.
+    /// Returns the values by which a row is sorted. Each is either in a column that the app has
+    /// selected, or in one of the extra columns at the end of the row.
     fn position_of(&self, row: &Row<A>, order: &[SortColumn]) -> Result<Vec<ExactValue>> {
-        let first_column = row.len().saturating_sub(order.len());
+        let selected_at =
+            |sort: &SortColumn| self.columns.iter().position(|name| *name == sort.name);
+        let extra_count = order.iter().filter(|sort| selected_at(sort).is_none()).count();
+        let mut extra_columns = row.len().saturating_sub(extra_count)..;
 
-        let values = order.iter().zip(first_column..).map(
-            |(sort, column)| match A::Db::exact_value(row, column)? {
+        let values = order.iter().map(|sort| {
+            let column = selected_at(sort).or_else(|| extra_columns.next()).unwrap_or_default();
+
+            match A::Db::exact_value(row, column)? {
                 ExactValue::Unordered(_) => Err(Error::other(format!(
                     "a list cannot be paged by `{}.{}`, because the database does not compare its \
                      values in the order in which it sorts them. Order by another column",
                     self.source.table, sort.name
                 ))),
                 value => Ok(value),
-            },
-        );
+            }
+        });
         values.collect()
     }
 
@@ -222,7 +236,10 @@ impl<'cx, A: App> ListQuery<'cx, A> {
 
     fn sorted_rows(&self, order: &[SortColumn]) -> Result<SelectStatement> {
         let mut select = self.filtered_rows()?;
-        select.column(Asterisk);
+        match self.columns.is_empty() {
+            true => select.column(Asterisk),
+            false => select.columns(self.columns.iter().map(|name| (self.source.table, *name))),
+        };
 
         for sort in order {
             let direction = if sort.is_descending { Order::Desc } else { Order::Asc };

@@ -31,10 +31,12 @@ async fn list_items(
     #[serde(default)] order: Vec<String>,
     search: Option<String>,
     size: Option<i64>,
+    #[serde(default)] few_columns: bool,
     cursor: Option<Cursor>,
     limit: u32,
 ) -> Result<Page<Item>> {
     let list = cx.list::<Item>().filter_if_given("size", size).search(["name", "code"], search);
+    let list = if few_columns { list.columns(["name", "day", "id"]) } else { list };
     sorted(list, &order).page(cursor, limit).await
 }
 
@@ -171,8 +173,12 @@ async fn pages_give_the_databases_own_order_for_every_type_with_ties_and_nulls()
         let rows = sqlx::raw_sql(sql(&select)).fetch_all(desk.pool()).await.unwrap();
         let expected: Vec<i64> = rows.iter().map(|row| sqlx::Row::get(row, 0)).collect();
 
-        let input =
-            ListItems { order: order.clone(), limit: random.u32(2..=5), ..ListItems::default() };
+        let input = ListItems {
+            order: order.clone(),
+            few_columns: random.bool(),
+            limit: random.u32(2..=5),
+            ..ListItems::default()
+        };
         assert_eq!(walk(&desk, input).await, expected, "{order:?}");
     }
 }
@@ -240,6 +246,17 @@ async fn a_filter_with_an_or_cannot_reach_another_tenants_rows() {
 
     assert_eq!(walk(&desk, ListItems { size: Some(1), ..by(&[], 5) }).await, [1]);
     assert_eq!(walk(&desk, ListItems { size: Some(2), ..by(&[], 5) }).await, [0; 0]);
+}
+
+#[tokio::test]
+async fn a_list_reads_only_the_columns_that_it_names() {
+    let desk = start_with_items().await;
+    insert_named(&desk, 1, ACME, "a").await;
+
+    let read = action!(Read, |cx| {
+        cx.list::<Item>().columns(["name"]).all().await?;
+    });
+    assert_cause(desk.run(read).await, "no column found for name: id");
 }
 
 #[tokio::test]
