@@ -173,14 +173,16 @@
 
 #![warn(missing_debug_implementations)]
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
-// The core contains what every surface needs, so a build without some surface has unused code.
+// The core contains what every surface and the test client need, so a build without one of them has
+// unused code.
 #![cfg_attr(
     not(all(
         feature = "sqlite",
         feature = "oauth",
         feature = "cli",
         feature = "datasets",
-        feature = "agents"
+        feature = "agents",
+        feature = "testing"
     )),
     allow(dead_code)
 )]
