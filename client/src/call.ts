@@ -169,6 +169,6 @@ function withInput(path: string, init: Init, input: unknown): [path: string, ini
  * Generates an idempotency key. This avoids `crypto.randomUUID`, which is missing on a page that is
  * served over plain HTTP.
  */
-function newKey(): string {
+export function newKey(): string {
   return crypto.getRandomValues(new Uint32Array(4)).join("-");
 }

@@ -6,10 +6,23 @@ import { whilePresent } from "./presence.ts";
 import { type Connection, request, requestJson, withJson } from "./request.ts";
 import { touch } from "./touches.ts";
 
+/**
+ * Whether the page is receiving changes:
+ *
+ * - `connecting`: the first answer has not arrived yet.
+ * - `live`: changes arrive, by streaming or by polling.
+ * - `paused`: the tab is hidden or the user is inactive. The feed resumes when they return.
+ * - `offline`: the server cannot be reached. The feed keeps trying.
+ * - `ended`: the user has signed out or has lost access.
+ */
+export type FeedStatus = "connecting" | "live" | "paused" | "offline" | "ended";
+
 /** The options of {@link followChanges}. */
 export interface FeedOptions extends Connection {
   /** Called if the feed stops permanently, because the user has signed out or has lost access. */
   onEnd?: ((error: ActionError) => void) | undefined;
+  /** Called whenever the feed's status changes. */
+  onStatus?: ((status: FeedStatus) => void) | undefined;
 }
 
 /** One event of the feed: the invalidated keys, and the cursor from which to continue. */
@@ -42,16 +55,25 @@ const LONGEST_SILENCE = 40_000;
  * @param actions The path under which the actions are served, such as `/teams/acme/actions`.
  * @returns A function that stops following the feed.
  */
-export function followChanges(actions: string, { onEnd, ...connection }: FeedOptions = {}): () => void {
+export function followChanges(actions: string, { onEnd, onStatus, ...connection }: FeedOptions = {}): () => void {
   const path = `${actions}/_changes`;
   const life = new AbortController();
   let since: string | null = null;
+  let status: FeedStatus | undefined;
+
+  function report(next: FeedStatus): void {
+    if (life.signal.aborted || next === status) return;
+    status = next;
+    onStatus?.(next);
+  }
 
   function hear({ cursor, touches }: Changes): void {
     // The first event invalidates every key, because anything may have changed between the page's
-    // own reads and the first cursor.
-    touch(since === null ? ["*"] : touches);
+    // own reads and the first cursor. So does the first event after an outage, during which the
+    // page's own reads will have failed.
+    touch(since === null || status === "offline" ? ["*"] : touches);
     since = cursor;
+    report("live");
   }
 
   /**
@@ -89,6 +111,8 @@ export function followChanges(actions: string, { onEnd, ...connection }: FeedOpt
   async function attempt(way: typeof stream, awake: AbortSignal): Promise<boolean> {
     const silence = new AbortController();
     let timer: ReturnType<typeof setTimeout> | undefined;
+    // A stream does not always fail when the device loses its network.
+    globalThis.addEventListener?.("offline", () => silence.abort(), { signal: silence.signal });
     try {
       return await way(AbortSignal.any([awake, silence.signal]), (within) => {
         clearTimeout(timer);
@@ -96,6 +120,7 @@ export function followChanges(actions: string, { onEnd, ...connection }: FeedOpt
       });
     } catch (error) {
       if (error instanceof ActionError && [401, 403, 404].includes(error.status) && !awake.aborted) {
+        report("ended");
         life.abort();
         onEnd?.(error);
       }
@@ -108,10 +133,14 @@ export function followChanges(actions: string, { onEnd, ...connection }: FeedOpt
 
   /** Streams until `awake` aborts. If a stream fails, polls for a while and then tries again. */
   async function follow(awake: AbortSignal): Promise<void> {
+    report("connecting");
+    awake.addEventListener("abort", () => report("paused"));
+
     for (let pollsLeft = 0; !awake.aborted;) {
       if (pollsLeft > 0) {
         pollsLeft--;
-        await attempt(poll, awake);
+        const wasAnswered = await attempt(poll, awake);
+        if (!wasAnswered && !awake.aborted) report("offline");
         await pause(POLL_EVERY, awake);
       } else if (await attempt(stream, awake)) {
         await pause(RECONNECT_AFTER, awake);

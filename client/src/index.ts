@@ -10,11 +10,12 @@ export {
   callActionWithResponse,
 } from "./call.ts";
 export { ActionError, NetworkError, PreconditionFailedError, RateLimitError, ValidationError } from "./errors.ts";
-export { type FeedOptions, followChanges } from "./feed.ts";
+export { type FeedOptions, type FeedStatus, followChanges } from "./feed.ts";
 export type { Field, Form, FormValues } from "./form.ts";
 export { type Card, type Item, type Message, type QuestionState, type Row, readMessages } from "./messages.ts";
 export { actionPages } from "./pages.ts";
 export { type Connection, request } from "./request.ts";
+export { type LeaveReason, announceSignOut, bindToUser } from "./session.ts";
 export { type Column, type Table, formatCell, refreshTable } from "./table.ts";
 export { holdRefresh, onTouch, touch } from "./touches.ts";
 export { type Params, uri } from "./uri.ts";

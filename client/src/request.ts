@@ -1,6 +1,7 @@
 // Sends requests to the app, adds the CSRF token, and converts failures into errors.
 
 import { ActionError, NetworkError, errorOf } from "./errors.ts";
+import { boundUser, leave } from "./session.ts";
 
 /** Options that say how to reach your app. A page that the app itself serves needs none of them. */
 export interface Connection {
@@ -68,15 +69,26 @@ async function send(path: string, options: Init, token: string | undefined): Pro
   const url = new URL(baseUrl.replace(/\/$/, "") + path, globalThis.document?.baseURI);
   const init = { ...rest, headers: new Headers(rest.headers) } as RequestInit & { headers: Headers };
   const isOwn = url.origin === globalThis.location?.origin;
-  if (token && (init.method ?? "GET") !== "GET" && (isOwn || init.credentials === "include")) {
+  const sendsCookies = isOwn || init.credentials === "include";
+  if (token && (init.method ?? "GET") !== "GET" && sendsCookies) {
     init.headers.set("x-xsrf-token", token);
     // Forbid a redirect to another origin, because the browser would send the token there too.
     if (isOwn) init.mode = "same-origin";
     else init.redirect = "error";
   }
+
+  const user = sendsCookies && !init.headers.has("authorization") ? boundUser() : undefined;
+  if (user !== undefined) init.headers.set("x-expected-user", user);
+
   const response = await overTheNetwork(fetch(url.href, init), options);
-  if (!response.ok) throw await errorOf(response);
-  return response;
+  if (response.ok) return response;
+
+  const error = await errorOf(response);
+  if (user !== undefined && user === boundUser()) {
+    if (error.code === "user-changed") leave("other-user");
+    if (error.code === "unauthenticated") leave("expired");
+  }
+  throw error;
 }
 
 /** Awaits `work`, and converts its failure into a `NetworkError` unless the request was aborted. */

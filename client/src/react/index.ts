@@ -4,7 +4,11 @@
 
 export { ActionRow } from "./action-row.tsx";
 export { AskForm } from "./ask-form.tsx";
+export { ConfirmButton } from "./confirm-button.tsx";
 export { ConfirmCard } from "./confirm-card.tsx";
 export { DataTable } from "./data-table.tsx";
+export { useIgnoreDoubleClicks } from "./double-clicks.ts";
 export { useChanges, useHoldRefresh, useTouch } from "./live.ts";
 export { useAction } from "./use-action.ts";
+export { useDraft } from "./use-draft.ts";
+export { type Submission, useSubmit } from "./use-submit.ts";

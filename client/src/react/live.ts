@@ -1,20 +1,26 @@
 // React hooks that keep a page up to date when data changes.
 
-import { useEffect, useEffectEvent } from "react";
+import { useEffect, useEffectEvent, useState } from "react";
 
-import { type FeedOptions, followChanges } from "../feed.ts";
+import { type FeedOptions, type FeedStatus, followChanges } from "../feed.ts";
 import { holdRefresh, onTouch } from "../touches.ts";
 
 /**
  * Follows the change feed while the component is mounted, and reconnects when `actions` or
- * `baseUrl` changes. See {@link followChanges}.
+ * `baseUrl` changes. Returns the feed's status. See {@link followChanges}.
  */
-export function useChanges(actions: string, options: FeedOptions = {}): void {
+export function useChanges(actions: string, options: FeedOptions = {}): FeedStatus {
+  const [status, setStatus] = useState<FeedStatus>("connecting");
+  const onStatus = useEffectEvent((next: FeedStatus) => {
+    setStatus(next);
+    options.onStatus?.(next);
+  });
   const onEnd = useEffectEvent<NonNullable<FeedOptions["onEnd"]>>((error) => options.onEnd?.(error));
   const follow = useEffectEvent((path: string, baseUrl?: string) =>
-    followChanges(path, { ...options, baseUrl, onEnd }),
+    followChanges(path, { ...options, baseUrl, onEnd, onStatus }),
   );
   useEffect(() => follow(actions, options.baseUrl), [actions, options.baseUrl]);
+  return status;
 }
 
 /** Calls `listener` when one of `keys` is invalidated. See {@link onTouch}. */

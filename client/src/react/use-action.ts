@@ -2,8 +2,8 @@
 
 import { useRef, useState } from "react";
 
-import { type ActionDefinition, type CallOptions, type OptionsFor, callAction } from "../call.ts";
-import { ActionError } from "../errors.ts";
+import { type ActionDefinition, type CallOptions, type OptionsFor, callAction, newKey } from "../call.ts";
+import { ActionError, NetworkError } from "../errors.ts";
 import type { Connection } from "../request.ts";
 
 interface State<Output> {
@@ -19,6 +19,9 @@ interface State<Output> {
  * `call` resolves to the action's output. If the call fails with an {@link ActionError}, `call`
  * sets `error` and resolves to `undefined`. A route that responds with 204 has no output, so for
  * such a route only `error` tells a failure from a success.
+ *
+ * If a call gets no reply and the next call has the same input, both send the same idempotency key,
+ * so trying again does not write twice. For a form, `useSubmit` also guards against a double click.
  */
 export function useAction<Input, Output, RouteParams>(
   action: ActionDefinition<Input, Output, RouteParams>,
@@ -26,15 +29,23 @@ export function useAction<Input, Output, RouteParams>(
 ): State<Output> & { call: (input: Input) => Promise<Output | undefined> } {
   const [state, setState] = useState<State<Output>>({ isPending: false });
   const calls = useRef(0);
+  const unanswered = useRef<{ request: string; key: string }>(undefined);
 
   async function call(input: Input): Promise<Output | undefined> {
     const number = ++calls.current;
     const ended: State<Output> = { isPending: false };
     setState({ isPending: true });
+
+    const request = describe([action.name, options[0]?.params, input]);
+    const idempotencyKey = unanswered.current?.request === request ? unanswered.current.key : newKey();
+    unanswered.current = undefined;
+
     try {
-      ended.output = await callAction(action, input, ...(options as OptionsFor<RouteParams>));
+      const withKey = [{ idempotencyKey, ...options[0] }] as OptionsFor<RouteParams>;
+      ended.output = await callAction(action, input, ...withKey);
     } catch (error) {
       if (!(error instanceof ActionError)) throw error;
+      if (error instanceof NetworkError) unanswered.current = { request, key: idempotencyKey };
       ended.error = error;
     } finally {
       if (number === calls.current) setState(ended);
@@ -43,4 +54,11 @@ export function useAction<Input, Output, RouteParams>(
   }
 
   return { ...state, call };
+}
+
+/** Returns a text that is equal for two calls only if they send the same values and files. */
+function describe(request: unknown): string {
+  return JSON.stringify(request, (_, value: unknown) =>
+    value instanceof File ? [value.name, value.size, value.lastModified] : value,
+  );
 }

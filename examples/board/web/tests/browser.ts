@@ -2,17 +2,22 @@
 
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { after, afterEach } from "node:test";
+import { after, afterEach, describe } from "node:test";
 
 import axe from "axe-core";
 import { type BrowserContextOptions, type Locator, type Page, chromium } from "playwright-core";
 
-import { type Board, setting, startBoard } from "../../../../interop/tests/board.ts";
+import { type Board, newPostgresDatabase, setting, startBoard } from "../../../../interop/tests/board.ts";
 import type { ListTasksOutput } from "../src/actions.ts";
 
 /** A title of the maximum length, with HTML, a direction override and emoji. */
 export const HOSTILE = `<img src=x onerror=alert(1)><b>\u202egnp.exe${"🧨".repeat(81)}`;
 export const EMOJI = "🎉".repeat(120);
+
+/** The delay that {@link slowDown} adds to each request, in milliseconds. */
+const LATENCY = 150;
+/** How many times slower {@link slowDown} makes the page's processor. */
+const CPU_SLOWDOWN = 3;
 
 const browser = await chromium.launch({ executablePath: setting("CHROMIUM") });
 const faults: string[] = [];
@@ -23,14 +28,52 @@ afterEach(async () => {
 });
 
 export function serveThePage(env: Record<string, string> = {}): Promise<Board> {
-  return startBoard({ BOARD_PAGE: join(import.meta.dirname, "../dist"), ...env });
+  return startBoard({ BOARD_PAGE: process.env.BOARD_PAGE ?? join(import.meta.dirname, "../dist"), ...env });
 }
 
 /**
- * Opens the sign-in page. A script error, an alert or a violation of the content security policy
- * fails the test.
+ * Declares the same tests twice, for a board on SQLite and for one on PostgreSQL. Set ENGINE to
+ * `SQLite` or `PostgreSQL` to run only one of them.
  */
-export async function visit(board: Board, options: BrowserContextOptions = {}): Promise<Page> {
+export async function onEachEngine(declare: (board: Board) => void, env: Record<string, string> = {}): Promise<void> {
+  const engines = process.env.ENGINE ? [process.env.ENGINE] : ["SQLite", "PostgreSQL"];
+  const boards = await Promise.all(
+    engines.map((engine) => serveThePage(engine === "SQLite" ? env : { ...env, DATABASE_URL: newPostgresDatabase() })),
+  );
+  boards.forEach((board, place) => describe(`on ${engines[place]}`, () => declare(board)));
+}
+
+/** Adds latency to the page's requests and slows its processor, until the page is closed. */
+export async function slowDown(page: Page): Promise<Page> {
+  const devTools = await page.context().newCDPSession(page);
+  await devTools.send("Network.enable");
+  await devTools.send("Network.emulateNetworkConditions", {
+    offline: false,
+    latency: LATENCY,
+    downloadThroughput: -1,
+    uploadThroughput: -1,
+  });
+  await devTools.send("Emulation.setCPUThrottlingRate", { rate: CPU_SLOWDOWN });
+  return page;
+}
+
+/**
+ * Double-clicks as a person does: the pointer stays where it is, and the page has time to change
+ * between the clicks. `position` is relative to the target, and is its centre by default.
+ */
+export async function doubleClick(target: Locator, position?: { x: number; y: number }): Promise<void> {
+  const page = target.page();
+  await target.click({ position });
+  await page.waitForTimeout(300);
+  await page.mouse.down({ clickCount: 2 });
+  await page.mouse.up({ clickCount: 2 });
+}
+
+/**
+ * Opens an empty tab in a new browser profile. A script error, an alert or a violation of the
+ * content security policy fails the test.
+ */
+export async function newTab(options: BrowserContextOptions = {}): Promise<Page> {
   const context = await browser.newContext({
     viewport: { width: 1440, height: 900 },
     reducedMotion: "reduce",
@@ -39,9 +82,30 @@ export async function visit(board: Board, options: BrowserContextOptions = {}): 
   context.on("weberror", (fault) => faults.push(fault.error().message));
   context.on("dialog", (dialog) => faults.push(dialog.message()));
   context.on("console", (line) => line.text().includes("Content Security Policy") && faults.push(line.text()));
-  const page = await context.newPage();
+  return context.newPage();
+}
+
+/** Opens the sign-in page. */
+export async function visit(board: Board, options?: BrowserContextOptions): Promise<Page> {
+  const page = await newTab(options);
   await page.goto(board.url);
   return page;
+}
+
+/** Returns an empty tab whose user has signed in. This is quicker than using the sign-in page. */
+export async function signedInTab(board: Board, email: string, options?: BrowserContextOptions): Promise<Page> {
+  const page = await newTab(options);
+  const response = await page.request.post(`${board.url}/login`, { data: { email, password: "password" } });
+  assert.ok(response.ok());
+  return page;
+}
+
+/** Opens the board for a signed-in user, and then slows the page down. */
+export async function openSlowly(board: Board, email = "owner@acme.test", path = "/"): Promise<Page> {
+  const page = await signedInTab(board, email);
+  await page.goto(board.url + path);
+  if (new URL(page.url()).pathname === "/") await loaded(page);
+  return slowDown(page);
 }
 
 export async function signIn(board: Board, email = "owner@acme.test", options?: BrowserContextOptions): Promise<Page> {
@@ -55,7 +119,9 @@ export async function signIn(board: Board, email = "owner@acme.test", options?: 
 
 export async function loaded(page: Page): Promise<void> {
   await page.locator(".task").first().waitFor();
-  await page.locator("section.copilot[aria-busy=false] :is(.welcome, .message)").first().waitFor({ state: "attached" });
+  await page
+    .locator(".enact-copilot[aria-busy=false], section.copilot[aria-busy=false]")
+    .waitFor({ state: "attached" });
 }
 
 export function button(within: Page | Locator, name: string): Locator {
@@ -89,7 +155,7 @@ export function callOverMcp(board: Board, token: string, name: string, input: ob
 }
 
 /**
- * Asserts, in the light and dark themes, that axe finds no serious problem and that no element
+ * Asserts, in the light and dark themes, that axe finds no problem and that no element
  * overflows. If SCREENSHOTS is set to a directory, saves screenshots there.
  */
 export async function audit(page: Page, name: string): Promise<void> {
@@ -99,14 +165,13 @@ export async function audit(page: Page, name: string): Promise<void> {
     const { violations } = await page.evaluate<axe.AxeResults>(`axe.run({ resultTypes: ["violations"] })`);
     if (process.env.SCREENSHOTS)
       await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}-${colorScheme}.png`) });
-    const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
     assert.deepEqual(
-      serious.map(({ id, nodes }) => `${id}: ${nodes[0]?.html} ${nodes[0]?.failureSummary}`),
+      violations.map(({ id, nodes }) => `${id}: ${nodes[0]?.html} ${nodes[0]?.failureSummary}`),
       [],
     );
   }
   const overflowing = await page
-    .locator("html, .log, .column ul, dialog, .settings")
+    .locator("html, [role=log], .column ul, dialog, .settings")
     .evaluateAll((boxes) =>
       boxes.filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.outerHTML.slice(0, 80)),
     );

@@ -1,0 +1,78 @@
+// Stops the second click of a double click, and a held key, from doing a second thing.
+
+import { type RefObject, useEffect } from "react";
+
+/** How long after a click a second one counts as part of a double click, in milliseconds. */
+export const DOUBLE_CLICK_TIME = 500;
+/** How far a finger or a mouse may slip between the two clicks, in CSS pixels. */
+const DOUBLE_CLICK_DISTANCE = 16;
+
+const CONTROLS = "button, a[href], summary, [role=button], input:is([type=submit], [type=button], [type=file])";
+
+interface Click {
+  at: number;
+  x: number;
+  y: number;
+  control: Element | null;
+}
+
+/**
+ * Makes buttons and links ignore the second click of a double click, and a key that is held down.
+ *
+ * ```tsx
+ * function App() {
+ *   useIgnoreDoubleClicks();
+ *   // …
+ * }
+ * ```
+ *
+ * After the first click, another control often slides under the pointer: the Revoke button of the
+ * next row, or Stop in place of Send. The hook covers the whole page, or only the element `within`.
+ * Add the attribute `data-repeatable` to a control that users press rapidly on purpose.
+ */
+export function useIgnoreDoubleClicks(within?: RefObject<HTMLElement | null>): void {
+  useEffect(() => {
+    const root = within ? within.current : document.documentElement;
+    const mounted = new AbortController();
+    const options = { capture: true, signal: mounted.signal };
+    let previous: Click | undefined;
+
+    function onClick(event: MouseEvent): void {
+      // A click that comes from the keyboard or from a script has a `detail` of 0.
+      if (event.detail === 0) return;
+
+      const click = { at: event.timeStamp, x: event.clientX, y: event.clientY, control: controlOf(event) };
+      const isSecond = event.detail > 1 || (previous !== undefined && hasSlidUnder(click, previous));
+      previous = click;
+      if (isSecond && click.control) ignore(event);
+    }
+
+    function onKeyDown(event: KeyboardEvent): void {
+      if (event.repeat && event.key === "Enter" && controlOf(event)) ignore(event);
+    }
+
+    root?.addEventListener("click", onClick, options);
+    root?.addEventListener("keydown", onKeyDown, options);
+    return () => mounted.abort();
+  }, [within]);
+}
+
+/**
+ * Returns whether `click` hit another control at the place and the time of `previous`. Browsers do
+ * not always count two taps on a touch screen as a double click.
+ */
+function hasSlidUnder(click: Click, previous: Click): boolean {
+  const distance = Math.hypot(click.x - previous.x, click.y - previous.y);
+  const isSoon = click.at - previous.at < DOUBLE_CLICK_TIME;
+  return isSoon && distance < DOUBLE_CLICK_DISTANCE && click.control !== previous.control;
+}
+
+function controlOf({ target }: Event): Element | null {
+  const control = target instanceof Element ? target.closest(CONTROLS) : null;
+  return control?.hasAttribute("data-repeatable") ? null : control;
+}
+
+function ignore(event: Event): void {
+  event.preventDefault();
+  event.stopPropagation();
+}

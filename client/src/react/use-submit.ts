@@ -1,0 +1,95 @@
+// The React hook that submits a form at most once.
+
+import { useRef, useState } from "react";
+
+import { newKey } from "../call.ts";
+import { ActionError } from "../errors.ts";
+import { readDraft, writeDraft } from "./use-draft.ts";
+
+interface State<Output> {
+  isPending: boolean;
+  /** What the last submission resolved to, if it succeeded. */
+  output?: Output;
+  /** Why the last submission failed. */
+  error?: Error;
+}
+
+/** The result of {@link useSubmit}. */
+export interface Submission<Values, Output> extends State<Output> {
+  /**
+   * Submits the form, and resolves to whether that succeeded. While an earlier submission is in
+   * progress, this does nothing and resolves to `false`.
+   */
+  submit(values: Values): Promise<boolean>;
+  /** Forgets the error and the idempotency key. Call this when the user discards the form. */
+  reset(): void;
+}
+
+const ALREADY_SAVED =
+  "An earlier attempt was saved after all, without your later changes. Submitting again will save a second time.";
+
+/**
+ * Submits a form so that neither a double click nor a lost reply can save it twice.
+ *
+ * ```tsx
+ * const add = useSubmit("new-task", (title: string, idempotencyKey) =>
+ *   callAction(createTask, { title }, { params, idempotencyKey }),
+ * );
+ * ```
+ *
+ * `send` gets the same idempotency key for each attempt until one succeeds. If the reply to an
+ * attempt is lost, the server therefore answers the next attempt with the stored reply. If the user
+ * has changed the values in between, `error` says that the earlier values were saved.
+ *
+ * `name` identifies the form on the page. The key is stored under that name as a draft (see
+ * `useDraft`), so that it also survives a reload.
+ */
+export function useSubmit<Values, Output>(
+  name: string,
+  send: (values: Values, idempotencyKey: string) => Promise<Output>,
+): Submission<Values, Output> {
+  const [state, setState] = useState<State<Output>>({ isPending: false });
+  // State is updated only at the next render, which can come after the second click.
+  const isSending = useRef(false);
+  const keys = useRef(new Map<string, string>());
+  const draftName = `idempotency-key/${name}`;
+
+  function forgetKey(): void {
+    keys.current.delete(name);
+    writeDraft(draftName, undefined);
+  }
+
+  async function submit(values: Values): Promise<boolean> {
+    if (isSending.current) return false;
+    isSending.current = true;
+    setState({ isPending: true });
+
+    const key = keys.current.get(name) ?? readDraft<string>(draftName) ?? newKey();
+    keys.current.set(name, key);
+    writeDraft(draftName, key);
+
+    try {
+      const output = await send(values, key);
+      forgetKey();
+      setState({ isPending: false, output });
+      return true;
+    } catch (thrown) {
+      let error = thrown instanceof Error ? thrown : new Error(String(thrown));
+      if (error instanceof ActionError && error.code === "key-reused") {
+        forgetKey();
+        error = new ActionError({ message: ALREADY_SAVED, code: "already-saved" }, undefined, { cause: error });
+      }
+      setState({ isPending: false, error });
+      return false;
+    } finally {
+      isSending.current = false;
+    }
+  }
+
+  function reset(): void {
+    forgetKey();
+    setState({ isPending: isSending.current });
+  }
+
+  return { ...state, submit, reset };
+}
