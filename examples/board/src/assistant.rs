@@ -3,8 +3,8 @@
 use enact::agent::{Agent, Copilot, Provider};
 
 use super::app::Board;
+use super::tour::Tour;
 use crate::settings::Settings;
-use crate::tour::Tour;
 
 const NAME: &str = "copilot";
 

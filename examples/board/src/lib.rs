@@ -8,7 +8,6 @@ pub mod password;
 pub mod postgres;
 pub mod records;
 pub mod settings;
-pub mod tour;
 
 // These modules are compiled for SQLite here, and a second time for PostgreSQL in `postgres`.
 pub mod actions;
@@ -16,6 +15,7 @@ pub mod app;
 pub mod assistant;
 pub mod seed;
 mod setup;
+pub mod tour;
 pub mod web;
 
 pub use self::setup::{builder, migrate, run};

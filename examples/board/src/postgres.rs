@@ -13,6 +13,8 @@ pub mod assistant;
 pub mod seed;
 #[path = "setup.rs"]
 mod setup;
+#[path = "tour.rs"]
+pub mod tour;
 #[path = "web/mod.rs"]
 pub mod web;
 

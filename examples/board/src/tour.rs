@@ -5,12 +5,16 @@ use enact::Result;
 use enact::agent::{Message, Model, Prompt, Reply, ToolCall, Words};
 use serde_json::{Value, json};
 
+use super::app::Role;
+
 /// A [`Model`] that responds to a few fixed prompts by following a script.
 pub struct Tour;
 
 /// One step of the tour: a prompt, and how the script responds to it.
 struct Step {
     prompt: &'static str,
+    /// The lowest role that may make the step's calls.
+    role: Role,
     /// Returns the next tool call, given the calls made so far, or `None` when there are no more.
     next: fn(&[&ToolCall]) -> Option<(&'static str, Value)>,
     /// The text that the script replies with after its last call has succeeded.
@@ -20,11 +24,13 @@ struct Step {
 const STEPS: [Step; 5] = [
     Step {
         prompt: "Show the open work by project",
+        role: Role::Viewer,
         next: |made| made.is_empty().then(|| ("workload", json!({}))),
         explanation: "That table is the output of a Read. A model reads its first rows, and you see them all.",
     },
     Step {
         prompt: "Chart the tasks per month",
+        role: Role::Viewer,
         next: |made| {
             made.is_empty().then(|| {
                 (
@@ -37,11 +43,13 @@ const STEPS: [Step; 5] = [
     },
     Step {
         prompt: "Add a task",
+        role: Role::Member,
         next: |made| made.is_empty().then(|| ("create-task", json!({ "points": 3 }))),
         explanation: "The call had no title, so Enact asked you for one. The model never saw what you typed.",
     },
     Step {
         prompt: "Delete the newest task",
+        role: Role::Owner,
         next: |made| match made {
             [] => Some(("list-tasks", json!({ "limit": 1 }))),
             [listed] => {
@@ -53,6 +61,7 @@ const STEPS: [Step; 5] = [
     },
     Step {
         prompt: "Email a report",
+        role: Role::Owner,
         next: |made| {
             made.is_empty().then(|| {
                 (
@@ -66,9 +75,9 @@ const STEPS: [Step; 5] = [
 ];
 
 impl Tour {
-    /// Returns the prompts that the script responds to.
-    pub fn prompts() -> [&'static str; STEPS.len()] {
-        STEPS.map(|step| step.prompt)
+    /// Returns the prompts that the script can carry out for a user who has this role.
+    pub fn prompts(role: Role) -> Vec<&'static str> {
+        STEPS.iter().filter(|step| step.role <= role).map(|step| step.prompt).collect()
     }
 }
 
@@ -86,11 +95,13 @@ impl Model for Tour {
             words.say("No model is set, so this is a scripted tour. Choose one of its prompts, or start the board with BOARD_MODEL.");
             return Ok(Reply::new());
         };
-        let went_through = made
-            .last()
-            .is_none_or(|call| call.result.starts_with("Done") || call.result.starts_with("Found"));
+
+        if let Some(explanation) = made.last().and_then(|call| explain_failure(call)) {
+            words.say(&explanation);
+            return Ok(Reply::new());
+        }
+
         match (step.next)(&made) {
-            _ if !went_through => words.say("That call did not run, so nothing has changed."),
             Some((name, input)) if prompt.tools.iter().any(|tool| tool.name == name) => {
                 return Ok(Reply::new().call(name, input));
             }
@@ -104,6 +115,28 @@ impl Model for Tour {
         }
         Ok(Reply::new())
     }
+}
+
+/// Returns what to tell the user about a call, unless its result says that it succeeded.
+fn explain_failure(call: &ToolCall) -> Option<String> {
+    // The lines after the first are data, which may be text that users wrote.
+    let result = call.result.lines().next().unwrap_or_default();
+    if result.starts_with("Done") || result.starts_with("Found") {
+        return None;
+    }
+
+    Some(match result.strip_prefix("Not done. ") {
+        Some(reason) if reason.starts_with("The person declined") => {
+            "That call did not run, because you declined it.".to_owned()
+        }
+        Some(reason) if reason.starts_with("The person did not confirm") => {
+            "That call did not run, because it was not confirmed.".to_owned()
+        }
+        Some(reason) => format!("That call did not go through. {reason}"),
+        // The outcome is unknown, or the result is in another language. The call may have taken
+        // effect in either case, so the script adds no claim of its own.
+        None => result.to_owned(),
+    })
 }
 
 /// Parses the JSON in a Read's tool result, which follows the message and a `---` line.

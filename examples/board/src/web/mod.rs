@@ -2,6 +2,7 @@
 
 mod access;
 pub(crate) mod home;
+mod session_info;
 mod session_user;
 pub(crate) mod sessions;
 mod sign_in;
@@ -16,16 +17,18 @@ use enact::Actions;
 use tower_http::csrf::CsrfLayer;
 
 use super::app::{Board, Role, Team, User};
-use super::{Engine, actions};
+use super::{Engine, actions, tour};
 use crate::settings::Settings;
 
 /// Returns a router with every route that the board serves.
 pub fn router(actions: &Actions<Board>, settings: &Settings) -> Router {
-    single_page::routes(settings)
+    single_page::routes(&settings.page)
+        .unwrap_or_else(|| Router::new().route("/", get(home::show)))
         // A CSRF token is tied to a user, and nobody is signed in yet. So this route can check only
         // the request's origin.
         .route("/login", get(sign_in::show).post(sign_in::submit).layer(CsrfLayer::new()))
         .route("/logout", post(sign_in::sign_out))
+        .merge(session_info::routes(settings))
         .merge(access::routes())
         .merge(actions.http())
         .merge(actions.oauth())

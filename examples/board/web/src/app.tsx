@@ -18,7 +18,7 @@ export function App(): ReactNode {
   return (
     <>
       <Header session={session} team={team} isSettings={isSettings} />
-      {isSettings ? <Settings session={session} team={team} /> : <Workspace team={team} tour={session.tour} />}
+      {isSettings ? <Settings session={session} team={team} /> : <Workspace team={team} />}
     </>
   );
 }

@@ -2,17 +2,20 @@ import { queryOptions } from "@tanstack/react-query";
 import { ActionError, request, uri } from "enact-client";
 
 export interface Team {
+  id: number;
   slug: string;
   name: string;
+  /** The IANA name of the zone in which the team counts days. */
+  timezone: string;
   role: "viewer" | "member" | "owner";
   projects: { id: number; name: string }[];
+  /** The scripted tour's prompts that this role can carry out, or null if a real model is set. */
+  tour: string[] | null;
 }
 
 export interface Session {
-  user: { name: string };
+  user: { id: number; name: string };
   teams: Team[];
-  /** The prompts that the scripted tour responds to, or null if a real model is set. */
-  tour: string[] | null;
 }
 
 export const sessionQuery = queryOptions({

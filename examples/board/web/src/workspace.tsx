@@ -8,7 +8,7 @@ import type { Team } from "./session.ts";
 const Panel = lazy(() => import("./copilot/panel.tsx"));
 
 /** Shows the board beside its copilot. A narrow screen shows one of them at a time. */
-export function Workspace({ team, tour }: { team: Team; tour: string[] | null }): ReactNode {
+export function Workspace({ team }: { team: Team }): ReactNode {
   const [shown, show] = useState<"board" | "copilot">("board");
   return (
     <main className="workspace" data-shown={shown}>
@@ -18,7 +18,7 @@ export function Workspace({ team, tour }: { team: Team; tour: string[] | null })
       </a>
       <Board team={team} />
       <Suspense fallback={<div className="copilot" />}>
-        <Panel team={team} tour={tour} />
+        <Panel team={team} />
       </Suspense>
       <div className="switch">
         <button aria-pressed={shown === "board"} onClick={() => show("board")}>
