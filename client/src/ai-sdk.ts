@@ -26,6 +26,16 @@ export interface CopilotOptions extends Connection {
    * on the page's own origin.
    */
   onFollow?: ((link: string) => void) | undefined;
+  /**
+   * Asks the server for the full record of the conversation. Status rows, answered cards and failed
+   * turns then survive a reload, and {@link readMessages} gives each its `subject`, `reason` and
+   * `note`.
+   *
+   * ```ts
+   * const copilot = createCopilot("/teams/acme/copilot", { details: true });
+   * ```
+   */
+  details?: boolean | undefined;
 }
 
 /** The part of `useChat`'s result that a {@link Copilot} uses. */
@@ -75,9 +85,10 @@ const unsentAnswers = new Map<string, Chat>();
  * Connects `useChat` to the copilot at `path`, such as `/teams/acme/copilot`. The returned object
  * has no state, so it is safe to create one on each render.
  */
-export function createCopilot(path: string, { page, onFollow, ...connection }: CopilotOptions = {}): Copilot {
+export function createCopilot(path: string, { page, onFollow, details, ...connection }: CopilotOptions = {}): Copilot {
+  const query = details ? "?details=true" : "";
   const http = new DefaultChatTransport({
-    api: path,
+    api: path + query,
     fetch: (url, init) => {
       const headers = Object.fromEntries(new Headers(init?.headers));
       return request(String(url), withHeaders({ ...init, ...connection }, headers));
@@ -93,7 +104,7 @@ export function createCopilot(path: string, { page, onFollow, ...connection }: C
   });
 
   async function showTranscript(chat: Chat, signal?: AbortSignal): Promise<void> {
-    const { messages } = await requestJson<{ messages: UIMessage[] }>(path, { ...connection, signal });
+    const { messages } = await requestJson<{ messages: UIMessage[] }>(path + query, { ...connection, signal });
     chat.setMessages(() => messages);
   }
 
@@ -150,7 +161,7 @@ export function createCopilot(path: string, { page, onFollow, ...connection }: C
         // before `useChat` gets them.
         const parts = [{ state: "approval-responded", approval: { id, approved: true }, elicitation }];
         const dryRun = withHeaders(connection, { precognition: "true" });
-        await request(path, withJson(dryRun, { messages: [{ role: "assistant", parts }] }));
+        await request(path + query, withJson(dryRun, { messages: [{ role: "assistant", parts }] }));
         chat.setMessages((messages) => messages.map((message) => withInCall(message, id, { elicitation })));
       }
       unsentAnswers.set(id, chat);
@@ -158,11 +169,11 @@ export function createCopilot(path: string, { page, onFollow, ...connection }: C
     },
 
     async stop() {
-      await request(`${path}/stop`, { ...connection, method: "POST" });
+      await request(`${path}/stop${query}`, { ...connection, method: "POST" });
     },
 
     async clear(chat) {
-      await request(path, { ...connection, method: "DELETE" });
+      await request(path + query, { ...connection, method: "DELETE" });
       chat.setMessages(() => []);
     },
   };

@@ -4,12 +4,27 @@ import { type Elicitation, type Form, readForm } from "./form.ts";
 import { ownLink } from "./link.ts";
 import { type Table, asText } from "./table.ts";
 
+/** Why a call did not simply succeed. The server sends this only to a copilot with `details`. */
+interface Explanation {
+  /** The cause, for your code. A newer server may send causes that are not listed here. */
+  reason?: "unknown" | "expired" | "changed" | "not-answered" | "not-run" | "refused" | (string & {}) | undefined;
+  /** The cause, as a sentence in the user's language. */
+  note?: string | undefined;
+}
+
 /** The status row of one tool call that a copilot made. */
-export interface Row {
+export interface Row extends Explanation {
   action: string;
   label: string;
   /** The state of the call. `ended` means that the turn ended before the call finished. */
   status: "running" | "done" | "refused" | "failed" | "declined" | "ended";
+  /**
+   * This is `unknown` if the call may or may not have taken effect. Show that in place of `status`,
+   * so that the user does not repeat something that has already happened.
+   */
+  outcome?: "unknown" | undefined;
+  /** The record that the call was about, such as "#18 Ship it". */
+  subject?: string | undefined;
   effect?: string | undefined;
   link?: string | undefined;
 }
@@ -27,9 +42,19 @@ export interface Card {
 
 /**
  * The state of a confirmation card or a form. `lapsed` means that the conversation continued
- * without an answer.
+ * before an answer was sent, or that the question expired.
  */
 export type QuestionState = "waiting" | "accepted" | "declined" | "lapsed";
+
+/** What a confirmation card and a form have in common. */
+interface Question extends Explanation {
+  state: QuestionState;
+  /**
+   * Whether the user's answer is held back until the message's other questions are answered. If the
+   * user sends a message first, the answer is never sent, and the state becomes `lapsed`.
+   */
+  isHeld?: boolean | undefined;
+}
 
 /**
  * One piece of a message: text, a status row, a confirmation card, a form or a table.
@@ -40,8 +65,8 @@ export type QuestionState = "waiting" | "accepted" | "declined" | "lapsed";
 export type Item = { id: string } & (
   | { type: "text"; text: string }
   | { type: "row"; row: Row }
-  | { type: "card"; card: Card; state: QuestionState }
-  | { type: "form"; form: Form; state: QuestionState }
+  | ({ type: "card"; card: Card } & Question)
+  | ({ type: "form"; form: Form } & Question)
   | { type: "table"; table: Table; action: string; at: string; ref?: string }
 );
 
@@ -50,6 +75,8 @@ export interface Message {
   id: string;
   role: string;
   items: Item[];
+  /** Why the turn did not finish. The server sends this only to a copilot with `details`. */
+  ending?: { reason: "failed" | "stopped" | "interrupted" | (string & {}); note: string } | undefined;
 }
 
 /** The part of the AI SDK's `UIMessage` that {@link readMessages} uses. */
@@ -64,9 +91,22 @@ interface RawPart {
   id?: string | undefined;
   text?: string | undefined;
   data?: unknown;
+  state?: string | undefined;
   toolCallId?: string | undefined;
   approval?: { approved?: boolean | undefined } | undefined;
 }
+
+/** The data of a `data-enact-call` part. */
+interface CallDetails extends Explanation {
+  subject?: string;
+  question?: { state: QuestionState; card?: Card; form?: Pick<Form, "action" | "message"> };
+}
+
+/** The types of the parts that together describe one tool call. They all have the call's id. */
+const CALL_PARTS = ["data-action", "data-approval", "data-elicitation", "data-enact-call"];
+
+/** The server stores only the message of a form that no longer waits. */
+const NO_FIELDS = { fields: [], labels: { accept: "", decline: "", cancel: "" } };
 
 /**
  * Converts the messages of `useChat` into text, status rows, confirmation cards, forms and tables.
@@ -74,34 +114,59 @@ interface RawPart {
  */
 export function readMessages(messages: readonly RawMessage[]): Message[] {
   return messages.map(({ id, role, parts }, index) => {
-    const stateOf = (call: string): QuestionState => {
-      const approved = parts.find((part) => part.toolCallId === call)?.approval?.approved;
-      if (approved !== undefined) return approved ? "accepted" : "declined";
-      return index === messages.length - 1 ? "waiting" : "lapsed";
-    };
-    return { id, role, items: parts.flatMap((part, place) => readPart(part, part.id ?? `${place}`, stateOf) ?? []) };
+    const isLast = index === messages.length - 1;
+    const items = parts.flatMap((part, place) => readPart(part, part.id ?? `${place}`, parts, isLast));
+    const ending = parts.find((part) => part.type === "data-enact-turn")?.data as Message["ending"];
+    return { id, role, items, ...(ending && { ending }) };
   });
 }
 
-function readPart(
-  { type, text, data }: RawPart,
-  id: string,
-  stateOf: (call: string) => QuestionState,
-): Item | undefined {
-  switch (type) {
-    case "text":
-      return text ? { id, type: "text", text } : undefined;
-    case "data-action":
-      return { id, type: "row", row: { ...(data as Row), link: ownLink((data as Row).link) } };
-    case "data-approval":
-      return { id, type: "card", card: readCard(data as Card), state: stateOf(id) };
-    case "data-elicitation":
-      return { id, type: "form", form: readForm(data as Elicitation), state: stateOf(id) };
-    case "data-view":
-      return { ...(data as { table: Table; action: string; at: string }), id, type: "table" };
-    default:
-      return undefined;
+function readPart(part: RawPart, id: string, parts: readonly RawPart[], isLast: boolean): Item[] {
+  if (part.type === "text") return part.text ? [{ id, type: "text", text: part.text }] : [];
+  if (part.type === "data-view") {
+    return [{ ...(part.data as { table: Table; action: string; at: string }), id, type: "table" }];
   }
+
+  // A call's items stand where its first part is, so that a row always follows its own card.
+  const ofCall = parts.filter((other) => other === part || other.id === id);
+  const isFirst = part === ofCall.find(({ type }) => CALL_PARTS.includes(type));
+  return isFirst ? readCall(id, ofCall, readAnswer(id, parts, isLast)) : [];
+}
+
+/** Returns a call's card or form, if it has one, and then its status row, if it has one. */
+function readCall(id: string, parts: readonly RawPart[], answer: Question): Item[] {
+  const dataOf = <Data>(type: string): Data | undefined => parts.find((part) => part.type === type)?.data as Data;
+  const { subject, question: stored, reason, note } = dataOf<CallDetails>("data-enact-call") ?? {};
+  const card = dataOf<Card>("data-approval") ?? stored?.card;
+  const elicitation = dataOf<Elicitation>("data-elicitation");
+  const form = elicitation ? readForm(elicitation) : stored?.form && { ...stored.form, ...NO_FIELDS };
+  const row = dataOf<Row>("data-action");
+
+  // The explanation is given once: on the row, or on the question of a call that has no row.
+  const explanation = { ...(reason && { reason }), ...(note && { note }) };
+  const question = { ...(stored ? { state: stored.state } : answer), ...(!row && explanation) };
+
+  const items: Item[] = [];
+  if (card) items.push({ id, type: "card", card: readCard(card), ...question });
+  else if (form) items.push({ id, type: "form", form, ...question });
+  if (row) {
+    const details = { ...explanation, ...(subject && { subject }) };
+    items.push({ id, type: "row", row: { ...row, ...details, link: ownLink(row.link) } });
+  }
+  return items;
+}
+
+/** Works out the state of a card or a form from what the user has answered on this page. */
+function readAnswer(id: string, parts: readonly RawPart[], isLast: boolean): Question {
+  const call = parts.find((part) => part.toolCallId === id);
+  const approved = call?.approval?.approved;
+  if (approved === undefined) return { state: isLast ? "waiting" : "lapsed" };
+
+  // The answers to a message's questions are sent together, once the last of them is given.
+  const state = approved ? "accepted" : "declined";
+  const isUnsent = call?.state === "approval-responded" && parts.some((part) => part.state === "approval-requested");
+  if (!isUnsent) return { state };
+  return isLast ? { state, isHeld: true } : { state: "lapsed" };
 }
 
 /**

@@ -2,22 +2,30 @@
 
 import { type ReactNode, useId } from "react";
 
-import type { Card, QuestionState } from "../messages.ts";
+import type { Card } from "../messages.ts";
+import { QuestionFooter, type QuestionProps } from "./question-footer.tsx";
 
-interface Props {
+interface Props extends QuestionProps {
   card: Card;
-  state: QuestionState;
   onAnswer: (approved: boolean) => unknown;
 }
 
 /**
  * Shows a confirmation card in full, with buttons while the card is waiting for an answer. The card
- * never takes the focus, so a stray key press cannot confirm the call.
+ * never takes the focus, so a stray key press cannot confirm the call, and its buttons ignore input
+ * for a moment after they appear or move.
  */
-export function ConfirmCard({ card, state, onAnswer }: Props): ReactNode {
+export function ConfirmCard({ card, onAnswer, ...question }: Props): ReactNode {
   const id = useId();
   return (
-    <div className="enact-card" role="group" aria-labelledby={id} data-effect={card.effect} data-state={state}>
+    <div
+      className="enact-card"
+      role="group"
+      aria-labelledby={id}
+      data-effect={card.effect}
+      data-state={question.state}
+      data-held={question.isHeld}
+    >
       <p className="enact-title" id={id}>
         <bdi>{card.title}</bdi>
       </p>
@@ -49,16 +57,13 @@ export function ConfirmCard({ card, state, onAnswer }: Props): ReactNode {
           ))}
         </ul>
       )}
-      {state === "waiting" && (
-        <div className="enact-buttons">
-          <button type="button" value="decline" onClick={() => onAnswer(false)}>
-            <bdi>{card.labels.decline}</bdi>
-          </button>
-          <button type="button" value="accept" onClick={() => onAnswer(true)}>
-            <bdi>{card.labels.approve}</bdi>
-          </button>
-        </div>
-      )}
+      <QuestionFooter
+        {...question}
+        accepted="Confirmed"
+        labels={{ accept: card.labels.approve, decline: card.labels.decline }}
+        onAccept={() => onAnswer(true)}
+        onDecline={() => onAnswer(false)}
+      />
     </div>
   );
 }
