@@ -3,16 +3,16 @@
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { type RequestListener, createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { after, test } from "node:test";
+import { type TestContext, after, test } from "node:test";
 import { promisify } from "node:util";
 import { gzipSync } from "node:zlib";
 
-import { chromium } from "playwright-core";
+import { type Page, chromium } from "playwright-core";
 import { type Rolldown, build } from "vite";
 
 import { setting, startBoard } from "../../interop/tests/board.ts";
@@ -35,6 +35,18 @@ async function serve(listener: RequestListener): Promise<string> {
   return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
 }
 
+/** Opens a built app, which a board serves in place of its own page. */
+async function openAsOwner(t: TestContext, built: string): Promise<Page> {
+  const board = await startBoard({ BOARD_PAGE: built });
+  const browser = await chromium.launch({ executablePath: setting("CHROMIUM") });
+  t.after(() => browser.close());
+
+  const page = await browser.newPage();
+  await page.request.post(`${board.url}/login`, { data: { email: "owner@acme.test", password: "password" } });
+  await page.goto(board.url);
+  return page;
+}
+
 // The app uses the versions that this package has locked, so that a new release of a dependency
 // cannot fail the test.
 const locked = Object.entries(JSON.parse(readFileSync(join(root, "package.json"), "utf8")).devDependencies);
@@ -47,6 +59,9 @@ cpSync(join(root, "tests/fresh-app"), app, { recursive: true });
 cpSync(join(root, "../examples/board/web/src/actions.ts"), join(app, "actions.ts"));
 const tarball = await npm(root, "pack", "--silent", "--ignore-scripts", "--pack-destination", app);
 await npm(app, "install", "--prefer-offline", "--ignore-scripts", "--no-audit", "--no-fund", `./${tarball}`);
+
+const guide = readFileSync(join(root, "../docs/guides/client.md"), "utf8");
+const examples = [...guide.matchAll(/^```tsx?\n(.*?)^```/gms)].map(([, code = ""]) => code);
 
 test("the root entry has no dependency, and is under 5 kB gzipped", async (t) => {
   const lib = { entry: join(installed, "dist/index.js"), formats: ["es" as const] };
@@ -61,20 +76,14 @@ test("the root entry has no dependency, and is under 5 kB gzipped", async (t) =>
 });
 
 test("the app and the manual's examples type-check", async () => {
-  const examples = [...readFileSync(join(root, "../docs/guides/client.md"), "utf8").matchAll(/^```tsx?\n(.*?)^```/gms)];
   assert.ok(examples.length > 0);
-  examples.forEach(([, code = ""], place) => writeFileSync(join(app, `example-${place}.tsx`), code));
+  examples.forEach((code, place) => writeFileSync(join(app, `example-${place}.tsx`), code));
   assert.equal(await npm(app, "exec", "--no", "tsc"), "");
 });
 
 test("the app works in a browser, and its token follows no redirect to another origin", async (t) => {
   await npm(app, "exec", "--no", "vite", "build");
-  const board = await startBoard({ BOARD_PAGE: join(app, "dist") });
-  const browser = await chromium.launch({ executablePath: setting("CHROMIUM") });
-  t.after(() => browser.close());
-  const page = await browser.newPage();
-  await page.request.post(`${board.url}/login`, { data: { email: "owner@acme.test", password: "password" } });
-  await page.goto(board.url);
+  const page = await openAsOwner(t, join(app, "dist"));
 
   const cells = page.locator("td[data-type=integer]");
   await cells.first().waitFor();
@@ -98,4 +107,32 @@ test("the app works in a browser, and its token follows no redirect to another o
   await page.goto(bare);
   await page.getByRole("button", { name: "Call a route that has moved" }).click();
   assert.deepEqual([await page.getByRole("alert").innerText(), tokens], ["NetworkError", []]);
+});
+
+test("the guide's copilot has under 15 lines, and works in a browser with its own styles", async (t) => {
+  const code = examples.find((example) => example.includes("<CopilotPanel")) ?? "";
+  assert.ok(code.trim().split("\n").length < 15);
+
+  const site = join(app, "copilot");
+  mkdirSync(site);
+  writeFileSync(join(site, "main.tsx"), code);
+  writeFileSync(
+    join(site, "index.html"),
+    `<!doctype html><aside id="copilot"></aside><script type="module" src="./main.tsx"></script>`,
+  );
+  await npm(app, "exec", "--no", "vite", "build", site);
+
+  const page = await openAsOwner(t, join(site, "dist"));
+  await page.getByRole("textbox", { name: "Message" }).fill("Delete the newest task");
+  await page.getByRole("button", { name: "Send" }).click();
+  await page.getByRole("button", { name: "Delete", exact: true }).click();
+  await page.locator(".enact-row[data-effect=destructive][data-status=done]").waitFor();
+
+  const background = (): Promise<string> =>
+    page.locator(".enact-copilot").evaluate((panel) => getComputedStyle(panel).backgroundColor);
+  const light = await background();
+  await page.emulateMedia({ colorScheme: "dark" });
+  const dark = await background();
+  await page.addStyleTag({ content: ":root { --enact-background: rgb(1, 2, 3) }" });
+  assert.deepEqual([light, dark, await background()], ["rgb(255, 255, 255)", "rgb(21, 22, 29)", "rgb(1, 2, 3)"]);
 });

@@ -1,4 +1,4 @@
-// Uses all four of the package's entry points, as an app that has installed the tarball would.
+// Uses the package's entry points, as an app that has installed the tarball would.
 
 import { useChat } from "@ai-sdk/react";
 import { QueryClient, useQuery } from "@tanstack/react-query";

@@ -1,0 +1,77 @@
+// Shows one message: its text, status rows, cards, forms and tables, and how its turn ended.
+
+import { Fragment, type ReactNode, use, useEffect } from "react";
+
+import type { FormValues } from "../form.ts";
+import type { Item, Message, Row } from "../messages.ts";
+import { ActionRow } from "../react/action-row.tsx";
+import { AskForm } from "../react/ask-form.tsx";
+import { ConfirmCard } from "../react/confirm-card.tsx";
+import { writeDraft } from "../react/use-draft.ts";
+import { Markdown } from "./markdown.tsx";
+import { SettingsContext } from "./settings.ts";
+import { TableView } from "./table-view.tsx";
+
+interface Props {
+  message: Message;
+  /** Whether the message is known to be the same as on the server. */
+  isCurrent: boolean;
+  onAnswer: (id: string, answer: boolean | FormValues) => Promise<void>;
+}
+
+export function MessageView({ message: { role, items, ending }, isCurrent, onAnswer }: Props): ReactNode {
+  const { texts } = use(SettingsContext);
+
+  // A form's values are kept until the server has them, which the call's row shows, or until the
+  // form has lapsed.
+  useEffect(() => {
+    const hasRow = (id: string): boolean => items.some((item) => item.type === "row" && item.id === id);
+    for (const item of items) {
+      if (item.type === "form" && (item.state === "lapsed" || hasRow(item.id))) writeDraft(draftOf(item), undefined);
+    }
+  }, [items]);
+
+  function show(item: Item): ReactNode {
+    const question = { disabled: !isCurrent, onAnswer: (answer: boolean | FormValues) => onAnswer(item.id, answer) };
+    switch (item.type) {
+      case "text":
+        if (role !== "user") return <Markdown text={item.text} footnotes={texts.footnotes} />;
+        return (
+          <p className="enact-words" dir="auto">
+            {item.text}
+          </p>
+        );
+      case "row":
+        return <ActionRow row={isCurrent ? item.row : inDoubt(item.row)} statuses={texts.rowStatuses} />;
+      case "card":
+        return <ConfirmCard {...item} {...question} states={texts.cardStates} />;
+      case "form":
+        return <AskForm {...item} {...question} states={texts.formStates} draftName={draftOf(item)} />;
+      case "table":
+        // The key discards a refresh that was made on this page when the server has a later one.
+        return <TableView key={item.at} view={item} />;
+    }
+  }
+
+  return (
+    <div className="enact-message" data-role={role}>
+      {items.map((item) => (
+        <Fragment key={item.type + item.id}>{show(item)}</Fragment>
+      ))}
+      {ending && (
+        <p className="enact-ending" data-reason={ending.reason}>
+          <bdi>{ending.note}</bdi>
+        </p>
+      )}
+    </div>
+  );
+}
+
+function draftOf(form: Item): string {
+  return `copilot-form/${form.id}`;
+}
+
+/** A call that was running when the connection was lost may have ended in any way since. */
+function inDoubt(row: Row): Row {
+  return row.status === "running" ? { ...row, status: "ended", outcome: "unknown" } : row;
+}

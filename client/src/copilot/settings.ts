@@ -1,0 +1,16 @@
+// Passes the panel's props down to the components that show a message.
+
+import { type ComponentType, createContext } from "react";
+
+import type { Table } from "../table.ts";
+import { type CopilotTexts, ENGLISH } from "./texts.ts";
+
+export interface Settings {
+  texts: CopilotTexts;
+  locale?: Intl.LocalesArgument;
+  Chart?: ComponentType<{ table: Table }> | undefined;
+  /** Runs the call that produced a table again. Without this, tables cannot be refreshed. */
+  refresh?: ((ref: string) => Promise<Table>) | undefined;
+}
+
+export const SettingsContext = createContext<Settings>({ texts: ENGLISH });

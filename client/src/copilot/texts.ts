@@ -1,0 +1,104 @@
+// The text that the panel itself shows. All other text comes from the server, already translated.
+
+import { ActionError, NetworkError, ValidationError } from "../errors.ts";
+import type { RowStatuses } from "../react/action-row.tsx";
+import type { QuestionStates } from "../react/question-footer.tsx";
+
+/**
+ * The text of a `CopilotPanel`. Pass any of it in the `texts` prop to replace the English default.
+ *
+ * ```tsx
+ * <CopilotPanel path={path} texts={{ title: "Assistent", send: "Senden", rowStatuses: { done: "Fertig" } }} />
+ * ```
+ */
+export interface CopilotTexts {
+  /** The panel's heading. */
+  title: string;
+  /** The accessible name of the list of messages. */
+  conversation: string;
+  /** The accessible name of the text box. */
+  message: string;
+  placeholder: string;
+  /** The accessible name of the group of suggestions. */
+  suggestions: string;
+
+  send: string;
+  stop: string;
+  newConversation: string;
+  reload: string;
+  refresh: string;
+
+  /** The accessible name of the mark that shows that a turn is running. */
+  working: string;
+  stopping: string;
+  /** Shown while the panel is trying to reach the server again. */
+  reconnecting: string;
+  unreachable: string;
+  /** Shown for an error that has no message from the server. */
+  unexpected: string;
+  messageNotSent: string;
+  answerNotSent: string;
+  /** Shown if the user sends a message while their answer to a card or a form is held back. */
+  messageHeld: string;
+  notStopped: string;
+
+  /** The label of the control that expands the rows below a chart. */
+  rowCount: (count: number) => string;
+  noRows: string;
+  moreRows: string;
+  chartFailed: string;
+  /** The heading of the footnotes in a reply. */
+  footnotes: string;
+
+  /** The text for each status of a tool call, and for an unknown outcome. */
+  rowStatuses: Partial<RowStatuses>;
+  /** The text for each state of a confirmation card, and for a held answer. */
+  cardStates: Partial<QuestionStates>;
+  /** The text for each state of a form, and for a held answer. */
+  formStates: Partial<QuestionStates>;
+}
+
+export const ENGLISH: CopilotTexts = {
+  title: "Copilot",
+  conversation: "Conversation",
+  message: "Message",
+  placeholder: "Ask a question, or say what to do",
+  suggestions: "Ideas",
+
+  send: "Send",
+  stop: "Stop",
+  newConversation: "New conversation",
+  reload: "Reload the conversation",
+  refresh: "Refresh",
+
+  working: "Working",
+  stopping: "Stopping. A step that has already begun will finish first.",
+  reconnecting: "The connection was lost, so the last step may or may not have happened. Reconnecting…",
+  unreachable: "The server could not be reached.",
+  unexpected: "The server gave an unexpected answer.",
+  messageNotSent: "Your message was not sent. It is still in the box.",
+  answerNotSent: "Your answer was not sent.",
+  messageHeld:
+    "Answer the remaining questions above first, or your earlier answer would be lost. Your message is kept.",
+  notStopped: "The copilot may still be running.",
+
+  rowCount: (count) => `${count} rows`,
+  noRows: "No rows.",
+  moreRows: "There are more rows than these.",
+  chartFailed: "The chart could not be shown.",
+  footnotes: "Footnotes",
+
+  // The components that show rows, cards and forms have their own defaults.
+  rowStatuses: {},
+  cardStates: {},
+  formStates: {},
+};
+
+/** Returns the text to show for a failed request. It is never the browser's own message. */
+export function describeError(error: unknown, texts: CopilotTexts): string {
+  if (error instanceof NetworkError) return texts.unreachable;
+  if (!(error instanceof ActionError) || error.code === "unexpected") return texts.unexpected;
+
+  const ofFields = error instanceof ValidationError ? Object.values(error.errors).flat() : [];
+  return ofFields.join(" ") || error.message;
+}

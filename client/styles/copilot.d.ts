@@ -1,0 +1,3 @@
+// TypeScript rejects the import of a stylesheet that has no declaration file.
+
+export type {};

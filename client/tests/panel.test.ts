@@ -1,0 +1,79 @@
+// Tests what `CopilotPanel` renders. The tests of the board's page cover it in a real browser.
+
+// oxlint-disable-next-line no-unassigned-import
+import "./dom.ts";
+
+import assert from "node:assert/strict";
+import { afterEach, test } from "node:test";
+
+import { cleanup, render, screen } from "@testing-library/react";
+import { CopilotPanel, type CopilotPanelProps } from "enact-client/copilot";
+import { createElement as h } from "react";
+
+import { ORIGIN, network } from "./page.ts";
+
+afterEach(cleanup);
+
+function text(role: string, words: string): object {
+  return { id: role + words, role, parts: [{ type: "text", text: words }] };
+}
+
+async function show(messages: object[], props: Partial<CopilotPanelProps> = {}): Promise<HTMLElement> {
+  const { fetch } = network(({ url }) =>
+    url.includes("/stream") ? new Response(null, { status: 204 }) : Response.json({ messages }),
+  );
+  render(h(CopilotPanel, { path: "/copilot", fetch, ...props }));
+  return screen.findByRole("region", { busy: false });
+}
+
+test("a reply's HTML is text, and its images are never elements", async () => {
+  const reply = `<script>alert(1)</script>\n\n<img src=/a> ![One](/b) ![Two][ref] **Bold**\n\n[ref]: /c`;
+  const panel = await show([text("assistant", reply)]);
+  assert.equal(panel.querySelectorAll("script, img, [src]").length, 0);
+  assert.equal(screen.getByRole("log").textContent, "<script>alert(1)</script>\n<img src=/a> One Two Bold");
+  assert.equal(panel.querySelector("strong")?.textContent, "Bold");
+});
+
+test("a link leads only to a web page or an email address, and names another site", async () => {
+  const unsafe = ["javascript:alert(1)", "JaVa&#x73;cript:alert(1)", "data:text/html,a", "xmpp:a", "http://"];
+  const links = [...unsafe, "/tasks/1", "//other.test/a", "https://app.test@other.test", "mailto:a@b.test"];
+  await show([text("assistant", links.map((link) => `[Go](${link})`).join("\n\n"))]);
+
+  assert.deepEqual(
+    screen.getAllByRole("link").map((link) => [link.getAttribute("href"), link.parentElement?.textContent]),
+    [
+      [`${ORIGIN}/tasks/1`, "Go"],
+      ["https://other.test/a", "Go (other.test)"],
+      ["https://app.test@other.test/", "Go (other.test)"],
+      ["mailto:a@b.test", "Go (a@b.test)"],
+    ],
+  );
+});
+
+test("the suggestions never run out, and those that were used longest ago come first", async () => {
+  const said = ["C", "A", "B", "C"].map((words, place) => ({ ...text("user", words), id: `${place}` }));
+  await show(said, { suggestions: ["C", "B", "A"] });
+  assert.equal(screen.getByRole("group", { name: "Ideas" }).textContent, " A B");
+});
+
+test("a chart that throws leaves its rows", async (t) => {
+  t.mock.method(console, "error", () => {});
+  const columns = [{ key: "n", label: "Tasks", type: "integer" }];
+  const table = { columns, rows: [{ n: 7 }], truncated: false, chart: { type: "bar", y: ["n"] } };
+  const parts = [{ type: "data-view", id: "c", data: { action: "count", table, at: "2026-01-15T12:00:00Z" } }];
+  await show([{ id: "m", role: "assistant", parts }], { chart: () => assert.fail("No chart."), locale: "de" });
+
+  assert.equal(screen.getByRole("cell").textContent, "7");
+  assert.match(screen.getByRole("figure").textContent, /\.01\.2026.*The chart could not be shown/);
+});
+
+test("the panel's own text can be replaced", async () => {
+  const card = { title: "Senden?", summary: [], labels: {} };
+  const parts = [
+    { type: "data-enact-call", id: "c", data: { question: { state: "accepted", card } } },
+    { type: "data-action", id: "c", data: { label: "Post", status: "failed", outcome: "unknown" } },
+  ];
+  const texts = { title: "Hilfe", rowStatuses: { unknown: "Ungewiss" }, cardStates: { accepted: "Bestätigt" } };
+  const panel = await show([{ id: "m", role: "assistant", parts }], { texts });
+  assert.equal(panel.textContent, "HilfeSenden?Bestätigt Post Ungewiss");
+});
