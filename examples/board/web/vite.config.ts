@@ -3,7 +3,7 @@ import { defineConfig } from "vite";
 export default defineConfig({
   // `enact-client` is a symlinked package. Without this, it would bring in the copies of these
   // packages that its own tests use.
-  resolve: { dedupe: ["react", "ai", "zod"] },
+  resolve: { dedupe: ["react", "react-markdown", "remark-gfm", "ai", "zod"] },
   build: {
     // The page's content security policy allows no font in a `data:` URL.
     assetsInlineLimit: 0,

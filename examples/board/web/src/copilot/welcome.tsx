@@ -6,7 +6,7 @@ import type { Team } from "../session.ts";
 
 export function Welcome({ team, isScripted }: { team: Team; isScripted: boolean }): ReactNode {
   const params = { team: team.slug };
-  const doors = {
+  const surfaces = {
     HTTP: `${createTask.method} ${uri(createTask.path, params)}`,
     Terminal: `board run ${createTask.name}`,
     MCP: `${createTask.name} at ${uri("/mcp/t/{team}", params)}`,
@@ -17,9 +17,9 @@ export function Welcome({ team, isScripted }: { team: Team; isScripted: boolean 
       <h3>Declared once, served four ways</h3>
       <p>Adding a task is one action in one Rust file. Each way in takes the same checks.</p>
       <dl>
-        {Object.entries(doors).map(([door, call]) => (
-          <div key={door}>
-            <dt>{door}</dt>
+        {Object.entries(surfaces).map(([surface, call]) => (
+          <div key={surface}>
+            <dt>{surface}</dt>
             <dd className="code">{call}</dd>
           </div>
         ))}
