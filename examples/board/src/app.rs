@@ -23,6 +23,8 @@ pub struct User {
     pub id: i64,
     /// The display name that other users see.
     pub name: String,
+    /// The address with which the user signs in.
+    pub email: String,
 }
 
 /// A team, which is the board's tenant. Every task and project belongs to one team.
@@ -86,12 +88,17 @@ impl App for Board {
         user.id
     }
 
+    fn user_label(user: &User) -> Option<String> {
+        Some(format!("{} ({})", user.name, user.email))
+    }
+
     async fn find_user(&self, db: &Db<Engine>, id: i64) -> Result<Option<User>> {
-        Ok(query_as("select id, name from users where id = $1").bind(id).fetch_optional(db).await?)
+        let user = query_as("select id, name, email from users where id = $1");
+        Ok(user.bind(id).fetch_optional(db).await?)
     }
 
     async fn find_user_named(&self, db: &Db<Engine>, email: &str) -> Result<Option<User>> {
-        let user = query_as("select id, name from users where lower(email) = lower($1)");
+        let user = query_as("select id, name, email from users where lower(email) = lower($1)");
         Ok(user.bind(email).fetch_optional(db).await?)
     }
 

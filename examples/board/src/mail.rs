@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use enact::{Error, Refusal, Result};
+use lettre::transport::smtp;
 use lettre::{AsyncFileTransport, AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
 
 use crate::settings::Settings;
@@ -29,17 +30,9 @@ impl Outbox {
     /// Sends a message to the SMTP server, or writes it to the mail directory.
     pub async fn send(&self, message: Message) -> Result<()> {
         if let Some(server) = self.server()? {
-            return match server.send(message).await {
-                // A 4xx reply means that the server did not accept the mail but may accept it
-                // later, so the caller can safely retry.
-                Err(error) if error.is_transient() => {
-                    let busy =
-                        Refusal::new("mail-busy", "The mail server is busy. Try again later.");
-                    Err(busy.retryable().into())
-                }
-                sent => Ok(sent.map(drop)?),
-            };
+            return server.send(message).await.map(drop).map_err(classify);
         }
+
         tokio::fs::create_dir_all(&self.directory).await?;
         let files = AsyncFileTransport::<Tokio1Executor>::new(&self.directory);
         Ok(files.send(message).await.map(drop)?)
@@ -51,6 +44,29 @@ impl Outbox {
         let unusable = |error| Error::other(format!("SMTP_URL cannot be used: {error}."));
         Ok(Some(server.map_err(unusable)?.build()))
     }
+}
+
+/// Turns an error into a refusal if the mail has certainly not been sent.
+///
+/// Any other error stays a failure, which Enact reports as an unknown outcome. For example, the
+/// connection may have dropped after the server had accepted the mail.
+fn classify(error: smtp::Error) -> Error {
+    // lettre has no method that tests for this kind of error, which arises only while connecting.
+    let is_unreachable = error.to_string().starts_with("Connection error");
+
+    let refusal = if is_unreachable {
+        let message = "The mail server could not be reached, so the mail was not sent.";
+        Refusal::new("mail-unreachable", message).retryable()
+    } else if error.is_transient() {
+        Refusal::new("mail-busy", "The mail server is busy. Try again later.").retryable()
+    } else if error.is_permanent() {
+        Refusal::new("mail-rejected", "The mail server rejected the mail, so it was not sent.")
+    } else {
+        return error.into();
+    };
+
+    tracing::warn!(cause = ?error.to_string(), "a mail was not sent");
+    refusal.into()
 }
 
 impl Default for Outbox {

@@ -7,6 +7,7 @@ use std::fmt;
 
 use chrono::NaiveDate;
 use enact::prelude::*;
+use enact::sea_query::{Expr, ExprTrait, Query, Value};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sqlx::FromRow;
@@ -33,6 +34,22 @@ pub struct Task {
 #[derive(Debug, Record)]
 #[record(table = "projects", per_tenant = "team_id", open_to_members)]
 pub struct Project;
+
+/// A file that is attached to a task.
+#[derive(Debug, Record)]
+#[record(table = "attachments", per_tenant_when = is_on_a_task_of, open_to_members)]
+pub struct Attachment;
+
+/// Returns the condition that an attachment belongs to a team. The table has no column for the team,
+/// so the condition goes through the attachment's task.
+fn is_on_a_task_of(team: Value) -> Expr {
+    let is_its_task = Expr::col(("tasks", "id")).equals(("attachments", "task_id"));
+    let is_the_teams = Expr::col(("tasks", "team_id")).eq(team);
+
+    Expr::exists(
+        Query::select().column("id").from("tasks").and_where(is_its_task.and(is_the_teams)).take(),
+    )
+}
 
 /// How far along a task is.
 #[derive(

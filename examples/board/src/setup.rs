@@ -23,6 +23,7 @@ pub fn builder(database: Database<Engine>, settings: &Settings) -> Builder<Board
     let mcp = Mcp::new().server("board", env!("CARGO_PKG_VERSION")).budget(settings.rate_limit);
     // These settings let a user connect the same client to several teams, and from several devices.
     let oauth = OAuth::new().connection_per_url().connection_per_device();
+    let oauth = oauth.switch_account_page("/login");
     let mut builder = Actions::builder(Board { outbox: Outbox::of(settings) }, database);
     if let Some(url) = settings.redis_url.as_ref().filter(|url| !url.trim().is_empty()) {
         builder = builder.redis(url);

@@ -33,7 +33,7 @@ pub struct CreateTask {
 /// Add a task to the team's board.
 #[enact::action(expose_all, authorize = member, ask, hint_additive, touches = ["tasks"])]
 #[enact::action(post = "/teams/{team}/tasks", created = "/teams/{team}/tasks/{id}")]
-#[enact::action(labels("Adding a task", "Added a task"))]
+#[enact::action(labels("Adding a task", "Added a task"), subject = "#{id} {title}")]
 async fn create_task(cx: &Cx<Board, Write>, #[input] task: CreateTask) -> Result<Task> {
     let insert = sqlx::query_as(
         "insert into tasks (team_id, project_id, title, notes, status, points, due_on)

@@ -7,7 +7,7 @@ use crate::records::Task;
 
 /// Show one task.
 #[enact::action(expose_all, authorize = viewer, mcp_resource = "board://tasks/{task}")]
-#[enact::action(get = "/teams/{team}/tasks/{task}", etag = "task")]
+#[enact::action(get = "/teams/{team}/tasks/{task}", etag = "task", subject = "#{id} {title}")]
 pub async fn show_task(
     cx: &Cx<Board>,
     /// The task's id.

@@ -9,6 +9,7 @@ use crate::records::{Project, Status, Task};
 /// Change a task. What is left out stays as it is.
 #[enact::action(expose_all, authorize = member, hint_idempotent, touches = ["tasks"])]
 #[enact::action(patch = "/teams/{team}/tasks/{task}", etag = "task")]
+#[enact::action(labels("Changing a task", "Changed a task"), subject = "#{id} {title}")]
 pub async fn update_task(
     cx: &Cx<Board, Write>,
     /// The task's id.
@@ -37,17 +38,22 @@ pub async fn update_task(
     let old_notes = sqlx::query_scalar("select notes from tasks where id = $1").bind(task);
     let old_notes = old_notes.fetch_one(cx.db()).await?;
 
+    let status = status.unwrap_or(old.status);
+    let moved_at = (status != old.status).then(|| cx.now());
+
     let update = sqlx::query_as(
         "update tasks
-         set title = $1, notes = $2, status = $3, points = $4, project_id = $5, due_on = $6
-         where id = $7 returning *",
+         set title = $1, notes = $2, status = $3, points = $4, project_id = $5, due_on = $6,
+             moved_at = coalesce($7, moved_at)
+         where id = $8 returning *",
     )
     .bind(title.unwrap_or(old.title))
     .bind(notes.apply(old_notes))
-    .bind(status.unwrap_or(old.status))
+    .bind(status)
     .bind(points.apply(old.points))
     .bind(project.apply(old.project_id))
     .bind(due_on.apply(old.due_on))
+    .bind(moved_at)
     .bind(task);
 
     Ok(update.fetch_one(cx.db()).await?)

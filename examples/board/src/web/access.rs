@@ -1,18 +1,21 @@
 //! Routes with which a user manages their API tokens and their connected OAuth apps.
 
 use axum::extract::{Path, State};
-use axum::http::StatusCode;
+use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{delete, get};
 use axum::{Json, Router};
 use enact::mcp::Connection;
 use enact::uuid::Uuid;
 use enact::{Actions, EffectKind, Grants, NewToken, Token};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use tower_sessions::Session;
 
 use super::session_user::SessionUser;
 use super::{Board, Failure};
+
+const LAST_CREATED: &str = "last_created_token";
 
 /// The body of a request to create a token.
 #[derive(Deserialize)]
@@ -20,6 +23,13 @@ struct TokenRequest {
     name: String,
     #[serde(default)]
     writes: bool,
+}
+
+/// The token that a session created last, and the idempotency key of the request that created it.
+#[derive(Deserialize, Serialize)]
+struct LastCreated {
+    key: String,
+    token: Uuid,
 }
 
 pub(super) fn routes() -> Router<Actions<Board>> {
@@ -34,20 +44,14 @@ async fn list_tokens(
     State(actions): State<Actions<Board>>,
     SessionUser(user): SessionUser,
 ) -> Result<Json<Value>, Failure> {
-    let shown = |token: &Token| {
-        json!({
-            "id": token.id(),
-            "name": token.name(),
-            "writes": token.grants().allows(EffectKind::Write),
-            "last_used_at": token.last_used_at(),
-        })
-    };
-    Ok(Json(actions.tokens().list(user.id).await?.iter().map(shown).collect()))
+    Ok(Json(actions.tokens().list(user.id).await?.iter().map(describe_token).collect()))
 }
 
 async fn mint_token(
     State(actions): State<Actions<Board>>,
     SessionUser(user): SessionUser,
+    session: Session,
+    headers: HeaderMap,
     Json(request): Json<TokenRequest>,
 ) -> Result<Response, Failure> {
     let name = request.name.trim();
@@ -56,11 +60,26 @@ async fn mint_token(
             json!({ "message": "A name is one line of 1 to 80 characters.", "code": "invalid" });
         return Ok((StatusCode::UNPROCESSABLE_ENTITY, Json(invalid)).into_response());
     }
+
+    // A repeated key means that the page never got the first reply. A secret is not stored and so
+    // cannot be sent again. Instead, the new token replaces the one whose secret was lost.
+    let key = headers.get("idempotency-key").and_then(|key| key.to_str().ok());
+    let last: Option<LastCreated> = session.get(LAST_CREATED).await?;
+    if let Some(lost) = last.filter(|last| Some(last.key.as_str()) == key) {
+        actions.tokens().revoke(user.id, lost.token).await?;
+    }
+
     let grants = Grants::of(
         [EffectKind::Read].into_iter().chain(request.writes.then_some(EffectKind::Write)),
     );
     let issued = actions.tokens().create(&user, NewToken::new(grants).named(name)).await?;
-    Ok(Json(json!({ "secret": issued.secret() })).into_response())
+    if let Some(key) = key {
+        let created = LastCreated { key: key.to_owned(), token: issued.token().id() };
+        session.insert(LAST_CREATED, created).await?;
+    }
+
+    let reply = json!({ "secret": issued.secret(), "token": describe_token(issued.token()) });
+    Ok(Json(reply).into_response())
 }
 
 async fn revoke_token(
@@ -75,17 +94,7 @@ async fn list_connections(
     State(actions): State<Actions<Board>>,
     SessionUser(user): SessionUser,
 ) -> Result<Json<Value>, Failure> {
-    let shown = |connection: &Connection| {
-        json!({
-            "id": connection.id(),
-            "name": connection.client_name(),
-            "destination": connection.destination(),
-            "url": connection.url(),
-            "writes": connection.grants().allows(EffectKind::Write),
-            "last_used_at": connection.last_used_at(),
-        })
-    };
-    Ok(Json(actions.connections().list(user.id).await?.iter().map(shown).collect()))
+    Ok(Json(actions.connections().list(user.id).await?.iter().map(describe_connection).collect()))
 }
 
 async fn revoke_connection(
@@ -94,6 +103,28 @@ async fn revoke_connection(
     Path(id): Path<Uuid>,
 ) -> Result<StatusCode, Failure> {
     Ok(revocation_status(actions.connections().revoke(user.id, id).await?))
+}
+
+fn describe_token(token: &Token) -> Value {
+    json!({
+        "id": token.id(),
+        "name": token.name(),
+        "tenant": token.grants().tenant(),
+        "writes": token.grants().allows(EffectKind::Write),
+        "last_used_at": token.last_used_at(),
+    })
+}
+
+fn describe_connection(connection: &Connection) -> Value {
+    json!({
+        "id": connection.id(),
+        "name": connection.client_name(),
+        "destination": connection.destination(),
+        "url": connection.url(),
+        "tenant": connection.grants().tenant(),
+        "writes": connection.grants().allows(EffectKind::Write),
+        "last_used_at": connection.is_used().then(|| connection.last_used_at()),
+    })
 }
 
 fn revocation_status(was_there: bool) -> StatusCode {

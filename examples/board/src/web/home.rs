@@ -2,19 +2,24 @@
 //! form that posts to `create-task`.
 
 use askama::Template;
-use axum::extract::{Query, State};
-use axum::http::StatusCode;
+use axum::Router;
+use axum::extract::{Query, Request, State};
+use axum::http::{HeaderMap, HeaderValue, Uri};
+use axum::middleware::map_request;
 use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::get;
 use enact::http::{CsrfToken, FailedForm, OrGuest};
 use enact::{Actions, CallerKind};
 use serde::{Deserialize, Serialize};
 use tower_sessions::Session;
 
 use super::actions::ListTasks;
-use super::{Board, Failure, Team, User, page};
+use super::{Board, Failure, Team, User, not_found, page, sign_in};
 use crate::records::Task;
 
 const FAILED_FORM: &str = "failed_form";
+const ALREADY_ADDED: &str =
+    "This form had already added a task with another title. Press Add task to add this one too.";
 
 #[derive(Template)]
 #[template(path = "home.html")]
@@ -25,6 +30,8 @@ struct HomePage<'a> {
     tasks: Vec<Task>,
     draft: Draft,
     csrf_token: &'a CsrfToken,
+    /// A new key for each rendering of the form, so that a double click adds only one task.
+    idempotency_key: u128,
 }
 
 /// The values and errors of a rejected form, which are stored in the session until the page is
@@ -36,20 +43,37 @@ struct Draft {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Choice {
+struct Choice {
     team: Option<String>,
 }
 
-pub(super) async fn show(
+/// Adds the page to a router that already has the route to which its form posts.
+pub(super) fn add_to(router: Router<Actions<Board>>) -> Router<Actions<Board>> {
+    router.layer(map_request(copy_key_to_header)).route("/", get(show))
+}
+
+/// Gives Enact the idempotency key that the form has in its URL, because an HTML form cannot send a
+/// header.
+async fn copy_key_to_header(mut request: Request) -> Request {
+    let key = request.uri().query().and_then(|query| query.strip_prefix("_key="));
+    if let Some(key) = key.and_then(|key| HeaderValue::from_str(key).ok()) {
+        request.headers_mut().insert("idempotency-key", key);
+    }
+    request
+}
+
+async fn show(
     State(actions): State<Actions<Board>>,
     OrGuest(caller): OrGuest<Board>,
     session: Session,
     Query(choice): Query<Choice>,
+    uri: Uri,
+    headers: HeaderMap,
 ) -> Result<Response, Failure> {
     // Only a session may see this page. The page lists all of the user's teams, and a token that is
     // bound to one team must not learn about the others.
     let Some(user) = caller.user().filter(|_| caller.kind() == CallerKind::Session).cloned() else {
-        return Ok(Redirect::to("/login").into_response());
+        return Ok(sign_in::redirect_from(&uri));
     };
     let teams: Vec<Team> = sqlx::query_as(
         "select id, slug, name, timezone from teams join memberships on team_id = id
@@ -61,7 +85,7 @@ pub(super) async fn show(
     let Some(team) =
         teams.iter().find(|team| choice.team.as_ref().is_none_or(|slug| *slug == team.slug))
     else {
-        return Ok((StatusCode::NOT_FOUND, "Not found.").into_response());
+        return not_found::show(headers).await;
     };
 
     let newest = ListTasks { limit: Some(50), ..ListTasks::default() };
@@ -78,6 +102,7 @@ pub(super) async fn show(
         tasks,
         draft,
         csrf_token: &csrf_token,
+        idempotency_key: fastrand::u128(..),
     })?;
     Ok((csrf_token, page).into_response())
 }
@@ -85,13 +110,20 @@ pub(super) async fn show(
 /// Redirects the browser back to its form, and stores the typed title and the errors in the session
 /// so that the page can show them.
 pub(crate) async fn show_errors(form: FailedForm) -> Result<Redirect, Failure> {
-    let violations = form.error().violations();
+    let error = form.error();
+    let violations = error.violations();
     let mut errors: Vec<_> =
         violations.iter().map(|it| format!("{}: {}", it.field(), it.message())).collect();
     if errors.is_empty() {
-        errors.push(form.error().message());
+        errors.push(match error.code() {
+            "key-reused" => ALREADY_ADDED.to_owned(),
+            _ => error.message(),
+        });
     }
-    let title = form.values().get("title").and_then(|title| title.as_str()).unwrap_or("");
+
+    // A form that fails the CSRF check may be another user's, so its text must not be shown.
+    let title = form.values().get("title").filter(|_| error.code() != "csrf");
+    let title = title.and_then(|title| title.as_str()).unwrap_or("");
     if let Some(session) = form.request().extensions.get::<Session>() {
         session
             .insert(FAILED_FORM, Draft { title: title.chars().take(1000).collect(), errors })

@@ -2,6 +2,7 @@
 
 mod access;
 pub(crate) mod home;
+mod not_found;
 mod session_info;
 mod session_user;
 pub(crate) mod sessions;
@@ -22,19 +23,23 @@ use crate::settings::Settings;
 
 /// Returns a router with every route that the board serves.
 pub fn router(actions: &Actions<Board>, settings: &Settings) -> Router {
-    single_page::routes(&settings.page)
-        .unwrap_or_else(|| Router::new().route("/", get(home::show)))
+    let with_page = match single_page::routes(&settings.page) {
+        Some(page) => page.merge(actions.http()),
+        None => home::add_to(actions.http()),
+    };
+
+    with_page
         // A CSRF token is tied to a user, and nobody is signed in yet. So this route can check only
         // the request's origin.
         .route("/login", get(sign_in::show).post(sign_in::submit).layer(CsrfLayer::new()))
         .route("/logout", post(sign_in::sign_out))
         .merge(session_info::routes(settings))
         .merge(access::routes())
-        .merge(actions.http())
         .merge(actions.oauth())
         .layer(sessions::layer(actions.database().pool()))
         .merge(actions.mcp())
         .merge(actions.console())
+        .fallback(not_found::show)
         .with_state(actions.clone())
 }
 

@@ -6,7 +6,7 @@ use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use enact::{Actions, Caller, CallerKind};
 
-use super::{Board, User};
+use super::{Board, User, sign_in};
 
 /// The user of a browser session. A caller with a token gets 403, because a token must not be able
 /// to list the user's other teams or tokens, or to create a token with more grants.
@@ -19,9 +19,17 @@ impl FromRequestParts<Actions<Board>> for SessionUser {
         request: &mut Parts,
         actions: &Actions<Board>,
     ) -> Result<Self, Response> {
-        let caller = Caller::<Board>::from_request_parts(request, actions)
-            .await
-            .map_err(IntoResponse::into_response)?;
+        let caller =
+            Caller::<Board>::from_request_parts(request, actions).await.map_err(|rejected| {
+                match rejected.into_response() {
+                    // Enact sends a browser to the sign-in page, but does not say where it came from.
+                    response if response.status().is_redirection() => {
+                        sign_in::redirect_from(&request.uri)
+                    }
+                    response => response,
+                }
+            })?;
+
         let user = caller.user().filter(|_| caller.kind() == CallerKind::Session);
         user.cloned().map(Self).ok_or_else(|| StatusCode::FORBIDDEN.into_response())
     }

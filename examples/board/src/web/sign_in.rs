@@ -1,8 +1,9 @@
 //! Routes for signing in and out. Enact leaves these to the app.
 
 use askama::Template;
+use askama::filters::urlencode_strict;
 use axum::extract::{FromRequest, Query, Request, State};
-use axum::http::{StatusCode, header};
+use axum::http::{StatusCode, Uri, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::{Form, Json};
 use enact::Actions;
@@ -44,6 +45,19 @@ struct Account {
     password_hash: String,
 }
 
+/// Redirects to the sign-in page, which then leads back to `wanted`.
+pub(super) fn redirect_from(wanted: &Uri) -> Response {
+    let location = match wanted.path_and_query().map(|path| path.as_str()) {
+        None | Some("/") => "/login".to_owned(),
+        Some(path) => {
+            let Ok(next) = urlencode_strict(path);
+            format!("/login?next={next}")
+        }
+    };
+    Redirect::to(&location).into_response()
+}
+
+/// Shows the form even to a user who is signed in, so that they can switch to another account.
 pub(super) async fn show() -> Result<Response, Failure> {
     page(&SignInPage { email: "", error: None })
 }
@@ -83,6 +97,8 @@ pub(super) async fn submit(
     // Change the session id to prevent session fixation: an id that an attacker planted before the
     // sign-in stops working.
     session.cycle_id().await?;
+    // The session may have been another user's, and may still have the text of their form.
+    session.clear().await;
     session.insert(sessions::USER_ID, user.id).await?;
     let csrf_token = actions.csrf_token(&user)?;
     Ok(match is_json {
@@ -116,8 +132,9 @@ async fn authenticate(
 ) -> Result<Option<User>, Failure> {
     // PostgreSQL rejects text that contains a NUL. No address has one, so replacing it is safe.
     let email = email.trim().replace('\0', "\u{fffd}");
-    let account =
-        sqlx::query_as("select id, name, password_hash from users where lower(email) = lower($1)");
+    let account = sqlx::query_as(
+        "select id, name, email, password_hash from users where lower(email) = lower($1)",
+    );
     let account: Option<Account> = account.bind(email).fetch_optional(pool).await?;
     let (user, stored) = account.map(|it| (it.user, it.password_hash)).unzip();
     let matches = password::verify(password, stored.unwrap_or_default()).await?;

@@ -10,6 +10,36 @@ export type Attached = {
   size: number;
 };
 
+/** A file of a task, without its content. */
+export type AttachedFile = {
+  /** The id with which to download it. */
+  id: number;
+  /** Its name. */
+  name: string;
+  /** Its size in bytes. */
+  size: number;
+};
+
+/** How many tasks have each status. */
+export type Counts = {
+  /** The tasks that are still to do. */
+  todo: number;
+  /** The tasks that are being done. */
+  doing: number;
+  /** The tasks that are done. */
+  done: number;
+};
+
+/** A task with its notes and its files. */
+export type Details = {
+  /** The task itself. */
+  task: Task;
+  /** Anything more to say about it. */
+  notes: string | null;
+  /** Its files, oldest first. */
+  attachments: Array<AttachedFile>;
+};
+
 /** A person's profile. */
 export type Profile = {
   /** The name that others see. */
@@ -65,6 +95,22 @@ export const attachFile: ActionDefinition<AttachFileInput, AttachFileOutput, { t
   path: "/teams/{team}/actions/attach-file",
   effect: "write",
   touches: ["tasks"],
+};
+
+export type CountTasksInput = {
+  /** Only the tasks that `list-tasks` finds with this search. */
+  search?: string;
+};
+
+export type CountTasksOutput = Counts;
+
+/** Count the team's tasks in each status. */
+export const countTasks: ActionDefinition<CountTasksInput, CountTasksOutput, { team: string | number }> = {
+  name: "count-tasks",
+  method: "POST",
+  path: "/teams/{team}/actions/count-tasks",
+  effect: "read",
+  touches: [],
 };
 
 export type CreateTaskInput = {
@@ -146,12 +192,14 @@ export const importTasks: ActionDefinition<ImportTasksInput, ImportTasksOutput, 
 export type ListTasksInput = {
   /** Only tasks with this status. */
   status?: Status;
-  /** Only tasks whose title holds this text. */
+  /** Only tasks whose title holds this text. `#18` also finds the task with that id. */
   search?: string;
   /** How many tasks at most. */
   limit?: number;
   /** The `next_cursor` of the previous page. Leave it out for the first page. */
   cursor?: string;
+  /** Whether a task counts as new from its last change of status, instead of from its creation. */
+  moved_first?: boolean;
 };
 
 export type ListTasksOutput = Tasks;
@@ -177,6 +225,22 @@ export const showTask: ActionDefinition<ShowTaskInput, ShowTaskOutput, { team: s
   name: "show-task",
   method: "POST",
   path: "/teams/{team}/actions/show-task",
+  effect: "read",
+  touches: [],
+};
+
+export type TaskDetailsInput = {
+  /** The task's id. */
+  task: number;
+};
+
+export type TaskDetailsOutput = Details;
+
+/** Show one task with its notes and its files. */
+export const taskDetails: ActionDefinition<TaskDetailsInput, TaskDetailsOutput, { team: string | number }> = {
+  name: "task-details",
+  method: "POST",
+  path: "/teams/{team}/actions/task-details",
   effect: "read",
   touches: [],
 };
@@ -340,6 +404,20 @@ export const workload: ActionDefinition<WorkloadInput, WorkloadOutput, { team: s
   touches: [],
 };
 
+export type GetDownloadAttachmentInput = Record<string, never>;
+
+export type GetDownloadAttachmentOutput = File;
+
+/** Download a file that is attached to a task. */
+export const getDownloadAttachment: ActionDefinition<GetDownloadAttachmentInput, GetDownloadAttachmentOutput, { team: string | number; attachment: string | number }> = {
+  name: "download-attachment",
+  method: "GET",
+  path: "/teams/{team}/attachments/{attachment}",
+  effect: "read",
+  touches: [],
+  returns: "file",
+};
+
 export type PostCreateTaskInput = {
   /** What is to be done. */
   title: string;
@@ -382,12 +460,14 @@ export const deleteDeleteTask: ActionDefinition<DeleteDeleteTaskInput, DeleteDel
 export type GetListTasksInput = {
   /** Only tasks with this status. */
   status?: Status;
-  /** Only tasks whose title holds this text. */
+  /** Only tasks whose title holds this text. `#18` also finds the task with that id. */
   search?: string;
   /** How many tasks at most. */
   limit?: number;
   /** The `next_cursor` of the previous page. Leave it out for the first page. */
   cursor?: string;
+  /** Whether a task counts as new from its last change of status, instead of from its creation. */
+  moved_first?: boolean;
 };
 
 export type GetListTasksOutput = Tasks;

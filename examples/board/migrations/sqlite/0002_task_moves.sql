@@ -1,0 +1,5 @@
+-- When the task's status last changed. This is null if it has never changed.
+alter table tasks add column moved_at text;
+
+-- When the task came into its column. The page shows the latest arrivals first.
+alter table tasks add column arrived_at text generated always as (coalesce(moved_at, created_at));

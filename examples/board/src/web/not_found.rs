@@ -1,0 +1,21 @@
+//! The response for an address at which the board has nothing.
+
+use askama::Template;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+
+use super::{Failure, page};
+
+#[derive(Template)]
+#[template(path = "not_found.html")]
+struct NotFoundPage;
+
+/// Responds with 404. A browser also gets a page that leads back to the board.
+pub(super) async fn show(headers: HeaderMap) -> Result<Response, Failure> {
+    let accept = headers.get(header::ACCEPT).and_then(|value| value.to_str().ok());
+
+    Ok(match accept.is_some_and(|types| types.contains("text/html")) {
+        true => (StatusCode::NOT_FOUND, page(&NotFoundPage)?).into_response(),
+        false => StatusCode::NOT_FOUND.into_response(),
+    })
+}
