@@ -2,8 +2,10 @@
 
 use std::env;
 use std::process::Command;
+use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
+use test_servers::{Durability, Server};
 
 use crate::ledger::{Engine, Ledger};
 use crate::project::{self, build_as_for_tests, cargo};
@@ -13,7 +15,7 @@ use crate::{api, crash, dependencies, models, removal};
 const PARTS: [&str; 9] =
     ["lint", "removal", "rust", "mysql", "models", "crash", "chinook", "interop", "web"];
 
-/// Each engine and each door must build without the others.
+/// Each engine and each surface must build without the others.
 const FEATURE_SETS: [&str; 4] =
     ["sqlite", "postgres,console,datasets,apalis", "mysql,cli,oauth", "sqlite,agents,mcp,testing"];
 
@@ -35,6 +37,7 @@ const KILLS: u32 = 8;
 pub fn run(asked: &[&str]) -> Result<()> {
     let mut skipped = Vec::new();
     for part in if asked.is_empty() { &PARTS } else { asked } {
+        let started = Instant::now();
         match *part {
             "lint" => lint()?,
             "removal" => removal::run()?,
@@ -47,6 +50,7 @@ pub fn run(asked: &[&str]) -> Result<()> {
             "web" => skipped.extend(web()?),
             _ => bail!("`{part}` is not one of {}", PARTS.join(", ")),
         }
+        eprintln!("\nThe part `{part}` took {} s.", started.elapsed().as_secs());
     }
     for what in &skipped {
         eprintln!("skipped: {what}");
@@ -170,13 +174,21 @@ fn web() -> Result<Option<&'static str>> {
             "the npm package and the board's page. Install Node 22.18 or later, and Chromium.",
         ));
     };
+    let (Ok(psql), Ok(_)) = (test_servers::program("psql"), test_servers::program("initdb")) else {
+        return Ok(Some("the npm package and the board's page. Install PostgreSQL's server."));
+    };
+
     node.build_the_page()?;
     let board = build_as_for_tests("board")?;
+    let postgres = Server::postgres(Durability::Off)?;
+
     for package in tools::PAGE {
         project::run(&mut node.command(package, "npm run --silent lint")?)?;
-        project::run(
-            node.command(package, "npm test")?.env("BOARD", &board).env("CHROMIUM", &chromium),
-        )?;
+
+        let mut tests = node.command(package, "npm test")?;
+        tests.env("BOARD", &board).env("CHROMIUM", &chromium);
+        tests.env("POSTGRES_URL", postgres.url("postgres")).env("PSQL", &psql);
+        project::run(&mut tests)?;
     }
     Ok(None)
 }

@@ -140,6 +140,8 @@ pub(crate) struct Declaration {
     pub(crate) errors_only_disable: bool,
     /// The text that a copilot shows while the action runs, and the text for when it has finished.
     pub(crate) labels: Option<[Sentence; 2]>,
+    /// The template that names the record in a copilot's status row.
+    pub(crate) subject: Option<String>,
     pub(crate) follows_link: bool,
     pub(crate) without_refresh: bool,
     /// The errors and warnings in the definition from which the action was generated, such as a
@@ -254,6 +256,20 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     /// By default, both texts are the action's name, written as separate words.
     pub fn labels(mut self, running: impl Into<Sentence>, done: impl Into<Sentence>) -> Self {
         self.declaration.labels = Some([running.into(), done.into()]);
+        self
+    }
+
+    /// Names the record that a call was about in a copilot's status row. Each `{field}` in
+    /// `template` is replaced by that field of the action's output.
+    ///
+    /// With `subject("#{id} {title}")`, the row reads "Added a task: #18 Ship it". If the output is
+    /// not an object, write `{result}`. Without a template, or if the call does not complete, the row
+    /// names the required [`Id`](crate::Id) fields of the input, as in "Task 18".
+    ///
+    /// Only the user sees this text, and the model does not. The app does not start if the template
+    /// names a field that the output lacks.
+    pub fn subject(mut self, template: &str) -> Self {
+        self.declaration.subject = Some(template.to_owned());
         self
     }
 

@@ -11,6 +11,7 @@ use futures_util::TryFutureExt;
 use futures_util::future::BoxFuture;
 use http::header;
 use http::request::Parts;
+use percent_encoding::percent_decode;
 use uuid::Uuid;
 
 use super::body::{BufferedBody, UnreadBody};
@@ -31,6 +32,9 @@ use crate::db::transaction::Transaction;
 /// How long an overloaded server waits before it rejects a request. Without this delay, clients
 /// that retry immediately would take CPU time away from the calls that the server has accepted.
 const LOAD_SHEDDING_DELAY: Duration = Duration::from_millis(200);
+
+/// The header in which a page names the user for whom it was made, by their percent-encoded key.
+const EXPECTED_USER: &str = "x-expected-user";
 
 /// The head of an HTTP request, with what is needed to authenticate it and to localize its errors.
 pub(crate) struct IncomingRequest<'a, A: App> {
@@ -193,6 +197,7 @@ impl<'a, A: App> IncomingRequest<'a, A> {
             }
             None => app.session(db, request).await?.map_or_else(Caller::guest, Caller::session),
         };
+        check_expected_user(request, caller.actor()).map_err(ErrorCause::Rejected)?;
 
         match caller.user.clone() {
             Some(user) => Ok(caller.with_facts(app.facts(db, request, &user).await?)),
@@ -202,6 +207,20 @@ impl<'a, A: App> IncomingRequest<'a, A> {
             None => Err(unauthenticated.into()),
         }
     }
+}
+
+/// Rejects a request that expects another user than the one whose key is `user_key`.
+///
+/// All tabs of a browser share one session cookie. After another user has signed in, only this
+/// header shows that an old tab is still the first user's page.
+fn check_expected_user(request: &Parts, user_key: Option<String>) -> Result<(), Rejection> {
+    for expected in request.headers.get_all(EXPECTED_USER) {
+        let user_key = user_key.as_ref().ok_or(Rejection::Unauthenticated)?;
+        if !percent_decode(expected.as_bytes()).eq(user_key.bytes()) {
+            return Err(Rejection::UserChanged);
+        }
+    }
+    Ok(())
 }
 
 /// Returns the request's bearer token. A token that is not UTF-8 is returned as the empty string,

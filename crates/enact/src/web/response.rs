@@ -72,7 +72,10 @@ impl CallError {
             ErrorCause::NotFound => StatusCode::NOT_FOUND,
             ErrorCause::Denied
             | ErrorCause::Rejected(
-                Rejection::Csrf | Rejection::ForeignHost | Rejection::SessionRequired,
+                Rejection::Csrf
+                | Rejection::UserChanged
+                | Rejection::ForeignHost
+                | Rejection::SessionRequired,
             ) => StatusCode::FORBIDDEN,
             ErrorCause::Rejected(Rejection::Unauthenticated) => StatusCode::UNAUTHORIZED,
             ErrorCause::Rejected(Rejection::TurnRunning | Rejection::NotWaiting) => {

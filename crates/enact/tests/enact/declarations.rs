@@ -283,3 +283,16 @@ async fn a_tenants_lock_without_a_transaction_stops_start_up() {
     let error = builder().add::<Sends>().build().unwrap_err().to_string();
     assert_says(&error, &["`sends`: it says `lock_tenant`, but its handler holds no transaction"]);
 }
+
+#[tokio::test]
+async fn a_subject_may_name_only_fields_of_the_output() {
+    declared! {
+        Misspelt {} |it| it.subject("#{id}");
+        Unclosed {} |it| it.subject("#{id");
+    }
+
+    assert_says(
+        &findings(builder().add::<Misspelt>().add::<Unclosed>()),
+        &["misspelt", "its subject `#{id}` names something", "its subject `#{id` names something"],
+    );
+}

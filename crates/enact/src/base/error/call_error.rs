@@ -103,6 +103,8 @@ pub(crate) enum Rejection {
     Unauthenticated,
     /// The request uses a session, and failed the check against cross-site request forgery.
     Csrf,
+    /// The request comes from a page that was made for another user than the session's.
+    UserChanged,
     /// The route does not accept this HTTP method, or a method that must change nothing (such as
     /// `GET`) was used for an action that is not a Read.
     Method,
@@ -128,9 +130,11 @@ impl Rejection {
     fn kind(self) -> CallErrorKind {
         match self {
             Self::Unauthenticated => CallErrorKind::Unauthenticated,
-            Self::Csrf | Self::Method | Self::ForeignHost | Self::SessionRequired => {
-                CallErrorKind::Denied
-            }
+            Self::Csrf
+            | Self::UserChanged
+            | Self::Method
+            | Self::ForeignHost
+            | Self::SessionRequired => CallErrorKind::Denied,
             Self::Precognition | Self::NotWaiting => CallErrorKind::Invalid,
             Self::TurnRunning | Self::Overloaded | Self::RateLimited { .. } => {
                 CallErrorKind::Unavailable
@@ -142,6 +146,7 @@ impl Rejection {
         match self {
             Self::Unauthenticated => "unauthenticated",
             Self::Csrf => "csrf",
+            Self::UserChanged => "user-changed",
             Self::Method => "method-not-allowed",
             Self::Precognition => "precognition-unsupported",
             Self::ForeignHost => "foreign-host",

@@ -7,8 +7,8 @@
 //! | `enact_exchanges` | One message from the user, with the agent's response to it. |
 //! | `enact_views` | One table of results that was shown in a conversation. |
 //!
-//! Every change to `enact_exchanges` or `enact_views` shares a transaction with a change to the
-//! conversation's row, so a turn that has lost its lease can write nothing.
+//! Every change that a turn makes to `enact_exchanges` or `enact_views` shares a transaction with a
+//! change to the conversation's row, so a turn that has lost its lease can write nothing.
 
 use sea_query::{Expr, ExprTrait, InsertStatement, Order, Query};
 
@@ -132,9 +132,16 @@ pub(crate) async fn update_exchange<E: Engine>(
     name: &str,
     body: String,
 ) -> sqlx::Result<()> {
-    let mut update = Query::update();
-    update.table(EXCHANGES).value("body", body).and_where(Expr::col("name").eq(name));
-    db.affected_rows(&update).await.map(drop)
+    replace_body(db, EXCHANGES, name, body).await
+}
+
+/// Replaces the body of the stored table whose unique id is `name`.
+pub(crate) async fn update_view<E: Engine>(
+    db: &Db<E>,
+    name: &str,
+    body: String,
+) -> sqlx::Result<()> {
+    replace_body(db, VIEWS, name, body).await
 }
 
 /// Stores a table of results in the conversation `id`. `name` is the table's own unique id.
@@ -246,6 +253,18 @@ async fn add<E: Engine>(
 ) -> sqlx::Result<()> {
     let values = vec![("conversation", id.into()), ("name", name.into()), ("body", body.into())];
     db.affected_rows(&insert(table, values)?).await.map(drop)
+}
+
+/// Replaces the body of a row in the table of exchanges or of views.
+async fn replace_body<E: Engine>(
+    db: &Db<E>,
+    table: &'static str,
+    name: &str,
+    body: String,
+) -> sqlx::Result<()> {
+    let mut update = Query::update();
+    update.table(table).value("body", body).and_where(Expr::col("name").eq(name));
+    db.affected_rows(&update).await.map(drop)
 }
 
 /// Builds an `INSERT` from pairs of a column and a value.

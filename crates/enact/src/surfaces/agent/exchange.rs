@@ -9,10 +9,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
+use super::details::{Reason, StoredDetails};
 use super::failure::Failure;
 use super::model::{Message, ToolCall};
 use super::part::Status;
 use crate::base::crypto::secret::hash;
+use crate::base::error::call_error::{CallError, CallErrorKind};
 use crate::base::error::{Error, Result};
 use crate::base::translations::localizer::Localizer;
 use crate::core::model_text::DATA_FOLLOWS;
@@ -36,6 +38,9 @@ pub(super) struct Exchange {
     /// The reason why the turn failed, or [`Failure::Other`] if it did not fail.
     #[serde(default, skip_serializing_if = "Failure::is_other")]
     pub(super) failure: Failure,
+    /// Whether the user stopped the turn.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) stopped: bool,
     /// A digest of the id that the browser gave the user's message. A request to edit the message
     /// names it by that id.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -74,6 +79,8 @@ pub(super) struct StoredCall {
     /// carried over.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_carried_over: bool,
+    #[serde(default, skip_serializing_if = "StoredDetails::is_empty")]
+    pub(super) details: StoredDetails,
 }
 
 /// How far a tool call has got.
@@ -101,8 +108,8 @@ pub(super) enum ToolCallState {
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum WaitingOn {
-    /// The digest of a confirmation card. The card itself is not stored, and is built again each
-    /// time that it is shown.
+    /// The digest of a confirmation card. While the call waits, the card is built again each time
+    /// that it is shown.
     Card(String),
     Form(Elicitation),
 }
@@ -117,6 +124,9 @@ pub(super) struct CallOutcome {
     pub(super) link: Option<String>,
     /// The names of the deferred tools that were found, if the call was a tool search.
     pub(super) found: Vec<String>,
+    /// Why the call did not complete, for the user.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) reason: Option<Reason>,
 }
 
 impl Exchange {
@@ -128,6 +138,7 @@ impl Exchange {
             steps: Vec::new(),
             failed: false,
             failure: Failure::Other,
+            stopped: false,
             client_id_digest: None,
             history_start: None,
         }
@@ -151,6 +162,20 @@ impl Exchange {
     /// Returns the size of the stored JSON in bytes.
     pub(super) fn size(&self) -> usize {
         self.to_json().map_or(0, |body| body.len())
+    }
+
+    /// Records that the turn's node died before the turn had ended.
+    pub(super) fn mark_as_interrupted(&mut self) {
+        self.failed = true;
+        self.failure = Failure::Interrupted;
+    }
+
+    /// Removes what only the user is shown, which must not count towards the size of a history.
+    pub(super) fn without_details(mut self) -> Self {
+        for call in self.steps.iter_mut().flat_map(|step| &mut step.calls) {
+            call.details = StoredDetails::default();
+        }
+        self
     }
 
     /// Returns the id that the user's message has in a transcript.
@@ -259,11 +284,26 @@ impl StoredCall {
             has_a_row: false,
             state: ToolCallState::NotRun,
             is_carried_over: false,
+            details: StoredDetails::default(),
         }
     }
 
     pub(super) fn is_waiting(&self) -> bool {
         matches!(self.state, ToolCallState::Waiting { .. })
+    }
+
+    /// Returns whether the call has ended, and may or may not have taken effect.
+    pub(super) fn has_unknown_outcome(&self) -> bool {
+        matches!(&self.state, ToolCallState::Ended(it) if it.reason == Some(Reason::Unknown))
+    }
+
+    /// Ends a waiting call that got no answer. The model reads `result`. `now` is in milliseconds
+    /// since the Unix epoch.
+    pub(super) fn lapse(&mut self, status: Status, result: String, now: i64) {
+        let ToolCallState::Waiting { until, .. } = self.state else { return };
+
+        let reason = if now < until { Reason::NotAnswered } else { Reason::Expired };
+        self.state = ToolCallState::Ended(CallOutcome::new(status, result).because(reason));
     }
 
     /// Returns the call together with the result that the model reads for its current state.
@@ -307,7 +347,20 @@ pub(super) fn arguments_as_object(arguments: &str) -> Map<String, Value> {
 
 impl CallOutcome {
     pub(super) fn new(status: Status, result: String) -> Self {
-        Self { status, result, link: None, found: Vec::new() }
+        Self { status, result, link: None, found: Vec::new(), reason: None }
+    }
+
+    /// Returns the outcome of a call that ended with `error`, or that completed if there is none.
+    pub(super) fn of(error: Option<&CallError>, result: String) -> Self {
+        let Some(error) = error else { return Self::new(Status::Done, result) };
+
+        let has_failed = error.kind() == CallErrorKind::Failed;
+        let status = if has_failed { Status::Failed } else { Status::Refused };
+        Self::new(status, result).because(Reason::of(error))
+    }
+
+    pub(super) fn because(self, reason: Reason) -> Self {
+        Self { reason: Some(reason), ..self }
     }
 }
 

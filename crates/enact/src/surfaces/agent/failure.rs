@@ -21,6 +21,8 @@ pub(super) enum Failure {
     ContextOverflow,
     /// The provider could not answer the request for another reason, which may lie in the history.
     Rejected,
+    /// The turn's lease expired, which happens when its node dies.
+    Interrupted,
     /// Any other reason, including a stored reason that this version does not know. A turn that has
     /// not failed also has this value.
     #[default]
@@ -58,6 +60,7 @@ impl Failure {
             Self::Refused => "enact-turn-refused",
             Self::TokenLimit => "enact-turn-token-limit",
             Self::ContextOverflow => "enact-turn-context-overflow",
+            Self::Interrupted => "enact-turn-interrupted",
             Self::Rejected | Self::Other => "enact-turn-failed",
         })
     }

@@ -45,7 +45,7 @@ impl History {
         earlier.drain(..earlier.windows(MAX_REFUSALS_IN_A_ROW).rposition(are_refused).unwrap_or(0));
 
         let sendable = earlier.into_iter().filter_map(|turn| for_later_prompts(turn, toolbox));
-        let mut earlier: Vec<_> = sendable.collect();
+        let mut earlier: Vec<_> = sendable.map(Exchange::without_details).collect();
         earlier.drain(..earlier.len().saturating_sub(toolbox.agent.history_turns));
 
         let allowed = newest_within(earlier, toolbox.agent.history_bytes, &toolbox.localizer);

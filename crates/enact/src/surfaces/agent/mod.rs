@@ -45,12 +45,14 @@ mod tool;
 mod validation;
 
 // The loop that runs a turn.
+mod details;
 mod exchange;
 mod failure;
 mod history;
 mod model_request;
 mod part;
 mod search;
+mod subject;
 mod toolbox;
 mod turn;
 
@@ -79,14 +81,16 @@ pub use self::tool::Tool;
 pub use self::toolbox::{ToolResult, Toolbox};
 pub use self::turn::Prompted;
 use self::turn::Turn;
+use crate::base::crypto::app_key::AppKey;
 use crate::base::error::Error;
 use crate::base::error::call_error::CallError;
+use crate::base::error::setup_error::SetupError;
 use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::builder::Builder;
 use crate::core::caller::Caller;
 use crate::core::checked_app::CheckedApp;
-use crate::core::extension::Extension;
+use crate::core::extension::{Extension, RuntimeAdditions};
 use crate::core::finding::Finding;
 use crate::features::rate_limit;
 use crate::web::routes::RouteSource;
@@ -136,6 +140,16 @@ impl<A: App> Extension<A> for Agents<A> {
 
     fn record_exposure(&self, snapshot: &mut Map<String, Value>) {
         snapshot.insert("agents".to_owned(), self.exposure().into());
+    }
+
+    fn prepare(
+        &self,
+        _: &CheckedApp<A>,
+        key: &AppKey,
+        additions: &mut RuntimeAdditions,
+    ) -> Result<(), SetupError> {
+        additions.state.insert(details::DetailsCipher(key.cipher("enact call details 1")?));
+        Ok(())
     }
 }
 

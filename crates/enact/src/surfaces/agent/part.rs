@@ -8,8 +8,8 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::details::CallDetails;
 use super::exchange::{StoredCall, ToolCallState};
-use super::failure::Failure;
 use crate::base::error::{Error, Result};
 use crate::base::text::key_pattern::to_label;
 use crate::base::translations::localizer::Localizer;
@@ -82,6 +82,16 @@ pub(super) enum Part {
         id: String,
         data: View,
     },
+    /// The details of a tool call, for a browser that has asked for them.
+    DataEnactCall {
+        id: String,
+        data: CallDetails,
+    },
+    /// The reason why a turn did not finish, for a browser that has asked for details.
+    DataEnactTurn {
+        id: String,
+        data: TurnNotice,
+    },
     Error {
         error_text: String,
     },
@@ -114,6 +124,9 @@ pub(super) struct StatusRow {
     action: String,
     label: String,
     status: Status,
+    /// This is `unknown` if the call may have taken effect although it did not complete.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outcome: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     effect: Option<&'static str>,
     /// The change feed keys that the call invalidated. They are present only after a success.
@@ -123,7 +136,15 @@ pub(super) struct StatusRow {
     link: Option<String>,
     /// Whether the page should navigate to `link`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    follow: bool,
+    pub(super) follow: bool,
+}
+
+/// The data of a `data-enact-turn` part.
+#[derive(Serialize)]
+pub(super) struct TurnNotice {
+    pub(super) reason: &'static str,
+    /// The reason as a sentence for the user.
+    pub(super) note: String,
 }
 
 /// The data of a `data-approval` part, which shows a confirmation card.
@@ -138,9 +159,9 @@ pub(super) struct CardData {
 /// The data of a `data-elicitation` part, which shows a form.
 #[derive(Serialize)]
 pub(super) struct FormData {
-    action: String,
+    pub(super) action: String,
     /// The form's message and schema, in the format of MCP's `elicitation/create` parameters.
-    params: Value,
+    pub(super) params: Value,
     /// The names of the fields that take several lines of text.
     multiline: Vec<String>,
     labels: FormLabels,
@@ -194,10 +215,12 @@ impl DataPart {
     ///
     /// # Errors
     ///
-    /// Fails if `name` is `action`, `approval`, `elicitation` or `view`, because Enact's own parts
-    /// have those names.
+    /// Fails if `name` is `action`, `approval`, `elicitation`, `view`, `enact-call` or
+    /// `enact-turn`, because Enact's own parts have those names.
     pub fn new(name: &str, id: impl Into<String>, data: Value) -> Result<Self> {
-        match ["action", "approval", "elicitation", "view"].contains(&name) {
+        match ["action", "approval", "elicitation", "view", "enact-call", "enact-turn"]
+            .contains(&name)
+        {
             true => Err(Error::other(format!(
                 "`data-{name}` is one of Enact's own parts. Choose another name"
             ))),
@@ -212,9 +235,9 @@ impl Part {
         Self::Finish { finish_reason: if is_waiting { "tool-calls" } else { "stop" } }
     }
 
-    /// Returns the last part of a stream whose turn has failed.
-    pub(super) fn failure(failure: Failure, localizer: &Localizer) -> Self {
-        Self::Error { error_text: failure.message(localizer) }
+    /// Returns whether this part is sent only to a browser that has asked for details.
+    pub(super) fn is_a_detail(&self) -> bool {
+        matches!(self, Self::DataEnactCall { .. } | Self::DataEnactTurn { .. })
     }
 
     /// Returns a call's status row. Returns `None` if the call has not started, is waiting, or must
@@ -240,6 +263,7 @@ impl Part {
             action: call.name.clone(),
             label: label.unwrap_or_else(|| to_label(&call.name)),
             status,
+            outcome: call.has_unknown_outcome().then_some("unknown"),
             effect: entry.map(|entry| entry.effect.as_str()),
             touches: entry.filter(|_| status == Status::Done).map(|entry| entry.touches.to_vec()),
             follow: link.is_some() && entry.is_some_and(|entry| entry.declaration.follows_link),

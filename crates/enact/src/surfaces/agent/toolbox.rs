@@ -12,7 +12,7 @@ use super::model::ToolSpec;
 use super::part::Status;
 use super::tool::Tool;
 use super::{Agent, Agents};
-use crate::base::error::call_error::{CallError, CallErrorKind, ErrorCause};
+use crate::base::error::call_error::{CallError, ErrorCause};
 use crate::base::error::unreadable::Unreadable;
 use crate::base::error::{Error, Result};
 use crate::base::translations::localizer::Localizer;
@@ -251,7 +251,7 @@ impl<A: App> Toolbox<A> {
         let result = ModelText::of_tool_call(outcome, &self.runtime.limits).text;
         let link =
             outcome.as_ref().ok().and_then(|done| Some(done.link.as_ref()?.as_str().to_owned()));
-        CallOutcome { link, ..CallOutcome::new(status(outcome), result) }
+        CallOutcome { link, ..CallOutcome::of(outcome.as_ref().err(), result) }
     }
 
     pub(super) fn custom_tool(&self, name: &str) -> Option<&Tool<A>> {
@@ -327,7 +327,7 @@ impl<A: App> Toolbox<A> {
             Ok(data) => ModelText::of_data(data, &self.localizer, limits),
             Err(error) => ModelText::of(&Err(error.clone()), limits),
         };
-        CallOutcome::new(status(&outcome), result.text)
+        CallOutcome::of(outcome.as_ref().err(), result.text)
     }
 
     /// Converts an error to the one that the caller sees. If the error is a failure, this also logs
@@ -375,15 +375,6 @@ impl<A: App> Toolbox<A> {
             description: described.description.clone().unwrap_or_default(),
             schema: offered.advertised_without(&fixed),
         }
-    }
-}
-
-/// Returns the status to show for a call that had this outcome.
-fn status<T>(outcome: &Result<T, CallError>) -> Status {
-    match outcome.as_ref().map_err(CallError::kind) {
-        Ok(_) => Status::Done,
-        Err(CallErrorKind::Failed) => Status::Failed,
-        Err(_) => Status::Refused,
     }
 }
 

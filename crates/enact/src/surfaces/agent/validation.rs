@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value, json};
 
-use super::{Agent, Agents, Copilot};
+use super::{Agent, Agents, Copilot, subject};
 use crate::base::text::key_pattern::KeyPattern;
 use crate::core::app::App;
 use crate::core::catalog::forbidden::any_match;
@@ -51,6 +51,11 @@ impl<A: App> Agents<A> {
                 config_errors.push("two copilots have this path. Move one.".to_owned());
             }
             report(format!("the copilot at `{}`", copilot.path), config_errors);
+        }
+
+        for entry in catalog.entries() {
+            let error = subject::config_error(entry);
+            findings.extend(error.map(|it| Finding::for_action(&entry.name, Severity::Fatal, &it)));
         }
         findings
     }

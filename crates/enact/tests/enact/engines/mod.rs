@@ -3,6 +3,7 @@
 
 mod anonymous_callers;
 pub mod assistant;
+mod call_details;
 mod confirmations;
 mod connections;
 pub mod connector;

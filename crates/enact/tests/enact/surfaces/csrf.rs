@@ -73,3 +73,23 @@ async fn the_cookie_of_an_app_on_https_is_secure() {
         assert_eq!(refused.header("set-cookie").ends_with("; Secure"), is_secure, "{url}");
     }
 }
+
+#[tokio::test]
+async fn a_request_from_a_page_that_was_made_for_another_user_neither_writes_nor_reads() {
+    let desk = start().await;
+    let from_the_page_of = |user: &str, words: &str| {
+        add_note().header("x-expected-user", user).form(format!("words={words}"))
+    };
+
+    for user in ["2", "", "1%20", "%ff"] {
+        let answer = desk.signed_in(EDITOR, from_the_page_of(user, "no")).to(&desk.router).await;
+        assert_eq!(answer.code(), (403, "user-changed"), "{user}");
+    }
+    let feed = crate::requests::get("/teams/acme/actions/_changes").header("x-expected-user", "2");
+    assert_eq!(desk.signed_in(EDITOR, feed).begin(&desk.router).await.status(), 403);
+
+    for (user, words) in [("1", "plain"), ("%31", "encoded")] {
+        desk.signed_in(EDITOR, from_the_page_of(user, words)).to(&desk.router).await;
+    }
+    desk.assert_notes(["encoded", "plain"]).await;
+}

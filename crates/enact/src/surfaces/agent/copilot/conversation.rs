@@ -15,7 +15,7 @@ use tracing::Instrument;
 use super::Copilot;
 use super::replacement;
 use super::request::{ChatInput, SentAnswer};
-use super::stored_turn::{self, CONVERSATION_LEASE, StoredTurn};
+use super::stored_turn::{self, CONVERSATION_LEASE, StoredTurn, TIME_TO_RENEW};
 use super::turn_stream::{RunningTurns, TurnStream};
 use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
 use crate::base::error::{Error, Result};
@@ -43,6 +43,8 @@ pub(super) struct Conversation<A: App> {
     pub(super) toolbox: Toolbox<A>,
     pub(super) owner: Owner,
     pub(super) running: Arc<RunningTurns>,
+    /// Whether the request has asked for the details of calls and turns.
+    pub(super) with_details: bool,
     copilot: Arc<Copilot<A>>,
 }
 
@@ -55,8 +57,8 @@ pub(super) struct PreparedTurn {
     /// Whether the exchange needs a new row, because it neither continues nor replaces a stored
     /// one.
     is_new: bool,
-    /// The previous exchange, if the user sent a new message instead of answering its waiting
-    /// calls. Those calls have been ended, and that change still has to be stored.
+    /// The previous exchange, if its node died, or if the user sent a new message instead of
+    /// answering its waiting calls. It has been ended, and that change still has to be stored.
     abandoned: Option<Exchange>,
     /// The user's answers, each with the index of its call in the last step.
     answers: Vec<(usize, Answer)>,
@@ -109,7 +111,8 @@ impl<A: App> Conversation<A> {
         let identity = json!([user_key, guest, tenant_key, copilot.agent, subject_record]);
         let id = hex::encode(Sha256::digest(identity.to_string()));
         let owner = Owner { id, user_key, tenant_key };
-        Ok(Self { toolbox, owner, running: agents.running.clone(), copilot: copilot.clone() })
+        let running = agents.running.clone();
+        Ok(Self { toolbox, owner, running, with_details: false, copilot: copilot.clone() })
     }
 
     /// Checks the user's message or answers against the stored conversation, and builds the turn to
@@ -149,9 +152,9 @@ impl<A: App> Conversation<A> {
                 if let Some(last) = earlier.pop_if(|_| replaces_last) {
                     replacement::replace(last, message, &self.toolbox)
                 } else {
-                    let waiting =
-                        earlier.last_mut().filter(|last| last.calls().any(StoredCall::is_waiting));
-                    abandoned = waiting.map(|last| self.end_waiting_calls(last).clone());
+                    let was_interrupted = seen_lease.as_ref().is_some_and(|lease| lease.until > 0);
+                    abandoned =
+                        earlier.last_mut().and_then(|last| self.abandon(last, was_interrupted));
                     is_new = true;
 
                     let mut exchange = Exchange::new(&message.text);
@@ -206,12 +209,33 @@ impl<A: App> Conversation<A> {
     /// Asks the running turn to stop. A turn on this node is told directly, and a turn on another
     /// node finds the request in the database.
     pub(super) async fn stop(&self) -> Result<()> {
-        if let Some(stream) = self.running.get(&self.owner.id) {
+        let local_turn = self.running.get(&self.owner.id);
+        if let Some(stream) = &local_turn {
             stream.stop.cancel();
         }
 
         let db = Db::autocommit(&self.toolbox.runtime.database, Access::Write);
-        Ok(store::ask_to_stop(&db, &self.owner.id).await?)
+        store::ask_to_stop(&db, &self.owner.id).await?;
+        match local_turn {
+            Some(_) => Ok(()),
+            None => self.shorten_lease().await,
+        }
+    }
+
+    /// Makes the lease of a turn on another node expire soon, unless that node renews it. A user
+    /// therefore does not wait out the whole lease of a node that has died.
+    pub(super) async fn shorten_lease(&self) -> Result<()> {
+        let transaction = Transaction::lazy(&self.toolbox.runtime.database, Access::Write);
+        let db = transaction.db();
+
+        // The clock is read after the first query, which may have had to wait for the database.
+        if let Some(lease) = store::find_lease(&db, &self.owner.id).await? {
+            let soon = (self.toolbox.runtime.clock.now() + TIME_TO_RENEW).timestamp_millis();
+            if lease.until > soon {
+                store::set_lease_expiry(&db, &self.owner.id, &lease.turn, soon).await?;
+            }
+        }
+        Ok(transaction.commit().await?)
     }
 
     /// Deletes the conversation. Fails if a turn is running in it.
@@ -274,15 +298,19 @@ impl<A: App> Conversation<A> {
         Ok(lease.turn)
     }
 
-    /// Ends each waiting call in `exchange` as not confirmed.
-    fn end_waiting_calls<'e>(&self, exchange: &'e mut Exchange) -> &'e Exchange {
-        for call in exchange.last_calls().iter_mut().filter(|call| call.is_waiting()) {
-            call.state = ToolCallState::Ended(CallOutcome::new(
-                Status::Ended,
-                self.toolbox.localizer.message("enact-model-not-confirmed"),
-            ));
+    /// Ends the previous exchange when the user sends a new message. Returns a copy to store, or
+    /// `None` if the exchange had already ended.
+    fn abandon(&self, exchange: &mut Exchange, was_interrupted: bool) -> Option<Exchange> {
+        let was_waiting = exchange.calls().any(StoredCall::is_waiting);
+        for call in exchange.last_calls() {
+            let result = self.toolbox.localizer.message("enact-model-not-confirmed");
+            call.lapse(Status::Ended, result, self.now());
         }
-        exchange
+
+        if was_interrupted {
+            exchange.mark_as_interrupted();
+        }
+        (was_waiting || was_interrupted).then(|| exchange.clone())
     }
 
     /// Matches the answers in the request with the waiting calls, and leaves no call waiting. A
@@ -319,6 +347,8 @@ impl<A: App> Conversation<A> {
                         }
                         AnswerOutcome::Invalid { error, .. } => return Err(error.into()),
                         AnswerOutcome::Refused(error) => {
+                            call.details.accepted = Some(true);
+                            call.details.record_result(&call.name, Err(&error), &self.toolbox);
                             call.state = ToolCallState::Ended(
                                 self.toolbox.outcome_of(&forms::redact(Err(error))),
                             );
@@ -330,12 +360,16 @@ impl<A: App> Conversation<A> {
                 _ => Answer::Declined,
             };
 
-            call.state = match answer {
-                Answer::Declined => ToolCallState::Ended(
-                    self.declined(sent.and_then(|sent| sent.reason.as_deref())),
-                ),
-                _ => ToolCallState::NotRun,
-            };
+            call.details.accepted = sent.map(|_| !matches!(answer, Answer::Declined));
+            match (&answer, sent) {
+                (Answer::Declined, Some(sent)) => {
+                    call.state = ToolCallState::Ended(self.declined(sent.reason.as_deref()));
+                }
+                (Answer::Declined, None) => {
+                    call.lapse(Status::Declined, self.declined(None).result, self.now());
+                }
+                _ => call.state = ToolCallState::NotRun,
+            }
             answers.push((index, answer));
         }
 
@@ -384,5 +418,5 @@ pub(crate) async fn send_test_message<A: App>(
     let body = [("messages".to_owned(), json!([message]))].into_iter().collect();
     let prepared =
         conversation.prepare_turn(ChatInput::read(&body, copilot.max_characters)?).await?;
-    Ok(conversation.start(prepared).await?.frames().collect().await)
+    Ok(conversation.start(prepared).await?.frames(false).collect().await)
 }

@@ -3,9 +3,10 @@
 //! `routes` handles a request, and `request` parses its body. `conversation` checks the request
 //! against the stored conversation and takes the conversation's lease. `stored_turn` then runs and
 //! saves the turn, while `turn_stream` delivers its output to the browser. `transcript` shows a
-//! stored conversation again after a page reload.
+//! stored conversation again after a page reload, and `ending` explains a turn that did not finish.
 
 mod conversation;
+mod ending;
 mod page;
 pub(super) mod replacement;
 pub(crate) mod request;

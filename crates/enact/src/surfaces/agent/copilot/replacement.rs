@@ -8,6 +8,7 @@ use super::request::{Intent, SentMessage};
 use crate::base::error::Result;
 use crate::base::error::refusal::Refusal;
 use crate::core::app::App;
+use crate::surfaces::agent::details::Reason;
 use crate::surfaces::agent::exchange::{
     CallOutcome, Exchange, StoredCall, ToolCallState, arguments_as_object,
 };
@@ -114,13 +115,16 @@ pub(in crate::surfaces::agent) fn is_a_repeat<A: App>(
 fn carry_over<A: App>(call: &mut StoredCall, toolbox: &Toolbox<A>) {
     call.is_carried_over = call.may_have_run() && toolbox.can_change_things(&call.name);
 
-    let ended = |message_id| {
-        ToolCallState::Ended(CallOutcome::new(Status::Ended, toolbox.localizer.message(message_id)))
+    let ended = |message_id, reason| {
+        let result = toolbox.localizer.message(message_id);
+        ToolCallState::Ended(CallOutcome::new(Status::Ended, result).because(reason))
     };
     match &mut call.state {
         ToolCallState::NotRun => {}
-        ToolCallState::Waiting { .. } => call.state = ended("enact-model-not-confirmed"),
-        ToolCallState::Running => call.state = ended("enact-model-unknown"),
+        ToolCallState::Waiting { .. } => {
+            call.state = ended("enact-model-not-confirmed", Reason::NotAnswered)
+        }
+        ToolCallState::Running => call.state = ended("enact-model-unknown", Reason::Unknown),
         // The page has followed the link once already.
         ToolCallState::Ended(outcome) => outcome.link = None,
     }

@@ -43,6 +43,8 @@ const REFERENCE: &str = "enact_view";
 /// segment, which is ignored.
 const RESUME: &str = "{enact_chat}/stream";
 const STOP: &str = "stop";
+/// The query parameter with which a browser asks for the details of calls and turns.
+const DETAILS: &str = "details=true";
 
 /// Which of a copilot's routes a request is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -220,6 +222,10 @@ impl<A: App> CopilotHandler<A> {
         )
         .await?;
 
+        let query = exchange.incoming.request.uri.query().unwrap_or_default();
+        let with_details = query.split('&').any(|parameter| parameter == DETAILS);
+        conversation.with_details = with_details;
+
         if guest.is_some() {
             let all_guests = format!(
                 "guests of {}",
@@ -238,7 +244,7 @@ impl<A: App> CopilotHandler<A> {
 
                 let page = page.map(|page| conversation.toolbox.localizer.translate(&page));
                 conversation.toolbox.instructions.extend(page);
-                self.stream_response(conversation.start(prepared).await?.frames())
+                self.stream_response(conversation.start(prepared).await?.frames(with_details))
             }
             Endpoint::Transcript => response::json(
                 StatusCode::OK,

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use super::Copilot;
 use super::turn_stream::{StreamGuard, TurnStream};
 use super::views::StoredTable;
+use super::{Copilot, ending};
 use crate::base::error::{Error, Result};
 use crate::base::translations::sentence::Sentence;
 use crate::core::app::App;
@@ -24,7 +24,7 @@ use crate::db::lease::LeaseTerms;
 use crate::db::transaction::Transaction;
 use crate::features::conversations::store;
 use crate::features::table::data::TableData;
-use crate::surfaces::agent::exchange::{Exchange, StoredCall};
+use crate::surfaces::agent::exchange::{Exchange, StoredCall, ToolCallState};
 use crate::surfaces::agent::failure::Failure;
 use crate::surfaces::agent::part::Part;
 use crate::surfaces::agent::toolbox::Toolbox;
@@ -38,6 +38,9 @@ pub(super) const CONVERSATION_LEASE: LeaseTerms = LeaseTerms {
     duration: Duration::from_secs(30),
     renew_every: Duration::from_secs(2),
 };
+/// The time that a node gets to show that it is alive, by renewing a lease that another node has
+/// shortened. It covers three renewals.
+pub(super) const TIME_TO_RENEW: Duration = Duration::from_secs(6);
 /// The maximum number of tables that the user is shown in one stream.
 const MAX_TABLES: usize = 10;
 /// The length to which each text value is shortened in the excerpt of a table that the model reads.
@@ -86,6 +89,7 @@ pub(super) async fn run_and_release<A: App>(
 
     turn.exchange.failed = result.is_err();
     turn.exchange.failure = result.as_ref().err().map(Failure::of).unwrap_or_default();
+    turn.exchange.stopped = turn.was_stopped();
 
     // The user's next request may arrive as soon as the last part has been sent, so the lease is
     // released first, by setting its expiry to 0.
@@ -107,6 +111,10 @@ pub(super) async fn run_and_release<A: App>(
         turn.send(Part::FinishStep);
     }
 
+    // Nothing is stored from here on, so the exchange can be changed for display.
+    turn.exchange.failed = ended.is_err();
+    send_ending(&mut turn);
+
     for hook in &copilot.after_turn {
         let running_hook = pin!(async { hook(turn.toolbox.caller.clone()).await });
         match turn.toolbox.runtime.with_call_deadline(running_hook).await {
@@ -117,8 +125,29 @@ pub(super) async fn run_and_release<A: App>(
 
     turn.send(match ended {
         Ok(()) => Part::finish(is_waiting),
-        Err(_) => Part::failure(turn.exchange.failure, &turn.toolbox.localizer),
+        Err(_) => ending::error(&turn.exchange, &turn.toolbox),
     });
+}
+
+/// Ends the status row of any call that a failure has cut off, and says why the turn did not finish.
+fn send_ending<A: App>(turn: &mut Turn<A>) {
+    // The user has been shown no row for a call that has not started, unless they answered it.
+    let is_shown_as_open = |call: &&StoredCall| match call.state {
+        ToolCallState::Running => true,
+        ToolCallState::NotRun => call.details.accepted.is_some(),
+        ToolCallState::Waiting { .. } | ToolCallState::Ended(_) => false,
+    };
+    let cut_off: Vec<String> =
+        turn.exchange.calls().filter(is_shown_as_open).map(|call| call.id.clone()).collect();
+
+    ending::close_open_calls(&mut turn.exchange, &turn.toolbox);
+    for call in turn.exchange.calls().filter(|call| cut_off.contains(&call.id)) {
+        turn.send_status_row(call);
+    }
+
+    if let Some(notice) = ending::notice(&turn.exchange, &turn.toolbox) {
+        turn.send(notice);
+    }
 }
 
 impl<A: App> StoredTurn<A> {
@@ -178,7 +207,7 @@ impl<A: App> StoredTurn<A> {
 
         self.unsaved_tables.push((call.id.clone(), serde_json::to_string(&table)?));
         self.tables_shown += 1;
-        Ok(Some((table.part(toolbox, entry)?, model_text)))
+        Ok(Some((table.part(toolbox, entry, false)?, model_text)))
     }
 
     /// Stores the exchange and any new tables, and sets the lease's expiry to `until`, in one

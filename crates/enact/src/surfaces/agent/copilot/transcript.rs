@@ -2,6 +2,7 @@
 //! stream for a browser that rejoins a running turn.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream};
@@ -10,14 +11,18 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::conversation::Conversation;
+use super::ending;
 use super::turn_stream::frame;
 use super::views::StoredTable;
+use crate::base::error::call_error::CallErrorKind;
 use crate::base::error::{Error, Result};
 use crate::core::app::App;
+use crate::core::catalog::CatalogEntry;
 use crate::core::pipeline;
 use crate::db::Access;
 use crate::db::transaction::Transaction;
 use crate::features::conversations::store;
+use crate::surfaces::agent::details::{self, Reason};
 use crate::surfaces::agent::exchange::{Exchange, Step, StoredCall, ToolCallState, WaitingOn};
 use crate::surfaces::agent::failure::Failure;
 use crate::surfaces::agent::part::Part;
@@ -33,9 +38,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(500);
 struct Snapshot {
     /// The id of the running turn, if a turn is running.
     turn: Option<String>,
-    /// Whether the newest turn's lease expired without being released, for example because its node
-    /// died.
-    lease_expired: bool,
+    /// The turns as they are to be shown. Only the running turn can have a running call.
     exchanges: Vec<Exchange>,
     views: Vec<StoredTable>,
     /// The names of the tools that the agent offers this user now. Calls to other tools are hidden.
@@ -83,12 +86,16 @@ impl<A: App> Conversation<A> {
             let mut parts = Vec::new();
             for (index, step) in exchange.steps.iter().enumerate() {
                 let stream_parts = self.step_parts(&snapshot, index, step).await?;
-                let shown: Vec<_> = stream_parts.into_iter().filter_map(to_message_part).collect();
+                let shown: Vec<_> = stream_parts
+                    .into_iter()
+                    .filter_map(|part| to_message_part(part, self.with_details))
+                    .collect();
                 if !shown.is_empty() {
                     parts.push(UiPart::Plain(json!({ "type": "step-start" })));
                 }
                 parts.extend(shown);
             }
+            parts.extend(self.notice(exchange).map(|part| UiPart::Data(Box::new(part))));
 
             if !parts.is_empty() {
                 messages.push(UiMessage { id: exchange.id.clone(), role: "assistant", parts });
@@ -103,7 +110,7 @@ impl<A: App> Conversation<A> {
             return self.stream_from_database().await;
         };
         if turn_stream.earlier_steps == 0 {
-            return Ok(Some(turn_stream.frames().boxed()));
+            return Ok(Some(turn_stream.frames(self.with_details).boxed()));
         }
 
         // The turn paused for an answer, and its stream has only what came after the pause. The
@@ -123,7 +130,8 @@ impl<A: App> Conversation<A> {
         );
 
         let earlier: Vec<_> = parts.iter().filter_map(frame).collect();
-        Ok(Some(stream::iter(earlier).chain(turn_stream.frames().skip(1)).boxed()))
+        let later = turn_stream.frames(self.with_details).skip(1);
+        Ok(Some(stream::iter(earlier).chain(later).boxed()))
     }
 
     /// Streams a turn that runs on another node by polling the database, so the model's text
@@ -133,9 +141,14 @@ impl<A: App> Conversation<A> {
             return Ok(None);
         };
         let Some(Exchange { id, .. }) = exchanges.into_iter().next() else { return Ok(None) };
+        if self.with_details {
+            self.shorten_lease().await?;
+        }
 
         let start = frame(&Part::Start { message_id: id.clone() });
-        let failed = frame(&Part::failure(Failure::Other, &self.toolbox.localizer));
+        // The turn may still be running, so the user must not be told to try again.
+        let error_text = self.toolbox.localizer.message("enact-failed");
+        let failed = frame(&Part::Error { error_text });
         let poller = RemoteTurnPoller {
             conversation: self,
             turn,
@@ -176,20 +189,26 @@ impl<A: App> Conversation<A> {
         let id = &self.owner.id;
 
         let lease = store::find_lease(&db, id).await?;
-        let lease_expired =
-            lease.as_ref().is_some_and(|lease| lease.until > 0 && !self.is_lease_active(lease));
+        let is_unreleased = lease.as_ref().is_some_and(|lease| lease.until > 0);
         let turn = lease.filter(|lease| self.is_lease_active(lease)).map(|lease| lease.turn);
+        let lease_expired = is_unreleased && turn.is_none();
         let exchanges = store::exchanges(&db, id, exchanges).await?;
         let views = store::views(&db, id, MAX_TABLES).await?;
         transaction.commit().await?;
 
+        let mut exchanges: Vec<Exchange> =
+            exchanges.iter().map(|body| Exchange::from_json(body)).collect::<Result<_>>()?;
+        if let Some(last) = exchanges.last_mut().filter(|_| lease_expired) {
+            last.mark_as_interrupted();
+        }
+        let running_turns = usize::from(turn.is_some());
+        for exchange in exchanges.iter_mut().rev().skip(running_turns) {
+            ending::close_open_calls(exchange, &self.toolbox);
+        }
+
         Ok(Snapshot {
             turn,
-            lease_expired,
-            exchanges: exchanges
-                .iter()
-                .map(|body| Exchange::from_json(body))
-                .collect::<Result<_>>()?,
+            exchanges,
             views: views.iter().map(|body| StoredTable::from_json(body)).collect::<Result<_>>()?,
             offered,
         })
@@ -214,17 +233,26 @@ impl<A: App> Conversation<A> {
 
         for call in step.calls.iter().filter(|call| snapshot.offered.contains(&call.name)) {
             let entry = self.toolbox.runtime.catalog.named(&call.name);
+            parts.extend(self.details(call));
             parts.extend(Part::status_row(call, entry.map(AsRef::as_ref), &self.toolbox.localizer));
 
             let view = snapshot.views.iter().find(|view| view.call == call.id);
             if let Some((view, entry)) = view.zip(entry.filter(|entry| entry.output.is_table())) {
-                parts.push(view.part(&self.toolbox, entry)?);
+                parts.push(view.part(&self.toolbox, entry, self.with_details)?);
             }
 
-            if snapshot.turn.is_none()
-                && let Some(question) = self.pending_card_or_form(call).await
+            if let (None, Some(entry)) = (&snapshot.turn, entry)
+                && let ToolCallState::Waiting { until, on } = &call.state
             {
-                parts.extend(Part::approval_request(call).into_iter().chain([question]));
+                match self.pending_card_or_form(call, entry, *until, on).await {
+                    Ok(question) => {
+                        parts.extend(Part::approval_request(call).into_iter().chain([question]));
+                    }
+                    Err(reason) => {
+                        let state = ending::shown_as_ended(reason);
+                        parts.extend(self.details(&StoredCall { state, ..call.clone() }));
+                    }
+                }
             }
         }
 
@@ -232,32 +260,47 @@ impl<A: App> Conversation<A> {
         Ok(parts)
     }
 
-    /// Returns the card or the form that `call` is waiting on, unless it has expired.
+    /// Returns the card or the form that `call` is waiting on, or the reason why the user can no
+    /// longer answer it.
     ///
-    /// A card is built again in a dry run, with every check. It is shown only if it has not
+    /// A card is built again in a dry run, with every check. It is offered only if it has not
     /// changed, because an answer could not confirm a card that has changed.
-    async fn pending_card_or_form(&self, call: &StoredCall) -> Option<Part> {
+    async fn pending_card_or_form(
+        &self,
+        call: &StoredCall,
+        entry: &Arc<CatalogEntry<A>>,
+        until: i64,
+        on: &WaitingOn,
+    ) -> Result<Part, Reason> {
         let toolbox = &self.toolbox;
-        let (ToolCallState::Waiting { until, on }, Some(entry)) =
-            (&call.state, toolbox.runtime.catalog.named(&call.name))
-        else {
-            return None;
-        };
-
         match on {
-            _ if self.now() >= *until => None,
+            _ if self.now() >= until => Err(Reason::Expired),
             WaitingOn::Form(form) => {
                 let current = toolbox.attempt(entry).with_current_choices(form).await;
-                Some(Part::form(call, &current, &toolbox.localizer))
+                Ok(Part::form(call, &current, &toolbox.localizer))
             }
             WaitingOn::Card(digest) => {
-                let dry_run_call =
-                    toolbox.attempt(entry).call(toolbox.parse_arguments(&call.arguments).ok()?);
-                let card =
-                    pipeline::dry_run(&toolbox.runtime, Some(entry), dry_run_call).await.ok()??;
-                (card.digest == *digest).then(|| Part::card(call, entry, card))
+                let arguments =
+                    toolbox.parse_arguments(&call.arguments).map_err(|_| Reason::Failed)?;
+                let dry_run_call = toolbox.attempt(entry).call(arguments);
+
+                match pipeline::dry_run(&toolbox.runtime, Some(entry), dry_run_call).await {
+                    Ok(Some(card)) if card.digest == *digest => Ok(Part::card(call, entry, card)),
+                    Err(error) if error.kind() == CallErrorKind::Failed => Err(Reason::Failed),
+                    _ => Err(Reason::Changed),
+                }
             }
         }
+    }
+
+    /// Returns a call's details, if the request has asked for them.
+    fn details(&self, call: &StoredCall) -> Option<Part> {
+        self.with_details.then(|| details::part(call, &self.toolbox))?
+    }
+
+    /// Returns the reason why a turn did not finish, if the request has asked for details.
+    fn notice(&self, exchange: &Exchange) -> Option<Part> {
+        self.with_details.then(|| ending::notice(exchange, &self.toolbox))?
     }
 }
 
@@ -296,25 +339,25 @@ impl<A: App> RemoteTurnPoller<A> {
             );
         }
 
-        let is_running = snapshot.turn.as_ref() == Some(&self.turn);
-        let is_waiting =
-            exchange.is_some_and(|exchange| exchange.calls().any(StoredCall::is_waiting));
-        let finish = match snapshot.lease_expired || exchange.is_none_or(|exchange| exchange.failed)
-        {
-            true => {
-                let failure = exchange.map(|exchange| exchange.failure).unwrap_or_default();
-                Part::failure(failure, &self.conversation.toolbox.localizer)
-            }
-            false => Part::finish(is_waiting),
+        if snapshot.turn.as_ref() == Some(&self.turn) {
+            return Ok((frames, true));
+        }
+
+        let toolbox = &self.conversation.toolbox;
+        let notice = exchange.and_then(|exchange| self.conversation.notice(exchange));
+        let last_part = match exchange {
+            None => Part::Error { error_text: Failure::Other.message(&toolbox.localizer) },
+            Some(exchange) if exchange.failed => ending::error(exchange, toolbox),
+            Some(exchange) => Part::finish(exchange.calls().any(StoredCall::is_waiting)),
         };
-        frames.extend(frame(&finish).filter(|_| !is_running));
-        Ok((frames, is_running))
+        frames.extend(notice.iter().chain([&last_part]).filter_map(frame));
+        Ok((frames, false))
     }
 }
 
-/// Converts a stream part to the form that it has in a transcript's message. A transcript includes
-/// only text, waiting calls and tables, so this returns `None` for any other part.
-fn to_message_part(part: Part) -> Option<UiPart> {
+/// Converts a stream part to the form that it has in a transcript's message. Returns `None` for a
+/// part that a transcript leaves out. Without details, it has only text, waiting calls and tables.
+fn to_message_part(part: Part, with_details: bool) -> Option<UiPart> {
     Some(match part {
         Part::TextDelta { delta, .. } => {
             UiPart::Plain(json!({ "type": "text", "text": delta, "state": "done" }))
@@ -326,9 +369,15 @@ fn to_message_part(part: Part) -> Option<UiPart> {
             "input": input,
             "approval": { "id": tool_call_id },
         })),
-        Part::DataApproval { .. } | Part::DataElicitation { .. } | Part::DataView { .. } => {
-            UiPart::Data(Box::new(part))
+        Part::DataAction { id, mut data } if with_details => {
+            // The page has followed the link once already.
+            data.follow = false;
+            UiPart::Data(Box::new(Part::DataAction { id, data }))
         }
+        Part::DataApproval { .. }
+        | Part::DataElicitation { .. }
+        | Part::DataView { .. }
+        | Part::DataEnactCall { .. } => UiPart::Data(Box::new(part)),
         _ => return None,
     })
 }

@@ -32,8 +32,15 @@ pub(in crate::surfaces::agent) struct TurnStream {
 /// All the frames that a turn has produced so far.
 #[derive(Default)]
 struct Buffer {
-    frames: Vec<String>,
+    frames: Vec<Frame>,
     ended: bool,
+}
+
+#[derive(Clone)]
+struct Frame {
+    json: String,
+    /// Whether the frame is only for a reader that has asked for details.
+    is_a_detail: bool,
 }
 
 /// Keeps a stream registered in [`RunningTurns`]. Dropping the guard removes the stream and ends
@@ -70,12 +77,13 @@ impl RunningTurns {
 impl TurnStream {
     /// Appends a part to the stream, and wakes its readers.
     pub(in crate::surfaces::agent) fn send(&self, part: &Part) {
-        self.buffer.send_modify(|buffer| buffer.frames.extend(frame(part)));
+        let frame = frame(part).map(|json| Frame { json, is_a_detail: part.is_a_detail() });
+        self.buffer.send_modify(|buffer| buffer.frames.extend(frame));
     }
 
     /// Returns every frame from the first one until the turn ends. A slow reader delays neither the
     /// turn nor other readers.
-    pub(super) fn frames(&self) -> impl Stream<Item = String> + use<> {
+    pub(super) fn frames(&self, with_details: bool) -> impl Stream<Item = String> + use<> {
         let batches = stream::unfold((self.buffer.subscribe(), 0), async |(mut buffer, sent)| {
             let new_frames = buffer
                 .wait_for(|buffer| buffer.ended || buffer.frames.len() > sent)
@@ -88,7 +96,9 @@ impl TurnStream {
             let sent = sent + new_frames.len();
             (!new_frames.is_empty()).then(|| (stream::iter(new_frames), (buffer, sent)))
         });
-        batches.flatten()
+        batches.flatten().filter_map(move |Frame { json, is_a_detail }| {
+            std::future::ready((with_details || !is_a_detail).then_some(json))
+        })
     }
 }
 

@@ -15,8 +15,10 @@ use crate::core::caller::Caller;
 use crate::core::catalog::CatalogEntry;
 use crate::core::effect::EffectKind;
 use crate::core::pipeline::{self, Call, CompletedCall};
-use crate::core::runtime::Runtime;
+use crate::core::runtime::{Runtime, log_failure};
 use crate::core::surface::EntryPoint;
+use crate::db::Access;
+use crate::db::handle::Db;
 use crate::features::conversations::store;
 use crate::features::table::data::TableData;
 use crate::schema::InputOrigin;
@@ -42,6 +44,15 @@ pub(super) struct StoredTable {
     /// The input with which to run the call again. This is `None` if the call used fixed input or
     /// values from a form, because a refresh could not supply those.
     input: Option<Map<String, Value>>,
+    /// The result of the user's latest refresh.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    refreshed: Option<RefreshedTable>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct RefreshedTable {
+    at: DateTime<Utc>,
+    table: JsonText,
 }
 
 impl StoredTable {
@@ -76,6 +87,7 @@ impl StoredTable {
             at: toolbox.runtime.clock.now(),
             table: done.json.clone(),
             input,
+            refreshed: None,
         }
     }
 
@@ -88,12 +100,18 @@ impl StoredTable {
     }
 
     /// Returns the part that shows this table, with only the columns that the action declares now.
+    /// With `as_refreshed`, the part has the result of the latest refresh, if there has been one.
     pub(super) fn part<A: App>(
         &self,
         toolbox: &Toolbox<A>,
         entry: &CatalogEntry<A>,
+        as_refreshed: bool,
     ) -> Result<Part> {
-        let table = TableData::from_json(&self.table)?
+        let (at, table) = match &self.refreshed {
+            Some(refreshed) if as_refreshed => (refreshed.at, &refreshed.table),
+            _ => (self.at, &self.table),
+        };
+        let table = TableData::from_json(table)?
             .retain_columns(entry.output.columns.as_deref().unwrap_or_default());
 
         let can_be_refreshed = toolbox.caller.user().is_some()
@@ -102,7 +120,7 @@ impl StoredTable {
 
         Ok(Part::DataView {
             id: self.call.clone(),
-            data: View { action: self.action.clone(), table, at: self.at, reference },
+            data: View { action: self.action.clone(), table, at, reference },
         })
     }
 
@@ -123,7 +141,7 @@ impl StoredTable {
 }
 
 /// Runs a stored table's call again with the same input, as a call to the action's generated HTTP
-/// route.
+/// route, and stores the result beside the original.
 ///
 /// The caller gets the same "not found" error whether the table does not exist, belongs to someone
 /// else or cannot be refreshed.
@@ -138,7 +156,7 @@ pub(super) async fn refresh<A: App>(
     let cx =
         pipeline::enter(runtime, EntryPoint::AppCode, caller.clone(), EffectKind::Read).await?;
     let body = store::view(cx.db(), reference, user_key, cx.tenant_key()).await?;
-    let view = StoredTable::from_json(&body.ok_or_else(Error::not_found)?)?;
+    let mut view = StoredTable::from_json(&body.ok_or_else(Error::not_found)?)?;
     let entry = runtime.catalog.named(&view.action).ok_or_else(Error::not_found)?;
     let input =
         view.refresh_input(runtime, entry, cx.tenant().is_ok()).ok_or_else(Error::not_found)?;
@@ -148,5 +166,14 @@ pub(super) async fn refresh<A: App>(
         caller,
         Ok(Input::new(input.clone(), InputOrigin::Model)),
     );
-    Ok(pipeline::run(runtime, Some(entry), call).await?)
+    drop(cx);
+    let done = pipeline::run(runtime, Some(entry), call).await?;
+
+    // If this write fails, a reload shows the earlier table with its own time, which is still true.
+    view.refreshed = Some(RefreshedTable { at: runtime.clock.now(), table: done.json.clone() });
+    let db = Db::autocommit(&runtime.database, Access::Write);
+    if let Err(error) = store::update_view(&db, reference, serde_json::to_string(&view)?).await {
+        log_failure(&error.into(), done.request_id);
+    }
+    Ok(done)
 }

@@ -4,31 +4,26 @@
 //! The loop ends when a reply has no calls, and pauses when a call needs the user to answer a
 //! confirmation card or a form.
 
+mod calls;
+
 use std::mem;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::copilot::{StoredTurn, replacement};
-use super::exchange::{CallOutcome, Exchange, Step, StoredCall, ToolCallState, WaitingOn};
+use super::copilot::StoredTurn;
+use super::details::StoredDetails;
+use super::exchange::{Exchange, Step, StoredCall, ToolCallState};
 use super::failure::Failure;
 use super::history::History;
 use super::model::{Prompt, Reply, Words};
-use super::part::{EmptyObject, Part, Status};
+use super::part::Part;
 use super::toolbox::{OfferedTool, Toolbox};
 use super::{model_request, search};
 use crate::base::error::call_error::CallError;
 use crate::base::error::{Error, Result};
 use crate::core::app::App;
-use crate::core::effect::EffectKind;
-use crate::core::model_text::ModelText;
-use crate::core::pipeline;
-use crate::features::forms;
-
-/// The maximum number of calls in one reply that can wait for the user. Further calls that would
-/// have to wait are refused.
-const MAX_WAITING_CALLS: usize = 8;
 
 /// The result of a turn that [`Actions::prompt`](crate::Actions::prompt) has run to its end.
 ///
@@ -159,8 +154,10 @@ impl<A: App> Turn<A> {
     pub(super) fn cancel_waiting_calls(&mut self) {
         self.questions.clear();
         for index in 0..self.exchange.last_calls().len() {
-            if self.exchange.last_calls().get(index).is_some_and(StoredCall::is_waiting) {
-                self.end_without_running(index, Status::Ended, "enact-model-not-run");
+            if let Some(call) = self.call_mut(index).ok().filter(|call| call.is_waiting()) {
+                // The user was never shown this call's card or form.
+                call.details = StoredDetails::default();
+                self.end_as_not_run(index);
             }
         }
     }
@@ -284,226 +281,6 @@ impl<A: App> Turn<A> {
             instructions: self.toolbox.instructions(),
             messages: exchanges().flat_map(|exchange| exchange.messages(localizer)).collect(),
             tools: known.map(|offer| offer.spec.clone()).chain(search).collect(),
-        }
-    }
-
-    /// Handles a call that the model has just made, by running it, refusing it or making it wait
-    /// for the user.
-    async fn handle_call(&mut self, index: usize, offers: &[OfferedTool]) -> Result<()> {
-        let call = self.call_mut(index)?.clone();
-        if Instant::now() >= self.deadline {
-            return Err(out_of_time());
-        }
-
-        if replacement::is_a_repeat(&call, &self.exchange, &self.toolbox) {
-            // The user has already seen the status row of the earlier call.
-            self.call_mut(index)?.has_a_row = false;
-            self.end_without_running(index, Status::Refused, "enact-model-already-done");
-            return Ok(());
-        }
-
-        match self.card_or_form_for(&call).await {
-            _ if self.stop.is_cancelled() => {
-                self.end_without_running(index, Status::Ended, "enact-model-not-run")
-            }
-            Ok(None) if call.name == search::NAME => {
-                self.set_state(index, ToolCallState::Ended(self.search(&call, offers)))
-            }
-            Ok(None) => self.run_call(index, None).await?,
-            Ok(Some(_)) if self.questions.len() == MAX_WAITING_CALLS => {
-                self.end_without_running(index, Status::Refused, "enact-model-too-many-waiting");
-            }
-            Ok(Some((on, question))) => {
-                let runtime = &self.toolbox.runtime;
-                let until = runtime.limits.answer_deadline(runtime.clock.now());
-                self.set_state(index, ToolCallState::Waiting { until, on });
-                self.questions.push(question);
-            }
-            Err(error) => {
-                self.set_state(index, ToolCallState::Ended(self.toolbox.outcome_of(&Err(error))))
-            }
-        }
-        Ok(())
-    }
-
-    /// Returns the confirmation card or the form that the user must answer before `call` can run,
-    /// both as the state to store and as the part to send. Returns `None` if the call does not have
-    /// to wait.
-    async fn card_or_form_for(
-        &self,
-        call: &StoredCall,
-    ) -> Result<Option<(WaitingOn, Part)>, CallError> {
-        let Toolbox { runtime, localizer, can_ask_user, .. } = &self.toolbox;
-        let entry = runtime.catalog.named(&call.name);
-        let entry = entry.filter(|entry| {
-            *can_ask_user && (entry.hooks.card.is_some() || forms::form_of(entry).is_some())
-        });
-        let (Some(entry), Ok(arguments)) = (entry, self.toolbox.parse_arguments(&call.arguments))
-        else {
-            return Ok(None);
-        };
-
-        let attempt = self.toolbox.attempt(entry);
-        match pipeline::preview(runtime, entry, attempt.call(arguments.clone())).await {
-            Ok(card) => Ok(card
-                .map(|card| (WaitingOn::Card(card.digest.clone()), Part::card(call, entry, card)))),
-            Err(error) => {
-                let form = attempt.form(&arguments, error).await?;
-                Ok(Some((WaitingOn::Form(form.clone()), Part::form(call, &form, localizer))))
-            }
-        }
-    }
-
-    /// Runs a call that the user has answered, unless it was declined, and tells `useChat` that the
-    /// call is no longer waiting.
-    async fn resume_call(&mut self, index: usize, answer: Answer) -> Result<()> {
-        match answer {
-            Answer::Declined => self.send_status_row_at(index),
-            answer => self.run_call(index, Some(answer)).await?,
-        }
-
-        let call = self.call_mut(index)?;
-        let tool_call_id = call.id.clone();
-        let part = match &call.state {
-            ToolCallState::Ended(CallOutcome {
-                status: Status::Declined | Status::Ended, ..
-            }) => Part::ToolOutputDenied { tool_call_id },
-            _ => Part::ToolOutputAvailable { tool_call_id, output: EmptyObject {} },
-        };
-        self.send(part);
-        Ok(())
-    }
-
-    /// Runs a call and records its outcome. `answer` is the user's answer, if the call had to wait
-    /// for one.
-    async fn run_call(&mut self, index: usize, answer: Option<Answer>) -> Result<()> {
-        let call = self.call_mut(index)?.clone();
-        let entry = self.toolbox.runtime.catalog.named(&call.name).cloned();
-
-        self.call_mut(index)?.state = ToolCallState::Running;
-        if entry.as_ref().is_none_or(|entry| entry.effect != EffectKind::Read) {
-            // The call may change something, so it is stored as running first. If the process dies
-            // during the call, the model will later read that the outcome is unknown.
-            self.save().await.inspect_err(|_| {
-                self.end_without_running(index, Status::Ended, "enact-model-not-run")
-            })?;
-        }
-
-        if self.stop.is_cancelled() {
-            self.end_without_running(index, Status::Ended, "enact-model-not-run");
-            return Ok(());
-        }
-        self.send_status_row_at(index);
-
-        let toolbox = &self.toolbox;
-        let (arguments, confirmation, filled) = match answer {
-            Some(Answer::Filled { arguments, fields }) => (Ok(arguments), None, Some(fields)),
-            Some(Answer::Confirmed(digest)) => {
-                (toolbox.parse_arguments(&call.arguments), Some(digest), None)
-            }
-            Some(Answer::Declined) | None => (toolbox.parse_arguments(&call.arguments), None, None),
-        };
-
-        if let Some(tool) = toolbox.custom_tool(&call.name) {
-            let outcome = toolbox.run_custom_tool(tool, arguments).await;
-            self.set_state(index, ToolCallState::Ended(outcome));
-            return Ok(());
-        }
-
-        let mut result =
-            toolbox.run_action(&call.name, arguments, call.id.clone(), confirmation).await;
-        if filled.is_some() {
-            result = forms::redact(result);
-        }
-        let mut outcome = toolbox.outcome_of(&result);
-
-        // If the user is shown a table, the model reads only an excerpt of that table.
-        let table = match (&mut self.stored, &entry, &result) {
-            (Some(stored), Some(entry), Ok(done)) => {
-                stored.prepare_table(toolbox, entry, &call, done, filled.is_some())?
-            }
-            _ => None,
-        };
-        let table = table.map(|(part, excerpt)| {
-            outcome.result = excerpt;
-            part
-        });
-
-        let had_a_form = filled.is_some();
-        if let Some(fields) = filled {
-            let model_text = ModelText { text: outcome.result, is_complete: true };
-            outcome.result = forms::add_filled_fields(model_text, &fields, &toolbox.localizer).text;
-        }
-        self.set_state(index, ToolCallState::Ended(outcome));
-
-        // The link has now been sent to the user. It is not stored, because it may contain values
-        // that the user typed into the form.
-        if had_a_form && let ToolCallState::Ended(outcome) = &mut self.call_mut(index)?.state {
-            outcome.link = None;
-        }
-
-        if let Some(table) = table {
-            self.send(table);
-        }
-        Ok(())
-    }
-
-    /// Runs the built-in tool with which the model searches the deferred tools.
-    fn search(&self, call: &StoredCall, offers: &[OfferedTool]) -> CallOutcome {
-        let arguments = self.toolbox.parse_arguments(&call.arguments).unwrap_or_default();
-        let query = arguments.get("query").and_then(Value::as_str).unwrap_or("");
-        let deferred = offers.iter().filter(|offer| offer.deferred).map(|offer| offer.spec.clone());
-        let found = search::best_matches(query, deferred.collect());
-
-        let listed: Value = found
-            .iter()
-            .map(|tool| json!({ "name": tool.name, "description": tool.description }))
-            .collect();
-        let model_text = ModelText::of_data(
-            &listed.to_string(),
-            &self.toolbox.localizer,
-            &self.toolbox.runtime.limits,
-        );
-
-        CallOutcome {
-            found: found.into_iter().map(|tool| tool.name).collect(),
-            ..CallOutcome::new(Status::Done, model_text.text)
-        }
-    }
-
-    /// Returns the call at `index` in the last step.
-    fn call_mut(&mut self, index: usize) -> Result<&mut StoredCall> {
-        self.exchange
-            .last_calls()
-            .get_mut(index)
-            .ok_or_else(|| Error::other("the step has no such call"))
-    }
-
-    /// Ends a call without running it. The model reads the message `message_id` as the result.
-    fn end_without_running(&mut self, index: usize, status: Status, message_id: &'static str) {
-        let result = self.toolbox.localizer.message(message_id);
-        self.set_state(index, ToolCallState::Ended(CallOutcome::new(status, result)));
-    }
-
-    /// Changes a call's state, and sends the call's new status row.
-    fn set_state(&mut self, index: usize, state: ToolCallState) {
-        if let Ok(call) = self.call_mut(index) {
-            call.state = state;
-        }
-        self.send_status_row_at(index);
-    }
-
-    fn send_status_row_at(&self, index: usize) {
-        if let Some(call) = self.exchange.steps.last().and_then(|step| step.calls.get(index)) {
-            self.send_status_row(call);
-        }
-    }
-
-    fn send_status_row(&self, call: &StoredCall) {
-        let entry = self.toolbox.runtime.catalog.named(&call.name);
-        if let Some(row) = Part::status_row(call, entry.map(AsRef::as_ref), &self.toolbox.localizer)
-        {
-            self.send(row);
         }
     }
 

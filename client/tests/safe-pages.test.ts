@@ -1,0 +1,144 @@
+// Tests the guards against lost replies and changes of user. The board's browser tests cover double
+// clicks, which need real input events.
+
+// oxlint-disable-next-line no-unassigned-import
+import "./dom.ts";
+
+import assert from "node:assert/strict";
+import { type TestContext, afterEach, test } from "node:test";
+
+import { act, cleanup, renderHook } from "@testing-library/react";
+import { type LeaveReason, announceSignOut, bindToUser, callAction, request } from "enact-client";
+import { useAction, useDraft, useSubmit } from "enact-client/react";
+
+import { updateProfile } from "../../examples/board/web/src/actions.ts";
+import { network } from "./page.ts";
+
+afterEach(() => {
+  cleanup();
+  sessionStorage.clear();
+});
+
+function bind(t: TestContext, user: string | number): LeaveReason[] {
+  const reasons: LeaveReason[] = [];
+  t.after(bindToUser(user, (reason) => reasons.push(reason)));
+  return reasons;
+}
+
+function keysOf(requests: Request[]): number[] {
+  const keys = requests.map(({ headers }) => headers.get("idempotency-key"));
+  return keys.map((key) => keys.indexOf(key));
+}
+
+function renderForm(fetch: typeof globalThis.fetch) {
+  return renderHook(() =>
+    useSubmit("profile", (name: string, idempotencyKey) =>
+      callAction(updateProfile, { name }, { fetch, idempotencyKey, retries: 0 }),
+    ),
+  ).result;
+}
+
+function draft(): string {
+  return renderHook(() => useDraft("title", "")).result.current[0];
+}
+
+function type(text: string): void {
+  const { result } = renderHook(() => useDraft("title", ""));
+  act(() => result.current[1](text));
+}
+
+const lost = (): Promise<Response> => Promise.reject(new TypeError("The connection was reset."));
+
+test("a form keeps its key until it succeeds, even across a reload, and ignores a second press", async (t) => {
+  bind(t, 1);
+  const { fetch, requests } = network((_, earlier) => (earlier === 0 ? lost() : Response.json({ name: "A" })));
+
+  const form = renderForm(fetch);
+  const presses = await act(() => Promise.all([form.current.submit("A"), form.current.submit("A")]));
+  assert.deepEqual([presses, form.current.error?.name], [[false, false], "NetworkError"]);
+
+  const reloaded = renderForm(fetch);
+  assert.equal(await act(() => reloaded.current.submit("A")), true);
+  await act(() => reloaded.current.submit("A"));
+  assert.deepEqual(keysOf(requests), [0, 0, 2]);
+});
+
+test("a form says when an earlier attempt was saved with other values", async () => {
+  const reused = Response.json({ message: "Used.", code: "key-reused" }, { status: 422 });
+  const { fetch, requests } = network((_, earlier) => [lost, () => reused][earlier]?.() ?? Response.json({}));
+  const form = renderForm(fetch);
+
+  await act(() => form.current.submit("A"));
+  await act(() => form.current.submit("B"));
+  assert.match(form.current.error?.message ?? "", /An earlier attempt was saved/);
+
+  await act(() => form.current.submit("B"));
+  assert.deepEqual(keysOf(requests), [0, 0, 2]);
+});
+
+test("useAction repeats a key only for the same input after a lost reply", async () => {
+  let isReachable = false;
+  const { fetch, requests } = network(() => (isReachable ? Response.json({}) : lost()));
+  const { result } = renderHook(() => useAction(updateProfile, { fetch }));
+
+  await act(() => result.current.call({ name: "A" }));
+  await act(() => result.current.call({ name: "B" }));
+  isReachable = true;
+  await act(() => result.current.call({ name: "B" }));
+  await act(() => result.current.call({ name: "B" }));
+
+  assert.deepEqual(keysOf(requests), [0, 0, 0, 3, 3, 3, 3, 7]);
+});
+
+test("a bound page names its user only where it sends its cookies", async (t) => {
+  bind(t, "zoë");
+  const { fetch, requests } = network(() => Response.json({}));
+
+  await request("/own", { fetch });
+  await request("/other", { fetch, baseUrl: "https://other.test" });
+  await request("/own", { fetch, headers: { authorization: "Bearer a" } });
+
+  assert.deepEqual(
+    requests.map(({ headers }) => headers.get("x-expected-user")),
+    ["zo%C3%AB", null, null],
+  );
+});
+
+test("a page leaves once when the server says that its user has changed, and drops its drafts", async (t) => {
+  const reasons = bind(t, 1);
+  type("Private");
+  const { fetch, requests } = network(() => Response.json({ message: "No.", code: "user-changed" }, { status: 403 }));
+
+  await assert.rejects(request("/a", { fetch }));
+  await assert.rejects(request("/b", { fetch }));
+  type("Typed after leaving");
+
+  assert.deepEqual([reasons, sessionStorage.length], [["other-user"], 0]);
+  assert.equal(requests[1]?.headers.get("x-expected-user"), "1");
+});
+
+test("a draft outlasts the session for its own user, and for no other", async (t) => {
+  const reasons = bind(t, 1);
+  type("Half a thought");
+  const { fetch } = network(() => Response.json({ message: "Sign in.", code: "unauthenticated" }, { status: 401 }));
+  await assert.rejects(request("/a", { fetch }));
+  assert.deepEqual(reasons, ["expired"]);
+
+  bind(t, 1);
+  assert.equal(draft(), "Half a thought");
+
+  bind(t, 11);
+  assert.deepEqual([draft(), sessionStorage.length], ["", 0]);
+});
+
+test("signing out removes the drafts, and a page that is not bound stores none", (t) => {
+  type("Unbound");
+  assert.equal(sessionStorage.length, 0);
+
+  const reasons = bind(t, 1);
+  type("Bound");
+  assert.equal(draft(), "Bound");
+
+  announceSignOut();
+  assert.deepEqual([reasons, sessionStorage.length], [["signed-out"], 0]);
+});

@@ -1,0 +1,204 @@
+//! What the user is told about a tool call beyond its status: the record that it was about, the
+//! card or form that was answered, and the reason why it did not complete.
+//!
+//! The model never reads any of this. A browser receives it only if it asks for details. Texts that
+//! come from the app are stored encrypted, because they can repeat what a user typed into a form.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::exchange::{StoredCall, ToolCallState};
+use super::part::Part;
+use super::subject;
+use super::toolbox::Toolbox;
+use crate::base::crypto::cipher::Cipher;
+use crate::base::error::Result;
+use crate::base::error::call_error::{CallError, CallErrorKind};
+use crate::core::app::App;
+use crate::core::pipeline::CompletedCall;
+
+/// The cipher for the texts in [`StoredDetails`].
+pub(super) struct DetailsCipher(pub(super) Cipher);
+
+/// Why a call did not complete. The variants' names are both stored and sent to the browser.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Reason {
+    /// The call may or may not have taken effect.
+    Unknown,
+    /// The card or form was not answered in time.
+    Expired,
+    /// The card would now show something else.
+    Changed,
+    /// The conversation went on without an answer to the card or form.
+    NotAnswered,
+    /// The turn ended before the call could run.
+    NotRun,
+    /// A check or the action itself refused the call.
+    Refused,
+    /// An unexpected error stopped the call, which changed nothing.
+    Failed,
+    /// A stored reason that this version does not know.
+    #[serde(other)]
+    Other,
+}
+
+/// The details that are stored with a call. **The names of the fields must not change.**
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[serde(default)]
+pub(super) struct StoredDetails {
+    /// The card or form as the user was shown it, encrypted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    question: Option<String>,
+    /// Whether the user accepted the card or form, if they answered it in time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) accepted: Option<bool>,
+    /// The text that the action's `subject` template gave, encrypted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    subject: Option<String>,
+    /// The message with which the call was refused, encrypted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    refusal: Option<String>,
+}
+
+/// The data of a `data-enact-call` part.
+#[derive(Default, PartialEq, Serialize)]
+pub(super) struct CallDetails {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    subject: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<Reason>,
+    /// The reason as a sentence for the user.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    question: Option<ClosedQuestion>,
+}
+
+/// A card or a form that no longer waits for an answer.
+#[derive(PartialEq, Serialize)]
+struct ClosedQuestion {
+    state: &'static str,
+    /// Either `card` or `form`, with what the user was shown.
+    #[serde(flatten)]
+    shown: Map<String, Value>,
+}
+
+impl Reason {
+    /// Classifies the error that ended a call.
+    pub(super) fn of(error: &CallError) -> Self {
+        match error.kind() {
+            _ if error.outcome_is_unknown() => Self::Unknown,
+            CallErrorKind::Failed => Self::Failed,
+            CallErrorKind::Refused if error.code() == "card-changed" => Self::Changed,
+            _ => Self::Refused,
+        }
+    }
+
+    /// Returns the id of the message that explains this reason, if the message is always the same.
+    fn message_id(self) -> Option<&'static str> {
+        Some(match self {
+            Self::Unknown => "enact-call-outcome-unknown",
+            Self::Expired => "enact-call-expired",
+            Self::Changed => "enact-call-changed",
+            Self::NotAnswered => "enact-call-not-answered",
+            Self::NotRun => "enact-call-not-run",
+            Self::Failed => "enact-failed",
+            Self::Refused | Self::Other => return None,
+        })
+    }
+}
+
+impl StoredDetails {
+    pub(super) fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// Records the card or the form in `question`, so that it can be shown after its answer.
+    pub(super) fn record_question<A: App>(
+        &mut self,
+        question: &Part,
+        toolbox: &Toolbox<A>,
+    ) -> Result<()> {
+        let shown = match question {
+            Part::DataApproval { data, .. } => json!({ "card": data }),
+            Part::DataElicitation { data, .. } => {
+                json!({ "form": { "action": data.action, "message": data.params["message"] } })
+            }
+            _ => return Ok(()),
+        };
+
+        self.question = Some(encrypt(&shown, toolbox)?);
+        Ok(())
+    }
+
+    /// Records the subject of a completed call to the action `name`, or the message of a refusal.
+    ///
+    /// This cannot fail, because the call has already run and its outcome must be stored.
+    pub(super) fn record_result<A: App>(
+        &mut self,
+        name: &str,
+        result: Result<&CompletedCall, &CallError>,
+        toolbox: &Toolbox<A>,
+    ) {
+        match result {
+            Ok(done) => {
+                let entry = toolbox.runtime.catalog.named(name);
+                let subject = entry.and_then(|entry| subject::from_output(entry, &done.json));
+                self.subject = subject.and_then(|text| encrypt(&text, toolbox).ok());
+            }
+            Err(error) if Reason::of(error) == Reason::Refused => {
+                self.refusal = encrypt(&error.message(), toolbox).ok();
+            }
+            Err(_) => {}
+        }
+    }
+}
+
+/// Returns the part with a call's details. Returns `None` if there is nothing to tell, or if the
+/// call is still waiting or must not be shown to the user.
+pub(super) fn part<A: App>(call: &StoredCall, toolbox: &Toolbox<A>) -> Option<Part> {
+    let stored = &call.details;
+    let reason = match &call.state {
+        _ if !call.has_a_row => return None,
+        ToolCallState::Waiting { .. } => return None,
+        ToolCallState::NotRun | ToolCallState::Running => None,
+        ToolCallState::Ended(outcome) => outcome.reason,
+    };
+
+    let subject = decrypt(stored.subject.as_deref(), toolbox).or_else(|| {
+        let entry = toolbox.runtime.catalog.named(&call.name)?;
+        subject::from_arguments(entry, &call.arguments, &toolbox.fixed)
+    });
+    let note = match reason.and_then(Reason::message_id) {
+        Some(id) => Some(toolbox.localizer.message(id)),
+        None => decrypt(stored.refusal.as_deref(), toolbox),
+    };
+    let state = match stored.accepted {
+        Some(true) => "accepted",
+        Some(false) => "declined",
+        None => "lapsed",
+    };
+    let question =
+        decrypt(stored.question.as_deref(), toolbox).map(|shown| ClosedQuestion { state, shown });
+
+    let data = CallDetails { subject, reason, note, question };
+    (data != CallDetails::default()).then(|| Part::DataEnactCall { id: call.id.clone(), data })
+}
+
+fn encrypt<A: App>(value: &impl Serialize, toolbox: &Toolbox<A>) -> Result<String> {
+    let DetailsCipher(cipher) = toolbox.runtime.state.require();
+    cipher.encrypt(&serde_json::to_vec(value)?, &owner(toolbox))
+}
+
+/// Decrypts a stored text. After the app has dropped the key, the call is shown without that text.
+fn decrypt<A: App, T: DeserializeOwned>(stored: Option<&str>, toolbox: &Toolbox<A>) -> Option<T> {
+    let DetailsCipher(cipher) = toolbox.runtime.state.require();
+    serde_json::from_slice(&cipher.decrypt(stored?, &owner(toolbox))?).ok()
+}
+
+/// Names the user and the tenant for whom a text is encrypted.
+fn owner<A: App>(toolbox: &Toolbox<A>) -> String {
+    json!([toolbox.caller.actor(), toolbox.tenant_key]).to_string()
+}
