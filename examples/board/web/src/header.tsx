@@ -4,7 +4,7 @@ import type { ReactNode } from "react";
 
 import logo from "./logo.svg";
 import { Problem } from "./problem.tsx";
-import { type Session, type Team, signOut } from "./session.ts";
+import { type Session, type Team, pageOf, signOut } from "./session.ts";
 
 interface Props {
   session: Session;
@@ -22,16 +22,15 @@ export function Header({ session, team, isSettings }: Props): ReactNode {
       </span>
       <nav aria-label="Teams">
         {session.teams.map((it) => (
-          <a key={it.slug} href={within(it, "/")} aria-current={it === team && !isSettings ? "page" : undefined}>
+          <a key={it.slug} href={pageOf(it)} aria-current={it === team && !isSettings ? "page" : undefined}>
             <bdi>{it.name}</bdi>
           </a>
         ))}
       </nav>
-      <Problem error={leave.error} />
       <bdi className="person if-wide">{session.user.name}</bdi>
       <a
         className="icon"
-        href={within(team, "/settings")}
+        href={pageOf(team, "/settings")}
         title="Settings"
         aria-current={isSettings ? "page" : undefined}
       >
@@ -40,10 +39,7 @@ export function Header({ session, team, isSettings }: Props): ReactNode {
       <button className="icon" title="Sign out" onClick={() => leave.mutate()}>
         <LogOut />
       </button>
+      <Problem error={leave.error} />
     </header>
   );
-}
-
-function within(team: Team | undefined, path: string): string {
-  return team ? `${path}?team=${encodeURIComponent(team.slug)}` : path;
 }

@@ -12,7 +12,7 @@ interface Props {
   label: string;
   /** The name of the field in the action's input. */
   name: string;
-  error: Error | null;
+  error: Error | undefined;
   children: (control: Control) => ReactNode;
 }
 
@@ -33,8 +33,8 @@ export function Labelled({ label, name, error, children }: Props): ReactNode {
   );
 }
 
-/** Returns the error, or null if it is only about `fields`, which show their own errors. */
-export function beyond(fields: string[], error: Error | null): Error | null {
+/** Returns the error, or nothing if it is only about `fields`, which show their own errors. */
+export function beyond(fields: string[], error: Error | undefined): Error | undefined {
   const named = error instanceof ValidationError ? Object.keys(error.errors) : [];
-  return named.length > 0 && named.every((name) => fields.includes(name)) ? null : error;
+  return named.length > 0 && named.every((name) => fields.includes(name)) ? undefined : error;
 }

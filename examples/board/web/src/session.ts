@@ -1,5 +1,5 @@
 import { queryOptions } from "@tanstack/react-query";
-import { ActionError, request, uri } from "enact-client";
+import { ActionError, type LeaveReason, announceSignOut, bindToUser, request, uri } from "enact-client";
 
 export interface Team {
   id: number;
@@ -20,20 +20,61 @@ export interface Session {
 
 export const sessionQuery = queryOptions({
   queryKey: ["session"],
-  queryFn: async (): Promise<Session> => (await request("/session")).json(),
+  queryFn: loadSession,
   meta: { touches: ["profile"] },
 });
+
+let isBound = false;
+let hasLeft = false;
+
+async function loadSession(): Promise<Session> {
+  const session: Session = await (await request("/session")).json();
+
+  // From here on, the server refuses this tab's requests if anyone else has signed in.
+  if (!isBound) bindToUser(session.user.id, leave);
+  isBound = true;
+
+  return session;
+}
 
 /** Returns the URL prefix of a team's actions, change feed and tables. */
 export function actionsOf(team: Team): string {
   return uri("/teams/{team}/actions", { team: team.slug });
 }
 
+/** Returns the address of one of the page's paths for a team. */
+export function pageOf(team: Team | undefined, path = "/"): string {
+  return team ? `${path}?team=${encodeURIComponent(team.slug)}` : path;
+}
+
+/** Leaves for the sign-in page if the error says that the session has ended. */
 export function signInIfAsked(error: Error): void {
-  if (error instanceof ActionError && error.status === 401) location.assign("/login");
+  if (hasStatus(error, 401)) leave("expired");
 }
 
 export async function signOut(): Promise<void> {
-  await request("/logout", { method: "POST" });
-  location.assign("/login");
+  try {
+    await request("/logout", { method: "POST" });
+  } catch (error) {
+    // A session that has already ended is as good as one that this request has ended.
+    if (!hasStatus(error, 401)) throw error;
+  }
+  announceSignOut();
+}
+
+export function hasStatus(error: unknown, status: number): boolean {
+  return error instanceof ActionError && error.status === status;
+}
+
+function leave(reason: LeaveReason): void {
+  if (hasLeft) return;
+  hasLeft = true;
+
+  // The next page can take a while to arrive, and until then the browser goes on showing this one.
+  document.body.replaceChildren();
+  document.title = "Board";
+
+  const here = location.pathname + location.search;
+  const backHere = here === "/" ? "/login" : `/login?next=${encodeURIComponent(here)}`;
+  location.replace({ expired: backHere, "signed-out": "/login", "other-user": "/" }[reason]);
 }

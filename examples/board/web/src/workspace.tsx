@@ -2,6 +2,7 @@ import { Columns3, Sparkles } from "lucide-react";
 import { type ReactNode, Suspense, lazy, useState } from "react";
 
 import { Board } from "./board/board.tsx";
+import { ErrorBoundary } from "./error-boundary.tsx";
 import type { Team } from "./session.ts";
 
 // The panel is loaded lazily, so that the board appears before the AI SDK has downloaded.
@@ -17,9 +18,13 @@ export function Workspace({ team }: { team: Team }): ReactNode {
         Skip to the copilot
       </a>
       <Board team={team} />
-      <Suspense fallback={<div className="copilot" />}>
-        <Panel team={team} />
-      </Suspense>
+      <div className="side">
+        <ErrorBoundary message="The copilot could not be loaded.">
+          <Suspense>
+            <Panel team={team} />
+          </Suspense>
+        </ErrorBoundary>
+      </div>
       <div className="switch">
         <button aria-pressed={shown === "board"} onClick={() => show("board")}>
           <Columns3 /> Board

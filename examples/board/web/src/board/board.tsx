@@ -1,28 +1,69 @@
-import { useMutation } from "@tanstack/react-query";
-import { actionMutation } from "enact-client/query";
-import { useChanges } from "enact-client/react";
+import { keepPreviousData, useMutation, useQuery } from "@tanstack/react-query";
+import { actionMutation, actionQuery } from "enact-client/query";
 import { Plus, Search } from "lucide-react";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useRef, useState } from "react";
 
-import { updateTask } from "../actions.ts";
+import { type Status, type Task, countTasks, updateTask } from "../actions.ts";
+import { Editor } from "../editor/editor.tsx";
+import { NewTask } from "../editor/new-task.tsx";
+import { TaskView } from "../editor/task-view.tsx";
 import { Problem } from "../problem.tsx";
-import { type Team, actionsOf } from "../session.ts";
+import type { Team } from "../session.ts";
+import { useRecovery } from "../use-recovery.ts";
 import { Column } from "./column.tsx";
-import { Editor } from "./editor.tsx";
-import { STATUSES, STATUS_NAMES, type Task } from "./task.ts";
+import { useToday } from "./days.ts";
+import { focusTask, moveFocusWithArrows, rememberPlace } from "./focus.ts";
+import { LiveStatus } from "./live-status.tsx";
+import { STATUSES, STATUS_NAMES } from "./task.ts";
+import { useOpened } from "./use-opened.ts";
+
+/** The card with which the dialog was opened, and how to give the focus back to it. */
+interface Opener {
+  card: Task;
+  restoreFocus: () => void;
+}
 
 export function Board({ team }: { team: Team }): ReactNode {
-  const [search, setSearch] = useState("");
-  const [edited, setEdited] = useState<Task | "new">();
-  const [isCutOff, setCutOff] = useState(false);
-  const move = useMutation(actionMutation(updateTask, { params: { team: team.slug } }));
+  const params = { team: team.slug };
+  const canWrite = team.role !== "viewer";
+  const today = useToday(team.timezone);
 
-  // Subscribes to the change feed. Together with `invalidateOnTouch`, this refetches the tasks
-  // whenever anyone changes them.
-  useChanges(actionsOf(team), {
-    onEnd: ({ status }) => (status === 401 ? location.assign("/login") : setCutOff(true)),
+  const [typed, setTyped] = useState("");
+  const search = typed.trim();
+  const counts = useQuery({
+    ...actionQuery(countTasks, { search }, { params, touches: ["tasks"] }),
+    placeholderData: keepPreviousData,
   });
 
+  // After an outage, the refreshed columns show whether a move that got no reply took effect.
+  const move = useMutation(actionMutation(updateTask, { params }));
+  useRecovery(() => move.isError && move.reset());
+
+  const [opened, setOpened] = useOpened();
+  const [opener, setOpener] = useState<Opener>();
+  const newTaskButton = useRef<HTMLButtonElement>(null);
+
+  function moveTask(task: number, status: Status): void {
+    // The focus follows a card to its new column, and so scrolls it into view there.
+    focusTask(task);
+    move.mutate({ task, status });
+  }
+
+  function openTask(card: Task): void {
+    if (move.isError) move.reset();
+    setOpener({ card, restoreFocus: rememberPlace(card.id) });
+    setOpened(card.id);
+  }
+
+  function closeDialog(): void {
+    if (typeof opened === "number") (opener?.restoreFocus ?? rememberPlace(opened))();
+    else newTaskButton.current?.focus();
+
+    setOpener(undefined);
+    setOpened(undefined);
+  }
+
+  const TaskDialog = canWrite ? Editor : TaskView;
   return (
     <section className="board" aria-labelledby="team">
       <div className="toolbar">
@@ -30,11 +71,7 @@ export function Board({ team }: { team: Team }): ReactNode {
           <h1 id="team">
             <bdi>{team.name}</bdi>
           </h1>
-          <p className="quiet">
-            {isCutOff
-              ? "This board is no longer live. Reload the page."
-              : "Follows every write, from this page, the copilot, MCP or the terminal."}
-          </p>
+          <LiveStatus team={team} />
         </div>
         <label className="search">
           <Search />
@@ -43,37 +80,40 @@ export function Board({ team }: { team: Team }): ReactNode {
             aria-label="Search tasks"
             placeholder="Search"
             maxLength={120}
-            value={search}
-            onChange={(event) => setSearch(event.target.value)}
+            value={typed}
+            onChange={(event) => setTyped(event.target.value)}
           />
         </label>
-        {team.role === "viewer" ? (
-          <span className="chip">Read only</span>
-        ) : (
-          <button className="primary" onClick={() => setEdited("new")}>
+        {canWrite ? (
+          <button ref={newTaskButton} className="primary" onClick={() => setOpened("new")}>
             <Plus /> New task
           </button>
+        ) : (
+          <span className="chip">Read only</span>
         )}
       </div>
       <Problem error={move.error} />
       <p className="unseen" role="status">
         {move.data && `Moved to ${STATUS_NAMES[move.data.status]}.`}
       </p>
-      <div className="columns">
+      <div className="columns" onKeyDown={moveFocusWithArrows}>
         {STATUSES.map((status) => (
           <Column
             key={status}
             team={team}
             status={status}
             search={search}
-            moved={move.variables?.status === status ? move.variables.task : undefined}
-            onEdit={setEdited}
-            onMove={(task, to) => move.mutate({ task, status: to })}
+            count={counts.data?.[status]}
+            today={today}
+            onOpen={openTask}
+            onMove={moveTask}
           />
         ))}
       </div>
-      {edited && (
-        <Editor team={team} task={edited === "new" ? undefined : edited} onClose={() => setEdited(undefined)} />
+      <p className="keys quiet">The arrow keys go from card to card, and from column to column.</p>
+      {opened === "new" && canWrite && <NewTask team={team} onClose={closeDialog} />}
+      {typeof opened === "number" && (
+        <TaskDialog key={opened} team={team} id={opened} card={opener?.card} onClose={closeDialog} />
       )}
     </section>
   );

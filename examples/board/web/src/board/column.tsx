@@ -1,37 +1,38 @@
-import { keepPreviousData, useQuery } from "@tanstack/react-query";
-import { actionQuery } from "enact-client/query";
-import { type ReactNode, useState } from "react";
+import { type ReactNode, useEffect, useRef, useState } from "react";
 
-import { listTasks } from "../actions.ts";
+import type { Status, Task } from "../actions.ts";
 import { Problem } from "../problem.tsx";
 import type { Team } from "../session.ts";
+import { focusTask } from "./focus.ts";
 import { DRAGGED_TASK, TaskCard } from "./task-card.tsx";
-import { STATUS_NAMES, type Status, type Task } from "./task.ts";
+import { STATUSES, STATUS_NAMES } from "./task.ts";
+import { useColumn } from "./use-column.ts";
 
 interface Props {
   team: Team;
   status: Status;
   search: string;
-  /** The id of the task that the user has just moved to this column. */
-  moved: number | undefined;
-  onEdit: (task: Task) => void;
+  /** How many tasks match, including those that have not been loaded. */
+  count: number | undefined;
+  today: string;
+  onOpen: (task: Task) => void;
   onMove: (task: number, to: Status) => void;
 }
 
-const MOST_SHOWN = 50;
-
-export function Column({ team, status, search, moved, onEdit, onMove }: Props): ReactNode {
+export function Column({ team, status, search, count, today, onOpen, onMove }: Props): ReactNode {
   const [isTarget, setTarget] = useState(false);
-  const { data, error } = useQuery({
-    ...actionQuery(
-      listTasks,
-      { status, search, limit: MOST_SHOWN + 1 },
-      { params: { team: team.slug }, touches: ["tasks"] },
-    ),
-    placeholderData: keepPreviousData,
-  });
-  const tasks = data?.tasks.slice(0, MOST_SHOWN);
-  const hasMore = data?.tasks.length !== tasks?.length;
+  const { tasks, error, hasMore, showMore } = useColumn(team, status, search);
+  const next = STATUSES[STATUSES.indexOf(status) + 1];
+
+  // The button moves to the end of the new cards or disappears, so the first new card gets the focus.
+  const firstNewIndex = useRef<number>(undefined);
+  useEffect(() => {
+    const firstNew = firstNewIndex.current === undefined ? undefined : tasks?.[firstNewIndex.current];
+    if (!firstNew) return;
+
+    firstNewIndex.current = undefined;
+    if (document.activeElement?.matches("body, .more button")) focusTask(firstNew.id);
+  }, [tasks]);
 
   return (
     <section
@@ -51,24 +52,32 @@ export function Column({ team, status, search, moved, onEdit, onMove }: Props): 
         if (!tasks?.some((task) => task.id === id)) onMove(id, status);
       }}
     >
-      <h2>
-        {STATUS_NAMES[status]} <span className="quiet">{hasMore ? `${MOST_SHOWN}+` : tasks?.length}</span>
+      <h2 id={`column-${status}`} tabIndex={-1}>
+        {STATUS_NAMES[status]} <span className="quiet">{count?.toLocaleString()}</span>
       </h2>
+      {next && (
+        <a className="skip" href={`#column-${next}`}>
+          Skip to {STATUS_NAMES[next]}
+        </a>
+      )}
       <Problem error={error} />
-      {/* A viewer's cards have no buttons, so the list must be focusable to scroll by keyboard. */}
-      <ul tabIndex={team.role === "viewer" ? 0 : undefined}>
+      <ul>
         {tasks?.map((task) => (
-          <TaskCard
-            key={task.id}
-            team={team}
-            task={task}
-            wasMoved={task.id === moved}
-            onEdit={onEdit}
-            onMove={onMove}
-          />
+          <TaskCard key={task.id} team={team} task={task} today={today} onOpen={onOpen} onMove={onMove} />
         ))}
         {tasks?.length === 0 && <li className="note">{search ? "Nothing matches." : "Nothing here."}</li>}
-        {hasMore && <li className="note">Search to find older tasks.</li>}
+        {hasMore && (
+          <li className="more">
+            <button
+              onClick={() => {
+                firstNewIndex.current = tasks?.length;
+                showMore();
+              }}
+            >
+              Show more
+            </button>
+          </li>
+        )}
       </ul>
     </section>
   );

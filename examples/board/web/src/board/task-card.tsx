@@ -1,31 +1,39 @@
 import { ArrowLeft, ArrowRight, Calendar } from "lucide-react";
-import { type ReactNode, useEffect, useRef } from "react";
+import { type MouseEvent, type ReactNode, useLayoutEffect, useRef } from "react";
 
-import type { Team } from "../session.ts";
-import { STATUSES, STATUS_NAMES, type Status, type Task } from "./task.ts";
+import type { Status, Task } from "../actions.ts";
+import { type Team, pageOf } from "../session.ts";
+import { formatDay } from "./days.ts";
+import { keepFocus } from "./focus.ts";
+import { STATUSES, STATUS_NAMES } from "./task.ts";
 
 interface Props {
   team: Team;
   task: Task;
-  wasMoved: boolean;
-  onEdit: (task: Task) => void;
+  /** The current day in the team's time zone. */
+  today: string;
+  onOpen: (task: Task) => void;
   onMove: (task: number, to: Status) => void;
 }
 
 export const DRAGGED_TASK = "application/x-board-task";
-const DAY = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", timeZone: "UTC" });
 
-export function TaskCard({ team, task, wasMoved, onEdit, onMove }: Props): ReactNode {
-  const title = useRef<HTMLButtonElement>(null);
+export function TaskCard({ team, task, today, onOpen, onMove }: Props): ReactNode {
+  const card = useRef<HTMLLIElement>(null);
   const canWrite = team.role !== "viewer";
   const project = team.projects.findIndex(({ id }) => id === task.project_id);
+  const isOverdue = task.status !== "done" && task.due_on !== null && task.due_on < today;
 
-  // Moving a task creates a new element in another column. Give it the focus if the old element
-  // still has the focus, or if the focus fell back to the body when the old element was removed.
-  useEffect(() => {
-    const wasOnIt = document.activeElement?.matches(`body, [data-task="${task.id}"] *`);
-    if (wasMoved && wasOnIt) title.current?.focus();
-  }, [wasMoved, task.id]);
+  // A layout effect is cleaned up while the card is still on the page, and so can still have the focus.
+  useLayoutEffect(() => keepFocus(card.current!), []);
+
+  function followLink(event: MouseEvent): void {
+    const wantsAnotherTab = event.ctrlKey || event.metaKey || event.shiftKey;
+    if (wantsAnotherTab) return;
+
+    event.preventDefault();
+    onOpen(task);
+  }
 
   function mover(step: number, arrow: ReactNode): ReactNode {
     const to = STATUSES[STATUSES.indexOf(task.status) + step];
@@ -40,17 +48,20 @@ export function TaskCard({ team, task, wasMoved, onEdit, onMove }: Props): React
 
   return (
     <li
+      ref={card}
       className="task"
       data-task={task.id}
       draggable={canWrite}
-      onDragStart={(event) => event.dataTransfer.setData(DRAGGED_TASK, `${task.id}`)}
+      onDragStart={(event) => canWrite && event.dataTransfer.setData(DRAGGED_TASK, `${task.id}`)}
     >
       {canWrite ? (
-        <button ref={title} className="title" onClick={() => onEdit(task)}>
+        <button className="title" onClick={() => onOpen(task)}>
           <bdi>{task.title}</bdi>
         </button>
       ) : (
-        <bdi className="title">{task.title}</bdi>
+        <a className="title" href={`${pageOf(team)}&task=${task.id}`} onClick={followLink}>
+          <bdi>{task.title}</bdi>
+        </a>
       )}
       <div className="facts">
         <span>#{task.id}</span>
@@ -59,12 +70,13 @@ export function TaskCard({ team, task, wasMoved, onEdit, onMove }: Props): React
             {team.projects[project]?.name}
           </bdi>
         )}
+        {typeof task.points === "number" && <span>{task.points === 1 ? "1 pt" : `${task.points} pts`}</span>}
         {task.due_on && (
-          <time dateTime={task.due_on} title={`Due on ${task.due_on}`}>
-            <Calendar /> {DAY.format(new Date(task.due_on))}
+          <time dateTime={task.due_on} title={`Due on ${task.due_on}`} data-overdue={isOverdue}>
+            <Calendar /> {formatDay(task.due_on)}
+            {isOverdue && " · Overdue"}
           </time>
         )}
-        {typeof task.points === "number" && <span>{task.points === 1 ? "1 pt" : `${task.points} pts`}</span>}
       </div>
       {canWrite && (
         <div className="moves">

@@ -1,7 +1,4 @@
-import type { ListTasksOutput } from "../actions.ts";
-
-export type Task = ListTasksOutput["tasks"][number];
-export type Status = Task["status"];
+import type { Status } from "../actions.ts";
 
 /** The statuses in the order of the board's columns, from left to right. */
 export const STATUSES: Status[] = ["todo", "doing", "done"];

@@ -1,48 +1,83 @@
-import { useMutation, useQueryClient } from "@tanstack/react-query";
+import { useQuery, useQueryClient } from "@tanstack/react-query";
 import { request } from "enact-client";
+import { useDraft, useSubmit } from "enact-client/react";
 import type { ReactNode } from "react";
 
 import { Labelled } from "../labelled.tsx";
 import { Problem } from "../problem.tsx";
 import { Copyable } from "./copyable.tsx";
+import { type Grant, grantsQuery } from "./grants.tsx";
+
+interface TokenRequest {
+  name: string;
+  writes: boolean;
+}
+
+interface Created {
+  secret: string;
+  token: Grant;
+}
 
 export function NewToken(): ReactNode {
   const client = useQueryClient();
-  const mint = useMutation({
-    async mutationFn(form: HTMLFormElement): Promise<{ secret: string }> {
-      const typed = new FormData(form);
-      const body = JSON.stringify({ name: typed.get("name"), writes: typed.has("writes") });
-      const response = await request("/tokens", {
-        method: "POST",
-        headers: { "content-type": "application/json" },
-        body,
-      });
-      form.reset();
-      return response.json();
-    },
-    onSuccess: () => client.invalidateQueries({ queryKey: ["/tokens"] }),
+  const tokens = useQuery(grantsQuery("/tokens"));
+  const [form, setForm] = useDraft<TokenRequest>("new-token", { name: "", writes: false });
+
+  const mint = useSubmit("new-token", async (typed: TokenRequest, idempotencyKey): Promise<Created> => {
+    const response = await request("/tokens", {
+      method: "POST",
+      headers: { "content-type": "application/json", "idempotency-key": idempotencyKey },
+      body: JSON.stringify(typed),
+    });
+    const created: Created = await response.json();
+
+    setForm(undefined);
+    client.setQueryData<Grant[]>(["/tokens"], (old = []) => [
+      ...old.filter(({ id }) => id !== created.token.id),
+      created.token,
+    ]);
+    void tokens.refetch();
+    return created;
   });
+
+  // The secret is shown only while its token is listed, so it goes as soon as the token is revoked.
+  const shown = tokens.data?.some(({ id }) => id === mint.output?.token.id) ? mint.output : undefined;
   return (
     <>
       <form
         className="inline"
         onSubmit={(event) => {
           event.preventDefault();
-          if (!mint.isPending) mint.mutate(event.currentTarget);
+          void mint.submit(form);
         }}
       >
         <Labelled label="Token name" name="name" error={mint.error}>
-          {(control) => <input {...control} dir="auto" required autoComplete="off" />}
+          {(control) => (
+            <input
+              {...control}
+              dir="auto"
+              required
+              autoComplete="off"
+              value={form.name}
+              onChange={(event) => setForm({ ...form, name: event.target.value })}
+            />
+          )}
         </Labelled>
         <label className="check">
-          <input type="checkbox" name="writes" /> Can write
+          <input
+            type="checkbox"
+            name="writes"
+            checked={form.writes}
+            onChange={(event) => setForm({ ...form, writes: event.target.checked })}
+          />{" "}
+          Can write
         </label>
-        <button className="primary">Create token</button>
+        <button className="primary" aria-busy={mint.isPending}>
+          Create token
+        </button>
         <Problem error={mint.error} />
       </form>
-      {mint.data && (
-        <Copyable key={mint.data.secret} label="Your new token, shown once" text={mint.data.secret} autoFocus />
-      )}
+      {shown && <Copyable key={shown.secret} label="Your new token, shown once" text={shown.secret} autoFocus />}
     </>
   );
 }
