@@ -81,6 +81,30 @@ pub trait App: Send + Sync + Sized + 'static {
     /// Returns the primary key of `user`.
     fn user_key(user: &Self::User) -> Self::UserKey;
 
+    /// Returns the text by which people recognize `user`'s account, such as an email address.
+    ///
+    /// The OAuth consent page shows the label, so that a user can tell which account they are about
+    /// to connect. The development console shows it in place of the user's primary key. By default
+    /// there is no label, and the consent page does not name the account.
+    ///
+    /// ```
+    /// # use enact::prelude::*;
+    /// # struct Shop;
+    /// # struct User { id: i64, name: String, email: String }
+    /// # impl App for Shop {
+    /// # type Db = sqlx::Sqlite; type User = User; type UserKey = i64; type Tenant = NoTenant;
+    /// # fn user_key(user: &User) -> i64 { user.id }
+    /// # async fn find_user(&self, _: &Db<Self::Db>, _: i64) -> Result<Option<User>> { Ok(None) }
+    /// fn user_label(user: &User) -> Option<String> {
+    ///     Some(format!("{} ({})", user.name, user.email))
+    /// }
+    /// # }
+    /// ```
+    #[doc(alias = "display_name")]
+    fn user_label(user: &Self::User) -> Option<String> {
+        None
+    }
+
     /// Finds the user who has this primary key, for example the owner of a token or of a job.
     ///
     /// Return `None` for a user who has been deleted or suspended. That user's tokens then stop

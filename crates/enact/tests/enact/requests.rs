@@ -57,6 +57,11 @@ impl TestRequest {
         self
     }
 
+    pub fn path(mut self, path: &str) -> Self {
+        *self.0.uri_mut() = path.parse().unwrap();
+        self
+    }
+
     pub fn with_a_trailing_slash(mut self) -> Self {
         let uri = self.0.uri();
         let query = uri.query().map(|query| format!("?{query}")).unwrap_or_default();

@@ -55,6 +55,7 @@ pub(crate) struct ConnectionRow {
     #[sqlx(try_from = "ExactText")]
     pub(crate) tenant_key: Option<String>,
     pub(crate) created_at: i64,
+    /// When the client last made an MCP request. This equals `created_at` until the first request.
     pub(crate) last_used_at: i64,
     /// When the connection's last secret expires.
     pub(crate) ends_at: i64,
@@ -72,6 +73,8 @@ pub(crate) struct AccessRow {
     pub(crate) abilities: String,
     #[sqlx(try_from = "ExactText")]
     pub(crate) tenant_key: Option<String>,
+    pub(crate) created_at: i64,
+    pub(crate) last_used_at: i64,
 }
 
 /// One row of `enact_secrets`, without the hash and the connection's id.
@@ -109,15 +112,18 @@ pub(crate) async fn list<E: Engine>(
     db.rows_as(select().and_where(condition).order_by("id", Order::Asc)).await
 }
 
-/// Records that a connection was used at `now`, and sets when it ends.
-pub(crate) async fn renew<E: Engine>(
-    db: &Db<E>,
-    id: &str,
-    [now, ends_at]: [i64; 2],
-) -> sqlx::Result<()> {
+/// Sets when a connection ends.
+pub(crate) async fn renew<E: Engine>(db: &Db<E>, id: &str, ends_at: i64) -> sqlx::Result<()> {
     let mut update = Query::update();
-    update.table(CONNECTIONS).value("last_used_at", now).value("ends_at", ends_at);
-    db.affected_rows(update.and_where(with_id(id))).await.map(drop)
+    update.table(CONNECTIONS).value("ends_at", ends_at).and_where(with_id(id));
+    db.affected_rows(&update).await.map(drop)
+}
+
+/// Records the time at which a connection was last used.
+pub(crate) async fn mark_used<E: Engine>(db: &Db<E>, id: &str, at: i64) -> sqlx::Result<()> {
+    let mut update = Query::update();
+    update.table(CONNECTIONS).value("last_used_at", at).and_where(with_id(id));
+    db.affected_rows(&update).await.map(drop)
 }
 
 /// Deletes the matching connections, and returns how many there were. Their secrets stop working at
@@ -137,7 +143,8 @@ pub(crate) async fn find_access<E: Engine>(
     static FIND: CachedStatement = CachedStatement::new();
     let find = FIND.with([hash.into(), kind.into(), now.into()], |[hash, kind, now]| {
         let mut select = Query::select();
-        select.columns(["id", "user_key", "resource", "abilities", "tenant_key"]).from(CONNECTIONS);
+        select.columns(["id", "user_key", "resource", "abilities", "tenant_key"]);
+        select.columns(["created_at", "last_used_at"]).from(CONNECTIONS);
         select.inner_join(SECRETS, Expr::col("connection_id").equals("id"));
         // `IN (?)` is used because, with `= ?` in a join, SQLite would plan the query again for
         // each call.
@@ -178,6 +185,12 @@ pub(crate) async fn find_secret<E: Engine>(
     select.columns(SECRET_COLUMNS).inner_join(SECRETS, Expr::col("connection_id").equals("id"));
     let row = db.row(select.and_where(Expr::col("hash").eq(hash))).await?;
     row.map(|row| Ok((E::decode(&row)?, E::decode(&row)?))).transpose()
+}
+
+/// Returns whether there is a row with this hash, whether or not it belongs to a connection.
+pub(crate) async fn has_secret<E: Engine>(db: &Db<E>, hash: &str) -> sqlx::Result<bool> {
+    let row = db.row(Query::select().column("kind").from(SECRETS).and_where(secret(hash))).await?;
+    Ok(row.is_some())
 }
 
 /// Marks the matching secrets as used, and returns how many of them had not been used before.

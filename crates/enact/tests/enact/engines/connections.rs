@@ -102,6 +102,74 @@ async fn of_several_uses_of_a_code_or_of_a_page_at_once_only_one_counts() {
     assert_eq!(desk.actions().connections().list(EDITOR.id).await.unwrap().len(), 1);
 }
 
+#[tokio::test(flavor = "multi_thread")]
+async fn a_double_click_on_allow_makes_one_connection_and_one_code() {
+    let desk = with_mcp(Mcp::new().oauth(OAuth::new().connection_per_device())).await;
+    let client = Connector::register(&desk).await;
+
+    for pages in 1..=5 {
+        let page = client.ask(&[]).await;
+        let answers = join_all([(); 3].map(|()| client.press(&page, "allow"))).await;
+        let first = &answers[0];
+
+        for other in &answers[1..] {
+            assert_eq!(sent_back(other), sent_back(first));
+        }
+        assert_eq!(desk.actions().connections().list(EDITOR.id).await.unwrap().len(), pages);
+        assert!(
+            opens(&desk, &pair_of(client.exchange(&sent_back(first)["code"], &[]).await)).await
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_approval_that_fails_halfway_can_be_given_again() {
+    let desk = with_oauth().await;
+    let client = Connector::register(&desk).await;
+    let page = client.ask(&[]).await;
+
+    desk.execute("alter table enact_connections rename to elsewhere").await;
+    assert_eq!(client.press(&page, "allow").await.status, 500);
+    desk.execute("alter table elsewhere rename to enact_connections").await;
+
+    let code = &sent_back(&client.press(&page, "allow").await)["code"];
+    assert!(opens(&desk, &pair_of(client.exchange(code, &[]).await)).await);
+}
+
+#[tokio::test]
+async fn a_connections_last_use_is_its_last_request_and_is_written_once_a_minute() {
+    let desk = with_oauth().await;
+    let client = Connector::register(&desk).await;
+    let seconds_until_last_use = async || {
+        // This waits for the background task that writes the time.
+        desk.actions().finish().await;
+        let connection = desk.actions().connections().list(EDITOR.id).await.unwrap().remove(0);
+        let elapsed = connection.last_used_at() - connection.created_at();
+        connection.is_used().then(|| elapsed.num_seconds())
+    };
+
+    let pair = client.connect(&[]).await;
+    desk.advance(Duration::from_secs(10));
+    let pair = pair_of(client.refresh(&pair, &[]).await);
+    assert_eq!(tools(&desk, "/mcp/t/globex", &pair.access).await.0, 401);
+    assert_eq!(seconds_until_last_use().await, None);
+
+    assert!(opens(&desk, &pair).await);
+    let first = seconds_until_last_use().await.unwrap();
+    assert!(first >= 10);
+
+    desk.advance(Duration::from_secs(20));
+    assert!(opens(&desk, &pair).await);
+    assert_eq!(seconds_until_last_use().await, Some(first));
+
+    desk.advance(Duration::from_secs(40));
+    let pair = pair_of(client.refresh(&pair, &[]).await);
+    assert_eq!(seconds_until_last_use().await, Some(first));
+
+    assert!(opens(&desk, &pair).await);
+    assert!(seconds_until_last_use().await >= Some(first + 60));
+}
+
 #[tokio::test]
 async fn codes_last_five_minutes_access_tokens_an_hour_and_refresh_tokens_thirty_days() {
     let desk = with_oauth().await;

@@ -140,6 +140,18 @@ impl<'a> Connector<'a> {
         form.header("cookie", &format!("user={}", self.user.id)).header("host", self.host)
     }
 
+    /// Presses a button of the consent page. Unlike a script, a browser sends the form to the URL
+    /// that the page names, and asks for HTML.
+    pub fn pressing(&self, page: &TestResponse, filled_in: Changes<'_>) -> TestRequest {
+        let action = page.text.split(r#" action=""#).nth(1).unwrap().split('"').next().unwrap();
+        let form = self.form_with(page, filled_in).path(&action.replace("&#38;", "&"));
+        form.header("accept", "text/html")
+    }
+
+    pub async fn press(&self, page: &TestResponse, decision: &str) -> TestResponse {
+        self.pressing(page, &[("decision", decision)]).to(&self.desk.router).await
+    }
+
     pub async fn answer(&self, page: &TestResponse, decision: &str) -> TestResponse {
         self.form(page, decision).to(&self.desk.router).await
     }

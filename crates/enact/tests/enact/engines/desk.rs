@@ -103,6 +103,10 @@ impl App for Desk {
         user.id
     }
 
+    fn user_label(user: &User) -> Option<String> {
+        (user.id != OUTSIDER.id).then(|| format!("<i>user\u{202e}{}", user.id))
+    }
+
     async fn find_user(&self, db: &Db<Engine>, id: i64) -> Result<Option<User>> {
         Ok(query_as(sql("select id from users where id = $1")).bind(id).fetch_optional(db).await?)
     }

@@ -34,13 +34,18 @@ async fn the_page_says_what_is_asked_keeps_a_name_as_text_and_cannot_be_framed()
         assert!(page.text.contains(words), "{words} in {}", page.text);
     }
     assert!(
-        !page.text.contains("<script")
+        !page.text.contains("<script>")
             && page.header("content-security-policy").contains("frame-ancestors 'none'")
     );
     assert_eq!(
         [page.header("x-frame-options"), page.header("cache-control")],
         ["DENY", "no-store"]
     );
+    let nonce = page.text.split(r#"<script nonce=""#).nth(1).unwrap().split('"').next().unwrap();
+    let policy = page.header("content-security-policy");
+    assert!(policy.ends_with(&format!("; script-src 'nonce-{nonce}'")), "{policy}");
+    assert!(!client.ask(&[]).await.text.contains(nonce));
+
     assert!(!client.ask(&[("scope", "actions:read")]).await.text.contains("Add and change"));
 
     let in_arabic = Connector { user: OUTSIDER, ..client }

@@ -1,6 +1,7 @@
 //! Tests the OAuth protocol. The tests that depend on the database engine are in
 //! `engines/connections.rs`.
 
+mod accounts;
 mod choice;
 mod client_secrets;
 mod clients;
@@ -8,6 +9,7 @@ mod consent;
 mod cors;
 mod discovery;
 mod provider;
+mod repeated_answers;
 mod spellings;
 mod tokens;
 

@@ -6,7 +6,6 @@ use serde_json::json;
 
 use super::OAuthRequest;
 use super::client::renew_registration;
-use super::connection::with_retrying_transaction;
 use super::scope;
 use super::secret::SecretKind;
 use crate::base::crypto::secret::hash;
@@ -19,21 +18,20 @@ use crate::features::connections::store::{self, ConnectionRow, with_id};
 const MAX_DEVICES: usize = 20;
 
 impl<A: App> OAuthRequest<'_, A> {
-    /// Stores a new connection in place of those that it replaces, and returns its authorization
-    /// code.
+    /// Stores a new connection and its authorization code, in place of the connections that it
+    /// replaces. `db` must be a transaction.
     pub(super) async fn create_connection(
         &self,
+        db: &Db<A::Db>,
         new: &ConnectionRow,
+        code: &str,
         challenge: &str,
-    ) -> Result<String> {
-        let connecting = with_retrying_transaction(&self.server.runtime, |db| async move {
-            self.end_replaced_connections(&db, new).await?;
-            store::insert(&db, self.slot_of(new), new.clone()).await?;
-            renew_registration(&db, &new.client_id, new.created_at).await?;
+    ) -> Result<()> {
+        self.end_replaced_connections(db, new).await?;
+        store::insert(db, self.slot_of(new), new.clone()).await?;
+        renew_registration(db, &new.client_id, new.created_at).await?;
 
-            SecretKind::Code.issue(&db, new, &new.scopes, Some(challenge), new.created_at).await
-        });
-        connecting.await
+        SecretKind::Code.store(db, code, new, &new.scopes, Some(challenge), new.created_at).await
     }
 
     /// Returns the value of the connection's unique `slot` column. Connections that must not

@@ -1,67 +1,30 @@
-//! The authorization endpoint, which shows the consent page and handles the user's decision.
+//! The authorization endpoint, which validates a client's request and shows the consent page.
 
-use std::time::Duration;
-
-use axum::body::Body;
 use axum::response::Response;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::OAuthRequest;
 use super::client::{Client, document_url};
 use super::client_auth::unknown_client;
-use super::offer::{Offer, Offers};
+use super::offer::Offers;
 use super::page::Consent;
+use super::pending::{CONSENT_LIFETIME, PendingAuthorization, Subject};
 use super::protocol::{OAuthError, Parameters, oauth_error};
 use super::redirect::Redirect;
 use super::scope::{self, RequestedScopes};
 use super::secret::{SecretKind, add_duration};
-use crate::base::crypto::secret::hash;
 use crate::base::error::call_error::ErrorCause;
 use crate::base::error::refusal::Refusal;
 use crate::base::error::{Error, Result};
 use crate::core::app::App;
 use crate::core::caller::Caller;
-use crate::db::Access;
-use crate::db::handle::Db;
-use crate::features::connections::store::{self, ConnectionRow, SecretRow};
 use crate::web::authentication::RequiredAuth;
 use crate::web::browser::see_other;
-use crate::web::exchange::ReceivedRequest;
 
-/// How long the user has to answer a consent page.
-const CONSENT_LIFETIME: Duration = Duration::from_mins(30);
-
-/// The authorization request that one consent page asks about. It is stored in a hidden field of
-/// the page, encrypted so that only the user who was shown the page can submit it.
-#[derive(Deserialize, Serialize)]
-struct PendingAuthorization {
-    /// The id of the connection that is created if the user approves.
-    id: Uuid,
-    /// When the page expires, in milliseconds since the Unix epoch.
-    expires_at: i64,
-    client_id: String,
-    client_name: Option<String>,
-    redirect: String,
-    state: Option<String>,
-    /// The PKCE code challenge.
-    challenge: String,
-    #[serde(flatten)]
-    subject: Subject,
-}
-
-/// The MCP URL that the user is asked to approve, or the URLs among which the user must choose.
-///
-/// Nodes that run Enact's first release can deserialize only `One`. They treat a page with a choice
-/// as expired, so they never ignore what the user chose.
-#[derive(Deserialize, Serialize)]
-#[serde(untagged)]
-enum Subject {
-    One(Offer),
-    Choice(Offers),
-}
+/// The parameters that tell a client that the user did not approve it.
+pub(super) const ACCESS_DENIED: [(&str, &str); 1] = [("error", "access_denied")];
 
 impl<A: App> OAuthRequest<'_, A> {
     /// Validates an authorization request, and responds with the consent page.
@@ -82,6 +45,7 @@ impl<A: App> OAuthRequest<'_, A> {
         };
 
         let caller = self.exchange.incoming.authenticate(RequiredAuth::User).await?.caller;
+        self.visitor.identify(&caller);
         let user_key = self.count_attempt(&caller).await?;
         let client = match &document {
             Some(url) => self.client_from_document(url).await,
@@ -92,6 +56,8 @@ impl<A: App> OAuthRequest<'_, A> {
 
         // The redirect URI has been validated, so from here on an error may be sent to the client.
         let state = parameters.optional("state").unwrap_or_default();
+        self.visitor.cancel_url = Some(self.client_url(&redirect, state, ACCESS_DENIED));
+
         let (challenge, offers) = match self.validate_request(&caller, &parameters).await {
             Ok(validated) => validated,
             Err(error) => {
@@ -99,7 +65,7 @@ impl<A: App> OAuthRequest<'_, A> {
                     return Err(error);
                 };
                 let response_parameters = [("error", *code), ("error_description", description)];
-                return Ok(self.redirect_to_client(&redirect, state, response_parameters));
+                return Ok(see_other(&self.client_url(&redirect, state, response_parameters)));
             }
         };
 
@@ -111,6 +77,7 @@ impl<A: App> OAuthRequest<'_, A> {
             redirect: redirect.as_str().to_owned(),
             state: state.map(str::to_owned),
             challenge: challenge.to_owned(),
+            code: Some(SecretKind::Code.generate()?),
             subject: match offers.sole() {
                 Some(offer) => Subject::One(offer.clone()),
                 None => Subject::Choice(offers.clone()),
@@ -121,78 +88,14 @@ impl<A: App> OAuthRequest<'_, A> {
             publisher: document.and_then(|url| url.host_str().map(str::to_owned)),
             destination: redirect.destination(),
             offers,
-            request: self
-                .auth_server
-                .consent_cipher
-                .encrypt(&serde_json::to_vec(&pending)?, &user_key)?,
+            request: pending.encrypt(&self.auth_server.consent_cipher, &user_key)?,
             csrf_token: self.exchange.web.csrf_token(caller.user().ok_or(ErrorCause::Denied)?)?,
         })
     }
 
-    /// Handles the consent page's form. Redirects to the client with an authorization code if the
-    /// user allowed the request, and with `access_denied` otherwise.
-    pub(super) async fn submit_consent(&mut self, body: Body) -> Result<Response> {
-        let ReceivedRequest { authenticated, input, memory: _memory, .. } =
-            self.exchange.authenticate_and_read(RequiredAuth::User, body).await?;
-        drop(authenticated.auth_transaction);
-        let caller = authenticated.caller;
-        let user_key = self.count_attempt(&caller).await?;
-
-        let fields = input(&self.server.runtime.limits).map_err(ErrorCause::Unreadable)?.fields;
-        let field = |name: &str| {
-            let value = fields.get(name)?.as_str()?.trim();
-            (!value.is_empty()).then_some(value)
-        };
-
-        let decrypted = field("request")
-            .and_then(|encrypted| self.auth_server.consent_cipher.decrypt(encrypted, &user_key));
-        let pending =
-            decrypted.and_then(|bytes| serde_json::from_slice::<PendingAuthorization>(&bytes).ok());
-        let pending = pending
-            .filter(|pending| self.now() < pending.expires_at)
-            .ok_or_else(stale_page_error)?;
-        let redirect = Redirect::parse(&pending.redirect).map_err(|_| stale_page_error())?;
-        let state = pending.state.as_deref();
-
-        if field("decision") != Some("allow") {
-            self.mark_as_answered(&pending).await?;
-            return Ok(self.redirect_to_client(&redirect, state, [("error", "access_denied")]));
-        }
-
-        // The choice is checked before the page is marked as answered, so that a user who made an
-        // invalid choice can go back and correct it.
-        let chosen = match (&pending.subject, field("address")) {
-            (Subject::One(offer), _) => self.recheck_offer(&caller, offer).await?,
-            (Subject::Choice(offers), Some(typed)) if offers.is_incomplete => {
-                self.check_typed_url(&caller, typed, &offers.scopes).await?
-            }
-            (Subject::Choice(offers), _) => {
-                self.recheck_offer(&caller, selected(offers, field("resource"))?).await?
-            }
-        };
-        self.mark_as_answered(&pending).await?;
-
-        let now = self.now();
-        let connection = ConnectionRow {
-            id: pending.id.to_string(),
-            user_key,
-            client_id: pending.client_id,
-            resource: chosen.resource,
-            redirect: pending.redirect,
-            scopes: chosen.scopes,
-            client_name: pending.client_name,
-            tenant_key: chosen.tenant_key,
-            created_at: now,
-            last_used_at: now,
-            ends_at: add_duration(now, SecretKind::Code.lifetime()),
-        };
-        let code = self.create_connection(&connection, &pending.challenge).await?;
-        Ok(self.redirect_to_client(&redirect, state, [("code", code.as_str())]))
-    }
-
     /// Counts the request against the user's rate limit, and returns the user's key. Fails unless
     /// the caller has a session, because a token must not be able to approve a client.
-    async fn count_attempt(&self, caller: &Caller<A>) -> Result<String> {
+    pub(super) async fn count_attempt(&self, caller: &Caller<A>) -> Result<String> {
         let user_key = caller.session_user_key().ok_or(ErrorCause::Denied)?;
         let counter = format!("authorizations of {user_key}");
         self.auth_server.attempts.check(&self.server.runtime, counter).await?;
@@ -244,74 +147,19 @@ impl<A: App> OAuthRequest<'_, A> {
         Ok((challenge, Offers::only(self.offer(caller, &target, scopes).await?)))
     }
 
-    /// Checks that an offer is still valid. Since the page was shown, the user may have left the
-    /// tenant, or the tenant's route key may have passed to another tenant.
-    async fn recheck_offer(&self, caller: &Caller<A>, shown: &Offer) -> Result<Offer> {
-        let target = self
-            .server
-            .target_of(self.request(), Some(&shown.resource))
-            .ok_or_else(stale_page_error)?;
-        let current = self.offer(caller, &target, shown.scopes.clone()).await?;
-
-        if current.tenant_key != shown.tenant_key {
-            return Err(stale_page_error());
-        }
-        Ok(current)
-    }
-
-    /// Checks an MCP URL that the user typed, and returns the offer for it. The offer has no scope
-    /// beyond those in `shown`, which the page displayed.
-    async fn check_typed_url(&self, caller: &Caller<A>, typed: &str, shown: &str) -> Result<Offer> {
-        let target = self.typed_target(typed).ok_or_else(bad_choice_error)?;
-        let available = target.scopes(&self.server.runtime.catalog);
-        let scopes = RequestedScopes::parse(Some(shown))
-            .select_from(available)
-            .ok_or_else(bad_choice_error)?;
-
-        match self.offer(caller, &target, scopes).await {
-            Err(error) if matches!(error.cause(), ErrorCause::NotFound) => Err(bad_choice_error()),
-            offer => Ok(offer?),
-        }
-    }
-
-    /// Records that a consent page has been answered, by inserting a row with a unique key. Fails
-    /// if the row exists, so that only the first answer counts.
-    async fn mark_as_answered(&self, pending: &PendingAuthorization) -> Result<()> {
-        let db = Db::autocommit(&self.server.runtime.database, Access::Write);
-        let id = pending.id.to_string();
-
-        // The row outlives the page, because a node whose clock is behind accepts the page for
-        // longer.
-        let expires_at = add_duration(pending.expires_at, CONSENT_LIFETIME);
-        let row = SecretRow {
-            kind: "answer".to_owned(),
-            abilities: String::new(),
-            challenge: None,
-            expires_at,
-            used_at: None,
-        };
-
-        match store::insert_secret(&db, hash(&id), "", row).await {
-            Err(sqlx::Error::Database(error)) if error.is_unique_violation() => {
-                Err(stale_page_error())
-            }
-            inserted => Ok(inserted?),
-        }
-    }
-
-    /// Redirects the browser to the client, with the given parameters, the client's `state` and the
-    /// issuer (RFC 9207).
-    fn redirect_to_client<const N: usize>(
+    /// Returns the URL at which the browser returns to the client. It has the given parameters, the
+    /// client's `state` and the issuer (RFC 9207).
+    pub(super) fn client_url<const N: usize>(
         &self,
         redirect: &Redirect,
         state: Option<&str>,
         response_parameters: [(&str, &str); N],
-    ) -> Response {
+    ) -> String {
         let state = state.map(|state| ("state", state));
         let issuer = self.issuer();
 
         let query = response_parameters.into_iter().chain(state).chain([("iss", issuer.as_str())]);
-        see_other(&redirect.with(query))
+        redirect.with(query)
     }
 }
 
@@ -327,26 +175,6 @@ fn code_challenge(parameters: &Parameters) -> Result<&str> {
         return Err(oauth_error("invalid_request", "code_challenge must be made with S256."));
     }
     Ok(challenge)
-}
-
-/// Returns the offer that the user selected.
-///
-/// A browser always sends a selection. A form without one comes from a script, and selects the
-/// account-level URL, never a tenant's URL.
-fn selected<'a>(offers: &'a Offers, resource: Option<&str>) -> Result<&'a Offer> {
-    let is_selected = |offer: &&Offer| match resource {
-        Some(resource) => offer.resource == resource,
-        None => offer.tenant_key.is_none(),
-    };
-    offers.listed.iter().find(is_selected).ok_or_else(bad_choice_error)
-}
-
-fn stale_page_error() -> Error {
-    refusal("enact-consent-stale")
-}
-
-fn bad_choice_error() -> Error {
-    refusal("enact-consent-bad-choice")
 }
 
 /// Returns an error with status 400, whose code and text are those of the given Fluent message.

@@ -10,6 +10,7 @@ use chrono::{DateTime, Utc};
 use sea_query::{Expr, ExprTrait};
 use uuid::Uuid;
 
+use super::last_use;
 use super::redirect::Redirect;
 use super::secret::SecretKind;
 use crate::base::crypto::secret::hash;
@@ -132,8 +133,17 @@ impl Connection {
     }
 
     /// Returns the scopes that the user approved. If the MCP URL is a tenant's, the grants are
-    /// bound to that tenant.
-    #[doc(alias = "scopes")]
+    /// bound to that tenant, and [`Grants::tenant`] tells you which tenant the connection opens.
+    ///
+    /// ```
+    /// fn describe(connection: &enact::mcp::Connection) -> String {
+    ///     match connection.grants().tenant() {
+    ///         Some(primary_key) => format!("Opens team {primary_key}"),
+    ///         None => "Opens your account".to_owned(),
+    ///     }
+    /// }
+    /// ```
+    #[doc(alias = "scopes", alias = "tenant")]
     pub fn grants(&self) -> &Grants {
         &self.grants
     }
@@ -143,10 +153,27 @@ impl Connection {
         self.created_at
     }
 
-    /// Returns when the client last got an access token. A client that is in use gets a new one
-    /// every hour.
+    /// Returns when the client last made an MCP request, to within a minute. Refreshing a token
+    /// does not count as a use.
+    ///
+    /// Until the first request, this is the time at which the user approved the connection. Use
+    /// [`is_used`](Self::is_used) to tell the two apart.
     pub fn last_used_at(&self) -> DateTime<Utc> {
         self.last_used_at
+    }
+
+    /// Returns whether the client has ever made an MCP request through this connection.
+    ///
+    /// ```
+    /// fn last_use(connection: &enact::mcp::Connection) -> String {
+    ///     match connection.is_used() {
+    ///         true => format!("Last used {}", connection.last_used_at()),
+    ///         false => "Never used".to_owned(),
+    ///     }
+    /// }
+    /// ```
+    pub fn is_used(&self) -> bool {
+        self.last_used_at > self.created_at
     }
 
     fn from_row(row: ConnectionRow) -> Result<Self> {
@@ -168,7 +195,7 @@ impl Connection {
 /// Returns the caller of an access token. Returns `None` if the token is unknown or has expired, if
 /// its connection is for another URL than `url`, or if its user no longer exists.
 pub(super) async fn verify_access_token<A: App>(
-    runtime: &Runtime<A>,
+    runtime: &Arc<Runtime<A>>,
     db: &Db<A::Db>,
     token: &str,
     url: &str,
@@ -182,6 +209,8 @@ pub(super) async fn verify_access_token<A: App>(
 
     let Ok(key) = row.user_key.parse() else { return Ok(None) };
     let Some(user) = runtime.app.find_user(db, key).await? else { return Ok(None) };
+
+    last_use::record(runtime, &row, now);
 
     // The grants are bound to the tenant's primary key, because a route key can pass to another
     // tenant.

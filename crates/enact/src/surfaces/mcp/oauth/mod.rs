@@ -5,6 +5,7 @@
 //! how a bearer token is verified.
 
 mod address;
+mod answer;
 mod approval;
 mod authorize;
 mod client;
@@ -13,8 +14,10 @@ mod client_id;
 mod connection;
 mod discovery;
 mod fetch;
+mod last_use;
 mod offer;
 mod page;
+mod pending;
 mod protocol;
 mod provider;
 pub(crate) mod redirect;
@@ -36,6 +39,7 @@ use tower_http::cors::AllowOrigin;
 
 pub use self::connection::{Connection, Connections};
 use self::fetch::Fetcher;
+use self::page::Visitor;
 use self::provider::Provider;
 use self::secret::SecretKind;
 pub use self::settings::OAuth;
@@ -89,6 +93,7 @@ struct OAuthRequest<'a, A: App> {
     server: &'a Server<A>,
     auth_server: &'a BuiltInServer,
     exchange: HttpExchange<'a, A>,
+    visitor: Visitor,
 }
 
 /// The endpoints of the built-in authorization server.
@@ -203,6 +208,7 @@ async fn serve<A: App>(
         server,
         auth_server: built_in,
         exchange: HttpExchange::new(web, request).await,
+        visitor: Visitor::default(),
     };
     let outcome = catch_panics(async {
         match endpoint {

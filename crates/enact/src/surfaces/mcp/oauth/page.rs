@@ -1,5 +1,5 @@
-//! Renders the pages that the user's browser gets: the consent page, and the error page that
-//! replaces it.
+//! Renders the pages that the user's browser gets: the consent page, and the notices that replace
+//! it.
 
 use askama::Template;
 use axum::response::{Html, IntoResponse, Response};
@@ -7,15 +7,18 @@ use http::request::Parts;
 use http::{StatusCode, header};
 use url::form_urlencoded;
 
-use super::OAuthRequest;
 use super::authorize::refusal;
 use super::offer::Offers;
 use super::protocol::{self, INVALID_CLIENT, OAuthError};
-use crate::base::error::call_error::{ErrorCause, Rejection};
+use super::{AUTHORIZE, OAuthRequest};
+use crate::base::crypto::secret::new_secret;
+use crate::base::error::call_error::{CallError, CallErrorKind, ErrorCause, Rejection};
 use crate::base::error::{Error, Result};
+use crate::base::text::control_characters::plain;
 use crate::base::translations::localizer::Localizer;
 use crate::base::translations::sentence::Sentence;
 use crate::core::app::App;
+use crate::core::caller::{Caller, CallerKind};
 use crate::web::browser::{is_navigation, see_other};
 use crate::web::csrf::CsrfToken;
 
@@ -23,6 +26,26 @@ use crate::web::csrf::CsrfToken;
 /// that directive to the redirect to the client that follows the form's submission.
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; \
                       font-src 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+/// What a request has established so far about the person at the browser. A page uses it to name
+/// their account, and to offer them a way forward after an error.
+#[derive(Default)]
+pub(super) struct Visitor {
+    is_signed_in: bool,
+    label: Option<String>,
+    /// The URL that returns the browser to the client without an approval. It is set only after the
+    /// client's redirect URI has been validated.
+    pub(super) cancel_url: Option<String>,
+}
+
+impl Visitor {
+    /// Records who is signed in. A caller with a token is not a person at a browser.
+    pub(super) fn identify<A: App>(&mut self, caller: &Caller<A>) {
+        let user = caller.user().filter(|_| caller.kind() == CallerKind::Session);
+        self.is_signed_in = user.is_some();
+        self.label = user.and_then(A::user_label).map(|label| plain(&label));
+    }
+}
 
 /// The contents of a consent page.
 pub(super) struct Consent {
@@ -46,33 +69,67 @@ impl Consent {
     }
 }
 
-/// The template of both the consent page and the error page.
+/// A message that is shown in place of the consent page.
+struct Notice<'a> {
+    message: String,
+    /// The URL of a new consent page for the same request, if that could help.
+    restart_url: Option<String>,
+    cancel_url: Option<&'a str>,
+}
+
+/// What a page has below its title.
+enum Content<'a> {
+    Consent {
+        consent: Consent,
+        /// The URL to which the form is sent.
+        action: String,
+        /// The nonce with which the Content Security Policy allows the page's script.
+        nonce: String,
+    },
+    Notice(Notice<'a>),
+}
+
+/// The values for the template `consent.html`.
 #[derive(Template)]
 #[template(path = "consent.html")]
 struct Page<'a> {
     localizer: Localizer,
+    app: &'a str,
     title: String,
     stylesheet: Option<&'a str>,
-    /// The contents of the consent page, or the error message to show instead.
-    consent: Result<Consent, String>,
+    /// The label of the signed-in user.
+    account: Option<&'a str>,
+    /// The URL at which the user can sign in as someone else, and then get a new consent page.
+    switch_url: Option<String>,
+    content: Content<'a>,
 }
 
 impl Page<'_> {
+    const SCRIPT: &'static str = include_str!("../../../../assets/consent.js");
+
     /// Translates the message `enact-consent-{name}`. `name` may be a scope, whose `actions:`
     /// prefix is dropped.
     fn say(&self, name: &str) -> String {
-        self.localizer.translate(&Sentence::new(
-            format!("enact-consent-{}", name.trim_start_matches("actions:")),
-            "",
-        ))
+        let id = format!("enact-consent-{}", name.trim_start_matches("actions:"));
+        self.localizer.translate(&Sentence::new(id, "").with("app", self.app))
     }
 }
 
 impl<A: App> OAuthRequest<'_, A> {
     pub(super) fn consent_page(&self, consent: Consent) -> Result<Response> {
-        let title =
-            Sentence::built_in("enact-consent-title").with("app", &self.server.runtime.name);
-        self.page(StatusCode::OK, &title, Ok(consent))
+        // The form's URL repeats the client's request. Only the encrypted field is trusted, but an
+        // error page can then offer to start again even if that field cannot be decrypted.
+        let action = self.authorization_url().unwrap_or_else(|| AUTHORIZE.to_owned());
+
+        let content = Content::Consent { consent, action, nonce: new_secret("")? };
+        self.page(StatusCode::OK, "enact-consent-title", content)
+    }
+
+    /// Returns the page that refuses a further answer to a consent page that the user has allowed.
+    pub(super) fn already_connected_page(&self) -> Result<Response> {
+        let message = self.exchange.incoming.localizer().message("enact-consent-already-allowed");
+        let notice = Notice { message, restart_url: None, cancel_url: None };
+        self.page(StatusCode::BAD_REQUEST, "enact-consent-connected", Content::Notice(notice))
     }
 
     /// Converts an error at the authorization endpoint into a response.
@@ -88,50 +145,93 @@ impl<A: App> OAuthRequest<'_, A> {
             error = refusal("enact-consent-unknown-client");
         }
 
-        let error = incoming.error(incoming.runtime.classify_error(error, incoming.id));
-        let is_anonymous =
-            matches!(error.cause(), ErrorCause::Rejected(Rejection::Unauthenticated));
-        if let (Some(page), true) = (
-            &self.exchange.web.settings.sign_in_page,
-            is_anonymous && incoming.request.method.is_safe(),
-        ) {
+        let error = incoming.to_call_error(error);
+        let is_answer = !incoming.request.method.is_safe();
+        if let Some(page) = &self.exchange.web.settings.sign_in_page
+            && error.kind() == CallErrorKind::Unauthenticated
+            && !is_answer
+        {
             let current_path = incoming.request.uri.path_and_query().map_or("", |it| it.as_str());
-            let next = form_urlencoded::Serializer::new(String::new())
-                .append_pair("next", current_path)
-                .finish();
-            let separator = if page.contains('?') { '&' } else { '?' };
-            return see_other(&format!("{page}{}{next}", separator));
+            return see_other(&with_next(page, current_path));
         }
 
-        let page = self.page(
-            error.status(),
-            &Sentence::built_in("enact-consent-failed"),
-            Err(error.message()),
-        );
+        // Repeating a request that was refused would only lead to the same page.
+        let is_temporary =
+            matches!(error.kind(), CallErrorKind::Failed | CallErrorKind::Unavailable);
+        let notice = Notice {
+            message: message_for(&error),
+            restart_url: self.authorization_url().filter(|_| is_answer || is_temporary),
+            cancel_url: self.visitor.cancel_url.as_deref(),
+        };
+
+        let page = self.page(error.status(), "enact-consent-failed", Content::Notice(notice));
         page.unwrap_or_else(|_| error.into_response())
+    }
+
+    /// Returns the path and query of the client's authorization request. Returns `None` for a form
+    /// that was sent to the endpoint without them.
+    fn authorization_url(&self) -> Option<String> {
+        let query = self.request().uri.query().filter(|query| !query.is_empty())?;
+        Some(format!("{AUTHORIZE}?{query}"))
     }
 
     fn page(
         &self,
         status: StatusCode,
-        title: &Sentence,
-        consent: Result<Consent, String>,
+        title_id: &'static str,
+        content: Content<'_>,
     ) -> Result<Response> {
+        let policy = match &content {
+            Content::Consent { nonce, .. } => {
+                format!("{CONTENT_SECURITY_POLICY}; script-src 'nonce-{nonce}'")
+            }
+            Content::Notice(_) => CONTENT_SECURITY_POLICY.to_owned(),
+        };
+
+        let settings = &self.auth_server.settings;
+        let switch_page =
+            settings.switch_account_page.as_ref().filter(|_| self.visitor.is_signed_in);
+        let switch_url =
+            switch_page.zip(self.authorization_url()).map(|(page, next)| with_next(page, &next));
+
+        let app = &self.server.runtime.name;
         let localizer = self.exchange.incoming.localizer();
         let page = Page {
-            title: localizer.translate(title),
+            title: localizer.translate(&Sentence::built_in(title_id).with("app", app)),
             localizer,
-            stylesheet: self.auth_server.settings.stylesheet.as_deref(),
-            consent,
+            app,
+            stylesheet: settings.stylesheet.as_deref(),
+            account: self.visitor.label.as_deref(),
+            switch_url,
+            content,
         };
 
         let headers = [
-            (header::CONTENT_SECURITY_POLICY, CONTENT_SECURITY_POLICY),
+            (header::CONTENT_SECURITY_POLICY, policy.as_str()),
             (header::X_FRAME_OPTIONS, "DENY"),
             (header::REFERRER_POLICY, "same-origin"),
         ];
         Ok((status, headers, Html(page.render()?)).into_response())
     }
+}
+
+/// Returns the text that explains an error on these pages. Some of Enact's general messages would
+/// not tell the user what to do here.
+fn message_for(error: &CallError) -> String {
+    let id = match error.cause() {
+        ErrorCause::NotFound => "enact-consent-no-access",
+        ErrorCause::Rejected(Rejection::Csrf) => "enact-consent-other-account",
+        ErrorCause::Rejected(Rejection::Unauthenticated) => "enact-consent-signed-out",
+        _ => return error.message(),
+    };
+    error.localizer().message(id)
+}
+
+/// Returns the URL of one of the app's sign-in pages, with the path to return to afterwards.
+fn with_next(page: &str, next: &str) -> String {
+    let query = form_urlencoded::Serializer::new(String::new()).append_pair("next", next).finish();
+    let separator = if page.contains('?') { '&' } else { '?' };
+    format!("{page}{separator}{query}")
 }
 
 /// Returns whether a client made the request itself, instead of sending the user's browser.

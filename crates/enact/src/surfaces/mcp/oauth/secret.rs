@@ -62,15 +62,34 @@ impl SecretKind {
         }
     }
 
-    /// Generates a secret, stores its hash, and returns the secret.
+    /// Generates a secret, which is worthless until it is [stored](Self::store).
+    pub(super) fn generate(self) -> Result<String> {
+        new_secret(self.prefix())
+    }
+
+    /// Generates a token, stores its hash, and returns the token.
     pub(super) async fn issue<E: Engine>(
         self,
         db: &Db<E>,
         connection: &ConnectionRow,
         abilities: &str,
-        challenge: Option<&str>,
         now: i64,
     ) -> Result<String> {
+        let secret = self.generate()?;
+        self.store(db, &secret, connection, abilities, None, now).await?;
+        Ok(secret)
+    }
+
+    /// Stores the hash of a secret, which makes the secret valid for `connection`.
+    pub(super) async fn store<E: Engine>(
+        self,
+        db: &Db<E>,
+        secret: &str,
+        connection: &ConnectionRow,
+        abilities: &str,
+        challenge: Option<&str>,
+        now: i64,
+    ) -> Result<()> {
         let row = SecretRow {
             kind: self.stored_for(&connection.client_id).to_owned(),
             abilities: abilities.to_owned(),
@@ -78,10 +97,7 @@ impl SecretKind {
             expires_at: add_duration(now, self.lifetime()),
             used_at: None,
         };
-
-        let secret = new_secret(self.prefix())?;
-        store::insert_secret(db, hash(&secret), &connection.id, row).await?;
-        Ok(secret)
+        Ok(store::insert_secret(db, hash(secret), &connection.id, row).await?)
     }
 
     /// Looks up a secret of this kind. The result may be a secret that has expired or has been

@@ -53,6 +53,7 @@ pub struct OAuth {
     pub(super) connection_per_device: bool,
     pub(super) refresh_grace: Duration,
     pub(super) stylesheet: Option<String>,
+    pub(super) switch_account_page: Option<String>,
     /// The number of clients that one IP address may register in a minute.
     registrations: u32,
     /// The addresses from which a client's metadata document may be fetched.
@@ -81,6 +82,7 @@ impl Default for OAuth {
             connection_per_device: false,
             refresh_grace: Duration::from_secs(10),
             stylesheet: None,
+            switch_account_page: None,
             registrations: 20,
             address_policy: AddressPolicy::Public,
         }
@@ -145,6 +147,25 @@ impl OAuth {
     /// messages whose ids start with `enact-consent-`.
     pub fn stylesheet(self, path: &str) -> Self {
         Self { stylesheet: Some(path.trim().to_owned()), ..self }
+    }
+
+    /// Adds a "Use another account" link to the consent page, which leads to `path`. The path must
+    /// be on the same host.
+    ///
+    /// The page at `path` must let a user who is already signed in sign in as someone else, and then
+    /// redirect to the path in its `?next=` parameter. Your [sign-in page](Http::sign_in_page) will
+    /// do if it also shows its form to a signed-in user. Enact cannot know whether it does, so by
+    /// default there is no link.
+    ///
+    /// ```
+    /// let oauth = enact::mcp::OAuth::new().switch_account_page("/login");
+    /// ```
+    ///
+    /// To name the current account on the consent page, implement
+    /// [`App::user_label`](crate::App::user_label).
+    #[doc(alias = "select_account")]
+    pub fn switch_account_page(self, path: &str) -> Self {
+        Self { switch_account_page: Some(path.trim().to_owned()), ..self }
     }
 
     /// Sets how many clients one IP address may register in a minute. The default is 20.
@@ -229,10 +250,15 @@ impl AuthServerSettings {
                 .push("OAuth sends people to sign in. Set `Http::sign_in_page`.".to_owned());
         }
 
-        if let Some(path) = oauth.stylesheet.as_ref().filter(|it| SameHostLink::parse(it).is_none())
-        {
+        let is_elsewhere = |path: &&String| SameHostLink::parse(path).is_none();
+        if let Some(path) = oauth.stylesheet.as_ref().filter(is_elsewhere) {
             config_errors.push(format!(
                 "The consent page's stylesheet `{path}` is not a path on this host."
+            ));
+        }
+        if let Some(path) = oauth.switch_account_page.as_ref().filter(is_elsewhere) {
+            config_errors.push(format!(
+                "`OAuth::switch_account_page` was given `{path}`, which is not a path on this host."
             ));
         }
         config_errors

@@ -208,14 +208,14 @@ async fn issue_tokens<A: App>(
     let codes = secrets_of_kind(SecretKind::Code.stored_for(&connection.client_id));
     let expired = secrets_expired_by(now).and(codes.not());
     store::delete_secrets(db, secrets_of(id).and(expired)).await?;
-    store::renew(db, id, [now, add_duration(now, SecretKind::Refresh.lifetime())]).await?;
+    store::renew(db, id, add_duration(now, SecretKind::Refresh.lifetime())).await?;
     renew_registration(db, &connection.client_id, now).await?;
 
     Ok(json!({
-        "access_token": SecretKind::Access.issue(db, connection, scopes, None, now).await?,
+        "access_token": SecretKind::Access.issue(db, connection, scopes, now).await?,
         "token_type": "Bearer",
         "expires_in": SecretKind::Access.lifetime().as_secs(),
-        "refresh_token": SecretKind::Refresh.issue(db, connection, &connection.scopes, None, now).await?,
+        "refresh_token": SecretKind::Refresh.issue(db, connection, &connection.scopes, now).await?,
         "scope": scopes,
     }))
 }
