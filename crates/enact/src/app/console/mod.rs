@@ -2,7 +2,11 @@
 //! user, and lets a developer try a call as any user.
 
 mod access;
-mod trial;
+mod form;
+mod names;
+mod outcome;
+mod runs;
+mod tools;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -15,11 +19,15 @@ use axum::routing::get;
 use http::{Method, StatusCode, header};
 use parking_lot::Mutex;
 
-use self::trial::{FormValues, Trial};
+use self::form::FormValues;
+use self::names::Names;
+use self::outcome::Outcome;
+use self::runs::{Run, Runs};
+use self::tools::Tools;
 use crate::app::check;
 use crate::app::listing::{self, ListedAction, Surfaces};
 use crate::base::crypto::app_key::AppKey;
-use crate::base::crypto::secret::new_secret;
+use crate::base::crypto::secret::{hash, new_secret};
 use crate::base::environment::Environment;
 use crate::base::error::setup_error::SetupError;
 use crate::base::error::{Error, Result};
@@ -36,11 +44,14 @@ use crate::core::journal::JournalEntry;
 use crate::core::runtime::{Listener, catch_panics};
 use crate::core::tenant;
 use crate::web::body::{Format, UnreadBody};
+use crate::web::browser::see_other;
 use crate::web::routes::{Owner, Placement, RouteSource, ServedPath};
 
 const PATH: &str = "/_enact";
 /// The number of events, and of journal entries, that the page shows.
 const RECENT: u32 = 20;
+/// The message for the URL of a run that is too old, or that was made before a restart.
+const FORGOTTEN: &str = "The console no longer has this call's outcome. Nothing was run again.";
 
 /// Adds the console to a new builder.
 pub(crate) fn install<A: App>(builder: &mut Builder<A>) {
@@ -73,13 +84,17 @@ impl<A: App> Extension<A> for ConsoleExtension {
     }
 }
 
-/// The data that the page shows. All but the events is computed once, at start-up.
+/// The data that the page shows. The listing, the findings and the toolsets are computed once, at
+/// start-up.
 pub(crate) struct Console {
     listing: Vec<ListedAction>,
     findings: Vec<Finding>,
     toolsets: BTreeSet<String>,
     /// The most recent events, newest first.
     events: Arc<Mutex<VecDeque<Event>>>,
+    runs: Runs,
+    /// The names that the developer has typed in the form since the app started.
+    typed_names: Mutex<Names>,
 }
 
 /// The values for the template `console.html`.
@@ -91,9 +106,14 @@ struct Page<'a> {
     tenant_name: Option<&'a str>,
     /// The values in the page's form.
     choice: &'a FormValues,
-    /// The chosen user's tools and the outcome of their call, or the error that prevented listing
-    /// the tools. This is `None` until a user is chosen.
-    trial: Option<Result<Trial, String>>,
+    /// The chosen user's tools, or the error that prevented listing them. This is `None` until a
+    /// user is chosen.
+    tools: Option<Result<Tools, String>>,
+    /// The outcome of a call, or the reason why there is none. This is `None` until Run is pressed.
+    outcome: Option<Result<Arc<Outcome>, String>>,
+    /// The random value that this page's Run button submits.
+    page_id: String,
+    names: Names,
     events: VecDeque<Event>,
     journal: Vec<JournalEntry>,
     /// The nonce with which the Content Security Policy allows the page's script.
@@ -128,7 +148,7 @@ impl<A: App> Actions<A> {
 
         let actions = self.clone();
         let serve = move |request: Request| async move {
-            let rendered = catch_panics(console.render(&actions, request)).await;
+            let rendered = catch_panics(console.respond(&actions, request)).await;
             rendered.unwrap_or_else(|error| {
                 (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response()
             })
@@ -153,7 +173,14 @@ impl Console {
         }
 
         let toolsets = listing.iter().flat_map(|action| action.surfaces.agent.at.clone()).collect();
-        Self { listing, findings: check::findings(app, false), toolsets, events: Arc::default() }
+        Self {
+            listing,
+            findings: check::findings(app, false),
+            toolsets,
+            events: Arc::default(),
+            runs: Runs::default(),
+            typed_names: Mutex::default(),
+        }
     }
 
     /// Returns a listener that collects the most recent events for the page.
@@ -167,38 +194,81 @@ impl Console {
         })
     }
 
-    /// Renders the page. A `POST` request first runs the call that its form describes.
-    async fn render<A: App>(&self, actions: &Actions<A>, request: Request) -> Result<Response> {
+    /// Responds to a request. A `POST` request runs the call that its form describes, and a `GET`
+    /// request never runs a call.
+    async fn respond<A: App>(&self, actions: &Actions<A>, request: Request) -> Result<Response> {
         let (request, body) = request.into_parts();
-        let runtime = &actions.runtime;
         if let Err(reason) = access::check(&request) {
             return Ok((StatusCode::FORBIDDEN, reason).into_response());
         }
 
-        let should_run = request.method == Method::POST;
-        let choice = match should_run {
-            true => {
-                let form = UnreadBody::new(body, &Format::UrlEncoded, &runtime.limits)
-                    .receive(&runtime.limits)
-                    .await;
-                FormValues::read(&form.map_err(|cause| Error::other(cause.code()))?)
+        if request.method == Method::POST {
+            let limits = &actions.runtime.limits;
+            let form = UnreadBody::new(body, &Format::UrlEncoded, limits).receive(limits).await;
+            return self.run(actions, &form.map_err(|cause| Error::other(cause.code()))?).await;
+        }
+
+        let choice = FormValues::read(request.uri.query().unwrap_or_default().as_bytes());
+        match choice.run.as_ref().map(|id| self.runs.find(id)) {
+            Some(Some(Run { choice, outcome, .. })) => {
+                self.render(actions, &choice, Some(outcome.await)).await
             }
-            false => FormValues::read(request.uri.query().unwrap_or_default().as_bytes()),
-        };
-        let trial = match choice.user.is_empty() {
+            Some(None) => self.render(actions, &choice, Some(Err(FORGOTTEN.to_owned()))).await,
+            None => self.render(actions, &choice, None).await,
+        }
+    }
+
+    /// Runs the call that a submitted form describes, and redirects to the page with its outcome.
+    async fn run<A: App>(&self, actions: &Actions<A>, form: &[u8]) -> Result<Response> {
+        let choice = FormValues::read(form);
+
+        // A script sends no page id. Each of its requests runs, and gets the outcome directly.
+        if choice.run.is_none() {
+            let outcome = Outcome::of(&actions.runtime, &choice).await.map(Arc::new);
+            return self.render(actions, &choice, Some(outcome)).await;
+        }
+
+        // The id covers the whole form, so that the same page can run a call with other values.
+        let id = hash(&String::from_utf8_lossy(form));
+        self.runs.start_once(&id, &actions.runtime, &choice);
+        Ok(see_other(&choice.outcome_url(&id)))
+    }
+
+    async fn render<A: App>(
+        &self,
+        actions: &Actions<A>,
+        choice: &FormValues,
+        outcome: Option<Result<Arc<Outcome>, String>>,
+    ) -> Result<Response> {
+        let runtime = &actions.runtime;
+        let tools = match choice.user.is_empty() {
             true => None,
-            false => Some(Trial::of(runtime, &choice, should_run).await),
+            false => Some(Tools::of(runtime, choice).await),
         };
 
-        let nonce = &new_secret("")?;
         let events = self.events.lock().clone();
         let journal = actions.journal().newest(RECENT).await?;
+
+        let typed = Names::typed_in(runtime, choice).await;
+        self.typed_names.lock().extend(typed);
+        let mut names = self.typed_names.lock().clone();
+        for event in &events {
+            names.add_labels(runtime, event.actor(), event.tenant()).await;
+        }
+        for entry in &journal {
+            names.add_labels(runtime, entry.actor(), entry.tenant()).await;
+        }
+
+        let nonce = &new_secret("")?;
         let page = Page {
             app: &runtime.name,
             console: self,
             tenant_name: tenant::route_parameter::<A>(),
-            choice: &choice,
-            trial,
+            choice,
+            tools,
+            outcome,
+            page_id: new_secret("")?,
+            names,
             events,
             journal,
             nonce,

@@ -441,7 +441,15 @@ impl<A: App> CallRunner<A> {
                 .schema_at(&self.state.entry_point)
                 .redact_for_models(cause, entry.declaration.shares_messages),
         };
-        let error = self.state.error(cause).with_reason(classified.reason().map(str::to_owned));
+
+        // A refusal that is hidden behind "not found" would otherwise leave no trace of its cause.
+        let reason = classified.reason().map(str::to_owned).or_else(|| {
+            let is_hidden = cause.kind() != classified.kind();
+            is_hidden.then(|| {
+                format!("{}: the code refused with `{}`", self.state.step, classified.code())
+            })
+        });
+        let error = self.state.error(cause).with_reason(reason);
 
         match self.visibility {
             Visibility::Hidden | Visibility::Seen => error.unlisted(),
