@@ -19,6 +19,8 @@ export function Workspace({ team }: { team: Team }): ReactNode {
       </a>
       <Board team={team} />
       <div className="side">
+        {/* The board, which has the page's main heading, is hidden while this side is shown. */}
+        {shown === "copilot" && <h1 className="unseen">{team.name}</h1>}
         <ErrorBoundary message="The copilot could not be loaded.">
           <Suspense>
             <Panel team={team} />
