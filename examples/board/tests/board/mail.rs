@@ -62,6 +62,24 @@ fn a_report_that_the_server_was_too_busy_for_can_be_sent_again_under_its_key() {
 }
 
 #[test]
+fn a_report_that_was_certainly_not_sent_says_so_and_can_be_sent_again_under_its_key() {
+    let board = Board::seeded();
+    let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let mut send = board.command(SEND);
+    send.arg("to=ops@acme.test").env("SMTP_URL", format!("smtp://{closed}"));
+
+    let unreachable = send.output().unwrap();
+    let (rejected, _) = send_through_smtp(&board, Some("554 no"));
+    for (refused, reason) in [(unreachable, "could not be reached"), (rejected, "rejected")] {
+        let message = String::from_utf8_lossy(&refused.stderr);
+        assert_eq!(refused.status.code(), Some(1), "{message}");
+        assert!(message.contains(&format!("The mail server {reason}")), "{message}");
+    }
+
+    assert!(send_through_smtp(&board, Some("250 ok")).0.status.success());
+}
+
+#[test]
 fn anything_but_one_address_is_invalid() {
     let board = Board::seeded();
     for to in ["ops", "a@b.test,c@d.test", "a@b.test\r\nBcc: c@d.test", "A <a@b.test>"] {

@@ -2,15 +2,18 @@
 
 #![allow(clippy::duplicate_mod, reason = "one suite is compiled for each engine")]
 
+mod browser;
 mod mail;
 mod model;
 mod nodes;
 mod process;
 mod program;
+mod tour;
 
 #[path = "."]
 mod sqlite {
     mod actions;
+    mod page;
     mod rest;
 
     fn seeded() -> crate::program::Board {
@@ -21,6 +24,7 @@ mod sqlite {
 #[path = "."]
 mod postgres {
     mod actions;
+    mod page;
     mod rest;
 
     fn seeded() -> crate::program::Board {

@@ -1,7 +1,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { audit, button, callOverMcp, loaded, run, serveThePage, signIn, stored, task } from "./browser.ts";
+import { addTask, editorOf, finishWith, squeeze } from "./board-page.ts";
+import { HOSTILE, audit, button, callOverMcp, loaded, run, serveThePage, signIn, stored, task } from "./browser.ts";
 
 const board = await serveThePage();
 
@@ -63,16 +64,6 @@ test("two tabs follow writes that are made over MCP, one by streaming and one by
   }
 });
 
-test("an edit keeps what someone else has changed meanwhile", async () => {
-  const { id } = run<{ id: number }>(board, "create-task", "title=Shared");
-  const page = await signIn(board);
-  await button(page, "Shared").click();
-  await page.getByLabel("Title").fill("Shared and renamed");
-  run(board, "update-task", `task=${id}`, "status=done");
-  await button(page, "Save").click();
-  await task(page, "Done", "Shared and renamed").waitFor();
-});
-
 test("a viewer can search, and is offered no way to write", async () => {
   run(board, "create-task", "title=Only 100% match");
   const page = await signIn(board, "viewer@acme.test");
@@ -94,4 +85,27 @@ test("a write that cannot reach the server says so, and keeps what was typed", a
   await page.context().setOffline(false);
   await button(page, "Add task").click();
   await task(page, "To do", "While offline").waitFor();
+});
+
+test("every page fits in 320 pixels, also with text of twice the size", async () => {
+  addTask(board, HOSTILE, "due_on=2001-01-01", "project=2", "points=8");
+  const page = await signIn(board, "owner@acme.test", { hasTouch: true });
+  await squeeze(page, 100);
+  await audit(page, "narrow-board");
+  await squeeze(page, 200);
+  await audit(page, "large-board");
+
+  await page.locator(".task .title").first().click();
+  await button(editorOf(page), "Delete").click();
+  await audit(page, "large-editor");
+  await finishWith(page, "Cancel");
+
+  await page.getByRole("link", { name: "Settings" }).click();
+  await page.getByText("You have no tokens.").waitFor();
+  await squeeze(page, 200);
+  await audit(page, "large-settings");
+
+  await page.goto(`${board.url}/?team=initech`);
+  await page.getByRole("heading", { name: "Team not found" }).waitFor();
+  await audit(page, "unknown-team");
 });

@@ -1,0 +1,67 @@
+// Tests that a tab belongs to one user, and that typed text outlasts an outage and the session.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { editorOf, enterCredentials, finishWith } from "./board-page.ts";
+import { button, onEachEngine, openSlowly, stored, task } from "./browser.ts";
+
+await onEachEngine((board) => {
+  test("every tab leaves when its user signs out, and a tab never acts for the next user", async () => {
+    const settings = await openSlowly(board, "owner@acme.test", "/settings");
+    await settings.getByLabel("Token name").fill("Private");
+    await button(settings, "Create token").click();
+    await settings.getByLabel("Your new token").waitFor();
+    await settings.getByLabel("Your name").fill("Half typed");
+
+    const other = await settings.context().newPage();
+    await other.goto(`${board.url}/settings`);
+    await button(other, "Sign out").click();
+    await Promise.all([settings.waitForURL("**/login"), other.waitForURL("**/login")]);
+    assert.equal(await settings.evaluate("sessionStorage.length"), 0);
+    await other.close();
+
+    // No tab hears of this second sign-in, so only the server can stop the request.
+    await enterCredentials(settings, "owner@acme.test");
+    await settings.getByRole("link", { name: "Settings" }).click();
+    await settings.getByLabel("Your name").fill("Meant for the owner");
+    await settings.request.post(`${board.url}/login`, { data: { email: "member@acme.test", password: "password" } });
+    await button(settings, "Save").click();
+    await settings.getByRole("banner").getByText("Acme member").waitFor();
+    assert.equal(settings.url(), `${board.url}/`);
+  });
+
+  test("a form outlasts a crash and the session, and the board says whether it is live", async () => {
+    const page = await openSlowly(board, "owner@acme.test", "/?team=globex");
+    const editor = editorOf(page);
+    await page.getByText("Live.").waitFor();
+    await button(page, "New task").click();
+    await editor.getByLabel("Title").fill("Typed before the crash");
+    await editor.getByLabel("Notes").fill("Two\nlines");
+
+    await board.crash();
+    await button(editor, "Add task").click();
+    assert.equal(await editor.getByRole("alert").innerText(), "The server could not be reached.");
+    await page.getByText("Offline.").waitFor();
+
+    await board.restart();
+    await page.getByText("Live.").waitFor();
+    await editor.getByText("The connection is back.").waitFor();
+    assert.equal(await page.locator(".board [role=alert]").count(), 0);
+
+    // If the session ended any earlier, the change feed might notice before the click.
+    await page.route("**/create-task", (route) => (board.sql("delete from sessions"), route.continue()), { times: 1 });
+    await button(editor, "Add task").click();
+    await enterCredentials(page, "owner@acme.test");
+    assert.equal(await editor.getByLabel("Notes").inputValue(), "Two\nlines");
+    await finishWith(page, "Add task");
+    await task(page, "To do", "Typed before the crash").waitFor();
+    assert.deepEqual([page.url(), stored(board, "Typed before")], [`${board.url}/?team=globex`, []]);
+
+    await page.evaluate(`
+      Object.defineProperty(document, "hidden", { value: true });
+      document.dispatchEvent(new Event("visibilitychange"));
+    `);
+    await page.getByText("Paused").waitFor();
+  });
+});
