@@ -6,9 +6,8 @@ use enact::prelude::*;
 use super::{Board, viewer};
 use crate::records::Attachment;
 
-// The action declares no exposure, because the page only links to the route that `all` mounts.
 /// Download a file that is attached to a task.
-#[enact::action(authorize = viewer)]
+#[enact::action(authorize = viewer, get = "/teams/{team}/attachments/{attachment}")]
 pub async fn download_attachment(
     cx: &Cx<Board>,
     /// The file's id.

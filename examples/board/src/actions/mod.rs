@@ -52,5 +52,4 @@ pub fn all(builder: enact::Builder<Board>) -> enact::Builder<Board> {
         .add::<UpdateTask>()
         .add::<Workload>()
         .dataset::<TaskStats>()
-        .mount::<DownloadAttachment>("/teams/{team}/attachments/{attachment}", axum::routing::get)
 }

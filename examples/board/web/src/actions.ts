@@ -404,20 +404,6 @@ export const workload: ActionDefinition<WorkloadInput, WorkloadOutput, { team: s
   touches: [],
 };
 
-export type GetDownloadAttachmentInput = Record<string, never>;
-
-export type GetDownloadAttachmentOutput = File;
-
-/** Download a file that is attached to a task. */
-export const getDownloadAttachment: ActionDefinition<GetDownloadAttachmentInput, GetDownloadAttachmentOutput, { team: string | number; attachment: string | number }> = {
-  name: "download-attachment",
-  method: "GET",
-  path: "/teams/{team}/attachments/{attachment}",
-  effect: "read",
-  touches: [],
-  returns: "file",
-};
-
 export type PostCreateTaskInput = {
   /** What is to be done. */
   title: string;
@@ -455,6 +441,20 @@ export const deleteDeleteTask: ActionDefinition<DeleteDeleteTaskInput, DeleteDel
   path: "/teams/{team}/tasks/{task}",
   effect: "destructive",
   touches: ["tasks"],
+};
+
+export type GetDownloadAttachmentInput = Record<string, never>;
+
+export type GetDownloadAttachmentOutput = File;
+
+/** Download a file that is attached to a task. */
+export const getDownloadAttachment: ActionDefinition<GetDownloadAttachmentInput, GetDownloadAttachmentOutput, { team: string | number; attachment: string | number }> = {
+  name: "download-attachment",
+  method: "GET",
+  path: "/teams/{team}/attachments/{attachment}",
+  effect: "read",
+  touches: [],
+  returns: "file",
 };
 
 export type GetListTasksInput = {
@@ -524,6 +524,7 @@ export const patchUpdateTask: ActionDefinition<PatchUpdateTaskInput, PatchUpdate
 export const rest = {
   createTask: postCreateTask,
   deleteTask: deleteDeleteTask,
+  downloadAttachment: getDownloadAttachment,
   listTasks: getListTasks,
   showTask: getShowTask,
   updateTask: patchUpdateTask,

@@ -2,7 +2,7 @@ import { uri } from "enact-client";
 import { Paperclip, X } from "lucide-react";
 import { type ReactNode, useEffect, useRef } from "react";
 
-import type { AttachedFile } from "../actions.ts";
+import { type AttachedFile, rest } from "../actions.ts";
 import { Labelled } from "../labelled.tsx";
 import type { Team } from "../session.ts";
 
@@ -21,7 +21,7 @@ export function Attachments({ team, files }: { team: Team; files: AttachedFile[]
       {files.map(({ id, name, size }) => (
         <li key={id}>
           <Paperclip />
-          <a href={uri("/teams/{team}/attachments/{id}", { team: team.slug, id })} download>
+          <a href={uri(rest.downloadAttachment.path, { team: team.slug, attachment: id })} download>
             <bdi>{name}</bdi>
           </a>
           <span className="quiet">{formatSize(size)}</span>
