@@ -2,16 +2,7 @@
 
 import { type ComponentPropsWithoutRef, type MouseEvent, type ReactNode, useEffect, useRef, useState } from "react";
 
-import { DOUBLE_CLICK_TIME } from "./double-clicks.ts";
-
-/** The place at which a button is drawn, and the time since which it has been there. */
-interface Rest {
-  box: DOMRect;
-  since: number;
-}
-
-/** How far the button may shift without counting as moved, in CSS pixels. */
-const TOLERANCE = 4;
+import { Placement } from "./placement.ts";
 
 /**
  * A `<button>` that ignores the user's input for half a second after it appears or moves.
@@ -22,38 +13,40 @@ const TOLERANCE = 4;
  *
  * Use it wherever a press confirms something, so that the user has had the chance to see what they
  * confirm. During the wait, the button has `aria-disabled="true"`. It also ignores the second click
- * of a double click. A click that a script dispatches is never ignored.
+ * of a double click. A click that a script dispatches is never ignored. Scrolling counts as a move
+ * only for a click of a mouse that has been still since the scroll.
  */
 export function ConfirmButton({ onClick, ...props }: ComponentPropsWithoutRef<"button">): ReactNode {
   const button = useRef<HTMLButtonElement>(null);
-  const rest = useRef<Rest>(undefined);
+  const [placement] = useState(() => new Placement());
   const [isReady, setReady] = useState(false);
 
-  // No event reports that an element has moved, so its place is compared on every frame.
   useEffect(() => {
     let frame = requestAnimationFrame(function watch(): void {
-      const box = button.current?.getBoundingClientRect();
-      const now = performance.now();
-      if (box && (!rest.current || hasMoved(rest.current.box, box))) rest.current = { box, since: now };
-
-      setReady(hasRested(rest.current, now));
+      if (button.current) placement.observe(button.current);
+      setReady(placement.hasRested(performance.now()));
       frame = requestAnimationFrame(watch);
     });
 
+    const mounted = new AbortController();
+    const options = { capture: true, signal: mounted.signal };
+    document.addEventListener("mousemove", (event) => placement.onMouseMove(event), options);
     // When the user returns to the tab, the button appears to them anew.
-    const restart = (): void => void (rest.current = undefined);
-    document.addEventListener("visibilitychange", restart);
+    document.addEventListener("visibilitychange", () => placement.restart(), options);
 
     return () => {
       cancelAnimationFrame(frame);
-      document.removeEventListener("visibilitychange", restart);
+      mounted.abort();
     };
-  }, []);
+  }, [placement]);
 
-  function isDeliberate({ detail, timeStamp, currentTarget }: MouseEvent<HTMLButtonElement>): boolean {
-    const isInPlace = rest.current !== undefined && !hasMoved(rest.current.box, currentTarget.getBoundingClientRect());
+  function isDeliberate({ detail, timeStamp, currentTarget, nativeEvent }: MouseEvent<HTMLButtonElement>): boolean {
+    placement.observe(currentTarget);
+    const isByMouse = detail > 0 && "pointerType" in nativeEvent && nativeEvent.pointerType === "mouse";
+
     // The event's own time counts, because a busy page may handle a click long after it was made.
-    return detail <= 1 && isInPlace && hasRested(rest.current, timeStamp);
+    if (isByMouse && placement.hasScrolledUnderTheMouse(timeStamp)) return false;
+    return detail <= 1 && placement.hasRested(timeStamp);
   }
 
   return (
@@ -67,12 +60,4 @@ export function ConfirmButton({ onClick, ...props }: ComponentPropsWithoutRef<"b
       }}
     />
   );
-}
-
-function hasRested(rest: Rest | undefined, time: number): boolean {
-  return rest !== undefined && time - rest.since >= DOUBLE_CLICK_TIME;
-}
-
-function hasMoved(before: DOMRect, now: DOMRect): boolean {
-  return Math.hypot(now.x - before.x, now.y - before.y) > TOLERANCE;
 }
