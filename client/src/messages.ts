@@ -136,14 +136,16 @@ function readPart(part: RawPart, id: string, parts: readonly RawPart[], isLast: 
 /** Returns a call's card or form, if it has one, and then its status row, if it has one. */
 function readCall(id: string, parts: readonly RawPart[], answer: Question): Item[] {
   const dataOf = <Data>(type: string): Data | undefined => parts.find((part) => part.type === type)?.data as Data;
-  const { subject, question: stored, reason, note } = dataOf<CallDetails>("data-enact-call") ?? {};
+  const { subject, question: stored, ...explanation } = dataOf<CallDetails>("data-enact-call") ?? {};
   const card = dataOf<Card>("data-approval") ?? stored?.card;
   const elicitation = dataOf<Elicitation>("data-elicitation");
   const form = elicitation ? readForm(elicitation) : stored?.form && { ...stored.form, ...NO_FIELDS };
-  const row = dataOf<Row>("data-action");
+
+  // The row of a question that has lapsed would only repeat that the call did not run.
+  const hasLapsed = stored?.state === "lapsed" && (card ?? form) !== undefined;
+  const row = hasLapsed ? undefined : dataOf<Row>("data-action");
 
   // The explanation is given once: on the row, or on the question of a call that has no row.
-  const explanation = { ...(reason && { reason }), ...(note && { note }) };
   const question = { ...(stored ? { state: stored.state } : answer), ...(!row && explanation) };
 
   const items: Item[] = [];

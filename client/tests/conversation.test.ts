@@ -88,6 +88,8 @@ test("a message that did not arrive is offered again, and its retry names the fi
   server.isDown = true;
   conversation.send("Yes");
   await advance(250);
+  assert.ok(conversation.state.isDeliveryUnknown);
+
   server.isDown = false;
   await advance(1_000);
   assert.deepEqual([conversation.state.text, conversation.state.problem?.consequence], ["Yes", "messageNotSent"]);

@@ -37,9 +37,14 @@ test("answers that were sent keep their states after the user has moved on", () 
   assert.deepEqual(states(read(parts, true)), ["accepted", "declined"]);
 });
 
-test("the server's record of a card overrides the answer on the page", () => {
+test("the server's record of a card overrides the answer on the page, and a lapsed card has no row", () => {
   const data = { reason: "expired", note: "Too late.", question: { state: "lapsed", card } };
-  const [item, ...others] = read([...asked("a", "output-denied", true), { type: "data-enact-call", id: "a", data }]);
+  const row = { type: "data-action", id: "a", data: { status: "ended" } };
+  const [item, ...others] = read([
+    ...asked("a", "output-denied", true),
+    row,
+    { type: "data-enact-call", id: "a", data },
+  ]);
   assert.ok(item?.type === "card");
   assert.deepEqual([item.state, item.reason, item.note, others], ["lapsed", "expired", "Too late.", []]);
 });

@@ -22,7 +22,7 @@ async function show(messages: object[], props: Partial<CopilotPanelProps> = {}):
   const { fetch } = network(({ url }) =>
     url.includes("/stream") ? new Response(null, { status: 204 }) : Response.json({ messages }),
   );
-  render(h(CopilotPanel, { path: "/copilot", fetch, ...props }));
+  render(h(CopilotPanel, { path: "/copilot", fetch, ...props }), { reactStrictMode: true });
   return screen.findByRole("region", { busy: false });
 }
 

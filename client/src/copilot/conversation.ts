@@ -6,7 +6,7 @@
 import { type ChatTransport, type UIMessage, isToolUIPart } from "ai";
 
 import { type Copilot, type CopilotOptions, createCopilot } from "../ai-sdk.ts";
-import { ActionError, RateLimitError } from "../errors.ts";
+import { ActionError, NetworkError, RateLimitError } from "../errors.ts";
 import type { FormValues } from "../form.ts";
 import { readMessages } from "../messages.ts";
 import { pause } from "../pause.ts";
@@ -31,6 +31,8 @@ interface Progress {
 export interface ConversationState extends Progress {
   messages: UIMessage[];
   isRunning: boolean;
+  /** Whether a message or an answer was sent, and the server cannot be asked if it arrived. */
+  isDeliveryUnknown: boolean;
   /** The text in the box. */
   text: string;
 }
@@ -75,7 +77,9 @@ export class Conversation {
 
   get state(): ConversationState {
     const { messages, isRunning } = this.#chat;
-    return { ...this.#progress, messages, isRunning, text: this.#outbox.text };
+    const isCutOff = ["reconnecting", "closed"].includes(this.#progress.connection);
+    const isDeliveryUnknown = isCutOff && (this.#outbox.isInFlight || this.#uncertainAnswers.length > 0);
+    return { ...this.#progress, messages, isRunning, isDeliveryUnknown, text: this.#outbox.text };
   }
 
   /** Loads the conversation and reports each change. Returns a function that ends all requests. */
@@ -264,7 +268,10 @@ export class Conversation {
     let { problem } = this.#progress;
     const error = problem?.error ?? cause;
     if (isAnswerMissing) problem = { error, consequence: "answerNotSent" };
-    if (isMessageMissing) problem = { error, consequence: "messageNotSent" };
+    if (isMessageMissing) {
+      // The outage is over, and the user needs to know only that the message can be sent now.
+      problem = { error: error instanceof NetworkError ? undefined : error, consequence: "messageNotSent" };
+    }
     this.#update({ connection: "open", problem });
 
     // The page has missed the rows that would have told it which data has changed.

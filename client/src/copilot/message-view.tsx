@@ -22,12 +22,12 @@ interface Props {
 export function MessageView({ message: { role, items, ending }, isCurrent, onAnswer }: Props): ReactNode {
   const { texts } = use(SettingsContext);
 
-  // A form's values are kept until the server has them, which the call's row shows, or until the
-  // form has lapsed.
+  // A form's values are kept until the server has closed the form, which a row or a reason shows.
+  // The form's state does not show it, because the state goes back to waiting if a request fails.
   useEffect(() => {
     const hasRow = (id: string): boolean => items.some((item) => item.type === "row" && item.id === id);
     for (const item of items) {
-      if (item.type === "form" && (item.state === "lapsed" || hasRow(item.id))) writeDraft(draftOf(item), undefined);
+      if (item.type === "form" && (item.reason || hasRow(item.id))) writeDraft(draftOf(item), undefined);
     }
   }, [items]);
 

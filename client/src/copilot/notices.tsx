@@ -11,16 +11,24 @@ interface Props {
   onReload: () => void;
 }
 
-export function Notices({ state: { connection, isStopping, problem }, onReload }: Props): ReactNode {
+export function Notices({ state, onReload }: Props): ReactNode {
   const { texts } = use(SettingsContext);
-  const waitingFor = connection === "reconnecting" ? texts.reconnecting : isStopping && texts.stopping;
+  const { connection, isDeliveryUnknown, isStopping, problem } = state;
+
+  const status = [
+    connection === "reconnecting" && texts.reconnecting,
+    isDeliveryUnknown && texts.deliveryUnknown,
+    isStopping && texts.stopping,
+  ]
+    .filter(Boolean)
+    .join(" ");
   const cause = problem?.error !== undefined && describeError(problem.error, texts);
   const consequence = problem?.consequence && texts[problem.consequence];
 
   return (
     <>
       {/* A screen reader announces a status only if its element was on the page before the text. */}
-      <div role="status">{waitingFor && <p className="enact-notice">{waitingFor}</p>}</div>
+      <div role="status">{status && <p className="enact-notice">{status}</p>}</div>
       {problem && (
         <div className="enact-notice" data-failed={Boolean(cause)}>
           <p role="alert">

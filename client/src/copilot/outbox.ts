@@ -28,6 +28,10 @@ export class Outbox {
     this.putBack();
   }
 
+  get isInFlight(): boolean {
+    return this.#outgoing !== undefined;
+  }
+
   get text(): string {
     return this.#text;
   }

@@ -33,6 +33,8 @@ export interface CopilotTexts {
   stopping: string;
   /** Shown while the panel is trying to reach the server again. */
   reconnecting: string;
+  /** Shown while the panel cannot tell whether a message or an answer has reached the server. */
+  deliveryUnknown: string;
   unreachable: string;
   /** Shown for an error that has no message from the server. */
   unexpected: string;
@@ -73,7 +75,8 @@ export const ENGLISH: CopilotTexts = {
 
   working: "Working",
   stopping: "Stopping. A step that has already begun will finish first.",
-  reconnecting: "The connection was lost, so the last step may or may not have happened. Reconnecting…",
+  reconnecting: "The connection was lost. Reconnecting…",
+  deliveryUnknown: "What you last sent may or may not have arrived.",
   unreachable: "The server could not be reached.",
   unexpected: "The server gave an unexpected answer.",
   messageNotSent: "Your message was not sent. It is still in the box.",

@@ -31,7 +31,7 @@ interface Props extends QuestionProps {
 
 const STATES: Omit<QuestionStates, "accepted"> = {
   declined: "Declined",
-  lapsed: "Lapsed, so nothing was done",
+  lapsed: "Lapsed, and did not run",
   held: "Nothing happens until you have also answered the other questions here.",
 };
 
