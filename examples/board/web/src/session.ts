@@ -25,6 +25,7 @@ export const sessionQuery = queryOptions({
 });
 
 let isBound = false;
+let isSigningOut = false;
 let hasLeft = false;
 
 async function loadSession(): Promise<Session> {
@@ -53,11 +54,14 @@ export function signInIfAsked(error: Error): void {
 }
 
 export async function signOut(): Promise<void> {
+  isSigningOut = true;
   try {
     await request("/logout", { method: "POST" });
   } catch (error) {
     // A session that has already ended is as good as one that this request has ended.
     if (!hasStatus(error, 401)) throw error;
+  } finally {
+    isSigningOut = false;
   }
   announceSignOut();
 }
@@ -74,7 +78,13 @@ function leave(reason: LeaveReason): void {
   document.body.replaceChildren();
   document.title = "Board";
 
+  // Another request can find the session gone before the reply to the sign-out has arrived. Leaving
+  // the page cancels that reply, so the other tabs have to be told now.
+  const hasSignedOut = isSigningOut && reason === "expired";
+  if (hasSignedOut) announceSignOut();
+
   const here = location.pathname + location.search;
   const backHere = here === "/" ? "/login" : `/login?next=${encodeURIComponent(here)}`;
-  location.replace({ expired: backHere, "signed-out": "/login", "other-user": "/" }[reason]);
+  const destinations = { expired: backHere, "signed-out": "/login", "other-user": "/" };
+  location.replace(destinations[hasSignedOut ? "signed-out" : reason]);
 }

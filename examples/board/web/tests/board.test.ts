@@ -11,8 +11,17 @@ test("a user signs in, changes team, and signs out", async () => {
   await audit(page, "board");
   await page.getByRole("link", { name: "Globex" }).click();
   await page.getByRole("heading", { name: "Globex" }).waitFor();
+  const otherTab = await page.context().newPage();
+  await otherTab.goto(`${board.url}/settings`);
+  await otherTab.getByText("You have no tokens.").waitFor();
+
+  // The reply to the sign-out is held back, so a refresh is the first to find the session gone.
+  await page.route("**/logout", async (route) => {
+    await route.fetch();
+    await page.evaluate(`dispatchEvent(new Event("offline")), dispatchEvent(new Event("online"))`).catch(() => {});
+  });
   await button(page, "Sign out").click();
-  await page.waitForURL("**/login");
+  await Promise.all([page.waitForURL("**/login"), otherTab.waitForURL("**/login")]);
   assert.equal((await page.request.get(`${board.url}/teams/acme/tasks/1`)).status(), 401);
 });
 
