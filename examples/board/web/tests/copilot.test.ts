@@ -1,200 +1,219 @@
+// Tests the copilot panel while the server is healthy. `recovery.test.ts` tests its failures.
+
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
 import { test } from "node:test";
 
 import type { Page } from "playwright-core";
 
-import { EMOJI, HOSTILE, audit, button, loaded, run, serveThePage, signIn, stored, task } from "./browser.ts";
+import { EMOJI, HOSTILE, button, doubleClick, onEachEngine, run, stored, task } from "./browser.ts";
 import { script, withTheMock } from "./model.ts";
+import { auditOnce, card, createTask, messageBox, openAfresh, reload, said, say } from "./panel.ts";
 
-const board = await serveThePage(withTheMock);
+const MARKDOWN = `## Open work
 
-async function afresh(): Promise<Page> {
-  script.length = 0;
-  const page = await signIn(board);
-  await Promise.all([
-    page.waitForResponse((it) => it.request().method() === "DELETE"),
-    button(page, "New conversation").click(),
-  ]);
-  await page.getByRole("group", { name: "Ideas" }).waitFor();
-  return page;
+Two tasks are **overdue**, and \`#7\` is next.
+See [the notes](https://notes.example/7), not [this](javascript:alert(1)).
+
+- Ship it ![a pixel](/pixel.png?secret)
+- [x] Test it
+
+| Project | Tasks |
+|---|--:|
+| Site | 4 |`;
+
+function states(page: Page): Promise<string[]> {
+  return page.locator(".enact-state").allInnerTexts();
 }
 
-async function say(page: Page, words: string, ...replies: typeof script): Promise<void> {
-  script.push(...replies);
-  await page.getByRole("textbox", { name: "Message" }).fill(words);
-  await button(page, "Send").click();
-}
+await onEachEngine((board) => {
+  test("a double click confirms nothing, stops nothing and starts one new conversation", async () => {
+    const [id, page] = [createTask(board, "Unread"), await openAfresh(board)];
+    const requests: string[] = [];
+    page.on("request", (sent) => requests.push(`${sent.method()} ${new URL(sent.url()).pathname}`));
 
-function create(title: string): number {
-  return run<{ id: number }>(board, "create-task", `title=${title}`).id;
-}
+    const gate = Promise.withResolvers<void>();
+    script.push({ words: "A line.\n\n".repeat(40), gate: gate.promise });
+    await messageBox(page).fill("Fill the panel.");
+    await doubleClick(button(page, "Send"));
+    await page.getByText("A line.").last().waitFor();
+    gate.resolve();
 
-test("a card outlasts a reload, and its call runs once it is confirmed", async () => {
-  const [id, page] = [create("Doomed"), await afresh()];
-  await say(page, "Delete it.", { calls: [["delete-task", { task: id }]] }, { words: "It is gone." });
-  const card = page.getByRole("group", { name: "Delete this task for good?" });
-  await card.waitFor();
-  await page.reload();
-  assert.deepEqual([await card.getByText("Doomed").innerText(), stored(board, "Doomed").length], ["Doomed", 1]);
-  await button(card, "Delete").click();
-  await page.getByText("It is gone.").waitFor();
-  await task(page, "To do", "Doomed").waitFor({ state: "detached" });
-  assert.deepEqual([stored(board, "Doomed"), await card.getByRole("button").count()], [[], 0]);
-});
+    // The first click is on the part of the prompt that the card's Delete button will cover.
+    script.push({ calls: [["delete-task", { task: id }]] });
+    const prompt = page.getByRole("group", { name: "Ideas" }).getByRole("button").last();
+    const box = (await prompt.boundingBox())!;
+    const point = { x: box.x + box.width - 35, y: box.y + 2 };
+    await page.mouse.click(point.x, point.y);
+    const onAppearing = await page.waitForFunction(({ x, y }) => {
+      const covering = document.elementFromPoint(x, y)?.closest("button");
+      return covering?.value === "accept" && covering.outerHTML;
+    }, point);
+    assert.match(String(await onAppearing.jsonValue()), /aria-disabled="true"/);
+    await page.mouse.down({ clickCount: 2 });
+    await page.mouse.up({ clickCount: 2 });
+    await button(page, "Delete").click({ trial: true });
 
-test("of two cards at once, the one that is declined runs nothing", async () => {
-  const [id, page] = [create("Also doomed"), await afresh()];
-  const mail = { to: "ops@acme.test", message: "Two\nlines" };
-  await say(
-    page,
-    "Do both.",
-    {
+    // A scroll carries the button under the still mouse, just before a click.
+    await page.mouse.move(point.x, point.y);
+    const log = page.getByRole("log");
+    await log.evaluate((it) => it.scrollTo({ top: -60 }));
+    await page.waitForTimeout(600);
+    await log.evaluate((it) => it.scrollTo({ top: 0 }));
+    await page.mouse.down();
+    await page.mouse.up();
+
+    // A button that the user scrolls to and then aims at works at once.
+    script.push({ words: "It stays." });
+    await log.evaluate((it) => it.scrollTo({ top: -30 }));
+    await button(page, "Cancel").click();
+    await page.getByText("It stays.").waitFor();
+    assert.equal(stored(board, "Unread").length, 1);
+
+    await doubleClick(button(page, "New conversation"));
+    await page.getByText("Declared once").waitFor();
+    assert.deepEqual(
+      requests.filter((line) => line.includes("/copilot")),
+      [...Array(3).fill("POST /teams/acme/copilot"), "DELETE /teams/acme/copilot"],
+    );
+  });
+
+  test("cards say what became of them, also after a reload, and no confirmation is dropped", async () => {
+    const [doomed, spared, page] = [createTask(board, "Doomed"), createTask(board, "Spared"), await openAfresh(board)];
+    const mail = { to: "ops@acme.test", message: "Two\nlines" };
+    await say(page, "Do both.", {
       calls: [
         ["email-report", mail],
-        ["delete-task", { task: id }],
+        ["delete-task", { task: doomed }],
       ],
-    },
-    { words: "One of two." },
-  );
-  const card = page.locator(".enact-card", { hasText: mail.to });
-  assert.equal(await card.locator(".enact-text").innerText(), mail.message);
-  await card.locator("[value=decline]").click();
-  await button(page, "Delete").click();
-  await page.getByText("One of two.").waitFor();
-  assert.deepEqual((await page.locator(".enact-status").allInnerTexts()).toSorted(), ["Declined", "Done"]);
-  assert.ok(!readdirSync(board.directory, { recursive: true }).some((name) => String(name).endsWith(".eml")));
-});
+    });
+    await card(page, "Doomed").waitFor();
+    await reload(page);
+    assert.equal(await card(page, mail.to).locator(".enact-text").innerText(), mail.message);
 
-test("a card whose confirmation does not reach the server offers its buttons again", async () => {
-  const [id, page] = [create("Stubborn"), await afresh()];
-  await say(page, "Delete it.", { calls: [["delete-task", { task: id }]] }, { words: "It is gone." });
-  const card = page.getByRole("group", { name: "Delete this task for good?" });
-  await card.waitFor();
+    await button(page, "Delete").click();
+    await card(page, "Doomed").getByText("Nothing happens until").waitFor();
+    await say(page, "And the next.");
+    await page.getByRole("alert").filter({ hasText: "Answer the remaining questions" }).waitFor();
+    assert.deepEqual([await messageBox(page).inputValue(), stored(board, "Doomed").length], ["And the next.", 1]);
+    await auditOnce(board, page, "held");
 
-  await page.route("**/copilot", (route) => route.abort(), { times: 1 });
-  await button(card, "Delete").click();
-  await page.getByText("The server could not be reached.").waitFor();
-  assert.deepEqual([await card.getAttribute("data-state"), stored(board, "Stubborn").length], ["waiting", 1]);
+    script.push({ words: "One of two." }, { calls: [["delete-task", { task: spared }]] });
+    await card(page, mail.to).locator("[value=decline]").click();
+    await task(page, "To do", "Doomed").waitFor({ state: "detached" });
+    await button(page, "Send").click();
+    await card(page, "Spared").waitFor();
+    await say(page, "Never mind.", { status: 400 });
+    await page.locator(".enact-ending[data-reason=failed]").waitFor();
 
-  await button(card, "Delete").click();
-  await page.getByText("It is gone.").waitFor();
-  assert.deepEqual(stored(board, "Stubborn"), []);
-});
+    const expected = ["Declined", "Confirmed", "Lapsed, and did not run"];
+    const failure = await page.locator(".enact-ending").innerText();
+    assert.deepEqual([await states(page), await page.getByText(failure).count()], [expected, 1]);
 
-test("a card that was answered in another tab says so, and the conversation can be reloaded", async () => {
-  const [id, page] = [create("Contested"), await afresh()];
-  await say(page, "Delete it.", { calls: [["delete-task", { task: id }]] }, { words: "It stays." });
-  await button(page, "Delete").waitFor();
-  const other = await page.context().newPage();
-  await other.goto(board.url);
-  await other.locator("[value=decline]").click();
-  await other.getByText("It stays.").waitFor();
-  await button(page, "Delete").click();
-  await button(page, "Reload the conversation").click();
-  await page.getByText("It stays.").waitFor();
-  await page.getByRole("alert").waitFor({ state: "detached" });
-  assert.equal(stored(board, "Contested").length, 1);
-});
+    await reload(page);
+    assert.deepEqual([await states(page), await page.getByText(failure).count()], [expected, 1]);
+    assert.match(await page.locator(".enact-row[data-status=done]").innerText(), new RegExp(`\\b${doomed}\\b`));
+    assert.match(await card(page, "Spared").locator(".enact-note").innerText(), /without an answer/);
+    assert.equal(stored(board, "Spared").length, 1);
+    assert.ok(!readdirSync(board.directory, { recursive: true }).some((name) => String(name).endsWith(".eml")));
+    await auditOnce(board, page, "answered");
+  });
 
-test("a form is filled in wrongly, and then rightly", async () => {
-  const page = await afresh();
-  await say(page, "Add a task.", { calls: [["create-task", { points: 500 }]] }, { words: "It is added." });
-  const form = page.getByRole("form", { name: "Say more about the new task." });
-  await form.getByLabel("Title").fill("x".repeat(121));
-  await form.getByLabel("Points").fill("101");
-  await form.locator("[value=accept]").click();
-  await form.getByRole("alert").filter({ hasText: "120" }).waitFor();
-  await form.getByRole("alert").filter({ hasText: "100" }).waitFor();
-  await audit(page, "form");
-  await form.getByLabel("Title").fill("From a form");
-  await form.getByLabel("Points").fill("8");
-  await form.locator("[value=accept]").click();
-  await page.getByText("It is added.").waitFor();
-  await task(page, "To do", "From a form").waitFor();
-  assert.deepEqual(
-    stored(board, "From a form").map(({ points }) => points),
-    [8],
-  );
-});
+  test("a card that has changed or expired, or that another tab has answered, says why nothing ran", async () => {
+    const [id, page] = [createTask(board, "Contested"), await openAfresh(board)];
+    await say(page, "Delete it.", { calls: [["delete-task", { task: id }]] }, { words: "It has changed." });
+    await card(page, "Contested").waitFor();
+    run(board, "update-task", `task=${id}`, "title=Contested again");
+    await button(page, "Delete").click();
+    await page.locator(".enact-row .enact-note", { hasText: /changed/ }).waitFor();
 
-test("a reload in mid-turn picks the turn up, and shows nothing twice", async () => {
-  const [page, gate] = [await afresh(), Promise.withResolvers<void>()];
-  const first = {
-    words: "First this.",
-    calls: [["create-task", { title: "Before the reload" }]],
-  } satisfies (typeof script)[0];
-  await say(
-    page,
-    "Add two.",
-    first,
-    { words: "One moment.", gate: gate.promise, calls: [["create-task", { title: "After the reload" }]] },
-    { words: "Both are added." },
-  );
-  await page.getByText("One moment.").waitFor();
-  await page.reload();
-  await page.getByText("One moment.").waitFor();
-  gate.resolve();
-  await page.getByText("Both are added.").waitFor();
-  await task(page, "To do", "After the reload").waitFor();
-  assert.deepEqual(await page.locator(".words").allInnerTexts(), [
-    "Add two.",
-    "First this.",
-    "One moment.",
-    "Both are added.",
-  ]);
-  assert.equal(stored(board, "the reload").length, 2);
-});
+    await say(page, "Again.", { calls: [["delete-task", { task: id }]] });
+    await button(page, "Delete").waitFor();
+    // Without its first digit, the card's deadline is decades ago.
+    board.sql(`update enact_exchanges set body = replace(body, '"until":1', '"until":')`);
+    await button(page, "Delete").click();
+    await page.locator(".enact-card[data-state=lapsed]", { hasText: /in time/ }).waitFor();
 
-test("Stop ends the turn on the server, and keeps its text", async () => {
-  const page = await afresh();
-  await say(page, "Go on for ever.", { words: "Let me", gate: new Promise(() => {}) });
-  await page.getByText("Let me").waitFor();
-  await button(page, "Stop").click();
-  await say(page, "Are you free?", { words: "I am." });
-  await page.getByText("I am.").waitFor();
-  assert.deepEqual(await page.locator(".words").allInnerTexts(), [
-    "Go on for ever.",
-    "Let me",
-    "Are you free?",
-    "I am.",
-  ]);
-});
+    await say(page, "Once more.", { calls: [["delete-task", { task: id }]] }, { words: "It stays." });
+    await button(page, "Delete").waitFor();
+    const other = await page.context().newPage();
+    await other.goto(board.url);
+    await other.locator("[value=decline]").click();
+    await other.getByText("It stays.").waitFor();
+    await other.close();
 
-test("a table is drawn as a chart, and is refreshed without the model", async () => {
-  const page = await afresh();
-  await say(
-    page,
-    "Count.",
-    { calls: [["task-stats", { measures: ["tasks"], by: ["status"] }]] },
-    { words: "Counted." },
-  );
-  await page.getByText("Counted.").waitFor();
-  await page.getByRole("img", { name: "A bar chart" }).waitFor();
-  const count = page.getByRole("row", { name: /^to ?do/i }).locator("[data-type=integer]");
-  const before = Number(await count.innerText());
-  create("One more");
-  await button(page, "Refresh").click();
-  await count.filter({ hasText: `${before + 1}` }).waitFor();
-});
+    await button(page, "Delete").click();
+    await page.getByText("It stays.").waitFor();
+    await button(page, "Reload the conversation").click();
+    await page.locator(".enact-notice").waitFor({ state: "detached" });
+    assert.deepEqual([(await states(page)).at(-1), stored(board, "Contested").length], ["Declined", 1]);
+  });
 
-test("HTML, a direction override and 120 emoji are text everywhere", async () => {
-  const [ids, page] = [[create(HOSTILE), create(EMOJI)], await afresh()];
-  await say(page, HOSTILE, { words: HOSTILE, calls: ids.map((id) => ["delete-task", { task: id }]) });
-  await button(page, "Delete").nth(1).waitFor();
-  assert.deepEqual(await page.locator(".words").allTextContents(), [HOSTILE, HOSTILE]);
-  const onCards = await page.locator(".enact-card dl > :first-child dd").allTextContents();
-  assert.deepEqual(onCards, [HOSTILE.replace("\u202e", " "), EMOJI]);
-  assert.equal(await page.locator("main :is(img, b)").count(), 0);
-  await audit(page, "hostile");
+  test("a turn is picked up after a reload, and Stop ends it and says so", async () => {
+    const page = await openAfresh(board);
+    await say(
+      page,
+      "Add one.",
+      { words: "First this.", calls: [["create-task", { title: "Before the reload" }]] },
+      { words: "Let me", gate: new Promise(() => {}) },
+    );
+    await page.getByText("Let me").waitFor();
+    await reload(page);
+    await button(page, "Stop").click();
+    await page.locator(".enact-ending[data-reason=stopped]").waitFor();
 
-  await page.reload();
-  await loaded(page);
-  for (const title of [HOSTILE, EMOJI]) {
-    const shown = task(page, "To do", title).locator("bdi");
-    assert.equal(await shown.textContent(), title);
-    await shown.click();
-    assert.equal(await page.getByLabel("Title").inputValue(), title);
-    await page.keyboard.press("Escape");
-  }
-});
+    await say(page, "Are you free?", { words: "I am." });
+    await page.getByText("I am.").waitFor();
+    assert.deepEqual(await said(page), ["Add one.", "First this.", "Let me", "Are you free?", "I am."]);
+    assert.match(await page.locator(".enact-row").innerText(), /Before the reload/);
+    assert.equal(stored(board, "the reload").length, 1);
+  });
+
+  test("a refreshed table keeps its numbers after a reload, even if the chart's script fails", async () => {
+    const page = await openAfresh(board);
+    await say(
+      page,
+      "Count.",
+      { calls: [["task-stats", { measures: ["tasks"], by: ["status"] }]] },
+      { words: "There." },
+    );
+    await page.getByRole("img", { name: "A bar chart" }).waitFor();
+    const count = page.getByRole("row", { name: /^to ?do/i }).locator("[data-type=integer]");
+    const next = String(Number(await count.innerText()) + 1);
+    createTask(board, "One more");
+    await button(page, "Refresh").click();
+    await count.filter({ hasText: next }).waitFor();
+
+    await page.route("**/assets/chart-*", (route) => route.abort());
+    await reload(page);
+    await page.getByText("The chart could not be shown.").waitFor();
+    assert.equal(await count.innerText(), next);
+    assert.match(await page.locator(".enact-view time").innerText(), /\b20\d\d\b.*\d:\d\d/);
+  });
+
+  test("a reply is safe Markdown, and all other text stays text, at 320 px with large type", async () => {
+    const [ids, page] = [[createTask(board, HOSTILE), createTask(board, EMOJI)], await openAfresh(board)];
+    const fetched: string[] = [];
+    page.on("request", (sent) => fetched.push(sent.url()));
+
+    await say(page, "**Plain**", { words: MARKDOWN });
+    const reply = page.locator(".enact-markdown");
+    await reply.getByRole("cell", { name: "Site" }).waitFor();
+    assert.deepEqual(await reply.getByRole("link").allInnerTexts(), ["the notes"]);
+
+    await say(page, HOSTILE, { words: HOSTILE, calls: ids.map((id) => ["delete-task", { task: id }]) });
+    await button(page, "Delete").nth(1).waitFor();
+    const [plain, , ...hostile] = await page.locator(".enact-words").allTextContents();
+    assert.deepEqual([plain, hostile], ["**Plain**", [HOSTILE, HOSTILE]]);
+    const onCards = await page.locator(".enact-card dl > :first-child dd").allTextContents();
+    assert.deepEqual(onCards, [HOSTILE.replace("\u202e", " "), EMOJI]);
+    assert.equal(await page.locator("main :is(img, b)").count(), 0);
+    assert.ok(!fetched.some((url) => url.includes("pixel")));
+
+    await page.setViewportSize({ width: 320, height: 640 });
+    await page.addStyleTag({ content: "html { font-size: 200% }" });
+    await button(page, "Copilot").click();
+    await button(page, "Delete").last().click({ trial: true });
+    await auditOnce(board, page, "large-text");
+  });
+}, withTheMock);

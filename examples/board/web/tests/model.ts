@@ -5,11 +5,13 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { after } from "node:test";
 
-interface Reply {
+export interface Reply {
   words?: string;
   calls?: [name: string, input: object][];
   /** After sending its text, the reply waits for this promise before it continues. */
   gate?: Promise<unknown>;
+  /** An error status to respond with, in place of a reply. */
+  status?: number;
 }
 
 export const script: Reply[] = [];
@@ -20,7 +22,9 @@ function chunk(choice: object): string {
 
 const server = createServer(async (request, response) => {
   await once(request.resume(), "end");
-  const { words: content, calls = [], gate } = script.shift() ?? { words: "The script has run out." };
+  const { words: content, calls = [], gate, status } = script.shift() ?? { words: "The script has run out." };
+  if (status) return void response.writeHead(status).end();
+
   response.setHeader("content-type", "text/event-stream");
   if (content) response.write(chunk({ delta: { content } }));
   await gate;

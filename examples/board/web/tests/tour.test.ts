@@ -6,7 +6,7 @@ import { test } from "node:test";
 
 import type { Locator, Page } from "playwright-core";
 
-import { audit, button, loaded, serveThePage, signIn, task, visit } from "./browser.ts";
+import { audit, button, loaded, onEachEngine, openSlowly, serveThePage, signIn, task, visit } from "./browser.ts";
 
 const board = await serveThePage();
 
@@ -47,6 +47,20 @@ test("the tour says that it is scripted, and each of its calls is real", async (
     readdirSync(board.directory, { recursive: true }).filter((name) => String(name).endsWith(".eml")).length,
     1,
   );
+});
+
+await onEachEngine((onEngine) => {
+  test("a viewer is offered only prompts that work, and they never run out", async () => {
+    const page = await openSlowly(onEngine, "viewer@acme.test");
+    const offered = await page.getByRole("group", { name: "Scripted tour" }).getByRole("button").allTextContents();
+
+    for (const [place, prompt] of [...offered, ...offered.slice(0, 1)].entries()) {
+      assert.equal(await nextStop(page).textContent(), prompt);
+      await nextStop(page).click();
+      await page.locator(".enact-row[data-status=done]").nth(place).waitFor();
+    }
+    await nextStop(page).waitFor();
+  });
 });
 
 test("a phone shows the board or the copilot", async () => {
@@ -91,11 +105,13 @@ test("the whole flow works from the keyboard", async () => {
   await loaded(page);
   await enter(page.getByRole("link", { name: "Skip to the copilot" }));
   const message = page.locator("#message:focus");
+  await nextStop(page).waitFor();
   await enter(button(page, "Add a task"), "", "Shift+Tab");
   await enter(page.getByLabel("Title"), "Asked by keyboard", "Shift+Tab");
   await task(page, "To do", "Asked by keyboard").waitFor();
   await nextStop(page).waitFor();
   await enter(message, "Delete the newest task");
+  await page.locator("[value=accept]:not([aria-disabled])").waitFor();
   await enter(button(page, "Delete"), "", "Shift+Tab");
   await task(page, "To do", "Asked by keyboard").waitFor({ state: "detached" });
   await message.waitFor();

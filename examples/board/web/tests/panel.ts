@@ -1,0 +1,56 @@
+// Drives the copilot panel, for a board that uses the mock model.
+
+import assert from "node:assert/strict";
+
+import type { Locator, Page } from "playwright-core";
+
+import type { Board } from "../../../../interop/tests/board.ts";
+import { audit, button, loaded, openSlowly, run } from "./browser.ts";
+import { type Reply, script } from "./model.ts";
+
+/** Opens the board on a slow page, with an empty conversation and an empty script. */
+export async function openAfresh(board: Board): Promise<Page> {
+  script.length = 0;
+  board.sql("delete from enact_views; delete from enact_exchanges; delete from enact_conversations");
+  return openSlowly(board);
+}
+
+export function messageBox(page: Page): Locator {
+  return page.getByRole("textbox", { name: "Message" });
+}
+
+/** Queues the model's replies, and sends a message. */
+export async function say(page: Page, text: string, ...replies: Reply[]): Promise<void> {
+  script.push(...replies);
+  await messageBox(page).fill(text);
+  await button(page.locator(".enact-composer"), "Send").click();
+}
+
+export async function reload(page: Page): Promise<void> {
+  await page.reload();
+  await loaded(page);
+}
+
+export function createTask(board: Board, title: string): number {
+  return run<{ id: number }>(board, "create-task", `title=${title}`).id;
+}
+
+export function card(page: Page, text: string): Locator {
+  return page.locator(".enact-card", { hasText: text });
+}
+
+/** Returns the text of each message, from both sides. */
+export function said(page: Page): Promise<string[]> {
+  return page.locator(".enact-words").allInnerTexts();
+}
+
+/** Audits the page on SQLite only, because an audit is slow and does not depend on the engine. */
+export async function auditOnce(board: Board, page: Page, name: string): Promise<void> {
+  if (!board.env.DATABASE_URL) await audit(page, name);
+}
+
+/** Asserts that the panel shows no error and is not waiting for the server. */
+export async function assertRecovered(page: Page): Promise<void> {
+  await page.locator(".enact-notice").waitFor({ state: "detached" });
+  assert.doesNotMatch(await page.locator(".enact-copilot").innerText(), /network error|Failed to fetch|Try again/);
+}
