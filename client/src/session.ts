@@ -1,5 +1,7 @@
 // Binds a page to the user for whom it was made, so that it never acts for or shows anyone else.
 
+import { ActionError } from "./errors.ts";
+
 /**
  * Why a page has to leave:
  *
@@ -19,6 +21,7 @@ const CHANNEL = "enact-user";
 const DRAFTS = "enact-draft/";
 
 let binding: Binding | undefined;
+let isSigningOut = false;
 
 /**
  * Binds this page to the signed-in user, whose primary key is `user`.
@@ -53,8 +56,30 @@ export function bindToUser(user: string | number, onLeave: (reason: LeaveReason)
   };
 }
 
-/** Tells every tab, including this one, that the user has signed out. See {@link bindToUser}. */
-export function announceSignOut(): void {
+/**
+ * Runs `endSession`, and then tells every tab, including this one, that the user has signed out.
+ *
+ * ```ts
+ * await signOut(() => request("/logout", { method: "POST" }));
+ * ```
+ *
+ * A session that had already ended counts as a success. See {@link bindToUser}.
+ *
+ * @throws whatever else `endSession` throws. The user is then still signed in.
+ */
+export async function signOut(endSession: () => Promise<unknown>): Promise<void> {
+  isSigningOut = true;
+  try {
+    await endSession();
+  } catch (error) {
+    if (!(error instanceof ActionError && error.status === 401)) throw error;
+  } finally {
+    isSigningOut = false;
+  }
+  leaveInEveryTab();
+}
+
+function leaveInEveryTab(): void {
   const channel = new BroadcastChannel(CHANNEL);
   // oxlint-disable-next-line require-post-message-target-origin -- A channel has only one origin.
   channel.postMessage(null);
@@ -70,6 +95,10 @@ export function boundUser(): string | undefined {
 
 /** Tells the page to leave, unless it is not bound or has been told already. */
 export function leave(reason: LeaveReason): void {
+  // Another request can find the session gone before the reply to the sign-out has arrived. Leaving
+  // the page cancels that reply, so the other tabs have to be told now.
+  if (reason === "expired" && isSigningOut) return leaveInEveryTab();
+
   if (!binding) return;
   if (reason !== "expired") removeDrafts();
   if (binding.hasLeft) return;

@@ -60,7 +60,9 @@ cpSync(join(root, "../examples/board/web/src/actions.ts"), join(app, "actions.ts
 const tarball = await npm(root, "pack", "--silent", "--ignore-scripts", "--pack-destination", app);
 await npm(app, "install", "--prefer-offline", "--ignore-scripts", "--no-audit", "--no-fund", `./${tarball}`);
 
-const guide = readFileSync(join(root, "../docs/guides/client.md"), "utf8");
+const guide = ["client.md", "safe-pages.md"]
+  .map((it) => readFileSync(join(root, "../docs/guides", it), "utf8"))
+  .join("");
 const examples = [...guide.matchAll(/^```tsx?\n(.*?)^```/gms)].map(([, code = ""]) => code);
 
 test("the root entry has no dependency, and is under 5 kB gzipped", async (t) => {

@@ -8,7 +8,7 @@ import assert from "node:assert/strict";
 import { type TestContext, afterEach, test } from "node:test";
 
 import { act, cleanup, renderHook } from "@testing-library/react";
-import { type LeaveReason, announceSignOut, bindToUser, callAction, request } from "enact-client";
+import { type LeaveReason, bindToUser, callAction, request, signOut } from "enact-client";
 import { useAction, useDraft, useSubmit } from "enact-client/react";
 
 import { updateProfile } from "../../examples/board/web/src/actions.ts";
@@ -131,7 +131,7 @@ test("a draft outlasts the session for its own user, and for no other", async (t
   assert.deepEqual([draft(), sessionStorage.length], ["", 0]);
 });
 
-test("signing out removes the drafts, and a page that is not bound stores none", (t) => {
+test("signing out removes the drafts, and a page that is not bound stores none", async (t) => {
   type("Unbound");
   assert.equal(sessionStorage.length, 0);
 
@@ -139,6 +139,11 @@ test("signing out removes the drafts, and a page that is not bound stores none",
   type("Bound");
   assert.equal(draft(), "Bound");
 
-  announceSignOut();
+  await assert.rejects(signOut(lost));
+  assert.deepEqual([reasons, draft()], [[], "Bound"]);
+
+  // Another request learns that the session has ended before the sign-out itself gets its reply.
+  const { fetch } = network(() => Response.json({ message: "Sign in.", code: "unauthenticated" }, { status: 401 }));
+  await signOut(() => request("/another", { fetch }));
   assert.deepEqual([reasons, sessionStorage.length], [["signed-out"], 0]);
 });

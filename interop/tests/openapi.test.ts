@@ -43,6 +43,10 @@ function configuration(): string {
   const listed = board.run(..."run list-tasks limit=100 --json --as owner@acme.test --tenant acme".split(" "));
   const tasks = (JSON.parse(listed) as { tasks: { id: number }[] }).tasks.map(({ id }) => id);
 
+  // The file is on a task that is not in the dictionary, so that no request deletes it.
+  board.sql(`insert into attachments (id, task_id, name, content)
+    select 9001, max(id), 'a.txt', x'61' from tasks where team_id = 1 and id < 300`);
+
   return `
     hooks = ${JSON.stringify(join(import.meta.dirname, "schemathesis_hooks.py"))}
     generation.max-examples = 30
@@ -56,6 +60,7 @@ function configuration(): string {
     # because schemathesis takes them from the responses of the REST routes.
     [parameters]
     "path.team" = "acme"
+    "path.attachment" = 9001
     "body.task" = { dictionary = "tasks", probability = 0.8 }
     "body.project" = { dictionary = "projects", probability = 0.8 }
 

@@ -13,6 +13,8 @@ ERROR_CODES = {
     "enact-precondition-failed",
     # The document does not say which characters an idempotency key may have.
     "key-malformed",
+    # `before_call` leaves a key with unusual characters as it is, so such a key can come twice.
+    "key-reused",
 }
 FIELD_MESSAGES = {
     "This cursor is not from this list. Start again from the first page.",

@@ -23,8 +23,6 @@ pub struct User {
     pub id: i64,
     /// The display name that other users see.
     pub name: String,
-    /// The address with which the user signs in.
-    pub email: String,
 }
 
 /// A team, which is the board's tenant. Every task and project belongs to one team.
@@ -88,18 +86,20 @@ impl App for Board {
         user.id
     }
 
-    fn user_label(user: &User) -> Option<String> {
-        Some(format!("{} ({})", user.name, user.email))
-    }
-
     async fn find_user(&self, db: &Db<Engine>, id: i64) -> Result<Option<User>> {
-        let user = query_as("select id, name, email from users where id = $1");
-        Ok(user.bind(id).fetch_optional(db).await?)
+        Ok(query_as("select id, name from users where id = $1").bind(id).fetch_optional(db).await?)
     }
 
     async fn find_user_named(&self, db: &Db<Engine>, email: &str) -> Result<Option<User>> {
-        let user = query_as("select id, name, email from users where lower(email) = lower($1)");
+        let user = query_as("select id, name from users where lower(email) = lower($1)");
         Ok(user.bind(email).fetch_optional(db).await?)
+    }
+
+    async fn user_label(&self, db: &Db<Engine>, user: &User) -> Result<Option<String>> {
+        let email = query_scalar("select email from users where id = $1").bind(user.id);
+        let email: String = email.fetch_one(db).await?;
+
+        Ok(Some(format!("{} ({email})", user.name)))
     }
 
     async fn session(&self, db: &Db<Engine>, request: &Parts) -> Result<Option<User>> {

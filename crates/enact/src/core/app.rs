@@ -90,19 +90,28 @@ pub trait App: Send + Sync + Sized + 'static {
     /// ```
     /// # use enact::prelude::*;
     /// # struct Shop;
-    /// # struct User { id: i64, name: String, email: String }
+    /// # struct User { id: i64 }
     /// # impl App for Shop {
     /// # type Db = sqlx::Sqlite; type User = User; type UserKey = i64; type Tenant = NoTenant;
     /// # fn user_key(user: &User) -> i64 { user.id }
     /// # async fn find_user(&self, _: &Db<Self::Db>, _: i64) -> Result<Option<User>> { Ok(None) }
-    /// fn user_label(user: &User) -> Option<String> {
-    ///     Some(format!("{} ({})", user.name, user.email))
+    /// async fn user_label(&self, db: &Db<Self::Db>, user: &User) -> Result<Option<String>> {
+    ///     let email = sqlx::query_scalar("select email from users where id = $1");
+    ///     Ok(email.bind(user.id).fetch_optional(db).await?)
     /// }
     /// # }
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// If this fails, the consent page shows an error, and the console shows the primary key.
     #[doc(alias = "display_name")]
-    fn user_label(user: &Self::User) -> Option<String> {
-        None
+    fn user_label(
+        &self,
+        db: &Db<Self::Db>,
+        user: &Self::User,
+    ) -> impl Future<Output = Result<Option<String>>> + Send {
+        async { Ok(None) }
     }
 
     /// Finds the user who has this primary key, for example the owner of a token or of a job.

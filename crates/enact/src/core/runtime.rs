@@ -67,7 +67,7 @@ pub(crate) struct Runtime<A: App> {
     pub(crate) warnings: Arc<Warnings>,
     /// The tasks of running calls, and the background work that those calls have started.
     pub(crate) tasks: TaskTracker,
-    /// The ids of the tokens whose time of last use is being written now.
+    /// The ids of the tokens and OAuth connections whose time of last use is being written now.
     pub(crate) tokens_in_use: Mutex<HashSet<String>>,
     #[cfg(feature = "testing")]
     pub(crate) fakes: Arc<super::pipeline::fake::Fakes>,
@@ -177,6 +177,11 @@ impl<A: App> Runtime<A> {
 
     pub(crate) async fn find_user(&self, key: A::UserKey) -> Result<Option<A::User>> {
         self.look_up(|db| async move { self.app.find_user(&db, key).await }).await
+    }
+
+    #[cfg(any(feature = "console", feature = "oauth"))]
+    pub(crate) async fn user_label(&self, user: &A::User) -> Result<Option<String>> {
+        self.look_up(|db| async move { self.app.user_label(&db, user).await }).await
     }
 
     pub(crate) async fn find_user_named(&self, name: &str) -> Result<Option<A::User>> {

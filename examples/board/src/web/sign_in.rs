@@ -132,9 +132,8 @@ async fn authenticate(
 ) -> Result<Option<User>, Failure> {
     // PostgreSQL rejects text that contains a NUL. No address has one, so replacing it is safe.
     let email = email.trim().replace('\0', "\u{fffd}");
-    let account = sqlx::query_as(
-        "select id, name, email, password_hash from users where lower(email) = lower($1)",
-    );
+    let account =
+        sqlx::query_as("select id, name, password_hash from users where lower(email) = lower($1)");
     let account: Option<Account> = account.bind(email).fetch_optional(pool).await?;
     let (user, stored) = account.map(|it| (it.user, it.password_hash)).unzip();
     let matches = password::verify(password, stored.unwrap_or_default()).await?;

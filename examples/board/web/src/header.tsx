@@ -4,7 +4,7 @@ import type { ReactNode } from "react";
 
 import logo from "./logo.svg";
 import { Problem } from "./problem.tsx";
-import { type Session, type Team, pageOf, signOut } from "./session.ts";
+import { type Session, type Team, endSession, pageOf } from "./session.ts";
 
 interface Props {
   session: Session;
@@ -13,7 +13,7 @@ interface Props {
 }
 
 export function Header({ session, team, isSettings }: Props): ReactNode {
-  const leave = useMutation({ mutationFn: signOut });
+  const leave = useMutation({ mutationFn: endSession });
   return (
     <header className="top">
       <span className="brand">

@@ -1,5 +1,5 @@
 import { queryOptions } from "@tanstack/react-query";
-import { ActionError, type LeaveReason, announceSignOut, bindToUser, request, uri } from "enact-client";
+import { ActionError, type LeaveReason, bindToUser, request, signOut, uri } from "enact-client";
 
 export interface Team {
   id: number;
@@ -25,7 +25,6 @@ export const sessionQuery = queryOptions({
 });
 
 let isBound = false;
-let isSigningOut = false;
 let hasLeft = false;
 
 async function loadSession(): Promise<Session> {
@@ -53,17 +52,8 @@ export function signInIfAsked(error: Error): void {
   if (hasStatus(error, 401)) leave("expired");
 }
 
-export async function signOut(): Promise<void> {
-  isSigningOut = true;
-  try {
-    await request("/logout", { method: "POST" });
-  } catch (error) {
-    // A session that has already ended is as good as one that this request has ended.
-    if (!hasStatus(error, 401)) throw error;
-  } finally {
-    isSigningOut = false;
-  }
-  announceSignOut();
+export function endSession(): Promise<void> {
+  return signOut(() => request("/logout", { method: "POST" }));
 }
 
 export function hasStatus(error: unknown, status: number): boolean {
@@ -78,13 +68,8 @@ function leave(reason: LeaveReason): void {
   document.body.replaceChildren();
   document.title = "Board";
 
-  // Another request can find the session gone before the reply to the sign-out has arrived. Leaving
-  // the page cancels that reply, so the other tabs have to be told now.
-  const hasSignedOut = isSigningOut && reason === "expired";
-  if (hasSignedOut) announceSignOut();
-
   const here = location.pathname + location.search;
   const backHere = here === "/" ? "/login" : `/login?next=${encodeURIComponent(here)}`;
   const destinations = { expired: backHere, "signed-out": "/login", "other-user": "/" };
-  location.replace(destinations[hasSignedOut ? "signed-out" : reason]);
+  location.replace(destinations[reason]);
 }

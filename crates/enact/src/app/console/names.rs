@@ -76,7 +76,8 @@ impl Names {
 
 async fn user_label<A: App>(runtime: &Runtime<A>, key: &str) -> Option<String> {
     let key = key.parse().ok()?;
-    A::user_label(&runtime.find_user(key).await.ok()??)
+    let user = runtime.find_user(key).await.ok()??;
+    runtime.user_label(&user).await.ok()?
 }
 
 async fn tenant_label<A: App>(runtime: &Runtime<A>, key: &str) -> Option<String> {

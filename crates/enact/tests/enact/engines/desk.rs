@@ -103,8 +103,8 @@ impl App for Desk {
         user.id
     }
 
-    fn user_label(user: &User) -> Option<String> {
-        (user.id != OUTSIDER.id).then(|| format!("<i>user\u{202e}{}", user.id))
+    async fn user_label(&self, _: &Db<Self::Db>, user: &User) -> Result<Option<String>> {
+        Ok((user.id != OUTSIDER.id).then(|| format!("<i>user\u{202e}{}", user.id)))
     }
 
     async fn find_user(&self, db: &Db<Engine>, id: i64) -> Result<Option<User>> {

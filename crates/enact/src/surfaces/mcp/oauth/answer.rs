@@ -81,7 +81,7 @@ impl<A: App> OAuthRequest<'_, A> {
         drop(authenticated.auth_transaction);
 
         let caller = authenticated.caller;
-        self.visitor.identify(&caller);
+        self.visitor.identify(&self.server.runtime, &caller).await?;
         let user_key = self.count_attempt(&caller).await?;
 
         let fields = input(&self.server.runtime.limits).map_err(ErrorCause::Unreadable)?.fields;
@@ -112,7 +112,9 @@ impl<A: App> OAuthRequest<'_, A> {
         if matches!(error.cause(), ErrorCause::Rejected(Rejection::Csrf))
             && let Ok(current) = self.exchange.incoming.authenticate(RequiredAuth::User).await
         {
-            self.visitor.identify(&current.caller);
+            drop(current.auth_transaction);
+            // The page has to report the first error, and can do so without the account's label.
+            self.visitor.identify(&self.server.runtime, &current.caller).await.ok();
         }
         error
     }

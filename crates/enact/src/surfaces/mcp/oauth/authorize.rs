@@ -45,7 +45,7 @@ impl<A: App> OAuthRequest<'_, A> {
         };
 
         let caller = self.exchange.incoming.authenticate(RequiredAuth::User).await?.caller;
-        self.visitor.identify(&caller);
+        self.visitor.identify(&self.server.runtime, &caller).await?;
         let user_key = self.count_attempt(&caller).await?;
         let client = match &document {
             Some(url) => self.client_from_document(url).await,

@@ -19,6 +19,7 @@ use crate::base::translations::localizer::Localizer;
 use crate::base::translations::sentence::Sentence;
 use crate::core::app::App;
 use crate::core::caller::{Caller, CallerKind};
+use crate::core::runtime::Runtime;
 use crate::web::browser::{is_navigation, see_other};
 use crate::web::csrf::CsrfToken;
 
@@ -40,10 +41,16 @@ pub(super) struct Visitor {
 
 impl Visitor {
     /// Records who is signed in. A caller with a token is not a person at a browser.
-    pub(super) fn identify<A: App>(&mut self, caller: &Caller<A>) {
-        let user = caller.user().filter(|_| caller.kind() == CallerKind::Session);
-        self.is_signed_in = user.is_some();
-        self.label = user.and_then(A::user_label).map(|label| plain(&label));
+    pub(super) async fn identify<A: App>(
+        &mut self,
+        runtime: &Runtime<A>,
+        caller: &Caller<A>,
+    ) -> Result<()> {
+        if let Some(user) = caller.user().filter(|_| caller.kind() == CallerKind::Session) {
+            self.is_signed_in = true;
+            self.label = runtime.user_label(user).await?.map(|label| plain(&label));
+        }
+        Ok(())
     }
 }
 
