@@ -25,6 +25,7 @@ export class Placement {
   #observedAt = 0;
   #movedAt = Infinity;
   #scrolledAt = -Infinity;
+  #mouse: Point | undefined;
   #mouseMovedAt = -Infinity;
 
   /** Compares the element's place with the last one. No event reports that an element has moved. */
@@ -45,8 +46,11 @@ export class Placement {
     this.#movedAt = Infinity;
   }
 
-  onMouseMove({ movementX, movementY, timeStamp }: MouseEvent): void {
-    if (movementX !== 0 || movementY !== 0) this.#mouseMovedAt = timeStamp;
+  onMouseMove({ clientX: x, clientY: y, timeStamp }: MouseEvent): void {
+    // The event's own `movementX` is 0 for a mouse that has just entered the page.
+    if (this.#mouse && !isApart(this.#mouse, { x, y })) return;
+    this.#mouse = { x, y };
+    this.#mouseMovedAt = timeStamp;
   }
 
   hasRested(time: number): boolean {
