@@ -83,6 +83,11 @@ export class RateLimitError extends ActionError {
   }
 }
 
+/** Returns whether the app's reply was lost on the way, either to the browser or to a proxy. */
+export function isReplyLost(error: unknown): error is ActionError {
+  return error instanceof NetworkError || (error instanceof ActionError && [502, 504].includes(error.status));
+}
+
 /** Builds the error for a response whose status is not a success. */
 export async function errorOf(response: Response): Promise<ActionError> {
   // The response may come from a proxy, and be an HTML page or JSON in another format.

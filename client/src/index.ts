@@ -15,7 +15,6 @@ export type { Field, Form, FormValues } from "./form.ts";
 export { type Card, type Item, type Message, type QuestionState, type Row, readMessages } from "./messages.ts";
 export { actionPages } from "./pages.ts";
 export { type Connection, request } from "./request.ts";
-export { type LeaveReason, bindToUser, signOut } from "./session.ts";
 export { type Column, type Table, formatCell, refreshTable } from "./table.ts";
 export { holdRefresh, onTouch, touch } from "./touches.ts";
 export { type Params, uri } from "./uri.ts";

@@ -1,7 +1,7 @@
 // Sends requests to the app, adds the CSRF token, and converts failures into errors.
 
+import { page } from "./binding.ts";
 import { ActionError, NetworkError, errorOf } from "./errors.ts";
-import { boundUser, leave } from "./session.ts";
 
 /** Options that say how to reach your app. A page that the app itself serves needs none of them. */
 export interface Connection {
@@ -77,17 +77,14 @@ async function send(path: string, options: Init, token: string | undefined): Pro
     else init.redirect = "error";
   }
 
-  const user = sendsCookies && !init.headers.has("authorization") ? boundUser() : undefined;
-  if (user !== undefined) init.headers.set("x-expected-user", user);
+  const binding = sendsCookies && !init.headers.has("authorization") ? page.binding : undefined;
+  if (binding) init.headers.set("x-expected-user", binding.user);
 
   const response = await overTheNetwork(fetch(url.href, init), options);
   if (response.ok) return response;
 
   const error = await errorOf(response);
-  if (user !== undefined && user === boundUser()) {
-    if (error.code === "user-changed") leave("other-user");
-    if (error.code === "unauthenticated") leave("expired");
-  }
+  if (binding === page.binding) binding?.onError(error.code);
   throw error;
 }
 

@@ -1,5 +1,8 @@
-// Binds a page to the user for whom it was made, so that it never acts for or shows anyone else.
+// The entry point of `enact-client/session`, which binds a page to the user for whom it was made, so
+// that it never acts for or shows anyone else.
 
+import { type Binding, page } from "./binding.ts";
+import { removeOtherDrafts } from "./drafts.ts";
 import { ActionError } from "./errors.ts";
 
 /**
@@ -11,16 +14,10 @@ import { ActionError } from "./errors.ts";
  */
 export type LeaveReason = "signed-out" | "other-user" | "expired";
 
-interface Binding {
-  user: string;
-  onLeave: (reason: LeaveReason) => void;
-  hasLeft: boolean;
-}
-
 const CHANNEL = "enact-user";
-const DRAFTS = "enact-draft/";
+const COOKIE_CHECK_EVERY = 500;
 
-let binding: Binding | undefined;
+let leavePage: ((reason: LeaveReason) => void) | undefined;
 let isSigningOut = false;
 
 /**
@@ -36,23 +33,36 @@ let isSigningOut = false;
  *
  * `onLeave` is called at most once. It should hide the user's data and leave the page.
  *
+ * A sign-in that leads to a page without this client, such as the OAuth consent page, tells no other
+ * tab. To cover it, make the sign-in store the user's percent-encoded key in a cookie that scripts
+ * can read, and pass the cookie's name as `cookie`.
+ *
  * @returns A function that ends the binding, for an app that changes users without a page load.
  */
-export function bindToUser(user: string | number, onLeave: (reason: LeaveReason) => void): () => void {
-  const own: Binding = { user: encodeURIComponent(user), onLeave, hasLeft: false };
-  binding = own;
-  removeDrafts(draftPrefix());
+export function bindToUser(
+  user: string | number,
+  onLeave: (reason: LeaveReason) => void,
+  { cookie }: { cookie?: string | undefined } = {},
+): () => void {
+  const own: Binding = { user: encodeURIComponent(user), hasLeft: false, onError };
+  page.binding = own;
+  leavePage = onLeave;
+  removeOtherDrafts();
 
+  function onUser(current: string | null): void {
+    if (page.binding === own && current !== own.user) leave(current === null ? "signed-out" : "other-user");
+  }
+
+  const stopWatching = cookie === undefined ? undefined : watchCookie(cookie, onUser);
   const channel = new BroadcastChannel(CHANNEL);
-  channel.addEventListener("message", ({ data: current }) => {
-    if (binding === own && current !== own.user) leave(current === null ? "signed-out" : "other-user");
-  });
+  channel.addEventListener("message", ({ data }) => onUser(data));
   // oxlint-disable-next-line require-post-message-target-origin -- A channel has only one origin.
   channel.postMessage(own.user);
 
   return () => {
+    stopWatching?.();
     channel.close();
-    if (binding === own) binding = undefined;
+    if (page.binding === own) page.binding = undefined;
   };
 }
 
@@ -88,38 +98,47 @@ function leaveInEveryTab(): void {
   leave("signed-out");
 }
 
-/** Returns the percent-encoded key of the user that the page is bound to. */
-export function boundUser(): string | undefined {
-  return binding?.user;
+/** Calls `listener` when the cookie gets a new value. Returns a function that stops watching. */
+function watchCookie(name: string, listener: (value: string) => void): () => void {
+  const read = (): string | undefined =>
+    document.cookie
+      .split("; ")
+      .find((pair) => pair.startsWith(`${name}=`))
+      ?.slice(name.length + 1);
+  let known = read();
+
+  function check(): void {
+    const value = read();
+    if (value && value !== known) listener(value);
+    known = value;
+  }
+
+  // Browsers report changes to cookies only over HTTPS, and they slow the timers of a hidden tab.
+  const timer = setInterval(check, COOKIE_CHECK_EVERY);
+  document.addEventListener("visibilitychange", check);
+
+  return () => {
+    clearInterval(timer);
+    document.removeEventListener("visibilitychange", check);
+  };
 }
 
 /** Tells the page to leave, unless it is not bound or has been told already. */
-export function leave(reason: LeaveReason): void {
+function leave(reason: LeaveReason): void {
   // Another request can find the session gone before the reply to the sign-out has arrived. Leaving
   // the page cancels that reply, so the other tabs have to be told now.
   if (reason === "expired" && isSigningOut) return leaveInEveryTab();
 
+  const { binding } = page;
   if (!binding) return;
-  if (reason !== "expired") removeDrafts();
-  if (binding.hasLeft) return;
 
+  const isFirst = !binding.hasLeft;
   binding.hasLeft = true;
-  binding.onLeave(reason);
+  if (reason !== "expired") removeOtherDrafts();
+  if (isFirst) leavePage?.(reason);
 }
 
-/** Returns how the names of the user's drafts start, or `undefined` if no draft may be stored. */
-export function draftPrefix(): string | undefined {
-  return binding && !binding.hasLeft ? `${DRAFTS}${binding.user}/` : undefined;
-}
-
-/** Removes this tab's drafts, except those whose names start with `keptPrefix`. */
-function removeDrafts(keptPrefix?: string): void {
-  try {
-    for (const name of Object.keys(sessionStorage)) {
-      const isKept = keptPrefix !== undefined && name.startsWith(keptPrefix);
-      if (name.startsWith(DRAFTS) && !isKept) sessionStorage.removeItem(name);
-    }
-  } catch {
-    // A browser that blocks storage has no drafts to remove.
-  }
+function onError(code: string): void {
+  if (code === "user-changed") leave("other-user");
+  if (code === "unauthenticated") leave("expired");
 }

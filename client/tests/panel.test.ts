@@ -36,13 +36,14 @@ test("a reply's HTML is text, and its images are never elements", async () => {
 
 test("a link leads only to a web page or an email address, and names another site", async () => {
   const unsafe = ["javascript:alert(1)", "JaVa&#x73;cript:alert(1)", "data:text/html,a", "xmpp:a", "http://"];
-  const links = [...unsafe, "/tasks/1", "//other.test/a", "https://app.test@other.test", "mailto:a@b.test"];
+  const links = [...unsafe, "/tasks/1", "/go?to=a", "//other.test/a", "https://app.test@other.test", "mailto:a@b.test"];
   await show([text("assistant", links.map((link) => `[Go](${link})`).join("\n\n"))]);
 
   assert.deepEqual(
     screen.getAllByRole("link").map((link) => [link.getAttribute("href"), link.parentElement?.textContent]),
     [
       [`${ORIGIN}/tasks/1`, "Go"],
+      [`${ORIGIN}/go?to=a`, "Go (/go?to=a)"],
       ["https://other.test/a", "Go (other.test)"],
       ["https://app.test@other.test/", "Go (other.test)"],
       ["mailto:a@b.test", "Go (a@b.test)"],

@@ -8,8 +8,9 @@ import assert from "node:assert/strict";
 import { type TestContext, afterEach, test } from "node:test";
 
 import { act, cleanup, renderHook } from "@testing-library/react";
-import { type LeaveReason, bindToUser, callAction, request, signOut } from "enact-client";
+import { callAction, request } from "enact-client";
 import { useAction, useDraft, useSubmit } from "enact-client/react";
+import { type LeaveReason, bindToUser, signOut } from "enact-client/session";
 
 import { updateProfile } from "../../examples/board/web/src/actions.ts";
 import { network } from "./page.ts";
@@ -56,6 +57,7 @@ test("a form keeps its key until it succeeds, even across a reload, and ignores 
   const form = renderForm(fetch);
   const presses = await act(() => Promise.all([form.current.submit("A"), form.current.submit("A")]));
   assert.deepEqual([presses, form.current.error?.name], [[false, false], "NetworkError"]);
+  assert.match(form.current.error?.message ?? "", /may have been saved/);
 
   const reloaded = renderForm(fetch);
   assert.equal(await act(() => reloaded.current.submit("A")), true);
@@ -88,6 +90,19 @@ test("useAction repeats a key only for the same input after a lost reply", async
   await act(() => result.current.call({ name: "B" }));
 
   assert.deepEqual(keysOf(requests), [0, 0, 0, 3, 3, 3, 3, 7]);
+});
+
+test("useAction takes a proxy's timeout for a lost reply, but not for longer than five minutes", async (t) => {
+  t.mock.timers.enable({ apis: ["Date"] });
+  const { fetch, requests } = network(() => new Response("", { status: 504 }));
+  const { result } = renderHook(() => useAction(updateProfile, { fetch }));
+
+  for (const minutes of [0, 4, 6]) {
+    t.mock.timers.tick(minutes * 60_000);
+    await act(() => result.current.call({ name: "A" }));
+  }
+
+  assert.deepEqual(keysOf(requests), [0, 0, 2]);
 });
 
 test("a bound page names its user only where it sends its cookies", async (t) => {

@@ -196,7 +196,10 @@ export class Conversation {
   #onUndelivered(sent: UIMessage | undefined, error: unknown): void {
     if (sent?.role === "user") {
       this.#outbox.putBack();
-      if (!isUncertain(error) && !isConflict(error)) this.#outbox.end();
+      if (!isUncertain(error) && !isConflict(error)) {
+        this.#outbox.end();
+        this.#update({ problem: { consequence: "messageNotSent" } });
+      }
       this.#chat.setMessages((messages) => messages.filter(({ id }) => id !== sent.id));
     } else if (isUncertain(error)) {
       this.#uncertainAnswers = callsIn(sent, "approval-responded");
@@ -221,7 +224,7 @@ export class Conversation {
     if (isUncertain(error))
       void this.#load({ connection: "reconnecting", problem: undefined }, this.#nextWait(), error);
     else if (isConflict(error)) void this.#load({ connection: "loading", problem: { error } });
-    else this.#update({ problem: { error } });
+    else this.#update({ problem: { ...this.#progress.problem, error } });
   }
 
   #nextWait(): number {

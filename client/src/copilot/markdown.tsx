@@ -1,7 +1,7 @@
 // Renders a model's reply as Markdown.
 //
 // A model repeats what it has read, including text that an attacker wrote. So HTML is shown as text,
-// an image is never fetched because its address could carry data away, and a link to another site
+// an image is never fetched because its address could carry data away, and a link that could do so
 // says where it leads.
 
 import { type ReactNode, memo } from "react";
@@ -60,7 +60,16 @@ function Heading({ children }: { children?: ReactNode }): ReactNode {
 function Link({ href, children }: { href?: string | undefined; children?: ReactNode }): ReactNode {
   const url = safeUrl(href);
   if (!url || !children) return children;
-  if (url.origin === location.origin) return <a href={url.href}>{children}</a>;
+
+  // A query string can make one of the app's own routes redirect to another site, as OAuth does.
+  if (url.origin === location.origin) {
+    return (
+      <>
+        <a href={url.href}>{children}</a>
+        {url.search !== "" && <Destination text={url.pathname + url.search} />}
+      </>
+    );
+  }
 
   const destination = url.protocol === "mailto:" ? url.pathname : url.host;
   const isSpelledOut = children === destination || (children === href && url.username === "");
@@ -69,12 +78,16 @@ function Link({ href, children }: { href?: string | undefined; children?: ReactN
       <a href={url.href} target="_blank" rel="noopener noreferrer nofollow">
         {children}
       </a>
-      {!isSpelledOut && (
-        <>
-          {" "}
-          <bdi className="enact-hint">({destination})</bdi>
-        </>
-      )}
+      {!isSpelledOut && <Destination text={destination} />}
+    </>
+  );
+}
+
+function Destination({ text }: { text: string }): ReactNode {
+  return (
+    <>
+      {" "}
+      <bdi className="enact-hint">({text})</bdi>
     </>
   );
 }

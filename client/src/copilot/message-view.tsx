@@ -7,7 +7,7 @@ import type { Item, Message, Row } from "../messages.ts";
 import { ActionRow } from "../react/action-row.tsx";
 import { AskForm } from "../react/ask-form.tsx";
 import { ConfirmCard } from "../react/confirm-card.tsx";
-import { writeDraft } from "../react/use-draft.ts";
+import { writeDraft } from "../drafts.ts";
 import { Markdown } from "./markdown.tsx";
 import { SettingsContext } from "./settings.ts";
 import { TableView } from "./table-view.tsx";

@@ -3,7 +3,7 @@
 import type { UIMessage } from "ai";
 
 import { newKey } from "../call.ts";
-import { readDraft, writeDraft } from "../react/use-draft.ts";
+import { readDraft, writeDraft } from "../drafts.ts";
 
 /** A message that was sent, and that the server may or may not have received. */
 interface Outgoing {

@@ -42,6 +42,8 @@ export interface CopilotTexts {
   answerNotSent: string;
   /** Shown if the user sends a message while their answer to a card or a form is held back. */
   messageHeld: string;
+  /** Shown if the user answers a card or a form that no longer waits. */
+  noLongerOpen: string;
   notStopped: string;
 
   /** The label of the control that expands the rows below a chart. */
@@ -83,6 +85,7 @@ export const ENGLISH: CopilotTexts = {
   answerNotSent: "Your answer was not sent.",
   messageHeld:
     "Answer the remaining questions above first, or your earlier answer would be lost. Your message is kept.",
+  noLongerOpen: "That question is no longer open. The conversation above shows what became of it.",
   notStopped: "The copilot may still be running.",
 
   rowCount: (count) => `${count} rows`,
@@ -101,6 +104,8 @@ export const ENGLISH: CopilotTexts = {
 export function describeError(error: unknown, texts: CopilotTexts): string {
   if (error instanceof NetworkError) return texts.unreachable;
   if (!(error instanceof ActionError) || error.code === "unexpected") return texts.unexpected;
+  // The server's message advises asking again, but another tab may have confirmed the call.
+  if (error.code === "not-waiting") return texts.noLongerOpen;
 
   const ofFields = error instanceof ValidationError ? Object.values(error.errors).flat() : [];
   return ofFields.join(" ") || error.message;

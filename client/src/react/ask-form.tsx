@@ -6,7 +6,7 @@ import { ValidationError } from "../errors.ts";
 import type { Form, FormValues } from "../form.ts";
 import { FormField, valuesIn } from "./form-field.tsx";
 import { QuestionFooter, type QuestionProps } from "./question-footer.tsx";
-import { readDraft, writeDraft } from "./use-draft.ts";
+import { readDraft, writeDraft } from "../drafts.ts";
 import { useSubmit } from "./use-submit.ts";
 
 interface Props extends QuestionProps {

@@ -3,8 +3,11 @@
 import { useRef, useState } from "react";
 
 import { type ActionDefinition, type CallOptions, type OptionsFor, callAction, newKey } from "../call.ts";
-import { ActionError, NetworkError } from "../errors.ts";
+import { ActionError, isReplyLost } from "../errors.ts";
 import type { Connection } from "../request.ts";
+
+/** After this many milliseconds, the same input is a new request and no longer a retry. */
+const RETRY_WITHIN = 5 * 60_000;
 
 interface State<Output> {
   isPending: boolean;
@@ -20,8 +23,9 @@ interface State<Output> {
  * sets `error` and resolves to `undefined`. A route that responds with 204 has no output, so for
  * such a route only `error` tells a failure from a success.
  *
- * If a call gets no reply and the next call has the same input, both send the same idempotency key,
- * so trying again does not write twice. For a form, `useSubmit` also guards against a double click.
+ * If a call gets no reply and the next call repeats its input within five minutes, both send the
+ * same idempotency key, so trying again does not write twice. For a form, `useSubmit` also guards
+ * against a double click.
  */
 export function useAction<Input, Output, RouteParams>(
   action: ActionDefinition<Input, Output, RouteParams>,
@@ -29,7 +33,7 @@ export function useAction<Input, Output, RouteParams>(
 ): State<Output> & { call: (input: Input) => Promise<Output | undefined> } {
   const [state, setState] = useState<State<Output>>({ isPending: false });
   const calls = useRef(0);
-  const unanswered = useRef<{ request: string; key: string }>(undefined);
+  const unanswered = useRef<{ request: string; key: string; at: number }>(undefined);
 
   async function call(input: Input): Promise<Output | undefined> {
     const number = ++calls.current;
@@ -37,7 +41,9 @@ export function useAction<Input, Output, RouteParams>(
     setState({ isPending: true });
 
     const request = describe([action.name, options[0]?.params, input]);
-    const idempotencyKey = unanswered.current?.request === request ? unanswered.current.key : newKey();
+    const earlier = unanswered.current;
+    const isRetry = earlier?.request === request && Date.now() - earlier.at < RETRY_WITHIN;
+    const idempotencyKey = isRetry ? earlier.key : newKey();
     unanswered.current = undefined;
 
     try {
@@ -45,7 +51,7 @@ export function useAction<Input, Output, RouteParams>(
       ended.output = await callAction(action, input, ...withKey);
     } catch (error) {
       if (!(error instanceof ActionError)) throw error;
-      if (error instanceof NetworkError) unanswered.current = { request, key: idempotencyKey };
+      if (isReplyLost(error)) unanswered.current = { request, key: idempotencyKey, at: Date.now() };
       ended.error = error;
     } finally {
       if (number === calls.current) setState(ended);

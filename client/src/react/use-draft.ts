@@ -2,7 +2,7 @@
 
 import { useState } from "react";
 
-import { draftPrefix } from "../session.ts";
+import { readDraft, writeDraft } from "../drafts.ts";
 
 /**
  * Works like `useState`, but the value survives a reload of the tab and the end of the session.
@@ -25,25 +25,4 @@ export function useDraft<T>(name: string, initial: T): [value: T, setValue: (val
   }
 
   return [draft.value === undefined ? initial : draft.value, setValue];
-}
-
-export function readDraft<T>(name: string): T | undefined {
-  const prefix = draftPrefix();
-  try {
-    const stored = prefix && sessionStorage.getItem(prefix + name);
-    return stored ? JSON.parse(stored) : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
-export function writeDraft(name: string, value: unknown): void {
-  const prefix = draftPrefix();
-  if (!prefix) return;
-  try {
-    if (value === undefined) sessionStorage.removeItem(prefix + name);
-    else sessionStorage.setItem(prefix + name, JSON.stringify(value));
-  } catch {
-    // If storage is blocked or full, the value is still on the page until the next reload.
-  }
 }

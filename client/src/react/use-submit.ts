@@ -3,8 +3,8 @@
 import { useRef, useState } from "react";
 
 import { newKey } from "../call.ts";
-import { ActionError } from "../errors.ts";
-import { readDraft, writeDraft } from "./use-draft.ts";
+import { ActionError, isReplyLost } from "../errors.ts";
+import { readDraft, writeDraft } from "../drafts.ts";
 
 interface State<Output> {
   isPending: boolean;
@@ -25,6 +25,7 @@ export interface Submission<Values, Output> extends State<Output> {
   reset(): void;
 }
 
+const MAYBE_SAVED = "This may have been saved anyway. Submitting it again will not save it twice.";
 const ALREADY_SAVED =
   "An earlier attempt was saved after all, without your later changes. Submitting again will save a second time.";
 
@@ -38,8 +39,9 @@ const ALREADY_SAVED =
  * ```
  *
  * `send` gets the same idempotency key for each attempt until one succeeds. If the reply to an
- * attempt is lost, the server therefore answers the next attempt with the stored reply. If the user
- * has changed the values in between, `error` says that the earlier values were saved.
+ * attempt is lost, `error` says that it may have been saved, and the server answers the next attempt
+ * with the stored reply. If the user has changed the values in between, `error` says that the
+ * earlier values were saved.
  *
  * `name` identifies the form on the page. The key is stored under that name as a draft (see
  * `useDraft`), so that it also survives a reload.
@@ -67,6 +69,7 @@ export function useSubmit<Values, Output>(
     const key = keys.current.get(name) ?? readDraft<string>(draftName) ?? newKey();
     keys.current.set(name, key);
     writeDraft(draftName, key);
+    const wasOffline = !navigator.onLine;
 
     try {
       const output = await send(values, key);
@@ -75,6 +78,7 @@ export function useSubmit<Values, Output>(
       return true;
     } catch (thrown) {
       let error = thrown instanceof Error ? thrown : new Error(String(thrown));
+      if (isReplyLost(error) && !wasOffline) error.message += ` ${MAYBE_SAVED}`;
       if (error instanceof ActionError && error.code === "key-reused") {
         forgetKey();
         error = new ActionError({ message: ALREADY_SAVED, code: "already-saved" }, undefined, { cause: error });

@@ -37,7 +37,8 @@ pub struct CreateTask {
 async fn create_task(cx: &Cx<Board, Write>, #[input] task: CreateTask) -> Result<Task> {
     let insert = sqlx::query_as(
         "insert into tasks (team_id, project_id, title, notes, status, points, due_on)
-         values ($1, $2, $3, $4, $5, $6, $7) returning *",
+         values ($1, $2, $3, $4, $5, $6, $7)
+         returning id, title, status, points, due_on, project_id",
     )
     .bind(cx.tenant()?.id)
     .bind(task.project)

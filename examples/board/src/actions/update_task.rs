@@ -45,7 +45,8 @@ pub async fn update_task(
         "update tasks
          set title = $1, notes = $2, status = $3, points = $4, project_id = $5, due_on = $6,
              moved_at = coalesce($7, moved_at)
-         where id = $8 returning *",
+         where id = $8
+         returning id, title, status, points, due_on, project_id",
     )
     .bind(title.unwrap_or(old.title))
     .bind(notes.apply(old_notes))

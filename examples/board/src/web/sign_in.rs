@@ -4,7 +4,7 @@ use askama::Template;
 use askama::filters::urlencode_strict;
 use axum::extract::{FromRequest, Query, Request, State};
 use axum::http::{StatusCode, Uri, header};
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::response::{AppendHeaders, IntoResponse, Redirect, Response};
 use axum::{Form, Json};
 use enact::Actions;
 use enact::http::{SameHostLink, WithCaller};
@@ -101,9 +101,14 @@ pub(super) async fn submit(
     session.clear().await;
     session.insert(sessions::USER_ID, user.id).await?;
     let csrf_token = actions.csrf_token(&user)?;
+
+    // The React page watches this cookie, so that another user's open tabs leave at once.
+    let user_cookie = format!("board_user={}; Path=/; SameSite=Lax", user.id);
+    let user_cookie = AppendHeaders([(header::SET_COOKIE, user_cookie)]);
+
     Ok(match is_json {
         true => (csrf_token, Json(json!({ "name": user.name }))).into_response(),
-        false => (csrf_token, Redirect::to(&next_page.path())).into_response(),
+        false => (csrf_token, user_cookie, Redirect::to(&next_page.path())).into_response(),
     })
 }
 

@@ -1,5 +1,6 @@
 import { queryOptions } from "@tanstack/react-query";
-import { ActionError, type LeaveReason, bindToUser, request, signOut, uri } from "enact-client";
+import { ActionError, request, uri } from "enact-client";
+import { type LeaveReason, bindToUser, signOut } from "enact-client/session";
 
 export interface Team {
   id: number;
@@ -31,7 +32,7 @@ async function loadSession(): Promise<Session> {
   const session: Session = await (await request("/session")).json();
 
   // From here on, the server refuses this tab's requests if anyone else has signed in.
-  if (!isBound) bindToUser(session.user.id, leave);
+  if (!isBound) bindToUser(session.user.id, leave, { cookie: "board_user" });
   isBound = true;
 
   return session;

@@ -27,10 +27,10 @@ export async function enterCredentials(page: Page, email: string): Promise<void>
   await button(page, "Sign in").click();
 }
 
-/** Lets the page's POST requests to `url` reach the server, but drops the replies. */
-export async function loseReplies(page: Page, url: string): Promise<void> {
+/** Lets the page's requests to `url` reach the server, but drops the replies. */
+export async function loseReplies(page: Page, url: string, method = "POST"): Promise<void> {
   await page.route(url, async (route) => {
-    if (route.request().method() !== "POST") return route.continue();
+    if (route.request().method() !== method) return route.continue();
     await route.fetch();
     await route.abort();
   });

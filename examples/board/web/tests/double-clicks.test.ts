@@ -38,7 +38,7 @@ await onEachEngine((board) => {
     await button(page, "New task").click();
     await page.getByLabel("Title").fill("Lost reply");
     await button(page, "Add task").click();
-    await editorOf(page).getByText("The server could not be reached.").waitFor();
+    await editorOf(page).getByText("This may have been saved anyway.").waitFor();
 
     await page.unrouteAll();
     await page.reload();
@@ -70,9 +70,13 @@ await onEachEngine((board) => {
     await page.reload();
     await button(rows.first(), "Revoke").click();
     await rows.nth(1).waitFor({ state: "detached" });
+    const methods: string[] = [];
+    page.on("request", (request) => methods.push(request.method()));
     await page.mouse.down({ clickCount: 2 });
     await page.mouse.up({ clickCount: 2 });
-    await page.waitForTimeout(500);
-    assert.equal((await listed()).length, 1);
+
+    // A request that the click had caused would come before this one.
+    await page.evaluate(`new Promise(requestAnimationFrame).then(() => fetch("/session")).then(() => {})`);
+    assert.deepEqual([methods.includes("DELETE"), (await listed()).length], [false, 1]);
   });
 });

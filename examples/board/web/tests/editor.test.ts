@@ -7,7 +7,7 @@ import { text } from "node:stream/consumers";
 import { test } from "node:test";
 
 import type { Details } from "../src/actions.ts";
-import { addTask, editorOf, finishWith } from "./board-page.ts";
+import { addTask, editorOf, finishWith, loseReplies } from "./board-page.ts";
 import { audit, button, onEachEngine, openSlowly, run, signedInTab } from "./browser.ts";
 
 const FILE = { name: "<b>prüfung.txt", mimeType: "text/plain", buffer: Buffer.from("Checked") };
@@ -15,7 +15,7 @@ const FILE = { name: "<b>prüfung.txt", mimeType: "text/plain", buffer: Buffer.f
 await onEachEngine((board) => {
   const detailsOf = (id: number): Details => run(board, "task-details", `task=${id}`);
 
-  test("a save stores every field and its file or nothing, and a viewer downloads the file", async () => {
+  test("a save that is rejected stores nothing, a corrected one stores everything, and a viewer downloads the file", async () => {
     const { id } = addTask(board, "Unfinished", "notes=Old", "points=3", "due_on=2031-03-01");
     const before = detailsOf(id);
     const tooLarge = join(board.directory, "large.bin");
@@ -52,6 +52,27 @@ await onEachEngine((board) => {
     await audit(viewer, "task-view");
     const [download] = await Promise.all([viewer.waitForEvent("download"), viewer.getByText(FILE.name).click()]);
     assert.equal(await text(await download.createReadStream()), "Checked");
+  });
+
+  test("a form is locked while it is saved, and a lost reply does not turn into a conflict", async () => {
+    const { id } = addTask(board, "Before the typo");
+    const page = await openSlowly(board, "owner@acme.test", `/?task=${id}`);
+    const editor = editorOf(page);
+    const gate = Promise.withResolvers<void>();
+    await loseReplies(page, `**/tasks/${id}`, "PATCH");
+    await page.route(`**/tasks/${id}`, (route) => gate.promise.then(() => route.fallback()));
+
+    await editor.getByLabel("Title").fill("Mine tpyo");
+    await button(editor, "Save").click();
+    await editor.locator("[name=title][readonly]").waitFor();
+    await page.keyboard.press("Escape");
+    gate.resolve();
+    await editor.getByText("This may have been saved anyway.").waitFor();
+
+    await page.unrouteAll();
+    await editor.getByLabel("Title").fill("Mine typo");
+    await finishWith(page, "Save");
+    assert.equal(detailsOf(id).task.title, "Mine typo");
   });
 
   test("edits to different fields merge, and the user settles edits to the same field", async () => {

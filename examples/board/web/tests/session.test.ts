@@ -31,6 +31,24 @@ await onEachEngine((board) => {
     assert.equal(settings.url(), `${board.url}/`);
   });
 
+  test("a tab leaves when someone else signs in, whether or not they go on to the board", async () => {
+    const first = await openSlowly(board, "owner@acme.test", "/settings");
+    await first.getByLabel("Token name").waitFor();
+    const second = await first.context().newPage();
+
+    // A sign-in for the OAuth consent page also leads to a page that has no script.
+    await second.goto(`${board.url}/login?next=/nowhere`);
+    await enterCredentials(second, "owner@globex.test");
+    await first.getByRole("banner").getByText("Globex owner").waitFor();
+
+    // The settings page makes no requests by itself, so only the other tab can tell it.
+    await first.getByRole("link", { name: "Settings" }).click();
+    await first.getByText("You have no tokens.").waitFor();
+    await second.request.post(`${board.url}/login`, { data: { email: "viewer@acme.test", password: "password" } });
+    await second.goto(`${board.url}/settings`);
+    await first.getByRole("banner").getByText("Acme viewer").waitFor();
+  });
+
   test("a form outlasts a crash and the session, and the board says whether it is live", async () => {
     const page = await openSlowly(board, "owner@acme.test", "/?team=globex");
     const editor = editorOf(page);
@@ -41,7 +59,7 @@ await onEachEngine((board) => {
 
     await board.crash();
     await button(editor, "Add task").click();
-    assert.equal(await editor.getByRole("alert").innerText(), "The server could not be reached.");
+    assert.match(await editor.getByRole("alert").innerText(), /^The server could not be reached\./);
     await page.getByText("Offline.").waitFor();
 
     await board.restart();

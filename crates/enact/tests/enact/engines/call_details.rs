@@ -14,7 +14,7 @@ use super::desk::*;
 use super::sales::ENGINE;
 use crate::open_action;
 
-const UNKNOWN: &str = "It is not known whether this took effect. Check that before you try again.";
+const UNKNOWN: &str = "It is not known whether this took effect. Check that before you repeat it.";
 
 /// Name a room.
 #[derive(Deserialize, JsonSchema)]

@@ -9,7 +9,7 @@ import { type Team, hasStatus } from "../session.ts";
 import { Attachments, FileField } from "./attachments.tsx";
 import { Conflict } from "./conflict.tsx";
 import { Dialog } from "./dialog.tsx";
-import { type Edits, FIELDS, type Field, conflictsOf, withEdits } from "./edits.ts";
+import { type Edits, FIELDS, type Field, conflictsOf, markedAsSent, withEdits } from "./edits.ts";
 import { Fields } from "./fields.tsx";
 import { ConflictError, saveTask } from "./save.ts";
 import { GONE, type TaskProps, useTask } from "./use-task.ts";
@@ -27,8 +27,10 @@ export function Editor({ team, id, card, onClose }: TaskProps): ReactNode {
   const conflicts = conflictsOf(task.saved, edits).filter((field) => !task.loading.includes(field));
 
   const save = useSubmit<void, void>(name, async (_, idempotencyKey) => {
+    setEdits(markedAsSent(edits));
     try {
       await saveTask({ team, id, edits, file, idempotencyKey, onAttached: () => setFile(undefined) });
+      setEdits(undefined);
       close();
     } catch (error) {
       if (error instanceof ConflictError) task.refresh();
@@ -41,7 +43,7 @@ export function Editor({ team, id, card, onClose }: TaskProps): ReactNode {
   });
 
   function edit(field: Field, to: string): void {
-    setEdits({ ...edits, [field]: { from: edits[field]?.from ?? task.saved[field], to } });
+    setEdits({ ...edits, [field]: { from: task.saved[field], ...edits[field], to } });
   }
 
   /** Settles a conflict. The user has now seen the saved value, so their edit may replace it. */
@@ -52,8 +54,11 @@ export function Editor({ team, id, card, onClose }: TaskProps): ReactNode {
   }
 
   function discard(): void {
-    setEdits(undefined);
-    save.reset();
+    // A second Escape closes even a busy dialog. The edits then stay until the request succeeds.
+    if (!save.isPending) {
+      setEdits(undefined);
+      save.reset();
+    }
     remove.reset();
     onClose();
   }
@@ -61,7 +66,7 @@ export function Editor({ team, id, card, onClose }: TaskProps): ReactNode {
   const isResolved = save.error instanceof ConflictError && conflicts.length === 0;
   const saveError = isResolved ? undefined : beyond([...FIELDS, "file"], save.error);
   return (
-    <Dialog ref={dialog} heading="Edit task" onClose={discard}>
+    <Dialog ref={dialog} heading="Edit task" isBusy={save.isPending} onClose={discard}>
       <form
         onSubmit={(event) => {
           event.preventDefault();
@@ -73,6 +78,7 @@ export function Editor({ team, id, card, onClose }: TaskProps): ReactNode {
           team={team}
           values={withEdits(task.saved, edits)}
           loading={task.loading}
+          isSaving={save.isPending}
           error={save.error}
           onChange={edit}
         />
@@ -95,7 +101,7 @@ export function Editor({ team, id, card, onClose }: TaskProps): ReactNode {
               Delete for good
             </ConfirmButton>
           )}
-          <button type="button" onClick={close}>
+          <button type="button" disabled={save.isPending} onClick={close}>
             Cancel
           </button>
           <button className="primary" aria-busy={save.isPending}>

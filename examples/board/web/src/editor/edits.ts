@@ -17,8 +17,17 @@ export const FIELDS = Object.keys(LABELS) as Field[];
 /** The text in each of the form's controls. */
 export type Values = Record<Field, string>;
 
-/** The fields that the user has touched. `from` is the saved value that they saw when they began. */
-export type Edits = Partial<Record<Field, { from: string; to: string }>>;
+/** The user's change to one field. */
+interface Edit {
+  /** The saved value that the user saw when they began. */
+  from: string;
+  to: string;
+  /** The value that the user last tried to save. The server may have it even if no reply came. */
+  sent?: string;
+}
+
+/** The fields that the user has touched. */
+export type Edits = Partial<Record<Field, Edit>>;
 
 export const EMPTY: Values = { title: "", notes: "", status: "todo", due_on: "", project: "", points: "" };
 
@@ -61,7 +70,14 @@ export function changesOf(saved: Values, edits: Edits): PatchUpdateTaskInput {
 
 /** Returns the fields that someone else has changed to another value while the user edited them. */
 export function conflictsOf(saved: Values, edits: Edits): Field[] {
-  return unsavedFields(saved, edits).filter((field) => edits[field]?.from !== saved[field]);
+  return unsavedFields(saved, edits).filter(
+    (field) => ![edits[field]?.from, edits[field]?.sent].includes(saved[field]),
+  );
+}
+
+export function markedAsSent(edits: Edits): Edits {
+  const entries = FIELDS.map((field) => [field, edits[field] && { ...edits[field], sent: edits[field].to }]);
+  return Object.fromEntries(entries);
 }
 
 function unsavedFields(saved: Values, edits: Edits): Field[] {

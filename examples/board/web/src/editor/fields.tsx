@@ -10,6 +10,8 @@ interface Props {
   values: Values;
   /** The fields whose saved values have not arrived yet, and that therefore cannot be edited. */
   loading?: Field[];
+  /** Whether the form is being saved. What was typed now would be lost when the dialog closes. */
+  isSaving: boolean;
   error: Error | undefined;
   onChange: (field: Field, value: string) => void;
 }
@@ -22,12 +24,16 @@ interface Control {
 }
 
 /** The controls that a new task and an existing task have in common. */
-export function Fields({ team, values, loading = [], error, onChange }: Props): ReactNode {
+export function Fields({ team, values, loading = [], isSaving, error, onChange }: Props): ReactNode {
   function field(name: Field, render: (control: Control) => ReactNode): ReactNode {
-    const binding = { value: values[name], disabled: loading.includes(name) };
+    const binding = { value: values[name], disabled: loading.includes(name), readOnly: isSaving };
+    // A `<select>` ignores `readOnly`.
+    const change: Control["onChange"] = (event) => {
+      if (!isSaving) onChange(name, event.target.value);
+    };
     return (
       <Labelled label={LABELS[name]} name={name} error={error}>
-        {(control) => render({ ...control, ...binding, onChange: (event) => onChange(name, event.target.value) })}
+        {(control) => render({ ...control, ...binding, onChange: change })}
       </Labelled>
     );
   }

@@ -28,17 +28,21 @@ export function NewTask({ team, onClose }: { team: Team; onClose: () => void }):
     };
 
     await callAction(createTask, input, { params: { team: team.slug }, idempotencyKey });
+    setValues(undefined);
     close();
   });
 
   function discard(): void {
-    setValues(undefined);
-    add.reset();
+    // A second Escape closes even a busy dialog. The draft then stays until the request succeeds.
+    if (!add.isPending) {
+      setValues(undefined);
+      add.reset();
+    }
     onClose();
   }
 
   return (
-    <Dialog ref={dialog} heading="New task" onClose={discard}>
+    <Dialog ref={dialog} heading="New task" isBusy={add.isPending} onClose={discard}>
       <form
         onSubmit={(event) => {
           event.preventDefault();
@@ -48,12 +52,13 @@ export function NewTask({ team, onClose }: { team: Team; onClose: () => void }):
         <Fields
           team={team}
           values={values}
+          isSaving={add.isPending}
           error={add.error}
           onChange={(field, value) => setValues({ ...values, [field]: value })}
         />
         <Problem error={beyond(FIELDS, add.error)} />
         <div className="buttons">
-          <button type="button" onClick={close}>
+          <button type="button" disabled={add.isPending} onClick={close}>
             Cancel
           </button>
           <button className="primary" aria-busy={add.isPending}>

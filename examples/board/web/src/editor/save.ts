@@ -46,7 +46,12 @@ export async function saveTask(form: Form): Promise<void> {
     form.onAttached();
   }
 
-  await sendEdits(form);
+  try {
+    await sendEdits(form);
+  } catch (error) {
+    if (file && error instanceof Error) error.message = `The file was attached. ${error.message}`;
+    throw error;
+  }
 }
 
 /** Compares the edits with the task's latest version, and changes exactly that version. */
