@@ -60,7 +60,7 @@ fn copy_the_library(to: &Path) -> Result<()> {
 
     fs::create_dir_all(to.join("crates"))?;
     let mut copy = Command::new("cp");
-    let crates = ["enact", "enact-guard", "enact-macros", "test-servers"];
+    let crates = ["enact", "enact-guard", "enact-macros", "example-notes", "test-servers"];
     copy.current_dir(root()?.join("crates")).arg("-R").args(crates);
     project::output(copy.arg(to.join("crates")))?;
 

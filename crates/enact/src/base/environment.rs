@@ -9,7 +9,7 @@ use super::error::setup_error::SetupError;
 /// [`Builder::environment`](crate::Builder::environment), which takes precedence.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// use enact::Environment;
 ///

@@ -26,7 +26,7 @@ use crate::schema::output::OutputSchema;
 /// description that models read. Register the action with [`Builder::add`](crate::Builder::add).
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// use enact::Caller;
 /// use enact::prelude::*;
 ///
@@ -224,7 +224,7 @@ pub trait Action<A: App>: DeserializeOwned + JsonSchema + Send + Sync + 'static 
 /// Declare [`model_input`](Declare::model_input) to make Enact use this trait.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// use enact::FromModel;
 /// use enact::prelude::*;
 ///

@@ -33,7 +33,7 @@ const CANCELLATION_GRACE_PERIOD: Duration = Duration::from_secs(3);
 /// app.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// # let directory = tempfile::tempdir()?; std::env::set_current_dir(&directory)?;
 /// use enact::{Actions, Caller, Database};
@@ -67,7 +67,7 @@ impl<A: App> Actions<A> {
     /// Runs an action from your own code, as `caller`, and returns its output.
     ///
     /// ```
-    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+    /// # use example_notes::*;
     /// # #[tokio::main] async fn main() -> enact::Result<()> {
     /// # let app = start().await; let actions = app.actions();
     /// use enact::Caller;
@@ -106,7 +106,7 @@ impl<A: App> Actions<A> {
     /// webhook's event.
     ///
     /// ```
-    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+    /// # use example_notes::*;
     /// # #[tokio::main] async fn main() -> enact::Result<()> {
     /// # let app = start().await; let actions = app.actions();
     /// use enact::Caller;

@@ -30,7 +30,7 @@ use crate::db::database::Database;
 /// Create one with [`Actions::builder`].
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// # let directory = tempfile::tempdir()?; std::env::set_current_dir(&directory)?;
 /// use enact::{Actions, Database};
@@ -123,7 +123,7 @@ impl<A: App> Builder<A> {
     /// With this, each module of your app can list its own actions.
     ///
     /// ```
-    /// # mod support { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use support::*;
+    /// # use example_notes::*;
     /// mod notes {
     /// #   use super::*;
     ///     pub fn actions(builder: enact::Builder<Notes>) -> enact::Builder<Notes> {
@@ -170,7 +170,7 @@ impl<A: App> Builder<A> {
     /// failure, for which the caller sees only a fixed message.
     ///
     /// ```
-    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+    /// # use example_notes::*;
     /// # #[tokio::main] async fn main() -> enact::Result<()> {
     /// use enact::{Builder, Caller, Refusal};
     ///
@@ -207,7 +207,7 @@ impl<A: App> Builder<A> {
     /// Arabic (`ar`).
     ///
     /// ```
-    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+    /// # use example_notes::*;
     /// # #[tokio::main] async fn main() -> enact::Result<()> {
     /// use enact::{Builder, Caller};
     ///

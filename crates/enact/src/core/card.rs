@@ -30,7 +30,7 @@ const MAX_ROW_CHARS: usize = 200;
 /// card.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// use enact::Caller;
 /// use enact::dispatch::{DrivenBy, Outcome};
 /// use enact::prelude::*;

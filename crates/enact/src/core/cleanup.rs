@@ -30,7 +30,7 @@ const JOURNAL: &str = "journal";
 /// A policy for how long [`Actions::prune`] keeps data that does not expire by itself.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// # let app = start().await; let actions = app.actions();
 /// use std::time::Duration;
@@ -163,7 +163,7 @@ impl<A: App> Actions<A> {
     /// that action is erased too.
     ///
     /// ```
-    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+    /// # use example_notes::*;
     /// # #[tokio::main] async fn main() -> enact::Result<()> {
     /// # let app = start().await; let actions = app.actions();
     /// actions.run(enact::Caller::session(USER), AddNote { text: "Buy tea".into() }).await?;

@@ -12,7 +12,7 @@ use super::grants::Grants;
 /// You return one from [`App::credential`] or [`App::person_of`].
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// use enact::{Credential, EffectKind, Grants};
 ///
 /// // Your app has found the request's API key in its database. The key may only read.

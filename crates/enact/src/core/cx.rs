@@ -49,7 +49,7 @@ type Row<A> = <<A as App>::Db as sqlx::Database>::Row;
 /// The context of one call, which gives an action its caller, its tenant and the database.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// use enact::Caller;
 /// use enact::prelude::*;
 ///
@@ -516,7 +516,7 @@ impl<A: App, E: Writes> Cx<A, E> {
     /// error in `work`.
     ///
     /// ```
-    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+    /// # use example_notes::*;
     /// # use enact::prelude::*;
     /// # #[derive(serde::Deserialize, serde::Serialize, schemars::JsonSchema)] struct Archive {}
     /// # impl Action<Notes> for Archive {
@@ -569,7 +569,7 @@ impl<A: App, E: Writes> Cx<A, E> {
     /// connection.
     ///
     /// ```
-    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+    /// # use example_notes::*;
     /// # use enact::prelude::*;
     /// async fn delete_notes(connection: &mut sqlx::SqliteConnection) -> sqlx::Result<()> {
     ///     sqlx::query("delete from notes").execute(connection).await?;

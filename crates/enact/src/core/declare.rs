@@ -26,7 +26,7 @@ use crate::base::type_map::TypeMap;
 /// [`Action::declare`].
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// use std::time::Duration;
 ///
 /// use enact::prelude::*;

@@ -23,7 +23,7 @@ use crate::schema::upload::plain_file_name;
 /// A file that a Read returns. Enact streams it to the caller, so it does not have to fit in memory.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// use enact::prelude::*;
 /// use enact::{Caller, Download};
 ///

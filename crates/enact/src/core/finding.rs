@@ -11,7 +11,7 @@ use crate::base::environment::Environment;
 /// one.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// # let directory = tempfile::tempdir()?; std::env::set_current_dir(&directory)?;
 /// use enact::{Actions, Database, Finding};

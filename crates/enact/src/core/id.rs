@@ -69,7 +69,7 @@ pub trait Record: 'static {
 /// caller may use that row.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// use enact::prelude::*;
 /// use enact::{CallErrorKind, Caller};
 ///

@@ -18,7 +18,7 @@ use crate::db::source::Source;
 /// a [`Violation`](crate::Violation) with the field, the rule's name and a message.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// use enact::Caller;
 /// use enact::prelude::*;
 ///

@@ -12,7 +12,7 @@ use std::sync::Arc;
 /// if it comes from `Caller::console`, and otherwise `Http`, even in a nested call.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// # let app = start().await; let actions = app.actions();
 /// use enact::{Caller, Surface};

@@ -29,7 +29,7 @@ use super::row::FromAnyRow;
 /// Use the trait as a bound in code that works with any engine:
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// # let app = start().await; let actions = app.actions();
 /// use enact::{Database, Engine};

@@ -17,7 +17,7 @@ use crate::base::text::link::SameHostLink;
 /// [`Http::on_form_error`](super::Http::on_form_error), so that your app can show the form again.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// use axum::body::Body;
 /// use axum::http::Request;

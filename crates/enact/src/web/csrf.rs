@@ -50,7 +50,7 @@ pub(super) enum CsrfError {
 /// in its `_token` field.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// # let app = start().await; let (actions, user) = (app.actions(), USER);
 /// use axum::response::IntoResponse;

@@ -21,7 +21,7 @@ type FormHook = Arc<dyn Fn(FailedForm) -> BoxFuture<'static, Response> + Send + 
 /// Pass the settings to [`Builder::http`](crate::Builder::http).
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// use axum::body::Body;
 /// use axum::http::Request;

@@ -2,7 +2,7 @@
 //! binary with clap.
 //!
 //! ```no_run
-//! # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
+//! # use example_notes::*;
 //! use std::process::ExitCode;
 //! use clap::Parser;
 //!
@@ -56,7 +56,7 @@ use crate::terminal::output::{CommandResult, Exit, Streams};
 /// subcommands, parse it directly:
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// # let directory = tempfile::tempdir()?;
 /// # let database = enact::Database::open(&format!("sqlite://{}/notes.db", directory.path().display()))?;

@@ -20,7 +20,7 @@ use crate::surfaces::agent::{Message, Model, Prompt, Reply, Words, send_test_mes
 /// fails if it asks for a reply when the queue is empty.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// use enact::Caller;
 /// use enact::agent::{Agent, Copilot};
@@ -122,7 +122,7 @@ impl Model for ScriptedModel {
 /// response stream that a browser would receive, as JSON.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// use enact::Caller;
 /// use enact::agent::{Agent, Copilot};

@@ -18,7 +18,7 @@ use crate::schema::{InputOrigin, json};
 /// Create one with [`TestApp::on`] or [`TestApp::in_toolset`].
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// # let app = start().await;
 /// use enact::{Caller, EffectKind, Grants, Surface};
@@ -43,7 +43,7 @@ pub struct Client<A: App> {
 /// The result of a call that a test made with [`Client::call`].
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// # let app = start().await;
 /// use enact::{CallErrorKind, Caller, Surface};

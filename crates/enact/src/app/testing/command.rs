@@ -25,7 +25,7 @@ impl<A: App> TestApp<A> {
     /// `arguments` does not include the program's name. The command runs in the test's own process.
     ///
     /// ```
-    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+    /// # use example_notes::*;
     /// # #[tokio::main] async fn main() -> enact::Result<()> {
     /// # let app = start().await;
     /// let output = app.command(&["run", "count-notes", "--as", "1"], b"").await;

@@ -16,7 +16,7 @@ use crate::core::surface::Surface;
 /// A handle for inspecting the calls to an action that a test has replaced with [`TestApp::fake`].
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// # let app = start().await;
 /// use enact::Caller;

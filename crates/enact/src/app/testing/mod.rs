@@ -3,7 +3,7 @@
 //! The helpers panic instead of returning errors, so that a problem fails the test.
 //!
 //! ```
-//! # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
+//! # use example_notes::*;
 //! # #[tokio::main] async fn main() -> enact::Result<()> {
 //! use enact::testing::TestApp;
 //! use enact::{Actions, Caller, EffectKind, Grants, Surface};
@@ -61,7 +61,7 @@ use crate::db::database::Database;
 /// A test app has its own encryption key and its own clock, and records the event of every call.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// use enact::testing::TestApp;
 /// use enact::{Actions, Caller};

@@ -21,7 +21,7 @@ use crate::base::translations::sentence::Sentence;
 /// the `Debug` text.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// # let app = start().await; let actions = app.actions();
 /// use enact::{CallErrorKind, Caller};

@@ -8,7 +8,7 @@ use crate::base::translations::sentence::Sentence;
 /// [`CallError::violations`](crate::CallError::violations).
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// # let app = start().await; let actions = app.actions();
 /// let empty_note = AddNote { text: String::new() };

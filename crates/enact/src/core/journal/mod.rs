@@ -31,7 +31,7 @@ pub(crate) const FEED_WINDOW: TimeDelta = TimeDelta::minutes(10);
 /// [`Actions::journal`](crate::Actions::journal) starts one across all tenants.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// # let app = start().await; let actions = app.actions();
 /// use enact::Caller;
@@ -61,7 +61,7 @@ pub struct Journal<A: App> {
 /// JSON that the `journal --json` command prints.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// # let app = start().await; let actions = app.actions();
 /// use enact::{Caller, EntryStatus};

@@ -35,7 +35,7 @@ const LAST_USE_PRECISION: TimeDelta = TimeDelta::minutes(1);
 /// [`Cx::tokens`](crate::Cx::tokens).
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// # let app = start().await; let actions = app.actions();
 /// use enact::{EffectKind, Grants, NewToken};
@@ -61,7 +61,7 @@ pub struct Tokens<A: App> {
 /// The settings for a bearer token that [`Tokens::create`] is to create.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// # let app = start().await; let actions = app.actions();
 /// use std::time::Duration;

@@ -2,7 +2,7 @@
 //! writes the SQL.
 //!
 //! ```
-//! # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+//! # use example_notes::*;
 //! use enact::dataset::{Dataset, Dimension, Measure, Outline, Question};
 //! use enact::{Caller, prelude::*};
 //! use serde_json::json;
@@ -96,7 +96,7 @@ use crate::core::declare::Declare;
 /// documentation](crate::dataset) shows how to query one.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// use enact::dataset::{Dataset, Dimension, Measure, Outline};
 /// use enact::prelude::*;
 ///

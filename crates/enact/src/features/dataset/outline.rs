@@ -24,7 +24,7 @@ type Hook<A, T> = Box<dyn Fn(&Cx<A>) -> Result<T> + Send + Sync>;
 /// The definition of a dataset: the rows that it covers, its dimensions and its measures.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// use enact::Source;
 /// use enact::dataset::{Dimension, Measure, Outline};
 /// use enact::sea_query::{Expr, ExprTrait};

@@ -38,7 +38,7 @@ impl<A: App> Actions<A> {
     /// for a tenant. In an app without tenants, every user receives the invalidation.
     ///
     /// ```
-    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+    /// # use example_notes::*;
     /// # #[tokio::main] async fn main() -> enact::Result<()> {
     /// # let app = start().await; let actions = app.actions();
     /// actions.touch_account(USER.id, &["notes"]).await?;

@@ -26,7 +26,7 @@ pub(crate) type FormMaker<A> = for<'a> fn(&'a Cx<A>) -> BoxFuture<'a, Result<For
 /// it cannot show, such as a password.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// use enact::prelude::*;
 ///
 /// /// Find notes that contain some text.

@@ -42,7 +42,7 @@ pub(crate) type QueueingContext<'a, A> = BoxFuture<'a, Result<(Cx<A>, Db<<A as A
 /// [`Cx::queue`] and [`Actions::queue`](crate::Actions::queue) return this type.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// # let app = start().await; let actions = app.actions();
 /// use std::time::Duration;
@@ -92,7 +92,7 @@ impl<A: App, E: Writes> Cx<A, E> {
     /// worker runs it through the whole pipeline.
     ///
     /// ```
-    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+    /// # use example_notes::*;
     /// # #[tokio::main] async fn main() -> enact::Result<()> {
     /// use std::time::Duration;
     ///

@@ -49,7 +49,7 @@ use crate::db::handle::Db;
 /// retries. Pass it to [`Builder::worker`].
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// use std::time::Duration;
 ///
@@ -92,7 +92,7 @@ pub struct Worker {
 /// A dead job is one that Enact has stopped trying to run. Jobs that have completed are deleted.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// # let app = start().await; let actions = app.actions();
 /// let note = AddNote { text: "Call Ann".into() };

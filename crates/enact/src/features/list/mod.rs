@@ -29,7 +29,7 @@ type Row<A> = <<A as App>::Db as sqlx::Database>::Row;
 /// A query for the rows of the record `T` that the caller may use. Create one with [`Cx::list`].
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// use enact::prelude::*;
 /// use enact::{Caller, Cursor, Page};
 ///

@@ -4,7 +4,7 @@
 //! command line and HTTP can return it as CSV.
 //!
 //! ```
-//! # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+//! # use example_notes::*;
 //! use enact::{Caller, prelude::*};
 //! use enact::table::{self, Column, Row, Table};
 //!

@@ -23,7 +23,7 @@ type UsageHook = Box<dyn Fn(Usage) -> BoxFuture<'static, ()> + Send + Sync>;
 /// [`Builder::agent`](crate::Builder::agent) adds an agent to the app.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// use enact::{Caller, agent::Agent, testing::ScriptedModel};
 ///

@@ -1,7 +1,7 @@
 //! Agents, which let a language model call your app's actions on behalf of one user.
 //!
 //! ```
-//! # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+//! # use example_notes::*;
 //! # #[tokio::main] async fn main() -> enact::Result<()> {
 //! use enact::Caller;
 //! use enact::agent::{Agent, Copilot};

@@ -26,7 +26,7 @@ pub(super) const UNREADABLE: &str = "{";
 /// with your own code.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// use enact::Caller;
 /// use enact::agent::{Agent, Message, Model, Prompt, Reply, Words};
@@ -158,7 +158,7 @@ pub struct ToolSpec {
 /// reason why it stopped. The reply's text is streamed separately, through [`Words`].
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// use enact::agent::{Agent, Reply};
 /// use enact::{Caller, testing::ScriptedModel};
@@ -309,7 +309,7 @@ impl fmt::Debug for Words {
 /// If the reply has no text yet, Enact retries the request up to three times.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// use std::sync::atomic::{AtomicBool, Ordering};
 /// use std::time::Duration;
@@ -372,7 +372,7 @@ impl std::error::Error for Busy {}
 /// more to leave out.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// use enact::Caller;
 /// use enact::agent::{Agent, ContextOverflow, Copilot, Model, Prompt, Reply, Words};

@@ -21,7 +21,7 @@ type ToolFn<A> =
 /// help pages.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// use enact::agent::{Agent, Tool};
 /// use enact::{Caller, testing::ScriptedModel};

@@ -36,7 +36,7 @@ use crate::schema::{InputOrigin, json};
 /// [`Actions::toolbox`](crate::Actions::toolbox) returns a toolbox.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// use enact::{Caller, agent::Agent, testing::ScriptedModel};
 ///

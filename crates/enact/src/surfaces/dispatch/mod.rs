@@ -1,7 +1,7 @@
 //! Serves actions on a surface of your own, such as a chat bot.
 //!
 //! ```
-//! # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
+//! # use example_notes::*;
 //! # #[tokio::main] async fn main() -> enact::Result<()> {
 //! # let app = enact::testing::TestApp::start(|db| enact::Actions::builder(Notes, db).add::<CountNotes>()).await;
 //! # sqlx::query("create table notes (text text)").execute(app.pool()).await?;
@@ -94,7 +94,7 @@ pub enum DrivenBy<'a> {
 /// caller. The [module's documentation](self) has an example in which a model chooses the calls.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// # let app = start().await;
 /// # let actions = app.actions();

@@ -16,7 +16,7 @@ use crate::core::surface::EntryPoint;
 /// A model's call that has passed its checks, and runs only if the user confirms it.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # async fn ask_in_the_chat(_: &str) -> Option<User> { None }
 /// use enact::Caller;
 /// use enact::dispatch::PendingCall;

@@ -25,7 +25,7 @@ use crate::web::precognition;
 /// signed in, because at this point there is no action that could authorize the user.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// # let app = start().await; let actions = app.actions().clone();
 /// # let token = app.token(&USER, enact::Grants::of([enact::EffectKind::Write])).await;
@@ -64,7 +64,7 @@ pub struct WithCaller<A: App, T>(pub Caller<A>, pub T);
 /// and on a `GET` request can run only Reads.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// # let app = start().await; let actions = app.actions().clone();
 /// use axum::Router;

@@ -11,7 +11,7 @@
 //! | Your own handler, which takes a [`Caller`](crate::Caller) | A path that you choose | Your handler |
 //!
 //! ```
-//! # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+//! # use example_notes::*;
 //! # #[tokio::main] async fn main() -> enact::Result<()> {
 //! # let app = start().await; let actions = app.actions().clone();
 //! # let token = app.token(&USER, enact::Grants::of([enact::EffectKind::Read])).await;
@@ -151,7 +151,7 @@ impl<A: App> Builder<A> {
     /// only a Read.
     ///
     /// ```
-    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+    /// # use example_notes::*;
     /// # #[tokio::main] async fn main() -> enact::Result<()> {
     /// use axum::body::Body;
     /// use axum::http::Request;

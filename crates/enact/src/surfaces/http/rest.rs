@@ -39,7 +39,7 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     /// Serves this Read on the REST route `GET path`.
     ///
     /// ```
-    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+    /// # use example_notes::*;
     /// use axum::body::{Body, to_bytes};
     /// use axum::http::Request;
     /// use enact::prelude::*;

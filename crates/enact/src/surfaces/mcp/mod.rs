@@ -131,7 +131,7 @@ impl<A: App> Actions<A> {
     /// Returns the routes of the MCP server, to merge into or nest in your app's router.
     ///
     /// ```
-    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+    /// # use example_notes::*;
     /// # #[tokio::main] async fn main() -> enact::Result<()> {
     /// # let app = start().await; let actions = app.actions();
     /// let router: axum::Router = axum::Router::new().merge(actions.mcp());

@@ -13,7 +13,7 @@ use serde::Serialize;
 /// goes through the same checks as any other call.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// use enact::mcp::Prompt;
 /// use enact::prelude::*;
 ///

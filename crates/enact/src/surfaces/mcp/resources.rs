@@ -30,7 +30,7 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     /// Offers this Read to MCP clients as a resource, which a user can attach to a conversation.
     ///
     /// ```
-    /// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+    /// # use example_notes::*;
     /// use enact::prelude::*;
     ///
     /// /// The glossary's entry for one word.

@@ -16,7 +16,7 @@ const OWNER: Owner = Owner::new("MCP", Placement::OwnRouterAndPath);
 /// The settings of the MCP server, which you pass to [`Builder::mcp`](crate::Builder::mcp).
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// use enact::mcp::Mcp;
 /// use enact::{Caller, EffectKind, Grants, Surface};

@@ -51,7 +51,7 @@ type AfterTurn<A> =
 /// copilot to the app.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// use enact::agent::{Agent, Copilot};
 /// use enact::{Caller, testing::ScriptedModel};

@@ -28,7 +28,7 @@ use crate::core::app::App;
 /// The result of a turn that [`Actions::prompt`](crate::Actions::prompt) has run to its end.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// use enact::{Caller, agent::Agent, testing::ScriptedModel};
 ///

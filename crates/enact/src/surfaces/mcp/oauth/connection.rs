@@ -34,7 +34,7 @@ const MAX_ATTEMPTS: usize = 5;
 /// disconnects all of a user's clients:
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// # let app = start().await; let actions = app.actions(); let user = USER;
 /// let connections = actions.connections();
@@ -54,7 +54,7 @@ pub struct Connections<A: App>(pub(super) Arc<Runtime<A>>);
 /// [`Connections::list`] returns these values, for example to show on an account settings page:
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// # let app = start().await; let actions = app.actions(); let user = USER;
 /// for connection in actions.connections().list(user.id).await? {

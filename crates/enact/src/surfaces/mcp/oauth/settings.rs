@@ -26,7 +26,7 @@ const ATTEMPTS_PER_MINUTE: u32 = 60;
 /// in to that page, with the path to return to in the `?next=` parameter.
 ///
 /// ```
-/// # mod notes { include!(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/support/running_notes.rs")); } use notes::*;
+/// # use example_notes::*;
 /// # #[tokio::main] async fn main() -> enact::Result<()> {
 /// use enact::http::Http;
 /// use enact::mcp::{Mcp, OAuth};
