@@ -277,8 +277,9 @@ async fn a_node_that_is_alive_renews_a_lease_that_another_node_has_shortened() {
     desk.model.says("Still here.");
     let turn = desk.in_mid_reply("Go on.").await;
     let expiry = async || -> i64 {
-        let select = sqlx::query_scalar("select held_until from enact_conversations");
-        select.fetch_one(desk.pool()).await.unwrap()
+        // Outside a transaction, PgBouncer may prepare and run a statement on two connections.
+        let select = sqlx::raw_sql("select held_until from enact_conversations");
+        sqlx::Row::get(&select.fetch_one(desk.pool()).await.unwrap(), 0)
     };
     let whole_lease = expiry().await;
 
@@ -316,7 +317,8 @@ async fn a_refreshed_table_keeps_its_new_rows_and_time_after_a_reload() {
 /// The fixture file must never change.
 #[tokio::test]
 async fn the_stored_details_of_version_2_are_still_shown() {
-    let desk = assisted_with(|it| it, |it| it, |builder| builder.add::<NameRoom>()).await;
+    let with_its_key = |it: enact::Builder<Desk>| it.key(KEY.parse().unwrap()).add::<NameRoom>();
+    let desk = assisted_with(|it| it, |it| it, with_its_key).await;
     let mut fixture = std::fs::read_to_string("tests/formats/2/conversations.sql").unwrap();
     if ENGINE == "MySQL" {
         fixture = fixture.replace('\\', r"\\");
