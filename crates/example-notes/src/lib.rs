@@ -1,10 +1,9 @@
-//! The small app that the examples in Enact's API docs run against.
+//! The small app that Enact's doc examples and compile-fail tests are written against.
 //!
 //! Enact's code is generic over the app, so it is compiled once for each `App` type. If each
 //! example declared its own app, the examples would take many minutes and gigabytes to compile.
 
 #[allow(missing_docs, reason = "the compile-fail tests include this file as it is")]
-#[path = "../../enact/tests/support/notes.rs"]
 mod app;
 
 use std::pin::Pin;

@@ -1,5 +1,5 @@
 //! Tests `#[enact::action]` and `#[derive(Record)]`. The mistakes that must not compile are in
-//! `tests/fail`.
+//! `crates/example-notes/tests/fail`.
 
 use enact::prelude::*;
 use enact::sea_query::Expr;

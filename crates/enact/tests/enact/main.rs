@@ -9,7 +9,6 @@ mod apalis;
 mod attribute;
 mod batches;
 mod canary;
-mod compile_fail;
 mod console;
 mod copilot;
 mod dataset_definitions;

@@ -1,4 +1,4 @@
-include!("../support/notes.rs");
+include!("../../src/app.rs");
 
 use enact::prelude::*;
 
@@ -11,7 +11,7 @@ impl Action<Notes> for Purge {
     type Output = ();
 
     fn declare(action: Declare<Notes, Self>) -> Declare<Notes, Self> {
-        action.expose_mcp()
+        action.toolset("default")
     }
 
     async fn authorize(_: &Cx<Notes>) -> Result<()> {

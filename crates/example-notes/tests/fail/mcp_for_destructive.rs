@@ -1,28 +1,26 @@
-include!("../support/notes.rs");
+include!("../../src/app.rs");
 
 use enact::prelude::*;
 
-/// Send mail.
+/// Delete every note.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
-struct Mail;
+struct Purge;
 
-impl Action<Notes> for Mail {
-    type Effect = External;
+impl Action<Notes> for Purge {
+    type Effect = Destructive;
     type Output = ();
 
     fn declare(action: Declare<Notes, Self>) -> Declare<Notes, Self> {
-        action.ask()
+        action.expose_mcp()
     }
 
     async fn authorize(_: &Cx<Notes>) -> Result<()> {
         Ok(())
     }
 
-    async fn handle(self, _: &Cx<Notes, External>) -> Result<()> {
+    async fn handle(self, _: &Cx<Notes, Destructive>) -> Result<()> {
         Ok(())
     }
 }
-
-impl Ask<Notes> for Mail {}
 
 fn main() {}

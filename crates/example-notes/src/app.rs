@@ -1,4 +1,4 @@
-// The small app that doc examples and compile-fail tests are written against.
+// The app and its first action. Each file in `tests/fail` includes this file.
 
 pub struct Notes;
 

@@ -1,4 +1,4 @@
-include!("../support/notes.rs");
+include!("../../src/app.rs");
 
 use enact::prelude::*;
 

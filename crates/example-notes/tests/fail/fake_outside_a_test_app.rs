@@ -1,4 +1,4 @@
-include!("../support/notes.rs");
+include!("../../src/app.rs");
 
 fn production(builder: enact::Builder<Notes>) {
     builder.fake::<CountNotes>(|_| Ok(0));

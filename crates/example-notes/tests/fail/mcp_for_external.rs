@@ -1,24 +1,24 @@
-include!("../support/notes.rs");
+include!("../../src/app.rs");
 
 use enact::prelude::*;
 
-/// Delete every note.
+/// Send mail.
 #[derive(serde::Deserialize, schemars::JsonSchema)]
-struct Purge;
+struct Mail;
 
-impl Action<Notes> for Purge {
-    type Effect = Destructive;
+impl Action<Notes> for Mail {
+    type Effect = External;
     type Output = ();
 
     fn declare(action: Declare<Notes, Self>) -> Declare<Notes, Self> {
-        action.toolset("default")
+        action.expose_mcp()
     }
 
     async fn authorize(_: &Cx<Notes>) -> Result<()> {
         Ok(())
     }
 
-    async fn handle(self, _: &Cx<Notes, Destructive>) -> Result<()> {
+    async fn handle(self, _: &Cx<Notes, External>) -> Result<()> {
         Ok(())
     }
 }
