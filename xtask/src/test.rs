@@ -1,8 +1,8 @@
 //! `cargo xtask test`.
 
-use std::env;
 use std::process::Command;
 use std::time::Instant;
+use std::{env, thread};
 
 use anyhow::{Result, bail, ensure};
 use test_servers::{Durability, Server};
@@ -33,6 +33,10 @@ const SERVERS: [(&str, &str, &str); 7] = [
 const IN_A_BROWSER: [&str; 4] = ["browser", "conformance", "console", "view"];
 
 const KILLS: u32 = 8;
+
+/// Many tests spend half of their time waiting, so a small machine runs more of them than it has
+/// processors.
+const MIN_TEST_THREADS: usize = 4;
 
 pub fn run(asked: &[&str]) -> Result<()> {
     let mut skipped = Vec::new();
@@ -72,9 +76,19 @@ fn lint() -> Result<()> {
     api::run(false)
 }
 
+/// Returns a `cargo test` command for the whole workspace.
+fn cargo_test() -> Result<Command> {
+    let mut tests = cargo("test --locked --workspace")?;
+    if env::var_os("RUST_TEST_THREADS").is_none() {
+        let threads = thread::available_parallelism()?.get().max(MIN_TEST_THREADS);
+        tests.env("RUST_TEST_THREADS", threads.to_string());
+    }
+    Ok(tests)
+}
+
 /// Runs the Rust tests, and says which had no server.
 fn rust() -> Result<Vec<&'static str>> {
-    let (mut tests, mut skipped) = (cargo("test --locked --workspace")?, Vec::new());
+    let (mut tests, mut skipped) = (cargo_test()?, Vec::new());
     if test_servers::program("initdb").is_err() {
         tests.args(["--exclude", "helpdesk"]);
     }
@@ -102,7 +116,8 @@ fn mysql() -> Result<Option<&'static str>> {
     let Some(mysqld) = tools::mysqld()? else {
         return Ok(Some("the tests on MySQL. Install micromamba, or set ENACT_TEST_MYSQLD."));
     };
-    let mut tests = cargo("test --locked --workspace --lib --test enact -- mariadb::")?;
+    let mut tests = cargo_test()?;
+    tests.args(["--lib", "--test", "enact", "--", "mariadb::"]);
     project::run(tests.env(test_servers::MYSQLD, mysqld)).map(|()| None)
 }
 
