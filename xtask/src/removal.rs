@@ -18,11 +18,20 @@ const WIRING_FILES: [&str; 4] = ["lib.rs", "features/mod.rs", "app/wiring.rs", "
 /// Returns the Cargo features whose code is built on this feature, and so has to go with it.
 fn dependents(feature: &str) -> &'static [&'static str] {
     match feature {
+        "approvals" => &["agents", "approvals", "mcp"],
         "connections" => &["oauth"],
         "conversations" | "jobs" => &["agents"],
         "forms" | "rate_limit" => &["agents", "mcp"],
         "redis" => &["redis", "apalis"],
         "table" => &["agents", "cli", "console", "datasets", "http", "mcp"],
+        _ => &[],
+    }
+}
+
+/// Returns the other features that are built on this feature, and so have to go with it.
+fn dependent_features(feature: &str) -> &'static [&'static str] {
+    match feature {
+        "feed" | "jobs" => &["approvals"],
         _ => &[],
     }
 }
@@ -39,11 +48,13 @@ pub fn run() -> Result<()> {
         let feature = folder.file_name().to_string_lossy().into_owned();
 
         copy_the_library(copy.path())?;
-        fs::remove_dir_all(source.join("features").join(&feature))?;
-        for file in WIRING_FILES {
-            edit(&source.join(file), |text| without_wiring(text, &feature))?;
+        for removed in dependent_features(&feature).iter().chain([&feature.as_str()]) {
+            fs::remove_dir_all(source.join("features").join(removed))?;
+            for file in WIRING_FILES {
+                edit(&source.join(file), |text| without_wiring(text, removed))?;
+            }
+            turn_off(&source, dependents(removed))?;
         }
-        turn_off(&source, dependents(&feature))?;
 
         let mut check = cargo("check --offline --quiet -p enact --all-features")?;
         check.current_dir(copy.path()).env("CARGO_TARGET_DIR", target_directory()?);

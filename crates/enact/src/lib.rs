@@ -146,6 +146,8 @@
 //! | Offer an MCP resource or prompt | [`Declare::mcp_resource`], [`mcp::Prompt`] |
 //! | Serve actions on a surface of your own, such as a chat bot | [`dispatch`] |
 //! | Give users a copilot, with confirmation cards and forms | [`agent`], [`Confirm`], [`Ask`] |
+//! | Make a call wait for a person's approval | [`approval`], [`SecondApproval`] |
+//! | Limit a token to some of the actions | [`Builder::scope`], [`Grants`] |
 //! | Run an action later, as a background job | [`Cx::queue`], [`Worker`] |
 //! | Audit or monitor calls | [`Journal`], [`Event`] |
 //! | Test your app | [`testing`] |
@@ -161,6 +163,7 @@
 //! | `http` | HTTP routes for axum | | yes |
 //! | `mcp` | The MCP server | `http` | yes |
 //! | `oauth` | OAuth for MCP clients, with Enact's own authorization server or your identity provider | `mcp` | no |
+//! | `approvals` | The pages and routes on which people answer [approval requests](approval) | `http` | no |
 //! | `cli` | Commands for clap | | yes |
 //! | `console` | A web page at `/_enact` for use during development | `http` | no |
 //! | `datasets` | Datasets, which are reporting queries for which Enact writes the SQL. This includes a time zone database. | | yes |
@@ -178,6 +181,7 @@
 #![cfg_attr(
     not(all(
         feature = "sqlite",
+        feature = "approvals",
         feature = "oauth",
         feature = "cli",
         feature = "datasets",
@@ -250,6 +254,7 @@ pub use crate::core::grants::{Grants, UnknownAbility};
 pub use crate::core::id::{Id, Record};
 
 pub use crate::core::minimal_app::MinimalApp;
+pub use crate::features::approvals as approval;
 #[cfg(feature = "datasets")]
 pub use crate::features::dataset;
 pub use crate::features::forms::{Ask, Asks, Form};
@@ -276,6 +281,7 @@ pub use crate::base::translations::sentence::Sentence;
 pub use crate::core::cleanup::{Removed, Retention};
 pub use crate::core::journal::{EntryStatus, Journal, JournalEntry};
 pub use crate::core::rule::Rule;
+pub use crate::core::second_approval::SecondApproval;
 pub use crate::core::surface::Surface;
 pub use crate::core::tenant::{NoTenant, Tenant};
 pub use crate::core::tokens::{IssuedToken, NewToken, Token, Tokens};
@@ -299,8 +305,8 @@ pub mod __private {
 pub mod prelude {
     pub use crate::{
         Action, Actions, App, Card, Clearable, Confirm, Cx, Database, Db, Declare, Destructive,
-        Error, External, Id, NoTenant, Read, Record, Refusal, Result, Rule, Sentence, Source,
-        Tenant, Upload, Write, Writes, allow_if,
+        Error, External, Id, NoTenant, Read, Record, Refusal, Result, Rule, SecondApproval,
+        Sentence, Source, Tenant, Upload, Write, Writes, allow_if,
     };
     pub use crate::{Ask, Form};
 }

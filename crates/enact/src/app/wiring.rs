@@ -16,7 +16,7 @@ use crate::db::migrations::Migrations;
 /// Installs each module's extension. Their hooks run in this order.
 ///
 /// A module comes after the modules with which it registers routes or jobs. `forget` also relies on
-/// the order: connections and conversations can queue jobs, jobs can write to the journal, and the
+/// the order: connections and conversations can queue jobs, jobs and approval requests can write to the journal, and the
 /// feed must see the journal as it is just before the entries are erased.
 fn install_extensions<A: App>(builder: &mut Builder<A>) {
     #[cfg(feature = "http")]
@@ -29,6 +29,7 @@ fn install_extensions<A: App>(builder: &mut Builder<A>) {
     crate::features::connections::install(builder);
     crate::features::conversations::install(builder);
     crate::features::jobs::install(builder);
+    crate::features::approvals::install(builder);
     crate::features::feed::install(builder);
     crate::features::list::install(builder);
 

@@ -204,6 +204,26 @@ pub trait App: Send + Sync + Sized + 'static {
         async { Ok(None) }
     }
 
+    /// Returns whether the credential with this [id](Credential::id) is still valid. The credential
+    /// is one that [`credential`](Self::credential) or [`person_of`](Self::person_of) returned.
+    ///
+    /// Enact asks before it stores a call in an [approval request](crate::approval), and again
+    /// before it runs the approved call, so that revoking an API key also stops the key's waiting
+    /// calls. The default returns `false`, so such a credential cannot make an approval request
+    /// until you implement this method. Enact does not ask about a credential that has no id.
+    ///
+    /// # Errors
+    ///
+    /// After an error, the call is not stored and does not run.
+    #[doc(alias = "revoked")]
+    fn is_credential_valid(
+        &self,
+        db: &Db<Self::Db>,
+        id: &str,
+    ) -> impl Future<Output = Result<bool>> + Send {
+        async { Ok(false) }
+    }
+
     /// Finds the user and the grants for a verified token from your identity provider.
     ///
     /// Enact calls this method only for MCP requests, and only if you have configured

@@ -16,6 +16,7 @@ use super::checked_app::CheckedApp;
 use super::event::Event;
 use super::extension::Extensions;
 use super::runtime::{ErrorMapping, Listener};
+use super::scopes::Scopes;
 use crate::base::clock::Clock;
 use crate::base::crypto::app_key::AppKey;
 use crate::base::environment::{Environment, program};
@@ -63,6 +64,7 @@ pub struct Builder<A: App> {
     pub(crate) forbidden: ForbiddenKeys,
     /// Whether actions reject unknown keys, unless they declare otherwise.
     pub(crate) rejects_unknown_keys: bool,
+    pub(crate) scopes: Scopes,
     pub(crate) limits: Limits,
     /// The app's translations, as pairs of a locale and Fluent source text.
     pub(crate) lines: Vec<(String, String)>,
@@ -94,6 +96,7 @@ impl<A: App> Builder<A> {
             switches: SurfaceSwitches { routes: true, agents: true, mcp: true },
             forbidden: ForbiddenKeys::default(),
             rejects_unknown_keys: false,
+            scopes: Scopes::default(),
             limits: Limits::default(),
             lines: Vec::new(),
             default_locale: "en".to_owned(),

@@ -1,12 +1,14 @@
 //! Confirmation cards, which ask the user to approve a model's call before the call runs.
 
 use std::any::Any;
+use std::borrow::Cow;
 use std::fmt::Display;
 
 use futures_util::future::BoxFuture;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
+use uuid::Uuid;
 
 use super::action::Action;
 use super::app::App;
@@ -14,6 +16,7 @@ use super::cx::Cx;
 use super::effect::{Effect, EffectKind};
 use crate::base::error::{Error, Result};
 use crate::base::text::control_characters::plain;
+use crate::base::translations::localizer::Localizer;
 use crate::base::translations::sentence::Sentence;
 
 /// The maximum number of rows on a card.
@@ -26,8 +29,8 @@ const MAX_ROW_CHARS: usize = 200;
 ///
 /// A Destructive or External action must implement this trait to be in a
 /// [toolset](crate::Declare::toolset). A Write can opt in with
-/// [`Declare::confirm`](crate::Declare::confirm). A call that a user makes directly never shows a
-/// card.
+/// [`Declare::confirm`](crate::Declare::confirm). A call that a user makes directly shows no
+/// card, unless it needs a [second person](crate::SecondApproval).
 ///
 /// ```
 /// # use example_notes::*;
@@ -159,7 +162,28 @@ pub(crate) struct RenderedCard {
     /// valid only for this digest, which is the same in every language.
     #[serde(skip)]
     pub(crate) digest: String,
+    /// The id of the approval request in which the card's call is stored, if it is stored.
+    #[serde(skip)]
+    pub(crate) request: Option<Uuid>,
+    #[serde(skip)]
+    pub(crate) untranslated: Box<UntranslatedCard>,
 }
+
+/// What a card shows, before it is translated. An approval request stores this, so that each reader
+/// gets their own language. The field names are a stored format.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct UntranslatedCard {
+    title: UntranslatedText,
+    rows: Vec<(UntranslatedText, String)>,
+    text: Option<String>,
+    list: Vec<String>,
+    button: UntranslatedText,
+}
+
+/// The id, the default text and the variables of a [`Sentence`].
+#[derive(Clone, Debug, Deserialize, Serialize)]
+struct UntranslatedText(Cow<'static, str>, Cow<'static, str>, Vec<(Cow<'static, str>, String)>);
 
 /// One row of a [`RenderedCard`].
 #[derive(Clone, Debug, Serialize)]
@@ -229,49 +253,71 @@ impl Card {
     ///
     /// `records` is the JSON that lists the records which the call's input names.
     pub(crate) fn render<A: App>(self, records: &str, cx: &Cx<A>) -> Result<RenderedCard> {
-        let localizer = cx.localizer();
-        let Self { title, rows, text, list, fingerprint, button } = self;
+        let Self { title, rows, text, list, fingerprint, button } = &self;
 
         if rows.len() > MAX_ROWS {
             return Err(Error::other(format!(
                 "a card has {MAX_ROWS} rows at most. Put the rest in its `list`"
             )));
         }
-        let mut short_values = rows.iter().map(|(_, value)| value).chain(&list);
+        let mut short_values = rows.iter().map(|(_, value)| value).chain(list);
         if short_values.any(|value| value.chars().nth(MAX_ROW_CHARS).is_some()) {
-            return Err(localizer.refusal("card-too-long").into());
+            return Err(cx.localizer().refusal("card-too-long").into());
         }
 
         // The digest covers the untranslated messages, so that it does not depend on the language.
-        let untranslated = |message: &Sentence| json!([message.id, message.text, message.values]);
-        let untranslated_rows: Vec<_> =
-            rows.iter().map(|(label, value)| json!([untranslated(label), value])).collect();
-        let content = json!([
-            untranslated(&title),
-            untranslated_rows,
-            text,
-            list,
-            fingerprint,
-            untranslated(&button),
-            records
-        ]);
+        let untranslated = UntranslatedCard {
+            title: title.into(),
+            rows: rows.iter().map(|(label, value)| (label.into(), value.clone())).collect(),
+            text: text.clone(),
+            list: list.clone(),
+            button: button.into(),
+        };
+        let UntranslatedCard { title, rows, text, list, button } = &untranslated;
+        let content = json!([title, rows, text, list, fingerprint, button, records]);
+        let digest = hex::encode(Sha256::digest(content.to_string()));
 
-        let translate = |message| plain(&localizer.translate(message));
         Ok(RenderedCard {
-            title: translate(&title),
-            summary: rows
-                .iter()
+            tenant_key: cx.tenant_key(),
+            digest,
+            ..untranslated.translate(cx.localizer())
+        })
+    }
+}
+
+impl UntranslatedCard {
+    /// Translates the card for a reader. The result has no digest.
+    pub(crate) fn translate(self, localizer: &Localizer) -> RenderedCard {
+        let translate = |UntranslatedText(id, text, values): &UntranslatedText| {
+            let sentence = Sentence { id: id.clone(), text: text.clone(), values: values.clone() };
+            plain(&localizer.translate(&sentence))
+        };
+
+        RenderedCard {
+            title: translate(&self.title),
+            summary: (self.rows.iter())
                 .map(|(label, value)| Row { label: translate(label), value: plain(value) })
                 .collect(),
-            text: text.map(|text| text.lines().map(plain).collect::<Vec<_>>().join("\n")),
-            list: list.iter().map(|item| plain(item)).collect(),
+            text: self
+                .text
+                .as_ref()
+                .map(|text| text.lines().map(plain).collect::<Vec<_>>().join("\n")),
+            list: self.list.iter().map(|item| plain(item)).collect(),
             labels: Buttons {
-                approve: translate(&button),
+                approve: translate(&self.button),
                 decline: localizer.message("enact-card-decline"),
             },
-            tenant_key: cx.tenant_key(),
-            digest: hex::encode(Sha256::digest(content.to_string())),
-        })
+            tenant_key: None,
+            digest: String::new(),
+            request: None,
+            untranslated: Box::new(self),
+        }
+    }
+}
+
+impl From<&Sentence> for UntranslatedText {
+    fn from(sentence: &Sentence) -> Self {
+        Self(sentence.id.clone(), sentence.text.clone(), sentence.values.clone())
     }
 }
 

@@ -44,16 +44,20 @@ impl<A: App> CheckedApp<A> {
 
         let mut settings = CatalogSettings::new(builder.forbidden);
         settings.rejects_unknown_keys = builder.rejects_unknown_keys;
+        settings.scopes = builder.scopes;
         for extension in builder.extensions.iter() {
             extension.configure(&mut settings);
         }
         let (catalog, mut findings) = Catalog::new(builder.drafts, settings, builder.switches);
         findings.extend(errors.into_iter().map(Finding::fatal));
 
+        let migrations = builder.extensions.iter().filter_map(|it| it.migrations(&catalog));
+        let database = builder.database.with_optional_migrations(migrations.collect());
+
         let runtime = Runtime {
             app: builder.app,
             name: builder.name,
-            database: builder.database,
+            database,
             catalog,
             translations: Arc::new(translations),
             limits: builder.limits,

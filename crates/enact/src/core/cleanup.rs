@@ -110,6 +110,8 @@ pub struct Removed {
     pub jobs: u64,
     /// The number of OAuth connections.
     pub connections: u64,
+    /// The number of approval requests.
+    pub approval_requests: u64,
 }
 
 /// The user or the tenant whose data is being erased, by its primary key as text.
@@ -131,7 +133,7 @@ impl DataOwner {
 
 impl<A: App> Actions<A> {
     /// Deletes expired tokens, expired OAuth connections, the stored responses of expired
-    /// idempotency keys, and any data that is older than `retention` allows.
+    /// idempotency keys, old approval requests, and any data that is older than `retention` allows.
     ///
     /// Enact never does this by itself, so call this method or run the `prune` command on a
     /// schedule.
@@ -155,8 +157,8 @@ impl<A: App> Actions<A> {
 
     /// Erases everything that Enact stores about a user.
     ///
-    /// That covers the user's tokens, OAuth connections, jobs and conversations, and the journal
-    /// entries of their calls in every tenant. A job that the user queued [as the system
+    /// That covers the user's tokens, OAuth connections, jobs, conversations and approval requests,
+    /// and the journal entries of their calls in every tenant. A job that the user queued [as the system
     /// caller](crate::Queueing::as_system) is kept, but no longer names the user.
     ///
     /// Call this after the action that deletes the user has returned, so that the journal entry of
@@ -185,7 +187,7 @@ impl<A: App> Actions<A> {
     /// Erases everything that Enact stores about a tenant.
     ///
     /// That covers the tokens and OAuth connections that are bound to the tenant, and the tenant's
-    /// jobs, conversations and journal entries.
+    /// jobs, conversations, approval requests and journal entries.
     ///
     /// As with [`forget_user`](Self::forget_user), call this after the action that deletes the
     /// tenant has returned, so that the journal entry of that action is erased too.
@@ -287,11 +289,16 @@ fn millis_before(now: DateTime<Utc>, age: Duration) -> i64 {
 
 impl fmt::Display for Removed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { tokens, journal_entries, replies, conversations, jobs, connections } = self;
+        let Self { tokens, journal_entries, replies, conversations, jobs, connections, .. } = self;
         write!(
             f,
             "Removed: tokens {tokens}, journal entries {journal_entries}, stored replies {replies}, \
-             conversations {conversations}, jobs {jobs}, connections {connections}."
-        )
+             conversations {conversations}, jobs {jobs}, connections {connections}"
+        )?;
+
+        match self.approval_requests {
+            0 => f.write_str("."),
+            count => write!(f, ", approval requests {count}."),
+        }
     }
 }

@@ -416,7 +416,7 @@ impl<A: App, E: Effect> Cx<A, E> {
 
     /// Returns whether the grants in force include writing, and this call is not nested in a Read.
     pub(crate) fn may_write(&self) -> bool {
-        self.inner.restrictions.effects.contains(EffectKind::Write)
+        self.inner.restrictions.permissions.allow_every(EffectKind::Write)
             && !self.inner.restrictions.reading
     }
 

@@ -17,6 +17,7 @@ use super::effect::{InToolset, Offers, OnMcp, Write, Writes};
 use super::finding::Severity;
 use super::id::short_name;
 use super::pipeline::ConcurrencyLimit;
+use super::second_approval::ApprovalRule;
 use crate::base::limits::LONGEST_TIME;
 use crate::base::limits::Limits;
 use crate::base::translations::sentence::Sentence;
@@ -65,6 +66,7 @@ use crate::base::type_map::TypeMap;
 /// | [`expose_web`](Self::expose_web) | Yes | No | No |
 /// | [`toolset`](Self::toolset) | No | Those with the named toolset | No |
 /// | [`expose_mcp`](Self::expose_mcp) | No | No | Yes |
+/// | [`expose_mcp_with_approval`](Self::expose_mcp_with_approval) | No | No | Yes, after the user's approval |
 ///
 /// The methods `get`, `post`, `put`, `patch` and `delete` give the action a REST route, and
 /// `mcp_resource` and `mcp_prompt` offer it to MCP clients in other forms than a tool.
@@ -86,6 +88,8 @@ pub struct Declare<A: App, T> {
 pub(crate) struct ActionHooks<A: App> {
     /// The builder of the action's confirmation card, if the action has one.
     pub(crate) card: Option<CardBuilder<A>>,
+    /// The rule for when a second person must approve a call, and who may.
+    pub(crate) second_approval: Option<ApprovalRule<A>>,
     /// The limit on how many calls of the action run at once, if a feature has set one.
     pub(crate) concurrency_limit: Option<ConcurrencyLimit<A>>,
     /// What features have attached to the action, such as the function that builds its form.
@@ -102,7 +106,9 @@ pub(crate) struct Declaration {
     pub(crate) expose_all: bool,
     pub(crate) web: bool,
     pub(crate) mcp: bool,
+    pub(crate) mcp_with_approval: bool,
     pub(crate) toolsets: BTreeSet<String>,
+    pub(crate) scopes: BTreeSet<String>,
     /// The method and the path of each of the action's REST routes.
     pub(crate) rest_routes: Vec<(Method, String)>,
     /// The URI template at which the action is an MCP resource.
@@ -155,8 +161,12 @@ impl<A: App, T: Action<A>> Declare<A, T> {
         let name = short_name::<T>();
         let name = name.strip_suffix("Action").unwrap_or(name).to_kebab_case();
         let declaration = Declaration { name, ..Declaration::default() };
-        let hooks =
-            ActionHooks { card: None, concurrency_limit: None, feature_data: TypeMap::default() };
+        let hooks = ActionHooks {
+            card: None,
+            second_approval: None,
+            concurrency_limit: None,
+            feature_data: TypeMap::default(),
+        };
 
         let declare =
             T::declare(Self { declaration, model_input: None, hooks, action: PhantomData });
@@ -211,7 +221,8 @@ impl<A: App, T: Action<A>> Declare<A, T> {
         self
     }
 
-    /// Exposes the action as an MCP tool. Only a Read or a Write can be an MCP tool.
+    /// Exposes a Read or a Write as an MCP tool. An action with another effect needs
+    /// [`expose_mcp_with_approval`](Self::expose_mcp_with_approval).
     pub fn expose_mcp(mut self) -> Self
     where
         T::Effect: OnMcp,
@@ -239,8 +250,8 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     /// Makes a model's call to this Write wait for the user's approval whenever [`Confirm::is_due`]
     /// returns `true`.
     ///
-    /// On a surface that cannot show a confirmation card, such as MCP, Enact refuses a call that
-    /// needs one.
+    /// Where nobody can be asked, Enact refuses a call that needs a card. That includes MCP, unless
+    /// the action declares [`expose_mcp_with_approval`](Self::expose_mcp_with_approval).
     #[doc(alias = "approval")]
     pub fn confirm(mut self) -> Self
     where
@@ -514,7 +525,7 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     ///
     /// This has three consequences:
     ///
-    /// - A token needs no grant for the effect of `F`.
+    /// - A token needs no grant for `F`, for its effect or for its scope.
     /// - A model's call may queue `F` [as the system caller](crate::Queueing::as_system).
     /// - If the user has confirmed this call, `F` needs no confirmation of its own, even if it is
     ///   Destructive or External. Therefore make this action's card say what `F` will do. Without a

@@ -90,14 +90,14 @@ pub trait Writes: Effect {}
 )]
 pub trait RunsIn<Outer: Effect>: Effect {}
 
-/// An effect that an MCP tool may have: [`Read`] or [`Write`].
+/// An effect that an MCP tool may have without the user's approval: [`Read`] or [`Write`].
 ///
-/// The other effects need the user's confirmation, and Enact cannot show a confirmation card over
-/// MCP.
+/// The other effects need
+/// [`expose_mcp_with_approval`](crate::Declare::expose_mcp_with_approval).
 #[diagnostic::on_unimplemented(
-    message = "a `{Self}` action is never an MCP tool",
+    message = "a `{Self}` action is not an MCP tool unless a person approves each call",
     label = "not for this effect",
-    note = "over MCP no person confirms a call, so it offers only Read and Write"
+    note = "implement `Confirm` for it, and use `expose_mcp_with_approval`"
 )]
 pub trait OnMcp: Effect {}
 

@@ -65,6 +65,9 @@ pub enum EventStatus {
     /// The call was a retry with an idempotency key. The caller got the stored response, and the
     /// handler did not run.
     Replayed,
+    /// The call has been stored in an [approval request](crate::approval), and the handler has not
+    /// run. If the request is approved, the run has an event of its own.
+    AwaitingApproval,
 }
 
 impl EventStatus {
@@ -75,6 +78,7 @@ impl EventStatus {
             Self::Refused => "refused",
             Self::Failed => "failed",
             Self::Replayed => "replayed",
+            Self::AwaitingApproval => "awaiting-approval",
         }
     }
 }

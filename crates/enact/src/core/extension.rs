@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::actions::Actions;
 use super::app::App;
-use super::catalog::{CatalogEntry, CatalogSettings};
+use super::catalog::{Catalog, CatalogEntry, CatalogSettings};
 use super::checked_app::CheckedApp;
 use super::cleanup::{DataOwner, Removed, Retention};
 use super::finding::Finding;
@@ -22,6 +22,7 @@ use crate::base::crypto::app_key::AppKey;
 use crate::base::error::Result;
 use crate::base::error::setup_error::SetupError;
 use crate::base::type_map::{TypeMap, installed};
+use crate::db::migrations::Migrations;
 
 /// The settings of one feature or surface, and its hooks.
 ///
@@ -31,6 +32,11 @@ use crate::base::type_map::{TypeMap, installed};
 pub(crate) trait Extension<A: App>: Any + Send + Sync {
     /// Adds settings that affect how actions are validated, such as the paths of custom routes.
     fn configure(&self, settings: &mut CatalogSettings) {}
+
+    /// Returns the migrations that this app needs only because it uses this extension.
+    fn migrations(&self, catalog: &Catalog<A>) -> Option<Migrations> {
+        None
+    }
 
     /// Returns the errors and warnings in this extension's settings. It must not use the database.
     fn check(&self, app: &CheckedApp<A>) -> Vec<Finding> {

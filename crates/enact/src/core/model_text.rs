@@ -128,6 +128,9 @@ fn error_text(error: &CallError, limits: &Limits) -> String {
         _ if error.outcome_is_unknown() => localizer.message("enact-model-unknown"),
         ErrorCause::NotFound => localizer.message("enact-model-not-found"),
         ErrorCause::Denied | ErrorCause::Rejected(_) => localizer.message("enact-model-denied"),
+        ErrorCause::AwaitingApproval(request) => {
+            localizer.translate(&request.sentence_for_models())
+        }
         ErrorCause::Failed(_) => localizer.message("enact-model-failed"),
         ErrorCause::Unreadable(_) | ErrorCause::Key(_) => refusal_text(),
         ErrorCause::Invalid(field_errors) => invalid_input_text(field_errors, localizer),

@@ -11,7 +11,7 @@ use uuid::Uuid;
 use super::app::App;
 use super::caller::{Caller, CallerKind};
 use super::follow_up::FollowUps;
-use super::grants::Effects;
+use super::permissions::Permissions;
 use super::surface::EntryPoint;
 use super::tenant::TenantKey;
 use crate::db::Access;
@@ -23,8 +23,8 @@ tokio::task_local! {
 /// The combined restrictions of a call and of all the calls around it.
 #[derive(Clone, Debug)]
 pub(crate) struct Restrictions {
-    /// The effects that the grants allow.
-    pub(crate) effects: Effects,
+    /// The actions that the grants allow.
+    pub(crate) permissions: Permissions,
     pub(crate) binding: Binding,
     /// Whether an agent is driving the call. A job that an agent caused is rejected once the app
     /// disables agents.
@@ -65,7 +65,7 @@ pub(crate) enum Binding {
 impl Restrictions {
     /// The restrictions of code that runs outside any call.
     const NONE: Self = Self {
-        effects: Effects::ALL,
+        permissions: Permissions::ALL,
         binding: Binding::Unbound,
         by_an_agent: false,
         over_mcp: false,
@@ -91,19 +91,18 @@ impl Restrictions {
 
         // The ability `*` does not count over MCP, because whoever granted it may not have expected
         // a model to use the token.
-        let wildcard = grants.wildcard && !entry_point.is_mcp();
+        let permissions = Permissions::of(grants, !entry_point.is_mcp());
 
         let binding = match grants.tenant.as_deref().map(str::parse::<TenantKey<A>>) {
             None => Binding::Unbound,
             Some(Ok(key)) => Binding::To(key.to_string().into()),
             Some(Err(_)) => Binding::Nowhere,
         };
-        let effects = if wildcard { Effects::ALL } else { grants.named };
 
         let credential = caller.credential_id.clone();
         let by_an_agent = matches!(entry_point, EntryPoint::Agent { .. });
         let over_mcp = entry_point.is_mcp();
-        Self { effects, binding, by_an_agent, over_mcp, by_token, credential, ..Self::NONE }
+        Self { permissions, binding, by_an_agent, over_mcp, by_token, credential, ..Self::NONE }
     }
 
     /// Returns `true` if an agent or an MCP client made this call or a call around it.
@@ -119,7 +118,7 @@ impl Restrictions {
             _ => Binding::Nowhere,
         };
         Self {
-            effects: self.effects.and(other.effects),
+            permissions: self.permissions.and(other.permissions),
             binding,
             by_an_agent: self.by_an_agent || other.by_an_agent,
             over_mcp: self.over_mcp || other.over_mcp,

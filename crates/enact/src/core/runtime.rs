@@ -179,7 +179,6 @@ impl<A: App> Runtime<A> {
         self.look_up(|db| async move { self.app.find_user(&db, key).await }).await
     }
 
-    #[cfg(any(feature = "console", feature = "oauth"))]
     pub(crate) async fn user_label(&self, user: &A::User) -> Result<Option<String>> {
         self.look_up(|db| async move { self.app.user_label(&db, user).await }).await
     }

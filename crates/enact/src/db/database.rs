@@ -63,6 +63,14 @@ struct Settings<E: Engine> {
     wait: Duration,
     /// Whether Enact runs its migrations by itself on first use.
     migrates_automatically: bool,
+    optional_tables: Option<Arc<OptionalTables>>,
+}
+
+/// The tables that only some apps have, because they belong to features that an app must opt into.
+struct OptionalTables {
+    migrations: Vec<Migrations>,
+    /// This is set once these tables are known to be up to date.
+    ready: OnceCell<()>,
 }
 
 /// The state that all copies of a [`Database`] share, even if their settings differ.
@@ -113,6 +121,7 @@ impl<E: Engine> Database<E> {
             policy: StatementPolicy::new(Guard::new(E::DIALECT), true).into(),
             wait: DEFAULT_WAIT,
             migrates_automatically: true,
+            optional_tables: None,
         })))
     }
 
@@ -132,6 +141,15 @@ impl<E: Engine> Database<E> {
     /// Sets the pool for Reads that run slow analytical queries.
     pub(crate) fn with_analytics_pool(self, pool: Pool<E>) -> Self {
         self.with(|settings| settings.analytics_pool = Some(pool))
+    }
+
+    /// Adds the migrations of the features that the app has opted into.
+    pub(crate) fn with_optional_migrations(self, migrations: Vec<Migrations>) -> Self {
+        if migrations.is_empty() {
+            return self;
+        }
+        let tables = OptionalTables { migrations, ready: OnceCell::new() };
+        self.with(|settings| settings.optional_tables = Some(tables.into()))
     }
 
     /// Lets read-only actions change the rows of `table`, such as a cache.
@@ -195,6 +213,10 @@ impl<E: Engine> Database<E> {
     /// Creates or upgrades Enact's own tables. It is safe to call this repeatedly, and from several
     /// nodes at once.
     ///
+    /// Some tables, such as that of [approval requests](crate::Builder::approvals), exist only in an
+    /// app that uses them. To include those, call this on
+    /// [`Actions::database`](crate::Actions::database), or run the `migrate` command.
+    ///
     /// # Errors
     ///
     /// Fails if Enact cannot get a connection, if a migration's SQL fails, or if a newer version of
@@ -219,7 +241,7 @@ impl<E: Engine> Database<E> {
 
     /// Returns the SQL that creates all of Enact's tables in a new database.
     pub(crate) fn migrations_as_sql(&self) -> String {
-        migrations::as_sql::<E>(self.0.shared.feature_migrations)
+        migrations::as_sql::<E>(&self.feature_migrations())
     }
 
     /// Returns the separate pool that the app has provided for a Read, if there is one. An
@@ -288,6 +310,11 @@ impl<E: Engine> Database<E> {
         pool_kind: PoolKind,
     ) -> sqlx::Result<OpenTransaction<E>> {
         self.0.shared.ready.get_or_try_init(|| Box::pin(self.initialize())).await?;
+        if let Some(tables) = &self.0.optional_tables {
+            // Another copy of this database, which lacks these tables, may have had the first use.
+            tables.ready.get_or_try_init(|| Box::pin(self.ensure_tables_are_current())).await?;
+        }
+
         self.begin_unchecked(access, pool_kind).await
     }
 
@@ -307,7 +334,7 @@ impl<E: Engine> Database<E> {
     async fn ensure_tables_are_current(&self) -> sqlx::Result<()> {
         let verify = |access| async move {
             let open = self.begin_unchecked(access, PoolKind::Primary).await?;
-            migrations::verify(open, self.0.shared.feature_migrations).await
+            migrations::verify(open, &self.feature_migrations()).await
         };
 
         // The tables are usually up to date, so try a read first, which does not wait for writers.
@@ -326,9 +353,16 @@ impl<E: Engine> Database<E> {
         let open = self.begin_unchecked(Access::Write, PoolKind::Primary).await?;
 
         // A migration can take very long on large tables, so the usual time limit does not apply.
-        let migrating = migrations::run(open, self.0.shared.feature_migrations);
+        let features = self.feature_migrations();
+        let migrating = async move { migrations::run(open, &features).await };
         let migrating = TimeLimit::EachStatement(LONGEST_TIME).scope(migrating);
         tokio::spawn(migrating).await.map_err(io::Error::other)?
+    }
+
+    /// Returns the migrations of every feature whose tables this app has.
+    fn feature_migrations(&self) -> Vec<Migrations> {
+        let optional = self.0.optional_tables.iter().flat_map(|tables| &tables.migrations);
+        self.0.shared.feature_migrations.iter().chain(optional).copied().collect()
     }
 
     /// Begins a transaction without checking that Enact's tables are up to date.
@@ -379,6 +413,7 @@ impl<E: Engine> Database<E> {
             replica: self.0.replica.clone(),
             analytics_pool: self.0.analytics_pool.clone(),
             policy: self.0.policy.clone(),
+            optional_tables: self.0.optional_tables.clone(),
             ..*self.0
         };
         change(&mut settings);

@@ -4,6 +4,7 @@
 //! `prune` and `forget`. A feature that needs those hooks has an `install` function, which
 //! `app/wiring.rs` calls.
 
+pub mod approvals;
 pub(crate) mod connections;
 pub(crate) mod conversations;
 #[cfg(feature = "datasets")]

@@ -274,6 +274,11 @@ impl Valid {
         shape.typed_ids(&self.value)
     }
 
+    /// Returns a copy of the input's fields, without its files.
+    pub(crate) fn to_fields(&self) -> Object {
+        self.value.as_object().cloned().unwrap_or_default()
+    }
+
     /// Returns a SHA-256 hash of the input and its files.
     ///
     /// Two inputs that mean the same have the same hash, whatever the order of their keys and

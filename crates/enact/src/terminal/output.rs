@@ -18,6 +18,7 @@ pub(crate) enum Exit {
     Invalid = 2,
     DeniedOrNotFound = 3,
     Failed = 4,
+    AwaitingApproval = 5,
 }
 
 /// The result of a command: the text to print on each stream, and the exit code.

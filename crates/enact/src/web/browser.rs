@@ -6,6 +6,7 @@ use std::fmt;
 use axum::response::{IntoResponse, Response};
 use http::request::Parts;
 use http::{StatusCode, Uri, header};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Map, Value};
 
 use crate::base::error::call_error::CallError;
@@ -96,6 +97,15 @@ pub(crate) fn is_navigation(request: &Parts) -> bool {
 /// Returns a 303 redirect to `location`.
 pub(crate) fn see_other(location: &str) -> Response {
     (StatusCode::SEE_OTHER, [(header::LOCATION, location)]).into_response()
+}
+
+/// Returns the URL of one of the app's sign-in pages, with the path to return to afterwards.
+pub(crate) fn with_next(page: &str, next: &str) -> String {
+    const ENCODED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'*').remove(b'-').remove(b'.').remove(b'_');
+
+    let separator = if page.contains('?') { '&' } else { '?' };
+    format!("{page}{separator}next={}", utf8_percent_encode(next, ENCODED))
 }
 
 /// Returns the path and query in the `Referer` header, or `/` if that is not a page on this host.

@@ -242,7 +242,7 @@ impl<'a, A: App> HttpExchange<'a, A> {
     ///
     /// An anonymous browser is redirected to the sign-in page, and a browser's failed form goes to
     /// the `on_form_error` hook, if the app has set those. Any other request gets the JSON error
-    /// body.
+    /// body, except that a form whose call must wait for approval leads to the request's page.
     pub(crate) async fn failure(self, error: CallError) -> Response {
         let settings = &self.web.settings;
         let id = self.incoming.id;
@@ -254,6 +254,9 @@ impl<'a, A: App> HttpExchange<'a, A> {
                 if is_unauthenticated && browser::is_navigation(&self.incoming.request) =>
             {
                 browser::see_other(page)
+            }
+            _ if let Some(request) = error.approval().filter(|_| self.is_browser_form()) => {
+                browser::see_other(request.url())
             }
             (_, Some(hook)) if self.is_browser_form() => {
                 let form = FailedForm {

@@ -52,6 +52,10 @@ impl From<CallError> for ProblemDetails {
 impl IntoResponse for ProblemDetails {
     fn into_response(self) -> Response {
         let Self(error) = self;
+        if error.approval().is_some() {
+            // A call that is waiting for approval has been accepted, so it is not a problem.
+            return error.into_response();
+        }
         let status = error.status();
 
         let mut body = Map::new();

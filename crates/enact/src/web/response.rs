@@ -53,6 +53,9 @@ pub(crate) fn error_with_body(error: &CallError, body: String) -> Response {
             (header::RETRY_AFTER, (*seconds).into())
         }
         ErrorCause::Rejected(Rejection::Overloaded) => (header::RETRY_AFTER, 1.into()),
+        ErrorCause::AwaitingApproval(request) if let Ok(url) = request.url().try_into() => {
+            (header::LOCATION, url)
+        }
         _ if let Some(wait) = error.retryable().and_then(|refusal| refusal.retry_after) => (
             header::RETRY_AFTER,
             wait.as_secs().saturating_add((wait.subsec_nanos() > 0).into()).into(),
@@ -113,6 +116,7 @@ impl CallError {
                 _ => StatusCode::CONFLICT,
             },
             ErrorCause::Failed(_) => StatusCode::INTERNAL_SERVER_ERROR,
+            ErrorCause::AwaitingApproval(_) => StatusCode::ACCEPTED,
         }
     }
 }
@@ -139,6 +143,12 @@ pub(super) fn error_members(error: &CallError) -> Map<String, Value> {
     }
     if !errors.is_empty() {
         body.insert("errors".to_owned(), errors.into());
+    }
+
+    if let Some(request) = error.approval() {
+        let approval =
+            json!({ "id": request.id(), "url": request.url(), "expires_at": request.expires_at() });
+        body.insert("approval".to_owned(), approval);
     }
 
     if let ErrorCause::Refused(refusal) = error.cause() {

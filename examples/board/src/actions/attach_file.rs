@@ -17,7 +17,7 @@ pub struct Attached {
 }
 
 /// Attach a file to a task.
-#[enact::action(expose_web, authorize = member, touches = ["tasks"])]
+#[enact::action(expose_web, scope = "tasks:write", authorize = member, touches = ["tasks"])]
 pub async fn attach_file(
     cx: &Cx<Board, Write>,
     /// The task's id.

@@ -20,7 +20,7 @@ pub struct Counts {
 }
 
 /// Count the team's tasks in each status.
-#[enact::action(expose_web, authorize = viewer)]
+#[enact::action(expose_web, scope = "tasks:read", authorize = viewer)]
 pub async fn count_tasks(
     cx: &Cx<Board>,
     /// Only the tasks that `list-tasks` finds with this search.

@@ -31,7 +31,8 @@ pub struct CreateTask {
 }
 
 /// Add a task to the team's board.
-#[enact::action(expose_all, authorize = member, ask, hint_additive, touches = ["tasks"])]
+#[enact::action(expose_all, scope = "tasks:write", authorize = member)]
+#[enact::action(ask, hint_additive, touches = ["tasks"])]
 #[enact::action(post = "/teams/{team}/tasks", created = "/teams/{team}/tasks/{id}")]
 #[enact::action(labels("Adding a task", "Added a task"), subject = "#{id} {title}")]
 async fn create_task(cx: &Cx<Board, Write>, #[input] task: CreateTask) -> Result<Task> {

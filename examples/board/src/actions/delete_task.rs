@@ -1,5 +1,6 @@
 //! The `delete-task` action: a Destructive action, which a model can run only after the user has
-//! approved its confirmation card.
+//! approved its confirmation card. The copilot shows the card in the chat, and an MCP client sends
+//! the user to a page.
 
 use enact::prelude::*;
 
@@ -7,7 +8,8 @@ use super::{Board, owner};
 use crate::records::Task;
 
 /// Delete a task and its files for good.
-#[enact::action(expose_web, toolset = "default", authorize = owner, touches = ["tasks"])]
+#[enact::action(expose_web, toolset = "default", expose_mcp_with_approval)]
+#[enact::action(scope = "tasks:delete", authorize = owner, touches = ["tasks"])]
 #[enact::action(delete = "/teams/{team}/tasks/{task}", etag = "task")]
 #[enact::action(labels("Deleting a task", "Deleted a task"))]
 pub async fn delete_task(

@@ -7,7 +7,8 @@ use super::{Board, viewer};
 use crate::records::Attachment;
 
 /// Download a file that is attached to a task.
-#[enact::action(authorize = viewer, get = "/teams/{team}/attachments/{attachment}")]
+#[enact::action(scope = "tasks:read", authorize = viewer)]
+#[enact::action(get = "/teams/{team}/attachments/{attachment}")]
 pub async fn download_attachment(
     cx: &Cx<Board>,
     /// The file's id.

@@ -29,7 +29,11 @@ impl Action<Board> for EmailReport {
     // This action does not declare `safe_to_retry`, because a mail server that is given the same
     // message twice delivers it twice.
     fn declare(action: Declare<Board, Self>) -> Declare<Board, Self> {
-        action.expose_web().toolset("default").labels("Sending the report", "Sent the report")
+        action
+            .expose_web()
+            .toolset("default")
+            .scope("reports:send")
+            .labels("Sending the report", "Sent the report")
     }
 
     async fn authorize(cx: &Cx<Board>) -> Result<()> {

@@ -14,8 +14,9 @@ pub struct Queued {
 }
 
 /// Add many tasks to the team's board, in the background.
-#[enact::action(expose_all, authorize = member, hint_additive, touches = ["tasks"])]
-#[enact::action(labels("Importing tasks", "Queued the tasks"))]
+#[enact::action(expose_all, scope = "tasks:write", authorize = member)]
+#[enact::action(hint_additive, touches = ["tasks"])]
+#[enact::action(labels("Importing tasks", "Queued the tasks"), follow_up::<CreateTask>)]
 pub async fn import_tasks(
     cx: &Cx<Board, Write>,
     /// What is to be done, one title for each task.

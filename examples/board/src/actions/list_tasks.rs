@@ -21,7 +21,7 @@ pub struct Tasks {
 }
 
 /// List the team's tasks, newest first.
-#[enact::action(expose_all, authorize = viewer, get = "/teams/{team}/tasks")]
+#[enact::action(expose_all, scope = "tasks:read", authorize = viewer, get = "/teams/{team}/tasks")]
 #[derive(Default)]
 pub async fn list_tasks(
     cx: &Cx<Board>,

@@ -1,5 +1,6 @@
 //! The board's actions, one in each file.
 
+mod archive_project;
 mod attach_file;
 mod count_tasks;
 mod create_task;
@@ -16,6 +17,7 @@ mod update_profile;
 mod update_task;
 mod workload;
 
+pub use archive_project::ArchiveProject;
 pub use attach_file::{AttachFile, Attached};
 pub use count_tasks::{CountTasks, Counts};
 pub use create_task::CreateTask;
@@ -34,9 +36,24 @@ pub use workload::{OpenWork, Workload};
 
 use super::app::{Board, member, owner, signed_in, viewer};
 
-/// Registers every action in this module.
-pub fn all(builder: enact::Builder<Board>) -> enact::Builder<Board> {
+/// The name and the description of each scope that a token or a connected app can be given.
+pub const SCOPES: [(&str, &str); 6] = [
+    ("tasks:read", "See tasks, their files and projects"),
+    ("tasks:write", "Add and change tasks"),
+    ("tasks:delete", "Delete tasks and archive projects"),
+    ("reports:read", "See reports on the team's work"),
+    ("reports:send", "Send reports by email"),
+    ("profile:write", "Change your name"),
+];
+
+/// Registers every action in this module, and the scopes that they are in.
+pub fn all(mut builder: enact::Builder<Board>) -> enact::Builder<Board> {
+    for (name, description) in SCOPES {
+        builder = builder.scope(name, description);
+    }
+
     builder
+        .add::<ArchiveProject>()
         .add::<AttachFile>()
         .add::<CountTasks>()
         .add::<CreateTask>()

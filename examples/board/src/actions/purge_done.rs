@@ -15,7 +15,7 @@ pub struct Purged {
 
 // The action declares no exposure, so only the command line and the app's own code can run it.
 /// Delete every task of the team that is done.
-#[enact::action(authorize = owner, touches = ["tasks"])]
+#[enact::action(scope = "tasks:delete", authorize = owner, touches = ["tasks"])]
 pub async fn purge_done(cx: &Cx<Board, Destructive>) -> Result<Purged> {
     let purge = sqlx::query("delete from tasks where team_id = $1 and status = 'done'");
     let deleted = purge.bind(cx.tenant()?.id).execute(cx.db()).await?.rows_affected();

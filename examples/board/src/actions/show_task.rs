@@ -6,7 +6,8 @@ use super::{Board, viewer};
 use crate::records::Task;
 
 /// Show one task.
-#[enact::action(expose_all, authorize = viewer, mcp_resource = "board://tasks/{task}")]
+#[enact::action(expose_all, scope = "tasks:read", authorize = viewer)]
+#[enact::action(mcp_resource = "board://tasks/{task}")]
 #[enact::action(get = "/teams/{team}/tasks/{task}", etag = "task", subject = "#{id} {title}")]
 pub async fn show_task(
     cx: &Cx<Board>,

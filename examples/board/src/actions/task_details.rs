@@ -31,7 +31,7 @@ pub struct AttachedFile {
 }
 
 /// Show one task with its notes and its files.
-#[enact::action(expose_web, authorize = viewer, etag = "task")]
+#[enact::action(expose_web, scope = "tasks:read", authorize = viewer, etag = "task")]
 pub async fn task_details(
     cx: &Cx<Board>,
     /// The task's id.

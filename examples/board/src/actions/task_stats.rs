@@ -31,7 +31,7 @@ impl Dataset<Board> for TaskStats {
     }
 
     fn declare(action: Declared) -> Declared {
-        action.expose_all()
+        action.expose_all().scope("reports:read")
     }
 
     async fn authorize(cx: &Cx<Board>) -> Result<()> {

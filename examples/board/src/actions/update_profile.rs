@@ -14,7 +14,7 @@ pub struct Profile {
 }
 
 /// Change your own name.
-#[enact::action(expose_all, authorize = signed_in, account_level)]
+#[enact::action(expose_all, scope = "profile:write", authorize = signed_in, account_level)]
 #[enact::action(hint_idempotent, touches = ["profile"])]
 pub async fn update_profile(
     cx: &Cx<Board, Write>,

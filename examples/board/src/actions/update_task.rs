@@ -7,7 +7,8 @@ use super::{Board, member};
 use crate::records::{Project, Status, Task};
 
 /// Change a task. What is left out stays as it is.
-#[enact::action(expose_all, authorize = member, hint_idempotent, touches = ["tasks"])]
+#[enact::action(expose_all, scope = "tasks:write", authorize = member)]
+#[enact::action(hint_idempotent, touches = ["tasks"])]
 #[enact::action(patch = "/teams/{team}/tasks/{task}", etag = "task")]
 #[enact::action(labels("Changing a task", "Changed a task"), subject = "#{id} {title}")]
 pub async fn update_task(

@@ -30,7 +30,7 @@ impl Row for OpenWork {
 }
 
 /// Show the open tasks and their points for each project, the busiest first.
-#[enact::action(expose_all, authorize = viewer)]
+#[enact::action(expose_all, scope = "reports:read", authorize = viewer)]
 pub async fn workload(cx: &Cx<Board>) -> Result<Table<OpenWork>> {
     let rows = sqlx::query_as(
         "select projects.name as project, count(*) as tasks,

@@ -79,6 +79,22 @@ export type Tasks = {
   next_cursor: string | null;
 };
 
+export type ArchiveProjectInput = {
+  /** The project's id. */
+  project: number;
+};
+
+export type ArchiveProjectOutput = Record<string, never>;
+
+/** Archive a project, after one of the team's owners has approved that. */
+export const archiveProject: ActionDefinition<ArchiveProjectInput, ArchiveProjectOutput, { team: string | number }> = {
+  name: "archive-project",
+  method: "POST",
+  path: "/teams/{team}/actions/archive-project",
+  effect: "destructive",
+  touches: ["projects"],
+};
+
 export type AttachFileInput = {
   /** The task's id. */
   task: number;

@@ -21,6 +21,8 @@
 
 #![allow(clippy::expect_used, clippy::panic, reason = "a test is told of a mistake by a panic")]
 
+#[cfg(feature = "approvals")]
+mod approval;
 #[cfg(feature = "agents")]
 mod chat;
 mod client;

@@ -8,6 +8,7 @@ use uuid::Uuid;
 
 use super::Error;
 use super::idempotency_error::IdempotencyError;
+use super::pending_approval::PendingApproval;
 use super::refusal::Refusal;
 use super::unreadable::Unreadable;
 use super::violation::{FieldError, Violation};
@@ -78,6 +79,9 @@ pub enum CallErrorKind {
     /// The call cannot run now, because your app is overloaded or shutting down, the user has
     /// reached a rate limit, or their conversation is busy with another turn.
     Unavailable,
+    /// The call is stored, and runs if a person approves it. [`CallError::approval`] says where it
+    /// is waiting.
+    AwaitingApproval,
 }
 
 /// What stopped a call, in more detail than [`CallErrorKind`].
@@ -95,6 +99,8 @@ pub(crate) enum ErrorCause {
     Key(IdempotencyError),
     Refused(Box<Refusal>),
     Failed(Arc<Error>),
+    /// The call has been stored in an approval request.
+    AwaitingApproval(Box<PendingApproval>),
 }
 
 /// A reason to reject a request that does not depend on the action's own checks.
@@ -178,6 +184,7 @@ impl ErrorCause {
             Self::Key(error) => error.kind(),
             Self::Refused(_) => CallErrorKind::Refused,
             Self::Failed(_) => CallErrorKind::Failed,
+            Self::AwaitingApproval(_) => CallErrorKind::AwaitingApproval,
         }
     }
 }
@@ -206,6 +213,7 @@ impl CallError {
     /// - `not-found`, `denied`, `invalid` or `failed`;
     /// - a specific code for a request, input or idempotency key that Enact could not accept, such
     ///   as `rate-limited`, `too-large` or `key-reused`;
+    /// - `enact-awaiting-approval`, for a call that is waiting in an approval request;
     /// - the code of the action's [`Refusal`].
     pub fn code(&self) -> &str {
         match &self.0.cause {
@@ -217,6 +225,7 @@ impl CallError {
             ErrorCause::Key(error) => error.code(),
             ErrorCause::Refused(refusal) => &refusal.sentence.id,
             ErrorCause::Failed(_) => "failed",
+            ErrorCause::AwaitingApproval(_) => "enact-awaiting-approval",
         }
     }
 
@@ -233,6 +242,9 @@ impl CallError {
             ErrorCause::Unreadable(cause) => return self.0.localizer.translate(&cause.sentence()),
             ErrorCause::Key(error) => return self.0.localizer.translate(&error.sentence()),
             ErrorCause::Refused(refusal) => return self.0.localizer.translate(&refusal.sentence),
+            ErrorCause::AwaitingApproval(request) => {
+                return self.0.localizer.translate(&request.sentence());
+            }
         };
         self.0.localizer.translate(&Sentence::built_in(id))
     }
@@ -273,6 +285,15 @@ impl CallError {
     /// that has one.
     pub fn listing(&self) -> Option<&str> {
         self.refusal()?.listing.as_deref()
+    }
+
+    /// Returns the approval request in which the call is waiting, if the error's kind is
+    /// [`AwaitingApproval`](CallErrorKind::AwaitingApproval).
+    pub fn approval(&self) -> Option<&PendingApproval> {
+        match &self.0.cause {
+            ErrorCause::AwaitingApproval(request) => Some(request),
+            _ => None,
+        }
     }
 
     /// Returns the request id, which also appears in the call's event and in the log line of a

@@ -226,3 +226,54 @@ enact-consent-restart = البدء من جديد
 enact-consent-cancel = الإلغاء والعودة إلى التطبيق
 enact-consent-home = الانتقال إلى { $app }
 enact-consent-bad-choice = لم تختر عنوانًا يمكنك الاتصال به. ارجع واختر العنوان الذي أدخلته في التطبيق أو اكتبه.
+
+## Approval requests
+
+enact-needs-approval = يحتاج هذا إلى موافقة شخص آخر، ولا يمكن طلبها من هنا.
+enact-own-request = لا يمكنك الرد على طلبك. يجب أن يرد عليه شخص آخر.
+enact-too-many-approvals = بلغت الحد الأقصى للطلبات التي تنتظر الموافقة، وهو { $limit }. انتظر ردًا أو اسحب طلبًا.
+enact-approval-awaits-requester = لم يُنفَّذ شيء بعد. هذا بانتظار موافقتك.
+enact-approval-awaits-other = لم يُنفَّذ شيء بعد. هذا بانتظار موافقة شخص آخر.
+enact-approval-running = تمت الموافقة على هذا، ويجري تنفيذه الآن.
+enact-approval-declined = رُفض الطلب، فلم يُنفَّذ شيء.
+enact-approval-withdrawn = سُحب الطلب، فلم يُنفَّذ شيء.
+enact-approval-expired = لم يرد أحد على الطلب في الوقت المحدد، فلم يُنفَّذ شيء.
+enact-approval-revoked = لم يُنفَّذ شيء، لأن الرمز أو الاتصال الذي قدّم الطلب لم يعد صالحًا.
+enact-approval-not-allowed = لم يُنفَّذ شيء، لأن مقدّم الطلب لم يعد مسموحًا له بذلك.
+enact-approval-record-gone = لم يُنفَّذ شيء، لأن شيئًا يتعلق به الطلب غير موجود.
+enact-approval-changed = لم يُنفَّذ شيء، لأن شيئًا تغيّر منذ تقديم الطلب. اطلب من جديد.
+enact-approval-replaced = لم يُنفَّذ شيء، لأن شيئًا تغيّر وحلّ طلب أحدث محل هذا الطلب.
+enact-approval-repeated = لم يُنفَّذ شيء، لأن الطلب نفسه ينتظر الموافقة بالفعل.
+enact-approval-outcome-unknown = انقطع التنفيذ، فقد يكون تم وقد لا يكون. تحقق قبل أن تطلب من جديد.
+enact-model-awaits-requester = لم يُنفَّذ شيء بعد. يجب أن يوافق الشخص أولًا على هذا الاستدعاء في متصفحه، فأعطه هذا الرابط: { $url }
+enact-model-awaits-other = لم يُنفَّذ شيء بعد. يجب أن يوافق شخص آخر أولًا على هذا الاستدعاء، وسيُنفَّذ تلقائيًا إن وافق. أخبر الشخص بذلك وأعطه رابط الطلب: { $url }
+enact-model-approval-running = تمت الموافقة على الاستدعاء ولا يزال قيد التنفيذ، فنتيجته غير معروفة بعد. صفحته: { $url }
+enact-model-approval-result = هذه نتيجة طلب الموافقة الذي قدّمه الاستدعاء نفسه سابقًا.
+enact-mcp-approval-repeat = بعد الرد عليه، كرر هذا الاستدعاء بالوسائط نفسها لتحصل على النتيجة. التكرار لا ينفذه مرتين.
+enact-mcp-approval-prompt = يحتاج { $app } إلى موافقتك قبل التنفيذ. افتح الصفحة لترى ما سيحدث.
+
+## The pages of approval requests
+
+enact-approval-page-inbox = بانتظار موافقتك
+enact-approval-page-empty = لا توجد طلبات بانتظارك.
+enact-approval-page-older = طلبات أقدم
+enact-approval-page-awaits-you = لم يُنفَّذ شيء بعد. هذا بانتظار ردك.
+enact-approval-page-awaits-other = لم يُنفَّذ شيء بعد. هذا بانتظار موافقة شخص آخر.
+enact-approval-page-approved = تمت الموافقة على هذا، ويجري تنفيذه الآن. أعد تحميل الصفحة لترى النتيجة.
+enact-approval-page-done = تمت الموافقة على هذا، وتم تنفيذه.
+enact-approval-page-requester = مقدّم الطلب
+enact-approval-page-through-a-model = (عبر مساعد ذكاء اصطناعي)
+enact-approval-page-created = وقت الطلب
+enact-approval-page-expires = تنتهي صلاحيته في
+enact-approval-page-approver = ردّ عليه
+enact-approval-page-reason = إن رفضت، يمكنك ذكر السبب
+enact-approval-page-decline = رفض
+enact-approval-page-withdraw = سحب الطلب
+enact-approval-page-link = عرض النتيجة
+enact-approval-page-home = الانتقال إلى { $app }
+enact-approval-page-error = لم ينجح هذا
+enact-approval-page-reload = عرض الطلب من جديد
+enact-approval-page-not-found = لا يوجد طلب كهذا للحساب الذي سجّلت الدخول به. ربما يخص حسابًا آخر، أو ربما حُذف.
+enact-approval-page-other-account = لم يُسجَّل ردك، لأن هذه الصفحة قديمة أو فُتحت بحساب آخر.
+enact-approval-page-signed-out = لم تسجّل الدخول. سجّل الدخول إلى التطبيق، ثم افتح هذا الرابط من جديد.
+enact-approval-page-not-waiting = لم يُسجَّل ردك، لأن الطلب تم الرد عليه أو سُحب أو انتهت صلاحيته.

@@ -238,3 +238,57 @@ enact-consent-restart = Start again
 enact-consent-cancel = Cancel and return to the app
 enact-consent-home = Go to { $app }
 enact-consent-bad-choice = No address that you can connect to was chosen. Go back, and choose or enter the one that you gave the app.
+
+## Approval requests
+
+enact-needs-approval = This needs another person's approval, which cannot be asked for here.
+enact-own-request = You cannot answer your own request. Another person must do that.
+enact-too-many-approvals = You already have { $limit } { $limit ->
+        [one] request
+       *[other] requests
+    } waiting for approval. Wait for an answer, or withdraw one.
+enact-approval-awaits-requester = Nothing has run yet. This is waiting for your approval.
+enact-approval-awaits-other = Nothing has run yet. This is waiting for another person's approval.
+enact-approval-running = This has been approved, and is running now.
+enact-approval-declined = The request was declined, so nothing ran.
+enact-approval-withdrawn = The request was withdrawn, so nothing ran.
+enact-approval-expired = Nobody answered the request in time, so nothing ran.
+enact-approval-revoked = Nothing ran, because the token or connection that made the request is not valid any more.
+enact-approval-not-allowed = Nothing ran, because the person who asked is no longer allowed to do this.
+enact-approval-record-gone = Nothing ran, because something that the request is about was not found.
+enact-approval-changed = Nothing ran, because something has changed since the request was made. Ask again.
+enact-approval-replaced = Nothing ran, because something has changed and a newer request has replaced this one.
+enact-approval-repeated = Nothing ran, because the same request is already waiting for approval.
+enact-approval-outcome-unknown = The call was interrupted, so it may or may not have taken effect. Check before you ask again.
+enact-model-awaits-requester = Nothing has run yet. The person must first approve this call in their browser, so give them this link: { $url }
+enact-model-awaits-other = Nothing has run yet. Another person must first approve this call, and it runs by itself if they do. Tell the person so, and give them this link to the request: { $url }
+enact-model-approval-running = The call has been approved and is still running, so its result is not known yet. Its page is { $url }
+enact-model-approval-result = This is the outcome of the approval request that the same call made earlier.
+enact-mcp-approval-repeat = When it has been answered, repeat this call with the same arguments to get the result. The repeat does not run it twice.
+enact-mcp-approval-prompt = { $app } needs your approval before this runs. Open the page to see what it will do.
+
+## The pages of approval requests
+
+enact-approval-page-inbox = Waiting for your approval
+enact-approval-page-empty = No request is waiting for you.
+enact-approval-page-older = Older requests
+enact-approval-page-awaits-you = Nothing has run yet. This is waiting for your answer.
+enact-approval-page-awaits-other = Nothing has run yet. This is waiting for another person's approval.
+enact-approval-page-approved = This has been approved, and is running now. Reload the page to see how it ended.
+enact-approval-page-done = This was approved, and it has been done.
+enact-approval-page-requester = Requested by
+enact-approval-page-through-a-model = (through an AI assistant)
+enact-approval-page-created = Requested at
+enact-approval-page-expires = Expires at
+enact-approval-page-approver = Answered by
+enact-approval-page-reason = If you decline, you can say why
+enact-approval-page-decline = Decline
+enact-approval-page-withdraw = Withdraw the request
+enact-approval-page-link = See the result
+enact-approval-page-home = Go to { $app }
+enact-approval-page-error = This did not work
+enact-approval-page-reload = Show the request again
+enact-approval-page-not-found = There is no such request for the account that you are signed in to. It may be meant for another account, or it may have been deleted.
+enact-approval-page-other-account = Your answer was not recorded, because this page is out of date or was opened with another account.
+enact-approval-page-signed-out = You are not signed in. Sign in to the app, and then open this link again.
+enact-approval-page-not-waiting = Your answer was not recorded, because the request has already been answered or withdrawn, or has expired.

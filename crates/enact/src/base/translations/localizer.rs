@@ -135,7 +135,7 @@ impl Localizer {
 fn format(bundle: &FluentBundle<FluentResource>, sentence: &Sentence) -> Option<String> {
     let pattern = bundle.get_message(&sentence.id)?.value()?;
     let values: FluentArgs<'_> =
-        sentence.values.iter().map(|(name, value)| (*name, fluent_value(value))).collect();
+        sentence.values.iter().map(|(name, value)| (&**name, fluent_value(value))).collect();
     let mut errors = Vec::new();
     let text = bundle.format_pattern(pattern, Some(&values), &mut errors);
     errors.is_empty().then(|| text.into_owned())

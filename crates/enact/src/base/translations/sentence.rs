@@ -28,7 +28,7 @@ use std::fmt;
 pub struct Sentence {
     pub(crate) id: Cow<'static, str>,
     pub(crate) text: Cow<'static, str>,
-    pub(crate) values: Vec<(&'static str, String)>,
+    pub(crate) values: Vec<(Cow<'static, str>, String)>,
 }
 
 impl Sentence {
@@ -43,7 +43,7 @@ impl Sentence {
     #[doc(alias = "arg", alias = "variable")]
     #[must_use]
     pub fn with(mut self, name: &'static str, value: impl fmt::Display) -> Self {
-        self.values.push((name, value.to_string()));
+        self.values.push((name.into(), value.to_string()));
         self
     }
 

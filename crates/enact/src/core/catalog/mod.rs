@@ -20,6 +20,7 @@ use super::declare::{ActionHooks, Declaration, Declare};
 use super::effect::{Effect, EffectKind};
 use super::finding::{Finding, Severity};
 use super::id::{self, RecordIds};
+use super::scopes::Scopes;
 use super::surface::EntryPoint;
 use super::tenant;
 use crate::schema::input::InputSchema;
@@ -83,7 +84,10 @@ pub(crate) struct CatalogSettings {
     pub(crate) serves_routes: bool,
     /// Whether this build has a surface that serves MCP.
     pub(crate) serves_mcp: bool,
+    /// Whether something other than an action's declaration needs approval requests.
+    pub(crate) uses_approvals: bool,
     pub(crate) forbidden: ForbiddenKeys,
+    pub(crate) scopes: Scopes,
     /// Whether actions reject unknown keys, unless they declare otherwise.
     pub(crate) rejects_unknown_keys: bool,
     /// The action type and the path of each custom route.
@@ -98,7 +102,9 @@ impl CatalogSettings {
         Self {
             serves_routes: false,
             serves_mcp: false,
+            uses_approvals: false,
             forbidden,
+            scopes: Scopes::default(),
             rejects_unknown_keys: false,
             mounts: Vec::new(),
             prefixes: Default::default(),
@@ -253,6 +259,11 @@ impl<A: App> CatalogEntry<A> {
         self.output.cursor_fields.iter().any(|name| name == paging::NEXT_CURSOR)
     }
 
+    /// Returns `true` if the action's own declaration can make a call wait in an approval request.
+    pub(crate) fn uses_approvals(&self) -> bool {
+        self.declaration.mcp_with_approval || self.hooks.second_approval.is_some()
+    }
+
     /// Returns `true` if the handler runs inside the call's transaction.
     pub(crate) fn runs_in_transaction(&self) -> bool {
         self.effect != EffectKind::External && !self.declaration.without_transaction
@@ -304,6 +315,7 @@ impl<A: App> Catalog<A> {
 
         findings.extend(validation::check_toolset_sizes(&catalog));
         findings.extend(validation::check_follow_ups(&catalog));
+        findings.extend(catalog.check_scopes());
         (catalog, findings)
     }
 
@@ -322,6 +334,11 @@ impl<A: App> Catalog<A> {
             let named = entry.declaration.toolsets.iter().map(String::as_str);
             named.chain(entry.declaration.expose_all.then_some("default"))
         })
+    }
+
+    /// Returns `true` if the app has approval requests, and so has their table and their routes.
+    pub(crate) fn uses_approvals(&self) -> bool {
+        self.settings.uses_approvals || self.entries().any(|entry| entry.uses_approvals())
     }
 
     /// Returns every action, sorted by name.

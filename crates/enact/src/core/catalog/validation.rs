@@ -59,6 +59,7 @@ pub(super) fn validate_action<A: App>(
         .for_each(|(severity, text)| validator.report(*severity, text));
     validator.check_custom_routes();
     validator.check_tenant_lock();
+    validator.check_second_approval();
     validator.check_cursors();
     if validator.is_disabled_by_errors() {
         return Exposure::BROKEN;
@@ -180,6 +181,15 @@ impl<A: App> Validator<'_, A> {
         }
     }
 
+    /// Checks that the input of a call that waits for a second person can be stored.
+    fn check_second_approval(&mut self) {
+        if self.entry.hooks.second_approval.is_some() && self.entry.input.shape.has_file() {
+            let text = "it says `second_approval`, but a call with a file cannot be stored while it \
+                        waits. Upload the file in an action of its own, and pass its id.";
+            self.report(Severity::Fatal, text);
+        }
+    }
+
     /// Checks that cursors are in the fields where clients look for them.
     fn check_cursors(&mut self) {
         let entry = self.entry;
@@ -289,7 +299,7 @@ impl<A: App> Validator<'_, A> {
             false => Ok(()),
         });
 
-        let for_agents = if entry.hooks.card.is_some() {
+        let for_agents = if entry.hooks.card.is_some() && !declared.toolsets.is_empty() {
             for_tools
         } else {
             effect_is_for_models.and(for_tools)
@@ -299,7 +309,10 @@ impl<A: App> Validator<'_, A> {
             true => Err((NotExposed::RequiresIdempotencyKey, "Add `expose_mcp`")),
             false => Ok(()),
         };
-        let for_mcp = effect_is_for_models.and(for_tools).and(key_is_usable);
+        let (for_mcp, mcp_method) = match declared.mcp_with_approval {
+            true => (for_tools, "expose_mcp_with_approval"),
+            false => (effect_is_for_models.and(for_tools).and(key_is_usable), "expose_mcp"),
+        };
         let for_the_route = match entry.translate {
             Some(_) => Err((NotExposed::ModelInput, "Mount it on a route of your own")),
             None => Ok(()),
@@ -323,7 +336,7 @@ impl<A: App> Validator<'_, A> {
             route: expose(declared.web, for_the_route, "expose_web"),
             toolsets: expose(!declared.toolsets.is_empty(), for_agents, "toolset")
                 .map(|()| declared.toolsets.iter().cloned().chain(default).collect()),
-            mcp: expose(declared.mcp, for_mcp, "expose_mcp"),
+            mcp: expose(declared.mcp, for_mcp, mcp_method),
             mcp_content: match (&declared.mcp_resource, declared.mcp_prompt) {
                 (None, false) => Err(NotExposed::NotDeclared),
                 (Some(_), _) => expose(true, describable, "mcp_resource"),

@@ -22,6 +22,10 @@ use crate::db::handle::Db;
 /// commit. Clients may not have received newer entries yet, so those are never pruned.
 pub(crate) const FEED_WINDOW: TimeDelta = TimeDelta::minutes(10);
 
+/// The key under which a row's `records` name the user who approved the call. It is not a column of
+/// its own, so that an app without approval requests needs no change to its journal.
+pub(crate) const APPROVER_KEY: &str = "_enact_approver";
+
 /// A query of the journal, which is Enact's audit trail of the calls that change something.
 ///
 /// The journal has one entry for each completed call that is not a Read. A handler that runs
@@ -88,6 +92,8 @@ pub struct JournalEntry {
     model_driven: bool,
     confirmed: bool,
     actor: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    approver: Option<String>,
     tenant: Option<String>,
     credential_id: Option<String>,
     request_id: Uuid,
@@ -227,6 +233,13 @@ impl JournalEntry {
         self.actor.as_deref()
     }
 
+    /// Returns the primary key of the user who approved the call's
+    /// [approval request](crate::approval), if it had one. If both the requester and a second person
+    /// approved the call, this is the second person.
+    pub fn approver(&self) -> Option<&str> {
+        self.approver.as_deref()
+    }
+
     /// Returns the primary key of the call's tenant. The entry of an account-level action has none.
     pub fn tenant(&self) -> Option<&str> {
         self.tenant.as_deref()
@@ -268,6 +281,9 @@ impl JournalEntry {
             found.ok_or_else(|| Error::other(format!("the journal has the unknown word {name:?}")))
         }
 
+        let mut records: BTreeMap<String, Vec<String>> = serde_json::from_str(&row.records)?;
+        let approver = records.remove(APPROVER_KEY).and_then(|mut keys| keys.pop());
+
         let at = DateTime::from_timestamp_millis(row.at);
         Ok(Self {
             id,
@@ -279,11 +295,12 @@ impl JournalEntry {
             model_driven: row.model_driven,
             confirmed: row.confirmed,
             actor: row.user_key,
+            approver,
             tenant: row.tenant_key,
             credential_id: row.credential_id,
             request_id: row.request_id.parse()?,
             operation_id: row.operation_id.map(|id| id.parse()).transpose()?,
-            records: serde_json::from_str(&row.records)?,
+            records,
             touches: serde_json::from_str(&row.touches)?,
         })
     }

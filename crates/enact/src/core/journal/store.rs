@@ -53,6 +53,7 @@ pub(crate) struct JournalRow {
     pub(crate) request_id: String,
     pub(crate) operation_id: Option<String>,
     /// The typed ids in the input, as a JSON object with a list of primary keys for each table.
+    /// The object also names the call's approver, under [`APPROVER_KEY`](super::APPROVER_KEY).
     pub(crate) records: String,
     /// The change feed keys that the action invalidates, as a JSON list.
     pub(crate) touches: String,
@@ -82,6 +83,8 @@ pub(crate) struct InvalidationRow {
 pub(crate) enum Change {
     /// Sets the status.
     Status(&'static str),
+    /// Sets the JSON of the records.
+    Records(String),
     /// Sets the encrypted digest and response.
     Encrypted(String),
     /// Sets the time at which the lease on the idempotency key expires.
@@ -190,6 +193,7 @@ pub(crate) async fn update<E: Engine>(
         let null = || Value::String(None);
         match change {
             Change::Status(status) => update.value("status", status),
+            Change::Records(records) => update.value("records", records),
             Change::Encrypted(sealed) => update.value("sealed", sealed),
             Change::LeaseExpiry(time) => update.value("held_until", time),
             Change::ReleaseKey => update.value("key_hash", null()).value("sealed", null()),

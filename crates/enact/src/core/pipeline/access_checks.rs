@@ -88,13 +88,13 @@ impl<A: App> CallState<A> {
     ) -> Self {
         caller.mark_grants_as_checked();
 
-        let outer_effects = outer.effects;
+        let outer_permissions = outer.permissions.clone();
         let mut restrictions = outer.and(Restrictions::of(&caller, &entry_point));
 
         // A handler that hands a call to a model, or to a caller with fewer grants, is restricting
         // that call on purpose. Such a call does not inherit the rights of a follow-up action.
         let keeps_follow_ups =
-            entry_point == EntryPoint::AppCode && restrictions.effects == outer_effects;
+            entry_point == EntryPoint::AppCode && restrictions.permissions == outer_permissions;
         let follow_ups = restrictions.follow_ups.take().filter(|_| keeps_follow_ups);
 
         let request_id = *restrictions
@@ -143,8 +143,9 @@ impl<A: App> CallState<A> {
             );
         }
 
-        let is_confirmed =
-            entry_point.can_ask_user() || inherited.is_some_and(|inherited| inherited.confirmed);
+        let is_confirmed = entry_point.can_ask_user()
+            || self.is_mcp_tool_with_approval(entry)
+            || inherited.is_some_and(|inherited| inherited.confirmed);
         if restrictions.model_driven() && !entry.effect.needs_no_confirmation() && !is_confirmed {
             return self.reject_with_hint(
                 entry,
@@ -176,21 +177,27 @@ impl<A: App> CallState<A> {
 
     /// Takes the grant check.
     ///
-    /// The grants in force must include the action's effect, unless the action is a declared
-    /// follow-up. If the grants are bound to a tenant, the call must be in that tenant.
+    /// The grants in force must include the action's effect, one of its scopes or the action itself,
+    /// unless the action is a declared follow-up. If the grants are bound to a tenant, the call must
+    /// be in that tenant.
     pub(super) async fn check_grants<'e>(
         &mut self,
         Exposed(entry): Exposed<'e, A>,
         db: &Db<A::Db>,
     ) -> Result<Granted<'e, A>> {
         self.step = "grants";
-        if !self.restrictions.effects.contains(entry.effect)
-            && self.inherited_rights(entry).is_none()
-        {
+        if !self.restrictions.permissions.allow(entry) && self.inherited_rights(entry).is_none() {
             return self.reject_with_hint(
                 entry,
-                "the caller's grants do not include the action's effect",
+                "the caller's grants do not include the action's effect, its scope or its name",
                 "`.follow_up::<T>()` on the action that makes the call",
+            );
+        }
+
+        // A user who granted a whole effect may not have expected it to reach such a tool.
+        if self.is_mcp_tool_with_approval(entry) && !self.caller.grants.names.cover(entry) {
+            return not_found(
+                "the tool needs approval, and the grants name neither it nor its scope",
             );
         }
 
@@ -256,12 +263,32 @@ impl<A: App> CallState<A> {
     /// whichever tenant the caller names.
     pub(super) async fn enter(&mut self, effect: EffectKind, db: Db<A::Db>) -> Result<Cx<A>> {
         self.step = "grants";
-        if !self.restrictions.effects.contains(effect) {
+        if !self.restrictions.permissions.allow_every(effect) {
             return not_found("the caller's grants do not include the effect");
         }
 
         let tenant = self.check_tenant_binding(true, &db).await?;
         self.member_context(effect, tenant, db).await
+    }
+
+    /// Takes the grant check and the membership check for an action, without the other access checks.
+    pub(super) async fn enter_for(
+        &mut self,
+        entry: &CatalogEntry<A>,
+        db: Db<A::Db>,
+    ) -> Result<Cx<A>> {
+        self.step = "grants";
+        if !self.restrictions.permissions.allow(entry) {
+            return not_found("the caller's grants do not include the action");
+        }
+
+        let tenant = self.check_tenant_binding(true, &db).await?;
+        self.member_context(entry.effect, tenant, db).await
+    }
+
+    /// Returns `true` if this is an MCP client's call to a tool whose calls the user approves.
+    pub(super) fn is_mcp_tool_with_approval(&self, entry: &CatalogEntry<A>) -> bool {
+        self.entry_point == EntryPoint::Mcp && entry.declaration.mcp_with_approval
     }
 
     /// Returns the rights that the action inherits, if the calling handler has declared it as a

@@ -28,10 +28,35 @@ pub(crate) async fn enter<A: App>(
     caller: Caller<A>,
     effect: EffectKind,
 ) -> Result<Cx<A>, CallError> {
-    let mut state = CallState::new(runtime, entry_point, caller);
+    enter_with(CallState::new(runtime, entry_point, caller), Purpose::Effect(effect)).await
+}
+
+/// Like [`enter`], but also admits a caller whose grants allow only this action, or its scope.
+pub(crate) async fn enter_for<A: App>(
+    runtime: &Arc<Runtime<A>>,
+    caller: Caller<A>,
+    entry: &CatalogEntry<A>,
+) -> Result<Cx<A>, CallError> {
+    enter_with(CallState::new(runtime, EntryPoint::AppCode, caller), Purpose::Action(entry)).await
+}
+
+/// What a caller must be allowed to do in order to get a context.
+enum Purpose<'e, A: App> {
+    Effect(EffectKind),
+    Action(&'e CatalogEntry<A>),
+}
+
+async fn enter_with<A: App>(
+    mut state: CallState<A>,
+    purpose: Purpose<'_, A>,
+) -> Result<Cx<A>, CallError> {
+    let runtime = &state.runtime.clone();
     let entered = async {
         let transaction = begin_read(runtime).await?;
-        let cx = state.enter(effect, transaction.db()).await;
+        let cx = match purpose {
+            Purpose::Effect(effect) => state.enter(effect, transaction.db()).await,
+            Purpose::Action(entry) => state.enter_for(entry, transaction.db()).await,
+        };
         let cx = transaction.commit_or_roll_back(cx).await?;
         Ok(cx.with_db(Db::autocommit(&runtime.database, Access::Read).innermost()))
     };

@@ -3,10 +3,15 @@
 //! A feature can add work to the call's transaction, or stop the call with an error. It can never
 //! skip a check, because the hooks neither take nor make the pipeline's proof values.
 
-use futures_util::future::BoxFuture;
+use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
+use serde_json::Value;
+
+use super::idempotency::StoredResponse;
 use crate::base::error::Result;
 use crate::core::app::App;
+use crate::core::catalog::CatalogEntry;
 use crate::core::cx::Cx;
 use crate::core::fair_semaphore::FairSemaphore;
 use crate::core::named_records::NamedRecords;
@@ -35,8 +40,31 @@ pub(crate) trait TransactionHook<A: App>: Send + Sync {
     }
 
     /// Runs after the handler has succeeded. An error rolls the whole call back.
-    fn before_commit<'a>(&'a self, db: &'a Db<A::Db>) -> BoxFuture<'a, Result<()>>;
+    fn before_commit<'a>(
+        &'a self,
+        db: &'a Db<A::Db>,
+        output: &'a StoredResponse<'a>,
+    ) -> BoxFuture<'a, Result<()>>;
+
+    /// Runs in the transaction that stores the call in an approval request.
+    fn before_parking<'a>(&'a self, db: &'a Db<A::Db>) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async { Ok(()) })
+    }
+
+    /// Returns the condition that this hook puts on the call, if it must be checked again when a
+    /// parked call runs. [`RestoreHook`] turns the value back into a hook.
+    fn precondition(&self) -> Option<Value> {
+        None
+    }
 }
+
+/// Rebuilds a hook from its [`precondition`](TransactionHook::precondition). The surface whose hooks
+/// have preconditions stores this function in [`Runtime::state`].
+pub(crate) struct RestoreHook<A: App>(
+    pub(crate) fn(&Arc<Runtime<A>>, &CatalogEntry<A>, Value) -> Result<BoxedHook<A>>,
+);
+
+pub(crate) type BoxedHook<A> = Box<dyn TransactionHook<A>>;
 
 /// A limit on how many calls of an action run at once. A feature attaches it to the action.
 ///

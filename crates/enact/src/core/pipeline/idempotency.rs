@@ -8,11 +8,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
+use super::CompletedCall;
 use super::access_checks::CallState;
 use crate::base::error::Result;
 use crate::base::error::call_error::ErrorCause;
 use crate::base::error::idempotency_error::IdempotencyError;
 use crate::base::text::json_text::JsonText;
+use crate::base::translations::localizer::Localizer;
 use crate::base::translations::sentence::Sentence;
 use crate::core::app::App;
 use crate::core::caller::{Caller, CallerKind};
@@ -66,13 +68,14 @@ struct StoredCall<'a> {
     reply: Option<StoredResponse<'a>>,
 }
 
-/// The response that a retry gets. The field names are a stored format.
-#[derive(Deserialize, Serialize)]
-struct StoredResponse<'a> {
-    output: Cow<'a, JsonText>,
+/// The response that a retry or the maker of an approval request gets. The field names are a stored
+/// format.
+#[derive(Clone, Deserialize, Serialize)]
+pub(crate) struct StoredResponse<'a> {
+    pub(crate) output: Cow<'a, JsonText>,
     /// The success message, already translated into the first caller's language.
     sentence: Option<String>,
-    link: Option<Cow<'a, str>>,
+    pub(crate) link: Option<Cow<'a, str>>,
 }
 
 /// Checks the idempotency key that the caller sent, and returns it without surrounding white space.
@@ -135,11 +138,7 @@ impl Key {
         state: &CallState<A>,
         output: Option<&HandlerOutput>,
     ) -> Result<String> {
-        let reply = output.map(|output| StoredResponse {
-            output: Cow::Borrowed(&output.json),
-            sentence: output.sentence.as_ref().map(|sentence| state.localizer.translate(sentence)),
-            link: output.link.as_deref().map(Cow::Borrowed),
-        });
+        let reply = output.map(|output| StoredResponse::of(output, &state.localizer));
 
         let stored =
             serde_json::to_vec(&StoredCall { input: Cow::Borrowed(&self.input_digest), reply })?;
@@ -197,6 +196,24 @@ impl Key {
             _ => IdempotencyError::OutcomeUnknown,
         };
         Err(ErrorCause::Key(error).into())
+    }
+}
+
+impl<'a> StoredResponse<'a> {
+    pub(super) fn of(output: &'a HandlerOutput, localizer: &Localizer) -> Self {
+        Self {
+            output: Cow::Borrowed(&output.json),
+            sentence: output.sentence.as_ref().map(|sentence| localizer.translate(sentence)),
+            link: output.link.as_deref().map(Cow::Borrowed),
+        }
+    }
+
+    pub(crate) fn of_completed(call: &'a CompletedCall) -> Self {
+        Self {
+            output: Cow::Borrowed(&call.json),
+            sentence: call.sentence.as_ref().map(|sentence| call.localizer.translate(sentence)),
+            link: call.link.as_ref().map(|link| Cow::Borrowed(link.as_str())),
+        }
     }
 }
 

@@ -10,7 +10,9 @@ use uuid::Uuid;
 
 use super::access_checks::{Authorized, CallState};
 use super::hooks::TransactionHook;
+use super::parking::{Approved, InputCopy, OnCard};
 use crate::base::error::call_error::ErrorCause;
+use crate::base::error::pending_approval::Awaits;
 use crate::base::error::unreadable::Unreadable;
 use crate::base::error::violation::FieldError;
 use crate::base::error::{AccessError, Error, Result};
@@ -23,6 +25,7 @@ use crate::core::cx::Cx;
 use crate::core::effect::Write;
 use crate::core::follow_up::{FollowUps, InheritedRights};
 use crate::core::id::{self, RecordIds};
+use crate::core::journal::APPROVER_KEY;
 use crate::core::named_records::NamedRecords;
 use crate::core::rule::Rule;
 use crate::core::tenant;
@@ -51,6 +54,12 @@ struct InputContext<'e, A: App> {
     locks_records: bool,
     /// Whether the action is a declared follow-up of a call that the user has confirmed.
     inherits_a_confirmation: bool,
+    /// The approvals that the call has been given, if it comes from an approval request.
+    approved: Option<Box<Approved>>,
+    /// The validated input as the caller sent it. It is copied only if the call may be parked.
+    sent_input: Option<InputCopy>,
+    /// The same input after `FromModel` has converted it, if it had a separate type for models.
+    converted_input: Option<InputCopy>,
 }
 
 /// A call's input after it has been deserialized.
@@ -74,15 +83,32 @@ pub(super) struct WithinRules<'e, A: App>(Box<InputContext<'e, A>>, Box<dyn Pars
 /// Proof that `authorize_input` allows the call, which has therefore passed all the input checks.
 pub(super) struct Allowed<'e, A: App>(Box<InputContext<'e, A>>, Box<dyn Parsed<A>>);
 
-/// Proof that the call needs no confirmation card, or that the user has approved the card. It
-/// carries the digest of the approved card.
+/// Proof that the call has every approval that it needs. It carries the digest of the card that the
+/// user has confirmed, if any.
 pub(super) struct Confirmed<'e, A: App>(Allowed<'e, A>, Option<String>);
+
+/// A call that has passed the input checks, and that lacks a person's approval.
+pub(super) struct Unapproved<'e, A: App> {
+    allowed: Allowed<'e, A>,
+    pub(super) awaits: Awaits,
+    pub(super) card: RenderedCard,
+    /// The digest of the card that the requester has already confirmed, if any.
+    pub(super) confirmed_card: Option<String>,
+}
+
+/// The result of the confirmation step, if it does not refuse the call.
+pub(super) enum Decision<'e, A: App> {
+    Run(Confirmed<'e, A>),
+    Wait(Box<Unapproved<'e, A>>),
+}
 
 /// What [`parse_and_validate`] must work out about an input, which only some calls need.
 #[derive(Clone, Copy)]
 pub(super) struct Wanted {
     pub(super) digest: bool,
     pub(super) places_of_ids: bool,
+    /// Whether to keep a copy of the input, which an approval request stores and compares.
+    pub(super) copy: bool,
 }
 
 /// What [`parse_and_validate`] has found out about an input.
@@ -100,6 +126,7 @@ pub(super) fn parse_and_validate<'e, A: App>(
     input: Result<Input, Unreadable>,
     fixed: Vec<(String, String)>,
     wanted: Wanted,
+    approved: Option<Box<Approved>>,
 ) -> Result<(Valid<'e, A>, Parsing)> {
     let (entry, cx) = authorized.into_parts();
     let db = cx.db().duplicate();
@@ -115,12 +142,16 @@ pub(super) fn parse_and_validate<'e, A: App>(
         reports_missing_ids: entry.reports_missing_ids_at(&state.entry_point),
         locks_records: false,
         inherits_a_confirmation,
+        approved,
+        sent_input: None,
+        converted_input: None,
     });
 
     // `normalize` is written for the action's own input, so a model's separate input type skips it
-    // until that input has been converted.
+    // until that input has been converted. The input of an approved call is already normalized.
     let translate = entry.translate.filter(|_| state.entry_point.is_for_models());
-    let normalize = if translate.is_some() { |_: &mut _| {} } else { entry.code.normalize };
+    let skips_normalize = translate.is_some() || context.approved.is_some();
+    let normalize = if skips_normalize { |_: &mut _| {} } else { entry.code.normalize };
     let schema = entry.schema_at(&state.entry_point);
     let mut input = input.map_err(ErrorCause::Unreadable)?;
     input.unknown_keys = entry.unknown_keys_at(&state.entry_point);
@@ -129,6 +160,7 @@ pub(super) fn parse_and_validate<'e, A: App>(
     if wanted.places_of_ids || context.reports_missing_ids {
         context.places_of_ids = valid.typed_ids(&schema.shape);
     }
+    context.sent_input = wanted.copy.then(|| copy_of(&valid));
     let parsing = Parsing {
         digest: wanted.digest.then(|| valid.digest()),
         ignored: mem::take(&mut valid.ignored),
@@ -142,9 +174,18 @@ pub(super) fn parse_and_validate<'e, A: App>(
     Ok((Valid(context, typed, ids), parsing))
 }
 
+fn copy_of(valid: &input::Valid) -> InputCopy {
+    InputCopy { fields: valid.to_fields(), digest: valid.digest() }
+}
+
 impl<'e, A: App> Valid<'e, A> {
     pub(super) fn cx(&self) -> &Cx<A> {
         &self.0.cx
+    }
+
+    /// Returns the context, and the copy of the input if one was wanted.
+    pub(super) fn cx_and_input(&self) -> (&Cx<A>, Option<&InputCopy>) {
+        (&self.0.cx, self.0.sent_input.as_ref())
     }
 
     /// Returns the same input with the user, tenant and membership from a repeat of the access
@@ -159,9 +200,16 @@ impl<'e, A: App> Valid<'e, A> {
     /// If the input has a separate type for models, this then converts it to the action's own type.
     /// The converted input goes through input parsing, schema validation and the id look-up as
     /// well.
-    pub(super) async fn look_up_ids(self, db: Db<A::Db>, confirmed: bool) -> Result<Found<'e, A>> {
+    ///
+    /// With `locks_records`, the records stay as they are until the handler runs, so that a card or
+    /// the need for a second person cannot change in between.
+    pub(super) async fn look_up_ids(
+        self,
+        db: Db<A::Db>,
+        locks_records: bool,
+    ) -> Result<Found<'e, A>> {
         let Self(mut context, typed, ids) = self;
-        context.locks_records = confirmed && context.entry.runs_in_transaction();
+        context.locks_records = locks_records && context.entry.runs_in_transaction();
         context.db = db.duplicate();
         context.cx = context.cx.with_db(db);
 
@@ -232,48 +280,131 @@ impl<'e, A: App> Allowed<'e, A> {
         card.map(|card| card.render(&context.records(), &context.cx)).transpose()
     }
 
-    /// Takes the confirmation step, which builds the card again and checks that it is the same card
-    /// that the user approved. `confirmation` is the digest of the approved card.
-    pub(super) async fn confirm(self, confirmation: Option<String>) -> Result<Confirmed<'e, A>> {
-        let expected = self.card().await?.map(|card| card.digest);
-        let code = match confirmation {
-            _ if expected == confirmation => return Ok(Confirmed(self, expected)),
-            Some(_) => "card-changed",
-            None => "needs-confirmation",
-        };
-        Err(self.0.cx.localizer().refusal(code).into())
+    /// Takes the confirmation step, which builds each card again and checks that it is the same card
+    /// that was approved. `confirmation` is the digest of the card that the user has confirmed.
+    ///
+    /// The user confirms a model's call first, and only then is a second person asked.
+    pub(super) async fn confirm(
+        self,
+        confirmation: Option<String>,
+        on_card: OnCard,
+    ) -> Result<Decision<'e, A>> {
+        if !self.0.has_the_approved_input() {
+            return Err(self.0.refusal("card-changed"));
+        }
+
+        match (self.card().await?, &confirmation) {
+            (None, None) => {}
+            (Some(card), Some(digest)) if card.digest == *digest => {}
+            (_, Some(_)) => return Err(self.0.refusal("card-changed")),
+            (Some(card), None) if on_card == OnCard::Park => {
+                return Ok(Decision::Wait(self.awaiting_requester(card)));
+            }
+            (Some(_), None) => return Err(self.0.refusal("needs-confirmation")),
+        }
+
+        let second_card = self.card_for_second_person().await?;
+        let approved = self.0.approved.as_ref().and_then(|it| it.second_card.as_ref());
+        match (second_card, approved) {
+            (None, None) => {}
+            (Some(card), Some(digest)) if card.digest == *digest => {}
+            (_, Some(_)) => return Err(self.0.refusal("card-changed")),
+            (Some(card), None) => {
+                let (awaits, confirmed_card) = (Awaits::Other, confirmation);
+                let unapproved = Unapproved { allowed: self, awaits, card, confirmed_card };
+                return Ok(Decision::Wait(Box::new(unapproved)));
+            }
+        }
+
+        Ok(Decision::Run(Confirmed(self, confirmation)))
+    }
+
+    /// Makes the call wait until the user has confirmed `card`.
+    pub(super) fn awaiting_requester(self, card: RenderedCard) -> Box<Unapproved<'e, A>> {
+        Box::new(Unapproved {
+            allowed: self,
+            awaits: Awaits::Requester,
+            card,
+            confirmed_card: None,
+        })
+    }
+
+    /// Builds the card that a second person must approve, if the call needs such a person.
+    async fn card_for_second_person(&self) -> Result<Option<RenderedCard>> {
+        let Self(context, parsed) = self;
+        let Some(rule) = &context.entry.hooks.second_approval else { return Ok(None) };
+
+        let card = Box::pin(rule.card(&**parsed, &context.cx)).await?;
+        card.map(|card| card.render(&context.records(), &context.cx)).transpose()
+    }
+}
+
+impl<'e, A: App> Unapproved<'e, A> {
+    pub(super) fn entry(&self) -> &'e CatalogEntry<A> {
+        self.allowed.0.entry
+    }
+
+    pub(super) fn cx(&self) -> &Cx<A> {
+        &self.allowed.0.cx
+    }
+
+    /// Returns the input as the caller sent it, and the converted input if there is one.
+    pub(super) fn inputs(&self) -> (Option<&InputCopy>, Option<&InputCopy>) {
+        let context = &self.allowed.0;
+        (context.sent_input.as_ref(), context.converted_input.as_ref())
+    }
+
+    /// Returns the id of the approval request from which the call comes, if any.
+    pub(super) fn request(&self) -> Option<Uuid> {
+        self.allowed.0.approved.as_ref().map(|approved| approved.request)
+    }
+
+    /// Runs a feature's hook now, so that nobody is asked to approve a call that it would stop.
+    pub(super) async fn run_before_handler(&self, hook: &dyn TransactionHook<A>) -> Result<()> {
+        self.allowed.0.run_before_handler(hook).await
     }
 }
 
 impl<A: App> Confirmed<'_, A> {
-    /// Returns the records that the input names, as the JSON that the journal stores.
+    /// Returns the records that the input names and the call's approver, as the JSON that the
+    /// journal stores.
     pub(super) fn records(&self) -> String {
-        self.0.0.records()
+        let context = &self.0.0;
+        let mut records = context.records_by_table();
+        if let Some(approver) = context.approved.as_ref().and_then(|it| it.approver.as_ref()) {
+            records.insert(APPROVER_KEY, [approver].into());
+        }
+        json!(records).to_string()
     }
 
     /// Runs a feature's hook for the point just before the handler.
     pub(super) async fn run_before_handler(&self, hook: &dyn TransactionHook<A>) -> Result<()> {
-        let InputContext { cx, db, named_records, places_of_ids, .. } = &*self.0.0;
-        let records = NamedRecords { by_type: named_records, by_place: places_of_ids };
-
-        hook.before_handler(cx, cx.with_db::<Write>(db.duplicate()).db(), records).await
+        self.0.0.run_before_handler(hook).await
     }
 
     pub(super) fn was_confirmed_on_card(&self) -> bool {
         self.1.is_some()
     }
 
-    /// Locks the named records and repeats the confirmation step in `db`, if the call has a card.
+    /// Locks the named records and repeats the confirmation step in `db`, if the call has a card or
+    /// may need a second person.
     ///
     /// This is for a handler that runs without a transaction. `db` is the short write transaction
     /// that inserts the call's journal entry.
     pub(super) async fn confirm_again_in(self, db: Db<A::Db>) -> Result<Self> {
-        let Self(Allowed(mut context, parsed), Some(digest)) = self else { return Ok(self) };
+        if self.1.is_none() && self.0.0.entry.hooks.second_approval.is_none() {
+            return Ok(self);
+        }
+
+        let Self(Allowed(mut context, parsed), confirmation) = self;
         context.cx = context.cx.with_db(db.duplicate());
         context.db = db;
 
         context.lock(&context.named_records).await?;
-        Allowed(context, parsed).confirm(Some(digest)).await
+        match Allowed(context, parsed).confirm(confirmation, OnCard::Refuse).await? {
+            Decision::Run(confirmed) => Ok(confirmed),
+            Decision::Wait(unapproved) => Err(unapproved.allowed.0.refusal("card-changed")),
+        }
     }
 
     /// Sets the id that the handler gets from `Cx::operation_id`.
@@ -298,6 +429,27 @@ impl<A: App> Confirmed<'_, A> {
 }
 
 impl<A: App> InputContext<'_, A> {
+    /// Returns `false` if the call comes from an approval request, and the input that the handler
+    /// would get is not the one that was approved. That can happen after the action's input type has
+    /// changed, or if `FromModel` now gives another result.
+    fn has_the_approved_input(&self) -> bool {
+        let input = self.converted_input.as_ref().or(self.sent_input.as_ref());
+        let is_the_same =
+            |approved: &Approved| input.is_some_and(|it| it.digest == approved.input_digest);
+        self.approved.as_deref().is_none_or(is_the_same)
+    }
+
+    fn refusal(&self, code: &'static str) -> Error {
+        self.cx.localizer().refusal(code).into()
+    }
+
+    async fn run_before_handler(&self, hook: &dyn TransactionHook<A>) -> Result<()> {
+        let Self { cx, db, named_records, places_of_ids, .. } = self;
+        let records = NamedRecords { by_type: named_records, by_place: places_of_ids };
+
+        hook.before_handler(cx, cx.with_db::<Write>(db.duplicate()).db(), records).await
+    }
+
     /// Strips unknown fields, applies the fixed fields, coerces and normalizes the input, and
     /// validates it against `schema`.
     fn strip_and_validate(
@@ -336,6 +488,7 @@ impl<A: App> InputContext<'_, A> {
         let input = self.cx.scope(translation.run(&self.cx)).await?;
 
         let valid = self.strip_and_validate(schema, input, code.normalize)?;
+        self.converted_input = self.sent_input.is_some().then(|| copy_of(&valid));
         let (parsed, ids) = self.parse(|| (code.parse)(valid))?;
 
         // These ids are in fields that the model was never offered.
@@ -410,10 +563,14 @@ impl<A: App> InputContext<'_, A> {
 
     /// Returns a JSON object that lists the primary keys of the named records for each table.
     fn records(&self) -> String {
+        json!(self.records_by_table()).to_string()
+    }
+
+    fn records_by_table(&self) -> BTreeMap<&str, BTreeSet<&String>> {
         let mut records = BTreeMap::<&str, BTreeSet<&String>>::new();
         for RecordIds { source, keys, .. } in &self.named_records {
             records.entry(source().table).or_default().extend(keys.keys());
         }
-        json!(records).to_string()
+        records
     }
 }

@@ -79,7 +79,7 @@ impl<A: App> CallRunner<A> {
     pub(super) async fn check_idempotency_key(
         &mut self,
         entry: &CatalogEntry<A>,
-        key_and_digest: Option<(String, String)>,
+        key_and_digest: Option<(&str, String)>,
     ) -> Result<Result<First, HandlerOutput>> {
         let Some((key, digest)) = key_and_digest else { return Ok(Ok(First(None))) };
         Box::pin(self.claim_or_look_up_key(entry, key, digest)).await
@@ -90,11 +90,11 @@ impl<A: App> CallRunner<A> {
     async fn claim_or_look_up_key(
         &mut self,
         entry: &CatalogEntry<A>,
-        key: String,
+        key: &str,
         digest: String,
     ) -> Result<Result<First, HandlerOutput>> {
         let row = self.journal_row(entry, EntryStatus::Completed, "{}".to_owned())?;
-        let key = Key::new(&row, &self.state.caller, &key, digest);
+        let key = Key::new(&row, &self.state.caller, key, digest);
 
         let claim = match entry.runs_in_transaction() {
             true => {

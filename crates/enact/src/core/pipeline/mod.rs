@@ -14,7 +14,7 @@
 //! | Step | What the step checks | Proof that it returns |
 //! |---|---|---|
 //! | The exposure check | The action is exposed on this surface, and accepts the caller if the call is model-driven or anonymous. | [`Exposed`](access_checks::Exposed) |
-//! | The grant check | The caller's grants include the action's effect, and are not bound to another tenant. | [`Granted`](access_checks::Granted) |
+//! | The grant check | The caller's grants include the action's effect, its scope or its name, and are not bound to another tenant. | [`Granted`](access_checks::Granted) |
 //! | The membership check | The user is a member of the tenant. | [`Member`](access_checks::Member) |
 //! | The availability check | The action's `available` method returns `true`. | [`Available`](access_checks::Available) |
 //! | Authorization | The action's `authorize` method allows the caller. | [`Authorized`](access_checks::Authorized) |
@@ -22,7 +22,7 @@
 //! | The id look-up | Every typed id names a row that the caller may use. | [`Found`](input_checks::Found) |
 //! | The input rules (`rules`) | The input satisfies the action's own validation rules. | [`WithinRules`](input_checks::WithinRules) |
 //! | The input rules (`authorize_input`) | The caller may run the action with this input. | [`Allowed`](input_checks::Allowed) |
-//! | Confirmation | The user has approved the confirmation card, if the call needs one. | [`Confirmed`](input_checks::Confirmed) |
+//! | Confirmation | The user has approved the confirmation card, and a second person has approved the call, if it needs either. | [`Confirmed`](input_checks::Confirmed) |
 //!
 //! The steps from the exposure check to authorization are called *the access checks*, and those
 //! from input parsing to the input rules are called *the input checks*.
@@ -40,6 +40,7 @@
 //! | [`input_checks`] | The input checks, confirmation and the call to the handler. |
 //! | [`runner`] | The call's task, deadline, transaction, `tracing` span and event. |
 //! | [`journaling`], [`idempotency`] | The call's journal entry and its idempotency key. |
+//! | [`parking`] | The storing of a call that must wait for a person's approval. |
 //! | [`tenant_lock`] | The lock for actions that declare `lock_tenant`. |
 //! | [`hooks`] | The points at which a feature can take part in a call. |
 //! | [`list`](mod@list), [`context`] | The access checks alone, for tool lists and for code that is not a handler. |
@@ -54,6 +55,7 @@ mod idempotency;
 mod input_checks;
 mod journaling;
 mod list;
+mod parking;
 mod runner;
 mod tenant_lock;
 
@@ -63,13 +65,16 @@ use std::sync::Arc;
 use serde::Serialize;
 use uuid::Uuid;
 
-pub(crate) use self::hooks::{ConcurrencyLimit, TransactionHook};
-use self::input_checks::{Parsing, Wanted};
+pub(crate) use self::hooks::{BoxedHook, ConcurrencyLimit, RestoreHook, TransactionHook};
+pub(crate) use self::idempotency::StoredResponse;
+use self::input_checks::{Decision, Parsing, Wanted};
+pub(crate) use self::parking::{Approved, CallIdentity, CallStore, OnCard, ParkedCall, Parking};
 pub(crate) use self::runner::reject;
 use self::runner::{CallRunner, Visibility};
 #[allow(unused_imports, reason = "not every surface needs each of them")]
 pub(crate) use self::{
-    context::check_before_queueing, context::enter, context::when_authorized, list::list,
+    context::check_before_queueing, context::enter, context::enter_for, context::when_authorized,
+    list::list,
 };
 use super::action::Action;
 use super::app::App;
@@ -127,19 +132,34 @@ async fn steps<A: App>(
     call.visibility = Visibility::Listed;
     call.state.step = "validation";
 
-    let Submission { input, fixed, key, confirmation, hook, purpose } = *submission;
+    let Submission { input, fixed, key, confirmation, approved, on_card, hook, purpose } =
+        *submission;
     if let Purpose::Authorize { .. } = purpose {
         return Ok(Outcome::Checked(None));
     }
 
     // Input parsing and schema validation turn what the caller sent into the action's input type.
     let is_dry_run = purpose != Purpose::Run;
+    let key_as_sent = key.clone().filter(|_| on_card == OnCard::ParkAndShow);
     let key = idempotency::validate_key(&call.state, entry, key, is_dry_run)?;
     let input = input(&call.state.runtime.limits);
-    let wanted = Wanted { digest: key.is_some(), places_of_ids: hook.is_some() };
-    let (valid, Parsing { digest, ignored }) =
-        input_checks::parse_and_validate(authorized, &call.state, input, fixed, wanted)?;
+    let on_card = call.on_card(entry, on_card);
+    let has_approval_rule = entry.hooks.second_approval.is_some();
+    let may_wait = has_approval_rule || on_card != OnCard::Refuse;
+    let is_resumed = approved.is_some();
+
+    let wanted = Wanted {
+        digest: key.is_some(),
+        places_of_ids: hook.is_some(),
+        copy: may_wait || is_resumed,
+    };
+    let (mut valid, Parsing { digest, ignored }) =
+        input_checks::parse_and_validate(authorized, &call.state, input, fixed, wanted, approved)?;
     call.ignored_keys = ignored;
+
+    if may_wait && call.state.entry_point == EntryPoint::Mcp && !is_resumed && !is_dry_run {
+        Box::pin(call.stop_if_answered(entry, &mut valid, key.as_deref())).await?;
+    }
 
     // The remaining steps run in the handler's transaction, if the handler has one.
     call.state.step = "transaction";
@@ -153,7 +173,7 @@ async fn steps<A: App>(
 
     // A retry of a completed call ends here with the stored response. It has passed the access
     // checks, so a user who has lost access does not get that response.
-    let first = match call.check_idempotency_key(entry, key.zip(digest)).await? {
+    let first = match call.check_idempotency_key(entry, key.as_deref().zip(digest)).await? {
         Ok(first) => first,
         Err(stored_response) => return Ok(Outcome::Ran(stored_response)),
     };
@@ -163,7 +183,8 @@ async fn steps<A: App>(
 
     // The id look-up checks that the caller may use every row that the input names.
     call.state.step = "id look-up";
-    let found = valid.look_up_ids(call.db(), confirmation.is_some()).await?;
+    let depends_on_records = confirmation.is_some() || (has_approval_rule && !is_dry_run);
+    let found = valid.look_up_ids(call.db(), depends_on_records).await?;
 
     // The input rules are the action's own checks of this particular input.
     call.state.step = "rules";
@@ -172,12 +193,33 @@ async fn steps<A: App>(
     let allowed = within_rules.authorize_input().await?;
 
     // A dry run ends by returning the confirmation card, if there is one. A real run continues only
-    // if it needs no card or the user has approved the card.
+    // if it has every approval that it needs. Otherwise it is refused, or parked until it has them.
     call.state.step = "confirmation";
     if is_dry_run {
-        return Ok(Outcome::Checked(allowed.card().await?));
+        return match allowed.card().await? {
+            Some(card) if on_card == OnCard::ParkAndShow => {
+                let unapproved = allowed.awaiting_requester(card);
+                let request =
+                    Box::pin(call.park(&unapproved, key_as_sent.as_deref(), None, on_card)).await?;
+                Ok(Outcome::Checked(Some(RenderedCard {
+                    request: Some(request.id),
+                    ..unapproved.card
+                })))
+            }
+            card => Ok(Outcome::Checked(card)),
+        };
     }
-    let confirmed = allowed.confirm(confirmation).await?;
+
+    let confirmed = match allowed.confirm(confirmation, on_card).await? {
+        Decision::Run(confirmed) => confirmed,
+        Decision::Wait(unapproved) => {
+            if let Some(hook) = &hook {
+                unapproved.run_before_handler(&**hook).await?;
+            }
+            let request = call.park(&unapproved, key.as_deref(), hook.as_deref(), on_card);
+            return Err(parking::awaiting(Box::pin(request).await?));
+        }
+    };
     if let Some(hook) = &hook {
         call.state.step = "precondition";
         confirmed.run_before_handler(&**hook).await?;
@@ -188,7 +230,7 @@ async fn steps<A: App>(
     call.state.step = "handler";
     let output = call.handle(entry, confirmed, first).await?;
     if let Some(hook) = &hook {
-        hook.before_commit(&call.db()).await?;
+        hook.before_commit(&call.db(), &StoredResponse::of(&output, &call.state.localizer)).await?;
     }
 
     Ok(Outcome::Ran(output))
@@ -241,6 +283,9 @@ pub(crate) struct Call<A: App> {
     pub(crate) key: Option<String>,
     /// The digest of the confirmation card that the user has approved.
     pub(crate) confirmation: Option<String>,
+    /// The approvals that the call has been given, if it comes from an approval request.
+    pub(crate) approved: Option<Box<Approved>>,
+    pub(crate) on_card: OnCard,
     /// Work that a feature does in this call's transaction.
     pub(crate) hook: Option<Box<dyn TransactionHook<A>>>,
     /// The read transaction in which the caller was authenticated. The call reuses its connection.
@@ -253,6 +298,8 @@ struct Submission<A: App> {
     fixed: Vec<(String, String)>,
     key: Option<String>,
     confirmation: Option<String>,
+    approved: Option<Box<Approved>>,
+    on_card: OnCard,
     hook: Option<Box<dyn TransactionHook<A>>>,
     purpose: Purpose,
 }
@@ -302,6 +349,8 @@ impl<A: App> Call<A> {
             fixed: Vec::new(),
             key: None,
             confirmation: None,
+            approved: None,
+            on_card: OnCard::Refuse,
             hook: None,
             auth_transaction: None,
         }
@@ -320,6 +369,33 @@ impl<A: App> Call<A> {
 }
 
 impl CompletedCall {
+    /// Converts a handler's output or a stored response. A link is kept only if it is a path.
+    pub(crate) fn new<A: App>(
+        entry: &CatalogEntry<A>,
+        HandlerOutput { output, json, sentence, link, resolved_input }: HandlerOutput,
+        localizer: Localizer,
+        request_id: Uuid,
+    ) -> Result<Self> {
+        let json = match entry.output.form {
+            OutputKind::Unit => JsonText::of(&serde_json::Map::new())?,
+            _ => json,
+        };
+
+        Ok(Self {
+            effect: entry.effect,
+            request_id,
+            shows_output: entry.shows_output_to_models(),
+            is_paged: entry.is_paged(),
+            ignored_keys: Vec::new(),
+            output,
+            json,
+            sentence,
+            link: link.as_deref().and_then(SameHostLink::parse),
+            resolved_input,
+            localizer,
+        })
+    }
+
     /// Returns `true` if the handler did not run, and this is the stored response of an earlier
     /// call with the same idempotency key.
     pub(crate) fn is_replay(&self) -> bool {

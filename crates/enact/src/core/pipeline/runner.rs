@@ -17,7 +17,6 @@ use super::tenant_lock::TenantLock;
 use super::{Call, CompletedCall, Outcome, Purpose, Submission, steps};
 use crate::base::error::call_error::{CallError, CallErrorKind, ErrorCause, Rejection};
 use crate::base::error::{Error, Result};
-use crate::base::text::json_text::JsonText;
 use crate::base::text::link::SameHostLink;
 use crate::core::app::App;
 use crate::core::caller::Caller;
@@ -32,7 +31,6 @@ use crate::db::Access;
 use crate::db::handle::Db;
 use crate::db::time_limit::TimeLimit;
 use crate::db::transaction::{Deferred, EnclosingTransaction, Transaction, is_commit_in_doubt};
-use crate::schema::output::OutputKind;
 
 /// How deeply calls can nest. The limit stops an action that calls itself endlessly.
 const MAX_CALL_DEPTH: usize = 32;
@@ -92,6 +90,8 @@ impl<A: App> CallRunner<A> {
             fixed,
             key,
             confirmation,
+            approved,
+            on_card,
             hook,
             auth_transaction,
         } = call;
@@ -132,7 +132,16 @@ impl<A: App> CallRunner<A> {
 
         // The submission is boxed because an `async fn` stores its arguments twice, and its future
         // is copied on the way to the task.
-        let submission = Box::new(Submission { input, fixed, key, confirmation, hook, purpose });
+        let submission = Box::new(Submission {
+            input,
+            fixed,
+            key,
+            confirmation,
+            approved,
+            on_card,
+            hook,
+            purpose,
+        });
         let task =
             runtime.tasks.spawn(runner.run_to_end(entry, submission).boxed().instrument(span));
         let outcome = match enclosing.filter(|_| writes) {
@@ -337,6 +346,7 @@ impl<A: App> CallRunner<A> {
                 Ok(Outcome::Ran(completed)) if completed.is_replay() => EventStatus::Replayed,
                 Ok(_) => EventStatus::Completed,
                 Err(CallErrorKind::Failed) => EventStatus::Failed,
+                Err(CallErrorKind::AwaitingApproval) => EventStatus::AwaitingApproval,
                 Err(_) => EventStatus::Refused,
             };
             self.emit_event(&entry, status, started).await;
@@ -378,28 +388,13 @@ impl<A: App> CallRunner<A> {
     fn completed_call(
         &self,
         entry: &CatalogEntry<A>,
-        HandlerOutput { output, json, sentence, link, resolved_input }: HandlerOutput,
+        output: HandlerOutput,
     ) -> Result<CompletedCall> {
-        let json = if entry.output.form == OutputKind::Unit {
-            JsonText::of(&serde_json::Map::new())?
-        } else {
-            json
-        };
-        let link = link.and_then(|link| self.same_host_link(entry, &link));
+        let link = output.link.as_ref().and_then(|link| self.same_host_link(entry, link));
+        let CallState { localizer, request_id, .. } = &self.state;
 
-        Ok(CompletedCall {
-            effect: entry.effect,
-            request_id: self.state.request_id,
-            shows_output: entry.shows_output_to_models(),
-            is_paged: entry.is_paged(),
-            ignored_keys: self.ignored_keys.clone(),
-            output,
-            json,
-            sentence,
-            link,
-            resolved_input,
-            localizer: self.state.localizer.clone(),
-        })
+        let completed = CompletedCall::new(entry, output, localizer.clone(), *request_id)?;
+        Ok(CompletedCall { link, ignored_keys: self.ignored_keys.clone(), ..completed })
     }
 
     /// Returns the action's link as a path, if it stays on the app's public host or the request's

@@ -150,11 +150,15 @@ impl<A: App> Tokens<A> {
     /// Returns [`Error::denied`] inside a call that is model-driven or was authenticated with a
     /// token, because the new token would outlive the access that created it.
     ///
+    /// Returns the [`Refusal`](crate::Refusal) `enact-unknown-ability` if the grants name a scope or
+    /// an action that the app does not have. Its message lists the known abilities.
+    ///
     /// Also fails if the expiry time is too far away to represent, if the operating system provides
     /// no random bytes, or if the database write fails.
     pub async fn create(&self, user: &A::User, new: NewToken) -> Result<IssuedToken> {
         let current = Restrictions::current();
         allow_if(!current.model_driven() && !current.by_token)?;
+        self.runtime.catalog.check_abilities(&new.grants)?;
 
         let now = self.runtime.clock.now();
         let expiry = |lifetime| {
@@ -168,7 +172,7 @@ impl<A: App> Tokens<A> {
             id: Uuid::now_v7().to_string(),
             name: new.name,
             user_key: A::user_key(user).to_string(),
-            abilities: new.grants.abilities().collect::<Vec<_>>().join(" "),
+            abilities: new.grants.to_text(),
             tenant_key: new.grants.tenant,
             created_at: now.timestamp_millis(),
             expires_at: new.lifetime.map(expiry).transpose()?,
@@ -274,7 +278,7 @@ impl Token {
         &self.user
     }
 
-    /// Returns the effects that the token allows, and the tenant that it is bound to, if any.
+    /// Returns what the token allows, and the tenant that it is bound to, if any.
     pub fn grants(&self) -> &Grants {
         &self.grants
     }

@@ -68,6 +68,11 @@ pub(crate) async fn find<E: Engine>(db: &Db<E>, hash: String) -> sqlx::Result<Op
     found.as_ref().map(E::decode).transpose()
 }
 
+/// Returns the token that has this id, even if the token has expired.
+pub(crate) async fn with_id<E: Engine>(db: &Db<E>, id: &str) -> sqlx::Result<Option<TokenRow>> {
+    db.row_as(select().and_where(Expr::col("id").eq(id))).await
+}
+
 /// Returns one user's tokens, or all tokens if `user_key` is `None`, oldest first.
 pub(crate) async fn list<E: Engine>(
     db: &Db<E>,

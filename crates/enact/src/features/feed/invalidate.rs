@@ -86,6 +86,18 @@ async fn record_invalidation<A: App>(
     user_key: Option<String>,
     keys: &[&str],
 ) -> Result<()> {
+    let db = Db::autocommit(&runtime.database, Access::Write);
+    record_invalidation_in(runtime, &db, tenant_key, user_key, keys).await
+}
+
+/// Like [`record_invalidation`], but writes the entry with `db`.
+pub(crate) async fn record_invalidation_in<A: App>(
+    runtime: &Runtime<A>,
+    db: &Db<A::Db>,
+    tenant_key: Option<String>,
+    user_key: Option<String>,
+    keys: &[&str],
+) -> Result<()> {
     let row = JournalRow {
         at: runtime.clock.now().timestamp_millis(),
         status: EntryStatus::Completed.as_str().to_owned(),
@@ -100,7 +112,6 @@ async fn record_invalidation<A: App>(
         ..JournalRow::default()
     };
 
-    let db = Db::autocommit(&runtime.database, Access::Write);
-    journal_store::insert(&db, row).await?;
+    journal_store::insert(db, row).await?;
     Ok(())
 }

@@ -3,7 +3,7 @@
 //! Each completed write records in the journal the keys that it invalidates. The feed reads those
 //! keys back from the journal, so it has no table of its own.
 
-mod invalidate;
+pub(crate) mod invalidate;
 #[cfg(feature = "http")]
 pub(crate) mod position;
 #[cfg(feature = "http")]

@@ -82,6 +82,8 @@ pub struct Queueing<'a, A: App> {
     queue: String,
     delay: Duration,
     as_system: bool,
+    /// The signal that makes the job due before its delay has passed. It is empty for most jobs.
+    signal: String,
 }
 
 impl<A: App, E: Writes> Cx<A, E> {
@@ -175,6 +177,12 @@ impl<'a, A: App> Queueing<'a, A> {
         Self { as_system: true, ..self }
     }
 
+    /// Makes the job due as soon as [`send_signal`] is called with `signal`, even if its delay has
+    /// not passed.
+    pub(crate) fn or_on_signal(self, signal: String) -> Self {
+        Self { signal, ..self }
+    }
+
     /// Prepares a job that runs `action`.
     pub(crate) fn for_action<T: Action<A> + Serialize>(
         runtime: &Runtime<A>,
@@ -199,6 +207,7 @@ impl<'a, A: App> Queueing<'a, A> {
             queue: "default".to_owned(),
             delay: Duration::ZERO,
             as_system: false,
+            signal: String::new(),
         }
     }
 
@@ -238,7 +247,7 @@ impl<'a, A: App> Queueing<'a, A> {
 
                 // The follow-up's rights are stored only if the job may need them.
                 inherited.filter(|_| {
-                    restrictions.model_driven() || !restrictions.effects.contains(entry.effect)
+                    restrictions.model_driven() || !restrictions.permissions.allow(entry)
                 })
             }
             _ if self.as_system => {
@@ -247,7 +256,7 @@ impl<'a, A: App> Queueing<'a, A> {
                     self.description
                 )));
             }
-            _ if restrictions.effects.contains(EffectKind::Read) => None,
+            _ if restrictions.permissions.allow_every(EffectKind::Read) => None,
             _ => {
                 let reason = format!("{} needs the grant to read", self.description);
                 return Err(Error::not_found_because(reason));
@@ -261,6 +270,7 @@ impl<'a, A: App> Queueing<'a, A> {
             id: id.to_string(),
             queue,
             name: stored.name.clone(),
+            lease: self.signal,
             user_key: stored.user.clone().or_else(|| stored.on_behalf_of.clone()),
             tenant_key: stored.tenant.clone(),
             sealed: stored.encrypt(runtime, &id.to_string())?,
@@ -282,6 +292,17 @@ impl<'a, A: App> IntoFuture for Queueing<'a, A> {
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(self.enqueue())
     }
+}
+
+/// Makes the jobs that wait for `signal` due now.
+pub(crate) async fn send_signal<A: App>(
+    runtime: &Arc<Runtime<A>>,
+    db: &Db<A::Db>,
+    signal: &str,
+) -> Result<()> {
+    store::make_due(db, signal, runtime.clock.now().timestamp_millis()).await?;
+    wake_worker(runtime.clone(), db).await;
+    Ok(())
 }
 
 /// Checks that `name` is a valid name for a queue. The error is a message for the developer.

@@ -14,13 +14,12 @@ use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::builder::Builder;
 use crate::core::caller::Caller;
-use crate::core::effect::EffectKind;
+use crate::core::cx::Cx;
+use crate::db::handle::Db;
 
 /// A kind of job that is not an action.
 ///
-/// The queue cannot tell whether such work is safe to repeat, so it starts the job at most once. If
-/// the job fails or its worker dies, the job is marked as dead. Queueing such a job needs the grant
-/// to read, and the job cannot run as the system caller.
+/// Queueing such a job needs the grant to read, and the job cannot use `Queueing::as_system`.
 pub(crate) struct JobKind<A: App> {
     /// The kind's id. It is stored with each job, so it can never change. It must not be `action`.
     pub(crate) id: &'static str,
@@ -29,11 +28,19 @@ pub(crate) struct JobKind<A: App> {
     /// Returns whether this node can run the job with this name. If it cannot, the job waits for
     /// another node.
     pub(crate) can_run: fn(&Actions<A>, &str) -> bool,
-    pub(crate) run: Run<A>,
+    /// Whether a job that has failed, or whose worker has died, is tried again. Otherwise the queue
+    /// starts the job at most once, and then marks it as dead.
+    pub(crate) is_safe_to_repeat: bool,
+    pub(crate) run: for<'a> fn(&'a Actions<A>, RunningJob<'a, A>) -> BoxFuture<'a, Result<()>>,
 }
 
-/// Runs a job, given its name, its caller and its payload.
-type Run<A> = for<'a> fn(&'a Actions<A>, &'a str, Caller<A>, Value) -> BoxFuture<'a, Result<()>>;
+/// A job of a [`JobKind`] that a worker has started.
+pub(crate) struct RunningJob<'a, A: App> {
+    pub(crate) name: &'a str,
+    pub(crate) queue: &'a str,
+    pub(crate) caller: Caller<A>,
+    pub(crate) payload: Value,
+}
 
 impl<A: App> JobKind<A> {
     /// Lets the app's workers run jobs of this kind.
@@ -50,7 +57,20 @@ impl<A: App> JobKind<A> {
         payload: Value,
     ) -> Queueing<'a, A> {
         let task = Task::Other { kind: self.id.to_owned(), payload };
-        let context = actions.queueing_context(caller, EffectKind::Read);
+        let context = actions.queueing_context(caller, None);
         Queueing::new(context, self.description, name.map(|name| (name, task)))
+    }
+
+    /// Prepares a job of this kind that has the caller of `cx`, and whose row is written with `db`.
+    pub(crate) fn queue_in(
+        &self,
+        cx: &Cx<A>,
+        db: Db<A::Db>,
+        name: &str,
+        payload: Value,
+    ) -> Queueing<'static, A> {
+        let task = Task::Other { kind: self.id.to_owned(), payload };
+        let context = std::future::ready(Ok((cx.with_db(db.duplicate()), db)));
+        Queueing::new(Box::pin(context), self.description, Ok((name.to_owned(), task)))
     }
 }

@@ -16,9 +16,11 @@ mod forget;
 mod kind;
 mod run;
 pub(crate) mod store;
-mod stored_job;
+pub(crate) mod stored_job;
 mod worker;
 
+use std::any::TypeId;
+use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
@@ -26,11 +28,11 @@ use serde::Serialize;
 use uuid::Uuid;
 
 pub use self::enqueue::Queueing;
+pub(crate) use self::enqueue::send_signal;
 use self::enqueue::{QueueingContext, parse_queue_name};
 use self::extension::JobsExtension;
 pub(crate) use self::extension::install;
-#[allow(unused_imports, reason = "a build may have no surface with jobs of its own")]
-pub(crate) use self::kind::JobKind;
+pub(crate) use self::kind::{JobKind, RunningJob};
 
 use self::worker::{Until, work};
 use crate::base::error::Result;
@@ -39,7 +41,8 @@ use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::builder::Builder;
 use crate::core::caller::Caller;
-use crate::core::effect::{Effect, EffectKind};
+use crate::core::catalog::CatalogEntry;
+use crate::core::effect::EffectKind;
 use crate::core::pipeline;
 use crate::core::surface::EntryPoint;
 use crate::db::Access;
@@ -230,7 +233,8 @@ impl<A: App> Actions<A> {
     /// check, and in the cases that [`Queueing`] lists.
     #[doc(alias = "enqueue")]
     pub fn queue<T: Action<A> + Serialize>(&self, caller: Caller<A>, action: T) -> Queueing<'_, A> {
-        Queueing::for_action(&self.runtime, self.queueing_context(caller, T::Effect::KIND), &action)
+        let entry = self.runtime.catalog.of_type(TypeId::of::<T>());
+        Queueing::for_action(&self.runtime, self.queueing_context(caller, entry), &action)
     }
 
     /// Runs background jobs until `stop` completes, and then waits for the jobs that are still
@@ -288,9 +292,19 @@ impl<A: App> Actions<A> {
 
     /// Runs the grant check and the membership check for `caller`, and returns the context from
     /// which a job is queued.
-    fn queueing_context(&self, caller: Caller<A>, effect: EffectKind) -> QueueingContext<'_, A> {
+    fn queueing_context<'a>(
+        &'a self,
+        caller: Caller<A>,
+        action: Option<&'a Arc<CatalogEntry<A>>>,
+    ) -> QueueingContext<'a, A> {
         Box::pin(async move {
-            let cx = pipeline::enter(&self.runtime, EntryPoint::AppCode, caller, effect).await?;
+            let runtime = &self.runtime;
+            let cx = match action {
+                Some(entry) => pipeline::enter_for(runtime, caller, entry).await?,
+                None => {
+                    pipeline::enter(runtime, EntryPoint::AppCode, caller, EffectKind::Read).await?
+                }
+            };
             Ok((cx, Db::autocommit(self.database(), Access::Write).innermost()))
         })
     }

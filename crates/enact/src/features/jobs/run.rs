@@ -10,7 +10,7 @@ use tracing::Instrument;
 use super::Worker;
 use super::enqueue;
 use super::extension::JobsExtension;
-use super::kind::JobKind;
+use super::kind::{JobKind, RunningJob};
 use super::store::{self, JobRow, Lease};
 use super::stored_job::{StoredJob, Task};
 use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
@@ -23,7 +23,7 @@ use crate::core::app::App;
 use crate::core::caller::Caller;
 use crate::core::catalog::CatalogEntry;
 use crate::core::effect::EffectKind;
-use crate::core::pipeline::{self, Call, TransactionHook};
+use crate::core::pipeline::{self, Call, StoredResponse, TransactionHook};
 use crate::core::runtime::catch_panics;
 use crate::core::surface::EntryPoint;
 use crate::db::handle::Db;
@@ -164,8 +164,7 @@ async fn run<A: App>(actions: &Actions<A>, row: &JobRow) -> Result<JobOutcome> {
             "{MOST_LOST_WORKERS} workers stopped while they held it"
         )));
     }
-    let switches = runtime.catalog.switches;
-    if (stored.by_an_agent && !switches.agents) || (stored.over_mcp && !switches.mcp) {
+    if !stored.surface_is_on(runtime) {
         return Ok(JobOutcome::dead("the surface that queued it is switched off"));
     }
 
@@ -217,12 +216,18 @@ async fn run<A: App>(actions: &Actions<A>, row: &JobRow) -> Result<JobOutcome> {
             if let Some(kind) = runnable_kind(actions, &kind, &stored.name) =>
         {
             // An earlier attempt may have had effects, and nothing records which.
-            if row.claims > 1 {
+            if row.claims > 1 && !kind.is_safe_to_repeat {
                 return Ok(JobOutcome::dead(UNKNOWN));
             }
             drop(auth_transaction);
-            match restrictions.scope((kind.run)(actions, &stored.name, caller, payload)).await {
+
+            let job = RunningJob { name: &stored.name, queue: &row.queue, caller, payload };
+            match restrictions.scope((kind.run)(actions, job)).await {
                 Ok(()) => JobOutcome::Completed,
+                Err(error) if kind.is_safe_to_repeat => match error.downcast_ref() {
+                    Some(call_error) => outcome_of_error(call_error, false),
+                    None => return Err(error),
+                },
                 Err(error) => JobOutcome::Dead(
                     error.downcast_ref().map_or_else(|| Cause::new(error.to_string()), cause_of),
                 ),
@@ -261,7 +266,16 @@ impl<A: App> TransactionHook<A> for DeleteJob {
         })
     }
 
-    fn before_commit<'a>(&'a self, db: &'a Db<A::Db>) -> BoxFuture<'a, Result<()>> {
+    fn before_commit<'a>(
+        &'a self,
+        db: &'a Db<A::Db>,
+        _: &'a StoredResponse<'a>,
+    ) -> BoxFuture<'a, Result<()>> {
+        TransactionHook::<A>::before_parking(self, db)
+    }
+
+    /// A job whose call must wait for approval is done, because the approval request takes it over.
+    fn before_parking<'a>(&'a self, db: &'a Db<A::Db>) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             match store::finish(db, &self.0).await? {
                 true => Ok(()),
@@ -334,6 +348,7 @@ fn outcome_of_error(error: &CallError, must_not_repeat: bool) -> JobOutcome {
         }
         ErrorCause::Key(IdempotencyError::InProgress)
         | ErrorCause::Rejected(Rejection::Overloaded) => JobOutcome::Postponed,
+        ErrorCause::AwaitingApproval(_) => JobOutcome::Completed,
         ErrorCause::Key(_) => JobOutcome::dead(UNKNOWN),
         ErrorCause::Failed(_) => JobOutcome::Failed(cause_of(error), Duration::ZERO),
         ErrorCause::Refused(refusal) if refusal.is_retryable => {

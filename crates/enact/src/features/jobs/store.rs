@@ -32,7 +32,8 @@ pub(crate) struct JobRow {
     /// input.
     pub(crate) sealed: String,
     /// The token of the worker that has the lease on the job. A worker's updates require this
-    /// token, so a worker that has lost the lease can change nothing.
+    /// token, so a worker that has lost the lease can change nothing. Until a worker takes the
+    /// job, this can instead be the name of a signal for which the job waits.
     pub(crate) lease: String,
     #[sqlx(try_from = "ExactText")]
     pub(crate) user_key: Option<String>,
@@ -259,6 +260,18 @@ pub(crate) async fn release<E: Engine>(db: &Db<E>, row: &JobRow) -> sqlx::Result
     ];
     update.values(numbers.map(|(name, number)| (name, number.into())));
 
+    db.affected_rows(&update).await.map(drop)
+}
+
+/// Makes the jobs that wait for `signal` due at `now`.
+pub(crate) async fn make_due<E: Engine>(db: &Db<E>, signal: &str, now: i64) -> sqlx::Result<()> {
+    // The ids are read first, because on MySQL an update would lock every row that it scans.
+    let waits = || Expr::col("lease").eq(signal);
+    let ids: Vec<String> =
+        db.column(Query::select().column("id").from(TABLE).and_where(waits())).await?;
+
+    let mut update = Query::update();
+    update.table(TABLE).value("due_at", now).and_where(with_ids(ids)).and_where(waits());
     db.affected_rows(&update).await.map(drop)
 }
 

@@ -9,22 +9,23 @@ use uuid::Uuid;
 use super::extension::QueueState;
 use super::store::JobRow;
 use crate::base::error::{Error, Result};
+use crate::base::translations::locale::Locale;
 use crate::core::app::App;
 use crate::core::caller::{Caller, CallerKind};
 use crate::core::cx::Cx;
-use crate::core::effect::EffectKind;
 use crate::core::facts::Facts;
 use crate::core::follow_up::{FollowUps, InheritedRights};
 use crate::core::grants::Grants;
+use crate::core::permissions::{Permissions, ScopedGrants};
 use crate::core::restrictions::{Binding, Restrictions};
 use crate::core::runtime::Runtime;
 use crate::core::surface::{EntryPoint, Surface};
 
 /// The versions of the stored format that this code can read.
 ///
-/// Version 2 adds `on_behalf_of` and `follow_up`. A job that needs neither is still stored as
-/// version 1, so that older workers can run it.
-const VERSIONS: [u32; 2] = [1, 2];
+/// Version 2 adds `on_behalf_of` and `follow_up`, and version 3 adds `scoped_grants`. A job is stored
+/// at the lowest version that has the fields it needs, so that older workers can run it if possible.
+const VERSIONS: [u32; 3] = [1, 2, 3];
 
 /// What a job runs. It is stored as an object with one key: `action`, or the id of a
 /// [`JobKind`](super::JobKind).
@@ -80,17 +81,20 @@ pub(crate) struct StoredJob {
     kind: String,
     locale: String,
     facts: BTreeMap<String, String>,
-    /// The grants that applied to the call that queued the job. These can be fewer than the
+    /// The effects that the call which queued the job was granted. These can be fewer than the
     /// credential's own grants.
     abilities: Vec<String>,
+    /// The abilities of each credential that had scopes. Each list further limits `abilities`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    scoped_grants: Vec<Vec<String>>,
     /// The key of the tenant to which the caller's token was bound.
     binding: Option<String>,
-    by_token: bool,
+    pub(crate) by_token: bool,
     /// The id of the credential that the caller used.
-    credential: Option<String>,
+    pub(crate) credential: Option<String>,
     pub(crate) by_an_agent: bool,
     pub(crate) over_mcp: bool,
-    request_id: Uuid,
+    pub(crate) request_id: Uuid,
     /// The user on whose behalf the job runs as the system caller.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) on_behalf_of: Option<String>,
@@ -108,7 +112,7 @@ struct Versioned<T> {
 
 impl StoredJob {
     /// Captures the caller and the restrictions that apply in `cx`.
-    pub(super) fn new<A: App>(
+    pub(crate) fn new<A: App>(
         name: String,
         task: Task,
         cx: &Cx<A>,
@@ -116,8 +120,12 @@ impl StoredJob {
         follow_up: Option<InheritedRights>,
     ) -> Result<Self> {
         let restrictions = cx.current_restrictions();
-        let effects =
-            EffectKind::ALL.into_iter().filter(|effect| restrictions.effects.contains(*effect));
+        let Permissions { effects, scoped } = &restrictions.permissions;
+        let abilities_of = |grants: &ScopedGrants| {
+            let effects = grants.effects.abilities().map(str::to_owned);
+            effects.chain(grants.names.iter().map(str::to_owned)).collect()
+        };
+
         Ok(Self {
             name,
             task,
@@ -126,7 +134,8 @@ impl StoredJob {
             kind: caller.kind.as_str().to_owned(),
             locale: cx.locale().to_string(),
             facts: caller.facts.0.clone(),
-            abilities: effects.map(|effect| effect.ability().to_owned()).collect(),
+            abilities: effects.abilities().map(str::to_owned).collect(),
+            scoped_grants: scoped.iter().map(abilities_of).collect(),
             binding: match restrictions.binding {
                 Binding::Unbound => None,
                 Binding::To(tenant) => Some(tenant.to_string()),
@@ -146,7 +155,11 @@ impl StoredJob {
 
     /// Serializes and encrypts the job. The result can be decrypted only with the same job `id`.
     pub(super) fn encrypt<A: App>(&self, runtime: &Runtime<A>, id: &str) -> Result<String> {
-        let version = if self.on_behalf_of.is_some() || self.follow_up.is_some() { 2 } else { 1 };
+        let version = match () {
+            () if !self.scoped_grants.is_empty() => 3,
+            () if self.on_behalf_of.is_some() || self.follow_up.is_some() => 2,
+            () => 1,
+        };
         let cipher = &QueueState::of(runtime).cipher;
         cipher.encrypt(&serde_json::to_vec(&Versioned { version, job: self })?, id)
     }
@@ -162,7 +175,7 @@ impl StoredJob {
             .filter(|versioned| VERSIONS.contains(&versioned.version));
         parsed
             .map(|versioned| versioned.job)
-            .ok_or_else(|| "it is not a job of version 1 or 2. Upgrade this app".to_owned())
+            .ok_or_else(|| "it is not a job of version 1, 2 or 3. Upgrade this app".to_owned())
     }
 
     /// Encrypts a job that runs as the system caller again, without the identity of the user on
@@ -177,6 +190,17 @@ impl StoredJob {
         job.map(|job| anonymize(job).encrypt(runtime, &row.id)).transpose()
     }
 
+    /// Returns the language of the call that stored the job.
+    pub(crate) fn locale(&self) -> Option<Locale> {
+        self.locale.parse().ok()
+    }
+
+    /// Returns `false` if a model caused the job, on a surface that the app has since switched off.
+    pub(crate) fn surface_is_on<A: App>(&self, runtime: &Runtime<A>) -> bool {
+        let switches = runtime.catalog.switches;
+        (switches.agents || !self.by_an_agent) && (switches.mcp || !self.over_mcp)
+    }
+
     /// Rebuilds the caller, and the restrictions that apply to everything that the job does.
     /// Returns `None` if a stored value can no longer be parsed.
     pub(crate) fn restore_caller<A: App>(
@@ -185,13 +209,17 @@ impl StoredJob {
     ) -> Option<(Caller<A>, Restrictions)> {
         let kind = CallerKind::ALL.into_iter().find(|kind| kind.as_str() == self.kind)?;
         let mut caller = Caller::<A>::new(kind, Surface::Queue, user)
-            .with_locale(self.locale.parse().ok()?)
+            .with_locale(self.locale()?)
             .with_facts(Facts(self.facts.clone()));
         if let Some(tenant) = &self.tenant {
             caller = caller.in_tenant(tenant.parse().ok()?);
         }
-        caller.grants =
-            Grants { tenant: self.binding.clone(), ..Grants::parse(&self.abilities).ok()? };
+
+        let lists = self.scoped_grants.iter().chain([&self.abilities]);
+        let all_grants: Vec<Grants> = lists.map(Grants::parse).collect::<Result<_, _>>().ok()?;
+        let permissions = all_grants.iter().map(|grants| Permissions::of(grants, false));
+        let permissions = permissions.fold(Permissions::ALL, Permissions::and);
+        caller.grants = Grants { tenant: self.binding.clone(), ..all_grants.into_iter().next()? };
         caller.credential_id = self.credential.as_deref().map(Into::into);
         caller.request_id = Some(self.request_id);
         caller.on_behalf_of = self.on_behalf_of.as_deref().map(Into::into);
@@ -200,6 +228,7 @@ impl StoredJob {
             .follow_up
             .map(|inherited| FollowUps { names: [self.name.clone()].into(), inherited });
         let restrictions = Restrictions {
+            permissions,
             follow_ups,
             by_token: self.by_token,
             by_an_agent: self.by_an_agent,

@@ -61,6 +61,7 @@ pub struct Agent<A: App> {
     /// The name and the value of each fixed input field.
     pub(super) presets: Vec<(String, String)>,
     pub(super) usage_hooks: Vec<UsageHook>,
+    pub(super) requests_approvals: bool,
     pub(super) max_steps: usize,
     pub(super) max_time: Duration,
     pub(super) history_turns: usize,
@@ -114,11 +115,23 @@ impl<A: App> Agent<A> {
             tools: Vec::new(),
             presets: Vec::new(),
             usage_hooks: Vec::new(),
+            requests_approvals: false,
             max_steps: 12,
             max_time: Duration::from_mins(5),
             history_turns: 25,
             history_bytes: 256 << 10,
         }
+    }
+
+    /// Lets the agent's [queued turns](crate::Actions::queue_prompt) use the tools that need the
+    /// user's confirmation. By default, a turn without a user at hand is not offered a Destructive or
+    /// External action, and its call to a Write that needs a card is refused.
+    ///
+    /// Such a call is then stored in an [approval request](crate::approval) for the turn's user. The
+    /// turn pauses, and continues when the user has answered or the request has expired.
+    #[doc(alias = "human in the loop")]
+    pub fn request_approvals(self) -> Self {
+        Self { requests_approvals: true, ..self }
     }
 
     /// Adds a paragraph to the system prompt.

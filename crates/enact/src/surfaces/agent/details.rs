@@ -7,6 +7,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
+use uuid::Uuid;
 
 use super::exchange::{StoredCall, ToolCallState};
 use super::part::Part;
@@ -17,6 +18,7 @@ use crate::base::error::Result;
 use crate::base::error::call_error::{CallError, CallErrorKind};
 use crate::core::app::App;
 use crate::core::pipeline::CompletedCall;
+use crate::features::approvals::ApprovalStore;
 
 /// The cipher for the texts in [`StoredDetails`].
 pub(super) struct DetailsCipher(pub(super) Cipher);
@@ -39,6 +41,8 @@ pub(super) enum Reason {
     Refused,
     /// An unexpected error stopped the call, which changed nothing.
     Failed,
+    /// The call is stored in an approval request, and runs if a person approves it.
+    AwaitingApproval,
     /// A stored reason that this version does not know.
     #[serde(other)]
     Other,
@@ -74,6 +78,15 @@ pub(super) struct CallDetails {
     note: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     question: Option<ClosedQuestion>,
+    /// The approval request in which the call is waiting.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    approval: Option<AwaitedRequest>,
+}
+
+#[derive(PartialEq, Serialize)]
+struct AwaitedRequest {
+    id: Uuid,
+    url: String,
 }
 
 /// A card or a form that no longer waits for an answer.
@@ -91,6 +104,7 @@ impl Reason {
         match error.kind() {
             _ if error.outcome_is_unknown() => Self::Unknown,
             CallErrorKind::Failed => Self::Failed,
+            CallErrorKind::AwaitingApproval => Self::AwaitingApproval,
             CallErrorKind::Refused if error.code() == "card-changed" => Self::Changed,
             _ => Self::Refused,
         }
@@ -105,6 +119,7 @@ impl Reason {
             Self::NotAnswered => "enact-call-not-answered",
             Self::NotRun => "enact-call-not-run",
             Self::Failed => "enact-failed",
+            Self::AwaitingApproval => "enact-approval-awaits-other",
             Self::Refused | Self::Other => return None,
         })
     }
@@ -183,7 +198,12 @@ pub(super) fn part<A: App>(call: &StoredCall, toolbox: &Toolbox<A>) -> Option<Pa
     let question =
         decrypt(stored.question.as_deref(), toolbox).map(|shown| ClosedQuestion { state, shown });
 
-    let data = CallDetails { subject, reason, note, question };
+    let approval = call.approval.filter(|_| call.is_awaiting_approval()).and_then(|request| {
+        let url = ApprovalStore::of(&toolbox.runtime).ok()?.url(request.id);
+        Some(AwaitedRequest { id: request.id, url })
+    });
+
+    let data = CallDetails { subject, reason, note, question, approval };
     (data != CallDetails::default()).then(|| Part::DataEnactCall { id: call.id.clone(), data })
 }
 

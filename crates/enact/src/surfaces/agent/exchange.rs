@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
+use super::approval::CallRequest;
 use super::details::{Reason, StoredDetails};
 use super::failure::Failure;
 use super::model::{Message, ToolCall};
@@ -81,6 +82,9 @@ pub(super) struct StoredCall {
     pub(super) is_carried_over: bool,
     #[serde(default, skip_serializing_if = "StoredDetails::is_empty")]
     pub(super) details: StoredDetails,
+    /// The call's approval request, until the request has ended and this record says how.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) approval: Option<CallRequest>,
 }
 
 /// How far a tool call has got.
@@ -200,6 +204,12 @@ impl Exchange {
         self.steps.iter().flat_map(|step| &step.calls)
     }
 
+    /// Returns the id of an approval request in which one of the calls is waiting.
+    pub(super) fn awaited_request(&self) -> Option<Uuid> {
+        let mut awaiting = self.calls().filter(|call| call.is_awaiting_approval());
+        awaiting.find_map(|call| Some(call.approval?.id))
+    }
+
     /// Returns the calls of the last step, which are the only calls that can be waiting.
     pub(super) fn last_calls(&mut self) -> &mut [StoredCall] {
         self.steps.last_mut().map_or(&mut [], |step| &mut step.calls)
@@ -285,11 +295,23 @@ impl StoredCall {
             state: ToolCallState::NotRun,
             is_carried_over: false,
             details: StoredDetails::default(),
+            approval: None,
         }
+    }
+
+    /// Returns whether the call is stored in an approval request that is answered outside the
+    /// conversation. Its state is `Ended`, because the turn does not wait for it.
+    pub(super) fn is_awaiting_approval(&self) -> bool {
+        matches!(&self.state, ToolCallState::Ended(it) if it.reason == Some(Reason::AwaitingApproval))
     }
 
     pub(super) fn is_waiting(&self) -> bool {
         matches!(self.state, ToolCallState::Waiting { .. })
+    }
+
+    /// Returns whether any card that the call had is no longer waiting for the user.
+    pub(super) fn has_no_open_card(&self) -> bool {
+        !self.is_waiting() && !self.is_awaiting_approval()
     }
 
     /// Returns whether the call has ended, and may or may not have taken effect.
@@ -332,7 +354,9 @@ impl StoredCall {
             ToolCallState::NotRun | ToolCallState::Waiting { .. } => false,
             ToolCallState::Running => true,
             ToolCallState::Ended(outcome) => {
-                self.is_carried_over || matches!(outcome.status, Status::Done | Status::Failed)
+                self.is_carried_over
+                    || self.is_awaiting_approval()
+                    || matches!(outcome.status, Status::Done | Status::Failed)
             }
         }
     }
@@ -354,8 +378,12 @@ impl CallOutcome {
     pub(super) fn of(error: Option<&CallError>, result: String) -> Self {
         let Some(error) = error else { return Self::new(Status::Done, result) };
 
-        let has_failed = error.kind() == CallErrorKind::Failed;
-        let status = if has_failed { Status::Failed } else { Status::Refused };
+        let status = match error.kind() {
+            CallErrorKind::Failed => Status::Failed,
+            // A new status would stop an older node from reading the conversation.
+            CallErrorKind::AwaitingApproval => Status::Ended,
+            _ => Status::Refused,
+        };
         Self::new(status, result).because(Reason::of(error))
     }
 

@@ -45,6 +45,7 @@ mod tool;
 mod validation;
 
 // The loop that runs a turn.
+mod approval;
 mod details;
 mod exchange;
 mod failure;
@@ -89,17 +90,19 @@ use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::builder::Builder;
 use crate::core::caller::Caller;
+use crate::core::catalog::CatalogSettings;
 use crate::core::checked_app::CheckedApp;
 use crate::core::extension::{Extension, RuntimeAdditions};
 use crate::core::finding::Finding;
 use crate::features::rate_limit;
 use crate::web::routes::RouteSource;
 
-/// Adds the agent registry, the copilot routes and the job kind for queued turns to `builder`.
+/// Adds the agent registry, the copilot routes and the job kinds for queued turns to `builder`.
 pub(crate) fn install<A: App>(builder: &mut Builder<A>) {
     builder.extensions.install(Agents::<A>::default());
     builder.add_routes(RouteSource { paths: copilot::paths, router: Some(copilot::router) });
-    queued_turn::job_kind().register(builder);
+    queued_turn::new_turn_job().register(builder);
+    queued_turn::paused_turn_job().register(builder);
 }
 
 /// The registry of an app's agents, and of the copilots that serve them.
@@ -129,6 +132,10 @@ impl<A: App> Agents<A> {
 }
 
 impl<A: App> Extension<A> for Agents<A> {
+    fn configure(&self, settings: &mut CatalogSettings) {
+        settings.uses_approvals |= self.agents.iter().any(|agent| agent.requests_approvals);
+    }
+
     fn check(&self, app: &CheckedApp<A>) -> Vec<Finding> {
         self.config_findings(&app.runtime.catalog, &app.runtime.catalog.settings)
     }

@@ -7,6 +7,7 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use uuid::Uuid;
 
 use super::details::CallDetails;
 use super::exchange::{StoredCall, ToolCallState};
@@ -124,7 +125,8 @@ pub(super) struct StatusRow {
     action: String,
     label: String,
     status: Status,
-    /// This is `unknown` if the call may have taken effect although it did not complete.
+    /// This is `unknown` if the call may have taken effect although it did not complete, and
+    /// `awaiting-approval` if the call is stored in an approval request.
     #[serde(skip_serializing_if = "Option::is_none")]
     outcome: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -240,6 +242,14 @@ impl Part {
         matches!(self, Self::DataEnactCall { .. } | Self::DataEnactTurn { .. })
     }
 
+    /// Returns the id of the approval request, if this part is a card whose call is stored in one.
+    pub(super) fn request(&self) -> Option<Uuid> {
+        match self {
+            Self::DataApproval { data, .. } => data.card.request,
+            _ => None,
+        }
+    }
+
     /// Returns a call's status row. Returns `None` if the call has not started, is waiting, or must
     /// not be shown to the user. `entry` is `None` for a custom tool.
     pub(super) fn status_row<A: App>(
@@ -263,7 +273,11 @@ impl Part {
             action: call.name.clone(),
             label: label.unwrap_or_else(|| to_label(&call.name)),
             status,
-            outcome: call.has_unknown_outcome().then_some("unknown"),
+            outcome: match () {
+                () if call.has_unknown_outcome() => Some("unknown"),
+                () if call.is_awaiting_approval() => Some("awaiting-approval"),
+                () => None,
+            },
             effect: entry.map(|entry| entry.effect.as_str()),
             touches: entry.filter(|_| status == Status::Done).map(|entry| entry.touches.to_vec()),
             follow: link.is_some() && entry.is_some_and(|entry| entry.declaration.follows_link),

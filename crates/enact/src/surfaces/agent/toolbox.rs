@@ -22,7 +22,7 @@ use crate::core::catalog::CatalogEntry;
 use crate::core::cx::Cx;
 use crate::core::effect::{EffectKind, Write};
 use crate::core::model_text::ModelText;
-use crate::core::pipeline::{self, Call, CompletedCall};
+use crate::core::pipeline::{self, Call, CompletedCall, OnCard};
 use crate::core::runtime::Runtime;
 use crate::core::surface::{EntryPoint, Surface};
 use crate::core::tenant::Tenant;
@@ -74,6 +74,8 @@ pub struct Toolbox<A: App> {
     pub(super) fixed: Vec<(String, String)>,
     /// Whether a user is present who can answer confirmation cards and forms.
     pub(super) can_ask_user: bool,
+    /// What happens to a call with a card when no user is present.
+    on_card: OnCard,
 }
 
 /// The result of [`Toolbox::call`], to send back to the model.
@@ -180,6 +182,7 @@ impl<A: App> Toolbox<A> {
             fixed: agent.presets.clone(),
             tenant_key: tenant.map(|key| key.to_string()),
             can_ask_user: false,
+            on_card: OnCard::Refuse,
             agent,
             caller,
             localizer,
@@ -193,6 +196,13 @@ impl<A: App> Toolbox<A> {
     /// the actions that need a confirmation card.
     pub(crate) fn with_user_present(self) -> Self {
         Self { can_ask_user: true, ..self }
+    }
+
+    /// Returns the toolbox as a queued turn uses it. If the agent may request approvals, it also
+    /// offers the actions that need a confirmation card.
+    pub(super) fn in_the_background(self) -> Self {
+        let on_card = if self.agent.requests_approvals { OnCard::Park } else { OnCard::Refuse };
+        Self { on_card, ..self }
     }
 
     /// Returns the actions whose access checks the caller passes now, followed by the agent's
@@ -242,7 +252,13 @@ impl<A: App> Toolbox<A> {
     ) -> Result<CompletedCall, CallError> {
         let input = arguments.map(|fields| Input::new(fields, InputOrigin::Model));
         let call = Call::new(self.entry_point(), self.caller.clone(), input);
-        let call = Call { fixed: self.fixed.clone(), key: Some(id), confirmation, ..call };
+        let call = Call {
+            fixed: self.fixed.clone(),
+            key: Some(id),
+            confirmation,
+            on_card: self.on_card,
+            ..call
+        };
         pipeline::run(&self.runtime, self.runtime.catalog.named(name), call).await
     }
 
@@ -346,7 +362,7 @@ impl<A: App> Toolbox<A> {
     }
 
     fn entry_point(&self) -> EntryPoint {
-        self.entry_point_for(self.can_ask_user)
+        self.entry_point_for(self.can_ask_user || self.on_card == OnCard::Park)
     }
 
     fn entry_point_for(&self, can_ask_user: bool) -> EntryPoint {

@@ -65,12 +65,16 @@ impl<A: App> Agents<A> {
     pub(crate) fn exposure(&self) -> Map<String, Value> {
         let exposure = |agent: &Agent<A>| {
             let routes = || self.copilots.iter().filter(|copilot| copilot.agent == agent.name);
-            json!({
+            let mut exposure = json!({
                 "guests": routes().any(|copilot| copilot.guest.is_some()),
                 "routes": routes().map(|copilot| &copilot.path).collect::<BTreeSet<_>>(),
                 "tools": agent.tools.iter().map(|tool| &tool.name).collect::<BTreeSet<_>>(),
                 "toolsets": agent.toolsets.iter().chain(&agent.deferred).collect::<BTreeSet<_>>(),
-            })
+            });
+            if agent.requests_approvals {
+                exposure["requests_approvals"] = true.into();
+            }
+            exposure
         };
 
         let sorted: BTreeMap<_, _> =

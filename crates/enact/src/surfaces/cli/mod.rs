@@ -10,7 +10,7 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use clap::Args;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::base::environment::program;
 use crate::base::error::call_error::{CallError, CallErrorKind};
@@ -200,6 +200,7 @@ impl Run {
                 Exit::DeniedOrNotFound
             }
             CallErrorKind::Failed | CallErrorKind::Unavailable => Exit::Failed,
+            CallErrorKind::AwaitingApproval => Exit::AwaitingApproval,
         };
 
         let mut lines = vec![error.message()];
@@ -228,6 +229,19 @@ impl Run {
             _ => {}
         }
 
-        CommandResult::message(exit, &lines.join("\n"))
+        // A script reads the link from standard output.
+        let printed = match error.approval() {
+            Some(request) if self.json => {
+                let approval = json!({
+                    "id": request.id(),
+                    "url": request.url(),
+                    "expires_at": request.expires_at(),
+                });
+                CommandResult::output(&json!({ "approval": approval }).to_string())
+            }
+            Some(request) => CommandResult::output(request.url()),
+            None => CommandResult::nothing(),
+        };
+        CommandResult { exit, ..printed }.and_message(&lines.join("\n"))
     }
 }

@@ -43,13 +43,14 @@ use serde_json::Value;
 use uuid::Uuid;
 
 pub use self::outcome::{FinishedCall, Outcome};
-pub use self::pending::{ConfirmationCard, PendingCall};
+pub use self::pending::PendingCall;
 use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
 use crate::base::error::setup_error::SetupError;
 use crate::base::text::suggestion::did_you_mean;
 use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::caller::Caller;
+pub use crate::core::confirmation_card::ConfirmationCard;
 use crate::core::effect::EffectKind;
 use crate::core::pipeline::{self, Call};
 use crate::core::restrictions::Restrictions;

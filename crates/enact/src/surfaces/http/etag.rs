@@ -10,6 +10,7 @@ use http::request::Parts;
 use http::{HeaderMap, HeaderName, header};
 use parking_lot::Mutex;
 use sea_query::{Asterisk, LockType, SelectStatement};
+use serde_json::{Value, json};
 use sqlx::Row;
 
 use super::rest::Rest;
@@ -22,7 +23,7 @@ use crate::core::cx::Cx;
 use crate::core::effect::EffectKind;
 use crate::core::id::out_of_scope;
 use crate::core::named_records::NamedRecords;
-use crate::core::pipeline::TransactionHook;
+use crate::core::pipeline::{BoxedHook, StoredResponse, TransactionHook};
 use crate::core::runtime::Runtime;
 use crate::db::engine::Driver;
 use crate::db::handle::Db;
@@ -98,6 +99,27 @@ impl<A: App> Precondition<A> {
             written: Mutex::new(None),
             etag: EtagSlot::default(),
         })
+    }
+
+    /// Rebuilds the hook of a call that has waited for approval, so that the record is compared with
+    /// the version that the requester saw.
+    pub(super) fn restore(
+        runtime: &Arc<Runtime<A>>,
+        entry: &CatalogEntry<A>,
+        precondition: Value,
+    ) -> Result<BoxedHook<A>> {
+        let (if_match, if_none_match) = serde_json::from_value(precondition)?;
+        Ok(Box::new(Self {
+            runtime: runtime.clone(),
+            field: Rest::of(entry).and_then(|rest| rest.etag_field.clone()),
+            writes: true,
+            requires_if_match: false,
+            if_match,
+            if_none_match,
+            has_safe_method: false,
+            written: Mutex::new(None),
+            etag: EtagSlot::default(),
+        }))
     }
 
     pub(super) fn etag_slot(&self) -> EtagSlot {
@@ -186,7 +208,11 @@ impl<A: App> TransactionHook<A> for Precondition<A> {
         })
     }
 
-    fn before_commit<'a>(&'a self, _: &'a Db<A::Db>) -> BoxFuture<'a, Result<()>> {
+    fn before_commit<'a>(
+        &'a self,
+        _: &'a Db<A::Db>,
+        _: &'a StoredResponse<'a>,
+    ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             let Some(row) = self.written.lock().take() else { return Ok(()) };
 
@@ -195,6 +221,11 @@ impl<A: App> TransactionHook<A> for Precondition<A> {
             }
             Ok(())
         })
+    }
+
+    fn precondition(&self) -> Option<Value> {
+        let is_conditional = self.if_match.is_some() || !self.if_none_match.is_empty();
+        is_conditional.then(|| json!([self.if_match, self.if_none_match]))
     }
 }
 

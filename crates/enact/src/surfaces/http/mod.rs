@@ -57,7 +57,7 @@ use std::any::TypeId;
 
 use axum::routing::MethodRouter;
 
-use self::etag::EtagSigner;
+use self::etag::{EtagSigner, Precondition};
 pub use self::extract::{OrGuest, Rejected, WithCaller};
 pub use self::rest::OnGet;
 use self::rest::Rest;
@@ -72,6 +72,7 @@ use crate::core::catalog::{CatalogEntry, CatalogSettings};
 use crate::core::checked_app::CheckedApp;
 use crate::core::extension::{Addresses, Extension, RuntimeAdditions};
 use crate::core::finding::{Finding, Severity};
+use crate::core::pipeline::RestoreHook;
 pub use crate::web::browser::FailedForm;
 pub use crate::web::csrf::CsrfToken;
 pub use crate::web::problem::ProblemDetails;
@@ -134,6 +135,7 @@ impl<A: App> Extension<A> for HttpExtension {
         additions: &mut RuntimeAdditions,
     ) -> Result<(), SetupError> {
         additions.state.insert(EtagSigner(key.signer("enact etags 1")?));
+        additions.state.insert(RestoreHook::<A>(Precondition::restore));
         Ok(())
     }
 }

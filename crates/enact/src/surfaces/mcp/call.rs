@@ -1,14 +1,17 @@
-//! Runs the action behind a tool or a prompt, and shows the user a form first if the call needs one.
+//! Runs the action behind a tool or a prompt. If the call needs a form or an approval, the user is
+//! asked for that first.
 
 use std::sync::Arc;
 
 use rmcp::model::ErrorData;
 use serde_json::Value;
 
-use super::elicitation::ElicitationOutcome;
+use super::approval::WaitingCall;
+use super::elicitation::{ElicitationOutcome, binding_hash};
 use super::methods::{MessageContext, Request};
 use super::{Server, idempotency};
 use crate::base::error::call_error::CallError;
+use crate::base::error::pending_approval::PendingApproval;
 use crate::core::app::App;
 use crate::core::catalog::CatalogEntry;
 use crate::core::pipeline::{self, Call, CompletedCall};
@@ -24,7 +27,9 @@ pub(super) enum CallEnd {
         /// The names of the fields that the user filled in, if the user submitted a form.
         filled: Option<Vec<String>>,
     },
-    /// The client gets this input-required result, which contains a form.
+    /// The call is stored in an approval request, and this is the request's outcome so far.
+    FromApprovalRequest { outcome: Result<CompletedCall, CallError>, filled: Option<Vec<String>> },
+    /// The client gets this input-required result, and then retries the call.
     InputRequired(Value),
     /// The user declined the form. The text says so.
     Declined(String),
@@ -40,6 +45,45 @@ impl<A: App> Server<A> {
         let entry = self.runtime.catalog.named(request.params.name.as_deref().ok_or_else(missing)?);
 
         Ok(entry.filter(|entry| request.context.includes(entry)))
+    }
+
+    /// Like [`call`](Self::call), for a tool whose calls may have to wait for approval.
+    pub(super) async fn call_and_await_approval(
+        &self,
+        entry: &Arc<CatalogEntry<A>>,
+        request: Request<'_, A>,
+    ) -> Result<CallEnd, ErrorData> {
+        let runtime = &self.runtime;
+        let params = request.params.clone();
+        let can_open_urls = request.can_open_urls();
+        let (caller, bearer) = (request.context.caller.clone(), request.context.bearer);
+
+        let localizer = runtime.translations.localizer(&caller.locales());
+        let binding = || {
+            let arguments = json::arguments(params.arguments().as_bytes(), &runtime.limits);
+            binding_hash(&caller, entry, &arguments.unwrap_or_default(), bearer)
+        };
+
+        if let Some(waiting) = self.retried_call(&params).filter(|it| it.binding == binding()) {
+            // The retry may wait for a while, so it gives up its connection and its memory.
+            drop(request);
+            let checked =
+                pipeline::authorize(runtime, Some(entry), EntryPoint::Mcp, caller.clone(), true);
+            return Ok(match checked.await {
+                Ok(()) => self.keep_waiting(waiting, &params, &localizer).await,
+                Err(error) => CallEnd::Ran { outcome: Err(error), filled: None },
+            });
+        }
+
+        match self.call(EntryPoint::Mcp, Some(entry), request).await? {
+            CallEnd::Ran { outcome: Err(error), filled } if error.approval().is_some() => {
+                let request = error.approval().map(PendingApproval::id).unwrap_or_default();
+                let waiting =
+                    WaitingCall { request, binding: binding(), filled, waits_until: None };
+                Ok(self.start_waiting(waiting, can_open_urls, &localizer).await)
+            }
+            end => Ok(end),
+        }
     }
 
     /// Runs `entry` with the request's arguments. If the action has a form and the client supports

@@ -14,7 +14,8 @@ use super::message::Params;
 use crate::base::error::call_error::CallError;
 use crate::base::text::key_pattern::to_label;
 use crate::core::app::App;
-use crate::core::caller::NamedTenant;
+use crate::core::caller::{Caller, NamedTenant};
+use crate::core::catalog::CatalogEntry;
 use crate::core::pipeline::{self, Call, CompletedCall};
 use crate::features::forms::{self, AnswerOutcome, Elicitation, ModelCall};
 
@@ -65,7 +66,7 @@ impl<A: App> Server<A> {
         params: &Params<'_>,
         bearer: Option<&str>,
     ) -> Result<ElicitationOutcome, ErrorData> {
-        let binding = binding_hash(attempt, &arguments, bearer);
+        let binding = binding_hash(attempt.caller, attempt.entry, &arguments, bearer);
         let now = self.runtime.clock.now().timestamp_millis();
 
         let state = params
@@ -113,8 +114,9 @@ impl<A: App> Server<A> {
 
     /// Finds out whether a call that has no response to a valid form needs a form.
     ///
-    /// This normally takes a dry run. A call with an idempotency key is run for real instead, because
-    /// a dry run would not recognize a retry, and could reject input that the first call has used up.
+    /// This normally takes a dry run. A call that has an idempotency key or may wait for approval is
+    /// run for real instead, because a dry run would not recognize a retry, and could reject input
+    /// that the first call has used up.
     async fn first_attempt(
         &self,
         attempt: &ModelCall<'_, A>,
@@ -125,15 +127,15 @@ impl<A: App> Server<A> {
         let call =
             Call { key: idempotency_key.map(str::to_owned), ..attempt.call(arguments.clone()) };
 
-        let error = match idempotency_key {
-            Some(_) => match pipeline::run(&self.runtime, Some(attempt.entry), call).await {
+        let error = match idempotency_key.is_some() || attempt.entry.uses_approvals() {
+            true => match pipeline::run(&self.runtime, Some(attempt.entry), call).await {
                 Ok(completed) => return Ok(ElicitationOutcome::Completed(Box::new(completed))),
-                Err(error) if error.outcome_is_unknown() => {
+                Err(error) if error.outcome_is_unknown() || error.approval().is_some() => {
                     return Ok(ElicitationOutcome::Failed(error));
                 }
                 Err(error) => error,
             },
-            None => match pipeline::preview(&self.runtime, attempt.entry, call).await {
+            false => match pipeline::preview(&self.runtime, attempt.entry, call).await {
                 Ok(_) => return Ok(ElicitationOutcome::Run(arguments, None)),
                 Err(error) => error,
             },
@@ -179,19 +181,20 @@ impl<A: App> Server<A> {
 }
 
 /// Hashes everything that must stay the same between a call and its retry.
-fn binding_hash<A: App>(
-    attempt: &ModelCall<'_, A>,
+pub(super) fn binding_hash<A: App>(
+    caller: &Caller<A>,
+    entry: &CatalogEntry<A>,
     arguments: &Map<String, Value>,
     bearer: Option<&str>,
 ) -> String {
-    let user_key = attempt.caller.actor();
-    let tenant = match &attempt.caller.tenant {
+    let user_key = caller.actor();
+    let tenant = match &caller.tenant {
         Some(NamedTenant::RouteKey(route_key)) => Some(route_key.clone()),
         Some(NamedTenant::Key(key)) => Some(key.to_string()),
         _ => None,
     };
 
-    let mut bound = json!([bearer, user_key, tenant, *attempt.entry.name, arguments]);
+    let mut bound = json!([bearer, user_key, tenant, *entry.name, arguments]);
     bound.sort_all_objects();
     hex::encode(Sha256::digest(bound.to_string()))
 }

@@ -44,6 +44,15 @@ impl<A: App> Extension<A> for McpExtension {
             let text = idempotency::config_error(entry)?;
             Some(Finding::for_action(&entry.name, Severity::Fatal, &text))
         }));
+
+        let needs_a_url = app.runtime.catalog.entries().filter(|entry| {
+            entry.declaration.mcp_with_approval && app.http_settings().public_url.is_none()
+        });
+        findings.extend(needs_a_url.map(|entry| {
+            let text = "it says `expose_mcp_with_approval`, but an MCP client cannot send its user to a \
+                        page without knowing the app's address. Set `Http::public_url`.";
+            Finding::for_action(&entry.name, Severity::Fatal, text)
+        }));
         findings
     }
 

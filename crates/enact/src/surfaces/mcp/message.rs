@@ -49,7 +49,7 @@ pub(super) struct Message<'a> {
 }
 
 /// The members of `params` that the server reads, for all methods together.
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Params<'a> {
     pub(super) name: Option<String>,
@@ -72,7 +72,7 @@ pub(super) struct Params<'a> {
 ///
 /// `#[serde(default)]` lets serde also read this from `[]`, which is how PHP and Lua write an empty
 /// object.
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 struct Meta<'a> {
     #[serde(rename = "io.modelcontextprotocol/protocolVersion")]
@@ -125,6 +125,19 @@ impl<'a> Params<'a> {
     /// Returns whether the client supports elicitation in form mode. An `elicitation` capability
     /// that names no mode means form mode.
     pub(super) fn supports_forms(&self) -> bool {
+        self.elicitation_modes().is_some_and(|modes| {
+            modes.is_empty() || modes.get("form").is_some_and(|form| is_object(form.get()))
+        })
+    }
+
+    /// Returns whether the client supports elicitation in URL mode.
+    pub(super) fn can_open_urls(&self) -> bool {
+        let modes = self.elicitation_modes();
+        modes.is_some_and(|modes| modes.get("url").is_some_and(|url| is_object(url.get())))
+    }
+
+    /// Returns the client's `elicitation` capability, if it has one.
+    fn elicitation_modes(&self) -> Option<HashMap<Cow<'_, str>, &RawValue>> {
         /// The part of the client's capabilities that is needed. Parsing into a `Value` would let a
         /// caller who may run no action allocate many times the size of the request.
         #[derive(Deserialize)]
@@ -133,11 +146,8 @@ impl<'a> Params<'a> {
             elicitation: HashMap<Cow<'a, str>, &'a RawValue>,
         }
 
-        let capabilities = self.meta.as_ref().and_then(|meta| meta.capabilities);
-        let capabilities = capabilities.and_then(|it| serde_json::from_str(it.get()).ok());
-        capabilities.is_some_and(|Capabilities { elicitation: modes }| {
-            modes.is_empty() || modes.get("form").is_some_and(|form| is_object(form.get()))
-        })
+        let capabilities = self.meta.as_ref()?.capabilities?;
+        Some(serde_json::from_str::<Capabilities<'_>>(capabilities.get()).ok()?.elicitation)
     }
 }
 

@@ -64,6 +64,10 @@ impl<A: App> Request<'_, A> {
     pub(super) fn supports_forms(&self) -> bool {
         self.lifecycle == Lifecycle::Stateless && self.params.supports_forms()
     }
+
+    pub(super) fn can_open_urls(&self) -> bool {
+        self.lifecycle == Lifecycle::Stateless && self.params.can_open_urls()
+    }
 }
 
 /// A method's result as serialized JSON, or a JSON-RPC error.
@@ -282,17 +286,30 @@ impl<A: App> Server<A> {
         let lifecycle = request.lifecycle;
         let entry = self.named_action(&request)?;
 
-        match self.call(EntryPoint::Mcp, entry, request).await? {
+        let end = match entry.filter(|entry| entry.uses_approvals()) {
+            Some(entry) => Box::pin(self.call_and_await_approval(entry, request)).await?,
+            None => self.call(EntryPoint::Mcp, entry, request).await?,
+        };
+
+        match end {
             CallEnd::InputRequired(result) => encode(&result),
             CallEnd::Declined(text) => tool_result(&text, None, true, lifecycle),
             CallEnd::Ran { outcome, filled } => {
-                self.call_result(&outcome, entry, lifecycle, filled.as_deref())
+                let is_replay = outcome.as_ref().is_ok_and(CompletedCall::is_replay);
+                let remark = is_replay.then_some("enact-model-replayed");
+                self.call_result(&outcome, entry, lifecycle, filled.as_deref(), remark)
+            }
+            CallEnd::FromApprovalRequest { outcome, filled } => {
+                let has_ended =
+                    outcome.as_ref().err().is_none_or(|error| error.approval().is_none());
+                let remark = has_ended.then_some("enact-model-approval-result");
+                self.call_result(&outcome, entry, lifecycle, filled.as_deref(), remark)
             }
         }
     }
 
     /// Converts a call's outcome into a tool result. `filled` has the names of any fields that the
-    /// user filled in.
+    /// user filled in, and `remark` is the id of a message to add for the model.
     ///
     /// A call that failed the access checks gets the same error as a call to a tool that does not
     /// exist.
@@ -302,6 +319,7 @@ impl<A: App> Server<A> {
         entry: Option<&Arc<CatalogEntry<A>>>,
         lifecycle: Lifecycle,
         filled: Option<&[String]>,
+        remark: Option<&'static str>,
     ) -> MethodResult {
         if outcome.as_ref().is_err_and(|error| error.is_unlisted()) {
             return Err(ErrorData::invalid_params("Unknown tool", None));
@@ -311,11 +329,22 @@ impl<A: App> Server<A> {
         let localizer = outcome.as_ref().map_or_else(CallError::localizer, |it| &it.localizer);
 
         let mut model_text = ModelText::of(outcome, limits);
+        if outcome.as_ref().is_err_and(|error| error.approval().is_some()) {
+            // The text ends with the link, which must stay apart from any words that follow it.
+            let how_to_continue = localizer.message("enact-mcp-approval-repeat");
+            return tool_result(
+                &format!("{}\n{how_to_continue}", model_text.text),
+                None,
+                true,
+                lifecycle,
+            );
+        }
+
         if let Some(fields) = filled {
             model_text = forms::add_filled_fields(model_text, fields, localizer);
         }
-        if outcome.as_ref().is_ok_and(CompletedCall::is_replay) {
-            model_text = model_text.with_remark(&localizer.message("enact-model-replayed"));
+        if let Some(remark) = remark {
+            model_text = model_text.with_remark(&localizer.message(remark));
         }
 
         if let Err(ErrorCause::Key(IdempotencyError::Reused)) =

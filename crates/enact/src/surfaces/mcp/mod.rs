@@ -10,6 +10,7 @@
 //! A client authenticates with a bearer token, and a session cookie is never accepted. With the
 //! `oauth` feature, a client needs only the endpoint's URL, and gets its token through OAuth.
 
+mod approval;
 mod batch;
 mod call;
 mod cors;

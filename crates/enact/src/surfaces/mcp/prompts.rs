@@ -19,14 +19,14 @@ const MAX_COMPLETIONS: usize = 100;
 
 /// The `ref` parameter of `completion/complete`, which has either a prompt's name or a resource's
 /// URI template.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub(super) struct Reference {
     name: Option<String>,
     uri: Option<String>,
 }
 
 /// The `argument` parameter of `completion/complete`.
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub(super) struct PartialArgument {
     name: String,
     value: String,
@@ -71,6 +71,9 @@ impl<A: App> Server<A> {
                 return Err(ErrorData::invalid_params("Unknown prompt", None));
             }
             CallEnd::Ran { outcome: Err(error), .. } => return Err(self.content_error(error)),
+            CallEnd::FromApprovalRequest { .. } => {
+                return Err(ErrorData::internal_error("A prompt cannot wait for approval.", None));
+            }
         };
 
         if completed.json.get().len() > self.runtime.limits.mcp_content_bytes {

@@ -71,7 +71,7 @@ fn tool<A: App>(entry: &CatalogEntry<A>, has_output_schema: bool) -> Tool {
         // In MCP, any change that is not purely additive counts as destructive.
         .destructive(!is_read && !entry.declaration.additive)
         .idempotent(is_read || entry.declaration.idempotent)
-        .open_world(false);
+        .open_world(entry.effect == EffectKind::External);
 
     let description = entry.input.description.clone().unwrap_or_default();
     let mut tool = Tool::new(entry.name.to_string(), description, idempotency::input_schema(entry));

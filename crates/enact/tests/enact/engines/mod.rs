@@ -2,6 +2,7 @@
 //! parent module defines `Engine`.
 
 mod anonymous_callers;
+mod approvals;
 pub mod assistant;
 mod call_details;
 mod confirmations;
@@ -30,6 +31,7 @@ mod pipeline;
 mod random_dataset_queries;
 mod reads;
 pub mod sales;
+mod scopes;
 mod stored_tables;
 mod tenant_lock;
 mod time_limits;

@@ -11,6 +11,7 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 use tokio::sync::oneshot;
 use tracing::Instrument;
+use uuid::Uuid;
 
 use super::Copilot;
 use super::replacement;
@@ -27,9 +28,9 @@ use crate::core::runtime::Runtime;
 use crate::db::handle::Db;
 use crate::db::transaction::Transaction;
 use crate::db::{Access, is_conflict};
+use crate::features::approvals::{ApprovalStore, close_card};
 use crate::features::conversations::store::{self, ConversationLease, Owner};
 use crate::features::forms::{self, AnswerOutcome};
-use crate::surfaces::agent::Agents;
 use crate::surfaces::agent::exchange::{
     CallOutcome, Exchange, StoredCall, ToolCallState, WaitingOn, new_id,
 };
@@ -37,6 +38,7 @@ use crate::surfaces::agent::history::History;
 use crate::surfaces::agent::part::Status;
 use crate::surfaces::agent::toolbox::Toolbox;
 use crate::surfaces::agent::turn::{Answer, Turn};
+use crate::surfaces::agent::{Agents, approval};
 
 /// A conversation that the caller of the current request is allowed to use.
 pub(super) struct Conversation<A: App> {
@@ -57,9 +59,12 @@ pub(super) struct PreparedTurn {
     /// Whether the exchange needs a new row, because it neither continues nor replaces a stored
     /// one.
     is_new: bool,
-    /// The previous exchange, if its node died, or if the user sent a new message instead of
-    /// answering its waiting calls. It has been ended, and that change still has to be stored.
-    abandoned: Option<Exchange>,
+    /// The earlier exchanges that have changed, and still have to be stored. An exchange changes if
+    /// its node died, if the user sent a new message instead of answering its waiting calls, or if
+    /// one of its approval requests has been answered.
+    changed: Vec<Exchange>,
+    /// The approval requests of the cards that will not run, each with whether the user declined it.
+    closed_cards: Vec<(Uuid, bool)>,
     /// The user's answers, each with the index of its call in the last step.
     answers: Vec<(usize, Answer)>,
 }
@@ -138,23 +143,43 @@ impl<A: App> Conversation<A> {
         let mut earlier: Vec<Exchange> =
             bodies.iter().map(|body| Exchange::from_json(body)).collect::<Result<_>>()?;
 
-        let mut abandoned = None;
+        // The cards that the request answers must stay open until the answers have been matched.
+        let is_an_answer = matches!(input, ChatInput::Answers(_));
+        let mut changed = Vec::new();
+        for exchange in &mut earlier {
+            if approval::catch_up(exchange, &self.toolbox, |call| is_an_answer && call.is_waiting())
+                .await?
+            {
+                changed.push(exchange.clone());
+            }
+        }
+
+        let mut closed_cards = Vec::new();
         let mut answers = Vec::new();
         let mut is_new = false;
         let exchange = match input {
             ChatInput::Answers(sent) => {
                 let mut last = earlier.pop().ok_or(ErrorCause::Rejected(Rejection::NotWaiting))?;
                 answers = self.apply_answers(&mut last, &sent).await?;
+
+                let will_run = |call: &StoredCall| matches!(call.state, ToolCallState::NotRun);
+                approval::catch_up(&mut last, &self.toolbox, will_run).await?;
+                closed_cards = unconfirmed_cards(last.calls().filter(|call| !will_run(call)));
                 last
             }
             ChatInput::Message(message) => {
+                closed_cards.extend(
+                    earlier.last().map(|last| unconfirmed_cards(last.calls())).unwrap_or_default(),
+                );
+
                 let replaces_last = replacement::replaces_last_turn(&message, &earlier)?;
                 if let Some(last) = earlier.pop_if(|_| replaces_last) {
                     replacement::replace(last, message, &self.toolbox)
                 } else {
                     let was_interrupted = seen_lease.as_ref().is_some_and(|lease| lease.until > 0);
-                    abandoned =
-                        earlier.last_mut().and_then(|last| self.abandon(last, was_interrupted));
+                    changed.extend(
+                        earlier.last_mut().and_then(|last| self.abandon(last, was_interrupted)),
+                    );
                     is_new = true;
 
                     let mut exchange = Exchange::new(&message.text);
@@ -165,7 +190,7 @@ impl<A: App> Conversation<A> {
         };
 
         let history = History::new(earlier, &exchange, &self.toolbox);
-        Ok(PreparedTurn { seen_lease, history, exchange, is_new, abandoned, answers })
+        Ok(PreparedTurn { seen_lease, history, exchange, is_new, changed, closed_cards, answers })
     }
 
     /// Takes the conversation's lease, starts the turn and returns its stream. The turn runs in a
@@ -244,6 +269,15 @@ impl<A: App> Conversation<A> {
         let db = transaction.db();
         let id = &self.owner.id;
 
+        if ApprovalStore::exists(&self.toolbox.runtime) {
+            let bodies = store::exchanges(&db, id, 1).await?;
+            for last in bodies.iter().filter_map(|body| Exchange::from_json(body).ok()) {
+                for (request, _) in unconfirmed_cards(last.calls()) {
+                    close_card(&self.toolbox.runtime, &db, request, None).await?;
+                }
+            }
+        }
+
         let deleted = store::delete(&db, id, store::not_leased_at(self.now())).await?;
         if !deleted && store::find_lease(&db, id).await?.is_some() {
             return Err(ErrorCause::Rejected(Rejection::TurnRunning).into());
@@ -284,9 +318,14 @@ impl<A: App> Conversation<A> {
             _ => return Err(ErrorCause::Rejected(Rejection::TurnRunning).into()),
         }
 
-        if let Some(abandoned) = &prepared.abandoned {
-            store::update_exchange(&db, &abandoned.id, abandoned.to_json()?).await?;
+        for changed in &prepared.changed {
+            store::update_exchange(&db, &changed.id, changed.to_json()?).await?;
         }
+        for (request, was_declined) in &prepared.closed_cards {
+            let declined_by = self.owner.user_key.clone().filter(|_| *was_declined);
+            close_card(runtime, &db, *request, declined_by).await?;
+        }
+
         let id = &prepared.exchange.id;
         let body = prepared.exchange.to_json()?;
         match prepared.is_new {
@@ -390,6 +429,15 @@ impl<A: App> Conversation<A> {
         };
         CallOutcome::new(Status::Declined, self.toolbox.localizer.translate(&sentence))
     }
+}
+
+/// Returns the approval requests that are waiting for the user to confirm one of these calls, each
+/// with whether the user has declined the call's card.
+fn unconfirmed_cards<'a>(calls: impl Iterator<Item = &'a StoredCall>) -> Vec<(Uuid, bool)> {
+    let with_cards = calls.filter(|call| !call.is_awaiting_approval());
+    with_cards
+        .filter_map(|call| Some((call.approval?.id, call.details.accepted == Some(false))))
+        .collect()
 }
 
 /// Sends one message on behalf of the `testing` module, and returns the frames of the turn's

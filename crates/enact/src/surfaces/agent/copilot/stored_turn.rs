@@ -22,6 +22,7 @@ use crate::db::Access;
 use crate::db::handle::Db;
 use crate::db::lease::LeaseTerms;
 use crate::db::transaction::Transaction;
+use crate::features::approvals::close_card;
 use crate::features::conversations::store;
 use crate::features::table::data::TableData;
 use crate::surfaces::agent::exchange::{Exchange, StoredCall, ToolCallState};
@@ -224,6 +225,17 @@ impl<A: App> StoredTurn<A> {
         store::update_exchange(&db, &exchange.id, exchange.to_json()?).await?;
         for (name, body) in &self.unsaved_tables {
             store::add_view(&db, conversation, name, body.clone()).await?;
+        }
+
+        // The turn is over, so nobody will run the calls whose cards it has given up.
+        if until == 0 {
+            for request in exchange
+                .calls()
+                .filter(|call| call.has_no_open_card())
+                .filter_map(|call| call.approval)
+            {
+                close_card(runtime, &db, request.id, None).await?;
+            }
         }
 
         if until > 0

@@ -22,6 +22,7 @@ use crate::core::pipeline;
 use crate::db::Access;
 use crate::db::transaction::Transaction;
 use crate::features::conversations::store;
+use crate::surfaces::agent::approval;
 use crate::surfaces::agent::details::{self, Reason};
 use crate::surfaces::agent::exchange::{Exchange, Step, StoredCall, ToolCallState, WaitingOn};
 use crate::surfaces::agent::failure::Failure;
@@ -201,8 +202,9 @@ impl<A: App> Conversation<A> {
         if let Some(last) = exchanges.last_mut().filter(|_| lease_expired) {
             last.mark_as_interrupted();
         }
-        let running_turns = usize::from(turn.is_some());
-        for exchange in exchanges.iter_mut().rev().skip(running_turns) {
+        let ended_turns = exchanges.len().saturating_sub(turn.is_some().into());
+        for exchange in &mut exchanges[..ended_turns] {
+            approval::catch_up(exchange, &self.toolbox, |_| false).await?;
             ending::close_open_calls(exchange, &self.toolbox);
         }
 

@@ -10,8 +10,10 @@ use crate::base::error::{Error, Result};
 use crate::core::app::App;
 use crate::core::effect::EffectKind;
 use crate::core::model_text::ModelText;
-use crate::core::pipeline;
+use crate::core::pipeline::{self, OnCard};
+use crate::features::approvals::{ApprovalStore, confirm_card};
 use crate::features::forms;
+use crate::surfaces::agent::approval::CallRequest;
 use crate::surfaces::agent::copilot::replacement;
 use crate::surfaces::agent::details::{self, Reason};
 use crate::surfaces::agent::exchange::{CallOutcome, StoredCall, ToolCallState, WaitingOn};
@@ -40,7 +42,12 @@ impl<A: App> Turn<A> {
         }
 
         match self.card_or_form_for(&call).await {
-            _ if self.stop.is_cancelled() => self.end_as_not_run(index),
+            previewed if self.stop.is_cancelled() => {
+                let request = previewed.ok().flatten().and_then(|(_, question)| question.request());
+                self.call_mut(index)?.approval =
+                    request.map(|id| CallRequest { id, had_a_form: false });
+                self.end_as_not_run(index);
+            }
             Ok(None) if call.name == search::NAME => {
                 self.set_state(index, ToolCallState::Ended(self.search(&call, offers)))
             }
@@ -49,8 +56,9 @@ impl<A: App> Turn<A> {
                 self.refuse(index, "enact-model-too-many-waiting");
             }
             Ok(Some((on, question))) => {
+                call.approval = question.request().map(|id| CallRequest { id, had_a_form: false });
                 call.details.record_question(&question, &self.toolbox)?;
-                self.call_mut(index)?.details = call.details;
+                *self.call_mut(index)? = call;
 
                 let runtime = &self.toolbox.runtime;
                 let until = runtime.limits.answer_deadline(runtime.clock.now());
@@ -84,7 +92,13 @@ impl<A: App> Turn<A> {
         };
 
         let attempt = self.toolbox.attempt(entry);
-        match pipeline::preview(runtime, entry, attempt.call(arguments.clone())).await {
+        let mut preview = attempt.call(arguments.clone());
+        if ApprovalStore::exists(runtime) && self.questions.len() < MAX_WAITING_CALLS {
+            preview.on_card = OnCard::ParkAndShow;
+            preview.key = Some(call.id.clone());
+        }
+
+        match pipeline::preview(runtime, entry, preview).await {
             Ok(card) => Ok(card
                 .map(|card| (WaitingOn::Card(card.digest.clone()), Part::card(call, entry, card)))),
             Err(error) => {
@@ -107,7 +121,7 @@ impl<A: App> Turn<A> {
         let part = match &call.state {
             ToolCallState::Ended(CallOutcome {
                 status: Status::Declined | Status::Ended, ..
-            }) => Part::ToolOutputDenied { tool_call_id },
+            }) if !call.is_awaiting_approval() => Part::ToolOutputDenied { tool_call_id },
             _ => Part::ToolOutputAvailable { tool_call_id, output: EmptyObject {} },
         };
         self.send(part);
@@ -148,9 +162,14 @@ impl<A: App> Turn<A> {
             return Ok(());
         }
 
-        let mut result =
-            toolbox.run_action(&call.name, arguments, call.id.clone(), confirmation).await;
+        let mut result = match call.approval {
+            Some(request) => confirm_card(&toolbox.runtime, request.id, &toolbox.caller).await?,
+            None => toolbox.run_action(&call.name, arguments, call.id.clone(), confirmation).await,
+        };
         if let Some(stored) = self.exchange.last_calls().get_mut(index) {
+            let awaited = result.as_ref().err().and_then(CallError::approval);
+            stored.approval =
+                awaited.map(|it| CallRequest { id: it.id(), had_a_form: filled.is_some() });
             stored.details.record_result(&call.name, result.as_ref(), toolbox);
         }
         if filled.is_some() {

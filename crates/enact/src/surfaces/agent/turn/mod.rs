@@ -70,6 +70,8 @@ pub(super) struct Turn<A: App> {
     /// conversation.
     stop: CancellationToken,
     deadline: Instant,
+    /// Whether the turn stops while one of its calls is waiting in an approval request.
+    pauses_for_approvals: bool,
 }
 
 /// The user's answer to a call that was waiting on a card or a form. By the time the turn acts on
@@ -97,7 +99,16 @@ impl<A: App> Turn<A> {
     ) -> Self {
         let stop = stored.as_ref().map(StoredTurn::stop_token).unwrap_or_default();
         let deadline = Instant::now() + toolbox.agent.max_time;
-        Self { toolbox, history, exchange, stored, questions: Vec::new(), stop, deadline }
+        Self {
+            toolbox,
+            history,
+            exchange,
+            stored,
+            questions: Vec::new(),
+            stop,
+            deadline,
+            pauses_for_approvals: false,
+        }
     }
 
     /// Runs a turn that has no history, is not stored, and has no user who could answer a question.
@@ -112,6 +123,14 @@ impl<A: App> Turn<A> {
         Ok(Prompted { text: last_step.text })
     }
 
+    /// Runs steps until the model has finished, or a call has to wait in an approval request.
+    pub(super) async fn run_in_the_background(&mut self) -> Result<()> {
+        self.pauses_for_approvals = true;
+
+        // The steps before a pause count, so that a model cannot keep asking for ever.
+        self.run_steps(self.toolbox.agent.max_steps.saturating_sub(self.exchange.steps.len())).await
+    }
+
     /// Acts on the user's `answers`, if there are any, and then runs steps until the model has
     /// finished, a call has to wait for the user, or the turn is stopped.
     ///
@@ -124,8 +143,12 @@ impl<A: App> Turn<A> {
         if any_will_run {
             self.save().await?;
         }
+        self.run_steps(self.toolbox.agent.max_steps).await
+    }
 
-        for _ in 0..self.toolbox.agent.max_steps {
+    /// Runs steps until the turn finishes or pauses. Fails if that takes more than `limit` steps.
+    async fn run_steps(&mut self, limit: usize) -> Result<()> {
+        for _ in 0..limit {
             if self.stop.is_cancelled() || !self.run_step().await? {
                 return Ok(());
             }
@@ -173,7 +196,8 @@ impl<A: App> Turn<A> {
         for index in 0..call_count {
             self.handle_call(index, &offers).await?;
         }
-        if !self.questions.is_empty() {
+        let must_pause = self.pauses_for_approvals && self.exchange.awaited_request().is_some();
+        if must_pause || !self.questions.is_empty() {
             return Ok(false);
         }
 

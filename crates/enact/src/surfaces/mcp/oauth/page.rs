@@ -5,7 +5,6 @@ use askama::Template;
 use axum::response::{Html, IntoResponse, Response};
 use http::request::Parts;
 use http::{StatusCode, header};
-use url::form_urlencoded;
 
 use super::authorize::refusal;
 use super::offer::Offers;
@@ -20,7 +19,7 @@ use crate::base::translations::sentence::Sentence;
 use crate::core::app::App;
 use crate::core::caller::{Caller, CallerKind};
 use crate::core::runtime::Runtime;
-use crate::web::browser::{is_navigation, see_other};
+use crate::web::browser::{is_navigation, see_other, with_next};
 use crate::web::csrf::CsrfToken;
 
 /// The pages' Content Security Policy. It has no `form-action`, because browsers would also apply
@@ -112,7 +111,8 @@ struct Page<'a> {
 }
 
 impl Page<'_> {
-    const SCRIPT: &'static str = include_str!("../../../../assets/consent.js");
+    const STYLES: &'static str = include_str!("../../../../assets/page.css");
+    const SCRIPT: &'static str = include_str!("../../../../assets/page.js");
 
     /// Translates the message `enact-consent-{name}`. `name` may be a scope, whose `actions:`
     /// prefix is dropped.
@@ -232,13 +232,6 @@ fn message_for(error: &CallError) -> String {
         _ => return error.message(),
     };
     error.localizer().message(id)
-}
-
-/// Returns the URL of one of the app's sign-in pages, with the path to return to afterwards.
-fn with_next(page: &str, next: &str) -> String {
-    let query = form_urlencoded::Serializer::new(String::new()).append_pair("next", next).finish();
-    let separator = if page.contains('?') { '&' } else { '?' };
-    format!("{page}{separator}{query}")
 }
 
 /// Returns whether a client made the request itself, instead of sending the user's browser.

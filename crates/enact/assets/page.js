@@ -1,5 +1,6 @@
-// Keeps a double click on the consent page from doing a second thing. The page also works without
-// this script: its styles ignore the pointer at first, and the server accepts a repeated answer.
+// Keeps a double click on the consent page or an approval request's page from doing a second thing.
+// Each page also works without this script: its styles ignore the pointer at first, and the server
+// accepts a repeated answer.
 
 /** How long the page ignores clicks after it comes back into view, in milliseconds. */
 const AFTER_APPEARING = 600;
@@ -12,7 +13,7 @@ document.addEventListener("visibilitychange", (event) => {
   ignoresUntil = event.timeStamp + AFTER_APPEARING;
 });
 
-// A second submission would abort the redirect to the client, which may already be using its code.
+// A second submission would abort the redirect to an OAuth client, which may already be using its code.
 document.addEventListener("submit", (event) => {
   ignoresUntil = event.timeStamp + AFTER_ANSWERING;
 });

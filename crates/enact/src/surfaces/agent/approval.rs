@@ -1,0 +1,86 @@
+//! Keeps the record of a tool call in step with the approval request in which the call waits.
+//!
+//! A request can be answered on its page or by another person, without any turn running. A call
+//! therefore keeps the id of its request until the request's ending has been copied into the call.
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::details::Reason;
+use super::exchange::{CallOutcome, Exchange, StoredCall, ToolCallState};
+use super::part::Status;
+use super::toolbox::Toolbox;
+use crate::base::error::Result;
+use crate::core::app::App;
+use crate::features::approvals::{ApprovalState, Request};
+use crate::features::forms;
+
+/// The approval request of a tool call. The field names are a stored format.
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+pub(super) struct CallRequest {
+    pub(super) id: Uuid,
+    /// Whether the user filled in a form for the call, so that the model must not read its output.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) had_a_form: bool,
+}
+
+/// Updates each call in `exchange` whose request has changed, and returns whether any has.
+///
+/// A call is left alone if `is_about_to_run` returns `true` for it.
+pub(super) async fn catch_up<A: App>(
+    exchange: &mut Exchange,
+    toolbox: &Toolbox<A>,
+    is_about_to_run: impl Fn(&StoredCall) -> bool,
+) -> Result<bool> {
+    let mut has_changed = false;
+    for step in &mut exchange.steps {
+        for call in &mut step.calls {
+            if !is_about_to_run(call) {
+                has_changed |= catch_up_call(call, toolbox).await?;
+            }
+        }
+    }
+    Ok(has_changed)
+}
+
+async fn catch_up_call<A: App>(call: &mut StoredCall, toolbox: &Toolbox<A>) -> Result<bool> {
+    let Some(CallRequest { id, had_a_form }) = call.approval else { return Ok(false) };
+
+    let Some(request) = Request::find(&toolbox.runtime, id).await? else {
+        // The request has been pruned, so nothing says any more whether the call ran.
+        if call.is_awaiting_approval() {
+            let result = toolbox.localizer.message("enact-model-unknown");
+            call.state = ToolCallState::Ended(
+                CallOutcome::new(Status::Ended, result).because(Reason::Unknown),
+            );
+        }
+        call.approval = None;
+        return Ok(true);
+    };
+
+    // The conversation itself records what became of a card that was not confirmed, unless the user
+    // has answered that card somewhere else while the conversation was still showing it.
+    let answer = request.requesters_answer();
+    let was_closed_elsewhere = call.is_waiting()
+        && matches!(request.state(), ApprovalState::Declined | ApprovalState::Withdrawn);
+    let has_news = answer == Some(true) || was_closed_elsewhere || call.is_awaiting_approval();
+
+    if has_news {
+        let mut outcome = request.outcome(&toolbox.runtime, &toolbox.localizer)?;
+        call.details.accepted = answer.or(call.details.accepted);
+        call.details.record_result(&call.name, outcome.as_ref(), toolbox);
+        if had_a_form {
+            outcome = forms::redact(outcome);
+        }
+
+        let outcome = toolbox.outcome_of(&outcome);
+        let link = outcome.link.clone().filter(|_| !had_a_form && !call.is_carried_over);
+        call.state = ToolCallState::Ended(CallOutcome { link, ..outcome });
+    }
+
+    let has_ended = request.state().has_ended();
+    if has_ended {
+        call.approval = None;
+    }
+    Ok(has_news || has_ended)
+}

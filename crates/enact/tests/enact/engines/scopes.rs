@@ -1,0 +1,1 @@
+//! Scopes, and abilities that name one action.
