@@ -40,3 +40,15 @@ impl SecondApproval<Board> for ArchiveProject {
         Ok(owner(approver).is_ok())
     }
 }
+
+/// Refuses to put a task in an archived project. The tasks that are already in it can still change.
+pub(super) async fn refuse_if_archived(cx: &Cx<Board, Write>, project: Id<Project>) -> Result<()> {
+    let is_archived =
+        sqlx::query_scalar("select archived_at is not null from projects where id = $1");
+
+    if is_archived.bind(project).fetch_one(cx.db()).await? {
+        let text = "This project is archived, so it takes no new tasks.";
+        return Err(Refusal::new("project-archived", text).on_field("project").into());
+    }
+    Ok(())
+}

@@ -5,6 +5,7 @@ use enact::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::archive_project::refuse_if_archived;
 use super::{Board, member};
 use crate::records::{Project, Status, Task};
 
@@ -36,6 +37,10 @@ pub struct CreateTask {
 #[enact::action(post = "/teams/{team}/tasks", created = "/teams/{team}/tasks/{id}")]
 #[enact::action(labels("Adding a task", "Added a task"), subject = "#{id} {title}")]
 async fn create_task(cx: &Cx<Board, Write>, #[input] task: CreateTask) -> Result<Task> {
+    if let Some(project) = task.project {
+        refuse_if_archived(cx, project).await?;
+    }
+
     let insert = sqlx::query_as(
         "insert into tasks (team_id, project_id, title, notes, status, points, due_on)
          values ($1, $2, $3, $4, $5, $6, $7)

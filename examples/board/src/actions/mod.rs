@@ -8,6 +8,7 @@ mod delete_task;
 mod download_attachment;
 mod email_report;
 mod import_tasks;
+mod list_projects;
 mod list_tasks;
 mod purge_done;
 mod show_task;
@@ -25,6 +26,7 @@ pub use delete_task::DeleteTask;
 pub use download_attachment::DownloadAttachment;
 pub use email_report::EmailReport;
 pub use import_tasks::{ImportTasks, Queued};
+pub use list_projects::{ListProjects, ListedProject, Projects};
 pub use list_tasks::{ListTasks, Tasks};
 pub use purge_done::{PurgeDone, Purged};
 pub use show_task::ShowTask;
@@ -61,6 +63,7 @@ pub fn all(mut builder: enact::Builder<Board>) -> enact::Builder<Board> {
         .add::<DownloadAttachment>()
         .add::<EmailReport>()
         .add::<ImportTasks>()
+        .add::<ListProjects>()
         .add::<ListTasks>()
         .add::<PurgeDone>()
         .add::<ShowTask>()

@@ -3,6 +3,7 @@
 use chrono::NaiveDate;
 use enact::prelude::*;
 
+use super::archive_project::refuse_if_archived;
 use super::{Board, member};
 use crate::records::{Project, Status, Task};
 
@@ -39,6 +40,11 @@ pub async fn update_task(
     let old_notes = sqlx::query_scalar("select notes from tasks where id = $1").bind(task);
     let old_notes = old_notes.fetch_one(cx.db()).await?;
 
+    let project = project.apply(old.project_id);
+    if let Some(new_project) = project.filter(|_| project != old.project_id) {
+        refuse_if_archived(cx, new_project).await?;
+    }
+
     let status = status.unwrap_or(old.status);
     let moved_at = (status != old.status).then(|| cx.now());
 
@@ -53,7 +59,7 @@ pub async fn update_task(
     .bind(notes.apply(old_notes))
     .bind(status)
     .bind(points.apply(old.points))
-    .bind(project.apply(old.project_id))
+    .bind(project)
     .bind(due_on.apply(old.due_on))
     .bind(moved_at)
     .bind(task);

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tower_sessions::Session;
 
+use super::actions::SCOPES;
 use super::session_user::SessionUser;
 use super::{Board, Failure};
 
@@ -21,8 +22,38 @@ const LAST_CREATED: &str = "last_created_token";
 #[derive(Deserialize)]
 struct TokenRequest {
     name: String,
+    /// Whether the token may run every Read and every Write.
     #[serde(default)]
     writes: bool,
+    /// The scopes that the token has. Without this field, it may run every Read.
+    scopes: Option<Vec<String>>,
+}
+
+impl TokenRequest {
+    /// Returns a message if the scopes are not one or more of the board's own.
+    ///
+    /// `Grants::parse` also accepts abilities such as `*`, which this route must not hand out.
+    fn problem_with_scopes(&self) -> Option<String> {
+        let known = SCOPES.map(|(name, _)| name);
+        let scopes = self.scopes.as_ref()?;
+
+        let problem = match scopes.iter().find(|scope| !known.contains(&scope.as_str())) {
+            Some(unknown) => format!("{unknown:?} is not a scope."),
+            None if scopes.is_empty() && !self.writes => "Choose at least one scope.".to_owned(),
+            None => return None,
+        };
+        Some(format!("{problem} The scopes are {}.", known.join(", ")))
+    }
+
+    fn abilities(&self) -> Vec<&str> {
+        let mut abilities = match (self.writes, &self.scopes) {
+            (true, _) => vec!["actions:read", "actions:write"],
+            (false, None) => vec!["actions:read"],
+            (false, Some(_)) => Vec::new(),
+        };
+        abilities.extend(self.scopes.iter().flatten().map(String::as_str));
+        abilities
+    }
 }
 
 /// The token that a session created last, and the idempotency key of the request that created it.
@@ -34,10 +65,16 @@ struct LastCreated {
 
 pub(super) fn routes() -> Router<Actions<Board>> {
     Router::new()
+        .route("/scopes", get(list_scopes))
         .route("/tokens", get(list_tokens).post(mint_token))
         .route("/tokens/{id}", delete(revoke_token))
         .route("/connections", get(list_connections))
         .route("/connections/{id}", delete(revoke_connection))
+}
+
+async fn list_scopes(_: SessionUser) -> Json<Value> {
+    let scopes = SCOPES.map(|(name, text)| json!({ "name": name, "description": text }));
+    Json(json!(scopes))
 }
 
 async fn list_tokens(
@@ -61,6 +98,12 @@ async fn mint_token(
         return Ok((StatusCode::UNPROCESSABLE_ENTITY, Json(invalid)).into_response());
     }
 
+    if let Some(message) = request.problem_with_scopes() {
+        let errors = json!({ "scopes": [message] });
+        let invalid = json!({ "message": message, "code": "invalid", "errors": errors });
+        return Ok((StatusCode::UNPROCESSABLE_ENTITY, Json(invalid)).into_response());
+    }
+
     // A repeated key means that the page never got the first reply. A secret is not stored and so
     // cannot be sent again. Instead, the new token replaces the one whose secret was lost.
     let key = headers.get("idempotency-key").and_then(|key| key.to_str().ok());
@@ -69,9 +112,7 @@ async fn mint_token(
         actions.tokens().revoke(user.id, lost.token).await?;
     }
 
-    let grants = Grants::of(
-        [EffectKind::Read].into_iter().chain(request.writes.then_some(EffectKind::Write)),
-    );
+    let grants = Grants::parse(request.abilities())?;
     let issued = actions.tokens().create(&user, NewToken::new(grants).named(name)).await?;
     if let Some(key) = key {
         let created = LastCreated { key: key.to_owned(), token: issued.token().id() };
@@ -110,7 +151,9 @@ fn describe_token(token: &Token) -> Value {
         "id": token.id(),
         "name": token.name(),
         "tenant": token.grants().tenant(),
+        "reads": token.grants().allows(EffectKind::Read),
         "writes": token.grants().allows(EffectKind::Write),
+        "scopes": Vec::from_iter(token.grants().scopes()),
         "last_used_at": token.last_used_at(),
     })
 }
@@ -122,7 +165,9 @@ fn describe_connection(connection: &Connection) -> Value {
         "destination": connection.destination(),
         "url": connection.url(),
         "tenant": connection.grants().tenant(),
+        "reads": connection.grants().allows(EffectKind::Read),
         "writes": connection.grants().allows(EffectKind::Write),
+        "scopes": Vec::from_iter(connection.grants().scopes()),
         "last_used_at": connection.is_used().then(|| connection.last_used_at()),
     })
 }

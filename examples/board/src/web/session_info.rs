@@ -33,6 +33,7 @@ struct TeamInfo {
 struct ProjectInfo {
     id: i64,
     name: String,
+    archived: bool,
 }
 
 pub(super) fn routes(settings: &Settings) -> Router<Actions<Board>> {
@@ -54,7 +55,10 @@ async fn show(
     );
     let mut teams: Vec<TeamInfo> = teams.bind(user.id).fetch_all(pool).await?;
     for team in &mut teams {
-        let projects = query_as("select id, name from projects where team_id = $1 order by name");
+        let projects = query_as(
+            "select id, name, archived_at is not null as archived from projects
+             where team_id = $1 order by name",
+        );
         team.projects = projects.bind(team.id).fetch_all(pool).await?;
         team.tour = tour_for(team.role);
     }

@@ -28,6 +28,9 @@ pub(super) fn routes(directory: &Path) -> Option<Router<Actions<Board>>> {
     });
     let assets = ServeDir::new(directory.join("assets"));
 
-    let pages = Router::new().route("/", page.clone()).route("/settings", page);
+    let mut pages = Router::new();
+    for path in ["/", "/inbox", "/projects", "/settings"] {
+        pages = pages.route(path, page.clone());
+    }
     Some(pages.nest_service("/assets", assets))
 }

@@ -13,8 +13,10 @@ mod tour;
 #[path = "."]
 mod sqlite {
     mod actions;
+    mod approvals;
     mod page;
     mod rest;
+    mod scopes;
 
     fn seeded() -> crate::program::Board {
         crate::program::Board::seeded()
@@ -24,8 +26,10 @@ mod sqlite {
 #[path = "."]
 mod postgres {
     mod actions;
+    mod approvals;
     mod page;
     mod rest;
+    mod scopes;
 
     fn seeded() -> crate::program::Board {
         crate::program::Board::seeded_on(&test_servers::POSTGRES)

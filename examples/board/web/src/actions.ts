@@ -40,10 +40,28 @@ export type Details = {
   attachments: Array<AttachedFile>;
 };
 
+/** A group of tasks. */
+export type ListedProject = {
+  /** What other calls name the project by. */
+  id: number;
+  /** Its name. */
+  name: string;
+  /** Whether it is archived. An archived project keeps its tasks, and takes no new ones. */
+  archived: boolean;
+  /** How many of its tasks are not done. */
+  open_tasks: number;
+};
+
 /** A person's profile. */
 export type Profile = {
   /** The name that others see. */
   name: string;
+};
+
+/** All of a team's projects. */
+export type Projects = {
+  /** By name, with the archived projects last. */
+  projects: Array<ListedProject>;
 };
 
 /** What an import has begun. */
@@ -203,6 +221,19 @@ export const importTasks: ActionDefinition<ImportTasksInput, ImportTasksOutput, 
   path: "/teams/{team}/actions/import-tasks",
   effect: "write",
   touches: ["tasks"],
+};
+
+export type ListProjectsInput = Record<string, never>;
+
+export type ListProjectsOutput = Projects;
+
+/** List the team's projects. */
+export const listProjects: ActionDefinition<ListProjectsInput, ListProjectsOutput, { team: string | number }> = {
+  name: "list-projects",
+  method: "POST",
+  path: "/teams/{team}/actions/list-projects",
+  effect: "read",
+  touches: [],
 };
 
 export type ListTasksInput = {
