@@ -83,6 +83,7 @@ const FIRST_WAIT = 250;
  * listeners.
  *
  * @throws {@link ActionError} if the call fails.
+ * @throws {@link AwaitingApprovalError} if the call runs only after a person has approved it.
  */
 export async function callAction<Input, Output, RouteParams>(
   action: ActionDefinition<Input, Output, RouteParams>,
@@ -98,6 +99,7 @@ export async function callAction<Input, Output, RouteParams>(
  * status, `ETag` and `Location`.
  *
  * @throws {@link ActionError} if the call fails.
+ * @throws {@link AwaitingApprovalError} if the call runs only after a person has approved it.
  */
 export async function callActionWithResponse<Input, Output, RouteParams>(
   action: ActionDefinition<Input, Output, RouteParams>,

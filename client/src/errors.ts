@@ -83,6 +83,29 @@ export class RateLimitError extends ActionError {
   }
 }
 
+/** The approval request in which a call is waiting. */
+export interface PendingApproval {
+  id: string;
+  /** The page on which a person reads and answers the request. */
+  url: string;
+  /** The time from which the request can no longer be approved, in RFC 3339 format. */
+  expires_at: string;
+}
+
+/**
+ * The error for a call that has no output yet, because it runs only if a person approves it. The
+ * status is 202. This is not a failure, so tell the user that the call is waiting.
+ */
+export class AwaitingApprovalError extends ActionError {
+  override readonly name: string = "AwaitingApprovalError";
+  readonly approval: PendingApproval;
+
+  constructor(problem: Problem & { approval: PendingApproval }, response?: Response) {
+    super(problem, response);
+    this.approval = problem.approval;
+  }
+}
+
 /** Returns whether the app's reply was lost on the way, either to the browser or to a proxy. */
 export function isReplyLost(error: unknown): error is ActionError {
   return error instanceof NetworkError || (error instanceof ActionError && [502, 504].includes(error.status));

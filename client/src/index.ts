@@ -9,7 +9,15 @@ export {
   callAction,
   callActionWithResponse,
 } from "./call.ts";
-export { ActionError, NetworkError, PreconditionFailedError, RateLimitError, ValidationError } from "./errors.ts";
+export {
+  ActionError,
+  AwaitingApprovalError,
+  NetworkError,
+  type PendingApproval,
+  PreconditionFailedError,
+  RateLimitError,
+  ValidationError,
+} from "./errors.ts";
 export { type FeedOptions, type FeedStatus, followChanges } from "./feed.ts";
 export type { Field, Form, FormValues } from "./form.ts";
 export { type Card, type Item, type Message, type QuestionState, type Row, readMessages } from "./messages.ts";

@@ -7,7 +7,16 @@ import { type Table, asText } from "./table.ts";
 /** Why a call did not simply succeed. The server sends this only to a copilot with `details`. */
 interface Explanation {
   /** The cause, for your code. A newer server may send causes that are not listed here. */
-  reason?: "unknown" | "expired" | "changed" | "not-answered" | "not-run" | "refused" | (string & {}) | undefined;
+  reason?:
+    | "unknown"
+    | "expired"
+    | "changed"
+    | "not-answered"
+    | "not-run"
+    | "refused"
+    | "awaiting-approval"
+    | (string & {})
+    | undefined;
   /** The cause, as a sentence in the user's language. */
   note?: string | undefined;
 }
@@ -21,8 +30,12 @@ export interface Row extends Explanation {
   /**
    * This is `unknown` if the call may or may not have taken effect. Show that in place of `status`,
    * so that the user does not repeat something that has already happened.
+   *
+   * It is `awaiting-approval` if the call has not run, and will run if another person approves it.
    */
-  outcome?: "unknown" | undefined;
+  outcome?: "unknown" | "awaiting-approval" | undefined;
+  /** The approval request in which the call is waiting. Only a copilot with `details` receives it. */
+  approval?: { id: string; url: string } | undefined;
   /** The record that the call was about, such as "#18 Ship it". */
   subject?: string | undefined;
   effect?: string | undefined;
@@ -99,6 +112,7 @@ interface RawPart {
 /** The data of a `data-enact-call` part. */
 interface CallDetails extends Explanation {
   subject?: string;
+  approval?: Row["approval"];
   question?: { state: QuestionState; card?: Card; form?: Pick<Form, "action" | "message"> };
 }
 
@@ -136,7 +150,7 @@ function readPart(part: RawPart, id: string, parts: readonly RawPart[], isLast: 
 /** Returns a call's card or form, if it has one, and then its status row, if it has one. */
 function readCall(id: string, parts: readonly RawPart[], answer: Question): Item[] {
   const dataOf = <Data>(type: string): Data | undefined => parts.find((part) => part.type === type)?.data as Data;
-  const { subject, question: stored, ...explanation } = dataOf<CallDetails>("data-enact-call") ?? {};
+  const { subject, approval, question: stored, ...explanation } = dataOf<CallDetails>("data-enact-call") ?? {};
   const card = dataOf<Card>("data-approval") ?? stored?.card;
   const elicitation = dataOf<Elicitation>("data-elicitation");
   const form = elicitation ? readForm(elicitation) : stored?.form && { ...stored.form, ...NO_FIELDS };
@@ -152,7 +166,7 @@ function readCall(id: string, parts: readonly RawPart[], answer: Question): Item
   if (card) items.push({ id, type: "card", card: readCard(card), ...question });
   else if (form) items.push({ id, type: "form", form, ...question });
   if (row) {
-    const details = { ...explanation, ...(subject && { subject }) };
+    const details = { ...explanation, ...(subject && { subject }), ...(approval && { approval }) };
     items.push({ id, type: "row", row: { ...row, ...details, link: ownLink(row.link) } });
   }
   return items;

@@ -1,7 +1,9 @@
 // Sends requests to the app, adds the CSRF token, and converts failures into errors.
 
+import { APPROVALS_KEY } from "./approval-key.ts";
 import { page } from "./binding.ts";
-import { ActionError, NetworkError, errorOf } from "./errors.ts";
+import { ActionError, AwaitingApprovalError, NetworkError, errorOf } from "./errors.ts";
+import { touch } from "./touches.ts";
 
 /** Options that say how to reach your app. A page that the app itself serves needs none of them. */
 export interface Connection {
@@ -21,7 +23,8 @@ export type Init = Connection & Omit<RequestInit, keyof Connection>;
  * Sends a request to any route of your app, like `fetch`, and adds the CSRF token where that is
  * safe. If the server rejects a stale token, the request is sent again with the fresh one.
  *
- * @throws {@link ActionError} if no response arrives, or if its status is not a success.
+ * @throws {@link ActionError} if no response arrives, if its status is not a success, or if it says
+ * that the call is waiting for approval.
  */
 export async function request(path: string, init: Init = {}): Promise<Response> {
   const token = csrfToken();
@@ -81,11 +84,29 @@ async function send(path: string, options: Init, token: string | undefined): Pro
   if (binding) init.headers.set("x-expected-user", binding.user);
 
   const response = await overTheNetwork(fetch(url.href, init), options);
+  if (response.status === 202) await throwIfAwaitingApproval(response, options);
   if (response.ok) return response;
 
   const error = await errorOf(response);
   if (binding === page.binding) binding?.onError(error.code);
   throw error;
+}
+
+/** Reads a copy of a 202 response, because a route may also use that status for an ordinary output. */
+async function throwIfAwaitingApproval(response: Response, init: Init): Promise<void> {
+  if (!response.headers.get("content-type")?.includes("json")) return;
+
+  const text = await overTheNetwork(response.clone().text(), init);
+  let body;
+  try {
+    body = JSON.parse(text);
+  } catch {
+    return;
+  }
+  if (body?.code !== "enact-awaiting-approval") return;
+
+  touch([APPROVALS_KEY]);
+  throw new AwaitingApprovalError(body, response);
 }
 
 /** Awaits `work`, and converts its failure into a `NetworkError` unless the request was aborted. */

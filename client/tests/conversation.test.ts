@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { type TestContext, test } from "node:test";
 
 import { Conversation } from "../src/copilot/conversation.ts";
+import { onTouch, touch } from "../src/touches.ts";
 import { events, network, openPage, stopTheClock } from "./page.ts";
 
 openPage();
@@ -143,4 +144,101 @@ test("Stop waits until the message has arrived, and says so if it fails", async 
   arrival.resolve();
   await advance(250);
   assert.deepEqual([conversation.state.isStopping, conversation.state.problem?.consequence], [false, "notStopped"]);
+});
+
+const CARD = { action: "delete", effect: "destructive", title: "Delete?", summary: [], labels: {} };
+
+function reply(...parts: object[]): object {
+  return { id: "m", role: "assistant", parts };
+}
+
+function waitingCard(id: string): object[] {
+  const call = { type: "tool-delete", toolCallId: id, state: "approval-requested", input: {}, approval: { id } };
+  return [call, { type: "data-approval", id, data: CARD }];
+}
+
+function row(id: string, data: object): object {
+  return { type: "data-action", id, data: { action: "delete", label: "Delete", ...data } };
+}
+
+test("a row that awaits approval is checked after an invalidation until its call has ended", async (t) => {
+  const { conversation, server, requests, advance } = await open(t, silentTurn);
+  server.stored = [reply(row("c", { status: "ended", outcome: "awaiting-approval" }))];
+  conversation.reload();
+  conversation.type("Half a thought");
+  await advance(250);
+
+  // The call has been approved, and is still running at the first check.
+  touch(["_approvals"]);
+  await advance(500);
+  server.stored = [reply(row("c", { status: "done" }))];
+  await advance(2_500);
+  assert.deepEqual([conversation.state.messages, conversation.state.text], [server.stored, "Half a thought"]);
+
+  const before = requests.length;
+  touch(["_approvals"]);
+  await advance(70_000);
+  assert.equal(requests.length, before);
+});
+
+test("many invalidations cause few checks, and a check that finds no change keeps a held answer", async (t) => {
+  const { conversation, server, requests, advance } = await open(t, silentTurn);
+  server.stored = [reply(...waitingCard("a"), ...waitingCard("b"))];
+  conversation.reload();
+  await advance(250);
+  await conversation.answer("a", true);
+
+  const [shown, before] = [conversation.state.messages, requests.length];
+  for (let touches = 0; touches < 40; touches++) {
+    touch(["_approvals"]);
+    await advance(250);
+  }
+  const checks = requests.length - before;
+  assert.ok(checks > 1 && checks <= 5, `${checks} checks`);
+  assert.equal(conversation.state.messages, shown);
+
+  // The held answer could never be sent once the other card is closed, so its card waits again.
+  server.stored = [reply(...waitingCard("a"), row("b", { status: "declined" }))];
+  touch(["_approvals"]);
+  await advance(3_000);
+  assert.deepEqual(conversation.state.messages, server.stored);
+});
+
+test("nothing is loaded while a turn streams, and an answer from that time is shown afterwards", async (t) => {
+  const arrival = Promise.withResolvers<Response>();
+  const { conversation, server, requests, advance } = await open(t, () => arrival.promise);
+  server.stored = [reply(row("c", { status: "ended", outcome: "awaiting-approval" }))];
+  conversation.reload();
+  await advance(250);
+
+  conversation.send("Hi");
+  await advance(250);
+  const before = requests.length;
+  server.stored = [reply(row("c", { status: "done" })), userMessage("n_user", "Hi")];
+  touch(["_approvals"]);
+  await advance(5_000);
+  assert.equal(requests.length, before);
+
+  arrival.resolve(events({ ...START, messageId: "n" }, FINISH));
+  await advance(1_000);
+  assert.deepEqual(conversation.state.messages, server.stored);
+});
+
+test("the page is told when a card opens and when it closes, and not after other turns", async (t) => {
+  const turns = [[], [{ type: "data-approval", id: "a", data: CARD }], [], []];
+  const { conversation, server, advance } = await open(t, () => {
+    const parts = turns.shift() ?? [];
+    server.stored = [reply(...parts)];
+    return events({ ...START, messageId: `m${turns.length}` }, ...parts, FINISH);
+  });
+
+  let touches = 0;
+  t.after(onTouch(["_approvals"], () => touches++));
+  const counts = [];
+  while (turns.length > 0) {
+    conversation.send("Hi");
+    await advance(1_000);
+    counts.push(touches);
+  }
+  assert.deepEqual(counts, [0, 1, 2, 2]);
 });

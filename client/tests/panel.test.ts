@@ -78,3 +78,15 @@ test("the panel's own text can be replaced", async () => {
   const panel = await show([{ id: "m", role: "assistant", parts }], { texts });
   assert.equal(panel.textContent, "HilfeSenden?Bestätigt Post Ungewiss");
 });
+
+test("a call that waits for another person says so, and links to its request", async () => {
+  const approval = { id: "a", url: `${ORIGIN}/actions/_approvals/a` };
+  const parts = [
+    { type: "data-action", id: "c", data: { label: "Refund", status: "ended", outcome: "awaiting-approval" } },
+    { type: "data-enact-call", id: "c", data: { reason: "awaiting-approval", note: "Nothing has run.", approval } },
+  ];
+  await show([{ id: "m", role: "assistant", parts }]);
+
+  assert.equal(screen.getByRole("log").textContent, "Refund Waiting for approval Nothing has run.");
+  assert.equal(screen.getByRole("link").getAttribute("href"), approval.url);
+});

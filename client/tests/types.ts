@@ -3,14 +3,17 @@
 import { useInfiniteQuery, useMutation, useQuery, useSuspenseInfiniteQuery } from "@tanstack/react-query";
 import {
   type ActionDefinition,
+  AwaitingApprovalError,
+  type PendingApproval,
   PreconditionFailedError,
   type Table,
   actionPages,
   callAction,
   callActionWithResponse,
 } from "enact-client";
+import { type Approval, answerApproval, listApprovals } from "enact-client/approvals";
 import { actionInfiniteQuery, actionMutation, actionQuery } from "enact-client/query";
-import { useAction } from "enact-client/react";
+import { useAction, useApproval, useApprovals } from "enact-client/react";
 
 import * as board from "../../examples/board/web/src/actions.ts";
 
@@ -107,4 +110,26 @@ export function usePages(): void {
   actionInfiniteQuery(board.rest.deleteTask, {}, { params: ofTask });
   // @ts-expect-error: no route parameters
   actionInfiniteQuery(board.listTasks, {});
+}
+
+export async function approvals(error: unknown): Promise<void> {
+  if (error instanceof AwaitingApprovalError) error.approval satisfies PendingApproval;
+  (await listApprovals("/actions", { requester: "me" })).approvals satisfies Approval[];
+  (await answerApproval("/actions", "id", { approved: false, reason: "Later" })) satisfies Approval;
+
+  // @ts-expect-error: only the user's own requests can be listed
+  await listApprovals("/actions", { requester: "2" });
+  // @ts-expect-error: an answer that neither approves nor declines
+  await answerApproval("/actions", "id", { reason: "Later" });
+}
+
+export function useRequests(): void {
+  const archive = useAction(board.archiveProject, { params });
+  const { approval } = useApproval("/actions", archive.approval?.id);
+  useApprovals("/actions").count satisfies number;
+
+  // @ts-expect-error: the request may not have been loaded yet
+  void approval.state;
+  // @ts-expect-error: a state that does not exist
+  void (approval?.state === "accepted");
 }

@@ -6,13 +6,16 @@
 import { type ChatTransport, type UIMessage, isToolUIPart } from "ai";
 
 import { type Copilot, type CopilotOptions, createCopilot } from "../ai-sdk.ts";
+import { APPROVALS_KEY } from "../approval-key.ts";
 import { ActionError, NetworkError, RateLimitError } from "../errors.ts";
 import type { FormValues } from "../form.ts";
 import { readMessages } from "../messages.ts";
 import { pause } from "../pause.ts";
+import { requestJson } from "../request.ts";
 import { touch } from "../touches.ts";
 import { ObservedChat } from "./chat.ts";
 import { requiringAnEnd, withDeadlines } from "./deadlines.ts";
+import { type CheckResult, checkOnChanges, openRequests } from "./open-requests.ts";
 import { Outbox } from "./outbox.ts";
 
 /** Something that went wrong, and what follows from it for the user. */
@@ -60,6 +63,8 @@ export class Conversation {
   #delivery: Promise<unknown> = Promise.resolve();
   /** The calls whose answers may or may not have reached the server. */
   #uncertainAnswers: string[] = [];
+  /** Whether the conversation had an open approval request before the current turn. */
+  #hadOpenRequests = false;
 
   constructor(path: string) {
     this.#path = path;
@@ -87,7 +92,11 @@ export class Conversation {
     this.#listener = listener;
     this.reload();
 
+    const life = new AbortController();
+    checkOnChanges(() => this.#checkRequests(life.signal), life.signal);
+
     return () => {
+      life.abort();
       this.#listener = undefined;
       this.#loading.abort();
       void this.#chat.stop();
@@ -107,10 +116,7 @@ export class Conversation {
   send(text: string): void {
     if (!this.#isIdle) return;
 
-    const items = readMessages(this.#chat.messages.slice(-1))[0]?.items ?? [];
-    if (items.some((item) => "isHeld" in item && item.isHeld)) {
-      return this.#update({ problem: { consequence: "messageHeld" } });
-    }
+    if (this.#hasHeldAnswer) return this.#update({ problem: { consequence: "messageHeld" } });
 
     const { id, isRetry } = this.#outbox.begin(text, this.#chat.messages);
     const message: UIMessage = { id, role: "user", parts: [{ type: "text", text }] };
@@ -153,6 +159,7 @@ export class Conversation {
     this.#update({ connection: "loading", problem: undefined });
     try {
       await this.#copilot.clear(this.#chat);
+      this.#announceRequests();
       this.#update({ connection: "open" });
     } catch (error) {
       this.#update({ connection: "open" });
@@ -166,6 +173,11 @@ export class Conversation {
 
   get #isIdle(): boolean {
     return this.#progress.connection === "open" && !this.#chat.isRunning;
+  }
+
+  get #hasHeldAnswer(): boolean {
+    const items = readMessages(this.#chat.messages.slice(-1))[0]?.items ?? [];
+    return items.some((item) => "isHeld" in item && item.isHeld);
   }
 
   #update(change: Partial<Progress>): void {
@@ -217,6 +229,47 @@ export class Conversation {
 
   #onTurnEnd(hasFinished: boolean): void {
     this.#update(hasFinished ? { isStopping: false, problem: undefined } : { isStopping: false });
+    this.#announceRequests();
+  }
+
+  /**
+   * Tells the page that a card may have opened or closed, which the change feed does not report. This
+   * also causes a check for the answers that were given elsewhere during the turn.
+   */
+  #announceRequests(): void {
+    const hasOpenRequests = openRequests(this.#chat.messages).length > 0;
+    if (hasOpenRequests || this.#hadOpenRequests) touch([APPROVALS_KEY]);
+    this.#hadOpenRequests = hasOpenRequests;
+  }
+
+  /**
+   * Loads the conversation if one of its open requests has changed on the server. Otherwise the
+   * messages stay as they are.
+   */
+  async #checkRequests(signal: AbortSignal): Promise<CheckResult> {
+    const shown = this.#chat.messages;
+    if (this.#progress.connection === "loading") return "unsettled";
+    if (!this.#isIdle) return "skipped";
+
+    // A load would discard a held answer, so only the cards beside that answer can cause one.
+    const open = openRequests(this.#hasHeldAnswer ? shown.slice(-1) : shown);
+    if (open.length === 0) return "skipped";
+
+    try {
+      const { baseUrl, credentials, headers, fetch } = this.options;
+      const init = { baseUrl, credentials, headers, fetch: withDeadlines(fetch), signal };
+      const stored = await requestJson<{ messages: UIMessage[] }>(`${this.#path}?details=true`, init);
+
+      const stillOpen = openRequests(stored.messages);
+      const hasChanged = open.some((name) => !stillOpen.includes(name));
+      if (hasChanged && this.#isIdle && shown === this.#chat.messages) await this.#load({ connection: "loading" });
+
+      // Only a call that awaits approval can end without an invalidation.
+      return hasChanged || stillOpen.some((name) => name.startsWith("row")) ? "unsettled" : "settled";
+    } catch {
+      // The user did not ask for this check, so its failure is not shown.
+      return "unsettled";
+    }
   }
 
   /** Shows why a request failed, and loads the conversation if the page may be out of date. */
@@ -276,6 +329,7 @@ export class Conversation {
       problem = { error: error instanceof NetworkError ? undefined : error, consequence: "messageNotSent" };
     }
     this.#update({ connection: "open", problem });
+    this.#hadOpenRequests = openRequests(messages).length > 0;
 
     // The page has missed the rows that would have told it which data has changed.
     if (cause !== undefined) touch(["*"]);

@@ -54,7 +54,7 @@ export interface CopilotTexts {
   /** The heading of the footnotes in a reply. */
   footnotes: string;
 
-  /** The text for each status of a tool call, and for an unknown outcome. */
+  /** The text for each status and each outcome of a tool call. */
   rowStatuses: Partial<RowStatuses>;
   /** The text for each state of a confirmation card, and for a held answer. */
   cardStates: Partial<QuestionStates>;

@@ -5,11 +5,11 @@ import type { ReactNode } from "react";
 import { ownLink } from "../link.ts";
 import type { Row } from "../messages.ts";
 
-export type RowStatuses = Record<Row["status"] | "unknown", string>;
+export type RowStatuses = Record<Row["status"] | NonNullable<Row["outcome"]>, string>;
 
 interface Props {
   row: Row;
-  /** The text to show for each status, and for an unknown outcome. The defaults are in English. */
+  /** The text to show for each status and each outcome. The defaults are in English. */
   statuses?: Partial<RowStatuses> | undefined;
 }
 
@@ -21,16 +21,23 @@ const STATUSES: RowStatuses = {
   declined: "Declined",
   ended: "Not finished",
   unknown: "Outcome unknown",
+  "awaiting-approval": "Waiting for approval",
 };
 
 /**
  * Shows the status of one tool call that a copilot made. The label becomes a link only if the row's
- * link is on the page's own origin.
+ * link is on the page's own origin. On the same condition, the status of a call that is waiting for
+ * approval links to its request.
  */
 export function ActionRow({ row, statuses }: Props): ReactNode {
   const link = ownLink(row.link);
   const label = <bdi>{row.label}</bdi>;
-  const status = row.outcome === "unknown" ? "unknown" : row.status;
+
+  // An outcome that only a newer server knows is ignored.
+  const status = row.outcome && row.outcome in STATUSES ? row.outcome : row.status;
+  const statusText = statuses?.[status] ?? STATUSES[status] ?? status;
+  const request = status === "awaiting-approval" ? ownLink(row.approval?.url) : undefined;
+
   return (
     <p className="enact-row" data-status={row.status} data-outcome={row.outcome} data-effect={row.effect}>
       {link ? <a href={link}>{label}</a> : label}{" "}
@@ -39,7 +46,7 @@ export function ActionRow({ row, statuses }: Props): ReactNode {
           <bdi className="enact-subject">{row.subject}</bdi>{" "}
         </>
       )}
-      <span className="enact-status">{statuses?.[status] ?? STATUSES[status] ?? status}</span>
+      <span className="enact-status">{request ? <a href={request}>{statusText}</a> : statusText}</span>
       {row.note && (
         <>
           {" "}

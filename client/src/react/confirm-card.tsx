@@ -1,8 +1,9 @@
 // The component that shows a copilot's confirmation card.
 
-import { type ReactNode, useId } from "react";
+import type { ReactNode } from "react";
 
 import type { Card } from "../messages.ts";
+import { CardFrame } from "./card-frame.tsx";
 import { QuestionFooter, type QuestionProps } from "./question-footer.tsx";
 
 interface Props extends QuestionProps {
@@ -16,47 +17,8 @@ interface Props extends QuestionProps {
  * for a moment after they appear or move.
  */
 export function ConfirmCard({ card, onAnswer, ...question }: Props): ReactNode {
-  const id = useId();
   return (
-    <div
-      className="enact-card"
-      role="group"
-      aria-labelledby={id}
-      data-effect={card.effect}
-      data-state={question.state}
-      data-held={question.isHeld}
-    >
-      <p className="enact-title" id={id}>
-        <bdi>{card.title}</bdi>
-      </p>
-      {card.summary.length > 0 && (
-        <dl>
-          {card.summary.map(({ label, value }, place) => (
-            <div key={place}>
-              <dt>
-                <bdi>{label}</bdi>
-              </dt>
-              <dd>
-                <bdi>{value}</bdi>
-              </dd>
-            </div>
-          ))}
-        </dl>
-      )}
-      {card.text && (
-        <p className="enact-text" style={{ whiteSpace: "pre-wrap" }}>
-          <bdi>{card.text}</bdi>
-        </p>
-      )}
-      {card.list && (
-        <ul>
-          {card.list.map((item, place) => (
-            <li key={place}>
-              <bdi>{item}</bdi>
-            </li>
-          ))}
-        </ul>
-      )}
+    <CardFrame card={card} state={question.state} isHeld={question.isHeld}>
       <QuestionFooter
         {...question}
         accepted="Confirmed"
@@ -64,6 +26,6 @@ export function ConfirmCard({ card, onAnswer, ...question }: Props): ReactNode {
         onAccept={() => onAnswer(true)}
         onDecline={() => onAnswer(false)}
       />
-    </div>
+    </CardFrame>
   );
 }

@@ -3,8 +3,9 @@
 import { useRef, useState } from "react";
 
 import { newKey } from "../call.ts";
-import { ActionError, isReplyLost } from "../errors.ts";
+import { ActionError, AwaitingApprovalError, type PendingApproval, isReplyLost } from "../errors.ts";
 import { readDraft, writeDraft } from "../drafts.ts";
+import { type AwaitedKeys, fingerprint } from "./awaited-keys.ts";
 
 interface State<Output> {
   isPending: boolean;
@@ -12,16 +13,22 @@ interface State<Output> {
   output?: Output;
   /** Why the last submission failed. */
   error?: Error;
+  /** The request in which the last submission is waiting for a person's approval. */
+  approval?: PendingApproval;
 }
 
 /** The result of {@link useSubmit}. */
 export interface Submission<Values, Output> extends State<Output> {
   /**
    * Submits the form, and resolves to whether that succeeded. While an earlier submission is in
-   * progress, this does nothing and resolves to `false`.
+   * progress, this does nothing and resolves to `false`. It also resolves to `false` if the submission
+   * is waiting for approval, because nothing has been saved yet.
    */
   submit(values: Values): Promise<boolean>;
-  /** Forgets the error and the idempotency key. Call this when the user discards the form. */
+  /**
+   * Forgets the error, the approval and the idempotency keys. Call this when the user discards the
+   * form. It does not withdraw a request.
+   */
   reset(): void;
 }
 
@@ -43,6 +50,10 @@ const ALREADY_SAVED =
  * with the stored reply. If the user has changed the values in between, `error` says that the
  * earlier values were saved.
  *
+ * If the call has to wait for a person's approval, the hook sets `approval` and not `error`.
+ * Submitting the same values again finds the same request, or its output once it has run. Other
+ * values make a request of their own.
+ *
  * `name` identifies the form on the page. The key is stored under that name as a draft (see
  * `useDraft`), so that it also survives a reload.
  */
@@ -55,6 +66,20 @@ export function useSubmit<Values, Output>(
   const isSending = useRef(false);
   const keys = useRef(new Map<string, string>());
   const draftName = `idempotency-key/${name}`;
+  const awaitedKeys = useRef(new Map<string, AwaitedKeys | undefined>());
+  const awaitedDraftName = `awaited-keys/${name}`;
+
+  function currentKey(): string {
+    const key = keys.current.get(name) ?? readDraft<string>(draftName) ?? newKey();
+    keys.current.set(name, key);
+    writeDraft(draftName, key);
+    return key;
+  }
+
+  function setAwaited(awaited: AwaitedKeys | undefined): void {
+    awaitedKeys.current.set(name, awaited);
+    writeDraft(awaitedDraftName, awaited);
+  }
 
   function forgetKey(): void {
     keys.current.delete(name);
@@ -66,21 +91,30 @@ export function useSubmit<Values, Output>(
     isSending.current = true;
     setState({ isPending: true });
 
-    const key = keys.current.get(name) ?? readDraft<string>(draftName) ?? newKey();
-    keys.current.set(name, key);
-    writeDraft(draftName, key);
+    const sent = fingerprint(values);
+    const { [sent]: awaitedKey, ...otherAwaited } =
+      awaitedKeys.current.get(name) ?? readDraft<AwaitedKeys>(awaitedDraftName) ?? {};
+    const key = awaitedKey ?? currentKey();
+    const retireKey = (): void => (awaitedKey ? setAwaited(otherAwaited) : forgetKey());
     const wasOffline = !navigator.onLine;
 
     try {
       const output = await send(values, key);
-      forgetKey();
+      retireKey();
       setState({ isPending: false, output });
       return true;
     } catch (thrown) {
+      if (thrown instanceof AwaitingApprovalError) {
+        retireKey();
+        setAwaited({ ...otherAwaited, [sent]: key });
+        setState({ isPending: false, approval: thrown.approval });
+        return false;
+      }
+
       let error = thrown instanceof Error ? thrown : new Error(String(thrown));
       if (isReplyLost(error) && !wasOffline) error.message += ` ${MAYBE_SAVED}`;
       if (error instanceof ActionError && error.code === "key-reused") {
-        forgetKey();
+        retireKey();
         error = new ActionError({ message: ALREADY_SAVED, code: "already-saved" }, undefined, { cause: error });
       }
       setState({ isPending: false, error });
@@ -92,6 +126,7 @@ export function useSubmit<Values, Output>(
 
   function reset(): void {
     forgetKey();
+    setAwaited(undefined);
     setState({ isPending: isSending.current });
   }
 
