@@ -13,6 +13,38 @@ use crate::action;
 #[path = "engines/mod.rs"]
 pub mod engines;
 
+/// The tests of confirmation cards once more, in an app whose cards are approval requests. Such an
+/// app's copilot must behave in the same way as any other.
+#[path = "engines"]
+mod stored_cards {
+    mod call_details;
+    mod confirmations;
+
+    use super::engines::{desk, sales};
+
+    mod assistant {
+        use enact::Builder;
+        use enact::agent::{Agent, Copilot};
+        use enact::approval::Approvals;
+
+        pub use crate::assistant::*;
+        use crate::desk::Desk;
+
+        pub async fn assisted() -> Assisted {
+            assisted_with(|agent| agent, |copilot| copilot, |builder| builder).await
+        }
+
+        pub async fn assisted_with(
+            agent: impl Fn(Agent<Desk>) -> Agent<Desk> + Send + Sync + 'static,
+            copilot: impl Fn(Copilot<Desk>) -> Copilot<Desk> + Send + Sync + 'static,
+            more: impl Fn(Builder<Desk>) -> Builder<Desk> + Send + Sync + 'static,
+        ) -> Assisted {
+            let with_approvals = move |builder| more(builder).approvals(Approvals::new());
+            crate::assistant::assisted_with(agent, copilot, with_approvals).await
+        }
+    }
+}
+
 type Engine = sqlx::Sqlite;
 
 async fn test_app(

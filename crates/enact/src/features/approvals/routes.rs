@@ -275,7 +275,8 @@ async fn list<A: App>(
 impl Command {
     /// Reads the body of a `POST`. An HTML form sends its values as text, and can also withdraw.
     fn parse(mut fields: Map<String, Value>) -> Result<Self> {
-        if fields.contains_key("withdraw") {
+        if fields.get("withdraw").is_some_and(|it| it == "true") && !fields.contains_key("approved")
+        {
             return Ok(Self::Withdraw);
         }
 

@@ -227,7 +227,7 @@ impl ApprovalRequest {
 }
 
 impl ApprovalState {
-    pub(super) const ALL: [Self; 7] = [
+    pub(crate) const ALL: [Self; 7] = [
         Self::Pending,
         Self::Approved,
         Self::Done,

@@ -58,6 +58,14 @@ async fn catch_up_call<A: App>(call: &mut StoredCall, toolbox: &Toolbox<A>) -> R
         return Ok(true);
     };
 
+    // The turn that started this call has died. Until a worker ends the request, nobody knows more
+    // than the conversation already says.
+    let was_started_here =
+        matches!(call.state, ToolCallState::Running) || call.has_unknown_outcome();
+    if was_started_here && request.state() == ApprovalState::Approved {
+        return Ok(false);
+    }
+
     // The conversation itself records what became of a card that was not confirmed, unless the user
     // has answered that card somewhere else while the conversation was still showing it.
     let answer = request.requesters_answer();

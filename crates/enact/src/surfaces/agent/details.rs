@@ -119,8 +119,7 @@ impl Reason {
             Self::NotAnswered => "enact-call-not-answered",
             Self::NotRun => "enact-call-not-run",
             Self::Failed => "enact-failed",
-            Self::AwaitingApproval => "enact-approval-awaits-other",
-            Self::Refused | Self::Other => return None,
+            Self::Refused | Self::AwaitingApproval | Self::Other => return None,
         })
     }
 }
@@ -148,7 +147,8 @@ impl StoredDetails {
         Ok(())
     }
 
-    /// Records the subject of a completed call to the action `name`, or the message of a refusal.
+    /// Records the subject of a completed call to the action `name`, or the message of a call that
+    /// was refused or is waiting for approval.
     ///
     /// This cannot fail, because the call has already run and its outcome must be stored.
     pub(super) fn record_result<A: App>(
@@ -157,13 +157,16 @@ impl StoredDetails {
         result: Result<&CompletedCall, &CallError>,
         toolbox: &Toolbox<A>,
     ) {
+        self.refusal = None;
         match result {
             Ok(done) => {
                 let entry = toolbox.runtime.catalog.named(name);
                 let subject = entry.and_then(|entry| subject::from_output(entry, &done.json));
                 self.subject = subject.and_then(|text| encrypt(&text, toolbox).ok());
             }
-            Err(error) if Reason::of(error) == Reason::Refused => {
+            Err(error)
+                if matches!(Reason::of(error), Reason::Refused | Reason::AwaitingApproval) =>
+            {
                 self.refusal = encrypt(&error.message(), toolbox).ok();
             }
             Err(_) => {}

@@ -84,6 +84,10 @@ impl Desk {
         self.log.lock().unwrap().push(line.into());
     }
 
+    pub fn has_logged(&self, line: &str) -> bool {
+        self.log.lock().unwrap().iter().any(|logged| logged == line)
+    }
+
     pub fn on_begin(&self, statement: &'static str) {
         self.on_begin.set(statement).unwrap();
     }
@@ -131,6 +135,12 @@ impl App for Desk {
             _ => return Ok(None),
         };
         Ok(Some(Credential::new(EDITOR, Grants::of([effect])).id(format!("key {key}"))))
+    }
+
+    async fn is_credential_valid(&self, db: &Db<Engine>, id: &str) -> Result<bool> {
+        let revocation = query(sql("select words from notes where words = $1"));
+        let revocation = revocation.bind(format!("revoked {id}")).fetch_optional(db).await?;
+        Ok(id.starts_with("key ") && revocation.is_none())
     }
 
     async fn person_of(

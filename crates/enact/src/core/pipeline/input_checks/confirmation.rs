@@ -1,0 +1,242 @@
+//! The last two steps of a call: confirmation, which checks that the call has every approval that it
+//! needs, and the handler.
+//!
+//! This is a child of the input checks so that it can open their proof, which no other module can.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::json;
+use uuid::Uuid;
+
+use super::{Allowed, InputContext};
+use crate::base::error::pending_approval::Awaits;
+use crate::base::error::{Error, Result};
+use crate::core::app::App;
+use crate::core::card::RenderedCard;
+use crate::core::catalog::CatalogEntry;
+use crate::core::catalog::type_erased::HandlerOutput;
+use crate::core::cx::Cx;
+use crate::core::effect::Write;
+use crate::core::follow_up::{FollowUps, InheritedRights};
+use crate::core::id::RecordIds;
+use crate::core::journal::APPROVER_KEY;
+use crate::core::named_records::NamedRecords;
+use crate::core::pipeline::hooks::TransactionHook;
+use crate::core::pipeline::parking::{Approved, InputCopy, OnCard};
+use crate::db::handle::Db;
+
+/// Proof that the call has every approval that it needs. It carries the digest of the card that the
+/// user has confirmed, if any.
+pub(crate) struct Confirmed<'e, A: App>(Allowed<'e, A>, Option<String>);
+
+/// A call that has passed the input checks, and that lacks a person's approval.
+pub(crate) struct Unapproved<'e, A: App> {
+    allowed: Allowed<'e, A>,
+    pub(crate) awaits: Awaits,
+    pub(crate) card: RenderedCard,
+    /// The digest of the card that the requester has already confirmed, if any.
+    pub(crate) confirmed_card: Option<String>,
+}
+
+/// The result of the confirmation step, if it does not refuse the call.
+pub(crate) enum Decision<'e, A: App> {
+    Run(Confirmed<'e, A>),
+    Wait(Box<Unapproved<'e, A>>),
+}
+
+impl<'e, A: App> Allowed<'e, A> {
+    /// Builds the confirmation card that the call needs, if any. Only a model-driven call can need
+    /// one.
+    pub(crate) async fn card(&self) -> Result<Option<RenderedCard>> {
+        let Self(context, parsed) = self;
+        let is_needed = context.cx.is_model_driven() && !context.inherits_a_confirmation;
+        let card_maker = context.entry.hooks.card.as_ref().filter(|_| is_needed);
+        let Some(card_maker) = card_maker else { return Ok(None) };
+
+        let card = card_maker.build(&**parsed, &context.cx).await?;
+        card.map(|card| card.render(&context.records(), &context.cx)).transpose()
+    }
+
+    /// Takes the confirmation step, which builds each card again and checks that it is the same card
+    /// that was approved. `confirmation` is the digest of the card that the user has confirmed.
+    ///
+    /// The user confirms a model's call first, and only then is a second person asked.
+    pub(crate) async fn confirm(
+        self,
+        confirmation: Option<String>,
+        on_card: OnCard,
+    ) -> Result<Decision<'e, A>> {
+        if !self.0.has_the_approved_input() {
+            return Err(self.0.refusal("card-changed"));
+        }
+
+        match (self.card().await?, &confirmation) {
+            (None, None) => {}
+            (Some(card), Some(digest)) if card.digest == *digest => {}
+            (_, Some(_)) => return Err(self.0.refusal("card-changed")),
+            (Some(card), None) if on_card == OnCard::Park => {
+                return Ok(Decision::Wait(self.awaiting_requester(card)));
+            }
+            (Some(_), None) => return Err(self.0.refusal("needs-confirmation")),
+        }
+
+        let second_card = self.card_for_second_person().await?;
+        let approved = self.0.approved.as_ref().and_then(|it| it.second_card.as_ref());
+        match (second_card, approved) {
+            (None, None) => {}
+            (Some(card), Some(digest)) if card.digest == *digest => {}
+            (_, Some(_)) => return Err(self.0.refusal("card-changed")),
+            (Some(card), None) => {
+                let (awaits, confirmed_card) = (Awaits::Other, confirmation);
+                let unapproved = Unapproved { allowed: self, awaits, card, confirmed_card };
+                return Ok(Decision::Wait(Box::new(unapproved)));
+            }
+        }
+
+        Ok(Decision::Run(Confirmed(self, confirmation)))
+    }
+
+    /// Makes the call wait until the user has confirmed `card`.
+    pub(crate) fn awaiting_requester(self, card: RenderedCard) -> Box<Unapproved<'e, A>> {
+        Box::new(Unapproved {
+            allowed: self,
+            awaits: Awaits::Requester,
+            card,
+            confirmed_card: None,
+        })
+    }
+
+    /// Builds the card that a second person must approve, if the call needs such a person.
+    async fn card_for_second_person(&self) -> Result<Option<RenderedCard>> {
+        let Self(context, parsed) = self;
+        let Some(rule) = &context.entry.hooks.second_approval else { return Ok(None) };
+
+        let card = Box::pin(rule.card(&**parsed, &context.cx)).await?;
+        card.map(|card| card.render(&context.records(), &context.cx)).transpose()
+    }
+}
+
+impl<'e, A: App> Unapproved<'e, A> {
+    pub(crate) fn entry(&self) -> &'e CatalogEntry<A> {
+        self.allowed.0.entry
+    }
+
+    pub(crate) fn cx(&self) -> &Cx<A> {
+        &self.allowed.0.cx
+    }
+
+    /// Returns the input as the caller sent it, and the converted input if there is one.
+    pub(crate) fn inputs(&self) -> (Option<&InputCopy>, Option<&InputCopy>) {
+        let context = &self.allowed.0;
+        (context.sent_input.as_ref(), context.converted_input.as_ref())
+    }
+
+    /// Returns the id of the approval request from which the call comes, if any.
+    pub(crate) fn request(&self) -> Option<Uuid> {
+        self.allowed.0.approved.as_ref().map(|approved| approved.request)
+    }
+
+    /// Runs a feature's hook now, so that nobody is asked to approve a call that it would stop.
+    pub(crate) async fn run_before_handler(&self, hook: &dyn TransactionHook<A>) -> Result<()> {
+        self.allowed.0.run_before_handler(hook).await
+    }
+}
+
+impl<A: App> Confirmed<'_, A> {
+    /// Returns the records that the input names and the call's approver, as the JSON that the
+    /// journal stores.
+    pub(crate) fn records(&self) -> String {
+        let context = &self.0.0;
+        let mut records = context.records_by_table();
+        if let Some(approver) = context.approved.as_ref().and_then(|it| it.approver.as_ref()) {
+            records.insert(APPROVER_KEY, [approver].into());
+        }
+        json!(records).to_string()
+    }
+
+    /// Runs a feature's hook for the point just before the handler.
+    pub(crate) async fn run_before_handler(&self, hook: &dyn TransactionHook<A>) -> Result<()> {
+        self.0.0.run_before_handler(hook).await
+    }
+
+    pub(crate) fn was_confirmed_on_card(&self) -> bool {
+        self.1.is_some()
+    }
+
+    /// Locks the named records and repeats the confirmation step in `db`, if the call has a card or
+    /// may need a second person.
+    ///
+    /// This is for a handler that runs without a transaction. `db` is the short write transaction
+    /// that inserts the call's journal entry.
+    pub(crate) async fn confirm_again_in(self, db: Db<A::Db>) -> Result<Self> {
+        if self.1.is_none() && self.0.0.entry.hooks.second_approval.is_none() {
+            return Ok(self);
+        }
+
+        let Self(Allowed(mut context, parsed), confirmation) = self;
+        context.cx = context.cx.with_db(db.duplicate());
+        context.db = db;
+
+        context.lock(&context.named_records).await?;
+        match Allowed(context, parsed).confirm(confirmation, OnCard::Refuse).await? {
+            Decision::Run(confirmed) => Ok(confirmed),
+            Decision::Wait(unapproved) => Err(unapproved.allowed.0.refusal("card-changed")),
+        }
+    }
+
+    /// Sets the id that the handler gets from `Cx::operation_id`.
+    pub(crate) fn with_operation_id(self, id: Uuid) -> Self {
+        self.0.0.cx.set_operation_id(id);
+        self
+    }
+
+    /// Runs the handler, and lets the calls that it makes use the action's declared follow-ups.
+    pub(crate) async fn handle(self, db: Db<A::Db>) -> Result<HandlerOutput> {
+        let Self(Allowed(context, parsed), card) = self;
+        if !context.entry.follow_ups.is_empty() {
+            let inherited =
+                InheritedRights { confirmed: card.is_some() || context.inherits_a_confirmation };
+            context
+                .cx
+                .set_follow_ups(FollowUps { names: context.entry.follow_ups.clone(), inherited });
+        }
+
+        parsed.handle(&context.cx.with_db(db.duplicate()), db).await
+    }
+}
+
+impl<A: App> InputContext<'_, A> {
+    /// Returns `false` if the call comes from an approval request, and the input that the handler
+    /// would get is not the one that was approved. That can happen after the action's input type has
+    /// changed, or if `FromModel` now gives another result.
+    fn has_the_approved_input(&self) -> bool {
+        let input = self.converted_input.as_ref().or(self.sent_input.as_ref());
+        let is_the_same =
+            |approved: &Approved| input.is_some_and(|it| it.digest == approved.input_digest);
+        self.approved.as_deref().is_none_or(is_the_same)
+    }
+
+    fn refusal(&self, code: &'static str) -> Error {
+        self.cx.localizer().refusal(code).into()
+    }
+
+    async fn run_before_handler(&self, hook: &dyn TransactionHook<A>) -> Result<()> {
+        let Self { cx, db, named_records, places_of_ids, .. } = self;
+        let records = NamedRecords { by_type: named_records, by_place: places_of_ids };
+
+        hook.before_handler(cx, cx.with_db::<Write>(db.duplicate()).db(), records).await
+    }
+
+    /// Returns a JSON object that lists the primary keys of the named records for each table.
+    fn records(&self) -> String {
+        json!(self.records_by_table()).to_string()
+    }
+
+    fn records_by_table(&self) -> BTreeMap<&str, BTreeSet<&String>> {
+        let mut records = BTreeMap::<&str, BTreeSet<&String>>::new();
+        for RecordIds { source, keys, .. } in &self.named_records {
+            records.entry(source().table).or_default().extend(keys.keys());
+        }
+        records
+    }
+}
