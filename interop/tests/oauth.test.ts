@@ -114,6 +114,36 @@ for (const mode of ["auto", "legacy"] as const) {
   });
 }
 
+for (const mode of ["auto", "legacy"] as const) {
+  test(`the TypeScript client (${mode}) asks for a scope that the user unticked, and keeps its others`, async (t) => {
+    const { kept, links, authProvider } = install();
+    const first = new StreamableHTTPClientTransport(url, { authProvider });
+    await assert.rejects(newClient(mode).connect(first), UnauthorizedError);
+    const readOnly = await allow(links[0] ?? "", undefined, ["Add and change what you can change"]);
+    await first.finishAuth(new URL(readOnly.url()).searchParams);
+    assert.equal(kept.tokens?.scope, "actions:read");
+
+    const [transport, client] = [new StreamableHTTPClientTransport(url, { authProvider }), newClient(mode)];
+    await client.connect(transport);
+    t.after(() => client.close());
+    const listed = async () => (await client.listTools()).tools.map(({ name }) => name);
+    const create = () => client.callTool({ name: "create-task", arguments: { title: "After a step-up" } });
+    assert.ok(!(await listed()).includes("create-task"));
+
+    // A member may not delete tasks with any scope, so the client is not sent to ask for one.
+    await assert.rejects(client.callTool({ name: "delete-task", arguments: { task: 1 } }), /Unknown tool/);
+    assert.equal(links.length, 1);
+
+    await assert.rejects(create(), UnauthorizedError);
+    const widened = await allow(links[1] ?? "");
+    await transport.finishAuth(new URL(widened.url()).searchParams);
+
+    assert.equal(kept.tokens?.scope, "actions:read tasks:write");
+    assert.equal((await create()).isError, false);
+    assert.ok((await listed()).includes("create-task"));
+  });
+}
+
 for (const method of ["client_secret_basic", "client_secret_post"]) {
   test(`the TypeScript client connects and refreshes with ${method}`, async () => {
     const app = install({ token_endpoint_auth_method: method });

@@ -11,7 +11,7 @@ import { test } from "node:test";
 import { setting, startBoard } from "./board.ts";
 
 /** The part of an OpenAPI document that lists the operations, by path and then by method. */
-type Paths = Record<string, Record<string, unknown>>;
+type Paths = Record<string, Record<string, { security: object[] }>>;
 
 /** One request and its response, in an HTTP archive (HAR). */
 interface Exchange {
@@ -38,8 +38,19 @@ test("a validator accepts the document", async () => {
   assert.match(await python("openapi-spec-validator", "--schema", "3.1", "openapi.json"), /OK/);
 });
 
+/** Makes a call that waits for a second person, and returns the id of its approval request. */
+async function requestApproval(token: string): Promise<string> {
+  const response = await fetch(`${board.url}/teams/acme/actions/archive-project`, {
+    method: "POST",
+    headers: { authorization: `Bearer ${token}`, "content-type": "application/json" },
+    body: JSON.stringify({ project: 1 }),
+  });
+  assert.equal(response.status, 202);
+  return ((await response.json()) as { approval: { id: string } }).approval.id;
+}
+
 /** Returns schemathesis's configuration, which names records that exist. */
-function configuration(): string {
+function configuration(approval: string): string {
   const listed = board.run(..."run list-tasks limit=100 --json --as owner@acme.test --tenant acme".split(" "));
   const tasks = (JSON.parse(listed) as { tasks: { id: number }[] }).tasks.map(({ id }) => id);
 
@@ -61,6 +72,7 @@ function configuration(): string {
     [parameters]
     "path.team" = "acme"
     "path.attachment" = 9001
+    "path.approval" = "${approval}"
     "body.task" = { dictionary = "tasks", probability = 0.8 }
     "body.project" = { dictionary = "projects", probability = 0.8 }
 
@@ -70,6 +82,8 @@ function configuration(): string {
     include-path-regex = "/actions/"
     checks.negative_data_rejection.enabled = false
     checks.positive_data_acceptance.enabled = false
+    # DELETE withdraws an approval request, which can still be read afterwards.
+    checks.use_after_free.enabled = false
   `;
 }
 
@@ -87,22 +101,26 @@ function headerOf({ response }: Exchange, name: string): string {
 }
 
 test("the board passes all the checks of schemathesis", async (t) => {
-  writeFileSync(join(board.directory, "schemathesis.toml"), configuration());
+  const token = board.token("owner@acme.test", "*");
+  writeFileSync(join(board.directory, "schemathesis.toml"), configuration(await requestApproval(token)));
 
   // Without `--checks`, schemathesis runs every check that the configuration has not disabled.
   const output = await python(
     "schemathesis",
     ...`run openapi.json --url ${board.url} --seed 1 --no-color`.split(" "),
     ..."--phases examples,coverage,fuzzing,stateful --report har --report-har-path exchanges.har".split(" "),
+    // A token cannot answer an approval request, and every stateful scenario would start by trying to.
+    ..."--exclude-operation-id-regex ^enact.answer".split(" "),
     "--header",
-    `Authorization: Bearer ${board.token("owner@acme.test", "*")}`,
+    `Authorization: Bearer ${token}`,
   );
   const exchanges: Exchange[] = JSON.parse(readFileSync(join(board.directory, "exchanges.har"), "utf8")).log.entries;
 
   // A server that rejected every request would pass most of the checks.
-  await t.test("every operation has succeeded", () => {
+  await t.test("every operation that accepts a token has succeeded", () => {
     for (const [path, operations] of Object.entries(JSON.parse(document).paths as Paths)) {
-      for (const method of Object.keys(operations)) {
+      for (const [method, { security }] of Object.entries(operations)) {
+        if (!security.some((requirement) => "token" in requirement)) continue;
         assert.notEqual(successesOf(exchanges, method, path).length, 0, `${method} ${path}`);
       }
     }

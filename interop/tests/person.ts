@@ -23,9 +23,9 @@ export async function serve(listener: RequestListener): Promise<string> {
 
 /**
  * Opens a client's authorization link with JavaScript disabled, signs in, picks the team if one is
- * given, and approves the client.
+ * given, unticks the scopes that have these descriptions, and approves the client.
  */
-export async function allow(link: string, team?: string): Promise<Page> {
+export async function allow(link: string, team?: string, unticked: string[] = []): Promise<Page> {
   const page = await browser.newPage({ javaScriptEnabled: false });
   await page.goto(link);
   await page.getByLabel("Email").fill("member@acme.test");
@@ -33,6 +33,7 @@ export async function allow(link: string, team?: string): Promise<Page> {
   await page.getByRole("button", { name: "Sign in" }).click();
   await page.getByRole("heading", { name: "Connect an app to Board?" }).waitFor();
   if (team) await page.getByRole("radio", { name: team }).check();
+  for (const name of unticked) await page.getByRole("checkbox", { name }).uncheck();
   await photograph(page, team ? "consent-choice" : "consent");
   await page.getByRole("button", { name: "Allow" }).click();
   await page.waitForURL(/[?&]code=/);

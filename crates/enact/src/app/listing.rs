@@ -21,6 +21,9 @@ pub(crate) struct ListedAction {
     description: Option<String>,
     /// The change feed keys that the action invalidates.
     touches: Vec<String>,
+    /// The scopes that the action is in.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) scopes: Vec<String>,
     pub(crate) surfaces: Surfaces,
 }
 
@@ -92,6 +95,7 @@ fn list_action<A: App>(app: &CheckedApp<A>, entry: &CatalogEntry<A>) -> ListedAc
         tenant_scoped: entry.tenant_scoped,
         description: entry.input.description.clone(),
         touches: entry.touches.to_vec(),
+        scopes: entry.declaration.scopes.iter().cloned().collect(),
         surfaces: Surfaces {
             http: SurfaceExposure::new(
                 exposure.route(switches).map(|()| vec![format!("{origin}{generated_route}")]),

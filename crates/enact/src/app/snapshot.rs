@@ -142,5 +142,14 @@ fn action<A: App>(entry: &CatalogEntry<A>) -> Value {
     if entry.declaration.shares_output {
         exposure["shares_output"] = true.into();
     }
+    if !entry.declaration.scopes.is_empty() {
+        exposure["scopes"] = json!(entry.declaration.scopes);
+    }
+    if entry.declaration.mcp_with_approval {
+        exposure["mcp_with_approval"] = true.into();
+    }
+    if entry.hooks.second_approval.is_some() {
+        exposure["second_approval"] = true.into();
+    }
     exposure
 }

@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde_json::{Map, Value};
 
+use super::app::App;
+use super::catalog::Catalog;
 use super::effect::EffectKind;
 use super::grants::Grants;
 
@@ -34,9 +36,30 @@ use super::grants::Grants;
 /// ```
 #[doc(alias = "jwt")]
 #[doc(alias = "oidc")]
-pub struct Claims(pub(crate) Map<String, Value>);
+pub struct Claims {
+    claims: Map<String, Value>,
+    grants: Grants,
+}
 
 impl Claims {
+    /// Wraps the claims of a verified token, and finds the abilities among its scopes.
+    pub(crate) fn new<A: App>(claims: Map<String, Value>, catalog: &Catalog<A>) -> Self {
+        let listed: Vec<&str> = match claims.get("scope").or(claims.get("scp")) {
+            Some(Value::String(scopes)) => scopes.split(' ').collect(),
+            Some(Value::Array(scopes)) => scopes.iter().filter_map(Value::as_str).collect(),
+            _ => Vec::new(),
+        };
+
+        let effects = [EffectKind::Read, EffectKind::Write]
+            .into_iter()
+            .filter(|effect| listed.contains(&effect.ability()));
+        let has_scopes = !catalog.settings.scopes.is_empty();
+        let scopes = listed.iter().filter(|scope| has_scopes && catalog.defines_ability(scope));
+
+        let grants = Grants::of(effects).with_scopes(scopes);
+        Self { claims, grants }
+    }
+
     /// Returns the provider's id for the user, which is the `sub` claim.
     pub fn subject(&self) -> &str {
         self.get("sub").and_then(Value::as_str).unwrap_or_default()
@@ -44,25 +67,18 @@ impl Claims {
 
     /// Returns the claim that has this name, or `None` if the token has no such claim.
     pub fn get(&self, name: &str) -> Option<&Value> {
-        self.0.get(name)
+        self.claims.get(name)
     }
 
     /// Returns the grants that the token lists in its `scope` claim, or in `scp` if it has no
     /// `scope`.
     ///
-    /// Only `actions:read` and `actions:write` count. Every other scope is ignored.
+    /// `actions:read` and `actions:write` always count. If your app defines
+    /// [scopes](crate::Builder::scope), so do those, and `action:{name}` for each of its actions.
+    /// Every other scope is ignored.
     #[doc(alias = "scopes")]
     pub fn grants(&self) -> Grants {
-        let listed: Vec<&str> = match self.get("scope").or(self.get("scp")) {
-            Some(Value::String(scopes)) => scopes.split(' ').collect(),
-            Some(Value::Array(scopes)) => scopes.iter().filter_map(Value::as_str).collect(),
-            _ => Vec::new(),
-        };
-
-        let granted = [EffectKind::Read, EffectKind::Write]
-            .into_iter()
-            .filter(|effect| listed.contains(&effect.ability()));
-        Grants::of(granted)
+        self.grants.clone()
     }
 }
 

@@ -110,7 +110,7 @@ impl Grants {
             }
         }
 
-        Ok(Self { names: Names((!names.is_empty()).then(|| names.into())), ..grants })
+        Ok(Self { names: Names::of(names), ..grants })
     }
 
     /// Binds these grants to the tenant that has this primary key.
@@ -145,6 +145,13 @@ impl Grants {
         self.tenant.as_deref()
     }
 
+    /// Adds scopes and `action:{name}` abilities. An item that has neither form is left out.
+    pub(crate) fn with_scopes(self, added: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let added = added.into_iter().filter_map(|ability| Names::parse_one(ability.as_ref()));
+        let names = self.scopes().map(str::to_owned).chain(added).collect();
+        Self { names: Names::of(names), ..self }
+    }
+
     /// Returns every ability except the tenant binding, separated by spaces.
     pub(crate) fn to_text(&self) -> String {
         let mut abilities: Vec<&str> = self.abilities().collect();
@@ -158,6 +165,10 @@ impl Grants {
 pub(crate) struct Names(Option<Arc<BTreeSet<String>>>);
 
 impl Names {
+    fn of(names: BTreeSet<String>) -> Self {
+        Self((!names.is_empty()).then(|| names.into()))
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_none()
     }
@@ -189,6 +200,12 @@ impl Names {
         };
         is_well_formed.then_some(ability)
     }
+}
+
+/// Returns the ability `action:{name}`, or `None` if no ability can name this action.
+pub(crate) fn action_ability(name: &str) -> Option<String> {
+    let ability = format!("{ACTION_PREFIX}{name}");
+    Names::parse_one(&ability).filter(|parsed| *parsed == ability)
 }
 
 /// Returns `true` if `name` follows [`SCOPE_RULE`].
@@ -236,9 +253,16 @@ impl Effects {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct UnknownAbility(String);
 
+impl UnknownAbility {
+    /// Returns the text that is not an ability, or `None` if the error is a second tenant.
+    pub(crate) fn text(&self) -> Option<&str> {
+        Some(self.0.as_str()).filter(|text| !text.starts_with("tenant:"))
+    }
+}
+
 impl fmt::Display for UnknownAbility {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.0.starts_with("tenant:") {
+        if self.text().is_none() {
             return f.write_str("Grants can be bound to one tenant only.");
         }
 

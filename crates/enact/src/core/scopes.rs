@@ -10,7 +10,7 @@ use super::catalog::Catalog;
 use super::declare::Declare;
 use super::effect::EffectKind;
 use super::finding::{Finding, Severity};
-use super::grants::{ACTION_PREFIX, Grants, SCOPE_RULE, is_scope_name};
+use super::grants::{ACTION_PREFIX, Grants, SCOPE_RULE, action_ability, is_scope_name};
 use crate::base::error::refusal::Refusal;
 use crate::base::text::suggestion::did_you_mean;
 use crate::base::translations::sentence::Sentence;
@@ -79,6 +79,10 @@ impl<A: App, T: Action<A>> Declare<A, T> {
 }
 
 impl Scopes {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.descriptions.is_empty()
+    }
+
     /// Returns the name and the description of each scope, sorted by name.
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &Sentence)> {
         self.descriptions.iter().map(|(name, description)| (name.as_str(), description))
@@ -134,27 +138,43 @@ impl<A: App> Catalog<A> {
         findings
     }
 
+    /// Returns `true` if `ability` is one of the app's scopes, or names one of its actions.
+    pub(crate) fn defines_ability(&self, ability: &str) -> bool {
+        match ability.strip_prefix(ACTION_PREFIX) {
+            Some(action) => self.named(action).is_some(),
+            None => self.settings.scopes.description(ability).is_some(),
+        }
+    }
+
     /// Checks that every scope and action that `grants` name exists in this app. The refusal lists
     /// the abilities that do.
     pub(crate) fn check_abilities(&self, grants: &Grants) -> Result<(), Refusal> {
-        let scopes = &self.settings.scopes;
-        let exists = |ability: &&str| match ability.strip_prefix(ACTION_PREFIX) {
-            Some(action) => self.named(action).is_some(),
-            None => scopes.description(ability).is_some(),
-        };
-        let Some(unknown) = grants.scopes().find(|ability| !exists(ability)) else { return Ok(()) };
+        match self.unknown_ability_in(grants) {
+            None => Ok(()),
+            Some(unknown) => {
+                let text = self.describe_unknown_ability(unknown);
+                Err(Refusal::new("enact-unknown-ability", text).status(422))
+            }
+        }
+    }
 
-        let mut known: Vec<&str> = scopes.names().collect();
+    /// Returns the first scope or action that `grants` name and that the app does not have.
+    pub(crate) fn unknown_ability_in<'g>(&self, grants: &'g Grants) -> Option<&'g str> {
+        grants.scopes().find(|ability| !self.defines_ability(ability))
+    }
+
+    /// Returns a message that says that `unknown` is not an ability, and lists those that are.
+    pub(crate) fn describe_unknown_ability(&self, unknown: &str) -> String {
+        let mut known: Vec<&str> = self.settings.scopes.names().collect();
         known.extend(EffectKind::ALL.map(EffectKind::ability));
         let actions: Vec<String> =
-            self.entries().map(|entry| format!("{ACTION_PREFIX}{}", entry.name)).collect();
+            self.entries().filter_map(|entry| action_ability(&entry.name)).collect();
         let candidates = known.iter().copied().chain(actions.iter().map(String::as_str));
 
-        let text = format!(
+        format!(
             "{unknown:?} is not one of {}, * and {ACTION_PREFIX}NAME with an action's name.{}",
             known.join(", "),
             did_you_mean(unknown, candidates),
-        );
-        Err(Refusal::new("enact-unknown-ability", text).status(422))
+        )
     }
 }

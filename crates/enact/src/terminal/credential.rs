@@ -13,7 +13,8 @@ pub(crate) struct CredentialArgs {
     /// The user to act as
     #[arg(long = "as", value_name = "USER")]
     user: String,
-    /// actions:read, actions:write, actions:destructive, actions:external or *. MCP ignores *
+    /// One of the app's scopes, action:NAME, actions:read, actions:write, actions:destructive,
+    /// actions:external or *. MCP ignores *
     #[arg(long = "ability", value_name = "ABILITY", required = true, num_args = 1.., value_delimiter = ',')]
     abilities: Vec<String>,
     /// Restrict access to the tenant with this route key
@@ -23,6 +24,7 @@ pub(crate) struct CredentialArgs {
 
 impl CredentialArgs {
     /// Looks up the user and the tenant that the flags name, and parses the abilities as grants.
+    /// Fails if the app does not have one of the abilities.
     pub(crate) async fn resolve<A: App>(
         self,
         actions: &Actions<A>,
@@ -35,8 +37,15 @@ impl CredentialArgs {
             abilities.push(format!("tenant:{}", find_tenant_key(actions, &route_key).await?));
         }
 
+        let catalog = &actions.runtime.catalog;
+        let invalid = |message: String| CommandResult::message(Exit::Invalid, &message);
+        let unknown = |ability: &str| invalid(catalog.describe_unknown_ability(ability));
+
         let grants = Grants::parse(abilities)
-            .map_err(|error| CommandResult::message(Exit::Invalid, &error.to_string()))?;
-        Ok((user, grants))
+            .map_err(|error| error.text().map_or_else(|| invalid(error.to_string()), unknown))?;
+        match catalog.unknown_ability_in(&grants) {
+            Some(ability) => Err(unknown(ability)),
+            None => Ok((user, grants)),
+        }
     }
 }

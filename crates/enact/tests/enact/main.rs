@@ -36,6 +36,7 @@ mod proxy;
 mod replaced_turns;
 mod request_memory;
 mod requests;
+mod scope_exports;
 mod scope_warnings;
 mod shutdown;
 mod sqlite;

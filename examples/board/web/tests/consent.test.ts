@@ -15,6 +15,7 @@ import { button, callOverMcp, onEachEngine, signedInTab, slowDown } from "./brow
 import { auditBothSizes, doubleClickWhileLoading, holdFirstMoment, watchPosts } from "./own-pages.ts";
 
 const VERIFIER = "v".repeat(43);
+const SCOPES = "tasks:read tasks:write tasks:delete reports:read action:create-task";
 
 interface Client {
   name: string;
@@ -174,6 +175,31 @@ await onEachEngine((board) => {
     assert.equal((await connections(page, board, client)).length, 1);
   });
 
+  test("without JavaScript, a user unticks scopes, and the client gets only the others", async (t) => {
+    const client = await startClient(t, board);
+    const page = await signedInTab(board, "owner@acme.test", { javaScriptEnabled: false });
+    const checkbox = (name: string) => page.getByRole("checkbox", { name });
+    await page.goto(client.link({ scope: SCOPES }));
+    assert.equal(await page.getByRole("checkbox", { checked: true }).count(), 5);
+
+    for (const box of await page.getByRole("checkbox").all()) await box.uncheck();
+    await button(page, "Allow").press("Enter");
+    await page.getByText("tick at least one box").waitFor();
+    assert.deepEqual(await connections(page, board, client), []);
+
+    await page.getByRole("link", { name: "Start again" }).press("Enter");
+    await checkbox("Add and change tasks").uncheck();
+    await checkbox("Delete tasks").uncheck();
+    await button(page, "Allow").press("Enter");
+    await heading(page, "Client: connected");
+
+    const call = (name: string, input: object) => callOverMcp(board, client.tokens[0]!, name, input);
+    assert.equal((await call("list-tasks", {})).status, 200);
+    assert.equal((await call("create-task", { title: "Allowed by name" })).status, 200);
+    const refused = await call("delete-task", { task: 1 });
+    assert.match(refused.headers.get("www-authenticate") ?? "", /insufficient_scope.*tasks:delete/);
+  });
+
   // The markup is the same on both engines.
   if (board.env.DATABASE_URL) return;
 
@@ -187,6 +213,12 @@ await onEachEngine((board) => {
 
     await page.goto(client.link({ resource: "" }));
     await audited("choice", "Which address");
+
+    await page.goto(client.link({ scope: SCOPES }));
+    await audited("scopes", "Untick anything");
+    for (const box of await page.getByRole("checkbox").all()) await box.uncheck();
+    await button(page, "Allow").press("Enter");
+    await audited("nothing-ticked", "tick at least one box");
 
     await page.goto(client.link({ client_id: "unknown" }));
     await audited("unknown-client", "not known here");
@@ -207,7 +239,7 @@ await onEachEngine((board) => {
     await audited("connected", "You have already allowed this app");
 
     const inArabic = await signedInTab(board, "owner@acme.test", { locale: "ar" });
-    await inArabic.goto(client.link());
+    await inArabic.goto(client.link({ scope: SCOPES }));
     await button(inArabic, "سماح").waitFor();
     await auditBothSizes(inArabic, "consent-arabic");
   });

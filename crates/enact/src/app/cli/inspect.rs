@@ -8,7 +8,7 @@ use crate::app::{check, snapshot};
 use crate::core::app::App;
 use crate::core::checked_app::CheckedApp;
 use crate::core::finding::Severity;
-use crate::terminal::output::{CommandResult, Exit};
+use crate::terminal::output::{CommandResult, Exit, grid};
 
 /// Prints each action's exposure. If the app has configuration errors, the list is still printed,
 /// and the command then reports them and fails.
@@ -19,11 +19,8 @@ pub(super) fn list<A: App>(
     let listing = listing::listing(app);
     let printed = match as_json {
         true => CommandResult::output(&format!("{:#}", json!({ "actions": listing }))),
-        false => CommandResult::table(
-            ["Action", "Effect", "Scope", "HTTP", "Agents", "MCP"],
-            listing.into_iter().map(row),
-        )
-        .and_message("Every action is also open to `run` and to the app's own code."),
+        false => table(listing)
+            .and_message("Every action is also open to `run` and to the app's own code."),
     };
 
     Ok(match app.ensure_can_start() {
@@ -32,6 +29,19 @@ pub(super) fn list<A: App>(
             CommandResult { exit: Exit::Refused, ..printed.and_message(&config_errors.to_string()) }
         }
     })
+}
+
+/// Draws the `list` table, which has a column for scopes only if an action is in one.
+fn table(listing: Vec<ListedAction>) -> CommandResult {
+    let has_scopes = listing.iter().any(|action| !action.scopes.is_empty());
+
+    let header = ["Action", "Effect", "Scope", "HTTP", "Agents", "MCP"].into_iter();
+    let header = header.chain(has_scopes.then_some("Token scopes")).map(str::to_owned);
+    let rows = listing.into_iter().map(|action| {
+        let scopes = has_scopes.then(|| action.scopes.join("\n"));
+        row(action).into_iter().chain(scopes)
+    });
+    CommandResult::output(&grid(header, rows).to_string())
 }
 
 /// Formats one action as a row of the `list` table.

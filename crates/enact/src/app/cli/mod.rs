@@ -167,6 +167,8 @@ impl Command {
         streams: &mut Streams<'_>,
     ) -> Result<CommandResult, CommandResult> {
         let start = |builder: Builder<A>| builder.build().map_err(CommandResult::failure);
+        // The builder's own database does not know the migrations that the app has opted into.
+        let database_of = |builder: Builder<A>| CheckedApp::of(builder).runtime.database.clone();
 
         match self.0 {
             CommandKind::Run(run) => run.execute(CheckedApp::of(builder), streams.input).await,
@@ -193,10 +195,10 @@ impl Command {
             CommandKind::Prune(prune) => prune.execute(&start(builder)?).await,
             CommandKind::Forget(forget) => forget.execute(&start(builder)?).await,
             CommandKind::Migrate { print: true } => {
-                Ok(CommandResult::output(builder.database.migrations_as_sql().trim_end()))
+                Ok(CommandResult::output(database_of(builder).migrations_as_sql().trim_end()))
             }
             CommandKind::Migrate { print: false } => {
-                let migrated = builder.database.migrate().await;
+                let migrated = database_of(builder).migrate().await;
                 migrated
                     .map(|()| {
                         CommandResult::message(Exit::Success, "Enact's tables are up to date.")

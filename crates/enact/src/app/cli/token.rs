@@ -103,7 +103,7 @@ fn row(token: &tokens::Token) -> [String; 7] {
         token.id().to_string(),
         escape_newlines(token.name().unwrap_or("")),
         escape_newlines(token.actor()),
-        token.grants().abilities().collect::<Vec<_>>().join(" "),
+        token.grants().to_text(),
         escape_newlines(token.grants().tenant().unwrap_or("any")),
         time(token.expires_at()),
         time(token.last_used_at()),

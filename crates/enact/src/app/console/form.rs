@@ -5,7 +5,7 @@ use url::form_urlencoded;
 use crate::core::app::App;
 use crate::core::caller::Caller;
 use crate::core::effect::EffectKind;
-use crate::core::grants::Grants;
+use crate::core::grants::{Grants, action_ability};
 use crate::core::runtime::Runtime;
 use crate::core::surface::{EntryPoint, Surface};
 
@@ -81,8 +81,17 @@ impl FormValues {
         let user = runtime.find_user_named(&self.user).await.map_err(|error| error.to_string())?;
         let user = user.ok_or_else(|| format!("There is no person {:?}.", self.user))?;
 
-        let mut caller = Caller::token(user, Grants::of(self.effects.clone()));
         let (surface, entry_point) = self.surface_and_entry_point();
+
+        // An MCP tool that needs approval must be granted by name, so the box for its effect names it.
+        let with_approval = runtime.catalog.entries().filter(|entry| {
+            entry.declaration.mcp_with_approval
+                && surface == Surface::Mcp
+                && self.effects.contains(&entry.effect)
+        });
+        let names = with_approval.filter_map(|entry| action_ability(&entry.name));
+
+        let mut caller = Caller::token(user, Grants::of(self.effects.clone()).with_scopes(names));
         caller.surface = surface;
         if !self.tenant.is_empty() {
             caller = caller.in_tenant_named(&self.tenant);

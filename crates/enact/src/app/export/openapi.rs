@@ -5,8 +5,9 @@ use std::mem;
 use http::{Method, StatusCode};
 use serde_json::{Map, Value, json};
 
-use super::{Api, Route, type_name};
+use super::{Api, Route, approvals, type_name};
 use crate::core::app::App;
+use crate::core::catalog::CatalogEntry;
 use crate::core::checked_app::CheckedApp;
 use crate::core::effect::EffectKind;
 use crate::core::surface::EntryPoint;
@@ -57,6 +58,10 @@ pub(crate) fn openapi<A: App>(app: &CheckedApp<A>) -> Value {
             operation(route, settings, &mut schemas);
     }
 
+    if app.runtime.catalog.uses_approvals() {
+        approvals::add_routes::<A>(settings, &mut paths, &mut schemas);
+    }
+
     schemas.insert("Error".to_owned(), error_schema());
 
     // The document mentions problem details and 412 only if the app uses them.
@@ -79,12 +84,45 @@ pub(crate) fn openapi<A: App>(app: &CheckedApp<A>) -> Value {
             "schemas": schemas,
             "responses": Map::from_iter(errors),
             "securitySchemes": {
-                "token": { "type": "http", "scheme": "bearer" },
+                "token": token_scheme(app),
                 "session": { "type": "apiKey", "in": "cookie", "name": settings.session_cookie.as_deref().unwrap_or("session") },
                 "csrf": { "type": "apiKey", "in": "header", "name": "X-XSRF-TOKEN", "description": "The value of the XSRF-TOKEN cookie." },
             },
         },
     })
+}
+
+/// Builds the Security Scheme Object for bearer tokens. OpenAPI has a place for the descriptions of
+/// scopes only in an OAuth scheme, so they go in an extension.
+fn token_scheme<A: App>(app: &CheckedApp<A>) -> Value {
+    let localizer = app.runtime.translations.localizer(&[]);
+
+    let mut scheme = json!({ "type": "http", "scheme": "bearer" });
+    for (name, description) in app.runtime.catalog.settings.scopes.iter() {
+        scheme["x-scopes"][name] = localizer.translate(description).into();
+    }
+    scheme
+}
+
+/// Returns the Security Requirement Objects for tokens. Any one of them is enough, so an action that
+/// has scopes gets one for each scope and one for its effect.
+fn token_requirements<A: App>(entry: &CatalogEntry<A>) -> Vec<Value> {
+    let scopes = &entry.declaration.scopes;
+    if scopes.is_empty() {
+        return vec![json!({ "token": [] })];
+    }
+
+    let abilities = scopes.iter().map(String::as_str).chain([entry.effect.ability()]);
+    abilities.map(|ability| json!({ "token": [ability] })).collect()
+}
+
+/// Returns the Security Requirement Object for a request with a session.
+pub(super) fn session_requirement(method: &Method, settings: &Http) -> Value {
+    if method.is_safe() || settings.origin_check_alone {
+        json!({ "session": [] })
+    } else {
+        json!({ "session": [], "csrf": [] })
+    }
 }
 
 /// Builds the Operation Object for one route, and adds the schema of its body to `schemas` if the
@@ -96,11 +134,7 @@ fn operation<A: App>(
 ) -> Value {
     let entry = route.entry;
 
-    let session = if route.method.is_safe() || settings.origin_check_alone {
-        json!({ "session": [] })
-    } else {
-        json!({ "session": [], "csrf": [] })
-    };
+    let session = session_requirement(&route.method, settings);
     let admits_guests =
         route.entry_point != EntryPoint::GeneratedRoute && entry.declaration.admits_guests;
     let anonymous = admits_guests.then(|| json!({}));
@@ -109,7 +143,7 @@ fn operation<A: App>(
         "operationId": route.operation_id,
         "tags": [entry.effect.as_str()],
         "parameters": parameters(route),
-        "security": Vec::from_iter([json!({ "token": [] }), session].into_iter().chain(anonymous)),
+        "security": Vec::from_iter(token_requirements(entry).into_iter().chain([session]).chain(anonymous)),
         "responses": responses(route),
     });
     if let Some(description) = &entry.input.description {
@@ -153,19 +187,32 @@ fn responses<A: App>(route: &Route<'_, A>) -> Map<String, Value> {
     let needs_a_header = route.entry.declaration.requires_idempotency_key
         || rest.is_some_and(|rest| rest.requires_if_match);
 
-    let errors = ERRORS.into_iter().filter(|(status, ..)| match *status {
+    let errors = error_references(|status| match status {
         "412" => has_etag(route) && route.entry.effect != EffectKind::Read,
         "428" => needs_a_header,
         _ => true,
-    });
-    let errors = errors.map(|(status, name, _)| {
-        (status.to_owned(), json!({ "$ref": format!("#/components/responses/{name}") }))
     });
 
     let success = (route.success_status().as_str().to_owned(), success_response(route));
     let not_modified = (has_etag(route) && route.method.is_safe())
         .then(|| ("304".to_owned(), response("The ETag in `If-None-Match` is still current.")));
-    [success].into_iter().chain(not_modified).chain(errors).collect()
+
+    let mut responses = Map::from_iter([success]);
+    if route.entry.hooks.second_approval.is_some() {
+        approvals::add_awaiting_response(&mut responses);
+    }
+    responses.extend(not_modified.into_iter().chain(errors));
+    responses
+}
+
+/// Returns the status of each error that a route can send, with a reference to its response.
+pub(super) fn error_references(
+    can_send: impl Fn(&str) -> bool,
+) -> impl Iterator<Item = (String, Value)> {
+    let errors = ERRORS.into_iter().filter(move |(status, ..)| can_send(status));
+    errors.map(|(status, name, _)| {
+        (status.to_owned(), json!({ "$ref": format!("#/components/responses/{name}") }))
+    })
 }
 
 fn success_response<A: App>(route: &Route<'_, A>) -> Value {
@@ -246,12 +293,12 @@ fn required(schema: &Value) -> &[Value] {
 }
 
 /// Returns a reference to the named schema.
-fn reference(name: &str) -> Value {
+pub(super) fn reference(name: &str) -> Value {
     json!({ "$ref": format!("{REFERENCE_PREFIX}{name}") })
 }
 
 /// Builds a Response Object that has no content yet.
-fn response(description: &str) -> Value {
+pub(super) fn response(description: &str) -> Value {
     json!({
         "description": description,
         "headers": { "X-Request-Id": { "required": true, "schema": { "type": "string", "format": "uuid" } } },

@@ -210,6 +210,7 @@ enact-consent-redirect = يعيدك إلى
 enact-consent-scopes = سيتمكن باسمك من:
 enact-consent-read = قراءة ما يمكنك رؤيته
 enact-consent-write = إضافة وتعديل ما يمكنك تعديله
+enact-consent-untick = ألغِ تحديد ما لا تريد السماح به.
 enact-consent-caution = يختار التطبيق اسمه بنفسه. لا تسمح له إلا إذا طلبت ربطه للتو.
 enact-consent-allow = سماح
 enact-consent-deny = رفض
@@ -225,6 +226,7 @@ enact-consent-already-allowed = سبق أن سمحت لهذا التطبيق، �
 enact-consent-restart = البدء من جديد
 enact-consent-cancel = الإلغاء والعودة إلى التطبيق
 enact-consent-home = الانتقال إلى { $app }
+enact-consent-nothing-ticked = ألغيت تحديد كل ما يمكن للتطبيق فعله في هذا العنوان، لذلك لم يُربط. ارجع وحدّد خيارًا واحدًا على الأقل، أو ألغِ الطلب.
 enact-consent-bad-choice = لم تختر عنوانًا يمكنك الاتصال به. ارجع واختر العنوان الذي أدخلته في التطبيق أو اكتبه.
 
 ## Approval requests
@@ -242,6 +244,7 @@ enact-approval-revoked = لم يُنفَّذ شيء، لأن الرمز أو ا�
 enact-approval-not-allowed = لم يُنفَّذ شيء، لأن مقدّم الطلب لم يعد مسموحًا له بذلك.
 enact-approval-record-gone = لم يُنفَّذ شيء، لأن شيئًا يتعلق به الطلب غير موجود.
 enact-approval-changed = لم يُنفَّذ شيء، لأن شيئًا تغيّر منذ تقديم الطلب. اطلب من جديد.
+enact-approval-refused = تمت الموافقة على هذا، لكن التطبيق رفض تنفيذه بعد ذلك. يمكن لصاحب الطلب معرفة السبب.
 enact-approval-replaced = لم يُنفَّذ شيء، لأن شيئًا تغيّر وحلّ طلب أحدث محل هذا الطلب.
 enact-approval-repeated = لم يُنفَّذ شيء، لأن الطلب نفسه ينتظر الموافقة بالفعل.
 enact-approval-outcome-unknown = انقطع التنفيذ، فقد يكون تم وقد لا يكون. تحقق قبل أن تطلب من جديد.

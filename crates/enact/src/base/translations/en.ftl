@@ -222,6 +222,7 @@ enact-consent-redirect = Returns you to
 enact-consent-scopes = Acting as you, it will be able to:
 enact-consent-read = Read what you can see
 enact-consent-write = Add and change what you can change
+enact-consent-untick = Untick anything that you do not want to allow.
 enact-consent-caution = An app chooses its own name. Allow it only if you have just asked to connect it.
 enact-consent-allow = Allow
 enact-consent-deny = Deny
@@ -237,6 +238,7 @@ enact-consent-already-allowed = You have already allowed this app, and a second 
 enact-consent-restart = Start again
 enact-consent-cancel = Cancel and return to the app
 enact-consent-home = Go to { $app }
+enact-consent-nothing-ticked = You unticked everything that the app could do at this address, so it was not connected. Go back and tick at least one box, or cancel.
 enact-consent-bad-choice = No address that you can connect to was chosen. Go back, and choose or enter the one that you gave the app.
 
 ## Approval requests
@@ -257,6 +259,7 @@ enact-approval-revoked = Nothing ran, because the token or connection that made 
 enact-approval-not-allowed = Nothing ran, because the person who asked is no longer allowed to do this.
 enact-approval-record-gone = Nothing ran, because something that the request is about was not found.
 enact-approval-changed = Nothing ran, because something has changed since the request was made. Ask again.
+enact-approval-refused = This was approved, but the app then refused to do it. The person who asked can see why.
 enact-approval-replaced = Nothing ran, because something has changed and a newer request has replaced this one.
 enact-approval-repeated = Nothing ran, because the same request is already waiting for approval.
 enact-approval-outcome-unknown = The call was interrupted, so it may or may not have taken effect. Check before you ask again.

@@ -7,19 +7,32 @@
 //! A secret is only ever read together with its connection. Deleting the connection's row therefore
 //! revokes all of its secrets, even one that is being issued at that moment.
 
-use sea_query::{Expr, ExprTrait, Order, Query, SelectStatement};
+use sea_query::{Expr, ExprTrait, Func, Order, Query, SelectStatement};
 use sqlx::Executor;
 
 use crate::db::cached_statement::CachedStatement;
 use crate::db::engine::Engine;
 use crate::db::handle::Db;
 use crate::db::insert_into;
-use crate::db::migrations::Migrations;
+use crate::db::migrations::{Migration, Migrations};
 use crate::db::row::ExactText;
 
 /// The changes to the OAuth tables since the first release. Version 1 of the core migrations
 /// creates the tables.
 pub(crate) const MIGRATIONS: Migrations = Migrations::of_feature("connections", &[]);
+
+/// Widens the two columns that list scopes, which otherwise hold 64 characters. Only an app whose
+/// connections can have its own scopes runs this.
+pub(crate) const LONG_SCOPE_LISTS: Migrations = Migrations::of_feature(
+    "connection_scopes",
+    &[Migration {
+        // SQLite does not enforce a column's length.
+        sqlite: "",
+        postgres: include_str!("migrations/scopes.1.postgres.sql"),
+        mysql: include_str!("migrations/scopes.1.mysql.sql"),
+        oldest_compatible: 1,
+    }],
+);
 
 const CONNECTIONS: &str = "enact_connections";
 const SECRETS: &str = "enact_secrets";
@@ -143,7 +156,7 @@ pub(crate) async fn find_access<E: Engine>(
     static FIND: CachedStatement = CachedStatement::new();
     let find = FIND.with([hash.into(), kind.into(), now.into()], |[hash, kind, now]| {
         let mut select = Query::select();
-        select.columns(["id", "user_key", "resource", "abilities", "tenant_key"]);
+        add_columns(&mut select, &["id", "user_key", "resource", "abilities", "tenant_key"]);
         select.columns(["created_at", "last_used_at"]).from(CONNECTIONS);
         select.inner_join(SECRETS, Expr::col("connection_id").equals("id"));
         // `IN (?)` is used because, with `= ?` in a join, SQLite would plan the query again for
@@ -182,7 +195,8 @@ pub(crate) async fn find_secret<E: Engine>(
     hash: &str,
 ) -> sqlx::Result<Option<(ConnectionRow, SecretRow)>> {
     let mut select = select();
-    select.columns(SECRET_COLUMNS).inner_join(SECRETS, Expr::col("connection_id").equals("id"));
+    add_columns(&mut select, &SECRET_COLUMNS);
+    select.inner_join(SECRETS, Expr::col("connection_id").equals("id"));
     let row = db.row(select.and_where(Expr::col("hash").eq(hash))).await?;
     row.map(|row| Ok((E::decode(&row)?, E::decode(&row)?))).transpose()
 }
@@ -247,5 +261,21 @@ pub(crate) fn secrets_expired_by(time: i64) -> Expr {
 }
 
 fn select() -> SelectStatement {
-    Query::select().columns(COLUMNS).from(CONNECTIONS).take()
+    let mut select = Query::select();
+    add_columns(&mut select, &COLUMNS);
+    select.from(CONNECTIONS).take()
+}
+
+/// Adds columns to a query's result.
+///
+/// PostgreSQL rejects a prepared statement once the type of its result has changed, which would
+/// happen to a running node when another runs [`LONG_SCOPE_LISTS`]. Scopes are always in lower case,
+/// so `LOWER` changes nothing, except that its result has the same type before and after.
+fn add_columns(select: &mut SelectStatement, columns: &[&'static str]) {
+    for &column in columns {
+        match column {
+            "scopes" | "abilities" => select.expr_as(Func::lower(Expr::col(column)), column),
+            _ => select.column(column),
+        };
+    }
 }

@@ -9,7 +9,6 @@ use super::Mcp;
 use crate::core::app::App;
 use crate::core::caller::Caller;
 use crate::core::catalog::{Catalog, CatalogEntry};
-use crate::core::effect::EffectKind;
 use crate::core::surface::EntryPoint;
 use crate::core::tenant::{self, Tenant};
 
@@ -166,22 +165,15 @@ impl Target<'_> {
         self.endpoint.path.trim_end_matches('/').replace(PARAMETER, &segment.to_string())
     }
 
-    /// Returns the OAuth scopes that at least one of the target's tools needs. The result is the
+    /// Returns the actions that the target serves as tools, resources or prompts. The result is the
     /// same for every tenant, so it reveals nothing about the tenant.
-    pub(super) fn scopes<A: App>(&self, catalog: &Catalog<A>) -> Vec<&'static str> {
-        let is_served = |entry: &CatalogEntry<A>| {
+    pub(super) fn actions<'c, A: App>(&self, catalog: &'c Catalog<A>) -> Vec<&'c CatalogEntry<A>> {
+        let is_served = |entry: &&CatalogEntry<A>| {
             [EntryPoint::Mcp, EntryPoint::McpContent]
                 .iter()
                 .any(|it| entry.is_served(it, self.is_tenant_scoped(), catalog.switches))
                 && self.endpoint.includes(entry)
         };
-        let has_tool_with =
-            |effect: &EffectKind| catalog.entries().any(|it| it.effect == *effect && is_served(it));
-
-        [EffectKind::Read, EffectKind::Write]
-            .into_iter()
-            .filter(has_tool_with)
-            .map(EffectKind::ability)
-            .collect()
+        catalog.entries().map(|entry| &**entry).filter(is_served).collect()
     }
 }

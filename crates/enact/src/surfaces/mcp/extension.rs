@@ -35,6 +35,14 @@ impl<A: App> Extension<A> for McpExtension {
         settings.serves_mcp = true;
     }
 
+    #[cfg(feature = "oauth")]
+    fn migrations(
+        &self,
+        catalog: &crate::core::catalog::Catalog<A>,
+    ) -> Option<crate::db::migrations::Migrations> {
+        self.settings.auth_server.as_ref()?.migrations(catalog)
+    }
+
     fn check(&self, app: &CheckedApp<A>) -> Vec<Finding> {
         let errors = self.settings.config_errors(&app.runtime.catalog, app.http_settings());
         let mut findings: Vec<_> = errors.into_iter().map(Finding::fatal).collect();

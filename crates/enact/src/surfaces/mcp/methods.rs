@@ -26,6 +26,7 @@ use crate::core::app::App;
 use crate::core::caller::Caller;
 use crate::core::catalog::CatalogEntry;
 use crate::core::fair_semaphore::Permit;
+use crate::core::grants::Grants;
 use crate::core::model_text::ModelText;
 use crate::core::pipeline::{self, CompletedCall};
 use crate::core::surface::{EntryPoint, Surface};
@@ -40,6 +41,9 @@ pub(super) struct MessageContext<'a, A: App> {
     /// The endpoint that received the message. This is `None` over stdio.
     pub(super) endpoint: Option<&'a McpEndpoint>,
     pub(super) bearer: Option<&'a str>,
+    /// Whether the client can be told to get a token with another scope, and to send the message
+    /// again.
+    pub(super) can_step_up: bool,
     /// The transaction that authentication began, which the call can reuse.
     pub(super) auth_transaction: Option<Transaction<A::Db>>,
     /// The permits for the memory that the message's body occupies.
@@ -67,6 +71,21 @@ impl<A: App> Request<'_, A> {
 
     pub(super) fn can_open_urls(&self) -> bool {
         self.lifecycle == Lifecycle::Stateless && self.params.can_open_urls()
+    }
+}
+
+/// The reply to one message.
+pub(super) struct Reply {
+    pub(super) text: String,
+    /// The status that the HTTP transport should send.
+    pub(super) status: StatusCode,
+    /// The grants to ask the user for, if the message failed only because the token lacks a scope.
+    pub(super) needed_grants: Option<Grants>,
+}
+
+impl Reply {
+    pub(super) fn new(status: StatusCode, text: String) -> Self {
+        Self { text, status, needed_grants: None }
     }
 }
 
@@ -119,20 +138,21 @@ struct TextContent<'a> {
 }
 
 impl<A: App> Server<A> {
-    /// Runs one message, and returns its reply with the status that the HTTP transport should send.
-    /// Returns `None` if the message needs no reply, and fails if `text` is not JSON.
+    /// Runs one message, and returns its reply. Returns `None` if the message needs no reply, and
+    /// fails if `text` is not JSON.
     pub(super) async fn reply_to(
         &self,
         text: &str,
         headers: Option<&HeaderMap>,
         mut context: MessageContext<'_, A>,
-    ) -> Result<Option<(StatusCode, String)>, Unreadable> {
+    ) -> Result<Option<Reply>, Unreadable> {
         let message = match Message::parse(text) {
             Ok(message) => message,
             Err(invalid_message) => {
                 serde_json::from_str::<IgnoredAny>(text)
                     .map_err(|error| json::malformed(&error))?;
-                return Ok(Some((StatusCode::BAD_REQUEST, reply(None, Err(invalid_message)))));
+                let text = reply(None, Err(invalid_message));
+                return Ok(Some(Reply::new(StatusCode::BAD_REQUEST, text)));
             }
         };
 
@@ -145,11 +165,27 @@ impl<A: App> Server<A> {
             .and_then(|params| Ok((Lifecycle::of(method, &params, headers)?, params)));
         let (lifecycle, params) = match parsed {
             Ok(parsed) => parsed,
-            Err(error) => return Ok(Some((StatusCode::BAD_REQUEST, reply(Some(id), Err(error))))),
+            Err(error) => {
+                return Ok(Some(Reply::new(StatusCode::BAD_REQUEST, reply(Some(id), Err(error)))));
+            }
         };
 
         context.caller.surface = Surface::Mcp;
-        let result = self.run_method(method, Request { params, lifecycle, context }).await;
+        let request = Request { params, lifecycle, context };
+        let step_up = (method == "tools/call").then(|| self.step_up_for(&request)).flatten();
+        let result = self.run_method(method, request).await;
+
+        if let Some(step_up) = step_up
+            && result.is_err()
+            && Box::pin(step_up.would_help(self)).await
+        {
+            let message = format!("This tool needs the scope `{}`.", step_up.scope);
+            return Ok(Some(Reply {
+                text: reply(Some(id), Err(ErrorData::invalid_request(message, None))),
+                status: StatusCode::FORBIDDEN,
+                needed_grants: Some(step_up.into_grants()),
+            }));
+        }
 
         let is_unknown =
             result.as_ref().is_err_and(|error| error.code == ErrorCode::METHOD_NOT_FOUND);
@@ -157,7 +193,7 @@ impl<A: App> Server<A> {
             true => StatusCode::NOT_FOUND,
             false => StatusCode::OK,
         };
-        Ok(Some((status, reply(Some(id), result))))
+        Ok(Some(Reply::new(status, reply(Some(id), result))))
     }
 
     async fn run_method(&self, method: &str, request: Request<'_, A>) -> MethodResult {

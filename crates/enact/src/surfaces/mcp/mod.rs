@@ -29,6 +29,7 @@ mod resources;
 mod settings;
 #[cfg(feature = "cli")]
 pub(crate) mod stdio;
+mod step_up;
 mod tools;
 mod transport;
 mod view;

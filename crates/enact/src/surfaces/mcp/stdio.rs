@@ -116,12 +116,13 @@ impl<A: App> Server<A> {
             caller,
             endpoint: None,
             bearer: None,
+            can_step_up: false,
             auth_transaction: None,
             memory: Vec::new(),
         };
         let replied = async { self.reply_to(text?, None, context).await };
         match replied.await {
-            Ok(reply) => reply.map(|(_, reply)| reply),
+            Ok(reply) => reply.map(|reply| reply.text),
             Err(cause) => {
                 let error =
                     CallError::new(ErrorCause::Unreadable(cause), localizer, Uuid::now_v7());

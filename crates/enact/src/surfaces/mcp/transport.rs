@@ -16,13 +16,12 @@ use tower_http::cors::AllowOrigin;
 
 use super::batch::{self, Element};
 use super::endpoints::{McpEndpoint, Target};
-use super::methods::MessageContext;
+use super::methods::{MessageContext, Reply};
 use super::{Server, cors, message};
 use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
 use crate::base::error::unreadable::Unreadable;
 use crate::core::app::App;
 use crate::core::caller::Caller;
-use crate::core::fair_semaphore::Permit;
 use crate::schema::json;
 use crate::web::authentication::{self, Authenticated, IncomingRequest, RequiredAuth};
 use crate::web::body::{BufferedBody, Format, UnreadBody};
@@ -126,21 +125,35 @@ async fn handle_request<A: App>(
     let text = json::text(&bytes).map_err(unreadable)?;
 
     let reply = match batch::split(text, Some(&incoming.request.headers)) {
-        None => reply_to_one(server, incoming, target, text, authenticated, memory).await?,
-        Some(Err(error)) => Some((StatusCode::BAD_REQUEST, message::reply(None, Err(error)))),
+        None => {
+            let context = MessageContext {
+                memory,
+                can_step_up: incoming.token_verifier.is_some(),
+                ..message_context(incoming, target, authenticated)
+            };
+            reply_to_one(server, incoming, text, context).await?
+        }
+        Some(Err(error)) => {
+            Some(Reply::new(StatusCode::BAD_REQUEST, message::reply(None, Err(error))))
+        }
         Some(Ok(elements)) => {
             // Each request in the batch is authenticated separately, and must not wait for the
             // database connection that `authenticated` holds.
             drop(authenticated);
             let replies = Box::pin(reply_to_batch(server, incoming, target, elements)).await;
-            batch::join(&replies).map(|reply| (StatusCode::OK, reply))
+            batch::join(&replies).map(|text| Reply::new(StatusCode::OK, text))
         }
     };
 
-    Ok(match reply {
-        Some((status, reply)) => response::json(status, reply),
-        None => StatusCode::ACCEPTED.into_response(),
-    })
+    let Some(reply) = reply else { return Ok(StatusCode::ACCEPTED.into_response()) };
+    let response = response::json(reply.status, reply.text);
+
+    #[cfg(feature = "oauth")]
+    if let Some(grants) = &reply.needed_grants {
+        let parameters = server.insufficient_scope_parameters(&incoming.request, target, grants);
+        return Ok(with_challenge(response, &parameters));
+    }
+    Ok(response)
 }
 
 /// Counts one request against the user's rate limit.
@@ -153,29 +166,37 @@ async fn count_request<A: App>(
     incoming.run_hook(server.rate_limiter.check(&server.runtime, format!("mcp {user_key}"))).await
 }
 
-/// Runs one JSON-RPC message, and returns its reply with the HTTP status. Returns `None` if the
-/// message needs no reply.
-async fn reply_to_one<A: App>(
-    server: &Server<A>,
-    incoming: &IncomingRequest<'_, A>,
-    target: &Target<'_>,
-    text: &str,
+fn message_context<'a, A: App>(
+    incoming: &'a IncomingRequest<'_, A>,
+    target: &Target<'a>,
     authenticated: Authenticated<A>,
-    memory: Vec<Permit>,
-) -> Result<Option<(StatusCode, String)>, CallError> {
-    let context = MessageContext {
+) -> MessageContext<'a, A> {
+    MessageContext {
         caller: target.apply_tenant(authenticated.caller),
         endpoint: Some(target.endpoint),
         bearer: authentication::bearer(&incoming.request),
+        can_step_up: false,
         auth_transaction: Some(authenticated.auth_transaction),
-        memory,
-    };
+        memory: Vec::new(),
+    }
+}
+
+/// Runs one JSON-RPC message, and returns its reply. Returns `None` if the message needs no reply.
+async fn reply_to_one<A: App>(
+    server: &Server<A>,
+    incoming: &IncomingRequest<'_, A>,
+    text: &str,
+    context: MessageContext<'_, A>,
+) -> Result<Option<Reply>, CallError> {
     let reply = server.reply_to(text, Some(&incoming.request.headers), context).await;
     reply.map_err(|cause| incoming.error(ErrorCause::Unreadable(cause)))
 }
 
 /// Runs a batch's requests in order. Each request is authenticated and counted as if it had arrived
 /// alone, so a batch can neither outlast the revocation of its token nor bypass the rate limit.
+///
+/// A batch never asks for another scope, because the client would then send all of its requests
+/// again, including those that have run.
 async fn reply_to_batch<A: App>(
     server: &Server<A>,
     incoming: &mut IncomingRequest<'_, A>,
@@ -201,10 +222,11 @@ async fn reply_to_batch<A: App>(
             if !std::mem::take(&mut is_counted) {
                 count_request(server, incoming, &authenticated.caller).await?;
             }
-            reply_to_one(server, incoming, target, text, authenticated, Vec::new()).await
+            let context = message_context(incoming, target, authenticated);
+            reply_to_one(server, incoming, text, context).await
         };
         match replied.await {
-            Ok(reply) => replies.extend(reply.map(|(_, reply)| reply)),
+            Ok(reply) => replies.extend(reply.map(|reply| reply.text)),
             Err(error) => replies.push(message::reply(Some(id), Err(message::error_data(&error)))),
         }
     }
@@ -219,7 +241,7 @@ fn rejection_response(error: &CallError) -> Response {
 /// Adds a `WWW-Authenticate` header to a 401 response, which tells the client where to get a token.
 #[cfg_attr(not(feature = "oauth"), allow(unused_variables))]
 fn add_bearer_challenge<A: App>(
-    mut response: Response,
+    response: Response,
     server: &Server<A>,
     request: &Parts,
     target: &Target<'_>,
@@ -233,7 +255,12 @@ fn add_bearer_challenge<A: App>(
     #[cfg(feature = "oauth")]
     let parameters = parameters.chain(server.challenge_parameters(request, target));
 
-    let challenge = format!("Bearer {}", parameters.collect::<Vec<_>>().join(", "));
+    with_challenge(response, &parameters.collect::<Vec<_>>())
+}
+
+/// Adds a `WWW-Authenticate` header that has the scheme `Bearer` and these parameters.
+fn with_challenge(mut response: Response, parameters: &[String]) -> Response {
+    let challenge = format!("Bearer {}", parameters.join(", "));
     if let Ok(challenge) = HeaderValue::try_from(challenge.trim_end()) {
         response.headers_mut().insert(header::WWW_AUTHENTICATE, challenge);
     }

@@ -31,7 +31,7 @@ mod pipeline;
 mod random_dataset_queries;
 mod reads;
 pub mod sales;
-mod scopes;
+pub mod scopes;
 mod stored_tables;
 mod tenant_lock;
 mod time_limits;

@@ -10,6 +10,7 @@ mod cors;
 mod discovery;
 mod provider;
 mod repeated_answers;
+mod scopes;
 mod spellings;
 mod tokens;
 

@@ -15,9 +15,9 @@ use crate::desk::*;
 use crate::open_action;
 use crate::requests::{get, post, rpc};
 
-const ISSUER: &str = "https://id.test";
+pub(super) const ISSUER: &str = "https://id.test";
 
-struct Key(&'static str, Algorithm, EncodingKey);
+pub(super) struct Key(&'static str, Algorithm, EncodingKey);
 
 #[derive(Default)]
 struct Published {
@@ -26,20 +26,20 @@ struct Published {
 }
 
 impl Key {
-    fn new(id: &'static str) -> Self {
+    pub(super) fn new(id: &'static str) -> Self {
         use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
         let pair = EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING).unwrap();
         Self(id, Algorithm::ES256, EncodingKey::from_ec_der(pair.to_pkcs8v1().unwrap().as_ref()))
     }
 
-    fn published(&self) -> Value {
+    pub(super) fn published(&self) -> Value {
         let mut jwk = json!(Jwk::from_encoding_key(&self.2, self.1).unwrap());
         jwk["kid"] = self.0.into();
         jwk
     }
 
     /// Signs a token with these changes to the default claims. A null value removes the claim.
-    fn sign(&self, changes: Value) -> String {
+    pub(super) fn sign(&self, changes: Value) -> String {
         let mut claims = json!({
             "iss": ISSUER, "aud": "http://localhost/mcp/t/acme", "sub": "1", "exp": 99_999_999_999_u64, "scope": "openid actions:read",
         });

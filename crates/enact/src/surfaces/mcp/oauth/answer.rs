@@ -3,6 +3,7 @@
 use axum::body::Body;
 use axum::response::Response;
 use sea_query::ExprTrait;
+use serde_json::Value;
 
 use super::OAuthRequest;
 use super::authorize::{ACCESS_DENIED, refusal};
@@ -10,7 +11,7 @@ use super::connection::with_retrying_transaction;
 use super::offer::{Offer, Offers};
 use super::pending::{CONSENT_LIFETIME, PendingAuthorization, Subject};
 use super::redirect::Redirect;
-use super::scope::RequestedScopes;
+use super::scope::{self, AvailableScopes};
 use super::secret::{SecretKind, add_duration};
 use crate::base::crypto::secret::hash;
 use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
@@ -24,6 +25,12 @@ use crate::web::authentication::RequiredAuth;
 use crate::web::browser::{is_navigation, see_other};
 use crate::web::exchange::ReceivedRequest;
 
+/// The value of the Allow button on a page that has checkboxes.
+///
+/// A browser sends nothing for an unticked box. This value tells a form in which every box was
+/// unticked from a form that never had any, whose decision is `allow`.
+const ALLOW_TICKED: &str = "allow-ticked";
+
 /// A submitted consent form, which was shown to the same user who submitted it.
 struct Answer<A: App> {
     caller: Caller<A>,
@@ -35,6 +42,19 @@ struct Answer<A: App> {
     resource: Option<String>,
     /// The MCP URL or the route key that the user typed.
     address: Option<String>,
+    /// The scopes that the user left ticked, or `None` if the form had no checkboxes.
+    ticked: Option<Vec<String>>,
+}
+
+impl<A: App> Answer<A> {
+    /// Returns the `offered` scopes that the user has not unticked. Fails if there are none.
+    fn approved_among(&self, offered: &str) -> Result<String> {
+        let is_ticked = |scope: &&str| {
+            self.ticked.as_ref().is_none_or(|ticked| ticked.iter().any(|it| it == scope))
+        };
+        scope::join(offered.split(' ').filter(is_ticked))
+            .ok_or_else(|| refusal("enact-consent-nothing-ticked"))
+    }
 }
 
 impl<A: App> OAuthRequest<'_, A> {
@@ -95,9 +115,16 @@ impl<A: App> OAuthRequest<'_, A> {
             .and_then(|encrypted| PendingAuthorization::decrypt(encrypted, cipher, &user_key))
             .ok_or_else(|| refusal("enact-consent-other-account"))?;
 
+        let decision = field("decision");
+        let ticked = match fields.get("scope") {
+            Some(sent) => Some(texts_of(sent)),
+            None => (decision == Some(ALLOW_TICKED)).then(Vec::new),
+        };
+
         Ok(Answer {
             redirect: Redirect::parse(&pending.redirect).map_err(|_| stale_page_error())?,
-            is_allowed: field("decision") == Some("allow"),
+            is_allowed: matches!(decision, Some("allow" | ALLOW_TICKED)),
+            ticked,
             resource: field("resource").map(str::to_owned),
             address: field("address").map(str::to_owned),
             caller,
@@ -186,8 +213,10 @@ impl<A: App> OAuthRequest<'_, A> {
         connection: &ConnectionRow,
     ) -> Result<Response> {
         let Answer { pending, redirect, .. } = answer;
-        let is_same_answer = answer.is_allowed
-            && self.chosen_offer(answer).await.is_ok_and(|it| it.resource == connection.resource);
+        let is_connected =
+            |it: Offer| it.resource == connection.resource && it.scopes == connection.scopes;
+        let is_same_answer =
+            answer.is_allowed && self.chosen_offer(answer).await.is_ok_and(is_connected);
 
         if let Some(code) = &pending.code
             && is_same_answer
@@ -207,28 +236,34 @@ impl<A: App> OAuthRequest<'_, A> {
         Ok(found.is_some_and(|found| found.secret.used_at.is_none()))
     }
 
-    /// Returns the offer that the user chose, if the user may still connect a client to it.
+    /// Returns the offer that the user chose, with only the scopes that they left ticked, if the user
+    /// may still connect a client to it.
     async fn chosen_offer(&self, answer: &Answer<A>) -> Result<Offer> {
-        let caller = &answer.caller;
-        match (&answer.pending.subject, &answer.address) {
-            (Subject::One(offer), _) => self.recheck_offer(caller, offer).await,
-            (Subject::Choice(offers), Some(typed)) if offers.is_incomplete => {
-                self.check_typed_url(caller, typed, &offers.scopes).await
+        let offers = match &answer.pending.subject {
+            Subject::One(offer) => return self.recheck_offer(answer, offer).await,
+            Subject::Choice(offers) | Subject::WithCheckboxes { with_checkboxes: offers } => offers,
+        };
+
+        match (offers.sole(), &answer.address) {
+            (Some(offer), _) => self.recheck_offer(answer, offer).await,
+            (None, Some(typed)) if offers.is_incomplete => {
+                self.check_typed_url(answer, typed, &offers.scopes).await
             }
-            (Subject::Choice(offers), _) => {
-                self.recheck_offer(caller, selected(offers, answer.resource.as_deref())?).await
+            (None, _) => {
+                self.recheck_offer(answer, selected(offers, answer.resource.as_deref())?).await
             }
         }
     }
 
     /// Checks that an offer is still valid. Since the page was shown, the user may have left the
     /// tenant, or the tenant's route key may have passed to another tenant.
-    async fn recheck_offer(&self, caller: &Caller<A>, shown: &Offer) -> Result<Offer> {
+    async fn recheck_offer(&self, answer: &Answer<A>, shown: &Offer) -> Result<Offer> {
         let target = self
             .server
             .target_of(self.request(), Some(&shown.resource))
             .ok_or_else(stale_page_error)?;
-        let current = self.offer(caller, &target, shown.scopes.clone()).await?;
+        let scopes = answer.approved_among(&shown.scopes)?;
+        let current = self.offer(&answer.caller, &target, scopes).await?;
 
         if current.tenant_key != shown.tenant_key {
             return Err(stale_page_error());
@@ -238,14 +273,13 @@ impl<A: App> OAuthRequest<'_, A> {
 
     /// Checks an MCP URL that the user typed, and returns the offer for it. The offer has no scope
     /// beyond those in `shown`, which the page displayed.
-    async fn check_typed_url(&self, caller: &Caller<A>, typed: &str, shown: &str) -> Result<Offer> {
+    async fn check_typed_url(&self, answer: &Answer<A>, typed: &str, shown: &str) -> Result<Offer> {
+        let catalog = &self.server.runtime.catalog;
         let target = self.typed_target(typed).ok_or_else(bad_choice_error)?;
-        let available = target.scopes(&self.server.runtime.catalog);
-        let scopes = RequestedScopes::parse(Some(shown))
-            .select_from(available)
-            .ok_or_else(bad_choice_error)?;
+        let offered =
+            AvailableScopes::at(&target, catalog).among(shown).ok_or_else(bad_choice_error)?;
 
-        match self.offer(caller, &target, scopes).await {
+        match self.offer(&answer.caller, &target, answer.approved_among(&offered)?).await {
             Err(error) if matches!(error.cause(), ErrorCause::NotFound) => Err(bad_choice_error()),
             offer => Ok(offer?),
         }
@@ -285,6 +319,12 @@ fn selected<'a>(offers: &'a Offers, resource: Option<&str>) -> Result<&'a Offer>
         None => offer.tenant_key.is_none(),
     };
     offers.listed.iter().find(is_selected).ok_or_else(bad_choice_error)
+}
+
+/// Returns the values of a form's field, which is a list only if the form has it several times.
+fn texts_of(field: &Value) -> Vec<String> {
+    let values = field.as_array().map_or(std::slice::from_ref(field), Vec::as_slice);
+    values.iter().filter_map(Value::as_str).map(str::to_owned).collect()
 }
 
 fn stale_page_error() -> Error {

@@ -13,7 +13,7 @@ use super::page::Consent;
 use super::pending::{CONSENT_LIFETIME, PendingAuthorization, Subject};
 use super::protocol::{OAuthError, Parameters, oauth_error};
 use super::redirect::Redirect;
-use super::scope::{self, RequestedScopes};
+use super::scope::{self, AvailableScopes, RequestedScopes};
 use super::secret::{SecretKind, add_duration};
 use crate::base::error::call_error::ErrorCause;
 use crate::base::error::refusal::Refusal;
@@ -69,6 +69,7 @@ impl<A: App> OAuthRequest<'_, A> {
             }
         };
 
+        let has_checkboxes = !self.server.runtime.catalog.settings.scopes.is_empty();
         let pending = PendingAuthorization {
             id: Uuid::now_v7(),
             expires_at: add_duration(self.now(), CONSENT_LIFETIME),
@@ -78,15 +79,14 @@ impl<A: App> OAuthRequest<'_, A> {
             state: state.map(str::to_owned),
             challenge: challenge.to_owned(),
             code: Some(SecretKind::Code.generate()?),
-            subject: match offers.sole() {
-                Some(offer) => Subject::One(offer.clone()),
-                None => Subject::Choice(offers.clone()),
-            },
+            subject: Subject::new(&offers, has_checkboxes),
         };
         self.consent_page(Consent {
             client: client.name,
             publisher: document.and_then(|url| url.host_str().map(str::to_owned)),
             destination: redirect.destination(),
+            permissions: self.describe_scopes(&offers.scopes),
+            has_checkboxes,
             offers,
             request: pending.encrypt(&self.auth_server.consent_cipher, &user_key)?,
             csrf_token: self.exchange.web.csrf_token(caller.user().ok_or(ErrorCause::Denied)?)?,
@@ -131,7 +131,9 @@ impl<A: App> OAuthRequest<'_, A> {
             return Err(oauth_error("unsupported_response_type", "response_type must be code."));
         }
         let challenge = code_challenge(parameters)?;
-        let requested = RequestedScopes::parse(parameters.optional("scope")?);
+        let catalog = &self.server.runtime.catalog;
+        let requested =
+            RequestedScopes::parse(parameters.optional("scope")?, &catalog.settings.scopes);
 
         let Some(resource) = self.resource(parameters)? else {
             let offers = self.all_offers(caller, &requested).await?;
@@ -142,8 +144,8 @@ impl<A: App> OAuthRequest<'_, A> {
             || oauth_error("invalid_target", "resource must be an MCP URL of this host.");
         let target =
             self.server.target_of(self.request(), Some(resource)).ok_or_else(invalid_target)?;
-        let available = target.scopes(&self.server.runtime.catalog);
-        let scopes = requested.select_from(available).ok_or_else(scope::unavailable)?;
+        let available = AvailableScopes::at(&target, catalog);
+        let scopes = requested.select_from(&available).ok_or_else(scope::unavailable)?;
         Ok((challenge, Offers::only(self.offer(caller, &target, scopes).await?)))
     }
 

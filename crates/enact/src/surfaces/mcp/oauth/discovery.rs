@@ -11,11 +11,14 @@ use url::Url;
 
 use super::client_auth::SECRET_METHODS;
 use super::protocol::Parameters;
+use super::scope::{self, AvailableScopes};
 use super::{AUTHORIZE, AuthServer, OAuthRequest, REGISTER, RESOURCE_DOCUMENT, REVOKE, TOKEN};
 use crate::base::error::Result;
 use crate::base::error::call_error::{ErrorCause, Rejection};
 use crate::core::app::App;
 use crate::core::effect::EffectKind;
+use crate::core::grants::Grants;
+use crate::core::surface::EntryPoint;
 use crate::surfaces::mcp::Server;
 use crate::surfaces::mcp::endpoints::Target;
 use crate::web::authentication::IncomingRequest;
@@ -51,8 +54,8 @@ impl<A: App> Server<A> {
         (self.url_of(request, &target).len() <= MAX_URL_BYTES).then_some(target)
     }
 
-    /// Returns the `resource_metadata` and `scope` parameters for the `WWW-Authenticate` header.
-    /// Returns none if the app has not configured OAuth.
+    /// Returns the `resource_metadata` and `scope` parameters for the `WWW-Authenticate` header of a
+    /// 401 response. Returns none if the app has not configured OAuth.
     pub(in crate::surfaces::mcp) fn challenge_parameters(
         &self,
         request: &Parts,
@@ -62,23 +65,50 @@ impl<A: App> Server<A> {
             return Vec::new();
         }
 
+        // Clients request what this names, so it leaves out the scopes that open tools which need
+        // approval.
+        let effects = AvailableScopes::at(target, &self.runtime.catalog).effects;
+        let scope = (!effects.is_empty()).then(|| self.scope_parameter(effects.into_iter()));
+        [self.metadata_parameter(request, target)].into_iter().chain(scope).collect()
+    }
+
+    /// Returns the parameters for the `WWW-Authenticate` header that tells a client to get a token
+    /// with `grants`.
+    ///
+    /// The grants include those that the client already has, because some clients request exactly
+    /// what the header names, and the new connection replaces the old one.
+    pub(in crate::surfaces::mcp) fn insufficient_scope_parameters(
+        &self,
+        request: &Parts,
+        target: &Target<'_>,
+        grants: &Grants,
+    ) -> Vec<String> {
+        let effects = scope::EFFECTS.into_iter().filter(|effect| grants.named.contains(*effect));
+        let mut scopes: Vec<&str> = effects.map(EffectKind::ability).collect();
+        scopes.extend(grants.scopes());
+
+        vec![
+            r#"error="insufficient_scope""#.to_owned(),
+            self.scope_parameter(scopes.into_iter()),
+            self.metadata_parameter(request, target),
+        ]
+    }
+
+    fn metadata_parameter(&self, request: &Parts, target: &Target<'_>) -> String {
         let origin = self.hosts.origin(request);
         let prefix = &self.hosts.prefix;
         let path = target.path();
-        let document = format!(r#"resource_metadata="{origin}{RESOURCE_DOCUMENT}{prefix}{path}""#);
-
-        let scopes = Some(self.advertised_scopes(target)).filter(|scopes| !scopes.is_empty());
-        [document]
-            .into_iter()
-            .chain(scopes.map(|scopes| format!(r#"scope="{}""#, scopes.join(" "))))
-            .collect()
+        format!(r#"resource_metadata="{origin}{RESOURCE_DOCUMENT}{prefix}{path}""#)
     }
 
-    /// Returns the scopes that a client should request for this target.
-    fn advertised_scopes(&self, target: &Target<'_>) -> Vec<String> {
+    fn scope_parameter<'s>(&self, scopes: impl Iterator<Item = &'s str>) -> String {
+        format!(r#"scope="{}""#, self.with_prefix(scopes).join(" "))
+    }
+
+    /// Returns scopes in the form in which a client must request them.
+    fn with_prefix<'s>(&self, scopes: impl Iterator<Item = &'s str>) -> Vec<String> {
         let prefix = &self.settings.provider.scope_prefix;
-        let scopes = target.scopes(&self.runtime.catalog);
-        scopes.into_iter().map(|scope| format!("{prefix}{scope}")).collect()
+        scopes.map(|scope| format!("{prefix}{scope}")).collect()
     }
 
     /// Responds with the protected resource metadata (RFC 9728) of the MCP URL whose path follows
@@ -107,7 +137,8 @@ impl<A: App> Server<A> {
                 }],
                 "bearer_methods_supported": ["header"],
             });
-            let scopes = self.advertised_scopes(&target);
+            let scopes =
+                self.with_prefix(AvailableScopes::at(&target, &self.runtime.catalog).advertised());
             if !scopes.is_empty() {
                 document["scopes_supported"] = scopes.into();
             }
@@ -131,6 +162,19 @@ impl<A: App> OAuthRequest<'_, A> {
         Ok(parameters.optional("resource")?.filter(|resource| !is_bare_origin(resource)))
     }
 
+    /// Returns the effects, and each of the app's scopes that has an action on MCP.
+    fn supported_scopes(&self) -> Vec<String> {
+        let catalog = &self.server.runtime.catalog;
+        let on_mcp = catalog.entries().map(|entry| &**entry).filter(|entry| {
+            [EntryPoint::Mcp, EntryPoint::McpContent]
+                .iter()
+                .any(|it| entry.exposure.allows(it, catalog.switches))
+        });
+
+        let effects = scope::EFFECTS.map(|effect| effect.ability().to_owned());
+        effects.into_iter().chain(scope::declared_by(on_mcp)).collect()
+    }
+
     /// Responds with the authorization server metadata (RFC 8414).
     pub(super) fn server_metadata(&self) -> Response {
         let issuer = self.issuer();
@@ -141,7 +185,7 @@ impl<A: App> OAuthRequest<'_, A> {
             "token_endpoint": format!("{issuer}{TOKEN}"),
             "registration_endpoint": format!("{issuer}{REGISTER}"),
             "revocation_endpoint": format!("{issuer}{REVOKE}"),
-            "scopes_supported": [EffectKind::Read.ability(), EffectKind::Write.ability()],
+            "scopes_supported": self.supported_scopes(),
             "response_types_supported": ["code"],
             "response_modes_supported": ["query"],
             "grant_types_supported": ["authorization_code", "refresh_token"],

@@ -32,6 +32,7 @@ use axum::Router;
 use axum::extract::Request;
 use axum::response::Response;
 use axum::routing::{MethodRouter, get, post};
+use enact_guard::Dialect;
 use futures_util::FutureExt;
 use http::Method;
 use http::request::Parts;
@@ -51,8 +52,12 @@ use crate::base::error::call_error::{ErrorCause, Rejection};
 use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::caller::Caller;
+use crate::core::catalog::Catalog;
 use crate::core::runtime::catch_panics;
 use crate::core::tokens;
+use crate::db::engine::Driver;
+use crate::db::migrations::Migrations;
+use crate::features::connections::store::LONG_SCOPE_LISTS;
 use crate::features::rate_limit::RateLimiter;
 use crate::web::authentication::{self, TokenVerifier};
 use crate::web::exchange::HttpExchange;
@@ -125,6 +130,13 @@ impl AuthServerSettings {
             paths.extend([REGISTER, TOKEN, REVOKE].map(|path| served(path, &[Method::POST])));
         }
         paths
+    }
+
+    /// Returns the migration that makes room for long lists of scopes, if the app needs it.
+    pub(super) fn migrations<A: App>(&self, catalog: &Catalog<A>) -> Option<Migrations> {
+        let stores_scopes = matches!(self, Self::BuiltIn(_)) && !catalog.settings.scopes.is_empty();
+        let limits_lengths = A::Db::DIALECT != Dialect::Sqlite;
+        (stores_scopes && limits_lengths).then_some(LONG_SCOPE_LISTS)
     }
 }
 

@@ -6,12 +6,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::OAuthRequest;
-use super::scope::RequestedScopes;
+use super::scope::{AvailableScopes, RequestedScopes};
 use crate::base::error::Result;
 use crate::base::error::call_error::{CallError, ErrorCause};
 use crate::core::app::App;
 use crate::core::caller::Caller;
 use crate::core::effect::EffectKind;
+use crate::core::grants::Grants;
 use crate::core::pipeline;
 use crate::core::surface::EntryPoint;
 use crate::core::tenant::Tenant;
@@ -66,8 +67,7 @@ impl<A: App> OAuthRequest<'_, A> {
         target: &Target<'_>,
         scopes: String,
     ) -> Result<Offer, CallError> {
-        let has_read_scope = scopes.contains(EffectKind::Read.ability());
-        let effect = if has_read_scope { EffectKind::Read } else { EffectKind::Write };
+        let effect = self.mildest_effect(target, &scopes);
         let caller = target.apply_tenant(caller.clone());
         let cx = pipeline::enter(&self.server.runtime, EntryPoint::AppCode, caller, effect).await?;
 
@@ -80,6 +80,19 @@ impl<A: App> OAuthRequest<'_, A> {
         })
     }
 
+    /// Returns the effect for which the user's membership is checked, which is the mildest one that
+    /// `scopes` allow at the target.
+    fn mildest_effect(&self, target: &Target<'_>, scopes: &str) -> EffectKind {
+        let grants = Grants::parse(scopes.split(' ')).unwrap_or_else(|_| Grants::of([]));
+        let actions = target.actions(&self.server.runtime.catalog);
+
+        let is_allowed = |effect: &EffectKind| {
+            grants.allows(*effect)
+                || actions.iter().any(|entry| entry.effect == *effect && grants.names.cover(entry))
+        };
+        EffectKind::ALL.into_iter().find(is_allowed).unwrap_or(EffectKind::Write)
+    }
+
     /// Returns every MCP URL that the user could mean, with the tenants' URLs first. Returns `None`
     /// if no URL has a tool with one of the requested scopes.
     pub(super) async fn all_offers(
@@ -88,8 +101,9 @@ impl<A: App> OAuthRequest<'_, A> {
         requested: &RequestedScopes,
     ) -> Result<Option<Offers>> {
         let runtime = &self.server.runtime;
-        let scopes_at =
-            |target: &Target<'_>| requested.select_from(target.scopes(&runtime.catalog));
+        let scopes_at = |target: &Target<'_>| {
+            requested.select_from(&AvailableScopes::at(target, &runtime.catalog))
+        };
 
         // An endpoint has the same scopes for all tenants, so they are computed once for each
         // endpoint.

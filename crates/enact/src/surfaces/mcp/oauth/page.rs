@@ -18,6 +18,7 @@ use crate::base::translations::localizer::Localizer;
 use crate::base::translations::sentence::Sentence;
 use crate::core::app::App;
 use crate::core::caller::{Caller, CallerKind};
+use crate::core::grants::ACTION_PREFIX;
 use crate::core::runtime::Runtime;
 use crate::web::browser::{is_navigation, see_other, with_next};
 use crate::web::csrf::CsrfToken;
@@ -63,6 +64,10 @@ pub(super) struct Consent {
     /// The scheme and host of the redirect URI.
     pub(super) destination: String,
     pub(super) offers: Offers,
+    /// What each of the offered scopes allows.
+    pub(super) permissions: Vec<Permission>,
+    /// Whether the user can untick scopes.
+    pub(super) has_checkboxes: bool,
     /// The encrypted authorization request, which the form sends back.
     pub(super) request: String,
     pub(super) csrf_token: CsrfToken,
@@ -73,6 +78,14 @@ impl Consent {
     fn tenant(&self) -> Option<&str> {
         self.offers.sole()?.label.as_deref()
     }
+}
+
+/// One scope, as a consent page shows it.
+pub(super) struct Permission {
+    scope: String,
+    /// The action's name, if the scope is for a single action.
+    action: Option<String>,
+    description: String,
 }
 
 /// A message that is shown in place of the consent page.
@@ -114,11 +127,8 @@ impl Page<'_> {
     const STYLES: &'static str = include_str!("../../../../assets/page.css");
     const SCRIPT: &'static str = include_str!("../../../../assets/page.js");
 
-    /// Translates the message `enact-consent-{name}`. `name` may be a scope, whose `actions:`
-    /// prefix is dropped.
     fn say(&self, name: &str) -> String {
-        let id = format!("enact-consent-{}", name.trim_start_matches("actions:"));
-        self.localizer.translate(&Sentence::new(id, "").with("app", self.app))
+        self.localizer.translate(&consent_message(name, self.app))
     }
 }
 
@@ -130,6 +140,30 @@ impl<A: App> OAuthRequest<'_, A> {
 
         let content = Content::Consent { consent, action, nonce: new_secret("")? };
         self.page(StatusCode::OK, "enact-consent-title", content)
+    }
+
+    /// Describes each scope of a space-separated list, in the user's language.
+    pub(super) fn describe_scopes(&self, scopes: &str) -> Vec<Permission> {
+        let runtime = &self.server.runtime;
+        let localizer = self.exchange.incoming.localizer();
+
+        let describe = |scope: &str| {
+            let action = scope.strip_prefix(ACTION_PREFIX).and_then(|it| runtime.catalog.named(it));
+            let description = match (action, runtime.catalog.settings.scopes.description(scope)) {
+                (Some(entry), _) => {
+                    first_sentence(entry.input.description.as_deref().unwrap_or_default())
+                }
+                (None, Some(description)) => localizer.translate(description),
+                (None, None) => {
+                    let effect = scope.trim_start_matches("actions:");
+                    localizer.translate(&consent_message(effect, &runtime.name))
+                }
+            };
+
+            let action = action.map(|entry| entry.name.to_string());
+            Permission { scope: scope.to_owned(), action, description }
+        };
+        scopes.split(' ').map(describe).collect()
     }
 
     /// Returns the page that refuses a further answer to a consent page that the user has allowed.
@@ -220,6 +254,27 @@ impl<A: App> OAuthRequest<'_, A> {
         ];
         Ok((status, headers, Html(page.render()?)).into_response())
     }
+}
+
+/// Returns the message `enact-consent-{name}`.
+fn consent_message(name: &str, app: &str) -> Sentence {
+    Sentence::new(format!("enact-consent-{name}"), "").with("app", app)
+}
+
+/// Returns the first sentence of an action's description. The rest is usually advice for a model.
+fn first_sentence(description: &str) -> String {
+    let paragraph = description.split("\n\n").next().unwrap_or_default();
+
+    let mut words = Vec::new();
+    for word in paragraph.split_whitespace() {
+        words.push(word);
+        if word.ends_with(['.', '!', '?'])
+            && !["e.g.", "i.e."].contains(&word.trim_start_matches('('))
+        {
+            break;
+        }
+    }
+    words.join(" ")
 }
 
 /// Returns the text that explains an error on these pages. Some of Enact's general messages would

@@ -37,12 +37,27 @@ pub(super) struct PendingAuthorization {
 /// The MCP URL that the user is asked to approve, or the URLs among which the user must choose.
 ///
 /// Nodes that run Enact's first release can deserialize only `One`. They treat a page with a choice
-/// as expired, so they never ignore what the user chose.
+/// as expired, so they never ignore what the user chose. For the same reason, a node that does not
+/// read the checkboxes cannot deserialize `WithCheckboxes`.
 #[derive(Deserialize, Serialize)]
 #[serde(untagged)]
 pub(super) enum Subject {
     One(Offer),
     Choice(Offers),
+    /// A page on which the user can also untick scopes.
+    WithCheckboxes {
+        with_checkboxes: Offers,
+    },
+}
+
+impl Subject {
+    pub(super) fn new(offers: &Offers, has_checkboxes: bool) -> Self {
+        match offers.sole() {
+            _ if has_checkboxes => Self::WithCheckboxes { with_checkboxes: offers.clone() },
+            Some(offer) => Self::One(offer.clone()),
+            None => Self::Choice(offers.clone()),
+        }
+    }
 }
 
 impl PendingAuthorization {

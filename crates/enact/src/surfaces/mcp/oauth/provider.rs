@@ -102,7 +102,8 @@ impl Provider {
             .find_map(|key| jsonwebtoken::decode(token, key, &validation).ok());
         let Some(decoded) = decoded else { return Ok(None) };
 
-        let credential = runtime.app.person_of(db, &Claims(decoded.claims)).await?;
+        let claims = Claims::new(decoded.claims, &runtime.catalog);
+        let credential = runtime.app.person_of(db, &claims).await?;
         let Some(mut caller) = credential.map(Credential::into_caller) else { return Ok(None) };
 
         // The request was sent to one tenant's URL. Binding the grants to that tenant stops the

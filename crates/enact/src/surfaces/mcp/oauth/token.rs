@@ -17,7 +17,7 @@ use super::client::renew_registration;
 use super::client_auth::AuthenticatedClient;
 use super::connection::with_retrying_transaction;
 use super::protocol::{Parameters, oauth_error};
-use super::scope::RequestedScopes;
+use super::scope::{AvailableScopes, RequestedScopes};
 use super::secret::{SecretKind, StoredSecret, add_duration};
 use crate::base::error::{Error, Result};
 use crate::core::app::App;
@@ -163,8 +163,10 @@ impl<A: App> OAuthRequest<'_, A> {
 
         let requested = parameters.optional("scope")?.filter(|_| kind == SecretKind::Refresh);
         let target = self.server.target_of(self.request(), Some(&connection.resource));
-        let available = target.map(|target| target.scopes(&self.server.runtime.catalog));
-        RequestedScopes::parse(requested).within_approved(&connection.scopes, available.as_deref())
+        let catalog = &self.server.runtime.catalog;
+        let available = target.map(|target| AvailableScopes::at(&target, catalog));
+        RequestedScopes::parse(requested, &catalog.settings.scopes)
+            .within_approved(&connection.scopes, available.as_ref())
     }
 }
 

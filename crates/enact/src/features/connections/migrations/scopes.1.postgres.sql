@@ -1,0 +1,2 @@
+ALTER TABLE enact_connections ALTER COLUMN scopes TYPE text;
+ALTER TABLE enact_secrets ALTER COLUMN abilities TYPE text;
