@@ -1,12 +1,18 @@
 import { useQuery } from "@tanstack/react-query";
 import { useIgnoreDoubleClicks } from "enact-client/react";
-import type { ReactNode } from "react";
+import { type ReactNode, Suspense, lazy } from "react";
 
+import { ErrorBoundary } from "./error-boundary.tsx";
+import { Feed } from "./feed.tsx";
 import { Header } from "./header.tsx";
 import { Problem } from "./problem.tsx";
-import { sessionQuery } from "./session.ts";
+import { Projects } from "./projects/projects.tsx";
+import { type Session, type Team, sessionQuery } from "./session.ts";
 import { Settings } from "./settings/settings.tsx";
 import { Workspace } from "./workspace.tsx";
+
+// The inbox is loaded lazily, because it shares its stylesheet with the copilot's panel.
+const Inbox = lazy(() => import("./inbox/inbox.tsx"));
 
 /** Picks the page and the team from the URL. Navigation uses plain links. */
 export function App(): ReactNode {
@@ -26,19 +32,46 @@ export function App(): ReactNode {
   if (slug && !team) {
     return (
       <>
-        <Header session={session} team={undefined} isSettings={false} />
+        <Header session={session} team={undefined} path={undefined} />
         <UnknownTeam />
       </>
     );
   }
 
-  const isSettings = location.pathname === "/settings" || !team;
+  if (!team) {
+    return (
+      <>
+        <Header session={session} team={undefined} path="/settings" />
+        <Settings session={session} team={undefined} />
+      </>
+    );
+  }
+
   return (
-    <>
-      <Header session={session} team={team} isSettings={isSettings} />
-      {isSettings ? <Settings session={session} team={team} /> : <Workspace key={team.id} team={team} />}
-    </>
+    <Feed key={team.id} team={team}>
+      <Header session={session} team={team} path={location.pathname} />
+      <Page session={session} team={team} />
+    </Feed>
   );
+}
+
+function Page({ session, team }: { session: Session; team: Team }): ReactNode {
+  switch (location.pathname) {
+    case "/settings":
+      return <Settings session={session} team={team} />;
+    case "/projects":
+      return <Projects team={team} />;
+    case "/inbox":
+      return (
+        <ErrorBoundary message="The inbox could not be loaded.">
+          <Suspense>
+            <Inbox team={team} />
+          </Suspense>
+        </ErrorBoundary>
+      );
+    default:
+      return <Workspace team={team} />;
+  }
 }
 
 function UnknownTeam(): ReactNode {

@@ -5,6 +5,7 @@ import "./styles/board.css";
 import "./styles/editor.css";
 import "./styles/copilot.css";
 import "./styles/settings.css";
+import "./styles/inbox.css";
 
 import { QueryCache, QueryClient, QueryClientProvider } from "@tanstack/react-query";
 import { ActionError } from "enact-client";

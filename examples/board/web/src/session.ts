@@ -9,7 +9,7 @@ export interface Team {
   /** The IANA name of the zone in which the team counts days. */
   timezone: string;
   role: "viewer" | "member" | "owner";
-  projects: { id: number; name: string }[];
+  projects: { id: number; name: string; archived: boolean }[];
   /** The scripted tour's prompts that this role can carry out, or null if a real model is set. */
   tour: string[] | null;
 }
@@ -22,7 +22,7 @@ export interface Session {
 export const sessionQuery = queryOptions({
   queryKey: ["session"],
   queryFn: loadSession,
-  meta: { touches: ["profile"] },
+  meta: { touches: ["profile", "projects"] },
 });
 
 let isBound = false;

@@ -73,7 +73,7 @@ await onEachEngine((board) => {
     await doubleClick(button(page, "New conversation"));
     await page.getByText("Declared once").waitFor();
     assert.deepEqual(
-      requests.filter((line) => line.includes("/copilot")),
+      requests.filter((line) => line.includes("/copilot") && !line.startsWith("GET")),
       [...Array(3).fill("POST /teams/acme/copilot"), "DELETE /teams/acme/copilot"],
     );
   });
@@ -121,6 +121,15 @@ await onEachEngine((board) => {
 
   test("a card that has changed or expired, or that another tab has answered, says why nothing ran", async () => {
     const [id, page] = [createTask(board, "Contested"), await openAfresh(board)];
+
+    // The panel must not learn from a check of its own that a card has closed before it is answered.
+    let hasAnswered = true;
+    await page.route("**/copilot?details=true", (route) => {
+      const sent = route.request().postData();
+      if (sent) hasAnswered = sent.includes("approval-responded");
+      return sent || hasAnswered ? route.continue() : route.abort();
+    });
+
     await say(page, "Delete it.", { calls: [["delete-task", { task: id }]] }, { words: "It has changed." });
     await card(page, "Contested").waitFor();
     run(board, "update-task", `task=${id}`, "title=Contested again");

@@ -71,7 +71,7 @@ export function Board({ team }: { team: Team }): ReactNode {
           <h1 id="team">
             <bdi>{team.name}</bdi>
           </h1>
-          <LiveStatus team={team} />
+          <LiveStatus />
         </div>
         <label className="search">
           <Search />

@@ -22,6 +22,7 @@ export function TaskCard({ team, task, today, onOpen, onMove }: Props): ReactNod
   const card = useRef<HTMLLIElement>(null);
   const canWrite = team.role !== "viewer";
   const project = team.projects.findIndex(({ id }) => id === task.project_id);
+  const isArchived = team.projects[project]?.archived;
   const isOverdue = task.status !== "done" && task.due_on !== null && task.due_on < today;
 
   // A layout effect is cleaned up while the card is still on the page, and so can still have the focus.
@@ -66,8 +67,9 @@ export function TaskCard({ team, task, today, onOpen, onMove }: Props): ReactNod
       <div className="facts">
         <span>#{task.id}</span>
         {project >= 0 && (
-          <bdi className="chip" data-hue={project % 4}>
+          <bdi className="chip" data-hue={isArchived ? undefined : project % 4}>
             {team.projects[project]?.name}
+            {isArchived && " (archived)"}
           </bdi>
         )}
         {typeof task.points === "number" && <span>{task.points === 1 ? "1 pt" : `${task.points} pts`}</span>}

@@ -25,6 +25,9 @@ interface Control {
 
 /** The controls that a new task and an existing task have in common. */
 export function Fields({ team, values, loading = [], isSaving, error, onChange }: Props): ReactNode {
+  // An archived project takes no new tasks, so it is offered only to a task that is already in it.
+  const projects = team.projects.filter(({ id, archived }) => !archived || `${id}` === values.project);
+
   function field(name: Field, render: (control: Control) => ReactNode): ReactNode {
     const binding = { value: values[name], disabled: loading.includes(name), readOnly: isSaving };
     // A `<select>` ignores `readOnly`.
@@ -58,9 +61,9 @@ export function Fields({ team, values, loading = [], isSaving, error, onChange }
       {field("project", (control) => (
         <select {...control}>
           <option value="">None</option>
-          {team.projects.map(({ id, name }) => (
+          {projects.map(({ id, name, archived }) => (
             <option key={id} value={id}>
-              {name}
+              {archived ? `${name} (archived)` : name}
             </option>
           ))}
         </select>

@@ -13,7 +13,11 @@ export interface Grant {
   destination?: string;
   /** The id of the only team that it opens, if it is bound to one. */
   tenant: string | null;
+  /** Whether it may run every Read, and every Write. */
+  reads: boolean;
   writes: boolean;
+  /** The scopes and the single actions that it may also run. */
+  scopes: string[];
   last_used_at: string | null;
 }
 
@@ -56,7 +60,7 @@ export function Grants({ path, teams, ifUnbound, ifNone }: Props): ReactNode {
   const isFailedOneListed = grants.data?.some(({ id }) => id === revoke.variables);
   return (
     <>
-      <ul ref={list} className="grants" tabIndex={-1}>
+      <ul ref={list} className="rows" tabIndex={-1}>
         {grants.data?.map((grant) => (
           <li key={grant.id}>
             <div>
@@ -67,9 +71,18 @@ export function Grants({ path, teams, ifUnbound, ifNone }: Props): ReactNode {
                     <bdi>{grant.destination}</bdi> ·{" "}
                   </>
                 )}
-                Opens <bdi>{opens(grant)}</bdi> · {grant.writes ? "Reads and writes" : "Reads"} ·{" "}
+                Opens <bdi>{opens(grant)}</bdi> · {describeAccess(grant)} ·{" "}
                 {grant.last_used_at ? `Last used ${TIME.format(new Date(grant.last_used_at))}` : "Never used"}
               </p>
+              {grant.scopes.length > 0 && (
+                <p className="chips">
+                  {grant.scopes.map((scope) => (
+                    <span key={scope} className="chip">
+                      {scope}
+                    </span>
+                  ))}
+                </p>
+              )}
             </div>
             <button className="danger" aria-describedby={grant.id} onClick={() => revoke.mutate(grant.id)}>
               Revoke
@@ -81,6 +94,12 @@ export function Grants({ path, teams, ifUnbound, ifNone }: Props): ReactNode {
       <Problem error={(isFailedOneListed ? revoke.error : null) ?? grants.error} />
     </>
   );
+}
+
+function describeAccess({ reads, writes, scopes }: Grant): string {
+  if (writes) return reads ? "Reads and writes" : "Writes";
+  if (reads) return "Reads";
+  return scopes.length > 0 ? "Limited to its scopes" : "Neither reads nor writes";
 }
 
 /** Revokes a grant. It may be gone already, for example if the reply to an earlier attempt was lost. */

@@ -7,10 +7,13 @@ import { Labelled } from "../labelled.tsx";
 import { Problem } from "../problem.tsx";
 import { Copyable } from "./copyable.tsx";
 import { type Grant, grantsQuery } from "./grants.tsx";
+import { ScopeChoices } from "./scope-choices.tsx";
 
 interface TokenRequest {
   name: string;
   writes: boolean;
+  /** The scopes to which the token is limited. If there are any, they replace `writes`. */
+  scopes?: string[];
 }
 
 interface Created {
@@ -22,12 +25,14 @@ export function NewToken(): ReactNode {
   const client = useQueryClient();
   const tokens = useQuery(grantsQuery("/tokens"));
   const [form, setForm] = useDraft<TokenRequest>("new-token", { name: "", writes: false });
+  const scopes = form.scopes ?? [];
 
   const mint = useSubmit("new-token", async (typed: TokenRequest, idempotencyKey): Promise<Created> => {
+    const access = typed.scopes?.length ? { scopes: typed.scopes } : { writes: typed.writes };
     const response = await request("/tokens", {
       method: "POST",
       headers: { "content-type": "application/json", "idempotency-key": idempotencyKey },
-      body: JSON.stringify(typed),
+      body: JSON.stringify({ name: typed.name, ...access }),
     });
     const created: Created = await response.json();
 
@@ -67,11 +72,13 @@ export function NewToken(): ReactNode {
           <input
             type="checkbox"
             name="writes"
-            checked={form.writes}
+            checked={form.writes && scopes.length === 0}
+            disabled={scopes.length > 0}
             onChange={(event) => setForm({ ...form, writes: event.target.checked })}
           />{" "}
           Can write
         </label>
+        <ScopeChoices chosen={scopes} onChange={(chosen) => setForm({ ...form, scopes: chosen })} />
         <button className="primary" aria-busy={mint.isPending}>
           Create token
         </button>

@@ -32,8 +32,9 @@ export function Settings({ session, team }: { session: Session; team: Team | und
       <section aria-labelledby="tokens">
         <h2 id="tokens">Tokens</h2>
         <p className="quiet">
-          For scripts, and for clients that cannot sign in. One made here opens all your teams, but cannot delete or
-          send mail. Send it in the <code>Authorization</code> header, to the MCP URL or to a route:
+          For scripts, and for clients that cannot sign in. One made here opens all your teams, and can delete or send
+          mail only if you give it that scope. Send it in the <code>Authorization</code> header, to the MCP URL or to a
+          route:
         </p>
         {team && (
           <pre className="code">{`curl -H "Authorization: Bearer TOKEN" ${urlOf(rest.listTasks.path, team)}`}</pre>
