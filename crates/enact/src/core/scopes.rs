@@ -11,6 +11,7 @@ use super::declare::Declare;
 use super::effect::EffectKind;
 use super::finding::{Finding, Severity};
 use super::grants::{ACTION_PREFIX, Grants, SCOPE_RULE, action_ability, is_scope_name};
+use crate::base::error::Result;
 use crate::base::error::refusal::Refusal;
 use crate::base::text::suggestion::did_you_mean;
 use crate::base::translations::sentence::Sentence;
@@ -148,12 +149,12 @@ impl<A: App> Catalog<A> {
 
     /// Checks that every scope and action that `grants` name exists in this app. The refusal lists
     /// the abilities that do.
-    pub(crate) fn check_abilities(&self, grants: &Grants) -> Result<(), Refusal> {
+    pub(crate) fn check_abilities(&self, grants: &Grants) -> Result<()> {
         match self.unknown_ability_in(grants) {
             None => Ok(()),
             Some(unknown) => {
                 let text = self.describe_unknown_ability(unknown);
-                Err(Refusal::new("enact-unknown-ability", text).status(422))
+                Err(Refusal::new("enact-unknown-ability", text).status(422).into())
             }
         }
     }
