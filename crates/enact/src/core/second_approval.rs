@@ -45,11 +45,22 @@ pub trait SecondApproval<A: App>: Confirm<A> {
     /// the requester. It does not call the action's `authorize` for them. Whoever may answer a
     /// request also reads its card.
     ///
+    /// An [account-level](Declare::account_level) action has no tenant, so Enact asks this method
+    /// about any user of the app. Accept only your own staff, or people who are related to the
+    /// requester.
+    ///
+    /// `requester` is the user who made the call, or who queued it to run as the system caller. It is
+    /// `None` if there is no such user.
+    ///
     /// # Errors
     ///
     /// A denial, a refusal or a "not found" error counts as `false`. After any other error, the
     /// request cannot be opened or answered, and Enact logs the cause.
-    fn may_approve(&self, approver: &Cx<A>) -> impl Future<Output = Result<bool>> + Send;
+    fn may_approve(
+        &self,
+        approver: &Cx<A>,
+        requester: Option<&A::User>,
+    ) -> impl Future<Output = Result<bool>> + Send;
 }
 
 impl<A: App, T: Action<A>> Declare<A, T> {
@@ -90,14 +101,21 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     }
 }
 
-/// A method of [`SecondApproval`] for a type-erased input.
-type ErasedMethod<A, T> =
-    for<'a> fn(&'a (dyn Any + Send + Sync), &'a Cx<A>) -> BoxFuture<'a, Result<T>>;
+/// The input of an action whose type is not known.
+type ErasedInput = dyn Any + Send + Sync;
+
+type BuildCard<A> = for<'a> fn(&'a ErasedInput, &'a Cx<A>) -> BoxFuture<'a, Result<Option<Card>>>;
+
+type MayApprove<A> = for<'a> fn(
+    &'a ErasedInput,
+    &'a Cx<A>,
+    Option<&'a <A as App>::User>,
+) -> BoxFuture<'a, Result<bool>>;
 
 /// An action's implementation of [`SecondApproval`], with the action's type erased.
 pub(crate) struct ApprovalRule<A: App> {
-    card: ErasedMethod<A, Option<Card>>,
-    may_approve: ErasedMethod<A, bool>,
+    card: BuildCard<A>,
+    may_approve: MayApprove<A>,
 }
 
 impl<A: App> ApprovalRule<A> {
@@ -113,30 +131,27 @@ impl<A: App> ApprovalRule<A> {
                     }
                 })
             },
-            may_approve: |input, cx| {
-                Box::pin(async move { downcast::<T>(input)?.may_approve(cx).await })
+            may_approve: |input, cx, requester| {
+                Box::pin(async move { downcast::<T>(input)?.may_approve(cx, requester).await })
             },
         }
     }
 
     /// Builds the card for the second person, or returns `None` if `input` needs no such person.
-    pub(crate) async fn card(
-        &self,
-        input: &(dyn Any + Send + Sync),
-        cx: &Cx<A>,
-    ) -> Result<Option<Card>> {
+    pub(crate) async fn card(&self, input: &ErasedInput, cx: &Cx<A>) -> Result<Option<Card>> {
         cx.scope(async { (self.card)(input, cx).await }).await
     }
 
     pub(crate) async fn may_approve(
         &self,
-        input: &(dyn Any + Send + Sync),
+        input: &ErasedInput,
         approver: &Cx<A>,
+        requester: Option<&A::User>,
     ) -> Result<bool> {
-        approver.scope(async { (self.may_approve)(input, approver).await }).await
+        approver.scope(async { (self.may_approve)(input, approver, requester).await }).await
     }
 }
 
-fn downcast<T: Any>(input: &(dyn Any + Send + Sync)) -> Result<&T> {
+fn downcast<T: Any>(input: &ErasedInput) -> Result<&T> {
     input.downcast_ref().ok_or_else(|| Error::other("not this action's input"))
 }

@@ -177,6 +177,18 @@ impl<'a, A: App> IncomingRequest<'a, A> {
         Ok((self.authenticate(needs).await?, buffered))
     }
 
+    /// Warns if one of the app's own credentials names a scope that does not exist. That may be a
+    /// misspelt restriction, such as `team:7` for `tenant:7`.
+    fn warn_about_unknown_abilities(&self, caller: &Caller<A>) {
+        let catalog = &self.runtime.catalog;
+        if let Some(unknown) = catalog.unknown_ability_in(&caller.grants) {
+            self.runtime.warnings.once(format!(
+                "`App::credential` returned an ability that neither allows nor restricts anything: {}",
+                catalog.describe_unknown_ability(unknown)
+            ));
+        }
+    }
+
     /// Looks the caller up by token or by the app's own credential, and otherwise by session.
     async fn find_caller(&self, db: &Db<A::Db>, needs: RequiredAuth) -> Result<Caller<A>> {
         let (app, request) = (&self.runtime.app, &self.request);
@@ -184,7 +196,10 @@ impl<'a, A: App> IncomingRequest<'a, A> {
         let credential = match bearer.filter(|secret| tokens::has_enact_prefix(secret)) {
             _ if let Some(check) = &self.token_verifier => check(db.duplicate()).await?,
             Some(secret) => Tokens::new(self.runtime, db.duplicate()).authenticate(secret).await?,
-            None => app.credential(db, request).await?.map(Credential::into_caller),
+            None => {
+                let credential = app.credential(db, request).await?.map(Credential::into_caller);
+                credential.inspect(|caller| self.warn_about_unknown_abilities(caller))
+            }
         };
 
         let unauthenticated = ErrorCause::Rejected(Rejection::Unauthenticated);

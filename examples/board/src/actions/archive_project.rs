@@ -2,7 +2,7 @@
 
 use enact::prelude::*;
 
-use super::{Board, member, owner};
+use super::{Board, User, member, owner};
 use crate::records::Project;
 
 /// Archive a project, after one of the team's owners has approved that.
@@ -36,7 +36,7 @@ impl Confirm<Board> for ArchiveProject {
 
 impl SecondApproval<Board> for ArchiveProject {
     // Enact never lets the requester approve, so an owner who asks needs another owner.
-    async fn may_approve(&self, approver: &Cx<Board>) -> Result<bool> {
+    async fn may_approve(&self, approver: &Cx<Board>, _: Option<&User>) -> Result<bool> {
         Ok(owner(approver).is_ok())
     }
 }

@@ -36,7 +36,7 @@ pub use update_profile::{Profile, UpdateProfile};
 pub use update_task::UpdateTask;
 pub use workload::{OpenWork, Workload};
 
-use super::app::{Board, member, owner, signed_in, viewer};
+use super::app::{Board, User, member, owner, signed_in, viewer};
 
 /// The name and the description of each scope that a token or a connected app can be given.
 pub const SCOPES: [(&str, &str); 6] = [

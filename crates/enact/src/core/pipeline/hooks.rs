@@ -51,6 +51,12 @@ pub(crate) trait TransactionHook<A: App>: Send + Sync {
         Box::pin(async { Ok(()) })
     }
 
+    /// Returns the id of the operation, if two calls with the same input can be different operations.
+    /// Each of them then gets an approval request of its own.
+    fn operation(&self) -> Option<&str> {
+        None
+    }
+
     /// Returns the condition that this hook puts on the call, if it must be checked again when a
     /// parked call runs. [`RestoreHook`] turns the value back into a hook.
     fn precondition(&self) -> Option<Value> {

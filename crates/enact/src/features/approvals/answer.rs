@@ -10,7 +10,7 @@ use sea_query::{Expr, ExprTrait};
 use uuid::Uuid;
 
 use super::ending::Ending;
-use super::request::Request;
+use super::request::{Request, announce};
 use super::run::{self, Attempt};
 use super::store::{self, Transition};
 use super::view::ApprovalState;
@@ -73,7 +73,7 @@ pub(super) async fn approve<A: App>(
         );
         let job = recovery.after(RECOVERY_DELAY).await?;
         if !is_in_conversation {
-            request.announce(runtime, &db).await?;
+            announce(runtime, &db, &request.row).await?;
         }
         transaction.commit().await?;
 
@@ -156,7 +156,7 @@ async fn close<A: App>(
     }
 
     wake_waiting_jobs(runtime, &db, request.id).await?;
-    request.announce(runtime, &db).await?;
+    announce(runtime, &db, &request.row).await?;
     transaction.commit().await?;
     Ok(true)
 }

@@ -123,6 +123,11 @@ impl Request {
             (_, Some(Ending::Declined { reason: Some(reason) })) => {
                 refused(refusal("enact-approval-declined").listing(reason))
             }
+            // No node finished the approved call in time.
+            (ApprovalState::Failed, None) => {
+                outcome_is_unknown = true;
+                refused(refusal(OUTCOME_UNKNOWN))
+            }
             (ApprovalState::Declined, _) => refused(refusal("enact-approval-declined")),
             (ApprovalState::Withdrawn, _) => refused(refusal("enact-approval-withdrawn")),
             (ApprovalState::Expired, _) => refused(refusal("enact-approval-expired")),
@@ -147,6 +152,19 @@ impl Request {
             .ok_or_else(|| Error::other("an approval request's ending cannot be decrypted"))?;
         Ok(Some(serde_json::from_slice(&bytes)?))
     }
+}
+
+/// Replaces the message of a refusal that the action wrote for its caller. Enact's own reasons say
+/// nothing about the call, so they stay.
+pub(super) fn without_actions_message(error: CallError) -> CallError {
+    let is_enacts_own = error.code().starts_with("enact-approval-") || error.code() == CARD_CHANGED;
+    if is_enacts_own || error.kind() != CallErrorKind::Refused {
+        return error;
+    }
+
+    let message = error.localizer().message("enact-approval-refused");
+    let cause = ErrorCause::Refused(Box::new(Refusal::new(error.code().to_owned(), message)));
+    CallError::new(cause, error.localizer().clone(), error.request_id())
 }
 
 /// Returns the associated data with which a request's ending is encrypted.

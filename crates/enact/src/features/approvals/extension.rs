@@ -1,14 +1,11 @@
 //! Connects approval requests to the app's checks, start-up and clean-up.
 
-use std::collections::BTreeMap;
-
 use futures_util::future::BoxFuture;
-use sea_query::{Expr, ExprTrait, Order};
 use uuid::Uuid;
 
 use super::park::Parker;
 use super::settings::{Approvals, ID_PLACEHOLDER};
-use super::{run, store};
+use super::{forget, run, store};
 use crate::base::crypto::app_key::{AppKey, Signer};
 use crate::base::crypto::cipher::Cipher;
 use crate::base::error::setup_error::SetupError;
@@ -20,16 +17,11 @@ use crate::core::checked_app::CheckedApp;
 use crate::core::cleanup::{DataOwner, Removed, Retention};
 use crate::core::extension::{Extension, RuntimeAdditions};
 use crate::core::finding::Finding;
-use crate::core::journal::APPROVER_KEY;
-use crate::core::journal::store::{self as journal_store, Change};
 use crate::core::pipeline::Parking;
 use crate::core::runtime::Runtime;
 use crate::db::Access;
 use crate::db::handle::Db;
 use crate::db::migrations::Migrations;
-
-/// The number of journal entries that are loaded into memory at a time.
-const JOURNAL_BATCH: u32 = 200;
 
 pub(crate) fn install<A: App>(builder: &mut Builder<A>) {
     builder.extensions.install(ApprovalsExtension { settings: None });
@@ -152,7 +144,7 @@ impl<A: App> Extension<A> for ApprovalsExtension {
     ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             let Ok(approvals) = ApprovalStore::of(runtime) else { return Ok(()) };
-            let cutoff = (runtime.clock.now() - approvals.settings.retention).timestamp_millis();
+            let cutoff = runtime.clock.now() - approvals.settings.retention;
 
             let db = Db::autocommit(&runtime.database, Access::Write);
             removed.approval_requests = store::delete(&db, store::ended_before(cutoff)).await?;
@@ -174,8 +166,7 @@ impl<A: App> Extension<A> for ApprovalsExtension {
             let db = Db::autocommit(&runtime.database, Access::Write);
             removed.approval_requests = store::delete(&db, owner.rows()).await?;
             if let DataOwner::User(user_key) = owner {
-                store::remove_approver(&db, user_key).await?;
-                remove_approver_from_journal(runtime, user_key).await?;
+                forget::remove_from_other_requests(runtime, user_key).await?;
             }
             Ok(())
         })
@@ -201,27 +192,4 @@ impl ApprovalsExtension {
 
 fn is_absolute(url: &str) -> bool {
     url.starts_with("https://") || url.starts_with("http://")
-}
-
-/// Removes a user's key from the journal entries of the calls that they approved for other users.
-async fn remove_approver_from_journal<A: App>(runtime: &Runtime<A>, user_key: &str) -> Result<()> {
-    let reader = Db::autocommit(&runtime.database, Access::Read);
-    let writer = Db::autocommit(&runtime.database, Access::Write);
-    let mut last_id = 0;
-
-    loop {
-        let has_an_approver = Expr::col("records").like(format!("%\"{APPROVER_KEY}\"%"));
-        let next = has_an_approver.and(Expr::col("id").gt(last_id));
-        let rows = journal_store::select(&reader, next, Order::Asc, JOURNAL_BATCH).await?;
-        let Some((id, _)) = rows.last() else { return Ok(()) };
-        last_id = *id;
-
-        for (id, row) in rows {
-            let mut records: BTreeMap<String, Vec<String>> = serde_json::from_str(&row.records)?;
-            if records.remove(APPROVER_KEY).is_some_and(|keys| keys == [user_key]) {
-                let change = Change::Records(serde_json::to_string(&records)?);
-                journal_store::update(&writer, journal_store::with_ids([id]), vec![change]).await?;
-            }
-        }
-    }
 }

@@ -25,7 +25,7 @@
 //!         Ok(self.amount > 1_000)
 //!     }
 //!
-//!     async fn may_approve(&self, approver: &Cx<Notes>) -> Result<bool> {
+//!     async fn may_approve(&self, approver: &Cx<Notes>, _: Option<&User>) -> Result<bool> {
 //!         Ok(approver.user()?.verified)
 //!     }
 //! }
@@ -72,6 +72,7 @@ mod view;
 mod answer;
 mod credential;
 mod ending;
+mod forget;
 mod park;
 mod request;
 mod run;

@@ -12,7 +12,7 @@ use uuid::Uuid;
 use super::credential::Issuer;
 use super::ending::Ending;
 use super::extension::ApprovalStore;
-use super::request::{Request, StoredCall, StoredEntryPoint, VERSION, own_key};
+use super::request::{Request, StoredCall, StoredEntryPoint, VERSION, announce, own_key};
 use super::store::{self, RequestRow};
 use super::view::{ApprovalRequest, ApprovalState};
 use super::waiting::wake_waiting_jobs;
@@ -25,7 +25,7 @@ use crate::core::app::App;
 use crate::core::cx::Cx;
 use crate::core::pipeline::{CallIdentity, CallStore, ParkedCall};
 use crate::core::runtime::{Runtime, catch_panics, log_failure};
-use crate::core::surface::EntryPoint;
+use crate::core::surface::{EntryPoint, Surface};
 use crate::db::handle::Db;
 use crate::db::lock::{LockBackOff, LockId};
 use crate::db::transaction::Transaction;
@@ -66,6 +66,13 @@ impl<A: App> CallStore<A> for Parker {
             let request = build_request(&call).await?;
 
             match store_under_lock(&call, &request).await? {
+                // The MCP server reads an ended request itself, in order to mark it as collected.
+                Stored::Repeat(earlier) if !call.identity.entry_point.is_mcp() => {
+                    match earlier.outcome(runtime, call.identity.cx.localizer())? {
+                        Err(error) if earlier.state.has_ended() => Err(error.into()),
+                        _ => Ok(earlier.to_pending()),
+                    }
+                }
                 Stored::Repeat(earlier) => Ok(earlier.to_pending()),
                 Stored::New => {
                     if !call.is_in_conversation {
@@ -88,13 +95,13 @@ fn slot_of<A: App>(call: &CallIdentity<'_, A>) -> Result<String> {
     let key = key.filter(|_| !matches!(entry_point, EntryPoint::Agent { .. }));
     let identity = json!([
         *entry.name,
-        requester_of(cx),
+        cx.caller().actor(),
         cx.tenant_key(),
         restrictions.credential.as_deref(),
         [restrictions.by_token, restrictions.by_an_agent, restrictions.over_mcp],
         **entry_point == EntryPoint::Mcp,
         input.digest,
-        key,
+        key.or_else(|| hook.and_then(|hook| hook.operation())),
         hook.and_then(|hook| hook.precondition()),
     ]);
 
@@ -102,22 +109,23 @@ fn slot_of<A: App>(call: &CallIdentity<'_, A>) -> Result<String> {
     Ok(hex::encode(signer.sign(identity.to_string().as_bytes())))
 }
 
-/// Returns the primary key of the user who makes the call, or on whose behalf a job makes it.
-fn requester_of<A: App>(cx: &Cx<A>) -> Option<String> {
-    let caller = cx.caller();
-    caller.actor().or_else(|| caller.on_behalf_of.as_deref().map(str::to_owned))
-}
-
-/// Returns `true` if the request is running, or if it has ended and an MCP client has yet to collect
-/// its outcome by repeating the call.
+/// Returns `true` if a repeat of the call must get this request's outcome, and not a new request.
+///
+/// That is so while the request is running, and until an MCP client has collected the outcome. It is
+/// also so for a retry with an idempotency key, which must not revive a call that a person has stopped.
 fn has_an_outcome_to_come<A: App>(runtime: &Runtime<A>, request: &Request) -> bool {
     let age = runtime.clock.now().timestamp_millis().saturating_sub(request.row.changed_at);
     let is_recent = u128::try_from(age).unwrap_or(0) < runtime.limits.key_lifetime.as_millis();
 
-    match request.state {
-        ApprovalState::Pending | ApprovalState::Expired => false,
-        ApprovalState::Approved => true,
-        _ => request.call.entry_point == StoredEntryPoint::Mcp && is_recent,
+    match (request.state, &request.call.entry_point) {
+        (ApprovalState::Pending | ApprovalState::Expired, _) => false,
+        (ApprovalState::Approved, _) => true,
+        (_, StoredEntryPoint::Mcp) => is_recent,
+        (_, StoredEntryPoint::Agent { .. }) => false,
+        (ApprovalState::Declined | ApprovalState::Withdrawn, _) => {
+            is_recent && request.call.key.is_some()
+        }
+        (ApprovalState::Done | ApprovalState::Failed, _) => false,
     }
 }
 
@@ -162,7 +170,7 @@ async fn build_request<A: App>(parked: &ParkedCall<'_, A>) -> Result<Request> {
         awaits: parked.awaits.as_str().to_owned(),
         sealed_call: String::new(),
         slot: (!parked.is_in_conversation).then(|| slot_of(&identity)).transpose()?,
-        user_key: requester_of(cx),
+        user_key: cx.caller().actor(),
         tenant_key: cx.tenant_key().filter(|_| entry.tenant_scoped),
         approver_key: None,
         sealed_ending: None,
@@ -249,8 +257,8 @@ async fn store_in<A: App>(
     }
 
     if request.row.slot.is_some() {
-        check_allowance(db, cx, &request.row).await?;
-        request.announce(runtime, db).await?;
+        check_allowance(db, cx, request).await?;
+        announce(runtime, db, &request.row).await?;
     }
 
     if parked.continues.is_none() {
@@ -287,23 +295,28 @@ async fn take_slot<A: App>(
         // An approval of the earlier request could no longer run the call.
         let replaced = Ending::because("enact-approval-replaced", cx.localizer());
         let still_pending = store::with_id(earlier.id).and(store::in_state(ApprovalState::Pending));
-        if !store::change_state(db, still_pending, replaced.to_transition(runtime, earlier.id)?)
-            .await?
-        {
-            earlier.state = ApprovalState::Approved;
-            return Ok(Some(earlier));
+        let replaced = replaced.to_transition(runtime, earlier.id)?;
+        if store::change_state(db, still_pending, replaced).await? {
+            wake_waiting_jobs(runtime, db, earlier.id).await?;
+            store::release_slot(db, earlier.id).await?;
+            return Ok(None);
         }
-        wake_waiting_jobs(runtime, db, earlier.id).await?;
-    } else if has_an_outcome_to_come(runtime, &earlier) {
-        return Ok(Some(earlier));
+
+        // A person has answered the earlier request at this very moment.
+        let Some(row) = store::find(db, store::with_id(earlier.id)).await? else { return Ok(None) };
+        earlier = Request::open(runtime, row)?;
     }
 
+    if has_an_outcome_to_come(runtime, &earlier) {
+        return Ok(Some(earlier));
+    }
     store::release_slot(db, earlier.id).await?;
     Ok(None)
 }
 
 /// Fails if the requester already has as many pending requests as the app allows.
-async fn check_allowance<A: App>(db: &Db<A::Db>, cx: &Cx<A>, row: &RequestRow) -> Result<()> {
+async fn check_allowance<A: App>(db: &Db<A::Db>, cx: &Cx<A>, request: &Request) -> Result<()> {
+    let row = &request.row;
     let mut own = store::made_by(row.user_key.as_deref());
     if row.user_key.is_none() {
         own = own.and(store::in_tenant(row.tenant_key.as_deref()));
@@ -313,6 +326,11 @@ async fn check_allowance<A: App>(db: &Db<A::Db>, cx: &Cx<A>, row: &RequestRow) -
     let limit = ApprovalStore::of(cx.runtime())?.settings.max_pending;
     if store::count(db, pending).await? < limit as u64 {
         return Ok(());
+    }
+
+    // A job has nobody to tell. With this error, it waits in the queue until there is room.
+    if cx.surface() == Surface::Queue && request.call.entry_point == StoredEntryPoint::AppCode {
+        return Err(ErrorCause::Rejected(Rejection::Overloaded).into());
     }
 
     let sentence = Sentence::built_in("enact-too-many-approvals").with("limit", limit);

@@ -1,6 +1,7 @@
 //! An approval request that has been read from the database, and the stored form of its call.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -26,6 +27,10 @@ use crate::features::jobs::stored_job::{StoredJob, Task};
 
 /// The version of [`StoredCall`].
 pub(super) const VERSION: u32 = 1;
+
+/// How long after its approval a call can still be run. A request that no node has finished by then
+/// counts as failed, so that it does not hold up repeats of the call for ever.
+pub(super) const TIME_TO_RUN: Duration = Duration::from_hours(24);
 
 /// The change feed key that is invalidated when a request is made, answered or withdrawn.
 const FEED_KEY: &str = "_approvals";
@@ -120,9 +125,12 @@ impl Request {
             )));
         };
 
-        let has_expired = row.expires_at <= runtime.clock.now().timestamp_millis();
+        let now = runtime.clock.now();
         let state = match state {
-            ApprovalState::Pending if has_expired => ApprovalState::Expired,
+            ApprovalState::Pending if time(row.expires_at) <= now => ApprovalState::Expired,
+            ApprovalState::Approved if time(row.changed_at) <= now - TIME_TO_RUN => {
+                ApprovalState::Failed
+            }
             state => state,
         };
 
@@ -169,6 +177,12 @@ impl Request {
         self.row.user_key.is_some() && self.row.user_key == caller.actor()
     }
 
+    /// Returns the primary key of the user who made the call, or for whom a job made it as the system
+    /// caller. That user can never be the second person, but only the former owns the request.
+    pub(super) fn originator(&self) -> Option<&str> {
+        self.row.user_key.as_deref().or(self.call.job.on_behalf_of.as_deref())
+    }
+
     pub(super) fn is_model_driven(&self) -> bool {
         self.call.job.by_an_agent || self.call.job.over_mcp
     }
@@ -198,17 +212,16 @@ impl Request {
             is_answered: self.state != ApprovalState::Pending,
         }
     }
+}
 
-    /// Tells open pages, through the change feed, that the request has changed.
-    pub(super) async fn announce<A: App>(
-        &self,
-        runtime: &Runtime<A>,
-        db: &Db<A::Db>,
-    ) -> Result<()> {
-        let RequestRow { tenant_key, user_key, .. } = &self.row;
-        let account = user_key.clone().filter(|_| tenant_key.is_none());
-        record_invalidation_in(runtime, db, tenant_key.clone(), account, &[FEED_KEY]).await
-    }
+/// Tells open pages, through the change feed, that the request in `row` has changed.
+pub(super) async fn announce<A: App>(
+    runtime: &Runtime<A>,
+    db: &Db<A::Db>,
+    row: &RequestRow,
+) -> Result<()> {
+    let account = row.user_key.clone().filter(|_| row.tenant_key.is_none());
+    record_invalidation_in(runtime, db, row.tenant_key.clone(), account, &[FEED_KEY]).await
 }
 
 impl StoredCall {

@@ -80,7 +80,7 @@ async fn recover<A: App>(runtime: &Arc<Runtime<A>>, payload: Value) -> Result<()
                 .spawn(async move { run(&runtime, &request, Attempt::Recovery).await.map(drop) })
                 .await?
         }
-        Some(request) => conclude(runtime, &request, None, None).await,
+        Some(request) => conclude(runtime, &request, None, None).await.map(drop),
         None => Ok(()),
     }
 }
@@ -126,12 +126,21 @@ pub(super) async fn run<A: App>(
         },
     };
 
-    match (conclude(runtime, request, ending, job).await, job) {
-        // The outcome is known, and the recovery job will record it.
-        (Err(error), Some(_)) => log_failure(&error, request_id),
-        (concluded, _) => concluded?,
+    let has_an_ending = ending.is_some();
+    let is_recorded = match conclude(runtime, request, ending, job).await {
+        Err(error) if job.is_some() => {
+            log_failure(&error, request_id);
+            false
+        }
+        concluded => concluded?,
+    };
+
+    // Unless the request says that the call has failed, the recovery job can still run it, or has
+    // already done so. The requester must then not be told that nothing has happened.
+    match &outcome {
+        Err(error) if job.is_some() && has_an_ending && !is_recorded => Err(postponed(error)),
+        _ => Ok(outcome),
     }
-    Ok(outcome)
 }
 
 /// Returns the error with which the recovery job waits and tries again, without counting a failure.
@@ -249,16 +258,17 @@ fn build_call<A: App>(
 }
 
 /// Stores `ending` if the request has none yet, wakes the jobs that wait for the request, and deletes
-/// its recovery `job`.
+/// its recovery `job`. Returns whether it has stored `ending`.
 async fn conclude<A: App>(
     runtime: &Arc<Runtime<A>>,
     request: &Request,
     ending: Option<Ending<'_>>,
     job: Option<Uuid>,
-) -> Result<()> {
+) -> Result<bool> {
     let transaction = Transaction::lazy(&runtime.database, Access::Write);
     let db = transaction.db();
 
+    let mut is_stored = false;
     if let Some(ending) = ending {
         let mut replaces = store::in_state(ApprovalState::Approved);
         // An overlapping attempt may have given up on this one, which has now succeeded after all.
@@ -267,14 +277,16 @@ async fn conclude<A: App>(
         }
 
         let condition = store::at_stage(request.id, request.awaits).and(replaces);
-        store::change_state(&db, condition, ending.to_transition(runtime, request.id)?).await?;
+        let transition = ending.to_transition(runtime, request.id)?;
+        is_stored = store::change_state(&db, condition, transition).await?;
     }
 
     wake_waiting_jobs(runtime, &db, request.id).await?;
     if let Some(job) = job {
         job_store::delete(&db, job_store::with_ids([job.to_string()])).await?;
     }
-    Ok(transaction.commit().await?)
+    transaction.commit().await?;
+    Ok(is_stored)
 }
 
 /// Marks a request as done in the transaction of its call, so that the call is committed only once.

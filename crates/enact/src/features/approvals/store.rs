@@ -3,9 +3,11 @@
 //! Every change of state is an `UPDATE` that names the state which it expects. Of several nodes that
 //! try the same change, only one therefore succeeds.
 
+use chrono::{DateTime, Utc};
 use sea_query::{Expr, ExprTrait, Order, Query, SelectStatement, Value};
 use uuid::Uuid;
 
+use super::request::TIME_TO_RUN;
 use super::view::ApprovalState;
 use crate::base::error::pending_approval::Awaits;
 use crate::db::engine::Engine;
@@ -56,7 +58,7 @@ pub(super) struct RequestRow {
     pub(super) sealed_call: String,
     /// The hash by which a repeat of the call finds this request. A conversation's card has none.
     pub(super) slot: Option<String>,
-    /// The requester.
+    /// The requester. A call that is made as the system caller has none.
     #[sqlx(try_from = "ExactText")]
     pub(super) user_key: Option<String>,
     #[sqlx(try_from = "ExactText")]
@@ -173,6 +175,15 @@ pub(super) async fn remove_approver<E: Engine>(db: &Db<E>, user_key: &str) -> sq
     update(db, answered, vec![("approver_key", Value::String(None).into())]).await.map(drop)
 }
 
+/// Replaces the encrypted call of the matching request, and returns whether there is such a request.
+pub(super) async fn replace_call<E: Engine>(
+    db: &Db<E>,
+    condition: Expr,
+    sealed_call: String,
+) -> sqlx::Result<bool> {
+    update(db, condition, vec![("sealed_call", sealed_call.into())]).await
+}
+
 /// Deletes the matching requests, and returns how many there were.
 pub(super) async fn delete<E: Engine>(db: &Db<E>, condition: Expr) -> sqlx::Result<u64> {
     db.affected_rows(Query::delete().from_table(TABLE).and_where(condition)).await
@@ -224,11 +235,17 @@ pub(super) fn in_tenant(tenant_key: Option<&str>) -> Expr {
     equals_or_is_null("tenant_key", tenant_key)
 }
 
-/// Matches the requests that expired or ended before `time`. An approved request has not ended.
-pub(super) fn ended_before(time: i64) -> Expr {
+/// Matches the requests that expired or ended before `time`.
+pub(super) fn ended_before(time: DateTime<Utc>) -> Expr {
+    let approved_before = (time - TIME_TO_RUN).timestamp_millis();
+    let was_never_finished =
+        in_state(ApprovalState::Approved).and(Expr::col("changed_at").lt(approved_before));
+
+    let time = time.timestamp_millis();
     let open = [ApprovalState::Pending, ApprovalState::Approved].map(ApprovalState::as_str);
     let has_expired = in_state(ApprovalState::Pending).and(Expr::col("expires_at").lt(time));
-    has_expired.or(Expr::col("state").is_not_in(open).and(Expr::col("changed_at").lt(time)))
+    let has_ended = Expr::col("state").is_not_in(open).and(Expr::col("changed_at").lt(time));
+    has_expired.or(has_ended).or(was_never_finished)
 }
 
 fn equals_or_is_null(column: &'static str, key: Option<&str>) -> Expr {

@@ -6,6 +6,7 @@ use std::fmt;
 use chrono::{DateTime, Utc};
 use uuid::Uuid;
 
+use super::ending::without_actions_message;
 use super::request::{Request, time};
 use super::viewer::Viewer;
 use crate::base::error::Result;
@@ -128,7 +129,7 @@ impl ApprovalRequest {
             action: request.call.job.name.clone(),
             state: request.state,
             awaits: request.awaits,
-            requester: row.user_key.clone(),
+            requester: request.originator().map(str::to_owned),
             approver: row.approver_key.clone(),
             tenant: row.tenant_key.clone(),
             model_driven: request.is_model_driven(),
@@ -141,8 +142,14 @@ impl ApprovalRequest {
         })
     }
 
+    /// Removes the output, and the link that the action made from it.
     pub(super) fn without_output(self) -> Self {
-        Self { output: None, ..self }
+        Self { output: None, link: None, ..self }
+    }
+
+    /// Removes everything that the action wrote for its caller.
+    pub(super) fn for_an_approver(self) -> Self {
+        Self { error: self.error.map(without_actions_message), output: None, link: None, ..self }
     }
 
     /// Returns the request's id.
@@ -220,7 +227,8 @@ impl ApprovalRequest {
     /// Returns why the call did not complete, once the request has ended in any other state than
     /// [`Done`](ApprovalState::Done).
     ///
-    /// If a person gave a reason for declining, it is the error's [`listing`](CallError::listing).
+    /// If a person gave a reason for declining, it is the error's [`listing`](CallError::listing). If
+    /// the action refused the call, only the requester gets the refusal's message.
     pub fn error(&self) -> Option<&CallError> {
         self.error.as_ref()
     }
@@ -250,7 +258,11 @@ impl ApprovalState {
         }
     }
 
-    /// Returns `true` if the request will not change any more.
+    /// Returns `true` if the request can no longer be answered, and no node will start its call.
+    ///
+    /// Such a request does not change any more, with one exception. If it has failed with an unknown
+    /// outcome while its handler was in fact still running, it becomes [`Done`](Self::Done) when that
+    /// handler succeeds.
     pub fn has_ended(self) -> bool {
         !matches!(self, Self::Pending | Self::Approved)
     }

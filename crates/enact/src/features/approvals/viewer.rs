@@ -125,9 +125,9 @@ impl<A: App> Viewer<A> {
         }
 
         let mut view = ApprovalRequest::new(&self.runtime, request, &self.localizer)?;
-        if request.state == ApprovalState::Done
-            && !(is_requester && self.may_read_output(request).await?)
-        {
+        if !is_requester {
+            view = view.for_an_approver();
+        } else if request.state == ApprovalState::Done && !self.may_read_output(request).await? {
             view = view.without_output();
         }
 
@@ -198,6 +198,12 @@ impl<A: App> Viewer<A> {
     ) -> Result<()> {
         require_session(&self.caller)?;
 
+        // The requester has confirmed their own card, and the request has moved on to a second person.
+        let has_confirmed = request.is_from(&self.caller) && request.call.confirmed_card.is_some();
+        if approved && has_confirmed {
+            return Ok(());
+        }
+
         let id = request.id;
         if !self.has_answered(&request) {
             if !self.may_answer(&request).await? {
@@ -262,7 +268,7 @@ impl<A: App> Viewer<A> {
         match request.awaits {
             _ if self.caller.kind != CallerKind::Session => Ok(false),
             Awaits::Requester => Ok(request.is_from(&self.caller)),
-            Awaits::Other if request.is_from(&self.caller) => Ok(false),
+            Awaits::Other if request.originator() == self.caller.actor().as_deref() => Ok(false),
             Awaits::Other => {
                 let asking = pin!(self.ask_the_action(request));
                 let answer = self.runtime.with_call_deadline(asking).await;
@@ -282,7 +288,13 @@ impl<A: App> Viewer<A> {
             request.call.converted_input.clone().map_or_else(|| request.sent_input(), Ok)?;
         let input = Input::new(fields, InputOrigin::Code);
         let valid = entry.input.strip_and_validate(input, &[], |_| {}, &self.runtime.limits)?;
-        rule.may_approve(&*(entry.code.parse)(valid)?, cx).await
+        let parsed = (entry.code.parse)(valid)?;
+
+        let requester = match request.originator().and_then(|key| key.parse().ok()) {
+            Some(key) => self.runtime.find_user(key).await?,
+            None => None,
+        };
+        rule.may_approve(&*parsed, cx, requester.as_ref()).await
     }
 
     /// Returns the viewer's context, if they are a member of the tenant for the action's effect.

@@ -283,6 +283,10 @@ impl<A: App> TransactionHook<A> for DeleteJob {
             }
         })
     }
+
+    fn operation(&self) -> Option<&str> {
+        Some(&self.0.job)
+    }
 }
 
 /// Builds the pipeline call for a job, and also returns whether that call deletes the job's row.

@@ -97,7 +97,7 @@ pub(crate) struct StoredJob {
     pub(crate) request_id: Uuid,
     /// The user on whose behalf the job runs as the system caller.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) on_behalf_of: Option<String>,
+    pub(crate) on_behalf_of: Option<String>,
     /// The inherited rights, if the job can run only because it was declared as a follow-up action.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     follow_up: Option<InheritedRights>,
@@ -185,9 +185,12 @@ impl StoredJob {
         row: &JobRow,
     ) -> Result<Option<String>> {
         let job = Self::decrypt(runtime, row).ok().filter(|job| job.on_behalf_of.is_some());
-        let anonymize =
-            |job| Self { on_behalf_of: None, credential: None, facts: BTreeMap::new(), ..job };
-        job.map(|job| anonymize(job).encrypt(runtime, &row.id)).transpose()
+        job.map(|job| job.without_user().encrypt(runtime, &row.id)).transpose()
+    }
+
+    /// Removes everything that identifies the user on whose behalf the job runs.
+    pub(crate) fn without_user(self) -> Self {
+        Self { on_behalf_of: None, credential: None, facts: BTreeMap::new(), ..self }
     }
 
     /// Returns the language of the call that stored the job.

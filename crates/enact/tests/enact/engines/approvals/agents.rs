@@ -2,7 +2,7 @@
 
 use enact::agent::Reply;
 
-use super::super::assistant::{Streamed, answer, answers};
+use super::super::assistant::{Streamed, answer, answers, filled};
 use super::*;
 
 async fn with_a_background_agent() -> Office {
@@ -224,4 +224,41 @@ async fn pauses_do_not_give_a_turn_more_steps() {
             .unwrap()
             .contains("all its steps")
     );
+}
+
+/// Publish a note.
+#[enact::action(expose_all, ask, share_output, second_approval, authorize = editors)]
+async fn publish(_: &Cx<Desk, Write>, words: String) -> Result<String> {
+    Ok(words)
+}
+
+impl Ask<Desk> for Publish {}
+
+impl Confirm<Desk> for Publish {
+    async fn card(&self, _: &Cx<Desk>) -> Result<Card> {
+        Ok(Card::new("Publish this?").text(&self.words))
+    }
+}
+
+impl SecondApproval<Desk> for Publish {
+    async fn may_approve(&self, _: &Cx<Desk>, _: Option<&User>) -> Result<bool> {
+        Ok(true)
+    }
+}
+
+#[tokio::test]
+async fn what_a_user_typed_in_a_form_does_not_reach_the_model_through_an_approved_call() {
+    let office = office_with(|it| it, |it| it, Builder::add::<Publish>).await;
+    let tab = office.tab(EDITOR);
+
+    let form = office.asked_to("publish", json!({})).await;
+    office.model.says("A colleague must approve.");
+    tab.post(answers([filled(&form.id(), json!({ "words": "private" }))])).await.parts();
+    let [id] = office.inbox(BOSS).await.try_into().unwrap();
+    assert!(office.approve(BOSS, id).await.unwrap().card().to_string().contains("private"));
+
+    office.model.says("Yes.");
+    tab.say("Is it published?").await.parts();
+    let result = office.results().concat();
+    assert!(result.starts_with("Done.") && !result.contains("private"), "{result}");
 }

@@ -86,7 +86,14 @@ async fn the_requester_reads_the_state_and_the_result_and_the_approver_only_the_
     assert_eq!(read_with(&token).await.json["approval"]["result"], 2_000);
     let for_the_approver = office.read(BOSS, id).await;
     assert_eq!([&for_the_approver["state"], &for_the_approver["approver"]["id"]], ["done", "4"]);
-    assert_eq!(for_the_approver.get("result"), None);
+    assert_eq!([for_the_approver.get("result"), for_the_approver.get("link")], [None, None]);
+    assert_eq!(office.read(EDITOR, id).await["link"], "/totals/2000");
+
+    let refused = office.ask(REFUSED).await;
+    office.approve(BOSS, refused).await.unwrap();
+    assert_eq!(office.read(EDITOR, refused).await["error"]["message"], "No credit.");
+    let error = office.read(BOSS, refused).await["error"].take();
+    assert!(error["code"] == "no-credit" && error["message"] != "No credit.", "{error}");
 
     // Another token of the same user did not make the request.
     assert_eq!(read_with(&office.token(&EDITOR, every_ability()).await).await.status, 404);

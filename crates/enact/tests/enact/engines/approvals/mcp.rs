@@ -223,8 +223,11 @@ async fn one_request_waits_first_for_the_user_and_then_for_a_second_person() {
         let [id] = office.inbox(EDITOR).await.try_into().unwrap();
         assert!(office.inbox(BOSS).await.is_empty());
 
-        assert!(office.approve(EDITOR, id).await.unwrap().is_for_second_person());
-        assert_eq!(office.approve(EDITOR, id).await.unwrap_err().code(), "enact-own-request");
+        // A repeat of the user's confirmation does not count as the second person's approval.
+        for _repeat in 0..2 {
+            let request = office.approve(EDITOR, id).await.unwrap();
+            assert!(request.is_for_second_person() && request.state().as_str() == "pending");
+        }
         assert!(call().await.contains("Another person must first approve"));
         assert_eq!((office.inbox(BOSS).await, office.ran()), (vec![id], vec![]));
 

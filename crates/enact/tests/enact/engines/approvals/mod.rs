@@ -31,7 +31,7 @@ use crate::requests::{TestRequest, TestResponse, get, post};
 
 /// An editor in `acme`, who may approve any amount.
 const BOSS: User = User { id: 4 };
-/// An editor in `acme`, who may approve amounts below 100,000.
+/// An editor in `acme`, who may approve payments below 100,000 that the boss has not asked for.
 const DEPUTY: User = User { id: 5 };
 
 const INBOX: &str = "/teams/acme/actions/_approvals";
@@ -105,6 +105,10 @@ impl Action<Desk> for PayOut {
         misbehave(cx, "pay", self.amount).await?;
         Ok(query_scalar("select total from counters where id = 1").fetch_one(cx.db()).await?)
     }
+
+    fn link(total: &i64, _: &Cx<Desk>) -> Option<String> {
+        Some(format!("/totals/{total}"))
+    }
 }
 
 impl Confirm<Desk> for PayOut {
@@ -123,9 +127,10 @@ impl SecondApproval<Desk> for PayOut {
         Ok(self.amount > 1_000)
     }
 
-    async fn may_approve(&self, approver: &Cx<Desk>) -> Result<bool> {
+    async fn may_approve(&self, approver: &Cx<Desk>, requester: Option<&User>) -> Result<bool> {
         editors(approver)?;
-        Ok(self.amount < 100_000 || approver.user()?.id == BOSS.id)
+        let is_from_the_boss = requester.is_some_and(|user| user.id == BOSS.id);
+        Ok(approver.user()?.id == BOSS.id || (self.amount < 100_000 && !is_from_the_boss))
     }
 }
 
@@ -154,7 +159,7 @@ impl SecondApproval<Desk> for Wire {
         Ok(self.amount > 1_000)
     }
 
-    async fn may_approve(&self, approver: &Cx<Desk>) -> Result<bool> {
+    async fn may_approve(&self, approver: &Cx<Desk>, _: Option<&User>) -> Result<bool> {
         Ok(approver.membership()? == "editor")
     }
 }
@@ -200,7 +205,7 @@ impl SecondApproval<Desk> for Shred {
         Ok(cx.load(&self.project).await?.name == "app")
     }
 
-    async fn may_approve(&self, approver: &Cx<Desk>) -> Result<bool> {
+    async fn may_approve(&self, approver: &Cx<Desk>, _: Option<&User>) -> Result<bool> {
         Ok(approver.membership()? == "editor")
     }
 }

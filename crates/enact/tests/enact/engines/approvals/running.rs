@@ -2,11 +2,12 @@
 
 use enact::approval::ApprovalState;
 use enact::mcp::{Mcp, OAuth};
-use enact::{Actions, Grants, Limits, NewToken};
+use enact::{Actions, Grants, Limits, NewToken, Retention};
 use futures_util::future::join_all;
 
 use super::super::assistant::{Parts, Streamed};
 use super::super::connector::Connector;
+use super::super::sales::ENGINE;
 use super::*;
 use crate::requests::{request, tool_call};
 
@@ -242,4 +243,48 @@ async fn a_copilot_says_that_an_approved_call_is_running_and_then_how_a_worker_f
     let finished = reload().await;
     assert_eq!(finished.statuses(), ["done"]);
     assert!(finished.data("enact-call").iter().all(|details| details["note"].is_null()));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_approved_call_that_no_worker_finishes_for_a_day_fails_and_can_be_made_again() {
+    let office = office_that_stops_at_once().await;
+    let id = office.ask(HANGING).await;
+    approve_until_it_hangs(&office, id, "ran pay 5040").await.shut_down().await;
+
+    office.advance(DAY + A_WHILE);
+    assert_eq!(office.state(id).await, "failed enact-approval-outcome-unknown");
+    assert_ne!(office.ask(HANGING).await, id);
+    office.drain().await;
+    assert_eq!(office.total().await, 0);
+
+    office.advance(31 * DAY);
+    assert_eq!(office.actions().prune(Retention::new()).await.unwrap().approval_requests, 1);
+}
+
+#[tokio::test]
+async fn a_copilot_does_not_report_a_failure_that_could_not_be_recorded_and_may_yet_be_run() {
+    let office = office().await;
+    let card = office.asked_to("shred", json!({ "project": 10 })).await;
+
+    // The call fails because its card has changed, and the request cannot be marked as failed.
+    office.execute("update projects set name = 'renamed' where id = 10").await;
+    office
+        .execute(match ENGINE {
+            "SQLite" => {
+                "create trigger never_failed before update on enact_approvals
+                 when new.state = 'failed' begin select raise(abort, 'no'); end"
+            }
+            _ => {
+                "alter table enact_approvals add constraint never_failed check (state <> 'failed')"
+            }
+        })
+        .await;
+    office.model.says("It is running.");
+    office.tab(EDITOR).approve(&card.id()).await.parts();
+    assert!(office.results()[0].contains("not known yet"), "{:?}", office.results());
+
+    office.execute("update projects set name = 'site' where id = 10").await;
+    office.advance(A_WHILE);
+    office.drain().await;
+    assert_eq!(office.ran(), ["shred site"]);
 }

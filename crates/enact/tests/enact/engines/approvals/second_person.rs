@@ -124,11 +124,49 @@ async fn the_requester_can_never_approve_their_own_request() {
     office.drain().await;
     let as_the_system = office.inbox(BOSS).await[0];
 
-    for id in [direct, as_the_system] {
-        let response = office.send(EDITOR, answer_to(id, true)).await;
-        assert_eq!(response.code(), (403, "enact-own-request"));
-    }
+    let approve = async |id| office.send(EDITOR, answer_to(id, true)).await;
+    assert_eq!(approve(direct).await.code(), (403, "enact-own-request"));
+    assert_eq!(approve(as_the_system).await.status, 404);
     assert_eq!((office.total().await, office.inbox(EDITOR).await), (0, vec![]));
+}
+
+#[tokio::test]
+async fn the_request_of_a_system_job_belongs_to_the_system_and_outlives_the_user_who_queued_it() {
+    let office = office().await;
+    let actions = office.actions();
+    actions.queue(editor(), PayOut::of(3_000)).as_system().await.unwrap();
+    office.drain().await;
+    let [id] = office.inbox(BOSS).await.try_into().unwrap();
+
+    assert!(actions.approval_request(editor(), id).await.is_err());
+    assert!(actions.withdraw_approval_request(editor(), id).await.is_err());
+    let read = async || actions.approval_request(Caller::system(), id).await.unwrap();
+    assert_eq!(read().await.requester(), Some("1"));
+
+    assert_eq!(actions.forget_user(EDITOR.id).await.unwrap().approval_requests, 0);
+    assert_eq!(read().await.requester(), None);
+    office.approve(BOSS, id).await.unwrap();
+    assert_eq!(office.total().await, 3_000);
+}
+
+#[tokio::test]
+async fn each_job_gets_a_request_of_its_own_and_waits_while_the_user_has_too_many() {
+    let office = office_with(|approvals| approvals.max_pending(2), |it| it, |it| it).await;
+    for _instalment in 0..3 {
+        office.actions().queue(editor(), PayOut::of(2_000)).await.unwrap();
+    }
+
+    for expected in [2, 1] {
+        office.drain().await;
+        let requests = office.inbox(BOSS).await;
+        assert_eq!(requests.len(), expected);
+
+        for id in requests {
+            office.approve(BOSS, id).await.unwrap();
+        }
+        office.advance(Duration::from_mins(1));
+    }
+    assert_eq!(office.total().await, 6_000);
 }
 
 #[tokio::test]
@@ -139,6 +177,9 @@ async fn the_action_says_who_may_approve_from_their_membership_and_the_input() {
     assert_eq!(office.inbox(BOSS).await, [large, small]);
     assert_eq!(office.inbox(DEPUTY).await, [small]);
     assert!(office.inbox(VIEWER).await.is_empty());
+
+    waiting(office.actions().run(office.caller(BOSS), PayOut::of(2_000)).await);
+    assert_eq!(office.inbox(DEPUTY).await, [small]);
 
     // A person who may not answer cannot tell the request from one that does not exist.
     let missing = office.send(DEPUTY, answer_to(Uuid::now_v7(), true)).await;
@@ -210,6 +251,20 @@ async fn a_retry_with_an_idempotency_key_gets_the_request_and_later_its_result()
         assert_eq!((retried.status, retried.text.as_str()), (200, "2000"));
     }
     assert_eq!(office.ran(), ["pay 2000", "wire 2000"]);
+}
+
+#[tokio::test]
+async fn a_retry_with_an_idempotency_key_does_not_revive_a_call_that_a_person_has_stopped() {
+    let office = office().await;
+    let send = async |key| office.send(EDITOR, pay(2_000).header("idempotency-key", key)).await;
+
+    office.decline(BOSS, accepted(&send("first").await)).await.unwrap();
+    assert_eq!(send("first").await.code(), (409, "enact-approval-declined"));
+
+    let second = accepted(&send("second").await);
+    office.actions().withdraw_approval_request(editor(), second).await.unwrap();
+    assert_eq!(send("second").await.code(), (409, "enact-approval-withdrawn"));
+    assert!(office.inbox(BOSS).await.is_empty());
 }
 
 #[tokio::test]

@@ -18,7 +18,7 @@ impl Confirm<Desk> for PayInvoice {
 }
 
 impl SecondApproval<Desk> for PayInvoice {
-    async fn may_approve(&self, _: &Cx<Desk>) -> Result<bool> {
+    async fn may_approve(&self, _: &Cx<Desk>, _: Option<&User>) -> Result<bool> {
         Ok(true)
     }
 }
