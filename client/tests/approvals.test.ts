@@ -129,6 +129,26 @@ test("a form that waits repeats its key for the same values only, even across a 
   assert.deepEqual(keysOf(requests), [0, 1, 0, 0, 4]);
 });
 
+test("a press after a request was declined or withdrawn asks again, with a new key", async () => {
+  for (const code of ["enact-approval-declined", "enact-approval-withdrawn"]) {
+    const { fetch, requests } = network((_, earlier) =>
+      earlier % 3 === 1 ? Response.json({ message: "No.", code }, { status: 409 }) : awaiting(),
+    );
+    const { result } = renderHook(() => ({
+      action: useAction(updateProfile, { fetch }),
+      form: useSubmit(code, (name: string, idempotencyKey) =>
+        callAction(updateProfile, { name }, { fetch, idempotencyKey }),
+      ),
+    }));
+
+    for (const name of ["A", "A"]) await act(() => result.current.action.call({ name }));
+    for (const name of ["A", "A"]) await act(() => result.current.form.submit(name));
+
+    assert.deepEqual(keysOf(requests), [0, 0, 2, 3, 3, 5]);
+    assert.deepEqual([result.current.action.approval, result.current.form.approval], [PENDING, PENDING]);
+  }
+});
+
 test("the functions use the routes of approval requests", async () => {
   const { fetch, requests } = network(() => Response.json({ approval: approvalOf("a"), approvals: [] }));
 

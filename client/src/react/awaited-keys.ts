@@ -1,5 +1,7 @@
 // Remembers the idempotency keys of the calls that are waiting for approval.
 
+import { ActionError } from "../errors.ts";
+
 /**
  * The key of each waiting call, by the description or the fingerprint of its values.
  *
@@ -7,6 +9,11 @@
  * needs the same key, and other values need another key, because a key can be used for one write only.
  */
 export type AwaitedKeys = Record<string, string | undefined>;
+
+/** Returns whether the error says that a person has stopped the request that the key belonged to. */
+export function wasStopped(error: unknown): boolean {
+  return error instanceof ActionError && ["enact-approval-declined", "enact-approval-withdrawn"].includes(error.code);
+}
 
 /** Returns a text that is equal for two calls only if they send the same values and files. */
 export function describe(request: unknown): string {

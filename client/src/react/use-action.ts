@@ -5,7 +5,7 @@ import { useRef, useState } from "react";
 import { type ActionDefinition, type CallOptions, type OptionsFor, callAction, newKey } from "../call.ts";
 import { ActionError, AwaitingApprovalError, type PendingApproval, isReplyLost } from "../errors.ts";
 import type { Connection } from "../request.ts";
-import { type AwaitedKeys, describe } from "./awaited-keys.ts";
+import { type AwaitedKeys, describe, wasStopped } from "./awaited-keys.ts";
 
 /** After this many milliseconds, the same input is a new request and no longer a retry. */
 const RETRY_WITHIN = 5 * 60_000;
@@ -59,6 +59,13 @@ export function useAction<Input, Output, RouteParams>(
       delete awaited.current[request];
     } catch (error) {
       if (!(error instanceof ActionError)) throw error;
+
+      // The user is asking again, and that needs a new key.
+      if (awaited.current[request] && wasStopped(error)) {
+        delete awaited.current[request];
+        return await call(input);
+      }
+
       if (isReplyLost(error)) unanswered.current = { request, key: idempotencyKey, at: Date.now() };
 
       if (error instanceof AwaitingApprovalError) {

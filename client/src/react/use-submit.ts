@@ -5,7 +5,7 @@ import { useRef, useState } from "react";
 import { newKey } from "../call.ts";
 import { ActionError, AwaitingApprovalError, type PendingApproval, isReplyLost } from "../errors.ts";
 import { readDraft, writeDraft } from "../drafts.ts";
-import { type AwaitedKeys, fingerprint } from "./awaited-keys.ts";
+import { type AwaitedKeys, fingerprint, wasStopped } from "./awaited-keys.ts";
 
 interface State<Output> {
   isPending: boolean;
@@ -109,6 +109,13 @@ export function useSubmit<Values, Output>(
         setAwaited({ ...otherAwaited, [sent]: key });
         setState({ isPending: false, approval: thrown.approval });
         return false;
+      }
+
+      // The user is asking again, and that needs a new key.
+      if (awaitedKey && wasStopped(thrown)) {
+        retireKey();
+        isSending.current = false;
+        return await submit(values);
       }
 
       let error = thrown instanceof Error ? thrown : new Error(String(thrown));
