@@ -66,6 +66,7 @@ pub fn run(kills: u32, engines: &[Engine]) -> Result<()> {
     }
     crate::crash_freezes::run(&program, engines)?;
     crate::crash_cards::run(&program, kills, engines)?;
+    crate::crash_approvals::run(&program, kills, engines)?;
     crate::crash_jobs::run(&program, kills, engines)
 }
 

@@ -4,6 +4,7 @@ mod api;
 mod bench;
 mod chat;
 mod crash;
+mod crash_approvals;
 mod crash_cards;
 mod crash_freezes;
 mod crash_jobs;
@@ -30,7 +31,7 @@ Usage: cargo xtask COMMAND
   demo                                     build, seed and serve the example board
   test [NAME]…                             run every check, or only these
   api                                      write the listing of the public API
-  crash [KILLS]                            kill and freeze servers under writes, confirmations and jobs
+  crash [KILLS]                            kill and freeze servers under writes, confirmations, approvals and jobs
   soak [MINUTES]                           look for leaks under every kind of load
   bench [NAME]…                            run every benchmark, or only these";
 

@@ -16,8 +16,12 @@ const PARTS: [&str; 9] =
     ["lint", "removal", "rust", "mysql", "models", "crash", "chinook", "interop", "web"];
 
 /// Each engine and each surface must build without the others.
-const FEATURE_SETS: [&str; 4] =
-    ["sqlite", "postgres,console,datasets,apalis", "mysql,cli,oauth", "sqlite,agents,mcp,testing"];
+const FEATURE_SETS: [&str; 4] = [
+    "sqlite",
+    "postgres,console,datasets,apalis",
+    "mysql,cli,oauth",
+    "sqlite,agents,approvals,mcp,testing",
+];
 
 /// The module that holds a server's tests, the program that they need, and what to say without it.
 const SERVERS: [(&str, &str, &str); 7] = [
@@ -174,7 +178,9 @@ fn interop() -> Result<Vec<&'static str>> {
             tests
                 .env("CHROMIUM", chromium)
                 .args(IN_A_BROWSER.map(|it| format!("tests/{it}.test.ts")));
-            tests.args(python.map(|_| "tests/oauth.test.ts"));
+            tests.args(
+                python.iter().flat_map(|_| ["tests/oauth.test.ts", "tests/approvals.test.ts"]),
+            );
         }
         None => skipped.push("the browser tests. Install Chromium, or set CHROMIUM to its path."),
     }

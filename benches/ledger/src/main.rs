@@ -33,6 +33,7 @@ mod sqlite {
     mod conformance;
     mod entries;
     mod orders;
+    mod refunds;
     mod store;
     mod teller;
 
@@ -47,6 +48,7 @@ mod postgres {
     mod conformance;
     mod entries;
     mod orders;
+    mod refunds;
     mod store;
     mod teller;
 
@@ -60,6 +62,7 @@ mod mysql {
     mod conformance;
     mod entries;
     mod orders;
+    mod refunds;
     mod store;
     mod teller;
 

@@ -66,9 +66,9 @@ pub(crate) trait TransactionHook<A: App>: Send + Sync {
 
 /// Rebuilds a hook from its [`precondition`](TransactionHook::precondition). The surface whose hooks
 /// have preconditions stores this function in [`Runtime::state`].
-pub(crate) struct RestoreHook<A: App>(
-    pub(crate) fn(&Arc<Runtime<A>>, &CatalogEntry<A>, Value) -> Result<BoxedHook<A>>,
-);
+pub(crate) struct RestoreHook<A: App>(pub(crate) Restore<A>);
+
+type Restore<A> = fn(&Arc<Runtime<A>>, &CatalogEntry<A>, Value) -> Result<BoxedHook<A>>;
 
 pub(crate) type BoxedHook<A> = Box<dyn TransactionHook<A>>;
 

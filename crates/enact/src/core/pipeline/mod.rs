@@ -201,12 +201,10 @@ async fn steps<A: App>(
                 let unapproved = allowed.awaiting_requester(card);
                 let request =
                     Box::pin(call.park(&unapproved, key_as_sent.as_deref(), None, on_card)).await?;
-                Ok(Outcome::Checked(Some(RenderedCard {
-                    request: Some(request.id),
-                    ..unapproved.card
-                })))
+                let card = RenderedCard { request: Some(request.id), ..unapproved.card };
+                Ok(Outcome::Checked(Some(Box::new(card))))
             }
-            card => Ok(Outcome::Checked(card)),
+            card => Ok(Outcome::Checked(card.map(Box::new))),
         };
     }
 
@@ -265,7 +263,7 @@ pub(crate) type ParseInput = Box<dyn FnOnce(&Limits) -> Result<Input, Unreadable
 /// The result of a call that no step rejected.
 enum Outcome<T> {
     /// Only checks ran. The value is the card that the user would have to confirm, if any.
-    Checked(Option<RenderedCard>),
+    Checked(Option<Box<RenderedCard>>),
     /// The handler ran, or a retry got the stored response.
     Ran(T),
 }
@@ -470,7 +468,7 @@ impl Outcome<CompletedCall> {
 
     fn into_card(self) -> Result<Option<RenderedCard>> {
         match self {
-            Self::Checked(card) => Ok(card),
+            Self::Checked(card) => Ok(card.map(|card| *card)),
             Self::Ran(_) => Err(Error::other("a dry run ran its handler")),
         }
     }

@@ -79,7 +79,7 @@ pub(super) async fn approve<A: App>(
 
         request.state = ApprovalState::Approved;
         request.row.approver_key = approver.actor();
-        let present = is_in_conversation.then_some(approver);
+        let present = is_in_conversation.then(|| Box::new(approver));
         Ok(Some(run::run(runtime, &request, Attempt::First { job, present }).await.ok()))
     };
     runtime.tasks.spawn(approving).await?

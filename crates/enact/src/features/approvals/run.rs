@@ -49,7 +49,7 @@ pub(super) enum Attempt<A: App> {
         /// The id of the job that would try again.
         job: Uuid,
         /// The requester's current caller, if they have just confirmed the call in a conversation.
-        present: Option<Caller<A>>,
+        present: Option<Box<Caller<A>>>,
     },
     /// An attempt by that job.
     Recovery,
@@ -95,7 +95,7 @@ pub(super) async fn run<A: App>(
 ) -> Result<Result<CompletedCall, CallError>> {
     let request_id = request.call.job.request_id;
     let (job, present) = match attempt {
-        Attempt::First { job, present } => (Some(job), present),
+        Attempt::First { job, present } => (Some(job), present.map(|caller| *caller)),
         Attempt::Recovery => (None, None),
     };
 

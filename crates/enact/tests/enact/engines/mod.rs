@@ -27,6 +27,7 @@ mod matrix;
 mod migrations;
 mod missing_ids;
 mod nesting;
+pub mod oauth_scopes;
 mod pipeline;
 mod random_dataset_queries;
 mod reads;

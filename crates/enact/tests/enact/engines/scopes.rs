@@ -1,5 +1,5 @@
 //! Tests credentials whose abilities name scopes and single actions. The other tests of scopes are in
-//! `oauth/scopes.rs` and `scope_exports.rs`.
+//! `oauth_scopes.rs`, `oauth/scopes.rs` and `scope_exports.rs`.
 
 use enact::http::Http;
 use enact::mcp::{Mcp, OAuth};
