@@ -106,6 +106,11 @@ async fn main() -> Result<()> {
 
     let actions = Actions::builder(Board::default(), database)
         .key(THROWAWAY_KEY.parse()?)
+        // The board's actions name these scopes and offer themselves over MCP. The bot uses neither.
+        .scope("tasks:read", "See tasks")
+        .scope("tasks:write", "Add and change tasks")
+        .scope("tasks:delete", "Delete tasks")
+        .serve_mcp(false)
         .add::<CreateTask>()
         .add::<DeleteTask>()
         .add::<ListTasks>()

@@ -53,9 +53,13 @@ impl<A: App> Extension<A> for McpExtension {
             Some(Finding::for_action(&entry.name, Severity::Fatal, &text))
         }));
 
-        let needs_a_url = app.runtime.catalog.entries().filter(|entry| {
-            entry.declaration.mcp_with_approval && app.http_settings().public_url.is_none()
-        });
+        let lacks_a_url =
+            app.runtime.catalog.switches.mcp && app.http_settings().public_url.is_none();
+        let needs_a_url = app
+            .runtime
+            .catalog
+            .entries()
+            .filter(|entry| lacks_a_url && entry.declaration.mcp_with_approval);
         findings.extend(needs_a_url.map(|entry| {
             let text = "it says `expose_mcp_with_approval`, but an MCP client cannot send its user to a \
                         page without knowing the app's address. Set `Http::public_url`.";

@@ -43,4 +43,7 @@ async fn a_request_that_could_not_be_stored_or_reached_is_found_at_start_up() {
         let error = builder.build().unwrap_err().to_string();
         assert!(error.contains(expected), "{error}");
     }
+
+    // Without MCP, no client needs a link.
+    builder().add::<Shred>().serve_mcp(false).build().unwrap();
 }
