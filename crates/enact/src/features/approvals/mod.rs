@@ -86,13 +86,18 @@ mod page;
 mod routes;
 mod viewer;
 
-pub(crate) use self::answer::{close_card, confirm_card};
-pub(crate) use self::extension::{ApprovalStore, install};
+pub(crate) use self::extension::install;
+#[cfg(any(feature = "agents", feature = "mcp"))]
 pub(crate) use self::request::Request;
 pub use self::settings::Approvals;
 pub use self::view::{ApprovalRequest, ApprovalState};
 #[cfg(all(feature = "approvals", feature = "testing"))]
 pub(crate) use self::viewer::answer_as;
-pub(crate) use self::waiting::queue_until_answered;
+#[cfg(feature = "agents")]
+pub(crate) use self::{
+    answer::{close_card, confirm_card},
+    extension::ApprovalStore,
+    waiting::queue_until_answered,
+};
 pub use crate::base::error::pending_approval::PendingApproval;
 pub use crate::core::confirmation_card::ConfirmationCard;

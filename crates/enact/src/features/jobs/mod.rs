@@ -32,7 +32,9 @@ pub(crate) use self::enqueue::send_signal;
 use self::enqueue::{QueueingContext, parse_queue_name};
 use self::extension::JobsExtension;
 pub(crate) use self::extension::install;
-pub(crate) use self::kind::{JobKind, RunningJob};
+pub(crate) use self::kind::JobKind;
+#[cfg(feature = "agents")]
+pub(crate) use self::kind::RunningJob;
 
 use self::worker::{Until, work};
 use crate::base::error::Result;
