@@ -23,7 +23,7 @@ fn dependents(feature: &str) -> &'static [&'static str] {
         "conversations" | "jobs" => &["agents"],
         "forms" | "rate_limit" => &["agents", "mcp"],
         "redis" => &["redis", "apalis"],
-        "table" => &["agents", "cli", "console", "datasets", "http", "mcp"],
+        "table" => &["agents", "approvals", "cli", "console", "datasets", "http", "mcp"],
         _ => &[],
     }
 }

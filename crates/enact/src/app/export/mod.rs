@@ -1,6 +1,7 @@
 //! Describes an app's HTTP routes for other programs, as TypeScript or OpenAPI. The descriptions
 //! come from the same schemas that validate calls.
 
+#[cfg(feature = "approvals")]
 mod approvals;
 mod openapi;
 mod typescript;

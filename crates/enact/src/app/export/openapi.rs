@@ -5,7 +5,9 @@ use std::mem;
 use http::{Method, StatusCode};
 use serde_json::{Map, Value, json};
 
-use super::{Api, Route, approvals, type_name};
+#[cfg(feature = "approvals")]
+use super::approvals;
+use super::{Api, Route, type_name};
 use crate::core::app::App;
 use crate::core::catalog::CatalogEntry;
 use crate::core::checked_app::CheckedApp;
@@ -58,6 +60,7 @@ pub(crate) fn openapi<A: App>(app: &CheckedApp<A>) -> Value {
             operation(route, settings, &mut schemas);
     }
 
+    #[cfg(feature = "approvals")]
     if app.runtime.catalog.uses_approvals() {
         approvals::add_routes::<A>(settings, &mut paths, &mut schemas);
     }
@@ -198,6 +201,7 @@ fn responses<A: App>(route: &Route<'_, A>) -> Map<String, Value> {
         .then(|| ("304".to_owned(), response("The ETag in `If-None-Match` is still current.")));
 
     let mut responses = Map::from_iter([success]);
+    #[cfg(feature = "approvals")]
     if route.entry.hooks.second_approval.is_some() {
         approvals::add_awaiting_response(&mut responses);
     }
