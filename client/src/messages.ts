@@ -32,12 +32,20 @@ export interface Row extends Explanation {
    * so that the user does not repeat something that has already happened.
    *
    * It is `awaiting-approval` if the call has not run, and will run if another person approves it.
+   *
+   * It is `awaiting-confirmation` if the call was rolled back in order to show a confirmation card.
+   * The card stands in for such a row, so {@link readMessages} leaves the row out.
    */
-  outcome?: "unknown" | "awaiting-approval" | undefined;
+  outcome?: "unknown" | "awaiting-approval" | "awaiting-confirmation" | undefined;
   /** The approval request in which the call is waiting. Only a copilot with `details` receives it. */
   approval?: { id: string; url: string } | undefined;
   /** The record that the call was about, such as "#18 Ship it". */
   subject?: string | undefined;
+  /**
+   * The journal entry of a completed call that is not a Read, with which your app can undo the call.
+   * Only a copilot with `details` receives it, and only if the app tracks changes.
+   */
+  entry?: number | undefined;
   effect?: string | undefined;
   link?: string | undefined;
 }
@@ -113,6 +121,7 @@ interface RawPart {
 interface CallDetails extends Explanation {
   subject?: string;
   approval?: Row["approval"];
+  entry?: number;
   question?: { state: QuestionState; card?: Card; form?: Pick<Form, "action" | "message"> };
 }
 
@@ -150,14 +159,15 @@ function readPart(part: RawPart, id: string, parts: readonly RawPart[], isLast: 
 /** Returns a call's card or form, if it has one, and then its status row, if it has one. */
 function readCall(id: string, parts: readonly RawPart[], answer: Question): Item[] {
   const dataOf = <Data>(type: string): Data | undefined => parts.find((part) => part.type === type)?.data as Data;
-  const { subject, approval, question: stored, ...explanation } = dataOf<CallDetails>("data-enact-call") ?? {};
+  const { subject, approval, entry, question: stored, ...explanation } = dataOf<CallDetails>("data-enact-call") ?? {};
   const card = dataOf<Card>("data-approval") ?? stored?.card;
   const elicitation = dataOf<Elicitation>("data-elicitation");
   const form = elicitation ? readForm(elicitation) : stored?.form && { ...stored.form, ...NO_FIELDS };
 
   // The row of a question that has lapsed would only repeat that the call did not run.
   const hasLapsed = stored?.state === "lapsed" && (card ?? form) !== undefined;
-  const row = hasLapsed ? undefined : dataOf<Row>("data-action");
+  const sentRow = dataOf<Row>("data-action");
+  const row = hasLapsed || sentRow?.outcome === "awaiting-confirmation" ? undefined : sentRow;
 
   // The explanation is given once: on the row, or on the question of a call that has no row.
   const question = { ...(stored ? { state: stored.state } : answer), ...(!row && explanation) };
@@ -166,7 +176,12 @@ function readCall(id: string, parts: readonly RawPart[], answer: Question): Item
   if (card) items.push({ id, type: "card", card: readCard(card), ...question });
   else if (form) items.push({ id, type: "form", form, ...question });
   if (row) {
-    const details = { ...explanation, ...(subject && { subject }), ...(approval && { approval }) };
+    const details = {
+      ...explanation,
+      ...(subject && { subject }),
+      ...(approval && { approval }),
+      ...(entry !== undefined && { entry }),
+    };
     items.push({ id, type: "row", row: { ...row, ...details, link: ownLink(row.link) } });
   }
   return items;

@@ -69,3 +69,24 @@ test("a turn's ending belongs to its message, and is not an item", () => {
   const parts = [{ type: "data-enact-turn", id: "m", data: ending }];
   assert.deepEqual(readMessages([{ ...message, parts }]), [{ ...message, items: [], ending }]);
 });
+
+test("a completed call's row has its journal entry, and its card does not", () => {
+  const [first, second] = read([
+    { type: "data-action", id: "a", data: { status: "done" } },
+    { type: "data-enact-call", id: "a", data: { entry: 41, question: { state: "accepted", card } } },
+  ]);
+
+  assert.ok(first?.type === "card" && second?.type === "row");
+  assert.deepEqual(["entry" in first, second.row.entry], [false, 41]);
+});
+
+test("a call that was rolled back for a card has no row until it runs again", () => {
+  for (const [data, expected] of [
+    [{ status: "ended", outcome: "awaiting-confirmation" }, ["card"]],
+    [{ status: "running" }, ["card", "row"]],
+  ]) {
+    const items = read([{ type: "data-action", id: "a", data }, ...asked("a", "approval-requested")]);
+    const types = items.map(({ type }) => type);
+    assert.deepEqual(types, expected);
+  }
+});

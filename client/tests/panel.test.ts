@@ -90,3 +90,25 @@ test("a call that waits for another person says so, and links to its request", a
   assert.equal(screen.getByRole("log").textContent, "Refund Waiting for approval Nothing has run.");
   assert.equal(screen.getByRole("link").getAttribute("href"), approval.url);
 });
+
+const COMPLETED_CALL = [
+  { type: "data-action", id: "c", data: { label: "Added", status: "done" } },
+  { type: "data-enact-call", id: "c", data: { entry: 41 } },
+];
+
+test("an app's components follow each row and each reply", async () => {
+  await show([text("user", "Add it."), { id: "m", role: "assistant", parts: COMPLETED_CALL }], {
+    afterRow: ({ row }) => ` [entry ${row.entry}]`,
+    afterReply: ({ message }) => ` [turn ${message.id}]`,
+  });
+  assert.equal(screen.getByRole("log").textContent, "Add it.Added Done [entry 41] [turn m]");
+});
+
+test("an app's component that throws leaves the conversation", async (t) => {
+  t.mock.method(console, "error", () => {});
+  await show([{ id: "m", role: "assistant", parts: COMPLETED_CALL }], {
+    afterRow: () => assert.fail("No button."),
+    afterReply: () => assert.fail("No button."),
+  });
+  assert.equal(screen.getByRole("log").textContent, "Added Done");
+});

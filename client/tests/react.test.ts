@@ -173,3 +173,8 @@ test("useTouch receives an invalidation once useHoldRefresh releases it", async 
   await act(async () => t.mock.timers.tick(150));
   assert.equal(listener.mock.callCount(), 1);
 });
+
+test("a row shows nothing while its call waits for a confirmation card", () => {
+  const row: Row = { action: "a", label: "A", status: "ended", outcome: "awaiting-confirmation" };
+  assert.equal(render(h(ActionRow, { row })).container.innerHTML, "");
+});

@@ -30,7 +30,13 @@ export const Log = memo(function Log({ messages, isRunning, isCurrent, welcome, 
     <div ref={log} className="enact-log" role="log" aria-label={texts.conversation} aria-busy={isRunning} tabIndex={0}>
       <div className="enact-messages">
         {messages.map((message) => (
-          <MessageView key={message.id} message={message} isCurrent={isCurrent} onAnswer={onAnswer} />
+          <MessageView
+            key={message.id}
+            message={message}
+            isCurrent={isCurrent}
+            mayBeRunning={message === messages.at(-1) && (isRunning || !isCurrent)}
+            onAnswer={onAnswer}
+          />
         ))}
         {messages.length === 0 && isCurrent && welcome && <div className="enact-welcome">{welcome}</div>}
         {isRunning && <span className="enact-working" role="img" aria-label={texts.working} />}

@@ -1,6 +1,6 @@
 // Shows one message: its text, status rows, cards, forms and tables, and how its turn ended.
 
-import { Fragment, type ReactNode, use, useEffect } from "react";
+import { Fragment, type ReactNode, Suspense, use, useEffect } from "react";
 
 import type { FormValues } from "../form.ts";
 import type { Item, Message, Row } from "../messages.ts";
@@ -8,6 +8,7 @@ import { ActionRow } from "../react/action-row.tsx";
 import { AskForm } from "../react/ask-form.tsx";
 import { ConfirmCard } from "../react/confirm-card.tsx";
 import { writeDraft } from "../drafts.ts";
+import { Boundary } from "./boundary.tsx";
 import { Markdown } from "./markdown.tsx";
 import { SettingsContext } from "./settings.ts";
 import { TableView } from "./table-view.tsx";
@@ -16,11 +17,14 @@ interface Props {
   message: Message;
   /** Whether the message is known to be the same as on the server. */
   isCurrent: boolean;
+  /** Whether the message's turn may still be adding to it. */
+  mayBeRunning: boolean;
   onAnswer: (id: string, answer: boolean | FormValues) => Promise<void>;
 }
 
-export function MessageView({ message: { role, items, ending }, isCurrent, onAnswer }: Props): ReactNode {
-  const { texts } = use(SettingsContext);
+export function MessageView({ message, isCurrent, mayBeRunning, onAnswer }: Props): ReactNode {
+  const { role, items, ending } = message;
+  const { texts, AfterRow, AfterReply } = use(SettingsContext);
 
   // A form's values are kept until the server has closed the form, which a row or a reason shows.
   // The form's state does not show it, because the state goes back to waiting if a request fails.
@@ -41,8 +45,19 @@ export function MessageView({ message: { role, items, ending }, isCurrent, onAns
             {item.text}
           </p>
         );
-      case "row":
-        return <ActionRow row={isCurrent ? item.row : inDoubt(item.row)} statuses={texts.rowStatuses} />;
+      case "row": {
+        const row = isCurrent ? item.row : inDoubt(item.row);
+        return (
+          <>
+            <ActionRow row={row} statuses={texts.rowStatuses} />
+            {AfterRow && (
+              <Addition>
+                <AfterRow row={row} />
+              </Addition>
+            )}
+          </>
+        );
+      }
       case "card":
         return <ConfirmCard {...item} {...question} states={texts.cardStates} />;
       case "form":
@@ -63,7 +78,21 @@ export function MessageView({ message: { role, items, ending }, isCurrent, onAns
           <bdi>{ending.note}</bdi>
         </p>
       )}
+      {AfterReply && role === "assistant" && !mayBeRunning && (
+        <Addition>
+          <AfterReply message={message} />
+        </Addition>
+      )}
     </div>
+  );
+}
+
+/** Keeps a component of the app from hiding the conversation while it loads, or if it fails. */
+function Addition({ children }: { children: ReactNode }): ReactNode {
+  return (
+    <Boundary fallback={null}>
+      <Suspense>{children}</Suspense>
+    </Boundary>
   );
 }
 

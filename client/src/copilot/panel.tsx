@@ -6,7 +6,7 @@ import type { CopilotOptions } from "../ai-sdk.ts";
 import { withDeadlines } from "../deadlines.ts";
 import { ValidationError } from "../errors.ts";
 import type { FormValues } from "../form.ts";
-import { readMessages } from "../messages.ts";
+import { type Message, type Row, readMessages } from "../messages.ts";
 import { useIgnoreDoubleClicks } from "../react/double-clicks.ts";
 import { type Table, refreshTable } from "../table.ts";
 import { Composer } from "./composer.tsx";
@@ -42,6 +42,16 @@ export interface CopilotPanelProps extends Omit<CopilotOptions, "details"> {
    * fails to load or to render, the panel shows the rows without a chart.
    */
   chart?: ComponentType<{ table: Table }> | undefined;
+  /**
+   * A component to show below each status row, such as an Undo button for a row that has an `entry`.
+   * If it fails to render, the panel leaves it out.
+   */
+  afterRow?: ComponentType<{ row: Row }> | undefined;
+  /**
+   * A component to show below each of the copilot's messages, except while that message's turn is
+   * running. If it fails to render, the panel leaves it out.
+   */
+  afterReply?: ComponentType<{ message: Message }> | undefined;
   /** Replacements for the panel's English text. */
   texts?: Partial<CopilotTexts> | undefined;
   /** The locale of numbers and dates. The default is the browser's locale. */
@@ -171,6 +181,8 @@ function settingsOf({
   texts,
   locale,
   chart,
+  afterRow,
+  afterReply,
   actions,
   baseUrl,
   credentials,
@@ -183,6 +195,8 @@ function settingsOf({
     texts: { ...ENGLISH, ...Object.fromEntries(given) },
     locale,
     Chart: chart,
+    AfterRow: afterRow,
+    AfterReply: afterReply,
     refresh: actions === undefined ? undefined : (ref) => refreshTable(actions, ref, connection),
   };
 }

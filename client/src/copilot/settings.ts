@@ -2,6 +2,7 @@
 
 import { type ComponentType, createContext } from "react";
 
+import type { Message, Row } from "../messages.ts";
 import type { Table } from "../table.ts";
 import { type CopilotTexts, ENGLISH } from "./texts.ts";
 
@@ -9,6 +10,8 @@ export interface Settings {
   texts: CopilotTexts;
   locale?: Intl.LocalesArgument;
   Chart?: ComponentType<{ table: Table }> | undefined;
+  AfterRow?: ComponentType<{ row: Row }> | undefined;
+  AfterReply?: ComponentType<{ message: Message }> | undefined;
   /** Runs the call that produced a table again. Without this, tables cannot be refreshed. */
   refresh?: ((ref: string) => Promise<Table>) | undefined;
 }

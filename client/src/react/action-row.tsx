@@ -5,7 +5,9 @@ import type { ReactNode } from "react";
 import { ownLink } from "../link.ts";
 import type { Row } from "../messages.ts";
 
-export type RowStatuses = Record<Row["status"] | NonNullable<Row["outcome"]>, string>;
+type ShownOutcome = Exclude<Row["outcome"], "awaiting-confirmation" | undefined>;
+
+export type RowStatuses = Record<Row["status"] | ShownOutcome, string>;
 
 interface Props {
   row: Row;
@@ -27,9 +29,11 @@ const STATUSES: RowStatuses = {
 /**
  * Shows the status of one tool call that a copilot made. The label becomes a link only if the row's
  * link is on the page's own origin. On the same condition, the status of a call that is waiting for
- * approval links to its request.
+ * approval links to its request. A call that is waiting for its confirmation card shows nothing.
  */
 export function ActionRow({ row, statuses }: Props): ReactNode {
+  if (row.outcome === "awaiting-confirmation") return null;
+
   const link = ownLink(row.link);
   const label = <bdi>{row.label}</bdi>;
 
