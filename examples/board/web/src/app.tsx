@@ -9,6 +9,7 @@ import { Problem } from "./problem.tsx";
 import { Projects } from "./projects/projects.tsx";
 import { type Session, type Team, sessionQuery } from "./session.ts";
 import { Settings } from "./settings/settings.tsx";
+import { UndoneProvider } from "./undo/undone.tsx";
 import { Workspace } from "./workspace.tsx";
 
 // The inbox is loaded lazily, because it shares its stylesheet with the copilot's panel.
@@ -70,7 +71,11 @@ function Page({ session, team }: { session: Session; team: Team }): ReactNode {
         </ErrorBoundary>
       );
     default:
-      return <Workspace team={team} />;
+      return (
+        <UndoneProvider>
+          <Workspace team={team} />
+        </UndoneProvider>
+      );
   }
 }
 

@@ -4,6 +4,7 @@ import "./styles/shell.css";
 import "./styles/board.css";
 import "./styles/move-all.css";
 import "./styles/editor.css";
+import "./styles/history.css";
 import "./styles/copilot.css";
 import "./styles/settings.css";
 import "./styles/inbox.css";

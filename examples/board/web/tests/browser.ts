@@ -187,3 +187,8 @@ export async function audit(page: Page, name: string): Promise<void> {
     );
   assert.deepEqual(overflowing, []);
 }
+
+/** Audits the page on SQLite only, because an audit is slow and does not depend on the engine. */
+export async function auditOnce(board: Board, page: Page, name: string): Promise<void> {
+  if (!board.env.DATABASE_URL) await audit(page, name);
+}

@@ -6,9 +6,11 @@ import { test } from "node:test";
 
 import type { Page } from "playwright-core";
 
-import { EMOJI, HOSTILE, button, doubleClick, onEachEngine, run, stored, task } from "./browser.ts";
+import type { Counts } from "../src/actions.ts";
+import { editorOf, finishWith } from "./board-page.ts";
+import { EMOJI, HOSTILE, auditOnce, button, doubleClick, onEachEngine, run, stored, task } from "./browser.ts";
 import { script, withTheMock } from "./model.ts";
-import { auditOnce, card, createTask, messageBox, openAfresh, reload, said, say } from "./panel.ts";
+import { card, createTask, messageBox, openAfresh, reload, said, say } from "./panel.ts";
 
 const MARKDOWN = `## Open work
 
@@ -198,6 +200,76 @@ await onEachEngine((board) => {
     await page.getByText("The chart could not be shown.").waitFor();
     assert.equal(await count.innerText(), next);
     assert.match(await page.locator(".enact-view time").innerText(), /\b20\d\d\b.*\d:\d\d/);
+  });
+
+  test("Undo takes back one call or a whole reply, and the history says that a model made them", async () => {
+    const [id, page] = [createTask(board, "Named by hand"), await openAfresh(board)];
+    const log = page.getByRole("log");
+    const gate = Promise.withResolvers<void>();
+    await say(
+      page,
+      "Tidy up.",
+      {
+        calls: [
+          ["list-tasks", { search: "Named" }],
+          ["update-task", { task: id, title: "Named by the model" }],
+          ["create-task", { title: "Surplus one" }],
+          ["create-task", { title: "Surplus two" }],
+        ],
+      },
+      { words: "All tidy.", gate: gate.promise },
+    );
+    const undoAll = log.getByRole("button", { name: "Undo all" });
+    await log.getByText("All tidy.").waitFor();
+    assert.deepEqual([await log.getByRole("button", { name: "Undo:" }).count(), await undoAll.count()], [3, 0]);
+    gate.resolve();
+    await undoAll.waitFor();
+
+    await button(page, "Named by the model").click();
+    await editorOf(page).getByText("History").click();
+    const marked = editorOf(page).getByRole("listitem").filter({ hasText: "By an AI model" });
+    assert.match(await marked.innerText(), /edited the task.*Named by the model/s);
+    await finishWith(page, "Cancel");
+
+    const undoFirst = log.getByRole("button", { name: /^Undo:.*Surplus one/ });
+    await undoFirst.click();
+    await task(page, "To do", "Surplus one").waitFor({ state: "detached" });
+    assert.equal(stored(board, "Surplus").length, 1);
+    await auditOnce(board, page, "undo-row");
+
+    await undoAll.click();
+    await task(page, "To do", "Named by hand").waitFor();
+    assert.deepEqual(await log.locator(".undo").allTextContents(), [...Array(3).fill(" Undone"), " All undone"]);
+    assert.equal(stored(board, "Surplus").length, 0);
+
+    await reload(page);
+    await undoFirst.click();
+    await log.getByRole("alert").getByText("already been undone").waitFor();
+  });
+
+  test("a model's move of many tasks waits for a card with their count, and can be undone", async () => {
+    board.sql(`insert into tasks (team_id, title, status, created_at)
+      select team_id, 'One of many', 'doing', created_at from tasks where team_id = 1 limit 26`);
+    const count = (): Counts => run(board, "count-tasks");
+    const [before, page] = [count(), await openAfresh(board)];
+    const question = card(page, `Changes ${before.doing} tasks`);
+    const rows = page.locator(".enact-row");
+
+    await say(page, "Finish them.", { calls: [["move-tasks", { from: "doing", to: "done" }]] }, { words: "Moved." });
+    await question.waitFor();
+    assert.deepEqual([await rows.count(), count()], [0, before]);
+
+    await reload(page);
+    await question.waitFor();
+    assert.deepEqual([await rows.count(), count()], [0, before]);
+
+    await question.locator("[value=accept]").click();
+    await page.getByText("Moved.", { exact: true }).waitFor();
+    assert.deepEqual([await rows.getAttribute("data-status"), count().doing], ["done", 0]);
+
+    await page.getByRole("button", { name: "Undo:" }).click();
+    await page.getByRole("heading", { name: `Doing ${before.doing}` }).waitFor();
+    assert.deepEqual(count(), before);
   });
 
   test("a reply is safe Markdown, and all other text stays text, at 320 px with large type", async () => {

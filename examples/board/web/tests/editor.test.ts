@@ -6,11 +6,28 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { test } from "node:test";
 
+import type { Locator, Page } from "playwright-core";
+
 import type { Details } from "../src/actions.ts";
-import { addTask, editorOf, finishWith, loseReplies } from "./board-page.ts";
-import { audit, button, onEachEngine, openSlowly, run, signedInTab } from "./browser.ts";
+import { addTask, editorOf, finishWith, loseReplies, squeeze } from "./board-page.ts";
+import {
+  HOSTILE,
+  audit,
+  auditOnce,
+  button,
+  doubleClick,
+  onEachEngine,
+  openSlowly,
+  run,
+  signedInTab,
+} from "./browser.ts";
 
 const FILE = { name: "<b>prüfung.txt", mimeType: "text/plain", buffer: Buffer.from("Checked") };
+
+/** Returns the changes in the open history, newest first. */
+function changesIn(page: Page): Locator {
+  return page.getByRole("list", { name: "Changes" }).locator("> li");
+}
 
 await onEachEngine((board) => {
   const detailsOf = (id: number): Details => run(board, "task-details", `task=${id}`);
@@ -49,6 +66,9 @@ await onEachEngine((board) => {
     await viewer.goto(board.url);
     await viewer.getByRole("link", { name: "Unfinished" }).click();
     await viewer.getByText("<b>notes</b>").waitFor();
+    await viewer.getByText("History").click();
+    await changesIn(viewer).filter({ hasText: "Billing" }).waitFor();
+    assert.equal(await changesIn(viewer).getByRole("button").count(), 0);
     await audit(viewer, "task-view");
     const [download] = await Promise.all([viewer.waitForEvent("download"), viewer.getByText(FILE.name).click()]);
     assert.equal(await text(await download.createReadStream()), "Checked");
@@ -98,5 +118,54 @@ await onEachEngine((board) => {
     await finishWith(page, "Save");
     const { title, points, status } = detailsOf(id).task;
     assert.deepEqual([title, points, status], ["Mine", 2, "done"]);
+  });
+
+  test("the history shows an edit, and Undo restores the task once and keeps unsaved edits", async () => {
+    const { id } = addTask(board, "Original", "points=3");
+    run(board, "update-task", `task=${id}`, `title=${HOSTILE}`, "points=5", "project=3");
+    const page = await openSlowly(board, "member@acme.test", `/?task=${id}`);
+    const editor = editorOf(page);
+    const requests: string[] = [];
+    page.on("request", (sent) => requests.push(sent.url()));
+
+    await editor.getByLabel("Notes").fill("Not saved yet");
+    await editor.getByText("History").press("Enter");
+    const edit = changesIn(page).filter({ hasText: "edited the task" });
+    await edit.waitFor();
+    assert.match(await edit.locator("p").innerText(), /^\S.* edited the task\s.*\b20\d\d\b.*\d:\d\d\D*$/);
+    assert.deepEqual(await edit.locator("ul bdi").allTextContents(), [
+      "Original",
+      HOSTILE,
+      "None",
+      "Billing",
+      "3",
+      "5",
+    ]);
+    assert.equal(await editor.locator("img, b, .chip").count(), 0);
+
+    await doubleClick(edit.getByRole("button", { name: "Undo" }));
+    await changesIn(page).first().getByText("undid a change").waitFor();
+    await edit.getByRole("button", { name: "Undone" }).waitFor();
+    await editor.locator("[name=title][value=Original]").waitFor();
+    assert.equal(requests.filter((url) => url.endsWith("/undo-change")).length, 1);
+
+    await finishWith(page, "Save");
+    const { task, notes } = detailsOf(id);
+    assert.deepEqual([task.title, task.points, task.project_id, notes], ["Original", 3, null, "Not saved yet"]);
+  });
+
+  test("an undo that would overwrite a later change says why it was refused", async () => {
+    const { id } = addTask(board, "First");
+    for (const title of ["Second", "Third"]) run(board, "update-task", `task=${id}`, `title=${title}`);
+    const page = await openSlowly(board, "owner@acme.test", `/?task=${id}`);
+    await squeeze(page, 100);
+
+    await editorOf(page).getByText("History").click();
+    const older = changesIn(page).nth(1);
+    await older.getByRole("button", { name: "Undo" }).press("Enter");
+    await older.getByRole("alert").getByText("changed since").waitFor();
+    await older.locator("button:focus").waitFor();
+    assert.equal(detailsOf(id).task.title, "Third");
+    await auditOnce(board, page, "history-refused");
   });
 });

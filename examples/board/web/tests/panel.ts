@@ -5,7 +5,7 @@ import assert from "node:assert/strict";
 import type { Locator, Page } from "playwright-core";
 
 import type { Board } from "../../../../interop/tests/board.ts";
-import { audit, button, loaded, openSlowly, run } from "./browser.ts";
+import { button, loaded, openSlowly, run } from "./browser.ts";
 import { type Reply, script } from "./model.ts";
 
 /** Opens the board on a slow page, with an empty conversation and an empty script. */
@@ -42,11 +42,6 @@ export function card(page: Page, text: string): Locator {
 /** Returns the text of each message, from both sides. */
 export function said(page: Page): Promise<string[]> {
   return page.locator(".enact-words").allInnerTexts();
-}
-
-/** Audits the page on SQLite only, because an audit is slow and does not depend on the engine. */
-export async function auditOnce(board: Board, page: Page, name: string): Promise<void> {
-  if (!board.env.DATABASE_URL) await audit(page, name);
 }
 
 /** Asserts that the panel shows no error and is not waiting for the server. */

@@ -5,9 +5,9 @@ import { test } from "node:test";
 
 import type { Page } from "playwright-core";
 
-import { button, doubleClick, loaded, onEachEngine, stored } from "./browser.ts";
+import { auditOnce, button, doubleClick, loaded, onEachEngine, stored } from "./browser.ts";
 import { script, withTheMock } from "./model.ts";
-import { assertRecovered, auditOnce, messageBox, openAfresh, reload, said, say } from "./panel.ts";
+import { assertRecovered, messageBox, openAfresh, reload, said, say } from "./panel.ts";
 import { dropConnections, mails, nextMail, withTheMailServer } from "./smtp.ts";
 
 const TURNS = /\/copilot\?/;

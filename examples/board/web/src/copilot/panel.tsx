@@ -6,6 +6,7 @@ import { CopilotPanel } from "enact-client/copilot";
 import { type ReactNode, lazy } from "react";
 
 import { type Team, actionsOf } from "../session.ts";
+import { TeamContext, UndoReply, UndoRow } from "./undo.tsx";
 import { Welcome } from "./welcome.tsx";
 
 const Chart = lazy(() => import("./chart.tsx"));
@@ -22,19 +23,23 @@ const IDEAS: Record<Team["role"], string[]> = {
 export default function Panel({ team }: { team: Team }): ReactNode {
   const isScripted = team.tour !== null;
   return (
-    <CopilotPanel
-      path={uri("/teams/{team}/copilot", { team: team.slug })}
-      actions={actionsOf(team)}
-      className="copilot"
-      inputId="message"
-      chart={Chart}
-      suggestions={team.tour ?? IDEAS[team.role]}
-      welcome={<Welcome team={team} isScripted={isScripted} />}
-      badge={isScripted && <span className="chip">Scripted tour · no model is set</span>}
-      texts={{
-        suggestions: isScripted ? "Scripted tour" : "Ideas",
-        placeholder: team.role === "viewer" ? "Ask about the board" : "Ask about the board, or change it",
-      }}
-    />
+    <TeamContext value={team}>
+      <CopilotPanel
+        path={uri("/teams/{team}/copilot", { team: team.slug })}
+        actions={actionsOf(team)}
+        className="copilot"
+        inputId="message"
+        chart={Chart}
+        afterRow={UndoRow}
+        afterReply={UndoReply}
+        suggestions={team.tour ?? IDEAS[team.role]}
+        welcome={<Welcome team={team} isScripted={isScripted} />}
+        badge={isScripted && <span className="chip">Scripted tour · no model is set</span>}
+        texts={{
+          suggestions: isScripted ? "Scripted tour" : "Ideas",
+          placeholder: team.role === "viewer" ? "Ask about the board" : "Ask about the board, or change it",
+        }}
+      />
+    </TeamContext>
   );
 }

@@ -7,17 +7,17 @@ import { type Field, LABELS } from "./edits.ts";
 interface Props {
   team: Team;
   field: Field;
-  /** The value that someone else has saved. */
+  /** The value that someone else has saved, or that an undo has restored. */
   theirs: string;
   onResolve: (field: Field, keepsOwn: boolean) => void;
 }
 
-/** Shows what someone else has saved in a field that the user is editing, and asks which to keep. */
+/** Shows what has been saved in a field that the user is editing, and asks which to keep. */
 export function Conflict({ team, field, theirs, onResolve }: Props): ReactNode {
   const id = useId();
   return (
     <div className="conflict">
-      <p id={id}>While you were editing, someone else changed “{LABELS[field]}” to:</p>
+      <p id={id}>While you were editing, “{LABELS[field]}” was changed to:</p>
       <blockquote dir="auto">{describe(team, field, theirs)}</blockquote>
       <button type="button" aria-describedby={id} onClick={() => onResolve(field, true)}>
         Keep mine

@@ -11,6 +11,7 @@ import { Conflict } from "./conflict.tsx";
 import { Dialog } from "./dialog.tsx";
 import { type Edits, FIELDS, type Field, conflictsOf, markedAsSent, withEdits } from "./edits.ts";
 import { Fields } from "./fields.tsx";
+import { History } from "./history.tsx";
 import { ConflictError, saveTask } from "./save.ts";
 import { GONE, type TaskProps, useTask } from "./use-task.ts";
 
@@ -109,6 +110,7 @@ export function Editor({ team, id, card, onClose }: TaskProps): ReactNode {
           </button>
         </div>
       </form>
+      <History team={team} id={id} />
     </Dialog>
   );
 }

@@ -5,6 +5,7 @@ import { Attachments } from "./attachments.tsx";
 import { describe } from "./describe.ts";
 import { Dialog } from "./dialog.tsx";
 import { type Field, LABELS } from "./edits.ts";
+import { History } from "./history.tsx";
 import { type TaskProps, useTask } from "./use-task.ts";
 
 const SHOWN: Field[] = ["status", "due_on", "project", "points", "notes"];
@@ -29,6 +30,7 @@ export function TaskView({ team, id, card, onClose }: TaskProps): ReactNode {
       <div className="buttons">
         <button onClick={() => dialog.current?.close()}>Close</button>
       </div>
+      <History team={team} id={id} />
     </Dialog>
   );
 }
