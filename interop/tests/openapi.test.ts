@@ -19,6 +19,12 @@ interface Exchange {
   response: { status: number; headers: { name: string; value: string }[] };
 }
 
+/**
+ * These succeed only for a recent change whose rows no other request has touched, which schemathesis
+ * cannot arrange. The tests of the board's page cover their success.
+ */
+const UNDO_PATHS = ["/teams/{team}/actions/undo-change", "/teams/{team}/actions/undo-turn"];
+
 const board = await startBoard({ RUST_LOG: "error" });
 const document = board.run("openapi");
 writeFileSync(join(board.directory, "openapi.json"), document);
@@ -130,8 +136,10 @@ test("the board passes all the checks of schemathesis", async (t) => {
   const exchanges: Exchange[] = JSON.parse(readFileSync(join(board.directory, "exchanges.har"), "utf8")).log.entries;
 
   // A server that rejected every request would pass most of the checks.
-  await t.test("every operation that accepts a token has succeeded", () => {
+  await t.test("every operation that accepts a token has succeeded, apart from undo", () => {
     for (const [path, operations] of Object.entries(JSON.parse(document).paths as Paths)) {
+      if (UNDO_PATHS.includes(path)) continue;
+
       for (const [method, { security }] of Object.entries(operations)) {
         if (!security.some((requirement) => "token" in requirement)) continue;
         assert.notEqual(successesOf(exchanges, method, path).length, 0, `${method} ${path}`);
