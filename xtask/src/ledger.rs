@@ -113,6 +113,13 @@ impl Ledger {
         ))
     }
 
+    /// Connects to PostgreSQL as an ordinary role from now on, so that row-level security applies.
+    pub fn stop_being_superuser(&mut self) -> Result<()> {
+        self.execute("create role app login; grant all on all tables in schema public to app")?;
+        self.url = self.url.replace("//postgres@", "//app@");
+        Ok(())
+    }
+
     pub fn execute(&self, statements: &str) -> Result<()> {
         let mut file = tempfile::tempfile()?;
         file.write_all(statements.as_bytes())?;

@@ -33,7 +33,7 @@ fn dependents(feature: &str) -> &'static [&'static str] {
 fn dependent_features(feature: &str) -> &'static [&'static str] {
     match feature {
         "feed" => &["approvals"],
-        "jobs" => &["approvals", "schedules", "steps"],
+        "jobs" => &["approvals", "history", "schedules", "steps"],
         _ => &[],
     }
 }

@@ -17,7 +17,7 @@ use super::backlog::{self, Jot, QueueJobs, QueueJots, Wire};
 use super::entries::{ListLegs, Post};
 use super::orders::{self, Orders};
 use super::store::{InvoiceLines, Invoices};
-use super::{Engine, by_hand, conformance, refunds, tasks, teller, workflows};
+use super::{Engine, accounts, by_hand, conformance, refunds, tasks, teller, workflows};
 use crate::Command;
 
 const TABLES: &str = "
@@ -120,7 +120,7 @@ pub async fn run(command: Command, url: &str) -> Result<ExitCode> {
         .dataset::<Invoices>()
         .dataset::<InvoiceLines>()
         .limits(limits);
-    let builder = workflows::add(tasks::add(builder));
+    let builder = workflows::add(tasks::add(accounts::add(builder)));
     let builder = conformance::add(refunds::add(builder)).mcp(Mcp::new().budget(u32::MAX));
     let mut builder = teller::add(builder).http(Http::new().csrf_by_origin_alone());
     if let Ok(url) = std::env::var("LEDGER_APALIS") {

@@ -27,6 +27,7 @@ enum Command {
 
 #[path = "."]
 mod sqlite {
+    mod accounts;
     pub mod app;
     mod backlog;
     mod by_hand;
@@ -45,6 +46,7 @@ mod sqlite {
 
 #[path = "."]
 mod postgres {
+    mod accounts;
     pub mod app;
     mod backlog;
     mod by_hand;
@@ -63,6 +65,7 @@ mod postgres {
 
 #[path = "."]
 mod mysql {
+    mod accounts;
     pub mod app;
     mod backlog;
     mod conformance;

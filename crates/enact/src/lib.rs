@@ -260,6 +260,7 @@ pub use crate::features::approvals as approval;
 #[cfg(feature = "datasets")]
 pub use crate::features::dataset;
 pub use crate::features::forms::{Ask, Asks, Form};
+pub use crate::features::history;
 pub use crate::features::list::{Cursor, List, Page};
 pub use crate::features::table;
 #[cfg(feature = "agents")]

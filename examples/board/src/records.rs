@@ -6,11 +6,27 @@
 use std::fmt;
 
 use chrono::NaiveDate;
+use enact::Builder;
 use enact::prelude::*;
 use enact::sea_query::{Expr, ExprTrait, Query, Value};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sqlx::FromRow;
+
+/// Makes the database keep each team's calls away from other teams' rows, and records the changes to
+/// tasks and their files so that they can be undone.
+///
+/// After a change here, run `board table-sql` and add its output to a new migration for PostgreSQL.
+pub fn protect_and_track<A: App>(builder: Builder<A>) -> Builder<A> {
+    builder
+        .protect_table(Source::per_tenant("teams", "id"))
+        .protect_table(Source::per_tenant("memberships", "team_id"))
+        .protect::<Project>()
+        .protect::<Task>()
+        .protect::<Attachment>()
+        .track::<Task>()
+        .track::<Attachment>()
+}
 
 /// A task on the board.
 #[derive(Debug, Record, FromRow, Serialize, JsonSchema)]

@@ -10,6 +10,7 @@ use tokio::net::TcpListener;
 use super::app::Board;
 use super::{Engine, MIGRATIONS, actions, assistant, seed, web};
 use crate::mail::Outbox;
+use crate::records;
 use crate::settings::{Command, Settings};
 
 /// Returns a builder that has the board's actions, and its HTTP, MCP, copilot and worker settings.
@@ -30,6 +31,8 @@ pub fn builder(database: Database<Engine>, settings: &Settings) -> Builder<Board
     }
     builder
         .add_group(actions::all)
+        .add_group(records::protect_and_track)
+        .max_rows_for_models(25)
         .name("Board")
         .typescript_path("web/src/actions.ts")
         .agent(assistant::agent(settings))

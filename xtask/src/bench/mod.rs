@@ -13,6 +13,7 @@ mod queue;
 mod read;
 mod scale;
 mod strain;
+mod tables;
 mod tenants;
 mod write;
 
@@ -22,12 +23,13 @@ use crate::project::{self, cargo};
 
 type Part = (&'static str, fn() -> Result<()>);
 
-const PARTS: [Part; 16] = [
+const PARTS: [Part; 17] = [
     ("mcp", mcp::run),
     ("oauth", oauth::run),
     ("read", read::run),
     ("paging", paging::run),
     ("write", write::run),
+    ("tables", tables::run),
     ("pipeline", read::pipeline),
     ("guard", guard),
     ("queue", queue::run),

@@ -9,6 +9,7 @@ use crate::core::app::App;
 use crate::core::builder::Builder;
 use crate::core::checked_app::CheckedApp;
 use crate::core::finding::{Finding, Severity};
+use crate::db::table_rules::inspection::self_firing_triggers;
 
 impl<A: App> Builder<A> {
     /// Returns the errors and warnings that the `check` command would report, so that one of your
@@ -59,4 +60,39 @@ fn production_warnings<A: App>(app: &CheckedApp<A>) -> Vec<String> {
         }
     }
     warnings
+}
+
+/// Returns the findings about the app's protected and tracked tables. Only an app that has such
+/// tables connects to its database.
+pub(crate) async fn database_findings<A: App>(
+    app: &CheckedApp<A>,
+    as_production: bool,
+) -> sqlx::Result<Vec<Finding>> {
+    let database = &app.runtime.database;
+    let Some(rules) = database.table_rules().cloned() else { return Ok(Vec::new()) };
+
+    let problems = database
+        .inspect(|connection| Box::pin(async move { rules.inspect::<A::Db>(connection).await }));
+    let findings = problems.await?.into_iter().map(|problem| {
+        // The command is often run before the app's migrations.
+        let severity =
+            if problem.is_a_missing_table() { Severity::Warning } else { Severity::Error };
+        Finding::new(severity, problem.to_string())
+    });
+    let mut findings: Vec<Finding> = findings.collect();
+
+    let triggers =
+        database.inspect(|connection| Box::pin(self_firing_triggers::<A::Db>(connection)));
+    findings.extend(triggers.await?.iter().map(|name| {
+        let text = format!(
+            "The trigger `{name}` would fire itself without end, because protected and tracked tables \
+             need recursive triggers. Give it a WHEN clause or an UPDATE OF list."
+        );
+        Finding::new(Severity::Warning, text)
+    }));
+
+    for extension in app.extensions.iter() {
+        findings.extend(extension.check_database(database, as_production).await?);
+    }
+    Ok(findings)
 }

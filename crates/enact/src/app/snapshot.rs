@@ -21,8 +21,12 @@ const SECTIONS: [(&str, &str); 2] = [("actions", ""), ("agents", "the agent ")];
 
 /// The sections that are written only if they have an item, so that a snapshot without them is still
 /// up to date.
-const OPTIONAL_SECTIONS: [(&str, &str); 2] =
-    [("schedules", "the schedule "), ("queued_after", "what is queued after ")];
+const OPTIONAL_SECTIONS: [(&str, &str); 4] = [
+    ("schedules", "the schedule "),
+    ("queued_after", "what is queued after "),
+    ("tables", "the table "),
+    ("limits", "the limit for "),
+];
 
 /// Writes the app's current snapshot to its file.
 pub(crate) fn write<A: App>(app: &CheckedApp<A>) -> io::Result<()> {
@@ -153,6 +157,22 @@ fn action<A: App>(entry: &CatalogEntry<A>) -> Value {
     }
     if entry.hooks.second_approval.is_some() {
         exposure["second_approval"] = true.into();
+    }
+
+    let declared = &entry.declaration;
+    let flags = [
+        ("across_tenants", declared.is_across_tenants),
+        ("untrusted_output", declared.has_untrusted_output),
+        ("harmless", declared.is_harmless),
+        ("forbid_undo", declared.forbids_undo),
+    ];
+    for (name, _) in flags.into_iter().filter(|(_, is_set)| *is_set) {
+        exposure[name] = true.into();
+    }
+    let limits =
+        [("max_rows", declared.max_rows), ("max_rows_for_models", declared.max_rows_for_models)];
+    for (name, rows) in limits.into_iter().filter(|(_, rows)| rows.is_some()) {
+        exposure[name] = json!(rows);
     }
     exposure
 }

@@ -35,6 +35,8 @@ fn install_extensions<A: App>(builder: &mut Builder<A>) {
     crate::features::approvals::install(builder);
     crate::features::feed::install(builder);
     crate::features::list::install(builder);
+    crate::features::isolation::install(builder);
+    crate::features::history::install(builder);
 
     #[cfg(feature = "http")]
     crate::surfaces::http::install(builder);

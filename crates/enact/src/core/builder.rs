@@ -64,6 +64,7 @@ pub struct Builder<A: App> {
     pub(crate) forbidden: ForbiddenKeys,
     /// Whether actions reject unknown keys, unless they declare otherwise.
     pub(crate) rejects_unknown_keys: bool,
+    pub(crate) journals_rejections: bool,
     pub(crate) scopes: Scopes,
     pub(crate) limits: Limits,
     /// The app's translations, as pairs of a locale and Fluent source text.
@@ -96,6 +97,7 @@ impl<A: App> Builder<A> {
             switches: SurfaceSwitches { routes: true, agents: true, mcp: true },
             forbidden: ForbiddenKeys::default(),
             rejects_unknown_keys: false,
+            journals_rejections: false,
             scopes: Scopes::default(),
             limits: Limits::default(),
             lines: Vec::new(),
@@ -258,6 +260,20 @@ impl<A: App> Builder<A> {
     #[doc(alias = "strict", alias = "deny_unknown_fields")]
     pub fn reject_unknown_keys(self) -> Self {
         Self { rejects_unknown_keys: true, ..self }
+    }
+
+    /// Adds an entry to the [journal](crate::Journal) for each call that is denied or refused, and
+    /// not only for those that complete. This includes Reads.
+    ///
+    /// The entry's status is [`Denied`](crate::EntryStatus::Denied) if `authorize` or
+    /// `authorize_input` rejected the call, or if the input named a record that the caller may not
+    /// use. It is [`Refused`](crate::EntryStatus::Refused) after a [`Refusal`].
+    ///
+    /// There is no entry for an anonymous caller, or for a call that ends before the availability
+    /// check has passed. An outsider could otherwise fill a tenant's journal.
+    #[doc(alias = "audit_denied")]
+    pub fn journal_rejections(self) -> Self {
+        Self { journals_rejections: true, ..self }
     }
 
     /// Enables or disables the generated HTTP routes for the whole app. They are enabled by

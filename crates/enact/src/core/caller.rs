@@ -11,6 +11,7 @@ use super::grants::Grants;
 use super::progress::CallMonitor;
 use super::surface::Surface;
 use super::tenant::{Tenant, TenantKey};
+use super::untrusted_mark::UntrustedMark;
 use super::warnings::GrantsWatch;
 use crate::base::error::Result;
 use crate::base::translations::locale::Locale;
@@ -79,6 +80,10 @@ pub struct Caller<A: App> {
     pub(crate) grants_watch: Option<Arc<GrantsWatch>>,
     /// Receives the handler's progress, if anything is watching the call.
     pub(crate) monitor: Option<Arc<CallMonitor>>,
+    /// The mark of the conversation in which a model makes the call.
+    pub(crate) untrusted: Option<UntrustedMark>,
+    /// The id of the agent's turn that makes the call.
+    pub(crate) turn: Option<Arc<str>>,
 }
 
 /// How a [`Caller`] was authenticated.
@@ -296,6 +301,8 @@ impl<A: App> Caller<A> {
             on_behalf_of: None,
             grants_watch: None,
             monitor: None,
+            untrusted: None,
+            turn: None,
         }
     }
 }
@@ -342,6 +349,8 @@ impl<A: App> Clone for Caller<A> {
             on_behalf_of: self.on_behalf_of.clone(),
             grants_watch: self.grants_watch.clone(),
             monitor: self.monitor.clone(),
+            untrusted: self.untrusted.clone(),
+            turn: self.turn.clone(),
             ..*self
         }
     }

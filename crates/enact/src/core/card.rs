@@ -285,6 +285,14 @@ impl Card {
     }
 }
 
+impl RenderedCard {
+    /// Adds lines to the end of the card's list. This does not change the digest.
+    pub(crate) fn add_lines(&mut self, lines: Vec<String>) {
+        self.list.extend(lines.iter().map(|line| plain(line)));
+        self.untranslated.list.extend(lines);
+    }
+}
+
 impl UntranslatedCard {
     /// Translates the card for a reader. The result has no digest.
     pub(crate) fn translate(self, localizer: &Localizer) -> RenderedCard {
@@ -322,32 +330,35 @@ impl From<&Sentence> for UntranslatedText {
 }
 
 /// A function that builds the card for a type-erased input, or returns `None` if the input needs no
-/// card.
+/// card. Its last argument says whether every input needs one.
 type BuildCard<A> =
-    for<'a> fn(&'a (dyn Any + Send + Sync), &'a Cx<A>) -> BoxFuture<'a, Result<Option<Card>>>;
+    for<'a> fn(&'a (dyn Any + Send + Sync), &'a Cx<A>, bool) -> BoxFuture<'a, Result<Option<Card>>>;
 
 /// An action's implementation of [`Confirm`], with the action's type erased.
 pub(crate) struct CardBuilder<A: App>(BuildCard<A>);
 
 impl<A: App> CardBuilder<A> {
     pub(crate) const fn of<T: Confirm<A>>() -> Self {
-        Self(|input, cx| {
+        Self(|input, cx, is_forced| {
             Box::pin(async move {
                 let input: &T =
                     input.downcast_ref().ok_or_else(|| Error::other("not this action's input"))?;
 
-                let is_due = T::Effect::KIND != EffectKind::Write || input.is_due(cx).await?;
+                let is_due =
+                    is_forced || T::Effect::KIND != EffectKind::Write || input.is_due(cx).await?;
                 if is_due { input.card(cx).await.map(Some) } else { Ok(None) }
             })
         })
     }
 
-    /// Builds the card for `input`, or returns `None` if the input needs no card.
+    /// Builds the card for `input`, or returns `None` if the input needs no card. With
+    /// `is_forced`, [`Confirm::is_due`] is not asked.
     pub(crate) async fn build(
         &self,
         input: &(dyn Any + Send + Sync),
         cx: &Cx<A>,
+        is_forced: bool,
     ) -> Result<Option<Card>> {
-        cx.scope(async { (self.0)(input, cx).await }).await
+        cx.scope(async { (self.0)(input, cx, is_forced).await }).await
     }
 }

@@ -15,6 +15,8 @@ use crate::base::environment::Environment;
 use crate::base::error::setup_error::SetupError;
 use crate::base::translations::localizer::Translations;
 use crate::base::type_map::TypeMap;
+use crate::db::engine::Driver;
+use crate::db::table_rules::TableRules;
 
 /// An app that has been checked, and has not been started.
 ///
@@ -52,7 +54,11 @@ impl<A: App> CheckedApp<A> {
         findings.extend(errors.into_iter().map(Finding::fatal));
 
         let migrations = builder.extensions.iter().flat_map(|it| it.migrations(&catalog));
-        let database = builder.database.with_optional_migrations(migrations.collect());
+        let rules: Vec<_> = builder.extensions.iter().flat_map(|it| it.table_rules()).collect();
+        let rules =
+            (!rules.is_empty()).then(|| TableRules::new(A::Db::DIALECT, rules, environment));
+        let database =
+            builder.database.with_optional_migrations(migrations.collect()).with_table_rules(rules);
 
         let runtime = Runtime {
             app: builder.app,
@@ -64,6 +70,8 @@ impl<A: App> CheckedApp<A> {
             listeners: builder.listeners,
             error_mappings: builder.error_mappings,
             clock: builder.clock,
+            environment,
+            journals_rejections: builder.journals_rejections,
             state: TypeMap::default(),
             tenant_locks: FairSemaphore::mutex_per_owner(),
             response_cipher: Default::default(),

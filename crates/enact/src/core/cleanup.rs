@@ -112,6 +112,8 @@ pub struct Removed {
     pub connections: u64,
     /// The number of approval requests.
     pub approval_requests: u64,
+    /// The number of recorded changes to rows of [tracked](crate::Builder::track) tables.
+    pub changes: u64,
 }
 
 /// The user or the tenant whose data is being erased, by its primary key as text.
@@ -297,9 +299,10 @@ impl fmt::Display for Removed {
              conversations {conversations}, jobs {jobs}, connections {connections}"
         )?;
 
-        match self.approval_requests {
-            0 => f.write_str("."),
-            count => write!(f, ", approval requests {count}."),
+        let optional = [("approval requests", self.approval_requests), ("changes", self.changes)];
+        for (name, count) in optional.into_iter().filter(|(_, count)| *count > 0) {
+            write!(f, ", {name} {count}")?;
         }
+        f.write_str(".")
     }
 }

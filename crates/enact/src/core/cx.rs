@@ -38,6 +38,7 @@ use crate::db::Access;
 use crate::db::context::DbContext;
 use crate::db::handle::Db;
 use crate::db::key::Sealed;
+use crate::db::side_effects::SideEffects;
 use crate::db::source::{Source, Viewer};
 use crate::db::time_limit::TimeLimit;
 use crate::db::transaction::Transaction;
@@ -132,8 +133,9 @@ impl<A: App, E: Effect> Cx<A, E> {
 
     /// Returns the call's database handle, which is an executor for ordinary sqlx queries.
     ///
-    /// Enact does not add conditions to a query that you write, so you must restrict the query to
-    /// the caller's tenant yourself.
+    /// Enact does not add conditions to a query that you write, so restrict the query to the
+    /// caller's tenant yourself. [`Builder::protect`](crate::Builder::protect) makes the database
+    /// catch a query that forgets to.
     #[doc(alias = "database")]
     #[doc(alias = "executor")]
     pub fn db(&self) -> &Db<A::Db> {
@@ -362,13 +364,27 @@ impl<A: App, E: Effect> Cx<A, E> {
     /// call fails. The task has no time limit, but each of its SQL statements is limited to
     /// [`Limits::job_time`]. A server that is shutting down waits for the task for up to
     /// [`Limits::shutdown_time`].
+    ///
+    /// While Enact [previews](crate::Declare::preview_changes) a call, the task is not started, and
+    /// its handle reports that it was cancelled.
     #[doc(alias = "background")]
     pub fn spawn<F>(&self, task: impl FnOnce(Self) -> F) -> JoinHandle<F::Output>
     where
         F: Future<Output: Send> + Send + 'static,
     {
         let runtime = &self.inner.runtime;
-        let db = Db::autocommit(&runtime.database, self.restrictions().access());
+        if self.restrictions().is_preview {
+            // No rollback could take the task's work back.
+            let never_started = runtime.tasks.spawn(std::future::pending());
+            never_started.abort();
+            return never_started;
+        }
+
+        let access = self.restrictions().access();
+        if access == Access::Write {
+            self.db.note_side_effect(SideEffects::of_spawned_task());
+        }
+        let db = Db::autocommit(&runtime.database, access);
 
         let task = task(self.with_db(db));
         let task = TimeLimit::EachStatement(runtime.limits.job_time).scope(task);

@@ -22,7 +22,9 @@ use crate::base::crypto::app_key::AppKey;
 use crate::base::error::Result;
 use crate::base::error::setup_error::SetupError;
 use crate::base::type_map::{TypeMap, installed};
+use crate::db::database::Database;
 use crate::db::migrations::Migrations;
+use crate::db::table_rules::TableRule;
 
 /// The settings of one feature or surface, and its hooks.
 ///
@@ -38,6 +40,11 @@ pub(crate) trait Extension<A: App>: Any + Send + Sync {
         Vec::new()
     }
 
+    /// Returns the policies and triggers that this extension needs on the app's own tables.
+    fn table_rules(&self) -> Vec<Box<dyn TableRule>> {
+        Vec::new()
+    }
+
     /// Returns the errors and warnings in this extension's settings. It must not use the database.
     fn check(&self, app: &CheckedApp<A>) -> Vec<Finding> {
         Vec::new()
@@ -46,6 +53,16 @@ pub(crate) trait Extension<A: App>: Any + Send + Sync {
     /// Returns a warning for each setting that is unsafe in production.
     fn production_warnings(&self, app: &CheckedApp<A>) -> Vec<String> {
         Vec::new()
+    }
+
+    /// Returns the errors and warnings that only the database can reveal. The `check` command runs
+    /// this if the app has table rules.
+    fn check_database<'a>(
+        &'a self,
+        database: &'a Database<A::Db>,
+        as_production: bool,
+    ) -> BoxFuture<'a, sqlx::Result<Vec<Finding>>> {
+        Box::pin(async { Ok(Vec::new()) })
     }
 
     /// Fills in where this surface serves an action, for the `list` command and the console.

@@ -199,7 +199,7 @@ thread_local! {
     static COLLECTED_IDS: RefCell<Option<Vec<RecordIds>>> = const { RefCell::new(None) };
 }
 
-/// Runs `work`, and returns its result together with every id that it deserialized. If `work`
+/// Runs `work`, and returns its result together with every id that it serialized or deserialized. If `work`
 /// generates the schema of an id, that record type is returned too, with no keys.
 ///
 /// Collecting ids in `Deserialize` finds them wherever serde does: in lists, maps, flattened
@@ -265,6 +265,8 @@ impl<'de, T: Record> Deserialize<'de> for Id<T> {
 
 impl<T: Record> Serialize for Id<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        collect_id::<T>(Some(&self.0));
+
         if T::IDS_AS_STRINGS {
             serializer.collect_str(&self.0)
         } else {

@@ -14,6 +14,7 @@ use super::follow_up::FollowUps;
 use super::permissions::Permissions;
 use super::surface::EntryPoint;
 use super::tenant::TenantKey;
+use super::untrusted_mark::UntrustedMark;
 use crate::db::Access;
 
 tokio::task_local! {
@@ -44,12 +45,16 @@ pub(crate) struct Restrictions {
     pub(crate) reading: bool,
     /// Whether a worker has started this code as a job's action, or inside one.
     pub(crate) in_job: bool,
+    /// Whether a handler is running only in order to find out what it would change.
+    pub(crate) is_preview: bool,
     /// The number of calls that surround this code.
     pub(crate) depth: usize,
     pub(crate) request_id: Option<Uuid>,
     /// The follow-up actions of the running handler. They apply to the calls that the handler makes
     /// directly, and not to calls nested in those.
     pub(crate) follow_ups: Option<FollowUps>,
+    /// The mark of the outermost conversation that this code runs in.
+    pub(crate) untrusted: Option<UntrustedMark>,
 }
 
 /// The tenant to which a caller's grants are confined.
@@ -76,9 +81,11 @@ impl Restrictions {
         has_idempotency_key: false,
         reading: false,
         in_job: false,
+        is_preview: false,
         depth: 0,
         request_id: None,
         follow_ups: None,
+        untrusted: None,
     };
 
     /// Returns the restrictions of the call that is running this code.
@@ -105,7 +112,16 @@ impl Restrictions {
         let credential = caller.credential_id.clone();
         let by_an_agent = matches!(entry_point, EntryPoint::Agent { .. });
         let over_mcp = entry_point.is_mcp();
-        Self { permissions, binding, by_an_agent, over_mcp, by_token, credential, ..Self::NONE }
+        Self {
+            permissions,
+            binding,
+            by_an_agent,
+            over_mcp,
+            by_token,
+            credential,
+            untrusted: caller.untrusted.clone(),
+            ..Self::NONE
+        }
     }
 
     /// Returns `true` if an agent or an MCP client made this call or a call around it.
@@ -130,9 +146,11 @@ impl Restrictions {
             has_idempotency_key: self.has_idempotency_key || other.has_idempotency_key,
             reading: self.reading || other.reading,
             in_job: self.in_job || other.in_job,
+            is_preview: self.is_preview || other.is_preview,
             depth: self.depth.max(other.depth),
             request_id: self.request_id.or(other.request_id),
             follow_ups: self.follow_ups.or(other.follow_ups),
+            untrusted: self.untrusted.or(other.untrusted),
         }
     }
 

@@ -173,7 +173,12 @@ impl Rule {
                     )
                     .limit(1);
 
-                let exists = cx.db().row(&select).await?.is_some();
+                // A rule on a shared source is meant to search every tenant's rows, even if another
+                // record type has protected the same table.
+                let db = cx.db().duplicate();
+                let db = if source.is_per_tenant() { db } else { db.across_tenants() };
+
+                let exists = db.row(&select).await?.is_some();
                 Ok(exists == *must_exist)
             }
         }

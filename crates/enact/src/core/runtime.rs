@@ -24,6 +24,7 @@ use super::restrictions::Restrictions;
 use super::warnings::Warnings;
 use crate::base::clock::Clock;
 use crate::base::crypto::cipher::Cipher;
+use crate::base::environment::Environment;
 use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
 use crate::base::error::refusal::Refusal;
 use crate::base::error::{AccessError, Error, Result};
@@ -52,6 +53,9 @@ pub(crate) struct Runtime<A: App> {
     pub(crate) listeners: Vec<Listener>,
     pub(crate) error_mappings: Vec<ErrorMapping>,
     pub(crate) clock: Clock,
+    pub(crate) environment: Environment,
+    /// Whether a call that is denied or refused gets a journal entry.
+    pub(crate) journals_rejections: bool,
     /// Encrypts the stored responses of calls that have an idempotency key.
     pub(crate) response_cipher: Cipher,
     /// What features need during calls, such as the key that encrypts jobs. Each feature stores its
@@ -171,7 +175,7 @@ impl<A: App> Runtime<A> {
         &self,
         hook: impl FnOnce(Db<A::Db>) -> F,
     ) -> Result<T> {
-        let db = Db::autocommit(&self.database, Access::Read);
+        let db = Db::autocommit(&self.database, Access::Read).across_tenants();
         self.with_call_deadline(pin!(Restrictions::current().reading().scope(hook(db)))).await
     }
 

@@ -1,8 +1,9 @@
 //! The database context, which ties SQL statements to the call that sends them.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use futures_util::future::BoxFuture;
+use uuid::Uuid;
 
 use super::engine::Engine;
 use super::internal_error;
@@ -17,26 +18,33 @@ type Hook<E> = dyn for<'c> Fn(&'c mut <E as sqlx::Database>::Connection) -> BoxF
 pub(crate) struct DbContext<E: Engine> {
     /// The app's `begin` hook, with this call's caller and tenant.
     hook: Box<Hook<E>>,
-    /// The reason for the first statement of this call that the guard refused.
+    /// The tenant to whose rows the statements are confined, as a SQL literal.
+    pub(crate) tenant: Option<Arc<str>>,
+    /// The change set of a handler that runs without a transaction. Any other call's change set
+    /// belongs to its transaction, so that it cannot outlast a rollback.
+    pub(crate) change_set: OnceLock<Uuid>,
+    /// The reason for the first statement of this call that was refused, either by the guard or
+    /// because it wrote to another tenant's row.
     refused: OnceLock<String>,
 }
 
 impl<E: Engine> DbContext<E> {
     pub(crate) fn new(
+        tenant: Option<Arc<str>>,
         hook: impl for<'c> Fn(&'c mut E::Connection) -> BoxFuture<'c, Result<()>>
         + Send
         + Sync
         + 'static,
     ) -> Self {
-        Self { hook: Box::new(hook), refused: OnceLock::new() }
+        Self { hook: Box::new(hook), tenant, change_set: OnceLock::new(), refused: OnceLock::new() }
     }
 
-    /// Fails if the guard has refused any statement of this call.
+    /// Fails if any statement of this call has been refused.
     pub(crate) fn check_no_refused_statement(&self) -> sqlx::Result<()> {
         self.refused.get().map_or(Ok(()), |reason| Err(internal_error(reason)))
     }
 
-    /// Records that the guard refused a statement, so that the call fails even if the app's code
+    /// Records that a statement was refused, so that the call fails even if the app's code
     /// ignores the error.
     pub(super) fn record_refused_statement(&self, reason: &str) {
         self.refused.get_or_init(|| reason.to_owned());
@@ -47,4 +55,25 @@ impl<E: Engine> DbContext<E> {
         let result = (self.hook)(connection).await;
         result.map_err(|error| internal_error(format!("the app's `begin` hook failed: {error}")))
     }
+}
+
+/// On whose behalf one statement is sent.
+pub(super) struct Sender<'a, E: Engine> {
+    /// The statement's call. This is `None` for Enact's own statements, and for the hooks that run
+    /// before the tenant is known.
+    pub(super) context: Option<&'a Arc<DbContext<E>>>,
+    pub(super) confinement: Confinement,
+}
+
+/// How the protected tables treat a statement of a tenant's call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Confinement {
+    /// A write to another tenant's row is refused, and fails the whole call.
+    Strict,
+    /// Such a write is refused, but the call can go on.
+    Tolerant,
+    /// The statement is a query that must reach every tenant's rows.
+    Lifted,
+    /// The statement is such a query, and reaches them whatever the variables say.
+    Exempt,
 }

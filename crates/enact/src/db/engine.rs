@@ -14,6 +14,8 @@ use super::exact_value::ExactValue;
 use super::lock::LockId;
 use super::pooled::PooledConnection;
 use super::row::FromAnyRow;
+use super::table_rules::TableRules;
+use super::variables::Variables;
 
 /// A database engine that Enact can run on: SQLite, PostgreSQL, or MySQL and MariaDB.
 ///
@@ -94,17 +96,17 @@ pub(crate) trait Driver: SqlxOperations {
     }
 
     /// Takes a connection from `pool`, and begins a transaction on it.
-    fn begin(
-        pool: &Pool<Self>,
-        options: BeginOptions,
-    ) -> BoxFuture<'_, sqlx::Result<PooledConnection<Self>>>
+    fn begin<'a>(
+        pool: &'a Pool<Self>,
+        options: BeginOptions<'a>,
+    ) -> BoxFuture<'a, sqlx::Result<PooledConnection<Self>>>
     where
         Self: Engine;
 
     /// Returns SQL that rolls back a Read's transaction and begins a new one on the same
     /// connection. Returns `None` if the engine does not reuse a connection in this way, which
     /// requires that reads and writes share one pool.
-    fn rollback_and_begin_sql(_: BeginOptions) -> Option<String> {
+    fn rollback_and_begin_sql(_: BeginOptions<'_>) -> Option<String> {
         None
     }
 
@@ -134,6 +136,11 @@ pub(crate) trait Driver: SqlxOperations {
     /// [`fetch_with_timeout`](Self::fetch_with_timeout) set.
     fn is_statement_timeout(error: &dyn DatabaseError) -> bool;
 
+    /// Returns whether `error` means that a row-level security policy has rejected a write.
+    fn is_policy_violation(_error: &dyn DatabaseError) -> bool {
+        false
+    }
+
     /// Reads a column of any type by its position. The row must come from a prepared statement.
     fn exact_value(row: &Self::Row, column: usize) -> sqlx::Result<ExactValue>;
 
@@ -149,9 +156,17 @@ pub(crate) trait Driver: SqlxOperations {
 }
 
 /// The settings with which one transaction begins.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct BeginOptions {
+#[derive(Clone, Copy)]
+pub(crate) struct BeginOptions<'a> {
     pub(super) access: Access,
+    /// The values that the variables have from the start.
+    pub(super) variables: &'a Variables,
+    /// The app's table rules, unless it has none or they do not apply to this transaction.
+    pub(super) rules: Option<&'a TableRules>,
+    /// Whether any copy of the database has table rules. All copies share their connections.
+    pub(super) has_had_rules: bool,
+    /// Whether the pool is one that the app has provided for Reads, and may also use itself.
+    pub(super) is_on_app_pool: bool,
     /// How long the server lets a write transaction sit idle before it ends the transaction. This
     /// releases the locks of a process that is frozen or cut off from the network.
     pub(super) idle_limit: Duration,
@@ -197,6 +212,9 @@ pub(crate) trait SqlxOperations: sqlx::Database<Connection: Sync> {
 
     /// Renders a SeaQuery query as a statement in this engine's dialect.
     fn build(query: &impl QueryStatementWriter) -> Statement<Self>;
+
+    /// Renders a SeaQuery query with its values written into the SQL.
+    fn inline(query: &impl QueryStatementWriter) -> String;
 
     /// Converts SeaQuery values into this engine's bind arguments.
     fn arguments(values: sea_query::Values) -> Self::Arguments;
@@ -258,6 +276,15 @@ impl<E: sqlx::Database> Statement<E> {
     pub(crate) fn with_limit(self, rows: usize) -> Self {
         let sql = AssertSqlSafe(format!("{} LIMIT {rows}", self.sql.as_str())).into_sql_str();
         Self { sql, ..self }
+    }
+
+    /// Creates a statement from SQL that Enact has built, and the values of its parameters.
+    pub(crate) fn with_values(sql: String, values: Vec<sea_query::Value>) -> Self
+    where
+        E: Engine,
+    {
+        let arguments = Some(E::arguments(sea_query::Values(values)));
+        Self { sql: AssertSqlSafe(sql).into_sql_str(), arguments, persistent: false }
     }
 
     /// Creates a statement that has no arguments and is not prepared.

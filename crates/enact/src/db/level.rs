@@ -5,14 +5,17 @@
 use std::mem;
 use std::sync::{Arc, OnceLock};
 
+use enact_guard::Dialect;
 use futures_util::future::BoxFuture;
 use tokio::sync::{Notify, OwnedMutexGuard};
 
-use super::context::DbContext;
+use super::context::{Confinement, Sender};
 use super::database::{Database, PoolKind};
 use super::engine::Engine;
 use super::open_transaction::OpenTransaction;
 use super::pooled::PooledConnection;
+use super::side_effects::{ChangeSet, SideEffects};
+use super::variables::Variables;
 use super::{Access, internal_error};
 
 /// The state that a [`Transaction`](super::transaction::Transaction) shares with its handles.
@@ -24,6 +27,12 @@ pub(super) struct Level<E: Engine> {
     pub(super) pool_kind: PoolKind,
     /// For a Read's level inside a write transaction, the depth of the first read-only savepoint.
     pub(super) read_only_from: Option<usize>,
+    /// The call that owns this level, if it has been named.
+    pub(super) owner: OnceLock<Owner>,
+    /// The change set of the levels around this one.
+    outer_change_set: Option<ChangeSet>,
+    /// What has been done in this level, and in the savepoints that were released into it.
+    pub(super) side_effects: parking_lot::Mutex<SideEffects>,
     /// The connection. Statements and nested calls take turns by locking this mutex.
     slot: Arc<tokio::sync::Mutex<ConnectionSlot<E>>>,
     /// The reason why this level can no longer be committed, if there is one.
@@ -32,6 +41,14 @@ pub(super) struct Level<E: Engine> {
     abandoned: Notify,
     /// The work that waits for the transaction to end. This is `None` once the level has ended.
     deferred: parking_lot::Mutex<Option<Vec<Deferred>>>,
+}
+
+/// What the app's table rules need to know about the call that owns a transaction.
+#[derive(Clone, Default)]
+pub(crate) struct Owner {
+    /// The tenant to which the call is confined, as a SQL literal.
+    pub(crate) tenant: Option<Arc<str>>,
+    pub(crate) change_set: Option<ChangeSet>,
 }
 
 /// The place where a level holds its connection.
@@ -84,6 +101,9 @@ impl<E: Engine> Level<E> {
             depth: 0,
             pool_kind,
             read_only_from: None,
+            owner: OnceLock::new(),
+            outer_change_set: None,
+            side_effects: Default::default(),
             slot: Arc::new(ConnectionSlot::NotBegun.into()),
             poisoned: OnceLock::new(),
             abandoned: Notify::new(),
@@ -111,6 +131,7 @@ impl<E: Engine> Level<E> {
         Ok(Self {
             depth,
             read_only_from,
+            outer_change_set: self.change_set().cloned(),
             slot,
             ..Self::root(&self.database, access, self.pool_kind)
         })
@@ -131,12 +152,79 @@ impl<E: Engine> Level<E> {
         &self,
         slot: &'s mut ConnectionSlot<E>,
     ) -> sqlx::Result<&'s mut OpenTransaction<E>> {
+        self.open_for(slot, None).await
+    }
+
+    /// Returns the change set in which this level's changes are recorded, if they are.
+    pub(super) fn change_set(&self) -> Option<&ChangeSet> {
+        let own = self.owner.get().and_then(|owner| owner.change_set.as_ref());
+        own.or(self.outer_change_set.as_ref())
+    }
+
+    /// Returns the variables that the level's own call needs.
+    pub(super) fn variables_of_owner(&self) -> Variables {
+        let tenant = self.owner.get().and_then(|owner| owner.tenant.clone());
+        Variables { tenant, change_set: self.change_set().map(|set| set.id) }
+    }
+
+    /// Returns the connection, ready for a statement from `sender`. The app's `begin` hook has run
+    /// for the statement's call, and the variables describe that call.
+    pub(super) async fn connection_for<'o>(
+        &self,
+        open: &'o mut OpenTransaction<E>,
+        sender: &Sender<'_, E>,
+        access: Access,
+    ) -> sqlx::Result<&'o mut PooledConnection<E>> {
+        open.connection(sender.context).await?;
+        if let Some((variables, rules)) =
+            self.variables_for(sender, access).zip(self.database.table_rules())
+        {
+            Box::pin(open.set_variables(variables, rules)).await?;
+        }
+        Ok(&mut open.connection)
+    }
+
+    /// Returns the variables that a statement needs, or `None` if their values make no difference
+    /// to it.
+    fn variables_for(&self, sender: &Sender<'_, E>, access: Access) -> Option<Variables> {
+        self.database.table_rules()?;
+
+        // Only PostgreSQL and the read connections of SQLite can confine a read.
+        let have_an_effect = match E::DIALECT {
+            Dialect::Postgres => true,
+            Dialect::Sqlite => access == Access::Write || self.read_only_from.is_none(),
+            _ => access == Access::Write,
+        };
+        let is_lifted = sender.confinement == Confinement::Lifted;
+        let is_enacts_own = sender.context.is_none() && !is_lifted;
+        if !have_an_effect || is_enacts_own || sender.confinement == Confinement::Exempt {
+            return None;
+        }
+
+        let confined = sender.context.filter(|_| !is_lifted);
+        let without_transaction = || sender.context?.change_set.get().copied();
+        Some(Variables {
+            tenant: confined.and_then(|context| context.tenant.clone()),
+            change_set: self.change_set().map(|set| set.id).or_else(without_transaction),
+        })
+    }
+
+    /// Works like [`open`](Self::open). A transaction that begins now starts with the variables that
+    /// the statement from `sender` needs.
+    async fn open_for<'s>(
+        &self,
+        slot: &'s mut ConnectionSlot<E>,
+        sender: Option<&Sender<'_, E>>,
+    ) -> sqlx::Result<&'s mut OpenTransaction<E>> {
         self.check_not_poisoned()?;
         if let ConnectionSlot::NotBegun = slot {
+            let variables = sender.and_then(|sender| self.variables_for(sender, self.access));
+            let variables = variables.unwrap_or_else(|| self.variables_of_owner());
+
             // Without the box, every statement's future would contain this large future, and would
             // be more expensive to move.
             *slot = ConnectionSlot::Open(
-                Box::pin(self.database.begin(self.access, self.pool_kind)).await?,
+                Box::pin(self.database.begin(self.access, self.pool_kind, variables)).await?,
             );
         }
 
@@ -149,7 +237,7 @@ impl<E: Engine> Level<E> {
     /// Runs one statement. An error poisons the level on every engine, as it would on PostgreSQL.
     pub(super) async fn run<T>(
         &self,
-        context: Option<&Arc<DbContext<E>>>,
+        sender: &Sender<'_, E>,
         statement: impl SendStatement<E, T>,
     ) -> sqlx::Result<T> {
         let poison = |error: &sqlx::Error| self.poison_with(error);
@@ -157,11 +245,13 @@ impl<E: Engine> Level<E> {
         // The lock is held until an error has poisoned the level, so that no commit can happen
         // between the failure and the poisoning.
         let mut slot = self.lock().await.inspect_err(poison)?;
-        let open = self.open(&mut slot).await.inspect_err(poison)?;
+        let open = self.open_for(&mut slot, Some(sender)).await.inspect_err(poison)?;
+        let sending =
+            async { self.connection_for(open, sender, self.access).await?.run(statement).await };
 
         let outcome = tokio::select! {
             biased;
-            outcome = async { open.connection(context).await?.run(statement).await } => outcome,
+            outcome = sending => outcome,
             () = self.abandoned.notified() => Err(transaction_gone_error()),
         };
 
@@ -180,7 +270,7 @@ impl<E: Engine> Level<E> {
     pub(super) async fn run_in_outer_write<T>(
         &self,
         first: usize,
-        context: Option<&Arc<DbContext<E>>>,
+        sender: &Sender<'_, E>,
         statement: impl SendStatement<E, T>,
     ) -> sqlx::Result<T> {
         let mut slot = self.lock().await?;
@@ -189,7 +279,8 @@ impl<E: Engine> Level<E> {
         open.roll_back_to_savepoint(first).await?;
         open.send(E::ALLOW_WRITES).await?;
 
-        let outcome = open.connection(context).await?.run(statement).await;
+        let connection = self.connection_for(&mut open, sender, Access::Write).await?;
+        let outcome = connection.run(statement).await;
         if outcome.is_ok() {
             open.release_savepoint(first).await?;
             open.create_savepoint(first).await?;

@@ -9,7 +9,7 @@
 //! |---|---|
 //! | [`Db`](handle::Db) | Checks the statement with the guard, and chooses its transaction. |
 //! | [`Level`](level::Level) | Lets the statements of one transaction or savepoint take turns. |
-//! | [`OpenTransaction`](open_transaction::OpenTransaction) | Runs the app's `begin` hook. |
+//! | [`OpenTransaction`](open_transaction::OpenTransaction) | Runs the app's `begin` hook, and sets the call's variables. |
 //! | [`PooledConnection`](pooled::PooledConnection) | Sends the statement under a time limit. |
 
 pub(crate) mod cached_statement;
@@ -19,6 +19,7 @@ pub(crate) mod engine;
 mod engines;
 pub(crate) mod exact_value;
 pub(crate) mod handle;
+pub(crate) mod introspection;
 pub(crate) mod key;
 pub(crate) mod lease;
 mod level;
@@ -30,10 +31,14 @@ mod orm;
 mod outage;
 mod pooled;
 pub(crate) mod row;
+pub(crate) mod side_effects;
 pub(crate) mod source;
+pub(crate) mod sql_text;
 mod statement_policy;
+pub(crate) mod table_rules;
 pub(crate) mod time_limit;
 pub(crate) mod transaction;
+pub(crate) mod variables;
 
 /// Whether a transaction or a handle may only read, or may also write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -9,6 +9,8 @@ use super::context::DbContext;
 use super::engine::Engine;
 use super::lock::LockId;
 use super::pooled::PooledConnection;
+use super::table_rules::TableRules;
+use super::variables::Variables;
 
 /// The prefix of the names of Enact's savepoints, which differs in each process.
 ///
@@ -26,11 +28,46 @@ pub(super) struct OpenTransaction<E: Engine> {
     /// The call for which the app's `begin` hook ran last. This is `None` if the values that the
     /// hook set may no longer be in effect.
     pub(super) hook_ran_for: Option<Arc<DbContext<E>>>,
+    /// The values of the variables. This is `None` if a rollback may have changed them.
+    variables: Option<Variables>,
+    /// Whether the variables have been set since the transaction began.
+    have_variables_changed: bool,
 }
 
 impl<E: Engine> OpenTransaction<E> {
-    pub(super) fn new(connection: PooledConnection<E>) -> Self {
-        Self { connection, locks: Vec::new(), hook_ran_for: None }
+    /// Wraps a connection whose transaction has just begun with these `variables`.
+    pub(super) fn new(connection: PooledConnection<E>, variables: Variables) -> Self {
+        Self {
+            connection,
+            locks: Vec::new(),
+            hook_ran_for: None,
+            variables: Some(variables),
+            have_variables_changed: false,
+        }
+    }
+
+    /// Gives the variables these values, unless they already have them.
+    ///
+    /// The first time that a call relies on `rules`, this also checks that they are in force.
+    pub(super) async fn set_variables(
+        &mut self,
+        variables: Variables,
+        rules: &Arc<TableRules>,
+    ) -> sqlx::Result<()> {
+        if !variables.are_empty() && !rules.are_verified() {
+            let rules = rules.clone();
+            self.connection
+                .run(|connection| Box::pin(async move { rules.verify::<E>(connection).await }))
+                .await?;
+        }
+
+        if self.variables.as_ref() != Some(&variables) {
+            let sql = variables.assignment(E::DIALECT, self.variables.take().as_ref());
+            self.have_variables_changed = true;
+            self.connection.send(AssertSqlSafe(sql)).await?;
+            self.variables = Some(variables);
+        }
+        Ok(())
     }
 
     /// Returns the connection, after making sure that the app's `begin` hook has run for this call.
@@ -67,6 +104,9 @@ impl<E: Engine> OpenTransaction<E> {
     pub(super) async fn roll_back_to_savepoint(&mut self, depth: usize) -> sqlx::Result<()> {
         // Some engines undo what the hook set and some do not, so the hook has to run again.
         self.hook_ran_for = None;
+        if self.have_variables_changed {
+            self.variables = None;
+        }
         self.send_savepoint_statement("ROLLBACK TO SAVEPOINT", depth).await
     }
 

@@ -34,6 +34,8 @@ pub(crate) struct PooledConnection<E: Engine> {
     pub(super) stop_handle: Option<E::StopHandle>,
     /// Statements that undo what the transaction has changed in the session.
     pub(super) reset_statements: Vec<String>,
+    /// Whether the connection is closed when it is dropped, and does not return to its pool.
+    pub(super) is_discarded: bool,
     /// Whether a statement has been sent whose result has not been read to the end.
     is_busy: bool,
 }
@@ -41,7 +43,13 @@ pub(crate) struct PooledConnection<E: Engine> {
 impl<E: Engine> PooledConnection<E> {
     pub(super) async fn acquire(pool: &Pool<E>) -> sqlx::Result<Self> {
         let connection = MANAGED_BY_ENACT.scope((), pool.acquire()).await?;
-        Ok(Self { connection, stop_handle: None, reset_statements: Vec::new(), is_busy: false })
+        Ok(Self {
+            connection,
+            stop_handle: None,
+            reset_statements: Vec::new(),
+            is_discarded: false,
+            is_busy: false,
+        })
     }
 
     /// Sends a statement, and waits for its result until the current [`TimeLimit`] is reached.
@@ -125,7 +133,7 @@ impl<E: Engine> Drop for PooledConnection<E> {
             E::stop_statement(stop_handle);
         }
 
-        if self.is_busy || !self.reset_statements.is_empty() {
+        if self.is_busy || self.is_discarded || !self.reset_statements.is_empty() {
             // Dropping this future without polling it closes the socket and frees the pool's slot,
             // without waiting for the server.
             drop(self.connection.return_to_pool());

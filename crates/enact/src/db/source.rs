@@ -164,6 +164,19 @@ impl Source {
         self.tenant.is_some()
     }
 
+    /// Returns the condition that a row belongs to the tenant with this key. A shared source has
+    /// none.
+    pub(crate) fn belongs_to(&self, tenant: Value) -> Option<Expr> {
+        self.tenant.as_ref().map(|belongs| Expr::tuple([belongs(tenant)]))
+    }
+
+    /// Returns whether every member of a tenant may use every row that belongs to that tenant.
+    pub(crate) fn is_open_to_whole_tenant(&self) -> bool {
+        let has_no_user_rule =
+            matches!(self.access_rule, AccessRule::Members | AccessRule::MembersAndGuests);
+        has_no_user_rule && self.filters.is_empty()
+    }
+
     /// Returns whether nothing ties a row to a tenant or a user, and the app has not confirmed that
     /// with [`for_all_tenants`](Self::for_all_tenants).
     pub(crate) fn is_unscoped(&self) -> bool {
@@ -176,7 +189,7 @@ impl Source {
     }
 
     /// Returns whether the rows in scope depend on which user is calling.
-    fn depends_on_user(&self) -> bool {
+    pub(crate) fn depends_on_user(&self) -> bool {
         matches!(self.access_rule, AccessRule::When(_))
     }
 

@@ -10,10 +10,11 @@ use super::Access;
 use super::database::{Database, PoolKind};
 use super::engine::Engine;
 use super::handle::Db;
-pub(crate) use super::level::Deferred;
 use super::level::{ConnectionSlot, Level, spawn_if_running, transaction_gone_error};
+pub(crate) use super::level::{Deferred, Owner};
 use super::lock::LockId;
 use super::open_transaction::OpenTransaction;
+use super::side_effects::{ChangeSet, SideEffects};
 use super::time_limit::TimeLimit;
 use crate::base::error::Result;
 
@@ -72,6 +73,26 @@ impl<E: Engine> Transaction<E> {
         Db::on(self.level.clone())
     }
 
+    /// Names the call that owns this transaction or savepoint. A transaction that has not begun yet
+    /// sends that call's variables together with its `BEGIN`.
+    pub(crate) fn set_owner(&self, owner: Owner) {
+        self.level.owner.get_or_init(|| owner);
+    }
+
+    /// Makes a read transaction that has not begun start with the tenant that `route_key` probably
+    /// names.
+    pub(crate) fn guess_tenant(&self, route_key: &str) {
+        let rules = self.level.database.table_rules();
+        if let Some(tenant) = rules.and_then(|rules| rules.tenant_guesses.get(route_key)) {
+            self.set_owner(Owner { tenant: Some(tenant), change_set: None });
+        }
+    }
+
+    /// Returns the side effects that have been noted in this level, and forgets them.
+    pub(crate) fn take_side_effects(&self) -> SideEffects {
+        mem::take(&mut self.level.side_effects.lock())
+    }
+
     /// Begins the transaction now, instead of at its first statement.
     pub(crate) async fn begin(&self) -> sqlx::Result<()> {
         self.level.open(&mut *self.level.lock().await?).await.map(drop)
@@ -114,12 +135,13 @@ impl<E: Engine> Transaction<E> {
     ///
     /// If the engine allows it, the new transaction reuses the connection, which saves a round trip
     /// and a second wait for the pool.
-    pub(crate) async fn into_write_transaction(self) -> sqlx::Result<Self> {
+    pub(crate) async fn into_write_transaction(self, owner: Owner) -> sqlx::Result<Self> {
         let next = Self::lazy(&self.level.database, Access::Write);
+        next.set_owner(owner);
 
-        if let Some(sql) =
-            E::rollback_and_begin_sql(self.level.database.begin_options(Access::Write))
-        {
+        let variables = next.level.variables_of_owner();
+        let options = self.level.database.begin_options(Access::Write, &variables);
+        if let Some(sql) = E::rollback_and_begin_sql(options) {
             let mut slot = self.level.lock().await?;
             self.check_not_poisoned()?;
 
@@ -130,8 +152,8 @@ impl<E: Engine> Transaction<E> {
                 && let ConnectionSlot::Open(mut open) =
                     mem::replace(&mut *slot, ConnectionSlot::NotBegun)
             {
-                open.hook_ran_for = None;
                 open.send(Some(AssertSqlSafe(sql))).await?;
+                let open = OpenTransaction::new(open.connection, variables);
                 *next.level.lock().await? = ConnectionSlot::Open(open);
             }
         }
@@ -218,6 +240,11 @@ impl<E: Engine> Transaction<E> {
                 };
                 Box::pin(limit.scope(end_savepoint)).await?;
                 *parent.slot = ConnectionSlot::Open(open);
+
+                if commit {
+                    let side_effects = mem::take(&mut *self.level.side_effects.lock());
+                    parent.level.side_effects.lock().add(side_effects);
+                }
             }
         }
 
@@ -250,6 +277,11 @@ impl<E: Engine> EnclosingTransaction<E> {
     /// analytics pool.
     pub(crate) fn is_on_primary(&self) -> bool {
         matches!(self.0.pool_kind, PoolKind::Primary | PoolKind::Auxiliary)
+    }
+
+    /// Returns the change set in which the transaction's changes are recorded, if they are.
+    pub(crate) fn change_set(&self) -> Option<&ChangeSet> {
+        self.0.change_set()
     }
 
     /// Runs `work` after the outermost transaction has ended.

@@ -11,6 +11,8 @@ pub(crate) mod conversations;
 pub mod dataset;
 pub(crate) mod feed;
 pub(crate) mod forms;
+pub mod history;
+pub(crate) mod isolation;
 pub(crate) mod jobs;
 pub(crate) mod list;
 #[cfg(any(feature = "agents", feature = "mcp"))]

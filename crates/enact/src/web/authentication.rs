@@ -24,6 +24,7 @@ use crate::core::caller::Caller;
 use crate::core::credential::Credential;
 use crate::core::restrictions::Restrictions;
 use crate::core::runtime::{Runtime, catch_panics};
+use crate::core::tenant::Tenant;
 use crate::core::tokens::{self, Tokens};
 use crate::db::Access;
 use crate::db::handle::Db;
@@ -135,7 +136,14 @@ impl<'a, A: App> IncomingRequest<'a, A> {
         }
 
         let auth_transaction = Transaction::lazy(&self.runtime.database, Access::Read);
-        let db = auth_transaction.db().innermost();
+
+        // The parameter is called `tenant` in the default paths of MCP.
+        let names = [<A::Tenant as Tenant<A>>::NAME, "tenant"];
+        if let Some(route_key) = names.into_iter().find_map(|name| self.parameter(name)) {
+            auth_transaction.guess_tenant(route_key);
+        }
+
+        let db = auth_transaction.db().across_tenants().innermost();
         let lookup = Restrictions::current()
             .reading()
             .scope(db.duplicate().scope(self.find_caller(&db, needs)));

@@ -45,8 +45,10 @@ mod sqlite;
 mod start_up;
 mod surfaces;
 mod tables;
+mod tenant_leaks;
 mod testing_module;
 mod translations;
+mod untrusted_output;
 
 /// Tests that need no particular database engine use the SQLite build of the test app.
 use sqlite::engines::{assistant, connector, desk, sales};

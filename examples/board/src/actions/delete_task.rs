@@ -11,7 +11,7 @@ use crate::records::Task;
 #[enact::action(expose_web, toolset = "default", expose_mcp_with_approval)]
 #[enact::action(scope = "tasks:delete", authorize = owner, touches = ["tasks"])]
 #[enact::action(delete = "/teams/{team}/tasks/{task}", etag = "task")]
-#[enact::action(labels("Deleting a task", "Deleted a task"))]
+#[enact::action(labels("Deleting a task", "Deleted a task"), preview_changes)]
 pub async fn delete_task(
     cx: &Cx<Board, Destructive>,
     /// The task's id.

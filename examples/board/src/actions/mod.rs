@@ -15,7 +15,9 @@ mod purge_done;
 mod remind_overdue;
 mod show_task;
 mod task_details;
+mod task_history;
 mod task_stats;
+mod undo;
 mod update_profile;
 mod update_task;
 mod workload;
@@ -35,7 +37,9 @@ pub use purge_done::{PurgeDone, Purged};
 pub use remind_overdue::{RemindOverdue, Reminded};
 pub use show_task::ShowTask;
 pub use task_details::{AttachedFile, Details, TaskDetails};
+pub use task_history::{TaskChange, TaskChanges, TaskHistory, TaskRow};
 pub use task_stats::TaskStats;
+pub use undo::{UndoChange, UndoTurn};
 pub use update_profile::{Profile, UpdateProfile};
 pub use update_task::UpdateTask;
 pub use workload::{OpenWork, Workload};
@@ -74,6 +78,9 @@ pub fn all(mut builder: enact::Builder<Board>) -> enact::Builder<Board> {
         .add::<RemindOverdue>()
         .add::<ShowTask>()
         .add::<TaskDetails>()
+        .add::<TaskHistory>()
+        .add::<UndoChange>()
+        .add::<UndoTurn>()
         .add::<UpdateProfile>()
         .add::<UpdateTask>()
         .add::<Workload>()

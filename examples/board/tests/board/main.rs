@@ -15,12 +15,15 @@ mod tour;
 mod sqlite {
     mod actions;
     mod approvals;
+    mod history;
+    mod isolation;
     mod jobs;
     mod page;
     mod reminder;
     mod rest;
     mod scopes;
 
+    use board::app;
     use board::settings::Settings;
     use enact::testing::TestApp;
 
@@ -40,12 +43,15 @@ mod sqlite {
 mod postgres {
     mod actions;
     mod approvals;
+    mod history;
+    mod isolation;
     mod jobs;
     mod page;
     mod reminder;
     mod rest;
     mod scopes;
 
+    use board::postgres::app;
     use board::settings::Settings;
     use enact::testing::TestApp;
 

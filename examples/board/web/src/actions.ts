@@ -95,12 +95,63 @@ export type Task = {
   project_id: number | null;
 };
 
+/** One change to a task. */
+export type TaskChange = {
+  /** The journal entry of the call, which `undo-change` takes. */
+  entry: number;
+  /** The action that made the change. */
+  action: string;
+  /** Whether a model made the call. */
+  model_driven: boolean;
+  /** The name of the user who made the call, or on whose behalf it was made. */
+  user: string | null;
+  /** Whether the call has been undone. */
+  undone: boolean;
+  /** When the change was made. */
+  at: string;
+  /** The task's row before the change, or null if the change added the task. */
+  before: TaskRow | null;
+  /** The task's row after the change, or null if the change deleted the task. */
+  after: TaskRow | null;
+};
+
+/** The changes to a task, newest first. */
+export type TaskChanges = {
+  /** The changes. */
+  changes: Array<TaskChange>;
+};
+
+/** A row of the table `tasks`. */
+export type TaskRow = {
+  id: number;
+  team_id: number;
+  project_id: number | null;
+  title: string;
+  notes: string | null;
+  status: Status;
+  points: number | null;
+  due_on: string | null;
+  created_at: string;
+  moved_at: string | null;
+  arrived_at: string | null;
+};
+
 /** Some of a team's tasks. */
 export type Tasks = {
   /** Newest first. */
   tasks: Array<Task>;
   /** The `cursor` that gives the next page. The last page has none. */
   next_cursor: string | null;
+};
+
+/** What an undo has done. */
+export type Undone = {
+  /** The ids of the journal entries that were undone. */
+  entries: Array<number>;
+  /** The number of rows that were restored or removed. */
+  rows: number;
+  /** The number of jobs that were cancelled. */
+  jobs: number;
 };
 
 export type ArchiveProjectInput = {
@@ -316,6 +367,22 @@ export const taskDetails: ActionDefinition<TaskDetailsInput, TaskDetailsOutput, 
   touches: [],
 };
 
+export type TaskHistoryInput = {
+  /** The task's id. */
+  task: number;
+};
+
+export type TaskHistoryOutput = TaskChanges;
+
+/** Show the latest changes to a task, even one that has been deleted. */
+export const taskHistory: ActionDefinition<TaskHistoryInput, TaskHistoryOutput, { team: string | number }> = {
+  name: "task-history",
+  method: "POST",
+  path: "/teams/{team}/actions/task-history",
+  effect: "read",
+  touches: [],
+};
+
 export type TaskStatsInput = {
   /**
    * What to work out.
@@ -396,6 +463,38 @@ export const taskStats: ActionDefinition<TaskStatsInput, TaskStatsOutput, { team
   path: "/teams/{team}/actions/task-stats",
   effect: "read",
   touches: [],
+};
+
+export type UndoChangeInput = {
+  /** The change's journal entry, as `task-history` gives it. */
+  entry: number;
+};
+
+export type UndoChangeOutput = Undone;
+
+/** Undo one change that someone in the team has made. */
+export const undoChange: ActionDefinition<UndoChangeInput, UndoChangeOutput, { team: string | number }> = {
+  name: "undo-change",
+  method: "POST",
+  path: "/teams/{team}/actions/undo-change",
+  effect: "write",
+  touches: ["tasks"],
+};
+
+export type UndoTurnInput = {
+  /** The id of the copilot's message. */
+  turn: string;
+};
+
+export type UndoTurnOutput = Undone;
+
+/** Undo all that the copilot did in one of its answers to you. */
+export const undoTurn: ActionDefinition<UndoTurnInput, UndoTurnOutput, { team: string | number }> = {
+  name: "undo-turn",
+  method: "POST",
+  path: "/teams/{team}/actions/undo-turn",
+  effect: "write",
+  touches: ["tasks"],
 };
 
 export type UpdateProfileInput = {

@@ -1,4 +1,7 @@
 //! The `list-tickets` and `show-ticket` actions, which are Reads.
+//!
+//! Customers write the subjects and the messages, so both outputs are untrusted. Once a model has read
+//! either, it needs the support agent's confirmation for every change.
 
 use enact::prelude::*;
 use schemars::JsonSchema;
@@ -10,7 +13,7 @@ use crate::entities::{Message, Ticket};
 use crate::services;
 
 /// List up to 200 tickets, oldest first.
-#[enact::action(expose_all, authorize = staff)]
+#[enact::action(expose_all, authorize = staff, untrusted_output)]
 pub async fn list_tickets(
     cx: &Cx<Helpdesk>,
     /// List the closed ones in place of the open ones.
@@ -28,7 +31,7 @@ pub struct Thread {
 }
 
 /// Read a ticket and its messages.
-#[enact::action(expose_all, toolset = "ticket", authorize = staff)]
+#[enact::action(expose_all, toolset = "ticket", authorize = staff, untrusted_output)]
 pub async fn show_ticket(
     cx: &Cx<Helpdesk>,
     /// The ticket's id.

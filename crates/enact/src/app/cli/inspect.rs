@@ -5,9 +5,10 @@ use serde_json::json;
 use crate::app::file_paths::FilePaths;
 use crate::app::listing::{self, ListedAction, SurfaceExposure};
 use crate::app::{check, snapshot};
+use crate::base::environment::Environment;
 use crate::core::app::App;
 use crate::core::checked_app::CheckedApp;
-use crate::core::finding::Severity;
+use crate::core::finding::{Finding, Severity};
 use crate::terminal::output::{CommandResult, Exit, grid};
 
 /// Prints each action's exposure. If the app has configuration errors, the list is still printed,
@@ -76,7 +77,7 @@ fn row(ListedAction { name, effect, tenant_scoped, surfaces, .. }: ListedAction)
 
 /// Prints every finding and a summary, and fails if any finding is an error. If `update` is set,
 /// this first writes the exposure snapshot.
-pub(super) fn check<A: App>(
+pub(super) async fn check<A: App>(
     app: &CheckedApp<A>,
     update: bool,
     production: bool,
@@ -92,7 +93,21 @@ pub(super) fn check<A: App>(
         lines.push(format!("Wrote {path}."));
     }
 
-    let findings = check::findings(app, production);
+    let production = production || app.environment == Environment::Production;
+    let mut findings = check::findings(app, production);
+    match check::database_findings(app, production).await {
+        Ok(found) => findings.extend(found),
+        // A build server often has no database, so this must not fail the command.
+        Err(error) => {
+            let text = format!("The protected and tracked tables were not checked: {error}.");
+            match production {
+                true => findings.push(Finding::new(Severity::Warning, text)),
+                false => lines.push(text),
+            }
+        }
+    }
+    findings.sort_by_key(Finding::severity);
+
     let errors = findings.iter().filter(|finding| finding.is_error()).count();
     lines.extend(findings.iter().map(ToString::to_string));
 

@@ -34,6 +34,7 @@ mod export;
 mod guard;
 mod inspect;
 mod journal;
+mod table_sql;
 mod token;
 
 use std::process::ExitCode;
@@ -135,6 +136,8 @@ enum CommandKind {
         #[arg(long)]
         print: bool,
     },
+    /// Print the SQL that the protected and tracked tables need, for one of your own migrations
+    TableSql,
     /// Remove expired tokens and stored responses, and optionally old journal entries
     Prune(cleanup::Prune),
     /// Erase everything that Enact stores about a user or a tenant
@@ -179,7 +182,7 @@ impl Command {
             CommandKind::Run(run) => run.execute(CheckedApp::of(builder), streams.input).await,
             CommandKind::List { json } => inspect::list(&CheckedApp::of(builder), json),
             CommandKind::Check { update, production } => {
-                inspect::check(&CheckedApp::of(builder), update, production)
+                inspect::check(&CheckedApp::of(builder), update, production).await
             }
             #[cfg(feature = "agents")]
             CommandKind::CheckModel(check) => check.execute(&builder).await,
@@ -213,6 +216,7 @@ impl Command {
                     })
                     .map_err(CommandResult::failure)
             }
+            CommandKind::TableSql => table_sql::execute(&CheckedApp::of(builder)).await,
             CommandKind::Key => AppKey::generate()
                 .map(|key| CommandResult::output(&key))
                 .map_err(CommandResult::failure),

@@ -17,6 +17,7 @@ use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 use self::listener::LimitedListener;
+use crate::base::environment::Environment;
 use crate::base::signals::signals;
 use crate::core::actions::Actions;
 use crate::core::app::App;
@@ -55,10 +56,13 @@ impl<A: App> Actions<A> {
     /// # Errors
     ///
     /// Fails if the signal handlers cannot be installed. Also fails, without waiting any longer for
-    /// running work, if a second signal arrives during the shutdown.
+    /// running work, if a second signal arrives during the shutdown. In development, it fails at once if
+    /// a [protected](crate::Builder::protect) or [tracked](crate::Builder::track) table lacks its SQL.
     #[doc(alias = "listen")]
     #[doc(alias = "graceful_shutdown")]
     pub async fn serve(&self, listener: TcpListener, app: Router) -> io::Result<()> {
+        self.verify_tables_in_development().await.map_err(io::Error::other)?;
+
         let listener = LimitedListener::new(listener, &self.runtime.limits);
         let mut stop_signals = signals()?;
         let stopping = CancellationToken::new();
@@ -105,5 +109,19 @@ impl<A: App> Actions<A> {
             () = deadline_passed => Ok(()),
             () = second_signal => Err(io::Error::other("told to stop twice, so calls were cut short")),
         }
+    }
+
+    /// Fails if the app's protected or tracked tables lack their SQL. In production, a server must be
+    /// able to start while its database is down, so only its calls make this check.
+    async fn verify_tables_in_development(&self) -> sqlx::Result<()> {
+        let database = self.database();
+        let Some(rules) = database.table_rules().cloned() else { return Ok(()) };
+        if self.runtime.environment != Environment::Development {
+            return Ok(());
+        }
+
+        database
+            .inspect(|connection| Box::pin(async move { rules.verify::<A::Db>(connection).await }))
+            .await
     }
 }

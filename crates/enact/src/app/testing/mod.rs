@@ -30,6 +30,7 @@ mod client;
 mod command;
 mod database;
 mod fake;
+mod probe;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -46,6 +47,7 @@ pub use self::client::{Called, Client};
 #[cfg(feature = "cli")]
 pub use self::command::CommandOutput;
 pub use self::fake::{Fake, FakeCall};
+pub use self::probe::TenantProbe;
 use crate::base::clock::Clock;
 use crate::base::crypto::app_key::AppKey;
 use crate::base::environment::Environment;

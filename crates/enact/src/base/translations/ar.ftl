@@ -295,3 +295,29 @@ enact-job-queued = في انتظار البدء.
 enact-job-running = قيد التنفيذ.
 enact-job-progress = أُنجز { $done } من { $total }.
 enact-job-waiting = في انتظار إجابة لا يستطيع هذا العميل طلبها.
+
+# Limits on what a call changes, and the cards that ask about it.
+enact-too-many-rows = لم يتغيّر شيء، لأن عدد الصفوف التي ستتغيّر يتجاوز الحد، وهو { $limit }.
+enact-too-many-to-preview = الصفوف التي ستتغيّر أكثر من أن تُعرض للتأكيد.
+enact-card-many-rows = سيغيّر هذا سجلات كثيرة. هل تريد المتابعة؟
+enact-card-untrusted = هل تسمح بهذا التغيير؟ قرأ المساعد نصًا كتبه شخص آخر.
+enact-tool-after-untrusted = لم يعد استخدام هذه الأداة ممكنًا، لأن المحادثة تتضمن نصًا كتبه شخص آخر.
+enact-card-action = الإجراء
+enact-changes-delete = حذف من { $rows }: { $count }
+enact-changes-update = تعديل في { $rows }: { $count }
+enact-changes-insert = إضافة إلى { $rows }: { $count }
+enact-changes-jobs = مهام تبدأ في الخلفية: { $count }
+
+# Undo.
+enact-undo-conflict = لا يمكن التراجع عن هذا، لأن هذه الصفوف تغيّرت بعده أو صارت صفوف أخرى تعتمد عليها: { $rows }.
+enact-already-undone = سبق التراجع عن هذا.
+enact-nothing-to-undo = لا يوجد تغيير مسجَّل للتراجع عنه.
+enact-undo-job-started = لا يمكن التراجع عن هذا، لأن مهمة أنشأها في الخلفية قد بدأت.
+enact-undo-job = لا يمكن التراجع عن هذا، لأن أثره في مهام الخلفية لا يمكن إلغاؤه.
+enact-undo-missing-value = لا يمكن التراجع عن هذا، لأن السجل تنقصه بعض القيم السابقة في { $row }.
+enact-undo-too-large = التغييرات أكثر من أن يمكن التراجع عنها.
+enact-undo-untracked-table = لا يمكن التراجع عن هذا، لأنه ربما غيّر صفوفًا في { $table } ليست في السجل.
+enact-undo-unknown-statement = لا يمكن التراجع عن هذا، لأنه ربما غيّر بيانات ليست في السجل.
+enact-undo-external = لا يمكن التراجع عن هذا، لأنه ربما كان له أثر خارج قاعدة البيانات.
+enact-undo-other-tenant = لا يمكن التراجع عن هذا، لأنه غيّر أيضًا بيانات تابعة لجهة أخرى.
+enact-undo-forbidden = لا يمكن التراجع عن هذا النوع من التغييرات.

@@ -310,3 +310,35 @@ enact-job-queued = Waiting to start.
 enact-job-running = Running.
 enact-job-progress = { $done } of { $total } done.
 enact-job-waiting = Waiting for an answer that this client cannot ask for.
+
+# Limits on what a call changes, and the cards that ask about it.
+enact-too-many-rows = Nothing was changed, because this would change more than { $limit } { $limit ->
+        [one] row
+       *[other] rows
+    }.
+enact-too-many-to-preview = This would change too many rows to show them for confirmation.
+enact-card-many-rows = This changes many records. Go ahead?
+enact-card-untrusted = Allow this change? The assistant has read text that someone else wrote.
+enact-tool-after-untrusted = This tool cannot be used any more, because the conversation holds text that someone else wrote.
+enact-card-action = Action
+enact-changes-delete = Deletes { $count } { $rows }
+enact-changes-update = Changes { $count } { $rows }
+enact-changes-insert = Adds { $count } { $rows }
+enact-changes-jobs = Starts { $count } background { $count ->
+        [one] job
+       *[other] jobs
+    }
+
+# Undo.
+enact-undo-conflict = This cannot be undone, because something has changed since. The rows in question are { $rows }.
+enact-already-undone = This has already been undone.
+enact-nothing-to-undo = There is no recorded change to undo.
+enact-undo-job-started = This cannot be undone, because it queued a background job that has already started.
+enact-undo-job = This cannot be undone, because its effect on background jobs cannot be taken back.
+enact-undo-missing-value = This cannot be undone, because the history lacks some of the earlier values of { $row }.
+enact-undo-too-large = This changed too much to be undone.
+enact-undo-untracked-table = This cannot be undone, because it may have changed rows of { $table } that are not in the history.
+enact-undo-unknown-statement = This cannot be undone, because it may have changed data that is not in the history.
+enact-undo-external = This cannot be undone, because it may have had an effect outside the database.
+enact-undo-other-tenant = This cannot be undone, because it also changed data that belongs elsewhere.
+enact-undo-forbidden = This kind of change cannot be undone.

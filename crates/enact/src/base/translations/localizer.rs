@@ -124,6 +124,11 @@ impl Localizer {
         self.translate(&Sentence::built_in(id))
     }
 
+    /// Creates a refusal whose code is the id of its message.
+    pub(crate) fn refusal_of(&self, sentence: &Sentence) -> Refusal {
+        Refusal::new(sentence.id.clone(), self.translate(sentence))
+    }
+
     /// Creates one of Enact's own refusals. Its message id is `enact-` followed by the code.
     pub(crate) fn refusal(&self, code: &'static str) -> Refusal {
         Refusal::new(code, self.translate(&Sentence::new(format!("enact-{code}"), code)))

@@ -8,6 +8,7 @@ use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use crate::base::environment::Environment;
 use crate::base::error::call_error::ErrorCause;
 use crate::base::error::{Error, Result};
 use crate::base::text::json_text::JsonText;
@@ -16,6 +17,7 @@ use crate::base::translations::sentence::Sentence;
 use crate::core::action::{Action, Encode, FromModel};
 use crate::core::app::App;
 use crate::core::cx::Cx;
+use crate::core::id::{RecordIds, collect_ids};
 use crate::core::rule::Rule;
 use crate::db::handle::Db;
 use crate::schema::InputOrigin;
@@ -63,6 +65,8 @@ pub(crate) struct HandlerOutput {
     pub(crate) link: Option<String>,
     /// Input fields that make a later repeat of the call ask for the same thing.
     pub(crate) resolved_input: Vec<(&'static str, String)>,
+    /// The typed ids in the output. They are collected only in development.
+    pub(crate) ids: Vec<RecordIds>,
 }
 
 /// A model's input in the action's separate input type, which `FromModel` can convert.
@@ -120,9 +124,20 @@ impl HandlerOutput {
     ) -> Result<Self> {
         let sentence = cx.and_then(|cx| T::sentence(&output, cx));
         let link = cx.and_then(|cx| T::link(&output, cx));
-        let json = output.encode(localizer)?;
+        let checks_ids = cx.is_some_and(|cx| cx.runtime().environment == Environment::Development);
+        let (json, ids) = match checks_ids {
+            true => collect_ids(|| output.encode(localizer)),
+            false => (output.encode(localizer), Vec::new()),
+        };
         let resolved_input = output.resolved_input();
-        Ok(Self { json, sentence, link, resolved_input, output: Some(Box::new(output)) })
+        Ok(Self {
+            json: json?,
+            ids,
+            sentence,
+            link,
+            resolved_input,
+            output: Some(Box::new(output)),
+        })
     }
 }
 

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use chrono::{DateTime, TimeDelta, Utc};
-use sea_query::Order;
+use sea_query::{ExprTrait, Order};
 use serde::{Serialize, Serializer};
 use uuid::Uuid;
 
@@ -104,9 +104,9 @@ pub struct JournalEntry {
 
 /// How far the call of a [`JournalEntry`] got.
 ///
-/// A call that runs in one transaction has an entry only if it completed. The other statuses
-/// therefore occur only for handlers that run without a transaction, such as those of External
-/// actions.
+/// A call that runs in one transaction has an entry only if it completed, unless the app has called
+/// [`journal_rejections`](crate::Builder::journal_rejections). The other statuses therefore occur
+/// mostly for handlers that run without a transaction, such as those of External actions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum EntryStatus {
@@ -121,6 +121,8 @@ pub enum EntryStatus {
     /// The handler stopped with an error or a panic, or ran out of time. Enact does not know
     /// whether it had its effect before that.
     Failed,
+    /// The caller was not allowed to make the call, or named a record that they may not use.
+    Denied,
 }
 
 impl<A: App> Journal<A> {
@@ -171,6 +173,17 @@ impl<A: App> Journal<A> {
 
     pub(crate) fn new(db: Db<A::Db>) -> Self {
         Self { db, selection: Selection::default() }
+    }
+
+    pub(crate) fn db(&self) -> &Db<A::Db> {
+        &self.db
+    }
+
+    /// Returns the entries that have these ids and that match the query's filters.
+    pub(crate) async fn with_ids(&self, ids: Vec<i64>) -> Result<Vec<JournalEntry>> {
+        let condition = self.selection.clone().condition().and(store::with_ids(ids));
+        let rows = store::select(&self.db, condition, Order::Asc, u32::MAX).await?;
+        rows.into_iter().map(|(id, row)| JournalEntry::from_row(id, row)).collect()
     }
 
     async fn fetch(self, order: Order, limit: u32) -> Result<Vec<JournalEntry>> {
@@ -307,7 +320,8 @@ impl JournalEntry {
 }
 
 impl EntryStatus {
-    const ALL: [Self; 4] = [Self::Completed, Self::Started, Self::Refused, Self::Failed];
+    const ALL: [Self; 5] =
+        [Self::Completed, Self::Started, Self::Refused, Self::Failed, Self::Denied];
 
     /// Returns the status's name in lower case, such as `completed`.
     pub fn as_str(self) -> &'static str {
@@ -316,6 +330,7 @@ impl EntryStatus {
             Self::Started => "started",
             Self::Refused => "refused",
             Self::Failed => "failed",
+            Self::Denied => "denied",
         }
     }
 }

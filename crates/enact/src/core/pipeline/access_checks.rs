@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 use uuid::Uuid;
 
 use super::not_found;
+use super::reach::Reach;
 use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
 use crate::base::error::{AccessError, Error, Result};
 use crate::base::translations::localizer::Localizer;
@@ -44,12 +45,16 @@ pub(super) struct CallState<A: App> {
     /// The tenant that the caller names. The outer `None` means that it has not been looked up yet,
     /// and the inner `None` means that the look-up failed or found nothing.
     tenant: Option<Option<Arc<A::Tenant>>>,
-    /// The result of the membership check for each of the four effects. The outer `None` means that
-    /// the check has not run yet, and the inner `None` means that it did not pass.
-    contexts: [Option<Option<Arc<CxInner<A>>>>; 4],
-    /// The database context, which runs the app's `begin` hook. It is created on first use.
-    db_context: Option<Arc<DbContext<A::Db>>>,
+    /// The result of the membership check for each [`Reach`] and each of the four effects.
+    contexts: [[CheckedMembership<A>; 4]; 2],
+    /// The database context for each [`Reach`], which runs the app's `begin` hook. It is created on
+    /// first use.
+    db_contexts: [Option<Arc<DbContext<A::Db>>>; 2],
 }
+
+/// The result of a membership check. The outer `None` means that the check has not run yet, and the
+/// inner `None` means that it did not pass.
+type CheckedMembership<A> = Option<Option<Arc<CxInner<A>>>>;
 
 /// Proof that the call has passed the exposure check.
 pub(super) struct Exposed<'e, A: App>(&'e CatalogEntry<A>);
@@ -114,7 +119,7 @@ impl<A: App> CallState<A> {
             follow_ups,
             tenant: None,
             contexts: Default::default(),
-            db_context: None,
+            db_contexts: Default::default(),
         }
     }
 
@@ -213,7 +218,7 @@ impl<A: App> CallState<A> {
         Granted(entry, tenant): Granted<'e, A>,
         db: Db<A::Db>,
     ) -> Result<Member<'e, A>> {
-        Ok(Member(entry, self.member_context(entry.effect, tenant, db).await?))
+        Ok(Member(entry, self.member_context(entry.effect, Reach::of(entry), tenant, db).await?))
     }
 
     /// Takes all the access checks in order, for code that does not go on to run the handler.
@@ -240,7 +245,7 @@ impl<A: App> CallState<A> {
         db: Db<A::Db>,
     ) -> Result<Authorized<'e, A>> {
         let mut caller = Caller::clone(&self.caller);
-        let reader = db.duplicate().read_only();
+        let reader = db.duplicate().read_only().across_tenants();
 
         if let Some(key) = caller.user().map(A::user_key) {
             let Some(user) =
@@ -268,7 +273,7 @@ impl<A: App> CallState<A> {
         }
 
         let tenant = self.check_tenant_binding(true, &db).await?;
-        self.member_context(effect, tenant, db).await
+        self.member_context(effect, Reach::OwnTenant, tenant, db).await
     }
 
     /// Takes the grant check and the membership check for an action, without the other access checks.
@@ -283,7 +288,7 @@ impl<A: App> CallState<A> {
         }
 
         let tenant = self.check_tenant_binding(true, &db).await?;
-        self.member_context(entry.effect, tenant, db).await
+        self.member_context(entry.effect, Reach::of(entry), tenant, db).await
     }
 
     /// Returns `true` if this is an MCP client's call to a tool whose calls the user approves.
@@ -349,19 +354,21 @@ impl<A: App> CallState<A> {
     async fn member_context(
         &mut self,
         effect: EffectKind,
+        reach: Reach,
         tenant: Option<Arc<A::Tenant>>,
         db: Db<A::Db>,
     ) -> Result<Cx<A>> {
         self.step = "membership";
 
-        let effect_index = effect as usize;
-        if self.contexts[effect_index].is_none() {
+        let reach = reach.in_app(&self.runtime);
+        let (reach_index, effect_index) = (reach as usize, effect as usize);
+        if self.contexts[reach_index][effect_index].is_none() {
             // Record a failure first, so that a hook which fails is not called again for the rest
             // of a tool list.
-            self.contexts[effect_index] = Some(None);
+            self.contexts[reach_index][effect_index] = Some(None);
 
-            let context = self.db_context(tenant.clone());
-            let db = db.duplicate().with_context(&context, Access::Read);
+            let context = self.db_context(reach, tenant.clone());
+            let db = db.duplicate().with_context(&context, Access::Read).across_tenants();
             let membership = match (&tenant, self.caller.user()) {
                 (None, _) => None,
                 (Some(_), None) if self.caller.kind == CallerKind::System => None,
@@ -379,7 +386,7 @@ impl<A: App> CallState<A> {
                 }
             };
 
-            self.contexts[effect_index] = Some(Some(Arc::new(CxInner {
+            self.contexts[reach_index][effect_index] = Some(Some(Arc::new(CxInner {
                 runtime: self.runtime.clone(),
                 caller: self.caller.clone(),
                 restrictions: self.restrictions.clone(),
@@ -394,17 +401,21 @@ impl<A: App> CallState<A> {
             })));
         }
 
-        let inner = self.contexts[effect_index].clone().flatten().ok_or_else(not_a_member)?;
+        let inner =
+            self.contexts[reach_index][effect_index].clone().flatten().ok_or_else(not_a_member)?;
         Ok(Cx::new(inner, db))
     }
 
-    /// Fails if the SQL guard has refused one of the app's statements, even if the app ignored that
+    /// Fails if one of the app's statements has been refused, even if the app ignored that
     /// error.
     pub(super) fn check_no_refused_statement(&self) -> Result<()> {
-        Ok(self
-            .db_context
-            .as_ref()
-            .map_or(Ok(()), |context| context.check_no_refused_statement())?)
+        let mut contexts = self.db_contexts.iter().flatten();
+        Ok(contexts.try_for_each(|context| context.check_no_refused_statement())?)
+    }
+
+    /// Returns the database context of a call to `entry` that has passed the membership check.
+    pub(super) fn db_context_of(&self, entry: &CatalogEntry<A>) -> Option<&DbContext<A::Db>> {
+        self.db_contexts[Reach::of(entry).in_app(&self.runtime) as usize].as_deref()
     }
 
     /// Returns the primary key of the user who makes the call, or on whose behalf the system caller
@@ -448,6 +459,7 @@ impl<A: App> CallState<A> {
 
         if self.tenant.is_none() {
             self.tenant = Some(None);
+            let db = &db.duplicate().across_tenants();
             self.tenant = Some(self.run_app_hook(db, named.find(&self.runtime.app, db)).await?);
         }
 
@@ -458,10 +470,21 @@ impl<A: App> CallState<A> {
     }
 
     /// Returns the database context, which runs the app's `begin` hook with this caller and tenant.
-    fn db_context(&mut self, tenant: Option<Arc<A::Tenant>>) -> Arc<DbContext<A::Db>> {
-        let context = self.db_context.get_or_insert_with(|| {
+    fn db_context(
+        &mut self,
+        reach: Reach,
+        tenant: Option<Arc<A::Tenant>>,
+    ) -> Arc<DbContext<A::Db>> {
+        let context = self.db_contexts[reach as usize].get_or_insert_with(|| {
+            let confined_to = reach.tenant_literal::<A>(tenant.as_deref());
+            if let (Some(literal), Some(NamedTenant::RouteKey(key)), Some(rules)) =
+                (&confined_to, &self.caller.tenant, self.runtime.database.table_rules())
+            {
+                rules.tenant_guesses.remember(key, literal);
+            }
+
             let call = (self.runtime.clone(), self.caller.clone(), tenant);
-            Arc::new(DbContext::new(move |connection| {
+            Arc::new(DbContext::new(confined_to, move |connection| {
                 let (runtime, caller, tenant) = call.clone();
                 Box::pin(catch_panics(async move {
                     runtime.app.begin(connection, &caller, tenant.as_deref()).await

@@ -43,7 +43,8 @@ pub(crate) struct Call<A: App> {
     pub(crate) fixed: Vec<(String, String)>,
     /// The idempotency key, exactly as the caller sent it.
     pub(crate) key: Option<String>,
-    /// The digest of the confirmation card that the user has approved.
+    /// The digest of the confirmation card that the user has approved. In a dry run, it asks for that
+    /// card to be built again.
     pub(crate) confirmation: Option<String>,
     /// The approvals that the call has been given, if it comes from an approval request.
     pub(crate) approved: Option<Box<Approved>>,
@@ -125,7 +126,7 @@ impl CompletedCall {
     /// Converts a handler's output or a stored response. A link is kept only if it is a path.
     pub(crate) fn new<A: App>(
         entry: &CatalogEntry<A>,
-        HandlerOutput { output, json, sentence, link, resolved_input }: HandlerOutput,
+        HandlerOutput { output, json, sentence, link, resolved_input, .. }: HandlerOutput,
         localizer: Localizer,
         request_id: Uuid,
     ) -> Result<Self> {

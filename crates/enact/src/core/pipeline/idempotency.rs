@@ -233,6 +233,7 @@ impl From<StoredResponse<'_>> for HandlerOutput {
             sentence: sentence.map(|text| Sentence::new("", text)),
             link: link.map(Cow::into_owned),
             resolved_input: Vec::new(),
+            ids: Vec::new(),
         }
     }
 }

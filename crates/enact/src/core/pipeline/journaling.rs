@@ -8,16 +8,19 @@
 //! afterwards to say how the handler ended.
 
 use std::convert::Infallible;
+use std::mem;
 use std::time::Duration;
 
 use enact_guard::Dialect;
 use tokio::time::Instant;
 use uuid::Uuid;
 
+use super::changes::Review;
 use super::completion::{CompletionWrite, write_all};
 use super::hooks::{Attempt, Resumed};
 use super::idempotency::{Key, KeyStatus, PreviousAttempt};
-use super::input_checks::Confirmed;
+use super::input_checks::{Confirmed, Unapproved};
+use super::parking::OnCard;
 use super::runner::{CallRunner, Visibility};
 use crate::base::error::call_error::ErrorCause;
 use crate::base::error::idempotency_error::IdempotencyError;
@@ -33,6 +36,7 @@ use crate::db::engine::Engine;
 use crate::db::handle::Db;
 use crate::db::lease::LeaseTerms;
 use crate::db::lock::{LockBackOff, LockId};
+use crate::db::side_effects::Irreversible;
 use crate::db::time_limit::TimeLimit;
 use crate::db::transaction::Transaction;
 use crate::db::{Access, is_conflict};
@@ -68,6 +72,13 @@ pub(super) struct StartedEntry<A: App> {
     /// What features must write together with those changes.
     writes: Vec<CompletionWrite<A>>,
     has_key: bool,
+}
+
+/// How a handler that returned no error has ended.
+pub(super) enum HandlerEnd<'e, A: App> {
+    Done(HandlerOutput),
+    /// The handler has changed more than it may without the user's confirmation.
+    Wait(Box<Unapproved<'e, A>>),
 }
 
 /// The ids of a journal row that has just been inserted.
@@ -114,52 +125,75 @@ impl<A: App> CallRunner<A> {
     }
 
     /// Runs the handler, and writes the call's journal entry unless the action is a Read.
-    pub(super) async fn handle(
+    ///
+    /// `on_excess` says what happens if a model's call changes more rows than it may.
+    pub(super) async fn handle<'e>(
         &mut self,
         entry: &CatalogEntry<A>,
-        confirmed: Confirmed<'_, A>,
+        confirmed: Confirmed<'e, A>,
         first: First,
-    ) -> Result<HandlerOutput> {
+        on_excess: OnCard,
+    ) -> Result<HandlerEnd<'e, A>> {
         match entry.effect {
-            EffectKind::Read => Ok(confirmed.handle(self.db()).await?.0),
+            EffectKind::Read => Ok(HandlerEnd::Done(confirmed.handle(self.db()).await?.output)),
             // This future is boxed so that it does not enlarge the future of a Read.
-            _ => Box::pin(self.handle_and_record(entry, confirmed, first)).await,
+            _ => Box::pin(self.handle_and_record(entry, confirmed, first, on_excess)).await,
         }
     }
 
     /// Runs the handler of an action that is not a Read, and writes or completes its journal entry.
-    async fn handle_and_record(
+    async fn handle_and_record<'e>(
         &mut self,
         entry: &CatalogEntry<A>,
-        confirmed: Confirmed<'_, A>,
+        confirmed: Confirmed<'e, A>,
         First(keyed): First,
-    ) -> Result<HandlerOutput> {
+        on_excess: OnCard,
+    ) -> Result<HandlerEnd<'e, A>> {
+        let claimed = match keyed.map(|boxed| *boxed) {
+            Some((key, KeyClaim::Free(previous))) => {
+                let running =
+                    self.handle_without_transaction(entry, confirmed, Some(key), previous);
+                return running.await.map(HandlerEnd::Done);
+            }
+            None if !entry.runs_in_transaction() => {
+                let running = self.handle_without_transaction(entry, confirmed, None, None);
+                return running.await.map(HandlerEnd::Done);
+            }
+            Some((key, KeyClaim::Claimed(id))) => Some((key, id)),
+            None => None,
+        };
+
         let db = self.db();
         let records = confirmed.records();
         let was_confirmed = confirmed.was_confirmed_on_card();
 
-        match keyed.map(|boxed| *boxed) {
-            Some((key, KeyClaim::Free(previous))) => {
-                self.handle_without_transaction(entry, confirmed, Some(key), previous).await
-            }
-            None if !entry.runs_in_transaction() => {
-                self.handle_without_transaction(entry, confirmed, None, None).await
-            }
-            Some((key, KeyClaim::Claimed(id))) => {
-                let (output, writes) = confirmed.handle(db.duplicate()).await?;
-                write_all::<A>(writes, &db).await?;
+        self.start_recording(entry).await?;
+        let mut handled = confirmed.handle(db.duplicate()).await?;
+        let mut side_effects =
+            match self.review_changes(entry, handled.consent(), on_excess).await? {
+                Review::Commit(side_effects) => side_effects,
+                Review::Ask(changes) => return Ok(HandlerEnd::Wait(handled.ask_about(&changes)?)),
+            };
+
+        // These writes are the app's standing orders, so they do not count towards a limit.
+        write_all::<A>(mem::take(&mut handled.writes), &db).await?;
+        side_effects.add(self.transaction.take_side_effects());
+
+        let output = handled.output;
+        let entry_id = match claimed {
+            Some((key, id)) => {
                 let response = key.encrypt(&self.state, Some(&output))?;
                 journal_store::complete(&db, id, records, was_confirmed, response).await?;
-                Ok(output)
+                id
             }
             None => {
-                let (output, writes) = confirmed.handle(db.duplicate()).await?;
-                write_all::<A>(writes, &db).await?;
                 let row = self.journal_row(entry, EntryStatus::Completed, records)?;
-                journal_store::insert(&db, JournalRow { confirmed: was_confirmed, ..row }).await?;
-                Ok(output)
+                journal_store::insert(&db, JournalRow { confirmed: was_confirmed, ..row }).await?
             }
-        }
+        };
+
+        self.store_changes(entry, entry_id, side_effects).await?;
+        Ok(HandlerEnd::Done(output))
     }
 
     /// Runs a handler that has no transaction, after committing a journal entry which says that the
@@ -192,6 +226,7 @@ impl<A: App> CallRunner<A> {
                 }
             }
         };
+        self.store_changes(entry, id, Irreversible::NoTransaction.into()).await?;
         let confirmed = confirmed.confirm_again_in(self.db()).await?;
         let resumed = match entry.hooks.resume {
             Some(resume) => {
@@ -218,8 +253,8 @@ impl<A: App> CallRunner<A> {
         };
 
         let (outcome, writes) = match outcome {
-            Ok((output, _)) if resumed.has_completed_before => (Ok(output), Vec::new()),
-            Ok((output, writes)) => (Ok(output), writes),
+            Ok(handled) if resumed.has_completed_before => (Ok(handled.output), Vec::new()),
+            Ok(handled) => (Ok(handled.output), handled.writes),
             Err(error) => (Err(error), Vec::new()),
         };
 
@@ -354,7 +389,7 @@ impl<A: App> CallRunner<A> {
     }
 
     /// Builds this call's journal row, without the columns for an idempotency key.
-    fn journal_row(
+    pub(super) fn journal_row(
         &self,
         entry: &CatalogEntry<A>,
         status: EntryStatus,

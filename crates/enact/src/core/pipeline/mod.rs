@@ -42,6 +42,10 @@
 //! | [`runner`] | The call's task, deadline, transaction, `tracing` span and event. |
 //! | [`journaling`], [`idempotency`] | The call's journal entry and its idempotency key. |
 //! | [`parking`] | The storing of a call that must wait for a person's approval. |
+//! | [`asking`] | The cards that follow untrusted output, and previews of a call's changes. |
+//! | [`changes`] | The recording of a call's changes, and the limits on them. |
+//! | [`reach`], [`output_ids`] | The confinement of a call to its tenant's rows. |
+//! | [`rejections`] | The journal entries of calls that are denied or refused. |
 //! | [`deferral`] | The queueing of a call that its caller wants to run in the background. |
 //! | [`completion`] | What features write in the commit that completes a call. |
 //! | [`tenant_lock`] | The lock for actions that declare `lock_tenant`. |
@@ -50,7 +54,9 @@
 //! | `fake` | The stand-ins for actions that the `testing` module installs. |
 
 mod access_checks;
+mod asking;
 mod call;
+mod changes;
 mod completion;
 mod context;
 mod deferral;
@@ -61,7 +67,10 @@ mod idempotency;
 mod input_checks;
 mod journaling;
 mod list;
+mod output_ids;
 mod parking;
+mod reach;
+mod rejections;
 mod runner;
 mod tenant_lock;
 
@@ -79,6 +88,7 @@ pub(crate) use self::hooks::{
 };
 pub(crate) use self::idempotency::{Key, StoredResponse};
 use self::input_checks::{Decision, Parsing, Wanted};
+use self::journaling::HandlerEnd;
 pub(crate) use self::parking::{
     Approved, CallIdentity, CallStore, InputCopy, OnCard, ParkedCall, Parking,
 };
@@ -148,20 +158,28 @@ async fn steps<A: App>(
     let key_as_sent = key.clone().filter(|_| on_card == OnCard::ParkAndShow);
     let key = idempotency::validate_key(&call.state, entry, key, is_dry_run && deferral.is_none())?;
     let input = input(&call.state.runtime.limits);
-    let on_card = call.on_card(entry, on_card);
+    let cards = call.plan_cards(entry, on_card, confirmation.as_deref(), purpose);
     let has_approval_rule = entry.hooks.second_approval.is_some();
-    let may_wait = has_approval_rule || on_card != OnCard::Refuse;
+    let may_wait = has_approval_rule || cards.may_wait();
     let is_resumed = approved.is_some();
     let has_completion_hooks = CompletionHooks::of(&call.state.runtime, entry).next().is_some();
 
     let wanted = Wanted {
+        card: cards.is_forced,
         digest: key.is_some(),
         places_of_ids: hook.is_some(),
-        copy: may_wait || is_resumed || deferral.is_some() || has_completion_hooks,
+        copy: may_wait
+            || is_resumed
+            || deferral.is_some()
+            || has_completion_hooks
+            || cards.may_preview,
     };
     let (mut valid, Parsing { digest, ignored }) =
         input_checks::parse_and_validate(authorized, &call.state, input, fixed, wanted, approved)?;
     call.ignored_keys = ignored;
+    if !is_dry_run {
+        call.state.mark_if_untrusted(entry);
+    }
 
     if may_wait && call.state.entry_point == EntryPoint::Mcp && !is_resumed && !is_dry_run {
         Box::pin(call.stop_if_answered(entry, &mut valid, key.as_deref())).await?;
@@ -177,8 +195,13 @@ async fn steps<A: App>(
     }
 
     // The remaining steps run in the handler's transaction, if the handler has one.
+    // A dry run needs no such transaction, unless it runs the handler for a preview.
     call.state.step = "transaction";
-    call.prepare_transaction(entry, is_dry_run).await?;
+    let only_reads = is_dry_run && !cards.may_preview;
+    if !only_reads {
+        call.prepare_recording(entry, key.as_deref());
+    }
+    call.prepare_transaction(entry, only_reads).await?;
     call.begin_now_if_job().await?;
     if let Some(hook) = &hook {
         // The hook gets the call's own database handle, because the app's `begin` hook may choose
@@ -199,7 +222,7 @@ async fn steps<A: App>(
 
     // The id look-up checks that the caller may use every row that the input names.
     call.state.step = "id look-up";
-    let depends_on_records = confirmation.is_some() || (has_approval_rule && !is_dry_run);
+    let depends_on_records = (confirmation.is_some() || has_approval_rule) && !is_dry_run;
     let found = valid.look_up_ids(call.db(), depends_on_records).await?;
 
     // The input rules are the action's own checks of this particular input.
@@ -212,26 +235,15 @@ async fn steps<A: App>(
     // if it has every approval that it needs. Otherwise it is refused, or parked until it has them.
     call.state.step = "confirmation";
     if is_dry_run && deferral.is_none() {
-        return match allowed.card().await? {
-            Some(card) if on_card == OnCard::ParkAndShow => {
-                let unapproved = allowed.awaiting_requester(card);
-                let request =
-                    Box::pin(call.park(&unapproved, key_as_sent.as_deref(), None, on_card)).await?;
-                let card = RenderedCard { request: Some(request.id), ..unapproved.card };
-                Ok(Outcome::Checked(Some(Box::new(card))))
-            }
-            card => Ok(Outcome::Checked(card.map(Box::new))),
-        };
+        let card = call.card_of_dry_run(entry, allowed, cards, key_as_sent.as_deref());
+        return Ok(Outcome::Checked(Box::pin(card).await?));
     }
 
-    let confirmed = match allowed.confirm(confirmation, on_card).await? {
+    let confirmed = match allowed.confirm(confirmation, cards.on_card).await? {
         Decision::Run(confirmed) => confirmed,
-        Decision::Wait(unapproved) => {
-            if let Some(hook) = &hook {
-                unapproved.run_before_handler(&**hook).await?;
-            }
-            let request = call.park(&unapproved, key.as_deref(), hook.as_deref(), on_card);
-            return Err(parking::awaiting(Box::pin(request).await?));
+        Decision::Wait(missing) => {
+            let asking = call.ask_for(entry, missing, cards, key.as_deref(), hook.as_deref());
+            return Ok(Outcome::Checked(Some(Box::pin(asking).await?)));
         }
     };
 
@@ -254,7 +266,13 @@ async fn steps<A: App>(
     // Every check has passed. Run the handler, and write the journal entry unless the action is a
     // Read.
     call.state.step = "handler";
-    let output = call.handle(entry, confirmed, first).await?;
+    let output = match call.handle(entry, confirmed, first, cards.on_excess).await? {
+        HandlerEnd::Done(output) => output,
+        HandlerEnd::Wait(unapproved) => {
+            let asking = call.ask(&unapproved, key.as_deref(), hook.as_deref(), cards.on_excess);
+            return Ok(Outcome::Checked(Some(Box::pin(asking).await?)));
+        }
+    };
     if let Some(hook) = &hook {
         hook.before_commit(&call.db(), &StoredResponse::of(&output, &call.state.localizer)).await?;
     }
@@ -286,7 +304,7 @@ enum Purpose {
 
 /// The result of a call that no step rejected.
 enum Outcome<T> {
-    /// Only checks ran. The value is the card that the user would have to confirm, if any.
+    /// Nothing was done. The value is the card that the user would have to confirm, if any.
     Checked(Option<Box<RenderedCard>>),
     /// The handler ran, or a retry got the stored response.
     Ran(T),
@@ -316,6 +334,20 @@ pub(crate) async fn run<A: App>(
     call: Call<A>,
 ) -> Result<CompletedCall, CallError> {
     CallRunner::execute(runtime, entry, call, Purpose::Run, Outcome::into_completed).await
+}
+
+/// Runs a call like [`run`], for a surface that can show a card. If the call turns out to need the
+/// user's confirmation, nothing is committed, and the inner result is `Err` with the card.
+pub(crate) async fn run_or_ask<A: App>(
+    runtime: &Arc<Runtime<A>>,
+    entry: Option<&Arc<CatalogEntry<A>>>,
+    call: Call<A>,
+) -> Result<Result<CompletedCall, Box<RenderedCard>>, CallError> {
+    let convert = |outcome| match outcome {
+        Outcome::Checked(Some(card)) => Ok(Err(card)),
+        outcome => outcome.into_completed().map(Ok),
+    };
+    CallRunner::execute(runtime, entry, call, Purpose::Run, convert).await
 }
 
 /// Takes the access checks and the input checks, and returns the confirmation card that the call

@@ -35,7 +35,9 @@ pub(crate) enum OnCard {
     Refuse,
     /// A real run is parked, and the user answers on the request's page.
     Park,
-    /// A dry run is parked, and also returns the card for a conversation to show.
+    /// The call returns the card for a conversation to show, even in a real run.
+    Show,
+    /// The call is parked, and also returns the card for a conversation to show.
     ParkAndShow,
 }
 
@@ -112,6 +114,10 @@ pub(crate) trait CallStore<A: App>: Send + Sync {
 pub(crate) struct Parking<A: App>(pub(crate) Box<dyn CallStore<A>>);
 
 impl<A: App> Parking<A> {
+    pub(super) fn exists(runtime: &Runtime<A>) -> bool {
+        runtime.state.get::<Self>().is_some()
+    }
+
     fn of(runtime: &Runtime<A>) -> Result<&dyn CallStore<A>> {
         let parking = runtime.state.get::<Self>();
         Ok(&*parking.ok_or_else(|| Error::other("the app has no store of approval requests"))?.0)
@@ -149,8 +155,30 @@ impl<A: App> CallRunner<A> {
         }
     }
 
-    /// Rolls back what the checks have done, and stores the call in an approval request.
-    pub(super) async fn park(
+    /// Ends a call that lacks an approval, after rolling back all that it has done. The call either
+    /// returns its card, or fails with the approval request in which it now waits.
+    pub(super) async fn ask(
+        &mut self,
+        unapproved: &Unapproved<'_, A>,
+        key: Option<&str>,
+        hook: Option<&dyn TransactionHook<A>>,
+        on_card: OnCard,
+    ) -> Result<Box<RenderedCard>> {
+        match (unapproved.awaits, on_card) {
+            (Awaits::Requester, OnCard::Show) => {
+                self.take_transaction(Access::Read).roll_back().await;
+                Ok(Box::new(unapproved.card.clone()))
+            }
+            (Awaits::Requester, OnCard::ParkAndShow) => {
+                let request = self.park(unapproved, key, hook, on_card).await?;
+                Ok(Box::new(RenderedCard { request: Some(request.id), ..unapproved.card.clone() }))
+            }
+            _ => Err(awaiting(self.park(unapproved, key, hook, OnCard::Park).await?)),
+        }
+    }
+
+    /// Rolls back what the call has done, and stores the call in an approval request.
+    async fn park(
         &mut self,
         unapproved: &Unapproved<'_, A>,
         key: Option<&str>,
@@ -187,7 +215,7 @@ impl<A: App> CallRunner<A> {
     }
 
     /// Returns `true` if no other call is around this one.
-    fn is_outermost(&self) -> bool {
+    pub(super) fn is_outermost(&self) -> bool {
         self.state.restrictions.depth == 1 && !self.is_nested()
     }
 }
@@ -197,6 +225,6 @@ pub(super) fn input_was_not_kept() -> Error {
 }
 
 /// Returns the error that tells the caller that their call is waiting in `request`.
-pub(super) fn awaiting(request: PendingApproval) -> Error {
+fn awaiting(request: PendingApproval) -> Error {
     ErrorCause::AwaitingApproval(Box::new(request)).into()
 }

@@ -11,6 +11,7 @@ use tracing::field::Empty;
 use tracing::{Instrument, Span};
 
 use super::access_checks::CallState;
+use super::changes::Recording;
 use super::hooks::ConcurrencyLimit;
 use super::journaling::StartedEntry;
 use super::tenant_lock::TenantLock;
@@ -30,7 +31,9 @@ use crate::core::surface::{EntryPoint, Surface};
 use crate::db::Access;
 use crate::db::handle::Db;
 use crate::db::time_limit::TimeLimit;
-use crate::db::transaction::{Deferred, EnclosingTransaction, Transaction, is_commit_in_doubt};
+use crate::db::transaction::{
+    Deferred, EnclosingTransaction, Owner, Transaction, is_commit_in_doubt,
+};
 
 /// How deeply calls can nest. The limit stops an action that calls itself endlessly.
 const MAX_CALL_DEPTH: usize = 32;
@@ -40,7 +43,7 @@ pub(super) struct CallRunner<A: App> {
     pub(super) state: CallState<A>,
     pub(super) visibility: Visibility,
     /// The transaction of the outer call, if this call is nested in one.
-    enclosing: Option<EnclosingTransaction<A::Db>>,
+    pub(super) enclosing: Option<EnclosingTransaction<A::Db>>,
     /// The call's current transaction or savepoint. It may not have begun yet.
     pub(super) transaction: Transaction<A::Db>,
     deadline: Instant,
@@ -52,6 +55,10 @@ pub(super) struct CallRunner<A: App> {
     /// The journal entry of a handler that runs without a transaction, once that handler has
     /// started.
     pub(super) started_entry: Option<StartedEntry<A>>,
+    /// What the call's write transactions tell the app's policies and triggers.
+    pub(super) owner: Owner,
+    /// How the call's changes are recorded, if the app tracks tables.
+    pub(super) recording: Option<Box<Recording>>,
     /// This becomes [`CompletedCall::ignored_keys`].
     pub(super) ignored_keys: Vec<Option<String>>,
 }
@@ -127,6 +134,8 @@ impl<A: App> CallRunner<A> {
             permits: memory,
             tenant_lock: None,
             started_entry: None,
+            owner: Owner::default(),
+            recording: None,
             ignored_keys: Vec::new(),
         });
         let span = runner.span(&entry);
@@ -218,8 +227,9 @@ impl<A: App> CallRunner<A> {
                 Transaction::on_pool(database, Access::Read, via)
             }
             _ if access(entry) == Access::Write => {
+                let checks = self.take_transaction(Access::Read);
                 self.transaction =
-                    Box::pin(self.take_transaction(Access::Read).into_write_transaction()).await?;
+                    Box::pin(checks.into_write_transaction(self.owner.clone())).await?;
                 return Ok(());
             }
             _ => return Ok(()),
@@ -281,7 +291,11 @@ impl<A: App> CallRunner<A> {
 
     /// Returns the current transaction, and replaces it with one that has not begun.
     pub(super) fn take_transaction(&mut self, access: Access) -> Transaction<A::Db> {
-        mem::replace(&mut self.transaction, Transaction::lazy(&self.state.runtime.database, access))
+        let next = Transaction::lazy(&self.state.runtime.database, access);
+        if access == Access::Write {
+            next.set_owner(self.owner.clone());
+        }
+        mem::replace(&mut self.transaction, next)
     }
 
     /// Rolls back what this call has done, and starts a new transaction. A nested call gets a new
@@ -290,6 +304,11 @@ impl<A: App> CallRunner<A> {
         self.take_transaction(access).roll_back().await;
         let database = &self.state.runtime.database;
         self.transaction = Transaction::within(self.enclosing.as_ref(), database, access).await?;
+
+        // A nested call's first savepoint is created before its tenant is known.
+        if access == Access::Write && self.visibility == Visibility::Listed {
+            self.transaction.set_owner(self.owner.clone());
+        }
         Ok(())
     }
 
@@ -328,6 +347,7 @@ impl<A: App> CallRunner<A> {
                 TimeLimit::Until(deadline).scope(ending).await
             }
         };
+        let has_an_entry = self.started_entry.is_some();
         if let Some(entry) = self.started_entry.take() {
             let recorded = Box::pin(self.record_handler_outcome(entry)).await;
             outcome = recorded.and(outcome);
@@ -342,12 +362,20 @@ impl<A: App> CallRunner<A> {
         let outcome = outcome.map_err(|error| self.error_for_caller(&entry, error));
 
         let emits_event = match purpose {
-            Purpose::Run => !is_paused,
+            Purpose::Run => !is_paused && !matches!(outcome, Ok(Outcome::Checked(_))),
             Purpose::Preview | Purpose::Defer | Purpose::Authorize { precedes_run: true } => {
                 outcome.is_err()
             }
             Purpose::Check | Purpose::Authorize { precedes_run: false } => false,
         };
+        if let Err(error) = &outcome
+            && runtime.journals_rejections
+            && emits_event
+            && !has_an_entry
+        {
+            Box::pin(self.journal_rejection(&entry, error)).await;
+        }
+
         if emits_event {
             let status = match outcome.as_ref().map_err(CallError::kind) {
                 Ok(Outcome::Ran(completed)) if completed.is_replay() => EventStatus::Replayed,

@@ -9,6 +9,8 @@ mod postgres;
 mod server;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+#[cfg(feature = "sqlite")]
+mod sqlite_rules;
 
 /// Implements `Engine` and [`SqlxOperations`](super::engine::SqlxOperations), whose code is the
 /// same for every engine. The optional third argument is a function that rewrites the SQL that
@@ -62,6 +64,12 @@ macro_rules! impl_engine {
                     $(let sql = $rewrite_sql(&sql);)?
                     let sql = sqlx::AssertSqlSafe(sql).into_sql_str();
                     Statement { sql, arguments, persistent: true }
+                }
+
+                fn inline(query: &impl sea_query::QueryStatementWriter) -> String {
+                    let sql = query.to_string($query_builder);
+                    $(let sql = $rewrite_sql(&sql);)?
+                    sql
                 }
 
                 fn arguments(values: sea_query::Values) -> Self::Arguments {

@@ -26,6 +26,7 @@ use crate::db::exact_value::ExactValue;
 use crate::db::level::spawn_if_running;
 use crate::db::lock::LockId;
 use crate::db::pooled::PooledConnection;
+use crate::db::variables::Variables;
 
 super::impl_engine!(MySql, MysqlQueryBuilder);
 
@@ -67,10 +68,10 @@ impl Driver for MySql {
         Ok(server::pools(app_pool, true))
     }
 
-    fn begin(
-        pool: &Pool<Self>,
-        options: BeginOptions,
-    ) -> BoxFuture<'_, sqlx::Result<PooledConnection<Self>>> {
+    fn begin<'a>(
+        pool: &'a Pool<Self>,
+        options: BeginOptions<'a>,
+    ) -> BoxFuture<'a, sqlx::Result<PooledConnection<Self>>> {
         Box::pin(server::begin(pool, options, |connection, pool, options| {
             Box::pin(begin(connection, pool.connect_options(), options))
         }))
@@ -181,7 +182,7 @@ impl Driver for MySql {
 async fn begin(
     connection: &mut PooledConnection<MySql>,
     connect_options: Arc<MySqlConnectOptions>,
-    options: BeginOptions,
+    options: BeginOptions<'_>,
 ) -> sqlx::Result<()> {
     let session_query = Statement::plain("SELECT CONNECTION_ID(), @@server_id, @@wait_timeout");
     let row = connection.run(|connection| MySql::fetch_optional(connection, session_query)).await?;
@@ -204,7 +205,12 @@ async fn begin(
     let usual = wait_timeout?;
     let lowered = usual.min(options.idle_limit.as_secs() + 1);
     connection.reset_statements.push(format!("SET SESSION wait_timeout = {usual}"));
-    let sql = format!("SET SESSION wait_timeout = {lowered}; BEGIN");
+    if options.rules.is_some() {
+        connection.reset_statements.push(Variables::default().assignment(Dialect::MySql, None));
+    }
+
+    let variables = options.variables.after_begin(Dialect::MySql);
+    let sql = format!("SET SESSION wait_timeout = {lowered}{variables}; BEGIN");
     connection.begin(Some(AssertSqlSafe(sql).into_sql_str())).await
 }
 

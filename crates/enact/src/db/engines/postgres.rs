@@ -10,7 +10,7 @@ use sea_query::PostgresQueryBuilder;
 use sqlx::encode::IsNull;
 use sqlx::error::{BoxDynError, DatabaseError};
 use sqlx::postgres::types::Oid;
-use sqlx::postgres::{PgArgumentBuffer, PgConnectOptions, PgRow, PgTypeInfo};
+use sqlx::postgres::{PgArgumentBuffer, PgConnectOptions, PgDatabaseError, PgRow, PgTypeInfo};
 use sqlx::{
     Arguments, AssertSqlSafe, ConnectOptions, Encode, Pool, Postgres, Row, SqlSafeStr, Type,
     ValueRef,
@@ -87,17 +87,17 @@ impl Driver for Postgres {
         })
     }
 
-    fn begin(
-        pool: &Pool<Self>,
-        options: BeginOptions,
-    ) -> BoxFuture<'_, sqlx::Result<PooledConnection<Self>>> {
+    fn begin<'a>(
+        pool: &'a Pool<Self>,
+        options: BeginOptions<'a>,
+    ) -> BoxFuture<'a, sqlx::Result<PooledConnection<Self>>> {
         let begun = server::begin(pool, options, |connection, _, options| {
             connection.begin(Some(AssertSqlSafe(begin_sql(options)).into_sql_str())).boxed()
         });
         begun.boxed()
     }
 
-    fn rollback_and_begin_sql(options: BeginOptions) -> Option<String> {
+    fn rollback_and_begin_sql(options: BeginOptions<'_>) -> Option<String> {
         Some(format!("ROLLBACK; {}", begin_sql(options)))
     }
 
@@ -151,11 +151,21 @@ impl Driver for Postgres {
     fn is_statement_timeout(error: &dyn DatabaseError) -> bool {
         error.code().as_deref() == Some("57014")
     }
+
+    /// A missing privilege has the same SQLSTATE, and the message depends on the server's language.
+    /// The name of the server's function tells the two apart.
+    fn is_policy_violation(error: &dyn DatabaseError) -> bool {
+        error.try_downcast_ref::<PgDatabaseError>().is_some_and(|error| {
+            error.code() == "42501" && error.routine() == Some("ExecWithCheckOptions")
+        })
+    }
 }
 
 /// Builds the SQL that begins a transaction. The settings are sent together with the `BEGIN`, so
 /// they need no extra round trip.
-fn begin_sql(BeginOptions { access, idle_limit, server, .. }: BeginOptions) -> String {
+fn begin_sql(
+    BeginOptions { access, idle_limit, server, variables, .. }: BeginOptions<'_>,
+) -> String {
     let mut sql = match access {
         Access::Read => "BEGIN READ ONLY".to_owned(),
         Access::Write => {
@@ -168,7 +178,7 @@ fn begin_sql(BeginOptions { access, idle_limit, server, .. }: BeginOptions) -> S
     if server.detects_closed_socket {
         sql.extend(["; ", DETECT_CLOSED_SOCKET]);
     }
-    sql
+    sql + &variables.after_begin(Dialect::Postgres)
 }
 
 /// Returns whether sqlx's statement cache is on for these options.

@@ -20,7 +20,7 @@ const PING_TIMEOUT: Duration = Duration::from_secs(2);
 type Begin<E> = for<'c> fn(
     &'c mut PooledConnection<E>,
     &Pool<E>,
-    BeginOptions,
+    BeginOptions<'c>,
 ) -> BoxFuture<'c, sqlx::Result<()>>;
 
 /// Creates a pool that does not ping before each use, because a ping costs a round trip. [`begin`]
@@ -73,7 +73,7 @@ pub(super) fn pools<E: Database>(app_pool: &Pool<E>, reuses_statements: bool) ->
 /// safe to try another connection.
 pub(super) async fn begin<E: Engine>(
     pool: &Pool<E>,
-    options: BeginOptions,
+    options: BeginOptions<'_>,
     begin: Begin<E>,
 ) -> sqlx::Result<PooledConnection<E>> {
     for _maybe_stale in 0..pool.size() {

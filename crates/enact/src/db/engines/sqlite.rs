@@ -14,11 +14,13 @@ use sqlx::sqlite::{
 };
 use sqlx::{Pool, Row, SqlSafeStr, Sqlite, TypeInfo, ValueRef};
 
+use super::sqlite_rules;
 use crate::db::database::DEFAULT_WAIT;
 use crate::db::engine::{BeginOptions, Driver, Pools, ResultOrRow, SqlxOperations, Statement};
 use crate::db::exact_value::ExactValue;
 use crate::db::lock::LockId;
 use crate::db::pooled::PooledConnection;
+use crate::db::table_rules::TableRules;
 use crate::db::{Access, internal_error};
 
 /// How long SQLite itself waits for a writer in another process or pool.
@@ -75,21 +77,16 @@ impl Driver for Sqlite {
 
     /// Begins a write transaction with `BEGIN IMMEDIATE`, which takes the write lock at once. A
     /// deferred transaction that writes later can fail without waiting for the lock.
-    fn begin(
-        pool: &Pool<Self>,
-        options: BeginOptions,
-    ) -> BoxFuture<'_, sqlx::Result<PooledConnection<Self>>> {
+    fn begin<'a>(
+        pool: &'a Pool<Self>,
+        options: BeginOptions<'a>,
+    ) -> BoxFuture<'a, sqlx::Result<PooledConnection<Self>>> {
         Box::pin(async move {
-            let mut connection = PooledConnection::acquire(pool).await?;
+            if let Some(rules) = options.rules {
+                return Box::pin(begin_under_rules(pool, rules, options)).await;
+            }
 
-            let stop_at = Self::StopHandle::default();
-            connection.stop_handle = Some(stop_at.clone());
-            let should_continue = move || stop_at.lock().is_none_or(|time| Instant::now() < time);
-            connection
-                .lock_handle()
-                .await?
-                .set_progress_handler(INSTRUCTIONS_PER_CHECK, should_continue);
-
+            let mut connection = acquire(pool).await?;
             let sql = (options.access == Access::Write).then(|| "BEGIN IMMEDIATE".into_sql_str());
             match connection.begin(sql).await {
                 // The connection was dropped during a nested Read, so `query_only` is still on. The
@@ -102,6 +99,10 @@ impl Driver for Sqlite {
                     connection.begin(Some(sql)).await?;
                 }
                 begun => begun?,
+            }
+
+            if options.access == Access::Write && options.has_had_rules {
+                sqlite_rules::clear_variables(&mut connection).await?;
             }
             Ok(connection)
         })
@@ -148,6 +149,33 @@ impl Driver for Sqlite {
     fn is_statement_timeout(error: &dyn DatabaseError) -> bool {
         error.code().as_deref() == Some(INTERRUPTED)
     }
+}
+
+/// Takes a connection from `pool`, and makes its statements stoppable.
+async fn acquire(pool: &Pool<Sqlite>) -> sqlx::Result<PooledConnection<Sqlite>> {
+    let mut connection = PooledConnection::acquire(pool).await?;
+
+    let stop_at = <Sqlite as Driver>::StopHandle::default();
+    connection.stop_handle = Some(stop_at.clone());
+    let should_continue = move || stop_at.lock().is_none_or(|time| Instant::now() < time);
+    connection.lock_handle().await?.set_progress_handler(INSTRUCTIONS_PER_CHECK, should_continue);
+    Ok(connection)
+}
+
+/// Begins a transaction on a connection that has the triggers or views for `rules`. Each connection
+/// whose triggers are out of date is closed, so that the pool opens a new one.
+async fn begin_under_rules(
+    pool: &Pool<Sqlite>,
+    rules: &TableRules,
+    options: BeginOptions<'_>,
+) -> sqlx::Result<PooledConnection<Sqlite>> {
+    for _ in 0..pool.size() + 3 {
+        let mut connection = acquire(pool).await?;
+        if sqlite_rules::begin(&mut connection, rules, &options).await? {
+            return Ok(connection);
+        }
+    }
+    Err(internal_error("the database is read-only, or its schema keeps changing"))
 }
 
 /// Creates the pool for the second file, which is named after the main one, as in `app.db-progress`.

@@ -153,6 +153,7 @@ async fn build_request<A: App>(parked: &ParkedCall<'_, A>) -> Result<Request> {
         card: (*parked.card.untranslated).clone(),
         card_digest: parked.card.digest.clone(),
         confirmed_card: parked.confirmed_card.map(str::to_owned),
+        turn: cx.caller().turn.as_deref().map(str::to_owned),
     };
 
     let now = runtime.clock.now();
@@ -339,7 +340,7 @@ async fn check_allowance<A: App>(db: &Db<A::Db>, cx: &Cx<A>, request: &Request) 
 
 /// Returns a refusal whose code is the id of the message.
 fn refusal<A: App>(cx: &Cx<A>, sentence: Sentence) -> Refusal {
-    Refusal::new(sentence.id.clone(), cx.say(&sentence))
+    cx.localizer().refusal_of(&sentence)
 }
 
 /// Passes a new request to the app's listeners, in a task of its own.

@@ -72,6 +72,9 @@ pub(super) struct StoredCall {
     pub(super) card_digest: String,
     /// The digest of the card that the requester has already confirmed, if any.
     pub(super) confirmed_card: Option<String>,
+    /// The id of the agent's turn that made the call, if the app tracks changes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) turn: Option<String>,
 }
 
 /// The stored form of an [`EntryPoint`] at which a call can be parked.

@@ -188,6 +188,7 @@ async fn call<A: App>(
     if let Some(present) = present {
         caller.facts = present.facts;
         caller.host = present.host;
+        caller.untrusted = present.untrusted;
         caller.request_id = present.request_id;
     }
 
@@ -214,6 +215,7 @@ async fn restore_requester<A: App>(
     let restored = job.restore_caller::<A>(user).filter(|_| job.surface_is_on(runtime));
     Ok(restored.zip(surface).map(|((mut caller, restrictions), surface)| {
         caller.surface = surface;
+        caller.turn = request.call.turn.as_deref().map(Into::into);
         (caller, restrictions)
     }))
 }

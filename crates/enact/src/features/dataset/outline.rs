@@ -126,6 +126,13 @@ impl<A: App> Outline<A> {
         Self { max_rows: rows.clamp(1, HIGHEST_MAX_ROWS), ..self }
     }
 
+    /// Returns the tables that the dataset reads without a tenant condition.
+    pub(super) fn shared_tables(&self) -> impl Iterator<Item = &'static str> {
+        let relations = self.dimensions.iter().filter_map(|it| it.relation.as_ref());
+        let sources = relations.map(|it| &it.source).chain([&self.source]);
+        sources.filter(|it| !it.is_per_tenant()).map(|it| it.table)
+    }
+
     pub(super) fn has_scope(&self) -> bool {
         !self.scopes.is_empty()
     }

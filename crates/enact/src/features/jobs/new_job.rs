@@ -21,6 +21,7 @@ use crate::core::catalog::CatalogEntry;
 use crate::core::runtime::Runtime;
 use crate::db::Access;
 use crate::db::handle::Db;
+use crate::db::side_effects::{Irreversible, SideEffects};
 use crate::db::transaction::{Deferred, Transaction};
 use crate::schema::input::Input;
 
@@ -106,8 +107,19 @@ impl NewJob {
         let own_id = row.id.clone();
 
         let id = match key {
-            None => store::insert(db, row).await.map(|()| own_id.clone())?,
+            None => {
+                store::insert(db, row).await?;
+                db.note_side_effect(SideEffects::of_job(own_id.parse()?));
+                own_id.clone()
+            }
             Some(key) => {
+                // Other calls may rely on the same job, so undoing this call must not cancel it.
+                let shared = SideEffects::of_job(own_id.parse()?);
+                db.note_side_effect(SideEffects {
+                    irreversible: Some(Irreversible::Job),
+                    ..shared
+                });
+
                 let mut holders = insert_unique::<A>(db, vec![(key.clone(), row)]).await?;
                 holders.remove(&key).unwrap_or_default()
             }

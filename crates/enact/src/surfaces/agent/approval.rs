@@ -36,14 +36,31 @@ pub(super) async fn catch_up<A: App>(
     for step in &mut exchange.steps {
         for call in &mut step.calls {
             if !is_about_to_run(call) {
-                has_changed |= catch_up_call(call, toolbox).await?;
+                has_changed |= catch_up_call(call, &exchange.id, toolbox).await?;
             }
         }
+    }
+    if has_changed && toolbox.untrusted.is_set() {
+        exchange.mark_as_untrusted();
     }
     Ok(has_changed)
 }
 
-async fn catch_up_call<A: App>(call: &mut StoredCall, toolbox: &Toolbox<A>) -> Result<bool> {
+/// Returns whether the model may be reading untrusted output in the result of a call that has run
+/// outside the conversation. Nothing records which actions that call has run in turn.
+fn may_show_untrusted_output<A: App>(name: &str, toolbox: &Toolbox<A>) -> bool {
+    let catalog = &toolbox.runtime.catalog;
+    let Some(entry) = catalog.named(name) else { return true };
+
+    let is_any_untrusted = || catalog.entries().any(|it| it.declaration.has_untrusted_output);
+    entry.declaration.has_untrusted_output || (entry.shows_output_to_models() && is_any_untrusted())
+}
+
+async fn catch_up_call<A: App>(
+    call: &mut StoredCall,
+    turn: &str,
+    toolbox: &Toolbox<A>,
+) -> Result<bool> {
     let Some(CallRequest { id, had_a_form }) = call.approval else { return Ok(false) };
 
     let Some(request) = Request::find(&toolbox.runtime, id).await? else {
@@ -77,6 +94,12 @@ async fn catch_up_call<A: App>(call: &mut StoredCall, toolbox: &Toolbox<A>) -> R
         let mut outcome = request.outcome(&toolbox.runtime, &toolbox.localizer)?;
         call.details.accepted = answer.or(call.details.accepted);
         call.details.record_result(&call.name, outcome.as_ref(), toolbox);
+        if outcome.is_ok() {
+            call.record_entry(turn, toolbox).await;
+            if may_show_untrusted_output(&call.name, toolbox) {
+                toolbox.untrusted.set();
+            }
+        }
         if had_a_form {
             outcome = forms::redact(outcome);
         }

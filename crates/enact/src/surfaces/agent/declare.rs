@@ -62,6 +62,7 @@ pub struct Agent<A: App> {
     pub(super) presets: Vec<(String, String)>,
     pub(super) usage_hooks: Vec<UsageHook>,
     pub(super) requests_approvals: bool,
+    pub(super) has_untrusted_input: bool,
     pub(super) max_steps: usize,
     pub(super) max_time: Duration,
     pub(super) history_turns: usize,
@@ -116,6 +117,7 @@ impl<A: App> Agent<A> {
             presets: Vec::new(),
             usage_hooks: Vec::new(),
             requests_approvals: false,
+            has_untrusted_input: false,
             max_steps: 12,
             max_time: Duration::from_mins(5),
             history_turns: 25,
@@ -132,6 +134,16 @@ impl<A: App> Agent<A> {
     #[doc(alias = "human in the loop")]
     pub fn request_approvals(self) -> Self {
         Self { requests_approvals: true, ..self }
+    }
+
+    /// Declares that the agent's messages or instructions hold text that outsiders wrote, as when your
+    /// app prompts it with a customer's email.
+    ///
+    /// Each of its conversations is then treated from the start as one that has read
+    /// [untrusted output](crate::Declare::untrusted_output).
+    #[doc(alias = "prompt_injection")]
+    pub fn untrusted_input(self) -> Self {
+        Self { has_untrusted_input: true, ..self }
     }
 
     /// Adds a paragraph to the system prompt.

@@ -17,7 +17,11 @@ use crate::base::crypto::cipher::Cipher;
 use crate::base::error::Result;
 use crate::base::error::call_error::{CallError, CallErrorKind};
 use crate::core::app::App;
+use crate::core::change_log::{ChangeTracking, ToolCallId};
 use crate::core::pipeline::CompletedCall;
+use crate::core::runtime::log_failure;
+use crate::db::Access;
+use crate::db::handle::Db;
 use crate::features::approvals::ApprovalStore;
 
 /// The cipher for the texts in [`StoredDetails`].
@@ -64,6 +68,9 @@ pub(super) struct StoredDetails {
     /// The message with which the call was refused, encrypted.
     #[serde(skip_serializing_if = "Option::is_none")]
     refusal: Option<String>,
+    /// The id of the call's journal entry, if the app tracks changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    entry: Option<i64>,
 }
 
 /// The data of a `data-enact-call` part.
@@ -81,6 +88,9 @@ pub(super) struct CallDetails {
     /// The approval request in which the call is waiting.
     #[serde(skip_serializing_if = "Option::is_none")]
     approval: Option<AwaitedRequest>,
+    /// The id of the journal entry, with which the app can undo the call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    entry: Option<i64>,
 }
 
 #[derive(PartialEq, Serialize)]
@@ -121,6 +131,24 @@ impl Reason {
             Self::Failed => "enact-failed",
             Self::Refused | Self::AwaitingApproval | Self::Other => return None,
         })
+    }
+}
+
+impl StoredCall {
+    /// Finds the journal entry of a call that has completed in the turn `turn`.
+    ///
+    /// A failure is only logged. The call has had its effect, and the user must be told so.
+    pub(super) async fn record_entry<A: App>(&mut self, turn: &str, toolbox: &Toolbox<A>) {
+        let runtime = &toolbox.runtime;
+        let tracking =
+            ChangeTracking::of(runtime).filter(|_| toolbox.can_change_things(&self.name));
+        let Some(tracking) = tracking else { return };
+
+        let id = ToolCallId { turn: turn.to_owned(), call: self.id.clone() };
+        match tracking.log.entry_of(&Db::autocommit(&runtime.database, Access::Read), &id).await {
+            Ok(entry) => self.details.entry = entry,
+            Err(error) => log_failure(&error, toolbox.request_id),
+        }
     }
 }
 
@@ -206,7 +234,7 @@ pub(super) fn part<A: App>(call: &StoredCall, toolbox: &Toolbox<A>) -> Option<Pa
         Some(AwaitedRequest { id: request.id, url })
     });
 
-    let data = CallDetails { subject, reason, note, question, approval };
+    let data = CallDetails { subject, reason, note, question, approval, entry: stored.entry };
     (data != CallDetails::default()).then(|| Part::DataEnactCall { id: call.id.clone(), data })
 }
 

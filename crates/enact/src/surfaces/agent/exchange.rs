@@ -24,6 +24,10 @@ use crate::features::forms::Elicitation;
 /// The version of the stored JSON format.
 const VERSION: u32 = 1;
 
+/// The version of a record that has untrusted output. A node that would ignore that fact must refuse
+/// to continue the conversation.
+const UNTRUSTED_VERSION: u32 = 2;
+
 /// The record of one turn.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub(super) struct Exchange {
@@ -49,6 +53,10 @@ pub(super) struct Exchange {
     /// The id of the oldest exchange that the model was sent, if the older ones did not fit.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) history_start: Option<String>,
+    /// Whether the model has read untrusted output in this turn or in an earlier one. The fact outlasts
+    /// that output, because the model's later replies can repeat it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) has_untrusted_output: bool,
 }
 
 /// One reply from the model, with the state of each of its tool calls.
@@ -145,15 +153,18 @@ impl Exchange {
             stopped: false,
             client_id_digest: None,
             history_start: None,
+            has_untrusted_output: false,
         }
     }
 
     /// Parses a stored record. Fails if the JSON is not valid or has another version.
     pub(super) fn from_json(body: &str) -> Result<Self> {
-        let exchange = serde_json::from_str::<Self>(body).ok().filter(|it| it.version == VERSION);
+        let exchange = serde_json::from_str::<Self>(body)
+            .ok()
+            .filter(|it| matches!(it.version, VERSION | UNTRUSTED_VERSION));
         exchange.ok_or_else(|| {
             Error::other(format!(
-                "a stored conversation is not of version {VERSION}. Upgrade this app"
+                "a stored conversation is not of version {VERSION} or {UNTRUSTED_VERSION}. Upgrade this app"
             ))
         })
     }
@@ -172,6 +183,11 @@ impl Exchange {
     pub(super) fn mark_as_interrupted(&mut self) {
         self.failed = true;
         self.failure = Failure::Interrupted;
+    }
+
+    pub(super) fn mark_as_untrusted(&mut self) {
+        self.has_untrusted_output = true;
+        self.version = UNTRUSTED_VERSION;
     }
 
     /// Removes what only the user is shown, which must not count towards the size of a history.

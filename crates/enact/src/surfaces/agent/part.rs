@@ -126,7 +126,8 @@ pub(super) struct StatusRow {
     label: String,
     status: Status,
     /// This is `unknown` if the call may have taken effect although it did not complete, and
-    /// `awaiting-approval` if the call is stored in an approval request.
+    /// `awaiting-approval` if the call is stored in an approval request. It is `awaiting-confirmation`
+    /// if the call was rolled back in order to show a card.
     #[serde(skip_serializing_if = "Option::is_none")]
     outcome: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -284,6 +285,15 @@ impl Part {
             link,
         };
         Some(Self::DataAction { id: call.id.clone(), data })
+    }
+
+    /// Returns the row that replaces the running row of a call which has turned out to need a card.
+    pub(super) fn into_row_of_waiting_call(mut self) -> Self {
+        if let Self::DataAction { data, .. } = &mut self {
+            data.status = Status::Ended;
+            data.outcome = Some("awaiting-confirmation");
+        }
+        self
     }
 
     /// Returns the two parts that `useChat` needs before it can send an answer to a waiting call.

@@ -61,6 +61,8 @@ pub struct Tool<A: App> {
     /// The input's schema, or the configuration error to report when the app starts.
     pub(super) input: Result<InputSchema, String>,
     pub(super) run: ToolFn<A>,
+    pub(super) has_untrusted_output: bool,
+    pub(super) is_harmless: bool,
 }
 
 impl<A: App> Tool<A> {
@@ -96,7 +98,21 @@ impl<A: App> Tool<A> {
             Box::pin(async move { running?.await })
         });
 
-        Self { name: name.into(), input, run }
+        Self { name: name.into(), input, run, has_untrusted_output: false, is_harmless: false }
+    }
+
+    /// Declares that the tool returns text that outsiders wrote, such as a web page. This has the same
+    /// consequences as [`Declare::untrusted_output`](crate::Declare::untrusted_output).
+    pub fn untrusted_output(self) -> Self {
+        Self { has_untrusted_output: true, ..self }
+    }
+
+    /// Lets a model call the tool even after it has read untrusted output.
+    ///
+    /// By default, Enact refuses the tool from then on, because it cannot know what the tool does, and
+    /// a tool has no confirmation card.
+    pub fn harmless(self) -> Self {
+        Self { is_harmless: true, ..self }
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
-use super::exchange::{CallOutcome, new_id};
+use super::exchange::{CallOutcome, Exchange, new_id};
 use super::model::ToolSpec;
 use super::part::Status;
 use super::tool::Tool;
@@ -16,9 +16,11 @@ use crate::base::error::call_error::{CallError, ErrorCause};
 use crate::base::error::unreadable::Unreadable;
 use crate::base::error::{Error, Result};
 use crate::base::translations::localizer::Localizer;
+use crate::base::translations::sentence::Sentence;
 use crate::core::app::App;
 use crate::core::caller::{Caller, NamedTenant};
 use crate::core::catalog::CatalogEntry;
+use crate::core::change_log::ChangeTracking;
 use crate::core::cx::Cx;
 use crate::core::effect::{EffectKind, Write};
 use crate::core::model_text::ModelText;
@@ -26,6 +28,7 @@ use crate::core::pipeline::{self, Call, CompletedCall, OnCard};
 use crate::core::runtime::Runtime;
 use crate::core::surface::{EntryPoint, Surface};
 use crate::core::tenant::Tenant;
+use crate::core::untrusted_mark::UntrustedMark;
 use crate::db::Access;
 use crate::db::handle::Db;
 use crate::features::forms::{self, ModelCall};
@@ -76,6 +79,8 @@ pub struct Toolbox<A: App> {
     pub(super) can_ask_user: bool,
     /// What happens to a call with a card when no user is present.
     on_card: OnCard,
+    /// Whether the model has read untrusted output in this conversation.
+    pub(super) untrusted: UntrustedMark,
 }
 
 /// The result of [`Toolbox::call`], to send back to the model.
@@ -131,7 +136,12 @@ impl<A: App> Toolbox<A> {
         let input = self.parse_arguments(arguments);
         let CallOutcome { status, result, .. } = match self.custom_tool(name) {
             Some(tool) => self.run_custom_tool(tool, input).await,
-            None => self.outcome_of(&self.run_action(name, input, new_id("call"), None).await),
+            None => {
+                let call = self.action_call(input, new_id("call"));
+                self.outcome_of(
+                    &pipeline::run(&self.runtime, self.runtime.catalog.named(name), call).await,
+                )
+            }
         };
         ToolResult { text: result, is_error: !matches!(status, Status::Done) }
     }
@@ -177,12 +187,21 @@ impl<A: App> Toolbox<A> {
         caller.tenant = tenant.clone().map(NamedTenant::Key);
         caller.request_id = Some(request_id);
 
+        // An agent that is prompted from inside another agent's call shares that agent's mark, because
+        // text passes between the two in both directions.
+        let untrusted = cx.current_restrictions().untrusted.unwrap_or_default();
+        if agent.has_untrusted_input {
+            untrusted.set();
+        }
+        caller.untrusted = Some(untrusted.clone());
+
         let toolbox = Self {
             runtime: runtime.clone(),
             fixed: agent.presets.clone(),
             tenant_key: tenant.map(|key| key.to_string()),
             can_ask_user: false,
             on_card: OnCard::Refuse,
+            untrusted,
             agent,
             caller,
             localizer,
@@ -241,25 +260,25 @@ impl<A: App> Toolbox<A> {
         }
     }
 
-    /// Runs an action through the pipeline. `id` is the tool call's id, which serves as the
-    /// idempotency key, and `confirmation` is the digest of the card that the user approved.
-    pub(super) async fn run_action(
+    /// Builds a model's call to an action. The tool call's `id` is its idempotency key.
+    pub(super) fn action_call(
         &self,
-        name: &str,
         arguments: Result<Map<String, Value>, Unreadable>,
         id: String,
-        confirmation: Option<String>,
-    ) -> Result<CompletedCall, CallError> {
+    ) -> Call<A> {
         let input = arguments.map(|fields| Input::new(fields, InputOrigin::Model));
         let call = Call::new(self.entry_point(), self.caller.clone(), input);
-        let call = Call {
-            fixed: self.fixed.clone(),
-            key: Some(id),
-            confirmation,
-            on_card: self.on_card,
-            ..call
-        };
-        pipeline::run(&self.runtime, self.runtime.catalog.named(name), call).await
+        Call { fixed: self.fixed.clone(), key: Some(id), on_card: self.on_card, ..call }
+    }
+
+    /// Makes this the toolbox of one turn, whose changes can then be undone together.
+    pub(super) fn enter_turn(&mut self, exchange: &Exchange) {
+        if exchange.has_untrusted_output {
+            self.untrusted.set();
+        }
+        if ChangeTracking::of(&self.runtime).is_some() {
+            self.caller.turn = Some(exchange.id.as_str().into());
+        }
     }
 
     /// Converts an action's result to the outcome that is stored and that the model reads.
@@ -312,6 +331,14 @@ impl<A: App> Toolbox<A> {
         // have written something.
         let mut may_have_written = false;
         let running = async {
+            if self.untrusted.is_set() && !tool.is_harmless {
+                let sentence = Sentence::built_in("enact-tool-after-untrusted");
+                return Err(self.localizer.refusal_of(&sentence).into());
+            }
+            if tool.has_untrusted_output {
+                self.untrusted.set();
+            }
+
             let cx = pipeline::enter(
                 runtime,
                 self.entry_point_for(false),

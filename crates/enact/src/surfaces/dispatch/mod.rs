@@ -52,10 +52,11 @@ use crate::core::app::App;
 use crate::core::caller::Caller;
 pub use crate::core::confirmation_card::ConfirmationCard;
 use crate::core::effect::EffectKind;
-use crate::core::pipeline::{self, Call};
+use crate::core::pipeline::{self, Call, OnCard};
 use crate::core::restrictions::Restrictions;
 use crate::core::runtime::Runtime;
 use crate::core::surface::{EntryPoint, Surface};
+use crate::core::untrusted_mark::UntrustedMark;
 
 /// Who chooses the calls that a [`Dispatcher`] makes. This decides which actions it can reach.
 ///
@@ -115,6 +116,8 @@ pub struct Dispatcher<A: App> {
     runtime: Arc<Runtime<A>>,
     /// This is `None` when a person chooses the calls.
     toolsets: Option<Arc<[String]>>,
+    /// The mark of the one conversation that this dispatcher is for, if it is for one.
+    untrusted: Option<UntrustedMark>,
 }
 
 /// The description of an action that a caller may use. [`Dispatcher::list`] returns these.
@@ -156,11 +159,33 @@ impl<A: App> Actions<A> {
                 )));
             }
         };
-        Ok(Dispatcher { runtime: self.runtime.clone(), toolsets })
+        Ok(Dispatcher { runtime: self.runtime.clone(), toolsets, untrusted: None })
     }
 }
 
 impl<A: App> Dispatcher<A> {
+    /// Returns a dispatcher for one conversation with a model, which remembers whether that model has
+    /// read [untrusted output](crate::Declare::untrusted_output). From then on, its Writes end with
+    /// [`Outcome::NeedsConfirmation`].
+    ///
+    /// Pass `false` for a new conversation. If you store conversations, store
+    /// [`has_untrusted_output`](Self::has_untrusted_output) with each, and pass that value here when
+    /// the conversation continues.
+    #[must_use]
+    pub fn for_conversation(&self, has_untrusted_output: bool) -> Self {
+        let mark = UntrustedMark::default();
+        if has_untrusted_output {
+            mark.set();
+        }
+        Self { untrusted: Some(mark), ..self.clone() }
+    }
+
+    /// Returns whether the model of this dispatcher's [conversation](Self::for_conversation) has read
+    /// untrusted output.
+    pub fn has_untrusted_output(&self) -> bool {
+        self.untrusted.as_ref().is_some_and(UntrustedMark::is_set)
+    }
+
     /// Lists the actions that `caller` may use now, in the order of their names.
     ///
     /// An action is listed if it is exposed to this dispatcher, the caller's grants and membership
@@ -256,17 +281,23 @@ impl<A: App> Dispatcher<A> {
             }
         }
 
-        Outcome::Finished(self.run(caller, &request, None).await)
+        // The call can still turn out to need a card, for example because of what it changes.
+        let on_card = if self.entry_point().can_ask_user() { OnCard::Show } else { OnCard::Refuse };
+        let call = Call { on_card, ..self.to_call(caller.clone(), &request) };
+        let result = match pipeline::run_or_ask(&self.runtime, entry, call).await {
+            Ok(Ok(completed)) => Ok(completed),
+            Ok(Err(card)) => {
+                let pending = PendingCall::new(self.clone(), &caller, request, *card);
+                return Outcome::NeedsConfirmation(pending);
+            }
+            Err(error) => Err(error),
+        };
+        Outcome::Finished(FinishedCall::new(result, &self.runtime.limits))
     }
 
-    /// `confirmation` is the digest of the card that the user has confirmed.
-    async fn run(
-        &self,
-        caller: Caller<A>,
-        request: &Request,
-        confirmation: Option<String>,
-    ) -> FinishedCall {
-        let call = Call { confirmation, ..self.to_call(caller, request) };
+    /// Runs a call whose card the user has confirmed.
+    async fn run(&self, caller: Caller<A>, request: &Request, card_digest: String) -> FinishedCall {
+        let call = Call { confirmation: Some(card_digest), ..self.to_call(caller, request) };
         let result =
             pipeline::run(&self.runtime, self.runtime.catalog.named(&request.name), call).await;
         FinishedCall::new(result, &self.runtime.limits)
@@ -300,6 +331,7 @@ impl<A: App> Dispatcher<A> {
             caller.surface = Surface::Agent;
         }
         caller.sends_own_keys = true;
+        caller.untrusted = self.untrusted.clone().or(caller.untrusted);
         caller
     }
 
@@ -350,7 +382,11 @@ impl ActionInfo {
 
 impl<A: App> Clone for Dispatcher<A> {
     fn clone(&self) -> Self {
-        Self { runtime: self.runtime.clone(), toolsets: self.toolsets.clone() }
+        Self {
+            runtime: self.runtime.clone(),
+            toolsets: self.toolsets.clone(),
+            untrusted: self.untrusted.clone(),
+        }
     }
 }
 

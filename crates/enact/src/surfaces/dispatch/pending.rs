@@ -136,7 +136,7 @@ impl<A: App> PendingCall<A> {
             card.tenant_key.map(|key| key.parse().map_or(NamedTenant::Unknown, NamedTenant::Key));
 
         let restrictions = Restrictions::current().and(restrictions);
-        restrictions.scope(dispatcher.run(caller, &request, Some(card.digest))).await
+        restrictions.scope(dispatcher.run(caller, &request, card.digest)).await
     }
 }
 

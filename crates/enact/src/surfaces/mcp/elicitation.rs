@@ -139,7 +139,8 @@ impl<A: App> Server<A> {
         let call =
             Call { key: idempotency_key.map(str::to_owned), ..attempt.call(arguments.clone()) };
 
-        let error = match idempotency_key.is_some() || attempt.entry.uses_approvals() {
+        let error = match idempotency_key.is_some() || self.runtime.may_park_mcp_call(attempt.entry)
+        {
             _ if let FirstTry::Queue(_) = first_try => {
                 match Box::pin(submit(&self.runtime, attempt.entry, call, None)).await {
                     Ok(job) => return Ok(ElicitationOutcome::Queued(job)),

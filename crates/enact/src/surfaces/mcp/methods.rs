@@ -337,7 +337,7 @@ impl<A: App> Server<A> {
         let lifecycle = request.lifecycle;
         let entry = self.named_action(&request)?;
 
-        let end = match entry.filter(|entry| entry.uses_approvals()) {
+        let end = match entry.filter(|entry| self.runtime.may_park_mcp_call(entry)) {
             Some(entry) => Box::pin(self.call_and_await_approval(entry, request)).await?,
             None => self.call(EntryPoint::Mcp, entry, request).await?,
         };

@@ -380,26 +380,21 @@ pub async fn start_on(
     more: impl Fn(Builder<Desk>) -> Builder<Desk> + Send + Sync + 'static,
 ) -> Running {
     let desk = Desk::default();
-    let app = super::test_app(move |fresh| {
-        let builder = Actions::builder(desk.clone(), database(fresh))
-            .mcp(enact::mcp::Mcp::new().budget(u32::MAX))
-            .worker(worker())
-            .add::<AddNote>()
-            .add::<ListNotes>()
-            .add::<Scripted<Read>>()
-            .add::<Scripted<Write>>()
-            .add::<Scripted<Destructive>>()
-            .add::<Scripted<External>>();
-        more(builder)
-    })
-    .await;
-    sqlx::raw_sql(TABLES).execute(app.pool()).await.unwrap();
-    Running {
-        router: app.actions().accept_trailing_slashes(
-            app.actions().http().merge(app.actions().mcp()).merge(app.actions().oauth()),
-        ),
-        app,
-    }
+    Running::new(super::test_app(move |fresh| more(builder(desk.clone(), database(fresh)))).await)
+        .await
+}
+
+/// Returns a builder with the actions that every desk has.
+pub fn builder(desk: Desk, database: Database<Engine>) -> Builder<Desk> {
+    Actions::builder(desk, database)
+        .mcp(enact::mcp::Mcp::new().budget(u32::MAX))
+        .worker(worker())
+        .add::<AddNote>()
+        .add::<ListNotes>()
+        .add::<Scripted<Read>>()
+        .add::<Scripted<Write>>()
+        .add::<Scripted<Destructive>>()
+        .add::<Scripted<External>>()
 }
 
 pub fn worker() -> enact::Worker {
@@ -426,6 +421,17 @@ pub fn assert_cause<T: std::fmt::Debug>(outcome: Result<T, CallError>, expected:
 }
 
 impl Running {
+    /// Creates the desk's tables in the database of `app`.
+    pub async fn new(app: TestApp<Desk>) -> Self {
+        sqlx::raw_sql(TABLES).execute(app.pool()).await.unwrap();
+        Self {
+            router: app.actions().accept_trailing_slashes(
+                app.actions().http().merge(app.actions().mcp()).merge(app.actions().oauth()),
+            ),
+            app,
+        }
+    }
+
     /// Runs an action as the editor, in `acme`.
     pub async fn run<T: Action<Desk> + Serialize>(&self, it: T) -> Result<T::Output, CallError> {
         self.actions().run(editor(), it).await

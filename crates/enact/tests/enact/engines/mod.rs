@@ -40,6 +40,7 @@ pub mod schedules;
 pub mod scopes;
 mod steps;
 mod stored_tables;
+pub mod tables;
 mod tenant_lock;
 mod time_limits;
 mod tokens;

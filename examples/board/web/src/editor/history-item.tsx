@@ -40,6 +40,7 @@ export function HistoryItem({ team, change }: Props): ReactNode {
           team={team}
           target={{ entry: change.entry }}
           label={undoLabelOf(change)}
+          wasUndone={change.undone}
           subject={`${user} ${deed}, ${time}`}
         />
       )}

@@ -18,13 +18,16 @@ interface Props {
   doneLabel?: string;
   /** What the button undoes, which tells it from the other Undo buttons in a screen reader. */
   subject: string;
+  /** Whether the server has said that the change is already undone. */
+  wasUndone?: boolean;
 }
 
 /** Undoes a change, or shows why the server has refused to. */
-export function UndoButton({ team, target, label = "Undo", doneLabel = "Undone", subject }: Props): ReactNode {
+export function UndoButton(props: Props): ReactNode {
+  const { team, target, label = "Undo", doneLabel = "Undone", subject, wasUndone = false } = props;
   const undone = use(UndoneContext);
   const entries = "entry" in target ? [target.entry] : target.entries;
-  const isUndone = entries.every((entry) => undone.entries.includes(entry));
+  const isUndone = wasUndone || entries.every((entry) => undone.entries.includes(entry));
 
   const name = "entry" in target ? `undo-change/${target.entry}` : `undo-turn/${target.turn}`;
   const undo = useSubmit<void, void>(`${team.slug}/${name}`, async (_, idempotencyKey) => {

@@ -4,10 +4,12 @@
 //! This is a child of the input checks so that it can open their proof, which no other module can.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
 
 use serde_json::json;
 use uuid::Uuid;
 
+use super::card_digest::CardDigest;
 use super::{Allowed, InputContext};
 use crate::base::error::pending_approval::Awaits;
 use crate::base::error::{Error, Result};
@@ -21,8 +23,10 @@ use crate::core::follow_up::{FollowUps, InheritedRights};
 use crate::core::id::RecordIds;
 use crate::core::journal::APPROVER_KEY;
 use crate::core::named_records::NamedRecords;
+use crate::core::pipeline::changes::{Changes, Consent};
 use crate::core::pipeline::completion::{Completion, CompletionHooks, CompletionWrite};
 use crate::core::pipeline::hooks::TransactionHook;
+use crate::core::pipeline::output_ids;
 use crate::core::pipeline::parking::{Approved, InputCopy, OnCard, input_was_not_kept};
 use crate::db::handle::Db;
 
@@ -32,7 +36,7 @@ pub(crate) struct Confirmed<'e, A: App>(Allowed<'e, A>, Option<String>);
 
 /// A call that has passed the input checks, and that lacks a person's approval.
 pub(crate) struct Unapproved<'e, A: App> {
-    allowed: Allowed<'e, A>,
+    context: Box<InputContext<'e, A>>,
     pub(crate) awaits: Awaits,
     pub(crate) card: RenderedCard,
     /// The digest of the card that the requester has already confirmed, if any.
@@ -42,22 +46,30 @@ pub(crate) struct Unapproved<'e, A: App> {
 /// The result of the confirmation step, if it does not refuse the call.
 pub(crate) enum Decision<'e, A: App> {
     Run(Confirmed<'e, A>),
-    Wait(Box<Unapproved<'e, A>>),
+    Wait(Box<MissingApproval<'e, A>>),
 }
 
+/// The approval that a call lacks.
+pub(crate) enum MissingApproval<'e, A: App> {
+    /// The user must confirm this card, to which a preview can still add.
+    Requester(Allowed<'e, A>, RenderedCard),
+    SecondPerson(Unapproved<'e, A>),
+}
+
+/// A call whose handler has succeeded.
+pub(crate) struct Handled<'e, A: App> {
+    context: Box<InputContext<'e, A>>,
+    /// The digest of the card that the user has confirmed, if any.
+    confirmation: Option<String>,
+    pub(crate) output: HandlerOutput,
+    /// What features must write in the commit that records the call as completed.
+    pub(crate) writes: Vec<CompletionWrite<A>>,
+}
+
+/// A call whose handler has run only in order to find out what it changes.
+pub(crate) struct TriedOut<'e, A: App>(Box<InputContext<'e, A>>);
+
 impl<'e, A: App> Allowed<'e, A> {
-    /// Builds the confirmation card that the call needs, if any. Only a model-driven call can need
-    /// one.
-    pub(crate) async fn card(&self) -> Result<Option<RenderedCard>> {
-        let Self(context, parsed) = self;
-        let is_needed = context.cx.is_model_driven() && !context.inherits_a_confirmation;
-        let card_maker = context.entry.hooks.card.as_ref().filter(|_| is_needed);
-        let Some(card_maker) = card_maker else { return Ok(None) };
-
-        let card = card_maker.build(&**parsed, &context.cx).await?;
-        card.map(|card| card.render(&context.records(), &context.cx)).transpose()
-    }
-
     /// Takes the confirmation step, which builds each card again and checks that it is the same card
     /// that was approved. `confirmation` is the digest of the card that the user has confirmed.
     ///
@@ -71,14 +83,21 @@ impl<'e, A: App> Allowed<'e, A> {
             return Err(self.0.refusal("card-changed"));
         }
 
-        match (self.card().await?, &confirmation) {
-            (None, None) => {}
-            (Some(card), Some(digest)) if card.digest == *digest => {}
-            (_, Some(_)) => return Err(self.0.refusal("card-changed")),
-            (Some(card), None) if on_card == OnCard::Park => {
-                return Ok(Decision::Wait(self.awaiting_requester(card)));
+        let confirmed = confirmation.as_deref().map(CardDigest::parse);
+        let card = self.card().await?;
+        let hash = card.as_ref().and_then(|card| CardDigest::parse(&card.digest).card);
+        if confirmed.is_some_and(|confirmed| confirmed.card != hash) {
+            return Err(self.0.refusal("card-changed"));
+        }
+
+        match (card, confirmed) {
+            (Some(_), None) if on_card == OnCard::Refuse => {
+                return Err(self.0.refusal("needs-confirmation"));
             }
-            (Some(_), None) => return Err(self.0.refusal("needs-confirmation")),
+            (Some(card), None) => {
+                return Ok(Decision::Wait(Box::new(MissingApproval::Requester(self, card))));
+            }
+            _ => {}
         }
 
         let second_card = self.card_for_second_person().await?;
@@ -89,8 +108,8 @@ impl<'e, A: App> Allowed<'e, A> {
             (_, Some(_)) => return Err(self.0.refusal("card-changed")),
             (Some(card), None) => {
                 let (awaits, confirmed_card) = (Awaits::Other, confirmation);
-                let unapproved = Unapproved { allowed: self, awaits, card, confirmed_card };
-                return Ok(Decision::Wait(Box::new(unapproved)));
+                let unapproved = Unapproved { context: self.0, awaits, card, confirmed_card };
+                return Ok(Decision::Wait(Box::new(MissingApproval::SecondPerson(unapproved))));
             }
         }
 
@@ -99,12 +118,15 @@ impl<'e, A: App> Allowed<'e, A> {
 
     /// Makes the call wait until the user has confirmed `card`.
     pub(crate) fn awaiting_requester(self, card: RenderedCard) -> Box<Unapproved<'e, A>> {
-        Box::new(Unapproved {
-            allowed: self,
-            awaits: Awaits::Requester,
-            card,
-            confirmed_card: None,
-        })
+        self.0.awaiting_requester(card)
+    }
+
+    /// Runs the handler without a confirmation, in order to find out what it would change. The
+    /// result has no output, so all that can follow is to ask the user.
+    pub(crate) async fn try_out(self, db: Db<A::Db>) -> Result<TriedOut<'e, A>> {
+        // The follow-up actions must behave as they will once the user has confirmed the call.
+        let confirmation = Some(String::new());
+        Ok(TriedOut(Confirmed(self, confirmation).handle(db).await?.context))
     }
 
     /// Builds the card that a second person must approve, if the call needs such a person.
@@ -119,31 +141,76 @@ impl<'e, A: App> Allowed<'e, A> {
 
 impl<'e, A: App> Unapproved<'e, A> {
     pub(crate) fn entry(&self) -> &'e CatalogEntry<A> {
-        self.allowed.0.entry
+        self.context.entry
     }
 
     pub(crate) fn cx(&self) -> &Cx<A> {
-        &self.allowed.0.cx
+        &self.context.cx
     }
 
     /// Returns the input as the caller sent it, and the converted input if there is one.
     pub(crate) fn inputs(&self) -> (Option<&InputCopy>, Option<&InputCopy>) {
-        let context = &self.allowed.0;
+        let context = &self.context;
         (context.sent_input.as_ref(), context.converted_input.as_ref())
     }
 
     /// Returns the id of the approval request from which the call comes, if any.
     pub(crate) fn request(&self) -> Option<Uuid> {
-        self.allowed.0.approved.as_ref().map(|approved| approved.request)
-    }
-
-    /// Runs a feature's hook now, so that nobody is asked to approve a call that it would stop.
-    pub(crate) async fn run_before_handler(&self, hook: &dyn TransactionHook<A>) -> Result<()> {
-        self.allowed.0.run_before_handler(hook).await
+        self.context.approved.as_ref().map(|approved| approved.request)
     }
 }
 
-impl<A: App> Confirmed<'_, A> {
+impl<'e, A: App> MissingApproval<'e, A> {
+    /// Runs a feature's hook now, so that nobody is asked to approve a call that it would stop.
+    pub(crate) async fn run_before_handler(&self, hook: &dyn TransactionHook<A>) -> Result<()> {
+        self.context().run_before_handler(hook).await
+    }
+
+    fn context(&self) -> &InputContext<'e, A> {
+        match self {
+            Self::Requester(Allowed(context, _), _) => context,
+            Self::SecondPerson(unapproved) => &unapproved.context,
+        }
+    }
+}
+
+impl<'e, A: App> Handled<'e, A> {
+    pub(in crate::core::pipeline) fn consent(&self) -> Consent<'_> {
+        let Self { context, confirmation, .. } = self;
+        let digest = confirmation.as_deref().map(CardDigest::parse);
+        let changes = digest.and_then(|digest| digest.changes);
+
+        // The card that Enact makes after untrusted output says nothing about how much will change.
+        let saw_only_the_input =
+            context.is_card_forced && context.entry.hooks.card.is_none() && changes.is_none();
+        let has_agreed =
+            digest.is_some() || context.inherits_a_confirmation || context.approved.is_some();
+
+        Consent { is_given: has_agreed && !saw_only_the_input, changes }
+    }
+
+    /// Discards the output, and makes the call wait until the user has confirmed its changes.
+    pub(in crate::core::pipeline) fn ask_about(
+        self,
+        changes: &Changes,
+    ) -> Result<Box<Unapproved<'e, A>>> {
+        TriedOut(self.context).ask_about(None, changes)
+    }
+}
+
+impl<'e, A: App> TriedOut<'e, A> {
+    /// Makes the call wait until the user has confirmed `card` together with the call's changes.
+    pub(in crate::core::pipeline) fn ask_about(
+        self,
+        card: Option<RenderedCard>,
+        changes: &Changes,
+    ) -> Result<Box<Unapproved<'e, A>>> {
+        let card = self.0.card_with_changes(card, changes)?;
+        Ok(self.0.awaiting_requester(card))
+    }
+}
+
+impl<'e, A: App> Confirmed<'e, A> {
     /// Returns the records that the input names and the call's approver, as the JSON that the
     /// journal stores.
     pub(crate) fn records(&self) -> String {
@@ -192,7 +259,7 @@ impl<A: App> Confirmed<'_, A> {
         context.lock(&context.named_records).await?;
         match Allowed(context, parsed).confirm(confirmation, OnCard::Refuse).await? {
             Decision::Run(confirmed) => Ok(confirmed),
-            Decision::Wait(unapproved) => Err(unapproved.allowed.0.refusal("card-changed")),
+            Decision::Wait(missing) => Err(missing.context().refusal("card-changed")),
         }
     }
 
@@ -203,12 +270,7 @@ impl<A: App> Confirmed<'_, A> {
     }
 
     /// Runs the handler, and lets the calls that it makes use the action's declared follow-ups.
-    ///
-    /// Also returns what features must write in the commit that records the call as completed.
-    pub(crate) async fn handle(
-        self,
-        db: Db<A::Db>,
-    ) -> Result<(HandlerOutput, Vec<CompletionWrite<A>>)> {
+    pub(crate) async fn handle(self, db: Db<A::Db>) -> Result<Handled<'e, A>> {
         let Self(Allowed(context, parsed), card) = self;
         if !context.entry.follow_ups.is_empty() {
             let inherited =
@@ -218,13 +280,24 @@ impl<A: App> Confirmed<'_, A> {
                 .set_follow_ups(FollowUps { names: context.entry.follow_ups.clone(), inherited });
         }
 
-        let output = parsed.handle(&context.cx.with_db(db.duplicate()), db).await?;
+        let cx = context.cx.with_db(db.duplicate());
+        let mut output = parsed.handle(&cx, db).await?;
+        if !output.ids.is_empty() {
+            let ids = mem::take(&mut output.ids);
+            Box::pin(output_ids::check(&cx, context.entry, ids, &context.named_records)).await?;
+        }
+
         let writes = context.completion_writes(&output)?;
-        Ok((output, writes))
+        Ok(Handled { context, confirmation: card, output, writes })
     }
 }
 
-impl<A: App> InputContext<'_, A> {
+impl<'e, A: App> InputContext<'e, A> {
+    fn awaiting_requester(self: Box<Self>, card: RenderedCard) -> Box<Unapproved<'e, A>> {
+        let awaits = Awaits::Requester;
+        Box::new(Unapproved { context: self, awaits, card, confirmed_card: None })
+    }
+
     /// Returns `false` if the call comes from an approval request, and the input that the handler
     /// would get is not the one that was approved. That can happen after the action's input type has
     /// changed, or if `FromModel` now gives another result.
@@ -258,7 +331,7 @@ impl<A: App> InputContext<'_, A> {
     }
 
     /// Returns a JSON object that lists the primary keys of the named records for each table.
-    fn records(&self) -> String {
+    pub(super) fn records(&self) -> String {
         json!(self.records_by_table()).to_string()
     }
 

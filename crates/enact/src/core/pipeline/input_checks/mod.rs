@@ -1,6 +1,8 @@
 //! The steps that follow the access checks: input parsing, schema validation, the id look-up and the
 //! input rules.
 
+mod card_digest;
+mod cards;
 mod confirmation;
 
 use std::mem;
@@ -8,7 +10,8 @@ use std::mem;
 use sea_query::{Expr, LockType};
 use serde_json::{Map, Value};
 
-pub(super) use self::confirmation::{Confirmed, Decision, Unapproved};
+pub(super) use self::card_digest::CardDigest;
+pub(super) use self::confirmation::{Confirmed, Decision, MissingApproval, Unapproved};
 use super::access_checks::{Authorized, CallState};
 use super::parking::{Approved, InputCopy};
 use crate::base::error::call_error::ErrorCause;
@@ -50,6 +53,8 @@ struct InputContext<'e, A: App> {
     locks_records: bool,
     /// Whether the action is a declared follow-up of a call that the user has confirmed.
     inherits_a_confirmation: bool,
+    /// Whether the call needs a card whatever its action declares.
+    is_card_forced: bool,
     /// The approvals that the call has been given, if it comes from an approval request.
     approved: Option<Box<Approved>>,
     /// The validated input as the caller sent it. It is copied only if a later step needs it.
@@ -86,6 +91,8 @@ pub(super) struct Wanted {
     pub(super) places_of_ids: bool,
     /// Whether to keep a copy of the input, for an approval request, a job or a completion hook.
     pub(super) copy: bool,
+    /// Whether the call needs a card whatever its action declares.
+    pub(super) card: bool,
 }
 
 /// What [`parse_and_validate`] has found out about an input.
@@ -119,6 +126,7 @@ pub(super) fn parse_and_validate<'e, A: App>(
         reports_missing_ids: entry.reports_missing_ids_at(&state.entry_point),
         locks_records: false,
         inherits_a_confirmation,
+        is_card_forced: wanted.card,
         approved,
         sent_input: None,
         converted_input: None,
@@ -137,7 +145,7 @@ pub(super) fn parse_and_validate<'e, A: App>(
     if wanted.places_of_ids || context.reports_missing_ids {
         context.places_of_ids = valid.typed_ids(&schema.shape);
     }
-    context.sent_input = wanted.copy.then(|| copy_of(&valid));
+    context.sent_input = (wanted.copy || wanted.card).then(|| copy_of(&valid));
     let parsing = Parsing {
         digest: wanted.digest.then(|| valid.digest()),
         ignored: mem::take(&mut valid.ignored),

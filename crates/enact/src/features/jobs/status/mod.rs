@@ -29,6 +29,7 @@ use uuid::Uuid;
 #[cfg(feature = "http")]
 pub(crate) use self::access::OwnJob;
 pub(super) use self::ending::Ending;
+pub(crate) use self::removal::cancel_unless_started;
 pub(super) use self::removal::{forget, prune, remove_from_queue};
 use self::store::StatusRow;
 #[cfg(feature = "http")]

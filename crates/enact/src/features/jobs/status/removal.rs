@@ -1,6 +1,6 @@
 //! Removes a cancelled job from the queue, and statuses from their table.
 
-use sea_query::Expr;
+use sea_query::{Expr, ExprTrait};
 
 use super::ending::{Ending, StoredEnding};
 use super::{progress, store};
@@ -16,6 +16,26 @@ use crate::features::jobs::store as job_store;
 
 /// How many statuses one statement reads or deletes.
 const BATCH: u64 = 500;
+
+/// Cancels a job in the transaction of `db`. Returns `false` if a worker has ever taken the job, or if
+/// the job is gone.
+pub(crate) async fn cancel_unless_started<A: App>(
+    runtime: &Runtime<A>,
+    db: &Db<A::Db>,
+    id: &str,
+) -> Result<bool> {
+    let Some(job) = job_store::lock(db, id).await? else { return Ok(false) };
+    let is_untouched = job_store::with_ids([id]).and(job_store::never_claimed());
+    if job.dead || job.revivals > 0 || job_store::delete(db, is_untouched).await? == 0 {
+        return Ok(false);
+    }
+
+    if runtime.catalog.named(&job.name).is_some_and(|entry| JobSettings::of(entry).keeps_status) {
+        let ending = StoredEnding { ending: Ending::Cancelled, progress: None, has_asked: false };
+        ending.write(runtime, db, id).await?;
+    }
+    Ok(true)
+}
 
 /// Deletes a job that its user has cancelled and records its ending, unless a worker must do that.
 pub(crate) async fn remove_from_queue<A: App>(runtime: &Runtime<A>, id: &str) -> Result<()> {

@@ -154,10 +154,12 @@ impl<A: App> Conversation<A> {
             }
         }
 
+        let has_untrusted_output = earlier.iter().any(|turn| turn.has_untrusted_output);
+
         let mut closed_cards = Vec::new();
         let mut answers = Vec::new();
         let mut is_new = false;
-        let exchange = match input {
+        let mut exchange = match input {
             ChatInput::Answers(sent) => {
                 let mut last = earlier.pop().ok_or(ErrorCause::Rejected(Rejection::NotWaiting))?;
                 answers = self.apply_answers(&mut last, &sent).await?;
@@ -188,6 +190,10 @@ impl<A: App> Conversation<A> {
                 }
             }
         };
+
+        if has_untrusted_output {
+            exchange.mark_as_untrusted();
+        }
 
         let history = History::new(earlier, &exchange, &self.toolbox);
         Ok(PreparedTurn { seen_lease, history, exchange, is_new, changed, closed_cards, answers })

@@ -284,7 +284,8 @@ impl<A: App> Conversation<A> {
             WaitingOn::Card(digest) => {
                 let arguments =
                     toolbox.parse_arguments(&call.arguments).map_err(|_| Reason::Failed)?;
-                let dry_run_call = toolbox.attempt(entry).call(arguments);
+                let mut dry_run_call = toolbox.attempt(entry).call(arguments);
+                dry_run_call.confirmation = Some(digest.clone());
 
                 match pipeline::dry_run(&toolbox.runtime, Some(entry), dry_run_call).await {
                     Ok(Some(card)) if card.digest == *digest => Ok(Part::card(call, entry, card)),

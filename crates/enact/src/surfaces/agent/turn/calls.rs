@@ -8,6 +8,8 @@ use super::{Answer, Turn, out_of_time};
 use crate::base::error::call_error::CallError;
 use crate::base::error::{Error, Result};
 use crate::core::app::App;
+use crate::core::card::RenderedCard;
+use crate::core::catalog::CatalogEntry;
 use crate::core::effect::EffectKind;
 use crate::core::model_text::ModelText;
 use crate::core::pipeline::{self, OnCard};
@@ -55,16 +57,7 @@ impl<A: App> Turn<A> {
             Ok(Some(_)) if self.questions.len() == MAX_WAITING_CALLS => {
                 self.refuse(index, "enact-model-too-many-waiting");
             }
-            Ok(Some((on, question))) => {
-                call.approval = question.request().map(|id| CallRequest { id, had_a_form: false });
-                call.details.record_question(&question, &self.toolbox)?;
-                *self.call_mut(index)? = call;
-
-                let runtime = &self.toolbox.runtime;
-                let until = runtime.limits.answer_deadline(runtime.clock.now());
-                self.set_state(index, ToolCallState::Waiting { until, on });
-                self.questions.push(question);
-            }
+            Ok(Some((on, question))) => self.wait_for_user(index, on, question)?,
             Err(error) => {
                 call.details.record_result(&call.name, Err(&error), &self.toolbox);
                 self.call_mut(index)?.details = call.details;
@@ -84,7 +77,9 @@ impl<A: App> Turn<A> {
         let Toolbox { runtime, localizer, can_ask_user, .. } = &self.toolbox;
         let entry = runtime.catalog.named(&call.name);
         let entry = entry.filter(|entry| {
-            *can_ask_user && (entry.hooks.card.is_some() || forms::form_of(entry).is_some())
+            let may_need_a_card = entry.hooks.card.is_some()
+                || (self.toolbox.untrusted.is_set() && entry.needs_card_after_untrusted_output());
+            *can_ask_user && (may_need_a_card || forms::form_of(entry).is_some())
         });
         let (Some(entry), Ok(arguments)) = (entry, self.toolbox.parse_arguments(&call.arguments))
         else {
@@ -93,7 +88,7 @@ impl<A: App> Turn<A> {
 
         let attempt = self.toolbox.attempt(entry);
         let mut preview = attempt.call(arguments.clone());
-        if ApprovalStore::exists(runtime) && self.questions.len() < MAX_WAITING_CALLS {
+        if self.on_card() == Some(OnCard::ParkAndShow) {
             preview.on_card = OnCard::ParkAndShow;
             preview.key = Some(call.id.clone());
         }
@@ -106,6 +101,43 @@ impl<A: App> Turn<A> {
                 Ok(Some((WaitingOn::Form(form.clone()), Part::form(call, &form, localizer))))
             }
         }
+    }
+
+    /// Returns how this turn shows one more card, or `None` if it cannot.
+    fn on_card(&self) -> Option<OnCard> {
+        let has_room = self.toolbox.can_ask_user && self.questions.len() < MAX_WAITING_CALLS;
+        let has_requests = ApprovalStore::exists(&self.toolbox.runtime);
+        has_room.then_some(if has_requests { OnCard::ParkAndShow } else { OnCard::Show })
+    }
+
+    /// Makes a call wait for a card that it turned out to need only once it had started.
+    fn show_card(
+        &mut self,
+        index: usize,
+        entry: &CatalogEntry<A>,
+        card: RenderedCard,
+    ) -> Result<()> {
+        let call = self.call_mut(index)?.clone();
+        if let Some(row) = Part::status_row(&call, Some(entry), &self.toolbox.localizer) {
+            self.send(row.into_row_of_waiting_call());
+        }
+
+        let on = WaitingOn::Card(card.digest.clone());
+        self.wait_for_user(index, on, Part::card(&call, entry, card))
+    }
+
+    /// Makes a call wait until the user has answered `question`, which is a card or a form.
+    fn wait_for_user(&mut self, index: usize, on: WaitingOn, question: Part) -> Result<()> {
+        let mut call = self.call_mut(index)?.clone();
+        call.approval = question.request().map(|id| CallRequest { id, had_a_form: false });
+        call.details.record_question(&question, &self.toolbox)?;
+        *self.call_mut(index)? = call;
+
+        let runtime = &self.toolbox.runtime;
+        let until = runtime.limits.answer_deadline(runtime.clock.now());
+        self.set_state(index, ToolCallState::Waiting { until, on });
+        self.questions.push(question);
+        Ok(())
     }
 
     /// Runs a call that the user has answered, unless it was declined, and tells `useChat` that the
@@ -147,6 +179,13 @@ impl<A: App> Turn<A> {
         }
         self.send_status_row_at(index);
 
+        // The step of a call that continues after an answer has ended, so it cannot show another card.
+        // If the values from a form turn out to need one, the user answers on a page instead.
+        let on_card = match answer {
+            None => self.on_card(),
+            Some(_) => ApprovalStore::exists(&self.toolbox.runtime).then_some(OnCard::Park),
+        };
+
         let toolbox = &self.toolbox;
         let (arguments, confirmation, filled) = match answer {
             Some(Answer::Filled { arguments, fields }) => (Ok(arguments), None, Some(fields)),
@@ -164,9 +203,29 @@ impl<A: App> Turn<A> {
 
         let mut result = match call.approval {
             Some(request) => confirm_card(&toolbox.runtime, request.id, &toolbox.caller).await?,
-            None => toolbox.run_action(&call.name, arguments, call.id.clone(), confirmation).await,
+            None => {
+                let mut request = toolbox.action_call(arguments, call.id.clone());
+                request.confirmation = confirmation;
+                request.on_card = on_card.unwrap_or(request.on_card);
+
+                match (
+                    pipeline::run_or_ask(&toolbox.runtime, entry.as_ref(), request).await,
+                    &entry,
+                ) {
+                    (Ok(Ok(completed)), _) => Ok(completed),
+                    (Ok(Err(card)), Some(entry)) => return self.show_card(index, entry, *card),
+                    (Ok(Err(_)), None) => return Err(Error::other("an unknown action has a card")),
+                    (Err(error), _) => Err(error),
+                }
+            }
         };
+
+        let turn = self.exchange.id.clone();
         if let Some(stored) = self.exchange.last_calls().get_mut(index) {
+            if result.is_ok() {
+                stored.record_entry(&turn, toolbox).await;
+            }
+
             let awaited = result.as_ref().err().and_then(CallError::approval);
             stored.approval =
                 awaited.map(|it| CallRequest { id: it.id(), had_a_form: filled.is_some() });
@@ -254,6 +313,10 @@ impl<A: App> Turn<A> {
 
     /// Changes a call's state, and sends the call's new status row.
     fn set_state(&mut self, index: usize, state: ToolCallState) {
+        // A call's result and the mark that it may be untrusted are always stored together.
+        if self.toolbox.untrusted.is_set() {
+            self.exchange.mark_as_untrusted();
+        }
         if let Ok(call) = self.call_mut(index) {
             call.state = state;
         }

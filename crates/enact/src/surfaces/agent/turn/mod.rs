@@ -92,11 +92,13 @@ pub(super) enum Answer {
 
 impl<A: App> Turn<A> {
     pub(super) fn new(
-        toolbox: Toolbox<A>,
+        mut toolbox: Toolbox<A>,
         history: History,
         exchange: Exchange,
         stored: Option<StoredTurn<A>>,
     ) -> Self {
+        toolbox.enter_turn(&exchange);
+
         let stop = stored.as_ref().map(StoredTurn::stop_token).unwrap_or_default();
         let deadline = Instant::now() + toolbox.agent.max_time;
         Self {

@@ -1,6 +1,9 @@
 //! The app's database: its connection pools, its settings, and the start of each transaction.
 
+mod inspection;
+
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -12,8 +15,11 @@ use super::engine::{BeginOptions, Engine, Pools, ServerSettings};
 use super::migrations::Migrations;
 use super::open_transaction::OpenTransaction;
 use super::outage::OutageDetector;
+use super::pooled::PooledConnection;
 use super::statement_policy::StatementPolicy;
+use super::table_rules::TableRules;
 use super::time_limit::TimeLimit;
+use super::variables::Variables;
 use super::{Access, internal_error, migrations};
 use crate::base::error::Result;
 use crate::base::error::setup_error::SetupError;
@@ -64,6 +70,8 @@ struct Settings<E: Engine> {
     /// Whether Enact runs its migrations by itself on first use.
     migrates_automatically: bool,
     optional_tables: Option<Arc<OptionalTables>>,
+    /// The rules for the app's protected and tracked tables, if it has any.
+    table_rules: Option<Arc<TableRules>>,
 }
 
 /// The tables that only some apps have, because they belong to features that an app must opt into.
@@ -82,6 +90,8 @@ struct Shared<E: Engine> {
     /// The server's settings. This is set once Enact's tables are known to be up to date.
     ready: OnceCell<ServerSettings>,
     outage: OutageDetector,
+    /// Whether any copy has been given table rules.
+    has_had_rules: AtomicBool,
     /// Counts the calls that wait for a connection. Each such call holds a clone.
     waiting: Arc<()>,
 }
@@ -117,6 +127,7 @@ impl<E: Engine> Database<E> {
                 feature_migrations,
                 ready: OnceCell::new(),
                 outage: OutageDetector::default(),
+                has_had_rules: AtomicBool::new(false),
                 waiting: Arc::default(),
             }),
             replica: None,
@@ -125,6 +136,7 @@ impl<E: Engine> Database<E> {
             wait: DEFAULT_WAIT,
             migrates_automatically: true,
             optional_tables: None,
+            table_rules: None,
         })))
     }
 
@@ -153,6 +165,12 @@ impl<E: Engine> Database<E> {
         }
         let tables = OptionalTables { migrations, ready: OnceCell::new() };
         self.with(|settings| settings.optional_tables = Some(tables.into()))
+    }
+
+    /// Sets the rules for the app's protected and tracked tables.
+    pub(crate) fn with_table_rules(self, rules: Option<TableRules>) -> Self {
+        self.0.shared.has_had_rules.fetch_or(rules.is_some(), Ordering::SeqCst);
+        self.with(|settings| settings.table_rules = rules.map(Arc::new))
     }
 
     /// Lets read-only actions change the rows of `table`, such as a cache.
@@ -290,13 +308,25 @@ impl<E: Engine> Database<E> {
     }
 
     /// Returns the options for a transaction that begins now, under the current time limit.
-    pub(super) fn begin_options(&self, access: Access) -> BeginOptions {
+    pub(super) fn begin_options<'a>(
+        &'a self,
+        access: Access,
+        variables: &'a Variables,
+    ) -> BeginOptions<'a> {
         BeginOptions {
             access,
+            variables,
+            rules: None,
+            has_had_rules: self.0.shared.has_had_rules.load(Ordering::SeqCst),
+            is_on_app_pool: false,
             idle_limit: TimeLimit::current().remaining() + IDLE_MARGIN,
             ping_timeout: self.0.wait / 4,
             server: self.0.shared.ready.get().copied().unwrap_or_default(),
         }
+    }
+
+    pub(crate) fn table_rules(&self) -> Option<&Arc<TableRules>> {
+        self.0.table_rules.as_ref()
     }
 
     pub(super) fn policy(&self) -> &StatementPolicy {
@@ -312,6 +342,7 @@ impl<E: Engine> Database<E> {
         &self,
         access: Access,
         pool_kind: PoolKind,
+        variables: Variables,
     ) -> sqlx::Result<OpenTransaction<E>> {
         self.0.shared.ready.get_or_try_init(|| Box::pin(self.initialize())).await?;
         if let Some(tables) = &self.0.optional_tables {
@@ -319,7 +350,14 @@ impl<E: Engine> Database<E> {
             tables.ready.get_or_try_init(|| Box::pin(self.ensure_tables_are_current())).await?;
         }
 
-        self.begin_unchecked(access, pool_kind).await
+        // SQLite's second file has none of the app's tables.
+        let rules = self.0.table_rules.as_deref().filter(|_| pool_kind != PoolKind::Side);
+        let is_on_app_pool = matches!(pool_kind, PoolKind::Replica | PoolKind::Analytics);
+        let options =
+            BeginOptions { rules, is_on_app_pool, ..self.begin_options(access, &variables) };
+
+        let connection = self.begin_on(pool_kind, options).await?;
+        Ok(OpenTransaction::new(connection, variables))
     }
 
     /// Returns whether `other` is a copy of this database, even one with different settings.
@@ -397,8 +435,19 @@ impl<E: Engine> Database<E> {
         access: Access,
         pool_kind: PoolKind,
     ) -> sqlx::Result<OpenTransaction<E>> {
+        let variables = Variables::default();
+        let connection = self.begin_on(pool_kind, self.begin_options(access, &variables)).await?;
+        Ok(OpenTransaction::new(connection, variables))
+    }
+
+    /// Takes a connection from the right pool, and begins a transaction on it.
+    async fn begin_on(
+        &self,
+        pool_kind: PoolKind,
+        options: BeginOptions<'_>,
+    ) -> sqlx::Result<PooledConnection<E>> {
         let Pools { reads, writes, auxiliary, .. } = &self.0.shared.pools;
-        let (pool, what) = match (access, pool_kind) {
+        let (pool, what) = match (options.access, pool_kind) {
             (_, PoolKind::Side) if let Some(pool) = &self.0.shared.pools.side_file => {
                 (pool, "the connection to the file of job progress")
             }
@@ -424,7 +473,7 @@ impl<E: Engine> Database<E> {
         let begun = async {
             tokio::select! {
                 biased;
-                begun = E::begin(pool, self.begin_options(access)) => begun,
+                begun = E::begin(pool, options) => begun,
                 error = outage.wait_for_outage(app_pool), if detects_outages => Err(error),
             }
         };
@@ -433,7 +482,7 @@ impl<E: Engine> Database<E> {
             Ok(Err(error @ sqlx::Error::PoolTimedOut)) | Err(error) if detects_outages => {
                 Err(outage.explain(error))
             }
-            begun => begun?.map(OpenTransaction::new),
+            begun => begun?,
         }
     }
 
@@ -445,6 +494,7 @@ impl<E: Engine> Database<E> {
             analytics_pool: self.0.analytics_pool.clone(),
             policy: self.0.policy.clone(),
             optional_tables: self.0.optional_tables.clone(),
+            table_rules: self.0.table_rules.clone(),
             ..*self.0
         };
         change(&mut settings);

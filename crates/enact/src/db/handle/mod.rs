@@ -1,6 +1,8 @@
 //! The handle through which a call sends SQL. It checks each statement with the guard, and runs the
 //! statement in the right transaction.
 
+mod table_rules;
+
 use std::any::Any;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,17 +15,18 @@ use sea_query::{QueryStatementWriter, SelectStatement};
 use sqlx::{Describe, Either, Execute, Executor, SqlStr};
 use tracing::Instrument;
 
-use super::context::DbContext;
+use super::context::{Confinement, DbContext, Sender};
 use super::database::Database;
 use super::engine::{Engine, Statement, not_null};
 use super::level::{Level, SendStatement};
 use super::pooled::PooledConnection;
 use super::row::FromAnyRow;
+use super::side_effects::Irreversible;
 use super::statement_policy::Admitted;
 use super::time_limit::TimeLimit;
 use super::transaction::{EnclosingTransaction, Transaction};
 use super::{Access, internal_error};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 
 tokio::task_local! {
     /// The handle of the innermost call around the running code.
@@ -105,6 +108,7 @@ pub struct Db<E: Engine> {
     access: Access,
     /// The call that the statements belong to, if any.
     context: Option<Arc<DbContext<E>>>,
+    confinement: Confinement,
 }
 
 impl<E: Engine> Db<E> {
@@ -117,12 +121,19 @@ impl<E: Engine> Db<E> {
     /// Creates a handle that has no transaction. Its statements still join the transaction of a
     /// call that surrounds the running code, and otherwise each commits by itself.
     pub(crate) fn autocommit(database: &Database<E>, access: Access) -> Self {
-        Self { database: database.clone(), level: None, access, context: None }
+        Self {
+            database: database.clone(),
+            level: None,
+            access,
+            context: None,
+            confinement: Confinement::Strict,
+        }
     }
 
     /// Ties this handle to one call, and limits it to at most `access`.
     pub(crate) fn with_context(self, context: &Arc<DbContext<E>>, access: Access) -> Self {
-        Self { context: Some(context.clone()), access: self.access.and(access), ..self }
+        let access = self.access.and(access);
+        Self { context: Some(context.clone()), access, confinement: Confinement::Strict, ..self }
     }
 
     /// Limits this handle to reading.
@@ -132,12 +143,13 @@ impl<E: Engine> Db<E> {
 
     /// Copies this handle. The type does not implement `Clone`, so this is not available to apps.
     pub(crate) fn duplicate(&self) -> Self {
-        let Self { database, level, access, context } = self;
+        let Self { database, level, access, context, confinement } = self;
         Self {
             database: database.clone(),
             level: level.clone(),
             access: *access,
             context: context.clone(),
+            confinement: *confinement,
         }
     }
 
@@ -159,6 +171,7 @@ impl<E: Engine> Db<E> {
             level: open.level.as_ref().or(self.level.as_ref()).cloned(),
             access: open.access.and(self.access),
             context: open.context.as_ref().or(self.context.as_ref()).cloned(),
+            confinement: self.confinement,
         };
 
         let open = CURRENT_HANDLE.try_with(|open| {
@@ -178,7 +191,7 @@ impl<E: Engine> Db<E> {
         &self,
         work: impl AsyncFnOnce(&mut E::Connection) -> Result<T>,
     ) -> Result<T> {
-        let Self { database, level, access, context } = self.innermost();
+        let Self { database, level, access, context, confinement } = self.innermost();
         let short_transaction = level.is_none().then(|| Transaction::lazy(&database, access));
         let enclosing = level
             .or_else(|| Some(short_transaction.as_ref()?.level.clone()))
@@ -188,13 +201,21 @@ impl<E: Engine> Db<E> {
         let outcome = async {
             let mut slot = savepoint.level.lock().await?;
             let open = savepoint.level.open(&mut slot).await?;
-            let connection = open.connection(context.as_ref()).await?;
+            let sender = Sender { context: context.as_ref(), confinement };
+            let connection = savepoint.level.connection_for(open, &sender, access).await?;
+            if access == Access::Write {
+                savepoint.level.side_effects.lock().add(Irreversible::UnknownStatement.into());
+            }
+
             connection.mark_as_busy()?;
             let outcome = work(connection).await;
             connection.mark_as_idle();
             outcome
         };
         let outcome = outcome.await;
+        if let Some(error) = outcome.as_ref().err().and_then(Error::downcast_ref) {
+            self.innermost().note_if_cross_tenant_write(error);
+        }
 
         let outcome = savepoint.commit_or_roll_back(outcome).await;
         match short_transaction {
@@ -307,9 +328,16 @@ impl<E: Engine> Db<E> {
         + Send
         + 'static,
     ) -> sqlx::Result<T> {
-        let db = self.innermost();
+        let mut db = self.innermost();
         let mut statement = statement?;
         let admitted = db.admit(statement.sql.as_str())?;
+        db.note_unrecorded_effect(statement.sql.as_str());
+
+        if db.confinement == Confinement::Lifted
+            && db.database.table_rules().is_some_and(|rules| rules.exempt(&mut statement))
+        {
+            db.confinement = Confinement::Exempt;
+        }
 
         statement.persistent &= db.database.reuses_statements();
         if db.access == Access::Read {
@@ -342,32 +370,35 @@ impl<E: Engine> Db<E> {
         + Send
         + 'static,
     ) -> sqlx::Result<T> {
-        let sending = TimeLimit::current().scope(self.send(admitted, statement));
+        let sending = TimeLimit::current().scope(async move {
+            let outcome = self.send(admitted, statement).await;
+            outcome.inspect_err(|error| self.note_if_cross_tenant_write(error))
+        });
         let task = tokio::spawn(sending.in_current_span());
         task.await.map_err(io::Error::other)?
     }
 
     /// Chooses the transaction for an admitted statement, and runs the statement in it.
     async fn send<T>(
-        self,
+        &self,
         admitted: Admitted,
         statement: impl SendStatement<E, T>,
     ) -> sqlx::Result<T> {
-        let context = self.context.as_ref();
+        let sender = &Sender { context: self.context.as_ref(), confinement: self.confinement };
         let short_transaction = match (&self.level, admitted) {
             (Some(level), _) if admitted == Admitted::Ordinary || level.access == Access::Write => {
-                return level.run(context, statement).await;
+                return level.run(sender, statement).await;
             }
             // This Read is nested in a write transaction, and may be caching rows that are not
             // committed yet. Its write must commit or roll back together with those rows.
             (Some(level), _) if let Some(first) = level.read_only_from => {
-                return Box::pin(level.run_in_outer_write(first, context, statement)).await;
+                return Box::pin(level.run_in_outer_write(first, sender, statement)).await;
             }
             (_, Admitted::WriteToListedTable) => Transaction::auxiliary(&self.database),
             (_, Admitted::Ordinary) => Transaction::lazy(&self.database, self.access),
         };
 
-        let output = short_transaction.level.run(context, statement).await?;
+        let output = short_transaction.level.run(sender, statement).await?;
         short_transaction.commit().await?;
         Ok(output)
     }

@@ -1,0 +1,50 @@
+//! A Read and a Write on one table, which the variable `LEDGER_PROTECT` protects and `LEDGER_TRACK`
+//! tracks.
+
+use std::sync::atomic::{AtomicI64, Ordering};
+
+use enact::Builder;
+use enact::prelude::*;
+
+use super::app::{Ledger, clerk, sql};
+
+/// The benchmark gives team 1 the accounts whose ids are below this number.
+const ACCOUNTS: i64 = 1000;
+
+#[derive(Record)]
+#[record(table = "accounts", per_tenant = "team_id", open_to_members)]
+struct Account;
+
+pub fn add(mut builder: Builder<Ledger>) -> Builder<Ledger> {
+    if std::env::var_os("LEDGER_PROTECT").is_some() {
+        builder = builder.protect::<Account>();
+    }
+    if std::env::var_os("LEDGER_TRACK").is_some() {
+        builder = builder.track::<Account>();
+    }
+    builder.add::<ListAccounts>().add::<Credit>()
+}
+
+/// List the id, name, notes and balance of the team's first 20 accounts.
+#[enact::action(expose_web, authorize = clerk)]
+async fn list_accounts(cx: &Cx<Ledger>) -> Result<Vec<(i64, String, String, i64)>> {
+    const LIST: &str = sql(
+        "select id, name, notes, balance from accounts where team_id = $1 order by id limit 20",
+        "select id, name, notes, balance from accounts where team_id = ? order by id limit 20",
+    );
+    Ok(sqlx::query_as(LIST).bind(cx.tenant()?.0).fetch_all(cx.db()).await?)
+}
+
+/// Add one to the balance of the next account in turn, and return how many rows have changed.
+#[enact::action(expose_web, authorize = clerk)]
+async fn credit(cx: &Cx<Ledger, Write>) -> Result<u64> {
+    const CREDIT: &str = sql(
+        "update accounts set balance = balance + 1 where team_id = $1 and id = $2",
+        "update accounts set balance = balance + 1 where team_id = ? and id = ?",
+    );
+    static CALLS: AtomicI64 = AtomicI64::new(0);
+
+    let account = CALLS.fetch_add(1, Ordering::Relaxed) % ACCOUNTS;
+    let credit = sqlx::query(CREDIT).bind(cx.tenant()?.0).bind(account);
+    Ok(credit.execute(cx.db()).await?.rows_affected())
+}

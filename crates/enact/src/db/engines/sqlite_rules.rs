@@ -1,0 +1,124 @@
+//! Sets up the temporary triggers and views that enforce the app's table rules on SQLite.
+//!
+//! They belong to one connection, so each of Enact's connections creates them before its first
+//! transaction. The app's own pool never has them.
+
+use sqlx::{AssertSqlSafe, SqlSafeStr, Sqlite};
+
+use crate::db::Access;
+use crate::db::engine::{BeginOptions, Driver};
+use crate::db::introspection::text_rows;
+use crate::db::pooled::PooledConnection;
+use crate::db::table_rules::TableRules;
+use crate::db::variables::Variables;
+
+/// The name of the constraint that fails if the schema has changed since the triggers were created.
+const IS_CURRENT: &str = "enact_triggers_are_current";
+
+/// SQLite's error on a connection that has not been set up.
+const NOT_SET_UP: &str = "no such table: temp.enact_call";
+
+/// Begins a transaction under `rules`. Returns `false` if the connection was set up for other rules
+/// or for an older schema, in which case it must not be used again.
+pub(super) async fn begin(
+    connection: &mut PooledConnection<Sqlite>,
+    rules: &TableRules,
+    options: &BeginOptions<'_>,
+) -> sqlx::Result<bool> {
+    if options.is_on_app_pool {
+        let variables = options.variables.after_begin(Sqlite::DIALECT);
+
+        // The rollback removes the views, so that they cannot affect the app's own use of its pool.
+        connection.begin(None).await?;
+        let sql = format!("{}{}{variables}", variables_table(rules, "0"), rules.sql_for_readers());
+        return connection.send(AssertSqlSafe(sql)).await.map(|()| true);
+    }
+
+    // The statement that names the marker fails unless the connection has been set up for these rules.
+    // A write always sets the variables, because the previous commit has left its own.
+    let marker = &rules.fingerprint;
+    let assignment = || options.variables.assignment(Sqlite::DIALECT, None);
+    let sql = match options.access {
+        Access::Read if options.variables.are_empty() => {
+            format!("BEGIN; SELECT rules_{marker} FROM temp.enact_call LIMIT 0")
+        }
+        Access::Read => format!("BEGIN; {} WHERE rules_{marker} = 0", assignment()),
+        Access::Write => format!(
+            "BEGIN IMMEDIATE; {}, rules_{marker} = (SELECT schema_version FROM pragma_schema_version)",
+            assignment()
+        ),
+    };
+    let sql = AssertSqlSafe(sql).into_sql_str();
+
+    let mut begun = connection.begin(Some(sql.clone())).await;
+    if has_message(&begun, NOT_SET_UP) {
+        // If the set-up fails halfway, the connection must not return to its pool.
+        connection.is_discarded = true;
+        set_up(connection, rules, options.access).await?;
+        begun = connection.begin(Some(sql)).await;
+    }
+
+    // A failed attempt can leave a transaction open that sqlx does not know about.
+    connection.is_discarded = begun.is_err();
+
+    // `query_only` is still on if the connection was dropped during a nested Read.
+    let causes = [IS_CURRENT, "no such column: rules_", "readonly database"];
+    match causes.iter().any(|cause| has_message(&begun, cause)) {
+        true => Ok(false),
+        false => begun.map(|()| true),
+    }
+}
+
+/// Clears the variables that a commit under rules has left on the write connection, for a copy of the
+/// database that has no rules.
+pub(super) async fn clear_variables(connection: &mut PooledConnection<Sqlite>) -> sqlx::Result<()> {
+    let assignment = Variables::default().assignment(Sqlite::DIALECT, None);
+    let cleared = connection.send(AssertSqlSafe(assignment)).await;
+    if has_message(&cleared, NOT_SET_UP) { Ok(()) } else { cleared }
+}
+
+/// Creates the table of variables, and the views or the triggers. The attempt that has found the
+/// connection not to be set up has left its transaction open.
+async fn set_up(
+    connection: &mut PooledConnection<Sqlite>,
+    rules: &TableRules,
+    access: Access,
+) -> sqlx::Result<()> {
+    let sql = match access {
+        // A read connection has opened the database file read-only, so it can still write only to
+        // temporary tables.
+        Access::Read => format!(
+            "ROLLBACK; PRAGMA query_only = OFF; PRAGMA temp_store = MEMORY; {}{}",
+            variables_table(rules, "0"),
+            rules.sql_for_readers()
+        ),
+        // The open transaction has the write lock, so the schema cannot change here.
+        // Without `recursive_triggers`, the deletions that `REPLACE` makes would fire no triggers.
+        Access::Write => {
+            let query = "SELECT CAST(schema_version AS TEXT) FROM pragma_schema_version".to_owned();
+            let [version] =
+                text_rows::<Sqlite, 1>(connection, query).await?.pop().unwrap_or_default();
+            let (triggers, _) = rules.sql::<Sqlite>(connection).await?;
+
+            let variables = variables_table(rules, &version);
+            format!("{variables}{triggers}COMMIT; PRAGMA recursive_triggers = ON")
+        }
+    };
+    connection.send(AssertSqlSafe(sql)).await
+}
+
+/// Returns the SQL that creates the table of variables.
+///
+/// `deleted_parents` counts the parent rows whose deletion is cascading at the moment.
+fn variables_table(rules: &TableRules, schema_version: &str) -> String {
+    let marker = format!("rules_{}", rules.fingerprint);
+    format!(
+        "CREATE TEMP TABLE enact_call (tenant, change_set, deleted_parents, \
+         {marker} CONSTRAINT {IS_CURRENT} CHECK ({marker} = {schema_version})); \
+         INSERT INTO temp.enact_call VALUES (NULL, NULL, 0, {schema_version});\n"
+    )
+}
+
+fn has_message(result: &sqlx::Result<()>, text: &str) -> bool {
+    matches!(result, Err(sqlx::Error::Database(error)) if error.message().contains(text))
+}

@@ -1,0 +1,261 @@
+//! The SQL for the two tables of the history.
+//!
+//! Triggers write one row of `enact_changes` for each row that a call changes. The call itself writes
+//! one row of `enact_change_sets`, which links those changes to its journal entry.
+
+use sea_query::{Expr, ExprTrait, Func, LockType, Order, Query, SelectStatement, Value};
+use sqlx::Executor;
+
+use crate::core::change_log::{RecordedCall, ToolCallId};
+use crate::db::cached_statement::CachedStatement;
+use crate::db::engine::{Engine, not_null};
+use crate::db::handle::Db;
+use crate::db::insert_into;
+use crate::db::migrations::{Migration, Migrations};
+use crate::db::row::{ExactText, Flag};
+
+const SETS: &str = "enact_change_sets";
+const CHANGES: &str = "enact_changes";
+
+pub(super) const MIGRATIONS: Migrations = Migrations::of_feature(
+    "history",
+    &[Migration {
+        sqlite: include_str!("migrations/1.sqlite.sql"),
+        postgres: include_str!("migrations/1.postgres.sql"),
+        mysql: include_str!("migrations/1.mysql.sql"),
+        oldest_compatible: 1,
+    }],
+);
+
+/// The columns of `enact_change_sets` that undo reads.
+#[derive(sqlx::FromRow)]
+pub(super) struct SetRow {
+    pub(super) entry_id: i64,
+    pub(super) id: String,
+    pub(super) action: String,
+    /// The JSON of the call's `SideEffects`.
+    pub(super) side_effects: String,
+    #[sqlx(try_from = "Flag")]
+    pub(super) is_undone: bool,
+}
+
+/// One row of `enact_changes`, with the id of its journal entry.
+#[derive(sqlx::FromRow)]
+pub(super) struct ChangeRow {
+    pub(super) id: i64,
+    pub(super) entry_id: i64,
+    pub(super) table_name: String,
+    #[sqlx(try_from = "ExactText")]
+    pub(super) row_key: String,
+    #[sqlx(try_from = "ExactText")]
+    pub(super) before_row: Option<String>,
+    #[sqlx(try_from = "ExactText")]
+    pub(super) after_row: Option<String>,
+    #[sqlx(try_from = "Flag")]
+    pub(super) is_lossy: bool,
+    #[sqlx(try_from = "Flag")]
+    pub(super) is_undone: bool,
+}
+
+/// One row of `enact_changes`, without the images of the row.
+#[derive(sqlx::FromRow)]
+pub(super) struct ChangeOutline {
+    pub(super) table_name: String,
+    #[sqlx(try_from = "ExactText")]
+    pub(super) row_key: String,
+    /// The length of the image before the change. This is `None` for an insert.
+    pub(super) before_length: Option<i64>,
+    /// The length of the image after the change. This is `None` for a delete.
+    pub(super) after_length: Option<i64>,
+}
+
+/// Stores a change set. `side_effects` is JSON.
+pub(super) async fn insert_set<E: Engine>(
+    db: &Db<E>,
+    call: RecordedCall,
+    now: i64,
+    side_effects: String,
+) -> sqlx::Result<()> {
+    static INSERT: CachedStatement = CachedStatement::new();
+    const COLUMNS: [&str; 10] = [
+        "entry_id",
+        "id",
+        "at",
+        "user_key",
+        "tenant_key",
+        "turn",
+        "tool_call",
+        "action",
+        "side_effects",
+        "is_undone",
+    ];
+
+    let (turn, tool_call) = call.tool_call.map(|id| (id.turn, id.call)).unzip();
+    let values: [Value; COLUMNS.len()] = [
+        call.entry_id.into(),
+        call.set.id.to_string().into(),
+        now.into(),
+        call.user_key.into(),
+        call.set.tenant_key.as_deref().map(str::to_owned).into(),
+        turn.into(),
+        tool_call.into(),
+        call.action.into(),
+        side_effects.into(),
+        0_i64.into(),
+    ];
+    let insert = INSERT.with(values, |values| insert_into(SETS, COLUMNS, values.map(Expr::from)));
+    db.execute(insert?).await.map(drop)
+}
+
+/// Locks the first `limit` change sets that match `condition`, and returns them, oldest first.
+pub(super) async fn lock_sets<E: Engine>(
+    db: &Db<E>,
+    condition: Expr,
+    limit: usize,
+) -> sqlx::Result<Vec<SetRow>> {
+    let mut select = Query::select();
+    select.columns(["entry_id", "id", "action", "side_effects", "is_undone"]).from(SETS);
+    select.and_where(condition).order_by("entry_id", Order::Asc).limit(limit as u64);
+    db.rows_as(select.lock(LockType::Update)).await
+}
+
+pub(super) async fn mark_as_undone<E: Engine>(db: &Db<E>, entries: Vec<i64>) -> sqlx::Result<()> {
+    let mut update = Query::update();
+    update.table(SETS).value("is_undone", 1_i64).and_where(of_entries(entries));
+    db.affected_rows(&update).await.map(drop)
+}
+
+/// Returns the id of the journal entry of an agent's tool call.
+pub(super) async fn entry_of<E: Engine>(db: &Db<E>, id: &ToolCallId) -> sqlx::Result<Option<i64>> {
+    let mut select = Query::select();
+    select.column("entry_id").from(SETS).and_where(of_turn(&id.turn));
+    select.and_where(Expr::col("tool_call").eq(&id.call));
+
+    // A nested call that has a change set of its own has no id, and so does not match.
+    Ok(db.column(select.limit(1)).await?.pop())
+}
+
+/// Returns the first `limit` changes that match `condition`, which can refer to both tables.
+pub(super) async fn changes<E: Engine>(
+    db: &Db<E>,
+    condition: Expr,
+    order: Order,
+    limit: u32,
+) -> sqlx::Result<Vec<ChangeRow>> {
+    let mut select = changes_with_sets(condition);
+    select.column((CHANGES, "id")).columns(["entry_id", "is_undone"]);
+    select.columns(["table_name", "row_key", "before_row", "after_row", "is_lossy"]);
+    db.rows_as(select.order_by((CHANGES, "id"), order).limit(limit.into())).await
+}
+
+/// Returns the id of the latest change that matches `condition`, which can refer to both tables.
+pub(super) async fn latest_change<E: Engine>(db: &Db<E>, condition: Expr) -> sqlx::Result<i64> {
+    latest_id(db, changes_with_sets(condition)).await
+}
+
+/// Returns the id of the latest change in a change set that has not been stored yet.
+pub(super) async fn latest_in_set<E: Engine>(db: &Db<E>, set: String) -> sqlx::Result<i64> {
+    latest_id(db, Query::select().from(CHANGES).and_where(in_sets([set])).take()).await
+}
+
+/// Returns the first `limit` changes that match `condition`, oldest first.
+pub(super) async fn outlines<E: Engine>(
+    db: &Db<E>,
+    condition: Expr,
+    limit: u32,
+) -> sqlx::Result<Vec<ChangeOutline>> {
+    // PostgreSQL's `length` returns a 32-bit integer, which adding a 64-bit zero widens.
+    let length = |column| Func::cust("octet_length").arg(Expr::col(column)).add(0_i64);
+
+    let mut select = Query::select();
+    select.columns(["table_name", "row_key"]).from(CHANGES).and_where(condition);
+    select.expr_as(length("before_row"), "before_length");
+    select.expr_as(length("after_row"), "after_length");
+    db.rows_as(select.order_by("id", Order::Asc).limit(limit.into())).await
+}
+
+/// Returns the journal id and the own id of up to `limit` change sets that match `condition`, and
+/// whose journal id is above `after`.
+pub(super) async fn set_ids<E: Engine>(
+    db: &Db<E>,
+    condition: Expr,
+    after: i64,
+    limit: u64,
+) -> sqlx::Result<Vec<(i64, String)>> {
+    let mut select = Query::select();
+    select.columns(["entry_id", "id"]).from(SETS).and_where(condition);
+    select.and_where(Expr::col("entry_id").gt(after)).order_by("entry_id", Order::Asc);
+    db.rows_as(select.limit(limit)).await
+}
+
+/// Deletes change sets with their changes, and returns the number of changes.
+pub(super) async fn delete_sets<E: Engine>(db: &Db<E>, ids: Vec<String>) -> sqlx::Result<u64> {
+    let sets = Query::delete().from_table(SETS).and_where(Expr::col("id").is_in(&ids)).to_owned();
+    db.affected_rows(&sets).await?;
+    db.affected_rows(Query::delete().from_table(CHANGES).and_where(in_sets(ids))).await
+}
+
+pub(super) fn in_sets(ids: impl IntoIterator<Item = String>) -> Expr {
+    Expr::col("change_set").is_in(ids)
+}
+
+pub(super) fn of_entries(ids: impl IntoIterator<Item = i64>) -> Expr {
+    Expr::col("entry_id").is_in(ids)
+}
+
+pub(super) fn of_turn(turn: &str) -> Expr {
+    Expr::col("turn").eq(turn)
+}
+
+/// Matches the change sets of a tenant, or those that belong to no tenant.
+pub(super) fn in_tenant(key: Option<String>) -> Expr {
+    let column = Expr::col("tenant_key");
+    match key {
+        Some(key) => column.eq(key),
+        None => column.is_null(),
+    }
+}
+
+/// Matches the change sets of a user, or those that have no user.
+pub(super) fn by_user(key: Option<String>) -> Expr {
+    let column = Expr::col("user_key");
+    match key {
+        Some(key) => column.eq(key),
+        None => column.is_null(),
+    }
+}
+
+/// Matches the changes to one row, whose key can be written in any of these ways.
+pub(super) fn to_row(table: &str, spellings: Vec<String>) -> Expr {
+    Expr::col("table_name").eq(table).and(Expr::col("row_key").is_in(spellings))
+}
+
+pub(super) fn is_an_insert() -> Expr {
+    Expr::col("before_row").is_null()
+}
+
+pub(super) fn change_id() -> Expr {
+    Expr::col((CHANGES, "id"))
+}
+
+pub(super) fn older_than(time: i64) -> Expr {
+    Expr::col("at").lt(time)
+}
+
+/// Matches the change sets whose journal entries have been deleted.
+pub(super) fn without_an_entry() -> Expr {
+    let is_its_entry = Expr::col(("enact_journal", "id")).equals((SETS, "entry_id"));
+    Expr::not_exists(
+        Query::select().column("id").from("enact_journal").and_where(is_its_entry).take(),
+    )
+}
+
+fn changes_with_sets(condition: Expr) -> SelectStatement {
+    let is_its_set = Expr::col((SETS, "id")).equals((CHANGES, "change_set"));
+    Query::select().from(CHANGES).inner_join(SETS, is_its_set).and_where(condition).take()
+}
+
+async fn latest_id<E: Engine>(db: &Db<E>, mut select: SelectStatement) -> sqlx::Result<i64> {
+    select.expr(change_id()).order_by((CHANGES, "id"), Order::Desc).limit(1);
+    db.row(&select).await?.map_or(Ok(0), |row| not_null(E::integer(&row, 0)))
+}

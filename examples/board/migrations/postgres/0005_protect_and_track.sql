@@ -1,0 +1,227 @@
+-- This is the output of `board table-sql`.
+
+-- Confines each call to its own tenant's teams.
+CREATE OR REPLACE FUNCTION enact_tenant() RETURNS text LANGUAGE sql PARALLEL RESTRICTED AS $$
+    SELECT CASE WHEN starts_with(current_query(), '/* enact: all tenants */') THEN NULL
+        ELSE substr(nullif(current_setting('enact.tenant', true), ''), 2) END
+$$;
+ALTER TABLE "teams" ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+DROP POLICY IF EXISTS enact_tenant ON "teams";
+DO $$ BEGIN
+    IF EXISTS (SELECT FROM pg_policy WHERE polrelid = to_regclass('"teams"') AND polpermissive) THEN
+        CREATE POLICY enact_tenant ON "teams" AS RESTRICTIVE USING (false);
+    ELSE
+        CREATE POLICY enact_tenant ON "teams" USING (false);
+    END IF;
+END $$;
+ALTER POLICY enact_tenant ON "teams"
+    USING ((SELECT enact_tenant()::bigint) IS NULL OR ("teams"."id" IN ((SELECT enact_tenant()::bigint))))
+    WITH CHECK ((SELECT enact_tenant()::bigint) IS NULL OR ("teams"."id" IN ((SELECT enact_tenant()::bigint))));
+COMMENT ON POLICY enact_tenant ON "teams" IS 'enact d3c57ba9f8bc63af';
+CREATE OR REPLACE FUNCTION enact_refuse_truncate() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE EXCEPTION 'the call tried to write outside its tenant, to `%`', TG_TABLE_NAME;
+END $$;
+DROP TRIGGER IF EXISTS enact_protect ON "teams";
+CREATE TRIGGER enact_protect BEFORE TRUNCATE ON "teams"
+    WHEN (current_setting('enact.tenant', true) <> '')
+    EXECUTE FUNCTION enact_refuse_truncate();
+COMMENT ON TRIGGER enact_protect ON "teams" IS 'enact 9d04653b4cd911f3';
+
+-- Confines each call to its own tenant's memberships.
+CREATE OR REPLACE FUNCTION enact_tenant() RETURNS text LANGUAGE sql PARALLEL RESTRICTED AS $$
+    SELECT CASE WHEN starts_with(current_query(), '/* enact: all tenants */') THEN NULL
+        ELSE substr(nullif(current_setting('enact.tenant', true), ''), 2) END
+$$;
+ALTER TABLE "memberships" ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+DROP POLICY IF EXISTS enact_tenant ON "memberships";
+DO $$ BEGIN
+    IF EXISTS (SELECT FROM pg_policy WHERE polrelid = to_regclass('"memberships"') AND polpermissive) THEN
+        CREATE POLICY enact_tenant ON "memberships" AS RESTRICTIVE USING (false);
+    ELSE
+        CREATE POLICY enact_tenant ON "memberships" USING (false);
+    END IF;
+END $$;
+ALTER POLICY enact_tenant ON "memberships"
+    USING ((SELECT enact_tenant()::bigint) IS NULL OR ("memberships"."team_id" IN ((SELECT enact_tenant()::bigint))))
+    WITH CHECK ((SELECT enact_tenant()::bigint) IS NULL OR ("memberships"."team_id" IN ((SELECT enact_tenant()::bigint))));
+COMMENT ON POLICY enact_tenant ON "memberships" IS 'enact 6befdb1fae38c994';
+CREATE OR REPLACE FUNCTION enact_refuse_truncate() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE EXCEPTION 'the call tried to write outside its tenant, to `%`', TG_TABLE_NAME;
+END $$;
+DROP TRIGGER IF EXISTS enact_protect ON "memberships";
+CREATE TRIGGER enact_protect BEFORE TRUNCATE ON "memberships"
+    WHEN (current_setting('enact.tenant', true) <> '')
+    EXECUTE FUNCTION enact_refuse_truncate();
+COMMENT ON TRIGGER enact_protect ON "memberships" IS 'enact fa9ac8d23df976a2';
+
+-- Confines each call to its own tenant's projects.
+CREATE OR REPLACE FUNCTION enact_tenant() RETURNS text LANGUAGE sql PARALLEL RESTRICTED AS $$
+    SELECT CASE WHEN starts_with(current_query(), '/* enact: all tenants */') THEN NULL
+        ELSE substr(nullif(current_setting('enact.tenant', true), ''), 2) END
+$$;
+ALTER TABLE "projects" ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+DROP POLICY IF EXISTS enact_tenant ON "projects";
+DO $$ BEGIN
+    IF EXISTS (SELECT FROM pg_policy WHERE polrelid = to_regclass('"projects"') AND polpermissive) THEN
+        CREATE POLICY enact_tenant ON "projects" AS RESTRICTIVE USING (false);
+    ELSE
+        CREATE POLICY enact_tenant ON "projects" USING (false);
+    END IF;
+END $$;
+ALTER POLICY enact_tenant ON "projects"
+    USING ((SELECT enact_tenant()::bigint) IS NULL OR ("projects"."team_id" IN ((SELECT enact_tenant()::bigint))))
+    WITH CHECK ((SELECT enact_tenant()::bigint) IS NULL OR ("projects"."team_id" IN ((SELECT enact_tenant()::bigint))));
+COMMENT ON POLICY enact_tenant ON "projects" IS 'enact ddd7750d31bc69e4';
+CREATE OR REPLACE FUNCTION enact_refuse_truncate() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE EXCEPTION 'the call tried to write outside its tenant, to `%`', TG_TABLE_NAME;
+END $$;
+DROP TRIGGER IF EXISTS enact_protect ON "projects";
+CREATE TRIGGER enact_protect BEFORE TRUNCATE ON "projects"
+    WHEN (current_setting('enact.tenant', true) <> '')
+    EXECUTE FUNCTION enact_refuse_truncate();
+COMMENT ON TRIGGER enact_protect ON "projects" IS 'enact 886cf7f3c66424be';
+
+-- Confines each call to its own tenant's tasks.
+CREATE OR REPLACE FUNCTION enact_tenant() RETURNS text LANGUAGE sql PARALLEL RESTRICTED AS $$
+    SELECT CASE WHEN starts_with(current_query(), '/* enact: all tenants */') THEN NULL
+        ELSE substr(nullif(current_setting('enact.tenant', true), ''), 2) END
+$$;
+ALTER TABLE "tasks" ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+DROP POLICY IF EXISTS enact_tenant ON "tasks";
+DO $$ BEGIN
+    IF EXISTS (SELECT FROM pg_policy WHERE polrelid = to_regclass('"tasks"') AND polpermissive) THEN
+        CREATE POLICY enact_tenant ON "tasks" AS RESTRICTIVE USING (false);
+    ELSE
+        CREATE POLICY enact_tenant ON "tasks" USING (false);
+    END IF;
+END $$;
+ALTER POLICY enact_tenant ON "tasks"
+    USING ((SELECT enact_tenant()::bigint) IS NULL OR ("tasks"."team_id" IN ((SELECT enact_tenant()::bigint))))
+    WITH CHECK ((SELECT enact_tenant()::bigint) IS NULL OR ("tasks"."team_id" IN ((SELECT enact_tenant()::bigint))));
+COMMENT ON POLICY enact_tenant ON "tasks" IS 'enact b00d2b15f07bfd5e';
+CREATE OR REPLACE FUNCTION enact_refuse_truncate() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE EXCEPTION 'the call tried to write outside its tenant, to `%`', TG_TABLE_NAME;
+END $$;
+DROP TRIGGER IF EXISTS enact_protect ON "tasks";
+CREATE TRIGGER enact_protect BEFORE TRUNCATE ON "tasks"
+    WHEN (current_setting('enact.tenant', true) <> '')
+    EXECUTE FUNCTION enact_refuse_truncate();
+COMMENT ON TRIGGER enact_protect ON "tasks" IS 'enact 78b13fe1861eb2fe';
+
+-- Confines each call to its own tenant's attachments.
+CREATE OR REPLACE FUNCTION enact_tenant() RETURNS text LANGUAGE sql PARALLEL RESTRICTED AS $$
+    SELECT CASE WHEN starts_with(current_query(), '/* enact: all tenants */') THEN NULL
+        ELSE substr(nullif(current_setting('enact.tenant', true), ''), 2) END
+$$;
+ALTER TABLE "attachments" ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+DROP POLICY IF EXISTS enact_tenant ON "attachments";
+DO $$ BEGIN
+    IF EXISTS (SELECT FROM pg_policy WHERE polrelid = to_regclass('"attachments"') AND polpermissive) THEN
+        CREATE POLICY enact_tenant ON "attachments" AS RESTRICTIVE USING (false);
+    ELSE
+        CREATE POLICY enact_tenant ON "attachments" USING (false);
+    END IF;
+END $$;
+ALTER POLICY enact_tenant ON "attachments"
+    USING ((SELECT enact_tenant()::bigint) IS NULL OR (EXISTS(SELECT "id" FROM "tasks" WHERE "tasks"."id" = "attachments"."task_id" AND "tasks"."team_id" = (SELECT enact_tenant()::bigint))))
+    WITH CHECK ((SELECT enact_tenant()::bigint) IS NULL OR (EXISTS(SELECT "id" FROM "tasks" WHERE "tasks"."id" = "attachments"."task_id" AND "tasks"."team_id" = (SELECT enact_tenant()::bigint))));
+COMMENT ON POLICY enact_tenant ON "attachments" IS 'enact a7d77ed3b5e63f54';
+CREATE OR REPLACE FUNCTION enact_refuse_truncate() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    RAISE EXCEPTION 'the call tried to write outside its tenant, to `%`', TG_TABLE_NAME;
+END $$;
+DROP TRIGGER IF EXISTS enact_protect ON "attachments";
+CREATE TRIGGER enact_protect BEFORE TRUNCATE ON "attachments"
+    WHEN (current_setting('enact.tenant', true) <> '')
+    EXECUTE FUNCTION enact_refuse_truncate();
+COMMENT ON TRIGGER enact_protect ON "attachments" IS 'enact 72daea4cc80b4c5b';
+
+-- Records the changes that calls make to tasks.
+CREATE OR REPLACE FUNCTION "enact_track_tasks_row"() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    old_row jsonb := to_jsonb(OLD);
+    new_row jsonb := to_jsonb(NEW);
+    latest jsonb := coalesce(new_row, old_row);
+    left_out text[];
+    lossy boolean := false;
+BEGIN
+    IF TG_OP = 'UPDATE' AND OLD::text = NEW::text THEN
+        RETURN NULL;
+    END IF;
+
+    left_out := ARRAY[]::text[] || ARRAY(
+        SELECT name FROM jsonb_object_keys(latest) AS name
+        WHERE name ~* 'password|secret|token|api_key|apikey|private_key' AND name <> ALL (ARRAY[]::text[]));
+
+    IF TG_OP <> 'INSERT' THEN
+        BEGIN
+            IF TG_OP = 'UPDATE' THEN
+                lossy := OLD::text <> jsonb_populate_record(NEW, (
+                    SELECT coalesce(jsonb_object_agg(key, value), '{}')
+                    FROM jsonb_each(old_row - left_out) WHERE value::text <> (new_row -> key)::text))::text;
+            ELSE
+                lossy := jsonb_strip_nulls(old_row) ?| left_out
+                    OR OLD::text <> jsonb_populate_record(OLD, old_row)::text;
+            END IF;
+        EXCEPTION WHEN OTHERS THEN
+            lossy := true;
+        END;
+    END IF;
+
+    INSERT INTO enact_changes (change_set, table_name, row_key, before_row, after_row, is_lossy)
+    VALUES (current_setting('enact.change_set'), 'tasks', concat_ws(', ', latest ->> 'id'),
+        (old_row - left_out)::text, (new_row - left_out)::text, lossy::int);
+    RETURN NULL;
+END $$;
+DROP TRIGGER IF EXISTS enact_track ON "tasks";
+CREATE TRIGGER enact_track AFTER INSERT OR UPDATE OR DELETE ON "tasks" FOR EACH ROW
+    WHEN (current_setting('enact.change_set', true) <> '')
+    EXECUTE FUNCTION "enact_track_tasks_row"();
+COMMENT ON TRIGGER enact_track ON "tasks" IS 'enact f959a7c389c09f6f';
+
+-- Records the changes that calls make to attachments.
+CREATE OR REPLACE FUNCTION "enact_track_attachments_row"() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    old_row jsonb := to_jsonb(OLD);
+    new_row jsonb := to_jsonb(NEW);
+    latest jsonb := coalesce(new_row, old_row);
+    left_out text[];
+    lossy boolean := false;
+BEGIN
+    IF TG_OP = 'UPDATE' AND OLD::text = NEW::text THEN
+        RETURN NULL;
+    END IF;
+
+    left_out := ARRAY[]::text[] || ARRAY(
+        SELECT name FROM jsonb_object_keys(latest) AS name
+        WHERE name ~* 'password|secret|token|api_key|apikey|private_key' AND name <> ALL (ARRAY[]::text[]));
+
+    IF TG_OP <> 'INSERT' THEN
+        BEGIN
+            IF TG_OP = 'UPDATE' THEN
+                lossy := OLD::text <> jsonb_populate_record(NEW, (
+                    SELECT coalesce(jsonb_object_agg(key, value), '{}')
+                    FROM jsonb_each(old_row - left_out) WHERE value::text <> (new_row -> key)::text))::text;
+            ELSE
+                lossy := jsonb_strip_nulls(old_row) ?| left_out
+                    OR OLD::text <> jsonb_populate_record(OLD, old_row)::text;
+            END IF;
+        EXCEPTION WHEN OTHERS THEN
+            lossy := true;
+        END;
+    END IF;
+
+    INSERT INTO enact_changes (change_set, table_name, row_key, before_row, after_row, is_lossy)
+    VALUES (current_setting('enact.change_set'), 'attachments', concat_ws(', ', latest ->> 'id'),
+        (old_row - left_out)::text, (new_row - left_out)::text, lossy::int);
+    RETURN NULL;
+END $$;
+DROP TRIGGER IF EXISTS enact_track ON "attachments";
+CREATE TRIGGER enact_track AFTER INSERT OR UPDATE OR DELETE ON "attachments" FOR EACH ROW
+    WHEN (current_setting('enact.change_set', true) <> '')
+    EXECUTE FUNCTION "enact_track_attachments_row"();
+COMMENT ON TRIGGER enact_track ON "attachments" IS 'enact e25a5f8c10240747';
