@@ -113,6 +113,8 @@ async fn main() -> Result<()> {
         .serve_mcp(false)
         .add::<CreateTask>()
         .add::<DeleteTask>()
+        // The card of `DeleteTask` counts the rows that it would delete, so those must be tracked.
+        .add_group(board::records::protect_and_track)
         .add::<ListTasks>()
         .add::<PurgeDone>()
         .build()?;

@@ -53,8 +53,10 @@ fn the_models_deletion_waits_for_a_yes_from_the_sender_who_asked() {
         replies.lines().filter(|line| !is_part_of_a_card(line)).collect::<Vec<_>>(),
         [
             "Delete this task for good?",
+            "- Deletes 1 task",
             "Declined.",
             "Delete this task for good?",
+            "- Deletes 1 task",
             "My tools are: create-task, list-tasks.",
             "Done.",
             "Not done. It was not found.",
