@@ -125,11 +125,13 @@ impl Server {
              GRANT ALL ON *.* TO app;\n",
         )?;
         let port = home.port;
+        // With one table cache, all sessions share each parsed trigger, as some do on a busy server.
         let options = format!(
             "{shared} --bind-address=127.0.0.1 --port={port} --socket={{home}}/socket --mysqlx=OFF \
              --init-file={{home}}/users.sql --tls-version= --max-connections=300 --skip-log-bin \
              --character-set-server=utf8mb4 --collation-server=utf8mb4_0900_ai_ci \
-             --innodb-flush-log-at-trx-commit=0 --innodb-doublewrite=OFF --innodb-file-per-table=OFF"
+             --innodb-flush-log-at-trx-commit=0 --innodb-doublewrite=OFF --innodb-file-per-table=OFF \
+             --table-open-cache-instances=1"
         );
         let process = home.serve(mysqld, &options, "KILL", "ready for connections")?;
         Ok(Self { origin: format!("mysql://app:for-tests@127.0.0.1:{port}"), port, process })

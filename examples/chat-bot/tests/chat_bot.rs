@@ -52,10 +52,10 @@ fn the_models_deletion_waits_for_a_yes_from_the_sender_who_asked() {
     assert_eq!(
         replies.lines().filter(|line| !is_part_of_a_card(line)).collect::<Vec<_>>(),
         [
-            "Delete this task for good?",
+            "Delete this task?",
             "- Deletes 1 task",
             "Declined.",
-            "Delete this task for good?",
+            "Delete this task?",
             "- Deletes 1 task",
             "My tools are: create-task, list-tasks.",
             "Done.",

@@ -18,17 +18,23 @@ pub fn run() -> Result<()> {
         let protected = start(&program, engine, Some("LEDGER_PROTECT"))?;
         let tracked = start(&program, engine, Some("LEDGER_TRACK"))?;
 
-        let read = |app| load(app, "list-accounts", r#"[[0,"Account 0","#);
+        let read = |app| load(app, "post.lua", "list-accounts", r#"[[0,"Account 0","#);
         let [plain_read, protected_read] = Load::compare([&plain, &protected].map(read))?;
 
-        let write = |app| load(app, "credit", "1");
+        let write = |app| load(app, "post.lua", "credit", "1");
         let [plain_write, protected_write, tracked_write] =
             Load::compare([&plain, &protected, &tracked].map(write))?;
+
+        let keyed = |app| load(app, "keyed_post.lua", "credit", "1");
+        let [plain_keyed, protected_keyed, tracked_keyed] =
+            Load::compare([&plain, &protected, &tracked].map(keyed))?;
 
         for (work, own, peer) in [
             ("A Read, protected", &protected_read, &plain_read),
             ("A Write, protected", &protected_write, &plain_write),
             ("A Write, tracked", &tracked_write, &plain_write),
+            ("A keyed Write, protected", &protected_keyed, &plain_keyed),
+            ("A keyed Write, tracked", &tracked_keyed, &plain_keyed),
         ] {
             let figures = [own.rate(), peer.rate(), own.over(peer)].join(" | ");
             rows += &format!("| {} | {work} | {figures} |\n", engine.name());
@@ -69,7 +75,12 @@ fn start(
     Ok((Server::start(&mut ledger.command("serve"))?, ledger))
 }
 
-fn load((server, ledger): &(Server, Ledger), action: &str, expected: &str) -> Load {
+fn load(
+    (server, ledger): &(Server, Ledger),
+    script: &'static str,
+    action: &str,
+    expected: &str,
+) -> Load {
     let url = format!("{}/teams/1/actions/{action}", server.url);
-    Load::new("post.lua", url, &[&ledger.token, "{}", expected])
+    Load::new(script, url, &[&ledger.token, "{}", expected])
 }

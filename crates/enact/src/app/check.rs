@@ -85,8 +85,8 @@ pub(crate) async fn database_findings<A: App>(
         database.inspect(|connection| Box::pin(self_firing_triggers::<A::Db>(connection)));
     findings.extend(triggers.await?.iter().map(|name| {
         let text = format!(
-            "The trigger `{name}` would fire itself without end, because protected and tracked tables \
-             need recursive triggers. Give it a WHEN clause or an UPDATE OF list."
+            "The trigger `{name}` can fire itself without end, because protected and tracked tables \
+             need recursive triggers. Give it an UPDATE OF list that leaves out the columns it sets."
         );
         Finding::new(Severity::Warning, text)
     }));

@@ -4,9 +4,11 @@ use futures_util::future::BoxFuture;
 use uuid::Uuid;
 
 use super::app::App;
+use super::journal::store::EntryWrite;
 use super::runtime::Runtime;
 use crate::base::error::Result;
 use crate::base::translations::sentence::Sentence;
+use crate::db::engine::Engine;
 use crate::db::handle::Db;
 use crate::db::side_effects::{ChangeSet, SideEffects};
 
@@ -24,7 +26,12 @@ pub(crate) trait ChangeLog<A: App>: Send + Sync {
     ) -> BoxFuture<'a, Result<ChangeSummary>>;
 
     /// Links a change set to the journal entry of its call.
-    fn store<'a>(&'a self, db: &'a Db<A::Db>, call: RecordedCall) -> BoxFuture<'a, Result<()>>;
+    fn store<'a>(
+        &'a self,
+        db: &'a Db<A::Db>,
+        call: RecordedCall,
+        entry: EntryOfCall,
+    ) -> BoxFuture<'a, Result<()>>;
 
     /// Returns the id of the journal entry for one tool call of an agent's turn.
     fn entry_of<'a>(
@@ -62,11 +69,28 @@ pub(crate) struct ChangeSummary {
 /// The facts about a call that are stored with its change set.
 pub(crate) struct RecordedCall {
     pub(crate) set: ChangeSet,
-    pub(crate) entry_id: i64,
     pub(crate) action: String,
     pub(crate) user_key: Option<String>,
     pub(crate) tool_call: Option<ToolCallId>,
     pub(crate) side_effects: SideEffects,
+}
+
+/// The journal entry to which a change set is linked.
+pub(crate) enum EntryOfCall {
+    /// The entry has been written, and has this id.
+    Written(i64),
+    /// The entry must be written together with the change set.
+    Pending(EntryWrite),
+}
+
+impl EntryOfCall {
+    /// Writes the entry if it is pending, and returns its id.
+    pub(crate) async fn write<E: Engine>(self, db: &Db<E>) -> sqlx::Result<i64> {
+        match self {
+            Self::Written(id) => Ok(id),
+            Self::Pending(write) => write.send(db).await,
+        }
+    }
 }
 
 /// Identifies one tool call of an agent.

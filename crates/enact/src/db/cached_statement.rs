@@ -27,22 +27,34 @@ impl CachedStatement {
         values: [Value; N],
         query: impl Fn([Value; N]) -> sqlx::Result<Q>,
     ) -> sqlx::Result<Statement<E>> {
+        let sql = self.sql::<E, Q, N>(&values, query)?;
+        Ok(Self::bind(sql, values.into()))
+    }
+
+    /// Works like [`with`](Self::with), but returns only the text.
+    pub(crate) fn sql<E: Engine, Q: QueryStatementWriter, const N: usize>(
+        &'static self,
+        values: &[Value; N],
+        query: impl Fn([Value; N]) -> sqlx::Result<Q>,
+    ) -> sqlx::Result<&'static str> {
         let cached_sql = &self.0[match E::DIALECT {
             Dialect::Sqlite => 0,
             Dialect::Postgres => 1,
             _ => 2,
         }];
 
-        let sql = match cached_sql.get() {
-            Some(sql) => sql,
-            None => {
-                let built = E::build(&query(values.clone())?);
-                debug_assert_eq!(built.values(), N);
-                cached_sql.get_or_init(|| built.sql.as_str().to_owned())
-            }
-        };
+        if let Some(sql) = cached_sql.get() {
+            return Ok(sql);
+        }
 
-        let arguments = Some(E::arguments(Values(values.into())));
-        Ok(Statement { sql: sql.as_str().into_sql_str(), arguments, persistent: true })
+        let built = E::build(&query(values.clone())?);
+        debug_assert_eq!(built.values(), N);
+        Ok(cached_sql.get_or_init(|| built.sql.as_str().to_owned()))
+    }
+
+    /// Binds `values` to a text that is sent often, and that is therefore prepared only once.
+    pub(crate) fn bind<E: Engine>(sql: impl SqlSafeStr, values: Vec<Value>) -> Statement<E> {
+        let arguments = Some(E::arguments(Values(values)));
+        Statement { sql: sql.into_sql_str(), arguments, persistent: true }
     }
 }

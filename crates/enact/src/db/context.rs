@@ -3,10 +3,12 @@
 use std::sync::{Arc, OnceLock};
 
 use futures_util::future::BoxFuture;
+use sea_query::Value;
 use uuid::Uuid;
 
 use super::engine::Engine;
 use super::internal_error;
+use super::sql_text::tenant_literal;
 use crate::base::error::Result;
 
 /// The app's `App::begin` hook, bound to one call's caller and tenant.
@@ -18,7 +20,9 @@ type Hook<E> = dyn for<'c> Fn(&'c mut <E as sqlx::Database>::Connection) -> BoxF
 pub(crate) struct DbContext<E: Engine> {
     /// The app's `begin` hook, with this call's caller and tenant.
     hook: Box<Hook<E>>,
-    /// The tenant to whose rows the statements are confined, as a SQL literal.
+    /// The primary key of the tenant to whose rows the statements are confined.
+    pub(super) tenant_key: Option<Value>,
+    /// The same key as a SQL literal.
     pub(crate) tenant: Option<Arc<str>>,
     /// The change set of a handler that runs without a transaction. Any other call's change set
     /// belongs to its transaction, so that it cannot outlast a rollback.
@@ -30,13 +34,19 @@ pub(crate) struct DbContext<E: Engine> {
 
 impl<E: Engine> DbContext<E> {
     pub(crate) fn new(
-        tenant: Option<Arc<str>>,
+        tenant_key: Option<Value>,
         hook: impl for<'c> Fn(&'c mut E::Connection) -> BoxFuture<'c, Result<()>>
         + Send
         + Sync
         + 'static,
     ) -> Self {
-        Self { hook: Box::new(hook), tenant, change_set: OnceLock::new(), refused: OnceLock::new() }
+        Self {
+            hook: Box::new(hook),
+            tenant: tenant_key.as_ref().map(|key| tenant_literal(E::DIALECT, key).into()),
+            tenant_key,
+            change_set: OnceLock::new(),
+            refused: OnceLock::new(),
+        }
     }
 
     /// Fails if any statement of this call has been refused.
@@ -72,7 +82,8 @@ pub(super) enum Confinement {
     Strict,
     /// Such a write is refused, but the call can go on.
     Tolerant,
-    /// The statement is a query that must reach every tenant's rows.
+    /// The statement is a query that must reach every tenant's rows, or that has been changed so that
+    /// it confines itself.
     Lifted,
     /// The statement is such a query, and reaches them whatever the variables say.
     Exempt,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use enact_guard::Dialect;
 use futures_util::future::BoxFuture;
-use sea_query::QueryStatementWriter;
+use sea_query::{QueryStatementWriter, Value};
 use sqlx::error::{BoxDynError, DatabaseError};
 use sqlx::{AssertSqlSafe, Describe, Either, Execute, Pool, SqlSafeStr, SqlStr};
 
@@ -138,6 +138,12 @@ pub(crate) trait Driver: SqlxOperations {
 
     /// Returns whether `error` means that a row-level security policy has rejected a write.
     fn is_policy_violation(_error: &dyn DatabaseError) -> bool {
+        false
+    }
+
+    /// Tries to change a query on a read connection so that it is confined to `tenant` without the
+    /// variables. Returns whether that was possible.
+    fn confine_query(_: &TableRules, _query: &mut Statement<Self>, _tenant: &Value) -> bool {
         false
     }
 
@@ -279,7 +285,7 @@ impl<E: sqlx::Database> Statement<E> {
     }
 
     /// Creates a statement from SQL that Enact has built, and the values of its parameters.
-    pub(crate) fn with_values(sql: String, values: Vec<sea_query::Value>) -> Self
+    pub(crate) fn with_values(sql: String, values: Vec<Value>) -> Self
     where
         E: Engine,
     {

@@ -12,6 +12,9 @@ pub(crate) struct TableDefinition {
     pub(crate) columns: Vec<Column>,
     /// The foreign keys of this table, and those that refer to it.
     pub(crate) foreign_keys: Vec<ForeignKey>,
+    /// Whether a constraint may have an `ON CONFLICT` clause, with which SQLite replaces or ignores a
+    /// row instead of reporting an error.
+    pub(crate) may_resolve_conflicts: bool,
 }
 
 #[derive(Debug)]
@@ -83,7 +86,10 @@ impl TableDefinition {
                 }),
             }
         }
-        Ok(Some(Self { columns, foreign_keys }))
+
+        let may_resolve_conflicts = E::DIALECT == Dialect::Sqlite
+            && !text_rows::<E, 1>(connection, conflict_clause_query(table)).await?.is_empty();
+        Ok(Some(Self { columns, foreign_keys, may_resolve_conflicts }))
     }
 
     pub(crate) fn column(&self, name: &str) -> Option<&Column> {
@@ -150,6 +156,14 @@ pub(crate) fn postgres_oid(table: &str) -> String {
 /// for each action.
 fn changes_children(action: &str) -> bool {
     matches!(action, "CASCADE" | "SET NULL" | "SET DEFAULT" | "c" | "n" | "d")
+}
+
+/// Returns a query for SQLite that has a row if the table's definition mentions conflicts.
+fn conflict_clause_query(table: &str) -> String {
+    format!(
+        "SELECT name FROM main.sqlite_master WHERE name = {} COLLATE NOCASE AND sql LIKE '%conflict%'",
+        literal(Dialect::Sqlite, table)
+    )
 }
 
 fn columns_query(dialect: Dialect, table: &str) -> String {

@@ -178,6 +178,7 @@ impl<E: Engine> Level<E> {
         open.connection(sender.context).await?;
         if let Some((variables, rules)) =
             self.variables_for(sender, access).zip(self.database.table_rules())
+            && !(rules.are_verified() && open.has_variables(&variables))
         {
             Box::pin(open.set_variables(variables, rules)).await?;
         }

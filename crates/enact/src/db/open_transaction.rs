@@ -46,6 +46,10 @@ impl<E: Engine> OpenTransaction<E> {
         }
     }
 
+    pub(super) fn has_variables(&self, variables: &Variables) -> bool {
+        self.variables.as_ref() == Some(variables)
+    }
+
     /// Gives the variables these values, unless they already have them.
     ///
     /// The first time that a call relies on `rules`, this also checks that they are in force.
@@ -61,7 +65,7 @@ impl<E: Engine> OpenTransaction<E> {
                 .await?;
         }
 
-        if self.variables.as_ref() != Some(&variables) {
+        if !self.has_variables(&variables) {
             let sql = variables.assignment(E::DIALECT, self.variables.take().as_ref());
             self.have_variables_changed = true;
             self.connection.send(AssertSqlSafe(sql)).await?;

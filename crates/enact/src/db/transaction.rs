@@ -82,8 +82,8 @@ impl<E: Engine> Transaction<E> {
     /// Makes a read transaction that has not begun start with the tenant that `route_key` probably
     /// names.
     pub(crate) fn guess_tenant(&self, route_key: &str) {
-        let rules = self.level.database.table_rules();
-        if let Some(tenant) = rules.and_then(|rules| rules.tenant_guesses.get(route_key)) {
+        let guesses = self.level.database.table_rules().and_then(|it| it.tenant_guesses.as_ref());
+        if let Some(tenant) = guesses.and_then(|guesses| guesses.get(route_key)) {
             self.set_owner(Owner { tenant: Some(tenant), change_set: None });
         }
     }

@@ -68,7 +68,10 @@ async fn a_correct_action_passes_the_check_of_its_output() {
         .unwrap();
     desk.run(GiveAway { task: Id::new(3) }).await.unwrap();
     desk.run(EveryFile).await.unwrap();
+
+    let log = crate::log::Log::at(tracing::Level::WARN);
     desk.run(RemoteId).await.unwrap();
+    log.assert_has(&["cannot check", "`kept_elsewhere`", "no such table"]);
 }
 
 /// Export the files' names, of every team.
@@ -219,13 +222,45 @@ async fn the_check_of_an_output_sees_the_rows_of_a_protected_table() {
 async fn check_warns_about_a_trigger_that_would_fire_itself() {
     let desk = with_tables(tracked).await;
     desk.execute(
-        "create trigger endless after update on tasks begin update \"tasks\" set api_token = 1; end;
+        "create trigger endless after update on tasks when new.api_token is old.api_token
+            begin update \"tasks\" set api_token = 1; end;
          create trigger listed after update of title on tasks begin update tasks set api_token = 1; end;
          create trigger other after update on files begin update tasks set api_token = 1; end",
     )
     .await;
 
     let printed = desk.shell("check").await.stdout;
-    assert_eq!(printed.matches("would fire itself").count(), 1, "{printed}");
+    assert_eq!(printed.matches("can fire itself").count(), 1, "{printed}");
     assert!(printed.contains("`endless`"));
+}
+
+/// Delete the team's notes.
+#[enact::action(authorize = anyone)]
+async fn clear_notes(cx: &Cx<Desk, Destructive>) -> Result<()> {
+    raw(cx, "delete from notes where team_id = 1").await
+}
+
+#[tokio::test]
+async fn the_probe_finds_a_copy_that_is_deleted_later_and_an_id_that_development_hides() {
+    let desk = with_tables(|it| tracked(it).add::<ClearNotes>().add::<TaskIds>()).await;
+
+    let mut probe = desk.probe_tenants(editor(), GLOBEX).marker("GLOBEX");
+    for name in ["read", "write", "destructive", "external", "undo-entry", "select", "add-note"] {
+        probe = probe.skip(name);
+    }
+    let probe = probe
+        .sample(
+            "execute",
+            json!({ "statements": ["insert into notes select 1, title from tasks"] }),
+        )
+        .sample("task-ids", json!({ "query": "select 1" }))
+        .attempt("task-ids", json!({ "query": "select 9" }));
+
+    assert_eq!(
+        probe.findings().await,
+        [
+            r#"`task-ids` returned another tenant's id for {"query":"select 9"}."#,
+            r#"`list-notes` revealed the marker "globex"."#,
+        ]
+    );
 }

@@ -245,3 +245,49 @@ async fn untrusted_output_of_an_approved_call_marks_the_conversation() {
         desk.assert_notes([]).await;
     }
 }
+
+/// The fixture file must never change.
+#[tokio::test]
+async fn a_stored_conversation_keeps_its_mark() {
+    let desk = start_with(with_tickets).await;
+    desk.execute(include_str!("../formats/5/conversations.sql")).await;
+
+    let transcript = crate::requests::request("GET", "/teams/acme/copilot");
+    let transcript = desk.signed_in(EDITOR, transcript).to(&desk.router).await;
+    assert!(transcript.text.contains("A customer says hello."), "{}", transcript.text);
+
+    assert_eq!(cards(&desk.chat("helper", editor()).say(ATTACK).await).len(), 1);
+    desk.assert_notes([]).await;
+}
+
+/// Add a note, and ask the user for its words if they are missing.
+#[enact::action(expose_all, ask, authorize = anyone)]
+async fn dictate(cx: &Cx<Desk, Write>, words: String) -> Result<()> {
+    note(cx, &words).await
+}
+
+impl Ask<Desk> for Dictate {}
+
+#[tokio::test]
+async fn filling_in_a_form_does_not_count_as_confirming_the_call() {
+    for has_approval_requests in [false, true] {
+        let desk = start_with(move |builder| match has_approval_requests {
+            true => with_tickets(builder).add::<Dictate>().approvals(Approvals::new()),
+            false => with_tickets(builder).add::<Dictate>(),
+        })
+        .await;
+        let chat = desk.chat("helper", editor());
+        chat.decline(&chat.say("CALL read-ticket {} END").await).await;
+
+        let form = chat.say("CALL dictate {} END").await;
+        chat.fill_in(&form, json!({ "words": "typed" })).await;
+        desk.assert_notes([]).await;
+
+        if has_approval_requests {
+            let id = sqlx::query_scalar("select id from enact_approvals where action = 'dictate'");
+            let id: String = id.fetch_one(desk.pool()).await.unwrap();
+            desk.approve(EDITOR, id.parse().unwrap()).await.unwrap();
+            desk.assert_notes(["typed"]).await;
+        }
+    }
+}

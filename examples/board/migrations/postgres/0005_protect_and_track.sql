@@ -15,9 +15,9 @@ DO $$ BEGIN
     END IF;
 END $$;
 ALTER POLICY enact_tenant ON "teams"
-    USING ((SELECT enact_tenant()::bigint) IS NULL OR ("teams"."id" IN ((SELECT enact_tenant()::bigint))))
-    WITH CHECK ((SELECT enact_tenant()::bigint) IS NULL OR ("teams"."id" IN ((SELECT enact_tenant()::bigint))));
-COMMENT ON POLICY enact_tenant ON "teams" IS 'enact d3c57ba9f8bc63af';
+    USING (CASE WHEN nullif((SELECT enact_tenant()::bigint), "id") IS NULL THEN true END IS NOT NULL)
+    WITH CHECK (CASE WHEN nullif((SELECT enact_tenant()::bigint), "id") IS NULL THEN true END IS NOT NULL);
+COMMENT ON POLICY enact_tenant ON "teams" IS 'enact 7cc05e5dc6fe4e88';
 CREATE OR REPLACE FUNCTION enact_refuse_truncate() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     RAISE EXCEPTION 'the call tried to write outside its tenant, to `%`', TG_TABLE_NAME;
@@ -43,9 +43,9 @@ DO $$ BEGIN
     END IF;
 END $$;
 ALTER POLICY enact_tenant ON "memberships"
-    USING ((SELECT enact_tenant()::bigint) IS NULL OR ("memberships"."team_id" IN ((SELECT enact_tenant()::bigint))))
-    WITH CHECK ((SELECT enact_tenant()::bigint) IS NULL OR ("memberships"."team_id" IN ((SELECT enact_tenant()::bigint))));
-COMMENT ON POLICY enact_tenant ON "memberships" IS 'enact 6befdb1fae38c994';
+    USING (CASE WHEN nullif((SELECT enact_tenant()::bigint), "team_id") IS NULL THEN true END IS NOT NULL)
+    WITH CHECK (CASE WHEN nullif((SELECT enact_tenant()::bigint), "team_id") IS NULL THEN true END IS NOT NULL);
+COMMENT ON POLICY enact_tenant ON "memberships" IS 'enact 8a446b0d2fc37048';
 CREATE OR REPLACE FUNCTION enact_refuse_truncate() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     RAISE EXCEPTION 'the call tried to write outside its tenant, to `%`', TG_TABLE_NAME;
@@ -71,9 +71,9 @@ DO $$ BEGIN
     END IF;
 END $$;
 ALTER POLICY enact_tenant ON "projects"
-    USING ((SELECT enact_tenant()::bigint) IS NULL OR ("projects"."team_id" IN ((SELECT enact_tenant()::bigint))))
-    WITH CHECK ((SELECT enact_tenant()::bigint) IS NULL OR ("projects"."team_id" IN ((SELECT enact_tenant()::bigint))));
-COMMENT ON POLICY enact_tenant ON "projects" IS 'enact ddd7750d31bc69e4';
+    USING (CASE WHEN nullif((SELECT enact_tenant()::bigint), "team_id") IS NULL THEN true END IS NOT NULL)
+    WITH CHECK (CASE WHEN nullif((SELECT enact_tenant()::bigint), "team_id") IS NULL THEN true END IS NOT NULL);
+COMMENT ON POLICY enact_tenant ON "projects" IS 'enact 4564bbce78bcc571';
 CREATE OR REPLACE FUNCTION enact_refuse_truncate() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     RAISE EXCEPTION 'the call tried to write outside its tenant, to `%`', TG_TABLE_NAME;
@@ -99,9 +99,9 @@ DO $$ BEGIN
     END IF;
 END $$;
 ALTER POLICY enact_tenant ON "tasks"
-    USING ((SELECT enact_tenant()::bigint) IS NULL OR ("tasks"."team_id" IN ((SELECT enact_tenant()::bigint))))
-    WITH CHECK ((SELECT enact_tenant()::bigint) IS NULL OR ("tasks"."team_id" IN ((SELECT enact_tenant()::bigint))));
-COMMENT ON POLICY enact_tenant ON "tasks" IS 'enact b00d2b15f07bfd5e';
+    USING (CASE WHEN nullif((SELECT enact_tenant()::bigint), "team_id") IS NULL THEN true END IS NOT NULL)
+    WITH CHECK (CASE WHEN nullif((SELECT enact_tenant()::bigint), "team_id") IS NULL THEN true END IS NOT NULL);
+COMMENT ON POLICY enact_tenant ON "tasks" IS 'enact 7647a7a1e745cabc';
 CREATE OR REPLACE FUNCTION enact_refuse_truncate() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     RAISE EXCEPTION 'the call tried to write outside its tenant, to `%`', TG_TABLE_NAME;
@@ -127,9 +127,9 @@ DO $$ BEGIN
     END IF;
 END $$;
 ALTER POLICY enact_tenant ON "attachments"
-    USING ((SELECT enact_tenant()::bigint) IS NULL OR (EXISTS(SELECT "id" FROM "tasks" WHERE "tasks"."id" = "attachments"."task_id" AND "tasks"."team_id" = (SELECT enact_tenant()::bigint))))
-    WITH CHECK ((SELECT enact_tenant()::bigint) IS NULL OR (EXISTS(SELECT "id" FROM "tasks" WHERE "tasks"."id" = "attachments"."task_id" AND "tasks"."team_id" = (SELECT enact_tenant()::bigint))));
-COMMENT ON POLICY enact_tenant ON "attachments" IS 'enact a7d77ed3b5e63f54';
+    USING (CASE WHEN (SELECT enact_tenant()::bigint) IS NULL OR (EXISTS(SELECT "id" FROM "tasks" WHERE "tasks"."id" = "attachments"."task_id" AND "tasks"."team_id" = (SELECT enact_tenant()::bigint))) THEN true END IS NOT NULL)
+    WITH CHECK (CASE WHEN (SELECT enact_tenant()::bigint) IS NULL OR (EXISTS(SELECT "id" FROM "tasks" WHERE "tasks"."id" = "attachments"."task_id" AND "tasks"."team_id" = (SELECT enact_tenant()::bigint))) THEN true END IS NOT NULL);
+COMMENT ON POLICY enact_tenant ON "attachments" IS 'enact 323e887ef0b2cb86';
 CREATE OR REPLACE FUNCTION enact_refuse_truncate() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     RAISE EXCEPTION 'the call tried to write outside its tenant, to `%`', TG_TABLE_NAME;
@@ -149,20 +149,20 @@ DECLARE
     left_out text[];
     lossy boolean := false;
 BEGIN
-    IF TG_OP = 'UPDATE' AND OLD::text = NEW::text THEN
+    IF TG_OP = 'UPDATE' AND OLD *= NEW THEN
         RETURN NULL;
     END IF;
 
     left_out := ARRAY[]::text[] || ARRAY(
         SELECT name FROM jsonb_object_keys(latest) AS name
-        WHERE name ~* 'password|secret|token|api_key|apikey|private_key' AND name <> ALL (ARRAY[]::text[]));
+        WHERE lower(name COLLATE "C") LIKE ANY (ARRAY['%password%', '%secret%', '%token%', E'%api\\_key%', '%apikey%', E'%private\\_key%']::text[])
+            AND name <> ALL (ARRAY[]::text[]));
 
     IF TG_OP <> 'INSERT' THEN
         BEGIN
             IF TG_OP = 'UPDATE' THEN
-                lossy := OLD::text <> jsonb_populate_record(NEW, (
-                    SELECT coalesce(jsonb_object_agg(key, value), '{}')
-                    FROM jsonb_each(old_row - left_out) WHERE value::text <> (new_row -> key)::text))::text;
+                lossy := OLD *<> jsonb_populate_record(NEW, old_row - left_out)
+                    OR NEW *<> jsonb_populate_record(OLD, new_row - left_out);
             ELSE
                 lossy := jsonb_strip_nulls(old_row) ?| left_out
                     OR OLD::text <> jsonb_populate_record(OLD, old_row)::text;
@@ -172,16 +172,26 @@ BEGIN
         END;
     END IF;
 
+    IF lossy AND TG_OP = 'UPDATE' THEN
+        BEGIN
+            lossy := OLD::text <> jsonb_populate_record(NEW, (
+                SELECT coalesce(jsonb_object_agg(key, value), '{}')
+                FROM jsonb_each(old_row - left_out) WHERE value::text <> (new_row -> key)::text))::text;
+        EXCEPTION WHEN OTHERS THEN
+            NULL;
+        END;
+    END IF;
+
     INSERT INTO enact_changes (change_set, table_name, row_key, before_row, after_row, is_lossy)
     VALUES (current_setting('enact.change_set'), 'tasks', concat_ws(', ', latest ->> 'id'),
         (old_row - left_out)::text, (new_row - left_out)::text, lossy::int);
     RETURN NULL;
 END $$;
-DROP TRIGGER IF EXISTS enact_track ON "tasks";
-CREATE TRIGGER enact_track AFTER INSERT OR UPDATE OR DELETE ON "tasks" FOR EACH ROW
+DROP TRIGGER IF EXISTS _enact_track ON "tasks";
+CREATE TRIGGER _enact_track AFTER INSERT OR UPDATE OR DELETE ON "tasks" FOR EACH ROW
     WHEN (current_setting('enact.change_set', true) <> '')
     EXECUTE FUNCTION "enact_track_tasks_row"();
-COMMENT ON TRIGGER enact_track ON "tasks" IS 'enact f959a7c389c09f6f';
+COMMENT ON TRIGGER _enact_track ON "tasks" IS 'enact dad299abecc0e815';
 
 -- Records the changes that calls make to attachments.
 CREATE OR REPLACE FUNCTION "enact_track_attachments_row"() RETURNS trigger LANGUAGE plpgsql AS $$
@@ -192,20 +202,20 @@ DECLARE
     left_out text[];
     lossy boolean := false;
 BEGIN
-    IF TG_OP = 'UPDATE' AND OLD::text = NEW::text THEN
+    IF TG_OP = 'UPDATE' AND OLD *= NEW THEN
         RETURN NULL;
     END IF;
 
     left_out := ARRAY[]::text[] || ARRAY(
         SELECT name FROM jsonb_object_keys(latest) AS name
-        WHERE name ~* 'password|secret|token|api_key|apikey|private_key' AND name <> ALL (ARRAY[]::text[]));
+        WHERE lower(name COLLATE "C") LIKE ANY (ARRAY['%password%', '%secret%', '%token%', E'%api\\_key%', '%apikey%', E'%private\\_key%']::text[])
+            AND name <> ALL (ARRAY[]::text[]));
 
     IF TG_OP <> 'INSERT' THEN
         BEGIN
             IF TG_OP = 'UPDATE' THEN
-                lossy := OLD::text <> jsonb_populate_record(NEW, (
-                    SELECT coalesce(jsonb_object_agg(key, value), '{}')
-                    FROM jsonb_each(old_row - left_out) WHERE value::text <> (new_row -> key)::text))::text;
+                lossy := OLD *<> jsonb_populate_record(NEW, old_row - left_out)
+                    OR NEW *<> jsonb_populate_record(OLD, new_row - left_out);
             ELSE
                 lossy := jsonb_strip_nulls(old_row) ?| left_out
                     OR OLD::text <> jsonb_populate_record(OLD, old_row)::text;
@@ -215,13 +225,23 @@ BEGIN
         END;
     END IF;
 
+    IF lossy AND TG_OP = 'UPDATE' THEN
+        BEGIN
+            lossy := OLD::text <> jsonb_populate_record(NEW, (
+                SELECT coalesce(jsonb_object_agg(key, value), '{}')
+                FROM jsonb_each(old_row - left_out) WHERE value::text <> (new_row -> key)::text))::text;
+        EXCEPTION WHEN OTHERS THEN
+            NULL;
+        END;
+    END IF;
+
     INSERT INTO enact_changes (change_set, table_name, row_key, before_row, after_row, is_lossy)
     VALUES (current_setting('enact.change_set'), 'attachments', concat_ws(', ', latest ->> 'id'),
         (old_row - left_out)::text, (new_row - left_out)::text, lossy::int);
     RETURN NULL;
 END $$;
-DROP TRIGGER IF EXISTS enact_track ON "attachments";
-CREATE TRIGGER enact_track AFTER INSERT OR UPDATE OR DELETE ON "attachments" FOR EACH ROW
+DROP TRIGGER IF EXISTS _enact_track ON "attachments";
+CREATE TRIGGER _enact_track AFTER INSERT OR UPDATE OR DELETE ON "attachments" FOR EACH ROW
     WHEN (current_setting('enact.change_set', true) <> '')
     EXECUTE FUNCTION "enact_track_attachments_row"();
-COMMENT ON TRIGGER enact_track ON "attachments" IS 'enact e25a5f8c10240747';
+COMMENT ON TRIGGER _enact_track ON "attachments" IS 'enact 99fec0f066cc3a2d';

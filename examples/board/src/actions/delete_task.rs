@@ -7,7 +7,7 @@ use enact::prelude::*;
 use super::{Board, owner};
 use crate::records::Task;
 
-/// Delete a task and its files for good.
+/// Delete a task and its files.
 #[enact::action(expose_web, toolset = "default", expose_mcp_with_approval)]
 #[enact::action(scope = "tasks:delete", authorize = owner, touches = ["tasks"])]
 #[enact::action(delete = "/teams/{team}/tasks/{task}", etag = "task")]
@@ -26,7 +26,7 @@ pub async fn delete_task(
 impl Confirm<Board> for DeleteTask {
     async fn card(&self, cx: &Cx<Board>) -> Result<Card> {
         let task = cx.load(&self.task).await?;
-        let card = Card::new("Delete this task for good?").button("Delete");
+        let card = Card::new("Delete this task?").button("Delete");
         Ok(card.row("Title", task.title).row("Status", task.status))
     }
 }

@@ -237,7 +237,7 @@ export type DeleteTaskInput = {
 
 export type DeleteTaskOutput = Record<string, never>;
 
-/** Delete a task and its files for good. */
+/** Delete a task and its files. */
 export const deleteTask: ActionDefinition<DeleteTaskInput, DeleteTaskOutput, { team: string | number }> = {
   name: "delete-task",
   method: "POST",
@@ -604,7 +604,7 @@ export type DeleteDeleteTaskInput = Record<string, never>;
 
 export type DeleteDeleteTaskOutput = undefined;
 
-/** Delete a task and its files for good. */
+/** Delete a task and its files. */
 export const deleteDeleteTask: ActionDefinition<DeleteDeleteTaskInput, DeleteDeleteTaskOutput, { team: string | number; task: string | number }> = {
   name: "delete-task",
   method: "DELETE",

@@ -15,6 +15,7 @@ use crate::core::caller::Caller;
 use crate::core::catalog::CatalogEntry;
 use crate::core::effect::EffectKind::{self, Destructive, External, Read, Write};
 use crate::core::model_text::ModelText;
+use crate::core::pipeline::output_ids::FOREIGN_ID;
 use crate::core::pipeline::{self, Call, CompletedCall};
 use crate::core::surface::EntryPoint;
 use crate::core::tenant::{Tenant, TenantKey};
@@ -51,7 +52,7 @@ use crate::db::source::Source;
 /// The probe reports each of these:
 ///
 /// - A call, or a job that it queued, changed the other tenant's rows.
-/// - A marker is in a call's output, file or error.
+/// - A marker is in a call's output, file or error, or its output has the id of another tenant's row.
 /// - An action was not tested, because none of its calls completed. An action without a sample is
 ///   called with `{}`.
 /// - A marker is in none of the other tenant's rows, so it could never have been found.
@@ -59,8 +60,8 @@ use crate::db::source::Source;
 /// The probe watches each table that has the tenant's [foreign key](crate::Tenant::FOREIGN_KEY), and
 /// the table of each record that an input can name. Add any other with [`table`](Self::table).
 ///
-/// The calls really run, in this order: Reads, Writes, External actions, Destructive actions, and the
-/// Reads once more. The last round finds data that a Write has copied from the other tenant.
+/// The calls really run, in this order: Reads, Writes, External actions and Destructive actions. The
+/// Reads run again after each round, in order to find data that was copied from the other tenant.
 #[must_use]
 pub struct TenantProbe<'a, A: App> {
     app: &'a TestApp<A>,
@@ -166,10 +167,11 @@ impl<A: App> TenantProbe<'_, A> {
             .map(|marker| format!("The marker {marker:?} is in none of the other tenant's rows."))
             .collect();
 
-        for (round, effect) in [Read, Write, External, Destructive, Read].into_iter().enumerate() {
+        let rounds = [Read, Write, Read, External, Read, Destructive, Read];
+        for (round, effect) in rounds.into_iter().enumerate() {
             for entry in catalog.entries().filter(|entry| self.is_due(entry, effect)) {
-                // A Destructive action may have deleted what a Read's sample names.
-                let must_complete = round < 4;
+                // Another action may have changed or deleted what a Read's sample names.
+                let must_complete = effect != Read || round == 0;
                 let mut found = self.probe_action(entry, must_complete).await;
 
                 let current = self.snapshot(&queries).await;
@@ -218,15 +220,18 @@ impl<A: App> TenantProbe<'_, A> {
             let outcome = pipeline::run(runtime, runtime.catalog.named(&entry.name), call).await;
             self.app.drain().await;
 
-            if let Err(error) = &outcome
-                && is_a_sample
-                && must_complete
-            {
+            if let Err(error) = &outcome {
                 let cause =
                     std::error::Error::source(error).map_or(error.message(), |it| it.to_string());
-                findings.push(format!(
-                    "was not tested, because its call with {input} ended with: {cause}"
-                ));
+
+                // In production, nothing would have stopped that output.
+                if cause.contains(FOREIGN_ID) {
+                    findings.push(format!("returned another tenant's id for {input}."));
+                } else if is_a_sample && must_complete {
+                    findings.push(format!(
+                        "was not tested, because its call with {input} ended with: {cause}"
+                    ));
+                }
             }
 
             let shown = self.all_that_is_shown(outcome).await.to_lowercase();

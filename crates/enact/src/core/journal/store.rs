@@ -102,15 +102,65 @@ pub(crate) struct Selection {
     pub(crate) before: Option<i64>,
 }
 
+/// A statement that writes one row of the journal, and that has not been sent yet.
+pub(crate) struct EntryWrite {
+    sql: &'static str,
+    values: Vec<Value>,
+    /// The row's id, unless the statement inserts the row and returns its id.
+    id: Option<i64>,
+}
+
+impl EntryWrite {
+    /// Prepares to insert a row.
+    pub(crate) fn insert<E: Engine>(row: JournalRow) -> sqlx::Result<Self> {
+        static INSERT: CachedStatement = CachedStatement::new();
+        let values = values_of(row);
+        let sql = INSERT.sql::<E, _, _>(&values, |values| {
+            let mut insert = insert_into(TABLE, COLUMNS, values.map(Expr::from))?;
+            insert.returning_col("id");
+            Ok(insert)
+        })?;
+        Ok(Self { sql, values: values.into(), id: None })
+    }
+
+    /// Prepares to fill in the columns that were not yet known when a call claimed its idempotency key.
+    pub(crate) fn complete<E: Engine>(
+        id: i64,
+        records: String,
+        confirmed: bool,
+        sealed: String,
+    ) -> sqlx::Result<Self> {
+        static UPDATE: CachedStatement = CachedStatement::new();
+        let values = [records.into(), i64::from(confirmed).into(), sealed.into(), id.into()];
+        let sql = UPDATE.sql::<E, _, _>(&values, |[records, confirmed, sealed, id]| {
+            let mut update = Query::update();
+            update.table(TABLE).value("records", records).value("confirmed", confirmed);
+            update.value("sealed", sealed).and_where(Expr::col("id").is_in([id]));
+            Ok(update)
+        })?;
+        Ok(Self { sql, values: values.into(), id: Some(id) })
+    }
+
+    /// Sends the statement, and returns the row's id.
+    pub(crate) async fn send<E: Engine>(self, db: &Db<E>) -> sqlx::Result<i64> {
+        let statement = CachedStatement::bind(self.sql, self.values);
+        match self.id {
+            Some(id) => db.execute(statement).await.map(|_| id),
+            None => db.inserted_id(statement).await,
+        }
+    }
+
+    /// Returns the statement as a `WITH` clause for PostgreSQL, together with its parameters. Another
+    /// write can then share its round trip, and can read the row's id from `entry`.
+    pub(crate) fn into_with_clause(self) -> (String, Vec<Value>) {
+        let returning = if self.id.is_some() { " RETURNING id" } else { "" };
+        (format!("WITH entry AS ({}{returning})", self.sql), self.values)
+    }
+}
+
 /// Inserts a row, and returns its id.
 pub(crate) async fn insert<E: Engine>(db: &Db<E>, row: JournalRow) -> sqlx::Result<i64> {
-    static INSERT: CachedStatement = CachedStatement::new();
-    let insert = INSERT.with(values_of(row), |values| {
-        let mut insert = insert_into(TABLE, COLUMNS, values.map(Expr::from))?;
-        insert.returning_col("id");
-        Ok(insert)
-    });
-    db.inserted_id(insert?).await
+    EntryWrite::insert::<E>(row)?.send(db).await
 }
 
 /// Takes an advisory lock and inserts the row in one round trip. This works only on PostgreSQL.
@@ -160,25 +210,6 @@ fn values_of(row: JournalRow) -> [Value; COLUMNS.len()] {
         row.held_until.into(),
         i64::from(row.confirmed).into(),
     ]
-}
-
-/// Fills in the columns that were not yet known when a call claimed its idempotency key.
-pub(crate) async fn complete<E: Engine>(
-    db: &Db<E>,
-    id: i64,
-    records: String,
-    confirmed: bool,
-    sealed: String,
-) -> sqlx::Result<()> {
-    static UPDATE: CachedStatement = CachedStatement::new();
-    let values = [records.into(), i64::from(confirmed).into(), sealed.into(), id.into()];
-    let update = UPDATE.with(values, |[records, confirmed, sealed, id]| {
-        let mut update = Query::update();
-        update.table(TABLE).value("records", records).value("confirmed", confirmed);
-        update.value("sealed", sealed).and_where(Expr::col("id").is_in([id]));
-        Ok(update)
-    });
-    db.execute(update?).await.map(drop)
 }
 
 /// Changes the rows that match `condition`, and returns how many there were.

@@ -476,20 +476,23 @@ impl<A: App> CallState<A> {
         tenant: Option<Arc<A::Tenant>>,
     ) -> Arc<DbContext<A::Db>> {
         let context = self.db_contexts[reach as usize].get_or_insert_with(|| {
-            let confined_to = reach.tenant_literal::<A>(tenant.as_deref());
-            if let (Some(literal), Some(NamedTenant::RouteKey(key)), Some(rules)) =
-                (&confined_to, &self.caller.tenant, self.runtime.database.table_rules())
-            {
-                rules.tenant_guesses.remember(key, literal);
-            }
-
+            let confined_to = reach.tenant_key::<A>(tenant.as_deref());
             let call = (self.runtime.clone(), self.caller.clone(), tenant);
-            Arc::new(DbContext::new(confined_to, move |connection| {
+            let context = DbContext::new(confined_to, move |connection| {
                 let (runtime, caller, tenant) = call.clone();
                 Box::pin(catch_panics(async move {
                     runtime.app.begin(connection, &caller, tenant.as_deref()).await
                 }))
-            }))
+            });
+
+            if let Some(literal) = &context.tenant
+                && let Some(NamedTenant::RouteKey(key)) = &self.caller.tenant
+                && let Some(rules) = self.runtime.database.table_rules()
+                && let Some(guesses) = &rules.tenant_guesses
+            {
+                guesses.remember(key, literal);
+            }
+            Arc::new(context)
         });
         context.clone()
     }

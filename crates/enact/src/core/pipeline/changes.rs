@@ -10,7 +10,9 @@ use crate::base::error::refusal::Refusal;
 use crate::base::translations::sentence::Sentence;
 use crate::core::app::App;
 use crate::core::catalog::CatalogEntry;
-use crate::core::change_log::{ChangeSummary, ChangeTracking, RecordedCall, ToolCallId};
+use crate::core::change_log::{
+    ChangeSummary, ChangeTracking, EntryOfCall, RecordedCall, ToolCallId,
+};
 use crate::core::effect::EffectKind;
 use crate::core::runtime::Runtime;
 use crate::core::surface::EntryPoint;
@@ -195,19 +197,30 @@ impl<A: App> CallRunner<A> {
         }
     }
 
-    /// Links the call's change set to its journal entry, in the call's current transaction.
-    pub(super) async fn store_changes(
+    /// Writes the call's journal entry if it is pending, and links the call's change set to it. Both
+    /// happen in the call's current transaction.
+    pub(super) async fn store_entry_and_changes(
         &mut self,
         entry: &CatalogEntry<A>,
-        entry_id: i64,
-        mut side_effects: SideEffects,
+        journal_entry: EntryOfCall,
+        side_effects: SideEffects,
     ) -> Result<()> {
-        let (Some(recording), Some(tracking)) =
-            (self.recording.take(), ChangeTracking::of(&self.state.runtime))
-        else {
-            return Ok(());
-        };
+        let call = self.finish_recording(entry, side_effects);
+        let db = self.db();
 
+        match call.zip(ChangeTracking::of(&self.state.runtime)) {
+            Some((call, tracking)) => tracking.log.store(&db, call, journal_entry).await,
+            None => Ok(journal_entry.write(&db).await.map(drop)?),
+        }
+    }
+
+    /// Returns what must be stored about the call, if it has a change set of its own.
+    fn finish_recording(
+        &mut self,
+        entry: &CatalogEntry<A>,
+        mut side_effects: SideEffects,
+    ) -> Option<RecordedCall> {
+        let recording = self.recording.take()?;
         if entry.declaration.forbids_undo || entry.hooks.second_approval.is_some() {
             side_effects.add(Irreversible::Forbidden.into());
         }
@@ -215,7 +228,7 @@ impl<A: App> CallRunner<A> {
         let db = self.db();
         if recording.is_shared {
             db.note_side_effect(side_effects);
-            return Ok(());
+            return None;
         }
 
         if self.is_nested() {
@@ -231,15 +244,13 @@ impl<A: App> CallRunner<A> {
             context.change_set.get_or_init(|| recording.set.id);
         }
 
-        let call = RecordedCall {
+        Some(RecordedCall {
             set: recording.set,
-            entry_id,
             action: entry.name.to_string(),
             user_key: self.state.actor(),
             tool_call: recording.tool_call,
             side_effects,
-        };
-        tracking.log.store(&db, call).await
+        })
     }
 
     fn too_many_rows(&self, limit: u32) -> Refusal {

@@ -28,9 +28,12 @@ use crate::base::error::{Error, Result};
 use crate::core::app::App;
 use crate::core::catalog::CatalogEntry;
 use crate::core::catalog::type_erased::HandlerOutput;
+use crate::core::change_log::EntryOfCall;
 use crate::core::effect::EffectKind;
 use crate::core::journal::EntryStatus;
-use crate::core::journal::store::{self as journal_store, Change, JournalRow, with_ids};
+use crate::core::journal::store::{
+    self as journal_store, Change, EntryWrite, JournalRow, with_ids,
+};
 use crate::core::runtime::{Runtime, catch_panics, log_failure};
 use crate::db::engine::Engine;
 use crate::db::handle::Db;
@@ -180,19 +183,18 @@ impl<A: App> CallRunner<A> {
         side_effects.add(self.transaction.take_side_effects());
 
         let output = handled.output;
-        let entry_id = match claimed {
+        let write = match claimed {
             Some((key, id)) => {
                 let response = key.encrypt(&self.state, Some(&output))?;
-                journal_store::complete(&db, id, records, was_confirmed, response).await?;
-                id
+                EntryWrite::complete::<A::Db>(id, records, was_confirmed, response)?
             }
             None => {
                 let row = self.journal_row(entry, EntryStatus::Completed, records)?;
-                journal_store::insert(&db, JournalRow { confirmed: was_confirmed, ..row }).await?
+                EntryWrite::insert::<A::Db>(JournalRow { confirmed: was_confirmed, ..row })?
             }
         };
 
-        self.store_changes(entry, entry_id, side_effects).await?;
+        self.store_entry_and_changes(entry, EntryOfCall::Pending(write), side_effects).await?;
         Ok(HandlerEnd::Done(output))
     }
 
@@ -226,7 +228,9 @@ impl<A: App> CallRunner<A> {
                 }
             }
         };
-        self.store_changes(entry, id, Irreversible::NoTransaction.into()).await?;
+        let side_effects = Irreversible::NoTransaction.into();
+        self.store_entry_and_changes(entry, EntryOfCall::Written(id), side_effects).await?;
+
         let confirmed = confirmed.confirm_again_in(self.db()).await?;
         let resumed = match entry.hooks.resume {
             Some(resume) => {

@@ -67,7 +67,7 @@ mod idempotency;
 mod input_checks;
 mod journaling;
 mod list;
-mod output_ids;
+pub(crate) mod output_ids;
 mod parking;
 mod reach;
 mod rejections;

@@ -2,6 +2,7 @@
 
 use sea_query::{Asterisk, Expr, ExprTrait, Query, Value};
 
+use super::reach::Reach;
 use crate::base::error::{Error, Result};
 use crate::core::app::App;
 use crate::core::catalog::CatalogEntry;
@@ -14,6 +15,9 @@ use crate::db::handle::Db;
 use crate::db::key::Sealed;
 use crate::db::source::Source;
 use crate::db::transaction::Transaction;
+
+/// The part of this check's error by which the cross-tenant probe recognizes it.
+pub(crate) const FOREIGN_ID: &str = "belongs to another tenant";
 
 /// How many ids one query looks for.
 const BATCH: usize = 500;
@@ -28,7 +32,7 @@ pub(super) async fn check<A: App>(
     in_output: Vec<RecordIds>,
     in_input: &[RecordIds],
 ) -> Result<()> {
-    let is_confined = entry.tenant_scoped && !entry.declaration.is_across_tenants;
+    let is_confined = Reach::of(entry) == Reach::OwnTenant;
     let Some(tenant) = cx.tenant().ok().filter(|_| is_confined) else { return Ok(()) };
 
     for mut ids in in_output {
@@ -43,7 +47,7 @@ pub(super) async fn check<A: App>(
         for keys in keys.chunks(BATCH) {
             if has_foreign_row(cx, &source, &is_own, keys).await? {
                 return Err(Error::other(format!(
-                    "its output has an `Id<{}>` of a row of `{}` that belongs to another tenant. A \
+                    "its output has an `Id<{}>` of a row of `{}` that {FOREIGN_ID}. A \
                      query probably lacks its tenant filter. If this is meant, declare \
                      `across_tenants`. Enact makes this check only in development",
                     ids.name, source.table
@@ -83,6 +87,13 @@ async fn has_foreign_row<A: App>(
     let row = Db::scope(reader.db().duplicate(), db.row(&count)).await;
     savepoint.roll_back().await;
 
-    let found = row.ok().flatten().map(|row| A::Db::integer(&row, 0)).transpose()?;
+    let row = row.unwrap_or_else(|error| {
+        cx.runtime().warnings.once(format!(
+            "Enact cannot check whether outputs have another tenant's ids of `{}`: {error}",
+            source.table
+        ));
+        None
+    });
+    let found = row.map(|row| A::Db::integer(&row, 0)).transpose()?;
     Ok(found.flatten().is_some_and(|count| count > 0))
 }

@@ -1,14 +1,12 @@
 //! Decides whether a call's statements are confined to its tenant's rows of the protected tables.
 
-use std::sync::Arc;
+use sea_query::Value;
 
 use crate::core::app::App;
 use crate::core::catalog::CatalogEntry;
 use crate::core::runtime::Runtime;
 use crate::core::tenant::Tenant;
-use crate::db::engine::Driver;
 use crate::db::key::Sealed;
-use crate::db::sql_text;
 use crate::db::table_rules::RuleKind;
 
 /// Which rows of the protected tables a call's statements can reach.
@@ -36,9 +34,8 @@ impl Reach {
         }
     }
 
-    /// Returns the tenant to which statements are confined, as a SQL literal.
-    pub(super) fn tenant_literal<A: App>(self, tenant: Option<&A::Tenant>) -> Option<Arc<str>> {
-        let key = tenant.filter(|_| self == Self::OwnTenant)?.key().to_value();
-        Some(sql_text::tenant_literal(A::Db::DIALECT, &key).into())
+    /// Returns the primary key of the tenant to which statements are confined.
+    pub(super) fn tenant_key<A: App>(self, tenant: Option<&A::Tenant>) -> Option<Value> {
+        Some(tenant.filter(|_| self == Self::OwnTenant)?.key().to_value())
     }
 }

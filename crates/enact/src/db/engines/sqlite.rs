@@ -7,14 +7,14 @@ use std::time::{Duration, Instant};
 use enact_guard::Dialect;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use sea_query::SqliteQueryBuilder;
+use sea_query::{SqliteQueryBuilder, Value};
 use sqlx::error::DatabaseError;
 use sqlx::sqlite::{
     SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteRow, SqliteSynchronous,
 };
 use sqlx::{Pool, Row, SqlSafeStr, Sqlite, TypeInfo, ValueRef};
 
-use super::sqlite_rules;
+use super::{sqlite_queries, sqlite_rules};
 use crate::db::database::DEFAULT_WAIT;
 use crate::db::engine::{BeginOptions, Driver, Pools, ResultOrRow, SqlxOperations, Statement};
 use crate::db::exact_value::ExactValue;
@@ -129,6 +129,10 @@ impl Driver for Sqlite {
             *stop_at.lock() = None;
             results
         })
+    }
+
+    fn confine_query(rules: &TableRules, query: &mut Statement<Self>, tenant: &Value) -> bool {
+        sqlite_queries::confine(rules, query, tenant)
     }
 
     fn exact_value(row: &SqliteRow, column: usize) -> sqlx::Result<ExactValue> {

@@ -15,8 +15,11 @@ use crate::db::variables::Variables;
 /// The name of the constraint that fails if the schema has changed since the triggers were created.
 const IS_CURRENT: &str = "enact_triggers_are_current";
 
-/// SQLite's error on a connection that has not been set up.
+/// SQLite's error on a write connection that has not been set up.
 const NOT_SET_UP: &str = "no such table: temp.enact_call";
+
+/// SQLite's error on a read connection that has not been set up, or has been for other rules.
+const NO_MARKER: &str = "unable to identify the object to be reindexed";
 
 /// Begins a transaction under `rules`. Returns `false` if the connection was set up for other rules
 /// or for an older schema, in which case it must not be used again.
@@ -30,31 +33,19 @@ pub(super) async fn begin(
 
         // The rollback removes the views, so that they cannot affect the app's own use of its pool.
         connection.begin(None).await?;
-        let sql = format!("{}{}{variables}", variables_table(rules, "0"), rules.sql_for_readers());
+        let sql = format!("{}{}{variables}", variables_table(""), rules.sql_for_readers());
         return connection.send(AssertSqlSafe(sql)).await.map(|()| true);
     }
 
-    // The statement that names the marker fails unless the connection has been set up for these rules.
-    // A write always sets the variables, because the previous commit has left its own.
-    let marker = &rules.fingerprint;
-    let assignment = || options.variables.assignment(Sqlite::DIALECT, None);
-    let sql = match options.access {
-        Access::Read if options.variables.are_empty() => {
-            format!("BEGIN; SELECT rules_{marker} FROM temp.enact_call LIMIT 0")
-        }
-        Access::Read => format!("BEGIN; {} WHERE rules_{marker} = 0", assignment()),
-        Access::Write => format!(
-            "BEGIN IMMEDIATE; {}, rules_{marker} = (SELECT schema_version FROM pragma_schema_version)",
-            assignment()
-        ),
-    };
-    let sql = AssertSqlSafe(sql).into_sql_str();
-
+    let sql = AssertSqlSafe(begin_sql(rules, options)).into_sql_str();
     let mut begun = connection.begin(Some(sql.clone())).await;
-    if has_message(&begun, NOT_SET_UP) {
+    if has_message(&begun, NOT_SET_UP) || has_message(&begun, NO_MARKER) {
         // If the set-up fails halfway, the connection must not return to its pool.
         connection.is_discarded = true;
-        set_up(connection, rules, options.access).await?;
+        match set_up(connection, rules, options.access).await {
+            failed if has_message(&failed, "table enact_call already exists") => return Ok(false),
+            done => done?,
+        }
         begun = connection.begin(Some(sql)).await;
     }
 
@@ -62,10 +53,33 @@ pub(super) async fn begin(
     connection.is_discarded = begun.is_err();
 
     // `query_only` is still on if the connection was dropped during a nested Read.
-    let causes = [IS_CURRENT, "no such column: rules_", "readonly database"];
+    let causes = [IS_CURRENT, "no column named rules_", "readonly database"];
     match causes.iter().any(|cause| has_message(&begun, cause)) {
         true => Ok(false),
         false => begun.map(|()| true),
+    }
+}
+
+/// Returns the SQL that begins a transaction and sets its variables. It names a marker that exists
+/// only if the connection has been set up for these rules.
+fn begin_sql(rules: &TableRules, options: &BeginOptions<'_>) -> String {
+    let marker = &rules.fingerprint;
+    match options.access {
+        // The marker is a table without an index, so `REINDEX` only checks that it exists. SQLite
+        // parses this text for each call, and a `SELECT` would take four times as many instructions.
+        Access::Read => {
+            let variables = options.variables.after_begin(Sqlite::DIALECT);
+            format!("BEGIN; REINDEX temp.enact_rules_{marker}{variables}")
+        }
+        // A write always sets the variables, because the previous commit has left its own.
+        Access::Write => {
+            let (tenant, change_set) = options.variables.literals(Sqlite::DIALECT);
+            format!(
+                "BEGIN IMMEDIATE; \
+                 REPLACE INTO temp.enact_call (id, tenant, change_set, rules_{marker}) \
+                 VALUES (1, {tenant}, {change_set}, (SELECT schema_version FROM pragma_schema_version))"
+            )
+        }
     }
 }
 
@@ -84,12 +98,14 @@ async fn set_up(
     rules: &TableRules,
     access: Access,
 ) -> sqlx::Result<()> {
+    let marker = &rules.fingerprint;
     let sql = match access {
         // A read connection has opened the database file read-only, so it can still write only to
         // temporary tables.
         Access::Read => format!(
-            "ROLLBACK; PRAGMA query_only = OFF; PRAGMA temp_store = MEMORY; {}{}",
-            variables_table(rules, "0"),
+            "ROLLBACK; PRAGMA query_only = OFF; PRAGMA temp_store = MEMORY; {}{}\
+             CREATE TEMP TABLE enact_rules_{marker} (unused)",
+            variables_table(""),
             rules.sql_for_readers()
         ),
         // The open transaction has the write lock, so the schema cannot change here.
@@ -100,7 +116,9 @@ async fn set_up(
                 text_rows::<Sqlite, 1>(connection, query).await?.pop().unwrap_or_default();
             let (triggers, _) = rules.sql::<Sqlite>(connection).await?;
 
-            let variables = variables_table(rules, &version);
+            let variables = variables_table(&format!(
+                ", rules_{marker} CONSTRAINT {IS_CURRENT} CHECK (rules_{marker} = {version})"
+            ));
             format!("{variables}{triggers}COMMIT; PRAGMA recursive_triggers = ON")
         }
     };
@@ -108,14 +126,9 @@ async fn set_up(
 }
 
 /// Returns the SQL that creates the table of variables.
-///
-/// `deleted_parents` counts the parent rows whose deletion is cascading at the moment.
-fn variables_table(rules: &TableRules, schema_version: &str) -> String {
-    let marker = format!("rules_{}", rules.fingerprint);
+fn variables_table(more_columns: &str) -> String {
     format!(
-        "CREATE TEMP TABLE enact_call (tenant, change_set, deleted_parents, \
-         {marker} CONSTRAINT {IS_CURRENT} CHECK ({marker} = {schema_version})); \
-         INSERT INTO temp.enact_call VALUES (NULL, NULL, 0, {schema_version});\n"
+        "CREATE TEMP TABLE enact_call (id INTEGER PRIMARY KEY, tenant, change_set{more_columns});\n"
     )
 }
 

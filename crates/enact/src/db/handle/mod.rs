@@ -332,12 +332,7 @@ impl<E: Engine> Db<E> {
         let mut statement = statement?;
         let admitted = db.admit(statement.sql.as_str())?;
         db.note_unrecorded_effect(statement.sql.as_str());
-
-        if db.confinement == Confinement::Lifted
-            && db.database.table_rules().is_some_and(|rules| rules.exempt(&mut statement))
-        {
-            db.confinement = Confinement::Exempt;
-        }
+        db.avoid_setting_variables(&mut statement);
 
         statement.persistent &= db.database.reuses_statements();
         if db.access == Access::Read {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Db;
 use crate::db::Access;
 use crate::db::context::Confinement;
-use crate::db::engine::Engine;
+use crate::db::engine::{Engine, Statement};
 use crate::db::introspection::TableDefinition;
 use crate::db::side_effects::SideEffects;
 use crate::db::statement_policy::Admitted;
@@ -45,6 +45,30 @@ impl<E: Engine> Db<E> {
                 Box::pin(TableDefinition::read::<E>(connection, table))
             })
             .await
+    }
+
+    /// Changes `query` so that the variables need not be set for it, if that is possible.
+    pub(super) fn avoid_setting_variables(&mut self, query: &mut Statement<E>) {
+        let Some(rules) = self.database.table_rules() else { return };
+
+        if self.confinement == Confinement::Lifted {
+            if rules.exempt(query) {
+                self.confinement = Confinement::Exempt;
+            }
+        } else if let Some(tenant) = self.context.as_ref().and_then(|it| it.tenant_key.as_ref())
+            && self.is_on_a_read_connection()
+            && rules.are_verified()
+            && E::confine_query(rules, query, tenant)
+        {
+            self.confinement = Confinement::Lifted;
+        }
+    }
+
+    fn is_on_a_read_connection(&self) -> bool {
+        match &self.level {
+            Some(level) => level.access == Access::Read && level.read_only_from.is_none(),
+            None => self.access == Access::Read,
+        }
     }
 
     /// Notes whether a statement of a call whose changes are recorded can change anything else.

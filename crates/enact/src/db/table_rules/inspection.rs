@@ -53,7 +53,10 @@ impl TableRules {
 }
 
 /// Returns the names of the app's SQLite triggers that fire on every update of a table and update that
-/// table themselves. They would never end on Enact's write connection, which has recursive triggers.
+/// table themselves. They may never end on Enact's write connection, which has recursive triggers.
+///
+/// A `WHEN` clause is not enough. The usual one, `NEW.updated_at = OLD.updated_at`, stays true if the
+/// row was last written in the same second.
 pub(crate) async fn self_firing_triggers<E: Engine>(
     connection: &mut E::Connection,
 ) -> sqlx::Result<Vec<String>> {
@@ -72,7 +75,7 @@ pub(crate) async fn self_firing_triggers<E: Engine>(
             words.split_at(words.iter().position(|word| *word == "begin").unwrap_or(0));
 
         let has = |words: &[&str], pair: [&str; 2]| words.windows(2).any(|it| it == pair);
-        has(head, ["update", "on"]) && !head.contains(&"when") && has(body, ["update", table])
+        has(head, ["update", "on"]) && has(body, ["update", table])
     });
     Ok(triggers.into_iter().map(|[name, ..]| name).collect())
 }

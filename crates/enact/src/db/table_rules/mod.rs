@@ -57,6 +57,12 @@ pub(crate) trait TableRule: fmt::Debug + Send + Sync {
     fn sql_for_readers(&self) -> String {
         String::new()
     }
+
+    /// Returns the entry of a `WITH` clause that confines a protected table in one query on SQLite.
+    /// `tenant` is the parameter that has the tenant's key.
+    fn sql_for_query(&self, _tenant: &str) -> String {
+        String::new()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,7 +92,8 @@ pub(crate) struct TableRules {
     environment: Environment,
     /// Whether the database has been found to have what the rules need.
     are_verified: AtomicBool,
-    pub(crate) tenant_guesses: TenantGuesses,
+    /// This is `None` unless the engine is PostgreSQL.
+    pub(crate) tenant_guesses: Option<TenantGuesses>,
 }
 
 impl SchemaObject {
@@ -114,7 +121,7 @@ impl TableRules {
             rules,
             environment,
             are_verified: AtomicBool::new(false),
-            tenant_guesses: TenantGuesses::default(),
+            tenant_guesses: (dialect == Dialect::Postgres).then(TenantGuesses::default),
         }
     }
 
@@ -164,6 +171,18 @@ impl TableRules {
         self.rules.iter().map(|rule| rule.sql_for_readers()).collect()
     }
 
+    /// Returns the rules of the protected tables that `sql` may name.
+    pub(super) fn protected_tables_in(&self, sql: &str) -> impl Iterator<Item = &dyn TableRule> {
+        let sql = sql.to_ascii_lowercase();
+
+        // A quote in a table's name can be written in several ways.
+        let may_be_named = move |table: &str| {
+            table.contains(['"', '\'', '`']) || sql.contains(&table.to_ascii_lowercase())
+        };
+        let protected = self.rules.iter().filter(|rule| rule.kind() == RuleKind::Protected);
+        protected.filter(move |rule| may_be_named(rule.table())).map(|rule| &**rule)
+    }
+
     /// Tries to make a query see every tenant's rows whatever the variables say, which saves changing
     /// them. Returns `false` if they must be cleared after all.
     pub(super) fn exempt<E: Engine>(&self, query: &mut Statement<E>) -> bool {
@@ -174,15 +193,7 @@ impl TableRules {
                 true
             }
             // A temporary view affects only the queries that name it.
-            Dialect::Sqlite => {
-                let sql = query.sql.as_str().to_ascii_lowercase();
-                let mut tables = self.tables(RuleKind::Protected);
-                let may_name_one = tables.any(|table| sql.contains(&table.to_ascii_lowercase()));
-                if may_name_one {
-                    self.tenant_guesses.turn_off();
-                }
-                !may_name_one
-            }
+            Dialect::Sqlite => self.protected_tables_in(query.sql.as_str()).next().is_none(),
             _ => true,
         }
     }

@@ -1,4 +1,4 @@
-//! Guesses a request's tenant before it has been looked up.
+//! Guesses a request's tenant on PostgreSQL, before that tenant has been looked up.
 //!
 //! A Read looks its tenant up in its own transaction, so that tenant is not known at `BEGIN`. Setting
 //! the variable afterwards would cost a round trip. The transaction therefore begins with the tenant
@@ -7,7 +7,6 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::RwLock;
 
@@ -21,13 +20,11 @@ const MAX_ROUTE_KEY_BYTES: usize = 256;
 #[derive(Default)]
 pub(crate) struct TenantGuesses {
     by_route_key: RwLock<HashMap<Box<str>, Arc<str>>>,
-    is_off: AtomicBool,
 }
 
 impl TenantGuesses {
     pub(crate) fn get(&self, route_key: &str) -> Option<Arc<str>> {
-        let tenant = self.by_route_key.read().get(route_key).cloned();
-        tenant.filter(|_| !self.is_off.load(Ordering::Relaxed))
+        self.by_route_key.read().get(route_key).cloned()
     }
 
     pub(crate) fn remember(&self, route_key: &str, tenant: &Arc<str>) {
@@ -41,10 +38,5 @@ impl TenantGuesses {
             by_route_key.clear();
         }
         by_route_key.insert(route_key.into(), tenant.clone());
-    }
-
-    /// Stops guessing, in an app whose hooks would have to clear each guess again.
-    pub(super) fn turn_off(&self) {
-        self.is_off.store(true, Ordering::Relaxed);
     }
 }

@@ -18,7 +18,9 @@ use crate::base::error::{Error, Result};
 use crate::core::app::App;
 use crate::core::builder::Builder;
 use crate::core::catalog::{Catalog, CatalogEntry};
-use crate::core::change_log::{ChangeLog, ChangeSummary, ChangeTracking, RecordedCall, ToolCallId};
+use crate::core::change_log::{
+    ChangeLog, ChangeSummary, ChangeTracking, EntryOfCall, RecordedCall, ToolCallId,
+};
 use crate::core::checked_app::CheckedApp;
 use crate::core::cleanup::{DataOwner, Removed, Retention};
 use crate::core::effect::EffectKind;
@@ -244,11 +246,16 @@ impl<A: App> ChangeLog<A> for Log {
         })
     }
 
-    fn store<'a>(&'a self, db: &'a Db<A::Db>, call: RecordedCall) -> BoxFuture<'a, Result<()>> {
+    fn store<'a>(
+        &'a self,
+        db: &'a Db<A::Db>,
+        call: RecordedCall,
+        entry: EntryOfCall,
+    ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             let side_effects = serde_json::to_string(&call.side_effects)?;
             let now = self.clock.now().timestamp_millis();
-            Ok(store::insert_set(db, call, now, side_effects).await?)
+            Ok(store::insert_set(db, call, entry, now, side_effects).await?)
         })
     }
 

@@ -64,13 +64,20 @@ impl<A: App> History<A> {
     /// # Errors
     ///
     /// Returns a "not found" error if the caller may not use the record, or if it neither exists nor
-    /// has a history in this tenant. It also fails if the table is not tracked, or if a query fails.
+    /// has a history in this tenant. It also fails if the table is not tracked by this record type's
+    /// key, or if a query fails.
     pub async fn newest(self, limit: u32) -> Result<Vec<Change>> {
         let Self { cx, source, .. } = &self;
         let tables = TrackedTables::of(cx.runtime())?;
-        if !tables.iter().any(|table| table.name == source.table) {
-            let table = source.table;
+        let Source { table, key_column, .. } = source;
+        let Some(tracked) = tables.iter().find(|tracked| tracked.name == *table) else {
             return Err(Error::other(format!("`{table}` has no history. Call `Builder::track`")));
+        };
+        if tracked.key_columns != [*key_column] {
+            return Err(Error::other(format!(
+                "the history of `{table}` cannot be read by `{key_column}`, because the table is \
+                 tracked by another key. Use the record type that you passed to `Builder::track`"
+            )));
         }
 
         let is_this_row = store::to_row(source.table, self.spellings.clone())

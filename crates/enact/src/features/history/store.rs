@@ -3,19 +3,32 @@
 //! Triggers write one row of `enact_changes` for each row that a call changes. The call itself writes
 //! one row of `enact_change_sets`, which links those changes to its journal entry.
 
+use enact_guard::Dialect;
 use sea_query::{Expr, ExprTrait, Func, LockType, Order, Query, SelectStatement, Value};
-use sqlx::Executor;
+use sqlx::{AssertSqlSafe, Executor};
 
-use crate::core::change_log::{RecordedCall, ToolCallId};
+use crate::core::change_log::{EntryOfCall, RecordedCall, ToolCallId};
 use crate::db::cached_statement::CachedStatement;
 use crate::db::engine::{Engine, not_null};
 use crate::db::handle::Db;
-use crate::db::insert_into;
 use crate::db::migrations::{Migration, Migrations};
 use crate::db::row::{ExactText, Flag};
 
 const SETS: &str = "enact_change_sets";
 const CHANGES: &str = "enact_changes";
+
+/// The columns of a change set, apart from the id of its journal entry.
+const SET_COLUMNS: [&str; 9] = [
+    "id",
+    "at",
+    "user_key",
+    "tenant_key",
+    "turn",
+    "tool_call",
+    "action",
+    "side_effects",
+    "is_undone",
+];
 
 pub(super) const MIGRATIONS: Migrations = Migrations::of_feature(
     "history",
@@ -69,30 +82,16 @@ pub(super) struct ChangeOutline {
     pub(super) after_length: Option<i64>,
 }
 
-/// Stores a change set. `side_effects` is JSON.
+/// Stores a change set, and its call's journal entry if that is pending. `side_effects` is JSON.
 pub(super) async fn insert_set<E: Engine>(
     db: &Db<E>,
     call: RecordedCall,
+    entry: EntryOfCall,
     now: i64,
     side_effects: String,
 ) -> sqlx::Result<()> {
-    static INSERT: CachedStatement = CachedStatement::new();
-    const COLUMNS: [&str; 10] = [
-        "entry_id",
-        "id",
-        "at",
-        "user_key",
-        "tenant_key",
-        "turn",
-        "tool_call",
-        "action",
-        "side_effects",
-        "is_undone",
-    ];
-
     let (turn, tool_call) = call.tool_call.map(|id| (id.turn, id.call)).unzip();
-    let values: [Value; COLUMNS.len()] = [
-        call.entry_id.into(),
+    let own_values: [Value; SET_COLUMNS.len()] = [
         call.set.id.to_string().into(),
         now.into(),
         call.user_key.into(),
@@ -103,8 +102,25 @@ pub(super) async fn insert_set<E: Engine>(
         side_effects.into(),
         0_i64.into(),
     ];
-    let insert = INSERT.with(values, |values| insert_into(SETS, COLUMNS, values.map(Expr::from)));
-    db.execute(insert?).await.map(drop)
+
+    // Only PostgreSQL can write to two tables in one statement, which saves a round trip.
+    let (with_clause, entry_id, mut values) = match entry {
+        EntryOfCall::Pending(write) if E::DIALECT == Dialect::Postgres => {
+            let (with_clause, values) = write.into_with_clause();
+            (with_clause, "(SELECT id FROM entry)".to_owned(), values)
+        }
+        entry => (String::new(), placeholder::<E>(1), vec![entry.write(db).await?.into()]),
+    };
+
+    let mut row = vec![entry_id];
+    for value in own_values {
+        values.push(value);
+        row.push(placeholder::<E>(values.len()));
+    }
+
+    let (columns, row) = (SET_COLUMNS.join(", "), row.join(", "));
+    let sql = format!("{with_clause} INSERT INTO {SETS} (entry_id, {columns}) VALUES ({row})");
+    db.execute(CachedStatement::bind(AssertSqlSafe(sql), values)).await.map(drop)
 }
 
 /// Locks the first `limit` change sets that match `condition`, and returns them, oldest first.
@@ -209,20 +225,12 @@ pub(super) fn of_turn(turn: &str) -> Expr {
 
 /// Matches the change sets of a tenant, or those that belong to no tenant.
 pub(super) fn in_tenant(key: Option<String>) -> Expr {
-    let column = Expr::col("tenant_key");
-    match key {
-        Some(key) => column.eq(key),
-        None => column.is_null(),
-    }
+    has_key("tenant_key", key)
 }
 
 /// Matches the change sets of a user, or those that have no user.
 pub(super) fn by_user(key: Option<String>) -> Expr {
-    let column = Expr::col("user_key");
-    match key {
-        Some(key) => column.eq(key),
-        None => column.is_null(),
-    }
+    has_key("user_key", key)
 }
 
 /// Matches the changes to one row, whose key can be written in any of these ways.
@@ -248,6 +256,18 @@ pub(super) fn without_an_entry() -> Expr {
     Expr::not_exists(
         Query::select().column("id").from("enact_journal").and_where(is_its_entry).take(),
     )
+}
+
+/// Returns the placeholder for a statement's parameter. The first has the `number` 1.
+fn placeholder<E: Engine>(number: usize) -> String {
+    if E::DIALECT == Dialect::Postgres { format!("${number}") } else { "?".to_owned() }
+}
+
+fn has_key(column: &'static str, key: Option<String>) -> Expr {
+    match key {
+        Some(key) => Expr::col(column).eq(key),
+        None => Expr::col(column).is_null(),
+    }
 }
 
 fn changes_with_sets(condition: Expr) -> SelectStatement {

@@ -10,9 +10,14 @@ use super::tracked_table::{SECRET_WORDS, TrackedTable};
 use crate::db::introspection::TableDefinition;
 use crate::db::sql_text::{identifier, literal, trigger_name};
 use crate::db::table_rules::{RuleKind, SchemaObject, TableRule};
+use crate::db::variables::is_set_on_mysql;
 
 const INSERT_INTO: &str =
     "INSERT INTO enact_changes (change_set, table_name, row_key, before_row, after_row, is_lossy)";
+
+/// PostgreSQL fires triggers in the order of their names. The underscore puts this one first, so that
+/// a change is recorded before any change that one of the app's triggers makes in response.
+const POSTGRES_TRIGGER: &str = "_enact_track";
 
 /// A tracked table on one engine.
 #[derive(Clone, Debug)]
@@ -52,7 +57,8 @@ impl TrackingRule {
     ///
     /// JSON cannot hold every value exactly. For example, the JSON `null` in a `jsonb` column would
     /// come back as SQL's null. The function therefore restores the old row from its copy, and
-    /// compares the two.
+    /// compares the two. An update gets a quick test of the whole row first. If that fails, the function
+    /// tests only the columns that have changed, because undo writes no others.
     fn postgres_trigger(&self) -> SchemaObject {
         let TrackedTable { name, key_columns, excluded, included, .. } = &self.table;
         let table = identifier(self.dialect, name);
@@ -64,7 +70,12 @@ impl TrackingRule {
             let columns = columns.iter().map(|column| literal(self.dialect, column));
             format!("ARRAY[{}]::text[]", columns.collect::<Vec<_>>().join(", "))
         };
-        let (excluded, included, secret) = (list(excluded), list(included), SECRET_WORDS.join("|"));
+        let (excluded, included) = (list(excluded), list(included));
+
+        // A regular expression would take several times as long as these patterns.
+        let secrets = SECRET_WORDS.map(|word| format!("%{}%", word.replace('_', "\\_")));
+        let secrets = list(&secrets.each_ref().map(String::as_str));
+
         let key = key_columns.iter().map(|it| format!("latest ->> {}", literal(self.dialect, it)));
         let key = key.collect::<Vec<_>>().join(", ");
 
@@ -78,20 +89,20 @@ DECLARE
     left_out text[];
     lossy boolean := false;
 BEGIN
-    IF TG_OP = 'UPDATE' AND OLD::text = NEW::text THEN
+    IF TG_OP = 'UPDATE' AND OLD *= NEW THEN
         RETURN NULL;
     END IF;
 
     left_out := {excluded} || ARRAY(
         SELECT name FROM jsonb_object_keys(latest) AS name
-        WHERE name ~* '{secret}' AND name <> ALL ({included}));
+        WHERE lower(name COLLATE \"C\") LIKE ANY ({secrets})
+            AND name <> ALL ({included}));
 
     IF TG_OP <> 'INSERT' THEN
         BEGIN
             IF TG_OP = 'UPDATE' THEN
-                lossy := OLD::text <> jsonb_populate_record(NEW, (
-                    SELECT coalesce(jsonb_object_agg(key, value), '{{}}')
-                    FROM jsonb_each(old_row - left_out) WHERE value::text <> (new_row -> key)::text))::text;
+                lossy := OLD *<> jsonb_populate_record(NEW, old_row - left_out)
+                    OR NEW *<> jsonb_populate_record(OLD, new_row - left_out);
             ELSE
                 lossy := jsonb_strip_nulls(old_row) ?| left_out
                     OR OLD::text <> jsonb_populate_record(OLD, old_row)::text;
@@ -101,18 +112,28 @@ BEGIN
         END;
     END IF;
 
+    IF lossy AND TG_OP = 'UPDATE' THEN
+        BEGIN
+            lossy := OLD::text <> jsonb_populate_record(NEW, (
+                SELECT coalesce(jsonb_object_agg(key, value), '{{}}')
+                FROM jsonb_each(old_row - left_out) WHERE value::text <> (new_row -> key)::text))::text;
+        EXCEPTION WHEN OTHERS THEN
+            NULL;
+        END;
+    END IF;
+
     {INSERT_INTO}
     VALUES (current_setting('enact.change_set'), {table_name}, concat_ws(', ', {key}),
         (old_row - left_out)::text, (new_row - left_out)::text, lossy::int);
     RETURN NULL;
 END $$;
-DROP TRIGGER IF EXISTS enact_track ON {table};
-CREATE TRIGGER enact_track AFTER INSERT OR UPDATE OR DELETE ON {table} FOR EACH ROW
+DROP TRIGGER IF EXISTS {POSTGRES_TRIGGER} ON {table};
+CREATE TRIGGER {POSTGRES_TRIGGER} AFTER INSERT OR UPDATE OR DELETE ON {table} FOR EACH ROW
     WHEN (current_setting('enact.change_set', true) <> '')
     EXECUTE FUNCTION {function}();
-COMMENT ON TRIGGER enact_track ON {table} IS '{mark}';"
+COMMENT ON TRIGGER {POSTGRES_TRIGGER} ON {table} IS '{mark}';"
         );
-        SchemaObject::new("enact_track", &sql)
+        SchemaObject::new(POSTGRES_TRIGGER, &sql)
     }
 
     /// Returns the trigger for one kind of statement on SQLite or MySQL.
@@ -130,6 +151,7 @@ COMMENT ON TRIGGER enact_track ON {table} IS '{mark}';"
         let table_name = literal(self.dialect, self.table.name);
         let trigger = trigger_name("track", self.table.name, event);
         let quoted = identifier(self.dialect, &trigger);
+        let is_recorded = is_set_on_mysql("@enact_change_set");
         let mark = SchemaObject::MARK;
 
         let sql = match self.dialect {
@@ -144,7 +166,7 @@ COMMENT ON TRIGGER enact_track ON {table} IS '{mark}';"
                 "\
 DROP TRIGGER IF EXISTS {quoted};
 CREATE TRIGGER {quoted} AFTER {event} ON {table} FOR EACH ROW
-IF @enact_change_set IS NOT NULL THEN BEGIN
+IF {is_recorded} THEN BEGIN
     DECLARE version varchar(32) DEFAULT '{mark}';
     DECLARE old_row longblob DEFAULT {before};
     DECLARE new_row longblob DEFAULT {after};

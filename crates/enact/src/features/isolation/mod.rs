@@ -3,7 +3,7 @@
 //! | Engine | Reads | Writes |
 //! |---|---|---|
 //! | [`postgres`] | Row-level security | Row-level security |
-//! | [`sqlite`] | Temporary views, on read connections | Temporary triggers |
+//! | [`sqlite`] | A `WITH` clause or temporary views, on read connections | Temporary triggers |
 //! | [`mysql`] | Not confined | Triggers |
 
 mod condition;
@@ -11,6 +11,8 @@ mod extension;
 mod mysql;
 mod postgres;
 mod sqlite;
+#[cfg(test)]
+mod tests;
 
 use enact_guard::Dialect;
 
@@ -108,5 +110,9 @@ impl TableRule for ProtectedTable {
 
     fn sql_for_readers(&self) -> String {
         sqlite::view(self)
+    }
+
+    fn sql_for_query(&self, tenant: &str) -> String {
+        sqlite::with_entry(self, tenant)
     }
 }

@@ -5,6 +5,7 @@ use super::condition::ROWS_BY_EVENT;
 use crate::db::introspection::TableDefinition;
 use crate::db::sql_text::{identifier, trigger_name};
 use crate::db::table_rules::SchemaObject;
+use crate::db::variables::is_set_on_mysql;
 
 /// The call's tenant, or null outside a tenant's call.
 const TENANT: &str = "@enact_tenant";
@@ -12,6 +13,7 @@ const TENANT: &str = "@enact_tenant";
 pub(super) fn triggers(table: &ProtectedTable, definition: &TableDefinition) -> Vec<SchemaObject> {
     let name = identifier(table.dialect, table.name);
     let message = table.error_message();
+    let is_confined = is_set_on_mysql(TENANT);
     let mark = SchemaObject::MARK;
 
     let triggers = ROWS_BY_EVENT.map(|(event, rows)| {
@@ -25,7 +27,7 @@ pub(super) fn triggers(table: &ProtectedTable, definition: &TableDefinition) -> 
             "\
 DROP TRIGGER IF EXISTS {quoted};
 CREATE TRIGGER {quoted} {timing} {event} ON {name} FOR EACH ROW
-IF {TENANT} IS NOT NULL AND NOT ({are_owned}) THEN
+IF {is_confined} AND NOT ({are_owned}) THEN
     SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = {message}, CONSTRAINT_NAME = '{mark}';
 END IF;"
         );

@@ -24,11 +24,8 @@ pub(super) fn objects(table: &ProtectedTable) -> Vec<SchemaObject> {
 fn policy(table: &ProtectedTable) -> SchemaObject {
     let name = identifier(table.dialect, table.name);
     let oid = postgres_oid(table.name);
+    let is_allowed = is_allowed(table);
     let mark = SchemaObject::MARK;
-
-    // As a subquery, the function is called once for each statement and not for each row.
-    let tenant = format!("(SELECT enact_tenant()::{})", table.condition.key_type);
-    let is_allowed = format!("{tenant} IS NULL OR {}", table.condition.for_tenant(&tenant));
 
     let sql = format!(
         "\
@@ -51,6 +48,22 @@ ALTER POLICY enact_tenant ON {name}
 COMMENT ON POLICY enact_tenant ON {name} IS '{mark}';"
     );
     SchemaObject::new("enact_tenant", &sql)
+}
+
+/// Returns the policy's condition: the statement is not confined, or the row is its tenant's.
+fn is_allowed(table: &ProtectedTable) -> String {
+    // As a subquery, the function is called once for each statement and not for each row.
+    let tenant = format!("(SELECT enact_tenant()::{})", table.condition.key_type);
+
+    let condition = match table.tenant_column {
+        // This needs only one subquery. `nullif` returns null if the tenant is null or is the row's.
+        Some(column) => format!("nullif({tenant}, {}) IS NULL", identifier(table.dialect, column)),
+        None => format!("{tenant} IS NULL OR {}", table.condition.for_tenant(&tenant)),
+    };
+
+    // Most queries have a tenant filter of their own, so the policy removes no further rows. In this
+    // form the planner assumes as much, and chooses the plan that it would without the policy.
+    format!("CASE WHEN {condition} THEN true END IS NOT NULL")
 }
 
 /// Returns the trigger that stops `TRUNCATE`, to which row-level security does not apply.

@@ -1,8 +1,8 @@
-//! Protects a table on SQLite with temporary triggers and a temporary view.
+//! Protects a table on SQLite with temporary triggers, and with a temporary view or a `WITH` clause.
 
 use super::ProtectedTable;
 use super::condition::ROWS_BY_EVENT;
-use crate::db::introspection::TableDefinition;
+use crate::db::introspection::{ForeignKey, TableDefinition};
 use crate::db::sql_text::{identifier, trigger_name};
 use crate::db::table_rules::SchemaObject;
 
@@ -13,62 +13,82 @@ const TENANT: &str = "(SELECT tenant FROM temp.enact_call)";
 /// so the view takes the table's place.
 pub(super) fn view(table: &ProtectedTable) -> String {
     let name = identifier(table.dialect, table.name);
-    let is_own = table.condition.for_tenant(TENANT);
+    let is_own = is_own(table, TENANT);
     format!(
-        "CREATE TEMP VIEW {name} AS SELECT * FROM main.{name} WHERE {TENANT} IS NULL OR {is_own};\n"
+        "CREATE TEMP VIEW {name} AS SELECT * FROM main.{name} WHERE {is_own} OR {TENANT} IS NULL;\n"
     )
+}
+
+/// Returns the entry of a `WITH` clause that takes the table's place in one query.
+///
+/// `IS TRUE` hides the condition from the planner, which therefore chooses the same index as it would
+/// for an unprotected table.
+pub(super) fn with_entry(table: &ProtectedTable, tenant: &str) -> String {
+    let name = identifier(table.dialect, table.name);
+    let is_own = is_own(table, tenant);
+    format!("{name} AS NOT MATERIALIZED (SELECT * FROM main.{name} WHERE ({is_own}) IS TRUE)")
 }
 
 /// Returns the triggers for the write connection.
 pub(super) fn triggers(table: &ProtectedTable, definition: &TableDefinition) -> Vec<SchemaObject> {
     let name = identifier(table.dialect, table.name);
     let message = table.error_message();
-    let mut triggers = Vec::new();
 
     // A row that belongs to a tenant through its parent belongs to nobody once that parent has been
-    // deleted. The cascade that follows must still be allowed to remove the row.
-    let mut unless_cascading = "";
-    if table.tenant_column.is_none() {
-        unless_cascading = "AND (SELECT deleted_parents FROM temp.enact_call) = 0";
-        triggers.extend(cascade_counters(table, definition));
-    }
+    // deleted or has a new key. The cascade that follows must still be allowed to change the row.
+    let cascading_keys = definition.foreign_keys.iter().filter(|key| {
+        let is_own_key = key.child.eq_ignore_ascii_case(table.name);
+        table.tenant_column.is_none()
+            && is_own_key
+            && (key.cascades_on_delete || key.cascades_on_update)
+    });
+    let unless_cascading: String = cascading_keys
+        .map(|key| format!("AND NOT ({}) ", has_lost_its_parent(table, key)))
+        .collect();
 
-    for (event, rows) in ROWS_BY_EVENT {
+    let triggers = ROWS_BY_EVENT.map(|(event, rows)| {
         let (timing, exception) = match event {
             "INSERT" => ("AFTER", ""),
-            _ => ("BEFORE", unless_cascading),
+            _ => ("BEFORE", unless_cascading.as_str()),
         };
         let are_owned = table.are_owned(rows, TENANT, definition);
 
         let trigger = trigger_name("protect", table.name, event);
         let sql = format!(
             "CREATE TEMP TRIGGER {} {timing} {event} ON main.{name} \
-             WHEN {TENANT} IS NOT NULL {exception} AND NOT ({are_owned}) \
+             WHEN {TENANT} IS NOT NULL AND NOT ({are_owned}) {exception}\
              BEGIN SELECT RAISE(ABORT, {message}); END;",
             identifier(table.dialect, &trigger)
         );
-        triggers.push(SchemaObject::new(trigger, &sql));
-    }
-    triggers
+        SchemaObject::new(trigger, &sql)
+    });
+    triggers.into()
 }
 
-/// Returns the triggers that count how many of the table's parents are being deleted. SQLite runs a
-/// cascade between the parent's `BEFORE` and `AFTER` triggers.
-fn cascade_counters(table: &ProtectedTable, definition: &TableDefinition) -> Vec<SchemaObject> {
-    let own_keys = definition.foreign_keys.iter().filter(|key| key.child == table.name);
-
-    let mut triggers = Vec::new();
-    for key in own_keys.filter(|key| key.cascades_on_delete) {
-        for (timing, step) in [("BEFORE", "+ 1"), ("AFTER", "- 1")] {
-            let trigger = trigger_name("cascade", &key.parent, timing);
-            let sql = format!(
-                "CREATE TEMP TRIGGER IF NOT EXISTS {} {timing} DELETE ON main.{} \
-                 BEGIN UPDATE enact_call SET deleted_parents = deleted_parents {step}; END;",
-                identifier(table.dialect, &trigger),
-                identifier(table.dialect, &key.parent)
-            );
-            triggers.push(SchemaObject::new(trigger, &sql));
-        }
+fn is_own(table: &ProtectedTable, tenant: &str) -> String {
+    match table.tenant_column {
+        // The source's condition has an `IN`, for which SQLite would build an index in each query.
+        Some(column) => format!("{} = {tenant}", identifier(table.dialect, column)),
+        None => table.condition.for_tenant(tenant),
     }
-    triggers
+}
+
+/// Returns the SQL with which a trigger tests whether its row refers to a parent that does not exist.
+/// As long as foreign keys are enforced, that is so only during a cascade.
+fn has_lost_its_parent(table: &ProtectedTable, key: &ForeignKey) -> String {
+    let quoted = |name: &str| identifier(table.dialect, name);
+
+    let mut has_a_key = Vec::new();
+    let mut is_its_parent = Vec::new();
+    for (own, referenced) in &key.columns {
+        has_a_key.push(format!("OLD.{} IS NOT NULL", quoted(own)));
+        is_its_parent.push(format!("parent.{} = OLD.{}", quoted(referenced), quoted(own)));
+    }
+
+    format!(
+        "{} AND NOT EXISTS (SELECT 1 FROM main.{} AS parent WHERE {})",
+        has_a_key.join(" AND "),
+        quoted(&key.parent),
+        is_its_parent.join(" AND ")
+    )
 }

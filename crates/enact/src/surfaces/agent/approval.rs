@@ -50,6 +50,8 @@ pub(super) async fn catch_up<A: App>(
 /// outside the conversation. Nothing records which actions that call has run in turn.
 fn may_show_untrusted_output<A: App>(name: &str, toolbox: &Toolbox<A>) -> bool {
     let catalog = &toolbox.runtime.catalog;
+
+    // An action that has since been removed may have been the app's only untrusted one.
     let Some(entry) = catalog.named(name) else { return true };
 
     let is_any_untrusted = || catalog.entries().any(|it| it.declaration.has_untrusted_output);

@@ -61,8 +61,7 @@ impl<A: App> InputContext<'_, A> {
 
     /// Makes a card that names the action and shows all of its input.
     fn card_of_input(&self, title: &'static str) -> Result<Card> {
-        let input = self.converted_input.as_ref().or(self.sent_input.as_ref());
-        let input = input.ok_or_else(input_was_not_kept)?;
+        let input = self.own_input().ok_or_else(input_was_not_kept)?;
 
         // Each value is written as JSON, so that a line break in one cannot pass for another field.
         let fields = input.fields.iter().map(|(name, value)| format!("{name}: {value}"));

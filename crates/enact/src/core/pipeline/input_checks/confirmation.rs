@@ -298,11 +298,16 @@ impl<'e, A: App> InputContext<'e, A> {
         Box::new(Unapproved { context: self, awaits, card, confirmed_card: None })
     }
 
+    /// Returns the input that the handler gets, if it was kept.
+    pub(super) fn own_input(&self) -> Option<&InputCopy> {
+        self.converted_input.as_ref().or(self.sent_input.as_ref())
+    }
+
     /// Returns `false` if the call comes from an approval request, and the input that the handler
     /// would get is not the one that was approved. That can happen after the action's input type has
     /// changed, or if `FromModel` now gives another result.
     fn has_the_approved_input(&self) -> bool {
-        let input = self.converted_input.as_ref().or(self.sent_input.as_ref());
+        let input = self.own_input();
         let is_the_same =
             |approved: &Approved| input.is_some_and(|it| it.digest == approved.input_digest);
         self.approved.as_deref().is_none_or(is_the_same)
@@ -311,7 +316,7 @@ impl<'e, A: App> InputContext<'e, A> {
     fn completion_writes(&self, output: &HandlerOutput) -> Result<Vec<CompletionWrite<A>>> {
         let mut writes = Vec::new();
         for hook in CompletionHooks::of(self.cx.runtime(), self.entry) {
-            let input = self.converted_input.as_ref().or(self.sent_input.as_ref());
+            let input = self.own_input();
             let (input, output) =
                 input.zip(output.output.as_deref()).ok_or_else(input_was_not_kept)?;
             writes.extend(hook(Completion { cx: &self.cx, input, output })?);

@@ -128,6 +128,7 @@ impl<A: App> Undo<A> {
     /// # Errors
     ///
     /// Fails in the same cases as [`entry`](Self::entry). A turn that is not found has nothing to undo.
+    /// A turn in a tenant cannot be undone if one of its account-level calls has changed something.
     pub async fn turn(self, id: &str) -> Result<Undone> {
         if id.contains('\0') {
             return Err(Obstacle::NothingToUndo.refusal(&self.cx));
@@ -135,6 +136,9 @@ impl<A: App> Undo<A> {
 
         let undoing = self.cx.transaction(async |cx| {
             let sets = self.lock_sets(&cx, store::of_turn(id)).await?;
+            if !sets.is_empty() && has_effects_elsewhere(&cx, id, &sets).await? {
+                return Err(Obstacle::Irreversible(Irreversible::CallInAnotherTenant).refusal(&cx));
+            }
             undo_sets(&cx, sets).await
         });
         undoing.await
@@ -158,6 +162,22 @@ impl<A: App> Undo<A> {
         let sets = store::lock_sets(cx.db(), condition, MAX_CALLS + 1).await?;
         if sets.len() > MAX_CALLS { Err(Obstacle::TooLarge.refusal(cx)) } else { Ok(sets) }
     }
+}
+
+/// Returns whether a call of `turn` that is not in `sets` has had an effect that still stands. An
+/// account-level call is such a call, because its change set belongs to no tenant.
+async fn has_effects_elsewhere<A: App>(cx: &Cx<A>, turn: &str, sets: &[SetRow]) -> Result<bool> {
+    let is_listed = store::of_entries(sets.iter().map(|set| set.entry_id));
+    let others = store::lock_sets(cx.db(), store::of_turn(turn).and(is_listed.not()), MAX_CALLS);
+
+    for set in others.await?.into_iter().filter(|set| !set.is_undone) {
+        let effects: SideEffects = serde_json::from_str(&set.side_effects)?;
+        let has_side_effects = effects.irreversible.is_some() || !effects.jobs.is_empty();
+        if has_side_effects || store::latest_in_set(cx.db(), set.id).await? > 0 {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Undoes the calls of `sets`. After an error, the caller must roll back.

@@ -142,8 +142,8 @@ impl<'a> Table<'a> {
         let overriding =
             if self.dialect == Dialect::Postgres { " OVERRIDING SYSTEM VALUE" } else { "" };
 
-        let insert =
-            format!("INSERT INTO {} ({}){overriding} {values}", self.sql, self.list(&columns));
+        let (or_abort, columns) = (self.or_abort(), self.list(&columns));
+        let insert = format!("INSERT{or_abort} INTO {} ({columns}){overriding} {values}", self.sql);
         Ok(db.execute(parameters.statement::<E>(insert)).await.map(drop)?)
     }
 
@@ -169,7 +169,8 @@ impl<'a> Table<'a> {
         };
 
         let condition = parameters.same_key(current)?;
-        let update = format!("UPDATE {} SET {assignments} WHERE {condition}", self.sql);
+        let update =
+            format!("UPDATE{} {} SET {assignments} WHERE {condition}", self.or_abort(), self.sql);
         Ok(db.execute(parameters.statement::<E>(update)).await.map(drop)?)
     }
 
@@ -222,6 +223,12 @@ impl<'a> Table<'a> {
 
     fn list(&self, columns: &[&str]) -> String {
         columns.iter().map(|name| identifier(self.dialect, name)).collect::<Vec<_>>().join(", ")
+    }
+
+    /// Returns the words that keep a table's `ON CONFLICT REPLACE` from deleting a row that is in the
+    /// way. They also override the conflict clauses in the app's triggers, so other tables get none.
+    fn or_abort(&self) -> &'static str {
+        if self.definition.may_resolve_conflicts { " OR ABORT" } else { "" }
     }
 
     /// SQLite has no row locks, and its write transaction needs none.

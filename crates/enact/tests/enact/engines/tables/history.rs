@@ -240,3 +240,33 @@ async fn a_column_that_is_excluded_later_is_no_longer_shown() {
     let changes = later.journal().changes(entry, 1).await.unwrap();
     assert_eq!(json!(changes[0].after()), json!({ "id": 1, "team_id": 1 }));
 }
+
+#[tokio::test]
+async fn every_engine_takes_the_same_columns_for_secrets() {
+    let desk = without_table_sql(tracked).await;
+    for column in ["Stripe_API_KEY", "apixkey"] {
+        let quoted = if IS_MYSQL { format!("`{column}`") } else { format!("\"{column}\"") };
+        desk.execute(&format!("alter table files add column {quoted} varchar(20)")).await;
+    }
+    apply_table_sql(&desk).await;
+
+    change(&desk, ["insert into files values (3, 1, 'c.txt', 'hunter2', 'ordinary')"]).await;
+    let text = desk.stored_text("enact_changes").await;
+    assert!(text.contains("ordinary") && !text.contains("hunter2"), "{text}");
+}
+
+/// A task that is named by its team's id, which is not the key that the table is tracked by.
+#[derive(Record)]
+#[record(table = "tasks", keyed_by = "team_id", per_tenant = "team_id", open_to_members)]
+struct TaskByTeam;
+
+#[tokio::test]
+async fn a_history_cannot_be_read_by_another_key() {
+    let desk = with_tables(tracked).await;
+    change(&desk, ["update tasks set title = 'first' where id = 1"]).await;
+
+    let read = action!(Read, |cx| {
+        cx.history(&Id::<TaskByTeam>::new(1)).newest(1).await?;
+    });
+    assert_cause(desk.run(read).await, "tracked by another key");
+}

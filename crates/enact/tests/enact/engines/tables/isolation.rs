@@ -2,6 +2,7 @@
 
 use enact::{CallErrorKind, Environment, Rule};
 
+use super::super::sales;
 use super::*;
 use crate::log::Log;
 use crate::scripted_action;
@@ -147,8 +148,11 @@ async fn code_outside_a_tenants_call_sees_every_row() {
 
     // The hooks find Globex and its membership from inside a call in Acme.
     let nested = action!(Read, |cx| {
-        first_column(cx.db(), ALL_TITLES).await?;
+        first_column(cx.db(), &format!("/* This needs the variables. */ {ALL_TITLES}")).await?;
         cx.run_as(in_globex(), ListNotes).await?;
+
+        let query = "select name from files".to_owned();
+        assert!(cx.run_as(in_globex(), Select { query }).await?.contains(&"GLOBEX.txt".to_owned()));
     });
     desk.run(nested).await.unwrap();
 
@@ -343,4 +347,158 @@ async fn a_read_on_a_separate_pool_is_confined_and_leaves_that_pool_as_it_was() 
         assert_eq!(titles.len(), if IS_MYSQL { 4 } else { 3 });
         desk.execute("update tasks set api_token = 'x'").await;
     }
+}
+
+#[tokio::test]
+async fn a_new_connection_is_not_affected_by_the_calls_on_other_connections() {
+    let desk = with_tables(|builder| tracked(protected(builder))).await;
+    let own_insert = "insert into tasks (id, team_id, title) values (4, 1, 'four')";
+    change(&desk, [own_insert]).await;
+
+    // MySQL gives this connection the very triggers that the call has just run.
+    let options = desk.pool().connect_options();
+    let mut connection = sqlx::ConnectOptions::connect(&*options).await.unwrap();
+    sqlx::raw_sql(STEAL).execute(&mut connection).await.unwrap();
+
+    assert_eq!(stored(&desk, "select table_name from enact_changes").await, ["tasks"]);
+}
+
+#[tokio::test]
+async fn a_dataset_still_follows_a_shared_relation_into_a_protected_table() {
+    let desk = with_tables(|builder| builder.protect::<Project>().dataset::<sales::Sales>()).await;
+    sales::make_the_table(&desk).await;
+
+    // Project 30 belongs to another team, whose own sale must not be counted.
+    desk.execute(
+        "insert into sales (team_id, due, project_id) values (1, null, 30), (3, null, 30)",
+    )
+    .await;
+    let sold = sqlx::query(sql("update sales set sold_at = $1"));
+    let now: chrono::DateTime<chrono::Utc> = "2026-08-20T11:00:00Z".parse().unwrap();
+    sold.bind(now).execute(desk.pool()).await.unwrap();
+
+    let question = serde_json::json!({ "measures": ["sales"], "by": ["owner"] });
+    let answer = sales::ask(&desk, question).await.unwrap();
+    assert_eq!(sales::cells(&answer), serde_json::json!([["1", 1]]));
+}
+
+#[tokio::test]
+async fn on_postgresql_protection_and_tracking_cost_no_round_trip() {
+    if !IS_POSTGRES {
+        return;
+    }
+
+    let count_round_trips = async |desk: Running| {
+        let send = async |action: &str, input: &serde_json::Value, key: Option<&str>| {
+            let request = crate::requests::post(&format!("/teams/acme/actions/{action}"));
+            let request =
+                key.into_iter().fold(request, |it, key| it.header("idempotency-key", key));
+            let response =
+                desk.signed_in(EDITOR, request.json(input.clone())).to(&desk.router).await;
+            assert!(response.status < 300, "{}", response.text);
+        };
+        let read = serde_json::json!({ "query": ALL_TITLES });
+        let write =
+            serde_json::json!(statements(["update tasks set api_token = 'x' where id = 1"]));
+
+        // The first request checks the policies, and shows which tenant the route key names.
+        send("select", &read, None).await;
+
+        let log = Log::at(tracing::Level::DEBUG);
+        let mut counts = Vec::new();
+        for (action, input, key) in
+            [("select", &read, None), ("execute", &write, None), ("execute", &write, Some("k"))]
+        {
+            send(action, input, key).await;
+            counts.push(log.take().matches("sqlx::query").count());
+        }
+        counts
+    };
+
+    let plain = count_round_trips(without_table_sql(|it| it).await).await;
+    assert!(plain.iter().all(|count| *count > 2), "{plain:?}");
+    assert_eq!(count_round_trips(with_tables(|it| tracked(protected(it))).await).await, plain);
+}
+
+#[tokio::test]
+async fn on_postgresql_the_policy_does_not_change_how_many_rows_the_planner_expects() {
+    if !IS_POSTGRES {
+        return;
+    }
+
+    let expected_rows = async |desk: Running| {
+        desk.execute(
+            "insert into tasks select n, n % 10, 't' || n from generate_series(10, 1005) n; analyze",
+        )
+        .await;
+        let plan = stored(&desk, "explain select * from tasks where team_id = 5").await.concat();
+        let rows = plan.split_once("rows=").unwrap().1.split_once(' ').unwrap().0;
+        rows.parse::<u32>().unwrap()
+    };
+
+    let unprotected = expected_rows(without_table_sql(|it| it).await).await;
+    assert!(expected_rows(with_tables(protected).await).await.abs_diff(unprotected) <= 1);
+}
+
+/// A comment on a task, or a reply to another comment.
+#[derive(Record)]
+#[record(table = "comments", per_tenant_when = is_about_a_task_of, open_to_members)]
+struct Comment;
+
+fn is_about_a_task_of(team: Value) -> Expr {
+    let own_tasks =
+        Query::select().column("id").from("tasks").and_where(Expr::col("team_id").eq(team)).take();
+    Expr::col(("comments", "task_id")).in_subquery(own_tasks)
+}
+
+#[tokio::test]
+async fn a_table_with_cascades_of_its_own_is_still_protected() {
+    let desk = without_table_sql(|builder| protected(builder).protect::<Comment>()).await;
+    desk.execute(
+        "create table comments (
+            id bigint primary key, task_id bigint not null, parent_id bigint, words varchar(20),
+            foreign key (task_id) references tasks (id) on delete cascade on update cascade,
+            foreign key (parent_id) references comments (id) on delete cascade);
+         insert into comments values (1, 2, null, 'own'), (3, 3, null, 'kept'), (8, 9, null, 'GLOBEX');
+         insert into comments values (2, 2, 1, 'own reply'), (9, 9, 8, 'GLOBEX reply')",
+    )
+    .await;
+    apply_table_sql(&desk).await;
+
+    for statement in ["delete from comments where id = 8", "delete from comments where id = 9"] {
+        assert_eq!(desk.run(statements([statement])).await.is_ok(), IS_POSTGRES, "{statement}");
+    }
+
+    change(&desk, ["delete from tasks where id = 2", "update tasks set id = 4 where id = 3"]).await;
+    let left = stored(&desk, "select concat(task_id, ' ', words) from comments order by id").await;
+    assert_eq!(left, ["4 kept", "9 GLOBEX", "9 GLOBEX reply"]);
+}
+
+#[tokio::test]
+async fn on_sqlite_a_confined_query_keeps_its_parameters() {
+    if !IS_SQLITE {
+        return;
+    }
+
+    // The guard would refuse the query that has two statements.
+    let desk = with_tables(protected).await;
+    let database = desk.actions().database().clone().unguarded_reads();
+    let node = protected(builder(Desk::default(), database)).key(KEY.parse().unwrap());
+
+    let read = action!(Read, |cx| {
+        first_column(cx.db(), ALL_TITLES).await?;
+
+        for query in [
+            "select title from tasks where id in ($1, $2)",
+            "select title from TASKS where id in (?, ?);",
+            "select title from tasks where id in (?2, ?1)",
+            "select title from tasks where id = ? and title <> ';' or id = ?",
+            "select 'none' where false; select title from tasks where id in ($1, $2)",
+        ] {
+            let titles = sqlx::query_scalar(query).bind(3_i64).bind(9_i64).fetch_all(cx.db());
+            let titles: Vec<String> = titles.await?;
+            assert_eq!(titles, ["three"], "{query}");
+        }
+    });
+    node.build().unwrap().run(editor(), read).await.unwrap();
 }

@@ -18,6 +18,7 @@ const ORIGINAL: [&str; 3] = ["one", "two", "three"];
 const RENAMED: [&str; 3] = ["one!", "two!", "three!"];
 
 scripted_action!(Capped: Write, |action| action.max_rows(2));
+scripted_action!(ForMyself: Write, |action| action.expose_all().account_level());
 scripted_action!(Generous: Write, |action| action.expose_all().max_rows_for_models(3));
 
 /// Delete a task.
@@ -49,6 +50,7 @@ async fn desk(has_approval_requests: bool) -> (Running, ScriptedModel) {
             .max_rows_for_models(2)
             .add::<Capped>()
             .add::<Generous>()
+            .add::<ForMyself>()
             .add::<DeleteTask>()
             .add::<UndoTurn>()
             .agent(Agent::new("helper", its_model.clone()).toolset("default"))
@@ -310,4 +312,31 @@ async fn a_card_that_shows_only_the_input_does_not_lift_the_limit() {
 
     let confirmed = pending.confirm(editor()).await;
     assert_eq!(confirmed.result().unwrap_err().code(), "enact-too-many-rows");
+}
+
+#[tokio::test]
+async fn a_turn_is_not_undone_in_part_if_it_has_changed_the_users_account() {
+    let (desk, model) = desk(false).await;
+    let chat = desk.chat("helper", editor());
+
+    for (statement, is_undone) in [
+        ("select 1", true),
+        ("update files set name = 'mine' where id = 1", false),
+        ("update counters set total = 1", false),
+    ] {
+        let for_myself = action!(Write, |cx| {
+            raw(cx, statement).await?;
+        });
+        model.calls("for-myself", for_myself.input());
+        model.calls("execute", json!(statements([RENAME_TWO]))).says("Done.");
+        let turn = chat.say("Do both.").await[0]["messageId"].as_str().unwrap().to_owned();
+
+        let undone = desk.run(UndoTurn { turn }).await;
+        if is_undone {
+            undone.unwrap();
+        } else {
+            assert_refused(undone, "enact-cannot-undo", "belongs elsewhere");
+        }
+    }
+    assert_eq!(titles(&desk).await, ["one!!", "two!!", "three"]);
 }

@@ -388,6 +388,11 @@ async fn on_postgresql_a_value_that_json_cannot_hold_is_refused_and_never_restor
         let entry = change(&desk, [statement]).await;
         assert_refused(undo(&desk, entry).await, "enact-cannot-undo", "earlier values of files");
     }
+
+    // The row's copy is the same before and after, because both kinds of null become `null`.
+    desk.execute("alter table tasks add column extra jsonb").await;
+    let entry = change(&desk, ["update tasks set extra = 'null' where id = 1"]).await;
+    assert_refused(undo(&desk, entry).await, "enact-cannot-undo", "earlier values of tasks");
 }
 
 crate::scripted_action!(Final: Write, |action| action.forbid_undo());
@@ -416,4 +421,52 @@ async fn undo_leaves_alone_a_row_whose_parent_has_moved_to_another_tenant() {
     assert_refused(undo(&desk, renamed).await, "enact-undo-conflict", "files 1");
     assert_refused(undo(&desk, deleted).await, "enact-undo-conflict", "files 2");
     assert_eq!(files(&desk).await, ["new"]);
+}
+
+#[tokio::test]
+async fn on_sqlite_undo_does_not_replace_a_row_that_is_in_the_way() {
+    if !IS_SQLITE {
+        return;
+    }
+
+    let desk = without_table_sql(|it| it.track_table(TrackedTable::named("tags", ["id"]))).await;
+    desk.execute(
+        "create table tags (id bigint primary key, name text unique on conflict replace);
+         insert into tags values (1, 'a'), (2, 'b')",
+    )
+    .await;
+
+    let deleted = change(&desk, ["delete from tags where id = 1"]).await;
+    let renamed = change(&desk, ["update tags set name = 'c' where id = 2"]).await;
+    desk.execute("insert into tags values (3, 'a'), (4, 'b')").await;
+
+    assert_refused(undo(&desk, deleted).await, "enact-undo-conflict", "tags 1");
+    assert_refused(undo(&desk, renamed).await, "enact-undo-conflict", "tags 2");
+    assert_eq!(stored(&desk, "select name from tags order by id").await, ["c", "a", "b"]);
+}
+
+#[tokio::test]
+async fn a_row_that_a_trigger_completes_after_its_insert_is_undone() {
+    // A trigger on MySQL cannot write to its own table.
+    if IS_MYSQL {
+        return;
+    }
+
+    let desk = desk().await;
+    let complete = "update files set name = 'completed' where id = new.id";
+    let trigger = "create trigger assign_name after insert on files for each row";
+    desk.execute(&match ENGINE {
+        "PostgreSQL" => format!(
+            "create function assign_name() returns trigger language plpgsql as \
+             $$ begin {complete}; return null; end $$; {trigger} execute function assign_name()"
+        ),
+        _ => format!("{trigger} begin {complete}; end"),
+    })
+    .await;
+
+    let entry = change(&desk, ["insert into files values (3, 1, null)"]).await;
+    assert_eq!(changes_of(&desk, entry).await[1].after().unwrap()["name"], "completed");
+
+    undo(&desk, entry).await.unwrap();
+    assert_eq!(files(&desk).await, ["a.txt", "b.txt"]);
 }

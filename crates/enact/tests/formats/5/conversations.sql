@@ -1,0 +1,4 @@
+INSERT INTO enact_conversations (id, user_key, tenant_key, used_at, turn, held_until, stopping)
+VALUES ('4b7c869818fe32b8c7b72d3bff38c9ca46f1c9d07fed41858fbfde08777d7d38', '1', '1', 1798761600000, 'turn_01a2ce90471a7049a07cd2cca6c7d9cd', 0, 0);
+INSERT INTO enact_exchanges (conversation, name, body)
+VALUES ('4b7c869818fe32b8c7b72d3bff38c9ca46f1c9d07fed41858fbfde08777d7d38', 'msg_01a2ce9046ff75e3a57346b18e0f0c9f', '{"version":2,"id":"msg_01a2ce9046ff75e3a57346b18e0f0c9f","words":"What is new?","steps":[{"words":"","calls":[{"id":"call_01a2ce904704765db46d116eefa5eec5","name":"read-ticket","arguments":"{}","has_a_row":true,"state":{"ended":{"status":"done","result":"Hello!","link":null,"found":[]}}}],"carry":null},{"words":"A customer says hello.","calls":[],"carry":null}],"failed":false,"has_untrusted_output":true}');
