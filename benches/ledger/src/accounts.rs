@@ -1,5 +1,5 @@
-//! A Read and a Write on one table, which the variable `LEDGER_PROTECT` protects and `LEDGER_TRACK`
-//! tracks.
+//! Two Reads and a Write on one table, which the variable `LEDGER_PROTECT` protects and
+//! `LEDGER_TRACK` tracks.
 
 use std::sync::atomic::{AtomicI64, Ordering};
 
@@ -22,7 +22,7 @@ pub fn add(mut builder: Builder<Ledger>) -> Builder<Ledger> {
     if std::env::var_os("LEDGER_TRACK").is_some() {
         builder = builder.track::<Account>();
     }
-    builder.add::<ListAccounts>().add::<Credit>()
+    builder.add::<ListAccounts>().add::<FirstAccount>().add::<Credit>()
 }
 
 /// List the id, name, notes and balance of the team's first 20 accounts.
@@ -33,6 +33,16 @@ async fn list_accounts(cx: &Cx<Ledger>) -> Result<Vec<(i64, String, String, i64)
         "select id, name, notes, balance from accounts where team_id = ? order by id limit 20",
     );
     Ok(sqlx::query_as(LIST).bind(cx.tenant()?.0).fetch_all(cx.db()).await?)
+}
+
+/// Show the name and balance of the account that has the id 0.
+#[enact::action(expose_web, authorize = clerk)]
+async fn first_account(cx: &Cx<Ledger>) -> Result<(String, i64)> {
+    const SHOW: &str = sql(
+        "select name, balance from accounts where team_id = $1 and id = $2",
+        "select name, balance from accounts where team_id = ? and id = ?",
+    );
+    Ok(sqlx::query_as(SHOW).bind(cx.tenant()?.0).bind(0_i64).fetch_one(cx.db()).await?)
 }
 
 /// Add one to the balance of the next account in turn, and return how many rows have changed.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::load::Load;
+use super::load::{Load, Rounds};
 use crate::ledger::{Engine, Ledger, program_or};
 use crate::project::{build_for_benchmarks, output};
 use crate::server::Server;
@@ -18,26 +18,25 @@ pub fn run() -> Result<()> {
         let protected = start(&program, engine, Some("LEDGER_PROTECT"))?;
         let tracked = start(&program, engine, Some("LEDGER_TRACK"))?;
 
-        let read = |app| load(app, "post.lua", "list-accounts", r#"[[0,"Account 0","#);
-        let [plain_read, protected_read] = Load::compare([&plain, &protected].map(read))?;
-
-        let write = |app| load(app, "post.lua", "credit", "1");
-        let [plain_write, protected_write, tracked_write] =
-            Load::compare([&plain, &protected, &tracked].map(write))?;
-
-        let keyed = |app| load(app, "keyed_post.lua", "credit", "1");
-        let [plain_keyed, protected_keyed, tracked_keyed] =
-            Load::compare([&plain, &protected, &tracked].map(keyed))?;
-
-        for (work, own, peer) in [
-            ("A Read, protected", &protected_read, &plain_read),
-            ("A Write, protected", &protected_write, &plain_write),
-            ("A Write, tracked", &tracked_write, &plain_write),
-            ("A keyed Write, protected", &protected_keyed, &plain_keyed),
-            ("A keyed Write, tracked", &tracked_keyed, &plain_keyed),
-        ] {
+        let mut add_row = |work: String, own: &Rounds, peer: &Rounds| {
             let figures = [own.rate(), peer.rate(), own.over(peer)].join(" | ");
             rows += &format!("| {} | {work} | {figures} |\n", engine.name());
+        };
+
+        for (work, action, expected) in [
+            ("Read of one row", "first-account", r#"["Account 0","#),
+            ("Read of 20 rows", "list-accounts", r#"[[0,"Account 0","#),
+        ] {
+            let loads = [&plain, &protected].map(|app| load(app, "post.lua", action, expected));
+            let [plain, protected] = Load::compare(loads)?;
+            add_row(format!("{work}, protected"), &protected, &plain);
+        }
+
+        for (work, script) in [("Write", "post.lua"), ("Write with a key", "keyed_post.lua")] {
+            let loads = [&plain, &protected, &tracked].map(|app| load(app, script, "credit", "1"));
+            let [plain, protected, tracked] = Load::compare(loads)?;
+            add_row(format!("{work}, protected"), &protected, &plain);
+            add_row(format!("{work}, tracked"), &tracked, &plain);
         }
     }
 
