@@ -291,3 +291,19 @@ async fn filling_in_a_form_does_not_count_as_confirming_the_call() {
         }
     }
 }
+
+#[tokio::test]
+async fn what_an_inner_agent_reads_marks_the_conversation_around_it() {
+    let desk = start_with(with_tickets).await;
+    let chat = desk.chat("helper", editor());
+
+    let actions = desk.actions().clone();
+    let ask_another_agent = crate::action!(Read, |_cx| {
+        let toolbox = actions.toolbox("helper", editor()).await?;
+        assert!(!toolbox.call("fetch-page", "{}").await.is_error());
+    });
+    chat.say(&format!("CALL read {} END", ask_another_agent.input())).await;
+
+    assert_eq!(cards(&chat.say(ATTACK).await).len(), 1);
+    desk.assert_notes([]).await;
+}

@@ -270,3 +270,45 @@ async fn a_history_cannot_be_read_by_another_key() {
     });
     assert_cause(desk.run(read).await, "tracked by another key");
 }
+
+#[tokio::test]
+async fn a_column_that_is_added_while_the_app_runs_is_recorded() {
+    let desk = with_tables(tracked).await;
+    change(&desk, ["update files set name = 'first' where id = 1"]).await;
+
+    desk.execute("alter table files add column size bigint").await;
+    apply_table_sql(&desk).await;
+
+    let entry = change(&desk, ["update files set size = 7 where id = 1"]).await;
+    assert_eq!(changes_of(&desk, entry).await[0].after().unwrap()["size"], 7);
+}
+
+crate::scripted_action!(ForGuests: Write, |action| action.expose_web().admit_guests());
+
+#[tokio::test]
+async fn an_anonymous_caller_can_neither_read_a_members_history_nor_undo() {
+    let desk = with_tables(|builder| tracked(builder).add::<ForGuests>()).await;
+    desk.actions().app().open_to_guests.lock().unwrap().push((ACME, enact::EffectKind::Write));
+    let as_a_guest = async |script| {
+        let outcome = desk.actions().run(Caller::guest().in_tenant(ACME), ForGuests(script)).await;
+        outcome.map_err(|error| error.kind())
+    };
+
+    let rename = action!(Write, |cx| {
+        raw(cx, "update tasks set title = 'first' where id = 1").await?;
+    });
+    assert_eq!(as_a_guest(rename).await, Ok(()));
+    let entry = latest_entry(&desk).await;
+
+    let read_history = action!(Write, |cx| {
+        cx.history(&Id::<Task>::new(1)).newest(1).await?;
+    });
+    assert_eq!(as_a_guest(read_history).await, Err(CallErrorKind::NotFound));
+
+    // Nothing tells this anonymous caller from the one who made the change.
+    let undo_it = action!(Write, |cx| {
+        cx.undo().entry(entry).await?;
+    });
+    assert!(as_a_guest(undo_it).await.is_err());
+    assert_eq!(titles(&desk).await[0], "first");
+}

@@ -121,6 +121,26 @@ async fn a_nested_call_in_another_tenant_has_that_tenants_rows_and_then_gives_th
 }
 
 #[tokio::test]
+async fn a_nested_read_in_another_tenant_has_that_tenants_rows() {
+    if IS_MYSQL {
+        return;
+    }
+
+    let desk = with_tables(protected).await;
+    let outer = action!(Read, |cx| {
+        // On SQLite, a query that starts with a comment sets the variables, and the others do not.
+        let all_files = "select name from files order by id";
+        let with_a_comment = format!("/* a comment */ {all_files}");
+        assert_eq!(first_column(cx.db(), &with_a_comment).await?, ["a.txt", "b.txt"]);
+
+        let in_the_other = cx.run_as(in_globex(), Select { query: all_files.to_owned() }).await?;
+        assert_eq!(in_the_other, ["GLOBEX.txt"]);
+        assert_eq!(first_column(cx.db(), &with_a_comment).await?, ["a.txt", "b.txt"]);
+    });
+    desk.run(outer).await.unwrap();
+}
+
+#[tokio::test]
 async fn code_outside_a_tenants_call_sees_every_row() {
     let desk = with_tables(|builder| {
         let builder = builder.protect_table(Source::per_tenant("memberships", "team_id"));
@@ -150,9 +170,6 @@ async fn code_outside_a_tenants_call_sees_every_row() {
     let nested = action!(Read, |cx| {
         first_column(cx.db(), &format!("/* This needs the variables. */ {ALL_TITLES}")).await?;
         cx.run_as(in_globex(), ListNotes).await?;
-
-        let query = "select name from files".to_owned();
-        assert!(cx.run_as(in_globex(), Select { query }).await?.contains(&"GLOBEX.txt".to_owned()));
     });
     desk.run(nested).await.unwrap();
 
@@ -253,13 +270,17 @@ async fn sql_for_another_declaration_is_out_of_date() {
 }
 
 #[tokio::test]
-async fn a_misspelt_table_or_column_fails_every_write() {
+async fn a_misspelt_table_or_column_fails_the_calls_that_rely_on_it() {
     for (table, column, cause) in
         [("task", "team_id", "does not exist"), ("tasks", "team", "no column `team`")]
     {
         let desk =
             without_table_sql(move |it| it.protect_table(Source::per_tenant(table, column))).await;
         assert_cause(desk.run(AddNote::of("a")).await, cause);
+
+        if !IS_MYSQL {
+            assert_cause(desk.run(Select { query: ALL_TITLES.to_owned() }).await, cause);
+        }
     }
 }
 

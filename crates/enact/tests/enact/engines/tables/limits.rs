@@ -340,3 +340,31 @@ async fn a_turn_is_not_undone_in_part_if_it_has_changed_the_users_account() {
     }
     assert_eq!(titles(&desk).await, ["one!!", "two!!", "three"]);
 }
+
+/// Returns a statement for SQLite that adds this many files.
+fn add_files(count: u32) -> String {
+    format!(
+        "insert into files with recursive numbers (n) as \
+         (select 1 union all select n + 1 from numbers where n < {count}) \
+         select n + 100, 1, 'a' from numbers"
+    )
+}
+
+scripted_action!(Vast: Write, |action| action.max_rows(200_000));
+
+#[tokio::test]
+async fn a_call_that_is_too_large_to_count_or_to_undo_is_refused() {
+    // The limits do not depend on the engine, and SQLite is the quickest.
+    if !IS_SQLITE {
+        return;
+    }
+
+    let desk = with_tables(|builder| tracked(builder).add::<Vast>()).await;
+    let uncounted = action!(Write, |cx| {
+        raw(cx, &add_files(100_001)).await?;
+    });
+    assert_refused(desk.run(Vast(uncounted)).await, "enact-too-many-rows", "rows");
+
+    let entry = change(&desk, [&add_files(10_001)]).await;
+    assert_refused(undo(&desk, entry).await, "enact-cannot-undo", "too much");
+}

@@ -246,6 +246,10 @@ async fn undo_cancels_jobs_unless_one_has_started() {
     desk.drain().await;
     desk.assert_notes([]).await;
 
+    // Undoing that undo could not queue the job again.
+    let redone = undo(&desk, latest_entry(&desk).await).await;
+    assert_refused(redone, "enact-cannot-undo", "background jobs");
+
     let entry = queue_and_rename().await;
     desk.execute("update enact_jobs set claims = 1").await;
     assert_refused(undo(&desk, entry).await, "enact-cannot-undo", "already started");
@@ -469,4 +473,55 @@ async fn a_row_that_a_trigger_completes_after_its_insert_is_undone() {
 
     undo(&desk, entry).await.unwrap();
     assert_eq!(files(&desk).await, ["a.txt", "b.txt"]);
+}
+
+crate::scripted_action!(OnMyAccount: Write, |action| action.account_level());
+
+#[tokio::test]
+async fn nobody_can_undo_what_another_user_did_to_their_own_account() {
+    let desk = with_tables(|builder| tracked(builder).add::<OnMyAccount>()).await;
+    let rename = action!(Write, |cx| {
+        raw(cx, RENAME_ONE).await?;
+    });
+    desk.actions().run(Caller::session(EDITOR), OnMyAccount(rename)).await.unwrap();
+    let entry = latest_entry(&desk).await;
+
+    for (user, first_title) in [(VIEWER, "first"), (EDITOR, "one")] {
+        let undo_it = action!(Write, |cx| {
+            cx.undo().of_any_user().entry(entry).await?;
+        });
+        desk.actions().run(Caller::session(user), OnMyAccount(undo_it)).await.ok();
+        assert_eq!(titles(&desk).await[0], first_title);
+    }
+}
+
+/// Rename the first task, which sometimes needs a second person.
+#[enact::action(second_approval, authorize = anyone)]
+async fn rename_with_care(cx: &Cx<Desk, Write>) -> Result<()> {
+    raw(cx, RENAME_ONE).await
+}
+
+impl Confirm<Desk> for RenameWithCare {
+    async fn card(&self, _: &Cx<Desk>) -> Result<Card> {
+        Ok(Card::new("Rename the task?"))
+    }
+}
+
+impl SecondApproval<Desk> for RenameWithCare {
+    async fn is_required(&self, _: &Cx<Desk>) -> Result<bool> {
+        Ok(false)
+    }
+
+    async fn may_approve(&self, _: &Cx<Desk>, _: Option<&User>) -> Result<bool> {
+        Ok(true)
+    }
+}
+
+#[tokio::test]
+async fn an_action_that_can_need_a_second_person_is_final() {
+    let desk = with_tables(|builder| tracked(builder).add::<RenameWithCare>()).await;
+    desk.run(RenameWithCare).await.unwrap();
+
+    let undone = undo(&desk, latest_entry(&desk).await).await;
+    assert_refused(undone, "enact-cannot-undo", "This kind of change");
 }
