@@ -4,8 +4,7 @@
 use std::sync::OnceLock;
 
 use enact_guard::Dialect;
-use sea_query::{QueryStatementWriter, Value, Values};
-use sqlx::SqlSafeStr;
+use sea_query::{QueryStatementWriter, Value};
 
 use super::engine::{Engine, Statement};
 
@@ -28,7 +27,7 @@ impl CachedStatement {
         query: impl Fn([Value; N]) -> sqlx::Result<Q>,
     ) -> sqlx::Result<Statement<E>> {
         let sql = self.sql::<E, Q, N>(&values, query)?;
-        Ok(Self::bind(sql, values.into()))
+        Ok(Statement::with_values(sql, values.into()))
     }
 
     /// Works like [`with`](Self::with), but returns only the text.
@@ -50,11 +49,5 @@ impl CachedStatement {
         let built = E::build(&query(values.clone())?);
         debug_assert_eq!(built.values(), N);
         Ok(cached_sql.get_or_init(|| built.sql.as_str().to_owned()))
-    }
-
-    /// Binds `values` to a text that is sent often, and that is therefore prepared only once.
-    pub(crate) fn bind<E: Engine>(sql: impl SqlSafeStr, values: Vec<Value>) -> Statement<E> {
-        let arguments = Some(E::arguments(Values(values)));
-        Statement { sql: sql.into_sql_str(), arguments, persistent: true }
     }
 }

@@ -285,12 +285,17 @@ impl<E: sqlx::Database> Statement<E> {
     }
 
     /// Creates a statement from SQL that Enact has built, and the values of its parameters.
-    pub(crate) fn with_values(sql: String, values: Vec<Value>) -> Self
+    pub(crate) fn with_values(sql: impl SqlSafeStr, values: Vec<Value>) -> Self
     where
         E: Engine,
     {
         let arguments = Some(E::arguments(sea_query::Values(values)));
-        Self { sql: AssertSqlSafe(sql).into_sql_str(), arguments, persistent: false }
+        Self { sql: sql.into_sql_str(), arguments, persistent: true }
+    }
+
+    /// Keeps a statement that is rarely repeated out of the connection's cache.
+    pub(crate) fn uncached(self) -> Self {
+        Self { persistent: false, ..self }
     }
 
     /// Creates a statement that has no arguments and is not prepared.

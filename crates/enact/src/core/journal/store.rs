@@ -4,7 +4,7 @@ use sea_query::{Expr, ExprTrait, Order, Query, Value};
 use sqlx::Executor;
 
 use crate::db::cached_statement::CachedStatement;
-use crate::db::engine::{Engine, not_null};
+use crate::db::engine::{Engine, Statement, not_null};
 use crate::db::handle::Db;
 use crate::db::insert_into;
 use crate::db::lock::LockId;
@@ -143,7 +143,7 @@ impl EntryWrite {
 
     /// Sends the statement, and returns the row's id.
     pub(crate) async fn send<E: Engine>(self, db: &Db<E>) -> sqlx::Result<i64> {
-        let statement = CachedStatement::bind(self.sql, self.values);
+        let statement = Statement::with_values(self.sql, self.values);
         match self.id {
             Some(id) => db.execute(statement).await.map(|_| id),
             None => db.inserted_id(statement).await,

@@ -280,7 +280,7 @@ impl<E: Engine> Db<E> {
     ) -> sqlx::Result<Option<Vec<E::Row>>> {
         // These queries are rarely repeated, so caching one would only push a more frequently used
         // statement out of the connection's cache.
-        let statement = Statement { persistent: false, ..E::build(query) };
+        let statement = E::build(query).uncached();
         let results = self.query(Ok(statement), move |connection, statement| {
             E::fetch_with_timeout(connection, statement, limit)
         });

@@ -8,8 +8,7 @@ use sea_query::{Expr, ExprTrait, Func, LockType, Order, Query, SelectStatement, 
 use sqlx::{AssertSqlSafe, Executor};
 
 use crate::core::change_log::{EntryOfCall, RecordedCall, ToolCallId};
-use crate::db::cached_statement::CachedStatement;
-use crate::db::engine::{Engine, not_null};
+use crate::db::engine::{Engine, Statement, not_null};
 use crate::db::handle::Db;
 use crate::db::migrations::{Migration, Migrations};
 use crate::db::row::{ExactText, Flag};
@@ -120,7 +119,7 @@ pub(super) async fn insert_set<E: Engine>(
 
     let (columns, row) = (SET_COLUMNS.join(", "), row.join(", "));
     let sql = format!("{with_clause} INSERT INTO {SETS} (entry_id, {columns}) VALUES ({row})");
-    db.execute(CachedStatement::bind(AssertSqlSafe(sql), values)).await.map(drop)
+    db.execute(Statement::with_values(AssertSqlSafe(sql), values)).await.map(drop)
 }
 
 /// Locks the first `limit` change sets that match `condition`, and returns them, oldest first.

@@ -2,7 +2,7 @@
 
 use enact_guard::Dialect;
 use sea_query::{Query, Value};
-use sqlx::Executor;
+use sqlx::{AssertSqlSafe, Executor};
 
 use crate::base::error::{Error, Result};
 use crate::db::engine::{Engine, Statement, not_null};
@@ -291,6 +291,6 @@ impl Parameters<'_> {
     }
 
     fn statement<E: Engine>(self, sql: String) -> Statement<E> {
-        Statement::with_values(sql, self.values)
+        Statement::with_values(AssertSqlSafe(sql), self.values).uncached()
     }
 }
