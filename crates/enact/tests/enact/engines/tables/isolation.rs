@@ -391,12 +391,10 @@ async fn a_dataset_still_follows_a_shared_relation_into_a_protected_table() {
 
     // Project 30 belongs to another team, whose own sale must not be counted.
     desk.execute(
-        "insert into sales (team_id, due, project_id) values (1, null, 30), (3, null, 30)",
+        "insert into sales (team_id, sold_at, project_id)
+         values (1, '2026-08-20 11:00:00', 30), (3, '2026-08-20 11:00:00', 30)",
     )
     .await;
-    let sold = sqlx::query(sql("update sales set sold_at = $1"));
-    let now: chrono::DateTime<chrono::Utc> = "2026-08-20T11:00:00Z".parse().unwrap();
-    sold.bind(now).execute(desk.pool()).await.unwrap();
 
     let question = serde_json::json!({ "measures": ["sales"], "by": ["owner"] });
     let answer = sales::ask(&desk, question).await.unwrap();
