@@ -243,9 +243,13 @@ async fn a_worker_renews_its_lease_while_its_job_has_the_pools_last_connection()
     let mut other = desk.pool().connect_options().connect().await.unwrap();
     let watch = async {
         has_started.await.unwrap();
-        let held_until = || sqlx::query_scalar::<_, i64>("select due_at from enact_jobs");
-        let at_first = held_until().fetch_one(&mut other).await.unwrap();
-        while held_until().fetch_one(&mut other).await.unwrap() == at_first {
+        // PgBouncer can lose a prepared statement outside a transaction, so this one is raw.
+        let mut held_until = async || -> i64 {
+            let select = sqlx::raw_sql("select due_at from enact_jobs");
+            sqlx::Row::get(&select.fetch_one(&mut other).await.unwrap(), 0)
+        };
+        let at_first = held_until().await;
+        while held_until().await == at_first {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
         go_on.send(()).unwrap();
