@@ -20,7 +20,8 @@ pub(crate) struct TableDefinition {
 #[derive(Debug)]
 pub(crate) struct Column {
     pub(crate) name: String,
-    /// The name of the column's type in lower case, without any length.
+    /// The column's type. On PostgreSQL, this is SQL that can declare a column. On the other engines, it
+    /// is in lower case, and on MySQL it has no length.
     pub(crate) data_type: String,
     /// Whether the database computes the value, so that no statement may write it.
     pub(crate) is_generated: bool,
@@ -53,7 +54,11 @@ impl TableDefinition {
         let rows = text_rows::<E, 4>(connection, columns_query(E::DIALECT, table)).await?;
         let columns = rows.into_iter().map(|[name, data_type, generated, in_key]| Column {
             name,
-            data_type: data_type.to_lowercase(),
+            data_type: if E::DIALECT == Dialect::Postgres {
+                data_type
+            } else {
+                data_type.to_lowercase()
+            },
             is_generated: generated == "yes",
             is_in_primary_key: in_key == "yes",
         });
@@ -174,7 +179,7 @@ fn columns_query(dialect: Dialect, table: &str) -> String {
              FROM pragma_table_xinfo({name}, 'main') ORDER BY cid"
         ),
         Dialect::Postgres => format!(
-            "SELECT attname::text, format_type(atttypid, NULL), \
+            "SELECT attname::text, format_type(atttypid, atttypmod), \
              CASE WHEN attgenerated <> '' THEN 'yes' END, \
              (SELECT 'yes' FROM pg_constraint \
               WHERE conrelid = attrelid AND contype = 'p' AND attnum = ANY (conkey)) \

@@ -60,6 +60,20 @@ impl RowImage {
         self.columns().filter(differs)
     }
 
+    /// Splits the row into the columns whose values are JSON objects or null, and the other columns.
+    pub(super) fn split_off_objects_and_nulls(&self) -> (Self, Self) {
+        let columns = self.0.clone().into_iter();
+        let (objects_and_nulls, others) =
+            columns.partition(|(_, value)| value.get().starts_with('{') || value.get() == "null");
+        (Self(objects_and_nulls), Self(others))
+    }
+
+    /// Returns this row with the values of `other` in place of its own.
+    pub(super) fn overlaid_with(mut self, other: Self) -> Self {
+        self.0.extend(other.0);
+        self
+    }
+
     /// Returns a column's value as a parameter for SQLite or MySQL.
     pub(super) fn parameter(&self, column: &str) -> Result<sea_query::Value> {
         Ok(match serde_json::from_str(self.get(column).unwrap_or("null"))? {

@@ -102,11 +102,13 @@ impl<'a> Table<'a> {
         let Self { dialect, sql: table, is_own, .. } = self;
         let mut parameters = self.parameters();
 
-        // PostgreSQL converts the stored image too, because its text can depend on the session.
+        // PostgreSQL converts the stored values too, because their text can depend on the session. It
+        // cannot read every object or null back, as with `hstore`, so those are compared as they are.
+        let (verbatim, convertible) = image.split_off_objects_and_nulls();
         let images = match dialect {
             Dialect::Postgres => format!(
                 "to_jsonb({table}.*)::text, to_jsonb(jsonb_populate_record({table}.*, {}))::text",
-                parameters.json(image)?
+                parameters.json(&convertible)?
             ),
             _ => format!("{}, NULL", image_sql(*dialect, self.settings, &self.definition, table)),
         };
@@ -126,6 +128,7 @@ impl<'a> Table<'a> {
 
         let current = RowImage::parse(&not_null(E::text(row, 0))?)?;
         let converted = E::text(row, 1)?.as_deref().map(RowImage::parse).transpose()?;
+        let converted = converted.map(|converted| converted.overlaid_with(verbatim));
         let differences = current.differences(converted.as_ref().unwrap_or(image));
         Ok(Found::Row(
             differences.filter(|name| self.is_writable(name)).map(str::to_owned).collect(),
@@ -225,6 +228,15 @@ impl<'a> Table<'a> {
         columns.iter().map(|name| identifier(self.dialect, name)).collect::<Vec<_>>().join(", ")
     }
 
+    /// Returns the name and the type of each of `columns`, as PostgreSQL declares them.
+    fn declarations(&self, columns: &[&str]) -> String {
+        let columns = columns.iter().filter_map(|name| self.definition.column(name));
+        let declarations = columns.map(|column| {
+            format!("{} {}", identifier(self.dialect, &column.name), column.data_type)
+        });
+        declarations.collect::<Vec<_>>().join(", ")
+    }
+
     /// Returns the words that keep a table's `ON CONFLICT REPLACE` from deleting a row that is in the
     /// way. They also override the conflict clauses in the app's triggers, so other tables get none.
     fn or_abort(&self) -> &'static str {
@@ -252,11 +264,9 @@ impl Parameters<'_> {
     fn row_of(&mut self, image: &RowImage, columns: &[&str]) -> Result<String> {
         let table = self.table;
         if table.dialect == Dialect::Postgres {
-            let (columns, json) = (table.list(columns), self.json(image)?);
-            return Ok(format!(
-                "SELECT {columns} FROM jsonb_populate_record(NULL::{}, {json})",
-                table.sql
-            ));
+            // Only these columns are declared, because the others may not be readable from JSON.
+            let (declarations, json) = (table.declarations(columns), self.json(image)?);
+            return Ok(format!("SELECT * FROM jsonb_to_record({json}) AS image ({declarations})"));
         }
 
         for column in columns {

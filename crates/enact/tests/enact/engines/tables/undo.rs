@@ -399,6 +399,38 @@ async fn on_postgresql_a_value_that_json_cannot_hold_is_refused_and_never_restor
     assert_refused(undo(&desk, entry).await, "enact-cannot-undo", "earlier values of tasks");
 }
 
+#[tokio::test]
+async fn on_postgresql_a_column_that_cannot_be_read_back_from_json_stops_only_its_own_undo() {
+    if !IS_POSTGRES {
+        return;
+    }
+
+    // PostgreSQL fails if it reads the JSON of `meta` or `labels` back, or reads null for `secret`.
+    let desk = desk().await;
+    desk.execute(
+        r#"create extension hstore;
+           create domain "Required" as jsonb not null;
+           alter table files add column meta "Required" default 'null',
+               add column labels hstore default 'size => large',
+               add column secret "Required" default '1', add column code char(3) default 'abc'"#,
+    )
+    .await;
+
+    let rename = "update files set name = 'x', code = 'xyz' where id = 1";
+    undo(&desk, change(&desk, [rename]).await).await.unwrap();
+    assert_eq!(stored(&desk, "select name || code from files where id = 1").await, ["a.txtabc"]);
+
+    let entry = change(&desk, [rename]).await;
+    desk.execute("update files set labels = 'size => small' where id = 1").await;
+    assert_refused(undo(&desk, entry).await, "enact-undo-conflict", "files 1");
+
+    for statement in ["update files set labels = '' where id = 2", "delete from files where id = 2"]
+    {
+        let entry = change(&desk, [statement]).await;
+        assert_refused(undo(&desk, entry).await, "enact-cannot-undo", "earlier values of files 2");
+    }
+}
+
 crate::scripted_action!(Final: Write, |action| action.forbid_undo());
 
 #[tokio::test]
