@@ -34,6 +34,7 @@ pub(crate) mod row;
 pub(crate) mod side_effects;
 pub(crate) mod source;
 pub(crate) mod sql_text;
+pub(crate) mod statement_memo;
 mod statement_policy;
 pub(crate) mod table_rules;
 pub(crate) mod time_limit;

@@ -24,7 +24,7 @@ pub(crate) fn literal(dialect: Dialect, text: &str) -> String {
             format!("_utf8mb4 X'{}'", hex::encode(text))
         }
         Dialect::Sqlite if text.contains('\0') => format!("CAST(X'{}' AS TEXT)", hex::encode(text)),
-        _ => format!("'{quoted}'"),
+        _ => ["'", &quoted, "'"].concat(),
     }
 }
 
@@ -40,7 +40,7 @@ pub(crate) fn tenant_literal(dialect: Dialect, key: &Value) -> String {
 
     match (dialect, key) {
         // An empty setting means "no tenant", so the prefix keeps an empty key apart from that.
-        (Dialect::Postgres, _) => literal(dialect, &format!("={text}")),
+        (Dialect::Postgres, _) => literal(dialect, &["=", &text].concat()),
         (_, Value::Int(_) | Value::BigInt(_)) => text,
         // sqlx stores a UUID as 16 bytes on these engines.
         (_, Value::Uuid(Some(uuid))) => format!("X'{}'", uuid.simple()),

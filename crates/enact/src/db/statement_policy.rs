@@ -1,29 +1,20 @@
 //! Decides which SQL statements a database handle may send.
 
-use std::collections::HashSet;
-
 use enact_guard::{Guard, Verdict};
-use parking_lot::RwLock;
 
 use super::Access;
+use super::statement_memo::StatementMemo;
 
 /// The maximum number of bytes of a refused statement that its error quotes.
 const MAX_QUOTED_BYTES: usize = 500;
-
-/// The maximum number of cached statements for each kind of access. A full cache is emptied.
-const MAX_CACHED_STATEMENTS: usize = 512;
-
-/// The maximum length of a cached statement, in bytes.
-const MAX_CACHED_BYTES: usize = 2048;
 
 /// The statement guard, with its settings and a cache of its verdicts.
 pub(super) struct StatementPolicy {
     guard: Guard,
     /// Whether a Read's statement is refused if it writes or cannot be checked.
     guards_reads: bool,
-    /// For each kind of access, the statements that were admitted as [`Admitted::Ordinary`]. An app
-    /// sends the same few statements again and again, and the verdict depends only on their text.
-    cache: [RwLock<HashSet<Box<str>>>; 2],
+    /// For each kind of access, the statements that have been admitted.
+    admitted: [StatementMemo<Admitted>; 2],
 }
 
 /// How a statement that the policy allows has to be run.
@@ -37,7 +28,7 @@ pub(super) enum Admitted {
 
 impl StatementPolicy {
     pub(super) fn new(guard: Guard, guards_reads: bool) -> Self {
-        Self { guard, guards_reads, cache: Default::default() }
+        Self { guard, guards_reads, admitted: Default::default() }
     }
 
     pub(super) fn guard(&self) -> Guard {
@@ -50,19 +41,13 @@ impl StatementPolicy {
 
     /// Checks whether code with this access may send `sql`. The error is the reason for a refusal.
     pub(super) fn admit(&self, sql: &str, access: Access) -> Result<Admitted, String> {
-        let cache = &self.cache[access as usize];
-        if cache.read().contains(sql) {
-            return Ok(Admitted::Ordinary);
+        let memo = &self.admitted[access as usize];
+        if let Some(admitted) = memo.get(sql) {
+            return Ok(admitted);
         }
 
         let admitted = self.check_with_guard(sql, access)?;
-        if admitted == Admitted::Ordinary && sql.len() <= MAX_CACHED_BYTES {
-            let mut cache = cache.write();
-            if cache.len() >= MAX_CACHED_STATEMENTS {
-                cache.clear();
-            }
-            cache.insert(sql.into());
-        }
+        memo.insert(sql, admitted);
         Ok(admitted)
     }
 
@@ -114,16 +99,5 @@ mod tests {
             );
             assert!(policy.admit("commit", Access::Write).is_err());
         }
-    }
-
-    #[test]
-    fn the_cache_limits_the_number_and_the_length_of_statements() {
-        let policy = policy();
-        policy.admit(&format!("select 1{}", " ".repeat(MAX_CACHED_BYTES)), Access::Read).unwrap();
-        assert!(policy.cache[Access::Read as usize].read().is_empty());
-        for n in 0..=MAX_CACHED_STATEMENTS {
-            policy.admit(&format!("select {n}"), Access::Read).unwrap();
-        }
-        assert_eq!(policy.cache[Access::Read as usize].read().len(), 1);
     }
 }

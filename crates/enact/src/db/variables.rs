@@ -8,6 +8,7 @@
 //!
 //! Outside a call they are all empty, and the policies and triggers then do nothing.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use enact_guard::Dialect;
@@ -36,43 +37,52 @@ impl Variables {
     }
 
     /// Returns the tenant and the change set as SQL literals.
-    pub(super) fn literals(&self, dialect: Dialect) -> (&str, String) {
+    pub(super) fn literals(&self, dialect: Dialect) -> (&str, Cow<'static, str>) {
         let empty = if dialect == Dialect::Postgres { "''" } else { "NULL" };
-        let change_set = self.change_set.map_or_else(|| empty.to_owned(), |id| format!("'{id}'"));
+        let change_set = self.change_set.map_or(empty.into(), |id| {
+            ["'", id.hyphenated().encode_lower(&mut Uuid::encode_buffer()), "'"].concat().into()
+        });
         (self.tenant.as_deref().unwrap_or(empty), change_set)
     }
 
     /// Returns the SQL that changes the variables from `current`, which is `None` if their values
     /// are not known.
     pub(super) fn assignment(&self, dialect: Dialect, current: Option<&Self>) -> String {
+        let mut sql = String::new();
+        self.append_assignment(dialect, current, &mut sql);
+        sql
+    }
+
+    fn append_assignment(&self, dialect: Dialect, current: Option<&Self>, sql: &mut String) {
         let (tenant, change_set) = self.literals(dialect);
 
         match dialect {
             Dialect::Postgres => {
-                let mut statements = Vec::new();
-                if current.is_none_or(|current| current.tenant != self.tenant) {
-                    statements.push(format!("SET LOCAL enact.tenant = {tenant}"));
+                let sets_tenant = current.is_none_or(|current| current.tenant != self.tenant);
+                if sets_tenant {
+                    sql.extend(["SET LOCAL enact.tenant = ", tenant]);
                 }
                 if current.is_none_or(|current| current.change_set != self.change_set) {
-                    statements.push(format!("SET LOCAL enact.change_set = {change_set}"));
+                    let separator = if sets_tenant { "; " } else { "" };
+                    sql.extend([separator, "SET LOCAL enact.change_set = ", &change_set]);
                 }
-                statements.join("; ")
             }
             // Unlike `REPLACE`, this leaves the app's `last_insert_rowid()` as it is.
-            Dialect::Sqlite => format!(
+            Dialect::Sqlite => sql.push_str(&format!(
                 "INSERT INTO temp.enact_call (id, tenant, change_set) VALUES (1, {tenant}, {change_set}) \
                  ON CONFLICT DO UPDATE \
                  SET tenant = excluded.tenant, change_set = excluded.change_set"
-            ),
-            _ => format!("SET @enact_tenant = {tenant}, @enact_change_set = {change_set}"),
+            )),
+            _ => sql.extend(["SET @enact_tenant = ", tenant, ", @enact_change_set = ", &change_set]),
         }
     }
 
-    /// Returns the SQL that follows a `BEGIN`, so that the variables need no round trip of their own.
-    pub(super) fn after_begin(&self, dialect: Dialect) -> String {
-        match self.are_empty() {
-            true => String::new(),
-            false => format!("; {}", self.assignment(dialect, Some(&Self::default()))),
+    /// Appends the assignment of the variables to the SQL that begins a transaction, so that they need
+    /// no round trip of their own.
+    pub(super) fn append_to(&self, dialect: Dialect, sql: &mut String) {
+        if !self.are_empty() {
+            sql.push_str("; ");
+            self.append_assignment(dialect, Some(&Self::default()), sql);
         }
     }
 }

@@ -145,103 +145,97 @@ CREATE OR REPLACE FUNCTION "enact_track_tasks_row"() RETURNS trigger LANGUAGE pl
 DECLARE
     old_row jsonb := to_jsonb(OLD);
     new_row jsonb := to_jsonb(NEW);
-    latest jsonb := coalesce(new_row, old_row);
-    left_out text[];
-    lossy boolean := false;
+    secrets text[];
+    is_exact boolean;
 BEGIN
-    IF TG_OP = 'UPDATE' AND OLD *= NEW THEN
-        RETURN NULL;
+    IF lower((coalesce(new_row, old_row))::text COLLATE "C") LIKE ANY (ARRAY['%password%', '%secret%', '%token%', E'%api\\_key%', '%apikey%', E'%private\\_key%']::text[]) THEN
+        secrets := ARRAY(
+            SELECT name FROM jsonb_object_keys(coalesce(new_row, old_row)) AS name
+            WHERE lower(name COLLATE "C") LIKE ANY (ARRAY['%password%', '%secret%', '%token%', E'%api\\_key%', '%apikey%', E'%private\\_key%']::text[]));
+        old_row := old_row - secrets;
+        new_row := new_row - secrets;
     END IF;
 
-    left_out := ARRAY[]::text[] || ARRAY(
-        SELECT name FROM jsonb_object_keys(latest) AS name
-        WHERE lower(name COLLATE "C") LIKE ANY (ARRAY['%password%', '%secret%', '%token%', E'%api\\_key%', '%apikey%', E'%private\\_key%']::text[])
-            AND name <> ALL (ARRAY[]::text[]));
-
-    IF TG_OP <> 'INSERT' THEN
+    IF old_row IS NOT NULL THEN
         BEGIN
-            IF TG_OP = 'UPDATE' THEN
-                lossy := OLD *<> jsonb_populate_record(NEW, old_row - left_out)
-                    OR NEW *<> jsonb_populate_record(OLD, new_row - left_out);
-            ELSE
-                lossy := jsonb_strip_nulls(old_row) ?| left_out
-                    OR OLD::text <> jsonb_populate_record(OLD, old_row)::text;
+            is_exact := OLD *= jsonb_populate_record(NEW, old_row)
+                AND (new_row IS NULL OR (OLD *<> NEW AND NEW *= jsonb_populate_record(OLD, new_row)));
+        EXCEPTION WHEN OTHERS THEN
+            is_exact := false;
+        END;
+
+        IF is_exact IS NOT TRUE THEN
+            IF TG_OP = 'UPDATE' AND OLD *= NEW THEN
+                RETURN NULL;
             END IF;
-        EXCEPTION WHEN OTHERS THEN
-            lossy := true;
-        END;
-    END IF;
 
-    IF lossy AND TG_OP = 'UPDATE' THEN
-        BEGIN
-            lossy := OLD::text <> jsonb_populate_record(NEW, (
-                SELECT coalesce(jsonb_object_agg(key, value), '{}')
-                FROM jsonb_each(old_row - left_out) WHERE value::text <> (new_row -> key)::text))::text;
-        EXCEPTION WHEN OTHERS THEN
-            NULL;
-        END;
+            BEGIN
+                is_exact := OLD::text = jsonb_populate_record(NEW, (
+                    SELECT coalesce(jsonb_object_agg(key, value), '{}') FROM jsonb_each(old_row)
+                    WHERE value::text IS DISTINCT FROM (new_row -> key)::text))::text;
+            EXCEPTION WHEN OTHERS THEN
+                is_exact := false;
+            END;
+        END IF;
     END IF;
 
     INSERT INTO enact_changes (change_set, table_name, row_key, before_row, after_row, is_lossy)
-    VALUES (current_setting('enact.change_set'), 'tasks', concat_ws(', ', latest ->> 'id'),
-        (old_row - left_out)::text, (new_row - left_out)::text, lossy::int);
+    VALUES (current_setting('enact.change_set'), 'tasks', coalesce(coalesce(new_row, old_row) ->> 'id', ''),
+        old_row::text, new_row::text, CASE WHEN is_exact OR old_row IS NULL THEN 0 ELSE 1 END);
     RETURN NULL;
 END $$;
 DROP TRIGGER IF EXISTS _enact_track ON "tasks";
 CREATE TRIGGER _enact_track AFTER INSERT OR UPDATE OR DELETE ON "tasks" FOR EACH ROW
     WHEN (current_setting('enact.change_set', true) <> '')
     EXECUTE FUNCTION "enact_track_tasks_row"();
-COMMENT ON TRIGGER _enact_track ON "tasks" IS 'enact dad299abecc0e815';
+COMMENT ON TRIGGER _enact_track ON "tasks" IS 'enact 4ccf546215e1d176';
 
 -- Records the changes that calls make to attachments.
 CREATE OR REPLACE FUNCTION "enact_track_attachments_row"() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
     old_row jsonb := to_jsonb(OLD);
     new_row jsonb := to_jsonb(NEW);
-    latest jsonb := coalesce(new_row, old_row);
-    left_out text[];
-    lossy boolean := false;
+    secrets text[];
+    is_exact boolean;
 BEGIN
-    IF TG_OP = 'UPDATE' AND OLD *= NEW THEN
-        RETURN NULL;
+    IF lower((coalesce(new_row, old_row))::text COLLATE "C") LIKE ANY (ARRAY['%password%', '%secret%', '%token%', E'%api\\_key%', '%apikey%', E'%private\\_key%']::text[]) THEN
+        secrets := ARRAY(
+            SELECT name FROM jsonb_object_keys(coalesce(new_row, old_row)) AS name
+            WHERE lower(name COLLATE "C") LIKE ANY (ARRAY['%password%', '%secret%', '%token%', E'%api\\_key%', '%apikey%', E'%private\\_key%']::text[]));
+        old_row := old_row - secrets;
+        new_row := new_row - secrets;
     END IF;
 
-    left_out := ARRAY[]::text[] || ARRAY(
-        SELECT name FROM jsonb_object_keys(latest) AS name
-        WHERE lower(name COLLATE "C") LIKE ANY (ARRAY['%password%', '%secret%', '%token%', E'%api\\_key%', '%apikey%', E'%private\\_key%']::text[])
-            AND name <> ALL (ARRAY[]::text[]));
-
-    IF TG_OP <> 'INSERT' THEN
+    IF old_row IS NOT NULL THEN
         BEGIN
-            IF TG_OP = 'UPDATE' THEN
-                lossy := OLD *<> jsonb_populate_record(NEW, old_row - left_out)
-                    OR NEW *<> jsonb_populate_record(OLD, new_row - left_out);
-            ELSE
-                lossy := jsonb_strip_nulls(old_row) ?| left_out
-                    OR OLD::text <> jsonb_populate_record(OLD, old_row)::text;
+            is_exact := OLD *= jsonb_populate_record(NEW, old_row)
+                AND (new_row IS NULL OR (OLD *<> NEW AND NEW *= jsonb_populate_record(OLD, new_row)));
+        EXCEPTION WHEN OTHERS THEN
+            is_exact := false;
+        END;
+
+        IF is_exact IS NOT TRUE THEN
+            IF TG_OP = 'UPDATE' AND OLD *= NEW THEN
+                RETURN NULL;
             END IF;
-        EXCEPTION WHEN OTHERS THEN
-            lossy := true;
-        END;
-    END IF;
 
-    IF lossy AND TG_OP = 'UPDATE' THEN
-        BEGIN
-            lossy := OLD::text <> jsonb_populate_record(NEW, (
-                SELECT coalesce(jsonb_object_agg(key, value), '{}')
-                FROM jsonb_each(old_row - left_out) WHERE value::text <> (new_row -> key)::text))::text;
-        EXCEPTION WHEN OTHERS THEN
-            NULL;
-        END;
+            BEGIN
+                is_exact := OLD::text = jsonb_populate_record(NEW, (
+                    SELECT coalesce(jsonb_object_agg(key, value), '{}') FROM jsonb_each(old_row)
+                    WHERE value::text IS DISTINCT FROM (new_row -> key)::text))::text;
+            EXCEPTION WHEN OTHERS THEN
+                is_exact := false;
+            END;
+        END IF;
     END IF;
 
     INSERT INTO enact_changes (change_set, table_name, row_key, before_row, after_row, is_lossy)
-    VALUES (current_setting('enact.change_set'), 'attachments', concat_ws(', ', latest ->> 'id'),
-        (old_row - left_out)::text, (new_row - left_out)::text, lossy::int);
+    VALUES (current_setting('enact.change_set'), 'attachments', coalesce(coalesce(new_row, old_row) ->> 'id', ''),
+        old_row::text, new_row::text, CASE WHEN is_exact OR old_row IS NULL THEN 0 ELSE 1 END);
     RETURN NULL;
 END $$;
 DROP TRIGGER IF EXISTS _enact_track ON "attachments";
 CREATE TRIGGER _enact_track AFTER INSERT OR UPDATE OR DELETE ON "attachments" FOR EACH ROW
     WHEN (current_setting('enact.change_set', true) <> '')
     EXECUTE FUNCTION "enact_track_attachments_row"();
-COMMENT ON TRIGGER _enact_track ON "attachments" IS 'enact 99fec0f066cc3a2d';
+COMMENT ON TRIGGER _enact_track ON "attachments" IS 'enact 71e52d06d50b0a7d';

@@ -104,10 +104,10 @@ pub(crate) struct Selection {
 
 /// A statement that writes one row of the journal, and that has not been sent yet.
 pub(crate) struct EntryWrite {
-    sql: &'static str,
-    values: Vec<Value>,
+    pub(crate) sql: &'static str,
+    pub(crate) values: Vec<Value>,
     /// The row's id, unless the statement inserts the row and returns its id.
-    id: Option<i64>,
+    pub(crate) id: Option<i64>,
 }
 
 impl EntryWrite {
@@ -148,13 +148,6 @@ impl EntryWrite {
             Some(id) => db.execute(statement).await.map(|_| id),
             None => db.inserted_id(statement).await,
         }
-    }
-
-    /// Returns the statement as a `WITH` clause for PostgreSQL, together with its parameters. Another
-    /// write can then share its round trip, and can read the row's id from `entry`.
-    pub(crate) fn into_with_clause(self) -> (String, Vec<Value>) {
-        let returning = if self.id.is_some() { " RETURNING id" } else { "" };
-        (format!("WITH entry AS ({}{returning})", self.sql), self.values)
     }
 }
 

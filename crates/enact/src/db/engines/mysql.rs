@@ -209,8 +209,9 @@ async fn begin(
         connection.reset_statements.push(Variables::default().assignment(Dialect::MySql, None));
     }
 
-    let variables = options.variables.after_begin(Dialect::MySql);
-    let sql = format!("SET SESSION wait_timeout = {lowered}{variables}; BEGIN");
+    let mut sql = format!("SET SESSION wait_timeout = {lowered}");
+    options.variables.append_to(Dialect::MySql, &mut sql);
+    sql.push_str("; BEGIN");
     connection.begin(Some(AssertSqlSafe(sql).into_sql_str())).await
 }
 

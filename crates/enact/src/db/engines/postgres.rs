@@ -29,6 +29,9 @@ use crate::db::{Access, internal_error};
 /// the server continues a statement after its client has gone.
 const DETECT_CLOSED_SOCKET: &str = "SET LOCAL client_connection_check_interval = 500";
 
+/// Enough room for a `BEGIN` with all of its settings, unless the tenant's key is long.
+const USUAL_BEGIN_BYTES: usize = 256;
+
 super::impl_engine!(Postgres, PostgresQueryBuilder);
 
 impl Driver for Postgres {
@@ -98,7 +101,7 @@ impl Driver for Postgres {
     }
 
     fn rollback_and_begin_sql(options: BeginOptions<'_>) -> Option<String> {
-        Some(format!("ROLLBACK; {}", begin_sql(options)))
+        Some(["ROLLBACK; ", &begin_sql(options)].concat())
     }
 
     fn stop_statement((): ()) {}
@@ -166,19 +169,22 @@ impl Driver for Postgres {
 fn begin_sql(
     BeginOptions { access, idle_limit, server, variables, .. }: BeginOptions<'_>,
 ) -> String {
-    let mut sql = match access {
-        Access::Read => "BEGIN READ ONLY".to_owned(),
+    let mut sql = String::with_capacity(USUAL_BEGIN_BYTES);
+    match access {
+        Access::Read => sql.push_str("BEGIN READ ONLY"),
         Access::Write => {
             let limit =
                 server.idle_limit.map_or(idle_limit, |configured| configured.min(idle_limit));
-            format!("BEGIN; SET LOCAL idle_in_transaction_session_timeout = {}", limit.as_millis())
+            sql.push_str("BEGIN; SET LOCAL idle_in_transaction_session_timeout = ");
+            sql.push_str(&limit.as_millis().to_string());
         }
-    };
+    }
 
     if server.detects_closed_socket {
         sql.extend(["; ", DETECT_CLOSED_SOCKET]);
     }
-    sql + &variables.after_begin(Dialect::Postgres)
+    variables.append_to(Dialect::Postgres, &mut sql);
+    sql
 }
 
 /// Returns whether sqlx's statement cache is on for these options.

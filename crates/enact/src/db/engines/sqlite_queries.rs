@@ -20,14 +20,11 @@ pub(super) fn confine(rules: &TableRules, query: &mut Statement<Sqlite>, tenant:
     if !can_be_extended(query.sql.as_str()) {
         return false;
     }
-
-    let parameter = format!("${}", query.values() + 1);
-    let named_rules = rules.protected_tables_in(query.sql.as_str());
-    let tables: Vec<String> = named_rules.map(|rule| rule.sql_for_query(&parameter)).collect();
-    if tables.is_empty() {
+    if !rules.may_name_protected_table(query.sql.as_str()) {
         return true;
     }
 
+    let confined = rules.confined_query(query.sql.as_str(), query.values() + 1);
     let arguments = query.arguments.get_or_insert_default();
     let bound = match tenant {
         Value::Int(key) => arguments.add(key),
@@ -40,8 +37,7 @@ pub(super) fn confine(rules: &TableRules, query: &mut Statement<Sqlite>, tenant:
         return false;
     }
 
-    let sql = format!("WITH {}\n{}", tables.join(", "), query.sql.as_str());
-    query.sql = AssertSqlSafe(sql).into_sql_str();
+    query.sql = AssertSqlSafe(confined).into_sql_str();
     true
 }
 

@@ -29,11 +29,10 @@ pub(super) async fn begin(
     options: &BeginOptions<'_>,
 ) -> sqlx::Result<bool> {
     if options.is_on_app_pool {
-        let variables = options.variables.after_begin(Sqlite::DIALECT);
-
         // The rollback removes the views, so that they cannot affect the app's own use of its pool.
         connection.begin(None).await?;
-        let sql = format!("{}{}{variables}", variables_table(""), rules.sql_for_readers());
+        let mut sql = variables_table("") + &rules.sql_for_readers();
+        options.variables.append_to(Sqlite::DIALECT, &mut sql);
         return connection.send(AssertSqlSafe(sql)).await.map(|()| true);
     }
 
@@ -68,8 +67,9 @@ fn begin_sql(rules: &TableRules, options: &BeginOptions<'_>) -> String {
         // The marker is a table without an index, so `REINDEX` only checks that it exists. SQLite
         // parses this text for each call, and a `SELECT` would take four times as many instructions.
         Access::Read => {
-            let variables = options.variables.after_begin(Sqlite::DIALECT);
-            format!("BEGIN; REINDEX temp.enact_rules_{marker}{variables}")
+            let mut sql = ["BEGIN; REINDEX temp.enact_rules_", marker].concat();
+            options.variables.append_to(Sqlite::DIALECT, &mut sql);
+            sql
         }
         // A write always sets the variables, because the previous commit has left its own.
         Access::Write => {
@@ -77,7 +77,7 @@ fn begin_sql(rules: &TableRules, options: &BeginOptions<'_>) -> String {
             format!(
                 "BEGIN IMMEDIATE; \
                  REPLACE INTO temp.enact_call (id, tenant, change_set, rules_{marker}) \
-                 VALUES (1, {tenant}, {change_set}, (SELECT schema_version FROM pragma_schema_version))"
+                 SELECT 1, {tenant}, {change_set}, schema_version FROM pragma_schema_version"
             )
         }
     }

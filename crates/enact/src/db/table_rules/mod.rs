@@ -9,6 +9,7 @@ pub(crate) mod inspection;
 mod tenant_guesses;
 
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use enact_guard::{Dialect, Guard, Verdict};
@@ -21,6 +22,7 @@ use super::internal_error;
 use super::introspection::TableDefinition;
 use super::side_effects::Irreversible;
 use super::sql_text::fingerprint;
+use super::statement_memo::StatementMemo;
 use crate::base::environment::Environment;
 
 /// The start of the error that a trigger raises when a call writes to another tenant's row.
@@ -89,11 +91,24 @@ pub(crate) struct TableRules {
     pub(super) fingerprint: String,
     /// A statement guard that passes reads, and writes whose effects are recorded.
     recorded_writes: Guard,
+    unrecorded_effects: StatementMemo<Option<Irreversible>>,
+    /// For each statement on SQLite, whether it may name a protected table.
+    names_protected_table: StatementMemo<bool>,
+    /// For each query on SQLite, its confined form.
+    confined_queries: StatementMemo<ConfinedQuery>,
     environment: Environment,
     /// Whether the database has been found to have what the rules need.
     are_verified: AtomicBool,
     /// This is `None` unless the engine is PostgreSQL.
     pub(crate) tenant_guesses: Option<TenantGuesses>,
+}
+
+/// A query with a `WITH` clause that confines it to one tenant on SQLite.
+#[derive(Clone)]
+struct ConfinedQuery {
+    /// The number of the parameter that takes the tenant's key.
+    parameter: usize,
+    sql: Arc<str>,
 }
 
 impl SchemaObject {
@@ -117,6 +132,9 @@ impl TableRules {
 
         Self {
             recorded_writes: writable.fold(Guard::new(dialect), Guard::writable),
+            unrecorded_effects: StatementMemo::default(),
+            names_protected_table: StatementMemo::default(),
+            confined_queries: StatementMemo::default(),
             fingerprint: fingerprint(&format!("{rules:?}")),
             rules,
             environment,
@@ -171,8 +189,32 @@ impl TableRules {
         self.rules.iter().map(|rule| rule.sql_for_readers()).collect()
     }
 
+    /// Returns whether `sql` may name a protected table.
+    pub(super) fn may_name_protected_table(&self, sql: &str) -> bool {
+        let work_out = || self.protected_tables_in(sql).next().is_some();
+        self.names_protected_table.get_or_insert_with(sql, work_out)
+    }
+
+    /// Returns the query `sql` for SQLite, behind a `WITH` clause that confines its protected tables.
+    /// `parameter` is the number of the parameter that has the tenant's key.
+    pub(super) fn confined_query(&self, sql: &str, parameter: usize) -> Arc<str> {
+        // The same text can be sent with more values than it has parameters.
+        let known = self.confined_queries.get(sql).filter(|known| known.parameter == parameter);
+        if let Some(known) = known {
+            return known.sql;
+        }
+
+        let tenant = format!("${parameter}");
+        let tables = self.protected_tables_in(sql).map(|rule| rule.sql_for_query(&tenant));
+        let tables = tables.collect::<Vec<_>>().join(", ");
+
+        let confined: Arc<str> = format!("WITH {tables}\n{sql}").into();
+        self.confined_queries.insert(sql, ConfinedQuery { parameter, sql: confined.clone() });
+        confined
+    }
+
     /// Returns the rules of the protected tables that `sql` may name.
-    pub(super) fn protected_tables_in(&self, sql: &str) -> impl Iterator<Item = &dyn TableRule> {
+    fn protected_tables_in(&self, sql: &str) -> impl Iterator<Item = &dyn TableRule> {
         let sql = sql.to_ascii_lowercase();
 
         // A quote in a table's name can be written in several ways.
@@ -188,12 +230,12 @@ impl TableRules {
     pub(super) fn exempt<E: Engine>(&self, query: &mut Statement<E>) -> bool {
         match E::DIALECT {
             Dialect::Postgres if self.has(RuleKind::Protected) => {
-                let sql = format!("{ALL_TENANTS_COMMENT} {}", query.sql.as_str());
+                let sql = [ALL_TENANTS_COMMENT, " ", query.sql.as_str()].concat();
                 query.sql = AssertSqlSafe(sql).into_sql_str();
                 true
             }
             // A temporary view affects only the queries that name it.
-            Dialect::Sqlite => self.protected_tables_in(query.sql.as_str()).next().is_none(),
+            Dialect::Sqlite => !self.may_name_protected_table(query.sql.as_str()),
             _ => true,
         }
     }
@@ -201,7 +243,7 @@ impl TableRules {
     /// Returns the effect of `sql` that no trigger records, if it can have one.
     pub(super) fn unrecorded_effect(&self, sql: &str) -> Option<Irreversible> {
         let is_tracked = |table: &str| self.tables(RuleKind::Tracked).any(|it| it == table);
-        match &self.recorded_writes.check(sql) {
+        self.unrecorded_effects.get_or_insert_with(sql, || match &self.recorded_writes.check(sql) {
             Verdict::Reads(_) => None,
             Verdict::Writes(writes)
                 if let Some(table) = writes.table().filter(|table| !is_tracked(table)) =>
@@ -209,7 +251,7 @@ impl TableRules {
                 Some(Irreversible::UntrackedTable(table.to_owned()))
             }
             _ => Some(Irreversible::UnknownStatement),
-        }
+        })
     }
 
     /// Returns whether `error` means that a statement tried to write to another tenant's row.

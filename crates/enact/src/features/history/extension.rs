@@ -59,6 +59,7 @@ pub(super) struct TrackedTables(Arc<[TrackedTable]>);
 struct Log {
     tables: Arc<[TrackedTable]>,
     clock: Clock,
+    sets: store::SetWriter,
 }
 
 impl TrackedTables {
@@ -198,7 +199,11 @@ impl<A: App> Extension<A> for HistoryExtension {
 
         let tables: Arc<[TrackedTable]> = self.tables().cloned().collect();
         additions.state.insert(ChangeTracking::<A> {
-            log: Box::new(Log { tables: tables.clone(), clock: app.runtime.clock.clone() }),
+            log: Box::new(Log {
+                tables: tables.clone(),
+                clock: app.runtime.clock.clone(),
+                sets: store::SetWriter::default(),
+            }),
             max_rows_for_models: self.max_rows_for_models,
         });
         additions.state.insert(TrackedTables(tables));
@@ -255,7 +260,7 @@ impl<A: App> ChangeLog<A> for Log {
         Box::pin(async move {
             let side_effects = serde_json::to_string(&call.side_effects)?;
             let now = self.clock.now().timestamp_millis();
-            Ok(store::insert_set(db, call, entry, now, side_effects).await?)
+            Ok(self.sets.insert(db, call, entry, now, side_effects).await?)
         })
     }
 

@@ -3,6 +3,8 @@
 //! Triggers write one row of `enact_changes` for each row that a call changes. The call itself writes
 //! one row of `enact_change_sets`, which links those changes to its journal entry.
 
+use std::sync::Arc;
+
 use enact_guard::Dialect;
 use sea_query::{Expr, ExprTrait, Func, LockType, Order, Query, SelectStatement, Value};
 use sqlx::{AssertSqlSafe, Executor};
@@ -12,22 +14,14 @@ use crate::db::engine::{Engine, Statement, not_null};
 use crate::db::handle::Db;
 use crate::db::migrations::{Migration, Migrations};
 use crate::db::row::{ExactText, Flag};
+use crate::db::statement_memo::StatementMemo;
 
 const SETS: &str = "enact_change_sets";
 const CHANGES: &str = "enact_changes";
 
-/// The columns of a change set, apart from the id of its journal entry.
-const SET_COLUMNS: [&str; 9] = [
-    "id",
-    "at",
-    "user_key",
-    "tenant_key",
-    "turn",
-    "tool_call",
-    "action",
-    "side_effects",
-    "is_undone",
-];
+/// The columns of a change set that its call fills in, apart from the id of its journal entry.
+const SET_COLUMNS: [&str; 8] =
+    ["id", "at", "user_key", "tenant_key", "turn", "tool_call", "action", "side_effects"];
 
 pub(super) const MIGRATIONS: Migrations = Migrations::of_feature(
     "history",
@@ -81,45 +75,81 @@ pub(super) struct ChangeOutline {
     pub(super) after_length: Option<i64>,
 }
 
-/// Stores a change set, and its call's journal entry if that is pending. `side_effects` is JSON.
-pub(super) async fn insert_set<E: Engine>(
-    db: &Db<E>,
-    call: RecordedCall,
-    entry: EntryOfCall,
-    now: i64,
-    side_effects: String,
-) -> sqlx::Result<()> {
-    let (turn, tool_call) = call.tool_call.map(|id| (id.turn, id.call)).unzip();
-    let own_values: [Value; SET_COLUMNS.len()] = [
-        call.set.id.to_string().into(),
-        now.into(),
-        call.user_key.into(),
-        call.set.tenant_key.as_deref().map(str::to_owned).into(),
-        turn.into(),
-        tool_call.into(),
-        call.action.into(),
-        side_effects.into(),
-        0_i64.into(),
-    ];
+/// Stores change sets, and remembers the SQL for doing so.
+#[derive(Default)]
+pub(super) struct SetWriter {
+    /// The whole SQL, by the text of the journal's statement that it starts with.
+    statements: StatementMemo<Arc<str>>,
+}
 
-    // Only PostgreSQL can write to two tables in one statement, which saves a round trip.
-    let (with_clause, entry_id, mut values) = match entry {
-        EntryOfCall::Pending(write) if E::DIALECT == Dialect::Postgres => {
-            let (with_clause, values) = write.into_with_clause();
-            (with_clause, "(SELECT id FROM entry)".to_owned(), values)
-        }
-        entry => (String::new(), placeholder::<E>(1), vec![entry.write(db).await?.into()]),
-    };
+impl SetWriter {
+    /// Stores a change set, and its call's journal entry if that is pending. `side_effects` is JSON.
+    pub(super) async fn insert<E: Engine>(
+        &self,
+        db: &Db<E>,
+        call: RecordedCall,
+        entry: EntryOfCall,
+        now: i64,
+        side_effects: String,
+    ) -> sqlx::Result<()> {
+        // MySQL cannot write to two tables in one round trip.
+        let (entry_sql, mut values, entry_id) = match entry {
+            EntryOfCall::Pending(write) if E::DIALECT != Dialect::MySql => {
+                (write.sql, write.values, write.id)
+            }
+            entry => ("", Vec::new(), Some(entry.write(db).await?)),
+        };
 
-    let mut row = vec![entry_id];
-    for value in own_values {
-        values.push(value);
-        row.push(placeholder::<E>(values.len()));
+        let sql = self.statements.get_or_insert_with(entry_sql, || {
+            insert_set_sql(E::DIALECT, entry_sql, values.len(), entry_id.is_some()).into()
+        });
+
+        let (turn, tool_call) = call.tool_call.map(|id| (id.turn, id.call)).unzip();
+        let own_values: [Value; SET_COLUMNS.len()] = [
+            call.set.id.to_string().into(),
+            now.into(),
+            call.user_key.into(),
+            call.set.tenant_key.as_deref().map(str::to_owned).into(),
+            turn.into(),
+            tool_call.into(),
+            call.action.into(),
+            side_effects.into(),
+        ];
+        values.extend(entry_id.map(Value::from).into_iter().chain(own_values));
+        db.execute(Statement::with_values(AssertSqlSafe(sql), values)).await.map(drop)
     }
+}
 
-    let (columns, row) = (SET_COLUMNS.join(", "), row.join(", "));
-    let sql = format!("{with_clause} INSERT INTO {SETS} (entry_id, {columns}) VALUES ({row})");
-    db.execute(Statement::with_values(AssertSqlSafe(sql), values)).await.map(drop)
+/// Returns the SQL that runs `entry_sql`, which can be empty, and then inserts a change set.
+///
+/// The first `entry_values` parameters are those of `entry_sql`. The entry's id follows if it is known,
+/// and otherwise `entry_sql` inserts the entry. The last parameters are for [`SET_COLUMNS`].
+fn insert_set_sql(
+    dialect: Dialect,
+    entry_sql: &str,
+    entry_values: usize,
+    is_id_known: bool,
+) -> String {
+    let count = usize::from(is_id_known) + SET_COLUMNS.len();
+    let placeholders = (1..=count).map(|number| match dialect {
+        Dialect::Postgres => format!("${}", entry_values + number),
+        _ => "?".to_owned(),
+    });
+    let values = placeholders.collect::<Vec<_>>().join(", ");
+
+    let row = match dialect {
+        _ if is_id_known => format!("VALUES ({values}, 0)"),
+        Dialect::Postgres => format!("SELECT id, {values}, 0 FROM entry"),
+        _ => format!("VALUES (last_insert_rowid(), {values}, 0)"),
+    };
+    let columns = SET_COLUMNS.join(", ");
+    let insert = format!("INSERT INTO {SETS} (entry_id, {columns}, is_undone) {row}");
+
+    match dialect {
+        _ if entry_sql.is_empty() => insert,
+        Dialect::Postgres => format!("WITH entry AS ({entry_sql}) {insert}"),
+        _ => format!("{entry_sql}; {insert}"),
+    }
 }
 
 /// Locks the first `limit` change sets that match `condition`, and returns them, oldest first.
@@ -255,11 +285,6 @@ pub(super) fn without_an_entry() -> Expr {
     Expr::not_exists(
         Query::select().column("id").from("enact_journal").and_where(is_its_entry).take(),
     )
-}
-
-/// Returns the placeholder for a statement's parameter. The first has the `number` 1.
-fn placeholder<E: Engine>(number: usize) -> String {
-    if E::DIALECT == Dialect::Postgres { format!("${number}") } else { "?".to_owned() }
 }
 
 fn has_key(column: &'static str, key: Option<String>) -> Expr {

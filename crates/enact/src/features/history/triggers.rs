@@ -56,9 +56,14 @@ impl TrackingRule {
     /// Returns PostgreSQL's trigger. It lists no columns, so it stays correct when the table changes.
     ///
     /// JSON cannot hold every value exactly. For example, the JSON `null` in a `jsonb` column would
-    /// come back as SQL's null. The function therefore restores the old row from its copy, and
-    /// compares the two. An update gets a quick test of the whole row first. If that fails, the function
-    /// tests only the columns that have changed, because undo writes no others.
+    /// come back as SQL's null. The function therefore restores the row from its copy, and compares
+    /// the two. It tests the whole row first, which is quick. If that fails, it tests only the columns
+    /// that have changed, because undo writes no others. `NEW` is null for a deletion, so a column that
+    /// is left out then comes back as null, as it would in an undo.
+    ///
+    /// PostgreSQL prepares each of the function's expressions again in every transaction, and a
+    /// subquery costs several times as much as they do. The usual path therefore has few expressions
+    /// and no subquery. It looks for secret columns only if the row's text has one of their words.
     fn postgres_trigger(&self) -> SchemaObject {
         let TrackedTable { name, key_columns, excluded, included, .. } = &self.table;
         let table = identifier(self.dialect, name);
@@ -70,61 +75,67 @@ impl TrackingRule {
             let columns = columns.iter().map(|column| literal(self.dialect, column));
             format!("ARRAY[{}]::text[]", columns.collect::<Vec<_>>().join(", "))
         };
-        let (excluded, included) = (list(excluded), list(included));
+        let without = |columns: &[&str]| match columns {
+            [] => String::new(),
+            _ => format!(" - {}", list(columns)),
+        };
+        let (without_excluded, without_included) = (without(excluded), without(included));
+        let latest = "coalesce(new_row, old_row)";
 
         // A regular expression would take several times as long as these patterns.
         let secrets = SECRET_WORDS.map(|word| format!("%{}%", word.replace('_', "\\_")));
         let secrets = list(&secrets.each_ref().map(String::as_str));
 
-        let key = key_columns.iter().map(|it| format!("latest ->> {}", literal(self.dialect, it)));
-        let key = key.collect::<Vec<_>>().join(", ");
+        let key =
+            key_columns.iter().map(|it| format!("{latest} ->> {}", literal(self.dialect, it)));
+        let key = match key.collect::<Vec<_>>().as_slice() {
+            [column] => format!("coalesce({column}, '')"),
+            columns => format!("concat_ws(', ', {})", columns.join(", ")),
+        };
 
         let sql = format!(
             "\
 CREATE OR REPLACE FUNCTION {function}() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
-    old_row jsonb := to_jsonb(OLD);
-    new_row jsonb := to_jsonb(NEW);
-    latest jsonb := coalesce(new_row, old_row);
-    left_out text[];
-    lossy boolean := false;
+    old_row jsonb := to_jsonb(OLD){without_excluded};
+    new_row jsonb := to_jsonb(NEW){without_excluded};
+    secrets text[];
+    is_exact boolean;
 BEGIN
-    IF TG_OP = 'UPDATE' AND OLD *= NEW THEN
-        RETURN NULL;
+    IF lower(({latest}{without_included})::text COLLATE \"C\") LIKE ANY ({secrets}) THEN
+        secrets := ARRAY(
+            SELECT name FROM jsonb_object_keys({latest}{without_included}) AS name
+            WHERE lower(name COLLATE \"C\") LIKE ANY ({secrets}));
+        old_row := old_row - secrets;
+        new_row := new_row - secrets;
     END IF;
 
-    left_out := {excluded} || ARRAY(
-        SELECT name FROM jsonb_object_keys(latest) AS name
-        WHERE lower(name COLLATE \"C\") LIKE ANY ({secrets})
-            AND name <> ALL ({included}));
-
-    IF TG_OP <> 'INSERT' THEN
+    IF old_row IS NOT NULL THEN
         BEGIN
-            IF TG_OP = 'UPDATE' THEN
-                lossy := OLD *<> jsonb_populate_record(NEW, old_row - left_out)
-                    OR NEW *<> jsonb_populate_record(OLD, new_row - left_out);
-            ELSE
-                lossy := jsonb_strip_nulls(old_row) ?| left_out
-                    OR OLD::text <> jsonb_populate_record(OLD, old_row)::text;
+            is_exact := OLD *= jsonb_populate_record(NEW, old_row)
+                AND (new_row IS NULL OR (OLD *<> NEW AND NEW *= jsonb_populate_record(OLD, new_row)));
+        EXCEPTION WHEN OTHERS THEN
+            is_exact := false;
+        END;
+
+        IF is_exact IS NOT TRUE THEN
+            IF TG_OP = 'UPDATE' AND OLD *= NEW THEN
+                RETURN NULL;
             END IF;
-        EXCEPTION WHEN OTHERS THEN
-            lossy := true;
-        END;
-    END IF;
 
-    IF lossy AND TG_OP = 'UPDATE' THEN
-        BEGIN
-            lossy := OLD::text <> jsonb_populate_record(NEW, (
-                SELECT coalesce(jsonb_object_agg(key, value), '{{}}')
-                FROM jsonb_each(old_row - left_out) WHERE value::text <> (new_row -> key)::text))::text;
-        EXCEPTION WHEN OTHERS THEN
-            NULL;
-        END;
+            BEGIN
+                is_exact := OLD::text = jsonb_populate_record(NEW, (
+                    SELECT coalesce(jsonb_object_agg(key, value), '{{}}') FROM jsonb_each(old_row)
+                    WHERE value::text IS DISTINCT FROM (new_row -> key)::text))::text;
+            EXCEPTION WHEN OTHERS THEN
+                is_exact := false;
+            END;
+        END IF;
     END IF;
 
     {INSERT_INTO}
-    VALUES (current_setting('enact.change_set'), {table_name}, concat_ws(', ', {key}),
-        (old_row - left_out)::text, (new_row - left_out)::text, lossy::int);
+    VALUES (current_setting('enact.change_set'), {table_name}, {key},
+        old_row::text, new_row::text, CASE WHEN is_exact OR old_row IS NULL THEN 0 ELSE 1 END);
     RETURN NULL;
 END $$;
 DROP TRIGGER IF EXISTS {POSTGRES_TRIGGER} ON {table};

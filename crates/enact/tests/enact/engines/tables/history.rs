@@ -255,6 +255,27 @@ async fn every_engine_takes_the_same_columns_for_secrets() {
     assert!(text.contains("ordinary") && !text.contains("hunter2"), "{text}");
 }
 
+#[tokio::test]
+async fn a_value_that_looks_like_the_name_of_a_secret_is_recorded() {
+    let desk = with_tables(tracked).await;
+    let entry = change(&desk, ["update files set name = 'password.txt' where id = 1"]).await;
+    assert_eq!(changes_of(&desk, entry).await[0].after().unwrap()["name"], "password.txt");
+
+    undo(&desk, entry).await.unwrap();
+    assert_eq!(stored(&desk, "select name from files where id = 1").await, ["a.txt"]);
+}
+
+#[tokio::test]
+async fn the_secret_of_a_deleted_row_is_not_recorded() {
+    let desk = with_tables(tracked).await;
+    desk.execute("update tasks set api_token = 'hunter2' where id = 2").await;
+
+    let entry = change(&desk, ["delete from tasks where id = 2"]).await;
+    let text = desk.stored_text("enact_changes").await;
+    assert!(text.contains("two") && !text.contains("hunter2"), "{text}");
+    assert_refused(undo(&desk, entry).await, "enact-cannot-undo", "earlier values of tasks 2");
+}
+
 /// A task that is named by its team's id, which is not the key that the table is tracked by.
 #[derive(Record)]
 #[record(table = "tasks", keyed_by = "team_id", per_tenant = "team_id", open_to_members)]

@@ -521,3 +521,19 @@ async fn on_sqlite_a_confined_query_keeps_its_parameters() {
     });
     node.build().unwrap().run(editor(), read).await.unwrap();
 }
+
+#[tokio::test]
+async fn on_sqlite_a_spare_value_is_never_taken_for_the_tenant() {
+    if !IS_SQLITE {
+        return;
+    }
+
+    // The first query makes the tenant the second parameter, where the next one has Globex's key.
+    let desk = with_tables(protected).await;
+    let read = action!(Read, |cx| {
+        let titles = || sqlx::query_scalar::<_, String>("select title from tasks where id > $1");
+        assert_eq!(titles().bind(2_i64).fetch_all(cx.db()).await?, ["three"]);
+        assert_eq!(titles().bind(2_i64).bind(GLOBEX).fetch_all(cx.db()).await?, ["three"]);
+    });
+    desk.run(read).await.unwrap();
+}
