@@ -1,5 +1,5 @@
-//! Two Reads and a Write on one table, which the variable `LEDGER_PROTECT` protects and
-//! `LEDGER_TRACK` tracks.
+//! Small Reads and a small Write on a table of accounts. The variable `LEDGER_PROTECT` protects that
+//! table and the table of legs, and `LEDGER_TRACK` tracks both.
 
 use std::sync::atomic::{AtomicI64, Ordering};
 
@@ -15,19 +15,42 @@ const ACCOUNTS: i64 = 1000;
 #[record(table = "accounts", per_tenant = "team_id", open_to_members)]
 struct Account;
 
+/// The two legs of an entry have the same key. That is enough to record them, but not to undo them.
+#[derive(Record)]
+#[record(table = "legs", keyed_by = "request_id", key = String)]
+#[record(per_tenant = "team_id", open_to_members)]
+struct Leg;
+
 pub fn add(mut builder: Builder<Ledger>) -> Builder<Ledger> {
     if std::env::var_os("LEDGER_PROTECT").is_some() {
-        builder = builder.protect::<Account>();
+        builder = builder.protect::<Account>().protect::<Leg>();
     }
     if std::env::var_os("LEDGER_TRACK").is_some() {
-        builder = builder.track::<Account>();
+        builder = builder.track::<Account>().track::<Leg>();
     }
-    builder.add::<ListAccounts>().add::<FirstAccount>().add::<Credit>()
+    builder
+        .add::<ListAccounts>()
+        .add::<ListAccountsReplanned>()
+        .add::<FirstAccount>()
+        .add::<Credit>()
 }
 
-/// List the id, name, notes and balance of the team's first 20 accounts.
+/// The id, name, notes and balance of some accounts.
+type Accounts = Vec<(i64, String, String, i64)>;
+
+/// List the team's first 20 accounts.
 #[enact::action(expose_web, authorize = clerk)]
-async fn list_accounts(cx: &Cx<Ledger>) -> Result<Vec<(i64, String, String, i64)>> {
+async fn list_accounts(cx: &Cx<Ledger>) -> Result<Accounts> {
+    const LIST: &str = sql(
+        "select id, name, notes, balance from accounts where team_id in ($1) order by id limit 20",
+        "select id, name, notes, balance from accounts where team_id in (?) order by id limit 20",
+    );
+    Ok(sqlx::query_as(LIST).bind(cx.tenant()?.0).fetch_all(cx.db()).await?)
+}
+
+/// List the same accounts, with a query that SQLite plans again on every call.
+#[enact::action(expose_web, authorize = clerk)]
+async fn list_accounts_replanned(cx: &Cx<Ledger>) -> Result<Accounts> {
     const LIST: &str = sql(
         "select id, name, notes, balance from accounts where team_id = $1 order by id limit 20",
         "select id, name, notes, balance from accounts where team_id = ? order by id limit 20",

@@ -9,9 +9,20 @@ use super::summary;
 use crate::project::{output, root};
 use crate::tools;
 
-const WARM_UP_SECONDS: u32 = 12;
-const ROUND_SECONDS: u32 = 3;
-const ROUNDS: usize = 9;
+/// For how long the servers in a comparison are put under load.
+pub struct Method {
+    warm_up_seconds: u32,
+    rounds: usize,
+    round_seconds: u32,
+}
+
+impl Method {
+    const USUAL: Self = Self { warm_up_seconds: 12, rounds: 9, round_seconds: 3 };
+
+    /// The method for differences of a few percent. The machine's speed changes less between two short
+    /// turns, and the median of many rounds varies less.
+    pub const FINE: Self = Self { warm_up_seconds: 3, rounds: 35, round_seconds: 1 };
+}
 
 /// A `wrk` script in `benches/` that sends requests and checks every response, and its target URL.
 pub struct Load {
@@ -40,14 +51,19 @@ impl Load {
     }
 
     pub fn compare<const N: usize>(loads: [Self; N]) -> Result<[Rounds; N]> {
+        Self::compare_with(&Method::USUAL, loads)
+    }
+
+    pub fn compare_with<const N: usize>(method: &Method, loads: [Self; N]) -> Result<[Rounds; N]> {
         tools::on_path(&["wrk"]).context("install `wrk`, which makes the load")?;
         for load in &loads {
-            load.put_on(WARM_UP_SECONDS, &mut Rounds::default())?;
+            load.put_on(method.warm_up_seconds, &mut Rounds::default())?;
         }
+
         let mut all = std::array::from_fn(|_| Rounds::default());
-        for _ in 0..ROUNDS {
+        for _ in 0..method.rounds {
             for (load, rounds) in loads.iter().zip(&mut all) {
-                load.put_on(ROUND_SECONDS, rounds)?;
+                load.put_on(method.round_seconds, rounds)?;
             }
         }
         Ok(all)

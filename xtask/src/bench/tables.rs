@@ -4,10 +4,56 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::load::{Load, Rounds};
+use super::load::{Load, Method, Rounds};
 use crate::ledger::{Engine, Ledger, program_or};
 use crate::project::{build_for_benchmarks, output};
 use crate::server::Server;
+
+/// One kind of call.
+struct Work {
+    name: &'static str,
+    script: &'static str,
+    action: &'static str,
+    /// The text that a right response has. `keyed_write.lua` checks its responses by itself.
+    expected: &'static str,
+}
+
+const READS: [Work; 2] = [
+    Work {
+        name: "Read of one row",
+        script: "post.lua",
+        action: "first-account",
+        expected: r#"["Account 0","#,
+    },
+    Work {
+        name: "Read of 20 rows",
+        script: "post.lua",
+        action: "list-accounts",
+        expected: r#"[[0,"Account 0","#,
+    },
+];
+
+const REPLANNED_READ: Work = Work {
+    name: "Read of 20 rows, planned on every call",
+    action: "list-accounts-replanned",
+    ..READS[1]
+};
+
+const WRITES: [Work; 3] = [
+    Work {
+        name: "Two inserts with a key",
+        script: "keyed_write.lua",
+        action: "post",
+        expected: "",
+    },
+    Work {
+        name: "One update with a key",
+        script: "keyed_post.lua",
+        action: "credit",
+        expected: "1",
+    },
+    Work { name: "One update", script: "post.lua", action: "credit", expected: "1" },
+];
 
 pub fn run() -> Result<()> {
     let program = program_or(build_for_benchmarks)?;
@@ -18,30 +64,28 @@ pub fn run() -> Result<()> {
         let protected = start(&program, engine, Some("LEDGER_PROTECT"))?;
         let tracked = start(&program, engine, Some("LEDGER_TRACK"))?;
 
-        let mut add_row = |work: String, own: &Rounds, peer: &Rounds| {
+        let mut add_row = |work: &Work, table: &str, own: &Rounds, peer: &Rounds| {
             let figures = [own.rate(), peer.rate(), own.over(peer)].join(" | ");
-            rows += &format!("| {} | {work} | {figures} |\n", engine.name());
+            rows += &format!("| {} | {} | {table} | {figures} |\n", engine.name(), work.name);
         };
 
-        for (work, action, expected) in [
-            ("Read of one row", "first-account", r#"["Account 0","#),
-            ("Read of 20 rows", "list-accounts", r#"[[0,"Account 0","#),
-        ] {
-            let loads = [&plain, &protected].map(|app| load(app, "post.lua", action, expected));
-            let [plain, protected] = Load::compare(loads)?;
-            add_row(format!("{work}, protected"), &protected, &plain);
+        let replanned = (engine == Engine::Sqlite).then_some(&REPLANNED_READ);
+        for work in READS.iter().chain(replanned) {
+            let loads = [&plain, &protected].map(|app| load(app, work));
+            let [plain, protected] = Load::compare_with(&Method::FINE, loads)?;
+            add_row(work, "Protected", &protected, &plain);
         }
 
-        for (work, script) in [("Write", "post.lua"), ("Write with a key", "keyed_post.lua")] {
-            let loads = [&plain, &protected, &tracked].map(|app| load(app, script, "credit", "1"));
-            let [plain, protected, tracked] = Load::compare(loads)?;
-            add_row(format!("{work}, protected"), &protected, &plain);
-            add_row(format!("{work}, tracked"), &tracked, &plain);
+        for work in &WRITES {
+            let loads = [&protected, &plain, &tracked].map(|app| load(app, work));
+            let [protected, plain, tracked] = Load::compare_with(&Method::FINE, loads)?;
+            add_row(work, "Protected", &protected, &plain);
+            add_row(work, "Tracked", &tracked, &plain);
         }
     }
 
-    println!("\n| Engine | Work | Calls a second | On a plain table | Ratio |");
-    println!("|---|---|---|---|---|\n{rows}");
+    println!("\n| Engine | Work | Table | Calls a second | On a plain table | Ratio |");
+    println!("|---|---|---|---|---|---|\n{rows}");
     Ok(())
 }
 
@@ -54,6 +98,8 @@ fn start(
     let mut ledger = Ledger::set_up(program, engine)?;
     ledger.features.extend(feature);
 
+    // Only this table is analyzed. With statistics that call the journal empty, PostgreSQL would scan
+    // all of it in each Write that has a key.
     ledger.execute(
         "create table accounts (
             id bigint primary key, team_id bigint not null, name text not null, notes text not null,
@@ -63,7 +109,7 @@ fn start(
          insert into accounts
          select n, n / 1000 + 1, 'Account ' || n, 'Opened at the counter, with two signatures.', 0
          from numbers;
-         analyze",
+         analyze accounts",
     )?;
     output(&mut ledger.command("migrate"))?;
 
@@ -74,12 +120,7 @@ fn start(
     Ok((Server::start(&mut ledger.command("serve"))?, ledger))
 }
 
-fn load(
-    (server, ledger): &(Server, Ledger),
-    script: &'static str,
-    action: &str,
-    expected: &str,
-) -> Load {
-    let url = format!("{}/teams/1/actions/{action}", server.url);
-    Load::new(script, url, &[&ledger.token, "{}", expected])
+fn load((server, ledger): &(Server, Ledger), work: &Work) -> Load {
+    let url = format!("{}/teams/1/actions/{}", server.url, work.action);
+    Load::new(work.script, url, &[&ledger.token, "{}", work.expected])
 }
