@@ -38,7 +38,7 @@ pub fn add(mut builder: Builder<Ledger>) -> Builder<Ledger> {
 /// The id, name, notes and balance of some accounts.
 type Accounts = Vec<(i64, String, String, i64)>;
 
-/// List the team's first 20 accounts.
+/// List the team's first 20 accounts. The query has `in`, so that SQLite plans it only once.
 #[enact::action(expose_web, authorize = clerk)]
 async fn list_accounts(cx: &Cx<Ledger>) -> Result<Accounts> {
     const LIST: &str = sql(

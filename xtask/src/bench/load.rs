@@ -61,8 +61,14 @@ impl Load {
         }
 
         let mut all = std::array::from_fn(|_| Rounds::default());
-        for _ in 0..method.rounds {
-            for (load, rounds) in loads.iter().zip(&mut all) {
+        for round in 0..method.rounds {
+            // A database can still be busy after its turn, so every other round goes backwards.
+            let mut turns: Vec<(&Self, &mut Rounds)> = loads.iter().zip(&mut all).collect();
+            if round % 2 == 1 {
+                turns.reverse();
+            }
+
+            for (load, rounds) in turns {
                 load.put_on(method.round_seconds, rounds)?;
             }
         }

@@ -82,9 +82,11 @@ pub(super) enum Confinement {
     Strict,
     /// Such a write is refused, but the call can go on.
     Tolerant,
-    /// The statement is a query that must reach every tenant's rows, or that has been changed so that
-    /// it confines itself.
+    /// The statement is a query that must reach every tenant's rows, so the tenant's variable is cleared.
     Lifted,
-    /// The statement is such a query, and reaches them whatever the variables say.
+    /// The statement is a query that reaches every tenant's rows whatever the variables say.
     Exempt,
+    /// The statement is a query that has been changed so that it confines itself. It needs the tenant's
+    /// variable no more than a lifted query does.
+    SelfConfined,
 }

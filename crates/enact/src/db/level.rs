@@ -196,13 +196,14 @@ impl<E: Engine> Level<E> {
             Dialect::Sqlite => access == Access::Write || self.read_only_from.is_none(),
             _ => access == Access::Write,
         };
-        let is_lifted = sender.confinement == Confinement::Lifted;
-        let is_enacts_own = sender.context.is_none() && !is_lifted;
+        let needs_no_tenant =
+            matches!(sender.confinement, Confinement::Lifted | Confinement::SelfConfined);
+        let is_enacts_own = sender.context.is_none() && !needs_no_tenant;
         if !have_an_effect || is_enacts_own || sender.confinement == Confinement::Exempt {
             return None;
         }
 
-        let confined = sender.context.filter(|_| !is_lifted);
+        let confined = sender.context.filter(|_| !needs_no_tenant);
         let without_transaction = || sender.context?.change_set.get().copied();
         Some(Variables {
             tenant: confined.and_then(|context| context.tenant.clone()),

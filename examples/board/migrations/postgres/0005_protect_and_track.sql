@@ -145,15 +145,15 @@ CREATE OR REPLACE FUNCTION "enact_track_tasks_row"() RETURNS trigger LANGUAGE pl
 DECLARE
     old_row jsonb := to_jsonb(OLD);
     new_row jsonb := to_jsonb(NEW);
-    secrets text[];
+    secret_columns text[];
     is_exact boolean;
 BEGIN
     IF lower((coalesce(new_row, old_row))::text COLLATE "C") LIKE ANY (ARRAY['%password%', '%secret%', '%token%', E'%api\\_key%', '%apikey%', E'%private\\_key%']::text[]) THEN
-        secrets := ARRAY(
+        secret_columns := ARRAY(
             SELECT name FROM jsonb_object_keys(coalesce(new_row, old_row)) AS name
             WHERE lower(name COLLATE "C") LIKE ANY (ARRAY['%password%', '%secret%', '%token%', E'%api\\_key%', '%apikey%', E'%private\\_key%']::text[]));
-        old_row := old_row - secrets;
-        new_row := new_row - secrets;
+        old_row := old_row - secret_columns;
+        new_row := new_row - secret_columns;
     END IF;
 
     IF old_row IS NOT NULL THEN
@@ -188,22 +188,22 @@ DROP TRIGGER IF EXISTS _enact_track ON "tasks";
 CREATE TRIGGER _enact_track AFTER INSERT OR UPDATE OR DELETE ON "tasks" FOR EACH ROW
     WHEN (current_setting('enact.change_set', true) <> '')
     EXECUTE FUNCTION "enact_track_tasks_row"();
-COMMENT ON TRIGGER _enact_track ON "tasks" IS 'enact 4ccf546215e1d176';
+COMMENT ON TRIGGER _enact_track ON "tasks" IS 'enact 2c90b12ba7228c2b';
 
 -- Records the changes that calls make to attachments.
 CREATE OR REPLACE FUNCTION "enact_track_attachments_row"() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
     old_row jsonb := to_jsonb(OLD);
     new_row jsonb := to_jsonb(NEW);
-    secrets text[];
+    secret_columns text[];
     is_exact boolean;
 BEGIN
     IF lower((coalesce(new_row, old_row))::text COLLATE "C") LIKE ANY (ARRAY['%password%', '%secret%', '%token%', E'%api\\_key%', '%apikey%', E'%private\\_key%']::text[]) THEN
-        secrets := ARRAY(
+        secret_columns := ARRAY(
             SELECT name FROM jsonb_object_keys(coalesce(new_row, old_row)) AS name
             WHERE lower(name COLLATE "C") LIKE ANY (ARRAY['%password%', '%secret%', '%token%', E'%api\\_key%', '%apikey%', E'%private\\_key%']::text[]));
-        old_row := old_row - secrets;
-        new_row := new_row - secrets;
+        old_row := old_row - secret_columns;
+        new_row := new_row - secret_columns;
     END IF;
 
     IF old_row IS NOT NULL THEN
@@ -238,4 +238,4 @@ DROP TRIGGER IF EXISTS _enact_track ON "attachments";
 CREATE TRIGGER _enact_track AFTER INSERT OR UPDATE OR DELETE ON "attachments" FOR EACH ROW
     WHEN (current_setting('enact.change_set', true) <> '')
     EXECUTE FUNCTION "enact_track_attachments_row"();
-COMMENT ON TRIGGER _enact_track ON "attachments" IS 'enact 71e52d06d50b0a7d';
+COMMENT ON TRIGGER _enact_track ON "attachments" IS 'enact ad5df8c3f7b54fa3';

@@ -10,8 +10,6 @@ mod server;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 #[cfg(feature = "sqlite")]
-mod sqlite_queries;
-#[cfg(feature = "sqlite")]
 mod sqlite_rules;
 
 /// Implements `Engine` and [`SqlxOperations`](super::engine::SqlxOperations), whose code is the

@@ -12,15 +12,16 @@ use sqlx::error::DatabaseError;
 use sqlx::sqlite::{
     SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteRow, SqliteSynchronous,
 };
-use sqlx::{Pool, Row, SqlSafeStr, Sqlite, TypeInfo, ValueRef};
+use sqlx::{Arguments, AssertSqlSafe, Pool, Row, SqlSafeStr, Sqlite, TypeInfo, ValueRef};
 
-use super::{sqlite_queries, sqlite_rules};
+use super::sqlite_rules;
 use crate::db::database::DEFAULT_WAIT;
 use crate::db::engine::{BeginOptions, Driver, Pools, ResultOrRow, SqlxOperations, Statement};
 use crate::db::exact_value::ExactValue;
 use crate::db::lock::LockId;
 use crate::db::pooled::PooledConnection;
 use crate::db::table_rules::TableRules;
+use crate::db::table_rules::confined_query::ConfinedQuery;
 use crate::db::{Access, internal_error};
 
 /// How long SQLite itself waits for a writer in another process or pool.
@@ -132,7 +133,14 @@ impl Driver for Sqlite {
     }
 
     fn confine_query(rules: &TableRules, query: &mut Statement<Self>, tenant: &Value) -> bool {
-        sqlite_queries::confine(rules, query, tenant)
+        match rules.confine(query.sql.as_str(), query.values()) {
+            ConfinedQuery::Unchanged => true,
+            ConfinedQuery::Extended(sql) if bind_tenant(query, tenant) => {
+                query.sql = AssertSqlSafe(sql).into_sql_str();
+                true
+            }
+            ConfinedQuery::Extended(_) | ConfinedQuery::ByViews => false,
+        }
     }
 
     fn exact_value(row: &SqliteRow, column: usize) -> sqlx::Result<ExactValue> {
@@ -180,6 +188,18 @@ async fn begin_under_rules(
         }
     }
     Err(internal_error("the database is read-only, or its schema keeps changing"))
+}
+
+/// Adds a tenant's key to the values of `query`. Returns whether that was possible.
+fn bind_tenant(query: &mut Statement<Sqlite>, tenant: &Value) -> bool {
+    let arguments = query.arguments.get_or_insert_default();
+    match tenant {
+        Value::Int(key) => arguments.add(key).is_ok(),
+        Value::BigInt(key) => arguments.add(key).is_ok(),
+        Value::Uuid(key) => arguments.add(key).is_ok(),
+        Value::String(key) => arguments.add(key).is_ok(),
+        _ => false,
+    }
 }
 
 /// Creates the pool for the second file, which is named after the main one, as in `app.db-progress`.

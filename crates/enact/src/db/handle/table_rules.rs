@@ -60,7 +60,7 @@ impl<E: Engine> Db<E> {
             && rules.are_verified()
             && E::confine_query(rules, query, tenant)
         {
-            self.confinement = Confinement::Lifted;
+            self.confinement = Confinement::SelfConfined;
         }
     }
 

@@ -5,11 +5,12 @@
 //! Enact creates temporary triggers and views on its own connections, which changes nothing in the
 //! database file.
 
+#[cfg(feature = "sqlite")]
+pub(crate) mod confined_query;
 pub(crate) mod inspection;
 mod tenant_guesses;
 
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use enact_guard::{Dialect, Guard, Verdict};
@@ -91,24 +92,18 @@ pub(crate) struct TableRules {
     pub(super) fingerprint: String,
     /// A statement guard that passes reads, and writes whose effects are recorded.
     recorded_writes: Guard,
+    /// For each statement of a recorded call, its effect that no trigger records.
     unrecorded_effects: StatementMemo<Option<Irreversible>>,
     /// For each statement on SQLite, whether it may name a protected table.
     names_protected_table: StatementMemo<bool>,
-    /// For each query on SQLite, its confined form.
-    confined_queries: StatementMemo<ConfinedQuery>,
+    /// For each query on SQLite, its number of values and how it is confined.
+    #[cfg(feature = "sqlite")]
+    confined_queries: StatementMemo<(usize, confined_query::ConfinedQuery)>,
     environment: Environment,
     /// Whether the database has been found to have what the rules need.
     are_verified: AtomicBool,
     /// This is `None` unless the engine is PostgreSQL.
     pub(crate) tenant_guesses: Option<TenantGuesses>,
-}
-
-/// A query with a `WITH` clause that confines it to one tenant on SQLite.
-#[derive(Clone)]
-struct ConfinedQuery {
-    /// The number of the parameter that takes the tenant's key.
-    parameter: usize,
-    sql: Arc<str>,
 }
 
 impl SchemaObject {
@@ -134,6 +129,7 @@ impl TableRules {
             recorded_writes: writable.fold(Guard::new(dialect), Guard::writable),
             unrecorded_effects: StatementMemo::default(),
             names_protected_table: StatementMemo::default(),
+            #[cfg(feature = "sqlite")]
             confined_queries: StatementMemo::default(),
             fingerprint: fingerprint(&format!("{rules:?}")),
             rules,
@@ -190,27 +186,9 @@ impl TableRules {
     }
 
     /// Returns whether `sql` may name a protected table.
-    pub(super) fn may_name_protected_table(&self, sql: &str) -> bool {
+    fn may_name_protected_table(&self, sql: &str) -> bool {
         let work_out = || self.protected_tables_in(sql).next().is_some();
         self.names_protected_table.get_or_insert_with(sql, work_out)
-    }
-
-    /// Returns the query `sql` for SQLite, behind a `WITH` clause that confines its protected tables.
-    /// `parameter` is the number of the parameter that has the tenant's key.
-    pub(super) fn confined_query(&self, sql: &str, parameter: usize) -> Arc<str> {
-        // The same text can be sent with more values than it has parameters.
-        let known = self.confined_queries.get(sql).filter(|known| known.parameter == parameter);
-        if let Some(known) = known {
-            return known.sql;
-        }
-
-        let tenant = format!("${parameter}");
-        let tables = self.protected_tables_in(sql).map(|rule| rule.sql_for_query(&tenant));
-        let tables = tables.collect::<Vec<_>>().join(", ");
-
-        let confined: Arc<str> = format!("WITH {tables}\n{sql}").into();
-        self.confined_queries.insert(sql, ConfinedQuery { parameter, sql: confined.clone() });
-        confined
     }
 
     /// Returns the rules of the protected tables that `sql` may name.

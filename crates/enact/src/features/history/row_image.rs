@@ -60,11 +60,14 @@ impl RowImage {
         self.columns().filter(differs)
     }
 
-    /// Splits the row into the columns whose values are JSON objects or null, and the other columns.
+    /// Splits the row into the columns whose values are null or may contain a JSON object, and the other
+    /// columns.
     pub(super) fn split_off_objects_and_nulls(&self) -> (Self, Self) {
+        let is_split_off =
+            |json: &str| json == "null" || (!json.starts_with('"') && json.contains('{'));
+
         let columns = self.0.clone().into_iter();
-        let (objects_and_nulls, others) =
-            columns.partition(|(_, value)| value.get().starts_with('{') || value.get() == "null");
+        let (objects_and_nulls, others) = columns.partition(|(_, value)| is_split_off(value.get()));
         (Self(objects_and_nulls), Self(others))
     }
 

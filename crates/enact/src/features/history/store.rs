@@ -78,7 +78,8 @@ pub(super) struct ChangeOutline {
 /// Stores change sets, and remembers the SQL for doing so.
 #[derive(Default)]
 pub(super) struct SetWriter {
-    /// The whole SQL, by the text of the journal's statement that it starts with.
+    /// The whole SQL, by the text of the journal's statement that it starts with. That text is empty if
+    /// the entry has already been written, and it also determines whether the entry's id is known.
     statements: StatementMemo<Arc<str>>,
 }
 
@@ -137,6 +138,7 @@ fn insert_set_sql(
     });
     let values = placeholders.collect::<Vec<_>>().join(", ");
 
+    // The zero at the end is for `is_undone`.
     let row = match dialect {
         _ if is_id_known => format!("VALUES ({values}, 0)"),
         Dialect::Postgres => format!("SELECT id, {values}, 0 FROM entry"),

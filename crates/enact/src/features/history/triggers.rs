@@ -61,6 +61,9 @@ impl TrackingRule {
     /// that have changed, because undo writes no others. `NEW` is null for a deletion, so a column that
     /// is left out then comes back as null, as it would in an undo.
     ///
+    /// The operators `*=` and `*<>` compare the stored bytes of two rows. An update that changes nothing
+    /// is made to fail the quick test, so that it needs no test of its own on the usual path.
+    ///
     /// PostgreSQL prepares each of the function's expressions again in every transaction, and a
     /// subquery costs several times as much as they do. The usual path therefore has few expressions
     /// and no subquery. It looks for secret columns only if the row's text has one of their words.
@@ -83,8 +86,8 @@ impl TrackingRule {
         let latest = "coalesce(new_row, old_row)";
 
         // A regular expression would take several times as long as these patterns.
-        let secrets = SECRET_WORDS.map(|word| format!("%{}%", word.replace('_', "\\_")));
-        let secrets = list(&secrets.each_ref().map(String::as_str));
+        let patterns = SECRET_WORDS.map(|word| format!("%{}%", word.replace('_', "\\_")));
+        let secret_patterns = list(&patterns.each_ref().map(String::as_str));
 
         let key =
             key_columns.iter().map(|it| format!("{latest} ->> {}", literal(self.dialect, it)));
@@ -99,15 +102,15 @@ CREATE OR REPLACE FUNCTION {function}() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
     old_row jsonb := to_jsonb(OLD){without_excluded};
     new_row jsonb := to_jsonb(NEW){without_excluded};
-    secrets text[];
+    secret_columns text[];
     is_exact boolean;
 BEGIN
-    IF lower(({latest}{without_included})::text COLLATE \"C\") LIKE ANY ({secrets}) THEN
-        secrets := ARRAY(
+    IF lower(({latest}{without_included})::text COLLATE \"C\") LIKE ANY ({secret_patterns}) THEN
+        secret_columns := ARRAY(
             SELECT name FROM jsonb_object_keys({latest}{without_included}) AS name
-            WHERE lower(name COLLATE \"C\") LIKE ANY ({secrets}));
-        old_row := old_row - secrets;
-        new_row := new_row - secrets;
+            WHERE lower(name COLLATE \"C\") LIKE ANY ({secret_patterns}));
+        old_row := old_row - secret_columns;
+        new_row := new_row - secret_columns;
     END IF;
 
     IF old_row IS NOT NULL THEN

@@ -511,6 +511,7 @@ async fn on_sqlite_a_confined_query_keeps_its_parameters() {
             "select title from tasks where id in ($1, $2)",
             "select title from TASKS where id in (?, ?);",
             "select title from tasks where id in (?2, ?1)",
+            "select title from temp.tasks where id in ($1, $2)",
             "select title from tasks where id = ? and title <> ';' or id = ?",
             "select 'none' where false; select title from tasks where id in ($1, $2)",
         ] {
@@ -531,9 +532,31 @@ async fn on_sqlite_a_spare_value_is_never_taken_for_the_tenant() {
     // The first query makes the tenant the second parameter, where the next one has Globex's key.
     let desk = with_tables(protected).await;
     let read = action!(Read, |cx| {
+        first_column(cx.db(), ALL_TITLES).await?;
+
         let titles = || sqlx::query_scalar::<_, String>("select title from tasks where id > $1");
         assert_eq!(titles().bind(2_i64).fetch_all(cx.db()).await?, ["three"]);
         assert_eq!(titles().bind(2_i64).bind(GLOBEX).fetch_all(cx.db()).await?, ["three"]);
+    });
+    desk.run(read).await.unwrap();
+}
+
+#[tokio::test]
+async fn on_sqlite_a_placeholder_without_a_value_does_not_get_the_tenant() {
+    if !IS_SQLITE {
+        return;
+    }
+
+    let desk = with_tables(protected).await;
+    let read = action!(Read, |cx| {
+        first_column(cx.db(), ALL_TITLES).await?;
+
+        for query in
+            ["select title from tasks where id = $1", "select title from tasks where id = ?"]
+        {
+            let titles = sqlx::query_scalar::<_, String>(query).fetch_all(cx.db()).await?;
+            assert!(titles.is_empty(), "{query}");
+        }
     });
     desk.run(read).await.unwrap();
 }

@@ -405,13 +405,14 @@ async fn on_postgresql_a_column_that_cannot_be_read_back_from_json_stops_only_it
         return;
     }
 
-    // PostgreSQL fails if it reads the JSON of `meta` or `labels` back, or reads null for `secret`.
+    // PostgreSQL fails if it reads the JSON of `meta` or of an `hstore` back, or reads null for `secret`.
     let desk = desk().await;
     desk.execute(
         r#"create extension hstore;
            create domain "Required" as jsonb not null;
            alter table files add column meta "Required" default 'null',
                add column labels hstore default 'size => large',
+               add column earlier_labels hstore[] default array['size => small'::hstore],
                add column secret "Required" default '1', add column code char(3) default 'abc'"#,
     )
     .await;
