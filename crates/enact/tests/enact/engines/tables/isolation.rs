@@ -505,6 +505,7 @@ async fn on_sqlite_a_confined_query_keeps_its_parameters() {
     let node = protected(builder(Desk::default(), database)).key(KEY.parse().unwrap());
 
     let read = action!(Read, |cx| {
+        // An app's first query always uses the views, and only later ones get a `WITH` clause.
         first_column(cx.db(), ALL_TITLES).await?;
 
         for query in [
@@ -529,11 +530,12 @@ async fn on_sqlite_a_spare_value_is_never_taken_for_the_tenant() {
         return;
     }
 
-    // The first query makes the tenant the second parameter, where the next one has Globex's key.
     let desk = with_tables(protected).await;
     let read = action!(Read, |cx| {
+        // An app's first query always uses the views, and only later ones get a `WITH` clause.
         first_column(cx.db(), ALL_TITLES).await?;
 
+        // With one value, the tenant is the second parameter. With two, Globex's key is there.
         let titles = || sqlx::query_scalar::<_, String>("select title from tasks where id > $1");
         assert_eq!(titles().bind(2_i64).fetch_all(cx.db()).await?, ["three"]);
         assert_eq!(titles().bind(2_i64).bind(GLOBEX).fetch_all(cx.db()).await?, ["three"]);
@@ -549,6 +551,7 @@ async fn on_sqlite_a_placeholder_without_a_value_does_not_get_the_tenant() {
 
     let desk = with_tables(protected).await;
     let read = action!(Read, |cx| {
+        // An app's first query always uses the views, and only later ones get a `WITH` clause.
         first_column(cx.db(), ALL_TITLES).await?;
 
         for query in
