@@ -7,6 +7,11 @@ import { NetworkError } from "./errors.ts";
  * at least every 15 seconds.
  */
 const LONGEST_SILENCE = 40_000;
+/**
+ * The slowest upload that is waited for, in bytes per millisecond. The server is silent until it has
+ * the whole request, and `fetch` does not report an upload's progress.
+ */
+const SLOWEST_UPLOAD = 32;
 
 /**
  * Wraps `fetch` so that a request fails if the server is silent for too long, before or during its
@@ -18,8 +23,8 @@ export function withDeadlines(fetch: typeof globalThis.fetch = globalThis.fetch)
     const signal = AbortSignal.any(init?.signal ? [init.signal, silence.signal] : [silence.signal]);
     const giveUp = (): void => silence.abort();
 
-    async function inTime<T>(work: Promise<T>): Promise<T> {
-      const timer = setTimeout(giveUp, LONGEST_SILENCE);
+    async function inTime<T>(work: Promise<T>, extraTime = 0): Promise<T> {
+      const timer = setTimeout(giveUp, LONGEST_SILENCE + extraTime);
       globalThis.addEventListener?.("offline", giveUp);
       try {
         return await work;
@@ -29,7 +34,8 @@ export function withDeadlines(fetch: typeof globalThis.fetch = globalThis.fetch)
       }
     }
 
-    const response = await inTime(fetch(url, { ...init, signal }));
+    const uploadTime = typeof init?.body === "string" ? init.body.length / SLOWEST_UPLOAD : 0;
+    const response = await inTime(fetch(url, { ...init, signal }), uploadTime);
     const reader = response.status === 204 ? undefined : response.body?.getReader();
     if (!reader) return response;
 

@@ -96,6 +96,11 @@ export interface Message {
   id: string;
   role: string;
   items: Item[];
+  /**
+   * The files that the user attached, if there are any. `url` is the path from which the file can be
+   * downloaded, or a `data:` URL if the message has just been sent from this page.
+   */
+  files?: { name: string; mediaType: string; url: string | undefined }[] | undefined;
   /** Why the turn did not finish. The server sends this only to a copilot with `details`. */
   ending?: { reason: "failed" | "stopped" | "interrupted" | (string & {}); note: string } | undefined;
 }
@@ -112,6 +117,9 @@ interface RawPart {
   id?: string | undefined;
   text?: string | undefined;
   data?: unknown;
+  filename?: string | undefined;
+  mediaType?: string | undefined;
+  url?: string | undefined;
   state?: string | undefined;
   toolCallId?: string | undefined;
   approval?: { approved?: boolean | undefined } | undefined;
@@ -140,8 +148,15 @@ export function readMessages(messages: readonly RawMessage[]): Message[] {
     const isLast = index === messages.length - 1;
     const items = parts.flatMap((part, place) => readPart(part, part.id ?? `${place}`, parts, isLast));
     const ending = parts.find((part) => part.type === "data-enact-turn")?.data as Message["ending"];
-    return { id, role, items, ...(ending && { ending }) };
+    const files = parts.filter((part) => part.type === "file").map(readFile);
+    return { id, role, items, ...(files.length > 0 && { files }), ...(ending && { ending }) };
   });
+}
+
+/** Leaves out a URL that leads to another site, because a page loads an image without asking. */
+function readFile({ filename = "", mediaType = "", url = "" }: RawPart): NonNullable<Message["files"]>[number] {
+  const isOwn = /^(data:|\/[^/\\\s])/.test(url);
+  return { name: filename, mediaType, url: isOwn ? url : undefined };
 }
 
 function readPart(part: RawPart, id: string, parts: readonly RawPart[], isLast: boolean): Item[] {

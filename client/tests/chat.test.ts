@@ -59,6 +59,43 @@ test("regenerating and editing say which message they replace", async () => {
   assert.deepEqual(await requests[1]?.json(), { messages: [question], trigger: "submit-message", messageId: "u" });
 });
 
+test("every request names the conversation", async () => {
+  const { copilot, chat, requests } = open(
+    ({ method, url }) => {
+      if (/stream|stop/.test(url) || method === "DELETE") return new Response(null, { status: 204 });
+      return method === "GET" ? Response.json({ messages: [] }) : turn();
+    },
+    { conversation: "a&b" },
+  );
+  await copilot.load(chat);
+  await chat.sendMessage({ text: "Hi" });
+  await copilot.stop();
+  await copilot.clear(chat);
+
+  assert.deepEqual(
+    requests.map(({ method, url }) => `${method} ${url.replace(`${ORIGIN}/copilot`, "")}`),
+    ["GET /current/stream", "GET ", "POST ", "POST /stop", "DELETE "].map((start) => `${start}?conversation=a%26b`),
+  );
+});
+
+test("a file is sent with its own message, and with no later one", async () => {
+  const file = {
+    type: "file",
+    mediaType: "text/plain",
+    filename: "a.txt",
+    url: "data:text/plain;base64,SGk=",
+  } as const;
+  const { chat, requests } = open(() => turn());
+  await chat.sendMessage({ text: "Read this.", files: [file] });
+  await chat.sendMessage({ text: "Thanks." });
+  await chat.regenerate();
+
+  const [first = "", ...later] = await Promise.all(requests.map((request) => request.text()));
+  assert.deepEqual(JSON.parse(first).messages[0].parts, [file, { type: "text", text: "Read this." }]);
+  assert.doesNotMatch(later.join(), /base64/);
+  assert.deepEqual(readMessages(chat.messages)[0]?.files, [{ name: "a.txt", mediaType: "text/plain", url: file.url }]);
+});
+
 function withCards(...ids: string[]): UIMessage {
   const card = { action: "drop", effect: "destructive", title: "Drop?", summary: [], labels: {} };
   const parts = ids.flatMap((id): UIMessage["parts"] => [

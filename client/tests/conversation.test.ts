@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { type TestContext, test } from "node:test";
 
 import { Conversation } from "../src/copilot/conversation.ts";
+import { CopilotServer, DEFAULT } from "../src/copilot/server.ts";
 import { onTouch, touch } from "../src/touches.ts";
 import { events, network, openPage, stopTheClock } from "./page.ts";
 
@@ -29,8 +30,9 @@ async function open(t: TestContext, post: Server["post"]) {
   });
 
   const advance = stopTheClock(t);
-  const conversation = new Conversation("/copilot");
-  conversation.options = { fetch };
+  const copilot = new CopilotServer("/copilot");
+  copilot.options = { fetch };
+  const conversation = new Conversation(copilot, DEFAULT);
   t.after(conversation.open(() => {}));
   await advance(250);
 

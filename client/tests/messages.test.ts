@@ -90,3 +90,21 @@ test("a call that was rolled back for a card has no row until it runs again", ()
     assert.deepEqual(types, expected);
   }
 });
+
+test("a message's files are not items, and a file's URL never leads to another site", () => {
+  const urls = [
+    "/copilot/attachments/file_1",
+    "https://other.test/a",
+    "//other.test/a",
+    "/\\other.test",
+    "javascript:a",
+  ];
+  const parts = urls.map((url) => ({ type: "file", mediaType: "image/png", filename: "a.png", url }));
+  const [message] = readMessages([{ id: "m", role: "user", parts }]);
+
+  assert.deepEqual(message?.items, []);
+  assert.deepEqual(
+    message?.files?.map(({ url }) => url),
+    [urls[0], undefined, undefined, undefined, undefined],
+  );
+});

@@ -1,45 +1,26 @@
-// The state of the panel, and everything that it asks of the server.
+// The state of one conversation in the panel, which is kept the same as on the server.
 //
 // When a request fails without a clear refusal, the page cannot know what happened. It then never
 // repeats the request. It loads the stored conversation until that succeeds, and shows what is there.
 
 import { type ChatTransport, type UIMessage, isToolUIPart } from "ai";
 
-import { type Copilot, type CopilotOptions, createCopilot } from "../ai-sdk.ts";
 import { APPROVALS_KEY } from "../approval-key.ts";
-import { withDeadlines } from "../deadlines.ts";
+import { newKey } from "../call.ts";
 import { ActionError, NetworkError, RateLimitError } from "../errors.ts";
 import type { FormValues } from "../form.ts";
 import { readMessages } from "../messages.ts";
 import { pause } from "../pause.ts";
-import { requestJson } from "../request.ts";
 import { touch } from "../touches.ts";
 import { ObservedChat } from "./chat.ts";
+import type { ConversationState, Problem, Progress } from "./conversation-state.ts";
+import { isConflict, isUncertain, isUnreadable } from "./failures.ts";
+import { type AttachedFile, FileTray } from "./file-tray.ts";
 import { type CheckResult, checkOnChanges, openRequests } from "./open-requests.ts";
 import { Outbox } from "./outbox.ts";
+import { type ConversationKey, type CopilotServer, UNSAVED } from "./server.ts";
+import { StoredConversation } from "./stored-conversation.ts";
 import { requiringAnEnd } from "./turn-end.ts";
-
-/** Something that went wrong, and what follows from it for the user. */
-export interface Problem {
-  error?: unknown;
-  consequence?: "messageNotSent" | "answerNotSent" | "messageHeld" | "notStopped";
-}
-
-interface Progress {
-  /** `closed` means that the conversation could not be loaded, and the panel has stopped trying. */
-  connection: "loading" | "open" | "reconnecting" | "closed";
-  isStopping: boolean;
-  problem: Problem | undefined;
-}
-
-export interface ConversationState extends Progress {
-  messages: UIMessage[];
-  isRunning: boolean;
-  /** Whether a message or an answer was sent, and the server cannot be asked if it arrived. */
-  isDeliveryUnknown: boolean;
-  /** The text in the box. */
-  text: string;
-}
 
 /** The first and the longest delay before an attempt to reconnect, in milliseconds. */
 const FIRST_WAIT = 500;
@@ -48,15 +29,17 @@ const LONGEST_WAIT = 5_000;
 const MOST_ATTEMPTS = 60;
 
 export class Conversation {
-  /** The options for the next request. */
-  options: CopilotOptions = {};
+  /** Identifies the conversation on this page. Unlike its key, this stays the same when it is saved. */
+  readonly localId = newKey();
+  readonly tray = new FileTray(() => this.#update({}));
+  readonly outbox: Outbox;
+  readonly stored: StoredConversation;
 
-  readonly #path: string;
   readonly #chat: ObservedChat;
-  readonly #outbox: Outbox;
+  #isEmpty: boolean;
   #progress: Progress = { connection: "loading", isStopping: false, problem: undefined };
   /** This is defined while the conversation is open. */
-  #listener: ((state: ConversationState) => void) | undefined;
+  #listener: (() => void) | undefined;
   /** Aborts the current load, and the stream that it has joined. */
   #loading = new AbortController();
   #attempts = 0;
@@ -67,13 +50,14 @@ export class Conversation {
   /** Whether the conversation had an open approval request before the current turn. */
   #hadOpenRequests = false;
 
-  constructor(path: string) {
-    this.#path = path;
-    this.#outbox = new Outbox(`copilot${path}`);
+  constructor(server: CopilotServer, key: ConversationKey) {
+    this.stored = new StoredConversation(server, key, () => this.#onSaved());
+    this.#isEmpty = key === UNSAVED;
+    this.outbox = new Outbox(this.stored.draftName, this.tray);
     this.#chat = new ObservedChat(
       {
         transport: this.#transport(),
-        sendAutomaticallyWhen: this.#copilot.options.sendAutomaticallyWhen,
+        sendAutomaticallyWhen: this.stored.copilot.options.sendAutomaticallyWhen,
         onError: (error) => this.#onTurnError(error),
         onFinish: ({ isAbort, isError }) => this.#onTurnEnd(!isAbort && !isError),
       },
@@ -84,14 +68,27 @@ export class Conversation {
   get state(): ConversationState {
     const { messages, isRunning } = this.#chat;
     const isCutOff = ["reconnecting", "closed"].includes(this.#progress.connection);
-    const isDeliveryUnknown = isCutOff && (this.#outbox.isInFlight || this.#uncertainAnswers.length > 0);
-    return { ...this.#progress, messages, isRunning, isDeliveryUnknown, text: this.#outbox.text };
+    const isDeliveryUnknown = isCutOff && (this.outbox.isInFlight || this.#uncertainAnswers.length > 0);
+    const box = { text: this.outbox.text, files: this.tray.files, fileRefusals: this.tray.refusals };
+    return { ...this.#progress, messages, isRunning, isDeliveryUnknown, ...box };
   }
 
-  /** Loads the conversation and reports each change. Returns a function that ends all requests. */
-  open(listener: (state: ConversationState) => void): () => void {
+  /** Whether the conversation is known to have no messages, and none is on its way. */
+  get isEmpty(): boolean {
+    return this.#isEmpty && !this.#chat.isRunning && this.#progress.connection !== "closed";
+  }
+
+  /**
+   * Loads the conversation and reports each change. Returns a function that ends all requests, except
+   * for a message that is still on its way.
+   */
+  open(listener: () => void, problem?: Problem): () => void {
+    // A message may have been refused while the user was in another conversation.
+    const earlier = this.#progress.problem;
+    const isStillUnsent = earlier?.consequence === "messageNotSent" && this.outbox.hasContents;
+
     this.#listener = listener;
-    this.reload();
+    this.reload(problem ?? (isStillUnsent ? earlier : undefined));
 
     const life = new AbortController();
     checkOnChanges(() => this.#checkRequests(life.signal), life.signal);
@@ -100,42 +97,41 @@ export class Conversation {
       life.abort();
       this.#listener = undefined;
       this.#loading.abort();
-      void this.#chat.stop();
+      void this.#leave();
     };
   }
 
-  reload(): void {
+  reload(problem?: Problem): void {
     this.#attempts = 0;
-    void this.#load({ connection: "loading", problem: undefined });
+    void this.#load({ connection: "loading", problem });
   }
 
   type(text: string): void {
-    this.#outbox.text = text;
+    this.outbox.text = text;
     this.#update({});
   }
 
-  send(text: string): void {
+  send(text: string, files: readonly AttachedFile[] = []): void {
     if (!this.#isIdle) return;
 
     if (this.#hasHeldAnswer) return this.#update({ problem: { consequence: "messageHeld" } });
 
-    const { id, isRetry } = this.#outbox.begin(text, this.#chat.messages);
-    const message: UIMessage = { id, role: "user", parts: [{ type: "text", text }] };
+    const { message, isRetry } = this.outbox.begin(text, files, this.#chat.messages);
     this.#update({ problem: undefined });
 
     // A retry is sent as an edit of the first attempt. If that attempt has arrived after all, the
     // server replaces its turn and does not repeat its calls.
     if (isRetry) this.#chat.setMessages((messages) => [...messages, message]);
-    void this.#chat.sendMessage(isRetry ? { ...message, messageId: id } : message);
+    void this.#chat.sendMessage(isRetry ? { ...message, messageId: message.id } : message);
   }
 
   /** Answers a card or a form. Throws if a form's values could not be checked or are invalid. */
   async answer(id: string, answer: boolean | FormValues): Promise<void> {
     this.#update({ problem: undefined });
     try {
-      await this.#copilot.answer(this.#chat, id, answer);
+      await this.stored.copilot.answer(this.#chat, id, answer);
     } catch (error) {
-      if (!isConflict(error)) throw error;
+      if (!this.stored.isOutOfDate(error)) throw error;
       this.#recoverFrom(error);
     }
   }
@@ -147,7 +143,7 @@ export class Conversation {
     // A request that overtook the message would find no turn to stop.
     await this.#delivery;
     try {
-      if (this.#chat.isRunning) await this.#copilot.stop();
+      if (this.#chat.isRunning) await this.stored.copilot.stop();
       else this.#update({ isStopping: false });
     } catch (error) {
       if (this.#chat.isRunning) this.#update({ isStopping: false, problem: { error, consequence: "notStopped" } });
@@ -155,21 +151,19 @@ export class Conversation {
   }
 
   async clear(): Promise<void> {
-    if (!this.#isIdle) return;
+    const { connection, problem } = this.#progress;
+    if (!this.#isIdle && !isUnreadable(problem?.error)) return;
 
     this.#update({ connection: "loading", problem: undefined });
     try {
-      await this.#copilot.clear(this.#chat);
+      await this.stored.copilot.clear(this.#chat);
       this.#announceRequests();
-      this.#update({ connection: "open" });
+      if (connection === "open") this.#update({ connection });
+      else this.reload();
     } catch (error) {
-      this.#update({ connection: "open" });
+      this.#update({ connection });
       this.#recoverFrom(error);
     }
-  }
-
-  get #copilot(): Copilot {
-    return createCopilot(this.#path, { ...this.options, details: true, fetch: withDeadlines(this.options.fetch) });
   }
 
   get #isIdle(): boolean {
@@ -183,7 +177,14 @@ export class Conversation {
 
   #update(change: Partial<Progress>): void {
     this.#progress = { ...this.#progress, ...change };
-    this.#listener?.(this.state);
+    this.#listener?.();
+  }
+
+  /** Stops listening to the running turn, which goes on without the page once its message has arrived. */
+  async #leave(): Promise<void> {
+    await this.#delivery;
+    if (!this.#listener) await this.#chat.stop();
+    if (!this.#listener) this.#chat.setMessages(() => []);
   }
 
   /** Returns the copilot's transport, extended to notice whether each request has arrived. */
@@ -191,26 +192,37 @@ export class Conversation {
     return {
       resumeStreamIsReplay: true,
       sendMessages: async (request) => {
-        const response = this.#copilot.options.transport.sendMessages(request);
+        const response = this.stored.save().then(() => this.stored.copilot.options.transport.sendMessages(request));
         this.#attempts = 0;
         this.#delivery = response.then(
-          () => this.#outbox.end(),
+          () => this.#onDelivered(),
           (error: unknown) => this.#onUndelivered(request.messages.at(-1), error),
         );
         return (await response).pipeThrough(requiringAnEnd());
       },
       reconnectToStream: async (request) => {
-        const stream = await this.#copilot.options.transport.reconnectToStream(request);
+        const stream = await this.stored.copilot.options.transport.reconnectToStream(request);
         return stream?.pipeThrough(requiringAnEnd()) ?? null;
       },
     };
   }
 
+  #onSaved(): void {
+    this.outbox.rename(this.stored.draftName);
+    this.#update({});
+  }
+
+  #onDelivered(): void {
+    this.#isEmpty = false;
+    this.outbox.end();
+  }
+
   #onUndelivered(sent: UIMessage | undefined, error: unknown): void {
     if (sent?.role === "user") {
-      this.#outbox.putBack();
-      if (!isUncertain(error) && !isConflict(error)) {
-        this.#outbox.end();
+      this.outbox.putBack();
+      const mayBeStored = isUncertain(error) || (isConflict(error) && !isUnreadable(error));
+      if (!mayBeStored) {
+        this.outbox.end();
         this.#update({ problem: { consequence: "messageNotSent" } });
       }
       this.#chat.setMessages((messages) => messages.filter(({ id }) => id !== sent.id));
@@ -257,11 +269,7 @@ export class Conversation {
     if (open.length === 0) return "skipped";
 
     try {
-      const { baseUrl, credentials, headers, fetch } = this.options;
-      const init = { baseUrl, credentials, headers, fetch: withDeadlines(fetch), signal };
-      const stored = await requestJson<{ messages: UIMessage[] }>(`${this.#path}?details=true`, init);
-
-      const stillOpen = openRequests(stored.messages);
+      const stillOpen = openRequests(await this.stored.messages(signal));
       const hasChanged = open.some((name) => !stillOpen.includes(name));
       if (hasChanged && this.#isIdle && shown === this.#chat.messages) await this.#load({ connection: "loading" });
 
@@ -275,10 +283,11 @@ export class Conversation {
 
   /** Shows why a request failed, and loads the conversation if the page may be out of date. */
   #recoverFrom(error: unknown): void {
+    const problem = { ...this.#progress.problem, error };
     if (isUncertain(error))
       void this.#load({ connection: "reconnecting", problem: undefined }, this.#nextWait(), error);
-    else if (isConflict(error)) void this.#load({ connection: "loading", problem: { error } });
-    else this.#update({ problem: { ...this.#progress.problem, error } });
+    else if (this.stored.isOutOfDate(error)) void this.#load({ connection: "loading", problem });
+    else this.#update({ problem });
   }
 
   #nextWait(): number {
@@ -298,12 +307,13 @@ export class Conversation {
 
     const { signal } = (this.#loading = new AbortController());
     this.#update(meanwhile);
+    await this.#delivery;
     await this.#chat.stop();
     await pause(wait, signal);
 
     try {
       signal.throwIfAborted();
-      await this.#copilot.load(this.#chat, signal);
+      await this.stored.load(this.#chat, signal, cause !== undefined);
       this.#onLoaded(cause);
     } catch (error) {
       if (signal.aborted) return;
@@ -311,16 +321,18 @@ export class Conversation {
         return this.#load({ connection: "reconnecting" }, this.#nextWait(), error);
       }
       this.#loading.abort();
-      this.#update({ connection: "closed", problem: { error } });
+      this.#update({ connection: "closed", problem: { ...this.#progress.problem, error } });
     }
   }
 
   /** Says which of the user's requests, if any, turned out not to have arrived. */
   #onLoaded(cause: unknown): void {
     const { messages } = this.#chat;
+    this.#isEmpty = messages.length === 0;
+
     const waiting = callsIn(messages.at(-1), "approval-requested");
     const isAnswerMissing = this.#uncertainAnswers.splice(0).some((id) => waiting.includes(id));
-    const isMessageMissing = this.#outbox.reconcile(messages);
+    const isMessageMissing = this.outbox.reconcile(messages);
 
     let { problem } = this.#progress;
     const error = problem?.error ?? cause;
@@ -335,16 +347,6 @@ export class Conversation {
     // The page has missed the rows that would have told it which data has changed.
     if (cause !== undefined) touch(["*"]);
   }
-}
-
-/** Returns whether the server may have acted on a request that failed with `error`. */
-function isUncertain(error: unknown): boolean {
-  return error instanceof ActionError && (error.status < 400 || error.status >= 500);
-}
-
-/** Returns whether the conversation is not in the state that the page shows. */
-function isConflict(error: unknown): boolean {
-  return error instanceof ActionError && error.status === 409;
 }
 
 /** Returns the ids of the message's tool calls that are in `state`. */

@@ -9,6 +9,13 @@ const PATHS = {
   stop: "M7 7h10v10H7z",
   refresh: "M20 12a8 8 0 1 1-2.6-5.9L20 8.5M20 3.5v5h-5",
   suggestion: "M5 5v6a3 3 0 0 0 3 3h11M15 10l4 4-4 4",
+  history: "M4 12a8 8 0 1 0 2.6-5.9L4 8.5M4 3.5v5h5M12 8v4.5l3 1.5",
+  search: "M11 4a7 7 0 1 0 0 14 7 7 0 0 0 0-14zM16 16l4.5 4.5",
+  rename: "M16.5 3.5l4 4L8 20l-5 1 1-5zM14 6l4 4",
+  delete: "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13",
+  attach: "M20 11.5l-8 8a5 5 0 0 1-7-7l8.5-8.5a3.3 3.3 0 0 1 4.7 4.7L10 17a1.6 1.6 0 0 1-2.3-2.3L15 7.5",
+  file: "M14 3H7a2 2 0 0 0-2 2v14a2 2 0 0 0 2 2h10a2 2 0 0 0 2-2V8zM14 3v5h5M9 13h6M9 17h4",
+  close: "M6 6l12 12M18 6L6 18",
 };
 
 export function Icon({ name }: { name: keyof typeof PATHS }): ReactNode {

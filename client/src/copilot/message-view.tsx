@@ -10,6 +10,7 @@ import { ConfirmCard } from "../react/confirm-card.tsx";
 import { writeDraft } from "../drafts.ts";
 import { Boundary } from "./boundary.tsx";
 import { Markdown } from "./markdown.tsx";
+import { SentFiles } from "./sent-files.tsx";
 import { SettingsContext } from "./settings.ts";
 import { TableView } from "./table-view.tsx";
 
@@ -23,7 +24,7 @@ interface Props {
 }
 
 export function MessageView({ message, isCurrent, mayBeRunning, onAnswer }: Props): ReactNode {
-  const { role, items, ending } = message;
+  const { role, items, files, ending } = message;
   const { texts, AfterRow, AfterReply } = use(SettingsContext);
 
   // A form's values are kept until the server has closed the form, which a row or a reason shows.
@@ -70,6 +71,7 @@ export function MessageView({ message, isCurrent, mayBeRunning, onAnswer }: Prop
 
   return (
     <div className="enact-message" data-role={role}>
+      {files && <SentFiles files={files} />}
       {items.map((item) => (
         <Fragment key={item.type + item.id}>{show(item)}</Fragment>
       ))}

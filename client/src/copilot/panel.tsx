@@ -1,26 +1,32 @@
 // The complete chat panel for a copilot.
 
-import { type ComponentType, type ReactNode, useCallback, useEffect, useId, useMemo, useRef, useState } from "react";
+import {
+  type ComponentType,
+  type KeyboardEvent,
+  type ReactNode,
+  useEffect,
+  useId,
+  useMemo,
+  useRef,
+  useState,
+} from "react";
 
-import type { CopilotOptions } from "../ai-sdk.ts";
 import { withDeadlines } from "../deadlines.ts";
-import { ValidationError } from "../errors.ts";
-import type { FormValues } from "../form.ts";
-import { type Message, type Row, readMessages } from "../messages.ts";
+import type { Message, Row } from "../messages.ts";
+import type { CopilotOptions } from "../preset.ts";
 import { useIgnoreDoubleClicks } from "../react/double-clicks.ts";
 import { type Table, refreshTable } from "../table.ts";
-import { Composer } from "./composer.tsx";
-import { Conversation, type ConversationState } from "./conversation.ts";
-import { Icon } from "./icon.tsx";
-import { Log } from "./log.tsx";
-import { Notices } from "./notices.tsx";
+import { ChatView } from "./chat-view.tsx";
+import { ConversationList } from "./conversation-list.tsx";
+import { focusUnlessTouch } from "./focus.ts";
+import { Header } from "./header.tsx";
+import { CopilotServer } from "./server.ts";
 import { type Settings, SettingsContext } from "./settings.ts";
-import { Suggestions } from "./suggestions.tsx";
-import { type CopilotTexts, ENGLISH, describeError } from "./texts.ts";
-import { useLingering } from "./use-lingering.ts";
+import { type PanelState, Switcher } from "./switcher.ts";
+import { type CopilotTexts, ENGLISH } from "./texts.ts";
 
 /** The props of {@link CopilotPanel}. They include the options of `createCopilot`. */
-export interface CopilotPanelProps extends Omit<CopilotOptions, "details"> {
+export interface CopilotPanelProps extends Omit<CopilotOptions, "details" | "conversation"> {
   /** The copilot's path, such as `/teams/acme/copilot`. */
   path: string;
   /**
@@ -77,44 +83,59 @@ export interface CopilotPanelProps extends Omit<CopilotOptions, "details"> {
  * The panel fills the height of its parent. If the connection is lost, it reconnects and shows what
  * the server has stored. On a page that calls `bindToUser`, typed text also survives a reload and
  * the end of the session.
+ *
+ * The panel has a list of conversations and accepts files if the app has turned those features on.
  */
 export function CopilotPanel(props: CopilotPanelProps): ReactNode {
-  // Nothing from one conversation may remain on the page when it changes to another.
+  // Nothing from one copilot may remain on the page when it changes to another.
   return <Panel key={`${props.baseUrl} ${props.path}`} {...props} />;
 }
 
 function Panel(props: CopilotPanelProps): ReactNode {
   const { suggestions = [], welcome, badge, className, inputId } = props;
-  const [conversation, state] = useConversation(props);
+  const [switcher, shown] = useSwitcher(props);
   const settings = useMemo(() => settingsOf(props), [props]);
-  const messages = useMemo(() => readMessages(state.messages), [state.messages]);
+  const { conversation, state, features } = shown;
 
   const headingId = useId();
+  const listId = useId();
   const root = useRef<HTMLElement>(null);
+  const listButton = useRef<HTMLButtonElement>(null);
   const box = useRef<HTMLTextAreaElement>(null);
   useIgnoreDoubleClicks(root);
 
-  const { texts } = settings;
-  const isOpen = state.connection === "open";
-  const wasJustRunning = useLingering(state.isRunning);
+  const [wantsList, setWantsList] = useState(false);
+  const isListShown = wantsList && features.conversations === true;
+  const list = { id: listId, isShown: isListShown, onToggle: () => setWantsList(!isListShown) };
 
-  /** Does what a button asks for, and then moves the focus away from that button. */
-  function press(work: () => unknown): void {
-    work();
-    keepTheFocus(box.current);
+  // The box can take the focus only after the render that has removed the list.
+  const [switches, setSwitches] = useState(0);
+  useEffect(() => {
+    if (switches > 0) focusUnlessTouch(box.current);
+  }, [switches]);
+
+  function closeList(): void {
+    if (isListShown) listButton.current?.focus();
+    setWantsList(false);
   }
 
-  const answer = useCallback(
-    async (id: string, given: boolean | FormValues): Promise<void> => {
-      try {
-        await conversation.answer(id, given);
-      } catch (cause) {
-        throw cause instanceof ValidationError ? cause : new Error(describeError(cause, texts), { cause });
-      }
-      keepTheFocus(box.current);
-    },
-    [conversation, texts],
-  );
+  /** Changes the conversation, and shows it in place of the list. */
+  function switchBy(change: () => void): void {
+    change();
+    closeList();
+    setSwitches(switches + 1);
+  }
+
+  function closeListOnEscape(event: KeyboardEvent): void {
+    if (event.key !== "Escape" || !isListShown || event.defaultPrevented) return;
+
+    // A dialog around the panel would otherwise close too.
+    event.preventDefault();
+    closeList();
+  }
+
+  const startNew = (): void => switchBy(() => switcher.startNew());
+  const isIdle = state.connection === "open" && !state.isRunning;
 
   return (
     <section
@@ -122,59 +143,52 @@ function Panel(props: CopilotPanelProps): ReactNode {
       className={className ? `enact-copilot ${className}` : "enact-copilot"}
       aria-labelledby={headingId}
       aria-busy={state.connection === "loading"}
+      onKeyDown={closeListOnEscape}
     >
       <SettingsContext value={settings}>
-        <div className="enact-header">
-          <Icon name="spark" />
-          <div>
-            <h2 id={headingId}>{texts.title}</h2>
-            {badge}
-          </div>
-          <button
-            type="button"
-            className="enact-icon-button"
-            title={texts.newConversation}
-            aria-label={texts.newConversation}
-            disabled={!isOpen || state.isRunning}
-            onClick={() => press(() => conversation.clear())}
-          >
-            <Icon name="compose" />
-          </button>
-        </div>
-        <Log messages={messages} isRunning={state.isRunning} isCurrent={isOpen} welcome={welcome} onAnswer={answer} />
-        <Notices state={state} onReload={() => press(() => conversation.reload())} />
-        {isOpen && !wasJustRunning && (
-          <Suggestions
-            prompts={suggestions}
-            messages={messages}
-            onChoose={(prompt) => press(() => conversation.send(prompt))}
+        <Header
+          headingId={headingId}
+          badge={badge}
+          list={features.conversations ? list : undefined}
+          listButton={listButton}
+          canStartNew={features.conversations || isIdle}
+          onStartNew={startNew}
+        />
+        {isListShown && (
+          <ConversationList
+            id={listId}
+            server={switcher.server}
+            current={conversation.stored.key}
+            onChoose={(key) => switchBy(() => switcher.choose(key))}
+            onDeleted={(key) => switcher.forget(key)}
           />
         )}
-        <Composer
+        <ChatView
+          {...shown}
           box={box}
           inputId={inputId}
-          state={state}
-          onType={(text) => conversation.type(text)}
-          onSend={(text) => press(() => conversation.send(text))}
-          onStop={() => press(() => conversation.stop())}
+          suggestions={suggestions}
+          welcome={welcome}
+          isHidden={isListShown}
+          onStartNew={startNew}
         />
       </SettingsContext>
     </section>
   );
 }
 
-/** Keeps a conversation open while the component is mounted, and returns it with its state. */
-function useConversation(props: CopilotPanelProps): [Conversation, ConversationState] {
+/** Keeps one of the copilot's conversations open while the component is mounted. */
+function useSwitcher(props: CopilotPanelProps): [Switcher, PanelState] {
   const { path, page, onFollow, baseUrl, credentials, headers, fetch } = props;
-  const [conversation] = useState(() => new Conversation(path));
-  const [state, setState] = useState(conversation.state);
+  const [switcher] = useState(() => new Switcher(new CopilotServer(path)));
+  const [state, setState] = useState(switcher.state);
 
   useEffect(() => {
-    conversation.options = { page, onFollow, baseUrl, credentials, headers, fetch };
+    switcher.server.options = { page, onFollow, baseUrl, credentials, headers, fetch };
   });
-  useEffect(() => conversation.open(setState), [conversation]);
+  useEffect(() => switcher.open(setState), [switcher]);
 
-  return [conversation, state];
+  return [switcher, state];
 }
 
 function settingsOf({
@@ -194,17 +208,10 @@ function settingsOf({
   return {
     texts: { ...ENGLISH, ...Object.fromEntries(given) },
     locale,
+    baseUrl,
     Chart: chart,
     AfterRow: afterRow,
     AfterReply: afterReply,
     refresh: actions === undefined ? undefined : (ref) => refreshTable(actions, ref, connection),
   };
-}
-
-/**
- * Moves the focus to the text box, because the pressed button is about to be removed or disabled.
- * This is skipped on touch screens, where focusing the box would open the keyboard.
- */
-function keepTheFocus(box: HTMLTextAreaElement | null): void {
-  if (matchMedia("(hover: hover)").matches) box?.focus();
 }

@@ -9,6 +9,8 @@ import { type CopilotTexts, ENGLISH } from "./texts.ts";
 export interface Settings {
   texts: CopilotTexts;
   locale?: Intl.LocalesArgument;
+  /** The prefix of the paths from which files are downloaded. */
+  baseUrl?: string | undefined;
   Chart?: ComponentType<{ table: Table }> | undefined;
   AfterRow?: ComponentType<{ row: Row }> | undefined;
   AfterReply?: ComponentType<{ message: Message }> | undefined;

@@ -3,6 +3,7 @@
 import { ActionError, NetworkError, ValidationError } from "../errors.ts";
 import type { RowStatuses } from "../react/action-row.tsx";
 import type { QuestionStates } from "../react/question-footer.tsx";
+import { ConversationGoneError } from "./failures.ts";
 
 /**
  * The text of a `CopilotPanel`. Pass any of it in the `texts` prop to replace the English default.
@@ -45,6 +46,47 @@ export interface CopilotTexts {
   /** Shown if the user answers a card or a form that no longer waits. */
   noLongerOpen: string;
   notStopped: string;
+  /** Follows the server's message that the token budget is used up. `time` is in the user's time zone. */
+  budgetResets: (time: string) => string;
+
+  /** The accessible name of the list of conversations, and of the button that shows it. */
+  conversations: string;
+  searchConversations: string;
+  loadingConversations: string;
+  noConversations: string;
+  /** Shown if no conversation's title matches the search. */
+  noMatches: string;
+  /** The label of the button that loads the list again after a failure. */
+  tryAgain: string;
+  renameConversation: (title: string) => string;
+  deleteConversation: (title: string) => string;
+  /** The accessible name of the field in which a conversation is renamed. */
+  conversationTitle: string;
+  /** The question that the user confirms before a conversation is deleted. */
+  confirmDeletion: string;
+  save: string;
+  delete: string;
+  cancel: string;
+  /** Shown if a conversation has been deleted elsewhere, such as in another tab. */
+  conversationGone: string;
+  /** The label of the button that leaves a conversation which the server can no longer decrypt. */
+  startAnother: string;
+  /** The label of the button that deletes such a conversation. */
+  deleteUnreadable: string;
+
+  attach: string;
+  /** Shown while files are dragged over the panel. */
+  dropFiles: string;
+  /** The accessible name of a message's files, which is also announced when a file is attached. */
+  attachedFiles: (count: number) => string;
+  removeFile: (name: string) => string;
+  fileTypeRefused: (name: string) => string;
+  fileUnreadable: (name: string) => string;
+  tooManyFiles: (name: string, limit: number) => string;
+  /** Shown for a file that is too large by itself. `limit` is a size such as "5 MB". */
+  fileTooLarge: (name: string, limit: string) => string;
+  /** Shown for a file that is too large together with the message's other files. */
+  filesTooLarge: (name: string, limit: string) => string;
 
   /** The label of the control that expands the rows below a chart. */
   rowCount: (count: number) => string;
@@ -87,6 +129,35 @@ export const ENGLISH: CopilotTexts = {
     "Answer the remaining questions above first, or your earlier answer would be lost. Your message is kept.",
   noLongerOpen: "That question is no longer open. The conversation above shows what became of it.",
   notStopped: "The copilot may still be running.",
+  budgetResets: (time) => `You can send messages again on ${time}.`,
+
+  conversations: "Conversations",
+  searchConversations: "Search conversations",
+  loadingConversations: "Loading…",
+  noConversations: "You have no conversations yet.",
+  noMatches: "No conversation has those words in its title.",
+  tryAgain: "Try again",
+  renameConversation: (title) => `Rename “${title}”`,
+  deleteConversation: (title) => `Delete “${title}”`,
+  conversationTitle: "Title",
+  confirmDeletion: "Delete this conversation? This cannot be undone.",
+  save: "Save",
+  delete: "Delete",
+  cancel: "Cancel",
+  conversationGone: "That conversation no longer exists.",
+  startAnother: "Start a new conversation",
+  deleteUnreadable: "Delete this conversation",
+
+  attach: "Attach files",
+  dropFiles: "Drop files to attach them",
+  attachedFiles: (count) => (count === 1 ? "1 attached file" : `${count} attached files`),
+  removeFile: (name) => `Remove “${name}”`,
+  fileTypeRefused: (name) => `“${name}” was not attached. The copilot cannot read this type of file.`,
+  fileUnreadable: (name) => `“${name}” was not attached, because it could not be read.`,
+  tooManyFiles: (name, limit) =>
+    `“${name}” was not attached. A message can have at most ${limit} ${limit === 1 ? "file" : "files"}.`,
+  fileTooLarge: (name, limit) => `“${name}” was not attached. A file can be at most ${limit}.`,
+  filesTooLarge: (name, limit) => `“${name}” was not attached. A message's files can be at most ${limit} in total.`,
 
   rowCount: (count) => `${count} rows`,
   noRows: "No rows.",
@@ -103,6 +174,7 @@ export const ENGLISH: CopilotTexts = {
 /** Returns the text to show for a failed request. It is never the browser's own message. */
 export function describeError(error: unknown, texts: CopilotTexts): string {
   if (error instanceof NetworkError) return texts.unreachable;
+  if (error instanceof ConversationGoneError) return texts.conversationGone;
   if (!(error instanceof ActionError) || error.code === "unexpected") return texts.unexpected;
   // The server's message advises asking again, but another tab may have confirmed the call.
   if (error.code === "not-waiting") return texts.noLongerOpen;
