@@ -181,7 +181,7 @@ export async function audit(page: Page, name: string): Promise<void> {
     );
   }
   const overflowing = await page
-    .locator("html, [role=log], .column ul, dialog, .settings")
+    .locator("html, [role=log], .enact-conversations ul, .enact-composer, .column ul, dialog, .settings")
     .evaluateAll((boxes) =>
       boxes.filter((box) => box.scrollWidth > box.clientWidth).map((box) => box.outerHTML.slice(0, 80)),
     );

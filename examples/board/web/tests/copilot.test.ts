@@ -29,7 +29,7 @@ function states(page: Page): Promise<string[]> {
 }
 
 await onEachEngine((board) => {
-  test("a double click confirms nothing, stops nothing and starts one new conversation", async () => {
+  test("a double click confirms nothing, stops nothing and deletes no conversation", async () => {
     const [id, page] = [createTask(board, "Unread"), await openAfresh(board)];
     const requests: string[] = [];
     page.on("request", (sent) => requests.push(`${sent.method()} ${new URL(sent.url()).pathname}`));
@@ -76,7 +76,7 @@ await onEachEngine((board) => {
     await page.getByText("Declared once").waitFor();
     assert.deepEqual(
       requests.filter((line) => line.includes("/copilot") && !line.startsWith("GET")),
-      [...Array(3).fill("POST /teams/acme/copilot"), "DELETE /teams/acme/copilot"],
+      Array(3).fill("POST /teams/acme/copilot"),
     );
   });
 
@@ -138,12 +138,11 @@ await onEachEngine((board) => {
     await button(page, "Delete").click();
     await page.locator(".enact-row .enact-note", { hasText: /changed/ }).waitFor();
 
-    await say(page, "Again.", { calls: [["delete-task", { task: id }]] });
+    await say(page, "Again.", { calls: [["delete-task", { task: id }]] }, { words: "It is too late." });
     await button(page, "Delete").waitFor();
-    // Without its first digit, the card's deadline is decades ago.
-    board.sql(`update enact_exchanges set body = replace(body, '"until":1', '"until":')`);
+    board.sql("update enact_approvals set expires_at = 1");
     await button(page, "Delete").click();
-    await page.locator(".enact-card[data-state=lapsed]", { hasText: /in time/ }).waitFor();
+    await page.locator(".enact-row[data-status=refused] .enact-note", { hasText: /in time/ }).waitFor();
 
     await say(page, "Once more.", { calls: [["delete-task", { task: id }]] }, { words: "It stays." });
     await button(page, "Delete").waitFor();

@@ -3,11 +3,15 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
+import { text } from "node:stream/consumers";
 import { after } from "node:test";
+
+type Call = [name: string, input: object];
 
 export interface Reply {
   words?: string;
-  calls?: [name: string, input: object][];
+  /** The tool calls, or a function that makes them from the body of the request. */
+  calls?: Call[] | ((request: string) => Call[]);
   /** After sending its text, the reply waits for this promise before it continues. */
   gate?: Promise<unknown>;
   /** An error status to respond with, in place of a reply. */
@@ -21,13 +25,15 @@ function chunk(choice: object): string {
 }
 
 const server = createServer(async (request, response) => {
-  await once(request.resume(), "end");
-  const { words: content, calls = [], gate, status } = script.shift() ?? { words: "The script has run out." };
+  const body = await text(request);
+  const { words: content, calls: planned = [], gate, status } = script.shift() ?? { words: "The script has run out." };
   if (status) return void response.writeHead(status).end();
 
   response.setHeader("content-type", "text/event-stream");
   if (content) response.write(chunk({ delta: { content } }));
   await gate;
+
+  const calls = typeof planned === "function" ? planned(body) : planned;
   const tool_calls = calls.map(([name, input], index) => ({
     index,
     id: `call_${index}`,

@@ -2,17 +2,36 @@
 
 import assert from "node:assert/strict";
 
-import type { Locator, Page } from "playwright-core";
+import type { BrowserContextOptions, Locator, Page } from "playwright-core";
 
 import type { Board } from "../../../../interop/tests/board.ts";
-import { button, loaded, openSlowly, run } from "./browser.ts";
+import { button, loaded, openSlowly, run, signedInTab } from "./browser.ts";
 import { type Reply, script } from "./model.ts";
 
 /** Opens the board on a slow page, with an empty conversation and an empty script. */
 export async function openAfresh(board: Board): Promise<Page> {
   script.length = 0;
-  board.sql("delete from enact_views; delete from enact_exchanges; delete from enact_conversations");
+  await forgetConversations(board);
   return openSlowly(board);
+}
+
+/** Opens the board like {@link openAfresh}, but at full speed. */
+export async function openQuickly(board: Board, options?: BrowserContextOptions): Promise<Page> {
+  script.length = 0;
+  await forgetConversations(board);
+
+  const page = await signedInTab(board, "owner@acme.test", options);
+  await page.goto(board.url);
+  await loaded(page);
+  return page;
+}
+
+async function forgetConversations(board: Board): Promise<void> {
+  // A board that has just started answers once it has created its tables.
+  await fetch(`${board.url}/login`, { method: "HEAD" });
+
+  const tables = ["enact_attachments", "enact_views", "enact_exchanges", "enact_conversations"];
+  board.sql(tables.map((table) => `delete from ${table}`).join("; "));
 }
 
 export function messageBox(page: Page): Locator {
@@ -42,6 +61,17 @@ export function card(page: Page, text: string): Locator {
 /** Returns the text of each message, from both sides. */
 export function said(page: Page): Promise<string[]> {
   return page.locator(".enact-words").allInnerTexts();
+}
+
+/** Returns the name of each file that waits in the box. */
+export function unsentFiles(page: Page): Promise<string[]> {
+  return page.locator(".enact-composer .enact-file bdi").allTextContents();
+}
+
+/** Attaches files with the file picker. */
+export async function pick(page: Page, ...files: { name: string; mimeType: string; buffer: Buffer }[]): Promise<void> {
+  const [picker] = await Promise.all([page.waitForEvent("filechooser"), button(page, "Attach files").press("Enter")]);
+  await picker.setFiles(files);
 }
 
 /** Asserts that the panel shows no error and is not waiting for the server. */
