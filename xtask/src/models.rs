@@ -31,7 +31,7 @@ fn check_against_the_sdks(python: &Path) -> Result<()> {
     let directory = tempfile::tempdir()?;
     let traffic = directory.path().join("traffic.jsonl");
 
-    let mut tests = enact_tests("providers::requests:: providers::endings::")?;
+    let mut tests = enact_tests("providers::requests:: providers::endings:: providers::files::")?;
     project::run(tests.env("ENACT_TEST_TRAFFIC", &traffic))?;
     project::run(script(python, "check_traffic.py")?.arg(&traffic))
 }

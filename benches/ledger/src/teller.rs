@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::time::Duration;
 
-use enact::agent::{Agent, Copilot, Message, Model, Prompt, Reply, Words};
+use enact::agent::{Agent, Copilot, Message, Model, Prompt, Reply, TokenBudget, Words};
 use enact::prelude::*;
 use enact::{Builder, Effect};
 use schemars::JsonSchema;
@@ -17,9 +17,15 @@ use super::entries::ADD_LEG;
 /// The model holds back each turn whose message is `together` until this many are waiting.
 const TOGETHER: usize = 500;
 
-pub fn add(builder: Builder<Ledger>) -> Builder<Ledger> {
+pub fn add(mut builder: Builder<Ledger>) -> Builder<Ledger> {
     let agent = Agent::new("teller", Teller(Barrier::new(TOGETHER))).toolset("payments");
-    let copilot = Copilot::new("/teams/{team}/teller", "teller").budget(u32::MAX);
+    let mut copilot = Copilot::new("/teams/{team}/teller", "teller").budget(u32::MAX);
+
+    if std::env::var_os("LEDGER_FULL_COPILOT").is_some() {
+        copilot = copilot.several_conversations().attachments();
+        let budget = TokenBudget::new().tenant_per_month(u64::MAX).user_per_day(u64::MAX);
+        builder = builder.token_budget(move |_| async move { Ok(budget) });
+    }
     builder.add::<Pay<Destructive>>().add::<Pay<External>>().agent(agent).copilot(copilot)
 }
 

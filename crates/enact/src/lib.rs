@@ -288,6 +288,7 @@ pub use crate::core::rule::Rule;
 pub use crate::core::second_approval::SecondApproval;
 pub use crate::core::surface::Surface;
 pub use crate::core::tenant::{NoTenant, Tenant};
+pub use crate::core::tenant_switches::TenantSwitches;
 pub use crate::core::tokens::{IssuedToken, NewToken, Token, Tokens};
 pub use crate::db::database::Database;
 pub use crate::db::engine::Engine;

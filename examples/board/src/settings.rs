@@ -20,6 +20,12 @@ pub struct Settings {
     /// The base URL of an OpenAI-compatible model server, such as http://127.0.0.1:8080/v1/
     #[arg(long, env = "BOARD_MODEL_URL", hide_env_values = true)]
     pub model_url: Option<String>,
+    /// The images and PDFs that the model on that server can read, as media types with commas between
+    #[arg(long, env = "BOARD_MODEL_MEDIA_TYPES", default_value_t = Self::default().model_media_types)]
+    pub model_media_types: String,
+    /// How many tokens each team's copilot may use in a day. There is no limit by default
+    #[arg(long, env = "BOARD_DAILY_TOKENS", value_parser = |text: &str| text.trim().parse::<u64>())]
+    pub daily_tokens: Option<u64>,
     /// Whether the server runs jobs itself. If off, run them with the work command
     #[arg(long, env = "BOARD_WORKER", default_value = "on", value_name = "on|off")]
     #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new())]
@@ -65,6 +71,8 @@ impl Default for Settings {
             rate_limit: 60,
             model: None,
             model_url: None,
+            model_media_types: "image/png,image/jpeg,image/gif,image/webp,application/pdf".into(),
+            daily_tokens: None,
             worker: true,
             redis_url: None,
             page: concat!(env!("CARGO_MANIFEST_DIR"), "/web/dist").into(),

@@ -29,7 +29,7 @@ pub fn builder(database: Database<Engine>, settings: &Settings) -> Builder<Board
     if let Some(url) = settings.redis_url.as_ref().filter(|url| !url.trim().is_empty()) {
         builder = builder.redis(url);
     }
-    builder
+    assistant::with_budget(builder, settings)
         .add_group(actions::all)
         .add_group(records::protect_and_track)
         .max_rows_for_models(25)
@@ -70,7 +70,7 @@ async fn serve(database: &Database<Engine>, settings: Settings) -> Result<()> {
     let settings = Settings { port: address.port(), ..settings };
     let actions = builder(database.clone(), &settings).build()?;
     actions.app().outbox.check()?;
-    migrate(database).await?;
+    migrate(actions.database()).await?;
     println!("Listening on http://{address}");
     Ok(actions.serve(listener, web::router(&actions, &settings)).await?)
 }

@@ -82,6 +82,10 @@ impl Tour {
 }
 
 impl Model for Tour {
+    fn name(&self) -> &str {
+        "tour"
+    }
+
     async fn reply(&self, prompt: &Prompt, words: &mut Words) -> Result<Reply> {
         let (mut said, mut made) = ("", Vec::new());
         for message in &prompt.messages {

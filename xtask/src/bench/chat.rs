@@ -22,10 +22,16 @@ pub fn run() -> Result<()> {
     println!(
         "\n| Engine | First word, ms | {TOGETHER} turns at once, s | Peak MB |\n|---|---|---|---|"
     );
-    for engine in [Engine::Sqlite, Engine::Postgres] {
+
+    let engines = [Engine::Sqlite, Engine::Postgres];
+    for (engine, has_every_feature) in engines.into_iter().flat_map(|it| [(it, false), (it, true)])
+    {
         let ledger = Ledger::set_up(&program, engine)?;
         ledger.add_users(TOGETHER)?;
-        let server = Server::start(&mut ledger.command("serve"))?;
+
+        let mut serve = ledger.command("serve");
+        serve.envs(has_every_feature.then_some(("LEDGER_FULL_COPILOT", "on")));
+        let server = Server::start(&mut serve)?;
         let (url, words) = (&server.url, "What came in this week? ".repeat(8));
         let turn = |_| {
             ChatUser { id: 1, url }.say(&words)?.whole()?.first_word.context("a turn had no words")
@@ -45,8 +51,9 @@ pub fn run() -> Result<()> {
         })?;
         let peak = server.peak_megabytes().map_or(String::new(), |it| format!("{it:.0}"));
         println!(
-            "| {} | {first_word} | {:.1} | {peak} |",
+            "| {}{} | {first_word} | {:.1} | {peak} |",
             engine.name(),
+            if has_every_feature { ", with budgets" } else { "" },
             started.elapsed().as_secs_f64()
         );
     }

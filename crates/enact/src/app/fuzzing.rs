@@ -84,13 +84,14 @@ fn input(bytes: &[u8]) {
     }
 }
 
-/// Checks that an accepted copilot request has either a message that is not blank and is within the
+/// Checks that an accepted copilot request has either a message that is not empty and is within the
 /// length limit, or at least one answer.
 fn chat(bytes: &[u8]) {
     let Ok(body) = json::fields(bytes, &Limits::default()) else { return };
-    match ChatInput::read(&body, 20) {
+    match ChatInput::read(&body, 20, true) {
         Ok(ChatInput::Message(message)) => {
-            assert!(message.text.chars().count() <= 20 && !message.text.trim().is_empty());
+            assert!(message.text.chars().count() <= 20);
+            assert!(!message.text.trim().is_empty() || !message.files.is_empty());
         }
         Ok(ChatInput::Answers(answers)) => assert!(!answers.is_empty()),
         Err(_) => {}

@@ -29,6 +29,8 @@ fn install_extensions<A: App>(builder: &mut Builder<A>) {
     crate::features::connections::install(builder);
     crate::features::conversations::install(builder);
     crate::features::jobs::install(builder);
+    #[cfg(feature = "agents")]
+    crate::features::token_usage::install(builder);
     crate::features::steps::install(builder);
     #[cfg(feature = "schedules")]
     crate::features::schedules::install(builder);
@@ -56,7 +58,7 @@ fn install_extensions<A: App>(builder: &mut Builder<A>) {
 /// has a builder.
 const FEATURE_MIGRATIONS: &[Migrations] = &[
     crate::features::connections::store::MIGRATIONS,
-    crate::features::conversations::store::MIGRATIONS,
+    crate::features::conversations::migrations::CONVERSATIONS,
     crate::features::jobs::migrations::JOBS,
     crate::features::jobs::migrations::FAIRNESS,
     #[cfg(feature = "schedules")]

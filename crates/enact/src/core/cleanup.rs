@@ -62,8 +62,8 @@ impl Retention {
         Self::default()
     }
 
-    /// Creates a policy that keeps journal entries, conversations and dead jobs for `age`. A dead
-    /// job is one that did not complete and that no worker will try again.
+    /// Creates a policy that keeps journal entries, conversations, token usage and dead jobs for `age`.
+    /// A dead job is one that did not complete and that no worker will try again.
     pub fn of(age: Duration) -> Self {
         Self { default_age: Some(age), ..Self::new() }
     }
@@ -104,7 +104,7 @@ pub struct Removed {
     /// The number of expired idempotency keys that `prune` deleted, each with its stored response.
     /// A key's journal entry remains until it is older than [`Retention::journal`] allows.
     pub replies: u64,
-    /// The number of copilot conversations, each with its stored tables.
+    /// The number of copilot conversations, each with its stored tables and attached files.
     pub conversations: u64,
     /// The number of jobs.
     pub jobs: u64,
@@ -162,7 +162,8 @@ impl<A: App> Actions<A> {
     ///
     /// That covers the user's tokens, OAuth connections, jobs, conversations and approval requests,
     /// and the journal entries of their calls in every tenant. A job that the user queued [as the system
-    /// caller](crate::Queueing::as_system) is kept, but no longer names the user.
+    /// caller](crate::Queueing::as_system) is kept, but no longer names the user. The same goes for
+    /// the user's recorded token usage.
     ///
     /// Call this after the action that deletes the user has returned, so that the journal entry of
     /// that action is erased too.
@@ -190,7 +191,7 @@ impl<A: App> Actions<A> {
     /// Erases everything that Enact stores about a tenant.
     ///
     /// That covers the tokens and OAuth connections that are bound to the tenant, and the tenant's
-    /// jobs, conversations, approval requests and journal entries.
+    /// jobs, conversations, token usage, approval requests and journal entries.
     ///
     /// As with [`forget_user`](Self::forget_user), call this after the action that deletes the
     /// tenant has returned, so that the journal entry of that action is erased too.

@@ -212,7 +212,7 @@ impl<A: App, T: Action<A>> Declare<A, T> {
     /// |---|---|
     /// | Is Destructive or External | Agents and MCP |
     /// | Has no doc comment to serve as its description | Agents and MCP |
-    /// | Has a [file field](crate::Upload) | Agents and MCP |
+    /// | Has a [file field](crate::Upload) | Agents and MCP. Add [`toolset`](Self::toolset) to let a copilot pass it an attached file. |
     /// | Returns a [file](crate::Download) | Agents and MCP |
     /// | [Requires an idempotency key](Self::require_idempotency_key) | MCP. Add [`expose_mcp`](Self::expose_mcp) to expose it there. |
     /// | Has a [separate input type for models](Self::model_input) | The generated route |

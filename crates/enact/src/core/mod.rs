@@ -44,6 +44,7 @@ pub(crate) mod scopes;
 pub(crate) mod second_approval;
 pub(crate) mod surface;
 pub(crate) mod tenant;
+pub(crate) mod tenant_switches;
 pub(crate) mod tokens;
 pub(crate) mod untrusted_mark;
 pub(crate) mod warnings;

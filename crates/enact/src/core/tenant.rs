@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::app::App;
 use super::effect::EffectKind;
+use super::tenant_switches::TenantSwitches;
 use crate::base::error::{Error, Result};
 use crate::db::handle::Db;
 use crate::db::key::{Key, Sealed};
@@ -228,6 +229,25 @@ pub trait Tenant<A: App>: Send + Sync + Sized + 'static {
         effect: EffectKind,
     ) -> impl Future<Output = Result<bool>> + Send {
         async { Ok(false) }
+    }
+
+    /// Returns what this tenant has turned off for models: agents, MCP or single tools. By default,
+    /// nothing is turned off.
+    ///
+    /// Enact calls this once for each list of tools and once for each tool call, however many tools your
+    /// app has. It keeps no cache, so a change takes effect with the next call. If the settings are
+    /// columns of the tenant's own row, the method needs no query at all.
+    ///
+    /// # Errors
+    ///
+    /// An error ends the call, or fails the list of tools.
+    #[doc(alias = "feature_flags")]
+    fn switches(
+        &self,
+        app: &A,
+        db: &Db<A::Db>,
+    ) -> impl Future<Output = Result<TenantSwitches>> + Send {
+        async { Ok(TenantSwitches::new()) }
     }
 }
 

@@ -83,6 +83,8 @@ pub(crate) struct InputSchema {
     /// The schema that clients are shown. `validator` is compiled from this same schema.
     pub(crate) advertised: Object,
     pub(crate) shape: Shape,
+    /// Whether the input has an [`Upload`] field at any depth.
+    pub(crate) has_file: bool,
     /// The top-level fields that are cursors.
     pub(crate) cursor_fields: Vec<String>,
     /// Derives the schema again, with references to the types that it contains.
@@ -135,6 +137,7 @@ impl InputSchema {
             description,
             validator: validate::compile(&advertised)?,
             advertised,
+            has_file: shape.has_file(),
             shape,
             cursor_fields,
             derive,
@@ -180,7 +183,7 @@ impl InputSchema {
         limits: &Limits,
     ) -> Result<Option<String>, Unreadable> {
         let mut value = Value::Object(std::mem::take(&mut input.fields));
-        let mut stripper = Stripper::new(InputOrigin::Code, limits, input.uploads.len());
+        let mut stripper = Stripper::new(InputOrigin::Code, limits, &input.uploads);
         stripper.strip_root(&self.shape, &mut value)?;
 
         input.fields = simplify::into_object(value);
@@ -214,7 +217,7 @@ impl InputSchema {
         }
 
         let mut value = Value::Object(fields);
-        let mut stripper = Stripper::new(origin, limits, uploads.len());
+        let mut stripper = Stripper::new(origin, limits, &uploads);
         stripper.query_keys = Some(&query_keys);
         stripper.unknown_keys = unknown_keys;
         stripper.fixed = fixed;
@@ -250,7 +253,8 @@ impl InputSchema {
         }
 
         let value = if self.unit { Value::Null } else { value };
-        Ok(Valid { value, uploads, ignored: stripper.ignored })
+        let ignored = stripper.ignored;
+        Ok(Valid { value, uploads, ignored })
     }
 
     /// Writes the `fixed` values into `fields`, and returns an error for each different value that

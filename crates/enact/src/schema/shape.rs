@@ -160,21 +160,38 @@ impl Shape {
     /// Returns every typed id in `value`, which must have passed validation.
     pub(super) fn typed_ids(&self, value: &Value) -> Vec<TypedId<'_>> {
         let mut ids = Vec::new();
-        self.collect_ids(value, &mut Vec::new(), &mut ids);
+        self.visit_scalars(value, &mut Vec::new(), &mut |shape, path, value| {
+            let Some(record) = &shape.record else { return };
+            ids.push(TypedId { path: path.to_vec(), record, key: validate::unquoted(value) });
+        });
         ids
     }
 
-    /// Adds the typed ids in `value`, which is at `path`, to `ids`.
-    fn collect_ids<'s>(
+    /// Returns the JSON pointer of each file in `value`, which must be valid.
+    pub(crate) fn file_pointers(&self, value: &Value) -> Vec<String> {
+        let step = |key: &String| format!("/{}", key.replace('~', "~0").replace('/', "~1"));
+
+        let mut pointers = Vec::new();
+        self.visit_scalars(value, &mut Vec::new(), &mut |shape, path, _| {
+            if matches!(shape.kind, Kind::File) {
+                pointers.push(path.iter().map(step).collect());
+            }
+        });
+        pointers
+    }
+
+    /// Calls `found` with the shape, the path and the value of each string, number or boolean in `value`,
+    /// which is at `path`.
+    fn visit_scalars<'s>(
         &'s self,
         value: &Value,
         path: &mut Vec<String>,
-        ids: &mut Vec<TypedId<'s>>,
+        found: &mut impl FnMut(&'s Self, &[String], &Value),
     ) {
         let mut visit = |segment: String, value: &Value| {
             let child = self.children(&segment).pop();
             path.push(segment);
-            child.into_iter().for_each(|(child, _)| child.collect_ids(value, path, ids));
+            child.into_iter().for_each(|(child, _)| child.visit_scalars(value, path, found));
             path.pop();
         };
 
@@ -182,7 +199,9 @@ impl Shape {
             (Kind::Any, _) | (_, Value::Null) => {}
             (Kind::Union(branches), _) => {
                 let branch = branches.iter().find(|branch| branch.validator.is_valid(value));
-                branch.into_iter().for_each(|branch| branch.shape.collect_ids(value, path, ids));
+                branch
+                    .into_iter()
+                    .for_each(|branch| branch.shape.visit_scalars(value, path, found));
             }
             (_, Value::Object(entries)) => {
                 entries.iter().for_each(|(key, value)| visit(key.clone(), value));
@@ -190,11 +209,7 @@ impl Shape {
             (_, Value::Array(items)) => {
                 items.iter().enumerate().for_each(|(index, item)| visit(index.to_string(), item));
             }
-            _ => ids.extend(self.record.as_deref().map(|record| TypedId {
-                path: path.clone(),
-                record,
-                key: validate::unquoted(value),
-            })),
+            _ => found(self, path, value),
         }
     }
 

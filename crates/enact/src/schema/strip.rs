@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::shape::{Branch, EmptyText, Field, Kind, Shape, Tag};
+use super::upload::Upload;
 use super::{Object, UnknownKeys, clearable, coerce, json, unknown_keys, upload};
 use crate::base::error::unreadable::Unreadable;
 use crate::base::error::violation::FieldError;
@@ -49,8 +50,8 @@ impl ValuePath<'_> {
 pub(super) struct Stripper<'a> {
     origin: InputOrigin,
     limits: &'a Limits,
-    /// The number of files that came with the input.
-    upload_count: usize,
+    /// The files that came with the input.
+    uploads: &'a [Upload],
     /// The number of objects and lists around the current value.
     depth: usize,
     /// The errors that the schema validator cannot detect, or cannot detect after stripping.
@@ -70,11 +71,11 @@ pub(super) struct Stripper<'a> {
 }
 
 impl<'a> Stripper<'a> {
-    pub(super) fn new(origin: InputOrigin, limits: &'a Limits, upload_count: usize) -> Self {
+    pub(super) fn new(origin: InputOrigin, limits: &'a Limits, uploads: &'a [Upload]) -> Self {
         Self {
             origin,
             limits,
-            upload_count,
+            uploads,
             depth: 0,
             field_errors: Vec::new(),
             value_count: 0,
@@ -466,17 +467,24 @@ impl<'a> Stripper<'a> {
         coerced
     }
 
-    /// Converts a file's placeholder to the file's index as a string, which is what `Upload`
-    /// deserializes from. Any other value is recorded as an error.
+    /// Converts a file's placeholder, or the id by which a model names it, to the file's index as a string,
+    /// which is what `Upload` deserializes from. Any other value is recorded as an error.
     fn file(&mut self, value: &Value, path: ValuePath<'_>) -> Value {
         // An input that was serialized or stored already has the index as a string.
         let index = match (self.origin, value) {
             (InputOrigin::Code, Value::String(index)) => index.parse().ok(),
+            (InputOrigin::Model, id) => self.uploads.iter().position(|file| {
+                file.reference()
+                    .is_some_and(|reference| id.as_str().map(str::trim) == Some(reference))
+            }),
             _ => upload::placeholder_index(value),
         };
-        let index = index.filter(|index| *index < self.upload_count);
+        let index = index.filter(|index| *index < self.uploads.len());
         if index.is_none() {
-            self.add_error(path, "file", "enact-field-file");
+            let is_from_a_model = self.origin == InputOrigin::Model;
+            let message =
+                if is_from_a_model { "enact-field-attachment" } else { "enact-field-file" };
+            self.add_error(path, "file", message);
         }
         index.unwrap_or(usize::MAX).to_string().into()
     }

@@ -30,8 +30,10 @@ thread_local! {
 
 /// An input field that contains an uploaded file.
 ///
-/// A file can arrive only in a multipart form, so Enact never offers models an action that has an
-/// `Upload` field. A handler can pass its file on to an action that it [runs](crate::Cx::run) or
+/// A file arrives in a multipart form, or as an attachment in a copilot's conversation. A model never
+/// writes a file's content, and can only name a file that the user has attached.
+///
+/// A handler can pass its file on to an action that it [runs](crate::Cx::run) or
 /// [queues](crate::Cx::queue). Serializing an `Upload` anywhere else fails.
 ///
 /// ```
@@ -54,12 +56,22 @@ pub struct Upload {
     name: String,
     content_type: Option<String>,
     bytes: Bytes,
+    /// The id by which a model can name the file, if it is an attachment in a conversation.
+    reference: Option<String>,
 }
 
 impl Upload {
     /// Creates an upload, with the [plain form](plain_file_name) of `name`.
     pub(crate) fn new(name: &str, content_type: Option<String>, bytes: Bytes) -> Self {
-        Self { name: plain_file_name(name), content_type, bytes }
+        Self { name: plain_file_name(name), content_type, bytes, reference: None }
+    }
+
+    pub(crate) fn with_reference(self, id: &str) -> Self {
+        Self { reference: Some(id.to_owned()), ..self }
+    }
+
+    pub(crate) fn reference(&self) -> Option<&str> {
+        self.reference.as_deref()
     }
 
     /// Returns the file name that the sender gave, without directories or control characters.

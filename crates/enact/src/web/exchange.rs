@@ -42,7 +42,7 @@ pub(crate) struct HttpExchange<'a, A: App> {
 pub(crate) struct UnreadRequest<A: App> {
     needs: RequiredAuth,
     authenticated: Authenticated<A>,
-    body: UnreadBody,
+    pub(crate) body: UnreadBody,
     /// An unused transaction, present only if the body may be large. [`Self::caller_to_authorize`]
     /// swaps it for the authentication's transaction, which releases that transaction's connection.
     spare_transaction: Option<Transaction<A::Db>>,

@@ -8,6 +8,7 @@ pub(crate) mod browser;
 pub(crate) mod content_type;
 pub(crate) mod csrf;
 mod disposition;
+pub(crate) mod download;
 pub(crate) mod exchange;
 pub(crate) mod form;
 mod header_value;

@@ -81,6 +81,9 @@ async fn no_sensitive_value_reaches_a_stream_provider_database_or_log_that_shoul
         for table in ["enact_conversations", "enact_exchanges", "enact_views", "enact_journal"] {
             database += &desk.stored_text(table).await;
         }
+        assert!(!database.contains("canary"));
+        database += &desk.decrypted_text("enact_exchanges").await;
+
         let places = [
             ("stream", [first.text, second.text, tab.send("GET", "").await.text].concat()),
             (
@@ -103,7 +106,9 @@ async fn no_sensitive_value_reaches_a_stream_provider_database_or_log_that_shoul
             ("canary-key", &[]),
             ("canaryCid", &["provider", "database"]),
             // The user gets their typed value back, in the link to the record that they created.
-            ("canary-typed", &["stream"]),
+            ("/canary-typed", &["stream"]),
+            // A refusal that repeats a typed value is kept among the details that only the user sees.
+            ("refuse canary-typed", &["database"]),
             ("canary-forged", &[]),
         ] {
             let found: Vec<_> = places

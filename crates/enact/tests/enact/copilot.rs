@@ -193,7 +193,7 @@ async fn the_model_is_told_a_declared_page_of_this_tenant_and_none_of_its_values
         );
         assert!(!format!("{prompt:?}").contains("canary"));
     }
-    assert!(!desk.stored_text("enact_exchanges").await.contains("ProjectPage"));
+    assert!(!desk.decrypted_text("enact_exchanges").await.contains("ProjectPage"));
 }
 
 #[tokio::test]

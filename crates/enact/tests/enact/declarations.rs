@@ -50,7 +50,7 @@ async fn all_configuration_errors_are_reported_together_at_start_up_and_name_the
         Twin {} |it| it.name("add-note");
         Undescribed {} |it| it.expose_mcp();
         /// Attach.
-        Attach { file: Upload } |it| it.toolset("support");
+        Attach { file: Upload } |it| it.toolset("support").expose_mcp();
         Nowhere { project: Id<Project> } |it| it.account_level();
         Slip { project_id: i64 } |it| it;
     }
@@ -64,7 +64,7 @@ async fn all_configuration_errors_are_reported_together_at_start_up_and_name_the
             "`_changes`: a name is",
             "`add-note`: two actions have this name",
             "`undescribed`: it says `expose_mcp`, but it has no description",
-            "`attach`: it says `toolset`, but it has a file field",
+            "`attach`: it says `expose_mcp`, but it has a file field",
             "`nowhere`: it is in no tenant",
             "`slip`: the route parameter `{projectId}` does not fill the field `project_id`",
             "The action mounted on `/notes` is not in the app",

@@ -6,6 +6,7 @@
 
 mod agents;
 mod apalis;
+mod attachments;
 mod attribute;
 mod batches;
 mod canary;
@@ -15,6 +16,7 @@ mod dataset_definitions;
 mod dataset_queries;
 mod declarations;
 mod dispatch;
+mod evaluations;
 mod exports;
 mod follow_ups;
 mod form_answers;
@@ -43,9 +45,11 @@ mod scope_warnings;
 mod shutdown;
 mod sqlite;
 mod start_up;
+mod summaries;
 mod surfaces;
 mod tables;
 mod tenant_leaks;
+mod tenant_switches;
 mod testing_module;
 mod translations;
 mod untrusted_output;

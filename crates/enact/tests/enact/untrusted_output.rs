@@ -203,13 +203,13 @@ async fn a_dispatcher_for_a_conversation_remembers_untrusted_output() {
 
 #[tokio::test]
 async fn a_marked_turn_is_stored_in_a_version_that_an_older_node_refuses() {
-    let desk = start_with(with_tickets).await;
+    let desk = start_with(|builder| with_tickets(builder).key(KEY.parse().unwrap())).await;
     let chat = desk.chat("helper", editor());
 
     chat.say("Hello.").await;
-    assert!(!desk.stored_text("enact_exchanges").await.contains(r#""version":2"#));
+    assert!(!desk.decrypted_text("enact_exchanges").await.contains(r#""version":2"#));
     chat.say("CALL read-ticket {} END").await;
-    assert!(desk.stored_text("enact_exchanges").await.contains(r#""version":2"#));
+    assert!(desk.decrypted_text("enact_exchanges").await.contains(r#""version":2"#));
 }
 
 /// Fetch the mail, and return the latest ticket.

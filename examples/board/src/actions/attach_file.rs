@@ -18,6 +18,8 @@ pub struct Attached {
 
 /// Attach a file to a task.
 #[enact::action(expose_web, scope = "tasks:write", authorize = member, touches = ["tasks"])]
+// The copilot can pass on a file that the user has attached to a message.
+#[enact::action(toolset = "default", labels("Attaching a file", "Attached a file"))]
 pub async fn attach_file(
     cx: &Cx<Board, Write>,
     /// The task's id.

@@ -15,6 +15,7 @@ mod tour;
 mod sqlite {
     mod actions;
     mod approvals;
+    mod copilot;
     mod history;
     mod isolation;
     mod jobs;
@@ -43,6 +44,7 @@ mod sqlite {
 mod postgres {
     mod actions;
     mod approvals;
+    mod copilot;
     mod history;
     mod isolation;
     mod jobs;

@@ -50,7 +50,8 @@ use crate::terminal::output::{CommandResult, Exit, Streams};
 /// One of Enact's command-line commands, parsed by clap and ready to [run](Self::run).
 ///
 /// The commands are `run`, `list`, `check`, `check-model`, `typescript`, `openapi`, `token`, `mcp`,
-/// `work`, `jobs`, `schedules`, `steps`, `journal`, `guard`, `migrate`, `prune`, `forget` and `key`.
+/// `work`, `jobs`, `schedules`, `steps`, `journal`, `token-usage`, `guard`, `migrate`, `table-sql`,
+/// `prune`, `forget`, `key` and `encrypt-conversations`.
 ///
 /// Flatten this type into your app's own subcommands, as the [module's example](self) does. If the
 /// names could clash, nest it under one of your subcommands instead. If your program has no
@@ -128,6 +129,9 @@ enum CommandKind {
     Steps(crate::features::steps::commands::Command),
     /// Show the audit trail
     Journal(journal::JournalArgs),
+    /// Show how many tokens the agents have used
+    #[cfg(feature = "agents")]
+    TokenUsage(crate::features::token_usage::command::TokenUsageArgs),
     /// Check whether SQL statements only read. Give one JSON string per line on standard input
     Guard(guard::GuardArgs),
     /// Bring Enact's own tables up to date
@@ -144,6 +148,8 @@ enum CommandKind {
     Forget(cleanup::Forget),
     /// Print a new key for ENACT_KEY
     Key,
+    /// Encrypt all stored conversations with the current key
+    EncryptConversations,
 }
 
 impl Command {
@@ -202,6 +208,8 @@ impl Command {
             CommandKind::Schedules(schedules) => schedules.execute(builder).await,
             CommandKind::Steps(steps) => steps.execute(builder).await,
             CommandKind::Journal(args) => args.execute(&start(builder)?, streams).await,
+            #[cfg(feature = "agents")]
+            CommandKind::TokenUsage(args) => args.execute(&start(builder)?).await,
             CommandKind::Guard(args) => args.execute(streams),
             CommandKind::Prune(prune) => prune.execute(&start(builder)?).await,
             CommandKind::Forget(forget) => forget.execute(&start(builder)?).await,
@@ -220,6 +228,13 @@ impl Command {
             CommandKind::Key => AppKey::generate()
                 .map(|key| CommandResult::output(&key))
                 .map_err(CommandResult::failure),
+            CommandKind::EncryptConversations => {
+                let encrypted = start(builder)?.encrypt_conversations().await;
+                let count = encrypted.map_err(CommandResult::failure)?;
+                let report =
+                    format!("All conversations have the current key. Values encrypted: {count}.");
+                Ok(CommandResult::message(Exit::Success, &report))
+            }
         }
     }
 }

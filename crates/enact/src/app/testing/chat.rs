@@ -4,6 +4,8 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -17,7 +19,7 @@ use crate::surfaces::agent::{Message, Model, Prompt, Reply, Words, send_test_mes
 /// A [`Model`] for tests, which gives the replies that the test has queued, in order.
 ///
 /// Clones share the same queue, so you can give one clone to the agent and keep another. A turn
-/// fails if it asks for a reply when the queue is empty.
+/// fails if it asks for a reply when the queue is empty. The model accepts every kind of attached file.
 ///
 /// ```
 /// # use example_notes::*;
@@ -114,6 +116,14 @@ impl Model for ScriptedModel {
         text.split_inclusive(' ').for_each(|piece| words.say(piece));
         Ok(reply)
     }
+
+    fn name(&self) -> &str {
+        "scripted"
+    }
+
+    fn accepts(&self, _: &str) -> bool {
+        true
+    }
 }
 
 /// A test client for one user's conversation with a copilot.
@@ -203,6 +213,16 @@ impl<A: App> Chat<A> {
     #[doc(alias = "send")]
     pub async fn say(&self, words: &str) -> Vec<Value> {
         self.send(json!({ "role": "user", "parts": [{ "type": "text", "text": words }] })).await
+    }
+
+    /// Sends a message that has one attached file, and returns the parts of the response stream. The
+    /// copilot must accept [attachments](crate::agent::Copilot::attachments).
+    #[doc(alias = "attach")]
+    pub async fn say_with_file(&self, words: &str, file_name: &str, content: &[u8]) -> Vec<Value> {
+        let url = format!("data:;base64,{}", BASE64_STANDARD.encode(content));
+        let file = json!({ "type": "file", "filename": file_name, "url": url });
+        self.send(json!({ "role": "user", "parts": [file, { "type": "text", "text": words }] }))
+            .await
     }
 
     /// Approves every confirmation card in `parts`, which is an earlier response stream. Returns

@@ -29,6 +29,8 @@ mod client;
 #[cfg(feature = "cli")]
 mod command;
 mod database;
+#[cfg(feature = "agents")]
+mod evaluation;
 mod fake;
 mod probe;
 
@@ -46,6 +48,8 @@ pub use self::chat::{Chat, ScriptedModel};
 pub use self::client::{Called, Client};
 #[cfg(feature = "cli")]
 pub use self::command::CommandOutput;
+#[cfg(feature = "agents")]
+pub use self::evaluation::{Case, Confusion, Evaluation, Report};
 pub use self::fake::{Fake, FakeCall};
 pub use self::probe::TenantProbe;
 use crate::base::clock::Clock;

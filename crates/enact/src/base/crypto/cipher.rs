@@ -62,11 +62,24 @@ impl Cipher {
     /// Decrypts a value with the current key or an earlier one. Returns `None` if no key fits, if
     /// the value was changed, or if `context` differs.
     pub(crate) fn decrypt(&self, encrypted: &str, context: &str) -> Option<Vec<u8>> {
+        Self::decrypt_with_any(self.0.iter(), encrypted, context)
+    }
+
+    /// Returns whether the current key can decrypt a value, so that the value needs no earlier key.
+    pub(crate) fn is_current(&self, encrypted: &str, context: &str) -> bool {
+        Self::decrypt_with_any(self.0.iter().take(1), encrypted, context).is_some()
+    }
+
+    fn decrypt_with_any<'k>(
+        mut keys: impl Iterator<Item = &'k XChaCha20Poly1305>,
+        encrypted: &str,
+        context: &str,
+    ) -> Option<Vec<u8>> {
         let bytes = BASE64_URL_SAFE_NO_PAD.decode(encrypted.strip_prefix(FORMAT)?).ok()?;
         let (nonce, msg) = bytes.split_first_chunk::<NONCE_BYTES>()?;
         let decrypt_with = |key: &XChaCha20Poly1305| {
             key.decrypt(nonce.into(), Payload { msg, aad: context.as_bytes() }).ok()
         };
-        self.0.iter().find_map(decrypt_with)
+        keys.find_map(decrypt_with)
     }
 }

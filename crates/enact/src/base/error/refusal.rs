@@ -51,7 +51,11 @@ impl Refusal {
     /// The code is also the Fluent id under which you can translate the message, as [`Sentence`]
     /// describes. Codes that start with `enact-` are reserved for Enact.
     pub fn new(code: impl Into<Cow<'static, str>>, text: impl Into<Cow<'static, str>>) -> Self {
-        let sentence = Sentence::new(code, text);
+        Self::of(Sentence::new(code, text))
+    }
+
+    /// Creates a refusal whose code is the id of `sentence`. The message is translated when it is shown.
+    pub(crate) fn of(sentence: Sentence) -> Self {
         Self {
             sentence,
             field: None,

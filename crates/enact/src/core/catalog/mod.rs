@@ -201,6 +201,11 @@ impl<A: App> CatalogEntry<A> {
         self.for_models.as_ref().unwrap_or(&self.input)
     }
 
+    /// Returns whether the action's input, or its separate input for models, has a file field.
+    pub(crate) fn has_file(&self) -> bool {
+        self.input.has_file || self.model_schema().has_file
+    }
+
     /// Returns the schema that a caller at this entry point is offered.
     pub(crate) fn schema_at(&self, entry_point: &EntryPoint) -> &InputSchema {
         if entry_point.is_for_models() { self.model_schema() } else { &self.input }

@@ -183,7 +183,7 @@ impl<A: App> Validator<'_, A> {
 
     /// Checks that the input of a call that waits for a second person can be stored.
     fn check_second_approval(&mut self) {
-        if self.entry.hooks.second_approval.is_some() && self.entry.input.shape.has_file() {
+        if self.entry.hooks.second_approval.is_some() && self.entry.input.has_file {
             let text = "it says `second_approval`, but a call with a file cannot be stored while it \
                         waits. Upload the file in an action of its own, and pass its id.";
             self.report(Severity::Fatal, text);
@@ -280,29 +280,31 @@ impl<A: App> Validator<'_, A> {
 
         // Each of these results is `Ok` if the action meets a requirement. Otherwise it has the
         // reason and a suggested fix.
-        let has_file =
-            [&entry.input, entry.model_schema()].iter().any(|schema| schema.shape.has_file());
-        let describable = match () {
-            () if has_file => Err((NotExposed::FileField, "Move the file to an action of its own")),
-            () if entry.input.description.is_none() => {
-                Err((NotExposed::NoDescription, "Give its type a doc comment"))
-            }
-            () => Ok(()),
+        let has_no_file = match entry.has_file() {
+            true => Err((NotExposed::FileField, "Move the file to an action of its own")),
+            false => Ok(()),
         };
+        let has_description = match entry.input.description {
+            None => Err((NotExposed::NoDescription, "Give its type a doc comment")),
+            Some(_) => Ok(()),
+        };
+        let describable = has_no_file.and(has_description);
         let effect_is_for_models = match entry.effect.needs_no_confirmation() {
             true => Ok(()),
             false => Err((NotExposed::Effect(entry.effect), "Change its effect")),
         };
 
-        let for_tools = describable.and(match entry.output.is_file {
+        let returns_no_file = match entry.output.is_file {
             true => Err((NotExposed::FileOutput, "Offer the file with `mcp_resource`")),
             false => Ok(()),
-        });
+        };
+        let for_tools = describable.and(returns_no_file);
 
-        let for_agents = if entry.hooks.card.is_some() && !declared.toolsets.is_empty() {
-            for_tools
-        } else {
-            effect_is_for_models.and(for_tools)
+        // An action that names its toolsets can also take a file that a user has attached in a copilot.
+        let for_agents = match (declared.toolsets.is_empty(), &entry.hooks.card) {
+            (true, _) => effect_is_for_models.and(for_tools),
+            (false, None) => effect_is_for_models.and(has_description).and(returns_no_file),
+            (false, Some(_)) => has_description.and(returns_no_file),
         };
         // `expose_all` skips such an action, so that an upgrade of Enact exposes nothing new.
         let key_is_usable = match declared.requires_idempotency_key && !declared.mcp {
@@ -330,8 +332,8 @@ impl<A: App> Validator<'_, A> {
             usable => usable.map_err(|(why, _)| why),
         };
 
-        let default =
-            (declared.expose_all && effect_is_for_models.is_ok()).then(|| "default".to_owned());
+        let is_in_default = declared.expose_all && effect_is_for_models.and(has_no_file).is_ok();
+        let default = is_in_default.then(|| "default".to_owned());
         Exposure {
             route: expose(declared.web, for_the_route, "expose_web"),
             toolsets: expose(!declared.toolsets.is_empty(), for_agents, "toolset")

@@ -10,6 +10,7 @@ use uuid::Uuid;
 
 use super::not_found;
 use super::reach::Reach;
+use super::switches::LoadedSwitches;
 use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
 use crate::base::error::{AccessError, Error, Result};
 use crate::base::translations::localizer::Localizer;
@@ -45,6 +46,7 @@ pub(super) struct CallState<A: App> {
     /// The tenant that the caller names. The outer `None` means that it has not been looked up yet,
     /// and the inner `None` means that the look-up failed or found nothing.
     tenant: Option<Option<Arc<A::Tenant>>>,
+    pub(super) switches: LoadedSwitches,
     /// The result of the membership check for each [`Reach`] and each of the four effects.
     contexts: [[CheckedMembership<A>; 4]; 2],
     /// The database context for each [`Reach`], which runs the app's `begin` hook. It is created on
@@ -118,6 +120,7 @@ impl<A: App> CallState<A> {
             step: "exposure",
             follow_ups,
             tenant: None,
+            switches: LoadedSwitches::default(),
             contexts: Default::default(),
             db_contexts: Default::default(),
         }
@@ -212,13 +215,18 @@ impl<A: App> CallState<A> {
     /// Takes the membership check.
     ///
     /// The user must be a member of the tenant. For an anonymous caller, the tenant must admit
-    /// anonymous callers. Within a tenant, only the system caller without a user is exempt.
+    /// anonymous callers. Within a tenant, only the system caller without a user is exempt. A model's
+    /// call must also pass the tenant's own switches.
     pub(super) async fn check_membership<'e>(
         &mut self,
         Granted(entry, tenant): Granted<'e, A>,
         db: Db<A::Db>,
     ) -> Result<Member<'e, A>> {
-        Ok(Member(entry, self.member_context(entry.effect, Reach::of(entry), tenant, db).await?))
+        let cx = self.member_context(entry.effect, Reach::of(entry), tenant, db).await?;
+        if self.entry_point.is_for_models() {
+            self.check_switches(Some(&entry.name), cx.db()).await?;
+        }
+        Ok(Member(entry, cx))
     }
 
     /// Takes all the access checks in order, for code that does not go on to run the handler.
@@ -260,6 +268,7 @@ impl<A: App> CallState<A> {
         caller.tenant = self.tenant.take().flatten().map(|tenant| NamedTenant::Key(tenant.key()));
         self.caller = Arc::new(caller);
         self.contexts = Default::default();
+        self.switches = LoadedSwitches::default();
 
         self.run_access_checks(entry, reader).await
     }
@@ -288,7 +297,7 @@ impl<A: App> CallState<A> {
         }
 
         let tenant = self.check_tenant_binding(true, &db).await?;
-        self.member_context(entry.effect, Reach::of(entry), tenant, db).await
+        Ok(self.check_membership(Granted(entry, tenant), db).await?.1)
     }
 
     /// Returns `true` if this is an MCP client's call to a tool whose calls the user approves.
@@ -454,7 +463,7 @@ impl<A: App> CallState<A> {
     }
 
     /// Returns the tenant that the caller names, if any. It is looked up at most once.
-    async fn find_tenant(&mut self, db: &Db<A::Db>) -> Result<Option<Arc<A::Tenant>>> {
+    pub(super) async fn find_tenant(&mut self, db: &Db<A::Db>) -> Result<Option<Arc<A::Tenant>>> {
         let Some(named) = &self.caller.tenant else { return Ok(None) };
 
         if self.tenant.is_none() {
@@ -498,7 +507,11 @@ impl<A: App> CallState<A> {
     }
 
     /// Runs one of the app's hooks under this call's restrictions, and allows it only to read.
-    fn run_app_hook<F: Future>(&self, db: &Db<A::Db>, hook: F) -> impl Future<Output = F::Output> {
+    pub(super) fn run_app_hook<F: Future>(
+        &self,
+        db: &Db<A::Db>,
+        hook: F,
+    ) -> impl Future<Output = F::Output> {
         self.restrictions.clone().reading().scope(db.duplicate().scope(hook))
     }
 }

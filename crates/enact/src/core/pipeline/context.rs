@@ -41,10 +41,22 @@ pub(crate) async fn enter_for<A: App>(
     enter_with(CallState::new(runtime, entry_point, caller), Purpose::Action(entry)).await
 }
 
+/// Like [`enter`] for a Read, but fails if the tenant has turned off agents, or the agent's own tool
+/// that has the name `tool`.
+pub(crate) async fn enter_as_agent<A: App>(
+    runtime: &Arc<Runtime<A>>,
+    entry_point: EntryPoint,
+    caller: Caller<A>,
+    tool: Option<&str>,
+) -> Result<Cx<A>, CallError> {
+    enter_with(CallState::new(runtime, entry_point, caller), Purpose::Agent { tool }).await
+}
+
 /// What a caller must be allowed to do in order to get a context.
 enum Purpose<'e, A: App> {
     Effect(EffectKind),
     Action(&'e CatalogEntry<A>),
+    Agent { tool: Option<&'e str> },
 }
 
 async fn enter_with<A: App>(
@@ -54,10 +66,17 @@ async fn enter_with<A: App>(
     let runtime = &state.runtime.clone();
     let entered = async {
         let transaction = begin_read(runtime).await?;
-        let cx = match purpose {
-            Purpose::Effect(effect) => state.enter(effect, transaction.db()).await,
-            Purpose::Action(entry) => state.enter_for(entry, transaction.db()).await,
+        let checks = async {
+            match purpose {
+                Purpose::Effect(effect) => state.enter(effect, transaction.db()).await,
+                Purpose::Action(entry) => state.enter_for(entry, transaction.db()).await,
+                Purpose::Agent { tool } => {
+                    let cx = state.enter(EffectKind::Read, transaction.db()).await?;
+                    state.check_switches(tool, cx.db()).await.map(|()| cx)
+                }
+            }
         };
+        let cx = checks.await;
         let cx = transaction.commit_or_roll_back(cx).await?;
         Ok(cx.with_db(Db::autocommit(&runtime.database, Access::Read).innermost()))
     };

@@ -13,6 +13,7 @@ use crate::core::caller::Caller;
 use crate::core::catalog::CatalogEntry;
 use crate::core::runtime::Runtime;
 use crate::core::surface::EntryPoint;
+use crate::core::tenant_switches::TenantSwitches;
 use crate::db::Access;
 use crate::db::handle::Db;
 use crate::db::transaction::Transaction;
@@ -21,7 +22,8 @@ use crate::db::transaction::Transaction;
 ///
 /// If one action's check fails with an error, Enact logs the error and leaves that action out, so
 /// that it does not make every other tool unavailable. A failed SQL statement fails the whole list,
-/// because no later result in that transaction could be trusted.
+/// because no later result in that transaction could be trusted. The list also fails if the tenant has
+/// turned the surface off, so that the caller learns why there are no tools.
 ///
 /// `begun` is the read transaction in which the caller was authenticated, if there is one to reuse.
 pub(crate) async fn list<A: App>(
@@ -30,7 +32,40 @@ pub(crate) async fn list<A: App>(
     caller: Caller<A>,
     auth_transaction: Option<Transaction<A::Db>>,
 ) -> Result<Vec<Arc<CatalogEntry<A>>>, CallError> {
+    list_for(&mut CallState::new(runtime, entry_point, caller), auth_transaction).await
+}
+
+/// Like [`list`], but also returns the tenant's switches, for an agent that has tools which are not
+/// actions.
+pub(crate) async fn list_with_switches<A: App>(
+    runtime: &Arc<Runtime<A>>,
+    entry_point: EntryPoint,
+    caller: Caller<A>,
+) -> Result<(Vec<Arc<CatalogEntry<A>>>, Arc<TenantSwitches>), CallError> {
     let mut state = CallState::new(runtime, entry_point, caller);
+    let listed = list_for(&mut state, None).await?;
+
+    // The list has loaded the switches, unless no action got as far as that check.
+    let db = Db::autocommit(&runtime.database, Access::Read).innermost();
+    let loading = async {
+        state.check_switches(None, &db).await?;
+        state.switches(&db).await
+    };
+    let switches = runtime.with_call_deadline(pin!(loading)).await;
+
+    match switches {
+        Ok(switches) => Ok((listed, switches)),
+        // The tenant no longer exists, so each call to a tool will be refused.
+        Err(error) if error.downcast_ref::<AccessError>().is_some() => Ok((listed, Arc::default())),
+        Err(error) => Err(state.to_call_error(error, None)),
+    }
+}
+
+async fn list_for<A: App>(
+    state: &mut CallState<A>,
+    auth_transaction: Option<Transaction<A::Db>>,
+) -> Result<Vec<Arc<CatalogEntry<A>>>, CallError> {
+    let runtime = &state.runtime.clone();
 
     let enclosing = Db::autocommit(&runtime.database, Access::Read).enclosing();
     let transaction = match auth_transaction.filter(|_| enclosing.is_none()) {
@@ -47,6 +82,9 @@ pub(crate) async fn list<A: App>(
 
         match checked {
             Ok(()) => listed.push(entry.clone()),
+            Err(error) if state.do_switches_refuse_every_tool() => {
+                return Err(state.to_call_error(error, None));
+            }
             Err(error) if error.downcast_ref::<AccessError>().is_some() => {
                 let (action, step) = (&*entry.name, state.step);
                 let reason = error.downcast_ref().map(AccessError::reason);

@@ -15,7 +15,7 @@
 //! |---|---|---|
 //! | The exposure check | The action is exposed on this surface, and accepts the caller if the call is model-driven or anonymous. | [`Exposed`](access_checks::Exposed) |
 //! | The grant check | The caller's grants include the action's effect, its scope or its name, and are not bound to another tenant. | [`Granted`](access_checks::Granted) |
-//! | The membership check | The user is a member of the tenant. | [`Member`](access_checks::Member) |
+//! | The membership check | The user is a member of the tenant, and the tenant has not turned the call off for models. | [`Member`](access_checks::Member) |
 //! | The availability check | The action's `available` method returns `true`. | [`Available`](access_checks::Available) |
 //! | Authorization | The action's `authorize` method allows the caller. | [`Authorized`](access_checks::Authorized) |
 //! | Input parsing and schema validation | The input can be read and matches the action's schema. | [`Valid`](input_checks::Valid) |
@@ -49,6 +49,7 @@
 //! | [`deferral`] | The queueing of a call that its caller wants to run in the background. |
 //! | [`completion`] | What features write in the commit that completes a call. |
 //! | [`tenant_lock`] | The lock for actions that declare `lock_tenant`. |
+//! | [`switches`] | What a tenant has turned off for agents and MCP clients. |
 //! | [`hooks`] | The points at which a feature can take part in a call. |
 //! | [`list`](mod@list), [`context`] | The access checks alone, for tool lists and for code that is not a handler. |
 //! | `fake` | The stand-ins for actions that the `testing` module installs. |
@@ -72,6 +73,7 @@ mod parking;
 mod reach;
 mod rejections;
 mod runner;
+mod switches;
 mod tenant_lock;
 
 use std::any::TypeId;
@@ -96,8 +98,8 @@ pub(crate) use self::runner::reject;
 use self::runner::{CallRunner, Visibility};
 #[allow(unused_imports, reason = "not every surface needs each of them")]
 pub(crate) use self::{
-    context::check_before_queueing, context::enter, context::enter_for, context::when_authorized,
-    list::list,
+    context::check_before_queueing, context::enter, context::enter_as_agent, context::enter_for,
+    context::when_authorized, list::list, list::list_with_switches,
 };
 use super::action::Action;
 use super::app::App;

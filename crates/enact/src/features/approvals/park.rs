@@ -135,6 +135,10 @@ async fn build_request<A: App>(parked: &ParkedCall<'_, A>) -> Result<Request> {
     let runtime = cx.runtime();
     let approvals = ApprovalStore::of(runtime)?;
 
+    if !input.uploads.is_empty() {
+        return Err(Error::other("a call that has a file cannot be stored in an approval request"));
+    }
+
     // A key that Enact added for the first run must not make the call look like another call.
     let key = key.filter(|key| parked.continues.is_none_or(|id| *key != own_key(id)));
     let identity = CallIdentity { key, ..parked.identity };

@@ -27,6 +27,7 @@ use crate::core::runtime::Runtime;
 use crate::core::surface::EntryPoint;
 use crate::schema::InputOrigin;
 use crate::schema::input::Input;
+use crate::schema::upload::Upload;
 
 pub(super) type Object = Map<String, Value>;
 
@@ -52,12 +53,14 @@ pub(crate) struct ModelCall<'a, A: App> {
     pub(crate) caller: &'a Caller<A>,
     /// The input fields whose values the surface sets, and which the caller cannot choose.
     pub(crate) fixed: &'a [(String, String)],
+    /// The attached files that the arguments name.
+    pub(crate) files: &'a [Upload],
 }
 
 impl<A: App> ModelCall<'_, A> {
     /// Creates a pipeline call with these arguments.
     pub(crate) fn call(&self, arguments: Object) -> Call<A> {
-        let input = Ok(Input::new(arguments, InputOrigin::Model));
+        let input = Ok(Input::new(arguments, InputOrigin::Model).with_uploads(self.files.to_vec()));
         Call {
             fixed: self.fixed.to_vec(),
             ..Call::new(self.entry_point.clone(), self.caller.clone(), input)

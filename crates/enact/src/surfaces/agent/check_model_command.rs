@@ -32,9 +32,20 @@ impl CheckModel {
             }
         };
 
-        let checks = model_check::run(agents.expect(name).map_err(CommandResult::failure)?).await;
-        let lines: Vec<_> = checks.iter().map(line).collect();
-        let has_passed = checks.iter().all(|check| check.problem.is_none());
+        let agent = agents.expect(name).map_err(CommandResult::failure)?;
+        let mut lines = Vec::new();
+        let mut has_passed = true;
+
+        // Each model is checked by itself, so that a fallback cannot hide another model's failure.
+        for (index, model) in agent.models.each().enumerate() {
+            if index > 0 {
+                lines.push(format!("\nThe fallback {}:", escape_newlines(model.current().name())));
+            }
+
+            let checks = model_check::run(model, agent.max_time).await;
+            lines.extend(checks.iter().map(line));
+            has_passed &= checks.iter().all(|check| check.problem.is_none());
+        }
 
         let mut printed = CommandResult::output(&lines.join("\n"));
         printed.exit = if has_passed { Exit::Success } else { Exit::Refused };

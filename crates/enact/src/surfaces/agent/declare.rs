@@ -8,7 +8,8 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use uuid::Uuid;
 
-use super::model::{DynModel, Model};
+use super::model::Model;
+use super::model_choice::ModelChoice;
 use super::tool::Tool;
 use crate::base::error::Result;
 use crate::core::app::App;
@@ -51,7 +52,8 @@ type UsageHook = Box<dyn Fn(Usage) -> BoxFuture<'static, ()> + Send + Sync>;
 #[must_use]
 pub struct Agent<A: App> {
     pub(super) name: String,
-    pub(super) model: Box<dyn DynModel>,
+    pub(super) models: ModelChoice,
+    pub(super) model_hook: Option<Hook<A, Option<ModelChoice>>>,
     pub(super) instructions: Vec<Hook<A, String>>,
     pub(super) authorize: Vec<Hook<A, ()>>,
     pub(super) toolsets: Vec<String>,
@@ -63,6 +65,7 @@ pub struct Agent<A: App> {
     pub(super) usage_hooks: Vec<UsageHook>,
     pub(super) requests_approvals: bool,
     pub(super) has_untrusted_input: bool,
+    pub(super) summarizes_history: bool,
     pub(super) max_steps: usize,
     pub(super) max_time: Duration,
     pub(super) history_turns: usize,
@@ -78,6 +81,8 @@ pub struct Agent<A: App> {
 pub struct Usage {
     /// The agent's name.
     pub agent: String,
+    /// The [name](Model::name) of the model that was asked.
+    pub model: String,
     /// The user's primary key, or `None` if the caller is not a user.
     pub actor: Option<String>,
     /// The tenant's primary key, or `None` if the turn does not run in a tenant.
@@ -108,7 +113,8 @@ impl<A: App> Agent<A> {
     pub fn new(name: impl Into<String>, model: impl Model) -> Self {
         Self {
             name: name.into(),
-            model: Box::new(model),
+            models: ModelChoice::new(model),
+            model_hook: None,
             instructions: Vec::new(),
             authorize: Vec::new(),
             toolsets: Vec::new(),
@@ -118,11 +124,37 @@ impl<A: App> Agent<A> {
             usage_hooks: Vec::new(),
             requests_approvals: false,
             has_untrusted_input: false,
+            summarizes_history: false,
             max_steps: 12,
             max_time: Duration::from_mins(5),
             history_turns: 25,
             history_bytes: 256 << 10,
         }
+    }
+
+    /// Adds a model that answers when the agent's own model is down.
+    ///
+    /// If a request fails before the user has seen any text, Enact sends it to the fallback at once, and
+    /// the rest of the turn uses the model that has answered. It does not do so if the first model has
+    /// refused to answer, or if the prompt was too long for it. You can add several fallbacks, which are
+    /// asked in order.
+    #[doc(alias = "failover")]
+    pub fn fallback(self, model: impl Model) -> Self {
+        Self { models: self.models.fallback(model), ..self }
+    }
+
+    /// Lets `choose` pick the model for each turn, such as one that uses the tenant's own API key. See
+    /// [`ModelChoice`] for an example.
+    ///
+    /// If `choose` returns `None`, the turn uses the agent's own model and fallbacks. Otherwise it uses
+    /// only the returned choice, so a tenant's conversation never goes to a provider that was not chosen
+    /// for that tenant. If `choose` returns an error, the turn does not start.
+    #[doc(alias = "byok", alias = "tenant_model")]
+    pub fn model_from<F>(self, choose: impl Fn(Cx<A>) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Option<ModelChoice>>> + Send + 'static,
+    {
+        Self { model_hook: Some(Box::new(move |cx| choose(cx).boxed())), ..self }
     }
 
     /// Lets the agent's [queued turns](crate::Actions::queue_prompt) use the tools that need the
@@ -259,6 +291,17 @@ impl<A: App> Agent<A> {
     /// data of that turn's oldest tool results.
     pub fn history_bytes(self, bytes: usize) -> Self {
         Self { history_bytes: bytes, ..self }
+    }
+
+    /// Has the model summarize the start of a conversation that has outgrown
+    /// [`history_turns`](Self::history_turns), [`history_bytes`](Self::history_bytes) or the model's
+    /// context window. By default, the oldest turns are simply not sent.
+    ///
+    /// The summary replaces about half of the history, so only an occasional turn has to wait for one. Its
+    /// tokens count like those of any other reply. The user still sees the whole conversation.
+    #[doc(alias = "compaction", alias = "memory")]
+    pub fn summarize_history(self) -> Self {
+        Self { summarizes_history: true, ..self }
     }
 }
 

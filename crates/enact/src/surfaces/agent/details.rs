@@ -1,10 +1,8 @@
 //! What the user is told about a tool call beyond its status: the record that it was about, the
 //! card or form that was answered, and the reason why it did not complete.
 //!
-//! The model never reads any of this. A browser receives it only if it asks for details. Texts that
-//! come from the app are stored encrypted, because they can repeat what a user typed into a form.
+//! The model never reads any of this. A browser receives it only if it asks for details.
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use uuid::Uuid;
@@ -13,8 +11,6 @@ use super::exchange::{StoredCall, ToolCallState};
 use super::part::Part;
 use super::subject;
 use super::toolbox::Toolbox;
-use crate::base::crypto::cipher::Cipher;
-use crate::base::error::Result;
 use crate::base::error::call_error::{CallError, CallErrorKind};
 use crate::core::app::App;
 use crate::core::change_log::{ChangeTracking, ToolCallId};
@@ -23,9 +19,6 @@ use crate::core::runtime::log_failure;
 use crate::db::Access;
 use crate::db::handle::Db;
 use crate::features::approvals::ApprovalStore;
-
-/// The cipher for the texts in [`StoredDetails`].
-pub(super) struct DetailsCipher(pub(super) Cipher);
 
 /// Why a call did not complete. The variants' names are both stored and sent to the browser.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -56,18 +49,18 @@ pub(super) enum Reason {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub(super) struct StoredDetails {
-    /// The card or form as the user was shown it, encrypted.
+    /// The card or form as the user was shown it.
     #[serde(skip_serializing_if = "Option::is_none")]
-    question: Option<String>,
+    shown: Option<Map<String, Value>>,
     /// Whether the user accepted the card or form, if they answered it in time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) accepted: Option<bool>,
-    /// The text that the action's `subject` template gave, encrypted.
+    /// The text that the action's `subject` template gave.
     #[serde(skip_serializing_if = "Option::is_none")]
-    subject: Option<String>,
-    /// The message with which the call was refused, encrypted.
+    subject_text: Option<String>,
+    /// The message with which the call was refused.
     #[serde(skip_serializing_if = "Option::is_none")]
-    refusal: Option<String>,
+    refusal_text: Option<String>,
     /// The id of the call's journal entry, if the app tracks changes.
     #[serde(skip_serializing_if = "Option::is_none")]
     entry: Option<i64>,
@@ -158,44 +151,36 @@ impl StoredDetails {
     }
 
     /// Records the card or the form in `question`, so that it can be shown after its answer.
-    pub(super) fn record_question<A: App>(
-        &mut self,
-        question: &Part,
-        toolbox: &Toolbox<A>,
-    ) -> Result<()> {
+    pub(super) fn record_question(&mut self, question: &Part) {
         let shown = match question {
             Part::DataApproval { data, .. } => json!({ "card": data }),
             Part::DataElicitation { data, .. } => {
                 json!({ "form": { "action": data.action, "message": data.params["message"] } })
             }
-            _ => return Ok(()),
+            _ => return,
         };
 
-        self.question = Some(encrypt(&shown, toolbox)?);
-        Ok(())
+        self.shown = shown.as_object().cloned();
     }
 
     /// Records the subject of a completed call to the action `name`, or the message of a call that
     /// was refused or is waiting for approval.
-    ///
-    /// This cannot fail, because the call has already run and its outcome must be stored.
     pub(super) fn record_result<A: App>(
         &mut self,
         name: &str,
         result: Result<&CompletedCall, &CallError>,
         toolbox: &Toolbox<A>,
     ) {
-        self.refusal = None;
+        self.refusal_text = None;
         match result {
             Ok(done) => {
                 let entry = toolbox.runtime.catalog.named(name);
-                let subject = entry.and_then(|entry| subject::from_output(entry, &done.json));
-                self.subject = subject.and_then(|text| encrypt(&text, toolbox).ok());
+                self.subject_text = entry.and_then(|entry| subject::from_output(entry, &done.json));
             }
             Err(error)
                 if matches!(Reason::of(error), Reason::Refused | Reason::AwaitingApproval) =>
             {
-                self.refusal = encrypt(&error.message(), toolbox).ok();
+                self.refusal_text = Some(error.message());
             }
             Err(_) => {}
         }
@@ -213,21 +198,20 @@ pub(super) fn part<A: App>(call: &StoredCall, toolbox: &Toolbox<A>) -> Option<Pa
         ToolCallState::Ended(outcome) => outcome.reason,
     };
 
-    let subject = decrypt(stored.subject.as_deref(), toolbox).or_else(|| {
+    let subject = stored.subject_text.clone().or_else(|| {
         let entry = toolbox.runtime.catalog.named(&call.name)?;
         subject::from_arguments(entry, &call.arguments, &toolbox.fixed)
     });
     let note = match reason.and_then(Reason::message_id) {
         Some(id) => Some(toolbox.localizer.message(id)),
-        None => decrypt(stored.refusal.as_deref(), toolbox),
+        None => stored.refusal_text.clone(),
     };
     let state = match stored.accepted {
         Some(true) => "accepted",
         Some(false) => "declined",
         None => "lapsed",
     };
-    let question =
-        decrypt(stored.question.as_deref(), toolbox).map(|shown| ClosedQuestion { state, shown });
+    let question = stored.shown.clone().map(|shown| ClosedQuestion { state, shown });
 
     let approval = call.approval.filter(|_| call.is_awaiting_approval()).and_then(|request| {
         let url = ApprovalStore::of(&toolbox.runtime).ok()?.url(request.id);
@@ -236,20 +220,4 @@ pub(super) fn part<A: App>(call: &StoredCall, toolbox: &Toolbox<A>) -> Option<Pa
 
     let data = CallDetails { subject, reason, note, question, approval, entry: stored.entry };
     (data != CallDetails::default()).then(|| Part::DataEnactCall { id: call.id.clone(), data })
-}
-
-fn encrypt<A: App>(value: &impl Serialize, toolbox: &Toolbox<A>) -> Result<String> {
-    let DetailsCipher(cipher) = toolbox.runtime.state.require();
-    cipher.encrypt(&serde_json::to_vec(value)?, &owner(toolbox))
-}
-
-/// Decrypts a stored text. After the app has dropped the key, the call is shown without that text.
-fn decrypt<A: App, T: DeserializeOwned>(stored: Option<&str>, toolbox: &Toolbox<A>) -> Option<T> {
-    let DetailsCipher(cipher) = toolbox.runtime.state.require();
-    serde_json::from_slice(&cipher.decrypt(stored?, &owner(toolbox))?).ok()
-}
-
-/// Names the user and the tenant for whom a text is encrypted.
-fn owner<A: App>(toolbox: &Toolbox<A>) -> String {
-    json!([toolbox.caller.actor(), toolbox.tenant_key]).to_string()
 }

@@ -1,7 +1,7 @@
 //! The record of one turn: the user's message, and all the model's replies and tool calls that
 //! followed it.
 //!
-//! A copilot stores each record as JSON in the table `enact_exchanges`, so **the serialized names
+//! A copilot stores each record as encrypted JSON in the table `enact_exchanges`, so **the serialized names
 //! of these types' fields and variants must not change**. The same record is converted to the
 //! messages that the model is sent as history.
 
@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 use uuid::Uuid;
 
 use super::approval::CallRequest;
+use super::attachments::{AttachedFile, ShownFiles};
 use super::details::{Reason, StoredDetails};
 use super::failure::Failure;
 use super::model::{Message, ToolCall};
@@ -19,6 +20,8 @@ use crate::base::error::call_error::{CallError, CallErrorKind};
 use crate::base::error::{Error, Result};
 use crate::base::translations::localizer::Localizer;
 use crate::core::model_text::DATA_FOLLOWS;
+use crate::db::engine::Engine;
+use crate::features::conversations::contents::Contents;
 use crate::features::forms::Elicitation;
 
 /// The version of the stored JSON format.
@@ -37,6 +40,9 @@ pub(super) struct Exchange {
     /// The text of the user's message.
     #[serde(rename = "words")]
     pub(super) user_text: String,
+    /// The files that the user attached to the message.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) attachments: Vec<AttachedFile>,
     pub(super) steps: Vec<Step>,
     /// Whether the turn ended in an error.
     pub(super) failed: bool,
@@ -57,6 +63,18 @@ pub(super) struct Exchange {
     /// that output, because the model's later replies can repeat it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) has_untrusted_output: bool,
+    /// The summary of the conversation's start. Each turn hands it on to the next.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) summary: Option<Summary>,
+}
+
+/// What the model reads in place of a conversation's oldest turns.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub(super) struct Summary {
+    /// This is empty if none of those turns may be sent to a model again.
+    pub(super) text: String,
+    /// The id of the newest exchange that the summary covers.
+    pub(super) through: String,
 }
 
 /// One reply from the model, with the state of each of its tool calls.
@@ -147,6 +165,7 @@ impl Exchange {
             version: VERSION,
             id: new_id("msg"),
             user_text: user_text.to_owned(),
+            attachments: Vec::new(),
             steps: Vec::new(),
             failed: false,
             failure: Failure::Other,
@@ -154,6 +173,7 @@ impl Exchange {
             client_id_digest: None,
             history_start: None,
             has_untrusted_output: false,
+            summary: None,
         }
     }
 
@@ -167,6 +187,14 @@ impl Exchange {
                 "a stored conversation is not of version {VERSION} or {UNTRUSTED_VERSION}. Upgrade this app"
             ))
         })
+    }
+
+    /// Loads the newest `limit` records of a conversation, oldest first.
+    pub(super) async fn load<E: Engine>(
+        contents: &Contents<'_, E>,
+        limit: usize,
+    ) -> Result<Vec<Self>> {
+        contents.exchanges(limit).await?.iter().map(|json| Self::from_json(json)).collect()
     }
 
     /// Returns the JSON to store.
@@ -190,8 +218,9 @@ impl Exchange {
         self.version = UNTRUSTED_VERSION;
     }
 
-    /// Removes what only the user is shown, which must not count towards the size of a history.
+    /// Removes what is not sent as part of this turn, which must not count towards the size of a history.
     pub(super) fn without_details(mut self) -> Self {
+        self.summary = None;
         for call in self.steps.iter_mut().flat_map(|step| &mut step.calls) {
             call.details = StoredDetails::default();
         }
@@ -259,7 +288,11 @@ impl Exchange {
 
     /// Returns this turn as messages for the model, without any reply that has neither text nor
     /// calls.
-    pub(super) fn messages(&self, localizer: &Localizer) -> impl Iterator<Item = Message> {
+    pub(super) fn messages(
+        &self,
+        files: &ShownFiles,
+        localizer: &Localizer,
+    ) -> impl Iterator<Item = Message> {
         let replies =
             self.steps.iter().filter(|step| !step.text.trim().is_empty() || !step.calls.is_empty());
         let replies = replies.map(|step| Message::Model {
@@ -268,7 +301,7 @@ impl Exchange {
             carry: step.carry.clone(),
         });
 
-        [Message::Person { words: self.user_text.clone() }].into_iter().chain(replies)
+        [files.user_message(self, localizer)].into_iter().chain(replies)
     }
 }
 
@@ -345,7 +378,7 @@ impl StoredCall {
     }
 
     /// Returns the call together with the result that the model reads for its current state.
-    fn to_tool_call(&self, localizer: &Localizer) -> ToolCall {
+    pub(super) fn to_tool_call(&self, localizer: &Localizer) -> ToolCall {
         let mut result = match &self.state {
             ToolCallState::NotRun => localizer.message("enact-model-not-run"),
             ToolCallState::Running => localizer.message("enact-model-unknown"),

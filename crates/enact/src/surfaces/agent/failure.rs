@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::model::{Busy, ContextOverflow};
 use crate::base::error::Error;
+use crate::base::error::refusal::Refusal;
 use crate::base::translations::localizer::Localizer;
+use crate::features::token_usage::budget::BUDGET_EXCEEDED;
 
 /// The reason why a turn failed. The variants' names are stored with the conversation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
@@ -21,6 +23,10 @@ pub(super) enum Failure {
     ContextOverflow,
     /// The provider could not answer the request for another reason, which may lie in the history.
     Rejected,
+    /// The provider rejected the turn's first request, which had images or PDFs.
+    Attachment,
+    /// A token budget ran out during the turn.
+    OverBudget,
     /// The turn's lease expired, which happens when its node dies.
     Interrupted,
     /// Any other reason, including a stored reason that this version does not know. A turn that has
@@ -46,6 +52,9 @@ impl Failure {
         if error.downcast_ref::<Busy>().is_some_and(|busy| busy.may_be_the_prompts_fault) {
             return Self::Rejected;
         }
+        if error.downcast_ref::<Refusal>().is_some_and(|it| it.sentence.id == BUDGET_EXCEEDED) {
+            return Self::OverBudget;
+        }
         error.downcast_ref::<KnownFailure>().map_or(Self::Other, |known| known.failure)
     }
 
@@ -60,6 +69,8 @@ impl Failure {
             Self::Refused => "enact-turn-refused",
             Self::TokenLimit => "enact-turn-token-limit",
             Self::ContextOverflow => "enact-turn-context-overflow",
+            Self::Attachment => "enact-turn-attachment-rejected",
+            Self::OverBudget => "enact-turn-over-budget",
             Self::Interrupted => "enact-turn-interrupted",
             Self::Rejected | Self::Other => "enact-turn-failed",
         })

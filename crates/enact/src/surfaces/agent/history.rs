@@ -1,11 +1,15 @@
 //! Chooses how much of a conversation the model is sent, and shortens it when it does not fit.
 
-use super::exchange::{Exchange, Step};
+use serde_json::Value;
+
+use super::exchange::{Exchange, Step, Summary};
 use super::failure::Failure;
+use super::model::Message;
 use super::toolbox::Toolbox;
 use crate::base::translations::localizer::Localizer;
 use crate::base::translations::sentence::Sentence;
 use crate::core::app::App;
+use crate::core::model_text::DATA_FOLLOWS;
 
 /// After this many refusals in a row, the cause is probably in the history and not in the messages.
 const MAX_REFUSALS_IN_A_ROW: usize = 3;
@@ -21,35 +25,122 @@ pub(super) struct History {
     steps_without_data: usize,
     /// Whether the provider rejected the previous turn's request.
     follows_a_rejection: bool,
+    /// The ids of all the earlier turns that were loaded, oldest first.
+    loaded_ids: Vec<String>,
+    /// The summary that is sent before the earlier turns.
+    summary: Option<Summary>,
+    /// Whether the summary is extended when more turns are left out.
+    is_summarizing: bool,
 }
 
 impl History {
-    /// Takes the newest of the `earlier` turns that the agent's limits allow.
+    /// Takes the newest of the `earlier` turns that the agent's limits allow, and hands the conversation's
+    /// summary on to the `running` turn.
     pub(super) fn new<A: App>(
         mut earlier: Vec<Exchange>,
-        running: &Exchange,
+        running: &mut Exchange,
         toolbox: &Toolbox<A>,
     ) -> Self {
+        let Toolbox { agent, localizer, .. } = toolbox;
+        let loaded_ids: Vec<String> = earlier.iter().map(|turn| turn.id.clone()).collect();
+
         let was_rejected = |turn: &Exchange| turn.failure == Failure::Rejected;
         let follows_a_rejection = was_rejected(running) || earlier.last().is_some_and(was_rejected);
 
+        let newest_summary = running.summary.take().or_else(|| earlier.last()?.summary.clone());
+        let mut summary = newest_summary.filter(|_| agent.summarizes_history);
+
         // Start where the model last needed the history to start. That spares it a request that
         // would overflow again, and keeps the provider's prompt cache valid.
-        let all = || earlier.iter().chain([running]);
+        let all = || earlier.iter().chain([&*running]);
         let start = all().rev().find_map(|exchange| exchange.history_start.as_ref());
         let start = all().position(|exchange| Some(&exchange.id) == start).unwrap_or(0);
-        earlier.drain(..start);
+        let mut start = start.max(count_covered(&loaded_ids, summary.as_ref()));
 
+        // Whatever has caused a run of refusals must not come back in a summary either.
         let are_refused =
             |turns: &[Exchange]| turns.iter().all(|it| it.failure == Failure::Refused);
-        earlier.drain(..earlier.windows(MAX_REFUSALS_IN_A_ROW).rposition(are_refused).unwrap_or(0));
+        if let Some(offset) = earlier[start..].windows(MAX_REFUSALS_IN_A_ROW).rposition(are_refused)
+        {
+            start += offset;
+            let through = loaded_ids[..start].last().cloned().or(summary.map(|it| it.through));
+            let through = through.filter(|_| agent.summarizes_history);
+            summary = through.map(|through| Summary { text: String::new(), through });
+        }
 
-        let sendable = earlier.into_iter().filter_map(|turn| for_later_prompts(turn, toolbox));
+        let sendable = earlier.drain(start..).filter_map(|turn| for_later_prompts(turn, toolbox));
         let mut earlier: Vec<_> = sendable.map(Exchange::without_details).collect();
-        earlier.drain(..earlier.len().saturating_sub(toolbox.agent.history_turns));
 
-        let allowed = newest_within(earlier, toolbox.agent.history_bytes, &toolbox.localizer);
-        Self { allowed, follows_a_rejection, ..Self::default() }
+        // Summarizing half of the history at once leaves room for the next few turns.
+        let (mut max_turns, mut max_bytes) = (agent.history_turns, agent.history_bytes);
+        if agent.summarizes_history
+            && (earlier.len() > max_turns || total_size(&earlier) > max_bytes)
+        {
+            (max_turns, max_bytes) = (max_turns.div_ceil(2), max_bytes / 2);
+        }
+        earlier.drain(..earlier.len().saturating_sub(max_turns));
+
+        running.summary.clone_from(&summary);
+        Self {
+            allowed: newest_within(earlier, max_bytes, localizer),
+            follows_a_rejection,
+            loaded_ids,
+            summary,
+            is_summarizing: agent.summarizes_history,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn summary(&self) -> Option<&Summary> {
+        self.summary.as_ref()
+    }
+
+    pub(super) fn summary_text(&self) -> &str {
+        self.summary.as_ref().map_or("", |summary| &summary.text)
+    }
+
+    /// Returns the messages that give the model the summary. There are none if it is empty.
+    ///
+    /// The summary is data from the user's side and not part of the system prompt, because it can repeat
+    /// what anyone wrote.
+    pub(super) fn summary_messages(&self, localizer: &Localizer) -> Vec<Message> {
+        let summary = self.summary_text();
+        if summary.is_empty() {
+            return Vec::new();
+        }
+
+        let words =
+            format!("{}{DATA_FOLLOWS}{summary}", localizer.message("enact-summary-follows"));
+        let acknowledgement = localizer.message("enact-summary-acknowledged");
+        vec![
+            Message::Person { words, files: Vec::new() },
+            Message::Model { words: acknowledgement, calls: Vec::new(), carry: Value::Null },
+        ]
+    }
+
+    /// Returns the id of the newest turn that is neither sent nor in the summary, if the summary should be
+    /// extended to that turn.
+    pub(super) fn last_turn_to_summarize(&self) -> Option<String> {
+        let first_sent = self.earlier().first().map(|turn| &turn.id);
+        let unsent = self.loaded_ids.iter().take_while(|id| Some(*id) != first_sent);
+
+        let uncovered = unsent.skip(count_covered(&self.loaded_ids, self.summary.as_ref()));
+        uncovered.last().filter(|_| self.is_summarizing).cloned()
+    }
+
+    /// Sends `summary` from now on.
+    ///
+    /// If the history has had to be shortened, the summary is stored only once the model has accepted the
+    /// result. A message that is too long by itself therefore does not cost the user their history.
+    pub(super) fn set_summary(&mut self, summary: Summary, running: &mut Exchange) {
+        self.summary = Some(summary);
+        if self.shortened.is_none() {
+            running.summary.clone_from(&self.summary);
+        }
+    }
+
+    pub(super) fn stop_summarizing(&mut self) {
+        self.is_summarizing = false;
     }
 
     /// Returns the earlier turns to send, oldest first.
@@ -95,7 +186,7 @@ impl History {
             self.shortened = Some(if is_a_guess && self.shortened.is_some() {
                 Vec::new()
             } else {
-                let half = earlier.iter().map(Exchange::size).sum::<usize>() / 2;
+                let half = total_size(earlier) / 2;
                 newest_within(earlier.to_vec(), half, localizer)
             });
             return true;
@@ -109,14 +200,23 @@ impl History {
             if affected.iter().any(Step::has_data) {
                 self.steps_without_data = steps;
                 self.shortened = Some(self.allowed.clone());
+                self.summary.clone_from(&running.summary);
                 return true;
             }
         }
-        false
+
+        // Only the summary is left to go. The stored one stays as it is, for the next turn.
+        let had_a_summary = !self.summary_text().is_empty();
+        self.summary = None;
+        self.stop_summarizing();
+        had_a_summary
     }
 
     /// Records where a history that had to be shortened starts, once the model has accepted it.
     pub(super) fn record_start(&self, running: &mut Exchange) {
+        if self.summary.is_some() {
+            running.summary.clone_from(&self.summary);
+        }
         if let Some(sent) = self.shortened.as_ref().filter(|sent| sent.len() < self.allowed.len()) {
             running.history_start = Some(sent.first().unwrap_or(running).id.clone());
         }
@@ -125,7 +225,7 @@ impl History {
 
 /// Returns an earlier turn in the form in which later requests include it. Returns `None` if the
 /// turn would make those requests fail in the same way as it did.
-fn for_later_prompts<A: App>(turn: Exchange, toolbox: &Toolbox<A>) -> Option<Exchange> {
+pub(super) fn for_later_prompts<A: App>(turn: Exchange, toolbox: &Toolbox<A>) -> Option<Exchange> {
     match turn.failure {
         Failure::ContextOverflow if turn.calls().next().is_none() => None,
         Failure::Refused => {
@@ -143,6 +243,16 @@ fn for_later_prompts<A: App>(turn: Exchange, toolbox: &Toolbox<A>) -> Option<Exc
         }
         _ => Some(turn),
     }
+}
+
+/// Returns how many of the turns with these `ids` are covered by `summary`.
+fn count_covered(ids: &[String], summary: Option<&Summary>) -> usize {
+    let newest_covered = summary.and_then(|it| ids.iter().position(|id| *id == it.through));
+    newest_covered.map_or(0, |index| index + 1)
+}
+
+fn total_size(turns: &[Exchange]) -> usize {
+    turns.iter().map(Exchange::size).sum()
 }
 
 /// Returns as many of the newest `turns` as fit in `max_bytes`.

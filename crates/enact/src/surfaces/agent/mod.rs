@@ -32,6 +32,8 @@
 //! |---|---|
 //! | Declare an agent and its tools | [`Agent`], [`Tool`] |
 //! | Give an agent a model | `Provider` with the `providers` feature, or your own [`Model`] |
+//! | Give a tenant a model of its own | [`Agent::model_from`], [`ModelChoice`] |
+//! | Record or limit the tokens that tenants use | [`TokenUsage`], [`TokenBudget`] |
 //! | Serve an agent to the AI SDK's `useChat` hook | [`Copilot`] |
 //! | Run one turn from your own code | [`Actions::prompt`] |
 //! | Use an agent's tools in a model loop that you write | [`Actions::toolbox`] |
@@ -39,6 +41,7 @@
 // The types with which an app declares an agent, and the start-up checks on them.
 mod declare;
 mod model;
+mod model_choice;
 #[cfg(feature = "providers")]
 mod provider;
 mod tool;
@@ -46,10 +49,12 @@ mod validation;
 
 // The loop that runs a turn.
 mod approval;
+mod attachments;
 mod details;
 mod exchange;
 mod failure;
 mod history;
+mod model_access;
 mod model_request;
 mod part;
 mod search;
@@ -63,6 +68,8 @@ pub(crate) mod copilot;
 #[cfg(feature = "cli")]
 mod model_check;
 mod queued_turn;
+#[cfg(feature = "testing")]
+pub(crate) mod test_turn;
 
 use std::sync::Arc;
 
@@ -75,6 +82,7 @@ pub use self::declare::{Agent, Usage};
 pub use self::model::{
     Busy, ContextOverflow, Message, Model, Prompt, Reply, StopReason, ToolCall, ToolSpec, Words,
 };
+pub use self::model_choice::ModelChoice;
 pub use self::part::DataPart;
 #[cfg(feature = "providers")]
 pub use self::provider::{Provider, ReasoningEffort};
@@ -82,19 +90,20 @@ pub use self::tool::Tool;
 pub use self::toolbox::{ToolResult, Toolbox};
 pub use self::turn::Prompted;
 use self::turn::Turn;
-use crate::base::crypto::app_key::AppKey;
 use crate::base::error::Error;
 use crate::base::error::call_error::CallError;
-use crate::base::error::setup_error::SetupError;
 use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::builder::Builder;
 use crate::core::caller::Caller;
 use crate::core::catalog::{Catalog, CatalogSettings};
 use crate::core::checked_app::CheckedApp;
-use crate::core::extension::{Extension, RuntimeAdditions};
+use crate::core::extension::Extension;
 use crate::core::finding::Finding;
+use crate::features::conversations::ConversationsExtension;
 use crate::features::rate_limit;
+pub use crate::features::token_usage::budget::TokenBudget;
+pub use crate::features::token_usage::query::{TokenUsage, UsageTotals};
 use crate::web::routes::RouteSource;
 
 /// Adds the agent registry, the copilot routes and the job kinds for queued turns to `builder`.
@@ -148,16 +157,6 @@ impl<A: App> Extension<A> for Agents<A> {
     fn record_exposure(&self, _: &Catalog<A>, snapshot: &mut Map<String, Value>) {
         snapshot.insert("agents".to_owned(), self.exposure().into());
     }
-
-    fn prepare(
-        &self,
-        _: &CheckedApp<A>,
-        key: &AppKey,
-        additions: &mut RuntimeAdditions,
-    ) -> Result<(), SetupError> {
-        additions.state.insert(details::DetailsCipher(key.cipher("enact call details 1")?));
-        Ok(())
-    }
 }
 
 impl<A: App> Default for Agents<A> {
@@ -177,6 +176,10 @@ impl<A: App> Builder<A> {
     /// Adds a [`Copilot`], which serves an agent as a chat assistant. The copilot's routes become
     /// part of the router that [`Actions::http`] returns.
     pub fn copilot(mut self, copilot: Copilot<A>) -> Self {
+        let storage = self.extensions.get_mut::<ConversationsExtension>();
+        storage.has_lists |= copilot.has_list;
+        storage.has_attachments |= copilot.accepts_attachments;
+
         self.extensions.get_mut::<Agents<A>>().copilots.push(Arc::new(copilot));
         self
     }
@@ -197,6 +200,7 @@ impl<A: App> Actions<A> {
     /// - the model returns an error that retries do not cure, or refuses to answer;
     /// - a reply is too large, or reaches its token limit without calling a tool;
     /// - the turn exceeds [`Agent::max_steps`] or [`Agent::max_time`];
+    /// - a [`TokenBudget`] is used up, or an [`Agent::model_from`] hook fails;
     /// - the app shuts down during the turn.
     ///
     /// A tool call that fails does not fail the turn, because the model reads the error as the
@@ -208,7 +212,8 @@ impl<A: App> Actions<A> {
         caller: Caller<A>,
         words: &str,
     ) -> Result<Prompted, CallError> {
-        Turn::run_unattended(self.toolbox(agent, caller).await?, words).await
+        let (toolbox, cx) = Toolbox::open(&self.runtime, self.agents(), agent, caller).await?;
+        Turn::run_unattended(toolbox, &cx, words).await
     }
 
     /// Returns the named agent's tools as `caller` may use them, for a model loop that you write
@@ -217,7 +222,7 @@ impl<A: App> Actions<A> {
     /// # Errors
     ///
     /// Fails if the caller does not pass the grant check or the membership check for a Read, if the
-    /// app has no agent with this name, or if the database fails. It also fails if an
+    /// app has no agent with this name, if the tenant has turned agents off, or if the database fails. It also fails if an
     /// [`Agent::authorize`] or [`Agent::instructions_from`] hook returns an error, panics or
     /// exceeds the time limit for a call.
     #[doc(alias = "tools")]

@@ -8,6 +8,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::base::error::Result;
+use crate::schema::upload::Upload;
 
 /// The size limit that applies separately to a reply's text, its tool calls and its provider data,
 /// so that a model that never stops cannot fill the server's memory.
@@ -62,13 +63,29 @@ pub trait Model: Send + Sync + 'static {
     /// # Errors
     ///
     /// As long as the reply has no text yet, Enact retries after a [`Busy`] error, and retries with
-    /// a shorter history after a [`ContextOverflow`] error. Any other error fails the turn. Enact
-    /// then logs the error, and shows the user a fixed message.
+    /// a shorter history after a [`ContextOverflow`] error. Any other error fails the turn, unless
+    /// a [fallback](super::Agent::fallback) answers. Enact then logs the error, and shows the user a fixed message.
     fn reply(
         &self,
         prompt: &Prompt,
         words: &mut Words,
     ) -> impl Future<Output = Result<Reply>> + Send;
+
+    /// Returns the name under which the model's tokens are recorded. The default is `unnamed`.
+    fn name(&self) -> &str {
+        "unnamed"
+    }
+
+    /// Returns whether the model can read an attached file of this media type, which is `image/png`,
+    /// `image/jpeg`, `image/gif`, `image/webp` or `application/pdf`. The default is `false`.
+    ///
+    /// Such a file arrives in the `files` of a [`Message::Person`]. Every model can read a text file,
+    /// because Enact makes it part of the message's text.
+    #[doc(alias = "vision", alias = "multimodal")]
+    #[allow(unused_variables, reason = "the name documents the method")]
+    fn accepts(&self, media_type: &str) -> bool {
+        false
+    }
 }
 
 /// A form of [`Model`] that can be used as a trait object.
@@ -78,6 +95,10 @@ pub(super) trait DynModel: Send + Sync {
         prompt: &'a Prompt,
         words: &'a mut Words,
     ) -> BoxFuture<'a, Result<Reply>>;
+
+    fn name(&self) -> &str;
+
+    fn accepts(&self, media_type: &str) -> bool;
 }
 
 impl<M: Model> DynModel for M {
@@ -87,6 +108,14 @@ impl<M: Model> DynModel for M {
         words: &'a mut Words,
     ) -> BoxFuture<'a, Result<Reply>> {
         Box::pin(Model::reply(self, prompt, words))
+    }
+
+    fn name(&self) -> &str {
+        Model::name(self)
+    }
+
+    fn accepts(&self, media_type: &str) -> bool {
+        Model::accepts(self, media_type)
     }
 }
 
@@ -110,8 +139,11 @@ pub enum Message {
     #[doc(alias = "user")]
     #[non_exhaustive]
     Person {
-        /// The text that the user wrote.
+        /// The text that the user wrote. If they attached files, it goes on to list those files, with
+        /// the content of each text file.
         words: String,
+        /// The attached images and PDFs, of the types that the model [accepts](Model::accepts).
+        files: Vec<Upload>,
     },
     /// An earlier reply from the model.
     #[doc(alias = "assistant")]
@@ -253,6 +285,11 @@ impl Reply {
     /// Sets why the model stopped. The default is [`StopReason::Complete`].
     pub fn stop_reason(self, stop_reason: StopReason) -> Self {
         Self { stop_reason, ..self }
+    }
+
+    /// Returns the total size of the calls' names and arguments in bytes.
+    pub(super) fn size_of_calls(&self) -> usize {
+        self.calls.iter().map(|(name, arguments)| name.len() + arguments.len()).sum()
     }
 }
 

@@ -6,12 +6,11 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::declare::Agent;
 use super::exchange::{arguments_as_object, new_id};
 use super::model::{Message, Prompt, Reply, ToolCall, ToolSpec, Words};
+use super::model_choice::ModelChoice;
 use super::model_request;
 use crate::base::text::shorten::shortened;
-use crate::core::app::App;
 
 const INSTRUCTIONS: &str = "You report the weather. Use the tool for it, and answer briefly.";
 const TOOL: &str = "get-weather";
@@ -29,8 +28,9 @@ pub(crate) struct Check {
 }
 
 /// Sends the test requests, and collects their outcomes.
-struct Checker<'a, A: App> {
-    agent: &'a Agent<A>,
+struct Checker {
+    model: ModelChoice,
+    max_time: Duration,
     checks: Vec<Check>,
 }
 
@@ -41,8 +41,8 @@ struct Answer {
 }
 
 /// Runs the checks in order. A check that depends on a failed one is not run.
-pub(crate) async fn run<A: App>(agent: &Agent<A>) -> Vec<Check> {
-    let mut checker = Checker { agent, checks: Vec::new() };
+pub(super) async fn run(model: ModelChoice, max_time: Duration) -> Vec<Check> {
+    let mut checker = Checker { model, max_time, checks: Vec::new() };
 
     let greeting = vec![user_message("Say hello in one short sentence.")];
     if checker.check("a plain reply", greeting, Answer::expect_text).await.is_none() {
@@ -72,7 +72,7 @@ pub(crate) async fn run<A: App>(agent: &Agent<A>) -> Vec<Check> {
     checker.checks
 }
 
-impl<A: App> Checker<'_, A> {
+impl Checker {
     /// Sends `messages` and records the outcome under `name`. Returns the answer if `expect`
     /// accepts it.
     async fn check(
@@ -89,13 +89,13 @@ impl<A: App> Checker<'_, A> {
         answer.ok()
     }
 
-    async fn ask(&self, messages: Vec<Message>) -> Result<Answer, String> {
+    async fn ask(&mut self, messages: Vec<Message>) -> Result<Answer, String> {
         let prompt =
             Prompt { instructions: INSTRUCTIONS.to_owned(), messages, tools: vec![weather_tool()] };
         let mut words = Words::new(|_, _| {});
 
-        let asking = model_request::reply(&*self.agent.model, &prompt, &mut words);
-        let replied = tokio::time::timeout(self.agent.max_time, asking).await;
+        let asking = model_request::reply(&mut self.model, &prompt, "", &mut words);
+        let replied = tokio::time::timeout(self.max_time, asking).await;
         let replied = replied.map_err(|_| "no reply came within `Agent::max_time`".to_owned())?;
 
         let reply = replied.map_err(|error| error.to_string())?;
@@ -156,7 +156,7 @@ impl Answer {
 }
 
 fn user_message(text: &str) -> Message {
-    Message::Person { words: text.to_owned() }
+    Message::Person { words: text.to_owned(), files: Vec::new() }
 }
 
 fn weather_tool() -> ToolSpec {

@@ -1,17 +1,17 @@
-//! Requests one reply from a model, retries temporary failures, and reports the reply's token
-//! usage.
+//! Requests one reply from a model. After a failure, it turns to a fallback model or tries again.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
-use super::declare::Usage;
 use super::failure::Failure;
 use super::model::{
-    Busy, DynModel, MAX_CALLS, MAX_REPLY_BYTES, Prompt, Reply, StopReason, UNREADABLE, Words,
+    Busy, DynModel, MAX_CALLS, MAX_REPLY_BYTES, Message, Prompt, Reply, StopReason, UNREADABLE,
+    Words,
 };
-use super::toolbox::Toolbox;
+use super::model_choice::ModelChoice;
 use crate::base::error::{Error, Result};
-use crate::core::app::App;
-use crate::core::runtime::{catch_panics, log_failure};
+use crate::core::runtime::catch_panics;
+use crate::schema::upload::Upload;
 
 /// The waits before the second, third and fourth attempts, if the provider does not ask for a
 /// particular wait.
@@ -20,35 +20,92 @@ const BACK_OFF: [Duration; 3] =
 /// The longest wait before a retry. A user would rather see an error than wait longer.
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
-/// Requests a reply and checks its size. Retries after a [`Busy`] error if the user has seen no
-/// text yet.
+/// Requests a reply and checks its size.
+///
+/// As long as the user has seen no text, each of the `models` is asked in turn, and all of them are asked
+/// again after a pause if any was [`Busy`]. The model that answers stays the current one. `cannot_read`
+/// is what a model is told in place of files that it does not accept.
 pub(super) async fn reply(
-    model: &dyn DynModel,
+    models: &mut ModelChoice,
     prompt: &Prompt,
+    cannot_read: &str,
     words: &mut Words,
 ) -> Result<Reply> {
     let mut waits = BACK_OFF.into_iter();
     let over_limit = words.over_limit.clone();
+    let mut errors = Vec::new();
 
-    let mut reply = loop {
-        let replied = over_limit
-            .run_until_cancelled(catch_panics(async { model.reply(prompt, words).await }))
-            .await;
+    loop {
+        let model = models.current();
+        let prompt = without_unreadable_files(prompt, model, cannot_read);
+        let asking = catch_panics(async { model.reply(&prompt, words).await });
+
+        let replied = over_limit.run_until_cancelled(asking).await;
         let error = match replied.filter(|_| !over_limit.is_cancelled()) {
-            Some(Ok(reply)) => break reply,
-            Some(Err(error)) => error,
+            Some(Ok(reply)) => return check_size(reply),
+            Some(Err(error)) if words.is_blank() && is_an_outage(&error) => error,
+            Some(Err(error)) => return Err(error),
             None => return Err(too_long()),
         };
 
-        let busy = error.downcast_ref::<Busy>().filter(|_| words.is_blank());
-        let wait = busy.zip(waits.next()).map(|(busy, wait)| busy.retry_after.unwrap_or(wait));
-        let Some(wait) = wait.filter(|wait| *wait <= LONGEST_WAIT) else { return Err(error) };
+        if models.count() > 1 {
+            let (model, cause) = (model.name(), error.to_string());
+            tracing::warn!(target: "enact", ?model, ?cause, "a model has failed");
+        }
+        errors.push(error);
+        models.switch_to_next();
+        if errors.len() < models.count() {
+            continue;
+        }
+
+        // Every model has failed, and the first is the current one again.
+        let wait = waits.next().and_then(|usual| shortest_wait(&errors, usual));
+        let error = std::mem::take(&mut errors).swap_remove(0);
+        let Some(wait) = wait else { return Err(error) };
+
         tracing::warn!(target: "enact", cause = ?error.to_string(), ?wait, "asking the model again");
         tokio::time::sleep(wait).await;
-    };
+    }
+}
 
-    let call_sizes = reply.calls.iter().map(|(name, arguments)| name.len() + arguments.len());
-    if call_sizes.sum::<usize>().max(reply.carry.to_string().len()) > MAX_REPLY_BYTES {
+/// Returns whether another model should be asked after this error. A refusal must stand, and an overflow
+/// is cured with a shorter history.
+fn is_an_outage(error: &Error) -> bool {
+    !matches!(Failure::of(error), Failure::Refused | Failure::ContextOverflow)
+}
+
+/// Returns how long it takes until one of the models that were [`Busy`] can be asked again. Returns `None`
+/// if none was busy, or if the wait would be too long.
+fn shortest_wait(errors: &[Error], usual: Duration) -> Option<Duration> {
+    let busy = errors.iter().filter_map(|error| error.downcast_ref::<Busy>());
+    busy.map(|busy| busy.retry_after.unwrap_or(usual)).min().filter(|wait| *wait <= LONGEST_WAIT)
+}
+
+/// Removes the files that `model` does not accept, which were attached when another model was in use. Each
+/// message that loses a file begins with `note`.
+fn without_unreadable_files<'p>(
+    prompt: &'p Prompt,
+    model: &dyn DynModel,
+    note: &str,
+) -> Cow<'p, Prompt> {
+    let is_readable = |file: &Upload| file.content_type().is_some_and(|it| model.accepts(it));
+
+    let mut readable = Cow::Borrowed(prompt);
+    for (index, message) in prompt.messages.iter().enumerate() {
+        if let Message::Person { words, files } = message
+            && !files.iter().all(is_readable)
+        {
+            readable.to_mut().messages[index] = Message::Person {
+                words: format!("{note}\n\n{words}"),
+                files: files.iter().filter(|file| is_readable(file)).cloned().collect(),
+            };
+        }
+    }
+    readable
+}
+
+fn check_size(mut reply: Reply) -> Result<Reply> {
+    if reply.size_of_calls().max(reply.carry.to_string().len()) > MAX_REPLY_BYTES {
         return Err(too_long());
     }
     if reply.calls.len() > MAX_CALLS {
@@ -83,31 +140,4 @@ pub(super) fn too_many_calls() -> Error {
 
 pub(super) fn too_long() -> Error {
     Error::other("the model's reply is too long")
-}
-
-/// Passes a reply's token counts to the agent's `on_usage` hooks. `reply` is `None` if the reply
-/// was stopped or failed.
-pub(super) async fn report_usage<A: App>(toolbox: &Toolbox<A>, reply: Option<&Reply>) {
-    let tokens = reply.map(|reply| reply.tokens).unwrap_or_default();
-    let usage = Usage {
-        agent: toolbox.agent.name.clone(),
-        actor: toolbox.caller.actor(),
-        tenant: toolbox.tenant_key.clone(),
-        request_id: toolbox.request_id,
-        input_tokens: tokens.input,
-        output_tokens: tokens.output,
-        cache_read_tokens: tokens.cache_read,
-        cache_write_tokens: tokens.cache_write,
-        is_whole: reply.is_some(),
-    };
-
-    for hook in &toolbox.agent.usage_hooks {
-        let reported = catch_panics(async {
-            hook(usage.clone()).await;
-            Ok(())
-        });
-        if let Err(error) = reported.await {
-            log_failure(&error, toolbox.request_id);
-        }
-    }
 }

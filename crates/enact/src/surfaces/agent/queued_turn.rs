@@ -2,7 +2,6 @@
 
 use super::approval;
 use super::exchange::Exchange;
-use super::history::History;
 use super::toolbox::Toolbox;
 use super::turn::Turn;
 use crate::base::error::Result;
@@ -80,7 +79,7 @@ async fn run_until_it_pauses<A: App>(
     approval::catch_up(&mut exchange, &toolbox, |_| false).await?;
 
     if exchange.awaited_request().is_none() {
-        let mut turn = Turn::new(toolbox, History::default(), exchange, None);
+        let mut turn = Turn::without_conversation(toolbox, &cx, exchange).await?;
         turn.run_in_the_background().await.map_err(|error| turn.toolbox.to_call_error(error))?;
         exchange = turn.exchange;
     }

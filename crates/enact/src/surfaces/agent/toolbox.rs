@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
+use super::attachments;
 use super::exchange::{CallOutcome, Exchange, new_id};
 use super::model::ToolSpec;
 use super::part::Status;
@@ -33,6 +34,7 @@ use crate::db::Access;
 use crate::db::handle::Db;
 use crate::features::forms::{self, ModelCall};
 use crate::schema::input::{Input, InputSchema};
+use crate::schema::upload::Upload;
 use crate::schema::{InputOrigin, json};
 
 /// An agent's tools as one caller may use them, for a model loop that you write yourself.
@@ -81,6 +83,8 @@ pub struct Toolbox<A: App> {
     on_card: OnCard,
     /// Whether the model has read untrusted output in this conversation.
     pub(super) untrusted: UntrustedMark,
+    /// The id of the conversation whose attached files the model can use, if the user can attach any.
+    pub(super) attachments_in: Option<String>,
 }
 
 /// The result of [`Toolbox::call`], to send back to the model.
@@ -107,6 +111,8 @@ pub(super) struct OfferedTool {
     pub(super) spec: ToolSpec,
     /// Whether the model is told about the tool only after it has found it with the search tool.
     pub(super) deferred: bool,
+    /// Whether the model is told about the tool only once the user has attached a file.
+    pub(super) takes_a_file: bool,
 }
 
 impl<A: App> Toolbox<A> {
@@ -137,7 +143,7 @@ impl<A: App> Toolbox<A> {
         let CallOutcome { status, result, .. } = match self.custom_tool(name) {
             Some(tool) => self.run_custom_tool(tool, input).await,
             None => {
-                let call = self.action_call(input, new_id("call"));
+                let call = self.action_call(input, Vec::new(), new_id("call"));
                 self.outcome_of(
                     &pipeline::run(&self.runtime, self.runtime.catalog.named(name), call).await,
                 )
@@ -156,7 +162,7 @@ impl<A: App> Toolbox<A> {
     ) -> Result<(Self, Cx<A>), CallError> {
         caller.surface = Surface::Agent;
         let cx =
-            pipeline::enter(runtime, EntryPoint::AppCode, caller.clone(), EffectKind::Read).await?;
+            pipeline::enter_as_agent(runtime, EntryPoint::AppCode, caller.clone(), None).await?;
         let localizer = cx.localizer().clone();
         let request_id = cx.request_id();
 
@@ -202,6 +208,7 @@ impl<A: App> Toolbox<A> {
             can_ask_user: false,
             on_card: OnCard::Refuse,
             untrusted,
+            attachments_in: None,
             agent,
             caller,
             localizer,
@@ -227,19 +234,24 @@ impl<A: App> Toolbox<A> {
     /// Returns the actions whose access checks the caller passes now, followed by the agent's
     /// custom tools.
     pub(super) async fn offered_tools(&self) -> Result<Vec<OfferedTool>, CallError> {
-        let listed =
-            pipeline::list(&self.runtime, self.entry_point(), self.caller.clone(), None).await?;
+        let (mut listed, switches) =
+            pipeline::list_with_switches(&self.runtime, self.entry_point(), self.caller.clone())
+                .await?;
+        listed.retain(|entry| self.attachments_in.is_some() || !entry.model_schema().has_file);
+
         let actions = listed.iter().map(|entry| {
             let mut toolsets = entry.exposure.toolsets.iter().flatten();
             OfferedTool {
                 spec: self.action_spec(entry),
                 deferred: !toolsets.any(|name| self.agent.toolsets.contains(name)),
+                takes_a_file: entry.model_schema().has_file,
             }
         });
 
         let custom = self.custom_tools().filter_map(|tool| {
-            let input = tool.input.as_ref().ok()?;
-            Some(OfferedTool { spec: self.spec(&tool.name, input, input), deferred: false })
+            let input = tool.input.as_ref().ok().filter(|_| switches.allow_tool(&tool.name))?;
+            let spec = self.spec(&tool.name, input, input);
+            Some(OfferedTool { spec, deferred: false, takes_a_file: false })
         });
         Ok(actions.chain(custom).collect())
     }
@@ -250,13 +262,18 @@ impl<A: App> Toolbox<A> {
     }
 
     /// Returns what the `forms` module needs in order to check a call to `entry` as this caller.
-    pub(super) fn attempt<'a>(&'a self, entry: &'a Arc<CatalogEntry<A>>) -> ModelCall<'a, A> {
+    pub(super) fn attempt<'a>(
+        &'a self,
+        entry: &'a Arc<CatalogEntry<A>>,
+        files: &'a [Upload],
+    ) -> ModelCall<'a, A> {
         ModelCall {
             runtime: &self.runtime,
             entry,
             entry_point: self.entry_point(),
             caller: &self.caller,
             fixed: &self.fixed,
+            files,
         }
     }
 
@@ -264,9 +281,11 @@ impl<A: App> Toolbox<A> {
     pub(super) fn action_call(
         &self,
         arguments: Result<Map<String, Value>, Unreadable>,
+        files: Vec<Upload>,
         id: String,
     ) -> Call<A> {
-        let input = arguments.map(|fields| Input::new(fields, InputOrigin::Model));
+        let input =
+            arguments.map(|fields| Input::new(fields, InputOrigin::Model).with_uploads(files));
         let call = Call::new(self.entry_point(), self.caller.clone(), input);
         Call { fixed: self.fixed.clone(), key: Some(id), on_card: self.on_card, ..call }
     }
@@ -339,11 +358,11 @@ impl<A: App> Toolbox<A> {
                 self.untrusted.set();
             }
 
-            let cx = pipeline::enter(
+            let cx = pipeline::enter_as_agent(
                 runtime,
                 self.entry_point_for(false),
                 self.caller.clone(),
-                EffectKind::Read,
+                Some(&tool.name),
             )
             .await?;
 
@@ -403,6 +422,9 @@ impl<A: App> Toolbox<A> {
     /// description says so.
     fn action_spec(&self, entry: &CatalogEntry<A>) -> ToolSpec {
         let mut spec = self.spec(&entry.name, entry.model_schema(), &entry.input);
+        if entry.model_schema().has_file {
+            attachments::ask_for_ids(&mut spec.schema, &self.localizer);
+        }
         if self.can_ask_user && forms::form_of(entry).is_some() {
             spec.description = forms::add_form_hint(&spec.description, &self.localizer);
         }

@@ -74,6 +74,9 @@ impl<A: App> Agents<A> {
             if agent.requests_approvals {
                 exposure["requests_approvals"] = true.into();
             }
+            if routes().any(|copilot| copilot.accepts_attachments) {
+                exposure["attachments"] = true.into();
+            }
             exposure
         };
 

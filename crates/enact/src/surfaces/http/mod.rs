@@ -46,7 +46,6 @@
 
 mod etag;
 mod extract;
-mod file;
 mod jobs;
 mod location;
 pub(crate) mod rest;

@@ -6,14 +6,14 @@ use axum::response::{IntoResponse, Response};
 use http::{StatusCode, header};
 
 use super::rest::Rest;
-use super::{file, location, spreadsheet};
+use super::{location, spreadsheet};
 use crate::base::error::Error;
 use crate::base::error::call_error::CallError;
 use crate::core::app::App;
 use crate::core::catalog::CatalogEntry;
 use crate::core::pipeline::CompletedCall;
 use crate::web::exchange::HttpExchange;
-use crate::web::{accept, browser, response};
+use crate::web::{self, accept, browser, response};
 
 /// Returns the response with the call's output. `rest` is present if the request came to one of the
 /// action's REST routes.
@@ -29,7 +29,11 @@ pub(super) fn response<A: App>(
     if entry.output.is_file {
         let missing = || incoming.to_call_error(Error::other("the call gave no file"));
         let download = completed.into_download().ok_or_else(missing)?;
-        return Ok(file::response(download, incoming.runtime.limits.call_time, incoming.id));
+        return Ok(web::download::response(
+            download,
+            incoming.runtime.limits.call_time,
+            incoming.id,
+        ));
     }
 
     let varies = entry.output.is_table().then_some([(header::VARY, "Accept")]);

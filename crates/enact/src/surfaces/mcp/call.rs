@@ -154,7 +154,8 @@ impl<A: App> Server<A> {
             }
         };
 
-        let attempt = ModelCall { runtime, entry, entry_point, caller: &caller, fixed: &fixed };
+        let attempt =
+            ModelCall { runtime, entry, entry_point, caller: &caller, fixed: &fixed, files: &[] };
         let first_try = match as_task {
             Some(_) => FirstTry::Queue(key.as_deref()),
             None => FirstTry::Run(key.as_deref()),

@@ -296,8 +296,10 @@ impl<A: App> Server<A> {
 
         let MessageContext { caller, endpoint, auth_transaction, .. } = request.context;
         let listed = pipeline::list(&self.runtime, entry_point, caller, auth_transaction).await;
-        let mut listed =
-            listed.map_err(|error| ErrorData::internal_error(error.message(), None))?;
+        let mut listed = listed.map_err(|error| match error.kind() {
+            CallErrorKind::Refused => ErrorData::invalid_request(error.message(), None),
+            _ => ErrorData::internal_error(error.message(), None),
+        })?;
 
         listed.retain(|entry| endpoint.is_none_or(|endpoint| endpoint.includes(entry)));
         Ok(listed)

@@ -5,8 +5,10 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use axum::Router;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use enact::Builder;
-use enact::agent::{Agent, Copilot, Model, Prompt, Reply, Words};
+use enact::agent::{Agent, Copilot, Message, Model, Prompt, Reply, Words};
 use enact::prelude::*;
 use enact::testing::ScriptedModel;
 use schemars::JsonSchema;
@@ -177,6 +179,14 @@ impl Model for Paced {
         self.may_end.subscribe().wait_for(|may| *may).await?;
         reply
     }
+
+    fn name(&self) -> &str {
+        self.script.name()
+    }
+
+    fn accepts(&self, media_type: &str) -> bool {
+        self.script.accepts(media_type)
+    }
 }
 
 pub struct Assisted {
@@ -201,6 +211,7 @@ pub async fn assisted_with(
     let desk = start_with(move |builder| {
         let builder = builder
             .name("Desk")
+            .key(KEY.parse().unwrap())
             .add::<DropProject>()
             .add::<SendMail>()
             .add::<Refund>()
@@ -221,6 +232,7 @@ impl Assisted {
         Tab {
             router: self.router.clone(),
             path: PATH.to_owned(),
+            query: String::new(),
             cookie: format!("user={}", user.id),
             token,
         }
@@ -248,6 +260,16 @@ impl Assisted {
     /// Returns the result of each tool call in the model's latest prompt.
     pub fn results(&self) -> Vec<String> {
         self.model.take_results()
+    }
+
+    /// Returns the user's messages in the model's latest prompt.
+    pub fn user_messages(&self) -> Vec<String> {
+        let messages = self.model.take_prompts().pop().unwrap().messages.into_iter();
+        let text_of = |message| match message {
+            Message::Person { words, .. } => Some(words),
+            _ => None,
+        };
+        messages.filter_map(text_of).collect()
     }
 
     /// Sends a message, and returns when the model has sent its text but has not ended its reply.
@@ -286,12 +308,26 @@ impl Deref for Assisted {
 pub struct Tab {
     pub router: Router,
     pub path: String,
+    /// The query string of every request, with its question mark.
+    pub query: String,
     pub cookie: String,
     pub token: String,
 }
 
 pub fn words(text: &str) -> Value {
     json!({ "messages": [{ "role": "user", "parts": [{ "type": "text", "text": text }] }] })
+}
+
+/// Returns a file part, as `useChat` sends it.
+pub fn file(name: &str, media_type: &str, content: &[u8]) -> Value {
+    let url = format!("data:{media_type};base64,{}", BASE64_STANDARD.encode(content));
+    json!({ "type": "file", "filename": name, "mediaType": media_type, "url": url })
+}
+
+pub fn with_files(text: &str, files: impl IntoIterator<Item = Value>) -> Value {
+    let mut body = words(text);
+    body["messages"][0]["parts"].as_array_mut().unwrap().extend(files);
+    body
 }
 
 pub fn answer(id: &str, approved: impl Into<Value>) -> Value {
@@ -313,8 +349,24 @@ impl Tab {
         Self { path: path.to_owned(), ..self }
     }
 
+    pub fn in_conversation(&self, id: &str) -> Self {
+        Self { query: format!("?conversation={id}"), ..self.clone() }
+    }
+
+    /// Starts a conversation, and returns its id.
+    pub async fn start_conversation(&self) -> String {
+        let started = self.send("POST", "/conversations").await;
+        assert_eq!(started.status, 201, "{}", started.text);
+        started.json["id"].as_str().unwrap().to_owned()
+    }
+
+    /// Fetches the `url` of a file part in a transcript.
+    pub async fn download(&self, url: &Value) -> TestResponse {
+        self.request("GET", "").path(url.as_str().unwrap()).to(&self.router).await
+    }
+
     pub fn request(&self, method: &str, rest: &str) -> TestRequest {
-        request(method, &format!("{}{rest}", self.path))
+        request(method, &format!("{}{rest}{}", self.path, self.query))
             .header("cookie", &self.cookie)
             .header("x-xsrf-token", &self.token)
     }

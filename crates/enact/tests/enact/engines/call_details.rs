@@ -11,19 +11,18 @@ use serde_json::{Value, json};
 
 use super::assistant::*;
 use super::desk::*;
-use super::sales::ENGINE;
 use crate::open_action;
 
 const UNKNOWN: &str = "It is not known whether this took effect. Check that before you repeat it.";
 
 /// Name a room.
 #[derive(Deserialize, JsonSchema)]
-struct NameRoom {
+pub struct NameRoom {
     name: String,
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Room {
+pub struct Room {
     id: u64,
     name: String,
     floor: Option<u8>,
@@ -312,26 +311,4 @@ async fn a_refreshed_table_keeps_its_new_rows_and_time_after_a_reload() {
     assert_ne!(fresh["rows"], first["table"]["rows"]);
     assert_eq!(reloaded["table"], fresh);
     assert!(reloaded["at"].as_str() > first["at"].as_str());
-}
-
-/// The fixture file must never change.
-#[tokio::test]
-async fn the_stored_details_of_version_2_are_still_shown() {
-    let with_its_key = |it: enact::Builder<Desk>| it.key(KEY.parse().unwrap()).add::<NameRoom>();
-    let desk = assisted_with(|it| it, |it| it, with_its_key).await;
-    let mut fixture = std::fs::read_to_string("tests/formats/2/conversations.sql").unwrap();
-    if ENGINE == "MySQL" {
-        fixture = fixture.replace('\\', r"\\");
-    }
-    desk.execute(&fixture).await;
-
-    let reloaded = detailed(desk.tab(EDITOR)).reload().await;
-
-    let [named, refused] = calls(&reloaded).try_into().unwrap();
-    assert_eq!(named["subject"], "#18446744073709551615 Blue");
-    assert_eq!(refused["question"]["card"]["title"], "Send this?");
-    assert_eq!(refused["question"]["state"], "accepted");
-    assert_eq!(refused["note"], "No credit.");
-    assert_eq!(reloaded.data("view")[0]["table"]["rows"], json!([{ "sales": 1 }]));
-    assert_eq!(reloaded.data("enact-turn")[0]["reason"], "failed");
 }

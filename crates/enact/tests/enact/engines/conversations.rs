@@ -2,21 +2,12 @@
 
 use std::time::Duration;
 
-use enact::agent::{Copilot, Message, Reply};
+use enact::agent::{Copilot, Reply};
 use futures_util::future::join_all;
 use serde_json::json;
 
 use super::assistant::*;
 use super::desk::*;
-
-fn user_messages_in_the_prompt(desk: &Assisted) -> Vec<String> {
-    let messages = desk.model.take_prompts().pop().unwrap().messages.into_iter();
-    messages
-        .filter_map(
-            |message| if let Message::Person { words, .. } = message { Some(words) } else { None },
-        )
-        .collect()
-}
 
 #[tokio::test]
 async fn each_user_tenant_and_subject_has_a_conversation_that_no_other_can_name() {
@@ -43,7 +34,7 @@ async fn each_user_tenant_and_subject_has_a_conversation_that_no_other_can_name(
             body["id"] = "the same chat".into();
             desk.model.says("Hi.");
             tab.post(body).await.parts();
-            assert_eq!(user_messages_in_the_prompt(&desk), vec![format!("tab {place} 😀"); round]);
+            assert_eq!(desk.user_messages(), vec![format!("tab {place} 😀"); round]);
         }
     }
     assert_eq!(desk.tab(EDITOR).at("/teams/acme/other").reload().await.types(), "");

@@ -1,5 +1,6 @@
 //! `Desk`, the app that most tests run against. It has three teams, with projects and notes.
 
+use std::collections::HashMap;
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -11,6 +12,7 @@ use enact::prelude::*;
 use enact::testing::{Client, TestApp};
 use enact::{
     Builder, CallError, Caller, Credential, Effect, EffectKind, Facts, Grants, Locale, Surface,
+    TenantSwitches,
 };
 use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
@@ -63,6 +65,8 @@ pub struct Desk {
     pub open_to_guests: Arc<Mutex<Vec<(i64, EffectKind)>>>,
     /// The route keys that the consent page offers. By default these are the keys of every team.
     pub listed_teams: Arc<Mutex<Option<Vec<String>>>>,
+    /// The switches of the teams that have set any. `None` makes the hook fail.
+    pub switches: Arc<Mutex<HashMap<i64, Option<TenantSwitches>>>>,
 }
 
 #[derive(Clone, Copy, Debug, FromRow)]
@@ -231,6 +235,14 @@ impl Tenant<Desk> for Team {
 
     async fn admits_guests(&self, desk: &Desk, _: &Db<Engine>, effect: EffectKind) -> Result<bool> {
         Ok(desk.open_to_guests.lock().unwrap().contains(&(self.id, effect)))
+    }
+
+    async fn switches(&self, desk: &Desk, _: &Db<Engine>) -> Result<TenantSwitches> {
+        let Some(switches) = desk.switches.lock().unwrap().get(&self.id).cloned() else {
+            return Ok(TenantSwitches::new());
+        };
+        desk.log("switches");
+        switches.ok_or_else(|| Error::other("the switches cannot be read"))
     }
 }
 
@@ -484,7 +496,10 @@ impl Running {
     /// Returns all the text that is stored in one of Enact's tables.
     pub async fn stored_text(&self, table: &str) -> String {
         use sqlx::Row;
-        let rows = sqlx::raw_sql(sql(&format!("select * from {table}"))).fetch_all(self.pool());
+
+        // The first query makes an SQLite connection notice the columns that another one has added.
+        let select = format!("select 1 from {table} where 1 = 0; select * from {table}");
+        let rows = sqlx::raw_sql(sql(&select)).fetch_all(self.pool());
         let rows = rows.await.unwrap();
         let cells = rows.iter().flat_map(|row| (0..row.len()).map(|it| row.try_get_unchecked(it)));
         cells.filter_map(|cell: Result<String, _>| Some(cell.ok()? + " ")).collect()

@@ -71,6 +71,7 @@ async fn a_reload_shows_only_the_columns_and_the_actions_that_still_exist() {
     let desk = assisted().await;
     shown(&desk, "sales", json!({ "measures": ["sales", "won"] })).await;
     // Simulate a table that was stored by a version of the app that had a different column.
+    desk.store_as_plain_text("enact_views").await;
     desk.execute("update enact_views set body = replace(body, '\"won\"', '\"salary\"')").await;
     assert_eq!(
         desk.tab(EDITOR).reload().await.data("view")[0]["table"]["rows"],

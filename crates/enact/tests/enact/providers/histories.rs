@@ -181,6 +181,7 @@ async fn a_card_that_the_first_release_stored_with_its_reasoning_can_be_confirme
         let thoughts = json!([{ "reasoning": "Hm." }, { "signature": "old" }]);
         let carry = json!({ "provider": provider, "thoughts": thoughts, "signatures": [["old"]] });
         let body = format!("json_set(body, '$.steps[0].carry', json('{carry}'))");
+        mocked.desk.store_as_plain_text("enact_exchanges").await;
         mocked.desk.execute(&format!("update enact_exchanges set body = {body}")).await;
 
         mocked.mock.says(&saying("Refunded."));

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use enact::agent::{Model, Prompt, Reply, Tool, Words};
-use enact::testing::ScriptedModel;
+use enact::testing::{Case, Evaluation, ScriptedModel};
 
 use super::*;
 use crate::log::Log;
@@ -202,5 +202,24 @@ async fn a_conversation_goes_on_past_a_small_context_window() {
         conversation.scripted(&"word ".repeat(300)).await;
     }
     conversation.real("Hi.", TEMPLATE_WITHOUT_TOOLS).await;
-    assert!(conversation.desk.stored_text("enact_exchanges").await.contains("history_start"));
+    assert!(conversation.desk.decrypted_text("enact_exchanges").await.contains("history_start"));
+}
+
+#[tokio::test]
+#[ignore = "needs llama.cpp, which `cargo xtask test models` installs"]
+async fn a_real_models_replies_are_recorded_and_then_replayed_without_its_server() {
+    let (port, url) = free_port();
+    let server = Server::start(port, OWN_TEMPLATE, 40).await;
+    let conversation = Conversation::with(Provider::compatible(&url, "smol")).await;
+    conversation.model.is_real.store(true, Ordering::Relaxed);
+
+    let directory = tempfile::tempdir().unwrap();
+    let evaluation = Evaluation::new("helper", directory.path().join("smol.json"))
+        .case(Case::new("Save a note: Buy milk").calls("save-note", json!({})))
+        .case(Case::new("Say only the word hello."));
+    let recorded = evaluation.record(&conversation.desk, editor()).await.unwrap();
+    drop(server);
+
+    assert!(conversation.usages.lock().unwrap().iter().any(|usage| usage.input_tokens > 0));
+    assert_eq!(evaluation.replay(&conversation.desk, editor()).await.unwrap(), recorded);
 }

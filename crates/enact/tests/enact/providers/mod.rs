@@ -2,6 +2,8 @@
 
 mod check_model;
 mod endings;
+mod fallbacks;
+mod files;
 mod formats;
 mod histories;
 mod limits;

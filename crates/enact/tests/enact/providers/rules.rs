@@ -85,7 +85,9 @@ fn chat_completions(messages: &[Value], issued: &Issued) -> Checked {
         let calls = list(&message["tool_calls"]);
         if calls.is_empty() {
             require!((message["role"] == "user") == expects_user, "roles must alternate");
-            require!(!text(&message["content"]).trim().is_empty(), "a message must have content");
+            let has_content = !text(&message["content"]).trim().is_empty()
+                || (expects_user && !list(&message["content"]).is_empty());
+            require!(has_content, "a message must have content");
             expects_user = !expects_user;
         } else {
             require!(!expects_user, "calls must follow a user message");

@@ -2,6 +2,7 @@
 //! makes from the input.
 
 use heck::ToTitleCase;
+use serde_json::Value;
 
 use super::card_digest::CardDigest;
 use super::{Allowed, InputContext};
@@ -11,6 +12,7 @@ use crate::core::app::App;
 use crate::core::card::{Card, RenderedCard};
 use crate::core::pipeline::changes::Changes;
 use crate::core::pipeline::parking::input_was_not_kept;
+use crate::schema::upload::Upload;
 
 impl<A: App> Allowed<'_, A> {
     /// Builds the confirmation card that the call needs before its handler runs, if any. Only a
@@ -63,8 +65,17 @@ impl<A: App> InputContext<'_, A> {
     fn card_of_input(&self, title: &'static str) -> Result<Card> {
         let input = self.own_input().ok_or_else(input_was_not_kept)?;
 
+        // A file field holds only the file's index, which would tell the user nothing.
+        let mut shown = Value::Object(input.fields.clone());
+        for pointer in self.entry.input.shape.file_pointers(&shown) {
+            let Some(field) = shown.pointer_mut(&pointer) else { continue };
+            let index = field.as_str().and_then(|index| index.parse::<usize>().ok());
+            *field = index.and_then(|index| input.uploads.get(index)).map(Upload::name).into();
+        }
+
         // Each value is written as JSON, so that a line break in one cannot pass for another field.
-        let fields = input.fields.iter().map(|(name, value)| format!("{name}: {value}"));
+        let fields =
+            shown.as_object().into_iter().flatten().map(|(name, value)| format!("{name}: {value}"));
         let mut fields: Vec<String> = fields.collect();
         fields.sort();
 

@@ -14,27 +14,30 @@ use tracing::Instrument;
 use uuid::Uuid;
 
 use super::Copilot;
+use super::list::automatic_title;
 use super::replacement;
-use super::request::{ChatInput, SentAnswer};
+use super::request::{ChatInput, SentFile};
+use super::sent_files::{AttachmentRules, CheckedFiles};
 use super::stored_turn::{self, CONVERSATION_LEASE, StoredTurn, TIME_TO_RENEW};
 use super::turn_stream::{RunningTurns, TurnStream};
 use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
 use crate::base::error::{Error, Result};
-use crate::base::text::control_characters::is_control_or_bidi;
 use crate::base::translations::sentence::Sentence;
 use crate::core::app::App;
 use crate::core::caller::Caller;
+use crate::core::cx::Cx;
 use crate::core::runtime::Runtime;
 use crate::db::handle::Db;
 use crate::db::transaction::Transaction;
 use crate::db::{Access, is_conflict};
 use crate::features::approvals::{ApprovalStore, close_card};
+use crate::features::conversations::ContentTables;
+use crate::features::conversations::contents::Contents;
 use crate::features::conversations::store::{self, ConversationLease, Owner};
-use crate::features::forms::{self, AnswerOutcome};
-use crate::surfaces::agent::exchange::{
-    CallOutcome, Exchange, StoredCall, ToolCallState, WaitingOn, new_id,
-};
+use crate::surfaces::agent::attachments::AttachedFile;
+use crate::surfaces::agent::exchange::{Exchange, StoredCall, ToolCallState, new_id};
 use crate::surfaces::agent::history::History;
+use crate::surfaces::agent::model_access::ModelAccess;
 use crate::surfaces::agent::part::Status;
 use crate::surfaces::agent::toolbox::Toolbox;
 use crate::surfaces::agent::turn::{Answer, Turn};
@@ -43,19 +46,27 @@ use crate::surfaces::agent::{Agents, approval};
 /// A conversation that the caller of the current request is allowed to use.
 pub(super) struct Conversation<A: App> {
     pub(super) toolbox: Toolbox<A>,
+    /// The caller's context, for the app's hooks.
+    pub(super) cx: Cx<A>,
     pub(super) owner: Owner,
+    /// The id of the caller's default conversation, which is also the id of their list of conversations.
+    pub(super) default_id: String,
     pub(super) running: Arc<RunningTurns>,
     /// Whether the request has asked for the details of calls and turns.
     pub(super) with_details: bool,
-    copilot: Arc<Copilot<A>>,
+    pub(super) copilot: Arc<Copilot<A>>,
 }
 
 /// A turn that has passed every check, but has not yet taken the conversation's lease.
 pub(super) struct PreparedTurn {
     /// The lease as it was when the checks ran, or `None` if the conversation has no row yet.
     seen_lease: Option<ConversationLease>,
+    access: ModelAccess,
     history: History,
     exchange: Exchange,
+    files: CheckedFiles,
+    /// The title to give the conversation if it has none, which only its first message does.
+    title: Option<String>,
     /// Whether the exchange needs a new row, because it neither continues nor replaces a stored
     /// one.
     is_new: bool,
@@ -70,8 +81,8 @@ pub(super) struct PreparedTurn {
 }
 
 impl<A: App> Conversation<A> {
-    /// Checks that the caller may use the agent and the subject, and works out which conversation
-    /// the request belongs to.
+    /// Checks that the caller may use the agent and the subject, and opens the caller's default
+    /// conversation.
     ///
     /// `guest` is an anonymous caller's session id, and `subject` is the subject's id as it appears
     /// in the path.
@@ -115,15 +126,29 @@ impl<A: App> Conversation<A> {
         let tenant_key = toolbox.tenant_key.clone();
         let identity = json!([user_key, guest, tenant_key, copilot.agent, subject_record]);
         let id = hex::encode(Sha256::digest(identity.to_string()));
-        let owner = Owner { id, user_key, tenant_key };
-        let running = agents.running.clone();
-        Ok(Self { toolbox, owner, running, with_details: false, copilot: copilot.clone() })
+        toolbox.attachments_in = copilot.accepts_attachments.then(|| id.clone());
+
+        Ok(Self {
+            toolbox,
+            cx,
+            default_id: id.clone(),
+            owner: Owner { id, user_key, tenant_key },
+            running: agents.running.clone(),
+            with_details: false,
+            copilot: copilot.clone(),
+        })
     }
 
     /// Checks the user's message or answers against the stored conversation, and builds the turn to
     /// run. This changes nothing in the database.
     pub(super) async fn prepare_turn(&self, input: ChatInput) -> Result<PreparedTurn> {
-        let agent = &self.toolbox.agent;
+        // An answer to a card needs no tokens, so its call can still run when the budget is used up.
+        let is_an_answer = matches!(input, ChatInput::Answers(_));
+        let mut access = ModelAccess::choose(&self.toolbox, &self.cx).await?;
+        if !is_an_answer {
+            access.check_before_turn(&self.toolbox).await?;
+        }
+
         let transaction = Transaction::lazy(&self.toolbox.runtime.database, Access::Read);
 
         // The lease is read first. Any later change to the conversation also changes the lease, so
@@ -133,18 +158,16 @@ impl<A: App> Conversation<A> {
             return Err(ErrorCause::Rejected(Rejection::TurnRunning).into());
         }
 
-        let bodies = store::exchanges(
-            &transaction.db(),
-            &self.owner.id,
-            agent.history_turns.saturating_add(1),
-        )
-        .await?;
+        // Only the default conversation begins with its first message. Any other has just been deleted.
+        if seen_lease.is_none() && !self.is_default() {
+            return Err(Error::not_found_because("the conversation has been deleted"));
+        }
+
+        let limit = self.toolbox.agent.history_turns.saturating_add(1);
+        let mut earlier = Exchange::load(&self.contents_in(&transaction.db()), limit).await?;
         transaction.commit().await?;
-        let mut earlier: Vec<Exchange> =
-            bodies.iter().map(|body| Exchange::from_json(body)).collect::<Result<_>>()?;
 
         // The cards that the request answers must stay open until the answers have been matched.
-        let is_an_answer = matches!(input, ChatInput::Answers(_));
         let mut changed = Vec::new();
         for exchange in &mut earlier {
             if approval::catch_up(exchange, &self.toolbox, |call| is_an_answer && call.is_waiting())
@@ -159,6 +182,7 @@ impl<A: App> Conversation<A> {
         let mut closed_cards = Vec::new();
         let mut answers = Vec::new();
         let mut is_new = false;
+        let mut files = CheckedFiles::default();
         let mut exchange = match input {
             ChatInput::Answers(sent) => {
                 let mut last = earlier.pop().ok_or(ErrorCause::Rejected(Rejection::NotWaiting))?;
@@ -175,7 +199,11 @@ impl<A: App> Conversation<A> {
                 );
 
                 let replaces_last = replacement::replaces_last_turn(&message, &earlier)?;
-                if let Some(last) = earlier.pop_if(|_| replaces_last) {
+                let replaced = earlier.pop_if(|_| replaces_last);
+                let replaced_files = replaced.as_ref().map_or(&[][..], |last| &last.attachments);
+                files = self.check_files(&message.files, replaced_files, &access).await?;
+
+                let mut exchange = if let Some(last) = replaced {
                     replacement::replace(last, message, &self.toolbox)
                 } else {
                     let was_interrupted = seen_lease.as_ref().is_some_and(|lease| lease.until > 0);
@@ -187,31 +215,75 @@ impl<A: App> Conversation<A> {
                     let mut exchange = Exchange::new(&message.text);
                     exchange.set_client_id(message.id.as_deref());
                     exchange
-                }
+                };
+                exchange.attachments.clone_from(&files.attached);
+                exchange
             }
         };
 
-        if has_untrusted_output {
+        if has_untrusted_output || !exchange.attachments.is_empty() {
             exchange.mark_as_untrusted();
         }
 
-        let history = History::new(earlier, &exchange, &self.toolbox);
-        Ok(PreparedTurn { seen_lease, history, exchange, is_new, changed, closed_cards, answers })
+        let needs_a_title = self.copilot.has_list && is_new && earlier.is_empty();
+        let title = needs_a_title.then(|| automatic_title(&exchange));
+
+        let history = History::new(earlier, &mut exchange, &self.toolbox);
+        Ok(PreparedTurn {
+            seen_lease,
+            access,
+            history,
+            exchange,
+            files,
+            title,
+            is_new,
+            changed,
+            closed_cards,
+            answers,
+        })
+    }
+
+    /// Checks the files of a message against the limits and against what the turn's model accepts.
+    async fn check_files(
+        &self,
+        sent: &[SentFile],
+        replaced: &[AttachedFile],
+        access: &ModelAccess,
+    ) -> Result<CheckedFiles> {
+        if !self.copilot.accepts_attachments {
+            return Ok(CheckedFiles::default());
+        }
+
+        let files = self.attachment_rules(access).check(sent, replaced)?;
+        if !files.added.is_empty() {
+            files.check_room(self.contents_in(&self.reader()).attachment_ids().await?.len())?;
+        }
+        Ok(files)
+    }
+
+    pub(super) fn attachment_rules(&self, access: &ModelAccess) -> AttachmentRules {
+        AttachmentRules::new(access.models.current(), &self.toolbox.runtime.limits)
     }
 
     /// Takes the conversation's lease, starts the turn and returns its stream. The turn runs in a
     /// task of its own, so it continues even if the request is dropped.
     pub(super) async fn start(self, prepared: PreparedTurn) -> Result<Arc<TurnStream>> {
+        let slot =
+            self.copilot.has_list.then(|| self.running.take_slot(&self.default_id)).transpose()?;
+
         let (sender, receiver) = oneshot::channel();
         let runtime = self.toolbox.runtime.clone();
         let span = tracing::info_span!(target: "enact", "turn", agent = self.copilot.agent, request_id = %self.toolbox.request_id);
         let task = async move {
+            let _slot = slot;
             let turn_id = match self.take_lease(&prepared).await {
                 Ok(turn_id) => turn_id,
                 Err(error) => return drop(sender.send(Err(error))),
             };
 
-            let PreparedTurn { history, mut exchange, answers, .. } = prepared;
+            let PreparedTurn { access, history, mut exchange, answers, files, .. } = prepared;
+            drop(files);
+
             let answered = answers
                 .iter()
                 .filter_map(|(index, _)| Some(exchange.last_calls().get(*index)?.id.clone()))
@@ -229,7 +301,7 @@ impl<A: App> Conversation<A> {
                 turn_id,
                 guard.stream.clone(),
             );
-            let turn = Turn::new(self.toolbox, history, exchange, Some(stored));
+            let turn = Turn::new(self.toolbox, access, history, exchange, Some(stored));
             stored_turn::run_and_release(turn, answers, &self.copilot, guard).await;
         };
 
@@ -276,7 +348,11 @@ impl<A: App> Conversation<A> {
         let id = &self.owner.id;
 
         if ApprovalStore::exists(&self.toolbox.runtime) {
-            let bodies = store::exchanges(&db, id, 1).await?;
+            // A conversation whose key has been lost can still be deleted.
+            let bodies = match self.contents_in(&db).exchanges(1).await {
+                Err(error) if error.is_a_refusal() => Vec::new(),
+                bodies => bodies?,
+            };
             for last in bodies.iter().filter_map(|body| Exchange::from_json(body).ok()) {
                 for (request, _) in unconfirmed_cards(last.calls()) {
                     close_card(&self.toolbox.runtime, &db, request, None).await?;
@@ -284,11 +360,24 @@ impl<A: App> Conversation<A> {
             }
         }
 
-        let deleted = store::delete(&db, id, store::not_leased_at(self.now())).await?;
+        let ContentTables(tables) = self.toolbox.runtime.state.require();
+        let deleted = store::delete(&db, tables, id, store::not_leased_at(self.now())).await?;
         if !deleted && store::find_lease(&db, id).await?.is_some() {
             return Err(ErrorCause::Rejected(Rejection::TurnRunning).into());
         }
         Ok(transaction.commit().await?)
+    }
+
+    pub(super) fn is_default(&self) -> bool {
+        self.owner.id == self.default_id
+    }
+
+    pub(super) fn reader(&self) -> Db<A::Db> {
+        Db::autocommit(&self.toolbox.runtime.database, Access::Read)
+    }
+
+    pub(super) fn contents_in<'a>(&'a self, db: &'a Db<A::Db>) -> Contents<'a, A::Db> {
+        Contents::of(&self.toolbox.runtime, db, &self.owner.id)
     }
 
     /// Returns whether `lease` has neither expired nor been released.
@@ -324,8 +413,9 @@ impl<A: App> Conversation<A> {
             _ => return Err(ErrorCause::Rejected(Rejection::TurnRunning).into()),
         }
 
+        let contents = self.contents_in(&db);
         for changed in &prepared.changed {
-            store::update_exchange(&db, &changed.id, changed.to_json()?).await?;
+            contents.update_exchange(&changed.id, &changed.to_json()?).await?;
         }
         for (request, was_declined) in &prepared.closed_cards {
             let declined_by = self.owner.user_key.clone().filter(|_| *was_declined);
@@ -335,8 +425,18 @@ impl<A: App> Conversation<A> {
         let id = &prepared.exchange.id;
         let body = prepared.exchange.to_json()?;
         match prepared.is_new {
-            true => store::add_exchange(&db, &self.owner.id, id, body).await?,
-            false => store::update_exchange(&db, id, body).await?,
+            true => contents.add_exchange(id, &body).await?,
+            false => contents.update_exchange(id, &body).await?,
+        }
+
+        for id in &prepared.files.removed {
+            contents.delete_attachment(id).await?;
+        }
+        for (id, file) in &prepared.files.added {
+            contents.add_attachment(id, file).await?;
+        }
+        if let Some(title) = &prepared.title {
+            self.list_in(&db).set_first_title(&self.owner.id, title).await?;
         }
 
         transaction.commit().await?;
@@ -356,84 +456,6 @@ impl<A: App> Conversation<A> {
             exchange.mark_as_interrupted();
         }
         (was_waiting || was_interrupted).then(|| exchange.clone())
-    }
-
-    /// Matches the answers in the request with the waiting calls, and leaves no call waiting. A
-    /// call whose answer is missing or late counts as declined.
-    ///
-    /// Fails if no answer matches a waiting call in time, or if a form's values are not valid.
-    async fn apply_answers(
-        &self,
-        exchange: &mut Exchange,
-        sent: &[SentAnswer],
-    ) -> Result<Vec<(usize, Answer)>> {
-        let mut answers = Vec::new();
-        let mut any_was_sent = false;
-
-        for (index, call) in exchange.last_calls().iter_mut().enumerate() {
-            let ToolCallState::Waiting { until, on } = &call.state else { continue };
-            let sent =
-                sent.iter().find(|answer| answer.id == call.id).filter(|_| self.now() < *until);
-            any_was_sent |= sent.is_some();
-
-            let answer = match (on, sent.filter(|sent| sent.approved)) {
-                (WaitingOn::Card(digest), Some(_)) => Answer::Confirmed(digest.clone()),
-                (WaitingOn::Form(form), Some(sent))
-                    if let Some(values) = forms::accepted(&sent.elicitation)
-                        && let Some(entry) = self.toolbox.runtime.catalog.named(&call.name) =>
-                {
-                    let arguments = self
-                        .toolbox
-                        .parse_arguments(&call.arguments)
-                        .map_err(ErrorCause::Unreadable)?;
-                    match self.toolbox.attempt(entry).check_answer(form, arguments, values).await? {
-                        AnswerOutcome::Complete(arguments) => {
-                            Answer::Filled { fields: form.filled_in(&arguments), arguments }
-                        }
-                        AnswerOutcome::Invalid { error, .. } => return Err(error.into()),
-                        AnswerOutcome::Refused(error) => {
-                            call.details.accepted = Some(true);
-                            call.details.record_result(&call.name, Err(&error), &self.toolbox);
-                            call.state = ToolCallState::Ended(
-                                self.toolbox.outcome_of(&forms::redact(Err(error))),
-                            );
-                            answers.push((index, Answer::Declined));
-                            continue;
-                        }
-                    }
-                }
-                _ => Answer::Declined,
-            };
-
-            call.details.accepted = sent.map(|_| !matches!(answer, Answer::Declined));
-            match (&answer, sent) {
-                (Answer::Declined, Some(sent)) => {
-                    call.state = ToolCallState::Ended(self.declined(sent.reason.as_deref()));
-                }
-                (Answer::Declined, None) => {
-                    call.lapse(Status::Declined, self.declined(None).result, self.now());
-                }
-                _ => call.state = ToolCallState::NotRun,
-            }
-            answers.push((index, answer));
-        }
-
-        if any_was_sent {
-            Ok(answers)
-        } else {
-            Err(ErrorCause::Rejected(Rejection::NotWaiting).into())
-        }
-    }
-
-    /// Returns the outcome of a declined call, which tells the model the user's reason if they gave
-    /// one.
-    fn declined(&self, reason: Option<&str>) -> CallOutcome {
-        let sentence = match reason {
-            Some(reason) => Sentence::built_in("enact-model-declined-because")
-                .with("reason", json!(reason.replace(is_control_or_bidi, " "))),
-            None => Sentence::built_in("enact-model-declined"),
-        };
-        CallOutcome::new(Status::Declined, self.toolbox.localizer.translate(&sentence))
     }
 }
 
@@ -470,7 +492,7 @@ pub(crate) async fn send_test_message<A: App>(
         Conversation::open(&actions.runtime, actions.agents(), copilot, caller, None, subject)
             .await?;
     let body = [("messages".to_owned(), json!([message]))].into_iter().collect();
-    let prepared =
-        conversation.prepare_turn(ChatInput::read(&body, copilot.max_characters)?).await?;
+    let input = ChatInput::read(&body, copilot.max_characters, copilot.accepts_attachments)?;
+    let prepared = conversation.prepare_turn(input).await?;
     Ok(conversation.start(prepared).await?.frames(false).collect().await)
 }

@@ -1,16 +1,21 @@
-//! The copilot, which serves an agent over HTTP and stores a conversation for each user.
+//! The copilot, which serves an agent over HTTP and stores each user's conversations.
 //!
-//! `routes` handles a request, and `request` parses its body. `conversation` checks the request
+//! `routes` passes a request to `handler`, and `request` and `sent_files` parse its body. `list` finds
+//! the conversation that the request names. `conversation` checks the request
 //! against the stored conversation and takes the conversation's lease. `stored_turn` then runs and
 //! saves the turn, while `turn_stream` delivers its output to the browser. `transcript` shows a
 //! stored conversation again after a page reload, and `ending` explains a turn that did not finish.
 
+mod answers;
 mod conversation;
 mod ending;
+mod handler;
+mod list;
 mod page;
 pub(super) mod replacement;
 pub(crate) mod request;
 mod routes;
+mod sent_files;
 mod stored_turn;
 mod transcript;
 mod turn_stream;
@@ -80,7 +85,8 @@ type AfterTurn<A> =
 /// | `GET {path}/{any}/stream` | Replays the running turn from its start. |
 /// | `POST {path}/stop` | Ends the running turn. |
 ///
-/// These routes accept a session together with its CSRF token. They never accept a bearer token.
+/// [`several_conversations`](Self::several_conversations) and [`attachments`](Self::attachments) add more
+/// routes. All of them accept a session together with its CSRF token. They never accept a bearer token.
 #[doc(alias = "chat", alias = "chatbot", alias = "assistant")]
 #[must_use]
 pub struct Copilot<A: App> {
@@ -90,6 +96,9 @@ pub struct Copilot<A: App> {
     /// The hook that identifies anonymous callers, if the copilot admits them.
     pub(super) guest: Option<GuestHook>,
     pub(super) pages: Vec<Page>,
+    /// Whether a user can have conversations besides the default one.
+    pub(super) has_list: bool,
+    pub(super) accepts_attachments: bool,
     after_turn: Vec<AfterTurn<A>>,
     /// The rate limit for each user or anonymous session.
     user_rate_limit: RateLimiter,
@@ -116,6 +125,8 @@ impl<A: App> Copilot<A> {
             subject: None,
             guest: None,
             pages: Vec::new(),
+            has_list: false,
+            accepts_attachments: false,
             after_turn: Vec::new(),
             user_rate_limit: RateLimiter::new(0),
             guest_rate_limit: RateLimiter::new(0),
@@ -123,6 +134,38 @@ impl<A: App> Copilot<A> {
             keep_alive: Duration::from_secs(15),
         };
         copilot.budget(60)
+    }
+
+    /// Lets each user have several conversations, each with a title. By default, a user has one.
+    ///
+    /// | Request | What the request does |
+    /// |---|---|
+    /// | `GET {path}/conversations` | Lists the user's conversations. `?search=` filters them by title. |
+    /// | `POST {path}/conversations` | Starts a conversation, and returns its id. |
+    /// | `PATCH {path}/conversations/{id}` | Changes a conversation's `title`. |
+    /// | `DELETE {path}/conversations/{id}` | Deletes a conversation. |
+    ///
+    /// A request to the copilot's other routes names a conversation with `?conversation={id}`, and
+    /// otherwise uses the user's default conversation. This adds two columns to one of Enact's tables.
+    #[doc(alias = "threads", alias = "history", alias = "chats")]
+    pub fn several_conversations(self) -> Self {
+        Self { has_list: true, ..self }
+    }
+
+    /// Lets a user attach images, PDFs and text files to a message. By default, files are ignored.
+    ///
+    /// A message can have five files of up to 5 MiB each, and 10 MiB in all. A file that the model does
+    /// not [accept](super::Model::accepts) is refused. The model can pass an attached file to an action
+    /// that has an [`Upload`](crate::Upload) field, if that action names one of the agent's
+    /// [toolsets](crate::Declare::toolset).
+    ///
+    /// Anyone may have written a file, so a conversation that has one is treated as if it had read
+    /// [untrusted output](crate::Declare::untrusted_output).
+    ///
+    /// This adds the table `enact_attachments` and the route `GET {path}/attachments/{id}`.
+    #[doc(alias = "files", alias = "uploads", alias = "images")]
+    pub fn attachments(self) -> Self {
+        Self { accepts_attachments: true, ..self }
     }
 
     /// Ties each conversation to one record of the type `T`, whose id is the path parameter named
@@ -186,8 +229,8 @@ impl<A: App> Copilot<A> {
 
     /// Sets the rate limit, in requests per minute for each user. The default is 60.
     ///
-    /// The limit applies to messages and answers, and separately to requests that load, resume or
-    /// delete the conversation. All the anonymous callers in a tenant together get ten times the
+    /// The limit applies to messages and answers, and separately to downloads of attached files and to
+    /// all other requests. All the anonymous callers in a tenant together get ten times the
     /// limit. Unless you use `Builder::redis`, each process counts requests separately.
     #[doc(alias = "rate_limit", alias = "throttle")]
     pub fn budget(self, requests: u32) -> Self {

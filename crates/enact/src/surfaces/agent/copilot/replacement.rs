@@ -60,6 +60,7 @@ pub(super) fn replace<A: App>(
     let mut new = Exchange::new(&message.text);
     new.id = old.id;
     new.history_start = old.history_start;
+    new.summary = old.summary;
     // A second rejection in a row shortens the history, and a retry counts as the second.
     if old.failure == Failure::Rejected {
         new.failure = old.failure;

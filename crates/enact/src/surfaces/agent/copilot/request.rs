@@ -23,11 +23,20 @@ pub(crate) enum ChatInput {
 /// A message that the user has written.
 pub(crate) struct SentMessage {
     pub(crate) text: String,
+    pub(crate) files: Vec<SentFile>,
     /// The id that the browser has for this message.
     pub(super) id: Option<String>,
     /// The id of the preceding message in the request, if the request has one.
     pub(super) previous_id: Option<String>,
     pub(super) intent: Intent,
+}
+
+/// A `file` part of a user's message, before any check.
+pub(crate) struct SentFile {
+    pub(super) name: String,
+    pub(super) media_type: String,
+    /// A `data:` URL that has the content, or the URL that a transcript gave for a stored file.
+    pub(super) url: String,
 }
 
 /// Which of `useChat`'s methods sent a message.
@@ -54,11 +63,12 @@ pub(crate) struct SentAnswer {
 }
 
 impl ChatInput {
-    /// Parses the last message in `body`. Fails if that message has neither text nor answers, or if
-    /// its text is longer than `max_characters`.
+    /// Parses the last message in `body`. Fails if that message is empty, or if its text is longer
+    /// than `max_characters`. Files are ignored unless `reads_files` is `true`.
     pub(crate) fn read(
         body: &Map<String, Value>,
         max_characters: usize,
+        reads_files: bool,
     ) -> Result<Self, ErrorCause> {
         let invalid = |rule, sentence| {
             ErrorCause::Invalid(vec![FieldError::new(vec!["messages".to_owned()], rule, sentence)])
@@ -71,6 +81,9 @@ impl ChatInput {
 
         let input = match last["role"].as_str() {
             Some("user") => {
+                let files = parts.clone().filter(|part| reads_files && part["type"] == "file");
+                let files: Vec<_> = files.map(SentFile::read).collect();
+
                 let texts = parts
                     .filter(|part| part["type"] == "text")
                     .filter_map(|part| part["text"].as_str());
@@ -81,9 +94,10 @@ impl ChatInput {
                     return Err(invalid("maxLength", sentence));
                 }
 
-                (!text.trim().is_empty()).then(|| {
+                (!text.trim().is_empty() || !files.is_empty()).then(|| {
                     Self::Message(SentMessage {
                         text,
+                        files,
                         id: non_empty_id(&last["id"]),
                         previous_id: newest_first.next().and_then(|it| non_empty_id(&it["id"])),
                         intent: Intent::read(body),
@@ -97,6 +111,19 @@ impl ChatInput {
             _ => None,
         };
         input.ok_or_else(|| invalid("message", Sentence::built_in("enact-field-message")))
+    }
+}
+
+impl SentFile {
+    fn read(part: &Value) -> Self {
+        let text = |field: &str| part[field].as_str().unwrap_or_default().to_owned();
+        Self { name: text("filename"), media_type: text("mediaType"), url: text("url") }
+    }
+
+    /// Returns whether this part is a link to the stored file that has this id.
+    pub(super) fn links_to(&self, id: &str) -> bool {
+        let path = self.url.split('?').next().unwrap_or_default();
+        path.strip_suffix(id).is_some_and(|start| start.ends_with("/attachments/"))
     }
 }
 

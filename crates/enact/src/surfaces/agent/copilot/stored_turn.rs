@@ -23,6 +23,7 @@ use crate::db::handle::Db;
 use crate::db::lease::LeaseTerms;
 use crate::db::transaction::Transaction;
 use crate::features::approvals::close_card;
+use crate::features::conversations::contents::Contents;
 use crate::features::conversations::store;
 use crate::features::table::data::TableData;
 use crate::surfaces::agent::exchange::{Exchange, StoredCall, ToolCallState};
@@ -170,6 +171,16 @@ impl<A: App> StoredTurn<A> {
         self.lease.stream.stop.clone()
     }
 
+    /// Loads the newest `limit` turns of the conversation, oldest first.
+    pub(in crate::surfaces::agent) async fn exchanges(
+        &self,
+        limit: usize,
+    ) -> Result<Vec<Exchange>> {
+        let TurnLease { runtime, conversation, .. } = &self.lease;
+        let db = Db::autocommit(&runtime.database, Access::Read);
+        Exchange::load(&Contents::of(runtime, &db, conversation), limit).await
+    }
+
     /// Stores the exchange and extends the lease. Fails if this turn has lost the lease.
     pub(in crate::surfaces::agent) async fn save(&mut self, exchange: &Exchange) -> Result<()> {
         let expiry = CONVERSATION_LEASE.expiry(self.lease.runtime.clock.now());
@@ -222,9 +233,10 @@ impl<A: App> StoredTurn<A> {
             return Err(Error::other("the turn has lost its conversation"));
         }
 
-        store::update_exchange(&db, &exchange.id, exchange.to_json()?).await?;
+        let contents = Contents::of(runtime, &db, conversation);
+        contents.update_exchange(&exchange.id, &exchange.to_json()?).await?;
         for (name, body) in &self.unsaved_tables {
-            store::add_view(&db, conversation, name, body.clone()).await?;
+            contents.add_view(name, body).await?;
         }
 
         // The turn is over, so nobody will run the calls whose cards it has given up.

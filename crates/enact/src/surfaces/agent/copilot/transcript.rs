@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use super::conversation::Conversation;
 use super::ending;
+use super::sent_files::AttachmentRules;
 use super::turn_stream::frame;
 use super::views::StoredTable;
 use crate::base::error::call_error::CallErrorKind;
@@ -26,6 +27,7 @@ use crate::surfaces::agent::approval;
 use crate::surfaces::agent::details::{self, Reason};
 use crate::surfaces::agent::exchange::{Exchange, Step, StoredCall, ToolCallState, WaitingOn};
 use crate::surfaces::agent::failure::Failure;
+use crate::surfaces::agent::model_access::ModelAccess;
 use crate::surfaces::agent::part::Part;
 
 /// The number of most recent turns that a transcript includes.
@@ -50,6 +52,12 @@ struct Snapshot {
 #[derive(Serialize)]
 pub(super) struct Transcript {
     messages: Vec<UiMessage>,
+    /// Whether the user can have several conversations. Only a request for details is told so.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    conversations: bool,
+    /// What the user can attach. Only a request for details is told so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    attachments: Option<AttachmentRules>,
 }
 
 /// A message in the format of the AI SDK's `UIMessage`.
@@ -71,18 +79,14 @@ enum UiPart {
 }
 
 impl<A: App> Conversation<A> {
-    /// Returns the conversation's most recent turns as messages for `useChat`.
-    pub(super) async fn transcript(&self) -> Result<Transcript> {
+    /// Returns the conversation's most recent turns as messages for `useChat`. `path` is the copilot's path
+    /// as the browser has requested it.
+    pub(super) async fn transcript(&self, path: &str) -> Result<Transcript> {
         let snapshot = self.load(MAX_EXCHANGES).await?;
         let mut messages = Vec::new();
 
         for exchange in &snapshot.exchanges {
-            let text = UiPart::Plain(json!({ "type": "text", "text": exchange.user_text }));
-            messages.push(UiMessage {
-                id: exchange.transcript_id(),
-                role: "user",
-                parts: vec![text],
-            });
+            messages.push(self.user_message(exchange, path));
 
             let mut parts = Vec::new();
             for (index, step) in exchange.steps.iter().enumerate() {
@@ -102,7 +106,34 @@ impl<A: App> Conversation<A> {
                 messages.push(UiMessage { id: exchange.id.clone(), role: "assistant", parts });
             }
         }
-        Ok(Transcript { messages })
+
+        let mut attachments = None;
+        if self.with_details && self.copilot.accepts_attachments {
+            let access = ModelAccess::choose(&self.toolbox, &self.cx).await?;
+            attachments = Some(self.attachment_rules(&access));
+        }
+        let conversations = self.with_details && self.copilot.has_list;
+        Ok(Transcript { messages, conversations, attachments })
+    }
+
+    /// Returns the user's message of a turn, with a link to each file that they attached.
+    fn user_message(&self, exchange: &Exchange, path: &str) -> UiMessage {
+        let query = match self.is_default() {
+            true => String::new(),
+            false => format!("?conversation={}", self.owner.id),
+        };
+        let files = exchange.attachments.iter().map(|file| {
+            let url = format!("{path}/attachments/{}{query}", file.id);
+            json!({ "type": "file", "mediaType": file.media_type, "filename": file.name, "url": url })
+        });
+
+        let text = Some(&exchange.user_text).filter(|text| !text.is_empty());
+        let parts = files.chain(text.map(|text| json!({ "type": "text", "text": text })));
+        UiMessage {
+            id: exchange.transcript_id(),
+            role: "user",
+            parts: parts.map(UiPart::Plain).collect(),
+        }
     }
 
     /// Returns the frames of the running turn from its start, or `None` if no turn is running.
@@ -193,12 +224,10 @@ impl<A: App> Conversation<A> {
         let is_unreleased = lease.as_ref().is_some_and(|lease| lease.until > 0);
         let turn = lease.filter(|lease| self.is_lease_active(lease)).map(|lease| lease.turn);
         let lease_expired = is_unreleased && turn.is_none();
-        let exchanges = store::exchanges(&db, id, exchanges).await?;
-        let views = store::views(&db, id, MAX_TABLES).await?;
+        let mut exchanges = Exchange::load(&self.contents_in(&db), exchanges).await?;
+        let views = self.contents_in(&db).views(MAX_TABLES).await?;
         transaction.commit().await?;
 
-        let mut exchanges: Vec<Exchange> =
-            exchanges.iter().map(|body| Exchange::from_json(body)).collect::<Result<_>>()?;
         if let Some(last) = exchanges.last_mut().filter(|_| lease_expired) {
             last.mark_as_interrupted();
         }
@@ -278,13 +307,16 @@ impl<A: App> Conversation<A> {
         match on {
             _ if self.now() >= until => Err(Reason::Expired),
             WaitingOn::Form(form) => {
-                let current = toolbox.attempt(entry).with_current_choices(form).await;
+                let current = toolbox.attempt(entry, &[]).with_current_choices(form).await;
                 Ok(Part::form(call, &current, &toolbox.localizer))
             }
             WaitingOn::Card(digest) => {
                 let arguments =
                     toolbox.parse_arguments(&call.arguments).map_err(|_| Reason::Failed)?;
-                let mut dry_run_call = toolbox.attempt(entry).call(arguments);
+                let files = toolbox.files_named_in(&call.name, &call.arguments).await;
+                let files = files.map_err(|_| Reason::Failed)?;
+
+                let mut dry_run_call = toolbox.attempt(entry, &files).call(arguments);
                 dry_run_call.confirmation = Some(digest.clone());
 
                 match pipeline::dry_run(&toolbox.runtime, Some(entry), dry_run_call).await {

@@ -11,11 +11,29 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use crate::base::error::Result;
+use crate::base::error::refusal::Refusal;
+use crate::base::translations::sentence::Sentence;
 use crate::surfaces::agent::part::Part;
 
-/// The streams of the turns that are running on this node, by conversation id.
+/// How many of the conversations in one user's list can have a turn running on one node. This bounds both
+/// the memory that a user can occupy and how far they can overshoot a token budget.
+const MAX_TURNS_OF_A_USER: usize = 4;
+
+/// The turns that are running on this node.
 #[derive(Default)]
-pub(in crate::surfaces::agent) struct RunningTurns(Mutex<HashMap<String, Arc<TurnStream>>>);
+pub(in crate::surfaces::agent) struct RunningTurns {
+    /// The stream of each turn, by conversation id.
+    streams: Mutex<HashMap<String, Arc<TurnStream>>>,
+    /// The number of turns in each list of conversations that has any, by the list's id.
+    counts: Mutex<HashMap<String, usize>>,
+}
+
+/// Counts one turn towards [`MAX_TURNS_OF_A_USER`] until it is dropped.
+pub(super) struct TurnSlot {
+    running: Arc<RunningTurns>,
+    list: String,
+}
 
 /// The output of one running turn, and the means to stop that turn.
 pub(in crate::surfaces::agent) struct TurnStream {
@@ -53,7 +71,21 @@ pub(super) struct StreamGuard {
 
 impl RunningTurns {
     pub(super) fn get(&self, conversation: &str) -> Option<Arc<TurnStream>> {
-        self.0.lock().get(conversation).cloned()
+        self.streams.lock().get(conversation).cloned()
+    }
+
+    /// Counts one more turn in a list of conversations. Fails if the list has too many already.
+    pub(super) fn take_slot(self: &Arc<Self>, list: &str) -> Result<TurnSlot> {
+        let mut counts = self.counts.lock();
+        let count = counts.entry(list.to_owned()).or_default();
+        if *count == MAX_TURNS_OF_A_USER {
+            let sentence =
+                Sentence::built_in("enact-too-many-turns").with("limit", MAX_TURNS_OF_A_USER);
+            return Err(Refusal::of(sentence).status(429).into());
+        }
+
+        *count += 1;
+        Ok(TurnSlot { running: self.clone(), list: list.to_owned() })
     }
 
     /// Registers a new stream for a conversation's turn.
@@ -69,7 +101,7 @@ impl RunningTurns {
             earlier_steps,
             answered,
         });
-        self.0.lock().insert(conversation.to_owned(), stream.clone());
+        self.streams.lock().insert(conversation.to_owned(), stream.clone());
         StreamGuard { running: self.clone(), conversation: conversation.to_owned(), stream }
     }
 }
@@ -102,9 +134,19 @@ impl TurnStream {
     }
 }
 
+impl Drop for TurnSlot {
+    fn drop(&mut self) {
+        let mut counts = self.running.counts.lock();
+        match counts.get_mut(&self.list) {
+            Some(count) if *count > 1 => *count -= 1,
+            _ => drop(counts.remove(&self.list)),
+        }
+    }
+}
+
 impl Drop for StreamGuard {
     fn drop(&mut self) {
-        let mut running = self.running.0.lock();
+        let mut running = self.running.streams.lock();
         // The conversation's next turn may already have registered its own stream, which must stay.
         if running.get(&self.conversation).is_some_and(|stream| Arc::ptr_eq(stream, &self.stream)) {
             running.remove(&self.conversation);

@@ -19,7 +19,7 @@ use crate::core::runtime::{Runtime, log_failure};
 use crate::core::surface::EntryPoint;
 use crate::db::Access;
 use crate::db::handle::Db;
-use crate::features::conversations::store;
+use crate::features::conversations::contents::{Contents, conversation_of_view};
 use crate::features::table::data::TableData;
 use crate::schema::InputOrigin;
 use crate::schema::input::Input;
@@ -30,7 +30,7 @@ use crate::surfaces::agent::toolbox::Toolbox;
 /// The version of the stored JSON format.
 const VERSION: u32 = 1;
 
-/// A table that a tool call returned. It is stored as JSON in `enact_views`, so **the serialized
+/// A table that a tool call returned. It is stored as encrypted JSON in `enact_views`, so **the serialized
 /// names of its fields must not change**.
 #[derive(Deserialize, Serialize)]
 pub(super) struct StoredTable {
@@ -155,7 +155,10 @@ pub(super) async fn refresh<A: App>(
 
     let cx =
         pipeline::enter(runtime, EntryPoint::AppCode, caller.clone(), EffectKind::Read).await?;
-    let body = store::view(cx.db(), reference, user_key, cx.tenant_key()).await?;
+    let conversation = conversation_of_view(cx.db(), reference, user_key, cx.tenant_key()).await?;
+    let conversation = conversation.ok_or_else(Error::not_found)?;
+
+    let body = Contents::of(runtime, cx.db(), &conversation).view(reference).await?;
     let mut view = StoredTable::from_json(&body.ok_or_else(Error::not_found)?)?;
     let entry = runtime.catalog.named(&view.action).ok_or_else(Error::not_found)?;
     let input =
@@ -172,8 +175,9 @@ pub(super) async fn refresh<A: App>(
     // If this write fails, a reload shows the earlier table with its own time, which is still true.
     view.refreshed = Some(RefreshedTable { at: runtime.clock.now(), table: done.json.clone() });
     let db = Db::autocommit(&runtime.database, Access::Write);
-    if let Err(error) = store::update_view(&db, reference, serde_json::to_string(&view)?).await {
-        log_failure(&error.into(), done.request_id);
+    let contents = Contents::of(runtime, &db, &conversation);
+    if let Err(error) = contents.update_view(&view.call, &serde_json::to_string(&view)?).await {
+        log_failure(&error, done.request_id);
     }
     Ok(done)
 }

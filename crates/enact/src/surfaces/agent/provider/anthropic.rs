@@ -4,13 +4,14 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::errors;
 use super::json::{Fields, arguments, elements, text};
 use super::output::{Call, Output, Part};
 use super::replay::{Replay, SentCall, SentMessage, SentPart, calls_in};
 use super::settings::{ReasoningEffort, Settings};
 use super::transport::{ReadEvents, Request};
+use super::{errors, files};
 use crate::base::error::Result;
+use crate::schema::upload::Upload;
 use crate::surfaces::agent::model::{Tokens, ToolSpec};
 
 /// The token limit to send if the app sets none, because the API requires one. Every current model
@@ -21,7 +22,10 @@ pub(super) fn request(settings: &Settings, replay: &Replay<'_>) -> Request {
     let mut messages = Vec::new();
     for message in replay.messages() {
         match message {
-            SentMessage::User(text) => messages.push(("user", vec![text_block(text)])),
+            SentMessage::User(text, files) => {
+                let blocks = files.iter().map(file_block).chain([text_block(text)]);
+                messages.push(("user", blocks.collect()));
+            }
             SentMessage::Assistant(parts) => {
                 messages.push(("assistant", parts.iter().map(block).collect()));
                 let results: Vec<_> = calls_in(&parts).map(tool_result).collect();
@@ -70,6 +74,13 @@ fn tool(tool: &ToolSpec) -> Value {
 
 fn text_block(text: &str) -> Value {
     json!({ "type": "text", "text": text })
+}
+
+fn file_block(file: &Upload) -> Value {
+    json!({
+        "type": if files::is_an_image(file) { "image" } else { "document" },
+        "source": { "type": "base64", "media_type": files::media_type(file), "data": files::base64(file) },
+    })
 }
 
 fn block(part: &SentPart<'_>) -> Value {

@@ -3,6 +3,7 @@
 
 use serde_json::{Value, json};
 
+use super::files;
 use super::json::{Fields, count, elements, pick, size_of_fields, text};
 use super::output::{Output, Part};
 use super::replay::{Replay, SentCall, SentMessage, SentPart, calls_in};
@@ -10,6 +11,7 @@ use super::settings::Settings;
 use super::tool_call_deltas::ToolCallDeltas;
 use super::transport::{ReadEvents, Request};
 use crate::base::error::Result;
+use crate::schema::upload::Upload;
 use crate::surfaces::agent::model::{Tokens, ToolSpec};
 
 /// The names under which servers stream reasoning as text.
@@ -26,7 +28,14 @@ pub(super) fn request(settings: &Settings, replay: &Replay<'_>) -> Request {
     let mut messages = vec![json!({ "role": "system", "content": replay.prompt.instructions })];
     for message in replay.messages() {
         match message {
-            SentMessage::User(text) => messages.push(json!({ "role": "user", "content": text })),
+            SentMessage::User(text, []) => {
+                messages.push(json!({ "role": "user", "content": text }))
+            }
+            SentMessage::User(text, files) => {
+                let text = json!({ "type": "text", "text": text });
+                let content: Value = files.iter().map(file_part).chain([text]).collect();
+                messages.push(json!({ "role": "user", "content": content }));
+            }
             SentMessage::Assistant(parts) => {
                 messages.push(assistant_message(&parts));
                 messages.extend(calls_in(&parts).map(|SentCall { id, call, .. }| {
@@ -63,6 +72,16 @@ fn tool(tool: &ToolSpec) -> Value {
         "type": "function",
         "function": { "name": tool.name, "description": tool.description, "parameters": tool.schema },
     })
+}
+
+fn file_part(file: &Upload) -> Value {
+    let url = files::data_url(file);
+    match files::is_an_image(file) {
+        true => json!({ "type": "image_url", "image_url": { "url": url } }),
+        false => {
+            json!({ "type": "file", "file": { "filename": files::pdf_name(file), "file_data": url } })
+        }
+    }
 }
 
 fn assistant_message(parts: &[SentPart<'_>]) -> Value {

@@ -2,12 +2,14 @@
 
 use serde_json::{Value, json};
 
+use super::files;
 use super::json::{arguments, count, elements, pick, text};
 use super::output::{Call, Output, Part};
 use super::replay::{Replay, SentCall, SentMessage, SentPart, calls_in};
 use super::settings::{ReasoningEffort, Settings};
 use super::transport::{ReadEvents, Request};
 use crate::base::error::Result;
+use crate::schema::upload::Upload;
 use crate::surfaces::agent::model::{Tokens, ToolSpec};
 
 const SIGNATURE: &str = "thoughtSignature";
@@ -20,8 +22,10 @@ pub(super) fn request(settings: &Settings, replay: &Replay<'_>) -> Request {
     let mut contents = Vec::new();
     for message in replay.messages() {
         match message {
-            SentMessage::User(text) => {
-                contents.push(json!({ "role": "user", "parts": [{ "text": text }] }));
+            SentMessage::User(text, files) => {
+                let parts: Value =
+                    files.iter().map(file_part).chain([json!({ "text": text })]).collect();
+                contents.push(json!({ "role": "user", "parts": parts }));
             }
             SentMessage::Assistant(parts) => {
                 contents.push(json!({ "role": "model", "parts": model_parts(&parts) }));
@@ -62,6 +66,10 @@ pub(super) fn request(settings: &Settings, replay: &Replay<'_>) -> Request {
 fn declaration(tool: &ToolSpec) -> Value {
     // `parameters` would accept only a subset of JSON Schema.
     json!({ "name": tool.name, "description": tool.description, "parametersJsonSchema": tool.schema })
+}
+
+fn file_part(file: &Upload) -> Value {
+    json!({ "inlineData": { "mimeType": files::media_type(file), "data": files::base64(file) } })
 }
 
 fn model_parts(parts: &[SentPart<'_>]) -> Vec<Value> {

@@ -9,6 +9,7 @@ mod anthropic;
 mod chat_completions;
 mod ending;
 mod errors;
+mod files;
 mod gemini;
 mod json;
 mod output;
@@ -18,6 +19,8 @@ mod settings;
 mod tool_call_deltas;
 mod transport;
 
+use std::sync::Arc;
+
 use reqwest::Client;
 use tokio::sync::OnceCell;
 
@@ -26,6 +29,7 @@ use self::replay::Replay;
 pub use self::settings::ReasoningEffort;
 use self::settings::{Api, Key, Settings};
 use self::transport::Connection;
+use super::attachments::MEDIA_TYPES;
 use super::model::{Model, Prompt, Reply, Words};
 use crate::base::error::Result;
 
@@ -50,7 +54,8 @@ use crate::base::error::Result;
 #[must_use]
 pub struct Provider {
     settings: Settings,
-    client: OnceCell<Client>,
+    /// Clones share the client, and so its open connections.
+    client: Arc<OnceCell<Client>>,
 }
 
 impl Provider {
@@ -85,7 +90,8 @@ impl Provider {
     #[doc(alias = "ollama", alias = "vllm")]
     pub fn compatible(url: &str, model: &str) -> Self {
         // Some servers want a bearer token even though they accept any.
-        Self::new(Some(Api::ChatCompletions), model, url, Key::Given("none".to_owned()))
+        let key = Key::Given("none".to_owned());
+        Self::new(Some(Api::ChatCompletions), model, url, key).media_types([])
     }
 
     /// Sets the API's base URL, such as a gateway's.
@@ -97,6 +103,27 @@ impl Provider {
     /// Sets the API key.
     pub fn key(mut self, key: &str) -> Self {
         self.settings.key = Key::Given(key.to_owned());
+        self
+    }
+
+    /// Sets the model's name.
+    ///
+    /// Clones of a provider share their connections. To give each tenant a model or a key of its own,
+    /// keep one provider, and call this method or [`key`](Self::key) on a clone.
+    pub fn model(mut self, model: &str) -> Self {
+        model.trim().clone_into(&mut self.settings.model);
+        self
+    }
+
+    /// Sets which kinds of attached file the model can read, out of `image/png`, `image/jpeg`,
+    /// `image/gif`, `image/webp` and `application/pdf`. Every model can read text files.
+    ///
+    /// By default, a model of OpenAI or Anthropic accepts all five, and one of Google accepts all but GIF.
+    /// A model on a [compatible](Self::compatible) server accepts none.
+    #[doc(alias = "vision", alias = "attachments")]
+    pub fn media_types<'a>(mut self, types: impl IntoIterator<Item = &'a str>) -> Self {
+        let normalized = types.into_iter().map(|media_type| media_type.trim().to_ascii_lowercase());
+        self.settings.media_types = Some(normalized.collect());
         self
     }
 
@@ -150,8 +177,9 @@ impl Provider {
             temperature: None,
             reasoning_effort: None,
             read_timeout: None,
+            media_types: None,
         };
-        Self { settings, client: OnceCell::new() }
+        Self { settings, client: Arc::default() }
     }
 
     /// Sends one request in the configured API's format, and reads the reply.
@@ -205,6 +233,18 @@ impl Model for Provider {
                 cause = ?error.to_string(),
                 "the provider rejected data that it had issued, so the request is sent without it"
             );
+        }
+    }
+
+    fn name(&self) -> &str {
+        &self.settings.model
+    }
+
+    fn accepts(&self, media_type: &str) -> bool {
+        match &self.settings.media_types {
+            Some(accepted) => accepted.iter().any(|it| it == media_type),
+            None if self.settings.api() == Api::Gemini && media_type == "image/gif" => false,
+            None => MEDIA_TYPES.contains(&media_type),
         }
     }
 }

@@ -14,6 +14,7 @@ use super::json::Fields;
 use super::settings::{Api, Settings};
 use crate::base::crypto::secret::hash;
 use crate::base::error::Result;
+use crate::schema::upload::Upload;
 use crate::surfaces::agent::model::{Message, Prompt, ToolCall, ToolSpec};
 
 /// The text that stands in for the reply of a turn that failed, was stopped, or was left waiting
@@ -76,7 +77,8 @@ pub(super) enum Optional {
 
 /// A message of the history, ready to be written in an API's format.
 pub(super) enum SentMessage<'a> {
-    User(&'a str),
+    /// A user's text, with the images and PDFs that they attached.
+    User(&'a str, &'a [Upload]),
     /// A reply, which has at least one part. The results of its calls must be sent right after it.
     Assistant(Vec<SentPart<'a>>),
 }
@@ -173,12 +175,12 @@ impl<'a> Replay<'a> {
 
         for (position, message) in self.prompt.messages.iter().enumerate() {
             match message {
-                Message::Person { words } => {
+                Message::Person { words, files } => {
                     if is_unanswered {
                         let text = SentPart::Text { text: NO_ANSWER, fields: Fields::new() };
                         sent.push(SentMessage::Assistant(vec![text]));
                     }
-                    sent.push(SentMessage::User(words));
+                    sent.push(SentMessage::User(words, files));
                     is_unanswered = true;
                 }
                 Message::Model { words, calls, .. } => {
@@ -236,7 +238,10 @@ impl<'a> Replay<'a> {
         let tool = |tool: &ToolSpec| json!([tool.name, tool.description, tool.schema]);
         let call = |call: &ToolCall| json!([call.id, call.name, call.arguments, call.result]);
         let message = |message: &Message| match message {
-            Message::Person { words } => json!(words),
+            Message::Person { words, files } if files.is_empty() => json!(words),
+            Message::Person { words, files } => {
+                json!([words, files.iter().map(Upload::reference).collect::<Vec<_>>()])
+            }
             Message::Model { words, calls, .. } => {
                 json!([words, calls.iter().map(call).collect::<Value>()])
             }

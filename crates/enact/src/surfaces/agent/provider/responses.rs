@@ -3,12 +3,14 @@
 
 use serde_json::{Value, json};
 
+use super::files;
 use super::json::{arguments, count, elements, pick, text};
 use super::output::{Call, Output, Part};
 use super::replay::{Replay, SentCall, SentMessage, SentPart, calls_in};
 use super::settings::Settings;
 use super::transport::{ReadEvents, Request};
 use crate::base::error::Result;
+use crate::schema::upload::Upload;
 use crate::surfaces::agent::model::{MAX_CALLS, Tokens, ToolSpec, UNREADABLE};
 use crate::surfaces::agent::model_request::too_many_calls;
 
@@ -16,7 +18,12 @@ pub(super) fn request(settings: &Settings, replay: &Replay<'_>) -> Request {
     let mut input = Vec::new();
     for message in replay.messages() {
         match message {
-            SentMessage::User(text) => input.push(json!({ "role": "user", "content": text })),
+            SentMessage::User(text, []) => input.push(json!({ "role": "user", "content": text })),
+            SentMessage::User(text, files) => {
+                let text = json!({ "type": "input_text", "text": text });
+                let content: Value = files.iter().map(file_part).chain([text]).collect();
+                input.push(json!({ "role": "user", "content": content }));
+            }
             SentMessage::Assistant(parts) => {
                 input.extend(parts.iter().map(item));
                 input.extend(calls_in(&parts).map(|SentCall { id, call, .. }| {
@@ -60,6 +67,16 @@ fn tool(tool: &ToolSpec) -> Value {
         // Strict mode would make the model fill in every optional field.
         "strict": false,
     })
+}
+
+fn file_part(file: &Upload) -> Value {
+    let url = files::data_url(file);
+    match files::is_an_image(file) {
+        true => json!({ "type": "input_image", "image_url": url, "detail": "auto" }),
+        false => {
+            json!({ "type": "input_file", "filename": files::pdf_name(file), "file_data": url })
+        }
+    }
 }
 
 fn item(part: &SentPart<'_>) -> Value {

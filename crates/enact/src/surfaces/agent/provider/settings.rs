@@ -74,6 +74,8 @@ pub(super) struct Settings {
     pub(super) temperature: Option<f64>,
     pub(super) reasoning_effort: Option<ReasoningEffort>,
     pub(super) read_timeout: Option<Duration>,
+    /// The types of file that the model accepts. `None` stands for those that the API documents.
+    pub(super) media_types: Option<Vec<String>>,
 }
 
 impl Settings {

@@ -15,6 +15,7 @@ use crate::core::model_text::ModelText;
 use crate::core::pipeline::{self, OnCard};
 use crate::features::approvals::{ApprovalStore, confirm_card};
 use crate::features::forms;
+use crate::schema::upload::Upload;
 use crate::surfaces::agent::approval::CallRequest;
 use crate::surfaces::agent::copilot::replacement;
 use crate::surfaces::agent::details::{self, Reason};
@@ -31,7 +32,7 @@ impl<A: App> Turn<A> {
     /// Handles a call that the model has just made, by running it, refusing it or making it wait
     /// for the user.
     pub(super) async fn handle_call(&mut self, index: usize, offers: &[OfferedTool]) -> Result<()> {
-        let mut call = self.call_mut(index)?.clone();
+        let call = self.call_mut(index)?.clone();
         if Instant::now() >= self.deadline {
             return Err(out_of_time());
         }
@@ -58,12 +59,18 @@ impl<A: App> Turn<A> {
                 self.refuse(index, "enact-model-too-many-waiting");
             }
             Ok(Some((on, question))) => self.wait_for_user(index, on, question)?,
-            Err(error) => {
-                call.details.record_result(&call.name, Err(&error), &self.toolbox);
-                self.call_mut(index)?.details = call.details;
-                self.set_state(index, ToolCallState::Ended(self.toolbox.outcome_of(&Err(error))))
-            }
+            Err(error) => self.end_with_error(index, error)?,
         }
+        Ok(())
+    }
+
+    /// Ends a call that has been stopped by `error` before it could run.
+    fn end_with_error(&mut self, index: usize, error: CallError) -> Result<()> {
+        let StoredCall { name, mut details, .. } = self.call_mut(index)?.clone();
+        details.record_result(&name, Err(&error), &self.toolbox);
+        self.call_mut(index)?.details = details;
+
+        self.set_state(index, ToolCallState::Ended(self.toolbox.outcome_of(&Err(error))));
         Ok(())
     }
 
@@ -86,9 +93,10 @@ impl<A: App> Turn<A> {
             return Ok(None);
         };
 
-        let attempt = self.toolbox.attempt(entry);
+        let files = self.toolbox.files_named_in(&call.name, &call.arguments).await?;
+        let attempt = self.toolbox.attempt(entry, &files);
         let mut preview = attempt.call(arguments.clone());
-        if self.on_card() == Some(OnCard::ParkAndShow) {
+        if self.on_card(&files) == Some(OnCard::ParkAndShow) {
             preview.on_card = OnCard::ParkAndShow;
             preview.key = Some(call.id.clone());
         }
@@ -103,11 +111,16 @@ impl<A: App> Turn<A> {
         }
     }
 
-    /// Returns how this turn shows one more card, or `None` if it cannot.
-    fn on_card(&self) -> Option<OnCard> {
+    /// Returns how this turn shows the card of one more call, which has these `files`. Returns `None` if it
+    /// cannot.
+    fn on_card(&self, files: &[Upload]) -> Option<OnCard> {
         let has_room = self.toolbox.can_ask_user && self.questions.len() < MAX_WAITING_CALLS;
-        let has_requests = ApprovalStore::exists(&self.toolbox.runtime);
-        has_room.then_some(if has_requests { OnCard::ParkAndShow } else { OnCard::Show })
+        has_room.then_some(if self.can_park(files) { OnCard::ParkAndShow } else { OnCard::Show })
+    }
+
+    /// Returns whether a call with these `files` can wait in an approval request, which cannot hold a file.
+    fn can_park(&self, files: &[Upload]) -> bool {
+        files.is_empty() && ApprovalStore::exists(&self.toolbox.runtime)
     }
 
     /// Makes a call wait for a card that it turned out to need only once it had started.
@@ -130,7 +143,7 @@ impl<A: App> Turn<A> {
     fn wait_for_user(&mut self, index: usize, on: WaitingOn, question: Part) -> Result<()> {
         let mut call = self.call_mut(index)?.clone();
         call.approval = question.request().map(|id| CallRequest { id, had_a_form: false });
-        call.details.record_question(&question, &self.toolbox)?;
+        call.details.record_question(&question);
         *self.call_mut(index)? = call;
 
         let runtime = &self.toolbox.runtime;
@@ -166,6 +179,11 @@ impl<A: App> Turn<A> {
         let call = self.call_mut(index)?.clone();
         let entry = self.toolbox.runtime.catalog.named(&call.name).cloned();
 
+        let files = match self.toolbox.files_named_in(&call.name, &call.arguments).await {
+            Ok(files) => files,
+            Err(error) => return self.end_with_error(index, error),
+        };
+
         self.call_mut(index)?.state = ToolCallState::Running;
         if entry.as_ref().is_none_or(|entry| entry.effect != EffectKind::Read) {
             // The call may change something, so it is stored as running first. If the process dies
@@ -182,8 +200,8 @@ impl<A: App> Turn<A> {
         // The step of a call that continues after an answer has ended, so it cannot show another card.
         // If the values from a form turn out to need one, the user answers on a page instead.
         let on_card = match answer {
-            None => self.on_card(),
-            Some(_) => ApprovalStore::exists(&self.toolbox.runtime).then_some(OnCard::Park),
+            None => self.on_card(&files),
+            Some(_) => self.can_park(&files).then_some(OnCard::Park),
         };
 
         let toolbox = &self.toolbox;
@@ -204,7 +222,7 @@ impl<A: App> Turn<A> {
         let mut result = match call.approval {
             Some(request) => confirm_card(&toolbox.runtime, request.id, &toolbox.caller).await?,
             None => {
-                let mut request = toolbox.action_call(arguments, call.id.clone());
+                let mut request = toolbox.action_call(arguments, files, call.id.clone());
                 request.confirmation = confirmation;
                 request.on_card = on_card.unwrap_or(request.on_card);
 

@@ -5,6 +5,7 @@
 //! confirmation card or a form.
 
 mod calls;
+mod summary;
 
 use std::mem;
 
@@ -12,18 +13,21 @@ use serde_json::{Map, Value};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::attachments::ShownFiles;
 use super::copilot::StoredTurn;
 use super::details::StoredDetails;
 use super::exchange::{Exchange, Step, StoredCall, ToolCallState};
 use super::failure::Failure;
 use super::history::History;
 use super::model::{Prompt, Reply, Words};
+use super::model_access::ModelAccess;
 use super::part::Part;
 use super::toolbox::{OfferedTool, Toolbox};
 use super::{model_request, search};
 use crate::base::error::call_error::CallError;
 use crate::base::error::{Error, Result};
 use crate::core::app::App;
+use crate::core::cx::Cx;
 
 /// The result of a turn that [`Actions::prompt`](crate::Actions::prompt) has run to its end.
 ///
@@ -57,7 +61,9 @@ impl Prompted {
 /// A turn that is running.
 pub(super) struct Turn<A: App> {
     pub(super) toolbox: Toolbox<A>,
+    pub(super) access: ModelAccess,
     history: History,
+    files: ShownFiles,
     /// The record of what has happened in this turn so far.
     pub(super) exchange: Exchange,
     /// The connection to a copilot's conversation. If this is `None`, nothing is streamed or
@@ -93,6 +99,7 @@ pub(super) enum Answer {
 impl<A: App> Turn<A> {
     pub(super) fn new(
         mut toolbox: Toolbox<A>,
+        access: ModelAccess,
         history: History,
         exchange: Exchange,
         stored: Option<StoredTurn<A>>,
@@ -103,7 +110,9 @@ impl<A: App> Turn<A> {
         let deadline = Instant::now() + toolbox.agent.max_time;
         Self {
             toolbox,
+            access,
             history,
+            files: ShownFiles::default(),
             exchange,
             stored,
             questions: Vec::new(),
@@ -113,12 +122,27 @@ impl<A: App> Turn<A> {
         }
     }
 
+    /// Prepares a turn that has no history and is not stored. Fails if the caller has no budget left.
+    pub(super) async fn without_conversation(
+        toolbox: Toolbox<A>,
+        cx: &Cx<A>,
+        exchange: Exchange,
+    ) -> Result<Self, CallError> {
+        let checked = async {
+            let mut access = ModelAccess::choose(&toolbox, cx).await?;
+            access.check_before_turn(&toolbox).await.map(|()| access)
+        };
+        let access = checked.await.map_err(|error| toolbox.to_call_error(error))?;
+        Ok(Self::new(toolbox, access, History::default(), exchange, None))
+    }
+
     /// Runs a turn that has no history, is not stored, and has no user who could answer a question.
     pub(super) async fn run_unattended(
         toolbox: Toolbox<A>,
+        cx: &Cx<A>,
         message: &str,
     ) -> Result<Prompted, CallError> {
-        let mut turn = Self::new(toolbox, History::default(), Exchange::new(message), None);
+        let mut turn = Self::without_conversation(toolbox, cx, Exchange::new(message)).await?;
         turn.run(Vec::new()).await.map_err(|error| turn.toolbox.to_call_error(error))?;
 
         let last_step = turn.exchange.steps.pop().unwrap_or_default();
@@ -190,6 +214,7 @@ impl<A: App> Turn<A> {
     /// Requests one reply from the model and handles its calls. Returns whether another step is
     /// needed, so that the model can read the results.
     async fn run_step(&mut self) -> Result<bool> {
+        self.access.check_before_request(&self.toolbox).await?;
         let offers = self.toolbox.offered_tools().await?;
         self.send(Part::StartStep);
         self.add_step_from_reply(&offers).await?;
@@ -240,7 +265,7 @@ impl<A: App> Turn<A> {
         }
 
         let whole_reply = replied.as_ref().ok().and_then(Option::as_ref);
-        model_request::report_usage(&self.toolbox, whole_reply).await;
+        self.access.run_usage_hooks(&self.toolbox, whole_reply).await;
         self.exchange.steps.push(step);
 
         replied?.as_ref().map_or(Ok(()), model_request::check_stop_reason)
@@ -254,22 +279,18 @@ impl<A: App> Turn<A> {
         words: &mut Words,
     ) -> Result<Option<Reply>> {
         loop {
+            self.update_summary().await;
+            let sent = self.history.earlier().iter().chain([&self.exchange]);
+            self.files.load(sent, &self.toolbox).await?;
+
             let prompt = self.build_prompt(offers);
-            let replied = tokio::select! {
-                biased;
-                () = self.stop.cancelled() => return Ok(None),
-                () = self.toolbox.runtime.cancellation.cancelled() => {
-                    return Err(Error::other("the server shut down before the turn had ended"));
-                }
-                () = tokio::time::sleep_until(self.deadline) => return Err(out_of_time()),
-                replied = model_request::reply(&*self.toolbox.agent.model, &prompt, words) => replied,
-            };
-            let error = match replied {
-                Ok(reply) => {
+            let error = match self.ask_model(&prompt, words).await {
+                Ok(None) => return Ok(None),
+                Ok(Some(reply)) => {
                     self.history.record_start(&mut self.exchange);
                     return Ok(Some(reply));
                 }
-                Err(error) => error,
+                Err(error) => self.blame_attachments(error),
             };
 
             let can_try_again = words.is_blank()
@@ -286,8 +307,53 @@ impl<A: App> Turn<A> {
         }
     }
 
-    /// Builds the next prompt. A deferred tool is included only if a search in the history that is
-    /// sent has found it.
+    /// Sends one prompt within the turn's budget and deadline, and records the tokens that it has cost.
+    /// Returns `None` if the turn is stopped.
+    async fn ask_model(&mut self, prompt: &Prompt, words: &mut Words) -> Result<Option<Reply>> {
+        self.access.check_before_request(&self.toolbox).await?;
+
+        let cannot_read = self.toolbox.localizer.message("enact-model-files-unreadable");
+        let mut is_in_flight = false;
+        let asking = async {
+            is_in_flight = true;
+            let replied =
+                model_request::reply(&mut self.access.models, prompt, &cannot_read, words).await;
+            is_in_flight = false;
+            replied
+        };
+
+        let replied = tokio::select! {
+            biased;
+            () = self.stop.cancelled() => Ok(None),
+            () = self.toolbox.runtime.cancellation.cancelled() => {
+                Err(Error::other("the server shut down before the turn had ended"))
+            }
+            () = tokio::time::sleep_until(self.deadline) => Err(out_of_time()),
+            replied = asking => replied.map(Some),
+        };
+
+        // A provider charges for a request that was abandoned, but not for one that it has turned away.
+        let reply = replied.as_ref().ok().and_then(Option::as_ref);
+        if reply.is_some() || is_in_flight || !words.is_blank() {
+            self.access.record(&self.toolbox, prompt, &words.text, reply).await?;
+        }
+        replied
+    }
+
+    /// Reclassifies a provider's rejection of the first request that has this turn's images or PDFs,
+    /// because those are its likeliest cause.
+    fn blame_attachments(&self, error: Error) -> Error {
+        let Exchange { attachments, steps, .. } = &self.exchange;
+        let has_new_files = steps.is_empty() && attachments.iter().any(|file| !file.is_text());
+
+        match Failure::of(&error) {
+            Failure::Rejected if has_new_files => Failure::Attachment.because(&error.to_string()),
+            _ => error,
+        }
+    }
+
+    /// Builds the next prompt. A deferred tool is included only if a search in the history that is sent
+    /// has found it, and a tool that takes a file only if that history has one.
     fn build_prompt(&self, offers: &[OfferedTool]) -> Prompt {
         let localizer = &self.toolbox.localizer;
         let running =
@@ -300,12 +366,17 @@ impl<A: App> Turn<A> {
                 _ => false,
             })
         };
-        let known = offers.iter().filter(|offer| !offer.deferred || was_found(&offer.spec.name));
+        let has_files = exchanges().any(|exchange| !exchange.attachments.is_empty());
+        let usable = offers.iter().filter(|offer| has_files || !offer.takes_a_file);
+        let known = usable.filter(|offer| !offer.deferred || was_found(&offer.spec.name));
         let search = offers.iter().any(|offer| offer.deferred).then(|| search::spec(localizer));
+
+        let mut messages = self.history.summary_messages(localizer);
+        messages.extend(exchanges().flat_map(|exchange| exchange.messages(&self.files, localizer)));
 
         Prompt {
             instructions: self.toolbox.instructions(),
-            messages: exchanges().flat_map(|exchange| exchange.messages(localizer)).collect(),
+            messages,
             tools: known.map(|offer| offer.spec.clone()).chain(search).collect(),
         }
     }

@@ -1,4 +1,4 @@
-//! Sends the file that a Read returns.
+//! Sends a file as a download.
 
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ use crate::core::runtime::log_failure;
 const ENCODED_IN_NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
 /// Returns a response that streams `file`. Each chunk must be ready within `chunk_time`.
-pub(super) fn response(file: Download, chunk_time: Duration, request_id: Uuid) -> Response {
+pub(crate) fn response(file: Download, chunk_time: Duration, request_id: Uuid) -> Response {
     let content_type = Some(file.content_type()).filter(|text| text.parse::<Mime>().is_ok());
     let content_type = content_type.and_then(|text| HeaderValue::from_str(text).ok());
 

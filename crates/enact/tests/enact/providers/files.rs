@@ -1,0 +1,87 @@
+//! Tests how attached images and PDFs are sent to each provider.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
+use super::*;
+use crate::attachments::{PDF, PNG};
+
+async fn with_attachments(api: Api, configure: fn(Provider) -> Provider) -> MockedDesk {
+    let mock = Mock::start(api).await;
+    let provider = configure(mock.provider());
+    let agent =
+        move |_| Agent::new("helper", provider.clone()).summarize_history().history_turns(2);
+
+    let desk = assisted_with(agent, Copilot::attachments, |it| it).await;
+    MockedDesk { desk, mock, usages: Arc::default() }
+}
+
+#[tokio::test]
+async fn each_provider_gets_files_in_its_own_format_and_accepts_the_summary_that_replaces_them() {
+    let [png, pdf] = [PNG, PDF].map(|bytes| BASE64_STANDARD.encode(bytes));
+    let [png_url, pdf_url] =
+        [format!("data:image/png;base64,{png}"), format!("data:application/pdf;base64,{pdf}")];
+
+    for api in Api::ALL {
+        let mocked =
+            with_attachments(api, |it| it.media_types(["image/png", "application/pdf"])).await;
+        mocked.mock.says(&Said { reasoning: Some("Hm."), ..saying("Seen.") });
+        let message = with_files("", [file("a.png", "", PNG), file("b", "", PDF)]);
+        assert_eq!(mocked.desk.tab(EDITOR).post(message).await.parts().text(), "Seen.");
+
+        let (content, expected) = match api {
+            Api::ChatCompletions => (
+                "/messages/1/content",
+                [("/0/image_url/url", &png_url), ("/1/file/file_data", &pdf_url)],
+            ),
+            Api::Responses => {
+                ("/input/0/content", [("/0/image_url", &png_url), ("/1/file_data", &pdf_url)])
+            }
+            Api::Anthropic => {
+                ("/messages/0/content", [("/0/source/data", &png), ("/1/source/data", &pdf)])
+            }
+            Api::Gemini => {
+                ("/contents/0/parts", [("/0/inlineData/data", &png), ("/1/inlineData/data", &pdf)])
+            }
+        };
+        let body = mocked.mock.last_body();
+        for (pointer, value) in expected {
+            assert_eq!(body.pointer(&format!("{content}{pointer}")), Some(&json!(value)), "{body}");
+        }
+
+        assert!(mocked.assert_next_turn_works().await.contains(&png));
+        mocked.assert_next_turn_works().await;
+        mocked.mock.says(&saying("canary-summary"));
+        let request = mocked.assert_next_turn_works().await;
+        assert!(request.contains("canary-summary") && !request.contains(&png), "{request}");
+    }
+}
+
+#[tokio::test]
+async fn each_provider_accepts_by_default_only_the_types_that_it_documents() {
+    for (api, expected) in [
+        (Api::ChatCompletions, "text/*"),
+        (Api::Responses, "image/png image/jpeg image/gif image/webp application/pdf text/*"),
+        (Api::Anthropic, "image/png image/jpeg image/gif image/webp application/pdf text/*"),
+        (Api::Gemini, "image/png image/jpeg image/webp application/pdf text/*"),
+    ] {
+        let mocked = with_attachments(api, |it| it).await;
+        let transcript = mocked.desk.tab(EDITOR).send("GET", "?details=true").await.json;
+        assert_eq!(
+            transcript["attachments"]["media_types"],
+            expected.split(' ').collect::<Value>()
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_file_that_the_provider_rejects_is_blamed_and_not_sent_again() {
+    let mocked = with_attachments(Api::Anthropic, |it| it).await;
+    mocked.mock.fails_with(400, json!({ "error": { "message": "Could not process image" } }));
+
+    let failed = mocked.desk.tab(EDITOR).post(with_files("Look.", [file("a.png", "", PNG)])).await;
+    assert!(error_text(&failed.parts()).contains("attached files"));
+
+    let request = mocked.assert_next_turn_works().await;
+    assert!(request.contains("no longer shown") && !request.contains("base64"), "{request}");
+}
