@@ -107,17 +107,22 @@ test("a used-up token budget is explained in the user's time zone, and the messa
   await say(page, "List them.", { words: "One moment.", calls: [["list-tasks", {}]] });
   await page.locator(".enact-ending[data-reason=failed]").waitFor();
 
-  let posts = 0;
-  page.on("request", (sent) => sent.method() === "POST" && sent.url().includes("/copilot") && posts++);
+  const refusals: { message: string; details: { resets_at: string } }[] = [];
+  await page.route("**/copilot?details=true", async (route) => {
+    const response = await route.fetch();
+    if (route.request().method() === "POST") refusals.push(await response.json());
+    await route.fulfill({ response });
+  });
   await pick(page, NOTES);
-  const [response] = await Promise.all([page.waitForResponse((it) => it.status() === 429), say(page, "And these?")]);
-  const { message, details } = await response.json();
+  await say(page, "And these?");
+  await page.locator(".enact-notice").waitFor();
 
+  const { message, details } = refusals[0]!;
   const time = new Date(details.resets_at).toLocaleTimeString("en-GB", { timeStyle: "short", timeZone });
   const notice = await page.locator(".enact-notice").innerText();
   assert.ok(notice.includes(message) && notice.includes(time), notice);
   await audit(page, "budget");
 
   assert.deepEqual([await messageBox(page).inputValue(), await unsentFiles(page)], ["And these?", [NOTES.name]]);
-  assert.deepEqual([posts, await page.locator(".enact-notice button").count()], [1, 0]);
+  assert.deepEqual([refusals.length, await page.locator(".enact-notice button").count()], [1, 0]);
 });

@@ -11,14 +11,14 @@ import { type Reply, script } from "./model.ts";
 /** Opens the board on a slow page, with an empty conversation and an empty script. */
 export async function openAfresh(board: Board): Promise<Page> {
   script.length = 0;
-  await forgetConversations(board);
+  forgetConversations(board);
   return openSlowly(board);
 }
 
 /** Opens the board like {@link openAfresh}, but at full speed. */
 export async function openQuickly(board: Board, options?: BrowserContextOptions): Promise<Page> {
   script.length = 0;
-  await forgetConversations(board);
+  forgetConversations(board);
 
   const page = await signedInTab(board, "owner@acme.test", options);
   await page.goto(board.url);
@@ -26,10 +26,7 @@ export async function openQuickly(board: Board, options?: BrowserContextOptions)
   return page;
 }
 
-async function forgetConversations(board: Board): Promise<void> {
-  // A board that has just started answers once it has created its tables.
-  await fetch(`${board.url}/login`, { method: "HEAD" });
-
+function forgetConversations(board: Board): void {
   const tables = ["enact_attachments", "enact_views", "enact_exchanges", "enact_conversations"];
   board.sql(tables.map((table) => `delete from ${table}`).join("; "));
 }
