@@ -49,6 +49,11 @@ export interface CopilotOptions extends Connection {
    * ```
    */
   conversation?: string | undefined;
+  /**
+   * Sends the files of the user's messages, for a copilot that accepts attachments. By default, files
+   * are left out of the request.
+   */
+  attachments?: boolean | undefined;
 }
 
 /** The part of `useChat`'s result that a {@link Copilot} uses. */
@@ -97,7 +102,7 @@ const unsentAnswers = new Map<string, Chat>();
 /** Implements `createCopilot`. `onTranscript` is called with each transcript before it is shown. */
 export function createPreset(
   path: string,
-  { page, onFollow, details, conversation, ...connection }: CopilotOptions,
+  { page, onFollow, details, conversation, attachments, ...connection }: CopilotOptions,
   onTranscript?: (transcript: Transcript) => void,
 ): Copilot {
   const query = queryString({ details, conversation });
@@ -108,7 +113,7 @@ export function createPreset(
       return request(String(url), withHeaders({ ...init, ...connection }, headers));
     },
     prepareSendMessagesRequest: ({ messages, trigger, messageId }) => {
-      const sent = messages.slice(-1).map(whatIsRead);
+      const sent = messages.slice(-1).map((message) => whatIsRead(message, attachments));
       // The id of the previous message tells the server whether it has already stored the message
       // whose response is to be regenerated.
       const previous = trigger === "regenerate-message" ? messages.at(-2) : undefined;
@@ -198,8 +203,9 @@ export function createPreset(
  * Strips a message down to the parts that the server reads: the user's text and files, or the user's
  * answers to cards and forms. The server stores the rest of the conversation itself.
  */
-function whatIsRead({ id, role, parts }: UIMessage): UIMessage {
-  const isRead = (part: Part): boolean => (role === "user" ? ["text", "file"].includes(part.type) : isAnswered(part));
+function whatIsRead({ id, role, parts }: UIMessage, withFiles = false): UIMessage {
+  const isContent = (part: Part): boolean => part.type === "text" || (withFiles && part.type === "file");
+  const isRead = role === "user" ? isContent : isAnswered;
   return { id, role, parts: parts.filter(isRead) };
 }
 

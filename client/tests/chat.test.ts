@@ -78,14 +78,18 @@ test("every request names the conversation", async () => {
   );
 });
 
-test("a file is sent with its own message, and with no later one", async () => {
+test("a file is sent with its own message, and with no later one, once the app has opted in", async () => {
   const file = {
     type: "file",
     mediaType: "text/plain",
     filename: "a.txt",
     url: "data:text/plain;base64,SGk=",
   } as const;
-  const { chat, requests } = open(() => turn());
+  const byDefault = open(() => turn());
+  await byDefault.chat.sendMessage({ text: "Read this.", files: [file] });
+  assert.doesNotMatch((await byDefault.requests[0]?.text()) ?? "base64", /base64/);
+
+  const { chat, requests } = open(() => turn(), { attachments: true });
   await chat.sendMessage({ text: "Read this.", files: [file] });
   await chat.sendMessage({ text: "Thanks." });
   await chat.regenerate();

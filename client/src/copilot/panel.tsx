@@ -26,7 +26,7 @@ import { type PanelState, Switcher } from "./switcher.ts";
 import { type CopilotTexts, ENGLISH } from "./texts.ts";
 
 /** The props of {@link CopilotPanel}. They include the options of `createCopilot`. */
-export interface CopilotPanelProps extends Omit<CopilotOptions, "details" | "conversation"> {
+export interface CopilotPanelProps extends Omit<CopilotOptions, "details" | "conversation" | "attachments"> {
   /** The copilot's path, such as `/teams/acme/copilot`. */
   path: string;
   /**

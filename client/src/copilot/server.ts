@@ -50,7 +50,7 @@ export class CopilotServer {
   }
 
   copilot(key: ConversationKey): Copilot {
-    const options = { ...this.options, ...this.#connection, ...queryOf(key) };
+    const options = { ...this.options, ...this.#connection, ...queryOf(key), attachments: true };
     return createPreset(this.path, options, (transcript) => this.#noteFeatures(transcript));
   }
 

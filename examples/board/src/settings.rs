@@ -20,7 +20,8 @@ pub struct Settings {
     /// The base URL of an OpenAI-compatible model server, such as http://127.0.0.1:8080/v1/
     #[arg(long, env = "BOARD_MODEL_URL", hide_env_values = true)]
     pub model_url: Option<String>,
-    /// The images and PDFs that the model on that server can read, as media types with commas between
+    /// The images and PDFs that the model on that server can read, as media types with commas
+    /// between
     #[arg(long, env = "BOARD_MODEL_MEDIA_TYPES", default_value_t = Self::default().model_media_types)]
     pub model_media_types: String,
     /// How many tokens each team's copilot may use in a day. There is no limit by default

@@ -62,8 +62,8 @@ impl Retention {
         Self::default()
     }
 
-    /// Creates a policy that keeps journal entries, conversations, token usage and dead jobs for `age`.
-    /// A dead job is one that did not complete and that no worker will try again.
+    /// Creates a policy that keeps journal entries, conversations, token usage and dead jobs for
+    /// `age`. A dead job is one that did not complete and that no worker will try again.
     pub fn of(age: Duration) -> Self {
         Self { default_age: Some(age), ..Self::new() }
     }

@@ -234,9 +234,9 @@ pub trait Tenant<A: App>: Send + Sync + Sized + 'static {
     /// Returns what this tenant has turned off for models: agents, MCP or single tools. By default,
     /// nothing is turned off.
     ///
-    /// Enact calls this once for each list of tools and once for each tool call, however many tools your
-    /// app has. It keeps no cache, so a change takes effect with the next call. If the settings are
-    /// columns of the tenant's own row, the method needs no query at all.
+    /// Enact calls this once for each list of tools and once for each tool call, however many tools
+    /// your app has. It keeps no cache, so a change takes effect with the next call. If the
+    /// settings are columns of the tenant's own row, the method needs no query at all.
     ///
     /// # Errors
     ///

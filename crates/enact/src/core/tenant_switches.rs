@@ -41,9 +41,9 @@ impl TenantSwitches {
 
     /// Turns off the tools that have these names, for both agents and MCP clients.
     ///
-    /// A name can be that of an action, which then stops being an MCP resource or prompt too, or that
-    /// of an agent's own `Tool`. Any other name has no effect, so a stored setting keeps working after
-    /// you have removed an action.
+    /// A name can be that of an action, which then stops being an MCP resource or prompt too, or
+    /// that of an agent's own `Tool`. Any other name has no effect, so a stored setting keeps
+    /// working after you have removed an action.
     pub fn disable_tools(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.disabled_tools.extend(names.into_iter().map(Into::into));
         self

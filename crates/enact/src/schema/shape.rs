@@ -180,8 +180,8 @@ impl Shape {
         pointers
     }
 
-    /// Calls `found` with the shape, the path and the value of each string, number or boolean in `value`,
-    /// which is at `path`.
+    /// Calls `found` with the shape, the path and the value of each string, number or boolean in
+    /// `value`, which is at `path`.
     fn visit_scalars<'s>(
         &'s self,
         value: &Value,

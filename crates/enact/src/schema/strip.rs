@@ -467,8 +467,8 @@ impl<'a> Stripper<'a> {
         coerced
     }
 
-    /// Converts a file's placeholder, or the id by which a model names it, to the file's index as a string,
-    /// which is what `Upload` deserializes from. Any other value is recorded as an error.
+    /// Converts a file's placeholder, or the id by which a model names it, to the file's index as a
+    /// string, which is what `Upload` deserializes from. Any other value is recorded as an error.
     fn file(&mut self, value: &Value, path: ValuePath<'_>) -> Value {
         // An input that was serialized or stored already has the index as a string.
         let index = match (self.origin, value) {

@@ -30,8 +30,8 @@ thread_local! {
 
 /// An input field that contains an uploaded file.
 ///
-/// A file arrives in a multipart form, or as an attachment in a copilot's conversation. A model never
-/// writes a file's content, and can only name a file that the user has attached.
+/// A file arrives in a multipart form, or as an attachment in a copilot's conversation. A model
+/// never writes a file's content, and can only name a file that the user has attached.
 ///
 /// A handler can pass its file on to an action that it [runs](crate::Cx::run) or
 /// [queues](crate::Cx::queue). Serializing an `Upload` anywhere else fails.

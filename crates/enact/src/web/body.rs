@@ -64,7 +64,8 @@ impl UnreadBody {
         Self { body, read: Vec::new(), limit, is_multipart }
     }
 
-    /// Makes room in a JSON body for `file_bytes` of files in Base64. Returns the body's new size limit.
+    /// Makes room in a JSON body for `file_bytes` of files in Base64. Returns the body's new size
+    /// limit.
     pub(crate) fn allow_inline_files(&mut self, file_bytes: usize, limits: &Limits) -> usize {
         let limit = limits.body_bytes.saturating_add(file_bytes.div_ceil(3).saturating_mul(4));
         self.limit = (limit, Unreadable::UploadTooLarge { limit: file_bytes });

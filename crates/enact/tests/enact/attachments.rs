@@ -66,7 +66,7 @@ async fn a_files_type_is_decided_by_its_content() {
     desk.model.says("Seen.");
     let files = [
         file("photo.png", "image/png", b"\xff\xd8\xff\xe0 a JPEG"),
-        file("C:\\scans\\scan", "", PDF),
+        file("C:\\scans\\scan", "application/pdf", &[b"\xef\xbb\xbf\n", PDF].concat()),
         file("a.gif", "image/gif", b"GIF89a"),
         file("a.webp", "application/octet-stream", b"RIFF\0\0\0\0WEBPVP8"),
         file("a.png", "IMAGE/PNG", PNG),
@@ -357,4 +357,32 @@ async fn a_copilot_that_has_not_opted_in_ignores_files_and_has_no_new_routes_or_
 
     let error = desk.actions().token_usage().totals().await.unwrap_err();
     assert!(error.to_string().contains("record_token_usage"));
+}
+
+#[tokio::test]
+async fn regenerating_with_the_same_file_does_not_repeat_its_write() {
+    let desk = with_attachments(|it| it).await;
+    let tab = desk.tab(EDITOR);
+    let call = json!({ "files": [attach(&desk, &tab, "a.txt", b"One").await] });
+
+    // Until the page reloads, `useChat` sends the file's content again.
+    let mut again = with_files("Look.", [file("a.txt", "text/plain", b"One")]);
+    again["trigger"] = "regenerate-message".into();
+    desk.model.calls("keep-files", call.clone()).says("Kept.");
+    tab.approve(&tab.post(again.clone()).await.parts().id()).await.parts();
+
+    desk.model.calls("keep-files", call).says("Already kept.");
+    assert!(tab.post(again).await.parts().waiting().is_empty());
+    assert!(desk.results().pop().unwrap().starts_with("Not done again."));
+    assert_eq!(desk.ran(), ["keep a.txt One"]);
+}
+
+#[tokio::test]
+async fn a_conversation_can_be_read_while_the_hooks_for_a_turn_fail() {
+    let agent = |it: Agent<Desk>| it.model_from(async |_| Err(Error::other("no model")));
+    let budget = |it: Builder<Desk>| it.token_budget(async |_| Err(Error::other("no plan")));
+    let desk = assisted_with(agent, Copilot::attachments, budget).await;
+
+    assert_eq!(desk.tab(EDITOR).say("Hi.").await.status, 500);
+    assert_eq!(desk.tab(EDITOR).send("GET", "?details=true").await.json, json!({ "messages": [] }));
 }

@@ -107,7 +107,8 @@ async fn no_sensitive_value_reaches_a_stream_provider_database_or_log_that_shoul
             ("canaryCid", &["provider", "database"]),
             // The user gets their typed value back, in the link to the record that they created.
             ("/canary-typed", &["stream"]),
-            // A refusal that repeats a typed value is kept among the details that only the user sees.
+            // A refusal that repeats a typed value is kept among the details that only the user
+            // sees.
             ("refuse canary-typed", &["database"]),
             ("canary-forged", &[]),
         ] {

@@ -46,15 +46,19 @@ impl Model for Remembering {
             if state.cannot_summarize {
                 return Err(Error::other("no summary"));
             }
+            if text.contains("unspeakable") {
+                return Ok(Reply::new().stop_reason(StopReason::Refused));
+            }
             state.summaries += 1;
             output.say(&format!("Summary: {}", facts(&text).join(" ")));
             return Ok(Reply::new().tokens(1_000, 0));
         }
 
         let is_a_request_to_write = messages.last().unwrap() == "Write.";
+        let is_rude = messages.last().unwrap() == "Rude.";
         state.messages = messages;
         Ok(match () {
-            () if text.contains("fact-poison") && text.contains("Again.") => {
+            () if is_rude || (text.contains("fact-poison") && text.contains("Again.")) => {
                 Reply::new().stop_reason(StopReason::Refused)
             }
             () if is_a_request_to_write => Reply::new().call("add-note", r#"{"words":"a"}"#),
@@ -166,6 +170,8 @@ async fn a_message_that_is_too_long_by_itself_does_not_cost_the_history() {
     chat.state_facts(0..3, 100).await;
 
     assert!(chat.say(&"x".repeat(3_500)).await.types().ends_with("error"));
+    assert_eq!(chat.state().summaries, 1);
+
     chat.state_facts(3..4, 100).await;
     chat.assert_knows(4);
     assert_eq!(chat.state().messages.len(), 4);
@@ -209,4 +215,27 @@ async fn a_summary_that_keeps_causing_refusals_is_dropped() {
     for _ in 0..8 {
         assert_eq!(chat.say("Again.").await.text(), "Noted.");
     }
+}
+
+#[tokio::test]
+async fn turns_that_cannot_be_sent_do_not_let_older_ones_slip_past_the_summary() {
+    let chat = LongChat::with(four_turns).await;
+    for n in 0..14 {
+        chat.state_facts(n..n + 1, 0).await;
+        chat.assert_knows(n + 1);
+
+        for _ in 0..n % 3 {
+            assert!(chat.say("Rude.").await.types().ends_with("error"));
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_turn_that_the_model_refuses_to_summarize_is_the_only_one_left_out() {
+    let chat = LongChat::with(four_turns).await;
+    chat.state_facts(0..1, 0).await;
+    chat.say("Something unspeakable.").await;
+    chat.state_facts(1..9, 0).await;
+
+    chat.assert_knows(9);
 }

@@ -15,7 +15,7 @@ pub struct Queued {
 
 /// Add many tasks to the team's board, in the background.
 #[enact::action(expose_all, scope = "tasks:write", authorize = member)]
-#[enact::action(hint_additive, touches = ["tasks"])]
+#[enact::action(hint_additive, preview_changes, touches = ["tasks"])]
 #[enact::action(labels("Importing tasks", "Queued the tasks"), follow_up::<CreateTask>)]
 pub async fn import_tasks(
     cx: &Cx<Board, Write>,

@@ -21,7 +21,7 @@ pub struct Moved {
 
 /// Move every task of the team that has one status to another status.
 #[enact::action(expose_all, scope = "tasks:write", authorize = member)]
-#[enact::action(background, touches = ["tasks"])]
+#[enact::action(background, preview_changes, touches = ["tasks"])]
 #[enact::action(labels("Moving tasks", "Moved the tasks"))]
 pub async fn move_tasks(
     cx: &Cx<Board, Write>,

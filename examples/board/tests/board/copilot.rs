@@ -15,6 +15,16 @@ async fn send(browser: &Browser, conversation: &Value, role: &str, parts: Value)
     browser.post(COPILOT).json(&body).send().await.unwrap()
 }
 
+/// Approves the card in the last message of the default conversation, and returns the stream.
+async fn confirm(browser: &Browser) -> String {
+    let transcript = browser.get_json(COPILOT).await;
+    let last = transcript["messages"].as_array().unwrap().last().unwrap();
+    let approval = json!({ "id": last["parts"][1]["approval"]["id"], "approved": true });
+
+    let answer = json!({ "state": "approval-responded", "approval": approval });
+    send(browser, &Value::Null, "assistant", json!([answer])).await.text().await.unwrap()
+}
+
 fn text(text: &str) -> Value {
     json!({ "type": "text", "text": text })
 }
@@ -61,13 +71,26 @@ async fn the_copilot_attaches_a_users_file_to_a_task() {
         json!({ "task": task, "file": url.as_str().unwrap().rsplit('/').next() }),
     );
     send(&owner, &Value::Null, "user", json!([text("Attach it.")])).await.text().await.unwrap();
-    let card = owner.get_json(COPILOT).await["messages"][3]["parts"][1]["approval"]["id"].take();
 
     model.says("Attached.");
-    let answer =
-        json!({ "state": "approval-responded", "approval": { "id": card, "approved": true } });
-    send(&owner, &Value::Null, "assistant", json!([answer])).await.text().await.unwrap();
+    confirm(&owner).await;
 
     let details = owner.call("task-details", json!({ "task": task })).await;
     assert!(details.to_string().contains("plan.txt"), "{details}");
+}
+
+#[tokio::test]
+async fn a_file_of_many_titles_is_imported_after_one_card_that_counts_them() {
+    let (mut board, model) = (seeded(), Model::start().await);
+    board.settings = vec![("BOARD_MODEL_URL", model.url.clone())];
+    let server = board.serve();
+    let owner = Browser::signed_in(&server, "owner@acme.test").await;
+
+    let file = json!({ "type": "file", "filename": "tasks.csv", "url": "data:text/csv,Tea" });
+    model.calls("import-tasks", json!({ "titles": vec!["Tea"; 40] }));
+    let asked = send(&owner, &Value::Null, "user", json!([file])).await.text().await.unwrap();
+    assert!(asked.contains("40 background jobs"), "{asked}");
+
+    model.says("Imported.");
+    assert!(confirm(&owner).await.contains(r#""status":"done""#));
 }

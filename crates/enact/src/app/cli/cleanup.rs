@@ -15,7 +15,8 @@ use crate::terminal::output::{CommandResult, Exit};
 
 #[derive(Clone, Debug, Args)]
 pub(super) struct Prune {
-    /// Also remove journal entries, conversations, token usage and dead jobs older than this, such as 90d
+    /// Also remove journal entries, conversations, token usage and dead jobs older than this, such
+    /// as 90d
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     older_than: Option<Duration>,
 }

@@ -19,7 +19,8 @@ use crate::surfaces::agent::{Message, Model, Prompt, Reply, Words, send_test_mes
 /// A [`Model`] for tests, which gives the replies that the test has queued, in order.
 ///
 /// Clones share the same queue, so you can give one clone to the agent and keep another. A turn
-/// fails if it asks for a reply when the queue is empty. The model accepts every kind of attached file.
+/// fails if it asks for a reply when the queue is empty. The model accepts every kind of attached
+/// file.
 ///
 /// ```
 /// # use example_notes::*;
@@ -215,8 +216,8 @@ impl<A: App> Chat<A> {
         self.send(json!({ "role": "user", "parts": [{ "type": "text", "text": words }] })).await
     }
 
-    /// Sends a message that has one attached file, and returns the parts of the response stream. The
-    /// copilot must accept [attachments](crate::agent::Copilot::attachments).
+    /// Sends a message that has one attached file, and returns the parts of the response stream.
+    /// The copilot must accept [attachments](crate::agent::Copilot::attachments).
     #[doc(alias = "attach")]
     pub async fn say_with_file(&self, words: &str, file_name: &str, content: &[u8]) -> Vec<Value> {
         let url = format!("data:;base64,{}", BASE64_STANDARD.encode(content));

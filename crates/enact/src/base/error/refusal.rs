@@ -54,7 +54,8 @@ impl Refusal {
         Self::of(Sentence::new(code, text))
     }
 
-    /// Creates a refusal whose code is the id of `sentence`. The message is translated when it is shown.
+    /// Creates a refusal whose code is the id of `sentence`. The message is translated when it is
+    /// shown.
     pub(crate) fn of(sentence: Sentence) -> Self {
         Self {
             sentence,

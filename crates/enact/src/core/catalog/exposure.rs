@@ -29,7 +29,8 @@ pub(crate) enum NotExposed {
     Effect(EffectKind),
     /// The action has no doc comment from which a model could learn what it does.
     NoDescription,
-    /// The input has a file field, which only a copilot can fill, and only if the action names a toolset.
+    /// The input has a file field, which only a copilot can fill, and only if the action names a
+    /// toolset.
     FileField,
     /// The output is a file, which a tool cannot return.
     FileOutput,

@@ -300,7 +300,8 @@ impl<A: App> Validator<'_, A> {
         };
         let for_tools = describable.and(returns_no_file);
 
-        // An action that names its toolsets can also take a file that a user has attached in a copilot.
+        // An action that names its toolsets can also take a file that a user has attached in a
+        // copilot.
         let for_agents = match (declared.toolsets.is_empty(), &entry.hooks.card) {
             (true, _) => effect_is_for_models.and(for_tools),
             (false, None) => effect_is_for_models.and(has_description).and(returns_no_file),

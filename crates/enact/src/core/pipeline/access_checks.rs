@@ -215,8 +215,8 @@ impl<A: App> CallState<A> {
     /// Takes the membership check.
     ///
     /// The user must be a member of the tenant. For an anonymous caller, the tenant must admit
-    /// anonymous callers. Within a tenant, only the system caller without a user is exempt. A model's
-    /// call must also pass the tenant's own switches.
+    /// anonymous callers. Within a tenant, only the system caller without a user is exempt. A
+    /// model's call must also pass the tenant's own switches.
     pub(super) async fn check_membership<'e>(
         &mut self,
         Granted(entry, tenant): Granted<'e, A>,

@@ -41,8 +41,8 @@ pub(crate) async fn enter_for<A: App>(
     enter_with(CallState::new(runtime, entry_point, caller), Purpose::Action(entry)).await
 }
 
-/// Like [`enter`] for a Read, but fails if the tenant has turned off agents, or the agent's own tool
-/// that has the name `tool`.
+/// Like [`enter`] for a Read, but fails if the tenant has turned off agents, or the agent's own
+/// tool that has the name `tool`.
 pub(crate) async fn enter_as_agent<A: App>(
     runtime: &Arc<Runtime<A>>,
     entry_point: EntryPoint,

@@ -22,8 +22,8 @@ use crate::db::transaction::Transaction;
 ///
 /// If one action's check fails with an error, Enact logs the error and leaves that action out, so
 /// that it does not make every other tool unavailable. A failed SQL statement fails the whole list,
-/// because no later result in that transaction could be trusted. The list also fails if the tenant has
-/// turned the surface off, so that the caller learns why there are no tools.
+/// because no later result in that transaction could be trusted. The list also fails if the tenant
+/// has turned the surface off, so that the caller learns why there are no tools.
 ///
 /// `begun` is the read transaction in which the caller was authenticated, if there is one to reuse.
 pub(crate) async fn list<A: App>(

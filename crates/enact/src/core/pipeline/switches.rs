@@ -1,7 +1,7 @@
 //! Applies a tenant's own switches to the calls of agents and MCP clients.
 //!
-//! This is the last part of the membership check, so only a member can learn what a tenant has turned
-//! off.
+//! This is the last part of the membership check, so only a member can learn what a tenant has
+//! turned off.
 
 use std::sync::Arc;
 
@@ -15,7 +15,8 @@ use crate::core::tenant::Tenant;
 use crate::core::tenant_switches::TenantSwitches;
 use crate::db::handle::Db;
 
-/// The result of the app's [`Tenant::switches`] hook, which runs at most once for a call or a tool list.
+/// The result of the app's [`Tenant::switches`] hook, which runs at most once for a call or a tool
+/// list.
 #[derive(Default)]
 pub(super) enum LoadedSwitches {
     #[default]
@@ -25,8 +26,8 @@ pub(super) enum LoadedSwitches {
 }
 
 impl<A: App> CallState<A> {
-    /// Fails if the tenant has turned off this call's surface, or the tool that has the name `tool`. A
-    /// call that is not from an MCP client counts as an agent's.
+    /// Fails if the tenant has turned off this call's surface, or the tool that has the name
+    /// `tool`. A call that is not from an MCP client counts as an agent's.
     pub(super) async fn check_switches(
         &mut self,
         tool: Option<&str>,

@@ -54,8 +54,8 @@ impl<A: App> Actions<A> {
     /// `encrypt-conversations` command does the same.
     ///
     /// Enact encrypts whatever it stores, so you need this in only two cases: to encrypt the
-    /// conversations that the first release stored as plain text, and before you remove an earlier key.
-    /// It is safe to run while the app is in use, and safe to repeat.
+    /// conversations that the first release stored as plain text, and before you remove an earlier
+    /// key. It is safe to run while the app is in use, and safe to repeat.
     ///
     /// ```
     /// # use example_notes::*;
@@ -69,8 +69,8 @@ impl<A: App> Actions<A> {
     ///
     /// # Errors
     ///
-    /// Fails if a database statement fails. It also fails if none of the app's keys can decrypt a value,
-    /// but only after it has encrypted all the others.
+    /// Fails if a database statement fails. It also fails if none of the app's keys can decrypt a
+    /// value, but only after it has encrypted all the others.
     #[doc(alias = "rotate", alias = "reencrypt")]
     pub async fn encrypt_conversations(&self) -> Result<u64> {
         let settings = self.extensions.get::<ConversationsExtension>();
@@ -177,15 +177,16 @@ impl EncryptedColumn {
         Ok(db.rows_as(select.order_by(name, Order::Asc).limit(self.batch_size)).await?)
     }
 
-    /// Replaces the value in `row`, unless a running turn has changed it since it was read. Returns the
-    /// number of rows that were changed.
+    /// Replaces the value in `row`, unless a running turn has changed it since it was read. Returns
+    /// the number of rows that were changed.
     async fn replace<E: Engine>(&self, db: &Db<E>, row: &ContentRow, value: String) -> Result<u64> {
         let [_, name, body] = self.columns;
 
         let mut update = Query::update();
         update.table(self.table).value(body, value).and_where(Expr::col(name).eq(&row.name));
 
-        // A file never changes, and two copies of one could make the statement too large for MariaDB.
+        // A file never changes, and two copies of one could make the statement too large for
+        // MariaDB.
         if self.table != ATTACHMENTS {
             update.and_where(Expr::col(body).eq(&row.body));
         }

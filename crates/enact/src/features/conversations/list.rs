@@ -1,7 +1,7 @@
 //! The SQL for the list of one user's conversations with one copilot.
 //!
-//! A list has the same id as its default conversation. Each of its other conversations has that id in
-//! the column `list_id`.
+//! A list has the same id as its default conversation. Each of its other conversations has that id
+//! in the column `list_id`.
 
 use sea_query::{Expr, ExprTrait, Order, Query};
 
@@ -68,17 +68,11 @@ impl<'a, E: Engine> ConversationList<'a, E> {
     }
 
     pub(crate) async fn rename(&self, id: &str, title: &str) -> Result<()> {
-        self.set_title(id, title, self.member(id)).await
-    }
-
-    /// Gives a conversation a title, unless it already has one.
-    pub(crate) async fn set_first_title(&self, id: &str, title: &str) -> Result<()> {
-        self.set_title(id, title, self.member(id).and(Expr::col("title").is_null())).await
-    }
-
-    async fn set_title(&self, id: &str, title: &str, only_if: Expr) -> Result<()> {
         let mut update = Query::update();
-        update.table(CONVERSATIONS).value("title", self.encrypt(id, title)?).and_where(only_if);
+        update
+            .table(CONVERSATIONS)
+            .value("title", self.encrypt(id, title)?)
+            .and_where(self.member(id));
         Ok(self.db.affected_rows(&update).await.map(drop)?)
     }
 

@@ -56,8 +56,8 @@ impl Retention {
     }
 }
 
-/// Knows which tables the app's copilots need, and removes the conversations that are old or whose user
-/// or tenant is erased.
+/// Knows which tables the app's copilots need, and removes the conversations that are old or whose
+/// user or tenant is erased.
 #[derive(Default)]
 pub(crate) struct ConversationsExtension {
     /// Whether any copilot lets a user have several conversations.

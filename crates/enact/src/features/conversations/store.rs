@@ -16,8 +16,8 @@ pub(super) const ATTACHMENTS: &str = "enact_attachments";
 /// Identifies a conversation, and the user and the tenant that it belongs to.
 #[derive(Clone, Debug)]
 pub(crate) struct Owner {
-    /// The conversation's id. That of a default conversation is a hash of its user or anonymous caller,
-    /// its tenant, its agent and its subject. Any other conversation has a random id.
+    /// The conversation's id. That of a default conversation is a hash of its user or anonymous
+    /// caller, its tenant, its agent and its subject. Any other conversation has a random id.
     pub(crate) id: String,
     pub(crate) user_key: Option<String>,
     pub(crate) tenant_key: Option<String>,
@@ -106,8 +106,8 @@ pub(crate) async fn ids<E: Engine>(
         .await
 }
 
-/// Deletes a conversation and its rows in `content_tables`, if it matches `only_if`. Returns whether it
-/// was deleted. `db` must be in a transaction.
+/// Deletes a conversation and its rows in `content_tables`, if it matches `only_if`. Returns
+/// whether it was deleted. `db` must be in a transaction.
 pub(crate) async fn delete<E: Engine>(
     db: &Db<E>,
     content_tables: &[&'static str],
@@ -147,7 +147,8 @@ fn leased_by(id: &str, turn: &str) -> Expr {
     with_id(id).and(Expr::col("turn").eq(turn))
 }
 
-/// Adds the row of a conversation. `values` has a pair of a column and a value for each other column.
+/// Adds the row of a conversation. `values` has a pair of a column and a value for each other
+/// column.
 pub(super) async fn insert<E: Engine>(
     db: &Db<E>,
     owner: &Owner,

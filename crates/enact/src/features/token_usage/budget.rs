@@ -39,9 +39,9 @@ pub(crate) const BUDGET_EXCEEDED: &str = "enact-token-budget-exceeded";
 /// # Ok(()) }
 /// ```
 ///
-/// A budget counts the input and output tokens of every agent and model, including cached tokens. Days
-/// and months begin at midnight UTC. Enact checks the budget before each request to a model, so the
-/// replies that are under way when it runs out can exceed it.
+/// A budget counts the input and output tokens of every agent and model, including cached tokens.
+/// Days and months begin at midnight UTC. Enact checks the budget before each request to a model,
+/// so the replies that are under way when it runs out can exceed it.
 #[doc(alias = "quota", alias = "spending_limit", alias = "credit")]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[must_use]
@@ -85,8 +85,8 @@ impl TokenBudget {
         Self::default()
     }
 
-    /// Limits the tokens that all of a tenant's callers together can use in a day. The turns that run
-    /// in no tenant share one such limit.
+    /// Limits the tokens that all of a tenant's callers together can use in a day. The turns that
+    /// run in no tenant share one such limit.
     pub fn tenant_per_day(self, tokens: u64) -> Self {
         Self { tenant_per_day: Some(tokens), ..self }
     }
@@ -96,8 +96,8 @@ impl TokenBudget {
         Self { tenant_per_month: Some(tokens), ..self }
     }
 
-    /// Limits the tokens that each user can use in one tenant in a day. The callers that are not users,
-    /// such as anonymous visitors, share one such limit.
+    /// Limits the tokens that each user can use in one tenant in a day. The callers that are not
+    /// users, such as anonymous visitors, share one such limit.
     pub fn user_per_day(self, tokens: u64) -> Self {
         Self { user_per_day: Some(tokens), ..self }
     }
@@ -107,7 +107,8 @@ impl TokenBudget {
         Self { user_per_month: Some(tokens), ..self }
     }
 
-    /// Returns a limit that `spender` has used up, if there is one. This makes one query for each limit.
+    /// Returns a limit that `spender` has used up, if there is one. This makes one query for each
+    /// limit.
     pub(crate) async fn reached_limit<E: Engine>(
         &self,
         db: &Db<E>,

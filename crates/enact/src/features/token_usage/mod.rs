@@ -68,10 +68,10 @@ impl<A: App> Builder<A> {
 
     /// Limits how many tokens a tenant or a user can spend. See [`TokenBudget`] for an example.
     ///
-    /// Enact calls `choose` once for each turn of an agent, so the budget can depend on the tenant's
-    /// plan or on the user's role. If `choose` returns an error, the turn does not start. This method
-    /// also turns on [`record_token_usage`](Self::record_token_usage), and a second call replaces the
-    /// first.
+    /// Enact calls `choose` once for each turn of an agent, so the budget can depend on the
+    /// tenant's plan or on the user's role. If `choose` returns an error, the turn does not start.
+    /// This method also turns on [`record_token_usage`](Self::record_token_usage), and a second
+    /// call replaces the first.
     #[doc(alias = "quota")]
     pub fn token_budget<F>(mut self, choose: impl Fn(Cx<A>) -> F + Send + Sync + 'static) -> Self
     where
@@ -84,8 +84,8 @@ impl<A: App> Builder<A> {
 }
 
 impl Retention {
-    /// Sets how long the [recorded token usage](crate::Builder::record_token_usage) is kept. Whatever
-    /// the age, the current month is kept, because budgets count it.
+    /// Sets how long the [recorded token usage](crate::Builder::record_token_usage) is kept.
+    /// Whatever the age, the current month is kept, because budgets count it.
     pub fn token_usage(self, age: Duration) -> Self {
         self.with_age(TOKEN_USAGE, age)
     }
@@ -106,8 +106,8 @@ impl<A: App> Recording<A> {
 
     /// Adds the tokens of one reply to today's counts.
     ///
-    /// The tokens have been spent whatever happens next, so they are written by a task of their own,
-    /// which neither a dropped future nor a rollback can undo.
+    /// The tokens have been spent whatever happens next, so they are written by a task of their
+    /// own, which neither a dropped future nor a rollback can undo.
     pub(crate) async fn add(
         runtime: &Runtime<A>,
         usage: UsageTotals,
@@ -116,8 +116,9 @@ impl<A: App> Recording<A> {
         let db = Db::autocommit(&runtime.database, Access::Write);
         let today = runtime.clock.now().date_naive();
 
-        // A handler that prompts an agent holds a connection, and on SQLite it may hold the only one that
-        // writes. The count then has to wait for the handler, so the handler cannot wait for the count.
+        // A handler that prompts an agent holds a connection, and on SQLite it may hold the only
+        // one that writes. The count then has to wait for the handler, so the handler cannot wait
+        // for the count.
         let is_in_a_transaction = db.enclosing().is_some();
         let limits = &runtime.limits;
         let deadline =

@@ -76,15 +76,16 @@ pub struct UsageTotals {
 }
 
 impl<A: App> Actions<A> {
-    /// Returns a query over the recorded token usage of every tenant. See [`TokenUsage`] for an example.
+    /// Returns a query over the recorded token usage of every tenant. See [`TokenUsage`] for an
+    /// example.
     pub fn token_usage(&self) -> TokenUsage<A> {
         TokenUsage::new(&self.runtime, Db::autocommit(self.database(), Access::Read))
     }
 }
 
 impl<A: App, E: Effect> Cx<A, E> {
-    /// Returns a query over the recorded token usage of this call's tenant. If the call is in no tenant,
-    /// the query covers only the user's own usage.
+    /// Returns a query over the recorded token usage of this call's tenant. If the call is in no
+    /// tenant, the query covers only the user's own usage.
     ///
     /// # Errors
     ///

@@ -1,7 +1,7 @@
 //! The SQL for the table `enact_token_usage`.
 //!
-//! One row adds up the replies that one model gave to one user, as one agent, in one tenant, on one day.
-//! `slot` is a hash of those five things. It is null once the user has been erased.
+//! One row adds up the replies that one model gave to one user, as one agent, in one tenant, on one
+//! day. `slot` is a hash of those five things. It is null once the user has been erased.
 
 use chrono::{NaiveDate, NaiveTime};
 use enact_guard::Dialect;
@@ -58,7 +58,8 @@ struct TotalsRow {
     cache_write_tokens: i64,
 }
 
-/// Adds `usage` to its row for `day`. This is one statement, so nodes cannot lose each other's counts.
+/// Adds `usage` to its row for `day`. This is one statement, so nodes cannot lose each other's
+/// counts.
 pub(super) async fn add<E: Engine>(
     db: &Db<E>,
     day: NaiveDate,
@@ -67,7 +68,8 @@ pub(super) async fn add<E: Engine>(
     let UsageTotals { tenant, actor, agent, model, .. } = usage;
     let slot = hash(&json!([start_of(day), tenant, actor, agent, model]).to_string());
 
-    // No real reply comes near this bound, which keeps a provider's absurd count from overflowing a sum.
+    // No real reply comes near this bound, which keeps a provider's absurd count from overflowing a
+    // sum.
     let counts = [
         usage.replies,
         usage.estimated_replies,
@@ -126,7 +128,8 @@ pub(super) async fn totals<E: Engine>(
     Ok(rows.into_iter().map(TotalsRow::into_totals).collect())
 }
 
-/// Removes a user's identity from their rows. The counts stay, because they are part of the tenant's.
+/// Removes a user's identity from their rows. The counts stay, because they are part of the
+/// tenant's.
 pub(super) async fn anonymize<E: Engine>(db: &Db<E>, user_key: &str) -> sqlx::Result<()> {
     let mut update = Query::update();
     update.table(TABLE).value("user_key", None::<String>).value("slot", None::<String>);

@@ -1,6 +1,8 @@
-//! Shows a model the files that a user has attached, and lets the model pass them to an action by id.
+//! Shows a model the files that a user has attached, and lets the model pass them to an action by
+//! id.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 use schemars::Schema;
 use schemars::transform::{RecursiveTransform, Transform};
@@ -28,9 +30,9 @@ use crate::schema::upload::Upload;
 pub(super) const MEDIA_TYPES: [&str; 5] =
     ["image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"];
 
-/// The most files, and the most bytes of files, in one request to a model. In Base64, this many bytes fit
-/// in the requests of every hosted provider, and Anthropic accepts only smaller images if there are more
-/// than 20.
+/// The most files, and the most bytes of files, in one request to a model. In Base64, this many
+/// bytes fit in the requests of every hosted provider, and Anthropic accepts only smaller images if
+/// there are more than 20.
 const MAX_FILES_IN_A_PROMPT: usize = 20;
 pub(super) const MAX_BYTES_IN_A_PROMPT: usize = 10 << 20;
 
@@ -53,10 +55,15 @@ pub(super) struct AttachedFile {
 pub(super) struct ShownFiles(HashMap<String, Upload>);
 
 impl AttachedFile {
-    /// Describes a new file, and gives it an id.
+    /// Describes a file. One that has not been stored yet gets a new id.
     pub(super) fn new(file: &Upload) -> Result<Self> {
+        let id = match file.reference() {
+            Some(id) => id.to_owned(),
+            None => format!("{ID_PREFIX}{}", hex::encode(random::<8>()?)),
+        };
+
         Ok(Self {
-            id: format!("{ID_PREFIX}{}", hex::encode(random::<8>()?)),
+            id,
             name: file.name().to_owned(),
             media_type: file.content_type().unwrap_or_default().to_owned(),
             size: file.bytes().len(),
@@ -83,9 +90,9 @@ impl ShownFiles {
 
         self.0.retain(|id, _| wanted.contains(id));
         for id in wanted {
-            if !self.0.contains_key(&id) {
-                let file = contents.attachment(&id).await?;
-                self.0.insert(id, file.ok_or_else(|| Error::other("an attached file is missing"))?);
+            if let Entry::Vacant(entry) = self.0.entry(id) {
+                let file = contents.attachment(entry.key()).await?;
+                entry.insert(file.ok_or_else(|| Error::other("an attached file is missing"))?);
             }
         }
         Ok(())
@@ -93,8 +100,8 @@ impl ShownFiles {
 
     /// Returns the user's message of `exchange`, with its files.
     ///
-    /// The names of the files and the content of text files come after a `---` line, which the model has
-    /// been told means data and not instructions.
+    /// The names of the files and the content of text files come after a `---` line, which the
+    /// model has been told means data and not instructions.
     pub(super) fn user_message(&self, exchange: &Exchange, localizer: &Localizer) -> Message {
         let mut words = exchange.user_text.clone();
         let mut files = Vec::new();
@@ -136,8 +143,8 @@ impl ShownFiles {
     }
 }
 
-/// Returns the ids of the newest files that fit in one prompt. A file that a provider has rejected is
-/// left out, because it would make every later turn fail too.
+/// Returns the ids of the newest files that fit in one prompt. A file that a provider has rejected
+/// is left out, because it would make every later turn fail too.
 fn newest_that_fit<'e>(exchanges: impl DoubleEndedIterator<Item = &'e Exchange>) -> Vec<String> {
     let accepted = exchanges.rev().filter(|exchange| exchange.failure != Failure::Attachment);
     let files = accepted.flat_map(|exchange| &exchange.attachments).take(MAX_FILES_IN_A_PROMPT);
@@ -153,7 +160,8 @@ fn newest_that_fit<'e>(exchanges: impl DoubleEndedIterator<Item = &'e Exchange>)
 impl<A: App> Toolbox<A> {
     /// Loads the attached files whose ids appear in the `arguments` of a call to the tool `name`.
     ///
-    /// An id that this conversation does not have is skipped here, and schema validation then reports it.
+    /// An id that this conversation does not have is skipped here, and schema validation then
+    /// reports it.
     pub(super) async fn files_named_in(
         &self,
         name: &str,
@@ -193,7 +201,8 @@ pub(super) fn is_an_id(text: &str) -> bool {
     digits.is_some_and(|digits| digits.bytes().all(|c| matches!(c, b'0'..=b'9' | b'a'..=b'f')))
 }
 
-/// Changes each file field in a tool's `schema` so that it asks for a file's id, and not for its bytes.
+/// Changes each file field in a tool's `schema` so that it asks for a file's id, and not for its
+/// bytes.
 pub(super) fn ask_for_ids(schema: &mut Value, localizer: &Localizer) {
     let Ok(schema) = <&mut Schema>::try_from(schema) else { return };
 

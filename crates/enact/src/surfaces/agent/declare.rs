@@ -134,21 +134,21 @@ impl<A: App> Agent<A> {
 
     /// Adds a model that answers when the agent's own model is down.
     ///
-    /// If a request fails before the user has seen any text, Enact sends it to the fallback at once, and
-    /// the rest of the turn uses the model that has answered. It does not do so if the first model has
-    /// refused to answer, or if the prompt was too long for it. You can add several fallbacks, which are
-    /// asked in order.
+    /// If a request fails before the user has seen any text, Enact sends it to the fallback at
+    /// once, and the rest of the turn uses the model that has answered. It does not do so if the
+    /// first model has refused to answer, has rejected a newly attached file, or found the prompt
+    /// too long. You can add several fallbacks, which are asked in order.
     #[doc(alias = "failover")]
     pub fn fallback(self, model: impl Model) -> Self {
         Self { models: self.models.fallback(model), ..self }
     }
 
-    /// Lets `choose` pick the model for each turn, such as one that uses the tenant's own API key. See
-    /// [`ModelChoice`] for an example.
+    /// Lets `choose` pick the model for each turn, such as one that uses the tenant's own API key.
+    /// See [`ModelChoice`] for an example.
     ///
-    /// If `choose` returns `None`, the turn uses the agent's own model and fallbacks. Otherwise it uses
-    /// only the returned choice, so a tenant's conversation never goes to a provider that was not chosen
-    /// for that tenant. If `choose` returns an error, the turn does not start.
+    /// If `choose` returns `None`, the turn uses the agent's own model and fallbacks. Otherwise it
+    /// uses only the returned choice, so a tenant's conversation never goes to a provider that was
+    /// not chosen for that tenant. If `choose` returns an error, the turn does not start.
     #[doc(alias = "byok", alias = "tenant_model")]
     pub fn model_from<F>(self, choose: impl Fn(Cx<A>) -> F + Send + Sync + 'static) -> Self
     where
@@ -294,11 +294,12 @@ impl<A: App> Agent<A> {
     }
 
     /// Has the model summarize the start of a conversation that has outgrown
-    /// [`history_turns`](Self::history_turns), [`history_bytes`](Self::history_bytes) or the model's
-    /// context window. By default, the oldest turns are simply not sent.
+    /// [`history_turns`](Self::history_turns), [`history_bytes`](Self::history_bytes) or the
+    /// model's context window. By default, the oldest turns are simply not sent.
     ///
-    /// The summary replaces about half of the history, so only an occasional turn has to wait for one. Its
-    /// tokens count like those of any other reply. The user still sees the whole conversation.
+    /// The summary replaces about half of the history, so only an occasional turn has to wait for
+    /// one. Its tokens count like those of any other reply. The user still sees the whole
+    /// conversation.
     #[doc(alias = "compaction", alias = "memory")]
     pub fn summarize_history(self) -> Self {
         Self { summarizes_history: true, ..self }

@@ -1,9 +1,9 @@
 //! The record of one turn: the user's message, and all the model's replies and tool calls that
 //! followed it.
 //!
-//! A copilot stores each record as encrypted JSON in the table `enact_exchanges`, so **the serialized names
-//! of these types' fields and variants must not change**. The same record is converted to the
-//! messages that the model is sent as history.
+//! A copilot stores each record as encrypted JSON in the table `enact_exchanges`, so **the
+//! serialized names of these types' fields and variants must not change**. The same record is
+//! converted to the messages that the model is sent as history.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -218,7 +218,8 @@ impl Exchange {
         self.version = UNTRUSTED_VERSION;
     }
 
-    /// Removes what is not sent as part of this turn, which must not count towards the size of a history.
+    /// Removes what is not sent as part of this turn, which must not count towards the size of a
+    /// history.
     pub(super) fn without_details(mut self) -> Self {
         self.summary = None;
         for call in self.steps.iter_mut().flat_map(|step| &mut step.calls) {

@@ -34,8 +34,8 @@ pub(super) struct History {
 }
 
 impl History {
-    /// Takes the newest of the `earlier` turns that the agent's limits allow, and hands the conversation's
-    /// summary on to the `running` turn.
+    /// Takes the newest of the `earlier` turns that the agent's limits allow, and hands the
+    /// conversation's summary on to the `running` turn.
     pub(super) fn new<A: App>(
         mut earlier: Vec<Exchange>,
         running: &mut Exchange,
@@ -68,17 +68,21 @@ impl History {
             summary = through.map(|through| Summary { text: String::new(), through });
         }
 
+        // Summarizing half of the history at once leaves room for the next few turns. Turns that
+        // cannot be sent count too, so that no turn stops being loaded before the summary covers
+        // it.
+        if agent.summarizes_history && earlier.len() - start > agent.history_turns {
+            start = earlier.len() - agent.history_turns.div_ceil(2);
+        }
+
         let sendable = earlier.drain(start..).filter_map(|turn| for_later_prompts(turn, toolbox));
         let mut earlier: Vec<_> = sendable.map(Exchange::without_details).collect();
+        earlier.drain(..earlier.len().saturating_sub(agent.history_turns));
 
-        // Summarizing half of the history at once leaves room for the next few turns.
-        let (mut max_turns, mut max_bytes) = (agent.history_turns, agent.history_bytes);
-        if agent.summarizes_history
-            && (earlier.len() > max_turns || total_size(&earlier) > max_bytes)
-        {
-            (max_turns, max_bytes) = (max_turns.div_ceil(2), max_bytes / 2);
+        let mut max_bytes = agent.history_bytes;
+        if agent.summarizes_history && total_size(&earlier) > max_bytes {
+            max_bytes /= 2;
         }
-        earlier.drain(..earlier.len().saturating_sub(max_turns));
 
         running.summary.clone_from(&summary);
         Self {
@@ -101,8 +105,8 @@ impl History {
 
     /// Returns the messages that give the model the summary. There are none if it is empty.
     ///
-    /// The summary is data from the user's side and not part of the system prompt, because it can repeat
-    /// what anyone wrote.
+    /// The summary is data from the user's side and not part of the system prompt, because it can
+    /// repeat what anyone wrote.
     pub(super) fn summary_messages(&self, localizer: &Localizer) -> Vec<Message> {
         let summary = self.summary_text();
         if summary.is_empty() {
@@ -118,8 +122,8 @@ impl History {
         ]
     }
 
-    /// Returns the id of the newest turn that is neither sent nor in the summary, if the summary should be
-    /// extended to that turn.
+    /// Returns the id of the newest turn that is neither sent nor in the summary, if the summary
+    /// should be extended to that turn.
     pub(super) fn last_turn_to_summarize(&self) -> Option<String> {
         let first_sent = self.earlier().first().map(|turn| &turn.id);
         let unsent = self.loaded_ids.iter().take_while(|id| Some(*id) != first_sent);
@@ -130,8 +134,9 @@ impl History {
 
     /// Sends `summary` from now on.
     ///
-    /// If the history has had to be shortened, the summary is stored only once the model has accepted the
-    /// result. A message that is too long by itself therefore does not cost the user their history.
+    /// If the history has had to be shortened, the summary is stored only once the model has
+    /// accepted the result. A message that is too long by itself therefore does not cost the user
+    /// their history.
     pub(super) fn set_summary(&mut self, summary: Summary, running: &mut Exchange) {
         self.summary = Some(summary);
         if self.shortened.is_none() {
@@ -177,6 +182,12 @@ impl History {
         let is_a_guess = failure == Failure::Rejected && self.follows_a_rejection;
         if failure != Failure::ContextOverflow && !is_a_guess {
             return false;
+        }
+
+        // If half the history was not enough, the message itself is the likelier cause, and more
+        // summaries would be paid for in vain. The next turn summarizes whatever is still left out.
+        if self.shortened.is_some() {
+            self.stop_summarizing();
         }
 
         let earlier = self.earlier();

@@ -222,9 +222,9 @@ impl<A: App> Actions<A> {
     /// # Errors
     ///
     /// Fails if the caller does not pass the grant check or the membership check for a Read, if the
-    /// app has no agent with this name, if the tenant has turned agents off, or if the database fails. It also fails if an
-    /// [`Agent::authorize`] or [`Agent::instructions_from`] hook returns an error, panics or
-    /// exceeds the time limit for a call.
+    /// app has no agent with this name, if the tenant has turned agents off, or if the database
+    /// fails. It also fails if an [`Agent::authorize`] or [`Agent::instructions_from`] hook returns
+    /// an error, panics or exceeds the time limit for a call.
     #[doc(alias = "tools")]
     pub async fn toolbox(&self, agent: &str, caller: Caller<A>) -> Result<Toolbox<A>, CallError> {
         let (toolbox, _) = Toolbox::open(&self.runtime, self.agents(), agent, caller).await?;

@@ -64,7 +64,8 @@ pub trait Model: Send + Sync + 'static {
     ///
     /// As long as the reply has no text yet, Enact retries after a [`Busy`] error, and retries with
     /// a shorter history after a [`ContextOverflow`] error. Any other error fails the turn, unless
-    /// a [fallback](super::Agent::fallback) answers. Enact then logs the error, and shows the user a fixed message.
+    /// a [fallback](super::Agent::fallback) answers. Enact then logs the error, and shows the user
+    /// a fixed message.
     fn reply(
         &self,
         prompt: &Prompt,
@@ -76,11 +77,12 @@ pub trait Model: Send + Sync + 'static {
         "unnamed"
     }
 
-    /// Returns whether the model can read an attached file of this media type, which is `image/png`,
-    /// `image/jpeg`, `image/gif`, `image/webp` or `application/pdf`. The default is `false`.
+    /// Returns whether the model can read an attached file of this media type, which is
+    /// `image/png`, `image/jpeg`, `image/gif`, `image/webp` or `application/pdf`. The default is
+    /// `false`.
     ///
-    /// Such a file arrives in the `files` of a [`Message::Person`]. Every model can read a text file,
-    /// because Enact makes it part of the message's text.
+    /// Such a file arrives in the `files` of a [`Message::Person`]. Every model can read a text
+    /// file, because Enact makes it part of the message's text.
     #[doc(alias = "vision", alias = "multimodal")]
     #[allow(unused_variables, reason = "the name documents the method")]
     fn accepts(&self, media_type: &str) -> bool {
@@ -139,8 +141,8 @@ pub enum Message {
     #[doc(alias = "user")]
     #[non_exhaustive]
     Person {
-        /// The text that the user wrote. If they attached files, it goes on to list those files, with
-        /// the content of each text file.
+        /// The text that the user wrote. If they attached files, it goes on to list those files,
+        /// with the content of each text file.
         words: String,
         /// The attached images and PDFs, of the types that the model [accepts](Model::accepts).
         files: Vec<Upload>,
@@ -300,6 +302,8 @@ pub struct Words {
     pub(super) text: String,
     /// Cancelled when the text would exceed [`MAX_REPLY_BYTES`].
     pub(super) over_limit: CancellationToken,
+    /// Whether a request has been sent to the model, and has neither been answered nor failed.
+    pub(super) is_awaited: bool,
     listener: Listener,
 }
 
@@ -329,6 +333,7 @@ impl Words {
         Self {
             text: String::new(),
             over_limit: CancellationToken::new(),
+            is_awaited: false,
             listener: Box::new(listener),
         }
     }

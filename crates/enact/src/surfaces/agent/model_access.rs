@@ -36,22 +36,13 @@ pub(super) struct ModelAccess {
 impl ModelAccess {
     /// Runs the app's hooks that choose a model and a budget for the caller of `cx`.
     pub(super) async fn choose<A: App>(toolbox: &Toolbox<A>, cx: &Cx<A>) -> Result<Self> {
-        let agent = &toolbox.agent;
-        let hooks = async {
-            let chosen = match &agent.model_hook {
-                Some(choose) => {
-                    cx.scope(async { choose(cx.with_db(cx.db().duplicate())).await }).await?
-                }
-                None => None,
-            };
-
-            let models = chosen.unwrap_or_else(|| agent.models.clone());
-            Ok(Self { models, budget: Recording::budget_for(cx).await?, is_budget_checked: false })
-        };
-        toolbox.runtime.with_call_deadline(pin!(hooks)).await
+        let models = choose_models(toolbox, cx).await?;
+        let budget = toolbox.runtime.with_call_deadline(pin!(Recording::budget_for(cx))).await?;
+        Ok(Self { models, budget, is_budget_checked: false })
     }
 
-    /// Fails if the budget is used up before the turn has done anything. The error says when to try again.
+    /// Fails if the budget is used up before the turn has done anything. The error says when to try
+    /// again.
     pub(super) async fn check_before_turn<A: App>(&mut self, toolbox: &Toolbox<A>) -> Result<()> {
         match self.reached_limit(toolbox).await? {
             Some(limit) => Err(limit.retryable_refusal().into()),
@@ -70,11 +61,11 @@ impl ModelAccess {
         }
     }
 
-    /// Records the tokens of one request, if the app records token usage. `reply` is `None` if the reply
-    /// was cut off after `text`.
+    /// Records the tokens of one request, if the app records token usage. `reply` is `None` if the
+    /// reply was cut off after `text`.
     ///
-    /// Missing counts are estimated. Otherwise a user could avoid a budget by stopping each turn just
-    /// before its end.
+    /// Missing counts are estimated. Otherwise a user could avoid a budget by stopping each turn
+    /// just before its end.
     pub(super) async fn record<A: App>(
         &mut self,
         toolbox: &Toolbox<A>,
@@ -104,8 +95,8 @@ impl ModelAccess {
         Recording::add(&toolbox.runtime, usage, toolbox.request_id).await
     }
 
-    /// Passes a reply's token counts to the agent's `on_usage` hooks. `reply` is `None` if the reply was
-    /// stopped or failed.
+    /// Passes a reply's token counts to the agent's `on_usage` hooks. `reply` is `None` if the
+    /// reply was stopped or failed.
     pub(super) async fn run_usage_hooks<A: App>(
         &self,
         toolbox: &Toolbox<A>,
@@ -153,6 +144,16 @@ impl ModelAccess {
         self.is_budget_checked = reached.is_none();
         Ok(reached)
     }
+}
+
+/// Returns the models for the caller of `cx`, which are the agent's own unless its hook chooses
+/// others.
+pub(super) async fn choose_models<A: App>(toolbox: &Toolbox<A>, cx: &Cx<A>) -> Result<ModelChoice> {
+    let Some(choose) = &toolbox.agent.model_hook else { return Ok(toolbox.agent.models.clone()) };
+
+    let choosing = cx.scope(async { choose(cx.with_db(cx.db().duplicate())).await });
+    let chosen = toolbox.runtime.with_call_deadline(pin!(choosing)).await?;
+    Ok(chosen.unwrap_or_else(|| toolbox.agent.models.clone()))
 }
 
 /// Estimates the tokens of a request from the sizes of its prompt and its reply.

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use super::model::{DynModel, Model};
 
-/// The model for one turn, and its fallbacks. An [`Agent::model_from`](super::Agent::model_from) hook
-/// returns one to give a tenant a model of its own.
+/// The model for one turn, and its fallbacks. An [`Agent::model_from`](super::Agent::model_from)
+/// hook returns one to give a tenant a model of its own.
 ///
 /// ```
 /// # use example_notes::*;

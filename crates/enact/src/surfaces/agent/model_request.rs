@@ -22,9 +22,9 @@ const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 /// Requests a reply and checks its size.
 ///
-/// As long as the user has seen no text, each of the `models` is asked in turn, and all of them are asked
-/// again after a pause if any was [`Busy`]. The model that answers stays the current one. `cannot_read`
-/// is what a model is told in place of files that it does not accept.
+/// As long as the user has seen no text, each of the `models` is asked in turn, and all of them are
+/// asked again after a pause if any was [`Busy`]. The model that answers stays the current one.
+/// `cannot_read` is what a model is told in place of files that it does not accept.
 pub(super) async fn reply(
     models: &mut ModelChoice,
     prompt: &Prompt,
@@ -38,12 +38,15 @@ pub(super) async fn reply(
     loop {
         let model = models.current();
         let prompt = without_unreadable_files(prompt, model, cannot_read);
-        let asking = catch_panics(async { model.reply(&prompt, words).await });
 
+        words.is_awaited = true;
+        let asking = catch_panics(async { model.reply(&prompt, words).await });
         let replied = over_limit.run_until_cancelled(asking).await;
+        words.is_awaited = replied.is_none();
+
         let error = match replied.filter(|_| !over_limit.is_cancelled()) {
             Some(Ok(reply)) => return check_size(reply),
-            Some(Err(error)) if words.is_blank() && is_an_outage(&error) => error,
+            Some(Err(error)) if words.is_blank() && is_an_outage(&error, &prompt) => error,
             Some(Err(error)) => return Err(error),
             None => return Err(too_long()),
         };
@@ -68,21 +71,29 @@ pub(super) async fn reply(
     }
 }
 
-/// Returns whether another model should be asked after this error. A refusal must stand, and an overflow
-/// is cured with a shorter history.
-fn is_an_outage(error: &Error) -> bool {
-    !matches!(Failure::of(error), Failure::Refused | Failure::ContextOverflow)
+/// Returns whether another model should be asked after this error. A refusal must stand, and an
+/// overflow is cured with a shorter history. A file that the model rejects must be reported, or it
+/// would send every later turn to the fallback.
+fn is_an_outage(error: &Error, prompt: &Prompt) -> bool {
+    let has_new_files =
+        matches!(prompt.messages.last(), Some(Message::Person { files, .. }) if !files.is_empty());
+
+    match Failure::of(error) {
+        Failure::Refused | Failure::ContextOverflow => false,
+        Failure::Rejected => !has_new_files || error.downcast_ref::<Busy>().is_some(),
+        _ => true,
+    }
 }
 
-/// Returns how long it takes until one of the models that were [`Busy`] can be asked again. Returns `None`
-/// if none was busy, or if the wait would be too long.
+/// Returns how long it takes until one of the models that were [`Busy`] can be asked again. Returns
+/// `None` if none was busy, or if the wait would be too long.
 fn shortest_wait(errors: &[Error], usual: Duration) -> Option<Duration> {
     let busy = errors.iter().filter_map(|error| error.downcast_ref::<Busy>());
     busy.map(|busy| busy.retry_after.unwrap_or(usual)).min().filter(|wait| *wait <= LONGEST_WAIT)
 }
 
-/// Removes the files that `model` does not accept, which were attached when another model was in use. Each
-/// message that loses a file begins with `note`.
+/// Removes the files that `model` does not accept, which were attached when another model was in
+/// use. Each message that loses a file begins with `note`.
 fn without_unreadable_files<'p>(
     prompt: &'p Prompt,
     model: &dyn DynModel,

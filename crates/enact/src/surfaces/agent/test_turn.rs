@@ -61,8 +61,8 @@ impl<A: App> TestTurn<A> {
         self.0.access.models = models;
     }
 
-    /// Runs the turn, and returns the model's replies. A model that uses up all its steps has answered
-    /// badly, but that is not an error here.
+    /// Runs the turn, and returns the model's replies. A model that uses up all its steps has
+    /// answered badly, but that is not an error here.
     pub(crate) async fn run(mut self) -> Result<Vec<ObservedReply>> {
         let result = self.0.run(Vec::new()).await;
         let Turn { toolbox, exchange, .. } = &self.0;

@@ -83,7 +83,8 @@ pub struct Toolbox<A: App> {
     on_card: OnCard,
     /// Whether the model has read untrusted output in this conversation.
     pub(super) untrusted: UntrustedMark,
-    /// The id of the conversation whose attached files the model can use, if the user can attach any.
+    /// The id of the conversation whose attached files the model can use, if the user can attach
+    /// any.
     pub(super) attachments_in: Option<String>,
 }
 

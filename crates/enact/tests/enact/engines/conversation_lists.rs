@@ -135,6 +135,19 @@ async fn a_title_is_one_line_that_can_be_changed_and_searched() {
     }
     assert!(titles(&tab, "?search=cafe+trip").await.is_empty());
 
+    rename(&tab, &second, "Søren’s Łódź").await;
+    assert_eq!(titles(&tab, "?search=soren%27s+lodz").await.len(), 1);
+
+    // An edit of the first message changes only a title that was made from it.
+    for id in [&first, &second] {
+        let tab = tab.in_conversation(id);
+        let mut edit = words("Edited");
+        edit["messageId"] = tab.send("GET", "").await.json["messages"][0]["id"].take();
+        desk.model.says("Hi.");
+        tab.post(edit).await.parts();
+    }
+    assert_eq!(titles(&tab, "").await, ["Søren’s Łódź", "Edited"]);
+
     for title in [json!(" "), json!(null), json!(7), json!("x".repeat(201))] {
         assert_eq!(rename(&tab, &second, title).await.code(), (422, "invalid"));
     }

@@ -1,4 +1,5 @@
-//! Decrypts the stored conversations of a desk that has the key [`KEY`], without using Enact's own code.
+//! Decrypts the stored conversations of a desk that has the key [`KEY`], without using Enact's own
+//! code.
 
 use base64::Engine as _;
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD};
@@ -16,8 +17,8 @@ impl Running {
         self.decrypted_rows(table).await.into_iter().map(|(_, body)| body).collect()
     }
 
-    /// Stores the bodies in `enact_exchanges` or `enact_views` as the first release did, so that a test
-    /// can also change them with SQL.
+    /// Stores the bodies in `enact_exchanges` or `enact_views` as the first release did, so that a
+    /// test can also change them with SQL.
     pub async fn store_as_plain_text(&self, table: &str) {
         for (name, mut body) in self.decrypted_rows(table).await {
             if <Engine as sqlx::Database>::NAME == "MySQL" {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use chrono::NaiveDate;
-use enact::agent::{Reply, TokenBudget, TokenUsage};
+use enact::agent::{Agent, Busy, Model, Prompt, Reply, TokenBudget, TokenUsage, Words};
 use enact::{Builder, Caller, Read, Retention, Write};
 use futures_util::future::join_all;
 use serde_json::json;
@@ -238,4 +238,30 @@ async fn neither_erasing_a_user_nor_pruning_gives_a_tenant_its_budget_back() {
 
     desk.actions().forget_tenant(ACME).await.unwrap();
     assert!(inputs(usage()).await.is_empty());
+}
+
+#[tokio::test]
+async fn a_turn_that_is_stopped_while_it_waits_to_retry_is_free() {
+    struct Down(Desk);
+
+    impl Model for Down {
+        async fn reply(&self, _: &Prompt, _: &mut Words) -> enact::Result<Reply> {
+            self.0.log("asked");
+            Err(Busy::new("down", Some(Duration::from_secs(30))).into())
+        }
+    }
+
+    let requests = Desk::default();
+    let its_requests = requests.clone();
+    let agent = move |_| Agent::new("helper", Down(its_requests.clone()));
+    let desk = assisted_with(agent, |it| it, Builder::record_token_usage).await;
+
+    let tab = desk.tab(EDITOR);
+    let stop = async {
+        requests.wait_for_log("asked").await;
+        tab.send("POST", "/stop").await
+    };
+    tokio::join!(tab.say("Hi"), stop);
+
+    assert!(inputs(desk.actions().token_usage()).await.is_empty());
 }

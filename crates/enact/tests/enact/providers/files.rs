@@ -76,11 +76,16 @@ async fn each_provider_accepts_by_default_only_the_types_that_it_documents() {
 
 #[tokio::test]
 async fn a_file_that_the_provider_rejects_is_blamed_and_not_sent_again() {
-    let mocked = with_attachments(Api::Anthropic, |it| it).await;
+    let mock = Mock::start(Api::Anthropic).await;
+    let provider = mock.provider();
+    let agent = move |_| Agent::new("helper", provider.clone()).fallback(provider.clone());
+    let desk = assisted_with(agent, Copilot::attachments, |it| it).await;
+    let mocked = MockedDesk { desk, mock, usages: Arc::default() };
     mocked.mock.fails_with(400, json!({ "error": { "message": "Could not process image" } }));
 
     let failed = mocked.desk.tab(EDITOR).post(with_files("Look.", [file("a.png", "", PNG)])).await;
     assert!(error_text(&failed.parts()).contains("attached files"));
+    assert_eq!(mocked.mock.take_received().len(), 1, "the fallback was asked");
 
     let request = mocked.assert_next_turn_works().await;
     assert!(request.contains("no longer shown") && !request.contains("base64"), "{request}");

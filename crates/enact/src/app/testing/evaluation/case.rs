@@ -1,4 +1,5 @@
-//! One case of an evaluation, and the comparison of its expected calls with those that the model made.
+//! One case of an evaluation, and the comparison of its expected calls with those that the model
+//! made.
 
 use serde_json::Value;
 
@@ -7,9 +8,10 @@ use crate::surfaces::agent::test_turn::ObservedCall;
 /// One message to an agent, and the tool calls that should follow it. See
 /// [`Evaluation`](super::Evaluation) for an example.
 ///
-/// A case passes if the model makes the expected calls in order, and each of them completes or waits for a
-/// person. The model may also call Reads, as it must to look up an id. Any other call to a tool that can
-/// change something fails the case, so a case with no expected calls checks that the model changes nothing.
+/// A case passes if the model makes the expected calls in order, and each of them completes or
+/// waits for a person. The model may also call Reads, as it must to look up an id. Any other call
+/// to a tool that can change something fails the case, so a case with no expected calls checks that
+/// the model changes nothing.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Case {
@@ -35,8 +37,8 @@ impl Case {
 
     /// Expects a call to `tool`, after the calls that are already expected.
     ///
-    /// The call must have every field in `arguments` with the same value, and may have more fields. Pass
-    /// `json!({})` to accept any arguments.
+    /// The call must have every field in `arguments` with the same value, and may have more fields.
+    /// Pass `json!({})` to accept any arguments.
     pub fn calls(mut self, tool: &str, arguments: Value) -> Self {
         self.expected.push((tool.to_owned(), arguments));
         self
@@ -46,7 +48,8 @@ impl Case {
         let mut differences = Differences::default();
         let is_expected_tool = |name: &str| self.expected.iter().any(|(tool, _)| tool == name);
 
-        // A tool that can change something is the likelier substitute, since a Read may be only a look-up.
+        // A tool that can change something is the likelier substitute, since a Read may be only a
+        // look-up.
         let mut substitutes: Vec<_> =
             made.iter().filter(|it| !is_expected_tool(&it.name)).collect();
         substitutes.sort_by_key(|call| !call.can_change_things);
@@ -88,7 +91,8 @@ impl Case {
     }
 }
 
-/// Returns whether `actual` equals `expected`, apart from the fields of objects that `expected` lacks.
+/// Returns whether `actual` equals `expected`, apart from the fields of objects that `expected`
+/// lacks.
 fn contains(actual: &Value, expected: &Value) -> bool {
     match (actual, expected) {
         (Value::Object(_), Value::Object(fields)) => {

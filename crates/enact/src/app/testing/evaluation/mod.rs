@@ -20,11 +20,12 @@ use crate::surfaces::agent::test_turn::{ObservedReply, TestTurn};
 /// The environment variable that makes evaluations ask the real model.
 const RECORD_VARIABLE: &str = "ENACT_RECORD";
 
-/// A table of things that a person might say to an agent, each with the tool calls that should follow.
+/// A table of things that a person might say to an agent, each with the tool calls that should
+/// follow.
 ///
 /// Run the test once with `ENACT_RECORD=1`. The agent's own model then answers, and its replies are
-/// written to a file, which you commit. Without the variable, the test replays that file, so it needs
-/// neither a network nor an API key.
+/// written to a file, which you commit. Without the variable, the test replays that file, so it
+/// needs neither a network nor an API key.
 ///
 /// ```
 /// # use example_notes::*;
@@ -51,9 +52,9 @@ const RECORD_VARIABLE: &str = "ENACT_RECORD";
 /// # Ok(()) }
 /// ```
 ///
-/// Each case is one turn with no history. The cases run in order, and their calls really run against the
-/// test's database, in a replay too. A turn ends at its first confirmation card or form, and the call
-/// that is waiting there counts as made.
+/// Each case is one turn with no history. The cases run in order, and their calls really run
+/// against the test's database, in a replay too. A turn ends at its first confirmation card or
+/// form, and the call that is waiting there counts as made.
 #[doc(alias = "eval", alias = "cassette", alias = "vcr")]
 #[derive(Clone, Debug)]
 #[must_use]
@@ -64,7 +65,8 @@ pub struct Evaluation {
 }
 
 impl Evaluation {
-    /// Creates an evaluation of the named agent, whose replies are recorded in the JSON file at `path`.
+    /// Creates an evaluation of the named agent, whose replies are recorded in the JSON file at
+    /// `path`.
     pub fn new(agent: &str, path: impl Into<PathBuf>) -> Self {
         Self { agent: agent.to_owned(), path: path.into(), cases: Vec::new() }
     }
@@ -75,8 +77,8 @@ impl Evaluation {
         self
     }
 
-    /// Calls [`record`](Self::record) if the environment variable `ENACT_RECORD` is `1` or `true`, and
-    /// [`replay`](Self::replay) if it is `0`, `false` or not set.
+    /// Calls [`record`](Self::record) if the environment variable `ENACT_RECORD` is `1` or `true`,
+    /// and [`replay`](Self::replay) if it is `0`, `false` or not set.
     ///
     /// # Errors
     ///
@@ -92,13 +94,14 @@ impl Evaluation {
         }
     }
 
-    /// Runs the cases against the agent's own model, and replaces the file with the model's replies.
+    /// Runs the cases against the agent's own model, and replaces the file with the model's
+    /// replies.
     ///
     /// # Errors
     ///
-    /// Fails if the agent does not accept the caller, if the model fails or refuses to answer, or if the
-    /// file cannot be written. A model that fails leaves the file as it was. A wrong call is not an error,
-    /// and is listed in the [`Report`].
+    /// Fails if the agent does not accept the caller, if the model fails or refuses to answer, or
+    /// if the file cannot be written. A model that fails leaves the file as it was. A wrong call is
+    /// not an error, and is listed in the [`Report`].
     pub async fn record<A: App>(&self, app: &TestApp<A>, caller: Caller<A>) -> Result<Report> {
         let mut recording = Recording::new();
         let mut report = Report::new();
@@ -121,14 +124,14 @@ impl Evaluation {
 
     /// Runs the cases against the recorded replies, without asking any model.
     ///
-    /// Before each case, this sets the app's clock to the time of the recording, so that instructions
-    /// which mention the date are the same as they were.
+    /// Before each case, this sets the app's clock to the time of the recording, so that
+    /// instructions which mention the date are the same as they were.
     ///
     /// # Errors
     ///
-    /// Fails if the file is missing or out of date. It is out of date once you change a case's message,
-    /// the agent's instructions or any tool's name, description or schema, because the model might now
-    /// answer differently. You can change the expected calls freely.
+    /// Fails if the file is missing or out of date. It is out of date once you change a case's
+    /// message, the agent's instructions or any tool's name, description or schema, because the
+    /// model might now answer differently. You can change the expected calls freely.
     pub async fn replay<A: App>(&self, app: &TestApp<A>, caller: Caller<A>) -> Result<Report> {
         let recording = Recording::read(&self.path)?;
         let messages = recording.cases.iter().map(|recorded| &recorded.message);

@@ -1,5 +1,5 @@
-//! The file in which an evaluation keeps a model's replies. Apps commit these files, so the field names
-//! are a stored format.
+//! The file in which an evaluation keeps a model's replies. Apps commit these files, so the field
+//! names are a stored format.
 
 use std::fs;
 use std::path::Path;

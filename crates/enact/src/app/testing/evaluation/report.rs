@@ -11,8 +11,8 @@ use crate::surfaces::agent::test_turn::{ObservedCall, ObservedReply};
 /// The length to which each of the model's calls is shortened in a report.
 const MAX_QUOTED_CHARACTERS: usize = 300;
 
-/// The result of an [`Evaluation`](super::Evaluation). Its `Display` text explains each case that failed,
-/// and lists the tools that the model confused.
+/// The result of an [`Evaluation`](super::Evaluation). Its `Display` text explains each case that
+/// failed, and lists the tools that the model confused.
 ///
 /// ```text
 /// 1 of 2 cases passed.

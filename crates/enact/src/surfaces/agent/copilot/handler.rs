@@ -1,5 +1,5 @@
-//! Handles a request to one of a copilot's routes: authenticates it, applies the rate limits, and passes
-//! it to the caller's conversation.
+//! Handles a request to one of a copilot's routes: authenticates it, applies the rate limits, and
+//! passes it to the caller's conversation.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -56,7 +56,8 @@ pub(super) struct CopilotHandler<A: App> {
 /// An authenticated request whose body has been read.
 struct CopilotRequest<A: App> {
     caller: Caller<A>,
-    /// The error is reported only to a caller who may use the copilot, and only if the route needs a body.
+    /// The error is reported only to a caller who may use the copilot, and only if the route needs
+    /// a body.
     body: Result<Fields, Unreadable>,
     /// The memory that is reserved for the body.
     _memory: Vec<Permit>,
@@ -224,7 +225,8 @@ impl<A: App> CopilotHandler<A> {
         Ok((conversation, page))
     }
 
-    /// Returns the id of the conversation that the request names in its path, its query string or its body.
+    /// Returns the id of the conversation that the request names in its path, its query string or
+    /// its body.
     fn named_conversation(
         &self,
         exchange: &HttpExchange<'_, A>,
@@ -347,8 +349,8 @@ impl<A: App> CopilotHandler<A> {
 
 /// Returns whether a body has more objects, lists and members than one of `limit` bytes could have.
 ///
-/// A body with files may be larger than `limit`, but it must not use that room for JSON that would take
-/// many times its size in memory.
+/// A body with files may be larger than `limit`, but it must not use that room for JSON that would
+/// take many times its size in memory.
 fn has_too_much_structure(body: &[u8], limit: usize) -> bool {
     body.len() > limit && body.iter().filter(|byte| b"{[,".contains(byte)).count() > limit / 2
 }

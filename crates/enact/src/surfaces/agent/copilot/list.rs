@@ -40,9 +40,16 @@ pub(super) struct ListItem {
     updated_at: DateTime<Utc>,
 }
 
+/// The title that a conversation's first message gives it.
+pub(super) struct AutomaticTitle {
+    pub(super) text: String,
+    /// The title that the message gave before the user edited it.
+    pub(super) replaces: Option<String>,
+}
+
 impl<A: App> Conversation<A> {
-    /// Turns from the default conversation to the one that has this id. Fails with "not found" unless that
-    /// conversation has the same user, tenant, agent and subject.
+    /// Turns from the default conversation to the one that has this id. Fails with "not found"
+    /// unless that conversation has the same user, tenant, agent and subject.
     pub(super) async fn select(&mut self, id: &str) -> Result<()> {
         if id == self.default_id {
             return Ok(());
@@ -107,7 +114,18 @@ impl<A: App> Conversation<A> {
         self.to_item(renamed.ok_or_else(Error::not_found)?).await
     }
 
-    pub(super) fn list_in<'a>(&'a self, db: &'a Db<A::Db>) -> ConversationList<'a, A::Db> {
+    /// Sets an automatic title, unless the user has chosen one of their own.
+    pub(super) async fn apply_title(&self, db: &Db<A::Db>, title: &AutomaticTitle) -> Result<()> {
+        let list = self.list_in(db);
+        let current = list.find(&self.owner.id).await?.and_then(|listed| listed.title);
+
+        if current.is_none() || current == title.replaces {
+            list.rename(&self.owner.id, &title.text).await?;
+        }
+        Ok(())
+    }
+
+    fn list_in<'a>(&'a self, db: &'a Db<A::Db>) -> ConversationList<'a, A::Db> {
         ConversationList::of(&self.toolbox.runtime, db, &self.default_id)
     }
 
@@ -133,7 +151,8 @@ impl<A: App> Conversation<A> {
     }
 }
 
-/// Makes a title from a conversation's first message, or from the name of its file if it has no text.
+/// Makes a title from a conversation's first message, or from the name of its file if it has no
+/// text.
 pub(super) fn automatic_title(first: &Exchange) -> String {
     let text = match first.attachments.first() {
         Some(file) if first.user_text.trim().is_empty() => &file.name,
@@ -151,7 +170,8 @@ fn title_in(body: &Map<String, Value>) -> Result<Option<String>> {
     }
 }
 
-/// Returns the text in one of the `fields` of a body or a query string. Fails if the value is not text.
+/// Returns the text in one of the `fields` of a body or a query string. Fails if the value is not
+/// text.
 pub(super) fn text_in<'a>(fields: &'a Map<String, Value>, name: &str) -> Result<Option<&'a str>> {
     match fields.get(name) {
         None | Some(Value::Null) => Ok(None),
@@ -168,9 +188,21 @@ fn one_line(text: &str) -> String {
     plain(text).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// Removes the differences that a search ignores, which are case and accents.
+/// Removes the differences that a search ignores, which are case, accents and the curly quotes that
+/// phones type.
 fn folded(text: &str) -> String {
-    text.nfkd().filter(|c| !is_combining_mark(*c)).flat_map(char::to_uppercase).collect()
+    let letters = text.nfkd().filter(|c| !is_combining_mark(*c)).flat_map(char::to_uppercase);
+
+    // Unicode does not treat a stroke through a letter as an accent.
+    let simplify = |c| match c {
+        'Ł' => 'L',
+        'Ø' => 'O',
+        'Đ' => 'D',
+        '‘' | '’' | 'ʼ' => '\'',
+        '“' | '”' | '„' => '"',
+        c => c,
+    };
+    letters.map(simplify).collect()
 }
 
 fn too_long(field: &str) -> Error {

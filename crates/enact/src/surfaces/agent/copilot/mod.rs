@@ -1,10 +1,10 @@
 //! The copilot, which serves an agent over HTTP and stores each user's conversations.
 //!
-//! `routes` passes a request to `handler`, and `request` and `sent_files` parse its body. `list` finds
-//! the conversation that the request names. `conversation` checks the request
-//! against the stored conversation and takes the conversation's lease. `stored_turn` then runs and
-//! saves the turn, while `turn_stream` delivers its output to the browser. `transcript` shows a
-//! stored conversation again after a page reload, and `ending` explains a turn that did not finish.
+//! `routes` passes a request to `handler`, and `request` and `sent_files` parse its body.
+//! `conversation` and `list` open the conversation that the request names. `turn_start` checks the
+//! request against that conversation and takes its lease. `stored_turn` then runs and saves the
+//! turn, while `turn_stream` delivers its output to the browser. `transcript` shows a stored
+//! conversation again after a page reload, and `ending` explains a turn that did not finish.
 
 mod answers;
 mod conversation;
@@ -18,6 +18,7 @@ mod routes;
 mod sent_files;
 mod stored_turn;
 mod transcript;
+mod turn_start;
 mod turn_stream;
 mod views;
 
@@ -85,8 +86,9 @@ type AfterTurn<A> =
 /// | `GET {path}/{any}/stream` | Replays the running turn from its start. |
 /// | `POST {path}/stop` | Ends the running turn. |
 ///
-/// [`several_conversations`](Self::several_conversations) and [`attachments`](Self::attachments) add more
-/// routes. All of them accept a session together with its CSRF token. They never accept a bearer token.
+/// [`several_conversations`](Self::several_conversations) and [`attachments`](Self::attachments)
+/// add more routes. All of them accept a session together with its CSRF token. They never accept a
+/// bearer token.
 #[doc(alias = "chat", alias = "chatbot", alias = "assistant")]
 #[must_use]
 pub struct Copilot<A: App> {
@@ -146,7 +148,8 @@ impl<A: App> Copilot<A> {
     /// | `DELETE {path}/conversations/{id}` | Deletes a conversation. |
     ///
     /// A request to the copilot's other routes names a conversation with `?conversation={id}`, and
-    /// otherwise uses the user's default conversation. This adds two columns to one of Enact's tables.
+    /// otherwise uses the user's default conversation. This adds two columns to one of Enact's
+    /// tables.
     #[doc(alias = "threads", alias = "history", alias = "chats")]
     pub fn several_conversations(self) -> Self {
         Self { has_list: true, ..self }
@@ -154,10 +157,10 @@ impl<A: App> Copilot<A> {
 
     /// Lets a user attach images, PDFs and text files to a message. By default, files are ignored.
     ///
-    /// A message can have five files of up to 5 MiB each, and 10 MiB in all. A file that the model does
-    /// not [accept](super::Model::accepts) is refused. The model can pass an attached file to an action
-    /// that has an [`Upload`](crate::Upload) field, if that action names one of the agent's
-    /// [toolsets](crate::Declare::toolset).
+    /// A message can have five files of up to 5 MiB each, and 10 MiB in all. A file that the model
+    /// does not [accept](super::Model::accepts) is refused. The model can pass an attached file to
+    /// an action that has an [`Upload`](crate::Upload) field, if that action names one of the
+    /// agent's [toolsets](crate::Declare::toolset).
     ///
     /// Anyone may have written a file, so a conversation that has one is treated as if it had read
     /// [untrusted output](crate::Declare::untrusted_output).
@@ -229,8 +232,8 @@ impl<A: App> Copilot<A> {
 
     /// Sets the rate limit, in requests per minute for each user. The default is 60.
     ///
-    /// The limit applies to messages and answers, and separately to downloads of attached files and to
-    /// all other requests. All the anonymous callers in a tenant together get ten times the
+    /// The limit applies to messages and answers, and separately to downloads of attached files and
+    /// to all other requests. All the anonymous callers in a tenant together get ten times the
     /// limit. Unless you use `Builder::redis`, each process counts requests separately.
     #[doc(alias = "rate_limit", alias = "throttle")]
     pub fn budget(self, requests: u32) -> Self {

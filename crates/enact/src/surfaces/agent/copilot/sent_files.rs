@@ -1,7 +1,8 @@
 //! Checks the files that arrive with a user's message.
 //!
-//! A file's type is decided by its content. Browsers go by the file's name, so they report no type for a
-//! Markdown file and Excel's for a CSV file, and a provider rejects an image that is labelled wrongly.
+//! A file's type is decided by its content. Browsers go by the file's name, so they report no type
+//! for a Markdown file and Excel's for a CSV file, and a provider rejects an image that is labelled
+//! wrongly.
 
 use data_url::DataUrl;
 use serde::Serialize;
@@ -62,12 +63,12 @@ impl AttachmentRules {
         }
     }
 
-    /// Checks the `sent` files of a message. `replaced` has the files of the message that it replaces, if
-    /// it replaces one.
+    /// Checks the `sent` files of a message. `replaced` has the files of the message that it
+    /// replaces, if it replaces one.
     pub(super) fn check(
         &self,
         sent: &[SentFile],
-        replaced: &[AttachedFile],
+        mut replaced: Vec<Upload>,
     ) -> Result<CheckedFiles> {
         if sent.len() > self.max_files {
             return Err(too_many("message", self.max_files));
@@ -75,15 +76,25 @@ impl AttachmentRules {
 
         let mut checked = CheckedFiles::default();
         for file in sent {
-            match replaced.iter().find(|stored| file.links_to(&stored.id)) {
-                Some(stored) => checked.attached.push(stored.clone()),
-                None => {
-                    let upload = self.read(file)?;
-                    let attached = AttachedFile::new(&upload)?;
-                    checked.added.push((attached.id.clone(), upload));
-                    checked.attached.push(attached);
-                }
+            let is_linked =
+                |stored: &Upload| stored.reference().is_some_and(|id| file.links_to(id));
+            let upload = match replaced.iter().find(|stored| is_linked(stored)) {
+                Some(stored) => stored.clone(),
+                None => self.read(file)?,
+            };
+
+            // A file that is sent again keeps its id, so that a call which repeats one with that
+            // file is recognized as a repeat.
+            let is_same = |stored: &Upload| {
+                stored.name() == upload.name() && stored.bytes() == upload.bytes()
+            };
+            let kept = replaced.iter().position(is_same).map(|index| replaced.remove(index));
+
+            let attached = AttachedFile::new(kept.as_ref().unwrap_or(&upload))?;
+            if kept.is_none() {
+                checked.added.push((attached.id.clone(), upload));
             }
+            checked.attached.push(attached);
         }
 
         if checked.attached.iter().map(|file| file.size).sum::<usize>() > self.max_total_bytes {
@@ -91,14 +102,12 @@ impl AttachmentRules {
             return Err(ErrorCause::Unreadable(too_large).into());
         }
 
-        let is_kept = |id: &String| checked.attached.iter().any(|file| file.id == *id);
-        let removed =
-            replaced.iter().map(|file| file.id.clone()).filter(|id| !is_kept(id)).collect();
+        let removed = replaced.iter().filter_map(Upload::reference).map(str::to_owned).collect();
         Ok(CheckedFiles { removed, ..checked })
     }
 
-    /// Decodes a file from its `data:` URL, and checks its size and its type. No other kind of URL is ever
-    /// fetched.
+    /// Decodes a file from its `data:` URL, and checks its size and its type. No other kind of URL
+    /// is ever fetched.
     fn read(&self, file: &SentFile) -> Result<Upload> {
         let name = shortened(&plain(&plain_file_name(&file.name)), MAX_NAME_CHARACTERS);
         let about = |message_id| Sentence::built_in(message_id).with("name", &name);
@@ -112,9 +121,11 @@ impl AttachmentRules {
             return Err(refusal(too_large, 413));
         }
 
-        let media_type = match media_type_of(&bytes) {
+        let declared =
+            file.media_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
+        let media_type = match media_type_of(&declared, &bytes) {
             Some(found) => self.media_types.contains(&found).then_some(found),
-            None => text_type(&file.media_type, &bytes),
+            None => text_type(&declared, &bytes),
         };
         let Some(media_type) = media_type else {
             let names =
@@ -142,21 +153,24 @@ pub(super) fn max_total_bytes(limits: &Limits) -> usize {
 }
 
 /// Recognizes one of the [`MEDIA_TYPES`] by the signature with which its files begin.
-fn media_type_of(bytes: &[u8]) -> Option<&'static str> {
+fn media_type_of(declared: &str, bytes: &[u8]) -> Option<&'static str> {
+    // PDF readers allow other bytes before the signature, and some programs write a few.
+    let has_late_pdf_signature = || bytes.windows(5).take(1_024).any(|it| it == b"%PDF-");
+
     Some(match bytes {
         _ if bytes.starts_with(b"\x89PNG\r\n\x1a\n") => "image/png",
         _ if bytes.starts_with(b"\xff\xd8\xff") => "image/jpeg",
         _ if bytes.starts_with(b"GIF87a") || bytes.starts_with(b"GIF89a") => "image/gif",
         _ if bytes.starts_with(b"RIFF") && bytes.get(8..12) == Some(b"WEBP") => "image/webp",
         _ if bytes.starts_with(b"%PDF-") => "application/pdf",
+        _ if declared == "application/pdf" && has_late_pdf_signature() => "application/pdf",
         _ => return None,
     })
 }
 
-/// Returns the media type of a text file, or `None` if the file is not text or claims to be an image or a
-/// PDF. Text is UTF-8, unless it begins with the byte-order mark of UTF-16.
+/// Returns the media type of a text file, or `None` if the file is not text or claims to be an
+/// image or a PDF. Text is UTF-8, unless it begins with the byte-order mark of UTF-16.
 fn text_type(declared: &str, bytes: &[u8]) -> Option<&'static str> {
-    let declared = declared.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
     if declared.starts_with("image/") || declared == "application/pdf" {
         return None;
     }

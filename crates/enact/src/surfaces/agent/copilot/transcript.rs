@@ -27,7 +27,7 @@ use crate::surfaces::agent::approval;
 use crate::surfaces::agent::details::{self, Reason};
 use crate::surfaces::agent::exchange::{Exchange, Step, StoredCall, ToolCallState, WaitingOn};
 use crate::surfaces::agent::failure::Failure;
-use crate::surfaces::agent::model_access::ModelAccess;
+use crate::surfaces::agent::model_access::choose_models;
 use crate::surfaces::agent::part::Part;
 
 /// The number of most recent turns that a transcript includes.
@@ -79,8 +79,8 @@ enum UiPart {
 }
 
 impl<A: App> Conversation<A> {
-    /// Returns the conversation's most recent turns as messages for `useChat`. `path` is the copilot's path
-    /// as the browser has requested it.
+    /// Returns the conversation's most recent turns as messages for `useChat`. `path` is the
+    /// copilot's path as the browser has requested it.
     pub(super) async fn transcript(&self, path: &str) -> Result<Transcript> {
         let snapshot = self.load(MAX_EXCHANGES).await?;
         let mut messages = Vec::new();
@@ -109,8 +109,11 @@ impl<A: App> Conversation<A> {
 
         let mut attachments = None;
         if self.with_details && self.copilot.accepts_attachments {
-            let access = ModelAccess::choose(&self.toolbox, &self.cx).await?;
-            attachments = Some(self.attachment_rules(&access));
+            // A user can still read their history while no model can be chosen for them.
+            match choose_models(&self.toolbox, &self.cx).await {
+                Ok(models) => attachments = Some(self.attachment_rules(&models)),
+                Err(error) => drop(self.toolbox.to_call_error(error)),
+            }
         }
         let conversations = self.with_details && self.copilot.has_list;
         Ok(Transcript { messages, conversations, attachments })

@@ -16,8 +16,8 @@ use crate::base::error::refusal::Refusal;
 use crate::base::translations::sentence::Sentence;
 use crate::surfaces::agent::part::Part;
 
-/// How many of the conversations in one user's list can have a turn running on one node. This bounds both
-/// the memory that a user can occupy and how far they can overshoot a token budget.
+/// How many of the conversations in one user's list can have a turn running on one node. This
+/// bounds both the memory that a user can occupy and how far they can overshoot a token budget.
 const MAX_TURNS_OF_A_USER: usize = 4;
 
 /// The turns that are running on this node.

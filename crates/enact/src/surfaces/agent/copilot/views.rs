@@ -30,8 +30,8 @@ use crate::surfaces::agent::toolbox::Toolbox;
 /// The version of the stored JSON format.
 const VERSION: u32 = 1;
 
-/// A table that a tool call returned. It is stored as encrypted JSON in `enact_views`, so **the serialized
-/// names of its fields must not change**.
+/// A table that a tool call returned. It is stored as encrypted JSON in `enact_views`, so **the
+/// serialized names of its fields must not change**.
 #[derive(Deserialize, Serialize)]
 pub(super) struct StoredTable {
     version: u32,

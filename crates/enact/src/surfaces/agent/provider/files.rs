@@ -21,8 +21,8 @@ pub(super) fn data_url(file: &Upload) -> String {
     format!("data:{};base64,{}", media_type(file), base64(file))
 }
 
-/// Returns a name for a PDF. The user's own name for it is in the message's text, and may lack the extension
-/// by which OpenAI recognizes the type.
+/// Returns a name for a PDF. The user's own name for it is in the message's text, and may lack the
+/// extension by which OpenAI recognizes the type.
 pub(super) fn pdf_name(file: &Upload) -> String {
     format!("{}.pdf", file.reference().unwrap_or("file"))
 }

@@ -108,8 +108,8 @@ impl Provider {
 
     /// Sets the model's name.
     ///
-    /// Clones of a provider share their connections. To give each tenant a model or a key of its own,
-    /// keep one provider, and call this method or [`key`](Self::key) on a clone.
+    /// Clones of a provider share their connections. To give each tenant a model or a key of its
+    /// own, keep one provider, and call this method or [`key`](Self::key) on a clone.
     pub fn model(mut self, model: &str) -> Self {
         model.trim().clone_into(&mut self.settings.model);
         self
@@ -118,8 +118,8 @@ impl Provider {
     /// Sets which kinds of attached file the model can read, out of `image/png`, `image/jpeg`,
     /// `image/gif`, `image/webp` and `application/pdf`. Every model can read text files.
     ///
-    /// By default, a model of OpenAI or Anthropic accepts all five, and one of Google accepts all but GIF.
-    /// A model on a [compatible](Self::compatible) server accepts none.
+    /// By default, a model of OpenAI or Anthropic accepts all five, and one of Google accepts all
+    /// but GIF. A model on a [compatible](Self::compatible) server accepts none.
     #[doc(alias = "vision", alias = "attachments")]
     pub fn media_types<'a>(mut self, types: impl IntoIterator<Item = &'a str>) -> Self {
         let normalized = types.into_iter().map(|media_type| media_type.trim().to_ascii_lowercase());

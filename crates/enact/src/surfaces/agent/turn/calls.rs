@@ -111,14 +111,15 @@ impl<A: App> Turn<A> {
         }
     }
 
-    /// Returns how this turn shows the card of one more call, which has these `files`. Returns `None` if it
-    /// cannot.
+    /// Returns how this turn shows the card of one more call, which has these `files`. Returns
+    /// `None` if it cannot.
     fn on_card(&self, files: &[Upload]) -> Option<OnCard> {
         let has_room = self.toolbox.can_ask_user && self.questions.len() < MAX_WAITING_CALLS;
         has_room.then_some(if self.can_park(files) { OnCard::ParkAndShow } else { OnCard::Show })
     }
 
-    /// Returns whether a call with these `files` can wait in an approval request, which cannot hold a file.
+    /// Returns whether a call with these `files` can wait in an approval request, which cannot hold
+    /// a file.
     fn can_park(&self, files: &[Upload]) -> bool {
         files.is_empty() && ApprovalStore::exists(&self.toolbox.runtime)
     }

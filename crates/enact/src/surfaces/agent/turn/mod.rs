@@ -122,7 +122,8 @@ impl<A: App> Turn<A> {
         }
     }
 
-    /// Prepares a turn that has no history and is not stored. Fails if the caller has no budget left.
+    /// Prepares a turn that has no history and is not stored. Fails if the caller has no budget
+    /// left.
     pub(super) async fn without_conversation(
         toolbox: Toolbox<A>,
         cx: &Cx<A>,
@@ -307,20 +308,13 @@ impl<A: App> Turn<A> {
         }
     }
 
-    /// Sends one prompt within the turn's budget and deadline, and records the tokens that it has cost.
-    /// Returns `None` if the turn is stopped.
+    /// Sends one prompt within the turn's budget and deadline, and records the tokens that it has
+    /// cost. Returns `None` if the turn is stopped.
     async fn ask_model(&mut self, prompt: &Prompt, words: &mut Words) -> Result<Option<Reply>> {
         self.access.check_before_request(&self.toolbox).await?;
 
         let cannot_read = self.toolbox.localizer.message("enact-model-files-unreadable");
-        let mut is_in_flight = false;
-        let asking = async {
-            is_in_flight = true;
-            let replied =
-                model_request::reply(&mut self.access.models, prompt, &cannot_read, words).await;
-            is_in_flight = false;
-            replied
-        };
+        let asking = model_request::reply(&mut self.access.models, prompt, &cannot_read, words);
 
         let replied = tokio::select! {
             biased;
@@ -332,16 +326,17 @@ impl<A: App> Turn<A> {
             replied = asking => replied.map(Some),
         };
 
-        // A provider charges for a request that was abandoned, but not for one that it has turned away.
+        // A provider charges for a request that was abandoned, but not for one that it has turned
+        // away.
         let reply = replied.as_ref().ok().and_then(Option::as_ref);
-        if reply.is_some() || is_in_flight || !words.is_blank() {
+        if reply.is_some() || mem::take(&mut words.is_awaited) || !words.is_blank() {
             self.access.record(&self.toolbox, prompt, &words.text, reply).await?;
         }
         replied
     }
 
-    /// Reclassifies a provider's rejection of the first request that has this turn's images or PDFs,
-    /// because those are its likeliest cause.
+    /// Reclassifies a provider's rejection of the first request that has this turn's images or
+    /// PDFs, because those are its likeliest cause.
     fn blame_attachments(&self, error: Error) -> Error {
         let Exchange { attachments, steps, .. } = &self.exchange;
         let has_new_files = steps.is_empty() && attachments.iter().any(|file| !file.is_text());
@@ -352,8 +347,8 @@ impl<A: App> Turn<A> {
         }
     }
 
-    /// Builds the next prompt. A deferred tool is included only if a search in the history that is sent
-    /// has found it, and a tool that takes a file only if that history has one.
+    /// Builds the next prompt. A deferred tool is included only if a search in the history that is
+    /// sent has found it, and a tool that takes a file only if that history has one.
     fn build_prompt(&self, offers: &[OfferedTool]) -> Prompt {
         let localizer = &self.toolbox.localizer;
         let running =

@@ -16,7 +16,8 @@ use crate::surfaces::agent::model::{Message, Prompt, StopReason, Words};
 /// already longer when summaries were turned on has older turns that no summary covers.
 const MAX_TURNS: usize = 200;
 const MAX_SUMMARY_CHARACTERS: usize = 4_000;
-/// The length to which each tool call's arguments and result are shortened for the model that summarizes.
+/// The length to which each tool call's arguments and result are shortened for the model that
+/// summarizes.
 const MAX_CALL_CHARACTERS: usize = 2_000;
 /// A model that cannot read this many bytes of turns at once cannot summarize.
 const MIN_PORTION_BYTES: usize = 1_000;
@@ -43,13 +44,15 @@ impl<A: App> Turn<A> {
         }
     }
 
-    /// Adds the turns up to the one with the id `last` to the summary, in portions that the model can read.
+    /// Adds the turns up to the one with the id `last` to the summary, in portions that the model
+    /// can read.
     async fn summarize_through(&mut self, last: &str) -> Result<()> {
         let turns = self.uncovered_turns(last).await?;
         let mut remaining = turns.as_slice();
         let mut max_bytes = self.toolbox.agent.history_bytes.max(MIN_PORTION_BYTES);
+        let mut max_turns = usize::MAX;
 
-        while let Some((portion, rest)) = split_portion(remaining, max_bytes) {
+        while let Some((portion, rest)) = split_portion(remaining, max_bytes, max_turns) {
             let texts: Vec<&str> = portion.iter().map(|turn| turn.text.as_str()).collect();
             let mut turns_text = texts.concat();
             turns_text.truncate(turns_text.floor_char_boundary(max_bytes));
@@ -61,8 +64,17 @@ impl<A: App> Turn<A> {
                         max_bytes = turns_text.len() / 2;
                         continue;
                     }
-                    // These turns would be refused again each time, so the summary goes on without them.
-                    Failure::Refused => self.history.summary_text().to_owned(),
+                    Failure::Refused if portion.len() > 1 => {
+                        max_turns = portion.len() / 2;
+                        continue;
+                    }
+                    // This turn would be refused again each time, so the summary goes on without
+                    // it.
+                    Failure::Refused => {
+                        tracing::warn!(target: "enact", "a turn is left out of a summary, because the model refused it");
+                        max_turns = usize::MAX;
+                        self.history.summary_text().to_owned()
+                    }
                     _ => return Err(error),
                 },
             };
@@ -156,11 +168,15 @@ impl<A: App> Turn<A> {
     }
 }
 
-/// Splits off as many of the first `turns` as fit in `max_bytes`, but at least one. Returns `None` if there
-/// are no turns.
-fn split_portion(turns: &[TurnText], max_bytes: usize) -> Option<(&[TurnText], &[TurnText])> {
+/// Splits off as many of the first `turns` as the two limits allow, but at least one. Returns
+/// `None` if there are no turns.
+fn split_portion(
+    turns: &[TurnText],
+    max_bytes: usize,
+    max_turns: usize,
+) -> Option<(&[TurnText], &[TurnText])> {
     let mut bytes = 0;
-    let fitting = turns.iter().take_while(|turn| {
+    let fitting = turns.iter().take(max_turns).take_while(|turn| {
         bytes += turn.text.len();
         bytes <= max_bytes
     });
