@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow};
 
 use super::summary;
 use crate::chat::ChatUser;
-use crate::ledger::{Engine, Ledger};
+use crate::ledger::{self, Engine, Ledger};
 use crate::project::build_for_benchmarks;
 use crate::server::Server;
 
@@ -18,7 +18,7 @@ const TIMED_TURNS: usize = 201;
 const TOGETHER: u32 = 500;
 
 pub fn run() -> Result<()> {
-    let program = build_for_benchmarks("ledger")?;
+    let program = ledger::program_or(build_for_benchmarks)?;
     println!(
         "\n| Engine | First word, ms | {TOGETHER} turns at once, s | Peak MB |\n|---|---|---|---|"
     );
