@@ -20,7 +20,7 @@ fn dependents(feature: &str) -> &'static [&'static str] {
     match feature {
         "approvals" => &["agents", "approvals", "mcp"],
         "connections" => &["oauth"],
-        "conversations" => &["agents"],
+        "conversations" | "token_usage" => &["agents"],
         "jobs" => &["agents", "approvals", "console", "http", "mcp"],
         "forms" | "rate_limit" => &["agents", "mcp"],
         "redis" => &["redis", "apalis"],
@@ -99,6 +99,7 @@ fn copy_the_library(to: &Path) -> Result<()> {
 fn without_wiring(text: &str, feature: &str) -> String {
     let mut markers = vec![format!("features::{feature}"), format!("mod {feature};")];
     let other_marker = match feature {
+        "conversations" => Some("CommandKind::EncryptConversations("),
         "forms" => Some("pub use crate::{Ask, Form};"),
         "schedules" => Some("CommandKind::Schedules("),
         "steps" => Some("CommandKind::Steps("),

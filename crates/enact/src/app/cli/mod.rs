@@ -149,7 +149,7 @@ enum CommandKind {
     /// Print a new key for ENACT_KEY
     Key,
     /// Encrypt all stored conversations with the current key
-    EncryptConversations,
+    EncryptConversations(crate::features::conversations::command::Args),
 }
 
 impl Command {
@@ -228,13 +228,7 @@ impl Command {
             CommandKind::Key => AppKey::generate()
                 .map(|key| CommandResult::output(&key))
                 .map_err(CommandResult::failure),
-            CommandKind::EncryptConversations => {
-                let encrypted = start(builder)?.encrypt_conversations().await;
-                let count = encrypted.map_err(CommandResult::failure)?;
-                let report =
-                    format!("All conversations have the current key. Values encrypted: {count}.");
-                Ok(CommandResult::message(Exit::Success, &report))
-            }
+            CommandKind::EncryptConversations(args) => args.execute(&start(builder)?).await,
         }
     }
 }

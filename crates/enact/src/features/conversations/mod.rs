@@ -10,6 +10,8 @@
 //! This module is compiled even without the `agents` Cargo feature, so that `prune` and `forget`
 //! also reach rows that another build of the app has stored.
 
+#[cfg(feature = "cli")]
+pub(crate) mod command;
 pub(crate) mod contents;
 pub(crate) mod encryption;
 pub(crate) mod list;
