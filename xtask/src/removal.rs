@@ -95,7 +95,7 @@ fn copy_the_library(to: &Path) -> Result<()> {
     edit(&to.join("crates/enact/src/lib.rs"), |text| format!("#![allow(unused)]\n{text}"))
 }
 
-/// Deletes each line that names the feature, with the attributes above that line.
+/// Deletes each line that names the feature, with the attributes and docs above that line.
 fn without_wiring(text: &str, feature: &str) -> String {
     let mut markers = vec![format!("features::{feature}"), format!("mod {feature};")];
     let other_marker = match feature {
@@ -110,12 +110,16 @@ fn without_wiring(text: &str, feature: &str) -> String {
     let mut kept: Vec<&str> = Vec::new();
     for line in text.lines() {
         if markers.iter().any(|marker| line.contains(marker)) {
-            while kept.pop_if(|above| above.trim_start().starts_with("#[")).is_some() {}
+            while kept.pop_if(|above| belongs_to_the_next_line(above)).is_some() {}
         } else {
             kept.push(line);
         }
     }
     kept.join("\n")
+}
+
+fn belongs_to_the_next_line(line: &str) -> bool {
+    ["#[", "///"].iter().any(|start| line.trim_start().starts_with(start))
 }
 
 /// Compiles out the code of these Cargo features. Turning them off in Cargo would instead change
