@@ -266,6 +266,8 @@ await onEachEngine((board) => {
     await page.getByText("Moved.", { exact: true }).waitFor();
     assert.deepEqual([await rows.getAttribute("data-status"), count().doing], ["done", 0]);
 
+    // Until the board has shown the move, its old count would pass for the result of the undo.
+    await page.getByRole("heading", { name: "Doing 0" }).waitFor();
     await page.getByRole("button", { name: "Undo:" }).click();
     await page.getByRole("heading", { name: `Doing ${before.doing}` }).waitFor();
     assert.deepEqual(count(), before);
