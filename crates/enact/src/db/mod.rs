@@ -96,3 +96,10 @@ pub(crate) fn insert_into(
     insert.values(values).map_err(|error| sqlx::Error::Encode(error.into()))?;
     Ok(insert)
 }
+
+/// Matches the rows whose `column` equals `key`, or is null if there is no key.
+pub(crate) fn equals_or_is_null(column: &'static str, key: Option<&str>) -> sea_query::Expr {
+    use sea_query::{Expr, ExprTrait};
+
+    key.map_or_else(|| Expr::col(column).is_null(), |key| Expr::col(column).eq(key))
+}

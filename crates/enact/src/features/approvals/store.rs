@@ -12,9 +12,9 @@ use super::view::ApprovalState;
 use crate::base::error::pending_approval::Awaits;
 use crate::db::engine::Engine;
 use crate::db::handle::Db;
-use crate::db::insert_into;
 use crate::db::migrations::{Migration, Migrations};
 use crate::db::row::ExactText;
+use crate::db::{equals_or_is_null, insert_into};
 
 /// The table's migrations, which run only in an app that has approval requests.
 pub(super) const MIGRATIONS: Migrations = Migrations::of_feature(
@@ -246,10 +246,6 @@ pub(super) fn ended_before(time: DateTime<Utc>) -> Expr {
     let has_expired = in_state(ApprovalState::Pending).and(Expr::col("expires_at").lt(time));
     let has_ended = Expr::col("state").is_not_in(open).and(Expr::col("changed_at").lt(time));
     has_expired.or(has_ended).or(was_never_finished)
-}
-
-fn equals_or_is_null(column: &'static str, key: Option<&str>) -> Expr {
-    key.map_or_else(|| Expr::col(column).is_null(), |key| Expr::col(column).eq(key))
 }
 
 /// Sets columns of the matching requests, and returns whether there were any.

@@ -14,7 +14,7 @@ use crate::core::app::App;
 use crate::core::runtime::Runtime;
 use crate::db::engine::Engine;
 use crate::db::handle::Db;
-use crate::db::insert_into;
+use crate::db::{equals_or_is_null, insert_into};
 use crate::schema::upload::Upload;
 
 /// The byte between the JSON that describes an attached file and the file's content. Compact JSON
@@ -176,10 +176,7 @@ pub(crate) async fn conversation_of_view<E: Engine>(
     user_key: String,
     tenant_key: Option<String>,
 ) -> sqlx::Result<Option<String>> {
-    let same_tenant = match tenant_key {
-        Some(key) => Expr::col("tenant_key").eq(key),
-        None => Expr::col("tenant_key").is_null(),
-    };
+    let same_tenant = equals_or_is_null("tenant_key", tenant_key.as_deref());
 
     let mut select = Query::select();
     select.column("conversation").from(VIEWS);

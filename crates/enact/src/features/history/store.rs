@@ -11,6 +11,7 @@ use sqlx::{AssertSqlSafe, Executor};
 
 use crate::core::change_log::{EntryOfCall, RecordedCall, ToolCallId};
 use crate::db::engine::{Engine, Statement, not_null};
+use crate::db::equals_or_is_null;
 use crate::db::handle::Db;
 use crate::db::migrations::{Migration, Migrations};
 use crate::db::row::{ExactText, Flag};
@@ -256,12 +257,12 @@ pub(super) fn of_turn(turn: &str) -> Expr {
 
 /// Matches the change sets of a tenant, or those that belong to no tenant.
 pub(super) fn in_tenant(key: Option<String>) -> Expr {
-    has_key("tenant_key", key)
+    equals_or_is_null("tenant_key", key.as_deref())
 }
 
 /// Matches the change sets of a user, or those that have no user.
 pub(super) fn by_user(key: Option<String>) -> Expr {
-    has_key("user_key", key)
+    equals_or_is_null("user_key", key.as_deref())
 }
 
 /// Matches the changes to one row, whose key can be written in any of these ways.
@@ -287,13 +288,6 @@ pub(super) fn without_an_entry() -> Expr {
     Expr::not_exists(
         Query::select().column("id").from("enact_journal").and_where(is_its_entry).take(),
     )
-}
-
-fn has_key(column: &'static str, key: Option<String>) -> Expr {
-    match key {
-        Some(key) => Expr::col(column).eq(key),
-        None => Expr::col(column).is_null(),
-    }
 }
 
 fn changes_with_sets(condition: Expr) -> SelectStatement {

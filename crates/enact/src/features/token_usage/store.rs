@@ -13,9 +13,9 @@ use super::query::UsageTotals;
 use crate::base::crypto::secret::hash;
 use crate::db::engine::Engine;
 use crate::db::handle::Db;
-use crate::db::insert_into;
 use crate::db::migrations::{Migration, Migrations};
 use crate::db::row::ExactText;
+use crate::db::{equals_or_is_null, insert_into};
 
 pub(super) const MIGRATIONS: Migrations = Migrations::of_feature(
     "token_usage",
@@ -142,10 +142,7 @@ pub(super) async fn delete<E: Engine>(db: &Db<E>, condition: Expr) -> sqlx::Resu
 
 /// Matches a tenant's rows. `None` matches the turns that ran in no tenant.
 pub(super) fn in_tenant(key: Option<&str>) -> Expr {
-    match key {
-        Some(key) => Expr::col("tenant_key").eq(key),
-        None => Expr::col("tenant_key").is_null(),
-    }
+    equals_or_is_null("tenant_key", key)
 }
 
 /// Matches a user's rows. `None` matches the callers that are not users, but not the erased users.
