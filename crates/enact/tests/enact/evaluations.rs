@@ -1,5 +1,6 @@
 //! Tests the evaluations of the `testing` module.
 
+use std::process::Command;
 use std::time::Duration;
 
 use enact::agent::{Agent, Reply};
@@ -107,4 +108,43 @@ async fn a_recording_that_is_missing_or_out_of_date_fails_and_a_failing_model_ke
 
     assert!(evaluation("Goodbye").record(&desk, editor()).await.is_err());
     evaluation("Hello").replay(&desk, editor()).await.unwrap().assert_passed();
+}
+
+/// A test cannot safely change its own environment, so this one runs itself in child processes.
+#[tokio::test]
+async fn the_environment_decides_whether_an_evaluation_is_recorded() {
+    const THIS_TEST: &str = "the_environment_decides_whether_an_evaluation_is_recorded";
+    const PATH_IN_A_CHILD: &str = "ENACT_TEST_RECORDING";
+
+    if let Some(path) = std::env::var_os(PATH_IN_A_CHILD) {
+        let desk = assisted().await;
+        desk.model.says("Hello.");
+        let evaluation = Evaluation::new("helper", path).case(Case::new("Hello"));
+        evaluation.run(&desk, editor()).await.unwrap().assert_passed();
+        return;
+    }
+
+    // No recording exists at first, so a replay fails and asks for one.
+    let asks_for_a_recording = Some("ENACT_RECORD=1");
+    for (value, expected_error) in [
+        ("1", None),
+        (" True ", None),
+        ("0", asks_for_a_recording),
+        ("", asks_for_a_recording),
+        ("yes", Some("Set it to 1, or unset it")),
+    ] {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().join("helper.json");
+
+        let mut child = Command::new(std::env::current_exe().unwrap());
+        child.arg(THIS_TEST).env(PATH_IN_A_CHILD, &path).env("ENACT_RECORD", value);
+        let output = child.env_remove("RUST_TEST_NOCAPTURE").output().unwrap();
+        let printed = String::from_utf8_lossy(&output.stdout);
+
+        assert_eq!(path.exists(), expected_error.is_none(), "{value:?}: {printed}");
+        match expected_error {
+            Some(message) => assert!(printed.contains(message), "{value:?}: {printed}"),
+            None => assert!(output.status.success(), "{value:?}: {printed}"),
+        }
+    }
 }

@@ -241,6 +241,21 @@ async fn neither_erasing_a_user_nor_pruning_gives_a_tenant_its_budget_back() {
 }
 
 #[tokio::test]
+async fn token_usage_can_have_a_retention_of_its_own() {
+    let desk = with_budget(TokenBudget::new()).await;
+    spend(&desk, &desk.tab(EDITOR), 1).await;
+    desk.advance(DAY * 40);
+
+    let kept_after = async |retention| {
+        desk.actions().prune(retention).await.unwrap();
+        inputs(desk.actions().token_usage()).await
+    };
+    assert_eq!(kept_after(Retention::new()).await, ["1 1 1"]);
+    assert_eq!(kept_after(Retention::of(DAY).token_usage(DAY * 40)).await, ["1 1 1"]);
+    assert!(kept_after(Retention::new().token_usage(DAY * 39)).await.is_empty());
+}
+
+#[tokio::test]
 async fn a_turn_that_is_stopped_while_it_waits_to_retry_is_free() {
     struct Down(Desk);
 

@@ -2,7 +2,7 @@
 
 use enact::mcp::{Mcp, Prompt};
 use enact::prelude::*;
-use enact::{Builder, Download, EffectKind, Grants, Limits};
+use enact::{Builder, Download, EffectKind, Grants, Limits, TenantSwitches};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -219,6 +219,28 @@ async fn the_apps_switch_and_an_endpoints_own_list_apply_to_resources() {
     let read = |uri: &str| desk.send(rpc("/logo/acme", "resources/read", json!({ "uri": uri })));
     assert_eq!(read("desk://logo").await.json["result"]["contents"][0]["blob"], "AP8=");
     assert_eq!(read("desk://projects/10").await.json["error"]["message"], "Resource not found");
+}
+
+#[tokio::test]
+async fn a_tenants_switches_apply_to_resources_and_prompts() {
+    let desk = start_with(content).await;
+    let review = json!({ "name": "review", "arguments": { "project": "10" } });
+    let is_served_with = async |switches| {
+        desk.actions().app().switches.lock().unwrap().insert(ACME, Some(switches));
+        [
+            desk.read_as(EDITOR, "desk://logo").await.get("contents").is_some(),
+            desk.ask_as(EDITOR, "prompts/get", review.clone()).await.get("messages").is_some(),
+        ]
+    };
+
+    assert_eq!(is_served_with(TenantSwitches::new().agents(false)).await, [true, true]);
+    assert_eq!(is_served_with(TenantSwitches::new().disable_tools(["logo"])).await, [false, true]);
+    assert_eq!(is_served_with(TenantSwitches::new().mcp(false)).await, [false, false]);
+
+    for method in ["resources/list", "resources/templates/list", "prompts/list"] {
+        let refused = desk.ask_as(EDITOR, method, json!({})).await;
+        assert_eq!(refused["message"], "An administrator has turned MCP off here.");
+    }
 }
 
 #[tokio::test]

@@ -84,7 +84,7 @@ impl Evaluation {
     ///
     /// Fails as those methods do, or if the variable has any other value.
     pub async fn run<A: App>(&self, app: &TestApp<A>, caller: Caller<A>) -> Result<Report> {
-        let setting = variable(RECORD_VARIABLE).map(|value| value.trim().to_ascii_lowercase());
+        let setting = variable(RECORD_VARIABLE).map(|value| value.to_ascii_lowercase());
         match setting.as_deref() {
             Some("1" | "true") => self.record(app, caller).await,
             Some("0" | "false") | None => self.replay(app, caller).await,
