@@ -235,8 +235,9 @@ pub trait Tenant<A: App>: Send + Sync + Sized + 'static {
     /// nothing is turned off.
     ///
     /// Enact calls this once for each list of tools and once for each tool call, however many tools
-    /// your app has. It keeps no cache, so a change takes effect with the next call. If the
-    /// settings are columns of the tenant's own row, the method needs no query at all.
+    /// your app has. A tool call that needs a card or a form calls it again for those. Enact keeps
+    /// no cache, so a change takes effect with the next call. If the settings are columns of the
+    /// tenant's own row, the method needs no query at all.
     ///
     /// # Errors
     ///

@@ -1,6 +1,6 @@
 //! Tests the files that a user attaches to a message.
 
-use enact::agent::{Agent, Copilot, Message, Model, Prompt, Reply, Words};
+use enact::agent::{Agent, ContextOverflow, Copilot, Message, Model, Prompt, Reply, Words};
 use enact::prelude::*;
 use enact::testing::ScriptedModel;
 use enact::{Builder, Limits};
@@ -236,6 +236,46 @@ async fn a_model_passes_a_file_by_its_id_once_the_user_has_confirmed_a_card_that
         desk.tab_elsewhere().approve(&asked.id()).await.parts();
         assert_eq!(desk.ran(), ["keep second.txt Two", "keep first.txt One"]);
     }
+}
+
+/// A model whose context window holds 10,000 bytes of the user's messages.
+struct SmallWindow(ScriptedModel);
+
+impl Model for SmallWindow {
+    async fn reply(&self, prompt: &Prompt, words: &mut Words) -> Result<Reply> {
+        let sizes = prompt.messages.iter().map(|message| match message {
+            Message::Person { words, .. } => words.len(),
+            _ => 0,
+        });
+        match sizes.sum::<usize>() > 10_000 {
+            true => Err(ContextOverflow::new("too long").into()),
+            false => self.0.reply(prompt, words).await,
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_file_that_is_too_long_to_read_costs_no_history_and_can_be_passed_to_an_action() {
+    let model = ScriptedModel::new();
+    let its_model = model.clone();
+    let agent = move |_| Agent::new("helper", SmallWindow(its_model.clone())).toolset("default");
+    let desk = assisted_with(agent, Copilot::attachments, |it| it.add::<KeepFiles>()).await;
+    let tab = desk.tab(EDITOR);
+    let last_prompt = || format!("{:?}", model.take_prompts().pop().unwrap().messages);
+
+    let content = "a,b\n".repeat(5_000);
+    model.says("Hello.").says("I cannot read it.");
+    tab.say("The first message.").await.parts();
+    tab.post(with_files("Look.", [file("large.csv", "", content.as_bytes())])).await.parts();
+
+    let prompt = last_prompt();
+    assert!(prompt.contains("too long for you to read") && !prompt.contains("a,b"), "{prompt}");
+
+    model.calls("keep-files", json!({ "files": [prompt[prompt.find("file_").unwrap()..][..21]] }));
+    model.says("Kept.");
+    tab.approve(&tab.say("Keep it.").await.parts().id()).await.parts();
+    assert_eq!(desk.ran(), [format!("keep large.csv {content}")]);
+    assert!(last_prompt().contains("The first message."));
 }
 
 #[tokio::test]

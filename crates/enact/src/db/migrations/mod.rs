@@ -18,6 +18,7 @@ use sea_query::{Expr, ExprTrait, Query};
 use sqlx::AssertSqlSafe;
 
 use super::engine::{Engine, Statement};
+use super::handle::Db;
 use super::internal_error;
 use super::open_transaction::OpenTransaction;
 
@@ -86,6 +87,20 @@ impl Migrations {
     /// by hand must keep working after an upgrade that it has not asked anything new of.
     pub(crate) const fn recommended(self) -> Self {
         Self { is_required: false, ..self }
+    }
+
+    /// Returns whether the database has had the first of these migrations, and so has their tables.
+    /// That can be so although this process does not use the feature.
+    pub(crate) async fn is_applied<E: Engine>(self, db: &Db<E>) -> sqlx::Result<bool> {
+        let Some(feature) = self.feature else { return Ok(true) };
+        if db.unguarded_rows(feature_table_search(E::DIALECT)).await?.is_empty() {
+            return Ok(false);
+        }
+
+        let mut select = Query::select();
+        select.column("version").from(FEATURE_TABLE).and_where(Expr::col("feature").eq(feature));
+        let versions: Vec<i64> = db.column(&select).await?;
+        Ok(!versions.is_empty())
     }
 
     /// Returns `true` if both lists are for the same tables.
@@ -241,17 +256,21 @@ async fn applied_versions<E: Engine>(
 /// then reports that the tables are out of date. A node that requires none is stopped by the core's
 /// version instead, as `Migration::oldest_compatible` explains.
 async fn feature_table_exists<E: Engine>(open: &mut OpenTransaction<E>) -> sqlx::Result<bool> {
-    let sql = match E::DIALECT {
-        Dialect::Sqlite => format!("SELECT 1 FROM sqlite_master WHERE name = '{FEATURE_TABLE}'"),
-        Dialect::Postgres => {
-            format!("SELECT 1 WHERE has_table_privilege(to_regclass('{FEATURE_TABLE}'), 'SELECT')")
-        }
-        _ => format!(
-            "SELECT 1 FROM information_schema.tables \
-             WHERE table_schema = DATABASE() AND table_name = '{FEATURE_TABLE}'"
-        ),
-    };
-    let query = Statement::plain(AssertSqlSafe(sql));
+    let query = Statement::plain(feature_table_search(E::DIALECT));
     let row = open.connection.run(|connection| E::fetch_optional(connection, query)).await?;
     Ok(row.is_some())
+}
+
+/// Returns a query that has a row only if `enact_feature_migrations` exists.
+fn feature_table_search(dialect: Dialect) -> &'static str {
+    match dialect {
+        Dialect::Sqlite => "SELECT 1 FROM sqlite_master WHERE name = 'enact_feature_migrations'",
+        Dialect::Postgres => {
+            "SELECT 1 WHERE has_table_privilege(to_regclass('enact_feature_migrations'), 'SELECT')"
+        }
+        _ => {
+            "SELECT 1 FROM information_schema.tables \
+             WHERE table_schema = DATABASE() AND table_name = 'enact_feature_migrations'"
+        }
+    }
 }

@@ -3,8 +3,8 @@
 use sea_query::{Expr, ExprTrait, Order, Query};
 use serde_json::json;
 
-use super::ConversationsExtension;
 use super::contents::ContentRow;
+use super::migrations;
 use super::store::{ATTACHMENTS, CONVERSATIONS, EXCHANGES, VIEWS};
 use crate::base::crypto::cipher::Cipher;
 use crate::base::error::refusal::Refusal;
@@ -73,15 +73,16 @@ impl<A: App> Actions<A> {
     /// value, but only after it has encrypted all the others.
     #[doc(alias = "rotate", alias = "reencrypt")]
     pub async fn encrypt_conversations(&self) -> Result<u64> {
-        let settings = self.extensions.get::<ConversationsExtension>();
         let body = ["conversation", "name", "body"];
         let column = |table, columns, batch_size| EncryptedColumn { table, columns, batch_size };
 
+        // The database may have titles and files although no copilot of this process uses them.
+        let reader = Db::autocommit(self.database(), Access::Read);
         let mut columns = vec![column(EXCHANGES, body, 20), column(VIEWS, body, 20)];
-        if settings.has_lists {
+        if migrations::LISTS.is_applied(&reader).await? {
             columns.push(column(CONVERSATIONS, ["id", "id", "title"], 200));
         }
-        if settings.has_attachments {
+        if migrations::ATTACHMENTS.is_applied(&reader).await? {
             columns.push(column(ATTACHMENTS, body, 1));
         }
 

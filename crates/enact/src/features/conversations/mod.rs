@@ -36,6 +36,7 @@ use crate::core::cleanup::{DataOwner, Removed, Retention};
 use crate::core::extension::{Extension, RuntimeAdditions};
 use crate::core::runtime::Runtime;
 use crate::db::Access;
+use crate::db::engine::Engine;
 use crate::db::handle::Db;
 use crate::db::migrations::Migrations;
 use crate::db::transaction::Transaction;
@@ -68,9 +69,6 @@ pub(crate) struct ConversationsExtension {
     pub(crate) has_attachments: bool,
 }
 
-/// The tables that hold the contents of this app's conversations.
-pub(crate) struct ContentTables(pub(crate) &'static [&'static str]);
-
 impl<A: App> Extension<A> for ConversationsExtension {
     fn migrations(&self, _: &Catalog<A>) -> Vec<Migrations> {
         let lists = self.has_lists.then_some(migrations::LISTS);
@@ -84,10 +82,6 @@ impl<A: App> Extension<A> for ConversationsExtension {
         additions: &mut RuntimeAdditions,
     ) -> Result<(), SetupError> {
         additions.state.insert(ConversationCipher(key.cipher("enact conversations 1")?));
-        additions.state.insert(ContentTables(match self.has_attachments {
-            true => &[EXCHANGES, VIEWS, ATTACHMENTS],
-            false => &[EXCHANGES, VIEWS],
-        }));
         Ok(())
     }
 
@@ -121,9 +115,19 @@ impl<A: App> Extension<A> for ConversationsExtension {
     }
 }
 
+/// Returns the tables that hold the contents of conversations.
+///
+/// This asks the database, because it can have files that were attached before the app's settings
+/// changed, or through another build of the app.
+pub(crate) async fn content_tables<E: Engine>(db: &Db<E>) -> sqlx::Result<&'static [&'static str]> {
+    Ok(match migrations::ATTACHMENTS.is_applied(db).await? {
+        true => &[EXCHANGES, VIEWS, ATTACHMENTS],
+        false => &[EXCHANGES, VIEWS],
+    })
+}
+
 /// Deletes the matching conversations with all their content, and returns how many there were.
 async fn delete_all<A: App>(runtime: &Runtime<A>, condition: Expr) -> Result<u64> {
-    let ContentTables(tables) = runtime.state.require();
     let database = &runtime.database;
     let reader = Db::autocommit(database, Access::Read);
     let mut count = 0;
@@ -133,6 +137,7 @@ async fn delete_all<A: App>(runtime: &Runtime<A>, condition: Expr) -> Result<u64
             return Ok(count);
         }
 
+        let tables = content_tables(&reader).await?;
         let transaction = Transaction::lazy(database, Access::Write);
         for id in ids {
             let deleted = store::delete(&transaction.db(), tables, &id, condition.clone()).await?;

@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use tokio::task::JoinHandle;
 use tokio::time::Instant;
 use uuid::Uuid;
 
@@ -104,51 +105,75 @@ impl<A: App> Recording<A> {
         }
     }
 
-    /// Adds the tokens of one reply to today's counts.
+    /// Adds the tokens of some replies to today's counts.
     ///
     /// The tokens have been spent whatever happens next, so they are written by a task of their
     /// own, which neither a dropped future nor a rollback can undo.
     pub(crate) async fn add(
         runtime: &Runtime<A>,
-        usage: UsageTotals,
+        replies: Vec<UsageTotals>,
         request_id: Uuid,
     ) -> Result<()> {
-        let db = Db::autocommit(&runtime.database, Access::Write);
-        let today = runtime.clock.now().date_naive();
-
         // A handler that prompts an agent holds a connection, and on SQLite it may hold the only
         // one that writes. The count then has to wait for the handler, so the handler cannot wait
         // for the count.
-        let is_in_a_transaction = db.enclosing().is_some();
-        let limits = &runtime.limits;
-        let deadline =
-            Instant::now() + if is_in_a_transaction { limits.job_time } else { limits.call_time };
+        if Db::autocommit(&runtime.database, Access::Write).enclosing().is_some() {
+            Self::add_in_the_background(runtime, replies, request_id);
+            return Ok(());
+        }
 
-        let writing = runtime.tasks.spawn(async move {
-            loop {
-                match store::add(&db, today, &usage).await {
-                    Ok(()) => return true,
-                    Err(error) if wrote_nothing(&error) && Instant::now() < deadline => {
-                        tokio::time::sleep(RETRY_PAUSE).await;
-                    }
-                    Err(error) => {
-                        log_failure(&error.into(), request_id);
-                        return false;
-                    }
-                }
-            }
-        });
-
-        match is_in_a_transaction || writing.await? {
+        match Self::spawn_writer(runtime, replies, request_id, runtime.limits.call_time).await? {
             true => Ok(()),
             false => Err(Error::other("the tokens of a model's reply could not be recorded")),
         }
+    }
+
+    /// Does the same as [`add`](Self::add), but does not wait. A failure is only logged.
+    pub(crate) fn add_in_the_background(
+        runtime: &Runtime<A>,
+        replies: Vec<UsageTotals>,
+        request_id: Uuid,
+    ) {
+        // A future can be dropped outside Tokio, where spawning a task would panic.
+        if tokio::runtime::Handle::try_current().is_ok() {
+            Self::spawn_writer(runtime, replies, request_id, runtime.limits.job_time);
+        }
+    }
+
+    /// Starts a task that writes the counts, and that returns whether it has written all of them.
+    fn spawn_writer(
+        runtime: &Runtime<A>,
+        replies: Vec<UsageTotals>,
+        request_id: Uuid,
+        time_limit: Duration,
+    ) -> JoinHandle<bool> {
+        let db = Db::autocommit(&runtime.database, Access::Write);
+        let today = runtime.clock.now().date_naive();
+        let deadline = Instant::now() + time_limit;
+
+        runtime.tasks.spawn(async move {
+            for usage in &replies {
+                while let Err(error) = store::add(&db, today, usage).await {
+                    if !wrote_nothing(&error) || Instant::now() >= deadline {
+                        log_failure(&error.into(), request_id);
+                        return false;
+                    }
+                    tokio::time::sleep(RETRY_PAUSE).await;
+                }
+            }
+            true
+        })
     }
 }
 
 /// Returns whether a statement has certainly had no effect, and may succeed if it is sent again.
 fn wrote_nothing(error: &sqlx::Error) -> bool {
     matches!(error, sqlx::Error::PoolTimedOut) || is_conflict(error)
+}
+
+/// Returns whether the database has counts, which another build of the app may have recorded.
+async fn has_a_table<A: App>(runtime: &Runtime<A>) -> sqlx::Result<bool> {
+    store::MIGRATIONS.is_applied(&Db::autocommit(&runtime.database, Access::Read)).await
 }
 
 impl<A: App> Extension<A> for TokenUsageExtension<A> {
@@ -176,9 +201,10 @@ impl<A: App> Extension<A> for TokenUsageExtension<A> {
     ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             let now = runtime.clock.now();
-            let Some(cutoff) = retention.cutoff(TOKEN_USAGE, now).filter(|_| self.is_on) else {
+            let Some(cutoff) = retention.cutoff(TOKEN_USAGE, now) else { return Ok(()) };
+            if !has_a_table(runtime).await? {
                 return Ok(());
-            };
+            }
 
             let first_day_kept = time_from_millis(cutoff).date_naive().min(first_of_month(now));
             let db = Db::autocommit(&runtime.database, Access::Write);
@@ -193,9 +219,12 @@ impl<A: App> Extension<A> for TokenUsageExtension<A> {
         _: &'a mut Removed,
     ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
+            if !has_a_table(runtime).await? {
+                return Ok(());
+            }
+
             let db = Db::autocommit(&runtime.database, Access::Write);
             match owner {
-                _ if !self.is_on => Ok(()),
                 DataOwner::User(key) => Ok(store::anonymize(&db, key).await?),
                 DataOwner::Tenant(_) => Ok(store::delete(&db, owner.rows()).await?),
             }

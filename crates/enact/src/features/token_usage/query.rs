@@ -63,7 +63,8 @@ pub struct UsageTotals {
     pub model: String,
     /// The number of replies from the model.
     pub replies: u64,
-    /// How many of the replies came without token counts, so that their tokens are an estimate.
+    /// How many of the replies were cut off or came without token counts, so that some or all of
+    /// their tokens are an estimate.
     pub estimated_replies: u64,
     /// The number of tokens that the model read, including cached tokens.
     pub input_tokens: u64,

@@ -115,11 +115,15 @@ impl ShownFiles {
         };
         let ids = || exchange.attachments.iter().map(|file| file.id.as_str());
         let left_out = ids().filter(|id| !self.0.contains_key(*id)).collect();
+        let why_left_out = match exchange.are_files_too_long {
+            true => "enact-model-files-too-long",
+            false => "enact-model-files-left-out",
+        };
 
         let paragraphs = [
             (!words.trim().is_empty()).then_some(words),
             note("enact-model-files", ids().collect()),
-            note("enact-model-files-left-out", left_out),
+            note(why_left_out, left_out),
         ];
         words = paragraphs.into_iter().flatten().collect::<Vec<_>>().join("\n\n");
 
@@ -144,9 +148,11 @@ impl ShownFiles {
 }
 
 /// Returns the ids of the newest files that fit in one prompt. A file that a provider has rejected
-/// is left out, because it would make every later turn fail too.
+/// or found too long is left out, because it would make every later turn fail too.
 fn newest_that_fit<'e>(exchanges: impl DoubleEndedIterator<Item = &'e Exchange>) -> Vec<String> {
-    let accepted = exchanges.rev().filter(|exchange| exchange.failure != Failure::Attachment);
+    let accepted = exchanges
+        .rev()
+        .filter(|exchange| exchange.failure != Failure::Attachment && !exchange.are_files_too_long);
     let files = accepted.flat_map(|exchange| &exchange.attachments).take(MAX_FILES_IN_A_PROMPT);
 
     let mut bytes = 0;

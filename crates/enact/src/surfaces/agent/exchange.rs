@@ -43,6 +43,10 @@ pub(super) struct Exchange {
     /// The files that the user attached to the message.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) attachments: Vec<AttachedFile>,
+    /// Whether the attached files did not fit the model's context window. The model is then told
+    /// only their names and ids.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) are_files_too_long: bool,
     pub(super) steps: Vec<Step>,
     /// Whether the turn ended in an error.
     pub(super) failed: bool,
@@ -166,6 +170,7 @@ impl Exchange {
             id: new_id("msg"),
             user_text: user_text.to_owned(),
             attachments: Vec::new(),
+            are_files_too_long: false,
             steps: Vec::new(),
             failed: false,
             failure: Failure::Other,

@@ -41,6 +41,8 @@ pub(super) enum Failure {
 struct KnownFailure {
     failure: Failure,
     cause: String,
+    /// Whether the provider has denied access, as it does for an API key that is suspended.
+    is_access_denied: bool,
 }
 
 impl Failure {
@@ -60,7 +62,22 @@ impl Failure {
 
     /// Returns an error of this kind. `cause` is logged, and is never shown to the user.
     pub(super) fn because(self, cause: &str) -> Error {
-        KnownFailure { failure: self, cause: cause.to_owned() }.into()
+        KnownFailure { failure: self, cause: cause.to_owned(), is_access_denied: false }.into()
+    }
+
+    /// Returns the error for status 403. It counts as a rejection, because a firewall can answer
+    /// that to something in the history.
+    #[cfg(feature = "providers")]
+    pub(super) fn access_denied(cause: &str) -> Error {
+        KnownFailure { failure: Self::Rejected, cause: cause.to_owned(), is_access_denied: true }
+            .into()
+    }
+
+    /// Returns whether an image or a PDF is a likely cause of `error`. It is not if the provider has
+    /// reported an internal error or has denied access.
+    pub(super) fn may_be_a_files_fault(error: &Error) -> bool {
+        let known = error.downcast_ref::<KnownFailure>();
+        known.is_some_and(|known| known.failure == Self::Rejected && !known.is_access_denied)
     }
 
     /// Returns the message that the user is shown.

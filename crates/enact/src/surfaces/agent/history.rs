@@ -173,7 +173,7 @@ impl History {
     pub(super) fn shorten(
         &mut self,
         failure: Failure,
-        running: &Exchange,
+        running: &mut Exchange,
         localizer: &Localizer,
     ) -> bool {
         // One rejection may be an accident. When the next turn is rejected too, the cause may be in
@@ -210,10 +210,17 @@ impl History {
             let affected = running.steps.get(self.steps_without_data..steps).unwrap_or_default();
             if affected.iter().any(Step::has_data) {
                 self.steps_without_data = steps;
-                self.shortened = Some(self.allowed.clone());
-                self.summary.clone_from(&running.summary);
+                self.restore_earlier_turns(running);
                 return true;
             }
+        }
+
+        // A file that is too long to read can still be passed to an action by its id.
+        let shows_files = !running.attachments.is_empty() && !running.are_files_too_long;
+        if shows_files && !is_a_guess {
+            running.are_files_too_long = true;
+            self.restore_earlier_turns(running);
+            return true;
         }
 
         // Only the summary is left to go. The stored one stays as it is, for the next turn.
@@ -221,6 +228,12 @@ impl History {
         self.summary = None;
         self.stop_summarizing();
         had_a_summary
+    }
+
+    /// Sends all the allowed turns again, with the summary that belongs to them.
+    fn restore_earlier_turns(&mut self, running: &Exchange) {
+        self.shortened = Some(self.allowed.clone());
+        self.summary.clone_from(&running.summary);
     }
 
     /// Records where a history that had to be shortened starts, once the model has accepted it.

@@ -54,6 +54,7 @@ mod details;
 mod exchange;
 mod failure;
 mod history;
+mod meter;
 mod model_access;
 mod model_request;
 mod part;

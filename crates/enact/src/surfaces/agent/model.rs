@@ -302,9 +302,23 @@ pub struct Words {
     pub(super) text: String,
     /// Cancelled when the text would exceed [`MAX_REPLY_BYTES`].
     pub(super) over_limit: CancellationToken,
-    /// Whether a request has been sent to the model, and has neither been answered nor failed.
-    pub(super) is_awaited: bool,
+    /// The requests for this reply whose tokens have yet to be recorded, oldest first. A request
+    /// that the provider has turned away costs nothing, and is removed.
+    pub(super) requests: Vec<RequestCost>,
     listener: Listener,
+}
+
+/// What is known about the cost of one request to a model.
+#[derive(Default)]
+pub(super) struct RequestCost {
+    /// The name of the model that was asked.
+    pub(super) model: String,
+    /// The counts that the provider has reported so far.
+    pub(super) tokens: Tokens,
+    /// The size of the tool calls and the reasoning that have arrived.
+    pub(super) other_bytes: usize,
+    /// Whether the reply has arrived to its end, even if Enact could not use it.
+    pub(super) is_whole: bool,
 }
 
 /// A callback that receives each piece of text, and whether that piece is the first.
@@ -329,11 +343,26 @@ impl Words {
         self.text.trim_start().is_empty()
     }
 
+    /// Updates what is known about the cost of the request that is under way.
+    pub(super) fn report_cost(&mut self, tokens: Tokens, other_bytes: usize, is_whole: bool) {
+        if let Some(request) = self.requests.last_mut() {
+            request.tokens = tokens;
+            request.other_bytes = other_bytes;
+            request.is_whole = is_whole;
+        }
+    }
+
+    /// Forgets the request that has just failed, unless the model had begun to answer it.
+    pub(super) fn forget_request_if_turned_away(&mut self) {
+        let has_text = !self.is_blank();
+        self.requests.pop_if(|request| !has_text && request.other_bytes == 0 && !request.is_whole);
+    }
+
     pub(super) fn new(listener: impl Fn(&str, bool) + Send + Sync + 'static) -> Self {
         Self {
             text: String::new(),
             over_limit: CancellationToken::new(),
-            is_awaited: false,
+            requests: Vec::new(),
             listener: Box::new(listener),
         }
     }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::failure::Failure;
 use super::model::{
-    Busy, DynModel, MAX_CALLS, MAX_REPLY_BYTES, Message, Prompt, Reply, StopReason, UNREADABLE,
-    Words,
+    Busy, DynModel, MAX_CALLS, MAX_REPLY_BYTES, Message, Prompt, Reply, RequestCost, StopReason,
+    UNREADABLE, Words,
 };
 use super::model_choice::ModelChoice;
 use crate::base::error::{Error, Result};
@@ -39,10 +39,16 @@ pub(super) async fn reply(
         let model = models.current();
         let prompt = without_unreadable_files(prompt, model, cannot_read);
 
-        words.is_awaited = true;
+        words
+            .requests
+            .push(RequestCost { model: model.name().to_owned(), ..RequestCost::default() });
         let asking = catch_panics(async { model.reply(&prompt, words).await });
         let replied = over_limit.run_until_cancelled(asking).await;
-        words.is_awaited = replied.is_none();
+        match &replied {
+            Some(Ok(reply)) => words.report_cost(reply.tokens, reply.size_of_calls(), true),
+            Some(Err(_)) if !over_limit.is_cancelled() => words.forget_request_if_turned_away(),
+            _ => {}
+        }
 
         let error = match replied.filter(|_| !over_limit.is_cancelled()) {
             Some(Ok(reply)) => return check_size(reply),
@@ -80,7 +86,7 @@ fn is_an_outage(error: &Error, prompt: &Prompt) -> bool {
 
     match Failure::of(error) {
         Failure::Refused | Failure::ContextOverflow => false,
-        Failure::Rejected => !has_new_files || error.downcast_ref::<Busy>().is_some(),
+        Failure::Rejected => !(has_new_files && Failure::may_be_a_files_fault(error)),
         _ => true,
     }
 }

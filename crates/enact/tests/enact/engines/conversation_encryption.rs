@@ -138,3 +138,19 @@ async fn erasing_a_user_removes_all_their_conversations_and_files() {
         assert_eq!(desk.stored_text(table).await, "");
     }
 }
+
+#[tokio::test]
+async fn a_node_without_the_copilot_still_encrypts_and_erases_its_titles_and_files() {
+    let desk = with_a_conversation().await;
+    let key = NEW_KEY.parse::<AppKey>().unwrap().or_earlier(KEY.parse().unwrap());
+    let database = Database::from_pool(desk.pool().clone()).unwrap();
+    let node = Actions::builder(Desk::default(), database).key(key).build().unwrap();
+
+    assert_eq!(node.encrypt_conversations().await.unwrap(), 4);
+    assert_opens_whole(&node_with_keys(&desk, &[NEW_KEY]).1).await;
+
+    node.forget_user(EDITOR.id).await.unwrap();
+    for table in TABLES {
+        assert_eq!(desk.stored_text(table).await, "");
+    }
+}

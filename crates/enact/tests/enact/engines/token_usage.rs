@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use chrono::NaiveDate;
 use enact::agent::{Agent, Busy, Model, Prompt, Reply, TokenBudget, TokenUsage, Words};
-use enact::{Builder, Caller, Read, Retention, Write};
+use enact::{Builder, Caller, Database, Read, Retention, Write};
 use futures_util::future::join_all;
 use serde_json::json;
 
@@ -41,6 +41,16 @@ async fn inputs(query: TokenUsage<Desk>) -> Vec<String> {
     let mut totals: Vec<_> = query.totals().await.unwrap().into_iter().map(describe).collect();
     totals.sort();
     totals
+}
+
+/// Waits for a count that is written in the background.
+async fn wait_for_a_count(desk: &Assisted) {
+    let recorded = async {
+        while inputs(desk.actions().token_usage()).await.is_empty() {
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_mins(1), recorded).await.unwrap();
 }
 
 fn august(day: u32) -> NaiveDate {
@@ -197,12 +207,38 @@ async fn tokens_that_a_handler_has_spent_are_recorded_although_it_rolls_back() {
     });
     assert_eq!(desk.run(prompting).await.unwrap_err().code(), "no");
 
-    let recorded = async {
-        while inputs(desk.actions().token_usage()).await != ["1 1 7"] {
-            tokio::time::sleep(Duration::from_millis(5)).await;
-        }
-    };
-    tokio::time::timeout(Duration::from_mins(1), recorded).await.unwrap();
+    wait_for_a_count(&desk).await;
+    assert_eq!(inputs(desk.actions().token_usage()).await, ["1 1 7"]);
+}
+
+#[tokio::test]
+async fn a_turn_whose_future_is_dropped_is_counted() {
+    let desk = with_budget(TokenBudget::new().user_per_day(1)).await;
+    desk.model.says("Twelve bytes");
+    desk.keep_the_model_from_ending();
+
+    tokio::select! {
+        _ = desk.actions().prompt("helper", editor(), "Hi") => panic!("the model has ended"),
+        () = desk.has_spoken() => {}
+    }
+
+    wait_for_a_count(&desk).await;
+    assert_eq!(desk.tab(EDITOR).say("Hi").await.status, 429);
+}
+
+#[tokio::test]
+async fn a_node_that_records_no_usage_still_prunes_and_erases_it() {
+    let desk = with_budget(TokenBudget::new()).await;
+    desk.set_time("2020-01-01T12:00:00Z".parse().unwrap());
+    spend(&desk, &desk.tab(EDITOR), 1).await;
+    let node = builder(Desk::default(), Database::from_pool(desk.pool().clone()).unwrap());
+    let node = node.key(KEY.parse().unwrap()).build().unwrap();
+
+    node.forget_user(EDITOR.id).await.unwrap();
+    assert_eq!(inputs(desk.actions().token_usage()).await, ["1  1"]);
+
+    node.prune(Retention::of(DAY)).await.unwrap();
+    assert!(inputs(desk.actions().token_usage()).await.is_empty());
 }
 
 #[tokio::test]

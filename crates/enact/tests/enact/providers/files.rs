@@ -90,3 +90,31 @@ async fn a_file_that_the_provider_rejects_is_blamed_and_not_sent_again() {
     let request = mocked.assert_next_turn_works().await;
     assert!(request.contains("no longer shown") && !request.contains("base64"), "{request}");
 }
+
+#[tokio::test]
+async fn an_outage_is_not_blamed_on_a_file() {
+    for (status, attempts) in [(500, 4), (403, 1)] {
+        let mocked = with_attachments(Api::Anthropic, |it| it).await;
+        for _ in 0..attempts {
+            mocked.mock.fails(status, Some("0"));
+        }
+
+        let message = with_files("Look.", [file("a.png", "", PNG)]);
+        let failed = mocked.desk.tab(EDITOR).post(message).await.parts();
+        assert!(!error_text(&failed).contains("attached files"), "{status}");
+        assert!(mocked.assert_next_turn_works().await.contains("base64"), "{status}");
+    }
+}
+
+#[tokio::test]
+async fn the_fallback_gets_a_new_file_if_the_first_model_denies_access() {
+    let (mock, spare) = (Mock::start(Api::Anthropic).await, Mock::start(Api::Gemini).await);
+    let (first, second) = (mock.provider(), spare.provider());
+    let agent = move |_| Agent::new("helper", first.clone()).fallback(second.clone());
+    let desk = assisted_with(agent, Copilot::attachments, |it| it).await;
+
+    mock.fails(403, None);
+    spare.says(&saying("Seen."));
+    let answered = desk.tab(EDITOR).post(with_files("Look.", [file("a.png", "", PNG)])).await;
+    assert_eq!(answered.parts().text(), "Seen.");
+}

@@ -12,6 +12,7 @@ mod mock;
 mod requests;
 mod rules;
 mod streams;
+mod token_usage;
 
 use std::sync::{Arc, Mutex};
 

@@ -21,7 +21,7 @@ use crate::db::Access;
 use crate::db::handle::Db;
 use crate::db::transaction::Transaction;
 use crate::features::approvals::{ApprovalStore, close_card};
-use crate::features::conversations::ContentTables;
+use crate::features::conversations::content_tables;
 use crate::features::conversations::contents::Contents;
 use crate::features::conversations::store::{self, ConversationLease, Owner};
 use crate::surfaces::agent::Agents;
@@ -136,6 +136,7 @@ impl<A: App> Conversation<A> {
 
     /// Deletes the conversation. Fails if a turn is running in it.
     pub(super) async fn delete(&self) -> Result<()> {
+        let tables = content_tables(&self.reader()).await?;
         let transaction = Transaction::lazy(&self.toolbox.runtime.database, Access::Write);
         let db = transaction.db();
         let id = &self.owner.id;
@@ -153,7 +154,6 @@ impl<A: App> Conversation<A> {
             }
         }
 
-        let ContentTables(tables) = self.toolbox.runtime.state.require();
         let deleted = store::delete(&db, tables, id, store::not_leased_at(self.now())).await?;
         if !deleted && store::find_lease(&db, id).await?.is_some() {
             return Err(ErrorCause::Rejected(Rejection::TurnRunning).into());

@@ -205,6 +205,7 @@ fn classify(status: StatusCode, body: &str, cause: &str, wait: Option<Duration>)
         // llama.cpp answers 500 when the model's chat template rejects the messages.
         500 if mentions(&["jinja"]) => Failure::Rejected.because(cause),
         500..=599 => busy(),
+        403 => Failure::access_denied(cause),
         _ => Failure::Rejected.because(cause),
     }
 }

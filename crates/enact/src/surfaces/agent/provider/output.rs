@@ -221,6 +221,14 @@ impl<'a> Output<'a> {
     }
 }
 
+impl Drop for Output<'_> {
+    /// The provider also charges for a reply that has failed or was abandoned.
+    fn drop(&mut self) {
+        let is_whole = self.has_ended || self.has_stop_reason();
+        self.words.report_cost(self.tokens, self.collected_bytes, is_whole);
+    }
+}
+
 impl Call {
     /// Returns whether the call has no arguments at all, or only an empty object that may be a
     /// placeholder.

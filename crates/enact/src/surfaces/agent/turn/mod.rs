@@ -19,6 +19,7 @@ use super::details::StoredDetails;
 use super::exchange::{Exchange, Step, StoredCall, ToolCallState};
 use super::failure::Failure;
 use super::history::History;
+use super::meter::Meter;
 use super::model::{Prompt, Reply, Words};
 use super::model_access::ModelAccess;
 use super::part::Part;
@@ -297,7 +298,7 @@ impl<A: App> Turn<A> {
             let can_try_again = words.is_blank()
                 && self.history.shorten(
                     Failure::of(&error),
-                    &self.exchange,
+                    &mut self.exchange,
                     &self.toolbox.localizer,
                 );
             if !can_try_again {
@@ -314,7 +315,9 @@ impl<A: App> Turn<A> {
         self.access.check_before_request(&self.toolbox).await?;
 
         let cannot_read = self.toolbox.localizer.message("enact-model-files-unreadable");
-        let asking = model_request::reply(&mut self.access.models, prompt, &cannot_read, words);
+        let meter = Meter { toolbox: &self.toolbox, prompt, words };
+        let asking =
+            model_request::reply(&mut self.access.models, prompt, &cannot_read, meter.words);
 
         let replied = tokio::select! {
             biased;
@@ -326,12 +329,7 @@ impl<A: App> Turn<A> {
             replied = asking => replied.map(Some),
         };
 
-        // A provider charges for a request that was abandoned, but not for one that it has turned
-        // away.
-        let reply = replied.as_ref().ok().and_then(Option::as_ref);
-        if reply.is_some() || mem::take(&mut words.is_awaited) || !words.is_blank() {
-            self.access.record(&self.toolbox, prompt, &words.text, reply).await?;
-        }
+        self.access.record(meter).await?;
         replied
     }
 
@@ -341,9 +339,9 @@ impl<A: App> Turn<A> {
         let Exchange { attachments, steps, .. } = &self.exchange;
         let has_new_files = steps.is_empty() && attachments.iter().any(|file| !file.is_text());
 
-        match Failure::of(&error) {
-            Failure::Rejected if has_new_files => Failure::Attachment.because(&error.to_string()),
-            _ => error,
+        match has_new_files && Failure::may_be_a_files_fault(&error) {
+            true => Failure::Attachment.because(&error.to_string()),
+            false => error,
         }
     }
 
