@@ -29,7 +29,6 @@ fn install_extensions<A: App>(builder: &mut Builder<A>) {
     crate::features::connections::install(builder);
     crate::features::conversations::install(builder);
     crate::features::jobs::install(builder);
-    #[cfg(feature = "agents")]
     crate::features::token_usage::install(builder);
     crate::features::steps::install(builder);
     #[cfg(feature = "schedules")]

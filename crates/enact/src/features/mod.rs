@@ -23,5 +23,4 @@ pub(crate) mod redis;
 pub(crate) mod schedules;
 pub(crate) mod steps;
 pub mod table;
-#[cfg(feature = "agents")]
 pub(crate) mod token_usage;

@@ -1,10 +1,11 @@
 //! [`TokenBudget`], and the check that compares one with the recorded usage.
 
-use chrono::{DateTime, Datelike, Days, Months, NaiveDate, NaiveTime, Utc};
+use chrono::{DateTime, Days, Months, NaiveDate, NaiveTime, Utc};
 use sea_query::ExprTrait;
 use serde_json::json;
 
 use super::store;
+use super::table::first_of_month;
 use crate::base::error::Result;
 use crate::base::error::refusal::Refusal;
 use crate::base::translations::sentence::Sentence;
@@ -181,9 +182,4 @@ impl Period {
             Self::Month => first_of_month(time),
         }
     }
-}
-
-pub(super) fn first_of_month(time: DateTime<Utc>) -> NaiveDate {
-    let day = time.date_naive();
-    day.with_day(1).unwrap_or(day)
 }

@@ -3,8 +3,8 @@
 use chrono::NaiveDate;
 use clap::Args;
 
-use super::budget::first_of_month;
 use super::query::UsageTotals;
+use super::table::first_of_month;
 use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::terminal::lookup::{find_tenant_key, find_user};

@@ -7,7 +7,8 @@ use schemars::JsonSchema;
 use sea_query::Expr;
 use serde::Serialize;
 
-use super::{Recording, store};
+use super::recording::Recording;
+use super::store;
 use crate::base::error::{Error, Result};
 use crate::core::actions::Actions;
 use crate::core::app::App;

@@ -1,33 +1,18 @@
-//! The SQL for the table `enact_token_usage`.
-//!
-//! One row adds up the replies that one model gave to one user, as one agent, in one tenant, on one
-//! day. `slot` is a hash of those five things. It is null once the user has been erased.
+//! The SQL that adds to the counts of tokens, and that reads them.
 
-use chrono::{NaiveDate, NaiveTime};
+use chrono::NaiveDate;
 use enact_guard::Dialect;
 use sea_query::{Expr, ExprTrait, Func, OnConflict, Order, Query};
 use serde_json::json;
 use uuid::Uuid;
 
 use super::query::UsageTotals;
+use super::table::{TABLE, start_of};
 use crate::base::crypto::secret::hash;
 use crate::db::engine::Engine;
 use crate::db::handle::Db;
-use crate::db::migrations::{Migration, Migrations};
 use crate::db::row::ExactText;
 use crate::db::{equals_or_is_null, insert_into};
-
-pub(super) const MIGRATIONS: Migrations = Migrations::of_feature(
-    "token_usage",
-    &[Migration {
-        sqlite: include_str!("migrations/1.sql"),
-        postgres: include_str!("migrations/1.sql"),
-        mysql: include_str!("migrations/1.mysql.sql"),
-        oldest_compatible: 1,
-    }],
-);
-
-const TABLE: &str = "enact_token_usage";
 
 /// The columns that say whose tokens a row counts.
 const GROUP_COLUMNS: [&str; 4] = ["tenant_key", "user_key", "agent", "model"];
@@ -128,18 +113,6 @@ pub(super) async fn totals<E: Engine>(
     Ok(rows.into_iter().map(TotalsRow::into_totals).collect())
 }
 
-/// Removes a user's identity from their rows. The counts stay, because they are part of the
-/// tenant's.
-pub(super) async fn anonymize<E: Engine>(db: &Db<E>, user_key: &str) -> sqlx::Result<()> {
-    let mut update = Query::update();
-    update.table(TABLE).value("user_key", None::<String>).value("slot", None::<String>);
-    db.affected_rows(update.and_where(by_user(Some(user_key)))).await.map(drop)
-}
-
-pub(super) async fn delete<E: Engine>(db: &Db<E>, condition: Expr) -> sqlx::Result<()> {
-    db.affected_rows(Query::delete().from_table(TABLE).and_where(condition)).await.map(drop)
-}
-
 /// Matches a tenant's rows. `None` matches the turns that ran in no tenant.
 pub(super) fn in_tenant(key: Option<&str>) -> Expr {
     equals_or_is_null("tenant_key", key)
@@ -159,15 +132,6 @@ pub(super) fn since(day: NaiveDate) -> Expr {
 
 pub(super) fn until(day: NaiveDate) -> Expr {
     Expr::col("day_start").lte(start_of(day))
-}
-
-pub(super) fn before(day: NaiveDate) -> Expr {
-    Expr::col("day_start").lt(start_of(day))
-}
-
-/// Returns midnight UTC on `day`, in milliseconds since the Unix epoch.
-fn start_of(day: NaiveDate) -> i64 {
-    day.and_time(NaiveTime::MIN).and_utc().timestamp_millis()
 }
 
 /// Adds up `value` as a 64-bit integer. Without the cast, the servers would return a decimal.

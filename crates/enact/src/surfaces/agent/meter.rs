@@ -8,8 +8,8 @@ use crate::base::error::Result;
 use crate::base::text::control_characters::plain;
 use crate::base::text::shorten::shortened;
 use crate::core::app::App;
-use crate::features::token_usage::Recording;
 use crate::features::token_usage::query::UsageTotals;
+use crate::features::token_usage::recording::Recording;
 
 /// The figures with which tokens are estimated if the provider has not counted them.
 const BYTES_PER_TOKEN: usize = 4;

@@ -13,8 +13,8 @@ use crate::core::cx::Cx;
 use crate::core::runtime::{catch_panics, log_failure};
 use crate::db::Access;
 use crate::db::handle::Db;
-use crate::features::token_usage::Recording;
 use crate::features::token_usage::budget::{ReachedLimit, Spender, TokenBudget};
+use crate::features::token_usage::recording::Recording;
 
 /// The models that one turn can ask, and the budget within which it can ask them.
 pub(super) struct ModelAccess {
