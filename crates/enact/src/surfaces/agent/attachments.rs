@@ -76,14 +76,16 @@ impl AttachedFile {
 }
 
 impl ShownFiles {
-    /// Loads as many of the newest files in `exchanges` as fit in one prompt.
+    /// Loads as many of the newest files in `exchanges` as fit in one prompt, except those whose
+    /// ids are in `skipped`.
     pub(super) async fn load<'e, A: App>(
         &mut self,
-        exchanges: impl DoubleEndedIterator<Item = &'e Exchange>,
+        exchanges: impl DoubleEndedIterator<Item = &'e Exchange> + Clone,
+        skipped: &[String],
         toolbox: &Toolbox<A>,
     ) -> Result<()> {
         let Some(conversation) = &toolbox.attachments_in else { return Ok(()) };
-        let wanted = newest_that_fit(exchanges);
+        let wanted = newest_that_fit(exchanges, skipped);
 
         let db = Db::autocommit(&toolbox.runtime.database, Access::Read);
         let contents = Contents::of(&toolbox.runtime, &db, conversation);
@@ -149,11 +151,18 @@ impl ShownFiles {
 
 /// Returns the ids of the newest files that fit in one prompt. A file that a provider has rejected
 /// or found too long is left out, because it would make every later turn fail too.
-fn newest_that_fit<'e>(exchanges: impl DoubleEndedIterator<Item = &'e Exchange>) -> Vec<String> {
+fn newest_that_fit<'e>(
+    exchanges: impl DoubleEndedIterator<Item = &'e Exchange> + Clone,
+    skipped: &[String],
+) -> Vec<String> {
+    let rejected: Vec<_> = exchanges.clone().flat_map(|it| &it.rejected_files).collect();
     let accepted = exchanges
         .rev()
         .filter(|exchange| exchange.failure != Failure::Attachment && !exchange.are_files_too_long);
-    let files = accepted.flat_map(|exchange| &exchange.attachments).take(MAX_FILES_IN_A_PROMPT);
+    let files = accepted
+        .flat_map(|exchange| &exchange.attachments)
+        .filter(|file| !rejected.contains(&&file.id) && !skipped.contains(&file.id))
+        .take(MAX_FILES_IN_A_PROMPT);
 
     let mut bytes = 0;
     let fitting = files.take_while(|file| {

@@ -47,6 +47,10 @@ pub(super) struct Exchange {
     /// only their names and ids.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) are_files_too_long: bool,
+    /// The ids of images and PDFs that this turn had to leave out before the provider accepted it.
+    /// They can belong to earlier turns.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) rejected_files: Vec<String>,
     pub(super) steps: Vec<Step>,
     /// Whether the turn ended in an error.
     pub(super) failed: bool,
@@ -171,6 +175,7 @@ impl Exchange {
             user_text: user_text.to_owned(),
             attachments: Vec::new(),
             are_files_too_long: false,
+            rejected_files: Vec::new(),
             steps: Vec::new(),
             failed: false,
             failure: Failure::Other,

@@ -25,6 +25,8 @@ pub(super) struct History {
     steps_without_data: usize,
     /// Whether the provider rejected the previous turn's request.
     follows_a_rejection: bool,
+    /// The ids of the images and PDFs that are left out, because they may have caused a rejection.
+    suspected_files: Vec<String>,
     /// The ids of all the earlier turns that were loaded, oldest first.
     loaded_ids: Vec<String>,
     /// The summary that is sent before the earlier turns.
@@ -153,6 +155,10 @@ impl History {
         self.shortened.as_ref().unwrap_or(&self.allowed)
     }
 
+    pub(super) fn suspected_files(&self) -> &[String] {
+        &self.suspected_files
+    }
+
     /// Returns a copy of the running turn that is shortened for sending to the model.
     pub(super) fn running(
         &self,
@@ -182,6 +188,15 @@ impl History {
         let is_a_guess = failure == Failure::Rejected && self.follows_a_rejection;
         if failure != Failure::ContextOverflow && !is_a_guess {
             return false;
+        }
+
+        // An image or a PDF that came with a rejected turn is a likelier cause than any text.
+        if is_a_guess && self.suspected_files.is_empty() {
+            self.suspected_files =
+                files_of_rejected_turns(self.earlier().iter().chain([&*running]));
+            if !self.suspected_files.is_empty() {
+                return true;
+            }
         }
 
         // If half the history was not enough, the message itself is the likelier cause, and more
@@ -236,8 +251,11 @@ impl History {
         self.summary.clone_from(&running.summary);
     }
 
-    /// Records where a history that had to be shortened starts, once the model has accepted it.
-    pub(super) fn record_start(&self, running: &mut Exchange) {
+    /// Records what had to be left out of the history, once the model has accepted the rest.
+    pub(super) fn record_cuts(&self, running: &mut Exchange) {
+        if !self.suspected_files.is_empty() {
+            running.rejected_files.clone_from(&self.suspected_files);
+        }
         if self.summary.is_some() {
             running.summary.clone_from(&self.summary);
         }
@@ -267,6 +285,13 @@ pub(super) fn for_later_prompts<A: App>(turn: Exchange, toolbox: &Toolbox<A>) ->
         }
         _ => Some(turn),
     }
+}
+
+/// Returns the ids of the images and PDFs that came with the rejected ones of these `turns`.
+fn files_of_rejected_turns<'e>(turns: impl Iterator<Item = &'e Exchange>) -> Vec<String> {
+    let rejected = turns.filter(|turn| turn.failure == Failure::Rejected);
+    let files = rejected.flat_map(|turn| &turn.attachments).filter(|file| !file.is_text());
+    files.map(|file| file.id.clone()).collect()
 }
 
 /// Returns how many of the turns with these `ids` are covered by `summary`.

@@ -343,6 +343,19 @@ impl Words {
         self.text.trim_start().is_empty()
     }
 
+    /// Notes that a request is about to be sent to the model with this name.
+    pub(super) fn begin_request(&mut self, model: &str) {
+        self.requests.push(RequestCost { model: model.to_owned(), ..RequestCost::default() });
+    }
+
+    /// Notes that the request has failed, and that the same model is about to get another.
+    #[cfg(feature = "providers")]
+    pub(super) fn repeat_request(&mut self) {
+        let Some(model) = self.requests.last().map(|failed| failed.model.clone()) else { return };
+        self.forget_request_if_turned_away();
+        self.begin_request(&model);
+    }
+
     /// Updates what is known about the cost of the request that is under way.
     pub(super) fn report_cost(&mut self, tokens: Tokens, other_bytes: usize, is_whole: bool) {
         if let Some(request) = self.requests.last_mut() {
@@ -355,7 +368,11 @@ impl Words {
     /// Forgets the request that has just failed, unless the model had begun to answer it.
     pub(super) fn forget_request_if_turned_away(&mut self) {
         let has_text = !self.is_blank();
-        self.requests.pop_if(|request| !has_text && request.other_bytes == 0 && !request.is_whole);
+        self.requests.pop_if(|request| {
+            // A gateway can report an outage as a reply that ends at once, without any counts.
+            let was_counted = request.is_whole && request.tokens.input > 0;
+            !has_text && request.other_bytes == 0 && !was_counted
+        });
     }
 
     pub(super) fn new(listener: impl Fn(&str, bool) + Send + Sync + 'static) -> Self {

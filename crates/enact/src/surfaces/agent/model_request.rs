@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::failure::Failure;
 use super::model::{
-    Busy, DynModel, MAX_CALLS, MAX_REPLY_BYTES, Message, Prompt, Reply, RequestCost, StopReason,
-    UNREADABLE, Words,
+    Busy, DynModel, MAX_CALLS, MAX_REPLY_BYTES, Message, Prompt, Reply, StopReason, UNREADABLE,
+    Words,
 };
 use super::model_choice::ModelChoice;
 use crate::base::error::{Error, Result};
@@ -39,9 +39,7 @@ pub(super) async fn reply(
         let model = models.current();
         let prompt = without_unreadable_files(prompt, model, cannot_read);
 
-        words
-            .requests
-            .push(RequestCost { model: model.name().to_owned(), ..RequestCost::default() });
+        words.begin_request(model.name());
         let asking = catch_panics(async { model.reply(&prompt, words).await });
         let replied = over_limit.run_until_cancelled(asking).await;
         match &replied {

@@ -16,6 +16,16 @@ async fn with_attachments(api: Api, configure: fn(Provider) -> Provider) -> Mock
     MockedDesk { desk, mock, usages: Arc::default() }
 }
 
+/// Starts an app whose agent sends all the earlier turns, and no summary.
+async fn with_long_history() -> MockedDesk {
+    let mock = Mock::start(Api::Anthropic).await;
+    let provider = mock.provider();
+    let agent = move |_| Agent::new("helper", provider.clone());
+
+    let desk = assisted_with(agent, Copilot::attachments, |it| it).await;
+    MockedDesk { desk, mock, usages: Arc::default() }
+}
+
 #[tokio::test]
 async fn each_provider_gets_files_in_its_own_format_and_accepts_the_summary_that_replaces_them() {
     let [png, pdf] = [PNG, PDF].map(|bytes| BASE64_STANDARD.encode(bytes));
@@ -104,6 +114,48 @@ async fn an_outage_is_not_blamed_on_a_file() {
         assert!(!error_text(&failed).contains("attached files"), "{status}");
         assert!(mocked.assert_next_turn_works().await.contains("base64"), "{status}");
     }
+}
+
+#[tokio::test]
+async fn a_file_that_fails_in_two_turns_is_left_out_before_any_history() {
+    let mocked = with_long_history().await;
+    mocked.mock.says(&saying("canary-answer"));
+    mocked.say("Hi.").await;
+
+    mocked.mock.fails(403, None);
+    mocked.desk.tab(EDITOR).post(with_files("Look.", [file("a.png", "", PNG)])).await.parts();
+    mocked.mock.fails(403, None);
+
+    for _ in 0..2 {
+        let request = mocked.assert_next_turn_works().await;
+        assert!(request.contains("canary-answer") && request.contains("no longer shown"));
+        assert!(!request.contains("base64"), "{request}");
+    }
+}
+
+#[tokio::test]
+async fn a_file_is_sent_again_if_leaving_it_out_has_not_helped() {
+    let mocked = with_long_history().await;
+    mocked.mock.fails(403, None);
+    mocked.desk.tab(EDITOR).post(with_files("Look.", [file("a.png", "", PNG)])).await.parts();
+
+    // The second turn is tried with everything, without the file, and without the first turn.
+    mocked.mock.fails(403, None).fails(403, None).fails(403, None);
+    assert!(!error_text(&mocked.say("Hello?").await).is_empty());
+    assert!(mocked.mock.has_run_its_script());
+
+    assert!(mocked.assert_next_turn_works().await.contains("base64"));
+}
+
+#[tokio::test]
+async fn a_llama_cpp_server_that_cannot_read_images_is_not_asked_again() {
+    let mocked = with_attachments(Api::ChatCompletions, |it| it.media_types(["image/png"])).await;
+    let message = "image input is not supported by this server";
+    mocked.mock.fails_with(500, json!({ "error": { "message": message, "type": "server_error" } }));
+
+    let failed = mocked.desk.tab(EDITOR).post(with_files("Look.", [file("a.png", "", PNG)])).await;
+    assert!(error_text(&failed.parts()).contains("attached files"));
+    assert_eq!(mocked.mock.take_received().len(), 1);
 }
 
 #[tokio::test]

@@ -59,3 +59,34 @@ async fn a_reply_that_breaks_off_is_counted_for_its_own_model_with_the_input_tha
         ("spare", 11, 7)
     );
 }
+
+#[tokio::test]
+async fn an_outage_costs_the_tenant_nothing() {
+    let api = Api::ChatCompletions;
+    let mocked = with_recording(api, None).await;
+
+    mocked.mock.fails(429, Some("0")).fails(503, Some("0"));
+    mocked.mock.streams(api.frames(&[json!({ "choices": [{ "finish_reason": "error" }] })]));
+    mocked.mock.says(&saying("At last."));
+    assert_eq!(mocked.prompt().await.unwrap(), "At last.");
+
+    let [usage] = totals(&mocked).await.try_into().unwrap();
+    assert_eq!((usage.replies, usage.input_tokens), (1, 11));
+}
+
+#[tokio::test]
+async fn a_request_that_is_repeated_without_its_reasoning_is_counted_twice_if_it_was_answered() {
+    let api = Api::ChatCompletions;
+    let mocked = with_recording(api, None).await;
+
+    mocked.mock.says(&Said { reasoning: Some("Hm."), ..calling("list-notes", json!({})) });
+    mocked.mock.streams(api.frames(&[
+        json!({ "choices": [{ "delta": { "reasoning": "Let me see." } }] }),
+        json!({ "error": { "code": 400, "message": "Invalid signature" } }),
+    ]));
+    mocked.mock.says(&saying("Done."));
+    assert_eq!(mocked.prompt().await.unwrap(), "Done.");
+
+    let [usage] = totals(&mocked).await.try_into().unwrap();
+    assert_eq!((usage.replies, usage.estimated_replies), (3, 1));
+}

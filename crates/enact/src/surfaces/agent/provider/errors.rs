@@ -202,8 +202,11 @@ fn classify(status: StatusCode, body: &str, cause: &str, wait: Option<Duration>)
         _ if mentions(&["tool use failed"]) => busy(),
         _ if mentions(&CONTEXT_OVERFLOW) => ContextOverflow::new(cause).into(),
         _ if mentions(&CONTENT_FILTER) => Failure::Refused.because(cause),
-        // llama.cpp answers 500 when the model's chat template rejects the messages.
-        500 if mentions(&["jinja"]) => Failure::Rejected.because(cause),
+        // llama.cpp answers 500 when the model's chat template rejects the messages, and when the
+        // model cannot read images.
+        500 if mentions(&["jinja", "image input is not supported"]) => {
+            Failure::Rejected.because(cause)
+        }
         500..=599 => busy(),
         403 => Failure::access_denied(cause),
         _ => Failure::Rejected.because(cause),

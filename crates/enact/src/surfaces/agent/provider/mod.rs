@@ -233,6 +233,7 @@ impl Model for Provider {
                 cause = ?error.to_string(),
                 "the provider rejected data that it had issued, so the request is sent without it"
             );
+            words.repeat_request();
         }
     }
 

@@ -283,13 +283,13 @@ impl<A: App> Turn<A> {
         loop {
             self.update_summary().await;
             let sent = self.history.earlier().iter().chain([&self.exchange]);
-            self.files.load(sent, &self.toolbox).await?;
+            self.files.load(sent, self.history.suspected_files(), &self.toolbox).await?;
 
             let prompt = self.build_prompt(offers);
             let error = match self.ask_model(&prompt, words).await {
                 Ok(None) => return Ok(None),
                 Ok(Some(reply)) => {
-                    self.history.record_start(&mut self.exchange);
+                    self.history.record_cuts(&mut self.exchange);
                     return Ok(Some(reply));
                 }
                 Err(error) => self.blame_attachments(error),
