@@ -9,6 +9,7 @@ export {
   callAction,
   callActionWithResponse,
 } from "./call.ts";
+export { type TableCell, canDrillDown, drillDown } from "./drill-down.ts";
 export {
   ActionError,
   AwaitingApprovalError,
@@ -20,9 +21,10 @@ export {
 } from "./errors.ts";
 export { type FeedOptions, type FeedStatus, followChanges } from "./feed.ts";
 export type { Field, Form, FormValues } from "./form.ts";
+export { formatCell } from "./format-cell.ts";
 export { type Card, type Item, type Message, type QuestionState, type Row, readMessages } from "./messages.ts";
 export { actionPages } from "./pages.ts";
 export { type Connection, request } from "./request.ts";
-export { type Column, type Table, formatCell, refreshTable } from "./table.ts";
+export { type Column, type Table, refreshTable } from "./table.ts";
 export { holdRefresh, onTouch, touch } from "./touches.ts";
 export { type Params, uri } from "./uri.ts";

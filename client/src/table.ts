@@ -1,4 +1,4 @@
-// The types of a table, and the functions that format and refresh one.
+// The types of a table, and the function that refreshes one.
 
 import { type Connection, requestJson } from "./request.ts";
 import { uri } from "./uri.ts";
@@ -7,46 +7,59 @@ import { uri } from "./uri.ts";
 export interface Column {
   key: string;
   label: string;
-  /** The type of the column's values. A newer server may send types that are not listed here. */
-  type: "text" | "integer" | "number" | "money" | "percent" | "date" | "datetime" | "boolean" | (string & {});
+  /**
+   * The type of the column's values. A `duration` is a number of seconds. A newer server may send
+   * types that are not listed here.
+   */
+  type:
+    "text" | "integer" | "number" | "money" | "percent" | "duration" | "date" | "datetime" | "boolean" | (string & {});
   description?: string | null;
   currency?: string | null;
+  /** The length of a dataset's time buckets. Each value of this column is the start of a bucket. */
+  grain?: "hour" | "day" | "week" | "month" | "quarter" | "year" | (string & {}) | null;
+  /** This is `true` if a numeric column holds the values of a dimension, and not those of a measure. */
+  dimension?: boolean;
 }
+
+/** The values of one row, by the keys of their columns. */
+export type TableRow = Readonly<Record<string, unknown>>;
 
 /** The output of a dataset, or of an action that returns a table. */
 export interface Table {
   columns: readonly Column[];
-  rows: readonly Readonly<Record<string, unknown>>[];
+  rows: readonly TableRow[];
   /** Whether the server left out further rows. */
   truncated: boolean;
   /** The chart that suits the table's shape. `x` and `y` contain the keys of columns. */
   chart: { type: "metric" | "line" | "bar" | "none" | (string & {}); x?: string | null; y: readonly string[] };
   caption?: string | null;
+  /**
+   * The figures for all the groups that are not in `rows`: one row, or one for each time bucket. Their
+   * other dimensions are null.
+   */
+  other?: readonly TableRow[];
+  /** The figures for all groups together. Its dimensions are null. */
+  totals?: TableRow | null;
+  /** The `cursor` that asks for the next page. It is null on the last page. */
+  next_cursor?: string | null;
+  /**
+   * The filters whose text no row has. Show each `message` as plain text, because the figures would
+   * otherwise pass for a true zero.
+   */
+  unmatched?: readonly { dimension: string; value: string; similar: readonly string[]; message: string }[];
+  /** Says how to ask for the rows behind a cell, which `drillDown` does. */
+  drill_down?: {
+    query: Readonly<Record<string, unknown>>;
+    /** The keys of the columns whose values identify a row. */
+    row: readonly string[];
+    /** The keys of the columns whose cells can be opened. */
+    columns: readonly string[];
+  } | null;
 }
 
-/**
- * Formats a cell for `locale`, which is the browser's locale by default. `null` becomes an empty
- * string, and an unknown column type or an unexpected value is shown as plain text.
- */
-export function formatCell(value: unknown, { type, currency }: Column, locale?: Intl.LocalesArgument): string {
-  if (type === "boolean" && typeof value === "boolean") return value ? "✓" : "✗";
-  if (typeof value === "number") {
-    if (type === "integer") return value.toLocaleString(locale);
-    if (type === "number")
-      return value.toLocaleString(locale, Math.abs(value) < 1 ? { maximumSignificantDigits: 3 } : {});
-    if (type === "percent") return value.toLocaleString(locale, { style: "percent", maximumFractionDigits: 1 });
-    if (type === "money") {
-      const isKnown = currency && /^[a-z]{3}$/i.test(currency);
-      return value.toLocaleString(locale, isKnown ? { style: "currency", currency } : { minimumFractionDigits: 2 });
-    }
-  }
-  if (typeof value === "string" && !Number.isNaN(Date.parse(value))) {
-    // `Date` parses a date as midnight UTC, which is still the previous day in time zones west of
-    // UTC.
-    if (type === "date") return new Date(value).toLocaleDateString(locale, { dateStyle: "medium", timeZone: "UTC" });
-    if (type === "datetime") return new Date(value).toLocaleString(locale, { dateStyle: "medium", timeStyle: "short" });
-  }
-  return asText(value);
+/** Returns whether a column's values say which group a row is about, instead of measuring that group. */
+export function isDimension({ type, dimension }: Column): boolean {
+  return dimension === true || !["integer", "number", "money", "percent", "duration"].includes(type);
 }
 
 /**

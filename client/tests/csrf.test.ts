@@ -5,15 +5,17 @@ import { test } from "node:test";
 import { setImmediate } from "node:timers/promises";
 
 import { Chat } from "@ai-sdk/react";
-import { type Connection, callAction, followChanges, refreshTable } from "enact-client";
+import { type Connection, callAction, drillDown, followChanges, refreshTable } from "enact-client";
 import { createCopilot } from "enact-client/ai-sdk";
 
 import { updateProfile } from "../../examples/board/web/src/actions.ts";
 import { ORIGIN, network, openPage } from "./page.ts";
+import { BY_PROJECT } from "./tables.ts";
 
 const senders: Record<string, (connection: Connection) => Promise<unknown>> = {
   "a call": (connection) => callAction(updateProfile, { name: "A" }, connection),
   "a table's refresh": (connection) => refreshTable("/actions", "ref", connection),
+  "a drill-down": (connection) => drillDown("/actions", "stats", BY_PROJECT, { row: 0, column: "tasks" }, connection),
   "a chat's message": (connection) =>
     new Chat(createCopilot("/copilot", connection).options).sendMessage({ text: "A" }),
   "a chat's stop": (connection) => createCopilot("/copilot", connection).stop(),

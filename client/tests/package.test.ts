@@ -65,7 +65,7 @@ const guide = ["client.md", "safe-pages.md"]
   .join("");
 const examples = [...guide.matchAll(/^```tsx?\n(.*?)^```/gms)].map(([, code = ""]) => code);
 
-test("the root entry has no dependency, and is under 6 kB gzipped", async (t) => {
+test("the root entry has no dependency, and is under 7 kB gzipped", async (t) => {
   const lib = { entry: join(installed, "dist/index.js"), formats: ["es" as const] };
   const rolldownOptions = { external: /^[^./]/, output: { minify: true } };
   const built = await build({ root: app, logLevel: "silent", build: { lib, rolldownOptions, write: false } });
@@ -74,7 +74,7 @@ test("the root entry has no dependency, and is under 6 kB gzipped", async (t) =>
   const bytes = gzipSync(code).length;
   t.diagnostic(`${bytes} bytes, minified and gzipped`);
   assert.deepEqual([imports, dependencies], [[], undefined]);
-  assert.ok(code.includes("x-xsrf-token") && bytes < 6000, `${bytes} bytes`);
+  assert.ok(code.includes("x-xsrf-token") && bytes < 7000, `${bytes} bytes`);
 });
 
 test("the app and the manual's examples type-check", async () => {

@@ -29,6 +29,7 @@ declare const withoutNextCursor: ActionDefinition<{ cursor?: string }, Record<st
 export async function calls(): Promise<void> {
   (await callAction(board.createTask, { title: "A" }, { params })).id satisfies number;
   (await callAction(board.workload, {}, { params })) satisfies Table;
+  (await callAction(board.taskStats, { measures: ["tasks"] }, { params })) satisfies Table;
   await callAction(board.updateProfile, { name: "A" });
 
   // @ts-expect-error: a field that the action does not have

@@ -43,6 +43,15 @@ async function show(name: string, input: Record<string, unknown>, change = (json
   return { page, view, trouble };
 }
 
+/** Returns the name of each time bucket, and asserts that the chart's axis uses the same names. */
+async function labelsOf(grain: string, since: string, until: string): Promise<string[]> {
+  const { view } = await show("task-stats", { measures: ["tasks"], grain, since, until });
+  const labels = await view.locator("tbody td:first-child").allInnerTexts();
+  const ends = (await view.locator("svg text").allTextContents()).slice(-2);
+  assert.deepEqual(ends, [labels[0], labels.at(-1)]);
+  return labels;
+}
+
 test("only a tool that returns a table has a view", () => {
   assert.deepEqual(tools.map(({ name }) => name).filter(viewOf), ["task-stats", "workload"]);
 });
@@ -79,6 +88,58 @@ test("bars are as long as their numbers, and a name stays text", async () => {
   assert.deepEqual([numbers.length, new Set(scales).size], [4, 1]);
   assert.deepEqual([await view.getByRole("cell", { name }).count(), trouble], [1, []]);
   await photograph(page, "view-bar");
+});
+
+test("months and quarters are named as such, and an hour as on the dataset's clock", async () => {
+  assert.deepEqual(await labelsOf("month", "2026-01-01", "2026-02-28"), ["Jan 2026", "Feb 2026"]);
+  assert.deepEqual(await labelsOf("quarter", "2025-10-01", "2026-03-31"), ["Q4 2025", "Q1 2026"]);
+  assert.deepEqual(await labelsOf("year", "2025-01-01", "2026-12-31"), ["2025", "2026"]);
+
+  // The team is in New York, whose clocks skip from 02:00 to 03:00 on this day.
+  const hours = await labelsOf("hour", "2026-03-08", "2026-03-08");
+  assert.deepEqual(hours.slice(1, 4), ["8 Mar 2026, 01:00", "8 Mar 2026, 02:00", "8 Mar 2026, 03:00"]);
+});
+
+test("the other row has a bar and differs from a group of that name, and the totals are the footer", async () => {
+  const query = { measures: ["tasks"], by: ["status"], since: "all", limit: 1, other: true, totals: true };
+  const { page, view, trouble } = await show("task-stats", query, (json) => json.replaceAll('"done"', '"Other"'));
+
+  const labels = view.locator("tbody tr > :first-child");
+  const styles = await labels.evaluateAll((cells) => cells.map((cell) => getComputedStyle(cell).fontStyle));
+  assert.deepEqual(await labels.allInnerTexts(), ["Other", "Other"]);
+  assert.deepEqual(styles, ["normal", "italic"]);
+  assert.deepEqual([await view.locator("rect").count(), await view.locator(".other rect").count()], [2, 1]);
+
+  const [group = 0, others = 0] = (await view.locator("tbody .number").allInnerTexts()).map(Number);
+  assert.deepEqual(await view.locator("tfoot :is(th, td)").allInnerTexts(), ["Total", String(group + others)]);
+  assert.deepEqual(trouble, []);
+  await photograph(page, "view-other");
+});
+
+test("a filter that matches nothing is shown above the figures, as text", async () => {
+  const filters = [{ dimension: "project", values: ["<img src=x>"] }];
+  const { page, view, trouble } = await show("task-stats", { measures: ["tasks"], filters });
+  assert.match(await view.locator("figure").innerText(), /<img src=x>.*\bTasks\s+0$/s);
+  assert.deepEqual([await view.getByRole("note").count(), trouble], [1, []]);
+  await photograph(page, "view-unmatched");
+});
+
+test("a duration has its two largest units, and its axis counts whole days", async () => {
+  const structuredContent = {
+    columns: [
+      { key: "stage", label: "Stage", type: "text" },
+      { key: "wait", label: "Wait", type: "duration" },
+    ],
+    rows: [356_400, 312, 0.44, 0].map((wait, place) => ({ stage: `Stage ${place}`, wait })),
+    totals: { stage: null, wait: -312 },
+    truncated: false,
+    chart: { type: "bar", x: "stage", y: ["wait"] },
+    caption: null,
+  };
+  const { page, view } = await show("workload", {}, () => JSON.stringify({ content: [], structuredContent }));
+  assert.deepEqual(await view.locator("td.number").allInnerTexts(), ["4d 3h", "5m 12s", "0.4s", "0s", "-5m 12s"]);
+  assert.deepEqual(await view.locator("svg > text").allTextContents(), ["0s", "2d", "4d", "6d"]);
+  await photograph(page, "view-duration");
 });
 
 test("without structured content, the table is drawn from the result's metadata", async () => {

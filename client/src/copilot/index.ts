@@ -3,4 +3,5 @@
 "use client";
 
 export { CopilotPanel, type CopilotPanelProps } from "./panel.tsx";
+export type { ChartProps } from "./settings.ts";
 export type { CopilotTexts } from "./texts.ts";

@@ -12,16 +12,17 @@ import {
 } from "react";
 
 import { withDeadlines } from "../deadlines.ts";
+import { drillDown } from "../drill-down.ts";
 import type { Message, Row } from "../messages.ts";
 import type { CopilotOptions } from "../preset.ts";
 import { useIgnoreDoubleClicks } from "../react/double-clicks.ts";
-import { type Table, refreshTable } from "../table.ts";
+import { refreshTable } from "../table.ts";
 import { ChatView } from "./chat-view.tsx";
 import { ConversationList } from "./conversation-list.tsx";
 import { focusUnlessTouch } from "./focus.ts";
 import { Header } from "./header.tsx";
 import { CopilotServer } from "./server.ts";
-import { type Settings, SettingsContext } from "./settings.ts";
+import { type ChartProps, type Settings, SettingsContext } from "./settings.ts";
 import { type PanelState, Switcher } from "./switcher.ts";
 import { type CopilotTexts, ENGLISH } from "./texts.ts";
 
@@ -31,7 +32,7 @@ export interface CopilotPanelProps extends Omit<CopilotOptions, "details" | "con
   path: string;
   /**
    * The path under which the actions are served, such as `/teams/acme/actions`. Tables have a
-   * Refresh button only if this is set.
+   * Refresh button, and cells that open the rows behind them, only if this is set.
    */
   actions?: string | undefined;
   /**
@@ -47,7 +48,7 @@ export interface CopilotPanelProps extends Omit<CopilotOptions, "details" | "con
    * The component that draws a table whose `chart.type` is `bar` or `line`. It may be `lazy`. If it
    * fails to load or to render, the panel shows the rows without a chart.
    */
-  chart?: ComponentType<{ table: Table }> | undefined;
+  chart?: ComponentType<ChartProps> | undefined;
   /**
    * A component to show below each status row, such as an Undo button for a row that has an `entry`.
    * If it fails to render, the panel leaves it out.
@@ -213,5 +214,10 @@ function settingsOf({
     AfterRow: afterRow,
     AfterReply: afterReply,
     refresh: actions === undefined ? undefined : (ref) => refreshTable(actions, ref, connection),
+    loadRows:
+      actions === undefined
+        ? undefined
+        : ({ action, table, cell, cursor }, signal) =>
+            drillDown(actions, action, table, cell, { ...connection, cursor, signal }),
   };
 }

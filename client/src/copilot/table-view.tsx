@@ -1,14 +1,18 @@
-// Shows a table from the conversation, with its chart and a button that refreshes it.
+// Shows a table from the conversation, with its chart, a button that refreshes it, and the rows behind
+// the cell that the user has opened.
 
-import { type ReactNode, Suspense, use, useState } from "react";
+import { type ReactNode, Suspense, use, useRef, useState } from "react";
 
 import type { Item } from "../messages.ts";
 import { DataTable } from "../react/data-table.tsx";
+import { UnmatchedFilters } from "../react/unmatched-filters.tsx";
 import { useSubmit } from "../react/use-submit.ts";
 import { Boundary } from "./boundary.tsx";
+import { CellRows } from "./cell-rows.tsx";
 import { Icon } from "./icon.tsx";
 import { SettingsContext } from "./settings.ts";
-import { describeError } from "./texts.ts";
+import { describeError, tableNotesOf } from "./texts.ts";
+import { useOpenCell } from "./use-open-cell.ts";
 
 type View = Extract<Item, { type: "table" }>;
 
@@ -16,18 +20,32 @@ type View = Extract<Item, { type: "table" }>;
 const MOST_OPEN_ROWS = 6;
 
 export function TableView({ view }: { view: View }): ReactNode {
-  const { texts, locale, Chart, refresh } = use(SettingsContext);
+  const { texts, locale, Chart, refresh, loadRows } = use(SettingsContext);
   const [{ table, at }, show] = useState<Pick<View, "table" | "at">>(view);
   const refreshing = useSubmit(`refresh/${view.id}`, async (ref: string) => {
     if (refresh) show({ table: await refresh(ref), at: new Date().toISOString() });
   });
 
+  const figure = useRef<HTMLElement>(null);
+  const { opened, open, close } = useOpenCell(table, figure);
+
+  // A view has a `ref` only if the page may call its action over HTTP.
   const { ref } = view;
+  const onDrillDown = ref && loadRows && table.drill_down ? open : undefined;
   const hasChart = table.chart.type === "bar" || table.chart.type === "line";
-  const rows = <DataTable table={table} locale={locale} notes={{ empty: texts.noRows, truncated: texts.moreRows }} />;
+
+  // The figure shows the unmatched filters itself, because the rows may be collapsed.
+  const rows = (
+    <DataTable
+      table={{ ...table, unmatched: [] }}
+      locale={locale}
+      notes={tableNotesOf(texts)}
+      onDrillDown={onDrillDown}
+    />
+  );
 
   return (
-    <figure className="enact-view" data-chart={table.chart.type}>
+    <figure ref={figure} className="enact-view" data-chart={table.chart.type} tabIndex={onDrillDown && -1}>
       <figcaption>
         <bdi className="enact-title">{table.caption ?? view.action}</bdi>
         <time className="enact-hint" dateTime={at}>
@@ -51,6 +69,7 @@ export function TableView({ view }: { view: View }): ReactNode {
           <bdi>{describeError(refreshing.error, texts)}</bdi>
         </p>
       )}
+      <UnmatchedFilters table={table} />
       {Chart && hasChart ? (
         <Boundary
           fallback={
@@ -62,7 +81,7 @@ export function TableView({ view }: { view: View }): ReactNode {
         >
           <div className="enact-chart">
             <Suspense>
-              <Chart table={table} />
+              <Chart table={table} onDrillDown={onDrillDown} />
             </Suspense>
           </div>
           {table.rows.length > MOST_OPEN_ROWS ? (
@@ -77,6 +96,7 @@ export function TableView({ view }: { view: View }): ReactNode {
       ) : (
         rows
       )}
+      {opened && <CellRows key={opened.key} action={view.action} table={table} cell={opened.cell} onClose={close} />}
     </figure>
   );
 }

@@ -2,6 +2,7 @@
 
 import { ActionError, NetworkError, ValidationError } from "../errors.ts";
 import type { RowStatuses } from "../react/action-row.tsx";
+import { TABLE_NOTES, type TableNotes } from "../react/table-notes.ts";
 import type { QuestionStates } from "../react/question-footer.tsx";
 import { ConversationGoneError } from "./failures.ts";
 
@@ -56,7 +57,7 @@ export interface CopilotTexts {
   noConversations: string;
   /** Shown if no conversation's title matches the search. */
   noMatches: string;
-  /** The label of the button that loads the list again after a failure. */
+  /** The label of the button that loads a list again after a failure. */
   tryAgain: string;
   renameConversation: (title: string) => string;
   deleteConversation: (title: string) => string;
@@ -88,11 +89,25 @@ export interface CopilotTexts {
   /** Shown for a file that is too large together with the message's other files. */
   filesTooLarge: (name: string, limit: string) => string;
 
-  /** The label of the control that expands the rows below a chart. */
+  /** The label of the control that expands the rows below a chart, and the number of rows behind a cell. */
   rowCount: (count: number) => string;
   noRows: string;
   moreRows: string;
   chartFailed: string;
+  /** The label of the row for all the groups that a table does not list. */
+  otherRow: string;
+  totalsRow: string;
+  /** Stands for the group that has no value, in the description of a cell. */
+  noValue: string;
+  /** The accessible name of a cell's button. `cell` is a description such as "Tasks · Project: Website". */
+  openCell: (value: string, cell: string) => string;
+  /** The accessible name of the list of the rows behind a cell. */
+  rowsBehind: (cell: string) => string;
+  loadingRows: string;
+  /** Shown in place of `rowCount` if a cell has more rows behind it than are listed. */
+  firstRows: (count: number) => string;
+  showMoreRows: string;
+  closeRows: string;
   /** The heading of the footnotes in a reply. */
   footnotes: string;
 
@@ -159,10 +174,19 @@ export const ENGLISH: CopilotTexts = {
   fileTooLarge: (name, limit) => `“${name}” was not attached. A file can be at most ${limit}.`,
   filesTooLarge: (name, limit) => `“${name}” was not attached. A message's files can be at most ${limit} in total.`,
 
-  rowCount: (count) => `${count} rows`,
-  noRows: "No rows.",
-  moreRows: "There are more rows than these.",
+  rowCount: (count) => (count === 1 ? "1 row" : `${count} rows`),
+  noRows: TABLE_NOTES.empty,
+  moreRows: TABLE_NOTES.truncated,
   chartFailed: "The chart could not be shown.",
+  otherRow: TABLE_NOTES.other,
+  totalsRow: TABLE_NOTES.totals,
+  noValue: TABLE_NOTES.noValue,
+  openCell: TABLE_NOTES.openCell,
+  rowsBehind: (cell) => `The rows behind ${cell}`,
+  loadingRows: "Loading…",
+  firstRows: (count) => `The first ${count} rows`,
+  showMoreRows: "Show more",
+  closeRows: "Close the list",
   footnotes: "Footnotes",
 
   // The components that show rows, cards and forms have their own defaults.
@@ -170,6 +194,11 @@ export const ENGLISH: CopilotTexts = {
   cardStates: {},
   formStates: {},
 };
+
+/** Returns the panel's text for a `DataTable`. */
+export function tableNotesOf({ noRows, moreRows, otherRow, totalsRow, noValue, openCell }: CopilotTexts): TableNotes {
+  return { empty: noRows, truncated: moreRows, other: otherRow, totals: totalsRow, noValue, openCell };
+}
 
 /** Returns the text to show for a failed request. It is never the browser's own message. */
 export function describeError(error: unknown, texts: CopilotTexts): string {
