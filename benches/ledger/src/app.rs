@@ -16,7 +16,7 @@ use tokio::net::TcpListener;
 use super::backlog::{self, Jot, QueueJobs, QueueJots, Wire};
 use super::entries::{ListLegs, Post};
 use super::orders::{self, Orders};
-use super::store::{InvoiceLines, Invoices};
+use super::store::{InvoiceLines, Invoices, Tracks};
 use super::{Engine, accounts, by_hand, conformance, refunds, tasks, teller, workflows};
 use crate::Command;
 
@@ -119,6 +119,7 @@ pub async fn run(command: Command, url: &str) -> Result<ExitCode> {
         .dataset::<Orders>()
         .dataset::<Invoices>()
         .dataset::<InvoiceLines>()
+        .dataset::<Tracks>()
         .limits(limits);
     let builder = workflows::add(tasks::add(accounts::add(builder)));
     let builder = conformance::add(refunds::add(builder)).mcp(Mcp::new().budget(u32::MAX));

@@ -11,6 +11,8 @@ pub struct Invoices;
 
 pub struct InvoiceLines;
 
+pub struct Tracks;
+
 fn of_the_team(table: &'static str) -> Source {
     Source::per_tenant(table, "team_id")
 }
@@ -19,7 +21,14 @@ impl Dataset<Ledger> for Invoices {
     fn outline() -> Outline<Ledger> {
         let of_the_customer =
             |name| Dimension::text(name, name).through("customer", of_the_team("customer"));
+        let size = Dimension::number("size", "total")
+            .currency("USD")
+            .band("small", ..1.98)
+            .band("medium", 1.98..=5.94)
+            .band("large", 10..);
+
         Outline::new("Invoices.", of_the_team("invoice"))
+            .enable_all()
             .zone(|_| Ok("America/Edmonton".to_owned()))
             .dimension(Dimension::instant("issued", "invoicedate"))
             .dimension(Dimension::text("country", "billingcountry"))
@@ -27,6 +36,7 @@ impl Dataset<Ledger> for Invoices {
             .dimension(Dimension::text("city", "billingcity"))
             .dimension(of_the_customer("lastname"))
             .dimension(of_the_customer("company"))
+            .dimension(size)
             .measure(Measure::count("invoices"))
             .measure(Measure::count("large").when(Expr::col("total").gte(10)))
             .measure(Measure::count_distinct("customers", "customer"))
@@ -36,6 +46,17 @@ impl Dataset<Ledger> for Invoices {
             .measure(Measure::max("largest", "total").currency("USD"))
             .measure(Measure::ratio("large_share", "large", "invoices").percent())
             .measure(Measure::ratio("per_customer", "revenue", "customers").currency("USD"))
+            .measure(Measure::median("median", "total").currency("USD"))
+            .measure(Measure::percentile("p25", "total", 0.25).currency("USD"))
+            .measure(Measure::percentile("p90", "total", 0.9).currency("USD"))
+            .measure(
+                Measure::median("median_large", "total")
+                    .currency("USD")
+                    .when(Expr::col("total").gte(10)),
+            )
+            .measure(Measure::running_total("invoices_so_far", "invoices"))
+            .measure(Measure::running_total("revenue_so_far", "revenue"))
+            .measure(Measure::share("revenue_share", "revenue"))
     }
 
     async fn authorize(cx: &Cx<Ledger>) -> Result<()> {
@@ -46,7 +67,14 @@ impl Dataset<Ledger> for Invoices {
 impl Dataset<Ledger> for InvoiceLines {
     fn outline() -> Outline<Ledger> {
         let invoice = || of_the_team("invoice");
+
+        // Every quantity in the store is 1, so a second product has a factor that varies.
+        let bulk_quantity = Expr::col("quantity").add(Expr::col("track").modulo(4));
+
         Outline::new("The tracks on invoices.", of_the_team("invoiceline"))
+            .enable_all()
+            .expression("line_total", Expr::col("unit_price").mul(Expr::col("quantity")))
+            .expression("bulk_total", Expr::col("unit_price").mul(bulk_quantity))
             .dimension(Dimension::instant("issued", "invoicedate").through("invoice", invoice()))
             .dimension(Dimension::text("country", "billingcountry").through("invoice", invoice()))
             .dimension(
@@ -55,6 +83,34 @@ impl Dataset<Ledger> for InvoiceLines {
             .measure(Measure::sum("tracks", "quantity"))
             .measure(Measure::sum("revenue", "unit_price").currency("USD"))
             .measure(Measure::count_distinct("invoices", "invoice"))
+            .measure(Measure::sum("billed", "line_total").currency("USD"))
+            .measure(Measure::sum("bulk", "bulk_total").currency("USD"))
+            .measure(Measure::median("median_bulk", "bulk_total").currency("USD"))
+    }
+
+    async fn authorize(cx: &Cx<Ledger>) -> Result<()> {
+        clerk(cx)
+    }
+}
+
+impl Dataset<Ledger> for Tracks {
+    fn outline() -> Outline<Ledger> {
+        let length = Dimension::number("length", "milliseconds")
+            .band("short", ..180_000)
+            .band("ordinary", 180_000..360_000)
+            .band("long", 360_000..);
+
+        Outline::new("The tracks that the store sells.", of_the_team("track"))
+            .enable_all()
+            .dimension(Dimension::text("composer", "composer"))
+            .dimension(Dimension::number("genre", "genre"))
+            .dimension(length)
+            .measure(Measure::count("tracks"))
+            .measure(Measure::share("share", "tracks"))
+            .measure(Measure::median("median_length", "milliseconds"))
+            .measure(Measure::percentile("p1_length", "milliseconds", 0.01))
+            .measure(Measure::percentile("p999_length", "milliseconds", 0.999))
+            .measure(Measure::percentile("p95_bytes", "bytes", 0.95))
     }
 
     async fn authorize(cx: &Cx<Ledger>) -> Result<()> {
