@@ -23,6 +23,7 @@ fn dependents(feature: &str) -> &'static [&'static str] {
         "conversations" | "token_usage" => &["agents"],
         "jobs" => &["agents", "approvals", "console", "http", "mcp"],
         "forms" | "rate_limit" => &["agents", "mcp"],
+        "list" => &["datasets"],
         "redis" => &["redis", "apalis"],
         "table" => &["agents", "approvals", "cli", "console", "datasets", "http", "mcp"],
         _ => &[],

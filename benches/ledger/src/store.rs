@@ -1,11 +1,20 @@
 //! Datasets over the tables of the Chinook music store. A test compares their results with
 //! DuckDB's.
 
-use enact::dataset::{Dataset, Dimension, Measure, Outline};
+use enact::dataset::{Capability, Dataset, Dimension, Measure, Outline};
 use enact::prelude::*;
 use enact::sea_query::{Expr, ExprTrait};
 
 use super::app::{Ledger, clerk};
+
+const CAPABILITIES: [Capability; 6] = [
+    Capability::AllTime,
+    Capability::Having,
+    Capability::NullFilters,
+    Capability::Other,
+    Capability::TextSearch,
+    Capability::Totals,
+];
 
 pub struct Invoices;
 
@@ -28,7 +37,7 @@ impl Dataset<Ledger> for Invoices {
             .band("large", 10..);
 
         Outline::new("Invoices.", of_the_team("invoice"))
-            .enable_all()
+            .enable(CAPABILITIES)
             .zone(|_| Ok("America/Edmonton".to_owned()))
             .dimension(Dimension::instant("issued", "invoicedate"))
             .dimension(Dimension::text("country", "billingcountry"))
@@ -72,7 +81,7 @@ impl Dataset<Ledger> for InvoiceLines {
         let bulk_quantity = Expr::col("quantity").add(Expr::col("track").modulo(4));
 
         Outline::new("The tracks on invoices.", of_the_team("invoiceline"))
-            .enable_all()
+            .enable(CAPABILITIES)
             .expression("line_total", Expr::col("unit_price").mul(Expr::col("quantity")))
             .expression("bulk_total", Expr::col("unit_price").mul(bulk_quantity))
             .dimension(Dimension::instant("issued", "invoicedate").through("invoice", invoice()))
@@ -101,7 +110,7 @@ impl Dataset<Ledger> for Tracks {
             .band("long", 360_000..);
 
         Outline::new("The tracks that the store sells.", of_the_team("track"))
-            .enable_all()
+            .enable(CAPABILITIES)
             .dimension(Dimension::text("composer", "composer"))
             .dimension(Dimension::number("genre", "genre"))
             .dimension(length)

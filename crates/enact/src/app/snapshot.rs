@@ -160,6 +160,13 @@ fn action<A: App>(entry: &CatalogEntry<A>) -> Value {
     }
 
     let declared = &entry.declaration;
+    if !declared.drill_down_columns.is_empty() {
+        exposure["drill_down"] = json!(declared.drill_down_columns);
+    }
+    if !declared.dataset_capabilities.is_empty() {
+        exposure["capabilities"] = json!(declared.dataset_capabilities);
+    }
+
     let flags = [
         ("across_tenants", declared.is_across_tenants),
         ("untrusted_output", declared.has_untrusted_output),

@@ -38,6 +38,7 @@ pub struct Limits {
     pub(crate) model_output_bytes: usize,
     pub(crate) key_lifetime: Duration,
     pub(crate) dataset_time: Duration,
+    pub(crate) dataset_export_bytes: usize,
     pub(crate) waiting: usize,
     answer_time: Duration,
     pub(crate) call_time: Duration,
@@ -64,6 +65,7 @@ impl Default for Limits {
             model_output_bytes: 64 << 10,
             key_lifetime: Duration::from_hours(24),
             dataset_time: Duration::from_secs(10),
+            dataset_export_bytes: 100 << 20,
             waiting: 512,
             answer_time: Duration::from_mins(30),
             call_time: Duration::from_secs(60),
@@ -164,6 +166,14 @@ impl Limits {
     /// A slower query is stopped with the refusal `dataset-timeout`.
     pub fn dataset_time(self, time: Duration) -> Self {
         Self { dataset_time: time.clamp(Duration::from_millis(1), Duration::from_hours(1)), ..self }
+    }
+
+    /// Sets the largest size of a dataset's CSV export. The default is 100 MiB.
+    ///
+    /// Enact writes an export to a temporary file before it sends any of it. A larger export is
+    /// stopped with the refusal `enact-export-too-large`.
+    pub fn dataset_export_bytes(self, dataset_export_bytes: usize) -> Self {
+        Self { dataset_export_bytes, ..self }
     }
 
     /// Sets how many calls can wait for a database connection. The minimum is 1, and the default is

@@ -148,6 +148,10 @@ pub(crate) struct Declaration {
     pub(crate) follow_ups: Vec<(TypeId, &'static str)>,
     /// Whether the handler runs in the pool for analytical queries, if the app has provided one.
     pub(crate) is_analytical: bool,
+    /// The columns in which a dataset lists its own rows, for the exposure snapshot.
+    pub(crate) drill_down_columns: Vec<&'static str>,
+    /// The names of the capabilities that a dataset has enabled, for the exposure snapshot.
+    pub(crate) dataset_capabilities: BTreeSet<&'static str>,
     /// Returns the time that a call gets on top of the default time limit.
     pub(crate) extra_time: Option<fn(&Limits) -> Duration>,
     /// Whether, in production, an error in this action's definition only disables the action and

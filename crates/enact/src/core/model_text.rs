@@ -74,7 +74,17 @@ impl ModelText {
     }
 
     /// Tells the model if some of its arguments were ignored, and if there is another page.
-    pub(crate) fn with_remarks_on(mut self, completed: &CompletedCall) -> Self {
+    pub(crate) fn with_remarks_on(self, completed: &CompletedCall) -> Self {
+        let text = self.with_remarks_on_arguments(completed);
+
+        match text.is_complete && completed.shows_output && completed.next_cursor().is_some() {
+            true => text.with_remark(&completed.localizer.message("enact-model-next-page")),
+            false => text,
+        }
+    }
+
+    /// Tells the model if some of its arguments were ignored.
+    pub(crate) fn with_remarks_on_arguments(mut self, completed: &CompletedCall) -> Self {
         let localizer = &completed.localizer;
 
         // The keys themselves are the model's text, so only the action's own fields are named.
@@ -87,10 +97,6 @@ impl ModelText {
             let fields = Vec::from_iter(similar).join(", ");
             let sentence = Sentence::built_in("enact-model-similar").with("fields", fields);
             self = self.with_remark(&localizer.translate(&sentence));
-        }
-
-        if self.is_complete && completed.shows_output && completed.next_cursor().is_some() {
-            self = self.with_remark(&localizer.message("enact-model-next-page"));
         }
         self
     }

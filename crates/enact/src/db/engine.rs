@@ -8,6 +8,7 @@ use futures_util::future::BoxFuture;
 use sea_query::{QueryStatementWriter, Value};
 use sqlx::error::{BoxDynError, DatabaseError};
 use sqlx::{AssertSqlSafe, Describe, Either, Execute, Pool, SqlSafeStr, SqlStr};
+use tokio::sync::mpsc;
 
 use super::Access;
 use super::exact_value::ExactValue;
@@ -123,12 +124,14 @@ pub(crate) trait Driver: SqlxOperations {
     where
         Self: Engine;
 
-    /// Runs a `SELECT` in a Read's transaction, and tells the engine to stop it after `limit`.
+    /// Runs a `SELECT` in a Read's transaction, as [`send_rows`](SqlxOperations::send_rows) does, and
+    /// tells the engine to stop it after `limit`.
     fn fetch_with_timeout(
         connection: &mut PooledConnection<Self>,
         select: Statement<Self>,
         limit: Duration,
-    ) -> BoxFuture<'_, sqlx::Result<Vec<ResultOrRow<Self>>>>
+        rows: mpsc::Sender<Self::Row>,
+    ) -> BoxFuture<'_, sqlx::Result<()>>
     where
         Self: Engine;
 
@@ -198,6 +201,13 @@ pub(crate) trait SqlxOperations: sqlx::Database<Connection: Sync> {
         connection: &mut Self::Connection,
         statement: Statement<Self>,
     ) -> BoxFuture<'_, sqlx::Result<Vec<ResultOrRow<Self>>>>;
+
+    /// Runs a statement to its end, and sends each row to `rows` for as long as that has a receiver.
+    fn send_rows(
+        connection: &mut Self::Connection,
+        statement: Statement<Self>,
+        rows: mpsc::Sender<Self::Row>,
+    ) -> BoxFuture<'_, sqlx::Result<()>>;
 
     /// Runs a statement to its end, and returns its first row.
     fn fetch_optional(

@@ -37,6 +37,7 @@ pub(crate) mod sql_text;
 pub(crate) mod statement_memo;
 mod statement_policy;
 pub(crate) mod table_rules;
+pub(crate) mod text_search;
 pub(crate) mod time_limit;
 pub(crate) mod transaction;
 pub(crate) mod variables;

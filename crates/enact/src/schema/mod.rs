@@ -40,6 +40,8 @@ pub(crate) mod mark {
     /// Marks an object in which an unknown field makes the input invalid, instead of being
     /// stripped.
     pub(crate) const STRICT: &str = "x-enact-strict";
+    /// Marks text in which a blank string is a value, and does not count as null.
+    pub(crate) const KEEPS_BLANK: &str = "x-enact-keeps-blank";
 }
 
 /// A JSON object, which is either one node of a schema or the fields of an input.

@@ -36,6 +36,8 @@ pub(crate) struct OutputSchema {
     pub(crate) columns: Option<Vec<String>>,
     /// Whether the output is a file. Its JSON then only describes the file.
     pub(crate) is_file: bool,
+    /// Whether the action can write all the pages of its table to one CSV file.
+    pub(crate) exports_csv: bool,
     /// The top-level fields that are cursors.
     pub(crate) cursor_fields: Vec<String>,
     /// Derives the schema again, as a reference to the output's type. This is `None` if the schema
@@ -99,6 +101,7 @@ impl OutputSchema {
             untyped,
             columns: None,
             is_file: false,
+            exports_csv: false,
             cursor_fields,
             derive: None,
             config_errors: Vec::new(),

@@ -43,8 +43,8 @@ pub(super) enum Kind {
         single_precision: bool,
     },
     Text {
-        /// Whether the field is a password, for which a blank string is kept as it was sent.
-        password: bool,
+        /// Whether a blank string is kept as it was sent, as it is in a password.
+        keeps_blank: bool,
         when_empty: EmptyText,
     },
     /// A string that must be one of these enum values.
@@ -369,7 +369,9 @@ impl Kind {
                 Self::Enum(allowed.iter().filter_map(Value::as_str).map(str::to_owned).collect())
             }
             Some("string") => Self::Text {
-                password: format == Some("password") || normalize_key(key).contains("password"),
+                keeps_blank: node.contains_key(mark::KEEPS_BLANK)
+                    || format == Some("password")
+                    || normalize_key(key).contains("password"),
                 when_empty: EmptyText::of(node)?,
             },
             Some("array") => Self::List {

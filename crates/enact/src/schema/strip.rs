@@ -108,7 +108,9 @@ impl<'a> Stripper<'a> {
     ) -> Result<(), Unreadable> {
         self.value_count += 1;
 
-        if is_blank(value) && !matches!(shape.kind, Kind::Text { password: true, .. } | Kind::Any) {
+        if is_blank(value)
+            && !matches!(shape.kind, Kind::Text { keeps_blank: true, .. } | Kind::Any)
+        {
             *value = Value::Null;
         }
         if value.is_null() {
@@ -291,7 +293,7 @@ impl<'a> Stripper<'a> {
     /// Returns whether a blank string is invalid for this shape, instead of counting as null.
     fn refuses_empty_text(&self, shape: &Shape) -> bool {
         match shape.kind {
-            Kind::Text { password: false, when_empty } => match when_empty {
+            Kind::Text { keeps_blank: false, when_empty } => match when_empty {
                 EmptyText::MeansAbsent => false,
                 EmptyText::FailsRule => true,
                 // An HTML form or a model sends `""` for an email address or a URL that it does not

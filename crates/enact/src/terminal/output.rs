@@ -89,11 +89,9 @@ impl CommandResult {
     /// Writes the text for standard output to `output` immediately. If the write fails, the error
     /// is the result that the command should end with.
     pub(crate) fn send(&self, output: &mut dyn Write) -> Result<(), Self> {
-        let written = output.write_all(self.stdout.as_bytes()).and_then(|()| output.flush());
-        written.map_err(|error| match error.kind() {
-            // A reader such as `head` has closed the pipe, which is not a failure.
-            io::ErrorKind::BrokenPipe => Self { exit: self.exit, ..Self::nothing() },
-            _ => Self::failure(format!("the output could not be written: {error}")),
+        send_bytes(self.stdout.as_bytes(), output).map_err(|failure| match failure.exit {
+            Exit::Success => Self { exit: self.exit, ..failure },
+            _ => failure,
         })
     }
 
@@ -154,5 +152,16 @@ fn escape_controls(text: &str) -> String {
             escaped.push(c);
         }
         escaped
+    })
+}
+
+/// Writes `bytes` to `output` immediately, without escaping them. If the write fails, the error is the
+/// result that the command should end with.
+pub(crate) fn send_bytes(bytes: &[u8], output: &mut dyn Write) -> Result<(), CommandResult> {
+    let written = output.write_all(bytes).and_then(|()| output.flush());
+    written.map_err(|error| match error.kind() {
+        // A reader such as `head` has closed the pipe, which is not a failure.
+        io::ErrorKind::BrokenPipe => CommandResult::nothing(),
+        _ => CommandResult::failure(format!("the output could not be written: {error}")),
     })
 }

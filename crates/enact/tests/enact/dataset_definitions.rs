@@ -17,6 +17,10 @@ fn sound() -> Outline<Desk> {
     bare().dimension(Dimension::date("day", "day")).measure(Measure::count("lines"))
 }
 
+fn size() -> Dimension {
+    Dimension::number("size", "size")
+}
+
 fn findings(builder: Builder<Desk>) -> Vec<String> {
     let findings = builder.check().into_iter().map(|finding| finding.to_string());
     findings.filter(|text| !text.contains("snapshot")).collect()
@@ -39,8 +43,6 @@ async fn an_invalid_dataset_definition_stops_development_and_in_production_disab
         })*};
     }
     refused! {
-        bare().measure(Measure::count("lines")) => "exactly one time";
-        sound().dimension(Dimension::instant("at", "at")) => "exactly one time";
         bare().dimension(Dimension::date("day", "day")) => "no measure";
         sound().measure(Measure::sum("value", "orders.value")) => "counted once for each row that points at it";
         sound().measure(Measure::sum("value", "price * quantity")) => "not a plain column of `lines`";
@@ -57,6 +59,24 @@ async fn an_invalid_dataset_definition_stops_development_and_in_production_disab
         sound().measure(Measure::count("paid").money()) => "is a count";
         sound().measure(Measure::sum("weight", "weight").decimals(10)) => "more than 9 decimals";
         sound().measure(Measure::sum("total", "total").currency("€")) => "a code like `EUR`";
+        sound().measure(Measure::percentile("p90", "weight", 90.0)) => "from 0 to 1";
+        sound().measure(Measure::percentile("third", "weight", 1.0 / 3.0)) => "at most 4 decimals";
+        sound().measure(Measure::avg("mean", "weight")).measure(Measure::share("share", "mean")) => "a count or a sum";
+        sound().measure(Measure::running_total("so_far", "lines").decimals(2)) => "Declare those on `lines`";
+        sound().measure(Measure::share("share", "lines").when(Expr::cust("a"))) => "Declare those on `lines`";
+        sound().measure(Measure::share("share", "lines")).measure(Measure::ratio("odd", "share", "lines")) => "divides with `share`";
+        bare().measure(Measure::count("lines")).measure(Measure::running_total("so_far", "lines")) => "has no time";
+        sound().time_between("wait", "a", "b - 1") => "\"b - 1\" is not";
+        sound().time_between("wait", "a", "b").expression("wait", Expr::col("a")) => "two computed columns";
+        sound().dimension(Dimension::text("size", "size").band("small", ..3)) => "Make it `Dimension::number`";
+        sound().dimension(size().band("small", ..=3).band("large", 3..)) => "overlaps \"small\"";
+        sound().dimension(size().band("small", ..3).band("small", 3..)) => "is declared twice";
+        sound().dimension(size().band("none", 3..3)) => "contains no number";
+        sound().dimension(size().band("huge", 1e15..)) => "too many digits";
+        sound().expression("end", Expr::col("a")).time_between("wait", "a", "end") => "`end` is a computed column";
+        sound().drill_down(["title"]) => "lists `title`";
+        sound().drill_down(["day", "day"]) => "lists `day` twice";
+        sound().dimension(size().only_for_drill_down()) => "List it in `Outline::drill_down`";
     }
 }
 
@@ -72,6 +92,18 @@ async fn a_forbidden_column_is_found_under_any_name_and_in_a_condition() {
     for findings in [
         found!(sound().measure(Measure::count("salary"))),
         found!(sound().measure(Measure::max("top", "salary"))),
+        found!(sound().measure(Measure::median("typical", "salary"))),
+        found!(
+            sound()
+                .expression("pay", Expr::col("salary").mul(12))
+                .measure(Measure::sum("sum", "pay"))
+        ),
+        found!(sound().time_between("wait", "day", "salary").measure(Measure::sum("sum", "wait"))),
+        found!(
+            sound()
+                .dimension(Dimension::number("pay", "salary").only_for_drill_down())
+                .drill_down(["pay"])
+        ),
         found!(sound().dimension(
             Dimension::text("band", "salary").through("user_id", Source::shared("users"))
         )),

@@ -201,7 +201,7 @@ async fn a_result_has_its_columns_and_a_chart_in_one_unit() {
     assert_eq!(
         table["columns"],
         json!([
-            { "key": "sold", "label": "Sold", "type": "date" },
+            { "key": "sold", "label": "Sold", "type": "date", "grain": "year" },
             { "key": "revenue", "label": "Revenue", "type": "money", "currency": "EUR" },
             { "key": "revenue_previous", "label": "Revenue (previous)", "type": "money", "currency": "EUR" },
             { "key": "revenue_change", "label": "Revenue (change)", "type": "percent" },

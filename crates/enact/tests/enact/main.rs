@@ -13,7 +13,9 @@ mod canary;
 mod console;
 mod copilot;
 mod dataset_definitions;
+mod dataset_exports;
 mod dataset_queries;
+mod dataset_schemas;
 mod declarations;
 mod dispatch;
 mod evaluations;
@@ -55,4 +57,4 @@ mod translations;
 mod untrusted_output;
 
 /// Tests that need no particular database engine use the SQLite build of the test app.
-use sqlite::engines::{assistant, connector, desk, sales};
+use sqlite::engines::{assistant, connector, desk, sales, tickets};

@@ -183,3 +183,36 @@ fn imported_tasks_are_added_by_the_work_command_or_by_the_server() {
     let mut looks = (0..600).inspect(|_| std::thread::sleep(std::time::Duration::from_millis(50)));
     assert!(looks.any(|_| imported() == 3));
 }
+
+#[test]
+fn the_task_stats_have_percentiles_totals_and_conditions_over_all_time() {
+    let board = seeded();
+    for points in [1, 2, 4, 10] {
+        board.act(&format!("create-task title=x points={points} due_on=2900-01-01"));
+    }
+
+    // Only the four new tasks are due on that day.
+    let new_tasks = "time=due since=2900-01-01 until=2900-01-01";
+    let stats =
+        board.act(&format!("task-stats measures=tasks,median_points,p90_points {new_tasks}"));
+    assert_eq!(stats["rows"], json!([{ "tasks": 4, "median_points": 3, "p90_points": 8.2 }]));
+
+    let all = board.act("task-stats measures=tasks by=project since=all totals=true");
+    let rows = all["rows"].as_array().unwrap();
+    let counts: Vec<i64> = rows.iter().map(|row| row["tasks"].as_i64().unwrap()).collect();
+    assert_eq!(all["totals"], json!({ "project": null, "tasks": counts.iter().sum::<i64>() }));
+
+    let largest = board.act(&format!(
+        "task-stats measures=tasks by=project since=all having.0.measure=tasks having.0.min={}",
+        counts[0]
+    ));
+    assert_eq!(largest["rows"], json!([rows[0]]));
+
+    let question = json!({
+        "measures": ["tasks"], "by": ["project"], "since": "all",
+        "filters": [{ "dimension": "project", "values": [null] }],
+    });
+    std::fs::write(board.directory.path().join("question.json"), question.to_string()).unwrap();
+    let without_project = rows.iter().find(|row| row["project"].is_null());
+    assert_eq!(board.act("task-stats --input @question.json")["rows"], json!([without_project]));
+}

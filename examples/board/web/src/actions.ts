@@ -391,25 +391,49 @@ export type TaskStatsInput = {
    * points (integer): Points
    * avg_points (number): Average points
    * done_share (percent): Done share
+   * median_points (number): Median points
+   * p90_points (number): 90th percentile of points
+   * tasks_so_far (integer): Tasks so far
+   * task_share (percent): Share of tasks
    */
-  measures: Array<"tasks" | "done" | "points" | "avg_points" | "done_share">;
+  measures: Array<"tasks" | "done" | "points" | "avg_points" | "done_share" | "median_points" | "p90_points" | "tasks_so_far" | "task_share">;
   /**
    * What to group by. For time, use grain.
    * status (text): Status [todo, doing, done]
    * project (text): Project
+   * size (text): The task's points, in bands of a number [small (below 3), medium (min 3 below 8), large (min 8)]
    */
-  by?: Array<"status" | "project">;
-  /** One row for each such unit of `created`. Weeks start on Monday. */
-  grain?: "day" | "week" | "month" | "quarter" | "year";
-  /** The first day: a date like 2026-01-31, or a count of days, weeks, months, quarters or years like -30d, -8w, -6m, -2q, -1y. The current one counts, so -1d is today and -1m is the first of this month. */
+  by?: Array<"status" | "project" | "size">;
+  /**
+   * Which time since, until and grain apply to.
+   * created (date): Created
+   * due (date): Due
+   */
+  time?: "created" | "due";
+  /** One row for each such unit of `time`. Weeks start on Monday. */
+  grain?: "hour" | "day" | "week" | "month" | "quarter" | "year";
+  /** The first day: a date like 2026-01-31, or a count of days, weeks, months, quarters or years like -30d, -8w, -6m, -2q, -1y. The current one counts, so -1d is today and -1m is the first of this month. For all time, say all. */
   since?: string;
   /** The last day, included: a date, or today. */
   until?: string;
-  /** Counts only rows that have one of the values, or with exclude, none of them. Text must match exactly. */
+  /** Counts only rows that have one of the values, or with exclude, none of them. Text must match exactly. Null matches rows that have no value. In place of values, contains matches part of a text in any case. To find how a value is spelt, use contains and group by its dimension. For a number, give bounds in place of values. */
   filters?: Array<{
-    dimension: "status" | "project";
-    values: Array<string>;
+    dimension: "status" | "project" | "size";
+    values?: Array<string | null>;
+    contains?: string;
+    min?: number;
+    max?: number;
+    above?: number;
+    below?: number;
     exclude?: boolean;
+  }>;
+  /** Keeps only the rows of the answer whose measure is within the bounds. min and max include the bound, and above and below do not. 25% is 0.25. */
+  having?: Array<{
+    measure: "tasks" | "done" | "points" | "avg_points" | "done_share" | "median_points" | "p90_points" | "task_share";
+    min?: number;
+    max?: number;
+    above?: number;
+    below?: number;
   }>;
   /** Adds NAME_previous and NAME_change, against the period before, for each measure but a ratio. */
   compare?: boolean;
@@ -419,6 +443,19 @@ export type TaskStatsInput = {
   ascending?: boolean;
   /** The most rows. With a grain, every row comes back. */
   limit?: number;
+  /** Adds totals over all groups, including those that limit or having leaves out. */
+  totals?: boolean;
+  /** Keeps the top limit groups, even with a grain, and combines the rest as other. */
+  other?: boolean;
+  /** The `next_cursor` of the previous page. Leave it out for the first page. */
+  cursor?: string;
+  /** Lists the records behind the figures in place of the figures, with the columns title, status, project, size, created. Leave it out for figures, and send {} for every record that passes the filters. */
+  drill_down?: {
+    /** Only one row of the figures: its time if there is a grain, and then its value for each of by. */
+    row?: Array<string | null>;
+    /** Only the records that this measure counts. */
+    column?: string;
+  };
 };
 
 export type TaskStatsOutput = {
@@ -428,11 +465,15 @@ export type TaskStatsOutput = {
     type: string;
     description?: string;
     currency?: string;
+    grain?: string;
   }>;
   rows: Array<{
     created?: string | null;
+    due?: string | null;
     status?: string | null;
     project?: string | null;
+    size?: string | null;
+    title?: string | null;
     tasks?: number | null;
     tasks_previous?: number | null;
     tasks_change?: number | null;
@@ -446,6 +487,16 @@ export type TaskStatsOutput = {
     avg_points_previous?: number | null;
     avg_points_change?: number | null;
     done_share?: number | null;
+    median_points?: number | null;
+    median_points_previous?: number | null;
+    median_points_change?: number | null;
+    p90_points?: number | null;
+    p90_points_previous?: number | null;
+    p90_points_change?: number | null;
+    tasks_so_far?: number | null;
+    tasks_so_far_previous?: number | null;
+    tasks_so_far_change?: number | null;
+    task_share?: number | null;
   }>;
   truncated: boolean;
   chart: {
@@ -454,9 +505,83 @@ export type TaskStatsOutput = {
     y: Array<string>;
   };
   caption: string | null;
+  other?: Array<{
+    created?: string | null;
+    due?: string | null;
+    status?: string | null;
+    project?: string | null;
+    size?: string | null;
+    title?: string | null;
+    tasks?: number | null;
+    tasks_previous?: number | null;
+    tasks_change?: number | null;
+    done?: number | null;
+    done_previous?: number | null;
+    done_change?: number | null;
+    points?: number | null;
+    points_previous?: number | null;
+    points_change?: number | null;
+    avg_points?: number | null;
+    avg_points_previous?: number | null;
+    avg_points_change?: number | null;
+    done_share?: number | null;
+    median_points?: number | null;
+    median_points_previous?: number | null;
+    median_points_change?: number | null;
+    p90_points?: number | null;
+    p90_points_previous?: number | null;
+    p90_points_change?: number | null;
+    tasks_so_far?: number | null;
+    tasks_so_far_previous?: number | null;
+    tasks_so_far_change?: number | null;
+    task_share?: number | null;
+  }>;
+  totals?: {
+    created?: string | null;
+    due?: string | null;
+    status?: string | null;
+    project?: string | null;
+    size?: string | null;
+    title?: string | null;
+    tasks?: number | null;
+    tasks_previous?: number | null;
+    tasks_change?: number | null;
+    done?: number | null;
+    done_previous?: number | null;
+    done_change?: number | null;
+    points?: number | null;
+    points_previous?: number | null;
+    points_change?: number | null;
+    avg_points?: number | null;
+    avg_points_previous?: number | null;
+    avg_points_change?: number | null;
+    done_share?: number | null;
+    median_points?: number | null;
+    median_points_previous?: number | null;
+    median_points_change?: number | null;
+    p90_points?: number | null;
+    p90_points_previous?: number | null;
+    p90_points_change?: number | null;
+    tasks_so_far?: number | null;
+    tasks_so_far_previous?: number | null;
+    tasks_so_far_change?: number | null;
+    task_share?: number | null;
+  };
+  next_cursor?: string | null;
+  unmatched?: Array<{
+    dimension: string;
+    value: string;
+    similar: Array<string>;
+    message: string;
+  }>;
+  drill_down?: {
+    query: Record<string, unknown>;
+    row: Array<string>;
+    columns: Array<string>;
+  };
 };
 
-/** Count the team's tasks and points, by the day they were created. */
+/** Count the team's tasks and points, by the day they were created or are due. */
 export const taskStats: ActionDefinition<TaskStatsInput, TaskStatsOutput, { team: string | number }> = {
   name: "task-stats",
   method: "POST",

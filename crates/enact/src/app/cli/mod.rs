@@ -185,7 +185,7 @@ impl Command {
         let database_of = |builder: Builder<A>| CheckedApp::of(builder).runtime.database.clone();
 
         match self.0 {
-            CommandKind::Run(run) => run.execute(CheckedApp::of(builder), streams.input).await,
+            CommandKind::Run(run) => run.execute(CheckedApp::of(builder), streams).await,
             CommandKind::List { json } => inspect::list(&CheckedApp::of(builder), json),
             CommandKind::Check { update, production } => {
                 inspect::check(&CheckedApp::of(builder), update, production).await

@@ -117,6 +117,24 @@ enact-field-since-after-until = اليوم الأول ({ $since }) يأتي بع
 enact-field-too-many-buckets = يبلغ عدد الصفوف { $count }، ولا يتسع الجدول لأكثر من { $limit }. اختر وحدة زمنية أطول أو فترة أقصر.
 enact-field-filtered-twice = توجد تصفية على { $name } من قبل. ضع قيمها كلها في تصفية واحدة.
 enact-field-sort-not-chosen = يجب أن تكون القيمة أحد أعمدة الإجابة: { $options }.
+enact-field-rows-range = لبعض الصفوف وقت قبل عام 1900 أو بعد عام 2999، فلا يمكن تقسيم كل الأوقات بقيمة grain. حدد تاريخين في since وuntil.
+enact-field-no-hours = يحتوي { $name } على تواريخ بلا ساعات. اختر قيمة أطول في grain.
+enact-field-needs-grain = { $name } مجموع تراكمي، ويحتاج إلى grain.
+enact-field-needs-by = يحتاج هذا إلى مجموعات ليدمجها. حدد by أيضًا.
+enact-field-not-combined = لا يمكن الجمع بين هذا و{ $fields }. احذف أحدهما.
+enact-field-one-condition = تحتاج التصفية إلى نوع واحد فقط من الشروط، مثل values. ضع كل نوع آخر في تصفية مستقلة.
+enact-field-not-text = { $name } ليس نصًا، فلا يمكن البحث فيه. حدد values بدلًا من ذلك.
+enact-field-not-a-number = { $name } ليس عددًا، فلا يمكن وضع حدود له. حدد values بدلًا من ذلك.
+enact-field-decimal = يجب أن تكون القيمة عددًا لا تزيد أرقامه على 15، منها 9 على الأكثر بعد الفاصلة، مثل 1250.5.
+enact-field-no-bound = يحتاج هذا إلى واحد على الأقل من min وmax وabove وbelow.
+enact-field-empty-range = لا يقع أي عدد ضمن هذه الحدود. يجب أن يسبق الحد الأدنى الحد الأعلى.
+enact-field-cell-row = يجب تحديد قيمة واحدة لكل عمود يميّز الصف. عددها { $count }: { $keys }
+enact-field-bucket = يجب أن تكون القيمة وقت أحد صفوف الفترة، مكتوبًا كما ورد في الإجابة.
+enact-export-too-large = هذا التصدير أكبر من المسموح. اسأل عن فترة أقصر، أو بمجموعات أقل، أو مع تصفية.
+enact-model-unmatched = في إحدى التصفيات نص لا يطابق أي صف، فهذه الأرقام ليست صفرًا حقيقيًا وقد تكون مضللة. اقرأ unmatched أدناه، ثم صحح التصفية أو أخبر الشخص.
+enact-model-first-rows = أنت تقرأ الصفوف الأولى فقط (عددها { $rows }). لقراءة الباقي صفحةً صفحة كرر الاستدعاء واجعل قيمة limit هي { $rows }.
+enact-table-other = أخرى
+enact-table-total = الإجمالي
 enact-dataset-busy = الأسئلة الجاري الإجابة عنها كثيرة. اسأل مجددًا بعد قليل.
 enact-dataset-timeout = استغرق هذا السؤال وقتًا أطول من المسموح. اسأل عن فترة أقصر، أو بمجموعات أقل، أو مع تصفية.
 enact-dataset-previous = { $label } (الفترة السابقة)
@@ -127,6 +145,7 @@ enact-dataset-yes = نعم
 enact-dataset-no = لا
 enact-dataset-by = { $caption } حسب { $dimensions }
 enact-dataset-grain = { $caption } لكل { $grain ->
+        [hour] ساعة
         [day] يوم
         [week] أسبوع
         [month] شهر
@@ -138,6 +157,22 @@ enact-dataset-zone = { $caption } ({ $zone })
 enact-dataset-compared = { $caption }، مقارنةً بالفترة من { $since } إلى { $until }
 enact-dataset-only = { $caption }؛ { $dimension }: { $values } فقط
 enact-dataset-except = { $caption }؛ { $dimension }: الكل عدا { $values }
+enact-dataset-all-time = { $caption }، في كل الأوقات
+enact-dataset-up-to = { $caption }، حتى { $until }
+enact-dataset-time = { $caption }؛ الوقت: { $time }
+enact-dataset-null = بلا قيمة
+enact-dataset-containing = ما يحتوي على { $text }
+enact-dataset-bound = { $kind ->
+        [min] { $bound } أو أكثر
+        [max] { $bound } أو أقل
+        [above] أكثر من { $bound }
+       *[below] أقل من { $bound }
+    }
+enact-dataset-rows = الصفوف
+enact-dataset-rows-behind = الصفوف التي حُسب منها { $label }
+enact-dataset-unmatched = لا يوجد صف قيمة { $dimension } فيه { $value }.
+enact-dataset-similar = لا يوجد صف قيمة { $dimension } فيه { $value }. قيم مشابهة: { $similar }.
+enact-dataset-none-contains = لا يوجد صف تحتوي قيمة { $dimension } فيه على { $value }.
 
 ## Confirmation cards and forms
 

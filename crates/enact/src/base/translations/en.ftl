@@ -132,6 +132,24 @@ enact-field-since-after-until = The first day, { $since }, is after the last, { 
 enact-field-too-many-buckets = That is { $count } rows, and a table holds { $limit }. Choose a longer grain or a shorter period.
 enact-field-filtered-twice = There is already a filter on { $name }. Put all its values in one filter.
 enact-field-sort-not-chosen = This must be a column of the answer: { $options }.
+enact-field-rows-range = Some rows have a time before 1900 or after 2999, so all time cannot be split by a grain. Give dates for since and until.
+enact-field-no-hours = { $name } has dates with no time of day. Choose a longer grain.
+enact-field-needs-grain = { $name } is a running total, which needs a grain.
+enact-field-needs-by = This needs groups to combine. Give by as well.
+enact-field-not-combined = This cannot be combined with { $fields }. Leave one of them out.
+enact-field-one-condition = A filter needs exactly one kind of condition, such as values. Put any other kind in a filter of its own.
+enact-field-not-text = { $name } is not text, so it cannot be searched. Give values instead.
+enact-field-not-a-number = { $name } is not a number, so it cannot have bounds. Give values instead.
+enact-field-decimal = This must be a number of at most 15 digits, of which at most 9 are after the point, such as 1250.5.
+enact-field-no-bound = This needs at least one of min, max, above and below.
+enact-field-empty-range = No number is within these bounds. The lower bound must come before the upper bound.
+enact-field-cell-row = This must have one value for each column that identifies a row. There are { $count }: { $keys }
+enact-field-bucket = This must be the time of a row in the period, written as the answer gives it.
+enact-export-too-large = This export is too large. Ask about a shorter period, with fewer groups or with a filter.
+enact-model-unmatched = A text in a filter matches no row at all, so these figures are not a true zero and may be misleading. Read unmatched below, and correct the filter or tell the person.
+enact-model-first-rows = You read only the first { $rows } rows. To read the others page by page, repeat the call with limit set to { $rows }.
+enact-table-other = Other
+enact-table-total = Total
 enact-dataset-busy = Too many questions are being answered. Ask again shortly.
 enact-dataset-timeout = This question took too long. Ask about a shorter period, with fewer groups or with a filter.
 enact-dataset-previous = { $label } (previous)
@@ -147,6 +165,22 @@ enact-dataset-zone = { $caption } ({ $zone })
 enact-dataset-compared = { $caption }, compared with { $since } to { $until }
 enact-dataset-only = { $caption }; { $dimension }: only { $values }
 enact-dataset-except = { $caption }; { $dimension }: all but { $values }
+enact-dataset-all-time = { $caption }, all time
+enact-dataset-up-to = { $caption }, up to { $until }
+enact-dataset-time = { $caption }; Time: { $time }
+enact-dataset-null = no value
+enact-dataset-containing = those containing { $text }
+enact-dataset-bound = { $kind ->
+        [min] { $bound } or more
+        [max] { $bound } or less
+        [above] above { $bound }
+       *[below] below { $bound }
+    }
+enact-dataset-rows = Rows
+enact-dataset-rows-behind = Rows behind { $label }
+enact-dataset-unmatched = No row has { $value } as its { $dimension }.
+enact-dataset-similar = No row has { $value } as its { $dimension }. Similar values: { $similar }.
+enact-dataset-none-contains = No row has { $value } anywhere in its { $dimension }.
 
 ## Confirmation cards and forms
 

@@ -33,6 +33,20 @@ macro_rules! impl_engine {
                     connection.fetch_many(statement).try_collect().boxed()
                 }
 
+                fn send_rows(
+                    connection: &mut Self::Connection,
+                    statement: Statement<Self>,
+                    rows: tokio::sync::mpsc::Sender<Self::Row>,
+                ) -> BoxFuture<'_, sqlx::Result<()>> {
+                    Box::pin(async move {
+                        let mut fetched = connection.fetch(statement);
+                        while let Some(row) = fetched.try_next().await? {
+                            rows.send(row).await.ok();
+                        }
+                        Ok(())
+                    })
+                }
+
                 /// Reads every row, because the `fetch_optional` of some drivers stops at the first
                 /// row and misses an error that follows it.
                 fn fetch_optional(

@@ -16,12 +16,13 @@ use sqlx::mysql::{
 use sqlx::{
     AssertSqlSafe, ConnectOptions, Connection, MySql, Pool, Row, SqlSafeStr, TypeInfo, ValueRef,
 };
+use tokio::sync::mpsc;
 use tokio::time::timeout;
 
 use super::server;
 use crate::db::Access;
 use crate::db::database::DEFAULT_WAIT;
-use crate::db::engine::{BeginOptions, Driver, Pools, ResultOrRow, SqlxOperations, Statement};
+use crate::db::engine::{BeginOptions, Driver, Pools, SqlxOperations, Statement};
 use crate::db::exact_value::ExactValue;
 use crate::db::level::spawn_if_running;
 use crate::db::lock::LockId;
@@ -114,12 +115,14 @@ impl Driver for MySql {
         connection: &mut PooledConnection<Self>,
         select: Statement<Self>,
         limit: Duration,
-    ) -> BoxFuture<'_, sqlx::Result<Vec<ResultOrRow<Self>>>> {
+        rows: mpsc::Sender<Self::Row>,
+    ) -> BoxFuture<'_, sqlx::Result<()>> {
         let for_mariadb =
             format!("/*M! SET STATEMENT max_statement_time = {:.3} FOR */", limit.as_secs_f64());
         let for_mysql = format!("SELECT /*+ MAX_EXECUTION_TIME({}) */", limit.as_millis());
         let sql = select.sql.as_str().replacen("SELECT", &format!("{for_mariadb} {for_mysql}"), 1);
-        Self::fetch_many(connection, Statement { sql: AssertSqlSafe(sql).into_sql_str(), ..select })
+        let select = Statement { sql: AssertSqlSafe(sql).into_sql_str(), ..select };
+        Self::send_rows(connection, select, rows)
     }
 
     fn exact_value(row: &MySqlRow, column: usize) -> sqlx::Result<ExactValue> {

@@ -15,11 +15,10 @@ use sqlx::{
     Arguments, AssertSqlSafe, ConnectOptions, Encode, Pool, Postgres, Row, SqlSafeStr, Type,
     ValueRef,
 };
+use tokio::sync::mpsc;
 
 use super::server;
-use crate::db::engine::{
-    BeginOptions, Driver, Pools, ResultOrRow, ServerSettings, SqlxOperations, Statement,
-};
+use crate::db::engine::{BeginOptions, Driver, Pools, ServerSettings, SqlxOperations, Statement};
 use crate::db::exact_value::ExactValue;
 use crate::db::lock::LockId;
 use crate::db::pooled::PooledConnection;
@@ -121,14 +120,15 @@ impl Driver for Postgres {
         connection: &mut PooledConnection<Self>,
         select: Statement<Self>,
         limit: Duration,
-    ) -> BoxFuture<'_, sqlx::Result<Vec<ResultOrRow<Self>>>> {
+        rows: mpsc::Sender<Self::Row>,
+    ) -> BoxFuture<'_, sqlx::Result<()>> {
         Box::pin(async move {
             // JIT is turned off because compiling each branch of a dataset's query takes as long as
             // running it.
             let set =
                 format!("SET LOCAL statement_timeout = {}; SET LOCAL jit = off", limit.as_millis());
             Self::fetch_many(connection, Statement::plain(AssertSqlSafe(set))).await?;
-            Self::fetch_many(connection, select).await
+            Self::send_rows(connection, select, rows).await
         })
     }
 

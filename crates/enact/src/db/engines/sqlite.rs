@@ -13,10 +13,11 @@ use sqlx::sqlite::{
     SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteRow, SqliteSynchronous,
 };
 use sqlx::{Arguments, AssertSqlSafe, Pool, Row, SqlSafeStr, Sqlite, TypeInfo, ValueRef};
+use tokio::sync::mpsc;
 
 use super::sqlite_rules;
 use crate::db::database::DEFAULT_WAIT;
-use crate::db::engine::{BeginOptions, Driver, Pools, ResultOrRow, SqlxOperations, Statement};
+use crate::db::engine::{BeginOptions, Driver, Pools, SqlxOperations, Statement};
 use crate::db::exact_value::ExactValue;
 use crate::db::lock::LockId;
 use crate::db::pooled::PooledConnection;
@@ -122,13 +123,14 @@ impl Driver for Sqlite {
         connection: &mut PooledConnection<Self>,
         select: Statement<Self>,
         limit: Duration,
-    ) -> BoxFuture<'_, sqlx::Result<Vec<ResultOrRow<Self>>>> {
+        rows: mpsc::Sender<Self::Row>,
+    ) -> BoxFuture<'_, sqlx::Result<()>> {
         Box::pin(async move {
             let stop_at = connection.stop_handle.clone().unwrap_or_default();
             *stop_at.lock() = Some(Instant::now() + limit);
-            let results = Self::fetch_many(connection, select).await;
+            let outcome = Self::send_rows(connection, select, rows).await;
             *stop_at.lock() = None;
-            results
+            outcome
         })
     }
 

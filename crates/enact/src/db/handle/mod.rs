@@ -8,11 +8,12 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, ready};
 use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, StreamExt, TryFutureExt, TryStreamExt};
 use sea_query::{QueryStatementWriter, SelectStatement};
 use sqlx::{Describe, Either, Execute, Executor, SqlStr};
+use tokio::sync::mpsc;
 use tracing::Instrument;
 
 use super::context::{Confinement, DbContext, Sender};
@@ -27,6 +28,9 @@ use super::time_limit::TimeLimit;
 use super::transaction::{EnclosingTransaction, Transaction};
 use super::{Access, internal_error};
 use crate::base::error::{Error, Result};
+
+/// The number of rows by which a streamed query can be ahead of the code that reads them.
+const STREAMED_ROWS_IN_MEMORY: usize = 512;
 
 tokio::task_local! {
     /// The handle of the innermost call around the running code.
@@ -271,25 +275,26 @@ impl<E: Engine> Db<E> {
         rows.map_ok(|rows| rows.into_iter().map(|(value,)| value).collect()).boxed()
     }
 
-    /// Runs a query that the engine stops after `limit`. Returns the rows, or `None` if the engine
-    /// stopped the query.
-    pub(crate) async fn rows_within(
+    /// Runs a query that the engine stops after `limit`, and yields its rows as they arrive.
+    ///
+    /// The query waits while the stream is not polled. If the stream is dropped, the query runs to its
+    /// end, and its rows are discarded.
+    pub(crate) fn stream_within(
         &self,
         query: &SelectStatement,
         limit: Duration,
-    ) -> sqlx::Result<Option<Vec<E::Row>>> {
+    ) -> BoxStream<'_, sqlx::Result<E::Row>> {
         // These queries are rarely repeated, so caching one would only push a more frequently used
         // statement out of the connection's cache.
         let statement = E::build(query).uncached();
-        let results = self.query(Ok(statement), move |connection, statement| {
-            E::fetch_with_timeout(connection, statement, limit)
+        let (sender, mut receiver) = mpsc::channel(STREAMED_ROWS_IN_MEMORY);
+        let outcome = self.query(Ok(statement), move |connection, statement| {
+            E::fetch_with_timeout(connection, statement, limit, sender)
         });
 
-        match results.await {
-            Ok(results) => Ok(Some(results.into_iter().filter_map(Either::right).collect())),
-            Err(sqlx::Error::Database(error)) if E::is_statement_timeout(&*error) => Ok(None),
-            Err(error) => Err(error),
-        }
+        let rows = stream::poll_fn(move |context| receiver.poll_recv(context)).map(Ok);
+        let error = outcome.into_stream().filter_map(|outcome| ready(outcome.err().map(Err)));
+        stream::select(rows, error).boxed()
     }
 
     /// Runs one of Enact's own queries without showing it to the guard, which may not understand

@@ -2,6 +2,7 @@
 
 use sqlx::Pool;
 
+use super::export::ExportFiles;
 use super::{Dataset, Question};
 use crate::base::crypto::app_key::AppKey;
 use crate::base::error::setup_error::SetupError;
@@ -42,7 +43,7 @@ impl<E: Engine> Database<E> {
     }
 }
 
-/// The extension that creates [`RunningQueries`] at start-up.
+/// The extension that creates [`RunningQueries`] and [`ExportFiles`] at start-up.
 struct DatasetsExtension;
 
 /// The permits for running dataset queries, which keep slow queries from taking every connection.
@@ -57,6 +58,7 @@ impl<A: App> Extension<A> for DatasetsExtension {
     ) -> Result<(), SetupError> {
         let total = app.runtime.database.connections_for_analytics();
         additions.state.insert(RunningQueries(FairSemaphore::new(total, QUERIES_PER_TENANT)));
+        additions.state.insert(ExportFiles::new());
         Ok(())
     }
 }

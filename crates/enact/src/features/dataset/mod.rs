@@ -56,34 +56,36 @@
 //! above becomes the action `order-stats`, which takes the same JSON on every surface and returns a
 //! [table](crate::table).
 
-// The dataset definition that an app declares, and its validation.
-mod dimension;
-mod measure;
-mod outline;
-mod validation;
-
-// The stages from a query to its result, in order.
+// What an app declares, and how it becomes an action.
 mod action;
+mod definition;
 mod extension;
-mod question;
+mod output_schema;
 
-mod calendar;
-mod resolved_query;
-
+// The stages from a query to its result. `answering` leads through them.
+mod answering;
+mod export;
 mod formula;
-mod select;
-mod sql_dialect;
-mod timeline;
+mod paging;
+mod query;
+mod result;
+mod sql;
+mod statements;
+mod unmatched;
 
-mod answer;
-mod caption;
+// Arithmetic and errors that the stages share.
+mod bounds;
+mod errors;
+mod fraction;
+mod time;
 
 pub use self::action::Answer;
-pub use self::dimension::Dimension;
+pub use self::definition::capability::Capability;
+pub use self::definition::dimension::Dimension;
+pub use self::definition::measure::Measure;
+pub use self::definition::outline::Outline;
 pub(crate) use self::extension::install;
-pub use self::measure::Measure;
-pub use self::outline::Outline;
-pub use self::question::Question;
+pub use self::query::question::Question;
 use crate::base::error::Result;
 use crate::core::app::App;
 use crate::core::cx::Cx;

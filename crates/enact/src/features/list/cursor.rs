@@ -43,7 +43,7 @@ use crate::schema::{mark, paging};
 pub struct Cursor(String);
 
 /// The cipher for cursors, which is stored in the runtime's state.
-pub(super) struct CursorCipher {
+pub(crate) struct CursorCipher {
     cipher: Cipher,
     nonces: Signer,
 }
@@ -51,14 +51,14 @@ pub(super) struct CursorCipher {
 impl CursorCipher {
     /// Encrypts the values by which a row is sorted. `list` identifies the table, the tenant and the
     /// order.
-    pub(super) fn encrypt(&self, position: &[ExactValue], list: &str) -> Result<Cursor> {
+    pub(crate) fn encrypt(&self, position: &[ExactValue], list: &str) -> Result<Cursor> {
         // An unchanged page has an unchanged cursor, so clients can compare and cache whole responses.
         let json = serde_json::to_vec(position)?;
         Ok(Cursor(self.cipher.encrypt_deterministically(&json, list, &self.nonces)?))
     }
 
     /// Returns the values in a cursor, or a validation error unless the cursor was issued for `list`.
-    pub(super) fn decrypt(
+    pub(crate) fn decrypt(
         &self,
         cursor: &Cursor,
         list: &str,

@@ -4,7 +4,6 @@ mod cursor;
 mod keyset;
 mod page;
 mod query;
-mod search;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -13,7 +12,7 @@ use sea_query::{Expr, Value};
 use sqlx::FromRow;
 
 pub use self::cursor::Cursor;
-pub(crate) use self::cursor::install;
+pub(crate) use self::cursor::{CursorCipher, install};
 pub use self::page::Page;
 use self::query::ListQuery;
 use crate::base::error::Result;

@@ -4,9 +4,9 @@ use sea_query::{Asterisk, Expr, Func, Order, SelectStatement};
 use serde_json::json;
 use sqlx::{Executor, Row as _};
 
+use super::Row;
 use super::cursor::{Cursor, CursorCipher};
 use super::keyset::{self, SortColumn};
-use super::{Row, search};
 use crate::base::error::refusal::Refusal;
 use crate::base::error::{Error, Result};
 use crate::core::app::App;
@@ -16,6 +16,7 @@ use crate::db::engine::{Driver, SqlxOperations, not_null};
 use crate::db::exact_value::ExactValue;
 use crate::db::handle::Db;
 use crate::db::source::Source;
+use crate::db::text_search;
 
 /// The largest number of rows on a page.
 const MAX_PAGE_SIZE: u32 = 1_000;
@@ -68,7 +69,7 @@ impl<'cx, A: App> ListQuery<'cx, A> {
             self.search_is_too_long = true;
         } else if !text.is_empty() {
             let columns = columns.iter().map(|name| self.column(name));
-            self.filter(Some(search::any_contains(columns, text, A::Db::DIALECT)));
+            self.filter(Some(text_search::any_contains(columns, text, A::Db::DIALECT)));
         }
     }
 

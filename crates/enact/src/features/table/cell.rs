@@ -9,7 +9,7 @@ use super::column::ColumnType;
 use crate::base::text::shorten::shortened;
 
 /// The length to which the text in a cell is shortened.
-const MAX_TEXT_CHARACTERS: usize = 1_000;
+pub(crate) const MAX_TEXT_CHARACTERS: usize = 1_000;
 
 /// One value in a table.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -25,17 +25,19 @@ impl<'a> Chart<'a> {
     pub(super) fn of(columns: &'a [LocalizedColumn], rows: usize) -> Self {
         let none = Self { r#type: "none", x: None, y: Vec::new() };
         let (r#type, x, numbers) = match (columns, rows) {
-            ([first, ..], 1) if first.kind.is_numeric() => ("metric", None, columns),
+            ([first, ..], 1) if first.holds_figures() => ("metric", None, columns),
             ([x, rest @ ..], 1..) if matches!(x.kind, ColumnType::Date | ColumnType::DateTime) => {
                 ("line", Some(x), rest)
             }
-            ([x, rest @ ..], 1..=MAX_BARS) if x.kind == ColumnType::Text => ("bar", Some(x), rest),
+            ([x, rest @ ..], 1..=MAX_BARS) if x.kind == ColumnType::Text || x.is_dimension => {
+                ("bar", Some(x), rest)
+            }
             _ => return none,
         };
 
         let unit = |column: &'a LocalizedColumn| (column.kind, &column.currency);
         match numbers.first() {
-            Some(first) if numbers.iter().all(|column| column.kind.is_numeric()) => {
+            Some(first) if numbers.iter().all(|column| column.holds_figures()) => {
                 let same_unit = numbers.iter().filter(|column| unit(column) == unit(first));
                 Self { r#type, x: x.map(|x| &*x.key), y: same_unit.map(|y| &*y.key).collect() }
             }

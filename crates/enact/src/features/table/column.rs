@@ -29,6 +29,10 @@ pub struct Column {
     pub(crate) kind: ColumnType,
     pub(crate) description: Option<Sentence>,
     pub(crate) currency: Option<&'static str>,
+    /// The unit of time that each value stands for, if the column names a dataset's time buckets.
+    pub(crate) grain: Option<&'static str>,
+    /// Whether the column's numbers identify a dataset's groups, and so are not figures to plot.
+    pub(crate) is_dimension: bool,
 }
 
 /// The type of a column. Its lowercase name is the column's `type` in a table's JSON.
@@ -40,6 +44,7 @@ pub(crate) enum ColumnType {
     Number,
     Money,
     Percent,
+    Duration,
     Date,
     DateTime,
     Boolean,
@@ -73,6 +78,11 @@ impl Column {
         Self::new(key, label.into(), ColumnType::Percent)
     }
 
+    /// Creates a column of seconds that are shown as durations, so `5400` is shown as `1h 30m`.
+    pub fn duration(key: &'static str, label: impl Into<Sentence>) -> Self {
+        Self::new(key, label.into(), ColumnType::Duration)
+    }
+
     /// Creates a column of dates, such as `NaiveDate` values.
     pub fn date(key: &'static str, label: impl Into<Sentence>) -> Self {
         Self::new(key, label.into(), ColumnType::Date)
@@ -99,12 +109,20 @@ impl Column {
     }
 
     pub(crate) fn new(key: impl Into<String>, label: Sentence, kind: ColumnType) -> Self {
-        Self { key: key.into(), label, kind, description: None, currency: None }
+        Self {
+            key: key.into(),
+            label,
+            kind,
+            description: None,
+            currency: None,
+            grain: None,
+            is_dimension: false,
+        }
     }
 }
 
 impl ColumnType {
     pub(crate) fn is_numeric(self) -> bool {
-        matches!(self, Self::Integer | Self::Number | Self::Money | Self::Percent)
+        matches!(self, Self::Integer | Self::Number | Self::Money | Self::Percent | Self::Duration)
     }
 }

@@ -1,9 +1,11 @@
 //! A table without its row type, which serializes to the JSON that every surface gets.
 
 use std::collections::HashMap;
+use std::ops::Not;
 
 use serde::ser::SerializeStruct;
 use serde::{Deserialize, Serialize, Serializer};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::cell::Cell;
@@ -12,9 +14,12 @@ use super::column::{Column, ColumnType};
 use crate::base::text::json_text::JsonText;
 use crate::base::text::shorten::shortened;
 use crate::base::translations::localizer::Localizer;
+use crate::base::translations::sentence::Sentence;
 
 /// A table whose labels have been translated, and whose rows have been converted to cells.
-#[derive(Clone, Debug)]
+///
+/// Only a dataset sets the fields after `caption`, and the JSON has them only if they are set.
+#[derive(Clone, Debug, Default)]
 pub(crate) struct TableData {
     pub(crate) columns: Vec<LocalizedColumn>,
     /// The rows, each of which has one cell for each column.
@@ -22,6 +27,35 @@ pub(crate) struct TableData {
     /// Whether any rows were left out.
     pub(crate) truncated: bool,
     pub(crate) caption: Option<String>,
+    /// The rows that combine all the groups outside the top groups.
+    pub(crate) other: Option<Vec<Vec<Cell>>>,
+    pub(crate) totals: Option<Vec<Cell>>,
+    /// The cursor of the next page, if the table has pages. The inner value is `None` on the last one.
+    pub(crate) next_cursor: Option<Option<String>>,
+    pub(crate) unmatched: Vec<UnmatchedFilter>,
+    pub(crate) drill_down: Option<DrillDownOffer>,
+}
+
+/// A text in a query's filter that no row has.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct UnmatchedFilter {
+    pub(crate) dimension: String,
+    pub(crate) value: String,
+    /// Values that contain the text.
+    pub(crate) similar: Vec<String>,
+    /// The same facts as a sentence in the caller's language.
+    pub(crate) message: String,
+}
+
+/// Tells a page how to ask for the rows behind one of the table's cells.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct DrillDownOffer {
+    /// The query to which the page adds the cell.
+    pub(crate) query: Value,
+    /// The keys of the columns whose values identify a row.
+    pub(crate) row: Vec<String>,
+    /// The keys of the columns whose cells can be opened.
+    pub(crate) columns: Vec<String>,
 }
 
 /// A column whose label and description have been translated into the caller's language.
@@ -35,6 +69,10 @@ pub(crate) struct LocalizedColumn {
     description: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) currency: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) grain: Option<String>,
+    #[serde(rename = "dimension", default, skip_serializing_if = "Not::not")]
+    pub(crate) is_dimension: bool,
 }
 
 impl TableData {
@@ -55,9 +93,17 @@ impl TableData {
                 .as_ref()
                 .map(|description| localizer.translate(description)),
             currency: column.currency.map(str::to_owned),
+            grain: column.grain.map(str::to_owned),
+            is_dimension: column.is_dimension,
         };
 
-        Self { columns: columns.iter().map(heading).collect(), rows, truncated, caption }
+        Self {
+            columns: columns.iter().map(heading).collect(),
+            rows,
+            truncated,
+            caption,
+            ..Self::default()
+        }
     }
 
     /// Returns the table with only the columns whose keys are in `keys`.
@@ -71,52 +117,117 @@ impl TableData {
                 .collect()
         };
 
-        let rows = self.rows.into_iter().map(cells).collect();
-        Self { rows, columns: self.columns.into_iter().filter(is_listed).collect(), ..self }
+        Self {
+            rows: self.rows.into_iter().map(cells).collect(),
+            other: self.other.map(|rows| rows.into_iter().map(cells).collect()),
+            totals: self.totals.map(cells),
+            unmatched: self
+                .unmatched
+                .into_iter()
+                .filter(|it| keys.contains(&it.dimension))
+                .collect(),
+            columns: self.columns.into_iter().filter(is_listed).collect(),
+            ..self
+        }
     }
 
-    /// Returns a copy of the first `rows` rows, with the text in each cell shortened to
-    /// `characters` characters.
+    /// Returns what a model reads in place of a table that the user sees: the first `rows` rows, with
+    /// the text in each cell shortened to `characters` characters.
     pub(crate) fn excerpt(&self, rows: usize, characters: usize) -> Self {
         let shorten = |cell: &Cell| match cell {
             Cell::Text(text) => Cell::Text(shortened(text, characters)),
             other => other.clone(),
         };
+        let first_rows = |all: &Vec<Vec<Cell>>| {
+            all.iter().take(rows).map(|row| row.iter().map(shorten).collect()).collect()
+        };
+        let has_more_other_rows = self.other.as_ref().is_some_and(|other| other.len() > rows);
+
         Self {
             columns: self.columns.clone(),
-            rows: self
-                .rows
-                .iter()
-                .take(rows)
-                .map(|row| row.iter().map(shorten).collect())
-                .collect(),
-            truncated: self.truncated || self.rows.len() > rows,
+            rows: first_rows(&self.rows),
+            truncated: self.truncated || self.rows.len() > rows || has_more_other_rows,
             caption: self.caption.clone(),
+            other: self.other.as_ref().map(first_rows),
+            totals: self.totals.clone(),
+            // The cursor leads past the rows that the excerpt leaves out.
+            next_cursor: self.next_cursor.clone().filter(|_| self.rows.len() <= rows),
+            unmatched: self.unmatched.clone(),
+            drill_down: None,
         }
+    }
+
+    /// Returns the warning that a model must read before the table, if a filter matched nothing.
+    pub(crate) fn warning_for_models(&self) -> Option<Sentence> {
+        self.unmatched.first().map(|_| Sentence::built_in("enact-model-unmatched"))
+    }
+
+    /// Returns any other rows and then any totals, for formats that can only show them as further
+    /// rows. Each has a label in place of a group's value.
+    ///
+    /// A table that has no column for a label has a single row, so its totals are left out.
+    pub(crate) fn labelled_summary_rows(&self, localizer: &Localizer) -> Vec<Vec<Cell>> {
+        let labelled = |row: &Vec<Cell>, message_id, is_for_label: fn(&LocalizedColumn) -> bool| {
+            let index =
+                self.columns.iter().position(|it| !it.holds_figures() && is_for_label(it))?;
+            let mut row = row.clone();
+            *row.get_mut(index)? = Cell::Text(localizer.message(message_id));
+            Some(row)
+        };
+
+        let other = self.other.iter().flatten();
+        let other = other.map(|row| labelled(row, "enact-table-other", |it| it.grain.is_none()));
+        let totals = self.totals.iter().map(|row| labelled(row, "enact-table-total", |_| true));
+        other.chain(totals).flatten().collect()
     }
 
     /// Parses the JSON output of a call that returned a table.
     pub(crate) fn from_json(json: &JsonText) -> serde_json::Result<Self> {
+        type RowJson<'a> = HashMap<String, &'a RawValue>;
+
         #[derive(Deserialize)]
         struct TableJson<'a> {
             columns: Vec<LocalizedColumn>,
             #[serde(borrow)]
-            rows: Vec<HashMap<String, &'a RawValue>>,
+            rows: Vec<RowJson<'a>>,
             truncated: bool,
             caption: Option<String>,
+            #[serde(borrow)]
+            other: Option<Vec<RowJson<'a>>>,
+            #[serde(borrow)]
+            totals: Option<RowJson<'a>>,
+            next_cursor: Option<String>,
+            #[serde(default)]
+            unmatched: Vec<UnmatchedFilter>,
+            drill_down: Option<DrillDownOffer>,
         }
 
-        let TableJson { columns, rows, truncated, caption } = serde_json::from_str(json.get())?;
-        let cells = |row: HashMap<String, &RawValue>| {
+        let table: TableJson<'_> = serde_json::from_str(json.get())?;
+        let cells = |row: RowJson<'_>| {
             let cell = |column: &LocalizedColumn| Cell::from_json(row.get(&column.key)?);
-            columns.iter().map(|column| cell(column).unwrap_or(Cell::Null)).collect()
+            table.columns.iter().map(|column| cell(column).unwrap_or(Cell::Null)).collect()
         };
 
-        Ok(Self { rows: rows.into_iter().map(cells).collect(), columns, truncated, caption })
+        Ok(Self {
+            rows: table.rows.into_iter().map(cells).collect(),
+            truncated: table.truncated,
+            caption: table.caption,
+            other: table.other.map(|rows| rows.into_iter().map(cells).collect()),
+            totals: table.totals.map(cells),
+            next_cursor: table.next_cursor.map(Some),
+            unmatched: table.unmatched,
+            drill_down: table.drill_down,
+            columns: table.columns,
+        })
     }
 }
 
 impl LocalizedColumn {
+    /// Returns whether the column's numbers are figures, which a chart can plot.
+    pub(super) fn holds_figures(&self) -> bool {
+        self.kind.is_numeric() && !self.is_dimension
+    }
+
     /// Returns the label followed by any currency, as in `Revenue (EUR)`, for formats that cannot
     /// show the currency separately.
     pub(crate) fn title(&self) -> String {
@@ -129,14 +240,39 @@ impl LocalizedColumn {
 
 impl Serialize for TableData {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let rows: Vec<_> = self.rows.iter().map(|cells| KeyedRow(&self.columns, cells)).collect();
+        let keyed = |cells| KeyedRow(&self.columns, cells);
 
-        let mut table = serializer.serialize_struct("Table", 5)?;
+        let optional_fields = [
+            self.other.is_some(),
+            self.totals.is_some(),
+            self.next_cursor.is_some(),
+            !self.unmatched.is_empty(),
+            self.drill_down.is_some(),
+        ];
+        let field_count = 5 + optional_fields.into_iter().filter(|is_set| *is_set).count();
+
+        let mut table = serializer.serialize_struct("Table", field_count)?;
         table.serialize_field("columns", &self.columns)?;
-        table.serialize_field("rows", &rows)?;
+        table.serialize_field("rows", &Vec::from_iter(self.rows.iter().map(|it| keyed(it))))?;
         table.serialize_field("truncated", &self.truncated)?;
-        table.serialize_field("chart", &Chart::of(&self.columns, rows.len()))?;
+        table.serialize_field("chart", &Chart::of(&self.columns, self.rows.len()))?;
         table.serialize_field("caption", &self.caption)?;
+
+        if let Some(other) = &self.other {
+            table.serialize_field("other", &Vec::from_iter(other.iter().map(|it| keyed(it))))?;
+        }
+        if let Some(totals) = &self.totals {
+            table.serialize_field("totals", &keyed(totals))?;
+        }
+        if let Some(next_cursor) = &self.next_cursor {
+            table.serialize_field("next_cursor", next_cursor)?;
+        }
+        if !self.unmatched.is_empty() {
+            table.serialize_field("unmatched", &self.unmatched)?;
+        }
+        if let Some(drill_down) = &self.drill_down {
+            table.serialize_field("drill_down", drill_down)?;
+        }
         table.end()
     }
 }

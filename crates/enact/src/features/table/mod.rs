@@ -52,7 +52,8 @@
 pub(crate) mod cell;
 mod chart;
 pub(crate) mod column;
-mod csv;
+pub(crate) mod csv;
+pub(crate) mod csv_request;
 pub(crate) mod data;
 pub(crate) mod schema;
 

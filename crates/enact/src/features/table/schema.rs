@@ -7,40 +7,58 @@ use crate::schema::output::OutputSchema;
 
 /// Returns the output schema of a table that has these columns, or a subset of them.
 pub(crate) fn of(columns: &[Column]) -> OutputSchema {
+    with_fields(columns, Map::new(), Map::new())
+}
+
+/// Returns the schema of one row, which has some of these columns.
+pub(crate) fn row(columns: &[Column]) -> Value {
     let cell = |column: &Column| {
         let name = match column.kind {
             ColumnType::Text | ColumnType::Date | ColumnType::DateTime => "string",
             ColumnType::Integer => "integer",
-            ColumnType::Number | ColumnType::Money | ColumnType::Percent => "number",
+            ColumnType::Number | ColumnType::Money | ColumnType::Percent | ColumnType::Duration => {
+                "number"
+            }
             ColumnType::Boolean => "boolean",
         };
         (column.key.clone(), json!({ "type": [name, "null"] }))
     };
-    let cells: Map<String, Value> = columns.iter().map(cell).collect();
 
+    json!({ "type": "object", "properties": Map::from_iter(columns.iter().map(cell)) })
+}
+
+/// Works like [`of`], and adds optional fields to the table and to the description of each column.
+pub(crate) fn with_fields(
+    columns: &[Column],
+    table_fields: Map<String, Value>,
+    column_fields: Map<String, Value>,
+) -> OutputSchema {
     let text = json!({ "type": "string" });
     let text_or_null = json!({ "type": ["string", "null"] });
-    let heading = json!({
+    let mut heading = json!({
         "type": "object",
         "properties": { "key": text, "label": text, "type": text, "description": text, "currency": text },
         "required": ["key", "label", "type"],
     });
+    add_fields(heading.get_mut("properties"), column_fields);
+
     let chart = json!({
         "type": "object",
         "properties": { "type": text, "x": text_or_null, "y": { "type": "array", "items": text } },
         "required": ["type", "x", "y"],
     });
-    let table = schemars::json_schema!({
+    let mut table = schemars::json_schema!({
         "type": "object",
         "properties": {
             "columns": { "type": "array", "items": heading },
-            "rows": { "type": "array", "items": { "type": "object", "properties": cells } },
+            "rows": { "type": "array", "items": row(columns) },
             "truncated": { "type": "boolean" },
             "chart": chart,
             "caption": text_or_null,
         },
         "required": ["columns", "rows", "truncated", "chart", "caption"],
     });
+    add_fields(table.get_mut("properties"), table_fields);
 
     let keys: Vec<String> = columns.iter().map(|column| column.key.clone()).collect();
     OutputSchema {
@@ -48,6 +66,12 @@ pub(crate) fn of(columns: &[Column]) -> OutputSchema {
         keys,
         config_errors: config_errors(columns),
         ..OutputSchema::from_derived(table)
+    }
+}
+
+fn add_fields(properties: Option<&mut Value>, fields: Map<String, Value>) {
+    if let Some(Value::Object(properties)) = properties {
+        properties.extend(fields);
     }
 }
 

@@ -7,7 +7,6 @@ mod input;
 mod progress_bar;
 mod table;
 
-use std::io::Read;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -25,9 +24,9 @@ use crate::core::checked_app::CheckedApp;
 use crate::core::pipeline::{self, Call, CompletedCall};
 use crate::core::progress::CallMonitor;
 use crate::core::surface::EntryPoint;
-use crate::features::table::data::TableData;
+use crate::features::table::csv_request::CsvRequest;
 use crate::terminal::lookup::find_user;
-use crate::terminal::output::{CommandResult, Exit, escape_newlines};
+use crate::terminal::output::{CommandResult, Exit, Streams, escape_newlines};
 
 #[derive(Clone, Debug, Args)]
 #[command(disable_help_flag = true, arg_required_else_help = true)]
@@ -73,7 +72,7 @@ impl Run {
     pub(crate) async fn execute<A: App>(
         self,
         app: CheckedApp<A>,
-        stdin: &mut (dyn Read + Send),
+        streams: &mut Streams<'_>,
     ) -> Result<CommandResult, CommandResult> {
         let Some(name) = self.name.as_deref().map(str::trim) else {
             let command = clap::Command::new("run").bin_name(format!("{} run", program()));
@@ -114,7 +113,7 @@ impl Run {
         let json = self
             .input
             .as_deref()
-            .map_or(Ok(Vec::new()), |source| input::read_source(source, stdin, &limits))?;
+            .map_or(Ok(Vec::new()), |source| input::read_source(source, streams.input, &limits))?;
         let input = input::assemble(&json, &self.pairs, &limits);
         if let Ok(input) = &input {
             input::reject_unknown_keys(input, &entry.input.shape)?;
@@ -130,7 +129,10 @@ impl Run {
         let mut caller = self.caller(user);
         caller.monitor = Some(monitor.clone());
 
-        let call = Call { key: self.key.clone(), ..Call::new(EntryPoint::AppCode, caller, input) };
+        let csv_request = CsvRequest::to(&entry).filter(|_| self.csv);
+        let hook = csv_request.clone().map(|hook| Box::new(hook) as _);
+        let call =
+            Call { key: self.key.clone(), hook, ..Call::new(EntryPoint::AppCode, caller, input) };
         let outcome = tokio::select! {
             biased;
             never = progress_bar::draw(&monitor) => match never {},
@@ -142,8 +144,12 @@ impl Run {
             (Err(error), _) => Err(self.format_error(&error, &entry)),
             (Ok(completed), Some(path)) => file::save(completed, path, &limits).await,
             (Ok(completed), None) if entry.output.is_table() && !self.json => {
-                let data = TableData::from_json(&completed.json).map_err(CommandResult::failure);
-                data.map(|data| self.format_table(&data))
+                let format = match csv_request.and_then(CsvRequest::into_file) {
+                    Some(export) => table::Format::Export(export),
+                    None if self.csv => table::Format::Csv,
+                    None => table::Format::Drawn,
+                };
+                table::print(&completed, format, streams.output, &limits).await
             }
             (Ok(completed), None) => Ok(self.format_output(&completed)),
         };
@@ -180,21 +186,8 @@ impl Run {
             _ if completed.is_replay() => {
                 printed.and_message("Nothing ran. This is the output of the key's first call.")
             }
-            Some(cursor) => printed.and_hint(&format!(
-                "There are more results. For the next page, run this again with cursor={cursor}"
-            )),
+            Some(cursor) => printed.and_hint(&next_page_hint(&cursor)),
             None => printed,
-        }
-    }
-
-    /// Formats a table as CSV, or draws it for the terminal.
-    fn format_table(&self, data: &TableData) -> CommandResult {
-        let printed = if self.csv { table::csv(data) } else { table::draw(data) };
-        match data.truncated {
-            true => {
-                printed.and_message(&format!("There are more rows than these {}.", data.rows.len()))
-            }
-            false => printed,
         }
     }
 
@@ -252,4 +245,9 @@ impl Run {
         };
         CommandResult { exit, ..printed }.and_message(&lines.join("\n"))
     }
+}
+
+/// Returns the advice for a person who has got one page of several.
+fn next_page_hint(cursor: &str) -> String {
+    format!("There are more results. For the next page, run this again with cursor={cursor}")
 }

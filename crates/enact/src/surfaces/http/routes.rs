@@ -20,16 +20,17 @@ use tower::ServiceExt;
 use super::etag::Precondition;
 use super::jobs::StatusPath;
 use super::rest::Rest;
-use super::{HttpExtension, Mount, success};
+use super::{HttpExtension, Mount, spreadsheet, success};
 use crate::base::error::Error;
 use crate::base::error::call_error::{CallError, Rejection};
 use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::catalog::Catalog;
 use crate::core::checked_app::CheckedApp;
-use crate::core::pipeline::{self, Call};
+use crate::core::pipeline::{self, BoxedHook, Call};
 use crate::core::surface::EntryPoint;
 use crate::features::jobs::status::submit;
+use crate::features::table::csv_request::CsvRequest;
 use crate::web::authentication::{Authenticated, RequiredAuth};
 use crate::web::exchange::{HttpExchange, ReceivedRequest};
 use crate::web::routes::{Owner, Placement, ServedPath};
@@ -254,12 +255,19 @@ async fn call<A: App>(
         Some((entry, StatusPath::if_deferred(exchange, entry, &caller)?, caller.clone()))
     });
 
+    let csv_request =
+        entry.and_then(|it| CsvRequest::to(it)).filter(|_| spreadsheet::is_preferred(request));
+    let hook: Option<BoxedHook<A>> = match precondition {
+        Some(precondition) => Some(Box::new(precondition)),
+        None => csv_request.clone().map(|hook| Box::new(hook) as _),
+    };
+
     let key = idempotency_key(request);
     let call = Call {
         fixed,
         key,
         memory,
-        hook: precondition.map(|hook| Box::new(hook) as _),
+        hook,
         auth_transaction: Some(auth_transaction),
         ..Call::unparsed(entry_point, caller, input)
     };
@@ -283,7 +291,10 @@ async fn call<A: App>(
     let version = etag.as_ref().and_then(|slot| slot.get());
     let response = match version {
         Some(version) if version.client_has_it => StatusCode::NOT_MODIFIED.into_response(),
-        _ => success::response(exchange, entry, rest, completed)?,
+        _ => {
+            let export = csv_request.and_then(CsvRequest::into_file);
+            success::response(exchange, entry, rest, completed, export)?
+        }
     };
     Ok((version.map(|version| [(header::ETAG, version.etag.clone())]), response).into_response())
 }

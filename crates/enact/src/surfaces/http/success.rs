@@ -11,17 +11,19 @@ use crate::base::error::Error;
 use crate::base::error::call_error::CallError;
 use crate::core::app::App;
 use crate::core::catalog::CatalogEntry;
+use crate::core::download::Download;
 use crate::core::pipeline::CompletedCall;
 use crate::web::exchange::HttpExchange;
-use crate::web::{self, accept, browser, response};
+use crate::web::{self, browser, response};
 
 /// Returns the response with the call's output. `rest` is present if the request came to one of the
-/// action's REST routes.
+/// action's REST routes, and `export` if the action has written its whole table to a CSV file.
 pub(super) fn response<A: App>(
     exchange: &HttpExchange<'_, A>,
     entry: &CatalogEntry<A>,
     rest: Option<&Rest>,
     completed: CompletedCall,
+    export: Option<Download>,
 ) -> Result<Response, CallError> {
     let incoming = &exchange.incoming;
     let request = &incoming.request;
@@ -37,9 +39,11 @@ pub(super) fn response<A: App>(
     }
 
     let varies = entry.output.is_table().then_some([(header::VARY, "Accept")]);
-    if entry.output.is_table() && accept::prefers(&request.headers, "text/csv") {
+    if entry.output.is_table() && spreadsheet::is_preferred(request) {
         let failed = |error: io::Error| incoming.to_call_error(error.into());
-        let csv = spreadsheet::csv_response(&entry.name, &completed.json).map_err(failed)?;
+        let chunk_time = incoming.runtime.limits.call_time;
+        let csv = spreadsheet::csv_response(&entry.name, &completed, export, chunk_time)
+            .map_err(failed)?;
         return Ok((varies, csv).into_response());
     }
 

@@ -8,6 +8,7 @@ use enact::sea_query::{Expr, ExprTrait};
 
 use super::desk::*;
 use super::sales::{ENGINE, open_shop_with};
+use super::tickets::EVERY_CAPABILITY;
 use crate::open_dataset;
 
 /// A low limit makes results with several pages common and cheap.
@@ -73,7 +74,7 @@ fn shipments() -> Source {
 fn outline() -> Outline<Desk> {
     let outline = Outline::new("The team's deals.", not_deleted("deals"))
         .zone(|cx: &Cx<Desk>| Ok(cx.app().zone.lock().unwrap().unwrap_or("UTC").to_owned()))
-        .enable_all()
+        .enable(EVERY_CAPABILITY)
         .max_rows(MAX_ROWS)
         .expression("line_total", Expr::col("price").mul(Expr::col("units")))
         .time_between("time_to_close", "sold_at", "closed_at")

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::assistant::*;
 use super::desk::*;
 use super::sales::{cells, outline};
+use super::tickets::{self, Tickets};
 use crate::open_dataset;
 use crate::requests::{TestResponse, post};
 
@@ -171,4 +172,58 @@ async fn a_table_that_a_model_asked_for_with_an_unknown_key_can_still_be_refresh
     let view = shown(&desk, "strict-total", json!({ "stray": 1 })).await;
     assert!(desk.results()[0].contains("were ignored"), "{:?}", desk.results());
     assert_eq!(cells(&refresh(desk.tab(EDITOR), "/teams/acme", &view).await.json), json!([[3]]));
+}
+
+#[tokio::test]
+async fn a_stored_table_keeps_its_totals_and_the_model_learns_of_an_unmatched_filter() {
+    let desk = assisted_with(|it| it, |it| it, |builder| builder.dataset::<Tickets>()).await;
+    tickets::make_the_table(&desk).await;
+    tickets::insert_tickets(&desk, 3).await;
+
+    let question = json!({
+        "measures": ["tickets"], "by": ["customer"], "since": "all", "limit": 1, "other": true, "totals": true,
+        "filters": [{ "dimension": "project", "values": ["web"], "exclude": true }],
+    });
+    let view = shown(&desk, "tickets", question).await;
+    let table = &view["table"];
+    assert_eq!(
+        (&table["other"][0]["tickets"], &table["totals"]["tickets"]),
+        (&json!(2), &json!(3))
+    );
+    assert_eq!(table["unmatched"][0]["value"], "web");
+    assert_eq!(table["drill_down"]["row"], json!(["customer"]));
+
+    let result = desk.results().remove(0);
+    let (message, copy) = result.split_once("\n---\n").unwrap();
+    assert!(message.contains("not a true zero"), "{message}");
+    assert_eq!(serde_json::from_str::<Value>(copy).unwrap()["totals"], table["totals"]);
+
+    assert_eq!(desk.tab_elsewhere().reload().await.data("view"), std::slice::from_ref(&view));
+    let refreshed = refresh(desk.tab(EDITOR), "/teams/acme", &view).await;
+    assert_eq!(refreshed.json["totals"], table["totals"]);
+}
+
+#[tokio::test]
+async fn a_model_gets_the_cursor_only_if_it_has_read_the_whole_page() {
+    let desk = assisted_with(|it| it, |it| it, |builder| builder.dataset::<Tickets>()).await;
+    tickets::make_the_table(&desk).await;
+    tickets::insert_tickets(&desk, 60).await;
+
+    for (limit, has_cursor, advice) in [(21, false, "limit set to 20"), (20, true, "cursor set to")]
+    {
+        shown(
+            &desk,
+            "tickets",
+            json!({ "measures": ["tickets"], "by": ["customer"], "limit": limit }),
+        )
+        .await;
+
+        let result = desk.results().pop().unwrap();
+        let (message, copy) = result.split_once("\n---\n").unwrap();
+        let copy: Value = serde_json::from_str(copy).unwrap();
+
+        assert_eq!(copy["next_cursor"].is_string(), has_cursor);
+        assert_eq!(message.contains("next_cursor"), has_cursor, "{message}");
+        assert!(message.contains(advice), "{message}");
+    }
 }

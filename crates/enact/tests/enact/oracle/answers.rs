@@ -107,11 +107,12 @@ impl<'a> Answer<'a> {
         let page_starts = (0..self.group_count()).step_by(self.page_size(None));
         let rows = page_starts.flat_map(|skipped| self.show(&self.page(skipped, None)));
 
-        let mut totals = self.totals();
-        if let (Some(totals), Some(first)) = (&mut totals, self.case.identifying_columns().first())
-        {
-            totals[*first] = json!("Total");
-        }
+        // The totals are left out if there is no column for their label.
+        let label_column = self.case.identifying_columns().first().copied();
+        let totals = self.totals().zip(label_column).map(|(mut totals, column)| {
+            totals[column] = json!("Total");
+            totals
+        });
 
         rows.chain(totals).collect()
     }

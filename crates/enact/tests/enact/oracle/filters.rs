@@ -41,7 +41,10 @@ pub fn unmatched(case: &Case, sales: &[Sale]) -> Vec<Value> {
 
     let mut unmatched_values = 0;
     for filter in &case.question.filters {
-        let Dimension::Text(read) = Dimension::named(filter.dimension) else { continue };
+        let read = match (Dimension::named(filter.dimension), &filter.condition) {
+            (Dimension::Text(read), _) | (Dimension::Choice(read), Condition::Contains(_)) => read,
+            _ => continue,
+        };
 
         let in_scope = sales.iter().filter(|sale| sale.is_in_scope());
         let existing: BTreeSet<&str> = in_scope.filter_map(read).collect();

@@ -131,7 +131,16 @@ impl Measure {
                 Self::named(dividend).covers(sale) || Self::named(divisor).covers(sale)
             }
             Formula::RunningTotal(base) | Formula::Share(base) => Self::named(base).covers(sale),
-            _ => (self.when)(sale),
+            Formula::Count => (self.when)(sale),
+            Formula::DistinctRegions => (self.when)(sale) && sale.region.is_some(),
+            Formula::DistinctProjects => (self.when)(sale) && sale.project.is_some(),
+            Formula::Sum(column)
+            | Formula::Average(column)
+            | Formula::Min(column)
+            | Formula::Max(column)
+            | Formula::Percentile { column, .. } => {
+                (self.when)(sale) && column.value(sale).is_some()
+            }
         }
     }
 

@@ -212,14 +212,25 @@ impl<A: App> StoredTurn<A> {
         let excerpt = data.excerpt(limits.table_rows_for_models, MAX_EXCERPT_CHARACTERS);
         let excerpt = serde_json::to_string(&excerpt)?;
         let message = Sentence::built_in("enact-model-shown").with("rows", data.rows.len());
-        let message = toolbox.localizer.translate(&message);
-        let model_text = ModelText::with_data(message, &excerpt, &toolbox.localizer, limits)
-            .with_remarks_on(done)
-            .text;
+        let messages = [message].into_iter().chain(data.warning_for_models());
+        let message = Vec::from_iter(messages.map(|it| toolbox.localizer.translate(&it))).join(" ");
+        let model_text = ModelText::with_data(message, &excerpt, &toolbox.localizer, limits);
+
+        // A model that followed the cursor would skip the rows that only the user has seen.
+        let model_text = match done.is_paged && data.rows.len() > limits.table_rows_for_models {
+            true => {
+                let advice = Sentence::built_in("enact-model-first-rows");
+                let advice = advice.with("rows", limits.table_rows_for_models);
+                model_text
+                    .with_remarks_on_arguments(done)
+                    .with_remark(&toolbox.localizer.translate(&advice))
+            }
+            false => model_text.with_remarks_on(done),
+        };
 
         self.unsaved_tables.push((call.id.clone(), serde_json::to_string(&table)?));
         self.tables_shown += 1;
-        Ok(Some((table.part(toolbox, entry, false)?, model_text)))
+        Ok(Some((table.part(toolbox, entry, false)?, model_text.text)))
     }
 
     /// Stores the exchange and any new tables, and sets the lease's expiry to `until`, in one

@@ -12,7 +12,7 @@ use sea_query::{BinOper, Expr, ExprTrait};
 const RELATED_LETTERS: [&str; 3] = ["Σσς", "ẞß", "İiIı"];
 
 /// Returns the condition that at least one of `columns` contains `text`.
-pub(super) fn any_contains(
+pub(crate) fn any_contains(
     columns: impl Iterator<Item = Expr>,
     text: &str,
     dialect: Dialect,
