@@ -4,7 +4,7 @@ use super::query::input::QueryInput;
 use super::query::resolved::ResolvedQuery;
 use crate::base::error::{Error, Result};
 use crate::db::exact_value::ExactValue;
-use crate::features::list::{Cursor, CursorCipher};
+use crate::features::list::cursor::{Cursor, CursorCipher};
 
 /// The part of a result that one statement fetches. It counts groups, or in a drill-down rows.
 #[derive(Clone, Copy)]

@@ -1,6 +1,6 @@
 //! Lists of records, which are limited to the caller's scope and can be read one page at a time.
 
-mod cursor;
+pub(crate) mod cursor;
 mod keyset;
 mod page;
 mod query;
@@ -12,7 +12,7 @@ use sea_query::{Expr, Value};
 use sqlx::FromRow;
 
 pub use self::cursor::Cursor;
-pub(crate) use self::cursor::{CursorCipher, install};
+pub(crate) use self::cursor::install;
 pub use self::page::Page;
 use self::query::ListQuery;
 use crate::base::error::Result;
