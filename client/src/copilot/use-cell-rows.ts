@@ -43,5 +43,10 @@ export function useCellRows(request: Omit<RowsRequest, "cursor">): CellRows {
     return () => loading.abort();
   }, [isLoading]);
 
-  return { ...state, loadMore: () => setState((current) => ({ listed: current.listed, isLoading: true })) };
+  // The effect runs only if `isLoading` changes between two renders, so this goes by the rendered state.
+  const loadMore = (): void => {
+    if (!isLoading) setState({ listed, isLoading: true });
+  };
+
+  return { ...state, loadMore };
 }

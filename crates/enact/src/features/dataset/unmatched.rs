@@ -72,7 +72,12 @@ async fn texts_without_rows(
             Ok(Vec::from_iter(found.is_none().then(|| text.clone())))
         }
         Condition::OneOf(values) if filter.dimension.value_type == DimensionType::Text => {
-            let mut unseen: Vec<String> = values.iter().filter_map(FilterValue::text).collect();
+            let mut unseen: Vec<String> = Vec::new();
+            for text in values.iter().filter_map(FilterValue::text) {
+                if !unseen.contains(&text) {
+                    unseen.push(text);
+                }
+            }
 
             // Each statement stops at the first row that has any of the texts, so only the last one can
             // read all the rows. There is one statement at most for each text.

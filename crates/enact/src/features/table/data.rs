@@ -141,6 +141,10 @@ impl TableData {
         let first_rows = |all: &Vec<Vec<Cell>>| {
             all.iter().take(rows).map(|row| row.iter().map(shorten).collect()).collect()
         };
+        let shorten_similar = |filter: &UnmatchedFilter| UnmatchedFilter {
+            similar: filter.similar.iter().map(|text| shortened(text, characters)).collect(),
+            ..filter.clone()
+        };
         let has_more_other_rows = self.other.as_ref().is_some_and(|other| other.len() > rows);
 
         Self {
@@ -152,9 +156,15 @@ impl TableData {
             totals: self.totals.clone(),
             // The cursor leads past the rows that the excerpt leaves out.
             next_cursor: self.next_cursor.clone().filter(|_| self.rows.len() <= rows),
-            unmatched: self.unmatched.clone(),
+            unmatched: self.unmatched.iter().map(shorten_similar).collect(),
             drill_down: None,
         }
+    }
+
+    /// Returns whether a smaller `limit` would split the table into pages. A dataset's result that has
+    /// time buckets is paged by whole groups, and one that has other rows is not paged at all.
+    pub(crate) fn is_paged_by_limit(&self) -> bool {
+        self.other.is_none() && self.columns.iter().all(|column| column.grain.is_none())
     }
 
     /// Returns the warning that a model must read before the table, if a filter matched nothing.

@@ -95,7 +95,7 @@ async fn a_filter_that_matches_nothing_says_so_and_suggests_only_values_in_scope
     insert_tickets_in_and_out_of_scope(&desk).await;
 
     let filters = [
-        filter("customer", json!(["acme", "Acme of another team"])),
+        filter("customer", json!(["acme", "Acme of another team", "acme"])),
         filter("project", json!(["SITE", "secret site"])),
     ];
     let question = json!({ "measures": ["tickets"], "filters": filters });
@@ -274,5 +274,51 @@ async fn a_median_of_large_numbers_is_exact_or_fails() {
     match super::sales::ENGINE {
         "PostgreSQL" => assert_eq!(reply.outcome(), Err(CallErrorKind::Failed)),
         _ => assert_eq!(cells(reply.output()), json!([[0.5]])),
+    }
+}
+
+#[tokio::test]
+async fn the_dates_that_stand_for_always_and_never_are_counted_or_refused_but_never_dropped() {
+    open_dataset!(InTokyo, |it| it.expose_all(), {
+        outline().zone(|_| Ok("Asia/Tokyo".to_owned())).drill_down(["opened", "due"])
+    });
+    let desk = open_support_with(Default::default(), |builder| builder.dataset::<InTokyo>()).await;
+    let client = desk.http(EDITOR);
+    let by_year = json!({ "measures": ["tickets"], "since": "all", "grain": "year" });
+
+    for (day, time, shown) in [
+        ("9999-12-31", "23:59:59", "9999-12-31T23:59:59+00:00"),
+        ("0001-01-01", "00:00:00", "0001-01-01T09:18:00+09:18"),
+    ] {
+        desk.execute(&format!(
+            "delete from tickets;
+             insert into tickets (id) values (1);
+             insert into tickets (id, opened_at, due_on) values (2, '{day} {time}', '{day}')"
+        ))
+        .await;
+
+        let refused = client.call("in-tokyo", by_year.clone()).await;
+        assert_eq!(refused.error().violations()[0].rule(), "date-range");
+
+        let mut rows_of_all_years = by_year.clone();
+        rows_of_all_years["drill_down"] = true.into();
+        let listed = client.call("in-tokyo", rows_of_all_years).await;
+        let rows = listed.output()["rows"].as_array().unwrap();
+        let row = rows.iter().find(|row| row["number"] == "2").unwrap();
+        assert_eq!((&row["opened"], &row["due"]), (&json!(shown), &json!(day)));
+    }
+
+    for time in ["opened", "due"] {
+        let question =
+            json!({ "measures": ["tickets"], "time": time, "since": "all", "until": "2000-01-01" });
+        assert_eq!(cells(client.call("in-tokyo", question).await.output()), json!([[1]]), "{time}");
+    }
+
+    if super::sales::ENGINE == "PostgreSQL" {
+        desk.execute("update tickets set opened_at = 'infinity' where id = 2").await;
+        assert_eq!(
+            client.call("in-tokyo", by_year).await.error().violations()[0].rule(),
+            "date-range"
+        );
     }
 }

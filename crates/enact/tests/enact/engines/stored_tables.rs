@@ -226,4 +226,8 @@ async fn a_model_gets_the_cursor_only_if_it_has_read_the_whole_page() {
         assert_eq!(message.contains("next_cursor"), has_cursor, "{message}");
         assert!(message.contains(advice), "{message}");
     }
+
+    // A smaller limit would not shorten a table of time buckets.
+    shown(&desk, "tickets", json!({ "measures": ["tickets"], "grain": "day" })).await;
+    assert!(!desk.results().pop().unwrap().contains("limit set to"));
 }

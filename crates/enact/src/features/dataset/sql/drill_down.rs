@@ -11,6 +11,7 @@ use crate::features::dataset::definition::measure::Measure;
 use crate::features::dataset::paging::Window;
 use crate::features::dataset::query::drill_down::DrillDown;
 use crate::features::dataset::query::resolved::ResolvedQuery;
+use crate::features::dataset::time::calendar::Period;
 use crate::features::dataset::time::timeline;
 
 /// The alias of the column that contains a row's primary key.
@@ -39,11 +40,14 @@ pub(crate) fn select(
         None => (select_all_from(listed), &[ID][..]),
         Some((timeframe, range)) => {
             let columns: Vec<_> = (0..shown.len()).map(key).chain([ID.to_owned()]).collect();
-            let segments = timeline::segments_of_range(range, &timeframe.zone)?;
+            let is_in_time = match Some(&range) == Period::WIDEST.clock_range().as_ref() {
+                true => inner(TIME).is_not_null(),
+                false => TimeColumn::of(timeframe.dimension, rows.dialect)
+                    .is_within(&timeline::segments_of_range(range, &timeframe.zone)?),
+            };
 
             let mut listed = select_all_from(rows.with_time(listed, timeframe.dimension, &columns));
-            listed
-                .and_where(TimeColumn::of(timeframe.dimension, rows.dialect).is_within(&segments));
+            listed.and_where(is_in_time);
             (listed, &[TIME, ID][..])
         }
     };

@@ -1,13 +1,16 @@
 //! The small statements with which Enact learns about a dataset's rows before it computes figures.
 
-use sea_query::{Expr, ExprTrait, JoinType, Order, SelectStatement};
+use sea_query::{Expr, ExprTrait, Func, JoinType, Order, SelectStatement};
 
 use super::rows::Rows;
 use super::time_ranges::TimeColumn;
-use super::{TIME, inner, key, select_from};
+use super::{TIME, constant, inner, key, select_from};
 use crate::base::error::Result;
 use crate::features::dataset::query::filter::Filter;
 use crate::features::dataset::query::timeframe::Timeframe;
+
+/// A Unix time that is too late for any period.
+const END_OF_YEAR_9999: i64 = 253_402_300_799;
 
 /// Builds a statement whose one row has the Unix times of the first and the last row that are in the
 /// timeframe and pass the filters. Both are null if there is no such row.
@@ -21,9 +24,18 @@ pub(crate) fn first_and_last_time(
 
     let mut select = select_from(rows.with_time(rows.passing(filters), timeframe.dimension, &[]));
     for extreme in [<Expr as ExprTrait>::min, <Expr as ExprTrait>::max] {
-        select.expr(dialect.as_text(dialect.extreme_time(inner(TIME), extreme)));
+        // A time that has no Unix time, such as PostgreSQL's `infinity`, must not pass for no rows.
+        let if_unreadable =
+            Expr::case(extreme(inner(TIME)).is_not_null(), constant(END_OF_YEAR_9999));
+        let seconds =
+            Func::coalesce([dialect.extreme_time(inner(TIME), extreme), if_unreadable.into()]);
+        select.expr(dialect.as_text(seconds.into()));
     }
-    Ok(select.and_where(time.is_within(&timeframe.segments(None)?)).take())
+
+    if timeframe.until().is_some() {
+        select.and_where(time.is_within(&timeframe.segments(None)?));
+    }
+    Ok(select)
 }
 
 /// Builds a statement for the value of the filter's dimension in any one row in scope that passes that

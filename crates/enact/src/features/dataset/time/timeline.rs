@@ -9,6 +9,9 @@ use super::zone::{Zone, utc};
 use crate::base::error::Result;
 use crate::features::dataset::errors::date_out_of_range;
 
+/// The Unix time of 0001-01-01 in UTC.
+const START_OF_YEAR_ONE: i64 = -62_135_596_800;
+
 /// A range of time that lies within one bucket. It includes `from` and excludes `to`. A plain date
 /// is represented by its midnight in UTC.
 #[derive(Clone, Copy, Debug)]
@@ -64,6 +67,13 @@ fn segments(buckets: &[(ClockRange, i32)], zone: &Zone) -> Result<Vec<Segment>> 
             Some(last) if (last.to, last.slot) == (from, slot) => last.to = to,
             _ => segments.push(Segment { from, to, slot }),
         }
+    }
+
+    // All time includes 0001-01-01, which many tables use for "always".
+    let has_no_start =
+        buckets.first().is_some_and(|(it, _)| it.start.date() == Period::WIDEST.first);
+    if let Some(first) = segments.first_mut().filter(|_| has_no_start) {
+        first.from = utc(START_OF_YEAR_ONE)?;
     }
 
     Ok(segments)

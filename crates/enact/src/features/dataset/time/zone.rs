@@ -1,6 +1,6 @@
 //! Converts between instants and the readings of a clock in one time zone.
 
-use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, SecondsFormat, Utc};
+use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, SecondsFormat, Utc};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
@@ -62,7 +62,9 @@ impl Zone {
 
     /// Writes a Unix time in RFC 3339 format, with the offset that the zone had then.
     pub(crate) fn format_instant(&self, second: i64) -> Result<String> {
-        let offset = whole_minutes(self.offset_at(second)?)?;
+        // RFC 3339 has no year after 9999, into which an offset can carry the last day of that year.
+        let is_too_late = self.day_at(second)?.year() > 9999;
+        let offset = whole_minutes(if is_too_late { 0 } else { self.offset_at(second)? })?;
         Ok(utc(second)?.with_timezone(&offset).to_rfc3339_opts(SecondsFormat::Secs, false))
     }
 
@@ -90,6 +92,8 @@ impl Zone {
 
     /// Returns the zone's offset from UTC at a Unix time, in seconds.
     fn offset_at(&self, second: i64) -> Result<i64> {
+        // jiff's range ends just before 9999-12-31, which many tables use for "never".
+        let second = second.clamp(Timestamp::MIN.as_second(), Timestamp::MAX.as_second());
         Ok(self.0.to_offset(Timestamp::from_second(second)?).seconds().into())
     }
 }

@@ -217,15 +217,16 @@ impl<A: App> StoredTurn<A> {
         let model_text = ModelText::with_data(message, &excerpt, &toolbox.localizer, limits);
 
         // A model that followed the cursor would skip the rows that only the user has seen.
-        let model_text = match done.is_paged && data.rows.len() > limits.table_rows_for_models {
-            true => {
+        let model_text = match data.rows.len() <= limits.table_rows_for_models {
+            true => model_text.with_remarks_on(done),
+            false if done.is_paged && data.is_paged_by_limit() => {
                 let advice = Sentence::built_in("enact-model-first-rows");
                 let advice = advice.with("rows", limits.table_rows_for_models);
                 model_text
                     .with_remarks_on_arguments(done)
                     .with_remark(&toolbox.localizer.translate(&advice))
             }
-            false => model_text.with_remarks_on(done),
+            false => model_text.with_remarks_on_arguments(done),
         };
 
         self.unsaved_tables.push((call.id.clone(), serde_json::to_string(&table)?));
