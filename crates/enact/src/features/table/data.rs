@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Not;
 
 use serde::ser::SerializeStruct;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -206,7 +206,8 @@ impl TableData {
             other: Option<Vec<RowJson<'a>>>,
             #[serde(borrow)]
             totals: Option<RowJson<'a>>,
-            next_cursor: Option<String>,
+            #[serde(default, deserialize_with = "even_if_null")]
+            next_cursor: Option<Option<String>>,
             #[serde(default)]
             unmatched: Vec<UnmatchedFilter>,
             drill_down: Option<DrillDownOffer>,
@@ -224,12 +225,17 @@ impl TableData {
             caption: table.caption,
             other: table.other.map(|rows| rows.into_iter().map(cells).collect()),
             totals: table.totals.map(cells),
-            next_cursor: table.next_cursor.map(Some),
+            next_cursor: table.next_cursor,
             unmatched: table.unmatched,
             drill_down: table.drill_down,
             columns: table.columns,
         })
     }
+}
+
+/// Deserializes a field that is present as `Some`, so that null differs from a missing field.
+fn even_if_null<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Option<String>>, D::Error> {
+    Option::deserialize(field).map(Some)
 }
 
 impl LocalizedColumn {

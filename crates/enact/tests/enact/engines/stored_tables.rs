@@ -200,7 +200,7 @@ async fn a_stored_table_keeps_its_totals_and_the_model_learns_of_an_unmatched_fi
 
     assert_eq!(desk.tab_elsewhere().reload().await.data("view"), std::slice::from_ref(&view));
     let refreshed = refresh(desk.tab(EDITOR), "/teams/acme", &view).await;
-    assert_eq!(refreshed.json["totals"], table["totals"]);
+    assert_eq!(refreshed.json, *table);
 }
 
 #[tokio::test]
