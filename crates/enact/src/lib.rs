@@ -149,7 +149,8 @@
 //! | Make a call wait for a person's approval | [`approval`], [`SecondApproval`] |
 //! | Limit a token to some of the actions | [`Builder::scope`], [`Grants`] |
 //! | Run an action later, as a background job | [`Cx::queue`], [`Worker`] |
-//! | Audit or monitor calls | [`Journal`], [`Event`] |
+//! | Limit how often an action runs | [`RateLimit`] |
+//! | Audit or monitor calls | [`Journal`], [`Event`], [`Actions::health`] |
 //! | Test your app | [`testing`] |
 //!
 //! # Cargo features
@@ -173,6 +174,8 @@
 //! | `redis` | Rate limits that several nodes share through Redis | | no |
 //! | `redis-tls` | Support for `rediss://` URLs, using rustls | `redis` | no |
 //! | `apalis` | Delivery of jobs to their workers through apalis | `redis` | no |
+//! | `metrics` | Metrics, through version 0.25 of the `metrics` crate | | no |
+//! | `opentelemetry` | W3C trace context and OpenTelemetry's span names, through version 0.34 of `tracing-opentelemetry` | | no |
 //! | `testing` | The [`testing`] module, for your app's tests | | no |
 
 #![warn(missing_debug_implementations)]
@@ -188,6 +191,8 @@
         feature = "datasets",
         feature = "schedules",
         feature = "agents",
+        feature = "metrics",
+        feature = "opentelemetry",
         feature = "testing"
     )),
     allow(dead_code)
@@ -296,6 +301,7 @@ pub use crate::db::handle::Db;
 pub use crate::db::key::Key;
 pub use crate::db::source::Source;
 pub use crate::features::jobs::{Job, JobState, JobStatus, Queueing, Worker};
+pub use crate::features::rate_limit::RateLimit;
 #[cfg(feature = "schedules")]
 pub use crate::features::schedules::{ListTenants, Schedule, ScheduleStatus};
 pub use crate::features::steps::{Settlement, UnknownStep};

@@ -24,6 +24,7 @@ fn install_extensions<A: App>(builder: &mut Builder<A>) {
 
     #[cfg(feature = "redis")]
     crate::features::redis::install(builder);
+    crate::features::rate_limit::install(builder);
     #[cfg(feature = "datasets")]
     crate::features::dataset::install(builder);
     crate::features::connections::install(builder);

@@ -179,8 +179,9 @@ impl Limits {
     /// Sets how many calls can wait for a database connection. The minimum is 1, and the default is
     /// 512.
     ///
-    /// While that many calls are waiting, a new HTTP request immediately gets 503 with the code
-    /// `overloaded`.
+    /// While that many calls are waiting, a new HTTP request gets 503 with the code `overloaded`. A
+    /// request for a tenant that has few requests in progress is still accepted, until twice that many
+    /// calls are waiting. "Few" means less than a sixteenth of this limit.
     #[doc(alias = "backlog", alias = "load_shedding")]
     pub fn waiting(self, calls: usize) -> Self {
         Self { waiting: calls.max(1), ..self }

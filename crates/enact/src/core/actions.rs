@@ -5,6 +5,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -194,6 +195,7 @@ impl<A: App> Actions<A> {
     #[doc(alias = "shutdown")]
     #[doc(alias = "graceful shutdown")]
     pub async fn shut_down(&self) {
+        self.runtime.is_stopping.store(true, Ordering::Relaxed);
         tokio::select! {
             () = self.finish() => {}
             () = self.cancel_at_the_deadline() => {}

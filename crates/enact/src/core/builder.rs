@@ -65,6 +65,7 @@ pub struct Builder<A: App> {
     /// Whether actions reject unknown keys, unless they declare otherwise.
     pub(crate) rejects_unknown_keys: bool,
     pub(crate) journals_rejections: bool,
+    pub(crate) reports_outages: bool,
     pub(crate) scopes: Scopes,
     pub(crate) limits: Limits,
     /// The app's translations, as pairs of a locale and Fluent source text.
@@ -98,6 +99,7 @@ impl<A: App> Builder<A> {
             forbidden: ForbiddenKeys::default(),
             rejects_unknown_keys: false,
             journals_rejections: false,
+            reports_outages: false,
             scopes: Scopes::default(),
             limits: Limits::default(),
             lines: Vec::new(),

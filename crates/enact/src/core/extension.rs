@@ -110,6 +110,17 @@ pub(crate) trait Extension<A: App>: Any + Send + Sync {
         Box::pin(async {})
     }
 
+    /// Fails if a service that this extension needs cannot be used now.
+    fn check_ready<'a>(&'a self, runtime: &'a Runtime<A>) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async { Ok(()) })
+    }
+
+    /// Sets this extension's gauges.
+    #[cfg(feature = "metrics")]
+    fn update_metrics<'a>(&'a self, runtime: &'a Runtime<A>) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async { Ok(()) })
+    }
+
     /// Does all the background work that is due now, and then returns. Tests use this.
     fn drain<'a>(&'a self, actions: &'a Actions<A>) -> BoxFuture<'a, Result<()>> {
         Box::pin(async { Ok(()) })

@@ -28,11 +28,14 @@ pub(crate) mod fair_semaphore;
 pub(crate) mod finding;
 pub(crate) mod follow_up;
 pub(crate) mod grants;
+mod health;
 pub(crate) mod id;
 pub(crate) mod journal;
 pub(crate) mod macro_support;
 pub(crate) mod minimal_app;
 pub(crate) mod model_text;
+#[cfg(feature = "metrics")]
+mod monitoring;
 pub(crate) mod named_records;
 pub(crate) mod permissions;
 pub(crate) mod pipeline;

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use super::effect::EffectKind;
 use super::pipeline::CompletedCall;
-use crate::base::error::call_error::{CallError, ErrorCause};
+use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
 use crate::base::error::violation::FieldError;
 use crate::base::limits::Limits;
 use crate::base::translations::localizer::Localizer;
@@ -133,6 +133,9 @@ fn error_text(error: &CallError, limits: &Limits) -> String {
     match error.cause() {
         _ if error.outcome_is_unknown() => localizer.message("enact-model-unknown"),
         ErrorCause::NotFound => localizer.message("enact-model-not-found"),
+        ErrorCause::Rejected(Rejection::RateLimited { .. } | Rejection::Overloaded) => {
+            refusal_text()
+        }
         ErrorCause::Denied | ErrorCause::Rejected(_) => localizer.message("enact-model-denied"),
         ErrorCause::AwaitingApproval(request) => {
             localizer.translate(&request.sentence_for_models())

@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryFutureExt};
@@ -56,11 +57,15 @@ pub(crate) struct Runtime<A: App> {
     pub(crate) environment: Environment,
     /// Whether a call that is denied or refused gets a journal entry.
     pub(crate) journals_rejections: bool,
+    /// Whether the app has called `Builder::report_outages_as_503`.
+    pub(crate) reports_outages: bool,
     /// Encrypts the stored responses of calls that have an idempotency key.
     pub(crate) response_cipher: Cipher,
     /// What features need during calls, such as the key that encrypts jobs. Each feature stores its
     /// own type here in `Extension::prepare`.
     pub(crate) state: TypeMap,
+    /// Set when a shutdown begins.
+    pub(crate) is_stopping: AtomicBool,
     /// Notified at shutdown, to end the streams that would otherwise keep the server from stopping.
     pub(crate) finishing: Notify,
     /// Cancels the calls and agent turns that are still running when a shutdown runs out of time.

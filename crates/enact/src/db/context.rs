@@ -8,6 +8,7 @@ use uuid::Uuid;
 
 use super::engine::Engine;
 use super::internal_error;
+use super::shares::ShareKey;
 use super::sql_text::tenant_literal;
 use crate::base::error::Result;
 
@@ -24,6 +25,8 @@ pub(crate) struct DbContext<E: Engine> {
     pub(super) tenant_key: Option<Value>,
     /// The same key as a SQL literal.
     pub(crate) tenant: Option<Arc<str>>,
+    /// Whose share of the pool the call's connections count against.
+    pub(crate) share_key: Option<ShareKey>,
     /// The change set of a handler that runs without a transaction. Any other call's change set
     /// belongs to its transaction, so that it cannot outlast a rollback.
     pub(crate) change_set: OnceLock<Uuid>,
@@ -35,6 +38,7 @@ pub(crate) struct DbContext<E: Engine> {
 impl<E: Engine> DbContext<E> {
     pub(crate) fn new(
         tenant_key: Option<Value>,
+        share_key: Option<ShareKey>,
         hook: impl for<'c> Fn(&'c mut E::Connection) -> BoxFuture<'c, Result<()>>
         + Send
         + Sync
@@ -44,6 +48,7 @@ impl<E: Engine> DbContext<E> {
             hook: Box::new(hook),
             tenant: tenant_key.as_ref().map(|key| tenant_literal(E::DIALECT, key).into()),
             tenant_key,
+            share_key,
             change_set: OnceLock::new(),
             refused: OnceLock::new(),
         }

@@ -14,6 +14,7 @@ use super::database::{Database, PoolKind};
 use super::engine::Engine;
 use super::open_transaction::OpenTransaction;
 use super::pooled::PooledConnection;
+use super::shares::ShareKey;
 use super::side_effects::{ChangeSet, SideEffects};
 use super::variables::Variables;
 use super::{Access, internal_error};
@@ -29,6 +30,9 @@ pub(super) struct Level<E: Engine> {
     pub(super) read_only_from: Option<usize>,
     /// The call that owns this level, if it has been named.
     pub(super) owner: OnceLock<Owner>,
+    /// Whose share of the pool the transaction counts against, if that has been named. Otherwise its
+    /// first statement decides.
+    pub(super) share_key: OnceLock<ShareKey>,
     /// The change set of the levels around this one.
     outer_change_set: Option<ChangeSet>,
     /// What has been done in this level, and in the savepoints that were released into it.
@@ -102,6 +106,7 @@ impl<E: Engine> Level<E> {
             pool_kind,
             read_only_from: None,
             owner: OnceLock::new(),
+            share_key: OnceLock::new(),
             outer_change_set: None,
             side_effects: Default::default(),
             slot: Arc::new(ConnectionSlot::NotBegun.into()),
@@ -222,12 +227,12 @@ impl<E: Engine> Level<E> {
         if let ConnectionSlot::NotBegun = slot {
             let variables = sender.and_then(|sender| self.variables_for(sender, self.access));
             let variables = variables.unwrap_or_else(|| self.variables_of_owner());
+            let share_key = self.share_key.get().or_else(|| sender?.context?.share_key.as_ref());
 
             // Without the box, every statement's future would contain this large future, and would
             // be more expensive to move.
-            *slot = ConnectionSlot::Open(
-                Box::pin(self.database.begin(self.access, self.pool_kind, variables)).await?,
-            );
+            let begun = self.database.begin(self.access, self.pool_kind, variables, share_key);
+            *slot = ConnectionSlot::Open(Box::pin(begun).await?);
         }
 
         match slot {

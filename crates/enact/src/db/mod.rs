@@ -28,9 +28,10 @@ pub(crate) mod migrations;
 mod open_transaction;
 #[cfg(feature = "sea-orm")]
 mod orm;
-mod outage;
+pub(crate) mod outage;
 mod pooled;
 pub(crate) mod row;
+pub(crate) mod shares;
 pub(crate) mod side_effects;
 pub(crate) mod source;
 pub(crate) mod sql_text;

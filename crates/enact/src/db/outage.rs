@@ -1,9 +1,9 @@
-//! Detects whether a call is waiting for a connection because the database server is down, or only
-//! because the pool is busy.
+//! Recognizes an outage of the database, both while a call waits for a connection and in an error.
 //!
-//! When its connection is refused, a sqlx pool keeps trying until its timeout. Without this module,
-//! every call would wait for that whole timeout during an outage.
+//! When its connection is refused, a sqlx pool keeps trying until its timeout. Without
+//! [`OutageDetector`], every call would wait for that whole timeout during an outage.
 
+use std::io;
 use std::time::Duration;
 
 use sqlx::{ConnectOptions, Connection, Pool};
@@ -11,7 +11,7 @@ use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
 
 use super::engine::Engine;
-use super::internal_error;
+use super::transaction::is_commit_in_doubt;
 
 /// How long a waiting call sleeps before each check on the server.
 const CHECK_INTERVAL: Duration = Duration::from_millis(250);
@@ -23,6 +23,36 @@ const ATTEMPT_MAX_AGE: Duration = Duration::from_secs(1);
 /// How long the server's reason for rejecting a connection is used to explain a timeout. An older
 /// reason may have nothing to do with the wait that has just ended.
 const REJECTION_MAX_AGE: Duration = Duration::from_secs(3);
+
+/// The beginnings of the SQLSTATEs with which a server says that it cannot be used now: a connection
+/// error, too many connections, and a shutdown, crash or start-up.
+const UNAVAILABLE_CODES: [&str; 5] = ["08", "53300", "57P01", "57P02", "57P03"];
+
+/// Returns whether `error` means that the database could not be used, and not that something is wrong
+/// with a statement. After such an error, the transaction is certainly not committed.
+pub(crate) fn is_outage(error: &sqlx::Error) -> bool {
+    match error {
+        sqlx::Error::Io(_) => !is_commit_in_doubt(error),
+        sqlx::Error::Tls(_)
+        | sqlx::Error::Configuration(_)
+        | sqlx::Error::PoolTimedOut
+        | sqlx::Error::PoolClosed => true,
+        sqlx::Error::Database(error) => error.code().is_some_and(|code| {
+            UNAVAILABLE_CODES.iter().any(|unavailable| code.starts_with(unavailable))
+        }),
+        _ => false,
+    }
+}
+
+/// Returns the error for a transaction that could not get a connection.
+pub(super) fn no_connection(cause: String) -> sqlx::Error {
+    io::Error::new(io::ErrorKind::NotConnected, cause).into()
+}
+
+/// Returns the error for tables whose version this node cannot use.
+pub(super) fn unusable_tables(cause: String) -> sqlx::Error {
+    sqlx::Error::Configuration(cause.into())
+}
 
 /// Checks whether the server can be reached, on behalf of all the calls that wait for a connection.
 #[derive(Default)]
@@ -55,7 +85,7 @@ impl OutageDetector {
 
             if let Some(cause) = last_attempt.as_ref().and_then(|attempt| attempt.failure.as_ref())
             {
-                return internal_error(format!("the database cannot be reached: {cause}"));
+                return no_connection(format!("the database cannot be reached: {cause}"));
             }
         }
     }
@@ -67,7 +97,7 @@ impl OutageDetector {
     pub(super) fn explain(&self, timed_out: sqlx::Error) -> sqlx::Error {
         match &*self.rejection.lock() {
             Some((at, reason)) if at.elapsed() < REJECTION_MAX_AGE => {
-                internal_error(format!("the database refuses new connections: {reason}"))
+                no_connection(format!("the database refuses new connections: {reason}"))
             }
             _ => timed_out,
         }

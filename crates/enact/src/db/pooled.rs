@@ -17,6 +17,7 @@ use tokio::time::{timeout, timeout_at};
 use super::engine::{Engine, Statement};
 use super::internal_error;
 use super::level::spawn_if_running;
+use super::shares::Share;
 use super::time_limit::TimeLimit;
 
 /// How long a server may take to roll a transaction back before its connection is closed.
@@ -38,6 +39,8 @@ pub(crate) struct PooledConnection<E: Engine> {
     pub(super) is_discarded: bool,
     /// Whether a statement has been sent whose result has not been read to the end.
     is_busy: bool,
+    /// The share of the pool that this connection uses up, if it is working for a tenant.
+    pub(super) share: Option<Share>,
 }
 
 impl<E: Engine> PooledConnection<E> {
@@ -49,6 +52,7 @@ impl<E: Engine> PooledConnection<E> {
             reset_statements: Vec::new(),
             is_discarded: false,
             is_busy: false,
+            share: None,
         })
     }
 

@@ -14,6 +14,7 @@ use super::level::{ConnectionSlot, Level, spawn_if_running, transaction_gone_err
 pub(crate) use super::level::{Deferred, Owner};
 use super::lock::LockId;
 use super::open_transaction::OpenTransaction;
+use super::shares::ShareKey;
 use super::side_effects::{ChangeSet, SideEffects};
 use super::time_limit::TimeLimit;
 use crate::base::error::Result;
@@ -79,6 +80,35 @@ impl<E: Engine> Transaction<E> {
         self.level.owner.get_or_init(|| owner);
     }
 
+    /// Names the tenant for whom a transaction that has not begun will take its connection.
+    pub(crate) fn with_share_key(self, key: Option<&ShareKey>) -> Self {
+        if let Some(key) = key {
+            self.level.share_key.get_or_init(|| key.clone());
+        }
+        self
+    }
+
+    /// Makes an outermost read transaction count against a tenant's share of the pool from now on.
+    ///
+    /// If the tenant has no share left, the transaction gives its connection up. Its next statement
+    /// then waits for a share, and begins the transaction again.
+    pub(crate) async fn charge_to(&self, key: &ShareKey) -> sqlx::Result<()> {
+        let Level { database, access, pool_kind, share_key, .. } = &*self.level;
+        share_key.get_or_init(|| key.clone());
+
+        let mut slot = self.level.lock().await?;
+        if let ConnectionSlot::Open(open) = &mut *slot
+            && open.connection.share.is_none()
+            && let Some(shares) = database.shares_of(*access, *pool_kind)
+        {
+            match shares.try_take(key) {
+                Some(share) => open.connection.share = Some(share),
+                None => *slot = ConnectionSlot::NotBegun,
+            }
+        }
+        Ok(())
+    }
+
     /// Makes a read transaction that has not begun start with the tenant that `route_key` probably
     /// names.
     pub(crate) fn guess_tenant(&self, route_key: &str) {
@@ -137,6 +167,7 @@ impl<E: Engine> Transaction<E> {
     /// and a second wait for the pool.
     pub(crate) async fn into_write_transaction(self, owner: Owner) -> sqlx::Result<Self> {
         let next = Self::lazy(&self.level.database, Access::Write);
+        let next = next.with_share_key(self.level.share_key.get());
         next.set_owner(owner);
 
         let variables = next.level.variables_of_owner();

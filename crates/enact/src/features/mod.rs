@@ -15,7 +15,6 @@ pub mod history;
 pub(crate) mod isolation;
 pub(crate) mod jobs;
 pub(crate) mod list;
-#[cfg(any(feature = "agents", feature = "mcp"))]
 pub(crate) mod rate_limit;
 #[cfg(feature = "redis")]
 pub(crate) mod redis;

@@ -1,10 +1,10 @@
 //! Authenticates an HTTP request, by turning its bearer token or session into a [`Caller`]. Every
 //! HTTP-based surface uses this.
 
+use std::borrow::Cow;
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
-use std::time::Duration;
 
 use axum::extract::{FromRequestParts, RawPathParams};
 use futures_util::TryFutureExt;
@@ -15,8 +15,11 @@ use percent_encoding::percent_decode;
 use uuid::Uuid;
 
 use super::body::{BufferedBody, UnreadBody};
+use super::load_shedding::{Counted, LoadShedder};
 use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
+use crate::base::error::service_down::ServiceDown;
 use crate::base::error::{Error, Result};
+use crate::base::metrics;
 use crate::base::translations::locale::Locale;
 use crate::base::translations::localizer::Localizer;
 use crate::core::app::App;
@@ -24,15 +27,12 @@ use crate::core::caller::Caller;
 use crate::core::credential::Credential;
 use crate::core::restrictions::Restrictions;
 use crate::core::runtime::{Runtime, catch_panics};
+use crate::core::surface::Surface;
 use crate::core::tenant::Tenant;
 use crate::core::tokens::{self, Tokens};
 use crate::db::Access;
 use crate::db::handle::Db;
 use crate::db::transaction::Transaction;
-
-/// How long an overloaded server waits before it rejects a request. Without this delay, clients
-/// that retry immediately would take CPU time away from the calls that the server has accepted.
-const LOAD_SHEDDING_DELAY: Duration = Duration::from_millis(200);
 
 /// The header in which a page names the user for whom it was made, by their percent-encoded key.
 const EXPECTED_USER: &str = "x-expected-user";
@@ -52,6 +52,11 @@ pub(crate) struct IncomingRequest<'a, A: App> {
     /// A replacement for the usual token look-up. A surface sets this when it recognizes the
     /// request's bearer token as a kind that only that surface accepts.
     pub(crate) token_verifier: Option<TokenVerifier<A>>,
+    /// The surface and the action under which a rejection of this request appears in the metrics.
+    pub(crate) surface: Surface,
+    pub(crate) action: Option<&'a str>,
+    /// Counts this request as in progress, once load shedding has admitted it.
+    admission: Option<Counted<'a>>,
 }
 
 /// A function that returns the caller for one request's bearer token, or `None` if the token is not
@@ -84,7 +89,17 @@ impl<'a, A: App> IncomingRequest<'a, A> {
             .map(|all| all.iter().map(|(name, value)| (name.into(), value.into())).collect());
 
         let locales = accepted_locales(&request);
-        Self { runtime, request, id: Uuid::now_v7(), parameters, locales, token_verifier: None }
+        Self {
+            runtime,
+            request,
+            id: Uuid::now_v7(),
+            parameters,
+            locales,
+            token_verifier: None,
+            surface: Surface::Http,
+            action: None,
+            admission: None,
+        }
     }
 
     /// Returns the value of a path parameter. If nested routers repeat the name, the last one wins.
@@ -101,7 +116,35 @@ impl<'a, A: App> IncomingRequest<'a, A> {
     /// Converts an internal error to the error that the caller sees. An unexpected failure is also
     /// logged.
     pub(crate) fn to_call_error(&self, error: Error) -> CallError {
-        self.error(self.runtime.classify_error(error, self.id))
+        if let Some(earlier) = error.downcast_ref::<CallError>() {
+            let error = self.error(earlier.cause().clone());
+            return error.with_outage(earlier.outage()).with_counted(earlier.is_counted());
+        }
+
+        match self.request.method.is_safe() || error.downcast_ref::<ServiceDown>().is_some() {
+            true => self.error_before_any_change(error),
+            false => self.error(self.runtime.classify_error(error, self.id)),
+        }
+    }
+
+    /// Works like [`to_call_error`](Self::to_call_error), for a request that has certainly not changed
+    /// anything yet. Only such a request can report an outage.
+    pub(crate) fn error_before_any_change(&self, error: Error) -> CallError {
+        self.runtime.mark_if_outage(self.error(self.runtime.classify_error(error, self.id)))
+    }
+
+    /// Counts a request that has ended with `error`, unless the pipeline has counted it.
+    ///
+    /// A route that runs no action, such as the change feed, counts only the errors that it has in common
+    /// with the routes of actions.
+    pub(crate) fn count_rejection(&self, error: &CallError) {
+        let is_about_the_request =
+            matches!(error.cause(), ErrorCause::Rejected(_) | ErrorCause::Failed(_));
+
+        if !error.is_counted() && (self.action.is_some() || is_about_the_request) {
+            let action = self.action.unwrap_or(metrics::UNKNOWN);
+            metrics::CALLS.add([action, self.surface.as_str(), error.outcome_label()], 1);
+        }
     }
 
     pub(crate) fn localizer(&self) -> Localizer {
@@ -112,12 +155,13 @@ impl<'a, A: App> IncomingRequest<'a, A> {
         self.error(ErrorCause::Rejected(rejection))
     }
 
-    /// Runs one of the app's hooks, and treats its errors and panics like those of an action.
+    /// Runs one of the app's hooks, and treats its errors and panics like those of an action. The request
+    /// must not have changed anything yet.
     pub(crate) fn run_hook<T>(
         &self,
         hook: impl Future<Output = Result<T>>,
     ) -> impl Future<Output = Result<T, CallError>> {
-        catch_panics(hook).map_err(|error| self.to_call_error(error))
+        catch_panics(hook).map_err(|error| self.error_before_any_change(error))
     }
 
     /// Finds the request's caller, or fails if the request lacks the credential that `needs` asks
@@ -130,16 +174,10 @@ impl<'a, A: App> IncomingRequest<'a, A> {
     ) -> Result<Authenticated<A>, CallError> {
         // Load is shed only at this point, so that an accepted call is never dropped halfway
         // through.
-        if self.runtime.database.waiting_calls() >= self.runtime.limits.waiting {
-            tokio::time::sleep(LOAD_SHEDDING_DELAY).await;
-            return Err(self.rejection(Rejection::Overloaded));
-        }
+        self.admission = Some(self.admit().await?);
 
         let auth_transaction = Transaction::lazy(&self.runtime.database, Access::Read);
-
-        // The parameter is called `tenant` in the default paths of MCP.
-        let names = [<A::Tenant as Tenant<A>>::NAME, "tenant"];
-        if let Some(route_key) = names.into_iter().find_map(|name| self.parameter(name)) {
+        if let Some(route_key) = self.tenant_in_path() {
             auth_transaction.guess_tenant(route_key);
         }
 
@@ -156,6 +194,32 @@ impl<'a, A: App> IncomingRequest<'a, A> {
         self.locales = caller.locales();
 
         Ok(Authenticated { caller, auth_transaction })
+    }
+
+    /// Fails if the server is too busy for another request to this request's tenant.
+    async fn admit(&self) -> Result<Counted<'a>, CallError> {
+        let runtime = self.runtime;
+        let tenant = match self.tenant_in_path() {
+            Some(route_key) => Some(Cow::Borrowed(route_key)),
+            // If the hook panics, the step that needs the tenant reports that.
+            None => {
+                catch_panics(async { Ok(A::Tenant::route_key_of(&runtime.app, &self.request)) })
+                    .await
+                    .unwrap_or_default()
+                    .map(Cow::Owned)
+            }
+        };
+
+        let shedder: &LoadShedder = runtime.state.require();
+        let admission = shedder.admit(tenant.as_deref(), runtime.database.waiting_calls()).await;
+        admission.ok_or_else(|| self.rejection(Rejection::Overloaded))
+    }
+
+    /// Returns the tenant's route key, if the path has one.
+    fn tenant_in_path(&self) -> Option<&str> {
+        // The parameter is called `tenant` in the default paths of MCP.
+        let names = [<A::Tenant as Tenant<A>>::NAME, "tenant"];
+        names.into_iter().find_map(|name| self.parameter(name))
     }
 
     /// Reads the body of an authenticated request.

@@ -21,6 +21,7 @@ use crate::core::caller::Caller;
 use crate::core::effect::EffectKind;
 use crate::core::fair_semaphore::Permit;
 use crate::core::pipeline::{self, ParseInput};
+use crate::core::runtime::catch_panics;
 use crate::core::surface::EntryPoint;
 use crate::core::tenant::{self, Tenant};
 use crate::db::Access;
@@ -244,6 +245,8 @@ impl<'a, A: App> HttpExchange<'a, A> {
     /// the `on_form_error` hook, if the app has set those. Any other request gets the JSON error
     /// body, except that a form whose call must wait for approval leads to the request's page.
     pub(crate) async fn failure(self, error: CallError) -> Response {
+        self.incoming.count_rejection(&error);
+
         let settings = &self.web.settings;
         let id = self.incoming.id;
         let is_unauthenticated =
@@ -264,7 +267,8 @@ impl<'a, A: App> HttpExchange<'a, A> {
                     error,
                     values: self.form_values,
                 };
-                self.incoming.run_hook(async { Ok(hook(form).await) }).await.into_response()
+                let page = catch_panics(async { Ok(hook(form).await) }).await;
+                page.map_err(|error| self.incoming.to_call_error(error)).into_response()
             }
             _ => problem::negotiate(error, settings, &self.incoming.request.headers),
         };

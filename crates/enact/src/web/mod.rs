@@ -12,12 +12,15 @@ pub(crate) mod download;
 pub(crate) mod exchange;
 pub(crate) mod form;
 mod header_value;
+mod health;
+mod load_shedding;
 pub(crate) mod precognition;
 pub(crate) mod problem;
 mod request_memory;
 pub(crate) mod response;
 pub(crate) mod routes;
 pub(crate) mod settings;
+pub(crate) mod trace;
 
 use std::sync::Arc;
 
@@ -28,6 +31,7 @@ use http::{Uri, header};
 
 use self::authentication::IncomingRequest;
 use self::csrf::{Csrf, CsrfToken};
+use self::load_shedding::LoadShedder;
 use self::request_memory::RequestMemory;
 use self::routes::{PathPatterns, RouteSource, ServedPath};
 pub(crate) use self::settings::Http;
@@ -97,6 +101,7 @@ impl<A: App> Extension<A> for WebExtension<A> {
         additions: &mut RuntimeAdditions,
     ) -> Result<(), SetupError> {
         additions.state.insert(RequestMemory::new(&app.runtime.limits));
+        additions.state.insert(LoadShedder::new(&app.runtime.limits));
         additions.state.insert(PathPatterns::of(&self.paths(app)));
 
         if let Some(host) = self.settings.public_uri().as_ref().and_then(Uri::authority) {
@@ -169,7 +174,8 @@ impl<A: App> Actions<A> {
         let routers = sources.iter().filter_map(|source| source.router);
         let router = routers.fold(Router::new(), |all, router| all.merge(router(self)));
 
-        with_method_not_allowed_fallback(router, self.web()).with_state(())
+        let router = with_method_not_allowed_fallback(router, self.web());
+        trace::with_server_spans(router).with_state(())
     }
 
     /// Creates a CSRF token for a user.

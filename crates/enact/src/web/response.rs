@@ -13,6 +13,9 @@ use crate::base::error::unreadable::Unreadable;
 
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 
+/// The value of `Retry-After` during an outage.
+pub(super) const OUTAGE_RETRY_SECONDS: u16 = 5;
+
 /// The headers that tell a proxy to forward an event stream immediately, without buffering it.
 pub(crate) const UNBUFFERED: [(&str, &str); 2] =
     [("cache-control", "no-cache, no-transform"), ("x-accel-buffering", "no")];
@@ -53,6 +56,7 @@ pub(crate) fn error_with_body(error: &CallError, body: String) -> Response {
             (header::RETRY_AFTER, (*seconds).into())
         }
         ErrorCause::Rejected(Rejection::Overloaded) => (header::RETRY_AFTER, 1.into()),
+        _ if error.is_reported_outage() => (header::RETRY_AFTER, OUTAGE_RETRY_SECONDS.into()),
         ErrorCause::AwaitingApproval(request) if let Ok(url) = request.url().try_into() => {
             (header::LOCATION, url)
         }
@@ -117,6 +121,7 @@ impl CallError {
                 _ if refusal.field.is_some() => StatusCode::UNPROCESSABLE_ENTITY,
                 _ => StatusCode::CONFLICT,
             },
+            ErrorCause::Failed(_) if self.is_reported_outage() => StatusCode::SERVICE_UNAVAILABLE,
             ErrorCause::Failed(_) => StatusCode::INTERNAL_SERVER_ERROR,
             ErrorCause::AwaitingApproval(_) => StatusCode::ACCEPTED,
         }

@@ -126,3 +126,71 @@ async fn clients_that_never_finish_their_bodies_hold_no_connection() {
     }
     desk.run(AddNote::of("quick")).await.unwrap();
 }
+
+#[tokio::test]
+async fn a_tenant_that_fills_the_queue_is_shed_and_another_tenant_is_still_served() {
+    static GATE: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(0);
+    let patient = |database: Database<_>| database.wait_at_most(Duration::from_mins(1));
+    let desk = start_on(patient, |builder| builder.limits(Limits::default().waiting(32))).await;
+    let call = |team: &str, action: &str, input| {
+        let request = post(&format!("/teams/{team}/actions/{action}")).json(input);
+        desk.signed_in(EDITOR, request).to(&desk.router)
+    };
+
+    // Eight calls get a connection, and 32 wait.
+    let mut slow_calls = tokio::task::JoinSet::new();
+    for _ in 0..40 {
+        let slow = crate::action!(enact::Read, |cx| {
+            raw(cx, "select 1").await?;
+            GATE.acquire().await.unwrap_err();
+        });
+        let request = desk.signed_in(EDITOR, post("/teams/acme/actions/read").json(slow.input()));
+        let router = desk.router.clone();
+        slow_calls.spawn(async move { request.to(&router).await.status });
+        logged(&desk, "membership", 1).await;
+    }
+
+    // A call to an action that does not exist would get 404 without waiting.
+    for _ in 0..1000 {
+        if call("acme", "missing", json!({})).await.status == 503 {
+            break;
+        }
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+    assert_eq!(call("acme", "list-notes", json!({})).await.code(), (503, "overloaded"));
+
+    // One name in 1,024 shares its counter with `acme`.
+    let served = [
+        call("globex", "list-notes", json!({})).await,
+        call("initech", "missing", json!({})).await,
+    ];
+    assert!(served[0].status == 200 || served[1].status == 404, "{served:?}");
+
+    GATE.close();
+    assert_eq!(slow_calls.join_all().await, [200; 40]);
+}
+
+#[tokio::test]
+async fn tenants_take_turns_on_the_one_connection_that_writes() {
+    let desk = start().await;
+    let add = |team, words: &str| {
+        desk.actions().run(Caller::session(EDITOR).in_tenant(team), AddNote::of(words))
+    };
+
+    let lock = desk.pool().begin_with("BEGIN IMMEDIATE").await.unwrap();
+    let backlog = join_all((0..20).map(|number| add(ACME, &number.to_string())));
+    let latecomer = async {
+        logged(&desk, "membership", 20).await;
+        let unlock = async {
+            logged(&desk, "membership", 1).await;
+            tokio::time::sleep(Duration::from_millis(500)).await;
+            drop(lock);
+        };
+        tokio::join!(add(GLOBEX, "latecomer"), unlock).0.unwrap();
+    };
+    tokio::join!(backlog, latecomer);
+
+    let entries = desk.actions().journal().oldest(50).await.unwrap();
+    let position = entries.iter().position(|entry| entry.tenant() == Some("2")).unwrap();
+    assert!(entries.len() == 21 && position <= 2, "{position}");
+}

@@ -6,7 +6,7 @@ use enact::{Builder, Database};
 use self::engines::desk::Desk;
 
 #[path = "engines/mod.rs"]
-mod engines;
+pub mod engines;
 #[path = "only_postgres.rs"]
 mod only;
 #[path = "outages.rs"]

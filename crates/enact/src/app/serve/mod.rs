@@ -8,6 +8,7 @@ mod tests;
 mod trailing_slash;
 
 use std::io;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use axum::Router;
@@ -95,6 +96,7 @@ impl<A: App> Actions<A> {
 
         let deadline_passed = async {
             stopping.cancelled().await;
+            self.runtime.is_stopping.store(true, Ordering::Relaxed);
             self.cancel_at_the_deadline().await;
         };
 

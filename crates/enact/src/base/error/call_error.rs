@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value;
 use uuid::Uuid;
@@ -54,6 +55,21 @@ struct Parts {
     /// Why the call was denied or not found, for the log and for a dead job. The caller never sees
     /// it.
     reason: Option<String>,
+    /// Whether the action's handler had started. If so, the error may come from a nested call.
+    has_reached_handler: bool,
+    /// Set if the call failed because the database or Redis was unavailable, and has done nothing.
+    outage: Option<Outage>,
+    /// Whether the pipeline has already dealt with this error in the metrics.
+    is_counted: bool,
+}
+
+/// What a caller is told about an outage.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Outage {
+    /// It looks like any other failure.
+    Hidden,
+    /// It has a code, a message and an HTTP status of its own.
+    Reported,
 }
 
 /// The category of a [`CallError`], such as denied or invalid.
@@ -211,6 +227,9 @@ impl CallError {
             outcome_is_unknown: false,
             is_resumable: false,
             reason: None,
+            has_reached_handler: false,
+            outage: None,
+            is_counted: false,
         }))
     }
 
@@ -227,6 +246,8 @@ impl CallError {
     /// - a specific code for a request, input or idempotency key that Enact could not accept, such
     ///   as `rate-limited`, `too-large` or `key-reused`;
     /// - `enact-awaiting-approval`, for a call that is waiting in an approval request;
+    /// - `enact-unavailable`, in place of `failed`, if the app
+    ///   [reports outages](crate::Builder::report_outages_as_503);
     /// - the code of the action's [`Refusal`].
     pub fn code(&self) -> &str {
         match &self.0.cause {
@@ -237,6 +258,7 @@ impl CallError {
             ErrorCause::Invalid(_) => "invalid",
             ErrorCause::Key(error) => error.code(),
             ErrorCause::Refused(refusal) => &refusal.sentence.id,
+            ErrorCause::Failed(_) if self.is_reported_outage() => "enact-unavailable",
             ErrorCause::Failed(_) => "failed",
             ErrorCause::AwaitingApproval(_) => "enact-awaiting-approval",
         }
@@ -248,6 +270,7 @@ impl CallError {
             ErrorCause::NotFound => "enact-not-found",
             ErrorCause::Denied => "enact-denied",
             ErrorCause::Invalid(_) => "enact-invalid",
+            ErrorCause::Failed(_) if self.is_reported_outage() => "enact-unavailable",
             ErrorCause::Failed(_) => "enact-failed",
             ErrorCause::Rejected(rejection) => {
                 return self.0.localizer.translate(&rejection.sentence());
@@ -362,6 +385,76 @@ impl CallError {
 
     pub(crate) fn reason(&self) -> Option<&str> {
         self.0.reason.as_deref()
+    }
+
+    pub(crate) fn with_handler_reached(mut self, has_reached_handler: bool) -> Self {
+        self.0.has_reached_handler = has_reached_handler;
+        self
+    }
+
+    pub(crate) fn has_reached_handler(&self) -> bool {
+        self.0.has_reached_handler
+    }
+
+    /// Returns how long to wait, if the call's own rate limit has stopped it before its handler.
+    pub(crate) fn rate_limit_delay(&self) -> Option<Duration> {
+        match self.0.cause {
+            ErrorCause::Rejected(Rejection::RateLimited { seconds })
+                if !self.has_reached_handler() =>
+            {
+                Some(Duration::from_secs(seconds))
+            }
+            _ => None,
+        }
+    }
+
+    /// Returns whether the call's own rate limit or an outage has stopped it before its handler, so that
+    /// it can simply start again later.
+    pub(crate) fn is_worth_waiting_for(&self) -> bool {
+        self.rate_limit_delay().is_some()
+            || (self.0.outage.is_some() && !self.has_reached_handler())
+    }
+
+    pub(crate) fn with_outage(mut self, outage: Option<Outage>) -> Self {
+        self.0.outage = outage;
+        self
+    }
+
+    pub(crate) fn outage(&self) -> Option<Outage> {
+        self.0.outage
+    }
+
+    pub(crate) fn is_reported_outage(&self) -> bool {
+        self.0.outage == Some(Outage::Reported)
+    }
+
+    pub(crate) fn with_counted(mut self, is_counted: bool) -> Self {
+        self.0.is_counted = is_counted;
+        self
+    }
+
+    pub(crate) fn is_counted(&self) -> bool {
+        self.0.is_counted
+    }
+
+    /// Returns the value of the label `outcome` in the metrics. Unlike the code, it is never the app's
+    /// own text, which could contain a caller's input.
+    pub(crate) fn outcome_label(&self) -> &'static str {
+        match self.kind() {
+            CallErrorKind::NotFound => "not-found",
+            CallErrorKind::Denied => "denied",
+            CallErrorKind::Invalid => "invalid",
+            CallErrorKind::Refused => "refused",
+            CallErrorKind::Failed if self.0.outage.is_some() => "unavailable",
+            CallErrorKind::Failed => "failed",
+            CallErrorKind::Unauthenticated => "unauthenticated",
+            CallErrorKind::AwaitingApproval => "awaiting-approval",
+            CallErrorKind::Unavailable => match self.0.cause {
+                ErrorCause::Rejected(Rejection::RateLimited { .. }) => "rate-limited",
+                ErrorCause::Rejected(Rejection::Overloaded) => "overloaded",
+                _ => "refused",
+            },
+        }
     }
 
     /// Returns the refusal, if it declares that nothing happened and that a later attempt may

@@ -5,6 +5,7 @@ pub(crate) mod call_error;
 pub(crate) mod idempotency_error;
 pub(crate) mod pending_approval;
 pub(crate) mod refusal;
+pub(crate) mod service_down;
 pub(crate) mod setup_error;
 pub(crate) mod unreadable;
 pub(crate) mod violation;

@@ -16,6 +16,7 @@ enact-precondition-required = يحتاج هذا الطلب إلى ترويسة I
 enact-weak-etag = تبدأ قيمة ETag في If-Match بـ W/، فلا يمكن أن تتطابق. ربما أضاف ذلك وكيل يضغط الردود. أرسل القيمة من دونه.
 enact-page-size = يجب أن يكون عدد عناصر الصفحة من 1 إلى { $limit }.
 enact-search-too-long = يجب ألا يزيد عدد أحرف البحث على { $limit }.
+enact-unavailable = الخدمة غير متاحة ولم تنفّذ شيئًا. حاول مجددًا بعد قليل.
 enact-rate-limited = الطلبات كثيرة جدًا. حاول مجددًا بعد { $seconds } ث.
 
 ## Input that cannot be read

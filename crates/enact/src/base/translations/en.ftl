@@ -16,6 +16,7 @@ enact-precondition-required = This request needs an If-Match header with the rec
 enact-weak-etag = The ETag in If-Match starts with W/, so it cannot match. A proxy that compresses responses may have added that. Send the ETag without it.
 enact-page-size = A page must have from 1 to { $limit } items.
 enact-search-too-long = A search must have at most { $limit } characters.
+enact-unavailable = The service is unavailable, and has done nothing. Try again shortly.
 enact-rate-limited = Too many requests. Try again in { $seconds } { $seconds ->
         [one] second
        *[other] seconds

@@ -27,6 +27,7 @@ use crate::core::tenant::Tenant;
 use crate::db::Access;
 use crate::db::context::DbContext;
 use crate::db::handle::Db;
+use crate::db::shares::ShareKey;
 
 /// The state of one caller at one entry point.
 ///
@@ -486,8 +487,11 @@ impl<A: App> CallState<A> {
     ) -> Arc<DbContext<A::Db>> {
         let context = self.db_contexts[reach as usize].get_or_insert_with(|| {
             let confined_to = reach.tenant_key::<A>(tenant.as_deref());
+            let tenant_key = tenant.as_ref().map(|tenant| tenant.key().to_string());
+            let share_key = ShareKey::of(tenant_key, || self.caller.actor());
+
             let call = (self.runtime.clone(), self.caller.clone(), tenant);
-            let context = DbContext::new(confined_to, move |connection| {
+            let context = DbContext::new(confined_to, share_key, move |connection| {
                 let (runtime, caller, tenant) = call.clone();
                 Box::pin(catch_panics(async move {
                     runtime.app.begin(connection, &caller, tenant.as_deref()).await

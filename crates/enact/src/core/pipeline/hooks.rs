@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::idempotency::{Key, StoredResponse};
 use crate::base::error::Result;
 use crate::core::app::App;
+use crate::core::caller::CallerKind;
 use crate::core::catalog::CatalogEntry;
 use crate::core::cx::Cx;
 use crate::core::fair_semaphore::FairSemaphore;
@@ -102,4 +103,19 @@ pub(crate) struct ConcurrencyLimit<A: App> {
     pub(crate) semaphore: fn(&Runtime<A>) -> &FairSemaphore,
     /// The code of the refusal for a call that gets no permit in time.
     pub(crate) refusal_code: &'static str,
+}
+
+/// Counts a call against its action's rate limits, and fails if it is over one of them. The feature
+/// that has rate limits stores this in [`Runtime::state`], if the app has set any.
+pub(crate) struct RateLimitHook<A: App>(pub(crate) CountCall<A>);
+
+type CountCall<A> = for<'a> fn(&'a Runtime<A>, CountedCall<'a, A>) -> BoxFuture<'a, Result<()>>;
+
+/// What a [`RateLimitHook`] knows about a call.
+pub(crate) struct CountedCall<'a, A: App> {
+    pub(crate) entry: &'a CatalogEntry<A>,
+    pub(crate) caller_kind: CallerKind,
+    /// The primary key of the user who makes the call, or on whose behalf it is made.
+    pub(crate) user_key: Option<String>,
+    pub(crate) tenant_key: Option<String>,
 }

@@ -39,7 +39,9 @@
 //! | [`call`] | The request that a surface builds, and the result that it gets. |
 //! | [`access_checks`] | The access checks, and the state that they gather about the caller. |
 //! | [`input_checks`] | The input checks, confirmation and the call to the handler. |
-//! | [`runner`] | The call's task, deadline, transaction, `tracing` span and event. |
+//! | [`runner`] | The call's task, deadline and transaction. |
+//! | [`admission`] | The limits on load: rate limits, concurrency limits and the tenant's share of the pool. |
+//! | [`reporting`] | The error that the caller sees, and the call's `tracing` span, metrics and event. |
 //! | [`journaling`], [`idempotency`] | The call's journal entry and its idempotency key. |
 //! | [`parking`] | The storing of a call that must wait for a person's approval. |
 //! | [`asking`] | The cards that follow untrusted output, and previews of a call's changes. |
@@ -55,6 +57,7 @@
 //! | `fake` | The stand-ins for actions that the `testing` module installs. |
 
 mod access_checks;
+mod admission;
 mod asking;
 mod call;
 mod changes;
@@ -72,6 +75,7 @@ pub(crate) mod output_ids;
 mod parking;
 mod reach;
 mod rejections;
+mod reporting;
 mod runner;
 mod switches;
 mod tenant_lock;
@@ -86,7 +90,8 @@ pub(crate) use self::call::{Call, CompletedCall, ParseInput};
 pub(crate) use self::completion::{Completion, CompletionHooks, CompletionWrite};
 pub(crate) use self::deferral::{Deferral, DeferredCall};
 pub(crate) use self::hooks::{
-    Attempt, BoxedHook, ConcurrencyLimit, RestoreHook, Resume, Resumed, TransactionHook,
+    Attempt, BoxedHook, ConcurrencyLimit, CountedCall, RateLimitHook, RestoreHook, Resume, Resumed,
+    TransactionHook,
 };
 pub(crate) use self::idempotency::{Key, StoredResponse};
 use self::input_checks::{Decision, Parsing, Wanted};
@@ -137,6 +142,7 @@ async fn steps<A: App>(
     let db = call.join_or_begin(entry).await?;
     let granted = call.state.check_grants(opened, &db).await?;
     let member = call.state.check_membership(granted, db).await?;
+    call.charge_connection(entry).await?;
 
     call.state.step = "available";
     let available = member.available().await?;
@@ -194,6 +200,13 @@ async fn steps<A: App>(
             deferral.find_earlier(DeferredCall { cx, entry, key: key.as_deref(), input }).await?
     {
         return Ok(Outcome::Deferred(job));
+    }
+
+    // A call that can wait for a person may come through the pipeline several times. It counts against
+    // its rate limits only when its handler is about to run. Any other call counts before it takes a lock.
+    let is_counted_early = !is_dry_run && !may_wait && !is_resumed;
+    if is_counted_early {
+        call.check_rate_limits(entry).await?;
     }
 
     // The remaining steps run in the handler's transaction, if the handler has one.
@@ -263,6 +276,10 @@ async fn steps<A: App>(
     if let Some(hook) = &hook {
         call.state.step = "precondition";
         confirmed.run_before_handler(&**hook).await?;
+    }
+
+    if !is_counted_early {
+        call.check_rate_limits(entry).await?;
     }
 
     // Every check has passed. Run the handler, and write the journal entry unless the action is a

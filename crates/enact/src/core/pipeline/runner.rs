@@ -1,5 +1,4 @@
-//! Manages everything around the steps of one call: its task, its deadline, its transaction, its
-//! `tracing` span and its event.
+//! Manages everything around the steps of one call: its task, its deadline and its transaction.
 
 use std::mem;
 use std::pin::pin;
@@ -7,33 +6,31 @@ use std::sync::Arc;
 
 use futures_util::FutureExt;
 use tokio::time::Instant;
-use tracing::field::Empty;
-use tracing::{Instrument, Span};
+use tracing::Instrument;
 
 use super::access_checks::CallState;
 use super::changes::Recording;
-use super::hooks::ConcurrencyLimit;
 use super::journaling::StartedEntry;
 use super::tenant_lock::TenantLock;
 use super::{Call, CompletedCall, Outcome, Purpose, Submission, steps};
 use crate::base::error::call_error::{CallError, CallErrorKind, ErrorCause, Rejection};
 use crate::base::error::{Error, Result};
+use crate::base::metrics;
 use crate::base::text::link::SameHostLink;
 use crate::core::app::App;
 use crate::core::caller::Caller;
 use crate::core::catalog::CatalogEntry;
 use crate::core::catalog::type_erased::HandlerOutput;
 use crate::core::effect::EffectKind;
-use crate::core::event::{Event, EventStatus};
+use crate::core::event::EventStatus;
 use crate::core::fair_semaphore::Permit;
 use crate::core::runtime::{PublicHost, Runtime};
 use crate::core::surface::{EntryPoint, Surface};
 use crate::db::Access;
 use crate::db::handle::Db;
+use crate::db::shares::ShareKey;
 use crate::db::time_limit::TimeLimit;
-use crate::db::transaction::{
-    Deferred, EnclosingTransaction, Owner, Transaction, is_commit_in_doubt,
-};
+use crate::db::transaction::{EnclosingTransaction, Owner, Transaction};
 
 /// How deeply calls can nest. The limit stops an action that calls itself endlessly.
 const MAX_CALL_DEPTH: usize = 32;
@@ -57,6 +54,9 @@ pub(super) struct CallRunner<A: App> {
     pub(super) started_entry: Option<StartedEntry<A>>,
     /// What the call's write transactions tell the app's policies and triggers.
     pub(super) owner: Owner,
+    /// Whose share of the pool the call's connections count against, once the membership check has
+    /// passed.
+    pub(super) share_key: Option<ShareKey>,
     /// How the call's changes are recorded, if the app tracks tables.
     pub(super) recording: Option<Box<Recording>>,
     /// This becomes [`CompletedCall::ignored_keys`].
@@ -106,7 +106,11 @@ impl<A: App> CallRunner<A> {
         let mut state = CallState::new(runtime, entry_point, caller);
         let Some(entry) = entry.cloned() else {
             let unknown = Error::not_found_because("no action of that name is served here");
-            return Err(state.to_call_error(unknown, None).unlisted());
+            let error = state.to_call_error(unknown, None).unlisted();
+
+            let labels = [metrics::UNKNOWN, state.caller.surface.as_str(), error.outcome_label()];
+            metrics::CALLS.add(labels, 1);
+            return Err(error.with_counted(true));
         };
 
         let localizer = state.localizer.clone();
@@ -135,6 +139,7 @@ impl<A: App> CallRunner<A> {
             tenant_lock: None,
             started_entry: None,
             owner: Owner::default(),
+            share_key: None,
             recording: None,
             ignored_keys: Vec::new(),
         });
@@ -225,6 +230,7 @@ impl<A: App> CallRunner<A> {
                 if let Some(via) = database.pool_for(entry.declaration.is_analytical) =>
             {
                 Transaction::on_pool(database, Access::Read, via)
+                    .with_share_key(self.share_key.as_ref())
             }
             _ if access(entry) == Access::Write => {
                 let checks = self.take_transaction(Access::Read);
@@ -236,26 +242,6 @@ impl<A: App> CallRunner<A> {
         };
 
         Ok(mem::replace(&mut self.transaction, next_transaction).commit().await?)
-    }
-
-    /// Takes a permit of the action's concurrency limit. If none is free, the call releases its
-    /// connection before it waits.
-    async fn acquire_permit(&mut self, limit: &ConcurrencyLimit<A>) -> Result<()> {
-        let runtime = self.state.runtime.clone();
-        let semaphore = (limit.semaphore)(&runtime);
-        let owner = self.state.tenant_key().or_else(|| self.state.actor()).unwrap_or_default();
-
-        let permit = match semaphore.acquire(owner.clone(), 1).now_or_never() {
-            Some(permit) => permit,
-            None => {
-                self.take_transaction(Access::Read).commit().await?;
-                let waited =
-                    runtime.database.with_wait_limit("a permit", semaphore.acquire(owner, 1)).await;
-                waited.map_err(|_| self.state.localizer.refusal(limit.refusal_code).status(429))?
-            }
-        };
-        self.permits.push(permit?);
-        Ok(())
     }
 
     pub(super) fn db(&self) -> Db<A::Db> {
@@ -292,6 +278,7 @@ impl<A: App> CallRunner<A> {
     /// Returns the current transaction, and replaces it with one that has not begun.
     pub(super) fn take_transaction(&mut self, access: Access) -> Transaction<A::Db> {
         let next = Transaction::lazy(&self.state.runtime.database, access);
+        let next = next.with_share_key(self.share_key.as_ref());
         if access == Access::Write {
             next.set_owner(self.owner.clone());
         }
@@ -303,7 +290,8 @@ impl<A: App> CallRunner<A> {
     pub(super) async fn restart_transaction(&mut self, access: Access) -> Result<()> {
         self.take_transaction(access).roll_back().await;
         let database = &self.state.runtime.database;
-        self.transaction = Transaction::within(self.enclosing.as_ref(), database, access).await?;
+        let next = Transaction::within(self.enclosing.as_ref(), database, access).await?;
+        self.transaction = next.with_share_key(self.share_key.as_ref());
 
         // A nested call's first savepoint is created before its tenant is known.
         if access == Access::Write && self.visibility == Visibility::Listed {
@@ -376,6 +364,9 @@ impl<A: App> CallRunner<A> {
             Box::pin(self.journal_rejection(&entry, error)).await;
         }
 
+        if emits_event || matches!(outcome, Ok(Outcome::Deferred(_))) {
+            self.record_metrics(&entry, &outcome, started);
+        }
         if emits_event {
             let status = match outcome.as_ref().map_err(CallError::kind) {
                 Ok(Outcome::Ran(completed)) if completed.is_replay() => EventStatus::Replayed,
@@ -449,104 +440,6 @@ impl<A: App> CallRunner<A> {
             ));
         }
         link
-    }
-
-    /// Converts an error to what the caller may see, given the action's [`Visibility`].
-    fn error_for_caller(&self, entry: &CatalogEntry<A>, error: Error) -> CallError {
-        let outcome_is_unknown = self.visibility == Visibility::Acted
-            || error.downcast_ref().is_some_and(is_commit_in_doubt);
-        let mut classified = self.state.to_call_error(error, Some(entry));
-        if outcome_is_unknown
-            && matches!(classified.cause(), ErrorCause::Rejected(Rejection::Overloaded))
-        {
-            // The `overloaded` error would promise the caller that nothing was done.
-            let cause = "it was stopped by a shutdown or by overload, after its handler had begun";
-            classified = self.state.to_call_error(Error::other(cause), Some(entry));
-        }
-
-        let cause = match classified.cause().clone() {
-            cause @ (ErrorCause::Failed(_) | ErrorCause::Rejected(_)) => cause,
-            _ if self.visibility == Visibility::Hidden => ErrorCause::NotFound,
-            cause => entry
-                .schema_at(&self.state.entry_point)
-                .redact_for_models(cause, entry.declaration.shares_messages),
-        };
-
-        // A refusal that is hidden behind "not found" would otherwise leave no trace of its cause.
-        let reason = classified.reason().map(str::to_owned).or_else(|| {
-            let is_hidden = cause.kind() != classified.kind();
-            is_hidden.then(|| {
-                format!("{}: the code refused with `{}`", self.state.step, classified.code())
-            })
-        });
-        let may_have_steps = self.state.step == "handler"
-            || matches!(cause, ErrorCause::Key(error) if error.is_about_an_earlier_call());
-        let is_resumable = may_have_steps && entry.hooks.resume.is_some();
-        let error = self.state.error(cause).with_reason(reason).with_resumable(is_resumable);
-
-        match self.visibility {
-            Visibility::Hidden | Visibility::Seen => error.unlisted(),
-            Visibility::Listed | Visibility::Acted => {
-                error.with_unknown_outcome(outcome_is_unknown)
-            }
-        }
-    }
-
-    /// Takes the last step, which records the outcome in the span and sends the event to the
-    /// listeners. The event of a nested call is deferred until the outermost transaction has ended.
-    async fn emit_event(&self, entry: &CatalogEntry<A>, status: EventStatus, started: Instant) {
-        let CallState { runtime, caller, restrictions, request_id, .. } = &self.state;
-        let span = Span::current();
-        if runtime.listeners.is_empty() && span.is_disabled() {
-            return;
-        }
-
-        let mut event = Event {
-            status,
-            action: entry.name.clone(),
-            effect: entry.effect,
-            surface: caller.surface,
-            model_driven: restrictions.model_driven(),
-            actor: self.state.actor(),
-            tenant: self.state.tenant_key(),
-            touches: entry.touches.clone(),
-            request_id: *request_id,
-            duration: started.elapsed(),
-        };
-
-        let runtime = runtime.clone();
-        let emit = Deferred::new(move |rolled_back| {
-            if rolled_back && event.status == EventStatus::Completed {
-                event.status = EventStatus::Refused;
-            }
-            span.record("tenant", event.tenant());
-            span.record("status", event.status.as_str());
-            span.record("duration_ms", event.duration.as_secs_f64() * 1e3);
-            async move { runtime.emit_event(event).await }.boxed()
-        });
-
-        match &self.enclosing {
-            Some(enclosing) => enclosing.defer(emit).await,
-            None => emit.run().await,
-        }
-    }
-
-    /// Creates the call's `tracing` span. The empty fields are filled in when the event is emitted.
-    fn span(&self, entry: &CatalogEntry<A>) -> Span {
-        let CallState { caller, restrictions, request_id, .. } = &self.state;
-        tracing::info_span!(
-            target: "enact",
-            "action",
-            action = &*entry.name,
-            effect = entry.effect.as_str(),
-            surface = caller.surface.as_str(),
-            model_driven = restrictions.model_driven(),
-            actor = self.state.actor(),
-            tenant = Empty,
-            %request_id,
-            status = Empty,
-            duration_ms = Empty,
-        )
     }
 }
 

@@ -1,36 +1,32 @@
-//! The app's database: its connection pools, its settings, and the start of each transaction.
+//! The app's database: its connection pools and its settings.
 
+mod begin;
 mod inspection;
+mod versions;
 
+use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
-use std::{fmt, io};
 
-use enact_guard::{Dialect, Guard};
+use enact_guard::Guard;
 use sqlx::Pool;
 use tokio::sync::OnceCell;
 
-use super::engine::{BeginOptions, Engine, Pools, ServerSettings};
+use self::begin::PoolShares;
+use self::versions::VersionCheck;
+use super::engine::{Engine, Pools, ServerSettings};
 use super::migrations::Migrations;
-use super::open_transaction::OpenTransaction;
 use super::outage::OutageDetector;
-use super::pooled::PooledConnection;
 use super::statement_policy::StatementPolicy;
 use super::table_rules::TableRules;
-use super::time_limit::TimeLimit;
-use super::variables::Variables;
-use super::{Access, internal_error, migrations};
+use super::{internal_error, migrations};
 use crate::base::error::Result;
 use crate::base::error::setup_error::SetupError;
 use crate::base::limits::LONGEST_TIME;
 
 /// The default for [`Database::wait_at_most`].
 pub(super) const DEFAULT_WAIT: Duration = Duration::from_secs(10);
-
-/// How long after a call's time limit the server ends that call's idle transaction. The margin
-/// ensures that a process which is still alive ends the transaction before the server does.
-const IDLE_MARGIN: Duration = Duration::from_secs(2);
 
 /// How long [`Database::close`] waits for the connections that are in use.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -72,6 +68,10 @@ struct Settings<E: Engine> {
     optional_tables: Option<Arc<OptionalTables>>,
     /// The rules for the app's protected and tracked tables, if it has any.
     table_rules: Option<Arc<TableRules>>,
+    /// The value from [`Database::reserve_connections`].
+    reserved_connections: Option<u32>,
+    shares: PoolShares,
+    version_check: Arc<VersionCheck>,
 }
 
 /// The tables that only some apps have, because they belong to features that an app must opt into.
@@ -121,6 +121,7 @@ impl<E: Engine> Database<E> {
     ) -> Result<Self, SetupError> {
         let pools = E::pools(&pool).map_err(to_setup_error)?;
         Ok(Self(Arc::new(Settings {
+            shares: PoolShares::new(&pools, None, None),
             shared: Arc::new(Shared {
                 app_pool: pool,
                 pools,
@@ -137,6 +138,8 @@ impl<E: Engine> Database<E> {
             migrates_automatically: true,
             optional_tables: None,
             table_rules: None,
+            reserved_connections: None,
+            version_check: Arc::default(),
         })))
     }
 
@@ -150,7 +153,30 @@ impl<E: Engine> Database<E> {
     #[doc(alias = "replica", alias = "read_replica")]
     #[must_use]
     pub fn reads_from(self, pool: Pool<E>) -> Self {
-        self.with(|settings| settings.replica = Some(pool))
+        self.with(|settings| settings.replica = Some(pool)).with_new_shares()
+    }
+
+    /// Sets how many connections of the pool are kept for tenants that are not using one yet.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> enact::Result<()> {
+    /// # let directory = tempfile::tempdir()?;
+    /// # let url = format!("sqlite://{}/app.db", directory.path().display());
+    /// // The pool has 10 connections, so one tenant can use at most 5 at a time.
+    /// let database = enact::Database::<sqlx::Sqlite>::open(&url)?.reserve_connections(5);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// The default is a quarter of the pool, rounded down. The reserve lets a tenant's call start at
+    /// once while other tenants have many slow calls. With a reserve of 0, one tenant can use the whole
+    /// pool, but tenants that are waiting still take turns. A call outside any tenant counts as its
+    /// user's.
+    ///
+    /// The setting also applies to the pool of [`reads_from`](Self::reads_from).
+    #[doc(alias = "fairness", alias = "noisy neighbor")]
+    #[must_use]
+    pub fn reserve_connections(self, connections: u32) -> Self {
+        self.with(|settings| settings.reserved_connections = Some(connections)).with_new_shares()
     }
 
     /// Sets the pool for Reads that run slow analytical queries.
@@ -164,7 +190,10 @@ impl<E: Engine> Database<E> {
             return self;
         }
         let tables = OptionalTables { migrations, ready: OnceCell::new() };
-        self.with(|settings| settings.optional_tables = Some(tables.into()))
+        self.with(|settings| {
+            settings.optional_tables = Some(tables.into());
+            settings.version_check = Arc::default();
+        })
     }
 
     /// Sets the rules for the app's protected and tracked tables.
@@ -307,24 +336,6 @@ impl<E: Engine> Database<E> {
         self.0.wait
     }
 
-    /// Returns the options for a transaction that begins now, under the current time limit.
-    pub(super) fn begin_options<'a>(
-        &'a self,
-        access: Access,
-        variables: &'a Variables,
-    ) -> BeginOptions<'a> {
-        BeginOptions {
-            access,
-            variables,
-            rules: None,
-            has_had_rules: self.0.shared.has_had_rules.load(Ordering::SeqCst),
-            is_on_app_pool: false,
-            idle_limit: TimeLimit::current().remaining() + IDLE_MARGIN,
-            ping_timeout: self.0.wait / 4,
-            server: self.0.shared.ready.get().copied().unwrap_or_default(),
-        }
-    }
-
     pub(crate) fn table_rules(&self) -> Option<&Arc<TableRules>> {
         self.0.table_rules.as_ref()
     }
@@ -337,153 +348,17 @@ impl<E: Engine> Database<E> {
         self.0.shared.pools.reuses_statements
     }
 
-    /// Begins a transaction. On first use, this also makes sure that Enact's tables are up to date.
-    pub(super) async fn begin(
-        &self,
-        access: Access,
-        pool_kind: PoolKind,
-        variables: Variables,
-    ) -> sqlx::Result<OpenTransaction<E>> {
-        self.0.shared.ready.get_or_try_init(|| Box::pin(self.initialize())).await?;
-        if let Some(tables) = &self.0.optional_tables {
-            // Another copy of this database, which lacks these tables, may have had the first use.
-            tables.ready.get_or_try_init(|| Box::pin(self.ensure_tables_are_current())).await?;
-        }
-
-        // SQLite's second file has none of the app's tables.
-        let rules = self.0.table_rules.as_deref().filter(|_| pool_kind != PoolKind::Side);
-        let is_on_app_pool = matches!(pool_kind, PoolKind::Replica | PoolKind::Analytics);
-        let options =
-            BeginOptions { rules, is_on_app_pool, ..self.begin_options(access, &variables) };
-
-        let connection = self.begin_on(pool_kind, options).await?;
-        Ok(OpenTransaction::new(connection, variables))
-    }
-
     /// Returns whether `other` is a copy of this database, even one with different settings.
     pub(super) fn is_same_as(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0.shared, &other.0.shared)
     }
 
-    /// Does the work of the first use: checks Enact's tables, and reads the server's settings.
-    async fn initialize(&self) -> sqlx::Result<ServerSettings> {
-        self.ensure_tables_are_current().await?;
-        let mut open = self.begin_unchecked(Access::Read, PoolKind::Primary).await?;
-        E::inspect(&mut open.connection).await
-    }
-
-    /// Checks that Enact's tables are up to date, and migrates them if the app allows that.
-    async fn ensure_tables_are_current(&self) -> sqlx::Result<()> {
-        let verify = |access| async move {
-            let open = self.begin_unchecked(access, PoolKind::Primary).await?;
-            migrations::verify(open, &self.feature_migrations()).await
-        };
-
-        // The tables are usually up to date, so try a read first, which does not wait for writers.
-        let is_complete = match verify(Access::Read).await {
-            Ok(is_complete) => is_complete,
-            Err(_) if self.0.migrates_automatically => return self.run_migrations().await,
-            // The read may have failed because a SQLite file has no write-ahead log yet. Only the
-            // write connection can create the log that readers expect.
-            Err(_) => verify(Access::Write).await?,
-        };
-
-        let error = match (is_complete, self.0.migrates_automatically) {
-            (true, _) => return Ok(()),
-            (false, false) => None,
-            (false, true) => match self.run_migrations().await {
-                Ok(()) => return Ok(()),
-                Err(error) => Some(error.to_string()),
-            },
-        };
-        tracing::warn!(
-            target: "enact",
-            error,
-            "Enact's tables lack a recommended migration. Until you run the `migrate` command, a long \
-             queue of jobs is slower, and expired rows are not pruned on a schedule"
-        );
-        Ok(())
-    }
-
-    /// Runs the migrations in a separate task, so that dropping this future cannot interrupt them
-    /// while they hold the migration lock.
-    async fn run_migrations(&self) -> sqlx::Result<()> {
-        let open = self.begin_unchecked(Access::Write, PoolKind::Primary).await?;
-
-        // A migration can take very long on large tables, so the usual time limit does not apply.
-        let features = self.feature_migrations();
-        let migrating = async move { migrations::run(open, &features).await };
-        let migrating = TimeLimit::EachStatement(LONGEST_TIME).scope(migrating);
-        tokio::spawn(migrating).await.map_err(io::Error::other)?
-    }
-
-    /// Returns the migrations of every feature whose tables this app has.
-    fn feature_migrations(&self) -> Vec<Migrations> {
-        let mut all = self.0.shared.feature_migrations.to_vec();
-
-        // An app can opt into a list that is only recommended for other apps.
-        for opted_into in self.0.optional_tables.iter().flat_map(|tables| &tables.migrations) {
-            all.retain(|list| !list.is_same_as(*opted_into));
-            all.push(*opted_into);
-        }
-        all
-    }
-
-    /// Begins a transaction without checking that Enact's tables are up to date.
-    async fn begin_unchecked(
-        &self,
-        access: Access,
-        pool_kind: PoolKind,
-    ) -> sqlx::Result<OpenTransaction<E>> {
-        let variables = Variables::default();
-        let connection = self.begin_on(pool_kind, self.begin_options(access, &variables)).await?;
-        Ok(OpenTransaction::new(connection, variables))
-    }
-
-    /// Takes a connection from the right pool, and begins a transaction on it.
-    async fn begin_on(
-        &self,
-        pool_kind: PoolKind,
-        options: BeginOptions<'_>,
-    ) -> sqlx::Result<PooledConnection<E>> {
-        let Pools { reads, writes, auxiliary, .. } = &self.0.shared.pools;
-        let (pool, what) = match (options.access, pool_kind) {
-            (_, PoolKind::Side) if let Some(pool) = &self.0.shared.pools.side_file => {
-                (pool, "the connection to the file of job progress")
-            }
-            (Access::Read, PoolKind::Replica) if let Some(pool) = &self.0.replica => {
-                (pool, "a connection of the Reads' pool")
-            }
-            (Access::Read, PoolKind::Analytics) if let Some(pool) = &self.0.analytics_pool => {
-                (pool, "a connection of the datasets' pool")
-            }
-            (Access::Read, _) => (reads, "a connection to read with"),
-            (Access::Write, PoolKind::Auxiliary | PoolKind::Side) => {
-                (auxiliary, "a connection beside the pool")
-            }
-            (Access::Write, _) => (writes, "a connection to write with"),
-        };
-
-        let Shared { app_pool, outage, waiting, .. } = &*self.0.shared;
-        let _counted_as_waiting = waiting.clone();
-
-        // The outage detector connects to the main server, so it says nothing about other pools.
-        let detects_outages = E::DIALECT != Dialect::Sqlite
-            && matches!(pool_kind, PoolKind::Primary | PoolKind::Auxiliary | PoolKind::Side);
-        let begun = async {
-            tokio::select! {
-                biased;
-                begun = E::begin(pool, options) => begun,
-                error = outage.wait_for_outage(app_pool), if detects_outages => Err(error),
-            }
-        };
-
-        match self.with_wait_limit(what, begun).await {
-            Ok(Err(error @ sqlx::Error::PoolTimedOut)) | Err(error) if detects_outages => {
-                Err(outage.explain(error))
-            }
-            begun => begun?,
-        }
+    fn with_new_shares(self) -> Self {
+        self.with(|settings| {
+            let Settings { shared, replica, reserved_connections, .. } = &*settings;
+            settings.shares =
+                PoolShares::new(&shared.pools, replica.as_ref(), *reserved_connections);
+        })
     }
 
     /// Returns a copy of this database with changed settings.
@@ -495,6 +370,8 @@ impl<E: Engine> Database<E> {
             policy: self.0.policy.clone(),
             optional_tables: self.0.optional_tables.clone(),
             table_rules: self.0.table_rules.clone(),
+            shares: self.0.shares.clone(),
+            version_check: self.0.version_check.clone(),
             ..*self.0
         };
         change(&mut settings);

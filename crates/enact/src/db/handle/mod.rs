@@ -196,7 +196,9 @@ impl<E: Engine> Db<E> {
         work: impl AsyncFnOnce(&mut E::Connection) -> Result<T>,
     ) -> Result<T> {
         let Self { database, level, access, context, confinement } = self.innermost();
-        let short_transaction = level.is_none().then(|| Transaction::lazy(&database, access));
+        let share_key = context.as_ref().and_then(|context| context.share_key.as_ref());
+        let short_transaction =
+            level.is_none().then(|| Transaction::lazy(&database, access).with_share_key(share_key));
         let enclosing = level
             .or_else(|| Some(short_transaction.as_ref()?.level.clone()))
             .map(EnclosingTransaction);

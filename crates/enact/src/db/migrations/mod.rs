@@ -15,21 +15,24 @@ mod tests;
 
 use enact_guard::Dialect;
 use sea_query::{Expr, ExprTrait, Query};
-use sqlx::AssertSqlSafe;
+use sqlx::{AssertSqlSafe, Either};
 
 use super::engine::{Engine, Statement};
 use super::handle::Db;
-use super::internal_error;
 use super::open_transaction::OpenTransaction;
+use super::outage::unusable_tables;
 
 const CORE_TABLE: &str = "enact_migrations";
 const CREATE_CORE_TABLE: &str = "CREATE TABLE IF NOT EXISTS enact_migrations \
     (version bigint NOT NULL PRIMARY KEY, oldest_user bigint NOT NULL);";
+const CORE_VERSIONS: &str = "SELECT NULL, max(version), max(oldest_user) FROM enact_migrations";
 
 const FEATURE_TABLE: &str = "enact_feature_migrations";
 const CREATE_FEATURE_TABLE: &str = "CREATE TABLE IF NOT EXISTS enact_feature_migrations \
     (feature varchar(64) NOT NULL, version bigint NOT NULL, oldest_user bigint NOT NULL, \
     PRIMARY KEY (feature, version));";
+const FEATURE_VERSIONS: &str = "SELECT feature, max(version), max(oldest_user) \
+    FROM enact_feature_migrations GROUP BY feature";
 
 /// The core migrations.
 const CORE: Migrations = Migrations {
@@ -138,36 +141,6 @@ impl Migrations {
         scripts
     }
 
-    /// Returns the database's version of these tables, or fails if this code is too old for it.
-    async fn applied_version<E: Engine>(
-        self,
-        open: &mut OpenTransaction<E>,
-    ) -> sqlx::Result<usize> {
-        let mut select = Query::select();
-        select.exprs(["version", "oldest_user"].map(|column| Expr::col(column).max()));
-        match self.feature {
-            None => select.from(CORE_TABLE),
-            Some(name) => select.from(FEATURE_TABLE).and_where(Expr::col("feature").eq(name)),
-        };
-
-        // Through PgBouncer, the next transaction may not have a statement that this one prepares.
-        let query = Statement { persistent: false, ..E::build(&select) };
-        let row = open.connection.run(|connection| E::fetch_optional(connection, query)).await?;
-        let row = row.ok_or(sqlx::Error::RowNotFound)?;
-        let number = |column| {
-            E::integer(&row, column).map(|value| value.unwrap_or(0).unsigned_abs() as usize)
-        };
-        let (version, oldest_compatible) = (number(0)?, number(1)?);
-
-        if oldest_compatible > self.versions.len() {
-            return Err(internal_error(format!(
-                "Enact's tables are at {}, which needs a newer Enact. Upgrade this app",
-                self.describe(version)
-            )));
-        }
-        Ok(version)
-    }
-
     /// Names a version of these tables for an error message.
     fn describe(self, version: usize) -> String {
         match self.feature {
@@ -215,7 +188,7 @@ pub(super) async fn verify<E: Engine>(
         Err(sqlx::Error::Database(missing_table)) => missing_table.to_string(),
         Err(other) => return Err(other),
     };
-    Err(internal_error(format!(
+    Err(unusable_tables(format!(
         "Enact's tables are out of date ({detail}). Run the `migrate` command"
     )))
 }
@@ -235,18 +208,55 @@ async fn apply<E: Engine>(
 }
 
 /// Returns the core's list and each feature's list, each with the version that the database has.
-async fn applied_versions<E: Engine>(
+///
+/// Fails if a newer Enact has changed any of those tables so that this code cannot use them.
+pub(super) async fn applied_versions<E: Engine>(
     open: &mut OpenTransaction<E>,
     features: &[Migrations],
 ) -> sqlx::Result<Vec<(Migrations, usize)>> {
-    let mut applied = vec![(CORE, CORE.applied_version(open).await?)];
-
-    let has_records = feature_table_exists(open).await?;
-    for list in features {
-        let version = if has_records { list.applied_version(open).await? } else { 0 };
-        applied.push((*list, version));
+    let mut stored = stored_versions(open, CORE_VERSIONS).await?;
+    if feature_table_exists(open).await? {
+        stored.extend(stored_versions(open, FEATURE_VERSIONS).await?);
     }
-    Ok(applied)
+
+    let applied = [&CORE].into_iter().chain(features).map(|list| {
+        match stored.iter().find(|stored| stored.feature.as_deref() == list.feature) {
+            None => Ok((*list, 0)),
+            Some(stored) if stored.oldest_compatible <= list.versions.len() => {
+                Ok((*list, stored.version))
+            }
+            Some(stored) => Err(unusable_tables(format!(
+                "Enact's tables are at {}, which needs a newer Enact. Upgrade this app",
+                list.describe(stored.version)
+            ))),
+        }
+    });
+    applied.collect()
+}
+
+/// What the database records about the core's tables, or about one feature's.
+struct StoredVersion {
+    feature: Option<String>,
+    version: usize,
+    oldest_compatible: usize,
+}
+
+async fn stored_versions<E: Engine>(
+    open: &mut OpenTransaction<E>,
+    sql: &'static str,
+) -> sqlx::Result<Vec<StoredVersion>> {
+    // Through PgBouncer, the next transaction may not have a statement that this one prepares.
+    let query = Statement::with_values(sql, Vec::new()).uncached();
+    let results = open.connection.run(|connection| E::fetch_many(connection, query)).await?;
+
+    let versions = results.into_iter().filter_map(Either::right).map(|row| {
+        let number = |column| {
+            E::integer(&row, column).map(|value| value.unwrap_or(0).unsigned_abs() as usize)
+        };
+        let feature = E::text(&row, 0)?;
+        Ok(StoredVersion { feature, version: number(1)?, oldest_compatible: number(2)? })
+    });
+    versions.collect()
 }
 
 /// Returns whether `enact_feature_migrations` exists. This asks the server's catalog, because a

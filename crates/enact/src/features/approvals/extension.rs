@@ -136,6 +136,20 @@ impl<A: App> Extension<A> for ApprovalsExtension {
         Ok(())
     }
 
+    #[cfg(feature = "metrics")]
+    fn update_metrics<'a>(&'a self, runtime: &'a Runtime<A>) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async {
+            if ApprovalStore::exists(runtime) {
+                let db = Db::autocommit(&runtime.database, Access::Read);
+                let pending = store::pending_at(runtime.clock.now().timestamp_millis());
+
+                let count = store::count(&db, pending).await?;
+                crate::base::metrics::PENDING_APPROVALS.set([], count as f64);
+            }
+            Ok(())
+        })
+    }
+
     fn prune<'a>(
         &'a self,
         runtime: &'a Runtime<A>,

@@ -114,6 +114,7 @@ pub(super) async fn run<A: App>(
             ErrorCause::AwaitingApproval(_) => None,
             ErrorCause::Rejected(Rejection::Overloaded | Rejection::NotWaiting)
             | ErrorCause::Key(IdempotencyError::InProgress) => return Err(postponed(error)),
+            _ if error.is_worth_waiting_for() => return Err(postponed(error)),
             ErrorCause::Key(IdempotencyError::OutcomeUnknown) => {
                 Some(Ending::because(OUTCOME_UNKNOWN, error.localizer()))
             }

@@ -82,7 +82,7 @@ async fn with_protected_table<E: Engine, K: Key>(url: &str, column_type: &str) -
 
 /// Returns the handle that a call in `tenant` would have.
 fn handle<E: Engine>(database: &Database<E>, tenant: &impl Key, access: Access) -> Db<E> {
-    let context = DbContext::new(Some(tenant.to_value()), |_| Box::pin(async { Ok(()) }));
+    let context = DbContext::new(Some(tenant.to_value()), None, |_| Box::pin(async { Ok(()) }));
     Db::autocommit(database, access).with_context(&Arc::new(context), access)
 }
 

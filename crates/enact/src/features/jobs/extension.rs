@@ -80,6 +80,8 @@ pub(super) struct QueueState {
     pub(super) has_progress_table: OnceCell<()>,
     /// Wakes the worker when this node has queued a job.
     pub(super) job_queued: Notify,
+    #[cfg(feature = "metrics")]
+    gauges: super::gauges::QueueGauges,
 }
 
 impl<A: App> JobsExtension<A> {
@@ -161,6 +163,8 @@ impl<A: App> Extension<A> for JobsExtension<A> {
             concurrency_limits: limits.collect(),
             has_progress_table: OnceCell::new(),
             job_queued: Notify::new(),
+            #[cfg(feature = "metrics")]
+            gauges: Default::default(),
         });
 
         for subscription in &self.subscriptions {
@@ -181,6 +185,11 @@ impl<A: App> Extension<A> for JobsExtension<A> {
                 actions.work(stop.cancelled()).await;
             }
         })
+    }
+
+    #[cfg(feature = "metrics")]
+    fn update_metrics<'a>(&'a self, runtime: &'a Runtime<A>) -> BoxFuture<'a, Result<()>> {
+        Box::pin(QueueState::of(runtime).gauges.update(runtime))
     }
 
     fn drain<'a>(&'a self, actions: &'a Actions<A>) -> BoxFuture<'a, Result<()>> {

@@ -17,6 +17,8 @@ pub(crate) mod declare;
 mod enqueue;
 mod extension;
 mod forget;
+#[cfg(feature = "metrics")]
+mod gauges;
 mod kind;
 pub(crate) mod migrations;
 pub(crate) mod new_job;

@@ -35,6 +35,8 @@ pub(super) enum JobOutcome {
     Cancelled,
     /// The job did not start. It is tried again later, and this does not count as a failure.
     Postponed,
+    /// Like `Postponed`, but the action's rate limit allows the job only after this time.
+    RateLimited(Duration),
     /// The handler is sleeping or waiting for an answer, and starts again at this time.
     Paused(DateTime<Utc>),
     /// The job failed, and may succeed if it is tried again. The duration is the minimum wait.
@@ -76,6 +78,13 @@ impl JobOutcome {
             ErrorCause::Rejected(Rejection::Cancelled) => Self::Cancelled,
             _ if error.outcome_is_unknown() && must_not_repeat => {
                 Self::Dead(Cause { summary: format!("{UNKNOWN}: {}", cause.summary), ..cause })
+            }
+            _ if let Some(delay) = error.rate_limit_delay() => Self::RateLimited(delay),
+            _ if error.is_worth_waiting_for() => Self::Postponed,
+            // The limit is that of a nested call. The handler may make more calls than the limit will
+            // ever allow, so this uses up an attempt.
+            ErrorCause::Rejected(Rejection::RateLimited { seconds }) => {
+                Self::Failed(cause, Duration::from_secs(*seconds))
             }
             ErrorCause::Key(IdempotencyError::InProgress)
             | ErrorCause::Rejected(Rejection::Overloaded) => Self::Postponed,
@@ -149,6 +158,14 @@ impl JobOutcome {
             Self::Postponed => {
                 row.claims -= 1;
                 (now + POSTPONE_DELAY, row.cause.take(), None)
+            }
+            Self::RateLimited(delay) => {
+                row.claims -= 1;
+                // The wait can be days, and must not count as the age of an attempt that may have acted.
+                if row.claims == row.failures {
+                    row.tried_at = 0;
+                }
+                (now + delay, row.cause.take(), None)
             }
             // The job has got further, so the work after the pause has all of its attempts.
             Self::Paused(wakes_at) => {

@@ -17,6 +17,7 @@ use super::status::Tracker;
 use super::store::JobRow;
 use super::stored_job::{StoredJob, Task};
 use crate::base::error::Result;
+use crate::base::trace::{OtelSpan, SpanKind};
 use crate::core::actions::Actions;
 use crate::core::app::App;
 use crate::core::progress::CallMonitor;
@@ -39,11 +40,15 @@ pub(super) async fn run_and_record_outcome<A: App>(
     settings: Worker,
     mut row: JobRow,
 ) {
-    let span = tracing::info_span!(target: "enact", "job", id = row.id, queue = row.queue);
+    let stored = StoredJob::decrypt(&actions.runtime, &row);
+    let consumer_span = consumer_span(&row, stored.as_ref().ok());
     let mut tracker = None;
 
-    let running = catch_panics(run(&actions, &settings, &mut row, &mut tracker));
-    let mut outcome = (running.instrument(span).await)
+    let running = async {
+        let span = tracing::info_span!(target: "enact", "job", id = row.id, queue = row.queue);
+        run(&actions, &settings, &mut row, stored, &mut tracker).instrument(span).await
+    };
+    let mut outcome = (consumer_span.around(catch_panics(running)).await)
         .unwrap_or_else(|error| JobOutcome::Failed(Cause::new(error.to_string()), Duration::ZERO));
 
     let entry = actions.runtime.catalog.named(&row.name);
@@ -57,19 +62,36 @@ pub(super) async fn run_and_record_outcome<A: App>(
     }
 }
 
-/// Decrypts a job, restores its caller, and runs its task. If the job has a status, this sets `tracker`
-/// as soon as it knows.
+/// Creates the span that makes a job part of the trace of the call that queued it. The names are those of
+/// OpenTelemetry's semantic conventions for messaging.
+fn consumer_span(row: &JobRow, stored: Option<&StoredJob>) -> OtelSpan {
+    let span = OtelSpan::new(SpanKind::Consumer, format_args!("process {}", row.queue));
+    span.set("messaging.system", "enact");
+    span.set("messaging.operation.name", "process");
+    span.set("messaging.operation.type", "process");
+    span.set("messaging.destination.name", &row.queue);
+    span.set("messaging.message.id", &row.id);
+
+    if let Some(trace) = stored.and_then(|stored| stored.trace.as_ref()) {
+        span.continue_from(trace);
+    }
+    span
+}
+
+/// Restores a job's caller, and runs its task. If the job has a status, this sets `tracker` as soon as it
+/// knows.
 async fn run<A: App>(
     actions: &Actions<A>,
     settings: &Worker,
     row: &mut JobRow,
+    decrypted: Result<StoredJob, String>,
     tracker: &mut Option<Arc<Tracker<A>>>,
 ) -> Result<JobOutcome> {
     let runtime = &actions.runtime;
     let millis_since_first_try = runtime.clock.now().timestamp_millis() - row.tried_at;
     let age = Duration::from_millis(millis_since_first_try.max(0).unsigned_abs());
 
-    let stored = match StoredJob::decrypt(runtime, row) {
+    let stored = match decrypted {
         Ok(stored) => stored,
         Err(_) if age < MAX_WAIT_FOR_NEWER_NODE => return Ok(JobOutcome::Postponed),
         Err(cause) => return Ok(JobOutcome::dead(cause)),

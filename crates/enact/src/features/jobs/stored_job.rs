@@ -11,6 +11,7 @@ use uuid::Uuid;
 use super::extension::QueueState;
 use super::store::JobRow;
 use crate::base::error::{Error, Result};
+use crate::base::trace::TraceContext;
 use crate::base::translations::locale::Locale;
 use crate::core::app::App;
 use crate::core::caller::{Caller, CallerKind};
@@ -122,6 +123,9 @@ pub(crate) struct StoredJob {
     is_normalized: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     files: Vec<StoredFile>,
+    /// The trace of the call that queued the job. It is stored in the [envelope](Versioned).
+    #[serde(skip)]
+    pub(super) trace: Option<TraceContext>,
 }
 
 /// A file in a job's input.
@@ -145,6 +149,9 @@ fn is_false(flag: &bool) -> bool {
 struct Versioned<T> {
     version: u32,
     job: T,
+    /// This restricts nothing, so it is outside `job`, where a worker of any version ignores it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    trace: Option<TraceContext>,
 }
 
 impl StoredJob {
@@ -183,6 +190,7 @@ impl StoredJob {
             over_mcp: restrictions.over_mcp,
             on_behalf_of: caller.on_behalf_of.as_deref().map(str::to_owned),
             follow_up,
+            trace: TraceContext::current(),
             ..Self::for_system(name, task, cx.locale(), cx.request_id())
         })
     }
@@ -211,6 +219,7 @@ impl StoredJob {
             key: None,
             is_normalized: false,
             files: Vec::new(),
+            trace: None,
         }
     }
 
@@ -264,7 +273,8 @@ impl StoredJob {
             () => 1,
         };
 
-        let mut bytes = serde_json::to_vec(&Versioned { version, job: self })?;
+        let mut bytes =
+            serde_json::to_vec(&Versioned { version, job: self, trace: self.trace.clone() })?;
         if !self.files.is_empty() {
             bytes.push(FILES_FOLLOW);
             self.files.iter().for_each(|file| bytes.extend_from_slice(&file.content));
@@ -284,7 +294,8 @@ impl StoredJob {
 
     fn parse(bytes: Bytes) -> Option<Self> {
         let json = bytes.split(|byte| *byte == FILES_FOLLOW).next()?;
-        let Versioned::<Self> { version, mut job } = serde_json::from_slice(json).ok()?;
+        let Versioned::<Self> { version, mut job, trace } = serde_json::from_slice(json).ok()?;
+        job.trace = trace;
 
         let mut start = json.len() + 1;
         for file in &mut job.files {

@@ -1,10 +1,11 @@
-//! Rate limits, which allow a number of requests per minute for each user, address or other key.
+//! Rate limits, which allow a number of requests in a period for each user, address or other key.
 //!
-//! A surface creates a [`RateLimiter`] for each limit that it has, and calls [`RateLimiter::check`]
-//! for each request. A window of one minute starts with a key's first request, and the whole
-//! allowance returns when the window ends. The count is in Redis if the app has one, and otherwise
-//! in this process. Both count in the same way, so adding Redis does not change what a limit means.
+//! There is one [`RateLimiter`] for each limit of a surface or of an [action](per_action). A window
+//! starts with a key's first request, and the whole allowance returns when the window ends. The count
+//! is in Redis if the app has one, and otherwise in this process. Both count in the same way, so adding
+//! Redis does not change what a limit means.
 
+mod per_action;
 #[cfg(feature = "redis")]
 mod shared_counter;
 
@@ -13,18 +14,22 @@ use std::collections::HashMap;
 use chrono::{DateTime, TimeDelta, Utc};
 use parking_lot::Mutex;
 
+pub use self::per_action::RateLimit;
+pub(crate) use self::per_action::install;
 use crate::base::error::Result;
 use crate::base::error::call_error::{ErrorCause, Rejection};
 use crate::core::app::App;
 use crate::core::checked_app::CheckedApp;
 use crate::core::runtime::Runtime;
 
-const WINDOW: TimeDelta = TimeDelta::minutes(1);
+/// The window of a surface's limit. It is also the longest time between two clean-ups.
+const MINUTE: TimeDelta = TimeDelta::minutes(1);
 
 /// One rate limit, which counts requests separately for each key.
 pub(crate) struct RateLimiter {
     /// The number of requests that one key may make in a window.
     allowed: u32,
+    window: TimeDelta,
     state: Mutex<State>,
 }
 
@@ -36,15 +41,20 @@ struct State {
     cleaned_up_at: DateTime<Utc>,
 }
 
-/// The requests of one key in its current minute.
+/// The requests of one key in its current window.
 struct Window {
     started_at: DateTime<Utc>,
     requests: u64,
 }
 
 impl RateLimiter {
+    /// Creates a limit of `allowed` requests a minute.
     pub(crate) fn new(allowed: u32) -> Self {
-        Self { allowed, state: Mutex::default() }
+        Self::with_window(allowed, MINUTE)
+    }
+
+    fn with_window(allowed: u32, window: TimeDelta) -> Self {
+        Self { allowed, window, state: Mutex::default() }
     }
 
     /// Counts one request, and fails if `key` is over the limit or Redis cannot be reached.
@@ -53,8 +63,8 @@ impl RateLimiter {
     pub(crate) async fn check<A: App>(&self, runtime: &Runtime<A>, key: String) -> Result<()> {
         #[cfg(feature = "redis")]
         if let Some(redis) = runtime.state.get() {
-            let (requests, time_left) =
-                shared_counter::count(redis, &key, WINDOW.to_std()?).await?;
+            let counted = shared_counter::count(redis, &key, self.window.to_std()?).await;
+            let (requests, time_left) = counted.map_err(crate::features::redis::is_down)?;
             return self.enforce(requests, TimeDelta::from_std(time_left)?);
         }
 
@@ -78,10 +88,10 @@ impl RateLimiter {
     fn count(&self, key: String, now: DateTime<Utc>) -> (u64, TimeDelta) {
         // The absolute value means that a clock that was set back starts a new window, instead of
         // making the current one longer.
-        let is_current = |started_at: DateTime<Utc>| (now - started_at).abs() < WINDOW;
+        let is_current = |started_at: DateTime<Utc>| (now - started_at).abs() < self.window;
 
         let mut state = self.state.lock();
-        if !is_current(state.cleaned_up_at) {
+        if (now - state.cleaned_up_at).abs() >= MINUTE {
             state.windows.retain(|_, window| is_current(window.started_at));
             state.cleaned_up_at = now;
         }
@@ -91,7 +101,7 @@ impl RateLimiter {
             *window = Window { started_at: now, requests: 0 };
         }
         window.requests += 1;
-        (window.requests, window.started_at + WINDOW - now)
+        (window.requests, window.started_at + self.window - now)
     }
 }
 

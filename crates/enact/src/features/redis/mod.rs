@@ -3,11 +3,14 @@
 
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use redis::aio::{ConnectionManager, ConnectionManagerConfig};
-use redis::{Client, RedisResult};
+use redis::{Client, RedisError, RedisResult};
 
 use crate::base::crypto::app_key::AppKey;
+use crate::base::error::Result;
+use crate::base::error::service_down::ServiceDown;
 use crate::base::error::setup_error::SetupError;
 use crate::core::app::App;
 use crate::core::builder::Builder;
@@ -15,6 +18,7 @@ use crate::core::checked_app::CheckedApp;
 use crate::core::extension::Extension;
 use crate::core::extension::RuntimeAdditions;
 use crate::core::finding::Finding;
+use crate::core::runtime::Runtime;
 
 /// How long Enact waits for Redis to accept a connection, and for each response.
 const TIMEOUT: Option<Duration> = Some(Duration::from_secs(1));
@@ -68,6 +72,18 @@ impl<A: App> Extension<A> for RedisExtension {
         }
         Ok(())
     }
+
+    fn check_ready<'a>(&'a self, runtime: &'a Runtime<A>) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async {
+            let Some(redis) = runtime.state.get::<Redis>() else { return Ok(()) };
+            Ok(redis.ping().await.map_err(is_down)?)
+        })
+    }
+}
+
+/// Converts the error of a request to Redis.
+pub(crate) fn is_down(cause: RedisError) -> ServiceDown {
+    ServiceDown { service: "Redis", cause: cause.into() }
 }
 
 /// Returns whether the app has called [`Builder::redis`].
@@ -120,6 +136,11 @@ impl Redis {
             .set_response_timeout(TIMEOUT);
         let connection = ConnectionManager::new_lazy_with_config(self.client.clone(), settings)?;
         Ok(current.insert(connection).clone())
+    }
+
+    async fn ping(&self) -> RedisResult<()> {
+        let answered = redis::cmd("PING").exec_async(&mut self.connection()?).await;
+        answered.inspect_err(|_| self.reconnect())
     }
 
     /// Makes the next use connect again. Call it after any error.

@@ -5,6 +5,7 @@ use std::mem;
 use super::model::{Message, Prompt, Tokens, Words};
 use super::toolbox::Toolbox;
 use crate::base::error::Result;
+use crate::base::metrics;
 use crate::base::text::control_characters::plain;
 use crate::base::text::shorten::shortened;
 use crate::core::app::App;
@@ -42,13 +43,15 @@ impl<A: App> Meter<'_, A> {
         Ok(true)
     }
 
-    /// Returns the usage of each request that has not been recorded yet.
+    /// Counts each request that has not been recorded yet in the metrics, and returns the usage that
+    /// must be stored.
     ///
     /// Missing counts are estimated. Otherwise a user could avoid a budget by stopping each turn
     /// just before its end.
     fn take_usage(&mut self) -> Vec<UsageTotals> {
         let requests = mem::take(&mut self.words.requests);
-        if !Recording::is_on(&self.toolbox.runtime) {
+        let is_recorded = Recording::is_on(&self.toolbox.runtime);
+        if !is_recorded && !cfg!(feature = "metrics") {
             return Vec::new();
         }
 
@@ -63,6 +66,7 @@ impl<A: App> Meter<'_, A> {
             if !is_counted {
                 tokens = self.with_estimates(tokens, reply_bytes);
             }
+            count_in_metrics(&self.toolbox.agent.name, tokens);
 
             UsageTotals {
                 tenant: self.toolbox.tenant_key.clone(),
@@ -77,7 +81,9 @@ impl<A: App> Meter<'_, A> {
                 cache_write_tokens: tokens.cache_write,
             }
         });
-        usage.collect()
+
+        let usage = usage.collect();
+        if is_recorded { usage } else { Vec::new() }
     }
 
     /// Completes the counts that a provider has `reported`. Its count of the input is exact, but
@@ -98,6 +104,18 @@ impl<A: App> Drop for Meter<'_, A> {
             Recording::add_in_the_background(&self.toolbox.runtime, usage, self.toolbox.request_id);
         }
     }
+}
+
+/// The model's name is not a label, because a tenant may have typed it.
+fn count_in_metrics(agent: &str, tokens: Tokens) {
+    // The types do not overlap, so that their sum is the total.
+    let uncached =
+        tokens.input.saturating_sub(tokens.cache_read.saturating_add(tokens.cache_write));
+
+    metrics::MODEL_TOKENS.add([agent, "input"], uncached);
+    metrics::MODEL_TOKENS.add([agent, "cache-read"], tokens.cache_read);
+    metrics::MODEL_TOKENS.add([agent, "cache-write"], tokens.cache_write);
+    metrics::MODEL_TOKENS.add([agent, "output"], tokens.output);
 }
 
 fn estimate_tokens(bytes: usize) -> u64 {

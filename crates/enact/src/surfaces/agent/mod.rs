@@ -59,6 +59,7 @@ mod model_access;
 mod model_request;
 mod part;
 mod search;
+mod spans;
 mod subject;
 mod toolbox;
 mod turn;

@@ -8,6 +8,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::base::error::Result;
+use crate::base::trace::OtelSpan;
 use crate::schema::upload::Upload;
 
 /// The size limit that applies separately to a reply's text, its tool calls and its provider data,
@@ -305,6 +306,8 @@ pub struct Words {
     /// The requests for this reply whose tokens have yet to be recorded, oldest first. A request
     /// that the provider has turned away costs nothing, and is removed.
     pub(super) requests: Vec<RequestCost>,
+    /// The span of the current request, to which a provider adds what only it knows.
+    pub(super) span: OtelSpan,
     listener: Listener,
 }
 
@@ -380,6 +383,7 @@ impl Words {
             text: String::new(),
             over_limit: CancellationToken::new(),
             requests: Vec::new(),
+            span: OtelSpan::none(),
             listener: Box::new(listener),
         }
     }

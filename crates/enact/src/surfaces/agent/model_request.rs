@@ -1,7 +1,7 @@
 //! Requests one reply from a model. After a failure, it turns to a fallback model or tries again.
 
 use std::borrow::Cow;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::failure::Failure;
 use super::model::{
@@ -9,7 +9,10 @@ use super::model::{
     Words,
 };
 use super::model_choice::ModelChoice;
+use super::spans;
 use crate::base::error::{Error, Result};
+use crate::base::metrics;
+use crate::base::trace::OtelSpan;
 use crate::core::runtime::catch_panics;
 use crate::schema::upload::Upload;
 
@@ -40,8 +43,7 @@ pub(super) async fn reply(
         let prompt = without_unreadable_files(prompt, model, cannot_read);
 
         words.begin_request(model.name());
-        let asking = catch_panics(async { model.reply(&prompt, words).await });
-        let replied = over_limit.run_until_cancelled(asking).await;
+        let replied = over_limit.run_until_cancelled(ask(model, &prompt, words)).await;
         match &replied {
             Some(Ok(reply)) => words.report_cost(reply.tokens, reply.size_of_calls(), true),
             Some(Err(_)) if !over_limit.is_cancelled() => words.forget_request_if_turned_away(),
@@ -73,6 +75,20 @@ pub(super) async fn reply(
         tracing::warn!(target: "enact", cause = ?error.to_string(), ?wait, "asking the model again");
         tokio::time::sleep(wait).await;
     }
+}
+
+/// Sends one request to one model, and reports it in a span and in the metrics.
+async fn ask(model: &dyn DynModel, prompt: &Prompt, words: &mut Words) -> Result<Reply> {
+    let (span, started) = (spans::of_request(model.name()), Instant::now());
+
+    words.span = span.clone();
+    let replied = span.around(catch_panics(async { model.reply(prompt, words).await })).await;
+    words.span = OtelSpan::none();
+
+    spans::record_reply(&span, &replied);
+    let outcome = if replied.is_ok() { "completed" } else { "failed" };
+    metrics::MODEL_REQUEST_DURATION.record([outcome], started.elapsed());
+    replied
 }
 
 /// Returns whether another model should be asked after this error. A refusal must stand, and an

@@ -199,7 +199,8 @@ async fn call<A: App>(
     body: Body,
     is_dry_run: bool,
 ) -> Result<Response, CallError> {
-    let runtime = &exchange.web.runtime;
+    let web = exchange.web;
+    let runtime = &web.runtime;
     let (entry_point, entry) = match route {
         Route::Rest(action) => (EntryPoint::RestRoute, runtime.catalog.of_type(action)),
         Route::Mounted(action) => (EntryPoint::AppCode, runtime.catalog.of_type(action)),
@@ -217,6 +218,8 @@ async fn call<A: App>(
             )
         }
     };
+
+    exchange.incoming.action = entry.map(|entry| &*entry.name);
 
     let is_rest_route = entry_point == EntryPoint::RestRoute;
     let is_public = entry_point != EntryPoint::GeneratedRoute
@@ -280,7 +283,10 @@ async fn call<A: App>(
     if let Some((entry, status_path, caller)) = deferred {
         let job = Box::pin(submit(runtime, entry, call, None)).await?;
         let accepted = Box::pin(status_path.accepted(exchange, entry, caller, job)).await;
-        return accepted.map_err(|error| exchange.incoming.to_call_error(error));
+
+        // The job has been queued and counted, so an error must not say that nothing was done.
+        let after_queueing = |error: CallError| error.with_outage(None).with_counted(true);
+        return accepted.map_err(|error| after_queueing(exchange.incoming.to_call_error(error)));
     }
 
     let completed = pipeline::run(runtime, entry, call).await?;

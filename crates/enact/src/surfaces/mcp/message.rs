@@ -13,6 +13,7 @@ use serde_json::value::RawValue;
 use super::prompts::{PartialArgument, Reference};
 use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
 use crate::base::error::unreadable::Unreadable;
+use crate::base::trace::TraceContext;
 
 /// The protocol versions that the server supports, newest first.
 pub(super) const VERSIONS: [ProtocolVersion; 4] = [
@@ -82,6 +83,10 @@ struct Meta<'a> {
     capabilities: Option<&'a RawValue>,
     #[serde(borrow, rename = "enact/idempotency-key")]
     idempotency_key: Option<&'a RawValue>,
+    #[serde(borrow)]
+    traceparent: Option<&'a RawValue>,
+    #[serde(borrow)]
+    tracestate: Option<&'a RawValue>,
 }
 
 impl<'a> Message<'a> {
@@ -121,6 +126,15 @@ impl<'a> Params<'a> {
     /// Returns the JSON of the idempotency key in `_meta`, if there is one.
     pub(super) fn idempotency_key(&self) -> Option<&'a RawValue> {
         self.meta.as_ref()?.idempotency_key
+    }
+
+    /// Returns the trace context in `_meta`. A value that is not a string is ignored, because a mistake
+    /// in a client's tracing must not fail its request.
+    pub(super) fn trace_context(&self) -> Option<TraceContext> {
+        let Meta { traceparent, tracestate, .. } = self.meta.as_ref()?;
+        let text = |value: &Option<&RawValue>| serde_json::from_str::<String>((*value)?.get()).ok();
+
+        TraceContext::new(&text(traceparent)?, &text(tracestate).unwrap_or_default())
     }
 
     /// Returns whether the client supports elicitation in form mode. An `elicitation` capability

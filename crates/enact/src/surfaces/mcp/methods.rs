@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use super::call::CallEnd;
 use super::endpoints::McpEndpoint;
 use super::message::{Lifecycle, Message, Params, VERSIONS, reply};
-use super::{Server, tasks, view};
+use super::{Server, spans, tasks, view};
 use crate::base::error::call_error::{CallError, CallErrorKind, ErrorCause};
 use crate::base::error::idempotency_error::IdempotencyError;
 use crate::base::error::unreadable::Unreadable;
@@ -177,7 +177,10 @@ impl<A: App> Server<A> {
         context.caller.surface = Surface::Mcp;
         let request = Request { params, lifecycle, context };
         let step_up = (method == "tools/call").then(|| self.step_up_for(&request)).flatten();
-        let result = self.run_method(method, request).await;
+
+        let span = self.span_of(method, id, &request);
+        let result = span.around(self.run_method(method, request)).await;
+        spans::record_result(&span, &result);
 
         if let Some(step_up) = step_up
             && result

@@ -27,6 +27,7 @@ mod prompt;
 mod prompts;
 mod resources;
 mod settings;
+mod spans;
 #[cfg(feature = "cli")]
 pub(crate) mod stdio;
 mod step_up;
@@ -58,6 +59,7 @@ use crate::core::builder::Builder;
 use crate::core::runtime::Runtime;
 use crate::features::rate_limit::RateLimiter;
 use crate::web::Http;
+use crate::web::trace;
 
 /// The running MCP server, which all endpoints and both transports (HTTP and stdio) share.
 pub(crate) struct Server<A: App> {
@@ -154,7 +156,7 @@ impl<A: App> Actions<A> {
     /// The routes handle every HTTP method. axum therefore panics at start-up, when you combine the
     /// routers, if your app has a route on the same path.
     pub fn mcp<S: Clone + Send + Sync + 'static>(&self) -> Router<S> {
-        transport::router(self.mcp_server()).with_state(())
+        trace::with_server_spans(transport::router(self.mcp_server())).with_state(())
     }
 
     fn mcp_server(&self) -> &Arc<Server<A>> {

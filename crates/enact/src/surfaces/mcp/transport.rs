@@ -22,6 +22,7 @@ use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
 use crate::base::error::unreadable::Unreadable;
 use crate::core::app::App;
 use crate::core::caller::Caller;
+use crate::core::surface::Surface;
 use crate::schema::json;
 use crate::web::authentication::{self, Authenticated, IncomingRequest, RequiredAuth};
 use crate::web::body::{BufferedBody, Format, UnreadBody};
@@ -61,6 +62,7 @@ async fn serve<A: App>(
 ) -> Result<Response, Infallible> {
     let (request, body) = request.into_parts();
     let mut incoming = IncomingRequest::new(&server.runtime, request).await;
+    incoming.surface = Surface::Mcp;
 
     let target = incoming
         .run_hook(async {
@@ -76,13 +78,13 @@ async fn serve<A: App>(
         Ok(target) => match handle_request(&server, &mut incoming, &target, body).await {
             Ok(response) => response,
             Err(error) => add_bearer_challenge(
-                rejection_response(&error),
+                rejection_response(&incoming, &error),
                 &server,
                 &incoming.request,
                 &target,
             ),
         },
-        Err(error) => rejection_response(&error),
+        Err(error) => rejection_response(&incoming, &error),
     };
     Ok(response::add_standard_headers(response, incoming.id))
 }
@@ -232,14 +234,21 @@ async fn reply_to_batch<A: App>(
         };
         match replied.await {
             Ok(reply) => replies.extend(reply.map(|reply| reply.text)),
-            Err(error) => replies.push(message::reply(Some(id), Err(message::error_data(&error)))),
+            Err(error) => {
+                incoming.count_rejection(&error);
+                replies.push(message::reply(Some(id), Err(message::error_data(&error))));
+            }
         }
     }
     replies
 }
 
 /// Builds the response to a request that was rejected before its body was read as a message.
-fn rejection_response(error: &CallError) -> Response {
+fn rejection_response<A: App>(incoming: &IncomingRequest<'_, A>, error: &CallError) -> Response {
+    // A client may open a stream with `GET`, and the protocol lets a server refuse that.
+    if !matches!(error.cause(), ErrorCause::Rejected(Rejection::Method)) {
+        incoming.count_rejection(error);
+    }
     response::error_with_body(error, message::rejection_reply(error))
 }
 

@@ -52,3 +52,34 @@ async fn newer_tables_are_used_unless_they_say_that_this_version_cannot() {
     desk.execute("insert into enact_migrations values (1001, 1001)").await;
     assert_cause(add_note(another_node(&desk), "not".into()).await, "needs a newer Enact");
 }
+
+#[tokio::test]
+async fn a_running_node_stops_taking_calls_while_the_tables_are_too_new_for_it() {
+    let desk = start_with(|builder| builder.report_outages_as_503()).await;
+    let until_ready_is = async |expected: bool| {
+        let polling = async {
+            while desk.run(ListNotes).await.is_ok() != expected {
+                tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+            }
+        };
+        tokio::time::timeout(std::time::Duration::from_secs(30), polling).await.unwrap();
+        assert_eq!(desk.actions().check_ready().await.is_ok(), expected);
+    };
+    until_ready_is(true).await;
+
+    desk.execute(
+        "insert into enact_feature_migrations values ('job_fairness', 98, 1), ('new', 5, 5)",
+    )
+    .await;
+    desk.execute("insert into enact_migrations values (99, 99)").await;
+    until_ready_is(false).await;
+
+    let outcome = desk.run(AddNote::of("too late")).await;
+    assert_eq!(outcome.as_ref().unwrap_err().status(), 503);
+    assert_cause(outcome, "version 99, which needs a newer Enact");
+    desk.assert_notes([]).await;
+
+    // Changes that older code can live with, and features that it lacks, do not stop the node.
+    desk.execute("update enact_migrations set oldest_user = 1").await;
+    until_ready_is(true).await;
+}

@@ -2,6 +2,8 @@
 
 #[cfg(feature = "apalis")]
 pub(crate) mod outbox;
+#[cfg(feature = "metrics")]
+pub(super) mod totals;
 pub(crate) mod unique;
 
 use enact_guard::Dialect;

@@ -30,6 +30,7 @@ use crate::core::app::App;
 use crate::core::caller::{Caller, CallerKind, NamedTenant};
 use crate::core::download::Download;
 use crate::core::fair_semaphore::Permit;
+use crate::core::surface::Surface;
 use crate::core::tenant;
 use crate::features::conversations::encryption::UNREADABLE;
 use crate::features::rate_limit::RateLimiter;
@@ -68,6 +69,7 @@ impl<A: App> CopilotHandler<A> {
         let (request, body) = request.into_parts();
         let is_dry_run = precognition::is_requested(&request);
         let mut exchange = HttpExchange::new(&self.web, request).await;
+        exchange.incoming.surface = Surface::Agent;
 
         let outcome = self.handle(endpoint, &mut exchange, body, is_dry_run).await;
         let outcome = outcome.map_err(|error| self.add_details(error));

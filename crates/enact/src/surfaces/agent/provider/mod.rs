@@ -214,6 +214,13 @@ impl Provider {
 
 impl Model for Provider {
     async fn reply(&self, prompt: &Prompt, words: &mut Words) -> Result<Reply> {
+        let provider = match self.settings.api() {
+            Api::ChatCompletions | Api::Responses => "openai",
+            Api::Anthropic => "anthropic",
+            Api::Gemini => "gcp.gemini",
+        };
+        words.span.set("gen_ai.provider.name", provider);
+
         let mut replay = Replay::new(prompt, &self.settings);
 
         // A server can reject what it issued itself, for example a signature after the API key has

@@ -17,6 +17,7 @@ use super::errors;
 use super::output::Output;
 use super::settings::{Api, Settings};
 use crate::base::error::{Error, Result};
+use crate::base::trace::TraceContext;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REDIRECTS: usize = 5;
@@ -172,6 +173,12 @@ impl<'a> Connection<'a> {
         if api == Api::Anthropic {
             // The later version 2026-10-21 rejects `temperature`, which apps may have set.
             builder = builder.header("anthropic-version", "2023-06-01");
+        }
+        for (name, value) in TraceContext::current().iter().flat_map(TraceContext::headers) {
+            // A caller's `tracestate` must not be able to make the request fail.
+            if let Ok(value) = HeaderValue::from_str(value) {
+                builder = builder.header(name, value);
+            }
         }
 
         let response = self.within_read_timeout(builder.send()).await?;

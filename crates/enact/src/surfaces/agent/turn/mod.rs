@@ -24,9 +24,10 @@ use super::model::{Prompt, Reply, Words};
 use super::model_access::ModelAccess;
 use super::part::Part;
 use super::toolbox::{OfferedTool, Toolbox};
-use super::{model_request, search};
+use super::{model_request, search, spans};
 use crate::base::error::call_error::CallError;
 use crate::base::error::{Error, Result};
+use crate::base::trace::OtelSpan;
 use crate::core::app::App;
 use crate::core::cx::Cx;
 
@@ -156,7 +157,8 @@ impl<A: App> Turn<A> {
         self.pauses_for_approvals = true;
 
         // The steps before a pause count, so that a model cannot keep asking for ever.
-        self.run_steps(self.toolbox.agent.max_steps.saturating_sub(self.exchange.steps.len())).await
+        let steps_left = self.toolbox.agent.max_steps.saturating_sub(self.exchange.steps.len());
+        self.run_in_span(Vec::new(), steps_left).await
     }
 
     /// Acts on the user's `answers`, if there are any, and then runs steps until the model has
@@ -164,14 +166,39 @@ impl<A: App> Turn<A> {
     ///
     /// Each answer is paired with the index of its call in the last step.
     pub(super) async fn run(&mut self, answers: Vec<(usize, Answer)>) -> Result<()> {
+        self.run_in_span(answers, self.toolbox.agent.max_steps).await
+    }
+
+    async fn run_in_span(&mut self, answers: Vec<(usize, Answer)>, max_steps: usize) -> Result<()> {
+        let span = spans::of_turn(&self.toolbox.agent.name);
+        let running = async {
+            self.act_on(answers).await?;
+            self.run_steps(max_steps).await
+        };
+
+        span.around(running).await.inspect_err(|error| span.fail(spans::error_type(error)))
+    }
+
+    async fn act_on(&mut self, answers: Vec<(usize, Answer)>) -> Result<()> {
         let any_will_run = answers.iter().any(|(_, answer)| !matches!(answer, Answer::Declined));
         for (index, answer) in answers {
-            self.resume_call(index, answer).await?;
+            self.span_of_call(index).around(self.resume_call(index, answer)).await?;
         }
+
         if any_will_run {
             self.save().await?;
         }
-        self.run_steps(self.toolbox.agent.max_steps).await
+        Ok(())
+    }
+
+    fn span_of_call(&self, index: usize) -> OtelSpan {
+        let mut calls = self.exchange.steps.last().into_iter().flat_map(|step| &step.calls);
+        let Some(call) = calls.nth(index) else { return OtelSpan::none() };
+
+        let is_known = self.toolbox.runtime.catalog.named(&call.name).is_some()
+            || self.toolbox.custom_tool(&call.name).is_some()
+            || call.name == search::NAME;
+        spans::of_tool_call(is_known.then_some(&call.name), &call.id)
     }
 
     /// Runs steps until the turn finishes or pauses. Fails if that takes more than `limit` steps.
@@ -223,7 +250,7 @@ impl<A: App> Turn<A> {
 
         let call_count = self.exchange.last_calls().len();
         for index in 0..call_count {
-            self.handle_call(index, &offers).await?;
+            self.span_of_call(index).around(self.handle_call(index, &offers)).await?;
         }
         let must_pause = self.pauses_for_approvals && self.exchange.awaited_request().is_some();
         if must_pause || !self.questions.is_empty() {

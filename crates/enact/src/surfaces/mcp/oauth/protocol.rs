@@ -126,8 +126,10 @@ pub(super) fn error_response<A: App>(incoming: &IncomingRequest<'_, A>, error: E
         None => {}
     }
 
-    let error = incoming.error(incoming.runtime.classify_error(error, incoming.id));
+    // Each endpoint writes only as its last step, and a commit that got no answer is not an outage.
+    let error = incoming.error_before_any_change(error);
     let code = match error.cause() {
+        _ if error.is_reported_outage() => "temporarily_unavailable",
         ErrorCause::Failed(_) => "server_error",
         ErrorCause::Rejected(Rejection::RateLimited { .. } | Rejection::Overloaded) => {
             "temporarily_unavailable"

@@ -4,6 +4,7 @@
 mod agents;
 mod answering;
 mod mcp;
+mod operations;
 mod running;
 mod second_person;
 mod start_up;

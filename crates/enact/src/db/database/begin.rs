@@ -1,0 +1,225 @@
+//! Begins a transaction: chooses its pool, waits for its tenant's turn, and takes a connection.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use enact_guard::Dialect;
+use sqlx::Pool;
+use tokio::time::{Instant, timeout};
+
+use super::{Database, PoolKind, Shared};
+use crate::base::metrics;
+use crate::db::Access;
+use crate::db::engine::{BeginOptions, Engine, Pools};
+use crate::db::open_transaction::OpenTransaction;
+use crate::db::outage::no_connection;
+use crate::db::pooled::PooledConnection;
+use crate::db::shares::{ShareKey, Shares};
+use crate::db::time_limit::TimeLimit;
+use crate::db::variables::Variables;
+
+/// How long after a call's time limit the server ends that call's idle transaction. The margin
+/// ensures that a process which is still alive ends the transaction before the server does.
+const IDLE_MARGIN: Duration = Duration::from_secs(2);
+
+/// The shares of each pool that tenants compete for. Datasets limit the use of their own pool.
+#[derive(Clone)]
+pub(super) struct PoolShares {
+    reads: Arc<Shares>,
+    /// On a database server, this is the same as `reads`.
+    writes: Arc<Shares>,
+    replica: Option<Arc<Shares>>,
+}
+
+impl PoolShares {
+    pub(super) fn new<E: Engine>(
+        pools: &Pools<E>,
+        replica: Option<&Pool<E>>,
+        reserved: Option<u32>,
+    ) -> Self {
+        let shares_of = |pool: &Pool<E>| {
+            let size = pool.options().get_max_connections();
+            Shares::new(size as usize, reserved.unwrap_or(size / 4) as usize)
+        };
+
+        let reads = shares_of(&pools.reads);
+        let writes = match E::DIALECT {
+            Dialect::Sqlite => shares_of(&pools.writes),
+            _ => reads.clone(),
+        };
+        Self { reads, writes, replica: replica.map(shares_of) }
+    }
+}
+
+/// The pool that a transaction uses, with its names.
+struct ChosenPool<'a, E: Engine> {
+    pool: &'a Pool<E>,
+    /// The value of the label `pool` in the metrics.
+    label: &'static str,
+    /// What an error message calls a connection of this pool.
+    description: &'static str,
+}
+
+impl<E: Engine> Database<E> {
+    /// Begins a transaction, after making sure that this node can use Enact's tables.
+    pub(in crate::db) async fn begin(
+        &self,
+        access: Access,
+        pool_kind: PoolKind,
+        variables: Variables,
+        share_key: Option<&ShareKey>,
+    ) -> sqlx::Result<OpenTransaction<E>> {
+        self.0.shared.ready.get_or_try_init(|| Box::pin(self.initialize())).await?;
+        if let Some(tables) = &self.0.optional_tables {
+            // Another copy of this database, which lacks these tables, may have had the first use.
+            tables.ready.get_or_try_init(|| Box::pin(self.ensure_tables_are_current())).await?;
+        }
+
+        // SQLite's second file has none of the app's tables.
+        let rules = self.0.table_rules.as_deref().filter(|_| pool_kind != PoolKind::Side);
+        let is_on_app_pool = matches!(pool_kind, PoolKind::Replica | PoolKind::Analytics);
+        let options =
+            BeginOptions { rules, is_on_app_pool, ..self.begin_options(access, &variables) };
+
+        let mut connection = self.begin_on(pool_kind, options, share_key).await?;
+        match self.0.version_check.recent_result() {
+            Some(result) => result?,
+            // The other pools may be unable to read Enact's tables.
+            None if !matches!(pool_kind, PoolKind::Primary | PoolKind::Auxiliary) => {}
+            // The check gets a transaction of its own, because its queries would fix the snapshot and
+            // the isolation level. The call keeps its share, so it does not lose its turn.
+            None => {
+                let share = connection.share.take();
+                let open = OpenTransaction::new(connection, Variables::default());
+                Box::pin(self.repeat_version_check(open)).await?;
+
+                connection = Box::pin(self.begin_on(pool_kind, options, None)).await?;
+                connection.share = share;
+            }
+        }
+        Ok(OpenTransaction::new(connection, variables))
+    }
+
+    /// Fails unless a transaction can begin on the main database. On a database server, this does not
+    /// wait behind the app's calls.
+    pub(crate) async fn check_ready(&self) -> sqlx::Result<()> {
+        let open =
+            self.begin(Access::Read, PoolKind::Auxiliary, Variables::default(), None).await?;
+        open.connection.rollback().await
+    }
+
+    /// Returns the shares of the pool that such a transaction uses, if tenants compete for that pool.
+    pub(in crate::db) fn shares_of(
+        &self,
+        access: Access,
+        pool_kind: PoolKind,
+    ) -> Option<&Arc<Shares>> {
+        let PoolShares { reads, writes, replica } = &self.0.shares;
+        match (access, pool_kind) {
+            (Access::Read, PoolKind::Primary) => Some(reads),
+            (Access::Write, PoolKind::Primary) => Some(writes),
+            (_, PoolKind::Replica) => replica.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// Returns the options for a transaction that begins now, under the current time limit.
+    pub(in crate::db) fn begin_options<'a>(
+        &'a self,
+        access: Access,
+        variables: &'a Variables,
+    ) -> BeginOptions<'a> {
+        BeginOptions {
+            access,
+            variables,
+            rules: None,
+            has_had_rules: self.0.shared.has_had_rules.load(Ordering::SeqCst),
+            is_on_app_pool: false,
+            idle_limit: TimeLimit::current().remaining() + IDLE_MARGIN,
+            ping_timeout: self.0.wait / 4,
+            server: self.0.shared.ready.get().copied().unwrap_or_default(),
+        }
+    }
+
+    /// Begins a transaction without checking that Enact's tables are up to date.
+    pub(super) async fn begin_unchecked(
+        &self,
+        access: Access,
+        pool_kind: PoolKind,
+    ) -> sqlx::Result<OpenTransaction<E>> {
+        let variables = Variables::default();
+        let options = self.begin_options(access, &variables);
+
+        let connection = self.begin_on(pool_kind, options, None).await?;
+        Ok(OpenTransaction::new(connection, variables))
+    }
+
+    /// Takes a connection from the right pool, and begins a transaction on it.
+    async fn begin_on(
+        &self,
+        pool_kind: PoolKind,
+        options: BeginOptions<'_>,
+        share_key: Option<&ShareKey>,
+    ) -> sqlx::Result<PooledConnection<E>> {
+        let ChosenPool { pool, label, description } = self.choose_pool(options.access, pool_kind);
+        let Shared { app_pool, outage, waiting, .. } = &*self.0.shared;
+        let _counted_as_waiting = waiting.clone();
+        let started = Instant::now();
+
+        let take_connection = async {
+            let share = match self.shares_of(options.access, pool_kind).zip(share_key) {
+                Some((shares, key)) => Some(shares.take(key).await?),
+                None => None,
+            };
+
+            let mut connection = E::begin(pool, options).await?;
+            connection.share = share;
+            Ok(connection)
+        };
+
+        // The outage detector connects to the main server, so it says nothing about other pools.
+        let detects_outages = E::DIALECT != Dialect::Sqlite
+            && matches!(pool_kind, PoolKind::Primary | PoolKind::Auxiliary | PoolKind::Side);
+        let begun = async {
+            tokio::select! {
+                biased;
+                begun = take_connection => begun,
+                error = outage.wait_for_outage(app_pool), if detects_outages => Err(error),
+            }
+        };
+
+        let begun = timeout(self.0.wait, begun).await;
+        metrics::POOL_WAIT.record([label], started.elapsed());
+
+        let timed_out = match begun {
+            Ok(Err(error @ sqlx::Error::PoolTimedOut)) => error,
+            Ok(begun) => return begun,
+            Err(_) => no_connection(format!("waited {:?} in vain for {description}", self.0.wait)),
+        };
+        Err(if detects_outages { outage.explain(timed_out) } else { timed_out })
+    }
+
+    fn choose_pool(&self, access: Access, pool_kind: PoolKind) -> ChosenPool<'_, E> {
+        let Pools { reads, writes, auxiliary, side_file, .. } = &self.0.shared.pools;
+        let beside_the_pool = (auxiliary, "auxiliary", "a connection beside the pool");
+
+        let (pool, label, description) = match (access, pool_kind) {
+            (_, PoolKind::Side) if let Some(pool) = side_file => {
+                (pool, "auxiliary", "the connection to the file of job progress")
+            }
+            (Access::Read, PoolKind::Replica) if let Some(pool) = &self.0.replica => {
+                (pool, "replica", "a connection of the Reads' pool")
+            }
+            (Access::Read, PoolKind::Analytics) if let Some(pool) = &self.0.analytics_pool => {
+                (pool, "datasets", "a connection of the datasets' pool")
+            }
+            // On SQLite, the auxiliary connection is the one that writes.
+            (Access::Read, PoolKind::Auxiliary) if E::DIALECT != Dialect::Sqlite => beside_the_pool,
+            (Access::Read, _) => (reads, "read", "a connection to read with"),
+            (Access::Write, PoolKind::Auxiliary | PoolKind::Side) => beside_the_pool,
+            (Access::Write, _) => (writes, "write", "a connection to write with"),
+        };
+        ChosenPool { pool, label, description }
+    }
+}
