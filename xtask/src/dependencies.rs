@@ -14,7 +14,10 @@ const LEFT_OUT: [(&str, &[&str]); 2] = [
         "postgres,agents,cli,console,datasets,oauth,providers,sea-orm,apalis",
         &["libsqlite3-sys", "sqlx-mysql"],
     ),
-    ("sqlite,http", &["rmcp", "sse-stream", "reqwest", "clap", "sqlx-postgres"]),
+    (
+        "sqlite,http",
+        &["rmcp", "sse-stream", "reqwest", "clap", "sqlx-postgres", "metrics", "opentelemetry"],
+    ),
 ];
 
 pub fn check() -> Result<()> {

@@ -18,8 +18,8 @@ const PARTS: [&str; 9] =
 /// Each engine and each surface must build without the others.
 const FEATURE_SETS: [&str; 4] = [
     "sqlite",
-    "postgres,console,datasets,apalis",
-    "mysql,cli,oauth",
+    "postgres,console,datasets,apalis,metrics",
+    "mysql,cli,oauth,opentelemetry",
     "sqlite,agents,approvals,mcp,testing",
 ];
 

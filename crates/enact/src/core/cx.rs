@@ -1,6 +1,6 @@
 //! [`Cx`], the context that an action's checks and handler receive.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::collections::HashSet;
 use std::fmt;
 use std::marker::PhantomData;
@@ -20,6 +20,7 @@ use super::app::App;
 use super::caller::{Caller, CallerKind, NamedTenant};
 use super::effect::{Effect, EffectKind, External, Read, RunsIn, Write, Writes};
 use super::follow_up::FollowUps;
+use super::found_rows::FoundRows;
 use super::id::{Id, Record, out_of_scope};
 use super::journal::Journal;
 use super::pipeline;
@@ -122,6 +123,8 @@ pub(crate) struct CxInner<A: App> {
     pub(crate) follow_ups: OnceLock<FollowUps>,
     /// What a feature has loaded for the handler, such as the steps that earlier attempts finished.
     pub(crate) handler_state: OnceLock<Box<dyn Any + Send + Sync>>,
+    /// What the id look-up has found.
+    pub(crate) found_rows: OnceLock<FoundRows<A::Db>>,
 }
 
 impl<A: App, E: Effect> Cx<A, E> {
@@ -283,7 +286,11 @@ impl<A: App, E: Effect> Cx<A, E> {
     #[doc(alias = "find")]
     #[doc(alias = "fetch")]
     pub async fn load<T: Record + for<'r> FromRow<'r, Row<A>>>(&self, id: &Id<T>) -> Result<T> {
-        self.fetch_record(self.select_by_id(id)).await
+        let found = self.inner.found_rows.get();
+        match found.and_then(|found| found.get(&self.db, TypeId::of::<T>(), &id.to_string())) {
+            Some(row) => Ok(T::from_row(row)?),
+            None => self.fetch_record(self.select_by_id(id)).await,
+        }
     }
 
     /// Loads the rows that have these ids, if all of them are in the [scope](Record::source) that
@@ -446,6 +453,11 @@ impl<A: App, E: Effect> Cx<A, E> {
     /// Sets the operation id, unless the call already has one.
     pub(crate) fn set_operation_id(&self, id: Uuid) {
         self.inner.operation_id.get_or_init(|| id);
+    }
+
+    /// Offers the rows of the id look-up to [`load`](Self::load).
+    pub(crate) fn set_found_rows(&self, rows: FoundRows<A::Db>) {
+        self.inner.found_rows.get_or_init(|| rows);
     }
 
     /// Returns the place in which a feature keeps its state for this call's handler.

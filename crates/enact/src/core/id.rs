@@ -149,7 +149,7 @@ impl<T: Record> Id<T> {
 /// The ids of one record type that [`collect_ids`] has collected.
 pub(crate) struct RecordIds {
     /// The record type.
-    record: TypeId,
+    pub(crate) record: TypeId,
     /// The record type's full name, which is also the value of [`mark::ID`] in the id's schema.
     pub(crate) type_name: &'static str,
     /// [`RecordIds::parse`] for this record type.

@@ -6,6 +6,7 @@
 pub(crate) mod action;
 pub(crate) mod actions;
 pub(crate) mod app;
+pub(crate) mod auth_transaction;
 pub(crate) mod builder;
 pub(crate) mod caller;
 pub(crate) mod card;
@@ -27,6 +28,7 @@ pub(crate) mod facts;
 pub(crate) mod fair_semaphore;
 pub(crate) mod finding;
 pub(crate) mod follow_up;
+mod found_rows;
 pub(crate) mod grants;
 mod health;
 pub(crate) mod id;

@@ -210,6 +210,47 @@ pub trait Tenant<A: App>: Send + Sync + Sized + 'static {
         effect: EffectKind,
     ) -> impl Future<Output = Result<Option<Self::Membership>>> + Send;
 
+    /// Finds a tenant, a user and the user's membership in one query, which saves two round trips to the
+    /// database. Implementing this method is optional.
+    ///
+    /// ```
+    /// # use enact::prelude::*;
+    /// # struct Team { id: i64 }
+    /// # struct User { id: i64 }
+    /// # async fn find_with_member(db: &Db<sqlx::Sqlite>, route_key: &str, user: i64)
+    /// # -> Result<Option<(Team, User, String)>> {
+    /// let found = sqlx::query_as(
+    ///     "select teams.id, users.id, role from memberships
+    ///      join teams on teams.id = team_id join users on users.id = user_id
+    ///      where teams.slug = $1 and users.id = $2",
+    /// );
+    /// let found = found.bind(route_key).bind(user).fetch_optional(db).await?;
+    ///
+    /// Ok(found.map(|(team, user, role)| (Team { id: team }, User { id: user }, role)))
+    /// # }
+    /// ```
+    ///
+    /// Enact calls it for a request that has one of Enact's own tokens, and a tenant in its path. A result
+    /// takes the place of [`App::find_user`], [`find_by_route_key`](Self::find_by_route_key) and
+    /// [`membership`](Self::membership) for that one request, so the query must have **every condition
+    /// that those three have**, such as "the user is not suspended". Nothing is cached between requests.
+    ///
+    /// With `None`, which is the default, Enact calls those three hooks instead. Return `None` whenever
+    /// the membership would depend on the call's effect, as in a tenant that is read-only.
+    ///
+    /// # Errors
+    ///
+    /// An error fails the request, as an error of `find_user` does.
+    #[doc(alias = "join")]
+    fn find_with_member(
+        app: &A,
+        db: &Db<A::Db>,
+        route_key: &str,
+        user: A::UserKey,
+    ) -> impl Future<Output = Result<Option<(Self, A::User, Self::Membership)>>> + Send {
+        async { Ok(None) }
+    }
+
     /// Returns whether an anonymous caller may make a call with this effect in this tenant. The
     /// default is `false`.
     ///

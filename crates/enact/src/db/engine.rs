@@ -113,7 +113,22 @@ pub(crate) trait Driver: SqlxOperations {
 
     /// Stops the statement of a connection that is about to be closed. An implementation must not
     /// block, because this is called from `Drop`.
-    fn stop_statement(stop_handle: Self::StopHandle);
+    fn stop_statement(stop_handle: &Self::StopHandle);
+
+    /// Undoes [`stop_statement`](Self::stop_statement). Only an engine that groups commits needs this.
+    fn allow_statements(_: &Self::StopHandle) {}
+
+    /// Prepares a connection on which a [group](super::group_commit) has an open transaction for the next
+    /// member. After an error, the member begins a transaction of its own instead.
+    fn continue_transaction<'a>(
+        _connection: &'a mut PooledConnection<Self>,
+        _options: BeginOptions<'a>,
+    ) -> BoxFuture<'a, sqlx::Result<()>>
+    where
+        Self: Engine,
+    {
+        Box::pin(async { Ok(()) })
+    }
 
     /// Tries to take a lock until the write transaction ends, and returns whether it got the lock.
     /// This never waits for the lock.

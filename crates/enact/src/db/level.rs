@@ -3,6 +3,7 @@
 //! All the levels of a transaction use one connection, and only the innermost level has it.
 
 use std::mem;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use enact_guard::Dialect;
@@ -10,8 +11,9 @@ use futures_util::future::BoxFuture;
 use tokio::sync::{Notify, OwnedMutexGuard};
 
 use super::context::{Confinement, Sender};
-use super::database::{Database, PoolKind};
+use super::database::{Database, PoolKind, Requester};
 use super::engine::Engine;
+use super::group_commit::Pace;
 use super::open_transaction::OpenTransaction;
 use super::pooled::PooledConnection;
 use super::shares::ShareKey;
@@ -33,6 +35,10 @@ pub(super) struct Level<E: Engine> {
     /// Whose share of the pool the transaction counts against, if that has been named. Otherwise its
     /// first statement decides.
     pub(super) share_key: OnceLock<ShareKey>,
+    /// This is set if the transaction may share its commit with others.
+    pub(super) pace: OnceLock<Arc<Pace>>,
+    /// Counts the times that a statement or a nested call has asked for the connection.
+    pub(super) uses: AtomicUsize,
     /// The change set of the levels around this one.
     outer_change_set: Option<ChangeSet>,
     /// What has been done in this level, and in the savepoints that were released into it.
@@ -107,6 +113,8 @@ impl<E: Engine> Level<E> {
             read_only_from: None,
             owner: OnceLock::new(),
             share_key: OnceLock::new(),
+            pace: OnceLock::new(),
+            uses: AtomicUsize::new(0),
             outer_change_set: None,
             side_effects: Default::default(),
             slot: Arc::new(ConnectionSlot::NotBegun.into()),
@@ -144,6 +152,7 @@ impl<E: Engine> Level<E> {
 
     /// Locks the slot, after waiting for any statement or nested call that is using the connection.
     pub(super) async fn lock(&self) -> sqlx::Result<OwnedMutexGuard<ConnectionSlot<E>>> {
+        self.uses.fetch_add(1, Ordering::Relaxed);
         if let Ok(slot) = self.slot.clone().try_lock_owned() {
             return Ok(slot);
         }
@@ -231,7 +240,8 @@ impl<E: Engine> Level<E> {
 
             // Without the box, every statement's future would contain this large future, and would
             // be more expensive to move.
-            let begun = self.database.begin(self.access, self.pool_kind, variables, share_key);
+            let requester = Requester { share_key, pace: self.pace.get() };
+            let begun = self.database.begin(self.access, self.pool_kind, variables, requester);
             *slot = ConnectionSlot::Open(Box::pin(begun).await?);
         }
 

@@ -18,6 +18,7 @@ pub(crate) mod database;
 pub(crate) mod engine;
 mod engines;
 pub(crate) mod exact_value;
+pub(crate) mod group_commit;
 pub(crate) mod handle;
 pub(crate) mod introspection;
 pub(crate) mod key;

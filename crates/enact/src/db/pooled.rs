@@ -5,6 +5,7 @@
 //! occupy that slot of the pool for ever. Enact instead closes a connection that is dropped in the
 //! middle of a statement, and gives any other connection a limited time to return.
 
+use std::mem;
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
@@ -15,6 +16,7 @@ use sqlx_core::transaction::TransactionManager;
 use tokio::time::{timeout, timeout_at};
 
 use super::engine::{Engine, Statement};
+use super::group_commit::{Group, Turn};
 use super::internal_error;
 use super::level::spawn_if_running;
 use super::shares::Share;
@@ -30,7 +32,8 @@ tokio::task_local! {
 
 /// A pool's connection whose statements have a time limit, and which is safe to drop at any point.
 pub(crate) struct PooledConnection<E: Engine> {
-    connection: PoolConnection<E>,
+    /// This is `None` only once `drop` has taken it.
+    connection: Option<PoolConnection<E>>,
     /// What the engine needs in order to stop this connection's statement.
     pub(super) stop_handle: Option<E::StopHandle>,
     /// Statements that undo what the transaction has changed in the session.
@@ -41,19 +44,29 @@ pub(crate) struct PooledConnection<E: Engine> {
     is_busy: bool,
     /// The share of the pool that this connection uses up, if it is working for a tenant.
     pub(super) share: Option<Share>,
+    /// The earlier transactions whose work is waiting on this connection for a shared commit.
+    pub(super) group: Option<Group>,
+    /// This is set if the current transaction may share its commit.
+    pub(super) turn: Option<Turn<E>>,
 }
 
 impl<E: Engine> PooledConnection<E> {
     pub(super) async fn acquire(pool: &Pool<E>) -> sqlx::Result<Self> {
         let connection = MANAGED_BY_ENACT.scope((), pool.acquire()).await?;
-        Ok(Self {
+        Ok(Self::new(Some(connection)))
+    }
+
+    fn new(connection: Option<PoolConnection<E>>) -> Self {
+        Self {
             connection,
             stop_handle: None,
             reset_statements: Vec::new(),
             is_discarded: false,
             is_busy: false,
             share: None,
-        })
+            group: None,
+            turn: None,
+        }
     }
 
     /// Sends a statement, and waits for its result until the current [`TimeLimit`] is reached.
@@ -105,12 +118,22 @@ impl<E: Engine> PooledConnection<E> {
     }
 
     pub(super) async fn commit(mut self) -> sqlx::Result<()> {
+        if self.commits_in_a_group().await? {
+            return self.end_in_group(true).await;
+        }
+
+        // The time that the disk takes says nothing about the action's pace.
+        self.turn = None;
         self.run(|connection| Box::pin(E::TransactionManager::commit(connection))).await?;
         self.reset_session().await;
         Ok(())
     }
 
     pub(super) async fn rollback(mut self) -> sqlx::Result<()> {
+        if self.group.is_some() {
+            return self.end_in_group(false).await;
+        }
+
         self.run(|connection| Box::pin(E::TransactionManager::rollback(connection))).await?;
         self.reset_session().await;
         Ok(())
@@ -131,8 +154,14 @@ impl<E: Engine> PooledConnection<E> {
 
 impl<E: Engine> Drop for PooledConnection<E> {
     fn drop(&mut self) {
+        self.turn = None;
+        if let Some(group) = self.group.take() {
+            return group.commit(mem::replace(self, Self::new(None)));
+        }
+
+        let Some(mut connection) = self.connection.take() else { return };
         if self.is_busy
-            && let Some(stop_handle) = self.stop_handle.take()
+            && let Some(stop_handle) = &self.stop_handle
         {
             E::stop_statement(stop_handle);
         }
@@ -140,29 +169,31 @@ impl<E: Engine> Drop for PooledConnection<E> {
         if self.is_busy || self.is_discarded || !self.reset_statements.is_empty() {
             // Dropping this future without polling it closes the socket and frees the pool's slot,
             // without waiting for the server.
-            drop(self.connection.return_to_pool());
+            drop(connection.return_to_pool());
             return;
         }
 
-        E::TransactionManager::start_rollback(&mut self.connection);
-        let returning = MANAGED_BY_ENACT.scope((), self.connection.return_to_pool());
+        E::TransactionManager::start_rollback(&mut connection);
+        let returning = MANAGED_BY_ENACT.scope((), connection.return_to_pool());
         spawn_if_running(async move {
             timeout(RELEASE_TIMEOUT, returning).await.ok();
         });
     }
 }
 
+#[allow(clippy::expect_used, reason = "nothing can use a value after it has been dropped")]
 impl<E: Engine> Deref for PooledConnection<E> {
     type Target = E::Connection;
 
     fn deref(&self) -> &E::Connection {
-        &self.connection
+        self.connection.as_ref().expect("only `drop` takes the connection")
     }
 }
 
+#[allow(clippy::expect_used, reason = "nothing can use a value after it has been dropped")]
 impl<E: Engine> DerefMut for PooledConnection<E> {
     fn deref_mut(&mut self) -> &mut E::Connection {
-        &mut self.connection
+        self.connection.as_mut().expect("only `drop` takes the connection")
     }
 }
 

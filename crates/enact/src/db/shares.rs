@@ -35,6 +35,11 @@ impl ShareKey {
         };
         Some(Self(key.into()))
     }
+
+    /// Returns the key for work that belongs to no tenant or user, but that must take its turn.
+    pub(super) fn of_the_app() -> Self {
+        Self("app".into())
+    }
 }
 
 /// The shares of one pool.
@@ -75,6 +80,10 @@ impl Shares {
     /// Returns a share if the tenant can have one without waiting.
     pub(super) fn try_take(self: &Arc<Self>, key: &ShareKey) -> Option<Share> {
         self.take_if_free(&mut self.state.lock(), key)
+    }
+
+    pub(super) fn has_waiters(&self) -> bool {
+        !self.state.lock().waiting_tenants.is_empty()
     }
 
     /// Waits for a share. The caller must set a deadline.

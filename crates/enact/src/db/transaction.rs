@@ -9,6 +9,7 @@ use tokio::sync::OwnedMutexGuard;
 use super::Access;
 use super::database::{Database, PoolKind};
 use super::engine::Engine;
+use super::group_commit::{NotCommitted, Pace};
 use super::handle::Db;
 use super::level::{ConnectionSlot, Level, spawn_if_running, transaction_gone_error};
 pub(crate) use super::level::{Deferred, Owner};
@@ -86,6 +87,12 @@ impl<E: Engine> Transaction<E> {
             self.level.share_key.get_or_init(|| key.clone());
         }
         self
+    }
+
+    /// Lets a write transaction that has not begun share its commit, if the app groups commits. `pace`
+    /// must be the same for all the transactions that do the same work.
+    pub(crate) fn allow_group_commit(&self, pace: &Arc<Pace>) {
+        self.level.pace.get_or_init(|| pace.clone());
     }
 
     /// Makes an outermost read transaction count against a tenant's share of the pool from now on.
@@ -360,8 +367,13 @@ impl std::error::Error for CommitInDoubt {}
 
 /// Returns whether `error` comes from a commit whose outcome is unknown.
 pub(crate) fn is_commit_in_doubt(error: &sqlx::Error) -> bool {
+    wraps::<CommitInDoubt>(error)
+}
+
+/// `sqlx::Error` has no variant for another library's errors, so Enact's own are wrapped as I/O errors.
+fn wraps<T: std::error::Error + 'static>(error: &sqlx::Error) -> bool {
     let sqlx::Error::Io(error) = error else { return false };
-    error.get_ref().is_some_and(|cause| cause.is::<CommitInDoubt>())
+    error.get_ref().is_some_and(|cause| cause.is::<T>())
 }
 
 /// Returns the time limit for a commit or a rollback. Work that finishes just before its deadline,
@@ -378,6 +390,7 @@ async fn commit_with_time_limit<E: Engine>(
 ) -> sqlx::Result<()> {
     match time_limit_for_ending(database).scope(open.connection.commit()).await {
         known_outcome @ (Ok(()) | Err(sqlx::Error::Database(_))) => known_outcome,
+        Err(error) if wraps::<NotCommitted>(&error) => Err(error),
         Err(error) => Err(io::Error::other(CommitInDoubt(error)).into()),
     }
 }

@@ -23,6 +23,7 @@ use crate::base::metrics;
 use crate::base::translations::locale::Locale;
 use crate::base::translations::localizer::Localizer;
 use crate::core::app::App;
+use crate::core::auth_transaction::{AuthTransaction, UserLookup};
 use crate::core::caller::Caller;
 use crate::core::credential::Credential;
 use crate::core::restrictions::Restrictions;
@@ -31,7 +32,6 @@ use crate::core::surface::Surface;
 use crate::core::tenant::Tenant;
 use crate::core::tokens::{self, Tokens};
 use crate::db::Access;
-use crate::db::handle::Db;
 use crate::db::transaction::Transaction;
 
 /// The header in which a page names the user for whom it was made, by their percent-encoded key.
@@ -61,8 +61,9 @@ pub(crate) struct IncomingRequest<'a, A: App> {
 
 /// A function that returns the caller for one request's bearer token, or `None` if the token is not
 /// valid.
-pub(crate) type TokenVerifier<A> =
-    Box<dyn Fn(Db<<A as App>::Db>) -> BoxFuture<'static, Result<Option<Caller<A>>>> + Send + Sync>;
+pub(crate) type TokenVerifier<A> = Box<
+    dyn for<'a> Fn(&'a UserLookup<A>) -> BoxFuture<'a, Result<Option<Caller<A>>>> + Send + Sync,
+>;
 
 /// The weakest credential that a route accepts.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -79,7 +80,7 @@ pub(crate) enum RequiredAuth {
 pub(crate) struct Authenticated<A: App> {
     pub(crate) caller: Caller<A>,
     /// The read transaction that authentication used, which the call can continue to use.
-    pub(crate) auth_transaction: Transaction<A::Db>,
+    pub(crate) auth_transaction: AuthTransaction<A>,
 }
 
 impl<'a, A: App> IncomingRequest<'a, A> {
@@ -176,15 +177,15 @@ impl<'a, A: App> IncomingRequest<'a, A> {
         // through.
         self.admission = Some(self.admit().await?);
 
-        let auth_transaction = Transaction::lazy(&self.runtime.database, Access::Read);
+        let transaction = Transaction::lazy(&self.runtime.database, Access::Read);
         if let Some(route_key) = self.tenant_in_path() {
-            auth_transaction.guess_tenant(route_key);
+            transaction.guess_tenant(route_key);
         }
 
-        let db = auth_transaction.db().across_tenants().innermost();
-        let lookup = Restrictions::current()
-            .reading()
-            .scope(db.duplicate().scope(self.find_caller(&db, needs)));
+        let db = transaction.db().across_tenants().innermost();
+        let users = UserLookup::new(db.duplicate(), self.tenant_in_path());
+        let lookup =
+            Restrictions::current().reading().scope(db.scope(self.find_caller(&users, needs)));
         let mut caller = self.run_hook(self.runtime.with_call_deadline(pin!(lookup))).await?;
 
         caller.host = self.request.headers.get(header::HOST).cloned();
@@ -193,6 +194,7 @@ impl<'a, A: App> IncomingRequest<'a, A> {
         caller.request_id = Some(self.id);
         self.locales = caller.locales();
 
+        let auth_transaction = AuthTransaction { transaction, member: users.into_member() };
         Ok(Authenticated { caller, auth_transaction })
     }
 
@@ -262,12 +264,14 @@ impl<'a, A: App> IncomingRequest<'a, A> {
     }
 
     /// Looks the caller up by token or by the app's own credential, and otherwise by session.
-    async fn find_caller(&self, db: &Db<A::Db>, needs: RequiredAuth) -> Result<Caller<A>> {
-        let (app, request) = (&self.runtime.app, &self.request);
+    async fn find_caller(&self, users: &UserLookup<A>, needs: RequiredAuth) -> Result<Caller<A>> {
+        let (app, request, db) = (&self.runtime.app, &self.request, &users.db);
         let bearer = bearer(request);
         let credential = match bearer.filter(|secret| tokens::has_enact_prefix(secret)) {
-            _ if let Some(check) = &self.token_verifier => check(db.duplicate()).await?,
-            Some(secret) => Tokens::new(self.runtime, db.duplicate()).authenticate(secret).await?,
+            _ if let Some(check) = &self.token_verifier => check(users).await?,
+            Some(secret) => {
+                Tokens::new(self.runtime, db.duplicate()).authenticate_with(secret, users).await?
+            }
             None => {
                 let credential = app.credential(db, request).await?.map(Credential::into_caller);
                 credential.inspect(|caller| self.warn_about_unknown_abilities(caller))

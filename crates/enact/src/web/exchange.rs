@@ -67,7 +67,7 @@ impl<A: App> UnreadRequest<A> {
     pub(crate) fn caller_to_authorize(&mut self) -> Option<Caller<A>> {
         // The access checks need a database connection, and a request must never hold two.
         // Replacing the authentication's transaction releases its connection.
-        self.authenticated.auth_transaction = self.spare_transaction.take()?;
+        self.authenticated.auth_transaction = self.spare_transaction.take()?.into();
         Some(self.authenticated.caller.clone())
     }
 }

@@ -4,17 +4,19 @@
 //! frozen server.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU16, Ordering};
+use std::sync::atomic::{AtomicU16, AtomicUsize, Ordering};
 
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
+use tokio_util::io::InspectReader;
 use tokio_util::task::AbortOnDropHandle;
 
 pub struct Proxy {
     pub port: u16,
     behind: Arc<AtomicU16>,
     silences: watch::Sender<()>,
+    sends: Arc<AtomicUsize>,
     _accepting: AbortOnDropHandle<()>,
 }
 
@@ -23,8 +25,16 @@ impl Proxy {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let (behind, silences) = (Arc::new(AtomicU16::new(port)), watch::Sender::new(()));
         let port = listener.local_addr().unwrap().port();
-        let accepting = tokio::spawn(accept(listener, behind.clone(), silences.clone()));
-        Self { port, behind, silences, _accepting: AbortOnDropHandle::new(accepting) }
+        let sends = Arc::<AtomicUsize>::default();
+        let accepting =
+            tokio::spawn(accept(listener, behind.clone(), silences.clone(), sends.clone()));
+        Self { port, behind, silences, sends, _accepting: AbortOnDropHandle::new(accepting) }
+    }
+
+    /// Returns how many times a client has sent something since the last call. For a client that waits
+    /// for each answer, that is the number of round trips.
+    pub fn take_round_trips(&self) -> usize {
+        self.sends.swap(0, Ordering::SeqCst)
     }
 
     /// Stops forwarding data on the existing connections, but leaves them open. New connections
@@ -38,13 +48,24 @@ impl Proxy {
     }
 }
 
-async fn accept(listener: TcpListener, behind: Arc<AtomicU16>, silences: watch::Sender<()>) {
+async fn accept(
+    listener: TcpListener,
+    behind: Arc<AtomicU16>,
+    silences: watch::Sender<()>,
+    sends: Arc<AtomicUsize>,
+) {
     let mut connections = JoinSet::new();
     while let Ok((mut client, _)) = listener.accept().await {
         let (port, mut silenced) = (behind.load(Ordering::SeqCst), silences.subscribe());
+        let sends = sends.clone();
         connections.spawn(async move {
             let mut server = TcpStream::connect(("127.0.0.1", port)).await.unwrap();
             [&client, &server].iter().for_each(|it| it.set_nodelay(true).unwrap());
+
+            let (from_client, to_client) = client.split();
+            let count =
+                |bytes: &[u8]| _ = sends.fetch_add((!bytes.is_empty()).into(), Ordering::SeqCst);
+            let mut client = tokio::io::join(InspectReader::new(from_client, count), to_client);
             tokio::select! {
                 biased;
                 _ = silenced.changed() => std::future::pending().await,

@@ -19,10 +19,12 @@ use super::app::App;
 use super::declare::{ActionHooks, Declaration, Declare};
 use super::effect::{Effect, EffectKind};
 use super::finding::{Finding, Severity};
+use super::found_rows::LoadedRecords;
 use super::id::{self, RecordIds};
 use super::scopes::Scopes;
 use super::surface::EntryPoint;
 use super::tenant;
+use crate::db::group_commit::Pace;
 use crate::schema::input::InputSchema;
 use crate::schema::output::OutputSchema;
 use crate::schema::{UnknownKeys, paging};
@@ -76,6 +78,10 @@ pub(crate) struct CatalogEntry<A: App> {
     pub(crate) output: OutputSchema,
     pub(crate) code: ErasedAction<A>,
     pub(crate) hooks: ActionHooks<A>,
+    /// Whether the action's write transactions have been quick on this node.
+    pub(crate) pace: Arc<Pace>,
+    /// The record types whose rows the action has loaded right after their id look-up.
+    pub(crate) loaded_records: Arc<LoadedRecords>,
 }
 
 /// The app-wide settings that affect how every action is validated.
@@ -185,6 +191,8 @@ impl<A: App> ActionDraft<A> {
             output: output(),
             code,
             hooks,
+            pace: Arc::default(),
+            loaded_records: Arc::default(),
         };
 
         entry.exposure =

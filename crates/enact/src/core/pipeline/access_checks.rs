@@ -15,6 +15,7 @@ use crate::base::error::call_error::{CallError, ErrorCause, Rejection};
 use crate::base::error::{AccessError, Error, Result};
 use crate::base::translations::localizer::Localizer;
 use crate::core::app::App;
+use crate::core::auth_transaction::AuthTransaction;
 use crate::core::caller::{Caller, CallerKind, NamedTenant};
 use crate::core::catalog::CatalogEntry;
 use crate::core::cx::{Cx, CxInner};
@@ -23,11 +24,12 @@ use crate::core::follow_up::{FollowUps, InheritedRights};
 use crate::core::restrictions::{Binding, Restrictions};
 use crate::core::runtime::{LogFields, Runtime, catch_panics};
 use crate::core::surface::EntryPoint;
-use crate::core::tenant::Tenant;
+use crate::core::tenant::{Membership, Tenant};
 use crate::db::Access;
 use crate::db::context::DbContext;
 use crate::db::handle::Db;
 use crate::db::shares::ShareKey;
+use crate::db::transaction::Transaction;
 
 /// The state of one caller at one entry point.
 ///
@@ -47,6 +49,8 @@ pub(super) struct CallState<A: App> {
     /// The tenant that the caller names. The outer `None` means that it has not been looked up yet,
     /// and the inner `None` means that the look-up failed or found nothing.
     tenant: Option<Option<Arc<A::Tenant>>>,
+    /// The membership that was found during authentication, until the membership check uses it.
+    found_membership: Option<Membership<A>>,
     pub(super) switches: LoadedSwitches,
     /// The result of the membership check for each [`Reach`] and each of the four effects.
     contexts: [[CheckedMembership<A>; 4]; 2],
@@ -121,10 +125,23 @@ impl<A: App> CallState<A> {
             step: "exposure",
             follow_ups,
             tenant: None,
+            found_membership: None,
             switches: LoadedSwitches::default(),
             contexts: Default::default(),
             db_contexts: Default::default(),
         }
+    }
+
+    /// Takes over what authentication has found, and returns the transaction that it used.
+    pub(super) fn continue_from(
+        &mut self,
+        authentication: AuthTransaction<A>,
+    ) -> Transaction<A::Db> {
+        if let Some(member) = authentication.member.filter(|member| member.is_for(&self.caller)) {
+            self.tenant = Some(Some(member.tenant));
+            self.found_membership = Some(member.membership);
+        }
+        authentication.transaction
     }
 
     /// Takes the exposure check.
@@ -269,6 +286,7 @@ impl<A: App> CallState<A> {
         caller.tenant = self.tenant.take().flatten().map(|tenant| NamedTenant::Key(tenant.key()));
         self.caller = Arc::new(caller);
         self.contexts = Default::default();
+        self.found_membership = None;
         self.switches = LoadedSwitches::default();
 
         self.run_access_checks(entry, reader).await
@@ -390,6 +408,9 @@ impl<A: App> CallState<A> {
                     None
                 }
                 (Some(_), None) => return not_found("the call is in a tenant, and has no person"),
+                (Some(_), Some(_)) if self.found_membership.is_some() => {
+                    self.found_membership.take()
+                }
                 (Some(tenant), Some(user)) => {
                     let check = tenant.membership(&self.runtime.app, &db, user, effect);
                     Some(self.run_app_hook(&db, check).await?.ok_or_else(not_a_member)?)
@@ -408,6 +429,7 @@ impl<A: App> CallState<A> {
                 operation_id: OnceLock::new(),
                 follow_ups: OnceLock::new(),
                 handler_state: OnceLock::new(),
+                found_rows: OnceLock::new(),
             })));
         }
 

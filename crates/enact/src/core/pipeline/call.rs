@@ -13,6 +13,7 @@ use crate::base::text::link::SameHostLink;
 use crate::base::translations::localizer::Localizer;
 use crate::base::translations::sentence::Sentence;
 use crate::core::app::App;
+use crate::core::auth_transaction::AuthTransaction;
 use crate::core::caller::Caller;
 use crate::core::catalog::CatalogEntry;
 use crate::core::catalog::type_erased::HandlerOutput;
@@ -20,7 +21,6 @@ use crate::core::download::Download;
 use crate::core::effect::EffectKind;
 use crate::core::fair_semaphore::Permit;
 use crate::core::surface::EntryPoint;
-use crate::db::transaction::Transaction;
 use crate::schema::input::Input;
 use crate::schema::output::OutputKind;
 use crate::schema::{InputOrigin, json, paging};
@@ -54,7 +54,7 @@ pub(crate) struct Call<A: App> {
     /// Where the call goes instead of to its handler. Only [`defer`](super::defer) sets this.
     pub(crate) deferral: Option<Box<dyn Deferral<A>>>,
     /// The read transaction in which the caller was authenticated. The call reuses its connection.
-    pub(crate) auth_transaction: Option<Transaction<A::Db>>,
+    pub(crate) auth_transaction: Option<AuthTransaction<A>>,
 }
 
 /// The result of a call that completed, from which a surface builds its response.

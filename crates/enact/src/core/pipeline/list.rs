@@ -9,6 +9,7 @@ use super::access_checks::CallState;
 use crate::base::error::AccessError;
 use crate::base::error::call_error::{CallError, CallErrorKind};
 use crate::core::app::App;
+use crate::core::auth_transaction::AuthTransaction;
 use crate::core::caller::Caller;
 use crate::core::catalog::CatalogEntry;
 use crate::core::runtime::Runtime;
@@ -30,7 +31,7 @@ pub(crate) async fn list<A: App>(
     runtime: &Arc<Runtime<A>>,
     entry_point: EntryPoint,
     caller: Caller<A>,
-    auth_transaction: Option<Transaction<A::Db>>,
+    auth_transaction: Option<AuthTransaction<A>>,
 ) -> Result<Vec<Arc<CatalogEntry<A>>>, CallError> {
     list_for(&mut CallState::new(runtime, entry_point, caller), auth_transaction).await
 }
@@ -63,13 +64,13 @@ pub(crate) async fn list_with_switches<A: App>(
 
 async fn list_for<A: App>(
     state: &mut CallState<A>,
-    auth_transaction: Option<Transaction<A::Db>>,
+    auth_transaction: Option<AuthTransaction<A>>,
 ) -> Result<Vec<Arc<CatalogEntry<A>>>, CallError> {
     let runtime = &state.runtime.clone();
 
     let enclosing = Db::autocommit(&runtime.database, Access::Read).enclosing();
     let transaction = match auth_transaction.filter(|_| enclosing.is_none()) {
-        Some(auth_transaction) => Ok(auth_transaction),
+        Some(auth_transaction) => Ok(state.continue_from(auth_transaction)),
         None => Transaction::within(enclosing.as_ref(), &runtime.database, Access::Read).await,
     };
     let transaction = transaction.map_err(|error| state.to_call_error(error.into(), None))?;

@@ -127,8 +127,10 @@ impl<A: App> CallRunner<A> {
         };
 
         let enclosing = Db::autocommit(&runtime.database, Access::Read).enclosing();
-        let transaction =
-            auth_transaction.unwrap_or_else(|| Transaction::lazy(&runtime.database, Access::Read));
+        let transaction = match auth_transaction {
+            Some(auth_transaction) => state.continue_from(auth_transaction),
+            None => Transaction::lazy(&runtime.database, Access::Read),
+        };
         let runner = Box::new(Self {
             deadline: deadline(&state, &entry),
             state,
@@ -236,6 +238,7 @@ impl<A: App> CallRunner<A> {
                 let checks = self.take_transaction(Access::Read);
                 self.transaction =
                     Box::pin(checks.into_write_transaction(self.owner.clone())).await?;
+                self.transaction.allow_group_commit(&entry.pace);
                 return Ok(());
             }
             _ => return Ok(()),

@@ -11,6 +11,7 @@ use uuid::Uuid;
 
 use self::store::TokenRow;
 use super::app::App;
+use super::auth_transaction::UserLookup;
 use super::caller::Caller;
 use super::credential::Credential;
 use super::grants::Grants;
@@ -223,6 +224,15 @@ impl<A: App> Tokens<A> {
     /// Returns the caller for a token's secret. Returns `None` if the token is unknown or has
     /// expired, or if its user no longer exists.
     pub(crate) async fn authenticate(&self, secret: &str) -> Result<Option<Caller<A>>> {
+        self.authenticate_with(secret, &UserLookup::new(self.db.duplicate(), None)).await
+    }
+
+    /// Works like [`authenticate`](Self::authenticate), and finds the user through `users`.
+    pub(crate) async fn authenticate_with(
+        &self,
+        secret: &str,
+        users: &UserLookup<A>,
+    ) -> Result<Option<Caller<A>>> {
         let Some(row) = store::find(&self.db, hash(secret)).await? else { return Ok(None) };
         let token = Token::from_row(row)?;
         let now = self.runtime.clock.now();
@@ -230,7 +240,7 @@ impl<A: App> Tokens<A> {
         let is_unexpired = token.expires_at.is_none_or(|end| now < end);
         let key = token.user.parse().ok().filter(|_| is_unexpired);
         let Some(key) = key else { return Ok(None) };
-        let Some(user) = self.runtime.app.find_user(&self.db, key).await? else { return Ok(None) };
+        let Some(user) = users.find_user(&self.runtime.app, key).await? else { return Ok(None) };
 
         if token.last_used_at.is_none_or(|last| now - last >= LAST_USE_PRECISION) {
             self.mark_used(token.id.to_string(), now);

@@ -12,10 +12,11 @@ use super::{Database, PoolKind, Shared};
 use crate::base::metrics;
 use crate::db::Access;
 use crate::db::engine::{BeginOptions, Engine, Pools};
+use crate::db::group_commit::{GroupCommit, Pace};
 use crate::db::open_transaction::OpenTransaction;
 use crate::db::outage::no_connection;
 use crate::db::pooled::PooledConnection;
-use crate::db::shares::{ShareKey, Shares};
+use crate::db::shares::{Share, ShareKey, Shares};
 use crate::db::time_limit::TimeLimit;
 use crate::db::variables::Variables;
 
@@ -24,19 +25,29 @@ use crate::db::variables::Variables;
 const IDLE_MARGIN: Duration = Duration::from_secs(2);
 
 /// The shares of each pool that tenants compete for. Datasets limit the use of their own pool.
-#[derive(Clone)]
-pub(super) struct PoolShares {
+pub(super) struct PoolShares<E: Engine> {
     reads: Arc<Shares>,
     /// On a database server, this is the same as `reads`.
     writes: Arc<Shares>,
     replica: Option<Arc<Shares>>,
+    /// This is set if the app groups commits, which it can only on SQLite.
+    pub(super) group_commit: Option<Arc<GroupCommit<E>>>,
 }
 
-impl PoolShares {
-    pub(super) fn new<E: Engine>(
+/// For whom a transaction is begun.
+#[derive(Clone, Copy, Default)]
+pub(in crate::db) struct Requester<'a> {
+    pub(in crate::db) share_key: Option<&'a ShareKey>,
+    /// This is set if the transaction may share its commit.
+    pub(in crate::db) pace: Option<&'a Arc<Pace>>,
+}
+
+impl<E: Engine> PoolShares<E> {
+    pub(super) fn new(
         pools: &Pools<E>,
         replica: Option<&Pool<E>>,
         reserved: Option<u32>,
+        groups_commits: bool,
     ) -> Self {
         let shares_of = |pool: &Pool<E>| {
             let size = pool.options().get_max_connections();
@@ -48,7 +59,8 @@ impl PoolShares {
             Dialect::Sqlite => shares_of(&pools.writes),
             _ => reads.clone(),
         };
-        Self { reads, writes, replica: replica.map(shares_of) }
+        let group_commit = groups_commits.then(|| GroupCommit::new(writes.clone()));
+        Self { reads, writes, replica: replica.map(shares_of), group_commit }
     }
 }
 
@@ -68,7 +80,7 @@ impl<E: Engine> Database<E> {
         access: Access,
         pool_kind: PoolKind,
         variables: Variables,
-        share_key: Option<&ShareKey>,
+        requester: Requester<'_>,
     ) -> sqlx::Result<OpenTransaction<E>> {
         self.0.shared.ready.get_or_try_init(|| Box::pin(self.initialize())).await?;
         if let Some(tables) = &self.0.optional_tables {
@@ -82,7 +94,7 @@ impl<E: Engine> Database<E> {
         let options =
             BeginOptions { rules, is_on_app_pool, ..self.begin_options(access, &variables) };
 
-        let mut connection = self.begin_on(pool_kind, options, share_key).await?;
+        let mut connection = self.begin_on(pool_kind, options, requester, None).await?;
         match self.0.version_check.recent_result() {
             Some(result) => result?,
             // The other pools may be unable to read Enact's tables.
@@ -91,11 +103,11 @@ impl<E: Engine> Database<E> {
             // the isolation level. The call keeps its share, so it does not lose its turn.
             None => {
                 let share = connection.share.take();
+                connection.turn = None;
                 let open = OpenTransaction::new(connection, Variables::default());
                 Box::pin(self.repeat_version_check(open)).await?;
 
-                connection = Box::pin(self.begin_on(pool_kind, options, None)).await?;
-                connection.share = share;
+                connection = Box::pin(self.begin_on(pool_kind, options, requester, share)).await?;
             }
         }
         Ok(OpenTransaction::new(connection, variables))
@@ -104,8 +116,9 @@ impl<E: Engine> Database<E> {
     /// Fails unless a transaction can begin on the main database. On a database server, this does not
     /// wait behind the app's calls.
     pub(crate) async fn check_ready(&self) -> sqlx::Result<()> {
-        let open =
-            self.begin(Access::Read, PoolKind::Auxiliary, Variables::default(), None).await?;
+        let open = self
+            .begin(Access::Read, PoolKind::Auxiliary, Variables::default(), Requester::default())
+            .await?;
         open.connection.rollback().await
     }
 
@@ -115,7 +128,7 @@ impl<E: Engine> Database<E> {
         access: Access,
         pool_kind: PoolKind,
     ) -> Option<&Arc<Shares>> {
-        let PoolShares { reads, writes, replica } = &self.0.shares;
+        let PoolShares { reads, writes, replica, .. } = &*self.0.shares;
         match (access, pool_kind) {
             (Access::Read, PoolKind::Primary) => Some(reads),
             (Access::Write, PoolKind::Primary) => Some(writes),
@@ -151,32 +164,23 @@ impl<E: Engine> Database<E> {
         let variables = Variables::default();
         let options = self.begin_options(access, &variables);
 
-        let connection = self.begin_on(pool_kind, options, None).await?;
+        let connection = self.begin_on(pool_kind, options, Requester::default(), None).await?;
         Ok(OpenTransaction::new(connection, variables))
     }
 
-    /// Takes a connection from the right pool, and begins a transaction on it.
+    /// Takes a connection from the right pool within the time limit, and begins a transaction on it.
+    /// `share` is the requester's share, if it has one already.
     async fn begin_on(
         &self,
         pool_kind: PoolKind,
         options: BeginOptions<'_>,
-        share_key: Option<&ShareKey>,
+        requester: Requester<'_>,
+        share: Option<Share>,
     ) -> sqlx::Result<PooledConnection<E>> {
         let ChosenPool { pool, label, description } = self.choose_pool(options.access, pool_kind);
         let Shared { app_pool, outage, waiting, .. } = &*self.0.shared;
         let _counted_as_waiting = waiting.clone();
         let started = Instant::now();
-
-        let take_connection = async {
-            let share = match self.shares_of(options.access, pool_kind).zip(share_key) {
-                Some((shares, key)) => Some(shares.take(key).await?),
-                None => None,
-            };
-
-            let mut connection = E::begin(pool, options).await?;
-            connection.share = share;
-            Ok(connection)
-        };
 
         // The outage detector connects to the main server, so it says nothing about other pools.
         let detects_outages = E::DIALECT != Dialect::Sqlite
@@ -184,7 +188,7 @@ impl<E: Engine> Database<E> {
         let begun = async {
             tokio::select! {
                 biased;
-                begun = take_connection => begun,
+                begun = self.take_turn((pool, pool_kind), options, requester, share) => begun,
                 error = outage.wait_for_outage(app_pool), if detects_outages => Err(error),
             }
         };
@@ -198,6 +202,40 @@ impl<E: Engine> Database<E> {
             Err(_) => no_connection(format!("waited {:?} in vain for {description}", self.0.wait)),
         };
         Err(if detects_outages { outage.explain(timed_out) } else { timed_out })
+    }
+
+    /// Waits for the requester's share of `pool`, and then begins a transaction or joins a group.
+    async fn take_turn(
+        &self,
+        (pool, pool_kind): (&Pool<E>, PoolKind),
+        options: BeginOptions<'_>,
+        Requester { share_key, pace }: Requester<'_>,
+        share: Option<Share>,
+    ) -> sqlx::Result<PooledConnection<E>> {
+        let is_main_write = (options.access, pool_kind) == (Access::Write, PoolKind::Primary);
+        let group_commit = self.0.shares.group_commit.as_ref().filter(|_| is_main_write);
+
+        // A group passes its connection on with the share, so a member needs one.
+        let key_of_the_app = group_commit.and(pace).map(|_| ShareKey::of_the_app());
+        let share_key = share_key.or(key_of_the_app.as_ref());
+        let share = match (share, self.shares_of(options.access, pool_kind).zip(share_key)) {
+            (None, Some((shares, key))) => Some(shares.take(key).await?),
+            (share, _) => share,
+        };
+
+        let group_commit = group_commit.filter(|_| share.is_some());
+        let joined = match group_commit {
+            Some(group_commit) => group_commit.join(pace, options).await,
+            None => None,
+        };
+        let mut connection = match joined {
+            Some(connection) => connection,
+            None => E::begin(pool, options).await?,
+        };
+
+        connection.share = share;
+        connection.turn = group_commit.zip(pace).map(|(it, pace)| it.start_turn(pace));
+        Ok(connection)
     }
 
     fn choose_pool(&self, access: Access, pool_kind: PoolKind) -> ChosenPool<'_, E> {

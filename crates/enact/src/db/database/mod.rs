@@ -9,11 +9,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use enact_guard::Guard;
+use enact_guard::{Dialect, Guard};
 use sqlx::Pool;
 use tokio::sync::OnceCell;
 
 use self::begin::PoolShares;
+pub(super) use self::begin::Requester;
 use self::versions::VersionCheck;
 use super::engine::{Engine, Pools, ServerSettings};
 use super::migrations::Migrations;
@@ -70,7 +71,9 @@ struct Settings<E: Engine> {
     table_rules: Option<Arc<TableRules>>,
     /// The value from [`Database::reserve_connections`].
     reserved_connections: Option<u32>,
-    shares: PoolShares,
+    /// Whether the app has called [`Database::group_commits`], and is on SQLite.
+    groups_commits: bool,
+    shares: Arc<PoolShares<E>>,
     version_check: Arc<VersionCheck>,
 }
 
@@ -121,7 +124,7 @@ impl<E: Engine> Database<E> {
     ) -> Result<Self, SetupError> {
         let pools = E::pools(&pool).map_err(to_setup_error)?;
         Ok(Self(Arc::new(Settings {
-            shares: PoolShares::new(&pools, None, None),
+            shares: PoolShares::new(&pools, None, None, false).into(),
             shared: Arc::new(Shared {
                 app_pool: pool,
                 pools,
@@ -139,6 +142,7 @@ impl<E: Engine> Database<E> {
             optional_tables: None,
             table_rules: None,
             reserved_connections: None,
+            groups_commits: false,
             version_check: Arc::default(),
         })))
     }
@@ -179,6 +183,37 @@ impl<E: Engine> Database<E> {
         self.with(|settings| settings.reserved_connections = Some(connections)).with_new_shares()
     }
 
+    /// Lets calls that write to SQLite at the same time share one commit. This has no effect on
+    /// PostgreSQL and MySQL, whose servers do the same by themselves.
+    ///
+    /// ```
+    /// # #[tokio::main] async fn main() -> enact::Result<()> {
+    /// # let directory = tempfile::tempdir()?;
+    /// # let url = format!("sqlite://{}/app.db", directory.path().display());
+    /// let database = enact::Database::<sqlx::Sqlite>::open(&url)?.group_commits();
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// Most of the time of a small write goes into waiting for the disk, so a busy app then completes
+    /// several times as many. Each call is still atomic, and gets its response only after its work is on
+    /// the disk. A call that fails is rolled back to its own savepoint. A call that finds no other call
+    /// waiting commits at once.
+    ///
+    /// Sharing a transaction has these consequences:
+    ///
+    /// - A call waits for the calls that join its group after it. Only actions whose recent calls were
+    ///   quick can join one.
+    /// - If Enact has to stop an `INSERT`, `UPDATE` or `DELETE` at its time limit, SQLite rolls back the
+    ///   whole transaction. The other calls of that group then fail, and have done nothing.
+    /// - Enact refuses a statement that has `OR ROLLBACK` or `defer_foreign_keys`. It forms no groups,
+    ///   and logs a warning, if the schema uses `ROLLBACK` or has a deferred foreign key.
+    #[doc(alias = "fsync", alias = "batch")]
+    #[must_use]
+    pub fn group_commits(self) -> Self {
+        self.with(|settings| settings.groups_commits = E::DIALECT == Dialect::Sqlite)
+            .with_new_shares()
+    }
+
     /// Sets the pool for Reads that run slow analytical queries.
     pub(crate) fn with_analytics_pool(self, pool: Pool<E>) -> Self {
         self.with(|settings| settings.analytics_pool = Some(pool))
@@ -199,7 +234,10 @@ impl<E: Engine> Database<E> {
     /// Sets the rules for the app's protected and tracked tables.
     pub(crate) fn with_table_rules(self, rules: Option<TableRules>) -> Self {
         self.0.shared.has_had_rules.fetch_or(rules.is_some(), Ordering::SeqCst);
-        self.with(|settings| settings.table_rules = rules.map(Arc::new))
+        let database = self.with(|settings| settings.table_rules = rules.map(Arc::new));
+
+        // The members of a group use one connection, whose triggers are those of one set of rules.
+        if database.groups_commits() { database.with_new_shares() } else { database }
     }
 
     /// Lets read-only actions change the rows of `table`, such as a cache.
@@ -316,6 +354,10 @@ impl<E: Engine> Database<E> {
         self.0.analytics_pool.as_ref().map_or(size(shared) / 2, size).max(1)
     }
 
+    pub(super) fn groups_commits(&self) -> bool {
+        self.0.groups_commits
+    }
+
     pub(crate) fn guards_reads(&self) -> bool {
         self.0.policy.guards_reads()
     }
@@ -355,9 +397,14 @@ impl<E: Engine> Database<E> {
 
     fn with_new_shares(self) -> Self {
         self.with(|settings| {
-            let Settings { shared, replica, reserved_connections, .. } = &*settings;
-            settings.shares =
-                PoolShares::new(&shared.pools, replica.as_ref(), *reserved_connections);
+            let Settings { shared, replica, reserved_connections: reserved, .. } = &*settings;
+            let shares = PoolShares::new(
+                &shared.pools,
+                replica.as_ref(),
+                *reserved,
+                settings.groups_commits,
+            );
+            settings.shares = shares.into();
         })
     }
 

@@ -32,6 +32,7 @@ use crate::db::variables::Variables;
 super::impl_engine!(MySql, MysqlQueryBuilder);
 
 /// Identifies one connection on its server, so that another connection can kill it.
+#[derive(Clone)]
 pub(crate) struct Session {
     options: Arc<MySqlConnectOptions>,
     connection_id: u64,
@@ -80,7 +81,8 @@ impl Driver for MySql {
 
     /// Kills the session, because the server does not notice a closed socket while a statement
     /// runs.
-    fn stop_statement(session: Session) {
+    fn stop_statement(session: &Session) {
+        let session = session.clone();
         spawn_if_running(async move {
             match timeout(DEFAULT_WAIT, kill(session)).await {
                 Ok(Ok(())) => {}

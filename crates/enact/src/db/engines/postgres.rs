@@ -103,7 +103,7 @@ impl Driver for Postgres {
         Some(["ROLLBACK; ", &begin_sql(options)].concat())
     }
 
-    fn stop_statement((): ()) {}
+    fn stop_statement((): &()) {}
 
     fn try_lock(
         connection: &mut PooledConnection<Self>,

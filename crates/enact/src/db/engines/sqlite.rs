@@ -110,8 +110,22 @@ impl Driver for Sqlite {
         })
     }
 
-    fn stop_statement(stop_at: Self::StopHandle) {
+    fn stop_statement(stop_at: &Self::StopHandle) {
         *stop_at.lock() = Some(Instant::now());
+    }
+
+    fn allow_statements(stop_at: &Self::StopHandle) {
+        *stop_at.lock() = None;
+    }
+
+    fn continue_transaction<'a>(
+        connection: &'a mut PooledConnection<Self>,
+        options: BeginOptions<'a>,
+    ) -> BoxFuture<'a, sqlx::Result<()>> {
+        Box::pin(async move {
+            let Some(rules) = options.rules else { return Ok(()) };
+            connection.send(AssertSqlSafe(sqlite_rules::variables_of_write(rules, &options))).await
+        })
     }
 
     /// Always succeeds, because a SQLite write transaction already excludes every other writer.

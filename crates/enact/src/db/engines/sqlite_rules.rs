@@ -71,16 +71,19 @@ fn begin_sql(rules: &TableRules, options: &BeginOptions<'_>) -> String {
             options.variables.append_to(Sqlite::DIALECT, &mut sql);
             sql
         }
-        // A write always sets the variables, because the previous commit has left its own.
-        Access::Write => {
-            let (tenant, change_set) = options.variables.literals(Sqlite::DIALECT);
-            format!(
-                "BEGIN IMMEDIATE; \
-                 REPLACE INTO temp.enact_call (id, tenant, change_set, rules_{marker}) \
-                 SELECT 1, {tenant}, {change_set}, schema_version FROM pragma_schema_version"
-            )
-        }
+        Access::Write => ["BEGIN IMMEDIATE; ", &variables_of_write(rules, options)].concat(),
     }
+}
+
+/// Returns the SQL that sets the variables of a write, and fails if the triggers are out of date. A write
+/// always sets them, because the previous one has left its own.
+pub(super) fn variables_of_write(rules: &TableRules, options: &BeginOptions<'_>) -> String {
+    let marker = &rules.fingerprint;
+    let (tenant, change_set) = options.variables.literals(Sqlite::DIALECT);
+    format!(
+        "REPLACE INTO temp.enact_call (id, tenant, change_set, rules_{marker}) \
+         SELECT 1, {tenant}, {change_set}, schema_version FROM pragma_schema_version"
+    )
 }
 
 /// Clears the variables that a commit under rules has left on the write connection, for a copy of the

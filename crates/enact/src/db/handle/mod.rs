@@ -4,7 +4,8 @@
 mod table_rules;
 
 use std::any::Any;
-use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -19,6 +20,7 @@ use tracing::Instrument;
 use super::context::{Confinement, DbContext, Sender};
 use super::database::Database;
 use super::engine::{Engine, Statement, not_null};
+use super::group_commit::endangers_a_group;
 use super::level::{Level, SendStatement};
 use super::pooled::PooledConnection;
 use super::row::FromAnyRow;
@@ -165,6 +167,13 @@ impl<E: Engine> Db<E> {
     /// Returns the transaction that a call made from the running code would join.
     pub(crate) fn enclosing(&self) -> Option<EnclosingTransaction<E>> {
         self.innermost().level.map(EnclosingTransaction)
+    }
+
+    /// Returns a mark that is equal to a later one only if both are of the same transaction or savepoint,
+    /// and nothing has been sent in it in between. Returns `None` for a handle without a transaction.
+    pub(crate) fn use_mark(&self) -> Option<UseMark<E>> {
+        let level = self.innermost().level?;
+        Some(UseMark { uses: level.uses.load(Ordering::Relaxed), level: Arc::downgrade(&level) })
     }
 
     /// Returns the handle of the innermost call around the running code, with no more access than
@@ -354,7 +363,17 @@ impl<E: Engine> Db<E> {
     /// Checks `sql` against the statement policy. A refusal is also recorded in the call's context
     /// and poisons the transaction, so the app's code cannot ignore it.
     fn admit(&self, sql: &str) -> sqlx::Result<Admitted> {
-        self.database.policy().admit(sql, self.access).map_err(|reason| {
+        let admitted = match self.database.policy().admit(sql, self.access) {
+            Ok(Admitted::Ordinary) if self.access == Access::Read => Ok(Admitted::Ordinary),
+            Ok(_) if self.database.groups_commits() && endangers_a_group(sql) => {
+                Err("a statement with `OR ROLLBACK` or `defer_foreign_keys` could undo the work of other \
+                     calls, so it cannot be used with `Database::group_commits`"
+                    .to_owned())
+            }
+            admitted => admitted,
+        };
+
+        admitted.map_err(|reason| {
             self.context.iter().for_each(|context| context.record_refused_statement(&reason));
             self.level.iter().for_each(|level| level.poison(reason.clone()));
             internal_error(reason)
@@ -403,6 +422,18 @@ impl<E: Engine> Db<E> {
         let output = short_transaction.level.run(sender, statement).await?;
         short_transaction.commit().await?;
         Ok(output)
+    }
+}
+
+/// See [`Db::use_mark`].
+pub(crate) struct UseMark<E: Engine> {
+    level: Weak<Level<E>>,
+    uses: usize,
+}
+
+impl<E: Engine> PartialEq for UseMark<E> {
+    fn eq(&self, other: &Self) -> bool {
+        self.level.ptr_eq(&other.level) && self.uses == other.uses
     }
 }
 

@@ -55,7 +55,7 @@ impl<A: App> ActionJob<'_, A> {
 
         let Self { entry, row, caller, input, key, monitor, tracker, .. } = self;
         let mut call = Call::new(EntryPoint::AppCode, caller, Ok(input));
-        call.auth_transaction = Some(auth_transaction);
+        call.auth_transaction = Some(auth_transaction.into());
 
         let deletes_job = entry.effect != EffectKind::Read && entry.runs_in_transaction();
         if deletes_job {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{BoxFuture, try_join_all};
@@ -20,6 +21,7 @@ use super::{Worker, run};
 use crate::base::error::Result;
 use crate::core::actions::Actions;
 use crate::core::app::App;
+use crate::db::group_commit::Pace;
 use crate::db::handle::Db;
 use crate::db::lease::LeaseTerms;
 use crate::db::transaction::Transaction;
@@ -56,6 +58,8 @@ struct WorkerLoop<'a, A: App> {
     actions: &'a Actions<A>,
     settings: &'a Worker,
     picker: Picker,
+    /// Whether the transactions that lease jobs have been quick.
+    pace: Arc<Pace>,
     running: JoinSet<()>,
     /// The lease of each running job, by the id of its Tokio task.
     leases: &'a Mutex<HashMap<Id, Lease>>,
@@ -114,8 +118,14 @@ async fn run_jobs<A: App>(
 
     let leases = Mutex::default();
     let picker = Picker::new(Content::Included);
-    let worker_loop =
-        WorkerLoop { actions, settings, picker, running: JoinSet::new(), leases: &leases };
+    let worker_loop = WorkerLoop {
+        actions,
+        settings,
+        picker,
+        pace: Arc::default(),
+        running: JoinSet::new(),
+        leases: &leases,
+    };
     tokio::select! {
         outcome = worker_loop.work(until, stop) => outcome,
         never = renew_leases(actions, || leases.lock().values().cloned().collect()) => {
@@ -211,6 +221,8 @@ impl<A: App> WorkerLoop<'_, A> {
             .and(Expr::not(store::with_ids(self.leases.lock().values().map(|lease| &lease.job))));
 
         let transaction = Transaction::lazy(database, Access::Write);
+        transaction.allow_group_commit(&self.pace);
+
         let limits = &QueueState::of(&self.actions.runtime).concurrency_limits;
         let room = Room { due, now: now.timestamp_millis(), slots: limit, limits };
         let rows = self.picker.pick(&transaction, room).await?;

@@ -23,6 +23,7 @@ use crate::base::error::unreadable::Unreadable;
 use crate::base::translations::localizer::Localizer;
 use crate::base::translations::sentence::Sentence;
 use crate::core::app::App;
+use crate::core::auth_transaction::AuthTransaction;
 use crate::core::caller::Caller;
 use crate::core::catalog::CatalogEntry;
 use crate::core::fair_semaphore::Permit;
@@ -30,7 +31,6 @@ use crate::core::grants::Grants;
 use crate::core::model_text::ModelText;
 use crate::core::pipeline::{self, CompletedCall};
 use crate::core::surface::{EntryPoint, Surface};
-use crate::db::transaction::Transaction;
 use crate::features::forms;
 use crate::schema::json;
 use crate::schema::output::OutputKind;
@@ -45,7 +45,7 @@ pub(super) struct MessageContext<'a, A: App> {
     /// again.
     pub(super) can_step_up: bool,
     /// The transaction that authentication began, which the call can reuse.
-    pub(super) auth_transaction: Option<Transaction<A::Db>>,
+    pub(super) auth_transaction: Option<AuthTransaction<A>>,
     /// The permits for the memory that the message's body occupies.
     pub(super) memory: Vec<Permit>,
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::marker::PhantomData;
 use std::ops::Deref;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -67,6 +68,8 @@ pub struct Desk {
     pub listed_teams: Arc<Mutex<Option<Vec<String>>>>,
     /// The switches of the teams that have set any. `None` makes the hook fail.
     pub switches: Arc<Mutex<HashMap<i64, Option<TenantSwitches>>>>,
+    /// Whether `find_with_member` runs its query, instead of returning `None`.
+    pub joins_members: Arc<AtomicBool>,
 }
 
 #[derive(Clone, Copy, Debug, FromRow)]
@@ -231,6 +234,25 @@ impl Tenant<Desk> for Team {
         desk.log(format!("membership {effect}"));
         let role = sql("select role from memberships where team_id = $1 and user_id = $2");
         Ok(query_scalar(role).bind(self.id).bind(user.id).fetch_optional(db).await?)
+    }
+
+    async fn find_with_member(
+        desk: &Desk,
+        db: &Db<Engine>,
+        slug: &str,
+        user: i64,
+    ) -> Result<Option<(Self, User, String)>> {
+        if !desk.joins_members.load(Ordering::SeqCst) {
+            return Ok(None);
+        }
+
+        desk.log("joined");
+        let found = query_as(sql(
+            "select teams.id, users.id, role from memberships join teams on teams.id = team_id
+             join users on users.id = user_id where slug = $1 and user_id = $2",
+        ));
+        let found = found.bind(slug).bind(user).fetch_optional(db).await?;
+        Ok(found.map(|(team, user, role)| (Team { id: team }, User { id: user }, role)))
     }
 
     async fn admits_guests(&self, desk: &Desk, _: &Db<Engine>, effect: EffectKind) -> Result<bool> {

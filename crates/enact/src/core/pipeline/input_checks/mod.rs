@@ -7,7 +7,7 @@ mod confirmation;
 
 use std::mem;
 
-use sea_query::{Expr, LockType};
+use sea_query::{Asterisk, Expr, LockType};
 use serde_json::{Map, Value};
 
 pub(super) use self::card_digest::CardDigest;
@@ -24,6 +24,7 @@ use crate::core::catalog::CatalogEntry;
 use crate::core::catalog::type_erased::{Parsed, Translation};
 use crate::core::cx::Cx;
 use crate::core::effect::Write;
+use crate::core::found_rows::FoundRows;
 use crate::core::id::{self, RecordIds};
 use crate::core::named_records::NamedRecords;
 use crate::core::rule::Rule;
@@ -312,15 +313,36 @@ impl<A: App> InputContext<'_, A> {
             self.lock(&ids).await?;
         }
 
+        let mut found = FoundRows::new(&self.entry.loaded_records);
         for record_ids in &ids {
-            if !record_ids.are_all_in_scope(&self.cx).await? {
+            if !self.are_in_scope(record_ids, &mut found).await? {
                 let not_found = id::out_of_scope((record_ids.source)().table);
                 return Err(self.errors_on_fields(&ids).await?.unwrap_or(not_found));
             }
         }
 
+        if !ids.is_empty() {
+            self.cx.set_found_rows(found.finish(self.cx.db()));
+        }
         self.named_records.extend(ids);
         Ok(())
+    }
+
+    /// Looks up the ids of one record type. If there is only one, it is added to `found`.
+    async fn are_in_scope(&self, ids: &RecordIds, found: &mut FoundRows<A::Db>) -> Result<bool> {
+        let Some(key) = ids.keys.keys().next().filter(|_| ids.keys.len() == 1) else {
+            return Ok(ids.are_all_in_scope(&self.cx).await?);
+        };
+
+        let (is_in_scope, row) = match found.should_fetch(ids.record) {
+            true => {
+                let row = self.cx.db().row(ids.rows(&self.cx).column(Asterisk)).await?;
+                (row.is_some(), row)
+            }
+            false => (ids.are_all_in_scope(&self.cx).await?, None),
+        };
+        found.add(ids.record, key.clone(), row);
+        Ok(is_in_scope)
     }
 
     /// Returns a validation error for the ids that are not in scope, if this call reports them on

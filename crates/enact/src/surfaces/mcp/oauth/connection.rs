@@ -17,6 +17,7 @@ use crate::base::clock::time_from_millis;
 use crate::base::crypto::secret::hash;
 use crate::base::error::Result;
 use crate::core::app::App;
+use crate::core::auth_transaction::UserLookup;
 use crate::core::caller::Caller;
 use crate::core::credential::Credential;
 use crate::core::grants::Grants;
@@ -196,19 +197,20 @@ impl Connection {
 /// its connection is for another URL than `url`, or if its user no longer exists.
 pub(super) async fn verify_access_token<A: App>(
     runtime: &Arc<Runtime<A>>,
-    db: &Db<A::Db>,
+    users: &UserLookup<A>,
     token: &str,
     url: &str,
     is_tenant_scoped: bool,
 ) -> Result<Option<Caller<A>>> {
     let now = runtime.clock.now().timestamp_millis();
-    let found = store::find_access(db, hash(token), SecretKind::Access.as_str(), now).await?;
+    let found =
+        store::find_access(&users.db, hash(token), SecretKind::Access.as_str(), now).await?;
     let found =
         found.filter(|it| it.resource == url && it.tenant_key.is_some() == is_tenant_scoped);
     let Some(row) = found else { return Ok(None) };
 
     let Ok(key) = row.user_key.parse() else { return Ok(None) };
-    let Some(user) = runtime.app.find_user(db, key).await? else { return Ok(None) };
+    let Some(user) = users.find_user(&runtime.app, key).await? else { return Ok(None) };
 
     last_use::record(runtime, &row, now);
 

@@ -264,12 +264,18 @@ impl<A: App> Server<A> {
             AuthServer::BuiltIn(_) if bearer.starts_with(SecretKind::Access.prefix()) => {
                 let captured = captured();
                 let is_tenant_scoped = target.is_tenant_scoped();
-                Some(Box::new(move |db| {
+                Some(Box::new(move |users| {
                     let captured = captured.clone();
                     async move {
                         let (runtime, token, url) = &*captured;
-                        connection::verify_access_token(runtime, &db, token, url, is_tenant_scoped)
-                            .await
+                        connection::verify_access_token(
+                            runtime,
+                            users,
+                            token,
+                            url,
+                            is_tenant_scoped,
+                        )
+                        .await
                     }
                     .boxed()
                 }))
@@ -280,13 +286,13 @@ impl<A: App> Server<A> {
                 let captured = captured();
                 let provider = provider.clone();
                 let tenant = target.apply_tenant(Caller::<A>::guest()).tenant;
-                Some(Box::new(move |db| {
+                Some(Box::new(move |users| {
                     let captured = captured.clone();
                     let provider = provider.clone();
                     let tenant = tenant.clone();
                     async move {
                         let (runtime, token, url) = &*captured;
-                        provider.verify_token(runtime, &db, token, url, tenant).await
+                        provider.verify_token(runtime, &users.db, token, url, tenant).await
                     }
                     .boxed()
                 }))
