@@ -73,7 +73,7 @@ impl FailedForm {
     #[doc(alias = "referer")]
     #[doc(alias = "referrer")]
     pub fn back(&self) -> String {
-        back(&self.request)
+        back(&self.request).unwrap_or_else(|| "/".to_owned())
     }
 }
 
@@ -108,14 +108,13 @@ pub(crate) fn with_next(page: &str, next: &str) -> String {
     format!("{page}{separator}next={}", utf8_percent_encode(next, ENCODED))
 }
 
-/// Returns the path and query in the `Referer` header, or `/` if that is not a page on this host.
-pub(crate) fn back(request: &Parts) -> String {
-    let on_this_host = || {
-        let referer: Uri = request.headers.get(header::REFERER)?.to_str().ok()?.parse().ok()?;
-        (*referer.authority()? == *host(request)?).then_some(())?;
-        SameHostLink::parse(referer.path_and_query()?.as_str())
-    };
-    on_this_host().map_or_else(|| "/".to_owned(), |link| link.as_str().to_owned())
+/// Returns the path and query in the `Referer` header, if that is a page on this host.
+pub(crate) fn back(request: &Parts) -> Option<String> {
+    let referer: Uri = request.headers.get(header::REFERER)?.to_str().ok()?.parse().ok()?;
+    (*referer.authority()? == *host(request)?).then_some(())?;
+
+    let link = SameHostLink::parse(referer.path_and_query()?.as_str())?;
+    Some(link.as_str().to_owned())
 }
 
 /// Returns the host and port that the request was sent to.

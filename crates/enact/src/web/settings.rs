@@ -1,12 +1,15 @@
 //! The app's HTTP settings, and the checks that they are valid and safe for production.
 
 use std::fmt;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
+use axum::extract::ConnectInfo;
 use axum::response::{IntoResponse, Response};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use http::Uri;
+use http::request::Parts;
+use http::{HeaderName, Uri};
 use tower_http::csrf::CsrfLayer;
 
 use super::browser::FailedForm;
@@ -47,6 +50,7 @@ type FormHook = Arc<dyn Fn(FailedForm) -> BoxFuture<'static, Response> + Send + 
 #[must_use]
 pub struct Http {
     pub(crate) public_url: Option<String>,
+    client_address_header: Option<String>,
     account_prefix: String,
     tenant_prefix: Option<String>,
     pub(crate) sign_in_page: Option<String>,
@@ -71,9 +75,32 @@ impl Http {
     ///
     /// MCP then accepts requests for that host, and the `list` command shows full URLs. If the URL
     /// uses `https`, the CSRF cookie gets the `Secure` attribute.
+    ///
+    /// If the URL has a path, as `https://example.com/notes` does, nest Enact's routers under that
+    /// path, and make your reverse proxy forward the path unchanged.
     #[doc(alias = "base_url")]
     pub fn public_url(mut self, url: &str) -> Self {
         self.public_url = Some(url.trim().trim_end_matches('/').to_owned());
+        self
+    }
+
+    /// Names the header in which your reverse proxy sends the client's IP address, such as
+    /// `X-Real-IP` or `X-Forwarded-For`.
+    ///
+    /// Enact limits how many OAuth clients one address may register. By default it uses the address
+    /// of the connection, so all the clients behind a proxy share one limit. If the header is a list,
+    /// Enact uses the last address, because a client can forge the earlier ones. If the header is
+    /// missing or has no address, Enact uses the address of the connection.
+    ///
+    /// Set this only if every request comes through a proxy that sets the header. A client that can
+    /// reach the app directly could otherwise claim any address.
+    ///
+    /// ```
+    /// let http = enact::http::Http::new().client_address_header("X-Real-IP");
+    /// ```
+    #[doc(alias = "x-forwarded-for", alias = "trust_proxy", alias = "real_ip")]
+    pub fn client_address_header(mut self, name: &str) -> Self {
+        self.client_address_header = Some(name.trim().to_owned());
         self
     }
 
@@ -186,6 +213,28 @@ impl Http {
         (matches!(uri.scheme_str(), Some("http" | "https")) && uri.query().is_none()).then_some(uri)
     }
 
+    /// Returns the path of the app's home page, which is that of the public URL with a slash at its end.
+    pub(crate) fn home_path(&self) -> String {
+        let public = self.public_uri();
+        format!("{}/", public.as_ref().map_or("", |uri| uri.path().trim_end_matches('/')))
+    }
+
+    /// Returns the IP address of the client that sent a request, if it is known.
+    #[cfg_attr(not(feature = "oauth"), allow(dead_code))]
+    pub(crate) fn client_address(&self, request: &Parts) -> Option<IpAddr> {
+        let reported_by_proxy = || {
+            let name = self.client_address_header.as_deref()?;
+            let list = request.headers.get_all(name).iter().next_back()?.as_bytes();
+            let last = str::from_utf8(list.rsplit(|byte| *byte == b',').next()?).ok()?.trim();
+
+            // Some load balancers add the client's port.
+            last.parse().ok().or_else(|| Some(last.parse::<SocketAddr>().ok()?.ip()))
+        };
+        let peer = request.extensions.get::<ConnectInfo<SocketAddr>>();
+
+        reported_by_proxy().or(peer.map(|ConnectInfo(peer)| peer.ip()))
+    }
+
     pub(super) fn is_https(&self) -> bool {
         self.public_uri().is_some_and(|uri| uri.scheme_str() == Some("https"))
     }
@@ -223,6 +272,13 @@ impl Http {
         }
         if let Some(page) = self.sign_in_page.as_ref().filter(|page| page.parse::<Uri>().is_err()) {
             config_errors.push(format!("The sign-in page `{page}` is not a path or a URL."));
+        }
+        if let Some(name) = &self.client_address_header
+            && name.parse::<HeaderName>().is_err()
+        {
+            config_errors.push(format!(
+                "`{name}` is not the name of a header. Give `Http::client_address_header` one like `X-Real-IP`."
+            ));
         }
 
         if let (Some(name), Some(prefix)) = (tenant::route_parameter::<A>(), &self.tenant_prefix)

@@ -49,6 +49,7 @@ enum Content {
 struct Page<'a> {
     localizer: Localizer,
     app: &'a str,
+    home: String,
     title: String,
     stylesheet: Option<&'a str>,
     account: Option<&'a str>,
@@ -158,6 +159,7 @@ impl Pages {
         let page = Page {
             localizer: exchange.incoming.localizer(),
             app: &runtime.name,
+            home: exchange.web.settings.home_path(),
             title,
             stylesheet: ApprovalStore::of(runtime)?.settings.stylesheet.as_deref(),
             account: self.account.as_deref(),

@@ -50,7 +50,10 @@ pub(super) fn response<A: App>(
     let replayed = completed.is_replay().then_some([("idempotent-replayed", "true")]);
     let response = match (exchange.is_browser_form(), &completed.link, rest) {
         (true, Some(link), _) => browser::see_other(link.as_str()),
-        (true, None, _) => browser::see_other(&browser::back(request)),
+        (true, None, _) => {
+            let back = browser::back(request).unwrap_or_else(|| exchange.web.settings.home_path());
+            browser::see_other(&back)
+        }
         (false, _, Some(rest)) => rest_response(exchange, entry, rest, completed),
         (false, _, None) => response::json(StatusCode::OK, String::from(completed.json)),
     };

@@ -9,10 +9,12 @@ use axum::extract::ConnectInfo;
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Redirect};
 use axum::{Json, Router};
+use enact::http::Http;
 use enact::mcp::{Mcp, OAuth};
 use serde_json::json;
 
 use crate::connector::*;
+use crate::desk::start_with;
 
 #[tokio::test]
 async fn a_redirect_is_registered_only_if_a_browser_can_safely_be_sent_there() {
@@ -107,6 +109,36 @@ async fn registration_has_a_rate_limit_for_each_address_and_one_for_all() {
     }
     desk.advance(Duration::from_mins(1));
     assert_eq!(from("192.0.2.11:1").await, 201);
+}
+
+#[tokio::test]
+async fn a_proxys_header_gives_the_address_only_if_the_app_names_that_header() {
+    let forwarded_for = [
+        "192.0.2.1",
+        "192.0.2.2",
+        // A client can forge every address but the last.
+        "198.51.100.9, 192.0.2.1",
+        "192.0.2.2:4711",
+        // These two count as the proxy's own address.
+        "unknown",
+        "",
+    ];
+
+    for (http, expected) in [
+        (Http::new(), [201, 429, 429, 429, 429, 429]),
+        (Http::new().client_address_header("X-Forwarded-For"), [201, 201, 429, 429, 201, 429]),
+    ] {
+        let http = http.sign_in_page("/login");
+        let mcp = Mcp::new().oauth(OAuth::new().registrations(1));
+        let desk = start_with(move |builder| builder.http(http.clone()).mcp(mcp.clone())).await;
+
+        for (addresses, status) in forwarded_for.into_iter().zip(expected) {
+            let request = registration(json!({ "redirect_uris": [REDIRECT] }))
+                .extension(ConnectInfo(SocketAddr::from(([127, 0, 0, 1], 1))))
+                .header("x-forwarded-for", addresses);
+            assert_eq!(request.to(&desk.router).await.status, status, "{addresses}");
+        }
+    }
 }
 
 #[tokio::test]

@@ -53,6 +53,31 @@ async fn the_documents_are_at_the_root_where_mcp_is_nested_and_the_fallback_pick
 }
 
 #[tokio::test]
+async fn an_issuer_path_moves_the_endpoints_and_follows_the_well_known_name() {
+    let desk = start_with(|builder| {
+        let http = Http::new().public_url("http://localhost/desk").sign_in_page("/desk/login");
+        builder.http(http).mcp(Mcp::new().oauth(OAuth::new().issuer_path("/desk/")))
+    })
+    .await;
+
+    let resource = get(&format!("{DOCUMENT}/desk/mcp/t/acme")).to(&desk.router).await.json;
+    assert_eq!(resource["authorization_servers"], json!(["http://localhost/desk"]));
+
+    let server = get("/.well-known/oauth-authorization-server/desk").to(&desk.router).await.json;
+    assert_eq!(server["issuer"], "http://localhost/desk");
+    assert_eq!(server["token_endpoint"], "http://localhost/desk/oauth/token");
+
+    for path in ["/.well-known/oauth-authorization-server", "/oauth/authorize"] {
+        assert_eq!(get(path).to(&desk.router).await.status, 404);
+    }
+
+    let unknown_client =
+        get("/desk/oauth/authorize?client_id=unknown").header("accept", "text/html");
+    let page = desk.signed_in(EDITOR, unknown_client).to(&desk.router).await;
+    assert!(page.text.contains(r#"<a href="/desk/">"#), "{page:?}");
+}
+
+#[tokio::test]
 async fn the_issuer_is_the_apps_own_host_and_never_a_strangers() {
     let desk = start_with(|builder| {
         let http = Http::new().public_url("https://Desk.test:443/").sign_in_page("/login");
@@ -124,6 +149,8 @@ async fn settings_that_cannot_work_stop_start_up_and_name_the_fix() {
             Mcp::new().part("/mcp/t/{tenant}/a", ["add-note", "add-nose"]),
             "`add-nose`: the app has no such action",
         ),
+        (Mcp::new().oauth(OAuth::new().issuer_path("desk")), "not a literal path"),
+        (Mcp::new().oauth(OAuth::new().issuer_path("/{team}")), "not a literal path"),
         (Mcp::new().audience("an-app-id"), "need `Mcp::identity_provider`"),
         (Mcp::new().audience(" "), "`Mcp::audience` is empty"),
         (Mcp::new().scope_prefix("a\"b/"), "no space, quote or backslash"),

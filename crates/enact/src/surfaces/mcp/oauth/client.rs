@@ -3,11 +3,10 @@
 //! A client either uses dynamic client registration (RFC 7591), or has a client id that is the URL
 //! of its metadata document.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 use std::time::Duration;
 
 use axum::body::Body;
-use axum::extract::ConnectInfo;
 use axum::response::Response;
 use http::StatusCode;
 use serde::de::Error as _;
@@ -82,8 +81,7 @@ impl<A: App> OAuthRequest<'_, A> {
     /// tells the client which method applies.
     pub(super) async fn register(&self, body: Body) -> Result<Response> {
         let runtime = &self.server.runtime;
-        let peer = self.request().extensions.get::<ConnectInfo<SocketAddr>>();
-        let peer = peer.map(|ConnectInfo(peer)| network_of(peer.ip()));
+        let peer = self.exchange.web.settings.client_address(self.request()).map(network_of);
         self.auth_server
             .registrations_per_address
             .check(runtime, format!("registrations of {peer:?}"))

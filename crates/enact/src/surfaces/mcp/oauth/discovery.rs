@@ -132,8 +132,8 @@ impl<A: App> Server<A> {
                 "resource": self.url_of(request, &target),
                 "resource_name": self.runtime.name,
                 "authorization_servers": [match auth_server {
-                    AuthServer::BuiltIn(_) => &origin,
-                    AuthServer::Provider(provider) => &provider.issuer,
+                    AuthServer::BuiltIn(built_in) => built_in.issuer(&origin),
+                    AuthServer::Provider(provider) => provider.issuer.clone(),
                 }],
                 "bearer_methods_supported": ["header"],
             });

@@ -124,10 +124,12 @@ impl AuthServerSettings {
             served(&format!("{RESOURCE_DOCUMENT}/{{*path}}"), &[Method::GET]),
         ];
 
-        if let Self::BuiltIn(_) = self {
-            paths.push(served(SERVER_DOCUMENT, &[Method::GET]));
-            paths.push(served(AUTHORIZE, &[Method::GET, Method::POST]));
-            paths.extend([REGISTER, TOKEN, REVOKE].map(|path| served(path, &[Method::POST])));
+        if let Self::BuiltIn(oauth) = self {
+            paths.push(served(&oauth.metadata_path(), &[Method::GET]));
+            paths.push(served(&oauth.path_of(AUTHORIZE), &[Method::GET, Method::POST]));
+            paths.extend(
+                [REGISTER, TOKEN, REVOKE].map(|path| served(&oauth.path_of(path), &[Method::POST])),
+            );
         }
         paths
     }
@@ -142,6 +144,7 @@ impl AuthServerSettings {
 
 impl<A: App> Actions<A> {
     /// Returns the OAuth routes, whose paths start with `/.well-known` and `/oauth`.
+    /// [`OAuth::issuer_path`] moves the latter under a prefix.
     ///
     /// Merge them at the root of your app's router, even if you nest the MCP routes under a prefix.
     /// They must be inside your session layer, because the consent page needs the signed-in user.
@@ -168,19 +171,29 @@ impl<A: App> Actions<A> {
                     serve(&server, &built_in, &web, endpoint, request).await
                 }
             };
+            let settings = &built_in.settings;
             router = router
                 .route(
-                    SERVER_DOCUMENT,
+                    &settings.metadata_path(),
                     allow_any_origin(get(handler_for(Endpoint::ServerMetadata))),
                 )
-                .route(REGISTER, allow_any_origin(post(handler_for(Endpoint::Register))))
                 .route(
-                    AUTHORIZE,
+                    &settings.path_of(REGISTER),
+                    allow_any_origin(post(handler_for(Endpoint::Register))),
+                )
+                .route(
+                    &settings.path_of(AUTHORIZE),
                     get(handler_for(Endpoint::ShowConsent))
                         .post(handler_for(Endpoint::SubmitConsent)),
                 )
-                .route(TOKEN, allow_any_origin(post(handler_for(Endpoint::Token))))
-                .route(REVOKE, allow_any_origin(post(handler_for(Endpoint::Revoke))));
+                .route(
+                    &settings.path_of(TOKEN),
+                    allow_any_origin(post(handler_for(Endpoint::Token))),
+                )
+                .route(
+                    &settings.path_of(REVOKE),
+                    allow_any_origin(post(handler_for(Endpoint::Revoke))),
+                );
         }
 
         router.with_state(())
@@ -296,15 +309,21 @@ impl<A: App> Server<A> {
     }
 }
 
+impl BuiltInServer {
+    /// Returns the issuer identifier for the origin that a client used. Each of the app's hosts is a
+    /// separate issuer, because a session may be valid on only one host.
+    fn issuer(&self, origin: &str) -> String {
+        format!("{origin}{}", self.settings.issuer_path)
+    }
+}
+
 impl<A: App> OAuthRequest<'_, A> {
     fn request(&self) -> &Parts {
         &self.exchange.incoming.request
     }
 
-    /// Returns the issuer identifier, which is the origin that the client used. Each of the app's
-    /// hosts is a separate issuer, because a session may be valid on only one host.
     fn issuer(&self) -> String {
-        self.server.hosts.origin(self.request())
+        self.auth_server.issuer(&self.server.hosts.origin(self.request()))
     }
 
     /// Returns the time in milliseconds since the Unix epoch, which is how the OAuth tables store

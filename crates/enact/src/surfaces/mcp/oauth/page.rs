@@ -114,6 +114,7 @@ enum Content<'a> {
 struct Page<'a> {
     localizer: Localizer,
     app: &'a str,
+    home: String,
     title: String,
     stylesheet: Option<&'a str>,
     /// The label of the signed-in user.
@@ -136,7 +137,9 @@ impl<A: App> OAuthRequest<'_, A> {
     pub(super) fn consent_page(&self, consent: Consent) -> Result<Response> {
         // The form's URL repeats the client's request. Only the encrypted field is trusted, but an
         // error page can then offer to start again even if that field cannot be decrypted.
-        let action = self.authorization_url().unwrap_or_else(|| AUTHORIZE.to_owned());
+        let action = self
+            .authorization_url()
+            .unwrap_or_else(|| self.auth_server.settings.path_of(AUTHORIZE));
 
         let content = Content::Consent { consent, action, nonce: new_secret("")? };
         self.page(StatusCode::OK, "enact-consent-title", content)
@@ -213,7 +216,7 @@ impl<A: App> OAuthRequest<'_, A> {
     /// that was sent to the endpoint without them.
     fn authorization_url(&self) -> Option<String> {
         let query = self.request().uri.query().filter(|query| !query.is_empty())?;
-        Some(format!("{AUTHORIZE}?{query}"))
+        Some(format!("{}?{query}", self.auth_server.settings.path_of(AUTHORIZE)))
     }
 
     fn page(
@@ -241,6 +244,7 @@ impl<A: App> OAuthRequest<'_, A> {
             title: localizer.translate(&Sentence::built_in(title_id).with("app", app)),
             localizer,
             app,
+            home: self.exchange.web.settings.home_path(),
             stylesheet: settings.stylesheet.as_deref(),
             account: self.visitor.label.as_deref(),
             switch_url,

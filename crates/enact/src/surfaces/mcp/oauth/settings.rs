@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::fetch::{AddressPolicy, Fetcher};
 use super::provider::Provider;
 use super::redirect::Redirect;
-use super::{AuthServer, BuiltInServer};
+use super::{AuthServer, BuiltInServer, SERVER_DOCUMENT};
 use crate::base::crypto::app_key::AppKey;
 use crate::base::error::setup_error::SetupError;
 use crate::base::text::link::SameHostLink;
@@ -54,6 +54,8 @@ pub struct OAuth {
     pub(super) refresh_grace: Duration,
     pub(super) stylesheet: Option<String>,
     pub(super) switch_account_page: Option<String>,
+    /// The path of the issuer identifier. It is empty if the issuer is the origin.
+    pub(super) issuer_path: String,
     /// The number of clients that one IP address may register in a minute.
     registrations: u32,
     /// The addresses from which a client's metadata document may be fetched.
@@ -83,6 +85,7 @@ impl Default for OAuth {
             refresh_grace: Duration::from_secs(10),
             stylesheet: None,
             switch_account_page: None,
+            issuer_path: String::new(),
             registrations: 20,
             address_policy: AddressPolicy::Public,
         }
@@ -168,11 +171,39 @@ impl OAuth {
         Self { switch_account_page: Some(path.trim().to_owned()), ..self }
     }
 
+    /// Moves the authorization server under a path, for an app that shares its host with others.
+    ///
+    /// ```
+    /// let oauth = enact::mcp::OAuth::new().issuer_path("/notes");
+    /// ```
+    ///
+    /// On the host `example.com`, the issuer is then `https://example.com/notes`, and the paths of its
+    /// endpoints start with `/notes/oauth`. Its metadata is at
+    /// `/.well-known/oauth-authorization-server/notes`, as RFC 8414 requires, so you still merge
+    /// [`Actions::oauth`](crate::Actions::oauth) at the root of your router.
+    ///
+    /// By default the path is empty, even if [`Http::public_url`] has one.
+    #[doc(alias = "prefix", alias = "base_path", alias = "nested_at")]
+    pub fn issuer_path(self, path: &str) -> Self {
+        Self { issuer_path: path.trim().trim_end_matches('/').to_owned(), ..self }
+    }
+
+    /// Returns the path at which one of the server's endpoints is served.
+    pub(super) fn path_of(&self, endpoint: &str) -> String {
+        format!("{}{endpoint}", self.issuer_path)
+    }
+
+    /// Returns the path of the server's metadata.
+    pub(super) fn metadata_path(&self) -> String {
+        format!("{SERVER_DOCUMENT}{}", self.issuer_path)
+    }
+
     /// Sets how many clients one IP address may register in a minute. The default is 20.
     ///
     /// All addresses together may register ten times as many. Behind a reverse proxy, every client
-    /// has the proxy's address. All clients also count as one address if you run your own HTTP
-    /// server without axum's `into_make_service_with_connect_info`.
+    /// has the proxy's address unless you set [`Http::client_address_header`]. All clients also count
+    /// as one address if you run your own HTTP server without axum's
+    /// `into_make_service_with_connect_info`.
     #[doc(alias = "rate_limit")]
     pub fn registrations(self, a_minute: u32) -> Self {
         Self { registrations: a_minute, ..self }
@@ -250,6 +281,13 @@ impl AuthServerSettings {
                 .push("OAuth sends people to sign in. Set `Http::sign_in_page`.".to_owned());
         }
 
+        if !is_literal_path(&oauth.issuer_path) {
+            config_errors.push(format!(
+                "`OAuth::issuer_path` was given `{}`, which is not a literal path. Write one like `/notes`.",
+                oauth.issuer_path
+            ));
+        }
+
         let is_elsewhere = |path: &&String| SameHostLink::parse(path).is_none();
         if let Some(path) = oauth.stylesheet.as_ref().filter(is_elsewhere) {
             config_errors.push(format!(
@@ -286,4 +324,15 @@ impl AuthServerSettings {
             }
         })
     }
+}
+
+/// Returns whether `path` is empty, or is a path that both axum and a URL parser take as it is written.
+fn is_literal_path(path: &str) -> bool {
+    let is_literal = |segment: &str| {
+        !matches!(segment, "" | "." | "..")
+            && segment.chars().all(|it| it.is_ascii_alphanumeric() || "-._~".contains(it))
+    };
+
+    let mut segments = path.split('/');
+    segments.next() == Some("") && segments.all(is_literal)
 }
