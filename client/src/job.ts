@@ -1,6 +1,8 @@
 // The status of a background job, and what its end means for the call that queued it.
 
 import { type ActionError, errorFor } from "./errors.ts";
+import type { Connection } from "./request.ts";
+import { withoutBasePath } from "./uri.ts";
 
 /** The status of a call that the server runs in the background. */
 export interface Job<Output = unknown> {
@@ -56,12 +58,12 @@ const CANCELLED = { status: 409, code: "enact-cancelled", message: "This was can
 const finalErrors = new WeakSet<object>();
 
 /**
- * Returns `url` if it is a job's. A page may have taken it from its own query string, and a crafted
- * link must not turn the request that cancels a job into one that deletes a record.
+ * Returns the path to request, if `url` is a job's. A page may have taken it from its own query string,
+ * and a crafted link must not turn the request that cancels a job into one that deletes a record.
  */
-export function jobPath(url: string): string {
+export function jobPath(url: string, { baseUrl }: Connection): string {
   if (!JOB_PATH.test(url)) throw new TypeError(`"${url}" is not the url of a job.`);
-  return url;
+  return withoutBasePath(url, baseUrl);
 }
 
 /**

@@ -69,7 +69,7 @@ export function followJob<Input, Output, RouteParams>(
  * @throws {@link ActionError} with status 404 if another user queued the job, or if it has expired.
  */
 export async function getJob(url: string, options: Options = {}): Promise<Job> {
-  return requestJson(jobPath(url), options);
+  return requestJson(jobPath(url, options), options);
 }
 
 /**
@@ -79,7 +79,7 @@ export async function getJob(url: string, options: Options = {}): Promise<Job> {
  * @throws {@link ActionError} with status 404 if another user queued the job, or if it has expired.
  */
 export async function cancelJob(url: string, options: Options = {}): Promise<Job> {
-  return requestJson(jobPath(url), { ...options, method: "DELETE" });
+  return requestJson(jobPath(url, options), { ...options, method: "DELETE" });
 }
 
 /**
@@ -92,5 +92,5 @@ export async function cancelJob(url: string, options: Options = {}): Promise<Job
  * @throws {@link ValidationError} if the server does not accept an answer.
  */
 export async function answerJob(url: string, answers: JobAnswers, options: Options = {}): Promise<Job> {
-  return requestJson(jobPath(url), withJson(options, { answers }));
+  return requestJson(jobPath(url, options), withJson(options, { answers }));
 }

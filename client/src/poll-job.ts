@@ -37,7 +37,7 @@ export async function pollJob<Output>(
   from: string | Job<Output>,
   { onStatus, onOutage, ...options }: PollOptions<Output>,
 ): Promise<Job<Output>> {
-  const path = jobPath(typeof from === "string" ? from : from.url);
+  const path = jobPath(typeof from === "string" ? from : from.url, options);
   const init = { ...options, fetch: withDeadlines(options.fetch) };
 
   let job = typeof from === "string" ? undefined : from;

@@ -21,3 +21,14 @@ export function uri(path: string, params: Params = {}): string {
     return segments.map(encodeURIComponent).join("/");
   });
 }
+
+/**
+ * Returns a path that the server has sent, in the form to which `baseUrl` can be added.
+ *
+ * An app that nests its routes under a prefix includes the prefix in such a path, so it would be there
+ * twice. An app behind a proxy that strips the prefix does not include it.
+ */
+export function withoutBasePath(path: string, baseUrl = ""): string {
+  const basePath = baseUrl.replace(/^([a-z]+:)?\/\/[^/]*/i, "").replace(/\/$/, "");
+  return path.startsWith(`${basePath}/`) ? path.slice(basePath.length) : path;
+}

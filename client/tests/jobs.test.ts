@@ -59,3 +59,18 @@ test("a plain call that is queued resolves to the action's output", async () => 
 test("invalid input is rejected before anything is queued", async () => {
   await assert.rejects(startJob(moveTasks, { from: "todo" } as MoveTasksInput, inTeam), ValidationError);
 });
+
+test("a job's URL gets the path of the base URL once, whether or not the server has included it", async () => {
+  const job = "/teams/acme/actions/_jobs/1";
+  const cases = [
+    ["https://app.test/board", `/board${job}`, `https://app.test/board${job}`],
+    ["https://app.test/board/", job, `https://app.test/board${job}`],
+    ["https://app.test/team", job, `https://app.test/team${job}`],
+    ["https://teams", job, `https://teams${job}`],
+  ] as const;
+
+  for (const [baseUrl, url, expected] of cases) {
+    const echo = network(async (sent) => Response.json({ url: sent.url }));
+    assert.equal((await getJob(url, { baseUrl, fetch: echo.fetch })).url, expected);
+  }
+});

@@ -3,6 +3,7 @@
 import { type ReactNode, use } from "react";
 
 import type { Message } from "../messages.ts";
+import { withoutBasePath } from "../uri.ts";
 import { FileChip } from "./file-chip.tsx";
 import { SettingsContext } from "./settings.ts";
 
@@ -12,7 +13,7 @@ export function SentFiles({ files }: { files: NonNullable<Message["files"]> }): 
   return (
     <ul className="enact-files" aria-label={texts.attachedFiles(files.length)}>
       {files.map(({ name, mediaType, url }, place) => {
-        const address = url?.startsWith("/") ? baseUrl.replace(/\/$/, "") + url : url;
+        const address = url?.startsWith("/") ? baseUrl.replace(/\/$/, "") + withoutBasePath(url, baseUrl) : url;
         return (
           <li key={place}>
             <a className="enact-file" href={address} download={name}>
