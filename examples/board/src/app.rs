@@ -8,12 +8,15 @@ use sqlx::{FromRow, query_as, query_scalar};
 use super::Engine;
 use super::web::sessions;
 use crate::mail::Outbox;
+use crate::public_url::Prefix;
 
 /// The app's shared state, which a handler gets from `cx.app()`.
 #[derive(Clone, Default)]
 pub struct Board {
     /// The service that sends mail.
     pub outbox: Outbox,
+    /// The path under which the board is served, which its links and redirects must include.
+    pub prefix: Prefix,
 }
 
 /// A user of the board.

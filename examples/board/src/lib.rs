@@ -6,6 +6,7 @@
 pub mod mail;
 pub mod password;
 pub mod postgres;
+pub mod public_url;
 pub mod records;
 pub mod settings;
 

@@ -1,16 +1,29 @@
 //! The board's commands, and the settings that it reads from flags and environment variables.
 
+use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args, Subcommand};
 
+use crate::public_url::PublicUrl;
+
 /// The board's settings.
 #[derive(Clone, Args)]
 pub struct Settings {
-    /// The port to listen on, at 127.0.0.1
+    /// The IP address to listen on. In a container, use 0.0.0.0
+    #[arg(long, env = "BOARD_HOST", default_value_t = Self::default().host)]
+    pub host: IpAddr,
+    /// The port to listen on
     #[arg(long, env = "PORT", default_value_t = Self::default().port)]
     pub port: u16,
+    /// The URL at which users reach the board, such as https://example.com/board. The board serves its
+    /// routes under that URL's path
+    #[arg(long, env = "BOARD_PUBLIC_URL")]
+    pub public_url: Option<PublicUrl>,
+    /// The header in which a reverse proxy sends the client's IP address, such as X-Real-IP
+    #[arg(long, env = "BOARD_CLIENT_ADDRESS_HEADER")]
+    pub client_address_header: Option<String>,
     /// How many requests a minute each user may send to MCP, and to the copilot
     #[arg(long, env = "BOARD_RATE_LIMIT", default_value_t = Self::default().rate_limit)]
     pub rate_limit: u32,
@@ -58,6 +71,11 @@ pub enum Command {
 }
 
 impl Settings {
+    /// Returns the URL at which users reach the board, which by default is on loopback.
+    pub fn public_url(&self) -> PublicUrl {
+        self.public_url.clone().unwrap_or_else(|| PublicUrl::loopback(self.port))
+    }
+
     /// Returns the model's name and its server's URL. A blank value counts as not set.
     pub fn model(&self) -> [Option<&str>; 2] {
         [&self.model, &self.model_url]
@@ -68,7 +86,10 @@ impl Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
+            host: Ipv4Addr::LOCALHOST.into(),
             port: 3000,
+            public_url: None,
+            client_address_header: None,
             rate_limit: 60,
             model: None,
             model_url: None,

@@ -1,5 +1,6 @@
 //! Puts the board together: registers its actions, configures its surfaces and runs its commands.
 
+use std::io;
 use std::process::ExitCode;
 
 use enact::http::Http;
@@ -15,17 +16,28 @@ use crate::settings::{Command, Settings};
 
 /// Returns a builder that has the board's actions, and its HTTP, MCP, copilot and worker settings.
 pub fn builder(database: Database<Engine>, settings: &Settings) -> Builder<Board> {
-    let http = Http::new()
-        .public_url(&format!("http://127.0.0.1:{}", settings.port))
-        .sign_in_page("/login")
+    let public_url = settings.public_url();
+    let prefix = public_url.prefix();
+    let sign_in_page = prefix.join("/login");
+
+    let home_page = prefix.join("/");
+    let mut http = Http::new()
+        .public_url(&public_url.to_string())
+        .sign_in_page(&sign_in_page)
         .named_schemas()
         .session_cookie(web::sessions::COOKIE)
-        .on_form_error(web::home::show_errors);
+        .on_form_error(move |form| web::home::show_errors(form, home_page.clone()));
+    if let Some(name) = &settings.client_address_header {
+        http = http.client_address_header(name);
+    }
+
     let mcp = Mcp::new().server("board", env!("CARGO_PKG_VERSION")).budget(settings.rate_limit);
     // These settings let a user connect the same client to several teams, and from several devices.
     let oauth = OAuth::new().connection_per_url().connection_per_device();
-    let oauth = oauth.switch_account_page("/login");
-    let mut builder = Actions::builder(Board { outbox: Outbox::of(settings) }, database);
+    let oauth = oauth.switch_account_page(&sign_in_page).issuer_path(prefix.as_str());
+
+    let board = Board { outbox: Outbox::of(settings), prefix: prefix.clone() };
+    let mut builder = Actions::builder(board, database);
     if let Some(url) = settings.redis_url.as_ref().filter(|url| !url.trim().is_empty()) {
         builder = builder.redis(url);
     }
@@ -61,11 +73,14 @@ pub async fn run(command: Command, url: &str, settings: Settings) -> Result<Exit
 }
 
 async fn serve(database: &Database<Engine>, settings: Settings) -> Result<()> {
-    let port = settings.port;
-    let taken = |error| {
-        Error::other(format!("cannot listen on port {port}: {error}. Set PORT to another."))
+    let Settings { host, port, .. } = settings;
+    let cannot_listen = |error: io::Error| match error.kind() {
+        io::ErrorKind::AddrNotAvailable => Error::other(format!(
+            "cannot listen on {host}: {error}. Set BOARD_HOST to an address of this machine."
+        )),
+        _ => Error::other(format!("cannot listen on port {port}: {error}. Set PORT to another.")),
     };
-    let listener = TcpListener::bind(("127.0.0.1", port)).await.map_err(taken)?;
+    let listener = TcpListener::bind((host, port)).await.map_err(cannot_listen)?;
     let address = listener.local_addr()?;
     let settings = Settings { port: address.port(), ..settings };
     let actions = builder(database.clone(), &settings).build()?;

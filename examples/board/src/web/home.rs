@@ -15,6 +15,7 @@ use tower_sessions::Session;
 
 use super::actions::ListTasks;
 use super::{Board, Failure, Team, User, not_found, page, sign_in};
+use crate::public_url::Prefix;
 use crate::records::Task;
 
 const FAILED_FORM: &str = "failed_form";
@@ -24,6 +25,7 @@ const ALREADY_ADDED: &str =
 #[derive(Template)]
 #[template(path = "home.html")]
 struct HomePage<'a> {
+    prefix: &'a Prefix,
     user: &'a User,
     teams: &'a [Team],
     team: &'a Team,
@@ -73,7 +75,7 @@ async fn show(
     // Only a session may see this page. The page lists all of the user's teams, and a token that is
     // bound to one team must not learn about the others.
     let Some(user) = caller.user().filter(|_| caller.kind() == CallerKind::Session).cloned() else {
-        return Ok(sign_in::redirect_from(&uri));
+        return Ok(sign_in::redirect_from(&actions.app().prefix, &uri));
     };
     let teams: Vec<Team> = sqlx::query_as(
         "select id, slug, name, timezone from teams join memberships on team_id = id
@@ -85,7 +87,7 @@ async fn show(
     let Some(team) =
         teams.iter().find(|team| choice.team.as_ref().is_none_or(|slug| *slug == team.slug))
     else {
-        return not_found::show(headers).await;
+        return not_found::show(State(actions), headers).await;
     };
 
     let newest = ListTasks { limit: Some(50), ..ListTasks::default() };
@@ -96,6 +98,7 @@ async fn show(
     };
     let csrf_token = actions.csrf_token(&user)?;
     let page = page(&HomePage {
+        prefix: &actions.app().prefix,
         user: &user,
         teams: &teams,
         team,
@@ -109,7 +112,7 @@ async fn show(
 
 /// Redirects the browser back to its form, and stores the typed title and the errors in the session
 /// so that the page can show them.
-pub(crate) async fn show_errors(form: FailedForm) -> Result<Redirect, Failure> {
+pub(crate) async fn show_errors(form: FailedForm, home_page: String) -> Result<Redirect, Failure> {
     let error = form.error();
     let violations = error.violations();
     let mut errors: Vec<_> =
@@ -129,5 +132,8 @@ pub(crate) async fn show_errors(form: FailedForm) -> Result<Redirect, Failure> {
             .insert(FAILED_FORM, Draft { title: title.chars().take(1000).collect(), errors })
             .await?;
     }
-    Ok(Redirect::to(&form.back()))
+
+    // Without a `Referer`, `back` gives the root of the host, which may belong to another app.
+    let back = form.back();
+    Ok(Redirect::to(if back.starts_with(&home_page) { &back } else { &home_page }))
 }

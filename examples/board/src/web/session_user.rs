@@ -24,7 +24,7 @@ impl FromRequestParts<Actions<Board>> for SessionUser {
                 match rejected.into_response() {
                     // Enact sends a browser to the sign-in page, but does not say where it came from.
                     response if response.status().is_redirection() => {
-                        sign_in::redirect_from(&request.uri)
+                        sign_in::redirect_from(&actions.app().prefix, &request.uri)
                     }
                     response => response,
                 }

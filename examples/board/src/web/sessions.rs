@@ -13,6 +13,7 @@ use tower_sessions::session_store::{Error, Result};
 use tower_sessions::{Expiry, Session, SessionManagerLayer, SessionStore};
 
 use super::Engine;
+use crate::public_url::PublicUrl;
 
 pub(crate) const COOKIE: &str = "board_session";
 pub(super) const USER_ID: &str = "user_id";
@@ -24,13 +25,13 @@ pub(super) struct ChangesCookie;
 #[derive(Clone, Debug)]
 pub(super) struct Store(Pool<Engine>);
 
-pub(super) fn layer(pool: &Pool<Engine>) -> SessionManagerLayer<Store> {
+pub(super) fn layer(pool: &Pool<Engine>, public_url: &PublicUrl) -> SessionManagerLayer<Store> {
     SessionManagerLayer::new(Store(pool.clone()))
         .with_name(COOKIE)
         .with_same_site(SameSite::Lax)
         .with_expiry(Expiry::OnInactivity(Duration::days(14)))
-        // The board is served over plain HTTP on loopback. Remove this line if you use TLS.
-        .with_secure(false)
+        .with_path(public_url.prefix().cookie_path().to_owned())
+        .with_secure(public_url.is_https())
 }
 
 /// Removes the session cookie from every response that is not marked with [`ChangesCookie`].

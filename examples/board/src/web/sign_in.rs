@@ -16,6 +16,7 @@ use tower_sessions::Session;
 use super::sessions::ChangesCookie;
 use super::{Board, Engine, Failure, User, page, sessions};
 use crate::password;
+use crate::public_url::Prefix;
 
 const WRONG: &str = "That email and password do not match.";
 
@@ -46,13 +47,14 @@ struct Account {
     password_hash: String,
 }
 
-/// Redirects to the sign-in page, which then leads back to `wanted`.
-pub(super) fn redirect_from(wanted: &Uri) -> Response {
+/// Redirects to the sign-in page, which then leads back to `wanted`. That is the URI as a nested
+/// route sees it, without the prefix.
+pub(super) fn redirect_from(prefix: &Prefix, wanted: &Uri) -> Response {
     let location = match wanted.path_and_query().map(|path| path.as_str()) {
-        None | Some("/") => "/login".to_owned(),
+        None | Some("/") => prefix.join("/login"),
         Some(path) => {
-            let Ok(next) = urlencode_strict(path);
-            format!("/login?next={next}")
+            let Ok(next) = urlencode_strict(prefix.join(path));
+            format!("{prefix}/login?next={next}")
         }
     };
     Redirect::to(&location).into_response()
@@ -104,30 +106,35 @@ pub(super) async fn submit(
     let csrf_token = actions.csrf_token(&user)?;
 
     // The React page watches this cookie, so that another user's open tabs leave at once.
-    let user_cookie = format!("board_user={}; Path=/; SameSite=Lax", user.id);
+    let prefix = &actions.app().prefix;
+    let user_cookie =
+        format!("board_user={}; Path={}; SameSite=Lax", user.id, prefix.cookie_path());
     let user_cookie = AppendHeaders([(header::SET_COOKIE, user_cookie)]);
 
     let response = match is_json {
         true => (csrf_token, Json(json!({ "name": user.name }))).into_response(),
-        false => (csrf_token, user_cookie, Redirect::to(&next_page.path())).into_response(),
+        false => (csrf_token, user_cookie, Redirect::to(&next_page.path(prefix))).into_response(),
     };
     Ok((Extension(ChangesCookie), response).into_response())
 }
 
 pub(super) async fn sign_out(
+    State(actions): State<Actions<Board>>,
     session: Session,
     _: WithCaller<Board, axum::body::Bytes>,
 ) -> Result<Response, Failure> {
     session.flush().await?;
-    Ok((Extension(ChangesCookie), Redirect::to("/login")).into_response())
+
+    let sign_in_page = actions.app().prefix.join("/login");
+    Ok((Extension(ChangesCookie), Redirect::to(&sign_in_page)).into_response())
 }
 
 impl NextPage {
-    /// Returns the path to redirect to. Anything but a path on this host becomes `/`, so that a
-    /// crafted link cannot send the user to another site.
-    fn path(&self) -> String {
+    /// Returns the path to redirect to. Anything but a path on this host becomes the home page, so
+    /// that a crafted link cannot send the user to another site.
+    fn path(&self, prefix: &Prefix) -> String {
         let link = self.next.as_deref().and_then(SameHostLink::parse);
-        link.as_ref().map_or("/", SameHostLink::as_str).to_owned()
+        link.map_or_else(|| prefix.join("/"), |link| link.as_str().to_owned())
     }
 }
 

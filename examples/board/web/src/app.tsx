@@ -5,9 +5,10 @@ import { type ReactNode, Suspense, lazy } from "react";
 import { ErrorBoundary } from "./error-boundary.tsx";
 import { Feed } from "./feed.tsx";
 import { Header } from "./header.tsx";
+import { currentPage } from "./prefix.ts";
 import { Problem } from "./problem.tsx";
 import { Projects } from "./projects/projects.tsx";
-import { type Session, type Team, sessionQuery } from "./session.ts";
+import { type Session, type Team, pageOf, sessionQuery } from "./session.ts";
 import { Settings } from "./settings/settings.tsx";
 import { UndoneProvider } from "./undo/undone.tsx";
 import { Workspace } from "./workspace.tsx";
@@ -50,14 +51,14 @@ export function App(): ReactNode {
 
   return (
     <Feed key={team.id} team={team}>
-      <Header session={session} team={team} path={location.pathname} />
+      <Header session={session} team={team} path={currentPage} />
       <Page session={session} team={team} />
     </Feed>
   );
 }
 
 function Page({ session, team }: { session: Session; team: Team }): ReactNode {
-  switch (location.pathname) {
+  switch (currentPage) {
     case "/settings":
       return <Settings session={session} team={team} />;
     case "/projects":
@@ -85,7 +86,7 @@ function UnknownTeam(): ReactNode {
       <title>Team not found · Board</title>
       <h1>Team not found</h1>
       <p className="quiet">There is no team at this address, or you are not one of its members.</p>
-      <a href="/">Go to your board</a>
+      <a href={pageOf(undefined)}>Go to your board</a>
     </main>
   );
 }

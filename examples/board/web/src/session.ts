@@ -2,6 +2,8 @@ import { queryOptions } from "@tanstack/react-query";
 import { ActionError, request, uri } from "enact-client";
 import { type LeaveReason, bindToUser, signOut } from "enact-client/session";
 
+import { connection, prefix } from "./prefix.ts";
+
 export interface Team {
   id: number;
   slug: string;
@@ -29,7 +31,7 @@ let isBound = false;
 let hasLeft = false;
 
 async function loadSession(): Promise<Session> {
-  const session: Session = await (await request("/session")).json();
+  const session: Session = await (await request("/session", connection)).json();
 
   // From here on, the server refuses this tab's requests if anyone else has signed in.
   if (!isBound) bindToUser(session.user.id, leave, { cookie: "board_user" });
@@ -38,14 +40,19 @@ async function loadSession(): Promise<Session> {
   return session;
 }
 
+/** Returns the options with which a page calls one of a team's actions. */
+export function inTeam(team: Team): { baseUrl: string; params: { team: string } } {
+  return { ...connection, params: { team: team.slug } };
+}
+
 /** Returns the URL prefix of a team's actions, change feed and tables. */
 export function actionsOf(team: Team): string {
-  return uri("/teams/{team}/actions", { team: team.slug });
+  return prefix + uri("/teams/{team}/actions", { team: team.slug });
 }
 
 /** Returns the address of one of the page's paths for a team. */
 export function pageOf(team: Team | undefined, path = "/"): string {
-  return team ? `${path}?team=${encodeURIComponent(team.slug)}` : path;
+  return team ? `${prefix}${path}?team=${encodeURIComponent(team.slug)}` : prefix + path;
 }
 
 /** Leaves for the sign-in page if the error says that the session has ended. */
@@ -54,7 +61,7 @@ export function signInIfAsked(error: Error): void {
 }
 
 export function endSession(): Promise<void> {
-  return signOut(() => request("/logout", { method: "POST" }));
+  return signOut(() => request("/logout", { ...connection, method: "POST" }));
 }
 
 export function hasStatus(error: unknown, status: number): boolean {
@@ -70,7 +77,9 @@ function leave(reason: LeaveReason): void {
   document.title = "Board";
 
   const here = location.pathname + location.search;
-  const backHere = here === "/" ? "/login" : `/login?next=${encodeURIComponent(here)}`;
-  const destinations = { expired: backHere, "signed-out": "/login", "other-user": "/" };
+  const home = `${prefix}/`;
+  const signIn = `${prefix}/login`;
+  const backHere = here === home ? signIn : `${signIn}?next=${encodeURIComponent(here)}`;
+  const destinations = { expired: backHere, "signed-out": signIn, "other-user": home };
   location.replace(destinations[reason]);
 }

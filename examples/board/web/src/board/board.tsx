@@ -8,7 +8,7 @@ import { Editor } from "../editor/editor.tsx";
 import { NewTask } from "../editor/new-task.tsx";
 import { TaskView } from "../editor/task-view.tsx";
 import { Problem } from "../problem.tsx";
-import type { Team } from "../session.ts";
+import { type Team, inTeam } from "../session.ts";
 import { useRecovery } from "../use-recovery.ts";
 import { Column } from "./column.tsx";
 import { useToday } from "./days.ts";
@@ -27,19 +27,18 @@ interface Opener {
 }
 
 export function Board({ team }: { team: Team }): ReactNode {
-  const params = { team: team.slug };
   const canWrite = team.role !== "viewer";
   const today = useToday(team.timezone);
 
   const [typed, setTyped] = useState("");
   const search = typed.trim();
   const counts = useQuery({
-    ...actionQuery(countTasks, { search }, { params, touches: ["tasks"] }),
+    ...actionQuery(countTasks, { search }, { ...inTeam(team), touches: ["tasks"] }),
     placeholderData: keepPreviousData,
   });
 
   // After an outage, the refreshed columns show whether a move that got no reply took effect.
-  const move = useMutation(actionMutation(updateTask, { params }));
+  const move = useMutation(actionMutation(updateTask, inTeam(team)));
   useRecovery(() => move.isError && move.reset());
 
   const { buttonRef: moveAllButton, progressRef: moveAllProgress, ...moveAll } = useMoveAll(team);

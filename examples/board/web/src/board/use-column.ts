@@ -3,7 +3,7 @@ import { actionInfiniteQuery } from "enact-client/query";
 import { useEffect, useState } from "react";
 
 import { type Status, type Task, listTasks } from "../actions.ts";
-import type { Team } from "../session.ts";
+import { type Team, inTeam } from "../session.ts";
 
 interface ColumnTasks {
   /** The tasks of the pages that have been loaded, or undefined until the first has arrived. */
@@ -19,7 +19,7 @@ const PAGE_SIZE = 50;
 export function useColumn(team: Team, status: Status, search: string): ColumnTasks {
   const input = { status, search, limit: PAGE_SIZE, moved_first: true };
   const { data, error, hasNextPage, isFetching, fetchNextPage } = useInfiniteQuery({
-    ...actionInfiniteQuery(listTasks, input, { params: { team: team.slug }, touches: ["tasks"] }),
+    ...actionInfiniteQuery(listTasks, input, { ...inTeam(team), touches: ["tasks"] }),
     placeholderData: keepPreviousData,
   });
   const loadedPages = data?.pages.length ?? 0;

@@ -3,7 +3,7 @@ import { type RefObject, useRef, useState } from "react";
 import { flushSync } from "react-dom";
 
 import { type MoveTasksInput, type MoveTasksOutput, moveTasks } from "../actions.ts";
-import type { Team } from "../session.ts";
+import { type Team, inTeam } from "../session.ts";
 
 export type MoveJob = FollowedJob<MoveTasksInput, MoveTasksOutput>;
 
@@ -20,7 +20,7 @@ interface MoveAll {
 
 /** Keeps the state of "Move all": first its dialog, and then its job, which outlasts a reload. */
 export function useMoveAll(team: Team): MoveAll {
-  const job = useJob(moveTasks, { params: { team: team.slug }, draftName: `${team.slug}/move-tasks` });
+  const job = useJob(moveTasks, { ...inTeam(team), draftName: `${team.slug}/move-tasks` });
   const [isChoosing, setChoosing] = useState(false);
   const buttonRef = useRef<HTMLButtonElement>(null);
   const progressRef = useRef<HTMLElement>(null);

@@ -5,6 +5,7 @@ import { uri } from "enact-client";
 import { CopilotPanel } from "enact-client/copilot";
 import { type ReactNode, lazy } from "react";
 
+import { prefix } from "../prefix.ts";
 import { type Team, actionsOf } from "../session.ts";
 import { TeamContext, UndoReply, UndoRow } from "./undo.tsx";
 import { Welcome } from "./welcome.tsx";
@@ -25,7 +26,7 @@ export default function Panel({ team }: { team: Team }): ReactNode {
   return (
     <TeamContext value={team}>
       <CopilotPanel
-        path={uri("/teams/{team}/copilot", { team: team.slug })}
+        path={prefix + uri("/teams/{team}/copilot", { team: team.slug })}
         actions={actionsOf(team)}
         className="copilot"
         inputId="message"

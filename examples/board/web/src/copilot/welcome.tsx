@@ -2,14 +2,15 @@ import { uri } from "enact-client";
 import type { ReactNode } from "react";
 
 import { createTask } from "../actions.ts";
+import { prefix } from "../prefix.ts";
 import type { Team } from "../session.ts";
 
 export function Welcome({ team, isScripted }: { team: Team; isScripted: boolean }): ReactNode {
   const params = { team: team.slug };
   const surfaces = {
-    HTTP: `${createTask.method} ${uri(createTask.path, params)}`,
+    HTTP: `${createTask.method} ${prefix}${uri(createTask.path, params)}`,
     Terminal: `board run ${createTask.name}`,
-    MCP: `${createTask.name} at ${uri("/mcp/t/{team}", params)}`,
+    MCP: `${createTask.name} at ${prefix}${uri("/mcp/t/{team}", params)}`,
     Copilot: "“Add a task”",
   };
   return (

@@ -4,6 +4,7 @@ import { type ReactNode, useEffect, useRef } from "react";
 
 import { type AttachedFile, rest } from "../actions.ts";
 import { Labelled } from "../labelled.tsx";
+import { prefix } from "../prefix.ts";
 import type { Team } from "../session.ts";
 
 interface FileFieldProps {
@@ -21,7 +22,7 @@ export function Attachments({ team, files }: { team: Team; files: AttachedFile[]
       {files.map(({ id, name, size }) => (
         <li key={id}>
           <Paperclip />
-          <a href={uri(rest.downloadAttachment.path, { team: team.slug, attachment: id })} download>
+          <a href={prefix + uri(rest.downloadAttachment.path, { team: team.slug, attachment: id })} download>
             <bdi>{name}</bdi>
           </a>
           <span className="quiet">{formatSize(size)}</span>

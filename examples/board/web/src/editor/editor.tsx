@@ -5,7 +5,7 @@ import { type ReactNode, useRef, useState } from "react";
 import { deleteTask } from "../actions.ts";
 import { beyond } from "../labelled.tsx";
 import { Problem } from "../problem.tsx";
-import { type Team, hasStatus } from "../session.ts";
+import { type Team, hasStatus, inTeam } from "../session.ts";
 import { Attachments, FileField } from "./attachments.tsx";
 import { Conflict } from "./conflict.tsx";
 import { Dialog } from "./dialog.tsx";
@@ -118,7 +118,7 @@ export function Editor({ team, id, card, onClose }: TaskProps): ReactNode {
 /** Deletes a task. It may be gone already, for example if the reply to an earlier attempt was lost. */
 async function ensureDeleted(team: Team, id: number): Promise<void> {
   try {
-    await callAction(deleteTask, { task: id }, { params: { team: team.slug } });
+    await callAction(deleteTask, { task: id }, inTeam(team));
   } catch (error) {
     if (!hasStatus(error, 404)) throw error;
     touch(deleteTask.touches);

@@ -4,7 +4,7 @@ import { type ReactNode, useState } from "react";
 
 import { taskHistory } from "../actions.ts";
 import { Problem } from "../problem.tsx";
-import type { Team } from "../session.ts";
+import { type Team, inTeam } from "../session.ts";
 import { HistoryItem } from "./history-item.tsx";
 
 interface Props {
@@ -26,7 +26,7 @@ export function History({ team, id }: Props): ReactNode {
 
 function Changes({ team, id }: Props): ReactNode {
   const { data, error } = useQuery({
-    ...actionQuery(taskHistory, { task: id }, { params: { team: team.slug }, touches: ["tasks"] }),
+    ...actionQuery(taskHistory, { task: id }, { ...inTeam(team), touches: ["tasks"] }),
     // With a list from an earlier visit, the buttons would move just as the user reaches for one.
     gcTime: 0,
   });

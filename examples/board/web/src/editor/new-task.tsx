@@ -5,7 +5,7 @@ import { type ReactNode, useRef } from "react";
 import { createTask } from "../actions.ts";
 import { beyond } from "../labelled.tsx";
 import { Problem } from "../problem.tsx";
-import type { Team } from "../session.ts";
+import { type Team, inTeam } from "../session.ts";
 import { Dialog } from "./dialog.tsx";
 import { EMPTY, FIELDS, type Values, inputOf } from "./edits.ts";
 import { Fields } from "./fields.tsx";
@@ -27,7 +27,7 @@ export function NewTask({ team, onClose }: { team: Team; onClose: () => void }):
       points: points ?? undefined,
     };
 
-    await callAction(createTask, input, { params: { team: team.slug }, idempotencyKey });
+    await callAction(createTask, input, { ...inTeam(team), idempotencyKey });
     setValues(undefined);
     close();
   });

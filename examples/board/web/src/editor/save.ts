@@ -3,7 +3,8 @@
 import { PreconditionFailedError, ValidationError, callAction, callActionWithResponse } from "enact-client";
 
 import { attachFile, rest, taskDetails } from "../actions.ts";
-import type { Team } from "../session.ts";
+import { connection } from "../prefix.ts";
+import { type Team, inTeam } from "../session.ts";
 import { type Edits, changesOf, conflictsOf, valuesOf } from "./edits.ts";
 
 interface Form {
@@ -42,7 +43,7 @@ export async function saveTask(form: Form): Promise<void> {
     await sendEdits(form, DRY_RUN);
 
     const idempotencyKey = `${form.idempotencyKey}/${file.size}/${file.lastModified}`;
-    await callAction(attachFile, { task: id, file }, { params: { team: team.slug }, idempotencyKey });
+    await callAction(attachFile, { task: id, file }, { ...inTeam(team), idempotencyKey });
     form.onAttached();
   }
 
@@ -57,7 +58,7 @@ export async function saveTask(form: Form): Promise<void> {
 /** Compares the edits with the task's latest version, and changes exactly that version. */
 async function sendEdits({ team, id, edits }: Form, headers: HeadersInit = {}): Promise<void> {
   for (let attempt = 1; ; attempt++) {
-    const { output, etag } = await callActionWithResponse(taskDetails, { task: id }, { params: { team: team.slug } });
+    const { output, etag } = await callActionWithResponse(taskDetails, { task: id }, inTeam(team));
     const saved = valuesOf(output.task, output.notes);
     if (conflictsOf(saved, edits).length > 0) throw new ConflictError();
 
@@ -65,7 +66,12 @@ async function sendEdits({ team, id, edits }: Form, headers: HeadersInit = {}): 
     if (Object.keys(changes).length === 0) return;
 
     try {
-      await callAction(rest.updateTask, changes, { params: { team: team.slug, task: id }, ifMatch: etag, headers });
+      await callAction(rest.updateTask, changes, {
+        ...connection,
+        params: { team: team.slug, task: id },
+        ifMatch: etag,
+        headers,
+      });
       return;
     } catch (error) {
       if (!(error instanceof PreconditionFailedError) || attempt === ATTEMPTS) throw error;

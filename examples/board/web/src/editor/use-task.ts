@@ -2,7 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { actionQuery } from "enact-client/query";
 
 import { type AttachedFile, type Task, taskDetails } from "../actions.ts";
-import { type Team, hasStatus } from "../session.ts";
+import { type Team, hasStatus, inTeam } from "../session.ts";
 import { EMPTY, FIELDS, type Field, type Values, valuesOf } from "./edits.ts";
 
 /** The properties of a dialog that shows an existing task. */
@@ -28,7 +28,7 @@ export const GONE = new Error("This task does not exist. Someone may have delete
 /** Loads a task, and follows changes to it. Until it arrives, the card supplies most of its fields. */
 export function useTask(team: Team, id: number, card: Task | undefined): SavedTask {
   const { data, error, refetch } = useQuery({
-    ...actionQuery(taskDetails, { task: id }, { params: { team: team.slug }, touches: ["tasks"] }),
+    ...actionQuery(taskDetails, { task: id }, { ...inTeam(team), touches: ["tasks"] }),
     // A version from an earlier visit to the dialog would be older than the card.
     gcTime: 0,
   });

@@ -5,7 +5,7 @@ import { type ReactNode, useEffect, useId } from "react";
 
 import { type ListedProject, archiveProject } from "../actions.ts";
 import { Problem } from "../problem.tsx";
-import { type Team, actionsOf } from "../session.ts";
+import { type Team, actionsOf, inTeam } from "../session.ts";
 
 /** Shows a project, with a button that asks to archive it and the state of that request. */
 export function ProjectRow({ team, project }: { team: Team; project: ListedProject }): ReactNode {
@@ -14,7 +14,7 @@ export function ProjectRow({ team, project }: { team: Team; project: ListedProje
 
   // The call ends with a request for approval. If it is sent again, it finds the same request.
   const archive = useSubmit(name, (id: number, idempotencyKey) =>
-    callAction(archiveProject, { project: id }, { params: { team: team.slug }, idempotencyKey }),
+    callAction(archiveProject, { project: id }, { ...inTeam(team), idempotencyKey }),
   );
 
   // The request's id is kept as a draft, so that the row still follows it after a reload.

@@ -4,12 +4,11 @@ import type { ReactNode } from "react";
 
 import { listProjects } from "../actions.ts";
 import { Problem } from "../problem.tsx";
-import type { Team } from "../session.ts";
+import { type Team, inTeam } from "../session.ts";
 import { ProjectRow } from "./project-row.tsx";
 
 export function Projects({ team }: { team: Team }): ReactNode {
-  const params = { team: team.slug };
-  const { data, error } = useQuery(actionQuery(listProjects, {}, { params, touches: ["projects", "tasks"] }));
+  const { data, error } = useQuery(actionQuery(listProjects, {}, { ...inTeam(team), touches: ["projects", "tasks"] }));
   const approver = team.role === "owner" ? "another of the team's owners" : "one of the team's owners";
 
   return (

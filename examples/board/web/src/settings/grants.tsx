@@ -2,6 +2,7 @@ import { type UseQueryOptions, useMutation, useQuery, useQueryClient } from "@ta
 import { request, uri } from "enact-client";
 import { type ReactNode, useRef } from "react";
 
+import { connection } from "../prefix.ts";
 import { Problem } from "../problem.tsx";
 import { type Team, hasStatus } from "../session.ts";
 
@@ -34,7 +35,7 @@ interface Props {
 const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 export function grantsQuery(path: Path): UseQueryOptions<Grant[]> {
-  return { queryKey: [path], queryFn: async ({ signal }) => (await request(path, { signal })).json() };
+  return { queryKey: [path], queryFn: async ({ signal }) => (await request(path, { ...connection, signal })).json() };
 }
 
 /** Lists the user's tokens or connected apps, each with a button that revokes it. */
@@ -105,7 +106,7 @@ function describeAccess({ reads, writes, scopes }: Grant): string {
 /** Revokes a grant. It may be gone already, for example if the reply to an earlier attempt was lost. */
 async function ensureRevoked(path: Path, id: string): Promise<void> {
   try {
-    await request(uri(`${path}/{id}`, { id }), { method: "DELETE" });
+    await request(uri(`${path}/{id}`, { id }), { ...connection, method: "DELETE" });
   } catch (error) {
     if (!hasStatus(error, 404)) throw error;
   }

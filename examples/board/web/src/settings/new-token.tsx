@@ -4,6 +4,7 @@ import { useDraft, useSubmit } from "enact-client/react";
 import type { ReactNode } from "react";
 
 import { Labelled } from "../labelled.tsx";
+import { connection } from "../prefix.ts";
 import { Problem } from "../problem.tsx";
 import { Copyable } from "./copyable.tsx";
 import { type Grant, grantsQuery } from "./grants.tsx";
@@ -30,6 +31,7 @@ export function NewToken(): ReactNode {
   const mint = useSubmit("new-token", async (typed: TokenRequest, idempotencyKey): Promise<Created> => {
     const access = typed.scopes?.length ? { scopes: typed.scopes } : { writes: typed.writes };
     const response = await request("/tokens", {
+      ...connection,
       method: "POST",
       headers: { "content-type": "application/json", "idempotency-key": idempotencyKey },
       body: JSON.stringify({ name: typed.name, ...access }),

@@ -4,6 +4,7 @@ import type { ReactNode } from "react";
 
 import { updateProfile } from "../actions.ts";
 import { Labelled, beyond } from "../labelled.tsx";
+import { connection } from "../prefix.ts";
 import { Problem } from "../problem.tsx";
 
 export function Profile({ name }: { name: string }): ReactNode {
@@ -11,7 +12,7 @@ export function Profile({ name }: { name: string }): ReactNode {
 
   // Saving a name twice does no harm, so this form has no use for its idempotency key.
   const rename = useSubmit("profile", async (typed: string) => {
-    const profile = await callAction(updateProfile, { name: typed });
+    const profile = await callAction(updateProfile, { name: typed }, connection);
     setDraft(undefined);
     return profile;
   });

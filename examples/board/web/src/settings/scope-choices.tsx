@@ -2,6 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { request } from "enact-client";
 import { type ReactNode, useId } from "react";
 
+import { connection } from "../prefix.ts";
 import { Problem } from "../problem.tsx";
 
 interface Scope {
@@ -19,7 +20,7 @@ export function ScopeChoices({ chosen, onChange }: Props): ReactNode {
   const hintId = useId();
   const scopes = useQuery({
     queryKey: ["/scopes"],
-    queryFn: async ({ signal }): Promise<Scope[]> => (await request("/scopes", { signal })).json(),
+    queryFn: async ({ signal }): Promise<Scope[]> => (await request("/scopes", { ...connection, signal })).json(),
     staleTime: Infinity,
   });
 

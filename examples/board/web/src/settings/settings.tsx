@@ -2,6 +2,7 @@ import { uri } from "enact-client";
 import type { ReactNode } from "react";
 
 import { rest } from "../actions.ts";
+import { prefix } from "../prefix.ts";
 import type { Session, Team } from "../session.ts";
 import { Copyable } from "./copyable.tsx";
 import { Grants } from "./grants.tsx";
@@ -51,5 +52,5 @@ export function Settings({ session, team }: { session: Session; team: Team | und
 }
 
 function urlOf(route: string, team: Team): string {
-  return location.origin + uri(route, { team: team.slug });
+  return location.origin + prefix + uri(route, { team: team.slug });
 }

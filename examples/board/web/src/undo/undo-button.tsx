@@ -5,7 +5,7 @@ import { type ReactNode, use } from "react";
 
 import { type Undone, undoChange, undoTurn } from "../actions.ts";
 import { Problem } from "../problem.tsx";
-import type { Team } from "../session.ts";
+import { type Team, inTeam } from "../session.ts";
 import { UndoneContext } from "./undone.tsx";
 
 /** One journal entry, or one turn of the copilot with the entries of its calls. */
@@ -55,7 +55,7 @@ export function UndoButton(props: Props): ReactNode {
 
 /** Both actions invalidate the tasks, so the board and an open editor refresh by themselves. */
 function sendUndo(team: Team, target: Target, idempotencyKey: string): Promise<Undone> {
-  const options = { params: { team: team.slug }, idempotencyKey };
+  const options = { ...inTeam(team), idempotencyKey };
   if ("entry" in target) return callAction(undoChange, { entry: target.entry }, options);
   return callAction(undoTurn, { turn: target.turn }, options);
 }
