@@ -22,7 +22,9 @@ export interface Board {
   token(person: string, ...abilities: string[]): string;
   /** Kills the server, as a power cut would. */
   crash(): Promise<void>;
-  /** Starts the server again after a crash, on the same port. */
+  /** Sends the server SIGTERM, and waits until it has ended. */
+  stop(): Promise<void>;
+  /** Starts the server again after it has ended, on the same port. */
   restart(): Promise<void>;
   /** Runs SQL statements in the board's database. */
   sql(statements: string): void;
@@ -81,6 +83,7 @@ export async function start(program: string, setUp: string, env: Record<string, 
     run,
     token: (person, ...abilities) => run("token", "create", "--as", person, "--ability", ...abilities),
     crash: () => stop(server, "SIGKILL"),
+    stop: () => stop(server, "SIGTERM"),
     restart: async () => void (await serve(new URL(url).port)),
     sql(statements) {
       if (env.DATABASE_URL?.startsWith("postgres")) return psql(env.DATABASE_URL, statements);

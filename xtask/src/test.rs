@@ -184,6 +184,13 @@ fn interop() -> Result<Vec<&'static str>> {
         }
         None => skipped.push("the browser tests. Install Chromium, or set CHROMIUM to its path."),
     }
+    match (tools::nginx(), tools::on_path(&["openssl"]), tools::chromium()) {
+        (Some(nginx), Some(_), Some(_)) => {
+            node.build_the_page()?;
+            tests.env("NGINX_BINARY", nginx).arg("tests/nginx.test.ts");
+        }
+        _ => skipped.push("the tests behind a reverse proxy. Install nginx, openssl and Chromium."),
+    }
     project::run(&mut tests)?;
     Ok(skipped)
 }

@@ -115,6 +115,15 @@ pub fn chromium() -> Option<PathBuf> {
         .or_else(|| on_path(&["chromium", "chromium-browser", "google-chrome"]))
 }
 
+/// Returns the nginx that `NGINX_BINARY` names, or else an installed one. Debian puts it in a
+/// directory that is only on root's `PATH`.
+pub fn nginx() -> Option<PathBuf> {
+    env::var_os("NGINX_BINARY")
+        .map(PathBuf::from)
+        .or_else(|| on_path(&["nginx"]))
+        .or_else(|| Some(PathBuf::from("/usr/sbin/nginx")).filter(|it| it.is_file()))
+}
+
 pub fn on_path(names: &[&str]) -> Option<PathBuf> {
     let path = env::var_os("PATH")?;
     let mut candidates =
