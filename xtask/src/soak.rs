@@ -50,11 +50,12 @@ fn soak(program: &Path, engine: Engine, time: Duration) -> Result<()> {
     let ledger = Ledger::set_up(program, engine)?;
     ledger.add_users(USERS)?;
     let reader = output(&mut ledger.command("token create --as 1 --ability actions:read"))?;
-    let server = Server::start(&mut ledger.command("serve"))?;
+    let server = Server::start(ledger.command("serve").env("LEDGER_MONITORING", "on"))?;
     let soak = &Soak { ledger, server, reader, until: Instant::now() + time };
     let (tasks_before, mut memory) = (soak.tasks_at_rest()?, Vec::new());
 
-    let kinds: [Work; 5] = [Soak::write, Soak::call, Soak::chat, Soak::follow, Soak::queue];
+    let kinds: [Work; 6] =
+        [Soak::write, Soak::call, Soak::chat, Soak::follow, Soak::queue, Soak::monitor];
     let watch = || {
         (0..3).try_for_each(|_| {
             sleep(time / 3);
@@ -78,6 +79,7 @@ fn soak(program: &Path, engine: Engine, time: Duration) -> Result<()> {
         tasks <= tasks_before + 1 && descriptors <= MOST_DESCRIPTORS,
         "it has leaked a task or a connection"
     );
+    soak.check_monitoring(writes)?;
     audit(&soak.ledger, writes, jobs)
 }
 
@@ -165,6 +167,31 @@ impl Soak {
         Ok(stream.into_body().into_reader().read_exact(&mut [0; 16])?)
     }
 
+    /// Does what a load balancer and Prometheus would do, once a second.
+    fn monitor(&self, agent: &Agent, _: u32) -> Result<()> {
+        sleep(Duration::from_secs(1));
+        self.get(agent, "/readyz")?;
+
+        let metrics = self.get(agent, "/metrics")?;
+        ensure!(metrics.contains("enact_jobs"), "/metrics answered {metrics}");
+        Ok(())
+    }
+
+    /// Checks that the metrics have counted every Write, and that spans have been exported.
+    fn check_monitoring(&self, writes: u32) -> Result<()> {
+        let series = r#"enact_calls_total{action="post",surface="http",outcome="completed"}"#;
+        let metrics = self.get(&agent(), "/metrics")?;
+        ensure!(metrics.contains(&format!("{series} {writes}\n")), "the metrics are {metrics}");
+
+        let spans: u32 = self.get(&agent(), "/exported-spans")?.parse()?;
+        ensure!(spans > writes, "only {spans} spans were exported");
+        Ok(())
+    }
+
+    fn get(&self, agent: &Agent, path: &str) -> Result<String> {
+        Ok(agent.get(format!("{}{path}", self.server.url)).call()?.into_body().read_to_string()?)
+    }
+
     fn post(
         &self,
         agent: &Agent,
@@ -189,8 +216,7 @@ impl Soak {
     fn tasks_at_rest(&self) -> Result<u32> {
         let look = |_| {
             sleep(Duration::from_millis(700));
-            let answer = agent().get(format!("{}/alive-tasks", self.server.url)).call()?;
-            Ok(answer.into_body().read_to_string()?.parse()?)
+            Ok(self.get(&agent(), "/alive-tasks")?.parse()?)
         };
         (0..6).map(look).collect::<Result<Vec<u32>>>()?.into_iter().min().context("no look")
     }

@@ -8,7 +8,7 @@ use axum::http::request::Parts;
 use enact::http::Http;
 use enact::mcp::Mcp;
 use enact::prelude::*;
-use enact::{EffectKind, Limits, Worker};
+use enact::{EffectKind, Limits, RateLimit, Worker};
 use sqlx::migrate::MigrateDatabase;
 use sqlx::{AssertSqlSafe, Database as _, query_scalar};
 use tokio::net::TcpListener;
@@ -18,7 +18,7 @@ use super::entries::{ListLegs, Post};
 use super::orders::{self, Orders};
 use super::store::{InvoiceLines, Invoices, Tracks};
 use super::{Engine, accounts, by_hand, conformance, refunds, tasks, teller, workflows};
-use crate::Command;
+use crate::{Command, monitoring};
 
 const TABLES: &str = "
     create table users (id bigint primary key);
@@ -37,6 +37,13 @@ pub const TEAM: &str =
 pub const ROLE: &str = sql(
     "select role from memberships where team_id = $1 and user_id = $2",
     "select role from memberships where team_id = ? and user_id = ?",
+);
+
+const ROLE_BY_JOIN: &str = sql(
+    "select role from teams join memberships on team_id = teams.id join users on users.id = user_id
+     where teams.id = $1 and users.id = $2",
+    "select role from teams join memberships on team_id = teams.id join users on users.id = user_id
+     where teams.id = ? and users.id = ?",
 );
 
 /// Returns whichever form of a statement has this engine's placeholder syntax.
@@ -99,10 +106,22 @@ impl Tenant<Ledger> for Team {
     ) -> Result<Option<String>> {
         Ok(query_scalar(ROLE).bind(self.0).bind(user).fetch_optional(db).await?)
     }
+
+    async fn find_with_member(
+        _: &Ledger,
+        db: &Db<Engine>,
+        route_key: &str,
+        user: i64,
+    ) -> Result<Option<(Self, i64, String)>> {
+        let Ok(team) = route_key.parse() else { return Ok(None) };
+
+        let role = query_scalar(ROLE_BY_JOIN).bind(team).bind(user).fetch_optional(db).await?;
+        Ok(role.map(|role| (Self(team), user, role)))
+    }
 }
 
 pub async fn run(command: Command, url: &str) -> Result<ExitCode> {
-    let mut database = Database::open(url)?;
+    let mut database = Database::open(url)?.group_commits();
     let mut limits = Limits::default().dataset_time(Duration::from_mins(5));
     if let Ok(seconds) = std::env::var("LEDGER_CALL_SECONDS") {
         let call_time = Duration::from_secs(seconds.parse()?);
@@ -127,6 +146,11 @@ pub async fn run(command: Command, url: &str) -> Result<ExitCode> {
     if let Ok(url) = std::env::var("LEDGER_APALIS") {
         builder = builder.redis(&url).worker(Worker::new().through_apalis(true));
     }
+    if monitoring::is_on() {
+        let second = Duration::from_secs(1);
+        builder = builder.rate_limit::<Post>(RateLimit::per_user(1_000, second));
+        builder = builder.rate_limit::<Jot>(RateLimit::per_tenant(1_000, second));
+    }
     match command {
         Command::Enact(command) => return Ok(command.run(builder).await),
         Command::SetUp => {
@@ -147,7 +171,10 @@ pub async fn run(command: Command, url: &str) -> Result<ExitCode> {
             let app = actions.http().merge(actions.mcp()).merge(by_hand::router(database.pool()));
             let tasks =
                 async || tokio::runtime::Handle::current().metrics().num_alive_tasks().to_string();
-            let app = app.route("/alive-tasks", axum::routing::get(tasks));
+            let mut app = app.route("/alive-tasks", axum::routing::get(tasks));
+            if monitoring::is_on() {
+                app = app.merge(monitoring::start(&actions)?);
+            }
             actions.serve(listener, app).await?;
         }
     }

@@ -2,6 +2,8 @@
 
 #![allow(clippy::duplicate_mod, reason = "one app is compiled for each engine")]
 
+mod monitoring;
+
 use std::process::ExitCode;
 
 use clap::Parser;

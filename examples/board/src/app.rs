@@ -159,6 +159,31 @@ impl Tenant<Board> for Team {
         let role = query_scalar("select role from memberships where team_id = $1 and user_id = $2");
         Ok(role.bind(self.id).bind(user.id).fetch_optional(db).await?)
     }
+
+    /// Does the work of `find_user`, `find_by_route_key` and `membership` in one query.
+    async fn find_with_member(
+        _: &Board,
+        db: &Db<Engine>,
+        slug: &str,
+        user_id: i64,
+    ) -> Result<Option<(Team, User, Role)>> {
+        #[derive(FromRow)]
+        struct Member {
+            #[sqlx(flatten)]
+            team: Team,
+            user_name: String,
+            role: Role,
+        }
+
+        let member = query_as(
+            "select teams.id, slug, teams.name, timezone, users.name as user_name, role
+             from teams join memberships on team_id = teams.id join users on users.id = user_id
+             where slug = $1 and user_id = $2",
+        );
+        let member: Option<Member> = member.bind(slug).bind(user_id).fetch_optional(db).await?;
+
+        Ok(member.map(|it| (it.team, User { id: user_id, name: it.user_name }, it.role)))
+    }
 }
 
 impl ListTenants<Board> for Team {

@@ -4,6 +4,7 @@
 //! [`actions`].
 
 pub mod mail;
+pub mod metrics;
 pub mod password;
 pub mod postgres;
 pub mod public_url;

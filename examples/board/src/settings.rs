@@ -24,7 +24,7 @@ pub struct Settings {
     /// The header in which a reverse proxy sends the client's IP address, such as X-Real-IP
     #[arg(long, env = "BOARD_CLIENT_ADDRESS_HEADER")]
     pub client_address_header: Option<String>,
-    /// How many requests a minute each user may send to MCP, and to the copilot
+    /// How many requests a minute each user may send to MCP, to the copilot, and to task-stats
     #[arg(long, env = "BOARD_RATE_LIMIT", default_value_t = Self::default().rate_limit)]
     pub rate_limit: u32,
     /// The name of the copilot's model. The provider's API key is read from the environment
@@ -44,6 +44,10 @@ pub struct Settings {
     #[arg(long, env = "BOARD_WORKER", default_value = "on", value_name = "on|off")]
     #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new())]
     pub worker: bool,
+    /// Whether the server serves metrics for Prometheus at /metrics
+    #[arg(long, env = "BOARD_METRICS", default_value = "off", value_name = "on|off")]
+    #[arg(action = ArgAction::Set, value_parser = BoolishValueParser::new())]
+    pub metrics: bool,
     /// A Redis URL for sharing rate limits between servers, such as redis://127.0.0.1:6379
     #[arg(long, env = "REDIS_URL", hide_env_values = true)]
     pub redis_url: Option<String>,
@@ -96,6 +100,7 @@ impl Default for Settings {
             model_media_types: "image/png,image/jpeg,image/gif,image/webp,application/pdf".into(),
             daily_tokens: None,
             worker: true,
+            metrics: false,
             redis_url: None,
             page: concat!(env!("CARGO_MANIFEST_DIR"), "/web/dist").into(),
             mail_dir: "mail".into(),

@@ -2,17 +2,19 @@
 
 use std::io;
 use std::process::ExitCode;
+use std::time::Duration;
 
+use enact::dataset::Question;
 use enact::http::Http;
 use enact::mcp::{Mcp, OAuth};
-use enact::{Actions, Builder, Database, Error, Result, Worker};
+use enact::{Actions, Builder, Database, Error, RateLimit, Result, Worker};
 use tokio::net::TcpListener;
 
 use super::app::Board;
 use super::{Engine, MIGRATIONS, actions, assistant, seed, web};
 use crate::mail::Outbox;
-use crate::records;
 use crate::settings::{Command, Settings};
+use crate::{metrics, records};
 
 /// Returns a builder that has the board's actions, and its HTTP, MCP, copilot and worker settings.
 pub fn builder(database: Database<Engine>, settings: &Settings) -> Builder<Board> {
@@ -41,10 +43,14 @@ pub fn builder(database: Database<Engine>, settings: &Settings) -> Builder<Board
     if let Some(url) = settings.redis_url.as_ref().filter(|url| !url.trim().is_empty()) {
         builder = builder.redis(url);
     }
+
+    let reports_per_user = RateLimit::per_user(settings.rate_limit, Duration::from_mins(1));
     assistant::with_budget(builder, settings)
         .add_group(actions::all)
         .add_group(records::protect_and_track)
         .max_rows_for_models(25)
+        .rate_limit::<Question<_, actions::TaskStats>>(reports_per_user)
+        .report_outages_as_503()
         .name("Board")
         .typescript_path("web/src/actions.ts")
         .agent(assistant::agent(settings))
@@ -62,7 +68,7 @@ pub async fn migrate(database: &Database<Engine>) -> Result<()> {
 
 /// Runs a command against the database at `url`.
 pub async fn run(command: Command, url: &str, settings: Settings) -> Result<ExitCode> {
-    let database = Database::open(url)?;
+    let database = Database::open(url)?.group_commits();
     match command {
         Command::Enact(command) => return Ok(command.run(builder(database, &settings)).await),
         Command::Seed => seed::seed(&database).await?,
@@ -86,6 +92,12 @@ async fn serve(database: &Database<Engine>, settings: Settings) -> Result<()> {
     let actions = builder(database.clone(), &settings).build()?;
     actions.app().outbox.check()?;
     migrate(actions.database()).await?;
+
+    let mut router = web::router(&actions, &settings);
+    if settings.metrics {
+        router = router.merge(metrics::start(&actions)?);
+    }
+
     println!("Listening on http://{address}");
-    Ok(actions.serve(listener, web::router(&actions, &settings)).await?)
+    Ok(actions.serve(listener, router).await?)
 }

@@ -242,6 +242,7 @@ pub trait Tenant<A: App>: Send + Sync + Sized + 'static {
     ///
     /// An error fails the request, as an error of `find_user` does.
     #[doc(alias = "join")]
+    #[allow(clippy::type_complexity, reason = "an alias would hide what the hook returns")]
     fn find_with_member(
         app: &A,
         db: &Db<A::Db>,

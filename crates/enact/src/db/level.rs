@@ -69,7 +69,7 @@ pub(crate) struct Owner {
 pub(super) enum ConnectionSlot<E: Engine> {
     /// The transaction has had no statement yet, so it has no connection.
     NotBegun,
-    Open(OpenTransaction<E>),
+    Open(Box<OpenTransaction<E>>),
     /// A nested level has the connection, or the connection has been released.
     Gone,
 }
@@ -242,7 +242,7 @@ impl<E: Engine> Level<E> {
             // be more expensive to move.
             let requester = Requester { share_key, pace: self.pace.get() };
             let begun = self.database.begin(self.access, self.pool_kind, variables, requester);
-            *slot = ConnectionSlot::Open(Box::pin(begun).await?);
+            *slot = ConnectionSlot::Open(Box::new(Box::pin(begun).await?));
         }
 
         match slot {
@@ -315,7 +315,7 @@ impl<E: Engine> Level<E> {
     }
 
     /// Takes the open transaction out of `slot`, and begins it first if necessary.
-    async fn take(&self, slot: &mut ConnectionSlot<E>) -> sqlx::Result<OpenTransaction<E>> {
+    async fn take(&self, slot: &mut ConnectionSlot<E>) -> sqlx::Result<Box<OpenTransaction<E>>> {
         self.open(slot).await?;
         match mem::replace(slot, ConnectionSlot::Gone) {
             ConnectionSlot::Open(open) => Ok(open),

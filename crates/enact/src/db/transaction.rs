@@ -191,7 +191,7 @@ impl<E: Engine> Transaction<E> {
                     mem::replace(&mut *slot, ConnectionSlot::NotBegun)
             {
                 open.send(Some(AssertSqlSafe(sql))).await?;
-                let open = OpenTransaction::new(open.connection, variables);
+                let open = Box::new(OpenTransaction::new(open.connection, variables));
                 *next.level.lock().await? = ConnectionSlot::Open(open);
             }
         }
@@ -253,7 +253,7 @@ impl<E: Engine> Transaction<E> {
             (ConnectionSlot::NotBegun, _) => {}
             (ConnectionSlot::Gone, _) => return Err(transaction_gone_error()),
             (ConnectionSlot::Open(open), None) if commit => {
-                Box::pin(commit_with_time_limit(open, &self.level.database)).await?;
+                Box::pin(commit_with_time_limit(*open, &self.level.database)).await?;
             }
             (ConnectionSlot::Open(open), None) if self.level.access == Access::Write => {
                 let limit = TimeLimit::EachStatement(self.level.database.wait());

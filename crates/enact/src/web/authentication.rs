@@ -270,7 +270,7 @@ impl<'a, A: App> IncomingRequest<'a, A> {
         let credential = match bearer.filter(|secret| tokens::has_enact_prefix(secret)) {
             _ if let Some(check) = &self.token_verifier => check(users).await?,
             Some(secret) => {
-                Tokens::new(self.runtime, db.duplicate()).authenticate_with(secret, users).await?
+                Tokens::new(self.runtime, db.duplicate()).authenticate(secret, users).await?
             }
             None => {
                 let credential = app.credential(db, request).await?.map(Credential::into_caller);

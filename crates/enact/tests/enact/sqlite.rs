@@ -280,3 +280,18 @@ async fn a_job_that_times_out_waiting_to_look_up_its_user_does_not_count_as_fail
     let [left] = desk.actions().jobs(9).await.unwrap().try_into().unwrap();
     assert_eq!((left.failures, left.cause), (0, None));
 }
+
+#[tokio::test]
+async fn a_row_is_never_reported_as_missing_because_its_table_has_gained_a_column() {
+    let desk = start().await;
+    let load = || {
+        desk.run(action!(Write, |cx| {
+            cx.load(&enact::Id::<Project>::new(10)).await?;
+        }))
+    };
+    load().await.unwrap();
+
+    desk.execute("alter table projects add column added bigint").await;
+    assert!(load().await.err().is_none_or(|error| error.kind() == CallErrorKind::Failed));
+    load().await.unwrap();
+}

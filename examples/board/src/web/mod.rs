@@ -36,7 +36,8 @@ pub fn router(actions: &Actions<Board>, settings: &Settings) -> Router {
         .layer(middleware::map_response(sessions::protect_cookie))
         .merge(under(prefix, actions.mcp()))
         .merge(redirect_to_home(prefix))
-        // A reverse proxy forwards only the prefix, and the console is not for the public.
+        // A reverse proxy forwards only the prefix, and these routes are not for the public.
+        .merge(actions.health())
         .merge(actions.console())
         .fallback(not_found::show)
         .with_state(actions.clone())

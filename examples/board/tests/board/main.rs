@@ -7,6 +7,7 @@ mod large_moves;
 mod mail;
 mod model;
 mod nodes;
+mod operations;
 mod process;
 mod program;
 mod tour;

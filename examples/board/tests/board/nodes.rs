@@ -186,8 +186,8 @@ async fn calls_fail_closed_while_postgres_or_redis_is_down_and_recover_with_it()
             let title = format!("Load {writer} {}", acknowledged.len());
             for node in [0, 1].into_iter().cycle() {
                 match (pair.mcp(node).await, pair.create(node, &title).await.status().as_u16()) {
-                    (200 | 500, 200) => break,
-                    (200 | 500, 500) => sleep(Duration::from_millis(20)).await,
+                    (200 | 500 | 503, 200) => break,
+                    (200 | 500 | 503, 500 | 503) => sleep(Duration::from_millis(20)).await,
                     other => panic!("{other:?}"),
                 }
             }
@@ -199,7 +199,7 @@ async fn calls_fail_closed_while_postgres_or_redis_is_down_and_recover_with_it()
         let on_both = async || [pair.mcp(0).await, pair.mcp(1).await];
         sleep(Duration::from_millis(300)).await;
         postgres.stop().unwrap();
-        assert_eq!(on_both().await, [500, 500]);
+        assert_eq!(on_both().await, [503, 503]);
         // The log must name the cause. A call that had only timed out could not name it.
         let ran = pair
             .board
@@ -212,7 +212,7 @@ async fn calls_fail_closed_while_postgres_or_redis_is_down_and_recover_with_it()
         while on_both().await != [200, 200] {}
 
         pair.redis.lock().unwrap().stop().unwrap();
-        assert_eq!(on_both().await, [500, 500]);
+        assert_eq!(on_both().await, [503, 503]);
         assert_eq!(pair.create(0, "Needs no Redis").await.status(), 200);
         pair.redis.lock().unwrap().start().unwrap();
         while on_both().await != [200, 200] {}
@@ -246,7 +246,7 @@ async fn a_redis_is_reached_over_tls_only_if_its_certificate_is_trusted() {
     let redis = test_servers::Server::redis_with_tls(&read("own.pem"), &read("key.pem")).unwrap();
     let token = board.output("token create --as owner@acme.test --ability actions:read");
 
-    for (trust, status) in [(None, 500), (Some(("SSL_CERT_FILE", "own.pem".into())), 200)] {
+    for (trust, status) in [(None, 503), (Some(("SSL_CERT_FILE", "own.pem".into())), 200)] {
         let settings = [("REDIS_URL", redis.url("0")), ("RUST_LOG", "off".into())];
         board.settings = settings.into_iter().chain(trust).collect();
         let server = board.serve();

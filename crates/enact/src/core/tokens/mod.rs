@@ -222,13 +222,8 @@ impl<A: App> Tokens<A> {
     }
 
     /// Returns the caller for a token's secret. Returns `None` if the token is unknown or has
-    /// expired, or if its user no longer exists.
-    pub(crate) async fn authenticate(&self, secret: &str) -> Result<Option<Caller<A>>> {
-        self.authenticate_with(secret, &UserLookup::new(self.db.duplicate(), None)).await
-    }
-
-    /// Works like [`authenticate`](Self::authenticate), and finds the user through `users`.
-    pub(crate) async fn authenticate_with(
+    /// expired, or if `users` does not find its user.
+    pub(crate) async fn authenticate(
         &self,
         secret: &str,
         users: &UserLookup<A>,

@@ -18,19 +18,37 @@ mod sqlite_rules;
 macro_rules! impl_engine {
     ($engine:ty, $query_builder:expr $(, $rewrite_sql:expr)?) => {
         const _: () = {
-            use futures_util::future::{BoxFuture, ready};
+            use futures_util::future::BoxFuture;
             use futures_util::{FutureExt, TryStreamExt};
-            use sqlx::{Executor, IntoArguments, Row, SqlSafeStr, SqlStr};
+            use sqlx::{Connection, Either, Executor, IntoArguments, Row, SqlSafeStr, SqlStr};
             use $crate::db::engine::{SqlxOperations, Engine, Statement, ResultOrRow};
 
             impl Engine for $engine {}
+
+            /// Fails if a statement's output has stopped because the connection broke.
+            ///
+            /// sqlx's SQLite thread panics on a cached `SELECT *` whose table has gained a column. Its
+            /// output then ends without an error, which would look like a query that found nothing.
+            async fn check_that_it_ended(
+                connection: &mut <$engine as sqlx::Database>::Connection,
+                last: Option<&ResultOrRow<$engine>>,
+            ) -> sqlx::Result<()> {
+                match last {
+                    Some(Either::Left(_)) => Ok(()),
+                    _ => connection.ping().await,
+                }
+            }
 
             impl SqlxOperations for $engine {
                 fn fetch_many(
                     connection: &mut Self::Connection,
                     statement: Statement<Self>,
                 ) -> BoxFuture<'_, sqlx::Result<Vec<ResultOrRow<Self>>>> {
-                    connection.fetch_many(statement).try_collect().boxed()
+                    Box::pin(async move {
+                        let results: Vec<_> = connection.fetch_many(statement).try_collect().await?;
+                        check_that_it_ended(connection, results.last()).await?;
+                        Ok(results)
+                    })
                 }
 
                 fn send_rows(
@@ -53,8 +71,23 @@ macro_rules! impl_engine {
                     connection: &mut Self::Connection,
                     statement: Statement<Self>,
                 ) -> BoxFuture<'_, sqlx::Result<Option<Self::Row>>> {
-                    let rows = connection.fetch(statement);
-                    rows.try_fold(None, |first, row| ready(Ok(first.or(Some(row))))).boxed()
+                    Box::pin(async move {
+                        let (mut first_row, mut end) = (None, None);
+                        let mut results = connection.fetch_many(statement);
+                        while let Some(result) = results.try_next().await? {
+                            end = match result {
+                                Either::Left(_) => Some(result),
+                                Either::Right(row) => {
+                                    first_row.get_or_insert(row);
+                                    None
+                                }
+                            };
+                        }
+
+                        drop(results);
+                        check_that_it_ended(connection, end.as_ref()).await?;
+                        Ok(first_row)
+                    })
                 }
 
                 fn prepare(

@@ -19,7 +19,7 @@ use tracing::Instrument;
 
 use super::context::{Confinement, DbContext, Sender};
 use super::database::Database;
-use super::engine::{Engine, Statement, not_null};
+use super::engine::{Engine, ResultOrRow, Statement, not_null};
 use super::group_commit::endangers_a_group;
 use super::level::{Level, SendStatement};
 use super::pooled::PooledConnection;
@@ -336,6 +336,25 @@ impl<E: Engine> Db<E> {
         }
     }
 
+    /// Runs a statement, and yields its rows and its results.
+    ///
+    /// The `Executor` methods only call this and [`first_row`](Self::first_row), because their own bodies
+    /// are compiled again for each type of query.
+    fn all_results(
+        &self,
+        statement: sqlx::Result<Statement<E>>,
+    ) -> BoxStream<'_, sqlx::Result<ResultOrRow<E>>> {
+        let results = self.query(statement, |connection, query| E::fetch_many(connection, query));
+        results.map_ok(|results| stream::iter(results).map(Ok)).try_flatten_stream().boxed()
+    }
+
+    fn first_row(
+        &self,
+        statement: sqlx::Result<Statement<E>>,
+    ) -> BoxFuture<'_, sqlx::Result<Option<E::Row>>> {
+        self.query(statement, |connection, query| E::fetch_optional(connection, query)).boxed()
+    }
+
     /// Checks a statement with the guard, and then runs it with `fetch`.
     async fn query<T: Send + 'static>(
         &self,
@@ -448,10 +467,7 @@ impl<'c, E: Engine> Executor<'c> for &'c Db<E> {
         'c: 'e,
         Q: 'q + Execute<'q, E>,
     {
-        let results = self.query(Statement::from_query(query), |connection, query| {
-            E::fetch_many(connection, query)
-        });
-        results.map_ok(|results| stream::iter(results).map(Ok)).try_flatten_stream().boxed()
+        self.all_results(Statement::from_query(query))
     }
 
     fn fetch_optional<'e, 'q: 'e, Q>(self, query: Q) -> BoxFuture<'e, sqlx::Result<Option<E::Row>>>
@@ -459,10 +475,7 @@ impl<'c, E: Engine> Executor<'c> for &'c Db<E> {
         'c: 'e,
         Q: 'q + Execute<'q, E>,
     {
-        self.query(Statement::from_query(query), |connection, query| {
-            E::fetch_optional(connection, query)
-        })
-        .boxed()
+        self.first_row(Statement::from_query(query))
     }
 
     fn prepare_with<'e>(

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::convert::Infallible;
+use std::iter;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,7 +10,7 @@ use std::time::Duration;
 use futures_util::future::{BoxFuture, try_join_all};
 use parking_lot::Mutex;
 use sea_query::{Expr, ExprTrait};
-use tokio::task::{Id, JoinSet};
+use tokio::task::{Id, JoinError, JoinSet};
 use tokio::time::{MissedTickBehavior, interval};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
@@ -185,8 +186,7 @@ impl<A: App> WorkerLoop<'_, A> {
                 biased;
                 () = &mut stop, if !is_stopping => is_stopping = true,
                 Some(ended) = self.running.join_next_with_id() => {
-                    let task_id = ended.map_or_else(|error| error.id(), |(id, ())| id);
-                    self.leases.lock().remove(&task_id);
+                    self.free_slots_of_ended_jobs(ended);
                     may_have_due_jobs = true;
                 }
                 () = QueueState::of(&self.actions.runtime).job_queued.notified() => {
@@ -198,6 +198,17 @@ impl<A: App> WorkerLoop<'_, A> {
                     was_woken = true;
                 }
             }
+        }
+    }
+
+    /// Forgets the lease of the job that has ended, and of every other job that has ended by now. Their
+    /// slots can then be filled in one transaction.
+    fn free_slots_of_ended_jobs(&mut self, first: Result<(Id, ()), JoinError>) {
+        let others = iter::from_fn(|| self.running.try_join_next_with_id());
+
+        for ended in iter::once(first).chain(others) {
+            let task_id = ended.map_or_else(|error| error.id(), |(id, ())| id);
+            self.leases.lock().remove(&task_id);
         }
     }
 
