@@ -121,7 +121,8 @@ impl Tenant<Ledger> for Team {
 }
 
 pub async fn run(command: Command, url: &str) -> Result<ExitCode> {
-    let mut database = Database::open(url)?.group_commits();
+    let mut database =
+        Database::open(url)?.reserve_connections(2).group_commits().reuse_found_rows();
     let mut limits = Limits::default().dataset_time(Duration::from_mins(5));
     if let Ok(seconds) = std::env::var("LEDGER_CALL_SECONDS") {
         let call_time = Duration::from_secs(seconds.parse()?);

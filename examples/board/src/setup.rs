@@ -68,7 +68,7 @@ pub async fn migrate(database: &Database<Engine>) -> Result<()> {
 
 /// Runs a command against the database at `url`.
 pub async fn run(command: Command, url: &str, settings: Settings) -> Result<ExitCode> {
-    let database = Database::open(url)?.group_commits();
+    let database = Database::open(url)?.reserve_connections(2).group_commits().reuse_found_rows();
     match command {
         Command::Enact(command) => return Ok(command.run(builder(database, &settings)).await),
         Command::Seed => seed::seed(&database).await?,

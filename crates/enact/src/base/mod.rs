@@ -9,6 +9,7 @@ pub(crate) mod limits;
 pub(crate) mod metrics;
 #[cfg(any(feature = "cli", feature = "http"))]
 pub(crate) mod signals;
+pub(crate) mod task;
 pub(crate) mod text;
 pub(crate) mod trace;
 pub(crate) mod translations;

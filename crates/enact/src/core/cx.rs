@@ -32,6 +32,7 @@ use super::tokens::Tokens;
 use crate::base::error::call_error::CallError;
 use crate::base::error::{Error, Result};
 use crate::base::limits::Limits;
+use crate::base::task::{spawn, spawn_tracked};
 use crate::base::translations::locale::Locale;
 use crate::base::translations::localizer::Localizer;
 use crate::base::translations::sentence::Sentence;
@@ -277,7 +278,8 @@ impl<A: App, E: Effect> Cx<A, E> {
     /// Loads the row that has this id, if the row is in the [scope](Record::source) that the caller
     /// may use.
     ///
-    /// [`Id`] has an example.
+    /// [`Id`] has an example. If the id is in the call's input, this
+    /// [may need no query](crate::Database::reuse_found_rows).
     ///
     /// # Errors
     ///
@@ -382,7 +384,7 @@ impl<A: App, E: Effect> Cx<A, E> {
         let runtime = &self.inner.runtime;
         if self.restrictions().is_preview {
             // No rollback could take the task's work back.
-            let never_started = runtime.tasks.spawn(std::future::pending());
+            let never_started = spawn(std::future::pending());
             never_started.abort();
             return never_started;
         }
@@ -395,7 +397,7 @@ impl<A: App, E: Effect> Cx<A, E> {
 
         let task = task(self.with_db(db));
         let task = TimeLimit::EachStatement(runtime.limits.job_time).scope(task);
-        runtime.tasks.spawn(self.restrictions().scope(task).in_current_span())
+        spawn_tracked(&runtime.tasks, self.restrictions().scope(task).in_current_span())
     }
 
     /// Creates a context on `db`, which is restricted to reading if `E` is [`Read`].

@@ -168,19 +168,23 @@ pub(crate) struct Declaration {
     pub(crate) findings: Vec<(Severity, String)>,
 }
 
+/// Returns what an action whose type has this name declares if it declares nothing.
+fn defaults<A: App>(type_name: &str) -> (Declaration, ActionHooks<A>) {
+    let name = type_name.strip_suffix("Action").unwrap_or(type_name).to_kebab_case();
+    let hooks = ActionHooks {
+        card: None,
+        second_approval: None,
+        concurrency_limit: None,
+        resume: None,
+        feature_data: TypeMap::default(),
+    };
+    (Declaration { name, ..Declaration::default() }, hooks)
+}
+
 impl<A: App, T: Action<A>> Declare<A, T> {
     /// Runs the action's `declare` method on the default settings, and returns what it declared.
     pub(crate) fn collect() -> (Declaration, Option<ModelInput<A>>, ActionHooks<A>) {
-        let name = short_name::<T>();
-        let name = name.strip_suffix("Action").unwrap_or(name).to_kebab_case();
-        let declaration = Declaration { name, ..Declaration::default() };
-        let hooks = ActionHooks {
-            card: None,
-            second_approval: None,
-            concurrency_limit: None,
-            resume: None,
-            feature_data: TypeMap::default(),
-        };
+        let (declaration, hooks) = defaults(short_name::<T>());
 
         let declare =
             T::declare(Self { declaration, model_input: None, hooks, action: PhantomData });

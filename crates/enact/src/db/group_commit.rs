@@ -19,16 +19,14 @@ use std::{fmt, io};
 use parking_lot::Mutex;
 use sqlx::Connection;
 use tokio::sync::oneshot;
-use tokio::time::timeout_at;
 use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
 use super::engine::{BeginOptions, Engine, Statement};
 use super::internal_error;
-use super::level::spawn_if_running;
 use super::pooled::PooledConnection;
 use super::shares::{ShareKey, Shares};
-use super::time_limit::TimeLimit;
+use crate::base::task::{spawn, spawn_if_running};
 
 /// For how long a group takes new members.
 const LONGEST_GROUP: Duration = Duration::from_millis(5);
@@ -153,7 +151,7 @@ impl<E: Engine> GroupCommit<E> {
 
     fn start_group(self: &Arc<Self>) -> Group {
         let this = self.clone();
-        let timer = tokio::spawn(async move {
+        let timer = spawn(async move {
             tokio::time::sleep(2 * LONGEST_GROUP).await;
 
             let _share = this.shares.take(&ShareKey::of_the_app()).await;
@@ -234,9 +232,11 @@ impl<E: Engine> PooledConnection<E> {
             None => drop(self),
         }
 
-        match timeout_at(TimeLimit::current().deadline(), outcome).await {
-            Ok(Ok(outcome)) => outcome.map_err(|cause| io::Error::other(cause).into()),
-            Ok(Err(_)) | Err(_) => Err(internal_error("the group's commit has not been confirmed")),
+        // The time limits of the later members and of the commit bound this wait. At a deadline of its
+        // own, this member would report a failure, although its work would most likely be committed.
+        match outcome.await {
+            Ok(outcome) => outcome.map_err(|cause| io::Error::other(cause).into()),
+            Err(_) => Err(internal_error("the group's commit has not been confirmed")),
         }
     }
 

@@ -20,6 +20,7 @@ use super::shares::ShareKey;
 use super::side_effects::{ChangeSet, SideEffects};
 use super::variables::Variables;
 use super::{Access, internal_error};
+use crate::base::task::spawn_if_running;
 
 /// The state that a [`Transaction`](super::transaction::Transaction) shares with its handles.
 pub(super) struct Level<E: Engine> {
@@ -37,7 +38,7 @@ pub(super) struct Level<E: Engine> {
     pub(super) share_key: OnceLock<ShareKey>,
     /// This is set if the transaction may share its commit with others.
     pub(super) pace: OnceLock<Arc<Pace>>,
-    /// Counts the times that a statement or a nested call has asked for the connection.
+    /// Counts the statements and the nested calls, so that anyone can tell whether there has been one.
     pub(super) uses: AtomicUsize,
     /// The change set of the levels around this one.
     outer_change_set: Option<ChangeSet>,
@@ -150,9 +151,13 @@ impl<E: Engine> Level<E> {
         })
     }
 
+    pub(super) fn count_use(&self) {
+        self.uses.fetch_add(1, Ordering::Relaxed);
+    }
+
     /// Locks the slot, after waiting for any statement or nested call that is using the connection.
     pub(super) async fn lock(&self) -> sqlx::Result<OwnedMutexGuard<ConnectionSlot<E>>> {
-        self.uses.fetch_add(1, Ordering::Relaxed);
+        self.count_use();
         if let Ok(slot) = self.slot.clone().try_lock_owned() {
             return Ok(slot);
         }
@@ -379,12 +384,4 @@ impl<E: Engine> Level<E> {
 /// Returns the error for using a level that no longer has its connection.
 pub(super) fn transaction_gone_error() -> sqlx::Error {
     internal_error("the transaction has ended, or a nested call was dropped before its end")
-}
-
-/// Spawns `work` if there is a Tokio runtime. `Drop` implementations use this, because they also
-/// run while a runtime shuts down.
-pub(super) fn spawn_if_running(work: impl Future<Output = ()> + Send + 'static) {
-    if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-        runtime.spawn(work);
-    }
 }

@@ -28,6 +28,10 @@ const REJECTION_MAX_AGE: Duration = Duration::from_secs(3);
 /// error, too many connections, and a shutdown, crash or start-up.
 const UNAVAILABLE_CODES: [&str; 5] = ["08", "53300", "57P01", "57P02", "57P03"];
 
+/// PostgreSQL's `protocol_violation` counts as a connection error, but it is also the response to a query
+/// that has too few bound values.
+const PROTOCOL_VIOLATION: &str = "08P01";
+
 /// Returns whether `error` means that the database could not be used, and not that something is wrong
 /// with a statement. After such an error, the transaction is certainly not committed.
 pub(crate) fn is_outage(error: &sqlx::Error) -> bool {
@@ -38,7 +42,8 @@ pub(crate) fn is_outage(error: &sqlx::Error) -> bool {
         | sqlx::Error::PoolTimedOut
         | sqlx::Error::PoolClosed => true,
         sqlx::Error::Database(error) => error.code().is_some_and(|code| {
-            UNAVAILABLE_CODES.iter().any(|unavailable| code.starts_with(unavailable))
+            code != PROTOCOL_VIOLATION
+                && UNAVAILABLE_CODES.iter().any(|unavailable| code.starts_with(unavailable))
         }),
         _ => false,
     }

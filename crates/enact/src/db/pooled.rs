@@ -18,9 +18,9 @@ use tokio::time::{timeout, timeout_at};
 use super::engine::{Engine, Statement};
 use super::group_commit::{Group, Turn};
 use super::internal_error;
-use super::level::spawn_if_running;
 use super::shares::Share;
 use super::time_limit::TimeLimit;
+use crate::base::task::spawn_if_running;
 
 /// How long a server may take to roll a transaction back before its connection is closed.
 pub(super) const RELEASE_TIMEOUT: Duration = Duration::from_secs(5);

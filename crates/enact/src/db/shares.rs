@@ -36,6 +36,11 @@ impl ShareKey {
         Some(Self(key.into()))
     }
 
+    /// Returns the key that all anonymous calls outside any tenant share.
+    pub(crate) fn of_guests() -> Self {
+        Self("guests".into())
+    }
+
     /// Returns the key for work that belongs to no tenant or user, but that must take its turn.
     pub(super) fn of_the_app() -> Self {
         Self("app".into())

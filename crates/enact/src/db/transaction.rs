@@ -11,7 +11,7 @@ use super::database::{Database, PoolKind};
 use super::engine::Engine;
 use super::group_commit::{NotCommitted, Pace};
 use super::handle::Db;
-use super::level::{ConnectionSlot, Level, spawn_if_running, transaction_gone_error};
+use super::level::{ConnectionSlot, Level, transaction_gone_error};
 pub(crate) use super::level::{Deferred, Owner};
 use super::lock::LockId;
 use super::open_transaction::OpenTransaction;
@@ -19,6 +19,7 @@ use super::shares::ShareKey;
 use super::side_effects::{ChangeSet, SideEffects};
 use super::time_limit::TimeLimit;
 use crate::base::error::Result;
+use crate::base::task::{spawn, spawn_if_running};
 
 /// A transaction, or a savepoint in one. Dropping either kind before it has ended rolls back the
 /// whole transaction.
@@ -221,10 +222,12 @@ impl<E: Engine> Transaction<E> {
     /// the transaction has ended. Deferred work runs after that, so it can acquire whatever `held`
     /// was holding, such as a permit.
     pub(crate) async fn end_and_release<T>(self, outcome: Result<T>, held: impl Send) -> Result<T> {
-        let ended = self.end(outcome.is_ok(), held).await;
-        let output = outcome?;
-        ended?;
-        Ok(output)
+        match (self.end(outcome.is_ok(), held).await, outcome) {
+            (Err(error), Ok(_)) => Err(error.into()),
+            // A refusal may rest on the work of a group, which has now been undone.
+            (Err(error), Err(_)) if wraps::<NotCommitted>(&error) => Err(error.into()),
+            (_, outcome) => outcome,
+        }
     }
 
     /// Commits or rolls back, drops `held`, and then runs the deferred work that is due.
@@ -237,7 +240,7 @@ impl<E: Engine> Transaction<E> {
 
         if !deferred.is_empty() {
             // A separate task has none of the task-locals of the call that deferred the work.
-            tokio::spawn(run_all(deferred)).await.ok();
+            spawn(run_all(deferred)).await.ok();
         }
         ended
     }

@@ -312,17 +312,19 @@ impl Valid {
         let result =
             upload::deserialize_with(self.uploads, || serde_path_to_error::deserialize(self.value));
 
-        result.map_err(|error| {
-            let path = error.path().iter().filter_map(|segment| match segment {
-                Segment::Unknown => None,
-                Segment::Seq { index } => Some(index.to_string()),
-                named => Some(named.to_string()),
-            });
+        result.map_err(Self::out_of_range)
+    }
 
-            // serde's error message quotes the rejected value, so the message is discarded.
-            let range = Sentence::built_in("enact-field-range");
-            ErrorCause::Invalid(vec![FieldError::new(path.collect(), "range", range)])
-        })
+    fn out_of_range(error: serde_path_to_error::Error<serde_json::Error>) -> ErrorCause {
+        let path = error.path().iter().filter_map(|segment| match segment {
+            Segment::Unknown => None,
+            Segment::Seq { index } => Some(index.to_string()),
+            named => Some(named.to_string()),
+        });
+
+        // serde's error message quotes the rejected value, so the message is discarded.
+        let range = Sentence::built_in("enact-field-range");
+        ErrorCause::Invalid(vec![FieldError::new(path.collect(), "range", range)])
     }
 }
 

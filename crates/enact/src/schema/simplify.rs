@@ -7,7 +7,7 @@
 
 use schemars::generate::{Contract, SchemaSettings};
 use schemars::transform::{RecursiveTransform, Transform};
-use schemars::{JsonSchema, Schema};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Value, json};
 
 use super::{Object, mark, named};
@@ -18,14 +18,23 @@ const ANNOTATIONS: [&str; 6] =
 
 /// Derives the schema of `T` with schemars, and inlines every subschema that can be inlined.
 pub(super) fn derive<T: JsonSchema>(contract: Contract) -> Schema {
+    derive_with(contract, SchemaGenerator::into_root_schema_for::<T>, &T::schema_name())
+}
+
+/// The part of [`derive`] that is not compiled again for each type.
+fn derive_with(
+    contract: Contract,
+    generate: fn(SchemaGenerator) -> Schema,
+    type_name: &str,
+) -> Schema {
     let settings = SchemaSettings::draft2020_12().with(|settings| {
         settings.contract = contract;
         settings.inline_subschemas = true;
         settings.meta_schema = None;
     });
 
-    let mut schema = settings.into_generator().into_root_schema_for::<T>();
-    if schema.get("title").is_some_and(|title| *title == *T::schema_name()) {
+    let mut schema = generate(settings.into_generator());
+    if schema.get("title").is_some_and(|title| title == type_name) {
         schema.remove("title");
     }
     schema

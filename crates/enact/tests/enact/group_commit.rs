@@ -194,3 +194,46 @@ async fn under_load_exactly_the_calls_that_succeeded_are_committed_when_they_ret
     assert_eq!(desk.notes().await, acknowledged);
     assert_eq!(desk.journal().await.len(), acknowledged.len());
 }
+
+#[tokio::test]
+async fn a_group_is_committed_even_if_the_call_that_it_waits_for_has_given_up() {
+    let database = |it: Database<_>| it.group_commits().wait_at_most(Duration::from_secs(2));
+    let desk = start_on(database, |builder| builder).await;
+    let app = desk.actions().app();
+
+    let first = desk.run(action!(Write, |cx| {
+        note(cx, "first").await?;
+        cx.app().log("writing");
+        cx.app().wait_for_log("given up").await;
+    }));
+    let second = async {
+        app.wait_for_log("writing").await;
+        desk.run(AddNote::of("second")).await.unwrap_err();
+        app.log("given up");
+    };
+
+    let both = async { tokio::join!(first, second).0 };
+    tokio::time::timeout(Duration::from_secs(30), both).await.unwrap().unwrap();
+    desk.assert_notes(["first"]).await;
+}
+
+/// A deferred foreign key makes the commit fail. The table is temporary, so Enact does not know about it.
+#[tokio::test]
+async fn a_refusal_that_rests_on_the_groups_work_is_not_returned_if_the_commit_fails() {
+    let desk = grouping().await;
+    let breaks_the_commit = action!(Write, |cx| {
+        let sql = "create temp table parents (id bigint primary key);
+            create temp table orphans (parent bigint references parents deferrable initially deferred);
+            create temp trigger adds_an_orphan after insert on notes
+            begin insert into orphans values (1); end";
+        cx.with_connection(async |connection| Ok(sqlx::raw_sql(sql).execute(connection).await?))
+            .await?;
+    });
+    desk.run(breaks_the_commit).await.unwrap();
+
+    let (first, second) = group(&desk, work!(|_cx| allow_if(false))).await;
+    assert_eq!(
+        [first, second].map(|it| it.unwrap_err().code().to_owned()),
+        ["enact-unavailable"; 2]
+    );
+}

@@ -113,6 +113,11 @@ async fn an_outage_gets_503_only_if_the_app_asks_for_that_and_nothing_was_done()
     until_readiness_is(&router, 200).await;
     assert_eq!(call(&router, "add-note", json!({ "words": "fail" })).await.code(), (500, "failed"));
 
+    let lacks_a_value = crate::action!(Write, |cx| {
+        sqlx::query("select $1::bigint").execute(cx.db()).await?;
+    });
+    assert_eq!(call(&router, "write", lacks_a_value.input()).await.code(), (500, "failed"));
+
     // This handler has no transaction, so it may have had its effect.
     let server = postgres.clone();
     let without_one = crate::action!(External, |cx| {

@@ -76,6 +76,20 @@ async fn every_surface_counts_against_one_limit_and_says_how_long_to_wait() {
 }
 
 #[tokio::test]
+async fn a_retry_gets_its_stored_response_and_a_rejected_call_does_not_use_up_its_key() {
+    let desk = limited::<AddNote>(const { &[RateLimit::per_user(1, MINUTE)] }).await;
+    let add = async |key| desk.actions().run_once(editor(), key, AddNote::of(key)).await;
+
+    add("first").await.unwrap();
+    add("first").await.unwrap();
+    assert_eq!(add("second").await.unwrap_err().code(), "rate-limited");
+
+    desk.advance(MINUTE);
+    add("second").await.unwrap();
+    desk.assert_notes(["first", "second"]).await;
+}
+
+#[tokio::test]
 async fn a_dataset_can_be_limited() {
     let desk = limited::<Question<_, Sales>>(const { &[RateLimit::per_user(5, MINUTE)] }).await;
 

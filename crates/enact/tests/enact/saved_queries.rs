@@ -94,7 +94,7 @@ mod on_postgres {
 
     #[tokio::test]
     async fn load_never_returns_a_row_from_before_a_statement_or_a_wait() {
-        let desk = desk::start_with(|builder| builder.add::<LoadProject>()).await;
+        let desk = desk::start_on(Database::reuse_found_rows, |it| it.add::<LoadProject>()).await;
         let load = async |project, first: &str| {
             desk.run(LoadProject { project: Id::new(project), first: first.to_owned() }).await
         };
@@ -114,6 +114,31 @@ mod on_postgres {
         assert_eq!(tokio::join!(load(10, "wait"), change).0.unwrap(), "changed");
     }
 
+    /// Count a view of a project, and return its name.
+    #[derive(Deserialize, Serialize, schemars::JsonSchema)]
+    struct ViewProject {
+        project: Id<Project>,
+    }
+
+    crate::open_action! {
+        ViewProject: Read => String, |action| action,
+        async fn handle(self, cx: &Cx<Desk>) -> Result<String> {
+            sqlx::query("update projects set name = name || '!'").execute(cx.db()).await?;
+            Ok(cx.load(&self.project).await?.name)
+        }
+    }
+
+    #[tokio::test]
+    async fn load_sees_what_a_read_has_written_to_a_listed_table() {
+        let database = |it: Database<_>| it.reuse_found_rows().reads_may_write("projects");
+        let desk = desk::start_on(database, |it| it.add::<ViewProject>()).await;
+
+        for views in 1..=15 {
+            let name = desk.run(ViewProject { project: Id::new(10) }).await.unwrap();
+            assert_eq!(name.matches('!').count(), views);
+        }
+    }
+
     /// Each figure includes the round trip with which the connection returns to its pool, for which the
     /// caller does not wait.
     #[tokio::test]
@@ -126,14 +151,17 @@ mod on_postgres {
         let (app, database) = (Desk::default(), Database::open(url.as_str()).unwrap());
         let builder = desk::builder(app.clone(), database.clone()).add::<LoadProject>();
         let router = builder.key(KEY.parse().unwrap()).build().unwrap().http();
+        let reusing = desk::builder(app.clone(), database.clone().reuse_found_rows());
+        let reusing =
+            reusing.add::<LoadProject>().key(KEY.parse().unwrap()).build().unwrap().http();
         let token = desk.token(&EDITOR, every_ability()).await;
 
         // The first calls prepare their statements, and now and then one checks the tables' version.
-        let round_trips = async |request: fn(&str) -> TestRequest| {
+        let round_trips = async |router: &axum::Router, request: fn(&str) -> TestRequest| {
             let mut counts = Vec::new();
             for _ in 0..20 {
                 let id = &enact::uuid::Uuid::now_v7().simple().to_string()[20..];
-                assert_eq!(request(id).bearer(&token).to(&router).await.status, 200);
+                assert_eq!(request(id).bearer(&token).to(router).await.status, 200);
                 while database.pool().num_idle() < database.pool().size() as usize {
                     tokio::time::sleep(Duration::from_millis(1)).await;
                 }
@@ -147,11 +175,17 @@ mod on_postgres {
             post("/teams/acme/actions/load-project").json(json!({ "project": 10, "first": "" }))
         };
 
-        assert_eq!([round_trips(read).await, round_trips(keyed_write).await], [7, 11]);
+        assert_eq!(
+            [round_trips(&router, read).await, round_trips(&router, keyed_write).await],
+            [7, 11]
+        );
         app.joins_members.store(true, Ordering::SeqCst);
-        assert_eq!([round_trips(read).await, round_trips(keyed_write).await], [5, 9]);
+        assert_eq!(
+            [round_trips(&router, read).await, round_trips(&router, keyed_write).await],
+            [5, 9]
+        );
 
-        // This Write has no key, and its one query is both the id look-up and the load.
-        assert_eq!(round_trips(load).await, 8);
+        // This Write has no key, and it can use one query for both the id look-up and the load.
+        assert_eq!([round_trips(&router, load).await, round_trips(&reusing, load).await], [9, 8]);
     }
 }

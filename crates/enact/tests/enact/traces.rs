@@ -1,6 +1,6 @@
 //! Tests that a trace follows a call from HTTP or MCP into its jobs and its requests to a model.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use enact::agent::Agent;
 use enact::prelude::*;
@@ -8,10 +8,13 @@ use opentelemetry::trace::{SpanKind, Status, TracerProvider};
 use opentelemetry_sdk::error::OTelSdkResult;
 use opentelemetry_sdk::trace::{SdkTracerProvider, SpanData, SpanExporter};
 use serde_json::json;
+use tracing::dispatcher::WeakDispatch;
+use tracing::span::Id;
 use tracing::subscriber::DefaultGuard;
-use tracing::{Dispatch, Instrument};
+use tracing::{Dispatch, Instrument, Subscriber};
 use tracing_opentelemetry::OpenTelemetrySpanExt;
-use tracing_subscriber::layer::SubscriberExt;
+use tracing_subscriber::Layer;
+use tracing_subscriber::layer::{Context, SubscriberExt};
 
 use crate::action;
 use crate::assistant::*;
@@ -36,6 +39,27 @@ impl SpanExporter for Exported {
     }
 }
 
+/// Makes the test's subscriber the default of every thread that enters one of its spans.
+///
+/// sqlx passes the current span to the thread of a SQLite connection. If the span ends there, the registry
+/// closes its parent through that thread's default subscriber. An app's subscriber is global, so only a
+/// test needs this.
+#[derive(Default)]
+struct AdoptsThreads(OnceLock<WeakDispatch>);
+
+impl<S: Subscriber> Layer<S> for AdoptsThreads {
+    fn on_register_dispatch(&self, subscriber: &Dispatch) {
+        self.0.get_or_init(|| subscriber.downgrade());
+    }
+
+    fn on_enter(&self, _: &Id, _: Context<'_, S>) {
+        if std::thread::current().name().is_some_and(|name| name.starts_with("sqlx-sqlite")) {
+            let subscriber = self.0.get().and_then(WeakDispatch::upgrade).unwrap();
+            std::mem::forget(tracing::dispatcher::set_default(&subscriber));
+        }
+    }
+}
+
 /// Captures the spans that begin on the current test's thread.
 struct Traces {
     exported: Exported,
@@ -51,7 +75,8 @@ impl Traces {
         let layer = tracing_opentelemetry::layer().with_tracer(provider.tracer("test"));
 
         let _second = Dispatch::new(tracing_subscriber::registry());
-        let _own = tracing::subscriber::set_default(tracing_subscriber::registry().with(layer));
+        let subscriber = tracing_subscriber::registry().with(layer).with(AdoptsThreads::default());
+        let _own = tracing::subscriber::set_default(subscriber);
         Self { exported, _own, _second }
     }
 

@@ -10,6 +10,7 @@ use parking_lot::Mutex;
 
 use super::form::FormValues;
 use super::outcome::Outcome;
+use crate::base::task::spawn_tracked;
 use crate::core::app::App;
 use crate::core::runtime::Runtime;
 
@@ -46,7 +47,7 @@ impl Runs {
         }
 
         // The call has a task of its own, because a second click aborts the request that began it.
-        let task = runtime.tasks.spawn({
+        let task = spawn_tracked(&runtime.tasks, {
             let (runtime, choice) = (runtime.clone(), choice.clone());
             async move { Outcome::of(&runtime, &choice).await.map(Arc::new) }
         });

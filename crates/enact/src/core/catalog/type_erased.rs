@@ -17,6 +17,7 @@ use crate::base::translations::sentence::Sentence;
 use crate::core::action::{Action, Encode, FromModel};
 use crate::core::app::App;
 use crate::core::cx::Cx;
+use crate::core::effect::Effect;
 use crate::core::id::{RecordIds, collect_ids};
 use crate::core::rule::Rule;
 use crate::db::handle::Db;
@@ -106,12 +107,21 @@ impl<A: App, T: Action<A>> Parsed<A> for T {
         read_cx: &Cx<A>,
         db: Db<A::Db>,
     ) -> BoxFuture<'_, Result<HandlerOutput>> {
-        Box::pin(async move {
-            let cx = read_cx.with_db::<T::Effect>(db);
-            let output = cx.scope(Action::handle(*self, &cx)).await?;
+        let cx = read_cx.with_db::<T::Effect>(db.duplicate());
+        let handling = async move {
+            let output = Action::handle(*self, &cx).await?;
             HandlerOutput::of::<A, T>(output, Some(read_cx), read_cx.localizer())
-        })
+        };
+        in_scope_of(read_cx.with_db::<T::Effect>(db), handling.boxed())
     }
+}
+
+/// This is a function of its own so that it is compiled once for each effect, and not for each action.
+fn in_scope_of<A: App, E: Effect>(
+    cx: Cx<A, E>,
+    handling: BoxFuture<'_, Result<HandlerOutput>>,
+) -> BoxFuture<'_, Result<HandlerOutput>> {
+    Box::pin(async move { cx.scope(handling).await })
 }
 
 impl HandlerOutput {

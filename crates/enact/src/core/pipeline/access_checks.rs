@@ -510,7 +510,8 @@ impl<A: App> CallState<A> {
         let context = self.db_contexts[reach as usize].get_or_insert_with(|| {
             let confined_to = reach.tenant_key::<A>(tenant.as_deref());
             let tenant_key = tenant.as_ref().map(|tenant| tenant.key().to_string());
-            let share_key = ShareKey::of(tenant_key, || self.caller.actor());
+            let share_key = ShareKey::of(tenant_key, || self.caller.actor())
+                .or_else(|| (self.caller.kind == CallerKind::Guest).then(ShareKey::of_guests));
 
             let call = (self.runtime.clone(), self.caller.clone(), tenant);
             let context = DbContext::new(confined_to, share_key, move |connection| {

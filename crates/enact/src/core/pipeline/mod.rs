@@ -203,9 +203,10 @@ async fn steps<A: App>(
     }
 
     // A call that can wait for a person may come through the pipeline several times. It counts against
-    // its rate limits only when its handler is about to run. Any other call counts before it takes a lock.
+    // its rate limits only when its handler is about to run. Any other call counts before it takes a lock,
+    // unless it has a key, because a retry must get the stored response whatever the limit says.
     let is_counted_early = !is_dry_run && !may_wait && !is_resumed;
-    if is_counted_early {
+    if is_counted_early && key.is_none() {
         call.check_rate_limits(entry).await?;
     }
 
@@ -231,6 +232,9 @@ async fn steps<A: App>(
         Ok(first) => first,
         Err(stored_response) => return Ok(Outcome::Ran(stored_response)),
     };
+    if is_counted_early && key.is_some() {
+        call.check_rate_limits(entry).await?;
+    }
 
     // An action that declares `lock_tenant` repeats the access checks once it has the lock.
     let valid = call.reauthorize_under_tenant_lock(entry, valid).await?;

@@ -19,6 +19,7 @@ use super::restrictions::Restrictions;
 use super::runtime::Runtime;
 use crate::base::crypto::secret::{hash, new_secret};
 use crate::base::error::{Error, Result, allow_if};
+use crate::base::task::spawn_tracked;
 use crate::db::Access;
 use crate::db::handle::Db;
 
@@ -251,7 +252,7 @@ impl<A: App> Tokens<A> {
         }
 
         let runtime = self.runtime.clone();
-        self.runtime.tasks.spawn(async move {
+        spawn_tracked(&self.runtime.tasks, async move {
             let db = Db::autocommit(&runtime.database, Access::Write);
             if let Err(error) = store::mark_used(&db, &id, now.timestamp_millis()).await {
                 tracing::warn!(target: "enact", %error, "could not write a token's last use");

@@ -46,12 +46,11 @@ impl<E: Engine> PoolShares<E> {
     pub(super) fn new(
         pools: &Pools<E>,
         replica: Option<&Pool<E>>,
-        reserved: Option<u32>,
+        reserved: u32,
         groups_commits: bool,
     ) -> Self {
         let shares_of = |pool: &Pool<E>| {
-            let size = pool.options().get_max_connections();
-            Shares::new(size as usize, reserved.unwrap_or(size / 4) as usize)
+            Shares::new(pool.options().get_max_connections() as usize, reserved as usize)
         };
 
         let reads = shares_of(&pools.reads);

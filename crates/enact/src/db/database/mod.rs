@@ -70,9 +70,11 @@ struct Settings<E: Engine> {
     /// The rules for the app's protected and tracked tables, if it has any.
     table_rules: Option<Arc<TableRules>>,
     /// The value from [`Database::reserve_connections`].
-    reserved_connections: Option<u32>,
+    reserved_connections: u32,
     /// Whether the app has called [`Database::group_commits`], and is on SQLite.
     groups_commits: bool,
+    /// Whether the app has called [`Database::reuse_found_rows`].
+    reuses_found_rows: bool,
     shares: Arc<PoolShares<E>>,
     version_check: Arc<VersionCheck>,
 }
@@ -124,7 +126,7 @@ impl<E: Engine> Database<E> {
     ) -> Result<Self, SetupError> {
         let pools = E::pools(&pool).map_err(to_setup_error)?;
         Ok(Self(Arc::new(Settings {
-            shares: PoolShares::new(&pools, None, None, false).into(),
+            shares: PoolShares::new(&pools, None, 0, false).into(),
             shared: Arc::new(Shared {
                 app_pool: pool,
                 pools,
@@ -141,7 +143,8 @@ impl<E: Engine> Database<E> {
             migrates_automatically: true,
             optional_tables: None,
             table_rules: None,
-            reserved_connections: None,
+            reserved_connections: 0,
+            reuses_found_rows: false,
             groups_commits: false,
             version_check: Arc::default(),
         })))
@@ -171,16 +174,15 @@ impl<E: Engine> Database<E> {
     /// # Ok(()) }
     /// ```
     ///
-    /// The default is a quarter of the pool, rounded down. The reserve lets a tenant's call start at
-    /// once while other tenants have many slow calls. With a reserve of 0, one tenant can use the whole
-    /// pool, but tenants that are waiting still take turns. A call outside any tenant counts as its
-    /// user's.
+    /// The reserve lets a tenant's call start at once while other tenants have many slow calls. A quarter
+    /// of the pool suits most apps. The default is 0. One tenant can then use the whole pool, but another
+    /// tenant gets the next connection that becomes free. A call outside any tenant counts as its user's.
     ///
     /// The setting also applies to the pool of [`reads_from`](Self::reads_from).
     #[doc(alias = "fairness", alias = "noisy neighbor")]
     #[must_use]
     pub fn reserve_connections(self, connections: u32) -> Self {
-        self.with(|settings| settings.reserved_connections = Some(connections)).with_new_shares()
+        self.with(|settings| settings.reserved_connections = connections).with_new_shares()
     }
 
     /// Lets calls that write to SQLite at the same time share one commit. This has no effect on
@@ -201,8 +203,8 @@ impl<E: Engine> Database<E> {
     ///
     /// Sharing a transaction has these consequences:
     ///
-    /// - A call waits for the calls that join its group after it. Only actions whose recent calls were
-    ///   quick can join one.
+    /// - A call waits for the calls that join its group after it, even past its own time limit. Only
+    ///   actions whose recent calls were quick can join one.
     /// - If Enact has to stop an `INSERT`, `UPDATE` or `DELETE` at its time limit, SQLite rolls back the
     ///   whole transaction. The other calls of that group then fail, and have done nothing.
     /// - Enact refuses a statement that has `OR ROLLBACK` or `defer_foreign_keys`. It forms no groups,
@@ -212,6 +214,25 @@ impl<E: Engine> Database<E> {
     pub fn group_commits(self) -> Self {
         self.with(|settings| settings.groups_commits = E::DIALECT == Dialect::Sqlite)
             .with_new_shares()
+    }
+
+    /// Lets [`Cx::load`](crate::Cx::load) return the row that the id look-up has just found, which saves
+    /// a query on PostgreSQL and MySQL.
+    ///
+    /// ```
+    /// fn open(url: &str) -> enact::Result<enact::Database<sqlx::Postgres>> {
+    ///     Ok(enact::Database::open(url)?.reuse_found_rows())
+    /// }
+    /// ```
+    ///
+    /// The row is reused only if the call has sent no statement since the look-up, and for at most 10 ms.
+    /// It can lack a change that another connection has committed in that time. Do not use this setting if
+    /// a handler relies on seeing such a change, for example after it has waited for a mutex.
+    ///
+    /// On SQLite the row is always reused, because a transaction there never sees such changes.
+    #[must_use]
+    pub fn reuse_found_rows(self) -> Self {
+        self.with(|settings| settings.reuses_found_rows = true)
     }
 
     /// Sets the pool for Reads that run slow analytical queries.
@@ -356,6 +377,10 @@ impl<E: Engine> Database<E> {
 
     pub(super) fn groups_commits(&self) -> bool {
         self.0.groups_commits
+    }
+
+    pub(crate) fn reuses_found_rows(&self) -> bool {
+        self.0.reuses_found_rows || E::DIALECT == Dialect::Sqlite
     }
 
     pub(crate) fn guards_reads(&self) -> bool {

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 
 use super::{Database, PoolKind};
 use crate::base::limits::LONGEST_TIME;
+use crate::base::task::spawn;
 use crate::db::Access;
 use crate::db::engine::{Engine, ServerSettings};
 use crate::db::migrations::{self, Migrations};
@@ -120,7 +121,7 @@ impl<E: Engine> Database<E> {
         let features = self.feature_migrations();
         let migrating = async move { migrations::run(open, &features).await };
         let migrating = TimeLimit::EachStatement(LONGEST_TIME).scope(migrating);
-        tokio::spawn(migrating).await.map_err(io::Error::other)?
+        spawn(migrating).await.map_err(io::Error::other)?
     }
 
     /// Returns the migrations of every feature whose tables this app has.

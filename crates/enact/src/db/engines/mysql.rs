@@ -20,11 +20,11 @@ use tokio::sync::mpsc;
 use tokio::time::timeout;
 
 use super::server;
+use crate::base::task::spawn_if_running;
 use crate::db::Access;
 use crate::db::database::DEFAULT_WAIT;
 use crate::db::engine::{BeginOptions, Driver, Pools, SqlxOperations, Statement};
 use crate::db::exact_value::ExactValue;
-use crate::db::level::spawn_if_running;
 use crate::db::lock::LockId;
 use crate::db::pooled::PooledConnection;
 use crate::db::variables::Variables;

@@ -4,10 +4,10 @@
 mod table_rules;
 
 use std::any::Any;
+use std::fmt;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
-use std::{fmt, io};
 
 use futures_util::future::{BoxFuture, ready};
 use futures_util::stream::{self, BoxStream};
@@ -30,6 +30,7 @@ use super::time_limit::TimeLimit;
 use super::transaction::{EnclosingTransaction, Transaction};
 use super::{Access, internal_error};
 use crate::base::error::{Error, Result};
+use crate::base::task::spawn;
 
 /// The number of rows by which a streamed query can be ahead of the code that reads them.
 const STREAMED_ROWS_IN_MEMORY: usize = 512;
@@ -414,8 +415,8 @@ impl<E: Engine> Db<E> {
             let outcome = self.send(admitted, statement).await;
             outcome.inspect_err(|error| self.note_if_cross_tenant_write(error))
         });
-        let task = tokio::spawn(sending.in_current_span());
-        task.await.map_err(io::Error::other)?
+        let task = spawn(sending.in_current_span());
+        task.await.map_err(|error| internal_error(error.to_string()))?
     }
 
     /// Chooses the transaction for an admitted statement, and runs the statement in it.
@@ -434,7 +435,10 @@ impl<E: Engine> Db<E> {
             (Some(level), _) if let Some(first) = level.read_only_from => {
                 return Box::pin(level.run_in_outer_write(first, sender, statement)).await;
             }
-            (_, Admitted::WriteToListedTable) => Transaction::auxiliary(&self.database),
+            (level, Admitted::WriteToListedTable) => {
+                level.iter().for_each(|level| level.count_use());
+                Transaction::auxiliary(&self.database)
+            }
             (_, Admitted::Ordinary) => Transaction::lazy(&self.database, self.access),
         };
 

@@ -18,6 +18,7 @@ use super::waiting::wake_waiting_jobs;
 use crate::base::error::Result;
 use crate::base::error::call_error::CallError;
 use crate::base::error::pending_approval::Awaits;
+use crate::base::task::spawn_tracked;
 use crate::core::app::App;
 use crate::core::caller::Caller;
 use crate::core::effect::EffectKind;
@@ -82,7 +83,7 @@ pub(super) async fn approve<A: App>(
         let present = is_in_conversation.then(|| Box::new(approver));
         Ok(Some(run::run(runtime, &request, Attempt::First { job, present }).await.ok()))
     };
-    runtime.tasks.spawn(approving).await?
+    spawn_tracked(&runtime.tasks, approving).await?
 }
 
 /// Declines the request. Returns `false` if it was no longer pending.

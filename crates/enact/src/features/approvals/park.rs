@@ -19,6 +19,7 @@ use crate::base::error::call_error::{ErrorCause, Rejection};
 use crate::base::error::pending_approval::{Awaits, PendingApproval};
 use crate::base::error::refusal::Refusal;
 use crate::base::error::{Error, Result};
+use crate::base::task::spawn_tracked;
 use crate::base::translations::sentence::Sentence;
 use crate::core::app::App;
 use crate::core::cx::Cx;
@@ -366,7 +367,7 @@ fn notify_listeners<A: App>(
     let view = ApprovalRequest::new(runtime, request, &localizer)?;
     let (time_limit, request_id) = (runtime.limits.call_time, cx.request_id());
 
-    runtime.tasks.spawn(async move {
+    spawn_tracked(&runtime.tasks, async move {
         for listener in listeners {
             let delivery = catch_panics(async {
                 let listening = tokio::time::timeout(time_limit, listener(view.clone()));

@@ -25,6 +25,7 @@ use crate::base::error::idempotency_error::IdempotencyError;
 use crate::base::error::pending_approval::Awaits;
 use crate::base::error::refusal::Refusal;
 use crate::base::error::{Error, Result};
+use crate::base::task::spawn_tracked;
 use crate::core::app::App;
 use crate::core::caller::Caller;
 use crate::core::catalog::CatalogEntry;
@@ -77,9 +78,10 @@ async fn recover<A: App>(runtime: &Arc<Runtime<A>>, payload: Value) -> Result<()
             // The call must not be nested in the job, whose caller is the system.
             let runtime = runtime.clone();
             let tasks = runtime.tasks.clone();
-            tasks
-                .spawn(async move { run(&runtime, &request, Attempt::Recovery).await.map(drop) })
-                .await?
+            spawn_tracked(&tasks, async move {
+                run(&runtime, &request, Attempt::Recovery).await.map(drop)
+            })
+            .await?
         }
         Some(request) => conclude(runtime, &request, None, None).await.map(drop),
         None => Ok(()),

@@ -16,6 +16,7 @@ use tokio_util::io::ReaderStream;
 use super::result::{PageBuilder, TextRow};
 use crate::base::error::Result;
 use crate::base::limits::Limits;
+use crate::base::task::spawn;
 use crate::base::translations::localizer::Localizer;
 use crate::base::translations::sentence::Sentence;
 use crate::core::download::Download;
@@ -97,7 +98,7 @@ impl<'a> Export<'a> {
         // has stopped reading. If the task gives up, the content ends before its declared size, which
         // aborts the transfer.
         let (sender, mut receiver) = mpsc::channel(1);
-        tokio::spawn(tokio::time::timeout(self.limits.job_time, send_file(file, permit, sender)));
+        spawn(tokio::time::timeout(self.limits.job_time, send_file(file, permit, sender)));
 
         let chunks = stream::poll_fn(move |context| receiver.poll_recv(context));
         Ok(Download::from_stream(&name, csv::MEDIA_TYPE, chunks).with_size(self.size as u64))

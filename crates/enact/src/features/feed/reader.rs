@@ -15,6 +15,7 @@ use super::position::{self, Position};
 use super::tail::{self, JournalTail, JournalUpdate, MAX_GAPS_PER_QUERY};
 use crate::base::crypto::cipher::Cipher;
 use crate::base::error::Result;
+use crate::base::task::spawn;
 use crate::core::app::App;
 use crate::core::journal::FEED_WINDOW;
 use crate::core::journal::store::InvalidationRow;
@@ -209,7 +210,7 @@ impl<A: App> Feed<A> {
             *is_polling = feed.updates.receiver_count() > 0;
             *is_polling
         };
-        tokio::spawn(async move {
+        spawn(async move {
             while should_continue(&feed) {
                 tokio::time::sleep(POLL_INTERVAL).await;
                 if let Err(error) = feed.catch_up().await {

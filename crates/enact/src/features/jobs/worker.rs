@@ -7,6 +7,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, try_join_all};
 use parking_lot::Mutex;
 use sea_query::{Expr, ExprTrait};
@@ -250,7 +251,7 @@ impl<A: App> WorkerLoop<'_, A> {
                 row.clone(),
             );
             self.leases.lock().insert(
-                self.running.spawn(self.actions.runtime.tasks.track_future(job)).id(),
+                self.running.spawn(self.actions.runtime.tasks.track_future(job).boxed()).id(),
                 row.lease(),
             );
         }

@@ -16,6 +16,7 @@ use super::table::MIGRATIONS;
 use crate::base::crypto::app_key::AppKey;
 use crate::base::error::setup_error::SetupError;
 use crate::base::error::{Error, Result};
+use crate::base::task::spawn_tracked;
 use crate::core::app::App;
 use crate::core::builder::Builder;
 use crate::core::catalog::Catalog;
@@ -136,7 +137,7 @@ impl<A: App> Recording<A> {
         let today = runtime.clock.now().date_naive();
         let deadline = Instant::now() + time_limit;
 
-        runtime.tasks.spawn(async move {
+        spawn_tracked(&runtime.tasks, async move {
             for usage in &replies {
                 while let Err(error) = store::add(&db, today, usage).await {
                     if !wrote_nothing(&error) || Instant::now() >= deadline {

@@ -39,7 +39,8 @@ async fn until_the_pool_is_contended(desk: &Running, holding: usize) -> usize {
 #[tokio::test]
 async fn another_tenant_is_served_while_one_has_more_slow_reads_than_the_pool_has_connections() {
     static GATE: Semaphore = Semaphore::const_new(0);
-    let desk = start_on(|database| database.wait_at_most(Duration::from_mins(1)), |it| it).await;
+    let reserve = |it: Database<_>| it.reserve_connections(2).wait_at_most(Duration::from_mins(1));
+    let desk = start_on(reserve, |it| it).await;
     let token = desk.token(&EDITOR, every_ability()).await;
 
     let slow_reads = join_all((0..SLOW_CALLS).map(|_| {
@@ -89,4 +90,28 @@ async fn the_share_also_limits_the_transactions_of_handlers_that_begin_their_own
     let both = async { tokio::join!(slow_calls, others) };
     let (outcomes, holding) = tokio::time::timeout(Duration::from_secs(45), both).await.unwrap();
     assert!(holding <= 3 && outcomes.iter().all(Result::is_ok), "{holding} {outcomes:?}");
+}
+
+#[tokio::test]
+async fn without_a_reserve_one_tenant_can_use_every_connection() {
+    static GATE: Semaphore = Semaphore::const_new(0);
+    let desk = start_on(|database| database.wait_at_most(Duration::from_mins(1)), |it| it).await;
+
+    let slow_reads = join_all((0..10).map(|_| {
+        desk.run(action!(Read, |cx| {
+            hold_a_connection(cx, &GATE).await?;
+        }))
+    }));
+    let until_all_have_started = async {
+        let mut holding = 0;
+        while holding < 10 {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+            holding += desk.take_log().iter().filter(|line| *line == "holding").count();
+        }
+        GATE.close();
+    };
+
+    let both = async { tokio::join!(slow_reads, until_all_have_started).0 };
+    let outcomes = tokio::time::timeout(Duration::from_secs(45), both).await.unwrap();
+    assert!(outcomes.iter().all(Result::is_ok), "{outcomes:?}");
 }

@@ -321,7 +321,7 @@ impl<A: App> InputContext<'_, A> {
             }
         }
 
-        if !ids.is_empty() {
+        if !ids.is_empty() && self.cx.runtime().database.reuses_found_rows() {
             self.cx.set_found_rows(found.finish(self.cx.db()));
         }
         self.named_records.extend(ids);

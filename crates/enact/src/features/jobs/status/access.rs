@@ -16,6 +16,7 @@ use super::{Sealed, StoredRequest, has_statuses, progress, remove_from_queue};
 use crate::base::clock::time_from_millis;
 use crate::base::error::call_error::{CallError, CallErrorKind, ErrorCause, Rejection};
 use crate::base::error::{Error, Result};
+use crate::base::task::spawn_tracked;
 use crate::base::text::json_text::JsonText;
 use crate::core::actions::Actions;
 use crate::core::app::App;
@@ -234,7 +235,7 @@ impl<A: App> OwnJob<A> {
         }
 
         let request_id = self.cx.request_id();
-        let removal = self.cx.runtime().tasks.spawn(async move {
+        let removal = spawn_tracked(&self.cx.runtime().tasks, async move {
             if let Err(error) = remove_from_queue(&runtime, &id).await {
                 log_failure(&error, request_id);
             }

@@ -8,6 +8,7 @@ use sea_query::{Expr, ExprTrait, OnConflict, Order, Query};
 use sqlx::Executor;
 
 use crate::base::error::{Error, Result};
+use crate::base::task::spawn;
 use crate::core::app::App;
 use crate::core::progress::Progress;
 use crate::core::runtime::Runtime;
@@ -145,7 +146,7 @@ where
     F: Future<Output = sqlx::Result<T>> + Send,
 {
     let transaction = Transaction::on_pool(&runtime.database, access, PoolKind::Side);
-    let task = tokio::spawn(async move {
+    let task = spawn(async move {
         let outcome = work(transaction.db()).await.map_err(Error::from);
         transaction.commit_or_roll_back(outcome).await
     });

@@ -19,6 +19,7 @@ use super::stored_turn::{self, CONVERSATION_LEASE, StoredTurn};
 use super::turn_stream::TurnStream;
 use crate::base::error::call_error::{ErrorCause, Rejection};
 use crate::base::error::{Error, Result};
+use crate::base::task::spawn_tracked;
 use crate::core::app::App;
 use crate::db::transaction::Transaction;
 use crate::db::{Access, is_conflict};
@@ -236,7 +237,7 @@ impl<A: App> Conversation<A> {
             stored_turn::run_and_release(turn, answers, &self.copilot, guard).await;
         };
 
-        runtime.tasks.spawn(task.instrument(span));
+        spawn_tracked(&runtime.tasks, task.instrument(span));
         receiver.await?
     }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::secret::add_duration;
+use crate::base::task::spawn_tracked;
 use crate::core::app::App;
 use crate::core::runtime::Runtime;
 use crate::db::Access;
@@ -31,7 +32,7 @@ pub(super) fn record<A: App>(runtime: &Arc<Runtime<A>>, connection: &AccessRow, 
     let used_at = now.max(connection.created_at.saturating_add(1));
 
     let shared = runtime.clone();
-    runtime.tasks.spawn(async move {
+    spawn_tracked(&runtime.tasks, async move {
         let db = Db::autocommit(&shared.database, Access::Write);
         if let Err(error) = store::mark_used(&db, &id, used_at).await {
             tracing::warn!(target: "enact", %error, "could not write a connection's last use");

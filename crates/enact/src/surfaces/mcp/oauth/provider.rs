@@ -12,6 +12,7 @@ use tokio::sync::Mutex;
 
 use super::fetch::{AddressPolicy, Fetcher};
 use crate::base::error::{Error, Result};
+use crate::base::task::spawn;
 use crate::core::app::App;
 use crate::core::caller::{Caller, NamedTenant};
 use crate::core::claims::Claims;
@@ -130,7 +131,7 @@ impl Provider {
 
         // The fetch runs in its own task so that it cannot be cancelled. Otherwise, unauthenticated
         // clients could cause one fetch after another by disconnecting early.
-        tokio::spawn(self.clone().refresh_keys(now)).await??;
+        spawn(self.clone().refresh_keys(now)).await??;
         fresh_keys().ok_or_else(|| {
             Error::other("the identity provider's keys could not be had a moment ago")
         })
