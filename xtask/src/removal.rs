@@ -87,10 +87,7 @@ fn copy_the_library(to: &Path) -> Result<()> {
             }
             _ => line.to_owned(),
         };
-        text.lines()
-            .take_while(|line| !line.starts_with("[profile.release"))
-            .map(|it| line(it) + "\n")
-            .collect()
+        text.lines().map(|it| line(it) + "\n").collect()
     })?;
     // Code that only the deleted feature used is expected to be left over.
     edit(&to.join("crates/enact/src/lib.rs"), |text| format!("#![allow(unused)]\n{text}"))

@@ -178,7 +178,7 @@ impl Tenant<Board> for Team {
         let member = query_as(
             "select teams.id, slug, teams.name, timezone, users.name as user_name, role
              from teams join memberships on team_id = teams.id join users on users.id = user_id
-             where slug = $1 and user_id = $2",
+             where slug in ($1) and user_id in ($2)",
         );
         let member: Option<Member> = member.bind(slug).bind(user_id).fetch_optional(db).await?;
 

@@ -9,6 +9,7 @@ mod load;
 mod mcp;
 mod oauth;
 mod paging;
+mod pool;
 mod queue;
 mod read;
 mod scale;
@@ -23,7 +24,7 @@ use crate::project::{self, cargo};
 
 type Part = (&'static str, fn() -> Result<()>);
 
-const PARTS: [Part; 17] = [
+const PARTS: [Part; 18] = [
     ("mcp", mcp::run),
     ("oauth", oauth::run),
     ("read", read::run),
@@ -39,6 +40,7 @@ const PARTS: [Part; 17] = [
     ("dataset", dataset::run),
     ("chat", chat::run),
     ("strain", strain::run),
+    ("pool", pool::run),
     ("scale", scale::run),
     ("build", build::run),
 ];

@@ -53,7 +53,7 @@ pub fn run() -> Result<()> {
 }
 
 /// Returns SQL that replaces the tasks with numbered ones, whose creation times are this far apart.
-fn fill_sql(is_postgres: bool, seconds_apart: u32) -> String {
+pub fn fill_sql(is_postgres: bool, seconds_apart: u32) -> String {
     let created_at = match is_postgres {
         true => format!("to_timestamp(1700000000 + n * {seconds_apart})"),
         false => {

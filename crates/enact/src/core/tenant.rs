@@ -222,7 +222,7 @@ pub trait Tenant<A: App>: Send + Sync + Sized + 'static {
     /// let found = sqlx::query_as(
     ///     "select teams.id, users.id, role from memberships
     ///      join teams on teams.id = team_id join users on users.id = user_id
-    ///      where teams.slug = $1 and users.id = $2",
+    ///      where teams.slug in ($1) and users.id in ($2)",
     /// );
     /// let found = found.bind(route_key).bind(user).fetch_optional(db).await?;
     ///
