@@ -51,6 +51,9 @@ async fn try_to_group(desk: &Running, work: Work) -> Option<(Outcome, Outcome)> 
 
     let pool = desk.pool().clone();
     let joins = action!(Write, |cx| {
+        // The first statement waits for the connection.
+        raw(cx, "select 1").await?;
+
         if sqlx::query("select 1 from notes").fetch_optional(&pool).await?.is_none() {
             assert!(!cx.app().has_logged("first has returned"), "it returned before its commit");
             cx.app().log("grouped");
@@ -143,7 +146,8 @@ async fn if_sqlite_rolls_back_the_whole_group_its_members_are_told_that_nothing_
 #[tokio::test]
 async fn an_action_that_has_been_slow_joins_no_group() {
     let desk = grouping().await;
-    let slow = action!(Write, |_cx| {
+    let slow = action!(Write, |cx| {
+        raw(cx, "select 1").await?;
         tokio::time::sleep(Duration::from_millis(150)).await;
     });
     desk.run(slow).await.unwrap();

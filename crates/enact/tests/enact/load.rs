@@ -130,8 +130,8 @@ async fn clients_that_never_finish_their_bodies_hold_no_connection() {
 #[tokio::test]
 async fn a_tenant_that_fills_the_queue_is_shed_and_another_tenant_is_still_served() {
     static GATE: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(0);
-    let patient = |database: Database<_>| database.wait_at_most(Duration::from_mins(1));
-    let desk = start_on(patient, |builder| builder.limits(Limits::default().waiting(32))).await;
+    let reserve = |it: Database<_>| it.reserve_connections(2).wait_at_most(Duration::from_mins(1));
+    let desk = start_on(reserve, |builder| builder.limits(Limits::default().waiting(32))).await;
     let call = |team: &str, action: &str, input| {
         let request = post(&format!("/teams/{team}/actions/{action}")).json(input);
         desk.signed_in(EDITOR, request).to(&desk.router)

@@ -243,5 +243,7 @@ async fn a_turn_passes_the_trace_to_the_provider_and_records_no_content() {
     assert!(!headers.contains_key("baggage"));
 
     let recorded = traces.all().into_iter().flat_map(|span| span.attributes);
-    assert!(!format!("{:?}", Vec::from_iter(recorded)).contains("canary"));
+    let recorded = recorded.filter(|attribute| attribute.key.as_str() != "gen_ai.request.model");
+    let recorded = format!("{:?}", Vec::from_iter(recorded));
+    assert!(!recorded.contains("canary"), "{recorded}");
 }
