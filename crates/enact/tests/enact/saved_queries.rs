@@ -172,7 +172,8 @@ mod on_postgres {
         let read = |_: &str| post("/teams/acme/actions/list-notes");
         let keyed_write = |id: &str| add("acme", id).header("idempotency-key", id);
         let load = |_: &str| {
-            post("/teams/acme/actions/load-project").json(json!({ "project": 10, "first": "nothing" }))
+            post("/teams/acme/actions/load-project")
+                .json(json!({ "project": 10, "first": "nothing" }))
         };
 
         assert_eq!(
