@@ -1,6 +1,6 @@
 //! Spawns Tokio tasks in a way that is quick to compile.
 //!
-//! Tokio's task machinery is compiled again for each type of future, in every app, at about 20,000 lines
+//! Tokio's task machinery is compiled again for each type of future, in every app, at thousands of lines
 //! of LLVM IR each time. These functions box the future, so that only its output's type matters.
 
 use futures_util::FutureExt;
